@@ -1,0 +1,179 @@
+// Gini impurity and entropy (in bits), averaged over the outputs.
+#include <cmath>
+#include <optional>
+
+#include "sweep.hpp"
+
+namespace splitwood {
+namespace {
+
+double times_log(double count) { return count > 0 ? count * std::log2(count) : 0; }
+
+class ClassCriterion : public Criterion {
+ public:
+  ClassCriterion(const Targets& targets, Index slots)
+      : Criterion(targets, slots), labels_(slots * targets.outputs) {}
+
+  // With two classes, the second's share says everything.
+  Index profile_size() const override { return is_binary() ? 1 : width(); }
+
+  void add_to_profile(std::span<const Entry> entries, double* profile) const override {
+    if (is_binary()) {
+      double sum = 0;
+      for (const Entry entry : entries) sum += weight(slot_of(entry)) * labels_[slot_of(entry)];
+      *profile += sum;
+      return;
+    }
+    for (const Entry entry : entries) {
+      for (const std::int32_t label : labels_of(slot_of(entry))) profile[label] += weight(slot_of(entry));
+    }
+  }
+
+ protected:
+  bool is_binary() const { return targets_.outputs == 1 && targets_.classes == 2; }
+  double outputs() const { return static_cast<double>(targets_.outputs); }
+  std::span<const std::int32_t> labels_of(Index slot) const {
+    return {labels_.data() + slot * targets_.outputs, static_cast<std::size_t>(targets_.outputs)};
+  }
+
+  // A pure node's share comes out as exactly 1, because its count repeats the sum that made its weight.
+  void tally_shares(Node& node, const std::int32_t* rows, double* shares) {
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      for (Index output = 0; output < targets_.outputs; ++output) {
+        const Index label = output * targets_.classes + static_cast<Index>(target(rows[slot], output));
+        labels_[slot * targets_.outputs + output] = static_cast<std::int32_t>(label);
+        shares[label] += weight(slot);
+      }
+    }
+    for (Index label = 0; label < width(); ++label) shares[label] /= node.weight;
+    node.prediction = shares[width() - 1];
+  }
+
+  std::vector<std::int32_t> labels_;  // slots x outputs; each output has its own range of labels
+};
+
+class Gini final : public ClassCriterion {
+ public:
+  Gini(const Targets& targets, Index slots) : ClassCriterion(targets, slots) {
+    if (!is_binary()) return;
+    deviations_.resize(slots);
+    fast_sweep_.emplace(slots, weighted(), 2);
+  }
+
+  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
+               bool record) const override {
+    if (fast_sweep_ && !arrangement.bounded) {
+      return (*fast_sweep_)(deviations_.data(), weights_.data(), arrangement, node, scratch, record);
+    }
+    return sweep_sides(*this, Side{*this, room_for(scratch.sums, width())}, arrangement, node, scratch);
+  }
+
+ private:
+  struct Side {
+    const Gini& gini;
+    double* counts;
+    double squares = 0;
+
+    void clear() {
+      std::fill_n(counts, gini.width(), 0.0);
+      squares = 0;
+    }
+    void add(Index slot, double weight) {
+      for (const std::int32_t label : gini.labels_of(slot)) {
+        squares += weight * (2 * counts[label] + weight);
+        counts[label] += weight;
+      }
+    }
+    double purity(double weight) const { return squares / (weight * gini.outputs()); }
+    double prediction(double weight) const { return counts[gini.width() - 1] / weight; }
+  };
+
+  void tally_targets(Node& node, const std::int32_t* rows, double* shares, Scratch&) override {
+    tally_shares(node, rows, shares);
+    double impurity = 0;
+    for (Index label = 0; label < width(); ++label) impurity += shares[label] * (1 - shares[label]);
+    impurity /= outputs();
+    node.loss = node.weight * impurity;
+    // Two branches can use only one direction among the classes, whose variance is at most either of these.
+    const double variance = std::min(impurity, *std::max_element(shares, shares + width()));
+    node.chance_gain = variance * node.weight / node.effective_rows;
+    if (!fast_sweep_ || node.loss == 0) return;
+    fast_sweep_->prepare(node);
+    const double deviation[2] = {-shares[1], shares[0]};
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      deviations_[slot] = weight(slot) * deviation[labels_[slot]];
+    }
+  }
+
+  std::vector<double> deviations_;
+  std::optional<DeviationSweep> fast_sweep_;
+};
+
+class Entropy final : public ClassCriterion {
+ public:
+  Entropy(const Targets& targets, Index slots) : ClassCriterion(targets, slots) {
+    if (weighted()) return;
+    whole_terms_.resize(slots + 1);
+    for (Index count = 0; count <= slots; ++count)
+      whole_terms_[count] = times_log(static_cast<double>(count));
+  }
+
+  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
+    double* const counts = room_for(scratch.sums, 2 * width());
+    return sweep_sides(*this, Side{*this, counts, counts + width()}, arrangement, node, scratch);
+  }
+
+  double profile_purity(std::span<const double> profile, double profile_weight) const override {
+    double terms = 0;
+    for (const double count : profile) terms += times_log(count);
+    return terms - outputs() * times_log(profile_weight);
+  }
+
+ private:
+  struct Side {
+    const Entropy& entropy;
+    double* counts;
+    double* terms;
+    double total = 0;
+
+    void clear() {
+      std::fill_n(counts, 2 * entropy.width(), 0.0);
+      total = 0;
+    }
+    void add(Index slot, double weight) {
+      for (const std::int32_t label : entropy.labels_of(slot)) {
+        const double term = entropy.term(counts[label] += weight);
+        total += term - terms[label];
+        terms[label] = term;
+      }
+    }
+    double purity(double weight) const { return total / entropy.outputs() - entropy.term(weight); }
+    double prediction(double weight) const { return counts[entropy.width() - 1] / weight; }
+  };
+
+  double term(double count) const {
+    return weighted() ? times_log(count) : whole_terms_[static_cast<Index>(count)];
+  }
+
+  void tally_targets(Node& node, const std::int32_t* rows, double* shares, Scratch&) override {
+    tally_shares(node, rows, shares);
+    double impurity = 0;
+    for (Index label = 0; label < width(); ++label) impurity -= times_log(shares[label]);
+    node.loss = node.weight * impurity / outputs();
+    node.chance_gain = node.weight / node.effective_rows;  // naming a level's branch takes one bit
+  }
+
+  std::vector<double> whole_terms_;  // spares a logarithm per row when counts are whole
+};
+
+}  // namespace
+
+std::unique_ptr<Criterion> make_gini(const Targets& targets, Index slots) {
+  return std::make_unique<Gini>(targets, slots);
+}
+
+std::unique_ptr<Criterion> make_entropy(const Targets& targets, Index slots) {
+  return std::make_unique<Entropy>(targets, slots);
+}
+
+}  // namespace splitwood

@@ -1,0 +1,43 @@
+#include "criterion.hpp"
+
+#include <algorithm>
+
+namespace splitwood {
+
+void Criterion::tally(Node& node, const std::int32_t* rows, double* value, Scratch& scratch) {
+  node.weight = node.effective_rows = static_cast<double>(node.size());
+  if (weighted()) {
+    double total = 0, squared_shares = 0;
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      total += weights_[slot] = targets_.weights[rows[slot]];
+    }
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      const double share = weights_[slot] / total;
+      squared_shares += share * share;
+    }
+    node.weight = total;
+    node.effective_rows = 1 / squared_shares;
+  }
+  std::fill_n(value, width(), 0.0);
+  tally_targets(node, rows, value, scratch);
+}
+
+double Criterion::profile_purity(std::span<const double> profile, double profile_weight) const {
+  double squares = 0;
+  for (const double sum : profile) squares += sum * sum;
+  return squares / profile_weight;
+}
+
+std::unique_ptr<Criterion> make_criterion(std::string_view name, const Targets& targets, Index slots) {
+  if (targets.classes > 0) {
+    if (name == "gini") return make_gini(targets, slots);
+    if (name == "entropy") return make_entropy(targets, slots);
+  } else {
+    if (name == "squared_error") return make_squared_error(targets, slots);
+    if (name == "poisson") return make_poisson(targets, slots);
+    if (name == "absolute_error") return make_absolute_error(targets, slots);
+  }
+  throw std::invalid_argument("no such criterion for this task");
+}
+
+}  // namespace splitwood

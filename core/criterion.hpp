@@ -1,0 +1,86 @@
+// A criterion summarises a node's targets and scores the cuts of an arrangement of its rows.
+// Calls are virtual per node and column, never per threshold.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "common.hpp"
+
+namespace splitwood {
+
+// The caller's arrays, by row.
+struct Targets {
+  const double* values = nullptr;   // rows x outputs; classes are codes from 0
+  const double* weights = nullptr;  // null when every row weighs 1
+  Index outputs = 1;
+  Index classes = 0;  // the most of any output; 0 for regression
+};
+
+struct Node {
+  Index begin = 0, end = 0;  // its slots
+  double weight = 0;
+  double effective_rows = 0;  // Kish's: the weight squared over the sum of squared weights
+  double loss = 0;
+  double prediction = 0;   // what a monotonic constraint orders: the value, or the second class's share
+  double chance_gain = 0;  // about what one more level of a column of pure noise adds to its gain
+  double lowest = -infinity, highest = infinity;  // the bounds on its children's predictions
+
+  Index size() const { return end - begin; }
+};
+
+// A node's rows in some order, and the cuts to try: those from `first_cut` to `last_cut` that start a run.
+struct Arrangement {
+  std::span<const Entry> entries;
+  Index first_cut = 1, last_cut = 0;
+  double min_leaf_weight = 0;
+  bool bounded = false;  // whether the node's bounds and `direction` apply
+  int direction = 0;     // +1 if the first branch must not predict more than the second, -1 for the reverse
+};
+
+// One worker's reusable buffers.
+struct Scratch {
+  std::vector<double> gains, right_predictions, sums;
+  std::vector<std::int32_t> order;
+};
+
+class Criterion {
+ public:
+  Criterion(const Targets& targets, Index slots) : targets_(targets), weights_(targets.weights ? slots : 0) {}
+  virtual ~Criterion() = default;
+
+  // How many numbers a node predicts.
+  Index width() const { return targets_.outputs * std::max<Index>(targets_.classes, 1); }
+  bool weighted() const { return targets_.weights != nullptr; }
+  double weight(Index slot) const { return weighted() ? weights_[slot] : 1.0; }
+
+  // Fills in the node and its `value`, and lays its targets out by slot for the calls below.
+  void tally(Node& node, const std::int32_t* rows, double* value, Scratch& scratch);
+
+  // The best gain, or -infinity if no cut is allowed. `record` also leaves each cut's in scratch.gains.
+  virtual double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
+                       bool record) const = 0;
+
+  // A level's profile is a weighted sum over its rows; levels are ordered by profile over weight.
+  virtual Index profile_size() const { return targets_.outputs; }
+  virtual void add_to_profile(std::span<const Entry> entries, double* profile) const = 0;
+  // Summed over two branches, this ranks the ways to share out the levels.
+  virtual double profile_purity(std::span<const double> profile, double profile_weight) const;
+
+ protected:
+  virtual void tally_targets(Node& node, const std::int32_t* rows, double* value, Scratch& scratch) = 0;
+  double target(Index row, Index output) const { return targets_.values[row * targets_.outputs + output]; }
+
+  Targets targets_;
+  std::vector<double> weights_;  // by slot
+};
+
+std::unique_ptr<Criterion> make_gini(const Targets& targets, Index slots);
+std::unique_ptr<Criterion> make_entropy(const Targets& targets, Index slots);
+std::unique_ptr<Criterion> make_squared_error(const Targets& targets, Index slots);
+std::unique_ptr<Criterion> make_poisson(const Targets& targets, Index slots);
+std::unique_ptr<Criterion> make_absolute_error(const Targets& targets, Index slots);
+std::unique_ptr<Criterion> make_criterion(std::string_view name, const Targets& targets, Index slots);
+
+}  // namespace splitwood

@@ -1,0 +1,189 @@
+#include "level_order.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace splitwood {
+namespace {
+
+constexpr int power_iterations = 16;
+
+}  // namespace
+
+void LevelOrder::tally(std::span<const Entry> entries, const Criterion& criterion) {
+  entries_ = entries;
+  levels_.clear();
+  cells_.clear();
+  profile_.assign(criterion.profile_size(), 0);
+  for (auto begin = entries.begin(); begin != entries.end();) {
+    const std::span run(begin, std::find_if(begin + 1, entries.end(), starts_run));
+    double weight = static_cast<double>(run.size());
+    if (criterion.weighted()) {
+      weight = 0;
+      for (const Entry entry : run) weight += criterion.weight(slot_of(entry));
+    }
+    criterion.add_to_profile(run, profile_.data());
+    close_level(begin - entries.begin(), std::ssize(run), weight);
+    begin += std::ssize(run);
+  }
+  real_levels_ = std::ssize(levels_);
+}
+
+// Moves `profile_` into a new level, and leaves it zero for the next.
+void LevelOrder::close_level(Index begin, Index rows, double weight) {
+  const Index first_cell = std::ssize(cells_);
+  for (Index dimension = 0; dimension < std::ssize(profile_); ++dimension) {
+    if (profile_[dimension] != 0) cells_.push_back({dimension, profile_[dimension]});
+    profile_[dimension] = 0;
+  }
+  levels_.push_back({begin, rows, first_cell, std::ssize(cells_), weight});
+}
+
+std::span<const LevelOrder::Cell> LevelOrder::cells(const Group& group) const {
+  return {cells_.data() + levels_[group.level].first_cell, cells_.data() + levels_[group.level].last_cell};
+}
+
+void LevelOrder::add_profile(const Group& group, double factor, std::vector<double>& sums) const {
+  for (const Cell& cell : cells(group)) sums[cell.dimension] += factor * cell.sum;
+}
+
+Index LevelOrder::group(Index min_rows) {
+  pooled_below_ = min_rows;
+  levels_.resize(real_levels_);
+  groups_.clear();
+  Index pool_rows = 0;
+  double pool_weight = 0;
+  for (Index level = 0; level < real_levels_; ++level) {
+    if (levels_[level].rows >= min_rows) {
+      groups_.push_back({0, level});
+      continue;
+    }
+    add_profile({0, level}, 1, profile_);
+    pool_rows += levels_[level].rows;
+    pool_weight += levels_[level].weight;
+  }
+  if (pool_rows > 0) {
+    close_level(0, pool_rows, pool_weight);
+    groups_.push_back({0, real_levels_});
+  }
+  return std::ssize(groups_);
+}
+
+void LevelOrder::sort(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight) {
+  if (profile_.size() == 1) {
+    // Exact for two classes and for squared error (Breiman and others, 1984).
+    for (Group& group : groups_) {
+      group.key = cells(group).empty() ? 0 : cells(group)[0].sum / levels_[group.level].weight;
+    }
+  } else if (std::ssize(groups_) > few_levels) {
+    key_by_principal_axis();
+  } else if (groups_.size() > 2) {
+    key_by_best_subset(criterion, min_leaf_rows, min_leaf_weight);
+  }
+  sort_by_key();
+}
+
+void LevelOrder::shuffle(std::uint64_t seed) {
+  for (Group& group : groups_) group.key = unit_draw(mix(seed, group.level));
+  sort_by_key();
+}
+
+void LevelOrder::sort_by_key() {
+  for (Group& group : groups_) {
+    if (std::isnan(group.key)) group.key = 0;  // std::sort may overrun on NaN
+  }
+  std::sort(groups_.begin(), groups_.end(), [](const Group& a, const Group& b) {
+    return a.key != b.key ? a.key < b.key : a.level < b.level;
+  });
+}
+
+// Fills `total_` and returns the weight.
+double LevelOrder::sum_groups() {
+  total_.assign(profile_.size(), 0);
+  double weight = 0;
+  for (const Group& group : groups_) {
+    add_profile(group, 1, total_);
+    weight += levels_[group.level].weight;
+  }
+  return weight;
+}
+
+// Subsets come in Gray code order, so each differs from the last by one level.
+void LevelOrder::key_by_best_subset(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight) {
+  const double total_weight = sum_groups();
+  left_.assign(profile_.size(), 0);
+  right_ = total_;
+  double weight = 0, best = -infinity;
+  Index rows = 0;
+  unsigned subset = 0, best_subset = 0;
+  for (unsigned step = 1; step < 1u << (groups_.size() - 1); ++step) {
+    const int moved = std::countr_zero(step);
+    subset ^= 1u << moved;
+    const int sign = subset >> moved & 1 ? 1 : -1;
+    add_profile(groups_[moved], sign, left_);
+    add_profile(groups_[moved], -sign, right_);
+    weight += sign * levels_[groups_[moved].level].weight;
+    rows += sign * levels_[groups_[moved].level].rows;
+    const double lighter = std::min(weight, total_weight - weight);
+    if (std::min(rows, std::ssize(entries_) - rows) < min_leaf_rows) continue;
+    if (lighter <= 0 || lighter < min_leaf_weight) continue;
+    const double purity =
+        criterion.profile_purity(left_, weight) + criterion.profile_purity(right_, total_weight - weight);
+    if (purity > best) {
+      best = purity;
+      best_subset = subset;
+    }
+  }
+  for (Index i = 0; i < std::ssize(groups_); ++i) groups_[i].key = best_subset >> i & 1 ? 0 : 1;
+}
+
+// Projects the levels' means on their first principal component (Coppersmith, Hong and Hosking, 1999).
+void LevelOrder::key_by_principal_axis() {
+  const double total_weight = sum_groups();
+  const auto project = [&] {
+    const double centre = std::inner_product(total_.begin(), total_.end(), axis_.begin(), 0.0) / total_weight;
+    for (Group& group : groups_) {
+      double sum = 0;
+      for (const Cell& cell : cells(group)) sum += cell.sum * axis_[cell.dimension];
+      group.key = sum / levels_[group.level].weight - centre;
+    }
+  };
+  // An irregular start can't be at right angles to the answer by symmetry.
+  axis_.resize(profile_.size());
+  for (Index dimension = 0; dimension < std::ssize(axis_); ++dimension) {
+    axis_[dimension] = unit_draw(mix(0, dimension)) - 0.5;
+  }
+  project();
+  for (int iteration = 0; iteration < power_iterations; ++iteration) {
+    std::fill(axis_.begin(), axis_.end(), 0.0);
+    for (const Group& group : groups_) add_profile(group, group.key, axis_);
+    double largest = 0;
+    for (const double part : axis_) largest = std::max(largest, std::abs(part));
+    if (largest == 0) return;
+    for (double& part : axis_) part /= largest;
+    project();
+  }
+}
+
+void LevelOrder::write(Entry* output) const {
+  const auto append = [&](const Level& level) {
+    std::copy_n(entries_.begin() + level.begin, level.rows, output);
+    *output = make_entry(slot_of(*output), false);
+    output += level.rows;
+  };
+  for (const Group& group : groups_) {
+    Entry* const first = output;
+    if (group.level < real_levels_) {
+      append(levels_[group.level]);
+    } else {
+      for (Index level = 0; level < real_levels_; ++level) {
+        if (levels_[level].rows < pooled_below_) append(levels_[level]);
+      }
+    }
+    *first = make_entry(slot_of(*first), true);
+  }
+}
+
+}  // namespace splitwood

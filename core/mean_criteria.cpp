@@ -1,0 +1,150 @@
+// The criteria whose nodes predict a mean: squared error, and half the Poisson deviance.
+#include <cmath>
+
+#include "sweep.hpp"
+
+namespace splitwood {
+namespace {
+
+class MeanCriterion : public Criterion {
+ public:
+  MeanCriterion(const Targets& targets, Index slots)
+      : Criterion(targets, slots), amounts_(slots * targets.outputs) {}
+
+  void add_to_profile(std::span<const Entry> entries, double* profile) const override {
+    for (Index output = 0; output < targets_.outputs; ++output) {
+      double sum = 0;
+      for (const Entry entry : entries) sum += amount(slot_of(entry), output);
+      profile[output] += sum;
+    }
+  }
+
+ protected:
+  struct Sums {
+    const MeanCriterion& criterion;
+    const Node& node;
+    std::span<double> sums;
+
+    Sums(const MeanCriterion& owner, const Node& parent, Scratch& scratch)
+        : criterion(owner), node(parent), sums(room_for(scratch.sums, owner.width()), owner.width()) {}
+    void clear() { std::fill(sums.begin(), sums.end(), 0.0); }
+    void add(Index slot, double) {
+      for (Index output = 0; output < std::ssize(sums); ++output)
+        sums[output] += criterion.amount(slot, output);
+    }
+  };
+
+  double amount(Index slot, Index output) const { return amounts_[slot * targets_.outputs + output]; }
+  double& amount(Index slot, Index output) { return amounts_[slot * targets_.outputs + output]; }
+
+  // Returns the mean and leaves each slot's deviation from it. Measuring from one of the node's own
+  // targets keeps a large offset from costing precision, and gives a constant target no deviation at all.
+  double centre(const Node& node, const std::int32_t* rows, Index output) {
+    const double origin = target(rows[node.begin], output);
+    double sum = 0;
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      amount(slot, output) = target(rows[slot], output) - origin;
+      sum += weight(slot) * amount(slot, output);
+    }
+    const double shift = sum / node.weight;
+    for (Index slot = node.begin; slot < node.end; ++slot) amount(slot, output) -= shift;
+    return origin + shift;
+  }
+
+  void finish(Node& node, double total_loss, const double* means) const {
+    node.loss = total_loss / static_cast<double>(targets_.outputs);
+    node.prediction = means[0];
+    node.chance_gain = node.loss / node.effective_rows;
+  }
+
+  std::vector<double> amounts_;  // slots x outputs: what each row adds to a branch's sums
+};
+
+class SquaredError final : public MeanCriterion {
+ public:
+  SquaredError(const Targets& targets, Index slots)
+      : MeanCriterion(targets, slots), fast_sweep_(targets.outputs == 1 ? slots : 0, weighted(), 1) {}
+
+  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
+               bool record) const override {
+    if (targets_.outputs == 1 && !arrangement.bounded) {
+      return fast_sweep_(amounts_.data(), weights_.data(), arrangement, node, scratch, record);
+    }
+    return sweep_sides(*this, Side(*this, node, scratch), arrangement, node, scratch);
+  }
+
+ private:
+  struct Side : Sums {
+    using Sums::Sums;
+    double purity(double weight) const {
+      double squares = 0;
+      for (const double sum : sums) squares += sum * sum;
+      return squares / (weight * static_cast<double>(sums.size()));
+    }
+    double prediction(double weight) const { return node.prediction + sums[0] / weight; }
+  };
+
+  void tally_targets(Node& node, const std::int32_t* rows, double* means, Scratch&) override {
+    double loss = 0;
+    for (Index output = 0; output < targets_.outputs; ++output) {
+      means[output] = centre(node, rows, output);
+      for (Index slot = node.begin; slot < node.end; ++slot) {
+        const double deviation = amount(slot, output);
+        amount(slot, output) = weight(slot) * deviation;
+        loss += amount(slot, output) * deviation;
+      }
+    }
+    finish(node, loss, means);
+    fast_sweep_.prepare(node);
+  }
+
+  DeviationSweep fast_sweep_;
+};
+
+class Poisson final : public MeanCriterion {
+ public:
+  using MeanCriterion::MeanCriterion;
+
+  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
+    return sweep_sides(*this, Side(*this, node, scratch), arrangement, node, scratch);
+  }
+
+ private:
+  struct Side : Sums {
+    using Sums::Sums;
+    double purity(double weight) const {
+      double terms = 0;
+      for (const double sum : sums) {
+        if (sum <= 0) return -infinity;  // a rate of zero would make any later count impossible
+        terms += sum * std::log(sum / weight);
+      }
+      return terms / static_cast<double>(sums.size());
+    }
+    double prediction(double weight) const { return sums[0] / weight; }
+  };
+
+  void tally_targets(Node& node, const std::int32_t* rows, double* means, Scratch&) override {
+    double loss = 0;
+    for (Index output = 0; output < targets_.outputs; ++output) {
+      means[output] = centre(node, rows, output);
+      for (Index slot = node.begin; slot < node.end; ++slot) {
+        const double count = target(rows[slot], output);
+        amount(slot, output) = weight(slot) * count;
+        if (count > 0) loss += amount(slot, output) * std::log(count / means[output]);
+      }
+    }
+    finish(node, std::max(loss, 0.0), means);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Criterion> make_squared_error(const Targets& targets, Index slots) {
+  return std::make_unique<SquaredError>(targets, slots);
+}
+
+std::unique_ptr<Criterion> make_poisson(const Targets& targets, Index slots) {
+  return std::make_unique<Poisson>(targets, slots);
+}
+
+}  // namespace splitwood

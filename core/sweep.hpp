@@ -1,0 +1,126 @@
+// The two loops that score cuts: one for any criterion, and a faster one for a single sum of deviations.
+#pragma once
+
+#include <algorithm>
+
+#include "criterion.hpp"
+#include "parallel.hpp"
+
+namespace splitwood {
+
+// A Side gathers the rows of one branch:
+//   clear(), add(slot, weight)
+//   purity(weight)      minus its loss, give or take any term that is a sum over rows
+//   prediction(weight)  as in Node
+// Each branch is built by adding alone, in a pass of its own, so that a light one loses no precision.
+template <class Side>
+double sweep_sides(const Criterion& criterion, Side side, const Arrangement& arrangement, const Node& node,
+                   Scratch& scratch) {
+  constexpr Index checkpoint_mask = (1 << 16) - 1;
+  const auto entries = arrangement.entries;
+  const Index size = std::ssize(entries);
+  double* const gains = room_for(scratch.gains, size);
+  double* const right_predictions = room_for(scratch.right_predictions, arrangement.bounded ? size : 0);
+  double weight = 0;
+  const auto add = [&](Index position) {
+    if ((position & checkpoint_mask) == checkpoint_mask) checkpoint();
+    const Index slot = slot_of(entries[position]);
+    const double row_weight = criterion.weight(slot);
+    side.add(slot, row_weight);
+    weight += row_weight;
+  };
+
+  side.clear();
+  for (Index cut = size - 1; cut >= 0; --cut) {
+    add(cut);
+    gains[cut] = -infinity;
+    if (!starts_run(entries[cut]) || weight < arrangement.min_leaf_weight) continue;
+    if (cut < arrangement.first_cut || cut > arrangement.last_cut) continue;
+    gains[cut] = side.purity(weight);
+    if (arrangement.bounded) right_predictions[cut] = side.prediction(weight);
+  }
+  const double unsplit = side.purity(weight);
+
+  side.clear();
+  weight = 0;
+  double best = -infinity;
+  for (Index cut = 1; cut <= arrangement.last_cut; ++cut) {
+    add(cut - 1);
+    if (gains[cut] == -infinity) continue;
+    bool allowed = weight >= arrangement.min_leaf_weight;
+    if (arrangement.bounded) {
+      const double left = side.prediction(weight), right = right_predictions[cut];
+      allowed = allowed && std::min(left, right) >= node.lowest && std::max(left, right) <= node.highest &&
+                (right - left) * arrangement.direction >= 0;
+    }
+    gains[cut] = allowed ? gains[cut] + side.purity(weight) - unsplit : -infinity;
+    best = std::max(best, gains[cut]);
+  }
+  return best;
+}
+
+// Squared error with one output, and Gini with two classes, depend on one running sum. With D the first
+// branch's sum of weighted deviations from the node's mean, the gain is D^2 * W / (W_left * W_right).
+class DeviationSweep {
+ public:
+  // Gini counts the deviation once for each class, so its `scale` is 2.
+  DeviationSweep(Index slots, bool weighted, double scale) : factors_(weighted ? 0 : slots), scale_(scale) {}
+
+  // Without weights the factor depends on the position alone, so all columns share one division.
+  void prepare(const Node& node) {
+    if (factors_.empty()) return;
+    for (Index cut = 1; cut < node.size(); ++cut) {
+      const double left = static_cast<double>(cut);
+      factors_[node.begin + cut] = scale_ * node.weight / (left * (node.weight - left));
+    }
+  }
+
+  double operator()(const double* deviations, const double* weights, const Arrangement& arrangement,
+                    const Node& node, Scratch& scratch, bool record) const {
+    double* const gains = record ? room_for(scratch.gains, node.size()) : nullptr;
+    if (factors_.empty()) {
+      return record ? run<true, true>(deviations, weights, arrangement, node, gains)
+                    : run<true, false>(deviations, weights, arrangement, node, gains);
+    }
+    return record ? run<false, true>(deviations, weights, arrangement, node, gains)
+                  : run<false, false>(deviations, weights, arrangement, node, gains);
+  }
+
+ private:
+  template <bool weighted, bool record>
+  double run(const double* deviations, const double* weights, const Arrangement& arrangement,
+             const Node& node, double* gains) const {
+    static constexpr double barrier[2] = {-infinity, 0};  // rules a cut out without a branch
+    const Entry* const entries = arrangement.entries.data();
+    const double* const factors = weighted ? nullptr : factors_.data() + node.begin;
+    const double total = node.weight, lightest = arrangement.min_leaf_weight;
+    const Index last_cut = arrangement.last_cut;
+    double sum = 0, left = 0, best = -infinity;
+    const auto add = [&](Entry entry) {
+      sum += deviations[slot_of(entry)];
+      if constexpr (weighted) left += weights[slot_of(entry)];
+    };
+    for (Index position = 0; position < arrangement.first_cut; ++position) add(entries[position]);
+    for (Index cut = arrangement.first_cut; cut <= last_cut; ++cut) {
+      const Entry entry = entries[cut];
+      double gain;
+      if constexpr (weighted) {
+        // The floor keeps rounding from passing for a gain where the last rows weigh next to nothing.
+        const double right = std::max(total - left, total * 1e-15);
+        const bool allowed = starts_run(entry) & (std::min(left, right) >= lightest);
+        gain = scale_ * total * (sum / left) * (sum / right) + barrier[allowed];
+      } else {
+        gain = sum * sum * factors[cut] + barrier[starts_run(entry)];
+      }
+      if constexpr (record) gains[cut] = gain;
+      best = best > gain ? best : gain;
+      add(entry);
+    }
+    return best;
+  }
+
+  std::vector<double> factors_;  // by the node's first slot plus the cut
+  double scale_;
+};
+
+}  // namespace splitwood

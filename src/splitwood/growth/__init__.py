@@ -1,0 +1,1 @@
+"""Growing trees: one loop over the compiled kernels, steered by a recipe."""

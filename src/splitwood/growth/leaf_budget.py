@@ -1,0 +1,50 @@
+"""Best-first growth under a leaf limit, a whole depth at a time.
+
+Best-first growth reaches a split only through its ancestors, so it makes splits in order of priority: the
+lowest score on the path to them. Once enough splits outrank one, it can never be made. The grower stops
+at those, and `best_first` then picks among the rest exactly as one-at-a-time growth would.
+"""
+
+import heapq
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers, Mask
+from splitwood.model.tree import Tree
+
+
+class LeafBudget:
+    def __init__(self, max_leaves: int) -> None:
+        self._splits = max_leaves - 1
+        self._leaders = np.empty(0)  # the highest priorities of the depths so far
+        self._priorities = np.array([np.inf])  # of the frontier: inherited, then each node's own
+
+    def _bar(self) -> float:
+        return self._leaders.min() if len(self._leaders) >= self._splits else -np.inf
+
+    def in_reach(self, depth: int) -> Mask:
+        return (self._priorities >= self._bar()) & (depth < self._splits)
+
+    def admit(self, scores: Floats) -> Mask:
+        """Which of the frontier's splits may yet be made."""
+        self._priorities = np.minimum(self._priorities, scores)
+        self._leaders = np.sort(np.concatenate([self._leaders, self._priorities]))[::-1][: self._splits]
+        return self._priorities >= self._bar()
+
+    def descend(self, child_count: Integers) -> None:
+        self._priorities = np.repeat(self._priorities, child_count)
+
+
+def best_first(tree: Tree, scores: Floats, max_leaves: int) -> Mask:
+    """The splits that are made by always splitting the leaf with the best score."""
+    made = np.zeros(tree.node_count, dtype=bool)
+    waiting = [(-scores[0], 0)] if tree.node_count > 1 else []
+    leaves = 1
+    while waiting and leaves < max_leaves:
+        _, node = heapq.heappop(waiting)
+        made[node] = True
+        leaves += tree.child_count[node] - 1
+        for child in tree.children(node):
+            if tree.child_count[child]:
+                heapq.heappush(waiting, (-scores[child], child))
+    return made

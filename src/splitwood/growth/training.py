@@ -1,0 +1,51 @@
+"""The table and targets that trees are grown on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.model.tree import Tree
+from splitwood.table.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Encoded and sorted once, however many trees are grown on parts of it."""
+
+    schema: Schema
+    columns: list[Array]
+    targets: Floats  # rows x outputs; classes are codes
+    classes: int  # the most of any output; 0 for regression
+    weights: Floats | None  # None when every row weighs 1
+    threads: int
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The rows that count: one that weighs nothing is no row at all."""
+        if self.weights is None:
+            return np.arange(len(self.targets), dtype=np.int32)
+        return np.flatnonzero(self.weights).astype(np.int32)
+
+    def weight_of(self, rows: Integers) -> float:
+        return float(len(rows) if self.weights is None else self.weights[rows].sum())
+
+    @cached_property
+    def _sorted(self) -> _core.SortedTable:
+        return _core.SortedTable(self.columns, self.schema.kinds, self.threads)
+
+    def frontier(self, rows: Integers, criterion: str, rules: _core.SearchRules, last: bool) -> _core.Frontier:
+        """The root of a new tree. The `last` one takes over the sorted table's memory."""
+        table = self._sorted
+        if last:
+            del self.__dict__["_sorted"]
+        return _core.Frontier(
+            table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, last
+        )
+
+    def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
+        walker = _core.Walker(tree, tree.default_branch, self.schema.kinds)
+        columns = [self.columns[feature][rows] for feature in walker.features]
+        return walker.find_leaves(columns, len(rows), self.threads)

@@ -1,0 +1,125 @@
+"""The one tree type: flat arrays in level order."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers, Mask
+from splitwood.model.splits import Splits
+
+
+@dataclass(frozen=True, eq=False)
+class Tree(Splits):
+    """Node 0 is the root. Each depth follows the last, and a node's children are neighbours.
+
+    So the child counts alone give the shape, and a pass over the tree is one array operation per depth.
+    Names and shapes are scikit-learn's wherever it has one.
+    """
+
+    n_node_samples: Integers
+    weighted_n_node_samples: Floats
+    impurity: Floats
+    # Both are nodes x outputs x classes (1 for regression), and one array unless the tree was shrunk.
+    observed: Floats  # the training rows' class shares, mean or median
+    value: Floats  # what the node predicts
+
+    @property
+    def node_count(self) -> int:
+        return len(self.child_count)
+
+    @property
+    def is_leaf(self) -> Mask:
+        return self.child_count == 0
+
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.is_leaf))
+
+    @property
+    def max_depth(self) -> int:
+        return len(self.depths) - 1
+
+    @cached_property
+    def first_child(self) -> Integers:
+        return 1 + np.cumsum(self.child_count, dtype=np.int32) - self.child_count
+
+    @property
+    def children_left(self) -> Integers:
+        """Each node's first child, or -1."""
+        return np.where(self.is_leaf, -1, self.first_child)
+
+    @property
+    def children_right(self) -> Integers:
+        """Each node's last child, or -1."""
+        return np.where(self.is_leaf, -1, self.first_child + self.child_count - 1)
+
+    @cached_property
+    def parent(self) -> Integers:
+        """The root is its own parent."""
+        parents = np.repeat(np.arange(self.node_count, dtype=np.int32), self.child_count)
+        return np.concatenate([np.zeros(1, np.int32), parents])
+
+    @cached_property
+    def depths(self) -> list[slice]:
+        """The nodes of each depth."""
+        starts = [0]
+        while starts[-1] < self.node_count:
+            starts.append(int(self.first_child[starts[-1]]))
+        return [slice(start, stop) for start, stop in pairwise(starts)]
+
+    def children(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.child_count[node])
+
+    @cached_property
+    def default_branch(self) -> Integers:
+        """Where a gap or a level goes that no training row brought here: the heaviest branch, or the first."""
+        branches = np.zeros(self.node_count, dtype=np.int32)
+        if self.node_count > 1:
+            splits = ~self.is_leaf
+            firsts, weights = self.first_child[splits], self.weighted_n_node_samples
+            heaviest = np.repeat(np.maximum.reduceat(weights, firsts), self.child_count[splits])
+            # The margin keeps rounding from settling a tie differently when weights are rescaled.
+            candidates = 1 + np.flatnonzero(weights[1:] >= heaviest * (1 - 1e-12))
+            branches[splits] = candidates[np.searchsorted(candidates, firsts)] - firsts
+        return branches
+
+    def gains(self) -> Floats:
+        """Each split's drop in weighted impurity; 0 at a leaf."""
+        loss = self.impurity * self.weighted_n_node_samples
+        loss -= np.bincount(self.parent[1:], loss[1:], minlength=self.node_count)
+        loss[self.is_leaf | (loss < 0)] = 0
+        return loss
+
+    def importances(self, columns: int) -> Floats:
+        """Each column's share of the total gain."""
+        splits = ~self.is_leaf
+        totals = np.bincount(self.feature[splits], self.gains()[splits], minlength=columns).astype(float)
+        return totals / totals.sum() if totals.any() else totals
+
+    def paths(self, leaves: Integers) -> tuple[Integers, Integers]:
+        """The nodes from the root to each leaf, end to end, and where each path starts and stops."""
+        starts = [nodes.start for nodes in self.depths]
+        bounds = np.concatenate([[0], np.cumsum(np.searchsorted(starts, leaves, side="right"))])
+        path = np.zeros(bounds[-1], dtype=np.int32)
+        nodes, places = leaves, bounds[1:] - 1
+        while len(nodes):
+            path[places] = nodes
+            nodes = self.parent[nodes]
+            nodes, places = nodes[nodes > 0], places[nodes > 0] - 1
+        return path, bounds
+
+    def keeping(self, splits: Mask) -> "Tree":
+        """The subtree with just these splits, which must include the ancestors of each."""
+        nodes = splits[self.parent]
+        nodes[0] = True
+        observed = self.observed[nodes]
+        return Tree(
+            **self.fields_keeping(splits, nodes),
+            n_node_samples=self.n_node_samples[nodes],
+            weighted_n_node_samples=self.weighted_n_node_samples[nodes],
+            impurity=self.impurity[nodes],
+            observed=observed,
+            value=observed if self.value is self.observed else self.value[nodes],
+        )

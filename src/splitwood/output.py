@@ -1,0 +1,36 @@
+"""Files appear whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only once the block has ended well."""
+    given = Path(path)
+    if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
+        with given.open("wb") as stream:
+            yield stream
+        return
+    final = given.resolve()
+    draft = final.with_name(f".splitwood-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as stream:
+            if final.exists():
+                shutil.copymode(final, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(final)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None  # not the draft's name
+    finally:
+        if draft.exists():
+            draft.unlink()

@@ -1,0 +1,1 @@
+"""Making a grown tree smaller and its leaves more cautious."""

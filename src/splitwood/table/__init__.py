@@ -1,0 +1,1 @@
+"""Files and frames to typed columns, and those to the numbers that the core reads."""

@@ -1,0 +1,128 @@
+"""Learns a schema from a table, and turns any table into the columns that the core reads.
+
+An encoded column is a float32 or float64 array with NaN for a gap. Levels are their codes.
+"""
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.table.cells import natural_kind, read_levels, read_numbers
+from splitwood.table.levels import level_text, level_type, look_up
+from splitwood.table.schema import Column, Kind, Schema
+from splitwood.table.source import Cells, Source
+from splitwood.wording import listed, quoted, suggestion
+
+_EXACT_IN_FLOAT32 = 2**24
+
+
+def learn_schema(source: Source, categorical: Any = None) -> tuple[Schema, list[Array]]:
+    """The schema and the encoded columns. `categorical` has names or positions, or is a mask."""
+    if source.rows == 0:
+        raise ValueError("The table has no rows.")
+    if source.width == 0:
+        raise ValueError(
+            f"The table has no columns to learn from: 0 feature(s) (shape=({source.rows}, 0)) "
+            "while a minimum of 1 is required."
+        )
+    source.check_size(source.width)
+    names = source.names or [f"x{position}" for position in range(source.width)]
+    forced = _chosen_positions(categorical, names)
+    columns, encoded = [], []
+    for position, name in enumerate(names):
+        cells = source.column(position)
+        kind = natural_kind(cells, name)
+        if position in forced:
+            kind = "ordered" if kind == "ordered" else "category"
+        elif source.all_text and _spells_numbers(cells):
+            kind = "number"
+        column, values = _learn_column(cells, name, kind)
+        columns.append(column)
+        encoded.append(values)
+    return Schema(tuple(columns), named=source.labels is not None), encoded
+
+
+def encode(schema: Schema, source: Source, features: Sequence[int]) -> list[Array]:
+    """Some of the schema's columns, read from another table."""
+    source.check_size(len(features))
+    encoded = []
+    for feature, position in zip(features, _match(schema, source, features), strict=True):
+        column, cells = schema.columns[feature], source.column(position)
+        if column.has_levels:
+            encoded.append(_encode_levels(column, *read_levels(cells)))
+        else:
+            encoded.append(read_numbers(cells, column.name, column.kind))
+    return encoded
+
+
+def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
+    """The position of the column that a parameter gives by name or by position."""
+    if isinstance(key, str):
+        if key not in names:
+            raise ValueError(f"{parameter} names {quoted(key)}, which isn't a column. {suggestion(key, names)}")
+        return names.index(key)
+    if not isinstance(key, numbers.Integral) or not -len(names) <= int(key) < len(names):
+        raise ValueError(f"{parameter} has {key!r}, but takes column names or positions below {len(names)}.")
+    return int(key) % len(names)
+
+
+def _chosen_positions(chosen: Any, names: list[str]) -> set[int]:
+    keys = [] if chosen is None else [chosen] if isinstance(chosen, str) else list(chosen)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != len(names):
+            raise ValueError(f"categorical_features is a mask of {len(keys)}, but X has {len(names)} columns.")
+        return set(np.flatnonzero(keys).tolist())
+    return {find_column(key, names, "categorical_features") for key in keys}
+
+
+def _spells_numbers(cells: Cells) -> bool:
+    try:
+        read_numbers(cells, "")
+    except ValueError:
+        return False
+    return True
+
+
+def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
+    if kind in ("number", "date"):
+        values = read_numbers(cells, name, kind)
+        return Column(name, kind), values
+    places, distinct = read_levels(cells)
+    if kind == "ordered":
+        kept = distinct
+    else:
+        in_use = np.bincount(places + 1, minlength=len(distinct) + 1)[1:]
+        kept = [value for value, count in zip(distinct, in_use, strict=True) if count]
+    spelled = {text: value for value in kept if (text := level_text(value)) is not None}
+    held = level_type(list(spelled.values()))
+    levels = list(spelled)
+    if kind == "category":  # sorted, so that neither the rows' order nor the frame's own codes matter
+        levels.sort(key=spelled.__getitem__ if held == "number" else str)
+    column = Column(name, kind, tuple(levels), held)
+    return column, _encode_levels(column, places, distinct)
+
+
+def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Array:
+    codes: Floats = np.append(look_up(column, distinct), np.nan)
+    return codes.astype(np.float32 if len(column.levels) < _EXACT_IN_FLOAT32 else np.float64)[places]
+
+
+def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[int]:
+    names = source.names
+    if names is None or not schema.named:
+        if source.width != len(schema.columns):
+            raise ValueError(
+                f"X has {source.width} features, but Splitwood is expecting "
+                f"{len(schema.columns)} features as input."
+            )
+        return features
+    positions = {name: position for position, name in enumerate(names)}
+    wanted = [schema.columns[feature].name for feature in features]
+    if missing := [name for name in wanted if name not in positions]:
+        spare = set(names) - set(schema.names)
+        hint = f" {near}" if (near := suggestion(missing[0], sorted(spare))).startswith("Did") else ""
+        raise ValueError(f"The table lacks {listed([*map(quoted, missing)])}, which the model needs.{hint}")
+    return [positions[name] for name in wanted]

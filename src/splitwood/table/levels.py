@@ -1,0 +1,65 @@
+"""One spelling for each level, so that 3, 3.0 and "3" are the same whatever holds them."""
+
+import datetime
+import decimal
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.table.schema import Column, LevelType
+
+NEW_LEVEL = -1
+
+_BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
+_NUMBERS = (int, float, decimal.Decimal, np.number)
+
+
+def level_text(value: Any) -> str | None:
+    """None for a gap, which empty text is too."""
+    if isinstance(value, str):
+        return str(value) or None
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace") or None
+    # pandas' NA can't be compared, and pandas may not be installed.
+    if value is None or type(value).__name__ == "NAType" or np.any(value != value):
+        return None
+    if isinstance(value, float | decimal.Decimal | np.floating):
+        return str(int(value)) if math.isfinite(value) and value == int(value) else repr(float(value))
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time() and not value.tzinfo:
+        return str(value.date())
+    return str(value)
+
+
+def level_type(values: Sequence[Any]) -> LevelType:
+    if values and all(isinstance(value, bool | np.bool_) for value in values):
+        return "boolean"
+    return "number" if values and all(isinstance(value, _NUMBERS) for value in values) else "text"
+
+
+def look_up(column: Column, values: Sequence[Any]) -> Floats:
+    """Each value's code in the column: NaN for a gap, and NEW_LEVEL for one that the model never saw."""
+    codes = column.codes
+    found = [np.nan if text is None else codes.get(text, NEW_LEVEL) for text in map(level_text, values)]
+    result = np.array(found, dtype=float)
+    for place in np.flatnonzero(result == NEW_LEVEL):
+        result[place] = _look_up_other_spelling(column, values[place])
+    return result
+
+
+def _look_up_other_spelling(column: Column, value: Any) -> int:
+    """A file or another kind of frame may hold the same level as another type."""
+    text = str(level_text(value))
+    spellings: list[str | None] = []
+    if column.level_type == "boolean":
+        spellings = [_BOOLEANS.get(text.lower())]
+    elif isinstance(value, bool | np.bool_):
+        spellings = [text.lower(), text.upper(), str(int(value))]
+    elif column.level_type == "number":
+        try:
+            spellings = [level_text(decimal.Decimal(text))]
+        except (ArithmeticError, ValueError):
+            return NEW_LEVEL
+    return next((column.codes[spelling] for spelling in spellings if spelling in column.codes), NEW_LEVEL)

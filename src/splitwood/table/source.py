@@ -1,0 +1,151 @@
+"""Gives arrays, sparse matrices and every kind of frame one face: named columns of cells."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as narwhals
+import numpy as np
+import pyarrow as pa
+
+from splitwood.arrays import Array
+from splitwood.table.levels import level_text
+from splitwood.wording import quoted
+
+# Plain numbers and booleans stay NumPy views, uncopied. Everything else is an Arrow array.
+Cells: TypeAlias = Any
+
+MOST_SPARSE_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    rows: int
+    width: int
+    column: Callable[[int], Cells]
+    labels: Sequence[Any] | None = None  # a frame's column names, as the user gave them
+    all_text: bool = False  # a NumPy string array, which can't say which of its columns hold numbers
+    sparse: bool = False
+
+    @property
+    def names(self) -> list[str] | None:
+        return None if self.labels is None else [str(label) for label in self.labels]
+
+    def check_size(self, columns_read: int) -> None:
+        if self.sparse and self.rows * columns_read > MOST_SPARSE_CELLS:
+            raise ValueError(
+                f"A sparse table is made dense, and {self.rows:,} x {columns_read:,} is past the limit of "
+                f"{MOST_SPARSE_CELLS:,} cells. Use fewer rows or columns at a time. If it is one-hot "
+                "encoded, pass the original columns instead."
+            )
+
+
+def open_source(table: Any) -> Source:
+    if isinstance(table, Source):
+        return table
+    if isinstance(table, np.ndarray):
+        return _open_array(table)
+    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
+        return _open_sparse(table)
+    if isinstance(table, pa.RecordBatch):
+        table = pa.Table.from_batches([table])
+    if narwhals.dependencies.is_pandas_dataframe(table):
+        return _open_frame(list(table.columns), len(table), lambda at: cells_of(table.iloc[:, at]))
+    if isinstance(table, pa.Table):
+        return _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
+    frame = narwhals.from_native(table, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
+    if isinstance(frame, narwhals.DataFrame):
+        names = frame.columns
+        return _open_frame(names, len(frame), lambda at: cells_of(frame.get_column(names[at]).to_arrow()))
+    return _open_array(as_array(table))
+
+
+def as_array(values: Any) -> Array:
+    """Like `np.asarray`, but numbers and gaps listed beside text aren't turned into text."""
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def _check_two_dimensions(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but its shape is {shape}. Reshape your data with "
+            "array.reshape(-1, 1) if it is one column, or array.reshape(1, -1) if it is one row."
+        )
+
+
+def _open_frame(labels: list[Any], rows: int, column: Callable[[int], Cells]) -> Source:
+    if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
+        raise ValueError(f"More than one column is named {quoted(repeated[0])}. Rename or drop one.")
+    return Source(rows, len(labels), column, labels)
+
+
+def _open_array(array: Array) -> Source:
+    if array.dtype.names and array.ndim == 1:
+        fields = list(array.dtype.names)
+        return _open_frame(fields, len(array), lambda at: cells_of(array[fields[at]]))
+    _check_two_dimensions(array.shape)
+    table = array if np.ma.isMaskedArray(array) else np.asarray(array)
+    rows, width = table.shape
+    return Source(rows, width, lambda at: cells_of(table[:, at]), all_text=table.dtype.kind in "UST")
+
+
+def _open_sparse(matrix: Any) -> Source:
+    _check_two_dimensions(matrix.shape)
+    by_column = matrix.tocsc(copy=True)
+    by_column.sum_duplicates()
+
+    def column(at: int) -> Cells:
+        stored = slice(*by_column.indptr[at : at + 2])
+        values = np.zeros(matrix.shape[0], by_column.dtype)
+        values[by_column.indices[stored]] = by_column.data[stored]
+        return cells_of(values)
+
+    return Source(matrix.shape[0], matrix.shape[1], column, sparse=True)
+
+
+def cells_of(values: Any) -> Cells:
+    """One column of NumPy, pandas or Arrow values."""
+    if isinstance(values, np.ndarray):
+        return _numpy_cells(values)
+    if isinstance(values, pa.ChunkedArray):
+        if pa.types.is_string(values.type):
+            values = values.cast(pa.large_string())  # a plain string array ends at 2 GB
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return values if isinstance(values, pa.Array) else _pandas_cells(values)
+
+
+def _numpy_cells(values: Array) -> Cells:
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    if values.dtype.kind in "biuf":
+        return values
+    if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D", "h", "m"):
+        values = values.astype(f"{values.dtype.kind}8[s]")
+    elif values.dtype.kind not in "Mm":
+        values = values.astype(object, copy=False)
+    try:
+        return cells_of(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, TypeError, OverflowError):  # cells of several types
+        return pa.array([level_text(value) for value in values], pa.large_string())
+
+
+def _pandas_cells(series: Any) -> Cells:
+    dtype = series.dtype
+    if dtype.name == "category":
+        codes = series.cat.codes.to_numpy()
+        levels = pa.array(_pandas_cells(dtype.categories.to_series()))
+        return pa.DictionaryArray.from_arrays(codes, levels, mask=codes < 0, ordered=bool(dtype.ordered))
+    if dtype.name.startswith("period"):
+        return _pandas_cells(series.dt.to_timestamp())
+    if isinstance(dtype, np.dtype) or dtype.name.startswith(("interval", "Sparse")):
+        return _numpy_cells(series.to_numpy())
+    return cells_of(pa.array(series))
