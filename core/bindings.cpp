@@ -7,6 +7,7 @@
 
 #include "frontier.hpp"
 #include "parallel.hpp"
+#include "path_loss.hpp"
 #include "threshold.hpp"
 #include "walk.hpp"
 #include "weakest_link.hpp"
@@ -65,6 +66,13 @@ std::vector<Column> view_columns(const std::vector<AnyColumn>& arrays, Index row
   return columns;
 }
 
+Targets view_targets(const Matrix& values, const std::optional<Vector<double>>& weights, Index classes,
+                     std::size_t rows) {
+  require(values.shape(0) == rows && values.shape(1) > 0 && (!weights || weights->size() == rows),
+          "each row needs a target and a weight");
+  return {values.data(), weights ? weights->data() : nullptr, static_cast<Index>(values.shape(1)), classes};
+}
+
 Splits read_splits(nb::handle splits) {
   const auto integers = [&](const char* name) {
     return copy(nb::cast<Vector<std::int32_t>>(splits.attr(name)));
@@ -116,11 +124,7 @@ void create_table(HeldTable* self, const std::vector<AnyColumn>& arrays, const s
 void create_frontier(HeldFrontier* self, HeldTable& held, const Vector<std::int32_t>& rows, Matrix values,
                      std::optional<Vector<double>> weights, Index classes, std::string_view criterion,
                      const SearchRules& rules, int threads, bool take_table) {
-  const auto table_rows = static_cast<std::size_t>(held.table.rows);
-  require(values.shape(0) == table_rows && (!weights || weights->size() == table_rows),
-          "each row needs a target and a weight");
-  const Targets targets{values.data(), weights ? weights->data() : nullptr,
-                        static_cast<Index>(values.shape(1)), classes};
+  const Targets targets = view_targets(values, weights, classes, held.table.rows);
   SortedTable table = take_table ? std::move(held.table) : held.table;
   new (self) HeldFrontier{held.arrays, values, weights,
                           Frontier(std::move(table), copy(rows), targets, criterion, rules, threads)};
@@ -164,6 +168,18 @@ Result<double> find_collapse_prices(const Vector<std::int32_t>& child_count, con
   auto prices = allocate<double>(child_count.size());
   without_gil([&] { collapse_prices(view(child_count), view(gains), prices.data()); });
   return prices;
+}
+
+void score_paths(const Vector<std::int32_t>& parent, const Vector<std::int32_t>& first_step,
+                 const Vector<double>& values, const Vector<std::int64_t>& leaves,
+                 const Vector<std::int32_t>& blocks, const Matrix& targets,
+                 const std::optional<Vector<double>>& weights, Index classes, bool absolute,
+                 const nb::ndarray<double, nb::ndim<2>, nb::c_contig, nb::device::cpu>& changes) {
+  const HeldOutRows rows{view(leaves), view(blocks), view_targets(targets, weights, classes, leaves.size())};
+  without_gil([&] {
+    add_path_losses({view(parent), view(first_step), view(values)}, rows, absolute,
+                    static_cast<Index>(changes.shape(1)), {changes.data(), changes.size()});
+  });
 }
 
 }  // namespace
@@ -218,5 +234,7 @@ NB_MODULE(_core, module) {
       .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a);
 
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
+  module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
+             "targets"_a, "weights"_a.none(), "classes"_a, "absolute"_a, "changes"_a.noconvert());
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -2,6 +2,8 @@
 // Calls are virtual per node and column, never per threshold.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -16,6 +18,14 @@ struct Targets {
   const double* weights = nullptr;  // null when every row weighs 1
   Index outputs = 1;
   Index classes = 0;  // the most of any output; 0 for regression
+
+  void check(Index row) const {
+    require(!weights || weights[row] > 0, "a row's weight must be positive");
+    for (const double target : std::span(values + row * outputs, outputs)) {
+      const bool is_class = target >= 0 && target < static_cast<double>(classes);
+      require(classes > 0 ? is_class : std::isfinite(target), "a target is out of range");
+    }
+  }
 };
 
 struct Node {

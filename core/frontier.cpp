@@ -16,11 +16,7 @@ void check_rows(const std::vector<std::int32_t>& rows, Index table_rows, const T
   Index previous = -1;
   for (const Index row : rows) {
     require(row > previous && row < table_rows, "the rows must ascend within the table");
-    require(!targets.weights || targets.weights[row] > 0, "the rows' weights must be positive");
-    for (const double target : std::span(targets.values + row * targets.outputs, targets.outputs)) {
-      const bool is_class = target >= 0 && target < static_cast<double>(targets.classes);
-      require(targets.classes > 0 ? is_class : std::isfinite(target), "a target is out of range");
-    }
+    targets.check(row);
     previous = row;
   }
 }

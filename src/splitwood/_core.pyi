@@ -82,4 +82,18 @@ class Walker:
 def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each node, the price per leaf from which cost-complexity pruning removes its split."""
 
+def add_path_losses(
+    parent: NDArray[np.int32],
+    first_step: NDArray[np.int32],
+    values: NDArray[np.float64],
+    leaves: NDArray[np.int64],
+    blocks: NDArray[np.int32],
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    classes: int,
+    absolute: bool,
+    changes: NDArray[np.float64],
+) -> None:
+    """Add to `changes[block, step]` how the held-out rows' loss changes as nodes appear at `first_step`."""
+
 def threshold_between(low: float, high: float, kind: Kind, single_precision: bool) -> float: ...

@@ -1,13 +1,12 @@
 """The one growth loop: tally, scan, choose and route, a depth at a time."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.growth.leaf_budget import LeafBudget, best_first
+from splitwood.growth.leaf_budget import LeafBudget
 from splitwood.growth.monotonic import Bounds, split_directions
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
@@ -15,12 +14,7 @@ from splitwood.model.splits import NO_FEATURE, Splits
 from splitwood.model.tree import Tree
 
 
-class Grown(NamedTuple):
-    tree: Tree
-    scores: Floats  # each split's gain, less its charge for many levels; 0 at a leaf
-
-
-def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Grown:
+def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
     """Grow a tree on some rows, or on all of them as the set's last tree.
 
     Nodes whose loss is below `min_loss` stay leaves, for callers that would prune them anyway.
@@ -28,13 +22,12 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     parts = _grow_depths(data, recipe, rows, min_loss)
     # One field at a time, so that the tree is never held twice.
     fields = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
-    scores = fields.pop("score")
-    values = fields.pop("value").reshape(len(scores), data.targets.shape[1], -1)
+    scores = fields.pop("score", None)
+    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
     tree = Tree(**fields, observed=values, value=values)
-    if recipe.max_leaves is None or tree.n_leaves <= recipe.max_leaves:
-        return Grown(tree, scores)
-    made = best_first(tree, scores, recipe.max_leaves)
-    return Grown(tree.keeping(made), np.where(made, scores, 0)[made[tree.parent]])
+    if scores is None or recipe.max_leaves is None:
+        return tree
+    return tree.keeping(tree.best_first(scores, recipe.max_leaves))
 
 
 def _grow_depths(
@@ -68,8 +61,9 @@ def _grow_depths(
             "weighted_n_node_samples": weights,
             "impurity": losses / weights,
             "value": values,
-            "score": np.where(splits.child_count > 0, np.maximum(scores, 0), 0),
         }
+        if budget:
+            summary["score"] = scores
         for name, array in (fields | summary).items():
             parts[name].append(array)
         if not splits.child_count.any():

@@ -2,15 +2,12 @@
 
 Best-first growth reaches a split only through its ancestors, so it makes splits in order of priority: the
 lowest score on the path to them. Once enough splits outrank one, it can never be made. The grower stops
-at those, and `best_first` then picks among the rest exactly as one-at-a-time growth would.
+at those, and `Tree.best_first` then picks among the rest exactly as one-at-a-time growth would.
 """
-
-import heapq
 
 import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
-from splitwood.model.tree import Tree
 
 
 class LeafBudget:
@@ -33,18 +30,3 @@ class LeafBudget:
 
     def descend(self, child_count: Integers) -> None:
         self._priorities = np.repeat(self._priorities, child_count)
-
-
-def best_first(tree: Tree, scores: Floats, max_leaves: int) -> Mask:
-    """The splits that are made by always splitting the leaf with the best score."""
-    made = np.zeros(tree.node_count, dtype=bool)
-    waiting = [(-scores[0], 0)] if tree.node_count > 1 else []
-    leaves = 1
-    while waiting and leaves < max_leaves:
-        _, node = heapq.heappop(waiting)
-        made[node] = True
-        leaves += tree.child_count[node] - 1
-        for child in tree.children(node):
-            if tree.child_count[child]:
-                heapq.heappush(waiting, (-scores[child], child))
-    return made

@@ -1,5 +1,6 @@
 """The table and targets that trees are grown on."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,6 +22,17 @@ class TrainingSet:
     classes: int  # the most of any output; 0 for regression
     weights: Floats | None  # None when every row weighs 1
     threads: int
+    weight_unit: float = 1.0  # what a weight of 1 here stands for
+
+    @staticmethod
+    def create(
+        schema: Schema, columns: list[Array], targets: Floats, classes: int, weights: Floats | None, threads: int
+    ) -> "TrainingSet":
+        if weights is None or (weights == 1).all():
+            return TrainingSet(schema, columns, targets, classes, None, threads)
+        # Dividing by a power of two is exact, and keeps squared weights within a double's range.
+        unit = math.ldexp(0.5, math.frexp(weights.max())[1])
+        return TrainingSet(schema, columns, targets, classes, weights / unit, threads, unit)
 
     @cached_property
     def rows(self) -> Integers:

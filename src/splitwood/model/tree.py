@@ -1,5 +1,6 @@
 """The one tree type: flat arrays in level order."""
 
+import heapq
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -85,9 +86,13 @@ class Tree(Splits):
             branches[splits] = candidates[np.searchsorted(candidates, firsts)] - firsts
         return branches
 
+    def losses(self) -> Floats:
+        """Each node's impurity times its share of the training weight."""
+        return self.impurity * (self.weighted_n_node_samples / self.weighted_n_node_samples[0])
+
     def gains(self) -> Floats:
-        """Each split's drop in weighted impurity; 0 at a leaf."""
-        loss = self.impurity * self.weighted_n_node_samples
+        """How much each split lowers the tree's impurity; 0 at a leaf."""
+        loss = self.losses()
         loss -= np.bincount(self.parent[1:], loss[1:], minlength=self.node_count)
         loss[self.is_leaf | (loss < 0)] = 0
         return loss
@@ -109,6 +114,20 @@ class Tree(Splits):
             nodes = self.parent[nodes]
             nodes, places = nodes[nodes > 0], places[nodes > 0] - 1
         return path, bounds
+
+    def best_first(self, scores: Floats, max_leaves: int) -> Mask:
+        """The splits that are made by always splitting the leaf with the best score."""
+        made = np.zeros(self.node_count, dtype=bool)
+        waiting = [(-scores[0], 0)] if self.node_count > 1 else []
+        leaves = 1
+        while waiting and leaves < max_leaves:
+            _, node = heapq.heappop(waiting)
+            made[node] = True
+            leaves += self.child_count[node] - 1
+            for child in self.children(node):
+                if self.child_count[child]:
+                    heapq.heappush(waiting, (-scores[child], child))
+        return made
 
     def keeping(self, splits: Mask) -> "Tree":
         """The subtree with just these splits, which must include the ancestors of each."""

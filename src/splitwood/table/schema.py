@@ -1,6 +1,6 @@
 """What a model remembers of its table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -40,3 +40,11 @@ class Schema:
     @property
     def kinds(self) -> list[_core.Kind]:
         return [_core.Kind[column.kind] for column in self.columns]
+
+    def with_levels_of(self, features: set[int]) -> "Schema":
+        """Forget the other columns' levels, so that a model doesn't carry names and ids that it never uses."""
+        columns = (
+            column if feature in features else replace(column, levels=())
+            for feature, column in enumerate(self.columns)
+        )
+        return replace(self, columns=tuple(columns))

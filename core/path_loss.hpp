@@ -1,0 +1,27 @@
+// Scores held-out rows against every pruning of a tree in one pass.
+#pragma once
+
+#include <span>
+
+#include "criterion.hpp"
+
+namespace splitwood {
+
+// A tree that unfolds in steps. A node appears at its `first_step`, and predicts until its children do.
+struct UnfoldingTree {
+  std::span<const std::int32_t> parent, first_step;
+  std::span<const double> values;  // nodes x outputs x classes
+};
+
+struct HeldOutRows {
+  std::span<const std::int64_t> leaves;
+  std::span<const std::int32_t> blocks;
+  Targets targets;  // of these rows alone
+};
+
+// Adds to changes[block, step] how much the step changes the block's loss: Brier's for classes, else
+// squared or absolute error.
+void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool absolute, Index steps,
+                     std::span<double> changes);
+
+}  // namespace splitwood

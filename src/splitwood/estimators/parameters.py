@@ -1,0 +1,111 @@
+"""What each parameter may be, in code and in words."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitwood.table.encoding import find_column
+from splitwood.table.schema import Schema
+from splitwood.wording import quoted
+
+
+class Option(NamedTuple):
+    words: str
+    accepts: Callable[[Any], bool]
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def word(*choices: str) -> Option:
+    return Option(", ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices)
+
+
+def whole(lowest: int) -> Option:
+    return Option(f"a whole number from {lowest}", lambda value: is_whole(value) and value >= lowest)
+
+
+def number(lowest: float, highest: float = math.inf) -> Option:
+    words = f"a number from {lowest}" + (f" to {highest}" if highest < math.inf else "")
+    return Option(words, lambda value: _is_real(value) and lowest <= value <= highest)
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e308  # type: ignore[operator]
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+NONE = Option("None", lambda value: value is None)
+SHARE = Option("a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1)
+
+ALLOWED: dict[str, tuple[Option, ...]] = {
+    "splitter": (word("best", "random"),),
+    "max_depth": (whole(1), NONE),
+    "min_samples_split": (whole(2), SHARE),
+    "min_samples_leaf": (whole(1), SHARE),
+    "min_weight_fraction_leaf": (number(0, 0.5),),
+    "max_features": (whole(1), SHARE, word("sqrt", "log2"), NONE),
+    "max_leaf_nodes": (whole(2), NONE),
+    "min_impurity_decrease": (number(0),),
+    "class_weight": (word("balanced"), Option("a dict", lambda value: isinstance(value, dict | list)), NONE),
+    "ccp_alpha": (number(0), NONE),
+    "monotonic_cst": (Option("a list or a dict by column name", _is_collection), NONE),
+    "prune": (word("auto", "cost_complexity"), NONE),
+    "cv": (
+        whole(2),
+        Option("a splitter", lambda value: hasattr(value, "get_n_splits") or _is_collection(value)),
+        NONE,
+    ),
+    "category_penalty": (word("auto"), number(0)),
+    "categorical_features": (Option("column names or positions", lambda value: isinstance(value, Iterable)), NONE),
+    "n_jobs": (Option("a whole number other than 0", lambda value: is_whole(value) and value != 0), NONE),
+    "random_state": (
+        Option("a whole number from 0 to 2**32 - 1", lambda value: is_whole(value) and 0 <= value < 2**32),
+        Option("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+        NONE,
+    ),
+}
+
+
+def check_parameters(values: Mapping[str, Any], allowed: Mapping[str, tuple[Option, ...]]) -> None:
+    for name, value in values.items():
+        # A subclass's own parameters are its own to check.
+        if name in allowed and not any(option.accepts(value) for option in allowed[name]):
+            choices = " or ".join(option.words for option in allowed[name])
+            raise ValueError(f"{name} must be {choices}, not {value!r}.")
+
+
+def count_features(max_features: Any, columns: int) -> int:
+    if max_features is None:
+        return columns
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(columns) if max_features == "sqrt" else math.log2(columns)))
+    return min(int(max_features), columns) if is_whole(max_features) else max(1, int(max_features * columns))
+
+
+def read_directions(constraints: Any, schema: Schema) -> tuple[int, ...]:
+    """`monotonic_cst` as one direction per column, or () if nothing is constrained."""
+    if constraints is None:
+        return ()
+    names = schema.names
+    if isinstance(constraints, Mapping):
+        directions: list[Any] = [0] * len(names)
+        for key, direction in constraints.items():
+            directions[find_column(key, names, "monotonic_cst")] = direction
+    else:
+        directions = list(constraints)
+    if len(directions) != len(names):
+        raise ValueError(f"monotonic_cst has {len(directions)} values, but X has {len(names)} columns.")
+    for column, direction in zip(schema.columns, directions, strict=True):
+        if not isinstance(direction, numbers.Real) or direction not in (-1, 0, 1):
+            raise ValueError(f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}.")
+        if direction and column.kind == "category":
+            raise ValueError(f"monotonic_cst can't apply to {quoted(column.name)}, whose levels have no order.")
+    return tuple(map(int, directions)) if any(directions) else ()

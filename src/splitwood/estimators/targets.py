@@ -1,0 +1,155 @@
+"""Checks and encodes `y` and the rows' weights."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
+
+from splitwood.arrays import Array, Floats
+from splitwood.model.fitted import Target
+from splitwood.table.levels import level_text
+from splitwood.table.source import as_array
+from splitwood.wording import counted, quoted
+
+MOST_CLASSES = 2_000
+# Squared errors must stay within a double's range.
+LARGEST_TARGET, SMALLEST_SPREAD = 1e140, 1e-140
+
+
+def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...], Floats]:
+    """What each output is, and the rows x outputs array that the core reads."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "toarray"):
+        raise ValueError("y is sparse. Pass y.toarray().")
+    values = as_array(y)
+    if values.ndim not in (1, 2) or len(values) != rows or values.size == 0:
+        raise ValueError(f"y must have a value for each of X's {rows:,} rows, but its shape is {values.shape}.")
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    values = values.reshape(rows, -1)
+    encoded, targets = np.empty(values.shape), []
+    for output, name in enumerate(_names(y, values.shape[1])):
+        called = "y" if name is None else f"The target {quoted(name)}"
+        if classify:
+            classes, encoded[:, output] = _read_classes(values[:, output], called)
+            targets.append(Target(name, classes))
+        else:
+            encoded[:, output] = _read_numbers(values[:, output], called)
+            targets.append(Target(name))
+    return tuple(targets), encoded
+
+
+def _names(y: Any, outputs: int) -> list[str | None]:
+    names = getattr(y, "column_names", None) if not hasattr(y, "dtypes") else getattr(y, "columns", None)
+    names = [getattr(y, "name", None)] * outputs if names is None else list(names)
+    return [name if isinstance(name, str) and name else None for name in names]
+
+
+def _refuse_gaps(gaps: int, called: str) -> None:
+    if gaps:
+        raise ValueError(f"{called} is missing (NaN or None) in {counted(gaps, 'row')}. Drop those rows first.")
+
+
+def _is_gap(value: Any) -> bool:
+    return not isinstance(value, str) and level_text(value) is None
+
+
+def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
+    if values.dtype.kind in "OT":
+        items = values.tolist()
+        distinct = set(items)
+        if any(map(_is_gap, distinct)):
+            _refuse_gaps(sum(map(_is_gap, items)), called)
+        if all(isinstance(item, str) for item in distinct):
+            _check_class_count(len(distinct), called)
+            codes = {label: code for code, label in enumerate(sorted(map(str, distinct)))}
+            return np.array(list(codes), dtype=object), np.fromiter(map(codes.get, items), float, len(items))
+        if all(isinstance(item, numbers.Real | np.bool_) for item in distinct):
+            values = np.array(items)
+    if values.dtype.kind not in "biufU":
+        raise ValueError(f"Unknown label type. {called} must be all text, all whole numbers or all booleans.")
+    if values.dtype.kind == "f":
+        _refuse_gaps(int(np.isnan(values).sum()), called)
+        if np.isinf(values).any() or (values != np.round(values)).any():
+            raise ValueError(
+                f"Unknown label type: continuous. {called} holds fractions or infinity, not classes. "
+                "Use a regressor, or pass the classes as text."
+            )
+    classes = np.unique(values)
+    _check_class_count(len(classes), called)
+    return classes, np.searchsorted(classes, values)
+
+
+def _check_class_count(count: int, called: str) -> None:
+    if count > MOST_CLASSES:
+        raise ValueError(
+            f"{called} has {count:,} different values, past the limit of {MOST_CLASSES:,} classes. "
+            "Is it an id, or a number to predict by regression?"
+        )
+
+
+def _read_numbers(values: Array, called: str) -> Floats:
+    if values.dtype.kind in "Mm":
+        raise ValueError(f"{called} holds dates or durations. Turn it into a number, such as a count of days.")
+    if values.dtype.kind == "O":
+        _refuse_gaps(sum(map(_is_gap, values)), called)
+    try:
+        result = values.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{called} must hold numbers for regression ({error}). Use a classifier.") from None
+    _refuse_gaps(int(np.isnan(result).sum()), called)
+    if np.isinf(result).any():
+        raise ValueError(f"{called} holds infinity, which has no mean or error. Drop those rows first.")
+    if np.abs(result).max() > LARGEST_TARGET or 0 < np.ptp(result) < SMALLEST_SPREAD:
+        raise ValueError(
+            f"{called} must be within ±{LARGEST_TARGET:g} and vary by at least {SMALLEST_SPREAD:g}. Rescale it."
+        )
+    return result
+
+
+def read_weights(sample_weight: Any, rows: int, called: str = "sample_weight") -> Floats | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{called} must hold numbers ({error}).") from None
+    if weights.shape not in ((), (rows,)):
+        raise ValueError(f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}.")
+    weights = np.broadcast_to(weights, rows)
+    if unusable := int((~np.isfinite(weights)).sum()):
+        raise ValueError(f"{called} is missing or infinite in {counted(unusable, 'row')}.")
+    if negative := int((weights < 0).sum()):
+        raise ValueError(f"{called} is negative in {counted(negative, 'row')}. A weight must be 0 or more.")
+    if not weights.any():
+        raise ValueError(f"{called} gives every row a weight of zero.")
+    with np.errstate(over="ignore"):
+        if np.isinf(weights.sum()):
+            raise ValueError(f"{called} adds up to more than a number can hold. Rescale it.")
+    return weights
+
+
+def weigh_classes(class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None) -> Floats:
+    """The rows' weights times their classes'."""
+    result = np.ones(len(codes)) if weights is None else weights.copy()
+    counted_rows = result > 0
+    if isinstance(class_weight, str):
+        result[counted_rows] *= compute_sample_weight(class_weight, codes[counted_rows].astype(np.intp))
+        return result
+    tables = [class_weight] if isinstance(class_weight, dict) else list(class_weight)
+    if len(tables) != len(targets) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(f"class_weight needs one dict for each of y's {counted(len(targets), 'column')}.")
+    for output, (target, table) in enumerate(zip(targets, tables, strict=True)):
+        assert target.classes is not None
+        labels = target.classes.tolist()
+        # A fold may lack a class that the dict names. That is only a slip if a class goes without.
+        if (strangers := [key for key in table if key not in labels]) and set(labels) - set(table):
+            raise ValueError(f"class_weight names {strangers[0]!r}, but the classes are {labels[:20]}.")
+        factors = [table.get(label, 1) for label in labels]
+        if not all(isinstance(factor, numbers.Real) and 0 <= float(factor) < np.inf for factor in factors):
+            raise ValueError(f"class_weight must hold numbers that aren't negative, not {table}.")
+        result *= np.array(factors, dtype=float)[codes[:, output].astype(np.intp)]
+    read_weights(result, len(result), "class_weight")
+    return result

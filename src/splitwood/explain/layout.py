@@ -1,0 +1,46 @@
+"""Numbers as text, and text in aligned columns."""
+
+import math
+from typing import Any
+
+import numpy as np
+from rich.cells import cell_len
+
+# A longer cell overflows, rather than pushing every other line off the screen.
+_WIDEST_COLUMN = 72
+
+
+def percent_text(share: float) -> str:
+    """Never 0% or 100% for a share that isn't."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.02 or 0.98 < share < 1 else f"{share:.0%}"
+
+
+def number_texts(values: Any) -> list[str]:
+    """With one number of decimals for all, enough to show their typical size and how they differ."""
+    sizes = [size for size in (np.median(np.abs(values)), 10 * np.ptp(values)) if size > 0]
+    decimals = 3 - math.floor(math.log10(min(sizes, default=1000)))
+    if decimals > 9 or np.abs(values).max() >= 1e15:
+        return [f"{value:.6g}" for value in values]
+    if np.all(values == np.round(values)):
+        decimals = 0
+    return [f"{value:,.{max(decimals, 0)}f}" for value in values]
+
+
+def _padding(cells: list[str]) -> list[str]:
+    widths = [cell_len(cell) for cell in cells]
+    widest = min(max(widths), _WIDEST_COLUMN)
+    return [" " * (widest - width) for width in widths]
+
+
+def left(cells: list[str]) -> list[str]:
+    return [cell + padding for cell, padding in zip(cells, _padding(cells), strict=True)]
+
+
+def right(cells: list[str]) -> list[str]:
+    return [padding + cell for cell, padding in zip(cells, _padding(cells), strict=True)]
+
+
+def side_by_side(*columns: list[str]) -> list[str]:
+    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]

@@ -1,0 +1,52 @@
+"""Hierarchical shrinkage (Agarwal and others, 2022): a node trusts its ancestors more when rows are few.
+
+Each split moves its children's values away from its own by only n / (n + strength) of the observed
+difference. The paper's n is the parent's size. Ours is the harmonic mean of the children's sizes, times
+their number: the same for an even split, but small when one child is, since the difference is then as
+uncertain as that child's value.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.model.tree import Tree
+
+
+def shrink(tree: Tree, strength: float) -> Tree:
+    return replace(tree, value=next(shrunk_values(tree, [strength])))
+
+
+def shrunk_values(tree: Tree, strengths: Iterable[float]) -> Iterator[Floats]:
+    parent, observed = tree.parent, tree.observed
+    scarcity = _inverse_split_sizes(tree)[:, None, None]
+    differences = observed - observed[parent]
+    for strength in strengths:
+        if strength == 0:
+            yield observed
+            continue
+        values = differences / (1 + strength * scarcity)
+        values[0] = observed[0]
+        for nodes in tree.depths[1:]:
+            values[nodes] += values.take(parent[nodes], axis=0)
+        yield _within_range(values, observed)
+
+
+def _inverse_split_sizes(tree: Tree) -> Floats:
+    """For each node, 1 / n of the split above it. Sizes count rows of average weight."""
+    share = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+    inverse_rows = 1 / np.maximum(share * tree.n_node_samples[0], 1e-100)
+    totals = np.bincount(tree.parent[1:], inverse_rows[1:], minlength=tree.node_count)
+    return (totals / np.maximum(tree.child_count, 1).astype(float) ** 2)[tree.parent]
+
+
+def _within_range(values: Floats, observed: Floats) -> Floats:
+    """A trusted split below a doubted one can overshoot, to a share below 0 or a value never seen."""
+    if values.shape[2] == 1:
+        return np.clip(values, observed.min(axis=0), observed.max(axis=0), out=values)
+    if values.min() < 0:
+        np.maximum(values, 0, out=values)
+        values /= np.einsum("noc->no", values)[:, :, None]
+    return np.minimum(values, 1, out=values)

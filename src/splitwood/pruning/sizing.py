@@ -1,0 +1,93 @@
+"""Chooses a tree's size and shrinkage together, by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Floats, Integers
+from splitwood.growth.grower import grow
+from splitwood.growth.recipe import Recipe
+from splitwood.growth.training import TrainingSet
+from splitwood.model.tree import Tree
+from splitwood.pruning.cost_complexity import collapse_alphas, prune_at
+from splitwood.pruning.shrinkage import shrink, shrunk_values
+
+STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
+# Alphas as shares of the root's impurity, from the bare root to the full tree. A fixed grid lets each
+# fold's tree be dropped once it is scored. The half step keeps alphas from tying with a split's gain.
+ALPHA_SHARES = np.append(2 ** (-(np.arange(240) - 0.5) / 6), 0)
+# Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
+BLOCKS = 32
+
+
+@dataclass(frozen=True)
+class Folds:
+    parts: Sequence[Integers]  # for each fold, each row's role: TRAIN, TEST or neither
+    blocks: Integers  # each row's block; rows that aren't independent share one
+
+
+TRAIN, TEST = 1, 2
+
+
+@dataclass(frozen=True)
+class Sizing:
+    alpha: float
+    shrinkage: float
+
+
+def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
+    root = grow(data, replace(recipe, max_depth=0), data.rows)
+    if root.impurity[0] == 0 or not folds.parts:
+        return root, Sizing(0.0, 0.0)
+    alphas, trees = root.impurity[0] * ALPHA_SHARES, len(folds.parts) + 1
+    changes = np.zeros((len(STRENGTHS), int(folds.blocks.max()) + 1, len(alphas)))
+    for index, roles in enumerate(folds.parts):
+        with progress.step(index, trees):
+            _score_fold(data, recipe, roles, folds.blocks, alphas, changes)
+    step, strength = choose(changes.cumsum(axis=2) / root.impurity[0])
+    sizing = Sizing(float(alphas[step]), float(STRENGTHS[strength]))
+    with progress.step(trees - 1, trees):
+        # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
+        tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
+    return shrink(prune_at(tree, sizing.alpha), sizing.shrinkage), sizing
+
+
+def _score_fold(
+    data: TrainingSet, recipe: Recipe, roles: Integers, blocks: Integers, alphas: Floats, changes: Floats
+) -> None:
+    tree = grow(data, recipe, np.flatnonzero(roles & TRAIN).astype(np.int32))
+    test = np.flatnonzero(roles & TEST)
+    leaves = data.find_leaves(tree, test)
+    by_leaf = np.argsort(leaves, kind="stable")  # neighbours share most of their path
+    test, leaves = test[by_leaf], leaves[by_leaf]
+    first_step = np.searchsorted(-alphas, -collapse_alphas(tree), side="right").astype(np.int32)[tree.parent]
+    first_step[0] = 0
+    held_out = leaves, blocks[test], data.targets[test], None if data.weights is None else data.weights[test]
+    absolute = recipe.criterion == "absolute_error"
+    for values, table in zip(shrunk_values(tree, STRENGTHS), changes, strict=True):
+        _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, data.classes, absolute, table)
+
+
+def choose(losses: Floats) -> tuple[int, int]:
+    """The first step within noise of the best, and its best strength. `losses` is strengths x blocks x steps.
+
+    Noise is two standard errors of the difference from the best, so that a small but steady gain counts.
+    It is capped at half the standard error of the best loss itself, because where a tree is nearly perfect
+    its last splits mend too few rows to pass any test.
+    """
+    totals = losses.sum(axis=1)
+    rounding = 1e-12 * totals[0, 0]
+    strengths = (totals <= totals.min(axis=0) + rounding).argmax(axis=0)
+    curve = losses[strengths, :, np.arange(len(strengths))]
+    best = curve[curve.sum(axis=1).argmin()]
+    noise = np.minimum(2 * _standard_error(curve - best), 0.5 * _standard_error(best))
+    step = int(((curve - best).sum(axis=1) <= noise + rounding).argmax())
+    return step, int(strengths[step])
+
+
+def _standard_error(by_block: Floats) -> Floats:
+    """Of the sum over the blocks."""
+    blocks = by_block.shape[-1]
+    return by_block.std(axis=-1) * blocks / np.sqrt(max(blocks - 1, 1))
