@@ -7,6 +7,7 @@
 
 #include "frontier.hpp"
 #include "parallel.hpp"
+#include "partition.hpp"
 #include "path_loss.hpp"
 #include "threshold.hpp"
 #include "walk.hpp"
@@ -236,5 +237,6 @@ NB_MODULE(_core, module) {
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
              "targets"_a, "weights"_a.none(), "classes"_a, "absolute"_a, "changes"_a.noconvert());
+  module.def("allow_vector_instructions", allow_vector_instructions, "allowed"_a);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -38,32 +38,47 @@ class ClassCriterion : public Criterion {
 
   // A pure node's share comes out as exactly 1, because its count repeats the sum that made its weight.
   void tally_shares(Node& node, const std::int32_t* rows, double* shares) {
-    for (Index slot = node.begin; slot < node.end; ++slot) {
-      for (Index output = 0; output < targets_.outputs; ++output) {
-        const Index label = output * targets_.classes + static_cast<Index>(target(rows[slot], output));
-        labels_[slot * targets_.outputs + output] = static_cast<std::int32_t>(label);
-        shares[label] += weight(slot);
+    const Index outputs = targets_.outputs;
+    // Reading the rows in a loop of their own lets their cache misses overlap.
+    for (Index output = 0; output < outputs; ++output) {
+      const auto first_label = static_cast<std::int32_t>(output * targets_.classes);
+      for (Index slot = node.begin; slot < node.end; ++slot) {
+        labels_[slot * outputs + output] =
+            first_label + static_cast<std::int32_t>(target(rows[slot], output));
+      }
+    }
+    if (is_binary() && !weighted()) {
+      shares[1] = std::reduce(labels_.begin() + node.begin, labels_.begin() + node.end);
+      shares[0] = node.weight - shares[1];
+    } else {
+      for (Index slot = node.begin; slot < node.end; ++slot) {
+        for (const std::int32_t label : labels_of(slot)) shares[label] += weight(slot);
       }
     }
     for (Index label = 0; label < width(); ++label) shares[label] /= node.weight;
     node.prediction = shares[width() - 1];
   }
 
-  std::vector<std::int32_t> labels_;  // slots x outputs; each output has its own range of labels
+  RowVector<std::int32_t> labels_;  // slots x outputs; each output has its own range of labels
 };
 
 class Gini final : public ClassCriterion {
  public:
   Gini(const Targets& targets, Index slots) : ClassCriterion(targets, slots) {
     if (!is_binary()) return;
-    deviations_.resize(slots);
+    small_labels_.resize(slots);
     fast_sweep_.emplace(slots, weighted(), 2);
   }
 
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                bool record) const override {
     if (fast_sweep_ && !arrangement.bounded) {
-      return (*fast_sweep_)(deviations_.data(), weights_.data(), arrangement, node, scratch, record);
+      // A byte per row, where the deviation itself would take eight, keeps large nodes in the cache.
+      const double by_class[2] = {-node.prediction, 1 - node.prediction};
+      const auto deviation = [&by_class, labels = small_labels_.data()](Index slot) {
+        return by_class[labels[slot]];
+      };
+      return (*fast_sweep_)(deviation, weights_.data(), arrangement, node, scratch, record);
     }
     return sweep_sides(*this, Side{*this, room_for(scratch.sums, width())}, arrangement, node, scratch);
   }
@@ -99,13 +114,10 @@ class Gini final : public ClassCriterion {
     node.chance_gain = variance * node.weight / node.effective_rows;
     if (!fast_sweep_ || node.loss == 0) return;
     fast_sweep_->prepare(node);
-    const double deviation[2] = {-shares[1], shares[0]};
-    for (Index slot = node.begin; slot < node.end; ++slot) {
-      deviations_[slot] = weight(slot) * deviation[labels_[slot]];
-    }
+    std::copy_n(&labels_[node.begin], node.size(), &small_labels_[node.begin]);
   }
 
-  std::vector<double> deviations_;
+  RowVector<std::uint8_t> small_labels_;
   std::optional<DeviationSweep> fast_sweep_;
 };
 
@@ -163,7 +175,7 @@ class Entropy final : public ClassCriterion {
     node.chance_gain = node.weight / node.effective_rows;  // naming a level's branch takes one bit
   }
 
-  std::vector<double> whole_terms_;  // spares a logarithm per row when counts are whole
+  RowVector<double> whole_terms_;  // spares a logarithm per row when counts are whole
 };
 
 }  // namespace

@@ -16,6 +16,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "memory.hpp"
+
 namespace splitwood {
 
 using Index = std::ptrdiff_t;
@@ -36,8 +38,8 @@ inline void require(bool condition, const char* message) {
 }
 
 // Scratch space only grows, so that no node pays for an allocation.
-template <class Item>
-Item* room_for(std::vector<Item>& buffer, Index size) {
+template <class Buffer>
+auto* room_for(Buffer& buffer, Index size) {
   if (std::ssize(buffer) < size) buffer.resize(size);
   return buffer.data();
 }

@@ -20,6 +20,19 @@ void Criterion::tally(Node& node, const std::int32_t* rows, double* value, Scrat
   }
   std::fill_n(value, width(), 0.0);
   tally_targets(node, rows, value, scratch);
+  if (!difficulties_.empty()) tally_difficulty(node, rows, value);
+}
+
+void Criterion::tally_difficulty(const Node& node, const std::int32_t* rows, const double* value) {
+  const double squared_length = targets_.squared_length(value);
+  double total = 0;
+  for (Index slot = node.begin; slot < node.end; ++slot) {
+    total += difficulties_[slot] =
+        weight(slot) * targets_.squared_distance(rows[slot], value, squared_length);
+  }
+  if (total <= 0) return;
+  for (Index slot = node.begin; slot < node.end; ++slot)
+    difficulties_[slot] = difficulties_[slot] / total * node.weight;
 }
 
 double Criterion::profile_purity(std::span<const double> profile, double profile_weight) const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <string_view>
 
@@ -18,6 +19,23 @@ struct Targets {
   const double* weights = nullptr;  // null when every row weighs 1
   Index outputs = 1;
   Index classes = 0;  // the most of any output; 0 for regression
+
+  Index width() const { return outputs * std::max<Index>(classes, 1); }
+  double squared_length(const double* value) const {
+    return std::inner_product(value, value + width(), value, 0.0);
+  }
+
+  // From a row's target to a node's value: squared error, or Brier's score. Knowing the value's
+  // squared_length spares a pass over the classes.
+  double squared_distance(Index row, const double* value, double value_squared) const {
+    double distance = classes > 0 ? value_squared : 0;
+    for (Index output = 0; output < outputs; ++output) {
+      const double target = values[row * outputs + output];
+      distance += classes > 0 ? 1 - 2 * value[output * classes + static_cast<Index>(target)]
+                              : (value[output] - target) * (value[output] - target);
+    }
+    return distance;
+  }
 
   void check(Index row) const {
     require(!weights || weights[row] > 0, "a row's weight must be positive");
@@ -61,9 +79,14 @@ class Criterion {
   virtual ~Criterion() = default;
 
   // How many numbers a node predicts.
-  Index width() const { return targets_.outputs * std::max<Index>(targets_.classes, 1); }
+  Index width() const { return targets_.width(); }
   bool weighted() const { return targets_.weights != nullptr; }
   double weight(Index slot) const { return weighted() ? weights_[slot] : 1.0; }
+
+  // A row's difficulty is its squared distance from the node's value, over the node's mean of those.
+  // Only categories need it, so it is measured on request.
+  void measure_difficulty(Index slots) { difficulties_.resize(slots); }
+  double weighted_difficulty(Index slot) const { return difficulties_[slot]; }
 
   // Fills in the node and its `value`, and lays its targets out by slot for the calls below.
   void tally(Node& node, const std::int32_t* rows, double* value, Scratch& scratch);
@@ -83,7 +106,12 @@ class Criterion {
   double target(Index row, Index output) const { return targets_.values[row * targets_.outputs + output]; }
 
   Targets targets_;
-  std::vector<double> weights_;  // by slot
+  RowVector<double> weights_;  // by slot
+
+ private:
+  void tally_difficulty(const Node& node, const std::int32_t* rows, const double* value);
+
+  RowVector<double> difficulties_;  // by slot, times the weight
 };
 
 std::unique_ptr<Criterion> make_gini(const Targets& targets, Index slots);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "parallel.hpp"
 #include "partition.hpp"
@@ -10,6 +11,7 @@ namespace splitwood {
 namespace {
 
 constexpr Index rows_per_task = 4096;
+constexpr Index cells_per_tile = 1 << 17;
 
 void check_rows(const std::vector<std::int32_t>& rows, Index table_rows, const Targets& targets) {
   require(!rows.empty() && targets.outputs > 0, "there is nothing to train on");
@@ -26,30 +28,30 @@ void check_rows(const std::vector<std::int32_t>& rows, Index table_rows, const T
 Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targets& targets,
                    std::string_view criterion, SearchRules rules, int threads)
     : columns_(std::move(table.columns)),
-      varies_(columns_.size(), {true}),
       rules_(std::move(rules)),
       table_rows_(table.rows),
-      capacity_(std::ssize(rows)),
-      threads_(workers_for(8 * capacity_ * column_count(), threads)),
-      nodes_{{.end = capacity_}},
+      threads_(workers_for(8 * std::ssize(rows) * column_count(), threads)),
+      nodes_{{.end = std::ssize(rows)}},
       rows_(std::move(rows)),
-      next_rows_(capacity_),
+      varies_(columns_.size(), true),
       destination_(table_rows_, dropped),
-      workspaces_(threads_),
-      spares_(threads_) {
+      workspaces_(threads_) {
+  const Index slots = std::ssize(rows_);
   check_rows(rows_, table_rows_, targets);
   require(!columns_.empty(), "the sorted table is empty or was given away");
   require(rules_.min_leaf_rows >= 1, "a leaf needs at least one row");
   require(rules_.directions.empty() || rules_.directions.size() == columns_.size(),
           "there must be one direction per column");
-  criterion_ = make_criterion(criterion, targets, capacity_);
+  criterion_ = make_criterion(criterion, targets, slots);
+  const auto is_category = [](const SortedColumn& column) { return column.values.kind == Kind::category; };
+  if (std::ranges::any_of(columns_, is_category)) criterion_->measure_difficulty(slots);
   if (!criterion_->weighted()) {
-    const double rows_needed = std::min(std::ceil(rules_.min_leaf_weight), static_cast<double>(capacity_));
+    const double rows_needed = std::min(std::ceil(rules_.min_leaf_weight), static_cast<double>(slots));
     if (rows_needed > static_cast<double>(rules_.min_leaf_rows)) {
       rules_.min_leaf_rows = static_cast<Index>(rows_needed);
     }
   }
-  for (Index slot = 0; slot < capacity_; ++slot) destination_[rows_[slot]] = make_entry(slot, false);
+  for (Index slot = 0; slot < slots; ++slot) destination_[rows_[slot]] = make_entry(slot, false);
 }
 
 Search Frontier::search(Index column, Index node, int worker) {
@@ -59,16 +61,29 @@ Search Frontier::search(Index column, Index node, int worker) {
           direction,   seed,   workspaces_[worker]};
 }
 
-void Frontier::for_each_node(Index cost_per_row, const std::function<void(Index, int)>& work) {
-  if (nodes_.empty()) return;
-  std::vector<Index> firsts{0};
-  for (Index node = 1; node < std::ssize(nodes_); ++node) {
-    if (nodes_[node].begin - nodes_[firsts.back()].begin >= rows_per_task) firsts.push_back(node);
+Index Frontier::live_rows() const {
+  Index rows = 0;
+  for (const Node& node : nodes_) rows += node.size();
+  return rows;
+}
+
+// The bounds of chunks that hold a task's worth of rows, and that never part a family.
+std::vector<Index> Frontier::chunk_nodes(Index family_size) const {
+  std::vector<Index> bounds{0};
+  for (Index node = 0, rows = 0; node < std::ssize(nodes_);) {
+    rows += nodes_[node++].size();
+    if (node < std::ssize(nodes_) && (rows < rows_per_task || node % family_size != 0)) continue;
+    bounds.push_back(node);
+    rows = 0;
   }
-  firsts.push_back(std::ssize(nodes_));
-  const int workers = workers_for(nodes_.back().end * cost_per_row, threads_);
-  parallel_for(std::ssize(firsts) - 1, workers, [&](Index task, int worker) {
-    for (Index node = firsts[task]; node < firsts[task + 1]; ++node) work(node, worker);
+  return bounds;
+}
+
+void Frontier::for_each_node(Index cost_per_row, const std::function<void(Index, int)>& work) {
+  const std::vector<Index> bounds = chunk_nodes(1);
+  const int workers = workers_for(live_rows() * cost_per_row, threads_);
+  parallel_for(std::ssize(bounds) - 1, workers, [&](Index task, int worker) {
+    for (Index node = bounds[task]; node < bounds[task + 1]; ++node) work(node, worker);
   });
 }
 
@@ -88,60 +103,82 @@ void Frontier::bound(std::span<const double> lowest, std::span<const double> hig
   }
 }
 
-// Brings a column up to date with the last routing, or with the choice of rows.
-void Frontier::hand_down(Index column, std::shared_ptr<Entry[]>& spare) {
-  if (depth_ == 0 && capacity_ == table_rows_) return;
-  std::shared_ptr<Entry[]>& entries = columns_[column].entries;
-  if (!spare) spare.reset(new Entry[capacity_ + 1]);
-  if (depth_ == 0) {
-    select({entries.get(), entries.get() + table_rows_}, destination_.data(), spare.get());
-  } else {
-    std::vector<std::uint8_t> varies(nodes_.size());
-    for (std::size_t i = 0; i < parents_.size(); ++i) {
-      const Parent& parent = parents_[i];
-      if (!varies_[column][parent.node]) continue;
-      varies[2 * i] = varies[2 * i + 1] = true;
-      partition({entries.get() + parent.begin, entries.get() + parent.end}, destination_.data(),
-                nodes_[2 * i].begin, nodes_[2 * i].end, spare.get());
+std::vector<Frontier::Tile> Frontier::make_tiles() const {
+  std::vector<Tile> tiles;
+  const std::vector<Index> bounds = chunk_nodes(2);
+  const Index cells = std::min(cells_per_tile, live_rows() * column_count() / (4 * threads_));
+  for (std::size_t chunk = 0; chunk + 1 < bounds.size(); ++chunk) {
+    Index rows = 0;
+    for (Index node = bounds[chunk]; node < bounds[chunk + 1]; ++node) rows += nodes_[node].size();
+    const Index columns = std::max<Index>(1, cells / rows);
+    for (Index first = 0; first < column_count(); first += columns) {
+      tiles.push_back({bounds[chunk], bounds[chunk + 1], first, std::min(first + columns, column_count())});
     }
-    varies_[column] = std::move(varies);
   }
-  std::swap(entries, spare);
-  if (spare.use_count() > 1) spare.reset();  // the table's own, which other trees will read
+  return tiles;
+}
+
+void Frontier::select_rows(Index column) {
+  if (std::ssize(rows_) == table_rows_) return;
+  auto selected = std::make_shared<RowVector<Entry>>(rows_.size() + 1);
+  select(*columns_[column].entries, destination_.data(), selected->data());
+  columns_[column].entries = std::move(selected);
+}
+
+void Frontier::hand_down(Index column, Index first_child, int worker) {
+  const Node &left = nodes_[first_child], &right = nodes_[first_child + 1];
+  std::shared_ptr<RowVector<Entry>>& entries = columns_[column].entries;
+  // Other trees will read the table's own entries. Only the root's one family can still point to those.
+  if (depth_ == 1 && entries.use_count() > 1) entries = std::make_shared<RowVector<Entry>>(*entries);
+  Entry* const spare = room_for(workspaces_[worker].arranged, right.size() + partition_slack);
+  partition({entries->data() + left.begin, entries->data() + right.end}, destination_.data(), left.end,
+            spare);
 }
 
 void Frontier::scan(std::span<const Index> open, double* scores) {
   require(stage_ == Stage::tallied, "scan follows tally");
-  for (const Index node : open) require(node >= 0 && node < std::ssize(nodes_), "no such node");
-  if (open.empty()) {
-    stage_ = Stage::finished;
-    return;
+  std::vector<Index> places(nodes_.size(), -1);
+  for (Index place = 0; place < std::ssize(open); ++place) {
+    require(open[place] >= 0 && open[place] < std::ssize(nodes_), "no such node");
+    places[open[place]] = place;
   }
-  stage_ = Stage::failed;
-  const int workers = workers_for(nodes_.back().end * column_count(), threads_);
-  parallel_for(column_count(), workers, [&](Index column, int worker) {
-    hand_down(column, spares_[worker]);
-    const Entry* const entries = columns_[column].entries.get();
-    double* score = scores + column * std::ssize(open);
-    for (const Index node : open) {
-      std::uint8_t& varies = varies_[column][node];
-      varies =
-          varies && std::any_of(entries + nodes_[node].begin + 1, entries + nodes_[node].end, starts_run);
-      *score++ = varies ? search(column, node, worker).score() : -infinity;
+  std::fill_n(scores, column_count() * std::ssize(open), -infinity);
+  for (Index node = 0; node < std::ssize(nodes_); ++node) {
+    if (places[node] < 0) std::fill_n(&varies(node, 0), column_count(), false);
+  }
+
+  stage_ = Stage::failed;  // unless it gets to the end
+  const std::vector<Tile> tiles = open.empty() ? std::vector<Tile>() : make_tiles();
+  const int workers = workers_for(live_rows() * column_count(), threads_);
+  parallel_for(std::ssize(tiles), workers, [&](Index task, int worker) {
+    const Tile& tile = tiles[task];
+    for (Index column = tile.first_column; column < tile.last_column; ++column) {
+      if (depth_ == 0) select_rows(column);
+      for (Index node = tile.first_node; node < tile.last_node; ++node) {
+        const bool starts_family = depth_ > 0 && node % 2 == 0;
+        if (starts_family && (varies(node, column) || varies(node + 1, column)))
+          hand_down(column, node, worker);
+        if (!varies(node, column)) continue;
+        const Search here = search(column, node, worker);
+        if (here.is_constant()) {
+          varies(node, column) = false;
+        } else {
+          scores[column * std::ssize(open) + places[node]] = here.score();
+        }
+      }
     }
   });
   stage_ = Stage::scanned;
 }
 
 Splits Frontier::describe(std::span<const Index> features, std::span<const double> scores, double* gains) {
-  require(stage_ == Stage::scanned || stage_ == Stage::finished, "describe follows scan");
+  require(stage_ == Stage::scanned, "describe follows scan");
   require(features.size() == nodes_.size() && scores.size() == nodes_.size(), "each node needs a choice");
   std::vector<Split> found(nodes_.size());
   for_each_node(2, [&](Index node, int worker) {
     const Index column = features[node];
     if (column == no_feature) return;
-    require(stage_ == Stage::scanned && column >= 0 && column < column_count() && varies_[column][node],
-            "that column can't split");
+    require(column >= 0 && column < column_count() && varies(node, column), "that column can't split");
     found[node] = search(column, node, worker).describe(scores[node]);
   });
   Splits splits;
@@ -160,47 +197,51 @@ Splits Frontier::describe(std::span<const Index> features, std::span<const doubl
   return splits;
 }
 
+// Gives each row its new slot, in the same order as before within each child.
+void Frontier::route_node(const Splits& splits, Index node, Node& left, Node& right, int worker) {
+  const Index begin = nodes_[node].begin, end = nodes_[node].end, column = splits.feature[node];
+  require(varies(node, column), "that column can't split");
+  const Index on_right = search(column, node, worker).mark_branches(splits, node, destination_.data());
+  require(on_right > 0 && on_right < end - begin, "a split left a branch empty");
+  left = {.begin = begin, .end = end - on_right};
+  right = {.begin = end - on_right, .end = end};
+
+  std::int32_t* const waiting = room_for(workspaces_[worker].scratch.order, on_right + 1);
+  Index next_left = begin, waiting_count = 0;
+  for (Index slot = begin; slot < end; ++slot) {
+    const Index branch = destination_[slot];
+    destination_[slot] = make_entry(next_left + branch * (right.begin + waiting_count - next_left), false);
+    rows_[next_left] = waiting[waiting_count] = rows_[slot];
+    next_left += 1 - branch;
+    waiting_count += branch;
+  }
+  std::copy_n(waiting, on_right, &rows_[right.begin]);
+}
+
 void Frontier::route(Splits splits) {
   require(stage_ == Stage::scanned, "route follows scan");
   splits.check(column_count());
   require(splits.size() == std::ssize(nodes_), "each node needs a split or a leaf");
-  stage_ = Stage::failed;
-  parents_.clear();
-  std::vector<Node> children;
   std::vector<Index> first_child(nodes_.size());
-  children.reserve(2 * (splits.size() - std::ranges::count(splits.child_count, 0)));
-  for (Index node = 0, slots = 0; node < splits.size(); ++node) {
-    if (splits.child_count[node] == 0) continue;
-    require(splits.child_count[node] == 2, "rows are routed two ways");
-    parents_.push_back({node, nodes_[node].begin, nodes_[node].end});
-    first_child[node] = std::ssize(children);
-    children.push_back({.begin = slots});
-    children.push_back({.end = slots += nodes_[node].size()});
+  Index child_count = 0;
+  for (Index node = 0; node < splits.size(); ++node) {
+    require(splits.child_count[node] <= 2, "rows are routed two ways");
+    first_child[node] = std::exchange(child_count, child_count + splits.child_count[node]);
   }
 
-  for_each_node(3, [&](Index node, int) {
+  stage_ = Stage::failed;  // unless it gets to the end
+  std::vector<Node> children(child_count);
+  std::vector<std::uint8_t> inherited(child_count * column_count());
+  for_each_node(2, [&](Index node, int worker) {
     if (splits.child_count[node] == 0) return;
-    const Column values = columns_[splits.feature[node]].values;
-    const Index begin = nodes_[node].begin, end = nodes_[node].end;
-    Index on_right = 0;
-    for (Index slot = begin; slot < end; ++slot) {
-      on_right += destination_[slot] = splits.branch(node, values[rows_[slot]]) == 1;
-    }
-    require(on_right > 0 && on_right < end - begin, "a split left a branch empty");
-    Node &left = children[first_child[node]], &right = children[first_child[node] + 1];
-    left.end = right.begin = right.end - on_right;
-    Index next_left = left.begin, next_right = right.begin;
-    for (Index slot = begin; slot < end; ++slot) {
-      const Index branch = destination_[slot];
-      const Index moved = next_left + branch * (next_right - next_left);
-      next_left += 1 - branch;
-      next_right += branch;
-      destination_[slot] = make_entry(moved, false);
-      next_rows_[moved] = rows_[slot];
+    const Index first = first_child[node];
+    route_node(splits, node, children[first], children[first + 1], worker);
+    for (const Index child : {first, first + 1}) {
+      std::copy_n(&varies(node, 0), column_count(), &inherited[child * column_count()]);
     }
   });
   nodes_ = std::move(children);
-  std::swap(rows_, next_rows_);
+  varies_ = std::move(inherited);
   ++depth_;
   stage_ = Stage::routed;
 }

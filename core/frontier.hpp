@@ -28,7 +28,6 @@ class Frontier {
   void bound(std::span<const double> lowest, std::span<const double> highest);
 
   // Scores every column at the given nodes, ascending; `scores` is columns x those nodes.
-  // With no nodes, growth is over.
   void scan(std::span<const Index> open, double* scores);
 
   // A split for each node, from the column in `features` (or no_feature) whose score is in `scores`.
@@ -38,34 +37,39 @@ class Frontier {
   void route(Splits splits);
 
  private:
-  enum class Stage { routed, tallied, scanned, finished, failed };
-  struct Parent {
-    Index node, begin, end;
+  enum class Stage { routed, tallied, scanned, failed };
+  // Some columns of some neighbouring families. Their rows' targets stay in cache from column to column.
+  struct Tile {
+    Index first_node, last_node, first_column, last_column;
   };
 
   Search search(Index column, Index node, int worker);
+  std::uint8_t& varies(Index node, Index column) { return varies_[node * column_count() + column]; }
+  Index live_rows() const;
+  std::vector<Index> chunk_nodes(Index family_size) const;
   void for_each_node(Index cost_per_row, const std::function<void(Index, int)>& work);
-  void hand_down(Index column, std::shared_ptr<Entry[]>& spare);
+  std::vector<Tile> make_tiles() const;
+  void select_rows(Index column);
+  void hand_down(Index column, Index first_child, int worker);
+  void route_node(const Splits& splits, Index node, Node& left, Node& right, int worker);
 
   std::vector<SortedColumn> columns_;
-  // By column and node. A column that has become constant is never handed down or scanned again.
-  std::vector<std::vector<std::uint8_t>> varies_;
   std::unique_ptr<Criterion> criterion_;
   SearchRules rules_;
-  Index table_rows_, capacity_;
+  Index table_rows_;
   int threads_;
 
+  // Children divide their parent's slots between them; a leaf's slots lie unused.
   std::vector<Node> nodes_;
-  std::vector<std::int32_t> rows_, next_rows_;  // by slot
+  std::vector<std::int32_t> rows_;  // by slot
+  // Nodes x columns. A column that has become constant is never handed down or scanned again.
+  std::vector<std::uint8_t> varies_;
   Index depth_ = 0;
   Stage stage_ = Stage::routed;
 
-  // Columns follow a routing only when next scanned: while they are in cache, and not at the last depth.
-  std::vector<Parent> parents_;
-  std::vector<Entry> destination_;
-
-  std::vector<Workspace> workspaces_;             // by worker
-  std::vector<std::shared_ptr<Entry[]>> spares_;  // by worker
+  // Columns follow a routing only when next scanned: while they are in cache, and only if they are needed.
+  RowVector<Entry> destination_;
+  std::vector<Workspace> workspaces_;  // by worker
 };
 
 }  // namespace splitwood

@@ -19,26 +19,26 @@ void LevelOrder::tally(std::span<const Entry> entries, const Criterion& criterio
   profile_.assign(criterion.profile_size(), 0);
   for (auto begin = entries.begin(); begin != entries.end();) {
     const std::span run(begin, std::find_if(begin + 1, entries.end(), starts_run));
-    double weight = static_cast<double>(run.size());
-    if (criterion.weighted()) {
-      weight = 0;
-      for (const Entry entry : run) weight += criterion.weight(slot_of(entry));
+    double weight = 0, difficulty = 0;
+    for (const Entry entry : run) {
+      weight += criterion.weight(slot_of(entry));
+      difficulty += criterion.weighted_difficulty(slot_of(entry));
     }
     criterion.add_to_profile(run, profile_.data());
-    close_level(begin - entries.begin(), std::ssize(run), weight);
+    close_level(begin - entries.begin(), std::ssize(run), weight, difficulty);
     begin += std::ssize(run);
   }
   real_levels_ = std::ssize(levels_);
 }
 
 // Moves `profile_` into a new level, and leaves it zero for the next.
-void LevelOrder::close_level(Index begin, Index rows, double weight) {
+void LevelOrder::close_level(Index begin, Index rows, double weight, double difficulty) {
   const Index first_cell = std::ssize(cells_);
   for (Index dimension = 0; dimension < std::ssize(profile_); ++dimension) {
     if (profile_[dimension] != 0) cells_.push_back({dimension, profile_[dimension]});
     profile_[dimension] = 0;
   }
-  levels_.push_back({begin, rows, first_cell, std::ssize(cells_), weight});
+  levels_.push_back({begin, rows, first_cell, std::ssize(cells_), weight, difficulty});
 }
 
 std::span<const LevelOrder::Cell> LevelOrder::cells(const Group& group) const {
@@ -49,12 +49,12 @@ void LevelOrder::add_profile(const Group& group, double factor, std::vector<doub
   for (const Cell& cell : cells(group)) sums[cell.dimension] += factor * cell.sum;
 }
 
-Index LevelOrder::group(Index min_rows) {
+Grouping LevelOrder::group(Index min_rows) {
   pooled_below_ = min_rows;
   levels_.resize(real_levels_);
   groups_.clear();
   Index pool_rows = 0;
-  double pool_weight = 0;
+  double pool_weight = 0, pool_difficulty = 0;
   for (Index level = 0; level < real_levels_; ++level) {
     if (levels_[level].rows >= min_rows) {
       groups_.push_back({0, level});
@@ -63,12 +63,16 @@ Index LevelOrder::group(Index min_rows) {
     add_profile({0, level}, 1, profile_);
     pool_rows += levels_[level].rows;
     pool_weight += levels_[level].weight;
+    pool_difficulty += levels_[level].difficulty;
   }
   if (pool_rows > 0) {
-    close_level(0, pool_rows, pool_weight);
+    close_level(0, pool_rows, pool_weight, pool_difficulty);
     groups_.push_back({0, real_levels_});
   }
-  return std::ssize(groups_);
+  Grouping grouping{std::ssize(groups_)};
+  for (const Group& group : groups_)
+    grouping.difficulty += levels_[group.level].difficulty / levels_[group.level].weight;
+  return grouping;
 }
 
 void LevelOrder::sort(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight) {

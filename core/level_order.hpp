@@ -8,14 +8,18 @@ namespace splitwood {
 // Up to this many levels, every way of sharing them out is tried when no single order is exact.
 inline constexpr Index few_levels = 12;
 
+struct Grouping {
+  Index groups = 0;
+  double difficulty = 0;  // the sum over the groups of their rows' mean difficulty
+};
+
 // One worker's tally of one column at one node. Gaps count as a level.
 class LevelOrder {
  public:
   void tally(std::span<const Entry> entries, const Criterion& criterion);
 
   // Pools the levels with fewer than `min_rows` rows into one group, and makes each other level its own.
-  // Returns the number of groups.
-  Index group(Index min_rows);
+  Grouping group(Index min_rows);
 
   void sort(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight);
   void shuffle(std::uint64_t seed);
@@ -31,14 +35,14 @@ class LevelOrder {
   struct Level {
     Index begin, rows;            // its entries; the pool's `begin` means nothing
     Index first_cell, last_cell;  // its profile, sparse because levels times classes can be huge
-    double weight;
+    double weight, difficulty;    // sums over its rows
   };
   struct Group {
     double key;
     Index level;
   };
 
-  void close_level(Index begin, Index rows, double weight);
+  void close_level(Index begin, Index rows, double weight, double difficulty);
   std::span<const Cell> cells(const Group& group) const;
   void add_profile(const Group& group, double factor, std::vector<double>& sums) const;
   double sum_groups();

@@ -14,7 +14,7 @@ class MeanCriterion : public Criterion {
   void add_to_profile(std::span<const Entry> entries, double* profile) const override {
     for (Index output = 0; output < targets_.outputs; ++output) {
       double sum = 0;
-      for (const Entry entry : entries) sum += amount(slot_of(entry), output);
+      for (const Entry entry : entries) sum += weight(slot_of(entry)) * amount(slot_of(entry), output);
       profile[output] += sum;
     }
   }
@@ -28,9 +28,9 @@ class MeanCriterion : public Criterion {
     Sums(const MeanCriterion& owner, const Node& parent, Scratch& scratch)
         : criterion(owner), node(parent), sums(room_for(scratch.sums, owner.width()), owner.width()) {}
     void clear() { std::fill(sums.begin(), sums.end(), 0.0); }
-    void add(Index slot, double) {
+    void add(Index slot, double weight) {
       for (Index output = 0; output < std::ssize(sums); ++output)
-        sums[output] += criterion.amount(slot, output);
+        sums[output] += weight * criterion.amount(slot, output);
     }
   };
 
@@ -57,7 +57,7 @@ class MeanCriterion : public Criterion {
     node.chance_gain = node.loss / node.effective_rows;
   }
 
-  std::vector<double> amounts_;  // slots x outputs: what each row adds to a branch's sums
+  RowVector<double> amounts_;  // slots x outputs: what each row adds to a branch's sums, per unit of weight
 };
 
 class SquaredError final : public MeanCriterion {
@@ -68,7 +68,8 @@ class SquaredError final : public MeanCriterion {
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                bool record) const override {
     if (targets_.outputs == 1 && !arrangement.bounded) {
-      return fast_sweep_(amounts_.data(), weights_.data(), arrangement, node, scratch, record);
+      return fast_sweep_([amounts = amounts_.data()](Index slot) { return amounts[slot]; }, weights_.data(),
+                         arrangement, node, scratch, record);
     }
     return sweep_sides(*this, Side(*this, node, scratch), arrangement, node, scratch);
   }
@@ -89,9 +90,7 @@ class SquaredError final : public MeanCriterion {
     for (Index output = 0; output < targets_.outputs; ++output) {
       means[output] = centre(node, rows, output);
       for (Index slot = node.begin; slot < node.end; ++slot) {
-        const double deviation = amount(slot, output);
-        amount(slot, output) = weight(slot) * deviation;
-        loss += amount(slot, output) * deviation;
+        loss += weight(slot) * amount(slot, output) * amount(slot, output);
       }
     }
     finish(node, loss, means);
@@ -128,9 +127,8 @@ class Poisson final : public MeanCriterion {
     for (Index output = 0; output < targets_.outputs; ++output) {
       means[output] = centre(node, rows, output);
       for (Index slot = node.begin; slot < node.end; ++slot) {
-        const double count = target(rows[slot], output);
-        amount(slot, output) = weight(slot) * count;
-        if (count > 0) loss += amount(slot, output) * std::log(count / means[output]);
+        const double count = amount(slot, output) = target(rows[slot], output);
+        if (count > 0) loss += weight(slot) * count * std::log(count / means[output]);
       }
     }
     finish(node, std::max(loss, 0.0), means);

@@ -127,8 +127,8 @@ class AbsoluteError final : public Criterion {
   }
 
   Index slots_;
-  std::vector<std::int32_t> ranks_;  // outputs x slots: the target's rank within its node
-  std::vector<double> sorted_;       // outputs x slots: each node's targets by rank, less their median
+  RowVector<std::int32_t> ranks_;  // outputs x slots: the target's rank within its node
+  RowVector<double> sorted_;       // outputs x slots: each node's targets by rank, less their median
 };
 
 }  // namespace

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace splitwood {
 
 void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool absolute, Index steps,
                      std::span<double> changes) {
   const Targets& targets = rows.targets;
-  const Index nodes = std::ssize(tree.parent), width = targets.outputs * std::max<Index>(targets.classes, 1);
+  const Index nodes = std::ssize(tree.parent), width = targets.width();
   require(std::ssize(tree.first_step) == nodes && std::ssize(tree.values) == nodes * width &&
               rows.blocks.size() == rows.leaves.size(),
           "the arrays differ in length");
@@ -17,20 +16,16 @@ void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool ab
   for (Index node = 0; node < nodes; ++node) {
     require(node == 0 || (tree.parent[node] >= 0 && tree.parent[node] < node), "no such parent");
     require(tree.first_step[node] >= 0, "no such step");
-    const double* const value = &tree.values[node * width];
-    if (targets.classes > 0) squared_shares[node] = std::inner_product(value, value + width, value, 0.0);
+    if (targets.classes > 0) squared_shares[node] = targets.squared_length(&tree.values[node * width]);
   }
 
-  const auto loss_at = [&](Index node, const double* truth) {
+  const auto loss_at = [&](Index node, Index row) {
     const double* const value = &tree.values[node * width];
-    double loss = targets.classes > 0 ? squared_shares[node] : 0;
+    if (!absolute)
+      return targets.squared_distance(row, value, targets.classes > 0 ? squared_shares[node] : 0);
+    double loss = 0;
     for (Index output = 0; output < targets.outputs; ++output) {
-      if (targets.classes > 0) {
-        loss += 1 - 2 * value[output * targets.classes + static_cast<Index>(truth[output])];
-      } else {
-        const double error = value[output] - truth[output];
-        loss += absolute ? std::abs(error) : error * error;
-      }
+      loss += std::abs(value[output] - targets.values[row * targets.outputs + output]);
     }
     return loss;
   };
@@ -45,7 +40,7 @@ void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool ab
     Index until = steps;
     for (Index node = rows.leaves[row];; node = tree.parent[node]) {
       if (const Index from = tree.first_step[node]; from < until) {
-        const double loss = weight * loss_at(node, targets.values + row * targets.outputs);
+        const double loss = weight * loss_at(node, row);
         change[from] += loss;
         if (until < steps) change[until] -= loss;
         until = from;

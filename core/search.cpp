@@ -47,18 +47,20 @@ Arrangement Search::arrange(std::span<const Entry> order, Index first_cut, Index
 }
 
 // Each group past the second is one more choice made by looking at the targets, and is charged for it.
-double Search::charged(double gain, Index groups) const {
-  if (groups <= 2 || rules.category_penalty == 0 || gain == -infinity) return gain;
-  const double score = gain - rules.category_penalty * static_cast<double>(groups - 2) * node.chance_gain;
-  if (groups <= few_levels) return std::max(score, kept_share * gain);
+double Search::charged(double gain, const Grouping& grouping) const {
+  if (grouping.groups <= 2 || rules.category_penalty == 0 || gain == -infinity) return gain;
+  // Where rare levels hold the rows that are hardest to predict, chance gains more than the node's average.
+  const double choices = std::max(static_cast<double>(grouping.groups), grouping.difficulty) - 2;
+  const double score = gain - rules.category_penalty * choices * node.chance_gain;
+  if (grouping.groups <= few_levels) return std::max(score, kept_share * gain);
   return score > 0 ? score : -infinity;
 }
 
-// Calls visit(arrangement, groups) until it returns true. `groups` is 0 unless levels were reordered.
+// Calls visit(arrangement, grouping) until it returns true.
 template <class Visit>
 void Search::visit_arrangements(Visit visit) const {
-  const auto offer = [&](const Arrangement& arrangement, Index groups = 0) {
-    return arrangement.first_cut <= arrangement.last_cut && visit(arrangement, groups);
+  const auto offer = [&](const Arrangement& arrangement, const Grouping& grouping = {}) {
+    return arrangement.first_cut <= arrangement.last_cut && visit(arrangement, grouping);
   };
   if (column.values.kind == Kind::category) return visit_level_orders(offer);
 
@@ -84,30 +86,31 @@ void Search::visit_level_orders(Visit visit) const {
   const std::span arranged(room_for(workspace.arranged, node.size()), entries().size());
   levels.tally(entries(), criterion);
   if (rules.random_cuts) {
-    const Index groups = levels.group(1);
+    const Index groups = levels.group(1).groups;
     if (groups < 2) return;
     levels.shuffle(seed);
     levels.write(arranged.data());
     Index cut = 0;
     for (auto runs = 1 + mix(seed, groups) % (groups - 1); runs > 0;) runs -= starts_run(arranged[++cut]);
-    visit(arrange(arranged, cut, cut, 0), 0);
+    visit(arrange(arranged, cut, cut, 0));
     return;
   }
   for (Index min_rows = 1, previous = 0;; min_rows *= pooling_step) {
-    const Index groups = levels.group(min_rows);
+    const Grouping grouping = levels.group(min_rows);
+    const Index groups = grouping.groups;
     if (groups < 2) return;
     if (std::exchange(previous, groups) == groups) continue;
     levels.sort(criterion, rules.min_leaf_rows, rules.min_leaf_weight);
     levels.write(arranged.data());
-    if (visit(arrange(arranged, 1, node.size() - 1, 0), groups)) return;
+    if (visit(arrange(arranged, 1, node.size() - 1, 0), grouping)) return;
     if (groups <= few_levels || rules.category_penalty == 0) return;
   }
 }
 
 double Search::score() const {
   double best = -infinity;
-  visit_arrangements([&](const Arrangement& arrangement, Index groups) {
-    best = std::max(best, charged(criterion.sweep(arrangement, node, workspace.scratch, false), groups));
+  visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
+    best = std::max(best, charged(criterion.sweep(arrangement, node, workspace.scratch, false), grouping));
     return false;
   });
   return best;
@@ -117,9 +120,9 @@ Split Search::describe(double best_score) const {
   const double tolerance = tie_tolerance * node.loss;
   Split split;
   bool found = false;
-  visit_arrangements([&](const Arrangement& arrangement, Index groups) {
+  visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
     const double gain = criterion.sweep(arrangement, node, workspace.scratch, true);
-    if (gain == -infinity || charged(gain, groups) < best_score - tolerance) return false;
+    if (gain == -infinity || charged(gain, grouping) < best_score - tolerance) return false;
     Index cut = arrangement.first_cut;
     while (cut < arrangement.last_cut && !(workspace.scratch.gains[cut] >= gain - tolerance)) ++cut;
     split.gain = std::max(gain, 0.0);
@@ -162,6 +165,36 @@ void Search::describe_levels(const Arrangement& arrangement, Index cut, Split& s
     split.level_codes.push_back(static_cast<std::int32_t>(code));
     split.level_branches.push_back(branch);
   }
+  // With only gaps on one side the question is "is it missing?", which a new level can answer too.
+  if (split.gap_branch != not_seen && std::ranges::count(split.level_branches, split.gap_branch) == 0) {
+    split = {split.gain, infinity, 1, {}, {}};
+  }
+}
+
+// The sorted order tells the branches after a few reads of the table, which would each miss the cache.
+Index Search::mark_branches(const Splits& splits, Index place, Entry* branches) const {
+  Index on_right = 0;
+  const auto branch_of = [&](Entry entry) { return splits.branch(place, value(entry)); };
+  const auto mark = [&](auto begin, auto end) {
+    if (begin == end) return;
+    const Entry branch = branch_of(*begin) == 1;
+    for (auto entry = begin; entry != end; ++entry) branches[slot_of(*entry)] = branch;
+    on_right += branch * (end - begin);
+  };
+  const auto sorted = entries();
+  if (splits.level_count[place] > 0) {
+    for (auto begin = sorted.begin(), end = begin; begin != sorted.end(); begin = end) {
+      mark(begin, end = std::find_if(begin + 1, sorted.end(), starts_run));
+    }
+  } else {
+    const auto gaps = sorted.begin() + count_known();
+    const auto cut =
+        std::partition_point(sorted.begin(), gaps, [&](Entry entry) { return branch_of(entry) == 0; });
+    mark(sorted.begin(), cut);
+    mark(cut, gaps);
+    mark(gaps, sorted.end());
+  }
+  return on_right;
 }
 
 }  // namespace splitwood

@@ -48,20 +48,23 @@ struct Search {
   std::uint64_t seed;
   Workspace& workspace;
 
+  bool is_constant() const { return std::ranges::none_of(entries().subspan(1), starts_run); }
   // The best gain less the charge for many levels, or -infinity if the column offers no split.
   double score() const;
   // The first split that ties with `best_score`, which must be what `score` returned.
   Split describe(double best_score) const;
+  // Writes 0 or 1 by slot for the split at `place`, and returns how many rows take the second branch.
+  Index mark_branches(const Splits& splits, Index place, Entry* branches) const;
 
  private:
   std::span<const Entry> entries() const {
-    return {&column.entries[node.begin], &column.entries[0] + node.end};
+    return {column.entries->data() + node.begin, column.entries->data() + node.end};
   }
   double value(Entry entry) const { return column.values[rows[slot_of(entry)]]; }
   Index count_known() const;
   Index draw_cut(Index known) const;
   Arrangement arrange(std::span<const Entry> order, Index first_cut, Index last_cut, int cut_direction) const;
-  double charged(double gain, Index groups) const;
+  double charged(double gain, const Grouping& grouping) const;
   template <class Visit>
   void visit_arrangements(Visit visit) const;
   template <class Visit>

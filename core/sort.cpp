@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cmath>
-#include <utility>
+#include <numeric>
 
 #include "parallel.hpp"
 
@@ -16,13 +17,14 @@ using Item = std::uint64_t;
 
 constexpr std::uint32_t gap_key = 0xffffffff;
 constexpr int digit_bits = 11;
-constexpr int digits = 3;
-constexpr Index fewest_items_for_radix = 256;
+constexpr Index fewest_items_for_radix = 128;
+constexpr Index rows_per_tile = 1024;
+
+using Counts = std::array<std::uint32_t, 1 << digit_bits>;
 
 Item make_item(std::uint32_t key, Index row) { return Item{key} << 32 | static_cast<Item>(row); }
 std::uint32_t key_of(Item item) { return static_cast<std::uint32_t>(item >> 32); }
 Index row_of(Item item) { return static_cast<std::uint32_t>(item); }
-Index digit_of(Item item, int digit) { return key_of(item) >> digit * digit_bits & ((1 << digit_bits) - 1); }
 
 // Bits that order as the number does. Adding zero makes -0 equal to +0.
 template <class Bits, class Number>
@@ -32,26 +34,39 @@ Bits ordered_bits(Number number) {
   return bits ^ (-(bits >> top) | Bits{1} << top);
 }
 
-// Returns whichever of the two buffers ends up holding the result.
-Item* sort_items(Item* items, Item* spare, Index size) {
-  if (size < fewest_items_for_radix) {
-    std::sort(items, items + size);
-    return items;
+// Moves item(0) to item(size - 1) into `output`, stably ordered by the digit at `shift`.
+// Returns where each digit's items end.
+template <class Items>
+Counts sort_by_digit(Items item, Index size, int shift, Item* output) {
+  const auto digit_of = [shift](Item value) { return key_of(value) >> shift & ((1 << digit_bits) - 1); };
+  Counts next{};
+  for (Index i = 0; i < size; ++i) ++next[digit_of(item(i))];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), std::uint32_t{0});
+  for (Index i = 0; i < size; ++i) output[next[digit_of(item(i))]++] = item(i);
+  return next;
+}
+
+// Sorts by the top digit first, so that the other two are sorted within buckets that fit the cache.
+template <class Items>
+void sort_items(Items item, Index size, Item* output, RowVector<Item>& scratch) {
+  if (size < 4 * fewest_items_for_radix) {
+    for (Index i = 0; i < size; ++i) output[i] = item(i);
+    std::sort(output, output + size);
+    return;
   }
-  std::array<std::array<std::uint32_t, 1 << digit_bits>, digits> counts{};
-  for (Index i = 0; i < size; ++i) {
-    for (int digit = 0; digit < digits; ++digit) ++counts[digit][digit_of(items[i], digit)];
+  Item* begin = output;
+  for (const Index bucket_end : sort_by_digit(item, size, 32 - digit_bits, output)) {
+    Item* const end = output + bucket_end;
+    if (end - begin < fewest_items_for_radix) {
+      std::sort(begin, end);
+    } else if (!std::is_sorted(begin, end)) {
+      checkpoint();
+      Item* const spare = room_for(scratch, end - begin);
+      sort_by_digit([begin](Index i) { return begin[i]; }, end - begin, 0, spare);
+      sort_by_digit([spare](Index i) { return spare[i]; }, end - begin, digit_bits, begin);
+    }
+    begin = end;
   }
-  for (int digit = 0; digit < digits; ++digit) {
-    checkpoint();
-    auto& next = counts[digit];
-    if (next[digit_of(items[0], digit)] == size) continue;
-    std::uint32_t total = 0;
-    for (std::uint32_t& count : next) total += std::exchange(count, total);
-    for (Index i = 0; i < size; ++i) spare[next[digit_of(items[i], digit)]++] = items[i];
-    std::swap(items, spare);
-  }
-  return items;
 }
 
 void write_entries(const Item* items, Index size, Entry* entries) {
@@ -62,23 +77,28 @@ void write_entries(const Item* items, Index size, Entry* entries) {
 }
 
 // Keys a double by its upper half. Returns whether any lower half is in use.
-bool fill_items(const Column& column, Index rows, Item* items) {
+bool write_keys(const Column column, Index begin, Index end, std::uint32_t* keys) {
   std::uint32_t lower_halves = 0;
-  for (Index row = 0; row < rows; ++row) {
+  for (Index row = begin; row < end; ++row) {
     const double value = column[row];
-    std::uint32_t key = gap_key;
-    if (column.single_precision) {
-      if (!std::isnan(value)) key = ordered_bits<std::uint32_t>(static_cast<float>(value));
-    } else if (!std::isnan(value)) {
-      key = key_of(ordered_bits<std::uint64_t>(value));
+    if (std::isnan(value)) {
+      keys[row] = gap_key;
+    } else if (column.single_precision) {
+      keys[row] = ordered_bits<std::uint32_t>(static_cast<float>(value));
+    } else {
+      keys[row] = key_of(ordered_bits<std::uint64_t>(value));
       lower_halves |= static_cast<std::uint32_t>(std::bit_cast<std::uint64_t>(value));
     }
-    items[row] = make_item(key, row);
   }
   return lower_halves != 0;
 }
 
-void sort_lower_halves(const Column& column, Item* items, Item* spare, Index rows, Entry* entries) {
+struct alignas(128) Buffers {
+  RowVector<Item> items, tied, spare;
+};
+
+void sort_lower_halves(const Column& column, Index rows, Entry* entries, Buffers& buffers) {
+  Item* const items = buffers.items.data();
   for (Index begin = 0, end; begin < rows && key_of(items[begin]) != gap_key; begin = end) {
     for (end = begin + 1; end < rows && !starts_run(entries[end]);) ++end;
     if (end - begin == 1) continue;
@@ -86,21 +106,23 @@ void sort_lower_halves(const Column& column, Item* items, Item* spare, Index row
       const Index row = row_of(items[i]);
       items[i] = make_item(static_cast<std::uint32_t>(ordered_bits<std::uint64_t>(column[row])), row);
     }
-    write_entries(sort_items(items + begin, spare, end - begin), end - begin, entries + begin);
+    Item* sorted = items + begin;
+    if (!std::is_sorted(sorted, items + end)) {
+      sorted = room_for(buffers.tied, end - begin);
+      sort_items([&](Index i) { return items[begin + i]; }, end - begin, sorted, buffers.spare);
+    }
+    write_entries(sorted, end - begin, entries + begin);
   }
 }
 
-SortedColumn sort_column(const Column& column, Index rows, std::vector<Item>& scratch) {
-  Item* const first = room_for(scratch, 2 * rows);
-  Item* const second = first + rows;
-  const bool has_lower_halves = fill_items(column, rows, first);
-  Item* const items = sort_items(first, second, rows);
-  SortedColumn sorted{column, key_of(items[rows - 1]) == gap_key, std::shared_ptr<Entry[]>(new Entry[rows])};
-  write_entries(items, rows, sorted.entries.get());
-  if (has_lower_halves) {
-    sort_lower_halves(column, items, items == first ? second : first, rows, sorted.entries.get());
-  }
-  return sorted;
+// The column's entries hold its keys, by row, until now.
+void sort_column(SortedColumn& column, Index rows, bool has_lower_halves, Buffers& buffers) {
+  Entry* const entries = column.entries->data();
+  Item* const items = room_for(buffers.items, rows);
+  sort_items([entries](Index row) { return make_item(entries[row], row); }, rows, items, buffers.spare);
+  column.has_gaps = key_of(items[rows - 1]) == gap_key;
+  write_entries(items, rows, entries);
+  if (has_lower_halves) sort_lower_halves(column.values, rows, entries, buffers);
 }
 
 }  // namespace
@@ -108,12 +130,27 @@ SortedColumn sort_column(const Column& column, Index rows, std::vector<Item>& sc
 SortedTable::SortedTable(const std::vector<Column>& unsorted, Index row_count, int threads)
     : columns(unsorted.size()), rows(row_count) {
   require(rows > 0 && rows <= most_rows, "a table needs from 1 to 2,147,483,646 rows");
-  // A worker's scratch is as large as four sorted columns, so many threads would multiply the memory.
-  const int affordable = static_cast<int>(std::min<Index>(threads, 2 + std::ssize(columns) / 4));
-  const int workers = workers_for(4 * rows * std::ssize(columns), affordable);
-  std::vector<std::vector<Item>> scratch(workers);
-  parallel_for(std::ssize(columns), workers, [&](Index column, int worker) {
-    columns[column] = sort_column(unsorted[column], rows, scratch[worker]);
+  const Index width = std::ssize(columns);
+  // A worker's buffers are as large as a few sorted columns, so many threads would multiply the memory.
+  const int workers =
+      workers_for(4 * rows * width, static_cast<int>(std::min<Index>(threads, 2 + width / 4)));
+  parallel_for(width, workers, [&](Index column, int) {
+    columns[column] = {unsorted[column], false, std::make_shared<RowVector<Entry>>(rows)};
+  });
+
+  // Reading a few rows of every column at a time passes over a row-major table once, not once per column.
+  std::vector<std::atomic<bool>> has_lower_halves(width);
+  parallel_for((rows + rows_per_tile - 1) / rows_per_tile, workers, [&](Index tile, int) {
+    const Index begin = tile * rows_per_tile, end = std::min(begin + rows_per_tile, rows);
+    for (Index column = 0; column < width; ++column) {
+      if (write_keys(unsorted[column], begin, end, columns[column].entries->data()))
+        has_lower_halves[column] = true;
+    }
+  });
+
+  std::vector<Buffers> buffers(workers);
+  parallel_for(width, workers, [&](Index column, int worker) {
+    sort_column(columns[column], rows, has_lower_halves[column], buffers[worker]);
   });
 }
 

@@ -11,7 +11,7 @@ struct SortedColumn {
   Column values;
   bool has_gaps = false;
   // Slots are row numbers here, and equal values are in row order.
-  std::shared_ptr<Entry[]> entries;
+  std::shared_ptr<RowVector<Entry>> entries;
 };
 
 struct SortedTable {

@@ -75,33 +75,37 @@ class DeviationSweep {
     }
   }
 
-  double operator()(const double* deviations, const double* weights, const Arrangement& arrangement,
+  // deviation(slot) is the row's target less the node's mean.
+  template <class Deviation>
+  double operator()(Deviation deviation, const double* weights, const Arrangement& arrangement,
                     const Node& node, Scratch& scratch, bool record) const {
     double* const gains = record ? room_for(scratch.gains, node.size()) : nullptr;
     if (factors_.empty()) {
-      return record ? run<true, true>(deviations, weights, arrangement, node, gains)
-                    : run<true, false>(deviations, weights, arrangement, node, gains);
+      return record ? run<true, true>(deviation, weights, arrangement, node, gains)
+                    : run<true, false>(deviation, weights, arrangement, node, gains);
     }
-    return record ? run<false, true>(deviations, weights, arrangement, node, gains)
-                  : run<false, false>(deviations, weights, arrangement, node, gains);
+    return record ? run<false, true>(deviation, weights, arrangement, node, gains)
+                  : run<false, false>(deviation, weights, arrangement, node, gains);
   }
 
  private:
-  template <bool weighted, bool record>
-  double run(const double* deviations, const double* weights, const Arrangement& arrangement,
-             const Node& node, double* gains) const {
+  template <bool weighted, bool record, class Deviation>
+  double run(Deviation deviation, const double* weights, const Arrangement& arrangement, const Node& node,
+             double* gains) const {
     static constexpr double barrier[2] = {-infinity, 0};  // rules a cut out without a branch
     const Entry* const entries = arrangement.entries.data();
     const double* const factors = weighted ? nullptr : factors_.data() + node.begin;
     const double total = node.weight, lightest = arrangement.min_leaf_weight;
-    const Index last_cut = arrangement.last_cut;
-    double sum = 0, left = 0, best = -infinity;
+    double sum = 0, left = 0;
     const auto add = [&](Entry entry) {
-      sum += deviations[slot_of(entry)];
-      if constexpr (weighted) left += weights[slot_of(entry)];
+      if constexpr (weighted) {
+        sum += weights[slot_of(entry)] * deviation(slot_of(entry));
+        left += weights[slot_of(entry)];
+      } else {
+        sum += deviation(slot_of(entry));
+      }
     };
-    for (Index position = 0; position < arrangement.first_cut; ++position) add(entries[position]);
-    for (Index cut = arrangement.first_cut; cut <= last_cut; ++cut) {
+    const auto try_cut = [&](Index cut, double& best) {
       const Entry entry = entries[cut];
       double gain;
       if constexpr (weighted) {
@@ -113,13 +117,24 @@ class DeviationSweep {
         gain = sum * sum * factors[cut] + barrier[starts_run(entry)];
       }
       if constexpr (record) gains[cut] = gain;
-      best = best > gain ? best : gain;
+      best = gain > best ? gain : best;
       add(entry);
+    };
+
+    Index cut = 0;
+    for (; cut < arrangement.first_cut; ++cut) add(entries[cut]);
+    // Two maxima, so that neither waits for the other.
+    double best = -infinity, other_best = -infinity;
+    const Index last_cut = arrangement.last_cut;
+    for (; cut < last_cut; cut += 2) {
+      try_cut(cut, best);
+      try_cut(cut + 1, other_best);
     }
-    return best;
+    if (cut == last_cut) try_cut(cut, best);
+    return std::max(best, other_best);
   }
 
-  std::vector<double> factors_;  // by the node's first slot plus the cut
+  RowVector<double> factors_;  // by the node's first slot plus the cut
   double scale_;
 };
 

@@ -40,7 +40,8 @@ Walker::Walker(Splits splits, std::vector<std::int32_t> default_branch, std::vec
 }
 
 std::int32_t Walker::careful_branch(Index node, double value) const {
-  const bool is_new_level = value < 0 && has_levels(kinds_[splits_.feature[node]]);
+  const bool is_new_level =
+      value < 0 && has_levels(kinds_[splits_.feature[node]]) && splits_.threshold[node] != infinity;
   const std::int32_t branch = is_new_level ? not_seen : splits_.branch(node, value);
   return branch == not_seen ? default_branch_[node] : branch;
 }

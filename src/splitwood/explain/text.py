@@ -18,7 +18,7 @@ _DEEPEST_INDENT = 40
 
 
 def export_text(
-    model: Any, *, max_depth: int | None = None, max_leaves: int | None = None, max_levels: int | None = 10
+    model: Any, *, max_depth: int | None = None, max_leaves: int | None = None, max_levels: int | None = 6
 ) -> str:
     """The tree, one node a line, with its training rows and what it predicts.
 

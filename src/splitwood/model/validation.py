@@ -58,7 +58,8 @@ def _check_splits(tree: Tree, schema: Schema) -> None:
 
     kinds = np.array([column.kind for column in schema.columns]).take(feature, mode="clip")
     sizes = np.array([len(column.levels) for column in schema.columns]).take(feature, mode="clip")
-    by_levels, by_threshold = ~is_leaf & (kinds == "category"), ~is_leaf & (kinds != "category")
+    by_levels = ~is_leaf & (kinds == "category") & (tree.threshold != np.inf)
+    by_threshold = ~is_leaf & ~by_levels
     require((tree.level_count > 0) == by_levels, "a split doesn't suit its column")
     require((tree.threshold > -np.inf) == by_threshold, "a split doesn't suit its column")
     require(tree.child_count[by_threshold] == 2, "a threshold has more than two branches")
