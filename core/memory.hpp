@@ -22,18 +22,31 @@ struct RowAllocator {
 
   Item* allocate(std::size_t size) {
     Item* const items = std::allocator<Item>().allocate(size);
-#ifdef MADV_HUGEPAGE
-    constexpr std::uintptr_t huge_page = 2 << 20;
-    const auto begin = (reinterpret_cast<std::uintptr_t>(items) + huge_page - 1) / huge_page * huge_page;
-    const auto end = reinterpret_cast<std::uintptr_t>(items + size) / huge_page * huge_page;
-    if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#ifdef __linux__
+    advise(items, size, 2 << 20, MADV_HUGEPAGE);
 #endif
     return items;
   }
   // New items are left unset: every user fills them, and zeroing would be one more pass over memory.
   void construct(Item* item) { ::new (item) Item; }
   void construct(Item* item, const Item& value) { ::new (item) Item(value); }
-  void deallocate(Item* items, std::size_t size) { std::allocator<Item>().deallocate(items, size); }
+
+  void deallocate(Item* items, std::size_t size) {
+#ifdef __linux__
+    // The C library would keep the pages for the thread that allocated them, which may be gone.
+    if (size * sizeof(Item) > 256 << 10) advise(items, size, 64 << 10, MADV_DONTNEED);
+#endif
+    std::allocator<Item>().deallocate(items, size);
+  }
+
+#ifdef __linux__
+  // Advises on the whole pages within the items.
+  static void advise(Item* items, std::size_t size, std::uintptr_t page, int advice) {
+    const auto begin = (reinterpret_cast<std::uintptr_t>(items) + page - 1) / page * page;
+    const auto end = reinterpret_cast<std::uintptr_t>(items + size) / page * page;
+    if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, advice);
+  }
+#endif
 };
 
 template <class Item>

@@ -11,10 +11,13 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.tree import Tree
 from splitwood.table.schema import Schema
 
+# Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
+_MOST_CELLS_KEPT_SORTED = 2_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Encoded and sorted once, however many trees are grown on parts of it."""
+    """Encoded once, however many trees are grown on parts of it."""
 
     schema: Schema
     columns: list[Array]
@@ -51,10 +54,11 @@ class TrainingSet:
     def frontier(self, rows: Integers, criterion: str, rules: _core.SearchRules, last: bool) -> _core.Frontier:
         """The root of a new tree. The `last` one takes over the sorted table's memory."""
         table = self._sorted
-        if last:
+        take = last or len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
+        if take:
             del self.__dict__["_sorted"]
         return _core.Frontier(
-            table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, last
+            table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, take
         )
 
     def find_leaves(self, tree: Tree, rows: Integers) -> Integers:

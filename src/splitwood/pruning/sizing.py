@@ -20,6 +20,7 @@ STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 ALPHA_SHARES = np.append(2 ** (-(np.arange(240) - 0.5) / 6), 0)
 # Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
 BLOCKS = 32
+NEGLIGIBLE = 0.005
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ def choose(losses: Floats) -> tuple[int, int]:
 
     Noise is two standard errors of the difference from the best, so that a small but steady gain counts.
     It is capped at half the standard error of the best loss itself, because where a tree is nearly perfect
-    its last splits mend too few rows to pass any test.
+    its last splits mend too few rows to pass any test. On large tables any gain passes, so a negligible
+    share of the best loss, and of the gain over the bare root, always counts as noise.
     """
     totals = losses.sum(axis=1)
     rounding = 1e-12 * totals[0, 0]
@@ -83,6 +85,7 @@ def choose(losses: Floats) -> tuple[int, int]:
     curve = losses[strengths, :, np.arange(len(strengths))]
     best = curve[curve.sum(axis=1).argmin()]
     noise = np.minimum(2 * _standard_error(curve - best), 0.5 * _standard_error(best))
+    noise = np.maximum(noise, NEGLIGIBLE * min(best.sum(), totals[0, 0] - best.sum()))
     step = int(((curve - best).sum(axis=1) <= noise + rounding).argmax())
     return step, int(strengths[step])
 
