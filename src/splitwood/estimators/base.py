@@ -37,7 +37,9 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator):
         threads = count_threads(self.n_jobs)
         return TrainingSet.create(schema, columns, encoded, classes, weights, threads), targets
 
-    def _keep(self, method: str, criterion: str, data: TrainingSet, targets: tuple[Target, ...], tree: Tree) -> Self:
+    def _keep(
+        self, method: str, criterion: str, data: TrainingSet, targets: tuple[Target, ...], tree: Tree
+    ) -> Self:
         tree = replace(tree, weighted_n_node_samples=tree.weighted_n_node_samples * data.weight_unit)
         schema = data.schema.with_levels_of(set(np.unique(tree.feature).tolist()))
         self.model_ = Model(method, criterion, schema, targets, tree)

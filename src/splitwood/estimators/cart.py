@@ -114,7 +114,9 @@ class _Cart(TreeEstimator):
         if self.criterion == "poisson":
             counts = data.targets[data.rows]
             if (counts < 0).any() or not counts.any(axis=0).all():
-                raise ValueError("criterion='poisson' needs a target that is never negative and not all zero.")
+                raise ValueError(
+                    "criterion='poisson' needs a target that is never negative and not all zero."
+                )
         penalty = AUTO_CATEGORY_PENALTY if self.category_penalty == "auto" else float(self.category_penalty)
         recipe = Recipe(
             criterion=self._criteria[self.criterion],
@@ -124,7 +126,9 @@ class _Cart(TreeEstimator):
             max_features=count_features(self.max_features, len(data.columns)),
             seed=int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max)),
             max_depth=self.max_depth,
-            max_leaves=None if self.max_leaf_nodes is None else min(int(self.max_leaf_nodes), len(data.targets) + 1),
+            max_leaves=None
+            if self.max_leaf_nodes is None
+            else min(int(self.max_leaf_nodes), len(data.targets) + 1),
             min_split_rows=_rows_or_share(self.min_samples_split),
             min_leaf_rows=_rows_or_share(self.min_samples_leaf),
             min_leaf_weight_share=float(self.min_weight_fraction_leaf),
@@ -167,8 +171,12 @@ class DecisionTreeClassifier(ClassifierMixin, ClassProbabilities, _Cart):
 
 
 class DecisionTreeRegressor(RegressorMixin, _Cart):
-    __doc__ = 'A CART tree that predicts numbers, by "squared_error", "absolute_error" or "poisson".' + _REFERENCE
-    _criteria: ClassVar[dict[str, str]] = {name: name for name in ("squared_error", "absolute_error", "poisson")}
+    __doc__ = (
+        'A CART tree that predicts numbers, by "squared_error", "absolute_error" or "poisson".' + _REFERENCE
+    )
+    _criteria: ClassVar[dict[str, str]] = {
+        name: name for name in ("squared_error", "absolute_error", "poisson")
+    }
 
     def __init__(
         self,

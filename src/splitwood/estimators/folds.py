@@ -36,7 +36,9 @@ def make_folds(data: TrainingSet, cv: Any, groups: Any, seed: int) -> Folds:
     parts = [roles for train, test in pairs if (roles := _roles(data, train, test)) is not None]
     if not parts and len(rows) > 1:
         raise ValueError("cv gave no fold with rows both to train on and to test on.")
-    units = np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
+    units = (
+        np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
+    )
     blocks = np.zeros(table_rows, dtype=np.int32)
     blocks[rows] = np.random.default_rng(seed).permutation(units.max() + 1)[units] % BLOCKS
     return Folds(parts, blocks)
@@ -70,7 +72,9 @@ def _take(values: Array | None, rows: Integers) -> Array | None:
 def _group_codes(groups: Any, rows: int) -> Integers:
     values = as_array(groups)
     if values.shape != (rows,):
-        raise ValueError(f"groups must have one value for each of X's {rows:,} rows, not shape {values.shape}.")
+        raise ValueError(
+            f"groups must have one value for each of X's {rows:,} rows, not shape {values.shape}."
+        )
     return read_levels(cells_of(values))[0]
 
 

@@ -43,7 +43,9 @@ def _is_collection(value: Any) -> bool:
 
 
 NONE = Option("None", lambda value: value is None)
-SHARE = Option("a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1)
+SHARE = Option(
+    "a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1
+)
 
 ALLOWED: dict[str, tuple[Option, ...]] = {
     "splitter": (word("best", "random"),),
@@ -64,7 +66,10 @@ ALLOWED: dict[str, tuple[Option, ...]] = {
         NONE,
     ),
     "category_penalty": (word("auto"), number(0)),
-    "categorical_features": (Option("column names or positions", lambda value: isinstance(value, Iterable)), NONE),
+    "categorical_features": (
+        Option("column names or positions", lambda value: isinstance(value, Iterable)),
+        NONE,
+    ),
     "n_jobs": (Option("a whole number other than 0", lambda value: is_whole(value) and value != 0), NONE),
     "random_state": (
         Option("a whole number from 0 to 2**32 - 1", lambda value: is_whole(value) and 0 <= value < 2**32),
@@ -105,7 +110,11 @@ def read_directions(constraints: Any, schema: Schema) -> tuple[int, ...]:
         raise ValueError(f"monotonic_cst has {len(directions)} values, but X has {len(names)} columns.")
     for column, direction in zip(schema.columns, directions, strict=True):
         if not isinstance(direction, numbers.Real) or direction not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}.")
+            raise ValueError(
+                f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}."
+            )
         if direction and column.kind == "category":
-            raise ValueError(f"monotonic_cst can't apply to {quoted(column.name)}, whose levels have no order.")
+            raise ValueError(
+                f"monotonic_cst can't apply to {quoted(column.name)}, whose levels have no order."
+            )
     return tuple(map(int, directions)) if any(directions) else ()

@@ -25,7 +25,9 @@ def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...],
         raise ValueError("y is sparse. Pass y.toarray().")
     values = as_array(y)
     if values.ndim not in (1, 2) or len(values) != rows or values.size == 0:
-        raise ValueError(f"y must have a value for each of X's {rows:,} rows, but its shape is {values.shape}.")
+        raise ValueError(
+            f"y must have a value for each of X's {rows:,} rows, but its shape is {values.shape}."
+        )
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
     values = values.reshape(rows, -1)
@@ -49,7 +51,9 @@ def _names(y: Any, outputs: int) -> list[str | None]:
 
 def _refuse_gaps(gaps: int, called: str) -> None:
     if gaps:
-        raise ValueError(f"{called} is missing (NaN or None) in {counted(gaps, 'row')}. Drop those rows first.")
+        raise ValueError(
+            f"{called} is missing (NaN or None) in {counted(gaps, 'row')}. Drop those rows first."
+        )
 
 
 def _is_gap(value: Any) -> bool:
@@ -92,7 +96,9 @@ def _check_class_count(count: int, called: str) -> None:
 
 def _read_numbers(values: Array, called: str) -> Floats:
     if values.dtype.kind in "Mm":
-        raise ValueError(f"{called} holds dates or durations. Turn it into a number, such as a count of days.")
+        raise ValueError(
+            f"{called} holds dates or durations. Turn it into a number, such as a count of days."
+        )
     if values.dtype.kind == "O":
         _refuse_gaps(sum(map(_is_gap, values)), called)
     try:
@@ -104,7 +110,8 @@ def _read_numbers(values: Array, called: str) -> Floats:
         raise ValueError(f"{called} holds infinity, which has no mean or error. Drop those rows first.")
     if np.abs(result).max() > LARGEST_TARGET or 0 < np.ptp(result) < SMALLEST_SPREAD:
         raise ValueError(
-            f"{called} must be within ±{LARGEST_TARGET:g} and vary by at least {SMALLEST_SPREAD:g}. Rescale it."
+            f"{called} must be within ±{LARGEST_TARGET:g} and vary by at least "
+            f"{SMALLEST_SPREAD:g}. Rescale it."
         )
     return result
 
@@ -117,7 +124,9 @@ def read_weights(sample_weight: Any, rows: int, called: str = "sample_weight") -
     except (TypeError, ValueError) as error:
         raise ValueError(f"{called} must hold numbers ({error}).") from None
     if weights.shape not in ((), (rows,)):
-        raise ValueError(f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}.")
+        raise ValueError(
+            f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}."
+        )
     weights = np.broadcast_to(weights, rows)
     if unusable := int((~np.isfinite(weights)).sum()):
         raise ValueError(f"{called} is missing or infinite in {counted(unusable, 'row')}.")
@@ -131,7 +140,9 @@ def read_weights(sample_weight: Any, rows: int, called: str = "sample_weight") -
     return weights
 
 
-def weigh_classes(class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None) -> Floats:
+def weigh_classes(
+    class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None
+) -> Floats:
     """The rows' weights times their classes'."""
     result = np.ones(len(codes)) if weights is None else weights.copy()
     counted_rows = result > 0

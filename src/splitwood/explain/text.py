@@ -39,7 +39,9 @@ def export_text(
     for output in range(len(fitted.targets)):
         columns += _prediction_columns(fitted, output, shown)
     leaves = _count_leaves(tree)
-    marks = ["" if unfolded[n] else "*" if leaves[n] == 1 else f"+ {counted(leaves[n], 'leaf')}" for n in nodes]
+    marks = [
+        "" if unfolded[n] else "*" if leaves[n] == 1 else f"+ {counted(leaves[n], 'leaf')}" for n in nodes
+    ]
     return "\n".join([*side_by_side(*columns, ["", *marks]), "", *_notes(fitted)]) + "\n"
 
 

@@ -56,7 +56,7 @@ def _grow_depths(
             fields = Splits(**fields).fields_keeping(enough)
         splits = Splits(**fields)
 
-        summary = {
+        summary: dict[str, Array] = {
             "n_node_samples": node_rows,
             "weighted_n_node_samples": weights,
             "impurity": losses / weights,

@@ -13,6 +13,7 @@ from splitwood.table.schema import Schema
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
+_ROWS_PER_COPY = 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +30,12 @@ class TrainingSet:
 
     @staticmethod
     def create(
-        schema: Schema, columns: list[Array], targets: Floats, classes: int, weights: Floats | None, threads: int
+        schema: Schema,
+        columns: list[Array],
+        targets: Floats,
+        classes: int,
+        weights: Floats | None,
+        threads: int,
     ) -> "TrainingSet":
         if weights is None or (weights == 1).all():
             return TrainingSet(schema, columns, targets, classes, None, threads)
@@ -51,7 +57,9 @@ class TrainingSet:
     def _sorted(self) -> _core.SortedTable:
         return _core.SortedTable(self.columns, self.schema.kinds, self.threads)
 
-    def frontier(self, rows: Integers, criterion: str, rules: _core.SearchRules, last: bool) -> _core.Frontier:
+    def frontier(
+        self, rows: Integers, criterion: str, rules: _core.SearchRules, last: bool
+    ) -> _core.Frontier:
         """The root of a new tree. The `last` one takes over the sorted table's memory."""
         table = self._sorted
         take = last or len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
@@ -63,5 +71,8 @@ class TrainingSet:
 
     def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
         walker = _core.Walker(tree, tree.default_branch, self.schema.kinds)
-        columns = [self.columns[feature][rows] for feature in walker.features]
-        return walker.find_leaves(columns, len(rows), self.threads)
+        leaves = []
+        for part in np.array_split(rows, len(rows) // _ROWS_PER_COPY + 1):
+            columns = [self.columns[feature][part] for feature in walker.features]
+            leaves.append(walker.find_leaves(columns, len(part), self.threads))
+        return np.concatenate(leaves)

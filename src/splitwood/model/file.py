@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import struct
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -86,32 +87,32 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _describe(model: Model) -> dict[str, Any]:
-    columns = [
-        {"name": column.name, "kind": column.kind, "levels": column.levels, "level_type": column.level_type}
-        for column in model.schema.columns
-    ]
     return {
         "method": model.method,
         "criterion": model.criterion,
         "named": model.schema.named,
-        "columns": columns,
+        "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
     }
 
 
 def _describe_target(target: Target) -> dict[str, Any]:
     if target.classes is None:
-        return {"name": target.name}
+        return {"name": target.name, "notation": target.notation}
     held = "str" if target.classes.dtype.kind == "U" else target.classes.dtype.name
-    return {"name": target.name, "classes": target.classes.tolist(), "class_type": held}
+    return {
+        "name": target.name,
+        "notation": target.notation,
+        "classes": target.classes.tolist(),
+        "class_type": held,
+    }
 
 
 def _assemble(header: dict[str, Any], data: memoryview) -> Model:
-    columns = tuple(
-        Column(column["name"], column["kind"], tuple(column["levels"]), column["level_type"])
-        for column in header["columns"]
+    columns = tuple(map(_read_column, header["columns"]))
+    targets = tuple(
+        Target(target["name"], _read_classes(target), target["notation"]) for target in header["targets"]
     )
-    targets = tuple(Target(target["name"], _read_classes(target)) for target in header["targets"])
     arrays, offset = {}, 0
     for name, stored_as in _ARRAYS.items():
         size = header["sizes"][name]
@@ -123,7 +124,16 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
     shape = len(arrays["child_count"]), len(targets), width
     arrays["observed"] = arrays["observed"].reshape(shape)
     arrays["value"] = arrays["value"].reshape(shape) if arrays["value"].size else arrays["observed"]
-    return Model(header["method"], header["criterion"], Schema(columns, header["named"]), targets, Tree(**arrays))
+    return Model(
+        header["method"], header["criterion"], Schema(columns, header["named"]), targets, Tree(**arrays)
+    )
+
+
+def _read_column(fields: dict[str, Any]) -> Column:
+    aliases = tuple((text, level) for text, level in fields["aliases"])
+    return Column(
+        **fields | {"levels": tuple(fields["levels"]), "gaps": tuple(fields["gaps"]), "aliases": aliases}
+    )
 
 
 def _read_classes(target: dict[str, Any]) -> Array | None:
@@ -131,5 +141,8 @@ def _read_classes(target: dict[str, Any]) -> Array | None:
         return None
     labels, held = target["classes"], target["class_type"]
     expected = str if held in ("str", "object") else (int, float)
-    require(held in _CLASS_TYPES and all(isinstance(label, expected) for label in labels), "a class's type is wrong")
+    require(
+        held in _CLASS_TYPES and all(isinstance(label, expected) for label in labels),
+        "a class's type is wrong",
+    )
     return np.array(labels, dtype=held)

@@ -24,6 +24,7 @@ class Target:
 
     name: str | None = None
     classes: Array | None = None  # sorted; None for a number
+    notation: str | None = None  # the decimal mark in the training file
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,7 +80,9 @@ class Model:
 
     @cached_property
     def node_predictions(self) -> Array:
-        """What each node predicts, with a column per target if there are several. Ties go to the first class."""
+        """What each node predicts, with a column per target if there are several. Ties go to
+        the first class.
+        """
         value = self.tree_.value
         columns = [
             value[:, output, 0] if target.classes is None else target.classes[value[:, output].argmax(axis=1)]

@@ -75,7 +75,9 @@ class Tree(Splits):
 
     @cached_property
     def default_branch(self) -> Integers:
-        """Where a gap or a level goes that no training row brought here: the heaviest branch, or the first."""
+        """Where a gap or a level goes that no training row brought here: the heaviest branch,
+        or the first.
+        """
         branches = np.zeros(self.node_count, dtype=np.int32)
         if self.node_count > 1:
             splits = ~self.is_leaf

@@ -7,7 +7,10 @@ import numpy as np
 from splitwood.model.fitted import Model
 from splitwood.model.splits import NO_FEATURE, NOT_SEEN
 from splitwood.model.tree import Tree
+from splitwood.table.dates import ORDERS
 from splitwood.table.schema import Kind, LevelType, Schema
+
+_NOTATIONS = (None, ".", ",", *ORDERS)
 
 
 def require(condition: Any, fault: str) -> None:
@@ -35,6 +38,12 @@ def _check_schema(schema: Schema) -> None:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.level_type in get_args(LevelType), "a column's level type is unknown")
         require(_are_distinct_texts(column.levels), "a column's levels aren't distinct texts")
+        spellings = [*column.gaps, *(text for pair in column.aliases for text in pair)]
+        require(all(isinstance(text, str) for text in spellings), "a column's spellings aren't texts")
+        require(
+            column.notation in _NOTATIONS and isinstance(column.keep_case, bool),
+            "a column's notation is unknown",
+        )
 
 
 def _check_shape(tree: Tree) -> None:
@@ -54,7 +63,9 @@ def _check_splits(tree: Tree, schema: Schema) -> None:
     is_leaf, feature = tree.is_leaf, tree.feature
     exists = (feature >= 0) & (feature < len(schema.columns))
     require(np.where(is_leaf, feature == NO_FEATURE, exists), "a split's column doesn't exist")
-    require((tree.gap_branch >= NOT_SEEN) & (tree.gap_branch < tree.child_count), "a gap's branch doesn't exist")
+    require(
+        (tree.gap_branch >= NOT_SEEN) & (tree.gap_branch < tree.child_count), "a gap's branch doesn't exist"
+    )
 
     kinds = np.array([column.kind for column in schema.columns]).take(feature, mode="clip")
     sizes = np.array([len(column.levels) for column in schema.columns]).take(feature, mode="clip")
@@ -80,10 +91,14 @@ def _check_values(model: Model) -> None:
     require((tree.n_node_samples > 0) & (tree.weighted_n_node_samples > 0), "a node has no rows")
     for output, target in enumerate(model.targets):
         require(target.name is None or isinstance(target.name, str), "a target's name isn't text")
+        require(target.notation in _NOTATIONS, "a target's notation is unknown")
         require((target.classes is not None) == model.is_classifier, "its targets mix classes and numbers")
         if target.classes is None:
             continue
-        require(target.classes.ndim == 1 and np.all(target.classes[:-1] < target.classes[1:]), "its classes aren't in order")
+        require(
+            target.classes.ndim == 1 and np.all(target.classes[:-1] < target.classes[1:]),
+            "its classes aren't in order",
+        )
         for shares in tree.observed[:, output], tree.value[:, output]:
             require((shares >= 0) & (shares <= 1), "a class's share isn't between 0 and 1")
             require(not shares[:, len(target.classes) :].any(), "a share belongs to no class")

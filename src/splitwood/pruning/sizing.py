@@ -68,7 +68,9 @@ def _score_fold(
     held_out = leaves, blocks[test], data.targets[test], None if data.weights is None else data.weights[test]
     absolute = recipe.criterion == "absolute_error"
     for values, table in zip(shrunk_values(tree, STRENGTHS), changes, strict=True):
-        _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, data.classes, absolute, table)
+        _core.add_path_losses(
+            tree.parent, first_step, values.ravel(), *held_out, data.classes, absolute, table
+        )
 
 
 def choose(losses: Floats) -> tuple[int, int]:

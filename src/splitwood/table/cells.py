@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitwood.arrays import Array, Floats, Integers
-from splitwood.table.schema import Kind
+from splitwood.arrays import Array, Integers
+from splitwood.table.dates import parse_dates, seconds
+from splitwood.table.notation import Parsed
+from splitwood.table.numbers import parse_numbers
+from splitwood.table.schema import Column, Kind
 from splitwood.table.source import Cells
 from splitwood.wording import quoted
 
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-
 
 def is_text(cells: Cells) -> bool:
-    return isinstance(cells, pa.Array) and cells.type in (pa.string(), pa.large_string(), pa.string_view())
+    return not isinstance(cells, np.ndarray) and cells.type in (pa.string(), pa.large_string())
 
 
 def natural_kind(cells: Cells, name: str) -> Kind:
@@ -43,53 +44,40 @@ def read_levels(cells: Cells) -> tuple[Integers, list[Any]]:
     return cells.indices.cast(pa.int64()).fill_null(-1).to_numpy(), cells.dictionary.to_pylist()
 
 
-def read_numbers(cells: Cells, name: str, kind: Kind = "number") -> Array:
+def parse_text(text: Cells, column: Column) -> Parsed:
+    if column.kind == "date":
+        return parse_dates(text, column.gaps, year_first=column.notation == "ymd")
+    return parse_numbers(text, column.gaps)
+
+
+def read_numbers(cells: Cells, column: Column) -> Array:
     """float32 if that holds the cells' type exactly, else float64. Dates and times become seconds."""
     if isinstance(cells, pa.Array):
-        cells = _arrow_numbers(cells, name, kind)
-    elif kind == "date" and not np.isnan(cells).all():
-        raise ValueError(f"Column {quoted(name)} held dates in training, but now holds numbers.")
+        cells = _arrow_numbers(cells, column)
+    elif column.kind == "date" and not np.isnan(cells).all():
+        raise ValueError(f"Column {quoted(column.name)} must hold dates, but holds numbers.")
     precision = np.float32 if np.can_cast(cells.dtype, np.float32) else np.float64
     numbers = cells.astype(precision, copy=False)
     return numbers if numbers.flags.aligned else numbers.copy()
 
 
-def _arrow_numbers(cells: Cells, name: str, kind: Kind) -> Array:
+def _arrow_numbers(cells: Cells, column: Column) -> Array:
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
     if cells.null_count == len(cells):
         return np.full(len(cells), np.nan)
     if is_text(cells):
-        cells = _parse(cells.cast(pa.large_string()), name, kind)
-    if (natural_kind(cells, name) == "date") != (kind == "date"):
+        parsed = parse_text(cells, column)
+        parsed.refuse_strays(column.name)
+        return parsed.settle(column.name, [column.notation, "."])[0]
+    if (natural_kind(cells, column.name) == "date") != (column.kind == "date"):
         if pa.types.is_floating(cells.type) and pc.all(pc.is_nan(cells)).as_py():
             return np.full(len(cells), np.nan)
-        raise ValueError(f"Column {quoted(name)} must hold {kind}s, but holds {cells.type}.")
+        raise ValueError(f"Column {quoted(column.name)} must hold {column.kind}s, but holds {cells.type}.")
     if pa.types.is_temporal(cells.type):
-        return _seconds(cells)
+        return seconds(cells)
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # Arrow's direct cast can miss the nearest double
     if not pa.types.is_floating(cells.type):
         cells = cells.cast(pa.float64(), safe=False)
     return cells.to_numpy(zero_copy_only=False)
-
-
-def _parse(text: Cells, name: str, kind: Kind) -> Cells:
-    text = pc.utf8_trim_whitespace(text)
-    try:
-        return pc.if_else(pc.equal(text, ""), None, text).cast(
-            pa.timestamp("us") if kind == "date" else pa.float64()
-        )
-    except pa.ArrowInvalid as error:
-        raise ValueError(f"Column {quoted(name)} must hold {kind}s, but holds text. {error}") from None
-
-
-def _seconds(cells: Cells) -> Floats:
-    if pa.types.is_date(cells.type):
-        cells = cells.cast(pa.timestamp("s"), safe=False)
-    elif pa.types.is_time(cells.type):
-        cells = cells.cast(pa.time64("ns"))
-    per_second = _TICKS_PER_SECOND[cells.type.unit]
-    # Whole seconds and the rest apart, so that one moment gives one number in any unit.
-    whole, rest = np.divmod(cells.cast(pa.int64()).fill_null(0).to_numpy(), per_second)
-    return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole + rest / per_second)

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.table.cells import natural_kind, read_levels, read_numbers
+from splitwood.table.cells import is_text, natural_kind, read_levels, read_numbers
 from splitwood.table.levels import level_text, level_type, look_up
+from splitwood.table.numbers import has_leading_zeros, parse_numbers
 from splitwood.table.schema import Column, Kind, Schema
 from splitwood.table.source import Cells, Source
 from splitwood.wording import listed, quoted, suggestion
 
 _EXACT_IN_FLOAT32 = 2**24
+_ROWS_PER_BLOCK = 8192
 
 
 def learn_schema(source: Source, categorical: Any = None) -> tuple[Schema, list[Array]]:
@@ -42,6 +44,7 @@ def learn_schema(source: Source, categorical: Any = None) -> tuple[Schema, list[
         column, values = _learn_column(cells, name, kind)
         columns.append(column)
         encoded.append(values)
+    _refuse_infinity(names, encoded, source.rows)
     return Schema(tuple(columns), named=source.labels is not None), encoded
 
 
@@ -54,7 +57,7 @@ def encode(schema: Schema, source: Source, features: Sequence[int]) -> list[Arra
         if column.has_levels:
             encoded.append(_encode_levels(column, *read_levels(cells)))
         else:
-            encoded.append(read_numbers(cells, column.name, column.kind))
+            encoded.append(read_numbers(cells, column))
     return encoded
 
 
@@ -62,7 +65,9 @@ def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
     """The position of the column that a parameter gives by name or by position."""
     if isinstance(key, str):
         if key not in names:
-            raise ValueError(f"{parameter} names {quoted(key)}, which isn't a column. {suggestion(key, names)}")
+            raise ValueError(
+                f"{parameter} names {quoted(key)}, which isn't a column. {suggestion(key, names)}"
+            )
         return names.index(key)
     if not isinstance(key, numbers.Integral) or not -len(names) <= int(key) < len(names):
         raise ValueError(f"{parameter} has {key!r}, but takes column names or positions below {len(names)}.")
@@ -73,23 +78,30 @@ def _chosen_positions(chosen: Any, names: list[str]) -> set[int]:
     keys = [] if chosen is None else [chosen] if isinstance(chosen, str) else list(chosen)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         if len(keys) != len(names):
-            raise ValueError(f"categorical_features is a mask of {len(keys)}, but X has {len(names)} columns.")
+            raise ValueError(
+                f"categorical_features is a mask of {len(keys)}, but X has {len(names)} columns."
+            )
         return set(np.flatnonzero(keys).tolist())
     return {find_column(key, names, "categorical_features") for key in keys}
 
 
 def _spells_numbers(cells: Cells) -> bool:
-    try:
-        read_numbers(cells, "")
-    except ValueError:
-        return False
-    return True
+    return is_text(cells) and not parse_numbers(cells).strays.any() and not has_leading_zeros(cells)
+
+
+def _refuse_infinity(names: list[str], columns: list[Array], rows: int) -> None:
+    # A few rows of every column at a time, which passes over a row-major table once.
+    for start in range(0, rows, _ROWS_PER_BLOCK):
+        for name, values in zip(names, columns, strict=True):
+            if np.isinf(values[start : start + _ROWS_PER_BLOCK]).any():
+                raise ValueError(
+                    f"Column {quoted(name)} holds infinity. Replace it with a gap or a finite number."
+                )
 
 
 def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
     if kind in ("number", "date"):
-        values = read_numbers(cells, name, kind)
-        return Column(name, kind), values
+        return Column(name, kind), read_numbers(cells, Column(name, kind))
     places, distinct = read_levels(cells)
     if kind == "ordered":
         kept = distinct
@@ -119,7 +131,10 @@ def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[
                 f"{len(schema.columns)} features as input."
             )
         return features
-    positions = {name: position for position, name in enumerate(names)}
+    # A model fitted from a file knows its header without stray spaces.
+    positions = {name.strip(): at for at, name in enumerate(names)} | {
+        name: at for at, name in enumerate(names)
+    }
     wanted = [schema.columns[feature].name for feature in features]
     if missing := [name for name in wanted if name not in positions]:
         spare = set(names) - set(schema.names)

@@ -10,6 +10,7 @@ import numpy as np
 
 from splitwood.arrays import Floats
 from splitwood.table.schema import Column, LevelType
+from splitwood.wording import quoted
 
 NEW_LEVEL = -1
 
@@ -44,12 +45,25 @@ def look_up(column: Column, values: Sequence[Any]) -> Floats:
     codes = column.codes
     found = [np.nan if text is None else codes.get(text, NEW_LEVEL) for text in map(level_text, values)]
     result = np.array(found, dtype=float)
-    for place in np.flatnonzero(result == NEW_LEVEL):
+    for place in np.flatnonzero(result == NEW_LEVEL).tolist():
         result[place] = _look_up_other_spelling(column, values[place])
+    if column.level_type == "text" and (result == NEW_LEVEL).any():
+        _refuse_lost_zeros(column, [values[place] for place in np.flatnonzero(result == NEW_LEVEL).tolist()])
     return result
 
 
-def _look_up_other_spelling(column: Column, value: Any) -> int:
+def _refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
+    """2134 where the model knows 02134 is a spoilt code, not a new one."""
+    for text in map(level_text, new_values):
+        if text and (code := column.padded_codes.get(text)):
+            raise ValueError(
+                f"Column {quoted(column.name)} holds codes with leading zeros, "
+                f"such as {quoted(code)}, but is now "
+                f"given the number {text}. Read or save the column as text."
+            )
+
+
+def _look_up_other_spelling(column: Column, value: Any) -> float:
     """A file or another kind of frame may hold the same level as another type."""
     text = str(level_text(value))
     spellings: list[str | None] = []
@@ -59,7 +73,7 @@ def _look_up_other_spelling(column: Column, value: Any) -> int:
         spellings = [text.lower(), text.upper(), str(int(value))]
     elif column.level_type == "number":
         try:
-            spellings = [level_text(decimal.Decimal(text))]
-        except (ArithmeticError, ValueError):
+            spellings = [level_text(int(text) if text.isdecimal() else float(text))]
+        except ValueError:
             return NEW_LEVEL
     return next((column.codes[spelling] for spelling in spellings if spelling in column.codes), NEW_LEVEL)

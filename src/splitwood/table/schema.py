@@ -1,5 +1,6 @@
 """What a model remembers of its table."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -17,14 +18,32 @@ class Column:
     # As `levels.level_text` spells them. A level's code is its place here.
     levels: tuple[str, ...] = ()
     level_type: LevelType = "text"
+    # How the training file wrote the column. None of these is set for a frame.
+    aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
+    keep_case: bool = False  # whether a new spelling in another letter case is a new level
+    notation: str | None = None  # the decimal mark, or the order of a date's parts
+    gaps: tuple[str, ...] = ()  # more words for a gap among numbers or dates
 
     @property
     def has_levels(self) -> bool:
         return self.kind in ("ordered", "category")
 
     @cached_property
-    def codes(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+    def codes(self) -> dict[str, float]:
+        """Each known spelling's code, or NaN for one that means a gap."""
+        codes: dict[str, float] = {level: code for code, level in enumerate(self.levels)}
+        return {
+            text: codes[level] if level else math.nan
+            for text, level in self.aliases
+            if level in codes or not level
+        } | codes
+
+    @cached_property
+    def padded_codes(self) -> dict[str, str]:
+        """The levels such as 007, by the number that a spreadsheet would make of them."""
+        return {
+            level.lstrip("0") or "0": level for level in self.levels if level[:1] == "0" and level.isdecimal()
+        }
 
 
 @dataclass(frozen=True)
@@ -42,7 +61,9 @@ class Schema:
         return [_core.Kind[column.kind] for column in self.columns]
 
     def with_levels_of(self, features: set[int]) -> "Schema":
-        """Forget the other columns' levels, so that a model doesn't carry names and ids that it never uses."""
+        """Forget the other columns' levels, so that a model doesn't carry names and ids that
+        it never uses.
+        """
         columns = (
             column if feature in features else replace(column, levels=())
             for feature, column in enumerate(self.columns)

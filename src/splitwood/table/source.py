@@ -117,8 +117,10 @@ def cells_of(values: Any) -> Cells:
     if isinstance(values, pa.ChunkedArray):
         if pa.types.is_string(values.type):
             values = values.cast(pa.large_string())  # a plain string array ends at 2 GB
-        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-    return values if isinstance(values, pa.Array) else _pandas_cells(values)
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if not isinstance(values, pa.Array):
+        return _pandas_cells(values)
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
 
 
 def _numpy_cells(values: Array) -> Cells:

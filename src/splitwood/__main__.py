@@ -1,0 +1,3 @@
+from splitwood.cli import main
+
+main()

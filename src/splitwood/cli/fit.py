@@ -1,0 +1,176 @@
+"""`splitwood fit`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from splitwood import progress
+from splitwood.arrays import Integers
+from splitwood.cli.dataset import Dataset, Roles, load_dataset
+from splitwood.cli.paths import check_output
+from splitwood.cli.scores import Scores, score_classes, score_lines, score_numbers
+from splitwood.cli.settings import make_estimator, parse_settings
+from splitwood.cli.show import importances, model_lines
+from splitwood.cli.terminal import progress_bar, remark
+from splitwood.estimators.folds import shuffled_folds
+from splitwood.explain.layout import left, side_by_side
+from splitwood.explain.text import export_text
+from splitwood.files.grid import is_blank
+from splitwood.files.reading import Reading
+from splitwood.model.file import save
+from splitwood.model.fitted import Model
+from splitwood.wording import counted, listed, printable
+
+_FOLDS = 5
+# Past this, one fold of held-out rows gives a steady enough score.
+_MOST_ROWS_FOR_ALL_FOLDS = 50_000
+_LEAVES_SHOWN = 20
+_MOST_COLUMNS_ONE_BY_ONE = 40
+
+Folds = Sequence[tuple[Integers, Integers]]
+
+
+def run(
+    path: str,
+    reading: Reading,
+    roles: Roles,
+    method: str,
+    settings: Sequence[str],
+    output: str | None,
+    as_json: bool,
+) -> None:
+    values = parse_settings(settings, method)
+    check_output(output, path)
+    with progress_bar("Reading"):
+        data = load_dataset(path, reading, roles)
+    estimator = make_estimator(method, data.task, values, data.categorical)
+    folds = _scoring_folds(data)
+    with progress_bar("Growing"):
+        with progress.step(0, len(folds) + 1):
+            model = _remember_file(estimator.fit(data.table, data.y, data.weights).model_, data)
+        scores = _score_held_out(estimator, data, folds)
+    if output is not None:
+        save(model, output)
+    print(
+        json.dumps(_summary(model, data, scores), indent=2)
+        if as_json
+        else "\n".join(_report(model, data, scores))
+    )
+    if model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values:
+        remark(
+            "No split did better than guessing on held-out rows. --set prune=None grows the tree regardless."
+        )
+    trained_on = f"trained on all {counted(len(data.y), 'row')}"
+    remark(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
+
+
+def _remember_file(model: Model, data: Dataset) -> Model:
+    """Store how the file spelled things, so that later tables are read the same way."""
+    columns = []
+    for column in model.schema.columns:
+        read = data.features[column.name].column
+        aliases = read.aliases if column.levels else ()
+        columns.append(
+            replace(column, aliases=aliases, notation=read.notation, gaps=read.gaps, keep_case=read.keep_case)
+        )
+    target = replace(model.targets[0], name=data.target.name, notation=data.target.notation)
+    return replace(model, schema=replace(model.schema, columns=tuple(columns)), targets=(target,))
+
+
+def _scoring_folds(data: Dataset) -> Folds:
+    rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
+    labels = np.unique(data.y[rows], return_inverse=True)[1] if data.task == "classification" else None
+    folds = islice(
+        shuffled_folds(len(rows), _FOLDS, 0, labels), _FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
+    )
+    return [(rows[train], rows[test]) for train, test in folds]
+
+
+def _score_held_out(estimator: Any, data: Dataset, folds: Folds) -> Scores | None:
+    """Each fold repeats the whole fit, sizing included, so that no choice has seen the rows that score it."""
+    if not folds:
+        return None
+    table, guesses = data.table, []
+    for index, (train, test) in enumerate(folds, 1):
+        with progress.step(index, len(folds) + 1):
+            weights = None if data.weights is None else data.weights[train]
+            guesses.append(
+                clone(estimator).fit(table.take(train), data.y[train], weights).predict(table.take(test))
+            )
+    rows, guess = np.concatenate([test for _, test in folds]), np.concatenate(guesses)
+    truth, weights = data.y[rows], None if data.weights is None else data.weights[rows]
+    how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
+    if data.task == "regression":
+        scores = score_numbers(truth, guess, weights)
+    else:
+        classes = estimator.classes_
+        scores = score_classes(
+            classes.searchsorted(truth), classes.searchsorted(guess), classes.tolist(), weights
+        )
+    return {"method": how, "rows": len(rows), "weighted": weights is not None} | scores
+
+
+def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:
+    kinds = {column.name: column for column in model.schema.columns}
+    described = []
+    for name in data.order:
+        if name in data.unused:
+            described.append({"name": name, "kind": "unused", "reason": data.unused[name]})
+            continue
+        cells, blank = data.features[name].cells, is_blank(data.features[name].cells)
+        levels = {"levels": len(cells.filter(~blank).unique())} if kinds[name].has_levels else {}
+        described.append({"name": name, "kind": kinds[name].kind, "gaps": int(blank.sum())} | levels)
+    return described
+
+
+def _summary(model: Model, data: Dataset, scores: Scores | None) -> dict[str, Any]:
+    return {
+        "model": model.method,
+        "task": data.task,
+        "target": data.target.name,
+        "rows": len(data.y),
+        "columns": _describe_columns(model, data),
+        "leaves": model.get_n_leaves(),
+        "depth": model.get_depth(),
+        "tree": export_text(model, max_leaves=_LEAVES_SHOWN),
+        "importances": importances(model),
+        "scores": scores,
+    }
+
+
+def _report(model: Model, data: Dataset, scores: Scores | None) -> list[str]:
+    classes = f" ({counted(len(model.classes_), 'class')})" if model.is_classifier else ""
+    lines = [f"Task: {data.task} of {printable(data.target.name)}{classes}, {data.task_reason}", ""]
+    lines += [
+        f"Columns, over {counted(len(data.y), 'row')}",
+        *_column_lines(_describe_columns(model, data)),
+        "",
+    ]
+    lines += [*model_lines(model, _LEAVES_SHOWN, "`splitwood show` has more"), ""]
+    if scores is None:
+        return [*lines, "No scores: one row leaves none to hold out."]
+    title = "Weighted scores" if scores["weighted"] else "Scores"
+    return [
+        *lines,
+        f"{title} on {counted(scores['rows'], 'row')} not trained on ({scores['method']})",
+        *score_lines(scores),
+    ]
+
+
+def _column_lines(columns: list[dict[str, Any]]) -> list[str]:
+    if len(columns) > _MOST_COLUMNS_ONE_BY_ONE:
+        groups: dict[str, list[str]] = {}
+        for column in columns:
+            groups.setdefault(column.get("reason", column["kind"]), []).append(printable(column["name"]))
+        return side_by_side(left(list(groups)), [listed(names, 12) for names in groups.values()])
+
+    def details(column: dict[str, Any]) -> str:
+        counts = [counted(column[f"{noun}s"], noun) for noun in ("level", "gap") if column.get(f"{noun}s")]
+        return ", ".join([column.get("reason", column["kind"]), *counts])
+
+    return side_by_side(left([printable(column["name"]) for column in columns]), [*map(details, columns)])

@@ -1,0 +1,23 @@
+"""Checks where output will go before any work is done."""
+
+import os
+import sys
+from pathlib import Path
+
+from splitwood.files.formats import STANDARD_INPUT
+
+
+def check_output(output: str | None, *inputs: str) -> None:
+    if output is None:
+        return
+    path = Path(output)
+    if path.is_dir():
+        raise ValueError(f"{output} is a folder. Give -o a file's name.")
+    if not path.resolve().parent.is_dir() and not path.exists():
+        raise ValueError(f"There is no folder {path.parent} to write {path.name} in.")
+    for source in inputs if path.is_file() else ():
+        read = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else Path(source).stat()
+        if os.path.samestat(read, path.stat()):
+            raise ValueError(
+                f"{output} is an input of this command, and won't be overwritten. Give -o another name."
+            )

@@ -1,0 +1,105 @@
+"""`splitwood predict`. It must not import scikit-learn, which would take longer than all the rest."""
+
+import gzip
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, BinaryIO, cast
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from splitwood.cli.paths import check_output
+from splitwood.cli.terminal import progress_bar
+from splitwood.files.conforming import as_table, conform_columns
+from splitwood.files.formats import read_grid
+from splitwood.files.grid import Grid
+from splitwood.files.reading import Reading
+from splitwood.files.writing import write_csv, write_parquet
+from splitwood.model.file import load
+from splitwood.model.fitted import Model
+from splitwood.output import atomic_file
+from splitwood.table.cells import is_text
+from splitwood.wording import quoted
+
+_UNWRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".tsv")
+
+
+def run(model_path: str, path: str, reading: Reading, carried: Sequence[str], output: str | None) -> None:
+    output = None if output == "-" else output
+    check_output(output, model_path, path)
+    if output is not None and output.lower().endswith(_UNWRITTEN):
+        raise ValueError(f"Predictions are written as CSV or Parquet, so {output} would be misnamed.")
+    model = load(model_path)
+    with progress_bar("Predicting"):
+        grid = read_grid(path, replace(reading, expected=[*model.schema.names, *carried]))
+        columns = {name: grid[name] for name in (grid.require(name, "for --with") for name in carried)}
+        predictions = _predictions(*features_for(model, grid, reading))
+    if clash := set(columns) & set(predictions):
+        raise ValueError(
+            f"--with {quoted(min(clash))} would clash with the output's own column of that name."
+        )
+
+    if output is None:
+        write_csv(pa.table(columns | predictions), sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        return
+    with progress_bar("Writing"), atomic_file(output) as stream:
+        if output.lower().endswith((".parquet", ".pq")):
+            write_parquet(
+                pa.table({name: _typed_if_lossless(cells) for name, cells in columns.items()} | predictions),
+                stream,
+            )
+        elif output.lower().endswith(".gz"):
+            with gzip.open(stream, "wb") as packed:
+                write_csv(pa.table(columns | predictions), cast(BinaryIO, packed))
+        else:
+            write_csv(pa.table(columns | predictions), stream)
+
+
+def features_for(
+    model: Model, grid: Grid, reading: Reading, besides: Sequence[str] = ()
+) -> tuple[Model, Any]:
+    """The model, matching by name, and a table of the columns that it tests."""
+    if not model.schema.named:
+        names = [name for name in grid.names if name not in besides]
+        if len(names) != model.n_features_in_:
+            raise ValueError(
+                f"The model was fitted on {model.n_features_in_} columns without names, "
+                "so it reads by position, "
+                f"but {grid.origin} has {len(names)}."
+            )
+        columns = tuple(
+            replace(column, name=name) for column, name in zip(model.schema.columns, names, strict=True)
+        )
+        model = replace(model, schema=replace(model.schema, columns=columns, named=True))
+    needed = [model.schema.columns[feature] for feature in model.used_features]
+    return model, as_table(conform_columns(grid, needed, reading, "which the model needs"), grid.rows)
+
+
+def _predictions(model: Model, table: Any) -> dict[str, Any]:
+    leaves = model.apply(table)
+    columns = {}
+    for output, target in enumerate(model.targets):
+        suffix = "" if len(model.targets) == 1 else f"_{target.name or output}"
+        values = model.tree_.value[leaves, output]
+        if target.classes is None:
+            columns[f"prediction{suffix}"] = pa.array(values[:, 0])
+            continue
+        labels = target.classes.tolist()
+        columns[f"prediction{suffix}"] = pa.array(labels).take(values.argmax(axis=1))
+        for code, label in enumerate(labels):
+            columns[f"probability{suffix}_{label}"] = pa.array(values[:, code])
+    return columns
+
+
+def _typed_if_lossless(cells: Any) -> Any:
+    """An id such as 17 becomes a number in Parquet; 007 stays text."""
+    for number in (pa.int64(), pa.float64()) if is_text(cells) else ():
+        try:
+            numbers = cells.cast(number)
+        except pa.ArrowInvalid:
+            continue
+        if pc.all(pc.equal(numbers.cast(cells.type), cells)).as_py():
+            return numbers
+    return cells

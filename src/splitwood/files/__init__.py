@@ -1,0 +1,1 @@
+"""Tables as people save them: any format to a grid of cells, and those to typed columns."""

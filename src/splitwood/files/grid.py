@@ -1,0 +1,202 @@
+"""A file's cells under their column names, before they are typed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from splitwood.arrays import Integers, Mask
+from splitwood.files.reading import LONGEST_CELL, MOST_COLUMNS, Reading
+from splitwood.table.cells import is_text
+from splitwood.table.notation import CellError
+from splitwood.wording import counted, quoted, suggestion
+
+HEADER_SEARCH_ROWS = 100
+_CELLS_PER_BATCH = 500_000
+
+Row = tuple[int, Sequence[str]]  # its line, and its cells
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without its letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "", name.casefold())
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    origin: str  # the file, as messages name it
+    names: list[str]
+    columns: list[Any]  # Arrow arrays: text with null for an empty cell, or Parquet's own types
+    lines: Integers  # where each row starts in the file
+    line_word: str = "line"
+    unnamed: frozenset[str] = frozenset()  # the names that stand in for an empty header cell
+    separator: str | None = None
+
+    @property
+    def rows(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._by_name[name]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Any]:
+        return dict(zip(self.names, self.columns, strict=True))
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(name_key(name), []).append(name)
+        return names
+
+    def find(self, name: str) -> str | None:
+        """The file's spelling of a name."""
+        if name in self._by_name:
+            return name
+        alike = self._by_key.get(name_key(name), [])
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: str, purpose: str) -> str:
+        if (found := self.find(name)) is None:
+            raise ValueError(
+                f"{self.origin} has no column {quoted(name)} {purpose}. {suggestion(name, self.names)}"
+            )
+        return found
+
+    def keeping(self, rows: Mask) -> "Grid":
+        if rows.all():
+            return self
+        return replace(self, columns=[column.filter(rows) for column in self.columns], lines=self.lines[rows])
+
+    def place(self, row: int) -> str:
+        return f"{self.origin}, {self.line_word} {self.lines[row]}"
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        """Give a fault in a cell its place in the file."""
+        try:
+            yield
+        except CellError as error:
+            raise ValueError(f"{self.place(error.row)}: {error.fault}") from None
+
+
+def make_grid(
+    origin: str, header: Sequence[str], columns: Sequence[Any], lines: Integers, line_word: str
+) -> Grid:
+    """Tidy the names, and leave out nameless empty columns."""
+    check_width(origin, len(header))
+    kept = [
+        (at, name.strip())
+        for at, name in enumerate(header)
+        if name.strip() or not is_blank(columns[at]).all()
+    ]
+    names = [name or f"column {at + 1}" for at, name in kept]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        places = [str(at + 1) for (at, _), name in zip(kept, names, strict=True) if name == repeated[0]]
+        raise ValueError(
+            f"{origin}: the header names columns {' and '.join(places[:2])} both {quoted(repeated[0])}. "
+            "Rename one, or add a header if the first line is data."
+        )
+    unnamed = frozenset(name for name, (_, given) in zip(names, kept, strict=True) if not given)
+    grid = Grid(origin, names, [columns[at] for at, _ in kept], lines, line_word, unnamed)
+    for name, column in zip(grid.names, grid.columns, strict=True):
+        if is_text(column) and column.nbytes > LONGEST_CELL:
+            row = pc.index(pc.greater(pc.binary_length(column), LONGEST_CELL), True).as_py()
+            if row >= 0:
+                raise ValueError(f"{grid.place(row)}: {long_cell_fault(f'the cell in {quoted(name)}')}")
+    return grid
+
+
+def long_cell_fault(cell: str) -> str:
+    return f"{cell} is past the limit of {LONGEST_CELL:,} bytes."
+
+
+def check_width(origin: str, columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise ValueError(f"{origin} has {columns:,} columns, past the limit of {MOST_COLUMNS:,}.")
+
+
+def is_blank(column: Any) -> Mask:
+    if not is_text(column):
+        return column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+    blank = pc.or_(pc.utf8_is_space(column), pc.equal(column, ""))
+    return blank.fill_null(True).to_numpy(zero_copy_only=False)
+
+
+def without_empty_rows(grid: Grid) -> Grid:
+    if len(grid.columns) == 1:  # there, an empty cell that was written out is a row with a gap
+        return grid
+    empty = np.arange(grid.rows)
+    for column in grid.columns:
+        empty = empty[is_blank(column if len(empty) == grid.rows else column.take(empty))]
+        if not len(empty):
+            return grid
+    return grid.keeping(~np.isin(np.arange(grid.rows), empty))
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def find_header(origin: str, head: Sequence[Row], reading: Reading) -> int:
+    """Which of the first rows is the header: titles and notes above it have fewer cells, or other words."""
+    filled = [_filled(cells) for _, cells in head]
+    if not any(filled):
+        raise ValueError(f"{origin} is empty.")
+    check_width(origin, max(len(cells) for _, cells in head))
+    expected = {name_key(name) for name in reading.expected}
+    typical = int(np.median([count for count in filled if count]))
+    wide = [at for at, count in enumerate(filled) if count and count > 0.6 * typical]
+    matches = [len(expected.intersection(map(name_key, head[at][1]))) for at in wide]
+    header = wide[matches.index(max(matches))]
+    # "Target:,Survived" above a table of three columns is nearly as wide as its header, and has the name too.
+    for at, count in zip(wide, matches, strict=True):
+        if count == max(matches) > 0 and filled[header] + 1 < typical <= filled[at]:
+            header = at
+    if skipped := [cells for _, cells in head[:header] if _filled(cells)]:
+        first = quoted(next(cell for cell in skipped[0] if cell.strip()))
+        reading.remark(f"Skipped {counted(len(skipped), 'line')} above the header, starting with {first}.")
+    return header
+
+
+def grid_from_rows(origin: str, rows: Iterable[Row], reading: Reading, line_word: str = "line") -> Grid:
+    rows = (row for row in rows if row[1])
+    head = list(islice((row for row in rows if _filled(row[1]) or row[1] == [""]), HEADER_SEARCH_ROWS))
+    at = find_header(origin, head, reading)
+    header = list(head[at][1])
+    needed = max(place for place, name in enumerate(header) if name.strip()) + 1
+    body = _even_rows(origin, chain(head[at + 1 :], rows), needed, len(header))
+    chunks: list[list[Any]] = [[] for _ in header]
+    lines: list[int] = []
+    while batch := list(islice(body, _CELLS_PER_BATCH // len(header) + 1)):
+        lines += [line for line, _ in batch]
+        for chunk, cells in zip(chunks, zip(*(cells for _, cells in batch), strict=True), strict=True):
+            text = pa.array(cells, pa.string())
+            chunk.append(pc.if_else(pc.equal(text, ""), None, text))
+    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+    return without_empty_rows(make_grid(origin, header, columns, np.array(lines, dtype=np.int64), line_word))
+
+
+def _even_rows(origin: str, rows: Iterable[Row], needed: int, width: int) -> Iterator[Row]:
+    """Rows of the header's width. Only separators at the end of a line may be spare or lacking."""
+    for line, cells in rows:
+        if len(cells) == width:
+            yield line, cells
+        elif len(cells) >= needed and not _filled(cells[width:]):
+            yield line, [*cells[:width], *[""] * (width - len(cells))]
+        elif _filled(cells):
+            raise ValueError(
+                f"{origin}, line {line}: the row has {counted(len(cells), 'cell')}, "
+                f"but the header has {needed}. "
+                f"It starts with {quoted(cells[0])}. Mend or remove it; "
+                "text that holds the separator needs quotes."
+            )

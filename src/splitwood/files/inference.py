@@ -1,0 +1,209 @@
+"""Decides from the whole file what each column holds."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from splitwood.arrays import Floats
+from splitwood.files.grid import Grid
+from splitwood.files.reading import Reading
+from splitwood.files.spellings import merge_spellings, tidy
+from splitwood.table.cells import is_text, natural_kind, read_levels
+from splitwood.table.dates import parse_dates
+from splitwood.table.notation import CellError, Parsed
+from splitwood.table.numbers import has_leading_zeros, parse_numbers
+from splitwood.table.schema import Column
+from splitwood.table.source import cells_of
+from splitwood.wording import listed, quoted
+
+_FEW_VALUES = 12
+_LARGEST_EXACT_INTEGER = 2.0**53
+
+
+@dataclass(frozen=True, eq=False)
+class Typed:
+    """A column's cells as an Arrow array of its true type, and what a model should remember of their text."""
+
+    cells: Any
+    column: Column
+
+
+def infer_columns(
+    grid: Grid,
+    names: Sequence[str],
+    reading: Reading,
+    categorical: Collection[str] = (),
+    keep_case: Collection[str] = (),
+) -> dict[str, Typed]:
+    def parse(name: str) -> Parsed | None:
+        return _parse(grid[name], name in categorical, reading) if is_text(grid[name]) else None
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        parsed = dict(zip(names, pool.map(parse, names), strict=True))
+    accepted = {name: found for name, found in parsed.items() if found and not found.strays.any()}
+    typed = {}
+    with grid.locating():
+        for name in names:
+            found = parsed[name]
+            if found and name not in accepted:
+                _judge_strays(name, found, reading)
+            if name in accepted:
+                typed[name] = _settle(name, accepted[name], Preferences(grid, accepted, reading), reading)
+            elif is_text(grid[name]) or _is_text_category(grid[name]):
+                typed[name] = _merge_levels(name, grid[name], name in keep_case, reading)
+            else:
+                cells = cells_of(grid[name])
+                typed[name] = Typed(cells, Column(name, natural_kind(cells, name)))
+    return typed
+
+
+@dataclass(frozen=True)
+class Preferences:
+    """The notations that settle a doubtful column, most trusted first. Worked out only if one is in doubt."""
+
+    grid: Grid
+    parsed: Mapping[str, Parsed]
+    reading: Reading
+    remembered: str | None = None  # from training
+
+    def __iter__(self) -> Iterator[str | None]:
+        yield from (self.reading.decimal, self.reading.date_order)
+        proven = {found.proven for found in self.parsed.values()}
+        for rivals in {".", ","}, {"dmy", "mdy"}:
+            if len(proven & rivals) == 1:
+                yield from proven & rivals
+        yield self.remembered
+        # Semicolons usually mean decimal commas. Beside tabs, 1.234 is taken as it looks but 1,234 isn't.
+        if self.grid.separator != ";" and (self.grid.separator != "\t" or not self._has_doubtful_commas()):
+            yield "."
+
+    def _has_doubtful_commas(self) -> bool:
+        doubtful = (
+            found.text for found in self.parsed.values() if "," in found.readings and not found.proven
+        )
+        return any(pc.any(pc.match_substring(text, ",")).as_py() for text in doubtful)
+
+
+def _parse(text: Any, as_levels: bool, reading: Reading) -> Parsed | None:
+    """The column as numbers or dates, whichever reads more of it. None if it is plainly text."""
+    best = parse_numbers(text, reading.gaps)
+    if not np.isnan(best.any_reading).all() and best.strays.sum() < len(text) / 2 and has_leading_zeros(text):
+        return None
+    if as_levels:  # numbers still, so that 3, 3.0 and a gap spelled NA mean what they do elsewhere
+        return best if _are_distinct_values(best) else None
+    if best.strays.any():
+        dates = parse_dates(text, reading.gaps, year_first=reading.date_order == "ymd")
+        best = dates if dates.strays.sum() < best.strays.sum() else best
+    return None if np.isnan(best.any_reading).all() else best
+
+
+def _are_distinct_values(parsed: Parsed) -> bool:
+    """Whether reading the cells as numbers loses nothing, unlike with long ids or the
+    versions 1.1 and 1.10.
+    """
+    known = ~np.isnan(parsed.any_reading)
+    values = parsed.any_reading[known]
+    if (
+        parsed.strays.any()
+        or parsed.notes
+        or not known.any()
+        or np.abs(values).max() >= _LARGEST_EXACT_INTEGER
+    ):
+        return False
+    return (values == np.round(values)).all() or len(parsed.text.filter(known).unique()) == len(
+        np.unique(values)
+    )
+
+
+def _judge_strays(name: str, parsed: Parsed, reading: Reading) -> None:
+    """Refuse a column of numbers or dates with a few other cells. Any other mixture is text."""
+    values = parsed.any_reading[~np.isnan(parsed.any_reading)]
+    strays = int(parsed.strays.sum())
+    share = strays / (strays + len(values))
+    is_slip = share <= 0.05 or (strays <= 2 and share <= 0.5)
+    if len(np.unique(values)) > _FEW_VALUES:
+        is_slip |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
+        is_slip |= parsed.is_mixed
+    if is_slip:
+        advice = (
+            " Mend it, or pass --gap TEXT if it means a gap, "
+            f"--categorical {quoted(name)} or --drop {quoted(name)}."
+        )
+        if parsed.strays[0] and strays == 1:
+            advice = (
+                f" If this is a row of units, remove it.{advice.replace(' Mend it, or pass', ' Or pass')}"
+            )
+        parsed.refuse_strays(name, advice)
+    if share < 0.5:
+        example = quoted(parsed.text[int(parsed.strays.argmax())].as_py())
+        reading.remark(
+            f"{quoted(name)} is text: {share:.0%} of its cells, such as {example}, aren't {parsed.kind}s."
+        )
+
+
+def _settle(name: str, parsed: Parsed, preferred: Preferences, reading: Reading) -> Typed:
+    values, notation = parsed.settle(name, preferred)
+    if np.isinf(values).any():
+        row = int(np.isinf(values).argmax())
+        cell = quoted(parsed.text[row].as_py())
+        raise CellError(row, f"{cell} in column {quoted(name)} is infinite. Mend it, or pass --gap {cell}.")
+    for note in parsed.notes:
+        reading.remark(f"In {quoted(name)}, {note}.")
+    return Typed(
+        as_arrow(values, parsed.kind), Column(name, parsed.kind, notation=notation, gaps=tuple(reading.gaps))
+    )
+
+
+def as_arrow(values: Floats, kind: str) -> Any:
+    if kind != "date":
+        return pa.array(values)
+    gaps = np.isnan(values)
+    whole, fraction = np.divmod(np.where(gaps, 0, values), 1)
+    ticks = whole.astype(np.int64) * 10**6 + np.round(fraction * 1e6).astype(np.int64)
+    return pa.array(ticks, pa.timestamp("us"), mask=gaps)
+
+
+def _is_text_category(cells: Any) -> bool:
+    return (
+        pa.types.is_dictionary(cells.type) and not cells.type.ordered and is_text(cells_of(cells).dictionary)
+    )
+
+
+def _merge_levels(name: str, text: Any, keep_case: bool, reading: Reading) -> Typed:
+    places, spellings = read_levels(cells_of(text))
+    counts = np.bincount(places + 1, minlength=len(spellings) + 1)[1:].tolist()
+    aliases = merge_spellings(
+        {text: count for text, count in zip(spellings, counts, strict=True) if count}, keep_case
+    )
+    levels = [aliases.get(text, text) for text in spellings]
+    present = set(spellings)
+    merged = [
+        f"{quoted(text)} into {quoted(level)}"
+        for text, level in aliases.items()
+        if level and (level in present or tidy(text) != level)
+    ]
+    if merged:
+        hint = (
+            " --keep-case keeps letter case apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
+        )
+        reading.remark(f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
+    return Typed(
+        relabel(places, levels),
+        Column(name, "category", aliases=tuple(sorted(aliases.items())), keep_case=keep_case),
+    )
+
+
+def relabel(places: Any, levels: Sequence[str | None]) -> Any:
+    """A dictionary array in which equal levels are one, and blank ones are gaps."""
+    codes: dict[str, int] = {}
+    moved = np.array([*(codes.setdefault(level, len(codes)) if level else -1 for level in levels), -1])[
+        places
+    ]
+    return pa.DictionaryArray.from_arrays(
+        moved.astype(np.int32), pa.array(codes, pa.large_string()), mask=moved < 0
+    )

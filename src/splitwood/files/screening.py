@@ -1,0 +1,90 @@
+"""Spots the columns that can only mislead a tree: counters, ids, free text, and those that never vary."""
+
+import re
+
+import numpy as np
+
+from splitwood.arrays import Array
+from splitwood.files.inference import Typed
+from splitwood.table.cells import read_levels, read_numbers
+
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
+_ID_WORDS = {
+    "id",
+    "uuid",
+    "guid",
+    "key",
+    "index",
+    "idx",
+    "row",
+    "rowid",
+    "rownames",
+    "no",
+    "nr",
+    "number",
+    "#",
+}
+_RUN_ON_ID = re.compile(
+    r"(er|ent|ee|ct|unt|case|item|record|person)id$", re.IGNORECASE
+)  # customerid, not humid
+# With fewer rows, values are all different by chance.
+_FEWEST_ROWS_FOR_IDS = 20
+_FEWEST_ROWS_FOR_RISING = 50
+
+
+def is_named_like_id(name: str) -> bool:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
+    if not words:
+        return False
+    return words[-1].lower() in _ID_WORDS or words[0].lower() == "id" or _RUN_ON_ID.search(name) is not None
+
+
+def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False) -> str | None:
+    name, rows = typed.column.name, len(typed.cells)
+    if typed.column.has_levels:
+        places, levels = read_levels(typed.cells)
+        values = places[places >= 0]
+    else:
+        numbers = read_numbers(typed.cells, typed.column)
+        values = numbers[~np.isnan(numbers)]
+    if len(values) == 0:
+        return "empty"
+    if len(values) == rows and values.min() == values.max():
+        return "constant"
+    if (is_unnamed_first or _SAVED_INDEX.fullmatch(name)) and len(np.unique(values)) > rows / 2:
+        return "a saved index"
+    if typed.column.kind == "category":
+        return _judge_levels(len(np.unique(values)), len(values), rows, levels)
+    if typed.column.kind == "number" and len(values) > rows / 2:
+        return _judge_numbers(name, values)
+    return None
+
+
+def _judge_levels(distinct: int, known: int, rows: int, levels: list[object]) -> str | None:
+    if distinct < _FEWEST_ROWS_FOR_IDS or distinct <= known / 2:
+        return None
+    if np.mean([len(str(level).split()) for level in levels[:1000]]) >= 5:
+        return "free text"
+    # Among many gaps, having a value at all may tell something.
+    is_id = distinct > 0.9 * rows or (distinct > rows / 2 and distinct > 100)
+    return "an id or a name" if is_id else None
+
+
+def _judge_numbers(name: str, values: Array) -> str | None:
+    if (
+        len(values) < 3
+        or not (values[:100] == np.round(values[:100])).all()
+        or (values != np.round(values)).any()
+    ):
+        return None
+    count, named = len(values), is_named_like_id(name)
+    steps = np.diff(values)
+    is_rising = (steps > 0).all() or (steps < 0).all()
+    if is_rising and (
+        named or count >= _FEWEST_ROWS_FOR_RISING or (count >= 10 and (np.abs(steps) == 1).all())
+    ):
+        return "a row counter"
+    is_dense = count >= _FEWEST_ROWS_FOR_IDS and np.ptp(values) < 1.1 * count
+    if (named and count >= 10) or (is_dense and np.ptp(values) > 0.9 * count):
+        return "an id" if len(np.unique(values)) >= 0.95 * count else None
+    return None

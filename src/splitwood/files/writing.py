@@ -1,0 +1,45 @@
+"""Writes a table as CSV or Parquet."""
+
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from splitwood.files import formulas
+from splitwood.table.levels import level_text
+from splitwood.wording import printable
+
+_ROWS_PER_BATCH = 20_000
+
+
+def write_parquet(table: Any, stream: BinaryIO) -> None:
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(table, stream)
+
+
+def write_csv(table: Any, stream: BinaryIO) -> None:
+    """UTF-8, with quotes only where they are needed. A terminal gets control codes spelled out."""
+    for_terminal = stream.isatty()
+    header = _fields(pa.array(table.column_names), for_terminal)
+    stream.write((",".join(header.to_pylist()) + "\n").encode())
+    for batch in table.to_batches(_ROWS_PER_BATCH):
+        if lines := pc.binary_join_element_wise(
+            *(_fields(c, for_terminal) for c in batch.columns), ","
+        ).to_pylist():
+            # A row of one empty cell must not look like a blank line.
+            stream.write("".join(f"{line or chr(34) * 2}\n" for line in lines).encode())
+
+
+def _fields(cells: Any, for_terminal: bool) -> Any:
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return cells.cast(pa.string()).fill_null("")
+    if cells.type not in (pa.string(), pa.large_string()):
+        cells = pa.array([level_text(value) for value in cells.to_pylist()], pa.string())
+    text = cells.cast(pa.string()).fill_null("")
+    if for_terminal:
+        text = pa.array(map(printable, text.to_pylist()), pa.string())
+    text = formulas.protect(text)
+    enclosed = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    # Semicolons and tabs too, since some spreadsheets split on them.
+    return pc.if_else(pc.match_substring_regex(text, '[",;\t\r\n]'), enclosed, text)
