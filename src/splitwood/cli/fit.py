@@ -117,7 +117,7 @@ def _score_held_out(estimator: Any, data: Dataset, folds: Folds) -> Scores | Non
 
 def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:
     kinds = {column.name: column for column in model.schema.columns}
-    described = []
+    described: list[dict[str, Any]] = []
     for name in data.order:
         if name in data.unused:
             described.append({"name": name, "kind": "unused", "reason": data.unused[name]})

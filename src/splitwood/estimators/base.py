@@ -24,7 +24,7 @@ class TreeEstimator(MultiOutputMixin, BaseEstimator):
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, under their own names, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingSet, tuple[Target, ...]]:
         source = open_source(X)

@@ -12,7 +12,7 @@ from splitwood.files.inference import Preferences, as_arrow, relabel
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_key, loose_levels, tidy
 from splitwood.table.cells import is_text, parse_text, read_levels
-from splitwood.table.levels import NEW_LEVEL, level_text, look_up
+from splitwood.table.levels import NEW_LEVEL, level_text, look_up, refuse_lost_zeros
 from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
@@ -58,6 +58,8 @@ def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
     ]
     counts = np.bincount(places + 1, minlength=len(values) + 1)[1:]
     if unseen := [place for place in new if codes[place] == NEW_LEVEL and counts[place]]:
+        if not any(isinstance(value, str) and value[:1] == "0" and len(value) > 1 for value in values):
+            refuse_lost_zeros(column, [values[place] for place in unseen])
         examples = listed(
             [quoted(levels[place]) for place in sorted(unseen, key=lambda place: -counts[place])], 4
         )

@@ -84,8 +84,6 @@ def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], rea
     """The grid at Arrow's speed, if every line below the header is one full row. Else None."""
     if len(head) < HEADER_SEARCH_ROWS or not separator.isascii():
         return None
-    if b'"' in text and f'{separator} "'.encode() in text:
-        return None
     remarks: list[str] = []
     at = find_header(origin, head, replace(reading, remark=remarks.append))
     if at + 1 == len(head) or len(head[at][1]) == 1:
@@ -94,12 +92,15 @@ def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], rea
     begin, end = next(islice(_LINE_END.finditer(text), first_line - 2, None)).end(), len(text)
     while text[end - 1] in b"\r\n":
         end -= 1
+    has_quotes = text.find(b'"', begin) >= 0
+    if has_quotes and f'{separator} "'.encode() in text:
+        return None
     keys = [str(place) for place in range(len(header))]
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(memoryview(text)[begin:end]),
             pyarrow.csv.ReadOptions(column_names=keys, block_size=max(1 << 21, 4000 * len(keys))),
-            pyarrow.csv.ParseOptions(delimiter=separator),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(keys, pa.string()),
                 null_values=[""],
@@ -109,8 +110,8 @@ def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], rea
         )
     except pa.ArrowInvalid:
         return None
-    # Arrow forgives an unclosed quote by swallowing lines, and skips blank ones, which shifts their numbers.
-    if len(table) != text.count(b"\n", begin, end) + 1:
+    # Arrow forgives an unclosed quote by swallowing lines.
+    if has_quotes and len(table) != text.count(b"\n", begin, end) + 1:
         return None
     for remark in remarks:
         reading.remark(remark)

@@ -24,6 +24,7 @@ from splitwood.wording import printable
 STANDARD_INPUT = "-"
 # Left free, the detector garbles Western text with rarer code pages.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLOCK = 1 << 16
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'\s*\[?\s*\{\s*["}]')
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
@@ -37,7 +38,7 @@ def read_grid(path: str, reading: Reading) -> Grid:
     if content.startswith(MAGIC):
         raise ValueError(f"{origin} is a Splitwood model, not a table.")
     if content.startswith(_WORKBOOKS):
-        return refuse_oddities(read_workbook(origin, content, reading))
+        return refuse_oddities(read_workbook(origin, content, reading), reading)
     if reading.sheet is not None:
         raise ValueError(f"--sheet is for workbooks, and {origin} isn't one.")
     if content.startswith(b"PAR1") and b"\0" in content:
@@ -45,7 +46,7 @@ def read_grid(path: str, reading: Reading) -> Grid:
     text = _as_utf8(origin, content, reading.encoding)
     if _JSON.match(text):
         return read_json_lines(origin, text)
-    return refuse_oddities(read_delimited(origin, text, reading))
+    return refuse_oddities(read_delimited(origin, text, reading), reading)
 
 
 def _gunzip(origin: str, content: bytes) -> bytes:
@@ -63,14 +64,17 @@ def _gunzip(origin: str, content: bytes) -> bytes:
 
 
 def _as_utf8(origin: str, content: bytes, encoding: str | None) -> bytes:
+    # Plain ASCII says nothing of the encoding, and is most of a large file.
+    blocks = (content[start : start + _BLOCK] for start in range(0, len(content), _BLOCK))
+    evidence = b"".join(block for at, block in enumerate(blocks) if at == 0 or not block.isascii())
     # No threshold: a table of codes and symbols is "chaotic" in any encoding.
-    found = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=np.inf).best()
+    found = from_bytes(evidence, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=np.inf).best()
     if found is None:
         tried = encoding or "UTF-8, UTF-16 or Windows-1252"
         raise ValueError(
             f"{origin} is not text in {tried}. If it is text, name its encoding with --encoding."
         )
-    text = content if found.encoding in ("utf_8", "ascii") else str(found).encode()
+    text = content if found.encoding in ("utf_8", "ascii") else content.decode(found.encoding).encode()
     if len(_BINARY.findall(text[:4096])) > len(text[:4096]) / 10:
         raise ValueError(
             f"{origin} is not a table that can be read. If it is text, name its encoding with --encoding."

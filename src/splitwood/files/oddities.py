@@ -1,4 +1,4 @@
-"""Finds rows that aren't data but would pass for it: a missing or repeated header, and totals."""
+"""Finds rows that aren't data but would pass for it: a missing or repeated header, units, and totals."""
 
 import re
 
@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.files.grid import Grid
+from splitwood.files.reading import Reading
 from splitwood.table.dates import parse_dates
 from splitwood.table.numbers import parse_numbers
 from splitwood.wording import quoted
@@ -17,13 +18,27 @@ _TOTAL = re.compile(
 _PROBE = 50
 
 
-def refuse_oddities(grid: Grid) -> Grid:
+def refuse_oddities(grid: Grid, reading: Reading) -> Grid:
     if grid.rows > 0:
-        _refuse_missing_header(grid)
+        if sum(grid.find(name) is not None for name in set(reading.expected)) < 2:
+            _refuse_missing_header(grid)
         _refuse_repeated_header(grid)
     if grid.rows > 2:
+        _refuse_blank_units(grid)
         _refuse_totals(grid)
     return grid
+
+
+def _cells_in(grid: Grid, row: int) -> list[str]:
+    return [(column[row].as_py() or "").strip() for column in grid.columns]
+
+
+def _refuse_blank_units(grid: Grid) -> None:
+    """A row of real units is refused when its column is typed. One of dashes would pass for gaps."""
+    if len(grid.columns) > 1 and not any(cell.strip("-–—:") for cell in _cells_in(grid, 0)):
+        raise ValueError(
+            f"{grid.place(0)}: the row holds only dashes, as a row of units or a rule does. Remove it."
+        )
 
 
 def _refuse_missing_header(grid: Grid) -> None:
@@ -34,7 +49,10 @@ def _refuse_missing_header(grid: Grid) -> None:
     labels = pa.array(names, pa.string())
     values = np.fmin(parse_numbers(labels).any_reading, parse_dates(labels).any_reading)
     known = values[~np.isnan(values)]
-    if not len(known) or (len(known) > 2 and (np.diff(known) > 0).all() and (known == np.round(known)).all()):
+    is_years = all(
+        name.isdecimal() and 1900 <= int(name) <= 2100 for name in np.array(names)[~np.isnan(values)]
+    )
+    if is_years or (len(known) > 2 and (np.diff(known) > 0).all() and (known == np.round(known)).all()):
         return
     for name in np.array(names)[np.isnan(values)]:
         probe = grid[name].slice(0, _PROBE)
@@ -60,7 +78,7 @@ def _refuse_repeated_header(grid: Grid) -> None:
 
 def _refuse_totals(grid: Grid) -> None:
     last = grid.rows - 1
-    cells = [(column[last].as_py() or "").strip() for column in grid.columns]
+    cells = _cells_in(grid, last)
     first, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
     is_labelled = _TOTAL.fullmatch(label) and not pc.any(pc.equal(grid.columns[first][:last], label)).as_py()
     if is_labelled or _holds_sums(grid, cells):
@@ -69,10 +87,11 @@ def _refuse_totals(grid: Grid) -> None:
 
 def _holds_sums(grid: Grid, cells: list[str]) -> bool:
     """Whether the row's numbers, at least two or beside empty cells, are all the sums of their columns."""
-    totals = parse_numbers(pa.array(cells, pa.string())).any_reading
     matches = 0
-    for at in np.flatnonzero(np.isfinite(totals) & (totals != 0)):
-        values = parse_numbers(grid.columns[at]).any_reading
+    for column, cell in zip(grid.columns, cells, strict=True):
+        if not re.search("[1-9]", cell) or np.isnan(parse_numbers(column[-1:]).any_reading).all():
+            continue
+        values = parse_numbers(column).any_reading
         above = values[:-1][np.isfinite(values[:-1])]
         if np.count_nonzero(above) < 3 or not np.isclose(above.sum(), values[-1], rtol=1e-6, atol=0):
             return False

@@ -34,9 +34,8 @@ def read_workbook(origin: str, content: bytes, reading: Reading) -> Grid:
         _check_workbook_size(origin, content)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = workbook.sheet_names
-        sheets = map(
-            workbook.get_sheet_by_name, names if reading.sheet is None else [_find(reading.sheet, names)]
-        )
+        chosen = names if reading.sheet is None else [_find(reading.sheet, names)]
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in chosen)
         sheet = next((sheet for sheet in sheets if sheet.start is not None), None)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{origin} is not a workbook that can be read: {error}") from None

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import struct
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -131,8 +131,8 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
 
 def _read_column(fields: dict[str, Any]) -> Column:
     aliases = tuple((text, level) for text, level in fields["aliases"])
-    return Column(
-        **fields | {"levels": tuple(fields["levels"]), "gaps": tuple(fields["gaps"]), "aliases": aliases}
+    return replace(
+        Column(**fields), levels=tuple(fields["levels"]), gaps=tuple(fields["gaps"]), aliases=aliases
     )
 
 

@@ -20,7 +20,8 @@ STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 ALPHA_SHARES = np.append(2 ** (-(np.arange(240) - 0.5) / 6), 0)
 # Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
 BLOCKS = 32
-NEGLIGIBLE = 0.005
+# Shares of a loss.
+SLIGHT, NEGLIGIBLE = 0.05, 0.005
 
 
 @dataclass(frozen=True)
@@ -74,20 +75,23 @@ def _score_fold(
 
 
 def choose(losses: Floats) -> tuple[int, int]:
-    """The first step within noise of the best, and its best strength. `losses` is strengths x blocks x steps.
+    """The first step within noise of the best, and its best strength.
 
-    Noise is two standard errors of the difference from the best, so that a small but steady gain counts.
-    It is capped at half the standard error of the best loss itself, because where a tree is nearly perfect
-    its last splits mend too few rows to pass any test. On large tables any gain passes, so a negligible
-    share of the best loss, and of the gain over the bare root, always counts as noise.
+    `losses` is strengths x blocks x steps. Noise is two standard errors of the difference from the best,
+    so that a small but steady gain counts, within the limits below.
     """
     totals = losses.sum(axis=1)
     rounding = 1e-12 * totals[0, 0]
     strengths = (totals <= totals.min(axis=0) + rounding).argmax(axis=0)
     curve = losses[strengths, :, np.arange(len(strengths))]
     best = curve[curve.sum(axis=1).argmin()]
-    noise = np.minimum(2 * _standard_error(curve - best), 0.5 * _standard_error(best))
-    noise = np.maximum(noise, NEGLIGIBLE * min(best.sum(), totals[0, 0] - best.sum()))
+    # Where a tree is nearly perfect, its last splits mend too few rows to pass any test.
+    most = np.full(len(curve), 0.5 * _standard_error(best))
+    # But a slight gain over the bare root must pass it, or chance alone would often grow a tree.
+    most[0] = max(most[0], SLIGHT * totals[0, 0])
+    # On a large table any gain passes, however many leaves it takes.
+    least = NEGLIGIBLE * min(best.sum(), totals[0, 0] - best.sum())
+    noise = np.maximum(np.minimum(2 * _standard_error(curve - best), most), least)
     step = int(((curve - best).sum(axis=1) <= noise + rounding).argmax())
     return step, int(strengths[step])
 

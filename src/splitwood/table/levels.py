@@ -47,12 +47,12 @@ def look_up(column: Column, values: Sequence[Any]) -> Floats:
     result = np.array(found, dtype=float)
     for place in np.flatnonzero(result == NEW_LEVEL).tolist():
         result[place] = _look_up_other_spelling(column, values[place])
-    if column.level_type == "text" and (result == NEW_LEVEL).any():
-        _refuse_lost_zeros(column, [values[place] for place in np.flatnonzero(result == NEW_LEVEL).tolist()])
+    new_values = (values[place] for place in np.flatnonzero(result == NEW_LEVEL).tolist())
+    refuse_lost_zeros(column, [value for value in new_values if not isinstance(value, str)])
     return result
 
 
-def _refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
+def refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
     """2134 where the model knows 02134 is a spoilt code, not a new one."""
     for text in map(level_text, new_values):
         if text and (code := column.padded_codes.get(text)):

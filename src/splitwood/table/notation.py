@@ -49,7 +49,7 @@ GAP_SPELLINGS = (
     *("#nv", "#wert!", "#valeur!", "#n/d", "#¡valor!", "#¡div/0!"),
 )
 _SETTLED_BY = {
-    "number": "can be read with a decimal point or a decimal comma. Say which with --decimal . or --decimal ,",
+    "number": "can be read with a decimal point or a decimal comma. Say which with --decimal.",
     "date": "can be read day first or month first. Say which with --date-order dmy or --date-order mdy.",
 }
 

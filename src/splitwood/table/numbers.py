@@ -53,11 +53,22 @@ def parse_numbers(text: Any, gaps: Sequence[str] = ()) -> Parsed:
 
 def has_leading_zeros(text: Any) -> bool:
     """Whether some cell is a code such as 007, which a number would spoil."""
-    suspects = pc.and_not(
-        pc.or_(pc.starts_with(text, "0"), pc.starts_with(text, " ")), pc.starts_with(text, "0.")
-    )
-    suspects = pc.and_(suspects, pc.greater(pc.binary_length(text), 1))
-    return bool(pc.any(pc.match_substring_regex(text.filter(suspects), r"^\s*0[0-9]")).as_py())
+    for chunk in text.chunks if isinstance(text, pa.ChunkedArray) else [text]:
+        # Two bytes of each cell, read in place, clear nearly all of them far faster than a pattern can.
+        _, offsets, characters = chunk.buffers()
+        offset_type = "i8" if pa.types.is_large_string(chunk.type) else "i4"
+        if characters is None or characters.size == 0 or len(chunk) == 0:
+            continue
+        starts = np.frombuffer(offsets, offset_type)[chunk.offset :][: len(chunk) + 1]
+        first, second = (
+            np.frombuffer(characters, np.uint8).take(starts[:-1] + at, mode="clip") for at in (0, 1)
+        )
+        suspects = (np.diff(starts) > 1) & (
+            (first == ord(" ")) | ((first == ord("0")) & (second != ord(".")))
+        )
+        if suspects.any() and pc.any(pc.match_substring_regex(chunk.filter(suspects), r"^\s*0[0-9]")).as_py():
+            return True
+    return False
 
 
 def _parse_plain(text: Any, gaps: Sequence[str]) -> Parsed | None:

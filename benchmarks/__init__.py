@@ -1,0 +1,1 @@
+"""Splitwood beside its peers. `python -m benchmarks` rewrites the tables in docs/performance.md."""

@@ -1,0 +1,32 @@
+import re
+import sys
+from pathlib import Path
+
+from benchmarks import accuracy, cart, machine, reading
+
+PAGE = Path(__file__).parent.parent / "docs/performance.md"
+SECTIONS = {
+    "machine": machine.describe,
+    "speed": cart.speed,
+    "criteria": cart.criteria,
+    "scaling": cart.scaling,
+    "memory": cart.memory,
+    "accuracy": accuracy.compare,
+    "reading": reading.read_csv,
+    "start-up": reading.start_up,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"No section {min(unknown)!r}. The sections are {', '.join(SECTIONS)}.")
+    for name in names or SECTIONS:
+        header, *rows = (f"| {' | '.join(row)} |" for row in SECTIONS[name]())
+        table = "\n".join([header, "|" + "---|" * (header.count("|") - 1), *rows])
+        print(table, end="\n\n", flush=True)
+        marked = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+        PAGE.write_text(marked.sub(rf"\g<1>{table}\n\2", PAGE.read_text("utf-8")), "utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

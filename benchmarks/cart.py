@@ -1,0 +1,91 @@
+"""CART's time and memory."""
+
+import multiprocessing
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xgboost
+from sklearn import tree
+
+from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
+from splitwood import DecisionTreeClassifier, DecisionTreeRegressor
+
+ROWS = 200_000
+Classifier = partial(DecisionTreeClassifier, n_jobs=THREADS)
+Regressor = partial(DecisionTreeRegressor, n_jobs=THREADS)
+
+
+def _row(job: str, ours: float, peer: str, theirs: float) -> list[str]:
+    return [job, seconds(ours), peer, seconds(theirs), f"{theirs / ours:.1f}×"]
+
+
+def speed() -> Rows:
+    (X, number, sign), new = make_table(ROWS), make_table(ROWS // 2, seed=1)[0]
+    yield ["Job", "Splitwood", "Peer", "Peer's time", "Speed-up"]
+    full, peer = Classifier(prune=None), tree.DecisionTreeClassifier()
+    times = best_times(*(partial(model.fit, X, sign) for model in (full, Classifier(), peer)))
+    yield _row("Full Gini tree", times[0], "scikit-learn", times[2])
+    yield _row(
+        "Default: five folds and the final tree", times[1], "scikit-learn, one unpruned tree", times[2]
+    )
+    times = best_times(
+        *(partial(m.fit, X, number) for m in (Regressor(prune=None), tree.DecisionTreeRegressor()))
+    )
+    yield _row("Full regression tree", times[0], "scikit-learn", times[1])
+    exact = xgboost.XGBClassifier(n_estimators=1, max_depth=10, tree_method="exact", n_jobs=THREADS)
+    times = best_times(*(partial(model.fit, X, sign) for model in (Classifier(max_depth=10), exact)))
+    yield _row("Depth 10", times[0], "XGBoost, exact", times[1])
+    times = best_times(partial(full.predict, new), partial(peer.predict, new), rounds=9)
+    yield _row(f"Predicting {len(new):,} rows with the full tree", times[0], "scikit-learn", times[1])
+
+
+def criteria() -> Rows:
+    X, number, sign = make_table(ROWS // 4)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(X))
+    jobs: list[tuple[str, str, tuple[Any, ...]]] = [
+        ("Gini, weighted", "gini", (sign, weights)),
+        ("Gini, five classes", "gini", (np.digitize(number, [-1, 0, 0.5, 1.5]),)),
+        ("Entropy", "entropy", (sign,)),
+        ("Squared error, two targets", "squared_error", (np.c_[number, sign],)),
+        ("Poisson", "poisson", (np.exp(number / 2),)),
+        ("Absolute error", "absolute_error", (number,)),
+    ]
+    yield ["Full tree", "Splitwood", "Peer", "Peer's time", "Speed-up"]
+    for title, criterion, arguments in jobs:
+        classify = criterion in ("gini", "entropy")
+        ours = (Classifier if classify else Regressor)(criterion=criterion, prune=None)
+        peer = (tree.DecisionTreeClassifier if classify else tree.DecisionTreeRegressor)(criterion=criterion)
+        times = best_times(*(partial(model.fit, X, *arguments) for model in (ours, peer)), rounds=2)
+        yield _row(title, times[0], "scikit-learn", times[1])
+
+
+def scaling() -> Rows:
+    sizes = ROWS // 10, ROWS, 10 * ROWS
+    tables = [make_table(rows) for rows in sizes]
+    yield ["Full tree", *(f"{rows:,} rows" for rows in sizes), "Each tenfold step"]
+    for title, model, target in ("Gini", Classifier(prune=None), 2), ("Regression", Regressor(prune=None), 1):
+        times = best_times(*(partial(model.fit, table[0], table[target]) for table in tables))
+        yield [title, *map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]
+
+
+def _peak_over_input(classify: bool, prune: str | None) -> float:
+    def resident(field: str) -> int:
+        return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+    X, number, sign = make_table(ROWS)
+    model, y = (Classifier(prune=prune), sign) if classify else (Regressor(prune=prune), number)
+    model.fit(X[:100], y[:100])  # loads the code
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident("VmRSS")
+    model.fit(X, y)
+    return (resident("VmHWM") - before) / X.nbytes
+
+
+def memory() -> Rows:
+    yield ["Task", "Full tree", "Default"]
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for title, classify in ("Classification", True), ("Regression", False):
+            yield [title, *(f"{pool.apply(_peak_over_input, (classify, p)):.1f}×" for p in (None, "auto"))]

@@ -1,0 +1,35 @@
+"""The tables that are timed, and how."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from splitwood.arrays import Array
+
+THREADS = 2
+Rows = Iterator[list[str]]  # a table for the docs, header first
+
+
+def make_table(rows: int, seed: int = 0) -> tuple[Array, Array, Array]:
+    """28 float32 columns, half of them useless; a noisy number that the rest explain; and its sign."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rows, 28), dtype=np.float32)
+    curves = np.cos(2 * X[:, 0]) + X[:, 1] * X[:, 2] + np.maximum(X[:, 3], X[:, 4]) - 0.4 * X[:, 5] ** 2
+    number = curves + 0.2 * X[:, 6:14].sum(axis=1) + 0.8 * rng.standard_normal(rows)
+    return X, number, (number > np.median(number)).astype(np.int64)
+
+
+def best_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
+    """The jobs take turns, so that a busy moment can't favour one."""
+    best = [np.inf] * len(jobs)
+    for _ in range(rounds):
+        for place, job in enumerate(jobs):
+            start = time.perf_counter()
+            job()
+            best[place] = min(best[place], time.perf_counter() - start)
+    return best
+
+
+def seconds(value: float) -> str:
+    return f"{value:.3f} s" if value < 0.1 else f"{value:.2f} s"

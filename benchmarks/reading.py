@@ -1,0 +1,69 @@
+"""Reading files, and starting the command."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.csv
+
+from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
+from splitwood.files.formats import read_grid
+from splitwood.files.inference import infer_columns
+from splitwood.files.reading import Reading
+
+PENGUINS = str(Path(__file__).parent.parent / "examples/penguins.csv")
+
+
+def _read_and_type(path: str) -> None:
+    grid = read_grid(path, Reading())
+    infer_columns(grid, grid.names, Reading())
+
+
+def _read_with_duckdb(path: str) -> None:
+    with duckdb.connect(config={"threads": THREADS}) as connection:
+        connection.execute("CREATE TABLE loaded AS SELECT * FROM read_csv(?)", [path])
+
+
+def read_csv() -> Rows:
+    X = make_table(1_000_000)[0]
+    numbers = {f"x{column}": X[:, column] for column in range(28)}
+    mixed = {name: (100 * values).astype(int) for name, values in list(numbers.items())[:10]}
+    mixed |= {
+        f"level{n}": pa.array(["north", "south", "Zürich"]).take(abs(mixed[f"x{n}"]) % 3) for n in range(6)
+    }
+    mixed |= {f"day{n}": pa.array(19_000 + mixed[f"x{n}"], pa.int32()).cast(pa.date32()) for n in range(2)}
+    mixed |= {name: pa.array(values.round(2), mask=values > 2) for name, values in list(numbers.items())[18:]}
+    pa.set_cpu_count(THREADS)
+    yield ["1,000,000 × 28", "Size", "Splitwood", "DuckDB", "Ratio"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        for title, columns in ("Decimals", numbers), ("Integers, text, dates and decimals with gaps", mixed):
+            pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+            ours, theirs = best_times(
+                *(partial(read, str(path)) for read in (_read_and_type, _read_with_duckdb)), rounds=5
+            )
+            yield [
+                title,
+                f"{path.stat().st_size / 1e6:.0f} MB",
+                seconds(ours),
+                seconds(theirs),
+                f"{ours / theirs:.2f}×",
+            ]
+
+
+def start_up() -> Rows:
+    yield ["Command", "Time"]
+    with tempfile.TemporaryDirectory() as folder:
+        commands = {
+            "`--help`": ["--help"],
+            "`fit` on the penguins": ["fit", PENGUINS, "--target", "species", "-o", "model"],
+            "`predict` on the penguins": ["predict", "model", PENGUINS],
+        }
+        for title, words in commands.items():
+            command = [sys.executable, "-m", "splitwood", *words]
+            run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
+            yield [title, seconds(best_times(run, rounds=5)[0])]

@@ -1,0 +1,46 @@
+import io
+import sys
+from dataclasses import dataclass
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from samples import PENGUINS
+from splitwood.cli import main
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture
+def penguins():
+    X = pd.read_csv(PENGUINS)
+    return X, X.pop("species")
+
+
+@dataclass
+class Outcome:
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        return pd.read_csv(io.StringIO(self.out), keep_default_na=False)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capfd):
+    """Run the command in this process, in a scratch folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SPLITWOOD_TRACEBACK", raising=False)
+
+    def run(*words, ok=True):
+        monkeypatch.setattr(sys, "argv", ["splitwood", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        outcome = Outcome(*capfd.readouterr())
+        assert (stopped.value.code == 0) == ok, outcome.err
+        return outcome
+
+    return run

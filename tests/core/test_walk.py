@@ -1,0 +1,33 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+import naive
+import splitwood as sw
+from samples import numbers
+
+
+def table(rng, rows, levels, gaps):
+    X = np.c_[rng.normal(size=(rows, 2)).round(1), rng.integers(0, levels, rows)]
+    X[rng.random(X.shape) < gaps] = np.nan
+    return X
+
+
+def test_paths_match_a_plain_walk():
+    rng = np.random.default_rng(0)
+    X, new = table(rng, 400, 30, 0.03), table(rng, 700, 35, 0.2)
+    model = sw.DecisionTreeRegressor(prune=None, categorical_features=[2], category_penalty=0)
+    tree = model.fit(X, rng.normal(size=400)).tree_
+    new[:50, 0] = tree.threshold[(tree.feature == 0) & np.isfinite(tree.threshold)][:50]
+    expected = [naive.path(tree, row) for row in new]
+    assert model.apply(new).tolist() == [path[-1] for path in expected]
+    assert [row.indices.tolist() for row in model.decision_path(new)] == expected
+
+
+def test_many_threads_can_predict_at_once():
+    X, y = numbers(12_000)
+    expected = sw.DecisionTreeRegressor(max_depth=8, n_jobs=1).fit(X, y).predict(X)
+    model = sw.DecisionTreeRegressor(max_depth=8, n_jobs=3).fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        for predictions in pool.map(model.predict, [X] * 8):
+            np.testing.assert_array_equal(predictions, expected)

@@ -1,0 +1,75 @@
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import splitwood as sw
+from samples import numbers
+
+
+def conditions(values, y, **options):
+    model = sw.DecisionTreeClassifier(max_depth=1).fit(pd.DataFrame({"x": values}), y)
+    return [re.split(r"  +", line[3:])[0] for line in sw.export_text(model, **options).splitlines()[2:4]]
+
+
+def test_a_whole_tree():
+    X = pd.DataFrame({"town": list("aaaabbbb"), "age": [1, 2, 3, 4, 1, 2, 3, np.nan]})
+    model = sw.DecisionTreeClassifier(max_depth=2).fit(X, pd.Series(list("nnnnnyyy"), name="buys"))
+    assert sw.export_text(model).splitlines()[:6] == [
+        "                            rows  buys     n     y",
+        "all                            8  n      62%   38%",
+        "├─ town = a                    4  n     100%    0%  *",
+        "└─ town = b                    4  y      25%   75%",
+        "   ├─ age <= 1.5               1  n     100%    0%  *",
+        "   └─ age > 1.5 or missing     3  y       0%  100%  *",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "y", "expected"),
+    [
+        ([1, np.nan], [0, 1], ["x is not missing", "x is missing"]),
+        (["a", None], [1, 0], ["x is not missing", "x is missing"]),
+        (["a", None, "b"], [0, 0, 1], ["x = a or missing", "x = b"]),
+        (list("abcde"), [0, 0, 0, 0, 1], ["x != e", "x = e"]),
+        (["a, b", "missing", "c"], [0, 0, 1], ['x in {"a, b", "missing"}', "x = c"]),
+        (["\x1b[31m", "b\n"], [0, 1], ["x = \\x1b[31m", 'x = "b\\n"']),
+        (pd.to_datetime(["2024-03-01", "2024-03-04"]), [0, 1], ["x <= 2024-03-02", "x > 2024-03-02"]),
+        (
+            pd.to_datetime(["1960-03-01 10:00:01.2", "1960-03-01 10:00:01.3"]),
+            [0, 1],
+            ["x <= 1960-03-01 10:00:01.25", "x > 1960-03-01 10:00:01.25"],
+        ),
+    ],
+)
+def test_conditions(values, y, expected):
+    assert conditions(values, y) == expected
+
+
+def test_long_lists_of_levels_are_shortened_unless_asked():
+    levels, y = np.repeat(list("abcdefghijklmnopqrstuvwxyz"), 5), np.arange(130) >= 50
+    assert conditions(levels, y)[0] == "x in {a, b, c, d, e, f and 4 more}"
+    assert conditions(levels, y, max_levels=None)[0] == "x in {a, b, c, d, e, f, g, h, i, j}"
+
+
+def test_printed_thresholds_are_the_tested_ones():
+    model = sw.DecisionTreeRegressor(prune=None).fit(*numbers())
+    printed = re.findall(r"<= (\S+)", sw.export_text(model))
+    assert sorted(map(float, printed)) == sorted(model.tree_.threshold[~model.tree_.is_leaf])
+    assert np.median([len(text) for text in printed]) <= 6
+
+
+@pytest.mark.parametrize("limit", [{"max_leaves": 4}, {"max_depth": 2}])
+def test_a_folded_tree_accounts_for_every_leaf(limit):
+    text = sw.export_text(sw.DecisionTreeRegressor(prune=None).fit(*numbers()), **limit)
+    folded = [int(count) for count in re.findall(r"\+ (\d+) leaves", text)]
+    assert (len(folded), sum(folded)) == (4, 500)
+
+
+def test_a_very_deep_tree(tmp_path):
+    X, y = np.arange(2000.0)[:, None], np.arange(2000) % 2
+    sw.save(sw.DecisionTreeClassifier(prune=None).fit(X, y), tmp_path / "m")
+    model = sw.load(tmp_path / "m")
+    assert (model.get_depth(), model.predict(X).tolist()) == (1999, y.tolist())
+    assert max(map(len, sw.export_text(model).splitlines())) < 200

@@ -1,0 +1,156 @@
+import hashlib
+import json
+import os
+import pickle
+import struct
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import splitwood as sw
+from samples import numbers, orders
+from splitwood.model import file
+
+SAVED = Path(__file__).parent / "saved"
+START = len(file.MAGIC) + 12
+
+
+@pytest.fixture
+def model():
+    X = orders()
+    return sw.DecisionTreeClassifier(max_depth=4).fit(X, X.pop("late")).model_
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    sw.save(model, tmp_path / "m")
+    return tmp_path / "m"
+
+
+def write_with_checksum(path, content):
+    path.write_bytes(content + hashlib.sha256(content).digest())
+
+
+@pytest.mark.parametrize("version", range(1, file.VERSION + 1))
+def test_a_file_of_each_version_still_opens(version):
+    table = pd.read_csv(SAVED / f"version-{version}.csv", dtype={"zip": str})
+    model = sw.load(SAVED / f"version-{version}.splitwood")
+    assert model.predict(table).tolist() == table.prediction.tolist()
+    np.testing.assert_allclose(model.predict_proba(table)[:, 1], table.probability_yes, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda y: y,
+        lambda y: np.c_[y, -y],
+        lambda y: y > 0,
+        lambda y: (y > 0).astype(np.uint8),
+        lambda y: np.where(y > 0, "é\n", "数"),
+        lambda y: np.c_[y > 0, np.digitize(y, [-1, 1])],
+        lambda y: np.zeros(len(y), dtype=int),
+    ],
+)
+def test_round_trip(make, tmp_path):
+    X, y = numbers(200)
+    y = make(y)
+    fitted = (sw.DecisionTreeRegressor if y.dtype.kind == "f" else sw.DecisionTreeClassifier)().fit(X, y)
+    sw.save(fitted, tmp_path / "a")
+    loaded = sw.load(tmp_path / "a")
+    np.testing.assert_array_equal(loaded.predict(X), fitted.predict(X), strict=True)
+    assert sw.export_text(loaded) == sw.export_text(fitted)
+    sw.save(loaded, tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_any_changed_or_missing_byte_is_noticed(path):
+    good = path.read_bytes()
+    for at in range(0, len(good), 7):
+        for content in good[:at], good[:at] + bytes([good[at] ^ 4]) + good[at + 1 :]:
+            path.write_bytes(content)
+            with pytest.raises(ValueError, match=r"damaged|newer"):
+                sw.load(path)
+
+
+def test_foreign_and_newer_files(model, path):
+    good = path.read_bytes()
+    write_with_checksum(
+        path, file.MAGIC + struct.pack("<I", file.VERSION + 1) + good[len(file.MAGIC) + 4 : -32]
+    )
+    with pytest.raises(ValueError, match="newer"):
+        sw.load(path)
+    path.write_bytes(pickle.dumps(model))
+    with pytest.raises(ValueError, match="not a Splitwood model"):
+        sw.load(path)
+
+
+def use(path):
+    """1 if the file is refused, and 0 if it works."""
+    try:
+        loaded = sw.load(path)
+    except ValueError:
+        return 1
+    assert sw.export_text(loaded)
+    return 0
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", file._ARRAYS)
+def test_wrong_arrays_under_a_right_checksum_are_refused_or_harmless(name, model, path):
+    refused = 0
+    for at in range(0, getattr(model.tree_, name).size, 3):
+        for wrong in (
+            (-3, 0, 1, 99, 2**31 - 1) if file._ARRAYS[name] == "<i4" else (np.nan, -np.inf, -1, 1e300)
+        ):
+            array = getattr(model.tree_, name).copy()
+            array.flat[at] = wrong
+            sw.save(replace(model, tree_=replace(model.tree_, **{name: array})), path)
+            if not (failed := use(path)):
+                assert len(sw.load(path).predict(orders())) == 150
+            refused += failed
+    assert refused > 0
+
+
+def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(path):
+    good = path.read_bytes()[:-32]
+    size = struct.unpack_from("<Q", good, START - 8)[0]
+    header, refused = json.loads(good[START : START + size]), 0
+    for part in header, header["columns"][1], header["targets"][0], header["sizes"]:
+        for key, right in list(part.items()):
+            for wrong in None, -1, 2**70, "x", [], [[1]], [1, 1], {"a": 1}:
+                part[key] = wrong
+                text = json.dumps(header).encode()
+                write_with_checksum(
+                    path, good[: START - 8] + struct.pack("<Q", len(text)) + text + good[START + size :]
+                )
+                refused += use(path)
+            part[key] = right
+    assert refused > 150
+
+
+def test_a_failed_save_leaves_the_old_file_and_no_other(model, path, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path.write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match="No space"):
+        sw.save(model, path)
+    assert [(found.name, found.read_bytes()) for found in path.parent.iterdir()] == [("m", b"old")]
+
+
+def test_values_of_unused_columns_are_not_saved(path):
+    X = pd.DataFrame({"x": range(40), "patient": [f"secret {row}" for row in range(40)]})
+    sw.save(sw.DecisionTreeClassifier().fit(X, X.x > 20), path)
+    assert b"secret" not in path.read_bytes()
+    assert sw.load(path).predict(X[["x"]]).tolist() == (X.x > 20).tolist()
+
+
+def test_only_fitted_models_can_be_saved(path):
+    with pytest.raises(ValueError, match="not fitted"):
+        sw.save(sw.DecisionTreeClassifier(), path)
+    with pytest.raises(TypeError, match="not str"):
+        sw.save("model", path)

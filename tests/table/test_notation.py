@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from splitwood.table import numbers
+from splitwood.table.dates import parse_dates
+from splitwood.table.notation import CellError
+from splitwood.table.numbers import has_leading_zeros, parse_numbers
+
+
+def values(parse, cells, *preferences):
+    parsed = parse(pa.array(cells, pa.string()))
+    parsed.refuse_strays("x")
+    return parsed.settle("x", preferences)[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1", " 2.5 ", "-.5", "+3.", "1e3", "2E-2"], [1, 2.5, -0.5, 3, 1000, 0.02]),
+        (["1,234.5", "12,345,678", "1,23,456"], [1234.5, 12345678, 123456]),
+        (["1.234,5", "7,25", "1.000"], [1234.5, 7.25, 1000]),
+        (["1 234,5", "1\u00a0234", "1\u202f234"], [1234.5, 1234, 1234]),
+        (["1'234.5"], [1234.5]),
+        (["0,123", "1,234"], [0.123, 1.234]),
+        (["$1,200.50", "-$3", "$-4", "($5)", "$ 6", "7"], [1200.5, -3, -4, -5, 6, 7]),
+        (["12,50 €", "-1 €"], [12.5, -1]),
+        (["12.5%", "3 %", "0"], [12.5, 3, 0]),
+        (["−1", "(2)", "3-"], [-1, -2, -3]),
+        (["36 months", "60 months"], [36, 60]),
+        (["1", None, "NA", "n/a", "NaN", "null", "?", "-", "#DIV/0!", "#N/A", " "], [1] + [np.nan] * 10),
+    ],
+)
+def test_numbers(cells, expected):
+    np.testing.assert_array_equal(values(parse_numbers, cells), expected)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1", "2", stray]
+        for stray in ("1,2,3", "1.2.3", "0x1F", "--1", "(1", "5%", "3k", "1 2", "1_000", "<5", "2-3")
+    ]
+    + [["$1", "$2", "€3"], ["1 kg", "2 kg", "3 lb"], ["1.5", "2.5", "3,5"], ["4G", "5G"]],
+    ids=str,
+)
+def test_strays_among_numbers(cells):
+    assert parse_numbers(pa.array(cells)).strays[-1]
+
+
+def test_a_doubtful_number_needs_a_preference():
+    with pytest.raises(CellError, match=r"'1\.234'.*--decimal"):
+        values(parse_numbers, ["7", "1.234"])
+    assert [values(parse_numbers, ["1.234"], mark)[0] for mark in ".,"] == [1.234, 1234]
+
+
+CELLS = [
+    "1",
+    "20",
+    "-3",
+    "1.5",
+    "2,5",
+    "1.234",
+    "1,234",
+    "1e3",
+    " 4",
+    "NA",
+    "x",
+    "inf",
+    "0x10",
+    "+5",
+    ".5",
+    None,
+]
+
+
+@given(st.lists(st.sampled_from(CELLS), min_size=1, max_size=2), st.lists(st.sampled_from(CELLS), max_size=2))
+def test_the_quick_path_agrees_with_the_careful_one(first, last):
+    text = pa.array(first * 300 + last, pa.string())
+    quick, careful = parse_numbers(text), numbers._parse_decorated(text, ())
+    np.testing.assert_array_equal(quick.strays, careful.strays)
+    np.testing.assert_equal(dict(quick.readings), dict(careful.readings))
+
+
+@given(
+    st.lists(st.none() | st.text("01. a", max_size=3), max_size=6),
+    st.sampled_from([pa.string(), pa.large_string()]),
+)
+def test_leading_zeros(cells, held):
+    expected = any(cell and cell.lstrip()[:2] in ("00", "01") for cell in cells)
+    assert has_leading_zeros(pa.array(["007", *cells], held)[1:]) == expected
+
+
+@pytest.mark.parametrize(
+    ("expected", "cells"),
+    [
+        (
+            "2024-01-31",
+            ["2024-01-31", "2024/1/31", "2024.01.31", "31/01/2024", "31.1.2024", "31-01-24", "31 Jan 2024"],
+        ),
+        (
+            "2024-01-31",
+            [
+                "1/31/2024",
+                "1/31/24",
+                "Jan 31, 2024",
+                "January 31st 2024",
+                "Wed, 31 Jan 2024",
+                "31-JAN-24",
+                "31jan2024",
+            ],
+        ),
+        (
+            "2024-01-31 14:05",
+            ["2024-01-31T14:05:00Z", "2024-01-31 15:05+01:00", "1/31/2024 2:05 PM", "2024-01-31 14:05 UTC"],
+        ),
+        ("2024-01-31 00:05:01.25", ["2024-01-31 00:05:01.25", "31.01.2024 12:05:01,250 am"]),
+        ("1969-03-01", ["1969-03", "Mar 1969", "03/1969", "1 March 69"]),
+    ],
+)
+def test_dates(expected, cells):
+    seconds = pd.Timestamp(expected).timestamp()
+    assert values(parse_dates, cells).tolist() == [seconds] * len(cells)
+    assert [values(parse_dates, [cell])[0] for cell in cells] == [seconds] * len(cells)
+
+
+@pytest.mark.parametrize("stray", ["2023-02-29", "1.2.10", "31/01/2024 25:00", "01/13/2024", "Mayo 5, 2024"])
+def test_strays_among_dates(stray):
+    assert parse_dates(pa.array(["13/01/2024", "14/01/2024", stray])).strays.tolist() == [False, False, True]
+
+
+def test_a_doubtful_date_needs_a_preference():
+    with pytest.raises(CellError, match=r"'01/02/2024'.*--date-order"):
+        values(parse_dates, ["01/01/2024", "01/02/2024"])
+    expected = [pd.Timestamp(day).timestamp() for day in ("2024-02-01", "2024-01-02")]
+    assert [values(parse_dates, ["01/02/2024"], order)[0] for order in ("dmy", "mdy")] == expected
