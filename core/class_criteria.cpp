@@ -72,7 +72,7 @@ class Gini final : public ClassCriterion {
 
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                bool record) const override {
-    if (fast_sweep_ && !arrangement.bounded) {
+    if (fast_sweep_ && arrangement.direction == 0) {
       // A byte per row, where the deviation itself would take eight, keeps large nodes in the cache.
       const double by_class[2] = {-node.prediction, 1 - node.prediction};
       const auto deviation = [&by_class, labels = small_labels_.data()](Index slot) {

@@ -63,8 +63,9 @@ struct Arrangement {
   std::span<const Entry> entries;
   Index first_cut = 1, last_cut = 0;
   double min_leaf_weight = 0;
-  bool bounded = false;  // whether the node's bounds and `direction` apply
-  int direction = 0;     // +1 if the first branch must not predict more than the second, -1 for the reverse
+  // +1 if the first branch must not predict more than the second, -1 for the reverse. Unless it is 0, both
+  // must also keep within the node's bounds.
+  int direction = 0;
 };
 
 // One worker's reusable buffers.

@@ -67,7 +67,7 @@ class SquaredError final : public MeanCriterion {
 
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                bool record) const override {
-    if (targets_.outputs == 1 && !arrangement.bounded) {
+    if (targets_.outputs == 1 && arrangement.direction == 0) {
       return fast_sweep_([amounts = amounts_.data()](Index slot) { return amounts[slot]; }, weights_.data(),
                          arrangement, node, scratch, record);
     }

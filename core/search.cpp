@@ -38,11 +38,9 @@ Index Search::draw_cut(Index known) const {
 
 Arrangement Search::arrange(std::span<const Entry> order, Index first_cut, Index last_cut,
                             int cut_direction) const {
-  return {order,
-          std::max(first_cut, rules.min_leaf_rows),
-          std::min(last_cut, node.size() - rules.min_leaf_rows),
-          rules.min_leaf_weight,
-          cut_direction != 0 || node.lowest > -infinity || node.highest < infinity,
+  return {order, std::max(first_cut, rules.min_leaf_rows),
+          std::min(last_cut, node.size() - rules.min_leaf_rows), rules.min_leaf_weight,
+
           cut_direction};
 }
 

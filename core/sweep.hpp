@@ -20,7 +20,8 @@ double sweep_sides(const Criterion& criterion, Side side, const Arrangement& arr
   const auto entries = arrangement.entries;
   const Index size = std::ssize(entries);
   double* const gains = room_for(scratch.gains, size);
-  double* const right_predictions = room_for(scratch.right_predictions, arrangement.bounded ? size : 0);
+  double* const right_predictions =
+      room_for(scratch.right_predictions, arrangement.direction != 0 ? size : 0);
   double weight = 0;
   const auto add = [&](Index position) {
     if ((position & checkpoint_mask) == checkpoint_mask) checkpoint();
@@ -37,7 +38,7 @@ double sweep_sides(const Criterion& criterion, Side side, const Arrangement& arr
     if (!starts_run(entries[cut]) || weight < arrangement.min_leaf_weight) continue;
     if (cut < arrangement.first_cut || cut > arrangement.last_cut) continue;
     gains[cut] = side.purity(weight);
-    if (arrangement.bounded) right_predictions[cut] = side.prediction(weight);
+    if (arrangement.direction != 0) right_predictions[cut] = side.prediction(weight);
   }
   const double unsplit = side.purity(weight);
 
@@ -48,7 +49,7 @@ double sweep_sides(const Criterion& criterion, Side side, const Arrangement& arr
     add(cut - 1);
     if (gains[cut] == -infinity) continue;
     bool allowed = weight >= arrangement.min_leaf_weight;
-    if (arrangement.bounded) {
+    if (arrangement.direction != 0) {
       const double left = side.prediction(weight), right = right_predictions[cut];
       allowed = allowed && std::min(left, right) >= node.lowest && std::max(left, right) <= node.highest &&
                 (right - left) * arrangement.direction >= 0;

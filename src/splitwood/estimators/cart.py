@@ -1,5 +1,6 @@
 """CART (Breiman, Friedman, Olshen and Stone, 1984)."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -85,8 +86,7 @@ class _Cart(TreeEstimator):
         else:
             sizing = Sizing(float(self.ccp_alpha or 0), 0.0)
             tree = prune_at(grow(data, recipe), sizing.alpha) if sizing.alpha else grow(data, recipe)
-        if recipe.directions:
-            tree = monotonic.enforce(tree, recipe.directions)
+        tree = replace(tree, value=monotonic.enforce(tree, tree.value, recipe.directions))
         self.ccp_alpha_, self.shrinkage_ = sizing.alpha, sizing.shrinkage
         self.max_features_ = recipe.max_features
         return self._keep("cart", recipe.criterion, data, targets, tree)

@@ -89,4 +89,4 @@ def _notes(model: Model) -> Iterator[str]:
     yield f"* is a leaf. A gap or a level that a split doesn't name follows the branch with more {heavier}."
     if not np.allclose(tree.value, tree.observed, rtol=1e-12, atol=0):
         what = "Shares" if model.is_classifier else "Values"
-        yield f"{what} are the model's estimates: small nodes are pulled toward their ancestors."
+        yield f"{what} are the model's estimates: the rows' own figures, smoothed."

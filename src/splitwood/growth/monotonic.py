@@ -5,7 +5,7 @@ stays below that bound, and everything beneath the other above it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,14 +38,16 @@ def split_directions(splits: Splits, directions: Sequence[int]) -> Integers:
     return np.where(np.isfinite(splits.threshold), np.take(directions, splits.feature, mode="clip"), 0)
 
 
-def enforce(tree: Tree, directions: Sequence[int]) -> Tree:
-    """Clip predictions to their bounds, which shrinkage or rounding may have crossed."""
-    value, bounds = tree.value.copy(), Bounds.of_root()
-    predictions, by_split = value[:, 0, -1], split_directions(tree, directions)
+def enforce(tree: Tree, value: Floats, directions: Sequence[int]) -> Floats:
+    """Clip predictions to their bounds, which splits on free columns and shrinkage may have crossed."""
+    if not directions:
+        return value
+    clipped, bounds = value.copy(), Bounds.of_root()
+    predictions, by_split = clipped[:, 0, -1], split_directions(tree, directions)
     for parents, children in zip(tree.depths, tree.depths[1:], strict=False):
         bounds = bounds.of_children(tree.child_count[parents], by_split[parents], predictions[children])
         predictions[children] = np.clip(predictions[children], bounds.lowest, bounds.highest)
     if value.shape[2] == 2:
-        moved = predictions != tree.value[:, 0, 1]
-        value[moved, 0, 0] = 1 - predictions[moved]
-    return replace(tree, value=value)
+        moved = predictions != value[:, 0, 1]
+        clipped[moved, 0, 0] = 1 - predictions[moved]
+    return clipped

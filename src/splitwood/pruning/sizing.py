@@ -7,6 +7,7 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
+from splitwood.growth import monotonic
 from splitwood.growth.grower import grow
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
@@ -69,6 +70,7 @@ def _score_fold(
     held_out = leaves, blocks[test], data.targets[test], None if data.weights is None else data.weights[test]
     absolute = recipe.criterion == "absolute_error"
     for values, table in zip(shrunk_values(tree, STRENGTHS), changes, strict=True):
+        values = monotonic.enforce(tree, values, recipe.directions)
         _core.add_path_losses(
             tree.parent, first_step, values.ravel(), *held_out, data.classes, absolute, table
         )

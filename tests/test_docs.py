@@ -1,0 +1,39 @@
+"""The docs' examples run, and print what the docs say."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+from samples import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_examples(page, cli, capfd):
+    shutil.copytree(ROOT / "examples", "examples")
+    for language, code in EXAMPLE.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, {})
+            capfd.readouterr()
+            continue
+        for command, shown in re.findall(r"^\$ splitwood (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
+            pattern = "".join(
+                "(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines()
+            )
+            printed = cli(*shlex.split(command)).out
+            assert re.fullmatch(pattern, printed), printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        text = (page.parent / (path or page.name)).read_text("utf-8")
+        assert not anchor or anchor in [
+            title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)
+        ]
