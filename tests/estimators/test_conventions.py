@@ -14,18 +14,12 @@ import splitwood as sw
 from samples import numbers
 
 
-def expected_failures(estimator):
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(names, "a repeated row lands in several folds") if estimator.prune else {}
-
-
 @parametrize_with_checks(
     [
         kind(prune=prune)
         for kind in (sw.DecisionTreeClassifier, sw.DecisionTreeRegressor)
         for prune in ("auto", None)
     ],
-    expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
