@@ -71,12 +71,14 @@ def scaling() -> Rows:
         yield [title, *map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]
 
 
-def _peak_over_input(classify: bool, prune: str | None) -> float:
+def _peak_over_input(classes: int, prune: str | None) -> float:
     def resident(field: str) -> int:
         return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
-    X, number, sign = make_table(ROWS)
-    model, y = (Classifier(prune=prune), sign) if classify else (Regressor(prune=prune), number)
+    X, y, _ = make_table(ROWS)
+    model = (Classifier if classes else Regressor)(prune=prune)
+    if classes:
+        y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))
     model.fit(X[:100], y[:100])  # loads the code
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident("VmRSS")
@@ -87,5 +89,5 @@ def _peak_over_input(classify: bool, prune: str | None) -> float:
 def memory() -> Rows:
     yield ["Task", "Full tree", "Default"]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for title, classify in ("Classification", True), ("Regression", False):
-            yield [title, *(f"{pool.apply(_peak_over_input, (classify, p)):.1f}×" for p in (None, "auto"))]
+        for title, classes in ("Regression", 0), ("2 classes", 2), ("10 classes", 10), ("100 classes", 100):
+            yield [title, *(f"{pool.apply(_peak_over_input, (classes, p)):.1f}×" for p in (None, "auto"))]

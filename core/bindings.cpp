@@ -174,11 +174,11 @@ Result<double> find_collapse_prices(const Vector<std::int32_t>& child_count, con
 void score_paths(const Vector<std::int32_t>& parent, const Vector<std::int32_t>& first_step,
                  const Vector<double>& values, const Vector<std::int64_t>& leaves,
                  const Vector<std::int32_t>& blocks, const Matrix& targets,
-                 const std::optional<Vector<double>>& weights, Index classes, bool absolute,
+                 const std::optional<Vector<double>>& weights, Index classes, const Vector<double>& knees,
                  const nb::ndarray<double, nb::ndim<2>, nb::c_contig, nb::device::cpu>& changes) {
   const HeldOutRows rows{view(leaves), view(blocks), view_targets(targets, weights, classes, leaves.size())};
   without_gil([&] {
-    add_path_losses({view(parent), view(first_step), view(values)}, rows, absolute,
+    add_path_losses({view(parent), view(first_step), view(values)}, rows, view(knees),
                     static_cast<Index>(changes.shape(1)), {changes.data(), changes.size()});
   });
 }
@@ -236,7 +236,7 @@ NB_MODULE(_core, module) {
 
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
-             "targets"_a, "weights"_a.none(), "classes"_a, "absolute"_a, "changes"_a.noconvert());
+             "targets"_a, "weights"_a.none(), "classes"_a, "knees"_a, "changes"_a.noconvert());
   module.def("allow_vector_instructions", allow_vector_instructions, "allowed"_a);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -37,20 +37,6 @@ class MeanCriterion : public Criterion {
   double amount(Index slot, Index output) const { return amounts_[slot * targets_.outputs + output]; }
   double& amount(Index slot, Index output) { return amounts_[slot * targets_.outputs + output]; }
 
-  // Returns the mean and leaves each slot's deviation from it. Measuring from one of the node's own
-  // targets keeps a large offset from costing precision, and gives a constant target no deviation at all.
-  double centre(const Node& node, const std::int32_t* rows, Index output) {
-    const double origin = target(rows[node.begin], output);
-    double sum = 0;
-    for (Index slot = node.begin; slot < node.end; ++slot) {
-      amount(slot, output) = target(rows[slot], output) - origin;
-      sum += weight(slot) * amount(slot, output);
-    }
-    const double shift = sum / node.weight;
-    for (Index slot = node.begin; slot < node.end; ++slot) amount(slot, output) -= shift;
-    return origin + shift;
-  }
-
   void finish(Node& node, double total_loss, const double* means) const {
     node.loss = total_loss / static_cast<double>(targets_.outputs);
     node.prediction = means[0];
@@ -84,6 +70,20 @@ class SquaredError final : public MeanCriterion {
     }
     double prediction(double weight) const { return node.prediction + sums[0] / weight; }
   };
+
+  // Returns the mean and leaves each slot's deviation from it. Measuring from one of the node's own
+  // targets keeps a large offset from costing precision, and gives a constant target no deviation at all.
+  double centre(const Node& node, const std::int32_t* rows, Index output) {
+    const double origin = target(rows[node.begin], output);
+    double sum = 0;
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      amount(slot, output) = target(rows[slot], output) - origin;
+      sum += weight(slot) * amount(slot, output);
+    }
+    const double shift = sum / node.weight;
+    for (Index slot = node.begin; slot < node.end; ++slot) amount(slot, output) -= shift;
+    return origin + shift;
+  }
 
   void tally_targets(Node& node, const std::int32_t* rows, double* means, Scratch&) override {
     double loss = 0;
@@ -125,10 +125,18 @@ class Poisson final : public MeanCriterion {
   void tally_targets(Node& node, const std::int32_t* rows, double* means, Scratch&) override {
     double loss = 0;
     for (Index output = 0; output < targets_.outputs; ++output) {
-      means[output] = centre(node, rows, output);
+      double sum = 0, lowest = infinity, highest = 0;
       for (Index slot = node.begin; slot < node.end; ++slot) {
         const double count = amount(slot, output) = target(rows[slot], output);
-        if (count > 0) loss += weight(slot) * count * std::log(count / means[output]);
+        sum += weight(slot) * count;
+        lowest = std::min(lowest, count);
+        highest = std::max(highest, count);
+      }
+      // Equal counts get exactly their own value as the mean, and so no loss.
+      const double mean = means[output] = std::max(lowest, std::min(sum / node.weight, highest));
+      for (Index slot = node.begin; slot < node.end; ++slot) {
+        const double count = amount(slot, output);
+        if (count > 0 && mean > 0) loss += weight(slot) * count * (std::log(count) - std::log(mean));
       }
     }
     finish(node, std::max(loss, 0.0), means);

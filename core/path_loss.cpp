@@ -5,12 +5,12 @@
 
 namespace splitwood {
 
-void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool absolute, Index steps,
-                     std::span<double> changes) {
+void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, std::span<const double> knees,
+                     Index steps, std::span<double> changes) {
   const Targets& targets = rows.targets;
   const Index nodes = std::ssize(tree.parent), width = targets.width();
   require(std::ssize(tree.first_step) == nodes && std::ssize(tree.values) == nodes * width &&
-              rows.blocks.size() == rows.leaves.size(),
+              rows.blocks.size() == rows.leaves.size() && std::ssize(knees) == targets.outputs,
           "the arrays differ in length");
   std::vector<double> squared_shares(targets.classes > 0 ? nodes : 0);
   for (Index node = 0; node < nodes; ++node) {
@@ -21,11 +21,14 @@ void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool ab
 
   const auto loss_at = [&](Index node, Index row) {
     const double* const value = &tree.values[node * width];
-    if (!absolute)
-      return targets.squared_distance(row, value, targets.classes > 0 ? squared_shares[node] : 0);
+    if (targets.classes > 0) return targets.squared_distance(row, value, squared_shares[node]);
     double loss = 0;
     for (Index output = 0; output < targets.outputs; ++output) {
-      loss += std::abs(value[output] - targets.values[row * targets.outputs + output]);
+      const double error = std::abs(value[output] - targets.values[row * targets.outputs + output]);
+      const double knee = knees[output];
+      loss += knee == 0       ? error
+              : error <= knee ? error * error
+                              : knee * knee * (1 + 2 * std::log(error / knee));
     }
     return loss;
   };

@@ -19,9 +19,10 @@ struct HeldOutRows {
   Targets targets;  // of these rows alone
 };
 
-// Adds to changes[block, step] how much the step changes the block's loss: Brier's for classes, else
-// squared or absolute error.
-void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, bool absolute, Index steps,
-                     std::span<double> changes);
+// Adds to changes[block, step] how much the step changes the block's loss. For classes that is Brier's. For
+// numbers it is squared error up to the output's `knee`, and grows as a logarithm from there. A knee of 0
+// gives absolute error.
+void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, std::span<const double> knees,
+                     Index steps, std::span<double> changes);
 
 }  // namespace splitwood

@@ -123,6 +123,11 @@ Split Search::describe(double best_score) const {
     if (gain == -infinity || charged(gain, grouping) < best_score - tolerance) return false;
     Index cut = arrangement.first_cut;
     while (cut < arrangement.last_cut && !(workspace.scratch.gains[cut] >= gain - tolerance)) ++cut;
+    // When no cut gains anything, as is common with medians, the first would peel off one row per depth.
+    for (Index other = cut + 1; gain <= tolerance && other <= arrangement.last_cut; ++other) {
+      const bool is_more_even = std::abs(2 * other - node.size()) < std::abs(2 * cut - node.size());
+      if (is_more_even && workspace.scratch.gains[other] >= gain - tolerance) cut = other;
+    }
     split.gain = std::max(gain, 0.0);
     if (column.values.kind == Kind::category) {
       describe_levels(arrangement, cut, split);

@@ -91,7 +91,7 @@ def add_path_losses(
     targets: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     classes: int,
-    absolute: bool,
+    knees: NDArray[np.float64],
     changes: NDArray[np.float64],
 ) -> None:
     """Add to `changes[block, step]` how the held-out rows' loss changes as nodes appear at `first_step`."""

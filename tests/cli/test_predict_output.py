@@ -93,3 +93,37 @@ def test_control_codes_never_reach_a_terminal(cli):
     )
     assert "a\\x1b[2J" in fitted.out
     assert not set(shown) & set("\x1b\x07\x9b")
+
+
+def test_dates_in_another_order_than_trainings_need_a_word(cli, fitted):
+    fitted.to_csv("new.csv", index=False, date_format="%m/%d/%Y")
+    assert "--date-order mdy" in cli("predict", "m", "new.csv", ok=False).err
+    assert cli("predict", "m", "new.csv", "--date-order", "mdy").out == cli("predict", "m", "t.csv").out
+
+
+def test_units_must_be_trainings(cli):
+    def table(unit, values=range(1, 30)):
+        return pd.DataFrame(
+            {"x": [f"{value}{unit}" for value in values], "y": [value > 9 for value in values]}
+        )
+
+    table("g").to_csv("t.csv", index=False)
+    cli("fit", "t.csv", "--target", "y", "--keep", "x", "-o", "m")
+    table("g", [20]).to_csv("new.csv", index=False)
+    assert cli("predict", "m", "new.csv").table.prediction.tolist() == [True]
+    table(" kg").to_csv("new.csv", index=False)
+    assert "trained on it in 'g'" in cli("predict", "m", "new.csv", ok=False).err
+
+    table("%").to_csv("t.csv", index=False)
+    cli("fit", "t.csv", "--target", "y", "--keep", "x", "-o", "m")
+    pd.DataFrame({"x": [0.05, 0.2]}).to_excel("new.xlsx", index=False)
+    assert "holds fractions" in cli("predict", "m", "new.xlsx", ok=False).err
+
+
+def test_empty_rows(cli):
+    Path("t.csv").write_text("x,y\n1,a\n\n,\n9,b\n,\n")
+    assert (
+        "Skipped 2 empty rows" in cli("fit", "t.csv", "--target", "y", "--set", "prune=None", "-o", "m").err
+    )
+    Path("one.csv").write_text("x\n9\n\n9\n\n")
+    assert cli("predict", "m", "one.csv").table.prediction.tolist() == ["b", "a", "b"]

@@ -19,8 +19,14 @@ def test_each_pruning_is_the_cheapest_subtree(seed):
         assert impurity + alpha * leaves == pytest.approx(cost)
 
 
-@pytest.mark.parametrize(("classes", "absolute"), [(3, False), (0, False), (0, True)])
-def test_path_losses_match_predicting_with_each_pruning(classes, absolute):
+def loss(error, knee):
+    if knee == 0:
+        return error
+    return error**2 if error <= knee else knee**2 * (1 + np.log(error**2 / knee**2))
+
+
+@pytest.mark.parametrize(("classes", "knee"), [(3, np.inf), (0, np.inf), (0, 0.0), (0, 0.7)])
+def test_path_losses_match_predicting_with_each_pruning(classes, knee):
     rng = np.random.default_rng(0)
     X, y = numbers(200)
     y = np.digitize(y, [-1, 1]).astype(float) if classes else y
@@ -34,10 +40,12 @@ def test_path_losses_match_predicting_with_each_pruning(classes, absolute):
 
     changes, expected = np.zeros((2, 4)), np.zeros((2, 4))
     unfolding = tree.parent, first_step.astype(np.int32), tree.value.ravel()
-    _core.add_path_losses(*unfolding, model.apply(X), blocks, y[:, None], weights, classes, absolute, changes)
+    _core.add_path_losses(
+        *unfolding, model.apply(X), blocks, y[:, None], weights, classes, np.array([knee]), changes
+    )
     for row, truth, weight, block in zip(X, y, weights, blocks, strict=True):
         for step in range(4):
             node = [node for node in naive.path(tree, row) if first_step[node] <= step][-1]
             error = tree.value[node, 0] - (np.eye(classes)[int(truth)] if classes else truth)
-            expected[block, step] += weight * (np.abs(error) if absolute else error**2).sum()
+            expected[block, step] += weight * sum(loss(abs(part), knee) for part in error)
     np.testing.assert_allclose(changes.cumsum(axis=1), expected)

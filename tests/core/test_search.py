@@ -79,3 +79,15 @@ def test_ties_go_to_the_first_column_and_the_lowest_threshold():
 )
 def test_weighted_median(weights, median):
     assert estimator("absolute_error").fit(np.zeros((4, 1)), [1, 2, 4, 9], weights).predict([[0]]) == median
+
+
+def test_cuts_that_gain_nothing_do_not_grow_a_chain():
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(2000) < 0.1, rng.exponential(100, 2000), 0)
+    assert estimator("absolute_error").fit(rng.normal(size=(2000, 5)), y).get_depth() < 100
+
+
+def test_poisson_with_uneven_weights():
+    tree = estimator("poisson").fit([[0], [1]], [3, 0], [1, 1e17]).tree_
+    assert tree.value[0, 0, 0] == pytest.approx(3e-17, abs=0)
+    assert np.isfinite(tree.impurity).all()

@@ -83,3 +83,8 @@ def test_bad_data_is_explained(arguments, fault):
 def test_bad_regression_targets(y, fault):
     with pytest.raises(ValueError, match=fault):
         sw.DecisionTreeRegressor(criterion="poisson").fit(X, y)
+
+
+def test_a_number_that_is_both_a_name_and_a_position():
+    with pytest.raises(ValueError, match="both a position"):
+        sw.DecisionTreeClassifier(categorical_features=[1]).fit(X.set_axis([1, 2], axis=1), Y)

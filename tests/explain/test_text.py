@@ -32,6 +32,11 @@ def test_a_whole_tree():
         ([1, np.nan], [0, 1], ["x is not missing", "x is missing"]),
         (["a", None], [1, 0], ["x is not missing", "x is missing"]),
         (["a", None, "b"], [0, 0, 1], ["x = a or missing", "x = b"]),
+        (
+            pd.to_datetime(["2024-03-01 09:00+09:00", "2024-03-03 09:00+09:00"]),
+            [0, 1],
+            ["x <= 2024-03-02 UTC", "x > 2024-03-02 UTC"],
+        ),
         (list("abcde"), [0, 0, 0, 0, 1], ["x != e", "x = e"]),
         (["a, b", "missing", "c"], [0, 0, 1], ['x in {"a, b", "missing"}', "x = c"]),
         (["\x1b[31m", "b\n"], [0, 1], ["x = \\x1b[31m", 'x = "b\\n"']),

@@ -23,6 +23,13 @@ def test_predictions_never_go_the_wrong_way(criterion, prune):
     )
     assert (np.diff(rising, axis=0) >= 0).all()
     assert (np.diff(falling, axis=0) <= 0).all()
+    if prune:
+        tree = model.tree_
+        assert all(
+            np.ptp(tree.value[[node, *tree.children(node)], 0, -1]) > 0
+            or tree.child_count[tree.children(node)].any()
+            for node in np.flatnonzero(tree.child_count)
+        )
     assert rising[-1].mean() > rising[0].mean()
 
 

@@ -2,6 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
+from sklearn.datasets import load_iris
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import naive
@@ -130,3 +132,21 @@ def test_shrunk_shares_are_probabilities(strength):
     ).value
     assert 0 <= shares.min() <= shares.max() <= 1
     np.testing.assert_allclose(shares.sum(axis=2), 1)
+
+
+@pytest.mark.parametrize("row", range(0, 150, 25))
+def test_a_lone_member_with_a_balanced_weight_does_not_flatten_the_tree(row):
+    X, y = load_iris(return_X_y=True)
+    y[row] = 9
+    assert sw.DecisionTreeClassifier(class_weight="balanced").fit(X, y).score(X, y) > 0.85
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e7])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_wild_target_does_not_flatten_the_tree(seed, outlier):
+    X = numbers(2000, seed=seed)[0]
+    clean = 10.0 * (X[:, 0] > 0) + 5 * (X[:, 1] > 0)
+    y = clean + np.random.default_rng(seed + 9).normal(size=2000)
+    y[0] = outlier
+    predictions = sw.DecisionTreeRegressor().fit(X, y).predict(X)
+    assert spearmanr(predictions, clean).statistic > 0.8

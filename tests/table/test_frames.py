@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,7 @@ def test_every_form_of_a_table_is_the_same_table(form):
         ([True, None, False], "category"),
         ([1, "two", None], "category"),
         ([b"a", b"\xff", None], "category"),
+        ([uuid.UUID(int=number) for number in range(3)], "category"),
         ([10**30, 1, 2], "category"),
         (pd.to_timedelta([1, 2, None], "D"), "number"),
         ([datetime.time(1), datetime.time(2), None], "number"),

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from splitwood.table import numbers
 from splitwood.table.dates import parse_dates
 from splitwood.table.notation import CellError
-from splitwood.table.numbers import has_leading_zeros, parse_numbers
+from splitwood.table.numbers import first_padded_code, parse_numbers
+from splitwood.table.schema import Writing
 
 
 def values(parse, cells, *preferences):
@@ -30,7 +31,9 @@ def values(parse, cells, *preferences):
         (["12,50 €", "-1 €"], [12.5, -1]),
         (["12.5%", "3 %", "0"], [12.5, 3, 0]),
         (["−1", "(2)", "3-"], [-1, -2, -3]),
-        (["36 months", "60 months"], [36, 60]),
+        (["1 month", "60 months"], [1, 60]),
+        ([" $ 3.50 ", " $ -   "], [3.5, 0]),
+        (["14:35", "2:35:10 PM", "30:00"], [52500, 52510, 108000]),
         (["1", None, "NA", "n/a", "NaN", "null", "?", "-", "#DIV/0!", "#N/A", " "], [1] + [np.nan] * 10),
     ],
 )
@@ -66,6 +69,8 @@ CELLS = [
     "1.234",
     "1,234",
     "1e3",
+    "1.234e3",
+    "1,234e3",
     " 4",
     "NA",
     "x",
@@ -80,7 +85,7 @@ CELLS = [
 @given(st.lists(st.sampled_from(CELLS), min_size=1, max_size=2), st.lists(st.sampled_from(CELLS), max_size=2))
 def test_the_quick_path_agrees_with_the_careful_one(first, last):
     text = pa.array(first * 300 + last, pa.string())
-    quick, careful = parse_numbers(text), numbers._parse_decorated(text, ())
+    quick, careful = parse_numbers(text), numbers._parse_decorated(text, Writing())
     np.testing.assert_array_equal(quick.strays, careful.strays)
     np.testing.assert_equal(dict(quick.readings), dict(careful.readings))
 
@@ -90,8 +95,10 @@ def test_the_quick_path_agrees_with_the_careful_one(first, last):
     st.sampled_from([pa.string(), pa.large_string()]),
 )
 def test_leading_zeros(cells, held):
-    expected = any(cell and cell.lstrip()[:2] in ("00", "01") for cell in cells)
-    assert has_leading_zeros(pa.array(["007", *cells], held)[1:]) == expected
+    codes = [
+        cell.strip() for cell in cells if cell and cell.strip().isdigit() and cell.strip()[:2] in ("00", "01")
+    ]
+    assert first_padded_code(pa.array(["007", *cells], held)[1:]) == next(iter(codes), None)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +106,7 @@ def test_leading_zeros(cells, held):
     [
         (
             "2024-01-31",
-            ["2024-01-31", "2024/1/31", "2024.01.31", "31/01/2024", "31.1.2024", "31-01-24", "31 Jan 2024"],
+            ["2024-01-31", "2024/1/31", "2024.01.31", "31/01/2024", "31.1.2024", "31/01/24", "31 Jan 2024"],
         ),
         (
             "2024-01-31",
@@ -118,7 +125,8 @@ def test_leading_zeros(cells, held):
             ["2024-01-31T14:05:00Z", "2024-01-31 15:05+01:00", "1/31/2024 2:05 PM", "2024-01-31 14:05 UTC"],
         ),
         ("2024-01-31 00:05:01.25", ["2024-01-31 00:05:01.25", "31.01.2024 12:05:01,250 am"]),
-        ("1969-03-01", ["1969-03", "Mar 1969", "03/1969", "1 March 69"]),
+        ("2024-01-31 15:00", ["Wed Jan 31 15:00:00 2024", "31JAN2024:15:00:00", "2024-01-31 10:00:00 EST"]),
+        ("1969-03-01", ["Mar-69", "1969-03", "Mar 1969", "03/1969", "1 March 69"]),
     ],
 )
 def test_dates(expected, cells):

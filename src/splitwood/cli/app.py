@@ -114,6 +114,9 @@ def fit(
         Texts, _repeated("--keep", "COLUMN", "Learn from it even if it looks like an id.")
     ] = None,
     categorical: Annotated[Texts, _repeated("--categorical", "COLUMN", "Take its values as levels.")] = None,
+    numeric: Annotated[
+        Texts, _repeated("--numeric", "COLUMN", "Take it as numbers, even if written like 007.")
+    ] = None,
     keep_case: Annotated[
         Texts, _repeated("--keep-case", "COLUMN", "Its levels differ by letter case.")
     ] = None,
@@ -131,7 +134,14 @@ def fit(
     from splitwood.cli.fit import run
 
     roles = Roles(
-        target, task and task.value, weight, drop or [], keep or [], categorical or [], keep_case or []
+        target,
+        task and task.value,
+        weight,
+        drop or [],
+        keep or [],
+        categorical or [],
+        numeric or [],
+        keep_case or [],
     )
     reading = _reading(sheet, encoding, separator, decimal, date_order, gap)
     run(data, reading, roles, model.value, settings or [], output, as_json)

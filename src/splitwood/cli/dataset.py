@@ -11,7 +11,7 @@ from splitwood.arrays import Array, Floats, Mask
 from splitwood.estimators.targets import MOST_CLASSES, read_weights
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import Typed, infer_columns
+from splitwood.files.inference import Declared, Typed, infer_columns
 from splitwood.files.reading import Reading
 from splitwood.files.screening import is_named_like_id, reason_to_set_aside
 from splitwood.table.cells import read_levels, read_numbers
@@ -26,12 +26,13 @@ _MOST_NUMBERED_CLASSES = 10
 @dataclass(frozen=True)
 class Roles:
     target: str
-    task: str | None
-    weight: str | None
-    drop: Sequence[str]
-    keep: Sequence[str]
-    categorical: Sequence[str]
-    keep_case: Sequence[str]
+    task: str | None = None
+    weight: str | None = None
+    drop: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    keep_case: Sequence[str] = ()
 
     def spelled_as_in(self, grid: Grid) -> "Roles":
         def find(names: Sequence[str], option: str) -> list[str]:
@@ -44,14 +45,16 @@ class Roles:
             find(self.drop, "--drop"),
             find(self.keep, "--keep"),
             find(self.categorical, "--categorical"),
+            find(self.numeric, "--numeric"),
             find(self.keep_case, "--keep-case"),
         )
         if roles.target in (roles.weight, *roles.drop):
             raise ValueError(
                 f"{quoted(roles.target)} is the target, so it can't be dropped or be the weight."
             )
-        if both := set(roles.keep) & set(roles.drop):
-            raise ValueError(f"{quoted(min(both))} is given to both --keep and --drop.")
+        for one, other in ("keep", "drop"), ("numeric", "categorical"):
+            if both := set(getattr(roles, one)) & set(getattr(roles, other)):
+                raise ValueError(f"{quoted(min(both))} is given to both --{one} and --{other}.")
         return roles
 
 
@@ -82,7 +85,12 @@ def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
     as_classes = roles.task == "classification" or roles.target in roles.categorical
     names = [name for name in grid.names if name not in roles.drop or name == roles.weight]
     as_levels = {*roles.categorical, *[roles.target] * as_classes}
-    typed = infer_columns(grid, names, reading, as_levels, roles.keep_case)
+    typed = infer_columns(
+        grid,
+        names,
+        reading,
+        Declared(as_levels, roles.numeric, roles.keep_case),
+    )
 
     labelled = rows_with_target(typed[roles.target].cells, roles.target, reading)
     if not labelled.all():
@@ -126,9 +134,7 @@ def weights_in(typed: Typed) -> Floats | None:
 def _decide_task(target: Typed, asked: str | None) -> tuple[str, str]:
     name, kind, rows = quoted(target.column.name), target.column.kind, len(target.cells)
     if kind == "date":
-        raise ValueError(
-            f"The target {name} holds dates. Predict a number of days, or pass --task classification."
-        )
+        raise ValueError(f"The target {name} holds dates. Predict a number of days instead.")
     distinct = len(target.cells.unique())
     if kind != "number":
         if asked == "regression":

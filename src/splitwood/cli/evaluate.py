@@ -65,10 +65,12 @@ def run(
 
 def _column_for(target: Target, name: str) -> Column:
     if target.classes is None:
-        return Column(name, notation=target.notation)
+        return Column(name, writing=target.writing)
     labels = target.classes.tolist()
     levels = tuple(level_text(label) or "" for label in labels)
-    return Column(name, "category", levels, level_type(labels), notation=target.notation)
+    # Classes such as 1.5 are held as text, but were read as numbers.
+    held = "number" if target.writing.notation else level_type(labels)
+    return Column(name, "category", levels, held, writing=target.writing)
 
 
 def _score_classes(

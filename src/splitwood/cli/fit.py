@@ -73,12 +73,10 @@ def _remember_file(model: Model, data: Dataset) -> Model:
     """Store how the file spelled things, so that later tables are read the same way."""
     columns = []
     for column in model.schema.columns:
-        read = data.features[column.name].column
-        aliases = read.aliases if column.levels else ()
-        columns.append(
-            replace(column, aliases=aliases, notation=read.notation, gaps=read.gaps, keep_case=read.keep_case)
-        )
-    target = replace(model.targets[0], name=data.target.name, notation=data.target.notation)
+        writing = data.features[column.name].column.writing
+        writing = replace(writing, unit=writing.unit or column.writing.unit)
+        columns.append(replace(column, writing=writing if column.levels else replace(writing, aliases=())))
+    target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
     return replace(model, schema=replace(model.schema, columns=tuple(columns)), targets=(target,))
 
 

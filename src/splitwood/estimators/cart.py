@@ -1,6 +1,5 @@
 """CART (Breiman, Friedman, Olshen and Stone, 1984)."""
 
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -39,7 +38,7 @@ _REFERENCE = """
     prune : "auto", "cost_complexity" or None
         "auto" picks the size and the leaves' shrinkage by cross-validation, unless `max_depth`,
         `max_leaf_nodes` or `ccp_alpha` is set. "cost_complexity" does so within the first two as well.
-        None leaves the plain greedy tree.
+        None leaves the greedy tree as grown.
     cv : int, splitter or None
         The folds for that. By default 10, or 5 above 20,000 rows.
     category_penalty : "auto" or float
@@ -86,7 +85,7 @@ class _Cart(TreeEstimator):
         else:
             sizing = Sizing(float(self.ccp_alpha or 0), 0.0)
             tree = prune_at(grow(data, recipe), sizing.alpha) if sizing.alpha else grow(data, recipe)
-        tree = replace(tree, value=monotonic.enforce(tree, tree.value, recipe.directions))
+            tree = monotonic.enforced(tree, recipe.directions)
         self.ccp_alpha_, self.shrinkage_ = sizing.alpha, sizing.shrinkage
         self.max_features_ = recipe.max_features
         return self._keep("cart", recipe.criterion, data, targets, tree)

@@ -73,7 +73,10 @@ def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
         if all(isinstance(item, numbers.Real | np.bool_) for item in distinct):
             values = np.array(items)
     if values.dtype.kind not in "biufU":
-        raise ValueError(f"Unknown label type. {called} must be all text, all whole numbers or all booleans.")
+        raise ValueError(
+            f"Unknown label type. {called} must be all text, all whole numbers or all booleans. "
+            "Turn other labels into text."
+        )
     if values.dtype.kind == "f":
         _refuse_gaps(int(np.isnan(values).sum()), called)
         if np.isinf(values).any() or (values != np.round(values)).any():

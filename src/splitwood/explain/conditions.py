@@ -55,7 +55,7 @@ def threshold_text(threshold: float, column: Column) -> str:
     if column.kind == "ordered":
         return _level(column.levels[int(threshold)])
     if column.kind == "date":
-        return _date_text(threshold)
+        return f"{_date_text(threshold)} {printable(column.writing.unit)}".rstrip()
     return repr(threshold).removesuffix(".0")
 
 

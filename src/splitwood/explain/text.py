@@ -9,7 +9,6 @@ from splitwood.arrays import Integers, Mask
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
 from splitwood.model.fitted import Model, model_of
-from splitwood.model.tree import Tree
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_SHOWN = 5
@@ -38,7 +37,7 @@ def export_text(
         columns.append(right(["weight", *number_texts(tree.weighted_n_node_samples[shown])]))
     for output in range(len(fitted.targets)):
         columns += _prediction_columns(fitted, output, shown)
-    leaves = _count_leaves(tree)
+    leaves = tree.sum_upward(tree.is_leaf.astype(np.int64)).tolist()
     marks = [
         "" if unfolded[n] else "*" if leaves[n] == 1 else f"+ {counted(leaves[n], 'leaf')}" for n in nodes
     ]
@@ -61,13 +60,6 @@ def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[t
             if depth >= _DEEPEST_INDENT:
                 twig, stem = f"[depth {depth + 1}] ", ""
             stack.append((child, depth + 1, indent + twig + condition, indent + stem))
-
-
-def _count_leaves(tree: Tree) -> list[int]:
-    leaves = tree.is_leaf.astype(np.int64)
-    for nodes in reversed(tree.depths[1:]):
-        np.add.at(leaves, tree.parent[nodes], leaves[nodes].copy())
-    return leaves.tolist()
 
 
 def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list[str]]:

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from splitwood.arrays import Floats
 from splitwood.files.grid import Grid
-from splitwood.files.inference import Preferences, as_arrow, relabel
+from splitwood.files.inference import as_arrow, relabel
+from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_key, loose_levels, tidy
 from splitwood.table.cells import is_text, parse_text, read_levels
+from splitwood.table.dates import ORDERS
 from splitwood.table.levels import NEW_LEVEL, level_text, look_up, refuse_lost_zeros
-from splitwood.table.notation import GAP_SPELLINGS
+from splitwood.table.notation import Parsed
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
 from splitwood.wording import counted, listed, quoted
@@ -21,30 +24,53 @@ from splitwood.wording import counted, listed, quoted
 
 def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, purpose: str) -> dict[str, Any]:
     """Each column's cells under the model's name for it, as the type and in the spellings that it knows."""
-    found = {column.name: grid[grid.require(column.name, purpose)] for column in columns}
+    columns = [_with_options(column, reading) for column in columns]
+    cells = {column.name: grid[grid.require(column.name, purpose)] for column in columns}
     parsed = {
-        column.name: parse_text(found[column.name], _with_options(column, reading))
+        column.name: parse_text(cells[column.name], column)
         for column in columns
-        if not column.has_levels and is_text(found[column.name])
+        if not column.has_levels and is_text(cells[column.name])
     }
-    cells = {}
     with grid.locating():
         for column in columns:
-            name = column.name
-            if name in parsed:
-                parsed[name].refuse_strays(name, " Mend it, or pass --gap TEXT if it means a gap.")
-                values, _ = parsed[name].settle(name, Preferences(grid, parsed, reading, column.notation))
-                cells[name] = as_arrow(values, column.kind)
+            if column.name in parsed:
+                cells[column.name] = as_arrow(_settle(column, grid, parsed, reading), column.kind)
             elif column.has_levels:
-                cells[name] = _conform_levels(found[name], column, reading)
-            else:
-                cells[name] = found[name]
+                cells[column.name] = _conform_levels(cells[column.name], column, reading)
     return cells
 
 
 def _with_options(column: Column, reading: Reading) -> Column:
-    notation = reading.date_order if column.kind == "date" else None
-    return replace(column, gaps=(*column.gaps, *reading.gaps), notation=notation or column.notation)
+    notation = (reading.date_order if column.kind == "date" else reading.decimal) or column.writing.notation
+    return replace(
+        column, writing=replace(column.writing, gaps=(*column.writing.gaps, *reading.gaps), notation=notation)
+    )
+
+
+def _settle(column: Column, grid: Grid, parsed: dict[str, Parsed], reading: Reading) -> Floats:
+    name, found, trained = quoted(column.name), parsed[column.name], column.writing
+    in_unit = f" The model was trained on it in {quoted(trained.unit)}." if trained.unit else ""
+    found.refuse_strays(column.name, f"{in_unit} Mend it, or pass --gap TEXT if it means a gap.")
+    values, notation = found.settle(column.name, preferences(found, parsed, grid, reading, trained.notation))
+
+    if notation and trained.notation and notation != trained.notation:
+        # Many dates fit either order, so one mistyped date could flip them all. Few numbers fit either mark.
+        if notation in ORDERS:
+            raise ValueError(
+                f"The dates in {name} fit only the order {notation}, not the expected {trained.notation}. "
+                f"If that is right, pass --date-order {notation}."
+            )
+        reading.remark(f"{name} has the decimal mark '{notation}', where training had '{trained.notation}'.")
+    known = values[~np.isnan(values)]
+    if found.unit != trained.unit and len(known):
+        if trained.unit == "%" and grid.separator is None and 0 < np.abs(known).max() < 1:
+            raise ValueError(
+                f"The model was trained on {name} written like 55%, but here it holds fractions, as cells "
+                "formatted as percentages do. Multiply them by 100, or save the sheet as CSV."
+            )
+        now, then = (quoted(unit) if unit else "no unit" for unit in (found.unit, trained.unit))
+        reading.remark(f"{name} has {now}, where training had {then}. Its numbers are taken as they stand.")
+    return values
 
 
 def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
@@ -70,25 +96,14 @@ def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
 
 def _respell(column: Column, values: list[Any], reading: Reading) -> list[Any]:
     """What texts that the model doesn't know would be without stray spaces and letter case."""
-    if not values:
-        return values
-    loose = {} if column.keep_case else loose_levels(column.levels)
-    gaps = (
-        {*GAP_SPELLINGS, *map(loose_key, (*column.gaps, *reading.gaps))}
-        if column.level_type != "text"
-        else {""}
-    )
-    respelled, merged = [], []
-    for value in values:
-        if isinstance(value, str):
-            key, text = loose_key(value), value
-            value = None if key in gaps else loose.get(key, tidy(value))
-            if value is not None and column.level_type == "number" and column.notation == ",":
-                value = value.replace(",", ".")
-            elif key in loose and value != text.strip():
-                merged.append(f"{quoted(text)} as {quoted(value)}")
-        respelled.append(value)
-    if merged:
+    loose = loose_levels(column.levels) if values and not column.writing.keep_case else {}
+    respelled = [
+        loose.get(loose_key(value), tidy(value)) if isinstance(value, str) else value for value in values
+    ]
+    pairs = zip(values, respelled, strict=True)
+    if merged := [
+        f"{quoted(old)} as {quoted(new)}" for old, new in pairs if isinstance(old, str) and new != tidy(old)
+    ]:
         reading.remark(f"In {quoted(column.name)}, read {listed(merged, 4)}.")
     return respelled
 

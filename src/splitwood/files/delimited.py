@@ -82,7 +82,7 @@ def _rows(origin: str, text: bytes, separator: str, skip_first: bool) -> Iterato
 
 def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], reading: Reading) -> Grid | None:
     """The grid at Arrow's speed, if every line below the header is one full row. Else None."""
-    if len(head) < HEADER_SEARCH_ROWS or not separator.isascii():
+    if len(head) < HEADER_SEARCH_ROWS or not separator.isascii() or not any(cells for _, cells in head):
         return None
     remarks: list[str] = []
     at = find_header(origin, head, replace(reading, remark=remarks.append))
@@ -90,10 +90,10 @@ def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], rea
         return None
     header, first_line = head[at][1], head[at + 1][0]
     begin, end = next(islice(_LINE_END.finditer(text), first_line - 2, None)).end(), len(text)
-    while text[end - 1] in b"\r\n":
+    while end > begin and text[end - 1] in b"\r\n":
         end -= 1
     has_quotes = text.find(b'"', begin) >= 0
-    if has_quotes and f'{separator} "'.encode() in text:
+    if has_quotes and (text.count(b'"', begin) % 2 or f'{separator} "'.encode() in text):
         return None
     keys = [str(place) for place in range(len(header))]
     try:
@@ -116,5 +116,5 @@ def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], rea
     for remark in remarks:
         reading.remark(remark)
     return without_empty_rows(
-        make_grid(origin, header, table.columns, first_line + np.arange(len(table)), "line")
+        make_grid(origin, header, table.columns, first_line + np.arange(len(table)), "line"), reading
     )

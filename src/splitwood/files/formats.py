@@ -43,7 +43,7 @@ def read_grid(path: str, reading: Reading) -> Grid:
         raise ValueError(f"--sheet is for workbooks, and {origin} isn't one.")
     if content.startswith(b"PAR1") and b"\0" in content:
         return _read_parquet(origin, content)
-    text = _as_utf8(origin, content, reading.encoding)
+    text = _as_utf8(origin, content, reading)
     if _JSON.match(text):
         return read_json_lines(origin, text)
     return refuse_oddities(read_delimited(origin, text, reading), reading)
@@ -63,23 +63,33 @@ def _gunzip(origin: str, content: bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def _as_utf8(origin: str, content: bytes, encoding: str | None) -> bytes:
+def _as_utf8(origin: str, content: bytes, reading: Reading) -> bytes:
+    encoding = reading.encoding or _detect_encoding(content)
+    advice = "If it is text, name its encoding with --encoding."
+    if encoding is None:
+        raise ValueError(f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. {advice}")
+    if encoding == "cp1252" and not reading.encoding:
+        reading.remark(f"{origin} isn't UTF-8, so it is read as Windows-1252. --encoding overrides this.")
+    try:
+        text = (
+            content
+            if encoding in ("utf_8", "ascii") and not reading.encoding
+            else content.decode(encoding).encode()
+        )
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"{origin} is not text in {encoding}: {error}") from None
+    if len(_BINARY.findall(text[:4096])) > len(text[:4096]) / 10:
+        raise ValueError(f"{origin} is not a table that can be read. {advice}")
+    return text.removeprefix(codecs.BOM_UTF8)
+
+
+def _detect_encoding(content: bytes) -> str | None:
     # Plain ASCII says nothing of the encoding, and is most of a large file.
     blocks = (content[start : start + _BLOCK] for start in range(0, len(content), _BLOCK))
     evidence = b"".join(block for at, block in enumerate(blocks) if at == 0 or not block.isascii())
     # No threshold: a table of codes and symbols is "chaotic" in any encoding.
-    found = from_bytes(evidence, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=np.inf).best()
-    if found is None:
-        tried = encoding or "UTF-8, UTF-16 or Windows-1252"
-        raise ValueError(
-            f"{origin} is not text in {tried}. If it is text, name its encoding with --encoding."
-        )
-    text = content if found.encoding in ("utf_8", "ascii") else content.decode(found.encoding).encode()
-    if len(_BINARY.findall(text[:4096])) > len(text[:4096]) / 10:
-        raise ValueError(
-            f"{origin} is not a table that can be read. If it is text, name its encoding with --encoding."
-        )
-    return text.removeprefix(codecs.BOM_UTF8)
+    found = from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=np.inf).best()
+    return None if found is None else found.encoding
 
 
 def _read_parquet(origin: str, content: bytes) -> Grid:

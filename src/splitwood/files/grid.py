@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from splitwood.table.notation import CellError
 from splitwood.wording import counted, quoted, suggestion
 
 HEADER_SEARCH_ROWS = 100
+_PLAIN_NUMBER = re.compile(r"\s*-?[0-9][0-9.,]*\s*")
 _CELLS_PER_BATCH = 500_000
 
 Row = tuple[int, Sequence[str]]  # its line, and its cells
@@ -27,7 +28,7 @@ Row = tuple[int, Sequence[str]]  # its line, and its cells
 
 def name_key(name: str) -> str:
     """What is left of a name without its letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", "", name.casefold())
+    return "".join(name.casefold().replace("_", " ").split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,13 @@ class Grid:
 
     def require(self, name: str, purpose: str) -> str:
         if (found := self.find(name)) is None:
+            hint = (
+                " If that is several names, pass --separator."
+                if self.separator and len(self.names) == 1
+                else ""
+            )
             raise ValueError(
-                f"{self.origin} has no column {quoted(name)} {purpose}. {suggestion(name, self.names)}"
+                f"{self.origin} has no column {quoted(name)} {purpose}. {suggestion(name, self.names)}{hint}"
             )
         return found
 
@@ -76,6 +82,9 @@ class Grid:
         if rows.all():
             return self
         return replace(self, columns=[column.filter(rows) for column in self.columns], lines=self.lines[rows])
+
+    def texts_in(self, row: int) -> list[str]:
+        return [(column[row].as_py() or "").strip() for column in self.columns]
 
     def place(self, row: int) -> str:
         return f"{self.origin}, {self.line_word} {self.lines[row]}"
@@ -132,19 +141,30 @@ def is_blank(column: Any) -> Mask:
     return blank.fill_null(True).to_numpy(zero_copy_only=False)
 
 
-def without_empty_rows(grid: Grid) -> Grid:
-    if len(grid.columns) == 1:  # there, an empty cell that was written out is a row with a gap
+def without_empty_rows(grid: Grid, reading: Reading) -> Grid:
+    if len(grid.columns) == 1:  # there, an empty line is a row with a gap
         return grid
     empty = np.arange(grid.rows)
     for column in grid.columns:
         empty = empty[is_blank(column if len(empty) == grid.rows else column.take(empty))]
         if not len(empty):
             return grid
-    return grid.keeping(~np.isin(np.arange(grid.rows), empty))
+    kept = grid.keeping(~np.isin(np.arange(grid.rows), empty))
+    if kept.rows and (
+        between := int(((grid.lines[empty] > kept.lines[0]) & (grid.lines[empty] < kept.lines[-1])).sum())
+    ):
+        reading.remark(f"Skipped {counted(between, 'empty row')} between the data rows.")
+    return kept
 
 
 def _filled(cells: Sequence[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
+
+
+def _count_names(cells: Sequence[str], expected: set[str], is_first: bool) -> int:
+    """One expected name beside numbers, below another wide row, is more likely a value in the data."""
+    count = len(expected.intersection(map(name_key, cells)))
+    return 0 if count == 1 and not is_first and any(map(_PLAIN_NUMBER.fullmatch, cells)) else count
 
 
 def find_header(origin: str, head: Sequence[Row], reading: Reading) -> int:
@@ -156,7 +176,7 @@ def find_header(origin: str, head: Sequence[Row], reading: Reading) -> int:
     expected = {name_key(name) for name in reading.expected}
     typical = int(np.median([count for count in filled if count]))
     wide = [at for at, count in enumerate(filled) if count and count > 0.6 * typical]
-    matches = [len(expected.intersection(map(name_key, head[at][1]))) for at in wide]
+    matches = [_count_names(head[at][1], expected, is_first=at == wide[0]) for at in wide]
     header = wide[matches.index(max(matches))]
     # "Target:,Survived" above a table of three columns is nearly as wide as its header, and has the name too.
     for at, count in zip(wide, matches, strict=True):
@@ -169,8 +189,8 @@ def find_header(origin: str, head: Sequence[Row], reading: Reading) -> int:
 
 
 def grid_from_rows(origin: str, rows: Iterable[Row], reading: Reading, line_word: str = "line") -> Grid:
-    rows = (row for row in rows if row[1])
-    head = list(islice((row for row in rows if _filled(row[1]) or row[1] == [""]), HEADER_SEARCH_ROWS))
+    rows = iter(rows)
+    head = list(islice(dropwhile(lambda row: not _filled(row[1]), rows), HEADER_SEARCH_ROWS))
     at = find_header(origin, head, reading)
     header = list(head[at][1])
     needed = max(place for place, name in enumerate(header) if name.strip()) + 1
@@ -183,17 +203,25 @@ def grid_from_rows(origin: str, rows: Iterable[Row], reading: Reading, line_word
             text = pa.array(cells, pa.string())
             chunk.append(pc.if_else(pc.equal(text, ""), None, text))
     columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
-    return without_empty_rows(make_grid(origin, header, columns, np.array(lines, dtype=np.int64), line_word))
+    return without_empty_rows(
+        make_grid(origin, header, columns, np.array(lines, dtype=np.int64), line_word), reading
+    )
 
 
 def _even_rows(origin: str, rows: Iterable[Row], needed: int, width: int) -> Iterator[Row]:
     """Rows of the header's width. Only separators at the end of a line may be spare or lacking."""
+    blank_lines: list[int] = []  # held back, because those at the end of the file are no rows at all
     for line, cells in rows:
+        if not cells:
+            blank_lines.append(line)
+            continue
+        yield from ((blank, [""] * width) for blank in blank_lines)
+        blank_lines.clear()
         if len(cells) == width:
             yield line, cells
-        elif len(cells) >= needed and not _filled(cells[width:]):
+        elif not _filled(cells[width:]) and (len(cells) >= needed or not _filled(cells)):
             yield line, [*cells[:width], *[""] * (width - len(cells))]
-        elif _filled(cells):
+        else:
             raise ValueError(
                 f"{origin}, line {line}: the row has {counted(len(cells), 'cell')}, "
                 f"but the header has {needed}. "

@@ -1,26 +1,27 @@
 """Decides from the whole file what each column holds."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
 from splitwood.files.grid import Grid
+from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import merge_spellings, tidy
 from splitwood.table.cells import is_text, natural_kind, read_levels
 from splitwood.table.dates import parse_dates
 from splitwood.table.notation import CellError, Parsed
-from splitwood.table.numbers import has_leading_zeros, parse_numbers
-from splitwood.table.schema import Column
+from splitwood.table.numbers import first_padded_code, parse_numbers
+from splitwood.table.schema import Column, Writing
 from splitwood.table.source import cells_of
 from splitwood.wording import listed, quoted
 
+_FEWEST_ROWS_FOR_THREADS = 10_000
 _FEW_VALUES = 12
 _LARGEST_EXACT_INTEGER = 2.0**53
 
@@ -33,71 +34,68 @@ class Typed:
     column: Column
 
 
-def infer_columns(
-    grid: Grid,
-    names: Sequence[str],
-    reading: Reading,
-    categorical: Collection[str] = (),
-    keep_case: Collection[str] = (),
-) -> dict[str, Typed]:
-    def parse(name: str) -> Parsed | None:
-        return _parse(grid[name], name in categorical, reading) if is_text(grid[name]) else None
+@dataclass(frozen=True)
+class Declared:
+    """What the user says of some columns."""
 
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        parsed = dict(zip(names, pool.map(parse, names), strict=True))
-    accepted = {name: found for name, found in parsed.items() if found and not found.strays.any()}
+    categorical: Collection[str] = ()
+    numeric: Collection[str] = ()
+    keep_case: Collection[str] = ()
+
+
+def infer_columns(
+    grid: Grid, names: Sequence[str], reading: Reading, declared: Declared | None = None
+) -> dict[str, Typed]:
+    declared = declared or Declared()
+    writing = Writing(reading.date_order, gaps=tuple(reading.gaps))
+
+    def parse(name: str) -> Parsed | str | None:
+        if not is_text(grid[name]):
+            return None
+        return (
+            parse_numbers(grid[name], writing)
+            if name in declared.numeric
+            else _parse(grid[name], name in declared.categorical, writing)
+        )
+
+    # Arrow releases the GIL, but on short columns threads would only fight over it.
+    with ThreadPoolExecutor(pa.cpu_count() if grid.rows > _FEWEST_ROWS_FOR_THREADS else 1) as pool:
+        results = dict(zip(names, pool.map(parse, names), strict=True))
+    accepted = {
+        name: found for name, found in results.items() if isinstance(found, Parsed) and not found.strays.any()
+    }
     typed = {}
     with grid.locating():
-        for name in names:
-            found = parsed[name]
-            if found and name not in accepted:
-                _judge_strays(name, found, reading)
+        for name, found in results.items():
             if name in accepted:
-                typed[name] = _settle(name, accepted[name], Preferences(grid, accepted, reading), reading)
-            elif is_text(grid[name]) or _is_text_category(grid[name]):
-                typed[name] = _merge_levels(name, grid[name], name in keep_case, reading)
+                typed[name] = _settle(
+                    name, accepted[name], preferences(accepted[name], accepted, grid, reading), reading
+                )
+                continue
+            if isinstance(found, Parsed):
+                _judge_strays(name, found, name in declared.numeric, reading)
+            elif found:
+                reading.remark(
+                    f"{quoted(name)} is text, to keep the zeros of codes such as {found}. "
+                    "--numeric overrides this."
+                )
+            if is_text(grid[name]) or _is_text_category(grid[name]):
+                typed[name] = _merge_levels(name, grid[name], name in declared.keep_case, reading)
             else:
                 cells = cells_of(grid[name])
                 typed[name] = Typed(cells, Column(name, natural_kind(cells, name)))
     return typed
 
 
-@dataclass(frozen=True)
-class Preferences:
-    """The notations that settle a doubtful column, most trusted first. Worked out only if one is in doubt."""
-
-    grid: Grid
-    parsed: Mapping[str, Parsed]
-    reading: Reading
-    remembered: str | None = None  # from training
-
-    def __iter__(self) -> Iterator[str | None]:
-        yield from (self.reading.decimal, self.reading.date_order)
-        proven = {found.proven for found in self.parsed.values()}
-        for rivals in {".", ","}, {"dmy", "mdy"}:
-            if len(proven & rivals) == 1:
-                yield from proven & rivals
-        yield self.remembered
-        # Semicolons usually mean decimal commas. Beside tabs, 1.234 is taken as it looks but 1,234 isn't.
-        if self.grid.separator != ";" and (self.grid.separator != "\t" or not self._has_doubtful_commas()):
-            yield "."
-
-    def _has_doubtful_commas(self) -> bool:
-        doubtful = (
-            found.text for found in self.parsed.values() if "," in found.readings and not found.proven
-        )
-        return any(pc.any(pc.match_substring(text, ",")).as_py() for text in doubtful)
-
-
-def _parse(text: Any, as_levels: bool, reading: Reading) -> Parsed | None:
-    """The column as numbers or dates, whichever reads more of it. None if it is plainly text."""
-    best = parse_numbers(text, reading.gaps)
-    if not np.isnan(best.any_reading).all() and best.strays.sum() < len(text) / 2 and has_leading_zeros(text):
-        return None
+def _parse(text: Any, as_levels: bool, writing: Writing) -> Parsed | str | None:
+    """The column as numbers or dates, whichever reads more of it. Else a code with leading zeros, if any."""
+    best = parse_numbers(text, writing)
+    if best.strays.sum() < len(text) / 2 and (code := first_padded_code(text)):
+        return None if as_levels else code
     if as_levels:  # numbers still, so that 3, 3.0 and a gap spelled NA mean what they do elsewhere
         return best if _are_distinct_values(best) else None
     if best.strays.any():
-        dates = parse_dates(text, reading.gaps, year_first=reading.date_order == "ymd")
+        dates = parse_dates(text, writing)
         best = dates if dates.strays.sum() < best.strays.sum() else best
     return None if np.isnan(best.any_reading).all() else best
 
@@ -120,12 +118,12 @@ def _are_distinct_values(parsed: Parsed) -> bool:
     )
 
 
-def _judge_strays(name: str, parsed: Parsed, reading: Reading) -> None:
+def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading) -> None:
     """Refuse a column of numbers or dates with a few other cells. Any other mixture is text."""
     values = parsed.any_reading[~np.isnan(parsed.any_reading)]
     strays = int(parsed.strays.sum())
     share = strays / (strays + len(values))
-    is_slip = share <= 0.05 or (strays <= 2 and share <= 0.5)
+    is_slip = must_parse or share <= 0.05 or (strays <= 2 and share <= 0.5)
     if len(np.unique(values)) > _FEW_VALUES:
         is_slip |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
         is_slip |= parsed.is_mixed
@@ -146,7 +144,7 @@ def _judge_strays(name: str, parsed: Parsed, reading: Reading) -> None:
         )
 
 
-def _settle(name: str, parsed: Parsed, preferred: Preferences, reading: Reading) -> Typed:
+def _settle(name: str, parsed: Parsed, preferred: Iterable[str | None], reading: Reading) -> Typed:
     values, notation = parsed.settle(name, preferred)
     if np.isinf(values).any():
         row = int(np.isinf(values).argmax())
@@ -155,7 +153,8 @@ def _settle(name: str, parsed: Parsed, preferred: Preferences, reading: Reading)
     for note in parsed.notes:
         reading.remark(f"In {quoted(name)}, {note}.")
     return Typed(
-        as_arrow(values, parsed.kind), Column(name, parsed.kind, notation=notation, gaps=tuple(reading.gaps))
+        as_arrow(values, parsed.kind),
+        Column(name, parsed.kind, writing=Writing(notation, parsed.unit, tuple(reading.gaps))),
     )
 
 
@@ -194,7 +193,9 @@ def _merge_levels(name: str, text: Any, keep_case: bool, reading: Reading) -> Ty
         reading.remark(f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
     return Typed(
         relabel(places, levels),
-        Column(name, "category", aliases=tuple(sorted(aliases.items())), keep_case=keep_case),
+        Column(
+            name, "category", writing=Writing(aliases=tuple(sorted(aliases.items())), keep_case=keep_case)
+        ),
     )
 
 

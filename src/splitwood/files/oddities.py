@@ -1,20 +1,16 @@
 """Finds rows that aren't data but would pass for it: a missing or repeated header, units, and totals."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitwood.files.grid import Grid
+from splitwood.files.grid import Grid, is_blank
 from splitwood.files.reading import Reading
+from splitwood.files.totals import refuse_totals
 from splitwood.table.dates import parse_dates
 from splitwood.table.numbers import parse_numbers
 from splitwood.wording import quoted
 
-_TOTAL = re.compile(
-    r"((grand|overall) )?(totals?|sum|summe|gesamt|totale?|totaal|average|mean)\W*", re.IGNORECASE
-)
 _PROBE = 50
 
 
@@ -23,19 +19,16 @@ def refuse_oddities(grid: Grid, reading: Reading) -> Grid:
         if sum(grid.find(name) is not None for name in set(reading.expected)) < 2:
             _refuse_missing_header(grid)
         _refuse_repeated_header(grid)
+        _refuse_spilled_cells(grid)
     if grid.rows > 2:
         _refuse_blank_units(grid)
-        _refuse_totals(grid)
+        refuse_totals(grid)
     return grid
-
-
-def _cells_in(grid: Grid, row: int) -> list[str]:
-    return [(column[row].as_py() or "").strip() for column in grid.columns]
 
 
 def _refuse_blank_units(grid: Grid) -> None:
     """A row of real units is refused when its column is typed. One of dashes would pass for gaps."""
-    if len(grid.columns) > 1 and not any(cell.strip("-–—:") for cell in _cells_in(grid, 0)):
+    if len(grid.columns) > 1 and not any(cell.strip("-–—:") for cell in grid.texts_in(0)):
         raise ValueError(
             f"{grid.place(0)}: the row holds only dashes, as a row of units or a rule does. Remove it."
         )
@@ -52,7 +45,7 @@ def _refuse_missing_header(grid: Grid) -> None:
     is_years = all(
         name.isdecimal() and 1900 <= int(name) <= 2100 for name in np.array(names)[~np.isnan(values)]
     )
-    if is_years or (len(known) > 2 and (np.diff(known) > 0).all() and (known == np.round(known)).all()):
+    if is_years or (len(known) > 2 and (np.diff(known) > 0).all()):
         return
     for name in np.array(names)[np.isnan(values)]:
         probe = grid[name].slice(0, _PROBE)
@@ -76,24 +69,12 @@ def _refuse_repeated_header(grid: Grid) -> None:
     raise ValueError(f"{grid.place(rows[0])}: the header is repeated, as when files are joined. Remove it.")
 
 
-def _refuse_totals(grid: Grid) -> None:
-    last = grid.rows - 1
-    cells = _cells_in(grid, last)
-    first, label = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
-    is_labelled = _TOTAL.fullmatch(label) and not pc.any(pc.equal(grid.columns[first][:last], label)).as_py()
-    if is_labelled or _holds_sums(grid, cells):
-        raise ValueError(f"{grid.place(last)}: the last row holds totals, not data. Remove it.")
-
-
-def _holds_sums(grid: Grid, cells: list[str]) -> bool:
-    """Whether the row's numbers, at least two or beside empty cells, are all the sums of their columns."""
-    matches = 0
-    for column, cell in zip(grid.columns, cells, strict=True):
-        if not re.search("[1-9]", cell) or np.isnan(parse_numbers(column[-1:]).any_reading).all():
-            continue
-        values = parse_numbers(column).any_reading
-        above = values[:-1][np.isfinite(values[:-1])]
-        if np.count_nonzero(above) < 3 or not np.isclose(above.sum(), values[-1], rtol=1e-6, atol=0):
-            return False
-        matches += 1
-    return matches >= (1 if "" in cells and grid.rows > 10 else 2)
+def _refuse_spilled_cells(grid: Grid) -> None:
+    """A few cells past the header's last name are a shifted row or a note, not a column."""
+    if grid.names[-1] in grid.unnamed and len(grid.names) > 1:
+        filled = np.flatnonzero(~is_blank(grid.columns[-1]))
+        if len(filled) <= grid.rows / 2:
+            cell = quoted(grid.columns[-1][filled[0]].as_py())
+            raise ValueError(
+                f"{grid.place(filled[0])}: {cell} lies past the header's last name. Is the row shifted?"
+            )

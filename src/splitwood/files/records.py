@@ -1,5 +1,6 @@
 """Workbooks and JSON Lines, whose cells come typed. They are spelled out, to be typed like any others."""
 
+import datetime
 import io
 import json
 import re
@@ -15,26 +16,28 @@ from splitwood.files.reading import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, Readi
 from splitwood.table.levels import level_text
 from splitwood.wording import listed, quoted, suggestion
 
-_LIKE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 _CELL_WITH_VALUE = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>')
 
 
 def _spell(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    text = level_text(value) or ""
-    # A true number is never in doubt, as the text 1.234 is.
-    return text + "0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    return level_text(value) or ""
 
 
 def read_workbook(origin: str, content: bytes, reading: Reading) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         _check_workbook_size(origin, content)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = workbook.sheet_names
-        chosen = names if reading.sheet is None else [_find(reading.sheet, names)]
+        visible = [
+            sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
+        ]
+        chosen = visible if reading.sheet is None else [_find(reading.sheet, names)]
         sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in chosen)
         sheet = next((sheet for sheet in sheets if sheet.start is not None), None)
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -85,6 +88,10 @@ def read_json_lines(origin: str, text: bytes) -> Grid:
     columns: dict[str, list[str | None]] = {}
     lines: list[int] = []
     for line, record in _records(origin, text):
+        if not lines and record and all(isinstance(value, dict | list) for value in record.values()):
+            raise ValueError(
+                f"{origin} holds whole columns. Save one row a line: orient='records', lines=True in pandas."
+            )
         for name, value in record.items():
             cells = columns.setdefault(name, [])
             cells += [None] * (len(lines) - len(cells)) + [_spell(value) or None]

@@ -30,6 +30,7 @@ _RUN_ON_ID = re.compile(
 # With fewer rows, values are all different by chance.
 _FEWEST_ROWS_FOR_IDS = 20
 _FEWEST_ROWS_FOR_RISING = 50
+_WIDEST_COUNTER_STEP = 30
 
 
 def is_named_like_id(name: str) -> bool:
@@ -78,13 +79,21 @@ def _judge_numbers(name: str, values: Array) -> str | None:
     ):
         return None
     count, named = len(values), is_named_like_id(name)
-    steps = np.diff(values)
-    is_rising = (steps > 0).all() or (steps < 0).all()
+    if not named and values.min() >= 1900 and values.max() <= 2100:
+        return None  # years
+    steps = np.diff(values) * (1 if np.median(np.diff(values)) >= 0 else -1)
+    # A counter may restart or repeat now and then. A measure that the file is sorted by takes wider steps.
+    is_rising = (steps > 0).mean() >= 0.98
+    is_steady = np.median(steps) <= _WIDEST_COUNTER_STEP or np.ptp(steps) == 0
     if is_rising and (
-        named or count >= _FEWEST_ROWS_FOR_RISING or (count >= 10 and (np.abs(steps) == 1).all())
+        named or (count >= _FEWEST_ROWS_FOR_RISING and is_steady) or (count >= 10 and (steps == 1).all())
     ):
         return "a row counter"
-    is_dense = count >= _FEWEST_ROWS_FOR_IDS and np.ptp(values) < 1.1 * count
-    if (named and count >= 10) or (is_dense and np.ptp(values) > 0.9 * count):
-        return "an id" if len(np.unique(values)) >= 0.95 * count else None
-    return None
+    if named and count >= 10:
+        distinct = len(np.unique(values))
+        is_sorted = distinct >= _FEWEST_ROWS_FOR_IDS and (steps >= 0).all()
+        return (
+            "an id" if is_sorted or distinct >= max(min(count, _FEWEST_ROWS_FOR_IDS), 0.3 * count) else None
+        )
+    is_dense = count >= _FEWEST_ROWS_FOR_IDS and 0.9 * count < np.ptp(values) < 1.1 * count
+    return "an id" if is_dense and len(np.unique(values)) >= 0.95 * count else None

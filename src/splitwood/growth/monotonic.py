@@ -5,7 +5,7 @@ stays below that bound, and everything beneath the other above it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,3 +51,13 @@ def enforce(tree: Tree, value: Floats, directions: Sequence[int]) -> Floats:
         moved = predictions != value[:, 0, 1]
         clipped[moved, 0, 0] = 1 - predictions[moved]
     return clipped
+
+
+def enforced(tree: Tree, directions: Sequence[int]) -> Tree:
+    return replace(tree, value=enforce(tree, tree.value, directions))
+
+
+def without_idle_splits(tree: Tree) -> Tree:
+    """Drop the splits beneath which clipping has left one prediction."""
+    moves = (tree.value != tree.value[tree.parent]).any(axis=(1, 2)).astype(np.int64)
+    return tree.keeping(tree.sum_upward(moves) > moves)

@@ -15,7 +15,7 @@ from splitwood.model.fitted import Model, Target, model_of
 from splitwood.model.tree import Tree
 from splitwood.model.validation import check_model, require
 from splitwood.output import atomic_file
-from splitwood.table.schema import Column, Schema
+from splitwood.table.schema import Column, Schema, Writing
 from splitwood.wording import printable
 
 MAGIC = b"\x89SPLITWOOD\r\n"
@@ -98,11 +98,11 @@ def _describe(model: Model) -> dict[str, Any]:
 
 def _describe_target(target: Target) -> dict[str, Any]:
     if target.classes is None:
-        return {"name": target.name, "notation": target.notation}
+        return {"name": target.name, "writing": asdict(target.writing)}
     held = "str" if target.classes.dtype.kind == "U" else target.classes.dtype.name
     return {
         "name": target.name,
-        "notation": target.notation,
+        "writing": asdict(target.writing),
         "classes": target.classes.tolist(),
         "class_type": held,
     }
@@ -111,7 +111,8 @@ def _describe_target(target: Target) -> dict[str, Any]:
 def _assemble(header: dict[str, Any], data: memoryview) -> Model:
     columns = tuple(map(_read_column, header["columns"]))
     targets = tuple(
-        Target(target["name"], _read_classes(target), target["notation"]) for target in header["targets"]
+        Target(target["name"], _read_classes(target), _read_writing(target["writing"]))
+        for target in header["targets"]
     )
     arrays, offset = {}, 0
     for name, stored_as in _ARRAYS.items():
@@ -130,10 +131,12 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
 
 
 def _read_column(fields: dict[str, Any]) -> Column:
+    return replace(Column(**fields), levels=tuple(fields["levels"]), writing=_read_writing(fields["writing"]))
+
+
+def _read_writing(fields: dict[str, Any]) -> Writing:
     aliases = tuple((text, level) for text, level in fields["aliases"])
-    return replace(
-        Column(**fields), levels=tuple(fields["levels"]), gaps=tuple(fields["gaps"]), aliases=aliases
-    )
+    return replace(Writing(**fields), gaps=tuple(fields["gaps"]), aliases=aliases)
 
 
 def _read_classes(target: dict[str, Any]) -> Array | None:

@@ -10,7 +10,7 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.tree import Tree
 from splitwood.table.encoding import encode
-from splitwood.table.schema import Schema
+from splitwood.table.schema import Schema, Writing
 from splitwood.table.source import open_source
 from splitwood.threads import count_threads
 
@@ -24,7 +24,7 @@ class Target:
 
     name: str | None = None
     classes: Array | None = None  # sorted; None for a number
-    notation: str | None = None  # the decimal mark in the training file
+    writing: Writing = Writing()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

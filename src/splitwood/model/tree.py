@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from splitwood.arrays import Floats, Integers, Mask
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.model.splits import Splits
 
 
@@ -87,6 +87,14 @@ class Tree(Splits):
             candidates = 1 + np.flatnonzero(weights[1:] >= heaviest * (1 - 1e-12))
             branches[splits] = candidates[np.searchsorted(candidates, firsts)] - firsts
         return branches
+
+    def sum_upward(self, amounts: Array) -> Array:
+        """For each node, its own amount plus those of all its descendants."""
+        totals = amounts.copy()
+        for parents, children in zip(self.depths[-2::-1], self.depths[:0:-1], strict=True):
+            splits = parents.start + np.flatnonzero(self.child_count[parents])
+            totals[splits] += np.add.reduceat(totals[children], self.first_child[splits] - children.start)
+        return totals
 
     def losses(self) -> Floats:
         """Each node's impurity times its share of the training weight."""

@@ -8,7 +8,7 @@ from splitwood.model.fitted import Model
 from splitwood.model.splits import NO_FEATURE, NOT_SEEN
 from splitwood.model.tree import Tree
 from splitwood.table.dates import ORDERS
-from splitwood.table.schema import Kind, LevelType, Schema
+from splitwood.table.schema import Kind, LevelType, Schema, Writing
 
 _NOTATIONS = (None, ".", ",", *ORDERS)
 
@@ -38,12 +38,13 @@ def _check_schema(schema: Schema) -> None:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.level_type in get_args(LevelType), "a column's level type is unknown")
         require(_are_distinct_texts(column.levels), "a column's levels aren't distinct texts")
-        spellings = [*column.gaps, *(text for pair in column.aliases for text in pair)]
-        require(all(isinstance(text, str) for text in spellings), "a column's spellings aren't texts")
-        require(
-            column.notation in _NOTATIONS and isinstance(column.keep_case, bool),
-            "a column's notation is unknown",
-        )
+        _check_writing(column.writing)
+
+
+def _check_writing(writing: Writing) -> None:
+    texts = [writing.unit, *writing.gaps, *(text for pair in writing.aliases for text in pair)]
+    require(all(isinstance(text, str) for text in texts), "a column's spellings aren't texts")
+    require(writing.notation in _NOTATIONS and isinstance(writing.keep_case, bool), "a notation is unknown")
 
 
 def _check_shape(tree: Tree) -> None:
@@ -91,7 +92,7 @@ def _check_values(model: Model) -> None:
     require((tree.n_node_samples > 0) & (tree.weighted_n_node_samples > 0), "a node has no rows")
     for output, target in enumerate(model.targets):
         require(target.name is None or isinstance(target.name, str), "a target's name isn't text")
-        require(target.notation in _NOTATIONS, "a target's notation is unknown")
+        _check_writing(target.writing)
         require((target.classes is not None) == model.is_classifier, "its targets mix classes and numbers")
         if target.classes is None:
             continue

@@ -22,12 +22,13 @@ def shrink(tree: Tree, strength: float) -> Tree:
 def shrunk_values(tree: Tree, strengths: Iterable[float]) -> Iterator[Floats]:
     parent, observed = tree.parent, tree.observed
     scarcity = _inverse_split_sizes(tree)[:, None, None]
-    differences = observed - observed[parent]
     for strength in strengths:
         if strength == 0:
             yield observed
             continue
-        values = differences / (1 + strength * scarcity)
+        values = observed.take(parent, axis=0)
+        np.subtract(observed, values, out=values)
+        values /= 1 + strength * scarcity
         values[0] = observed[0]
         for nodes in tree.depths[1:]:
             values[nodes] += values.take(parent[nodes], axis=0)

@@ -18,7 +18,7 @@ from splitwood.pruning.shrinkage import shrink, shrunk_values
 STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 # Alphas as shares of the root's impurity, from the bare root to the full tree. A fixed grid lets each
 # fold's tree be dropped once it is scored. The half step keeps alphas from tying with a split's gain.
-ALPHA_SHARES = np.append(2 ** (-(np.arange(240) - 0.5) / 6), 0)
+ALPHA_SHARES = np.append(2 ** (-(np.arange(360) - 0.5) / 6), 0)
 # Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
 BLOCKS = 32
 # Shares of a loss.
@@ -45,35 +45,73 @@ def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, S
     if root.impurity[0] == 0 or not folds.parts:
         return root, Sizing(0.0, 0.0)
     alphas, trees = root.impurity[0] * ALPHA_SHARES, len(folds.parts) + 1
-    changes = np.zeros((len(STRENGTHS), int(folds.blocks.max()) + 1, len(alphas)))
+    judge = _Judge(data, recipe, folds.blocks, alphas)
     for index, roles in enumerate(folds.parts):
         with progress.step(index, trees):
-            _score_fold(data, recipe, roles, folds.blocks, alphas, changes)
-    step, strength = choose(changes.cumsum(axis=2) / root.impurity[0])
+            judge.score_fold(roles)
+    step, strength = choose(judge.losses())
     sizing = Sizing(float(alphas[step]), float(STRENGTHS[strength]))
     with progress.step(trees - 1, trees):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
-    return shrink(prune_at(tree, sizing.alpha), sizing.shrinkage), sizing
+    tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage)
+    return monotonic.without_idle_splits(
+        monotonic.enforced(tree, recipe.directions)
+    ) if recipe.directions else tree, sizing
 
 
-def _score_fold(
-    data: TrainingSet, recipe: Recipe, roles: Integers, blocks: Integers, alphas: Floats, changes: Floats
-) -> None:
-    tree = grow(data, recipe, np.flatnonzero(roles & TRAIN).astype(np.int32))
-    test = np.flatnonzero(roles & TEST)
-    leaves = data.find_leaves(tree, test)
-    by_leaf = np.argsort(leaves, kind="stable")  # neighbours share most of their path
-    test, leaves = test[by_leaf], leaves[by_leaf]
-    first_step = np.searchsorted(-alphas, -collapse_alphas(tree), side="right").astype(np.int32)[tree.parent]
-    first_step[0] = 0
-    held_out = leaves, blocks[test], data.targets[test], None if data.weights is None else data.weights[test]
-    absolute = recipe.criterion == "absolute_error"
-    for values, table in zip(shrunk_values(tree, STRENGTHS), changes, strict=True):
-        values = monotonic.enforce(tree, values, recipe.directions)
-        _core.add_path_losses(
-            tree.parent, first_step, values.ravel(), *held_out, data.classes, absolute, table
-        )
+class _Judge:
+    """Adds up the held-out loss of every size and strength.
+
+    A few extreme targets or huge weights would drown every difference in noise, and leave the bare root.
+    So errors grow only slowly past the target's usual range, and weights are capped (Ionides, 2008).
+    """
+
+    def __init__(self, data: TrainingSet, recipe: Recipe, blocks: Integers, alphas: Floats) -> None:
+        self._data, self._recipe, self._blocks, self._alphas = data, recipe, blocks, alphas
+        self._changes = np.zeros((len(STRENGTHS), int(blocks.max()) + 1, len(alphas)))
+        self._heaviest = data.weight_of(data.rows) / np.sqrt(len(data.rows))
+        self._knees = np.zeros(data.targets.shape[1])
+        if not data.classes and recipe.criterion != "absolute_error":
+            self._knees[:] = [_usual_range(target[data.rows]) for target in data.targets.T]
+
+    def score_fold(self, roles: Integers) -> None:
+        data, train, test = self._data, np.flatnonzero(roles & TRAIN), np.flatnonzero(roles & TEST)
+        if data.classes:  # no size can predict a class that the fold never saw
+            test = test[np.all([np.isin(labels[test], labels[train]) for labels in data.targets.T], axis=0)]
+        if not len(test):
+            return
+        tree, alphas, leaves = self._grow_and_walk(train.astype(np.int32), test)
+        first_step = np.searchsorted(-self._alphas, -alphas, side="right").astype(np.int32)[tree.parent]
+        first_step[0] = 0
+        by_leaf = np.argsort(leaves, kind="stable")  # neighbours share most of their path
+        test, leaves = test[by_leaf], leaves[by_leaf]
+        weights = None if data.weights is None else np.minimum(data.weights[test], self._heaviest)
+        held_out = leaves, self._blocks[test], data.targets[test], weights, data.classes, self._knees
+        for values, changes in zip(shrunk_values(tree, STRENGTHS), self._changes, strict=True):
+            values = monotonic.enforce(tree, values, self._recipe.directions)
+            _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
+
+    def _grow_and_walk(self, train: Integers, test: Integers) -> tuple[Tree, Floats, Integers]:
+        """The part of a full tree that the test rows reach, its nodes' alphas, and the rows' leaves."""
+        tree = grow(self._data, self._recipe, train)
+        leaves = self._data.find_leaves(tree, test)
+        reached = tree.sum_upward(np.bincount(leaves, minlength=tree.node_count)) > 0
+        kept = reached[tree.parent]
+        return tree.keeping(reached & ~tree.is_leaf), collapse_alphas(tree)[kept], np.cumsum(kept)[leaves] - 1
+
+    def losses(self) -> Floats:
+        """Strengths x blocks x steps, scaled so that their squares can't overflow."""
+        losses = self._changes.cumsum(axis=2)
+        return losses / (losses[0, :, 0].sum() or 1)
+
+
+def _usual_range(target: Floats) -> float:
+    """Twice the distance from the median that holds 99% of the targets that differ from it."""
+    distances = np.abs(target - np.median(target))
+    return (
+        2 * float(np.quantile(distances[distances > 0], 0.99, method="lower")) if distances.any() else np.inf
+    )
 
 
 def choose(losses: Floats) -> tuple[int, int]:

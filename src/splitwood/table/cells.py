@@ -45,9 +45,7 @@ def read_levels(cells: Cells) -> tuple[Integers, list[Any]]:
 
 
 def parse_text(text: Cells, column: Column) -> Parsed:
-    if column.kind == "date":
-        return parse_dates(text, column.gaps, year_first=column.notation == "ymd")
-    return parse_numbers(text, column.gaps)
+    return (parse_dates if column.kind == "date" else parse_numbers)(text, column.writing)
 
 
 def read_numbers(cells: Cells, column: Column) -> Array:
@@ -69,7 +67,7 @@ def _arrow_numbers(cells: Cells, column: Column) -> Array:
     if is_text(cells):
         parsed = parse_text(cells, column)
         parsed.refuse_strays(column.name)
-        return parsed.settle(column.name, [column.notation, "."])[0]
+        return parsed.settle(column.name, [column.writing.notation, "."])[0]
     if (natural_kind(cells, column.name) == "date") != (column.kind == "date"):
         if pa.types.is_floating(cells.type) and pc.all(pc.is_nan(cells)).as_py():
             return np.full(len(cells), np.nan)

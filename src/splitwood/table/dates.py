@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
 from splitwood.table.notation import Parsed, best_readings, distinct_cells, spells_gap
+from splitwood.table.schema import Writing
 
 ORDERS = ("dmy", "mdy", "ymd")
 # As POSIX has it: 69 is 1969, and 68 is 2068.
@@ -25,11 +25,25 @@ _MONTH_NAMES = (
 _MONTHS = {name[:length]: number for number, name in enumerate(_MONTH_NAMES, 1) for length in (3, 9)} | {
     "sept": 9
 }
-_TIME = (
-    r"(?:(?:t|,? +|,? at )(?P<hour>\d\d?):(?P<minute>\d\d)"
-    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
-    r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?:z|utc|gmt)? ?(?:(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+_ZONES = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "cet": 1,
+    "cest": 2,
+    "est": -5,
+    "edt": -4,
+    "cdt": -5,
+    "mst": -7,
+    "mdt": -6,
+}
+_ZONES |= {"pst": -8, "pdt": -7}
+CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
+    r"(?: ?(?P<half>[ap])\.?m\.?)?"
 )
+_ZONE = rf"(?: ?(?P<zone_name>{'|'.join(_ZONES)}))?(?: ?(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?"
+_TIME = rf"(?:(?:t|:|,? |,? at ){CLOCK}{_ZONE})?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})\.?", r"(?P<year>\d{4}|\d\d)"
 _SPELLINGS = [
@@ -43,8 +57,9 @@ _SPELLINGS = [
         rf"{_MONTH}[-/ ]{_DAY}(?:,? |[-/]){_YEAR}",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
         r"(?P<month>\d\d|[a-z]{3,9})[-/ ](?P<year>(?:19|20)\d\d)",
+        r"(?P<month>[a-z]{3})-(?P<year>\d\d)",
     )
-]
+] + [re.compile(rf"{_WEEKDAY}{_MONTH} {_DAY} {CLOCK}{_ZONE} (?P<year>\d{{4}})", re.ASCII)]
 # Arrow applies this to a whole column quickly, which spares ordinary text the patterns above.
 _MIGHT_BE_DATE = (
     r"(?i)\d[-/.] ?\d+[-/.] ?\d|^\d{4}-\d\d$|^\d\d[-/]\d{4}$"
@@ -64,37 +79,42 @@ def seconds(cells: Any) -> Floats:
     return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole + rest / per_second)
 
 
-def parse_dates(text: Any, gaps: Sequence[str] = (), year_first: bool = False) -> Parsed:
-    """`year_first` reads 24-03-05 as 2024. Unasked, that is tried only if nothing else fits."""
+def parse_dates(text: Any, writing: Writing = Writing()) -> Parsed:
     distinct, places = distinct_cells(text)
-    gap_cells = spells_gap(distinct, gaps)
+    gap_cells = spells_gap(distinct, writing.gaps)
     is_gap = gap_cells.to_numpy(zero_copy_only=False)
-    if (values := _parse_iso(pc.if_else(gap_cells, None, distinct))) is not None:
-        return Parsed("date", text, {None: values[places]}, np.zeros(len(places), dtype=bool))
+    if (moments := _parse_iso(pc.if_else(gap_cells, None, distinct))) is not None:
+        strays = np.zeros(len(places), dtype=bool)
+        return Parsed("date", text, {None: seconds(moments)[places]}, strays, unit=moments.type.tz or "")
 
     hopeful = pc.match_substring_regex(distinct, _MIGHT_BE_DATE).to_numpy(zero_copy_only=False) & ~is_gap
     table = np.full((len(distinct), len(ORDERS)), np.nan)
-    has_short_years = False
+    has_short_years = has_dashes = has_zones = False
     for place, cell in zip(np.flatnonzero(hopeful), distinct.filter(hopeful).to_pylist(), strict=True):
         tidy = " ".join(cell.lower().split())
         if found := next(filter(None, (spelling.fullmatch(tidy) for spelling in _SPELLINGS)), None):
             table[place] = _moments(found.groupdict())
             has_short_years |= len(found["year"]) == 2
+            has_zones |= bool(found["zone"] or found["zone_name"])
+            has_dashes |= len(found["year"]) == 2 and found.groupdict().get("mark") == "-"
     by_order = dict(zip(ORDERS, table.T, strict=True))
     read = dict(zip(ORDERS, (~np.isnan(table)).sum(axis=0), strict=True))
-    if not (has_short_years and year_first) and read["ymd"] <= max(read["dmy"], read["mdy"]):
+    # 24-03-05 may well start with its year. 24/03/05 does only if asked, or if nothing else fits.
+    if not (has_dashes or (has_short_years and writing.notation == "ymd")) and read["ymd"] <= max(
+        read["dmy"], read["mdy"]
+    ):
         del by_order["ymd"]
     notes = [
         f"two-digit years are taken as 19{_FIRST_SHORT_YEAR} to 20{_FIRST_SHORT_YEAR - 1}"
     ] * has_short_years
-    return best_readings("date", text, places, is_gap, by_order, notes)
+    return best_readings("date", text, places, is_gap, by_order, notes, "UTC" * has_zones)
 
 
-def _parse_iso(cells: Any) -> Floats | None:
+def _parse_iso(cells: Any) -> Any:
     for moment in pa.timestamp("us"), pa.timestamp("us", "UTC"):
         try:
             cells.drop_null().slice(0, 1).cast(moment)  # a failing cast is slow, so fail on one cell
-            return seconds(cells.cast(moment))
+            return cells.cast(moment)
         except pa.ArrowInvalid:
             continue
     return None
@@ -102,7 +122,7 @@ def _parse_iso(cells: Any) -> Floats | None:
 
 def _moments(parts: dict[str, Any]) -> list[float]:
     """The moment under each of ORDERS, or NaN."""
-    year, time = parts["year"], _time_of_day(parts)
+    year, time = parts["year"], time_of_day(parts) - _zone_offset(parts)
     if "first" not in parts:
         month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"], 0)
         return [_midnight(year, month, int(parts.get("day", 1))) + time] * len(ORDERS)
@@ -119,12 +139,17 @@ def _midnight(year: str, month: int, day: int) -> float:
         return np.nan
 
 
-def _time_of_day(parts: dict[str, Any]) -> float:
+def time_of_day(parts: dict[str, Any], latest_hour: int = 24) -> float:
+    """In seconds, from the groups of CLOCK."""
     hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
-    if hour > (12 if parts["half"] else 24) or minute > 59 or second > 60:
+    if hour > (12 if parts["half"] else latest_hour) or minute > 59 or second > 60:
         return np.nan
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"] == "p")
-    zone = parts["zone"] or "+00"
-    offset = (-1 if zone[0] == "-" else 1) * (60 * int(zone[1:]) + int(parts["zone_minutes"] or 0))
-    return 3600 * hour + 60 * (minute - offset) + second + float(f"0.{parts['fraction'] or 0}")
+    return 3600 * hour + 60 * minute + second + float(f"0.{parts['fraction'] or 0}")
+
+
+def _zone_offset(parts: dict[str, Any]) -> int:
+    if zone := parts["zone"]:
+        return (-60 if zone[0] == "-" else 60) * (60 * int(zone[1:]) + int(parts["zone_minutes"] or 0))
+    return 3600 * _ZONES.get(parts["zone_name"], 0)

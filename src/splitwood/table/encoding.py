@@ -12,8 +12,8 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.table.cells import is_text, natural_kind, read_levels, read_numbers
 from splitwood.table.levels import level_text, level_type, look_up
-from splitwood.table.numbers import has_leading_zeros, parse_numbers
-from splitwood.table.schema import Column, Kind, Schema
+from splitwood.table.numbers import first_padded_code, parse_numbers
+from splitwood.table.schema import Column, Kind, Schema, Writing
 from splitwood.table.source import Cells, Source
 from splitwood.wording import listed, quoted, suggestion
 
@@ -71,6 +71,11 @@ def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
         return names.index(key)
     if not isinstance(key, numbers.Integral) or not -len(names) <= int(key) < len(names):
         raise ValueError(f"{parameter} has {key!r}, but takes column names or positions below {len(names)}.")
+    if str(key) in names and names.index(str(key)) != int(key) % len(names):
+        raise ValueError(
+            f"{parameter} has {key}, which is both a position and another column's name. "
+            f"For the name, write '{key}'."
+        )
     return int(key) % len(names)
 
 
@@ -86,7 +91,7 @@ def _chosen_positions(chosen: Any, names: list[str]) -> set[int]:
 
 
 def _spells_numbers(cells: Cells) -> bool:
-    return is_text(cells) and not parse_numbers(cells).strays.any() and not has_leading_zeros(cells)
+    return is_text(cells) and not parse_numbers(cells).strays.any() and not first_padded_code(cells)
 
 
 def _refuse_infinity(names: list[str], columns: list[Array], rows: int) -> None:
@@ -101,7 +106,12 @@ def _refuse_infinity(names: list[str], columns: list[Array], rows: int) -> None:
 
 def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
     if kind in ("number", "date"):
-        return Column(name, kind), read_numbers(cells, Column(name, kind))
+        column = Column(
+            name,
+            kind,
+            writing=Writing(unit="UTC" if kind == "date" and getattr(cells.type, "tz", None) else ""),
+        )
+        return column, read_numbers(cells, column)
     places, distinct = read_levels(cells)
     if kind == "ordered":
         kept = distinct

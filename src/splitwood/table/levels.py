@@ -7,8 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from splitwood.arrays import Floats
+from splitwood.table.notation import GAP_SPELLINGS, SPREADSHEET_ERRORS
+from splitwood.table.numbers import parse_numbers
 from splitwood.table.schema import Column, LevelType
 from splitwood.wording import quoted
 
@@ -45,8 +48,8 @@ def look_up(column: Column, values: Sequence[Any]) -> Floats:
     codes = column.codes
     found = [np.nan if text is None else codes.get(text, NEW_LEVEL) for text in map(level_text, values)]
     result = np.array(found, dtype=float)
-    for place in np.flatnonzero(result == NEW_LEVEL).tolist():
-        result[place] = _look_up_other_spelling(column, values[place])
+    new = np.flatnonzero(result == NEW_LEVEL).tolist()
+    result[new] = _look_up_other_types(column, [values[place] for place in new])
     new_values = (values[place] for place in np.flatnonzero(result == NEW_LEVEL).tolist())
     refuse_lost_zeros(column, [value for value in new_values if not isinstance(value, str)])
     return result
@@ -63,17 +66,28 @@ def refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
             )
 
 
-def _look_up_other_spelling(column: Column, value: Any) -> float:
-    """A file or another kind of frame may hold the same level as another type."""
-    text = str(level_text(value))
-    spellings: list[str | None] = []
-    if column.level_type == "boolean":
-        spellings = [_BOOLEANS.get(text.lower())]
-    elif isinstance(value, bool | np.bool_):
-        spellings = [text.lower(), text.upper(), str(int(value))]
-    elif column.level_type == "number":
-        try:
-            spellings = [level_text(int(text) if text.isdecimal() else float(text))]
-        except ValueError:
-            return NEW_LEVEL
-    return next((column.codes[spelling] for spelling in spellings if spelling in column.codes), NEW_LEVEL)
+def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
+    """A file or another kind of frame may hold the same level, or a gap, as another type."""
+    texts = [str(level_text(value)) for value in values]
+    if column.level_type == "number" and values:
+        parsed = parse_numbers(pa.array(texts, pa.large_string()), column.writing)
+        numbers = parsed.settle(column.name, [column.writing.notation, "."])[0]
+        return [
+            NEW_LEVEL
+            if stray
+            else np.nan
+            if np.isnan(number)
+            else column.codes.get(str(level_text(number)), NEW_LEVEL)
+            for number, stray in zip(numbers, parsed.strays, strict=True)
+        ]
+    codes: list[float] = []
+    for value, text in zip(values, texts, strict=True):
+        spellings = (
+            [text.lower(), text.upper(), str(int(value))] if isinstance(value, bool | np.bool_) else []
+        )
+        is_gap = text in SPREADSHEET_ERRORS
+        if column.level_type == "boolean":
+            spellings, is_gap = [_BOOLEANS.get(text.lower(), "")], text.lower() in GAP_SPELLINGS
+        known = (column.codes[spelling] for spelling in spellings if spelling in column.codes)
+        codes.append(next(known, np.nan if is_gap else NEW_LEVEL))
+    return codes

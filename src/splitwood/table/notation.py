@@ -12,45 +12,18 @@ from splitwood.arrays import Floats, Mask
 from splitwood.table.schema import Kind
 from splitwood.wording import quoted
 
+SPREADSHEET_ERRORS = (
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#NV", "#WERT!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+)
 # In lower case. They are gaps among numbers and dates, but levels among other text.
 GAP_SPELLINGS = (
-    *(
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "-nan",
-        "nat",
-        "null",
-        "none",
-        "\\n",
-        "?",
-        "-",
-        "--",
-        "–",
-        "—",
-        ".",
-    ),
-    *(
-        "#n/a",
-        "#na",
-        "#div/0!",
-        "#value!",
-        "#ref!",
-        "#name?",
-        "#num!",
-        "#null!",
-        "#spill!",
-        "#calc!",
-        "#error!",
-    ),
-    *("#nv", "#wert!", "#valeur!", "#n/d", "#¡valor!", "#¡div/0!"),
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"),
+    *("?", "-", "--", "–", "—", ".", *(error.lower() for error in SPREADSHEET_ERRORS)),
 )
 _SETTLED_BY = {
     "number": "can be read with a decimal point or a decimal comma. Say which with --decimal.",
-    "date": "can be read day first or month first. Say which with --date-order dmy or --date-order mdy.",
+    "date": "can be read as two dates. Give the order of day, month and year: --date-order dmy, mdy or ymd.",
 }
 
 
@@ -77,6 +50,7 @@ class Parsed:
     strays: Mask  # cells that are neither read nor gaps
     notes: Sequence[str] = ()  # what the user should be told of the reading
     is_mixed: bool = False  # whether some notation reads each stray, though none reads them all
+    unit: str = ""
 
     @property
     def proven(self) -> str | None:
@@ -92,9 +66,7 @@ class Parsed:
             row, others = int(self.strays.argmax()), int(self.strays.sum()) - 1
             more = f" ({others:,} more {'is' if others == 1 else 'are'} not either)" if others else ""
             cell = quoted(self.text[row].as_py())
-            raise CellError(
-                row, f"{cell} in column {quoted(name)} is not a {self.kind} like the rest{more}.{advice}"
-            )
+            raise CellError(row, f"{cell} in column {quoted(name)} is not a {self.kind}{more}.{advice}")
 
     def settle(self, name: str, preferences: Iterable[str | None]) -> tuple[Floats, str | None]:
         """The values and their notation: the only one possible, or else the first of
@@ -130,7 +102,8 @@ def best_readings(
     places: Any,
     is_gap: Mask,
     by_notation: Mapping[str, Floats],
-    notes: Sequence[str] = (),
+    notes: Sequence[str],
+    unit: str = "",
 ) -> Parsed:
     """Keep the notations that read the most cells, given each one's reading of the distinct texts."""
     counts = np.bincount(places, minlength=len(is_gap))
@@ -147,4 +120,4 @@ def best_readings(
     readings = {notation: values[places] for notation, values in best.items()}
     strays = unread & ~is_gap
     is_mixed = not np.isnan([values[strays] for values in by_notation.values()]).all(axis=0).any()
-    return Parsed(kind, text, readings, strays[places], notes, is_mixed)
+    return Parsed(kind, text, readings, strays[places], notes, is_mixed, unit)

@@ -12,17 +12,24 @@ LevelType = Literal["text", "number", "boolean"]
 
 
 @dataclass(frozen=True)
+class Writing:
+    """How the training file wrote a column, so that later text is read alike."""
+
+    notation: str | None = None  # the decimal mark, or the order of a date's parts
+    unit: str = ""  # beside its numbers; "UTC" for dates that came with a zone
+    gaps: tuple[str, ...] = ()  # more words for a gap among numbers or dates
+    aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
+    keep_case: bool = False  # whether a new spelling in another letter case is a new level
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     kind: Kind = "number"
     # As `levels.level_text` spells them. A level's code is its place here.
     levels: tuple[str, ...] = ()
     level_type: LevelType = "text"
-    # How the training file wrote the column. None of these is set for a frame.
-    aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
-    keep_case: bool = False  # whether a new spelling in another letter case is a new level
-    notation: str | None = None  # the decimal mark, or the order of a date's parts
-    gaps: tuple[str, ...] = ()  # more words for a gap among numbers or dates
+    writing: Writing = Writing()
 
     @property
     def has_levels(self) -> bool:
@@ -34,7 +41,7 @@ class Column:
         codes: dict[str, float] = {level: code for code, level in enumerate(self.levels)}
         return {
             text: codes[level] if level else math.nan
-            for text, level in self.aliases
+            for text, level in self.writing.aliases
             if level in codes or not level
         } | codes
 

@@ -120,6 +120,8 @@ def cells_of(values: Any) -> Cells:
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if not isinstance(values, pa.Array):
         return _pandas_cells(values)
+    if isinstance(values.type, pa.BaseExtensionType):  # such as UUIDs, which no kernel takes
+        return _numpy_cells(np.array([level_text(value) for value in values.to_pylist()], dtype=object))
     return values.cast(pa.large_string()) if values.type == pa.string_view() else values
 
 
