@@ -1,10 +1,6 @@
 // splitwood._core: converts arrays, releases the GIL, and holds no logic. See _core.pyi for the contract.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
-
+#include "conversions.hpp"
+#include "error_pruning.hpp"
 #include "frontier.hpp"
 #include "parallel.hpp"
 #include "partition.hpp"
@@ -13,92 +9,10 @@
 #include "walk.hpp"
 #include "weakest_link.hpp"
 
-namespace nb = nanobind;
-using namespace nb::literals;
+using namespace nanobind::literals;
 using namespace splitwood;
 
 namespace {
-
-template <class Item>
-using Vector = nb::ndarray<const Item, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Matrix = nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
-using AnyColumn = nb::ndarray<nb::ro, nb::ndim<1>, nb::device::cpu>;
-template <class Item>
-using Result = nb::ndarray<nb::numpy, Item>;
-
-template <class Item>
-std::span<const Item> view(const Vector<Item>& array) {
-  return {array.data(), array.size()};
-}
-
-template <class Item>
-std::vector<Item> copy(const Vector<Item>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
-template <class Item, class... Sizes>
-Result<Item> allocate(Sizes... sizes) {
-  Item* const data = new Item[(sizes * ...)];
-  const nb::capsule owner(data, [](void* items) noexcept { delete[] static_cast<Item*>(items); });
-  return Result<Item>(data, {static_cast<std::size_t>(sizes)...}, owner);
-}
-
-template <class Item, class Items, class Read = std::identity>
-Result<Item> to_array(const Items& items, Read read = {}) {
-  Result<Item> array = allocate<Item>(items.size());
-  std::ranges::transform(items, array.data(), read);
-  return array;
-}
-
-template <class Action>
-auto without_gil(Action action) {
-  const nb::gil_scoped_release released;
-  return action();
-}
-
-std::vector<Column> view_columns(const std::vector<AnyColumn>& arrays, Index rows) {
-  std::vector<Column> columns;
-  for (const AnyColumn& array : arrays) {
-    const bool single_precision = array.dtype() == nb::dtype<float>();
-    require(single_precision || array.dtype() == nb::dtype<double>(), "a column must be float32 or float64");
-    require(static_cast<Index>(array.size()) == rows, "the columns differ in length");
-    columns.push_back({array.data(), static_cast<Index>(array.stride(0)), single_precision});
-  }
-  return columns;
-}
-
-Targets view_targets(const Matrix& values, const std::optional<Vector<double>>& weights, Index classes,
-                     std::size_t rows) {
-  require(values.shape(0) == rows && values.shape(1) > 0 && (!weights || weights->size() == rows),
-          "each row needs a target and a weight");
-  return {values.data(), weights ? weights->data() : nullptr, static_cast<Index>(values.shape(1)), classes};
-}
-
-Splits read_splits(nb::handle splits) {
-  const auto integers = [&](const char* name) {
-    return copy(nb::cast<Vector<std::int32_t>>(splits.attr(name)));
-  };
-  return {integers("child_count"),
-          integers("feature"),
-          integers("gap_branch"),
-          integers("level_count"),
-          integers("level_codes"),
-          integers("level_branches"),
-          copy(nb::cast<Vector<double>>(splits.attr("threshold"))),
-          {}};
-}
-
-nb::dict write_splits(const Splits& splits) {
-  nb::dict fields;
-  fields["child_count"] = to_array<std::int32_t>(splits.child_count);
-  fields["feature"] = to_array<std::int32_t>(splits.feature);
-  fields["gap_branch"] = to_array<std::int32_t>(splits.gap_branch);
-  fields["level_count"] = to_array<std::int32_t>(splits.level_count);
-  fields["level_codes"] = to_array<std::int32_t>(splits.level_codes);
-  fields["level_branches"] = to_array<std::int32_t>(splits.level_branches);
-  fields["threshold"] = to_array<double>(splits.threshold);
-  return fields;
-}
 
 // These two keep alive the arrays that the kernels point into.
 struct HeldTable {
@@ -117,8 +31,7 @@ void create_table(HeldTable* self, const std::vector<AnyColumn>& arrays, const s
                   int threads) {
   require(!arrays.empty() && arrays.size() == kinds.size(), "each column needs a kind");
   const Index rows = static_cast<Index>(arrays[0].size());
-  std::vector<Column> columns = view_columns(arrays, rows);
-  for (std::size_t i = 0; i < columns.size(); ++i) columns[i].kind = kinds[i];
+  const std::vector<Column> columns = view_columns(arrays, rows, kinds);
   new (self) HeldTable{arrays, without_gil([&] { return SortedTable(columns, rows, threads); })};
 }
 
@@ -139,10 +52,10 @@ nb::tuple tally(HeldFrontier& self) {
                         to_array<double>(nodes, &Node::loss), values);
 }
 
-Result<double> scan(HeldFrontier& self, const Vector<Index>& nodes) {
-  auto scores = allocate<double>(self.frontier.column_count(), nodes.size());
-  without_gil([&] { self.frontier.scan(view(nodes), scores.data()); });
-  return scores;
+Result<double> scan(HeldFrontier& self, const Vector<Index>& nodes, std::uint8_t planes) {
+  auto results = allocate<double>(Index{planes}, self.frontier.column_count(), nodes.size());
+  without_gil([&] { self.frontier.scan(view(nodes), planes, results.data()); });
+  return results;
 }
 
 nb::tuple describe(HeldFrontier& self, const Vector<Index>& features, const Vector<double>& scores) {
@@ -152,9 +65,58 @@ nb::tuple describe(HeldFrontier& self, const Vector<Index>& features, const Vect
   return nb::make_tuple(write_splits(splits), gains);
 }
 
-void route(HeldFrontier& self, nb::handle fields) {
+nb::tuple find_surrogates(HeldFrontier& self, nb::handle fields, Index most) {
   Splits splits = read_splits(fields);
-  without_gil([&] { self.frontier.route(std::move(splits)); });
+  std::vector<double> agreements;
+  const Surrogates found =
+      without_gil([&] { return self.frontier.find_surrogates(std::move(splits), most, agreements); });
+  return nb::make_tuple(to_array<std::int32_t>(found.count), write_splits(found.splits),
+                        to_array<double>(agreements));
+}
+
+void route(HeldFrontier& self, nb::handle split_fields, nb::handle surrogate_fields) {
+  Splits splits = read_splits(split_fields);
+  Surrogates surrogates = read_surrogates(surrogate_fields);
+  without_gil([&] { self.frontier.route(std::move(splits), std::move(surrogates)); });
+}
+
+void create_walker(Walker* self, nb::handle splits, nb::handle surrogates,
+                   const Vector<std::int32_t>& heaviest_branch, const Vector<double>& weights, bool stops,
+                   const std::vector<Kind>& kinds) {
+  new (self) Walker(read_splits(splits), read_surrogates(surrogates), copy(heaviest_branch), copy(weights),
+                    stops, kinds);
+}
+
+nb::tuple find_shares(const Walker& walker, const std::vector<AnyColumn>& arrays, Index begin, Index rows,
+                      Index enough) {
+  const std::vector<Column> columns = view_columns(arrays, rows);
+  const Shares shares = without_gil([&] { return walker.find_shares(columns, begin, rows, enough); });
+  return nb::make_tuple(to_array<std::int64_t>(shares.rows), to_array<std::int64_t>(shares.nodes),
+                        to_array<double>(shares.fractions));
+}
+
+Result<double> estimate_errors(const Vector<double>& cases, const Vector<double>& errors, double confidence,
+                               double deviate) {
+  require(cases.size() == errors.size(), "the arrays differ in length");
+  auto estimates = allocate<double>(cases.size());
+  std::ranges::transform(view(cases), view(errors), estimates.data(), ErrorBound{confidence, deviate});
+  return estimates;
+}
+
+nb::tuple raise_subtrees(nb::handle fields, const std::vector<AnyColumn>& arrays,
+                         const std::vector<Kind>& kinds, const Vector<std::int32_t>& rows,
+                         const Matrix& values, const std::optional<Vector<double>>& weights, Index classes,
+                         double confidence, double deviate) {
+  const auto table_rows = static_cast<Index>(values.shape(0));
+  for (const Index row : view(rows)) require(row >= 0 && row < table_rows, "no such row");
+  const std::vector<Column> columns = view_columns(arrays, table_rows, kinds);
+  const Targets targets = view_targets(values, weights, classes, table_rows);
+  Splits splits = read_splits(fields);
+  const PrunedTree tree = without_gil([&] {
+    return prune_and_raise(std::move(splits), columns, view(rows), targets, {confidence, deviate});
+  });
+  return nb::make_tuple(write_splits(tree.splits), to_array<std::int32_t>(tree.rows),
+                        to_array<double>(tree.counts));
 }
 
 Result<std::int64_t> find_leaves(const Walker& walker, const std::vector<AnyColumn>& arrays, std::size_t rows,
@@ -194,6 +156,7 @@ NB_MODULE(_core, module) {
   };
 
   module.attr("TIE_TOLERANCE") = tie_tolerance;
+  module.attr("PRUNING_MARGIN") = pruning_margin;
 
   nb::enum_<Kind>(module, "Kind")
       .value("number", Kind::number)
@@ -201,10 +164,26 @@ NB_MODULE(_core, module) {
       .value("ordered", Kind::ordered)
       .value("category", Kind::category);
 
+  nb::enum_<Gaps>(module, "Gaps")
+      .value("learn", Gaps::learn)
+      .value("own_branch", Gaps::own_branch)
+      .value("share", Gaps::share)
+      .value("surrogate", Gaps::surrogate);
+
   nb::class_<SearchRules>(module, "SearchRules")
-      .def(nb::init<Index, double, double, std::vector<int>, bool, std::uint64_t>(), "min_leaf_rows"_a = 1,
-           "min_leaf_weight"_a = 0.0, "category_penalty"_a = 0.0, "directions"_a = std::vector<int>(),
-           "random_cuts"_a = false, "seed"_a = 0);
+      .def(nb::init<>())
+      .def_rw("gaps", &SearchRules::gaps)
+      .def_rw("branch_per_level", &SearchRules::branch_per_level)
+      .def_rw("min_leaf_rows", &SearchRules::min_leaf_rows)
+      .def_rw("min_leaf_weight", &SearchRules::min_leaf_weight)
+      .def_rw("two_branches_suffice", &SearchRules::two_branches_suffice)
+      .def_rw("min_side_share", &SearchRules::min_side_share)
+      .def_rw("min_side_cap", &SearchRules::min_side_cap)
+      .def_rw("plain_midpoints", &SearchRules::plain_midpoints)
+      .def_rw("category_penalty", &SearchRules::category_penalty)
+      .def_rw("directions", &SearchRules::directions)
+      .def_rw("random_cuts", &SearchRules::random_cuts)
+      .def_rw("seed", &SearchRules::seed);
 
   nb::class_<HeldTable>(module, "SortedTable")
       .def("__init__", create_table, "columns"_a, "kinds"_a, "threads"_a);
@@ -219,24 +198,28 @@ NB_MODULE(_core, module) {
             self.frontier.bound(view(lowest), view(highest));
           },
           "lowest"_a, "highest"_a)
-      .def("scan", scan, "nodes"_a)
+      .def(
+          "rows_of",
+          [](HeldFrontier& self, Index node) { return to_array<std::int32_t>(self.frontier.rows_of(node)); },
+          "node"_a)
+      .def("scan", scan, "nodes"_a, "planes"_a = 1)
       .def("describe", describe, "features"_a, "scores"_a)
-      .def("route", route, "splits"_a);
+      .def("find_surrogates", find_surrogates, "splits"_a, "most"_a)
+      .def("route", route, "splits"_a, "surrogates"_a.none());
 
   nb::class_<Walker>(module, "Walker")
-      .def(
-          "__init__",
-          [](Walker* self, nb::handle splits, const Vector<std::int32_t>& default_branch,
-             const std::vector<Kind>& kinds) {
-            new (self) Walker(read_splits(splits), copy(default_branch), kinds);
-          },
-          "splits"_a, "default_branch"_a, "kinds"_a)
+      .def("__init__", create_walker, "splits"_a, "surrogates"_a.none(), "heaviest_branch"_a, "weights"_a,
+           "stops"_a, "kinds"_a)
       .def_prop_ro("features", &Walker::features)
-      .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a);
+      .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a)
+      .def("find_shares", find_shares, "columns"_a, "begin"_a, "rows"_a, "enough"_a);
 
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
              "targets"_a, "weights"_a.none(), "classes"_a, "knees"_a, "changes"_a.noconvert());
+  module.def("estimate_errors", estimate_errors, "cases"_a, "errors"_a, "confidence"_a, "deviate"_a);
+  module.def("prune_and_raise", raise_subtrees, "splits"_a, "columns"_a, "kinds"_a, "rows"_a, "targets"_a,
+             "weights"_a.none(), "classes"_a, "confidence"_a, "deviate"_a);
   module.def("allow_vector_instructions", allow_vector_instructions, "allowed"_a);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -1,6 +1,7 @@
 // Gini impurity and entropy (in bits), averaged over the outputs.
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "sweep.hpp"
 
@@ -72,7 +73,7 @@ class Gini final : public ClassCriterion {
 
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                bool record) const override {
-    if (fast_sweep_ && arrangement.direction == 0) {
+    if (fast_sweep_ && fast_sweep_->suits(arrangement, node)) {
       // A byte per row, where the deviation itself would take eight, keeps large nodes in the cache.
       const double by_class[2] = {-node.prediction, 1 - node.prediction};
       const auto deviation = [&by_class, labels = small_labels_.data()](Index slot) {
@@ -81,6 +82,10 @@ class Gini final : public ClassCriterion {
       return (*fast_sweep_)(deviation, weights_.data(), arrangement, node, scratch, record);
     }
     return sweep_sides(*this, Side{*this, room_for(scratch.sums, width())}, arrangement, node, scratch);
+  }
+
+  double gain_by_run(std::span<const Entry> entries, const Node&, Scratch& scratch) const override {
+    return sum_runs(*this, Side{*this, room_for(scratch.sums, width())}, entries);
   }
 
  private:
@@ -122,26 +127,8 @@ class Gini final : public ClassCriterion {
 };
 
 class Entropy final : public ClassCriterion {
- public:
-  Entropy(const Targets& targets, Index slots) : ClassCriterion(targets, slots) {
-    if (weighted()) return;
-    whole_terms_.resize(slots + 1);
-    for (Index count = 0; count <= slots; ++count)
-      whole_terms_[count] = times_log(static_cast<double>(count));
-  }
-
-  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
-    double* const counts = room_for(scratch.sums, 2 * width());
-    return sweep_sides(*this, Side{*this, counts, counts + width()}, arrangement, node, scratch);
-  }
-
-  double profile_purity(std::span<const double> profile, double profile_weight) const override {
-    double terms = 0;
-    for (const double count : profile) terms += times_log(count);
-    return terms - outputs() * times_log(profile_weight);
-  }
-
- private:
+  // A `running` total takes a logarithm per row. Otherwise there is one per class at each cut.
+  template <bool running>
   struct Side {
     const Entropy& entropy;
     double* counts;
@@ -154,15 +141,52 @@ class Entropy final : public ClassCriterion {
     }
     void add(Index slot, double weight) {
       for (const std::int32_t label : entropy.labels_of(slot)) {
-        const double term = entropy.term(counts[label] += weight);
-        total += term - terms[label];
-        terms[label] = term;
+        counts[label] += weight;
+        if constexpr (running) {
+          const double term = entropy.term(counts[label]);
+          total += term - std::exchange(terms[label], term);
+        }
       }
     }
-    double purity(double weight) const { return total / entropy.outputs() - entropy.term(weight); }
+    double purity(double weight) const {
+      double sum = total;
+      for (Index label = 0; !running && label < entropy.width(); ++label) sum += entropy.term(counts[label]);
+      return sum / entropy.outputs() - entropy.term(weight);
+    }
     double prediction(double weight) const { return counts[entropy.width() - 1] / weight; }
   };
 
+  template <bool running>
+  Side<running> side(Scratch& scratch) const {
+    double* const counts = room_for(scratch.sums, 2 * width());
+    return {*this, counts, counts + width()};
+  }
+  bool has_few_classes() const { return width() <= 3; }
+
+ public:
+  Entropy(const Targets& targets, Index slots) : ClassCriterion(targets, slots) {
+    if (weighted()) return;
+    whole_terms_.resize(slots + 1);
+    for (Index count = 0; count <= slots; ++count)
+      whole_terms_[count] = times_log(static_cast<double>(count));
+  }
+
+  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
+    if (has_few_classes()) return sweep_sides(*this, side<false>(scratch), arrangement, node, scratch);
+    return sweep_sides(*this, side<true>(scratch), arrangement, node, scratch);
+  }
+
+  double gain_by_run(std::span<const Entry> entries, const Node&, Scratch& scratch) const override {
+    return sum_runs(*this, side<false>(scratch), entries);
+  }
+
+  double profile_purity(std::span<const double> profile, double profile_weight) const override {
+    double terms = 0;
+    for (const double count : profile) terms += times_log(count);
+    return terms - outputs() * times_log(profile_weight);
+  }
+
+ private:
   double term(double count) const {
     return weighted() ? times_log(count) : whole_terms_[static_cast<Index>(count)];
   }

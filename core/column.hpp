@@ -6,7 +6,7 @@
 namespace splitwood {
 
 // Dates are seconds since 1970. Levels are codes from 0, and negative when unknown to the model.
-enum class Kind { number, date, ordered, category };
+enum class Kind : std::uint8_t { number, date, ordered, category };
 
 inline bool has_levels(Kind kind) { return kind == Kind::ordered || kind == Kind::category; }
 

@@ -10,9 +10,11 @@
 //   gain      the drop in loss that a cut brings
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <stdexcept>
 #include <vector>
 
@@ -32,6 +34,14 @@ inline constexpr Index most_rows = std::numeric_limits<std::int32_t>::max() - 1;
 inline Entry make_entry(Index slot, bool starts_run) { return static_cast<Entry>(slot) << 1 | starts_run; }
 inline Index slot_of(Entry entry) { return entry >> 1; }
 inline bool starts_run(Entry entry) { return entry & 1; }
+
+template <class Visit>
+void for_each_run(std::span<const Entry> entries, Visit visit) {
+  for (auto begin = entries.begin(), end = begin; begin != entries.end(); begin = end) {
+    end = std::find_if(begin + 1, entries.end(), starts_run);
+    visit(std::span(begin, end));
+  }
+}
 
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);

@@ -4,12 +4,13 @@
 
 namespace splitwood {
 
-void Criterion::tally(Node& node, const std::int32_t* rows, double* value, Scratch& scratch) {
+void Criterion::tally(Node& node, const std::int32_t* rows, const double* fractions, double* value,
+                      Scratch& scratch) {
   node.weight = node.effective_rows = static_cast<double>(node.size());
   if (weighted()) {
     double total = 0, squared_shares = 0;
     for (Index slot = node.begin; slot < node.end; ++slot) {
-      total += weights_[slot] = targets_.weights[rows[slot]];
+      total += weights_[slot] = targets_.weights[rows[slot]] * (fractions ? fractions[slot] : 1);
     }
     for (Index slot = node.begin; slot < node.end; ++slot) {
       const double share = weights_[slot] / total;
@@ -47,6 +48,7 @@ std::unique_ptr<Criterion> make_criterion(std::string_view name, const Targets& 
     if (name == "entropy") return make_entropy(targets, slots);
   } else {
     if (name == "squared_error") return make_squared_error(targets, slots);
+    if (name == "std") return make_standard_deviation(targets, slots);
     if (name == "poisson") return make_poisson(targets, slots);
     if (name == "absolute_error") return make_absolute_error(targets, slots);
   }

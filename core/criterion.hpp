@@ -48,6 +48,7 @@ struct Targets {
 
 struct Node {
   Index begin = 0, end = 0;  // its slots
+  Index first_entry = 0;     // where its entries start in each column
   double weight = 0;
   double effective_rows = 0;  // Kish's: the weight squared over the sum of squared weights
   double loss = 0;
@@ -58,7 +59,8 @@ struct Node {
   Index size() const { return end - begin; }
 };
 
-// A node's rows in some order, and the cuts to try: those from `first_cut` to `last_cut` that start a run.
+// A node's rows, or its known ones, in some order, and the cuts to try: those from `first_cut` to `last_cut`
+// that start a run.
 struct Arrangement {
   std::span<const Entry> entries;
   Index first_cut = 1, last_cut = 0;
@@ -90,11 +92,15 @@ class Criterion {
   double weighted_difficulty(Index slot) const { return difficulties_[slot]; }
 
   // Fills in the node and its `value`, and lays its targets out by slot for the calls below.
-  void tally(Node& node, const std::int32_t* rows, double* value, Scratch& scratch);
+  // `fractions`, if any, scale the rows' weights by slot.
+  void tally(Node& node, const std::int32_t* rows, const double* fractions, double* value, Scratch& scratch);
 
   // The best gain, or -infinity if no cut is allowed. `record` also leaves each cut's in scratch.gains.
   virtual double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                        bool record) const = 0;
+
+  // The gain of giving each run a branch of its own.
+  virtual double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch& scratch) const = 0;
 
   // A level's profile is a weighted sum over its rows; levels are ordered by profile over weight.
   virtual Index profile_size() const { return targets_.outputs; }
@@ -118,6 +124,7 @@ class Criterion {
 std::unique_ptr<Criterion> make_gini(const Targets& targets, Index slots);
 std::unique_ptr<Criterion> make_entropy(const Targets& targets, Index slots);
 std::unique_ptr<Criterion> make_squared_error(const Targets& targets, Index slots);
+std::unique_ptr<Criterion> make_standard_deviation(const Targets& targets, Index slots);
 std::unique_ptr<Criterion> make_poisson(const Targets& targets, Index slots);
 std::unique_ptr<Criterion> make_absolute_error(const Targets& targets, Index slots);
 std::unique_ptr<Criterion> make_criterion(std::string_view name, const Targets& targets, Index slots);

@@ -6,6 +6,7 @@
 
 #include "parallel.hpp"
 #include "partition.hpp"
+#include "surrogate.hpp"
 
 namespace splitwood {
 namespace {
@@ -28,6 +29,8 @@ void check_rows(const std::vector<std::int32_t>& rows, Index table_rows, const T
 Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targets& targets,
                    std::string_view criterion, SearchRules rules, int threads)
     : columns_(std::move(table.columns)),
+      targets_(targets),
+      criterion_name_(criterion),
       rules_(std::move(rules)),
       table_rows_(table.rows),
       threads_(workers_for(8 * std::ssize(rows) * column_count(), threads)),
@@ -42,9 +45,8 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
   require(rules_.min_leaf_rows >= 1, "a leaf needs at least one row");
   require(rules_.directions.empty() || rules_.directions.size() == columns_.size(),
           "there must be one direction per column");
-  criterion_ = make_criterion(criterion, targets, slots);
-  const auto is_category = [](const SortedColumn& column) { return column.values.kind == Kind::category; };
-  if (std::ranges::any_of(columns_, is_category)) criterion_->measure_difficulty(slots);
+  for (const SortedColumn& column : columns_) kinds_.push_back(column.values.kind);
+  make_room(slots);
   if (!criterion_->weighted()) {
     const double rows_needed = std::min(std::ceil(rules_.min_leaf_weight), static_cast<double>(slots));
     if (rows_needed > static_cast<double>(rules_.min_leaf_rows)) {
@@ -52,6 +54,26 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
     }
   }
   for (Index slot = 0; slot < slots; ++slot) destination_[rows_[slot]] = make_entry(slot, false);
+}
+
+void Frontier::make_room(Index slots) {
+  if (slots <= capacity_) return;
+  capacity_ = slots;
+  criterion_.reset();
+  criterion_ = make_criterion(criterion_name_, targets_, slots);
+  const bool orders_levels = !rules_.branch_per_level && std::ranges::count(kinds_, Kind::category) > 0;
+  if (orders_levels) criterion_->measure_difficulty(slots);
+}
+
+std::span<const std::int32_t> Frontier::rows_of(Index node) const {
+  require(stage_ != Stage::failed && node >= 0 && node < std::ssize(nodes_), "no such node");
+  return std::span(rows_).subspan(nodes_[node].begin, nodes_[node].size());
+}
+
+void Frontier::check(Splits& splits) const {
+  require(stage_ == Stage::scanned, "splitting follows scan");
+  splits.check(kinds_);
+  require(splits.size() == std::ssize(nodes_), "each node needs a split or a leaf");
 }
 
 Search Frontier::search(Index column, Index node, int worker) {
@@ -90,7 +112,8 @@ void Frontier::for_each_node(Index cost_per_row, const std::function<void(Index,
 void Frontier::tally(double* values) {
   require(stage_ == Stage::routed && !nodes_.empty(), "tally follows a routing that split a node");
   for_each_node(2, [&](Index node, int worker) {
-    criterion_->tally(nodes_[node], rows_.data(), values + node * width(), workspaces_[worker].scratch);
+    criterion_->tally(nodes_[node], rows_.data(), fractions_.empty() ? nullptr : fractions_.data(),
+                      values + node * width(), workspaces_[worker].scratch);
   });
   stage_ = Stage::tallied;
 }
@@ -118,36 +141,22 @@ std::vector<Frontier::Tile> Frontier::make_tiles() const {
   return tiles;
 }
 
-void Frontier::select_rows(Index column) {
-  if (std::ssize(rows_) == table_rows_) return;
-  auto selected = std::make_shared<RowVector<Entry>>(rows_.size() + 1);
-  select(*columns_[column].entries, destination_.data(), selected->data());
-  columns_[column].entries = std::move(selected);
-}
-
-void Frontier::hand_down(Index column, Index first_child, int worker) {
-  const Node &left = nodes_[first_child], &right = nodes_[first_child + 1];
-  std::shared_ptr<RowVector<Entry>>& entries = columns_[column].entries;
-  // Other trees will read the table's own entries. Only the root's one family can still point to those.
-  if (depth_ == 1 && entries.use_count() > 1) entries = std::make_shared<RowVector<Entry>>(*entries);
-  Entry* const spare = room_for(workspaces_[worker].arranged, right.size() + partition_slack);
-  partition({entries->data() + left.begin, entries->data() + right.end}, destination_.data(), left.end,
-            spare);
-}
-
-void Frontier::scan(std::span<const Index> open, double* scores) {
+void Frontier::scan(std::span<const Index> open, Index planes, double* results) {
   require(stage_ == Stage::tallied, "scan follows tally");
   std::vector<Index> places(nodes_.size(), -1);
   for (Index place = 0; place < std::ssize(open); ++place) {
     require(open[place] >= 0 && open[place] < std::ssize(nodes_), "no such node");
     places[open[place]] = place;
   }
-  std::fill_n(scores, column_count() * std::ssize(open), -infinity);
+  require(planes == 0 || planes == 1 || planes == 3, "a scan gives nothing, scores or measures");
+  const Index plane = column_count() * std::ssize(open);
+  std::fill_n(results, planes * plane, -infinity);
   for (Index node = 0; node < std::ssize(nodes_); ++node) {
     if (places[node] < 0) std::fill_n(&varies(node, 0), column_count(), false);
   }
 
   stage_ = Stage::failed;  // unless it gets to the end
+  if (!open.empty() && !families_.empty()) hand_down_afresh(places);
   const std::vector<Tile> tiles = open.empty() ? std::vector<Tile>() : make_tiles();
   const int workers = workers_for(live_rows() * column_count(), threads_);
   parallel_for(std::ssize(tiles), workers, [&](Index task, int worker) {
@@ -155,15 +164,21 @@ void Frontier::scan(std::span<const Index> open, double* scores) {
     for (Index column = tile.first_column; column < tile.last_column; ++column) {
       if (depth_ == 0) select_rows(column);
       for (Index node = tile.first_node; node < tile.last_node; ++node) {
-        const bool starts_family = depth_ > 0 && node % 2 == 0;
+        const bool starts_family = depth_ > 0 && families_.empty() && node % 2 == 0;
         if (starts_family && (varies(node, column) || varies(node + 1, column)))
-          hand_down(column, node, worker);
+          hand_down_in_two(column, node, worker);
         if (!varies(node, column)) continue;
         const Search here = search(column, node, worker);
+        const Index cell = column * std::ssize(open) + places[node];
         if (here.is_constant()) {
           varies(node, column) = false;
-        } else {
-          scores[column * std::ssize(open) + places[node]] = here.score();
+        } else if (planes == 1) {
+          results[cell] = here.score();
+        } else if (planes == 3) {
+          const Measures measures = here.measure();
+          results[cell] = measures.gain;
+          results[plane + cell] = measures.information;
+          results[2 * plane + cell] = measures.cuts;
         }
       }
     }
@@ -177,73 +192,56 @@ Splits Frontier::describe(std::span<const Index> features, std::span<const doubl
   std::vector<Split> found(nodes_.size());
   for_each_node(2, [&](Index node, int worker) {
     const Index column = features[node];
+    gains[node] = 0;
     if (column == no_feature) return;
     require(column >= 0 && column < column_count() && varies(node, column), "that column can't split");
-    found[node] = search(column, node, worker).describe(scores[node]);
+    found[node] = search(column, node, worker).describe(scores[node], gains[node]);
+    found[node].feature = static_cast<std::int32_t>(column);
   });
   Splits splits;
-  for (std::size_t node = 0; node < nodes_.size(); ++node) {
-    const Split& split = found[node];
-    gains[node] = split.gain;
-    splits.child_count.push_back(features[node] == no_feature ? 0 : 2);
-    splits.feature.push_back(static_cast<std::int32_t>(features[node]));
-    splits.threshold.push_back(split.threshold);
-    splits.gap_branch.push_back(split.gap_branch);
-    splits.level_count.push_back(static_cast<std::int32_t>(split.level_codes.size()));
-    splits.level_codes.insert(splits.level_codes.end(), split.level_codes.begin(), split.level_codes.end());
-    splits.level_branches.insert(splits.level_branches.end(), split.level_branches.begin(),
-                                 split.level_branches.end());
-  }
+  for (const Split& split : found) splits.append(split);
   return splits;
 }
 
-// Gives each row its new slot, in the same order as before within each child.
-void Frontier::route_node(const Splits& splits, Index node, Node& left, Node& right, int worker) {
-  const Index begin = nodes_[node].begin, end = nodes_[node].end, column = splits.feature[node];
-  require(varies(node, column), "that column can't split");
-  const Index on_right = search(column, node, worker).mark_branches(splits, node, destination_.data());
-  require(on_right > 0 && on_right < end - begin, "a split left a branch empty");
-  left = {.begin = begin, .end = end - on_right};
-  right = {.begin = end - on_right, .end = end};
-
-  std::int32_t* const waiting = room_for(workspaces_[worker].scratch.order, on_right + 1);
-  Index next_left = begin, waiting_count = 0;
-  for (Index slot = begin; slot < end; ++slot) {
-    const Index branch = destination_[slot];
-    destination_[slot] = make_entry(next_left + branch * (right.begin + waiting_count - next_left), false);
-    rows_[next_left] = waiting[waiting_count] = rows_[slot];
-    next_left += 1 - branch;
-    waiting_count += branch;
-  }
-  std::copy_n(waiting, on_right, &rows_[right.begin]);
-}
-
-void Frontier::route(Splits splits) {
-  require(stage_ == Stage::scanned, "route follows scan");
-  splits.check(column_count());
-  require(splits.size() == std::ssize(nodes_), "each node needs a split or a leaf");
-  std::vector<Index> first_child(nodes_.size());
-  Index child_count = 0;
-  for (Index node = 0; node < splits.size(); ++node) {
-    require(splits.child_count[node] <= 2, "rows are routed two ways");
-    first_child[node] = std::exchange(child_count, child_count + splits.child_count[node]);
-  }
-
-  stage_ = Stage::failed;  // unless it gets to the end
-  std::vector<Node> children(child_count);
-  std::vector<std::uint8_t> inherited(child_count * column_count());
-  for_each_node(2, [&](Index node, int worker) {
+Surrogates Frontier::find_surrogates(Splits splits, Index most, std::vector<double>& agreements) {
+  check(splits);
+  room_for(branches_, std::ssize(rows_));
+  std::vector<std::vector<Surrogate>> found(nodes_.size());
+  for_each_node(column_count(), [&](Index node, int worker) {
     if (splits.child_count[node] == 0) return;
-    const Index first = first_child[node];
-    route_node(splits, node, children[first], children[first + 1], worker);
-    for (const Index child : {first, first + 1}) {
-      std::copy_n(&varies(node, 0), column_count(), &inherited[child * column_count()]);
+    const Index primary = splits.feature[node];
+    require(splits.child_count[node] == 2 && varies(node, primary), "only a two-way split has surrogates");
+    search(primary, node, worker).mark_branches(splits, node, not_seen, branches_.data());
+    double sides[2] = {0, 0};
+    for (Index slot = nodes_[node].begin; slot < nodes_[node].end; ++slot) {
+      if (branches_[slot] >= 0) sides[branches_[slot]] += criterion_->weight(slot);
+    }
+    const std::int32_t larger = sides[1] > sides[0];
+    const double known = sides[0] + sides[1];
+    std::vector<Surrogate>& best = found[node];
+    for (Index column = 0; column < column_count(); ++column) {
+      checkpoint();
+      if (column == primary || !varies(node, column)) continue;
+      Surrogate surrogate = find_surrogate(search(column, node, worker), branches_.data(), larger);
+      surrogate.agreement /= known;
+      if (surrogate.agreement <= sides[larger] / known + tie_tolerance) continue;
+      surrogate.split.feature = static_cast<std::int32_t>(column);
+      const auto is_worse = [&](const Surrogate& other) {
+        return other.agreement + tie_tolerance < surrogate.agreement;
+      };
+      best.insert(std::ranges::find_if(best, is_worse), std::move(surrogate));
+      if (std::ssize(best) > most) best.pop_back();
     }
   });
-  nodes_ = std::move(children);
-  varies_ = std::move(inherited);
-  ++depth_;
-  stage_ = Stage::routed;
+  Surrogates surrogates;
+  for (const std::vector<Surrogate>& best : found) {
+    surrogates.count.push_back(static_cast<std::int32_t>(best.size()));
+    for (const Surrogate& surrogate : best) {
+      surrogates.splits.append(surrogate.split);
+      agreements.push_back(surrogate.agreement);
+    }
+  }
+  return surrogates;
 }
 
 }  // namespace splitwood

@@ -17,17 +17,15 @@ void LevelOrder::tally(std::span<const Entry> entries, const Criterion& criterio
   levels_.clear();
   cells_.clear();
   profile_.assign(criterion.profile_size(), 0);
-  for (auto begin = entries.begin(); begin != entries.end();) {
-    const std::span run(begin, std::find_if(begin + 1, entries.end(), starts_run));
+  for_each_run(entries, [&](std::span<const Entry> run) {
     double weight = 0, difficulty = 0;
     for (const Entry entry : run) {
       weight += criterion.weight(slot_of(entry));
       difficulty += criterion.weighted_difficulty(slot_of(entry));
     }
     criterion.add_to_profile(run, profile_.data());
-    close_level(begin - entries.begin(), std::ssize(run), weight, difficulty);
-    begin += std::ssize(run);
-  }
+    close_level(run.data() - entries.data(), std::ssize(run), weight, difficulty);
+  });
   real_levels_ = std::ssize(levels_);
 }
 

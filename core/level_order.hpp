@@ -10,7 +10,8 @@ inline constexpr Index few_levels = 12;
 
 struct Grouping {
   Index groups = 0;
-  double difficulty = 0;  // the sum over the groups of their rows' mean difficulty
+  double difficulty = 0;    // the sum over the groups of their rows' mean difficulty
+  double gained_apart = 0;  // by rows that were set apart in a branch of their own
 };
 
 // One worker's tally of one column at one node. Gaps count as a level.

@@ -1,4 +1,4 @@
-// The criteria whose nodes predict a mean: squared error, and half the Poisson deviance.
+// The criteria whose nodes predict a mean: squared error, standard deviation, and half the Poisson deviance.
 #include <cmath>
 
 #include "sweep.hpp"
@@ -37,6 +37,20 @@ class MeanCriterion : public Criterion {
   double amount(Index slot, Index output) const { return amounts_[slot * targets_.outputs + output]; }
   double& amount(Index slot, Index output) { return amounts_[slot * targets_.outputs + output]; }
 
+  // Returns the mean and leaves each slot's deviation from it. Measuring from one of the node's own
+  // targets keeps a large offset from costing precision, and gives a constant target no deviation at all.
+  double centre(const Node& node, const std::int32_t* rows, Index output) {
+    const double origin = target(rows[node.begin], output);
+    double sum = 0;
+    for (Index slot = node.begin; slot < node.end; ++slot) {
+      amount(slot, output) = target(rows[slot], output) - origin;
+      sum += weight(slot) * amount(slot, output);
+    }
+    const double shift = sum / node.weight;
+    for (Index slot = node.begin; slot < node.end; ++slot) amount(slot, output) -= shift;
+    return origin + shift;
+  }
+
   void finish(Node& node, double total_loss, const double* means) const {
     node.loss = total_loss / static_cast<double>(targets_.outputs);
     node.prediction = means[0];
@@ -53,11 +67,15 @@ class SquaredError final : public MeanCriterion {
 
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
                bool record) const override {
-    if (targets_.outputs == 1 && arrangement.direction == 0) {
+    if (targets_.outputs == 1 && fast_sweep_.suits(arrangement, node)) {
       return fast_sweep_([amounts = amounts_.data()](Index slot) { return amounts[slot]; }, weights_.data(),
                          arrangement, node, scratch, record);
     }
     return sweep_sides(*this, Side(*this, node, scratch), arrangement, node, scratch);
+  }
+
+  double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch& scratch) const override {
+    return sum_runs(*this, Side(*this, node, scratch), entries);
   }
 
  private:
@@ -70,20 +88,6 @@ class SquaredError final : public MeanCriterion {
     }
     double prediction(double weight) const { return node.prediction + sums[0] / weight; }
   };
-
-  // Returns the mean and leaves each slot's deviation from it. Measuring from one of the node's own
-  // targets keeps a large offset from costing precision, and gives a constant target no deviation at all.
-  double centre(const Node& node, const std::int32_t* rows, Index output) {
-    const double origin = target(rows[node.begin], output);
-    double sum = 0;
-    for (Index slot = node.begin; slot < node.end; ++slot) {
-      amount(slot, output) = target(rows[slot], output) - origin;
-      sum += weight(slot) * amount(slot, output);
-    }
-    const double shift = sum / node.weight;
-    for (Index slot = node.begin; slot < node.end; ++slot) amount(slot, output) -= shift;
-    return origin + shift;
-  }
 
   void tally_targets(Node& node, const std::int32_t* rows, double* means, Scratch&) override {
     double loss = 0;
@@ -100,12 +104,55 @@ class SquaredError final : public MeanCriterion {
   DeviationSweep fast_sweep_;
 };
 
+// For one output. A node's loss is its standard deviation times its weight.
+class StandardDeviation final : public MeanCriterion {
+ public:
+  using MeanCriterion::MeanCriterion;
+
+  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
+    return sweep_sides(*this, Side{*this, node}, arrangement, node, scratch);
+  }
+
+  double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch&) const override {
+    return sum_runs(*this, Side{*this, node}, entries);
+  }
+
+ private:
+  // Welford's update, since a square root would magnify the rounding in a difference of sums.
+  struct Side {
+    const StandardDeviation& criterion;
+    const Node& node;
+    double total = 0, mean = 0, squares = 0;
+
+    void clear() { total = mean = squares = 0; }
+    void add(Index slot, double weight) {
+      const double step = criterion.amount(slot, 0) - mean, before = total;
+      total += weight;
+      mean += step * (weight / total);
+      squares += step * step * weight * (before / total);
+    }
+    double purity(double weight) const { return -std::sqrt(weight * squares); }
+    double prediction(double) const { return node.prediction + mean; }
+  };
+
+  void tally_targets(Node& node, const std::int32_t* rows, double* means, Scratch&) override {
+    means[0] = centre(node, rows, 0);
+    Side all{*this, node};
+    for (Index slot = node.begin; slot < node.end; ++slot) all.add(slot, weight(slot));
+    finish(node, -all.purity(node.weight), means);
+  }
+};
+
 class Poisson final : public MeanCriterion {
  public:
   using MeanCriterion::MeanCriterion;
 
   double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
     return sweep_sides(*this, Side(*this, node, scratch), arrangement, node, scratch);
+  }
+
+  double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch& scratch) const override {
+    return sum_runs(*this, Side(*this, node, scratch), entries);
   }
 
  private:
@@ -147,6 +194,11 @@ class Poisson final : public MeanCriterion {
 
 std::unique_ptr<Criterion> make_squared_error(const Targets& targets, Index slots) {
   return std::make_unique<SquaredError>(targets, slots);
+}
+
+std::unique_ptr<Criterion> make_standard_deviation(const Targets& targets, Index slots) {
+  require(targets.outputs == 1, "The standard deviation criterion takes one target.");
+  return std::make_unique<StandardDeviation>(targets, slots);
 }
 
 std::unique_ptr<Criterion> make_poisson(const Targets& targets, Index slots) {

@@ -28,6 +28,10 @@ class AbsoluteError final : public Criterion {
     return sweep_sides(*this, Side{*this, node, span, cells}, arrangement, node, scratch);
   }
 
+  double gain_by_run(std::span<const Entry>, const Node&, Scratch&) const override {
+    throw std::invalid_argument("absolute error has no split with a branch per level");
+  }
+
   // Levels are ordered by their mean rank, which an outlier can't move far.
   void add_to_profile(std::span<const Entry> entries, double* profile) const override {
     for (Index output = 0; output < targets_.outputs; ++output) {

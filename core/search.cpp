@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "threshold.hpp"
@@ -17,36 +18,46 @@ constexpr double kept_share = 1e-3;
 
 }  // namespace
 
-Index Search::count_known() const {
+std::span<const Entry> Search::known_entries() const {
   const auto sorted = entries();
   Index known = node.size();
   if (column.has_gaps && std::isnan(value(sorted.back()))) {
     while (!starts_run(sorted[--known])) continue;
   }
-  return known;
+  return sorted.first(known);
 }
 
-// The cut at a value drawn evenly from the node's range, or `known` if there is only one value.
-Index Search::draw_cut(Index known) const {
-  const auto sorted = entries().first(known);
-  const double highest = value(sorted.back());
-  const double drawn = std::lerp(value(sorted.front()), highest, unit_draw(seed));
+double Search::weight_of(std::span<const Entry> some) const {
+  if (!criterion.weighted()) return static_cast<double>(some.size());
+  if (std::ssize(some) == node.size()) return node.weight;
+  double weight = 0;
+  for (const Entry entry : some) weight += criterion.weight(slot_of(entry));
+  return weight;
+}
+
+// The cut at a value drawn evenly from the node's range, or the end if there is only one value.
+Index Search::draw_cut(std::span<const Entry> known) const {
+  const double highest = value(known.back());
+  const double drawn = std::lerp(value(known.front()), highest, unit_draw(seed));
   const auto goes_left = [&](Entry entry) { return value(entry) <= drawn && value(entry) < highest; };
-  const Index cut = std::partition_point(sorted.begin(), sorted.end(), goes_left) - sorted.begin();
-  return cut > 0 ? cut : known;
+  const Index cut = std::partition_point(known.begin(), known.end(), goes_left) - known.begin();
+  return cut > 0 ? cut : std::ssize(known);
 }
 
 Arrangement Search::arrange(std::span<const Entry> order, Index first_cut, Index last_cut,
                             int cut_direction) const {
+  double lightest = rules.min_leaf_weight;
+  if (rules.min_side_share > 0) {
+    lightest = std::max(lightest, std::min(rules.min_side_share * weight_of(order), rules.min_side_cap));
+  }
   return {order, std::max(first_cut, rules.min_leaf_rows),
-          std::min(last_cut, node.size() - rules.min_leaf_rows), rules.min_leaf_weight,
-
-          cut_direction};
+          std::min(last_cut, std::ssize(order) - rules.min_leaf_rows), lightest, cut_direction};
 }
 
 // Each group past the second is one more choice made by looking at the targets, and is charged for it.
 double Search::charged(double gain, const Grouping& grouping) const {
-  if (grouping.groups <= 2 || rules.category_penalty == 0 || gain == -infinity) return gain;
+  if (grouping.groups <= 2 || rules.category_penalty == 0 || gain == -infinity)
+    return gain + grouping.gained_apart;
   // Where rare levels hold the rows that are hardest to predict, chance gains more than the node's average.
   const double choices = std::max(static_cast<double>(grouping.groups), grouping.difficulty) - 2;
   const double score = gain - rules.category_penalty * choices * node.chance_gain;
@@ -60,29 +71,41 @@ void Search::visit_arrangements(Visit visit) const {
   const auto offer = [&](const Arrangement& arrangement, const Grouping& grouping = {}) {
     return arrangement.first_cut <= arrangement.last_cut && visit(arrangement, grouping);
   };
-  if (column.values.kind == Kind::category) return visit_level_orders(offer);
+  if (is_category()) return visit_level_orders(offer);
 
-  const auto sorted = entries();
-  const Index known = count_known(), gaps = node.size() - known;
-  if (known == 0) return;
-  Index first_cut = 1, last_cut = known - 1;
+  const auto sorted = entries(), known = known_entries();
+  if (known.empty()) return;
+  const Index gaps = node.size() - std::ssize(known);
+  Index first_cut = 1, last_cut = std::ssize(known) - 1;
   if (rules.random_cuts) {
     first_cut = draw_cut(known);
     last_cut = std::min(first_cut, last_cut);
   }
-  if (offer(arrange(sorted, first_cut, last_cut, direction)) || gaps == 0) return;
+  if (gaps == 0 || ignores_gaps()) {
+    offer(arrange(known, first_cut, last_cut, direction));
+    return;
+  }
   // "Is missing" says nothing about higher or lower, so no direction binds it.
-  if (offer(arrange(sorted, known, known, 0))) return;
+  const Arrangement gaps_apart = arrange(sorted, std::ssize(known), std::ssize(known), 0);
+  if (rules.gaps == Gaps::own_branch) {
+    if (gaps_apart.first_cut > gaps_apart.last_cut) return;
+    const double gained_apart = criterion.sweep(gaps_apart, node, workspace.scratch, false);
+    if (!offer(arrange(known, first_cut, last_cut, direction), {.gained_apart = gained_apart}))
+      offer(gaps_apart);
+    return;
+  }
+  if (offer(arrange(sorted, first_cut, last_cut, direction)) || offer(gaps_apart)) return;
   Entry* const gaps_first = room_for(workspace.arranged, node.size());
-  std::rotate_copy(sorted.begin(), sorted.begin() + known, sorted.end(), gaps_first);
+  std::rotate_copy(sorted.begin(), sorted.end() - gaps, sorted.end(), gaps_first);
   offer(arrange({gaps_first, sorted.size()}, gaps + first_cut, gaps + last_cut, direction));
 }
 
 template <class Visit>
 void Search::visit_level_orders(Visit visit) const {
   LevelOrder& levels = workspace.levels;
-  const std::span arranged(room_for(workspace.arranged, node.size()), entries().size());
-  levels.tally(entries(), criterion);
+  const auto sorted = level_entries();
+  const std::span arranged(room_for(workspace.arranged, node.size()), sorted.size());
+  levels.tally(sorted, criterion);
   if (rules.random_cuts) {
     const Index groups = levels.group(1).groups;
     if (groups < 2) return;
@@ -95,17 +118,28 @@ void Search::visit_level_orders(Visit visit) const {
   }
   for (Index min_rows = 1, previous = 0;; min_rows *= pooling_step) {
     const Grouping grouping = levels.group(min_rows);
-    const Index groups = grouping.groups;
-    if (groups < 2) return;
-    if (std::exchange(previous, groups) == groups) continue;
+    if (grouping.groups < 2) return;
+    if (std::exchange(previous, grouping.groups) == grouping.groups) continue;
     levels.sort(criterion, rules.min_leaf_rows, rules.min_leaf_weight);
     levels.write(arranged.data());
     if (visit(arrange(arranged, 1, node.size() - 1, 0), grouping)) return;
-    if (groups <= few_levels || rules.category_penalty == 0) return;
+    if (grouping.groups <= few_levels || rules.category_penalty == 0) return;
   }
 }
 
+double Search::gain_by_level() const {
+  const auto sorted = level_entries();
+  Index levels = 0, large_enough = 0;
+  for_each_run(sorted, [&](std::span<const Entry> run) {
+    ++levels;
+    large_enough += std::ssize(run) >= rules.min_leaf_rows && weight_of(run) >= rules.min_leaf_weight;
+  });
+  if (large_enough < 2 || (large_enough < levels && !rules.two_branches_suffice)) return -infinity;
+  return criterion.gain_by_run(sorted, node, workspace.scratch);
+}
+
 double Search::score() const {
+  if (is_category() && rules.branch_per_level) return gain_by_level();
   double best = -infinity;
   visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
     best = std::max(best, charged(criterion.sweep(arrangement, node, workspace.scratch, false), grouping));
@@ -114,90 +148,147 @@ double Search::score() const {
   return best;
 }
 
-Split Search::describe(double best_score) const {
+// The cut that made `gain` in the last recorded sweep.
+Index Search::locate(const Arrangement& arrangement, double gain) const {
   const double tolerance = tie_tolerance * node.loss;
-  Split split;
-  bool found = false;
-  visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
-    const double gain = criterion.sweep(arrangement, node, workspace.scratch, true);
-    if (gain == -infinity || charged(gain, grouping) < best_score - tolerance) return false;
-    Index cut = arrangement.first_cut;
-    while (cut < arrangement.last_cut && !(workspace.scratch.gains[cut] >= gain - tolerance)) ++cut;
-    // When no cut gains anything, as is common with medians, the first would peel off one row per depth.
-    for (Index other = cut + 1; gain <= tolerance && other <= arrangement.last_cut; ++other) {
-      const bool is_more_even = std::abs(2 * other - node.size()) < std::abs(2 * cut - node.size());
-      if (is_more_even && workspace.scratch.gains[other] >= gain - tolerance) cut = other;
-    }
-    split.gain = std::max(gain, 0.0);
-    if (column.values.kind == Kind::category) {
-      describe_levels(arrangement, cut, split);
-    } else {
-      describe_threshold(arrangement, cut, split);
-    }
-    return found = true;
+  const auto ties = [&](Index cut) { return workspace.scratch.gains[cut] >= gain - tolerance; };
+  const auto unevenness = [&](Index cut) { return std::abs(2 * cut - std::ssize(arrangement.entries)); };
+  Index cut = arrangement.first_cut;
+  while (cut < arrangement.last_cut && !ties(cut)) ++cut;
+  // When no cut gains anything, as is common with medians, the first would peel off one row per depth.
+  for (Index other = cut + 1; gain <= tolerance && other <= arrangement.last_cut; ++other) {
+    if (unevenness(other) < unevenness(cut) && ties(other)) cut = other;
+  }
+  return cut;
+}
+
+Measures Search::measure() const {
+  Measures measures;
+  const auto add_branch = [&](std::span<const Entry> branch) {
+    const double share = weight_of(branch) / node.weight;
+    if (share > 0) measures.information -= share * std::log2(share);
+  };
+  if (is_category() && rules.branch_per_level) {
+    measures.gain = gain_by_level();
+    if (measures.gain > -infinity) for_each_run(entries(), add_branch);
+    return measures;
+  }
+  visit_arrangements([&](const Arrangement& arrangement, const Grouping&) {
+    measures.gain = criterion.sweep(arrangement, node, workspace.scratch, true);
+    if (measures.gain == -infinity) return true;
+    const double* const gains = workspace.scratch.gains.data();
+    measures.cuts =
+        static_cast<double>(std::count_if(gains + arrangement.first_cut, gains + arrangement.last_cut + 1,
+                                          [](double gain) { return gain > -infinity; }));
+    const Index cut = locate(arrangement, measures.gain);
+    add_branch(arrangement.entries.first(cut));
+    add_branch(arrangement.entries.subspan(cut));
+    add_branch(entries().subspan(arrangement.entries.size()));
+    return true;
   });
-  require(found, "the column offers no split at this node");
+  return measures;
+}
+
+Split Search::describe(double best_score, double& gain) const {
+  Split split;
+  if (is_category() && rules.branch_per_level) {
+    gain = best_score;
+    split = describe_levels();
+  } else {
+    visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
+      const double found = criterion.sweep(arrangement, node, workspace.scratch, true);
+      if (found == -infinity || charged(found, grouping) < best_score - tie_tolerance * node.loss)
+        return false;
+      const Index cut = locate(arrangement, found);
+      gain = found + grouping.gained_apart;
+      split = is_category() ? describe_level_sets(arrangement, cut) : describe_threshold(arrangement, cut);
+      if (rules.gaps == Gaps::surrogate) {
+        split.gap_branch =
+            weight_of(arrangement.entries.subspan(cut)) > weight_of(arrangement.entries.first(cut));
+      }
+      return true;
+    });
+  }
+  require(split.child_count >= 2, "the column offers no split at this node");
+  if (rules.gaps == Gaps::share) split.gap_branch = shared;
+  gain = std::max(gain, 0.0);
   return split;
 }
 
-void Search::describe_threshold(const Arrangement& arrangement, Index cut, Split& split) const {
-  const auto order = arrangement.entries;
+double Search::threshold_before(std::span<const Entry> order, Index cut) const {
   const double low = value(order[cut - 1]), high = value(order[cut]);
-  split.threshold = std::isnan(high)
-                        ? infinity
-                        : threshold_between(low, high, column.values.kind, column.values.single_precision);
-  if (!column.has_gaps) return;
-  if (std::isnan(value(order.front()))) split.gap_branch = 0;
-  if (std::isnan(value(order.back()))) split.gap_branch = 1;
+  if (std::isnan(high)) return infinity;
+  if (rules.plain_midpoints) return just_past_midpoint(low, high, column.values.single_precision);
+  return threshold_between(low, high, column.values.kind, column.values.single_precision);
 }
 
-void Search::describe_levels(const Arrangement& arrangement, Index cut, Split& split) const {
+Split Search::describe_threshold(const Arrangement& arrangement, Index cut) const {
+  const auto order = arrangement.entries;
+  Split split;
+  split.child_count = 2;
+  split.threshold = threshold_before(order, cut);
+  if (!column.has_gaps) return split;
+  if (std::isnan(value(order.front()))) split.gap_branch = 0;
+  if (std::isnan(value(order.back()))) split.gap_branch = 1;
+  if (rules.gaps == Gaps::own_branch && std::ssize(order) < node.size())
+    split.gap_branch = split.child_count++;
+  return split;
+}
+
+Split Search::describe_level_sets(const Arrangement& arrangement, Index cut) const {
   std::uint8_t* const branches = room_for(workspace.branches, node.size());
-  for (Index position = 0; position < node.size(); ++position) {
+  for (Index position = 0; position < std::ssize(arrangement.entries); ++position) {
     branches[slot_of(arrangement.entries[position]) - node.begin] = position >= cut;
   }
-  for (const Entry entry : entries()) {
-    if (!starts_run(entry)) continue;
-    const double code = value(entry);
-    const std::int32_t branch = branches[slot_of(entry) - node.begin];
-    if (std::isnan(code)) {
+  Split split;
+  split.child_count = 2;
+  for_each_run(level_entries(), [&](std::span<const Entry> run) {
+    const std::int32_t branch = branches[slot_of(run[0]) - node.begin];
+    if (std::isnan(value(run[0]))) {
       split.gap_branch = branch;
-      continue;
+    } else {
+      split.keys.push_back(value(run[0]));
+      split.key_branches.push_back(branch);
     }
-    require(code >= 0 && code <= most_rows, "a level's code is out of range");
-    split.level_codes.push_back(static_cast<std::int32_t>(code));
-    split.level_branches.push_back(branch);
-  }
+  });
   // With only gaps on one side the question is "is it missing?", which a new level can answer too.
-  if (split.gap_branch != not_seen && std::ranges::count(split.level_branches, split.gap_branch) == 0) {
-    split = {split.gain, infinity, 1, {}, {}};
+  if (split.gap_branch != not_seen && std::ranges::count(split.key_branches, split.gap_branch) == 0) {
+    return {2, no_feature, infinity, 1, {}, {}};
   }
+  return split;
+}
+
+Split Search::describe_levels() const {
+  Split split;
+  for_each_run(level_entries(), [&](std::span<const Entry> run) {
+    if (std::isnan(value(run[0]))) {
+      split.gap_branch = split.child_count++;
+    } else {
+      split.keys.push_back(value(run[0]));
+      split.key_branches.push_back(split.child_count++);
+    }
+  });
+  return split;
 }
 
 // The sorted order tells the branches after a few reads of the table, which would each miss the cache.
-Index Search::mark_branches(const Splits& splits, Index place, Entry* branches) const {
-  Index on_right = 0;
+void Search::mark_branches(const Splits& splits, Index place, std::int32_t gap_mark,
+                           std::int32_t* branches) const {
   const auto branch_of = [&](Entry entry) { return splits.branch(place, value(entry)); };
-  const auto mark = [&](auto begin, auto end) {
-    if (begin == end) return;
-    const Entry branch = branch_of(*begin) == 1;
-    for (auto entry = begin; entry != end; ++entry) branches[slot_of(*entry)] = branch;
-    on_right += branch * (end - begin);
+  const auto mark = [&](std::span<const Entry> some, std::int32_t branch) {
+    for (const Entry entry : some) branches[slot_of(entry)] = branch;
   };
-  const auto sorted = entries();
-  if (splits.level_count[place] > 0) {
-    for (auto begin = sorted.begin(), end = begin; begin != sorted.end(); begin = end) {
-      mark(begin, end = std::find_if(begin + 1, sorted.end(), starts_run));
-    }
-  } else {
-    const auto gaps = sorted.begin() + count_known();
-    const auto cut =
-        std::partition_point(sorted.begin(), gaps, [&](Entry entry) { return branch_of(entry) == 0; });
-    mark(sorted.begin(), cut);
-    mark(cut, gaps);
-    mark(gaps, sorted.end());
+  auto known = known_entries();
+  mark(entries().subspan(known.size()), gap_mark);
+  if (is_category())
+    return for_each_run(known, [&](std::span<const Entry> run) { mark(run, branch_of(run[0])); });
+  while (!known.empty()) {
+    const std::int32_t branch = branch_of(known[0]);
+    const auto end = std::partition_point(known.begin() + 1, known.end(),
+                                          [&](Entry entry) { return branch_of(entry) == branch; });
+    mark({known.begin(), end}, branch);
+    known = {end, known.end()};
   }
-  return on_right;
 }
 
 }  // namespace splitwood

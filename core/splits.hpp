@@ -1,55 +1,71 @@
-// The tests at a list of nodes. Growth and prediction both send rows down by `branch`.
+// The tests at a list of nodes. Growth, pruning and prediction all send rows down by them.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
-#include "common.hpp"
+#include "column.hpp"
 
 namespace splitwood {
 
 inline constexpr std::int32_t no_feature = -2;
-inline constexpr std::int32_t not_seen = -1;
+// In place of a branch: no training row went this way, or the row is shared among all branches.
+inline constexpr std::int32_t not_seen = -1, shared = -2;
 
-// Mirrors splitwood.model.splits.Splits, which documents the fields.
+// One node's test. splitwood.model.splits.Splits documents the fields.
+struct Split {
+  std::int32_t child_count = 0, feature = no_feature;
+  double threshold = not_a_number;
+  std::int32_t gap_branch = not_seen;
+  std::vector<double> keys;
+  std::vector<std::int32_t> key_branches;
+};
+
 struct Splits {
-  std::vector<std::int32_t> child_count, feature, gap_branch, level_count, level_codes, level_branches;
-  std::vector<double> threshold;
-  std::vector<Index> first_level;  // derived by `check`
+  std::vector<std::int32_t> child_count, feature, gap_branch, key_count, key_branches;
+  std::vector<double> threshold, keys;
+  // Derived by `check`.
+  std::vector<Index> first_key;
+  std::vector<Kind> kind;
 
   Index size() const { return std::ssize(child_count); }
+  void append(const Split& split);
+  Split at(Index node) const;
 
   // After this, `branch` reads only within the arrays and returns only existing branches.
-  void check(Index columns) {
-    require(std::ssize(feature) == size() && std::ssize(gap_branch) == size() &&
-                std::ssize(level_count) == size() && std::ssize(threshold) == size() &&
-                level_codes.size() == level_branches.size(),
-            "the splits' arrays differ in length");
-    first_level.assign(1, 0);
-    for (Index node = 0; node < size(); ++node) {
-      const auto is_branch = [&](std::int32_t child) { return child >= 0 && child < child_count[node]; };
-      const Index begin = first_level.back(), end = begin + level_count[node];
-      require(begin <= end && end <= std::ssize(level_codes), "a split's levels are out of range");
-      first_level.push_back(end);
-      if (child_count[node] == 0) continue;
-      require(child_count[node] >= 2, "a split needs two branches");
-      require(feature[node] >= 0 && feature[node] < columns, "a split's column is out of range");
-      require((gap_branch[node] == not_seen || is_branch(gap_branch[node])) &&
-                  std::all_of(level_branches.begin() + begin, level_branches.begin() + end, is_branch),
-              "a split's branch is out of range");
-    }
-  }
+  void check(std::span<const Kind> kinds);
 
-  // `not_seen` for a gap or a level that no training row brought to the node.
   std::int32_t branch(Index node, double value) const {
     if (std::isnan(value)) return gap_branch[node];
-    if (level_count[node] == 0) return value > threshold[node];
-    const std::int32_t* const begin = level_codes.data() + first_level[node];
-    const std::int32_t* found = begin;
-    for (Index remaining = level_count[node]; remaining > 1; remaining -= remaining / 2) {
-      found += (found[remaining / 2] <= value) * (remaining / 2);
+    if (value < 0 && has_levels(kind[node]) && threshold[node] != infinity) return not_seen;
+    if (key_count[node] == 0) return value > threshold[node];
+    // The first key that isn't below the value, or else the last.
+    Index found = first_key[node];
+    for (Index remaining = key_count[node]; remaining > 1; remaining -= remaining / 2) {
+      found += (keys[found + remaining / 2 - 1] < value) * (remaining / 2);
     }
-    return *found == value ? level_branches[found - level_codes.data()] : not_seen;
+    return kind[node] != Kind::category || keys[found] == value ? key_branches[found] : not_seen;
+  }
+};
+
+// Each node's stand-ins for its own test, best first. Empty for a tree without any.
+struct Surrogates {
+  std::vector<std::int32_t> count;
+  Splits splits;
+  std::vector<Index> first;  // derived by `check`
+
+  bool empty() const { return count.empty(); }
+  void check(const Splits& primary, std::span<const Kind> kinds);
+
+  // The first answer that any gives. value_of(feature) reads the row.
+  template <class Read>
+  std::int32_t branch(Index node, Read value_of) const {
+    for (Index place = first[node]; place < first[node + 1]; ++place) {
+      const std::int32_t answer = splits.branch(place, value_of(splits.feature[place]));
+      if (answer >= 0) return answer;
+    }
+    return not_seen;
   }
 };
 

@@ -1,4 +1,4 @@
-// The two loops that score cuts: one for any criterion, and a faster one for a single sum of deviations.
+// The loops that score splits: two for any criterion, and a faster one for a single sum of deviations.
 #pragma once
 
 #include <algorithm>
@@ -60,12 +60,35 @@ double sweep_sides(const Criterion& criterion, Side side, const Arrangement& arr
   return best;
 }
 
+template <class Side>
+double sum_runs(const Criterion& criterion, Side side, std::span<const Entry> entries) {
+  const auto purity_of = [&](std::span<const Entry> some) {
+    double weight = 0;
+    side.clear();
+    for (const Entry entry : some) {
+      side.add(slot_of(entry), criterion.weight(slot_of(entry)));
+      weight += criterion.weight(slot_of(entry));
+    }
+    return side.purity(weight);
+  };
+  double gain = -purity_of(entries);
+  for_each_run(entries, [&](std::span<const Entry> run) { gain += purity_of(run); });
+  return gain;
+}
+
 // Squared error with one output, and Gini with two classes, depend on one running sum. With D the first
 // branch's sum of weighted deviations from the node's mean, the gain is D^2 * W / (W_left * W_right).
 class DeviationSweep {
  public:
   // Gini counts the deviation once for each class, so its `scale` is 2.
   DeviationSweep(Index slots, bool weighted, double scale) : factors_(weighted ? 0 : slots), scale_(scale) {}
+
+  // It needs all of the node's rows, since deviations are from their mean, and knows of no constraint.
+  bool suits(const Arrangement& arrangement, const Node& node) const {
+    const bool keeps_minimum =
+        factors_.empty() || arrangement.min_leaf_weight <= static_cast<double>(arrangement.first_cut);
+    return keeps_minimum && arrangement.direction == 0 && std::ssize(arrangement.entries) == node.size();
+  }
 
   // Without weights the factor depends on the position alone, so all columns share one division.
   void prepare(const Node& node) {

@@ -55,4 +55,10 @@ double threshold_between(double low, double high, Kind kind, bool single_precisi
   return low;
 }
 
+double just_past_midpoint(double low, double high, bool single_precision) {
+  const double precision = single_precision ? 0x1p-23 : 0x1p-52;
+  const double nudged = std::midpoint(low, high) + 2 * precision * std::max(std::abs(low), std::abs(high));
+  return std::min(nudged, std::nextafter(high, low));
+}
+
 }  // namespace splitwood

@@ -12,38 +12,51 @@ constexpr Index task_rows = 16 * block_rows;
 
 }  // namespace
 
-Walker::Walker(Splits splits, std::vector<std::int32_t> default_branch, std::vector<Kind> kinds)
-    : splits_(std::move(splits)), default_branch_(std::move(default_branch)), kinds_(std::move(kinds)) {
-  splits_.check(std::ssize(kinds_));
+Walker::Walker(Splits splits, Surrogates surrogates, std::vector<std::int32_t> heaviest_branch,
+               std::vector<double> weights, bool stops, const std::vector<Kind>& kinds)
+    : splits_(std::move(splits)),
+      surrogates_(std::move(surrogates)),
+      heaviest_branch_(std::move(heaviest_branch)),
+      inputs_(kinds.size(), -1),
+      weights_(std::move(weights)),
+      stops_(stops) {
+  splits_.check(kinds);
+  surrogates_.check(splits_, kinds);
   const Index nodes = splits_.size();
-  require(nodes > 0 && nodes <= most_rows && std::ssize(default_branch_) == nodes, "the tree has no root");
-  std::vector<std::int32_t> inputs(kinds_.size(), -1);
-  for (Index node = 0; node < nodes; ++node) {
-    if (splits_.child_count[node] > 0) inputs[splits_.feature[node]] = 0;
+  require(nodes > 0 && nodes <= most_rows && std::ssize(heaviest_branch_) == nodes, "the tree has no root");
+  for (const Splits* tests : {&splits_, &surrogates_.splits}) {
+    for (Index node = 0; node < std::ssize(tests->kind); ++node) {
+      if (tests->child_count[node] > 0) inputs_[tests->feature[node]] = 0;
+    }
   }
-  for (std::int32_t feature = 0; feature < std::ssize(inputs); ++feature) {
-    if (inputs[feature] < 0) continue;
-    inputs[feature] = static_cast<std::int32_t>(features_.size());
+  for (std::int32_t feature = 0; feature < std::ssize(inputs_); ++feature) {
+    if (inputs_[feature] < 0) continue;
+    inputs_[feature] = static_cast<std::int32_t>(features_.size());
     features_.push_back(feature);
   }
 
   steps_.resize(nodes);
   for (Index node = 0, next = 1; node < nodes; next += splits_.child_count[node++]) {
-    const Index children = splits_.child_count[node], feature = splits_.feature[node];
+    const Index children = splits_.child_count[node];
     if (children == 0) continue;
     require(next > node && next + children <= nodes, "the nodes aren't in level order");
-    require(default_branch_[node] >= 0 && default_branch_[node] < children, "no such default branch");
-    const bool is_plain = !has_levels(kinds_[feature]) && splits_.level_count[node] == 0;
-    steps_[node] = {is_plain ? splits_.threshold[node] : not_a_number, inputs[feature],
+    require(heaviest_branch_[node] >= 0 && heaviest_branch_[node] < children, "no such heaviest branch");
+    const bool is_plain = !has_levels(splits_.kind[node]) && splits_.key_count[node] == 0;
+    steps_[node] = {is_plain ? splits_.threshold[node] : not_a_number, inputs_[splits_.feature[node]],
                     static_cast<std::int32_t>(next)};
   }
 }
 
-std::int32_t Walker::careful_branch(Index node, double value) const {
-  const bool is_new_level =
-      value < 0 && has_levels(kinds_[splits_.feature[node]]) && splits_.threshold[node] != infinity;
-  const std::int32_t branch = is_new_level ? not_seen : splits_.branch(node, value);
-  return branch == not_seen ? default_branch_[node] : branch;
+// A branch, `shared`, or `not_seen` if the row ends here. input(place) reads the row.
+template <class Read>
+std::int32_t Walker::careful_branch(Index node, Read input) const {
+  const double value = input(steps_[node].input);
+  std::int32_t branch = splits_.branch(node, value);
+  if (!surrogates_.empty() && (std::isnan(value) || branch == not_seen)) {
+    branch = surrogates_.branch(node, [&](Index feature) { return input(inputs_[feature]); });
+    if (branch == not_seen) branch = splits_.gap_branch[node];
+  }
+  return branch == not_seen && !stops_ ? heaviest_branch_[node] : branch;
 }
 
 // All rows take one step at a time, so that their cache misses overlap.
@@ -59,7 +72,11 @@ void Walker::walk_block(const double* block, Index rows, std::int64_t* leaves) c
       const Step& step = steps[leaves[row]];
       const double value = block[step.input * block_rows + row];
       Index branch = value > step.threshold;
-      if (std::isunordered(value, step.threshold)) branch = careful_branch(leaves[row], value);
+      if (std::isunordered(value, step.threshold)) {
+        branch = careful_branch(leaves[row], [&](Index input) { return block[input * block_rows + row]; });
+        if (branch == not_seen) continue;
+        if (branch == shared) branch = heaviest_branch_[leaves[row]];
+      }
       const Index child = leaves[row] = step.first_child + branch;
       walking[remaining] = row;
       remaining += steps[child].first_child != 0;
@@ -85,6 +102,36 @@ void Walker::find_leaves(std::span<const Column> columns, Index rows, int thread
       walk_block(block, size, leaves + begin);
     }
   });
+}
+
+Shares Walker::find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const {
+  require(columns.size() == features_.size() && begin >= 0,
+          "the tree needs exactly the columns that it tests");
+  require(weights_.size() == steps_.size(), "sharing rows needs the nodes' weights");
+  Shares shares;
+  std::vector<std::pair<Index, double>> stack;
+  for (Index row = begin; row < rows && std::ssize(shares.rows) < enough; ++row) {
+    stack.emplace_back(0, 1);
+    while (!stack.empty()) {
+      const auto [node, fraction] = stack.back();
+      stack.pop_back();
+      const Index first = steps_[node].first_child;
+      const Index branch =
+          first ? careful_branch(node, [&](Index input) { return columns[input][row]; }) : not_seen;
+      if (branch == not_seen) {
+        shares.rows.push_back(row);
+        shares.nodes.push_back(node);
+        shares.fractions.push_back(fraction);
+      } else if (branch == shared) {
+        for (Index child = first; child < first + splits_.child_count[node]; ++child) {
+          stack.emplace_back(child, fraction * weights_[child] / weights_[node]);
+        }
+      } else {
+        stack.emplace_back(first + branch, fraction);
+      }
+    }
+  }
+  return shares;
 }
 
 }  // namespace splitwood

@@ -1,38 +1,52 @@
-// Finds the leaf that each row reaches.
+// Takes rows down a tree.
 #pragma once
 
 #include <span>
 
-#include "column.hpp"
 #include "splits.hpp"
 
 namespace splitwood {
 
+// Where some rows end up, when a row may be shared among branches.
+struct Shares {
+  std::vector<std::int64_t> rows, nodes;
+  std::vector<double> fractions;
+};
+
 // Immutable once built, so any number of threads may use one.
 class Walker {
  public:
-  // The nodes are in level order. A row that a split has no branch for takes `default_branch`.
-  Walker(Splits splits, std::vector<std::int32_t> default_branch, std::vector<Kind> kinds);
+  // The nodes are in level order. A row that a split has no branch for takes `heaviest_branch`, or with
+  // `stops` ends at that node. `weights` are the nodes' own, and are needed only to share rows.
+  Walker(Splits splits, Surrogates surrogates, std::vector<std::int32_t> heaviest_branch,
+         std::vector<double> weights, bool stops, const std::vector<Kind>& kinds);
 
-  // The columns that the tree tests, ascending. `find_leaves` takes these and no others.
+  // The columns that the tree tests, ascending. The calls below take these and no others.
   const std::vector<std::int32_t>& features() const { return features_; }
 
+  // One node per row. A shared row takes the heaviest branch.
   void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int64_t* leaves) const;
+
+  // Every node at which a part of a row ends, for whole rows from `begin` until there are `enough` parts.
+  Shares find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const;
 
  private:
   // All that a known number needs, in a quarter of a cache line.
   struct Step {
-    double threshold;          // NaN at a split on levels
+    double threshold;          // NaN unless the split is a threshold on numbers
     std::int32_t input;        // a place in `features_`
     std::int32_t first_child;  // 0 at a leaf
   };
 
-  std::int32_t careful_branch(Index node, double value) const;
+  template <class Read>
+  std::int32_t careful_branch(Index node, Read input) const;
   void walk_block(const double* block, Index rows, std::int64_t* leaves) const;
 
   Splits splits_;
-  std::vector<std::int32_t> default_branch_, features_;
-  std::vector<Kind> kinds_;
+  Surrogates surrogates_;
+  std::vector<std::int32_t> heaviest_branch_, features_, inputs_;
+  std::vector<double> weights_;
+  bool stops_;
   std::vector<Step> steps_;
 };
 

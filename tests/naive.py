@@ -54,8 +54,8 @@ def path(tree, row):
         heaviest = int(np.argmax(tree.weighted_n_node_samples[children]))
         if np.isnan(value):
             branch = tree.gap_branch[node] if tree.gap_branch[node] >= 0 else heaviest
-        elif tree.level_count[node]:
-            branch = dict(zip(*tree.levels_at(node), strict=True)).get(value, heaviest)
+        elif tree.key_count[node]:
+            branch = dict(zip(*tree.keys_at(node), strict=True)).get(value, heaviest)
         else:
             branch = int(value > tree.threshold[node])
         nodes.append(children[branch])

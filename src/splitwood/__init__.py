@@ -4,16 +4,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from splitwood.estimators.c45 import C45Classifier
     from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+    from splitwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
+    from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
+    from splitwood.estimators.repruning import prune
     from splitwood.explain.text import export_text
+    from splitwood.explain.working import split_table
     from splitwood.model.file import load, save
     from splitwood.model.fitted import Model
 
 __version__ = "0.1.0"
-__all__ = ["DecisionTreeClassifier", "DecisionTreeRegressor", "Model", "export_text", "load", "save"]
+__all__ = [
+    "C45Classifier",
+    "CHAIDClassifier",
+    "CHAIDRegressor",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ID3Classifier",
+    "ID3Regressor",
+    "Model",
+    "export_text",
+    "load",
+    "prune",
+    "save",
+    "split_table",
+]
 
 # Names load on first use, so that predicting never waits for scikit-learn's import.
 _HOMES = {
+    "C45Classifier": "estimators.c45",
+    "CHAIDClassifier": "estimators.chaid",
+    "CHAIDRegressor": "estimators.chaid",
+    "ID3Classifier": "estimators.id3",
+    "ID3Regressor": "estimators.id3",
+    "prune": "estimators.repruning",
+    "split_table": "explain.working",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
     "Model": "model.fitted",

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from splitwood.model.splits import Splits
+from splitwood.model.splits import Splits, Surrogates
 
+PRUNING_MARGIN: float
 TIE_TOLERANCE: float
 
 class Kind(enum.Enum):
@@ -17,16 +18,27 @@ class Kind(enum.Enum):
     ordered = 2
     category = 3
 
+class Gaps(enum.Enum):
+    learn = 0
+    own_branch = 1
+    share = 2
+    surrogate = 3
+
 class SearchRules:
-    def __init__(
-        self,
-        min_leaf_rows: int = 1,
-        min_leaf_weight: float = 0.0,
-        category_penalty: float = 0.0,
-        directions: Sequence[int] = ...,
-        random_cuts: bool = False,
-        seed: int = 0,
-    ) -> None: ...
+    """core/search.hpp explains the fields."""
+
+    gaps: Gaps
+    branch_per_level: bool
+    min_leaf_rows: int
+    min_leaf_weight: float
+    two_branches_suffice: bool
+    min_side_share: float
+    min_side_cap: float
+    plain_midpoints: bool
+    category_penalty: float
+    directions: list[int]
+    random_cuts: bool
+    seed: int
 
 class SortedTable:
     """Each column's order. The columns are float32 or float64, with any stride, and aren't copied."""
@@ -60,19 +72,41 @@ class Frontier:
     def bound(self, lowest: NDArray[np.float64], highest: NDArray[np.float64]) -> None:
         """Limit what each node's children may predict."""
 
-    def scan(self, nodes: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Each column's best score at each of these nodes (columns x nodes); -inf where it has no split."""
+    def rows_of(self, node: int) -> NDArray[np.int32]: ...
+    def scan(self, nodes: NDArray[np.intp], planes: int = 1) -> NDArray[np.float64]:
+        """Open these nodes for splitting, and give planes x columns x nodes; -inf where there is no split.
+
+        One plane is each column's best score. Three are its gain, split information and number of cuts.
+        """
 
     def describe(
         self, features: NDArray[np.intp], scores: NDArray[np.float64]
     ) -> tuple[dict[str, NDArray[Any]], NDArray[np.float64]]:
         """The fields of `Splits` for each node's chosen column, and each split's gain."""
 
-    def route(self, splits: Splits) -> None:
+    def find_surrogates(
+        self, splits: Splits, most: int
+    ) -> tuple[NDArray[np.int32], dict[str, NDArray[Any]], NDArray[np.float64]]:
+        """The fields of `Surrogates`."""
+
+    def route(self, splits: Splits, surrogates: Surrogates | None) -> None:
         """Replace the nodes with their children."""
 
 class Walker:
-    def __init__(self, splits: Splits, default_branch: NDArray[np.int32], kinds: Sequence[Kind]) -> None: ...
+    def __init__(
+        self,
+        splits: Splits,
+        surrogates: Surrogates | None,
+        heaviest_branch: NDArray[np.int32],
+        weights: NDArray[np.float64],
+        stops: bool,
+        kinds: Sequence[Kind],
+    ) -> None: ...
+    def find_shares(
+        self, columns: Sequence[NDArray[Any]], begin: int, rows: int, enough: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+        """Rows, end nodes and fractions, for whole rows from `begin` until there are `enough`."""
+
     @property
     def features(self) -> list[int]:
         """The columns that the tree tests, which are the ones that `find_leaves` takes."""
@@ -95,6 +129,24 @@ def add_path_losses(
     changes: NDArray[np.float64],
 ) -> None:
     """Add to `changes[block, step]` how the held-out rows' loss changes as nodes appear at `first_step`."""
+
+def estimate_errors(
+    cases: NDArray[np.float64], errors: NDArray[np.float64], confidence: float, deviate: float
+) -> NDArray[np.float64]:
+    """C4.5's upper bound on each leaf's errors. `deviate` is the normal one with `confidence` above it."""
+
+def prune_and_raise(
+    splits: Splits,
+    columns: Sequence[NDArray[Any]],
+    kinds: Sequence[Kind],
+    rows: NDArray[np.int32],
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    classes: int,
+    confidence: float,
+    deviate: float,
+) -> tuple[dict[str, NDArray[Any]], NDArray[np.int32], NDArray[np.float64]]:
+    """The pruned tree's splits, and each node's rows and class weights."""
 
 def allow_vector_instructions(allowed: bool) -> None: ...
 def threshold_between(low: float, high: float, kind: Kind, single_precision: bool) -> float: ...

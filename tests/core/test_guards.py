@@ -45,11 +45,12 @@ def test_steps_out_of_order():
         ("feature", [1, -2, -2], "column is out of range"),
         ("gap_branch", [2, -1, -1], "branch is out of range"),
         ("child_count", [3, 0, 0], "level order"),
-        ("level_count", [5, 0, 0], "levels are out of range"),
+        ("key_count", [5, 0, 0], "keys are out of range"),
         ("feature", [0], "differ in length"),
     ],
 )
 def test_bad_trees(field, values, fault):
     tree = sw.DecisionTreeClassifier(max_depth=1).fit(X[:, None], X > 3).tree_
     with pytest.raises(ValueError, match=fault):
-        _core.Walker(replace(tree, **{field: np.array(values, dtype=np.int32)}), tree.default_branch, KINDS)
+        wrong = replace(tree, **{field: np.array(values, dtype=np.int32)})
+        _core.Walker(wrong, None, tree.heaviest_branch, np.empty(0), False, KINDS)

@@ -98,7 +98,7 @@ def use(path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", file._ARRAYS)
+@pytest.mark.parametrize("name", file._TREE_ARRAYS)
 def test_wrong_arrays_under_a_right_checksum_are_refused_or_harmless(name, model, path):
     refused = 0
     for at in range(0, getattr(model.tree_, name).size, 3):

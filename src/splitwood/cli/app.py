@@ -21,6 +21,9 @@ app = typer.Typer(
 
 class Method(StrEnum):
     cart = "cart"
+    id3 = "id3"
+    c45 = "c45"
+    chaid = "chaid"
 
 
 class Task(StrEnum):
@@ -43,6 +46,7 @@ Data = Annotated[
     str, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or JSON Lines; - for standard input.")
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that `fit -o` saved.")]
+TrueValues = Annotated[str | None, Option(metavar="COLUMN", help="The true values, if named otherwise.")]
 AsJson = Annotated[bool, Option("--json", help="Print the results as JSON.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")]
@@ -174,9 +178,7 @@ def predict(
 def evaluate(
     model: ModelFile,
     data: Data,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The true values, if named otherwise.")
-    ] = None,
+    target: TrueValues = None,
     weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight in the scores.")] = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
@@ -193,12 +195,40 @@ def evaluate(
 
 
 @app.command()
+def splits(
+    model: ModelFile,
+    data: Data,
+    node: Annotated[int, Option(metavar="N", help="As `show --nodes` numbers them; 0 is the root.")] = 0,
+    criterion: Annotated[
+        str | None, Option(metavar="NAME", help="gini, entropy, gain_ratio, chi_square, variance or std.")
+    ] = None,
+    target: TrueValues = None,
+    weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
+    as_json: AsJson = False,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    date_order: Order = None,
+    gap: Gaps = None,
+) -> None:
+    """Show every column's best split of a node, and its score."""
+    from splitwood.cli.splits import run
+
+    reading = _reading(sheet, encoding, separator, decimal, date_order, gap)
+    run(
+        model, data, reading, target, weight, node, criterion and criterion.lower().replace("-", "_"), as_json
+    )
+
+
+@app.command()
 def show(
     model: ModelFile,
     leaves: Annotated[int, Option(min=1, metavar="N", help="Show at most this many leaves.")] = 100,
     whole: Annotated[bool, Option("--all", help="Show every node and every level.")] = False,
+    nodes: Annotated[bool, Option("--nodes", help="Number the nodes, for `splits --node`.")] = False,
 ) -> None:
     """Print a model's tree and its columns' importances."""
     from splitwood.cli.show import run
 
-    run(model, None if whole else leaves)
+    run(model, None if whole else leaves, nodes)

@@ -61,11 +61,14 @@ def run(
         if as_json
         else "\n".join(_report(model, data, scores))
     )
-    if model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values:
+    if model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values and method == "cart":
         remark(
             "No split did better than guessing on held-out rows. --set prune=None grows the tree regardless."
         )
-    trained_on = f"trained on all {counted(len(data.y), 'row')}"
+    rows = int(model.tree_.n_node_samples[0])
+    trained_on = (
+        f"trained on {'all' if rows == len(data.y) else f'{rows:,} of the'} {counted(len(data.y), 'row')}"
+    )
     remark(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
 
 

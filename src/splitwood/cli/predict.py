@@ -58,9 +58,9 @@ def run(model_path: str, path: str, reading: Reading, carried: Sequence[str], ou
 
 
 def features_for(
-    model: Model, grid: Grid, reading: Reading, besides: Sequence[str] = ()
+    model: Model, grid: Grid, reading: Reading, besides: Sequence[str] = (), whole: bool = False
 ) -> tuple[Model, Any]:
-    """The model, matching by name, and a table of the columns that it tests."""
+    """The model, matching by name, and a table of the columns that it tests, or of all of them."""
     if not model.schema.named:
         names = [name for name in grid.names if name not in besides]
         if len(names) != model.n_features_in_:
@@ -73,16 +73,19 @@ def features_for(
             replace(column, name=name) for column, name in zip(model.schema.columns, names, strict=True)
         )
         model = replace(model, schema=replace(model.schema, columns=columns, named=True))
-    needed = [model.schema.columns[feature] for feature in model.used_features]
+    needed = [
+        model.schema.columns[feature]
+        for feature in (range(model.n_features_in_) if whole else model.used_features)
+    ]
     return model, as_table(conform_columns(grid, needed, reading, "which the model needs"), grid.rows)
 
 
 def _predictions(model: Model, table: Any) -> dict[str, Any]:
-    leaves = model.apply(table)
+    all_values = model.predict_values(table)
     columns = {}
     for output, target in enumerate(model.targets):
         suffix = "" if len(model.targets) == 1 else f"_{target.name or output}"
-        values = model.tree_.value[leaves, output]
+        values = all_values[:, output]
         if target.classes is None:
             columns[f"prediction{suffix}"] = pa.array(values[:, 0])
             continue

@@ -4,16 +4,15 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from splitwood.estimators.methods import ESTIMATORS, estimator_for
 from splitwood.wording import quoted, suggestion
 
-_ESTIMATORS = {"cart": {"classification": DecisionTreeClassifier, "regression": DecisionTreeRegressor}}
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
 def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
     """Values are Python literals, or else plain words."""
-    known = {name for estimator in _ESTIMATORS[method].values() for name in estimator().get_params()}
+    known = {name for estimator in ESTIMATORS[method].values() for name in estimator().get_params()}
     values = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
@@ -32,7 +31,7 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
 
 
 def make_estimator(method: str, task: str, values: dict[str, Any], categorical: list[str]) -> Any:
-    estimator = _ESTIMATORS[method][task](categorical_features=categorical)
+    estimator = estimator_for(method, task)(categorical_features=categorical)
     if foreign := sorted(set(values) - set(estimator.get_params())):
         raise ValueError(f"{foreign[0]} doesn't apply to {task}.")
     return estimator.set_params(**values)

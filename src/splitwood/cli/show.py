@@ -11,17 +11,19 @@ from splitwood.wording import counted, printable
 _MOST_IMPORTANCES, _BAR_WIDTH = 20, 30
 
 
-def run(path: str, max_leaves: int | None) -> None:
-    print("\n".join(model_lines(load(path), max_leaves, "--all shows them all")))
+def run(path: str, max_leaves: int | None, node_numbers: bool) -> None:
+    print("\n".join(model_lines(load(path), max_leaves, "--all shows them all", node_numbers)))
 
 
-def model_lines(model: Model, max_leaves: int | None, how_to_see_all: str) -> list[str]:
+def model_lines(
+    model: Model, max_leaves: int | None, how_to_see_all: str, node_numbers: bool = False
+) -> list[str]:
     leaves = model.get_n_leaves()
     title = f"Tree: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
     if max_leaves is None:
-        tree = export_text(model, max_levels=None)
+        tree = export_text(model, max_levels=None, node_numbers=node_numbers)
     else:
-        tree = export_text(model, max_leaves=max_leaves)
+        tree = export_text(model, max_leaves=max_leaves, node_numbers=node_numbers)
         title += f". The most useful splits are below; {how_to_see_all}." * (leaves > max_leaves)
     return [title, *tree.rstrip("\n").split("\n"), *_importance_lines(model, max_leaves is None)]
 

@@ -44,6 +44,13 @@ def make_folds(data: TrainingSet, cv: Any, groups: Any, seed: int) -> Folds:
     return Folds(parts, blocks)
 
 
+def hold_out(data: TrainingSet, cv: Any, groups: Any, seed: int) -> tuple[Integers | None, Integers | None]:
+    """The rows to grow on and to prune on: by default a third is held out, else the last of `cv`'s folds."""
+    if not (parts := make_folds(data, 3 if cv is None else cv, groups, seed).parts):
+        return None, None
+    return np.flatnonzero(parts[-1] & TRAIN).astype(np.int32), np.flatnonzero(parts[-1] & TEST)
+
+
 def shuffled_folds(
     rows: int, count: int, seed: int, labels: Integers | None = None, groups: Integers | None = None
 ) -> Pairs:

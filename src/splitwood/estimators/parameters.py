@@ -42,6 +42,12 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
+def _above_zero(highest: float) -> Option:
+    return Option(f"above 0 and at most {highest}", lambda value: _is_real(value) and 0 < value <= highest)
+
+
+PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
+FLAG = Option("True or False", lambda value: isinstance(value, bool | np.bool_))
 NONE = Option("None", lambda value: value is None)
 SHARE = Option(
     "a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1
@@ -59,7 +65,14 @@ ALLOWED: dict[str, tuple[Option, ...]] = {
     "class_weight": (word("balanced"), Option("a dict", lambda value: isinstance(value, dict | list)), NONE),
     "ccp_alpha": (number(0), NONE),
     "monotonic_cst": (Option("a list or a dict by column name", _is_collection), NONE),
-    "prune": (word("auto", "cost_complexity"), NONE),
+    "prune": (word("auto", *PRUNING_METHODS), NONE),
+    "missing": (word("learn", "surrogate"),),
+    "confidence": (_above_zero(0.5),),
+    "subtree_raising": (FLAG,),
+    "alpha_merge": (_above_zero(1),),
+    "alpha_split": (_above_zero(1),),
+    "n_intervals": (whole(2),),
+    "exhaustive": (FLAG,),
     "cv": (
         whole(2),
         Option("a splitter", lambda value: hasattr(value, "get_n_splits") or _is_collection(value)),
@@ -85,6 +98,36 @@ def check_parameters(values: Mapping[str, Any], allowed: Mapping[str, tuple[Opti
         if name in allowed and not any(option.accepts(value) for option in allowed[name]):
             choices = " or ".join(option.words for option in allowed[name])
             raise ValueError(f"{name} must be {choices}, not {value!r}.")
+
+
+def check_pruning(method: str | None, is_classifier: bool, targets: int) -> None:
+    if method == "error_based" and not (is_classifier and targets == 1):
+        raise ValueError(
+            "error_based pruning is for one target with classes. Use cost_complexity or reduced_error."
+        )
+
+
+def plain(value: Any) -> Any:
+    """Parameters as JSON holds them. Keys that aren't text, as in `class_weight`, make a dict
+    a list of pairs.
+    """
+    if isinstance(value, Mapping):
+        pairs = [[plain(key), plain(item)] for key, item in value.items()]
+        return (
+            dict(pairs) if all(isinstance(key, str) and key != "pairs" for key in value) else {"pairs": pairs}
+        )
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else None
+
+
+def restored(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return (
+            dict(value["pairs"]) if "pairs" in value else {key: restored(item) for key, item in value.items()}
+        )
+    return [restored(item) for item in value] if isinstance(value, list) else value
 
 
 def count_features(max_features: Any, columns: int) -> int:

@@ -82,7 +82,8 @@ def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
         if np.isinf(values).any() or (values != np.round(values)).any():
             raise ValueError(
                 f"Unknown label type: continuous. {called} holds fractions or infinity, not classes. "
-                "Use a regressor, or pass the classes as text."
+                "Use a regressor (DecisionTreeRegressor, ID3Regressor or CHAIDRegressor), "
+                "or pass the classes as text."
             )
     classes = np.unique(values)
     _check_class_count(len(classes), called)

@@ -6,7 +6,7 @@ import math
 import re
 from decimal import Decimal
 
-from splitwood.model.tree import Tree
+from splitwood.model.splits import Splits
 from splitwood.table.schema import Column
 from splitwood.wording import listed, printable
 
@@ -14,35 +14,54 @@ _EPOCH = datetime.datetime(1970, 1, 1)
 _NEEDS_QUOTES = re.compile(r'^\s|\s$|[,{}"]|^missing$| or missing$')
 
 
-def branch_conditions(tree: Tree, node: int, column: Column, max_levels: int | None = None) -> list[str]:
-    name, threshold = printable(column.name), float(tree.threshold[node])
+def branch_conditions(
+    splits: Splits,
+    node: int,
+    column: Column,
+    max_levels: int | None = None,
+    catch_all: int | None = None,
+    names_gaps: bool = True,
+) -> list[str]:
+    """`catch_all` is the branch, if any, that takes the levels which the split doesn't list."""
+    name, threshold = printable(column.name), float(splits.threshold[node])
     if threshold == math.inf:
         return [f"{name} is not missing", f"{name} is missing"]
+    keys, branches = splits.keys_at(node) if splits.key_count[node] else ([threshold, math.inf], [0, 1])
+    groups: list[list[float]] = [[] for _ in range(splits.child_count[node])]
+    for key, branch in zip(keys, branches, strict=True):
+        groups[branch].append(key)
     if column.kind == "category":
-        tests = _level_tests(tree, node, column, max_levels)
+        tests = [
+            f"{name} {test}" if test else "" for test in _level_tests(groups, column, max_levels, catch_all)
+        ]
     else:
-        shown = threshold_text(threshold, column)
-        tests = [f"<= {shown}", f"> {shown}"]
-    if (gaps := tree.gap_branch[node]) >= 0:
-        tests[gaps] = f"{tests[gaps]} or missing" if tests[gaps] else "is missing"
-    return [f"{name} {test or 'is anything else'}" for test in tests]
+        tests, ends = [""] * len(groups), [threshold_text(float(key), column) for key in keys[:-1]]
+        for low, high, branch in zip([None, *ends], [*ends, None], branches, strict=True):
+            tests[branch] = (
+                f"{name} > {low}" if high is None else f"{f'{low} < ' if low else ''}{name} <= {high}"
+            )
+    if names_gaps and (gaps := splits.gap_branch[node]) >= 0:
+        tests[gaps] = f"{tests[gaps]} or missing" if tests[gaps] else f"{name} is missing"
+    return [test or f"{name} is anything else" for test in tests]
 
 
-def _level_tests(tree: Tree, node: int, column: Column, max_levels: int | None) -> list[str]:
-    codes, branches = tree.levels_at(node)
-    groups = [codes[branches == branch].tolist() for branch in range(tree.child_count[node])]
-
-    def spell(group: list[int], one: str, several: str) -> str:
-        levels = [_level(column.levels[code]) for code in group]
+def _level_tests(
+    groups: list[list[float]], column: Column, max_levels: int | None, catch_all: int | None
+) -> list[str]:
+    def spell(group: list[float], one: str, several: str) -> str:
+        levels = [_level(column.levels[int(code)]) for code in group]
         if len(levels) <= 1:
             return f"{one} {levels[0]}" if levels else ""
         return f"{several} {{{listed(levels, max_levels or len(levels))}}}"
 
     tests = [spell(group, "=", "in") for group in groups]
-    # The default branch takes every level that the other doesn't, which is often shorter to say.
-    default = tree.default_branch[node]
-    if len(groups) == 2 and len(groups[default]) > max(3, len(groups[1 - default])):
-        tests[default] = spell(groups[1 - default], "!=", "not in") or "is not missing"
+    # Saying what a branch doesn't take is often shorter.
+    if (
+        catch_all is not None
+        and len(groups) == 2
+        and len(groups[catch_all]) > max(3, len(groups[1 - catch_all]))
+    ):
+        tests[catch_all] = spell(groups[1 - catch_all], "!=", "not in")
     return tests
 
 

@@ -1,6 +1,7 @@
 """A tree as indented text."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from splitwood.arrays import Integers, Mask
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
 from splitwood.model.fitted import Model, model_of
+from splitwood.model.tree import Tree
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_SHOWN = 5
@@ -17,31 +19,59 @@ _DEEPEST_INDENT = 40
 
 
 def export_text(
-    model: Any, *, max_depth: int | None = None, max_leaves: int | None = None, max_levels: int | None = 6
+    model: Any,
+    *,
+    max_depth: int | None = None,
+    max_leaves: int | None = None,
+    max_levels: int | None = 6,
+    node_numbers: bool = False,
 ) -> str:
     """The tree, one node a line, with its training rows and what it predicts.
 
     `max_depth` and `max_leaves` fold away the deepest or the least useful splits. `max_levels` shortens
-    long lists of levels; None prints them whole.
+    long lists of levels; None prints them whole. `node_numbers` adds the numbers that `apply` gives.
     """
     fitted = model_of(model)
     tree = fitted.tree_
-    unfolded = ~tree.is_leaf if max_leaves is None else tree.best_first(tree.gains(), max_leaves)
+    unfolded = ~tree.is_leaf
+    if max_leaves is not None:  # the root's split is shown however many branches it has
+        unfolded = tree.best_first(tree.gains(), max(max_leaves, int(tree.child_count[0]) * (max_leaves > 1)))
     if max_depth is not None and max_depth < tree.max_depth:
         unfolded[tree.depths[max(max_depth, 0)].start :] = False
-    nodes, labels = zip(*_outline(fitted, unfolded, max_levels), strict=True)
+    nodes, labels = zip(
+        *islice(_outline(fitted, unfolded, max_levels), max_leaves and 3 * max_leaves), strict=True
+    )
     shown = np.array(nodes)
 
-    columns = [left(["", *labels]), right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])])]
-    if (tree.weighted_n_node_samples != tree.n_node_samples).any():
-        columns.append(right(["weight", *number_texts(tree.weighted_n_node_samples[shown])]))
+    columns = [right(["node", *map(str, nodes)])] * node_numbers + [left(["", *labels])]
+    weights = number_texts(tree.weighted_n_node_samples[shown])
+    if tree.shares_gaps:  # a shared row counts in part
+        columns.append(right(["rows", *weights]))
+    else:
+        columns.append(right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])]))
+        columns += [right(["weight", *weights])] * _is_weighted(tree)
     for output in range(len(fitted.targets)):
         columns += _prediction_columns(fitted, output, shown)
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64)).tolist()
     marks = [
         "" if unfolded[n] else "*" if leaves[n] == 1 else f"+ {counted(leaves[n], 'leaf')}" for n in nodes
     ]
-    return "\n".join([*side_by_side(*columns, ["", *marks]), "", *_notes(fitted)]) + "\n"
+    left_out = (
+        int(tree.child_count[0]) - int(np.count_nonzero(tree.parent[shown[1:]] == 0)) if unfolded[0] else 0
+    )
+    rest = [f"and {left_out:,} more of the root's branches"] * (left_out > 0)
+    return "\n".join([*side_by_side(*columns, ["", *marks]), *rest, "", *_notes(fitted)]) + "\n"
+
+
+def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:
+    tree, column = model.tree_, model.schema.columns[model.tree_.feature[node]]
+    has_catch_all = not tree.stops and tree.surrogates is None
+    catch_all = int(tree.heaviest_branch[node]) if has_catch_all else None
+    return branch_conditions(tree, node, column, max_levels, catch_all, names_gaps=tree.surrogates is None)
+
+
+def _is_weighted(tree: Tree) -> bool:
+    return bool((tree.weighted_n_node_samples != tree.n_node_samples).any())
 
 
 def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str]]:
@@ -53,7 +83,7 @@ def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[t
         yield node, label
         if not unfolded[node]:
             continue
-        conditions = branch_conditions(tree, node, model.schema.columns[tree.feature[node]], max_levels)
+        conditions = conditions_at(model, node, max_levels)
         children = tree.children(node)
         for child, condition in reversed(list(zip(children, conditions, strict=True))):
             twig, stem = ("└─ ", "   ") if child == children[-1] else ("├─ ", "│  ")
@@ -77,8 +107,20 @@ def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list
 
 def _notes(model: Model) -> Iterator[str]:
     tree = model.tree_
-    heavier = "rows" if (tree.weighted_n_node_samples == tree.n_node_samples).all() else "weight"
-    yield f"* is a leaf. A gap or a level that a split doesn't name follows the branch with more {heavier}."
+    heaviest = (
+        f"the branch with {'most' if tree.child_count.max() > 2 else 'more'} "
+        f"{'weight' if _is_weighted(tree) else 'rows'}"
+    )
+    if tree.shares_gaps:
+        rule = "A gap is shared among a split's branches, and a level that it doesn't name stops there."
+    else:
+        ending = (
+            "stops there"
+            if tree.stops
+            else f"follows {'its surrogates, then ' * bool(tree.surrogates)}{heaviest}"
+        )
+        rule = f"A gap or a level that a split doesn't name {ending}."
+    yield f"* is a leaf. {rule}"
     if not np.allclose(tree.value, tree.observed, rtol=1e-12, atol=0):
         what = "Shares" if model.is_classifier else "Values"
         yield f"{what} are the model's estimates: the rows' own figures, smoothed."

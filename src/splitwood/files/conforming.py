@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from splitwood.arrays import Floats
 from splitwood.files.grid import Grid
-from splitwood.files.inference import as_arrow, relabel
+from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel
 from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_key, loose_levels, tidy
@@ -35,6 +35,10 @@ def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, pur
         for column in columns:
             if column.name in parsed:
                 cells[column.name] = as_arrow(_settle(column, grid, parsed, reading), column.kind)
+            elif column.has_levels and not column.levels:  # untested, so the model kept none to conform to
+                name = grid.require(column.name, purpose)
+                declared = Declared(categorical=[name], keep_case=[name] * column.writing.keep_case)
+                cells[column.name] = infer_columns(grid, [name], reading, declared)[name].cells
             elif column.has_levels:
                 cells[column.name] = _conform_levels(cells[column.name], column, reading)
     return cells

@@ -1,17 +1,20 @@
-"""The one growth loop: tally, scan, choose and route, a depth at a time."""
+"""The one growth loop: tally, find splits and route, a depth at a time."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Integers
 from splitwood.growth.leaf_budget import LeafBudget
 from splitwood.growth.monotonic import Bounds, split_directions
-from splitwood.growth.recipe import Recipe
+from splitwood.growth.recipe import Depth, Recipe
 from splitwood.growth.training import TrainingSet
-from splitwood.model.splits import NO_FEATURE, Splits
+from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.tree import Tree
+
+MOST_SURROGATES = 5
 
 
 def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
@@ -19,75 +22,60 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
 
     Nodes whose loss is below `min_loss` stay leaves, for callers that would prune them anyway.
     """
-    parts = _grow_depths(data, recipe, rows, min_loss)
+    is_last, rows = rows is None, data.rows if rows is None else rows
+    recipe = recipe.for_tree(len(rows), data.weight_of(rows))
+    parts = _grow_depths(
+        data.frontier(rows, recipe.criterion, recipe.search_rules(data), is_last), data, recipe, min_loss
+    )
+    surrogates = Surrogates.join(parts.pop("surrogates")) if "surrogates" in parts else None
     # One field at a time, so that the tree is never held twice.
     fields = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     scores = fields.pop("score", None)
     values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
-    tree = Tree(**fields, observed=values, value=values)
-    if scores is None or recipe.max_leaves is None:
-        return tree
-    return tree.keeping(tree.best_first(scores, recipe.max_leaves))
+    tree = Tree(**fields, observed=values, value=values, surrogates=surrogates, stops=recipe.stops)
+    if scores is not None and recipe.max_leaves is not None:
+        tree = tree.keeping(tree.best_first(scores, recipe.max_leaves))
+    return recipe.finish(tree, data, rows)
 
 
 def _grow_depths(
-    data: TrainingSet, recipe: Recipe, rows: Integers | None, min_loss: float
-) -> dict[str, list[Array]]:
-    chosen_rows = data.rows if rows is None else rows
-    tree_rows, tree_weight = len(chosen_rows), data.weight_of(chosen_rows)
-    rules = recipe.search_rules(tree_rows, tree_weight)
-    frontier = data.frontier(chosen_rows, recipe.criterion, rules, last=rows is None)
+    frontier: _core.Frontier, data: TrainingSet, recipe: Recipe, min_loss: float
+) -> dict[str, list[Any]]:
     budget = None if recipe.max_leaves is None else LeafBudget(recipe.max_leaves)
     bounds = Bounds.of_root()
-    parts: dict[str, list[Array]] = defaultdict(list)
-
-    node_rows, weights, losses, values = frontier.tally()
-    root_loss = losses[0]
-    for depth in range(tree_rows):
-        is_open = recipe.may_split(depth, node_rows, losses, tree_rows) & (losses >= min_loss)
+    parts: dict[str, list[Any]] = defaultdict(list)
+    root = depth = Depth(0, *frontier.tally())
+    while True:
+        is_open = recipe.may_split(depth) & (depth.losses >= min_loss)
         if budget:
-            is_open &= budget.in_reach(depth)
-        features, scores = _choose(frontier, recipe, np.flatnonzero(is_open), losses, depth)
-        if budget:
-            features[~budget.admit(scores)] = NO_FEATURE
-        fields, gains = frontier.describe(features, scores)
+            is_open &= budget.in_reach(depth.number)
+        splits, scores, gains = recipe.find_splits(frontier, data, depth, np.flatnonzero(is_open))
         if recipe.min_impurity_decrease > 0:
-            enough = gains + _core.TIE_TOLERANCE * losses >= recipe.min_impurity_decrease * tree_weight
-            fields = Splits(**fields).fields_keeping(enough)
-        splits = Splits(**fields)
-
-        summary: dict[str, Array] = {
-            "n_node_samples": node_rows,
-            "weighted_n_node_samples": weights,
-            "impurity": losses / weights,
-            "value": values,
-        }
+            least = recipe.min_impurity_decrease * recipe.tree_weight - _core.TIE_TOLERANCE * depth.losses
+            splits, scores = splits.subset(gains >= least), np.where(gains >= least, scores, -np.inf)
         if budget:
-            summary["score"] = scores
-        for name, array in (fields | summary).items():
-            parts[name].append(array)
-        if not splits.child_count.any():
-            break
+            splits = splits.subset(budget.admit(scores, splits.child_count))
+            parts["score"].append(scores)
+        surrogates = None
+        if recipe.gaps == _core.Gaps.surrogate:
+            count, fields, agreement = frontier.find_surrogates(splits, MOST_SURROGATES)
+            parts["surrogates"].append(surrogates := Surrogates(count, Splits(**fields), agreement))
 
-        frontier.route(splits)
-        node_rows, weights, losses, values = frontier.tally()
+        for name, array in splits.split_fields().items():
+            parts[name].append(array)
+        parts["n_node_samples"].append(depth.rows)
+        parts["weighted_n_node_samples"].append(depth.weights)
+        parts["impurity"].append(depth.losses / depth.weights)
+        parts["value"].append(depth.values)
+        if not splits.child_count.any():
+            return parts
+
+        frontier.route(splits, surrogates)
+        depth = Depth(depth.number + 1, *frontier.tally())
         if budget:
             budget.descend(splits.child_count)
         if recipe.directions:
             directions = split_directions(splits, recipe.directions)
-            bounds = bounds.of_children(splits.child_count, directions, values[:, -1])
+            bounds = bounds.of_children(splits.child_count, directions, depth.values[:, -1])
             frontier.bound(bounds.lowest, bounds.highest)
-        progress.report(1 - losses.sum() / root_loss)
-    return parts
-
-
-def _choose(
-    frontier: _core.Frontier, recipe: Recipe, open_nodes: Integers, losses: Floats, depth: int
-) -> tuple[Integers, Floats]:
-    """Each node's column and its score: NO_FEATURE and -inf where there is nothing to split on."""
-    features, scores = np.full(len(losses), NO_FEATURE, dtype=np.intp), np.full(len(losses), -np.inf)
-    by_column = frontier.scan(open_nodes)
-    best = recipe.choose(by_column, losses[open_nodes], depth)
-    scores[open_nodes] = by_column[best, np.arange(len(open_nodes))]
-    features[open_nodes] = np.where(scores[open_nodes] > -np.inf, best, NO_FEATURE)
-    return features, scores
+        progress.report(max(0, 1 - depth.losses.sum() / root.losses[0]))

@@ -1,19 +1,59 @@
 """What a method tells the grower: how to score splits, which to choose, and when to stop."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Floats, Integers, Mask
+from splitwood.growth.training import TrainingSet
+from splitwood.model.splits import NO_FEATURE, Splits
+from splitwood.model.tree import Tree
+
+
+class Depth(NamedTuple):
+    """The nodes of one depth."""
+
+    number: int
+    rows: Integers
+    weights: Floats
+    losses: Floats
+    values: Floats
+
+
+class Found(NamedTuple):
+    """A split or a leaf for each node of a depth."""
+
+    splits: Splits
+    scores: Floats  # what best-first growth ranks them by; -inf at a leaf
+    gains: Floats
+
+
+class Candidate(NamedTuple):
+    """One column's best split of one node."""
+
+    feature: int
+    split: Splits | None
+    gain: float = 0.0  # as the method counts it
+    note: str = ""  # why it ranks lower than its score suggests
+    ignores_gaps: bool = False  # whether it was scored on the known rows alone
+    statistic: float | None = None
+    log_p: float | None = None
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """CART's recipe. Row limits given as floats are shares of the rows that a tree is grown on."""
+    """Takes the column with the best gain. That is CART, or with a branch per level ID3.
+
+    Limits on rows given as floats are shares of the rows that a tree is grown on.
+    """
 
     criterion: str
+    gaps: _core.Gaps = _core.Gaps.learn
+    branch_per_level: bool = False
+    stops: bool = False  # as in Tree
     category_penalty: float = 0.0
     directions: tuple[int, ...] = ()  # monotonic constraints by column, or none
     random_cuts: bool = False
@@ -26,37 +66,88 @@ class Recipe:
     min_leaf_rows: int | float = 1
     min_leaf_weight_share: float = 0.0
     min_impurity_decrease: float = 0.0
+    tree_weight: float = 0.0  # set by `for_tree`
 
-    def search_rules(self, rows: int, weight: float) -> _core.SearchRules:
-        return _core.SearchRules(
-            min_leaf_rows=_in_rows(self.min_leaf_rows, rows),
-            min_leaf_weight=self.min_leaf_weight_share * weight,
-            category_penalty=self.category_penalty,
-            directions=self.directions,
-            random_cuts=self.random_cuts,
-            seed=self.seed,
+    def for_tree(self, rows: int, weight: float) -> Self:
+        """With its limits in rows, for a tree of this size."""
+        split, leaf = (
+            min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
+            for limit in (self.min_split_rows, self.min_leaf_rows)
         )
+        return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf, tree_weight=weight)
 
-    def may_split(self, depth: int, node_rows: Integers, losses: Floats, tree_rows: int) -> Mask:
-        if self.max_depth is not None and depth >= self.max_depth:
-            return np.zeros(len(node_rows), dtype=bool)
-        fewest = max(_in_rows(self.min_split_rows, tree_rows), 2 * _in_rows(self.min_leaf_rows, tree_rows))
-        return (node_rows >= fewest) & (losses > 0)
+    def search_rules(self, data: TrainingSet) -> _core.SearchRules:
+        rules = _core.SearchRules()
+        rules.gaps, rules.branch_per_level = self.gaps, self.branch_per_level
+        rules.min_leaf_rows = int(self.min_leaf_rows)
+        rules.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
+        rules.category_penalty, rules.directions = self.category_penalty, list(self.directions)
+        rules.random_cuts, rules.seed = self.random_cuts, self.seed
+        return rules
 
-    def choose(self, scores: Floats, losses: Floats, depth: int) -> Integers:
-        """Each node's column, given the scores as columns x nodes. A tie goes to the first."""
+    def may_split(self, depth: Depth) -> Mask:
+        is_shallow = self.max_depth is None or depth.number < self.max_depth
+        return (depth.rows >= self.min_split_rows) & (depth.losses > 0) & is_shallow
+
+    def find_splits(
+        self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
+    ) -> Found:
+        """The splits of a depth, of which only `nodes` may have one."""
+        scores = frontier.scan(nodes)[0]
         if self.max_features is not None and self.max_features < len(scores):
-            scores = self._sample_columns(scores, depth)
-        return (scores >= scores.max(axis=0) - _core.TIE_TOLERANCE * losses).argmax(axis=0)
+            scores = self._sample_columns(scores, self.max_features, depth.number)
+        best = first_best(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
+        return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
 
-    def _sample_columns(self, scores: Floats, depth: int) -> Floats:
-        """Hide all but `max_features` columns. If none of those can split a node, draw on until one can."""
-        assert self.max_features is not None
+    def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
+        """Every column's best split of the root, in the order in which `find_splits` would take them."""
+        scores = frontier.scan(ROOT)[0, :, 0]
+        candidates = []
+        for feature in ranked(scores, _core.TIE_TOLERANCE * root.losses[0]):
+            split, _, (gain,) = describe(frontier, 1, ROOT, np.array([feature]), scores[[feature]])
+            is_charged = scores[feature] < gain - _core.TIE_TOLERANCE * root.losses[0]
+            note = f"{scores[feature] / root.weights[0]:.4g} after the charge for its levels" * bool(
+                is_charged
+            )
+            found = scores[feature] > -np.inf
+            candidates.append(
+                Candidate(feature, split, gain, note, self.gaps == _core.Gaps.surrogate)
+                if found
+                else Candidate(feature, None)
+            )
+        return candidates
+
+    def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
+        """The method's last word on a tree grown on these rows."""
+        return tree
+
+    def _sample_columns(self, scores: Floats, count: int, depth: int) -> Floats:
+        """Hide all but `count` columns. If none of those can split a node, draw on until one can."""
         draws = np.random.default_rng([self.seed, depth]).random(scores.shape)
-        last_drawn = np.partition(draws, self.max_features - 1, axis=0)[self.max_features - 1]
+        last_drawn = np.partition(draws, count - 1, axis=0)[count - 1]
         first_usable = np.where(scores > -np.inf, draws, 1).min(axis=0)
         return np.where(draws <= np.maximum(last_drawn, first_usable), scores, -np.inf)
 
 
-def _in_rows(limit: int | float, rows: int) -> int:
-    return min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
+ROOT = np.zeros(1, dtype=np.intp)
+
+
+def first_best(scores: Floats, tolerance: Floats | float) -> Integers:
+    """Each node's column, given columns x nodes. A tie goes to the first."""
+    return (scores >= scores.max(axis=0) - tolerance).argmax(axis=0)
+
+
+def ranked(scores: Floats, tolerance: float) -> list[int]:
+    """One node's columns from the best, led by the one that `first_best` gives."""
+    leader = int(first_best(scores, tolerance))
+    return [leader, *(column for column in np.argsort(-scores, kind="stable").tolist() if column != leader)]
+
+
+def describe(
+    frontier: _core.Frontier, count: int, nodes: Integers, columns: Integers, scores: Floats
+) -> Found:
+    """The splits of `count` nodes, given the columns chosen for some and the scores that `scan` gave them."""
+    features, all_scores = np.full(count, NO_FEATURE, dtype=np.intp), np.full(count, -np.inf)
+    features[nodes], all_scores[nodes] = np.where(scores > -np.inf, columns, NO_FEATURE), scores
+    fields, gains = frontier.describe(features, all_scores)
+    return Found(Splits(**fields), all_scores, gains)

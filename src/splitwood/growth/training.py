@@ -1,7 +1,7 @@
 """The table and targets that trees are grown on."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.tree import Tree
+from splitwood.model.walking import Walker
 from splitwood.table.schema import Schema
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
@@ -27,6 +28,7 @@ class TrainingSet:
     weights: Floats | None  # None when every row weighs 1
     threads: int
     weight_unit: float = 1.0  # what a weight of 1 here stands for
+    whole_table: Integers | None = None  # the rows that count, if the weights pick out one node's
 
     @staticmethod
     def create(
@@ -50,6 +52,26 @@ class TrainingSet:
             return np.arange(len(self.targets), dtype=np.int32)
         return np.flatnonzero(self.weights).astype(np.int32)
 
+    @property
+    def table_rows(self) -> Integers:
+        return self.rows if self.whole_table is None else self.whole_table
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would be as informative (Kish, 1965)."""
+        return (
+            len(self.rows)
+            if self.weights is None
+            else float(self.weights.sum() ** 2 / (self.weights**2).sum())
+        )
+
+    def in_effective_rows(self) -> "TrainingSet":
+        """With weights that add up to `effective_rows`, so that their scale can't pass for evidence."""
+        if self.weights is None:
+            return self
+        scale = self.effective_rows / self.weights.sum()
+        return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
+
     def weight_of(self, rows: Integers) -> float:
         return float(len(rows) if self.weights is None else self.weights[rows].sum())
 
@@ -70,7 +92,7 @@ class TrainingSet:
         )
 
     def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
-        walker = _core.Walker(tree, tree.default_branch, self.schema.kinds)
+        walker = Walker(tree, self.schema)
         leaves = []
         for part in np.array_split(rows, len(rows) // _ROWS_PER_COPY + 1):
             columns = [self.columns[feature][part] for feature in walker.features]

@@ -12,6 +12,7 @@ import numpy as np
 
 from splitwood.arrays import Array
 from splitwood.model.fitted import Model, Target, model_of
+from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.tree import Tree
 from splitwood.model.validation import check_model, require
 from splitwood.output import atomic_file
@@ -23,27 +24,37 @@ VERSION = 1
 
 _PREAMBLE = struct.Struct(f"<{len(MAGIC)}sIQ")  # magic, version, the header's length
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_ARRAYS = {
+_SPLIT_ARRAYS = {
     "threshold": "<f8",
+    "keys": "<f8",
+    "child_count": "<i4",
+    "feature": "<i4",
+    "gap_branch": "<i4",
+    "key_count": "<i4",
+    "key_branches": "<i4",
+}
+_TREE_ARRAYS = _SPLIT_ARRAYS | {
+    "n_node_samples": "<i4",
     "weighted_n_node_samples": "<f8",
     "impurity": "<f8",
     "observed": "<f8",
     "value": "<f8",
-    "child_count": "<i4",
-    "feature": "<i4",
-    "gap_branch": "<i4",
-    "n_node_samples": "<i4",
-    "level_count": "<i4",
-    "level_codes": "<i4",
-    "level_branches": "<i4",
 }
+_SURROGATE_ARRAYS = _SPLIT_ARRAYS | {"count": "<i4", "agreement": "<f8"}
+_ARRAYS = _TREE_ARRAYS | {f"surrogate_{name}": stored_as for name, stored_as in _SURROGATE_ARRAYS.items()}
 _CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator or a loaded model to one file, whole or not at all."""
     fitted = model_of(model)
-    arrays = {name: getattr(fitted.tree_, name) for name in _ARRAYS}
+    arrays = {name: getattr(fitted.tree_, name, np.empty(0)) for name in _ARRAYS}
+    if surrogates := fitted.tree_.surrogates:
+        fields = surrogates.splits.split_fields() | {
+            "count": surrogates.count,
+            "agreement": surrogates.agreement,
+        }
+        arrays |= {f"surrogate_{name}": array for name, array in fields.items()}
     if fitted.tree_.value is fitted.tree_.observed:
         arrays["value"] = np.empty(0)
     header = json.dumps(_describe(fitted) | {"sizes": {name: array.size for name, array in arrays.items()}})
@@ -90,6 +101,8 @@ def _describe(model: Model) -> dict[str, Any]:
     return {
         "method": model.method,
         "criterion": model.criterion,
+        "parameters": model.parameters,
+        "stops": model.tree_.stops,
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
@@ -125,8 +138,17 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
     shape = len(arrays["child_count"]), len(targets), width
     arrays["observed"] = arrays["observed"].reshape(shape)
     arrays["value"] = arrays["value"].reshape(shape) if arrays["value"].size else arrays["observed"]
+    stand_ins = {name: arrays.pop(f"surrogate_{name}") for name in _SURROGATE_ARRAYS}
+    count, agreement = stand_ins.pop("count"), stand_ins.pop("agreement")
+    surrogates = Surrogates(count, Splits(**stand_ins), agreement) if len(count) else None
+    tree = Tree(**arrays, surrogates=surrogates, stops=header["stops"])
     return Model(
-        header["method"], header["criterion"], Schema(columns, header["named"]), targets, Tree(**arrays)
+        header["method"],
+        header["criterion"],
+        Schema(columns, header["named"]),
+        targets,
+        tree,
+        header["parameters"],
     )
 
 

@@ -1,14 +1,15 @@
 """The fitted model: all that predicting, saving and explaining ever see."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.tree import Tree
+from splitwood.model.walking import Walker
 from splitwood.table.encoding import encode
 from splitwood.table.schema import Schema, Writing
 from splitwood.table.source import open_source
@@ -36,6 +37,7 @@ class Model:
     schema: Schema
     targets: tuple[Target, ...]
     tree_: Tree
+    parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"
@@ -75,17 +77,19 @@ class Model:
         return self._walker.features
 
     @cached_property
-    def _walker(self) -> _core.Walker:
-        return _core.Walker(self.tree_, self.tree_.default_branch, self.schema.kinds)
+    def _walker(self) -> Walker:
+        return Walker(self.tree_, self.schema)
 
     @cached_property
-    def node_predictions(self) -> Array:
-        """What each node predicts, with a column per target if there are several. Ties go to
-        the first class.
-        """
-        value = self.tree_.value
+    def _node_predictions(self) -> Array:
+        return self.decide(self.tree_.value)
+
+    def decide(self, values: Floats) -> Array:
+        """Predictions from rows x outputs x classes, with a column per target if there are several."""
         columns = [
-            value[:, output, 0] if target.classes is None else target.classes[value[:, output].argmax(axis=1)]
+            values[:, output, 0]
+            if target.classes is None
+            else target.classes[values[:, output].argmax(axis=1)]
             for output, target in enumerate(self.targets)
         ]
         if len({column.dtype.kind for column in columns}) > 1:
@@ -98,19 +102,29 @@ class Model:
     def get_depth(self) -> int:
         return self.tree_.max_depth
 
-    def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
-        """The leaf that each row reaches."""
+    def _encode(self, X: Any, n_jobs: int | None) -> tuple[list[Array], int, int]:
         source = open_source(X)
         threads = count_threads(n_jobs) if source.rows >= _FEWEST_ROWS_FOR_THREADS else 1
-        return self._walker.find_leaves(encode(self.schema, source, self.used_features), source.rows, threads)
+        return encode(self.schema, source, self.used_features), source.rows, threads
+
+    def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
+        """The node at which each row ends. A row that is shared among branches follows the heaviest."""
+        return self._walker.find_leaves(*self._encode(X, n_jobs))
+
+    def predict_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+        """Rows x targets x classes (1 for regression): the probabilities or numbers."""
+        return self._walker.find_values(*self._encode(X, n_jobs))
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
-        return self.node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
+        """A tie goes to the first class."""
+        if self.tree_.shares_gaps:
+            return self.decide(self.predict_values(X, n_jobs=n_jobs))
+        return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Any:
         """Rows x classes; with several targets, a list of those."""
         classes = self.classes_ if len(self.targets) > 1 else [self.classes_]
-        shares = self.tree_.value.take(self.apply(X, n_jobs=n_jobs), axis=0)
+        shares = self.predict_values(X, n_jobs=n_jobs)
         return _one_or_list([shares[:, output, : len(labels)] for output, labels in enumerate(classes)])
 
     def decision_path(self, X: Any, *, n_jobs: int | None = None) -> Any:

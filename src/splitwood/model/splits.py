@@ -1,52 +1,111 @@
 """The tests at a list of nodes."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Floats, Integers, Mask
+from splitwood.arrays import Array, Floats, Integers, Mask
 
 NO_FEATURE = -2
-NOT_SEEN = -1
+# In place of a branch: no training row went this way, or the row is shared among all branches.
+NOT_SEEN, SHARED = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """One item per node, but for the two level arrays, which list every node's levels end to end.
+    """One item per node, but for the keys and their branches, which list every node's end to end.
 
-    A split on levels gives a branch for each level that reached it in training. Any other split sends
-    `value <= threshold` to branch 0 and the rest to branch 1; a threshold of infinity asks "is it missing?".
+    A split without keys sends `value <= threshold` to branch 0 and the rest to branch 1; a threshold of
+    infinity asks "is it missing?". A category's keys are the codes of the levels that reached the node in
+    training. Any other column's keys are the upper ends of intervals, the last of them infinity.
     """
 
     child_count: Integers  # 0 at a leaf
     feature: Integers  # NO_FEATURE at a leaf
-    threshold: Floats  # NaN at a leaf and at a split on levels
-    gap_branch: Integers  # NOT_SEEN if no gap reached the node in training
-    level_count: Integers
-    level_codes: Integers  # ascending within a node
-    level_branches: Integers
+    threshold: Floats  # NaN at a leaf and at a split with keys
+    gap_branch: Integers  # or NOT_SEEN, or SHARED
+    key_count: Integers
+    keys: Floats  # ascending within a node
+    key_branches: Integers
+
+    @staticmethod
+    def single(
+        feature: int = NO_FEATURE,
+        threshold: float = np.nan,
+        gap_branch: int = NOT_SEEN,
+        keys: Any = (),
+        key_branches: Any = (),
+    ) -> "Splits":
+        """One node's test; by default a leaf."""
+        children = 0 if feature == NO_FEATURE else 1 + max(1, gap_branch, *key_branches)
+        count, column, gaps, listed = np.array(
+            [[children], [feature], [gap_branch], [len(keys)]], dtype=np.int32
+        )
+        branches = np.array(key_branches, dtype=np.int32)
+        return Splits(
+            count, column, np.array([threshold], float), gaps, listed, np.array(keys, float), branches
+        )
+
+    @staticmethod
+    def join(parts: Sequence["Splits"]) -> "Splits":
+        return Splits(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Splits))
+        )
+
+    def split_fields(self) -> dict[str, Array]:
+        return {field.name: getattr(self, field.name) for field in fields(Splits)}
 
     @cached_property
-    def first_level(self) -> Integers:
-        return np.cumsum(self.level_count, dtype=np.int64) - self.level_count
+    def first_key(self) -> Integers:
+        return np.cumsum(self.key_count, dtype=np.int64) - self.key_count
 
-    def levels_at(self, node: int) -> tuple[Integers, Integers]:
-        """The node's level codes, and the branch of each."""
-        span = slice(self.first_level[node], self.first_level[node] + self.level_count[node])
-        return self.level_codes[span], self.level_branches[span]
+    def keys_at(self, node: int) -> tuple[Floats, Integers]:
+        """The node's keys, and the branch of each."""
+        span = slice(self.first_key[node], self.first_key[node] + self.key_count[node])
+        return self.keys[span], self.key_branches[span]
 
-    def fields_keeping(self, splits: Mask, nodes: Mask | slice = slice(None)) -> dict[str, Any]:
-        """The fields of `nodes`, with a leaf wherever `splits` is false. Each kept split's node is kept."""
-        kept_levels = np.repeat(splits, self.level_count)
+    def subset(self, splits: Mask, nodes: Mask | slice = slice(None)) -> "Splits":
+        """The tests of `nodes`, with a leaf wherever `splits` is false. Each kept split's node is kept."""
+        kept_keys = np.repeat(splits, self.key_count)
         splits = splits[nodes]
-        return {
-            "child_count": np.where(splits, self.child_count[nodes], 0),
-            "feature": np.where(splits, self.feature[nodes], NO_FEATURE),
-            "threshold": np.where(splits, self.threshold[nodes], np.nan),
-            "gap_branch": np.where(splits, self.gap_branch[nodes], NOT_SEEN),
-            "level_count": np.where(splits, self.level_count[nodes], 0),
-            "level_codes": self.level_codes[kept_levels],
-            "level_branches": self.level_branches[kept_levels],
-        }
+        return Splits(
+            child_count=np.where(splits, self.child_count[nodes], 0),
+            feature=np.where(splits, self.feature[nodes], NO_FEATURE),
+            threshold=np.where(splits, self.threshold[nodes], np.nan),
+            gap_branch=np.where(splits, self.gap_branch[nodes], NOT_SEEN),
+            key_count=np.where(splits, self.key_count[nodes], 0),
+            keys=self.keys[kept_keys],
+            key_branches=self.key_branches[kept_keys],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogates:
+    """The tests that stand in for each node's own where that has no answer, best first."""
+
+    count: Integers  # by node
+    splits: Splits  # every node's, end to end
+    agreement: Floats  # the share of the node's known training weight that each sends the same way
+
+    @staticmethod
+    def join(parts: Sequence["Surrogates"]) -> "Surrogates":
+        count, agreement = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("count", "agreement")
+        )
+        return Surrogates(count, Splits.join([part.splits for part in parts]), agreement)
+
+    @cached_property
+    def _first(self) -> Integers:
+        return np.cumsum(self.count, dtype=np.int64) - self.count
+
+    def at(self, node: int) -> range:
+        return range(self._first[node], self._first[node] + self.count[node])
+
+    def subset(self, splits: Mask, nodes: Mask) -> "Surrogates":
+        kept = np.repeat(splits, self.count)
+        return Surrogates(
+            np.where(splits, self.count, 0)[nodes], self.splits.subset(kept, kept), self.agreement[kept]
+        )

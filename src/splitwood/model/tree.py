@@ -1,6 +1,7 @@
 """The one tree type: flat arrays in level order."""
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
-from splitwood.model.splits import Splits
+from splitwood.model.splits import SHARED, Splits, Surrogates
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,17 @@ class Tree(Splits):
     # Both are nodes x outputs x classes (1 for regression), and one array unless the tree was shrunk.
     observed: Floats  # the training rows' class shares, mean or median
     value: Floats  # what the node predicts
+    surrogates: Surrogates | None = None
+    # Whether a row that a split has no branch for ends at that node, instead of taking the heaviest branch.
+    stops: bool = False
+
+    @cached_property
+    def shares_gaps(self) -> bool:
+        return bool((self.gap_branch == SHARED).any())
+
+    def tested_features(self) -> set[int]:
+        stand_ins = [] if self.surrogates is None else self.surrogates.splits.feature
+        return set(np.union1d(self.feature[~self.is_leaf], stand_ins).astype(int).tolist())
 
     @property
     def node_count(self) -> int:
@@ -74,10 +86,8 @@ class Tree(Splits):
         return range(self.first_child[node], self.first_child[node] + self.child_count[node])
 
     @cached_property
-    def default_branch(self) -> Integers:
-        """Where a gap or a level goes that no training row brought here: the heaviest branch,
-        or the first.
-        """
+    def heaviest_branch(self) -> Integers:
+        """Each split's branch with the most training weight, or the first of those."""
         branches = np.zeros(self.node_count, dtype=np.int32)
         if self.node_count > 1:
             splits = ~self.is_leaf
@@ -88,13 +98,28 @@ class Tree(Splits):
             branches[splits] = candidates[np.searchsorted(candidates, firsts)] - firsts
         return branches
 
+    def families_upward(self) -> Iterator[tuple[Integers, slice]]:
+        """From the deepest: a depth's splits, and their children."""
+        for parents, children in zip(self.depths[-2::-1], self.depths[:0:-1], strict=True):
+            yield parents.start + np.flatnonzero(self.child_count[parents]), children
+
     def sum_upward(self, amounts: Array) -> Array:
         """For each node, its own amount plus those of all its descendants."""
         totals = amounts.copy()
-        for parents, children in zip(self.depths[-2::-1], self.depths[:0:-1], strict=True):
-            splits = parents.start + np.flatnonzero(self.child_count[parents])
+        for splits, children in self.families_upward():
             totals[splits] += np.add.reduceat(totals[children], self.first_child[splits] - children.start)
         return totals
+
+    def with_ancestors(self, splits: Mask) -> Mask:
+        """Those of the splits whose ancestors are all among them."""
+        kept = splits & ~self.is_leaf
+        for nodes in self.depths[1:]:
+            kept[nodes] &= kept[self.parent[nodes]]
+        return kept
+
+    def errors(self) -> Floats:
+        """Each node's training weight outside its commonest class."""
+        return self.weighted_n_node_samples * (1 - self.observed[:, 0].max(axis=1))
 
     def losses(self) -> Floats:
         """Each node's impurity times its share of the training weight."""
@@ -126,12 +151,14 @@ class Tree(Splits):
         return path, bounds
 
     def best_first(self, scores: Floats, max_leaves: int) -> Mask:
-        """The splits that are made by always splitting the leaf with the best score."""
+        """The splits that are made by always splitting the best leaf whose branches still fit."""
         made = np.zeros(self.node_count, dtype=bool)
         waiting = [(-scores[0], 0)] if self.node_count > 1 else []
         leaves = 1
         while waiting and leaves < max_leaves:
             _, node = heapq.heappop(waiting)
+            if leaves + self.child_count[node] - 1 > max_leaves:
+                continue
             made[node] = True
             leaves += self.child_count[node] - 1
             for child in self.children(node):
@@ -145,10 +172,12 @@ class Tree(Splits):
         nodes[0] = True
         observed = self.observed[nodes]
         return Tree(
-            **self.fields_keeping(splits, nodes),
+            **self.subset(splits, nodes).split_fields(),
             n_node_samples=self.n_node_samples[nodes],
             weighted_n_node_samples=self.weighted_n_node_samples[nodes],
             impurity=self.impurity[nodes],
             observed=observed,
             value=observed if self.value is self.observed else self.value[nodes],
+            surrogates=self.surrogates and self.surrogates.subset(splits, nodes),
+            stops=self.stops,
         )

@@ -5,11 +5,12 @@ from typing import Any, get_args
 import numpy as np
 
 from splitwood.model.fitted import Model
-from splitwood.model.splits import NO_FEATURE, NOT_SEEN
+from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.tree import Tree
 from splitwood.table.dates import ORDERS
 from splitwood.table.schema import Kind, LevelType, Schema, Writing
 
+_METHODS = ("cart", "id3", "c45", "chaid")
 _NOTATIONS = (None, ".", ",", *ORDERS)
 
 
@@ -20,10 +21,28 @@ def require(condition: Any, fault: str) -> None:
 
 def check_model(model: Model) -> None:
     """Raise a ValueError that names the first fault."""
-    require(model.method == "cart" and isinstance(model.criterion, str), "its method is unknown")
+    require(model.method in _METHODS and isinstance(model.criterion, str), "its method is unknown")
+    require(
+        isinstance(model.parameters, dict) and isinstance(model.tree_.stops, bool), "its settings are unknown"
+    )
+    tree = model.tree_
     _check_schema(model.schema)
-    _check_shape(model.tree_)
-    _check_splits(model.tree_, model.schema)
+    _check_shape(tree)
+    _check_splits(tree, model.schema)
+    require(model.is_classifier or not tree.shares_gaps, "a regression tree shares rows")
+    if surrogates := tree.surrogates:
+        require(len(surrogates.count) == tree.node_count, "its arrays differ in length")
+        require(
+            (surrogates.count == 0) | ((surrogates.count > 0) & (tree.child_count == 2)),
+            "a surrogate has no split",
+        )
+        total = surrogates.count.sum(dtype=np.int64)
+        require(
+            total == len(surrogates.agreement) == len(surrogates.splits.child_count),
+            "its surrogates don't add up",
+        )
+        require(surrogates.splits.child_count == 2, "a surrogate doesn't have two branches")
+        _check_splits(surrogates.splits, model.schema)
     _check_values(model)
 
 
@@ -49,40 +68,48 @@ def _check_writing(writing: Writing) -> None:
 
 def _check_shape(tree: Tree) -> None:
     nodes = tree.node_count
-    by_node = (tree.feature, tree.threshold, tree.gap_branch, tree.level_count)
-    by_node += (tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity)  # type: ignore[assignment]
+    by_node = tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity
     require(nodes > 0 and all(len(array) == nodes for array in by_node), "its arrays differ in length")
     require(tree.is_leaf | (tree.child_count >= 2), "a split has fewer than two branches")
     require(tree.child_count.sum(dtype=np.int64) == nodes - 1, "its nodes don't form a tree")
     require(tree.first_child > np.arange(nodes), "its nodes aren't in level order")
-    levels = tree.level_count.sum(dtype=np.int64)
-    require(tree.level_count >= 0, "a split has a negative number of levels")
-    require(len(tree.level_codes) == len(tree.level_branches) == levels, "its levels don't add up")
 
 
-def _check_splits(tree: Tree, schema: Schema) -> None:
-    is_leaf, feature = tree.is_leaf, tree.feature
-    exists = (feature >= 0) & (feature < len(schema.columns))
-    require(np.where(is_leaf, feature == NO_FEATURE, exists), "a split's column doesn't exist")
+def _check_splits(splits: Splits, schema: Schema) -> None:
+    children, feature, threshold = splits.child_count, splits.feature, splits.threshold
+    by_node = feature, threshold, splits.gap_branch, splits.key_count
+    require(all(len(array) == len(children) for array in by_node), "its arrays differ in length")
+    require(splits.key_count >= 0, "a split has a negative number of keys")
     require(
-        (tree.gap_branch >= NOT_SEEN) & (tree.gap_branch < tree.child_count), "a gap's branch doesn't exist"
+        len(splits.keys) == len(splits.key_branches) == splits.key_count.sum(dtype=np.int64),
+        "its keys don't add up",
     )
+    is_split, has_keys = children > 0, splits.key_count > 0
+    exists = (feature >= 0) & (feature < len(schema.columns))
+    require(np.where(is_split, exists, feature == NO_FEATURE), "a split's column doesn't exist")
+    require((splits.gap_branch >= SHARED) & (splits.gap_branch < children), "a gap's branch doesn't exist")
 
     kinds = np.array([column.kind for column in schema.columns]).take(feature, mode="clip")
     sizes = np.array([len(column.levels) for column in schema.columns]).take(feature, mode="clip")
-    by_levels = ~is_leaf & (kinds == "category") & (tree.threshold != np.inf)
-    by_threshold = ~is_leaf & ~by_levels
-    require((tree.level_count > 0) == by_levels, "a split doesn't suit its column")
-    require((tree.threshold > -np.inf) == by_threshold, "a split doesn't suit its column")
-    require(tree.child_count[by_threshold] == 2, "a threshold has more than two branches")
-    on_order = by_threshold & (kinds == "ordered") & np.isfinite(tree.threshold)
-    require((tree.threshold[on_order] >= 0) & (tree.threshold < sizes)[on_order], "a level doesn't exist")
+    require(
+        ((threshold > -np.inf) == (is_split & ~has_keys)) & (is_split | ~has_keys),
+        "a split has no test, or two",
+    )
+    require(~np.isfinite(threshold) | (kinds != "category"), "a split doesn't suit its column")
+    require(has_keys | (children <= 2 + np.isfinite(threshold)), "a threshold has too many branches")
 
-    owner = np.repeat(np.arange(tree.node_count), tree.level_count)
-    codes, branches = tree.level_codes, tree.level_branches
-    require((codes >= 0) & (codes < sizes[owner]), "a level doesn't exist")
-    require((np.diff(codes) > 0) | (np.diff(owner) > 0), "a split's levels aren't in order")
-    require((branches >= 0) & (branches < tree.child_count[owner]), "a level's branch doesn't exist")
+    owner = np.repeat(np.arange(len(children)), splits.key_count)
+    keys, is_last = splits.keys, np.diff(owner, append=len(children)) > 0
+    require((keys[1:] > keys[:-1]) | is_last[:-1], "a split's keys aren't in order")
+    require(
+        np.where(is_last & (kinds[owner] != "category"), keys == np.inf, np.isfinite(keys)), "a key is wrong"
+    )
+    require(
+        (splits.key_branches >= 0) & (splits.key_branches < children[owner]), "a key's branch doesn't exist"
+    )
+    for codes, nodes in (threshold, np.arange(len(children))), (keys, owner):
+        names_level = np.isfinite(codes) & np.isin(kinds[nodes], ("category", "ordered"))
+        require(((codes >= 0) & (codes < sizes[nodes]))[names_level], "a level doesn't exist")
 
 
 def _check_values(model: Model) -> None:

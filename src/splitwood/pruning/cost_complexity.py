@@ -13,10 +13,18 @@ def collapse_alphas(tree: Tree) -> Floats:
 
 
 def prune_at(tree: Tree, alpha: float) -> Tree:
-    return tree.keeping(collapse_alphas(tree) > alpha)
+    return tree.keeping((collapse_alphas(tree) > alpha) & ~tree.is_leaf)
 
 
 def pruning_path(tree: Tree) -> tuple[Floats, Floats]:
     """The alphas at which the tree changes, from 0, and its impurity at each."""
     alphas, step = np.unique(collapse_alphas(tree), return_inverse=True)
     return alphas, tree.losses()[tree.is_leaf].sum() + np.cumsum(np.bincount(step, tree.gains()))
+
+
+def alpha_for_leaves(tree: Tree, max_leaves: float) -> float:
+    """The lowest alpha that leaves at most this many leaves, or -1 if the tree has no more as it is."""
+    alphas = collapse_alphas(tree)
+    order = np.argsort(-alphas, kind="stable")
+    is_too_many = 1 + np.cumsum(np.maximum(tree.child_count[order] - 1, 0)) > max_leaves
+    return float(alphas[order[is_too_many.argmax()]]) if is_too_many.any() else -1.0

@@ -40,18 +40,24 @@ class Sizing:
     shrinkage: float
 
 
-def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
-    root = grow(data, replace(recipe, max_depth=0), data.rows)
-    if root.impurity[0] == 0 or not folds.parts:
-        return root, Sizing(0.0, 0.0)
-    alphas, trees = root.impurity[0] * ALPHA_SHARES, len(folds.parts) + 1
-    judge = _Judge(data, recipe, folds.blocks, alphas)
+def choose_sizing(
+    data: TrainingSet, recipe: Recipe, folds: Folds, strengths: Sequence[float] = STRENGTHS
+) -> Sizing:
+    impurity = grow(data, replace(recipe, max_depth=0), data.rows).impurity[0]
+    if impurity == 0 or not folds.parts:
+        return Sizing(0.0, 0.0)
+    alphas = impurity * ALPHA_SHARES
+    judge = _Judge(data, recipe, folds.blocks, alphas, strengths)
     for index, roles in enumerate(folds.parts):
-        with progress.step(index, trees):
+        with progress.step(index, len(folds.parts) + 1):
             judge.score_fold(roles)
     step, strength = choose(judge.losses())
-    sizing = Sizing(float(alphas[step]), float(STRENGTHS[strength]))
-    with progress.step(trees - 1, trees):
+    return Sizing(float(alphas[step]), float(strengths[strength]))
+
+
+def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
+    sizing = choose_sizing(data, recipe, folds)
+    with progress.step(len(folds.parts), len(folds.parts) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
     tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage)
@@ -67,9 +73,12 @@ class _Judge:
     So errors grow only slowly past the target's usual range, and weights are capped (Ionides, 2008).
     """
 
-    def __init__(self, data: TrainingSet, recipe: Recipe, blocks: Integers, alphas: Floats) -> None:
+    def __init__(
+        self, data: TrainingSet, recipe: Recipe, blocks: Integers, alphas: Floats, strengths: Sequence[float]
+    ) -> None:
+        self._strengths = strengths
         self._data, self._recipe, self._blocks, self._alphas = data, recipe, blocks, alphas
-        self._changes = np.zeros((len(STRENGTHS), int(blocks.max()) + 1, len(alphas)))
+        self._changes = np.zeros((len(strengths), int(blocks.max()) + 1, len(alphas)))
         self._heaviest = data.weight_of(data.rows) / np.sqrt(len(data.rows))
         self._knees = np.zeros(data.targets.shape[1])
         if not data.classes and recipe.criterion != "absolute_error":
@@ -88,7 +97,7 @@ class _Judge:
         test, leaves = test[by_leaf], leaves[by_leaf]
         weights = None if data.weights is None else np.minimum(data.weights[test], self._heaviest)
         held_out = leaves, self._blocks[test], data.targets[test], weights, data.classes, self._knees
-        for values, changes in zip(shrunk_values(tree, STRENGTHS), self._changes, strict=True):
+        for values, changes in zip(shrunk_values(tree, self._strengths), self._changes, strict=True):
             values = monotonic.enforce(tree, values, self._recipe.directions)
             _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
 

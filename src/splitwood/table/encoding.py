@@ -5,13 +5,14 @@ An encoded column is a float32 or float64 array with NaN for a gap. Levels are t
 
 import numbers
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.table.cells import is_text, natural_kind, read_levels, read_numbers
-from splitwood.table.levels import level_text, level_type, look_up
+from splitwood.table.levels import NEW_LEVEL, level_text, level_type, look_up
 from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Kind, Schema, Writing
 from splitwood.table.source import Cells, Source
@@ -59,6 +60,23 @@ def encode(schema: Schema, source: Source, features: Sequence[int]) -> list[Arra
         else:
             encoded.append(read_numbers(cells, column))
     return encoded
+
+
+def encode_anew(schema: Schema, source: Source) -> tuple[Schema, list[Array]]:
+    """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold."""
+    columns, features = list(schema.columns), range(len(schema.columns))
+    for feature, position in zip(features, _match(schema, source, features), strict=True):
+        if (column := columns[feature]).has_levels:
+            values = read_levels(source.column(position))[1]
+            codes = look_up(column, values)
+            new = sorted({str(level_text(values[place])) for place in np.flatnonzero(codes == NEW_LEVEL)})
+            if new and column.kind == "ordered":
+                raise ValueError(f"{quoted(new[0])} has no place in the order of {quoted(column.name)}.")
+            columns[feature] = replace(column, levels=(*column.levels, *new))
+    schema = replace(schema, columns=tuple(columns))
+    encoded = encode(schema, source, features)
+    _refuse_infinity(schema.names, encoded, source.rows)
+    return schema, encoded
 
 
 def find_column(key: Any, names: Sequence[str], parameter: str) -> int:

@@ -72,7 +72,7 @@ class Schema:
         it never uses.
         """
         columns = (
-            column if feature in features else replace(column, levels=())
+            column if feature in features or column.kind == "ordered" else replace(column, levels=())
             for feature, column in enumerate(self.columns)
         )
         return replace(self, columns=tuple(columns))

@@ -1,0 +1,273 @@
+#include "error_pruning.hpp"
+
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "parallel.hpp"
+
+namespace splitwood {
+
+double ErrorBound::operator()(double cases, double errors) const {
+  if (cases <= 0) return 0;
+  if (errors < 1) {  // the normal approximation fails here, so draw a line from the exact bound for none
+    const double with_none = cases * (1 - std::pow(confidence, 1 / cases));
+    return errors + with_none + errors * ((*this)(cases, 1) - 1 - with_none);
+  }
+  if (errors + 0.5 >= cases) return std::max(cases, errors);
+  const double rate = (errors + 0.5) / cases, spread = deviate * deviate / cases;
+  const double margin = deviate * std::sqrt((rate * (1 - rate) + spread / 4) / cases);
+  return cases * (rate + spread / 2 + margin) / (1 + spread);  // Wilson's
+}
+
+namespace {
+
+constexpr double rounding = 1e-6;
+
+struct Case {
+  std::int32_t row, label;
+  double weight;
+};
+using Cases = std::vector<Case>;
+
+struct Tally {
+  std::vector<double> counts;
+  Index rows = 0;
+
+  Tally(Index classes, std::span<const Case> cases) : counts(classes), rows(std::ssize(cases)) {
+    for (const Case& one : cases) counts[one.label] += one.weight;
+  }
+  double weight() const { return std::accumulate(counts.begin(), counts.end(), 0.0); }
+};
+
+// A node's cases by branch. Levels that the split doesn't list get branches after its own.
+struct Division {
+  Cases known, gaps;
+  std::vector<Index> bounds;
+  std::vector<double> fractions;
+  std::map<double, std::int32_t> new_levels;
+  Tally gap_tally{0, {}};
+
+  Index branches() const { return std::ssize(fractions); }
+  std::span<const Case> own(Index branch) const {
+    return {known.data() + bounds[branch], known.data() + bounds[branch + 1]};
+  }
+
+  Cases cases(Index branch) const {
+    Cases all(own(branch).begin(), own(branch).end());
+    for (const Case& gap : gaps) all.push_back({gap.row, gap.label, gap.weight * fractions[branch]});
+    return all;
+  }
+
+  // Without copying the shared cases, which a split on many levels would do many times.
+  Tally tally(Index branch) const {
+    Tally result(std::ssize(gap_tally.counts), own(branch));
+    for (std::size_t label = 0; label < result.counts.size(); ++label) {
+      result.counts[label] += gap_tally.counts[label] * fractions[branch];
+    }
+    result.rows += gap_tally.rows;
+    return result;
+  }
+};
+
+class Pruner {
+ public:
+  Pruner(const Splits& splits, std::span<const Column> columns, Index classes, ErrorBound bound)
+      : columns_(columns), classes_(classes), bound_(bound) {
+    for (Index node = 0, next = 1; node < splits.size(); next += splits.child_count[node++]) {
+      const Index children = splits.child_count[node];
+      require(children == 0 || (next > node && next + children <= splits.size()),
+              "the nodes aren't in level order");
+      nodes_.push_back({splits.at(node), std::vector<Index>(children)});
+      std::iota(nodes_.back().children.begin(), nodes_.back().children.end(), next);
+    }
+  }
+
+  void prune(Cases cases) {
+    struct Visit {
+      Index node;
+      Cases cases;
+      Division division;
+      Index next_branch = 0;
+    };
+    std::vector<Visit> stack;
+    const auto enter = [&](Index node, Cases own) {
+      settle(node, Tally(classes_, own));
+      if (nodes_[node].children.empty()) return;
+      Division division = divide(nodes_[node].split, own);
+      add_leaves(node, division);
+      stack.push_back({node, std::move(own), std::move(division)});
+    };
+    enter(0, std::move(cases));
+    while (!stack.empty()) {
+      checkpoint();
+      Visit& visit = stack.back();
+      if (visit.next_branch < visit.division.branches()) {
+        const Index branch = visit.next_branch++, child = nodes_[visit.node].children[branch];
+        if (nodes_[child].children.empty()) {
+          settle(child, visit.division.tally(branch));
+        } else {
+          enter(child, visit.division.cases(branch));
+        }
+        continue;
+      }
+      Visit done = std::move(visit);
+      stack.pop_back();
+      if (decide(done.node, done.cases)) enter(done.node, std::move(done.cases));
+    }
+  }
+
+  PrunedTree result() const {
+    PrunedTree tree;
+    std::vector<Index> queue{0};
+    for (std::size_t place = 0; place < queue.size(); ++place) {
+      const Branching& node = nodes_[queue[place]];
+      tree.splits.append(node.split);
+      tree.rows.push_back(static_cast<std::int32_t>(node.tally.rows));
+      tree.counts.insert(tree.counts.end(), node.tally.counts.begin(), node.tally.counts.end());
+      queue.insert(queue.end(), node.children.begin(), node.children.end());
+    }
+    return tree;
+  }
+
+ private:
+  struct Branching {
+    Split split;
+    std::vector<Index> children;
+    Tally tally{0, {}};
+    double estimate = 0;  // of the errors of all its leaves
+  };
+
+  double estimate(const Tally& tally) const {
+    return bound_(tally.weight(), tally.weight() - std::ranges::max(tally.counts));
+  }
+
+  void settle(Index node, Tally tally) {
+    nodes_[node].estimate = estimate(tally);
+    nodes_[node].tally = std::move(tally);
+  }
+
+  Division divide(const Split& split, const Cases& cases) const {
+    Division division;
+    const Column column = columns_[split.feature];
+    std::vector<std::int32_t> branches(cases.size());
+    division.bounds.assign(split.child_count + 1, 0);
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      const double value = column[cases[i].row];
+      if (std::isnan(value)) {
+        branches[i] = shared;
+        division.gaps.push_back(cases[i]);
+        continue;
+      }
+      if (split.keys.empty()) {
+        branches[i] = value > split.threshold;
+      } else if (const auto key = std::ranges::lower_bound(split.keys, value);
+                 key != split.keys.end() && *key == value) {
+        branches[i] = split.key_branches[key - split.keys.begin()];
+      } else {
+        const auto [level, is_new] = division.new_levels.try_emplace(value, std::ssize(division.bounds) - 1);
+        if (is_new) division.bounds.push_back(0);
+        branches[i] = level->second;
+      }
+      ++division.bounds[branches[i] + 1];
+    }
+    std::partial_sum(division.bounds.begin(), division.bounds.end(), division.bounds.begin());
+    division.known.resize(division.bounds.back());
+    division.fractions.assign(division.bounds.size() - 1, 0);
+    std::vector<Index> next = division.bounds;
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      if (branches[i] == shared) continue;
+      division.known[next[branches[i]]++] = cases[i];
+      division.fractions[branches[i]] += cases[i].weight;
+    }
+    const double known_weight = std::accumulate(division.fractions.begin(), division.fractions.end(), 0.0);
+    for (double& fraction : division.fractions) {
+      require(fraction > 0, "Subtree raising needs the rows that the tree was grown on: a branch got none.");
+      fraction /= known_weight;
+    }
+    division.gap_tally = Tally(classes_, division.gaps);
+    return division;
+  }
+
+  // A raised branch meets levels that its own rows didn't have.
+  void add_leaves(Index node, const Division& division) {
+    for (const auto& [level, branch] : division.new_levels) {
+      Split& split = nodes_[node].split;
+      const Index place = std::ranges::lower_bound(split.keys, level) - split.keys.begin();
+      split.keys.insert(split.keys.begin() + place, level);
+      split.key_branches.insert(split.key_branches.begin() + place, branch);
+      ++split.child_count;
+      nodes_[node].children.push_back(std::ssize(nodes_));
+      nodes_.emplace_back();
+    }
+  }
+
+  // A subtree's estimate if it were given these cases.
+  double estimate_with(Index top, const Cases& cases) const {
+    double total = 0;
+    std::vector<std::pair<Index, Cases>> stack{{top, cases}};
+    while (!stack.empty()) {
+      const Branching& node = nodes_[stack.back().first];
+      const Division division = divide(node.split, stack.back().second);
+      stack.pop_back();
+      for (Index branch = 0; branch < division.branches(); ++branch) {
+        if (branch < std::ssize(node.children) && !nodes_[node.children[branch]].children.empty()) {
+          stack.emplace_back(node.children[branch], division.cases(branch));
+        } else {
+          total += estimate(division.tally(branch));
+        }
+      }
+    }
+    return total;
+  }
+
+  // Makes the node a leaf, keeps it, or raises its largest branch. The last needs pruning again: true.
+  bool decide(Index place, const Cases& cases) {
+    Branching& node = nodes_[place];
+    double as_tree = 0;
+    Index largest = node.children[0];
+    for (const Index child : node.children) {
+      as_tree += nodes_[child].estimate;
+      if (nodes_[child].tally.weight() >= nodes_[largest].tally.weight() - rounding) largest = child;
+    }
+    const double as_leaf = node.estimate, margin = pruning_margin + rounding;
+    const double as_branch = nodes_[largest].children.empty() ? as_leaf : estimate_with(largest, cases);
+    if (as_leaf <= as_tree + margin && as_leaf <= as_branch + margin) {
+      node.split = {};
+      node.children.clear();
+    } else if (as_branch <= as_tree + margin) {
+      node = std::move(nodes_[largest]);
+      return true;
+    } else {
+      node.estimate = as_tree;
+    }
+    return false;
+  }
+
+  std::span<const Column> columns_;
+  Index classes_;
+  ErrorBound bound_;
+  std::vector<Branching> nodes_;
+};
+
+}  // namespace
+
+PrunedTree prune_and_raise(Splits splits, std::span<const Column> columns, std::span<const std::int32_t> rows,
+                           const Targets& targets, ErrorBound bound) {
+  std::vector<Kind> kinds;
+  for (const Column& column : columns) kinds.push_back(column.kind);
+  splits.check(kinds);
+  require(splits.size() > 0 && targets.outputs == 1 && targets.classes > 0,
+          "raising needs a tree for one class");
+  Cases cases;
+  for (const std::int32_t row : rows) {
+    targets.check(row);
+    cases.push_back(
+        {row, static_cast<std::int32_t>(targets.values[row]), targets.weights ? targets.weights[row] : 1});
+  }
+  Pruner pruner(splits, columns, targets.classes, bound);
+  parallel_for(1, 1, [&](Index, int) { pruner.prune(std::move(cases)); });  // for its checkpoints
+  return pruner.result();
+}
+
+}  // namespace splitwood

@@ -1,0 +1,143 @@
+"""`splitwood splits`."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from splitwood.cli.labelled import read_labelled
+from splitwood.cli.terminal import progress_bar
+from splitwood.explain.conditions import branch_conditions
+from splitwood.explain.layout import left, number_texts, right, side_by_side
+from splitwood.explain.text import conditions_at
+from splitwood.explain.working import ColumnSplit, own_criterion, split_table
+from splitwood.files.reading import Reading
+from splitwood.model.file import load
+from splitwood.model.fitted import Model
+from splitwood.wording import printable
+
+_TITLES = {
+    "gini": "drop in Gini",
+    "entropy": "gain (bits)",
+    "gain_ratio": "gain ratio",
+    "chi_square": "chi-square",
+    "likelihood_ratio": "likelihood ratio",
+    "f_test": "F",
+}
+_MOST_BRANCHES = 12
+
+
+def run(
+    model_path: str,
+    path: str,
+    reading: Reading,
+    target: str | None,
+    weight: str | None,
+    node: int,
+    criterion: str | None,
+    as_json: bool,
+) -> None:
+    with progress_bar("Working"):
+        data = read_labelled(load(model_path), path, reading, target, weight, whole=True)
+        model, labels = data.model, np.array(data.labels, dtype=object)
+        if model.is_classifier and len(labels) > len(model.classes_):
+            raise ValueError(f"{data.name} holds a class that the model never saw: {labels[-1]}.")
+        y = model.classes_[data.truth] if model.is_classifier else data.truth
+        records = split_table(model, data.table, y, node, criterion, data.weights)
+    if as_json:
+        print(json.dumps([asdict(record) for record in records], indent=2))
+        return
+    print(
+        "\n".join(
+            [
+                *_heading(model, node),
+                "",
+                *_table(records, criterion or own_criterion(model)),
+                *_surrogates(model, node),
+            ]
+        )
+    )
+
+
+def _heading(model: Model, node: int) -> list[str]:
+    tree = model.tree_
+    path = tree.paths(np.array([node]))[0]
+    steps = [conditions_at(model, up, 6)[down - tree.first_child[up]] for up, down in pairwise(path)]
+    lines = [f"Node {node}: {' and '.join(steps) or 'all rows'}"]
+    if not (children := tree.children(node)):
+        return [*lines, "The tree has a leaf here."]
+    name = printable(model.schema.columns[tree.feature[node]].name)
+    return [*lines, f"The tree splits it on {name}, into nodes {children[0]} to {children[-1]}."]
+
+
+def _table(records: list[ColumnSplit], criterion: str) -> list[str]:
+    figures: dict[str, Any] = {
+        _TITLES.get(criterion, f"drop in {criterion.replace('_', ' ')}"): lambda record: (
+            f"{record.score:.4f}" if 1e-4 <= record.score < 1e9 else f"{record.score:.4g}"
+        ),
+    }
+    if any(record.purity is not None for record in records):
+        figures["purity"] = lambda record: f"{record.purity:.4f}"
+    if any(record.gain is not None for record in records):
+        figures["gain"] = lambda record: f"{record.gain:.4f}"
+    if any(record.log_p_value is not None for record in records):
+        figures["adjusted p"] = lambda record: _p_text(record.log_p_value)
+
+    rows = [row for record in records for row in _rows(record)]
+    branches = [branch for _, _, branch in rows if branch]
+    columns = [left(["", *(label for label, _, _ in rows)])]
+    for title, text in figures.items():
+        columns.append(
+            right([title, *(text(record) if record and record.split else "" for _, record, _ in rows)])
+        )
+    amounts = [("rows", [branch.weight for branch in branches])] if branches else []
+    if branches and branches[0].counts is None:
+        amounts.append(("mean", [branch.mean for branch in branches]))
+    elif branches:
+        amounts += [
+            (printable(str(label)), [branch.counts[label] for branch in branches])
+            for label in branches[0].counts
+        ]
+    for title, values in amounts:
+        texts = iter(number_texts(np.array(values)))
+        columns.append(right([title, *(next(texts) if branch else "" for _, _, branch in rows)]))
+    notes = [(record.note if record.split else "no split") if record else "" for _, record, _ in rows]
+    return side_by_side(*columns, ["", *notes])
+
+
+def _rows(record: ColumnSplit) -> Iterator[tuple[str, Any, Any]]:
+    yield printable(record.feature), record, None
+    for branch in record.branches[:_MOST_BRANCHES]:
+        yield f"  {branch.condition}", None, branch
+    if len(record.branches) > _MOST_BRANCHES:
+        yield f"  and {len(record.branches) - _MOST_BRANCHES:,} more branches", None, None
+
+
+def _p_text(log_p: float) -> str:
+    if log_p > math.log(1e-300):
+        return f"{math.exp(log_p):.4g}"
+    exponent, rest = divmod(log_p / math.log(10), 1)
+    return f"{10**rest:.2f}e{exponent:.0f}"
+
+
+def _surrogates(model: Model, node: int) -> list[str]:
+    surrogates = model.tree_.surrogates
+    if surrogates is None or not (places := surrogates.at(node)):
+        return []
+    columns = [model.schema.columns[surrogates.splits.feature[place]] for place in places]
+    tests = [
+        branch_conditions(surrogates.splits, place, column, 6)[0]
+        for place, column in zip(places, columns, strict=True)
+    ]
+    agreements = [f"{surrogates.agreement[place]:.1%}" for place in places]
+    return [
+        "",
+        *side_by_side(
+            left([f"Surrogates for {conditions_at(model, node, 6)[0]}", *tests]),
+            right(["agreement", *agreements]),
+        ),
+    ]

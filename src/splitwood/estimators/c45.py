@@ -1,0 +1,77 @@
+"""C4.5, release 8. docs/methods.md describes it."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from splitwood.estimators.base import DEFAULT_CONFIDENCE, ClassProbabilities
+from splitwood.estimators.parameters import Option, whole
+from splitwood.growth.c45 import C45Recipe
+from splitwood.growth.training import TrainingSet
+from splitwood.model.tree import Tree
+from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors
+
+
+class C45Classifier(ClassifierMixin, ClassProbabilities):
+    """A tree with a branch per level, chosen by gain ratio and pruned by estimated errors, as Weka's J48.
+
+    A row with a gap is shared among a split's branches, in training and in prediction.
+
+    Parameters
+    ----------
+    confidence : float
+        Of the error estimates. Lower prunes more.
+    min_samples_leaf : int
+        The cases that at least two of a split's branches must hold.
+    subtree_raising : bool
+        Whether pruning may put a node's largest branch in its place.
+    """
+
+    _method = "c45"
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"min_samples_leaf": (whole(1),)}
+    _takes_several_targets = False
+    _counts_cases = True
+
+    confidence: float
+    min_samples_leaf: int
+    subtree_raising: bool
+
+    def __init__(
+        self,
+        *,
+        confidence: float = DEFAULT_CONFIDENCE,
+        min_samples_leaf: int = 2,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        class_weight: Any = None,
+        prune: str | None = "auto",
+        ccp_alpha: float | None = None,
+        cv: Any = None,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _training_set(self, *arguments: Any) -> TrainingSet:
+        data = super()._training_set(*arguments)
+        if data.weights is None and any(np.isnan(column).any() for column in data.columns):
+            return replace(data, weights=np.ones(len(data.targets)))  # for shared rows to take fractions of
+        return data
+
+    def _recipe(self, data: TrainingSet) -> C45Recipe:
+        limits = self._size_limits(len(data.targets)) | {"min_leaf_rows": 1}
+        return C45Recipe(min_cases=min(self.min_samples_leaf, len(data.targets)), **limits)
+
+    def _criterion_name(self, recipe: Any) -> str:
+        return "gain_ratio"
+
+    def _automatic_pruning(self) -> str:
+        return "error_based"
+
+    def _prune_by_errors(self, tree: Tree, data: TrainingSet) -> Tree:
+        if self.subtree_raising:
+            return prune_and_raise(tree, self.confidence, data)
+        return prune_by_errors(tree, self.confidence, data.effective_rows)

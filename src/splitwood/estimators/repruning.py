@@ -1,0 +1,125 @@
+"""`splitwood.prune`: pruning a tree that is already fitted."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any
+
+from splitwood.estimators.base import DEFAULT_CONFIDENCE
+from splitwood.estimators.folds import make_folds
+from splitwood.estimators.methods import revisit
+from splitwood.estimators.parameters import (
+    ALLOWED,
+    PRUNING_METHODS,
+    check_parameters,
+    check_pruning,
+    whole,
+    word,
+)
+from splitwood.model.fitted import Model, model_of
+from splitwood.model.tree import Tree
+from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
+from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
+from splitwood.pruning.sizing import choose_sizing
+
+_OPTIONS = {
+    "cost_complexity": {"ccp_alpha", "max_leaf_nodes", "cv", "groups"},
+    "reduced_error": set(),
+    "error_based": {"confidence", "subtree_raising"},
+}
+
+
+def prune(
+    model: Any,
+    method: str,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    ccp_alpha: float | None = None,
+    max_leaf_nodes: int | None = None,
+    cv: Any = None,
+    groups: Any = None,
+    confidence: float | None = None,
+    subtree_raising: bool | None = None,
+) -> Any:
+    """A smaller copy of a fitted estimator or a loaded model.
+
+    "cost_complexity" prunes at `ccp_alpha`, to at most `max_leaf_nodes`, or else at the alpha that
+    cross-validation picks on the training rows X and y.
+    "reduced_error" prunes wherever a leaf does no worse on the held-out rows X and y.
+    "error_based" prunes by C4.5's estimates at `confidence`. Given its training rows, a C4.5 tree also has
+    subtrees raised.
+    """
+    arguments = locals()
+    fitted = model_of(model)
+    given = {name: arguments[name] for name in set().union(*_OPTIONS.values()) if arguments[name] is not None}
+    check_parameters(
+        {"method": method} | given,
+        ALLOWED | {"method": (word(*PRUNING_METHODS),), "max_leaf_nodes": (whole(1),)},
+    )
+    check_pruning(method, fitted.is_classifier, len(fitted.targets))
+    if foreign := sorted(set(given) - _OPTIONS[method]):
+        raise ValueError(f"{foreign[0]} doesn't apply to {method} pruning.")
+
+    alpha = None
+    if method == "cost_complexity":
+        alpha = _choose_alpha(fitted, given, X, y, sample_weight)
+        tree = prune_at(fitted.tree_, alpha)
+    elif method == "reduced_error":
+        if X is None or y is None:
+            raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
+        _, data = revisit(fitted, X, y, sample_weight, whole=False)
+        tree = prune_on_held_out(fitted.tree_, data, data.rows, fitted.criterion == "absolute_error")
+    else:
+        tree = _prune_by_errors(fitted, given, X, y, sample_weight)
+
+    smaller = replace(fitted, tree_=tree, schema=fitted.schema.with_levels_of(tree.tested_features()))
+    if isinstance(model, Model):
+        return smaller
+    estimator = copy.copy(model)
+    estimator.model_, estimator.ccp_alpha_ = smaller, max(alpha or 0, model.ccp_alpha_)
+    return estimator
+
+
+def _choose_alpha(model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any) -> float:
+    if "ccp_alpha" in given or "max_leaf_nodes" in given:
+        # As when fitting, a ccp_alpha of 0 prunes nothing, not even a split that gains nothing.
+        return max(
+            float(given.get("ccp_alpha") or -1),
+            alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf)),
+        )
+    if X is None or y is None:
+        raise ValueError(
+            "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
+        )
+    estimator, data = revisit(model, X, y, sample_weight)
+    recipe = estimator._recipe(data)
+    folds = make_folds(data, given.get("cv"), given.get("groups"), recipe.seed)
+    # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.
+    return choose_sizing(data, recipe, folds, strengths=(0,)).alpha
+
+
+def _prune_by_errors(model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any) -> Tree:
+    tree, options = model.tree_, {"confidence": DEFAULT_CONFIDENCE, **model.parameters, **given}
+    can_raise = model.method == "c45" and X is not None
+    if given.get("subtree_raising") and not can_raise:
+        raise ValueError("subtree_raising needs a C4.5 tree, and its training rows as X and y.")
+    if X is None:
+        return prune_by_errors(tree, options["confidence"], tree.n_node_samples[0])
+    _, data = revisit(model, X, y, sample_weight, whole=False)
+    if len(data.rows) != tree.n_node_samples[0] or data.classes != tree.value.shape[2]:
+        raise ValueError(
+            f"error_based pruning takes the tree's own {tree.n_node_samples[0]:,} training rows, or none."
+        )
+    if not (can_raise and options["subtree_raising"]):
+        return prune_by_errors(tree, options["confidence"], data.effective_rows)
+    if any(
+        data.schema.columns[feature].levels != model.schema.columns[feature].levels
+        for feature in model.used_features
+    ):
+        raise ValueError(
+            "X has levels that training didn't, so it isn't the table that the tree was grown on."
+        )
+    tree = prune_and_raise(tree, options["confidence"], data)
+    return replace(tree, weighted_n_node_samples=tree.weighted_n_node_samples * data.weight_unit)

@@ -1,0 +1,142 @@
+"""CHAID's merging of one column's levels at one node."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers
+from splitwood.growth.significance import Test
+
+# Comparing every pair takes the square of the levels. Past this many, neighbours are merged in bulk first.
+MOST_LEVELS_PAIRED = 128
+
+
+@dataclass(frozen=True)
+class Merging:
+    test: Test
+    alpha: float
+    min_rows: int
+    exhaustive: bool
+
+    def group(self, table: Floats, rows: Integers, ordered: bool, floating: bool) -> Integers:
+        """Each level's group, numbered from 0 by first appearance.
+
+        Only neighbours merge if `ordered`, but a `floating` last level, the gaps, may join any group.
+        """
+        known = len(table) - floating
+        labels = self._thin(table[:known], rows[:known], ordered)
+        if labels.max() < MOST_LEVELS_PAIRED:
+            groups = _Groups(self.test, sum_by(labels, table[:known]), ordered)
+            labels = self._merge_alike(groups, fewest=2 - floating, gaps=table[known:])[labels]
+        if floating:
+            labels = np.append(labels, self._place_gaps(sum_by(labels, table[:known]), table[-1]))
+        labels = self._merge_small(labels, table, rows, ordered, floating)
+        firsts = np.unique(labels, return_index=True)[1]
+        return np.argsort(np.argsort(firsts))[labels]
+
+    def _thin(self, table: Floats, rows: Integers, ordered: bool) -> Integers:
+        """Merge the most alike neighbours, many at a time, until few groups are left or all differ."""
+        labels, parity = np.arange(len(table)), 0
+        if len(table) > MOST_LEVELS_PAIRED and not ordered:
+            labels = np.argsort(np.argsort(self.test.line_up(table), kind="stable"))
+        while labels.max() >= MOST_LEVELS_PAIRED:
+            groups, is_small = sum_by(labels, table), np.bincount(labels, rows) < self.min_rows
+            likeness = _likeness(self.test, groups[:-1], groups[1:])
+            may_merge = (likeness > self.alpha) | is_small[:-1] | is_small[1:] | self.exhaustive
+            if not may_merge.any():
+                break
+            merges = may_merge & (likeness >= np.quantile(likeness[may_merge], 0.75, method="lower"))
+            merges[parity::2] = False  # so that no group is in two pairs
+            labels, parity = np.r_[0, np.cumsum(~merges)][labels], 1 - parity
+        return labels
+
+    def _merge_alike(self, groups: "_Groups", fewest: int, gaps: Floats) -> Integers:
+        best = np.inf, groups.labels()
+        while True:
+            if self.exhaustive and (log_p := self.test.whole(np.vstack([groups.table(), gaps]))[1]) < best[0]:
+                best = log_p, groups.labels()
+            first, second, likeness = groups.most_alike()
+            if groups.count <= fewest or not (self.exhaustive or likeness > self.alpha):
+                return best[1] if self.exhaustive else groups.labels()
+            groups.merge(first, second)
+
+    def _place_gaps(self, groups: Floats, gaps: Floats) -> int:
+        """With the group that is most like them or on their own, whichever is more significant."""
+        nearest = int(_likeness(self.test, groups, gaps).argmax())
+        joined = groups + np.outer(np.arange(len(groups)) == nearest, gaps)
+        is_better = (
+            len(groups) > 1 and self.test.whole(joined)[1] <= self.test.whole(np.vstack([groups, gaps]))[1]
+        )
+        return nearest if is_better else len(groups)
+
+    def _merge_small(
+        self, labels: Integers, table: Floats, rows: Integers, ordered: bool, floating: bool
+    ) -> Integers:
+        while labels.max() > 0 and (sizes := np.bincount(labels, rows)).min() < self.min_rows:
+            small, groups = sizes.argmin(), sum_by(labels, table)
+            places = np.arange(len(groups))
+            allowed = places != small
+            gaps_alone = labels[-1] if floating and (labels == labels[-1]).sum() == 1 else -1
+            if ordered and small != gaps_alone:
+                allowed &= (np.abs(places - small) == 1) | (places == gaps_alone)
+            nearest = np.where(allowed, _likeness(self.test, groups, groups[small]), -np.inf).argmax()
+            # An ordered group keeps its place when the gaps join it.
+            gone, kept = (nearest, small) if nearest == gaps_alone else (small, nearest)
+            labels = np.where(labels == gone, kept, labels)
+            labels -= labels > gone
+        return labels
+
+
+def sum_by(labels: Integers, table: Floats) -> Floats:
+    sums = np.zeros((labels.max() + 1, table.shape[1]))
+    np.add.at(sums, labels, table)
+    return sums
+
+
+def _likeness(test: Test, first: Floats, second: Floats) -> Floats:
+    """The p-value, or where that underflows minus the statistic, which keeps the order."""
+    statistic, p = test.pairs(first, second)
+    return np.where(p > 0, p, -statistic)
+
+
+class _Groups:
+    """Groups and how alike each pair is. A merged group lives on at the earlier of its two places."""
+
+    def __init__(self, test: Test, table: Floats, ordered: bool) -> None:
+        self._test, self._table, self._ordered = test, table, ordered
+        self.count = len(table)
+        self._homes = places = np.arange(self.count)
+        self._is_alive = np.ones(self.count, dtype=bool)
+        self._likeness = np.full((self.count, self.count), -np.inf)
+        for place in places[:-1] if table.size * self.count > 1_000_000 else [None]:
+            first, second = (places[:-1], places[1:]) if ordered else np.nonzero(places[:, None] < places)
+            chosen = slice(None) if place is None else first == place  # a row at a time, with many classes
+            first, second = first[chosen], second[chosen]
+            self._likeness[first, second] = self._likeness[second, first] = _likeness(
+                test, table[first], table[second]
+            )
+
+    def table(self) -> Floats:
+        return self._table[self._is_alive]
+
+    def labels(self) -> Integers:
+        return (np.cumsum(self._is_alive) - 1)[self._homes]
+
+    def most_alike(self) -> tuple[int, int, float]:
+        first, second = divmod(int(self._likeness.argmax()), len(self._table))
+        return first, second, self._likeness[first, second]
+
+    def merge(self, first: int, second: int) -> None:
+        self._table[first] += self._table[second]
+        self._homes[self._homes == second] = first
+        self._is_alive[second] = False
+        self._likeness[second] = self._likeness[:, second] = -np.inf
+        self.count -= 1
+        others = np.flatnonzero(self._is_alive)
+        if self._ordered:
+            at = others.searchsorted(first)
+            others = others[max(at - 1, 0) : at + 2]
+        self._likeness[first, others] = self._likeness[others, first] = _likeness(
+            self._test, self._table[others], self._table[first]
+        )
+        self._likeness[first, first] = -np.inf
