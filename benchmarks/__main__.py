@@ -2,7 +2,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, cart, machine, reading
+from benchmarks import accuracy, cart, classics, machine, reading
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 SECTIONS = {
@@ -12,6 +12,7 @@ SECTIONS = {
     "scaling": cart.scaling,
     "memory": cart.memory,
     "accuracy": accuracy.compare,
+    "classics": classics.compare,
     "reading": reading.read_csv,
     "start-up": reading.start_up,
 }
@@ -21,7 +22,9 @@ def main(names: list[str]) -> None:
     if unknown := set(names) - set(SECTIONS):
         sys.exit(f"No section {min(unknown)!r}. The sections are {', '.join(SECTIONS)}.")
     for name in names or SECTIONS:
-        header, *rows = (f"| {' | '.join(row)} |" for row in SECTIONS[name]())
+        if not (lines := [f"| {' | '.join(row)} |" for row in SECTIONS[name]()]):
+            continue
+        header, *rows = lines
         table = "\n".join([header, "|" + "---|" * (header.count("|") - 1), *rows])
         print(table, end="\n\n", flush=True)
         marked = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)

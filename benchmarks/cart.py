@@ -1,7 +1,6 @@
 """CART's time and memory."""
 
 import multiprocessing
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import xgboost
 from sklearn import tree
 
-from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
+from benchmarks.measure import THREADS, Rows, best_times, make_table, resident, seconds
 from splitwood import DecisionTreeClassifier, DecisionTreeRegressor
 
 ROWS = 200_000
@@ -72,9 +71,6 @@ def scaling() -> Rows:
 
 
 def _peak_over_input(classes: int, prune: str | None) -> float:
-    def resident(field: str) -> int:
-        return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
     X, y, _ = make_table(ROWS)
     model = (Classifier if classes else Regressor)(prune=prune)
     if classes:

@@ -85,6 +85,7 @@ def compare() -> Rows:
     ]
     for name in "adult", "flights":
         table = pd.read_parquet(Path(os.environ["SPLITWOOD_TABLES"], f"{name}.parquet"))
+        table = table.astype({table.columns[-1]: str})
         text = table.select_dtypes(exclude="number")
         few = text.loc[:, text.nunique() <= MOST_LEVELS_FOR_PEER]
         jobs: list[tuple[str, Any, pd.DataFrame, Callable[[pd.DataFrame], tuple[float, int]] | None]] = [

@@ -1,7 +1,9 @@
 """The tables that are timed, and how."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -33,3 +35,8 @@ def best_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
 
 def seconds(value: float) -> str:
     return f"{value:.3f} s" if value < 0.1 else f"{value:.2f} s"
+
+
+def resident(field: str) -> int:
+    """This process's memory in bytes: now ("VmRSS") or at its peak ("VmHWM"). Linux only."""
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])

@@ -51,6 +51,6 @@ def test_steps_out_of_order():
 )
 def test_bad_trees(field, values, fault):
     tree = sw.DecisionTreeClassifier(max_depth=1).fit(X[:, None], X > 3).tree_
+    wrong = replace(tree, **{field: np.array(values, dtype=np.int32)})
     with pytest.raises(ValueError, match=fault):
-        wrong = replace(tree, **{field: np.array(values, dtype=np.int32)})
         _core.Walker(wrong, None, tree.heaviest_branch, np.empty(0), False, KINDS)

@@ -62,7 +62,8 @@ class C45Classifier(ClassifierMixin, ClassProbabilities):
         return data
 
     def _recipe(self, data: TrainingSet) -> C45Recipe:
-        limits = self._size_limits(len(data.targets)) | {"min_leaf_rows": 1}
+        limits = self._size_limits(len(data.targets))
+        limits["min_leaf_rows"] = 1  # its minimum is a weight, which `min_cases` holds
         return C45Recipe(min_cases=min(self.min_samples_leaf, len(data.targets)), **limits)
 
     def _criterion_name(self, recipe: Any) -> str:

@@ -114,10 +114,7 @@ def _prune_by_errors(model: Model, given: dict[str, Any], X: Any, y: Any, sample
         )
     if not (can_raise and options["subtree_raising"]):
         return prune_by_errors(tree, options["confidence"], data.effective_rows)
-    if any(
-        data.schema.columns[feature].levels != model.schema.columns[feature].levels
-        for feature in model.used_features
-    ):
+    if any((data.columns[f] < 0).any() for f in model.used_features if model.schema.columns[f].has_levels):
         raise ValueError(
             "X has levels that training didn't, so it isn't the table that the tree was grown on."
         )

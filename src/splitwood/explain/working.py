@@ -48,7 +48,7 @@ class ColumnSplit:
 def split_table(
     model: Any, X: Any, y: Any, node: int = 0, criterion: str | None = None, sample_weight: Any = None
 ) -> list[ColumnSplit]:
-    """Every column's best split of the rows of X that reach a node, in the shape that the model's method makes.
+    """Every column's best split of the rows of X that reach a node, in the shape that the method makes.
 
     Under the model's own criterion they come in the order in which it would choose them, and otherwise by
     score. `score` is the drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
@@ -187,7 +187,7 @@ def _summary(
     )
 
 
-def _impurity(counts: Floats, criterion: str) -> Floats:
+def _impurity(counts: Array, criterion: str) -> Floats:
     shares = counts / counts.sum(axis=-1, keepdims=True)
     return 1 - (shares**2).sum(axis=-1) if criterion == "gini" else entr(shares).sum(axis=-1) / math.log(2)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Floats, Integers, Mask
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.growth.recipe import ROOT, Candidate, Depth, Found, Recipe, describe, first_best, ranked
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
@@ -77,7 +77,7 @@ class C45Recipe(Recipe):
 
     def _measure(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
-    ) -> tuple[Floats, Floats, Floats, Mask]:
+    ) -> tuple[Array, Array, Array, Array]:
         """By column and node: the drop in loss, the gain, the gain ratio, and whether it may be chosen."""
         drops, information, cuts = frontier.scan(nodes, 3)
         has_split = drops > -np.inf

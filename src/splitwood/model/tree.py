@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Tree(Splits):
         return bool((self.gap_branch == SHARED).any())
 
     def tested_features(self) -> set[int]:
-        stand_ins = [] if self.surrogates is None else self.surrogates.splits.feature
+        stand_ins: Any = [] if self.surrogates is None else self.surrogates.splits.feature
         return set(np.union1d(self.feature[~self.is_leaf], stand_ins).astype(int).tolist())
 
     @property
