@@ -179,6 +179,8 @@ NB_MODULE(_core, module) {
       .def_rw("two_branches_suffice", &SearchRules::two_branches_suffice)
       .def_rw("min_side_share", &SearchRules::min_side_share)
       .def_rw("min_side_cap", &SearchRules::min_side_cap)
+      .def_rw("resolutions", &SearchRules::resolutions)
+      .def_rw("least_improvement", &SearchRules::least_improvement)
       .def_rw("plain_midpoints", &SearchRules::plain_midpoints)
       .def_rw("category_penalty", &SearchRules::category_penalty)
       .def_rw("directions", &SearchRules::directions)

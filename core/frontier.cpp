@@ -43,6 +43,8 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
   check_rows(rows_, table_rows_, targets);
   require(!columns_.empty(), "the sorted table is empty or was given away");
   require(rules_.min_leaf_rows >= 1, "a leaf needs at least one row");
+  require(rules_.resolutions.empty() || rules_.resolutions.size() == columns_.size(),
+          "there must be one resolution per column");
   require(rules_.directions.empty() || rules_.directions.size() == columns_.size(),
           "there must be one direction per column");
   for (const SortedColumn& column : columns_) kinds_.push_back(column.values.kind);
@@ -78,9 +80,10 @@ void Frontier::check(Splits& splits) const {
 
 Search Frontier::search(Index column, Index node, int worker) {
   const int direction = rules_.directions.empty() ? 0 : rules_.directions[column];
+  const double resolution = rules_.resolutions.empty() ? 0 : rules_.resolutions[column];
   const std::uint64_t seed = rules_.random_cuts ? mix(mix(mix(rules_.seed, depth_), node), column) : 0;
-  return {*criterion_, rules_, columns_[column],   nodes_[node], rows_.data(),
-          direction,   seed,   workspaces_[worker]};
+  return {*criterion_, rules_, columns_[column],   nodes_[node], rows_.data(), direction,
+          resolution,  seed,   workspaces_[worker]};
 }
 
 Index Frontier::live_rows() const {

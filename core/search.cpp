@@ -35,6 +35,16 @@ double Search::weight_of(std::span<const Entry> some) const {
   return weight;
 }
 
+std::span<const Entry> Search::coarsened(std::span<const Entry> known) const {
+  const std::span merged(room_for(workspace.arranged, node.size()), known.size());
+  double previous = -infinity;
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    const double here = starts_run(known[i]) ? value(known[i]) : previous;
+    merged[i] = make_entry(slot_of(known[i]), std::exchange(previous, here) + resolution < here);
+  }
+  return merged;
+}
+
 // The cut at a value drawn evenly from the node's range, or the end if there is only one value.
 Index Search::draw_cut(std::span<const Entry> known) const {
   const double highest = value(known.back());
@@ -82,7 +92,7 @@ void Search::visit_arrangements(Visit visit) const {
     last_cut = std::min(first_cut, last_cut);
   }
   if (gaps == 0 || ignores_gaps()) {
-    offer(arrange(known, first_cut, last_cut, direction));
+    offer(arrange(resolution > 0 ? coarsened(known) : known, first_cut, last_cut, direction));
     return;
   }
   // "Is missing" says nothing about higher or lower, so no direction binds it.
@@ -154,6 +164,13 @@ Index Search::locate(const Arrangement& arrangement, double gain) const {
   const auto ties = [&](Index cut) { return workspace.scratch.gains[cut] >= gain - tolerance; };
   const auto unevenness = [&](Index cut) { return std::abs(2 * cut - std::ssize(arrangement.entries)); };
   Index cut = arrangement.first_cut;
+  if (rules.least_improvement > 0) {
+    const double* const gains = workspace.scratch.gains.data();
+    for (Index other = cut + 1; other <= arrangement.last_cut; ++other) {
+      if (gains[other] > gains[cut] + rules.least_improvement * node.weight) cut = other;
+    }
+    return cut;
+  }
   while (cut < arrangement.last_cut && !ties(cut)) ++cut;
   // When no cut gains anything, as is common with medians, the first would peel off one row per depth.
   for (Index other = cut + 1; gain <= tolerance && other <= arrangement.last_cut; ++other) {

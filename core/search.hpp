@@ -25,7 +25,9 @@ struct SearchRules {
   bool two_branches_suffice = false;  // whether a branch per level may leave the others under the minimum
   // Each side of a threshold also needs this share of the known weight, up to a cap.
   double min_side_share = 0, min_side_cap = 0;
-  bool plain_midpoints = false;  // for a caller that rounds thresholds its own way
+  std::vector<double> resolutions;  // by column, or empty: no threshold parts values this close or closer
+  double least_improvement = 0;     // per unit of weight, for a later threshold to replace an earlier one
+  bool plain_midpoints = false;     // for a caller that rounds thresholds its own way
   double category_penalty = 0;
   std::vector<int> directions;  // by column; empty without monotonic constraints
   bool random_cuts = false;
@@ -54,6 +56,7 @@ struct Search {
   const Node& node;
   const std::int32_t* rows;  // by slot
   int direction;
+  double resolution;
   std::uint64_t seed;
   Workspace& workspace;
 
@@ -80,6 +83,7 @@ struct Search {
   bool is_category() const { return column.values.kind == Kind::category; }
   bool ignores_gaps() const { return rules.gaps == Gaps::share || rules.gaps == Gaps::surrogate; }
   std::span<const Entry> level_entries() const { return ignores_gaps() ? known_entries() : entries(); }
+  std::span<const Entry> coarsened(std::span<const Entry> known) const;
   Index draw_cut(std::span<const Entry> known) const;
   Arrangement arrange(std::span<const Entry> order, Index first_cut, Index last_cut, int cut_direction) const;
   double charged(double gain, const Grouping& grouping) const;

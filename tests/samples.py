@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).parent.parent
+PLAY, STUDENTS = ROOT / "examples/play.csv", ROOT / "examples/students.csv"
 PENGUINS = ROOT / "examples/penguins.csv"
 
 
@@ -35,3 +36,12 @@ def orders(rows=150):
         table.change < 0,
     ]
     return table.assign(late=np.where(sum(sign * 1 for sign in signs) > 2, "yes", "no"))
+
+
+def mixed(rows=300, seed=0, gaps=0.1, classes=3):
+    """Two number columns and two of level codes, with gaps, as an array; and classes that depend on them."""
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.normal(size=(rows, 2)).round(1), rng.integers(0, [6, 3], (rows, 2))]
+    score = X[:, 0] + (X[:, 2] % 2) * X[:, 1] + (X[:, 3] == 1) + 0.6 * rng.normal(size=rows)
+    X[rng.random(X.shape) < gaps] = np.nan
+    return X, np.digitize(score, np.quantile(score, np.arange(1, classes) / classes))

@@ -9,7 +9,7 @@ import pytest
 from samples import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+EXAMPLE = re.compile(r"^```(python|console|text)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -17,11 +17,12 @@ EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.DOTALL | re.MULTILIN
 )
 def test_examples(page, cli, capfd):
     shutil.copytree(ROOT / "examples", "examples")
+    printed = ""
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
         if language == "python":
             exec(code, {})
-            capfd.readouterr()
-            continue
+            printed = capfd.readouterr().out
+        assert language != "text" or code == printed
         for command, shown in re.findall(r"^\$ splitwood (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
             pattern = "".join(
                 "(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in shown.splitlines()

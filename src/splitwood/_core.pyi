@@ -34,6 +34,8 @@ class SearchRules:
     two_branches_suffice: bool
     min_side_share: float
     min_side_cap: float
+    resolutions: list[float]
+    least_improvement: float
     plain_midpoints: bool
     category_penalty: float
     directions: list[int]

@@ -12,14 +12,22 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import splitwood as sw
 from samples import numbers
+from splitwood.estimators.methods import ESTIMATORS
+
+
+def expected_failures(estimator):
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    rescales = isinstance(estimator, sw.C45Classifier | sw.CHAIDClassifier | sw.CHAIDRegressor)
+    return dict.fromkeys(names, "weights are rescaled to the effective number of rows") if rescales else {}
 
 
 @parametrize_with_checks(
     [
-        kind(prune=prune)
-        for kind in (sw.DecisionTreeClassifier, sw.DecisionTreeRegressor)
-        for prune in ("auto", None)
+        *(kind() for tasks in ESTIMATORS.values() for kind in tasks.values()),
+        sw.DecisionTreeClassifier(prune=None),
+        sw.DecisionTreeRegressor(prune=None, missing="surrogate"),
     ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -24,6 +24,21 @@ def model():
     return sw.DecisionTreeClassifier(max_depth=4).fit(X, X.pop("late")).model_
 
 
+@pytest.mark.parametrize("name", file._SURROGATE_ARRAYS)
+def test_wrong_surrogates_are_refused_or_harmless(name, path):
+    X = orders()
+    model = sw.DecisionTreeClassifier(max_depth=3, missing="surrogate").fit(X, X.pop("late")).model_
+    right = model.tree_.surrogates
+    holder = right if name in ("count", "agreement") else right.splits
+    for array in getattr(holder, name)[1:], getattr(holder, name) + 7, -getattr(holder, name) - 3:
+        wrong = replace(holder, **{name: array})
+        surrogates = wrong if holder is right else replace(right, splits=wrong)
+        sw.save(replace(model, tree_=replace(model.tree_, surrogates=surrogates)), path)
+        refused = use(path)
+        assert refused or len(sw.load(path).predict(X.assign(amount=None, day=None, change=None))) == 150
+        assert refused or len(array) == len(getattr(holder, name))
+
+
 @pytest.fixture
 def path(model, tmp_path):
     sw.save(model, tmp_path / "m")

@@ -124,7 +124,7 @@ class TreeEstimator(BaseEstimator):
                 raise ValueError(
                     f"{type(self).__name__} predicts one target. The CART and ID3 estimators take several."
                 )
-            if np.ndim(y) == 2:
+            if (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
                 warnings.warn(
                     "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
                 )

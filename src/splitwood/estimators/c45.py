@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from splitwood.estimators.base import DEFAULT_CONFIDENCE, ClassProbabilities
 from splitwood.estimators.parameters import Option, whole
-from splitwood.growth.c45 import C45Recipe
+from splitwood.growth.c45 import C45Recipe, resolution
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
 from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors
@@ -64,7 +64,13 @@ class C45Classifier(ClassifierMixin, ClassProbabilities):
     def _recipe(self, data: TrainingSet) -> C45Recipe:
         limits = self._size_limits(len(data.targets))
         limits["min_leaf_rows"] = 1  # its minimum is a weight, which `min_cases` holds
-        return C45Recipe(min_cases=min(self.min_samples_leaf, len(data.targets)), **limits)
+        columns = zip(data.columns, data.schema.columns, strict=True)
+        resolutions = tuple(
+            0.0 if column.has_levels else resolution(values[data.rows]) for values, column in columns
+        )
+        return C45Recipe(
+            resolutions=resolutions, min_cases=min(self.min_samples_leaf, len(data.targets)), **limits
+        )
 
     def _criterion_name(self, recipe: Any) -> str:
         return "gain_ratio"

@@ -9,8 +9,8 @@ from splitwood.estimators.parameters import ALLOWED, NONE, Option, word
 from splitwood.growth.chaid import ChaidRecipe, make_levels
 from splitwood.growth.training import TrainingSet
 
-# SPSS's smallest child, with parents of twice as many rows. A small table gets a tenth of its rows.
-_USUAL_CHILD = 50
+# SPSS's smallest child, whose parent has twice as many rows, and the smallest table that suits it.
+_USUAL_CHILD, _USUAL_TABLE = 50, 750
 
 _REFERENCE = """
 
@@ -26,8 +26,14 @@ _REFERENCE = """
     exhaustive : bool
         Merge all the way down, and keep the most significant stage.
     min_samples_split, min_samples_leaf : int, share or None
-        By default 100 and 50 rows, or a fifth and a tenth of a table under 500.
+        By default 100 and 50 rows, scaled down for a table under 750.
     """
+
+
+def _smallest_child(rows: int) -> int:
+    """In proportion alone, a small table's intervals would be too small to split again."""
+    scaled = int(_USUAL_CHILD * min(rows / _USUAL_TABLE, 1) ** 2)
+    return max(scaled, min(5, rows // 10), 1)
 
 
 class _CHAID(TreeEstimator):
@@ -49,7 +55,7 @@ class _CHAID(TreeEstimator):
     def _recipe(self, data: TrainingSet) -> ChaidRecipe:
         limits = self._size_limits(len(data.targets))
         if self.min_samples_leaf is None:
-            child = max(1, min(_USUAL_CHILD, len(data.rows) // 10))
+            child = _smallest_child(len(data.rows))
             parent = limits["min_split_rows"] * (
                 1 if isinstance(limits["min_split_rows"], int) else len(data.rows)
             )

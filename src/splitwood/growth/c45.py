@@ -12,6 +12,7 @@ from splitwood.model.tree import Tree
 
 # C4.5's own allowances: for rounding, for a gain to count as average, and for a subtree to count as better.
 _ROUNDING, _NEARLY = 1e-6, 1e-3
+_CLOSEST = 1e-5
 _SIDE_SHARE, _SIDE_CAP = 0.1, 25
 # A category with this many levels per row would drag the average gain up, so it is left out of it.
 _MANY_LEVELS = 0.3
@@ -24,6 +25,7 @@ class C45Recipe(Recipe):
     branch_per_level: bool = True
     stops: bool = True
     min_cases: float = 2
+    resolutions: tuple[float, ...] = ()
 
     def search_rules(self, data: TrainingSet) -> _core.SearchRules:
         rules = super().search_rules(data)
@@ -32,7 +34,8 @@ class C45Recipe(Recipe):
             _SIDE_SHARE / data.classes * (1 - 1e-9),
             _SIDE_CAP - _ROUNDING,
         )
-        rules.plain_midpoints = True
+        rules.least_improvement = _ROUNDING
+        rules.plain_midpoints, rules.resolutions = True, list(self.resolutions)
         return rules
 
     def may_split(self, depth: Depth) -> Mask:
@@ -98,6 +101,16 @@ class C45Recipe(Recipe):
         errors = tree.errors()
         tree = tree.keeping(tree.with_ancestors(tree.sum_upward(errors * tree.is_leaf) < errors - _NEARLY))
         return replace(tree, threshold=_training_values(tree.feature, tree.threshold, data, rows))
+
+
+def resolution(values: Array) -> float:
+    """C4.5 takes numbers within 0.00001 for equal. A column in tiny units gets less, or it would vanish.
+
+    0 if the column has no two values that close, which spares the search a look at each.
+    """
+    steps = np.diff(np.unique(values[~np.isnan(values)]).astype(float) / 2)  # halves, which can't overflow
+    closest = min(_CLOSEST, steps.sum() * 2e-4)
+    return closest if len(steps) and steps.min() <= closest * 0.501 else 0.0
 
 
 def _training_values(features: Integers, midpoints: Floats, data: TrainingSet, rows: Integers) -> Floats:

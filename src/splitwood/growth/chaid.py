@@ -16,6 +16,7 @@ from splitwood.growth.training import TrainingSet
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.table.schema import Column
 
+_MANY_LEVELS = 20
 TESTS: dict[str, Test] = {"chi_square": ChiSquare(), "likelihood_ratio": ChiSquare(True), "f_test": FTest()}
 
 
@@ -79,17 +80,27 @@ class ChaidRecipe(Recipe):
             moments = [weights, *(y**power * (1 if weights is None else weights) for power in (1, 2))]
         candidates = []
         for feature, levels in enumerate(self.levels):
-            present, codes = _renumber(levels.codes[rows])
+            codes, size = levels.codes.take(rows), len(levels.keys) + 1
+            present = np.arange(size)
+            if size > len(rows):  # so that a small node doesn't pay for every level of a large column
+                present, codes = np.unique(codes, return_inverse=True)
             if data.classes:
                 cells = np.bincount(codes * len(classes) + labels, weights, len(present) * len(classes))
                 table = cells.reshape(len(present), -1).astype(float)
             else:
-                table = np.column_stack([np.bincount(codes, moment) for moment in moments])
-            candidates.append(self._merge(feature, present, table, np.bincount(codes)))
+                table = np.column_stack([np.bincount(codes, moment, len(present)) for moment in moments])
+            counts = (
+                table.sum(axis=1)
+                if data.classes and weights is None
+                else np.bincount(codes, None, len(present))
+            )
+            candidates.append(
+                self._merge(feature, present[counts > 0], table[counts > 0], counts[counts > 0])
+            )
         # Rounding must not break a tie, which goes to the first column.
         return sorted(candidates, key=lambda one: np.inf if one.log_p is None else float(f"{one.log_p:.10g}"))
 
-    def _merge(self, feature: int, present: Integers, table: Floats, rows: Integers) -> Candidate:
+    def _merge(self, feature: int, present: Integers, table: Floats, rows: Array) -> Candidate:
         levels, test = self.levels[feature], TESTS[self.test]
         if len(present) < 2:
             return Candidate(feature, None)
@@ -103,6 +114,9 @@ class ChaidRecipe(Recipe):
         log_p += log_bonferroni(
             len(present), int(groups.max()) + 1, levels.ordered, floating, self.exhaustive
         )
+        if len(present) > _MANY_LEVELS and not levels.ordered:
+            # Here the multipliers fall short, and a column of ids could win. The unmerged test needs none.
+            log_p = max(log_p, test.whole(table)[1])
         note = "" if log_p <= math.log(self.alpha_split) else "not significant"
         split = _split(feature, levels, present, groups, has_gaps)
         return Candidate(feature, split, note=note, statistic=statistic, log_p=log_p)

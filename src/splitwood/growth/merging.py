@@ -9,6 +9,7 @@ from splitwood.growth.significance import Test
 
 # Comparing every pair takes the square of the levels. Past this many, neighbours are merged in bulk first.
 MOST_LEVELS_PAIRED = 128
+_CELLS_PER_BATCH = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Merging:
         Only neighbours merge if `ordered`, but a `floating` last level, the gaps, may join any group.
         """
         known = len(table) - floating
+        if len(table) == 2:
+            return np.array([0, rows.min() >= self.min_rows])
         labels = self._thin(table[:known], rows[:known], ordered)
         if labels.max() < MOST_LEVELS_PAIRED:
             groups = _Groups(self.test, sum_by(labels, table[:known]), ordered)
@@ -94,9 +97,9 @@ def sum_by(labels: Integers, table: Floats) -> Floats:
 
 
 def _likeness(test: Test, first: Floats, second: Floats) -> Floats:
-    """The p-value, or where that underflows minus the statistic, which keeps the order."""
+    """The p-value, less a trifle that keeps the order where it underflows."""
     statistic, p = test.pairs(first, second)
-    return np.where(p > 0, p, -statistic)
+    return p - 1e-300 * statistic
 
 
 class _Groups:
@@ -108,10 +111,10 @@ class _Groups:
         self._homes = places = np.arange(self.count)
         self._is_alive = np.ones(self.count, dtype=bool)
         self._likeness = np.full((self.count, self.count), -np.inf)
-        for place in places[:-1] if table.size * self.count > 1_000_000 else [None]:
-            first, second = (places[:-1], places[1:]) if ordered else np.nonzero(places[:, None] < places)
-            chosen = slice(None) if place is None else first == place  # a row at a time, with many classes
-            first, second = first[chosen], second[chosen]
+        pairs = (places[:-1], places[1:]) if ordered else np.nonzero(places[:, None] < places)
+        batch = _CELLS_PER_BATCH // table.shape[1] + 1
+        for start in range(0, len(pairs[0]), batch):
+            first, second = (side[start : start + batch] for side in pairs)
             self._likeness[first, second] = self._likeness[second, first] = _likeness(
                 test, table[first], table[second]
             )
@@ -132,11 +135,10 @@ class _Groups:
         self._is_alive[second] = False
         self._likeness[second] = self._likeness[:, second] = -np.inf
         self.count -= 1
-        others = np.flatnonzero(self._is_alive)
+        likeness = _likeness(self._test, self._table, self._table[first])
+        allowed = self._is_alive
         if self._ordered:
-            at = others.searchsorted(first)
-            others = others[max(at - 1, 0) : at + 2]
-        self._likeness[first, others] = self._likeness[others, first] = _likeness(
-            self._test, self._table[others], self._table[first]
-        )
-        self._likeness[first, first] = -np.inf
+            rank = np.cumsum(allowed)
+            allowed = allowed & (np.abs(rank - rank[first]) == 1)
+        likeness[~allowed] = likeness[first] = -np.inf
+        self._likeness[first] = self._likeness[:, first] = likeness

@@ -30,6 +30,8 @@ class ChiSquare:
         self._likelihood_ratio = likelihood_ratio
 
     def pairs(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        if first.shape[-1] == 2 and not self._likelihood_ratio:
+            return _two_by_two(first.T, second.T)
         both = first + second
         sizes = first.sum(axis=-1, keepdims=True), second.sum(axis=-1, keepdims=True)
         if self._likelihood_ratio:
@@ -42,8 +44,6 @@ class ChiSquare:
                 both * (sizes[0] * sizes[1]), 1e-300
             )
         statistic = np.maximum(terms.sum(axis=-1), 0)
-        if both.shape[-1] == 2:  # the same, many times faster
-            return statistic, special.erfc(np.sqrt(statistic / 2))
         return statistic, special.chdtrc(np.maximum(np.count_nonzero(both, axis=-1) - 1, 1), statistic)
 
     def whole(self, table: Floats) -> tuple[float, float]:
@@ -64,14 +64,19 @@ class ChiSquare:
         return np.round(deviations @ (axis * np.sign(axis[np.abs(axis).round(9).argmax()])), 12)
 
 
+def _two_by_two(first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """Pearson's test for two classes, in closed form. Merging asks for it thousands of times."""
+    (a, b), (c, d) = first, second
+    n, m, cross = a + b, c + d, a * d - b * c
+    half = cross * cross * (n + m) / ((a + c) * (b + d) * n * (2 * m) + 1e-300)
+    return 2 * half, special.erfc(np.sqrt(half))
+
+
 class FTest:
     """Of the groups' means."""
 
     def pairs(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
-        (n, total, squares), (m, other_total, other_squares) = (
-            np.moveaxis(first, -1, 0),
-            np.moveaxis(second, -1, 0),
-        )
+        (n, total, squares), (m, other_total, other_squares) = first.T, second.T
         between = (total / n - other_total / m) ** 2 * (n * m / (n + m))
         within = squares - total * (total / n) + other_squares - other_total * (other_total / m)
         statistic = _variance_ratio(between, within, squares + other_squares, 1, n + m - 2)
