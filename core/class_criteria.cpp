@@ -117,7 +117,7 @@ class Gini final : public ClassCriterion {
     // Two branches can use only one direction among the classes, whose variance is at most either of these.
     const double variance = std::min(impurity, *std::max_element(shares, shares + width()));
     node.chance_gain = variance * node.weight / node.effective_rows;
-    if (!fast_sweep_ || node.loss == 0) return;
+    if (!fast_sweep_) return;
     fast_sweep_->prepare(node);
     std::copy_n(&labels_[node.begin], node.size(), &small_labels_[node.begin]);
   }

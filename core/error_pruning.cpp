@@ -59,6 +59,15 @@ struct Division {
     return all;
   }
 
+  // All the cases, or those that a branch doesn't hold.
+  Cases cases_outside(Index branch = -1) const {
+    Cases rest(known.begin(), known.end());
+    if (branch >= 0) rest.erase(rest.begin() + bounds[branch], rest.begin() + bounds[branch + 1]);
+    const double part = branch >= 0 ? 1 - fractions[branch] : 1;
+    for (const Case& gap : gaps) rest.push_back({gap.row, gap.label, gap.weight * part});
+    return rest;
+  }
+
   // Without copying the shared cases, which a split on many levels would do many times.
   Tally tally(Index branch) const {
     Tally result(std::ssize(gap_tally.counts), own(branch));
@@ -83,22 +92,21 @@ class Pruner {
     }
   }
 
-  void prune(Cases cases) {
+  void prune(const Cases& cases) {
     struct Visit {
       Index node;
-      Cases cases;
       Division division;
       Index next_branch = 0;
     };
     std::vector<Visit> stack;
-    const auto enter = [&](Index node, Cases own) {
+    const auto enter = [&](Index node, const Cases& own) {
       settle(node, Tally(classes_, own));
       if (nodes_[node].children.empty()) return;
-      Division division = divide(nodes_[node].split, own);
+      Division division = divide(nodes_[node], own, false);
       add_leaves(node, division);
-      stack.push_back({node, std::move(own), std::move(division)});
+      stack.push_back({node, std::move(division)});
     };
-    enter(0, std::move(cases));
+    enter(0, cases);
     while (!stack.empty()) {
       checkpoint();
       Visit& visit = stack.back();
@@ -113,7 +121,7 @@ class Pruner {
       }
       Visit done = std::move(visit);
       stack.pop_back();
-      if (decide(done.node, done.cases)) enter(done.node, std::move(done.cases));
+      if (decide(done.node, done.division)) enter(done.node, done.division.cases_outside());
     }
   }
 
@@ -136,6 +144,7 @@ class Pruner {
     std::vector<Index> children;
     Tally tally{0, {}};
     double estimate = 0;  // of the errors of all its leaves
+    bool shares = false;  // whether any of its cases is shared, here or below
   };
 
   double estimate(const Tally& tally) const {
@@ -147,7 +156,9 @@ class Pruner {
     nodes_[node].tally = std::move(tally);
   }
 
-  Division divide(const Split& split, const Cases& cases) const {
+  // With `added`, the cases come on top of those that the node's children hold.
+  Division divide(const Branching& node, const Cases& cases, bool added) const {
+    const Split& split = node.split;
     Division division;
     const Column column = columns_[split.feature];
     std::vector<std::int32_t> branches(cases.size());
@@ -180,6 +191,9 @@ class Pruner {
       division.known[next[branches[i]]++] = cases[i];
       division.fractions[branches[i]] += cases[i].weight;
     }
+    for (Index branch = 0; added && branch < split.child_count; ++branch) {
+      division.fractions[branch] += nodes_[node.children[branch]].tally.weight();
+    }
     const double known_weight = std::accumulate(division.fractions.begin(), division.fractions.end(), 0.0);
     for (double& fraction : division.fractions) {
       require(fraction > 0, "Subtree raising needs the rows that the tree was grown on: a branch got none.");
@@ -202,19 +216,27 @@ class Pruner {
     }
   }
 
-  // A subtree's estimate if it were given these cases.
-  double estimate_with(Index top, const Cases& cases) const {
+  // A subtree's estimate if it were given these cases, or with `added` these as well as its own.
+  double estimate_with(Index top, Cases cases, bool added) const {
     double total = 0;
-    std::vector<std::pair<Index, Cases>> stack{{top, cases}};
+    std::vector<std::pair<Index, Cases>> stack;
+    stack.emplace_back(top, std::move(cases));
     while (!stack.empty()) {
       const Branching& node = nodes_[stack.back().first];
-      const Division division = divide(node.split, stack.back().second);
+      const Division division = divide(node, stack.back().second, added);
       stack.pop_back();
       for (Index branch = 0; branch < division.branches(); ++branch) {
-        if (branch < std::ssize(node.children) && !nodes_[node.children[branch]].children.empty()) {
+        const Branching* const child =
+            branch < std::ssize(node.children) ? &nodes_[node.children[branch]] : nullptr;
+        if (added && child && division.own(branch).empty() && division.gaps.empty()) {
+          total += child->estimate;
+        } else if (child && !child->children.empty()) {
           stack.emplace_back(node.children[branch], division.cases(branch));
         } else {
-          total += estimate(division.tally(branch));
+          Tally tally = division.tally(branch);
+          for (Index label = 0; added && child && label < classes_; ++label)
+            tally.counts[label] += child->tally.counts[label];
+          total += estimate(tally);
         }
       }
     }
@@ -222,19 +244,31 @@ class Pruner {
   }
 
   // Makes the node a leaf, keeps it, or raises its largest branch. The last needs pruning again: true.
-  bool decide(Index place, const Cases& cases) {
+  bool decide(Index place, const Division& division) {
     Branching& node = nodes_[place];
     double as_tree = 0;
-    Index largest = node.children[0];
-    for (const Index child : node.children) {
-      as_tree += nodes_[child].estimate;
-      if (nodes_[child].tally.weight() >= nodes_[largest].tally.weight() - rounding) largest = child;
+    Index largest_branch = 0;
+    node.shares = !division.gaps.empty();
+    for (Index branch = 0; branch < division.branches(); ++branch) {
+      const Branching& child = nodes_[node.children[branch]];
+      as_tree += child.estimate;
+      node.shares |= child.shares;
+      if (child.tally.weight() >= nodes_[node.children[largest_branch]].tally.weight() - rounding)
+        largest_branch = branch;
     }
+    const Index largest = node.children[largest_branch];
     const double as_leaf = node.estimate, margin = pruning_margin + rounding;
-    const double as_branch = nodes_[largest].children.empty() ? as_leaf : estimate_with(largest, cases);
+    // A branch's own cases stay where they are unless some are shared, so only the others need sending down.
+    // Otherwise a deep tree would cost its depth cubed.
+    const bool added = !nodes_[largest].shares;
+    const double as_branch =
+        nodes_[largest].children.empty()
+            ? as_leaf
+            : estimate_with(largest, division.cases_outside(added ? largest_branch : -1), added);
     if (as_leaf <= as_tree + margin && as_leaf <= as_branch + margin) {
       node.split = {};
       node.children.clear();
+      node.shares = false;
     } else if (as_branch <= as_tree + margin) {
       node = std::move(nodes_[largest]);
       return true;
@@ -266,7 +300,7 @@ PrunedTree prune_and_raise(Splits splits, std::span<const Column> columns, std::
         {row, static_cast<std::int32_t>(targets.values[row]), targets.weights ? targets.weights[row] : 1});
   }
   Pruner pruner(splits, columns, targets.classes, bound);
-  parallel_for(1, 1, [&](Index, int) { pruner.prune(std::move(cases)); });  // for its checkpoints
+  parallel_for(1, 1, [&](Index, int) { pruner.prune(cases); });  // for its checkpoints
   return pruner.result();
 }
 

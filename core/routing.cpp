@@ -12,10 +12,10 @@ namespace {
 // A shared row is copied into every branch, which a column with many levels and many gaps can multiply
 // past any memory. A slot takes about 40 bytes, and an entry 4.
 constexpr Index most_added_slots = 50'000'000, most_added_entries = 500'000'000;
-constexpr const char* too_many_copies =
-    "Sharing the rows with gaps among this many branches would take several gigabytes. Drop the column that "
-    "has "
-    "both many levels and many gaps, or limit the depth.";
+
+void limit_copies(Index copies, Index most) {
+  if (copies > most) throw std::overflow_error("too many copies of shared rows");
+}
 
 }  // namespace
 
@@ -81,7 +81,7 @@ void Frontier::route_afresh(const Splits& splits, std::span<const Index> first_c
       child.end = slots += child.end + shared_rows[node];
     }
   }
-  require(slots <= std::min(table_rows_ + most_added_slots, most_rows), too_many_copies);
+  limit_copies(slots, std::min(table_rows_ + most_added_slots, most_rows));
   const bool shares = !fractions_.empty() || std::ranges::any_of(shared_rows, std::identity());
   require(!shares || criterion_->weighted(), "sharing rows needs weights");
 
@@ -173,7 +173,7 @@ void Frontier::hand_down_afresh(std::span<const Index> places) {
   for (Index node = 0; node < std::ssize(nodes_); ++node) {
     if (places[node] >= 0) nodes_[node].first_entry = std::exchange(total, total + nodes_[node].size());
   }
-  require((total - table_rows_) * column_count() <= most_added_entries, too_many_copies);
+  limit_copies((total - table_rows_) * column_count(), most_added_entries);
 
   parallel_for(column_count(), workers_for(live_rows() * column_count(), threads_), [&](Index column, int) {
     struct Cursor {

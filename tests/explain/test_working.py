@@ -118,3 +118,19 @@ def test_surrogates_and_impossible_tasks_on_the_command_line(cli):
     assert "These methods can: cart, id3, chaid" in cli(*fit, "--model", "c45", ok=False).err
     cli(*fit, "--set", "missing=surrogate", "--set", "max_depth=1", "-o", "m")
     assert "Surrogates for" in cli("splits", "m", PLAY).out
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "gain_ratio", "chi_square"])
+def test_pure_nodes_have_nothing_to_gain(criterion):
+    X, y = mixed(60, classes=2)
+    model = sw.DecisionTreeClassifier(prune=None, categorical_features=[2]).fit(X, y)
+    for node in np.flatnonzero(model.tree_.impurity == 0):
+        assert [record.score for record in sw.split_table(model, X, y, node, criterion)] == pytest.approx(
+            [0] * 4
+        )
+
+
+def test_chi_square_is_that_of_the_counts_shown():
+    X = pd.read_csv(STUDENTS)
+    model = sw.ID3Classifier().fit(X, y := X.pop("cricket"))
+    assert sw.split_table(model, X, y, 0, "chi_square", np.full(30, 10))[0].score == pytest.approx(54)

@@ -9,7 +9,10 @@ from splitwood.model import walking
 
 
 @pytest.mark.parametrize(("prune", "raising"), [(None, False), ("auto", False), ("auto", True)])
-@pytest.mark.parametrize(("seed", "gaps", "classes"), [(0, 0, 2), (1, 0.1, 2), (2, 0.2, 3), (3, 0.1, 5)])
+@pytest.mark.parametrize(
+    ("seed", "gaps", "classes"),
+    [(0, 0, 2), (1, 0.1, 2), (2, 0.2, 3), (3, 0.1, 5), (4, 0, 4), (5, 0.01, 4), (6, 0.02, 5)],
+)
 def test_the_same_tree_as_by_recursion(seed, gaps, classes, prune, raising):
     X, y = mixed(140, seed, gaps, classes)
     ours = sw.C45Classifier(categorical_features=[2, 3], prune=prune, subtree_raising=raising).fit(X, y)
@@ -54,5 +57,5 @@ def test_blending_in_batches(monkeypatch):
 
 def test_sharing_past_the_limit_is_refused():
     codes = np.r_[np.arange(30_000) // 3, np.full(10_000, np.nan)]
-    with pytest.raises(ValueError, match="many levels and many gaps"):
+    with pytest.raises(ValueError, match="'x' has the most levels and gaps"):
         sw.C45Classifier(categorical_features=["x"]).fit(pd.DataFrame({"x": codes}), np.nan_to_num(codes) % 2)

@@ -100,3 +100,11 @@ def test_raising_needs_the_training_rows():
     for table in (), HELD_OUT:
         with pytest.raises(ValueError, match="training rows"):
             sw.prune(model, "error_based", *table, subtree_raising=True)
+    with pytest.raises(ValueError, match="training rows and weights"):
+        sw.prune(model, "error_based", *TRAIN, np.full(600, 3))
+
+
+def test_error_based_pruning_remembers_what_the_weights_were_worth():
+    weights = np.random.default_rng(0).lognormal(0, 1.5, 600)
+    later = sw.prune(sw.ID3Classifier().fit(*TRAIN, weights), "error_based")
+    assert later.get_n_leaves() == sw.ID3Classifier(prune="error_based").fit(*TRAIN, weights).get_n_leaves()

@@ -61,6 +61,11 @@ def run(
         if as_json
         else "\n".join(_report(model, data, scores))
     )
+    if data.weights is not None and method in ("c45", "chaid"):
+        remark(
+            "The weights are taken as sampling weights, not counts: "
+            f"they are worth {model.effective_rows:,.0f} rows."
+        )
     if model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values and method == "cart":
         remark(
             "No split did better than guessing on held-out rows. --set prune=None grows the tree regardless."

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.cli.labelled import read_labelled
-from splitwood.cli.terminal import progress_bar
+from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.explain.text import conditions_at
@@ -48,6 +48,15 @@ def run(
             raise ValueError(f"{data.name} holds a class that the model never saw: {labels[-1]}.")
         y = model.classes_[data.truth] if model.is_classifier else data.truth
         records = split_table(model, data.table, y, node, criterion, data.weights)
+    total, trained = (
+        len(y) if data.weights is None else data.weights.sum(),
+        model.tree_.weighted_n_node_samples[0],
+    )
+    if not math.isclose(total, trained, rel_tol=1e-9):
+        remark(
+            f"This table weighs {total:,.6g}, and the tree's training {trained:,.6g}, "
+            "so its splits may differ."
+        )
     if as_json:
         print(json.dumps([asdict(record) for record in records], indent=2))
         return

@@ -73,7 +73,13 @@ class TreeEstimator(BaseEstimator):
         if "monotonic_cst" in parameters:
             parameters["monotonic_cst"] = recipe.directions or None
         self.model_ = Model(
-            self._method, self._criterion_name(recipe), schema, targets, tree, plain(parameters)
+            self._method,
+            self._criterion_name(recipe),
+            schema,
+            targets,
+            tree,
+            plain(parameters),
+            data.effective_rows,
         )
         self.n_features_in_, self.n_outputs_ = len(schema.columns), len(targets)
         self.ccp_alpha_, self.shrinkage_ = sizing.alpha, sizing.shrinkage

@@ -12,6 +12,8 @@ from splitwood.growth.c45 import C45Recipe, resolution
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
 from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors
+from splitwood.pruning.sizing import Sizing
+from splitwood.wording import quoted
 
 
 class C45Classifier(ClassifierMixin, ClassProbabilities):
@@ -71,6 +73,20 @@ class C45Classifier(ClassifierMixin, ClassProbabilities):
         return C45Recipe(
             resolutions=resolutions, min_cases=min(self.min_samples_leaf, len(data.targets)), **limits
         )
+
+    def _grow_and_prune(self, data: TrainingSet, *arguments: Any) -> tuple[Tree, Sizing]:
+        try:
+            return super()._grow_and_prune(data, *arguments)
+        except OverflowError:
+            columns = zip(data.columns, data.schema.columns, strict=True)
+            _, name = max(
+                (np.isnan(values).sum() * max(len(column.levels), 2), column.name)
+                for values, column in columns
+            )
+            raise ValueError(
+                f"C4.5 copies a row with a gap into every branch, which here would take several gigabytes. "
+                f"{quoted(name)} has the most levels and gaps. Fill its gaps, drop it, or lower max_depth."
+            ) from None
 
     def _criterion_name(self, recipe: Any) -> str:
         return "gain_ratio"

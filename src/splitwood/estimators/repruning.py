@@ -5,6 +5,8 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from splitwood.estimators.base import DEFAULT_CONFIDENCE
 from splitwood.estimators.folds import make_folds
 from splitwood.estimators.methods import revisit
@@ -105,15 +107,13 @@ def _prune_by_errors(model: Model, given: dict[str, Any], X: Any, y: Any, sample
     can_raise = model.method == "c45" and X is not None
     if given.get("subtree_raising") and not can_raise:
         raise ValueError("subtree_raising needs a C4.5 tree, and its training rows as X and y.")
-    if X is None:
-        return prune_by_errors(tree, options["confidence"], tree.n_node_samples[0])
-    _, data = revisit(model, X, y, sample_weight, whole=False)
-    if len(data.rows) != tree.n_node_samples[0] or data.classes != tree.value.shape[2]:
-        raise ValueError(
-            f"error_based pruning takes the tree's own {tree.n_node_samples[0]:,} training rows, or none."
-        )
     if not (can_raise and options["subtree_raising"]):
-        return prune_by_errors(tree, options["confidence"], data.effective_rows)
+        return prune_by_errors(tree, options["confidence"], model.effective_rows)
+    _, data = revisit(model, X, y, sample_weight, whole=False)
+    totals = np.bincount(data.targets[:, 0].astype(np.intp), data.weights, data.classes) * data.weight_unit
+    trained = tree.observed[0, 0] * tree.weighted_n_node_samples[0]
+    if len(totals) != len(trained) or not np.allclose(totals, trained, rtol=1e-9, atol=0):
+        raise ValueError("Raising subtrees needs the tree's own training rows and weights, and these differ.")
     if any((data.columns[f] < 0).any() for f in model.used_features if model.schema.columns[f].has_levels):
         raise ValueError(
             "X has levels that training didn't, so it isn't the table that the tree was grown on."

@@ -158,7 +158,7 @@ def _record(
     if criterion == own and candidate.statistic is not None:
         drop = candidate.statistic
     elif criterion == "chi_square":
-        drop = ChiSquare().whole(table)[0]
+        drop = ChiSquare().whole(table)[0] * data.weight_unit
     elif criterion == "gain_ratio":
         extras["gain"] = float(candidate.gain / total) if own == "gain_ratio" else drop
         drop = extras["gain"] / float(_impurity(np.append(sizes, max(total - sizes.sum(), 0)), "entropy"))

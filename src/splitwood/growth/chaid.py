@@ -16,7 +16,7 @@ from splitwood.growth.training import TrainingSet
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.table.schema import Column
 
-_MANY_LEVELS = 20
+_MANY_LEVELS = {False: 20, True: 10}  # by whether the merging is exhaustive
 TESTS: dict[str, Test] = {"chi_square": ChiSquare(), "likelihood_ratio": ChiSquare(True), "f_test": FTest()}
 
 
@@ -114,7 +114,7 @@ class ChaidRecipe(Recipe):
         log_p += log_bonferroni(
             len(present), int(groups.max()) + 1, levels.ordered, floating, self.exhaustive
         )
-        if len(present) > _MANY_LEVELS and not levels.ordered:
+        if len(present) > _MANY_LEVELS[self.exhaustive] and not levels.ordered:
             # Here the multipliers fall short, and a column of ids could win. The unmerged test needs none.
             log_p = max(log_p, test.whole(table)[1])
         note = "" if log_p <= math.log(self.alpha_split) else "not significant"

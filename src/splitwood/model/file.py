@@ -102,6 +102,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "method": model.method,
         "criterion": model.criterion,
         "parameters": model.parameters,
+        "effective_rows": model.effective_rows,
         "stops": model.tree_.stops,
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
@@ -149,6 +150,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
         targets,
         tree,
         header["parameters"],
+        header["effective_rows"],
     )
 
 

@@ -38,6 +38,7 @@ class Model:
     targets: tuple[Target, ...]
     tree_: Tree
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
+    effective_rows: float  # how many rows of equal weight its training was worth
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"

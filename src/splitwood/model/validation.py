@@ -25,6 +25,7 @@ def check_model(model: Model) -> None:
     require(
         isinstance(model.parameters, dict) and isinstance(model.tree_.stops, bool), "its settings are unknown"
     )
+    require(0 < model.effective_rows < np.inf, "it was trained on no rows")
     tree = model.tree_
     _check_schema(model.schema)
     _check_shape(tree)
