@@ -91,6 +91,14 @@ class TrainingSet:
             table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, take
         )
 
+    def root_impurity(self, criterion: str) -> float:
+        blank = _core.SortedTable([np.zeros(len(self.targets), dtype=np.float32)], [_core.Kind.number], 1)
+        root = _core.Frontier(
+            blank, self.rows, self.targets, self.weights, self.classes, criterion, _core.SearchRules(), 1
+        )
+        _, weights, losses, _ = root.tally()
+        return losses[0] / weights[0]
+
     def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
         walker = Walker(tree, self.schema)
         leaves = []

@@ -1,7 +1,7 @@
 """Chooses a tree's size and shrinkage together, by cross-validation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Sizing:
 def choose_sizing(
     data: TrainingSet, recipe: Recipe, folds: Folds, strengths: Sequence[float] = STRENGTHS
 ) -> Sizing:
-    impurity = grow(data, replace(recipe, max_depth=0), data.rows).impurity[0]
+    impurity = data.root_impurity(recipe.criterion)
     if impurity == 0 or not folds.parts:
         return Sizing(0.0, 0.0)
     alphas = impurity * ALPHA_SHARES
@@ -105,9 +105,14 @@ class _Judge:
         """The part of a full tree that the test rows reach, its nodes' alphas, and the rows' leaves."""
         tree = grow(self._data, self._recipe, train)
         leaves = self._data.find_leaves(tree, test)
-        reached = tree.sum_upward(np.bincount(leaves, minlength=tree.node_count)) > 0
+        reached = tree.sum_upward(np.bincount(leaves, minlength=tree.node_count).astype(np.int32)) > 0
         kept = reached[tree.parent]
-        return tree.keeping(reached & ~tree.is_leaf), collapse_alphas(tree)[kept], np.cumsum(kept)[leaves] - 1
+        # The smaller tree comes last, so that it isn't held while these need their room.
+        alphas, leaves = (
+            collapse_alphas(tree)[kept],
+            np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1,
+        )
+        return tree.keeping(reached & ~tree.is_leaf), alphas, leaves
 
     def losses(self) -> Floats:
         """Strengths x blocks x steps, scaled so that their squares can't overflow."""
