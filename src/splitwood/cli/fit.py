@@ -61,7 +61,7 @@ def run(
         if as_json
         else "\n".join(_report(model, data, scores))
     )
-    if data.weights is not None and method in ("c45", "chaid"):
+    if data.weights is not None and estimator._counts_cases:
         remark(
             "The weights are taken as sampling weights, not counts: "
             f"they are worth {model.effective_rows:,.0f} rows."

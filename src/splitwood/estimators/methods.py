@@ -12,7 +12,7 @@ from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
 from splitwood.estimators.parameters import ALLOWED, check_parameters, restored
 from splitwood.estimators.targets import read_targets
 from splitwood.growth.training import TrainingSet
-from splitwood.model.fitted import Model
+from splitwood.model.fitted import Model, Target
 from splitwood.table.encoding import encode, encode_anew
 from splitwood.table.source import open_source
 from splitwood.wording import quoted
@@ -66,5 +66,5 @@ def revisit(
             raise ValueError(f"y holds none of the model's classes, such as {quoted(target.classes[0])}.")
         moved = np.array([codes.setdefault(label, len(codes)) for label in found.classes.tolist()])
         encoded[:, output] = moved[encoded[:, output].astype(np.intp)]
-        targets[output] = type(target)(target.name, np.array(list(codes), dtype=object))
+        targets[output] = Target(target.name, np.array(list(codes), dtype=object))
     return estimator, estimator._training_set(schema, columns, tuple(targets), encoded, sample_weight)

@@ -13,7 +13,7 @@ from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel
 from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_key, loose_levels, tidy
-from splitwood.table.cells import is_text, parse_text, read_levels
+from splitwood.table.cells import count_levels, is_text, parse_text, read_levels
 from splitwood.table.dates import ORDERS
 from splitwood.table.levels import NEW_LEVEL, level_text, look_up, refuse_lost_zeros
 from splitwood.table.notation import Parsed
@@ -86,7 +86,7 @@ def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
         None if np.isnan(code) else level_text(value) if code == NEW_LEVEL else column.levels[int(code)]
         for code, value in zip(codes, values, strict=True)
     ]
-    counts = np.bincount(places + 1, minlength=len(values) + 1)[1:]
+    counts = count_levels(places, len(values))
     if unseen := [place for place in new if codes[place] == NEW_LEVEL and counts[place]]:
         if not any(isinstance(value, str) and value[:1] == "0" and len(value) > 1 for value in values):
             refuse_lost_zeros(column, [values[place] for place in unseen])

@@ -13,7 +13,7 @@ from splitwood.files.grid import Grid
 from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import merge_spellings, tidy
-from splitwood.table.cells import is_text, natural_kind, read_levels
+from splitwood.table.cells import count_levels, is_text, natural_kind, read_levels
 from splitwood.table.dates import parse_dates
 from splitwood.table.notation import CellError, Parsed
 from splitwood.table.numbers import first_padded_code, parse_numbers
@@ -128,15 +128,10 @@ def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading)
         is_slip |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
         is_slip |= parsed.is_mixed
     if is_slip:
-        advice = (
-            " Mend it, or pass --gap TEXT if it means a gap, "
-            f"--categorical {quoted(name)} or --drop {quoted(name)}."
-        )
-        if parsed.strays[0] and strays == 1:
-            advice = (
-                f" If this is a row of units, remove it.{advice.replace(' Mend it, or pass', ' Or pass')}"
-            )
-        parsed.refuse_strays(name, advice)
+        is_units_row = parsed.strays[0] and strays == 1
+        first = "If this is a row of units, remove it. Or" if is_units_row else "Mend it, or"
+        options = f"--gap TEXT if it means a gap, --categorical {quoted(name)} or --drop {quoted(name)}"
+        parsed.refuse_strays(name, f" {first} pass {options}.")
     if share < 0.5:
         example = quoted(parsed.text[int(parsed.strays.argmax())].as_py())
         reading.remark(
@@ -175,7 +170,7 @@ def _is_text_category(cells: Any) -> bool:
 
 def _merge_levels(name: str, text: Any, keep_case: bool, reading: Reading) -> Typed:
     places, spellings = read_levels(cells_of(text))
-    counts = np.bincount(places + 1, minlength=len(spellings) + 1)[1:].tolist()
+    counts = count_levels(places, len(spellings)).tolist()
     aliases = merge_spellings(
         {text: count for text, count in zip(spellings, counts, strict=True) if count}, keep_case
     )

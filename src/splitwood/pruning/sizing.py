@@ -61,9 +61,9 @@ def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, S
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
     tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage)
-    return monotonic.without_idle_splits(
-        monotonic.enforced(tree, recipe.directions)
-    ) if recipe.directions else tree, sizing
+    if recipe.directions:
+        tree = monotonic.without_idle_splits(monotonic.enforced(tree, recipe.directions))
+    return tree, sizing
 
 
 class _Judge:

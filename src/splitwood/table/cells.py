@@ -44,6 +44,11 @@ def read_levels(cells: Cells) -> tuple[Integers, list[Any]]:
     return cells.indices.cast(pa.int64()).fill_null(-1).to_numpy(), cells.dictionary.to_pylist()
 
 
+def count_levels(places: Integers, levels: int) -> Integers:
+    """How many cells hold each of the values that `read_levels` gave."""
+    return np.bincount(places + 1, minlength=levels + 1)[1:]
+
+
 def parse_text(text: Cells, column: Column) -> Parsed:
     return (parse_dates if column.kind == "date" else parse_numbers)(text, column.writing)
 

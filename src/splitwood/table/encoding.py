@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.table.cells import is_text, natural_kind, read_levels, read_numbers
+from splitwood.table.cells import count_levels, is_text, natural_kind, read_levels, read_numbers
 from splitwood.table.levels import NEW_LEVEL, level_text, level_type, look_up
 from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Kind, Schema, Writing
@@ -134,7 +134,7 @@ def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
     if kind == "ordered":
         kept = distinct
     else:
-        in_use = np.bincount(places + 1, minlength=len(distinct) + 1)[1:]
+        in_use = count_levels(places, len(distinct))
         kept = [value for value, count in zip(distinct, in_use, strict=True) if count]
     spelled = {text: value for value in kept if (text := level_text(value)) is not None}
     held = level_type(list(spelled.values()))

@@ -72,14 +72,10 @@ def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
     if column.level_type == "number" and values:
         parsed = parse_numbers(pa.array(texts, pa.large_string()), column.writing)
         numbers = parsed.settle(column.name, [column.writing.notation, "."])[0]
-        return [
-            NEW_LEVEL
-            if stray
-            else np.nan
-            if np.isnan(number)
-            else column.codes.get(str(level_text(number)), NEW_LEVEL)
-            for number, stray in zip(numbers, parsed.strays, strict=True)
+        found = [
+            np.nan if text is None else column.codes.get(text, NEW_LEVEL) for text in map(level_text, numbers)
         ]
+        return np.where(parsed.strays, NEW_LEVEL, found).tolist()
     codes: list[float] = []
     for value, text in zip(values, texts, strict=True):
         spellings = (
