@@ -3,9 +3,9 @@
 #include "error_pruning.hpp"
 #include "frontier.hpp"
 #include "parallel.hpp"
-#include "partition.hpp"
 #include "path_loss.hpp"
 #include "threshold.hpp"
+#include "vectors.hpp"
 #include "walk.hpp"
 #include "weakest_link.hpp"
 
@@ -16,23 +16,26 @@ namespace {
 
 // These two keep alive the arrays that the kernels point into.
 struct HeldTable {
-  std::vector<AnyColumn> arrays;
+  HeldColumns columns;
   SortedTable table;
 };
 
 struct HeldFrontier {
-  std::vector<AnyColumn> arrays;
+  HeldColumns columns;
   Matrix targets;
   std::optional<Vector<double>> weights;
   Frontier frontier;
 };
 
-void create_table(HeldTable* self, const std::vector<AnyColumn>& arrays, const std::vector<Kind>& kinds,
-                  int threads) {
-  require(!arrays.empty() && arrays.size() == kinds.size(), "each column needs a kind");
-  const Index rows = static_cast<Index>(arrays[0].size());
-  const std::vector<Column> columns = view_columns(arrays, rows, kinds);
-  new (self) HeldTable{arrays, without_gil([&] { return SortedTable(columns, rows, threads); })};
+void check_within(const Vector<std::int32_t>& chosen, Index rows) {
+  for (const Index row : view(chosen)) require(row >= 0 && row < rows, "no such row");
+}
+
+void create_table(HeldTable* self, nb::sequence arrays, const std::vector<Kind>& kinds, int threads) {
+  require(!kinds.empty() && nb::len(arrays) == kinds.size(), "each column needs a kind");
+  const auto rows = static_cast<Index>(nb::len(nb::object(arrays[0])));
+  const HeldColumns columns(arrays, rows, std::span(kinds));
+  new (self) HeldTable{columns, without_gil([&] { return SortedTable(columns.views, rows, threads); })};
 }
 
 void create_frontier(HeldFrontier* self, HeldTable& held, const Vector<std::int32_t>& rows, Matrix values,
@@ -40,7 +43,7 @@ void create_frontier(HeldFrontier* self, HeldTable& held, const Vector<std::int3
                      const SearchRules& rules, int threads, bool take_table) {
   const Targets targets = view_targets(values, weights, classes, held.table.rows);
   SortedTable table = take_table ? std::move(held.table) : held.table;
-  new (self) HeldFrontier{held.arrays, values, weights,
+  new (self) HeldFrontier{held.columns, values, weights,
                           Frontier(std::move(table), copy(rows), targets, criterion, rules, threads)};
 }
 
@@ -87,10 +90,9 @@ void create_walker(Walker* self, nb::handle splits, nb::handle surrogates,
                     stops, kinds);
 }
 
-nb::tuple find_shares(const Walker& walker, const std::vector<AnyColumn>& arrays, Index begin, Index rows,
-                      Index enough) {
-  const std::vector<Column> columns = view_columns(arrays, rows);
-  const Shares shares = without_gil([&] { return walker.find_shares(columns, begin, rows, enough); });
+nb::tuple find_shares(const Walker& walker, nb::handle arrays, Index begin, Index rows, Index enough) {
+  const HeldColumns columns(arrays, rows, walker.features());
+  const Shares shares = without_gil([&] { return walker.find_shares(columns.views, begin, rows, enough); });
   return nb::make_tuple(to_array<std::int64_t>(shares.rows), to_array<std::int64_t>(shares.nodes),
                         to_array<double>(shares.fractions));
 }
@@ -103,28 +105,42 @@ Result<double> estimate_errors(const Vector<double>& cases, const Vector<double>
   return estimates;
 }
 
-nb::tuple raise_subtrees(nb::handle fields, const std::vector<AnyColumn>& arrays,
-                         const std::vector<Kind>& kinds, const Vector<std::int32_t>& rows,
-                         const Matrix& values, const std::optional<Vector<double>>& weights, Index classes,
-                         double confidence, double deviate) {
+nb::tuple raise_subtrees(nb::handle fields, nb::handle arrays, const std::vector<Kind>& kinds,
+                         const Vector<std::int32_t>& rows, const Matrix& values,
+                         const std::optional<Vector<double>>& weights, Index classes, double confidence,
+                         double deviate) {
   const auto table_rows = static_cast<Index>(values.shape(0));
-  for (const Index row : view(rows)) require(row >= 0 && row < table_rows, "no such row");
-  const std::vector<Column> columns = view_columns(arrays, table_rows, kinds);
+  check_within(rows, table_rows);
+  const HeldColumns columns(arrays, table_rows, std::span(kinds));
   const Targets targets = view_targets(values, weights, classes, table_rows);
   Splits splits = read_splits(fields);
   const PrunedTree tree = without_gil([&] {
-    return prune_and_raise(std::move(splits), columns, view(rows), targets, {confidence, deviate});
+    return prune_and_raise(std::move(splits), columns.views, view(rows), targets, {confidence, deviate});
   });
   return nb::make_tuple(write_splits(tree.splits), to_array<std::int32_t>(tree.rows),
                         to_array<double>(tree.counts));
 }
 
-Result<std::int64_t> find_leaves(const Walker& walker, const std::vector<AnyColumn>& arrays, std::size_t rows,
-                                 int threads) {
-  const std::vector<Column> columns = view_columns(arrays, static_cast<Index>(rows));
-  auto leaves = allocate<std::int64_t>(rows);
-  without_gil([&] { walker.find_leaves(columns, static_cast<Index>(rows), threads, leaves.data()); });
+Result<std::int64_t> find_leaves(const Walker& walker, nb::handle arrays, Index rows, int threads,
+                                 const std::optional<Vector<std::int32_t>>& chosen) {
+  const HeldColumns columns(arrays, rows, walker.features());
+  if (chosen) check_within(*chosen, rows);
+  const Index count = chosen ? static_cast<Index>(chosen->size()) : rows;
+  auto leaves = allocate<std::int64_t>(count);
+  without_gil([&] {
+    walker.find_leaves(columns.views, chosen ? chosen->data() : nullptr, count, threads, leaves.data());
+  });
   return leaves;
+}
+
+nb::tuple find_detours(const Walker& walker, nb::handle arrays, Index rows,
+                       const Vector<std::int32_t>& chosen, const Vector<std::int32_t>& donors) {
+  const HeldColumns columns(arrays, rows, walker.features());
+  check_within(chosen, rows);
+  check_within(donors, rows);
+  Detours found = without_gil([&] { return walker.find_detours(columns.views, view(chosen), view(donors)); });
+  return nb::make_tuple(hand_over(std::move(found.places)), hand_over(std::move(found.features)),
+                        hand_over(std::move(found.leaves)));
 }
 
 Result<double> find_collapse_prices(const Vector<std::int32_t>& child_count, const Vector<double>& gains) {
@@ -153,6 +169,7 @@ NB_MODULE(_core, module) {
   throw_if_interrupted = [] {
     const nb::gil_scoped_acquire acquired;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    nb::module_::import_("splitwood.threads").attr("stop_if_abandoned")();
   };
 
   module.attr("TIE_TOLERANCE") = tie_tolerance;
@@ -184,6 +201,7 @@ NB_MODULE(_core, module) {
       .def_rw("plain_midpoints", &SearchRules::plain_midpoints)
       .def_rw("category_penalty", &SearchRules::category_penalty)
       .def_rw("directions", &SearchRules::directions)
+      .def_rw("features", &SearchRules::features)
       .def_rw("random_cuts", &SearchRules::random_cuts)
       .def_rw("seed", &SearchRules::seed);
 
@@ -213,7 +231,8 @@ NB_MODULE(_core, module) {
       .def("__init__", create_walker, "splits"_a, "surrogates"_a.none(), "heaviest_branch"_a, "weights"_a,
            "stops"_a, "kinds"_a)
       .def_prop_ro("features", &Walker::features)
-      .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a)
+      .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a, "chosen"_a.none() = nb::none())
+      .def("find_detours", find_detours, "columns"_a, "rows"_a, "chosen"_a, "donors"_a)
       .def("find_shares", find_shares, "columns"_a, "begin"_a, "rows"_a, "enough"_a);
 
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
@@ -222,6 +241,7 @@ NB_MODULE(_core, module) {
   module.def("estimate_errors", estimate_errors, "cases"_a, "errors"_a, "confidence"_a, "deviate"_a);
   module.def("prune_and_raise", raise_subtrees, "splits"_a, "columns"_a, "kinds"_a, "rows"_a, "targets"_a,
              "weights"_a.none(), "classes"_a, "confidence"_a, "deviate"_a);
-  module.def("allow_vector_instructions", allow_vector_instructions, "allowed"_a);
+  module.def("limit_vector_bits", [](int bits) { vector_bits_allowed = bits; }, "bits"_a);
+  bind_ensembles(module);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -8,8 +8,6 @@
 namespace splitwood {
 namespace {
 
-double times_log(double count) { return count > 0 ? count * std::log2(count) : 0; }
-
 class ClassCriterion : public Criterion {
  public:
   ClassCriterion(const Targets& targets, Index slots)
@@ -180,11 +178,7 @@ class Entropy final : public ClassCriterion {
     return sum_runs(*this, side<false>(scratch), entries);
   }
 
-  double profile_purity(std::span<const double> profile, double profile_weight) const override {
-    double terms = 0;
-    for (const double count : profile) terms += times_log(count);
-    return terms - outputs() * times_log(profile_weight);
-  }
+  bool is_entropy() const override { return true; }
 
  private:
   double term(double count) const {

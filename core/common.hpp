@@ -8,9 +8,12 @@
 //   cut       a position in a list of entries; those before it go to the first branch
 //   loss      a node's impurity times its weight
 //   gain      the drop in loss that a cut brings
+//   bin       a range of a column's values, or one level; a code is a bin's number
+//   tally     the sums of a node's rows in each bin of a column
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -42,6 +45,8 @@ void for_each_run(std::span<const Entry> entries, Visit visit) {
     visit(std::span(begin, end));
   }
 }
+
+inline double times_log(double count) { return count > 0 ? count * std::log2(count) : 0; }
 
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <functional>
+#include <utility>
 
 #include "criterion.hpp"
 #include "splits.hpp"
@@ -47,25 +48,85 @@ Result<Item> to_array(const Items& items, Read read = {}) {
   return array;
 }
 
+// An array that takes over the vector's memory.
+template <class Item>
+Result<Item> hand_over(std::vector<Item> items) {
+  if (items.empty()) return allocate<Item>(0);
+  items.shrink_to_fit();
+  auto* const held = new std::vector<Item>(std::move(items));
+  const nb::capsule owner(held,
+                          [](void* vector) noexcept { delete static_cast<std::vector<Item>*>(vector); });
+  return Result<Item>(held->data(), {held->size()}, owner);
+}
+
 template <class Action>
 auto without_gil(Action action) {
   const nb::gil_scoped_release released;
   return action();
 }
 
-inline std::vector<Column> view_columns(const std::vector<AnyColumn>& arrays, Index rows,
-                                        std::span<const Kind> kinds = {}) {
-  require(kinds.empty() || kinds.size() == arrays.size(), "each column needs a kind");
-  std::vector<Column> columns;
-  for (const AnyColumn& array : arrays) {
-    const bool single_precision = array.dtype() == nb::dtype<float>();
-    require(single_precision || array.dtype() == nb::dtype<double>(), "a column must be float32 or float64");
-    require(static_cast<Index>(array.size()) == rows, "the columns differ in length");
-    columns.push_back({array.data(), static_cast<Index>(array.stride(0)), single_precision,
-                       kinds.empty() ? Kind::number : kinds[columns.size()]});
-  }
-  return columns;
+template <class Array>
+bool is_single_precision(const Array& array) {
+  const bool single_precision = array.dtype() == nb::dtype<float>();
+  require(single_precision || array.dtype() == nb::dtype<double>(), "a column must be float32 or float64");
+  return single_precision;
 }
+
+inline Column view_column(const AnyColumn& array, Kind kind) {
+  return {array.data(), static_cast<Index>(array.stride(0)), is_single_precision(array), kind};
+}
+
+// Views of Python's columns, which this keeps alive. Each is an array or a SparseColumn.
+struct HeldColumns {
+  std::vector<nb::ndarray<nb::ro>> arrays;
+  std::vector<Column> views;
+
+  HeldColumns(nb::handle columns, Index rows, std::span<const Kind> kinds = {}) {
+    require(rows >= 0 && (kinds.empty() || kinds.size() == nb::len(columns)), "each column needs a kind");
+    for (const nb::handle column : columns)
+      add(column, rows, kinds.empty() ? Kind::number : kinds[views.size()]);
+  }
+
+  // For prediction, the whole table as a matrix will do in place of the list of its `features`.
+  HeldColumns(nb::handle table, Index rows, const std::vector<std::int32_t>& features) {
+    if (nb::isinstance<nb::list>(table)) {
+      *this = HeldColumns(table, rows);
+      return;
+    }
+    const auto matrix = nb::cast<nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>>(table);
+    require(static_cast<Index>(matrix.shape(0)) == rows &&
+                (features.empty() || features.back() < static_cast<Index>(matrix.shape(1))),
+            "the table is too small");
+    const bool single_precision = is_single_precision(matrix);
+    const Index step = matrix.stride(1) * static_cast<Index>(matrix.itemsize());
+    views.reserve(features.size());
+    for (const Index feature : features)
+      views.push_back(
+          {static_cast<const char*>(matrix.data()) + feature * step, matrix.stride(0), single_precision});
+    arrays.emplace_back(matrix);
+  }
+
+ private:
+  void add(nb::handle column, Index rows, Kind kind) {
+    AnyColumn values;
+    if (nb::try_cast(column, values)) {
+      require(static_cast<Index>(values.size()) == rows, "the columns differ in length");
+      views.push_back(view_column(values, kind));
+    } else {
+      values = nb::cast<AnyColumn>(column.attr("values"));
+      const auto stored = nb::cast<Vector<std::int32_t>>(column.attr("rows"));
+      Index previous = -1;
+      for (const Index row : view(stored))
+        require(row > std::exchange(previous, row) && row < rows, "stored rows must ascend");
+      require(stored.size() == values.size(), "each stored row needs a value");
+      views.push_back(view_column(values, kind));
+      views.back().sparse = true;
+      views.back().stored_rows = view(stored);
+      arrays.emplace_back(stored);
+    }
+    arrays.emplace_back(values);
+  }
+};
 
 inline Targets view_targets(const Matrix& values, const std::optional<Vector<double>>& weights, Index classes,
                             std::size_t rows) {
@@ -97,16 +158,18 @@ inline Surrogates read_surrogates(nb::handle surrogates) {
           {}};
 }
 
-inline nb::dict write_splits(const Splits& splits) {
+inline nb::dict write_splits(Splits splits) {
   nb::dict fields;
-  fields["child_count"] = to_array<std::int32_t>(splits.child_count);
-  fields["feature"] = to_array<std::int32_t>(splits.feature);
-  fields["gap_branch"] = to_array<std::int32_t>(splits.gap_branch);
-  fields["key_count"] = to_array<std::int32_t>(splits.key_count);
-  fields["keys"] = to_array<double>(splits.keys);
-  fields["key_branches"] = to_array<std::int32_t>(splits.key_branches);
-  fields["threshold"] = to_array<double>(splits.threshold);
+  fields["child_count"] = hand_over(std::move(splits.child_count));
+  fields["feature"] = hand_over(std::move(splits.feature));
+  fields["gap_branch"] = hand_over(std::move(splits.gap_branch));
+  fields["key_count"] = hand_over(std::move(splits.key_count));
+  fields["keys"] = hand_over(std::move(splits.keys));
+  fields["key_branches"] = hand_over(std::move(splits.key_branches));
+  fields["threshold"] = hand_over(std::move(splits.threshold));
   return fields;
 }
+
+void bind_ensembles(nb::module_& module);
 
 }  // namespace splitwood

@@ -29,17 +29,11 @@ void Criterion::tally_difficulty(const Node& node, const std::int32_t* rows, con
   double total = 0;
   for (Index slot = node.begin; slot < node.end; ++slot) {
     total += difficulties_[slot] =
-        weight(slot) * targets_.squared_distance(rows[slot], value, squared_length);
+        weight(slot) * targets_.squared_distance(targets_.of_row(rows[slot]), value, squared_length);
   }
   if (total <= 0) return;
   for (Index slot = node.begin; slot < node.end; ++slot)
     difficulties_[slot] = difficulties_[slot] / total * node.weight;
-}
-
-double Criterion::profile_purity(std::span<const double> profile, double profile_weight) const {
-  double squares = 0;
-  for (const double sum : profile) squares += sum * sum;
-  return squares / profile_weight;
 }
 
 std::unique_ptr<Criterion> make_criterion(std::string_view name, const Targets& targets, Index slots) {

@@ -21,16 +21,17 @@ struct Targets {
   Index classes = 0;  // the most of any output; 0 for regression
 
   Index width() const { return outputs * std::max<Index>(classes, 1); }
+  const double* of_row(Index row) const { return values + row * outputs; }
   double squared_length(const double* value) const {
     return std::inner_product(value, value + width(), value, 0.0);
   }
 
   // From a row's target to a node's value: squared error, or Brier's score. Knowing the value's
   // squared_length spares a pass over the classes.
-  double squared_distance(Index row, const double* value, double value_squared) const {
+  double squared_distance(const double* row, const double* value, double value_squared) const {
     double distance = classes > 0 ? value_squared : 0;
     for (Index output = 0; output < outputs; ++output) {
-      const double target = values[row * outputs + output];
+      const double target = row[output];
       distance += classes > 0 ? 1 - 2 * value[output * classes + static_cast<Index>(target)]
                               : (value[output] - target) * (value[output] - target);
     }
@@ -39,9 +40,19 @@ struct Targets {
 
   void check(Index row) const {
     require(!weights || weights[row] > 0, "a row's weight must be positive");
-    for (const double target : std::span(values + row * outputs, outputs)) {
+    for (const double target : std::span(of_row(row), outputs)) {
       const bool is_class = target >= 0 && target < static_cast<double>(classes);
       require(classes > 0 ? is_class : std::isfinite(target), "a target is out of range");
+    }
+  }
+
+  void check_rows(std::span<const std::int32_t> rows, Index table_rows) const {
+    require(!rows.empty() && outputs > 0, "there is nothing to train on");
+    Index previous = -1;
+    for (const Index row : rows) {
+      require(row > previous && row < table_rows, "the rows must ascend within the table");
+      check(row);
+      previous = row;
     }
   }
 };
@@ -57,6 +68,11 @@ struct Node {
   double lowest = -infinity, highest = infinity;  // the bounds on its children's predictions
 
   Index size() const { return end - begin; }
+  // Whether its children may predict these, under a constraint as in Arrangement.
+  bool permits(double first, double second, int direction) const {
+    return std::min(first, second) >= lowest && std::max(first, second) <= highest &&
+           (second - first) * direction >= 0;
+  }
 };
 
 // A node's rows, or its known ones, in some order, and the cuts to try: those from `first_cut` to `last_cut`
@@ -102,11 +118,10 @@ class Criterion {
   // The gain of giving each run a branch of its own.
   virtual double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch& scratch) const = 0;
 
-  // A level's profile is a weighted sum over its rows; levels are ordered by profile over weight.
+  // For LevelOrder.
   virtual Index profile_size() const { return targets_.outputs; }
   virtual void add_to_profile(std::span<const Entry> entries, double* profile) const = 0;
-  // Summed over two branches, this ranks the ways to share out the levels.
-  virtual double profile_purity(std::span<const double> profile, double profile_weight) const;
+  virtual bool is_entropy() const { return false; }
 
  protected:
   virtual void tally_targets(Node& node, const std::int32_t* rows, double* value, Scratch& scratch) = 0;

@@ -14,16 +14,6 @@ namespace {
 constexpr Index rows_per_task = 4096;
 constexpr Index cells_per_tile = 1 << 17;
 
-void check_rows(const std::vector<std::int32_t>& rows, Index table_rows, const Targets& targets) {
-  require(!rows.empty() && targets.outputs > 0, "there is nothing to train on");
-  Index previous = -1;
-  for (const Index row : rows) {
-    require(row > previous && row < table_rows, "the rows must ascend within the table");
-    targets.check(row);
-    previous = row;
-  }
-}
-
 }  // namespace
 
 Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targets& targets,
@@ -36,17 +26,21 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
       threads_(workers_for(8 * std::ssize(rows) * column_count(), threads)),
       nodes_{{.end = std::ssize(rows)}},
       rows_(std::move(rows)),
-      varies_(columns_.size(), true),
+      varies_(columns_.size(), rules_.features.empty()),
       destination_(table_rows_, dropped),
       workspaces_(threads_) {
   const Index slots = std::ssize(rows_);
-  check_rows(rows_, table_rows_, targets);
+  targets.check_rows(rows_, table_rows_);
   require(!columns_.empty(), "the sorted table is empty or was given away");
   require(rules_.min_leaf_rows >= 1, "a leaf needs at least one row");
   require(rules_.resolutions.empty() || rules_.resolutions.size() == columns_.size(),
           "there must be one resolution per column");
   require(rules_.directions.empty() || rules_.directions.size() == columns_.size(),
           "there must be one direction per column");
+  for (const Index feature : rules_.features) {
+    require(feature >= 0 && feature < column_count(), "no such column");
+    varies_[feature] = true;
+  }
   for (const SortedColumn& column : columns_) kinds_.push_back(column.values.kind);
   make_room(slots);
   if (!criterion_->weighted()) {
@@ -165,7 +159,7 @@ void Frontier::scan(std::span<const Index> open, Index planes, double* results) 
   parallel_for(std::ssize(tiles), workers, [&](Index task, int worker) {
     const Tile& tile = tiles[task];
     for (Index column = tile.first_column; column < tile.last_column; ++column) {
-      if (depth_ == 0) select_rows(column);
+      if (depth_ == 0 && varies(0, column)) select_rows(column);
       for (Index node = tile.first_node; node < tile.last_node; ++node) {
         const bool starts_family = depth_ > 0 && families_.empty() && node % 2 == 0;
         if (starts_family && (varies(node, column) || varies(node + 1, column)))

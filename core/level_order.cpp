@@ -9,34 +9,53 @@ namespace splitwood {
 namespace {
 
 constexpr int power_iterations = 16;
+// A column with few levels can't memorise much, so it keeps this share of its gain whatever the charge.
+// That ranks it last, but lets an unpruned tree go on until its leaves are pure.
+constexpr double kept_share = 1e-3;
+
+// Summed over two branches, this ranks the ways to share out the levels.
+double purity_of(std::span<const double> profile, double weight, bool by_entropy) {
+  double terms = 0, total = 0;
+  for (const double sum : profile) {
+    terms += by_entropy ? times_log(sum) : sum * sum;
+    total += sum;
+  }
+  return by_entropy ? terms - total * std::log2(weight) : terms / weight;
+}
 
 }  // namespace
 
-void LevelOrder::tally(std::span<const Entry> entries, const Criterion& criterion) {
-  entries_ = entries;
+// Each group past the second is one more choice made by looking at the targets, and is charged for it.
+double Grouping::charged(double gain, double penalty, double chance_gain) const {
+  if (groups <= 2 || penalty == 0 || !is_fitted || gain == -infinity) return gain + gained_apart;
+  // Where rare levels hold the rows that are hardest to predict, chance gains more than the node's average.
+  const double choices = std::max(static_cast<double>(groups), difficulty) - 2;
+  const double score = gain - penalty * choices * chance_gain;
+  if (groups <= few_levels) return std::max(score, kept_share * gain);
+  return score > 0 ? score : -infinity;
+}
+
+void LevelOrder::clear(Index profile_size) {
   levels_.clear();
   cells_.clear();
-  profile_.assign(criterion.profile_size(), 0);
-  for_each_run(entries, [&](std::span<const Entry> run) {
-    double weight = 0, difficulty = 0;
-    for (const Entry entry : run) {
-      weight += criterion.weight(slot_of(entry));
-      difficulty += criterion.weighted_difficulty(slot_of(entry));
-    }
-    criterion.add_to_profile(run, profile_.data());
-    close_level(run.data() - entries.data(), std::ssize(run), weight, difficulty);
-  });
-  real_levels_ = std::ssize(levels_);
+  profile_.assign(profile_size, 0);
+  real_levels_ = rows_ = 0;
+}
+
+void LevelOrder::add_level(Index rows, double weight, double difficulty) {
+  close_level(rows, weight, difficulty);
+  ++real_levels_;
+  rows_ += rows;
 }
 
 // Moves `profile_` into a new level, and leaves it zero for the next.
-void LevelOrder::close_level(Index begin, Index rows, double weight, double difficulty) {
+void LevelOrder::close_level(Index rows, double weight, double difficulty) {
   const Index first_cell = std::ssize(cells_);
   for (Index dimension = 0; dimension < std::ssize(profile_); ++dimension) {
     if (profile_[dimension] != 0) cells_.push_back({dimension, profile_[dimension]});
     profile_[dimension] = 0;
   }
-  levels_.push_back({begin, rows, first_cell, std::ssize(cells_), weight, difficulty});
+  levels_.push_back({rows, first_cell, std::ssize(cells_), weight, difficulty});
 }
 
 std::span<const LevelOrder::Cell> LevelOrder::cells(const Group& group) const {
@@ -64,7 +83,7 @@ Grouping LevelOrder::group(Index min_rows) {
     pool_difficulty += levels_[level].difficulty;
   }
   if (pool_rows > 0) {
-    close_level(0, pool_rows, pool_weight, pool_difficulty);
+    close_level(pool_rows, pool_weight, pool_difficulty);
     groups_.push_back({0, real_levels_});
   }
   Grouping grouping{std::ssize(groups_)};
@@ -73,23 +92,26 @@ Grouping LevelOrder::group(Index min_rows) {
   return grouping;
 }
 
-void LevelOrder::sort(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight) {
+void LevelOrder::sort(const Rules& rules) {
   if (profile_.size() == 1) {
     // Exact for two classes and for squared error (Breiman and others, 1984).
     for (Group& group : groups_) {
       group.key = cells(group).empty() ? 0 : cells(group)[0].sum / levels_[group.level].weight;
     }
-  } else if (std::ssize(groups_) > few_levels) {
+  } else if (std::ssize(groups_) > rules.most_by_subset) {
     key_by_principal_axis();
   } else if (groups_.size() > 2) {
-    key_by_best_subset(criterion, min_leaf_rows, min_leaf_weight);
+    key_by_best_subset(rules);
   }
   sort_by_key();
 }
 
-void LevelOrder::shuffle(std::uint64_t seed) {
-  for (Group& group : groups_) group.key = unit_draw(mix(seed, group.level));
+Index LevelOrder::shuffle(std::uint64_t seed) {
+  const Index groups = group(1).groups;
+  if (groups < 2) return 0;
+  for (Group& each : groups_) each.key = unit_draw(mix(seed, each.level));
   sort_by_key();
+  return 1 + static_cast<Index>(mix(seed, groups) % (groups - 1));
 }
 
 void LevelOrder::sort_by_key() {
@@ -113,7 +135,7 @@ double LevelOrder::sum_groups() {
 }
 
 // Subsets come in Gray code order, so each differs from the last by one level.
-void LevelOrder::key_by_best_subset(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight) {
+void LevelOrder::key_by_best_subset(const Rules& rules) {
   const double total_weight = sum_groups();
   left_.assign(profile_.size(), 0);
   right_ = total_;
@@ -129,10 +151,10 @@ void LevelOrder::key_by_best_subset(const Criterion& criterion, Index min_leaf_r
     weight += sign * levels_[groups_[moved].level].weight;
     rows += sign * levels_[groups_[moved].level].rows;
     const double lighter = std::min(weight, total_weight - weight);
-    if (std::min(rows, std::ssize(entries_) - rows) < min_leaf_rows) continue;
-    if (lighter <= 0 || lighter < min_leaf_weight) continue;
-    const double purity =
-        criterion.profile_purity(left_, weight) + criterion.profile_purity(right_, total_weight - weight);
+    if (std::min(rows, rows_ - rows) < rules.min_leaf_rows) continue;
+    if (lighter <= 0 || lighter < rules.min_leaf_weight) continue;
+    const double purity = purity_of(left_, weight, rules.by_entropy) +
+                          purity_of(right_, total_weight - weight, rules.by_entropy);
     if (purity > best) {
       best = purity;
       best_subset = subset;
@@ -166,25 +188,6 @@ void LevelOrder::key_by_principal_axis() {
     if (largest == 0) return;
     for (double& part : axis_) part /= largest;
     project();
-  }
-}
-
-void LevelOrder::write(Entry* output) const {
-  const auto append = [&](const Level& level) {
-    std::copy_n(entries_.begin() + level.begin, level.rows, output);
-    *output = make_entry(slot_of(*output), false);
-    output += level.rows;
-  };
-  for (const Group& group : groups_) {
-    Entry* const first = output;
-    if (group.level < real_levels_) {
-      append(levels_[group.level]);
-    } else {
-      for (Index level = 0; level < real_levels_; ++level) {
-        if (levels_[level].rows < pooled_below_) append(levels_[level]);
-      }
-    }
-    *first = make_entry(slot_of(*first), true);
   }
 }
 

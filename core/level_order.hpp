@@ -1,7 +1,9 @@
 // Puts the levels of a category in an order in which a good split is a cut.
 #pragma once
 
-#include "criterion.hpp"
+#include <utility>
+
+#include "common.hpp"
 
 namespace splitwood {
 
@@ -12,21 +14,60 @@ struct Grouping {
   Index groups = 0;
   double difficulty = 0;    // the sum over the groups of their rows' mean difficulty
   double gained_apart = 0;  // by rows that were set apart in a branch of their own
+  bool is_fitted = true;    // whether their order came from looking at the targets
+
+  // The gain of a cut between the groups, less the charge for having so many.
+  double charged(double gain, double penalty, double chance_gain) const;
 };
 
-// One worker's tally of one column at one node. Gaps count as a level.
+// One worker's list of the levels of one column at one node. Gaps count as a level.
+//
+// A level's profile is a weighted sum over its rows; levels are ordered by profile over weight.
 class LevelOrder {
  public:
-  void tally(std::span<const Entry> entries, const Criterion& criterion);
+  struct Rules {
+    Index min_leaf_rows;
+    double min_leaf_weight;
+    Index most_by_subset;
+    bool pools;       // whether to try pooling rare levels
+    bool by_entropy;  // or else by squares, in ranking subsets
+  };
 
-  // Pools the levels with fewer than `min_rows` rows into one group, and makes each other level its own.
-  Grouping group(Index min_rows);
+  void clear(Index profile_size);
+  // Zeros, for the caller to fill before each `add_level`.
+  double* profile() { return profile_.data(); }
+  void add_level(Index rows, double weight, double difficulty);
 
-  void sort(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight);
-  void shuffle(std::uint64_t seed);
+  // Takes each order that is worth a sweep, and calls visit(grouping) until it returns true.
+  template <class Visit>
+  void visit_orders(const Rules& rules, Visit visit) {
+    // Rare levels are pooled below 1, 4, 16... rows, and the best charged gain wins.
+    constexpr Index pooling_step = 4;
+    for (Index min_rows = 1, previous = 0;; min_rows *= pooling_step) {
+      const Grouping grouping = group(min_rows);
+      if (grouping.groups < 2) return;
+      if (std::exchange(previous, grouping.groups) == grouping.groups) continue;
+      sort(rules);
+      if (visit(grouping) || grouping.groups <= few_levels || !rules.pools) return;
+    }
+  }
 
-  // Writes the node's entries with one run per group.
-  void write(Entry* output) const;
+  // Takes a random order, and returns a random cut in it, or 0 if there is none.
+  Index shuffle(std::uint64_t seed);
+
+  // Calls visit(level, its group's place) in the present order.
+  template <class Visit>
+  void for_each_level(Visit visit) const {
+    for (Index place = 0; place < std::ssize(groups_); ++place) {
+      if (groups_[place].level < real_levels_) {
+        visit(groups_[place].level, place);
+        continue;
+      }
+      for (Index level = 0; level < real_levels_; ++level) {
+        if (levels_[level].rows < pooled_below_) visit(level, place);
+      }
+    }
+  }
 
  private:
   struct Cell {
@@ -34,7 +75,7 @@ class LevelOrder {
     double sum;
   };
   struct Level {
-    Index begin, rows;            // its entries; the pool's `begin` means nothing
+    Index rows;
     Index first_cell, last_cell;  // its profile, sparse because levels times classes can be huge
     double weight, difficulty;    // sums over its rows
   };
@@ -43,17 +84,19 @@ class LevelOrder {
     Index level;
   };
 
-  void close_level(Index begin, Index rows, double weight, double difficulty);
+  // Pools the levels with fewer than `min_rows` rows into one group, and makes each other level its own.
+  Grouping group(Index min_rows);
+  void sort(const Rules& rules);
+  void close_level(Index rows, double weight, double difficulty);
   std::span<const Cell> cells(const Group& group) const;
   void add_profile(const Group& group, double factor, std::vector<double>& sums) const;
   double sum_groups();
-  void key_by_best_subset(const Criterion& criterion, Index min_leaf_rows, double min_leaf_weight);
+  void key_by_best_subset(const Rules& rules);
   void key_by_principal_axis();
   void sort_by_key();
 
-  std::span<const Entry> entries_;
   std::vector<Level> levels_;  // the real ones, then the pool if there is one
-  Index real_levels_ = 0, pooled_below_ = 0;
+  Index real_levels_ = 0, pooled_below_ = 0, rows_ = 0;
   std::vector<Cell> cells_;
   std::vector<Group> groups_;
   std::vector<double> profile_, total_, left_, right_, axis_;

@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 
-#if defined(__x86_64__) && defined(__GNUC__)
-#define SPLITWOOD_AVX2
+#include "vectors.hpp"
+
+#ifdef SPLITWOOD_X86
 #include <immintrin.h>
 #endif
 
 namespace splitwood {
 namespace {
-
-std::atomic<bool> vectors_allowed = true;
 
 struct Cursor {
   const Entry* input;
@@ -39,7 +37,7 @@ void partition_plainly(Cursor& at, const Entry* end, const Entry* destination, E
   at = {input, left, right, left_mark, right_mark};
 }
 
-#ifdef SPLITWOOD_AVX2
+#ifdef SPLITWOOD_X86
 
 // For each set of eight lanes, those lanes first.
 alignas(32) constexpr auto packings = [] {
@@ -97,8 +95,8 @@ void partition(std::span<Entry> entries, const Entry* destination, Index middle,
   Cursor at{entries.data(), entries.data(), spare};
   const Entry* const end = entries.data() + entries.size();
   const Entry first_on_right = make_entry(middle, false);
-#ifdef SPLITWOOD_AVX2
-  if (entries.size() >= 8 && vectors_allowed && __builtin_cpu_supports("avx2")) {
+#ifdef SPLITWOOD_X86
+  if (entries.size() >= 8 && vector_bits() >= 256) {
     partition_by_eights(at, end, destination, first_on_right);
   }
 #endif
@@ -117,7 +115,5 @@ void select(std::span<const Entry> entries, const Entry* destination, Entry* out
     mark &= is_dropped;
   }
 }
-
-void allow_vector_instructions(bool allowed) { vectors_allowed = allowed; }
 
 }  // namespace splitwood

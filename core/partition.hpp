@@ -20,7 +20,4 @@ void partition(std::span<Entry> entries, const Entry* destination, Index middle,
 // Keeps the entries whose destination isn't `dropped`. `output` needs room for one more than are kept.
 void select(std::span<const Entry> entries, const Entry* destination, Entry* output);
 
-// Vector instructions are used where the processor has them, unless turned off to test the plain code.
-void allow_vector_instructions(bool allowed);
-
 }  // namespace splitwood

@@ -21,7 +21,8 @@ void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, std::sp
 
   const auto loss_at = [&](Index node, Index row) {
     const double* const value = &tree.values[node * width];
-    if (targets.classes > 0) return targets.squared_distance(row, value, squared_shares[node]);
+    if (targets.classes > 0)
+      return targets.squared_distance(targets.of_row(row), value, squared_shares[node]);
     double loss = 0;
     for (Index output = 0; output < targets.outputs; ++output) {
       const double error = std::abs(value[output] - targets.values[row * targets.outputs + output]);

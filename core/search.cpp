@@ -8,15 +8,6 @@
 #include "threshold.hpp"
 
 namespace splitwood {
-namespace {
-
-// Rare levels are pooled below 1, 4, 16... rows, and the best charged gain wins.
-constexpr Index pooling_step = 4;
-// A column with few levels can't memorise much, so it keeps this share of its gain whatever the charge.
-// That ranks it last, but lets an unpruned tree go on until its leaves are pure.
-constexpr double kept_share = 1e-3;
-
-}  // namespace
 
 std::span<const Entry> Search::known_entries() const {
   const auto sorted = entries();
@@ -64,15 +55,8 @@ Arrangement Search::arrange(std::span<const Entry> order, Index first_cut, Index
           std::min(last_cut, std::ssize(order) - rules.min_leaf_rows), lightest, cut_direction};
 }
 
-// Each group past the second is one more choice made by looking at the targets, and is charged for it.
 double Search::charged(double gain, const Grouping& grouping) const {
-  if (grouping.groups <= 2 || rules.category_penalty == 0 || gain == -infinity)
-    return gain + grouping.gained_apart;
-  // Where rare levels hold the rows that are hardest to predict, chance gains more than the node's average.
-  const double choices = std::max(static_cast<double>(grouping.groups), grouping.difficulty) - 2;
-  const double score = gain - rules.category_penalty * choices * node.chance_gain;
-  if (grouping.groups <= few_levels) return std::max(score, kept_share * gain);
-  return score > 0 ? score : -infinity;
+  return grouping.charged(gain, rules.category_penalty, node.chance_gain);
 }
 
 // Calls visit(arrangement, grouping) until it returns true.
@@ -115,26 +99,41 @@ void Search::visit_level_orders(Visit visit) const {
   LevelOrder& levels = workspace.levels;
   const auto sorted = level_entries();
   const std::span arranged(room_for(workspace.arranged, node.size()), sorted.size());
-  levels.tally(sorted, criterion);
+  workspace.runs.clear();
+  levels.clear(criterion.profile_size());
+  for_each_run(sorted, [&](std::span<const Entry> run) {
+    double weight = 0, difficulty = 0;
+    for (const Entry entry : run) {
+      weight += criterion.weight(slot_of(entry));
+      difficulty += criterion.weighted_difficulty(slot_of(entry));
+    }
+    criterion.add_to_profile(run, levels.profile());
+    levels.add_level(std::ssize(run), weight, difficulty);
+    workspace.runs.push_back(run);
+  });
+  const auto write_a_run_per_group = [&] {
+    Entry* output = arranged.data();
+    Index previous = -1;
+    levels.for_each_level([&](Index level, Index group) {
+      Entry* const first = std::exchange(output, std::ranges::copy(workspace.runs[level], output).out);
+      *first = make_entry(slot_of(*first), std::exchange(previous, group) != group);
+    });
+  };
+
   if (rules.random_cuts) {
-    const Index groups = levels.group(1).groups;
-    if (groups < 2) return;
-    levels.shuffle(seed);
-    levels.write(arranged.data());
-    Index cut = 0;
-    for (auto runs = 1 + mix(seed, groups) % (groups - 1); runs > 0;) runs -= starts_run(arranged[++cut]);
+    Index runs = levels.shuffle(seed), cut = 0;
+    if (runs == 0) return;
+    write_a_run_per_group();
+    while (runs > 0) runs -= starts_run(arranged[++cut]);
     visit(arrange(arranged, cut, cut, 0));
     return;
   }
-  for (Index min_rows = 1, previous = 0;; min_rows *= pooling_step) {
-    const Grouping grouping = levels.group(min_rows);
-    if (grouping.groups < 2) return;
-    if (std::exchange(previous, grouping.groups) == grouping.groups) continue;
-    levels.sort(criterion, rules.min_leaf_rows, rules.min_leaf_weight);
-    levels.write(arranged.data());
-    if (visit(arrange(arranged, 1, node.size() - 1, 0), grouping)) return;
-    if (grouping.groups <= few_levels || rules.category_penalty == 0) return;
-  }
+  const LevelOrder::Rules order{rules.min_leaf_rows, rules.min_leaf_weight, few_levels,
+                                rules.category_penalty > 0, criterion.is_entropy()};
+  levels.visit_orders(order, [&](const Grouping& grouping) {
+    write_a_run_per_group();
+    return visit(arrange(arranged, 1, node.size() - 1, 0), grouping);
+  });
 }
 
 double Search::gain_by_level() const {

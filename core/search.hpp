@@ -5,6 +5,7 @@
 // threshold; describing repeats the search for the few columns that were chosen.
 #pragma once
 
+#include "criterion.hpp"
 #include "level_order.hpp"
 #include "sort.hpp"
 #include "splits.hpp"
@@ -29,7 +30,8 @@ struct SearchRules {
   double least_improvement = 0;     // per unit of weight, for a later threshold to replace an earlier one
   bool plain_midpoints = false;     // for a caller that rounds thresholds its own way
   double category_penalty = 0;
-  std::vector<int> directions;  // by column; empty without monotonic constraints
+  std::vector<int> directions;         // by column; empty without monotonic constraints
+  std::vector<std::int32_t> features;  // the columns that may be tested, ascending; empty for all
   bool random_cuts = false;
   std::uint64_t seed = 0;
 };
@@ -45,6 +47,7 @@ struct Measures {
 struct alignas(128) Workspace {
   Scratch scratch;
   LevelOrder levels;
+  std::vector<std::span<const Entry>> runs;  // by level
   std::vector<Entry> arranged;
   std::vector<std::uint8_t> branches;
 };

@@ -2,6 +2,11 @@
 
 namespace splitwood {
 
+void Splits::reserve(std::size_t nodes) {
+  for (auto* field : {&child_count, &feature, &gap_branch, &key_count}) field->reserve(nodes);
+  threshold.reserve(nodes);
+}
+
 void Splits::append(const Split& split) {
   child_count.push_back(split.child_count);
   feature.push_back(split.feature);

@@ -30,6 +30,7 @@ struct Splits {
   std::vector<Kind> kind;
 
   Index size() const { return std::ssize(child_count); }
+  void reserve(std::size_t nodes);
   void append(const Split& split);
   Split at(Index node) const;
 

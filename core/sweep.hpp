@@ -50,9 +50,8 @@ double sweep_sides(const Criterion& criterion, Side side, const Arrangement& arr
     if (gains[cut] == -infinity) continue;
     bool allowed = weight >= arrangement.min_leaf_weight;
     if (arrangement.direction != 0) {
-      const double left = side.prediction(weight), right = right_predictions[cut];
-      allowed = allowed && std::min(left, right) >= node.lowest && std::max(left, right) <= node.highest &&
-                (right - left) * arrangement.direction >= 0;
+      allowed =
+          allowed && node.permits(side.prediction(weight), right_predictions[cut], arrangement.direction);
     }
     gains[cut] = allowed ? gains[cut] + side.purity(weight) - unsplit : -infinity;
     best = std::max(best, gains[cut]);

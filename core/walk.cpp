@@ -1,6 +1,7 @@
 #include "walk.hpp"
 
 #include <numeric>
+#include <utility>
 
 #include "parallel.hpp"
 
@@ -8,6 +9,8 @@ namespace splitwood {
 namespace {
 
 constexpr Index block_rows = 128;
+// Past this, copying every column costs more than reading the few that a row needs in place.
+constexpr Index most_columns_copied = 64;
 constexpr Index task_rows = 16 * block_rows;
 
 }  // namespace
@@ -60,7 +63,8 @@ std::int32_t Walker::careful_branch(Index node, Read input) const {
 }
 
 // All rows take one step at a time, so that their cache misses overlap.
-void Walker::walk_block(const double* block, Index rows, std::int64_t* leaves) const {
+template <class Read>
+void Walker::walk_block(Read read, Index rows, std::int64_t* leaves) const {
   const Step* const steps = steps_.data();
   std::int32_t walking[block_rows];
   std::iota(walking, walking + rows, 0);
@@ -70,10 +74,10 @@ void Walker::walk_block(const double* block, Index rows, std::int64_t* leaves) c
     for (Index i = 0; i < count; ++i) {
       const std::int32_t row = walking[i];
       const Step& step = steps[leaves[row]];
-      const double value = block[step.input * block_rows + row];
+      const double value = read(step.input, row);
       Index branch = value > step.threshold;
       if (std::isunordered(value, step.threshold)) {
-        branch = careful_branch(leaves[row], [&](Index input) { return block[input * block_rows + row]; });
+        branch = careful_branch(leaves[row], [&](Index input) { return read(input, row); });
         if (branch == not_seen) continue;
         if (branch == shared) branch = heaviest_branch_[leaves[row]];
       }
@@ -85,23 +89,67 @@ void Walker::walk_block(const double* block, Index rows, std::int64_t* leaves) c
   }
 }
 
-void Walker::find_leaves(std::span<const Column> columns, Index rows, int threads,
+void Walker::find_leaves(std::span<const Column> columns, const std::int32_t* chosen, Index rows, int threads,
                          std::int64_t* leaves) const {
   require(columns.size() == features_.size(), "the tree needs exactly the columns that it tests");
   const int workers = workers_for(16 * rows, threads);
   std::vector<std::vector<double>> blocks(workers);
   parallel_for((rows + task_rows - 1) / task_rows, workers, [&](Index task, int worker) {
-    double* const block = room_for(blocks[worker], block_rows * std::ssize(columns));
     const Index end = std::min(rows, (task + 1) * task_rows);
     for (Index begin = task * task_rows; begin < end; begin += block_rows) {
       const Index size = std::min(block_rows, end - begin);
-      for (Index input = 0; input < std::ssize(columns); ++input) {
-        const Column column = columns[input];
-        for (Index row = 0; row < size; ++row) block[input * block_rows + row] = column[begin + row];
+      if (chosen || std::ssize(columns) > most_columns_copied) {
+        walk_block([&](Index input,
+                       Index row) { return columns[input][chosen ? chosen[begin + row] : begin + row]; },
+                   size, leaves + begin);
+        continue;
       }
-      walk_block(block, size, leaves + begin);
+      double* const block = room_for(blocks[worker], block_rows * std::ssize(columns));
+      for (Index input = 0; input < std::ssize(columns); ++input)
+        columns[input].read(begin, size, block + input * block_rows);
+      walk_block([block](Index input, Index row) { return block[input * block_rows + row]; }, size,
+                 leaves + begin);
     }
   });
+}
+
+// Moves `node` down to where one row ends, and returns it.
+template <class Read>
+Index Walker::descend(Index& node, Read input) const {
+  for (const Step* step; (step = &steps_[node])->first_child;) {
+    const double value = input(step->input);
+    Index branch = value > step->threshold;
+    if (std::isunordered(value, step->threshold)) branch = careful_branch(node, input);
+    if (branch == not_seen) break;
+    node = step->first_child + (branch == shared ? heaviest_branch_[node] : branch);
+  }
+  return node;
+}
+
+Detours Walker::find_detours(std::span<const Column> columns, std::span<const std::int32_t> rows,
+                             std::span<const std::int32_t> donors) const {
+  require(columns.size() == features_.size() && rows.size() == donors.size(), "each row needs a donor");
+  Detours detours;
+  std::vector<std::int32_t> last_reader(columns.size(), -1);
+  std::vector<std::pair<Index, Index>> first_reads;  // an input, and the node that read it
+  for (std::int32_t place = 0; place < std::ssize(rows); ++place) {
+    first_reads.clear();
+    Index leaf = 0;
+    descend(leaf, [&](Index input) {
+      if (std::exchange(last_reader[input], place) != place) first_reads.emplace_back(input, leaf);
+      return columns[input][rows[place]];
+    });
+    for (auto& [swapped, node] : first_reads) {
+      const auto read = [&, own = rows[place], swapped_input = swapped](Index input) {
+        return columns[input][input == swapped_input ? donors[place] : own];
+      };
+      if (descend(node, read) == leaf) continue;
+      detours.places.push_back(place);
+      detours.features.push_back(features_[swapped]);
+      detours.leaves.push_back(static_cast<std::int32_t>(node));
+    }
+  }
+  return detours;
 }
 
 Shares Walker::find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const {

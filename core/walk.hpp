@@ -13,6 +13,11 @@ struct Shares {
   std::vector<double> fractions;
 };
 
+// The rows that end elsewhere when one column takes another row's value.
+struct Detours {
+  std::vector<std::int32_t> places, features, leaves;
+};
+
 // Immutable once built, so any number of threads may use one.
 class Walker {
  public:
@@ -24,8 +29,14 @@ class Walker {
   // The columns that the tree tests, ascending. The calls below take these and no others.
   const std::vector<std::int32_t>& features() const { return features_; }
 
-  // One node per row. A shared row takes the heaviest branch.
-  void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int64_t* leaves) const;
+  // One node for each of the first `rows`, or of as many `chosen`. A shared row takes the heaviest branch.
+  void find_leaves(std::span<const Column> columns, const std::int32_t* chosen, Index rows, int threads,
+                   std::int64_t* leaves) const;
+
+  // Gives each row its donor's value in one column at a time. Only the columns that its path reads can
+  // matter, and only from there on, so the time doesn't grow with the table's width.
+  Detours find_detours(std::span<const Column> columns, std::span<const std::int32_t> rows,
+                       std::span<const std::int32_t> donors) const;
 
   // Every node at which a part of a row ends, for whole rows from `begin` until there are `enough` parts.
   Shares find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const;
@@ -40,7 +51,10 @@ class Walker {
 
   template <class Read>
   std::int32_t careful_branch(Index node, Read input) const;
-  void walk_block(const double* block, Index rows, std::int64_t* leaves) const;
+  template <class Read>
+  void walk_block(Read read, Index rows, std::int64_t* leaves) const;
+  template <class Read>
+  Index descend(Index& node, Read input) const;
 
   Splits splits_;
   Surrogates surrogates_;

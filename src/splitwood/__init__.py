@@ -4,9 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from splitwood.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
+    from splitwood.estimators.bagging import BaggingClassifier, BaggingRegressor
     from splitwood.estimators.c45 import C45Classifier
     from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
     from splitwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
+    from splitwood.estimators.forest import (
+        ExtraTreesClassifier,
+        ExtraTreesRegressor,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
     from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
     from splitwood.estimators.repruning import prune
     from splitwood.explain.text import export_text
@@ -16,14 +24,22 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
     "C45Classifier",
     "CHAIDClassifier",
     "CHAIDRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "ID3Classifier",
     "ID3Regressor",
     "Model",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "export_text",
     "load",
     "prune",
@@ -33,6 +49,14 @@ __all__ = [
 
 # Names load on first use, so that predicting never waits for scikit-learn's import.
 _HOMES = {
+    "AdaBoostClassifier": "estimators.adaboost",
+    "AdaBoostRegressor": "estimators.adaboost",
+    "BaggingClassifier": "estimators.bagging",
+    "BaggingRegressor": "estimators.bagging",
+    "ExtraTreesClassifier": "estimators.forest",
+    "ExtraTreesRegressor": "estimators.forest",
+    "RandomForestClassifier": "estimators.forest",
+    "RandomForestRegressor": "estimators.forest",
     "C45Classifier": "estimators.c45",
     "CHAIDClassifier": "estimators.chaid",
     "CHAIDRegressor": "estimators.chaid",

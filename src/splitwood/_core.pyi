@@ -2,12 +2,16 @@
 
 import enum
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from splitwood.model.splits import Splits, Surrogates
+from splitwood.model.tree import Tree
+
+# The tested columns, each an array or a SparseColumn; or a matrix of all columns.
+Table: TypeAlias = list[Any] | NDArray[Any]
 
 PRUNING_MARGIN: float
 TIE_TOLERANCE: float
@@ -39,6 +43,7 @@ class SearchRules:
     plain_midpoints: bool
     category_penalty: float
     directions: list[int]
+    features: list[int]
     random_cuts: bool
     seed: int
 
@@ -105,7 +110,7 @@ class Walker:
         kinds: Sequence[Kind],
     ) -> None: ...
     def find_shares(
-        self, columns: Sequence[NDArray[Any]], begin: int, rows: int, enough: int
+        self, columns: Table, begin: int, rows: int, enough: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
         """Rows, end nodes and fractions, for whole rows from `begin` until there are `enough`."""
 
@@ -113,7 +118,75 @@ class Walker:
     def features(self) -> list[int]:
         """The columns that the tree tests, which are the ones that `find_leaves` takes."""
 
-    def find_leaves(self, columns: Sequence[NDArray[Any]], rows: int, threads: int) -> NDArray[np.int64]: ...
+    def find_leaves(
+        self, columns: Table, rows: int, threads: int, chosen: NDArray[np.int32] | None = None
+    ) -> NDArray[np.int64]: ...
+    def find_detours(
+        self, columns: Table, rows: int, chosen: NDArray[np.int32], donors: NDArray[np.int32]
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
+
+class BinnedColumn:
+    """`copy` holds the same as `values`, in whatever layout reads fastest. `sorted` holds the values that choose
+    the edges, and its 0 stands for `more_zeros` further rows. `size` is the most bins, or a category's levels.
+    """
+
+    def __init__(
+        self, values: Any, copy: Any, rows: int, kind: Kind, sorted: NDArray[Any], more_zeros: int, size: int
+    ) -> None: ...
+    @property
+    def lossy_edges(self) -> NDArray[np.float64]:
+        """The edges between its bins; none if each bin holds a single value."""
+
+class BinnedTable:
+    def __init__(self, columns: Sequence[BinnedColumn], keep_rows: bool, threads: int) -> None: ...
+
+class Refining(enum.Enum):
+    never = 0
+    when_crowded = 1
+    always = 2
+
+class GrowthRules:
+    """core/binned_growth.hpp explains the fields."""
+
+    refining: Refining
+    max_features: int
+    in_forest: bool
+    max_depth: int
+    max_leaves: int
+    min_split_rows: int
+    min_gain: float
+    min_loss: float
+
+def grow_binned(
+    table: BinnedTable,
+    rows: NDArray[np.int32],
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    classes: int,
+    criterion: str,
+    search: SearchRules,
+    growth: GrowthRules,
+    threads: int,
+) -> dict[str, Any]:
+    """The fields of a Tree, with its values flat. The arguments are as for Frontier."""
+
+class CompactTrees:
+    def sum_values(
+        self, columns: Table, rows: int, threads: int, start: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """For each row, `start` plus the values of its leaves."""
+
+    def find_leaves(self, columns: Table, rows: int, threads: int) -> NDArray[np.int32]:
+        """Trees x rows."""
+
+def make_compact(
+    trees: Sequence[Tree],
+    values: Sequence[NDArray[np.float64]],
+    first_sums: Sequence[int],
+    kinds: Sequence[Kind],
+    levels: Sequence[int],
+) -> CompactTrees | None:
+    """None if the trees don't fit the layout. Each tree's `values` are by node, and go to a row's sums from its `first_sums` on."""
 
 def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each node, the price per leaf from which cost-complexity pruning removes its split."""
@@ -150,5 +223,7 @@ def prune_and_raise(
 ) -> tuple[dict[str, NDArray[Any]], NDArray[np.int32], NDArray[np.float64]]:
     """The pruned tree's splits, and each node's rows and class weights."""
 
-def allow_vector_instructions(allowed: bool) -> None: ...
+def limit_vector_bits(bits: int) -> None:
+    """Use no wider vector instructions than this; 0 for the plain code. For tests."""
+
 def threshold_between(low: float, high: float, kind: Kind, single_precision: bool) -> float: ...

@@ -27,3 +27,24 @@ def step(index: int, steps: int) -> AbstractContextManager[None]:
     """Within this block, reports concern one of `steps` equal parts of the work."""
     outer = _listener.get()
     return reported_to(lambda done: outer((index + done) / steps))
+
+
+def unreported() -> AbstractContextManager[None]:
+    """For work too small a part to move the bar."""
+    return reported_to(lambda done: None)
+
+
+@contextmanager
+def bar(description: str, shown: bool = True) -> Iterator[None]:
+    """On standard error. It pulses until the work reports how far it is, and is gone afterwards."""
+    if not shown:
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+    columns = description, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        task = display.add_task(description, total=None)
+        with reported_to(lambda done: display.update(task, total=1, completed=done)):
+            yield

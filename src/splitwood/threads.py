@@ -1,6 +1,17 @@
-"""How many threads `n_jobs` asks for."""
+"""How many threads `n_jobs` asks for, and jobs that run side by side."""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import TypeVar
+
+from splitwood import progress
 
 MOST_THREADS = 1024
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_worker = threading.local()
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -10,3 +21,36 @@ def count_threads(n_jobs: int | None) -> int:
     from joblib import cpu_count  # honours affinity and container quotas, but is slow to import
 
     return max(1, cpu_count() + 1 + int(n_jobs or -1))
+
+
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread, so the others ask here. The core does too, now and then."""
+    if any(event.is_set() for event in getattr(_worker, "abandoned", ())):
+        raise CancelledError
+
+
+def map_in_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """The results in order, with progress reported. A failure or Ctrl-C stops every job."""
+    results = []
+    if min(threads, len(items)) <= 1:
+        for done, item in enumerate(items):
+            with progress.step(done, len(items)):
+                results.append(job(item))
+                progress.report(1)
+        return results
+    events = (*getattr(_worker, "abandoned", ()), threading.Event())
+
+    def run(item: Item) -> Result:
+        _worker.abandoned = events
+        stop_if_abandoned()
+        with progress.reported_to(lambda done: stop_if_abandoned()):
+            return job(item)
+
+    with ThreadPoolExecutor(min(threads, len(items))) as pool:
+        try:
+            for result in pool.map(run, items):
+                results.append(result)
+                progress.report(len(results) / len(items))
+        finally:
+            events[-1].set()
+    return results

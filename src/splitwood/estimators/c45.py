@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from splitwood.estimators.base import DEFAULT_CONFIDENCE, ClassProbabilities
+from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import Option, whole
+from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE, TreeEstimator
 from splitwood.growth.c45 import C45Recipe, resolution
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
@@ -16,7 +17,7 @@ from splitwood.pruning.sizing import Sizing
 from splitwood.wording import quoted
 
 
-class C45Classifier(ClassifierMixin, ClassProbabilities):
+class C45Classifier(ClassifierMixin, ClassProbabilities, TreeEstimator):
     """A tree with a branch per level, chosen by gain ratio and pruned by estimated errors, as Weka's J48.
 
     A row with a gap is shared among a split's branches, in training and in prediction.
@@ -57,8 +58,8 @@ class C45Classifier(ClassifierMixin, ClassProbabilities):
     ) -> None:
         self._store(locals())
 
-    def _training_set(self, *arguments: Any) -> TrainingSet:
-        data = super()._training_set(*arguments)
+    def _adapted(self, data: TrainingSet) -> TrainingSet:
+        data = super()._adapted(data)
         if data.weights is None and any(np.isnan(column).any() for column in data.columns):
             return replace(data, weights=np.ones(len(data.targets)))  # for shared rows to take fractions of
         return data

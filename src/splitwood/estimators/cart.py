@@ -5,14 +5,20 @@ from typing import Any, ClassVar
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from splitwood import _core
-from splitwood.estimators.base import ClassProbabilities, TreeEstimator
+from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import Option, count_features, read_directions, word
-from splitwood.growth.recipe import Recipe
+from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.growth.binning import BYTE_BINS
+from splitwood.growth.recipe import Recipe, can_tally
 from splitwood.growth.training import TrainingSet
+from splitwood.table.source import Source
+from splitwood.table.sparse import SparseColumn
 
 # The best split of L levels of noise gains about 2/pi x L chance gains in training and loses as much on
 # new rows, so the fair charge is near 4/pi. Any charge above 1 rules out a column of unique values.
 AUTO_CATEGORY_PENALTY = 1.25
+# Past this, an exact tree on sparse input is grown from tallies, which skip the zeros.
+_MOST_CELLS_MADE_DENSE = 5_000_000
 
 _REFERENCE = """
 
@@ -31,6 +37,8 @@ _REFERENCE = """
         Each split learns where its gaps go, or sends them by the other columns that mimic it best.
     category_penalty : "auto" or float
         The charge per level that stops a many-valued column from winning by chance. 0 turns it off.
+    max_bins : int or None
+        Try only the thresholds between at most this many bins of each column. None tries them all.
     categorical_features : names, positions or None
         Columns to take as categories although they hold numbers.
     monotonic_cst : list, dict by column name, or None
@@ -56,6 +64,11 @@ class _Cart(TreeEstimator):
     monotonic_cst: Any
     missing: str
     category_penalty: float | str
+    max_bins: int | None
+
+    def _keeps_sparse(self, source: Source) -> bool:
+        is_worth_it = self.max_bins is not None or source.rows * source.width > _MOST_CELLS_MADE_DENSE
+        return is_worth_it and can_tally(self.criterion, _core.Gaps[self.missing])
 
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
@@ -74,6 +87,7 @@ class _Cart(TreeEstimator):
                 raise ValueError(
                     "criterion='poisson' needs a target that is never negative and not all zero."
                 )
+        is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
         return Recipe(
             "entropy" if self.criterion == "log_loss" else self.criterion,
             _core.Gaps[self.missing],
@@ -82,7 +96,9 @@ class _Cart(TreeEstimator):
             else float(self.category_penalty),
             directions=directions,
             random_cuts=self.splitter == "random",
-            max_features=count_features(self.max_features, len(data.columns)),
+            max_features=count_features(self.max_features, len(data.usable)),
+            max_bins=self.max_bins or (BYTE_BINS if is_sparse else None),
+            refining=_core.Refining.never if self.max_bins else _core.Refining.always,
             **self._size_limits(len(data.targets)),
         )
 
@@ -110,6 +126,7 @@ class DecisionTreeClassifier(ClassifierMixin, ClassProbabilities, _Cart):
         cv: Any = None,
         missing: str = "learn",
         category_penalty: float | str = "auto",
+        max_bins: int | None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -143,6 +160,7 @@ class DecisionTreeRegressor(RegressorMixin, _Cart):
         cv: Any = None,
         missing: str = "learn",
         category_penalty: float | str = "auto",
+        max_bins: int | None = None,
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from splitwood.estimators.base import ClassProbabilities, TreeEstimator
+from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import ALLOWED, NONE, Option, word
+from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.growth.chaid import ChaidRecipe, make_levels
 from splitwood.growth.training import TrainingSet
 

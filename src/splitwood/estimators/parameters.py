@@ -25,8 +25,9 @@ def word(*choices: str) -> Option:
     return Option(", ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices)
 
 
-def whole(lowest: int) -> Option:
-    return Option(f"a whole number from {lowest}", lambda value: is_whole(value) and value >= lowest)
+def whole(lowest: int, highest: float = math.inf) -> Option:
+    words = f"a whole number from {lowest}" + (f" to {highest:,}" if highest < math.inf else "")
+    return Option(words, lambda value: is_whole(value) and lowest <= value <= highest)
 
 
 def number(lowest: float, highest: float = math.inf) -> Option:
@@ -47,6 +48,8 @@ def _above_zero(highest: float) -> Option:
 
 
 PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
+MOST_TREES = 1_000_000
+BIN_COUNT = whole(2, 65_535)
 FLAG = Option("True or False", lambda value: isinstance(value, bool | np.bool_))
 NONE = Option("None", lambda value: value is None)
 SHARE = Option(
@@ -67,6 +70,15 @@ ALLOWED: dict[str, tuple[Option, ...]] = {
     "monotonic_cst": (Option("a list or a dict by column name", _is_collection), NONE),
     "prune": (word("auto", *PRUNING_METHODS), NONE),
     "missing": (word("learn", "surrogate"),),
+    "max_bins": (BIN_COUNT, NONE),
+    "n_estimators": (whole(1, MOST_TREES),),
+    "bootstrap": (FLAG,),
+    "max_samples": (whole(1), SHARE, NONE),
+    "oob_score": (FLAG, Option("a function", callable)),
+    "oob_importance": (FLAG,),
+    "warm_start": (FLAG,),
+    "verbose": (FLAG, whole(0)),
+    "learning_rate": (_above_zero(1000),),
     "confidence": (_above_zero(0.5),),
     "subtree_raising": (FLAG,),
     "alpha_merge": (_above_zero(1),),

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.estimators.base import DEFAULT_CONFIDENCE
 from splitwood.estimators.folds import make_folds
 from splitwood.estimators.methods import revisit
 from splitwood.estimators.parameters import (
@@ -18,7 +17,8 @@ from splitwood.estimators.parameters import (
     whole,
     word,
 )
-from splitwood.model.fitted import Model, model_of
+from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE
+from splitwood.model.fitted import Model, grown_alone
 from splitwood.model.tree import Tree
 from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
 from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
@@ -54,7 +54,7 @@ def prune(
     subtrees raised.
     """
     arguments = locals()
-    fitted = model_of(model)
+    fitted = grown_alone(model, "Pruning")
     given = {name: arguments[name] for name in set().union(*_OPTIONS.values()) if arguments[name] is not None}
     check_parameters(
         {"method": method} | given,
@@ -76,7 +76,7 @@ def prune(
     else:
         tree = _prune_by_errors(fitted, given, X, y, sample_weight)
 
-    smaller = replace(fitted, tree_=tree, schema=fitted.schema.with_levels_of(tree.tested_features()))
+    smaller = replace(fitted, predictor=tree, schema=fitted.schema.with_levels_of([tree.tested_features()]))
     if isinstance(model, Model):
         return smaller
     estimator = copy.copy(model)
@@ -118,5 +118,4 @@ def _prune_by_errors(model: Model, given: dict[str, Any], X: Any, y: Any, sample
         raise ValueError(
             "X has levels that training didn't, so it isn't the table that the tree was grown on."
         )
-    tree = prune_and_raise(tree, options["confidence"], data)
-    return replace(tree, weighted_n_node_samples=tree.weighted_n_node_samples * data.weight_unit)
+    return prune_and_raise(tree, options["confidence"], data).in_units_of(data.weight_unit)

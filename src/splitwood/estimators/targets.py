@@ -43,6 +43,24 @@ def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...],
     return tuple(targets), encoded
 
 
+def read_targets_anew(known: tuple[Target, ...], y: Any, rows: int) -> tuple[tuple[Target, ...], Floats]:
+    """In the codes of a fitted model's targets. A class that is new to it gets a code after its own."""
+    given, encoded = read_targets(y, rows, known[0].classes is not None)
+    if len(given) != len(known):
+        raise ValueError(f"y has {len(given)} columns, but the model has {len(known)} targets.")
+    targets = list(known)
+    for output, (target, found) in enumerate(zip(known, given, strict=True)):
+        if target.classes is None or found.classes is None:
+            continue
+        codes = {label: code for code, label in enumerate(target.classes.tolist())}
+        if not codes.keys() & set(found.classes.tolist()):
+            raise ValueError(f"y holds none of the model's classes, such as {quoted(target.classes[0])}.")
+        moved = np.array([codes.setdefault(label, len(codes)) for label in found.classes.tolist()])
+        encoded[:, output] = moved[encoded[:, output].astype(np.intp)]
+        targets[output] = Target(target.name, np.array(list(codes), dtype=object))
+    return tuple(targets), encoded
+
+
 def _names(y: Any, outputs: int) -> list[str | None]:
     names = getattr(y, "column_names", None) if not hasattr(y, "dtypes") else getattr(y, "columns", None)
     names = [getattr(y, "name", None)] * outputs if names is None else list(names)
@@ -82,7 +100,7 @@ def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
         if np.isinf(values).any() or (values != np.round(values)).any():
             raise ValueError(
                 f"Unknown label type: continuous. {called} holds fractions or infinity, not classes. "
-                "Use a regressor (DecisionTreeRegressor, ID3Regressor or CHAIDRegressor), "
+                "Use a regressor, such as DecisionTreeRegressor or RandomForestRegressor, "
                 "or pass the classes as text."
             )
     classes = np.unique(values)

@@ -9,7 +9,7 @@ import numpy as np
 from splitwood.arrays import Integers, Mask
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
-from splitwood.model.fitted import Model, model_of
+from splitwood.model.fitted import Model, tree_of
 from splitwood.model.tree import Tree
 from splitwood.wording import counted, printable
 
@@ -21,6 +21,7 @@ _DEEPEST_INDENT = 40
 def export_text(
     model: Any,
     *,
+    tree: int | None = None,
     max_depth: int | None = None,
     max_leaves: int | None = None,
     max_levels: int | None = 6,
@@ -28,10 +29,16 @@ def export_text(
 ) -> str:
     """The tree, one node a line, with its training rows and what it predicts.
 
+    `tree` picks one of an ensemble's, from 0.
     `max_depth` and `max_leaves` fold away the deepest or the least useful splits. `max_levels` shortens
     long lists of levels; None prints them whole. `node_numbers` adds the numbers that `apply` gives.
     """
-    fitted = model_of(model)
+    return _tree_text(tree_of(model, tree), max_depth, max_leaves, max_levels, node_numbers)
+
+
+def _tree_text(
+    fitted: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None, node_numbers: bool
+) -> str:
     tree = fitted.tree_
     unfolded = ~tree.is_leaf
     if max_leaves is not None:  # the root's split is shown however many branches it has

@@ -14,7 +14,7 @@ from splitwood.explain.conditions import branch_conditions
 from splitwood.growth.recipe import Candidate, Depth, Recipe
 from splitwood.growth.significance import ChiSquare
 from splitwood.growth.training import TrainingSet
-from splitwood.model.fitted import Model, model_of
+from splitwood.model.fitted import Model, grown_alone
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.walking import Walker
 
@@ -53,7 +53,7 @@ def split_table(
     Under the model's own criterion they come in the order in which it would choose them, and otherwise by
     score. `score` is the drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
     """
-    fitted = model_of(model)
+    fitted = grown_alone(model, "The working behind a split")
     own = own_criterion(fitted)
     criterion = _check(fitted, node, own if criterion is None else criterion)
     estimator, data = revisit(fitted, X, y, sample_weight)
@@ -61,8 +61,13 @@ def split_table(
     data = _at_node(fitted, data, node)
 
     searched, recipe = _for_search(data, recipe, fitted.method, criterion, own)
-    frontier = searched.frontier(data.rows, recipe.criterion, recipe.search_rules(data), last=True)
+    frontier = searched.frontier(
+        data.rows, recipe.criterion, recipe.search_rules(data), True, recipe.edges_only
+    )
     candidates = recipe.rank_columns(frontier, data, Depth(0, *frontier.tally()))
+    if recipe.edges_only:
+        on_edges = data.binned(recipe.edges_only).on_edges
+        candidates = [one._replace(split=one.split and on_edges(one.split)) for one in candidates]
     labels = fitted.classes_.tolist() if fitted.is_classifier else None
     records = [_record(candidate, data, labels, criterion, own) for candidate in candidates]
     return (
@@ -98,14 +103,12 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     for nodes in tree.depths[1:]:
         is_below[nodes] |= is_below[tree.parent[nodes]]
     weights = np.zeros(len(data.targets))
-    for rows, ends, fractions in walker.find_shares(
-        [data.columns[f] for f in walker.features], len(weights), data.threads
-    ):
+    for rows, ends, fractions in walker.find_shares(data.encoded(walker.features)):
         np.add.at(weights, rows, fractions * is_below[ends])
     weights *= 1 if data.weights is None else data.weights
     if not weights.any():
         raise ValueError(f"None of the table's rows reaches node {node}.")
-    return replace(data, weights=weights, whole_table=data.rows)
+    return data.reweighted(weights)
 
 
 def _for_search(

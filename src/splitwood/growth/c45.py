@@ -92,7 +92,7 @@ class C45Recipe(Recipe):
 
         levels = np.array([[len(column.levels)] for column in data.schema.columns])
         has_many = is_category & (levels >= _MANY_LEVELS * len(data.table_rows))
-        counted = is_valid & (~has_many | has_many.all())
+        counted = is_valid & (~has_many | has_many[data.usable].all())
         average = (gains * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
         return drops, gains, ratios, is_valid & counted.any(axis=0) & (gains >= average - _NEARLY)
 

@@ -79,7 +79,8 @@ class ChaidRecipe(Recipe):
             y /= np.abs(y).max() or 1
             moments = [weights, *(y**power * (1 if weights is None else weights) for power in (1, 2))]
         candidates = []
-        for feature, levels in enumerate(self.levels):
+        for feature in data.usable:
+            levels = self.levels[feature]
             codes, size = levels.codes.take(rows), len(levels.keys) + 1
             present = np.arange(size)
             if size > len(rows):  # so that a small node doesn't pay for every level of a large column

@@ -1,6 +1,7 @@
-"""The one growth loop: tally, find splits and route, a depth at a time."""
+"""Grows a tree: from sorted columns a depth at a time, or from bins in the core's own loop."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,8 +25,14 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     """
     is_last, rows = rows is None, data.rows if rows is None else rows
     recipe = recipe.for_tree(len(rows), data.weight_of(rows))
+    if recipe.is_tallied:
+        return _grow_binned(data, recipe, rows, min_loss)
+    bins = recipe.edges_only
     parts = _grow_depths(
-        data.frontier(rows, recipe.criterion, recipe.search_rules(data), is_last), data, recipe, min_loss
+        data.frontier(rows, recipe.criterion, recipe.search_rules(data), is_last, bins),
+        data,
+        recipe,
+        min_loss,
     )
     surrogates = Surrogates.join(parts.pop("surrogates")) if "surrogates" in parts else None
     # One field at a time, so that the tree is never held twice.
@@ -35,7 +42,34 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     tree = Tree(**fields, observed=values, value=values, surrogates=surrogates, stops=recipe.stops)
     if scores is not None and recipe.max_leaves is not None:
         tree = tree.keeping(tree.best_first(scores, recipe.max_leaves))
+    if bins:
+        on_edges = data.binned(bins).on_edges
+        stand_ins = tree.surrogates and replace(tree.surrogates, splits=on_edges(tree.surrogates.splits))
+        tree = replace(on_edges(tree), surrogates=stand_ins)
     return recipe.finish(tree, data, rows)
+
+
+def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: float) -> Tree:
+    assert recipe.max_bins is not None
+    rules = _core.GrowthRules()
+    rules.refining, rules.in_forest = recipe.refining, recipe.in_forest
+    rules.max_features = recipe.max_features or len(data.columns)
+    rules.max_depth, rules.max_leaves = min(recipe.max_depth or len(rows), len(rows)), recipe.max_leaves or 0
+    rules.min_split_rows = int(recipe.min_split_rows)
+    rules.min_gain, rules.min_loss = recipe.min_impurity_decrease * recipe.tree_weight, min_loss
+    fields = _core.grow_binned(
+        data.binned(recipe.max_bins).table,
+        rows,
+        data.targets,
+        data.weights,
+        data.classes,
+        recipe.criterion,
+        recipe.search_rules(data),
+        rules,
+        data.threads,
+    )
+    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
+    return Tree(**fields, observed=values, value=values)
 
 
 def _grow_depths(

@@ -54,7 +54,7 @@ def enforce(tree: Tree, value: Floats, directions: Sequence[int]) -> Floats:
 
 
 def enforced(tree: Tree, directions: Sequence[int]) -> Tree:
-    return replace(tree, value=enforce(tree, tree.value, directions))
+    return replace(tree, value=enforce(tree, tree.value, directions)) if directions else tree
 
 
 def without_idle_splits(tree: Tree) -> Tree:

@@ -59,6 +59,10 @@ class Recipe:
     random_cuts: bool = False
     max_features: int | None = None
     seed: int = 0
+    # With `max_bins` the tree is grown from tallies, and `refining` says when to look within a bin.
+    max_bins: int | None = None
+    refining: _core.Refining = _core.Refining.never
+    in_forest: bool = False  # core/binned_growth.hpp says what that changes
 
     max_depth: int | None = None
     max_leaves: int | None = None
@@ -67,6 +71,15 @@ class Recipe:
     min_leaf_weight_share: float = 0.0
     min_impurity_decrease: float = 0.0
     tree_weight: float = 0.0  # set by `for_tree`
+
+    @property
+    def is_tallied(self) -> bool:
+        return self.max_bins is not None and can_tally(self.criterion, self.gaps)
+
+    @property
+    def edges_only(self) -> int | None:
+        """`max_bins`, if thresholds are held to the bins' edges."""
+        return self.max_bins if self.refining == _core.Refining.never else None
 
     def for_tree(self, rows: int, weight: float) -> Self:
         """With its limits in rows, for a tree of this size."""
@@ -83,6 +96,7 @@ class Recipe:
         rules.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
         rules.category_penalty, rules.directions = self.category_penalty, list(self.directions)
         rules.random_cuts, rules.seed = self.random_cuts, self.seed
+        rules.features = [] if data.features is None else data.features.tolist()
         return rules
 
     def may_split(self, depth: Depth) -> Mask:
@@ -94,8 +108,8 @@ class Recipe:
     ) -> Found:
         """The splits of a depth, of which only `nodes` may have one."""
         scores = frontier.scan(nodes)[0]
-        if self.max_features is not None and self.max_features < len(scores):
-            scores = self._sample_columns(scores, self.max_features, depth.number)
+        if self.max_features is not None and self.max_features < len(usable := data.usable):
+            scores[usable] = self._sample_columns(scores[usable], self.max_features, depth.number)
         best = first_best(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
         return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
 
@@ -130,6 +144,11 @@ class Recipe:
 
 
 ROOT = np.zeros(1, dtype=np.intp)
+
+
+def can_tally(criterion: str, gaps: _core.Gaps) -> bool:
+    """Medians and surrogates need the rows themselves, in sorted order."""
+    return criterion != "absolute_error" and gaps == _core.Gaps.learn
 
 
 def first_best(scores: Floats, tolerance: Floats | float) -> Integers:

@@ -1,20 +1,33 @@
 """The table and targets that trees are grown on."""
 
 import math
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Floats, Integers
+from splitwood.growth.binning import Binned, bin_table
 from splitwood.model.tree import Tree
-from splitwood.model.walking import Walker
+from splitwood.model.walking import Rows, Walker
 from splitwood.table.schema import Schema
+from splitwood.table.sparse import Encoded
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
-_ROWS_PER_COPY = 8192
+
+
+class Preparation:
+    """The sorted and binned forms of a table. All its samples share one, from any thread."""
+
+    def __init__(self, threads: int, is_for_many_trees: bool = False) -> None:
+        self.threads, self.is_for_many_trees = threads, is_for_many_trees
+        self.lock = threading.Lock()
+        self.sorted: _core.SortedTable | None = None
+        self.binned: dict[int, Binned] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,28 +35,32 @@ class TrainingSet:
     """Encoded once, however many trees are grown on parts of it."""
 
     schema: Schema
-    columns: list[Array]
+    columns: list[Encoded]
     targets: Floats  # rows x outputs; classes are codes
     classes: int  # the most of any output; 0 for regression
     weights: Floats | None  # None when every row weighs 1
     threads: int
+    preparation: Preparation
     weight_unit: float = 1.0  # what a weight of 1 here stands for
-    whole_table: Integers | None = None  # the rows that count, if the weights pick out one node's
+    whole_table: Integers | None = None  # the rows that count, if the weights pick out some
+    features: Integers | None = None  # the columns that may be tested, if not all
 
     @staticmethod
     def create(
         schema: Schema,
-        columns: list[Array],
+        columns: list[Encoded],
         targets: Floats,
         classes: int,
         weights: Floats | None,
         threads: int,
     ) -> "TrainingSet":
         if weights is None or (weights == 1).all():
-            return TrainingSet(schema, columns, targets, classes, None, threads)
+            return TrainingSet(schema, columns, targets, classes, None, threads, Preparation(threads))
         # Dividing by a power of two is exact, and keeps squared weights within a double's range.
         unit = math.ldexp(0.5, math.frexp(weights.max())[1])
-        return TrainingSet(schema, columns, targets, classes, weights / unit, threads, unit)
+        return TrainingSet(
+            schema, columns, targets, classes, weights / unit, threads, Preparation(threads), unit
+        )
 
     @cached_property
     def rows(self) -> Integers:
@@ -75,18 +92,47 @@ class TrainingSet:
     def weight_of(self, rows: Integers) -> float:
         return float(len(rows) if self.weights is None else self.weights[rows].sum())
 
-    @cached_property
-    def _sorted(self) -> _core.SortedTable:
-        return _core.SortedTable(self.columns, self.schema.kinds, self.threads)
+    @property
+    def usable(self) -> Sequence[int]:
+        return range(len(self.columns)) if self.features is None else self.features.tolist()
+
+    def for_many_trees(self) -> "TrainingSet":
+        """It is sorted or binned once, for all the samples that are taken from it."""
+        return replace(self, preparation=Preparation(self.threads, True))
+
+    def reweighted(self, weights: Floats | None) -> "TrainingSet":
+        return replace(self, weights=weights, whole_table=self.table_rows)
+
+    def binned(self, max_bins: int) -> Binned:
+        with self.preparation.lock:
+            if max_bins not in (kept := self.preparation.binned):
+                kept[max_bins] = bin_table(
+                    self.schema, self.columns, self.table_rows, max_bins, self.preparation.threads
+                )
+            return kept[max_bins]
 
     def frontier(
-        self, rows: Integers, criterion: str, rules: _core.SearchRules, last: bool
+        self,
+        rows: Integers,
+        criterion: str,
+        rules: _core.SearchRules,
+        last: bool,
+        max_bins: int | None = None,
     ) -> _core.Frontier:
-        """The root of a new tree. The `last` one takes over the sorted table's memory."""
-        table = self._sorted
-        take = last or len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
-        if take:
-            del self.__dict__["_sorted"]
+        """The root of a new tree. The `last` one takes over the sorted table's memory.
+
+        With `max_bins`, its thresholds must go through `Binned.on_edges`.
+        """
+        prepared, binned = self.preparation, max_bins and self.binned(max_bins)
+        is_large = len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
+        take = (last or is_large) and not prepared.is_for_many_trees
+        with prepared.lock:
+            table = prepared.sorted or _core.SortedTable(
+                binned.coarsened(self.columns) if binned else self.columns,
+                self.schema.kinds,
+                prepared.threads,
+            )
+            prepared.sorted = None if take else table
         return _core.Frontier(
             table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, take
         )
@@ -99,10 +145,9 @@ class TrainingSet:
         _, weights, losses, _ = root.tally()
         return losses[0] / weights[0]
 
+    def encoded(self, features: list[int]) -> Rows:
+        return Rows([self.columns[feature] for feature in features], len(self.targets), self.threads)
+
     def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
         walker = Walker(tree, self.schema)
-        leaves = []
-        for part in np.array_split(rows, len(rows) // _ROWS_PER_COPY + 1):
-            columns = [self.columns[feature][part] for feature in walker.features]
-            leaves.append(walker.find_leaves(columns, len(part), self.threads))
-        return np.concatenate(leaves)
+        return walker.find_leaves(self.encoded(walker.features), rows.astype(np.int32, copy=False))

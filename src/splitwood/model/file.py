@@ -4,19 +4,25 @@ import hashlib
 import json
 import os
 import struct
+import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from splitwood import progress
 from splitwood.arrays import Array
+from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, Target, model_of
-from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.tree import Tree
-from splitwood.model.validation import check_model, require
+from splitwood.model.tree_arrays import ARRAYS, end_to_end, pieces, separate
+from splitwood.model.validation import check_model, check_table, check_trees, require
 from splitwood.output import atomic_file
 from splitwood.table.schema import Column, Schema, Writing
+from splitwood.threads import count_threads, map_in_threads
 from splitwood.wording import printable
 
 MAGIC = b"\x89SPLITWOOD\r\n"
@@ -24,42 +30,17 @@ VERSION = 1
 
 _PREAMBLE = struct.Struct(f"<{len(MAGIC)}sIQ")  # magic, version, the header's length
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_SPLIT_ARRAYS = {
-    "threshold": "<f8",
-    "keys": "<f8",
-    "child_count": "<i4",
-    "feature": "<i4",
-    "gap_branch": "<i4",
-    "key_count": "<i4",
-    "key_branches": "<i4",
-}
-_TREE_ARRAYS = _SPLIT_ARRAYS | {
-    "n_node_samples": "<i4",
-    "weighted_n_node_samples": "<f8",
-    "impurity": "<f8",
-    "observed": "<f8",
-    "value": "<f8",
-}
-_SURROGATE_ARRAYS = _SPLIT_ARRAYS | {"count": "<i4", "agreement": "<f8"}
-_ARRAYS = _TREE_ARRAYS | {f"surrogate_{name}": stored_as for name, stored_as in _SURROGATE_ARRAYS.items()}
+_MOST_NODES_FOR_ONE_THREAD = 100_000
 _CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator or a loaded model to one file, whole or not at all."""
     fitted = model_of(model)
-    arrays = {name: getattr(fitted.tree_, name, np.empty(0)) for name in _ARRAYS}
-    if surrogates := fitted.tree_.surrogates:
-        fields = surrogates.splits.split_fields() | {
-            "count": surrogates.count,
-            "agreement": surrogates.agreement,
-        }
-        arrays |= {f"surrogate_{name}": array for name, array in fields.items()}
-    if fitted.tree_.value is fitted.tree_.observed:
-        arrays["value"] = np.empty(0)
-    header = json.dumps(_describe(fitted) | {"sizes": {name: array.size for name, array in arrays.items()}})
-    parts: list[Any] = [_PREAMBLE.pack(MAGIC, VERSION, len(header)), header.encode("ascii")]
-    parts += [np.ascontiguousarray(array, _ARRAYS[name]).ravel() for name, array in arrays.items()]
+    with progress.unreported():
+        packed = map_in_threads(partial(_pack, fitted.trees), list(ARRAYS), _threads_for(fitted))
+    header = json.dumps(_describe(fitted) | {"sizes": dict(zip(ARRAYS, map(len, packed), strict=True))})
+    parts = [_PREAMBLE.pack(MAGIC, VERSION, len(header)), header.encode("ascii"), *packed]
     checksum = hashlib.sha256()
     with atomic_file(path) as stream:
         for part in parts:
@@ -91,10 +72,32 @@ def load(path: str | os.PathLike[str]) -> Model:
     try:
         require(version == VERSION, f"there is no format version {version}")
         model = _assemble(json.loads(bytes(body[:header_size])), body[header_size:])
-        check_model(model)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
         raise ValueError(f"{name} is damaged: {printable(str(error))}.") from None
     return model
+
+
+def _threads_for(model: Model) -> int:
+    return (
+        count_threads(None)
+        if sum(tree.node_count for tree in model.trees) > _MOST_NODES_FOR_ONE_THREAD
+        else 1
+    )
+
+
+def _pack(trees: Sequence[Tree], name: str) -> bytes:
+    packer = zlib.compressobj(1)
+    parts = [
+        packer.compress(np.ascontiguousarray(piece, ARRAYS[name]).ravel().data)
+        for piece in pieces(trees, name)
+    ]
+    return b"".join([*parts, packer.flush()])
+
+
+def _describe_ensemble(predictor: Tree | Ensemble) -> dict[str, Any] | None:
+    if isinstance(predictor, Tree):
+        return None
+    return {"combine": predictor.combine, "weights": predictor.weights.tolist(), "link": predictor.link}
 
 
 def _describe(model: Model) -> dict[str, Any]:
@@ -103,7 +106,9 @@ def _describe(model: Model) -> dict[str, Any]:
         "criterion": model.criterion,
         "parameters": model.parameters,
         "effective_rows": model.effective_rows,
-        "stops": model.tree_.stops,
+        "stops": model.trees[0].stops,
+        "ensemble": _describe_ensemble(model.predictor),
+        "oob_importances": None if model.oob_importances is None else model.oob_importances.tolist(),
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
@@ -128,30 +133,40 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
         Target(target["name"], _read_classes(target), _read_writing(target["writing"]))
         for target in header["targets"]
     )
+    schema = Schema(columns, header["named"])
+    check_table(schema, targets)
     arrays, offset = {}, 0
-    for name, stored_as in _ARRAYS.items():
+    for name, stored_as in ARRAYS.items():
         size = header["sizes"][name]
         require(size >= 0, "an array's size is negative")
-        stored = np.frombuffer(data, stored_as, size, offset)
-        arrays[name], offset = stored.astype(stored.dtype.newbyteorder("=")), offset + stored.nbytes
+        stored = np.frombuffer(zlib.decompress(data[offset : offset + size]), stored_as)
+        arrays[name], offset = stored.astype(stored.dtype.newbyteorder("="), copy=False), offset + size
     require(offset == len(data), "its arrays don't fill it")
     width = max(1 if target.classes is None else len(target.classes) for target in targets)
-    shape = len(arrays["child_count"]), len(targets), width
-    arrays["observed"] = arrays["observed"].reshape(shape)
-    arrays["value"] = arrays["value"].reshape(shape) if arrays["value"].size else arrays["observed"]
-    stand_ins = {name: arrays.pop(f"surrogate_{name}") for name in _SURROGATE_ARRAYS}
-    count, agreement = stand_ins.pop("count"), stand_ins.pop("agreement")
-    surrogates = Surrogates(count, Splits(**stand_ins), agreement) if len(count) else None
-    tree = Tree(**arrays, surrogates=surrogates, stops=header["stops"])
-    return Model(
+    joined = end_to_end(arrays, (len(targets), width), header["stops"])
+    check_trees(joined, arrays["node_count"], schema, targets)
+    trees, ensemble, importances = (
+        separate(joined, arrays["node_count"]),
+        header["ensemble"],
+        header["oob_importances"],
+    )
+    require(ensemble is not None or len(trees) == 1, "it doesn't say how its trees are combined")
+    model = Model(
         header["method"],
         header["criterion"],
-        Schema(columns, header["named"]),
+        schema,
         targets,
-        tree,
+        trees[0]
+        if ensemble is None
+        else Ensemble(
+            trees, ensemble["combine"], np.array(ensemble["weights"], dtype=float), ensemble["link"]
+        ),
         header["parameters"],
         header["effective_rows"],
+        None if importances is None else np.array(importances, dtype=float),
     )
+    check_model(model)
+    return model
 
 
 def _read_column(fields: dict[str, Any]) -> Column:

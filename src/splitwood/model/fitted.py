@@ -1,22 +1,30 @@
 """The fitted model: all that predicting, saving and explaining ever see."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.tree import Tree
-from splitwood.model.walking import Walker
+from splitwood.model.walking import Rows, Walker
 from splitwood.table.encoding import encode
 from splitwood.table.schema import Schema, Writing
 from splitwood.table.source import open_source
 from splitwood.threads import count_threads
+from splitwood.wording import counted
 
 # Below this, asking how many cores there are takes longer than it saves.
-_FEWEST_ROWS_FOR_THREADS = 10_000
+_FEWEST_WALKS_FOR_THREADS = 10_000
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+
+SINGLE_TREES = ("cart", "id3", "c45", "chaid")
+BAGGED = ("forest", "extra-trees", "bagging")
+METHODS = (*SINGLE_TREES, *BAGGED, "adaboost")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +44,15 @@ class Model:
     criterion: str
     schema: Schema
     targets: tuple[Target, ...]
-    tree_: Tree
+    predictor: Tree | Ensemble
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
     effective_rows: float  # how many rows of equal weight its training was worth
+    oob_importances: Floats | None = None  # by column, if a bagged model measured them
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"
-        return f"<splitwood.Model: {self.method}, {task}, {self.get_n_leaves():,} leaves>"
+        size = counted(len(self.trees), "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
+        return f"<splitwood.Model: {self.method}, {task}, {size}>"
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -50,6 +60,27 @@ class Model:
     @property
     def is_classifier(self) -> bool:
         return self.targets[0].classes is not None
+
+    @property
+    def is_ensemble(self) -> bool:
+        return not isinstance(self.predictor, Tree)
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return (self.predictor,) if isinstance(self.predictor, Tree) else self.predictor.trees
+
+    @property
+    def tree_(self) -> Tree:
+        if not isinstance(self.predictor, Tree):
+            raise AttributeError(
+                f"The model has {counted(len(self.trees), 'tree')}. Take one from estimators_."
+            )
+        return self.predictor
+
+    @cached_property
+    def estimators_(self) -> list["Model"]:
+        """Each tree as a model of its own."""
+        return [replace(self, predictor=tree, oob_importances=None) for tree in self.trees]
 
     @property
     def classes_(self) -> Any:
@@ -70,16 +101,21 @@ class Model:
 
     @property
     def feature_importances_(self) -> Floats:
-        return self.tree_.importances(self.n_features_in_)
+        return self.predictor.importances(self.n_features_in_)
 
     @cached_property
     def used_features(self) -> list[int]:
         """The columns that the model tests. Predicting reads no others."""
-        return self._walker.features
+        return self.walker.features
 
     @cached_property
-    def _walker(self) -> Walker:
-        return Walker(self.tree_, self.schema)
+    def walker(self) -> Any:
+        """The layout for prediction."""
+        return (
+            Walker(self.predictor, self.schema)
+            if isinstance(self.predictor, Tree)
+            else EnsembleWalker(self.predictor, self.schema)
+        )
 
     @cached_property
     def _node_predictions(self) -> Array:
@@ -98,43 +134,86 @@ class Model:
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
 
     def get_n_leaves(self) -> int:
-        return self.tree_.n_leaves
+        return sum(tree.n_leaves for tree in self.trees)
 
     def get_depth(self) -> int:
-        return self.tree_.max_depth
+        return max(tree.max_depth for tree in self.trees)
 
-    def _encode(self, X: Any, n_jobs: int | None) -> tuple[list[Array], int, int]:
-        source = open_source(X)
-        threads = count_threads(n_jobs) if source.rows >= _FEWEST_ROWS_FOR_THREADS else 1
-        return encode(self.schema, source, self.used_features), source.rows, threads
+    def encode(self, X: Any, n_jobs: int | None) -> Rows:
+        table: Any = X
+        is_matrix = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
+        if is_matrix and X.shape[1:] == (self.n_features_in_,) and self.schema.is_all_numbers:
+            rows = len(X)
+        else:
+            source = open_source(X)
+            table, rows = encode(self.schema, source, self.used_features, keep_sparse=True), source.rows
+        return Rows(
+            table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_WALKS_FOR_THREADS else 1
+        )
 
     def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
-        """The node at which each row ends. A row that is shared among branches follows the heaviest."""
-        return self._walker.find_leaves(*self._encode(X, n_jobs))
+        """The node at which each row ends; for an ensemble, rows x trees.
+
+        A row that is shared among branches follows the heaviest.
+        """
+        return self.walker.find_leaves(self.encode(X, n_jobs))
 
     def predict_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
         """Rows x targets x classes (1 for regression): the probabilities or numbers."""
-        return self._walker.find_values(*self._encode(X, n_jobs))
+        return self.walker.find_values(self.encode(X, n_jobs))
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
         """A tie goes to the first class."""
-        if self.tree_.shares_gaps:
+        if self.is_ensemble or self.tree_.shares_gaps:
             return self.decide(self.predict_values(X, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Any:
         """Rows x classes; with several targets, a list of those."""
+        return self.probabilities(self.predict_values(X, n_jobs=n_jobs))
+
+    def probabilities(self, values: Floats) -> Any:
+        """Rows x outputs x classes in the form that `predict_proba` gives."""
         classes = self.classes_ if len(self.targets) > 1 else [self.classes_]
-        shares = self.predict_values(X, n_jobs=n_jobs)
-        return _one_or_list([shares[:, output, : len(labels)] for output, labels in enumerate(classes)])
+        return _one_or_list([values[:, output, : len(labels)] for output, labels in enumerate(classes)])
+
+    def predict_quantiles(
+        self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), *, n_jobs: int | None = None
+    ) -> Floats:
+        """Rows x quantiles of the target, given the row. Several targets add an axis before the last, and a
+        single number for `quantiles` takes the last away.
+        """
+        if self.is_classifier or not self.is_ensemble or self.method not in BAGGED:
+            raise ValueError("Quantiles come from a forest or from bagging that predicts numbers.")
+        shares = np.asarray(quantiles)
+        if (
+            shares.dtype.kind not in "iuf"
+            or shares.ndim > 1
+            or not shares.size
+            or not np.all((shares >= 0) & (shares <= 1))
+        ):
+            raise ValueError(
+                f"quantiles must be numbers from 0 to 1, such as [0.05, 0.95], not {quantiles!r}."
+            )
+        found = self.walker.find_quantiles(self.encode(X, n_jobs), shares.ravel().tolist())
+        found = found if len(self.targets) > 1 else found[:, 0]
+        return found if shares.ndim else found[..., 0]
 
     def decision_path(self, X: Any, *, n_jobs: int | None = None) -> Any:
-        """A sparse matrix of rows x nodes, with 1 where the row passes through the node."""
-        from scipy.sparse import csr_matrix
+        """A sparse matrix of rows x nodes, with 1 where the row passes through the node.
 
-        path, bounds = self.tree_.paths(self.apply(X, n_jobs=n_jobs))
-        shape = (len(bounds) - 1, self.tree_.node_count)
-        return csr_matrix((np.ones(len(path), dtype=np.int64), path, bounds), shape=shape)
+        An ensemble's has every tree's nodes side by side, and comes with the column at which each starts.
+        """
+        from scipy.sparse import csr_matrix, hstack
+
+        leaves, matrices = self.apply(X, n_jobs=n_jobs), []
+        for tree, ends in zip(self.trees, leaves.T if self.is_ensemble else [leaves], strict=True):
+            path, bounds = tree.paths(ends)
+            shape = (len(bounds) - 1, tree.node_count)
+            matrices.append(csr_matrix((np.ones(len(path), dtype=np.int64), path, bounds), shape=shape))
+        if not self.is_ensemble:
+            return matrices[0]
+        return hstack(matrices, format="csr"), np.cumsum([0, *(tree.node_count for tree in self.trees)])
 
 
 def _one_or_list(items: list[Any]) -> Any:
@@ -148,3 +227,24 @@ def model_of(model: Any) -> Model:
     if not hasattr(type(model), "_fitted_model"):
         raise TypeError(f"Expected a Splitwood estimator or a loaded model, not {type(model).__name__}.")
     return model._fitted_model()
+
+
+def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Model:
+    """A single tree, or the one that is asked for from an ensemble."""
+    fitted = model_of(model)
+    count = len(fitted.trees)
+    if number is None and fitted.is_ensemble:
+        raise ValueError(f"The model has {counted(count, 'tree')}. Say which, such as {how_to_choose}.")
+    if number is not None and (not isinstance(number, int | np.integer) or not 0 <= number < count):
+        raise ValueError(f"There is no tree {number!r}. The model's trees are 0 to {count - 1}.")
+    return fitted if number is None else fitted.estimators_[number]
+
+
+def grown_alone(model: Any, purpose: str) -> Model:
+    """For what needs a tree that was grown on the whole table."""
+    fitted = model_of(model)
+    if fitted.method not in SINGLE_TREES:
+        raise ValueError(
+            f"{purpose} is for a single tree ({', '.join(SINGLE_TREES)}), not for {fitted.method}."
+        )
+    return fitted

@@ -98,11 +98,11 @@ class Surrogates:
         return Surrogates(count, Splits.join([part.splits for part in parts]), agreement)
 
     @cached_property
-    def _first(self) -> Integers:
+    def first(self) -> Integers:
         return np.cumsum(self.count, dtype=np.int64) - self.count
 
     def at(self, node: int) -> range:
-        return range(self._first[node], self._first[node] + self.count[node])
+        return range(self.first[node], self.first[node] + self.count[node])
 
     def subset(self, splits: Mask, nodes: Mask) -> "Surrogates":
         kept = np.repeat(splits, self.count)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
-from splitwood.model.splits import SHARED, Splits, Surrogates
+from splitwood.model.splits import NO_FEATURE, SHARED, Splits, Surrogates
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +30,31 @@ class Tree(Splits):
     surrogates: Surrogates | None = None
     # Whether a row that a split has no branch for ends at that node, instead of taking the heaviest branch.
     stops: bool = False
+    # Nodes x outputs: a training target from each leaf of a bagged regression tree, or NaN if it
+    # is the value.
+    sample: Floats | None = None
 
     @cached_property
     def shares_gaps(self) -> bool:
         return bool((self.gap_branch == SHARED).any())
 
     def tested_features(self) -> set[int]:
-        stand_ins: Any = [] if self.surrogates is None else self.surrogates.splits.feature
-        return set(np.union1d(self.feature[~self.is_leaf], stand_ins).astype(int).tolist())
+        stand_ins: Any = [] if self.surrogates is None else self.surrogates.splits.feature.tolist()
+        return {*np.flatnonzero(np.bincount(self.feature - NO_FEATURE)[-NO_FEATURE:]).tolist(), *stand_ins}
+
+    def samples_at(self, leaves: Integers) -> Floats:
+        values = self.value[leaves, :, 0]
+        return (
+            values if self.sample is None else np.where(np.isnan(kept := self.sample[leaves]), values, kept)
+        )
+
+    def in_units_of(self, weight: float) -> "Tree":
+        """With its weights in the user's terms, given what 1 stood for in training."""
+        return (
+            self
+            if weight == 1
+            else replace(self, weighted_n_node_samples=self.weighted_n_node_samples * weight)
+        )
 
     @property
     def node_count(self) -> int:

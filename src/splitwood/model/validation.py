@@ -1,16 +1,18 @@
 """Checks that a model from outside makes sense, before the core or anything else relies on it."""
 
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
 
-from splitwood.model.fitted import Model
+from splitwood.arrays import Integers
+from splitwood.model.ensemble import Combine, Ensemble, Link
+from splitwood.model.fitted import METHODS, SINGLE_TREES, Model, Target
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.tree import Tree
 from splitwood.table.dates import ORDERS
 from splitwood.table.schema import Kind, LevelType, Schema, Writing
 
-_METHODS = ("cart", "id3", "c45", "chaid")
 _NOTATIONS = (None, ".", ",", *ORDERS)
 
 
@@ -20,17 +22,46 @@ def require(condition: Any, fault: str) -> None:
 
 
 def check_model(model: Model) -> None:
-    """Raise a ValueError that names the first fault."""
-    require(model.method in _METHODS and isinstance(model.criterion, str), "its method is unknown")
-    require(
-        isinstance(model.parameters, dict) and isinstance(model.tree_.stops, bool), "its settings are unknown"
-    )
+    """Each check raises a ValueError that names the first fault. This one follows the other two."""
+    require(model.method in METHODS and isinstance(model.criterion, str), "its method is unknown")
+    require(isinstance(model.parameters, dict), "its settings are unknown")
     require(0 < model.effective_rows < np.inf, "it was trained on no rows")
-    tree = model.tree_
-    _check_schema(model.schema)
-    _check_shape(tree)
-    _check_splits(tree, model.schema)
-    require(model.is_classifier or not tree.shares_gaps, "a regression tree shares rows")
+    if (importances := model.oob_importances) is not None:
+        require(
+            importances.shape == (model.n_features_in_,) and np.isfinite(importances),
+            "its importances are wrong",
+        )
+    if isinstance(ensemble := model.predictor, Ensemble):
+        require(model.method not in SINGLE_TREES, "its method has one tree")
+        require(
+            ensemble.combine in get_args(Combine) and ensemble.link in get_args(Link),
+            "it combines its trees in an unknown way",
+        )
+        is_for_classes = ensemble.combine == "vote" or ensemble.link == "softmax"
+        require(model.is_classifier or not is_for_classes, "its numbers are combined as classes")
+        weights = ensemble.weights
+        require(
+            weights.shape == (len(ensemble.trees),) and (weights > 0) & (weights < 1e100),
+            "a tree's weight is wrong",
+        )
+
+
+def check_table(schema: Schema, targets: Sequence[Target]) -> None:
+    _check_schema(schema)
+    require(len({target.classes is None for target in targets}) == 1, "its targets mix classes and numbers")
+    for target in targets:
+        require(target.name is None or isinstance(target.name, str), "a target's name isn't text")
+        _check_writing(target.writing)
+        if (classes := target.classes) is not None:
+            require(classes.ndim == 1 and np.all(classes[:-1] < classes[1:]), "its classes aren't in order")
+
+
+def check_trees(tree: Tree, node_counts: Integers, schema: Schema, targets: Sequence[Target]) -> None:
+    """`tree` holds the nodes of all of them, end to end."""
+    require(isinstance(tree.stops, bool), "its settings are unknown")
+    _check_shape(tree, node_counts)
+    _check_splits(tree, schema)
+    require(targets[0].classes is not None or not tree.shares_gaps, "a regression tree shares rows")
     if surrogates := tree.surrogates:
         require(len(surrogates.count) == tree.node_count, "its arrays differ in length")
         require(
@@ -43,8 +74,8 @@ def check_model(model: Model) -> None:
             "its surrogates don't add up",
         )
         require(surrogates.splits.child_count == 2, "a surrogate doesn't have two branches")
-        _check_splits(surrogates.splits, model.schema)
-    _check_values(model)
+        _check_splits(surrogates.splits, schema)
+    _check_values(tree, targets)
 
 
 def _are_distinct_texts(items: Any) -> bool:
@@ -67,13 +98,18 @@ def _check_writing(writing: Writing) -> None:
     require(writing.notation in _NOTATIONS and isinstance(writing.keep_case, bool), "a notation is unknown")
 
 
-def _check_shape(tree: Tree) -> None:
+def _check_shape(tree: Tree, node_counts: Integers) -> None:
     nodes = tree.node_count
     by_node = tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity
     require(nodes > 0 and all(len(array) == nodes for array in by_node), "its arrays differ in length")
     require(tree.is_leaf | (tree.child_count >= 2), "a split has fewer than two branches")
-    require(tree.child_count.sum(dtype=np.int64) == nodes - 1, "its nodes don't form a tree")
-    require(tree.first_child > np.arange(nodes), "its nodes aren't in level order")
+    require(node_counts.sum(dtype=np.int64) == nodes and node_counts > 0, "its nodes don't form a tree")
+    # Within each tree, the nodes that have been named as children and are still to come.
+    owner = np.repeat(np.arange(len(node_counts)), node_counts)
+    awaited = np.cumsum(tree.child_count - np.int64(1)) + owner + 1
+    is_last = np.diff(owner, append=-1) != 0
+    require(awaited[is_last] == 0, "its nodes don't form a tree")
+    require(is_last | (awaited > 0), "its nodes aren't in level order")
 
 
 def _check_splits(splits: Splits, schema: Schema) -> None:
@@ -90,44 +126,39 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
     require(np.where(is_split, exists, feature == NO_FEATURE), "a split's column doesn't exist")
     require((splits.gap_branch >= SHARED) & (splits.gap_branch < children), "a gap's branch doesn't exist")
 
-    kinds = np.array([column.kind for column in schema.columns]).take(feature, mode="clip")
-    sizes = np.array([len(column.levels) for column in schema.columns]).take(feature, mode="clip")
+    by_column = [
+        (column.kind == "category", column.has_levels, len(column.levels)) for column in schema.columns
+    ]
+    is_category, has_levels, sizes = (
+        np.array(facts).take(feature, mode="clip") for facts in zip(*by_column, strict=True)
+    )
     require(
         ((threshold > -np.inf) == (is_split & ~has_keys)) & (is_split | ~has_keys),
         "a split has no test, or two",
     )
-    require(~np.isfinite(threshold) | (kinds != "category"), "a split doesn't suit its column")
+    require(~np.isfinite(threshold) | ~is_category, "a split doesn't suit its column")
     require(has_keys | (children <= 2 + np.isfinite(threshold)), "a threshold has too many branches")
 
     owner = np.repeat(np.arange(len(children)), splits.key_count)
     keys, is_last = splits.keys, np.diff(owner, append=len(children)) > 0
     require((keys[1:] > keys[:-1]) | is_last[:-1], "a split's keys aren't in order")
-    require(
-        np.where(is_last & (kinds[owner] != "category"), keys == np.inf, np.isfinite(keys)), "a key is wrong"
-    )
+    require(np.where(is_last & ~is_category[owner], keys == np.inf, np.isfinite(keys)), "a key is wrong")
     require(
         (splits.key_branches >= 0) & (splits.key_branches < children[owner]), "a key's branch doesn't exist"
     )
     for codes, nodes in (threshold, np.arange(len(children))), (keys, owner):
-        names_level = np.isfinite(codes) & np.isin(kinds[nodes], ("category", "ordered"))
+        names_level = np.isfinite(codes) & has_levels[nodes]
         require(((codes >= 0) & (codes < sizes[nodes]))[names_level], "a level doesn't exist")
 
 
-def _check_values(model: Model) -> None:
-    tree = model.tree_
+def _check_values(tree: Tree, targets: Sequence[Target]) -> None:
+    require(tree.sample is None or ~np.isinf(tree.sample), "a node's statistic isn't a number")
     for array in tree.weighted_n_node_samples, tree.impurity, tree.observed, tree.value:
         require(np.isfinite(array), "a node's statistic isn't a number")
     require((tree.n_node_samples > 0) & (tree.weighted_n_node_samples > 0), "a node has no rows")
-    for output, target in enumerate(model.targets):
-        require(target.name is None or isinstance(target.name, str), "a target's name isn't text")
-        _check_writing(target.writing)
-        require((target.classes is not None) == model.is_classifier, "its targets mix classes and numbers")
+    for output, target in enumerate(targets):
         if target.classes is None:
             continue
-        require(
-            target.classes.ndim == 1 and np.all(target.classes[:-1] < target.classes[1:]),
-            "its classes aren't in order",
-        )
         for shares in tree.observed[:, output], tree.value[:, output]:
             require((shares >= 0) & (shares <= 1), "a class's share isn't between 0 and 1")
             require(not shares[:, len(target.classes) :].any(), "a share belongs to no class")

@@ -1,6 +1,8 @@
 """Takes encoded rows down a tree."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +10,32 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.tree import Tree
 from splitwood.table.schema import Schema
+from splitwood.table.sparse import Encoded
 
 _VALUES_PER_BATCH = 2_000_000
+
+
+class Rows(NamedTuple):
+    """A table on its way down a model's trees."""
+
+    # Just the columns that are tested, in order. A matrix of all columns will do if they are all numbers.
+    columns: list[Encoded] | Array
+    size: int
+    threads: int
+
+    def within(self, part: slice) -> "Rows":
+        columns = (
+            [values[part] for values in self.columns]
+            if isinstance(self.columns, list)
+            else self.columns[part]
+        )
+        return Rows(columns, part.stop - part.start, self.threads)
+
+    def narrowed(self, features: list[int], wanted: list[int]) -> "Rows":
+        """For a part of the model that tests only some of its features."""
+        if not isinstance(self.columns, list):
+            return self
+        return self._replace(columns=[self.columns[bisect_left(features, feature)] for feature in wanted])
 
 
 class Walker:
@@ -19,30 +45,36 @@ class Walker:
             tree, tree.surrogates, tree.heaviest_branch, weights, tree.stops, schema.kinds
         )
         self._tree = tree
-        self.features = self._kernel.features  # the methods take just these columns
+        self.features = self._kernel.features
 
-    def find_leaves(self, columns: list[Array], rows: int, threads: int) -> Integers:
-        return self._kernel.find_leaves(columns, rows, threads)
+    def find_leaves(self, rows: Rows, chosen: Integers | None = None) -> Integers:
+        return self._kernel.find_leaves(*rows, chosen)
 
-    def find_shares(
-        self, columns: list[Array], rows: int, threads: int
-    ) -> Iterator[tuple[Integers, Integers, Floats]]:
+    def find_detours(
+        self, rows: Rows, chosen: Integers, donors: Integers
+    ) -> tuple[Integers, Integers, Integers]:
+        """Each case of a chosen row ending elsewhere with its donor's value in one column: the row's place,
+        the column, and the node.
+        """
+        return self._kernel.find_detours(rows.columns, rows.size, chosen, donors)
+
+    def find_shares(self, rows: Rows) -> Iterator[tuple[Integers, Integers, Floats]]:
         """Batches of rows, the nodes at which they end, and how much of the row ends there."""
         if not self._tree.shares_gaps:
-            yield np.arange(rows), self.find_leaves(columns, rows, threads), np.ones(rows)
+            yield np.arange(rows.size), self.find_leaves(rows), np.ones(rows.size)
             return
         begin, enough = 0, _VALUES_PER_BATCH // self._tree.value[0].size + 1
-        while begin < rows:
-            yield (batch := self._kernel.find_shares(columns, begin, rows, enough))
+        while begin < rows.size:
+            yield (batch := self._kernel.find_shares(rows.columns, begin, rows.size, enough))
             begin = int(batch[0][-1]) + 1
 
-    def find_values(self, columns: list[Array], rows: int, threads: int) -> Floats:
+    def find_values(self, rows: Rows) -> Floats:
         """What the tree predicts: rows x outputs x classes."""
         value = self._tree.value
         if not self._tree.shares_gaps:
-            return value.take(self.find_leaves(columns, rows, threads), axis=0)
-        blended = np.empty((rows, *value.shape[1:]))
-        for owners, nodes, fractions in self.find_shares(columns, rows, threads):
+            return value.take(self.find_leaves(rows), axis=0)
+        blended = np.empty((rows.size, *value.shape[1:]))
+        for owners, nodes, fractions in self.find_shares(rows):
             starts = np.flatnonzero(np.diff(owners, prepend=-1))
             blended[owners[starts]] = np.add.reduceat(value[nodes] * fractions[:, None, None], starts)
         return np.minimum(blended, 1, out=blended)  # only class shares are blended, and rounding can pass 1

@@ -10,7 +10,7 @@ from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
-from splitwood.model.walking import Walker
+from splitwood.model.walking import Rows, Walker
 
 
 def prune_by_errors(tree: Tree, confidence: float, cases: float) -> Tree:
@@ -42,7 +42,7 @@ def prune_on_held_out(tree: Tree, data: TrainingSet, rows: Integers, absolute: b
     columns = [data.columns[feature][rows] for feature in walker.features]
     guesses = tree.value.argmax(axis=2) if data.classes else tree.value[:, :, 0]
     as_leaf, stopped = np.zeros((2, tree.node_count))
-    for owners, nodes, fractions in walker.find_shares(columns, len(rows), data.threads):
+    for owners, nodes, fractions in walker.find_shares(Rows(columns, len(rows), data.threads)):
         truth = data.targets[rows[owners]]
         weights = fractions * (1 if data.weights is None else data.weights[rows[owners]])
         is_end = True

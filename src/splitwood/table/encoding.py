@@ -16,13 +16,16 @@ from splitwood.table.levels import NEW_LEVEL, level_text, level_type, look_up
 from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Kind, Schema, Writing
 from splitwood.table.source import Cells, Source
+from splitwood.table.sparse import Encoded, SparseColumn
 from splitwood.wording import listed, quoted, suggestion
 
 _EXACT_IN_FLOAT32 = 2**24
 _ROWS_PER_BLOCK = 8192
 
 
-def learn_schema(source: Source, categorical: Any = None) -> tuple[Schema, list[Array]]:
+def learn_schema(
+    source: Source, categorical: Any = None, keep_sparse: bool = False
+) -> tuple[Schema, list[Encoded]]:
     """The schema and the encoded columns. `categorical` has names or positions, or is a mask."""
     if source.rows == 0:
         raise ValueError("The table has no rows.")
@@ -31,11 +34,15 @@ def learn_schema(source: Source, categorical: Any = None) -> tuple[Schema, list[
             f"The table has no columns to learn from: 0 feature(s) (shape=({source.rows}, 0)) "
             "while a minimum of 1 is required."
         )
-    source.check_size(source.width)
     names = source.names or [f"x{position}" for position in range(source.width)]
     forced = _chosen_positions(categorical, names)
-    columns, encoded = [], []
+    source.check_size(len(forced) if keep_sparse else source.width)
+    columns, encoded = [], list[Encoded]()
     for position, name in enumerate(names):
+        if keep_sparse and source.stored and position not in forced:
+            columns.append(Column(name))
+            encoded.append(_sparse_numbers(source.stored(position), columns[-1]))
+            continue
         cells = source.column(position)
         kind = natural_kind(cells, name)
         if position in forced:
@@ -45,24 +52,29 @@ def learn_schema(source: Source, categorical: Any = None) -> tuple[Schema, list[
         column, values = _learn_column(cells, name, kind)
         columns.append(column)
         encoded.append(values)
-    _refuse_infinity(names, encoded, source.rows)
+    _refuse_infinity(names, encoded)
     return Schema(tuple(columns), named=source.labels is not None), encoded
 
 
-def encode(schema: Schema, source: Source, features: Sequence[int]) -> list[Array]:
+def encode(
+    schema: Schema, source: Source, features: Sequence[int], keep_sparse: bool = False
+) -> list[Encoded]:
     """Some of the schema's columns, read from another table."""
-    source.check_size(len(features))
-    encoded = []
+    dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
+    source.check_size(sum(dense) if source.stored else 0)
+    encoded: list[Encoded] = []
     for feature, position in zip(features, _match(schema, source, features), strict=True):
-        column, cells = schema.columns[feature], source.column(position)
+        column = schema.columns[feature]
         if column.has_levels:
-            encoded.append(_encode_levels(column, *read_levels(cells)))
+            encoded.append(_encode_levels(column, *read_levels(source.column(position))))
+        elif keep_sparse and source.stored and column.kind == "number":
+            encoded.append(_sparse_numbers(source.stored(position), column))
         else:
-            encoded.append(read_numbers(cells, column))
+            encoded.append(read_numbers(source.column(position), column))
     return encoded
 
 
-def encode_anew(schema: Schema, source: Source) -> tuple[Schema, list[Array]]:
+def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
     """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold."""
     columns, features = list(schema.columns), range(len(schema.columns))
     for feature, position in zip(features, _match(schema, source, features), strict=True):
@@ -74,8 +86,8 @@ def encode_anew(schema: Schema, source: Source) -> tuple[Schema, list[Array]]:
                 raise ValueError(f"{quoted(new[0])} has no place in the order of {quoted(column.name)}.")
             columns[feature] = replace(column, levels=(*column.levels, *new))
     schema = replace(schema, columns=tuple(columns))
-    encoded = encode(schema, source, features)
-    _refuse_infinity(schema.names, encoded, source.rows)
+    encoded = encode(schema, source, features, keep_sparse)
+    _refuse_infinity(schema.names, encoded)
     return schema, encoded
 
 
@@ -112,11 +124,16 @@ def _spells_numbers(cells: Cells) -> bool:
     return is_text(cells) and not parse_numbers(cells).strays.any() and not first_padded_code(cells)
 
 
-def _refuse_infinity(names: list[str], columns: list[Array], rows: int) -> None:
+def _sparse_numbers(stored: SparseColumn, column: Column) -> SparseColumn:
+    return SparseColumn(stored.rows, read_numbers(stored.values, column), stored.length)
+
+
+def _refuse_infinity(names: list[str], columns: list[Encoded]) -> None:
+    arrays = [values.values if isinstance(values, SparseColumn) else values for values in columns]
     # A few rows of every column at a time, which passes over a row-major table once.
-    for start in range(0, rows, _ROWS_PER_BLOCK):
-        for name, values in zip(names, columns, strict=True):
-            if np.isinf(values[start : start + _ROWS_PER_BLOCK]).any():
+    for start in range(0, max(map(len, arrays)), _ROWS_PER_BLOCK):
+        for name, values in zip(names, arrays, strict=True):
+            if start < len(values) and np.isinf(values[start : start + _ROWS_PER_BLOCK]).any():
                 raise ValueError(
                     f"Column {quoted(name)} holds infinity. Replace it with a gap or a finite number."
                 )

@@ -1,6 +1,7 @@
 """What a model remembers of its table."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -63,16 +64,23 @@ class Schema:
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    @property
+    @cached_property
     def kinds(self) -> list[_core.Kind]:
         return [_core.Kind[column.kind] for column in self.columns]
 
-    def with_levels_of(self, features: set[int]) -> "Schema":
-        """Forget the other columns' levels, so that a model doesn't carry names and ids that
-        it never uses.
+    @cached_property
+    def is_all_numbers(self) -> bool:
+        return all(column.kind == "number" for column in self.columns)
+
+    def with_levels_of(self, tested: Iterable[set[int]]) -> "Schema":
+        """Forget the levels of the columns that no tree tests, so that a model doesn't carry
+        names and ids.
         """
+        if all(column.kind != "category" for column in self.columns):
+            return self
+        features = set().union(*tested)
         columns = (
-            column if feature in features or column.kind == "ordered" else replace(column, levels=())
+            column if feature in features or column.kind != "category" else replace(column, levels=())
             for feature, column in enumerate(self.columns)
         )
         return replace(self, columns=tuple(columns))

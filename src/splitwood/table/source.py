@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from splitwood.arrays import Array
 from splitwood.table.levels import level_text
+from splitwood.table.sparse import SparseColumn
 from splitwood.wording import quoted
 
 # Plain numbers and booleans stay NumPy views, uncopied. Everything else is an Arrow array.
@@ -27,17 +28,18 @@ class Source:
     column: Callable[[int], Cells]
     labels: Sequence[Any] | None = None  # a frame's column names, as the user gave them
     all_text: bool = False  # a NumPy string array, which can't say which of its columns hold numbers
-    sparse: bool = False
+    stored: Callable[[int], SparseColumn] | None = None  # a sparse matrix's columns, without their zeros
 
     @property
     def names(self) -> list[str] | None:
         return None if self.labels is None else [str(label) for label in self.labels]
 
     def check_size(self, columns_read: int) -> None:
-        if self.sparse and self.rows * columns_read > MOST_SPARSE_CELLS:
+        if self.stored and self.rows * columns_read > MOST_SPARSE_CELLS:
             raise ValueError(
-                f"A sparse table is made dense, and {self.rows:,} x {columns_read:,} is past the limit of "
-                f"{MOST_SPARSE_CELLS:,} cells. Use fewer rows or columns at a time. If it is one-hot "
+                "This method makes a sparse table dense, "
+                f"and {self.rows:,} x {columns_read:,} is past the limit of "
+                f"{MOST_SPARSE_CELLS:,} cells. CART and the forests keep numbers sparse. If it is one-hot "
                 "encoded, pass the original columns instead."
             )
 
@@ -101,13 +103,14 @@ def _open_sparse(matrix: Any) -> Source:
     by_column = matrix.tocsc(copy=True)
     by_column.sum_duplicates()
 
-    def column(at: int) -> Cells:
-        stored = slice(*by_column.indptr[at : at + 2])
-        values = np.zeros(matrix.shape[0], by_column.dtype)
-        values[by_column.indices[stored]] = by_column.data[stored]
-        return cells_of(values)
+    rows, width = matrix.shape
+    row_numbers, values = by_column.indices.astype(np.int32, copy=False), cells_of(by_column.data)
 
-    return Source(matrix.shape[0], matrix.shape[1], column, sparse=True)
+    def stored(at: int) -> SparseColumn:
+        span = slice(*by_column.indptr[at : at + 2])
+        return SparseColumn(row_numbers[span], values[span], rows)
+
+    return Source(rows, width, lambda at: stored(at).dense(), stored=stored)
 
 
 def cells_of(values: Any) -> Cells:

@@ -1,0 +1,241 @@
+#include "bin_search.hpp"
+
+#include <array>
+#include <cmath>
+
+namespace splitwood {
+namespace {
+
+// The second branch is the total less the first. These shares of the total keep rounding in that from
+// passing for a weight, or for a count.
+constexpr double lightest_share = 1e-15, least_count_share = 1e-13;
+
+// Bootstrapped weights are whole, and most nodes are small.
+const auto whole_terms = [] {
+  std::array<double, 4096> terms{};
+  for (std::size_t count = 0; count < terms.size(); ++count)
+    terms[count] = times_log(static_cast<double>(count));
+  return terms;
+}();
+
+double entropy_term(double count) {
+  const int whole = static_cast<int>(std::clamp(count, 0.0, whole_terms.size() - 1.0));
+  return whole == count ? whole_terms[whole] : times_log(count);
+}
+
+bool beats(double score, const BinChoice& best, const NodeSums& sums) {
+  return score > best.score + tie_tolerance * sums.node.loss;
+}
+
+// The usual sweep: one sum of squares, and no constraint.
+double sweep_one_sum(const Tally& tally, const NodeSums& sums, CutRange range, const double* start,
+                     double* gains) {
+  const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
+  const double unsplit = total_sum * total_sum / total_weight, lightest = lightest_share * total_weight;
+  const Index stride = tally.stride;
+  const double* cell = tally.cell(range.first - 1);
+  double weight = start[0], sum = start[1], best = -infinity;
+  for (Index cut = range.first; cut <= range.last; ++cut, cell += stride) {
+    weight += cell[0];
+    sum += cell[1];
+    const double other_weight = std::max(total_weight - weight, lightest), other_sum = total_sum - sum;
+    const double gain =
+        (sum * sum * other_weight + other_sum * other_sum * weight) / (weight * other_weight) - unsplit;
+    gains[cut] = scale * gain;
+    best = gain > best ? gain : best;
+  }
+  return scale * best;
+}
+
+}  // namespace
+
+double BinSearch::purity(const double* cell, Index width) const {
+  const std::span sums(cell + 1, width);
+  double terms = 0;
+  switch (rules_.purity) {
+    case Purity::squares:
+      for (const double sum : sums) terms += sum * sum;
+      return terms / cell[0];
+    case Purity::entropy: {
+      double counted = 0;  // the weight, once for each output
+      for (const double sum : sums) {
+        terms += entropy_term(sum);
+        counted += sum;
+      }
+      return terms - counted / cell[0] * entropy_term(cell[0]);
+    }
+    case Purity::poisson:
+      for (const double sum : sums) terms += sum > 0 ? sum * std::log(sum / cell[0]) : -infinity;
+  }
+  return terms;
+}
+
+// Leaves out the cuts that would make a branch too small.
+CutRange BinSearch::narrow(const Tally& tally, const NodeSums& sums, CutRange range, bool gaps_first) const {
+  if (rules_.min_leaf_rows <= 1 && rules_.min_leaf_weight <= 0) return range;
+  const auto bins_needed = [&](Index first, Index step, bool with_gaps) {
+    double rows = 0, weight = 0;
+    const auto add = [&](Index bin) {
+      rows += tally.is_lean() ? 1 : tally.rows(bin);
+      weight += tally.weight(bin);
+    };
+    if (with_gaps) add(tally.size - 1);
+    Index bins = 0;
+    while (rows < static_cast<double>(rules_.min_leaf_rows) || weight < rules_.min_leaf_weight) {
+      if (bins == tally.known()) return sums.node.size() + 1;
+      add(first + step * bins++);
+    }
+    return bins;
+  };
+  range.first = std::max(range.first, bins_needed(0, 1, gaps_first));
+  range.last =
+      std::min(range.last, tally.known() - bins_needed(tally.known() - 1, -1, tally.has_gaps && !gaps_first));
+  return range;
+}
+
+// The best gain, with each cut's left in `gains_` and the allowed ones in `range`.
+double BinSearch::sweep(const Tally& tally, const NodeSums& sums, CutRange& range, bool gaps_first) {
+  range = narrow(tally, sums, range, gaps_first);
+  if (range.first > range.last) return -infinity;
+  const Index width = tally.width;
+  double *const gains = room_for(gains_, tally.size + 1), *const left = room_for(left_, width + 1);
+  const auto add = [&](Index bin) {
+    for (Index part = 0; part <= width; ++part) left[part] += tally.cell(bin)[part];
+  };
+  left[0] = left[1] = 0;
+  std::fill(left + 2, left + width + 1, 0.0);
+  if (gaps_first) add(tally.size - 1);
+  for (Index bin = 0; bin + 1 < range.first; ++bin) add(bin);
+  if (width == 1 && rules_.purity == Purity::squares && range.direction == 0)
+    return sweep_one_sum(tally, sums, range, left, gains);
+
+  const double* const total = sums.total.data();
+  double* const right = room_for(right_, width + 1);
+  const double unsplit = purity(total, width);
+  double best = -infinity;
+  for (Index cut = range.first; cut <= range.last; ++cut) {
+    add(cut - 1);
+    for (Index part = 0; part <= width; ++part) right[part] = total[part] - left[part];
+    right[0] = std::max(right[0], lightest_share * total[0]);
+    for (Index part = 1; rules_.purity == Purity::poisson && part <= width; ++part) {
+      if (right[part] < least_count_share * total[part]) right[part] = 0;
+    }
+    const double purities = purity(left, width) + purity(right, width);
+    bool allowed = purities > -infinity;
+    if (range.direction != 0) {
+      const double first = sums.centre + left[width] / left[0],
+                   second = sums.centre + right[width] / right[0];
+      allowed = allowed && sums.node.permits(first, second, range.direction);
+    }
+    gains[cut] = allowed ? sums.scale * (purities - unsplit) : -infinity;
+    best = std::max(best, gains[cut]);
+  }
+  return best;
+}
+
+// The first cut that ties with `gain`, or if that is nothing the most even, as in Search.
+Index BinSearch::locate(const NodeSums& sums, CutRange range, double gain) const {
+  const double tolerance = tie_tolerance * sums.node.loss;
+  const auto ties = [&](Index cut) { return gains_[cut] >= gain - tolerance; };
+  const auto unevenness = [&](Index cut) { return std::abs(2 * cut - range.first - range.last); };
+  Index cut = range.first;
+  while (cut < range.last && !ties(cut)) ++cut;
+  for (Index other = cut + 1; gain <= tolerance && other <= range.last; ++other) {
+    if (unevenness(other) < unevenness(cut) && ties(other)) cut = other;
+  }
+  return cut;
+}
+
+bool BinSearch::try_thresholds(const Tally& tally, const NodeSums& sums, CutRange range, BinChoice& best) {
+  bool improved = false;
+  const auto offer = [&](CutRange cuts, std::int32_t gap_branch) {
+    const double gain = sweep(tally, sums, cuts, gap_branch == 0);
+    if (!beats(gain, best, sums)) return;
+    best.score = best.gain = gain;
+    best.cut = locate(sums, cuts, gain);
+    best.gap_branch = gap_branch;
+    best.branches.clear();
+    improved = true;
+  };
+  offer(range, tally.has_gaps ? 1 : not_seen);
+  if (!tally.has_gaps) return improved;
+  offer({tally.known(), tally.known()}, 1);  // "is missing" has no direction
+  offer(range, 0);
+  return improved;
+}
+
+void BinSearch::list_levels(const Tally& tally, const NodeSums& sums) {
+  // With two classes, the second's share says everything.
+  const bool is_binary = rules_.purity == Purity::entropy && tally.width == 2 && sums.scale == 1;
+  const Index dimensions = is_binary ? 1 : tally.width;
+  levels_.clear(dimensions);
+  for (Index bin = 0; bin < tally.size; ++bin) {
+    std::copy_n(tally.cell(bin) + 1 + is_binary, dimensions, levels_.profile());
+    levels_.add_level(static_cast<Index>(tally.rows(bin)), tally.weight(bin), tally.difficulty(bin));
+  }
+}
+
+// Sweeps the groups of `levels_` in their present order.
+bool BinSearch::try_order(const Tally& tally, const NodeSums& sums, CutRange range, const Grouping& grouping,
+                          BinChoice& best) {
+  arranged_.reset(tally.width, false, grouping.groups);
+  arranged_.size = grouping.groups;
+  std::fill_n(arranged_.cell(0), grouping.groups * tally.stride, 0.0);
+  levels_.for_each_level([&](Index bin, Index group) {
+    for (Index part = 0; part < tally.stride; ++part) arranged_.cell(group)[part] += tally.cell(bin)[part];
+  });
+  const double gain = sweep(arranged_, sums, range, false);
+  const double score = grouping.charged(gain, rules_.category_penalty, sums.node.chance_gain);
+  if (!beats(score, best, sums)) return false;
+
+  const Index cut = locate(sums, range, gain);
+  best.score = score;
+  best.gain = gain;
+  best.branches.resize(tally.size);
+  levels_.for_each_level([&](Index bin, Index group) { best.branches[bin] = group >= cut; });
+  best.gap_branch = tally.has_gaps ? best.branches.back() : not_seen;
+  // With only gaps on one side the question is "is it missing?", which a new level can answer too.
+  if (tally.has_gaps && std::ranges::count(best.branches, best.gap_branch) == 1) {
+    best.branches.clear();
+    best.cut = tally.known();
+    best.gap_branch = 1;
+  }
+  return true;
+}
+
+bool BinSearch::try_levels(const Tally& tally, const NodeSums& sums, BinChoice& best) {
+  list_levels(tally, sums);
+  const LevelOrder::Rules order{rules_.min_leaf_rows, rules_.min_leaf_weight, rules_.most_levels_by_subset,
+                                rules_.category_penalty > 0, rules_.purity == Purity::entropy};
+  bool improved = false;
+  levels_.visit_orders(order, [&](const Grouping& grouping) {
+    improved |= try_order(tally, sums, {1, grouping.groups - 1}, grouping, best);
+    return false;
+  });
+  return improved;
+}
+
+bool BinSearch::try_random_levels(const Tally& tally, const NodeSums& sums, std::uint64_t seed,
+                                  BinChoice& best) {
+  list_levels(tally, sums);
+  const Index cut = levels_.shuffle(seed);
+  return cut > 0 && try_order(tally, sums, {cut, cut}, {tally.size, 0, 0, false}, best);
+}
+
+Split describe_choice(const BinChoice& choice, const Tally& tally, const BinnedColumn& column, double aim) {
+  Split split{2, no_feature, not_a_number, choice.gap_branch, {}, {}};
+  const Index cut = choice.cut;
+  if (!choice.branches.empty()) {
+    split.keys.assign(tally.codes.begin(), tally.codes.begin() + tally.known());
+    split.key_branches.assign(choice.branches.begin(), choice.branches.begin() + tally.known());
+  } else if (cut == tally.known()) {
+    split.threshold = infinity;
+  } else if (tally.by_value) {
+    split.threshold = column.threshold_within(tally.values[cut - 1], tally.values[cut], aim);
+  } else {
+    split.threshold = column.threshold(tally.codes[cut - 1], tally.codes[cut], aim);
+  }
+  return split;
+}
+
+}  // namespace splitwood

@@ -1,0 +1,90 @@
+// Many two-way trees, laid out for prediction.
+//
+// Each cell of a row is first replaced by a 16-bit code: its rank among the thresholds that the trees use
+// on its column, or its level. A step down a tree is then one integer comparison, at any precision.
+#pragma once
+
+#include <unordered_map>
+
+#include "splits.hpp"
+
+namespace splitwood {
+
+// What a tree adds to a row's sums: its leaf's `width` values, from `first_sum` on.
+struct LeafValues {
+  const double* by_node;
+  Index width, first_sum;
+};
+
+// Immutable once finished, so any number of threads may use one.
+class CompactTrees {
+ public:
+  // `levels` is each column's number of them.
+  CompactTrees(std::vector<Kind> kinds, std::vector<Index> levels);
+
+  // These return false if the trees don't fit the layout. A row that a split has no branch for takes the
+  // heavier one, by the nodes' `weights`.
+  bool add(Splits splits, std::span<const double> weights, LeafValues values);
+  bool finish();
+
+  // The columns that the trees test, ascending. The calls below take these and no others.
+  const std::vector<std::int32_t>& features() const { return features_; }
+  Index size() const { return std::ssize(trees_); }
+
+  // Adds the trees in order to `sums`, which is rows x `width`.
+  void add_values(std::span<const Column> columns, Index rows, int threads, Index width, double* sums) const;
+  // Trees x rows.
+  void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int32_t* leaves) const;
+
+  using Small = std::uint16_t;
+
+  // A row takes the second branch if its code in `lane` is above `limit`. A leaf leads to itself.
+  struct Step {
+    Small lane, limit;
+    std::uint32_t first_child;
+  };
+
+ private:
+  struct Tree {
+    std::vector<Step> steps;
+    // A row also takes the second branch if the bit at this place plus its code is set. That serves both
+    // levels and gaps.
+    std::vector<std::uint32_t> first_bits;
+    LeafValues values;
+    bool tests_levels = false;
+    std::vector<Small> crown;  // the first splits, which vectors take all rows through at once
+  };
+  // A column with more thresholds than a code can rank has several lanes.
+  struct Input {
+    std::vector<double> thresholds;
+    Index first_lane = 0, lanes = 0;
+  };
+  struct Waiting {
+    std::int32_t feature, threshold;  // the latter's number in `numbers_`, or negative
+  };
+
+  bool add_level_bits(const Splits& splits, Index node, bool second_is_heavier, Tree& tree);
+  bool encode(std::span<const Column> columns, Index begin, Index rows, Small* tile) const;
+  void walk(const Tree& tree, const Small* tile, Index rows, bool has_gaps, std::uint32_t* nodes) const;
+  template <class Use>
+  void walk_all(std::span<const Column> columns, Index rows, int threads, Use use) const;
+
+  std::vector<Kind> kinds_;
+  std::vector<Index> levels_;
+  std::vector<Tree> trees_;
+  std::vector<std::uint8_t> bits_;
+  std::vector<std::int32_t> features_;
+  std::vector<Input> inputs_;  // by column
+  Index lanes_ = 0, nodes_ = 0, keys_ = 0;
+  // Until `finish`: each column's thresholds, numbered as they came, and each split's.
+  std::vector<std::unordered_map<double, std::int32_t>> numbers_;
+  std::vector<Waiting> waiting_;
+};
+
+// The codes of a column with levels, after which level 0 follows.
+inline constexpr CompactTrees::Small gap_small = 0, unknown_small = 1;
+inline constexpr Index most_ranks = 0xfffd, no_limit = 0xffff;
+// Two places in the bits, which hold 0 for every code, but for a gap's in the first.
+inline constexpr std::uint32_t gap_goes_second = 7, gap_goes_first = 8;
+
+}  // namespace splitwood

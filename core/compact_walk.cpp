@@ -1,0 +1,184 @@
+// The half of CompactTrees that predicts. Rows go in tiles, whose codes stay in the nearest cache.
+#include <numeric>
+
+#include "bins.hpp"
+#include "compact.hpp"
+#include "parallel.hpp"
+#include "vectors.hpp"
+
+namespace splitwood {
+namespace {
+
+using Small = CompactTrees::Small;
+using Step = CompactTrees::Step;
+
+constexpr Index tile_rows = 256;
+constexpr Index fewest_rows_for_vectors = 64;
+// Large trees come from a distant cache, so each is used for as many tiles as fit in a nearer one.
+constexpr Index most_cached_nodes = 20'000, cached_codes = 1 << 17;
+constexpr Index steps_per_pass = 4;
+
+// Rows take a few steps each in turn, without branches, so that their loads overlap.
+template <class TakesSecond>
+void walk_rows(const Step* steps, const Small* tile, Index rows, std::uint32_t* nodes,
+               TakesSecond takes_second) {
+  Small walking[tile_rows];
+  std::iota(walking, walking + rows, Small{0});
+  for (Index count = rows; count > 0;) {
+    for (Index taken = 0; taken < steps_per_pass; taken += 2) {
+      for (Index i = 0; i < count; ++i) {
+        const Small* const codes = tile + walking[i];
+        std::uint32_t node = nodes[walking[i]];
+        for (int twice = 0; twice < 2; ++twice) {
+          const Step& step = steps[node];
+          node = step.first_child + takes_second(node, codes[step.lane * tile_rows], step.limit);
+        }
+        nodes[walking[i]] = node;
+      }
+    }
+    Index remaining = 0;
+    for (Index i = 0; i < count; ++i) {
+      const Small row = walking[remaining] = walking[i];
+      remaining += steps[nodes[row]].first_child != nodes[row];
+    }
+    count = remaining;
+  }
+}
+
+template <Index fixed_width>
+void add_leaves(const LeafValues& values, const std::uint32_t* nodes, Index rows, Index stride,
+                double* __restrict sums) {
+  const Index width = fixed_width ? fixed_width : values.width;
+  const double* const by_node = values.by_node;
+  for (Index row = 0; row < rows; ++row) {
+    for (Index part = 0; part < width; ++part)
+      sums[row * stride + part] += by_node[nodes[row] * width + part];
+  }
+}
+
+}  // namespace
+
+// Returns whether a number is missing.
+bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index rows, Small* tile) const {
+  double values[tile_rows];
+  std::uint32_t ranks[tile_rows];
+  bool has_gaps = false;
+  for (Index place = 0; place < std::ssize(features_); ++place) {
+    const Index feature = features_[place];
+    const Input& input = inputs_[feature];
+    Small* codes = tile + input.first_lane * tile_rows;
+    columns[place].read(begin, rows, values);
+    if (has_levels(kinds_[feature])) {
+      const auto levels = static_cast<double>(levels_[feature]);
+      for (Index row = 0; row < rows; ++row) {
+        const double value = values[row];
+        codes[row] = value >= 0 && value < levels ? static_cast<Small>(2 + value)
+                     : std::isnan(value)          ? gap_small
+                                                  : unknown_small;
+      }
+      continue;
+    }
+    count_below(input.thresholds, std::span(values).first(rows), ranks);
+    for (Index lane = 0; lane < input.lanes; ++lane, codes += tile_rows) {
+      for (Index row = 0; row < rows; ++row)
+        codes[row] = static_cast<Small>(
+            1 + std::clamp<std::int32_t>(static_cast<std::int32_t>(ranks[row] - lane * most_ranks), 0,
+                                         most_ranks));
+      for (Index row = 0; row < rows; ++row) {
+        if (!std::isnan(values[row])) continue;
+        codes[row] = gap_small;
+        has_gaps = true;
+      }
+    }
+  }
+  return has_gaps;
+}
+
+void CompactTrees::walk(const Tree& tree, const Small* tile, Index rows, bool has_gaps,
+                        std::uint32_t* nodes) const {
+  const Step* const steps = tree.steps.data();
+  if (rows < fewest_rows_for_vectors || tree.crown.empty() || vector_bits() == 0) {
+    std::fill_n(nodes, rows, 0);
+    if (tree.steps.size() == 1) return;
+  } else {
+    // Every row is put to every test, and those that stand at the split move on. A short tile's other
+    // rows hold old codes, and are ignored.
+    vectorised([&] {
+      Small at[tile_rows] = {};
+      for (const Small node : tree.crown) {
+        const Small* const codes = tile + steps[node].lane * tile_rows;
+        // Taking one from each code makes a gap's the highest.
+        const Small shift = tree.first_bits[node] == gap_goes_second, limit = steps[node].limit - shift;
+        const auto first = static_cast<Small>(steps[node].first_child),
+                   second = static_cast<Small>(first + 1);
+        for (Index row = 0; row < tile_rows; ++row) {
+          const Small child = static_cast<Small>(codes[row] - shift) > limit ? second : first;
+          at[row] = at[row] == node ? child : at[row];
+        }
+      }
+      std::copy_n(at, tile_rows, nodes);
+    });
+    if (2 * tree.crown.size() + 1 == tree.steps.size()) return;
+  }
+  if (!has_gaps && !tree.tests_levels)
+    return walk_rows(steps, tile, rows, nodes, [](Index, Small code, Small limit) { return code > limit; });
+  walk_rows(steps, tile, rows, nodes,
+            [bits = bits_.data(), first_bits = tree.first_bits.data()](Index node, Small code, Small limit) {
+              const std::uint32_t place = first_bits[node] + code;
+              return (code > limit) | (bits[place / 8] >> place % 8 & 1);
+            });
+}
+
+// Calls use(tree's number, first row, rows, their leaves). For any one row, the trees come in order.
+template <class Use>
+void CompactTrees::walk_all(std::span<const Column> columns, Index rows, int threads, Use use) const {
+  require(columns.size() == features_.size(), "the trees need exactly the columns that they test");
+  const int workers = workers_for(rows * (4 * size() + lanes_), threads);
+  const Index tile_size = std::max<Index>(lanes_, 1) * tile_rows, tiles = (rows + tile_rows - 1) / tile_rows;
+  const Index group = nodes_ <= most_cached_nodes
+                          ? 1
+                          : std::max<Index>(1, std::min(cached_codes / tile_size, tiles / (2 * workers)));
+  std::vector<RowVector<Small>> buffers(workers);
+  parallel_for((tiles + group - 1) / group, workers, [&](Index task, int worker) {
+    if (buffers[worker].empty()) {
+      rows < fewest_rows_for_vectors ? buffers[worker].resize(tile_size)
+                                     : buffers[worker].resize(group * tile_size, 0);
+    }
+    const auto for_each_tile = [&](auto visit) {
+      for (Index tile = task * group; tile < std::min(tiles, (task + 1) * group); ++tile)
+        visit(tile * tile_rows, std::min(tile_rows, rows - tile * tile_rows),
+              &buffers[worker][tile % group * tile_size]);
+    };
+    bool has_gaps = false;
+    for_each_tile(
+        [&](Index begin, Index count, Small* tile) { has_gaps |= encode(columns, begin, count, tile); });
+    std::uint32_t nodes[tile_rows];
+    for (Index tree = 0; tree < size(); ++tree) {
+      for_each_tile([&](Index begin, Index count, const Small* tile) {
+        walk(trees_[tree], tile, count, has_gaps, nodes);
+        use(tree, begin, count, nodes);
+      });
+    }
+  });
+}
+
+void CompactTrees::add_values(std::span<const Column> columns, Index rows, int threads, Index width,
+                              double* sums) const {
+  for (const Tree& tree : trees_)
+    require(tree.values.first_sum >= 0 && tree.values.first_sum + tree.values.width <= width,
+            "a tree adds to no sum");
+  walk_all(columns, rows, threads, [&](Index tree, Index begin, Index count, const std::uint32_t* nodes) {
+    const LeafValues& values = trees_[tree].values;
+    const auto add = values.width == 1 ? add_leaves<1> : values.width == 2 ? add_leaves<2> : add_leaves<0>;
+    add(values, nodes, count, width, sums + begin * width + values.first_sum);
+  });
+}
+
+void CompactTrees::find_leaves(std::span<const Column> columns, Index rows, int threads,
+                               std::int32_t* leaves) const {
+  walk_all(columns, rows, threads, [&](Index tree, Index begin, Index count, const std::uint32_t* nodes) {
+    std::copy_n(nodes, count, leaves + tree * rows + begin);
+  });
+}
+
+}  // namespace splitwood

@@ -1,0 +1,143 @@
+// The bindings of binned growth and of compact trees.
+#include <nanobind/stl/unique_ptr.h>
+
+#include "binned_growth.hpp"
+#include "compact.hpp"
+#include "conversions.hpp"
+
+using namespace nanobind::literals;
+
+namespace splitwood {
+namespace {
+
+// Each of these keeps alive what its kernel points into.
+struct HeldBinnedColumn {
+  HeldColumns source;
+  BinnedColumn column;
+};
+
+struct HeldBinnedTable {
+  nb::tuple columns;
+  BinnedTable table;
+};
+
+struct HeldTrees {
+  std::vector<Matrix> values;
+  CompactTrees trees;
+};
+
+void create_column(HeldBinnedColumn* self, nb::handle values, nb::handle copy, Index rows, Kind kind,
+                   const AnyColumn& sorted, Index more_zeros, Index size) {
+  const std::array kinds{kind, kind};
+  const HeldColumns both(nb::make_tuple(values, copy), rows, kinds);
+  const Column ascending = view_column(sorted, kind);
+  new (self) HeldBinnedColumn{
+      HeldColumns(nb::make_tuple(values), rows), without_gil([&] {
+        const auto count = static_cast<Index>(sorted.size());
+        Bins bins = kind == Kind::category ? Bins() : choose_bins(ascending, count, more_zeros, size);
+        return BinnedColumn(both.views[0], both.views[1], rows, std::move(bins), size);
+      })};
+}
+
+void create_table(HeldBinnedTable* self, nb::sequence held, bool keep_rows, int threads) {
+  const nb::tuple owners(held);
+  std::vector<const BinnedColumn*> columns;
+  for (const nb::handle owner : owners) columns.push_back(&nb::cast<const HeldBinnedColumn&>(owner).column);
+  new (self) HeldBinnedTable{
+      owners, without_gil([&] { return BinnedTable(std::move(columns), keep_rows, threads); })};
+}
+
+nb::dict grow(const HeldBinnedTable& held, const Vector<std::int32_t>& rows, const Matrix& values,
+              const std::optional<Vector<double>>& weights, Index classes, std::string_view criterion,
+              const SearchRules& search, const GrowthRules& growth, int threads) {
+  const Targets targets = view_targets(values, weights, classes, held.table.rows);
+  GrownTree tree = without_gil(
+      [&] { return grow_binned(held.table, view(rows), targets, criterion, search, growth, threads); });
+  nb::dict fields = write_splits(std::move(tree.splits));
+  fields["n_node_samples"] = hand_over(std::move(tree.rows));
+  fields["weighted_n_node_samples"] = hand_over(std::move(tree.weights));
+  fields["impurity"] = hand_over(std::move(tree.impurities));
+  fields["value"] = hand_over(std::move(tree.values));
+  return fields;
+}
+
+std::unique_ptr<HeldTrees> make_compact(nb::sequence trees, std::vector<Matrix> values,
+                                        const std::vector<Index>& first_sums, std::vector<Kind> kinds,
+                                        std::vector<Index> levels) {
+  require(nb::len(trees) == values.size() && first_sums.size() == values.size(),
+          "each tree needs its values");
+  auto held =
+      std::make_unique<HeldTrees>(HeldTrees{std::move(values), {std::move(kinds), std::move(levels)}});
+  for (std::size_t place = 0; place < first_sums.size(); ++place) {
+    const nb::object tree = trees[place];
+    const Matrix& by_node = held->values[place];
+    const auto weights = nb::cast<Vector<double>>(tree.attr("weighted_n_node_samples"));
+    require(by_node.shape(0) == weights.size(), "each node needs its values");
+    const LeafValues leaves{by_node.data(), static_cast<Index>(by_node.shape(1)), first_sums[place]};
+    if (!held->trees.add(read_splits(tree), view(weights), leaves)) return nullptr;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+  return held->trees.finish() ? std::move(held) : nullptr;
+}
+
+Result<double> sum_values(const HeldTrees& self, nb::handle table, Index rows, int threads,
+                          const Vector<double>& start) {
+  const HeldColumns columns(table, rows, self.trees.features());
+  const auto width = static_cast<Index>(start.size());
+  auto sums = allocate<double>(rows, width);
+  without_gil([&] {
+    for (Index row = 0; row < rows; ++row) std::copy_n(start.data(), width, sums.data() + row * width);
+    self.trees.add_values(columns.views, rows, threads, width, sums.data());
+  });
+  return sums;
+}
+
+Result<std::int32_t> find_leaves(const HeldTrees& self, nb::handle table, Index rows, int threads) {
+  const HeldColumns columns(table, rows, self.trees.features());
+  auto leaves = allocate<std::int32_t>(self.trees.size(), rows);
+  without_gil([&] { self.trees.find_leaves(columns.views, rows, threads, leaves.data()); });
+  return leaves;
+}
+
+}  // namespace
+
+void bind_ensembles(nb::module_& module) {
+  nb::class_<HeldBinnedColumn>(module, "BinnedColumn")
+      .def("__init__", create_column, "values"_a, "copy"_a, "rows"_a, "kind"_a, "sorted"_a, "more_zeros"_a,
+           "size"_a)
+      .def_prop_ro(
+          "lossy_edges",
+          [](const HeldBinnedColumn& self) {
+            return hand_over(self.column.has_mixed_bins ? self.column.bins.edges : std::vector<double>());
+          },
+          nb::rv_policy::move);
+
+  nb::class_<HeldBinnedTable>(module, "BinnedTable")
+      .def("__init__", create_table, "columns"_a, "keep_rows"_a, "threads"_a);
+
+  nb::enum_<Refining>(module, "Refining")
+      .value("never", Refining::never)
+      .value("when_crowded", Refining::when_crowded)
+      .value("always", Refining::always);
+
+  nb::class_<GrowthRules>(module, "GrowthRules")
+      .def(nb::init<>())
+      .def_rw("refining", &GrowthRules::refining)
+      .def_rw("max_features", &GrowthRules::max_features)
+      .def_rw("in_forest", &GrowthRules::in_forest)
+      .def_rw("max_depth", &GrowthRules::max_depth)
+      .def_rw("max_leaves", &GrowthRules::max_leaves)
+      .def_rw("min_split_rows", &GrowthRules::min_split_rows)
+      .def_rw("min_gain", &GrowthRules::min_gain)
+      .def_rw("min_loss", &GrowthRules::min_loss);
+
+  module.def("grow_binned", grow, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
+             "criterion"_a, "search"_a, "growth"_a, "threads"_a);
+
+  nb::class_<HeldTrees>(module, "CompactTrees")
+      .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
+      .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a);
+  module.def("make_compact", make_compact, "trees"_a, "values"_a, "first_sums"_a, "kinds"_a, "levels"_a);
+}
+
+}  // namespace splitwood

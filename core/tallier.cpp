@@ -1,0 +1,174 @@
+#include "tallier.hpp"
+
+#include <bit>
+#include <numeric>
+
+namespace splitwood {
+namespace {
+
+using Shape = NodeTargets::Shape;
+
+constexpr Index most_cells_by_code = 1 << 20;
+// A node is crowded if it fills at most this many bins, and its mixed ones hold about two rows each or more.
+constexpr Index few_bins = 16;
+constexpr double crowd = 1.99;
+
+}  // namespace
+
+// Adds each row to its code's cell, and then collects the cells in use. Returns the rows that it visited.
+template <Index fixed_stride, class Add>
+Index Tallier::tally_by_code(const NodeRows& node, Index feature, Add add) {
+  const BinnedColumn& column = *node.table.columns[feature];
+  const Index codes = column.gap_code + 1, words = (codes + 63) / 64;
+  const Index stride = fixed_stride ? fixed_stride : tally_.stride;
+  double *const cells = room_for(cells_, codes * stride), *output = tally_.cell(0);
+  Code* const collected = tally_.codes.data();
+  Index size = 0, visited = 0;
+  const auto move = [&](Index code) {
+    for (Index part = 0; part < stride; ++part) output[part] = std::exchange(cells[code * stride + part], 0);
+    collected[size] = static_cast<Code>(code);
+  };
+
+  if (fixed_stride && !column.sparse && node.size() > codes) {
+    node.visit_codes(feature, [=](Index place, Code code) { add(place, cells + code * stride); });
+    for (Index code = 0; code < codes; ++code) {
+      move(code);
+      const Index is_used = output[0] > 0;
+      size += is_used;
+      output += is_used * stride;
+    }
+    tally_.size = size;
+    return node.size();
+  }
+  std::uint64_t* const seen = room_for(seen_, words);
+  node.visit_codes(feature, [=, &visited](Index place, Code code) {
+    add(place, cells + code * stride);
+    seen[code / 64] |= std::uint64_t{1} << code % 64;
+    ++visited;
+  });
+  for (Index word = 0; word < words; ++word) {
+    for (std::uint64_t bits = std::exchange(seen[word], 0); bits; bits &= bits - 1) {
+      move(64 * word + std::countr_zero(bits));
+      ++size;
+      output += stride;
+    }
+  }
+  tally_.size = size;
+  return visited;
+}
+
+// Lists the node's rows by code, then by value if asked, and then in their own order.
+void Tallier::sort_items(const NodeRows& node, Index feature, bool by_value) {
+  const BinnedColumn& column = *node.table.columns[feature];
+  items_.clear();
+  node.visit_codes(feature, [&](Index place, Code code) {
+    items_.push_back({0, code, static_cast<std::int32_t>(place)});
+  });
+  for (Item& item : std::span(items_).first(by_value ? items_.size() : 0)) {
+    if (item.code == column.gap_code) continue;
+    item.value = column.bins.is_mixed(item.code) ? column.values[node.rows[item.place]]
+                                                 : column.bins.lowest[item.code];
+  }
+  const auto comes_first = [](const Item& a, const Item& b) {
+    return a.code != b.code ? a.code < b.code : a.value != b.value ? a.value < b.value : a.place < b.place;
+  };
+  if (16 * items_.size() < column.gap_code) return std::sort(items_.begin(), items_.end(), comes_first);
+
+  ends_.assign(column.gap_code + 1, 0);
+  for (const Item& item : items_) ++ends_[item.code];
+  std::exclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), 0);
+  unsorted_.swap(items_);
+  items_.resize(unsorted_.size());
+  for (const Item& item : unsorted_) items_[ends_[item.code]++] = item;
+  for (auto bin = items_.begin(); by_value && bin != items_.end();) {
+    const auto end = items_.begin() + ends_[bin->code];
+    if (!std::is_sorted(bin, end, comes_first)) std::sort(bin, end, comes_first);
+    bin = end;
+  }
+}
+
+// The rows that a sparse column doesn't store are whatever the others leave of the node's totals.
+void Tallier::add_usual_rows(const BinnedColumn& column, const NodeTargets& targets, Index visited) {
+  const Node& node = targets.sums.node;
+  if (visited == node.size()) return;
+  const auto codes = tally_.codes.begin();
+  const Index bin = std::lower_bound(codes, codes + tally_.size, column.usual_code) - codes;
+  const Index size = tally_.size++;
+  std::copy_backward(codes + bin, codes + size, codes + size + 1);
+  std::copy_backward(tally_.cell(bin), tally_.cell(size), tally_.cell(size + 1));
+  codes[bin] = column.usual_code;
+  if (tally_.by_value) tally_.values.insert(tally_.values.begin() + bin, 0);
+  double* const cell = tally_.cell(bin);
+  for (Index part = 0; part < tally_.stride; ++part) {
+    double others = 0;
+    for (Index other = 0; other <= size; ++other) others += other == bin ? 0 : tally_.cell(other)[part];
+    const double rest = targets.sums.total[part] - others;
+    cell[part] = std::abs(rest) < 1e-13 * std::abs(others) ? 0 : rest;
+  }
+  cell[0] = std::max(cell[0], 1e-15 * node.weight);
+}
+
+bool Tallier::is_crowded(const BinnedColumn& column, const Node& node) const {
+  if (tally_.size > few_bins || tally_.size == node.size()) return false;
+  double mixed_bins = 0, weight = 0;
+  for (Index bin = 0; bin < tally_.known(); ++bin) {
+    if (!column.bins.is_mixed(tally_.codes[bin])) continue;
+    ++mixed_bins;
+    weight += tally_.weight(bin);
+  }
+  return weight * static_cast<double>(node.size()) > crowd * mixed_bins * node.weight;
+}
+
+template <Shape shape>
+void Tallier::tally_shape(const NodeRows& node, const NodeTargets& targets, Index feature) {
+  const BinnedColumn& column = *node.table.columns[feature];
+  const Index width = shape == Shape::single ? 1 : targets.width(), codes = column.gap_code + 1;
+  const bool lean = shape == Shape::single && !counts_rows_ && !column.is_category();
+  const auto add = [&targets, width](Index place, double* cell) { targets.add<shape>(place, cell, width); };
+  const auto add_lean = [amounts = targets.amounts()](Index place, double* cell) {
+    const Amount amount = amounts[place];
+    cell[0] += amount.weight;
+    cell[1] += amount.sum;
+  };
+  const auto finish = [&](Index visited) {
+    if (column.sparse) add_usual_rows(column, targets, visited);
+    tally_.has_gaps = tally_.codes[tally_.size - 1] == column.gap_code;
+  };
+
+  const Refining refining = column.has_mixed_bins ? refining_ : Refining::never;
+  bool by_value = refining == Refining::always;
+  if (!by_value && codes * (width + 3) <= most_cells_by_code && codes <= 1024 * node.size()) {
+    tally_.reset(width, lean, std::min(codes, node.size()) + 1);
+    constexpr Index stride = shape == Shape::single ? 4 : 0;
+    finish(lean ? tally_by_code<2>(node, feature, add_lean) : tally_by_code<stride>(node, feature, add));
+    by_value = refining == Refining::when_crowded && is_crowded(column, targets.sums.node);
+    if (!by_value) return;
+  }
+
+  sort_items(node, feature, by_value);
+  const auto starts_bin = [&](Index i) {
+    return i == 0 || items_[i].code != items_[i - 1].code || items_[i].value != items_[i - 1].value;
+  };
+  Index bins = 0;
+  for (Index i = 0; i < std::ssize(items_); ++i) bins += starts_bin(i);
+  tally_.reset(width, lean, bins + 1);
+  tally_.by_value = by_value;
+  tally_.values.resize(bins);
+  std::fill_n(tally_.cell(0), bins * tally_.stride, 0.0);
+  for (Index i = 0; i < std::ssize(items_); ++i) {
+    const Index bin = (tally_.size += starts_bin(i)) - 1;
+    tally_.codes[bin] = items_[i].code;
+    tally_.values[bin] = items_[i].value;
+    lean ? add_lean(items_[i].place, tally_.cell(bin)) : add(items_[i].place, tally_.cell(bin));
+  }
+  finish(std::ssize(items_));
+}
+
+const Tally& Tallier::tally(const NodeRows& node, const NodeTargets& targets, Index feature) {
+  if (targets.shape() == Shape::single) tally_shape<Shape::single>(node, targets, feature);
+  if (targets.shape() == Shape::labels) tally_shape<Shape::labels>(node, targets, feature);
+  if (targets.shape() == Shape::outputs) tally_shape<Shape::outputs>(node, targets, feature);
+  return tally_;
+}
+
+}  // namespace splitwood

@@ -1,0 +1,1 @@
+"""Learning with many trees."""

@@ -1,0 +1,108 @@
+"""Trees grown side by side, each on its own sample: bagging (Breiman, 1996) and the forests."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.growth.training import TrainingSet
+from splitwood.model.tree import Tree
+from splitwood.threads import map_in_threads
+
+# Grows one tree on a sample, from a seed.
+TreeMaker = Callable[[TrainingSet, int], Tree]
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Bag:
+    """One tree's sample. It is drawn again when needed, which costs less than keeping it."""
+
+    seed: int
+    number: int  # the tree's
+    rows: int
+    with_replacement: bool
+    columns: int
+
+    def generator(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.number, purpose])
+
+    def weights(self, data: TrainingSet) -> Floats | None:
+        """By row: 0 out of the bag, and else how often it was drawn, times its weight."""
+        generator, rows, count = self.generator(0), data.rows, len(data.rows)
+        given = None if data.weights is None else data.weights[rows]
+        if not self.with_replacement:
+            if self.rows >= count:
+                return data.weights
+            drawn, factors = generator.choice(count, self.rows, replace=False, shuffle=False), given
+        elif given is None or given.min() == given.max():
+            drawn, factors = generator.integers(count, size=self.rows), given
+        else:
+            # A fully grown tree all but ignores weights, so light rows are drawn less often instead. Heavy
+            # ones aren't drawn more often, or they would never be out of bag; they weigh more when drawn.
+            reach = np.cumsum(np.minimum(given, given.mean()))
+            size = max(1, round(self.rows * reach[-1] / given.sum()))
+            drawn, factors = draw_by_weight(reach, size, generator), np.maximum(given, given.mean())
+        times = np.bincount(drawn, minlength=count).astype(float)
+        if factors is not None:
+            times *= factors
+        if count == len(data.targets):
+            return times
+        weights = np.zeros(len(data.targets))
+        weights[rows] = times
+        return weights
+
+    def sample(self, data: TrainingSet) -> TrainingSet:
+        width = len(data.columns)
+        features = (
+            None
+            if self.columns >= width
+            else np.sort(self.generator(1).choice(width, self.columns, replace=False))
+        )
+        return replace(data.reweighted(self.weights(data)), features=features)
+
+
+def draw_by_weight(cumulative_weights: Floats, size: int, generator: np.random.Generator) -> np.ndarray:
+    """Places, with replacement. Sorting the draws first makes the search a single pass."""
+    return cumulative_weights[:-1].searchsorted(
+        np.sort(generator.random(size)) * cumulative_weights[-1], side="right"
+    )
+
+
+def grow_bagged(data: TrainingSet, bags: list[Bag], make_tree: TreeMaker) -> list[Tree]:
+    """Each thread takes whole trees."""
+    spare_threads = max(1, data.threads // max(len(bags), 1))
+
+    def grow_one(bag: Bag) -> Tree:
+        sample = replace(bag.sample(data), threads=spare_threads)
+        tree = make_tree(sample, int(bag.generator(2).integers(2**31)))
+        return tree if data.classes else with_samples(tree, sample, (bag.number * _GOLDEN + 0.5) % 1)
+
+    return map_in_threads(grow_one, bags, data.threads)
+
+
+def with_samples(tree: Tree, data: TrainingSet, share: float) -> Tree:
+    """Keep one training target from each leaf, for quantile predictions (Meinshausen, 2006).
+
+    It is the leaf's own quantile at `share`. The trees' shares are spread evenly, so together they trace the
+    whole distribution, with less noise than random picks and without storing the rows.
+    """
+    if tree.value is tree.observed and not tree.impurity[tree.is_leaf].any():
+        return tree
+    leaves = data.find_leaves(tree, data.rows)
+    weights = np.ones(len(leaves)) if data.weights is None else data.weights[data.rows]
+    mixed = np.flatnonzero((tree.impurity[leaves] > 0) | (tree.value is not tree.observed))
+    leaves, targets = leaves[mixed], data.targets[data.rows[mixed]]
+    weights = weights[mixed] / np.bincount(leaves, weights[mixed])[leaves]
+    sample = np.full(tree.value.shape[:2], np.nan)
+    sizes = np.bincount(leaves)
+    (used,) = sizes.nonzero()
+    last = np.cumsum(sizes[used]) - 1
+    for output, values in enumerate(targets.T):
+        order = np.argsort(values)
+        order = order[np.argsort(leaves[order].astype(np.min_scalar_type(tree.node_count)), kind="stable")]
+        places = np.cumsum(weights[order]).searchsorted(np.arange(len(used)) + share)
+        sample[used, output] = values[order[np.clip(places, last + 1 - sizes[used], last)]]
+    return replace(tree, sample=sample)

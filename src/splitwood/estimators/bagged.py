@@ -1,0 +1,172 @@
+"""What bagging and the forests share: samples, warm starts, and out-of-bag figures."""
+
+import warnings
+import zlib
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import r2_score
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.ensemble.bagging import Bag, grow_bagged
+from splitwood.ensemble.out_of_bag import permutation_importances, predict_out_of_bag
+from splitwood.estimators.many_trees import EnsembleEstimator
+from splitwood.estimators.parameters import is_whole
+from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.targets import read_weights
+from splitwood.growth.recipe import Recipe
+from splitwood.growth.training import TrainingSet
+from splitwood.model.ensemble import Combine, Ensemble
+from splitwood.model.fitted import Model
+from splitwood.wording import counted
+
+# A larger sample would differ from the table only in its weights' noise.
+_MOST_DRAWS_PER_ROW = 100
+
+
+class BaggedEstimator(EnsembleEstimator):
+    """A method supplies its tree, and may hide some columns from each."""
+
+    bootstrap: bool
+    max_samples: int | float | None
+    combine: Combine
+    oob_score: Any
+    oob_importance: bool
+    # Each tree's, with a checksum of the targets and weights that it was drawn for.
+    _bags: list[tuple[Bag, int]]
+
+    def _tree(self) -> TreeEstimator:
+        raise NotImplementedError
+
+    def _columns_per_tree(self, columns: int) -> int:
+        return columns
+
+    def _recipe(self, data: TrainingSet) -> Recipe:
+        return self._tree()._recipe(data)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the trees. `groups` goes to those that hold out rows to prune themselves."""
+        data, targets = self._read_or_resume(X, y, sample_weight)
+        earlier, tree = self._earlier_model(), self._tree()
+        if len(targets) > 1 and not tree._takes_several_targets:
+            raise ValueError(f"{type(tree).__name__} predicts one target. CART and ID3 take several.")
+        trees, drawn = (earlier.trees, self._bags) if earlier else ((), [])
+        checksum = zlib.crc32(
+            data.targets.tobytes() + (b"" if data.weights is None else data.weights.tobytes())
+        )
+        self._check_samples(data, [old == checksum for _, old in drawn])
+        seed, size, columns = (
+            self._seed(),
+            self._rows_per_tree(data),
+            self._columns_per_tree(len(data.columns)),
+        )
+        new = [
+            Bag(seed, number, size, bool(self.bootstrap), columns)
+            for number in range(len(trees), self.n_estimators)
+        ]
+        bags = [bag for bag, _ in drawn] + new
+        recipe = self._recipe(replace(data, features=np.arange(columns)))
+
+        steps = 1 + bool(self.oob_importance)
+        with self._progress_bar():
+            with progress.step(0, steps):
+                trees += tuple(grow_bagged(data, new, tree._tree_maker(recipe, groups)))
+            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
+            model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
+            if self.oob_importance:
+                with progress.step(1, steps):
+                    model = replace(model, oob_importances=permutation_importances(trees, bags, data))
+            scores = self._score_out_of_bag(model, bags, data, sample_weight) if self.oob_score else {}
+        for name in "oob_score_", "oob_prediction_", "oob_decision_function_":
+            self.__dict__.pop(name, None)
+        self.__dict__.update(scores)
+        self._bags = drawn + [(bag, checksum) for bag in new]
+        self._keep(model)
+        return self
+
+    def _rows_per_tree(self, data: TrainingSet) -> int:
+        rows, wanted = len(data.rows), self.max_samples
+        size = rows if wanted is None else int(wanted) if is_whole(wanted) else max(1, round(wanted * rows))
+        if size > (most := rows * (_MOST_DRAWS_PER_ROW if self.bootstrap else 1)):
+            raise ValueError(
+                f"max_samples is {size:,}, but at most {most:,} can be drawn from {counted(rows, 'row')}."
+            )
+        return size
+
+    def _leaves_rows_out(self, rows: int) -> bool:
+        """Whether a table of this size has out-of-bag rows."""
+        wanted = self.max_samples
+        return bool(
+            self.bootstrap
+            or (wanted is not None and (wanted if is_whole(wanted) else round(wanted * rows)) < rows)
+        )
+
+    def _check_samples(self, data: TrainingSet, same_table: list[bool]) -> None:
+        if len(same_table) > self.n_estimators:
+            raise ValueError(
+                f"n_estimators is {self.n_estimators}, "
+                f"but a warm start keeps the {len(same_table)} trees that there are."
+            )
+        if not (self.oob_score or self.oob_importance):
+            return
+        if not self._leaves_rows_out(len(data.rows)):
+            raise ValueError(
+                "Out-of-bag figures need rows that trees don't see: bootstrap=True, or a lower max_samples."
+            )
+        if not all(same_table):
+            raise ValueError(
+                "Out-of-bag figures after a warm start need the rows and weights of the earlier fits."
+            )
+
+    def _score_out_of_bag(
+        self, model: Model, bags: list[Bag], data: TrainingSet, sample_weight: Any
+    ) -> dict[str, Any]:
+        values = predict_out_of_bag(model.walker, bags, data)
+        weights = read_weights(sample_weight, len(values))
+        weights = np.ones(len(values)) if weights is None else weights
+        is_scored = ~np.isnan(values[:, 0, 0])
+        if unscored := int(np.count_nonzero(weights[~is_scored])):
+            warnings.warn(
+                f"The out-of-bag score leaves out {counted(unscored, 'row')} that every tree saw. "
+                "More trees would help.",
+                stacklevel=3,
+            )
+        is_scored &= weights > 0
+        score = (
+            self._score(model, data.targets[is_scored], values[is_scored], weights[is_scored])
+            if is_scored.sum() > 1
+            else np.nan
+        )
+        if not model.is_classifier:
+            return {"oob_score_": score, "oob_prediction_": model.decide(values)}
+        return {
+            "oob_score_": score,
+            "oob_decision_function_": values[:, 0] if values.shape[1] == 1 else values.transpose(0, 2, 1),
+        }
+
+    def _score(self, model: Model, truth: Floats, values: Floats, weights: Floats) -> float:
+        if callable(self.oob_score):
+            exact = (
+                truth[:, :, None] == np.arange(values.shape[2]) if model.is_classifier else truth[:, :, None]
+            )
+            return float(self.oob_score(model.decide(exact), model.decide(values)))
+        if model.is_classifier:
+            return float(np.average((values.argmax(axis=2) == truth).all(axis=1), weights=weights))
+        return float(r2_score(truth, values[:, :, 0], sample_weight=weights))
+
+    @property
+    def oob_importances_(self) -> Floats:
+        """How much worse the trees predict unseen rows when a column is shuffled; near 0 for
+        a useless one.
+        """
+        if (importances := self._fitted_model().oob_importances) is None:
+            raise AttributeError("oob_importances_ needs a fit with oob_importance=True.")
+        return importances
+
+
+class BaggedRegressor(BaggedEstimator):
+    def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> Floats:
+        """Rows x quantiles of the target, given the row."""
+        return self._fitted_model().predict_quantiles(X, quantiles, n_jobs=self.n_jobs)

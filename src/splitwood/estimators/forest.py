@@ -1,0 +1,215 @@
+"""Random forests (Breiman, 2001) and extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
+
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+
+from splitwood import _core
+from splitwood.estimators.bagged import BaggedEstimator, BaggedRegressor
+from splitwood.estimators.base import ClassProbabilities
+from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from splitwood.estimators.parameters import BIN_COUNT, NONE, Option, word
+from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.growth.binning import BYTE_BINS
+from splitwood.growth.recipe import Recipe
+from splitwood.growth.training import TrainingSet
+from splitwood.model.ensemble import Combine
+from splitwood.table.source import Source
+
+_REFERENCE = """
+
+    Takes a table as it is: numbers, text, categories, dates and gaps. The parameters that scikit-learn's
+    forests have mean the same here. docs/ensembles.md describes them all.
+
+    Parameters
+    ----------
+    max_bins : "auto", int or None
+        "auto" tries the thresholds between 255 bins of each column, and those within a bin once a node's
+        rows crowd into a few. A number tries only those between so many bins, and None tries every one.
+    combine : "mean", "median" or, for classes, "vote"
+    oob_score, oob_importance : bool
+        Whether to score the model, and each column, on the rows that each tree didn't see.
+    n_jobs : int or None
+        Threads; by default every core that this process may use. It never changes the model.
+
+    Attributes
+    ----------
+    estimators_ : each tree as a model of its own
+    feature_importances_ : each column's share of the drop in impurity, which favours many-valued columns
+    oob_importances_ : how much shuffling each column costs on unseen rows, which doesn't
+    """
+_REFINING: dict[Any, _core.Refining] = {"auto": _core.Refining.when_crowded, None: _core.Refining.always}
+_BINS = {"max_bins": (word("auto"), BIN_COUNT, NONE)}
+
+
+class _Forest(BaggedEstimator):
+    _splitter: ClassVar[str] = "best"
+    max_bins: int | str | None
+
+    def _tree(self) -> TreeEstimator:
+        tree = (DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor)(
+            prune=None, splitter=self._splitter
+        )
+        own = self.get_params(deep=False)
+        tree.set_params(**{name: own[name] for name in tree.get_params().keys() & own.keys()})
+        return tree.set_params(max_bins=BYTE_BINS if self.max_bins in ("auto", None) else self.max_bins)
+
+    def _keeps_sparse(self, source: Source) -> bool:
+        return self._tree()._keeps_sparse(source)
+
+    def _recipe(self, data: TrainingSet) -> Recipe:
+        refining = _REFINING.get(self.max_bins, _core.Refining.never)
+        return replace(super()._recipe(data), refining=refining, in_forest=True)
+
+
+class _ForestClassifier(ClassifierMixin, ClassProbabilities, _Forest):
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
+        DecisionTreeClassifier._allowed | _BINS | {"combine": (word("mean", "median", "vote"),)}
+    )
+
+
+class _ForestRegressor(RegressorMixin, _Forest, BaggedRegressor):
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
+        DecisionTreeRegressor._allowed | _BINS | {"combine": (word("mean", "median"),)}
+    )
+
+
+class RandomForestClassifier(_ForestClassifier):
+    __doc__ = "A random forest that predicts classes." + _REFERENCE
+    _method = "forest"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        max_samples: int | float | None = None,
+        oob_score: Any = False,
+        oob_importance: bool = False,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float | None = None,
+        monotonic_cst: Any = None,
+        max_bins: int | str | None = "auto",
+        combine: Combine = "mean",
+        category_penalty: float | str = "auto",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class RandomForestRegressor(_ForestRegressor):
+    __doc__ = "A random forest that predicts numbers." + _REFERENCE
+    _method = "forest"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        max_samples: int | float | None = None,
+        oob_score: Any = False,
+        oob_importance: bool = False,
+        warm_start: bool = False,
+        ccp_alpha: float | None = None,
+        monotonic_cst: Any = None,
+        max_bins: int | str | None = "auto",
+        combine: Combine = "mean",
+        category_penalty: float | str = "auto",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class ExtraTreesClassifier(_ForestClassifier):
+    __doc__ = "Trees with random thresholds that predict classes." + _REFERENCE
+    _method = "extra-trees"
+    _splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        max_samples: int | float | None = None,
+        oob_score: Any = False,
+        oob_importance: bool = False,
+        warm_start: bool = False,
+        class_weight: Any = None,
+        ccp_alpha: float | None = None,
+        monotonic_cst: Any = None,
+        max_bins: int | str | None = "auto",
+        combine: Combine = "mean",
+        category_penalty: float | str = "auto",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class ExtraTreesRegressor(_ForestRegressor):
+    __doc__ = "Trees with random thresholds that predict numbers." + _REFERENCE
+    _method = "extra-trees"
+    _splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: int | float = 2,
+        min_samples_leaf: int | float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: int | float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        max_samples: int | float | None = None,
+        oob_score: Any = False,
+        oob_importance: bool = False,
+        warm_start: bool = False,
+        ccp_alpha: float | None = None,
+        monotonic_cst: Any = None,
+        max_bins: int | str | None = "auto",
+        combine: Combine = "mean",
+        category_penalty: float | str = "auto",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())

@@ -1,0 +1,117 @@
+"""What every single-tree estimator shares: growing and pruning."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from sklearn.utils import Bunch
+
+from splitwood.ensemble.bagging import TreeMaker
+from splitwood.estimators.base import Estimator
+from splitwood.estimators.folds import hold_out, make_folds
+from splitwood.estimators.parameters import check_pruning, is_whole
+from splitwood.growth import monotonic
+from splitwood.growth.grower import grow
+from splitwood.growth.recipe import Recipe
+from splitwood.growth.training import TrainingSet
+from splitwood.model.tree import Tree
+from splitwood.pruning.bottom_up import prune_by_errors, prune_on_held_out
+from splitwood.pruning.cost_complexity import prune_at, pruning_path
+from splitwood.pruning.sizing import Sizing, grow_sized
+
+DEFAULT_CONFIDENCE = 0.25
+
+
+class TreeEstimator(Estimator):
+    """A method supplies its name, its recipe, and what "auto" pruning means for it."""
+
+    max_depth: int | None
+    ccp_alpha: float | None
+    prune: str | None
+    cv: Any
+
+    def _recipe(self, data: TrainingSet) -> Recipe:
+        raise NotImplementedError
+
+    def _automatic_pruning(self) -> str | None:
+        return None
+
+    def _criterion_name(self, recipe: Recipe) -> str:
+        return recipe.criterion
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the tree. Rows that share one of `groups` stay together when some are held out."""
+        data, targets = self._read(X, y, sample_weight)
+        recipe = self._recipe(data)
+        tree, sizing = self._grow_and_prune(data, recipe, groups)
+        self._keep(
+            self._make_model(tree.in_units_of(data.weight_unit), self._criterion_name(recipe), data, targets)
+        )
+        self.ccp_alpha_, self.shrinkage_ = sizing.alpha, sizing.shrinkage
+        self.max_features_ = recipe.max_features or len(data.columns)
+        return self
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """`ccp_alphas`, at each of which the unpruned tree loses splits, and its `impurities` there."""
+        data, _ = self._read(X, y, sample_weight)
+        alphas, impurities = pruning_path(grow(data, self._recipe(data)))
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe, groups: Any) -> tuple[Tree, Sizing]:
+        method = self.prune
+        if method == "auto":
+            method = self._automatic_pruning() if self.ccp_alpha is None else None
+        check_pruning(method, data.classes > 0, data.targets.shape[1])
+        if method == "cost_complexity" and self.ccp_alpha is None:
+            return grow_sized(data, recipe, make_folds(data, self.cv, groups, recipe.seed))
+
+        train, test = (
+            hold_out(data, self.cv, groups, recipe.seed) if method == "reduced_error" else (None, None)
+        )
+        tree = grow(data, recipe, train)
+        tree = monotonic.enforced(
+            prune_at(tree, self.ccp_alpha) if self.ccp_alpha else tree, recipe.directions
+        )
+        if test is not None:
+            tree = prune_on_held_out(tree, data, test, recipe.criterion == "absolute_error")
+        elif method == "error_based":
+            tree = self._prune_by_errors(tree, data)
+        return tree, Sizing(float(self.ccp_alpha or 0), 0.0)
+
+    def _prune_by_errors(self, tree: Tree, data: TrainingSet) -> Tree:
+        return prune_by_errors(tree, DEFAULT_CONFIDENCE, data.effective_rows)
+
+    def _tree_maker(self, recipe: Recipe, groups: Any) -> TreeMaker:
+        """For an ensemble of this estimator's trees."""
+
+        def make_tree(sample: TrainingSet, seed: int) -> Tree:
+            sample = self._adapted(sample)
+            return self._grow_and_prune(sample, replace(recipe, seed=seed), groups)[0].in_units_of(
+                sample.weight_unit
+            )
+
+        return make_tree
+
+    def _size_limits(self, rows: int) -> dict[str, Any]:
+        """The recipe's fields for whichever of scikit-learn's limits this estimator has."""
+        given = self.get_params(deep=False)
+        leaves = given.get("max_leaf_nodes")
+        split, leaf = given.get("min_samples_split") or 2, given.get("min_samples_leaf") or 1
+        return {
+            "seed": self._seed(),
+            "max_depth": self.max_depth,
+            "max_leaves": None if leaves is None else min(int(leaves), rows + 1),
+            "min_split_rows": int(split) if is_whole(split) else float(split),
+            "min_leaf_rows": int(leaf) if is_whole(leaf) else float(leaf),
+            "min_leaf_weight_share": float(given.get("min_weight_fraction_leaf", 0)),
+            "min_impurity_decrease": float(given.get("min_impurity_decrease", 0)),
+        }
+
+    @property
+    def tree_(self) -> Tree:
+        return self._fitted_model().tree_
+
+    def get_n_leaves(self) -> int:
+        return self._fitted_model().get_n_leaves()
+
+    def get_depth(self) -> int:
+        return self._fitted_model().get_depth()

@@ -1,0 +1,89 @@
+"""Several trees, and how their answers become one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.model.tree import Tree
+
+Combine = Literal["mean", "median", "vote"]
+Link = Literal["identity", "softmax"]
+
+# Cumulative weights this close to a quantile's share count as equal to it.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The trees' values are combined into scores, and the link turns those into what the model predicts."""
+
+    trees: tuple[Tree, ...]
+    combine: Combine
+    weights: Floats  # by tree
+    # With a link, a mean or vote is not divided by the total weight.
+    link: Link = "identity"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one row's scores: outputs x classes."""
+        return self.trees[0].value.shape[1:]
+
+    def addends(self, values: Floats, place: int) -> Floats:
+        """What one tree adds to the scores for each of its `values`, unless the median is taken."""
+        if self.combine == "vote":
+            values = (values.argmax(axis=-1)[..., None] == np.arange(values.shape[-1])).astype(float)
+        return values if self.weights[place] == 1 else values * self.weights[place]
+
+    def predictions(self, sums: Floats, weight: Floats | float) -> Floats:
+        """From the sums of addends, and the weight of the trees that went into them."""
+        if self.link == "identity":
+            return sums / weight
+        powers = np.exp(sums - sums.max(axis=-1, keepdims=True))
+        return powers / powers.sum(axis=-1, keepdims=True)
+
+    def median(self, values: Floats, weights: Floats) -> Floats:
+        """`values` is trees x rows x outputs x classes, and `weights` is trees x rows or trees x 1."""
+        medians = next(weighted_quantiles(values, weights[:, :, None, None], [0.5]))
+        return medians if self.shape[1] == 1 else _as_shares(medians, values, weights)
+
+    def importances(self, columns: int) -> Floats:
+        """The trees' shares of their drops in impurity, averaged by the trees' weights."""
+        totals = sum(
+            weight * tree.importances(columns) for tree, weight in zip(self.trees, self.weights, strict=True)
+        )
+        return np.asarray(totals / (np.sum(totals) or 1))
+
+
+def _as_shares(medians: Floats, values: Floats, weights: Floats) -> Floats:
+    """The classes' medians needn't add up to 1. Where all are 0, the means stand in."""
+    means = (values * weights[:, :, None, None]).sum(axis=0)
+    shares = np.where(medians.any(axis=-1, keepdims=True), medians, means)
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
+def weighted_quantiles(values: Floats, weights: Floats, shares: list[float]) -> Iterator[Floats]:
+    """Along the first axis: the value at which the weight reaches each share, or halfway to the next one
+    if it reaches it exactly.
+    """
+    values = np.ascontiguousarray(np.moveaxis(values, 0, -1))
+    weights = np.moveaxis(weights, 0, -1)
+    if weights.min() == weights.max():
+        ascending, reached = np.sort(values), np.cumsum(weights, axis=-1)
+    else:
+        order = np.argsort(values)
+        ascending, reached = (
+            np.take_along_axis(values, order, -1),
+            np.take_along_axis(weights, order, -1).cumsum(axis=-1),
+        )
+    total = reached[..., -1:]
+    for share in shares:
+        low = ((reached < total * (share - _ROUNDING)) | (reached == 0)).sum(axis=-1, keepdims=True)
+        high = ((reached <= total * (share + _ROUNDING)) & (reached < total)).sum(axis=-1, keepdims=True)
+        first, second = (
+            np.take_along_axis(ascending, np.minimum(place, values.shape[-1] - 1), -1)[..., 0]
+            for place in (low, high)
+        )
+        yield first / 2 + second / 2

@@ -1,0 +1,121 @@
+"""Takes encoded rows through all the trees of an ensemble."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.model.ensemble import Ensemble, weighted_quantiles
+from splitwood.model.walking import Rows, Walker
+from splitwood.table.schema import Schema
+
+_VALUES_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 2_000_000, 256
+
+# For a range of rows, which trees count for each: trees x rows.
+Judges = Callable[[slice], Mask]
+
+
+class EnsembleWalker:
+    """Two-way trees go into the core's compact layout. Any others are walked one by one."""
+
+    def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
+        self._ensemble, self._schema = ensemble, schema
+        trees = ensemble.trees
+        self.features = sorted(set().union(*(tree.tested_features() for tree in trees)))
+        self._weight, self._shape = float(np.cumsum(ensemble.weights)[-1]), ensemble.shape
+        self._start = np.zeros(self._shape).ravel()
+        self._compact = None
+        if not any(tree.surrogates or tree.stops for tree in trees):
+            addends = [
+                ensemble.addends(tree.value, place).reshape(tree.node_count, -1)
+                for place, tree in enumerate(trees)
+            ]
+            levels = [len(column.levels) for column in schema.columns]
+            self._compact = _core.make_compact(trees, addends, [0] * len(trees), schema.kinds, levels)
+
+    @cached_property
+    def _walkers(self) -> list[Walker]:
+        return [Walker(tree, self._schema) for tree in self._ensemble.trees]
+
+    def _one_by_one(self, rows: Rows) -> Iterator[tuple[Walker, Rows]]:
+        return ((walker, rows.narrowed(self.features, walker.features)) for walker in self._walkers)
+
+    def find_leaves(self, rows: Rows) -> Integers:
+        """Rows x trees."""
+        if self._compact:
+            return self._compact.find_leaves(*rows).T
+        return np.stack([walker.find_leaves(own) for walker, own in self._one_by_one(rows)], axis=1)
+
+    def find_scores(self, rows: Rows) -> Floats:
+        """The sums of the trees' addends: rows x outputs x classes."""
+        if self._compact:
+            return self._compact.sum_values(*rows, self._start).reshape(-1, *self._shape)
+        sums = np.zeros((rows.size, *self._shape))
+        for place, (walker, own) in enumerate(self._one_by_one(rows)):
+            sums += self._ensemble.addends(walker.find_values(own), place)
+        return sums
+
+    def find_values(self, rows: Rows) -> Floats:
+        """What the ensemble predicts: rows x outputs x classes."""
+        if self._ensemble.combine == "median":
+            return self.find_values_by(rows, lambda part: np.ones((1, 1), dtype=bool))
+        return self._ensemble.predictions(self.find_scores(rows), self._weight)
+
+    def find_values_by(self, rows: Rows, judges: Judges) -> Floats:
+        """The same from only some trees for each row, or NaN for a row that has none."""
+        ensemble, results = self._ensemble, np.empty((rows.size, *self._shape))
+        for part, batch in self._batches(rows):
+            counts = judges(part)
+            weights = ensemble.weights[:, None] * counts
+            with np.errstate(invalid="ignore"):
+                if ensemble.combine == "median":
+                    found = ensemble.median(np.stack(list(self._each_tree(batch))), weights)
+                else:
+                    sums = np.zeros((batch.size, *self._shape))
+                    for place, values in enumerate(self._each_tree(batch)):
+                        sums += ensemble.addends(values, place) * counts[place, :, None, None]
+                    found = ensemble.predictions(sums, weights.sum(axis=0)[:, None, None])
+            results[part] = np.where(np.reshape(counts.any(axis=0), (-1, 1, 1)), found, np.nan)
+        return results
+
+    def find_stages(self, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
+        """After each tree in turn, the scores and what they predict."""
+        ensemble, sums, so_far = self._ensemble, np.zeros((rows.size, *self._shape)), []
+        for place, (walker, own) in enumerate(self._one_by_one(rows)):
+            values, weights = walker.find_values(own), ensemble.weights[: place + 1]
+            if ensemble.combine == "median":
+                so_far.append(values)
+                yield (medians := ensemble.median(np.stack(so_far), weights[:, None])), medians
+            else:
+                sums = sums + ensemble.addends(values, place)
+                yield sums, ensemble.predictions(sums, weights.sum())
+
+    def find_quantiles(self, rows: Rows, shares: list[float]) -> Floats:
+        """Of the training targets that the trees' leaves keep: rows x outputs x shares."""
+        trees = self._ensemble.trees
+        results = np.empty((rows.size, self._shape[0], len(shares)))
+        for part, batch in self._batches(rows):
+            leaves = self.find_leaves(batch).T
+            samples = np.stack([tree.samples_at(ends) for tree, ends in zip(trees, leaves, strict=True)])
+            results[part] = np.stack(
+                list(weighted_quantiles(samples, np.ones((len(trees), 1, 1)), shares)), axis=-1
+            )
+        return results
+
+    def _batches(self, rows: Rows) -> Iterator[tuple[slice, Rows]]:
+        size = max(
+            _VALUES_PER_BATCH // (len(self._ensemble.trees) * len(self._start)), _FEWEST_ROWS_PER_BATCH
+        )
+        for begin in range(0, rows.size, size):
+            part = slice(begin, min(begin + size, rows.size))
+            yield part, rows.within(part)
+
+    def _each_tree(self, rows: Rows) -> Iterator[Array]:
+        if not self._compact:
+            return (walker.find_values(own) for walker, own in self._one_by_one(rows))
+        leaves = self._compact.find_leaves(*rows)
+        return (
+            tree.value.take(ends, axis=0) for tree, ends in zip(self._ensemble.trees, leaves, strict=True)
+        )

@@ -1,0 +1,107 @@
+"""A list of trees as the file holds it: each of their arrays, end to end."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from splitwood.arrays import Array, Integers
+from splitwood.model.splits import Splits, Surrogates
+from splitwood.model.tree import Tree
+
+_SPLIT_ARRAYS = {
+    "threshold": "<f8",
+    "keys": "<f8",
+    "child_count": "<i4",
+    "feature": "<i4",
+    "gap_branch": "<i4",
+    "key_count": "<i4",
+    "key_branches": "<i4",
+}
+TREE_ARRAYS = _SPLIT_ARRAYS | {
+    "n_node_samples": "<i4",
+    "weighted_n_node_samples": "<f8",
+    "impurity": "<f8",
+    "observed": "<f8",
+    "value": "<f8",
+    "sample": "<f8",
+}
+SURROGATE_ARRAYS = _SPLIT_ARRAYS | {"count": "<i4", "agreement": "<f8"}
+ARRAYS = (
+    {"node_count": "<i4"}
+    | TREE_ARRAYS
+    | {f"surrogate_{name}": held for name, held in SURROGATE_ARRAYS.items()}
+)
+
+
+def pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
+    """One array, a tree at a time. One that would say nothing new is left empty."""
+    if name == "value" and all(tree.value is tree.observed for tree in trees):
+        return
+    if name == "sample" and all(tree.sample is None for tree in trees):
+        return
+    for tree in trees:
+        if name == "sample" and tree.sample is None:
+            yield np.full(tree.value.shape[:2], np.nan)
+        elif not name.startswith("surrogate_"):
+            yield np.asarray(getattr(tree, name))
+        elif tree.surrogates:
+            field = name.removeprefix("surrogate_")
+            yield getattr(tree.surrogates.splits if field in _SPLIT_ARRAYS else tree.surrogates, field)
+
+
+def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) -> Tree:
+    """All the nodes in one Tree, whose methods don't apply, so that they can be checked at once."""
+    fields = {name: arrays[name] for name in TREE_ARRAYS}
+    nodes = len(fields["child_count"])
+    observed = fields.pop("observed").reshape(nodes, *shape)
+    value, sample = fields.pop("value"), fields.pop("sample")
+    stand_ins = {name: arrays[f"surrogate_{name}"] for name in SURROGATE_ARRAYS}
+    count, agreement = stand_ins.pop("count"), stand_ins.pop("agreement")
+    return Tree(
+        **fields,
+        observed=observed,
+        value=value.reshape(observed.shape) if value.size else observed,
+        sample=sample.reshape(nodes, shape[0]) if sample.size else None,
+        surrogates=Surrogates(count, Splits(**stand_ins), agreement) if len(count) else None,
+        stops=stops,
+    )
+
+
+def separate(joined: Tree, node_counts: Integers) -> tuple[Tree, ...]:
+    """Each tree, as views of the joined arrays."""
+    bounds = np.append(0, np.cumsum(node_counts, dtype=np.int64)).tolist()
+    return tuple(_tree_within(joined, slice(*ends)) for ends in pairwise(bounds))
+
+
+def _span(first: Integers, counts: Integers, nodes: slice) -> slice:
+    if nodes.start == nodes.stop:
+        return slice(0, 0)
+    return slice(int(first[nodes.start]), int(first[nodes.stop - 1] + counts[nodes.stop - 1]))
+
+
+def _splits_within(splits: Splits, nodes: slice) -> dict[str, Array]:
+    keys = _span(splits.first_key, splits.key_count, nodes)
+    return {
+        name: array[keys if name in ("keys", "key_branches") else nodes]
+        for name, array in splits.split_fields().items()
+    }
+
+
+def _tree_within(joined: Tree, nodes: slice) -> Tree:
+    if surrogates := joined.surrogates:
+        places = _span(surrogates.first, surrogates.count, nodes)
+        stand_ins = Splits(**_splits_within(surrogates.splits, places))
+        surrogates = Surrogates(surrogates.count[nodes], stand_ins, surrogates.agreement[places])
+    observed = joined.observed[nodes]
+    return Tree(
+        **_splits_within(joined, nodes),
+        n_node_samples=joined.n_node_samples[nodes],
+        weighted_n_node_samples=joined.weighted_n_node_samples[nodes],
+        impurity=joined.impurity[nodes],
+        observed=observed,
+        value=observed if joined.value is joined.observed else joined.value[nodes],
+        sample=None if joined.sample is None else joined.sample[nodes],
+        surrogates=surrogates,
+        stops=joined.stops,
+    )

@@ -1,0 +1,35 @@
+"""A column of a sparse matrix, encoded without its zeros."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from splitwood.arrays import Array, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class SparseColumn:
+    rows: Integers  # int32, ascending
+    values: Array
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def dense(self) -> Array:
+        values = np.zeros(self.length, self.values.dtype)
+        values[self.rows] = self.values
+        return values
+
+    def __getitem__(self, rows: Any) -> Any:
+        """A range of rows stays sparse."""
+        if not isinstance(rows, slice):
+            return self.dense()[rows]
+        begin, end, _ = rows.indices(self.length)
+        stored = slice(*self.rows.searchsorted([begin, end]))
+        return SparseColumn(self.rows[stored] - np.int32(begin), self.values[stored], end - begin)
+
+
+# An array, or a SparseColumn for the callers that ask to keep those.
+Encoded: TypeAlias = Any
