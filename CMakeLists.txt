@@ -24,7 +24,8 @@ target_link_libraries(_core PRIVATE Threads::Threads)
 
 if(NOT MSVC)
   # Fused multiply-add rounds differently, and would give Arm other trees than x86-64.
-  target_compile_options(_core PRIVATE -ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow)
+  # Nothing reads the floating-point flags, and keeping them exact stops loops from being vectorised.
+  target_compile_options(_core PRIVATE -ffp-contract=off -fno-trapping-math -Wall -Wextra -Wpedantic -Wshadow)
   if(SPLITWOOD_WARNINGS_AS_ERRORS)
     target_compile_options(_core PRIVATE -Werror)
   endif()

@@ -2,7 +2,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, cart, classics, machine, reading
+from benchmarks import accuracy, cart, classics, ensembles, machine, reading
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 SECTIONS = {
@@ -13,6 +13,9 @@ SECTIONS = {
     "memory": cart.memory,
     "accuracy": accuracy.compare,
     "classics": classics.compare,
+    "forests": ensembles.speed,
+    "forest-size": ensembles.size,
+    "forest-scaling": ensembles.scaling,
     "reading": reading.read_csv,
     "start-up": reading.start_up,
 }

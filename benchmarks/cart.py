@@ -9,7 +9,7 @@ import numpy as np
 import xgboost
 from sklearn import tree
 
-from benchmarks.measure import THREADS, Rows, best_times, make_table, resident, seconds
+from benchmarks.measure import THREADS, Rows, best_times, make_table, peak_memory, seconds
 from splitwood import DecisionTreeClassifier, DecisionTreeRegressor
 
 ROWS = 200_000
@@ -37,6 +37,9 @@ def speed() -> Rows:
     exact = xgboost.XGBClassifier(n_estimators=1, max_depth=10, tree_method="exact", n_jobs=THREADS)
     times = best_times(*(partial(model.fit, X, sign) for model in (Classifier(max_depth=10), exact)))
     yield _row("Depth 10", times[0], "XGBoost, exact", times[1])
+    binned = Classifier(prune=None, max_bins=255)
+    times = best_times(*(partial(model.fit, X, sign) for model in (binned, full)))
+    yield _row("Full Gini tree, `max_bins=255`", times[0], "the exact one", times[1])
     times = best_times(partial(full.predict, new), partial(peer.predict, new), rounds=9)
     yield _row(f"Predicting {len(new):,} rows with the full tree", times[0], "scikit-learn", times[1])
 
@@ -70,20 +73,16 @@ def scaling() -> Rows:
         yield [title, *map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]
 
 
-def _peak_over_input(classes: int, prune: str | None) -> float:
-    X, y, _ = make_table(ROWS)
-    model = (Classifier if classes else Regressor)(prune=prune)
+def _make_job(classes: int, prune: str | None, rows: int) -> Any:
+    X, y, _ = make_table(rows)
     if classes:
         y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))
-    model.fit(X[:100], y[:100])  # loads the code
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = resident("VmRSS")
-    model.fit(X, y)
-    return (resident("VmHWM") - before) / X.nbytes
+    return partial((Classifier if classes else Regressor)(prune=prune).fit, X, y)
 
 
 def memory() -> Rows:
     yield ["Task", "Full tree", "Default"]
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for title, classes in ("Regression", 0), ("2 classes", 2), ("10 classes", 10), ("100 classes", 100):
-            yield [title, *(f"{pool.apply(_peak_over_input, (classes, p)):.1f}×" for p in (None, "auto"))]
+    table_size = make_table(ROWS)[0].nbytes
+    for title, classes in ("Regression", 0), ("2 classes", 2), ("10 classes", 10), ("100 classes", 100):
+        peaks = (peak_memory(partial(_make_job, classes, prune), ROWS) for prune in (None, "auto"))
+        yield [title, *(f"{peak / table_size:.1f}×" for peak in peaks)]

@@ -1,5 +1,6 @@
 """The tables that are timed, and how."""
 
+import multiprocessing
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -40,3 +41,22 @@ def seconds(value: float) -> str:
 def resident(field: str) -> int:
     """This process's memory in bytes: now ("VmRSS") or at its peak ("VmHWM"). Linux only."""
     return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
+
+
+def _rise_in_memory(make_job: Callable[[int], Callable[[], object]], rows: int) -> int:
+    make_job(1000)()  # loads the code
+    job = make_job(rows)
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = resident("VmRSS")
+    job()
+    return resident("VmHWM") - before
+
+
+def peak_memory(make_job: Callable[[int], Callable[[], object]], rows: int) -> int:
+    """The most bytes that a job on so many rows adds to a fresh process, which already holds its table."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_rise_in_memory, (make_job, rows))

@@ -1,14 +1,17 @@
 #include "bin_search.hpp"
 
 #include <array>
+#include <bit>
 #include <cmath>
+
+#include "vectors.hpp"
 
 namespace splitwood {
 namespace {
 
-// The second branch is the total less the first. These shares of the total keep rounding in that from
-// passing for a weight, or for a count.
-constexpr double lightest_share = 1e-15, least_count_share = 1e-13;
+// Where the second branch is the total less the first, this floor keeps rounding from passing for a gain.
+constexpr double lightest_share = 1e-15;
+constexpr Index fewest_cuts_for_vectors = 16;
 
 // Bootstrapped weights are whole, and most nodes are small.
 const auto whole_terms = [] {
@@ -27,24 +30,32 @@ bool beats(double score, const BinChoice& best, const NodeSums& sums) {
   return score > best.score + tie_tolerance * sums.node.loss;
 }
 
-// The usual sweep: one sum of squares, and no constraint.
+// The usual sweep: one sum of squares, and no constraint. `weights` is scratch space.
 double sweep_one_sum(const Tally& tally, const NodeSums& sums, CutRange range, const double* start,
-                     double* gains) {
-  const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
-  const double unsplit = total_sum * total_sum / total_weight, lightest = lightest_share * total_weight;
+                     double* __restrict weights, double* __restrict gains) {
   const Index stride = tally.stride;
   const double* cell = tally.cell(range.first - 1);
-  double weight = start[0], sum = start[1], best = -infinity;
+  double weight = start[0], sum = start[1];
   for (Index cut = range.first; cut <= range.last; ++cut, cell += stride) {
-    weight += cell[0];
-    sum += cell[1];
-    const double other_weight = std::max(total_weight - weight, lightest), other_sum = total_sum - sum;
-    const double gain =
-        (sum * sum * other_weight + other_sum * other_sum * weight) / (weight * other_weight) - unsplit;
-    gains[cut] = scale * gain;
-    best = gain > best ? gain : best;
+    weights[cut] = weight += cell[0];
+    gains[cut] = sum += cell[1];
   }
-  return scale * best;
+  const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
+  const double unsplit = total_sum * total_sum / total_weight, lightest = lightest_share * total_weight;
+  const auto score_cuts = [=] {
+    // Purities are never negative, so their bits order as they do, and a maximum of integers vectorises.
+    std::int64_t best = 0;
+    for (Index cut = range.first; cut <= range.last; ++cut) {
+      const double left = gains[cut], right = total_sum - left, rest = total_weight - weights[cut];
+      const double left_weight = weights[cut], right_weight = rest > lightest ? rest : lightest;
+      const double purity =
+          (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight);
+      gains[cut] = scale * (purity - unsplit);
+      best = std::max(best, std::bit_cast<std::int64_t>(purity));
+    }
+    return scale * (std::bit_cast<double>(best) - unsplit);
+  };
+  return range.last - range.first < fewest_cuts_for_vectors ? score_cuts() : vectorised(score_cuts);
 }
 
 }  // namespace
@@ -99,35 +110,35 @@ double BinSearch::sweep(const Tally& tally, const NodeSums& sums, CutRange& rang
   if (range.first > range.last) return -infinity;
   const Index width = tally.width;
   double *const gains = room_for(gains_, tally.size + 1), *const left = room_for(left_, width + 1);
-  const auto add = [&](Index bin) {
-    for (Index part = 0; part <= width; ++part) left[part] += tally.cell(bin)[part];
+  const auto add = [&](Index bin, double* side) {
+    for (Index part = 0; part <= width; ++part) side[part] += tally.cell(bin)[part];
   };
   left[0] = left[1] = 0;
   std::fill(left + 2, left + width + 1, 0.0);
-  if (gaps_first) add(tally.size - 1);
-  for (Index bin = 0; bin + 1 < range.first; ++bin) add(bin);
+  if (gaps_first) add(tally.size - 1, left);
+  for (Index bin = 0; bin + 1 < range.first; ++bin) add(bin, left);
   if (width == 1 && rules_.purity == Purity::squares && range.direction == 0)
-    return sweep_one_sum(tally, sums, range, left, gains);
+    return sweep_one_sum(tally, sums, range, left, room_for(right_, tally.size + 1), gains);
 
-  const double* const total = sums.total.data();
-  double* const right = room_for(right_, width + 1);
-  const double unsplit = purity(total, width);
+  // The second branch is built by adding too, in a pass of its own, so that a light one loses no precision.
+  double *const right = room_for(right_, width + 1), *const predictions =
+                                                         room_for(predictions_, tally.size + 1);
+  const auto prediction = [&](const double* cell) { return sums.centre + cell[width] / cell[0]; };
+  std::fill_n(right, width + 1, 0.0);
+  for (Index bin = tally.size - 1 - gaps_first; bin >= range.first; --bin) {
+    add(bin, right);
+    if (bin > range.last) continue;
+    gains[bin] = purity(right, width);
+    if (range.direction != 0) predictions[bin] = prediction(right);
+  }
+  const double unsplit = purity(sums.total.data(), width);
   double best = -infinity;
   for (Index cut = range.first; cut <= range.last; ++cut) {
-    add(cut - 1);
-    for (Index part = 0; part <= width; ++part) right[part] = total[part] - left[part];
-    right[0] = std::max(right[0], lightest_share * total[0]);
-    for (Index part = 1; rules_.purity == Purity::poisson && part <= width; ++part) {
-      if (right[part] < least_count_share * total[part]) right[part] = 0;
-    }
-    const double purities = purity(left, width) + purity(right, width);
-    bool allowed = purities > -infinity;
-    if (range.direction != 0) {
-      const double first = sums.centre + left[width] / left[0],
-                   second = sums.centre + right[width] / right[0];
-      allowed = allowed && sums.node.permits(first, second, range.direction);
-    }
-    gains[cut] = allowed ? sums.scale * (purities - unsplit) : -infinity;
+    add(cut - 1, left);
+    const double purities = gains[cut] + purity(left, width);
+    const bool allowed =
+        range.direction == 0 || sums.node.permits(prediction(left), predictions[cut], range.direction);
+    gains[cut] = allowed && purities > -infinity ? sums.scale * (purities - unsplit) : -infinity;
     best = std::max(best, gains[cut]);
   }
   return best;

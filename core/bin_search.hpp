@@ -60,7 +60,7 @@ class BinSearch {
                  BinChoice& best);
 
   BinRules rules_;
-  std::vector<double> gains_, left_, right_;
+  std::vector<double> gains_, left_, right_, predictions_;
   LevelOrder levels_;
   Tally arranged_;
 };

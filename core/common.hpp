@@ -48,6 +48,12 @@ void for_each_run(std::span<const Entry> entries, Visit visit) {
 
 inline double times_log(double count) { return count > 0 ? count * std::log2(count) : 0; }
 
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }

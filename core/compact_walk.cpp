@@ -1,4 +1,6 @@
 // The half of CompactTrees that predicts. Rows go in tiles, whose codes stay in the nearest cache.
+
+#include <cstring>
 #include <numeric>
 
 #include "bins.hpp"
@@ -15,34 +17,71 @@ using Step = CompactTrees::Step;
 constexpr Index tile_rows = 256;
 constexpr Index fewest_rows_for_vectors = 64;
 // Large trees come from a distant cache, so each is used for as many tiles as fit in a nearer one.
-constexpr Index most_cached_nodes = 20'000, cached_codes = 1 << 17;
+constexpr Index most_cached_nodes = 20'000, cached_codes = 1 << 19;
 constexpr Index steps_per_pass = 4;
 
-// Rows take a few steps each in turn, without branches, so that their loads overlap.
+// Rows take a few steps each in turn, without branches, so that their loads overlap. Vector gathers
+// measured slower than this.
 template <class TakesSecond>
 void walk_rows(const Step* steps, const Small* tile, Index rows, std::uint32_t* nodes,
                TakesSecond takes_second) {
-  Small walking[tile_rows];
-  std::iota(walking, walking + rows, Small{0});
+  struct Walking {
+    std::uint32_t row, node;
+  } walking[tile_rows];
+  for (std::uint32_t row = 0; row < rows; ++row) walking[row] = {row, nodes[row]};
+  const auto next = [=](Walking at) {
+    const Step& step = steps[at.node];
+    prefetch(steps + step.first_child);
+    return step.first_child + takes_second(at.node, tile[step.lane * tile_rows + at.row], step.limit);
+  };
   for (Index count = rows; count > 0;) {
-    for (Index taken = 0; taken < steps_per_pass; taken += 2) {
-      for (Index i = 0; i < count; ++i) {
-        const Small* const codes = tile + walking[i];
-        std::uint32_t node = nodes[walking[i]];
-        for (int twice = 0; twice < 2; ++twice) {
-          const Step& step = steps[node];
-          node = step.first_child + takes_second(node, codes[step.lane * tile_rows], step.limit);
-        }
-        nodes[walking[i]] = node;
-      }
+    for (Index taken = 1; taken < steps_per_pass; ++taken) {
+      for (Walking& at : std::span(walking, count)) at.node = next(at);
     }
     Index remaining = 0;
-    for (Index i = 0; i < count; ++i) {
-      const Small row = walking[remaining] = walking[i];
-      remaining += steps[nodes[row]].first_child != nodes[row];
+    for (const Walking at : std::span(walking, count)) {
+      walking[remaining] = {at.row, nodes[at.row] = next(at)};
+      remaining += steps[at.node].first_child != at.node;
     }
     count = remaining;
   }
+}
+
+#ifdef SPLITWOOD_X86
+// Every row is put to every test, and those that stand at the split move on. A short tile's other rows
+// hold old codes, and are ignored.
+template <Index lanes>
+void walk_crown_by(const Step* steps, const std::uint32_t* first_bits, std::span<const Small> crown,
+                   const Small* tile, std::uint32_t* nodes) {
+  using Smalls [[gnu::vector_size(2 * lanes)]] = Small;
+  constexpr Index together = 8;
+  for (Index first_row = 0; first_row < tile_rows; first_row += together * lanes) {
+    Smalls at[together] = {};
+    for (const Small node : crown) {
+      // Taking one from each code makes a gap's the highest.
+      const Small shift = first_bits[node] == gap_goes_second, limit = steps[node].limit - shift;
+      const Smalls first = Smalls{} + static_cast<Small>(steps[node].first_child), second = first + 1;
+      for (Index part = 0; part < together; ++part) {
+        Smalls codes;
+        std::memcpy(&codes, tile + steps[node].lane * tile_rows + first_row + part * lanes, sizeof codes);
+        at[part] = at[part] == node ? (codes - shift > limit ? second : first) : at[part];
+      }
+    }
+    Small reached[together * lanes];
+    std::memcpy(reached, at, sizeof at);
+    std::ranges::copy(reached, nodes + first_row);
+  }
+}
+#endif
+
+// Returns false, having done nothing, without vectors that are wide enough to gain by it.
+template <class... Arguments>
+bool walk_crown([[maybe_unused]] const Arguments&... arguments) {
+#ifdef SPLITWOOD_X86
+  if (vector_bits() >= 512) return with_512_bits([&] { return walk_crown_by<32>(arguments...), true; });
+  if (vector_bits() >= 256) return with_256_bits([&] { return walk_crown_by<16>(arguments...), true; });
+#endif
+  return false;
 }
 
 template <Index fixed_width>
@@ -97,29 +136,10 @@ bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index ro
 void CompactTrees::walk(const Tree& tree, const Small* tile, Index rows, bool has_gaps,
                         std::uint32_t* nodes) const {
   const Step* const steps = tree.steps.data();
-  if (rows < fewest_rows_for_vectors || tree.crown.empty() || vector_bits() == 0) {
-    std::fill_n(nodes, rows, 0);
-    if (tree.steps.size() == 1) return;
-  } else {
-    // Every row is put to every test, and those that stand at the split move on. A short tile's other
-    // rows hold old codes, and are ignored.
-    vectorised([&] {
-      Small at[tile_rows] = {};
-      for (const Small node : tree.crown) {
-        const Small* const codes = tile + steps[node].lane * tile_rows;
-        // Taking one from each code makes a gap's the highest.
-        const Small shift = tree.first_bits[node] == gap_goes_second, limit = steps[node].limit - shift;
-        const auto first = static_cast<Small>(steps[node].first_child),
-                   second = static_cast<Small>(first + 1);
-        for (Index row = 0; row < tile_rows; ++row) {
-          const Small child = static_cast<Small>(codes[row] - shift) > limit ? second : first;
-          at[row] = at[row] == node ? child : at[row];
-        }
-      }
-      std::copy_n(at, tile_rows, nodes);
-    });
-    if (2 * tree.crown.size() + 1 == tree.steps.size()) return;
-  }
+  const bool crowned = rows >= fewest_rows_for_vectors && !tree.crown.empty() &&
+                       walk_crown(steps, tree.first_bits.data(), tree.crown, tile, nodes);
+  if (!crowned) std::fill_n(nodes, rows, 0);
+  if (tree.steps.size() == 1 + (crowned ? 2 * tree.crown.size() : 0)) return;
   if (!has_gaps && !tree.tests_levels)
     return walk_rows(steps, tile, rows, nodes, [](Index, Small code, Small limit) { return code > limit; });
   walk_rows(steps, tile, rows, nodes,

@@ -1,6 +1,7 @@
 #include "tallier.hpp"
 
 #include <bit>
+#include <cstring>
 #include <numeric>
 
 namespace splitwood {
@@ -25,15 +26,16 @@ Index Tallier::tally_by_code(const NodeRows& node, Index feature, Add add) {
   Code* const collected = tally_.codes.data();
   Index size = 0, visited = 0;
   const auto move = [&](Index code) {
-    for (Index part = 0; part < stride; ++part) output[part] = std::exchange(cells[code * stride + part], 0);
+    std::memcpy(output, cells + code * stride, stride * sizeof(double));
+    std::memset(cells + code * stride, 0, stride * sizeof(double));
     collected[size] = static_cast<Code>(code);
   };
 
-  if (fixed_stride && !column.sparse && node.size() > codes) {
+  if (fixed_stride && !column.sparse && 3 * node.size() > codes) {
     node.visit_codes(feature, [=](Index place, Code code) { add(place, cells + code * stride); });
     for (Index code = 0; code < codes; ++code) {
+      const Index is_used = std::bit_cast<std::uint64_t>(cells[code * stride]) != 0;
       move(code);
-      const Index is_used = output[0] > 0;
       size += is_used;
       output += is_used * stride;
     }

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from samples import PENGUINS
+from splitwood import _core
 from splitwood.cli import main
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -44,3 +45,10 @@ def cli(tmp_path, monkeypatch, capfd):
         return outcome
 
     return run
+
+
+@pytest.fixture(params=[0, 256, 512])
+def vector_bits(request):
+    _core.limit_vector_bits(request.param)
+    yield request.param
+    _core.limit_vector_bits(512)

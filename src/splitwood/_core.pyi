@@ -126,8 +126,10 @@ class Walker:
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
 
 class BinnedColumn:
-    """`copy` holds the same as `values`, in whatever layout reads fastest. `sorted` holds the values that choose
-    the edges, and its 0 stands for `more_zeros` further rows. `size` is the most bins, or a category's levels.
+    """`copy` holds the same as `values`, in whatever layout reads fastest.
+
+    `sorted` holds the values that choose the edges, and its 0 stands for `more_zeros` further rows. `size` is
+    the most bins, or a category's number of levels.
     """
 
     def __init__(
@@ -186,7 +188,10 @@ def make_compact(
     kinds: Sequence[Kind],
     levels: Sequence[int],
 ) -> CompactTrees | None:
-    """None if the trees don't fit the layout. Each tree's `values` are by node, and go to a row's sums from its `first_sums` on."""
+    """None if the trees don't fit the layout.
+
+    Each tree's `values` are by node, and go to a row's sums from its `first_sums` on.
+    """
 
 def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each node, the price per leaf from which cost-complexity pruning removes its split."""

@@ -9,9 +9,13 @@ import splitwood as sw
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error", "poisson"]
 
 
-def estimator(criterion, **options):
-    kind = sw.DecisionTreeClassifier if criterion in ("gini", "entropy") else sw.DecisionTreeRegressor
-    return kind(criterion=criterion, prune=None, category_penalty=0, **options)
+@pytest.fixture(params=[None, 255], ids=["sorted", "binned"])
+def estimator(request):
+    def make(criterion, **options):
+        kind = sw.DecisionTreeClassifier if criterion in ("gini", "entropy") else sw.DecisionTreeRegressor
+        return kind(criterion=criterion, prune=None, category_penalty=0, max_bins=request.param, **options)
+
+    return make
 
 
 def assert_every_split_is_best(model, X, y, weights, categorical=(), min_rows=1):
@@ -37,7 +41,7 @@ def assert_every_split_is_best(model, X, y, weights, categorical=(), min_rows=1)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("outputs", "values", "min_rows"), [(1, 2, 1), (1, 2, 3), (1, 4, 2), (2, 3, 1)])
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_numbers_with_ties_and_gaps(criterion, outputs, values, min_rows, weighted):
+def test_numbers_with_ties_and_gaps(criterion, outputs, values, min_rows, weighted, estimator):
     rng = np.random.default_rng(outputs + values + min_rows)
     X = np.c_[rng.normal(size=45), rng.integers(-2, 3, (45, 2))]
     X[:, :2][rng.random((45, 2)) < 0.2] = np.nan
@@ -51,7 +55,7 @@ def test_numbers_with_ties_and_gaps(criterion, outputs, values, min_rows, weight
 @pytest.mark.parametrize(
     ("criterion", "values"), [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 4), ("squared_error", 9)]
 )
-def test_categories_with_gaps(criterion, values, seed):
+def test_categories_with_gaps(criterion, values, seed, estimator):
     rng = np.random.default_rng(seed)
     X = rng.integers(0, [6, 3], (50, 2)).astype(float)
     X[rng.random(X.shape) < 0.15] = np.nan
@@ -61,13 +65,13 @@ def test_categories_with_gaps(criterion, values, seed):
 
 
 @pytest.mark.parametrize("criterion", CRITERIA[:4])
-def test_a_nearly_weightless_row_does_not_steal_the_split(criterion):
+def test_a_nearly_weightless_row_does_not_steal_the_split(criterion, estimator):
     X, y = np.arange(21.0)[:, None], np.r_[[0] * 10, [1] * 10, 0]
     model = estimator(criterion, max_depth=1).fit(X, y, np.r_[np.full(20, 0.1), 1e-30])
     assert model.tree_.threshold[0] == 9.5
 
 
-def test_ties_go_to_the_first_column_and_the_lowest_threshold():
+def test_ties_go_to_the_first_column_and_the_lowest_threshold(estimator):
     X = np.c_[np.arange(6.0), -np.arange(6.0)]
     tree = estimator("squared_error", max_depth=1).fit(X, [0.1, 0.1, 0.7, 0.7, 0.1, 0.1]).tree_
     assert (tree.feature[0], tree.threshold[0]) == (0, 1.5)
@@ -77,17 +81,17 @@ def test_ties_go_to_the_first_column_and_the_lowest_threshold():
     ("weights", "median"),
     [([1, 1, 1, 1], 3), ([3, 1, 1, 1], 1.5), ([1, 1, 1, 5], 9), ([0.1, 0.2, 0.2, 0.1], 3)],
 )
-def test_weighted_median(weights, median):
+def test_weighted_median(weights, median, estimator):
     assert estimator("absolute_error").fit(np.zeros((4, 1)), [1, 2, 4, 9], weights).predict([[0]]) == median
 
 
-def test_cuts_that_gain_nothing_do_not_grow_a_chain():
+def test_cuts_that_gain_nothing_do_not_grow_a_chain(estimator):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(2000) < 0.1, rng.exponential(100, 2000), 0)
     assert estimator("absolute_error").fit(rng.normal(size=(2000, 5)), y).get_depth() < 100
 
 
-def test_poisson_with_uneven_weights():
+def test_poisson_with_uneven_weights(estimator):
     tree = estimator("poisson").fit([[0], [1]], [3, 0], [1, 1e17]).tree_
     assert tree.value[0, 0, 0] == pytest.approx(3e-17, abs=0)
     assert np.isfinite(tree.impurity).all()

@@ -31,11 +31,11 @@ def test_vector_instructions_change_nothing():
     X = X.round(1)
     X[::7, 1] = np.nan
     fast = sw.DecisionTreeRegressor(prune=None).fit(X, y).tree_
-    _core.allow_vector_instructions(False)
+    _core.limit_vector_bits(0)
     try:
         plain = sw.DecisionTreeRegressor(prune=None).fit(X, y).tree_
     finally:
-        _core.allow_vector_instructions(True)
+        _core.limit_vector_bits(512)
     for name in "feature", "threshold", "gap_branch", "value":
         np.testing.assert_array_equal(getattr(fast, name), getattr(plain, name))
 

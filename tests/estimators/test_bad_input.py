@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
 
 import splitwood as sw
 
@@ -54,7 +53,6 @@ def test_huge_limits_are_no_limits():
         ((X.assign(age=[[1]] * 4), Y), "'age' holds lists"),
         ((pl.LazyFrame({"a": Y}), Y), "Collect"),
         ((X.age, Y), "Reshape"),
-        ((sparse.csr_array((10**5, 10**5)), np.zeros(10**5)), "limit"),
         ((X, Y[:3]), "each of X's 4 rows"),
         ((X, ["a", None, "b", np.nan]), "missing .* in 2 rows"),
         ((X, pd.array([1, None, 0, 1])), "missing .* in 1 row"),

@@ -17,14 +17,23 @@ from splitwood.estimators.methods import ESTIMATORS
 
 def expected_failures(estimator):
     names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    rescales = isinstance(estimator, sw.C45Classifier | sw.CHAIDClassifier | sw.CHAIDRegressor)
-    return dict.fromkeys(names, "weights are rescaled to the effective number of rows") if rescales else {}
+    if isinstance(
+        estimator, sw.C45Classifier | sw.CHAIDClassifier | sw.CHAIDRegressor | sw.AdaBoostClassifier
+    ):
+        return dict.fromkeys(names, "weights are rescaled to a number of rows")
+    resamples = getattr(estimator, "bootstrap", isinstance(estimator, sw.AdaBoostRegressor))
+    return dict.fromkeys(names, "rows are resampled") if resamples else {}
+
+
+def small(kind):
+    return kind(n_estimators=8) if "n_estimators" in kind().get_params() else kind()
 
 
 @parametrize_with_checks(
     [
-        *(kind() for tasks in ESTIMATORS.values() for kind in tasks.values()),
+        *(small(kind) for tasks in ESTIMATORS.values() for kind in tasks.values()),
         sw.DecisionTreeClassifier(prune=None),
+        sw.DecisionTreeClassifier(prune=None, max_bins=255),
         sw.DecisionTreeRegressor(prune=None, missing="surrogate"),
     ],
     expected_failed_checks=expected_failures,

@@ -12,7 +12,7 @@ import pytest
 
 import splitwood as sw
 from samples import numbers, orders
-from splitwood.model import file
+from splitwood.model import file, tree_arrays
 
 SAVED = Path(__file__).parent / "saved"
 START = len(file.MAGIC) + 12
@@ -24,7 +24,7 @@ def model():
     return sw.DecisionTreeClassifier(max_depth=4).fit(X, X.pop("late")).model_
 
 
-@pytest.mark.parametrize("name", file._SURROGATE_ARRAYS)
+@pytest.mark.parametrize("name", tree_arrays.SURROGATE_ARRAYS)
 def test_wrong_surrogates_are_refused_or_harmless(name, path):
     X = orders()
     model = sw.DecisionTreeClassifier(max_depth=3, missing="surrogate").fit(X, X.pop("late")).model_
@@ -33,7 +33,7 @@ def test_wrong_surrogates_are_refused_or_harmless(name, path):
     for array in getattr(holder, name)[1:], getattr(holder, name) + 7, -getattr(holder, name) - 3:
         wrong = replace(holder, **{name: array})
         surrogates = wrong if holder is right else replace(right, splits=wrong)
-        sw.save(replace(model, tree_=replace(model.tree_, surrogates=surrogates)), path)
+        sw.save(replace(model, predictor=replace(model.tree_, surrogates=surrogates)), path)
         refused = use(path)
         assert refused or len(sw.load(path).predict(X.assign(amount=None, day=None, change=None))) == 150
         assert refused or len(array) == len(getattr(holder, name))
@@ -113,16 +113,16 @@ def use(path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", file._TREE_ARRAYS)
+@pytest.mark.parametrize("name", sorted(set(tree_arrays.TREE_ARRAYS) - {"sample"}))
 def test_wrong_arrays_under_a_right_checksum_are_refused_or_harmless(name, model, path):
     refused = 0
     for at in range(0, getattr(model.tree_, name).size, 3):
         for wrong in (
-            (-3, 0, 1, 99, 2**31 - 1) if file._ARRAYS[name] == "<i4" else (np.nan, -np.inf, -1, 1e300)
+            (-3, 0, 1, 99, 2**31 - 1) if tree_arrays.ARRAYS[name] == "<i4" else (np.nan, -np.inf, -1, 1e300)
         ):
             array = getattr(model.tree_, name).copy()
             array.flat[at] = wrong
-            sw.save(replace(model, tree_=replace(model.tree_, **{name: array})), path)
+            sw.save(replace(model, predictor=replace(model.tree_, **{name: array})), path)
             if not (failed := use(path)):
                 assert len(sw.load(path).predict(orders())) == 150
             refused += failed
@@ -169,3 +169,25 @@ def test_only_fitted_models_can_be_saved(path):
         sw.save(sw.DecisionTreeClassifier(), path)
     with pytest.raises(TypeError, match="not str"):
         sw.save("model", path)
+
+
+def test_wrong_ensembles_under_a_right_checksum_are_refused(path):
+    X, y = numbers(60)
+    model = sw.RandomForestRegressor(3, max_depth=2, oob_importance=True).fit(X, y).model_
+    right, first = model.predictor, model.trees[0]
+    stunted = replace(first, child_count=np.array([2, 0, 0, 2, 2, 0, 0], dtype=np.int32))
+    for wrong in [
+        *(
+            {"predictor": replace(right, weights=np.array(weights))}
+            for weights in ([1.0], [1, 0, 1], [1, 1, np.inf])
+        ),
+        *({"predictor": replace(right, combine=how)} for how in ("vote", "sum of squares")),
+        {"predictor": replace(right, link="softmax")},
+        {"predictor": replace(right, trees=(stunted, *right.trees[1:]))},
+        {"predictor": replace(right, trees=(replace(first, sample=first.sample[1:]), *right.trees[1:]))},
+        {"oob_importances": np.ones(2)},
+        {"method": "cart"},
+    ]:
+        sw.save(replace(model, **wrong), path)
+        with pytest.raises(ValueError, match="damaged"):
+            sw.load(path)

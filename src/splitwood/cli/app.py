@@ -24,6 +24,10 @@ class Method(StrEnum):
     id3 = "id3"
     c45 = "c45"
     chaid = "chaid"
+    forest = "forest"
+    extra_trees = "extra-trees"
+    bagging = "bagging"
+    adaboost = "adaboost"
 
 
 class Task(StrEnum):
@@ -133,7 +137,7 @@ def fit(
     date_order: Order = None,
     gap: Gaps = None,
 ) -> None:
-    """Grow a tree, print it, and score it on rows that it didn't see."""
+    """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
     from splitwood.cli.dataset import Roles
     from splitwood.cli.fit import run
 
@@ -227,8 +231,9 @@ def show(
     leaves: Annotated[int, Option(min=1, metavar="N", help="Show at most this many leaves.")] = 100,
     whole: Annotated[bool, Option("--all", help="Show every node and every level.")] = False,
     nodes: Annotated[bool, Option("--nodes", help="Number the nodes, for `splits --node`.")] = False,
+    tree: Annotated[int | None, Option(metavar="N", help="Show this tree of an ensemble, from 0.")] = None,
 ) -> None:
     """Print a model's tree and its columns' importances."""
     from splitwood.cli.show import run
 
-    run(model, None if whole else leaves, nodes)
+    run(model, None if whole else leaves, nodes, tree)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from splitwood.arrays import Array, Floats, Mask
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.estimators.targets import MOST_CLASSES, read_weights
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
@@ -69,6 +69,10 @@ class Dataset:
     task: str
     task_reason: str
     weights: Floats | None
+
+    @property
+    def counted_rows(self) -> Integers:
+        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
 
     @property
     def table(self) -> Any:

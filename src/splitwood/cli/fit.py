@@ -3,21 +3,15 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
-
-from splitwood import progress
-from splitwood.arrays import Integers
 from splitwood.cli.dataset import Dataset, Roles, load_dataset
+from splitwood.cli.held_out import fit_and_score
 from splitwood.cli.paths import check_output
-from splitwood.cli.scores import Scores, score_classes, score_lines, score_numbers
+from splitwood.cli.scores import Scores, score_lines
 from splitwood.cli.settings import make_estimator, parse_settings
 from splitwood.cli.show import importances, model_lines
 from splitwood.cli.terminal import progress_bar, remark
-from splitwood.estimators.folds import shuffled_folds
 from splitwood.explain.layout import left, side_by_side
 from splitwood.explain.text import export_text
 from splitwood.files.grid import is_blank
@@ -26,13 +20,8 @@ from splitwood.model.file import save
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, listed, printable
 
-_FOLDS = 5
-# Past this, one fold of held-out rows gives a steady enough score.
-_MOST_ROWS_FOR_ALL_FOLDS = 50_000
 _LEAVES_SHOWN = 20
 _MOST_COLUMNS_ONE_BY_ONE = 40
-
-Folds = Sequence[tuple[Integers, Integers]]
 
 
 def run(
@@ -49,11 +38,9 @@ def run(
     with progress_bar("Reading"):
         data = load_dataset(path, reading, roles)
     estimator = make_estimator(method, data.task, values, data.categorical)
-    folds = _scoring_folds(data)
     with progress_bar("Growing"):
-        with progress.step(0, len(folds) + 1):
-            model = _remember_file(estimator.fit(data.table, data.y, data.weights).model_, data)
-        scores = _score_held_out(estimator, data, folds)
+        model, scores = fit_and_score(estimator, data, values)
+    model = remember_file(model, data)
     if output is not None:
         save(model, output)
     print(
@@ -61,23 +48,23 @@ def run(
         if as_json
         else "\n".join(_report(model, data, scores))
     )
-    if data.weights is not None and estimator._counts_cases:
+    if data.weights is not None and (getattr(estimator, "estimator", None) or estimator)._counts_cases:
         remark(
             "The weights are taken as sampling weights, not counts: "
             f"they are worth {model.effective_rows:,.0f} rows."
         )
-    if model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values and method == "cart":
+    if method == "cart" and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values:
         remark(
             "No split did better than guessing on held-out rows. --set prune=None grows the tree regardless."
         )
-    rows = int(model.tree_.n_node_samples[0])
+    rows = len(data.counted_rows) if model.is_ensemble else int(model.tree_.n_node_samples[0])
     trained_on = (
         f"trained on {'all' if rows == len(data.y) else f'{rows:,} of the'} {counted(len(data.y), 'row')}"
     )
     remark(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
 
 
-def _remember_file(model: Model, data: Dataset) -> Model:
+def remember_file(model: Model, data: Dataset) -> Model:
     """Store how the file spelled things, so that later tables are read the same way."""
     columns = []
     for column in model.schema.columns:
@@ -86,39 +73,6 @@ def _remember_file(model: Model, data: Dataset) -> Model:
         columns.append(replace(column, writing=writing if column.levels else replace(writing, aliases=())))
     target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
     return replace(model, schema=replace(model.schema, columns=tuple(columns)), targets=(target,))
-
-
-def _scoring_folds(data: Dataset) -> Folds:
-    rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
-    labels = np.unique(data.y[rows], return_inverse=True)[1] if data.task == "classification" else None
-    folds = islice(
-        shuffled_folds(len(rows), _FOLDS, 0, labels), _FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
-    )
-    return [(rows[train], rows[test]) for train, test in folds]
-
-
-def _score_held_out(estimator: Any, data: Dataset, folds: Folds) -> Scores | None:
-    """Each fold repeats the whole fit, sizing included, so that no choice has seen the rows that score it."""
-    if not folds:
-        return None
-    table, guesses = data.table, []
-    for index, (train, test) in enumerate(folds, 1):
-        with progress.step(index, len(folds) + 1):
-            weights = None if data.weights is None else data.weights[train]
-            guesses.append(
-                clone(estimator).fit(table.take(train), data.y[train], weights).predict(table.take(test))
-            )
-    rows, guess = np.concatenate([test for _, test in folds]), np.concatenate(guesses)
-    truth, weights = data.y[rows], None if data.weights is None else data.weights[rows]
-    how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
-    if data.task == "regression":
-        scores = score_numbers(truth, guess, weights)
-    else:
-        classes = estimator.classes_
-        scores = score_classes(
-            classes.searchsorted(truth), classes.searchsorted(guess), classes.tolist(), weights
-        )
-    return {"method": how, "rows": len(rows), "weighted": weights is not None} | scores
 
 
 def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:
@@ -143,8 +97,10 @@ def _summary(model: Model, data: Dataset, scores: Scores | None) -> dict[str, An
         "columns": _describe_columns(model, data),
         "leaves": model.get_n_leaves(),
         "depth": model.get_depth(),
-        "tree": export_text(model, max_leaves=_LEAVES_SHOWN),
+        "trees": len(model.trees),
+        "tree": None if model.is_ensemble else export_text(model, max_leaves=_LEAVES_SHOWN),
         "importances": importances(model),
+        "oob_importances": None if model.oob_importances is None else importances(model, out_of_bag=True),
         "scores": scores,
     }
 
@@ -159,7 +115,7 @@ def _report(model: Model, data: Dataset, scores: Scores | None) -> list[str]:
     ]
     lines += [*model_lines(model, _LEAVES_SHOWN, "`splitwood show` has more"), ""]
     if scores is None:
-        return [*lines, "No scores: one row leaves none to hold out."]
+        return [*lines, "No scores: there are too few rows to hold any out."]
     title = "Weighted scores" if scores["weighted"] else "Scores"
     return [
         *lines,

@@ -65,7 +65,9 @@ def _number_lines(scores: Scores) -> list[str]:
     )
     guess = f"always {number_texts(np.array([baseline['guess']]))[0]}"
     return side_by_side(
-        left(["", "MAE", "RMSE", "R²"]), column("tree", scores, texts[:2]), column(guess, baseline, texts[2:])
+        left(["", "MAE", "RMSE", "R²"]),
+        column("model", scores, texts[:2]),
+        column(guess, baseline, texts[2:]),
     )
 
 

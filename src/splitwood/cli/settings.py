@@ -5,23 +5,30 @@ from collections.abc import Sequence
 from typing import Any
 
 from splitwood.estimators.methods import ESTIMATORS, estimator_for
+from splitwood.model.fitted import SINGLE_TREES
 from splitwood.wording import quoted, suggestion
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
+def _parameter_names(method: str) -> set[str]:
+    return {name for estimator in ESTIMATORS[method].values() for name in estimator().get_params()}
+
+
 def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
     """Values are Python literals, or else plain words."""
-    known = {name for estimator in ESTIMATORS[method].values() for name in estimator().get_params()}
+    known = _parameter_names(method)
+    if "estimator" in known:
+        known |= {f"estimator__{name}" for tree in SINGLE_TREES for name in _parameter_names(tree)}
     values = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
-        name = name.lower().replace("-", "_")
+        name = name.lower().replace("-", "_").replace(".", "__")
         if not equals:
             raise ValueError(f"--set takes NAME=VALUE, such as max_depth=3, not {quoted(setting)}.")
         if name not in known:
             raise ValueError(f"{method} has no parameter {quoted(name)}. {suggestion(name, sorted(known))}")
-        if name == "categorical_features":
+        if name.endswith("categorical_features"):
             raise ValueError("Name categorical columns with --categorical COLUMN.")
         try:
             values[name] = _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
@@ -32,6 +39,12 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
 
 def make_estimator(method: str, task: str, values: dict[str, Any], categorical: list[str]) -> Any:
     estimator = estimator_for(method, task)(categorical_features=categorical)
+    if any(name.startswith("estimator") for name in values):
+        if (tree := values.get("estimator")) not in (None, *SINGLE_TREES):
+            raise ValueError(f"estimator must be one of {', '.join(SINGLE_TREES)}, not {tree!r}.")
+        estimator.estimator = estimator._tree() if tree is None else estimator_for(tree, task)()
+        values = {name: value for name, value in values.items() if name != "estimator"}
     if foreign := sorted(set(values) - set(estimator.get_params())):
-        raise ValueError(f"{foreign[0]} doesn't apply to {task}.")
+        owner = estimator.estimator._method if foreign[0].startswith("estimator__") else ""
+        raise ValueError(f"{foreign[0].replace('__', '.')} doesn't apply to {f'{owner} {task}'.strip()}.")
     return estimator.set_params(**values)

@@ -5,20 +5,37 @@ import numpy as np
 from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.text import export_text
 from splitwood.model.file import load
-from splitwood.model.fitted import Model
+from splitwood.model.fitted import Model, tree_of
 from splitwood.wording import counted, printable
 
 _MOST_IMPORTANCES, _BAR_WIDTH = 20, 30
+TITLES = {
+    "forest": "Random forest",
+    "extra-trees": "Extra trees",
+    "bagging": "Bagging",
+    "adaboost": "AdaBoost",
+}
 
 
-def run(path: str, max_leaves: int | None, node_numbers: bool) -> None:
-    print("\n".join(model_lines(load(path), max_leaves, "--all shows them all", node_numbers)))
+def run(path: str, max_leaves: int | None, node_numbers: bool, tree: int | None) -> None:
+    model = load(path)
+    if tree is not None or node_numbers:
+        model = tree_of(model, tree, "--tree 0")
+    print("\n".join(model_lines(model, max_leaves, "--all shows them all", node_numbers)))
 
 
 def model_lines(
     model: Model, max_leaves: int | None, how_to_see_all: str, node_numbers: bool = False
 ) -> list[str]:
     leaves = model.get_n_leaves()
+    if model.is_ensemble:
+        count = len(model.trees)
+        title = (
+            f"{TITLES[model.method]}: {counted(count, 'tree')} of "
+            f"{counted(round(leaves / count), 'leaf')} on average, "
+            f"depth up to {model.get_depth()}. `splitwood show MODEL --tree N` prints one."
+        )
+        return [title, *_importance_lines(model, max_leaves is None)]
     title = f"Tree: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
     if max_leaves is None:
         tree = export_text(model, max_levels=None, node_numbers=node_numbers)
@@ -28,20 +45,32 @@ def model_lines(
     return [title, *tree.rstrip("\n").split("\n"), *_importance_lines(model, max_leaves is None)]
 
 
-def importances(model: Model) -> dict[str, float]:
-    shares, names = model.feature_importances_, model.schema.names
+def importances(model: Model, out_of_bag: bool = False) -> dict[str, float]:
+    shares, names = model.oob_importances if out_of_bag else model.feature_importances_, model.schema.names
+    assert shares is not None
     return {names[feature]: float(shares[feature]) for feature in np.argsort(-shares, kind="stable")}
 
 
 def _importance_lines(model: Model, whole: bool) -> list[str]:
-    used = [(name, share) for name, share in importances(model).items() if share > 0]
-    shown = used if whole else used[:_MOST_IMPORTANCES]
+    by_impurity, is_shuffled = importances(model), model.oob_importances is not None
+    used = [(name, share) for name, share in importances(model, is_shuffled).items() if by_impurity[name] > 0]
+    shown = dict(used if whole else used[:_MOST_IMPORTANCES])
     if not shown:
         return []
-    lines = side_by_side(
-        left([printable(name) for name, _ in shown]),
-        right([percent_text(share) for _, share in shown]),
-        ["█" * round(_BAR_WIDTH * share) for _, share in shown],
-    )
+    names, shares = [*map(printable, shown)], [percent_text(by_impurity[name]) for name in shown]
+    bars = ["█" * round(_BAR_WIDTH * share / max(1, *shown.values())) for share in shown.values()]
     more = [f"and {len(used) - len(shown):,} more"] * (len(used) > len(shown))
-    return ["", "Importance: each column's share of the drop in impurity", *lines, *more]
+    if not is_shuffled:
+        lines = side_by_side(left(names), right(shares), bars)
+        return ["", "Importance: each column's share of the drop in impurity", *lines, *more]
+    rises = [f"{round(rise, 3) + 0:.3f}" for rise in shown.values()]
+    return [
+        "",
+        "Importance",
+        *side_by_side(
+            left(["", *names]), right(["impurity", *shares]), right(["shuffled", *rises]), ["", *bars]
+        ),
+        *more,
+        "impurity: the column's share of the drop in training, which favours columns with many values",
+        "shuffled: how much a tree's out-of-bag error rises without it, where guessing's error is 1",
+    ]

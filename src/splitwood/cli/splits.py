@@ -17,7 +17,7 @@ from splitwood.explain.text import conditions_at
 from splitwood.explain.working import ColumnSplit, own_criterion, split_table
 from splitwood.files.reading import Reading
 from splitwood.model.file import load
-from splitwood.model.fitted import Model
+from splitwood.model.fitted import Model, grown_alone
 from splitwood.wording import printable
 
 _TITLES = {
@@ -42,7 +42,9 @@ def run(
     as_json: bool,
 ) -> None:
     with progress_bar("Working"):
-        data = read_labelled(load(model_path), path, reading, target, weight, whole=True)
+        data = read_labelled(
+            grown_alone(load(model_path), "`splitwood splits`"), path, reading, target, weight, whole=True
+        )
         model, labels = data.model, np.array(data.labels, dtype=object)
         if model.is_classifier and len(labels) > len(model.classes_):
             raise ValueError(f"{data.name} holds a class that the model never saw: {labels[-1]}.")

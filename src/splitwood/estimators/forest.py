@@ -9,7 +9,7 @@ from splitwood import _core
 from splitwood.estimators.bagged import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from splitwood.estimators.parameters import BIN_COUNT, NONE, Option, word
+from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.growth.binning import BYTE_BINS
 from splitwood.growth.recipe import Recipe
@@ -24,6 +24,9 @@ _REFERENCE = """
 
     Parameters
     ----------
+    max_features : "auto", "sqrt", "log2", int, float or None
+        The columns drawn at each node. "auto" is 1.5 times the root of their number for classes, and two
+        thirds of them for numbers.
     max_bins : "auto", int or None
         "auto" tries the thresholds between 255 bins of each column, and those within a bin once a node's
         rows crowd into a few. A number tries only those between so many bins, and None tries every one.
@@ -40,12 +43,13 @@ _REFERENCE = """
     oob_importances_ : how much shuffling each column costs on unseen rows, which doesn't
     """
 _REFINING: dict[Any, _core.Refining] = {"auto": _core.Refining.when_crowded, None: _core.Refining.always}
-_BINS = {"max_bins": (word("auto"), BIN_COUNT, NONE)}
+_OWN = {"max_bins": (word("auto"), BIN_COUNT, NONE), "max_features": (word("auto"), *ALLOWED["max_features"])}
 
 
 class _Forest(BaggedEstimator):
     _splitter: ClassVar[str] = "best"
     max_bins: int | str | None
+    max_features: int | float | str | None
 
     def _tree(self) -> TreeEstimator:
         tree = (DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor)(
@@ -60,18 +64,23 @@ class _Forest(BaggedEstimator):
 
     def _recipe(self, data: TrainingSet) -> Recipe:
         refining = _REFINING.get(self.max_bins, _core.Refining.never)
-        return replace(super()._recipe(data), refining=refining, in_forest=True)
+        tree, columns = self._tree(), len(data.columns)
+        if self.max_features == "auto":
+            tree.set_params(
+                max_features=max(1, round(1.5 * columns**0.5 if data.classes else columns * 2 / 3))
+            )
+        return replace(tree._recipe(data), refining=refining, in_forest=True)
 
 
 class _ForestClassifier(ClassifierMixin, ClassProbabilities, _Forest):
     _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
-        DecisionTreeClassifier._allowed | _BINS | {"combine": (word("mean", "median", "vote"),)}
+        DecisionTreeClassifier._allowed | _OWN | {"combine": (word("mean", "median", "vote"),)}
     )
 
 
 class _ForestRegressor(RegressorMixin, _Forest, BaggedRegressor):
     _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
-        DecisionTreeRegressor._allowed | _BINS | {"combine": (word("mean", "median"),)}
+        DecisionTreeRegressor._allowed | _OWN | {"combine": (word("mean", "median"),)}
     )
 
 
@@ -88,7 +97,7 @@ class RandomForestClassifier(_ForestClassifier):
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: int | float | str | None = "sqrt",
+        max_features: int | float | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
@@ -123,7 +132,7 @@ class RandomForestRegressor(_ForestRegressor):
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: int | float | str | None = 1.0,
+        max_features: int | float | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
@@ -158,7 +167,7 @@ class ExtraTreesClassifier(_ForestClassifier):
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: int | float | str | None = "sqrt",
+        max_features: int | float | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,
@@ -194,7 +203,7 @@ class ExtraTreesRegressor(_ForestRegressor):
         min_samples_split: int | float = 2,
         min_samples_leaf: int | float = 1,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: int | float | str | None = 1.0,
+        max_features: int | float | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = False,

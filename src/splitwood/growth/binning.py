@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Array, Integers
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.splits import Splits
 from splitwood.table.schema import Schema
 from splitwood.table.sparse import Encoded, SparseColumn
@@ -41,12 +41,17 @@ class Binned:
 
     def on_edges(self, splits: AnySplits) -> AnySplits:
         """Splits of the coarsened columns as splits of the real ones."""
-        thresholds, is_finite = splits.threshold.copy(), np.isfinite(splits.threshold)
-        for feature in np.unique(splits.feature[is_finite]):
-            if len(edges := self.columns[feature].lossy_edges):
-                nodes = is_finite & (splits.feature == feature)
-                thresholds[nodes] = edges[edges.searchsorted(thresholds[nodes], side="right") - 1]
-        return replace(splits, threshold=thresholds)
+
+        def moved(values: Floats, features: Integers) -> Floats:
+            values, is_finite = values.copy(), np.isfinite(values)
+            for feature in np.unique(features[is_finite]):
+                if len(edges := self.columns[feature].lossy_edges):
+                    places = is_finite & (features == feature)
+                    values[places] = edges[edges.searchsorted(values[places], side="right") - 1]
+            return values
+
+        keys = moved(splits.keys, np.repeat(splits.feature, splits.key_count))
+        return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
 
 
 def bin_table(

@@ -67,7 +67,7 @@ class TrainingSet:
         """The rows that count: one that weighs nothing is no row at all."""
         if self.weights is None:
             return np.arange(len(self.targets), dtype=np.int32)
-        return np.flatnonzero(self.weights).astype(np.int32)
+        return np.flatnonzero(self.weights > 0).astype(np.int32)
 
     @property
     def table_rows(self) -> Integers:

@@ -1,0 +1,96 @@
+"""Time, size and memory of the forests and AdaBoost."""
+
+import pickle
+import tempfile
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import ensemble
+
+import splitwood as sw
+from benchmarks.measure import THREADS, Rows, best_times, make_table, megabytes, peak_memory, seconds
+
+ROWS = 100_000
+OPTIONS = {"n_estimators": 50, "max_features": "sqrt", "n_jobs": THREADS}
+
+
+def _forests(kind: str, **options: Any) -> dict[str, Any]:
+    """Ours first."""
+    libraries: dict[str, Any] = {"Splitwood": sw, "scikit-learn": ensemble}
+    if find_spec("sklearnex"):  # it has no build for Arm
+        import sklearnex.ensemble
+
+        libraries["oneDAL"] = sklearnex.ensemble
+    return {name: getattr(library, kind)(**OPTIONS | options) for name, library in libraries.items()}
+
+
+def _race(job: str, models: dict[str, Any], call: str, *arguments: Any, rounds: int = 2) -> list[str]:
+    times = best_times(*(partial(getattr(model, call), *arguments) for model in models.values()), rounds=rounds)
+    cells = [*map(seconds, times), *[""] * (3 - len(times))]
+    return [job, *cells, f"{min(times[1:]) / times[0]:.1f}×"]
+
+
+def speed() -> Rows:
+    (X, number, sign), (new, new_number, new_sign) = make_table(ROWS), make_table(ROWS, seed=1)
+    yield ["Job", "Splitwood", "scikit-learn", "oneDAL", "Over the faster peer", "Test error over the better peer's"]
+
+    def fitted(job: str, models: dict[str, Any], X: Any, y: Any, new: Any, truth: Any) -> list[str]:
+        row = _race(job, models, "fit", X, y)
+        ours, *theirs = (((model.predict(new) - truth) ** 2).mean() for model in models.values())
+        return [*row, f"{ours / min(theirs):.3f}"]
+
+    forests = _forests("RandomForestClassifier")
+    yield fitted("Forest", forests, X, sign, new, new_sign)
+    yield [*_race("Its predictions", forests, "predict_proba", new, rounds=5), ""]
+    exact = {"Splitwood": sw.RandomForestClassifier(max_bins=None, **OPTIONS), "peer": forests["scikit-learn"]}  # type: ignore[arg-type]
+    yield fitted("Exact forest", exact, X, sign, new, new_sign)
+    yield fitted("Regression forest", _forests("RandomForestRegressor"), X, number, new, new_number)
+    yield fitted("Extra trees", _forests("ExtraTreesClassifier"), X, sign, new, new_sign)
+    wide = np.c_[X[:20_000], np.random.default_rng(2).standard_normal((20_000, 1972), dtype=np.float32)]
+    yield fitted("Forest, 10,000 × 2,000", forests, wide[::2].copy(), sign[:20_000:2], wide[1::2], sign[1:20_000:2])
+    words, topic = _documents(40_000, 30_000)
+    forests.pop("oneDAL", None)
+    yield fitted("Forest, sparse 20,000 × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2])
+    for task, y, truth in ("Classifier", sign, new_sign), ("Regressor", number, new_number):
+        name = f"AdaBoost{task}"
+        boosters = {"Splitwood": getattr(sw, name)(n_jobs=THREADS), "peer": getattr(ensemble, name)()}
+        yield fitted(f"AdaBoost, {'stumps' if y is sign else 'R2'}", boosters, X, y, new, truth)
+
+
+def _documents(rows: int, columns: int) -> tuple[Any, Any]:
+    """Counts of 60 words a row, drawn by Zipf's law; and a class that the words add up to."""
+    rng = np.random.default_rng(0)
+    words = (columns ** rng.random((rows, 60))).astype(np.int32) - 1
+    bounds = np.arange(rows + 1, dtype=np.int32) * 60
+    counts = sparse.csr_array((np.ones(words.size, np.float32), words.ravel(), bounds), (rows, columns))
+    counts.sum_duplicates()
+    score = counts @ rng.standard_normal(columns)
+    return counts, (score > np.median(score)).astype(np.int64)
+
+
+def _make_job(library: str, task: str, rows: int) -> Any:
+    X, number, sign = make_table(rows)
+    model = getattr(sw if library == "Splitwood" else ensemble, f"RandomForest{task}")(**OPTIONS)
+    return partial(model.fit, X, sign if task == "Classifier" else number)
+
+
+def size() -> Rows:
+    yield ["Forest", "Saved", "scikit-learn's pickle", "Share", "Peak memory", "scikit-learn's"]
+    for title, task in ("Two classes", "Classifier"), ("Regression", "Regressor"):
+        with tempfile.TemporaryDirectory() as folder:
+            sw.save(_make_job("Splitwood", task, ROWS)(), path := Path(folder) / "forest")
+            ours = path.stat().st_size
+        theirs = len(pickle.dumps(_make_job("scikit-learn", task, ROWS)()))
+        peaks = [peak_memory(partial(_make_job, name, task), ROWS) for name in ("Splitwood", "scikit-learn")]
+        yield [title, megabytes(ours), megabytes(theirs), f"{ours / theirs:.0%}", *map(megabytes, peaks)]
+
+
+def scaling() -> Rows:
+    sizes = ROWS // 10, ROWS, 10 * ROWS
+    times = best_times(*(_make_job("Splitwood", "Classifier", rows) for rows in sizes), rounds=2)
+    yield [*(f"{rows:,} rows" for rows in sizes), "Each tenfold step"]
+    yield [*map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import pytest
+
+import splitwood as sw
+from samples import PENGUINS
+from splitwood.cli.app import Method
+from splitwood.estimators.methods import ESTIMATORS
+from splitwood.model.fitted import METHODS
+
+
+def test_every_method_has_its_name_everywhere():
+    assert tuple(Method) == tuple(ESTIMATORS) == METHODS
+
+
+@pytest.mark.parametrize("target", ["species", "body_mass_g"])
+@pytest.mark.parametrize("method", ["forest", "extra-trees", "bagging", "adaboost"])
+def test_fit_predict_evaluate_and_show(method, target, cli):
+    summary = json.loads(
+        cli(
+            "fit",
+            PENGUINS,
+            "--target",
+            target,
+            "--model",
+            method,
+            "--set",
+            "n_estimators=20",
+            "-o",
+            "m",
+            "--json",
+        ).out
+    )
+    assert summary["scores"]["accuracy" if target == "species" else "r2"] > 0.8
+    assert summary["scores"]["method"] == (
+        "out of bag" if method in ("forest", "bagging") else "5-fold cross-validation"
+    )
+    assert len(cli("predict", "m", PENGUINS).table) == 344
+    assert "Scores on" in cli("evaluate", "m", PENGUINS).out
+    assert ("shuffled" in cli("show", "m").out) == (method in ("forest", "bagging"))
+    assert "Tree:" in cli("show", "m", "--tree", 1).out
+    assert "trees are 0 to" in cli("show", "m", "--tree", 20, ok=False).err
+    assert "--tree 0" in cli("show", "m", "--nodes", ok=False).err
+    assert "for a single tree" in cli("splits", "m", PENGUINS, ok=False).err
+
+
+def test_out_of_bag_scores_need_no_refit_and_skip_rows_that_every_tree_saw(cli, monkeypatch):
+    fits, fit = [], sw.RandomForestClassifier.fit
+    monkeypatch.setattr(
+        sw.RandomForestClassifier, "fit", lambda self, *data: fits.append(self) or fit(self, *data)
+    )
+    outcome = cli(
+        "fit", PENGUINS, "--target", "species", "--model", "forest", "--set", "n_estimators=2", "--json"
+    )
+    scores, (forest,) = json.loads(outcome.out)["scores"], fits
+    assert scores["rows"] == np.isfinite(forest.oob_decision_function_[:, 0]).sum() < 344
+    assert scores["accuracy"] == pytest.approx(forest.oob_score_)
+
+
+def test_the_tree_of_an_ensemble_can_be_set(cli):
+    start = "fit", PENGUINS, "--target", "species", "--model", "bagging", "--set", "n_estimators=3"
+    cli(*start, "--set", "estimator=c45", "--set", "estimator.max_depth=1", "-o", "m")
+    assert sw.load("m").get_depth() == 1
+    assert sw.load("m").parameters["estimator"]["method"] == "c45"
+    assert "one of cart, id3" in cli(*start, "--set", "estimator=forest", ok=False).err
+    assert "doesn't apply to cart" in cli(*start, "--set", "estimator.confidence=0.1", ok=False).err

@@ -1,0 +1,81 @@
+"""The compact layout against a naive walk of each tree."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import naive
+import splitwood as sw
+from samples import mixed, numbers
+
+
+def assert_walks_naively(model, X):
+    leaves = np.array([[naive.path(tree, row)[-1] for tree in model.model_.trees] for row in X])
+    np.testing.assert_array_equal(model.apply(X), leaves)
+    values = [tree.value[ends] for tree, ends in zip(model.model_.trees, leaves.T, strict=True)]
+    np.testing.assert_array_equal(model.model_.predict_values(X), sum(values) / len(values))
+
+
+@pytest.mark.parametrize("depth", [1, 5, None])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_numbers_on_and_beside_the_thresholds(depth, gaps, vector_bits):
+    X, y = numbers(1500)
+    rng = np.random.default_rng(0)
+    X[:, :2][rng.random((1500, 2)) < gaps] = np.nan
+    model = sw.RandomForestRegressor(4, max_depth=depth).fit(X, y)
+    tree = model.model_.trees[0]
+    cuts = rng.choice(tree.threshold[~tree.is_leaf], (300, 4))
+    new = np.r_[cuts, np.nextafter(cuts[:40], np.inf), X[:40], [[np.inf, -np.inf, np.inf, 0]]]
+    new[rng.random(new.shape) < gaps] = np.nan
+    assert_walks_naively(model, new)
+    assert_walks_naively(model, new.astype(np.float32)[::-3])
+    assert_walks_naively(model, new[:1])
+
+
+def test_levels_with_gaps_and_strangers(vector_bits):
+    X, y = mixed()
+    model = sw.RandomForestClassifier(5, categorical_features=[2, 3]).fit(X, y)
+    new = mixed(seed=1)[0]
+    new[::9, 2] = 77
+    assert_walks_naively(model, new)
+
+
+def test_ordered_levels():
+    X, y = mixed(gaps=0.05)
+    table = pd.DataFrame({"x": X[:, 0], "size": pd.Categorical(X[:, 2], ordered=True)})
+    model = sw.ExtraTreesClassifier(5).fit(table, y)
+    new = table.assign(size=np.where(np.arange(300) % 5, X[:, 2], 9))
+    np.testing.assert_array_equal(model.apply(new).T, [tree.apply(new) for tree in model.estimators_])
+
+
+def test_more_thresholds_than_a_code_can_rank(vector_bits):
+    X = np.random.default_rng(0).random((70_000, 1))
+    model = sw.RandomForestRegressor(2, max_bins=None, bootstrap=False).fit(X, X[:, 0])
+    np.testing.assert_array_equal(model.predict(X), X[:, 0])
+    np.testing.assert_array_equal(
+        model.apply([[np.nan]] * 70)[:, 0], model.estimators_[0].apply([[np.nan]] * 70)
+    )
+
+
+def test_more_levels_than_a_code_can_hold():
+    codes = np.r_[np.arange(66_000), np.arange(9000) % 3]
+    model = sw.RandomForestRegressor(2, max_depth=2, categorical_features=[0]).fit(codes[:, None], codes == 1)
+    np.testing.assert_allclose(model.predict([[0], [1], [2]]), [0, 1, 0], atol=1e-9)
+
+
+def test_trees_that_are_one_leaf(vector_bits):
+    model = sw.RandomForestClassifier(3).fit(np.zeros((9, 2)), ["a"] * 9)
+    assert model.predict(np.ones((300, 2))).tolist() == ["a"] * 300
+
+
+def test_any_layout_any_threads_and_many_callers_agree():
+    X, y = numbers(9000)
+    X[X < 0.3] = 0
+    model = sw.RandomForestRegressor(6).fit(X, y).model_
+    tables = [X, np.asfortranarray(X), X.astype(float), sparse.csr_array(X), pd.DataFrame(X), X.tolist()] * 2
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(lambda table: model.predict(table, n_jobs=3), tables))
+    np.testing.assert_array_equal(results, [model.predict(X, n_jobs=1)] * len(tables))
