@@ -1,8 +1,6 @@
 """CART's time and memory."""
 
-import multiprocessing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np

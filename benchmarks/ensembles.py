@@ -29,14 +29,23 @@ def _forests(kind: str, **options: Any) -> dict[str, Any]:
 
 
 def _race(job: str, models: dict[str, Any], call: str, *arguments: Any, rounds: int = 2) -> list[str]:
-    times = best_times(*(partial(getattr(model, call), *arguments) for model in models.values()), rounds=rounds)
+    times = best_times(
+        *(partial(getattr(model, call), *arguments) for model in models.values()), rounds=rounds
+    )
     cells = [*map(seconds, times), *[""] * (3 - len(times))]
     return [job, *cells, f"{min(times[1:]) / times[0]:.1f}×"]
 
 
 def speed() -> Rows:
     (X, number, sign), (new, new_number, new_sign) = make_table(ROWS), make_table(ROWS, seed=1)
-    yield ["Job", "Splitwood", "scikit-learn", "oneDAL", "Over the faster peer", "Test error over the better peer's"]
+    yield [
+        "Job",
+        "Splitwood",
+        "scikit-learn",
+        "oneDAL",
+        "Over the faster peer",
+        "Test error over the better peer's",
+    ]
 
     def fitted(job: str, models: dict[str, Any], X: Any, y: Any, new: Any, truth: Any) -> list[str]:
         row = _race(job, models, "fit", X, y)
@@ -46,12 +55,17 @@ def speed() -> Rows:
     forests = _forests("RandomForestClassifier")
     yield fitted("Forest", forests, X, sign, new, new_sign)
     yield [*_race("Its predictions", forests, "predict_proba", new, rounds=5), ""]
-    exact = {"Splitwood": sw.RandomForestClassifier(max_bins=None, **OPTIONS), "peer": forests["scikit-learn"]}  # type: ignore[arg-type]
+    exact = {
+        "Splitwood": sw.RandomForestClassifier(max_bins=None, **OPTIONS),
+        "peer": forests["scikit-learn"],
+    }  # type: ignore[arg-type]
     yield fitted("Exact forest", exact, X, sign, new, new_sign)
     yield fitted("Regression forest", _forests("RandomForestRegressor"), X, number, new, new_number)
     yield fitted("Extra trees", _forests("ExtraTreesClassifier"), X, sign, new, new_sign)
     wide = np.c_[X[:20_000], np.random.default_rng(2).standard_normal((20_000, 1972), dtype=np.float32)]
-    yield fitted("Forest, 10,000 × 2,000", forests, wide[::2].copy(), sign[:20_000:2], wide[1::2], sign[1:20_000:2])
+    yield fitted(
+        "Forest, 10,000 × 2,000", forests, wide[::2].copy(), sign[:20_000:2], wide[1::2], sign[1:20_000:2]
+    )
     words, topic = _documents(40_000, 30_000)
     forests.pop("oneDAL", None)
     yield fitted("Forest, sparse 20,000 × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2])

@@ -46,7 +46,10 @@ double NodeTargets::summarise_numbers(const std::int32_t* rows, const Member* me
   const Index size = sums.node.size();
   double loss = 0;
   for (Index output = 0; output < targets_.outputs; ++output) {
-    const double origin = target(rows, members, 0, output);
+    double origin = target(rows, members, 0, output);
+    // A rate near 0 needs its relative precision, which sums from the lowest count keep.
+    for (Index place = 1; purity_ == Purity::poisson && place < size; ++place)
+      origin = std::min(origin, target(rows, members, place, output));
     double weight = 0, sum = 0;
     for (Index place = 0; place < size; ++place) {
       weight += members[place].weight;
