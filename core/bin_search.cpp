@@ -31,7 +31,7 @@ bool beats(double score, const BinChoice& best, const NodeSums& sums) {
 }
 
 // The usual sweep: one sum of squares, and no constraint. `weights` is scratch space.
-double sweep_one_sum(const Tally& tally, const NodeSums& sums, CutRange range, const double* start,
+double sweep_one_sum(const Tally& tally, const NodeSums& sums, CutRange range, double l2, const double* start,
                      double* __restrict weights, double* __restrict gains) {
   const Index stride = tally.stride;
   const double* cell = tally.cell(range.first - 1);
@@ -41,13 +41,14 @@ double sweep_one_sum(const Tally& tally, const NodeSums& sums, CutRange range, c
     gains[cut] = sum += cell[1];
   }
   const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
-  const double unsplit = total_sum * total_sum / total_weight, lightest = lightest_share * total_weight;
+  const double unsplit = total_sum * total_sum / (total_weight + l2),
+               lightest = lightest_share * total_weight;
   const auto score_cuts = [=] {
     // Purities are never negative, so their bits order as they do, and a maximum of integers vectorises.
     std::int64_t best = 0;
     for (Index cut = range.first; cut <= range.last; ++cut) {
       const double left = gains[cut], right = total_sum - left, rest = total_weight - weights[cut];
-      const double left_weight = weights[cut], right_weight = rest > lightest ? rest : lightest;
+      const double left_weight = weights[cut] + l2, right_weight = (rest > lightest ? rest : lightest) + l2;
       const double purity =
           (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight);
       gains[cut] = scale * (purity - unsplit);
@@ -65,8 +66,9 @@ double BinSearch::purity(const double* cell, Index width) const {
   double terms = 0;
   switch (rules_.purity) {
     case Purity::squares:
-      for (const double sum : sums) terms += sum * sum;
-      return terms / cell[0];
+      for (const double sum : sums)
+        terms += rules_.l1 > 0 ? rules_.shrunk(sum) * rules_.shrunk(sum) : sum * sum;
+      return terms / (cell[0] + rules_.l2);
     case Purity::entropy: {
       double counted = 0;  // the weight, once for each output
       for (const double sum : sums) {
@@ -117,13 +119,15 @@ double BinSearch::sweep(const Tally& tally, const NodeSums& sums, CutRange& rang
   std::fill(left + 2, left + width + 1, 0.0);
   if (gaps_first) add(tally.size - 1, left);
   for (Index bin = 0; bin + 1 < range.first; ++bin) add(bin, left);
-  if (width == 1 && rules_.purity == Purity::squares && range.direction == 0)
-    return sweep_one_sum(tally, sums, range, left, room_for(right_, tally.size + 1), gains);
+  if (width == 1 && rules_.purity == Purity::squares && range.direction == 0 && rules_.l1 == 0)
+    return sweep_one_sum(tally, sums, range, rules_.l2, left, room_for(right_, tally.size + 1), gains);
 
   // The second branch is built by adding too, in a pass of its own, so that a light one loses no precision.
   double *const right = room_for(right_, width + 1), *const predictions =
                                                          room_for(predictions_, tally.size + 1);
-  const auto prediction = [&](const double* cell) { return sums.centre + cell[width] / cell[0]; };
+  const auto prediction = [&](const double* cell) {
+    return sums.centre + rules_.shrunk(cell[width]) / (cell[0] + rules_.l2);
+  };
   std::fill_n(right, width + 1, 0.0);
   for (Index bin = tally.size - 1 - gaps_first; bin >= range.first; --bin) {
     add(bin, right);
@@ -182,7 +186,8 @@ void BinSearch::list_levels(const Tally& tally, const NodeSums& sums) {
   levels_.clear(dimensions);
   for (Index bin = 0; bin < tally.size; ++bin) {
     std::copy_n(tally.cell(bin) + 1 + is_binary, dimensions, levels_.profile());
-    levels_.add_level(static_cast<Index>(tally.rows(bin)), tally.weight(bin), tally.difficulty(bin));
+    levels_.add_level(static_cast<Index>(tally.rows(bin)), tally.weight(bin) + rules_.l2,
+                      tally.difficulty(bin));
   }
 }
 

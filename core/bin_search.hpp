@@ -19,6 +19,9 @@ struct BinRules {
   double min_leaf_weight = 0;
   double category_penalty = 0;
   Index most_levels_by_subset = few_levels;
+  double l1 = 0, l2 = 0;  // for squares: each S is l1 nearer to 0, and l2 is added to W
+
+  double shrunk(double sum) const { return std::copysign(std::max(std::abs(sum) - l1, 0.0), sum); }
 };
 
 struct NodeSums {

@@ -243,5 +243,6 @@ NB_MODULE(_core, module) {
              "weights"_a.none(), "classes"_a, "confidence"_a, "deviate"_a);
   module.def("limit_vector_bits", [](int bits) { vector_bits_allowed = bits; }, "bits"_a);
   bind_ensembles(module);
+  bind_boosting(module);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <queue>
 
+#include "column_draws.hpp"
 #include "parallel.hpp"
 
 namespace splitwood {
@@ -42,8 +43,7 @@ struct alignas(128) Worker {
   NodeTargets targets;
   Tallier tallier;
   BinSearch search;
-  std::vector<std::int32_t> features;  // shuffled for each node, and then put back
-  std::vector<Index> swaps = {};
+  ColumnDraws draws;
   Candidate best = {};
   std::vector<std::uint8_t> branches = {}, branch_of_code = {};
   std::deque<GrowingNode> nodes = {};
@@ -73,7 +73,7 @@ class Grower {
   }
 
   void examine(GrowingNode& node, Worker& worker, int threads);
-  bool try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, Worker& worker,
+  void try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, Worker& worker,
                   Candidate& best) const;
   void try_drawn_columns(const GrowingNode& node, Worker& worker) const;
   void try_columns_at_once(const GrowingNode& node, Worker& worker, int threads);
@@ -107,7 +107,7 @@ Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, con
   for (const Index feature : features) {
     require(feature >= 0 && feature < std::ssize(table.columns), "no such column");
     has_sparse |= table.columns[feature]->sparse;
-    has_many_levels |= table.columns[feature]->is_category() && table.columns[feature]->gap_code > 1;
+    has_many_levels |= table.columns[feature]->is_category() && table.columns[feature]->gap_code > 2;
   }
   for (const int buffer : {0, 1}) {
     rows_[buffer].resize(rows.size());
@@ -130,16 +130,15 @@ Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, con
     workers_.push_back({{targets, purity, charges},
                         {growth.refining, search.min_leaf_rows > 1},
                         BinSearch(rules),
-                        features});
+                        ColumnDraws(features)});
   }
 }
 
-// Returns whether the column varies in the node.
-bool Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, Worker& worker,
+void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, Worker& worker,
                         Candidate& best) const {
   const BinnedColumn& column = *table_.columns[feature];
   const Tally& tally = worker.tallier.tally(reader(node), targets, feature);
-  if (tally.size < 2) return false;
+  if (tally.size < 2) return;
   const std::uint64_t seed = search_.random_cuts ? mix(~node.seed, feature) : 0;
   double aim = not_a_number;
   bool improved;
@@ -162,50 +161,39 @@ bool Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Ind
     }
     improved = worker.search.try_thresholds(tally, targets.sums, range, best.choice);
   }
-  if (!improved) return true;
+  if (!improved) return;
   best.split = describe_choice(best.choice, tally, column, aim);
   best.split.feature = static_cast<std::int32_t>(feature);
   best.by_value = tally.by_value;
   if (best.choice.branches.empty()) best.last_code = tally.codes[best.choice.cut - 1];
-  return true;
 }
 
 // If none of the drawn columns can split the node, draws on until one can.
 void Grower::try_drawn_columns(const GrowingNode& node, Worker& worker) const {
-  std::vector<std::int32_t>& features = worker.features;
-  const Index count = std::ssize(features);
-  const bool shuffles = growth_.in_forest || growth_.max_features < count;
-  worker.swaps.clear();
-  for (Index drawn = 0;
-       drawn < count && (drawn < growth_.max_features || worker.best.choice.score == -infinity); ++drawn) {
-    if (shuffles) {
-      const std::uint64_t bits = mix(node.seed, 2 + drawn) >> 32;
-      worker.swaps.push_back(drawn + static_cast<Index>(bits * (count - drawn) >> 32));
-      std::swap(features[drawn], features[worker.swaps.back()]);
-    }
-    try_column(node, worker.targets, features[drawn], worker, worker.best);
+  const bool shuffles = growth_.in_forest || growth_.max_features < std::ssize(worker.draws.features());
+  worker.draws.draw(node.seed, growth_.max_features, shuffles, [&](Index feature) {
+    try_column(node, worker.targets, feature, worker, worker.best);
     if ((worker.rows_since_checkpoint += node.size()) > rows_between_checkpoints) {
       worker.rows_since_checkpoint = 0;
       checkpoint();
     }
-  }
-  for (Index drawn = std::ssize(worker.swaps); drawn-- > 0;)
-    std::swap(features[drawn], features[worker.swaps[drawn]]);
+    return worker.best.choice.score > -infinity;
+  });
 }
 
 // The threads find each column's score, and the winner is then searched again for its split.
 void Grower::try_columns_at_once(const GrowingNode& node, Worker& worker, int threads) {
-  std::vector<double> scores(worker.features.size());
+  std::vector<double> scores(worker.draws.features().size());
   parallel_for(std::ssize(scores), threads, [&](Index place, int helper) {
     Candidate alone;
-    try_column(node, worker.targets, worker.features[place], workers_[helper], alone);
+    try_column(node, worker.targets, worker.draws.features()[place], workers_[helper], alone);
     scores[place] = alone.choice.score;
   });
   Index best = 0;
   for (Index place = 1; place < std::ssize(scores); ++place) {
     if (scores[place] > scores[best] + tie_tolerance * node.loss) best = place;
   }
-  try_column(node, worker.targets, worker.features[best], worker, worker.best);
+  try_column(node, worker.targets, worker.draws.features()[best], worker, worker.best);
 }
 
 // Summarises the node, and finds its split if it may have one.
@@ -225,7 +213,7 @@ void Grower::examine(GrowingNode& node, Worker& worker, int threads) {
   worker.targets.lay_out(rows_of(node), members_of(node), value);
   Candidate& best = worker.best;
   best.choice.score = -infinity;
-  const Index columns = std::ssize(worker.features);
+  const Index columns = std::ssize(worker.draws.features());
   threads = growth_.in_forest || growth_.max_features < columns
                 ? 1
                 : workers_for(node.size() * columns / 4, threads);

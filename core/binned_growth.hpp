@@ -19,13 +19,6 @@ struct GrowthRules {
   double min_loss = 0;  // for a node to be split
 };
 
-// In level order.
-struct GrownTree {
-  Splits splits;
-  std::vector<std::int32_t> rows;
-  std::vector<double> weights, impurities, values;
-};
-
 // `rows` ascend. Each node's draws depend only on its path, so the threads and their order change nothing.
 GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
                       std::string_view criterion, const SearchRules& search, const GrowthRules& growth,

@@ -1,5 +1,6 @@
 #include "binned_table.hpp"
 
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -21,8 +22,8 @@ void find_codes(const BinnedColumn& column, std::span<const double> values, Code
     if (std::isnan(values[i])) {
       codes[i] = column.gap_code;
     } else if (column.is_category()) {
-      require(values[i] >= 0 && values[i] < column.gap_code, "a level is out of range");
-      codes[i] = static_cast<Code>(values[i]);
+      require(values[i] < column.gap_code - 1, "a level is out of range");
+      codes[i] = values[i] < 0 ? column.gap_code - 1 : static_cast<Code>(values[i]);
     }
   }
 }
@@ -34,19 +35,21 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
     : values(column), rows(row_count), bins(std::move(its_bins)) {
   require(rows > 0 && rows <= most_rows && levels >= 0 && levels <= most_rows,
           "a table needs from 1 to 2,147,483,646 rows");
-  gap_code = static_cast<Code>(is_category() ? levels : bins.size());
+  // After the levels comes a code for any new one, which only a held-out row can have.
+  gap_code = static_cast<Code>(is_category() ? levels + 1 : bins.size());
   for (Index bin = 0; bin < bins.size(); ++bin) has_mixed_bins |= bins.is_mixed(bin);
   if (gap_code > 0xff) codes.emplace<1>();
   if (gap_code > 0xffff) codes.emplace<2>();
-  sparse = copy.sparse && !is_category() && rows_per_stored * std::ssize(copy.stored_rows) <= rows;
+  if (copy.sparse && !is_category() && rows_per_stored * std::ssize(copy.stored_rows) <= rows) {
+    find_codes(*this, std::array{0.0}, &usual_code);
+    sparse = !bins.is_mixed(usual_code);  // or the values that share zero's bin would be taken for 0
+  }
 
   std::visit(
       [&]<class Small>(RowVector<Small>& narrow) {
         double block[block_rows];
         Code found[block_rows];
         if (sparse) {
-          block[0] = 0;
-          find_codes(*this, {block, 1}, &usual_code);
           for (Index place = 0; place < std::ssize(copy.stored_rows); ++place) {
             block[0] = copy.stored(place);
             find_codes(*this, {block, 1}, found);
@@ -80,10 +83,29 @@ double BinnedColumn::threshold(Code low, Code high, double aim) const {
   if (high == low + 1 && (has_mixed_bins || std::isnan(aim))) return bins.edges[low];
   // Where bins are single values nothing is lost, so the threshold is the one that an exact search gives.
   if (!has_mixed_bins) return threshold_within(bins.highest[low], bins.lowest[high], aim);
+  return bins.edges[nearest_edge(low, high, aim)];
+}
+
+Code BinnedColumn::nearest_edge(Code low, Code high, double aim) const {
   if (std::isnan(aim)) aim = std::midpoint(bins.highest[low], bins.lowest[high]);
   const auto first = bins.edges.begin() + low;
   const auto above = std::lower_bound(first, bins.edges.begin() + high - 1, aim);
-  return above != first && aim - above[-1] <= *above - aim ? above[-1] : *above;
+  return static_cast<Code>(above - bins.edges.begin() - (above != first && aim - above[-1] <= *above - aim));
+}
+
+RowVector<std::uint8_t> interleave(std::span<const std::uint8_t* const> columns, Index rows, Index row_bytes,
+                                   int threads) {
+  RowVector<std::uint8_t> by_row(rows * row_bytes);
+  const int workers = workers_for(rows * row_bytes / 4, threads);
+  parallel_for((rows + block_rows - 1) / block_rows, workers, [&](Index block, int) {
+    const Index begin = block * block_rows, end = std::min(rows, begin + block_rows), stride = row_bytes;
+    std::uint8_t* const output = by_row.data();
+    for (Index place = 0; place < std::ssize(columns); ++place) {
+      const std::uint8_t* const input = columns[place];
+      for (Index row = begin; row < end; ++row) output[row * stride + place] = input[row];
+    }
+  });
+  return by_row;
 }
 
 BinnedTable::BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows, int threads)
@@ -98,16 +120,7 @@ BinnedTable::BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows
     bytes.push_back(std::get<0>(columns[column]->codes).data());
   }
   row_bytes = (std::ssize(bytes) + 7) / 8 * 8;
-  by_row.resize(rows * row_bytes);
-  const int workers = workers_for(rows * row_bytes / 4, threads);
-  parallel_for((rows + block_rows - 1) / block_rows, workers, [&](Index block, int) {
-    const Index begin = block * block_rows, end = std::min(rows, begin + block_rows), stride = row_bytes;
-    std::uint8_t* const output = by_row.data();
-    for (Index place = 0; place < stride; ++place) {
-      const std::uint8_t* const input = place < std::ssize(bytes) ? bytes[place] : nullptr;
-      for (Index row = begin; row < end; ++row) output[row * stride + place] = input ? input[row] : 0;
-    }
-  });
+  by_row = interleave(bytes, rows, row_bytes, threads);
 }
 
 }  // namespace splitwood

@@ -29,9 +29,15 @@ struct BinnedColumn {
 
   // A threshold that parts bins `low` and `high`, as near as may be to `aim` (NaN for halfway).
   double threshold(Code low, Code high, double aim) const;
-  // The same between two of the column's own values.
+  // The last bin before the edge that is nearest to it.
+  Code nearest_edge(Code low, Code high, double aim) const;
+  // A threshold between two of the column's own values.
   double threshold_within(double low, double high, double aim) const;
 };
+
+// The bytes of some columns a row at a time, with each row padded to `row_bytes`.
+RowVector<std::uint8_t> interleave(std::span<const std::uint8_t* const> columns, Index rows, Index row_bytes,
+                                   int threads);
 
 struct BinnedTable {
   BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows, int threads);

@@ -12,9 +12,10 @@ constexpr Index most_splits_all_in_crown = 160, splits_in_crown = 63;
 
 }  // namespace
 
-CompactTrees::CompactTrees(std::vector<Kind> kinds, std::vector<Index> levels)
+CompactTrees::CompactTrees(std::vector<Kind> kinds, std::vector<Index> levels, Index width)
     : kinds_(std::move(kinds)),
       levels_(std::move(levels)),
+      width_(width),
       bits_(2 + (no_limit + 1) / 8),
       inputs_(kinds_.size()),
       numbers_(kinds_.size()) {
@@ -47,7 +48,7 @@ bool CompactTrees::add_level_bits(const Splits& splits, Index node, bool second_
   return true;
 }
 
-bool CompactTrees::add(Splits splits, std::span<const double> weights, LeafValues values) {
+bool CompactTrees::add(Splits splits, std::span<const double> weights, const double* values) {
   splits.check(kinds_);
   const Index nodes = splits.size();
   require(nodes > 0 && nodes <= most_rows && std::ssize(weights) == nodes, "the tree has no root");

@@ -10,29 +10,24 @@
 
 namespace splitwood {
 
-// What a tree adds to a row's sums: its leaf's `width` values, from `first_sum` on.
-struct LeafValues {
-  const double* by_node;
-  Index width, first_sum;
-};
-
 // Immutable once finished, so any number of threads may use one.
 class CompactTrees {
  public:
-  // `levels` is each column's number of them.
-  CompactTrees(std::vector<Kind> kinds, std::vector<Index> levels);
+  // `levels` is each column's number of them, and `width` is how many values a node has.
+  CompactTrees(std::vector<Kind> kinds, std::vector<Index> levels, Index width);
 
   // These return false if the trees don't fit the layout. A row that a split has no branch for takes the
   // heavier one, by the nodes' `weights`.
-  bool add(Splits splits, std::span<const double> weights, LeafValues values);
+  bool add(Splits splits, std::span<const double> weights, const double* values);
   bool finish();
 
   // The columns that the trees test, ascending. The calls below take these and no others.
   const std::vector<std::int32_t>& features() const { return features_; }
+  Index width() const { return width_; }
   Index size() const { return std::ssize(trees_); }
 
-  // Adds the trees in order to `sums`, which is rows x `width`.
-  void add_values(std::span<const Column> columns, Index rows, int threads, Index width, double* sums) const;
+  // Adds the trees in order to `sums`, which is rows x width.
+  void add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const;
   // Trees x rows.
   void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int32_t* leaves) const;
 
@@ -50,7 +45,7 @@ class CompactTrees {
     // A row also takes the second branch if the bit at this place plus its code is set. That serves both
     // levels and gaps.
     std::vector<std::uint32_t> first_bits;
-    LeafValues values;
+    const double* values;
     bool tests_levels = false;
     std::vector<Small> crown;  // the first splits, which vectors take all rows through at once
   };
@@ -71,6 +66,7 @@ class CompactTrees {
 
   std::vector<Kind> kinds_;
   std::vector<Index> levels_;
+  Index width_;
   std::vector<Tree> trees_;
   std::vector<std::uint8_t> bits_;
   std::vector<std::int32_t> features_;

@@ -85,13 +85,11 @@ bool walk_crown([[maybe_unused]] const Arguments&... arguments) {
 }
 
 template <Index fixed_width>
-void add_leaves(const LeafValues& values, const std::uint32_t* nodes, Index rows, Index stride,
+void add_leaves(const double* by_node, const std::uint32_t* nodes, Index rows, Index any_width,
                 double* __restrict sums) {
-  const Index width = fixed_width ? fixed_width : values.width;
-  const double* const by_node = values.by_node;
+  const Index width = fixed_width ? fixed_width : any_width;
   for (Index row = 0; row < rows; ++row) {
-    for (Index part = 0; part < width; ++part)
-      sums[row * stride + part] += by_node[nodes[row] * width + part];
+    for (Index part = 0; part < width; ++part) sums[row * width + part] += by_node[nodes[row] * width + part];
   }
 }
 
@@ -182,15 +180,10 @@ void CompactTrees::walk_all(std::span<const Column> columns, Index rows, int thr
   });
 }
 
-void CompactTrees::add_values(std::span<const Column> columns, Index rows, int threads, Index width,
-                              double* sums) const {
-  for (const Tree& tree : trees_)
-    require(tree.values.first_sum >= 0 && tree.values.first_sum + tree.values.width <= width,
-            "a tree adds to no sum");
+void CompactTrees::add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const {
+  const auto add = width_ == 1 ? add_leaves<1> : width_ == 2 ? add_leaves<2> : add_leaves<0>;
   walk_all(columns, rows, threads, [&](Index tree, Index begin, Index count, const std::uint32_t* nodes) {
-    const LeafValues& values = trees_[tree].values;
-    const auto add = values.width == 1 ? add_leaves<1> : values.width == 2 ? add_leaves<2> : add_leaves<0>;
-    add(values, nodes, count, width, sums + begin * width + values.first_sum);
+    add(trees_[tree].values, nodes, count, width_, sums + begin * width_);
   });
 }
 

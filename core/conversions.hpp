@@ -10,6 +10,7 @@
 #include <functional>
 #include <utility>
 
+#include "binned_table.hpp"
 #include "criterion.hpp"
 #include "splits.hpp"
 
@@ -170,6 +171,22 @@ inline nb::dict write_splits(Splits splits) {
   return fields;
 }
 
+inline nb::dict write_tree(GrownTree tree) {
+  nb::dict fields = write_splits(std::move(tree.splits));
+  fields["n_node_samples"] = hand_over(std::move(tree.rows));
+  fields["weighted_n_node_samples"] = hand_over(std::move(tree.weights));
+  fields["impurity"] = hand_over(std::move(tree.impurities));
+  fields["value"] = hand_over(std::move(tree.values));
+  return fields;
+}
+
+// Keeps alive the columns that the table points to.
+struct HeldBinnedTable {
+  nb::tuple columns;
+  BinnedTable table;
+};
+
 void bind_ensembles(nb::module_& module);
+void bind_boosting(nb::module_& module);
 
 }  // namespace splitwood

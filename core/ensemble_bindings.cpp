@@ -16,11 +16,6 @@ struct HeldBinnedColumn {
   BinnedColumn column;
 };
 
-struct HeldBinnedTable {
-  nb::tuple columns;
-  BinnedTable table;
-};
-
 struct HeldTrees {
   std::vector<Matrix> values;
   CompactTrees trees;
@@ -53,28 +48,21 @@ nb::dict grow(const HeldBinnedTable& held, const Vector<std::int32_t>& rows, con
   const Targets targets = view_targets(values, weights, classes, held.table.rows);
   GrownTree tree = without_gil(
       [&] { return grow_binned(held.table, view(rows), targets, criterion, search, growth, threads); });
-  nb::dict fields = write_splits(std::move(tree.splits));
-  fields["n_node_samples"] = hand_over(std::move(tree.rows));
-  fields["weighted_n_node_samples"] = hand_over(std::move(tree.weights));
-  fields["impurity"] = hand_over(std::move(tree.impurities));
-  fields["value"] = hand_over(std::move(tree.values));
-  return fields;
+  return write_tree(std::move(tree));
 }
 
-std::unique_ptr<HeldTrees> make_compact(nb::sequence trees, std::vector<Matrix> values,
-                                        const std::vector<Index>& first_sums, std::vector<Kind> kinds,
-                                        std::vector<Index> levels) {
-  require(nb::len(trees) == values.size() && first_sums.size() == values.size(),
-          "each tree needs its values");
-  auto held =
-      std::make_unique<HeldTrees>(HeldTrees{std::move(values), {std::move(kinds), std::move(levels)}});
-  for (std::size_t place = 0; place < first_sums.size(); ++place) {
+std::unique_ptr<HeldTrees> make_compact(nb::sequence trees, const std::vector<Matrix>& values,
+                                        std::vector<Kind> kinds, std::vector<Index> levels) {
+  require(!values.empty() && nb::len(trees) == values.size(), "each tree needs its values");
+  const std::size_t width = values[0].shape(1);
+  auto held = std::make_unique<HeldTrees>(
+      HeldTrees{values, {std::move(kinds), std::move(levels), static_cast<Index>(width)}});
+  for (std::size_t place = 0; place < values.size(); ++place) {
     const nb::object tree = trees[place];
-    const Matrix& by_node = held->values[place];
     const auto weights = nb::cast<Vector<double>>(tree.attr("weighted_n_node_samples"));
-    require(by_node.shape(0) == weights.size(), "each node needs its values");
-    const LeafValues leaves{by_node.data(), static_cast<Index>(by_node.shape(1)), first_sums[place]};
-    if (!held->trees.add(read_splits(tree), view(weights), leaves)) return nullptr;
+    require(values[place].shape(0) == weights.size() && values[place].shape(1) == width,
+            "each node needs its values");
+    if (!held->trees.add(read_splits(tree), view(weights), values[place].data())) return nullptr;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
   return held->trees.finish() ? std::move(held) : nullptr;
@@ -84,10 +72,11 @@ Result<double> sum_values(const HeldTrees& self, nb::handle table, Index rows, i
                           const Vector<double>& start) {
   const HeldColumns columns(table, rows, self.trees.features());
   const auto width = static_cast<Index>(start.size());
+  require(width == self.trees.width(), "each sum needs its start");
   auto sums = allocate<double>(rows, width);
   without_gil([&] {
     for (Index row = 0; row < rows; ++row) std::copy_n(start.data(), width, sums.data() + row * width);
-    self.trees.add_values(columns.views, rows, threads, width, sums.data());
+    self.trees.add_values(columns.views, rows, threads, sums.data());
   });
   return sums;
 }
@@ -137,7 +126,7 @@ void bind_ensembles(nb::module_& module) {
   nb::class_<HeldTrees>(module, "CompactTrees")
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
       .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a);
-  module.def("make_compact", make_compact, "trees"_a, "values"_a, "first_sums"_a, "kinds"_a, "levels"_a);
+  module.def("make_compact", make_compact, "trees"_a, "values"_a, "kinds"_a, "levels"_a);
 }
 
 }  // namespace splitwood

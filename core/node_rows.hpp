@@ -11,7 +11,8 @@ struct NodeRows {
   const BinnedTable& table;
   std::span<const std::int32_t> rows;  // ascending
   Index first_slot;
-  // By row, or -1. Kept only if a column is sparse. Atomic, since other threads move their own nodes' rows.
+  // By row, or -1, to speed up sparse columns; may be null. Atomic, since other threads move their own nodes'
+  // rows.
   const std::atomic<std::int32_t>* slots;
 
   Index size() const { return std::ssize(rows); }
@@ -44,7 +45,8 @@ struct NodeRows {
   void visit_stored(const BinnedColumn& column, const Codes& codes, Visit visit) const {
     constexpr Index steps_per_search = 24;
     const std::vector<std::int32_t>& stored = column.stored_rows;
-    if (size() * steps_per_search > std::ssize(stored)) {
+    const bool has_many_rows = size() * steps_per_search > std::ssize(stored);
+    if (has_many_rows && slots) {
       for (Index i = 0; i < std::ssize(stored); ++i) {
         const Index place = slots[stored[i]].load(std::memory_order_relaxed) - first_slot;
         if (static_cast<std::size_t>(place) < rows.size()) visit(place, Code{codes[i]});
@@ -53,7 +55,8 @@ struct NodeRows {
     }
     auto found = stored.begin();
     for (Index place = 0; place < size(); ++place) {
-      found = std::lower_bound(found, stored.end(), rows[place]);
+      found = has_many_rows ? std::find_if(found, stored.end(), [&](Index row) { return row >= rows[place]; })
+                            : std::lower_bound(found, stored.end(), rows[place]);
       if (found != stored.end() && *found == rows[place]) visit(place, Code{codes[found - stored.begin()]});
     }
   }

@@ -1,7 +1,8 @@
-// Threads live for one call. None is left to spin, or to be lost in a fork.
+// Threads live for one call from Python. None is left to spin, or to be lost in a fork.
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "common.hpp"
 
@@ -19,5 +20,18 @@ void parallel_for(Index tasks, int workers, const std::function<void(Index, int)
 
 // Long tasks call this now and then. It throws once their job has failed or was interrupted.
 void checkpoint();
+
+// While one exists, its thread's jobs reuse its helpers. Starting threads would cost more than a short job.
+class Team {
+ public:
+  explicit Team(int threads);
+  ~Team();
+
+  struct Helpers;
+
+ private:
+  std::unique_ptr<Helpers> helpers_;
+  Helpers* outer_;
+};
 
 }  // namespace splitwood

@@ -50,6 +50,13 @@ struct Splits {
   }
 };
 
+// The nodes of a tree in level order, or of several end to end.
+struct GrownTree {
+  Splits splits;
+  std::vector<std::int32_t> rows;
+  std::vector<double> weights, impurities, values;
+};
+
 // Each node's stand-ins for its own test, best first. Empty for a tree without any.
 struct Surrogates {
   std::vector<std::int32_t> count;

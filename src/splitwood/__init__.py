@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from splitwood.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from splitwood.estimators.bagging import BaggingClassifier, BaggingRegressor
+    from splitwood.estimators.boosting import GradientBoostingClassifier
+    from splitwood.estimators.boosting import GradientBoostingRegressor
+    from splitwood.estimators.stacking import StackingClassifier
+    from splitwood.estimators.stacking import StackingRegressor
     from splitwood.estimators.c45 import C45Classifier
     from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
     from splitwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
@@ -24,6 +28,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "StackingClassifier",
+    "StackingRegressor",
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "BaggingClassifier",
@@ -49,6 +57,10 @@ __all__ = [
 
 # Names load on first use, so that predicting never waits for scikit-learn's import.
 _HOMES = {
+    "GradientBoostingClassifier": "estimators.boosting",
+    "GradientBoostingRegressor": "estimators.boosting",
+    "StackingClassifier": "estimators.stacking",
+    "StackingRegressor": "estimators.stacking",
     "AdaBoostClassifier": "estimators.adaboost",
     "AdaBoostRegressor": "estimators.adaboost",
     "BaggingClassifier": "estimators.bagging",

@@ -13,6 +13,7 @@ from splitwood.model.tree import Tree
 # The tested columns, each an array or a SparseColumn; or a matrix of all columns.
 Table: TypeAlias = list[Any] | NDArray[Any]
 
+MOST_BOOSTED_LEAVES: int
 PRUNING_MARGIN: float
 TIE_TOLERANCE: float
 
@@ -184,14 +185,46 @@ class CompactTrees:
 def make_compact(
     trees: Sequence[Tree],
     values: Sequence[NDArray[np.float64]],
-    first_sums: Sequence[int],
     kinds: Sequence[Kind],
     levels: Sequence[int],
 ) -> CompactTrees | None:
-    """None if the trees don't fit the layout.
+    """None if the trees don't fit the layout. Each tree's `values` are by node."""
 
-    Each tree's `values` are by node, and go to a row's sums from its `first_sums` on.
-    """
+class LossKind(enum.Enum):
+    squared = 0
+    quantile = 1
+    huber = 2
+    poisson = 3
+    binary = 4
+    multiclass = 5
+
+class BoostRules:
+    """core/leaf_search.hpp explains the fields."""
+
+    learning_rate: float
+    max_leaves: int
+    max_depth: int
+    min_leaf_rows: int
+    l1: float
+    l2: float
+    row_share: float
+    max_features: int
+    split_noise: float
+    category_penalty: float
+    directions: list[int]
+
+class CellTable:
+    def __init__(self, table: BinnedTable, threads: int) -> None: ...
+
+class Booster:
+    """`roles` marks each row for training or as held out, and `scores` is updated in place."""
+
+    def __init__(self, table: CellTable, targets: NDArray[np.float64], weights: NDArray[np.float64] | None, classes: int, roles: NDArray[Any], scores: NDArray[np.float64], loss: LossKind, quantile: float, rules: BoostRules, seed: int, first_round: int, threads: int) -> None: ...
+    def advance(self, rounds: int) -> NDArray[np.float64]:
+        """Grow a tree a round, and give the weighted sums of the training and held-out loss after each."""
+
+    def take_trees(self) -> tuple[dict[str, Any], NDArray[np.int32]]:
+        """The fields of the trees so far, end to end, and each one's number of nodes."""
 
 def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each node, the price per leaf from which cost-complexity pruning removes its split."""

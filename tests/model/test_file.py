@@ -113,7 +113,7 @@ def use(path):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", sorted(set(tree_arrays.TREE_ARRAYS) - {"sample"}))
+@pytest.mark.parametrize("name", sorted(set(tree_arrays.TREE_ARRAYS) - {"leaf_target"}))
 def test_wrong_arrays_under_a_right_checksum_are_refused_or_harmless(name, model, path):
     refused = 0
     for at in range(0, getattr(model.tree_, name).size, 3):
@@ -184,7 +184,7 @@ def test_wrong_ensembles_under_a_right_checksum_are_refused(path):
         *({"predictor": replace(right, combine=how)} for how in ("vote", "sum of squares")),
         {"predictor": replace(right, link="softmax")},
         {"predictor": replace(right, trees=(stunted, *right.trees[1:]))},
-        {"predictor": replace(right, trees=(replace(first, sample=first.sample[1:]), *right.trees[1:]))},
+        {"predictor": replace(right, trees=(replace(first, leaf_target=first.leaf_target[1:]), *right.trees[1:]))},
         {"oob_importances": np.ones(2)},
         {"method": "cart"},
     ]:

@@ -72,5 +72,5 @@ def _importance_lines(model: Model, whole: bool) -> list[str]:
         ),
         *more,
         "impurity: the column's share of the drop in training, which favours columns with many values",
-        "shuffled: how much a tree's out-of-bag error rises without it, where guessing's error is 1",
+        "shuffled: how much a tree's out-of-bag error rises when it is shuffled, where guessing's error is 1",
     ]

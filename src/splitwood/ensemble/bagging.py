@@ -7,13 +7,12 @@ import numpy as np
 
 from splitwood.arrays import Floats
 from splitwood.growth.training import TrainingSet
+from splitwood.model.quantiles import share_for
 from splitwood.model.tree import Tree
 from splitwood.threads import map_in_threads
 
 # Grows one tree on a sample, from a seed.
 TreeMaker = Callable[[TrainingSet, int], Tree]
-
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -42,9 +41,10 @@ class Bag:
         else:
             # A fully grown tree all but ignores weights, so light rows are drawn less often instead. Heavy
             # ones aren't drawn more often, or they would never be out of bag; they weigh more when drawn.
-            reach = np.cumsum(np.minimum(given, given.mean()))
-            size = max(1, round(self.rows * reach[-1] / given.sum()))
-            drawn, factors = draw_by_weight(reach, size, generator), np.maximum(given, given.mean())
+            usual = min(given.mean(), 2 * np.median(given))  # which a few huge weights can't raise
+            reach = np.cumsum(np.minimum(given, usual))
+            size = max(1, round(self.rows * reach[-1] / (usual * count)))
+            drawn, factors = draw_by_weight(reach, size, generator), np.maximum(given, usual)
         times = np.bincount(drawn, minlength=count).astype(float)
         if factors is not None:
             times *= factors
@@ -78,17 +78,13 @@ def grow_bagged(data: TrainingSet, bags: list[Bag], make_tree: TreeMaker) -> lis
     def grow_one(bag: Bag) -> Tree:
         sample = replace(bag.sample(data), threads=spare_threads)
         tree = make_tree(sample, int(bag.generator(2).integers(2**31)))
-        return tree if data.classes else with_samples(tree, sample, (bag.number * _GOLDEN + 0.5) % 1)
+        return tree if data.classes else _with_leaf_targets(tree, sample, share_for(bag.number))
 
     return map_in_threads(grow_one, bags, data.threads)
 
 
-def with_samples(tree: Tree, data: TrainingSet, share: float) -> Tree:
-    """Keep one training target from each leaf, for quantile predictions (Meinshausen, 2006).
-
-    It is the leaf's own quantile at `share`. The trees' shares are spread evenly, so together they trace the
-    whole distribution, with less noise than random picks and without storing the rows.
-    """
+def _with_leaf_targets(tree: Tree, data: TrainingSet, share: float) -> Tree:
+    """Keep each leaf's own quantile at `share`, as splitwood.model.quantiles describes."""
     if tree.value is tree.observed and not tree.impurity[tree.is_leaf].any():
         return tree
     leaves = data.find_leaves(tree, data.rows)
@@ -96,7 +92,7 @@ def with_samples(tree: Tree, data: TrainingSet, share: float) -> Tree:
     mixed = np.flatnonzero((tree.impurity[leaves] > 0) | (tree.value is not tree.observed))
     leaves, targets = leaves[mixed], data.targets[data.rows[mixed]]
     weights = weights[mixed] / np.bincount(leaves, weights[mixed])[leaves]
-    sample = np.full(tree.value.shape[:2], np.nan)
+    kept = np.full(tree.value.shape[:2], np.nan)
     sizes = np.bincount(leaves)
     (used,) = sizes.nonzero()
     last = np.cumsum(sizes[used]) - 1
@@ -104,5 +100,5 @@ def with_samples(tree: Tree, data: TrainingSet, share: float) -> Tree:
         order = np.argsort(values)
         order = order[np.argsort(leaves[order].astype(np.min_scalar_type(tree.node_count)), kind="stable")]
         places = np.cumsum(weights[order]).searchsorted(np.arange(len(used)) + share)
-        sample[used, output] = values[order[np.clip(places, last + 1 - sizes[used], last)]]
-    return replace(tree, sample=sample)
+        kept[used, output] = values[order[np.clip(places, last + 1 - sizes[used], last)]]
+    return replace(tree, leaf_target=kept)

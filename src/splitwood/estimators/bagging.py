@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from splitwood.estimators.bagged import BaggedEstimator, BaggedRegressor
+from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.many_trees import OverAnyTree
 from splitwood.estimators.parameters import Option, count_features, word

@@ -36,12 +36,19 @@ def make_folds(data: TrainingSet, cv: Any, groups: Any, seed: int) -> Folds:
     parts = [roles for train, test in pairs if (roles := _roles(data, train, test)) is not None]
     if not parts and len(rows) > 1:
         raise ValueError("cv gave no fold with rows both to train on and to test on.")
-    units = (
-        np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
-    )
-    blocks = np.zeros(table_rows, dtype=np.int32)
+    return Folds(parts, _blocks(data, group_codes, seed))
+
+
+def make_blocks(data: TrainingSet, groups: Any, seed: int) -> Integers:
+    return _blocks(data, None if groups is None else _group_codes(groups, len(data.targets)), seed)
+
+
+def _blocks(data: TrainingSet, group_codes: Integers | None, seed: int) -> Integers:
+    rows = data.rows
+    units = np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
+    blocks = np.zeros(len(data.targets), dtype=np.int32)
     blocks[rows] = np.random.default_rng(seed).permutation(units.max() + 1)[units] % BLOCKS
-    return Folds(parts, blocks)
+    return blocks
 
 
 def hold_out(data: TrainingSet, cv: Any, groups: Any, seed: int) -> tuple[Integers | None, Integers | None]:

@@ -135,4 +135,6 @@ class ClassesInStages(ClassProbabilities, InStages):
 
 
 def _margins(scores: Floats) -> Floats:
+    if scores.shape[2] == 1:
+        return scores[:, 0, 0]
     return scores[:, 0, 1] - scores[:, 0, 0] if scores.shape[2] == 2 else scores[:, 0]

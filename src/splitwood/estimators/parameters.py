@@ -43,7 +43,7 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def _above_zero(highest: float) -> Option:
+def above_zero(highest: float) -> Option:
     return Option(f"above 0 and at most {highest}", lambda value: _is_real(value) and 0 < value <= highest)
 
 
@@ -55,6 +55,7 @@ NONE = Option("None", lambda value: value is None)
 SHARE = Option(
     "a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1
 )
+SHARE_BELOW_ONE = Option("above 0 and below 1", lambda value: _is_real(value) and 0 < value < 1)
 
 ALLOWED: dict[str, tuple[Option, ...]] = {
     "splitter": (word("best", "random"),),
@@ -78,11 +79,11 @@ ALLOWED: dict[str, tuple[Option, ...]] = {
     "oob_importance": (FLAG,),
     "warm_start": (FLAG,),
     "verbose": (FLAG, whole(0)),
-    "learning_rate": (_above_zero(1000),),
-    "confidence": (_above_zero(0.5),),
+    "learning_rate": (above_zero(1000),),
+    "confidence": (above_zero(0.5),),
     "subtree_raising": (FLAG,),
-    "alpha_merge": (_above_zero(1),),
-    "alpha_split": (_above_zero(1),),
+    "alpha_merge": (above_zero(1),),
+    "alpha_split": (above_zero(1),),
     "n_intervals": (whole(2),),
     "exhaustive": (FLAG,),
     "cv": (

@@ -169,7 +169,7 @@ def weigh_classes(
     result = np.ones(len(codes)) if weights is None else weights.copy()
     counted_rows = result > 0
     if isinstance(class_weight, str):
-        result[counted_rows] *= compute_sample_weight(class_weight, codes[counted_rows].astype(np.intp))
+        result[counted_rows] *= compute_sample_weight("balanced", codes[counted_rows].astype(np.intp))
         return result
     tables = [class_weight] if isinstance(class_weight, dict) else list(class_weight)
     if len(tables) != len(targets) or not all(isinstance(table, dict) for table in tables):

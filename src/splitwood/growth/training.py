@@ -89,6 +89,12 @@ class TrainingSet:
         scale = self.effective_rows / self.weights.sum()
         return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
 
+    def with_mean_weight_one(self) -> "TrainingSet":
+        if self.weights is None:
+            return self
+        scale = len(self.rows) / self.weights.sum()
+        return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
+
     def weight_of(self, rows: Integers) -> float:
         return float(len(rows) if self.weights is None else self.weights[rows].sum())
 

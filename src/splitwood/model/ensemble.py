@@ -6,14 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Integers
 from splitwood.model.tree import Tree
 
-Combine = Literal["mean", "median", "vote"]
-Link = Literal["identity", "softmax"]
+Combine = Literal["mean", "median", "vote", "sum"]
+Link = Literal["identity", "softmax", "logistic", "exp"]
 
 # Cumulative weights this close to a quantile's share count as equal to it.
 _ROUNDING = 1e-12
+_LARGEST_EXPONENT = 700.0
+_SIGNS = np.array([1.0, -1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +25,14 @@ class Ensemble:
     trees: tuple[Tree, ...]
     combine: Combine
     weights: Floats  # by tree
-    # With a link, a mean or vote is not divided by the total weight.
+    # Without a link, a mean or vote is divided by the total weight.
     link: Link = "identity"
+    start: Floats | None = None  # a sum's scores before any tree
+    round_ends: Integers | None = None  # how many trees there are after each round, if not one more each time
+
+    @property
+    def stages(self) -> Integers:
+        return np.arange(1, len(self.trees) + 1) if self.round_ends is None else self.round_ends
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,7 +48,11 @@ class Ensemble:
     def predictions(self, sums: Floats, weight: Floats | float) -> Floats:
         """From the sums of addends, and the weight of the trees that went into them."""
         if self.link == "identity":
-            return sums / weight
+            return sums if self.combine == "sum" else sums / weight
+        if self.link == "exp":
+            return np.exp(np.minimum(sums, _LARGEST_EXPONENT))
+        if self.link == "logistic":
+            return 1 / (1 + np.exp(np.minimum(sums * _SIGNS, _LARGEST_EXPONENT)))
         powers = np.exp(sums - sums.max(axis=-1, keepdims=True))
         return powers / powers.sum(axis=-1, keepdims=True)
 
@@ -50,11 +62,12 @@ class Ensemble:
         return medians if self.shape[1] == 1 else _as_shares(medians, values, weights)
 
     def importances(self, columns: int) -> Floats:
-        """The trees' shares of their drops in impurity, averaged by the trees' weights."""
-        totals = sum(
-            weight * tree.importances(columns) for tree, weight in zip(self.trees, self.weights, strict=True)
-        )
-        return np.asarray(totals / (np.sum(totals) or 1))
+        """Each column's share of a sum's total gain; else the trees' own shares, averaged by their weights."""
+        totals = np.zeros(columns)
+        for tree, weight in zip(self.trees, self.weights, strict=True):
+            gain = tree.impurity[0] * tree.weighted_n_node_samples[0] if self.combine == "sum" else 1
+            totals += weight * gain * tree.importances(columns)
+        return totals / (totals.sum() or 1)
 
 
 def _as_shares(medians: Floats, values: Floats, weights: Floats) -> Floats:

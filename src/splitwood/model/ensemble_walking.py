@@ -8,6 +8,7 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
+from splitwood.model.quantiles import offered_targets
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.schema import Schema
 
@@ -25,7 +26,7 @@ class EnsembleWalker:
         trees = ensemble.trees
         self.features = sorted(set().union(*(tree.tested_features() for tree in trees)))
         self._weight, self._shape = float(np.cumsum(ensemble.weights)[-1]), ensemble.shape
-        self._start = np.zeros(self._shape).ravel()
+        self._start = np.zeros(self._shape).ravel() if ensemble.start is None else ensemble.start
         self._compact = None
         if not any(tree.surrogates or tree.stops for tree in trees):
             addends = [
@@ -33,7 +34,7 @@ class EnsembleWalker:
                 for place, tree in enumerate(trees)
             ]
             levels = [len(column.levels) for column in schema.columns]
-            self._compact = _core.make_compact(trees, addends, [0] * len(trees), schema.kinds, levels)
+            self._compact = _core.make_compact(trees, addends, schema.kinds, levels)
 
     @cached_property
     def _walkers(self) -> list[Walker]:
@@ -52,7 +53,7 @@ class EnsembleWalker:
         """The sums of the trees' addends: rows x outputs x classes."""
         if self._compact:
             return self._compact.sum_values(*rows, self._start).reshape(-1, *self._shape)
-        sums = np.zeros((rows.size, *self._shape))
+        sums = self._starting_sums(rows)
         for place, (walker, own) in enumerate(self._one_by_one(rows)):
             sums += self._ensemble.addends(walker.find_values(own), place)
         return sums
@@ -81,16 +82,25 @@ class EnsembleWalker:
         return results
 
     def find_stages(self, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
-        """After each tree in turn, the scores and what they predict."""
-        ensemble, sums, so_far = self._ensemble, np.zeros((rows.size, *self._shape)), []
+        """After each round, the scores and what they predict."""
+        ensemble, sums, so_far = self._ensemble, self._starting_sums(rows), []
+        ends = set(ensemble.stages.tolist())
         for place, (walker, own) in enumerate(self._one_by_one(rows)):
             values, weights = walker.find_values(own), ensemble.weights[: place + 1]
             if ensemble.combine == "median":
                 so_far.append(values)
                 yield (medians := ensemble.median(np.stack(so_far), weights[:, None])), medians
-            else:
-                sums = sums + ensemble.addends(values, place)
+                continue
+            sums = sums + ensemble.addends(values, place)
+            if place + 1 in ends:
                 yield sums, ensemble.predictions(sums, weights.sum())
+
+    def _starting_sums(self, rows: Rows) -> Floats:
+        return np.tile(self._start.reshape(self._shape), (rows.size, 1, 1))
+
+    @cached_property
+    def _offered_targets(self) -> list[Floats]:
+        return [offered_targets(tree, number) for number, tree in enumerate(self._ensemble.trees)]
 
     def find_quantiles(self, rows: Rows, shares: list[float]) -> Floats:
         """Of the training targets that the trees' leaves keep: rows x outputs x shares."""
@@ -98,7 +108,7 @@ class EnsembleWalker:
         results = np.empty((rows.size, self._shape[0], len(shares)))
         for part, batch in self._batches(rows):
             leaves = self.find_leaves(batch).T
-            samples = np.stack([tree.samples_at(ends) for tree, ends in zip(trees, leaves, strict=True)])
+            samples = np.stack([offered[ends] for offered, ends in zip(self._offered_targets, leaves, strict=True)])
             results[part] = np.stack(
                 list(weighted_quantiles(samples, np.ones((len(trees), 1, 1)), shares)), axis=-1
             )

@@ -97,7 +97,13 @@ def _pack(trees: Sequence[Tree], name: str) -> bytes:
 def _describe_ensemble(predictor: Tree | Ensemble) -> dict[str, Any] | None:
     if isinstance(predictor, Tree):
         return None
-    return {"combine": predictor.combine, "weights": predictor.weights.tolist(), "link": predictor.link}
+    return {
+        "combine": predictor.combine,
+        "weights": predictor.weights.tolist(),
+        "link": predictor.link,
+        "start": None if predictor.start is None else predictor.start.tolist(),
+        "round_ends": None if predictor.round_ends is None else predictor.round_ends.tolist(),
+    }
 
 
 def _describe(model: Model) -> dict[str, Any]:

@@ -24,7 +24,7 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 SINGLE_TREES = ("cart", "id3", "c45", "chaid")
 BAGGED = ("forest", "extra-trees", "bagging")
-METHODS = (*SINGLE_TREES, *BAGGED, "adaboost")
+METHODS = (*SINGLE_TREES, *BAGGED, "adaboost", "boosting")
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,11 @@ class Model:
 
     @cached_property
     def estimators_(self) -> list["Model"]:
-        """Each tree as a model of its own."""
+        """Each tree as a model of its own. A boosted one predicts what it adds to the scores."""
+        if isinstance(self.predictor, Ensemble) and self.predictor.combine == "sum":
+            width = self.predictor.shape[1]
+            steps = tuple(Target(f"step for {label}") for label in self.classes_[-width:]) if self.is_classifier else (Target("step"),)
+            return [replace(self, targets=steps, predictor=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value)) for tree in self.trees]
         return [replace(self, predictor=tree, oob_importances=None) for tree in self.trees]
 
     @property

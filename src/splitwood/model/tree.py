@@ -32,7 +32,7 @@ class Tree(Splits):
     stops: bool = False
     # Nodes x outputs: a training target from each leaf of a bagged regression tree, or NaN if it
     # is the value.
-    sample: Floats | None = None
+    leaf_target: Floats | None = None
 
     @cached_property
     def shares_gaps(self) -> bool:
@@ -41,12 +41,6 @@ class Tree(Splits):
     def tested_features(self) -> set[int]:
         stand_ins: Any = [] if self.surrogates is None else self.surrogates.splits.feature.tolist()
         return {*np.flatnonzero(np.bincount(self.feature - NO_FEATURE)[-NO_FEATURE:]).tolist(), *stand_ins}
-
-    def samples_at(self, leaves: Integers) -> Floats:
-        values = self.value[leaves, :, 0]
-        return (
-            values if self.sample is None else np.where(np.isnan(kept := self.sample[leaves]), values, kept)
-        )
 
     def in_units_of(self, weight: float) -> "Tree":
         """With its weights in the user's terms, given what 1 stood for in training."""

@@ -24,7 +24,7 @@ TREE_ARRAYS = _SPLIT_ARRAYS | {
     "impurity": "<f8",
     "observed": "<f8",
     "value": "<f8",
-    "sample": "<f8",
+    "leaf_target": "<f8",
 }
 SURROGATE_ARRAYS = _SPLIT_ARRAYS | {"count": "<i4", "agreement": "<f8"}
 ARRAYS = (
@@ -38,10 +38,10 @@ def pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
     """One array, a tree at a time. One that would say nothing new is left empty."""
     if name == "value" and all(tree.value is tree.observed for tree in trees):
         return
-    if name == "sample" and all(tree.sample is None for tree in trees):
+    if name == "leaf_target" and all(tree.leaf_target is None for tree in trees):
         return
     for tree in trees:
-        if name == "sample" and tree.sample is None:
+        if name == "leaf_target" and tree.leaf_target is None:
             yield np.full(tree.value.shape[:2], np.nan)
         elif not name.startswith("surrogate_"):
             yield np.asarray(getattr(tree, name))
@@ -55,14 +55,14 @@ def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) ->
     fields = {name: arrays[name] for name in TREE_ARRAYS}
     nodes = len(fields["child_count"])
     observed = fields.pop("observed").reshape(nodes, *shape)
-    value, sample = fields.pop("value"), fields.pop("sample")
+    value, kept = fields.pop("value"), fields.pop("leaf_target")
     stand_ins = {name: arrays[f"surrogate_{name}"] for name in SURROGATE_ARRAYS}
     count, agreement = stand_ins.pop("count"), stand_ins.pop("agreement")
     return Tree(
         **fields,
         observed=observed,
         value=value.reshape(observed.shape) if value.size else observed,
-        sample=sample.reshape(nodes, shape[0]) if sample.size else None,
+        leaf_target=kept.reshape(nodes, shape[0]) if kept.size else None,
         surrogates=Surrogates(count, Splits(**stand_ins), agreement) if len(count) else None,
         stops=stops,
     )
@@ -101,7 +101,7 @@ def _tree_within(joined: Tree, nodes: slice) -> Tree:
         impurity=joined.impurity[nodes],
         observed=observed,
         value=observed if joined.value is joined.observed else joined.value[nodes],
-        sample=None if joined.sample is None else joined.sample[nodes],
+        leaf_target=None if joined.leaf_target is None else joined.leaf_target[nodes],
         surrogates=surrogates,
         stops=joined.stops,
     )

@@ -152,7 +152,7 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
 
 
 def _check_values(tree: Tree, targets: Sequence[Target]) -> None:
-    require(tree.sample is None or ~np.isinf(tree.sample), "a node's statistic isn't a number")
+    require(tree.leaf_target is None or ~np.isinf(tree.leaf_target), "a node's statistic isn't a number")
     for array in tree.weighted_n_node_samples, tree.impurity, tree.observed, tree.value:
         require(np.isfinite(array), "a node's statistic isn't a number")
     require((tree.n_node_samples > 0) & (tree.weighted_n_node_samples > 0), "a node has no rows")

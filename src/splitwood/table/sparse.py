@@ -27,9 +27,18 @@ class SparseColumn:
         if not isinstance(rows, slice):
             return self.dense()[rows]
         begin, end, _ = rows.indices(self.length)
-        stored = slice(*self.rows.searchsorted([begin, end]))
+        stored = slice(*self.rows.searchsorted(np.array([begin, end], dtype=np.int32)))
         return SparseColumn(self.rows[stored] - np.int32(begin), self.values[stored], end - begin)
 
 
 # An array, or a SparseColumn for the callers that ask to keep those.
 Encoded: TypeAlias = Any
+
+
+def stacked(above: Encoded, below: Encoded) -> Encoded:
+    if not isinstance(above, SparseColumn):
+        return np.concatenate([above, below])
+    if not isinstance(below, SparseColumn):
+        below = SparseColumn(rows := np.flatnonzero(below).astype(np.int32), below[rows], len(below))
+    rows = np.concatenate([above.rows, below.rows + np.int32(len(above))])
+    return SparseColumn(rows, np.concatenate([above.values, below.values]), len(above) + len(below))

@@ -20,10 +20,18 @@ from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Combine, Ensemble
 from splitwood.model.fitted import Model
+from splitwood.table.sparse import SparseColumn
 from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
 _MOST_DRAWS_PER_ROW = 100
+
+
+def _fingerprint(data: TrainingSet) -> int:
+    """Of the targets, the weights, and enough cells to tell another order of the rows."""
+    columns = data.columns[:: len(data.columns) // 100 + 1]
+    cells = [values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1] for values in columns]
+    return zlib.crc32(b"".join(array.tobytes() for array in [data.targets, data.weights, *cells] if array is not None))
 
 
 class BaggedEstimator(EnsembleEstimator):
@@ -34,7 +42,7 @@ class BaggedEstimator(EnsembleEstimator):
     combine: Combine
     oob_score: Any
     oob_importance: bool
-    # Each tree's, with a checksum of the targets and weights that it was drawn for.
+    # Each tree's, with the fingerprint of the table that it was drawn for.
     _bags: list[tuple[Bag, int]]
 
     def _tree(self) -> TreeEstimator:
@@ -53,15 +61,14 @@ class BaggedEstimator(EnsembleEstimator):
         if len(targets) > 1 and not tree._takes_several_targets:
             raise ValueError(f"{type(tree).__name__} predicts one target. CART and ID3 take several.")
         trees, drawn = (earlier.trees, self._bags) if earlier else ((), [])
-        checksum = zlib.crc32(
-            data.targets.tobytes() + (b"" if data.weights is None else data.weights.tobytes())
-        )
+        checksum = _fingerprint(data)
         self._check_samples(data, [old == checksum for _, old in drawn])
         seed, size, columns = (
             self._seed(),
             self._rows_per_tree(data),
             self._columns_per_tree(len(data.columns)),
         )
+        seed = drawn[0][0].seed if drawn else seed
         new = [
             Bag(seed, number, size, bool(self.bootstrap), columns)
             for number in range(len(trees), self.n_estimators)

@@ -1,0 +1,93 @@
+// Everything that boosting does per row. Growth asks it for a batch of nodes at a time, and sees only sums.
+#pragma once
+
+#include <array>
+
+#include "criterion.hpp"
+#include "loss.hpp"
+#include "shard.hpp"
+
+namespace splitwood {
+
+// A row is trained on, held out, or neither.
+inline constexpr std::int8_t train_role = 1, test_role = 2;
+
+using Sums = std::array<Fixed, 8>;  // one cell
+
+struct Root {
+  Units units;
+  Sums sums;
+  double chance_gain;  // as in Node
+};
+
+struct TallyRequest {
+  Index node;
+  Fixed* histogram;
+};
+
+class BoostedRows {
+ public:
+  // `roles` is by row, and `scores`, which this updates, is rows x the loss's number of them.
+  BoostedRows(const CellTable& table, const Targets& targets, const std::int8_t* roles, double* scores,
+              Loss loss, std::uint64_t seed, int threads);
+
+  int threads() const { return threads_; }
+  Index shards() const { return std::ssize(shards_); }
+  Index lanes() const { return units_.lanes; }
+  const Loss& loss() const { return loss_; }
+
+  // Measures the rows for this round, once the last tree's `values` by node, if any, are added to their
+  // scores. Returns the weighted sums of the loss in training and in the held-out rows.
+  std::array<double, 2> measure(std::span<const double> values, Index round);
+  // Draws the round's sample.
+  Root start_tree(double share, Index round);
+  void route(std::span<const Route> routes);
+  void tally(std::span<const TallyRequest> requests);
+  // Notes each row's leaf for `measure`.
+  void finish_tree(std::span<const Index> leaves);
+
+  // For the losses whose leaves need more than a histogram's sums.
+  double fit_residuals(Index leaf) const;
+  void sum_classes(Index leaf, double* pulls, double* curvatures) const;
+
+ private:
+  struct StripeSums {
+    double losses[2], pulls, curvatures, squared_pulls;
+  };
+  struct alignas(128) Buffers {
+    std::vector<double> pulls, curvatures, losses, weights[2];
+  };
+
+  Index stripes() const;
+  template <class Visit>
+  void for_each_stripe(Index shard, Visit visit) const;
+  double weight(Index row) const { return targets_.weights ? targets_.weights[row] : 1; }
+  Residual residual(Index row) const;
+  void add_values(std::span<const double> values, Index begin, Index size);
+  void place_knee();
+  void draw_sketch(Index round);
+  void write_amounts(Index begin, Index size, const double* pulls, const Buffers& buffers, StripeSums& sums);
+
+  const CellTable& table_;
+  Targets targets_;
+  const std::int8_t* roles_;
+  double* scores_;
+  Loss loss_;
+  std::uint64_t seed_;
+  Index rows_;
+  int threads_;
+  Units units_;
+  double whole_weight_ = 1;  // times which all the weights add up to about 2^50
+
+  std::vector<Shard> shards_;
+  std::vector<Buffers> buffers_;  // by worker
+  std::vector<StripeSums> stripe_sums_;
+  std::vector<RowVector<Fixed>> spare_histograms_;
+  // By row. The amounts are doubles' bits from `measure` until `start_tree` makes them fixed.
+  RowVector<Fixed> amounts_;
+  RowVector<NodeNumber> leaves_;
+  RowVector<double> class_pulls_;
+  std::vector<double> sketch_;  // classes x lanes
+};
+
+}  // namespace splitwood

@@ -1,0 +1,193 @@
+#include "histogram.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "parallel.hpp"
+#include "vectors.hpp"
+
+namespace splitwood {
+namespace {
+
+// Eight columns' cells fit in the nearest cache, and this many rows in the next while all columns take turns.
+constexpr Index columns_per_pass = 8, columns_per_part = 64, rows_per_pass = 2048;
+constexpr Index rows_ahead = 24;
+// Listing a column's unusual rows pays if they are at most one in this many.
+constexpr Index rows_per_unusual = 10;
+
+template <Index lanes>
+struct Cell {
+  Fixed lane[lanes];
+
+  void operator+=(const Cell& other) {
+    for (Index i = 0; i < lanes; ++i) lane[i] += other.lane[i];
+  }
+};
+
+template <Index lanes, Index columns>
+void add_rows(std::span<const std::int32_t> rows, Index count, bool fetches, const std::uint8_t* bytes,
+              Index row_bytes, const Cell<lanes>* amounts, const Index* first_cells, Cell<lanes>* histogram) {
+  Cell<lanes>* cells[columns];
+  for (Index column = 0; column < columns; ++column) cells[column] = histogram + first_cells[column];
+  const Index last_fetching = fetches ? std::ssize(rows) - rows_ahead : 0;
+  for (Index place = 0; place < count; ++place) {
+    if (place < last_fetching) {
+      prefetch(bytes + rows[place + rows_ahead] * row_bytes);
+      prefetch(amounts + rows[place + rows_ahead]);
+    }
+    const std::uint8_t* const codes = bytes + rows[place] * row_bytes;
+    const Cell<lanes> amount = amounts[rows[place]];
+    for (Index column = 0; column < columns; ++column) cells[column][codes[column]] += amount;
+  }
+}
+
+// The commonest code and its share of the rows, judged from a few thousand.
+std::pair<Index, double> find_usual(const BinnedColumn& column) {
+  if (column.sparse) return {column.usual_code, 1};
+  std::vector<Index> counts(column.gap_code + 1);
+  const Index step = column.rows / 4096 + 1;
+  std::visit(
+      [&](const auto& codes) {
+        for (Index row = 0; row < column.rows; row += step) ++counts[codes[row]];
+      },
+      column.codes);
+  const auto usual = std::ranges::max_element(counts);
+  return {usual - counts.begin(), static_cast<double>(*usual * step) / static_cast<double>(column.rows)};
+}
+
+}  // namespace
+
+CellTable::CellTable(const BinnedTable& binned, int threads)
+    : binned_(binned), first_cells_(binned.columns.size()), usual_codes_(binned.columns.size(), -1) {
+  std::vector<Index> dense, listed;
+  for (Index feature = 0; feature < std::ssize(binned.columns); ++feature) {
+    const auto [code, share] = find_usual(*binned.columns[feature]);
+    const bool is_dense = binned.columns[feature]->is_dense_bytes() && rows_per_unusual * (1 - share) > 1;
+    (is_dense ? dense : listed).push_back(feature);
+    if (!is_dense) usual_codes_[feature] = code;
+  }
+  // A few such columns cost less as bytes than a list for each row does.
+  const auto is_bytes = [&](Index feature) { return binned.columns[feature]->is_dense_bytes(); };
+  if (std::ssize(listed) <= columns_per_pass && std::ranges::all_of(listed, is_bytes)) {
+    dense.insert(dense.end(), listed.begin(), listed.end());
+    listed.clear();
+    std::ranges::fill(usual_codes_, -1);
+  }
+
+  Index cells = 0;
+  const auto place = [&](Index feature) {
+    return first_cells_[feature] = std::exchange(cells, cells + binned.columns[feature]->gap_code + 1);
+  };
+  std::vector<const std::uint8_t*> bytes;
+  for (const Index feature : dense) {
+    if (bytes.size() % columns_per_part == 0) part_cells_.push_back(cells);
+    dense_cells_.push_back(place(feature));
+    bytes.push_back(std::get<0>(binned.columns[feature]->codes).data());
+  }
+  if (!listed.empty()) part_cells_.push_back(cells);
+  std::ranges::for_each(listed, place);
+  part_cells_.push_back(cells);
+  require(cells <= most_rows, "the columns have too many bins in all");
+  row_bytes_ = (std::ssize(bytes) + 7) / 8 * 8;
+  by_row_ = interleave(bytes, binned.rows, row_bytes_, threads);
+  if (!listed.empty()) list_entries(listed);
+}
+
+void CellTable::list_entries(std::span<const Index> features) {
+  const auto for_each_unusual = [&](auto visit) {
+    for (const Index feature : features) {
+      const BinnedColumn& column = *binned_.columns[feature];
+      std::visit(
+          [&, usual = usual_codes_[feature]](const auto& codes) {
+            for (Index place = 0; place < std::ssize(codes); ++place) {
+              if (codes[place] != usual)
+                visit(column.sparse ? column.stored_rows[place] : place,
+                      first_cells_[feature] + codes[place]);
+            }
+          },
+          column.codes);
+    }
+  };
+  first_entries_.assign(binned_.rows + 2, 0);
+  for_each_unusual([&](Index row, Index) { ++first_entries_[row + 2]; });
+  std::partial_sum(first_entries_.begin(), first_entries_.end(), first_entries_.begin());
+  entries_.resize(first_entries_.back());
+  for_each_unusual(
+      [&](Index row, Index cell) { entries_[first_entries_[row + 1]++] = static_cast<std::uint32_t>(cell); });
+}
+
+template <Index lanes>
+void CellTable::tally_part(Index part, std::span<const std::int32_t> rows, const Fixed* amounts,
+                           Fixed* histogram) const {
+  const auto* const by_row = reinterpret_cast<const Cell<lanes>*>(amounts);
+  auto* const cells = reinterpret_cast<Cell<lanes>*>(histogram);
+  const Index first = part * columns_per_part,
+              last = std::min(first + columns_per_part, std::ssize(dense_cells_));
+  if (first >= last) {
+    return vectorised([&, entries = entries_.data()] {
+      for (const Index row : rows) {
+        const Cell<lanes> amount = by_row[row];
+        for (const Index cell : std::span(entries + first_entries_[row], entries + first_entries_[row + 1]))
+          cells[cell] += amount;
+      }
+    });
+  }
+  for (Index begin = 0; begin < std::ssize(rows); begin += rows_per_pass) {
+    if (begin % (64 * rows_per_pass) == 0) checkpoint();
+    for (Index column = first; column < last; column += columns_per_pass) {
+      [&]<Index... fewer>(std::integer_sequence<Index, fewer...>) {
+        const auto add = [&]<Index columns> {
+          vectorised([&] {
+            add_rows<lanes, columns>(rows.subspan(begin), std::min(rows_per_pass, std::ssize(rows) - begin),
+                                     column == first, by_row_.data() + column, row_bytes_, by_row,
+                                     &dense_cells_[column], cells);
+          });
+        };
+        ((std::min(last - column, columns_per_pass) == fewer + 1 ? add.template operator()<fewer + 1>()
+                                                                 : void()),
+         ...);
+      }(std::make_integer_sequence<Index, columns_per_pass>());
+    }
+  }
+}
+
+void CellTable::tally(Index part, std::span<const std::int32_t> rows, const Fixed* amounts, Index lanes,
+                      Fixed* histogram) const {
+  std::fill(histogram + part_cells_[part] * lanes, histogram + part_cells_[part + 1] * lanes, 0);
+  if (lanes == 2) tally_part<2>(part, rows, amounts, histogram);
+  if (lanes == 4) tally_part<4>(part, rows, amounts, histogram);
+  if (lanes == 8) tally_part<8>(part, rows, amounts, histogram);
+}
+
+void CellTable::read(Index feature, Fixed* histogram, const Fixed* total, const Units& given,
+                     Tally& tally) const {
+  const Units units = given;
+  const Index codes = binned_.columns[feature]->gap_code + 1, lanes = units.lanes;
+  Fixed* const cells = histogram + first_cells_[feature] * lanes;
+  if (const Index usual = usual_codes_[feature]; usual >= 0) {
+    for (Index lane = 0; lane < lanes; ++lane) {
+      Fixed rest = total[lane];
+      cells[usual * lanes + lane] = 0;
+      for (Index code = 0; code < codes; ++code) rest -= cells[code * lanes + lane];
+      cells[usual * lanes + lane] = rest;
+    }
+  }
+  tally.reset(units.pulls, false, codes + 1);
+  const auto collect = [&](auto width) {
+    double* const output = tally.cell(0);
+    Code* const collected = tally.codes.data();
+    Index size = 0;
+    for (Index code = 0; code < codes; ++code) {
+      const Fixed* const cell = cells + code * lanes;
+      if (width > 1 && cell[0] == 0) continue;
+      units.convert(cell, width, output + size * (width + 3));
+      collected[size] = static_cast<Code>(code);
+      size += cell[0] != 0;
+    }
+    return size;
+  };
+  tally.size = units.pulls == 1 ? collect(std::integral_constant<Index, 1>()) : collect(units.pulls);
+  tally.has_gaps = cells[(codes - 1) * lanes] != 0;
+}
+
+}  // namespace splitwood

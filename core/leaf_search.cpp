@@ -1,0 +1,95 @@
+#include "leaf_search.hpp"
+
+namespace splitwood {
+namespace {
+
+constexpr Index levels_by_subset = 4;
+// Below this share of what chance gains, a gain is rounding.
+constexpr double least_gain = 1e-9;
+
+std::vector<std::int32_t> all_columns(const CellTable& table) {
+  std::vector<std::int32_t> features(table.binned().columns.size());
+  std::iota(features.begin(), features.end(), 0);
+  return features;
+}
+
+}  // namespace
+
+BinRules LeafSearch::bin_rules(const BoostRules& rules) {
+  return {Purity::squares, rules.min_leaf_rows, 0, rules.category_penalty, levels_by_subset, rules.l1,
+          rules.l2};
+}
+
+LeafSearch::LeafSearch(const CellTable& table, const BoostRules& rules)
+    : table_(table), rules_(rules), search_(bin_rules(rules)), draws_(all_columns(table)) {}
+
+void LeafSearch::search(Leaf& leaf, Fixed* histogram, const Root& root) {
+  const Units& units = root.units;
+  sums_.node = {.end = units.rows(leaf.sums.data()),
+                .chance_gain = root.chance_gain,
+                .lowest = leaf.lowest,
+                .highest = leaf.highest};
+  units.convert(leaf.sums.data(), units.pulls, room_for(sums_.total, units.pulls + 3));
+  Index chosen = no_feature;
+  double highest = -infinity;
+  const bool shuffles = rules_.max_features < std::ssize(draws_.features());
+  draws_.draw(leaf.seed, rules_.max_features, shuffles, [&](Index feature) {
+    table_.read(feature, histogram, leaf.sums.data(), units, tally_);
+    if (tally_.size < 2) return false;
+    const std::uint64_t seed = mix(~leaf.seed, feature);
+    // Noise is added to a score's root, in which chance has the same spread for any gain.
+    const double noise = rules_.split_noise * std::sqrt(3 * root.chance_gain) * (2 * unit_draw(seed) - 1);
+    const double needed = std::max(highest - noise, 0.0);
+    choice_.score = std::max(needed * needed, least_gain * root.chance_gain);
+    CutRange range{1, tally_.known() - 1, rules_.directions.empty() ? 0 : rules_.directions[feature]};
+    if (range.last > 1 && unit_draw(mix(seed, 0)) < rules_.random_cut_share)
+      range.first = range.last = 1 + mix(seed, 1) % range.last;
+    const bool improved = table_.binned().columns[feature]->is_category()
+                              ? search_.try_levels(tally_, sums_, choice_)
+                              : search_.try_thresholds(tally_, sums_, range, choice_);
+    if (!improved) return true;
+    highest = std::sqrt(choice_.score) + noise;
+    chosen = feature;
+    std::swap(choice_, best_);
+    return true;
+  });
+  if (chosen != no_feature) describe(leaf, chosen, best_, histogram, units);
+}
+
+// Thresholds are edges, so that rows which weren't tallied go by their codes just as they would by value.
+void LeafSearch::describe(Leaf& leaf, Index feature, const BinChoice& choice, Fixed* histogram,
+                          const Units& units) {
+  const BinnedColumn& column = *table_.binned().columns[feature];
+  table_.read(feature, histogram, leaf.sums.data(), units, tally_);
+  leaf.split = describe_choice(choice, tally_, column, not_a_number);
+  leaf.split.feature = static_cast<std::int32_t>(feature);
+  leaf.score = choice.score;
+  leaf.gain = choice.gain;
+
+  const auto branch_of = [&](Index bin) -> std::uint8_t {
+    if (!choice.branches.empty()) return choice.branches[bin];
+    return bin < tally_.known() ? bin >= choice.cut : choice.gap_branch == 1;
+  };
+  const Fixed* const cells = histogram + table_.first_cell(feature) * units.lanes;
+  for (Index lane = 0; lane < units.lanes; ++lane) {
+    Fixed sum = 0;
+    for (Index bin = 0; bin < tally_.size; ++bin)
+      sum += branch_of(bin) ? 0 : cells[tally_.codes[bin] * units.lanes + lane];
+    leaf.first_sums[lane] = sum;
+  }
+
+  const std::uint8_t heavier = 2 * units.rows(leaf.first_sums.data()) < units.rows(leaf.sums.data());
+  std::vector<std::uint8_t>& by_code = leaf.branch_of_code;
+  by_code.assign(column.gap_code + 1, choice.branches.empty() ? 0 : heavier);
+  for (Index bin = 0; bin < std::ssize(choice.branches); ++bin)
+    by_code[tally_.codes[bin]] = choice.branches[bin];
+  if (std::isfinite(leaf.split.threshold)) {
+    const Code last =
+        column.nearest_edge(tally_.codes[choice.cut - 1], tally_.codes[choice.cut], not_a_number);
+    leaf.split.threshold = column.bins.edges[last];
+    std::fill(by_code.begin() + last + 1, by_code.end(), 1);
+  }
+  by_code.back() = choice.gap_branch == not_seen ? heavier : choice.gap_branch == 1;
+}
+
+}  // namespace splitwood

@@ -1,0 +1,55 @@
+// The best split of a boosted tree's leaf, from its histogram.
+#pragma once
+
+#include "bin_search.hpp"
+#include "boosted_rows.hpp"
+#include "column_draws.hpp"
+
+namespace splitwood {
+
+struct BoostRules {
+  double learning_rate = 0.1;
+  Index max_leaves = 31, max_depth = most_rows, min_leaf_rows = 1;
+  double l1 = 0, l2 = 0;
+  double row_share = 1;
+  Index max_features = most_rows;
+  // The spread of the noise in each column's score, in units of what a column of noise would gain.
+  double split_noise = 0;
+  double random_cut_share = 0;
+  double category_penalty = 0;
+  std::vector<int> directions;  // as in SearchRules
+};
+
+struct Leaf {
+  Sums sums;
+  std::uint64_t seed;
+  Index depth = 0;
+  double lowest = -infinity, highest = infinity;  // as in Node
+  // Its best split, if any.
+  Split split = {};
+  double score = 0, gain = 0;
+  Sums first_sums = {};
+  std::vector<std::uint8_t> branch_of_code = {};
+};
+
+// One worker's.
+class alignas(128) LeafSearch {
+ public:
+  LeafSearch(const CellTable& table, const BoostRules& rules);
+
+  static BinRules bin_rules(const BoostRules& rules);
+  void search(Leaf& leaf, Fixed* histogram, const Root& root);
+
+ private:
+  void describe(Leaf& leaf, Index feature, const BinChoice& choice, Fixed* histogram, const Units& units);
+
+  const CellTable& table_;
+  const BoostRules& rules_;
+  BinSearch search_;
+  ColumnDraws draws_;
+  Tally tally_;
+  NodeSums sums_;
+  BinChoice choice_, best_;
+};
+
+}  // namespace splitwood

@@ -1,0 +1,127 @@
+#include "loss.hpp"
+
+#include "exponential.hpp"
+#include "vectors.hpp"
+
+namespace splitwood {
+namespace {
+
+struct Derived {
+  double pull, curvature, loss;
+};
+
+template <class Derive>
+void derive_each(const double* targets, const double* scores, Index rows, double* __restrict pulls,
+                 double* __restrict curvatures, double* __restrict losses, Derive derive) {
+  vectorised([=] {
+    for (Index row = 0; row < rows; ++row) {
+      const Derived derived = derive(targets[row], scores[row]);
+      pulls[row] = derived.pull;
+      curvatures[row] = derived.curvature;
+      losses[row] = derived.loss;
+    }
+  });
+}
+
+void derive_softmax(const double* targets, const double* scores, Index rows, Index classes, double* pulls,
+                    double* curvatures, double* losses) {
+  for (Index row = 0; row < rows; ++row) {
+    const double* const own = scores + row * classes;
+    double highest = own[0];
+    for (Index label = 1; label < classes; ++label) highest = own[label] > highest ? own[label] : highest;
+    for (Index label = 0; label < classes; ++label) pulls[row * classes + label] = own[label] - highest;
+    losses[row] = highest - own[static_cast<Index>(targets[row])];
+  }
+  for (Index i = 0; i < rows * classes; ++i) pulls[i] = quick_exp(pulls[i]);
+  for (Index row = 0; row < rows; ++row) {
+    double* const own = pulls + row * classes;
+    double total = 0, squares = 0;
+    for (Index label = 0; label < classes; ++label) {
+      total += own[label];
+      squares += own[label] * own[label];
+    }
+    const double share = 1 / total;
+    for (Index label = 0; label < classes; ++label) own[label] *= -share;
+    own[static_cast<Index>(targets[row])] += 1;
+    // Where only two classes are in doubt, this is the two-class curvature.
+    curvatures[row] = std::max(1 - squares * share * share, 0.0) / 2;
+    losses[row] += quick_log(total);
+  }
+}
+
+}  // namespace
+
+void Loss::derive(const double* targets, const double* row_scores, Index rows, double* pulls,
+                  double* curvatures, double* losses) const {
+  const auto each = [&](auto derive_row) {
+    derive_each(targets, row_scores, rows, pulls, curvatures, losses, derive_row);
+  };
+  switch (kind) {
+    case LossKind::squared:
+      return each([](double target, double score) {
+        return Derived{target - score, 1, (target - score) * (target - score)};
+      });
+    case LossKind::quantile:
+      return each([share = quantile](double target, double score) {
+        const double pull = target > score ? share : target < score ? share - 1 : 0;
+        return Derived{pull, 1, pull * (target - score)};
+      });
+    case LossKind::huber:
+      return each([limit = knee](double target, double score) {
+        const double residual = target - score;
+        return Derived{residual > limit    ? limit
+                       : residual < -limit ? -limit
+                                           : residual,
+                       1, std::abs(residual)};
+      });
+    case LossKind::poisson:
+      return each([](double count, double score) {
+        const double rate = quick_exp(score < 100 ? score : 100);
+        return Derived{count - rate, rate, 2 * (count * (quick_log(count + 1e-300) - score - 1) + rate)};
+      });
+    case LossKind::binary:
+      return each([](double label, double score) {
+        const double sign = 2 * label - 1, margin = sign * score, odds = quick_exp(-std::abs(margin));
+        const double likelier = 1 / (1 + odds), wrong = margin < 0 ? likelier : odds * likelier;
+        return Derived{sign * wrong, odds * likelier * likelier,
+                       quick_log(1 + odds) - (margin < 0 ? margin : 0)};
+      });
+    case LossKind::multiclass:
+      return vectorised(
+          [&] { derive_softmax(targets, row_scores, rows, scores, pulls, curvatures, losses); });
+  }
+}
+
+// Selection, in linear time. The weights are whole numbers, so their order changes no sum.
+double weighted_quantile(std::span<Residual> residuals, double share) {
+  const auto weight_of = [](std::span<const Residual> some) {
+    double weight = 0;
+    for (const Residual& residual : some) weight += residual.weight;
+    return weight;
+  };
+  if (residuals.empty()) return 0;
+  for (double goal = share * weight_of(residuals); residuals.size() > 1;) {
+    const std::size_t half = residuals.size() / 2;
+    std::ranges::nth_element(residuals, residuals.begin() + half, {}, &Residual::value);
+    const double below = weight_of(residuals.first(half));
+    residuals = below >= goal ? residuals.first(half) : residuals.subspan(half);
+    if (below < goal) goal -= below;
+  }
+  return residuals[0].value;
+}
+
+double Loss::fit_residuals(std::span<Residual> residuals) const {
+  if (kind == LossKind::quantile) return weighted_quantile(residuals, quantile);
+  // One step from the median (Friedman, 2001), summed in fixed point.
+  const double median = weighted_quantile(residuals, 0.5);
+  if (residuals.empty() || !(knee > 0)) return median;
+  double weight = 0;
+  for (const Residual& residual : residuals) weight += residual.weight;
+  std::int64_t sum = 0;
+  for (const Residual& residual : residuals)
+    sum += static_cast<std::int64_t>(std::clamp((residual.value - median) / knee, -1.0, 1.0) *
+                                     residual.weight / weight * 0x1p61);
+  return median + knee * static_cast<double>(sum) * 0x1p-61;
+}
+
+}  // namespace splitwood

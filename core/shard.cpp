@@ -1,0 +1,59 @@
+#include "shard.hpp"
+
+#include "node_rows.hpp"
+
+namespace splitwood {
+namespace {
+
+// Stable, and without branches: each row is written to both sides, and only one of them moves on.
+template <class Branch>
+Index divide(std::int32_t* rows, Index size, std::int32_t* spare, Branch branch_of) {
+  Index left = 0, right = 0;
+  for (Index place = 0; place < size; ++place) {
+    const std::int32_t row = rows[place];
+    const Index branch = branch_of(place, row);
+    rows[left] = spare[right] = row;
+    left += 1 - branch;
+    right += branch;
+  }
+  std::copy_n(spare, right, rows + left);
+  return left;
+}
+
+}  // namespace
+
+void Shard::route(const BinnedTable& table, const Route& route) {
+  const BinnedColumn& column = *table.columns[route.feature];
+  const std::uint8_t* const by_code = route.branch_of_code.data();
+  for (List* list : {&sampled_, &riders_}) {
+    const auto [begin, end] = list->ranges[route.node];
+    std::int32_t *const rows = list->rows.data() + begin, *const spare = room_for(spare_, end - begin + 1);
+    Index left;
+    if (column.sparse) {
+      std::uint8_t* const branches = room_for(branches_, end - begin);
+      std::fill_n(branches, end - begin, by_code[column.usual_code]);
+      NodeRows{table, list->of(route.node), 0, nullptr}.visit_codes(
+          route.feature, [=](Index place, Code code) { branches[place] = by_code[code]; });
+      left = divide(rows, end - begin, spare, [=](Index place, Index) { return branches[place]; });
+    } else {
+      left = std::visit(
+          [&, size = end - begin](const auto& codes) {
+            return divide(rows, size, spare, [by_code, by_row = codes.data()](Index, Index row) {
+              return by_code[by_row[row]];
+            });
+          },
+          column.codes);
+    }
+    auto* const children = room_for(list->ranges, route.first_child + 2) + route.first_child;
+    children[0] = {begin, begin + left};
+    children[1] = {begin + left, end};
+  }
+}
+
+void Shard::mark(Index leaf, NodeNumber* by_row) const {
+  for (const List* list : {&sampled_, &riders_}) {
+    for (const Index row : list->of(leaf)) by_row[row] = static_cast<NodeNumber>(leaf);
+  }
+}
+
+}  // namespace splitwood

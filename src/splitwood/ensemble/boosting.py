@@ -1,0 +1,85 @@
+"""The rounds of gradient boosting (Friedman, 2001), with Newton steps and early stopping.
+
+Several boosters may advance in step, each with a different fold held out. Their pooled held-out loss says
+when to stop, and their average is the model, which beats any one of them and needs no refit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Floats, Integers
+from splitwood.ensemble.losses import Loss
+from splitwood.growth.training import TrainingSet
+from splitwood.model.tree import Tree
+from splitwood.model.tree_arrays import separate
+from splitwood.pruning.sizing import TEST, TRAIN
+from splitwood.threads import map_in_threads
+
+# The rounds of one call to the core: enough to hide Python's time, and few enough to report progress.
+_CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
+
+
+class Part(NamedTuple):
+    """One booster's view of the table."""
+
+    roles: Integers  # by row
+    scores: Floats  # rows x scores, in the core's units, before its first round
+
+
+@dataclass(frozen=True)
+class Stopping:
+    most_rounds: int
+    patience: int | None = None  # None never stops early
+    tolerance: float = 0.0  # the share of the starting loss that a gain must exceed
+
+
+class Boosted(NamedTuple):
+    trees: list[Tree]  # by round, and within it by part
+    losses: Floats  # by round: the mean loss in training and on the held-out rows, or NaN if there are none
+
+
+def boost(data: TrainingSet, table: _core.CellTable, loss: Loss, parts: Sequence[Part], rules: _core.BoostRules, stopping: Stopping, seed: int, first_round: int, snap: dict[int, Floats]) -> Boosted:
+    """`snap` gives, for some columns, the only thresholds that they may have."""
+    targets, threads = loss.core_targets(data.targets), max(1, data.threads // len(parts))
+    boosters = [
+        _core.Booster(table, targets, data.weights, data.classes, roles, scores, loss.kind, loss.quantile, rules, seed + (number << 32), first_round, threads)
+        for number, (roles, scores) in enumerate(parts)
+    ]
+    totals = np.array([sum(data.weight_of(np.flatnonzero(roles & role != 0)) for roles, _ in parts) or np.nan for role in (TRAIN, TEST)])
+    cells = len(targets) * len(data.columns) * len(parts) * min(len(loss.start), 4)
+    at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
+    losses, kept = np.empty((0, 2)), None
+    while kept is None:
+        rounds = min(at_once, stopping.most_rounds - len(losses))
+        with progress.unreported():
+            sums = map_in_threads(lambda booster: booster.advance(rounds), boosters, data.threads)  # noqa: B023
+        losses = np.concatenate([losses, np.sum(sums, axis=0) / totals * loss.reported])
+        kept = _rounds_to_keep(losses[:, 1], stopping)
+        progress.report(len(losses) / stopping.most_rounds)
+    by_part = [_take_trees(booster, kept, loss, snap) for booster in boosters]
+    return Boosted([tree for trees in zip(*by_part, strict=True) for tree in trees], losses[:kept])
+
+
+def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
+    """None while it should go on. The answer doesn't depend on how many rounds came at once."""
+    is_last = len(held_out) >= stopping.most_rounds
+    if stopping.patience is None:
+        return len(held_out) if is_last else None
+    best = np.minimum.accumulate(held_out)
+    (stalls,) = np.nonzero(best[: -stopping.patience] - best[stopping.patience :] <= stopping.tolerance * best[0])
+    if not len(stalls) and not is_last:
+        return None
+    return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1
+
+
+def _take_trees(booster: _core.Booster, count: int, loss: Loss, snap: dict[int, Floats]) -> tuple[Tree, ...]:
+    fields, node_counts = booster.take_trees()
+    values = fields.pop("value").reshape(-1, 1, len(loss.start)) * loss.score_unit
+    for feature, allowed in snap.items():
+        nodes = (fields["feature"] == feature) & np.isfinite(fields["threshold"])
+        fields["threshold"][nodes] = allowed[allowed.searchsorted(fields["threshold"][nodes], side="right") - 1]
+    return separate(Tree(**fields, observed=values, value=values), node_counts[:count])

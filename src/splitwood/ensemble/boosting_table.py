@@ -1,0 +1,46 @@
+"""A table made ready for boosting."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Floats, Integers
+from splitwood.ensemble.level_ranks import rank_levels
+from splitwood.growth.binning import BYTE_BINS, bin_table
+from splitwood.growth.training import TrainingSet
+from splitwood.table.schema import Schema
+
+MOST_LEVELS_SEARCHED = BYTE_BINS - 1
+
+
+@dataclass(frozen=True, eq=False)
+class BoostingTable:
+    data: TrainingSet  # whose columns with many levels are ranked
+    cells: _core.CellTable
+    snap: dict[int, Floats]  # those columns' thresholds
+
+
+def prepare(data: TrainingSet, learned: Integers, blocks: Integers, max_bins: int, earlier: Schema | None) -> BoostingTable:
+    """Only the `learned` rows have a say in bins and ranks. `earlier` holds the ranks that a warm start keeps."""
+    described, columns, snap = list(data.schema.columns), list(data.columns), {}
+    for feature, column in enumerate(data.schema.columns):
+        before = earlier and earlier.columns[feature]
+        is_many = len(column.levels) > MOST_LEVELS_SEARCHED if before is None else before.kind == "ordered"
+        if column.kind != "category" or not is_many:
+            continue
+        weights = np.zeros(len(data.targets))
+        weights[learned] = 1 if data.weights is None else data.weights[learned]
+        ranked = rank_levels(column, columns[feature], _ranking_target(data), weights, blocks, before.levels if before else None)
+        described[feature], columns[feature], snap[feature] = ranked.column, ranked.values, ranked.ends
+    data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
+    binned = bin_table(data.schema, columns, learned, max_bins, data.threads, keep_rows=False)
+    return BoostingTable(data, _core.CellTable(binned.table, data.threads), snap)
+
+
+def _ranking_target(data: TrainingSet) -> Floats:
+    y = data.targets
+    if not data.classes:  # so that a wild outlier doesn't rank its level
+        return np.clip(y, *np.quantile(y, [0.001, 0.999]))
+    commonest = np.argsort(-np.bincount(y[:, 0].astype(np.intp)), kind="stable")[:32]
+    return y if data.classes == 2 else (y == commonest).astype(float)

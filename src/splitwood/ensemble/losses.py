@@ -1,0 +1,68 @@
+"""Each boosting loss's starting score, link and units. core/loss.cpp has their derivatives."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Floats
+from splitwood.model.ensemble import Link, weighted_quantiles
+
+REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
+# For a class that no counted row has.
+_LEAST_SHARE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """The core works on targets of about unit size, so that no setting depends on their units."""
+
+    kind: _core.LossKind
+    link: Link
+    start: Floats  # the model's score before any tree
+    quantile: float = 0.5
+    scale: float = 1.0  # of the targets; a power of two, which divides them exactly
+    reported: float = 1.0  # turns the core's mean loss into the user's
+
+    @property
+    def score_unit(self) -> float:
+        return self.scale if self.link == "identity" else 1.0
+
+    @property
+    def core_start(self) -> Floats:
+        if self.link == "identity":
+            return np.zeros(1)
+        return self.start - math.log(self.scale)
+
+    def core_targets(self, targets: Floats) -> Floats:
+        if self.link == "identity":
+            return (targets - self.start) / self.scale
+        return targets if self.scale == 1 else targets / self.scale
+
+
+def make_loss(name: str, quantile: float | None, y: Floats, weights: Floats | None, classes: int) -> Loss:
+    kinds = _core.LossKind
+    if classes:
+        totals = np.bincount(y.astype(np.intp), weights, classes)
+        logs = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
+        if classes == 2:
+            return Loss(kinds.binary, "logistic", logs[1:] - logs[0])
+        return Loss(kinds.multiclass, "softmax", logs)
+    mean = y[0] + np.average(y - y[0], weights=weights, keepdims=True)
+    if name == "poisson":
+        if (y < 0).any() or not y.any():
+            raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
+        mean = np.average(y, weights=weights, keepdims=True)
+        return Loss(kinds.poisson, "exp", np.log(mean), scale=(scale := _power_of_two(mean[0])), reported=scale)
+    scale = _power_of_two(float(np.average(np.abs(y - mean), weights=weights)))
+    if name == "squared_error":
+        return Loss(kinds.squared, "identity", mean, scale=scale, reported=scale**2)
+    share = 0.5 if name == "absolute_error" else (0.9 if name == "huber" else 0.5) if quantile is None else quantile
+    start = next(weighted_quantiles(y[:, None], (np.ones(len(y)) if weights is None else weights)[:, None], [0.5 if name == "huber" else share]))
+    kind = kinds.huber if name == "huber" else kinds.quantile
+    return Loss(kind, "identity", start, share, scale, scale * (2 if name == "absolute_error" else 1))
+
+
+def _power_of_two(size: float) -> float:
+    return math.ldexp(1, math.frexp(size)[1]) if size > 0 else 1.0

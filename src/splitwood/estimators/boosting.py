@@ -1,0 +1,239 @@
+"""Gradient boosting. docs/boosting.md describes it."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from splitwood import _core, progress
+from splitwood.arrays import Floats
+from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost
+from splitwood.ensemble.boosting_defaults import automatic_settings
+from splitwood.ensemble.boosting_table import BoostingTable, prepare
+from splitwood.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
+from splitwood.estimators.boosting_folds import Plan, make_plan, with_validation_rows
+from splitwood.estimators.many_trees import ClassesInStages, InStages
+from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, FLAG, MOST_TREES, NONE, SHARE_BELOW_ONE, Option, above_zero, count_features, is_whole, number, read_directions, whole, word
+from splitwood.growth.training import TrainingSet
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.ensemble_walking import EnsembleWalker
+from splitwood.model.fitted import Model
+from splitwood.table.schema import Schema
+
+_REFERENCE = """
+
+    Takes a table as it is: numbers, text, categories, dates and gaps. Each parameter that is "auto" follows
+    the table's size; `settings_` holds the values used. docs/boosting.md describes them all.
+
+    Parameters
+    ----------
+    n_estimators : int or "auto"
+        The most rounds.
+    early_stopping : bool
+        Whether to stop once the loss on held-out rows stops falling. Those are `X_val` and `y_val` if `fit`
+        gets them, and else the folds of `cv`, each with a booster of its own; the model is their average.
+    max_features : int, float or "auto"
+        The columns drawn at each node.
+    monotonic_cst : list, dict by column name, or None
+        1 if the prediction must not fall as the column rises, -1 if it must not rise.
+
+    Attributes
+    ----------
+    n_iter_ : the rounds that were kept
+    train_loss_, validation_loss_ : the mean loss after each of them
+    """
+_AUTO = word("auto")
+_OWN: dict[str, tuple[Option, ...]] = {
+    "n_estimators": (_AUTO, whole(1, MOST_TREES)),
+    "learning_rate": (_AUTO, above_zero(2)),
+    "max_leaf_nodes": (_AUTO, whole(2, _core.MOST_BOOSTED_LEAVES), NONE),
+    "min_samples_leaf": (_AUTO, *ALLOWED["min_samples_leaf"]),
+    "l1_regularization": (number(0),),
+    "l2_regularization": (_AUTO, number(0)),
+    "subsample": (_AUTO, above_zero(1)),
+    "max_features": (_AUTO, *ALLOWED["max_features"]),
+    "max_bins": (_AUTO, BIN_COUNT),
+    "split_noise": (_AUTO, number(0, 100)),
+    "early_stopping": (FLAG, _AUTO),
+    "n_iter_no_change": (_AUTO, whole(1)),
+}
+
+
+class _Boosting(InStages):
+    _method = "boosting"
+    _takes_several_targets = False
+
+    loss: str
+    max_depth: int | None
+    l1_regularization: float
+    monotonic_cst: Any
+    early_stopping: bool | str
+    cv: Any
+    # What a warm start goes on from.
+    _loss: Loss
+    _ranked_schema: Schema | None
+
+    def _keeps_sparse(self, source: Any) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, X_val: Any = None, y_val: Any = None, sample_weight_val: Any = None) -> Self:
+        """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
+        data, targets = self._read_or_resume(X, y, sample_weight)
+        data, earlier, seed = data.with_mean_weight_one(), self._earlier_model(), self._seed()
+        settings = self._settings(data)
+        if earlier is not None and self._loss_name(earlier.parameters) != self._loss_name(self.get_params()):
+            raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
+        weights = None if data.weights is None else data.weights[data.rows]
+        loss = self._loss if earlier else make_loss(self.loss, getattr(self, "quantile", None), data.targets[data.rows, 0], weights, data.classes)
+        rules, done = self._rules(data, settings, loss), self.n_iter_ if earlier else 0
+        if settings["n_estimators"] <= done:
+            if settings["n_estimators"] < done:
+                raise ValueError(f"n_estimators is {settings['n_estimators']}, but a warm start keeps the {done} rounds that there are.")
+            return self
+
+        learned, effective_rows = data.rows, data.effective_rows
+        if X_val is not None or y_val is not None:
+            data, plan = with_validation_rows(data, targets, X_val, y_val, sample_weight_val, self._class_weight(), groups, seed)
+        else:
+            plan = make_plan(data, bool(self.early_stopping), self.cv, groups, seed, settings["folds"])
+        patience = settings["n_iter_no_change"] if self.early_stopping and plan.holds_out else None
+        with self._progress_bar():
+            table = prepare(data, learned, plan.blocks, settings["max_bins"], (self._ranked_schema or earlier.schema) if earlier else None)
+            stopping = Stopping(settings["n_estimators"] - done, patience, settings["tol"])
+            boosted = self._boost(table, plan, loss, rules, stopping, seed, earlier)
+
+        model = self._make_model(_extend(earlier, boosted, loss), self.loss, table.data, targets)
+        self._keep(replace(model, effective_rows=effective_rows))
+        history = np.concatenate([np.c_[self.train_loss_, self.validation_loss_], boosted.losses]) if earlier else boosted.losses
+        self.train_loss_, self.validation_loss_ = history.T.copy()
+        self.n_iter_, self.settings_, self._loss = len(history), settings, loss
+        self._ranked_schema = self._whole_schema and table.data.schema
+        return self
+
+    @staticmethod
+    def _loss_name(parameters: Any) -> tuple[Any, Any]:
+        return parameters["loss"], parameters.get("quantile")
+
+    def _settings(self, data: TrainingSet) -> dict[str, Any]:
+        given = {name: value for name, value in self.get_params().items() if not (isinstance(value, str) and value == "auto")}
+        automatic = automatic_settings(len(data.rows), len(data.columns), data.classes, given)
+        return {name: given.get(name, value) for name, value in automatic.items()}
+
+    def _rules(self, data: TrainingSet, settings: dict[str, Any], loss: Loss) -> _core.BoostRules:
+        rules, rows, leaf = _core.BoostRules(), len(data.rows), settings["min_samples_leaf"]
+        rules.directions = list(read_directions(self.monotonic_cst, data.schema))
+        if rules.directions and data.classes > 2:
+            raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
+        rules.learning_rate, rules.row_share = settings["learning_rate"], settings["subsample"]
+        rules.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
+        rules.max_depth = min(self.max_depth or rows, rows)
+        rules.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else int(np.ceil(leaf * rows))
+        has_units = loss.kind in (_core.LossKind.squared, _core.LossKind.huber, _core.LossKind.poisson)
+        rules.l1, rules.l2 = self.l1_regularization / (loss.scale if has_units else 1), settings["l2_regularization"]
+        rules.max_features = count_features(settings["max_features"], len(data.columns))
+        rules.split_noise, rules.category_penalty = settings["split_noise"], settings["category_penalty"]
+        rules.random_cut_share = settings["random_cut_share"]
+        return rules
+
+    def _boost(self, table: BoostingTable, plan: Plan, loss: Loss, rules: _core.BoostRules, stopping: Stopping, seed: int, earlier: Model | None) -> Boosted:
+        def run(roles: list[Any], stopping: Stopping) -> Boosted:
+            parts = [Part(own, _starting_scores(table.data, loss, earlier, number, len(roles))) for number, own in enumerate(roles)]
+            return boost(table.data, table.cells, loss, parts, rules, stopping, seed, self.n_iter_ if earlier else 0, table.snap)
+
+        if plan.refit is None:
+            return run(plan.parts, stopping)
+        with progress.step(0, 2):
+            trial = run(plan.parts, stopping)
+        with progress.step(1, 2):
+            final = run([plan.refit], Stopping(len(trial.losses)))
+        return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]])
+
+
+def _starting_scores(data: TrainingSet, loss: Loss, earlier: Model | None, part: int, parts: int) -> Floats:
+    """After a warm start each fold's booster goes on from its own trees, or if the folds differ from all."""
+    if earlier is None:
+        return np.tile(loss.core_start, (len(data.targets), 1))
+    ensemble = earlier.predictor
+    assert isinstance(ensemble, Ensemble)
+    trees, weights = ensemble.trees, ensemble.weights
+    if (np.diff(ensemble.stages, prepend=0) == parts).all():
+        trees, weights = trees[part::parts], np.ones(len(trees) // parts)
+    walker = EnsembleWalker(Ensemble(trees, "sum", weights / loss.score_unit, start=loss.core_start), data.schema)
+    return np.ascontiguousarray(walker.find_scores(data.encoded(walker.features))[:, 0])
+
+
+def _extend(earlier: Model | None, boosted: Boosted, loss: Loss) -> Ensemble:
+    trees, per_round = tuple(boosted.trees), len(boosted.trees) // len(boosted.losses)
+    weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
+    if earlier is not None and isinstance(old := earlier.predictor, Ensemble):
+        trees, weights, ends = old.trees + trees, np.r_[old.weights, weights], np.r_[old.stages, ends + len(old.trees)]
+    return Ensemble(trees, "sum", weights, loss.link, loss.start, ends)
+
+
+class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):
+    __doc__ = "Boosted trees that predict classes." + _REFERENCE
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = _OWN | {"loss": (word("log_loss"),)}
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log_loss",
+
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: int | float | str = "auto",
+        l1_regularization: float = 0.0,
+        l2_regularization: float | str = "auto",
+        subsample: float | str = "auto",
+        max_features: int | float | str | None = "auto",
+        max_bins: int | str = "auto",
+        split_noise: float | str = "auto",
+        monotonic_cst: Any = None,
+        class_weight: Any = None,
+        early_stopping: bool | str = True,
+        n_iter_no_change: int | str = "auto",
+        cv: Any = None,
+        warm_start: bool = False,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+
+class GradientBoostingRegressor(RegressorMixin, _Boosting):
+    __doc__ = "Boosted trees that predict numbers." + _REFERENCE
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = _OWN | {"loss": (word(*REGRESSION_LOSSES),), "quantile": (SHARE_BELOW_ONE, NONE)}
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        n_estimators: int | str = "auto",
+        learning_rate: float | str = "auto",
+        max_leaf_nodes: int | str | None = "auto",
+        max_depth: int | None = None,
+        min_samples_leaf: int | float | str = "auto",
+        l1_regularization: float = 0.0,
+        l2_regularization: float | str = "auto",
+        subsample: float | str = "auto",
+        max_features: int | float | str | None = "auto",
+        max_bins: int | str = "auto",
+        split_noise: float | str = "auto",
+        monotonic_cst: Any = None,
+
+        early_stopping: bool | str = True,
+        n_iter_no_change: int | str = "auto",
+        cv: Any = None,
+        warm_start: bool = False,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
