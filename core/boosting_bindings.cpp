@@ -45,10 +45,23 @@ nb::tuple take_trees(HeldBooster& self) {
                         hand_over(std::exchange(self.booster.node_counts, {})));
 }
 
+// In NumPy this would take as long as the rest of a single row's prediction.
+Result<double> logistic(
+    const nb::ndarray<const double, nb::shape<-1, 1, 1>, nb::c_contig, nb::device::cpu>& scores) {
+  auto shares = allocate<double>(scores.size(), 1, 2);
+  for (std::size_t row = 0; row < scores.size(); ++row) {
+    const double odds = std::exp(std::min(-scores.data()[row], 700.0));
+    shares.data()[2 * row] = odds / (1 + odds);
+    shares.data()[2 * row + 1] = 1 / (1 + odds);
+  }
+  return shares;
+}
+
 }  // namespace
 
 void bind_boosting(nb::module_& module) {
   module.attr("MOST_BOOSTED_LEAVES") = most_boosted_leaves;
+  module.def("logistic", logistic, "scores"_a);
 
   nb::enum_<LossKind>(module, "LossKind")
       .value("squared", LossKind::squared)

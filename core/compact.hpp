@@ -62,6 +62,8 @@ class CompactTrees {
   bool encode(std::span<const Column> columns, Index begin, Index rows, Small* tile) const;
   void walk(const Tree& tree, const Small* tile, Index rows, bool has_gaps, std::uint32_t* nodes) const;
   template <class Use>
+  void walk_one_row(const Small* codes, Use use) const;
+  template <class Use>
   void walk_all(std::span<const Column> columns, Index rows, int threads, Use use) const;
 
   std::vector<Kind> kinds_;

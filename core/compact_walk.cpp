@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "bins.hpp"
 #include "compact.hpp"
@@ -15,10 +16,12 @@ using Small = CompactTrees::Small;
 using Step = CompactTrees::Step;
 
 constexpr Index tile_rows = 256;
-constexpr Index fewest_rows_for_vectors = 64;
+constexpr Index fewest_rows_in_turn = 6, fewest_rows_for_vectors = 64;
 // Large trees come from a distant cache, so each is used for as many tiles as fit in a nearer one.
 constexpr Index most_cached_nodes = 20'000, cached_codes = 1 << 19;
 constexpr Index steps_per_pass = 4;
+
+bool bit_at(const std::uint8_t* bits, std::uint32_t place) { return bits[place / 8] >> place % 8 & 1; }
 
 // Rows take a few steps each in turn, without branches, so that their loads overlap. Vector gathers
 // measured slower than this.
@@ -142,9 +145,30 @@ void CompactTrees::walk(const Tree& tree, const Small* tile, Index rows, bool ha
     return walk_rows(steps, tile, rows, nodes, [](Index, Small code, Small limit) { return code > limit; });
   walk_rows(steps, tile, rows, nodes,
             [bits = bits_.data(), first_bits = tree.first_bits.data()](Index node, Small code, Small limit) {
-              const std::uint32_t place = first_bits[node] + code;
-              return (code > limit) | (bits[place / 8] >> place % 8 & 1);
+              return (code > limit) | bit_at(bits, first_bits[node] + code);
             });
+}
+
+// With few rows it is the trees that take their steps in turn. Calls use(tree's number, its leaf), in order.
+template <class Use>
+void CompactTrees::walk_one_row(const Small* codes, Use use) const {
+  constexpr Index together = 8;
+  const std::uint8_t* const bits = bits_.data();
+  for (Index first = 0; first < size(); first += together) {
+    const Tree* trees[together];
+    for (Index i = 0; i < together; ++i) trees[i] = &trees_[std::min(first + i, size() - 1)];
+    std::uint32_t nodes[together] = {};
+    for (std::uint32_t moved = lanes_ > 0; std::exchange(moved, 0);) {
+      for (Index i = 0; i < together; ++i) {
+        const Step& step = trees[i]->steps[nodes[i]];
+        const Small code = codes[step.lane * tile_rows];
+        moved |= step.first_child ^ nodes[i];
+        nodes[i] =
+            step.first_child + ((code > step.limit) | bit_at(bits, trees[i]->first_bits[nodes[i]] + code));
+      }
+    }
+    for (Index i = 0; i < std::min(together, size() - first); ++i) use(first + i, nodes[i]);
+  }
 }
 
 // Calls use(tree's number, first row, rows, their leaves). For any one row, the trees come in order.
@@ -170,6 +194,12 @@ void CompactTrees::walk_all(std::span<const Column> columns, Index rows, int thr
     bool has_gaps = false;
     for_each_tile(
         [&](Index begin, Index count, Small* tile) { has_gaps |= encode(columns, begin, count, tile); });
+    if (rows < fewest_rows_in_turn) {
+      for (Index row = 0; row < rows; ++row)
+        walk_one_row(&buffers[worker][row],
+                     [&](Index tree, std::uint32_t leaf) { use(tree, row, 1, &leaf); });
+      return;
+    }
     std::uint32_t nodes[tile_rows];
     for (Index tree = 0; tree < size(); ++tree) {
       for_each_tile([&](Index begin, Index count, const Small* tile) {

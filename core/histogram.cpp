@@ -9,9 +9,9 @@
 namespace splitwood {
 namespace {
 
-// Eight columns' cells fit in the nearest cache, and this many rows in the next while all columns take turns.
-constexpr Index columns_per_pass = 8, columns_per_part = 64, rows_per_pass = 2048;
-constexpr Index rows_ahead = 24;
+// A part's cells fit in the second cache.
+constexpr Index columns_per_part = 64, rows_per_checkpoint = 1 << 16, rows_ahead = 24, few_columns = 8;
+constexpr Index byte_codes = 256;
 // Listing a column's unusual rows pays if they are at most one in this many.
 constexpr Index rows_per_unusual = 10;
 
@@ -24,20 +24,23 @@ struct Cell {
   }
 };
 
-template <Index lanes, Index columns>
-void add_rows(std::span<const std::int32_t> rows, Index count, bool fetches, const std::uint8_t* bytes,
-              Index row_bytes, const Cell<lanes>* amounts, const Index* first_cells, Cell<lanes>* histogram) {
-  Cell<lanes>* cells[columns];
-  for (Index column = 0; column < columns; ++column) cells[column] = histogram + first_cells[column];
-  const Index last_fetching = fetches ? std::ssize(rows) - rows_ahead : 0;
-  for (Index place = 0; place < count; ++place) {
-    if (place < last_fetching) {
-      prefetch(bytes + rows[place + rows_ahead] * row_bytes);
-      prefetch(amounts + rows[place + rows_ahead]);
-    }
+template <Index lanes, class Cells>
+void add_rows(std::span<const std::int32_t> rows, const std::uint8_t* bytes, Index row_bytes,
+              const Cell<lanes>* amounts, Index columns, Cells cells_of) {
+  const Index size = std::ssize(rows);
+  for (Index place = 0; place < size; ++place) {
+    const Index coming = rows[std::min(place + rows_ahead, size - 1)];
+    prefetch(bytes + coming * row_bytes);
+    prefetch(bytes + coming * row_bytes + columns - 1);
+    prefetch(amounts + coming);
     const std::uint8_t* const codes = bytes + rows[place] * row_bytes;
     const Cell<lanes> amount = amounts[rows[place]];
-    for (Index column = 0; column < columns; ++column) cells[column][codes[column]] += amount;
+    Index column = 0;
+    for (; column + 4 <= columns; column += 4) {
+      for (Index each = 0; each < 4; ++each) cells_of(column + each)[codes[column + each]] += amount;
+    }
+    for (Index each = 0; each < 3 && column + each < columns; ++each)
+      cells_of(column + each)[codes[column + each]] += amount;
   }
 }
 
@@ -68,13 +71,15 @@ CellTable::CellTable(const BinnedTable& binned, int threads)
   }
   // A few such columns cost less as bytes than a list for each row does.
   const auto is_bytes = [&](Index feature) { return binned.columns[feature]->is_dense_bytes(); };
-  if (std::ssize(listed) <= columns_per_pass && std::ranges::all_of(listed, is_bytes)) {
+  if (std::ssize(listed) <= few_columns && std::ranges::all_of(listed, is_bytes)) {
     dense.insert(dense.end(), listed.begin(), listed.end());
     listed.clear();
     std::ranges::fill(usual_codes_, -1);
   }
 
-  Index cells = 0;
+  Index cells = 0, codes = 0;
+  for (const Index feature : dense) codes += binned.columns[feature]->gap_code + 1;
+  is_padded_ = 4 * codes > 3 * byte_codes * std::ssize(dense);
   const auto place = [&](Index feature) {
     return first_cells_[feature] = std::exchange(cells, cells + binned.columns[feature]->gap_code + 1);
   };
@@ -82,6 +87,7 @@ CellTable::CellTable(const BinnedTable& binned, int threads)
   for (const Index feature : dense) {
     if (bytes.size() % columns_per_part == 0) part_cells_.push_back(cells);
     dense_cells_.push_back(place(feature));
+    if (is_padded_) cells = dense_cells_.back() + byte_codes;
     bytes.push_back(std::get<0>(binned.columns[feature]->codes).data());
   }
   if (!listed.empty()) part_cells_.push_back(cells);
@@ -132,22 +138,18 @@ void CellTable::tally_part(Index part, std::span<const std::int32_t> rows, const
       }
     });
   }
-  for (Index begin = 0; begin < std::ssize(rows); begin += rows_per_pass) {
-    if (begin % (64 * rows_per_pass) == 0) checkpoint();
-    for (Index column = first; column < last; column += columns_per_pass) {
-      [&]<Index... fewer>(std::integer_sequence<Index, fewer...>) {
-        const auto add = [&]<Index columns> {
-          vectorised([&] {
-            add_rows<lanes, columns>(rows.subspan(begin), std::min(rows_per_pass, std::ssize(rows) - begin),
-                                     column == first, by_row_.data() + column, row_bytes_, by_row,
-                                     &dense_cells_[column], cells);
-          });
-        };
-        ((std::min(last - column, columns_per_pass) == fewer + 1 ? add.template operator()<fewer + 1>()
-                                                                 : void()),
-         ...);
-      }(std::make_integer_sequence<Index, columns_per_pass>());
-    }
+  Cell<lanes>* by_column[columns_per_part];
+  for (Index column = first; column < last; ++column)
+    by_column[column - first] = cells + dense_cells_[column];
+  for (Index begin = 0; begin < std::ssize(rows); begin += rows_per_checkpoint) {
+    if (begin > 0) checkpoint();
+    const auto some = rows.subspan(begin, std::min(rows_per_checkpoint, std::ssize(rows) - begin));
+    const auto add = [&](auto cells_of) {
+      vectorised(
+          [&] { add_rows<lanes>(some, by_row_.data() + first, row_bytes_, by_row, last - first, cells_of); });
+    };
+    is_padded_ ? add([start = by_column[0]](Index column) { return start + column * byte_codes; })
+               : add([&](Index column) { return by_column[column]; });
   }
 }
 

@@ -56,6 +56,7 @@ class CellTable {
   std::vector<Index> dense_cells_;
   RowVector<std::uint8_t> by_row_;
   Index row_bytes_ = 0;
+  bool is_padded_;  // to 256 cells each, which spares looking up where a column's cells start
   // The others, which are the last part, list their cells for the rows outside their usual bin.
   std::vector<Index> usual_codes_;  // by column; -1 for the former
   RowVector<std::uint32_t> entries_;

@@ -36,8 +36,15 @@ struct NodeRows {
   template <class Small, class Visit>
   void visit_dense(const Small* codes, Index stride, Visit visit) const {
     const std::int32_t* const numbers = rows.data();
-    for (Index place = 0, count = size(); place < count; ++place)
+    // In a table too long for the cache, the processor doesn't run far enough ahead by itself.
+    constexpr Index rows_ahead = 96, most_cached_rows = 200'000;
+    const Index count = size();
+    Index place = 0;
+    for (const Index last = table.rows > most_cached_rows ? count - rows_ahead : 0; place < last; ++place) {
+      prefetch(codes + numbers[place + rows_ahead] * stride);
       visit(place, Code{codes[numbers[place] * stride]});
+    }
+    for (; place < count; ++place) visit(place, Code{codes[numbers[place] * stride]});
   }
 
   // Looks up whichever list is much the shorter in the other.

@@ -6,12 +6,11 @@ namespace splitwood {
 namespace {
 
 // Stable, and without branches: each row is written to both sides, and only one of them moves on.
-template <class Branch>
-Index divide(std::int32_t* rows, Index size, std::int32_t* spare, Branch branch_of) {
+Index divide(std::int32_t* rows, Index size, const std::uint8_t* branches, std::int32_t* spare) {
   Index left = 0, right = 0;
   for (Index place = 0; place < size; ++place) {
     const std::int32_t row = rows[place];
-    const Index branch = branch_of(place, row);
+    const Index branch = branches[place];
     rows[left] = spare[right] = row;
     left += 1 - branch;
     right += branch;
@@ -28,22 +27,11 @@ void Shard::route(const BinnedTable& table, const Route& route) {
   for (List* list : {&sampled_, &riders_}) {
     const auto [begin, end] = list->ranges[route.node];
     std::int32_t *const rows = list->rows.data() + begin, *const spare = room_for(spare_, end - begin + 1);
-    Index left;
-    if (column.sparse) {
-      std::uint8_t* const branches = room_for(branches_, end - begin);
-      std::fill_n(branches, end - begin, by_code[column.usual_code]);
-      NodeRows{table, list->of(route.node), 0, nullptr}.visit_codes(
-          route.feature, [=](Index place, Code code) { branches[place] = by_code[code]; });
-      left = divide(rows, end - begin, spare, [=](Index place, Index) { return branches[place]; });
-    } else {
-      left = std::visit(
-          [&, size = end - begin](const auto& codes) {
-            return divide(rows, size, spare, [by_code, by_row = codes.data()](Index, Index row) {
-              return by_code[by_row[row]];
-            });
-          },
-          column.codes);
-    }
+    std::uint8_t* const branches = room_for(branches_, end - begin);
+    if (column.sparse) std::fill_n(branches, end - begin, by_code[column.usual_code]);
+    NodeRows{table, list->of(route.node), 0, nullptr}.visit_codes(
+        route.feature, [=](Index place, Code code) { branches[place] = by_code[code]; });
+    const Index left = divide(rows, end - begin, branches, spare);
     auto* const children = room_for(list->ranges, route.first_child + 2) + route.first_child;
     children[0] = {begin, begin + left};
     children[1] = {begin + left, end};

@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from splitwood.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from splitwood.estimators.bagging import BaggingClassifier, BaggingRegressor
-    from splitwood.estimators.boosting import GradientBoostingClassifier
-    from splitwood.estimators.boosting import GradientBoostingRegressor
-    from splitwood.estimators.stacking import StackingClassifier
-    from splitwood.estimators.stacking import StackingRegressor
+    from splitwood.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
     from splitwood.estimators.c45 import C45Classifier
     from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
     from splitwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
@@ -21,6 +18,7 @@ if TYPE_CHECKING:
     )
     from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
     from splitwood.estimators.repruning import prune
+    from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
     from splitwood.explain.text import export_text
     from splitwood.explain.working import split_table
     from splitwood.model.file import load, save
@@ -28,10 +26,6 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "GradientBoostingClassifier",
-    "GradientBoostingRegressor",
-    "StackingClassifier",
-    "StackingRegressor",
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "BaggingClassifier",
@@ -43,11 +37,15 @@ __all__ = [
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "ID3Classifier",
     "ID3Regressor",
     "Model",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "StackingClassifier",
+    "StackingRegressor",
     "export_text",
     "load",
     "prune",

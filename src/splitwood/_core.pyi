@@ -190,6 +190,9 @@ def make_compact(
 ) -> CompactTrees | None:
     """None if the trees don't fit the layout. Each tree's `values` are by node."""
 
+def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
+
 class LossKind(enum.Enum):
     squared = 0
     quantile = 1
@@ -219,7 +222,21 @@ class CellTable:
 class Booster:
     """`roles` marks each row for training or as held out, and `scores` is updated in place."""
 
-    def __init__(self, table: CellTable, targets: NDArray[np.float64], weights: NDArray[np.float64] | None, classes: int, roles: NDArray[Any], scores: NDArray[np.float64], loss: LossKind, quantile: float, rules: BoostRules, seed: int, first_round: int, threads: int) -> None: ...
+    def __init__(
+        self,
+        table: CellTable,
+        targets: NDArray[np.float64],
+        weights: NDArray[np.float64] | None,
+        classes: int,
+        roles: NDArray[Any],
+        scores: NDArray[np.float64],
+        loss: LossKind,
+        quantile: float,
+        rules: BoostRules,
+        seed: int,
+        first_round: int,
+        threads: int,
+    ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
         """Grow a tree a round, and give the weighted sums of the training and held-out loss after each."""
 

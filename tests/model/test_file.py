@@ -184,7 +184,11 @@ def test_wrong_ensembles_under_a_right_checksum_are_refused(path):
         *({"predictor": replace(right, combine=how)} for how in ("vote", "sum of squares")),
         {"predictor": replace(right, link="softmax")},
         {"predictor": replace(right, trees=(stunted, *right.trees[1:]))},
-        {"predictor": replace(right, trees=(replace(first, leaf_target=first.leaf_target[1:]), *right.trees[1:]))},
+        {
+            "predictor": replace(
+                right, trees=(replace(first, leaf_target=first.leaf_target[1:]), *right.trees[1:])
+            )
+        },
         {"oob_importances": np.ones(2)},
         {"method": "cart"},
     ]:

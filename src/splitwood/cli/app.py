@@ -28,6 +28,8 @@ class Method(StrEnum):
     extra_trees = "extra-trees"
     bagging = "bagging"
     adaboost = "adaboost"
+    boosting = "boosting"
+    stacking = "stacking"
 
 
 class Task(StrEnum):
@@ -58,6 +60,20 @@ Separator = Annotated[str | None, Option(metavar="CHARACTER", help="If it isn't 
 Decimal = Annotated[str | None, Option(metavar=".|,", help="Settles numbers such as 1.234.")]
 Order = Annotated[DateOrder | None, Option(case_sensitive=False, help="Settles dates such as 01/02/2024.")]
 Gaps = Annotated[Texts, _repeated("--gap", "TEXT", "A word that means a gap among numbers or dates.")]
+Predicted = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+ChosenTask = Annotated[Task | None, Option(case_sensitive=False, help="Inferred from the target by default.")]
+Dropped = Annotated[Texts, _repeated("--drop", "COLUMN", "Don't learn from this column.")]
+Kept = Annotated[Texts, _repeated("--keep", "COLUMN", "Learn from it even if it looks like an id.")]
+Categorical = Annotated[Texts, _repeated("--categorical", "COLUMN", "Take its values as levels.")]
+Numeric = Annotated[Texts, _repeated("--numeric", "COLUMN", "Take it as numbers, even if written like 007.")]
+KeptCase = Annotated[Texts, _repeated("--keep-case", "COLUMN", "Its levels differ by letter case.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")]
+
+
+def _roles(target: str, task: Task | None, weight: str | None, *columns: Texts) -> Any:
+    from splitwood.cli.dataset import Roles
+
+    return Roles(target, task and task.value, weight, *(names or [] for names in columns))
 
 
 def _reading(
@@ -108,27 +124,19 @@ def splitwood(
 @app.command()
 def fit(
     data: Data,
-    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    target: Predicted,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
     model: Annotated[Method, Option(case_sensitive=False, help="The method.")] = Method.cart,
     settings: Annotated[Texts, _repeated("--set", "NAME=VALUE", "A parameter, such as max_depth=3.")] = None,
-    task: Annotated[
-        Task | None, Option(case_sensitive=False, help="Inferred from the target by default.")
-    ] = None,
-    drop: Annotated[Texts, _repeated("--drop", "COLUMN", "Don't learn from this column.")] = None,
-    keep: Annotated[
-        Texts, _repeated("--keep", "COLUMN", "Learn from it even if it looks like an id.")
-    ] = None,
-    categorical: Annotated[Texts, _repeated("--categorical", "COLUMN", "Take its values as levels.")] = None,
-    numeric: Annotated[
-        Texts, _repeated("--numeric", "COLUMN", "Take it as numbers, even if written like 007.")
-    ] = None,
-    keep_case: Annotated[
-        Texts, _repeated("--keep-case", "COLUMN", "Its levels differ by letter case.")
-    ] = None,
-    weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
+    task: ChosenTask = None,
+    drop: Dropped = None,
+    keep: Kept = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    keep_case: KeptCase = None,
+    weight: Weight = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -138,21 +146,44 @@ def fit(
     gap: Gaps = None,
 ) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
-    from splitwood.cli.dataset import Roles
     from splitwood.cli.fit import run
 
-    roles = Roles(
-        target,
-        task and task.value,
-        weight,
-        drop or [],
-        keep or [],
-        categorical or [],
-        numeric or [],
-        keep_case or [],
-    )
+    roles = _roles(target, task, weight, drop, keep, categorical, numeric, keep_case)
     reading = _reading(sheet, encoding, separator, decimal, date_order, gap)
     run(data, reading, roles, model.value, settings or [], output, as_json)
+
+
+@app.command()
+def compare(
+    data: Data,
+    target: Predicted,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="MODEL", help="Save the winner here.")
+    ] = None,
+    models: Annotated[
+        list[Method] | None, Option("--model", case_sensitive=False, help="Try only this method. Repeatable.")
+    ] = None,
+    task: ChosenTask = None,
+    drop: Dropped = None,
+    keep: Kept = None,
+    categorical: Categorical = None,
+    numeric: Numeric = None,
+    keep_case: KeptCase = None,
+    weight: Weight = None,
+    as_json: AsJson = False,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    date_order: Order = None,
+    gap: Gaps = None,
+) -> None:
+    """Score every method on the same folds, beside a constant guess and a linear model."""
+    from splitwood.cli.compare import run
+
+    roles = _roles(target, task, weight, drop, keep, categorical, numeric, keep_case)
+    reading = _reading(sheet, encoding, separator, decimal, date_order, gap)
+    run(data, reading, roles, [method.value for method in models or ()], output, as_json)
 
 
 @app.command()
@@ -207,7 +238,7 @@ def splits(
         str | None, Option(metavar="NAME", help="gini, entropy, gain_ratio, chi_square, variance or std.")
     ] = None,
     target: TrueValues = None,
-    weight: Annotated[str | None, Option(metavar="COLUMN", help="Each row's weight.")] = None,
+    weight: Weight = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
     encoding: Encoding = None,

@@ -14,6 +14,7 @@ from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import Declared, Typed, infer_columns
 from splitwood.files.reading import Reading
 from splitwood.files.screening import is_named_like_id, reason_to_set_aside
+from splitwood.model.fitted import Model
 from splitwood.table.cells import read_levels, read_numbers
 from splitwood.table.levels import level_text
 from splitwood.table.schema import Column
@@ -197,3 +198,14 @@ def _screen(grid: Grid, typed: dict[str, Typed], kept: set[str], reading: Readin
         described = [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
         reading.remark(f"Set aside {listed(described, 12)}. --keep COLUMN overrides this.")
     return {name: f"set aside: {reason}" for name, reason in reasons.items()}
+
+
+def remember_file(model: Model, data: Dataset) -> Model:
+    """Store how the file spelled things, so that later tables are read the same way."""
+    columns = []
+    for column in model.schema.columns:
+        writing = data.features[column.name].column.writing
+        writing = replace(writing, unit=writing.unit or column.writing.unit)
+        columns.append(replace(column, writing=writing if column.levels else replace(writing, aliases=())))
+    target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
+    return replace(model, schema=replace(model.schema, columns=tuple(columns)), targets=(target,))

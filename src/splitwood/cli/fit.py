@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
-from splitwood.cli.dataset import Dataset, Roles, load_dataset
+from splitwood.cli.dataset import Dataset, Roles, load_dataset, remember_file
 from splitwood.cli.held_out import fit_and_score
 from splitwood.cli.paths import check_output
 from splitwood.cli.scores import Scores, score_lines
@@ -62,17 +61,6 @@ def run(
         f"trained on {'all' if rows == len(data.y) else f'{rows:,} of the'} {counted(len(data.y), 'row')}"
     )
     remark(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
-
-
-def remember_file(model: Model, data: Dataset) -> Model:
-    """Store how the file spelled things, so that later tables are read the same way."""
-    columns = []
-    for column in model.schema.columns:
-        writing = data.features[column.name].column.writing
-        writing = replace(writing, unit=writing.unit or column.writing.unit)
-        columns.append(replace(column, writing=writing if column.levels else replace(writing, aliases=())))
-    target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
-    return replace(model, schema=replace(model.schema, columns=tuple(columns)), targets=(target,))
 
 
 def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:

@@ -12,8 +12,8 @@ from splitwood import progress
 from splitwood.arrays import Array, Integers
 from splitwood.cli.dataset import Dataset
 from splitwood.cli.scores import Scores, score_classes, score_numbers
-from splitwood.estimators.resampling import BaggedEstimator
 from splitwood.estimators.folds import shuffled_folds
+from splitwood.estimators.resampling import BaggedEstimator
 from splitwood.model.fitted import Model
 
 _FOLDS = 5

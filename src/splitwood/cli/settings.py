@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from splitwood.estimators.methods import ESTIMATORS, estimator_for
-from splitwood.model.fitted import SINGLE_TREES
+from splitwood.model.fitted import METHODS, SINGLE_TREES
 from splitwood.wording import quoted, suggestion
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
@@ -39,7 +39,13 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
 
 def make_estimator(method: str, task: str, values: dict[str, Any], categorical: list[str]) -> Any:
     estimator = estimator_for(method, task)(categorical_features=categorical)
-    if any(name.startswith("estimator") for name in values):
+    if "estimators" in values:
+        given = values["estimators"]
+        names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+        if not isinstance(names, list | tuple) or not all(name in METHODS for name in names):
+            raise ValueError(f"estimators takes methods' names, such as cart,forest,boosting, not {given!r}.")
+        values = values | {"estimators": [(name, estimator_for(name, task)()) for name in names]}
+    elif any(name.startswith("estimator") for name in values):
         if (tree := values.get("estimator")) not in (None, *SINGLE_TREES):
             raise ValueError(f"estimator must be one of {', '.join(SINGLE_TREES)}, not {tree!r}.")
         estimator.estimator = estimator._tree() if tree is None else estimator_for(tree, task)()

@@ -6,6 +6,7 @@ from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.text import export_text
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, tree_of
+from splitwood.model.stack import Stack
 from splitwood.wording import counted, printable
 
 _MOST_IMPORTANCES, _BAR_WIDTH = 20, 30
@@ -14,6 +15,8 @@ TITLES = {
     "extra-trees": "Extra trees",
     "bagging": "Bagging",
     "adaboost": "AdaBoost",
+    "boosting": "Gradient boosting",
+    "stacking": "Stacking",
 }
 
 
@@ -35,7 +38,7 @@ def model_lines(
             f"{counted(round(leaves / count), 'leaf')} on average, "
             f"depth up to {model.get_depth()}. `splitwood show MODEL --tree N` prints one."
         )
-        return [title, *_importance_lines(model, max_leaves is None)]
+        return [title, *_member_lines(model), *_importance_lines(model, max_leaves is None)]
     title = f"Tree: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
     if max_leaves is None:
         tree = export_text(model, max_levels=None, node_numbers=node_numbers)
@@ -43,6 +46,19 @@ def model_lines(
         tree = export_text(model, max_leaves=max_leaves, node_numbers=node_numbers)
         title += f". The most useful splits are below; {how_to_see_all}." * (leaves > max_leaves)
     return [title, *tree.rstrip("\n").split("\n"), *_importance_lines(model, max_leaves is None)]
+
+
+def _member_lines(model: Model) -> list[str]:
+    if not isinstance(stack := model.predictor, Stack):
+        return []
+    return [
+        "",
+        *side_by_side(
+            left(["member", *(member.method for member in stack.members)]),
+            right(["weight", *map(percent_text, stack.weights)]),
+            right(["trees", *(f"{len(member.trees):,}" for member in stack.members)]),
+        ),
+    ]
 
 
 def importances(model: Model, out_of_bag: bool = False) -> dict[str, float]:

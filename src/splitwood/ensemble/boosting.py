@@ -42,14 +42,42 @@ class Boosted(NamedTuple):
     losses: Floats  # by round: the mean loss in training and on the held-out rows, or NaN if there are none
 
 
-def boost(data: TrainingSet, table: _core.CellTable, loss: Loss, parts: Sequence[Part], rules: _core.BoostRules, stopping: Stopping, seed: int, first_round: int, snap: dict[int, Floats]) -> Boosted:
+def boost(
+    data: TrainingSet,
+    table: _core.CellTable,
+    loss: Loss,
+    parts: Sequence[Part],
+    rules: _core.BoostRules,
+    stopping: Stopping,
+    seed: int,
+    first_round: int,
+    snap: dict[int, Floats],
+) -> Boosted:
     """`snap` gives, for some columns, the only thresholds that they may have."""
     targets, threads = loss.core_targets(data.targets), max(1, data.threads // len(parts))
     boosters = [
-        _core.Booster(table, targets, data.weights, data.classes, roles, scores, loss.kind, loss.quantile, rules, seed + (number << 32), first_round, threads)
+        _core.Booster(
+            table,
+            targets,
+            data.weights,
+            data.classes,
+            roles,
+            scores,
+            loss.kind,
+            loss.quantile,
+            rules,
+            seed + (number << 32),
+            first_round,
+            threads,
+        )
         for number, (roles, scores) in enumerate(parts)
     ]
-    totals = np.array([sum(data.weight_of(np.flatnonzero(roles & role != 0)) for roles, _ in parts) or np.nan for role in (TRAIN, TEST)])
+    totals = np.array(
+        [
+            sum(data.weight_of(np.flatnonzero(roles & role != 0)) for roles, _ in parts) or np.nan
+            for role in (TRAIN, TEST)
+        ]
+    )
     cells = len(targets) * len(data.columns) * len(parts) * min(len(loss.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
     losses, kept = np.empty((0, 2)), None
@@ -70,7 +98,9 @@ def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
     if stopping.patience is None:
         return len(held_out) if is_last else None
     best = np.minimum.accumulate(held_out)
-    (stalls,) = np.nonzero(best[: -stopping.patience] - best[stopping.patience :] <= stopping.tolerance * best[0])
+    (stalls,) = np.nonzero(
+        best[: -stopping.patience] - best[stopping.patience :] <= stopping.tolerance * best[0]
+    )
     if not len(stalls) and not is_last:
         return None
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1
@@ -81,5 +111,7 @@ def _take_trees(booster: _core.Booster, count: int, loss: Loss, snap: dict[int, 
     values = fields.pop("value").reshape(-1, 1, len(loss.start)) * loss.score_unit
     for feature, allowed in snap.items():
         nodes = (fields["feature"] == feature) & np.isfinite(fields["threshold"])
-        fields["threshold"][nodes] = allowed[allowed.searchsorted(fields["threshold"][nodes], side="right") - 1]
+        fields["threshold"][nodes] = allowed[
+            allowed.searchsorted(fields["threshold"][nodes], side="right") - 1
+        ]
     return separate(Tree(**fields, observed=values, value=values), node_counts[:count])

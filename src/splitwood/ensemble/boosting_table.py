@@ -21,8 +21,12 @@ class BoostingTable:
     snap: dict[int, Floats]  # those columns' thresholds
 
 
-def prepare(data: TrainingSet, learned: Integers, blocks: Integers, max_bins: int, earlier: Schema | None) -> BoostingTable:
-    """Only the `learned` rows have a say in bins and ranks. `earlier` holds the ranks that a warm start keeps."""
+def prepare(
+    data: TrainingSet, learned: Integers, blocks: Integers, max_bins: int, earlier: Schema | None
+) -> BoostingTable:
+    """Only the `learned` rows have a say in bins and ranks. `earlier` holds the ranks that a
+    warm start keeps.
+    """
     described, columns, snap = list(data.schema.columns), list(data.columns), {}
     for feature, column in enumerate(data.schema.columns):
         before = earlier and earlier.columns[feature]
@@ -31,7 +35,14 @@ def prepare(data: TrainingSet, learned: Integers, blocks: Integers, max_bins: in
             continue
         weights = np.zeros(len(data.targets))
         weights[learned] = 1 if data.weights is None else data.weights[learned]
-        ranked = rank_levels(column, columns[feature], _ranking_target(data), weights, blocks, before.levels if before else None)
+        ranked = rank_levels(
+            column,
+            columns[feature],
+            _ranking_target(data),
+            weights,
+            blocks,
+            before.levels if before else None,
+        )
         described[feature], columns[feature], snap[feature] = ranked.column, ranked.values, ranked.ends
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
     binned = bin_table(data.schema, columns, learned, max_bins, data.threads, keep_rows=False)

@@ -24,7 +24,14 @@ class Ranked:
     ends: Floats  # those codes
 
 
-def rank_levels(column: Column, codes: Array, target: Floats, weights: Floats, blocks: Integers, order: tuple[str, ...] | None = None) -> Ranked:
+def rank_levels(
+    column: Column,
+    codes: Array,
+    target: Floats,
+    weights: Floats,
+    blocks: Integers,
+    order: tuple[str, ...] | None = None,
+) -> Ranked:
     """`target` is rows x dimensions, of which the levels' means' principal one is used. Rows come in the order
     of their `blocks`, and one that weighs 0 is ranked as a new row would be. `order` is an earlier ranking to keep.
     """
@@ -55,7 +62,9 @@ def rank_levels(column: Column, codes: Array, target: Floats, weights: Floats, b
     # Levels with one mean stay in one group.
     ascending = means[ranking]
     reach = np.cumsum(totals[ranking] - _PRIOR_ROWS)
-    limits = np.unique(ascending[np.minimum(reach.searchsorted(np.linspace(0, reach[-1], _GROUPS + 1)[1:]), len(reach) - 1)])
+    limits = np.unique(
+        ascending[np.minimum(reach.searchsorted(np.linspace(0, reach[-1], _GROUPS + 1)[1:]), len(reach) - 1)]
+    )
     lasts = ascending.searchsorted(limits, side="right") - 1
     between = (ascending[lasts[:-1]] + ascending[lasts[:-1] + 1]) / 2
     ends = np.floor(lasts * len(names) / len(ranking))

@@ -54,12 +54,26 @@ def make_loss(name: str, quantile: float | None, y: Floats, weights: Floats | No
         if (y < 0).any() or not y.any():
             raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
         mean = np.average(y, weights=weights, keepdims=True)
-        return Loss(kinds.poisson, "exp", np.log(mean), scale=(scale := _power_of_two(mean[0])), reported=scale)
+        return Loss(
+            kinds.poisson, "exp", np.log(mean), scale=(scale := _power_of_two(mean[0])), reported=scale
+        )
     scale = _power_of_two(float(np.average(np.abs(y - mean), weights=weights)))
     if name == "squared_error":
         return Loss(kinds.squared, "identity", mean, scale=scale, reported=scale**2)
-    share = 0.5 if name == "absolute_error" else (0.9 if name == "huber" else 0.5) if quantile is None else quantile
-    start = next(weighted_quantiles(y[:, None], (np.ones(len(y)) if weights is None else weights)[:, None], [0.5 if name == "huber" else share]))
+    share = (
+        0.5
+        if name == "absolute_error"
+        else (0.9 if name == "huber" else 0.5)
+        if quantile is None
+        else quantile
+    )
+    start = next(
+        weighted_quantiles(
+            y[:, None],
+            (np.ones(len(y)) if weights is None else weights)[:, None],
+            [0.5 if name == "huber" else share],
+        )
+    )
     kind = kinds.huber if name == "huber" else kinds.quantile
     return Loss(kind, "identity", start, share, scale, scale * (2 if name == "absolute_error" else 1))
 

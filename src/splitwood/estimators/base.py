@@ -13,8 +13,7 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.estimators.parameters import ALLOWED, Option, check_parameters, plain, read_directions
 from splitwood.estimators.targets import read_targets, read_weights, weigh_classes
 from splitwood.growth.training import TrainingSet
-from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import Model, Target
+from splitwood.model.fitted import Model, Predictor, Target
 from splitwood.model.tree import Tree
 from splitwood.table.encoding import learn_schema
 from splitwood.table.schema import Schema
@@ -101,7 +100,7 @@ class Estimator(BaseEstimator):
         return plain(parameters)
 
     def _make_model(
-        self, predictor: Tree | Ensemble, criterion: str, data: TrainingSet, targets: tuple[Target, ...]
+        self, predictor: Predictor, criterion: str, data: TrainingSet, targets: tuple[Target, ...]
     ) -> Model:
         trees = [predictor] if isinstance(predictor, Tree) else predictor.trees
         schema = data.schema.with_levels_of(tree.tested_features() for tree in trees)

@@ -14,7 +14,22 @@ from splitwood.ensemble.boosting_table import BoostingTable, prepare
 from splitwood.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
 from splitwood.estimators.boosting_folds import Plan, make_plan, with_validation_rows
 from splitwood.estimators.many_trees import ClassesInStages, InStages
-from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, FLAG, MOST_TREES, NONE, SHARE_BELOW_ONE, Option, above_zero, count_features, is_whole, number, read_directions, whole, word
+from splitwood.estimators.parameters import (
+    ALLOWED,
+    BIN_COUNT,
+    FLAG,
+    MOST_TREES,
+    NONE,
+    SHARE_BELOW_ONE,
+    Option,
+    above_zero,
+    count_features,
+    is_whole,
+    number,
+    read_directions,
+    whole,
+    word,
+)
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
@@ -77,7 +92,17 @@ class _Boosting(InStages):
     def _keeps_sparse(self, source: Any) -> bool:
         return True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, X_val: Any = None, y_val: Any = None, sample_weight_val: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
         """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
         data, targets = self._read_or_resume(X, y, sample_weight)
         data, earlier, seed = data.with_mean_weight_one(), self._earlier_model(), self._seed()
@@ -85,27 +110,48 @@ class _Boosting(InStages):
         if earlier is not None and self._loss_name(earlier.parameters) != self._loss_name(self.get_params()):
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
         weights = None if data.weights is None else data.weights[data.rows]
-        loss = self._loss if earlier else make_loss(self.loss, getattr(self, "quantile", None), data.targets[data.rows, 0], weights, data.classes)
+        loss = (
+            self._loss
+            if earlier
+            else make_loss(
+                self.loss, getattr(self, "quantile", None), data.targets[data.rows, 0], weights, data.classes
+            )
+        )
         rules, done = self._rules(data, settings, loss), self.n_iter_ if earlier else 0
         if settings["n_estimators"] <= done:
             if settings["n_estimators"] < done:
-                raise ValueError(f"n_estimators is {settings['n_estimators']}, but a warm start keeps the {done} rounds that there are.")
+                raise ValueError(
+                    f"n_estimators is {settings['n_estimators']}, "
+                    f"but a warm start keeps the {done} rounds that there are."
+                )
             return self
 
         learned, effective_rows = data.rows, data.effective_rows
         if X_val is not None or y_val is not None:
-            data, plan = with_validation_rows(data, targets, X_val, y_val, sample_weight_val, self._class_weight(), groups, seed)
+            data, plan = with_validation_rows(
+                data, targets, X_val, y_val, sample_weight_val, self._class_weight(), groups, seed
+            )
         else:
             plan = make_plan(data, bool(self.early_stopping), self.cv, groups, seed, settings["folds"])
         patience = settings["n_iter_no_change"] if self.early_stopping and plan.holds_out else None
         with self._progress_bar():
-            table = prepare(data, learned, plan.blocks, settings["max_bins"], (self._ranked_schema or earlier.schema) if earlier else None)
+            table = prepare(
+                data,
+                learned,
+                plan.blocks,
+                settings["max_bins"],
+                (self._ranked_schema or earlier.schema) if earlier else None,
+            )
             stopping = Stopping(settings["n_estimators"] - done, patience, settings["tol"])
             boosted = self._boost(table, plan, loss, rules, stopping, seed, earlier)
 
         model = self._make_model(_extend(earlier, boosted, loss), self.loss, table.data, targets)
         self._keep(replace(model, effective_rows=effective_rows))
-        history = np.concatenate([np.c_[self.train_loss_, self.validation_loss_], boosted.losses]) if earlier else boosted.losses
+        history = (
+            np.concatenate([np.c_[self.train_loss_, self.validation_loss_], boosted.losses])
+            if earlier
+            else boosted.losses
+        )
         self.train_loss_, self.validation_loss_ = history.T.copy()
         self.n_iter_, self.settings_, self._loss = len(history), settings, loss
         self._ranked_schema = self._whole_schema and table.data.schema
@@ -116,7 +162,11 @@ class _Boosting(InStages):
         return parameters["loss"], parameters.get("quantile")
 
     def _settings(self, data: TrainingSet) -> dict[str, Any]:
-        given = {name: value for name, value in self.get_params().items() if not (isinstance(value, str) and value == "auto")}
+        given = {
+            name: value
+            for name, value in self.get_params().items()
+            if not (isinstance(value, str) and value == "auto")
+        }
         automatic = automatic_settings(len(data.rows), len(data.columns), data.classes, given)
         return {name: given.get(name, value) for name, value in automatic.items()}
 
@@ -130,16 +180,41 @@ class _Boosting(InStages):
         rules.max_depth = min(self.max_depth or rows, rows)
         rules.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else int(np.ceil(leaf * rows))
         has_units = loss.kind in (_core.LossKind.squared, _core.LossKind.huber, _core.LossKind.poisson)
-        rules.l1, rules.l2 = self.l1_regularization / (loss.scale if has_units else 1), settings["l2_regularization"]
+        rules.l1, rules.l2 = (
+            self.l1_regularization / (loss.scale if has_units else 1),
+            settings["l2_regularization"],
+        )
         rules.max_features = count_features(settings["max_features"], len(data.columns))
         rules.split_noise, rules.category_penalty = settings["split_noise"], settings["category_penalty"]
         rules.random_cut_share = settings["random_cut_share"]
         return rules
 
-    def _boost(self, table: BoostingTable, plan: Plan, loss: Loss, rules: _core.BoostRules, stopping: Stopping, seed: int, earlier: Model | None) -> Boosted:
+    def _boost(
+        self,
+        table: BoostingTable,
+        plan: Plan,
+        loss: Loss,
+        rules: _core.BoostRules,
+        stopping: Stopping,
+        seed: int,
+        earlier: Model | None,
+    ) -> Boosted:
         def run(roles: list[Any], stopping: Stopping) -> Boosted:
-            parts = [Part(own, _starting_scores(table.data, loss, earlier, number, len(roles))) for number, own in enumerate(roles)]
-            return boost(table.data, table.cells, loss, parts, rules, stopping, seed, self.n_iter_ if earlier else 0, table.snap)
+            parts = [
+                Part(own, _starting_scores(table.data, loss, earlier, number, len(roles)))
+                for number, own in enumerate(roles)
+            ]
+            return boost(
+                table.data,
+                table.cells,
+                loss,
+                parts,
+                rules,
+                stopping,
+                seed,
+                self.n_iter_ if earlier else 0,
+                table.snap,
+            )
 
         if plan.refit is None:
             return run(plan.parts, stopping)
@@ -159,7 +234,9 @@ def _starting_scores(data: TrainingSet, loss: Loss, earlier: Model | None, part:
     trees, weights = ensemble.trees, ensemble.weights
     if (np.diff(ensemble.stages, prepend=0) == parts).all():
         trees, weights = trees[part::parts], np.ones(len(trees) // parts)
-    walker = EnsembleWalker(Ensemble(trees, "sum", weights / loss.score_unit, start=loss.core_start), data.schema)
+    walker = EnsembleWalker(
+        Ensemble(trees, "sum", weights / loss.score_unit, start=loss.core_start), data.schema
+    )
     return np.ascontiguousarray(walker.find_scores(data.encoded(walker.features))[:, 0])
 
 
@@ -167,7 +244,11 @@ def _extend(earlier: Model | None, boosted: Boosted, loss: Loss) -> Ensemble:
     trees, per_round = tuple(boosted.trees), len(boosted.trees) // len(boosted.losses)
     weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
     if earlier is not None and isinstance(old := earlier.predictor, Ensemble):
-        trees, weights, ends = old.trees + trees, np.r_[old.weights, weights], np.r_[old.stages, ends + len(old.trees)]
+        trees, weights, ends = (
+            old.trees + trees,
+            np.r_[old.weights, weights],
+            np.r_[old.stages, ends + len(old.trees)],
+        )
     return Ensemble(trees, "sum", weights, loss.link, loss.start, ends)
 
 
@@ -179,7 +260,6 @@ class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):
         self,
         *,
         loss: str = "log_loss",
-
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
@@ -207,7 +287,10 @@ class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):
 
 class GradientBoostingRegressor(RegressorMixin, _Boosting):
     __doc__ = "Boosted trees that predict numbers." + _REFERENCE
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = _OWN | {"loss": (word(*REGRESSION_LOSSES),), "quantile": (SHARE_BELOW_ONE, NONE)}
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = _OWN | {
+        "loss": (word(*REGRESSION_LOSSES),),
+        "quantile": (SHARE_BELOW_ONE, NONE),
+    }
 
     def __init__(
         self,
@@ -226,7 +309,6 @@ class GradientBoostingRegressor(RegressorMixin, _Boosting):
         max_bins: int | str = "auto",
         split_noise: float | str = "auto",
         monotonic_cst: Any = None,
-
         early_stopping: bool | str = True,
         n_iter_no_change: int | str = "auto",
         cv: Any = None,

@@ -44,8 +44,12 @@ def make_plan(data: TrainingSet, stops_early: bool, cv: Any, groups: Any, seed: 
         return Plan([everything], make_blocks(data, groups, seed))
     if cv is None and folds == 1 and groups is None:
         blocks = make_blocks(data, groups, seed)
-        return Plan([np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks)
-    found = make_folds(data, (folds if folds > 1 else _BLOCKS_PER_HELD_OUT) if cv is None else cv, groups, seed)
+        return Plan(
+            [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
+        )
+    found = make_folds(
+        data, (folds if folds > 1 else _BLOCKS_PER_HELD_OUT) if cv is None else cv, groups, seed
+    )
     parts = list(found.parts[:1] if cv is None and folds == 1 else found.parts)
     # An average of boosters would slight the rows that few of them train on, such as the latest in time.
     times_trained = np.sum([roles & TRAIN for roles in parts], axis=0)[data.rows]
@@ -53,7 +57,16 @@ def make_plan(data: TrainingSet, stops_early: bool, cv: Any, groups: Any, seed: 
     return Plan(parts, found.blocks, None if is_even else everything)
 
 
-def with_validation_rows(data: TrainingSet, targets: tuple[Target, ...], X: Any, y: Any, sample_weight: Any, class_weight: Any, groups: Any, seed: int) -> tuple[TrainingSet, Plan]:
+def with_validation_rows(
+    data: TrainingSet,
+    targets: tuple[Target, ...],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    class_weight: Any,
+    groups: Any,
+    seed: int,
+) -> tuple[TrainingSet, Plan]:
     """The user's own held-out rows go below the training ones."""
     if X is None or y is None:
         raise ValueError("X_val and y_val go together.")
@@ -64,13 +77,23 @@ def with_validation_rows(data: TrainingSet, targets: tuple[Target, ...], X: Any,
     columns = encode(data.schema, source, range(len(data.columns)), is_sparse)
     found, encoded = read_targets_anew(targets, y, source.rows)
     if data.classes and encoded.max() >= data.classes:
-        raise ValueError(f"y_val holds the class {quoted(np.asarray(found[0].classes)[-1])}, which y doesn't.")
+        raise ValueError(
+            f"y_val holds the class {quoted(np.asarray(found[0].classes)[-1])}, which y doesn't."
+        )
     weights = read_weights(sample_weight, source.rows, "sample_weight_val")
     if class_weight is not None:
         weights = weigh_classes(class_weight, targets, encoded, weights)
     if weights is not None or data.weights is not None:
-        weights = np.r_[np.ones(len(data.targets)) if data.weights is None else data.weights, np.ones(source.rows) if weights is None else weights / weights.mean()]
+        weights = np.r_[
+            np.ones(len(data.targets)) if data.weights is None else data.weights,
+            np.ones(source.rows) if weights is None else weights / weights.mean(),
+        ]
     roles = np.r_[_all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
     blocks = np.r_[make_blocks(data, groups, seed), np.zeros(source.rows, dtype=np.int32)]
-    both = replace(data, columns=[*map(stacked, data.columns, columns)], targets=np.r_[data.targets, encoded], weights=weights)
+    both = replace(
+        data,
+        columns=[*map(stacked, data.columns, columns)],
+        targets=np.r_[data.targets, encoded],
+        weights=weights,
+    )
     return both, Plan([roles], blocks)

@@ -45,7 +45,9 @@ def make_blocks(data: TrainingSet, groups: Any, seed: int) -> Integers:
 
 def _blocks(data: TrainingSet, group_codes: Integers | None, seed: int) -> Integers:
     rows = data.rows
-    units = np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
+    units = (
+        np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
+    )
     blocks = np.zeros(len(data.targets), dtype=np.int32)
     blocks[rows] = np.random.default_rng(seed).permutation(units.max() + 1)[units] % BLOCKS
     return blocks

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
 
 from splitwood import _core
-from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
+from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.growth.binning import BYTE_BINS
 from splitwood.growth.recipe import Recipe
@@ -74,7 +74,12 @@ class _Forest(BaggedEstimator):
 
 class _ForestClassifier(ClassifierMixin, ClassProbabilities, _Forest):
     _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
-        DecisionTreeClassifier._allowed | _OWN | {"combine": (word("mean", "median", "vote"),), "class_weight": (word("balanced_subsample"), *ALLOWED["class_weight"])}
+        DecisionTreeClassifier._allowed
+        | _OWN
+        | {
+            "combine": (word("mean", "median", "vote"),),
+            "class_weight": (word("balanced_subsample"), *ALLOWED["class_weight"]),
+        }
     )
 
 

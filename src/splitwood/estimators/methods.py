@@ -6,6 +6,7 @@ import numpy as np
 
 from splitwood.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
 from splitwood.estimators.bagging import BaggingClassifier, BaggingRegressor
+from splitwood.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from splitwood.estimators.c45 import C45Classifier
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from splitwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
@@ -18,6 +19,7 @@ from splitwood.estimators.forest import (
 from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
 from splitwood.estimators.parameters import restored
 from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
 from splitwood.estimators.targets import read_targets_anew
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Model
@@ -33,6 +35,8 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "extra-trees": {"classification": ExtraTreesClassifier, "regression": ExtraTreesRegressor},
     "bagging": {"classification": BaggingClassifier, "regression": BaggingRegressor},
     "adaboost": {"classification": AdaBoostClassifier, "regression": AdaBoostRegressor},
+    "boosting": {"classification": GradientBoostingClassifier, "regression": GradientBoostingRegressor},
+    "stacking": {"classification": StackingClassifier, "regression": StackingRegressor},
 }
 
 

@@ -30,8 +30,13 @@ _MOST_DRAWS_PER_ROW = 100
 def _fingerprint(data: TrainingSet) -> int:
     """Of the targets, the weights, and enough cells to tell another order of the rows."""
     columns = data.columns[:: len(data.columns) // 100 + 1]
-    cells = [values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1] for values in columns]
-    return zlib.crc32(b"".join(array.tobytes() for array in [data.targets, data.weights, *cells] if array is not None))
+    cells = [
+        values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1]
+        for values in columns
+    ]
+    return zlib.crc32(
+        b"".join(array.tobytes() for array in [data.targets, data.weights, *cells] if array is not None)
+    )
 
 
 class BaggedEstimator(EnsembleEstimator):

@@ -55,7 +55,12 @@ class Binned:
 
 
 def bin_table(
-    schema: Schema, columns: Sequence[Encoded], rows: Integers, max_bins: int, threads: int, keep_rows: bool = True
+    schema: Schema,
+    columns: Sequence[Encoded],
+    rows: Integers,
+    max_bins: int,
+    threads: int,
+    keep_rows: bool = True,
 ) -> Binned:
     """Every row gets a code, but only `rows` have a say in the edges."""
     length, kinds = len(columns[0]), schema.kinds
@@ -82,4 +87,6 @@ def bin_table(
     with progress.unreported():
         parts = map_in_threads(lambda features: [*map(bin_column, features)], tasks, threads)
     binned = [column for part in parts for column in part]
-    return Binned(binned, _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads))
+    return Binned(
+        binned, _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads)
+    )

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.model.tree import Tree
 
@@ -15,7 +16,6 @@ Link = Literal["identity", "softmax", "logistic", "exp"]
 # Cumulative weights this close to a quantile's share count as equal to it.
 _ROUNDING = 1e-12
 _LARGEST_EXPONENT = 700.0
-_SIGNS = np.array([1.0, -1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Ensemble:
         if self.link == "exp":
             return np.exp(np.minimum(sums, _LARGEST_EXPONENT))
         if self.link == "logistic":
-            return 1 / (1 + np.exp(np.minimum(sums * _SIGNS, _LARGEST_EXPONENT)))
+            return _core.logistic(sums)
         powers = np.exp(sums - sums.max(axis=-1, keepdims=True))
         return powers / powers.sum(axis=-1, keepdims=True)
 
@@ -62,7 +62,9 @@ class Ensemble:
         return medians if self.shape[1] == 1 else _as_shares(medians, values, weights)
 
     def importances(self, columns: int) -> Floats:
-        """Each column's share of a sum's total gain; else the trees' own shares, averaged by their weights."""
+        """Each column's share of a sum's total gain; else the trees' own shares, averaged by
+        their weights.
+        """
         totals = np.zeros(columns)
         for tree, weight in zip(self.trees, self.weights, strict=True):
             gain = tree.impurity[0] * tree.weighted_n_node_samples[0] if self.combine == "sum" else 1

@@ -52,7 +52,7 @@ class EnsembleWalker:
     def find_scores(self, rows: Rows) -> Floats:
         """The sums of the trees' addends: rows x outputs x classes."""
         if self._compact:
-            return self._compact.sum_values(*rows, self._start).reshape(-1, *self._shape)
+            return self._compact.sum_values(*rows, self._start).reshape(rows.size, *self._shape)
         sums = self._starting_sums(rows)
         for place, (walker, own) in enumerate(self._one_by_one(rows)):
             sums += self._ensemble.addends(walker.find_values(own), place)
@@ -108,7 +108,9 @@ class EnsembleWalker:
         results = np.empty((rows.size, self._shape[0], len(shares)))
         for part, batch in self._batches(rows):
             leaves = self.find_leaves(batch).T
-            samples = np.stack([offered[ends] for offered, ends in zip(self._offered_targets, leaves, strict=True)])
+            samples = np.stack(
+                [offered[ends] for offered, ends in zip(self._offered_targets, leaves, strict=True)]
+            )
             results[part] = np.stack(
                 list(weighted_quantiles(samples, np.ones((len(trees), 1, 1)), shares)), axis=-1
             )

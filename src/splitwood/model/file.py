@@ -5,7 +5,6 @@ import json
 import os
 import struct
 import zlib
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -13,16 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from splitwood import progress
 from splitwood.arrays import Array
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import Model, Target, model_of
-from splitwood.model.tree import Tree
-from splitwood.model.tree_arrays import ARRAYS, end_to_end, pieces, separate
+from splitwood.model.fitted import Model, Predictor, Target, model_of
+from splitwood.model.stack import Stack
+from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
 from splitwood.model.validation import check_model, check_table, check_trees, require
 from splitwood.output import atomic_file
 from splitwood.table.schema import Column, Schema, Writing
-from splitwood.threads import count_threads, map_in_threads
 from splitwood.wording import printable
 
 MAGIC = b"\x89SPLITWOOD\r\n"
@@ -30,16 +27,14 @@ VERSION = 1
 
 _PREAMBLE = struct.Struct(f"<{len(MAGIC)}sIQ")  # magic, version, the header's length
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_MOST_NODES_FOR_ONE_THREAD = 100_000
+_ENSEMBLE_ARRAYS = {"weights": float, "start": float, "round_ends": int}
 _CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator or a loaded model to one file, whole or not at all."""
-    fitted = model_of(model)
-    with progress.unreported():
-        packed = map_in_threads(partial(_pack, fitted.trees), list(ARRAYS), _threads_for(fitted))
-    header = json.dumps(_describe(fitted) | {"sizes": dict(zip(ARRAYS, map(len, packed), strict=True))})
+    packed: list[bytes] = []
+    header = json.dumps(_describe(model_of(model), packed))
     parts = [_PREAMBLE.pack(MAGIC, VERSION, len(header)), header.encode("ascii"), *packed]
     checksum = hashlib.sha256()
     with atomic_file(path) as stream:
@@ -71,53 +66,48 @@ def load(path: str | os.PathLike[str]) -> Model:
         raise ValueError(f"{name} is damaged: its checksum doesn't match, so it was changed or cut short.")
     try:
         require(version == VERSION, f"there is no format version {version}")
-        model = _assemble(json.loads(bytes(body[:header_size])), body[header_size:])
+        model, rest = _assemble(json.loads(bytes(body[:header_size])), body[header_size:])
+        require(len(rest) == 0, "its arrays don't fill it")
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
         raise ValueError(f"{name} is damaged: {printable(str(error))}.") from None
     return model
 
 
-def _threads_for(model: Model) -> int:
-    return (
-        count_threads(None)
-        if sum(tree.node_count for tree in model.trees) > _MOST_NODES_FOR_ONE_THREAD
-        else 1
-    )
-
-
-def _pack(trees: Sequence[Tree], name: str) -> bytes:
-    packer = zlib.compressobj(1)
-    parts = [
-        packer.compress(np.ascontiguousarray(piece, ARRAYS[name]).ravel().data)
-        for piece in pieces(trees, name)
-    ]
-    return b"".join([*parts, packer.flush()])
-
-
-def _describe_ensemble(predictor: Tree | Ensemble) -> dict[str, Any] | None:
-    if isinstance(predictor, Tree):
-        return None
-    return {
-        "combine": predictor.combine,
-        "weights": predictor.weights.tolist(),
-        "link": predictor.link,
-        "start": None if predictor.start is None else predictor.start.tolist(),
-        "round_ends": None if predictor.round_ends is None else predictor.round_ends.tolist(),
-    }
-
-
-def _describe(model: Model) -> dict[str, Any]:
+def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
+    """The header. The arrays are added to `packed`."""
     return {
         "method": model.method,
         "criterion": model.criterion,
         "parameters": model.parameters,
         "effective_rows": model.effective_rows,
-        "stops": model.trees[0].stops,
-        "ensemble": _describe_ensemble(model.predictor),
-        "oob_importances": None if model.oob_importances is None else model.oob_importances.tolist(),
+        "oob_importances": _listed(model.oob_importances),
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
+    } | _describe_predictor(model, packed)
+
+
+def _listed(array: Array | None) -> Any:
+    return None if array is None else array.tolist()
+
+
+def _describe_predictor(model: Model, packed: list[bytes]) -> dict[str, Any]:
+    predictor = model.predictor
+    if isinstance(predictor, Stack):
+        return {
+            "members": [_describe(member, packed) for member in predictor.members],
+            "weights": _listed(predictor.weights),
+        }
+    packed += (arrays := pack(model.trees)).values()
+    ensemble = None
+    if isinstance(predictor, Ensemble):
+        ensemble = {"combine": predictor.combine, "link": predictor.link} | {
+            name: _listed(getattr(predictor, name)) for name in _ENSEMBLE_ARRAYS
+        }
+    return {
+        "stops": model.trees[0].stops,
+        "ensemble": ensemble,
+        "sizes": {name: len(array) for name, array in arrays.items()},
     }
 
 
@@ -133,7 +123,8 @@ def _describe_target(target: Target) -> dict[str, Any]:
     }
 
 
-def _assemble(header: dict[str, Any], data: memoryview) -> Model:
+def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryview]:
+    """The model, and the data that is left after its arrays."""
     columns = tuple(map(_read_column, header["columns"]))
     targets = tuple(
         Target(target["name"], _read_classes(target), _read_writing(target["writing"]))
@@ -141,38 +132,54 @@ def _assemble(header: dict[str, Any], data: memoryview) -> Model:
     )
     schema = Schema(columns, header["named"])
     check_table(schema, targets)
-    arrays, offset = {}, 0
-    for name, stored_as in ARRAYS.items():
-        size = header["sizes"][name]
-        require(size >= 0, "an array's size is negative")
-        stored = np.frombuffer(zlib.decompress(data[offset : offset + size]), stored_as)
-        arrays[name], offset = stored.astype(stored.dtype.newbyteorder("="), copy=False), offset + size
-    require(offset == len(data), "its arrays don't fill it")
-    width = max(1 if target.classes is None else len(target.classes) for target in targets)
-    joined = end_to_end(arrays, (len(targets), width), header["stops"])
-    check_trees(joined, arrays["node_count"], schema, targets)
-    trees, ensemble, importances = (
-        separate(joined, arrays["node_count"]),
-        header["ensemble"],
-        header["oob_importances"],
-    )
-    require(ensemble is not None or len(trees) == 1, "it doesn't say how its trees are combined")
+    read = _read_stack if header["method"] == "stacking" else partial(_read_trees, schema, targets)
+    predictor, data = read(header, data)
     model = Model(
         header["method"],
         header["criterion"],
         schema,
         targets,
-        trees[0]
-        if ensemble is None
-        else Ensemble(
-            trees, ensemble["combine"], np.array(ensemble["weights"], dtype=float), ensemble["link"]
-        ),
+        predictor,
         header["parameters"],
         header["effective_rows"],
-        None if importances is None else np.array(importances, dtype=float),
+        _array(header["oob_importances"], float),
     )
     check_model(model)
-    return model
+    return model, data
+
+
+def _array(items: Any, kind: type) -> Any:
+    return None if items is None else np.array(items, dtype=kind)
+
+
+def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Predictor, memoryview]:
+    members = []
+    for described in header["members"]:
+        require(described["method"] != "stacking", "a stack holds another")
+        member, data = _assemble(described, data)
+        members.append(member)
+    return Stack(tuple(members), np.array(header["weights"], dtype=float)), data
+
+
+def _read_trees(
+    schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview
+) -> tuple[Predictor, memoryview]:
+    arrays, data = unpack(header["sizes"], data)
+    width, ensemble = (
+        max(1 if target.classes is None else len(target.classes) for target in targets),
+        header["ensemble"],
+    )
+    is_sum = ensemble is not None and ensemble["combine"] == "sum"
+    joined = end_to_end(
+        arrays, (len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width), header["stops"]
+    )
+    check_trees(joined, arrays["node_count"], schema, () if is_sum else targets)
+    trees = separate(joined, arrays["node_count"])
+    if ensemble is None:
+        require(len(trees) == 1, "it doesn't say how its trees are combined")
+        return trees[0], data
+    lists = {name: _array(ensemble[name], kind) for name, kind in _ENSEMBLE_ARRAYS.items()}
+    return Ensemble(trees, ensemble["combine"], link=ensemble["link"], **lists), data
 
 
 def _read_column(fields: dict[str, Any]) -> Column:

@@ -10,6 +10,7 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
+from splitwood.model.stack import Stack, StackWalker
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.encoding import encode
@@ -24,7 +25,9 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 SINGLE_TREES = ("cart", "id3", "c45", "chaid")
 BAGGED = ("forest", "extra-trees", "bagging")
-METHODS = (*SINGLE_TREES, *BAGGED, "adaboost", "boosting")
+METHODS = (*SINGLE_TREES, *BAGGED, "adaboost", "boosting", "stacking")
+
+Predictor = Tree | Ensemble | Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +47,7 @@ class Model:
     criterion: str
     schema: Schema
     targets: tuple[Target, ...]
-    predictor: Tree | Ensemble
+    predictor: Predictor
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
     effective_rows: float  # how many rows of equal weight its training was worth
     oob_importances: Floats | None = None  # by column, if a bagged model measured them
@@ -65,7 +68,7 @@ class Model:
     def is_ensemble(self) -> bool:
         return not isinstance(self.predictor, Tree)
 
-    @property
+    @cached_property
     def trees(self) -> tuple[Tree, ...]:
         return (self.predictor,) if isinstance(self.predictor, Tree) else self.predictor.trees
 
@@ -80,10 +83,23 @@ class Model:
     @cached_property
     def estimators_(self) -> list["Model"]:
         """Each tree as a model of its own. A boosted one predicts what it adds to the scores."""
+        if isinstance(self.predictor, Stack):
+            return [tree for member in self.predictor.members for tree in member.estimators_]
         if isinstance(self.predictor, Ensemble) and self.predictor.combine == "sum":
             width = self.predictor.shape[1]
-            steps = tuple(Target(f"step for {label}") for label in self.classes_[-width:]) if self.is_classifier else (Target("step"),)
-            return [replace(self, targets=steps, predictor=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value)) for tree in self.trees]
+            steps = (
+                tuple(Target(f"step for {label}") for label in self.classes_[-width:])
+                if self.is_classifier
+                else (Target("step"),)
+            )
+            return [
+                replace(
+                    self,
+                    targets=steps,
+                    predictor=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value),
+                )
+                for tree in self.trees
+            ]
         return [replace(self, predictor=tree, oob_importances=None) for tree in self.trees]
 
     @property
@@ -115,6 +131,8 @@ class Model:
     @cached_property
     def walker(self) -> Any:
         """The layout for prediction."""
+        if isinstance(self.predictor, Stack):
+            return StackWalker(self.predictor, self.schema)
         return (
             Walker(self.predictor, self.schema)
             if isinstance(self.predictor, Tree)
@@ -143,10 +161,21 @@ class Model:
     def get_depth(self) -> int:
         return max(tree.max_depth for tree in self.trees)
 
+    @cached_property
+    def _matrix_row(self) -> tuple[int] | None:
+        """The shape of a row, if a matrix of floats needs no encoding."""
+        return (
+            (self.n_features_in_,) if all(column.kind == "number" for column in self.schema.columns) else None
+        )
+
     def encode(self, X: Any, n_jobs: int | None) -> Rows:
         table: Any = X
-        is_matrix = type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.aligned
-        if is_matrix and X.shape[1:] == (self.n_features_in_,) and self.schema.is_all_numbers:
+        if (
+            type(X) is np.ndarray
+            and X.shape[1:] == self._matrix_row
+            and X.dtype in _FLOATS
+            and X.flags.aligned
+        ):
             rows = len(X)
         else:
             source = open_source(X)
@@ -178,8 +207,9 @@ class Model:
 
     def probabilities(self, values: Floats) -> Any:
         """Rows x outputs x classes in the form that `predict_proba` gives."""
-        classes = self.classes_ if len(self.targets) > 1 else [self.classes_]
-        return _one_or_list([values[:, output, : len(labels)] for output, labels in enumerate(classes)])
+        if len(self.targets) == 1 and self.targets[0].classes is not None:
+            return values[:, 0]
+        return [values[:, output, : len(labels)] for output, labels in enumerate(self.classes_)]
 
     def predict_quantiles(
         self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), *, n_jobs: int | None = None

@@ -22,7 +22,9 @@ def offered_targets(tree: Tree, tree_number: int) -> Floats:
     """Nodes x outputs. A small leaf offers a target from beneath its first ancestor that has enough rows."""
     nodes = np.arange(tree.node_count)
     for depth in tree.depths[1:]:
-        nodes[depth] = np.where(tree.n_node_samples[depth] < _FEWEST_ROWS, nodes[tree.parent[depth]], nodes[depth])
+        nodes[depth] = np.where(
+            tree.n_node_samples[depth] < _FEWEST_ROWS, nodes[tree.parent[depth]], nodes[depth]
+        )
     within_family = tree.weighted_n_node_samples / tree.weighted_n_node_samples[tree.parent]
     reached = np.cumsum(within_family)
     shares = np.full(tree.node_count, share_for(tree_number))
@@ -32,7 +34,13 @@ def offered_targets(tree: Tree, tree_number: int) -> Floats:
         goal = reached[first - 1] + shares[walking]
         chosen = np.clip(reached.searchsorted(goal), first, first + tree.child_count[nodes[walking]] - 1)
         nodes[walking] = chosen
-        shares[walking] = np.clip((goal - reached[chosen - 1]) / np.maximum(within_family[chosen], 1e-100), 0, 1)
+        shares[walking] = np.clip(
+            (goal - reached[chosen - 1]) / np.maximum(within_family[chosen], 1e-100), 0, 1
+        )
         walking = walking[tree.child_count[chosen] > 0]
     values = tree.value[nodes, :, 0]
-    return values if tree.leaf_target is None else np.where(np.isnan(kept := tree.leaf_target[nodes]), values, kept)
+    return (
+        values
+        if tree.leaf_target is None
+        else np.where(np.isnan(kept := tree.leaf_target[nodes]), values, kept)
+    )

@@ -1,14 +1,18 @@
 """A list of trees as the file holds it: each of their arrays, end to end."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from splitwood import progress
 from splitwood.arrays import Array, Integers
 from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.tree import Tree
+from splitwood.threads import count_threads, map_in_threads
 
+_MOST_NODES_FOR_ONE_THREAD = 100_000
 _SPLIT_ARRAYS = {
     "threshold": "<f8",
     "keys": "<f8",
@@ -34,7 +38,32 @@ ARRAYS = (
 )
 
 
-def pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
+def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
+    def compress(name: str) -> bytes:
+        packer = zlib.compressobj(1)
+        parts = [
+            packer.compress(np.ascontiguousarray(piece, ARRAYS[name]).ravel().data)
+            for piece in _pieces(trees, name)
+        ]
+        return b"".join([*parts, packer.flush()])
+
+    threads = (
+        count_threads(None) if sum(tree.node_count for tree in trees) > _MOST_NODES_FOR_ONE_THREAD else 1
+    )
+    with progress.unreported():
+        return dict(zip(ARRAYS, map_in_threads(compress, list(ARRAYS), threads), strict=True))
+
+
+def unpack(sizes: dict[str, int], data: memoryview) -> tuple[dict[str, Array], memoryview]:
+    """The arrays, and the data that is left."""
+    arrays = {}
+    for name, stored_as in ARRAYS.items():
+        stored = np.frombuffer(zlib.decompress(data[: sizes[name]]), stored_as)
+        arrays[name], data = stored.astype(stored.dtype.newbyteorder("="), copy=False), data[sizes[name] :]
+    return arrays, data
+
+
+def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
     """One array, a tree at a time. One that would say nothing new is left empty."""
     if name == "value" and all(tree.value is tree.observed for tree in trees):
         return

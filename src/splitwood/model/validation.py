@@ -6,13 +6,17 @@ from typing import Any, get_args
 import numpy as np
 
 from splitwood.arrays import Integers
-from splitwood.model.ensemble import Combine, Ensemble, Link
+from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import METHODS, SINGLE_TREES, Model, Target
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
+from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
 from splitwood.table.dates import ORDERS
 from splitwood.table.schema import Kind, LevelType, Schema, Writing
 
+# The links that may follow each way of combining trees.
+_FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp")}
+_FOR_CLASSES = _FOR_NUMBERS | {"vote": ("identity", "softmax"), "sum": ("logistic", "softmax")}
 _NOTATIONS = (None, ".", ",", *ORDERS)
 
 
@@ -31,19 +35,54 @@ def check_model(model: Model) -> None:
             importances.shape == (model.n_features_in_,) and np.isfinite(importances),
             "its importances are wrong",
         )
-    if isinstance(ensemble := model.predictor, Ensemble):
-        require(model.method not in SINGLE_TREES, "its method has one tree")
+    if isinstance(model.predictor, Ensemble):
+        _check_ensemble(model.predictor, model)
+    if isinstance(model.predictor, Stack):
+        _check_stack(model.predictor, model)
+
+
+def _check_weights(weights: Any, count: int) -> None:
+    require(np.shape(weights) == (count,) and (weights > 0) & (weights < 1e100), "a weight is wrong")
+
+
+def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
+    require(model.method not in SINGLE_TREES, "its method has one tree")
+    ways = _FOR_CLASSES if model.is_classifier else _FOR_NUMBERS
+    require(ensemble.link in ways.get(ensemble.combine, ()), "it combines its trees in an unknown way")
+    _check_weights(ensemble.weights, len(ensemble.trees))
+    if ensemble.combine == "sum":
         require(
-            ensemble.combine in get_args(Combine) and ensemble.link in get_args(Link),
-            "it combines its trees in an unknown way",
+            len(model.targets) == 1 and (ensemble.link != "logistic" or len(model.classes_) == 2),
+            "its link doesn't suit its targets",
         )
-        is_for_classes = ensemble.combine == "vote" or ensemble.link == "softmax"
-        require(model.is_classifier or not is_for_classes, "its numbers are combined as classes")
-        weights = ensemble.weights
         require(
-            weights.shape == (len(ensemble.trees),) and (weights > 0) & (weights < 1e100),
-            "a tree's weight is wrong",
+            ensemble.start is not None
+            and ensemble.start.shape == ensemble.shape[1:]
+            and np.isfinite(ensemble.start),
+            "its start is wrong",
         )
+    else:
+        require(ensemble.start is None, "its start is wrong")
+    require(
+        ensemble.stages[-1] == len(ensemble.trees) and np.diff(ensemble.stages, prepend=0) > 0,
+        "its rounds are wrong",
+    )
+
+
+def _check_stack(stack: Stack, model: Model) -> None:
+    _check_weights(stack.weights, len(stack.members))
+    require(abs(stack.weights.sum() - 1) < 1e-9, "its weights don't add up to 1")
+
+    def outline(one: Model) -> list[Any]:
+        return [
+            [column.has_levels or column.kind for column in one.schema.columns],
+            [None if target.classes is None else target.classes.tolist() for target in one.targets],
+        ]
+
+    require(
+        all(outline(member) == outline(model) for member in stack.members),
+        "its members differ in their columns or targets",
+    )
 
 
 def check_table(schema: Schema, targets: Sequence[Target]) -> None:
@@ -57,11 +96,14 @@ def check_table(schema: Schema, targets: Sequence[Target]) -> None:
 
 
 def check_trees(tree: Tree, node_counts: Integers, schema: Schema, targets: Sequence[Target]) -> None:
-    """`tree` holds the nodes of all of them, end to end."""
+    """`tree` holds the nodes of all of them, end to end. There are no `targets` if its values are scores."""
     require(isinstance(tree.stops, bool), "its settings are unknown")
     _check_shape(tree, node_counts)
     _check_splits(tree, schema)
-    require(targets[0].classes is not None or not tree.shares_gaps, "a regression tree shares rows")
+    require(
+        any(target.classes is not None for target in targets) or not tree.shares_gaps,
+        "a regression tree shares rows",
+    )
     if surrogates := tree.surrogates:
         require(len(surrogates.count) == tree.node_count, "its arrays differ in length")
         require(

@@ -68,10 +68,6 @@ class Schema:
     def kinds(self) -> list[_core.Kind]:
         return [_core.Kind[column.kind] for column in self.columns]
 
-    @cached_property
-    def is_all_numbers(self) -> bool:
-        return all(column.kind == "number" for column in self.columns)
-
     def with_levels_of(self, tested: Iterable[set[int]]) -> "Schema":
         """Forget the levels of the columns that no tree tests, so that a model doesn't carry
         names and ids.

@@ -1,0 +1,33 @@
+"""Stacking's weights (Wolpert, 1992; Breiman, 1996)."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from splitwood.arrays import Floats
+
+# A member with less weight than this isn't worth its size.
+_LEAST_WEIGHT = 0.005
+
+
+def error_products(errors: Floats, weights: Floats) -> Floats:
+    """Members x members, from members x rows x classes. These add up over folds, and are all
+    that a blend needs.
+    """
+    return np.einsum("arc,brc->ab", errors * weights[:, None], errors)
+
+
+def blend(products: Floats) -> Floats:
+    """The weights, none negative and adding up to 1, with the least squared error.
+
+    Those limits keep probabilities valid, and stop similar members from cancelling each other's noise.
+    """
+    count, least = len(products), products.diagonal().min()
+    if least == 0:
+        is_perfect = products.diagonal() == 0
+        return is_perfect / is_perfect.sum()
+    sizes, axes = np.linalg.eigh(products / least)
+    root = np.sqrt(np.maximum(sizes, 0))[:, None] * axes.T
+    # Asking for no error and a sum of 1 gives a multiple of the answer.
+    weights = nnls(np.vstack([root, np.ones(count)]), np.append(np.zeros(count), 1))[0]
+    weights[weights < _LEAST_WEIGHT * weights.max()] = 0
+    return weights / weights.sum()

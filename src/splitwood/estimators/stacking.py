@@ -1,0 +1,173 @@
+"""Stacking: a blend of Splitwood models, weighted by how they do on rows that they didn't see."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.utils import Bunch
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.ensemble.blending import blend, error_products
+from splitwood.estimators.base import ClassProbabilities, Estimator
+from splitwood.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
+from splitwood.estimators.folds import make_folds
+from splitwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
+from splitwood.growth.training import TrainingSet
+from splitwood.model.fitted import Target
+from splitwood.model.stack import Stack
+from splitwood.pruning.sizing import TEST, TRAIN
+from splitwood.table.source import Source, open_source
+
+# A blend has so few weights that more folds would only cost time.
+_FOLDS = 3
+
+_REFERENCE = """
+
+    Parameters
+    ----------
+    estimators : list of (name, estimator) pairs, or None
+        Splitwood's own. By default a tree, a forest and a booster.
+    cv : int, splitter or None
+        The folds whose held-out predictions set the weights; by default 3.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_ : each one, fitted on all rows
+    weights_ : each one's share of the blend
+    """
+
+
+class _Stacking(Estimator):
+    _method = "stacking"
+    _takes_several_targets = False
+    estimators: Any
+    cv: Any
+    verbose: int
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        cv: Any = None,
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
+    def _named(self) -> dict[str, Any]:
+        """The given members by name; none if they aren't pairs, which `fit` will say."""
+        try:
+            return {name: member for name, member in self.estimators if isinstance(name, str)}
+        except (TypeError, ValueError):
+            return {}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """A member's parameters are `name__parameter`, as in scikit-learn."""
+        parameters = super().get_params(deep=False)
+        for name, member in self._named().items() if deep else ():
+            own = member.get_params() if isinstance(member, Estimator) else {}
+            parameters |= {name: member} | {f"{name}__{key}": value for key, value in own.items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.estimators = parameters.pop("estimators", self.estimators)
+        if (named := self._named()).keys() & parameters.keys():
+            self.estimators = [(name, parameters.pop(name, member)) for name, member in named.items()]
+        return super().set_params(**parameters)
+
+    def _members(self) -> dict[str, Any]:
+        """Unfitted copies, which take the stack's columns and threads unless they have their own."""
+        if self.estimators is None:
+            kinds = (
+                (DecisionTreeClassifier, RandomForestClassifier, GradientBoostingClassifier)
+                if is_classifier(self)
+                else (DecisionTreeRegressor, RandomForestRegressor, GradientBoostingRegressor)
+            )
+            named = {
+                name: kind(random_state=self.random_state)
+                for name, kind in zip(("tree", "forest", "boosting"), kinds, strict=True)
+            }
+        else:
+            named = self._named()
+            if not isinstance(self.estimators, Sequence) or not named or len(named) != len(self.estimators):
+                raise ValueError(
+                    "estimators must be a list of (name, estimator) pairs, each with a name of its own."
+                )
+        members = {}
+        for name, member in named.items():
+            if (
+                not isinstance(member, Estimator)
+                or isinstance(member, _Stacking)
+                or is_classifier(member) != is_classifier(self)
+            ):
+                raise ValueError(
+                    f"{name!r} must be a Splitwood "
+                    f"{'classifier' if is_classifier(self) else 'regressor'} other than a stack, not {member!r}."
+                )
+            if member._categorical_features() is not None:
+                raise ValueError(
+                    "All of a stack's members read the same columns, "
+                    f"so give categorical_features to the stack, not to {name!r}."
+                )
+            member._check_parameters()
+            members[name] = clone(member).set_params(
+                categorical_features=self.categorical_features, n_jobs=member.n_jobs or self.n_jobs
+            )
+        return members
+
+    def _keeps_sparse(self, source: Source) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows that share one of `groups` stay in one fold, in the members' own folds too."""
+        source = open_source(X)
+        data, targets = self._read(source, y, sample_weight)
+        members, y = self._members(), _as_given(data, targets[0])
+        folds = make_folds(data, _FOLDS if self.cv is None else self.cv, groups, self._seed()).parts
+        weights = np.ones(len(y)) if data.weights is None else data.weights * data.weight_unit
+        products, steps = np.zeros((len(members), len(members))), len(folds) + 1
+
+        def fit_all(step: int, weights: Floats | None) -> list[Any]:
+            fitted = []
+            for place, member in enumerate(members.values()):
+                with progress.step(step * len(members) + place, steps * len(members)):
+                    fitted.append(clone(member).fit(source, y, weights, groups))
+            return fitted
+
+        with progress.bar("Growing", bool(self.verbose)):
+            for step, roles in enumerate(folds):
+                # A row of weight 0 is no row, which spares slicing the table and keeps every class's column.
+                test, fitted = np.flatnonzero(roles & TEST), fit_all(step, weights * (roles & TRAIN))
+                guesses = np.stack(
+                    [one.model_.predict_values(source, n_jobs=one.n_jobs)[test, 0] for one in fitted]
+                )
+                truth = data.targets[test] == np.arange(data.classes) if data.classes else data.targets[test]
+                products += error_products(guesses - truth, weights[test] / weights.max())
+            fitted = fit_all(len(folds), None if sample_weight is None else weights)
+        shares = blend(products)
+        stack = Stack(
+            tuple(one.model_ for one, share in zip(fitted, shares, strict=True) if share), shares[shares > 0]
+        )
+        self._keep(self._make_model(stack, "squared_error", data, targets))
+        self.estimators_, self.weights_ = fitted, shares
+        self.named_estimators_ = Bunch(**dict(zip(members, fitted, strict=True)))
+        return self
+
+
+def _as_given(data: TrainingSet, target: Target) -> Any:
+    return (
+        data.targets[:, 0] if target.classes is None else target.classes[data.targets[:, 0].astype(np.intp)]
+    )
+
+
+class StackingClassifier(ClassifierMixin, ClassProbabilities, _Stacking):
+    __doc__ = "A weighted mean of several classifiers' probabilities." + _REFERENCE
+
+
+class StackingRegressor(RegressorMixin, _Stacking):
+    __doc__ = "A weighted mean of several regressors' predictions." + _REFERENCE

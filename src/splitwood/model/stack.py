@@ -1,0 +1,76 @@
+"""A weighted mean of other models' predictions."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers
+from splitwood.model.tree import Tree
+from splitwood.model.walking import Rows
+from splitwood.table.levels import NEW_LEVEL
+from splitwood.table.schema import Column, Schema
+
+if TYPE_CHECKING:
+    from splitwood.model.fitted import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Its members have the stack's columns and targets, but may number a column's levels their own way."""
+
+    members: tuple["Model", ...]
+    weights: Floats  # positive, and adding up to 1
+
+    @property
+    def trees(self) -> tuple[Tree, ...]:
+        return tuple(tree for member in self.members for tree in member.trees)
+
+    def importances(self, columns: int) -> Floats:
+        totals = np.sum(
+            [
+                weight * member.predictor.importances(columns)
+                for member, weight in zip(self.members, self.weights, strict=True)
+            ],
+            axis=0,
+        )
+        return totals / (totals.sum() or 1)
+
+
+class StackWalker:
+    def __init__(self, stack: Stack, schema: Schema) -> None:
+        self._stack = stack
+        self.features = sorted({feature for member in stack.members for feature in member.used_features})
+        self._recodings = [
+            [
+                _recoding(schema.columns[feature], member.schema.columns[feature])
+                for feature in member.used_features
+            ]
+            for member in stack.members
+        ]
+
+    def _for_members(self, rows: Rows) -> list[tuple["Model", Rows]]:
+        tables = []
+        for member, recodings in zip(self._stack.members, self._recodings, strict=True):
+            own = rows.narrowed(self.features, member.used_features)
+            for place, codes in enumerate(recodings):
+                if codes is not None:
+                    own.columns[place] = codes[np.nan_to_num(own.columns[place], nan=-2).astype(np.intp)]
+            tables.append((member, own))
+        return tables
+
+    def find_leaves(self, rows: Rows) -> Integers:
+        return np.column_stack([member.walker.find_leaves(own) for member, own in self._for_members(rows)])
+
+    def find_values(self, rows: Rows) -> Floats:
+        members = zip(self._for_members(rows), self._stack.weights, strict=True)
+        blend = np.sum([weight * member.walker.find_values(own) for (member, own), weight in members], axis=0)
+        # Rounding can take a blend of certainties past 1.
+        return np.minimum(blend, 1) if self._stack.members[0].is_classifier else blend
+
+
+def _recoding(shared: Column, own: Column) -> Floats | None:
+    """By the shared code, with a gap's at -2 and a new level's at -1."""
+    if own.levels == shared.levels:
+        return None
+    return np.array([*(own.codes.get(level, NEW_LEVEL) for level in shared.levels), np.nan, NEW_LEVEL])
