@@ -265,3 +265,33 @@ def test_ctrl_c_stops_every_thread_and_leaves_no_model():
     assert len(reports) == 1
     assert threading.active_count() == before
     assert not hasattr(model, "model_")
+
+
+def test_rows_of_weight_zero_in_a_sparse_table():
+    X = sparse.random(400, 6, density=0.3, random_state=0, format="csr")
+    weights = (X[:, 0].toarray().ravel() > 0) * 1.0  # so no counted row has a zero there
+    dense, kept = (
+        sw.RandomForestRegressor(5).fit(table, X @ np.arange(6.0), weights).predict(X) for table in (X.toarray(), X)
+    )
+    np.testing.assert_allclose(kept, dense)
+
+
+def test_one_huge_weight_does_not_shrink_the_samples():
+    X, y = numbers(1000)
+    assert sw.RandomForestRegressor(20).fit(X, y, np.r_[1e7, np.ones(999)]).model_.trees[0].n_node_samples[0] > 300
+
+
+def test_out_of_bag_figures_refuse_a_warm_start_on_other_rows():
+    X, y = numbers(200)
+    forest = sw.RandomForestRegressor(30, warm_start=True, oob_score=True).fit(X, y)
+    with pytest.raises(ValueError, match="rows and weights of the earlier"):
+        forest.set_params(n_estimators=40).fit(X[::-1], y)
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_quantiles_cover_their_share_with_few_columns(columns):
+    rng = np.random.default_rng(0)
+    X = rng.random((6000, columns))
+    y = X[:, 0] + rng.normal(size=6000)
+    low, high = sw.RandomForestRegressor().fit(X[::2], y[::2]).predict_quantiles(X[1::2], [0.05, 0.95]).T
+    assert 0.82 < ((low <= y[1::2]) & (y[1::2] <= high)).mean() < 0.95

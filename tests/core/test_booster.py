@@ -1,0 +1,126 @@
+"""The booster's rounds, against Newton boosting written out in NumPy."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+import splitwood as sw
+
+RATE, L2, FEWEST, DEPTH, ROUNDS = 0.2, 1.5, 12, 3, 5
+PLAIN = {
+    "n_estimators": ROUNDS,
+    "learning_rate": RATE,
+    "l2_regularization": L2,
+    "min_samples_leaf": FEWEST,
+    "max_depth": DEPTH,
+    "max_leaf_nodes": None,
+    "subsample": 1.0,
+    "max_features": None,
+    "split_noise": 0,
+    "random_cut_share": 0,
+    "early_stopping": False,
+}
+
+
+def table(rows=600):
+    """Few enough values that each has a bin."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 20, (rows, 3)).astype(float)
+    signal = np.sin(X[:, 0] / 3) + X[:, 1] * X[:, 2] / 150 + 0.5 * rng.normal(size=rows)
+    X[rng.random(rows) < 0.15, 1] = np.nan
+    weights = rng.uniform(0.5, 1.5, rows)
+    return X, signal, weights / weights.mean()
+
+
+def leaves(X, pulls, curvatures, rows, l1, depth=0):
+    def worth(some):
+        return (np.maximum(np.abs(pulls[some].sum(axis=0)) - l1, 0) ** 2).sum() / (curvatures[some].sum() + L2)
+
+    sides = [
+        (values <= value) | (np.isnan(values) & gaps_first)
+        for values in X[rows].T
+        for value in np.unique(values)
+        for gaps_first in (False, True)
+    ]
+    gains = [
+        worth(rows[side]) + worth(rows[~side]) - worth(rows) if FEWEST <= side.sum() <= len(rows) - FEWEST else 0
+        for side in sides
+    ]
+    if depth == DEPTH or max(gains) <= 0:
+        return [rows]
+    side = sides[np.argmax(gains)]
+    return [leaf for part in (side, ~side) for leaf in leaves(X, pulls, curvatures, rows[part], l1, depth + 1)]
+
+
+def boost(X, weights, start, derive, l1=0, leaf_value=None):
+    scores = np.tile(start, (len(X), 1))
+    for _ in range(ROUNDS):
+        pulls, curvatures = (part * weights[:, None] for part in derive(scores))
+        shared = curvatures[:, 0] if len(start) == 1 else curvatures.sum(axis=1) / 2
+        for rows in leaves(X, pulls, shared, np.arange(len(X)), l1):
+            pull = pulls[rows].sum(axis=0)
+            newton = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) / (curvatures[rows].sum(axis=0) + L2)
+            scores[rows] += RATE * (leaf_value(rows, scores) if leaf_value else newton)
+    return scores
+
+
+@pytest.mark.parametrize("l1", [0, 2])
+def test_squared_error(l1, vector_bits):
+    X, y, weights = table()
+    expected = boost(X, weights, [np.average(y, weights=weights)], lambda s: (y[:, None] - s, 1), l1)[:, 0]
+    model = sw.GradientBoostingRegressor(l1_regularization=l1, **PLAIN).fit(X, y, weights)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-9)
+    assert model.train_loss_[-1] == pytest.approx(np.average((y - expected) ** 2, weights=weights))
+
+
+def test_two_classes(vector_bits):
+    X, y, weights = table()
+    y, share = y > 1, np.average(y > 1, weights=weights)
+    expected = boost(
+        X, weights, [np.log(share / (1 - share))], lambda s: (y[:, None] - expit(s), expit(s) * expit(-s))
+    )[:, 0]
+    model = sw.GradientBoostingClassifier(**PLAIN).fit(X, y, weights)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-9)
+    losses = np.logaddexp(0, np.where(y, -expected, expected))
+    assert model.train_loss_[-1] == pytest.approx(np.average(losses, weights=weights), rel=1e-9)
+
+
+@pytest.mark.parametrize("classes", [3, 6])
+def test_more_classes(classes, vector_bits):
+    X, y, weights = table()
+    y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))
+    truth = y[:, None] == np.arange(classes)
+
+    def derive(scores):
+        shares = softmax(scores, axis=1)
+        return truth - shares, shares * (1 - shares)
+
+    expected = softmax(boost(X, weights, np.log(np.average(truth, 0, weights)), derive), axis=1)
+    model = sw.GradientBoostingClassifier(**PLAIN).fit(X, y, weights)
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-9)
+
+
+def test_poisson(vector_bits):
+    X, y, weights = table()
+    y = np.exp(y / 2)
+    y *= 0.75 / np.average(y, weights=weights)  # the size that the core rescales to
+    expected = boost(X, weights, [np.log(0.75)], lambda s: (y[:, None] - np.exp(s), np.exp(s)))
+    model = sw.GradientBoostingRegressor(loss="poisson", **PLAIN).fit(X, y, weights)
+    np.testing.assert_allclose(model.predict(X), np.exp(expected[:, 0]), rtol=1e-9)
+
+
+def test_quantiles():
+    X, y, weights = table()
+
+    def quantile(values, weights):
+        return np.quantile(values, 0.8, weights=weights, method="inverted_cdf")
+
+    expected = boost(
+        X,
+        weights,
+        [quantile(y, weights)],
+        lambda s: (0.8 * (y[:, None] > s) - 0.2 * (y[:, None] < s), 1),
+        leaf_value=lambda rows, scores: quantile(y[rows] - scores[rows, 0], weights[rows]),
+    )
+    model = sw.GradientBoostingRegressor(loss="quantile", quantile=0.8, **PLAIN).fit(X, y, weights)
+    np.testing.assert_allclose(model.predict(X), expected[:, 0], atol=1e-9)
