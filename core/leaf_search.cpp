@@ -31,16 +31,13 @@ void LeafSearch::search(Leaf& leaf, Fixed* histogram, const Root& root) {
                 .highest = leaf.highest};
   units.convert(leaf.sums.data(), units.pulls, room_for(sums_.total, units.pulls + 3));
   Index chosen = no_feature;
-  double highest = -infinity;
+  double highest = least_gain * root.chance_gain;
   const bool shuffles = rules_.max_features < std::ssize(draws_.features());
   draws_.draw(leaf.seed, rules_.max_features, shuffles, [&](Index feature) {
     table_.read(feature, histogram, leaf.sums.data(), units, tally_);
     if (tally_.size < 2) return false;
     const std::uint64_t seed = mix(~leaf.seed, feature);
-    // Noise is added to a score's root, in which chance has the same spread for any gain.
-    const double noise = rules_.split_noise * std::sqrt(3 * root.chance_gain) * (2 * unit_draw(seed) - 1);
-    const double needed = std::max(highest - noise, 0.0);
-    choice_.score = std::max(needed * needed, least_gain * root.chance_gain);
+    choice_.score = highest;
     CutRange range{1, tally_.known() - 1, rules_.directions.empty() ? 0 : rules_.directions[feature]};
     if (range.last > 1 && unit_draw(mix(seed, 0)) < rules_.random_cut_share)
       range.first = range.last = 1 + mix(seed, 1) % range.last;
@@ -48,7 +45,7 @@ void LeafSearch::search(Leaf& leaf, Fixed* histogram, const Root& root) {
                               ? search_.try_levels(tally_, sums_, choice_)
                               : search_.try_thresholds(tally_, sums_, range, choice_);
     if (!improved) return true;
-    highest = std::sqrt(choice_.score) + noise;
+    highest = choice_.score;
     chosen = feature;
     std::swap(choice_, best_);
     return true;

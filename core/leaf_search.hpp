@@ -13,8 +13,7 @@ struct BoostRules {
   double l1 = 0, l2 = 0;
   double row_share = 1;
   Index max_features = most_rows;
-  // The spread of the noise in each column's score, in units of what a column of noise would gain.
-  double split_noise = 0;
+  // How often a column offers a node one threshold drawn at random, instead of its best.
   double random_cut_share = 0;
   double category_penalty = 0;
   std::vector<int> directions;  // as in SearchRules

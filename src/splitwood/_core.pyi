@@ -212,7 +212,7 @@ class BoostRules:
     l2: float
     row_share: float
     max_features: int
-    split_noise: float
+    random_cut_share: float
     category_penalty: float
     directions: list[int]
 

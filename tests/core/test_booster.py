@@ -16,7 +16,6 @@ PLAIN = {
     "max_leaf_nodes": None,
     "subsample": 1.0,
     "max_features": None,
-    "split_noise": 0,
     "random_cut_share": 0,
     "early_stopping": False,
 }
@@ -34,7 +33,9 @@ def table(rows=600):
 
 def leaves(X, pulls, curvatures, rows, l1, depth=0):
     def worth(some):
-        return (np.maximum(np.abs(pulls[some].sum(axis=0)) - l1, 0) ** 2).sum() / (curvatures[some].sum() + L2)
+        return (np.maximum(np.abs(pulls[some].sum(axis=0)) - l1, 0) ** 2).sum() / (
+            curvatures[some].sum() + L2
+        )
 
     sides = [
         (values <= value) | (np.isnan(values) & gaps_first)
@@ -43,13 +44,17 @@ def leaves(X, pulls, curvatures, rows, l1, depth=0):
         for gaps_first in (False, True)
     ]
     gains = [
-        worth(rows[side]) + worth(rows[~side]) - worth(rows) if FEWEST <= side.sum() <= len(rows) - FEWEST else 0
+        worth(rows[side]) + worth(rows[~side]) - worth(rows)
+        if FEWEST <= side.sum() <= len(rows) - FEWEST
+        else 0
         for side in sides
     ]
     if depth == DEPTH or max(gains) <= 0:
         return [rows]
     side = sides[np.argmax(gains)]
-    return [leaf for part in (side, ~side) for leaf in leaves(X, pulls, curvatures, rows[part], l1, depth + 1)]
+    return [
+        leaf for part in (side, ~side) for leaf in leaves(X, pulls, curvatures, rows[part], l1, depth + 1)
+    ]
 
 
 def boost(X, weights, start, derive, l1=0, leaf_value=None):

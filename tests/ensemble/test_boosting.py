@@ -75,7 +75,9 @@ def test_a_warm_start_equals_one_fit():
     X, y = mixed(500)
     model = Classifier(n_estimators=5, warm_start=True, categorical_features=[2], **FIXED).fit(X, y)
     once = Classifier(n_estimators=12, categorical_features=[2], **FIXED).fit(X, y)
-    np.testing.assert_allclose(model.set_params(n_estimators=12).fit(X, y).predict_proba(X), once.predict_proba(X))
+    np.testing.assert_allclose(
+        model.set_params(n_estimators=12).fit(X, y).predict_proba(X), once.predict_proba(X)
+    )
     with pytest.raises(ValueError, match="keeps the 12 rounds"):
         model.set_params(n_estimators=3).fit(X, y)
 
@@ -93,7 +95,9 @@ def test_monotonic_by_name(loss):
 def test_rare_classes_do_not_diverge(rate):
     X, y = mixed(3000, gaps=0)
     y[:12] = np.arange(3, 15)
-    model = Classifier(n_estimators=100, learning_rate=rate, l2_regularization=0, early_stopping=False).fit(X, y)
+    model = Classifier(n_estimators=100, learning_rate=rate, l2_regularization=0, early_stopping=False).fit(
+        X, y
+    )
     assert model.train_loss_.max() < 1.2
     assert model.train_loss_[-1] < 0.7 * model.train_loss_[0]
 
@@ -103,7 +107,9 @@ def test_rare_classes_do_not_diverge(rate):
 def test_the_targets_units_change_nothing(loss, unit):
     X, y = numbers()
     model, y = Regressor(loss=loss, n_estimators=20), y - y.min()
-    np.testing.assert_allclose(model.fit(X, y * unit).predict(X) / unit, model.fit(X, y).predict(X), rtol=1e-7)
+    np.testing.assert_allclose(
+        model.fit(X, y * unit).predict(X) / unit, model.fit(X, y).predict(X), rtol=1e-7
+    )
 
 
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
@@ -135,7 +141,9 @@ def test_many_levels_are_learned_and_do_not_leak():
 
 def test_class_weights_move_the_probabilities():
     X, y = numbers(2000)
-    plain, balanced = (Classifier(class_weight=how).fit(X, y > 2).predict_proba(X)[:, 1] for how in (None, "balanced"))
+    plain, balanced = (
+        Classifier(class_weight=how).fit(X, y > 2).predict_proba(X)[:, 1] for how in (None, "balanced")
+    )
     assert balanced.mean() > 1.3 * plain.mean()
 
 

@@ -271,14 +271,18 @@ def test_rows_of_weight_zero_in_a_sparse_table():
     X = sparse.random(400, 6, density=0.3, random_state=0, format="csr")
     weights = (X[:, 0].toarray().ravel() > 0) * 1.0  # so no counted row has a zero there
     dense, kept = (
-        sw.RandomForestRegressor(5).fit(table, X @ np.arange(6.0), weights).predict(X) for table in (X.toarray(), X)
+        sw.RandomForestRegressor(5).fit(table, X @ np.arange(6.0), weights).predict(X)
+        for table in (X.toarray(), X)
     )
     np.testing.assert_allclose(kept, dense)
 
 
 def test_one_huge_weight_does_not_shrink_the_samples():
     X, y = numbers(1000)
-    assert sw.RandomForestRegressor(20).fit(X, y, np.r_[1e7, np.ones(999)]).model_.trees[0].n_node_samples[0] > 300
+    assert (
+        sw.RandomForestRegressor(20).fit(X, y, np.r_[1e7, np.ones(999)]).model_.trees[0].n_node_samples[0]
+        > 300
+    )
 
 
 def test_out_of_bag_figures_refuse_a_warm_start_on_other_rows():

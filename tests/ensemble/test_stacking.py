@@ -20,7 +20,9 @@ def test_the_weights_are_the_best_for_the_held_out_predictions():
     best = minimize(lambda w: ((w * guesses[0] + (1 - w) * guesses[1] - y) ** 2).mean(), 0.5).x[0]
     model = sw.StackingRegressor(members(), cv=KFold(4)).fit(X, y)
     np.testing.assert_allclose(model.weights_, [best, 1 - best], atol=1e-4)
-    np.testing.assert_allclose(model.predict(X), model.weights_ @ [one.predict(X) for one in model.estimators_])
+    np.testing.assert_allclose(
+        model.predict(X), model.weights_ @ [one.predict(X) for one in model.estimators_]
+    )
 
 
 def test_grouped_folds_find_out_a_member_that_memorises():

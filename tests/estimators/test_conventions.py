@@ -21,6 +21,8 @@ def expected_failures(estimator):
         estimator, sw.C45Classifier | sw.CHAIDClassifier | sw.CHAIDRegressor | sw.AdaBoostClassifier
     ):
         return dict.fromkeys(names, "weights are rescaled to a number of rows")
+    if estimator._method in ("boosting", "stacking"):
+        return dict.fromkeys(names, "rows are dealt into folds")
     resamples = getattr(estimator, "bootstrap", isinstance(estimator, sw.AdaBoostRegressor))
     return dict.fromkeys(names, "rows are resampled") if resamples else {}
 

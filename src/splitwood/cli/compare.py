@@ -134,7 +134,8 @@ def _verdict(
         if theirs
         else "has more error than"
     )
-    yield f"The best readable tree ({readable.name}, {counted(_size(readable)[1], 'leaf')}) {gives_up} the best ensemble ({ensemble.name}):"
+    tree = f"{readable.name}, {counted(_size(readable)[1], 'leaf')}"
+    yield f"The best readable tree ({tree}) {gives_up} the best ensemble ({ensemble.name}):"
     yield f"{cost}."
     if readable.name == "small cart":
-        yield f"To grow it: splitwood fit with --set max_leaf_nodes={SMALL_LEAVES} --set prune=cost_complexity"
+        yield f"To grow it, fit with --set max_leaf_nodes={SMALL_LEAVES} --set prune=cost_complexity"

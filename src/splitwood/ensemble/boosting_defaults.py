@@ -1,25 +1,37 @@
-"""Boosting's settings, where the user leaves them to follow the table."""
+"""Boosting's settings, where the user leaves them to follow the table. docs/boosting.md lists them."""
 
 from typing import Any
 
-OVERRIDES: dict[str, Any] = {}
+CATEGORY_PENALTY = 1.25
+# Held-out loss that falls by less than this share of its first value has stopped falling.
+TOLERANCE = 1e-4
+
+_SMALL, _LARGE, _HUGE = 3000, 100_000, 1_000_000
+_MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
+# Steps must add up to about this many whole ones, or the model is left near its starting guess.
+_WHOLE_STEPS = 10
 
 
-def automatic_settings(rows: int, columns: int, classes: int, given: dict[str, Any]) -> dict[str, Any]:
-    found = {
-        "n_estimators": 3000,
-        "learning_rate": 0.05,
-        "max_leaf_nodes": 12 if rows < 3000 else 31,
-        "min_samples_leaf": max(1, min(10, rows // 30)),
+def automatic_settings(rows: int, given: dict[str, Any]) -> dict[str, Any]:
+    """`given` holds the user's own choices, which some of the others follow."""
+    stops = given["early_stopping"]
+    rate = 0.05 if rows < _LARGE else 0.1
+    if "learning_rate" in given:
+        rate = given["learning_rate"]
+    elif "n_estimators" in given and not given["warm_start"]:
+        rate = min(max(rate, _WHOLE_STEPS / given["n_estimators"]), 0.5)
+    leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
+    return {
+        "n_estimators": _MOST_ROUNDS if stops else _ROUNDS_WITHOUT_STOPPING,
+        "learning_rate": rate,
+        "max_leaf_nodes": leaves if given["max_depth"] is None else None,
+        "min_samples_leaf": 20 if rows >= _LARGE else min(3, 1 + rows // 30),
         "l2_regularization": 1.0,
         "subsample": 0.75,
         "max_features": 0.4,
         "max_bins": 255,
-        "split_noise": 0.0,
-        "random_cut_share": 0.0,
-        "category_penalty": 1.25,
+        # It smooths the model but slows its learning, so it needs rounds to spare.
+        "random_cut_share": 0.5 if stops and rows < _LARGE and "n_estimators" not in given else 0.0,
         "n_iter_no_change": 40,
-        "folds": 4,
-        "tol": 1e-4,
+        "folds": 4 if rows < _LARGE else 1,
     }
-    return found | {k: v(rows, columns, classes) if callable(v) else v for k, v in OVERRIDES.items()}

@@ -29,7 +29,7 @@ def prepare(
     """
     described, columns, snap = list(data.schema.columns), list(data.columns), {}
     for feature, column in enumerate(data.schema.columns):
-        before = earlier and earlier.columns[feature]
+        before = None if earlier is None else earlier.columns[feature]
         is_many = len(column.levels) > MOST_LEVELS_SEARCHED if before is None else before.kind == "ordered"
         if column.kind != "category" or not is_many:
             continue

@@ -32,8 +32,9 @@ def rank_levels(
     blocks: Integers,
     order: tuple[str, ...] | None = None,
 ) -> Ranked:
-    """`target` is rows x dimensions, of which the levels' means' principal one is used. Rows come in the order
-    of their `blocks`, and one that weighs 0 is ranked as a new row would be. `order` is an earlier ranking to keep.
+    """`target` is rows x dimensions, of which the levels' means' principal one is used. Rows come in the
+    order of their `blocks`, and one that weighs 0 is ranked as a new row would be. `order` is an earlier
+    ranking to keep.
     """
     count = len(column.levels)
     (rows,) = np.nonzero(codes >= 0)

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from splitwood import _core, progress
 from splitwood.arrays import Floats
 from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost
-from splitwood.ensemble.boosting_defaults import automatic_settings
+from splitwood.ensemble.boosting_defaults import CATEGORY_PENALTY, TOLERANCE, automatic_settings
 from splitwood.ensemble.boosting_table import BoostingTable, prepare
 from splitwood.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
 from splitwood.estimators.boosting_folds import Plan, make_plan, with_validation_rows
@@ -69,8 +69,8 @@ _OWN: dict[str, tuple[Option, ...]] = {
     "subsample": (_AUTO, above_zero(1)),
     "max_features": (_AUTO, *ALLOWED["max_features"]),
     "max_bins": (_AUTO, BIN_COUNT),
-    "split_noise": (_AUTO, number(0, 100)),
-    "early_stopping": (FLAG, _AUTO),
+    "random_cut_share": (_AUTO, number(0, 1)),
+    "early_stopping": (FLAG,),
     "n_iter_no_change": (_AUTO, whole(1)),
 }
 
@@ -83,8 +83,11 @@ class _Boosting(InStages):
     max_depth: int | None
     l1_regularization: float
     monotonic_cst: Any
-    early_stopping: bool | str
+    early_stopping: bool
     cv: Any
+    n_iter_: int
+    train_loss_: Floats
+    validation_loss_: Floats
     # What a warm start goes on from.
     _loss: Loss
     _ranked_schema: Schema | None
@@ -142,7 +145,7 @@ class _Boosting(InStages):
                 settings["max_bins"],
                 (self._ranked_schema or earlier.schema) if earlier else None,
             )
-            stopping = Stopping(settings["n_estimators"] - done, patience, settings["tol"])
+            stopping = Stopping(settings["n_estimators"] - done, patience, TOLERANCE)
             boosted = self._boost(table, plan, loss, rules, stopping, seed, earlier)
 
         model = self._make_model(_extend(earlier, boosted, loss), self.loss, table.data, targets)
@@ -167,7 +170,7 @@ class _Boosting(InStages):
             for name, value in self.get_params().items()
             if not (isinstance(value, str) and value == "auto")
         }
-        automatic = automatic_settings(len(data.rows), len(data.columns), data.classes, given)
+        automatic = automatic_settings(len(data.rows), given)
         return {name: given.get(name, value) for name, value in automatic.items()}
 
     def _rules(self, data: TrainingSet, settings: dict[str, Any], loss: Loss) -> _core.BoostRules:
@@ -185,7 +188,7 @@ class _Boosting(InStages):
             settings["l2_regularization"],
         )
         rules.max_features = count_features(settings["max_features"], len(data.columns))
-        rules.split_noise, rules.category_penalty = settings["split_noise"], settings["category_penalty"]
+        rules.category_penalty = CATEGORY_PENALTY
         rules.random_cut_share = settings["random_cut_share"]
         return rules
 
@@ -270,10 +273,10 @@ class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",
         max_bins: int | str = "auto",
-        split_noise: float | str = "auto",
+        random_cut_share: float | str = "auto",
         monotonic_cst: Any = None,
         class_weight: Any = None,
-        early_stopping: bool | str = True,
+        early_stopping: bool = True,
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,
@@ -307,9 +310,9 @@ class GradientBoostingRegressor(RegressorMixin, _Boosting):
         subsample: float | str = "auto",
         max_features: int | float | str | None = "auto",
         max_bins: int | str = "auto",
-        split_noise: float | str = "auto",
+        random_cut_share: float | str = "auto",
         monotonic_cst: Any = None,
-        early_stopping: bool | str = True,
+        early_stopping: bool = True,
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,

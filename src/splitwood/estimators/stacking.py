@@ -105,10 +105,8 @@ class _Stacking(Estimator):
                 or isinstance(member, _Stacking)
                 or is_classifier(member) != is_classifier(self)
             ):
-                raise ValueError(
-                    f"{name!r} must be a Splitwood "
-                    f"{'classifier' if is_classifier(self) else 'regressor'} other than a stack, not {member!r}."
-                )
+                kind = "classifier" if is_classifier(self) else "regressor"
+                raise ValueError(f"{name!r} must be a Splitwood {kind} other than a stack, not {member!r}.")
             if member._categorical_features() is not None:
                 raise ValueError(
                     "All of a stack's members read the same columns, "
