@@ -2,7 +2,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, cart, classics, ensembles, machine, reading
+from benchmarks import accuracy, boosting, cart, classics, ensembles, machine, reading
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 SECTIONS = {
@@ -16,6 +16,8 @@ SECTIONS = {
     "forests": ensembles.speed,
     "forest-size": ensembles.size,
     "forest-scaling": ensembles.scaling,
+    "boosting": boosting.speed,
+    "boosting-scaling": boosting.scaling,
     "reading": reading.read_csv,
     "start-up": reading.start_up,
 }

@@ -55,7 +55,7 @@ def test_stages_and_the_loss_on_ones_own_validation_rows():
     with pytest.raises(ValueError, match="go together"):
         model.fit(X, y, X_val=X)
     with pytest.raises(ValueError, match="'maybe'"):
-        model.fit(X, y, X_val=X[:1], y_val=["maybe"])
+        model.fit(X, y, X_val=X[:2], y_val=["no", "maybe"])
 
 
 def test_folds_in_time_order_end_with_a_refit_on_every_row():
@@ -115,7 +115,7 @@ def test_the_targets_units_change_nothing(loss, unit):
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
 def test_a_wild_outlier_costs_a_robust_loss_nothing(loss):
     X, y = numbers(2000)
-    y[0] = 1e12
+    y[0] = 1e40
     assert Regressor(loss=loss).fit(X, y).score(*numbers(seed=1)) > 0.8
 
 

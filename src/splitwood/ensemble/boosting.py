@@ -34,7 +34,7 @@ class Part(NamedTuple):
 class Stopping:
     most_rounds: int
     patience: int | None = None  # None never stops early
-    tolerance: float = 0.0  # the share of the starting loss that a gain must exceed
+    tolerance: float = 0.0  # the share of the gain so far that a further one must exceed
 
 
 class Boosted(NamedTuple):
@@ -98,9 +98,9 @@ def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
     if stopping.patience is None:
         return len(held_out) if is_last else None
     best = np.minimum.accumulate(held_out)
-    (stalls,) = np.nonzero(
-        best[: -stopping.patience] - best[stopping.patience :] <= stopping.tolerance * best[0]
-    )
+    before, now = best[: -stopping.patience], best[stopping.patience :]
+    # Not a share of the loss itself, which one wild row can make as large as it likes.
+    (stalls,) = np.nonzero(before - now <= stopping.tolerance * (best[0] - now))
     if not len(stalls) and not is_last:
         return None
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1

@@ -3,10 +3,10 @@
 from typing import Any
 
 CATEGORY_PENALTY = 1.25
-# Held-out loss that falls by less than this share of its first value has stopped falling.
+# Held-out loss that falls by less than this share of its fall so far has stopped falling.
 TOLERANCE = 1e-4
 
-_SMALL, _LARGE, _HUGE = 3000, 100_000, 1_000_000
+_SMALL, _MIDDLING, _LARGE, _HUGE = 3000, 15_000, 100_000, 1_000_000
 _MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
 # Steps must add up to about this many whole ones, or the model is left near its starting guess.
 _WHOLE_STEPS = 10
@@ -21,17 +21,21 @@ def automatic_settings(rows: int, given: dict[str, Any]) -> dict[str, Any]:
     elif "n_estimators" in given and not given["warm_start"]:
         rate = min(max(rate, _WHOLE_STEPS / given["n_estimators"]), 0.5)
     leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
+    leaf_rows = 20 if rows >= _LARGE else 3
+    if given["loss"] == "quantile":  # a leaf needs a few rows beyond its quantile, or it falls short of it
+        share = given["quantile"] or 0.5
+        leaf_rows = max(leaf_rows, round(4 / min(share, 1 - share)))
     return {
         "n_estimators": _MOST_ROUNDS if stops else _ROUNDS_WITHOUT_STOPPING,
         "learning_rate": rate,
         "max_leaf_nodes": leaves if given["max_depth"] is None else None,
-        "min_samples_leaf": 20 if rows >= _LARGE else min(3, 1 + rows // 30),
-        "l2_regularization": 1.0,
+        "min_samples_leaf": min(leaf_rows, 1 + rows // 30),
+        "l2_regularization": 0.1,
         "subsample": 0.75,
-        "max_features": 0.4,
+        "max_features": 0.5,
         "max_bins": 255,
         # It smooths the model but slows its learning, so it needs rounds to spare.
-        "random_cut_share": 0.5 if stops and rows < _LARGE and "n_estimators" not in given else 0.0,
+        "random_cut_share": 0.25 if stops and rows < _LARGE and "n_estimators" not in given else 0.0,
         "n_iter_no_change": 40,
-        "folds": 4 if rows < _LARGE else 1,
+        "folds": 6 if rows < _MIDDLING else 4 if rows < _LARGE else 1,
     }

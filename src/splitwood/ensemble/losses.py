@@ -12,6 +12,8 @@ from splitwood.model.ensemble import Link, weighted_quantiles
 REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
 # For a class that no counted row has.
 _LEAST_SHARE = 1e-12
+# To a robust loss a wilder target is no different, but it would round every other row out of the mean loss.
+_FARTHEST = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +38,11 @@ class Loss:
         return self.start - math.log(self.scale)
 
     def core_targets(self, targets: Floats) -> Floats:
-        if self.link == "identity":
+        if self.kind == _core.LossKind.squared:
             return (targets - self.start) / self.scale
+        if self.link == "identity":
+            with np.errstate(over="ignore"):
+                return np.clip((targets - self.start) / self.scale, -_FARTHEST, _FARTHEST)
         return targets if self.scale == 1 else targets / self.scale
 
 
@@ -57,16 +62,10 @@ def make_loss(name: str, quantile: float | None, y: Floats, weights: Floats | No
         return Loss(
             kinds.poisson, "exp", np.log(mean), scale=(scale := _power_of_two(mean[0])), reported=scale
         )
-    scale = _power_of_two(float(np.average(np.abs(y - mean), weights=weights)))
     if name == "squared_error":
+        scale = _power_of_two(float(np.average(np.abs(y - mean), weights=weights)))
         return Loss(kinds.squared, "identity", mean, scale=scale, reported=scale**2)
-    share = (
-        0.5
-        if name == "absolute_error"
-        else (0.9 if name == "huber" else 0.5)
-        if quantile is None
-        else quantile
-    )
+    share = 0.5 if name == "absolute_error" else quantile or (0.9 if name == "huber" else 0.5)
     start = next(
         weighted_quantiles(
             y[:, None],
@@ -74,6 +73,8 @@ def make_loss(name: str, quantile: float | None, y: Floats, weights: Floats | No
             [0.5 if name == "huber" else share],
         )
     )
+    distances = np.abs(y - start)[y != start]
+    scale = _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
     kind = kinds.huber if name == "huber" else kinds.quantile
     return Loss(kind, "identity", start, share, scale, scale * (2 if name == "absolute_error" else 1))
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.model.tree import Tree
+from splitwood.model.tree_arrays import end_to_end, gather, separate
 
 Combine = Literal["mean", "median", "vote", "sum"]
 Link = Literal["identity", "softmax", "logistic", "exp"]
@@ -29,6 +30,14 @@ class Ensemble:
     link: Link = "identity"
     start: Floats | None = None  # a sum's scores before any tree
     round_ends: Integers | None = None  # how many trees there are after each round, if not one more each time
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A few long arrays, since joblib may keep a file open for each."""
+        return self.__dict__ | {"trees": (gather(self.trees), self.shape, self.trees[0].stops)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        arrays, shape, stops = state["trees"]
+        self.__dict__.update(state, trees=separate(end_to_end(arrays, shape, stops), arrays["node_count"]))
 
     @property
     def stages(self) -> Integers:

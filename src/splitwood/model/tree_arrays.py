@@ -54,6 +54,16 @@ def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
         return dict(zip(ARRAYS, map_in_threads(compress, list(ARRAYS), threads), strict=True))
 
 
+def gather(trees: Sequence[Tree]) -> dict[str, Array]:
+    """What `unpack` would give."""
+    return {
+        name: np.concatenate(
+            [np.empty(0, held), *(piece.ravel() for piece in _pieces(trees, name))], dtype=held
+        )
+        for name, held in ARRAYS.items()
+    }
+
+
 def unpack(sizes: dict[str, int], data: memoryview) -> tuple[dict[str, Array], memoryview]:
     """The arrays, and the data that is left."""
     arrays = {}
