@@ -48,8 +48,8 @@ def _blocks(data: TrainingSet, group_codes: Integers | None, seed: int) -> Integ
     units = (
         np.arange(len(rows)) if group_codes is None else np.unique(group_codes[rows], return_inverse=True)[1]
     )
-    blocks = np.zeros(len(data.targets), dtype=np.int32)
-    blocks[rows] = np.random.default_rng(seed).permutation(units.max() + 1)[units] % BLOCKS
+    blocks = np.zeros(len(data.targets), dtype=np.int8)
+    blocks[rows] = (np.random.default_rng(seed).permutation(units.max() + 1) % BLOCKS).astype(np.int8)[units]
     return blocks
 
 

@@ -1,5 +1,6 @@
 """Turns encoded columns into bins. core/bins.cpp says where the edges go."""
 
+import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -54,6 +55,15 @@ class Binned:
         return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
 
 
+def _passing_copy(values: Array) -> Array:
+    """A large one gets pages of its own, since the C library would keep a thread's after it has ended."""
+    if values.nbytes < 2**20:
+        return values.copy()
+    copy = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
+    copy[:] = values
+    return copy
+
+
 def bin_table(
     schema: Schema,
     columns: Sequence[Encoded],
@@ -74,13 +84,14 @@ def bin_table(
             if len(counted) < len(rows):
                 counted, more_zeros = np.append(counted, np.float32(0)), len(rows) - len(counted) - 1
         else:
-            copy = np.ascontiguousarray(values)
+            copy = values if values.flags.c_contiguous else _passing_copy(values)
             counted = copy if counts is None else copy[rows]
         if kind == _core.Kind.category:
             return _core.BinnedColumn(
                 values, copy, length, kind, counted[:0], 0, len(schema.columns[feature].levels)
             )
-        return _core.BinnedColumn(values, copy, length, kind, np.sort(counted), more_zeros, max_bins)
+        (ascending := _passing_copy(counted)).sort()
+        return _core.BinnedColumn(values, copy, length, kind, ascending, more_zeros, max_bins)
 
     step = _CELLS_PER_TASK // length + 1
     tasks = [range(first, min(first + step, len(columns))) for first in range(0, len(columns), step)]

@@ -96,7 +96,14 @@ class _Judge:
         by_leaf = np.argsort(leaves, kind="stable")  # neighbours share most of their path
         test, leaves = test[by_leaf], leaves[by_leaf]
         weights = None if data.weights is None else np.minimum(data.weights[test], self._heaviest)
-        held_out = leaves, self._blocks[test], data.targets[test], weights, data.classes, self._knees
+        held_out = (
+            leaves,
+            self._blocks[test].astype(np.int32),
+            data.targets[test],
+            weights,
+            data.classes,
+            self._knees,
+        )
         for values, changes in zip(shrunk_values(tree, self._strengths), self._changes, strict=True):
             values = monotonic.enforce(tree, values, self._recipe.directions)
             _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
