@@ -9,6 +9,7 @@ SECTIONS = {
     "machine": machine.describe,
     "speed": cart.speed,
     "criteria": cart.criteria,
+    "grouping": cart.grouping,
     "scaling": cart.scaling,
     "memory": cart.memory,
     "accuracy": accuracy.compare,

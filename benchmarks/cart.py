@@ -84,3 +84,13 @@ def memory() -> Rows:
     for title, classes in ("Regression", 0), ("2 classes", 2), ("10 classes", 10), ("100 classes", 100):
         peaks = (peak_memory(partial(_make_job, classes, prune), ROWS) for prune in (None, "auto"))
         yield [title, *(f"{peak / table_size:.1f}×" for peak in peaks)]
+
+
+def grouping() -> Rows:
+    yield ["Rows", "Without groups", "With groups", "Added"]
+    for rows in ROWS // 10, ROWS:
+        X, _, y = make_table(rows)
+        names = np.array([f"C{row // 12:06}" for row in range(rows)], dtype=object)
+        fit = partial(Classifier().fit, X, y)
+        plain, grouped = best_times(fit, partial(fit, groups=names))
+        yield [f"{rows:,}", seconds(plain), seconds(grouped), f"{grouped / plain - 1:+.0%}"]

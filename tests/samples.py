@@ -45,3 +45,22 @@ def mixed(rows=300, seed=0, gaps=0.1, classes=3):
     score = X[:, 0] + (X[:, 2] % 2) * X[:, 1] + (X[:, 3] == 1) + 0.6 * rng.normal(size=rows)
     X[rng.random(X.shape) < gaps] = np.nan
     return X, np.digitize(score, np.quantile(score, np.arange(1, classes) / classes))
+
+
+def panel(customers=1000):
+    """Twelve months of each customer, whose label is a coin toss."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(customers, 3)).round(3), columns=["age", "income", "tenure"])
+    table = table.assign(
+        customer_id=range(1000, 1000 + customers), churn=rng.choice(["no", "yes"], customers)
+    )
+    return table.merge(pd.DataFrame({"month": pd.date_range("2024", periods=12, freq="MS")}), how="cross")
+
+
+def loans(rows=20_000, seed=0):
+    """About 2% default."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"late": rng.poisson(0.4, rows), "debt": rng.random(rows).round(2)})
+    X["home"] = rng.choice(["own", "rent", "other"], rows)
+    odds = np.exp(-6.35 + 1.1 * X.late + 2.5 * X.debt + 0.8 * (X.home == "rent"))
+    return X, np.where(rng.random(rows) < odds / (1 + odds), "yes", "no")

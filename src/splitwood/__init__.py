@@ -19,10 +19,14 @@ if TYPE_CHECKING:
     from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
     from splitwood.estimators.repruning import prune
     from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
+    from splitwood.estimators.time_split import TimeSplit
+    from splitwood.explain.rules import export_rules, rules
     from splitwood.explain.text import export_text
     from splitwood.explain.working import split_table
     from splitwood.model.file import load, save
-    from splitwood.model.fitted import Model
+    from splitwood.model.fitted import Model, with_decision
+    from splitwood.scoring.gains import gains_table
+    from splitwood.scoring.scores import evaluate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -46,15 +50,27 @@ __all__ = [
     "RandomForestRegressor",
     "StackingClassifier",
     "StackingRegressor",
+    "TimeSplit",
+    "evaluate",
+    "export_rules",
     "export_text",
+    "gains_table",
     "load",
     "prune",
+    "rules",
     "save",
     "split_table",
+    "with_decision",
 ]
 
 # Names load on first use, so that predicting never waits for scikit-learn's import.
 _HOMES = {
+    "export_rules": "explain.rules",
+    "rules": "explain.rules",
+    "gains_table": "scoring.gains",
+    "evaluate": "scoring.scores",
+    "with_decision": "model.fitted",
+    "TimeSplit": "estimators.time_split",
     "GradientBoostingClassifier": "estimators.boosting",
     "GradientBoostingRegressor": "estimators.boosting",
     "StackingClassifier": "estimators.stacking",

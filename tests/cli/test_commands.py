@@ -134,7 +134,7 @@ def test_a_class_unseen_in_training_counts_as_a_mistake(cli):
     [
         (["fit", "t.csv", "--target", "lat"], "Did you mean 'late'"),
         (["fit", "t.csv", "--target", "late", "--drop", "citty"], "Did you mean 'city'"),
-        (["fit", "t.csv", "--target", "late", "--drop", "late"], "is the target"),
+        (["fit", "t.csv", "--target", "late", "--drop", "late"], "both --target and --drop"),
         (["fit", "t.csv", "--target", "late", "--set", "maxdepth=3"], "Did you mean 'max_depth'"),
         (["fit", "t.csv", "--target", "late", "--set", "max_depth=deep"], "max_depth must be"),
         (["fit", "t.csv", "--target", "late", "--set", "max_depth"], "NAME=VALUE"),

@@ -5,7 +5,7 @@ import pytest
 
 import splitwood as sw
 from samples import PENGUINS
-from splitwood.cli.app import Method
+from splitwood.cli.options import Method
 from splitwood.estimators.methods import ESTIMATORS
 from splitwood.model.fitted import METHODS
 

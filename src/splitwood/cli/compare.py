@@ -6,30 +6,54 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.cli.contest import SMALL_LEAVES, Entrant, loss_name, run_contest
-from splitwood.cli.dataset import Dataset, Roles, load_dataset, remember_file
-from splitwood.cli.held_out import describe_folds, scoring_folds
+from splitwood.cli.contest import SMALL_LEAVES, Entrant, run_contest
+from splitwood.cli.dataset import load_dataset, remember_file
+from splitwood.cli.decisions import Deciding
+from splitwood.cli.held_out import decision_for, plan_trials
+from splitwood.cli.labelled import with_test_file
 from splitwood.cli.paths import check_output
+from splitwood.cli.roles import Roles
+from splitwood.cli.scores import event_lines
 from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.files.reading import Reading
 from splitwood.model.file import save
+from splitwood.scoring.scores import score as score_rows
 from splitwood.wording import counted, printable
 
 _MOST_READABLE_LEAVES = 50
-_TITLES = {"brier": "Brier score", "accuracy": "accuracy", "rmse": "RMSE", "mae": "MAE"}
+_TITLES = {
+    "brier": "Brier score",
+    "accuracy": "accuracy",
+    "roc_auc": "ROC AUC",
+    "average_precision": "avg. precision",
+    "ks": "KS",
+    "log_loss": "log loss",
+    "cost": "cost",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
+_SCORES_WITH_SPREAD = 2
 
 
 def run(
-    path: str, reading: Reading, roles: Roles, methods: Sequence[str], output: str | None, as_json: bool
+    path: str,
+    reading: Reading,
+    roles: Roles,
+    test: str | None,
+    deciding: Deciding,
+    methods: Sequence[str],
+    output: str | None,
+    as_json: bool,
 ) -> None:
-    check_output(output, path)
+    check_output(output, path, *filter(None, [test]))
     with progress_bar("Reading"):
-        data = load_dataset(path, reading, roles)
-    if not (folds := scoring_folds(data)):
+        data = with_test_file(load_dataset(path, reading, roles), test, reading)
+    decision = decision_for(data, deciding)
+    if not (trials := plan_trials(data)):
         raise ValueError("Comparing methods needs rows to hold out, and the table has only one.")
     with progress_bar("Comparing"):
-        entrants = run_contest(data, folds, methods)
+        entrants = run_contest(data, trials, methods, decision)
     finished = [entrant for entrant in entrants if not entrant.failure]
     if not (winner := next((entrant for entrant in finished if entrant.estimator), None)):
         raise ValueError(entrants[-1].failure)
@@ -37,6 +61,9 @@ def run(
         (one for one in finished if one.kind == "tree" and _size(one)[1] <= _MOST_READABLE_LEAVES), None
     )
     ensemble = next((one for one in finished if one.kind == "ensemble"), None)
+
+    truth = trials.scored().truth(data.classes)
+    pooled = score_rows(np.concatenate(winner.values), truth, decision)
 
     if as_json:
         names = {
@@ -50,33 +77,32 @@ def run(
         about = {
             "task": data.task,
             "target": data.target.name,
-            "rows": len(data.y),
-            "scored_by": describe_folds(folds),
-            "ranked_by": loss_name(data),
+            "rows": len(data.sample),
+            "scored_by": trials.description,
+            "ranked_by": next(iter(winner.scores[0])),
+            "winner_scores": pooled,
         }
         print(json.dumps(about | names | {"methods": [*map(_record, entrants)]}, indent=2))
     else:
-        weighted = "Weighted scores" if data.weights is not None else "Scores"
+        weighted = "Weighted scores" if truth.weights is not None else "Scores"
         lines = [
             f"Task: {data.task} of {printable(data.target.name)}, {data.task_reason}",
             "",
-            f"{weighted} from {describe_folds(folds)}, over {counted(len(data.y), 'row')}. "
-            f"± is the standard deviation between {'folds' if len(folds) > 1 else 'fifths of it'}.",
+            f"{weighted} from {trials.description}, over {counted(pooled['rows'], 'row')}. "
+            f"± is the standard deviation between {'folds' if len(trials) > 1 else 'fifths of it'}.",
             *_table(finished),
             *(f"{one.name} failed: {printable(one.failure)}" for one in entrants if one.failure),
             "",
-            *_verdict(data, finished[0], winner, readable, ensemble),
+            *([f"For {winner.name}:", *event_lines(pooled), ""] if "event" in pooled else []),
+            *_verdict(finished[0], winner, readable, ensemble),
         ]
         print("\n".join(lines), flush=True)
     if output is None:
         remark(f"To keep the {winner.name} model, add -o MODEL.")
         return
     with progress_bar("Growing"):
-        save(remember_file(winner.estimator.fit(data.table, data.y, data.weights).model_, data), output)
-    remark(
-        f"Saved the {winner.name} model, trained on all {counted(len(data.counted_rows), 'row')}, "
-        f"to {output}."
-    )
+        save(remember_file(deciding.applied_to(data.sample.fit(winner.estimator).model_), data), output)
+    remark(f"Saved the {winner.name} model, trained on all {data.size}, to {output}.")
 
 
 def _size(entrant: Entrant) -> list[int]:
@@ -94,18 +120,24 @@ def _record(entrant: Entrant) -> dict[str, Any]:
     return record | scores | {"trees": trees, "leaves": leaves, "seconds": float(np.mean(entrant.seconds))}
 
 
-def _texts(score: str, values: Sequence[float]) -> list[str]:
-    if score in ("accuracy", "brier"):
-        return [f"{value:.1%}" if score == "accuracy" else f"{value:.4f}" for value in values]
-    return number_texts(np.array(values))
+def _texts(score: str, values: Sequence[float | None]) -> list[str]:
+    known = np.array([value for value in values if value is not None])
+    form = {"accuracy": ".1%", "brier": ".4f"}.get(score, ".3f")
+    texts = iter(
+        number_texts(known) if score in ("rmse", "mae", "cost") else [format(one, form) for one in known]
+    )
+    return ["n/a" if value is None else next(texts) for value in values]
 
 
 def _table(entrants: list[Entrant]) -> list[str]:
     columns = [left(["", *(one.name for one in entrants)])]
-    for score in entrants[0].scores[0]:
+    for place, score in enumerate(entrants[0].scores[0]):
         texts = _texts(score, [figure for one in entrants for figure in (one.mean(score), one.spread(score))])
         pairs = zip(texts[::2], right(texts[1::2]), strict=True)
-        columns.append(right([_TITLES[score], *(f"{mean} ± {spread}" for mean, spread in pairs)]))
+        cells = (
+            [f"{mean} ± {spread}" for mean, spread in pairs] if place < _SCORES_WITH_SPREAD else texts[::2]
+        )
+        columns.append(right([_TITLES[score], *cells]))
     for place, title in enumerate(("trees", "leaves")):
         columns.append(right([title, *(f"{_size(one)[place]:,}" if one.sizes else "" for one in entrants)]))
     return side_by_side(
@@ -114,15 +146,15 @@ def _table(entrants: list[Entrant]) -> list[str]:
 
 
 def _verdict(
-    data: Dataset, leader: Entrant, winner: Entrant, readable: Entrant | None, ensemble: Entrant | None
+    leader: Entrant, winner: Entrant, readable: Entrant | None, ensemble: Entrant | None
 ) -> Iterator[str]:
-    loss = loss_name(data)
+    loss = next(iter(leader.scores[0]))
     yield f"Best by {_TITLES[loss]}, where lower is better: {leader.name}." + (
         f" The best that can be saved is {winner.name}." * (leader is not winner)
     )
     if readable is None or ensemble is None:
         return
-    ours, theirs = readable.mean(loss), ensemble.mean(loss)
+    ours, theirs = readable.loss, ensemble.loss
     both = _texts(loss, [ours, theirs])
     cost = f"{_TITLES[loss]} {both[0]} against {both[1]}"
     if loss == "brier":

@@ -9,16 +9,23 @@ from typing import Any
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import Floats, Integers
-from splitwood.cli.baselines import Baselines
+from splitwood.arrays import Floats
+from splitwood.cli import baselines
 from splitwood.cli.dataset import Dataset
-from splitwood.cli.held_out import Folds, refit
+from splitwood.cli.held_out import Trials
+from splitwood.cli.sample import Sample
 from splitwood.estimators.methods import ESTIMATORS, estimator_for
+from splitwood.model.decision import Decision
 from splitwood.model.fitted import SINGLE_TREES
+from splitwood.scoring.events import ranking_scores
+from splitwood.scoring.scores import log_loss
+from splitwood.scoring.truth import Truth
 
 SMALL_LEAVES = 16
 # One fold is cut into this many parts, whose scores' spread stands in for the folds'.
 _PARTS = 5
+
+Figures = dict[str, float | None]
 
 
 @dataclass(eq=False)
@@ -29,48 +36,64 @@ class Entrant:
     # By fold.
     seconds: list[float] = field(default_factory=list)
     sizes: list[tuple[int, int]] = field(default_factory=list)  # trees and leaves
-    scores: list[dict[str, float]] = field(default_factory=list)
+    values: list[Floats] = field(default_factory=list)
+    scores: list[Figures] = field(default_factory=list)
+    part_scores: list[Figures] = field(default_factory=list)  # if there is one fold
     failure: str | None = None
 
-    def mean(self, score: str) -> float:
-        return float(np.mean([scores[score] for scores in self.scores]))
+    def mean(self, score: str) -> float | None:
+        """None if no fold could give it, for want of an event."""
+        known = _known(self.scores, score)
+        return float(np.mean(known)) if known else None
 
     def spread(self, score: str) -> float:
-        return float(np.std([scores[score] for scores in self.scores], ddof=len(self.scores) > 1))
+        known = _known(self.part_scores or self.scores, score)
+        return float(np.std(known, ddof=1)) if len(known) > 1 else 0.0
+
+    @property
+    def loss(self) -> float:
+        """Brier's score or the RMSE. Accuracy can't tell a sure answer from a lucky one."""
+        return np.inf if self.failure else float(np.mean(_known(self.scores, next(iter(self.scores[0])))))
 
 
-def run_contest(data: Dataset, folds: Folds, methods: Sequence[str]) -> list[Entrant]:
-    """Best first, by `loss_name`; any that failed come last. No `methods` means all that suit the task."""
-    classes = np.unique(data.y) if data.task == "classification" else None
-    baselines = Baselines(data)
-    jobs: list[tuple[Entrant, Callable[[Integers, Integers], Floats]]] = [
-        (Entrant("always guess", "baseline"), baselines.guess),
-        (Entrant("linear" if classes is None else "logistic", "baseline"), baselines.linear),
+def _known(scores: list[Figures], name: str) -> list[float]:
+    return [figure for one in scores if (figure := one[name]) is not None]
+
+
+def run_contest(data: Dataset, trials: Trials, methods: Sequence[str], decision: Decision) -> list[Entrant]:
+    """Best first; any that failed come last. No `methods` means all that suit the task."""
+    jobs: list[tuple[Entrant, Callable[[Sample, Sample], Floats]]] = [
+        (Entrant("always guess", "baseline"), partial(baselines.guess, data)),
+        (
+            Entrant("linear" if data.classes is None else "logistic", "baseline"),
+            partial(baselines.linear, data),
+        ),
     ]
-    jobs += [
-        (entrant, partial(_fit_and_predict, entrant, data, classes)) for entrant in _entrants(data, methods)
-    ]
-    for number, (entrant, predict) in enumerate(jobs):
-        try:
-            for place, (train, test) in enumerate(folds):
-                with progress.step(number * len(folds) + place, len(jobs) * len(folds)):
-                    start = time.perf_counter()
-                    values = predict(train, test)
-                entrant.seconds.append(time.perf_counter() - start)
-                for part in np.array_split(
-                    np.random.default_rng(0).permutation(len(test)), _PARTS if len(folds) == 1 else 1
-                ):
-                    entrant.scores.append(_score(data, classes, test[part], values[part]))
-        except ValueError as error:
-            entrant.failure = str(error)
-    return sorted(
-        (entrant for entrant, _ in jobs), key=lambda one: np.inf if one.failure else one.mean(loss_name(data))
-    )
+    jobs += [(entrant, partial(_fit_and_predict, entrant, data)) for entrant in _entrants(data, methods)]
+    for place, (train, test) in enumerate(trials):
+        truth = test.truth(data.classes)
+        for number, (entrant, predict) in enumerate(jobs):
+            if entrant.failure:
+                continue
+            start = time.perf_counter()
+            try:
+                with progress.step(place * len(jobs) + number, len(jobs) * len(trials)):
+                    entrant.values.append(values := predict(train, test))
+            except ValueError as error:
+                entrant.failure = str(error)
+                continue
+            entrant.seconds.append(time.perf_counter() - start)
+            entrant.scores.append(_score(truth, test.counted_rows, values, decision))
+            if len(trials) == 1:
+                entrant.part_scores = [_score(truth, rows, values, decision) for rows in _parts(test)]
+    return sorted((entrant for entrant, _ in jobs), key=lambda one: one.loss)
 
 
-def loss_name(data: Dataset) -> str:
-    """Accuracy is too coarse to rank by: it can't tell a sure answer from a lucky one."""
-    return "brier" if data.task == "classification" else "rmse"
+def _parts(test: Sample) -> list[Any]:
+    rows = test.counted_rows
+    units = rows if test.groups is None else test.groups[rows]
+    lots = np.random.default_rng(0).permutation(units.max() + 1)[units] % _PARTS
+    return [rows[lots == lot] for lot in np.unique(lots)]
 
 
 def _entrants(data: Dataset, methods: Sequence[str]) -> list[Entrant]:
@@ -78,7 +101,7 @@ def _entrants(data: Dataset, methods: Sequence[str]) -> list[Entrant]:
     for method in dict.fromkeys(methods) or [
         name for name, tasks in ESTIMATORS.items() if data.task in tasks
     ]:
-        make = partial(estimator_for(method, data.task), categorical_features=data.categorical)
+        make = partial(estimator_for(method, data.task), **data.settings)
         if method == "cart":
             entrants.append(
                 Entrant("small cart", "tree", make(max_leaf_nodes=SMALL_LEAVES, prune="cost_complexity"))
@@ -87,25 +110,31 @@ def _entrants(data: Dataset, methods: Sequence[str]) -> list[Entrant]:
     return entrants
 
 
-def _fit_and_predict(
-    entrant: Entrant, data: Dataset, classes: Any, train: Integers, test: Integers
-) -> Floats:
-    model = refit(entrant.estimator, data, train).model_
+def _fit_and_predict(entrant: Entrant, data: Dataset, train: Sample, test: Sample) -> Floats:
+    model = train.fit(entrant.estimator).model_
     entrant.sizes.append((len(model.trees), model.get_n_leaves()))
-    values = model.predict_values(data.table.take(test))[:, 0]
-    if classes is None:
-        return values
-    shares = np.zeros((len(test), len(classes)))  # a fold may lack a rare class
-    shares[:, classes.searchsorted(model.classes_)] = values
-    return shares
+    return test.predict(model, data.classes)
 
 
-def _score(data: Dataset, classes: Any, rows: Integers, values: Floats) -> dict[str, float]:
-    mean = partial(np.average, weights=None if data.weights is None else data.weights[rows])
-    if classes is None:
-        errors = values[:, 0] - data.y[rows]
+def _score(truth: Truth, rows: Any, values: Floats, decision: Decision) -> Figures:
+    """The first is the one to rank by."""
+    weights, actual, values = (
+        None if truth.weights is None else truth.weights[rows],
+        truth.values[rows],
+        values[rows],
+    )
+    mean = partial(np.average, weights=weights)
+    if not truth.labels:
+        errors = values[:, 0] - actual
         return {"rmse": float(np.sqrt(mean(errors**2))), "mae": float(mean(np.abs(errors)))}
-    truth = classes.searchsorted(data.y[rows])
-    squares = ((values - (truth[:, None] == np.arange(len(classes)))) ** 2).sum(axis=1)
+    classes, guess = values.shape[1], decision.choose(values)
+    squares = ((values - (actual[:, None] == np.arange(classes))) ** 2).sum(axis=1) + (actual >= classes)
     # Halved, so that it runs from 0 to 1 and for two classes is the usual score.
-    return {"brier": float(mean(squares)) / 2, "accuracy": float(mean(values.argmax(axis=1) == truth))}
+    figures: Figures = {"brier": float(mean(squares)) / 2}
+    if decision.positive is not None:
+        figures |= ranking_scores(actual == decision.positive, values[:, decision.positive], weights)
+        figures["log_loss"] = log_loss(actual, values, weights)
+    figures["accuracy"] = float(mean(guess == actual))
+    if decision.costs is not None:
+        figures["cost"] = float(mean(decision.cost_by_guess(actual)[np.arange(len(guess)), guess]))
+    return figures

@@ -1,6 +1,5 @@
 """From a file and the user's choices to the table, target and weights that `fit` learns from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.cli.roles import Roles
+from splitwood.cli.sample import Sample
+from splitwood.cli.structure import find_groups, read_groups, read_times
+from splitwood.estimators.frequency import as_cases
 from splitwood.estimators.targets import MOST_CLASSES, read_weights
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
@@ -17,107 +20,147 @@ from splitwood.files.screening import is_named_like_id, reason_to_set_aside
 from splitwood.model.fitted import Model
 from splitwood.table.cells import read_levels, read_numbers
 from splitwood.table.levels import level_text
-from splitwood.table.schema import Column
+from splitwood.table.schema import Column, Schema
 from splitwood.wording import counted, listed, quoted
 
 # Whole numbers with no more values than this are taken for classes.
 _MOST_NUMBERED_CLASSES = 10
 
 
-@dataclass(frozen=True)
-class Roles:
-    target: str
-    task: str | None = None
-    weight: str | None = None
-    drop: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    categorical: Sequence[str] = ()
-    numeric: Sequence[str] = ()
-    keep_case: Sequence[str] = ()
-
-    def spelled_as_in(self, grid: Grid) -> "Roles":
-        def find(names: Sequence[str], option: str) -> list[str]:
-            return [grid.require(name, f"for {option}") for name in names]
-
-        roles = Roles(
-            grid.require(self.target, "to predict"),
-            self.task,
-            self.weight and grid.require(self.weight, "for --weight"),
-            find(self.drop, "--drop"),
-            find(self.keep, "--keep"),
-            find(self.categorical, "--categorical"),
-            find(self.numeric, "--numeric"),
-            find(self.keep_case, "--keep-case"),
-        )
-        if roles.target in (roles.weight, *roles.drop):
-            raise ValueError(
-                f"{quoted(roles.target)} is the target, so it can't be dropped or be the weight."
-            )
-        for one, other in ("keep", "drop"), ("numeric", "categorical"):
-            if both := set(getattr(roles, one)) & set(getattr(roles, other)):
-                raise ValueError(f"{quoted(min(both))} is given to both --{one} and --{other}.")
-        return roles
-
-
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    sample: Sample
     features: dict[str, Typed]
     categorical: list[str]
     unused: dict[str, str]  # why, by name
     order: list[str]  # every column but the target, as in the file
     target: Column
-    y: Array
-    task: str
+    classes: Array | None
     task_reason: str
-    weights: Floats | None
+    # The names of the columns in these roles.
+    weight: str | None
+    group: str | None
+    time: str | None
+    are_counts: bool  # whether the weights are, in which case the sample's rows are their cases
+    test: Sample | None = None
 
     @property
-    def counted_rows(self) -> Integers:
-        return np.arange(len(self.y)) if self.weights is None else np.flatnonzero(self.weights)
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
 
     @property
-    def table(self) -> Any:
-        return pa.table({name: typed.cells for name, typed in self.features.items()})
+    def settings(self) -> dict[str, Any]:
+        """What every estimator must be told of it."""
+        return {
+            "categorical_features": self.categorical,
+            "weight_type": "frequency" if self.are_counts else "sampling",
+        }
+
+    @property
+    def size(self) -> str:
+        if not self.are_counts:
+            return counted(len(self.sample), "row")
+        return counted(
+            len(self.sample) if self.sample.weights is None else int(self.sample.weights.sum()), "case"
+        )
 
 
 def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
     grid = read_grid(
         path, replace(reading, expected=[roles.target, *roles.drop, *roles.keep, *roles.categorical])
     )
+    return make_dataset(grid, reading, roles)
+
+
+def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
     roles = roles.spelled_as_in(grid)
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
     as_classes = roles.task == "classification" or roles.target in roles.categorical
-    names = [name for name in grid.names if name not in roles.drop or name == roles.weight]
-    as_levels = {*roles.categorical, *[roles.target] * as_classes}
+    weight, kept = roles.weight or roles.frequency, {*roles.keep, *roles.categorical}
+    unread = {*roles.drop, *{roles.group} - kept} - {weight, roles.time}
     typed = infer_columns(
         grid,
-        names,
+        [name for name in grid.names if name not in unread],
         reading,
-        Declared(as_levels, roles.numeric, roles.keep_case),
+        Declared({*roles.categorical, *[roles.target] * as_classes}, roles.numeric, roles.keep_case),
     )
 
     labelled = rows_with_target(typed[roles.target].cells, roles.target, reading)
     if not labelled.all():
         typed = {name: replace(column, cells=column.cells.filter(labelled)) for name, column in typed.items()}
+        grid = grid.keeping(labelled)
     target = typed.pop(roles.target)
     task, reason = _decide_task(target, "classification" if as_classes and not roles.task else roles.task)
-    weights = None if roles.weight is None else weights_in(typed.pop(roles.weight))
+    weights = None if weight is None else weights_in(typed.pop(weight))
+    times = None if roles.time is None else read_times(typed[roles.time])
 
-    unused = dict.fromkeys(roles.drop, "dropped") | ({roles.weight: "the weight"} if roles.weight else {})
-    unused |= _screen(grid, typed, {*roles.keep, *roles.categorical}, reading)
+    unused = dict.fromkeys(roles.drop, "dropped")
+    unused |= {
+        name: role
+        for name, role in ((weight, "the weight"), (roles.time, "the time"))
+        if name and name not in kept
+    }
+    reasons = _screen(
+        grid,
+        {name: column for name, column in typed.items() if name not in {*unused, *kept}},
+        len(typed),
+        reading,
+    )
+    group, groups = _choose_groups(grid, roles, reasons, reading)
+    if group is not None and group not in kept:
+        unused[group] = "the group"
+        reasons.pop(group, None)
+    if reasons:
+        described = [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
+        reading.remark(f"Set aside {listed(described, 12)}. --keep COLUMN overrides this.")
+    unused |= {name: f"set aside: {reason}" for name, reason in reasons.items()}
     features = {name: column for name, column in typed.items() if name not in unused}
     if not features:
         advice = " --keep COLUMN brings back one that was set aside." if typed else ""
         raise ValueError(f"No column is left to predict {quoted(roles.target)} from.{advice}")
-    y = (
-        _labels(target.cells)
-        if task == "classification"
-        else read_numbers(target.cells, target.column).astype(float)
+
+    is_classes = task == "classification"
+    y = _labels(target.cells) if is_classes else read_numbers(target.cells, target.column).astype(float)
+    sample = Sample(
+        pa.table({name: column.cells for name, column in features.items()}), y, weights, groups, times
     )
-    order = [name for name in grid.names if name != roles.target]
-    categorical = [name for name in features if name in roles.categorical]
-    return Dataset(features, categorical, unused, order, target.column, y, task, reason, weights)
+    if roles.frequency and weights is not None:
+        origins, counts = as_cases(weights, len(features), f"The frequency {quoted(weight)}")
+        sample = replace(sample.take(origins), weights=None if counts.max() == 1 else counts)
+    return Dataset(
+        sample,
+        features,
+        [name for name in features if name in roles.categorical],
+        unused,
+        [name for name in grid.names if name != roles.target],
+        target.column,
+        np.unique(sample.y) if is_classes else None,
+        reason,
+        weight,
+        group,
+        roles.time,
+        roles.frequency is not None,
+    )
+
+
+def _choose_groups(
+    grid: Grid, roles: Roles, reasons: dict[str, str], reading: Reading
+) -> tuple[str | None, Integers | None]:
+    if roles.group is not None:
+        return roles.group, read_groups(grid, roles.group, reading)
+    names = [
+        name for name in grid.names if name not in (roles.target, roles.weight, roles.frequency, roles.time)
+    ]
+    ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
+    if roles.no_group or not (found := find_groups(grid, names, ids, reading)):
+        return None, None
+    reading.remark(
+        f"{quoted(found[0])} looks like an id and repeats, "
+        f"so its {counted(int(found[1].max()) + 1, 'group')} "
+        "are held out whole. --no-group overrides this."
+    )
+    return found
 
 
 def rows_with_target(cells: Any, name: str, reading: Reading) -> Mask:
@@ -177,16 +220,16 @@ def _labels(cells: Any) -> Array:
     return np.array(texts, dtype=object)[places]
 
 
-def _screen(grid: Grid, typed: dict[str, Typed], kept: set[str], reading: Reading) -> dict[str, str]:
+def _screen(grid: Grid, typed: dict[str, Typed], columns: int, reading: Reading) -> dict[str, str]:
+    """Why to set aside each of those that should be, out of so many `columns`."""
     reasons = {
         name: reason
         for name, column in typed.items()
-        if name not in kept
-        and (reason := reason_to_set_aside(column, name == grid.names[0] and name in grid.unnamed))
+        if (reason := reason_to_set_aside(column, name == grid.names[0] and name in grid.unnamed))
     }
     # In a table of just x and y, x = 1, 2, 3... is the measurement.
     if (
-        len(typed) == 1
+        columns == 1
         and list(reasons.values()) == ["a row counter"]
         and not is_named_like_id(next(iter(typed)))
     ):
@@ -194,18 +237,19 @@ def _screen(grid: Grid, typed: dict[str, Typed], kept: set[str], reading: Readin
             f"{quoted(next(iter(typed)))} looks like a row counter, but is the only column to learn from."
         )
         return {}
-    if reasons:
-        described = [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
-        reading.remark(f"Set aside {listed(described, 12)}. --keep COLUMN overrides this.")
-    return {name: f"set aside: {reason}" for name, reason in reasons.items()}
+    return reasons
 
 
-def remember_file(model: Model, data: Dataset) -> Model:
-    """Store how the file spelled things, so that later tables are read the same way."""
+def as_written(schema: Schema, data: Dataset) -> Schema:
+    """With how the file spelled things, so that later tables are read the same way."""
     columns = []
-    for column in model.schema.columns:
+    for column in schema.columns:
         writing = data.features[column.name].column.writing
         writing = replace(writing, unit=writing.unit or column.writing.unit)
         columns.append(replace(column, writing=writing if column.levels else replace(writing, aliases=())))
+    return replace(schema, columns=tuple(columns))
+
+
+def remember_file(model: Model, data: Dataset) -> Model:
     target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
-    return replace(model, schema=replace(model.schema, columns=tuple(columns)), targets=(target,))
+    return replace(model, schema=as_written(model.schema, data), targets=(target,), weight_name=data.weight)

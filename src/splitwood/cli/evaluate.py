@@ -1,30 +1,62 @@
 """`splitwood evaluate`."""
 
 import json
+from dataclasses import asdict
 
+import pyarrow as pa
+
+from splitwood.cli.decisions import Deciding
 from splitwood.cli.labelled import read_labelled
-from splitwood.cli.scores import score_classes, score_lines, score_numbers
+from splitwood.cli.leaves import segment_lines
+from splitwood.cli.paths import check_table_output
+from splitwood.cli.scores import score_lines
+from splitwood.cli.tables import write_table
 from splitwood.cli.terminal import progress_bar
 from splitwood.files.reading import Reading
 from splitwood.model.file import load
+from splitwood.model.fitted import require_leaves
+from splitwood.scoring.gains import segments
+from splitwood.scoring.scores import score
 from splitwood.wording import counted
+
+_LEVELS_PRINTED = 6
 
 
 def run(
-    model_path: str, path: str, reading: Reading, name: str | None, weight: str | None, as_json: bool
+    model_path: str,
+    path: str,
+    reading: Reading,
+    name: str | None,
+    weight: str | None,
+    frequency: str | None,
+    deciding: Deciding,
+    leaves: bool,
+    output: str | None,
+    as_json: bool,
 ) -> None:
+    if output is not None and not leaves:
+        raise ValueError("-o writes the table of leaves, so it needs --leaves. For the scores, use --json.")
+    check_table_output(output, model_path, path)
+    model = deciding.applied_to(load(model_path))
+    if leaves:
+        require_leaves(model)
     with progress_bar("Evaluating"):
-        data = read_labelled(load(model_path), path, reading, name, weight)
-        guess = data.model.predict(data.table)
-    if data.model.is_classifier:
-        scores = score_classes(data.truth, data.model.classes_.searchsorted(guess), data.labels, data.weights)
-    else:
-        scores = score_numbers(data.truth, guess, data.weights)
-    is_weighted = data.weights is not None
-    if as_json:
-        print(
-            json.dumps({"target": data.name, "rows": len(guess), "weighted": is_weighted} | scores, indent=2)
+        data = read_labelled(model, path, reading, name, weight, frequency)
+        scores = score(data.model.predict_values(data.table)[:, 0], data.truth, model.decision)
+        is_whole = as_json or output is not None
+        found = (
+            segments(data.model, data.table, data.truth, None if is_whole else _LEVELS_PRINTED)
+            if leaves
+            else []
         )
-    else:
-        title = f"{'Weighted scores' if is_weighted else 'Scores'} on {counted(len(guess), 'row')}"
-        print("\n".join([title, *score_lines(scores)]))
+    records = [*map(asdict, found)]
+    if output is not None:
+        write_table(pa.Table.from_pylist(records), output)
+    if output == "-":
+        return
+    if as_json:
+        table = {"psi": sum(segment.psi for segment in found), "leaves": records} if leaves else {}
+        print(json.dumps({"target": data.name} | scores | table, indent=2))
+        return
+    title = f"{'Weighted scores' if scores['weighted'] else 'Scores'} on {counted(scores['rows'], 'row')}"
+    print("\n".join([title, *score_lines(scores), *(["", *segment_lines(model, found)] if leaves else [])]))

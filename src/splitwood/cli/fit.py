@@ -4,10 +4,13 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from splitwood.cli.dataset import Dataset, Roles, load_dataset, remember_file
-from splitwood.cli.held_out import fit_and_score
+from splitwood.cli.dataset import Dataset, load_dataset, remember_file
+from splitwood.cli.decisions import Deciding
+from splitwood.cli.held_out import decision_for, fit_and_score
+from splitwood.cli.labelled import with_test_file
 from splitwood.cli.paths import check_output
-from splitwood.cli.scores import Scores, score_lines
+from splitwood.cli.roles import Roles
+from splitwood.cli.scores import score_lines
 from splitwood.cli.settings import make_estimator, parse_settings
 from splitwood.cli.show import importances, model_lines
 from splitwood.cli.terminal import progress_bar, remark
@@ -17,7 +20,8 @@ from splitwood.files.grid import is_blank
 from splitwood.files.reading import Reading
 from splitwood.model.file import save
 from splitwood.model.fitted import Model
-from splitwood.wording import counted, listed, printable
+from splitwood.scoring.scores import Scores
+from splitwood.wording import counted, listed, printable, quoted
 
 _LEAVES_SHOWN = 20
 _MOST_COLUMNS_ONE_BY_ONE = 40
@@ -27,18 +31,21 @@ def run(
     path: str,
     reading: Reading,
     roles: Roles,
+    test: str | None,
+    deciding: Deciding,
     method: str,
     settings: Sequence[str],
     output: str | None,
     as_json: bool,
 ) -> None:
     values = parse_settings(settings, method)
-    check_output(output, path)
+    check_output(output, path, *filter(None, [test]))
     with progress_bar("Reading"):
-        data = load_dataset(path, reading, roles)
-    estimator = make_estimator(method, data.task, values, data.categorical)
+        data = with_test_file(load_dataset(path, reading, roles), test, reading)
+    decision_for(data, deciding)
+    estimator = make_estimator(method, data.task, values, data.settings)
     with progress_bar("Growing"):
-        model, scores = fit_and_score(estimator, data, values)
+        model, scores = fit_and_score(estimator, data, values, deciding)
     model = remember_file(model, data)
     if output is not None:
         save(model, output)
@@ -47,19 +54,17 @@ def run(
         if as_json
         else "\n".join(_report(model, data, scores))
     )
-    if data.weights is not None and (getattr(estimator, "estimator", None) or estimator)._counts_cases:
+    if data.weight is not None and not data.are_counts:
         remark(
-            "The weights are taken as sampling weights, not counts: "
-            f"they are worth {model.effective_rows:,.0f} rows."
+            f"{quoted(data.weight)} is taken for sampling weights, worth {model.effective_rows:,.0f} rows. "
+            "If it counts cases, use --frequency."
         )
     if method == "cart" and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0 and not values:
         remark(
             "No split did better than guessing on held-out rows. --set prune=None grows the tree regardless."
         )
-    rows = len(data.counted_rows) if model.is_ensemble else int(model.tree_.n_node_samples[0])
-    trained_on = (
-        f"trained on {'all' if rows == len(data.y) else f'{rows:,} of the'} {counted(len(data.y), 'row')}"
-    )
+    rows = len(data.sample.counted_rows) if model.is_ensemble else int(model.tree_.n_node_samples[0])
+    trained_on = f"trained on {'all' if rows == len(data.sample) else f'{rows:,} of the'} {data.size}"
     remark(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
 
 
@@ -81,7 +86,9 @@ def _summary(model: Model, data: Dataset, scores: Scores | None) -> dict[str, An
         "model": model.method,
         "task": data.task,
         "target": data.target.name,
-        "rows": len(data.y),
+        "rows": len(data.sample),
+        "group": data.group,
+        "time": data.time,
         "columns": _describe_columns(model, data),
         "leaves": model.get_n_leaves(),
         "depth": model.get_depth(),
@@ -97,7 +104,7 @@ def _report(model: Model, data: Dataset, scores: Scores | None) -> list[str]:
     classes = f" ({counted(len(model.classes_), 'class')})" if model.is_classifier else ""
     lines = [f"Task: {data.task} of {printable(data.target.name)}{classes}, {data.task_reason}", ""]
     lines += [
-        f"Columns, over {counted(len(data.y), 'row')}",
+        f"Columns, over {data.size}",
         *_column_lines(_describe_columns(model, data)),
         "",
     ]

@@ -1,88 +1,129 @@
 """Scores a method on rows that it wasn't trained on."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from splitwood import progress
-from splitwood.arrays import Array, Integers
+from splitwood.arrays import Floats, Integers
 from splitwood.cli.dataset import Dataset
-from splitwood.cli.scores import Scores, score_classes, score_numbers
+from splitwood.cli.decisions import Deciding
+from splitwood.cli.sample import Sample
 from splitwood.estimators.folds import shuffled_folds
+from splitwood.estimators.groups import renumbered
 from splitwood.estimators.resampling import BaggedEstimator
+from splitwood.estimators.time_split import TimeSplit
+from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model
+from splitwood.scoring.scores import Scores, score
+from splitwood.wording import printable
 
 _FOLDS = 5
 # Past this, one fold of held-out rows gives a steady enough score.
 _MOST_ROWS_FOR_ALL_FOLDS = 50_000
 
-Folds = Sequence[tuple[Integers, Integers]]
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """The pairs of rows to train on and to score: folds of the table, or the table and a test file."""
+
+    sample: Sample
+    folds: Sequence[tuple[Integers, Integers]]
+    test: Sample | None
+    description: str
+
+    def __len__(self) -> int:
+        return len(self.folds) if self.test is None else 1
+
+    def __iter__(self) -> Iterator[tuple[Sample, Sample]]:
+        if self.test is not None:
+            yield self.sample, self.test
+        for train, test in self.folds:
+            yield self.sample.take(train), self.sample.take(test)
+
+    def scored(self) -> Sample:
+        """The rows of all the tests, end to end."""
+        return self.test or self.sample.take(np.concatenate([test for _, test in self.folds]))
 
 
-def fit_and_score(estimator: Any, data: Dataset, settings: Mapping[str, Any]) -> tuple[Model, Scores | None]:
-    """Out-of-bag rows serve where there are any, and spare the refits."""
-    if isinstance(estimator, BaggedEstimator):
-        estimator._check_parameters()
-        if estimator._leaves_rows_out(len(data.counted_rows)):
-            estimator.set_params(
-                **{name: settings.get(name, True) for name in ("oob_score", "oob_importance")}
-            )
-        if estimator.oob_score:
-            return _score_out_of_bag(estimator, data)
-    folds = scoring_folds(data)
-    with progress.step(0, len(folds) + 1):
-        model = estimator.fit(data.table, data.y, data.weights).model_
-    if not folds:
-        return model, None
-    guesses = []
-    for index, (train, test) in enumerate(folds, 1):
-        with progress.step(index, len(folds) + 1):
-            guesses.append(refit(estimator, data, train).predict(data.table.take(test)))
-    rows = np.concatenate([test for _, test in folds])
-    return model, _score(model, data, rows, np.concatenate(guesses), describe_folds(folds))
-
-
-def scoring_folds(data: Dataset) -> Folds:
-    rows = data.counted_rows
-    labels = np.unique(data.y[rows], return_inverse=True)[1] if data.task == "classification" else None
-    folds = islice(
-        shuffled_folds(len(rows), _FOLDS, 0, labels), _FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
-    )
-    return [(rows[train], rows[test]) for train, test in folds]
-
-
-def describe_folds(folds: Folds) -> str:
-    return f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
-
-
-def refit(estimator: Any, data: Dataset, rows: Integers) -> Any:
-    """The whole fit again, sizing included, so that no choice has seen the rows that score it."""
-    return clone(estimator).fit(
-        data.table.take(rows), data.y[rows], None if data.weights is None else data.weights[rows]
-    )
-
-
-def _score_out_of_bag(estimator: Any, data: Dataset) -> tuple[Model, Scores | None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The out-of-bag score leaves out")  # the report gives the count
-        model = estimator.fit(data.table, data.y, data.weights).model_
-    found = estimator.oob_decision_function_ if model.is_classifier else estimator.oob_prediction_
-    values = found.reshape(len(found), 1, -1)
-    rows = data.counted_rows[~np.isnan(values[data.counted_rows, 0, 0])]
-    return model, _score(model, data, rows, model.decide(values[rows]), "out of bag") if len(rows) else None
-
-
-def _score(model: Model, data: Dataset, rows: Integers, guess: Array, how: str) -> Scores:
-    truth, weights = data.y[rows], None if data.weights is None else data.weights[rows]
-    if data.task == "regression":
-        scores = score_numbers(truth, guess, weights)
+def plan_trials(data: Dataset) -> Trials:
+    sample, rows = data.sample, data.sample.counted_rows
+    if data.test is not None:
+        return Trials(sample, [], data.test, "the test file")
+    groups = None if sample.groups is None else renumbered(sample.groups[rows])
+    is_small = len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS
+    if sample.times is not None:
+        folds = list(TimeSplit(sample.times, _FOLDS).within(rows, groups))[0 if is_small else -1 :]
+        if not folds:
+            raise ValueError("No later rows are left to score, once their groups are kept out of training.")
+        periods = f"{len(folds)} later periods" if len(folds) > 1 else "the last period"
+        how = f"{periods} of {printable(str(data.time))}, from the rows before"
     else:
-        classes = model.classes_
-        scores = score_classes(
-            classes.searchsorted(truth), classes.searchsorted(guess), classes.tolist(), weights
+        labels = None if data.classes is None else data.classes.searchsorted(sample.y[rows])
+        folds = list(islice(shuffled_folds(len(rows), _FOLDS, 0, labels, groups), _FOLDS if is_small else 1))
+        how = (
+            f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
         )
-    return {"method": how, "rows": len(rows), "weighted": weights is not None} | scores
+    return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how + _grouping(data))
+
+
+def _grouping(data: Dataset) -> str:
+    return "" if data.group is None else f", grouped by {printable(data.group)}"
+
+
+def decision_for(data: Dataset, deciding: Deciding) -> Decision:
+    """What a model of the table will decide by. A slip in the options shows here, before any fit."""
+    if data.classes is None:
+        if deciding.is_given:
+            raise ValueError("--positive, --threshold and costs are for classes, and the target is a number.")
+        return Decision()
+    totals = np.bincount(data.classes.searchsorted(data.sample.y[data.sample.counted_rows]), minlength=2)
+    return make_decision(data.classes, usual_event(data.classes, totals), *astuple(deciding))
+
+
+def fit_and_score(
+    estimator: Any, data: Dataset, settings: Mapping[str, Any], deciding: Deciding
+) -> tuple[Model, Scores | None]:
+    """Out-of-bag rows serve where there are any, and spare the refits. They know nothing of time."""
+    if isinstance(estimator, BaggedEstimator) and estimator.leaves_rows_out(len(data.sample.counted_rows)):
+        may_score = data.test is None and data.time is None
+        estimator.set_params(
+            oob_score=may_score and settings.get("oob_score", True),
+            oob_importance=settings.get("oob_importance", True),
+        )
+    is_bagged = getattr(estimator, "oob_score", False)
+    trials = None if is_bagged else plan_trials(data)
+    refits = len(trials.folds) if trials else 0
+    with progress.step(0, refits + 1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The out-of-bag score leaves out")  # the report gives the count
+        fitted = data.sample.fit(estimator)
+    model = deciding.applied_to(fitted.model_)
+    if trials is None:
+        return model, _score_out_of_bag(fitted, model, data)
+    if not trials:
+        return model, None
+    if isinstance(estimator, BaggedEstimator):
+        estimator.set_params(oob_importance=False)
+    values = []
+    for index, (train, test) in enumerate(trials, 1):
+        with progress.step(index, refits + 1):
+            # The whole fit again, sizing included, so that no choice has seen the rows that score it.
+            values.append(test.predict(train.fit(estimator).model_ if refits else model, data.classes))
+    return model, _score(model, data, trials.scored(), np.concatenate(values), trials.description)
+
+
+def _score_out_of_bag(fitted: Any, model: Model, data: Dataset) -> Scores | None:
+    found = fitted.oob_decision_function_ if model.is_classifier else fitted.oob_prediction_[:, None]
+    rows = data.sample.counted_rows
+    if not len(rows := rows[~np.isnan(found[rows, 0])]):
+        return None
+    scored = replace(data.sample, table=None).take(rows)
+    return _score(model, data, scored, found[rows], "out of bag" + _grouping(data))
+
+
+def _score(model: Model, data: Dataset, scored: Sample, values: Floats, how: str) -> Scores:
+    return {"method": how} | score(values, scored.truth(data.classes), model.decision)

@@ -5,19 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats
-from splitwood.cli.dataset import rows_with_target, weights_in
+from splitwood.cli.dataset import Dataset, as_written, rows_with_target, weights_in
 from splitwood.cli.predict import features_for
+from splitwood.cli.roles import check_one_weight
+from splitwood.cli.sample import Sample
+from splitwood.estimators.frequency import check_counts
 from splitwood.estimators.targets import MOST_CLASSES
-from splitwood.files.conforming import conform_columns
+from splitwood.files.conforming import as_table, conform_columns
 from splitwood.files.formats import read_grid
+from splitwood.files.grid import Grid
 from splitwood.files.inference import infer_columns
 from splitwood.files.reading import Reading
 from splitwood.model.fitted import Model, Target
+from splitwood.scoring.truth import Truth
 from splitwood.table.cells import read_levels, read_numbers
+from splitwood.table.encoding import learn_schema
 from splitwood.table.levels import level_text, level_type
 from splitwood.table.schema import Column
-from splitwood.table.source import cells_of
+from splitwood.table.source import cells_of, open_source
 from splitwood.wording import quoted
 
 
@@ -26,42 +31,86 @@ class Labelled:
     model: Model  # matching by name, even if it was fitted on an array
     table: Any
     name: str  # the target's
-    truth: Array  # numbers, or places in `labels`
-    labels: list[Any]  # the model's classes, then any that it never saw
-    weights: Floats | None
+    truth: Truth
 
 
 def read_labelled(
-    model: Model, path: str, reading: Reading, name: str | None, weight: str | None, whole: bool = False
+    model: Model,
+    path: str,
+    reading: Reading,
+    name: str | None,
+    weight: str | None,
+    frequency: str | None = None,
+    whole: bool = False,
 ) -> Labelled:
     """`whole` reads the columns that the tree doesn't test, too."""
     if len(model.targets) > 1:
         raise ValueError(
             "This command takes one target, and the model has several. Use predict, or the library."
         )
-    target = model.targets[0]
-    if (name := name or target.name) is None:
+    if (name := name or model.targets[0].name) is None:
         raise ValueError("The model doesn't know its target's name. Give the column with --target.")
+    check_one_weight(weight, frequency)
     grid = read_grid(path, replace(reading, expected=[*model.schema.names, name]))
-    column = _column_for(target, grid.require(name, "with the true values"))
-    weight = weight and grid.require(weight, "for --weight")
-    cells = cells_of(conform_columns(grid, [column], reading, "")[column.name])
-    has_target = rows_with_target(cells, column.name, reading)
+    name, are_counts = grid.require(name, "with the true values"), frequency is not None
+    if given := weight or frequency:
+        weight = grid.require(given, "with the weights")
+    else:
+        weight = _training_weight(grid, model.weight_name, reading)
+        are_counts = model.parameters.get("weight_type") == "frequency"
+    grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
+    return Labelled(*features_for(model, grid, reading, [name, weight or ""], whole), name, truth)
+
+
+def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset:
+    """The file is read as a model of the table would read it."""
+    if path is None:
+        return data
+    schema = as_written(learn_schema(open_source(data.sample.table), data.categorical)[0], data)
+    grid = read_grid(path, replace(reading, expected=[*schema.names, data.target.name]))
+    target = Target(data.target.name, data.classes, data.target.writing)
+    name = grid.require(data.target.name, "with the true values")
+    weight = _training_weight(grid, data.weight, reading)
+    grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
+    table = as_table(conform_columns(grid, schema.columns, reading, "which training has"), grid.rows)
+    y = truth.values if data.classes is None else np.array(truth.labels, dtype=object)[truth.values]
+    return replace(data, test=Sample(table, y, truth.weights))
+
+
+def _training_weight(grid: Grid, name: str | None, reading: Reading) -> str | None:
+    found = name and grid.find(name)
+    if name:
+        reading.remark(
+            f"The rows of {grid.origin} are weighted by {quoted(name)}, as in training."
+            if found
+            else f"{grid.origin} has no {quoted(name)}, which weighted training, so its rows weigh the same."
+        )
+    return found
+
+
+def _read_truth(
+    grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: Reading
+) -> tuple[Grid, Truth]:
+    """And the rows that have one."""
+    column = _column_for(target, name)
+    cells = cells_of(conform_columns(grid, [column], reading, "")[name])
+    has_target = rows_with_target(cells, name, reading)
     grid, cells = grid.keeping(has_target), cells.filter(has_target)
     weights = weights_in(infer_columns(grid, [weight], reading)[weight]) if weight else None
-    model, table = features_for(model, grid, reading, [column.name, weight or ""], whole)
+    if are_counts and weights is not None:
+        check_counts(weights, f"The frequency {quoted(weight)}")
     if target.classes is None:
-        return Labelled(model, table, column.name, read_numbers(cells, column).astype(float), [], weights)
+        return grid, Truth(read_numbers(cells, column).astype(float), [], weights, are_counts)
 
     places, levels = read_levels(cells)
     unseen = sorted(set(levels) - set(column.levels))
     if len(unseen) > MOST_CLASSES or (len(unseen) == len(levels) and len(levels) > 1):
         raise ValueError(
-            f"{quoted(column.name)} doesn't hold the model's classes, such as {quoted(target.classes[0])}."
+            f"{quoted(name)} doesn't hold the model's classes, such as {quoted(target.classes[0])}."
         )
     codes = {level: code for code, level in enumerate([*column.levels, *unseen])}
-    truth = np.array([codes[level] for level in levels])[places]
-    return Labelled(model, table, column.name, truth, [*target.classes.tolist(), *unseen], weights)
+    values = np.array([codes[level] for level in levels])[places]
+    return grid, Truth(values, [*target.classes.tolist(), *unseen], weights, are_counts)
 
 
 def _column_for(target: Target, name: str) -> Column:

@@ -21,3 +21,11 @@ def check_output(output: str | None, *inputs: str) -> None:
             raise ValueError(
                 f"{output} is an input of this command, and won't be overwritten. Give -o another name."
             )
+
+
+def check_table_output(output: str | None, *inputs: str) -> None:
+    if output == "-":
+        return
+    check_output(output, *inputs)
+    if output is not None and output.lower().endswith((".xlsx", ".xls", ".json", ".jsonl", ".tsv")):
+        raise ValueError(f"Tables are written as CSV or Parquet, so {output} would be misnamed.")

@@ -1,60 +1,51 @@
 """`splitwood predict`. It must not import scikit-learn, which would take longer than all the rest."""
 
-import gzip
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitwood.cli.paths import check_output
+from splitwood.cli.decisions import Deciding
+from splitwood.cli.paths import check_table_output
+from splitwood.cli.tables import is_parquet, write_table
 from splitwood.cli.terminal import progress_bar
 from splitwood.files.conforming import as_table, conform_columns
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid
 from splitwood.files.reading import Reading
-from splitwood.files.writing import write_csv, write_parquet
 from splitwood.model.file import load
-from splitwood.model.fitted import Model
-from splitwood.output import atomic_file
+from splitwood.model.fitted import Model, require_leaves
 from splitwood.table.cells import is_text
 from splitwood.wording import quoted
 
-_UNWRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".tsv")
 
-
-def run(model_path: str, path: str, reading: Reading, carried: Sequence[str], output: str | None) -> None:
-    output = None if output == "-" else output
-    check_output(output, model_path, path)
-    if output is not None and output.lower().endswith(_UNWRITTEN):
-        raise ValueError(f"Predictions are written as CSV or Parquet, so {output} would be misnamed.")
-    model = load(model_path)
+def run(
+    model_path: str,
+    path: str,
+    reading: Reading,
+    carried: Sequence[str],
+    deciding: Deciding,
+    leaf: bool,
+    output: str | None,
+) -> None:
+    check_table_output(output, model_path, path)
+    model = deciding.applied_to(load(model_path))
+    if leaf:
+        require_leaves(model)
     with progress_bar("Predicting"):
         grid = read_grid(path, replace(reading, expected=[*model.schema.names, *carried]))
         columns = {name: grid[name] for name in (grid.require(name, "for --with") for name in carried)}
-        predictions = _predictions(*features_for(model, grid, reading))
+        model, table = features_for(model, grid, reading)
+        predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
     if clash := set(columns) & set(predictions):
         raise ValueError(
             f"--with {quoted(min(clash))} would clash with the output's own column of that name."
         )
-
-    if output is None:
-        write_csv(pa.table(columns | predictions), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-        return
-    with progress_bar("Writing"), atomic_file(output) as stream:
-        if output.lower().endswith((".parquet", ".pq")):
-            write_parquet(
-                pa.table({name: _typed_if_lossless(cells) for name, cells in columns.items()} | predictions),
-                stream,
-            )
-        elif output.lower().endswith(".gz"):
-            with gzip.open(stream, "wb") as packed:
-                write_csv(pa.table(columns | predictions), cast(BinaryIO, packed))
-        else:
-            write_csv(pa.table(columns | predictions), stream)
+    if is_parquet(output):
+        columns = {name: _typed_if_lossless(cells) for name, cells in columns.items()}
+    write_table(pa.table(columns | predictions), output)
 
 
 def features_for(
@@ -90,7 +81,7 @@ def _predictions(model: Model, table: Any) -> dict[str, Any]:
             columns[f"prediction{suffix}"] = pa.array(values[:, 0])
             continue
         labels = target.classes.tolist()
-        columns[f"prediction{suffix}"] = pa.array(labels).take(values.argmax(axis=1))
+        columns[f"prediction{suffix}"] = pa.array(labels).take(model.choose(all_values)[:, output])
         for code, label in enumerate(labels):
             columns[f"probability{suffix}_{label}"] = pa.array(values[:, code])
     return columns

@@ -1,56 +1,77 @@
-"""Scores predictions beside the best constant guess, and lays them out."""
-
-from typing import Any
+"""Scores as text."""
 
 import numpy as np
-from sklearn import metrics
 
-from splitwood.arrays import Array, Floats
 from splitwood.explain.layout import left, number_texts, right, side_by_side
+from splitwood.scoring.scores import Scores
 from splitwood.wording import printable
 
 _MOST_CLASSES_IN_MATRIX = 30
-
-Scores = dict[str, Any]
-
-
-def score_classes(truth: Array, guess: Array, labels: list[Any], weights: Floats | None) -> Scores:
-    """`truth` and `guess` are places in `labels`."""
-    codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
-    matrix = metrics.confusion_matrix(truth, guess, labels=codes, sample_weight=weights)[:-1, :-1]
-    figures = metrics.precision_recall_fscore_support(
-        truth, guess, labels=codes[:-1], sample_weight=weights, zero_division=0
-    )
-    support = matrix.sum(axis=1)
-    names = ("precision", "recall", "f1", "support")
-    return {
-        "accuracy": float(matrix.trace() / support.sum()),
-        "baseline": {"guess": labels[support.argmax()], "accuracy": float(support.max() / support.sum())},
-        "classes": [
-            {"class": label}
-            | {name: float(values[code]) for name, values in zip(names, figures, strict=True)}
-            for code, label in enumerate(labels)
-        ],
-        "confusion_matrix": matrix.tolist(),
-    }
-
-
-def score_numbers(truth: Floats, guess: Floats, weights: Floats | None) -> Scores:
-    def errors(values: Floats) -> Scores:
-        return {
-            "mae": float(metrics.mean_absolute_error(truth, values, sample_weight=weights)),
-            "rmse": float(metrics.root_mean_squared_error(truth, values, sample_weight=weights)),
-            "r2": float(metrics.r2_score(truth, values, sample_weight=weights))
-            if np.ptp(truth) > 0
-            else None,
-        }
-
-    mean = float(np.average(truth, weights=weights))
-    return errors(guess) | {"baseline": {"guess": mean} | errors(np.full(len(truth), mean))}
+_RARE = 0.1
 
 
 def score_lines(scores: Scores) -> list[str]:
-    return _class_lines(scores) if "accuracy" in scores else _number_lines(scores)
+    if "accuracy" not in scores:
+        return _number_lines(scores)
+    return [*_class_lines(scores), *(["", *event_lines(scores)] if "event" in scores else [])]
+
+
+def event_lines(scores: Scores) -> list[str]:
+    event = scores["event"]
+    title = (
+        f"The event is {printable(str(event['class']))} (--positive changes it), "
+        f"in {event['rate']:.1%} of the rows"
+    )
+    if event["roc_auc"] is None:
+        return [title, "With one outcome alone, there is no ranking to score."]
+    rate, deciles = event["rate"], event["deciles"]
+    guessing = 0.5, rate, 0, -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
+    figures = event["roc_auc"], event["average_precision"], event["ks"], scores["log_loss"]
+    columns = [
+        right([name, *(format(one[name], form) for one in deciles)])
+        for name, form in (
+            ("decile", "d"),
+            ("predicted", ".1%"),
+            ("observed", ".1%"),
+            ("lift", ".2f"),
+            ("captured", ".0%"),
+        )
+    ]
+    return [
+        title,
+        *side_by_side(
+            left(["", "ROC AUC", "Average precision", "KS", "Log loss"]),
+            right(["model", *(f"{figure:.3f}" for figure in figures)]),
+            right(["guessing", *(f"{figure:.3f}" for figure in guessing)]),
+        ),
+        "",
+        *side_by_side(*columns),
+        f"Calibration: {event['predicted_rate']:.1%} predicted in all; "
+        f"a decile is off by {100 * event['calibration_error']:.1f} points on average.",
+    ]
+
+
+def _decision_lines(scores: Scores) -> list[str]:
+    if "threshold" in scores:
+        return [
+            f"It predicts {printable(str(scores['event']['class']))} from a "
+            f"probability of {scores['threshold']:g}."
+        ]
+    if cost := scores.get("cost"):
+        ours, likeliest, constant = number_texts(
+            np.array([cost["mean"], cost["of_likeliest"], cost["baseline"]["mean"]])
+        )
+        guess = printable(str(cost["baseline"]["guess"]))
+        return [
+            f"Cost {ours} a row, against {likeliest} for the likeliest "
+            f"class and {constant} for always {guess}"
+        ]
+    event = scores.get("event")
+    if event and 0 < event["rate"] < _RARE:
+        return [
+            "Accuracy says little of so rare an event. --threshold or --cost trades misses for false alarms."
+        ]
+    return []
 
 
 def _number_lines(scores: Scores) -> list[str]:
@@ -78,6 +99,7 @@ def _class_lines(scores: Scores) -> list[str]:
     lines = [
         f"Accuracy {scores['accuracy']:.1%}, against the baseline's {baseline['accuracy']:.1%} "
         f"(always guess {guess})",
+        *_decision_lines(scores),
         "",
     ]
     columns = [

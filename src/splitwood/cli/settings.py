@@ -8,6 +8,13 @@ from splitwood.estimators.methods import ESTIMATORS, estimator_for
 from splitwood.model.fitted import METHODS, SINGLE_TREES
 from splitwood.wording import quoted, suggestion
 
+_OWN_OPTIONS = {
+    "categorical_features": "--categorical COLUMN",
+    "weight_type": "--frequency COLUMN",
+    "positive": "--positive CLASS",
+    "threshold": "--threshold",
+    "costs": "--cost or --costs",
+}
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
@@ -28,8 +35,8 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
             raise ValueError(f"--set takes NAME=VALUE, such as max_depth=3, not {quoted(setting)}.")
         if name not in known:
             raise ValueError(f"{method} has no parameter {quoted(name)}. {suggestion(name, sorted(known))}")
-        if name.endswith("categorical_features"):
-            raise ValueError("Name categorical columns with --categorical COLUMN.")
+        if option := _OWN_OPTIONS.get(name.removeprefix("estimator__")):
+            raise ValueError(f"{name} has an option of its own: {option}.")
         try:
             values[name] = _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError, RecursionError):
@@ -37,8 +44,8 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
     return values
 
 
-def make_estimator(method: str, task: str, values: dict[str, Any], categorical: list[str]) -> Any:
-    estimator = estimator_for(method, task)(categorical_features=categorical)
+def make_estimator(method: str, task: str, values: dict[str, Any], fixed: dict[str, Any]) -> Any:
+    estimator = estimator_for(method, task)(**fixed)
     if "estimators" in values:
         given = values["estimators"]
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given

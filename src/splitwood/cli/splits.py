@@ -45,13 +45,13 @@ def run(
         data = read_labelled(
             grown_alone(load(model_path), "`splitwood splits`"), path, reading, target, weight, whole=True
         )
-        model, labels = data.model, np.array(data.labels, dtype=object)
+        model, labels = data.model, np.array(data.truth.labels, dtype=object)
         if model.is_classifier and len(labels) > len(model.classes_):
             raise ValueError(f"{data.name} holds a class that the model never saw: {labels[-1]}.")
-        y = model.classes_[data.truth] if model.is_classifier else data.truth
-        records = split_table(model, data.table, y, node, criterion, data.weights)
+        y = model.classes_[data.truth.values] if model.is_classifier else data.truth.values
+        records = split_table(model, data.table, y, node, criterion, data.truth.weights)
     total, trained = (
-        len(y) if data.weights is None else data.weights.sum(),
+        len(y) if data.truth.weights is None else data.truth.weights.sum(),
         model.tree_.weighted_n_node_samples[0],
     )
     if not math.isclose(total, trained, rel_tol=1e-9):

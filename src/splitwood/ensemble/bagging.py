@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Integers, Mask
 from splitwood.growth.training import TrainingSet
 from splitwood.model.quantiles import share_for
 from splitwood.model.tree import Tree
@@ -30,6 +30,8 @@ class Bag:
 
     def weights(self, data: TrainingSet) -> Floats | None:
         """By row: 0 out of the bag, and else how often it was drawn, times its weight."""
+        if data.groups is not None:
+            return self._weights_by_group(data, data.groups)
         generator, rows, count = self.generator(0), data.rows, len(data.rows)
         given = None if data.weights is None else data.weights[rows]
         if not self.with_replacement:
@@ -41,7 +43,7 @@ class Bag:
         else:
             # A fully grown tree all but ignores weights, so light rows are drawn less often instead. Heavy
             # ones aren't drawn more often, or they would never be out of bag; they weigh more when drawn.
-            usual = min(given.mean(), 2 * np.median(given))  # which a few huge weights can't raise
+            usual = _usual_weight(given)
             reach = np.cumsum(np.minimum(given, usual))
             size = max(1, round(self.rows * reach[-1] / (usual * count)))
             drawn, factors = draw_by_weight(reach, size, generator), np.maximum(given, usual)
@@ -54,6 +56,29 @@ class Bag:
         weights[rows] = times
         return weights
 
+    def left_out(self, data: TrainingSet) -> Mask:
+        if data.groups is not None:
+            return self._group_draws(data, data.groups) == 0
+        weights = self.weights(data)
+        return np.zeros(len(data.targets), dtype=bool) if weights is None else weights == 0
+
+    def _group_draws(self, data: TrainingSet, groups: Integers) -> Integers:
+        """By row, how often its group was drawn."""
+        sizes = np.bincount(groups[data.rows], minlength=groups.max() + 1)
+        (present,) = sizes.nonzero()
+        count = max(1, round(len(present) * self.rows / len(data.rows)))
+        drawn = self.generator(0).choice(present, count, self.with_replacement, shuffle=False)
+        return np.bincount(drawn, minlength=len(sizes))[groups]
+
+    def _weights_by_group(self, data: TrainingSet, groups: Integers) -> Floats:
+        times = self._group_draws(data, groups).astype(float)
+        if data.weights is None:
+            return times
+        usual = _usual_weight(data.weights[data.rows])
+        is_kept = self.generator(4).random(len(times)) * usual < data.weights
+        thinned = times * is_kept * np.maximum(data.weights, usual)
+        return thinned if self.with_replacement and thinned.any() else times * data.weights
+
     def sample(self, data: TrainingSet) -> TrainingSet:
         width = len(data.columns)
         features = (
@@ -62,6 +87,11 @@ class Bag:
             else np.sort(self.generator(1).choice(width, self.columns, replace=False))
         )
         return replace(data.reweighted(self.weights(data)), features=features)
+
+
+def _usual_weight(weights: Floats) -> float:
+    """The mean, unless a few huge weights have raised it."""
+    return float(min(weights.mean(), 2 * np.median(weights)))
 
 
 def draw_by_weight(cumulative_weights: Floats, size: int, generator: np.random.Generator) -> np.ndarray:

@@ -16,14 +16,9 @@ from splitwood.threads import map_in_threads
 _MOST_ROWS_PERMUTED = 10_000
 
 
-def _left_out(bag: Bag, data: TrainingSet) -> Mask:
-    weights = bag.weights(data)
-    return np.zeros(len(data.targets), dtype=bool) if weights is None else weights == 0
-
-
 def predict_out_of_bag(walker: EnsembleWalker, bags: Sequence[Bag], data: TrainingSet) -> Floats:
     """Rows x outputs x classes, from the trees that didn't see each row; NaN if all did."""
-    packed = np.stack([np.packbits(_left_out(bag, data)) for bag in bags])
+    packed = np.stack([np.packbits(bag.left_out(data)) for bag in bags])
 
     def judges(rows: slice) -> Mask:
         bits = np.unpackbits(packed[:, rows.start // 8 : rows.stop // 8 + 1], axis=1)
@@ -42,7 +37,7 @@ def permutation_importances(trees: Sequence[Tree], bags: Sequence[Bag], data: Tr
 
     def rises(place: int) -> Floats | None:
         tree, bag = trees[place], bags[place]
-        rows = data.rows[_left_out(bag, data)[data.rows]]
+        rows = data.rows[bag.left_out(data)[data.rows]]
         if not len(rows):
             return None
         generator = bag.generator(3)

@@ -38,13 +38,13 @@ class _AdaBoost(OverAnyTree, InStages):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. `groups` goes to those that hold out rows to prune themselves."""
-        data, targets = self._read_or_resume(X, y, sample_weight)
+        data, targets = self._read_or_resume(X, y, sample_weight, groups)
         tree = self.estimator or self._tree().set_params(max_depth=self._default_depth(data))
         recipe, loss = tree._recipe(data), getattr(self, "loss", "")
         with self._progress_bar():
             ensemble, errors = boost(
                 data,
-                tree._tree_maker(recipe, groups),
+                tree._tree_maker(recipe),
                 self.n_estimators,
                 self.learning_rate,
                 loss,
@@ -64,6 +64,10 @@ class AdaBoostClassifier(ClassifierMixin, ClassesInStages, _AdaBoost):
         *,
         n_estimators: int = 50,
         learning_rate: float = 1.0,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -83,6 +87,7 @@ class AdaBoostRegressor(RegressorMixin, _AdaBoost):
         n_estimators: int = 50,
         learning_rate: float = 1.0,
         loss: str = "linear",
+        weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

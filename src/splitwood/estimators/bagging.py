@@ -30,6 +30,14 @@ class _Bagging(OverAnyTree, BaggedEstimator):
     _method = "bagging"
     max_features: int | float | str | None
 
+    def _columns_per_tree(self, columns: int) -> int:
+        return count_features(self.max_features, columns)
+
+
+class BaggingClassifier(ClassifierMixin, ClassProbabilities, _Bagging):
+    __doc__ = "Trees that predict classes" + _REFERENCE
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"combine": (word("mean", "median", "vote"),)}
+
     def __init__(
         self,
         estimator: Any = None,
@@ -42,6 +50,10 @@ class _Bagging(OverAnyTree, BaggedEstimator):
         oob_score: Any = False,
         oob_importance: bool = False,
         warm_start: bool = False,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -49,15 +61,27 @@ class _Bagging(OverAnyTree, BaggedEstimator):
     ) -> None:
         self._store(locals())
 
-    def _columns_per_tree(self, columns: int) -> int:
-        return count_features(self.max_features, columns)
-
-
-class BaggingClassifier(ClassifierMixin, ClassProbabilities, _Bagging):
-    __doc__ = "Trees that predict classes" + _REFERENCE
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"combine": (word("mean", "median", "vote"),)}
-
 
 class BaggingRegressor(RegressorMixin, _Bagging, BaggedRegressor):
     __doc__ = "Trees that predict numbers" + _REFERENCE
     _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"combine": (word("mean", "median"),)}
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 50,
+        *,
+        max_samples: int | float | None = None,
+        max_features: int | float | str | None = 1.0,
+        bootstrap: bool = True,
+        combine: Combine = "mean",
+        oob_score: Any = False,
+        oob_importance: bool = False,
+        warm_start: bool = False,
+        weight_type: str = "sampling",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())

@@ -1,6 +1,7 @@
 """What every estimator shares: reading its input, keeping its model, and answering from it."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,15 +11,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.estimators.frequency import as_cases
+from splitwood.estimators.groups import group_codes
 from splitwood.estimators.parameters import ALLOWED, Option, check_parameters, plain, read_directions
 from splitwood.estimators.targets import read_targets, read_weights, weigh_classes
 from splitwood.growth.training import TrainingSet
+from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Predictor, Target
 from splitwood.model.tree import Tree
 from splitwood.table.encoding import learn_schema
 from splitwood.table.schema import Schema
 from splitwood.table.source import Source, open_source
-from splitwood.table.sparse import Encoded
+from splitwood.table.sparse import Encoded, repeated
 from splitwood.threads import count_threads
 
 # These concern one call or one machine, so a model doesn't remember them.
@@ -34,6 +38,7 @@ class Estimator(BaseEstimator):
     categorical_features: Any
     n_jobs: int | None
     random_state: Any
+    weight_type: str
     model_: Model
 
     def _store(self, arguments: dict[str, Any]) -> None:
@@ -49,7 +54,9 @@ class Estimator(BaseEstimator):
     def _keeps_sparse(self, source: Source) -> bool:
         return False
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingSet, tuple[Target, ...]]:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
+    ) -> tuple[TrainingSet, tuple[Target, ...]]:
         self._check_parameters()
         source = open_source(X)
         schema, columns = learn_schema(source, self._categorical_features(), self._keeps_sparse(source))
@@ -63,7 +70,7 @@ class Estimator(BaseEstimator):
                 warnings.warn(
                     "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
                 )
-        return self._training_set(schema, columns, targets, encoded, sample_weight), targets
+        return self._training_set(schema, columns, targets, encoded, sample_weight, groups), targets
 
     def _training_set(
         self,
@@ -72,14 +79,40 @@ class Estimator(BaseEstimator):
         targets: tuple[Target, ...],
         encoded: Floats,
         sample_weight: Any,
+        groups: Any = None,
     ) -> TrainingSet:
-        weights = read_weights(sample_weight, len(encoded))
-        if (class_weight := self._class_weight()) is not None:
-            weights = weigh_classes(class_weight, targets, encoded, weights)
+        weights, facts = read_weights(sample_weight, len(encoded)), dict[str, Any]()
+        codes = None if groups is None else group_codes(groups, len(encoded))
+        if weights is not None and self.weight_type == "frequency":
+            origins, counts = as_cases(weights, len(columns))
+            facts = {"origins": origins, "origin_count": len(weights), "cases": float(counts.sum())}
+            columns, encoded, weights = (
+                [repeated(values, origins) for values in columns],
+                encoded[origins],
+                counts,
+            )
+            codes = None if codes is None else codes[origins]
         classes = max(0 if target.classes is None else len(target.classes) for target in targets)
-        return self._adapted(
-            TrainingSet.create(schema, columns, encoded, classes, weights, count_threads(self.n_jobs))
-        )
+        if (class_weight := self._class_weight()) is not None:
+            plain_weights, weights = weights, weigh_classes(class_weight, targets, encoded, weights)
+            if len(targets) == 1:
+                before, after = (
+                    np.bincount(encoded[:, 0].astype(np.intp), one, classes)
+                    for one in (plain_weights, weights)
+                )
+                facts["class_factors"] = after / np.where(before > 0, before, 1)
+        data = TrainingSet.create(schema, columns, encoded, classes, weights, count_threads(self.n_jobs))
+        self._decision(data, targets)  # so that a slip in it is told before the fit, not after
+        return self._adapted(replace(data, groups=codes, **facts))
+
+    def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
+        given = [getattr(self, name, None) for name in ("positive", "threshold", "costs")]
+        if (classes := targets[0].classes) is None or len(targets) > 1:
+            if any(setting is not None for setting in given):
+                raise ValueError("positive, threshold and costs are for one target that has classes.")
+            return Decision()
+        totals = np.bincount(data.targets[data.rows, 0].astype(np.intp), minlength=2)
+        return make_decision(classes, usual_event(classes, totals), *given)
 
     def _categorical_features(self) -> Any:
         return self.categorical_features
@@ -112,6 +145,8 @@ class Estimator(BaseEstimator):
             predictor,
             self._remembered(data.schema),
             data.effective_rows,
+            decision=self._decision(data, targets),
+            class_factors=data.class_factors,
         )
 
     def _keep(self, model: Model) -> None:

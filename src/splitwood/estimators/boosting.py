@@ -107,7 +107,7 @@ class _Boosting(InStages):
         sample_weight_val: Any = None,
     ) -> Self:
         """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
-        data, targets = self._read_or_resume(X, y, sample_weight)
+        data, targets = self._read_or_resume(X, y, sample_weight, groups)
         data, earlier, seed = data.with_mean_weight_one(), self._earlier_model(), self._seed()
         settings = self._settings(data)
         if earlier is not None and self._loss_name(earlier.parameters) != self._loss_name(self.get_params()):
@@ -132,10 +132,10 @@ class _Boosting(InStages):
         learned, effective_rows = data.rows, data.effective_rows
         if X_val is not None or y_val is not None:
             data, plan = with_validation_rows(
-                data, targets, X_val, y_val, sample_weight_val, self._class_weight(), groups, seed
+                data, targets, X_val, y_val, sample_weight_val, self._class_weight(), seed
             )
         else:
-            plan = make_plan(data, bool(self.early_stopping), self.cv, groups, seed, settings["folds"])
+            plan = make_plan(data, bool(self.early_stopping), self.cv, seed, settings["folds"])
         patience = settings["n_iter_no_change"] if self.early_stopping and plan.holds_out else None
         with self._progress_bar():
             table = prepare(
@@ -280,6 +280,10 @@ class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -316,6 +320,7 @@ class GradientBoostingRegressor(RegressorMixin, _Boosting):
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,
+        weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,

@@ -37,19 +37,17 @@ def _all_training(data: TrainingSet) -> Integers:
     return roles
 
 
-def make_plan(data: TrainingSet, stops_early: bool, cv: Any, groups: Any, seed: int, folds: int) -> Plan:
+def make_plan(data: TrainingSet, stops_early: bool, cv: Any, seed: int, folds: int) -> Plan:
     """`folds` serves unless `cv` is given; 1 means a single held-out part."""
     everything = _all_training(data)
     if not stops_early or len(data.rows) < 2:
-        return Plan([everything], make_blocks(data, groups, seed))
-    if cv is None and folds == 1 and groups is None:
-        blocks = make_blocks(data, groups, seed)
+        return Plan([everything], make_blocks(data, seed))
+    if cv is None and folds == 1 and data.groups is None:
+        blocks = make_blocks(data, seed)
         return Plan(
             [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
         )
-    found = make_folds(
-        data, (folds if folds > 1 else _BLOCKS_PER_HELD_OUT) if cv is None else cv, groups, seed
-    )
+    found = make_folds(data, (folds if folds > 1 else _BLOCKS_PER_HELD_OUT) if cv is None else cv, seed)
     parts = list(found.parts[:1] if cv is None and folds == 1 else found.parts)
     # An average of boosters would slight the rows that few of them train on, such as the latest in time.
     times_trained = np.sum([roles & TRAIN for roles in parts], axis=0)[data.rows]
@@ -64,7 +62,6 @@ def with_validation_rows(
     y: Any,
     sample_weight: Any,
     class_weight: Any,
-    groups: Any,
     seed: int,
 ) -> tuple[TrainingSet, Plan]:
     """The user's own held-out rows go below the training ones."""
@@ -89,7 +86,7 @@ def with_validation_rows(
             np.ones(source.rows) if weights is None else weights / weights.mean(),
         ]
     roles = np.r_[_all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
-    blocks = np.r_[make_blocks(data, groups, seed), np.zeros(source.rows, dtype=np.int32)]
+    blocks = np.r_[make_blocks(data, seed), np.zeros(source.rows, dtype=np.int8)]
     both = replace(
         data,
         columns=[*map(stacked, data.columns, columns)],

@@ -37,10 +37,12 @@ class EnsembleEstimator(Estimator):
     def _earlier_model(self) -> Model | None:
         return self.__dict__.get("model_") if getattr(self, "warm_start", False) else None
 
-    def _read_or_resume(self, X: Any, y: Any, sample_weight: Any) -> tuple[TrainingSet, tuple[Target, ...]]:
+    def _read_or_resume(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[TrainingSet, tuple[Target, ...]]:
         """After a warm start the table is read in the codes that the earlier trees know."""
         if (earlier := self._earlier_model()) is None:
-            data, targets = self._read(X, y, sample_weight)
+            data, targets = self._read(X, y, sample_weight, groups)
         else:
             self._check_parameters()
             source = open_source(X)
@@ -58,7 +60,7 @@ class EnsembleEstimator(Estimator):
                         f"y holds the class {quoted(new.classes[-1])}, "
                         "which the earlier trees don't know. Fit without warm_start."
                     )
-            data = self._training_set(schema, columns, targets, encoded, sample_weight)
+            data = self._training_set(schema, columns, targets, encoded, sample_weight, groups)
         self._whole_schema = data.schema if getattr(self, "warm_start", False) else None
         return data.for_many_trees(), targets
 

@@ -48,7 +48,7 @@ def estimator_for(method: str, task: str) -> Any:
 
 
 def revisit(
-    model: Model, X: Any, y: Any, sample_weight: Any, whole: bool = True
+    model: Model, X: Any, y: Any, sample_weight: Any, whole: bool = True, groups: Any = None
 ) -> tuple[TreeEstimator, TrainingSet]:
     """An unfitted twin of the model's estimator, and a table in the model's codes.
 
@@ -69,4 +69,4 @@ def revisit(
         used = dict(zip(model.used_features, encode(schema, source, model.used_features), strict=True))
         columns = [used.get(feature, unread) for feature in range(model.n_features_in_)]
     targets, encoded = read_targets_anew(model.targets, y, source.rows)
-    return estimator, estimator._training_set(schema, columns, targets, encoded, sample_weight)
+    return estimator, estimator._training_set(schema, columns, targets, encoded, sample_weight, groups)

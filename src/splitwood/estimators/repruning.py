@@ -95,9 +95,9 @@ def _choose_alpha(model: Model, given: dict[str, Any], X: Any, y: Any, sample_we
         raise ValueError(
             "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
         )
-    estimator, data = revisit(model, X, y, sample_weight)
+    estimator, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
     recipe = estimator._recipe(data)
-    folds = make_folds(data, given.get("cv"), given.get("groups"), recipe.seed)
+    folds = make_folds(data, given.get("cv"), recipe.seed)
     # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.
     return choose_sizing(data, recipe, folds, strengths=(0,)).alpha
 

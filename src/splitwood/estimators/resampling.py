@@ -18,6 +18,7 @@ from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.targets import read_weights
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
+from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Combine, Ensemble
 from splitwood.model.fitted import Model
 from splitwood.table.sparse import SparseColumn
@@ -35,7 +36,11 @@ def _fingerprint(data: TrainingSet) -> int:
         for values in columns
     ]
     return zlib.crc32(
-        b"".join(array.tobytes() for array in [data.targets, data.weights, *cells] if array is not None)
+        b"".join(
+            array.tobytes()
+            for array in [data.targets, data.weights, data.groups, *cells]
+            if array is not None
+        )
     )
 
 
@@ -60,8 +65,8 @@ class BaggedEstimator(EnsembleEstimator):
         return self._tree()._recipe(data)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the trees. `groups` goes to those that hold out rows to prune themselves."""
-        data, targets = self._read_or_resume(X, y, sample_weight)
+        """Grow the trees. With `groups`, samples draw whole groups, so out-of-bag rows are strangers."""
+        data, targets = self._read_or_resume(X, y, sample_weight, groups)
         earlier, tree = self._earlier_model(), self._tree()
         if len(targets) > 1 and not tree._takes_several_targets:
             raise ValueError(f"{type(tree).__name__} predicts one target. CART and ID3 take several.")
@@ -84,7 +89,7 @@ class BaggedEstimator(EnsembleEstimator):
         steps = 1 + bool(self.oob_importance)
         with self._progress_bar():
             with progress.step(0, steps):
-                trees += tuple(grow_bagged(data, new, tree._tree_maker(recipe, groups)))
+                trees += tuple(grow_bagged(data, new, tree._tree_maker(recipe)))
             ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
             model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
             if self.oob_importance:
@@ -107,8 +112,9 @@ class BaggedEstimator(EnsembleEstimator):
             )
         return size
 
-    def _leaves_rows_out(self, rows: int) -> bool:
+    def leaves_rows_out(self, rows: int) -> bool:
         """Whether a table of this size has out-of-bag rows."""
+        self._check_parameters()
         wanted = self.max_samples
         return bool(
             self.bootstrap
@@ -123,7 +129,7 @@ class BaggedEstimator(EnsembleEstimator):
             )
         if not (self.oob_score or self.oob_importance):
             return
-        if not self._leaves_rows_out(len(data.rows)):
+        if not self.leaves_rows_out(len(data.rows)):
             raise ValueError(
                 "Out-of-bag figures need rows that trees don't see: bootstrap=True, or a lower max_samples."
             )
@@ -136,7 +142,11 @@ class BaggedEstimator(EnsembleEstimator):
         self, model: Model, bags: list[Bag], data: TrainingSet, sample_weight: Any
     ) -> dict[str, Any]:
         values = predict_out_of_bag(model.walker, bags, data)
-        weights = read_weights(sample_weight, len(values))
+        weights = read_weights(sample_weight, data.given_rows)
+        if weights is not None and data.origins is not None:
+            weights = (weights / np.maximum(np.bincount(data.origins, minlength=len(weights)), 1))[
+                data.origins
+            ]
         weights = np.ones(len(values)) if weights is None else weights
         is_scored = ~np.isnan(values[:, 0, 0])
         if unscored := int(np.count_nonzero(weights[~is_scored])):
@@ -151,6 +161,11 @@ class BaggedEstimator(EnsembleEstimator):
             if is_scored.sum() > 1
             else np.nan
         )
+        if data.origins is not None:  # a row's cases were left out by different trees
+            sums = np.zeros((data.given_rows, *values.shape[1:]))
+            np.add.at(sums, data.origins[is_scored], values[is_scored])
+            counts = np.bincount(data.origins[is_scored], minlength=len(sums))
+            values = sums / np.where(counts > 0, counts, np.nan)[:, None, None]
         if not model.is_classifier:
             return {"oob_score_": score, "oob_prediction_": model.decide(values)}
         return {
@@ -163,9 +178,11 @@ class BaggedEstimator(EnsembleEstimator):
             exact = (
                 truth[:, :, None] == np.arange(values.shape[2]) if model.is_classifier else truth[:, :, None]
             )
-            return float(self.oob_score(model.decide(exact), model.decide(values)))
+            return float(
+                self.oob_score(replace(model, decision=Decision()).decide(exact), model.decide(values))
+            )
         if model.is_classifier:
-            return float(np.average((values.argmax(axis=2) == truth).all(axis=1), weights=weights))
+            return float(np.average((model.choose(values) == truth).all(axis=1), weights=weights))
         return float(r2_score(truth, values[:, :, 0], sample_weight=weights))
 
     @property

@@ -40,9 +40,9 @@ class TreeEstimator(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the tree. Rows that share one of `groups` stay together when some are held out."""
-        data, targets = self._read(X, y, sample_weight)
+        data, targets = self._read(X, y, sample_weight, groups)
         recipe = self._recipe(data)
-        tree, sizing = self._grow_and_prune(data, recipe, groups)
+        tree, sizing = self._grow_and_prune(data, recipe)
         self._keep(
             self._make_model(tree.in_units_of(data.weight_unit), self._criterion_name(recipe), data, targets)
         )
@@ -56,17 +56,15 @@ class TreeEstimator(Estimator):
         alphas, impurities = pruning_path(grow(data, self._recipe(data)))
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
-    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe, groups: Any) -> tuple[Tree, Sizing]:
+    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
         method = self.prune
         if method == "auto":
             method = self._automatic_pruning() if self.ccp_alpha is None else None
         check_pruning(method, data.classes > 0, data.targets.shape[1])
         if method == "cost_complexity" and self.ccp_alpha is None:
-            return grow_sized(data, recipe, make_folds(data, self.cv, groups, recipe.seed))
+            return grow_sized(data, recipe, make_folds(data, self.cv, recipe.seed))
 
-        train, test = (
-            hold_out(data, self.cv, groups, recipe.seed) if method == "reduced_error" else (None, None)
-        )
+        train, test = hold_out(data, self.cv, recipe.seed) if method == "reduced_error" else (None, None)
         tree = grow(data, recipe, train)
         tree = monotonic.enforced(
             prune_at(tree, self.ccp_alpha) if self.ccp_alpha else tree, recipe.directions
@@ -80,14 +78,12 @@ class TreeEstimator(Estimator):
     def _prune_by_errors(self, tree: Tree, data: TrainingSet) -> Tree:
         return prune_by_errors(tree, DEFAULT_CONFIDENCE, data.effective_rows)
 
-    def _tree_maker(self, recipe: Recipe, groups: Any) -> TreeMaker:
+    def _tree_maker(self, recipe: Recipe) -> TreeMaker:
         """For an ensemble of this estimator's trees."""
 
         def make_tree(sample: TrainingSet, seed: int) -> Tree:
             sample = self._adapted(sample)
-            return self._grow_and_prune(sample, replace(recipe, seed=seed), groups)[0].in_units_of(
-                sample.weight_unit
-            )
+            return self._grow_and_prune(sample, replace(recipe, seed=seed))[0].in_units_of(sample.weight_unit)
 
         return make_tree
 

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch
 
 from splitwood import progress
@@ -15,6 +16,8 @@ from splitwood.estimators.boosting import GradientBoostingClassifier, GradientBo
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from splitwood.estimators.folds import make_folds
 from splitwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
+from splitwood.estimators.parameters import is_whole
+from splitwood.estimators.time_split import TimeSplit
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Target
 from splitwood.model.stack import Stack
@@ -47,18 +50,6 @@ class _Stacking(Estimator):
     cv: Any
     verbose: int
 
-    def __init__(
-        self,
-        estimators: Any = None,
-        *,
-        cv: Any = None,
-        categorical_features: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-        verbose: int = 0,
-    ) -> None:
-        self._store(locals())
-
     def _named(self) -> dict[str, Any]:
         """The given members by name; none if they aren't pairs, which `fit` will say."""
         try:
@@ -80,8 +71,9 @@ class _Stacking(Estimator):
             self.estimators = [(name, parameters.pop(name, member)) for name, member in named.items()]
         return super().set_params(**parameters)
 
-    def _members(self) -> dict[str, Any]:
-        """Unfitted copies, which take the stack's columns and threads unless they have their own."""
+    def _members(self, rows: int) -> dict[str, Any]:
+        """Unfitted copies, which read the table as the stack does, and keep to its order in time."""
+        in_time = TimeSplit(np.arange(rows)) if isinstance(self.cv, TimeSeriesSplit) else self.cv
         if self.estimators is None:
             kinds = (
                 (DecisionTreeClassifier, RandomForestClassifier, GradientBoostingClassifier)
@@ -114,8 +106,13 @@ class _Stacking(Estimator):
                 )
             member._check_parameters()
             members[name] = clone(member).set_params(
-                categorical_features=self.categorical_features, n_jobs=member.n_jobs or self.n_jobs
+                categorical_features=self.categorical_features,
+                weight_type=self.weight_type,
+                n_jobs=member.n_jobs or self.n_jobs,
             )
+            for key, own in member.get_params().items() if isinstance(in_time, TimeSplit) else ():
+                if key in ("cv", "estimator__cv") and (own is None or is_whole(own)):
+                    members[name].set_params(**{key: TimeSplit(in_time.times, own or in_time.n_splits)})
         return members
 
     def _keeps_sparse(self, source: Source) -> bool:
@@ -124,17 +121,18 @@ class _Stacking(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows that share one of `groups` stay in one fold, in the members' own folds too."""
         source = open_source(X)
-        data, targets = self._read(source, y, sample_weight)
-        members, y = self._members(), _as_given(data, targets[0])
-        folds = make_folds(data, _FOLDS if self.cv is None else self.cv, groups, self._seed()).parts
-        weights = np.ones(len(y)) if data.weights is None else data.weights * data.weight_unit
+        data, targets = self._read(source, y, sample_weight, groups)
+        members, y = self._members(source.rows), data.as_given(_labels(data, targets[0]))
+        folds = make_folds(data, _FOLDS if self.cv is None else self.cv, self._seed()).parts
+        weights = np.ones(len(data.targets)) if data.weights is None else data.weights * data.weight_unit
+        origins = np.arange(len(y)) if data.origins is None else data.origins
         products, steps = np.zeros((len(members), len(members))), len(folds) + 1
 
         def fit_all(step: int, weights: Floats | None) -> list[Any]:
-            fitted = []
+            fitted, by_row = [], None if weights is None else np.bincount(origins, weights, len(y))
             for place, member in enumerate(members.values()):
                 with progress.step(step * len(members) + place, steps * len(members)):
-                    fitted.append(clone(member).fit(source, y, weights, groups))
+                    fitted.append(clone(member).fit(source, y, by_row, groups))
             return fitted
 
         with progress.bar("Growing", bool(self.verbose)):
@@ -142,7 +140,7 @@ class _Stacking(Estimator):
                 # A row of weight 0 is no row, which spares slicing the table and keeps every class's column.
                 test, fitted = np.flatnonzero(roles & TEST), fit_all(step, weights * (roles & TRAIN))
                 guesses = np.stack(
-                    [one.model_.predict_values(source, n_jobs=one.n_jobs)[test, 0] for one in fitted]
+                    [one.model_.predict_values(source, n_jobs=one.n_jobs)[origins[test], 0] for one in fitted]
                 )
                 truth = data.targets[test] == np.arange(data.classes) if data.classes else data.targets[test]
                 products += error_products(guesses - truth, weights[test] / weights.max())
@@ -157,7 +155,7 @@ class _Stacking(Estimator):
         return self
 
 
-def _as_given(data: TrainingSet, target: Target) -> Any:
+def _labels(data: TrainingSet, target: Target) -> Any:
     return (
         data.targets[:, 0] if target.classes is None else target.classes[data.targets[:, 0].astype(np.intp)]
     )
@@ -166,6 +164,35 @@ def _as_given(data: TrainingSet, target: Target) -> Any:
 class StackingClassifier(ClassifierMixin, ClassProbabilities, _Stacking):
     __doc__ = "A weighted mean of several classifiers' probabilities." + _REFERENCE
 
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        cv: Any = None,
+        positive: Any = None,
+        threshold: float | None = None,
+        costs: Any = None,
+        weight_type: str = "sampling",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())
+
 
 class StackingRegressor(RegressorMixin, _Stacking):
     __doc__ = "A weighted mean of several regressors' predictions." + _REFERENCE
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        cv: Any = None,
+        weight_type: str = "sampling",
+        categorical_features: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self._store(locals())

@@ -11,7 +11,7 @@ from splitwood.table.schema import Column
 from splitwood.wording import listed, printable
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_NEEDS_QUOTES = re.compile(r'^\s|\s$|[,{}"]|^missing$| or missing$')
+_NEEDS_QUOTES = re.compile(r'^\s|\s$|[,{}"]|^missing$| or | and ')
 
 
 def branch_conditions(
@@ -49,7 +49,7 @@ def _level_tests(
     groups: list[list[float]], column: Column, max_levels: int | None, catch_all: int | None
 ) -> list[str]:
     def spell(group: list[float], one: str, several: str) -> str:
-        levels = [_level(column.levels[int(code)]) for code in group]
+        levels = [level_name(column.levels[int(code)]) for code in group]
         if len(levels) <= 1:
             return f"{one} {levels[0]}" if levels else ""
         return f"{several} {{{listed(levels, max_levels or len(levels))}}}"
@@ -65,14 +65,14 @@ def _level_tests(
     return tests
 
 
-def _level(level: str) -> str:
+def level_name(level: str) -> str:
     return printable(json.dumps(level, ensure_ascii=False) if _NEEDS_QUOTES.search(level) else level)
 
 
 def threshold_text(threshold: float, column: Column) -> str:
     """Reads back as exactly the threshold."""
     if column.kind == "ordered":
-        return _level(column.levels[int(threshold)])
+        return level_name(column.levels[int(threshold)])
     if column.kind == "date":
         return f"{_date_text(threshold)} {printable(column.writing.unit)}".rstrip()
     return repr(threshold).removesuffix(".0")

@@ -105,11 +105,12 @@ def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list
     if target.classes is None:
         return [right([title, *number_texts(values[:, 0])])]
     labels = [printable(str(label)) for label in target.classes]
+    chosen = model.choose(model.tree_.value[nodes])[:, output]
     shares = [(label, values[:, code]) for code, label in enumerate(labels)]
     if len(labels) > _MOST_CLASSES_SHOWN:
-        shares = [("share", values.max(axis=1))]
+        shares = [("share", values[np.arange(len(values)), chosen])]
     columns = [right([label, *map(percent_text, column)]) for label, column in shares]
-    return [left([title, *(labels[code] for code in values.argmax(axis=1))]), *columns]
+    return [left([title, *(labels[code] for code in chosen)]), *columns]
 
 
 def _notes(model: Model) -> Iterator[str]:
@@ -128,6 +129,11 @@ def _notes(model: Model) -> Iterator[str]:
         )
         rule = f"A gap or a level that a split doesn't name {ending}."
     yield f"* is a leaf. {rule}"
+    if (threshold := model.decision.threshold) is not None:
+        event = printable(str(model.classes_[model.decision.positive]))
+        yield f"It predicts {event} from a share of {threshold:g}."
+    elif model.decision.costs is not None:
+        yield "It predicts the class with the least expected cost."
     if not np.allclose(tree.value, tree.observed, rtol=1e-12, atol=0):
         what = "Shares" if model.is_classifier else "Values"
         yield f"{what} are the model's estimates: the rows' own figures, smoothed."

@@ -33,11 +33,14 @@ _FEWEST_ROWS_FOR_RISING = 50
 _WIDEST_COUNTER_STEP = 30
 
 
+def name_words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
+
+
 def is_named_like_id(name: str) -> bool:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)
-    if not words:
+    if not (words := name_words(name)):
         return False
-    return words[-1].lower() in _ID_WORDS or words[0].lower() == "id" or _RUN_ON_ID.search(name) is not None
+    return words[-1] in _ID_WORDS or words[0] == "id" or _RUN_ON_ID.search(name) is not None
 
 
 def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False) -> str | None:

@@ -95,6 +95,11 @@ class ChaidRecipe(Recipe):
                 if data.classes and weights is None
                 else np.bincount(codes, None, len(present))
             )
+            if weights is not None and data.cases is None:
+                # Each level's own effective size, since a survey weighs some parts far more than others.
+                shares = weights / weights.max()
+                totals, squares = (np.bincount(codes, shares**power, len(present)) for power in (1, 2))
+                table *= (totals / np.maximum(squares, 1e-300) / weights.max())[:, None]
             candidates.append(
                 self._merge(feature, present[counts > 0], table[counts > 0], counts[counts > 0])
             )

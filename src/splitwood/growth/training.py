@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.growth.binning import Binned, bin_table
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
@@ -44,6 +44,13 @@ class TrainingSet:
     weight_unit: float = 1.0  # what a weight of 1 here stands for
     whole_table: Integers | None = None  # the rows that count, if the weights pick out some
     features: Integers | None = None  # the columns that may be tested, if not all
+    groups: Integers | None = None  # by row; rows that aren't independent share one
+    # Where the weights were counts and the rows are their cases: each one's row in the user's table, how
+    # many rows that has, and how many cases there are.
+    origins: Integers | None = None
+    origin_count: int = 0
+    cases: float | None = None
+    class_factors: Floats | None = None  # as in Model
 
     @staticmethod
     def create(
@@ -76,11 +83,23 @@ class TrainingSet:
     @property
     def effective_rows(self) -> float:
         """How many rows of equal weight would be as informative (Kish, 1965)."""
+        if self.cases is not None and self.cases > len(self.targets):  # too many for a row each
+            return self.cases * len(self.rows) / len(self.targets)
         return (
             len(self.rows)
             if self.weights is None
             else float(self.weights.sum() ** 2 / (self.weights**2).sum())
         )
+
+    @property
+    def given_rows(self) -> int:
+        return len(self.targets) if self.origins is None else self.origin_count
+
+    def as_given(self, by_row: Array) -> Array:
+        """By row of the user's table, for what all of a row's cases share."""
+        if self.origins is None:
+            return by_row
+        return by_row.take(self.origins.searchsorted(np.arange(self.origin_count)), axis=0, mode="clip")
 
     def in_effective_rows(self) -> "TrainingSet":
         """With weights that add up to `effective_rows`, so that their scale can't pass for evidence."""

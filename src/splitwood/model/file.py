@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array
+from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, Predictor, Target, model_of
 from splitwood.model.stack import Stack
@@ -81,6 +82,9 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "parameters": model.parameters,
         "effective_rows": model.effective_rows,
         "oob_importances": _listed(model.oob_importances),
+        "decision": asdict(model.decision) | {"costs": _listed(model.decision.costs)},
+        "class_factors": _listed(model.class_factors),
+        "weight_name": model.weight_name,
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
@@ -143,6 +147,9 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         header["parameters"],
         header["effective_rows"],
         _array(header["oob_importances"], float),
+        Decision(**header["decision"] | {"costs": _array(header["decision"]["costs"], float)}),
+        _array(header["class_factors"], float),
+        header["weight_name"],
     )
     check_model(model)
     return model, data

@@ -1,13 +1,14 @@
 """The fitted model: all that predicting, saving and explaining ever see."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.model.decision import Decision, make_decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.stack import Stack, StackWalker
@@ -51,6 +52,9 @@ class Model:
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
     effective_rows: float  # how many rows of equal weight its training was worth
     oob_importances: Floats | None = None  # by column, if a bagged model measured them
+    decision: Decision = field(default_factory=Decision)
+    class_factors: Floats | None = None  # what `class_weight` multiplied each class's rows by
+    weight_name: str | None = None  # the column that weighed the rows, if it was fitted from a file
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"
@@ -58,7 +62,7 @@ class Model:
         return f"<splitwood.Model: {self.method}, {task}, {size}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @property
     def is_classifier(self) -> bool:
@@ -96,6 +100,8 @@ class Model:
                 replace(
                     self,
                     targets=steps,
+                    decision=Decision(),
+                    class_factors=None,
                     predictor=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value),
                 )
                 for tree in self.trees
@@ -143,13 +149,18 @@ class Model:
     def _node_predictions(self) -> Array:
         return self.decide(self.tree_.value)
 
+    def choose(self, values: Floats) -> Integers:
+        """Rows x outputs of places among the classes, from rows x outputs x classes."""
+        return (
+            self.decision.choose(values[:, 0])[:, None] if len(self.targets) == 1 else values.argmax(axis=2)
+        )
+
     def decide(self, values: Floats) -> Array:
         """Predictions from rows x outputs x classes, with a column per target if there are several."""
+        chosen = self.choose(values) if self.is_classifier else values[:, :, 0]
         columns = [
-            values[:, output, 0]
-            if target.classes is None
-            else target.classes[values[:, output].argmax(axis=1)]
-            for output, target in enumerate(self.targets)
+            own if target.classes is None else target.classes[own]
+            for own, target in zip(chosen.T, self.targets, strict=True)
         ]
         if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
@@ -196,7 +207,7 @@ class Model:
         return self.walker.find_values(self.encode(X, n_jobs))
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
-        """A tie goes to the first class."""
+        """For classes, the likeliest, unless the model has a threshold or costs."""
         if self.is_ensemble or self.tree_.shares_gaps:
             return self.decide(self.predict_values(X, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
@@ -263,6 +274,25 @@ def model_of(model: Any) -> Model:
     return model._fitted_model()
 
 
+def with_decision(model: Any, *, positive: Any = None, threshold: Any = None, costs: Any = None) -> Model:
+    """A copy that decides by this threshold or these costs. Its probabilities are the same.
+
+    Given `positive` alone, it names another event and predicts as before.
+    """
+    fitted = model_of(model)
+    if not fitted.is_classifier or len(fitted.targets) > 1:
+        raise ValueError("A positive class, a threshold and costs are for one target that has classes.")
+    old = fitted.decision
+    new = make_decision(fitted.classes_, old.positive, positive, threshold, costs)
+    if threshold is None and costs is None:
+        if old.threshold is not None and new.positive != old.positive:
+            raise ValueError(
+                "The model's threshold is for the other class. Give a threshold for this one too."
+            )
+        new = replace(old, positive=new.positive)
+    return replace(fitted, decision=new)
+
+
 def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Model:
     """A single tree, or the one that is asked for from an ensemble."""
     fitted = model_of(model)
@@ -282,3 +312,11 @@ def grown_alone(model: Any, purpose: str) -> Model:
             f"{purpose} is for a single tree ({', '.join(SINGLE_TREES)}), not for {fitted.method}."
         )
     return fitted
+
+
+def require_leaves(model: Model) -> None:
+    if model.is_ensemble:
+        raise ValueError(
+            f"Segments are the leaves of a single tree, and this model has {len(model.trees):,} trees. "
+            "Fit a cart or chaid model for them."
+        )

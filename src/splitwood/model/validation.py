@@ -6,6 +6,7 @@ from typing import Any, get_args
 import numpy as np
 
 from splitwood.arrays import Integers
+from splitwood.model.decision import LARGEST_COST
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import METHODS, SINGLE_TREES, Model, Target
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
@@ -35,10 +36,30 @@ def check_model(model: Model) -> None:
             importances.shape == (model.n_features_in_,) and np.isfinite(importances),
             "its importances are wrong",
         )
+    require(isinstance(model.weight_name, str | None), "its weight's name isn't text")
+    _check_decision(model)
     if isinstance(model.predictor, Ensemble):
         _check_ensemble(model.predictor, model)
     if isinstance(model.predictor, Stack):
         _check_stack(model.predictor, model)
+
+
+def _check_decision(model: Model) -> None:
+    count = len(model.classes_) if model.is_classifier and len(model.targets) == 1 else 0
+    positive, threshold, costs = model.decision.positive, model.decision.threshold, model.decision.costs
+    require(positive is None or (type(positive) is int and 0 <= positive < count), "its event isn't a class")
+    require(
+        threshold is None or (count == 2 and positive is not None and 0 <= threshold <= 1),
+        "its threshold is wrong",
+    )
+    require(
+        costs is None or (costs.shape == (count, count) and abs(costs) <= LARGEST_COST), "a cost is wrong"
+    )
+    factors = model.class_factors
+    require(
+        factors is None or (factors.shape == (count,) and np.isfinite(factors) & (factors >= 0)),
+        "a class's weight is wrong",
+    )
 
 
 def _check_weights(weights: Any, count: int) -> None:

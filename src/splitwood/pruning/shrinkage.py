@@ -15,13 +15,14 @@ from splitwood.arrays import Floats
 from splitwood.model.tree import Tree
 
 
-def shrink(tree: Tree, strength: float) -> Tree:
-    return replace(tree, value=next(shrunk_values(tree, [strength])))
+def shrink(tree: Tree, strength: float, worth: float = 1.0) -> Tree:
+    return replace(tree, value=next(shrunk_values(tree, [strength], worth)))
 
 
-def shrunk_values(tree: Tree, strengths: Iterable[float]) -> Iterator[Floats]:
+def shrunk_values(tree: Tree, strengths: Iterable[float], worth: float = 1.0) -> Iterator[Floats]:
+    """`worth` is the table's effective size over its number of rows."""
     parent, observed = tree.parent, tree.observed
-    scarcity = _inverse_split_sizes(tree)[:, None, None]
+    scarcity = _inverse_split_sizes(tree)[:, None, None] / worth
     for strength in strengths:
         if strength == 0:
             yield observed

@@ -60,7 +60,7 @@ def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, S
     with progress.step(len(folds.parts), len(folds.parts) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
-    tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage)
+    tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage, data.effective_rows / len(data.rows))
     if recipe.directions:
         tree = monotonic.without_idle_splits(monotonic.enforced(tree, recipe.directions))
     return tree, sizing
@@ -76,7 +76,7 @@ class _Judge:
     def __init__(
         self, data: TrainingSet, recipe: Recipe, blocks: Integers, alphas: Floats, strengths: Sequence[float]
     ) -> None:
-        self._strengths = strengths
+        self._strengths, self._worth = strengths, data.effective_rows / len(data.rows)
         self._data, self._recipe, self._blocks, self._alphas = data, recipe, blocks, alphas
         self._changes = np.zeros((len(strengths), int(blocks.max()) + 1, len(alphas)))
         self._heaviest = data.weight_of(data.rows) / np.sqrt(len(data.rows))
@@ -104,7 +104,9 @@ class _Judge:
             data.classes,
             self._knees,
         )
-        for values, changes in zip(shrunk_values(tree, self._strengths), self._changes, strict=True):
+        for values, changes in zip(
+            shrunk_values(tree, self._strengths, self._worth), self._changes, strict=True
+        ):
             values = monotonic.enforce(tree, values, self._recipe.directions)
             _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
 

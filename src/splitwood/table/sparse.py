@@ -35,6 +35,14 @@ class SparseColumn:
 Encoded: TypeAlias = Any
 
 
+def repeated(column: Encoded, origins: Integers) -> Encoded:
+    """The column's rows at `origins`, which ascend."""
+    values = column[origins]
+    if not isinstance(column, SparseColumn):
+        return values
+    return SparseColumn(rows := np.flatnonzero(values).astype(np.int32), values[rows], len(values))
+
+
 def stacked(above: Encoded, below: Encoded) -> Encoded:
     if not isinstance(above, SparseColumn):
         return np.concatenate([above, below])

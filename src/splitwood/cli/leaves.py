@@ -1,0 +1,64 @@
+"""The gains table as text."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from splitwood.explain.layout import number_texts, right, side_by_side
+from splitwood.model.fitted import Model
+from splitwood.scoring.gains import Segment
+from splitwood.wording import counted, printable
+
+_MOST_PRINTED = 100
+
+
+def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
+    shown, event = segments[:_MOST_PRINTED], model.decision.positive
+    if not model.is_classifier:
+        title, meaning = "mean", "mean"
+    elif event is None:
+        title, meaning = "right", "share of the class that each predicts"
+    else:
+        title, meaning = "rate", f"rate of {printable(str(model.classes_[event]))}"
+
+    def texts(names: list[str], spell: Callable[[Any], list[str]]) -> list[list[str]]:
+        values = np.array([[getattr(one, name) for one in shown] for name in names], dtype=float)
+        cells = np.full(values.shape, "", dtype=object)
+        if (is_known := ~np.isnan(values)).any():
+            cells[is_known] = spell(values[is_known])
+        return cells.tolist()
+
+    def percents(values: Any) -> list[str]:
+        return [f"{value:.1%}" for value in values]
+
+    names = [side + name for side in ("training_", "") for name in ("rate", "low", "high")]
+    rates = texts(names, percents if model.is_classifier else number_texts)
+    columns = [right(["leaf", *(str(one.leaf) for one in shown)])]
+    for side, heading, (rate, low, high) in ("training_", "training", rates[:3]), ("", "here", rates[3:]):
+        intervals = [f"{start} to {end}" if start else "" for start, end in zip(low, high, strict=True)]
+        columns += [
+            right([heading, *texts([f"{side}size"], number_texts)[0]]),
+            right([title, *rate]),
+            right(["95% interval", *intervals]),
+        ]
+    columns.append(right(["lift", *texts(["lift"], lambda values: [f"{value:.2f}" for value in values])[0]]))
+    for heading, name in ("rows so far", "cumulative_share"), ("gain so far", "cumulative_gain"):
+        columns.append(right([heading, *texts([name], percents)[0]]))
+    psi = sum(one.psi for one in segments)
+    verdict = "stable" if psi < 0.1 else "a moderate shift" if psi < 0.25 else "a large shift"
+    more = len(segments) - len(shown)
+    return [
+        f"Leaves, by their {meaning} in training",
+        *side_by_side(*columns),
+        *[f"and {counted(more, 'leaf')} more, which -o FILE.csv writes"] * (more > 0),
+        "",
+        *side_by_side(
+            right(["leaf", *(str(one.leaf) for one in shown)]), ["rule", *(one.rule for one in shown)]
+        ),
+        "",
+        (
+            f"Population stability index {psi:.3f}: {verdict}. Below 0.1 is stable, "
+            f"and from 0.25 the shift is large."
+        ),
+    ]

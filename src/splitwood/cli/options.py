@@ -1,0 +1,116 @@
+"""The options that several subcommands share."""
+
+import codecs
+from dataclasses import fields
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from splitwood.files.reading import Reading
+
+
+class Method(StrEnum):
+    cart = "cart"
+    id3 = "id3"
+    c45 = "c45"
+    chaid = "chaid"
+    forest = "forest"
+    extra_trees = "extra-trees"
+    bagging = "bagging"
+    adaboost = "adaboost"
+    boosting = "boosting"
+    stacking = "stacking"
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+    ymd = "ymd"
+
+
+def repeated(name: str, metavar: str, help_text: str) -> Any:
+    return Option(name, metavar=metavar, help=f"{help_text} Repeatable.", show_default=False)
+
+
+Texts = list[str] | None
+Data = Annotated[
+    str, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or JSON Lines; - for standard input.")
+]
+ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that `fit -o` saved.")]
+TrueValues = Annotated[str | None, Option(metavar="COLUMN", help="The true values, if named otherwise.")]
+AsJson = Annotated[bool, Option("--json", help="Print the results as JSON.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")]
+Separator = Annotated[str | None, Option(metavar="CHARACTER", help="If it isn't detected; 'tab' for a tab.")]
+Decimal = Annotated[str | None, Option(metavar=".|,", help="Settles numbers such as 1.234.")]
+Order = Annotated[DateOrder | None, Option(case_sensitive=False, help="Settles dates such as 01/02/2024.")]
+Gaps = Annotated[Texts, repeated("--gap", "TEXT", "A word that means a gap among numbers or dates.")]
+Predicted = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+ChosenTask = Annotated[Task | None, Option(case_sensitive=False, help="Inferred from the target by default.")]
+Dropped = Annotated[Texts, repeated("--drop", "COLUMN", "Don't learn from this column.")]
+Kept = Annotated[Texts, repeated("--keep", "COLUMN", "Learn from it even if it looks like an id.")]
+Categorical = Annotated[Texts, repeated("--categorical", "COLUMN", "Take its values as levels.")]
+Numeric = Annotated[Texts, repeated("--numeric", "COLUMN", "Take it as numbers, even if written like 007.")]
+KeptCase = Annotated[Texts, repeated("--keep-case", "COLUMN", "Its levels differ by letter case.")]
+Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's sampling weight.")]
+Frequency = Annotated[str | None, Option(metavar="COLUMN", help="How many cases each row stands for.")]
+Group = Annotated[str | None, Option(metavar="COLUMN", help="Hold out rows that share its value together.")]
+NoGroup = Annotated[bool, Option("--no-group", help="Don't group by an id that repeats.")]
+Time = Annotated[str | None, Option(metavar="COLUMN", help="Score on later rows than those trained on.")]
+TestFile = Annotated[str | None, Option(metavar="FILE", help="Score on this table instead of on folds.")]
+Positive = Annotated[
+    str | None, Option(metavar="CLASS", help="The event; by default yes, or the rarer class.")
+]
+Threshold = Annotated[str | None, Option(metavar="P", help="Predict the event from this probability up.")]
+Cost = Annotated[Texts, repeated("--cost", "ACTUAL[:PREDICTED]=COST", "A mistake's cost; others cost 1.")]
+CostTable = Annotated[str | None, Option(metavar="FILE", help="A table of costs, actual by predicted.")]
+
+# A command's arguments by name, from which the next three take their own.
+Given = dict[str, Any]
+
+
+def roles_in(given: Given) -> Any:
+    from splitwood.cli.roles import Roles
+
+    chosen = {field.name: given[field.name] for field in fields(Roles)}
+    return Roles(**{name: value for name, value in chosen.items() if value is not None})
+
+
+def deciding_in(given: Given) -> Any:
+    from splitwood.cli.decisions import read_deciding
+
+    return read_deciding(
+        given["positive"], given["threshold"], given["cost"] or (), given["costs"], reading_in(given)
+    )
+
+
+def reading_in(given: Given) -> Reading:
+    from splitwood.cli.terminal import remark
+
+    sheet, encoding, separator, decimal, date_order, gaps = (
+        given[name] for name in ("sheet", "encoding", "separator", "decimal", "date_order", "gap")
+    )
+    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise ValueError(f"--separator takes one character other than a quote, or 'tab', not {separator!r}.")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal takes . or , and not {decimal!r}.")
+    if numeric := [gap for gap in gaps or () if gap.strip().lstrip("-+").replace(".", "", 1).isdigit()]:
+        raise ValueError(
+            f"--gap takes a word, and {numeric[0]} is a number. Empty those cells in the file instead."
+        )
+    try:
+        encoding = encoding and codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(
+            f"--encoding doesn't know {encoding!r}. Examples: cp1251, shift_jis, utf-16-le."
+        ) from None
+    return Reading(
+        (), encoding, separator, sheet, decimal, date_order and date_order.value, tuple(gaps or ()), remark
+    )

@@ -1,0 +1,59 @@
+"""Rows to fit on or to score, and how they hang together."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.estimators.time_split import TimeSplit
+from splitwood.model.fitted import Model
+from splitwood.scoring.truth import Truth
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    table: Any
+    y: Array
+    weights: Floats | None = None
+    groups: Integers | None = None
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def counted_rows(self) -> Integers:
+        return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+
+    def take(self, rows: Integers) -> "Sample":
+        parts = {name: part.take(rows) for name, part in vars(self).items() if part is not None}
+        return replace(self, **parts)
+
+    def fit(self, estimator: Any) -> Any:
+        """A fitted copy, whose inner folds keep to the groups and the order of time too."""
+        estimator = clone(estimator)
+        if self.times is not None:
+            for name, given in estimator.get_params().items():
+                if name in ("cv", "estimator__cv"):
+                    estimator.set_params(
+                        **{name: TimeSplit(self.times, given if isinstance(given, int) else 5)}
+                    )
+        return estimator.fit(self.table, self.y, self.weights, self.groups)
+
+    def predict(self, model: Model, classes: Array | None) -> Floats:
+        """Rows x `classes`, of which a fold's model may lack a rare one; or x 1 for a number."""
+        values = model.predict_values(self.table)[:, 0]
+        if classes is None:
+            return values
+        shares = np.zeros((len(self), len(classes)))
+        shares[:, classes.searchsorted(model.classes_)] = values
+        return shares
+
+    def truth(self, classes: Array | None) -> Truth:
+        if classes is None:
+            return Truth(self.y, [], self.weights)
+        codes = {label: code for code, label in enumerate(classes.tolist())}
+        places = np.array([codes.setdefault(label, len(codes)) for label in self.y.tolist()])
+        return Truth(places, list(codes), self.weights)

@@ -1,0 +1,28 @@
+"""Writes a command's table where -o says."""
+
+import gzip
+import sys
+from typing import Any, BinaryIO, cast
+
+from splitwood.files.writing import write_csv, write_parquet
+from splitwood.output import atomic_file
+
+
+def is_parquet(output: str | None) -> bool:
+    return output is not None and output.lower().endswith((".parquet", ".pq"))
+
+
+def write_table(table: Any, output: str | None) -> None:
+    """CSV, unless the name says otherwise. None and - are standard output."""
+    if output is None or output == "-":
+        write_csv(table, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+        return
+    with atomic_file(output) as stream:
+        if is_parquet(output):
+            write_parquet(table, stream)
+        elif output.lower().endswith(".gz"):
+            with gzip.open(stream, "wb") as packed:
+                write_csv(table, cast(BinaryIO, packed))
+        else:
+            write_csv(table, stream)

@@ -1,0 +1,83 @@
+"""Folds that train on the past and test on what came next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
+from splitwood.arrays import Integers
+from splitwood.estimators.groups import group_codes
+from splitwood.estimators.parameters import is_whole
+from splitwood.table.cells import natural_kind, read_numbers
+from splitwood.table.schema import Column
+from splitwood.table.source import as_array, cells_of
+from splitwood.wording import counted
+
+
+class TimeSplit:
+    """scikit-learn's TimeSeriesSplit for rows in any order, of which many may share a time.
+
+    `times` holds a date or a number for each row. Rows of one time are never parted. Given `groups`, a fold
+    doesn't train on the groups that it tests either.
+    """
+
+    def __init__(self, times: Any, n_splits: int = 5) -> None:
+        if not is_whole(n_splits) or n_splits < 1:
+            raise ValueError(f"n_splits must be a whole number from 1, not {n_splits!r}.")
+        cells = cells_of(times if hasattr(times, "iloc") or hasattr(times, "type") else as_array(times))
+        kind = natural_kind(cells, "times")
+        if kind == "category" or getattr(cells, "ndim", 1) != 1:
+            raise ValueError("times must hold a date or a number for each row. Parse text as dates first.")
+        self.times = (
+            cells.indices.to_numpy(zero_copy_only=False)
+            if kind == "ordered"
+            else read_numbers(cells, Column("times", kind))
+        )
+        if gaps := int(np.isnan(self.times).sum()):
+            raise ValueError(f"The time is missing in {counted(gaps, 'row')}. Drop those rows first.")
+        self.n_splits = n_splits
+
+    def __repr__(self) -> str:
+        return f"TimeSplit({counted(len(self.times), 'time')}, n_splits={self.n_splits})"
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return sum(1 for _ in self.split(X, y, groups))
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Integers, Integers]]:
+        rows = len(self.times)
+        self.check(rows if X is None else X.shape[0] if hasattr(X, "shape") else len(X))
+        return self.within(np.arange(rows), None if groups is None else group_codes(groups, rows))
+
+    def check(self, rows: int) -> None:
+        if rows != len(self.times):
+            raise ValueError(
+                f"The TimeSplit has {counted(len(self.times), 'time')}, but X has {rows:,} rows."
+            )
+
+    def within(self, rows: Integers, groups: Integers | None) -> Iterator[tuple[Integers, Integers]]:
+        """The folds of just these rows, as places among them. `groups` is by place too."""
+        periods = _periods(self.times[rows], self.n_splits + 1)
+        count = int(periods.max(initial=0))
+        # It takes at least two folds, and with one the first period would have nothing before it.
+        splits = list(TimeSeriesSplit(max(count, 2)).split(np.arange(max(count, 2) + 1)))[:count]
+        lots = (
+            None if groups is None else np.random.default_rng(0).permutation(groups.max() + 1) % max(count, 3)
+        )
+        for fold, (_, (tested,)) in enumerate(splits):
+            train, test = periods < tested, periods == tested
+            if groups is not None and lots is not None:
+                is_old = np.bincount(groups[train], minlength=len(lots)) > 0
+                test &= (~is_old | (lots == fold))[groups]
+                train &= (np.bincount(groups[test], minlength=len(lots)) == 0)[groups]
+            if train.any() and test.any():
+                yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def _periods(times: Any, most: int) -> Integers:
+    """Each row's number among at most so many stretches of about equal size."""
+    distinct, places, counts = np.unique(times, return_inverse=True, return_counts=True)
+    if len(distinct) <= most:
+        return places
+    middles = (counts.cumsum() - counts / 2) / len(times)
+    return np.unique((middles * most).astype(np.intp), return_inverse=True)[1][places]

@@ -1,0 +1,145 @@
+"""How probabilities become a class: the likeliest, the event above a threshold, or the cheapest."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.table.levels import level_text
+from splitwood.wording import listed, quoted
+
+LARGEST_COST = 1e100
+_YES_AND_NO = [("1", "0"), ("1", "-1"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n")]
+_YES_AND_NO += [("positive", "negative"), ("pos", "neg")]
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    positive: int | None = None  # the event's place among the classes; always known for two
+    threshold: float | None = None  # the least probability at which the event is predicted
+    costs: Floats | None = None  # actual x predicted
+
+    def choose(self, shares: Floats) -> Integers:
+        """Places among the classes, from rows x classes. A tie goes to the first."""
+        if self.threshold is not None and self.positive is not None:
+            return np.where(shares[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
+        if self.costs is None:
+            return shares.argmax(axis=1)
+        # Class by class, in the order that the exports add them in.
+        expected = np.zeros(shares.shape)
+        for actual, row in enumerate(self.costs):
+            expected += shares[:, actual, None] * row
+        return expected.argmin(axis=1)
+
+    def cost_by_guess(self, actual: Integers) -> Floats:
+        """Rows x classes. A class that the model never saw costs as much as the dearest mistake."""
+        assert self.costs is not None
+        count = len(self.costs)
+        return np.r_[self.costs, np.full((1, count), self.costs.max())][np.minimum(actual, count)]
+
+
+def make_decision(
+    classes: Array, usual_event: int | None, positive: Any, threshold: Any, costs: Any
+) -> Decision:
+    """From the user's settings. `usual_event` serves if they name no positive class."""
+    labels = classes.tolist()
+    if threshold is not None and costs is not None:
+        raise ValueError("Give a threshold or costs, not both: costs imply a threshold of their own.")
+    if threshold is not None:
+        if (
+            isinstance(threshold, bool)
+            or not isinstance(threshold, numbers.Real)
+            or not 0 <= float(threshold) <= 1
+        ):
+            raise ValueError(f"The threshold is a probability from 0 to 1, not {threshold!r}.")
+        if len(labels) != 2:
+            raise ValueError(
+                f"A threshold is for two classes, and there are {len(labels)}. Give costs instead."
+            )
+    return Decision(
+        usual_event if positive is None else find_class(labels, positive, "The positive class"),
+        None if threshold is None else float(threshold),
+        None if costs is None else _cost_matrix(labels, costs),
+    )
+
+
+def usual_event(classes: Array, totals: Array) -> int | None:
+    """Of two classes: the one that means yes, or else the rarer."""
+    if len(classes) != 2:
+        return None
+    first, second = (str(level_text(label)).casefold() for label in classes.tolist())
+    if (first, second) in _YES_AND_NO or (second, first) in _YES_AND_NO:
+        return int((second, first) in _YES_AND_NO)
+    return int(totals[1] <= totals[0])
+
+
+def find_class(labels: list[Any], wanted: Any, called: str) -> int:
+    """By value, or as it would be typed."""
+    texts, text = [level_text(label) or "" for label in labels], level_text(wanted) or ""
+    for matches in (
+        [place for place, own in enumerate(texts) if own == text],
+        [place for place, own in enumerate(texts) if _loosely(own) == _loosely(text)],
+    ):
+        if len(matches) == 1:
+            return matches[0]
+    raise ValueError(
+        f"{called} is {quoted(wanted)}, but the classes are {listed([*map(quoted, labels)], 20)}."
+    )
+
+
+def _loosely(text: str) -> str:
+    text = text.strip().casefold().removesuffix(".0")
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def _cost_matrix(labels: list[Any], costs: Any) -> Floats:
+    count = len(labels)
+    if hasattr(costs, "columns") and hasattr(costs, "index"):  # a pandas frame, whose labels are the classes
+        costs = costs.to_dict("index")
+    if isinstance(costs, Mapping):
+        matrix = 1 - np.eye(count)
+        for actual, predicted, cost in _listed_costs(costs):
+            row = find_class(labels, actual, "A class in the costs")
+            columns = (
+                np.arange(count) != row
+                if predicted is None
+                else find_class(labels, predicted, "A class in the costs")
+            )
+            matrix[row, columns] = _cost(cost)
+    else:
+        cells = np.asarray(costs, dtype=object)
+        if cells.shape != (count, count):
+            raise ValueError(
+                f"costs must be a dict by class, or {count} rows (actual) of {count} (predicted), "
+                f"not shape {cells.shape}."
+            )
+        matrix = np.array([[*map(_cost, row)] for row in cells])
+    for label, least, right in zip(labels, matrix.min(axis=1), matrix.diagonal(), strict=True):
+        if least < right:
+            raise ValueError(
+                f"In the costs, getting {quoted(label)} right costs more than getting it wrong. "
+                "Rows are the actual classes, and a gain is a negative cost."
+            )
+    if (matrix == matrix.diagonal()[:, None]).all() and count > 1:
+        raise ValueError("In the costs, no mistake costs more than the right answer.")
+    return matrix
+
+
+def _listed_costs(costs: Mapping[Any, Any]) -> list[tuple[Any, Any, Any]]:
+    """Actual, predicted (None for any other) and cost, with the particular after the general."""
+    items = []
+    for key, value in costs.items():
+        if isinstance(value, Mapping):
+            items += [(key, predicted, cost) for predicted, cost in value.items()]
+        else:
+            items.append((*key, value) if isinstance(key, tuple) and len(key) == 2 else (key, None, value))
+    return sorted(items, key=lambda item: item[1] is not None)
+
+
+def _cost(value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not abs(float(value)) <= LARGEST_COST:
+        raise ValueError(f"A cost must be a finite number, not {value!r}.")
+    return float(value)

@@ -1,0 +1,61 @@
+"""How well probabilities pick out an event, whatever the threshold."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from splitwood.arrays import Floats, Mask
+
+
+def score_event(happened: Mask, chances: Floats, weights: Floats | None) -> dict[str, Any]:
+    """The figures that compare the two outcomes are None if the rows hold only one."""
+    weights = np.ones(len(chances)) if weights is None else weights / weights.max()
+    happened, chances, weights = happened[weights > 0], chances[weights > 0], weights[weights > 0]
+    deciles = _deciles(happened, chances, weights)
+    return {
+        "rate": float(np.average(happened, weights=weights)),
+        "predicted_rate": float(np.average(chances, weights=weights)),
+        **ranking_scores(happened, chances, weights),
+        "calibration_error": float(np.mean([abs(one["predicted"] - one["observed"]) for one in deciles])),
+        "deciles": deciles,
+    }
+
+
+def ranking_scores(happened: Mask, chances: Floats, weights: Floats | None) -> dict[str, Any]:
+    if happened.all() or not happened.any():
+        return dict.fromkeys(("roc_auc", "average_precision", "ks"))
+    alarms, hits, _ = metrics.roc_curve(happened, chances, sample_weight=weights)
+    return {
+        "roc_auc": float(metrics.auc(alarms, hits)),
+        "average_precision": float(metrics.average_precision_score(happened, chances, sample_weight=weights)),
+        "ks": float(np.abs(hits - alarms).max()),
+    }
+
+
+def cumulative_gains(happened: Mask, chances: Floats, weights: Floats, shares: Floats) -> list[Floats]:
+    """The events, observed and predicted, in each top share of the weight, over the whole weight.
+
+    Rows with one probability, such as a leaf's, are shared evenly, so the order of the rows doesn't matter.
+    """
+    places = np.unique(-chances, return_inverse=True)[1]
+    reached, *sums = (
+        np.r_[0, np.bincount(places, weights * amounts).cumsum()] / weights.sum()
+        for amounts in (1, happened, chances)
+    )
+    return [np.interp(shares, reached, cumulative) for cumulative in sums]
+
+
+def _deciles(happened: Mask, chances: Floats, weights: Floats) -> list[dict[str, Any]]:
+    observed, predicted = cumulative_gains(happened, chances, weights, np.linspace(0, 1, 11))
+    rates, total = np.clip(10 * np.diff([observed, predicted]), 0, 1), observed[-1]
+    return [
+        {
+            "decile": place + 1,
+            "predicted": float(rates[1, place]),
+            "observed": float(rates[0, place]),
+            "lift": float(rates[0, place] / total) if total else None,
+            "captured": float(observed[place + 1] / total) if total else None,
+        }
+        for place in range(10)
+    ]

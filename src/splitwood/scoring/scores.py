@@ -1,0 +1,85 @@
+"""Scores predictions beside the best constant guess."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from splitwood.arrays import Array, Floats
+from splitwood.model.decision import Decision
+from splitwood.scoring.events import score_event
+from splitwood.scoring.truth import Truth, read_truth
+
+Scores = dict[str, Any]
+
+
+def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
+    """What `splitwood evaluate --json` prints. docs/validation.md explains the figures."""
+    fitted, values, truth = read_truth(model, X, y, sample_weight)
+    return score(values, truth, fitted.decision)
+
+
+def score(values: Floats, truth: Truth, decision: Decision) -> Scores:
+    """`values` is rows x a model's classes, or x 1 for a number."""
+    about = {"rows": len(values), "weighted": truth.weights is not None}
+    if not truth.labels:
+        return about | _score_numbers(truth.values, values[:, 0], truth.weights)
+    guess, weights = decision.choose(values), truth.weights
+    scores = about | _score_classes(truth.values, guess, truth.labels, weights)
+    scores["log_loss"] = log_loss(truth.values, values, weights)
+    if decision.threshold is not None:
+        scores["threshold"] = decision.threshold
+    if decision.costs is not None:
+        by_guess = decision.cost_by_guess(truth.values)
+        rows, constant = np.arange(len(guess)), np.average(by_guess, axis=0, weights=weights)
+        scores["cost"] = {
+            "mean": float(np.average(by_guess[rows, guess], weights=weights)),
+            "of_likeliest": float(np.average(by_guess[rows, values.argmax(axis=1)], weights=weights)),
+            "baseline": {"guess": truth.labels[constant.argmin()], "mean": float(constant.min())},
+        }
+    if (event := decision.positive) is not None:
+        scores["event"] = {"class": truth.labels[event]} | score_event(
+            truth.values == event, values[:, event], weights
+        )
+    return scores
+
+
+def log_loss(truth: Array, shares: Floats, weights: Floats | None) -> float:
+    """scikit-learn's would want a column for each class that the model never saw."""
+    given = np.where(truth < shares.shape[1], shares[np.arange(len(truth)), truth % shares.shape[1]], 0)
+    return float(np.average(-np.log(np.maximum(given, np.finfo(float).eps)), weights=weights)) + 0.0
+
+
+def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Floats | None) -> Scores:
+    """`truth` and `guess` are places in `labels`."""
+    codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
+    matrix = metrics.confusion_matrix(truth, guess, labels=codes, sample_weight=weights)[:-1, :-1]
+    figures = metrics.precision_recall_fscore_support(
+        truth, guess, labels=codes[:-1], sample_weight=weights, zero_division=0
+    )
+    support = matrix.sum(axis=1)
+    names = ("precision", "recall", "f1", "support")
+    return {
+        "accuracy": float(matrix.trace() / support.sum()),
+        "baseline": {"guess": labels[support.argmax()], "accuracy": float(support.max() / support.sum())},
+        "classes": [
+            {"class": label}
+            | {name: float(values[code]) for name, values in zip(names, figures, strict=True)}
+            for code, label in enumerate(labels)
+        ],
+        "confusion_matrix": matrix.tolist(),
+    }
+
+
+def _score_numbers(truth: Floats, guess: Floats, weights: Floats | None) -> Scores:
+    def errors(values: Floats) -> Scores:
+        return {
+            "mae": float(metrics.mean_absolute_error(truth, values, sample_weight=weights)),
+            "rmse": float(metrics.root_mean_squared_error(truth, values, sample_weight=weights)),
+            "r2": float(metrics.r2_score(truth, values, sample_weight=weights))
+            if np.ptp(truth) > 0
+            else None,
+        }
+
+    mean = float(np.average(truth, weights=weights))
+    return errors(guess) | {"baseline": {"guess": mean} | errors(np.full(len(truth), mean))}
