@@ -42,7 +42,7 @@ def test_it_stops_early_on_noise_and_goes_on_while_it_learns():
 
 
 def test_a_given_number_of_rounds_is_enough_to_learn():
-    assert Regressor(n_estimators=10).fit(*numbers(2000)).score(*numbers(seed=2)) > 0.6
+    assert Regressor(n_estimators=30).fit(*numbers(2000)).score(*numbers(seed=2)) > 0.6
 
 
 def test_stages_and_the_loss_on_ones_own_validation_rows():
@@ -169,3 +169,41 @@ def test_progress_is_reported():
         Regressor(n_estimators=100, **FIXED).fit(*numbers())
     assert shares == sorted(shares)
     assert len(shares) > 2
+
+
+def levels_table(levels):
+    return pd.DataFrame({"shop": levels.astype(str), "noise": np.random.default_rng(9).random(len(levels))})
+
+
+def test_many_levels_that_decide_the_target():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, 260, 8000)
+    X, y = levels_table(shop), rng.lognormal(size=260)[shop] + 0.1 * rng.normal(size=8000)
+    assert Regressor().fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) > 0.97
+    assert (
+        Classifier(n_estimators=40).fit(X[:6000], shop[:6000] % 10).score(X[6000:], shop[6000:] % 10) > 0.97
+    )
+
+
+def test_a_new_level_is_taken_for_a_rare_one(tmp_path):
+    rng = np.random.default_rng(0)
+    is_rare = rng.random(4000) < 0.3
+    X = levels_table(np.where(is_rare, 100 + np.arange(4000), rng.integers(0, 20, 4000)))
+    y = 10 * ~is_rare + rng.normal(size=4000)
+    for model in Regressor(), sw.StackingRegressor([("boosting", Regressor())]):
+        sw.save(model.fit(X[:3000], y[:3000]), tmp_path / "model")
+        assert sw.load(tmp_path / "model").predict(X[3000:][is_rare[3000:]]).mean() < 1
+
+
+def test_later_rows_do_not_rank_each_others_levels():
+    rng = np.random.default_rng(0)
+    shop = np.arange(4000) // 10
+    model = Regressor(cv=TimeSeriesSplit(3)).fit(levels_table(shop), rng.normal(size=400)[shop])
+    assert model.validation_loss_[-1] > 0.8
+
+
+def test_a_warm_start_keeps_its_folds_whatever_the_seed():
+    X, y = numbers()
+    model = Regressor(n_estimators=30, warm_start=True, random_state=None).fit(X, y)
+    model.set_params(n_estimators=31).fit(X, y)
+    assert model.validation_loss_[-1] > 0.95 * model.validation_loss_[-2]

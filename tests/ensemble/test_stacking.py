@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, TimeSeriesSplit, cross_val_predict
 
 import splitwood as sw
 from samples import numbers, orders
@@ -64,3 +64,9 @@ def test_a_stack_saves_and_loads_as_one_model(tmp_path):
 def test_wrong_members(given, message):
     with pytest.raises(ValueError, match=message):
         sw.StackingRegressor(given).fit(*numbers(30))
+
+
+def test_a_default_member_can_be_set_and_two_groups_suffice():
+    X, y = numbers(200)
+    stack = sw.StackingRegressor(cv=LeaveOneGroupOut()).set_params(forest__n_estimators=3)
+    assert len(stack.fit(X, y, groups=np.arange(200) % 2).named_estimators_.forest.estimators_) == 3

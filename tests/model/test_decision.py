@@ -69,3 +69,9 @@ def test_the_usual_event(common, rare, event):
 def test_slips(settings, message):
     with pytest.raises(ValueError, match=message):
         sw.DecisionTreeClassifier(**settings).fit(*mixed())
+
+
+def test_the_default_tree_finds_a_rare_event():
+    new, truth = loans(seed=9)
+    models = [sw.DecisionTreeClassifier().fit(*loans(6000, seed)) for seed in range(3)]
+    assert np.mean([sw.evaluate(model, new, truth)["event"]["roc_auc"] for model in models]) > 0.7

@@ -21,8 +21,8 @@ from splitwood.cli.sample import Sample
 from splitwood.table.encoding import encode, learn_schema
 from splitwood.table.source import open_source
 
-# Rarer levels share one column, so that the linear model can't memorise them.
-_FEWEST_ROWS_PER_LEVEL, _MOST_LEVELS = 10, 200
+# Rarer levels share one column.
+_MOST_LEVELS = 200
 
 
 def guess(data: Dataset, train: Sample, test: Sample) -> Floats:
@@ -43,7 +43,6 @@ def linear(data: Dataset, train: Sample, test: Sample) -> Floats:
     )
     levels = OneHotEncoder(
         handle_unknown="infrequent_if_exist",
-        min_frequency=_FEWEST_ROWS_PER_LEVEL,
         max_categories=_MOST_LEVELS,
     )
     encoder = make_column_transformer((numbers, ~is_category), (levels, is_category))

@@ -27,6 +27,10 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
     known = _parameter_names(method)
     if "estimator" in known:
         known |= {f"estimator__{name}" for tree in SINGLE_TREES for name in _parameter_names(tree)}
+    if "estimators" in known:
+        known |= {
+            f"{member.replace('-', '_')}__{name}" for member in METHODS for name in _parameter_names(member)
+        }
     values = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
@@ -46,12 +50,16 @@ def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
 
 def make_estimator(method: str, task: str, values: dict[str, Any], fixed: dict[str, Any]) -> Any:
     estimator = estimator_for(method, task)(**fixed)
-    if "estimators" in values:
-        given = values["estimators"]
+    if method == "stacking":
+        values = dict(values)
+        given = values.pop("estimators", "cart,forest,boosting")
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
         if not isinstance(names, list | tuple) or not all(name in METHODS for name in names):
             raise ValueError(f"estimators takes methods' names, such as cart,forest,boosting, not {given!r}.")
-        values = values | {"estimators": [(name, estimator_for(name, task)()) for name in names]}
+        seed = values.get("random_state", 0)
+        estimator.estimators = [
+            (name.replace("-", "_"), estimator_for(name, task)(random_state=seed)) for name in names
+        ]
     elif any(name.startswith("estimator") for name in values):
         if (tree := values.get("estimator")) not in (None, *SINGLE_TREES):
             raise ValueError(f"estimator must be one of {', '.join(SINGLE_TREES)}, not {tree!r}.")

@@ -12,8 +12,8 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
+from splitwood.ensemble.boosting_table import BoostingTable
 from splitwood.ensemble.losses import Loss
-from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
 from splitwood.model.tree_arrays import separate
 from splitwood.pruning.sizing import TEST, TRAIN
@@ -26,6 +26,7 @@ _CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
 class Part(NamedTuple):
     """One booster's view of the table."""
 
+    table: BoostingTable
     roles: Integers  # by row
     scores: Floats  # rows x scores, in the core's units, before its first round
 
@@ -43,21 +44,18 @@ class Boosted(NamedTuple):
 
 
 def boost(
-    data: TrainingSet,
-    table: _core.CellTable,
     loss: Loss,
     parts: Sequence[Part],
     rules: _core.BoostRules,
     stopping: Stopping,
     seed: int,
     first_round: int,
-    snap: dict[int, Floats],
 ) -> Boosted:
-    """`snap` gives, for some columns, the only thresholds that they may have."""
+    data = parts[0].table.data
     targets, threads = loss.core_targets(data.targets), max(1, data.threads // len(parts))
     boosters = [
         _core.Booster(
-            table,
+            table.cells,
             targets,
             data.weights,
             data.classes,
@@ -70,11 +68,11 @@ def boost(
             first_round,
             threads,
         )
-        for number, (roles, scores) in enumerate(parts)
+        for number, (table, roles, scores) in enumerate(parts)
     ]
     totals = np.array(
         [
-            sum(data.weight_of(np.flatnonzero(roles & role != 0)) for roles, _ in parts) or np.nan
+            sum(data.weight_of(np.flatnonzero(roles & role != 0)) for _, roles, _ in parts) or np.nan
             for role in (TRAIN, TEST)
         ]
     )
@@ -88,7 +86,10 @@ def boost(
         losses = np.concatenate([losses, np.sum(sums, axis=0) / totals * loss.reported])
         kept = _rounds_to_keep(losses[:, 1], stopping)
         progress.report(len(losses) / stopping.most_rounds)
-    by_part = [_take_trees(booster, kept, loss, snap) for booster in boosters]
+    by_part = [
+        _take_trees(booster, kept, loss, part.table.snap)
+        for booster, part in zip(boosters, parts, strict=True)
+    ]
     return Boosted([tree for trees in zip(*by_part, strict=True) for tree in trees], losses[:kept])
 
 

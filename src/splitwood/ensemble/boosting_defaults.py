@@ -8,18 +8,12 @@ TOLERANCE = 1e-4
 
 _SMALL, _MIDDLING, _LARGE, _HUGE = 3000, 15_000, 100_000, 1_000_000
 _MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
-# Steps must add up to about this many whole ones, or the model is left near its starting guess.
-_WHOLE_STEPS = 10
 
 
 def automatic_settings(rows: int, given: dict[str, Any]) -> dict[str, Any]:
     """`given` holds the user's own choices, which some of the others follow."""
     stops = given["early_stopping"]
-    rate = 0.05 if rows < _LARGE else 0.1
-    if "learning_rate" in given:
-        rate = given["learning_rate"]
-    elif "n_estimators" in given and not given["warm_start"]:
-        rate = min(max(rate, _WHOLE_STEPS / given["n_estimators"]), 0.5)
+    has_spare_rounds = stops and rows < _LARGE and "n_estimators" not in given
     leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
     leaf_rows = 20 if rows >= _LARGE else 3
     if given["loss"] == "quantile":  # a leaf needs a few rows beyond its quantile, or it falls short of it
@@ -27,7 +21,7 @@ def automatic_settings(rows: int, given: dict[str, Any]) -> dict[str, Any]:
         leaf_rows = max(leaf_rows, round(4 / min(share, 1 - share)))
     return {
         "n_estimators": _MOST_ROUNDS if stops else _ROUNDS_WITHOUT_STOPPING,
-        "learning_rate": rate,
+        "learning_rate": 0.05 if has_spare_rounds else 0.1,
         "max_leaf_nodes": leaves if given["max_depth"] is None else None,
         "min_samples_leaf": min(leaf_rows, 1 + rows // 30),
         "l2_regularization": 0.1,
@@ -35,7 +29,7 @@ def automatic_settings(rows: int, given: dict[str, Any]) -> dict[str, Any]:
         "max_features": 0.5,
         "max_bins": 255,
         # It smooths the model but slows its learning, so it needs rounds to spare.
-        "random_cut_share": 0.25 if stops and rows < _LARGE and "n_estimators" not in given else 0.0,
+        "random_cut_share": 0.25 if has_spare_rounds else 0.0,
         "n_iter_no_change": 40,
         "folds": 6 if rows < _MIDDLING else 4 if rows < _LARGE else 1,
     }

@@ -9,9 +9,10 @@ from splitwood.arrays import Floats, Integers
 from splitwood.ensemble.level_ranks import rank_levels
 from splitwood.growth.binning import BYTE_BINS, bin_table
 from splitwood.growth.training import TrainingSet
-from splitwood.table.schema import Schema
+from splitwood.table.schema import Column, Schema
 
 MOST_LEVELS_SEARCHED = BYTE_BINS - 1
+_ROWS_PER_LEVEL = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ def prepare(
     described, columns, snap = list(data.schema.columns), list(data.columns), {}
     for feature, column in enumerate(data.schema.columns):
         before = None if earlier is None else earlier.columns[feature]
-        is_many = len(column.levels) > MOST_LEVELS_SEARCHED if before is None else before.kind == "ordered"
+        is_many = _is_ranked(column, data) if before is None else before.kind == "ordered"
         if column.kind != "category" or not is_many:
             continue
         weights = np.zeros(len(data.targets))
@@ -47,6 +48,12 @@ def prepare(
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
     binned = bin_table(data.schema, columns, learned, max_bins, data.threads, keep_rows=False)
     return BoostingTable(data, _core.CellTable(binned.table, data.threads), snap)
+
+
+def _is_ranked(column: Column, data: TrainingSet) -> bool:
+    """One ranking can't serve many classes, so there a search is better wherever the rows can bear it."""
+    levels = len(column.levels)
+    return levels > MOST_LEVELS_SEARCHED and (data.classes <= 2 or len(data.rows) < _ROWS_PER_LEVEL * levels)
 
 
 def _ranking_target(data: TrainingSet) -> Floats:

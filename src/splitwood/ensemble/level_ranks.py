@@ -12,9 +12,10 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.table.schema import Column
 
-# A level's mean counts this many rows at the overall mean besides its own.
-_PRIOR_ROWS = 5
-_GROUPS = 32
+# A level's mean counts some rows at the overall mean besides its own: fewer, the more that levels differ.
+_FEWEST_PRIOR_ROWS, _MOST_PRIOR_ROWS = 0.01, 5.0
+# Groups end at so many quantiles of the rows, and at so many of the widest steps between levels.
+_QUANTILES, _WIDE_STEPS = 32, 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +42,14 @@ def rank_levels(
     levels = codes[rows].astype(np.intp)
     centred = target - np.average(target, axis=0, weights=weights)
     pulls, weights, blocks = (centred * weights[:, None])[rows], weights[rows], blocks[rows]
-    totals = np.bincount(levels, weights, count) + _PRIOR_ROWS
+    sizes = np.bincount(levels, weights, count)
     sums = np.column_stack([np.bincount(levels, part, count) for part in pulls.T])
-    axis = _principal_axis(sums / np.sqrt(totals)[:, None])
-    pulls, means = (pulls * axis).sum(axis=1), (sums * axis).sum(axis=1) / totals
+    axis = _principal_axis(sums / np.sqrt(sizes + _MOST_PRIOR_ROWS)[:, None])
+    pulls, totals = (pulls * axis).sum(axis=1), (sums * axis).sum(axis=1)
+    prior_rows = _prior_rows(sizes, totals, pulls[weights > 0], weights[weights > 0])
+    means = totals / (sizes + prior_rows)
 
-    seen, so_far, weight_so_far = means[levels], np.zeros(count), np.full(count, float(_PRIOR_ROWS))
+    seen, so_far, weight_so_far = means[levels], np.zeros(count), np.full(count, prior_rows)
     for block in range(blocks.max(initial=0) + 1):
         (places,) = np.nonzero((blocks == block) & (weights > 0))
         own = levels[places]
@@ -54,23 +57,49 @@ def rank_levels(
         np.add.at(so_far, own, pulls[places])
         np.add.at(weight_so_far, own, weights[places])
 
-    (ranking,) = np.nonzero(totals > _PRIOR_ROWS)
+    # One more level, at the overall mean, stands in for new ones. It trains on each level's first rows.
+    stand_in = "(new)"
+    while stand_in in column.codes:
+        stand_in += "'"
+    means, sizes = np.append(means, 0), np.append(sizes, 0)
+    ranking = np.append(np.flatnonzero(sizes), count)
     ranking = ranking[np.argsort(means[ranking], kind="stable")]
-    names = order or tuple(column.levels[level] for level in ranking)
-    values = np.where(codes < 0, -1, np.nan)
-    if not len(ranking):
-        return Ranked(replace(column, kind="ordered", levels=names), values, np.zeros(1))
-    # Levels with one mean stay in one group.
-    ascending = means[ranking]
-    reach = np.cumsum(totals[ranking] - _PRIOR_ROWS)
-    limits = np.unique(
-        ascending[np.minimum(reach.searchsorted(np.linspace(0, reach[-1], _GROUPS + 1)[1:]), len(reach) - 1)]
-    )
-    lasts = ascending.searchsorted(limits, side="right") - 1
+    all_names = (*column.levels, stand_in)
+    names = order or tuple(all_names[level] for level in ranking)
+    lasts = _group_ends(ascending := means[ranking], sizes[ranking])
     between = (ascending[lasts[:-1]] + ascending[lasts[:-1] + 1]) / 2
     ends = np.floor(lasts * len(names) / len(ranking))
+    values = np.full(len(codes), np.nan)
     values[rows] = ends[between.searchsorted(seen)]
-    return Ranked(replace(column, kind="ordered", levels=names), values, ends)
+    values[codes < 0] = ends[between.searchsorted(0)]
+    ranked = replace(column, kind="ordered", levels=names, stand_in=stand_in if stand_in in names else None)
+    return Ranked(ranked, values, ends)
+
+
+def _prior_rows(sizes: Array, totals: Floats, pulls: Floats, weights: Floats) -> float:
+    """The variance within levels over that between them, by the method of moments."""
+    present = int(np.count_nonzero(sizes))
+    if len(pulls) - present < 30:
+        return _MOST_PRIOR_ROWS
+    explained = (totals[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
+    within = max((pulls**2 / weights).sum() - explained, 0) / (len(pulls) - present)
+    between = (explained - present * within) / sizes.sum()
+    return (
+        float(np.clip(within / between, _FEWEST_PRIOR_ROWS, _MOST_PRIOR_ROWS))
+        if between > 0
+        else _MOST_PRIOR_ROWS
+    )
+
+
+def _group_ends(ascending: Floats, sizes: Floats) -> Integers:
+    """Each group's last place. Levels with one mean stay together, and those at 0 stand alone."""
+    reach = np.cumsum(sizes)
+    even = np.minimum(reach.searchsorted(np.linspace(0, reach[-1], _QUANTILES + 1)[1:]), len(reach) - 1)
+    steps = np.diff(ascending)
+    wide = np.argsort(-steps, kind="stable")[:_WIDE_STEPS]
+    wide = wide[steps[wide] * 4 * _QUANTILES > np.sqrt(np.average(ascending**2, weights=sizes + 1e-9))]
+    limits = np.r_[ascending[even], ascending[wide], ascending[ascending < 0][-1:], 0, ascending[-1]]
+    return np.unique(ascending.searchsorted(limits, side="right") - 1)
 
 
 def _principal_axis(spread: Floats) -> Floats:

@@ -1,13 +1,15 @@
 """Gradient boosting. docs/boosting.md describes it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from splitwood import _core, progress
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Integers
 from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost
 from splitwood.ensemble.boosting_defaults import CATEGORY_PENALTY, TOLERANCE, automatic_settings
 from splitwood.ensemble.boosting_table import BoostingTable, prepare
@@ -34,6 +36,7 @@ from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.fitted import Model
+from splitwood.pruning.sizing import TRAIN
 from splitwood.table.schema import Schema
 
 _REFERENCE = """
@@ -89,7 +92,10 @@ class _Boosting(InStages):
     train_loss_: Floats
     validation_loss_: Floats
     # What a warm start goes on from.
+    warm_start: bool
     _loss: Loss
+    _first_seed: int
+    _checksum: int | None
     _ranked_schema: Schema | None
 
     def _keeps_sparse(self, source: Any) -> bool:
@@ -108,7 +114,12 @@ class _Boosting(InStages):
     ) -> Self:
         """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
         data, targets = self._read_or_resume(X, y, sample_weight, groups)
-        data, earlier, seed = data.with_mean_weight_one(), self._earlier_model(), self._seed()
+        data, earlier = data.with_mean_weight_one(), self._earlier_model()
+        seed, checksum = (
+            self._first_seed if earlier else self._seed(),
+            data.fingerprint() if self.warm_start else None,
+        )
+        is_same_table = earlier is not None and checksum == self._checksum
         settings = self._settings(data)
         if earlier is not None and self._loss_name(earlier.parameters) != self._loss_name(self.get_params()):
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
@@ -134,19 +145,19 @@ class _Boosting(InStages):
             data, plan = with_validation_rows(
                 data, targets, X_val, y_val, sample_weight_val, self._class_weight(), seed
             )
+            if self.loss == "poisson" and (data.targets[-len(y_val) :] < 0).any():
+                raise ValueError("loss='poisson' needs a y_val that is never negative.")
         else:
             plan = make_plan(data, bool(self.early_stopping), self.cv, seed, settings["folds"])
         patience = settings["n_iter_no_change"] if self.early_stopping and plan.holds_out else None
         with self._progress_bar():
-            table = prepare(
-                data,
-                learned,
-                plan.blocks,
-                settings["max_bins"],
-                (self._ranked_schema or earlier.schema) if earlier else None,
+            ranks = (self._ranked_schema or earlier.schema) if earlier else None
+            table_for = partial(
+                prepare, data, blocks=plan.blocks, max_bins=settings["max_bins"], earlier=ranks
             )
+            table = table_for(learned)
             stopping = Stopping(settings["n_estimators"] - done, patience, TOLERANCE)
-            boosted = self._boost(table, plan, loss, rules, stopping, seed, earlier)
+            boosted = self._boost(table, table_for, plan, loss, rules, stopping, seed, is_same_table)
 
         model = self._make_model(_extend(earlier, boosted, loss), self.loss, table.data, targets)
         self._keep(replace(model, effective_rows=effective_rows))
@@ -157,6 +168,7 @@ class _Boosting(InStages):
         )
         self.train_loss_, self.validation_loss_ = history.T.copy()
         self.n_iter_, self.settings_, self._loss = len(history), settings, loss
+        self._first_seed, self._checksum = seed, checksum
         self._ranked_schema = self._whole_schema and table.data.schema
         return self
 
@@ -195,36 +207,34 @@ class _Boosting(InStages):
     def _boost(
         self,
         table: BoostingTable,
+        table_for: Callable[[Integers], BoostingTable],
         plan: Plan,
         loss: Loss,
         rules: _core.BoostRules,
         stopping: Stopping,
         seed: int,
-        earlier: Model | None,
+        is_same_table: bool,
     ) -> Boosted:
-        def run(roles: list[Any], stopping: Stopping) -> Boosted:
+        earlier = self._earlier_model()
+
+        def run(tables: list[BoostingTable], roles: list[Any], stopping: Stopping) -> Boosted:
+            count = len(roles) if is_same_table else 1
             parts = [
-                Part(own, _starting_scores(table.data, loss, earlier, number, len(roles)))
-                for number, own in enumerate(roles)
+                Part(its_table, own, _starting_scores(its_table.data, loss, earlier, number % count, count))
+                for number, (its_table, own) in enumerate(zip(tables, roles, strict=True))
             ]
-            return boost(
-                table.data,
-                table.cells,
-                loss,
-                parts,
-                rules,
-                stopping,
-                seed,
-                self.n_iter_ if earlier else 0,
-                table.snap,
-            )
+            return boost(loss, parts, rules, stopping, seed, self.n_iter_ if earlier else 0)
 
         if plan.refit is None:
-            return run(plan.parts, stopping)
+            return run([table] * len(plan.parts), plan.parts, stopping)
         with progress.step(0, 2):
-            trial = run(plan.parts, stopping)
+            # Later rows mustn't help to rank each other's levels, so each fold ranks from its training rows.
+            tables = [
+                table_for(np.flatnonzero(roles & TRAIN)) if table.snap else table for roles in plan.parts
+            ]
+            trial = run(tables, plan.parts, stopping)
         with progress.step(1, 2):
-            final = run([plan.refit], Stopping(len(trial.losses)))
+            final = run([table], [plan.refit], Stopping(len(trial.losses)))
         return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]])
 
 

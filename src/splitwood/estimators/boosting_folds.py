@@ -72,7 +72,10 @@ def with_validation_rows(
         raise ValueError("X_val has no rows.")
     is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
     columns = encode(data.schema, source, range(len(data.columns)), is_sparse)
-    found, encoded = read_targets_anew(targets, y, source.rows)
+    try:
+        found, encoded = read_targets_anew(targets, y, source.rows)
+    except ValueError as error:
+        raise ValueError(f"In X_val and y_val: {error}") from None
     if data.classes and encoded.max() >= data.classes:
         raise ValueError(
             f"y_val holds the class {quoted(np.asarray(found[0].classes)[-1])}, which y doesn't."

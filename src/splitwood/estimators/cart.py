@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from splitwood import _core
@@ -19,6 +20,7 @@ from splitwood.table.sparse import SparseColumn
 AUTO_CATEGORY_PENALTY = 1.25
 # Past this, an exact tree on sparse input is grown from tallies, which skip the zeros.
 _MOST_CELLS_MADE_DENSE = 5_000_000
+_RARE = 0.05
 
 _REFERENCE = """
 
@@ -73,6 +75,16 @@ class _Cart(TreeEstimator):
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
 
+    def _impurity(self, data: TrainingSet) -> str:
+        if self.criterion != "auto":
+            return "entropy" if self.criterion == "log_loss" else self.criterion
+        pruning = self._automatic_pruning() if self.prune == "auto" else self.prune
+        if pruning != "cost_complexity" or self.ccp_alpha is not None or data.classes != 2:
+            return "gini"
+        # Gini peels off a few rows of a rare class, where entropy finds the broad segments that hold up.
+        share = np.average(data.targets[:, 0], weights=data.weights)
+        return "entropy" if min(share, 1 - share) < _RARE else "gini"
+
     def _recipe(self, data: TrainingSet) -> Recipe:
         directions = read_directions(self.monotonic_cst, data.schema)
         if directions and (data.targets.shape[1] > 1 or data.classes > 2):
@@ -89,7 +101,7 @@ class _Cart(TreeEstimator):
                 )
         is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
         return Recipe(
-            "entropy" if self.criterion == "log_loss" else self.criterion,
+            self._impurity(data),
             _core.Gaps[self.missing],
             category_penalty=AUTO_CATEGORY_PENALTY
             if self.category_penalty == "auto"
@@ -105,12 +117,14 @@ class _Cart(TreeEstimator):
 
 class DecisionTreeClassifier(ClassifierMixin, ClassProbabilities, _Cart):
     __doc__ = 'A CART tree that predicts classes, by "gini" or "entropy".' + _REFERENCE
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"criterion": (word("gini", "entropy", "log_loss"),)}
+    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {
+        "criterion": (word("auto", "gini", "entropy", "log_loss"),)
+    }
 
     def __init__(
         self,
         *,
-        criterion: str = "gini",
+        criterion: str = "auto",
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: int | float = 2,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
 
 from splitwood.arrays import Array, Integers
 from splitwood.estimators.groups import renumbered
@@ -48,6 +48,10 @@ def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
     """A splitter of the user's own sees their table, before any row was repeated."""
     if not hasattr(cv, "split"):
         return cv
+    if (
+        isinstance(cv, TimeSeriesSplit) and data.origins is None
+    ):  # which mustn't count rows that weigh nothing
+        return ((data.rows[train], data.rows[test]) for train, test in cv.split(data.rows))
     y = data.as_given(data.targets[:, 0] if labels is None else labels)
     return cv.split(np.empty((len(y), 1)), y, None if data.groups is None else data.as_given(data.groups))
 

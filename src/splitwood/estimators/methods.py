@@ -58,6 +58,8 @@ def revisit(
         raise ValueError("This needs a table: pass X and y.")
     estimator = estimator_for(model.method, "classification" if model.is_classifier else "regression")()
     estimator.set_params(**restored(model.parameters))
+    if model.parameters.get("criterion") == "auto":  # which another table might settle otherwise
+        estimator.set_params(criterion=model.criterion)
     estimator._check_parameters()
     source = open_source(X)
     if source.rows == 0:

@@ -1,7 +1,6 @@
 """What bagging and the forests share: samples, warm starts, and out-of-bag figures."""
 
 import warnings
-import zlib
 from dataclasses import replace
 from typing import Any, Self
 
@@ -21,27 +20,10 @@ from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Combine, Ensemble
 from splitwood.model.fitted import Model
-from splitwood.table.sparse import SparseColumn
 from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
 _MOST_DRAWS_PER_ROW = 100
-
-
-def _fingerprint(data: TrainingSet) -> int:
-    """Of the targets, the weights, and enough cells to tell another order of the rows."""
-    columns = data.columns[:: len(data.columns) // 100 + 1]
-    cells = [
-        values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1]
-        for values in columns
-    ]
-    return zlib.crc32(
-        b"".join(
-            array.tobytes()
-            for array in [data.targets, data.weights, data.groups, *cells]
-            if array is not None
-        )
-    )
 
 
 class BaggedEstimator(EnsembleEstimator):
@@ -71,7 +53,7 @@ class BaggedEstimator(EnsembleEstimator):
         if len(targets) > 1 and not tree._takes_several_targets:
             raise ValueError(f"{type(tree).__name__} predicts one target. CART and ID3 take several.")
         trees, drawn = (earlier.trees, self._bags) if earlier else ((), [])
-        checksum = _fingerprint(data)
+        checksum = data.fingerprint()
         self._check_samples(data, [old == checksum for _, old in drawn])
         seed, size, columns = (
             self._seed(),

@@ -26,6 +26,16 @@ from splitwood.table.source import Source, open_source
 
 # A blend has so few weights that more folds would only cost time.
 _FOLDS = 3
+_CLASSIFIERS = {
+    "tree": DecisionTreeClassifier,
+    "forest": RandomForestClassifier,
+    "boosting": GradientBoostingClassifier,
+}
+_REGRESSORS = {
+    "tree": DecisionTreeRegressor,
+    "forest": RandomForestRegressor,
+    "boosting": GradientBoostingRegressor,
+}
 
 _REFERENCE = """
 
@@ -51,7 +61,10 @@ class _Stacking(Estimator):
     verbose: int
 
     def _named(self) -> dict[str, Any]:
-        """The given members by name; none if they aren't pairs, which `fit` will say."""
+        """The members by name; none if they aren't pairs, which `fit` will say."""
+        if self.estimators is None:
+            kinds = _CLASSIFIERS if isinstance(self, ClassifierMixin) else _REGRESSORS
+            return {name: kind(random_state=self.random_state) for name, kind in kinds.items()}
         try:
             return {name: member for name, member in self.estimators if isinstance(name, str)}
         except (TypeError, ValueError):
@@ -60,36 +73,27 @@ class _Stacking(Estimator):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """A member's parameters are `name__parameter`, as in scikit-learn."""
         parameters = super().get_params(deep=False)
-        for name, member in self._named().items() if deep else ():
+        for name, member in self._named().items() if deep and self.estimators is not None else ():
             own = member.get_params() if isinstance(member, Estimator) else {}
             parameters |= {name: member} | {f"{name}__{key}": value for key, value in own.items()}
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
         self.estimators = parameters.pop("estimators", self.estimators)
-        if (named := self._named()).keys() & parameters.keys():
+        self.random_state = parameters.pop("random_state", self.random_state)
+        named = self._named()
+        if named.keys() & {name.partition("__")[0] for name in parameters}:
             self.estimators = [(name, parameters.pop(name, member)) for name, member in named.items()]
         return super().set_params(**parameters)
 
     def _members(self, rows: int) -> dict[str, Any]:
         """Unfitted copies, which read the table as the stack does, and keep to its order in time."""
         in_time = TimeSplit(np.arange(rows)) if isinstance(self.cv, TimeSeriesSplit) else self.cv
-        if self.estimators is None:
-            kinds = (
-                (DecisionTreeClassifier, RandomForestClassifier, GradientBoostingClassifier)
-                if is_classifier(self)
-                else (DecisionTreeRegressor, RandomForestRegressor, GradientBoostingRegressor)
+        named, given = self._named(), self.estimators
+        if given is not None and (not isinstance(given, Sequence) or not named or len(named) != len(given)):
+            raise ValueError(
+                "estimators must be a list of (name, estimator) pairs, each with a name of its own."
             )
-            named = {
-                name: kind(random_state=self.random_state)
-                for name, kind in zip(("tree", "forest", "boosting"), kinds, strict=True)
-            }
-        else:
-            named = self._named()
-            if not isinstance(self.estimators, Sequence) or not named or len(named) != len(self.estimators):
-                raise ValueError(
-                    "estimators must be a list of (name, estimator) pairs, each with a name of its own."
-                )
         members = {}
         for name, member in named.items():
             if (
@@ -130,9 +134,12 @@ class _Stacking(Estimator):
 
         def fit_all(step: int, weights: Floats | None) -> list[Any]:
             fitted, by_row = [], None if weights is None else np.bincount(origins, weights, len(y))
+            # Within one group there is none to hold out.
+            counted = data.groups if weights is None or data.groups is None else data.groups[weights > 0]
+            own_groups = groups if counted is not None and counted.min() < counted.max() else None
             for place, member in enumerate(members.values()):
                 with progress.step(step * len(members) + place, steps * len(members)):
-                    fitted.append(clone(member).fit(source, y, by_row, groups))
+                    fitted.append(clone(member).fit(source, y, by_row, own_groups))
             return fitted
 
         with progress.bar("Growing", bool(self.verbose)):

@@ -141,7 +141,7 @@ def region_text(region: Region, column: Column, max_levels: int | None = None) -
     else:
         test, names_new = _interval_text(region, column), region.new
     if test is None:  # every known value
-        if column.has_levels and not region.new:
+        if column.has_levels and column.stand_in is None and not region.new:
             return f"{name} is not new" + " and not missing" * (not region.gaps)
         return f"{name} is anything" if region.gaps else f"{name} is not missing"
     extras = ["new"] * names_new + ["missing"] * region.gaps

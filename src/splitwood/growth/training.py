@@ -2,6 +2,7 @@
 
 import math
 import threading
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +15,7 @@ from splitwood.growth.binning import Binned, bin_table
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.schema import Schema
-from splitwood.table.sparse import Encoded
+from splitwood.table.sparse import Encoded, SparseColumn
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
@@ -107,6 +108,15 @@ class TrainingSet:
             return self
         scale = self.effective_rows / self.weights.sum()
         return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
+
+    def fingerprint(self) -> int:
+        """Of the targets, the weights, the groups, and enough cells to tell another order of the rows."""
+        cells = [
+            values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1]
+            for values in self.columns[:: len(self.columns) // 100 + 1]
+        ]
+        arrays = [self.targets, self.weights, self.groups, *cells]
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays if array is not None))
 
     def with_mean_weight_one(self) -> "TrainingSet":
         if self.weights is None:

@@ -64,10 +64,11 @@ class Fork(NamedTuple):
 def read_test(splits: Splits, node: int, column: Column, with_gaps: bool = True) -> Test:
     """Just what the split itself says."""
     threshold, count = float(splits.threshold[node]), int(splits.child_count[node])
-    branches, unanswered = [Region()] * count, Region(new=column.has_levels)
+    has_new = column.has_levels and column.stand_in is None
+    branches, unanswered = [Region()] * count, Region(new=has_new)
     keys, sides = (part.tolist() for part in splits.keys_at(node))
     if threshold == math.inf:
-        branches[0], unanswered = Region(-math.inf, math.inf, new=column.has_levels), Region()
+        branches[0], unanswered = Region(-math.inf, math.inf, new=has_new), Region()
     elif column.kind == "category":
         groups: list[list[int]] = [[] for _ in range(count)]
         for key, side in zip(keys, sides, strict=True):

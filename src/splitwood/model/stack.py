@@ -8,7 +8,6 @@ import numpy as np
 from splitwood.arrays import Floats, Integers
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows
-from splitwood.table.levels import NEW_LEVEL
 from splitwood.table.schema import Column, Schema
 
 if TYPE_CHECKING:
@@ -73,4 +72,4 @@ def _recoding(shared: Column, own: Column) -> Floats | None:
     """By the shared code, with a gap's at -2 and a new level's at -1."""
     if own.levels == shared.levels:
         return None
-    return np.array([*(own.codes.get(level, NEW_LEVEL) for level in shared.levels), np.nan, NEW_LEVEL])
+    return np.array([*(own.codes.get(level, own.new_code) for level in shared.levels), np.nan, own.new_code])

@@ -152,6 +152,7 @@ def _check_schema(schema: Schema) -> None:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.level_type in get_args(LevelType), "a column's level type is unknown")
         require(_are_distinct_texts(column.levels), "a column's levels aren't distinct texts")
+        require(column.stand_in is None or column.stand_in in column.levels, "a level doesn't exist")
         _check_writing(column.writing)
 
 

@@ -108,7 +108,7 @@ def _new_side(model: Model, X: Any, truth: Truth, classes: Any) -> _Side:
         np.concatenate, zip(*model.walker.find_shares(model.encode(X, None)), strict=True)
     )
     given = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
-    unit, values = given.max(), truth.values[rows]
+    unit, values = 2 ** np.floor(np.log2(given.max())), truth.values[rows]  # which divides exactly
     weights = weights * (given / unit)
 
     def total(amounts: Any) -> Floats:

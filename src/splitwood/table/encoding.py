@@ -164,6 +164,7 @@ def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
 
 def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Array:
     codes: Floats = np.append(look_up(column, distinct), np.nan)
+    codes[codes == NEW_LEVEL] = column.new_code
     return codes.astype(np.float32 if len(column.levels) < _EXACT_IN_FLOAT32 else np.float64)[places]
 
 

@@ -31,10 +31,16 @@ class Column:
     levels: tuple[str, ...] = ()
     level_type: LevelType = "text"
     writing: Writing = Writing()
+    stand_in: str | None = None  # the level that new ones are taken for, if any
 
     @property
     def has_levels(self) -> bool:
         return self.kind in ("ordered", "category")
+
+    @property
+    def new_code(self) -> float:
+        """What a new level is encoded as."""
+        return -1 if self.stand_in is None else self.codes[self.stand_in]
 
     @cached_property
     def codes(self) -> dict[str, float]:
