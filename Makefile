@@ -8,7 +8,7 @@ demo: $(VENV)/.built
 	$(BIN)/splitwood fit examples/penguins.csv --target species
 
 test: $(VENV)/.built $(VENV)/.group-test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/ruff check .

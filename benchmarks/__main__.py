@@ -2,7 +2,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, boosting, cart, classics, ensembles, machine, reading
+from benchmarks import accuracy, boosting, cart, classics, ensembles, explaining, machine, reading
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 SECTIONS = {
@@ -19,6 +19,8 @@ SECTIONS = {
     "forest-scaling": ensembles.scaling,
     "boosting": boosting.speed,
     "boosting-scaling": boosting.scaling,
+    "shap": explaining.shap,
+    "report": explaining.report,
     "reading": reading.read_csv,
     "start-up": reading.start_up,
 }

@@ -244,5 +244,6 @@ NB_MODULE(_core, module) {
   module.def("limit_vector_bits", [](int bits) { vector_bits_allowed = bits; }, "bits"_a);
   bind_ensembles(module);
   bind_boosting(module);
+  bind_shap(module);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

@@ -188,5 +188,6 @@ struct HeldBinnedTable {
 
 void bind_ensembles(nb::module_& module);
 void bind_boosting(nb::module_& module);
+void bind_shap(nb::module_& module);
 
 }  // namespace splitwood

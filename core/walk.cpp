@@ -50,18 +50,6 @@ Walker::Walker(Splits splits, Surrogates surrogates, std::vector<std::int32_t> h
   }
 }
 
-// A branch, `shared`, or `not_seen` if the row ends here. input(place) reads the row.
-template <class Read>
-std::int32_t Walker::careful_branch(Index node, Read input) const {
-  const double value = input(steps_[node].input);
-  std::int32_t branch = splits_.branch(node, value);
-  if (!surrogates_.empty() && (std::isnan(value) || branch == not_seen)) {
-    branch = surrogates_.branch(node, [&](Index feature) { return input(inputs_[feature]); });
-    if (branch == not_seen) branch = splits_.gap_branch[node];
-  }
-  return branch == not_seen && !stops_ ? heaviest_branch_[node] : branch;
-}
-
 // All rows take one step at a time, so that their cache misses overlap.
 template <class Read>
 void Walker::walk_block(Read read, Index rows, std::int64_t* leaves) const {
@@ -117,11 +105,9 @@ void Walker::find_leaves(std::span<const Column> columns, const std::int32_t* ch
 template <class Read>
 Index Walker::descend(Index& node, Read input) const {
   for (const Step* step; (step = &steps_[node])->first_child;) {
-    const double value = input(step->input);
-    Index branch = value > step->threshold;
-    if (std::isunordered(value, step->threshold)) branch = careful_branch(node, input);
-    if (branch == not_seen) break;
-    node = step->first_child + (branch == shared ? heaviest_branch_[node] : branch);
+    const Index taken = branch_at(node, input);
+    if (taken == not_seen) break;
+    node = step->first_child + (taken == shared ? heaviest_branch_[node] : taken);
   }
   return node;
 }

@@ -41,6 +41,20 @@ class Walker {
   // Every node at which a part of a row ends, for whole rows from `begin` until there are `enough` parts.
   Shares find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const;
 
+  Index nodes() const { return std::ssize(steps_); }
+  Index children(Index node) const { return splits_.child_count[node]; }
+  Index first_child(Index node) const { return steps_[node].first_child; }
+  Index input(Index node) const { return steps_[node].input; }
+  bool stops() const { return stops_; }
+
+  // A branch, `shared`, or `not_seen` if the row ends at this split. read(a place in `features`) reads the
+  // row.
+  template <class Read>
+  std::int32_t branch_at(Index node, Read read) const {
+    const double value = read(steps_[node].input), threshold = steps_[node].threshold;
+    return std::isunordered(value, threshold) ? careful_branch(node, read) : value > threshold;
+  }
+
  private:
   // All that a known number needs, in a quarter of a cache line.
   struct Step {
@@ -63,5 +77,16 @@ class Walker {
   bool stops_;
   std::vector<Step> steps_;
 };
+
+template <class Read>
+std::int32_t Walker::careful_branch(Index node, Read input) const {
+  const double value = input(steps_[node].input);
+  std::int32_t branch = splits_.branch(node, value);
+  if (!surrogates_.empty() && (std::isnan(value) || branch == not_seen)) {
+    branch = surrogates_.branch(node, [&](Index feature) { return input(inputs_[feature]); });
+    if (branch == not_seen) branch = splits_.gap_branch[node];
+  }
+  return branch == not_seen && !stops_ ? heaviest_branch_[node] : branch;
+}
 
 }  // namespace splitwood

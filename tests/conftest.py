@@ -52,3 +52,13 @@ def vector_bits(request):
     _core.limit_vector_bits(request.param)
     yield request.param
     _core.limit_vector_bits(512)
+
+
+@pytest.fixture
+def figures():
+    """Matplotlib's pyplot, with no window."""
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    yield pyplot
+    pyplot.close("all")

@@ -64,3 +64,15 @@ def loans(rows=20_000, seed=0):
     X["home"] = rng.choice(["own", "rent", "other"], rows)
     odds = np.exp(-6.35 + 1.1 * X.late + 2.5 * X.debt + 0.8 * (X.home == "rent"))
     return X, np.where(rng.random(rows) < odds / (1 + odds), "yes", "no")
+
+
+AWKWARD = ["R&D &lt;", '5" pipe', "it's; --", "back\\n", "$x_1$ {a}", "</script><b>", "naïve 数"]
+
+
+def awkward(rows=600, seed=0):
+    """Odd names and levels, gaps, and numbers that rounding would merge."""
+    rng = np.random.default_rng(seed)
+    level, tiny = rng.integers(0, 7, rows), rng.integers(0, 9, rows)
+    X = pd.DataFrame({'a "b"': np.array(AWKWARD)[level], "select": 0.1 + tiny * 1e-13})
+    y = np.where(level % 2 + (tiny > 3) + rng.normal(0, 0.5, rows) > 1, "it's", "<b>")
+    return X.mask(rng.random(X.shape) < 0.1), y

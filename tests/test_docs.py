@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from samples import ROOT
+from samples import PENGUINS, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(python|console|text)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -15,7 +15,7 @@ EXAMPLE = re.compile(r"^```(python|console|text)\n(.*?)^```", re.DOTALL | re.MUL
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples(page, cli, capfd):
+def test_examples(page, cli, capfd, figures):
     shutil.copytree(ROOT / "examples", "examples")
     printed = ""
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):
@@ -34,7 +34,12 @@ def test_examples(page, cli, capfd):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        text = (page.parent / (path or page.name)).read_text("utf-8")
+        text = (page.parent / (path or page.name)).read_text("utf-8", "replace")
         assert not anchor or anchor in [
             title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)
         ]
+
+
+def test_the_picture_is_current(cli):
+    cli("fit", PENGUINS, "--target", "species", "-o", "model")
+    assert cli("export", "model", "--to", "svg").out == (ROOT / "docs/penguins.svg").read_text("utf-8")

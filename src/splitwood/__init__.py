@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from splitwood.draw.dot import export_dot
+    from splitwood.draw.pyplot import plot_tree
+    from splitwood.draw.svg import export_svg
     from splitwood.estimators.adaboost import AdaBoostClassifier, AdaBoostRegressor
     from splitwood.estimators.bagging import BaggingClassifier, BaggingRegressor
     from splitwood.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
@@ -21,10 +24,12 @@ if TYPE_CHECKING:
     from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
     from splitwood.estimators.time_split import TimeSplit
     from splitwood.explain.rules import export_rules, rules
+    from splitwood.explain.shap import shap_values
     from splitwood.explain.text import export_text
     from splitwood.explain.working import split_table
     from splitwood.model.file import load, save
     from splitwood.model.fitted import Model, with_decision
+    from splitwood.report.page import export_html
     from splitwood.scoring.gains import gains_table
     from splitwood.scoring.scores import evaluate
 
@@ -52,19 +57,29 @@ __all__ = [
     "StackingRegressor",
     "TimeSplit",
     "evaluate",
+    "export_dot",
+    "export_html",
     "export_rules",
+    "export_svg",
     "export_text",
     "gains_table",
     "load",
+    "plot_tree",
     "prune",
     "rules",
     "save",
+    "shap_values",
     "split_table",
     "with_decision",
 ]
 
 # Names load on first use, so that predicting never waits for scikit-learn's import.
 _HOMES = {
+    "export_html": "report.page",
+    "plot_tree": "draw.pyplot",
+    "export_dot": "draw.dot",
+    "export_svg": "draw.svg",
+    "shap_values": "explain.shap",
     "export_rules": "explain.rules",
     "rules": "explain.rules",
     "gains_table": "scoring.gains",

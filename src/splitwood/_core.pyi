@@ -1,7 +1,7 @@
 """The compiled kernels. core/common.hpp defines the terms."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -242,6 +242,21 @@ class Booster:
 
     def take_trees(self) -> tuple[dict[str, Any], NDArray[np.int32]]:
         """The fields of the trees so far, end to end, and each one's number of nodes."""
+
+def add_shap_values(
+    walker: Walker,
+    weights: NDArray[np.float64],
+    values: NDArray[np.float64],
+    columns: Table,
+    rows: int,
+    threads: int,
+    quadrature: Callable[[int], tuple[NDArray[np.float64], NDArray[np.float64]]],
+    sums: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """Add one tree's to `sums`, rows x columns x the values' width, and give its expected value.
+
+    `quadrature` gives so many Gauss-Legendre points within (0, 1), and their weights.
+    """
 
 def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each node, the price per leaf from which cost-complexity pruning removes its split."""

@@ -36,6 +36,7 @@ def test_a_panel_with_random_labels_scores_as_chance(cli, words):
         ("PatientNo", str, True),
         ("ref", "C{:05}".format, True),
         ("x", "{:08x}-aaaa-bbbb-cccc-123456789012".format, True),
+        ("hhid", str, True),
         ("heat_index", str, False),
         ("number", str, False),
         ("town", "town {0}x".format, False),
@@ -112,6 +113,7 @@ def test_a_table_of_counts(cli):
         (["--group", "home"], "has 3 groups"),
         (["--time", "home"], "needs dates or numbers"),
         (["--positive", "maybe"], "classes are 'no', 'yes'"),
+        (["--keep", "weight"], "both --weight and --keep"),
         (["--cost", "yes"], "ACTUAL=COST"),
         (["--costs", "new.csv"], "isn't square"),
         (["--costs", "gap.csv"], "no cost of taking 'no' for 'yes'"),
@@ -124,3 +126,26 @@ def test_a_table_of_counts(cli):
 def test_slips(cli, files, words, message):
     Path("gap.csv").write_text(",no,yes\nno,0,\nyes,5,0\n")
     assert message in cli("fit", "table.csv", *files, *words, ok=False).err
+
+
+def test_loans_nest_in_customers_and_a_product_stays_a_predictor(cli):
+    table = panel(150).assign(loan_id=np.arange(1800) // 2)
+    table.to_csv("table.csv", index=False)
+    assert fit(cli, "--target", "churn")[0]["group"] == "customer_id"
+    assert (
+        "100% of its rows share their customer_id"
+        in fit(cli, "--target", "churn", "--test", "table.csv")[0]["scores"]["method"]
+    )
+    products = np.random.default_rng(0).integers(0, 25, 1800)
+    table[["age"]].assign(product_id=products, y=products > 9).to_csv("table.csv", index=False)
+    assert fit(cli, "--target", "y")[0]["group"] is None
+
+
+def test_a_changing_rate_does_not_pass_for_skill(cli):
+    rng, month = np.random.default_rng(0), np.arange(3600) // 300
+    table = pd.DataFrame({"month": month, "x": rng.integers(0, 2, 3600), "y": rng.random(3600) < month / 20})
+    table.to_csv("table.csv", index=False)
+    event = fit(cli, "--target", "y", "--time", "month", "--set", "min_samples_split=9999")[0]["scores"][
+        "event"
+    ]
+    assert (event["roc_auc"], event["deciles"][0]["lift"]) == pytest.approx((0.5, 1))

@@ -69,3 +69,10 @@ def test_a_stack_hands_its_order_in_time_to_its_members():
 def test_times_that_cannot_order_the_rows(times, message):
     with pytest.raises(ValueError, match=message):
         sw.DecisionTreeRegressor(cv=sw.TimeSplit(times)).fit(*numbers())
+
+
+def test_chaid_counts_a_customer_once():
+    table = panel(300)
+    X = table[["age", "income", "tenure"]]
+    assert sw.CHAIDClassifier().fit(X, table.churn).get_n_leaves() > 10
+    assert sw.CHAIDClassifier().fit(X, table.churn, groups=table.customer_id).get_n_leaves() <= 3

@@ -85,3 +85,15 @@ def test_chaid_sees_a_difference_within_an_oversampled_stratum():
         levels[:, None], y, np.where(levels == 0, 200, 1)
     )
     assert model.get_n_leaves() == 3
+
+
+def test_chaid_on_a_sample_of_all_events_and_few_others():
+    def splits(difference):
+        y, count = np.arange(1000) % 2, 0
+        for seed in range(100):
+            level = np.random.default_rng(seed).random(1000) < 0.4 + difference * y
+            count += sw.CHAIDClassifier().fit(level[:, None], y, np.where(y, 1, 50)).get_n_leaves() > 1
+        return count
+
+    assert splits(0) <= 10
+    assert splits(0.2) >= 95

@@ -23,6 +23,8 @@ def main() -> None:
         sys.exit(_BROKEN_PIPE)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except ModuleNotFoundError as error:  # an extra
+        _fail(str(error))
     except MemoryError:
         _fail("There isn't enough memory for this table. Try fewer rows or columns.")
     except (ValueError, TypeError) as error:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from splitwood import __version__
 from splitwood.cli import options
@@ -146,6 +146,7 @@ def predict(
         options.Texts, options.repeated("--with", "COLUMN", "Copy this column, such as an id, to the output.")
     ] = None,
     leaf: Annotated[bool, Option("--leaf", help="Add the leaf that each row reaches.")] = False,
+    reasons: Annotated[int, Option(min=0, metavar="N", help="Add each row's N leading reasons.")] = 0,
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     cost: options.Cost = None,
@@ -160,7 +161,16 @@ def predict(
     """Write one prediction per row, as CSV on standard output."""
     from splitwood.cli.predict import run
 
-    run(model, data, options.reading_in(locals()), carried or [], options.deciding_in(locals()), leaf, output)
+    run(
+        model,
+        data,
+        options.reading_in(locals()),
+        carried or [],
+        options.deciding_in(locals()),
+        leaf,
+        reasons,
+        output,
+    )
 
 
 @app.command()
@@ -238,9 +248,73 @@ def show(
     leaves: Annotated[int, Option(min=1, metavar="N", help="Show at most this many leaves.")] = 100,
     whole: Annotated[bool, Option("--all", help="Show every node and every level.")] = False,
     nodes: Annotated[bool, Option("--nodes", help="Number the nodes, for `splits --node`.")] = False,
-    tree: Annotated[int | None, Option(metavar="N", help="Show this tree of an ensemble, from 0.")] = None,
+    tree: options.TreeNumber = None,
+    rules: Annotated[bool, Option("--rules", help="Print a rule for each leaf instead.")] = False,
 ) -> None:
     """Print a model's tree and its columns' importances."""
     from splitwood.cli.show import run
 
-    run(model, None if whole else leaves, nodes, tree)
+    run(model, None if whole else leaves, nodes, tree, rules)
+
+
+@app.command()
+def explain(
+    model: options.ModelFile,
+    data: options.Data,
+    row: Annotated[int, Option(metavar="N", help="The row, from 0 for the first below the header.")],
+    as_json: options.AsJson = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.Order = None,
+    gap: options.Gaps = None,
+) -> None:
+    """Show one row's path, and what each column adds to its prediction."""
+    from splitwood.cli.explain import run
+
+    run(model, data, options.reading_in(locals()), row, as_json)
+
+
+@app.command()
+def report(
+    model: options.ModelFile,
+    output: Annotated[str, Option("--output", "-o", metavar="PAGE.html", help="The page to write.")],
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="A table with the true values, for scores.")
+    ] = None,
+    target: options.TrueValues = None,
+    weight: options.Weight = None,
+    frequency: options.Frequency = None,
+    tree: options.TreeNumber = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    date_order: options.Order = None,
+    gap: options.Gaps = None,
+) -> None:
+    """Write one HTML page about the model, to explore or to send."""
+    from splitwood.cli.report import run
+
+    run(model, data, options.reading_in(locals()), target, weight, frequency, tree, output)
+
+
+@app.command()
+def export(
+    model: options.ModelFile,
+    to: Annotated[
+        options.Format | None, Option(case_sensitive=False, help="By default as -o's name ends.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", "-o", metavar="OUT", help="By default standard output.")
+    ] = None,
+    tree: options.TreeNumber = None,
+    leaves: Annotated[
+        int | None, Option(min=1, metavar="N", help="Draw at most this many; by default 256.")
+    ] = None,
+) -> None:
+    """Write the model as a picture."""
+    from splitwood.cli.export import run
+
+    run(model, to, output, tree, leaves)

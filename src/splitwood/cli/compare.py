@@ -63,7 +63,7 @@ def run(
     ensemble = next((one for one in finished if one.kind == "ensemble"), None)
 
     truth = trials.scored().truth(data.classes)
-    pooled = score_rows(np.concatenate(winner.values), truth, decision)
+    pooled = score_rows(np.concatenate(winner.values), truth, decision, trials.fold_by_row)
 
     if as_json:
         names = {

@@ -42,7 +42,10 @@ class Dataset:
     group: str | None
     time: str | None
     are_counts: bool  # whether the weights are, in which case the sample's rows are their cases
+    group_names: Any = None  # the cells of that column
+    time_column: Column | None = None
     test: Sample | None = None
+    test_caveat: str = ""  # how its rows are less new than the groups or the time ask for
 
     @property
     def task(self) -> str:
@@ -141,6 +144,8 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
         group,
         roles.time,
         roles.frequency is not None,
+        group and grid[group],
+        typed[roles.time].column if roles.time else None,
     )
 
 
@@ -155,10 +160,11 @@ def _choose_groups(
     ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
     if roles.no_group or not (found := find_groups(grid, names, ids, reading)):
         return None, None
+    name, count = quoted(found[0]), counted(int(found[1].max()) + 1, "group")
+    use = "" if found[0] in (*roles.keep, *roles.categorical) else ", and it isn't a predictor"
     reading.remark(
-        f"{quoted(found[0])} looks like an id and repeats, "
-        f"so its {counted(int(found[1].max()) + 1, 'group')} "
-        "are held out whole. --no-group overrides this."
+        f"{name} looks like an id and repeats, so its {count} are held out whole{use}. "
+        f"--no-group overrides this."
     )
     return found
 

@@ -45,6 +45,11 @@ class Trials:
         for train, test in self.folds:
             yield self.sample.take(train), self.sample.take(test)
 
+    @property
+    def fold_by_row(self) -> Integers | None:
+        """Of the `scored` rows."""
+        return np.repeat(np.arange(len(self)), [len(test) for _, test in self.folds]) if self.folds else None
+
     def scored(self) -> Sample:
         """The rows of all the tests, end to end."""
         return self.test or self.sample.take(np.concatenate([test for _, test in self.folds]))
@@ -53,7 +58,7 @@ class Trials:
 def plan_trials(data: Dataset) -> Trials:
     sample, rows = data.sample, data.sample.counted_rows
     if data.test is not None:
-        return Trials(sample, [], data.test, "the test file")
+        return Trials(sample, [], data.test, "the test file" + data.test_caveat)
     groups = None if sample.groups is None else renumbered(sample.groups[rows])
     is_small = len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS
     if sample.times is not None:
@@ -81,7 +86,7 @@ def decision_for(data: Dataset, deciding: Deciding) -> Decision:
         if deciding.is_given:
             raise ValueError("--positive, --threshold and costs are for classes, and the target is a number.")
         return Decision()
-    totals = np.bincount(data.classes.searchsorted(data.sample.y[data.sample.counted_rows]), minlength=2)
+    totals = np.bincount(data.classes.searchsorted(data.sample.y), data.sample.weights, 2)
     return make_decision(data.classes, usual_event(data.classes, totals), *astuple(deciding))
 
 
@@ -113,7 +118,9 @@ def fit_and_score(
         with progress.step(index, refits + 1):
             # The whole fit again, sizing included, so that no choice has seen the rows that score it.
             values.append(test.predict(train.fit(estimator).model_ if refits else model, data.classes))
-    return model, _score(model, data, trials.scored(), np.concatenate(values), trials.description)
+    return model, _score(
+        model, data, trials.scored(), np.concatenate(values), trials.description, trials.fold_by_row
+    )
 
 
 def _score_out_of_bag(fitted: Any, model: Model, data: Dataset) -> Scores | None:
@@ -125,5 +132,7 @@ def _score_out_of_bag(fitted: Any, model: Model, data: Dataset) -> Scores | None
     return _score(model, data, scored, found[rows], "out of bag" + _grouping(data))
 
 
-def _score(model: Model, data: Dataset, scored: Sample, values: Floats, how: str) -> Scores:
-    return {"method": how} | score(values, scored.truth(data.classes), model.decision)
+def _score(
+    model: Model, data: Dataset, scored: Sample, values: Floats, how: str, folds: Integers | None = None
+) -> Scores:
+    return {"method": how} | score(values, scored.truth(data.classes), model.decision, folds)

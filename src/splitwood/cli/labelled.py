@@ -11,6 +11,7 @@ from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
 from splitwood.estimators.frequency import check_counts
 from splitwood.estimators.targets import MOST_CLASSES
+from splitwood.explain.layout import percent_text
 from splitwood.files.conforming import as_table, conform_columns
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid
@@ -23,7 +24,7 @@ from splitwood.table.encoding import learn_schema
 from splitwood.table.levels import level_text, level_type
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of, open_source
-from splitwood.wording import quoted
+from splitwood.wording import printable, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +42,9 @@ def read_labelled(
     name: str | None,
     weight: str | None,
     frequency: str | None = None,
-    whole: bool = False,
+    whole: bool | None = False,
 ) -> Labelled:
-    """`whole` reads the columns that the tree doesn't test, too."""
+    """`whole` reads the columns that the tree doesn't test, too; None if the file has them all."""
     if len(model.targets) > 1:
         raise ValueError(
             "This command takes one target, and the model has several. Use predict, or the library."
@@ -59,6 +60,7 @@ def read_labelled(
         weight = _training_weight(grid, model.weight_name, reading)
         are_counts = model.parameters.get("weight_type") == "frequency"
     grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
+    whole = all(map(grid.find, model.schema.names)) if whole is None else whole
     return Labelled(*features_for(model, grid, reading, [name, weight or ""], whole), name, truth)
 
 
@@ -74,7 +76,33 @@ def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset
     grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
     table = as_table(conform_columns(grid, schema.columns, reading, "which training has"), grid.rows)
     y = truth.values if data.classes is None else np.array(truth.labels, dtype=object)[truth.values]
-    return replace(data, test=Sample(table, y, truth.weights))
+    return replace(data, test=Sample(table, y, truth.weights), test_caveat=_caveat(data, grid, reading))
+
+
+def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
+    faults = {}
+    if data.group and (name := grid.find(data.group)):
+        known = {*_keys(read_levels(cells_of(data.group_names))[1])} - {""}
+        places, levels = read_levels(cells_of(grid[name]))
+        is_known = np.array([*(key in known for key in _keys(levels)), False])[places]
+        faults[f"share their {printable(name)} with training"] = is_known.mean()
+    if (
+        data.time_column
+        and data.sample.times is not None
+        and not data.time_column.has_levels
+        and grid.find(data.time_column.name)
+    ):
+        (cells,) = conform_columns(grid, [data.time_column], reading, "").values()
+        faults["are no later than training"] = (
+            read_numbers(cells_of(cells), data.time_column) <= data.sample.times.max()
+        ).mean()
+    return "".join(
+        f"; but {percent_text(share)} of its rows {fault}" for fault, share in faults.items() if share
+    )
+
+
+def _keys(levels: list[Any]) -> list[str]:
+    return [(level_text(level) or "").strip().casefold() for level in levels]
 
 
 def _training_weight(grid: Grid, name: str | None, reading: Reading) -> str | None:

@@ -23,6 +23,13 @@ class Method(StrEnum):
     stacking = "stacking"
 
 
+class Format(StrEnum):
+    svg = "svg"
+    png = "png"
+    pdf = "pdf"
+    dot = "dot"
+
+
 class Task(StrEnum):
     classification = "classification"
     regression = "regression"
@@ -63,6 +70,7 @@ Frequency = Annotated[str | None, Option(metavar="COLUMN", help="How many cases 
 Group = Annotated[str | None, Option(metavar="COLUMN", help="Hold out rows that share its value together.")]
 NoGroup = Annotated[bool, Option("--no-group", help="Don't group by an id that repeats.")]
 Time = Annotated[str | None, Option(metavar="COLUMN", help="Score on later rows than those trained on.")]
+TreeNumber = Annotated[int | None, Option(metavar="N", help="This tree of an ensemble, from 0.")]
 TestFile = Annotated[str | None, Option(metavar="FILE", help="Score on this table instead of on folds.")]
 Positive = Annotated[
     str | None, Option(metavar="CLASS", help="The event; by default yes, or the rarer class.")

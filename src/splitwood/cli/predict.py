@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from splitwood.cli.decisions import Deciding
 from splitwood.cli.paths import check_table_output
 from splitwood.cli.tables import is_parquet, write_table
-from splitwood.cli.terminal import progress_bar
+from splitwood.cli.terminal import progress_bar, remark
+from splitwood.explain.reasons import Reasons, find_reasons
 from splitwood.files.conforming import as_table, conform_columns
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid
@@ -28,6 +29,7 @@ def run(
     carried: Sequence[str],
     deciding: Deciding,
     leaf: bool,
+    reasons: int,
     output: str | None,
 ) -> None:
     check_table_output(output, model_path, path)
@@ -39,6 +41,7 @@ def run(
         columns = {name: grid[name] for name in (grid.require(name, "for --with") for name in carried)}
         model, table = features_for(model, grid, reading)
         predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
+        predictions |= _reasons(model, table, reasons) if reasons else {}
     if clash := set(columns) & set(predictions):
         raise ValueError(
             f"--with {quoted(min(clash))} would clash with the output's own column of that name."
@@ -85,6 +88,30 @@ def _predictions(model: Model, table: Any) -> dict[str, Any]:
         for code, label in enumerate(labels):
             columns[f"probability{suffix}_{label}"] = pa.array(values[:, code])
     return columns
+
+
+def _reasons(model: Model, table: Any, count: int) -> dict[str, Any]:
+    reasons, columns = find_reasons(model, table, count), {}
+    remark_on_speaker(reasons)
+    event = model.decision.positive
+    whose = (
+        " of the predicted class" * model.is_classifier
+        if event is None
+        else f" of {quoted(model.classes_[event])}"
+    )
+    remark(f"Each effect is on the {reasons.units}{whose}.")
+    for place, (texts, effects) in enumerate(zip(reasons.texts.T, reasons.effects.T, strict=True), 1):
+        columns[f"reason_{place}"] = pa.array(texts, pa.string())
+        columns[f"effect_{place}"] = pa.array(effects, mask=effects == 0)
+    return columns
+
+
+def remark_on_speaker(reasons: Reasons) -> None:
+    if reasons.member:
+        remark(
+            f"This stack's members add up in different units, "
+            f"so these are the reasons of its {reasons.member}."
+        )
 
 
 def _typed_if_lossless(cells: Any) -> Any:

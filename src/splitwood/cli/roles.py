@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 from splitwood.files.grid import Grid
@@ -14,6 +14,7 @@ _EXCLUSIVE = [
     ("keep", "drop"),
     ("numeric", "categorical"),
     ("target", "drop"),
+    *product(("weight", "frequency"), ("keep", "categorical")),
     *combinations(("target", *_SINGLE), 2),
 ]
 

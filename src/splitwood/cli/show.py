@@ -3,28 +3,24 @@
 import numpy as np
 
 from splitwood.explain.layout import left, percent_text, right, side_by_side
+from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
 from splitwood.model.file import load
-from splitwood.model.fitted import Model, tree_of
+from splitwood.model.fitted import TITLES, Model, tree_of
 from splitwood.model.stack import Stack
 from splitwood.wording import counted, printable
 
 _MOST_IMPORTANCES, _BAR_WIDTH = 20, 30
-TITLES = {
-    "forest": "Random forest",
-    "extra-trees": "Extra trees",
-    "bagging": "Bagging",
-    "adaboost": "AdaBoost",
-    "boosting": "Gradient boosting",
-    "stacking": "Stacking",
-}
 
 
-def run(path: str, max_leaves: int | None, node_numbers: bool, tree: int | None) -> None:
+def run(path: str, max_leaves: int | None, node_numbers: bool, tree: int | None, as_rules: bool) -> None:
     model = load(path)
-    if tree is not None or node_numbers:
+    if tree is not None or node_numbers or as_rules:
         model = tree_of(model, tree, "--tree 0")
-    print("\n".join(model_lines(model, max_leaves, "--all shows them all", node_numbers)))
+    if as_rules:
+        print(export_rules(model), end="")
+    else:
+        print("\n".join(model_lines(model, max_leaves, "--all shows them all", node_numbers)))
 
 
 def model_lines(

@@ -18,6 +18,7 @@ from splitwood.estimators.targets import read_targets, read_weights, weigh_class
 from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Predictor, Target
+from splitwood.model.provenance import telling_features
 from splitwood.model.tree import Tree
 from splitwood.table.encoding import learn_schema
 from splitwood.table.schema import Schema
@@ -102,8 +103,9 @@ class Estimator(BaseEstimator):
                 )
                 facts["class_factors"] = after / np.where(before > 0, before, 1)
         data = TrainingSet.create(schema, columns, encoded, classes, weights, count_threads(self.n_jobs))
+        data = replace(data, groups=codes, **facts)
         self._decision(data, targets)  # so that a slip in it is told before the fit, not after
-        return self._adapted(replace(data, groups=codes, **facts))
+        return self._adapted(data)
 
     def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
         given = [getattr(self, name, None) for name in ("positive", "threshold", "costs")]
@@ -111,7 +113,9 @@ class Estimator(BaseEstimator):
             if any(setting is not None for setting in given):
                 raise ValueError("positive, threshold and costs are for one target that has classes.")
             return Decision()
-        totals = np.bincount(data.targets[data.rows, 0].astype(np.intp), minlength=2)
+        totals: Array = np.bincount(data.targets[:, 0].astype(np.intp), data.weights, data.classes)
+        if data.class_factors is not None:
+            totals = totals / np.where(data.class_factors > 0, data.class_factors, 1)
         return make_decision(classes, usual_event(classes, totals), *given)
 
     def _categorical_features(self) -> Any:
@@ -147,6 +151,7 @@ class Estimator(BaseEstimator):
             data.effective_rows,
             decision=self._decision(data, targets),
             class_factors=data.class_factors,
+            provenance=data.provenance(telling_features(trees[0], data.schema)),
         )
 
     def _keep(self, model: Model) -> None:

@@ -36,6 +36,7 @@ from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.fitted import Model
+from splitwood.model.provenance import telling_features
 from splitwood.pruning.sizing import TRAIN
 from splitwood.table.schema import Schema
 
@@ -140,7 +141,7 @@ class _Boosting(InStages):
                 )
             return self
 
-        learned, effective_rows = data.rows, data.effective_rows
+        given = data
         if X_val is not None or y_val is not None:
             data, plan = with_validation_rows(
                 data, targets, X_val, y_val, sample_weight_val, self._class_weight(), seed
@@ -155,12 +156,18 @@ class _Boosting(InStages):
             table_for = partial(
                 prepare, data, blocks=plan.blocks, max_bins=settings["max_bins"], earlier=ranks
             )
-            table = table_for(learned)
+            table = table_for(given.rows)
             stopping = Stopping(settings["n_estimators"] - done, patience, TOLERANCE)
             boosted = self._boost(table, table_for, plan, loss, rules, stopping, seed, is_same_table)
 
         model = self._make_model(_extend(earlier, boosted, loss), self.loss, table.data, targets)
-        self._keep(replace(model, effective_rows=effective_rows))
+        self._keep(
+            replace(
+                model,
+                effective_rows=given.effective_rows,
+                provenance=given.provenance(telling_features(model.trees[0], model.schema)),
+            )
+        )
         history = (
             np.concatenate([np.c_[self.train_loss_, self.validation_loss_], boosted.losses])
             if earlier

@@ -77,6 +77,8 @@ def prune(
         tree = _prune_by_errors(fitted, given, X, y, sample_weight)
 
     smaller = replace(fitted, predictor=tree, schema=fitted.schema.with_levels_of([tree.tested_features()]))
+    if fitted.provenance and not set(fitted.provenance.features) <= tree.tested_features():
+        smaller = replace(smaller, provenance=None)
     if isinstance(model, Model):
         return smaller
     estimator = copy.copy(model)

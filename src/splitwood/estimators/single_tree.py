@@ -102,6 +102,12 @@ class TreeEstimator(Estimator):
             "min_impurity_decrease": float(given.get("min_impurity_decrease", 0)),
         }
 
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """A notebook draws the tree, once there is one."""
+        if "model_" not in self.__dict__:
+            return super()._repr_mimebundle_(**options)
+        return self.model_._repr_mimebundle_() | {"text/plain": repr(self)}
+
     @property
     def tree_(self) -> Tree:
         return self._fitted_model().tree_

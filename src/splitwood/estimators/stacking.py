@@ -1,6 +1,7 @@
 """Stacking: a blend of Splitwood models, weighted by how they do on rows that they didn't see."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -156,7 +157,8 @@ class _Stacking(Estimator):
         stack = Stack(
             tuple(one.model_ for one, share in zip(fitted, shares, strict=True) if share), shares[shares > 0]
         )
-        self._keep(self._make_model(stack, "squared_error", data, targets))
+        model = self._make_model(stack, "squared_error", data, targets)
+        self._keep(replace(model, provenance=stack.members[0].provenance))
         self.estimators_, self.weights_ = fitted, shares
         self.named_estimators_ = Bunch(**dict(zip(members, fitted, strict=True)))
         return self

@@ -52,7 +52,8 @@ class TimeSplit:
     def check(self, rows: int) -> None:
         if rows != len(self.times):
             raise ValueError(
-                f"The TimeSplit has {counted(len(self.times), 'time')}, but X has {rows:,} rows."
+                f"The TimeSplit has {counted(len(self.times), 'time')}, but X has {rows:,} rows. "
+                f"Inside a search or cross-validation, sort the rows and use TimeSeriesSplit."
             )
 
     def within(self, rows: Integers, groups: Integers | None) -> Iterator[tuple[Integers, Integers]]:

@@ -1,17 +1,19 @@
 """The condition on each branch of a split, in the table's own names and values."""
 
 import datetime
-import json
 import math
 import re
 from decimal import Decimal
 
+import numpy as np
+
+from splitwood.arrays import Array
 from splitwood.model.splits import Splits
 from splitwood.table.schema import Column
 from splitwood.wording import listed, printable
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_NEEDS_QUOTES = re.compile(r'^\s|\s$|[,{}"]|^missing$| or | and ')
+_NEEDS_QUOTES = re.compile(r'^[\s"“]|\s$|[,{}]|^missing$| or | and ')
 
 
 def branch_conditions(
@@ -66,7 +68,25 @@ def _level_tests(
 
 
 def level_name(level: str) -> str:
-    return printable(json.dumps(level, ensure_ascii=False) if _NEEDS_QUOTES.search(level) else level)
+    """As typed, but in quotes if it could be taken for part of the condition."""
+    if not _NEEDS_QUOTES.search(level):
+        return printable(level)
+    return printable(f'"{level}"' if '"' not in level else f"“{level}”")
+
+
+def value_text(value: float, column: Column) -> str:
+    """One encoded cell."""
+    if math.isnan(value):
+        return "missing"
+    if column.has_levels:
+        return "a new level" if value == column.new_code else level_name(column.levels[int(value)])
+    return threshold_text(value, column)
+
+
+def cell_texts(cells: Array, column: Column) -> Array:
+    distinct, places = np.unique(cells, return_inverse=True)
+    # Through text, so that a float32 has its own shortest spelling.
+    return np.array([value_text(float(str(value)), column) for value in distinct], dtype=object)[places]
 
 
 def threshold_text(threshold: float, column: Column) -> str:

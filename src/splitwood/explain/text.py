@@ -40,11 +40,7 @@ def _tree_text(
     fitted: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None, node_numbers: bool
 ) -> str:
     tree = fitted.tree_
-    unfolded = ~tree.is_leaf
-    if max_leaves is not None:  # the root's split is shown however many branches it has
-        unfolded = tree.best_first(tree.gains(), max(max_leaves, int(tree.child_count[0]) * (max_leaves > 1)))
-    if max_depth is not None and max_depth < tree.max_depth:
-        unfolded[tree.depths[max(max_depth, 0)].start :] = False
+    unfolded = shown_splits(tree, max_depth, max_leaves)
     nodes, labels = zip(
         *islice(_outline(fitted, unfolded, max_levels), max_leaves and 3 * max_leaves), strict=True
     )
@@ -68,6 +64,16 @@ def _tree_text(
     )
     rest = [f"and {left_out:,} more of the root's branches"] * (left_out > 0)
     return "\n".join([*side_by_side(*columns, ["", *marks]), *rest, "", *_notes(fitted)]) + "\n"
+
+
+def shown_splits(tree: Tree, max_depth: int | None, max_leaves: int | None) -> Mask:
+    """The most useful ones. The root's is shown however many branches it has."""
+    unfolded = ~tree.is_leaf
+    if max_leaves is not None and max_leaves < tree.n_leaves:
+        unfolded = tree.best_first(tree.gains(), max(max_leaves, int(tree.child_count[0]) * (max_leaves > 1)))
+    if max_depth is not None and max_depth < tree.max_depth:
+        unfolded[tree.depths[max(max_depth, 0)].start :] = False
+    return unfolded
 
 
 def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:

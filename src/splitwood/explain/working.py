@@ -1,6 +1,7 @@
 """The working behind a split: every column's best try at a node, and its score."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,12 +55,23 @@ def split_table(
     score. `score` is the drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
     """
     fitted = grown_alone(model, "The working behind a split")
-    own = own_criterion(fitted)
-    criterion = _check(fitted, node, own if criterion is None else criterion)
-    estimator, data = revisit(fitted, X, y, sample_weight)
-    recipe = estimator._recipe(data).for_tree(len(data.rows), data.weight_of(data.rows))
-    data = _at_node(fitted, data, node)
+    _check(fitted, node, own_criterion(fitted) if criterion is None else criterion)
+    return next(split_tables(fitted, X, y, sample_weight, [node], criterion))
 
+
+def split_tables(
+    model: Model, X: Any, y: Any, sample_weight: Any, nodes: list[int], criterion: str | None = None
+) -> Iterator[list[ColumnSplit]]:
+    """For several nodes, reading and sorting the table once."""
+    estimator, data = revisit(model, X, y, sample_weight)
+    recipe = estimator._recipe(data).for_tree(len(data.rows), data.weight_of(data.rows))
+    data = data.for_many_trees() if len(nodes) > 1 else data
+    for node in nodes:
+        yield _rank(model, _at_node(model, data, node), recipe, criterion or own_criterion(model))
+
+
+def _rank(fitted: Model, data: TrainingSet, recipe: Recipe, criterion: str) -> list[ColumnSplit]:
+    own = own_criterion(fitted)
     searched, recipe = _for_search(data, recipe, fitted.method, criterion, own)
     frontier = searched.frontier(
         data.rows, recipe.criterion, recipe.search_rules(data), True, recipe.edges_only

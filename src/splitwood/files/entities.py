@@ -19,15 +19,26 @@ _NUMBER_WORDS = {"no", "nr", "num", "nbr", "number", "nummer", "key", "code", "r
 _SERIAL = re.compile(r"([A-Za-z]+)[-_ ]?\d{3,}|[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){2,}[0-9a-fA-F]*")
 # With fewer values it is more likely a region or a product, which a model may well learn from.
 FEWEST_ENTITIES = 20
+# The same for a product or a diagnosis, unless the name or the other columns say that it is someone.
+FEWEST_PLAIN_IDS = 100
 
 
 def is_named_like_entity(name: str) -> bool:
-    """Stricter than the test for ids, since a heat index or a number of rooms repeats too."""
+    joined = "".join(name_words(name))
+    return any(joined.removesuffix(ending) in _ENTITIES for ending in ("", *_ID_WORDS, *_NUMBER_WORDS))
+
+
+def has_id_word(name: str) -> bool:
+    """Stricter than the test for ids that don't repeat, since a heat index or a number of rooms does."""
     words = name_words(name)
-    if not words or words[-1] in _ID_WORDS or words[0] == "id":
-        return bool(words)
-    joined = "".join(words)
-    return any(joined.removesuffix(ending) in _ENTITIES for ending in ("", "id", *_NUMBER_WORDS))
+    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+
+
+def is_constant_within(fine: Integers, coarse: Integers) -> bool:
+    """Whether the rows that share a code in `fine` nearly always share one in `coarse`."""
+    first = np.zeros(fine.max() + 1, dtype=coarse.dtype)
+    first[fine] = coarse
+    return bool((first[fine] != coarse).sum() <= 0.05 * (len(fine) - len(first)))
 
 
 def are_serial_codes(values: list[object]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.growth.design import weighting_effect
 from splitwood.growth.merging import Merging, sum_by
 from splitwood.growth.recipe import Candidate, Depth, Found, Recipe
 from splitwood.growth.significance import ChiSquare, FTest, Test, log_bonferroni
@@ -78,6 +79,11 @@ class ChaidRecipe(Recipe):
             y = y - np.average(y, weights=weights)
             y /= np.abs(y).max() or 1
             moments = [weights, *(y**power * (1 if weights is None else weights) for power in (1, 2))]
+        effect = (
+            1.0
+            if weights is None
+            else weighting_effect(labels if data.classes else y, data.classes > 0, weights)
+        )
         candidates = []
         for feature in data.usable:
             levels = self.levels[feature]
@@ -99,7 +105,9 @@ class ChaidRecipe(Recipe):
                 # Each level's own effective size, since a survey weighs some parts far more than others.
                 shares = weights / weights.max()
                 totals, squares = (np.bincount(codes, shares**power, len(present)) for power in (1, 2))
-                table *= (totals / np.maximum(squares, 1e-300) / weights.max())[:, None]
+                table *= (totals / np.maximum(squares, 1e-300) / (weights.max() * effect * data.clustering))[
+                    :, None
+                ]
             candidates.append(
                 self._merge(feature, present[counts > 0], table[counts > 0], counts[counts > 0])
             )

@@ -12,6 +12,8 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.growth.binning import Binned, bin_table
+from splitwood.growth.design import clustering_effect
+from splitwood.model.provenance import Provenance, checksum
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.schema import Schema
@@ -52,6 +54,7 @@ class TrainingSet:
     origin_count: int = 0
     cases: float | None = None
     class_factors: Floats | None = None  # as in Model
+    clustering: float = 1.0  # how many rows of a group are worth one, for the methods that count cases
 
     @staticmethod
     def create(
@@ -84,13 +87,12 @@ class TrainingSet:
     @property
     def effective_rows(self) -> float:
         """How many rows of equal weight would be as informative (Kish, 1965)."""
+        size: float = len(self.rows)
         if self.cases is not None and self.cases > len(self.targets):  # too many for a row each
-            return self.cases * len(self.rows) / len(self.targets)
-        return (
-            len(self.rows)
-            if self.weights is None
-            else float(self.weights.sum() ** 2 / (self.weights**2).sum())
-        )
+            size *= self.cases / len(self.targets)
+        elif self.weights is not None:
+            size = float(self.weights.sum() ** 2 / (self.weights**2).sum())
+        return size / self.clustering
 
     @property
     def given_rows(self) -> int:
@@ -104,10 +106,15 @@ class TrainingSet:
 
     def in_effective_rows(self) -> "TrainingSet":
         """With weights that add up to `effective_rows`, so that their scale can't pass for evidence."""
-        if self.weights is None:
+        if self.weights is None and self.groups is None:
             return self
-        scale = self.effective_rows / self.weights.sum()
-        return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
+        data, weights = self, np.ones(len(self.targets)) if self.weights is None else self.weights
+        if self.groups is not None:
+            data = replace(
+                self, clustering=clustering_effect(self.targets[:, 0], self.classes > 0, weights, self.groups)
+            )
+        scale = data.effective_rows / weights.sum()
+        return replace(data, weights=weights * scale, weight_unit=self.weight_unit / scale)
 
     def fingerprint(self) -> int:
         """Of the targets, the weights, the groups, and enough cells to tell another order of the rows."""
@@ -117,6 +124,15 @@ class TrainingSet:
         ]
         arrays = [self.targets, self.weights, self.groups, *cells]
         return zlib.crc32(b"".join(array.tobytes() for array in arrays if array is not None))
+
+    def provenance(self, features: tuple[int, ...]) -> Provenance:
+        """Rows that weigh nothing count too, since they come with the table."""
+        counts = None
+        if self.cases is not None and self.cases > len(self.targets) and self.weights is not None:
+            counts = self.weights * self.weight_unit
+        columns = [self.columns[feature] for feature in features]
+        dense = [values.dense() if isinstance(values, SparseColumn) else values for values in columns]
+        return Provenance(features, checksum([self.targets[:, 0], *dense], counts))
 
     def with_mean_weight_one(self) -> "TrainingSet":
         if self.weights is None:

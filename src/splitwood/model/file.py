@@ -16,6 +16,7 @@ from splitwood.arrays import Array
 from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, Predictor, Target, model_of
+from splitwood.model.provenance import Provenance
 from splitwood.model.stack import Stack
 from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
 from splitwood.model.validation import check_model, check_table, check_trees, require
@@ -85,6 +86,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "decision": asdict(model.decision) | {"costs": _listed(model.decision.costs)},
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
+        "provenance": model.provenance and model.provenance._asdict(),
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
@@ -150,6 +152,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         Decision(**header["decision"] | {"costs": _array(header["decision"]["costs"], float)}),
         _array(header["class_factors"], float),
         header["weight_name"],
+        (seen := header["provenance"]) and Provenance(tuple(seen["features"]), seen["checksum"]),
     )
     check_model(model)
     return model, data

@@ -11,6 +11,7 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.decision import Decision, make_decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
+from splitwood.model.provenance import Provenance
 from splitwood.model.stack import Stack, StackWalker
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
@@ -27,6 +28,18 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 SINGLE_TREES = ("cart", "id3", "c45", "chaid")
 BAGGED = ("forest", "extra-trees", "bagging")
 METHODS = (*SINGLE_TREES, *BAGGED, "adaboost", "boosting", "stacking")
+TITLES = {
+    "cart": "CART",
+    "id3": "ID3",
+    "c45": "C4.5",
+    "chaid": "CHAID",
+    "forest": "Random forest",
+    "extra-trees": "Extra trees",
+    "bagging": "Bagging",
+    "adaboost": "AdaBoost",
+    "boosting": "Gradient boosting",
+    "stacking": "Stacking",
+}
 
 Predictor = Tree | Ensemble | Stack
 
@@ -55,11 +68,18 @@ class Model:
     decision: Decision = field(default_factory=Decision)
     class_factors: Floats | None = None  # what `class_weight` multiplied each class's rows by
     weight_name: str | None = None  # the column that weighed the rows, if it was fitted from a file
+    provenance: Provenance | None = None
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"
         size = counted(len(self.trees), "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
         return f"<splitwood.Model: {self.method}, {task}, {size}>"
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """A notebook draws a single tree."""
+        from splitwood.draw.svg import notebook_view
+
+        return {"text/plain": repr(self)} | ({} if self.is_ensemble else notebook_view(self))
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}

@@ -48,7 +48,7 @@ class StackWalker:
             for member in stack.members
         ]
 
-    def _for_members(self, rows: Rows) -> list[tuple["Model", Rows]]:
+    def for_members(self, rows: Rows) -> list[tuple["Model", Rows]]:
         tables = []
         for member, recodings in zip(self._stack.members, self._recodings, strict=True):
             own = rows.narrowed(self.features, member.used_features)
@@ -59,10 +59,10 @@ class StackWalker:
         return tables
 
     def find_leaves(self, rows: Rows) -> Integers:
-        return np.column_stack([member.walker.find_leaves(own) for member, own in self._for_members(rows)])
+        return np.column_stack([member.walker.find_leaves(own) for member, own in self.for_members(rows)])
 
     def find_values(self, rows: Rows) -> Floats:
-        members = zip(self._for_members(rows), self._stack.weights, strict=True)
+        members = zip(self.for_members(rows), self._stack.weights, strict=True)
         blend = np.sum([weight * member.walker.find_values(own) for (member, own), weight in members], axis=0)
         # Rounding can take a blend of certainties past 1.
         return np.minimum(blend, 1) if self._stack.members[0].is_classifier else blend

@@ -37,6 +37,12 @@ def check_model(model: Model) -> None:
             "its importances are wrong",
         )
     require(isinstance(model.weight_name, str | None), "its weight's name isn't text")
+    if model.provenance is not None:
+        features = model.provenance.features
+        require(
+            all(type(one) is int and 0 <= one < model.n_features_in_ for one in features),
+            "a column doesn't exist",
+        )
     _check_decision(model)
     if isinstance(model.predictor, Ensemble):
         _check_ensemble(model.predictor, model)

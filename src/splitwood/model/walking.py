@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,12 @@ class Rows(NamedTuple):
         return self._replace(columns=[self.columns[bisect_left(features, feature)] for feature in wanted])
 
 
+@cache
+def _quadrature(count: int) -> tuple[Floats, Floats]:
+    points, weights = np.polynomial.legendre.leggauss(count)
+    return (points + 1) / 2, weights / 2
+
+
 class Walker:
     def __init__(self, tree: Tree, schema: Schema) -> None:
         weights = tree.weighted_n_node_samples if tree.shares_gaps else np.empty(0)
@@ -57,6 +64,11 @@ class Walker:
         the column, and the node.
         """
         return self._kernel.find_detours(rows.columns, rows.size, chosen, donors)
+
+    def add_shap_values(self, rows: Rows, values: Floats, sums: Floats) -> Floats:
+        """Of `values`, nodes x width, to `sums`, rows x columns x width. It gives their expected value."""
+        weights = self._tree.weighted_n_node_samples
+        return _core.add_shap_values(self._kernel, weights, values, *rows, _quadrature, sums)
 
     def find_shares(self, rows: Rows) -> Iterator[tuple[Integers, Integers, Floats]]:
         """Batches of rows, the nodes at which they end, and how much of the row ends there."""

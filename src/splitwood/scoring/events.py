@@ -5,18 +5,36 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from splitwood.arrays import Floats, Mask
+from splitwood.arrays import Floats, Integers, Mask
 
 
-def score_event(happened: Mask, chances: Floats, weights: Floats | None) -> dict[str, Any]:
-    """The figures that compare the two outcomes are None if the rows hold only one."""
+def score_event(
+    happened: Mask, chances: Floats, weights: Floats | None, folds: Integers | None = None
+) -> dict[str, Any]:
+    """The figures that compare the two outcomes are None if the rows hold only one.
+
+    Rows are ranked only within their `folds`, or the differences between the folds' models would pass for
+    skill.
+    """
     weights = np.ones(len(chances)) if weights is None else weights / weights.max()
-    happened, chances, weights = happened[weights > 0], chances[weights > 0], weights[weights > 0]
-    deciles = _deciles(happened, chances, weights)
+    folds = np.zeros(len(chances), dtype=np.intp) if folds is None else folds
+    masks = [(folds == fold) & (weights > 0) for fold in np.unique(folds[weights > 0])]
+    parts = [(happened[rows], chances[rows], weights[rows]) for rows in masks]
+    sizes = np.array([weights[rows].sum() for rows in masks])
+    gains = np.average(
+        [cumulative_gains(*part, np.linspace(0, 1, 11)) for part in parts], axis=0, weights=sizes
+    )
+    deciles, rankings = _deciles(*gains), [ranking_scores(*part) for part in parts]
+    (ranked,) = np.nonzero([one["roc_auc"] is not None for one in rankings])
     return {
         "rate": float(np.average(happened, weights=weights)),
         "predicted_rate": float(np.average(chances, weights=weights)),
-        **ranking_scores(happened, chances, weights),
+        **{
+            name: float(np.average([rankings[at][name] for at in ranked], weights=sizes[ranked]))
+            if len(ranked)
+            else None
+            for name in rankings[0]
+        },
         "calibration_error": float(np.mean([abs(one["predicted"] - one["observed"]) for one in deciles])),
         "deciles": deciles,
     }
@@ -46,8 +64,7 @@ def cumulative_gains(happened: Mask, chances: Floats, weights: Floats, shares: F
     return [np.interp(shares, reached, cumulative) for cumulative in sums]
 
 
-def _deciles(happened: Mask, chances: Floats, weights: Floats) -> list[dict[str, Any]]:
-    observed, predicted = cumulative_gains(happened, chances, weights, np.linspace(0, 1, 11))
+def _deciles(observed: Floats, predicted: Floats) -> list[dict[str, Any]]:
     rates, total = np.clip(10 * np.diff([observed, predicted]), 0, 1), observed[-1]
     return [
         {

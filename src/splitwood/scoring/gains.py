@@ -118,7 +118,11 @@ def _new_side(model: Model, X: Any, truth: Truth, classes: Any) -> _Side:
     with np.errstate(divide="ignore", invalid="ignore"):
         cases = sizes * unit if truth.are_counts else np.nan_to_num(sizes**2 / total(given / unit))
         if model.is_classifier:
-            return _Side(sizes * unit, cases, total(values == classes[nodes]) / sizes, None)
+            rates = total(is_event := values == classes[nodes]) / sizes
+            variances = total(given / unit * np.nan_to_num(is_event - rates[nodes]) ** 2) / sizes**2
+            if not truth.are_counts:  # which differs from Kish's size where the weights go with the event
+                cases = np.where(rates * (1 - rates) > 1e-12, rates * (1 - rates) / variances, cases)
+            return _Side(sizes * unit, cases, rates, None)
         means = total(values) / sizes
         return _Side(sizes * unit, cases, means, total(np.nan_to_num(values - means[nodes]) ** 2) / sizes)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from splitwood.arrays import Array, Floats
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.model.decision import Decision
 from splitwood.scoring.events import score_event
 from splitwood.scoring.truth import Truth, read_truth
@@ -19,8 +19,8 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
     return score(values, truth, fitted.decision)
 
 
-def score(values: Floats, truth: Truth, decision: Decision) -> Scores:
-    """`values` is rows x a model's classes, or x 1 for a number."""
+def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | None = None) -> Scores:
+    """`values` is rows x a model's classes, or x 1 for a number. `folds` says which model predicted each."""
     about = {"rows": len(values), "weighted": truth.weights is not None}
     if not truth.labels:
         return about | _score_numbers(truth.values, values[:, 0], truth.weights)
@@ -39,7 +39,7 @@ def score(values: Floats, truth: Truth, decision: Decision) -> Scores:
         }
     if (event := decision.positive) is not None:
         scores["event"] = {"class": truth.labels[event]} | score_event(
-            truth.values == event, values[:, event], weights
+            truth.values == event, values[:, event], weights, folds
         )
     return scores
 

@@ -1,0 +1,35 @@
+"""`splitwood report`."""
+
+from splitwood.cli.labelled import read_labelled
+from splitwood.cli.paths import check_output
+from splitwood.cli.terminal import progress_bar, remark
+from splitwood.files.reading import Reading
+from splitwood.model.file import load
+from splitwood.output import atomic_file
+from splitwood.report.page import make_page
+
+
+def run(
+    model_path: str,
+    path: str | None,
+    reading: Reading,
+    target: str | None,
+    weight: str | None,
+    frequency: str | None,
+    tree: int | None,
+    output: str,
+) -> None:
+    check_output(output, model_path, *filter(None, [path]))
+    model = load(model_path)
+    with progress_bar("Reporting"):
+        if path is None:
+            page = make_page(model, None, None, tree)
+        else:
+            data = read_labelled(model, path, reading, target, weight, frequency, whole=None)
+            page = make_page(data.model, data.table, data.truth, tree)
+    with atomic_file(output) as stream:
+        stream.write(page.encode())
+    remark(
+        f"Wrote {output}."
+        + " Name a table after the model, and it gets scores and curves too." * (path is None)
+    )

@@ -1,0 +1,63 @@
+"""A tree drawn by Matplotlib, which is an extra."""
+
+import io
+from importlib.util import find_spec
+from typing import Any
+
+from splitwood.draw.cards import MOST_LEAVES
+from splitwood.draw.scene import Scene, make_scene
+from splitwood.model.fitted import Model
+
+_UNITS_PER_INCH, _DOTS_PER_INCH, _MOST_DOTS, _MOST_DOTS_A_SIDE = 96, 192, 80e6, 60_000
+
+
+def plot_tree(
+    model: Any,
+    ax: Any = None,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    max_leaves: int | None = MOST_LEAVES,
+    direction: str = "auto",
+    node_numbers: bool = False,
+) -> Any:
+    """Draw on the axes, or on a new figure of the tree's own size, and give the axes.
+
+    The text scales with the axes, so it never overlaps. The options are `export_svg`'s.
+    """
+    scene = make_scene(model, tree, max_depth, max_leaves, direction, node_numbers)
+    painting = _painting()
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=_inches(scene), dpi=min(100, _resolution(scene))).add_axes((0, 0, 1, 1))
+    painting.paint(scene, ax)
+    return ax
+
+
+def render(model: Model, form: str, max_leaves: int) -> bytes:
+    """As "png" or "pdf", with no window."""
+    scene, painting = make_scene(model, None, None, max_leaves, "auto", False), _painting()
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=_inches(scene))
+    painting.paint(scene, figure.add_axes((0, 0, 1, 1)))
+    figure.savefig(stream := io.BytesIO(), format=form, dpi=_resolution(scene))
+    return stream.getvalue()
+
+
+def _painting() -> Any:
+    if find_spec("matplotlib") is None:
+        raise ModuleNotFoundError("This needs Matplotlib: pip install matplotlib. SVG needs nothing more.")
+    from splitwood.draw import painting
+
+    return painting
+
+
+def _inches(scene: Scene) -> tuple[float, float]:
+    return scene.width / _UNITS_PER_INCH, scene.height / _UNITS_PER_INCH
+
+
+def _resolution(scene: Scene) -> float:
+    width, height = _inches(scene)
+    return min(_DOTS_PER_INCH, (_MOST_DOTS / width / height) ** 0.5, _MOST_DOTS_A_SIDE / max(width, height))

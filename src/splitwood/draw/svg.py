@@ -1,0 +1,73 @@
+"""A tree as SVG."""
+
+from html import escape
+from typing import Any
+
+from splitwood.draw.cards import MOST_LEAVES
+from splitwood.draw.scene import Box, Curve, Text, make_scene
+from splitwood.model.fitted import Model
+
+_FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
+_LEAVES_IN_A_NOTEBOOK = 32
+
+
+def export_svg(
+    model: Any,
+    *,
+    tree: int | None = None,
+    max_depth: int | None = None,
+    max_leaves: int | None = MOST_LEAVES,
+    direction: str = "auto",
+    node_numbers: bool = False,
+) -> str:
+    """The tree as an SVG document.
+
+    `tree` picks one of an ensemble's, from 0. `max_depth` and `max_leaves` fold away the deepest or the least
+    useful splits. `direction` is "down", "right", or by default down for up to ten leaves.
+    """
+    scene = make_scene(model, tree, max_depth, max_leaves, direction, node_numbers)
+    width, height = round(scene.width), round(scene.height)
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+            f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" role="img">',
+            f"<title>{scene.description}</title>",
+            f'<rect width="{width}" height="{height}" fill="#FFFFFF"/>',
+            *map(_curve, scene.curves),
+            *map(_box, scene.boxes),
+            *map(_text, scene.texts),
+            "</svg>\n",
+        ]
+    )
+
+
+def notebook_view(model: Model) -> dict[str, str]:
+    """As HTML too, or a notebook would prefer scikit-learn's diagram of the parameters."""
+    svg = export_svg(model, max_leaves=_LEAVES_IN_A_NOTEBOOK)
+    return {
+        "image/svg+xml": svg,
+        "text/html": f'<div class="tex2jax_ignore mathjax_ignore" style="overflow:auto">{svg}</div>',
+    }
+
+
+def _curve(curve: Curve) -> str:
+    start, *rest = (f"{x:.1f},{y:.1f}" for x, y in curve.points)
+    return (
+        f'<path d="M{start}C{" ".join(rest)}" fill="none" stroke="{curve.colour}" '
+        f'stroke-width="{curve.width:.1f}"/>'
+    )
+
+
+def _box(box: Box) -> str:
+    edge = f' stroke="{box.stroke}"' * bool(box.stroke) + f' rx="{box.radius:g}"' * bool(box.radius)
+    place = f'x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}"'
+    return f'<rect {place} fill="{box.fill}"{edge}/>'
+
+
+def _text(text: Text) -> str:
+    lines = "".join(
+        f'<tspan x="{text.x:.1f}" y="{text.y + place * text.spacing:.1f}">{escape(line, quote=False)}</tspan>'
+        for place, line in enumerate(text.lines)
+    )
+    style = f' text-anchor="{text.anchor}"' * (text.anchor != "start") + ' font-weight="bold"' * text.bold
+    return f'<text font-size="{text.size:g}" fill="{text.colour}"{style}>{lines}</text>'

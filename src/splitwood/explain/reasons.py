@@ -1,0 +1,91 @@
+"""The columns that weigh most in each row's prediction, in words."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.explain.conditions import cell_texts
+from splitwood.explain.shap import contributions, units, why_not_additive
+from splitwood.model.fitted import Model
+from splitwood.model.stack import Stack
+from splitwood.table.cells import read_levels
+from splitwood.table.encoding import encode
+from splitwood.table.levels import level_text
+from splitwood.table.source import open_source
+from splitwood.threads import count_threads
+from splitwood.wording import printable
+
+_VALUES_PER_BATCH = 10_000_000
+
+
+class Reasons(NamedTuple):
+    texts: Array  # rows x places, such as "sex = female"; None where no further column had an effect
+    effects: Floats
+    bases: Floats  # by row
+    totals: Floats  # the base and all the effects, listed or not
+    classes: Integers | None  # by row, the class that the effects are on
+    units: str
+    member: str | None  # the method of the member that speaks for a stack, if one has to
+
+
+def find_reasons(model: Model, table: Any, count: int) -> Reasons:
+    """The largest effects either way: on the event if the model has one, and else on its prediction.
+
+    `table` has the model's columns by name.
+    """
+    if len(model.targets) > 1:
+        raise ValueError("Reasons are for one target, and the model has several.")
+    speaker, source = _speaker(model), open_source(table)
+    classes, event = np.zeros(source.rows, dtype=np.intp), model.decision.positive
+    if model.is_classifier:
+        classes = classes + event if event is not None else model.choose(model.predict_values(source))[:, 0]
+    rows = speaker.encode(source, None)._replace(threads=count_threads(None))
+    count, width = min(count, model.n_features_in_), len(model.classes_) if model.is_classifier else 1
+    features, effects = np.zeros((rows.size, count), dtype=np.intp), np.zeros((rows.size, count))
+    bases, totals = np.zeros((2, rows.size))
+    size = _VALUES_PER_BATCH // (model.n_features_in_ * width) + 1
+    for number, begin in enumerate(begins := range(0, rows.size, size)):
+        part = slice(begin, min(begin + size, rows.size))
+        with progress.step(number, len(begins)):
+            values, base = contributions(speaker, rows.within(part))
+        values = values[np.arange(len(values)), :, classes[part]]
+        features[part] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
+        effects[part], bases[part] = np.take_along_axis(values, features[part], 1), base[classes[part]]
+        totals[part] = bases[part] + values.sum(axis=1)
+    effects[np.abs(effects) <= 1e-12 * np.abs(effects[:, :1])] = 0
+    texts = np.full(features.shape, None, dtype=object)
+    for feature in np.unique(features[effects != 0]).tolist():
+        where = (features == feature) & (effects != 0)
+        texts[where] = cell_facts(model, table, feature)[where.nonzero()[0]]
+    member = None if speaker is model else speaker.method
+    return Reasons(
+        texts, effects, bases, totals, classes if model.is_classifier else None, units(speaker), member
+    )
+
+
+def _speaker(model: Model) -> Model:
+    obstacle, stack = why_not_additive(model), model.predictor
+    if obstacle is None:
+        return model
+    for place in np.argsort(-stack.weights, kind="stable") if isinstance(stack, Stack) else ():
+        if not why_not_additive(member := stack.members[place]):  # type: ignore[union-attr]
+            return member
+    raise ValueError(obstacle)
+
+
+def cell_facts(model: Model, table: Any, feature: int) -> Array:
+    """By row, such as "age = 31" or "age is missing"."""
+    column, source = model.schema.columns[feature], open_source(table)
+    (cells,) = encode(model.schema, source, [feature])
+    if column.has_levels:  # from the table, so that a new level has its name
+        assert source.names is not None
+        places, levels = read_levels(source.column(source.names.index(column.name)))
+        texts = np.array([*(printable(level_text(level) or "") for level in levels), ""], dtype=object)[
+            places
+        ]
+    else:
+        texts = cell_texts(cells, column)
+    name = printable(column.name)
+    return np.where(np.isnan(cells), f"{name} is missing", f"{name} = " + texts)

@@ -1,0 +1,123 @@
+"""Each column's contribution to each prediction. core/shap.hpp has the method."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Array, Floats
+from splitwood.explain.conditions import cell_texts
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.fitted import Model, model_of
+from splitwood.model.stack import Stack
+from splitwood.model.walking import Rows, Walker
+from splitwood.table.encoding import encode
+from splitwood.table.source import Source, open_source
+from splitwood.threads import count_threads
+
+MOST_VALUES = 1_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """A row's values add up, with its base value, to what the model predicts in `units`."""
+
+    values: Floats  # rows x columns, x classes for a classifier, or x targets if there are several
+    base_values: Floats  # rows, or rows x the same
+    units: str  # "prediction", "probability", "log odds", "log of the prediction" or "score"
+    feature_names: list[str]
+    output_names: list[str] | None
+    _model: Model
+    _table: Source
+
+    def to_shap(self) -> Any:
+        """As a `shap.Explanation`, for that package's plots."""
+        import shap
+
+        schema, features = self._model.schema, self._model.used_features
+        data = np.full(self.values.shape[:2], np.nan)
+        shown = np.full(data.shape, "", dtype=object)
+        for feature, cells in zip(features, encode(schema, self._table, features), strict=True):
+            data[:, feature] = cells
+            shown[:, feature] = (
+                cells
+                if schema.columns[feature].kind == "number"
+                else cell_texts(cells, schema.columns[feature])
+            )
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            data,
+            shown,
+            feature_names=self.feature_names,
+            output_names=self.output_names,
+        )
+
+
+def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
+    """Exact TreeSHAP, in which an unknown column follows the branches in their training shares."""
+    fitted, source = model_of(model), open_source(X)
+    if obstacle := why_not_additive(fitted):
+        raise ValueError(obstacle)
+    if fitted.is_classifier and len(fitted.targets) > 1:
+        raise ValueError("SHAP values are for one target with classes, and the model has several.")
+    names = fitted.classes_.tolist() if fitted.is_classifier else [target.name for target in fitted.targets]
+    if source.rows * fitted.n_features_in_ * len(names) > MOST_VALUES:
+        raise ValueError(f"That would be over {MOST_VALUES:,} SHAP values. Pass the rows in parts.")
+    values, base = contributions(
+        fitted, fitted.encode(source, n_jobs)._replace(threads=count_threads(n_jobs))
+    )
+    bases = np.tile(base, (source.rows, 1))
+    if not fitted.is_classifier and len(names) == 1:
+        return ShapValues(
+            values[..., 0], bases[:, 0], units(fitted), fitted.schema.names, None, fitted, source
+        )
+    return ShapValues(values, bases, units(fitted), fitted.schema.names, [*map(str, names)], fitted, source)
+
+
+def units(model: Model) -> str:
+    link = model.predictor.link if isinstance(model.predictor, Ensemble) else "identity"
+    plain = "probability" if model.is_classifier else "prediction"
+    return {"logistic": "log odds", "softmax": "score", "exp": "log of the prediction"}.get(link, plain)
+
+
+def why_not_additive(model: Model) -> str | None:
+    predictor = model.predictor
+    if isinstance(predictor, Stack):
+        if any(why_not_additive(member) or units(member) != units(model) for member in predictor.members):
+            return "This stack's members add up in different units. Explain one of `predictor.members`."
+    elif isinstance(predictor, Ensemble) and (
+        predictor.combine == "median"
+        or (predictor.combine == "vote" and any(t.shares_gaps for t in model.trees))
+    ):
+        return (
+            f"The {predictor.combine} of these trees isn't a sum, so it has no exact contributions. "
+            "A forest or bagging that takes the mean has, and so has boosting."
+        )
+    return None
+
+
+def contributions(model: Model, rows: Rows) -> tuple[Floats, Array]:
+    """Rows x columns x classes or targets, and the base values."""
+    predictor = model.predictor
+    if isinstance(predictor, Stack):
+        parts = [contributions(member, own) for member, own in model.walker.for_members(rows)]
+        values, base = (
+            np.average(side, axis=0, weights=predictor.weights) for side in zip(*parts, strict=True)
+        )
+        return values, base
+    ensemble = predictor if isinstance(predictor, Ensemble) else Ensemble((predictor,), "mean", np.ones(1))
+    width = model.trees[0].value[0].size
+    values, base = np.zeros((rows.size, model.n_features_in_, width)), np.zeros(width)
+    scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
+    for place, tree in enumerate(ensemble.trees):
+        walker, addends = Walker(tree, model.schema), ensemble.addends(tree.value, place).reshape(-1, width)
+        base += walker.add_shap_values(
+            rows.narrowed(model.used_features, walker.features), addends * scale, values
+        )
+        progress.report((place + 1) / len(ensemble.trees))
+    base += 0 if ensemble.start is None else ensemble.start
+    if ensemble.link == "logistic":  # each class's own log odds
+        return np.concatenate([0 - values, values], axis=2), np.r_[-base, base]
+    return values, base

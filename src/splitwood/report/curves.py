@@ -1,0 +1,146 @@
+"""How the error changes with a model's size, and its prediction with each column."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers
+from splitwood.explain.conditions import value_text
+from splitwood.explain.layout import number_texts, percent_text
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.fitted import Model
+from splitwood.model.walking import Rows
+from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
+from splitwood.report.charts import Axis, Series, bars, chart, figure, percents
+from splitwood.scoring.truth import Truth
+from splitwood.table.schema import Column
+from splitwood.wording import printable
+
+_SIZES, _ROWS_FOR_SIZES, _ROWS_FOR_DEPENDENCE = 24, 5000, 500
+_COLUMNS, _GRID, _LEVELS, _CLASSES = 6, 24, 12, 6
+
+
+def _sample(model: Model, X: Any, most: int) -> tuple[Rows, Integers]:
+    """As a list of dense columns."""
+    rows = model.encode(X, None)
+    chosen = np.sort(np.random.default_rng(0).permutation(rows.size)[:most])
+    table = rows.columns
+    columns = (
+        [values[chosen] for values in table]
+        if isinstance(table, list)
+        else [*table[chosen].T[model.used_features]]
+    )
+    return Rows(columns, len(chosen), rows.threads), chosen
+
+
+def _error(values: Floats, truth: Truth, rows: Integers) -> float:
+    actual, weights = truth.values[rows], None if truth.weights is None else truth.weights[rows] + 1e-300
+    if not truth.labels:
+        return float(np.average((values[:, 0, 0] - actual) ** 2, weights=weights)) ** 0.5
+    misses = values[:, 0] - (actual[:, None] == np.arange(values.shape[2]))
+    return float(np.average((misses**2).sum(axis=1), weights=weights)) / 2
+
+
+def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
+    """A tree's as it is pruned back, or an ensemble's as it grew."""
+    error = Axis("Brier score" if model.is_classifier else "RMSE")
+    if not model.is_ensemble and model.get_n_leaves() > 1:
+        limits = np.unique(np.geomspace(1, model.get_n_leaves(), _SIZES).round())
+        trees = {
+            (tree := prune_at(model.tree_, alpha_for_leaves(model.tree_, most))).n_leaves: tree
+            for most in limits
+        }
+        errors = [tree.losses()[tree.is_leaf].sum() for tree in trees.values()]
+        if truth is None:
+            error = Axis("impurity in training")
+        else:
+            rows, chosen = _sample(model, X, _ROWS_FOR_SIZES * 10)
+            walkers = (replace(model, predictor=tree).walker for tree in trees.values())
+            errors = [
+                _error(one.find_values(rows.narrowed(model.used_features, one.features)), truth, chosen)
+                for one in walkers
+            ]
+        ticks = np.log(np.unique(np.geomspace(1, model.get_n_leaves(), 5).round())).tolist()
+        leaves = Axis("leaves", lambda logs: [f"{size:,.0f}" for size in np.exp(logs)], ticks)
+        yield chart("Pruning curve", leaves, error, [Series(np.log(list(trees)), errors, style="dots")])
+    elif isinstance(ensemble := model.predictor, Ensemble) and truth is not None:
+        rows, chosen = _sample(model, X, _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1))
+        errors = [_error(values, truth, chosen) for _, values in model.walker.find_stages(rows)]
+        rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
+        across = Axis("rounds" if model.method in ("boosting", "adaboost") else "trees")
+        yield chart("Learning curve", across, error, [Series(rounds + 1, np.take(errors, rounds))])
+
+
+def dependence_figures(model: Model, X: Any, importances: Floats) -> Iterator[str]:
+    """The mean prediction over a sample of the rows, when all are given one value of a column."""
+    rows, _ = _sample(model, X, _ROWS_FOR_DEPENDENCE)
+    if not rows.size:
+        return
+    outputs, names = _outputs(model, rows)
+    leading = [one for one in np.argsort(-importances, kind="stable").tolist() if one in model.used_features]
+    curves = []
+    for feature in leading[:_COLUMNS]:
+        column, place = model.schema.columns[feature], model.used_features.index(feature)
+        if len(points := _points(rows.columns[place], column)) < 2:
+            continue
+        table = [np.tile(values, len(points)) for values in rows.columns]
+        table[place] = np.repeat(points, rows.size)
+        found = model.walker.find_values(Rows(table, len(points) * rows.size, rows.threads))
+        means = found[:, 0, outputs].reshape(len(points), rows.size, -1).mean(axis=1)
+        curves.append((column, points, means))
+    # On one scale, or a slight effect would look as large as the greatest.
+    scale = [extreme(means) for _, _, means in curves for extreme in (np.min, np.max)]
+    for curve in curves:
+        yield _dependence_figure(*curve, names, model.is_classifier, scale)
+
+
+def _outputs(model: Model, rows: Rows) -> tuple[list[int], list[str]]:
+    if not model.is_classifier:
+        return [0], [printable(model.targets[0].name or "prediction")]
+    places = [model.decision.positive] if model.decision.positive is not None else None
+    places = places or np.argsort(-model.walker.find_values(rows)[:, 0].mean(axis=0))[:_CLASSES].tolist()
+    return places, [printable(str(model.classes_[place])) for place in places]
+
+
+def _points(values: Floats, column: Column) -> Floats:
+    """The commonest levels, or an even grid that leaves out the extremes."""
+    known = values[~np.isnan(values)].astype(float)
+    distinct, counts = np.unique(
+        known[(known >= 0) & (known != column.new_code)] if column.has_levels else known, return_counts=True
+    )
+    if column.has_levels:
+        return np.sort(distinct[np.argsort(-counts, kind="stable")[:_LEVELS]])
+    if len(distinct) <= _LEVELS:
+        return distinct
+    low, high = np.quantile(known, [0.02, 0.98])
+    return np.linspace(low, high, _GRID) if low < high else np.linspace(distinct[0], distinct[-1], _GRID)
+
+
+def _dependence_figure(
+    column: Column, points: Floats, means: Floats, names: list[str], is_share: bool, scale: list[float]
+) -> str:
+    title, up = printable(column.name), Axis(f"probability of {names[0]}" if is_share else names[0])
+    if column.has_levels:
+        levels = [value_text(point, column) for point in points.tolist()]
+        spell = (lambda values: [*map(percent_text, values)]) if is_share else number_texts
+        return figure(title, bars(levels, means[:, 0], spell), up.title)
+    across = Axis(title)
+    if column.kind == "date":
+        unit = "D" if np.ptp(points) > 3 * 86_400 else "m"
+        ticks = np.quantile(points, [0.1, 0.5, 0.9] if unit == "D" else [0.15, 0.85]).tolist()
+        across = Axis(
+            title,
+            lambda seconds: [str(np.datetime64(int(one), "s").astype(f"M8[{unit}]")) for one in seconds],
+            ticks,
+        )
+    series = [
+        Series(points, line, name * (len(names) > 1)) for line, name in zip(means.T, names, strict=True)
+    ]
+    return chart(
+        title,
+        across,
+        Axis("probability" if len(names) > 1 else up.title, percents if is_share else None, spans=scale),
+        series,
+    )

@@ -1,0 +1,340 @@
+"use strict";
+// report/nodes.py describes the data. Its texts only ever become text nodes, never markup.
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const nodes = data.nodes;
+const WIDTH = 176, HEIGHT = 88, COLUMN = 222, ROW = 96, MARGIN = 16, LEAVES_A_PAGE = 50;
+const view = { zoom: 1, selected: 0, shown: [], lit: new Set(), matches: [], width: 0, height: 0 };
+
+nodes.forEach((node, id) => {
+  Object.assign(node, { id, children: [], depth: id && nodes[node.parent].depth + 1 });
+  if (id) nodes[node.parent].children.push(node);
+});
+
+function make(tag, properties, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  element.append(...children);
+  return element;
+}
+
+const painted = (style) => make("i", { style });
+const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+function lineage(node) {
+  const path = [node];
+  while (path.at(-1).id) path.push(nodes[path.at(-1).parent]);
+  return path.reverse();
+}
+
+// A later condition on a column already holds the earlier ones.
+const ruleOf = (node) => [...new Map(lineage(node).slice(1).map((step) => step.rule)).values()];
+
+// The tree
+
+function layOut() {
+  view.shown = [];
+  let row = 0;
+  for (const waiting = [nodes[0]]; waiting.length; ) {
+    const node = waiting.pop();
+    view.shown.push(node);
+    node.x = MARGIN + node.depth * COLUMN;
+    if (node.open) node.children.toReversed().forEach((child) => waiting.push(child));
+    else node.y = MARGIN + ROW * row++;
+  }
+  for (const node of view.shown.toReversed()) {
+    if (node.open) node.y = (node.children[0].y + node.children.at(-1).y) / 2;
+  }
+  view.width = view.shown.reduce((most, node) => Math.max(most, node.x), 0) + WIDTH + 2 * MARGIN;
+  view.height = row * ROW + 2 * MARGIN;
+}
+
+function cardOf(node) {
+  const stripes = node.bar.map(([start, end, colour]) =>
+    painted(`left:${100 * start}%;width:${100 * (end - start)}%;background:${colour}`));
+  const card = make("div", { id: `node-${node.id}`, role: "treeitem", ariaLevel: node.depth + 1, title: node.condition },
+    make("div", { className: "condition" }, node.condition || "All rows"),
+    make("div", { className: "heading" }, make("span", {}, node.figure), make("b", {}, node.heading)),
+    make("div", { className: "bar" }, ...stripes),
+    make("div", { className: "lines" }, node.lines.at(-1)));
+  card.style = `--colour:${node.colour};width:${WIDTH}px;height:${HEIGHT}px`;
+  if (node.tests) card.append(make("span", { className: "toggle", ariaHidden: true }));
+  card.node = node;
+  return card;
+}
+
+function branchTo(node) {
+  const parent = nodes[node.parent], path = document.createElementNS(byId("branches").namespaceURI, "path");
+  const start = parent.x + WIDTH, bend = (start + node.x) / 2, from = parent.y + HEIGHT / 2, to = node.y + HEIGHT / 2;
+  path.setAttribute("d", `M${start},${from}C${bend},${from} ${bend},${to} ${node.x},${to}`);
+  path.setAttribute("stroke", node.colour);
+  path.setAttribute("stroke-width", 1.5 + (13 * node.weight) / nodes[0].weight);
+  path.classList.toggle("lit", view.lit.has(node));
+  return path;
+}
+
+function draw() {
+  layOut();
+  const cards = new DocumentFragment(), branches = new DocumentFragment(), matches = new Set(view.matches);
+  for (const node of view.shown) {
+    const card = (node.card ??= cardOf(node));
+    card.className = ["node", !node.tests && "leaf", view.lit.has(node) && "lit", matches.has(node) && "match"].filter(Boolean).join(" ");
+    Object.assign(card.style, { left: `${node.x}px`, top: `${node.y}px` });
+    if (node.tests) [card.ariaExpanded, card.lastChild.textContent] = [node.open, node.open ? "−" : "+"];
+    cards.append(card);
+    if (node.id) branches.append(branchTo(node));
+  }
+  byId("tree").replaceChildren(cards);
+  byId("branches").replaceChildren(branches);
+  setZoom(view.zoom);
+}
+
+function setZoom(zoom) {
+  const port = byId("viewport"), ratio = (zoom = Math.min(Math.max(zoom, 0.05), 2.5)) / view.zoom;
+  const x = (port.scrollLeft + port.clientWidth / 2) * ratio, y = (port.scrollTop + port.clientHeight / 2) * ratio;
+  view.zoom = zoom;
+  byId("canvas").style = `width:${view.width}px;height:${view.height}px;transform:scale(${zoom})`;
+  byId("extent").style = `width:${view.width * zoom}px;height:${view.height * zoom}px`;
+  port.scrollTo(x - port.clientWidth / 2, y - port.clientHeight / 2);
+}
+
+function fit(least = 0) {
+  const port = byId("viewport");
+  setZoom(Math.max(least, Math.min(1, port.clientWidth / view.width, port.clientHeight / view.height)));
+}
+
+// Within the tree's own frame, so that the page stays where it is.
+function bringIntoView(node) {
+  const port = byId("viewport"), frame = port.getBoundingClientRect(), card = node.card.getBoundingClientRect();
+  if (card.left < frame.left || card.right > frame.right) port.scrollLeft += (card.left + card.right - frame.left - frame.right) / 2;
+  if (card.top < frame.top || card.bottom > frame.bottom) port.scrollTop += (card.top + card.bottom - frame.top - frame.bottom) / 2;
+}
+
+function select(node, takesFocus = false) {
+  const old = nodes[view.selected].card;
+  if (old) Object.assign(old, { ariaSelected: false }).removeAttribute("tabindex");
+  view.selected = node.id;
+  Object.assign(node.card, { ariaSelected: true, tabIndex: 0 });
+  if (takesFocus) node.card.focus({ preventScroll: true });
+  bringIntoView(node);
+  describe(node);
+}
+
+function reveal(...targets) {
+  for (const target of targets) lineage(target).slice(0, -1).forEach((node) => (node.open = true));
+  draw();
+  select(targets[0]);
+}
+
+function toggle(node) {
+  if (node.tests) node.open = !node.open;
+  draw();
+  select(node, true);
+}
+
+function describe(node) {
+  const rule = ruleOf(node), row = (...cells) => make("tr", {}, ...cells.map((cell) => make("td", {}, cell)));
+  const parts = [
+    make("h3", {}, `${node.tests ? "Node" : "Leaf"} ${node.id}: ${node.heading} ${node.figure}`),
+    ...node.lines.map((line) => make("p", { className: "note" }, line)),
+    make("h3", {}, "Rule"),
+    make("ul", {}, ...(rule.length ? rule : ["All rows"]).map((text) => make("li", {}, text))),
+  ];
+  if (data.classes) {
+    const rows = likeliest(node.value, data.classesListed).map(([name, share]) => row(name, percent(share), painted(`width:${100 * share}%`)));
+    parts.push(make("h3", {}, "Classes"), make("table", { className: "bars" }, ...rows));
+  }
+  if (node.rivals) {
+    const rows = node.rivals.map(([name, split, score]) =>
+      make("li", {}, make("b", {}, `${name}: ${score}`), make("p", { className: "note" }, split)));
+    parts.push(make("h3", {}, "Best split and runners-up, on this table"), make("ul", { id: "rivals" }, ...rows));
+  }
+  byId("details").replaceChildren(...parts);
+}
+
+const likeliest = (shares, most) =>
+  shares.map((share, place) => [data.classes[place], share]).sort((a, b) => b[1] - a[1]).slice(0, most);
+
+byId("tree").addEventListener("click", ({ target }) => {
+  const node = target.closest(".node")?.node;
+  if (node) target.matches(".toggle") ? toggle(node) : select(node, true);
+});
+
+byId("tree").addEventListener("keydown", (event) => {
+  const node = nodes[view.selected], place = view.shown.indexOf(node), go = (next) => next && select(next, true);
+  const action = {
+    ArrowDown: () => go(view.shown[place + 1]),
+    ArrowUp: () => go(view.shown[place - 1]),
+    ArrowRight: () => (node.open ? go(node.children[0]) : toggle(node)),
+    ArrowLeft: () => (node.open ? toggle(node) : go(nodes[node.parent])),
+    Home: () => go(nodes[0]),
+    End: () => go(view.shown.at(-1)),
+    Enter: () => toggle(node),
+    " ": () => toggle(node),
+    "+": () => setZoom(view.zoom * 1.25),
+    "-": () => setZoom(view.zoom / 1.25),
+  }[event.key];
+  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  action();
+});
+
+// A finger pans by scrolling.
+byId("viewport").addEventListener("pointermove", (event) => {
+  const isOnCanvas = event.target !== event.currentTarget;
+  if (event.pointerType === "mouse" && event.buttons === 1 && isOnCanvas) event.currentTarget.scrollBy(-event.movementX, -event.movementY);
+});
+
+byId("viewport").addEventListener("wheel", (event) => {
+  if (!event.ctrlKey && !event.metaKey) return;
+  event.preventDefault();
+  setZoom(view.zoom * Math.exp(-Math.sign(event.deltaY) / 10));
+}, { passive: false });
+
+byId("zoom-in").onclick = () => setZoom(view.zoom * 1.25);
+byId("zoom-out").onclick = () => setZoom(view.zoom / 1.25);
+byId("fit").onclick = () => fit();
+for (const id of ["fold", "unfold"]) {
+  byId(id).onclick = () => {
+    nodes.forEach((node) => (node.open = Boolean(node.tests) && (id === "unfold" || !node.id)));
+    reveal(nodes[0]);
+  };
+}
+
+// Search
+
+function showMatch(place) {
+  const total = view.matches.length;
+  byId("found").value = total ? `${place + 1} of ${count(total)}; Enter for the next` : byId("search").value && "No match";
+  total ? reveal(view.matches[place]) : draw();
+}
+
+byId("search").addEventListener("input", ({ target }) => {
+  const wanted = target.value.trim().toLowerCase();
+  const textOf = (node) => `${node.condition} ${node.rule?.[1] ?? ""} ${node.tests ? "" : node.heading}`.toLowerCase();
+  view.matches = nodes.filter((node) => wanted && (textOf(node).includes(wanted) || wanted === `#${node.id}`));
+  showMatch(0);
+});
+
+byId("search").addEventListener("keydown", ({ key }) => {
+  if (key === "Enter") showMatch((view.matches.indexOf(nodes[view.selected]) + 1) % view.matches.length);
+});
+
+// A typed row
+
+// As model/regions.py defines a region. A new level's code is -1.
+function holds({ ends, levels = [], others = false, gaps = false }, value, kind) {
+  if (Number.isNaN(value)) return gaps;
+  if (kind === "category") return levels.includes(value) !== others;
+  if (kind === "ordered" && value < 0) return others;
+  return Boolean(ends) && (ends[0] === null || value > ends[0]) && (ends[1] === null || value <= ends[1]);
+}
+
+// The nodes at which the row ends, each with how much of it does, the heaviest path first.
+function walk(row) {
+  const ends = [];
+  for (const waiting = [[nodes[0], 1]]; waiting.length; ) {
+    const [node, share] = waiting.pop();
+    const branch = (node.tests ?? [])
+      .map(([feature, regions]) => regions.findIndex((region) => holds(region, row[feature], data.columns[feature].kind)))
+      .find((place) => place >= 0);
+    if (branch !== undefined) waiting.push([node.children[branch], share]);
+    else if (node.shared && Number.isNaN(row[node.tests[0][0]])) {
+      const lightestFirst = node.children.toSorted((a, b) => a.weight - b.weight || b.id - a.id);
+      lightestFirst.forEach((child) => waiting.push([child, (share * child.weight) / node.weight]));
+    } else ends.push([node, share]);
+  }
+  return ends;
+}
+
+function decide(shares) {
+  const [event, threshold, costs] = data.decision;
+  if (threshold !== null) return shares[event] >= threshold ? event : 1 - event;
+  const losses = shares.map((share, guess) => (costs ? shares.reduce((sum, one, actual) => sum + one * costs[actual][guess], 0) : -share));
+  return losses.indexOf(Math.min(...losses));
+}
+
+function readField({ value }, { kind, levels, newCode }) {
+  if (value === "") return NaN;
+  if (kind === "number") return Number(value);
+  if (kind === "date") return Date.parse(`${value}Z`) / 1000;
+  const exact = levels.indexOf(value), loose = (text) => text.trim().toLowerCase();
+  const code = exact >= 0 ? exact : levels.findIndex((level) => loose(level) === loose(value));
+  return code >= 0 ? code : newCode;
+}
+
+function answer() {
+  const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column)]);
+  const ends = walk(Object.fromEntries(fields)), [first] = ends[0];
+  view.lit = new Set(ends.flatMap(([node]) => lineage(node)));
+  reveal(...ends.map(([node]) => node));
+  const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
+  const shares = data.classes && likeliest(value, 4).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
+  const text = data.classes ? `${data.classes[decide(value)]} (${shares})` : first.heading;
+  byId("answer").value = `The tree predicts ${text}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`;
+}
+
+for (const [feature, { name, kind, levels }] of Object.entries(data.columns)) {
+  const type = { number: "number", date: "datetime-local" }[kind] ?? "text";
+  const field = make("input", { id: `field-${feature}`, type, step: kind === "date" ? 1 : "any" });
+  const choices = make("datalist", { id: `levels-${feature}` }, ...levels.slice(0, 1000).map((value) => make("option", { value })));
+  if (levels.length) field.setAttribute("list", choices.id);
+  byId("fields").append(make("label", {}, name, field), choices);
+}
+byId("row").hidden = nodes.length === 1;
+byId("row").addEventListener("input", answer);
+byId("row").addEventListener("submit", (event) => event.preventDefault());
+
+// The table of leaves
+
+const table = { leaves: nodes.filter((node) => !node.tests), rows: LEAVES_A_PAGE, sortedBy: null, sign: 1 };
+
+function leafButton(leaf) {
+  const onclick = () => {
+    reveal(leaf);
+    leaf.card.focus();
+  };
+  return make("button", { onclick, ariaLabel: `Show leaf ${leaf.id} in the tree` }, String(leaf.id));
+}
+
+const ruleText = (leaf) => ruleOf(leaf).map((text, _, all) => (all.length > 1 && text.includes(" or ") ? `(${text})` : text)).join(" and ");
+// Each column's title, cell, and what it sorts by.
+const leafColumns = [
+  ["Leaf", leafButton, (leaf) => -leaf.id],
+  ["Predicts", (leaf) => `${leaf.heading} ${leaf.figure}`, (leaf) => leaf.value[data.decision[0] ?? 0]],
+  ["In training", (leaf) => count(leaf.weight), (leaf) => leaf.weight],
+  ...(data.rateTitle ? [
+    ["Here", (leaf) => count(leaf.here?.[0] ?? 0), (leaf) => leaf.here?.[0] ?? 0],
+    [data.rateTitle, (leaf) => leaf.here?.[2] ?? "", (leaf) => leaf.here?.[1] ?? -Number.MAX_VALUE],
+  ] : []),
+  ["Rule", (leaf) => ruleText(leaf) || "All rows", (leaf) => -leaf.depth],
+];
+
+function listLeaves() {
+  const rows = table.leaves.slice(0, table.rows).map((leaf) => make("tr", {}, ...leafColumns.map(([, cell]) => make("td", {}, cell(leaf)))));
+  byId("leaf-table").tBodies[0].replaceChildren(...rows);
+  byId("more").hidden = table.rows >= table.leaves.length;
+}
+
+function sortLeaves(place) {
+  const key = leafColumns[place][2];
+  [table.sign, table.sortedBy] = [table.sortedBy === place ? -table.sign : 1, place];
+  table.leaves.sort((a, b) => table.sign * (key(b) - key(a)));
+  listLeaves();
+}
+
+const headings = leafColumns.map(([title], place) => make("th", { scope: "col" }, make("button", { onclick: () => sortLeaves(place) }, title)));
+byId("leaf-table").append(make("thead", {}, make("tr", {}, ...headings)), make("tbody", {}));
+byId("more").onclick = () => {
+  table.rows *= 2;
+  listLeaves();
+};
+
+byId("legend").append(
+  make("b", {}, data.legend.title),
+  ...data.legend.entries.map(([text, colour]) => make("span", {}, painted(`background:${colour}`), text)),
+  make("span", { className: "note" }, data.legend.note));
+sortLeaves(2);
+draw();
+fit(0.7);
+select(nodes[0]);

@@ -1,0 +1,84 @@
+"""The printed rules, read back by a reader that knows nothing of the tree."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import splitwood as sw
+from samples import mixed
+
+SIZES = ["S", "M", "L", "XL"]
+KNOWN = {"kind": set("abcdef"), "size": set(SIZES[:3])}
+
+
+def table(rows, seed, gaps):
+    X, y = mixed(rows, seed, gaps)
+    return pd.DataFrame(
+        {
+            "x": X[:, 0],
+            "day": pd.Timestamp("2024") + pd.to_timedelta((10 * X[:, 1]).round(), "D"),
+            "kind": pd.Series(X[:, 2]).map(dict(enumerate("abcdef"))),
+            "size": pd.Categorical.from_codes(
+                np.nan_to_num(X[:, 3], nan=-1).astype(int), SIZES[:3], ordered=True
+            ),
+        }
+    ), y
+
+
+def meets(condition, row):
+    name = None
+
+    def test(words):
+        nonlocal name
+        name = next((word for word in words if word in row), name)
+        value = row[name]
+        if words[-1] in ("missing", "new", "anything"):
+            is_new = name in KNOWN and not pd.isna(value) and value not in KNOWN[name]
+            return {"missing": pd.isna(value), "new": is_new, "anything": True}[words[-1]] != ("not" in words)
+        if pd.isna(value):
+            return False
+        if name == "kind":
+            return (value in {word.strip("{},") for word in words[2:]}) != (words[1] in ("!=", "not"))
+        if value == "XL":
+            return False
+        read = {"x": float, "day": pd.Timestamp, "size": SIZES.index}[name]
+        low, high = re.fullmatch(rf"(?:(.*) < )?{name} (?:<= (.*)|> .*)", text := " ".join(words)).groups()
+        low = text.partition("> ")[2] or low
+        return (not low or read(value) > read(low)) and (not high or read(value) <= read(high))
+
+    return eval(
+        "".join(
+            part if part in ("(", ")", " or ", " and ", "") else str(bool(test(part.split())))
+            for part in re.split(r"(\(|\)| or | and )", condition)
+        )
+    )
+
+
+@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.DecisionTreeClassifier(max_leaf_nodes=25),
+        sw.DecisionTreeRegressor(max_leaf_nodes=8, missing="surrogate"),
+        sw.ID3Classifier(max_depth=3),
+        sw.C45Classifier(min_samples_leaf=6),
+        sw.CHAIDClassifier(),
+    ],
+    ids=repr,
+)
+def test_every_new_row_meets_just_the_rule_of_its_leaf(model, gaps):
+    model.fit(*table(400, 0, gaps))
+    new = table(70, 1, 0.2)[0].astype({"size": object})
+    new.loc[::7, "kind"], new.loc[::9, "size"] = "z", "XL"
+    rules = sw.rules(model, fallbacks=True)
+    for row, node in zip(new.to_dict("records"), model.apply(new), strict=True):
+        assert [rule.node for rule in rules if all(meets(text, row) for text in rule.conditions)] == [node]
+
+
+def test_conditions_are_merged():
+    ages = np.r_[10, 10, 26, 30, 30, 50, 50]
+    model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"Age": ages}), (ages > 18) & (ages < 40))
+    (rule,) = (rule for rule in sw.rules(model) if rule.prediction)
+    assert (rule.conditions, rule.support, rule.confidence) == (("18 < Age <= 40 or missing",), 3, 1)

@@ -1,0 +1,136 @@
+"""TreeSHAP against Shapley's formula, summed over every set of columns."""
+
+from itertools import combinations
+from math import comb
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import expit, softmax
+
+import splitwood as sw
+from samples import mixed, numbers
+from splitwood.model.splits import SHARED
+
+LEVELS = {"categorical_features": [2, 3]}
+
+
+def expected(model, row, known, path, node=0):
+    """What the tree predicts from the `known` columns alone. A known column's branch comes from `path`."""
+    tree = model.tree_
+    if tree.is_leaf[node]:
+        return tree.value[node, 0]
+    children, feature = tree.children(node), tree.feature[node]
+    if feature in known and not (np.isnan(row[feature]) and tree.gap_branch[node] == SHARED):
+        branch = path(node)
+        return tree.value[node, 0] if branch is None else expected(model, row, known, path, children[branch])
+    weights = tree.weighted_n_node_samples[children]
+    return np.average(
+        [expected(model, row, known, path, child) for child in children], axis=0, weights=weights
+    )
+
+
+def naive_branch(tree, codes, node):
+    value, (keys, sides) = codes[tree.feature[node]], tree.keys_at(node)
+    if np.isnan(value):
+        branch = tree.gap_branch[node]
+    elif not len(keys):
+        is_new = value < 0 and tree.feature[node] > 1 and np.isfinite(tree.threshold[node])
+        branch = -1 if is_new else int(value > tree.threshold[node])
+    elif tree.feature[node] > 1:
+        branch = dict(zip(keys, sides, strict=True)).get(value, -1)
+    else:
+        branch = sides[keys.searchsorted(value)]
+    return branch if branch >= 0 else None if tree.stops else tree.heaviest_branch[node]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        sw.DecisionTreeClassifier(max_depth=7, **LEVELS),
+        sw.DecisionTreeClassifier(**LEVELS),
+        sw.DecisionTreeRegressor(max_depth=6, **LEVELS),
+        sw.ID3Classifier(max_depth=4, **LEVELS),
+        sw.C45Classifier(**LEVELS),
+        sw.CHAIDClassifier(**LEVELS),
+    ],
+    ids=repr,
+)
+def test_against_every_coalition(estimator, vector_bits):
+    model, new = estimator.fit(*mixed()).model_, mixed(18, seed=1, gaps=0.2)[0]
+    new[::5, 2] = 9
+    found = sw.shap_values(model, new)
+    for row, values, base in zip(new, found.values, found.base_values, strict=True):
+        codes = np.where(row == 9, -1, row)
+        worth = {
+            frozenset(known): expected(
+                model, row, known, lambda node, codes=codes: naive_branch(model.tree_, codes, node)
+            )
+            for size in range(5)
+            for known in combinations(range(4), size)
+        }
+        shapley = [
+            sum(
+                (worth[known | {one}] - worth[known]) / (4 * comb(3, len(known)))
+                for known in worth
+                if one not in known
+            )
+            for one in range(4)
+        ]
+        np.testing.assert_allclose(np.ravel(values), np.ravel(shapley), atol=1e-12)
+        np.testing.assert_allclose(base, worth[frozenset()], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes", "link"),
+    [
+        (sw.DecisionTreeClassifier(missing="surrogate", max_depth=5), 3, None),
+        (sw.RandomForestClassifier(9), 3, None),
+        (sw.RandomForestClassifier(9, combine="vote"), 3, None),
+        (sw.BaggingClassifier(sw.C45Classifier(), 3), 3, None),
+        (sw.AdaBoostClassifier(), 3, lambda scores: softmax(scores, axis=1)),
+        (sw.GradientBoostingClassifier(n_estimators=9), 3, lambda scores: softmax(scores, axis=1)),
+        (sw.GradientBoostingClassifier(n_estimators=9), 2, expit),
+        (sw.GradientBoostingRegressor(n_estimators=9, loss="poisson"), 5, np.exp),
+        (sw.StackingRegressor(), 5, None),
+    ],
+)
+def test_they_add_up(estimator, classes, link):
+    X, y = mixed(classes=classes)
+    found = sw.shap_values(estimator.set_params(**LEVELS).fit(X, y), X)
+    totals = found.values.sum(axis=1) + found.base_values
+    np.testing.assert_allclose(
+        link(totals) if link else totals, getattr(estimator, "predict_proba", estimator.predict)(X), atol=1e-9
+    )
+
+
+def test_a_very_deep_tree_on_many_sparse_columns():
+    X, y = sparse.csr_array(np.eye(300)), 1.02 ** np.arange(300)
+    model = sw.DecisionTreeRegressor(prune=None).fit(X, y)
+    found = sw.shap_values(model, X[::30])
+    assert model.get_depth() > 200
+    np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, y[::30])
+
+
+def test_threads_change_nothing():
+    X, y = numbers(3000)
+    model = sw.RandomForestRegressor(2).fit(X, y)
+    np.testing.assert_array_equal(*(sw.shap_values(model, X, n_jobs=count).values for count in (1, 3)))
+
+
+def test_a_median_is_refused():
+    with pytest.raises(ValueError, match="isn't a sum"):
+        sw.shap_values(sw.AdaBoostRegressor().fit(*numbers()), numbers()[0])
+
+
+def test_the_shap_package_plots_them(penguins, figures):
+    shap = pytest.importorskip("shap")
+    explanation = sw.shap_values(sw.RandomForestClassifier(5).fit(*penguins), penguins[0]).to_shap()[
+        :, :, "Gentoo"
+    ]
+    assert any(
+        "Torgersen" in label.get_text()
+        for label in shap.plots.waterfall(explanation[0], show=False).get_figure().axes[0].get_yticklabels()
+    )
+    figures.figure()
+    assert len(shap.plots.beeswarm(explanation, show=False).get_yticklabels()) == 7

@@ -1,0 +1,104 @@
+"""The report in real Chromium."""
+
+import shutil
+
+import pandas as pd
+import pytest
+
+import splitwood as sw
+from samples import AWKWARD, awkward, orders
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    page, faults, path = browser.new_page(), [], tmp_path / "report.html"
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+
+    def load(model, *table):
+        path.write_text(sw.export_html(model, *table), "utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield load
+    page.close()
+    assert faults == []
+
+
+def test_folding_searching_clicking_and_zooming(visit, penguins):
+    model = sw.DecisionTreeClassifier(prune=None).fit(*penguins)
+    page = visit(model, *penguins)
+    page.click("#unfold")
+    assert page.locator(".node").count() == model.tree_.node_count
+    page.click("#node-0 .toggle")
+    assert page.locator(".node").count() == 1
+    page.fill("#search", "DEPTH")
+    assert "bill_depth_mm" in page.locator(".node.match[aria-selected=true]").inner_text()
+    assert page.locator("#rivals li").count() > 1
+    page.click("#unfold")
+    for rule in sw.rules(model):
+        page.click(f"#node-{rule.node}")
+        assert tuple(page.locator("#details ul").first.locator("li").all_inner_texts()) == rule.conditions
+    width = page.locator("#node-0").bounding_box()["width"]
+    page.click("#zoom-in")
+    assert page.locator("#node-0").bounding_box()["width"] == pytest.approx(1.25 * width, abs=1)
+
+
+def test_keyboard_and_phone(visit, penguins):
+    page = visit(sw.DecisionTreeClassifier().fit(*penguins), *penguins)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.focus("#fold")
+    for key in "Tab", "ArrowRight", "Enter":
+        page.keyboard.press(key)
+    assert page.locator("#node-1:focus").get_attribute("aria-expanded") == "false"
+    assert "Node 1" in page.inner_text("#details")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.DecisionTreeClassifier(prune=None),
+        sw.DecisionTreeClassifier(max_depth=4, missing="surrogate", threshold=0.2),
+        sw.ID3Classifier(),
+        sw.C45Classifier(costs={"yes": 3}),
+        sw.CHAIDClassifier(),
+    ],
+    ids=repr,
+)
+def test_a_typed_row_agrees_with_predict(visit, model):
+    X = orders(400)
+    y = X.pop("late")
+    page = visit(model.fit(X, y))
+    new = X[:8].assign(city=["Bern", None, *X.city[2:8]], amount=X.amount[:8].where(X.index[:8] % 3 > 0))
+    for place, row in enumerate(new.to_dict("records")):
+        for feature in model.model_.used_features:
+            value = row[X.columns[feature]]
+            text = "" if pd.isna(value) else f"{value:%Y-%m-%dT%H:%M}" if feature == 0 else str(value)
+            page.fill(f"#field-{feature}", text)
+        one, answer = new[place : place + 1], page.inner_text("#answer")
+        assert f"predicts {model.predict(one)[0]} " in answer
+        assert float(answer.split("yes ")[-1].split("%")[0]) == pytest.approx(
+            100 * model.predict_proba(one)[0, 1], abs=0.051
+        )
+        assert page.locator(f"#node-{model.apply(one)[0]}.lit").count() == 1
+
+
+def test_names_stay_text(visit):
+    X, y = awkward()
+    page = visit(sw.ID3Classifier(max_depth=1).fit(X.iloc[:, :1], pd.Series(y, name="</title><b>$y")), X, y)
+    assert page.title() == "What predicts </title><b>$y"
+    for part in "#tree", "#columns", "#leaves":
+        assert [level for level in AWKWARD if level not in page.inner_text(part)] == []

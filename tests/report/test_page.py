@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+import splitwood as sw
+from samples import mixed, numbers, orders
+from splitwood.estimators.methods import ESTIMATORS
+
+
+@pytest.mark.parametrize("kind", [kind for tasks in ESTIMATORS.values() for kind in tasks.values()])
+def test_every_method_knows_its_training_rows(kind):
+    X = orders(300)
+    y = X.pop("late") == "yes"
+    model = kind(**({"n_estimators": 5} if "n_estimators" in kind().get_params() else {})).fit(
+        X[:200], y[:200]
+    )
+    page = sw.export_html(model, X[:200][::-1], y[:200][::-1])
+    assert "the training rows themselves" in page
+    assert ("ROC curve" if hasattr(model, "classes_") else "Residuals") in page
+    assert "other than the training one" in sw.export_html(model, X[100:], y[100:])
+    assert "No table was given" in sw.export_html(model)
+
+
+def test_it_holds_no_rows():
+    X = orders(2000).assign(name=[f"person {row}" for row in range(2000)])
+    y = X.pop("late")
+    page = sw.export_html(sw.DecisionTreeClassifier(max_depth=3).fit(X, y), X, y)
+    assert "person " not in page
+    assert sum(f"{amount:.2f}" in page for amount in X.amount) < 20
+
+
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (sw.DecisionTreeClassifier(), ([[1], [2]], ["a", "a"])),
+        (sw.DecisionTreeRegressor(), ([[1], [2]], [3, 3])),
+        (sw.DecisionTreeClassifier(max_depth=4), mixed(classes=40)),
+        (sw.DecisionTreeRegressor(max_depth=3), (numbers()[0] * 1e-30, numbers()[1] * 1e100)),
+    ],
+)
+def test_odd_models(model, table):
+    page = sw.export_html(model.fit(*table), *table, np.arange(len(table[1])) % 3)
+    assert "nan" not in page[page.index("<main>") : page.index("</main>")].replace("dominant", "")
