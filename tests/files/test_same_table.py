@@ -88,8 +88,8 @@ def test_every_form(form, rows, tmp_path):
     content = FORMS[form](orders(rows))
     (tmp_path / "t").write_bytes(content if isinstance(content, bytes) else content.encode())
     data = load_dataset(str(tmp_path / "t"), Reading(), Roles("late"))
-    found = {name.lower(): cells for name, cells in data.table.to_pydict().items()} | {
-        "late": data.y.tolist()
+    found = {name.lower(): cells for name, cells in data.sample.table.to_pydict().items()} | {
+        "late": data.sample.y.tolist()
     }
     pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(expected(rows)), check_exact=True)
 

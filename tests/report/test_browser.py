@@ -46,8 +46,8 @@ def test_folding_searching_clicking_and_zooming(visit, penguins):
     assert page.locator(".node").count() == 1
     page.fill("#search", "DEPTH")
     assert "bill_depth_mm" in page.locator(".node.match[aria-selected=true]").inner_text()
-    assert page.locator("#rivals li").count() > 1
     page.click("#unfold")
+    assert page.locator("#rivals li").count() == 5
     for rule in sw.rules(model):
         page.click(f"#node-{rule.node}")
         assert tuple(page.locator("#details ul").first.locator("li").all_inner_texts()) == rule.conditions

@@ -153,12 +153,12 @@ def _choose_groups(
     grid: Grid, roles: Roles, reasons: dict[str, str], reading: Reading
 ) -> tuple[str | None, Integers | None]:
     if roles.group is not None:
-        return roles.group, read_groups(grid, roles.group, reading)
+        return roles.group, read_groups(grid, roles.group)
     names = [
         name for name in grid.names if name not in (roles.target, roles.weight, roles.frequency, roles.time)
     ]
     ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
-    if roles.no_group or not (found := find_groups(grid, names, ids, reading)):
+    if roles.no_group or not (found := find_groups(grid, names, ids)):
         return None, None
     name, count = quoted(found[0]), counted(int(found[1].max()) + 1, "group")
     use = "" if found[0] in (*roles.keep, *roles.categorical) else ", and it isn't a predictor"

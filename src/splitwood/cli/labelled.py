@@ -9,6 +9,7 @@ from splitwood.cli.dataset import Dataset, as_written, rows_with_target, weights
 from splitwood.cli.predict import features_for
 from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
+from splitwood.cli.structure import group_keys
 from splitwood.estimators.frequency import check_counts
 from splitwood.estimators.targets import MOST_CLASSES
 from splitwood.explain.layout import percent_text
@@ -82,9 +83,9 @@ def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset
 def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
     faults = {}
     if data.group and (name := grid.find(data.group)):
-        known = {*_keys(read_levels(cells_of(data.group_names))[1])} - {""}
-        places, levels = read_levels(cells_of(grid[name]))
-        is_known = np.array([*(key in known for key in _keys(levels)), False])[places]
+        known = set(read_levels(group_keys(data.group_names))[1])
+        places, keys = read_levels(group_keys(grid[name]))
+        is_known = np.array([*(key in known for key in keys), False])[places]
         faults[f"share their {printable(name)} with training"] = is_known.mean()
     if (
         data.time_column
@@ -99,10 +100,6 @@ def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
     return "".join(
         f"; but {percent_text(share)} of its rows {fault}" for fault, share in faults.items() if share
     )
-
-
-def _keys(levels: list[Any]) -> list[str]:
-    return [(level_text(level) or "").strip().casefold() for level in levels]
 
 
 def _training_weight(grid: Grid, name: str | None, reading: Reading) -> str | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,10 @@ from splitwood.files.entities import (
     repeats,
 )
 from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import Declared, Typed, infer_columns
-from splitwood.files.reading import Reading
-from splitwood.table.cells import read_numbers
+from splitwood.files.inference import Typed, relabel
+from splitwood.table.cells import read_levels, read_numbers
 from splitwood.table.levels import level_text
+from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.source import cells_of
 from splitwood.wording import counted, quoted
 
@@ -32,8 +31,8 @@ _ROWS_LOOKED_AT, _COLUMNS_LOOKED_AT = 200, 40
 _MEASURE = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*$|\d{1,4}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?\b")
 
 
-def read_groups(grid: Grid, name: str, reading: Reading) -> Integers:
-    codes = _codes(grid, name, reading)
+def read_groups(grid: Grid, name: str) -> Integers:
+    codes = _codes(grid, name)
     if (count := int(codes.max()) + 1) < _FEWEST_GROUPS:
         raise ValueError(
             f"{quoted(name)} has {counted(count, 'group')}, and holding groups out takes at least "
@@ -42,14 +41,19 @@ def read_groups(grid: Grid, name: str, reading: Reading) -> Integers:
     return codes
 
 
-def _codes(grid: Grid, name: str, reading: Reading) -> Integers:
-    """As levels, since long ids would merge as numbers."""
-    quietly = replace(reading, remark=lambda text: None)
-    return cell_groups(infer_columns(grid, [name], quietly, Declared(categorical=[name]))[name].cells)
+def _codes(grid: Grid, name: str) -> Integers:
+    return cell_groups(group_keys(grid[name]))
+
+
+def group_keys(cells: Any) -> Any:
+    """As text, since long ids would merge as numbers; without case or stray spaces."""
+    places, levels = read_levels(cells_of(cells))
+    keys = ((level_text(level) or "").strip().casefold() for level in levels)
+    return relabel(places, [None if key in GAP_SPELLINGS else key for key in keys])
 
 
 def find_groups(
-    grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str], reading: Reading
+    grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str]
 ) -> tuple[str, Integers] | None:
     """The column among `names` that looks like an id and repeats.
 
@@ -64,7 +68,7 @@ def find_groups(
         may_be = name in set_aside_as_ids or name.lower().endswith("id") or name == grid.names[0]
         if not (is_id or may_be) or pa.types.is_nested(cells.type) or not _has_whole_values(cells):
             continue
-        codes = _codes(grid, name, reading)
+        codes = _codes(grid, name)
         count = len(np.unique(codes[~is_blank(cells)]))
         if count < FEWEST_ENTITIES or not repeats(codes, is_id):
             continue

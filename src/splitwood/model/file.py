@@ -152,7 +152,9 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         Decision(**header["decision"] | {"costs": _array(header["decision"]["costs"], float)}),
         _array(header["class_factors"], float),
         header["weight_name"],
-        (seen := header["provenance"]) and Provenance(tuple(seen["features"]), seen["checksum"]),
+        None
+        if (seen := header["provenance"]) is None
+        else Provenance(tuple(seen["features"]), seen["checksum"]),
     )
     check_model(model)
     return model, data
