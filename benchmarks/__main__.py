@@ -2,7 +2,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, boosting, cart, classics, ensembles, explaining, machine, reading
+from benchmarks import accuracy, boosting, cart, classics, ensembles, explaining, exports, machine, reading
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 SECTIONS = {
@@ -21,6 +21,8 @@ SECTIONS = {
     "boosting-scaling": boosting.scaling,
     "shap": explaining.shap,
     "report": explaining.report,
+    "export-writing": exports.writing,
+    "export-running": exports.running,
     "reading": reading.read_csv,
     "start-up": reading.start_up,
 }

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from splitwood.explain.shap import shap_values
     from splitwood.explain.text import export_text
     from splitwood.explain.working import split_table
+    from splitwood.export.onnx import export_onnx
+    from splitwood.export.python import export_python
+    from splitwood.export.sql import export_sql
     from splitwood.model.file import load, save
     from splitwood.model.fitted import Model, with_decision
     from splitwood.report.page import export_html
@@ -59,7 +62,10 @@ __all__ = [
     "evaluate",
     "export_dot",
     "export_html",
+    "export_onnx",
+    "export_python",
     "export_rules",
+    "export_sql",
     "export_svg",
     "export_text",
     "gains_table",
@@ -75,6 +81,9 @@ __all__ = [
 
 # Names load on first use, so that predicting never waits for scikit-learn's import.
 _HOMES = {
+    "export_onnx": "export.onnx",
+    "export_python": "export.python",
+    "export_sql": "export.sql",
     "export_html": "report.page",
     "plot_tree": "draw.pyplot",
     "export_dot": "draw.dot",

@@ -313,8 +313,23 @@ def export(
     leaves: Annotated[
         int | None, Option(min=1, metavar="N", help="Draw at most this many; by default 256.")
     ] = None,
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="duckdb (the default), sqlite or postgresql.")
+    ] = None,
+    table: Annotated[
+        str | None, Option(metavar="NAME", help="The table that the SQL reads; by default data.")
+    ] = None,
+    schema: Annotated[str | None, Option(metavar="NAME", help="That table's schema.")] = None,
 ) -> None:
-    """Write the model as a picture."""
+    """Write the model as SQL, Python or ONNX, or as a picture."""
     from splitwood.cli.export import run
 
-    run(model, to, output, tree, leaves)
+    run(
+        model,
+        to,
+        output,
+        tree,
+        leaves,
+        [schema, table or "data"] if schema else [table] if table else [],
+        dialect,
+    )

@@ -5,16 +5,25 @@ from pathlib import Path
 
 from splitwood.cli.options import Format
 from splitwood.cli.paths import check_output
+from splitwood.cli.terminal import remark
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, tree_of
 from splitwood.output import atomic_file
+from splitwood.wording import printable
 
-_ENDINGS = {f".{form}": form for form in Format} | {".gv": Format.dot}
-_BINARY = (Format.png, Format.pdf)
+_ENDINGS = {f".{form}": form for form in Format} | {".gv": Format.dot, ".py": Format.python}
+_BINARY = (Format.png, Format.pdf, Format.onnx)
+_PROGRAMS = (Format.sql, Format.python, Format.onnx)
 
 
 def run(
-    model_path: str, form: Format | None, output: str | None, tree: int | None, leaves: int | None
+    model_path: str,
+    form: Format | None,
+    output: str | None,
+    tree: int | None,
+    leaves: int | None,
+    table: list[str],
+    dialect: str | None,
 ) -> None:
     output = None if output == "-" else output
     check_output(output, model_path)
@@ -25,13 +34,38 @@ def run(
         raise ValueError(f"--to {form} would be misnamed as {output}.")
     if output is None and form in _BINARY and sys.stdout.isatty():
         raise ValueError(f"{form.upper()} isn't text. Name a file for it with -o.")
-    content = _picture(tree_of(load(model_path), tree, "--tree 0"), form, leaves)
+    if form != Format.sql and (table or dialect):
+        raise ValueError("--table, --schema and --dialect are for SQL.")
+    if form in _PROGRAMS and (leaves or tree is not None):
+        raise ValueError("--tree and --leaves are for pictures. The other exports hold the whole model.")
+    model = load(model_path)
+    if form in _PROGRAMS:
+        content = _program(model, form, table, dialect)
+    else:
+        content = _picture(tree_of(model, tree, "--tree 0"), form, leaves)
     if output is None:
+        if sys.stdout.isatty():
+            content = "\n".join(map(printable, content.decode().split("\n"))).encode()
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
         return
     with atomic_file(output) as stream:
         stream.write(content)
+
+
+def _program(model: Model, form: Format, table: list[str], dialect: str | None) -> bytes:
+    from splitwood.export import onnx, python, sql
+
+    if form == Format.onnx:
+        return onnx.export_onnx(model).SerializeToString()
+    if form == Format.python:
+        return python.export_python(model).encode()
+    if not (table and dialect):
+        remark(
+            f"The query is for {dialect or 'duckdb'}, and reads {'.'.join(table) or 'data'}. "
+            f"--dialect and --table change that."
+        )
+    return sql.export_sql(model, table or "data", dialect or "duckdb").encode()
 
 
 def _picture(model: Model, form: Format, leaves: int | None) -> bytes:

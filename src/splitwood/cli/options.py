@@ -24,6 +24,9 @@ class Method(StrEnum):
 
 
 class Format(StrEnum):
+    sql = "sql"
+    python = "python"
+    onnx = "onnx"
     svg = "svg"
     png = "png"
     pdf = "pdf"

@@ -78,7 +78,7 @@ def _predictions(model: Model, table: Any) -> dict[str, Any]:
     all_values = model.predict_values(table)
     columns = {}
     for output, target in enumerate(model.targets):
-        suffix = "" if len(model.targets) == 1 else f"_{target.name or output}"
+        suffix = model.suffix(output)
         values = all_values[:, output]
         if target.classes is None:
             columns[f"prediction{suffix}"] = pa.array(values[:, 0])

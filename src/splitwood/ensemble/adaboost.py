@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import Floats
+from splitwood.arrays import Array, Floats
 from splitwood.ensemble.bagging import TreeMaker, draw_by_weight
 from splitwood.growth.training import TrainingSet
+from splitwood.model.decision import first_best
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Walker
@@ -72,14 +73,12 @@ def boost(
     return Ensemble(tuple(trees), "median", np.array(says)), np.array(errors)
 
 
-def _predict(tree: Tree, data: TrainingSet) -> Floats:
+def _predict(tree: Tree, data: TrainingSet) -> Array:
     walker = Walker(tree, data.schema)
     table = data.encoded(walker.features)
     if tree.shares_gaps:
-        return walker.find_values(table)[:, 0].argmax(axis=1)
-    return (tree.value[:, 0].argmax(axis=1) if data.classes else tree.value[:, 0, 0])[
-        walker.find_leaves(table)
-    ]
+        return first_best(walker.find_values(table)[:, 0])
+    return (first_best(tree.value[:, 0]) if data.classes else tree.value[:, 0, 0])[walker.find_leaves(table)]
 
 
 def _say(error: float, guessing: float) -> float:

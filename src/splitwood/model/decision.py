@@ -12,8 +12,17 @@ from splitwood.table.levels import level_text
 from splitwood.wording import listed, quoted
 
 LARGEST_COST = 1e100
+# Probabilities this close are equal, so that the order of a sum can't settle a tie, here or in an export.
+TIE = 1e-12
 _YES_AND_NO = [("1", "0"), ("1", "-1"), ("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n")]
 _YES_AND_NO += [("positive", "negative"), ("pos", "neg")]
+
+
+def first_best(shares: Floats) -> Integers:
+    """Along the last axis."""
+    if shares.shape[-1] == 2:
+        return (shares[..., 0] < shares[..., 1] - TIE).astype(np.intp)
+    return (shares >= shares.max(axis=-1, keepdims=True) - TIE).argmax(axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +33,14 @@ class Decision:
 
     def choose(self, shares: Floats) -> Integers:
         """Places among the classes, from rows x classes. A tie goes to the first."""
-        if self.threshold is not None and self.positive is not None:
-            return np.where(shares[:, self.positive] >= self.threshold, self.positive, 1 - self.positive)
-        if self.costs is None:
-            return shares.argmax(axis=1)
-        # Class by class, in the order that the exports add them in.
-        expected = np.zeros(shares.shape)
-        for actual, row in enumerate(self.costs):
-            expected += shares[:, actual, None] * row
-        return expected.argmin(axis=1)
+        if self.threshold is not None and (event := self.positive) is not None:
+            return np.where(shares[:, event] >= self.threshold - TIE, event, 1 - event)
+        return first_best(shares if self.merits is None else shares @ self.merits)
+
+    @property
+    def merits(self) -> Floats | None:
+        """The costs, negated and at most 1 in size, so that the best class is found as the likeliest is."""
+        return None if self.costs is None else (0 - self.costs) / (np.abs(self.costs).max() or 1)
 
     def cost_by_guess(self, actual: Integers) -> Floats:
         """Rows x classes. A class that the model never saw costs as much as the dearest mistake."""

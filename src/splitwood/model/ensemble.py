@@ -8,6 +8,7 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Floats, Integers
+from splitwood.model.decision import first_best
 from splitwood.model.tree import Tree
 from splitwood.model.tree_arrays import end_to_end, gather, separate
 
@@ -15,8 +16,8 @@ Combine = Literal["mean", "median", "vote", "sum"]
 Link = Literal["identity", "softmax", "logistic", "exp"]
 
 # Cumulative weights this close to a quantile's share count as equal to it.
-_ROUNDING = 1e-12
-_LARGEST_EXPONENT = 700.0
+ROUNDING = 1e-12
+LARGEST_EXPONENT = 700.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Ensemble:
     def addends(self, values: Floats, place: int) -> Floats:
         """What one tree adds to the scores for each of its `values`, unless the median is taken."""
         if self.combine == "vote":
-            values = (values.argmax(axis=-1)[..., None] == np.arange(values.shape[-1])).astype(float)
+            values = (first_best(values)[..., None] == np.arange(values.shape[-1])).astype(float)
         return values if self.weights[place] == 1 else values * self.weights[place]
 
     def predictions(self, sums: Floats, weight: Floats | float) -> Floats:
@@ -59,7 +60,7 @@ class Ensemble:
         if self.link == "identity":
             return sums if self.combine == "sum" else sums / weight
         if self.link == "exp":
-            return np.exp(np.minimum(sums, _LARGEST_EXPONENT))
+            return np.exp(np.minimum(sums, LARGEST_EXPONENT))
         if self.link == "logistic":
             return _core.logistic(sums)
         powers = np.exp(sums - sums.max(axis=-1, keepdims=True))
@@ -104,8 +105,8 @@ def weighted_quantiles(values: Floats, weights: Floats, shares: list[float]) -> 
         )
     total = reached[..., -1:]
     for share in shares:
-        low = ((reached < total * (share - _ROUNDING)) | (reached == 0)).sum(axis=-1, keepdims=True)
-        high = ((reached <= total * (share + _ROUNDING)) & (reached < total)).sum(axis=-1, keepdims=True)
+        low = ((reached < total * (share - ROUNDING)) | (reached == 0)).sum(axis=-1, keepdims=True)
+        high = ((reached <= total * (share + ROUNDING)) & (reached < total)).sum(axis=-1, keepdims=True)
         first, second = (
             np.take_along_axis(ascending, np.minimum(place, values.shape[-1] - 1), -1)[..., 0]
             for place in (low, high)

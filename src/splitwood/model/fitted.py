@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.model.decision import Decision, make_decision
+from splitwood.model.decision import Decision, first_best, make_decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.provenance import Provenance
@@ -171,9 +171,7 @@ class Model:
 
     def choose(self, values: Floats) -> Integers:
         """Rows x outputs of places among the classes, from rows x outputs x classes."""
-        return (
-            self.decision.choose(values[:, 0])[:, None] if len(self.targets) == 1 else values.argmax(axis=2)
-        )
+        return self.decision.choose(values[:, 0])[:, None] if len(self.targets) == 1 else first_best(values)
 
     def decide(self, values: Floats) -> Array:
         """Predictions from rows x outputs x classes, with a column per target if there are several."""
@@ -185,6 +183,10 @@ class Model:
         if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
+
+    def suffix(self, output: int) -> str:
+        """What tells one target's columns from another's in a table of predictions."""
+        return "" if len(self.targets) == 1 else f"_{self.targets[output].name or output}"
 
     def get_n_leaves(self) -> int:
         return sum(tree.n_leaves for tree in self.trees)

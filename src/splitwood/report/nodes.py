@@ -10,6 +10,7 @@ from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.text import shown_splits
 from splitwood.explain.working import split_tables
+from splitwood.model.decision import TIE
 from splitwood.model.fitted import SINGLE_TREES, Model
 from splitwood.model.regions import Region, read_fork
 from splitwood.scoring.gains import segments
@@ -67,8 +68,9 @@ def describe_tree(model: Model, X: Any, truth: Truth | None) -> dict[str, Any]:
         "decision": [
             decision.positive,
             decision.threshold,
-            None if decision.costs is None else decision.costs.tolist(),
+            None if decision.merits is None else decision.merits.tolist(),
         ],
+        "tie": TIE,
         "rateTitle": rate_title,
         "classesListed": _MOST_CLASSES_LISTED,
     }

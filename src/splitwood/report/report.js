@@ -248,10 +248,10 @@ function walk(row) {
 }
 
 function decide(shares) {
-  const [event, threshold, costs] = data.decision;
-  if (threshold !== null) return shares[event] >= threshold ? event : 1 - event;
-  const losses = shares.map((share, guess) => (costs ? shares.reduce((sum, one, actual) => sum + one * costs[actual][guess], 0) : -share));
-  return losses.indexOf(Math.min(...losses));
+  const [event, threshold, merits] = data.decision;
+  if (threshold !== null) return shares[event] >= threshold - data.tie ? event : 1 - event;
+  const worths = shares.map((share, guess) => (merits ? shares.reduce((sum, one, actual) => sum + one * merits[actual][guess], 0) : share));
+  return worths.findIndex((worth) => worth >= Math.max(...worths) - data.tie);
 }
 
 function readField({ value }, { kind, levels, newCode }) {

@@ -1,0 +1,36 @@
+"""How raw cells map to a column's levels and thresholds, as the library reads them."""
+
+import datetime
+import math
+from bisect import bisect_right
+
+from splitwood.table.notation import SPREADSHEET_ERRORS
+from splitwood.table.schema import Column
+
+_EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
+_FIRST, _LAST = (
+    (moment - _EPOCH) // _MICROSECOND for moment in (datetime.datetime.min, datetime.datetime.max)
+)
+
+
+class Spellings:
+    """The texts that mean each of a column's levels, and a gap."""
+
+    def __init__(self, column: Column) -> None:
+        self.by_code: list[list[str]] = [[] for _ in column.levels]
+        self.gaps = ["", *(error for error in SPREADSHEET_ERRORS if error not in column.codes)]
+        for text, code in column.codes.items():
+            (self.gaps if math.isnan(code) else self.by_code[int(code)]).append(text)
+
+
+def last_moment_within(seconds: float) -> datetime.datetime:
+    """The last microsecond that the library takes for no more than so many seconds from 1970."""
+    ticks = range(_FIRST, _LAST + 1)
+    place = bisect_right(ticks, seconds, key=lambda tick: tick // 10**6 + tick % 10**6 / 10**6)
+    return _EPOCH + ticks[max(place - 1, 0)] * _MICROSECOND
+
+
+def codes_within(low: float, high: float, column: Column) -> range:
+    """Of an ordered column."""
+    codes = range(len(column.levels))
+    return codes[bisect_right(codes, low) : bisect_right(codes, high)]

@@ -1,0 +1,175 @@
+"""A model lowered to the few things that every target has to spell out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.model.ensemble import Ensemble, Link
+from splitwood.model.fitted import Model
+from splitwood.model.regions import Fork, Region, read_fork
+from splitwood.model.splits import SHARED
+from splitwood.model.stack import Stack
+from splitwood.model.tree import Tree
+from splitwood.table.schema import Schema
+
+# A branch that stands for "none fits, so the row ends here".
+STOP = -1
+_SHALLOW = 5
+
+
+class Rung(NamedTuple):
+    fork: Fork
+    branch: int  # or STOP
+    node: int  # where it leads; `~node` to end at that split
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One tree."""
+
+    tree: Tree
+    schema: Schema
+    values: Floats  # nodes x the program's scores
+
+    def without_sharing(self) -> "Plan":
+        """In which a gap takes the heaviest branch, as in `apply`."""
+        gap_branch = np.where(self.tree.gap_branch == SHARED, self.tree.heaviest_branch, self.tree.gap_branch)
+        return replace(self, tree=replace(self.tree, gap_branch=gap_branch))
+
+    def fork(self, node: int) -> Fork:
+        return read_fork(self.tree, node, self.schema, sharing=True)
+
+    def is_end(self, node: int) -> bool:
+        return node < 0 or not self.tree.child_count[node]
+
+    def value(self, node: int) -> list[float]:
+        return self.values[max(node, ~node)].tolist()
+
+    def rungs(self, node: int) -> list[Rung]:
+        fork = self.fork(node)
+        stop = [] if fork.tests[-1].unanswered.is_empty else [Rung(fork, STOP, ~node)]
+        return [*(Rung(fork, *pair) for pair in enumerate(self.tree.children(node))), *stop]
+
+    def shares(self, node: int) -> list[float]:
+        """Of a gap, for each child."""
+        weights = self.tree.weighted_n_node_samples
+        return (weights[self.tree.children(node)] / weights[node]).tolist()
+
+    def is_shared(self, node: int) -> bool:
+        return node >= 0 and self._shared[node]
+
+    def ladder(self, node: int) -> tuple[list[Rung], int]:
+        """A subtree as "if this, go there; else if that...", and the end or shared split that is left.
+
+        The "else" goes on into the largest branch, so ladders nest only as deep as the logarithm of the
+        leaves, however deep the tree is. Near the leaves it takes the gaps instead, which reads better.
+        """
+        rungs = []
+        while not self.is_end(node) and not self.is_shared(node):
+            own = self.rungs(node)
+            is_shallow = self._heights[node] <= _SHALLOW
+            last = max(
+                own,
+                key=lambda rung: _catches(rung) if is_shallow else rung.node > 0 and self._sizes[rung.node],
+            )
+            rungs += [rung for rung in own if rung is not last]
+            node = last.node
+        return rungs, node
+
+    @cached_property
+    def _shared(self) -> list[bool]:
+        return (self.tree.gap_branch == SHARED).tolist()
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return self.tree.sum_upward(np.ones(self.tree.node_count, dtype=np.int64)).tolist()
+
+    @cached_property
+    def _heights(self) -> list[int]:
+        heights, parents = [0] * self.tree.node_count, self.tree.parent.tolist()
+        for node in range(self.tree.node_count - 1, 0, -1):
+            heights[parents[node]] = max(heights[parents[node]], heights[node] + 1)
+        return heights
+
+
+def region_of(rung: Rung) -> Region:
+    """In the last of its fork's tests."""
+    test = rung.fork.tests[-1]
+    return test.unanswered if rung.branch == STOP else test.branches[rung.branch]
+
+
+def _catches(rung: Rung) -> int:
+    return 2 * region_of(rung).new + region_of(rung).gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """link(start + the sum of its trees' values); or their weighted median; or, where rows are shared among
+    branches, link(the sum of the weights of the trees that find each class likeliest).
+    """
+
+    plans: list[Plan]
+    combine: str  # "sum", "median" or "vote"
+    weights: list[float]  # by tree; a sum's values already hold theirs
+    start: list[float]
+    link: Link
+    share: float  # of the program's result
+
+    @property
+    def schema(self) -> Schema:
+        return self.plans[0].schema
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Its results are the parts' weighted sum: targets x classes, flat. The model's decision follows."""
+
+    model: Model
+    parts: list[Part]
+
+    @property
+    def width(self) -> int:
+        """The results of each target; beyond its own classes they are 0."""
+        return max(1 if target.classes is None else len(target.classes) for target in self.model.targets)
+
+    def outputs(self) -> Iterator[tuple[str, list[object] | None, range]]:
+        """Each target's suffix for the names of its columns, its classes, and its places among the
+        results.
+        """
+        for output, target in enumerate(self.model.targets):
+            labels, first = None if target.classes is None else target.classes.tolist(), output * self.width
+            yield self.model.suffix(output), labels, range(first, first + len(labels or [0]))
+
+    @property
+    def plans(self) -> list[Plan]:
+        return [plan for part in self.parts for plan in part.plans]
+
+
+def lower(model: Model) -> Program:
+    stack = model.predictor if isinstance(model.predictor, Stack) else Stack((model,), np.ones(1))
+    return Program(model, [*map(_lower_member, stack.members, stack.weights.tolist())])
+
+
+def _lower_member(model: Model, share: float) -> Part:
+    ensemble = (
+        model.predictor if isinstance(model.predictor, Ensemble) else Ensemble(model.trees, "sum", np.ones(1))
+    )
+    is_blended_vote = ensemble.combine == "vote" and any(tree.shares_gaps for tree in model.trees)
+    combine = ensemble.combine if ensemble.combine == "median" or is_blended_vote else "sum"
+    scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
+    plans = [
+        Plan(
+            tree,
+            model.schema,
+            (ensemble.addends(tree.value, place) * scale if combine == "sum" else tree.value).reshape(
+                tree.node_count, -1
+            ),
+        )
+        for place, tree in enumerate(model.trees)
+    ]
+    start = np.zeros(plans[0].values.shape[1]) if ensemble.start is None else ensemble.start
+    return Part(plans, combine, (ensemble.weights * scale).tolist(), start.tolist(), ensemble.link, share)

@@ -1,0 +1,232 @@
+"""A model as a Python module that needs only the standard library."""
+
+import inspect
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from splitwood.export import runtime
+from splitwood.export.cells import Spellings, last_moment_within
+from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, region_of
+from splitwood.model.decision import TIE
+from splitwood.model.fitted import TITLES, model_of
+from splitwood.model.regions import Region
+from splitwood.table.schema import Column
+
+_HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None for a gap."""
+
+import datetime
+import math
+from typing import Any
+
+COLUMNS = {columns!r}
+CLASSES = {classes!r}
+'''
+_TRUE_AND_FALSE = {
+    "true": "True",
+    "TRUE": "True",
+    "1": "True",
+    "false": "False",
+    "FALSE": "False",
+    "0": "False",
+}
+
+
+def export_python(model: Any) -> str:
+    """The source of a module with `predict(row)` and, for classes, `predict_proba(row)`."""
+    return _Module(lower(model_of(model))).text()
+
+
+class _Module:
+    def __init__(self, program: Program) -> None:
+        self._program, self._constants = program, list[str]()
+        self._ranks: dict[int, str] = {}  # by an ordered column's id: the name of its table of codes
+
+    def text(self) -> str:
+        model, functions, parts, number = self._program.model, [], [], 0
+        for part in self._program.parts:
+            names = [f"_tree_{number + place}" for place in range(len(part.plans))]
+            functions += [
+                text
+                for name, plan in zip(names, part.plans, strict=True)
+                for text in self._functions(name, plan)
+            ]
+            parts.append(self._combined(part, names))
+            number += len(names)
+        blend = parts[0] if len(parts) == 1 else f"_add([{', '.join(parts)}])"
+        own = "\n\n\n".join([*self._public(), self._reader(), f"def _results(row):\n    return {blend}"])
+        classes = [labels for _, labels, _ in self._program.outputs()]
+        header = _HEADER.format(
+            title=TITLES[model.method],
+            columns=[model.schema.names[feature] for feature in model.used_features],
+            classes=classes[0] if len(classes) == 1 else classes,
+        )
+        return "\n\n\n".join([header + "\n".join(self._constants), own, *functions, *_helpers(own)]) + "\n"
+
+    def _constant(self, name: str, value: object) -> str:
+        self._constants.append(f"{(name := f'_{name}_{len(self._constants)}')} = {value!r}")
+        return name
+
+    def _public(self) -> Iterator[str]:
+        outputs, decision = list(self._program.outputs()), self._program.model.decision
+        if outputs[0][1] is None:
+            yield (
+                f"def predict(row):\n    return "
+                f"{'_results(_read(row))[0]' if len(outputs) == 1 else 'list(_results(_read(row)))'}"
+            )
+            return
+        results = "results = [min(share, 1.0) for share in _results(_read(row))]"
+        if len(outputs) > 1:
+            spans = ", ".join(f"results[{places.start}:{places.stop}]" for _, _, places in outputs)
+            yield (
+                f"def predict(row):\n    return [labels[_first_best(shares, {TIE})] for labels, "
+                f"shares in zip(CLASSES, predict_proba(row))]"
+            )
+            yield f"def predict_proba(row):\n    {results}\n    return [{spans}]"
+            return
+        place = f"_first_best(shares, {TIE})"
+        if decision.threshold is not None and (event := decision.positive) is not None:
+            place = f"{event} if shares[{event}] >= {decision.threshold!r} - {TIE} else {1 - event}"
+        elif decision.merits is not None:  # the costs, negated and scaled
+            place = (
+                f"_first_best(_add([*map(_scale, {self._constant('MERITS', decision.merits.tolist())}, "
+                f"shares)]), {TIE})"
+            )
+        yield f"def predict(row):\n    shares = predict_proba(row)\n    return CLASSES[{place}]"
+        yield (
+            f'def predict_proba(row):\n    """In the order of CLASSES."""\n '
+            f"   return {results.partition('= ')[2]}"
+        )
+
+    def _reader(self) -> str:
+        model, lines = self._program.model, []
+        for column in (model.schema.columns[feature] for feature in model.used_features):
+            cell = f"row[{column.name!r}]"
+            if column.has_levels:
+                spellings = self._constant("SPELLINGS", _respelled(column))
+                call = f"_level({cell}, {spellings}{', True' * (column.level_type == 'number')})"
+            elif column.kind == "date":
+                call = f"_moment({cell}, {column.name!r})"
+            else:
+                call = f"_number({cell}, {column.name!r}{', True' * (column.writing.notation == ',')})"
+            lines.append(f"        {column.name!r}: {call},")
+        return "\n".join(["def _read(row):", "    return {", *lines, "    }"])
+
+    def _combined(self, part: Part, names: list[str]) -> str:
+        call = "_blend(tree, row)" if any(plan.tree.shares_gaps for plan in part.plans) else "tree(row)"
+        if not self._program.model.is_ensemble:
+            return call.replace("tree", names[0])
+        rows = f"[{call} for tree in ({', '.join(names)},)]"
+        if part.combine == "sum":
+            scores = f"_add([{part.start!r}, *{rows}])" if any(part.start) else f"_add({rows})"
+        else:
+            function, width = (
+                ("_votes", "") if part.combine == "vote" else ("_medians", f" {self._program.width},")
+            )
+            scores = f"{function}({rows}, {self._constant('WEIGHTS', part.weights)},{width} {TIE})"
+        scores = scores if part.link == "identity" else f"_{part.link}({scores})"
+        return scores if part.share == 1 else f"_scale({scores}, {part.share!r})"
+
+    def _functions(self, name: str, plan: Plan) -> Iterator[str]:
+        """Each branch of a split that shares gaps is a function of its own, so that `_blend` can take
+        them all.
+        """
+        waiting = [0]
+
+        def body(node: int, indent: str) -> Iterator[str]:
+            rungs, last = plan.ladder(node)
+            for rung in rungs:
+                yield f"{indent}if {self._test(plan, rung)}:"
+                yield from body(rung.node, indent + "    ")
+            if not plan.is_shared(last):
+                yield f"{indent}return {tuple(plan.value(last))!r}"
+                return
+            waiting.extend(children := plan.tree.children(last))
+            for rung in plan.rungs(last):
+                onward = (
+                    repr(tuple(plan.value(rung.node)))
+                    if rung.branch == STOP
+                    else f"[(1, {name}_{rung.node})]"
+                )
+                yield f"{indent}if {self._test(plan, rung)}:\n{indent}    return {onward}"
+            shares = (
+                f"({share!r}, {name}_{child})"
+                for share, child in zip(plan.shares(last), children, strict=True)
+            )
+            yield f"{indent}return [{', '.join(shares)}]"
+
+        while waiting:
+            node = waiting.pop()
+            yield "\n".join([f"def {name}{f'_{node}' * bool(node)}(row):", *body(node, "    ")])
+
+    def _test(self, plan: Plan, rung: Rung) -> str:
+        *earlier, last = rung.fork.tests
+        text = self._holds(region_of(rung), plan.schema.columns[last.feature])
+        for feature, regions, unanswered in reversed(earlier):
+            own, passes = (
+                self._holds(one, plan.schema.columns[feature]) for one in (regions[rung.branch], unanswered)
+            )
+            text = f"{own} or (({passes}) and ({text}))"
+        return text
+
+    def _holds(self, region: Region, column: Column) -> str:
+        cell = value = f"row[{column.name!r}]"
+        if column.kind == "category":
+            levels: list[str | None] = [column.levels[code] for code in sorted(region.levels)]
+            levels += [None] * (region.gaps != region.new)
+            if len(levels) == 1 and levels[0] is not None:
+                return f"{cell} {'!=' if region.new else '=='} {levels[0]!r}"
+            return (
+                f"{cell} {'not in' if region.new else 'in'} {{{', '.join(map(repr, levels))}}}"
+                if levels
+                else str(region.new)
+            )
+        low, high = (
+            repr(last_moment_within(end) if column.kind == "date" else end) if math.isfinite(end) else None
+            for end in (region.low, region.high)
+        )
+        if column.has_levels:
+            if id(column) not in self._ranks:
+                self._ranks[id(column)] = self._constant(
+                    "ORDER", {level: code for code, level in enumerate(column.levels)}
+                )
+            value, low = f"{self._ranks[id(column)]}.get({cell}, {column.new_code})", low or "-1"
+        tests = [
+            f"{low} < {value} <= {high}"
+            if low and high
+            else f"{value} <= {high}"
+            if high
+            else f"{value} > {low}"
+            if low
+            else "True"
+        ]
+        tests = tests * region.has_interval + [f"{value} < 0"] * region.new
+        if region.gaps:
+            return " or ".join([f"{cell} is None", *tests])
+        return (
+            f"{cell} is not None and {f'({tests[0]} or {tests[1]})' if tests[1:] else tests[0]}"
+            if tests
+            else "False"
+        )
+
+
+def _respelled(column: Column) -> dict[str, str | None]:
+    spellings = Spellings(column)
+    found: dict[str, str | None] = dict.fromkeys(spellings.gaps if column.level_type == "text" else [""])
+    for level, texts in zip(column.levels, spellings.by_code, strict=True):
+        found |= {text: level for text in texts if text != level}
+    return found | (_TRUE_AND_FALSE if column.level_type == "boolean" else {})
+
+
+def _helpers(text: str) -> list[str]:
+    """The sources of those of the runtime's functions that the text names, and that those name."""
+    sources = {
+        name: inspect.getsource(one).strip() for name, one in vars(runtime).items() if inspect.isfunction(one)
+    }
+    needed, waiting = set[str](), [text]
+    while waiting:
+        new = (set(re.findall(r"\b_\w+", waiting.pop())) & sources.keys()) - needed
+        needed |= new
+        waiting += [sources[name] for name in new]
+    return [source for name, source in sources.items() if name in needed]

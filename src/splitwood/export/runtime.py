@@ -1,0 +1,112 @@
+"""The helpers that an exported Python module carries, each only if it needs it. Standard library only."""
+
+import datetime
+import math
+from typing import Any
+
+
+def _number(cell: Any, name: str, decimal_comma: bool = False) -> float | None:
+    if isinstance(cell, str):
+        if cell.strip().lower() in ("", "na", "n/a", "null", "none", "?", "-", ".", "#n/a"):
+            return None
+        cell = cell.replace(".", "").replace(",", ".") if decimal_comma else cell
+    elif isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    elif isinstance(cell, datetime.time):
+        cell = 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+    try:
+        return None if cell is None or math.isnan(value := float(cell)) else value
+    except (TypeError, ValueError):
+        raise ValueError(f"{name!r} must be a number, not {cell!r}.") from None
+
+
+def _moment(cell: Any, name: str) -> datetime.datetime | None:
+    """In UTC, if it has a zone."""
+    if cell is None or cell == "" or cell != cell:
+        return None
+    try:
+        moment = datetime.datetime.fromisoformat(cell if isinstance(cell, str) else cell.isoformat())
+    except (AttributeError, ValueError):
+        raise ValueError(f"{name!r} must be a date, not {cell!r}.") from None
+    return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
+
+
+def _level(cell: Any, respelled: dict[str, str | None], holds_numbers: bool = False) -> str | None:
+    """One spelling for 3, 3.0 and "3". `respelled` has the other spellings of levels and gaps."""
+    if cell is None or cell != cell:
+        return None
+    if holds_numbers and not isinstance(cell, int):
+        try:
+            cell = int(cell) if str(cell).lstrip("-").isdecimal() else _number(cell, "")
+        except ValueError:
+            return str(cell)
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    text = "" if cell is None else str(cell).removesuffix(" 00:00:00" * isinstance(cell, datetime.datetime))
+    return respelled.get(text, text)
+
+
+def _blend(tree: Any, row: dict[str, Any]) -> list[float]:
+    """A tree gives its values, or a list of the subtrees that the row goes on to, each with its share."""
+    waiting, ends = [(1.0, tree)], []
+    while waiting:
+        share, subtree = waiting.pop()
+        found = subtree(row)
+        if isinstance(found, list):
+            waiting += [(share * part, branch) for part, branch in found]
+        else:
+            ends.append([share * value for value in found])
+    return _add(ends)
+
+
+def _add(rows: list[Any]) -> list[float]:
+    return [math.fsum(column) for column in zip(*rows, strict=True)]
+
+
+def _scale(values: Any, factor: float) -> list[float]:
+    return [value * factor for value in values]
+
+
+def _first_best(values: Any, tie: float) -> int:
+    """Rounding mustn't settle a tie."""
+    best = max(values) - tie
+    return next(place for place, value in enumerate(values) if value >= best)
+
+
+def _votes(rows: list[Any], weights: list[float], tie: float) -> list[float]:
+    totals = [0.0] * len(rows[0])
+    for shares, weight in zip(rows, weights, strict=True):
+        totals[_first_best(shares, tie)] += weight
+    return totals
+
+
+def _medians(rows: list[Any], weights: list[float], classes: int, tie: float) -> list[float]:
+    """Weighted. Classes' medians are scaled to add up to 1; where all are 0, their means are."""
+    medians, half = [], sum(weights) / 2
+    for column in zip(*rows, strict=True):
+        reached, steps = 0.0, []
+        for value, weight in sorted(zip(column, weights, strict=True)):
+            steps.append((reached := reached + weight, value))
+        low = next(value for reached, value in steps if reached >= half * (1 - 2 * tie))
+        high = next(value for reached, value in steps if reached > half * (1 + 2 * tie))
+        medians.append(low / 2 + high / 2)
+    sums = _add([*map(_scale, rows, weights)])
+    for first in range(0, len(medians) * (classes > 1), classes):
+        own = slice(first, first + classes)
+        amounts = medians[own] if any(medians[own]) else sums[own]
+        medians[own] = _scale(amounts, 1 / sum(amounts))
+    return medians
+
+
+def _exp(scores: list[float]) -> list[float]:
+    return [math.exp(min(scores[0], 700))]
+
+
+def _logistic(scores: list[float]) -> list[float]:
+    return _softmax([0, scores[0]])
+
+
+def _softmax(scores: list[float]) -> list[float]:
+    highest = max(scores)
+    powers = [math.exp(score - highest) for score in scores]
+    return _scale(powers, 1 / sum(powers))

@@ -1,0 +1,238 @@
+"""A model as one SELECT. docs/deploying.md describes what it expects of the table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from splitwood.export.program import Part, Plan, Program, lower
+from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, identifier
+from splitwood.export.sql_trees import TreeWriter, add_up
+from splitwood.model.decision import TIE, Decision
+from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
+from splitwood.model.fitted import model_of
+from splitwood.wording import quoted, suggestion
+
+_PREFIX = "_splitwood_"
+# PostgreSQL takes an underflow for an error.
+_LEAST_EXPONENT = -500.0
+
+
+def export_sql(model: Any, table: str | Sequence[str] = "data", dialect: str = "duckdb") -> str:
+    """A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`.
+
+    `table` is a name, taken as it is, or a schema and a name. `dialect` is "duckdb", "sqlite" or
+    "postgresql".
+    """
+    if (engine := DIALECTS.get(str(dialect).lower())) is None:
+        raise ValueError(f"There is no dialect {quoted(dialect)}. {suggestion(str(dialect), DIALECTS)}")
+    names = [table] if isinstance(table, str) else list(table)
+    if not names or not all(isinstance(name, str) and name for name in names):
+        raise ValueError(f"table must be a name, or a schema and a name, not {table!r}.")
+    program, source = lower(model_of(model)), ".".join(map(identifier, names))
+    if program.model.is_ensemble or program.model.tree_.shares_gaps:
+        return _Query(program, engine).text(source) + "\n"
+    return (
+        _look_up(program, engine, source, "leaves" if names[-1].lower() != "leaves" else "tree_leaves") + "\n"
+    )
+
+
+def _used_columns(program: Program) -> list[Any]:
+    return [program.model.schema.columns[feature] for feature in program.model.used_features]
+
+
+def _leaf_of(plan: Plan, writer: TreeWriter) -> str:
+    return writer.write(plan, lambda node: str(max(node, ~node)), "")
+
+
+def _look_up(program: Program, dialect: Dialect, table: str, leaves: str) -> str:
+    """A single tree: find the leaf, and join what it predicts."""
+    model, (plan,) = program.model, program.plans
+    tree, names, columns = model.tree_, list[str](), list[list[str]]()
+    ends = [node for node in range(tree.node_count) if tree.stops or plan.is_end(node)]
+    chosen = model.choose(tree.value[ends])
+    for output, (suffix, labels, places) in enumerate(program.outputs()):
+        names += [f"prediction{suffix}", *(f"probability{suffix}_{label}" for label in labels or ())]
+        columns += [[dialect.label(labels[place]) for place in chosen[:, output]]] if labels else []
+        columns += [[*map(dialect.number, plan.values[ends, place].tolist())] for place in places]
+    _check_width(len(names), dialect)
+    # Names of its own, where the classes' might differ only in case or past an engine's longest name.
+    is_plain = len({name.lower().encode()[:63] for name in names}) == len(names)
+    inner = [identifier(name if is_plain else f"column{place}") for place, name in enumerate(names)]
+    taken = [
+        f"{leaves}.{own}" + f" AS {identifier(name)}" * (not is_plain)
+        for own, name in zip(inner, names, strict=True)
+    ]
+    rows = ",\n".join(f"  ({', '.join(row)})" for row in zip(map(str, ends), *columns, strict=True))
+    leaf = dialect.alone(_leaf_of(plan, TreeWriter(dialect, _PREFIX, True)), _used_columns(program))
+    return (
+        f"WITH {leaves} (leaf, {', '.join(inner)}) AS (VALUES\n{rows}\n)\n"
+        f"SELECT t.*, {', '.join(taken)}, {leaves}.leaf\nFROM {table} AS "
+        f"t\nLEFT JOIN {leaves} ON {leaves}.leaf = {leaf}"
+    )
+
+
+def _check_width(columns: int, dialect: Dialect) -> None:
+    if columns > dialect.most_columns:
+        raise ValueError(
+            f"This model needs {columns:,} columns at once, "
+            f"past this engine's limit of {dialect.most_columns:,}. "
+            "Export it for DuckDB, or as Python."
+        )
+
+
+def _first_reaching(values: list[str], least: str, answers: list[str]) -> str:
+    whens = (f"WHEN {value} >= {least} THEN {answer}" for value, answer in zip(values, answers, strict=True))
+    return f"CASE {' '.join(whens)} END"
+
+
+class _Query:
+    """Any model, as steps that each name some results for the next."""
+
+    def __init__(self, program: Program, dialect: Dialect) -> None:
+        self._program, self._dialect, self._number = program, dialect, dialect.number
+        self._writer = TreeWriter(dialect, _PREFIX, False)
+        self._steps: Steps = []
+
+    def _named(self, expressions: Sequence[str]) -> list[str]:
+        self._steps.append({self._writer.name(): expression for expression in expressions})
+        return list(self._steps[-1])
+
+    def text(self, table: str) -> str:
+        program = self._program
+        parts = [self._part(part) for part in program.parts]
+        results = parts[0]
+        if len(parts) > 1:
+            terms = (
+                [f"{self._number(part.share)} * {name}" for name in own]
+                for part, own in zip(program.parts, parts, strict=True)
+            )
+            results = self._named([add_up(list(column), " + ") for column in zip(*terms, strict=True)])
+        outputs: Outputs = []
+        for suffix, labels, places in program.outputs():
+            shares = [results[place] for place in places]
+            answer = self._named([self._decided(shares, labels)])[0] if labels else shares[0]
+            outputs.append((answer, identifier(f"prediction{suffix}")))
+            for share, label in zip(shares, labels or (), strict=False):
+                outputs.append(
+                    (f"{self._dialect.least}({share}, 1e0)", identifier(f"probability{suffix}_{label}"))
+                )
+        if not program.model.is_ensemble:
+            (leaf,) = self._named([_leaf_of(program.plans[0].without_sharing(), self._writer)])
+            outputs.append((leaf, "leaf"))
+        outputs = list(
+            zip(
+                self._named([expression for expression, _ in outputs]),
+                [name for _, name in outputs],
+                strict=True,
+            )
+        )
+        steps, columns = self._writer.steps() + self._steps, _used_columns(program)
+        _check_width(len(columns) + sum(map(len, steps)), self._dialect)
+        return self._dialect.query(table, columns, steps, outputs, _PREFIX)
+
+    def _trees(self, part: Part, place: int) -> list[str]:
+        def write(plan: Plan) -> str:
+            return self._writer.write(plan, lambda node: self._number(plan.value(node)[place]))
+
+        return [*map(write, part.plans)]
+
+    def _part(self, part: Part) -> list[str]:
+        by_place = [self._trees(part, place) for place in range(len(part.start))]
+        if part.combine == "median":
+            return self._medians(by_place, part.weights)
+        if part.combine == "vote":
+            by_place = self._votes(by_place, part.weights)
+        scores = self._named(
+            [
+                add_up([self._number(start)] * bool(start) + trees)
+                for start, trees in zip(part.start, by_place, strict=True)
+            ]
+        )
+        if part.link == "identity":
+            return scores
+        if part.link == "exp":
+            return self._named([self._exp(scores[0])])
+        if part.link == "logistic":
+            (odds,) = self._named([self._exp(f"-{scores[0]}")])
+            return self._named([f"{odds} / (1 + {odds})", f"1 / (1 + {odds})"])
+        (highest,) = self._named([self._greatest(scores)])
+        return self._as_shares(self._named([self._exp(f"{score} - {highest}") for score in scores]))
+
+    def _exp(self, power: str) -> str:
+        dialect = self._dialect
+        return f"exp({dialect.greatest}({dialect.least}({power}, {LARGEST_EXPONENT:g}), {_LEAST_EXPONENT:g}))"
+
+    def _greatest(self, values: list[str]) -> str:
+        return add_up(values, ", ", self._dialect.greatest)
+
+    def _as_shares(self, amounts: list[str]) -> list[str]:
+        (total,) = self._named([add_up(amounts, " + ")])
+        return self._named([f"{amount} / {total}" for amount in amounts])
+
+    def _first_best(self, values: list[str], answers: list[str]) -> str:
+        """As splitwood.model.decision.first_best. It adds a step."""
+        (best,) = self._named([f"{self._greatest(values)} - {self._number(TIE)}"])
+        whens = (
+            f"WHEN {value} >= {best} THEN {answer}" for value, answer in zip(values, answers, strict=True)
+        )
+        return f"CASE {' '.join(whens)} END"
+
+    def _votes(self, by_place: list[list[str]], weights: list[float]) -> list[list[str]]:
+        """Only C4.5 shares rows, and it has one target."""
+        names = iter(self._named([tree for trees in zip(*by_place, strict=True) for tree in trees]))
+        by_tree = [[next(names) for _ in by_place] for _ in weights]
+        bests = self._named([f"{self._greatest(shares)} - {self._number(TIE)}" for shares in by_tree])
+        places = [*map(str, range(len(by_place)))]
+        winners = self._named([_first_reaching(*pair, places) for pair in zip(by_tree, bests, strict=True)])
+        return [
+            [
+                f"CASE {winner} WHEN {place} THEN {self._number(weight)} ELSE 0 END"
+                for winner, weight in zip(winners, weights, strict=True)
+            ]
+            for place in range(len(by_place))
+        ]
+
+    def _medians(self, by_place: list[list[str]], weights: list[float]) -> list[str]:
+        """As splitwood.model.ensemble.Ensemble.median."""
+        low, high = (self._number(sum(weights) * (0.5 + slack)) for slack in (-ROUNDING, ROUNDING))
+        median = (
+            f"min(CASE WHEN reached >= {low} THEN v END) / 2 + min(CASE WHEN reached > {high} THEN v END) / 2"
+        )
+        rows = [
+            f"(SELECT v, w, sum(w) OVER (ORDER BY v) AS reached FROM "
+            f"({self._dialect.pairs(trees, [*map(self._number, weights)])}) AS pairs) AS sorted"
+            for trees in by_place
+        ]
+        medians, width = self._named([f"(SELECT {median} FROM {one})" for one in rows]), self._program.width
+        if width == 1:
+            return medians
+        results = []
+        for first in range(0, len(medians), width):
+            own = medians[first : first + width]
+            (total,) = self._named([add_up(own, " + ")])
+            amounts = [
+                f"CASE WHEN {total} > 0 THEN {name} ELSE (SELECT sum(v * w) FROM {one}) END"
+                for name, one in zip(own, rows[first:], strict=False)
+            ]
+            results += self._as_shares(self._named(amounts))
+        return results
+
+    def _decided(self, shares: list[str], labels: list[object]) -> str:
+        decision: Decision = self._program.model.decision
+        answers = [*map(self._dialect.label, labels)]
+        if decision.threshold is not None and (event := decision.positive) is not None:
+            test = f"{shares[event]} >= {self._number(decision.threshold - TIE)}"
+            return f"CASE WHEN {test} THEN {answers[event]} ELSE {answers[1 - event]} END"
+        if (merits := decision.merits) is not None:
+            shares = self._named(
+                [
+                    add_up(
+                        [
+                            f"{share} * {self._number(merit)}"
+                            for share, merit in zip(shares, column, strict=True)
+                        ],
+                        " + ",
+                    )
+                    for column in merits.T.tolist()
+                ]
+            )
+        return self._first_best(shares, answers)

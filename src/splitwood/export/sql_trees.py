@@ -1,0 +1,189 @@
+"""A tree as a CASE expression."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from splitwood.export.cells import Spellings, codes_within, last_moment_within
+from splitwood.export.program import STOP, Plan, Rung, region_of
+from splitwood.export.sql_dialects import Dialect, Steps
+from splitwood.model.regions import Region
+from splitwood.table.schema import Column
+
+# An ordered column with more levels is turned into codes once, instead of listing them at every split.
+_MOST_LEVELS_LISTED = 20
+# Of one sum, since each adds to an expression's depth.
+_TERMS = 40
+
+
+def add_up(terms: list[str], joint: str = "\n  + ", around: str = "") -> str:
+    """In nested groups, so that the depth grows with the logarithm. `around` is a function to call on
+    each.
+    """
+    while len(terms) > _TERMS:
+        terms = [
+            add_up(terms[first : first + _TERMS], joint, around) for first in range(0, len(terms), _TERMS)
+        ]
+    return terms[0] if len(terms) == 1 else f"{around}({joint.join(terms)})"
+
+
+class TreeWriter:
+    """It gathers the steps that its expressions need to have run first."""
+
+    def __init__(self, dialect: Dialect, prefix: str, lists_levels: bool) -> None:
+        self._dialect, self._prefix, self._lists_levels = dialect, prefix, lists_levels
+        self._spellings: dict[int, Spellings] = {}  # by the column's id
+        self._coded: dict[int, tuple[str, Column, set[float]]] = {}  # its name, itself, and its thresholds
+        self._subtrees: Steps = []
+        self._names = 0
+
+    def name(self) -> str:
+        self._names += 1
+        return f"{self._prefix}{self._names}"
+
+    def steps(self) -> Steps:
+        codes = {name: self._codes(column, sorted(ends)) for name, column, ends in self._coded.values()}
+        return [step for step in [codes, *reversed(self._subtrees)] if step]
+
+    def write(self, plan: Plan, answer: Callable[[int], str], indent: str | None = None) -> str:
+        """`answer` gives the literal for an end. With `indent`, each WHEN has a line of its own."""
+        waiting: list[tuple[str, int, int]] = []  # a name, its subtree, and how many steps before this one
+
+        def subtree(node: int, depth: int, step: int) -> str:
+            if plan.is_end(node):
+                return answer(node)
+            if depth >= self._dialect.deepest and plan.tree.shares_gaps:
+                waiting.append((name := self.name(), node, step + 1))
+                return name
+            if plan.is_shared(node):
+                return self._blend(plan, node, lambda child: subtree(child, depth + 2, step))
+            whens, last = whens_of(node, depth, step, "")
+            gap = " " if indent is None else "\n" + indent + "  " * (depth + 1)
+            return (
+                gap.join(["CASE", *whens, f"ELSE {subtree(last, depth + 1, step)}"]) + f"{gap[:-2] or ' '}END"
+            )
+
+        def whens_of(node: int, depth: int, step: int, given: str) -> tuple[list[str], int]:
+            (rungs, last), whens = plan.ladder(node), []
+            for rung in rungs:
+                test, end = self._test(plan, rung), rung.node
+                test = f"{given}({test})" if given else test
+                if depth + 1 >= self._dialect.deepest and not plan.is_end(end) and not plan.tree.shares_gaps:
+                    inner, end = whens_of(
+                        end, depth, step, f"{test if given else f'({test})'} AND "
+                    )  # too deep to nest
+                    whens += inner
+                whens.append(f"WHEN {test} THEN {subtree(end, depth + 1, step)}")
+            return whens, last
+
+        whole = subtree(0, 0, -1)
+        while waiting:
+            name, node, step = waiting.pop()
+            self._subtrees += [{}] * (step == len(self._subtrees))
+            self._subtrees[step][name] = subtree(node, 0, step)
+        return whole
+
+    def _blend(self, plan: Plan, node: int, subtree: Callable[[int], str]) -> str:
+        """Each branch, times how much of the row takes it. A subtree is written once."""
+        rungs, number = plan.rungs(node), self._dialect.number
+        is_gap = self._holds(Region(gaps=True), plan.schema.columns[plan.tree.feature[node]])
+        terms = []
+        for rung, share in zip(rungs, [*plan.shares(node), 0], strict=False):
+            test = self._test(plan, rung)
+            if rung.branch == STOP:
+                terms.append(f"CASE WHEN {test} THEN {subtree(rung.node)} ELSE 0 END")
+            else:
+                weight = f"CASE WHEN {test} THEN 1 ELSE {number(share)} END"
+                terms.append(f"CASE WHEN {test} OR {is_gap} THEN {weight} * {subtree(rung.node)} ELSE 0 END")
+        return add_up(terms, " + ")
+
+    def _test(self, plan: Plan, rung: Rung) -> str:
+        tests, columns = rung.fork.tests, plan.schema.columns
+        if len(tests) == 1:
+            return self._holds(region_of(rung), columns[tests[0].feature])
+        whens = (
+            f"WHEN {self._holds(region, columns[feature])} THEN {branch}"
+            for feature, regions, _ in tests
+            for branch, region in enumerate(regions)
+        )
+        return f"CASE {' '.join(whens)} END = {rung.branch}"
+
+    def _holds(self, region: Region, column: Column) -> str:
+        """True for the region's values, and false or NULL for the others."""
+        cell, dialect = self._dialect.cell(column), self._dialect
+        if column.kind == "category":
+            return self._among(region.levels, region.new, region.gaps, column)
+        if column.has_levels and (self._lists_levels or len(column.levels) <= _MOST_LEVELS_LISTED):
+            inside = set(codes_within(region.low, region.high, column))
+            has_new = region.new or column.new_code in inside
+            return self._among(
+                set(range(len(column.levels))) - inside if has_new else inside, has_new, region.gaps, column
+            )
+        ends = [(sign, end) for sign, end in ((">", region.low), ("<=", region.high)) if math.isfinite(end)]
+        is_nan, new = None, []
+        if column.has_levels:
+            if id(column) not in self._coded:
+                self._coded[id(column)] = self.name(), column, set()
+            cell, _, thresholds = self._coded[id(column)]
+            thresholds.update(end for _, end in ends)
+            tests = [f"{cell} {sign} {math.floor(end)}" for sign, end in ends] + [f"{cell} >= 0"] * (
+                region.low < 0
+            )
+            new = [f"{cell} < 0"] * region.new
+        elif column.kind == "date":
+            is_utc = column.writing.unit == "UTC"
+            tests = [f"{cell} {sign} {dialect.moment(last_moment_within(end), is_utc)}" for sign, end in ends]
+        else:
+            tests, is_nan = (
+                [f"{cell} {sign} {dialect.threshold(end)}" for sign, end in ends],
+                dialect.is_nan(cell),
+            )
+        tests = tests or [f"{cell} IS NOT NULL"]
+        takes_nan = region.has_interval and region.high == math.inf
+        tests += [f"NOT {is_nan}"] * bool(is_nan and takes_nan and not region.gaps)
+        gaps = [f"{cell} IS NULL", *[is_nan or ""] * bool(is_nan and not takes_nan)] * region.gaps
+        return " OR ".join([" AND ".join(tests)] * region.has_interval + new + gaps) or "1 = 0"
+
+    def _among(self, codes: Iterable[int], but_those: bool, gaps: bool, column: Column) -> str:
+        """The cell is one of these levels, or any value `but_those`; or if `gaps`, a gap."""
+        cell, dialect = self._dialect.cell(column), self._dialect
+        levels, blank = self._literals(sorted(codes), column), None
+        if column.level_type == "text":
+            blank = f"{dialect.as_text(cell)} IN ({', '.join(map(dialect.text, self._spelled(column).gaps))})"
+        elif column.level_type == "number":
+            blank = dialect.is_nan(cell)
+        if len(levels) == 1:
+            tests = [f"{cell} {'<>' if but_those else '='} {levels[0]}"]
+        elif levels:
+            tests = [f"{cell} {'NOT IN' if but_those else 'IN'} ({', '.join(levels)})"]
+        else:
+            tests = [f"{cell} IS NOT NULL"] * but_those
+        if gaps:
+            return " OR ".join([*tests, f"{cell} IS NULL", *([blank] if blank and not but_those else [])])
+        return " AND ".join([*tests, *([f"NOT {blank}"] if blank and but_those else [])]) or "1 = 0"
+
+    def _spelled(self, column: Column) -> Spellings:
+        if id(column) not in self._spellings:
+            self._spellings[id(column)] = Spellings(column)
+        return self._spellings[id(column)]
+
+    def _literals(self, codes: list[int], column: Column) -> list[str]:
+        levels = [column.levels[code] for code in codes if code != column.new_code]
+        if column.level_type == "boolean":
+            return [self._dialect.label(level == "True") for level in levels]
+        if column.level_type == "number":
+            return [
+                level if level.lstrip("-").isdecimal() else self._dialect.threshold(float(level))
+                for level in levels
+            ]
+        texts = self._spelled(column).by_code
+        return [self._dialect.text(text) for code in codes for text in texts[code]]
+
+    def _codes(self, column: Column, thresholds: list[float]) -> str:
+        """The levels between two thresholds share the code of the first."""
+        spans = (
+            codes_within(*ends, column)
+            for ends in zip([-1, *thresholds], [*thresholds, math.inf], strict=True)
+        )
+        whens = (f"WHEN {self._among(span, False, False, column)} THEN {span[0]}" for span in spans if span)
+        is_known = self._among((), True, False, column)
+        return f"CASE {' '.join(whens)} WHEN {is_known} THEN {column.new_code} END"

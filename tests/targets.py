@@ -1,0 +1,168 @@
+"""Runs each export on a frame, and gives its columns by name."""
+
+import os
+import sqlite3
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import splitwood as sw
+
+TABLE = 'new "rows"'
+QUOTED = '"new ""rows"""'
+
+
+def records(X):
+    """With None for half the gaps among numbers, and NaN for the rest."""
+    rows = X.astype(object).where(X.notna(), None).to_dict("records")
+    for row in rows[::2]:
+        row.update({name: np.nan for name in X.select_dtypes(float) if row[name] is None})
+    return [
+        {name: cell.to_pydatetime() if isinstance(cell, pd.Timestamp) else cell for name, cell in row.items()}
+        for row in rows
+    ]
+
+
+def in_order(cursor, X):
+    frame = pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+    assert list(frame)[: X.shape[1] + 1] == [*X, "place"]
+    return dict(frame.sort_values("place").iloc[:, X.shape[1] + 1 :].items())
+
+
+def fill(connection, X, types, mark):
+    X = X.assign(place=range(len(X)))
+    kinds = [types["z" if getattr(dtype, "tz", None) else dtype.kind] for dtype in X.dtypes]
+    columns = ", ".join(
+        f'"{name.replace(chr(34), 2 * chr(34))}" {kind}' for name, kind in zip(X, kinds, strict=True)
+    )
+    connection.execute(f"CREATE TEMPORARY TABLE {QUOTED} ({columns})")
+    rows = [list(row.values()) for row in records(X)]
+    if mark == "?":
+        rows = [
+            [
+                cell.isoformat("T" if row[-1] % 2 else " ") if hasattr(cell, "isoformat") else cell
+                for cell in row
+            ]
+            for row in rows
+        ]
+    connection.cursor().executemany(f"INSERT INTO {QUOTED} VALUES ({', '.join([mark] * X.shape[1])})", rows)
+
+
+def run_duckdb(model, X):
+    rows = X.assign(place=range(len(X)))
+    table = pa.table(
+        {
+            name: pa.array(cells, from_pandas=cells.dtype.kind != "f" or len(name) % 2 == 0)
+            for name, cells in rows.items()
+        }
+    )
+    with duckdb.connect() as connection:
+        connection.execute("SET TimeZone = 'Asia/Tokyo'")
+        found = connection.register(TABLE, table).sql(sw.export_sql(model, TABLE, "duckdb")).df()
+    assert list(found)[: rows.shape[1]] == list(rows)
+    return dict(found.sort_values("place").iloc[:, rows.shape[1] :].items())
+
+
+def run_sqlite(model, X):
+    connection = sqlite3.connect(":memory:")
+    fill(
+        connection,
+        X,
+        {"f": "REAL", "i": "INTEGER", "b": "INTEGER", "O": "TEXT", "M": "TEXT", "z": "TEXT"},
+        "?",
+    )
+    found = in_order(connection.execute(sw.export_sql(model, TABLE, "sqlite")), X)
+    connection.close()
+    return found
+
+
+def run_postgresql(model, X):
+    if "SPLITWOOD_POSTGRES" not in os.environ:
+        pytest.skip("SPLITWOOD_POSTGRES names no server")
+    import psycopg
+
+    with psycopg.connect(os.environ["SPLITWOOD_POSTGRES"]) as connection:
+        connection.execute("SET TimeZone = 'Asia/Tokyo'")
+        fill(
+            connection,
+            X,
+            {"f": "float8", "i": "bigint", "b": "boolean", "O": "text", "M": "timestamp", "z": "timestamptz"},
+            "%s",
+        )
+        return in_order(connection.execute(sw.export_sql(model, TABLE, "postgresql")), X)
+
+
+def by_name(model, predictions, shares):
+    """From lists by target."""
+    found = {}
+    for output, target in enumerate(model.targets):
+        found[f"prediction{model.suffix(output)}"] = predictions[output]
+        for place, label in enumerate(() if target.classes is None else target.classes.tolist()):
+            found[f"probability{model.suffix(output)}_{label}"] = np.asarray(shares[output])[:, place]
+    return found
+
+
+def run_python(model, X):
+    exec(sw.export_python(model), module := {})
+
+    def each(name):
+        answers = [module[name](row) for row in records(X)]
+        return list(zip(*answers, strict=True)) if len(model.targets) > 1 else [answers]
+
+    return by_name(model, each("predict"), model.is_classifier and each("predict_proba"))
+
+
+def run_onnx(model, X):
+    onnx.checker.check_model(proto := sw.export_onnx(model), full_check=True)
+    session, feed = onnxruntime.InferenceSession(proto.SerializeToString()), {}
+    for one in session.get_inputs():
+        cells = X[one.name]
+        if "string" in one.type:
+            feed[one.name] = np.array(["" if pd.isna(cell) else str(cell) for cell in cells], dtype=object)
+        elif cells.dtype.kind == "M":
+            feed[one.name] = np.array(
+                [np.nan if pd.isna(cell) else cell.value // 10**9 + cell.microsecond / 1e6 for cell in cells]
+            )
+        else:
+            feed[one.name] = cells.to_numpy(float)
+    found = session.run(None, feed)
+    return by_name(model, found[::2], found[1::2]) if model.is_classifier else by_name(model, found, None)
+
+
+RUNNERS = {
+    "duckdb": run_duckdb,
+    "sqlite": run_sqlite,
+    "postgresql": run_postgresql,
+    "python": run_python,
+    "onnx": run_onnx,
+}
+
+
+def check(target, estimator, X):
+    """That the export gives the library's answers."""
+    model = getattr(estimator, "model_", estimator)
+    is_beyond_onnx = any(
+        getattr(member.predictor, "combine", "") == "median"
+        for member in getattr(model.predictor, "members", [model])
+    ) or any(tree.shares_gaps or (tree.surrogates and tree.surrogates.count.any()) for tree in model.trees)
+    if target == "onnx" and is_beyond_onnx:
+        with pytest.raises(ValueError, match="SQL and Python exports can"):
+            sw.export_onnx(model)
+        return
+    found, values = RUNNERS[target](model, X), model.predict_values(X)
+    expected = by_name(model, model.decide(values).reshape(len(X), -1).T, values.transpose(1, 0, 2))
+    if target not in ("python", "onnx") and not model.is_ensemble:
+        expected["leaf"] = model.apply(X)
+    assert list(found) == list(expected)
+    for name, column in expected.items():
+        if column.dtype.kind == "f":
+            np.testing.assert_allclose(
+                np.asarray(found[name], float), column, rtol=1e-11, atol=1e-13, err_msg=name
+            )
+        else:
+            assert list(found[name]) == column.tolist(), name
