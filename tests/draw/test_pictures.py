@@ -92,7 +92,7 @@ def test_graphviz_shows_names_as_typed():
 @pytest.mark.parametrize("export", [sw.export_svg, sw.export_dot])
 def test_one_tree_of_an_ensemble(export):
     model = sw.GradientBoostingClassifier(n_estimators=2).fit(*mixed())
-    assert "step for 2" in export(model, tree=1)
+    assert all(part in export(model, tree=1) for part in ("step", "2: "))
     with pytest.raises(ValueError, match="Say which, such as tree=0"):
         export(model)
 

@@ -82,3 +82,11 @@ def test_conditions_are_merged():
     model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"Age": ages}), (ages > 18) & (ages < 40))
     (rule,) = (rule for rule in sw.rules(model) if rule.prediction)
     assert (rule.conditions, rule.support, rule.confidence) == (("18 < Age <= 40 or missing",), 3, 1)
+
+
+def test_class_weights_stay_out_of_support_and_confidence():
+    X, y = table(400, 0, 0)
+    model = sw.DecisionTreeClassifier(max_depth=2, class_weight={0: 5}).fit(X, y)
+    for rule in sw.rules(model):
+        own = y[model.apply(X) == rule.node]
+        assert (rule.support, rule.confidence) == pytest.approx((len(own), (own == rule.prediction).mean()))

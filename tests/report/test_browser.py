@@ -102,3 +102,11 @@ def test_names_stay_text(visit):
     assert page.title() == "What predicts </title><b>$y"
     for part in "#tree", "#columns", "#leaves":
         assert [level for level in AWKWARD if level not in page.inner_text(part)] == []
+
+
+def test_a_hidden_level_can_still_be_typed(visit):
+    X = pd.DataFrame({"who": [f"née {row}" for row in range(80)]})
+    page = visit(sw.ID3Classifier().fit(X, ["a"] * 79 + ["b"]))
+    for text, answer in ("née 79", "predicts b"), ("née 7", "predicts a"), ("nobody", "is a new level"):
+        page.fill("#field-0", text)
+        assert answer in page.inner_text("#answer")

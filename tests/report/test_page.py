@@ -16,7 +16,7 @@ def test_every_method_knows_its_training_rows(kind):
     page = sw.export_html(model, X[:200][::-1], y[:200][::-1])
     assert "the training rows themselves" in page
     assert ("ROC curve" if hasattr(model, "classes_") else "Residuals") in page
-    assert "other than the training one" in sw.export_html(model, X[100:], y[100:])
+    assert "may overlap it" in sw.export_html(model, X[100:], y[100:])
     assert "No table was given" in sw.export_html(model)
 
 
@@ -40,3 +40,21 @@ def test_it_holds_no_rows():
 def test_odd_models(model, table):
     page = sw.export_html(model.fit(*table), *table, np.arange(len(table[1])) % 3)
     assert "nan" not in page[page.index("<main>") : page.index("</main>")].replace("dominant", "")
+
+
+@pytest.mark.parametrize(
+    "model", [sw.ID3Classifier(), sw.RandomForestClassifier(3), sw.GradientBoostingClassifier()], ids=repr
+)
+def test_ids_stay_out_even_if_the_model_tests_them(model):
+    X = orders(600).assign(name=[f"person {row // 2}" for row in range(600)])
+    y = np.arange(600) // 2 % 2
+    assert "person " not in sw.export_html(model.fit(X, y), X.assign(city=X.name), y)
+
+
+def test_a_gap_that_matters_and_the_curve_that_sized_the_tree():
+    X, _ = numbers()
+    X[::3, 0] = np.nan
+    y = np.isnan(X[:, 0])
+    page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
+    assert "If it is missing: True 100%" in page
+    assert "in cross-validation" in page

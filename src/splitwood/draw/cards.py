@@ -59,7 +59,13 @@ def make_cards(
         ),
     ]
     faces, legend = _faces(model, is_shown)
-    shares = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
+    shares = (weights := model.training_figures()[0]) / weights[0]
+    is_weighted = not tree.shares_gaps and not np.allclose(
+        shares * tree.n_node_samples[0], tree.n_node_samples
+    )
+    notes = [legend.note, *["Figures are smoothed estimates."] * (not np.allclose(tree.value, tree.observed))]
+    notes += ["Classes are reweighted."] * (model.class_factors is not None)
+    legend = legend._replace(note=" ".join(notes + ["The share beside the rows is by weight."] * is_weighted))
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64))
     cards = []
     for node, condition, (heading, figure, lines, bar, colour) in zip(
@@ -166,12 +172,16 @@ def _number_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
 def _several_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
     answers = model.decide(model.tree_.value[shown])
     names = [short(target.name or f"target {output}") for output, target in enumerate(model.targets)]
+    is_step = model.method == "boosting"
+    names = [name.removeprefix("step for ") for name in names] if is_step else names
     faces: list[Face] = []
     for row in answers:
-        order = range(len(row)) if model.method != "boosting" else np.argsort(-row, kind="stable").tolist()
+        order = range(len(row)) if not is_step else np.argsort(-row, kind="stable").tolist()
         first, *rest = (
             f"{names[at]}: {short(row[at]) if model.is_classifier else format(row[at], '.4g')}"
             for at in order[:_MOST_TARGETS]
         )
         faces.append((first, "", rest, [], palette.CLASSES[0]))
-    return faces, Legend("", [], f"Each node shows up to {_MOST_TARGETS} of its {len(names)} values.")
+    return faces, Legend(
+        "step" * is_step, [], f"Each node shows up to {_MOST_TARGETS} of its {len(names)} values."
+    )

@@ -97,10 +97,10 @@ def _add_legend(scene: Scene, legend: Legend) -> float:
         scene.texts.append(Text(x + 16, y, [text], _TEXT))
         x += width_of(text, _TEXT) + 28
         scene.width = max(scene.width, x)
-    note = f"{legend.note} Wider branches carry more rows."
-    scene.texts.append(Text(_MARGIN, y + _LINE + 3, [note], _SMALL, palette.MUTED))
-    scene.width = max(scene.width, width_of(note, _SMALL) + 2 * _MARGIN)
-    return y + 2 * _LINE + 6
+    lines = wrap(f"{legend.note} Wider branches carry more rows.", _SMALL, 640, 3)
+    scene.texts.append(Text(_MARGIN, y + _LINE + 3, lines, _SMALL, palette.MUTED))
+    scene.width = max(scene.width, *(width_of(line, _SMALL) + 2 * _MARGIN for line in lines))
+    return y + (1 + len(lines)) * _LINE + 6
 
 
 def _card_size(card: Card) -> Point:

@@ -76,7 +76,12 @@ def prune(
     else:
         tree = _prune_by_errors(fitted, given, X, y, sample_weight)
 
-    smaller = replace(fitted, predictor=tree, schema=fitted.schema.with_levels_of([tree.tested_features()]))
+    smaller = replace(
+        fitted,
+        sizing_curve=None,
+        predictor=tree,
+        schema=fitted.schema.with_levels_of([tree.tested_features()]),
+    )
     if fitted.provenance and not set(fitted.provenance.features) <= tree.tested_features():
         smaller = replace(smaller, provenance=None)
     if isinstance(model, Model):

@@ -43,9 +43,10 @@ class TreeEstimator(Estimator):
         data, targets = self._read(X, y, sample_weight, groups)
         recipe = self._recipe(data)
         tree, sizing = self._grow_and_prune(data, recipe)
-        self._keep(
-            self._make_model(tree.in_units_of(data.weight_unit), self._criterion_name(recipe), data, targets)
+        model = self._make_model(
+            tree.in_units_of(data.weight_unit), self._criterion_name(recipe), data, targets
         )
+        self._keep(replace(model, sizing_curve=sizing.curve))
         self.ccp_alpha_, self.shrinkage_ = sizing.alpha, sizing.shrinkage
         self.max_features_ = recipe.max_features or len(data.columns)
         return self

@@ -45,12 +45,13 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> li
     fitted = tree_of(model, tree)
     nodes = fitted.tree_
     predictions, chosen = fitted.decide(nodes.value).tolist(), fitted.choose(nodes.value)
-    shares = np.take_along_axis(nodes.observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
+    weights, observed = fitted.training_figures()
+    shares = np.take_along_axis(observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
     return [
         Rule(
             conditions,
             predictions[node],
-            0.0 if nodes.child_count[node] else float(nodes.weighted_n_node_samples[node]),
+            0.0 if nodes.child_count[node] else float(weights[node]),
             float(shares[node]) if fitted.is_classifier else None,
             node,
         )
@@ -65,7 +66,9 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
     found = rules(fitted, fallbacks=True)
     name = ", ".join(printable(target.name or "prediction") for target in fitted.targets)
     supports = number_texts(np.array([rule.support for rule in found]))
-    if fitted.is_classifier or len(fitted.targets) > 1:
+    if not fitted.is_classifier and len(fitted.targets) > 1:
+        answers = [", ".join(f"{value:.4g}" for value in rule.prediction) for rule in found]
+    elif fitted.is_classifier:
         answers = [printable(str(rule.prediction)) for rule in found]
     else:
         answers = number_texts(np.array([rule.prediction for rule in found]))
@@ -84,10 +87,14 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
 
 def endings(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Each node at which a row can end, and its conditions."""
-    return ((node, path_conditions(model, path, max_levels)) for node, path, ends in paths(model) if ends)
+    return (
+        (node, path_conditions(model, path, max_levels))
+        for node, path, ends in paths(model, max_levels)
+        if ends
+    )
 
 
-def paths(model: Model) -> Iterator[tuple[int, Path, bool]]:
+def paths(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, Path, bool]]:
     """Depth first: each node and the way to it, and whether a row ends there. A split at which rows may
     stop comes again after its subtree, as such an end.
     """
@@ -106,7 +113,7 @@ def paths(model: Model) -> Iterator[tuple[int, Path, bool]]:
             step: Path = (
                 {feature: _narrowed(path, feature, branches[branch])}
                 if len(fork.tests) == 1
-                else {-1 - node: _with_surrogates(model, fork, branch)}
+                else {-1 - node: _with_surrogates(model, fork, branch, max_levels)}
             )
             stack.append((child, path | step, not tree.child_count[child]))
 
@@ -122,13 +129,13 @@ def path_conditions(model: Model, path: Path, max_levels: int | None = None) -> 
     )
 
 
-def _with_surrogates(model: Model, fork: Fork, branch: int) -> str:
+def _with_surrogates(model: Model, fork: Fork, branch: int, max_levels: int | None) -> str:
     text = ""
     for feature, branches, unanswered in reversed(fork.tests):
         column = model.schema.columns[feature]
-        own = [] if branches[branch].is_empty else [region_text(branches[branch], column)]
+        own = [] if branches[branch].is_empty else [region_text(branches[branch], column, max_levels)]
         if text and not unanswered.is_empty:
-            own.append(f"({conditions_text((region_text(unanswered, column), text))})")
+            own.append(f"({conditions_text((region_text(unanswered, column, max_levels), text))})")
         text = " or ".join(own)
     return text
 

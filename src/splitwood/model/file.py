@@ -87,6 +87,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
         "provenance": model.provenance and model.provenance._asdict(),
+        "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
         "columns": [asdict(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
@@ -155,6 +156,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         None
         if (seen := header["provenance"]) is None
         else Provenance(tuple(seen["features"]), seen["checksum"]),
+        _array(header["sizing_curve"], float),
     )
     check_model(model)
     return model, data

@@ -69,6 +69,8 @@ class Model:
     class_factors: Floats | None = None  # what `class_weight` multiplied each class's rows by
     weight_name: str | None = None  # the column that weighed the rows, if it was fitted from a file
     provenance: Provenance | None = None
+    # If cross-validation sized the tree: pairs of leaves and held-out loss, over that of the bare root.
+    sizing_curve: Floats | None = None
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"
@@ -183,6 +185,14 @@ class Model:
         if len({column.dtype.kind for column in columns}) > 1:
             columns = [column.astype(object) for column in columns]
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
+
+    def training_figures(self) -> tuple[Floats, Floats]:
+        """A tree's nodes' weights and observed values, without the class weights, which are only a device."""
+        weights, observed = self.tree_.weighted_n_node_samples, self.tree_.observed
+        if self.class_factors is None:
+            return weights, observed
+        amounts = observed / np.where(self.class_factors > 0, self.class_factors, 1)
+        return weights * amounts.sum(axis=(1, 2)), amounts / amounts.sum(axis=2, keepdims=True)
 
     def suffix(self, output: int) -> str:
         """What tells one target's columns from another's in a table of predictions."""

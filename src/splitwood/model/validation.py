@@ -43,6 +43,10 @@ def check_model(model: Model) -> None:
             all(type(one) is int and 0 <= one < model.n_features_in_ for one in features),
             "a column doesn't exist",
         )
+    if (curve := model.sizing_curve) is not None:
+        require(
+            curve.shape[1:] == (2,) and np.isfinite(curve).all() and curve[:, 0] >= 1, "its curve is wrong"
+        )
     _check_decision(model)
     if isinstance(model.predictor, Ensemble):
         _check_ensemble(model.predictor, model)

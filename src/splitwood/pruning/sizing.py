@@ -21,6 +21,7 @@ STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 ALPHA_SHARES = np.append(2 ** (-(np.arange(360) - 0.5) / 6), 0)
 # Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
 BLOCKS = 32
+_CURVE_POINTS = 24
 # Shares of a loss.
 SLIGHT, NEGLIGIBLE = 0.05, 0.005
 
@@ -38,6 +39,7 @@ TRAIN, TEST = 1, 2
 class Sizing:
     alpha: float
     shrinkage: float
+    curve: Floats | None = None  # as Model.sizing_curve
 
 
 def choose_sizing(
@@ -51,8 +53,13 @@ def choose_sizing(
     for index, roles in enumerate(folds.parts):
         with progress.step(index, len(folds.parts) + 1):
             judge.score_fold(roles)
-    step, strength = choose(judge.losses())
-    return Sizing(float(alphas[step]), float(strengths[strength]))
+    step, strength = choose(losses := judge.losses())
+    sizes = np.maximum(judge.leaves / len(folds.parts), 1)
+    shown = np.unique(
+        np.r_[step, sizes.searchsorted(np.geomspace(1, sizes[-1], _CURVE_POINTS))].clip(0, len(sizes) - 1)
+    )
+    curve = np.c_[sizes[shown], losses.sum(axis=1).min(axis=0)[shown]]
+    return Sizing(float(alphas[step]), float(strengths[strength]), curve)
 
 
 def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
@@ -79,6 +86,7 @@ class _Judge:
         self._strengths, self._worth = strengths, data.effective_rows / len(data.rows)
         self._data, self._recipe, self._blocks, self._alphas = data, recipe, blocks, alphas
         self._changes = np.zeros((len(strengths), int(blocks.max()) + 1, len(alphas)))
+        self.leaves = np.zeros(len(alphas))  # by step, added up over the folds
         self._heaviest = data.weight_of(data.rows) / np.sqrt(len(data.rows))
         self._knees = np.zeros(data.targets.shape[1])
         if not data.classes and recipe.criterion != "absolute_error":
@@ -116,11 +124,12 @@ class _Judge:
         leaves = self._data.find_leaves(tree, test)
         reached = tree.sum_upward(np.bincount(leaves, minlength=tree.node_count).astype(np.int32)) > 0
         kept = reached[tree.parent]
+        alphas = collapse_alphas(tree)
+        first_steps = np.searchsorted(-self._alphas, -alphas[~tree.is_leaf], side="right")
+        added = np.bincount(first_steps, tree.child_count[~tree.is_leaf] - 1, len(self._alphas) + 1)
+        self.leaves += 1 + added.cumsum()[:-1]
         # The smaller tree comes last, so that it isn't held while these need their room.
-        alphas, leaves = (
-            collapse_alphas(tree)[kept],
-            np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1,
-        )
+        alphas, leaves = alphas[kept], np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1
         return tree.keeping(reached & ~tree.is_leaf), alphas, leaves
 
     def losses(self) -> Floats:

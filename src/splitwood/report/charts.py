@@ -117,10 +117,12 @@ def _marks(style: str, xs: Any, ys: Any, floor: float, colour: str) -> list[str]
     ]
 
 
-def bars(names: Sequence[str], values: Any, spell: Spelling = number_texts) -> str:
+def bars(
+    names: Sequence[str], values: Any, spell: Spelling = number_texts, spans: Sequence[float] = ()
+) -> str:
     """From 0, or from the lowest if that is negative."""
-    low = min(np.min(values), 0)
-    lengths = (np.asarray(values) - low) / (np.max(values) - low or 1)
+    low = min(np.min(values), *spans, 0)
+    lengths = (np.asarray(values) - low) / (np.r_[values, spans].max() - low or 1)
     rows = (
         f'<tr><th scope="row">{escape(name)}</th><td>{escape(text)}</td><td><i '
         f'style="width:{length:.1%}"></i></td></tr>'

@@ -13,7 +13,8 @@ from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.walking import Rows
 from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
-from splitwood.report.charts import Axis, Series, bars, chart, figure, percents
+from splitwood.report.charts import Axis, Series, bars, chart, figure, grid, percents
+from splitwood.report.privacy import FEWEST_ROWS_NAMED
 from splitwood.scoring.truth import Truth
 from splitwood.table.schema import Column
 from splitwood.wording import printable
@@ -46,6 +47,16 @@ def _error(values: Floats, truth: Truth, rows: Integers) -> float:
 def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
     """A tree's as it is pruned back, or an ensemble's as it grew."""
     error = Axis("Brier score" if model.is_classifier else "RMSE")
+    if model.sizing_curve is not None and len(model.sizing_curve) > 1:
+        sizes, shares = model.sizing_curve.T
+        kept = Series(np.log([model.get_n_leaves()] * 2), [shares.min(), shares.max()], "this tree", "guide")
+        yield chart(
+            "Pruning curve, in cross-validation",
+            _leaves_axis(sizes.max()),
+            Axis("error, over guessing's", percents),
+            [kept, Series(np.log(sizes), shares, style="dots")],
+            "The tree is the smallest whose error on held-out rows was within noise of the least.",
+        )
     if not model.is_ensemble and model.get_n_leaves() > 1:
         limits = np.unique(np.geomspace(1, model.get_n_leaves(), _SIZES).round())
         trees = {
@@ -62,8 +73,7 @@ def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
                 _error(one.find_values(rows.narrowed(model.used_features, one.features)), truth, chosen)
                 for one in walkers
             ]
-        ticks = np.log(np.unique(np.geomspace(1, model.get_n_leaves(), 5).round())).tolist()
-        leaves = Axis("leaves", lambda logs: [f"{size:,.0f}" for size in np.exp(logs)], ticks)
+        leaves = _leaves_axis(model.get_n_leaves())
         yield chart("Pruning curve", leaves, error, [Series(np.log(list(trees)), errors, style="dots")])
     elif isinstance(ensemble := model.predictor, Ensemble) and truth is not None:
         rows, chosen = _sample(model, X, _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1))
@@ -71,6 +81,11 @@ def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
         rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
         across = Axis("rounds" if model.method in ("boosting", "adaboost") else "trees")
         yield chart("Learning curve", across, error, [Series(rounds + 1, np.take(errors, rounds))])
+
+
+def _leaves_axis(most: float) -> Axis:
+    ticks = np.log(np.unique(np.geomspace(1, most, 5).round().clip(1, np.floor(most)))).tolist()
+    return Axis("leaves", lambda logs: [f"{size:,.0f}" for size in np.exp(logs)], ticks)
 
 
 def dependence_figures(model: Model, X: Any, importances: Floats) -> Iterator[str]:
@@ -83,7 +98,11 @@ def dependence_figures(model: Model, X: Any, importances: Floats) -> Iterator[st
     curves = []
     for feature in leading[:_COLUMNS]:
         column, place = model.schema.columns[feature], model.used_features.index(feature)
-        if len(points := _points(rows.columns[place], column)) < 2:
+        cuts = np.empty(0) if model.is_ensemble else model.tree_.threshold[model.tree_.feature == feature]
+        points = np.r_[
+            _points(rows.columns[place], column, cuts), [np.nan] * bool(np.isnan(rows.columns[place]).any())
+        ]
+        if len(points) < 2:
             continue
         table = [np.tile(values, len(points)) for values in rows.columns]
         table[place] = np.repeat(points, rows.size)
@@ -104,17 +123,23 @@ def _outputs(model: Model, rows: Rows) -> tuple[list[int], list[str]]:
     return places, [printable(str(model.classes_[place])) for place in places]
 
 
-def _points(values: Floats, column: Column) -> Floats:
-    """The commonest levels, or an even grid that leaves out the extremes."""
+def _points(values: Floats, column: Column, cuts: Floats) -> Floats:
+    """The commonest levels, or an even grid that leaves out the extremes unless they are among the `cuts`."""
     known = values[~np.isnan(values)].astype(float)
     distinct, counts = np.unique(
         known[(known >= 0) & (known != column.new_code)] if column.has_levels else known, return_counts=True
     )
     if column.has_levels:
-        return np.sort(distinct[np.argsort(-counts, kind="stable")[:_LEVELS]])
+        commonest = np.argsort(-counts, kind="stable")[:_LEVELS]
+        return np.sort(
+            distinct[commonest[(counts[commonest] >= FEWEST_ROWS_NAMED) | (len(column.levels) <= _LEVELS)]]
+        )
     if len(distinct) <= _LEVELS:
         return distinct
     low, high = np.quantile(known, [0.02, 0.98])
+    if len(cuts := cuts[np.isfinite(cuts)]):
+        room = (max(high, cuts.max()) - min(low, cuts.min())) / _GRID
+        low, high = min(low, cuts.min() - room), max(high, cuts.max() + room)
     return np.linspace(low, high, _GRID) if low < high else np.linspace(distinct[0], distinct[-1], _GRID)
 
 
@@ -122,10 +147,22 @@ def _dependence_figure(
     column: Column, points: Floats, means: Floats, names: list[str], is_share: bool, scale: list[float]
 ) -> str:
     title, up = printable(column.name), Axis(f"probability of {names[0]}" if is_share else names[0])
-    if column.has_levels:
+
+    def spell(values: Floats) -> list[str]:
+        return [*map(percent_text, values)] if is_share else number_texts(values)
+
+    if column.has_levels or np.isfinite(points).sum() < 2:
         levels = [value_text(point, column) for point in points.tolist()]
-        spell = (lambda values: [*map(percent_text, values)]) if is_share else number_texts
-        return figure(title, bars(levels, means[:, 0], spell), up.title)
+        if len(names) == 1:
+            return figure(title, bars(levels, means[:, 0], spell, scale), up.title)
+        rows = [[level, *spell(row)] for level, row in zip(levels, means, strict=True)]
+        return figure(title, grid(["", *names], rows, means), "probability")
+    note = ""
+    if np.isnan(points[-1]):
+        note = "If it is missing: " + ", ".join(
+            f"{name} {text}" for name, text in zip(names, spell(means[-1]), strict=True)
+        )
+        points, means = points[:-1], means[:-1]
     across = Axis(title)
     if column.kind == "date":
         unit = "D" if np.ptp(points) > 3 * 86_400 else "m"
@@ -143,4 +180,5 @@ def _dependence_figure(
         across,
         Axis("probability" if len(names) > 1 else up.title, percents if is_share else None, spans=scale),
         series,
+        note,
     )

@@ -13,6 +13,7 @@ from splitwood.explain.working import split_tables
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import SINGLE_TREES, Model
 from splitwood.model.regions import Region, read_fork
+from splitwood.report.privacy import digest, is_id_like, names_with_rare_levels, without_ids
 from splitwood.scoring.gains import segments
 from splitwood.scoring.truth import Truth
 from splitwood.table.source import open_source
@@ -30,7 +31,8 @@ def describe_tree(model: Model, X: Any, truth: Truth | None) -> dict[str, Any]:
         raise ValueError(
             f"A report holds up to {MOST_LEAVES:,} leaves, and this tree has {tree.n_leaves:,}. Prune it."
         )
-    cards, legend = make_cards(model, None, None)
+    public = without_ids(model)
+    cards, legend = make_cards(public, None, None)
     is_open, weights = shown_splits(tree, None, _LEAVES_OPEN), tree.weighted_n_node_samples.tolist()
     nodes: list[dict[str, Any]] = [
         {
@@ -50,11 +52,11 @@ def describe_tree(model: Model, X: Any, truth: Truth | None) -> dict[str, Any]:
         fork = read_fork(tree, node, model.schema, sharing=True)
         tests = [[test.feature, [*map(_region, test.branches)]] for test in fork.tests]
         nodes[node] |= {"tests": tests, "shared": fork.shared, "open": bool(is_open[node])}
-    for node, path, _ in paths(model):
+    for node, path, _ in paths(public, _MOST_LEVELS):
         if node and "rule" not in nodes[node]:  # only its own step; the script gathers the rest
             parent = int(tree.parent[node])
             key = -1 - parent if -1 - parent in path else int(tree.feature[parent])
-            nodes[node]["rule"] = [key, *path_conditions(model, {key: path[key]}, _MOST_LEVELS)]
+            nodes[node]["rule"] = [key, *path_conditions(public, {key: path[key]}, _MOST_LEVELS)]
     rate_title = None
     if truth is not None:
         rate_title = _add_segments(nodes, model, X, truth)
@@ -71,6 +73,7 @@ def describe_tree(model: Model, X: Any, truth: Truth | None) -> dict[str, Any]:
             None if decision.merits is None else decision.merits.tolist(),
         ],
         "tie": TIE,
+        "isStep": model.method == "boosting",
         "rateTitle": rate_title,
         "classesListed": _MOST_CLASSES_LISTED,
     }
@@ -89,10 +92,16 @@ def _region(region: Region) -> dict[str, Any]:
 
 def _column(model: Model, feature: int) -> dict[str, Any]:
     column = model.schema.columns[feature]
+    is_hidden = is_id_like(column, model)
+    codes = {text: None if math.isnan(code) else code for text, code in column.codes.items()}
     return {
-        "name": printable(column.name),
+        "name": printable(column.name) + " (UTC)" * (column.kind == "date" and column.writing.unit == "UTC"),
         "kind": column.kind,
-        "levels": column.levels,
+        "holdsNumbers": column.level_type == "number",
+        "keepsCase": column.writing.keep_case,
+        "hidden": is_hidden,
+        "choices": [] if is_hidden else column.levels,
+        "codes": [[digest(text) if is_hidden else text, code] for text, code in codes.items()],
         "newCode": column.new_code,
     }
 
@@ -125,20 +134,15 @@ def _add_rivals(nodes: list[dict[str, Any]], model: Model, X: Any, truth: Truth)
         max(_MOST_CELLS_FOR_RIVALS // (source.rows * model.n_features_in_), 1), _MOST_NODES_WITH_RIVALS
     )
     chosen = [node for node in np.argsort(-reached, kind="stable")[:count].tolist() if reached[node] > 1]
+    unquoted = names_with_rare_levels(model, source)
     y = model.classes_[truth.values] if model.is_classifier else truth.values
     for node, table in zip(chosen, split_tables(model, source, y, truth.weights, chosen), strict=True):
-        # A split of an untested column could spell out names or ids, so only its column is given.
         nodes[node]["rivals"] = [
             [
                 printable(one.feature),
-                one.split if _may_quote(model, one.feature) else "by its levels",
+                one.split if one.feature not in unquoted else "by its levels",
                 f"{one.score:.4g}",
             ]
             for one in table[: _RIVALS + 1]
             if one.split
         ]
-
-
-def _may_quote(model: Model, name: str) -> bool:
-    column = model.schema.columns[model.schema.names.index(name)]
-    return not column.has_levels or bool(column.levels)

@@ -45,7 +45,7 @@ def origin_note(is_training: bool | None, truth: Truth) -> str:
     origin = (
         "which may be the training rows"
         if is_training is None
-        else "from a table other than the training one"
+        else "which aren't the whole training table, but may overlap it"
     )
     return f"These are {rows}, {origin}. They are fair if none of these rows was trained on."
 

@@ -254,27 +254,35 @@ function decide(shares) {
   return worths.findIndex((worth) => worth >= Math.max(...worths) - data.tie);
 }
 
-function readField({ value }, { kind, levels, newCode }) {
+// As report/privacy.py has it.
+const digest = (text) => new TextEncoder().encode(text).reduce((value, byte) => Math.imul(value ^ byte, 0x01000193) >>> 0, 0x811c9dc5);
+
+// Like the command line, it forgives stray spaces and letter case, and says so in `remarks`.
+function readField({ value }, { name, kind, codes, choices, hidden, holdsNumbers, keepsCase, newCode }, remarks) {
   if (value === "") return NaN;
   if (kind === "number") return Number(value);
   if (kind === "date") return Date.parse(`${value}Z`) / 1000;
-  const exact = levels.indexOf(value), loose = (text) => text.trim().toLowerCase();
-  const code = exact >= 0 ? exact : levels.findIndex((level) => loose(level) === loose(value));
-  return code >= 0 ? code : newCode;
+  const known = new Map(codes), keyOf = hidden ? digest : String;
+  const loose = (text) => (holdsNumbers ? Number(text) : keepsCase ? text.trim() : text.trim().toLowerCase());
+  const level = known.has(keyOf(value)) ? value : choices.find((one) => loose(one) === loose(value));
+  if (level !== value) remarks.push(level === undefined ? `“${value}” is a new level of ${name}.` : `“${value}” is read as “${level}”.`);
+  return level === undefined ? newCode : known.get(keyOf(level)) ?? NaN;
 }
 
 function answer() {
-  const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column)]);
+  const remarks = [];
+  const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column, remarks)]);
   const ends = walk(Object.fromEntries(fields)), [first] = ends[0];
   view.lit = new Set(ends.flatMap(([node]) => lineage(node)));
   reveal(...ends.map(([node]) => node));
   const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
   const shares = data.classes && likeliest(value, 4).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
   const text = data.classes ? `${data.classes[decide(value)]} (${shares})` : first.heading;
-  byId("answer").value = `The tree predicts ${text}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`;
+  const claim = data.isStep ? `adds ${[text, ...first.lines.slice(0, -1)].join(", ")} to the model's raw score` : `predicts ${text}`;
+  byId("answer").value = [`The tree ${claim}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`, ...remarks].join(" ");
 }
 
-for (const [feature, { name, kind, levels }] of Object.entries(data.columns)) {
+for (const [feature, { name, kind, choices: levels }] of Object.entries(data.columns)) {
   const type = { number: "number", date: "datetime-local" }[kind] ?? "text";
   const field = make("input", { id: `field-${feature}`, type, step: kind === "date" ? 1 : "any" });
   const choices = make("datalist", { id: `levels-${feature}` }, ...levels.slice(0, 1000).map((value) => make("option", { value })));

@@ -88,7 +88,8 @@ def segments(model: Model, X: Any, truth: Truth, max_levels: int | None = None) 
 
 def _training_side(model: Model, classes: Any) -> _Side:
     tree = model.tree_
-    sizes, observed = tree.weighted_n_node_samples * tree.is_leaf, tree.observed[:, 0]
+    weights, values = model.training_figures()
+    sizes, observed = weights * tree.is_leaf, values[:, 0]
     # A row that is shared among branches counts in each, so there the weights say more than the counts.
     rows = tree.weighted_n_node_samples if tree.shares_gaps else tree.n_node_samples
     cases = rows * tree.is_leaf * (model.effective_rows / rows[0])
@@ -97,9 +98,6 @@ def _training_side(model: Model, classes: Any) -> _Side:
         is_known = model.criterion in (*_BY_VARIANCE, "std")
         rates = observed[:, 0] if model.criterion != "absolute_error" else np.full(len(sizes), np.nan)
         return _Side(sizes, cases, rates, variances if is_known else np.full(len(sizes), np.nan))
-    if model.class_factors is not None:  # class weights are a device of training, not part of the data
-        observed = observed / np.where(model.class_factors > 0, model.class_factors, 1)
-        sizes, observed = sizes * observed.sum(axis=1), observed / observed.sum(axis=1, keepdims=True)
     return _Side(sizes, cases, observed[np.arange(len(sizes)), classes], None)
 
 
