@@ -11,6 +11,7 @@ import pytest
 
 import splitwood as sw
 from samples import PENGUINS
+from targets import RUNNERS, check
 
 
 def test_a_csv_that_sqlite_holds_as_text(penguins):
@@ -61,3 +62,49 @@ def test_slips(cli, words, message):
     cli("fit", PENGUINS, "--target", "species", "--model", "c45", "-o", "model")
     assert message in cli("export", "model", *words, ok=False).err
     assert not Path(words[1]).exists()
+
+
+@pytest.mark.parametrize("target", RUNNERS)
+@pytest.mark.parametrize("words", [("true", "false"), ("TRUE", "FALSE"), ("True", "False")])
+def test_a_file_s_true_and_false_come_back_as_booleans(target, words):
+    model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"x": [*words, words[1]]}), [*"abb"])
+    check(target, model, pd.DataFrame({"x": [True, False]}))
+
+
+def test_python_reads_its_own_training_file(cli):
+    lines = [
+        f"{day + 10}/01/2024;{amount};{label}"
+        for day in range(12)
+        for amount, label in (
+            ("950,5 €", "low"),
+            ("1.200 €", "high" if day > 5 else "late"),
+            ("unknown", "gap"),
+        )
+    ]
+    Path("sales.csv").write_text("\n".join(["day;amount;y", *lines, "NA;950,5 €;low"]), "utf-8")
+    cli("fit", "sales.csv", "--target", "y", "--gap", "unknown", "--set", "prune=None", "-o", "model")
+    exec(cli("export", "model", "--to", "python").out, module := {})
+    rows = list(csv.DictReader(Path("sales.csv").read_text("utf-8").splitlines(), delimiter=";"))
+    assert [*map(module["predict"], rows)] == [row["y"] for row in rows]
+    assert module["predict"]({"day": pd.NA, "amount": "950.5"}) == "low"
+
+
+@pytest.mark.parametrize(
+    ("values", "cell"), [([900, 1200], "1,200"), (pd.to_datetime(["2024-01-01", "2024-02-01"]), "13/01/2024")]
+)
+def test_sqlite_stops_at_text_that_it_would_misread(values, cell):
+    model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"x": values}), [0, 1])
+    with pytest.raises(sqlite3.OperationalError, match=f"Column x must hold .*, not {cell}"):
+        RUNNERS["sqlite"](model, pd.DataFrame({"x": [cell]}))
+
+
+@pytest.mark.parametrize("target", ["duckdb", "sqlite", "postgresql", "python"])
+@pytest.mark.parametrize("levels", [[2**60 + 1, 2**60 + 2, 5], [np.inf, -np.inf, 0.5]])
+def test_extreme_levels(target, levels):
+    X = pd.DataFrame({"x": levels})
+    check(target, sw.DecisionTreeClassifier(prune=None, categorical_features=["x"]).fit(X, [0, 1, 2]), X)
+
+
+def test_many_classes_in_sqlite():
+    X = pd.DataFrame({"x": np.arange(600.0)})
+    check("sqlite", sw.RandomForestClassifier(2, max_depth=1).fit(X, np.arange(600) // 2), X[::100])

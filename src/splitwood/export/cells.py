@@ -11,6 +11,7 @@ _EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microse
 _FIRST, _LAST = (
     (moment - _EPOCH) // _MICROSECOND for moment in (datetime.datetime.min, datetime.datetime.max)
 )
+_TRUTHS = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 
 
 class Spellings:
@@ -21,6 +22,11 @@ class Spellings:
         self.gaps = ["", *(error for error in SPREADSHEET_ERRORS if error not in column.codes)]
         for text, code in column.codes.items():
             (self.gaps if math.isnan(code) else self.by_code[int(code)]).append(text)
+        # A file's true and false are kept as text, and may come back as booleans, or as SQLite's 1 and 0.
+        holds_truths = column.level_type != "number" and {*column.levels} <= {*_TRUTHS[0], *_TRUTHS[1]}
+        for code, level in enumerate(column.levels):
+            others = next((texts for texts in _TRUTHS if level in texts and holds_truths), ())
+            self.by_code[code] += [text for text in others if text not in column.codes]
 
 
 def last_moment_within(seconds: float) -> datetime.datetime:

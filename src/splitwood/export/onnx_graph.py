@@ -144,12 +144,10 @@ class Trees:
 
 
 def _codes_by_text(column: Column, gap: int) -> dict[str, int]:
-    """With the usual ways of turning a number or a boolean into text."""
+    """With the usual ways of turning a number into text."""
     spellings = Spellings(column)
     codes = dict.fromkeys([*spellings.gaps, *["nan"] * (column.level_type != "text")], gap)
     for code, level in enumerate(column.levels):
-        if column.level_type == "boolean" and level != column.stand_in:
-            codes |= dict.fromkeys([level.lower(), level.upper(), str(int(level == "True"))], code)
-        elif column.level_type == "number" and level.lstrip("-").isdecimal():
+        if column.level_type == "number" and level.lstrip("-").isdecimal():
             codes[f"{level}.0"] = code
     return codes | {text: code for code, texts in enumerate(spellings.by_code) for text in texts}

@@ -12,25 +12,20 @@ from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, reg
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import TITLES, model_of
 from splitwood.model.regions import Region
+from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.schema import Column
 
 _HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None for a gap."""
 
 import datetime
 import math
+import re
 from typing import Any
 
 COLUMNS = {columns!r}
 CLASSES = {classes!r}
+GAP_SPELLINGS = {gaps!r}
 '''
-_TRUE_AND_FALSE = {
-    "true": "True",
-    "TRUE": "True",
-    "1": "True",
-    "false": "False",
-    "FALSE": "False",
-    "0": "False",
-}
 
 
 def export_python(model: Any) -> str:
@@ -61,6 +56,7 @@ class _Module:
             title=TITLES[model.method],
             columns=[model.schema.names[feature] for feature in model.used_features],
             classes=classes[0] if len(classes) == 1 else classes,
+            gaps=GAP_SPELLINGS,
         )
         return "\n\n\n".join([header + "\n".join(self._constants), own, *functions, *_helpers(own)]) + "\n"
 
@@ -76,14 +72,14 @@ class _Module:
                 f"{'_results(_read(row))[0]' if len(outputs) == 1 else 'list(_results(_read(row)))'}"
             )
             return
-        results = "results = [min(share, 1.0) for share in _results(_read(row))]"
+        results = "[min(share, 1.0) for share in _results(_read(row))]"
         if len(outputs) > 1:
             spans = ", ".join(f"results[{places.start}:{places.stop}]" for _, _, places in outputs)
             yield (
                 f"def predict(row):\n    return [labels[_first_best(shares, {TIE})] for labels, "
                 f"shares in zip(CLASSES, predict_proba(row))]"
             )
-            yield f"def predict_proba(row):\n    {results}\n    return [{spans}]"
+            yield f"def predict_proba(row):\n    results = {results}\n    return [{spans}]"
             return
         place = f"_first_best(shares, {TIE})"
         if decision.threshold is not None and (event := decision.positive) is not None:
@@ -94,10 +90,7 @@ class _Module:
                 f"shares)]), {TIE})"
             )
         yield f"def predict(row):\n    shares = predict_proba(row)\n    return CLASSES[{place}]"
-        yield (
-            f'def predict_proba(row):\n    """In the order of CLASSES."""\n '
-            f"   return {results.partition('= ')[2]}"
-        )
+        yield (f'def predict_proba(row):\n    """In the order of CLASSES."""\n    return {results}')
 
     def _reader(self) -> str:
         model, lines = self._program.model, []
@@ -106,10 +99,15 @@ class _Module:
             if column.has_levels:
                 spellings = self._constant("SPELLINGS", _respelled(column))
                 call = f"_level({cell}, {spellings}{', True' * (column.level_type == 'number')})"
-            elif column.kind == "date":
-                call = f"_moment({cell}, {column.name!r})"
             else:
-                call = f"_number({cell}, {column.name!r}{', True' * (column.writing.notation == ',')})"
+                writing = column.writing
+                given = {
+                    "gaps": tuple(gap.strip().lower() for gap in writing.gaps),
+                    "notation": writing.notation != "." and writing.notation,
+                    "unit": column.kind == "number" and writing.unit,
+                }
+                options = "".join(f", {name}={value!r}" for name, value in given.items() if value)
+                call = f"_{'moment' if column.kind == 'date' else 'number'}({cell}, {column.name!r}{options})"
             lines.append(f"        {column.name!r}: {call},")
         return "\n".join(["def _read(row):", "    return {", *lines, "    }"])
 
@@ -216,7 +214,7 @@ def _respelled(column: Column) -> dict[str, str | None]:
     found: dict[str, str | None] = dict.fromkeys(spellings.gaps if column.level_type == "text" else [""])
     for level, texts in zip(column.levels, spellings.by_code, strict=True):
         found |= {text: level for text in texts if text != level}
-    return found | (_TRUE_AND_FALSE if column.level_type == "boolean" else {})
+    return found
 
 
 def _helpers(text: str) -> list[str]:

@@ -2,38 +2,58 @@
 
 import datetime
 import math
+import re
 from typing import Any
 
+from splitwood.table.notation import GAP_SPELLINGS  # the module gets a copy
 
-def _number(cell: Any, name: str, decimal_comma: bool = False) -> float | None:
+
+def _is_gap(cell: Any, words: tuple[str, ...] = ()) -> bool:
     if isinstance(cell, str):
-        if cell.strip().lower() in ("", "na", "n/a", "null", "none", "?", "-", ".", "#n/a"):
-            return None
-        cell = cell.replace(".", "").replace(",", ".") if decimal_comma else cell
+        return cell.strip().lower() in words
+    return cell is None or type(cell).__name__ == "NAType" or cell != cell
+
+
+def _number(
+    cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = ".", unit: str = ""
+) -> float | None:
+    """Text may be written as in training, with `notation` for its decimal mark."""
+    if _is_gap(cell, GAP_SPELLINGS + gaps):
+        return None
+    value = cell
+    if isinstance(cell, str):
+        value, thousands = cell.replace(unit, "").strip(), "," if notation == "." else "."
+        if re.fullmatch(rf"[-+]?[1-9]\d?\d?([{thousands}]\d\d\d)+([{notation}]\d*)?", value):
+            value = value.replace(thousands, "")
+        value = value.replace(",", ".")
     elif isinstance(cell, datetime.timedelta):
-        cell = cell.total_seconds()
+        value = cell.total_seconds()
     elif isinstance(cell, datetime.time):
-        cell = 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+        value = 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
     try:
-        return None if cell is None or math.isnan(value := float(cell)) else value
+        return float(value)
     except (TypeError, ValueError):
         raise ValueError(f"{name!r} must be a number, not {cell!r}.") from None
 
 
-def _moment(cell: Any, name: str) -> datetime.datetime | None:
-    """In UTC, if it has a zone."""
-    if cell is None or cell == "" or cell != cell:
+def _moment(cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = "") -> datetime.datetime | None:
+    """In UTC, if it has a zone. `notation` is the order of a date's parts in training."""
+    if _is_gap(cell, GAP_SPELLINGS + gaps):
         return None
     try:
-        moment = datetime.datetime.fromisoformat(cell if isinstance(cell, str) else cell.isoformat())
+        text = cell.strip() if isinstance(cell, str) else cell.isoformat()
+        if notation in ("dmy", "mdy") and (found := re.fullmatch(r"(\d\d?)\D(\d\d?)\D(\d{4})(.*)", text)):
+            day, month = found.group(1, 2) if notation == "dmy" else found.group(2, 1)
+            text = f"{found[3]}-{month:0>2}-{day:0>2}{found[4]}"
+        moment = datetime.datetime.fromisoformat(text)
     except (AttributeError, ValueError):
-        raise ValueError(f"{name!r} must be a date, not {cell!r}.") from None
+        raise ValueError(f"{name!r} must be a date, such as 2024-01-31, not {cell!r}.") from None
     return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
 
 
 def _level(cell: Any, respelled: dict[str, str | None], holds_numbers: bool = False) -> str | None:
     """One spelling for 3, 3.0 and "3". `respelled` has the other spellings of levels and gaps."""
-    if cell is None or cell != cell:
+    if _is_gap(cell):
         return None
     if holds_numbers and not isinstance(cell, int):
         try:

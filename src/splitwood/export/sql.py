@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from splitwood.export.program import Part, Plan, Program, lower
-from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, identifier
-from splitwood.export.sql_trees import TreeWriter, add_up
+from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, add_up, identifier
+from splitwood.export.sql_trees import TreeWriter
 from splitwood.model.decision import TIE, Decision
 from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
 from splitwood.model.fitted import model_of
@@ -16,7 +16,7 @@ _PREFIX = "_splitwood_"
 _LEAST_EXPONENT = -500.0
 
 
-def export_sql(model: Any, table: str | Sequence[str] = "data", dialect: str = "duckdb") -> str:
+def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb") -> str:
     """A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`.
 
     `table` is a name, taken as it is, or a schema and a name. `dialect` is "duckdb", "sqlite" or
@@ -24,7 +24,7 @@ def export_sql(model: Any, table: str | Sequence[str] = "data", dialect: str = "
     """
     if (engine := DIALECTS.get(str(dialect).lower())) is None:
         raise ValueError(f"There is no dialect {quoted(dialect)}. {suggestion(str(dialect), DIALECTS)}")
-    names = [table] if isinstance(table, str) else list(table)
+    names = list(table) if isinstance(table, list | tuple) else [table]
     if not names or not all(isinstance(name, str) and name for name in names):
         raise ValueError(f"table must be a name, or a schema and a name, not {table!r}.")
     program, source = lower(model_of(model)), ".".join(map(identifier, names))
@@ -171,10 +171,7 @@ class _Query:
     def _first_best(self, values: list[str], answers: list[str]) -> str:
         """As splitwood.model.decision.first_best. It adds a step."""
         (best,) = self._named([f"{self._greatest(values)} - {self._number(TIE)}"])
-        whens = (
-            f"WHEN {value} >= {best} THEN {answer}" for value, answer in zip(values, answers, strict=True)
-        )
-        return f"CASE {' '.join(whens)} END"
+        return _first_reaching(values, best, answers)
 
     def _votes(self, by_place: list[list[str]], weights: list[float]) -> list[list[str]]:
         """Only C4.5 shares rows, and it has one target."""

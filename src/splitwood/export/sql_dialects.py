@@ -1,6 +1,7 @@
 """What differs between the engines: literals, types, and how one step's results reach the next."""
 
 import datetime
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -16,6 +17,19 @@ Outputs = list[tuple[str, str]]  # an expression and its name
 
 # Short enough for any engine to read as the nearest double.
 _SHORT = re.compile(r"-?\d{1,11}(\.\d{1,4})?")
+# Of one sum, since each adds to an expression's depth.
+_TERMS = 40
+
+
+def add_up(terms: list[str], joint: str = "\n  + ", around: str = "") -> str:
+    """In nested groups, so that the depth grows with the logarithm. `around` is a function to call on
+    each.
+    """
+    while len(terms) > _TERMS:
+        terms = [
+            add_up(terms[first : first + _TERMS], joint, around) for first in range(0, len(terms), _TERMS)
+        ]
+    return terms[0] if len(terms) == 1 else f"{around}({joint.join(terms)})"
 
 
 def identifier(name: str) -> str:
@@ -40,7 +54,7 @@ class Dialect:
     """DuckDB's. In the others, each method says what differs."""
 
     deepest, most_columns = 12, 100_000  # nested CASEs; named results
-    greatest, least = "greatest", "least"
+    greatest, least, infinity = "greatest", "least", "CAST('Infinity' AS float8)"
 
     def text(self, text: str) -> str:
         return "'" + _without_nul(text).replace("'", "''") + "'"
@@ -53,6 +67,9 @@ class Dialect:
         """A decimal would be rounded to meet a FLOAT column, so only those that it holds are left plain."""
         text = repr(value).removesuffix(".0")
         return text if _SHORT.fullmatch(text) and float(np.float32(value)) == value else self.number(value)
+
+    def level(self, value: float) -> str:
+        return self.threshold(value) if math.isfinite(value) else "-" * (value < 0) + self.infinity
 
     def moment(self, moment: datetime.datetime, is_utc: bool) -> str:
         return f"TIMESTAMPTZ '{moment}+00'" if is_utc else f"TIMESTAMP '{moment}'"
@@ -122,7 +139,7 @@ class SQLite(Dialect):
     """Its columns may hold any type, so each is first read as the model's."""
 
     deepest, most_columns = 6, 2000
-    greatest, least = "max", "min"
+    greatest, least, infinity = "max", "min", "9e999"
 
     def number(self, value: float) -> str:
         """It misreads a few doubles' shortest spellings."""
@@ -152,12 +169,15 @@ class SQLite(Dialect):
 
     def _read(self, column: Column) -> str:
         cell = f"t.{identifier(column.name)}"
+        has_digit = f"{cell} GLOB '*[0-9]*'"
         if column.kind == "date":
             # In UTC. Its own functions would round the fraction of a second, so that is set aside.
             zone = f"ltrim(substr({cell}, 21), '0123456789')"
             fraction = f"rtrim(rtrim(substr({cell}, 20, length({cell}) - 19 - length({zone})), '0'), '.')"
             return (
-                f"CASE WHEN substr({cell}, 20, 1) = '.' THEN datetime(substr({cell}, "
+                f"CASE WHEN datetime({cell}) IS NULL AND {has_digit} "
+                f"THEN {self._refusal(column, 'ISO dates')} "
+                f"WHEN substr({cell}, 20, 1) = '.' THEN datetime(substr({cell}, "
                 f"1, 19) || {zone}) || {fraction} "
                 f"ELSE datetime({cell}) END"
             )
@@ -168,7 +188,15 @@ class SQLite(Dialect):
             )
         if column.has_levels and column.level_type == "text":
             return f"CAST({cell} AS TEXT)"
-        return f"CASE WHEN typeof({cell}) <> 'text' OR {cell} GLOB '*[0-9]*' THEN CAST({cell} AS REAL) END"
+        # A cast reads 1,200 as 1, but a comparison turns text into a number only if all of it is one.
+        number = f"CAST({cell} AS {'NUMERIC' if column.has_levels else 'REAL'})"
+        other = cell if column.has_levels else self._refusal(column, "plain numbers")
+        return f"CASE WHEN CAST({cell} AS NUMERIC) = {cell} THEN {number} WHEN {has_digit} THEN {other} END"
+
+    def _refusal(self, column: Column, what: str) -> str:
+        """A query has no way to raise an error, but a bad JSON path is quoted in one."""
+        message = self.text(f"Column {column.name} must hold {what}, not ")
+        return f"json_extract('0', {message} || t.{identifier(column.name)})"
 
     def _row(self, columns: list[Column]) -> str:
         return "SELECT\n" + (
@@ -188,10 +216,11 @@ class SQLite(Dialect):
                 f"{prefix}step{number + 1} AS (SELECT *,\n{_step(step)}\nFROM "
                 f"{prefix}step{number} AS r LIMIT 1 OFFSET 0)"
             )
-        cells = " || ',' ||\n  ".join(
+        texts = [
             f"CASE typeof({name}) WHEN 'real' THEN printf('%!.17e', {name}) ELSE json_quote({name}) END"
             for name, _ in outputs
-        )
+        ]
+        cells = add_up(texts, " || ',' ||\n  ")
         taken = [
             (f"json_extract(scored.value, '$[{place}]')", name) for place, (_, name) in enumerate(outputs)
         ]

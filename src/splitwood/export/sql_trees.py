@@ -5,25 +5,12 @@ from collections.abc import Callable, Iterable
 
 from splitwood.export.cells import Spellings, codes_within, last_moment_within
 from splitwood.export.program import STOP, Plan, Rung, region_of
-from splitwood.export.sql_dialects import Dialect, Steps
+from splitwood.export.sql_dialects import Dialect, Steps, add_up
 from splitwood.model.regions import Region
 from splitwood.table.schema import Column
 
 # An ordered column with more levels is turned into codes once, instead of listing them at every split.
 _MOST_LEVELS_LISTED = 20
-# Of one sum, since each adds to an expression's depth.
-_TERMS = 40
-
-
-def add_up(terms: list[str], joint: str = "\n  + ", around: str = "") -> str:
-    """In nested groups, so that the depth grows with the logarithm. `around` is a function to call on
-    each.
-    """
-    while len(terms) > _TERMS:
-        terms = [
-            add_up(terms[first : first + _TERMS], joint, around) for first in range(0, len(terms), _TERMS)
-        ]
-    return terms[0] if len(terms) == 1 else f"{around}({joint.join(terms)})"
 
 
 class TreeWriter:
@@ -172,7 +159,7 @@ class TreeWriter:
             return [self._dialect.label(level == "True") for level in levels]
         if column.level_type == "number":
             return [
-                level if level.lstrip("-").isdecimal() else self._dialect.threshold(float(level))
+                level if level.lstrip("-").isdecimal() else self._dialect.level(float(level))
                 for level in levels
             ]
         texts = self._spelled(column).by_code
