@@ -2,7 +2,18 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import accuracy, boosting, cart, classics, ensembles, explaining, exports, machine, reading
+from benchmarks import (
+    accuracy,
+    boosting,
+    cart,
+    classics,
+    ensembles,
+    explaining,
+    exports,
+    large,
+    machine,
+    reading,
+)
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 SECTIONS = {
@@ -19,6 +30,8 @@ SECTIONS = {
     "forest-scaling": ensembles.scaling,
     "boosting": boosting.speed,
     "boosting-scaling": boosting.scaling,
+    "streaming": large.streaming,
+    "cluster": large.cluster,
     "shap": explaining.shap,
     "report": explaining.report,
     "export-writing": exports.writing,

@@ -153,11 +153,13 @@ void score_paths(const Vector<std::int32_t>& parent, const Vector<std::int32_t>&
                  const Vector<double>& values, const Vector<std::int64_t>& leaves,
                  const Vector<std::int32_t>& blocks, const Matrix& targets,
                  const std::optional<Vector<double>>& weights, Index classes, const Vector<double>& knees,
+                 double bound,
                  const nb::ndarray<double, nb::ndim<2>, nb::c_contig, nb::device::cpu>& changes) {
   const HeldOutRows rows{view(leaves), view(blocks), view_targets(targets, weights, classes, leaves.size())};
   without_gil([&] {
     add_path_losses({view(parent), view(first_step), view(values)}, rows, view(knees),
-                    static_cast<Index>(changes.shape(1)), {changes.data(), changes.size()});
+                    bound > 0 ? Grid(bound) : Grid(), static_cast<Index>(changes.shape(1)),
+                    {changes.data(), changes.size()});
   });
 }
 
@@ -237,11 +239,13 @@ NB_MODULE(_core, module) {
 
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
-             "targets"_a, "weights"_a.none(), "classes"_a, "knees"_a, "changes"_a.noconvert());
+             "targets"_a, "weights"_a.none(), "classes"_a, "knees"_a, "bound"_a, "changes"_a.noconvert());
   module.def("estimate_errors", estimate_errors, "cases"_a, "errors"_a, "confidence"_a, "deviate"_a);
   module.def("prune_and_raise", raise_subtrees, "splits"_a, "columns"_a, "kinds"_a, "rows"_a, "targets"_a,
              "weights"_a.none(), "classes"_a, "confidence"_a, "deviate"_a);
   module.def("limit_vector_bits", [](int bits) { vector_bits_allowed = bits; }, "bits"_a);
+  bind_bins(module);
+  bind_sharing(module);
   bind_ensembles(module);
   bind_boosting(module);
   bind_shap(module);

@@ -1,10 +1,7 @@
-#include "binned_growth.hpp"
-
-#include <deque>
 #include <numeric>
 #include <queue>
 
-#include "column_draws.hpp"
+#include "binned_grower.hpp"
 #include "parallel.hpp"
 
 namespace splitwood {
@@ -14,43 +11,6 @@ constexpr Index forest_levels_by_subset = 6;
 constexpr Index subtrees_per_thread = 8;
 constexpr Index rows_between_checkpoints = 1 << 16;
 
-struct Worker;
-
-struct GrowingNode {
-  Index begin, end, depth;
-  std::uint64_t seed;
-  double lowest = -infinity, highest = infinity;  // as in Node
-  double weight = 0, loss = 0, score = 0;
-  const Worker* owner = nullptr;  // which holds its values
-  Index first_value = 0;
-  Split split = {};
-  bool by_value = false;  // whether its threshold may lie within a bin
-  Code last_code = 0;     // of the first branch, if not
-  GrowingNode* children[2] = {};
-
-  Index size() const { return end - begin; }
-};
-
-// The best split so far.
-struct Candidate {
-  BinChoice choice;
-  Split split;
-  bool by_value = false;
-  Code last_code = 0;
-};
-
-struct alignas(128) Worker {
-  NodeTargets targets;
-  Tallier tallier;
-  BinSearch search;
-  ColumnDraws draws;
-  Candidate best = {};
-  std::vector<std::uint8_t> branches = {}, branch_of_code = {};
-  std::deque<GrowingNode> nodes = {};
-  std::vector<double> values = {};
-  Index rows_since_checkpoint = 0;
-};
-
 Purity purity_for(std::string_view criterion, const Targets& targets) {
   if (criterion == (targets.classes > 0 ? "gini" : "squared_error")) return Purity::squares;
   require(criterion == (targets.classes > 0 ? "entropy" : "poisson"),
@@ -58,42 +18,7 @@ Purity purity_for(std::string_view criterion, const Targets& targets) {
   return targets.classes > 0 ? Purity::entropy : Purity::poisson;
 }
 
-class Grower {
- public:
-  Grower(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets, Purity purity,
-         const SearchRules& search, const GrowthRules& growth, int threads);
-  GrownTree grow();
-
- private:
-  // A node's rows lie in one of two buffers, and go to the other when it is divided.
-  const std::int32_t* rows_of(const GrowingNode& node) const { return &rows_[node.depth % 2][node.begin]; }
-  const Member* members_of(const GrowingNode& node) const { return &members_[node.depth % 2][node.begin]; }
-  NodeRows reader(const GrowingNode& node) const {
-    return {table_, std::span(rows_of(node), node.size()), node.begin, slots_.data()};
-  }
-
-  void examine(GrowingNode& node, Worker& worker, int threads);
-  void try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, Worker& worker,
-                  Candidate& best) const;
-  void try_drawn_columns(const GrowingNode& node, Worker& worker) const;
-  void try_columns_at_once(const GrowingNode& node, Worker& worker, int threads);
-  const std::uint8_t* mark_branches(const GrowingNode& node, Worker& worker) const;
-  void divide(GrowingNode& node, Worker& worker);
-  void bound_children(const GrowingNode& node) const;
-  void grow_best_first(GrowingNode& root);
-  std::vector<GrowingNode*> grow_depth_first(GrowingNode& root, Worker& worker, Index most_rows_left,
-                                             int threads);
-  GrownTree flatten(const GrowingNode& root) const;
-
-  const BinnedTable& table_;
-  const Targets& targets_;
-  const SearchRules& search_;
-  const GrowthRules& growth_;
-  RowVector<std::int32_t> rows_[2];
-  RowVector<Member> members_[2];
-  std::vector<std::atomic<std::int32_t>> slots_;
-  std::vector<Worker> workers_;
-};
+}  // namespace
 
 Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
                Purity purity, const SearchRules& search, const GrowthRules& growth, int threads)
@@ -106,6 +31,9 @@ Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, con
   bool has_sparse = false, has_many_levels = false;
   for (const Index feature : features) {
     require(feature >= 0 && feature < std::ssize(table.columns), "no such column");
+    require(growth.refining == Refining::never || table.columns[feature]->values.data ||
+                table.columns[feature]->values.sparse,
+            "refining needs the values");
     has_sparse |= table.columns[feature]->sparse;
     has_many_levels |= table.columns[feature]->is_category() && table.columns[feature]->gap_code > 2;
   }
@@ -134,10 +62,10 @@ Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, con
   }
 }
 
-void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, Worker& worker,
-                        Candidate& best) const {
+void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature,
+                        GrowthWorker& worker, Candidate& best) const {
   const BinnedColumn& column = *table_.columns[feature];
-  const Tally& tally = worker.tallier.tally(reader(node), targets, feature);
+  const Tally& tally = this->tally(node, targets, feature, worker);
   if (tally.size < 2) return;
   const std::uint64_t seed = search_.random_cuts ? mix(~node.seed, feature) : 0;
   double aim = not_a_number;
@@ -169,7 +97,7 @@ void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Ind
 }
 
 // If none of the drawn columns can split the node, draws on until one can.
-void Grower::try_drawn_columns(const GrowingNode& node, Worker& worker) const {
+void Grower::try_drawn_columns(const GrowingNode& node, GrowthWorker& worker) const {
   const bool shuffles = growth_.in_forest || growth_.max_features < std::ssize(worker.draws.features());
   worker.draws.draw(node.seed, growth_.max_features, shuffles, [&](Index feature) {
     try_column(node, worker.targets, feature, worker, worker.best);
@@ -182,7 +110,7 @@ void Grower::try_drawn_columns(const GrowingNode& node, Worker& worker) const {
 }
 
 // The threads find each column's score, and the winner is then searched again for its split.
-void Grower::try_columns_at_once(const GrowingNode& node, Worker& worker, int threads) {
+void Grower::try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, int threads) {
   std::vector<double> scores(worker.draws.features().size());
   parallel_for(std::ssize(scores), threads, [&](Index place, int helper) {
     Candidate alone;
@@ -197,7 +125,7 @@ void Grower::try_columns_at_once(const GrowingNode& node, Worker& worker, int th
 }
 
 // Summarises the node, and finds its split if it may have one.
-void Grower::examine(GrowingNode& node, Worker& worker, int threads) {
+void Grower::examine(GrowingNode& node, GrowthWorker& worker, int threads) {
   node.owner = &worker;
   node.first_value = std::ssize(worker.values);
   worker.values.resize(node.first_value + targets_.width());
@@ -207,10 +135,19 @@ void Grower::examine(GrowingNode& node, Worker& worker, int threads) {
   worker.targets.summarise(rows_of(node), members_of(node), value);
   node.weight = summary.weight;
   node.loss = summary.loss;
-  if (node.loss <= 0 || node.loss < growth_.min_loss) return;
-  if (node.size() < growth_.min_split_rows || node.depth >= growth_.max_depth) return;
+  node.rows = node.size();
+  if (!may_split(node)) return;
+  worker.targets.lay_out(rows_of(node), members_of(node), value, nullptr);
+  find_split(node, worker, threads);
+}
 
-  worker.targets.lay_out(rows_of(node), members_of(node), value);
+bool Grower::may_split(const GrowingNode& node) const {
+  return node.loss > 0 && node.loss >= growth_.min_loss && node.rows >= growth_.min_split_rows &&
+         node.depth < growth_.max_depth;
+}
+
+// The worker holds the node's targets.
+void Grower::find_split(GrowingNode& node, GrowthWorker& worker, int threads) {
   Candidate& best = worker.best;
   best.choice.score = -infinity;
   const Index columns = std::ssize(worker.draws.features());
@@ -226,7 +163,7 @@ void Grower::examine(GrowingNode& node, Worker& worker, int threads) {
   node.last_code = best.last_code;
 }
 
-const std::uint8_t* Grower::mark_branches(const GrowingNode& node, Worker& worker) const {
+const std::uint8_t* Grower::mark_branches(const GrowingNode& node, GrowthWorker& worker) const {
   const Split& split = node.split;
   const BinnedColumn& column = *table_.columns[split.feature];
   std::uint8_t* const branches = room_for(worker.branches, node.size());
@@ -254,11 +191,11 @@ const std::uint8_t* Grower::mark_branches(const GrowingNode& node, Worker& worke
   return branches;
 }
 
-void Grower::divide(GrowingNode& node, Worker& worker) {
+void Grower::divide(GrowingNode& node, GrowthWorker& worker) {
   const std::uint8_t* const branches = mark_branches(node, worker);
   const Index size = node.size(),
               middle = node.end - std::reduce(branches, branches + size, std::uint32_t{0});
-  require(middle > node.begin && middle < node.end, "a split left a branch empty");
+  require(size < node.rows || (middle > node.begin && middle < node.end), "a split left a branch empty");
   const std::int32_t* const rows = rows_of(node);
   const Member* const members = members_of(node);
   std::int32_t* const moved_rows = rows_[1 - node.depth % 2].data();
@@ -278,24 +215,32 @@ void Grower::divide(GrowingNode& node, Worker& worker) {
         GrowingNode{branch ? middle : node.begin, branch ? node.end : middle, node.depth + 1,
                     mix(node.seed, branch), node.lowest, node.highest});
   }
-  bound_children(node);
 }
 
-// As splitwood.growth.monotonic describes.
-void Grower::bound_children(const GrowingNode& node) const {
-  if (search_.directions.empty() || !std::isfinite(node.split.threshold)) return;
-  const int direction = search_.directions[node.split.feature];
-  if (direction == 0) return;
-  double middle = 0;
-  for (const GrowingNode* child : node.children) {
+int Grower::direction_of(const GrowingNode& node) const {
+  return search_.directions.empty() || !std::isfinite(node.split.threshold)
+             ? 0
+             : search_.directions[node.split.feature];
+}
+
+// As splitwood.growth.monotonic describes, given what the children predict.
+void Grower::bound_children(const GrowingNode& node, double first, double second) const {
+  const auto half = [&](double value) { return std::max(node.lowest, std::min(value, node.highest)) / 2; };
+  const int direction = direction_of(node);
+  node.children[direction < 0]->highest = node.children[direction > 0]->lowest = half(first) + half(second);
+}
+
+void Grower::divide_and_bound(GrowingNode& node, GrowthWorker& worker) {
+  divide(node, worker);
+  const auto mean = [&](const GrowingNode* child) {
     double weight = 0, sum = 0;
     for (const Member member : std::span(members_of(*child), child->size())) {
       weight += member.weight;
       sum += member.weight * member.target;
     }
-    middle += std::max(node.lowest, std::min(sum / weight, node.highest)) / 2;
-  }
-  node.children[direction < 0]->highest = node.children[direction > 0]->lowest = middle;
+    return sum / weight;
+  };
+  if (direction_of(node) != 0) bound_children(node, mean(node.children[0]), mean(node.children[1]));
 }
 
 void Grower::grow_best_first(GrowingNode& root) {
@@ -312,14 +257,14 @@ void Grower::grow_best_first(GrowingNode& root) {
   for (Index leaves = 1; leaves < growth_.max_leaves && !waiting.empty(); ++leaves) {
     GrowingNode& node = *waiting.top();
     waiting.pop();
-    divide(node, workers_[0]);
+    divide_and_bound(node, workers_[0]);
     for (GrowingNode* child : node.children) offer(*child);
   }
 }
 
 // Depth first, so that a subtree's rows stay in the cache. Returns the small nodes that it left for later.
-std::vector<GrowingNode*> Grower::grow_depth_first(GrowingNode& root, Worker& worker, Index most_rows_left,
-                                                   int threads) {
+std::vector<GrowingNode*> Grower::grow_depth_first(GrowingNode& root, GrowthWorker& worker,
+                                                   Index most_rows_left, int threads) {
   std::vector<GrowingNode*> stack{&root}, left;
   while (!stack.empty()) {
     GrowingNode& node = *stack.back();
@@ -330,7 +275,7 @@ std::vector<GrowingNode*> Grower::grow_depth_first(GrowingNode& root, Worker& wo
     }
     examine(node, worker, threads);
     if (node.split.child_count == 0) continue;
-    divide(node, worker);
+    divide_and_bound(node, worker);
     stack.push_back(node.children[1]);
     stack.push_back(node.children[0]);
   }
@@ -339,7 +284,7 @@ std::vector<GrowingNode*> Grower::grow_depth_first(GrowingNode& root, Worker& wo
 
 GrownTree Grower::flatten(const GrowingNode& root) const {
   std::size_t count = 1;
-  for (const Worker& worker : workers_) count += worker.nodes.size();
+  for (const GrowthWorker& worker : workers_) count += worker.nodes.size();
   std::vector<const GrowingNode*> order{&root};
   order.reserve(count);
   GrownTree tree;
@@ -353,11 +298,10 @@ GrownTree Grower::flatten(const GrowingNode& root) const {
     const GrowingNode& node = *order[place];
     if (node.children[0]) order.insert(order.end(), node.children, node.children + 2);
     tree.splits.append(node.children[0] ? node.split : leaf);
-    tree.rows[place] = static_cast<std::int32_t>(node.size());
+    tree.rows[place] = static_cast<std::int32_t>(node.rows);
     tree.weights[place] = node.weight;
     tree.impurities[place] = node.loss / node.weight;
-    std::copy_n(&node.owner->values[node.first_value], targets_.width(),
-                &tree.values[place * targets_.width()]);
+    std::copy_n(value_of(node), targets_.width(), &tree.values[place * targets_.width()]);
   }
   return tree;
 }
@@ -378,17 +322,19 @@ GrownTree Grower::grow() {
   return flatten(root);
 }
 
-}  // namespace
-
 GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
                       std::string_view criterion, const SearchRules& search, const GrowthRules& growth,
-                      int threads) {
-  targets.check_rows(rows, table.rows);
+                      const Peers& peers, int threads) {
+  targets.check_rows(rows, table.rows, !peers.alone());
+  require(growth.order_free ? growth.refining == Refining::never : peers.alone(),
+          "only order-free growth has peers, and it keeps to the bins");
   require(search.gaps == Gaps::learn && !search.branch_per_level,
           "a binned tree has two branches and learns gaps");
   require(search.directions.empty() || search.directions.size() == table.columns.size(),
           "there must be one direction per column");
-  return Grower(table, rows, targets, purity_for(criterion, targets), search, growth, threads).grow();
+  const Purity purity = purity_for(criterion, targets);
+  return growth.order_free ? grow_in_batches(table, rows, targets, purity, search, growth, peers, threads)
+                           : Grower(table, rows, targets, purity, search, growth, threads).grow();
 }
 
 }  // namespace splitwood

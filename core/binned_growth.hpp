@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "peers.hpp"
 #include "tallier.hpp"
 
 namespace splitwood {
@@ -12,6 +13,8 @@ struct GrowthRules {
   Index max_features = most_rows;
   // A tree of a forest tries columns in random order, so that ties favour none, and spends less on levels.
   bool in_forest = false;
+  // Every sum is made exact, so that the rows may lie with any peers. It takes a little longer.
+  bool order_free = false;
   Index max_depth = most_rows;
   Index max_leaves = 0;  // none if 0
   Index min_split_rows = 2;
@@ -22,6 +25,6 @@ struct GrowthRules {
 // `rows` ascend. Each node's draws depend only on its path, so the threads and their order change nothing.
 GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
                       std::string_view criterion, const SearchRules& search, const GrowthRules& growth,
-                      int threads);
+                      const Peers& peers, int threads);
 
 }  // namespace splitwood

@@ -16,22 +16,21 @@ constexpr Index rows_per_stored = 8;
 // A drawn threshold falls in one of this many parts of the space between two values, and so prints briefly.
 constexpr double slices = 16;
 
-void find_codes(const BinnedColumn& column, std::span<const double> values, Code* codes) {
-  if (!column.is_category()) count_below(column.bins.edges, values, codes);
-  for (Index i = 0; i < std::ssize(values); ++i) {
-    if (std::isnan(values[i])) {
-      codes[i] = column.gap_code;
-    } else if (column.is_category()) {
-      require(values[i] < column.gap_code - 1, "a level is out of range");
-      codes[i] = values[i] < 0 ? column.gap_code - 1 : static_cast<Code>(values[i]);
+}  // namespace
+
+void BinnedColumn::find_codes(std::span<const double> cells, Code* found) const {
+  if (!is_category()) count_below(bins.edges, cells, found);
+  for (Index i = 0; i < std::ssize(cells); ++i) {
+    if (std::isnan(cells[i])) {
+      found[i] = gap_code;
+    } else if (is_category()) {
+      require(cells[i] < gap_code - 1, "a level is out of range");
+      found[i] = cells[i] < 0 ? gap_code - 1 : static_cast<Code>(cells[i]);
     }
   }
 }
 
-}  // namespace
-
-BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_count, Bins its_bins,
-                           Index levels)
+BinnedColumn::BinnedColumn(const Column& column, Index row_count, Bins its_bins, Index levels)
     : values(column), rows(row_count), bins(std::move(its_bins)) {
   require(rows > 0 && rows <= most_rows && levels >= 0 && levels <= most_rows,
           "a table needs from 1 to 2,147,483,646 rows");
@@ -40,8 +39,13 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
   for (Index bin = 0; bin < bins.size(); ++bin) has_mixed_bins |= bins.is_mixed(bin);
   if (gap_code > 0xff) codes.emplace<1>();
   if (gap_code > 0xffff) codes.emplace<2>();
+}
+
+BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_count, Bins its_bins,
+                           Index levels)
+    : BinnedColumn(column, row_count, std::move(its_bins), levels) {
   if (copy.sparse && !is_category() && rows_per_stored * std::ssize(copy.stored_rows) <= rows) {
-    find_codes(*this, std::array{0.0}, &usual_code);
+    find_codes(std::array{0.0}, &usual_code);
     sparse = !bins.is_mixed(usual_code);  // or the values that share zero's bin would be taken for 0
   }
 
@@ -52,7 +56,7 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
         if (sparse) {
           for (Index place = 0; place < std::ssize(copy.stored_rows); ++place) {
             block[0] = copy.stored(place);
-            find_codes(*this, {block, 1}, found);
+            find_codes({block, 1}, found);
             if (found[0] == usual_code) continue;
             stored_rows.push_back(copy.stored_rows[place]);
             narrow.push_back(static_cast<Small>(found[0]));
@@ -63,7 +67,7 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
         for (Index begin = 0; begin < rows; begin += block_rows) {
           const Index count = std::min(block_rows, rows - begin);
           copy.read(begin, count, block);
-          find_codes(*this, std::span(block).first(count), found);
+          find_codes(std::span(block).first(count), found);
           std::copy_n(found, count, narrow.data() + begin);
         }
       },
@@ -93,7 +97,7 @@ Code BinnedColumn::nearest_edge(Code low, Code high, double aim) const {
   return static_cast<Code>(above - bins.edges.begin() - (above != first && aim - above[-1] <= *above - aim));
 }
 
-RowVector<std::uint8_t> interleave(std::span<const std::uint8_t* const> columns, Index rows, Index row_bytes,
+RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,
                                    int threads) {
   RowVector<std::uint8_t> by_row(rows * row_bytes);
   const int workers = workers_for(rows * row_bytes / 4, threads);
@@ -101,8 +105,9 @@ RowVector<std::uint8_t> interleave(std::span<const std::uint8_t* const> columns,
     const Index begin = block * block_rows, end = std::min(rows, begin + block_rows), stride = row_bytes;
     std::uint8_t* const output = by_row.data();
     for (Index place = 0; place < std::ssize(columns); ++place) {
-      const std::uint8_t* const input = columns[place];
-      for (Index row = begin; row < end; ++row) output[row * stride + place] = input[row];
+      const std::uint8_t* const input = columns[place]->bytes();
+      const Index step = columns[place]->byte_stride;
+      for (Index row = begin; row < end; ++row) output[row * stride + place] = input[row * step];
     }
   });
   return by_row;
@@ -112,12 +117,12 @@ BinnedTable::BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows
     : columns(std::move(binned)), place_in_row(columns.size(), -1) {
   require(!columns.empty(), "a table needs a column");
   rows = columns[0]->rows;
-  std::vector<const std::uint8_t*> bytes;
+  std::vector<const BinnedColumn*> bytes;
   for (Index column = 0; column < std::ssize(columns); ++column) {
     require(columns[column]->rows == rows, "the columns differ in length");
-    if (!keep_rows || !columns[column]->is_dense_bytes()) continue;
+    if (!keep_rows || !columns[column]->is_dense_bytes() || columns[column]->byte_stride > 1) continue;
     place_in_row[column] = std::ssize(bytes);
-    bytes.push_back(std::get<0>(columns[column]->codes).data());
+    bytes.push_back(columns[column]);
   }
   row_bytes = (std::ssize(bytes) + 7) / 8 * 8;
   by_row = interleave(bytes, rows, row_bytes, threads);

@@ -12,6 +12,8 @@ using Code = std::uint32_t;
 struct BinnedColumn {
   // A category has `levels`, and anything else has `its_bins`. `copy` may be a faster view of `column`.
   BinnedColumn(const Column& column, const Column& copy, Index row_count, Bins its_bins, Index levels);
+  // With no codes yet, and no values if `column` has none.
+  BinnedColumn(const Column& column, Index row_count, Bins its_bins, Index levels);
 
   Column values;
   Index rows;
@@ -23,9 +25,14 @@ struct BinnedColumn {
   Code usual_code = 0;
   std::vector<std::int32_t> stored_rows;
   std::variant<RowVector<std::uint8_t>, RowVector<std::uint16_t>, RowVector<Code>> codes;
+  // In place of those, bytes that the caller keeps.
+  const std::uint8_t* borrowed = nullptr;
+  Index byte_stride = 1;
 
   bool is_category() const { return values.kind == Kind::category; }
   bool is_dense_bytes() const { return !sparse && codes.index() == 0; }
+  const std::uint8_t* bytes() const { return borrowed ? borrowed : std::get<0>(codes).data(); }
+  void find_codes(std::span<const double> cells, Code* found) const;
 
   // A threshold that parts bins `low` and `high`, as near as may be to `aim` (NaN for halfway).
   double threshold(Code low, Code high, double aim) const;
@@ -36,7 +43,7 @@ struct BinnedColumn {
 };
 
 // The bytes of some columns a row at a time, with each row padded to `row_bytes`.
-RowVector<std::uint8_t> interleave(std::span<const std::uint8_t* const> columns, Index rows, Index row_bytes,
+RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,
                                    int threads);
 
 struct BinnedTable {

@@ -18,12 +18,14 @@ constexpr double spike_ratio = 5;
 
 struct Distinct {
   const Column& sorted;
-  double more_zeros;
+  const std::int64_t* counts;
   RowVector<std::int32_t> starts;  // of each value, and of the gaps
 
   Index size() const { return std::ssize(starts) - 1; }
   double value(Index i) const { return sorted.stored(starts[i]); }
-  double rows(Index i) const { return starts[i + 1] - starts[i] + (value(i) == 0 ? more_zeros : 0); }
+  double rows(Index i) const {
+    return static_cast<double>(counts ? counts[starts[i]] : starts[i + 1] - starts[i]);
+  }
   bool is_spike(Index i) const {
     return rows(i) >= spike_ratio &&
            rows(i) >= spike_ratio * std::max(i > 0 ? rows(i - 1) : 0, i + 1 < size() ? rows(i + 1) : 0);
@@ -32,7 +34,8 @@ struct Distinct {
 
 RowVector<float> measure_claims(const Distinct& values) {
   const Index boundaries = values.size() - 1;
-  const double rows = values.starts.back() + values.more_zeros;
+  double rows = values.counts ? 0 : values.starts.back();
+  for (Index i = 0; values.counts && i <= boundaries; ++i) rows += values.rows(i);
   // Quarters, so that the range of two huge values can't overflow.
   const double range = values.value(boundaries) / 4 - values.value(0) / 4;
   const double per_row = by_rows / (2 * rows), per_tail = by_tails * rows / (2 * std::log(rows) + 1);
@@ -70,10 +73,10 @@ double find_price(std::span<const float> claims, Index edges) {
 
 }  // namespace
 
-Bins choose_bins(const Column& sorted, Index size, Index more_zeros, Index most_bins) {
-  require(most_bins >= 2 && size <= most_rows && more_zeros >= 0, "a column needs room for two bins");
+Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, Index most_bins) {
+  require(most_bins >= 2 && size <= most_rows, "a column needs room for two bins");
   while (size > 0 && std::isnan(sorted.stored(size - 1))) --size;
-  Distinct values{sorted, static_cast<double>(more_zeros), RowVector<std::int32_t>(size + 1)};
+  Distinct values{sorted, counts, RowVector<std::int32_t>(size + 1)};
   Index count = 0;
   double previous = -infinity;
   for (Index place = 0; place < size; ++place) {
@@ -109,6 +112,21 @@ Bins choose_bins(const Column& sorted, Index size, Index more_zeros, Index most_
   }
   bins.highest.push_back(values.value(count - 1));
   return bins;
+}
+
+void widen_bins(Bins& bins, const Column& values, Index size) {
+  constexpr Index block_rows = 1024;
+  double block[block_rows];
+  std::uint32_t codes[block_rows];
+  for (Index begin = 0; begin < size; begin += block_rows) {
+    const Index count = std::min(block_rows, size - begin);
+    values.read(begin, count, block);
+    count_below(bins.edges, std::span(block).first(count), codes);
+    for (Index i = 0; i < count; ++i) {
+      if (block[i] < bins.lowest[codes[i]]) bins.lowest[codes[i]] = block[i];
+      if (block[i] > bins.highest[codes[i]]) bins.highest[codes[i]] = block[i];
+    }
+  }
 }
 
 // Binary searches without branches, several in step so that their loads overlap.

@@ -14,8 +14,12 @@ struct Bins {
   bool is_mixed(Index bin) const { return lowest[bin] < highest[bin]; }
 };
 
-// `sorted` holds `size` values, with gaps last. Its 0 stands for `more_zeros` further rows.
-Bins choose_bins(const Column& sorted, Index size, Index more_zeros, Index most_bins);
+// `sorted` holds `size` values, with gaps last. Each is a row, or if there are `counts` is distinct and
+// stands for so many.
+Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, Index most_bins);
+
+// Widens the bins' ranges to hold `size` more values.
+void widen_bins(Bins& bins, const Column& values, Index size);
 
 // For each value, how many of the ascending `edges` are below it; 0 for a gap.
 void count_below(std::span<const double> edges, std::span<const double> values, std::uint32_t* counts);

@@ -9,9 +9,6 @@
 namespace splitwood {
 namespace {
 
-// Shards take stripes of rows in turn, so that a sorted table loads them evenly. Sums of doubles are made
-// by stripe and then added in order, so the number of shards changes none.
-constexpr Index stripe_rows = 1024;
 // A further shard must save more than it costs to clear and merge its histograms.
 constexpr Index shard_cells_per_histogram_cell = 100, fewest_rows_per_shard = 8192;
 // With more classes, splits are chosen on this many random mixtures of them (Iosipoi and Vakhrushev, 2022).
@@ -30,36 +27,34 @@ double sum_of(Index size, Term term) {
   return std::accumulate(parts, parts + 8, 0.0);
 }
 
-// The power of two in whose units `total` is below 2^bits.
-double unit_for(double total, int bits) {
-  return std::ldexp(1, std::ilogb(std::max(total, 1e-100)) + 1 - bits);
-}
-
 }  // namespace
 
 BoostedRows::BoostedRows(const CellTable& table, const Targets& targets, const std::int8_t* roles,
-                         double* scores, Loss loss, std::uint64_t seed, int threads)
+                         double* scores, Loss loss, std::uint64_t seed, Peers peers, int threads)
     : table_(table),
       targets_(targets),
       roles_(roles),
       scores_(scores),
       loss_(loss),
       seed_(seed),
+      peers_(std::move(peers)),
       rows_(table.binned().rows),
       threads_(workers_for(rows_ * (table.cells_per_row() + 4 * loss.scores) + 8 * table.cells(), threads)) {
   require(targets.outputs == 1 && loss.scores == (loss.kind == LossKind::multiclass ? targets.classes : 1) &&
               loss.scores > 0,
           "the loss doesn't suit the targets");
-  double total_weight = 0;
+  require(peers_.first_row % stripe_rows == 0, "a peer must hold whole stripes");
+  ExactSum total_weight;
   for (Index row = 0; row < rows_; ++row) {
     Targets{targets.values, nullptr, 1, targets.classes}.check(row);
     require(weight(row) >= 0 && std::isfinite(weight(row)), "a row's weight is out of range");
-    total_weight += weight(row);
+    total_weight.add(weight(row));
   }
-  whole_weight_ = 1 / unit_for(total_weight, 50);
+  peers_.add(std::span(&total_weight, 1));
+  whole_weight_ = 1 / unit_for(total_weight.value(), 50);
   units_.pulls = std::min(loss.scores, most_pulls);
   units_.lanes = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(units_.pulls + 1)));
-  units_.count_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(rows_)));
+  units_.count_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(peers_.rows)));
 
   const Index worthwhile =
       std::min(rows_ / fewest_rows_per_shard,
@@ -74,7 +69,7 @@ BoostedRows::BoostedRows(const CellTable& table, const Targets& targets, const s
 
 Index BoostedRows::stripes() const { return (rows_ + stripe_rows - 1) / stripe_rows; }
 
-// Calls visit(stripe, its first row, its size).
+// Calls visit(stripe, its first row, its size). Shards take turns, so that a sorted table loads them evenly.
 template <class Visit>
 void BoostedRows::for_each_stripe(Index shard, Visit visit) const {
   for (Index stripe = shard; stripe < stripes(); stripe += shards()) {
@@ -102,13 +97,14 @@ void BoostedRows::add_values(std::span<const double> values, Index begin, Index 
 // Among the residuals that aren't 0, or a target that is mostly one value would leave no pull at all.
 void BoostedRows::place_knee() {
   std::vector<Residual> distances;
-  const Index step = rows_ / rows_for_knee + 1;
-  for (Index first = 0; first < rows_; first += step) {
-    const Index row = std::min(rows_ - 1, first + static_cast<Index>(mix(seed_, first) % step));
+  const Index step = peers_.rows / rows_for_knee + 1, begin = peers_.first_row;
+  for (Index first = begin / step * step; first < begin + rows_; first += step) {
+    const Index row = std::min(peers_.rows - 1, first + static_cast<Index>(mix(seed_, first) % step)) - begin;
+    if (row < 0 || row >= rows_) continue;
     const auto [value, its_weight] = residual(row);
     if (roles_[row] & train_role && value != 0) distances.push_back({std::abs(value), its_weight});
   }
-  loss_.knee = weighted_quantile(distances, loss_.quantile);
+  loss_.knee = weighted_quantiles({&distances, 1}, loss_.quantile, peers_, 1)[0];
 }
 
 void BoostedRows::draw_sketch(Index round) {
@@ -182,24 +178,24 @@ std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index
       });
     });
   });
-  std::array<double, 2> losses{};
+  std::array<ExactSum, 5> all;
   for (const StripeSums& sums : stripe_sums_) {
-    for (const int part : {0, 1}) losses[part] += sums.losses[part];
+    ExactSum* sum = all.data();
+    for (const double term :
+         {sums.losses[0], sums.losses[1], sums.pulls, sums.curvatures, sums.squared_pulls})
+      sum++->add(term);
   }
-  return losses;
+  peers_.add(all);
+  totals_ = {{all[0].value(), all[1].value()}, all[2].value(), all[3].value(), all[4].value()};
+  return std::to_array(totals_.losses);
 }
 
 Root BoostedRows::start_tree(double share, Index round) {
-  double pulls = 0, curvatures = 0, squared_pulls = 0;
-  for (const StripeSums& sums : stripe_sums_) {
-    pulls += sums.pulls;
-    curvatures += sums.curvatures;
-    squared_pulls += sums.squared_pulls;
-  }
+  const auto& [losses, pulls, curvatures, squared_pulls] = totals_;
   if (!std::isfinite(squared_pulls + curvatures)) throw std::overflow_error("the scores have diverged");
   // A bit is spare in each, since every row's curvature is rounded up.
-  units_.pull = unit_for(pulls, 61);
-  units_.curvature = unit_for(curvatures, 62 - units_.count_bits);
+  units_.pull = unit_for(std::max(pulls, 1e-100), 61);
+  units_.curvature = unit_for(std::max(curvatures, 1e-100), 62 - units_.count_bits);
 
   const std::uint64_t seed = mix(seed_, round);
   const auto limit = static_cast<std::uint64_t>(std::clamp(share, 0.0, 1.0) * 0x1p53);
@@ -224,10 +220,10 @@ Root BoostedRows::start_tree(double share, Index round) {
         }
         for (Index lane = 0; lane < lanes; ++lane) totals[number][lane] += sums[lane];
       };
-      vectorised([&, roles = roles_ + begin] {
+      vectorised([&, roles = roles_ + begin, first = peers_.first_row + begin] {
         for (Index row = 0; row < size; ++row) is_sampled[row] = roles[row] & train_role;
         for (Index row = 0; share < 1 && row < size; ++row)
-          is_sampled[row] &= mix(seed, begin + row) >> 11 < limit;
+          is_sampled[row] &= mix(seed, first + row) >> 11 < limit;
         lanes() == 2 ? fix.operator()<2>() : lanes() == 4 ? fix.operator()<4>() : fix.operator()<8>();
       });
       shard.add_rows(
@@ -237,6 +233,7 @@ Root BoostedRows::start_tree(double share, Index round) {
   });
   Root root{units_, {}, curvatures > 0 ? squared_pulls / curvatures : 0};
   for (const Sums& sums : totals) std::ranges::transform(root.sums, sums, root.sums.begin(), std::plus());
+  peers_.add(root.sums);
   return root;
 }
 
@@ -258,12 +255,14 @@ void BoostedRows::tally(std::span<const TallyRequest> requests) {
         shard == 0 ? requests[place].histogram : spare_histograms_[place * others + shard - 1].data();
     table_.tally(part, shards_[shard].sampled(requests[place].node), amounts_.data(), lanes(), histogram);
   });
-  if (others == 0) return;
-  parallel_for(count, threads_, [&](Index place, int) {
+  parallel_for(others > 0 ? count : 0, threads_, [&](Index place, int) {
     Fixed* const histogram = requests[place].histogram;
     for (const RowVector<Fixed>& spare : std::span(spare_histograms_).subspan(place * others, others))
       vectorised([&] { std::transform(histogram, histogram + size, spare.data(), histogram, std::plus()); });
   });
+  std::vector<std::span<Fixed>> histograms;
+  for (const TallyRequest& request : requests) histograms.emplace_back(request.histogram, size);
+  peers_.add_each(histograms);
 }
 
 void BoostedRows::finish_tree(std::span<const Index> leaves) {
@@ -272,35 +271,46 @@ void BoostedRows::finish_tree(std::span<const Index> leaves) {
   });
 }
 
-double BoostedRows::fit_residuals(Index leaf) const {
-  std::vector<Residual> residuals;
-  for (const Shard& shard : shards_) {
-    for (const Index row : shard.sampled(leaf)) residuals.push_back(residual(row));
-  }
-  return loss_.fit_residuals(residuals);
-}
-
-void BoostedRows::sum_classes(Index leaf, double* pulls, double* curvatures) const {
-  const Index classes = loss_.scores;
-  std::vector<Fixed> sums(2 * classes);
-  vectorised([&, per_pull = 1 / units_.pull] {
-    Fixed* __restrict const fixed = sums.data();
+std::vector<double> BoostedRows::fit_residuals(std::span<const Index> leaves) const {
+  std::vector<std::vector<Residual>> lists(leaves.size());
+  parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
+    std::size_t size = 0;
+    for (const Shard& shard : shards_) size += shard.sampled(leaves[place]).size();
+    lists[place].reserve(size);
     for (const Shard& shard : shards_) {
-      for (const Index row : shard.sampled(leaf)) {
-        const double *const own = &class_pulls_[row * classes], scale = weight(row) * per_pull;
-        for (Index label = 0; label < classes; ++label) {
-          // A pull's size is the class's probability, or 1 less that.
-          fixed[label] += static_cast<Fixed>(own[label] * scale);
-          fixed[classes + label] +=
-              static_cast<Fixed>(std::abs(own[label]) * (1 - std::abs(own[label])) * scale);
-        }
-      }
+      for (const Index row : shard.sampled(leaves[place])) lists[place].push_back(residual(row));
     }
   });
-  for (Index label = 0; label < classes; ++label) {
-    pulls[label] = static_cast<double>(sums[label]) * units_.pull;
-    curvatures[label] = static_cast<double>(sums[classes + label]) * units_.pull;
-  }
+  return loss_.kind == LossKind::huber ? huber_centres(lists, loss_.knee, peers_, threads_)
+                                       : weighted_quantiles(lists, loss_.quantile, peers_, threads_);
+}
+
+std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) const {
+  const Index classes = loss_.scores;
+  std::vector<Fixed> all(leaves.size() * 2 * classes);
+  parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
+    std::vector<Fixed> sums(2 * classes);  // apart, so that threads share no cache line
+    vectorised([&, per_pull = 1 / units_.pull] {
+      Fixed* __restrict const fixed = sums.data();
+      for (const Shard& shard : shards_) {
+        for (const Index row : shard.sampled(leaves[place])) {
+          const double *const own = &class_pulls_[row * classes], scale = weight(row) * per_pull;
+          for (Index label = 0; label < classes; ++label) {
+            // A pull's size is the class's probability, or 1 less that.
+            fixed[label] += static_cast<Fixed>(own[label] * scale);
+            fixed[classes + label] +=
+                static_cast<Fixed>(std::abs(own[label]) * (1 - std::abs(own[label])) * scale);
+          }
+        }
+      }
+    });
+    std::ranges::copy(sums, all.begin() + place * 2 * classes);
+  });
+  peers_.add(all);
+  std::vector<double> sums(all.size());
+  std::ranges::transform(all, sums.begin(),
+                         [&](Fixed sum) { return static_cast<double>(sum) * units_.pull; });
+  return sums;
 }
 
 }  // namespace splitwood

@@ -1,16 +1,22 @@
-// Everything that boosting does per row. Growth asks it for a batch of nodes at a time, and sees only sums.
+// Everything that boosting does per row. Growth asks it for a batch of nodes at a time, and sees only sums,
+// which cover the peers' rows too.
 #pragma once
 
 #include <array>
 
 #include "criterion.hpp"
 #include "loss.hpp"
+#include "residuals.hpp"
 #include "shard.hpp"
 
 namespace splitwood {
 
 // A row is trained on, held out, or neither.
 inline constexpr std::int8_t train_role = 1, test_role = 2;
+
+// Sums of doubles are made by stripe of rows, and then added exactly. Shards and peers hold whole stripes, so
+// their number changes none.
+inline constexpr Index stripe_rows = 1024;
 
 using Sums = std::array<Fixed, 8>;  // one cell
 
@@ -29,10 +35,11 @@ class BoostedRows {
  public:
   // `roles` is by row, and `scores`, which this updates, is rows x the loss's number of them.
   BoostedRows(const CellTable& table, const Targets& targets, const std::int8_t* roles, double* scores,
-              Loss loss, std::uint64_t seed, int threads);
+              Loss loss, std::uint64_t seed, Peers peers, int threads);
 
   int threads() const { return threads_; }
-  Index shards() const { return std::ssize(shards_); }
+  // How many histograms one request takes. It is the same for all peers.
+  Index histograms_per_request() const { return peers_.alone() ? shards() : 2; }
   Index lanes() const { return units_.lanes; }
   const Loss& loss() const { return loss_; }
 
@@ -47,8 +54,9 @@ class BoostedRows {
   void finish_tree(std::span<const Index> leaves);
 
   // For the losses whose leaves need more than a histogram's sums.
-  double fit_residuals(Index leaf) const;
-  void sum_classes(Index leaf, double* pulls, double* curvatures) const;
+  std::vector<double> fit_residuals(std::span<const Index> leaves) const;
+  // Leaves x (each class's pull, then each one's curvature).
+  std::vector<double> sum_classes(std::span<const Index> leaves) const;
 
  private:
   struct StripeSums {
@@ -58,6 +66,7 @@ class BoostedRows {
     std::vector<double> pulls, curvatures, losses, weights[2];
   };
 
+  Index shards() const { return std::ssize(shards_); }
   Index stripes() const;
   template <class Visit>
   void for_each_stripe(Index shard, Visit visit) const;
@@ -74,6 +83,7 @@ class BoostedRows {
   double* scores_;
   Loss loss_;
   std::uint64_t seed_;
+  Peers peers_;
   Index rows_;
   int threads_;
   Units units_;
@@ -82,6 +92,7 @@ class BoostedRows {
   std::vector<Shard> shards_;
   std::vector<Buffers> buffers_;  // by worker
   std::vector<StripeSums> stripe_sums_;
+  StripeSums totals_ = {};
   std::vector<RowVector<Fixed>> spare_histograms_;
   // By row. The amounts are doubles' bits from `measure` until `start_tree` makes them fixed.
   RowVector<Fixed> amounts_;

@@ -16,10 +16,10 @@ constexpr double longest_step = 4;
 }  // namespace
 
 Booster::Booster(const CellTable& table, const Targets& targets, const std::int8_t* roles, double* scores,
-                 Loss loss, BoostRules rules, std::uint64_t seed, Index first_round, int threads)
+                 Loss loss, BoostRules rules, std::uint64_t seed, Index first_round, Peers peers, int threads)
     : table_(table),
       rules_(std::move(rules)),
-      rows_(table, targets, roles, scores, loss, seed, threads),
+      rows_(table, targets, roles, scores, loss, seed, std::move(peers), threads),
       seed_(seed),
       round_(first_round),
       most_histograms_(histogram_bytes / (table.cells() * rows_.lanes() * Index{sizeof(Fixed)})) {
@@ -137,7 +137,7 @@ void Booster::grow_tree() {
   rows_.tally(std::array{TallyRequest{0, nodes_[0].histogram.data()}});
   searches_[0].search(nodes_[0], nodes_[0].histogram.data(), root_);
 
-  const Index at_once = std::max<Index>(1, most_histograms_ / (2 * rows_.shards()));
+  const Index at_once = std::max<Index>(1, most_histograms_ / (2 * rows_.histograms_per_request()));
   std::vector<Index> open;
   std::vector<Route> routes;
   for (Index listed = 0, room = rules_.max_leaves - 1; room > 0;) {
@@ -168,17 +168,15 @@ void Booster::find_values() {
   }
   rows_.finish_tree(leaves);
   values_.resize(count * width);
-  const bool reads_rows = width > 1 || rows_.loss().renews_leaves();
-  parallel_for(std::ssize(leaves), reads_rows ? rows_.threads() : 1, [&](Index place, int) {
+  const std::vector<double> found = width > 1                      ? rows_.sum_classes(leaves)
+                                    : rows_.loss().renews_leaves() ? rows_.fit_residuals(leaves)
+                                                                   : std::vector<double>();
+  for (Index place = 0; place < std::ssize(leaves); ++place) {
     double* const value = &values_[leaves[place] * width];
-    if (width == 1) {
-      *value = reads_rows ? rows_.fit_residuals(leaves[place]) : newton_step(nodes_[leaves[place]]);
-      return;
-    }
-    std::vector<double> curvatures(width);
-    rows_.sum_classes(leaves[place], value, curvatures.data());
-    for (Index label = 0; label < width; ++label) value[label] = newton_step(value[label], curvatures[label]);
-  });
+    if (width == 1) *value = found.empty() ? newton_step(nodes_[leaves[place]]) : found[place];
+    for (Index label = 0; width > 1 && label < width; ++label)
+      value[label] = newton_step(found[2 * place * width + label], found[(2 * place + 1) * width + label]);
+  }
 
   for (Index node = count; node-- > 0;) {
     const Index first = nodes_[node].first_child;

@@ -9,7 +9,7 @@ class Booster {
  public:
   // The arguments are BoostedRows'. Draws depend on the round, which counts from `first_round`.
   Booster(const CellTable& table, const Targets& targets, const std::int8_t* roles, double* scores, Loss loss,
-          BoostRules rules, std::uint64_t seed, Index first_round, int threads);
+          BoostRules rules, std::uint64_t seed, Index first_round, Peers peers, int threads);
   Booster(const Booster&) = delete;
 
   // Writes what BoostedRows::measure returns after each round.

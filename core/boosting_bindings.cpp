@@ -21,17 +21,17 @@ struct HeldBooster {
 void create_booster(HeldBooster* self, const CellTable& table, Matrix values,
                     std::optional<Vector<double>> weights, Index classes, Vector<std::int8_t> roles,
                     Scores scores, LossKind kind, double quantile, const BoostRules& rules,
-                    std::uint64_t seed, Index first_round, int threads) {
+                    std::uint64_t seed, Index first_round, nb::handle peers, int threads) {
   const auto rows = static_cast<std::size_t>(table.binned().rows);
   const Targets targets = view_targets(values, weights, classes, rows);
   require(roles.size() == rows && scores.shape(0) == rows, "each row needs a role and scores");
   const Loss loss{kind, quantile, static_cast<Index>(scores.shape(1))};
-  new (self)
-      HeldBooster{values,
-                  weights,
-                  roles,
-                  scores,
-                  {table, targets, roles.data(), scores.data(), loss, rules, seed, first_round, threads}};
+  new (self) HeldBooster{values,
+                         weights,
+                         roles,
+                         scores,
+                         {table, targets, roles.data(), scores.data(), loss, rules, seed, first_round,
+                          read_peers(peers, table.binned().rows), threads}};
 }
 
 Result<double> advance(HeldBooster& self, std::uint32_t rounds) {
@@ -61,6 +61,7 @@ Result<double> logistic(
 
 void bind_boosting(nb::module_& module) {
   module.attr("MOST_BOOSTED_LEAVES") = most_boosted_leaves;
+  module.attr("STRIPE_ROWS") = stripe_rows;
   module.def("logistic", logistic, "scores"_a);
 
   nb::enum_<LossKind>(module, "LossKind")
@@ -88,15 +89,15 @@ void bind_boosting(nb::module_& module) {
   nb::class_<CellTable>(module, "CellTable")
       .def(
           "__init__",
-          [](CellTable* self, const HeldBinnedTable& held, int threads) {
-            without_gil([&] { new (self) CellTable(held.table, threads); });
+          [](CellTable* self, const HeldBinnedTable& held, bool is_shared, int threads) {
+            without_gil([&] { new (self) CellTable(held.table, is_shared, threads); });
           },
-          "table"_a, "threads"_a, nb::keep_alive<1, 2>());
+          "table"_a, "is_shared"_a, "threads"_a, nb::keep_alive<1, 2>());
 
   nb::class_<HeldBooster>(module, "Booster")
       .def("__init__", create_booster, "table"_a, "targets"_a, "weights"_a.none(), "classes"_a, "roles"_a,
-           "scores"_a.noconvert(), "loss"_a, "quantile"_a, "rules"_a, "seed"_a, "first_round"_a, "threads"_a,
-           nb::keep_alive<1, 2>())
+           "scores"_a.noconvert(), "loss"_a, "quantile"_a, "rules"_a, "seed"_a, "first_round"_a, "peers"_a,
+           "threads"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 13>())
       .def("advance", advance, "rounds"_a)
       .def("take_trees", take_trees);
 }

@@ -12,6 +12,7 @@
 
 #include "binned_table.hpp"
 #include "criterion.hpp"
+#include "peers.hpp"
 #include "splits.hpp"
 
 namespace splitwood {
@@ -180,12 +181,26 @@ inline nb::dict write_tree(GrownTree tree) {
   return fields;
 }
 
+// For a peer that holds so many rows. The caller keeps the Python object alive.
+inline Peers read_peers(nb::handle peers, Index rows) {
+  if (nb::cast<bool>(peers.attr("alone"))) return {0, rows};
+  const auto add = [peers]<class Item>(std::span<Item> items) {
+    const nb::gil_scoped_acquire acquired;
+    const auto sums = nb::cast<Vector<Item>>(peers.attr("add")(to_array<Item>(items)));
+    require(sums.size() == items.size(), "the peers are out of step");
+    std::ranges::copy(view(sums), items.begin());
+  };
+  return {nb::cast<Index>(peers.attr("first_row")), nb::cast<Index>(peers.attr("rows")), add, add};
+}
+
 // Keeps alive the columns that the table points to.
 struct HeldBinnedTable {
   nb::tuple columns;
   BinnedTable table;
 };
 
+void bind_bins(nb::module_& module);
+void bind_sharing(nb::module_& module);
 void bind_ensembles(nb::module_& module);
 void bind_boosting(nb::module_& module);
 void bind_shap(nb::module_& module);

@@ -46,8 +46,8 @@ struct Targets {
     }
   }
 
-  void check_rows(std::span<const std::int32_t> rows, Index table_rows) const {
-    require(!rows.empty() && outputs > 0, "there is nothing to train on");
+  void check_rows(std::span<const std::int32_t> rows, Index table_rows, bool is_part = false) const {
+    require((is_part || !rows.empty()) && outputs > 0, "there is nothing to train on");
     Index previous = -1;
     for (const Index row : rows) {
       require(row > previous && row < table_rows, "the rows must ascend within the table");

@@ -10,44 +10,20 @@ using namespace nanobind::literals;
 namespace splitwood {
 namespace {
 
-// Each of these keeps alive what its kernel points into.
-struct HeldBinnedColumn {
-  HeldColumns source;
-  BinnedColumn column;
-};
-
+// Keeps alive the values that the trees point into.
 struct HeldTrees {
   std::vector<Matrix> values;
   CompactTrees trees;
 };
 
-void create_column(HeldBinnedColumn* self, nb::handle values, nb::handle copy, Index rows, Kind kind,
-                   const AnyColumn& sorted, Index more_zeros, Index size) {
-  const std::array kinds{kind, kind};
-  const HeldColumns both(nb::make_tuple(values, copy), rows, kinds);
-  const Column ascending = view_column(sorted, kind);
-  new (self) HeldBinnedColumn{
-      HeldColumns(nb::make_tuple(values), rows), without_gil([&] {
-        const auto count = static_cast<Index>(sorted.size());
-        Bins bins = kind == Kind::category ? Bins() : choose_bins(ascending, count, more_zeros, size);
-        return BinnedColumn(both.views[0], both.views[1], rows, std::move(bins), size);
-      })};
-}
-
-void create_table(HeldBinnedTable* self, nb::sequence held, bool keep_rows, int threads) {
-  const nb::tuple owners(held);
-  std::vector<const BinnedColumn*> columns;
-  for (const nb::handle owner : owners) columns.push_back(&nb::cast<const HeldBinnedColumn&>(owner).column);
-  new (self) HeldBinnedTable{
-      owners, without_gil([&] { return BinnedTable(std::move(columns), keep_rows, threads); })};
-}
-
 nb::dict grow(const HeldBinnedTable& held, const Vector<std::int32_t>& rows, const Matrix& values,
               const std::optional<Vector<double>>& weights, Index classes, std::string_view criterion,
-              const SearchRules& search, const GrowthRules& growth, int threads) {
+              const SearchRules& search, const GrowthRules& growth, nb::handle its_peers, int threads) {
   const Targets targets = view_targets(values, weights, classes, held.table.rows);
-  GrownTree tree = without_gil(
-      [&] { return grow_binned(held.table, view(rows), targets, criterion, search, growth, threads); });
+  const Peers peers = read_peers(its_peers, held.table.rows);
+  GrownTree tree = without_gil([&] {
+    return grow_binned(held.table, view(rows), targets, criterion, search, growth, peers, threads);
+  });
   return write_tree(std::move(tree));
 }
 
@@ -91,19 +67,6 @@ Result<std::int32_t> find_leaves(const HeldTrees& self, nb::handle table, Index 
 }  // namespace
 
 void bind_ensembles(nb::module_& module) {
-  nb::class_<HeldBinnedColumn>(module, "BinnedColumn")
-      .def("__init__", create_column, "values"_a, "copy"_a, "rows"_a, "kind"_a, "sorted"_a, "more_zeros"_a,
-           "size"_a)
-      .def_prop_ro(
-          "lossy_edges",
-          [](const HeldBinnedColumn& self) {
-            return hand_over(self.column.has_mixed_bins ? self.column.bins.edges : std::vector<double>());
-          },
-          nb::rv_policy::move);
-
-  nb::class_<HeldBinnedTable>(module, "BinnedTable")
-      .def("__init__", create_table, "columns"_a, "keep_rows"_a, "threads"_a);
-
   nb::enum_<Refining>(module, "Refining")
       .value("never", Refining::never)
       .value("when_crowded", Refining::when_crowded)
@@ -114,6 +77,7 @@ void bind_ensembles(nb::module_& module) {
       .def_rw("refining", &GrowthRules::refining)
       .def_rw("max_features", &GrowthRules::max_features)
       .def_rw("in_forest", &GrowthRules::in_forest)
+      .def_rw("order_free", &GrowthRules::order_free)
       .def_rw("max_depth", &GrowthRules::max_depth)
       .def_rw("max_leaves", &GrowthRules::max_leaves)
       .def_rw("min_split_rows", &GrowthRules::min_split_rows)
@@ -121,7 +85,7 @@ void bind_ensembles(nb::module_& module) {
       .def_rw("min_loss", &GrowthRules::min_loss);
 
   module.def("grow_binned", grow, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
-             "criterion"_a, "search"_a, "growth"_a, "threads"_a);
+             "criterion"_a, "search"_a, "growth"_a, "peers"_a, "threads"_a);
 
   nb::class_<HeldTrees>(module, "CompactTrees")
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)

@@ -45,7 +45,8 @@ void add_rows(std::span<const std::int32_t> rows, const std::uint8_t* bytes, Ind
 }
 
 // The commonest code and its share of the rows, judged from a few thousand.
-std::pair<Index, double> find_usual(const BinnedColumn& column) {
+std::pair<Index, double> find_usual(const BinnedColumn& column, bool is_shared) {
+  if (is_shared || column.borrowed) return {0, 0};
   if (column.sparse) return {column.usual_code, 1};
   std::vector<Index> counts(column.gap_code + 1);
   const Index step = column.rows / 4096 + 1;
@@ -60,11 +61,11 @@ std::pair<Index, double> find_usual(const BinnedColumn& column) {
 
 }  // namespace
 
-CellTable::CellTable(const BinnedTable& binned, int threads)
+CellTable::CellTable(const BinnedTable& binned, bool is_shared, int threads)
     : binned_(binned), first_cells_(binned.columns.size()), usual_codes_(binned.columns.size(), -1) {
   std::vector<Index> dense, listed;
   for (Index feature = 0; feature < std::ssize(binned.columns); ++feature) {
-    const auto [code, share] = find_usual(*binned.columns[feature]);
+    const auto [code, share] = find_usual(*binned.columns[feature], is_shared);
     const bool is_dense = binned.columns[feature]->is_dense_bytes() && rows_per_unusual * (1 - share) > 1;
     (is_dense ? dense : listed).push_back(feature);
     if (!is_dense) usual_codes_[feature] = code;
@@ -83,20 +84,31 @@ CellTable::CellTable(const BinnedTable& binned, int threads)
   const auto place = [&](Index feature) {
     return first_cells_[feature] = std::exchange(cells, cells + binned.columns[feature]->gap_code + 1);
   };
-  std::vector<const std::uint8_t*> bytes;
+  std::vector<const BinnedColumn*> bytes;
   for (const Index feature : dense) {
     if (bytes.size() % columns_per_part == 0) part_cells_.push_back(cells);
     dense_cells_.push_back(place(feature));
     if (is_padded_) cells = dense_cells_.back() + byte_codes;
-    bytes.push_back(std::get<0>(binned.columns[feature]->codes).data());
+    bytes.push_back(binned.columns[feature]);
   }
   if (!listed.empty()) part_cells_.push_back(cells);
   std::ranges::for_each(listed, place);
   part_cells_.push_back(cells);
   require(cells <= most_rows, "the columns have too many bins in all");
-  row_bytes_ = (std::ssize(bytes) + 7) / 8 * 8;
-  by_row_ = interleave(bytes, binned.rows, row_bytes_, threads);
+  if (!bytes.empty()) lay_out_rows(bytes, threads);
   if (!listed.empty()) list_entries(listed);
+}
+
+void CellTable::lay_out_rows(std::span<const BinnedColumn* const> columns, int threads) {
+  by_row_ = columns[0]->bytes();
+  row_bytes_ = columns[0]->byte_stride;
+  bool is_in_place = true;
+  for (Index place = 1; place < std::ssize(columns); ++place)
+    is_in_place &= columns[place]->bytes() - place == by_row_ && columns[place]->byte_stride == row_bytes_;
+  if (is_in_place) return;
+  row_bytes_ = (std::ssize(columns) + 7) / 8 * 8;
+  copied_ = interleave(columns, binned_.rows, row_bytes_, threads);
+  by_row_ = copied_.data();
 }
 
 void CellTable::list_entries(std::span<const Index> features) {
@@ -145,8 +157,7 @@ void CellTable::tally_part(Index part, std::span<const std::int32_t> rows, const
     if (begin > 0) checkpoint();
     const auto some = rows.subspan(begin, std::min(rows_per_checkpoint, std::ssize(rows) - begin));
     const auto add = [&](auto cells_of) {
-      vectorised(
-          [&] { add_rows<lanes>(some, by_row_.data() + first, row_bytes_, by_row, last - first, cells_of); });
+      vectorised([&] { add_rows<lanes>(some, by_row_ + first, row_bytes_, by_row, last - first, cells_of); });
     };
     is_padded_ ? add([start = by_column[0]](Index column) { return start + column * byte_codes; })
                : add([&](Index column) { return by_column[column]; });

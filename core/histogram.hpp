@@ -28,7 +28,8 @@ struct Units {
 // A binned table's codes as places in a histogram, a row at a time.
 class CellTable {
  public:
-  CellTable(const BinnedTable& binned, int threads);
+  // If it `is_shared` with peers, the cells' places don't depend on its rows.
+  CellTable(const BinnedTable& binned, bool is_shared, int threads);
 
   const BinnedTable& binned() const { return binned_; }
   Index cells() const { return part_cells_.back(); }
@@ -45,6 +46,7 @@ class CellTable {
   void read(Index feature, Fixed* histogram, const Fixed* total, const Units& units, Tally& tally) const;
 
  private:
+  void lay_out_rows(std::span<const BinnedColumn* const> columns, int threads);
   void list_entries(std::span<const Index> features);
   template <Index lanes>
   void tally_part(Index part, std::span<const std::int32_t> rows, const Fixed* amounts,
@@ -54,7 +56,8 @@ class CellTable {
   std::vector<Index> first_cells_, part_cells_;
   // Most columns have a byte in every row.
   std::vector<Index> dense_cells_;
-  RowVector<std::uint8_t> by_row_;
+  const std::uint8_t* by_row_ = nullptr;
+  RowVector<std::uint8_t> copied_;  // unless the columns lie a row at a time already
   Index row_bytes_ = 0;
   bool is_padded_;  // to 256 cells each, which spares looking up where a column's cells start
   // The others, which are the last part, list their cells for the rows outside their usual bin.

@@ -92,36 +92,4 @@ void Loss::derive(const double* targets, const double* row_scores, Index rows, d
   }
 }
 
-// Selection, in linear time. The weights are whole numbers, so their order changes no sum.
-double weighted_quantile(std::span<Residual> residuals, double share) {
-  const auto weight_of = [](std::span<const Residual> some) {
-    double weight = 0;
-    for (const Residual& residual : some) weight += residual.weight;
-    return weight;
-  };
-  if (residuals.empty()) return 0;
-  for (double goal = share * weight_of(residuals); residuals.size() > 1;) {
-    const std::size_t half = residuals.size() / 2;
-    std::ranges::nth_element(residuals, residuals.begin() + half, {}, &Residual::value);
-    const double below = weight_of(residuals.first(half));
-    residuals = below >= goal ? residuals.first(half) : residuals.subspan(half);
-    if (below < goal) goal -= below;
-  }
-  return residuals[0].value;
-}
-
-double Loss::fit_residuals(std::span<Residual> residuals) const {
-  if (kind == LossKind::quantile) return weighted_quantile(residuals, quantile);
-  // One step from the median (Friedman, 2001), summed in fixed point.
-  const double median = weighted_quantile(residuals, 0.5);
-  if (residuals.empty() || !(knee > 0)) return median;
-  double weight = 0;
-  for (const Residual& residual : residuals) weight += residual.weight;
-  std::int64_t sum = 0;
-  for (const Residual& residual : residuals)
-    sum += static_cast<std::int64_t>(std::clamp((residual.value - median) / knee, -1.0, 1.0) *
-                                     residual.weight / weight * 0x1p61);
-  return median + knee * static_cast<double>(sum) * 0x1p-61;
-}
-
 }  // namespace splitwood

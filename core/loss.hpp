@@ -7,11 +7,6 @@ namespace splitwood {
 
 enum class LossKind { squared, quantile, huber, poisson, binary, multiclass };
 
-struct Residual {
-  double value, weight;
-  auto operator<=>(const Residual&) const = default;
-};
-
 struct Loss {
   LossKind kind = LossKind::squared;
   double quantile = 0.5;  // for Huber's, the share of the residuals that lie within the knee
@@ -27,12 +22,6 @@ struct Loss {
   // Huber's knee moves from round to round, so its `losses` are the absolute errors.
   void derive(const double* targets, const double* row_scores, Index rows, double* pulls, double* curvatures,
               double* losses) const;
-
-  // The constant that best fits these, which it reorders.
-  double fit_residuals(std::span<Residual> residuals) const;
 };
-
-// The first value at which the weight reaches `share` of the total. It reorders them.
-double weighted_quantile(std::span<Residual> residuals, double share);
 
 }  // namespace splitwood

@@ -28,8 +28,8 @@ struct NodeRows {
     // Until a node's rows are this scattered, a column's own cache lines serve several each.
     constexpr Index rows_apart = 5;
     const bool by_row = table.place_in_row[feature] >= 0 && size() * rows_apart < table.rows;
-    visit_dense(by_row ? table.by_row.data() + table.place_in_row[feature] : std::get<0>(column.codes).data(),
-                by_row ? table.row_bytes : 1, visit);
+    visit_dense(by_row ? table.by_row.data() + table.place_in_row[feature] : column.bytes(),
+                by_row ? table.row_bytes : column.byte_stride, visit);
   }
 
  private:

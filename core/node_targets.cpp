@@ -69,8 +69,14 @@ double NodeTargets::summarise_numbers(const std::int32_t* rows, const Member* me
   return std::max(loss, 0.0);
 }
 
-void NodeTargets::lay_out(const std::int32_t* rows, const Member* members, const double* value) {
+void NodeTargets::lay_out(const std::int32_t* rows, const Member* members, const double* value,
+                          const Moments* moments) {
   room_for(amounts_, sums.node.size());
+  if (moments) {
+    grid_ = Grid(purity_ == Purity::poisson
+                     ? moments->weight * std::accumulate(value, value + targets_.outputs, 0.0)
+                     : std::sqrt(moments->weight) * std::sqrt(moments->spread));
+  }
   sums.scale = 1 / static_cast<double>(targets_.outputs);
   sums.centre = 0;
   if (targets_.classes > 0) {
@@ -80,15 +86,16 @@ void NodeTargets::lay_out(const std::int32_t* rows, const Member* members, const
   }
   sums.total[0] = sums.node.weight;
   sums.total[width() + 1] = static_cast<double>(sums.node.size());
-  if (measures_difficulty_) measure_difficulty(rows, members, value);
+  if (measures_difficulty_) measure_difficulty(rows, members, value, moments);
 }
 
 template <class Read>
 void NodeTargets::lay_out_single(const Member* members, Read amount_of) {
   Amount* const amounts = amounts_.data();
+  const Grid grid = grid_;
   double total = 0;
   for (Index place = 0, size = sums.node.size(); place < size; ++place) {
-    const double sum = members[place].weight * amount_of(members[place].target);
+    const double sum = grid(members[place].weight * amount_of(members[place].target));
     amounts[place] = {members[place].weight, sum};
     total += sum;
   }
@@ -143,13 +150,14 @@ void NodeTargets::lay_out_numbers(const std::int32_t* rows, const Member* member
     amounts_[place] = {members[place].weight, 0};
     for (Index output = 0; output < outputs; ++output) {
       sums.total[1 + output] += by_output[place * outputs + output] =
-          members[place].weight * (target(rows, members, place, output) - centre_of(output));
+          grid_(members[place].weight * (target(rows, members, place, output) - centre_of(output)));
     }
   }
 }
 
 // The same figures as each Criterion gives.
-void NodeTargets::measure_difficulty(const std::int32_t* rows, const Member* members, const double* value) {
+void NodeTargets::measure_difficulty(const std::int32_t* rows, const Member* members, const double* value,
+                                     const Moments* moments) {
   Node& node = sums.node;
   double* const difficulties = room_for(difficulties_, node.size());
   const double squared_length = targets_.squared_length(value), per_weight = 1 / node.weight;
@@ -160,8 +168,13 @@ void NodeTargets::measure_difficulty(const std::int32_t* rows, const Member* mem
     total += difficulties[place] = weight * targets_.squared_distance(row, value, squared_length);
     squared_shares += share * share;
   }
+  if (moments) {
+    total = moments->spread;
+    squared_shares = moments->squared_weights * per_weight * per_weight;
+  }
+  const Grid grid = moments ? Grid(node.weight) : Grid();
   const double scale = total > 0 ? node.weight / total : 0;
-  for (Index place = 0; place < node.size(); ++place) difficulties[place] *= scale;
+  for (Index place = 0; place < node.size(); ++place) difficulties[place] = grid(difficulties[place] * scale);
 
   double variance = node.loss * per_weight;
   if (targets_.classes > 0) {

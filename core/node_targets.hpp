@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bin_search.hpp"
+#include "exact_sum.hpp"
 
 namespace splitwood {
 
@@ -15,6 +16,13 @@ struct alignas(16) Amount {
   double weight, sum;
 };
 
+// A node's summary over all peers.
+struct Moments {
+  Index rows = 0;
+  double weight = 0, squared_weights = 0, loss = 0;
+  double spread = 0;  // the weighted sum of its rows' squared distances from its value
+};
+
 class NodeTargets {
  public:
   // One sum; a sum for each of the classes that the node holds; or one for each output.
@@ -25,8 +33,8 @@ class NodeTargets {
 
   // Fills in `sums.node` and the node's `value`. The arrays start at the node's first slot.
   void summarise(const std::int32_t* rows, const Member* members, double* value);
-  // After that, and only if the node has a loss.
-  void lay_out(const std::int32_t* rows, const Member* members, const double* value);
+  // After that, and only if the node has a loss. With `moments` in place of that, tallies are exact.
+  void lay_out(const std::int32_t* rows, const Member* members, const double* value, const Moments* moments);
 
   Shape shape() const { return shape_; }
   Index width() const { return std::ssize(sums.total) - 3; }
@@ -59,11 +67,13 @@ class NodeTargets {
   void lay_out_single(const Member* members, Read amount_of);
   void lay_out_classes(const std::int32_t* rows, const Member* members, const double* shares);
   void lay_out_numbers(const std::int32_t* rows, const Member* members, const double* means);
-  void measure_difficulty(const std::int32_t* rows, const Member* members, const double* value);
+  void measure_difficulty(const std::int32_t* rows, const Member* members, const double* value,
+                          const Moments* moments);
 
   Targets targets_;
   Purity purity_;
   bool measures_difficulty_;
+  Grid grid_;
   Shape shape_ = Shape::single;
   // By place in the node.
   RowVector<Amount> amounts_;

@@ -6,7 +6,7 @@
 namespace splitwood {
 
 void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, std::span<const double> knees,
-                     Index steps, std::span<double> changes) {
+                     Grid grid, Index steps, std::span<double> changes) {
   const Targets& targets = rows.targets;
   const Index nodes = std::ssize(tree.parent), width = targets.width();
   require(std::ssize(tree.first_step) == nodes && std::ssize(tree.values) == nodes * width &&
@@ -44,7 +44,7 @@ void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, std::sp
     Index until = steps;
     for (Index node = rows.leaves[row];; node = tree.parent[node]) {
       if (const Index from = tree.first_step[node]; from < until) {
-        const double loss = weight * loss_at(node, row);
+        const double loss = grid(weight * loss_at(node, row));
         change[from] += loss;
         if (until < steps) change[until] -= loss;
         until = from;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "criterion.hpp"
+#include "exact_sum.hpp"
 
 namespace splitwood {
 
@@ -21,8 +22,8 @@ struct HeldOutRows {
 
 // Adds to changes[block, step] how much the step changes the block's loss. For classes that is Brier's. For
 // numbers it is squared error up to the output's `knee`, and grows as a logarithm from there. A knee of 0
-// gives absolute error.
+// gives absolute error. Each row's losses are rounded to the grid.
 void add_path_losses(const UnfoldingTree& tree, const HeldOutRows& rows, std::span<const double> knees,
-                     Index steps, std::span<double> changes);
+                     Grid grid, Index steps, std::span<double> changes);
 
 }  // namespace splitwood

@@ -125,7 +125,7 @@ template <Shape shape>
 void Tallier::tally_shape(const NodeRows& node, const NodeTargets& targets, Index feature) {
   const BinnedColumn& column = *node.table.columns[feature];
   const Index width = shape == Shape::single ? 1 : targets.width(), codes = column.gap_code + 1;
-  const bool lean = shape == Shape::single && !counts_rows_ && !column.is_category();
+  const bool lean = is_lean(column, shape);
   const auto add = [&targets, width](Index place, double* cell) { targets.add<shape>(place, cell, width); };
   const auto add_lean = [amounts = targets.amounts()](Index place, double* cell) {
     const Amount amount = amounts[place];

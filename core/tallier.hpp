@@ -18,6 +18,9 @@ class Tallier {
  public:
   Tallier(Refining refining, bool counts_rows) : refining_(refining), counts_rows_(counts_rows) {}
 
+  bool is_lean(const BinnedColumn& column, NodeTargets::Shape shape) const {
+    return shape == NodeTargets::Shape::single && !counts_rows_ && !column.is_category();
+  }
   // Valid until the next call.
   const Tally& tally(const NodeRows& node, const NodeTargets& targets, Index feature);
 

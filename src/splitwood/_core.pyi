@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from splitwood.growth.bins import Bins
+from splitwood.growth.peers import Peers
 from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.tree import Tree
 
@@ -126,16 +128,35 @@ class Walker:
         self, columns: Table, rows: int, chosen: NDArray[np.int32], donors: NDArray[np.int32]
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
 
-class BinnedColumn:
-    """`copy` holds the same as `values`, in whatever layout reads fastest.
+Ranges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]  # a Bins' fields
+MOST_ROWS: int
+STRIPE_ROWS: int
 
-    `sorted` holds the values that choose the edges, and its 0 stands for `more_zeros` further rows. `size` is
-    the most bins, or a category's number of levels.
-    """
+def exact_sums(
+    terms: NDArray[np.float64], labels: NDArray[np.float64] | None, count: int, peers: Peers
+) -> NDArray[np.float64]:
+    """By label, over all peers."""
+
+def on_grid(terms: NDArray[np.float64], bound: float) -> NDArray[np.float64]: ...
+def deal(
+    rows: int, labels: NDArray[Any] | None, ranks: Sequence[int], sizes: Sequence[int], count: int, seed: int
+) -> NDArray[np.int32]:
+    """core/dealing.hpp explains the arguments."""
+
+def choose_bins(sorted: NDArray[Any], counts: NDArray[Any] | None, kind: Kind, most_bins: int) -> Ranges: ...
+def widen_bins(bins: Bins, values: NDArray[Any]) -> Ranges: ...
+
+class BinnedColumn:
+    """`copy` holds the same as `values`, in whatever layout reads fastest. A category has no `bins`."""
 
     def __init__(
-        self, values: Any, copy: Any, rows: int, kind: Kind, sorted: NDArray[Any], more_zeros: int, size: int
+        self, values: Any, copy: Any, rows: int, kind: Kind, bins: Bins | None, levels: int
     ) -> None: ...
+    @staticmethod
+    def from_codes(
+        codes: NDArray[Any], kind: Kind, single_precision: bool, bins: Bins | None, levels: int
+    ) -> BinnedColumn: ...
+    def copy_codes(self) -> NDArray[Any]: ...
     @property
     def lossy_edges(self) -> NDArray[np.float64]:
         """The edges between its bins; none if each bin holds a single value."""
@@ -154,6 +175,7 @@ class GrowthRules:
     refining: Refining
     max_features: int
     in_forest: bool
+    order_free: bool
     max_depth: int
     max_leaves: int
     min_split_rows: int
@@ -169,6 +191,7 @@ def grow_binned(
     criterion: str,
     search: SearchRules,
     growth: GrowthRules,
+    peers: Peers,
     threads: int,
 ) -> dict[str, Any]:
     """The fields of a Tree, with its values flat. The arguments are as for Frontier."""
@@ -217,7 +240,7 @@ class BoostRules:
     directions: list[int]
 
 class CellTable:
-    def __init__(self, table: BinnedTable, threads: int) -> None: ...
+    def __init__(self, table: BinnedTable, is_shared: bool, threads: int) -> None: ...
 
 class Booster:
     """`roles` marks each row for training or as held out, and `scores` is updated in place."""
@@ -235,6 +258,7 @@ class Booster:
         rules: BoostRules,
         seed: int,
         first_round: int,
+        peers: Peers,
         threads: int,
     ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
@@ -271,6 +295,7 @@ def add_path_losses(
     weights: NDArray[np.float64] | None,
     classes: int,
     knees: NDArray[np.float64],
+    bound: float,
     changes: NDArray[np.float64],
 ) -> None:
     """Add to `changes[block, step]` how the held-out rows' loss changes as nodes appear at `first_step`."""

@@ -23,10 +23,10 @@ def reported_to(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-def step(index: int, steps: int) -> AbstractContextManager[None]:
-    """Within this block, reports concern one of `steps` equal parts of the work."""
+def step(index: int, steps: int, length: int = 1) -> AbstractContextManager[None]:
+    """Within this block, reports concern one of `steps` equal parts of the work, or `length` of them."""
     outer = _listener.get()
-    return reported_to(lambda done: outer((index + done) / steps))
+    return reported_to(lambda done: outer((index + done * length) / steps))
 
 
 def unreported() -> AbstractContextManager[None]:

@@ -29,6 +29,11 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+def abandon_on(event: threading.Event) -> None:
+    """For a thread that something other than Ctrl-C must be able to stop."""
+    _worker.abandoned = (event,)
+
+
 def map_in_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
     """The results in order, with progress reported. A failure or Ctrl-C stops every job."""
     results = []

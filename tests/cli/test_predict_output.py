@@ -67,7 +67,7 @@ def test_codes_that_lost_their_zeros_are_refused(cli, fitted):
 
 def test_formulas_stay_text_and_are_read_back_unchanged(tmp_path):
     with (tmp_path / "t.csv").open("wb") as stream:
-        write_csv(pa.table({"=name": RISKY, "n": range(len(RISKY))}), stream)
+        write_csv(iter([pa.table({"=name": RISKY, "n": range(len(RISKY))})]), stream)
     with (tmp_path / "t.csv").open(newline="") as stream:
         starts = [row[0] for row in csv.reader(stream) if row[0].lstrip()[0] in "=+-@"]
     assert starts == ["-5"]
@@ -83,7 +83,7 @@ def test_control_codes_never_reach_a_terminal(cli):
         def isatty(self):
             return True
 
-    write_csv(pa.table({"a\x1b": ["\x07"]}), terminal := Terminal())
+    write_csv(iter([pa.table({"a\x1b": ["\x07"]})]), terminal := Terminal())
     shown = (
         fitted.out
         + fitted.err

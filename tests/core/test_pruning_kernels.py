@@ -41,7 +41,7 @@ def test_path_losses_match_predicting_with_each_pruning(classes, knee):
     changes, expected = np.zeros((2, 4)), np.zeros((2, 4))
     unfolding = tree.parent, first_step.astype(np.int32), tree.value.ravel()
     _core.add_path_losses(
-        *unfolding, model.apply(X), blocks, y[:, None], weights, classes, np.array([knee]), changes
+        *unfolding, model.apply(X), blocks, y[:, None], weights, classes, np.array([knee]), 0, changes
     )
     for row, truth, weight, block in zip(X, y, weights, blocks, strict=True):
         for step in range(4):

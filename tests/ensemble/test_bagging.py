@@ -33,7 +33,7 @@ def test_any_tree_learns_and_is_saved(kind, tree, tmp_path):
 
 @pytest.mark.parametrize("tree", TREES, ids=str)
 def test_each_tree_sees_only_its_columns(tree):
-    X, y = mixed()
+    X, y = mixed(1000)
     model = sw.BaggingClassifier(tree, 12, max_features=0.5, categorical_features=[2, 3]).fit(X, y)
     used = [member.tested_features() for member in model.model_.trees]
     assert max(map(len, used)) == 2

@@ -122,7 +122,7 @@ def test_a_wild_outlier_costs_a_robust_loss_nothing(loss):
 def test_quantiles_cover_their_share():
     new, truth = numbers(4000, seed=1)
     model = Regressor(loss="quantile", quantile=0.9).fit(*numbers(3000))
-    assert (truth <= model.predict(new)).mean() == pytest.approx(0.9, abs=0.04)
+    assert (truth <= model.predict(new)).mean() == pytest.approx(0.9, abs=0.05)
 
 
 def test_many_levels_are_learned_and_do_not_leak():

@@ -8,6 +8,8 @@ from scipy import sparse
 import splitwood as sw
 from samples import mixed, numbers, orders
 from splitwood import _core
+from splitwood.growth.bins import find_bins
+from splitwood.growth.peers import ALONE
 from splitwood.model.splits import Splits
 
 
@@ -25,9 +27,8 @@ def tree_for(criterion, **options):
 
 def edges(values, most):
     values = np.asarray(values)
-    return _core.BinnedColumn(
-        values, values, len(values), _core.Kind.number, np.sort(values), 0, most
-    ).lossy_edges
+    bins = find_bins(values, None, _core.Kind.number, most, ALONE)
+    return _core.BinnedColumn(values, values, len(values), _core.Kind.number, bins, 0).lossy_edges
 
 
 LIMITS = [

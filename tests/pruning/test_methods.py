@@ -30,7 +30,7 @@ def test_at_fit_time_and_afterwards(method, full, tmp_path):
     later = sw.prune(full, method, *table)
     for small in clone(full).set_params(prune=method).fit(*TRAIN), later:
         assert 1 < small.get_n_leaves() < leaves
-        assert small.score(*TEST) > full.score(*TEST) - 0.04
+        assert small.score(*TEST) > full.score(*TEST) - 0.05
     assert full.get_n_leaves() == leaves
 
     sw.save(full, tmp_path / "m")

@@ -66,9 +66,14 @@ def fit(
     decimal: options.Decimal = None,
     date_order: options.Order = None,
     gap: options.Gaps = None,
+    workers: Annotated[
+        int | None, Option(min=1, max=1024, metavar="N", help="Fit on a Dask cluster of N processes here.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None,
 ) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
     from splitwood.cli.fit import run
+    from splitwood.cli.streaming import Workers
 
     given = locals()
     run(
@@ -81,6 +86,7 @@ def fit(
         settings or [],
         output,
         as_json,
+        Workers(workers, scheduler),
     )
 
 

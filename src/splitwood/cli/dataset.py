@@ -1,7 +1,8 @@
 """From a file and the user's choices to the table, target and weights that `fit` learns from."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +22,34 @@ from splitwood.model.fitted import Model
 from splitwood.table.cells import read_levels, read_numbers
 from splitwood.table.levels import level_text
 from splitwood.table.schema import Column, Schema
+from splitwood.table.source import cells_of
 from splitwood.wording import counted, listed, quoted
 
 # Whole numbers with no more values than this are taken for classes.
 _MOST_NUMBERED_CLASSES = 10
+
+
+class Census(NamedTuple):
+    """Of some rows: how many, and by column their gaps and levels."""
+
+    rows: int
+    gaps: dict[str, int]
+    levels: dict[str, set[Any]]
+
+    @staticmethod
+    def of(table: Any, with_levels: Collection[str]) -> "Census":
+        blank = {name: is_blank(table[name]) for name in table.column_names}
+        levels = {
+            name: set(cells_of(table[name].filter(~blank[name])).unique().to_pylist()) for name in with_levels
+        }
+        return Census(len(table), {name: int(gaps.sum()) for name, gaps in blank.items()}, levels)
+
+    def plus(self, other: "Census") -> "Census":
+        """It takes over this one's sets."""
+        for name, levels in other.levels.items():
+            self.levels.setdefault(name, set()).update(levels)
+        gaps = {name: count + self.gaps.get(name, 0) for name, count in other.gaps.items()}
+        return Census(self.rows + other.rows, gaps, self.levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +71,7 @@ class Dataset:
     time_column: Column | None = None
     test: Sample | None = None
     test_caveat: str = ""  # how its rows are less new than the groups or the time ask for
+    census: Census | None = None  # of the whole table, if the sample is only an excerpt
 
     @property
     def task(self) -> str:
@@ -60,22 +86,25 @@ class Dataset:
         }
 
     @property
+    def rows(self) -> int:
+        return self.census.rows if self.census else len(self.sample)
+
+    @property
     def size(self) -> str:
         if not self.are_counts:
-            return counted(len(self.sample), "row")
+            return counted(self.rows, "row")
         return counted(
             len(self.sample) if self.sample.weights is None else int(self.sample.weights.sum()), "case"
         )
 
 
 def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
-    grid = read_grid(
-        path, replace(reading, expected=[roles.target, *roles.drop, *roles.keep, *roles.categorical])
-    )
+    grid = read_grid(path, replace(reading, expected=roles.expected))
     return make_dataset(grid, reading, roles)
 
 
-def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
+def make_dataset(grid: Grid, reading: Reading, roles: Roles, is_excerpt: bool = False) -> Dataset:
+    """An excerpt's counts aren't remarked on."""
     roles = roles.spelled_as_in(grid)
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
@@ -89,7 +118,7 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
         Declared({*roles.categorical, *[roles.target] * as_classes}, roles.numeric, roles.keep_case),
     )
 
-    labelled = rows_with_target(typed[roles.target].cells, roles.target, reading)
+    labelled = rows_with_target(typed[roles.target].cells, roles.target, Reading() if is_excerpt else reading)
     if not labelled.all():
         typed = {name: replace(column, cells=column.cells.filter(labelled)) for name, column in typed.items()}
         grid = grid.keeping(labelled)
@@ -110,7 +139,7 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
         len(typed),
         reading,
     )
-    group, groups = _choose_groups(grid, roles, reasons, reading)
+    group, groups = _choose_groups(grid, roles, reasons, reading, is_excerpt)
     if group is not None and group not in kept:
         unused[group] = "the group"
         reasons.pop(group, None)
@@ -124,7 +153,7 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
         raise ValueError(f"No column is left to predict {quoted(roles.target)} from.{advice}")
 
     is_classes = task == "classification"
-    y = _labels(target.cells) if is_classes else read_numbers(target.cells, target.column).astype(float)
+    y = labels_in(target.cells) if is_classes else read_numbers(target.cells, target.column).astype(float)
     sample = Sample(
         pa.table({name: column.cells for name, column in features.items()}), y, weights, groups, times
     )
@@ -150,7 +179,7 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles) -> Dataset:
 
 
 def _choose_groups(
-    grid: Grid, roles: Roles, reasons: dict[str, str], reading: Reading
+    grid: Grid, roles: Roles, reasons: dict[str, str], reading: Reading, is_excerpt: bool
 ) -> tuple[str | None, Integers | None]:
     if roles.group is not None:
         return roles.group, read_groups(grid, roles.group)
@@ -160,7 +189,7 @@ def _choose_groups(
     ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
     if roles.no_group or not (found := find_groups(grid, names, ids)):
         return None, None
-    name, count = quoted(found[0]), counted(int(found[1].max()) + 1, "group")
+    name, count = quoted(found[0]), "groups" if is_excerpt else counted(int(found[1].max()) + 1, "group")
     use = "" if found[0] in (*roles.keep, *roles.categorical) else ", and it isn't a predictor"
     reading.remark(
         f"{name} looks like an id and repeats, so its {count} are held out whole{use}. "
@@ -214,7 +243,7 @@ def _decide_task(target: Typed, asked: str | None) -> tuple[str, str]:
     return task, "as asked" if asked else f"since {reason}; --task overrides"
 
 
-def _labels(cells: Any) -> Array:
+def labels_in(cells: Any) -> Array:
     places, values = read_levels(cells)
     if all(isinstance(value, bool) for value in values):
         return np.array(values)[places]

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from splitwood.cli.decisions import Deciding
-from splitwood.cli.labelled import read_labelled
+from splitwood.cli.labelled import predict_labelled, read_labelled
 from splitwood.cli.leaves import segment_lines
 from splitwood.cli.paths import check_table_output
 from splitwood.cli.scores import score_lines
@@ -41,14 +41,15 @@ def run(
     if leaves:
         require_leaves(model)
     with progress_bar("Evaluating"):
-        data = read_labelled(model, path, reading, name, weight, frequency)
-        scores = score(data.model.predict_values(data.table)[:, 0], data.truth, model.decision)
-        is_whole = as_json or output is not None
-        found = (
-            segments(data.model, data.table, data.truth, None if is_whole else _LEVELS_PRINTED)
-            if leaves
-            else []
-        )
+        found = []
+        if leaves:
+            data = read_labelled(model, path, reading, name, weight, frequency)
+            name, values, truth = data.name, data.model.predict_values(data.table)[:, 0], data.truth
+            is_whole = as_json or output is not None
+            found = segments(data.model, data.table, truth, None if is_whole else _LEVELS_PRINTED)
+        else:
+            name, values, truth = predict_labelled(model, path, reading, name, weight, frequency)
+        scores = score(values, truth, model.decision)
     records = [*map(asdict, found)]
     if output is not None:
         write_table(pa.Table.from_pylist(records), output)
@@ -56,7 +57,7 @@ def run(
         return
     if as_json:
         table = {"psi": sum(segment.psi for segment in found), "leaves": records} if leaves else {}
-        print(json.dumps({"target": data.name} | scores | table, indent=2))
+        print(json.dumps({"target": name} | scores | table, indent=2))
         return
     title = f"{'Weighted scores' if scores['weighted'] else 'Scores'} on {counted(scores['rows'], 'row')}"
     print("\n".join([title, *score_lines(scores), *(["", *segment_lines(model, found)] if leaves else [])]))

@@ -4,23 +4,26 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from splitwood.cli.dataset import Dataset, load_dataset, remember_file
+import pyarrow as pa
+
+from splitwood.cli.chunked import ChunkedTable
+from splitwood.cli.dataset import Census, Dataset, load_dataset, remember_file
 from splitwood.cli.decisions import Deciding
 from splitwood.cli.held_out import decision_for, fit_and_score
-from splitwood.cli.labelled import with_test_file
+from splitwood.cli.labelled import predict_labelled, with_test_file
 from splitwood.cli.paths import check_output
 from splitwood.cli.roles import Roles
 from splitwood.cli.scores import score_lines
 from splitwood.cli.settings import make_estimator, parse_settings
 from splitwood.cli.show import importances, model_lines
+from splitwood.cli.streaming import Workers, cluster_of, settings_for_chunks, with_added
 from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.layout import left, side_by_side
 from splitwood.explain.text import export_text
-from splitwood.files.grid import is_blank
 from splitwood.files.reading import Reading
 from splitwood.model.file import save
 from splitwood.model.fitted import Model
-from splitwood.scoring.scores import Scores
+from splitwood.scoring.scores import Scores, score
 from splitwood.wording import counted, listed, printable, quoted
 
 _LEAVES_SHOWN = 20
@@ -37,16 +40,33 @@ def run(
     settings: Sequence[str],
     output: str | None,
     as_json: bool,
+    workers: Workers,
 ) -> None:
     values = parse_settings(settings, method)
     check_output(output, path, *filter(None, [test]))
-    with progress_bar("Reading"):
-        data = with_test_file(load_dataset(path, reading, roles), test, reading)
-    decision_for(data, deciding)
-    estimator = make_estimator(method, data.task, values, data.settings)
-    with progress_bar("Growing"):
-        model, scores = fit_and_score(estimator, data, values, deciding)
-    model = remember_file(model, data)
+    if (added := settings_for_chunks(path, method, values, roles, workers)) is not None:
+        with cluster_of(workers) as cluster:
+            with progress_bar("Reading"):
+                table = ChunkedTable(path, reading, roles, cluster)
+            data = table.excerpt
+            decision_for(data, deciding)
+            estimator = make_estimator(
+                method, data.task, with_added(values, added, method, table.rows), data.settings
+            )
+            with progress_bar("Growing"):
+                model, data, trial = table.fit(estimator, holds_out=test is None)
+        model = remember_file(deciding.applied_to(model), data)
+        if test is not None:
+            trial = "the test file", *predict_labelled(model, test, reading)[1:]
+        scores = trial and {"method": trial[0]} | score(*trial[1:], model.decision)
+    else:
+        with progress_bar("Reading"):
+            data = with_test_file(load_dataset(path, reading, roles), test, reading)
+        decision_for(data, deciding)
+        estimator = make_estimator(method, data.task, values, data.settings)
+        with progress_bar("Growing"):
+            model, scores = fit_and_score(estimator, data, values, deciding)
+        model = remember_file(model, data)
     if output is not None:
         save(model, output)
     print(
@@ -63,21 +83,25 @@ def run(
         remark(
             "No split did better than guessing on held-out rows. --set prune=None grows the tree regardless."
         )
-    rows = len(data.sample.counted_rows) if model.is_ensemble else int(model.tree_.n_node_samples[0])
-    trained_on = f"trained on {'all' if rows == len(data.sample) else f'{rows:,} of the'} {data.size}"
+    rows = data.rows if data.census else len(data.sample.counted_rows)
+    rows = rows if model.is_ensemble else int(model.tree_.n_node_samples[0])
+    trained_on = f"trained on {'all' if rows == data.rows else f'{rows:,} of the'} {data.size}"
     remark(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
 
 
 def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:
     kinds = {column.name: column for column in model.schema.columns}
+    census = data.census or Census.of(
+        pa.table({name: typed.cells for name, typed in data.features.items()}),
+        [name for name, column in kinds.items() if column.has_levels],
+    )
     described: list[dict[str, Any]] = []
     for name in data.order:
         if name in data.unused:
             described.append({"name": name, "kind": "unused", "reason": data.unused[name]})
             continue
-        cells, blank = data.features[name].cells, is_blank(data.features[name].cells)
-        levels = {"levels": len(cells.filter(~blank).unique())} if kinds[name].has_levels else {}
-        described.append({"name": name, "kind": kinds[name].kind, "gaps": int(blank.sum())} | levels)
+        levels = {"levels": len(census.levels[name])} if name in census.levels else {}
+        described.append({"name": name, "kind": kinds[name].kind, "gaps": census.gaps[name]} | levels)
     return described
 
 
@@ -86,7 +110,7 @@ def _summary(model: Model, data: Dataset, scores: Scores | None) -> dict[str, An
         "model": model.method,
         "task": data.task,
         "target": data.target.name,
-        "rows": len(data.sample),
+        "rows": data.rows,
         "group": data.group,
         "time": data.time,
         "columns": _describe_columns(model, data),

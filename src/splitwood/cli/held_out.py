@@ -73,10 +73,10 @@ def plan_trials(data: Dataset) -> Trials:
         how = (
             f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
         )
-    return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how + _grouping(data))
+    return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how + grouping(data))
 
 
-def _grouping(data: Dataset) -> str:
+def grouping(data: Dataset) -> str:
     return "" if data.group is None else f", grouped by {printable(data.group)}"
 
 
@@ -129,7 +129,7 @@ def _score_out_of_bag(fitted: Any, model: Model, data: Dataset) -> Scores | None
     if not len(rows := rows[~np.isnan(found[rows, 0])]):
         return None
     scored = replace(data.sample, table=None).take(rows)
-    return _score(model, data, scored, found[rows], "out of bag" + _grouping(data))
+    return _score(model, data, scored, found[rows], "out of bag" + grouping(data))
 
 
 def _score(

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from splitwood.arrays import Floats
 from splitwood.cli.dataset import Dataset, as_written, rows_with_target, weights_in
 from splitwood.cli.predict import features_for
 from splitwood.cli.roles import check_one_weight
@@ -13,9 +15,10 @@ from splitwood.cli.structure import group_keys
 from splitwood.estimators.frequency import check_counts
 from splitwood.estimators.targets import MOST_CLASSES
 from splitwood.explain.layout import percent_text
+from splitwood.files import chunks
 from splitwood.files.conforming import as_table, conform_columns
 from splitwood.files.formats import read_grid
-from splitwood.files.grid import Grid
+from splitwood.files.grid import Grid, joined
 from splitwood.files.inference import infer_columns
 from splitwood.files.reading import Reading
 from splitwood.model.fitted import Model, Target
@@ -46,6 +49,42 @@ def read_labelled(
     whole: bool | None = False,
 ) -> Labelled:
     """`whole` reads the columns that the tree doesn't test, too; None if the file has them all."""
+    name = _target_name(model, name, weight, frequency)
+    grid = read_grid(path, replace(reading, expected=[*model.schema.names, name]))
+    name, weight, are_counts = _find_roles(model, grid, reading, name, weight, frequency)
+    grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
+    whole = all(map(grid.find, model.schema.names)) if whole is None else whole
+    return Labelled(*features_for(model, grid, reading, [name, weight or ""], whole), name, truth)
+
+
+def predict_labelled(
+    model: Model,
+    path: str,
+    reading: Reading,
+    name: str | None = None,
+    weight: str | None = None,
+    frequency: str | None = None,
+) -> tuple[str, Floats, Truth]:
+    """The target's name, the predictions and the truth. Of a large table only those are held."""
+    if chunks.table_size(path) <= chunks.LARGE_BYTES:
+        data = read_labelled(model, path, reading, name, weight, frequency)
+        return data.name, data.model.predict_values(data.table)[:, 0], data.truth
+    name, roles, kept, values = _target_name(model, name, weight, frequency), None, [], []
+    for grid, own in chunks.read_grids(path, replace(reading, expected=[*model.schema.names, name])):
+        roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
+        names = [grid.require(one, "as the first part has") for one in roles[:2] if one]
+        named, table = features_for(model, grid, own, names)
+        values.append(named.predict_values(table)[:, 0])
+        kept.append(replace(grid, names=names, columns=[grid[one] for one in names]))
+    assert roles is not None
+    grid = joined(printable(path), kept)
+    # A column of row numbers, under a name that no file's can have, tells which have a target.
+    grid = replace(grid, names=[*grid.names, ""], columns=[*grid.columns, pa.array(np.arange(grid.rows))])
+    grid, truth = _read_truth(grid, model.targets[0], *roles, reading)
+    return roles[0], np.concatenate(values)[grid[""].to_numpy()], truth
+
+
+def _target_name(model: Model, name: str | None, weight: str | None, frequency: str | None) -> str:
     if len(model.targets) > 1:
         raise ValueError(
             "This command takes one target, and the model has several. Use predict, or the library."
@@ -53,16 +92,21 @@ def read_labelled(
     if (name := name or model.targets[0].name) is None:
         raise ValueError("The model doesn't know its target's name. Give the column with --target.")
     check_one_weight(weight, frequency)
-    grid = read_grid(path, replace(reading, expected=[*model.schema.names, name]))
-    name, are_counts = grid.require(name, "with the true values"), frequency is not None
+    return name
+
+
+def _find_roles(
+    model: Model, grid: Grid, reading: Reading, name: str, weight: str | None, frequency: str | None
+) -> tuple[str, str | None, bool]:
+    """The target, the weight, and whether that counts cases."""
+    name = grid.require(name, "with the true values")
     if given := weight or frequency:
-        weight = grid.require(given, "with the weights")
-    else:
-        weight = _training_weight(grid, model.weight_name, reading)
-        are_counts = model.parameters.get("weight_type") == "frequency"
-    grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
-    whole = all(map(grid.find, model.schema.names)) if whole is None else whole
-    return Labelled(*features_for(model, grid, reading, [name, weight or ""], whole), name, truth)
+        return name, grid.require(given, "with the weights"), frequency is not None
+    return (
+        name,
+        _training_weight(grid, model.weight_name, reading),
+        model.parameters.get("weight_type") == "frequency",
+    )
 
 
 def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset:

@@ -50,7 +50,11 @@ def repeated(name: str, metavar: str, help_text: str) -> Any:
 
 Texts = list[str] | None
 Data = Annotated[
-    str, Argument(metavar="DATA", help="CSV, TSV, Parquet, xlsx or JSON Lines; - for standard input.")
+    str,
+    Argument(
+        metavar="DATA",
+        help="CSV, TSV, Parquet, xlsx or JSON Lines; 'parts/*.csv' for several; - for standard input.",
+    ),
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that `fit -o` saved.")]
 TrueValues = Annotated[str | None, Option(metavar="COLUMN", help="The true values, if named otherwise.")]

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from splitwood.files.formats import STANDARD_INPUT
+from splitwood.files.formats import STANDARD_INPUT, find_files
 
 
 def check_output(output: str | None, *inputs: str) -> None:
@@ -15,7 +15,7 @@ def check_output(output: str | None, *inputs: str) -> None:
         raise ValueError(f"{output} is a folder. Give -o a file's name.")
     if not path.resolve().parent.is_dir() and not path.exists():
         raise ValueError(f"There is no folder {path.parent} to write {path.name} in.")
-    for source in inputs if path.is_file() else ():
+    for source in (name for given in inputs for name in find_files(given)) if path.is_file() else ():
         read = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else Path(source).stat()
         if os.path.samestat(read, path.stat()):
             raise ValueError(

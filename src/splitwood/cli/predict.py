@@ -1,7 +1,11 @@
 """`splitwood predict`. It must not import scikit-learn, which would take longer than all the rest."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
+from itertools import chain, starmap
 from typing import Any
 
 import pyarrow as pa
@@ -9,11 +13,11 @@ import pyarrow.compute as pc
 
 from splitwood.cli.decisions import Deciding
 from splitwood.cli.paths import check_table_output
-from splitwood.cli.tables import is_parquet, write_table
+from splitwood.cli.tables import is_parquet, write_tables
 from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.reasons import Reasons, find_reasons
+from splitwood.files import chunks
 from splitwood.files.conforming import as_table, conform_columns
-from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid
 from splitwood.files.reading import Reading
 from splitwood.model.file import load
@@ -36,19 +40,32 @@ def run(
     model = deciding.applied_to(load(model_path))
     if leaf:
         require_leaves(model)
-    with progress_bar("Predicting"):
-        grid = read_grid(path, replace(reading, expected=[*model.schema.names, *carried]))
+    # Each chunk must give a column the same type.
+    types_text = is_parquet(output) and chunks.table_size(path) <= chunks.LARGE_BYTES
+
+    def answers(grid: Grid, reading: Reading) -> Any:
         columns = {name: grid[name] for name in (grid.require(name, "for --with") for name in carried)}
-        model, table = features_for(model, grid, reading)
-        predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
-        predictions |= _reasons(model, table, reasons) if reasons else {}
-    if clash := set(columns) & set(predictions):
-        raise ValueError(
-            f"--with {quoted(min(clash))} would clash with the output's own column of that name."
-        )
-    if is_parquet(output):
-        columns = {name: _typed_if_lossless(cells) for name, cells in columns.items()}
-    write_table(pa.table(columns | predictions), output)
+        named, table = features_for(model, grid, reading)
+        predictions = _predictions(named, table) | ({"leaf": pa.array(named.apply(table))} if leaf else {})
+        predictions |= _reasons(named, table, reasons, tell) if reasons else {}
+        if clash := set(columns) & set(predictions):
+            raise ValueError(
+                f"--with {quoted(min(clash))} would clash with the output's own column of that name."
+            )
+        if types_text:
+            columns = {name: _typed_if_lossless(cells) for name, cells in columns.items()}
+        return pa.table(columns | predictions)
+
+    tell = cache(remark)
+    tables = starmap(
+        answers, chunks.read_grids(path, replace(reading, expected=[*model.schema.names, *carried]))
+    )
+    with ExitStack() as bar:
+        bar.enter_context(progress_bar("Predicting"))
+        first = next(tables)
+        if output in (None, "-") and sys.stdout.isatty():
+            bar.close()
+        write_tables(chain([first], tables), output)
 
 
 def features_for(
@@ -90,25 +107,25 @@ def _predictions(model: Model, table: Any) -> dict[str, Any]:
     return columns
 
 
-def _reasons(model: Model, table: Any, count: int) -> dict[str, Any]:
+def _reasons(model: Model, table: Any, count: int, tell: Callable[[str], None]) -> dict[str, Any]:
     reasons, columns = find_reasons(model, table, count), {}
-    remark_on_speaker(reasons)
+    remark_on_speaker(reasons, tell)
     event = model.decision.positive
     whose = (
         " of the predicted class" * model.is_classifier
         if event is None
         else f" of {quoted(model.classes_[event])}"
     )
-    remark(f"Each effect is on the {reasons.units}{whose}.")
+    tell(f"Each effect is on the {reasons.units}{whose}.")
     for place, (texts, effects) in enumerate(zip(reasons.texts.T, reasons.effects.T, strict=True), 1):
         columns[f"reason_{place}"] = pa.array(texts, pa.string())
         columns[f"effect_{place}"] = pa.array(effects, mask=effects == 0)
     return columns
 
 
-def remark_on_speaker(reasons: Reasons) -> None:
+def remark_on_speaker(reasons: Reasons, tell: Callable[[str], None] = remark) -> None:
     if reasons.member:
-        remark(
+        tell(
             f"This stack's members add up in different units, "
             f"so these are the reasons of its {reasons.member}."
         )

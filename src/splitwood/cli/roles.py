@@ -34,6 +34,11 @@ class Roles:
     numeric: Sequence[str] = ()
     keep_case: Sequence[str] = ()
 
+    @property
+    def expected(self) -> list[str]:
+        """Names that tell the header from a title."""
+        return [self.target, *self.drop, *self.keep, *self.categorical]
+
     def spelled_as_in(self, grid: Grid) -> "Roles":
         check_one_weight(self.weight, self.frequency)
         if self.group and self.no_group:

@@ -28,25 +28,28 @@ class Bag:
     def generator(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.number, purpose])
 
+    def draw(self, count: int, given: Floats | None) -> tuple[Integers, Floats | None]:
+        """Places among so many rows with these weights, and by place what one draw weighs."""
+        generator = self.generator(0)
+        if not self.with_replacement:
+            return generator.choice(count, min(self.rows, count), replace=False, shuffle=False), given
+        if given is None or given.min() == given.max():
+            return generator.integers(count, size=self.rows), given
+        # A fully grown tree all but ignores weights, so light rows are drawn less often instead. Heavy
+        # ones aren't drawn more often, or they would never be out of bag; they weigh more when drawn.
+        usual = _usual_weight(given)
+        reach = np.cumsum(np.minimum(given, usual))
+        size = max(1, round(self.rows * reach[-1] / (usual * count)))
+        return draw_by_weight(reach, size, generator), np.maximum(given, usual)
+
     def weights(self, data: TrainingSet) -> Floats | None:
         """By row: 0 out of the bag, and else how often it was drawn, times its weight."""
         if data.groups is not None:
             return self._weights_by_group(data, data.groups)
-        generator, rows, count = self.generator(0), data.rows, len(data.rows)
-        given = None if data.weights is None else data.weights[rows]
-        if not self.with_replacement:
-            if self.rows >= count:
-                return data.weights
-            drawn, factors = generator.choice(count, self.rows, replace=False, shuffle=False), given
-        elif given is None or given.min() == given.max():
-            drawn, factors = generator.integers(count, size=self.rows), given
-        else:
-            # A fully grown tree all but ignores weights, so light rows are drawn less often instead. Heavy
-            # ones aren't drawn more often, or they would never be out of bag; they weigh more when drawn.
-            usual = _usual_weight(given)
-            reach = np.cumsum(np.minimum(given, usual))
-            size = max(1, round(self.rows * reach[-1] / (usual * count)))
-            drawn, factors = draw_by_weight(reach, size, generator), np.maximum(given, usual)
+        rows, count = data.rows, len(data.rows)
+        if not self.with_replacement and self.rows >= count:
+            return data.weights
+        drawn, factors = self.draw(count, None if data.weights is None else data.weights[rows])
         times = np.bincount(drawn, minlength=count).astype(float)
         if factors is not None:
             times *= factors
@@ -79,14 +82,14 @@ class Bag:
         thinned = times * is_kept * np.maximum(data.weights, usual)
         return thinned if self.with_replacement and thinned.any() else times * data.weights
 
-    def sample(self, data: TrainingSet) -> TrainingSet:
-        width = len(data.columns)
-        features = (
-            None
-            if self.columns >= width
-            else np.sort(self.generator(1).choice(width, self.columns, replace=False))
-        )
-        return replace(data.reweighted(self.weights(data)), features=features)
+    def grow(self, sample: TrainingSet, make_tree: TreeMaker) -> Tree:
+        """Its tree, given its rows and their weights."""
+        if self.columns < (width := len(sample.columns)):
+            sample = replace(
+                sample, features=np.sort(self.generator(1).choice(width, self.columns, replace=False))
+            )
+        tree = make_tree(sample, int(self.generator(2).integers(2**31)))
+        return tree if sample.classes else _with_leaf_targets(tree, sample, share_for(self.number))
 
 
 def _usual_weight(weights: Floats) -> float:
@@ -106,9 +109,7 @@ def grow_bagged(data: TrainingSet, bags: list[Bag], make_tree: TreeMaker) -> lis
     spare_threads = max(1, data.threads // max(len(bags), 1))
 
     def grow_one(bag: Bag) -> Tree:
-        sample = replace(bag.sample(data), threads=spare_threads)
-        tree = make_tree(sample, int(bag.generator(2).integers(2**31)))
-        return tree if data.classes else _with_leaf_targets(tree, sample, share_for(bag.number))
+        return bag.grow(replace(data.reweighted(bag.weights(data)), threads=spare_threads), make_tree)
 
     return map_in_threads(grow_one, bags, data.threads)
 

@@ -14,6 +14,9 @@ from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
 from splitwood.ensemble.boosting_table import BoostingTable
 from splitwood.ensemble.losses import Loss
+from splitwood.growth.training import TrainingSet
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.tree import Tree
 from splitwood.model.tree_arrays import separate
 from splitwood.pruning.sizing import TEST, TRAIN
@@ -51,8 +54,19 @@ def boost(
     seed: int,
     first_round: int,
 ) -> Boosted:
-    data = parts[0].table.data
-    targets, threads = loss.core_targets(data.targets), max(1, data.threads // len(parts))
+    data, peers = parts[0].table.data, parts[0].table.data.peers
+    trees, losses = list[Tree](), np.empty((0, 2))
+    for _, earlier in sorted(peers.recall().items()):
+        trees, losses = trees + earlier.trees, np.concatenate([losses, earlier.losses])
+    if trees:
+        parts = [
+            part._replace(
+                scores=find_scores(part.table.data, loss, trees[number :: len(parts)], np.ones(len(losses)))
+            )
+            for number, part in enumerate(parts)
+        ]
+    side_by_side = min(data.threads, len(parts)) if peers.alone else 1
+    targets = loss.core_targets(data.targets)
     boosters = [
         _core.Booster(
             table.cells,
@@ -65,32 +79,41 @@ def boost(
             loss.quantile,
             rules,
             seed + (number << 32),
-            first_round,
-            threads,
+            first_round + len(losses),
+            peers,
+            data.threads // side_by_side,
         )
         for number, (table, roles, scores) in enumerate(parts)
     ]
     totals = np.array(
-        [
-            sum(data.weight_of(np.flatnonzero(roles & role != 0)) for _, roles, _ in parts) or np.nan
-            for role in (TRAIN, TEST)
-        ]
+        [sum(data.weight_of(roles & role != 0) for _, roles, _ in parts) or np.nan for role in (TRAIN, TEST)]
     )
-    cells = len(targets) * len(data.columns) * len(parts) * min(len(loss.start), 4)
+    cells = data.length * len(data.columns) * len(parts) * min(len(loss.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
-    losses, kept = np.empty((0, 2)), None
-    while kept is None:
+    while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
         with progress.unreported():
-            sums = map_in_threads(lambda booster: booster.advance(rounds), boosters, data.threads)  # noqa: B023
-        losses = np.concatenate([losses, np.sum(sums, axis=0) / totals * loss.reported])
-        kept = _rounds_to_keep(losses[:, 1], stopping)
+            sums = map_in_threads(lambda booster: booster.advance(rounds), boosters, side_by_side)  # noqa: B023
+        by_part = [
+            _take_trees(booster, loss, part.table.snap) for booster, part in zip(boosters, parts, strict=True)
+        ]
+        new = Boosted(
+            [tree for some in zip(*by_part, strict=True) for tree in some],
+            np.sum(sums, axis=0) / totals * loss.reported,
+        )
+        peers.keep({len(losses): new} if peers.number == 0 else {})
+        trees, losses = trees + new.trees, np.concatenate([losses, new.losses])
         progress.report(len(losses) / stopping.most_rounds)
-    by_part = [
-        _take_trees(booster, kept, loss, part.table.snap)
-        for booster, part in zip(boosters, parts, strict=True)
-    ]
-    return Boosted([tree for trees in zip(*by_part, strict=True) for tree in trees], losses[:kept])
+    return Boosted(trees[: kept * len(parts)], losses[:kept])
+
+
+def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: Floats) -> Floats:
+    """Rows x scores after these trees, in the core's units."""
+    ensemble = Ensemble(tuple(trees), "sum", weights / loss.score_unit, start=loss.core_start)
+    walker = EnsembleWalker(ensemble, data.schema)
+    features, rows = walker.features, np.arange(len(data.targets), dtype=np.int32)
+    tables = data.decoded(features, rows) if data.is_coded else [data.encoded(features)]
+    return np.concatenate([walker.find_scores(table)[:, 0] for table in tables])
 
 
 def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
@@ -107,7 +130,7 @@ def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1
 
 
-def _take_trees(booster: _core.Booster, count: int, loss: Loss, snap: dict[int, Floats]) -> tuple[Tree, ...]:
+def _take_trees(booster: _core.Booster, loss: Loss, snap: dict[int, Floats]) -> tuple[Tree, ...]:
     fields, node_counts = booster.take_trees()
     values = fields.pop("value").reshape(-1, 1, len(loss.start)) * loss.score_unit
     for feature, allowed in snap.items():
@@ -115,4 +138,4 @@ def _take_trees(booster: _core.Booster, count: int, loss: Loss, snap: dict[int, 
         fields["threshold"][nodes] = allowed[
             allowed.searchsorted(fields["threshold"][nodes], side="right") - 1
         ]
-    return separate(Tree(**fields, observed=values, value=values), node_counts[:count])
+    return separate(Tree(**fields, observed=values, value=values), node_counts)

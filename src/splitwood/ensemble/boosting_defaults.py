@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from splitwood.growth.bins import BYTE_BINS
+
 CATEGORY_PENALTY = 1.25
 # Held-out loss that falls by less than this share of its fall so far has stopped falling.
 TOLERANCE = 1e-4
@@ -27,7 +29,7 @@ def automatic_settings(rows: int, given: dict[str, Any]) -> dict[str, Any]:
         "l2_regularization": 0.1,
         "subsample": 0.75,
         "max_features": 0.5,
-        "max_bins": 255,
+        "max_bins": BYTE_BINS,
         # It smooths the model but slows its learning, so it needs rounds to spare.
         "random_cut_share": 0.25 if has_spare_rounds else 0.0,
         "n_iter_no_change": 40,

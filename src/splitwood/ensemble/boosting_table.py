@@ -7,7 +7,8 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.ensemble.level_ranks import rank_levels
-from splitwood.growth.binning import BYTE_BINS, bin_table
+from splitwood.growth.binning import bin_table
+from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.training import TrainingSet
 from splitwood.table.schema import Column, Schema
 
@@ -38,27 +39,28 @@ def prepare(
         weights[learned] = 1 if data.weights is None else data.weights[learned]
         ranked = rank_levels(
             column,
-            columns[feature],
+            columns[feature][:],
             _ranking_target(data),
             weights,
             blocks,
+            data.peers,
             before.levels if before else None,
         )
         described[feature], columns[feature], snap[feature] = ranked.column, ranked.values, ranked.ends
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
-    binned = bin_table(data.schema, columns, learned, max_bins, data.threads, keep_rows=False)
-    return BoostingTable(data, _core.CellTable(binned.table, data.threads), snap)
+    binned = bin_table(data.schema, columns, learned, max_bins, data.threads, data.peers, keep_rows=False)
+    return BoostingTable(data, _core.CellTable(binned.table, not data.peers.alone, data.threads), snap)
 
 
 def _is_ranked(column: Column, data: TrainingSet) -> bool:
     """One ranking can't serve many classes, so there a search is better wherever the rows can bear it."""
     levels = len(column.levels)
-    return levels > MOST_LEVELS_SEARCHED and (data.classes <= 2 or len(data.rows) < _ROWS_PER_LEVEL * levels)
+    return levels > MOST_LEVELS_SEARCHED and (data.classes <= 2 or data.row_count < _ROWS_PER_LEVEL * levels)
 
 
 def _ranking_target(data: TrainingSet) -> Floats:
     y = data.targets
     if not data.classes:  # so that a wild outlier doesn't rank its level
-        return np.clip(y, *np.quantile(y, [0.001, 0.999]))
-    commonest = np.argsort(-np.bincount(y[:, 0].astype(np.intp)), kind="stable")[:32]
+        return np.clip(y, *np.quantile(data.drawn(y), [0.001, 0.999]))
+    commonest = np.argsort(-data.class_totals, kind="stable")[:32]
     return y if data.classes == 2 else (y == commonest).astype(float)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.growth.peers import Peers
 from splitwood.table.schema import Column
 
 # A level's mean counts some rows at the overall mean besides its own: fewer, the more that levels differ.
@@ -31,6 +32,7 @@ def rank_levels(
     target: Floats,
     weights: Floats,
     blocks: Integers,
+    peers: Peers,
     order: tuple[str, ...] | None = None,
 ) -> Ranked:
     """`target` is rows x dimensions, of which the levels' means' principal one is used. Rows come in the
@@ -40,22 +42,26 @@ def rank_levels(
     count = len(column.levels)
     (rows,) = np.nonzero(codes >= 0)
     levels = codes[rows].astype(np.intp)
-    centred = target - np.average(target, axis=0, weights=weights)
+    weights = peers.on_grid(weights)
+    centred = target - [peers.mean(part, weights) for part in target.T]
     pulls, weights, blocks = (centred * weights[:, None])[rows], weights[rows], blocks[rows]
-    sizes = np.bincount(levels, weights, count)
-    sums = np.column_stack([np.bincount(levels, part, count) for part in pulls.T])
+
+    def by_level(amounts: Floats, places: Integers | slice = slice(None)) -> Floats:
+        return peers.add(np.bincount(levels[places], amounts[places], count).astype(float))
+
+    sizes, sums = by_level(weights), np.column_stack([by_level(peers.on_grid(part)) for part in pulls.T])
     axis = _principal_axis(sums / np.sqrt(sizes + _MOST_PRIOR_ROWS)[:, None])
-    pulls, totals = (pulls * axis).sum(axis=1), (sums * axis).sum(axis=1)
-    prior_rows = _prior_rows(sizes, totals, pulls[weights > 0], weights[weights > 0])
+    pulls, totals = peers.on_grid((pulls * axis).sum(axis=1)), (sums * axis).sum(axis=1)
+    prior_rows = _prior_rows(sizes, totals, pulls[weights > 0], weights[weights > 0], peers)
     means = totals / (sizes + prior_rows)
 
     seen, so_far, weight_so_far = means[levels], np.zeros(count), np.full(count, prior_rows)
-    for block in range(blocks.max(initial=0) + 1):
+    for block in range(peers.largest(blocks.max(initial=0)) + 1):
         (places,) = np.nonzero((blocks == block) & (weights > 0))
         own = levels[places]
         seen[places] = so_far[own] / weight_so_far[own]
-        np.add.at(so_far, own, pulls[places])
-        np.add.at(weight_so_far, own, weights[places])
+        so_far += by_level(pulls, places)
+        weight_so_far += by_level(weights, places)
 
     # One more level, at the overall mean, stands in for new ones. It trains on each level's first rows.
     stand_in = "(new)"
@@ -76,13 +82,13 @@ def rank_levels(
     return Ranked(ranked, values, ends)
 
 
-def _prior_rows(sizes: Array, totals: Floats, pulls: Floats, weights: Floats) -> float:
+def _prior_rows(sizes: Array, totals: Floats, pulls: Floats, weights: Floats, peers: Peers) -> float:
     """The variance within levels over that between them, by the method of moments."""
-    present = int(np.count_nonzero(sizes))
-    if len(pulls) - present < 30:
+    present, rows = int(np.count_nonzero(sizes)), peers.sum(len(pulls))
+    if rows - present < 30:
         return _MOST_PRIOR_ROWS
     explained = (totals[sizes > 0] ** 2 / sizes[sizes > 0]).sum()
-    within = max((pulls**2 / weights).sum() - explained, 0) / (len(pulls) - present)
+    within = max(peers.total(pulls**2 / weights) - explained, 0) / (rows - present)
     between = (explained - present * within) / sizes.sum()
     return (
         float(np.clip(within / between, _FEWEST_PRIOR_ROWS, _MOST_PRIOR_ROWS))

@@ -7,6 +7,7 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Floats
+from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Link, weighted_quantiles
 
 REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
@@ -46,34 +47,32 @@ class Loss:
         return targets if self.scale == 1 else targets / self.scale
 
 
-def make_loss(name: str, quantile: float | None, y: Floats, weights: Floats | None, classes: int) -> Loss:
-    kinds = _core.LossKind
-    if classes:
-        totals = np.bincount(y.astype(np.intp), weights, classes)
-        logs = np.log(np.maximum(totals / totals.sum(), _LEAST_SHARE))
-        if classes == 2:
+def make_loss(name: str, quantile: float | None, data: TrainingSet) -> Loss:
+    kinds, peers = _core.LossKind, data.peers
+    if data.classes:
+        logs = np.log(np.maximum(data.class_totals / data.class_totals.sum(), _LEAST_SHARE))
+        if data.classes == 2:
             return Loss(kinds.binary, "logistic", logs[1:] - logs[0])
         return Loss(kinds.multiclass, "softmax", logs)
-    mean = y[0] + np.average(y - y[0], weights=weights, keepdims=True)
-    if name == "poisson":
-        if (y < 0).any() or not y.any():
-            raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
-        mean = np.average(y, weights=weights, keepdims=True)
-        return Loss(
-            kinds.poisson, "exp", np.log(mean), scale=(scale := _power_of_two(mean[0])), reported=scale
-        )
-    if name == "squared_error":
-        scale = _power_of_two(float(np.average(np.abs(y - mean), weights=weights)))
-        return Loss(kinds.squared, "identity", mean, scale=scale, reported=scale**2)
-    share = 0.5 if name == "absolute_error" else quantile or (0.9 if name == "huber" else 0.5)
-    start = next(
-        weighted_quantiles(
-            y[:, None],
-            (np.ones(len(y)) if weights is None else weights)[:, None],
-            [0.5 if name == "huber" else share],
-        )
+    y, weights = (
+        data.counted(data.targets[:, 0]),
+        None if data.weights is None else data.counted(data.weights),
     )
-    distances = np.abs(y - start)[y != start]
+    if name == "poisson":
+        if (y < 0).any() or not (mean := peers.mean(y, weights)):
+            raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
+        return Loss(
+            kinds.poisson, "exp", np.log([mean]), scale=(scale := _power_of_two(mean)), reported=scale
+        )
+    drawn = data.drawn(data.targets[:, 0])
+    if name == "squared_error":
+        mean = drawn[0] + peers.mean(y - drawn[0], weights)
+        scale = _power_of_two(peers.mean(np.abs(y - mean), weights))
+        return Loss(kinds.squared, "identity", np.array([mean]), scale=scale, reported=scale**2)
+    share = 0.5 if name == "absolute_error" else quantile or (0.9 if name == "huber" else 0.5)
+    weights = np.ones(len(drawn)) if data.weights is None else data.drawn(data.weights)
+    start = next(weighted_quantiles(drawn[:, None], weights[:, None], [0.5 if name == "huber" else share]))
+    distances = np.abs(drawn - start)[drawn != start]
     scale = _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
     kind = kinds.huber if name == "huber" else kinds.quantile
     return Loss(kind, "identity", start, share, scale, scale * (2 if name == "absolute_error" else 1))

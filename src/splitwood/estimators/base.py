@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -15,11 +15,15 @@ from splitwood.estimators.frequency import as_cases
 from splitwood.estimators.groups import group_codes
 from splitwood.estimators.parameters import ALLOWED, Option, check_parameters, plain, read_directions
 from splitwood.estimators.targets import read_targets, read_weights, weigh_classes
+from splitwood.growth.peers import ALONE, Peers
 from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Predictor, Target
 from splitwood.model.provenance import telling_features
 from splitwood.model.tree import Tree
+from splitwood.parts.needs import Needs, NeedsWholeTable
+from splitwood.parts.parts import is_in_parts
+from splitwood.parts.shard import Shard
 from splitwood.table.encoding import learn_schema
 from splitwood.table.schema import Schema
 from splitwood.table.source import Source, open_source
@@ -59,19 +63,37 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, groups: Any = None
     ) -> tuple[TrainingSet, tuple[Target, ...]]:
         self._check_parameters()
+        if isinstance(X, Shard):
+            self._check_outputs(len(X.targets))
+            return self._weighed(
+                X.schema, X.columns, X.targets, X.encoded, X.weights, X.peers, groups=X.groups
+            ), X.targets
+        if is_in_parts(X):
+            raise NeedsWholeTable(type(self).__name__)
         source = open_source(X)
         schema, columns = learn_schema(source, self._categorical_features(), self._keeps_sparse(source))
         targets, encoded = read_targets(y, source.rows, is_classifier(self))
-        if not self._takes_several_targets:
-            if len(targets) > 1:
-                raise ValueError(
-                    f"{type(self).__name__} predicts one target. CART, ID3 and the forests take several."
-                )
-            if (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
-                warnings.warn(
-                    "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
-                )
+        self._check_outputs(len(targets))
+        if not self._takes_several_targets and (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
+            warnings.warn(
+                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
+            )
         return self._training_set(schema, columns, targets, encoded, sample_weight, groups), targets
+
+    def _check_outputs(self, count: int) -> None:
+        if count > 1 and not self._takes_several_targets:
+            raise ValueError(
+                f"{type(self).__name__} predicts one target. CART, ID3 and the forests take several."
+            )
+
+    def _needs(self) -> Needs:
+        """To learn from a table in parts."""
+        raise NeedsWholeTable(type(self).__name__)
+
+    def _fit_in_parts(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        from splitwood.parts.fitting import fit_in_parts
+
+        return fit_in_parts(self, X, y, sample_weight, groups)
 
     def _training_set(
         self,
@@ -93,17 +115,31 @@ class Estimator(BaseEstimator):
                 counts,
             )
             codes = None if codes is None else codes[origins]
+        return self._weighed(schema, columns, targets, encoded, weights, ALONE, groups=codes, **facts)
+
+    def _weighed(
+        self,
+        schema: Schema,
+        columns: list[Encoded],
+        targets: tuple[Target, ...],
+        encoded: Floats,
+        weights: Floats | None,
+        peers: Peers,
+        **facts: Any,
+    ) -> TrainingSet:
+        """`facts` are further fields of the set."""
         classes = max(0 if target.classes is None else len(target.classes) for target in targets)
         if (class_weight := self._class_weight()) is not None:
-            plain_weights, weights = weights, weigh_classes(class_weight, targets, encoded, weights)
+            plain_weights, weights = weights, weigh_classes(class_weight, targets, encoded, weights, peers)
             if len(targets) == 1:
                 before, after = (
-                    np.bincount(encoded[:, 0].astype(np.intp), one, classes)
-                    for one in (plain_weights, weights)
+                    peers.totals(encoded[:, 0], one, classes) for one in (plain_weights, weights)
                 )
                 facts["class_factors"] = after / np.where(before > 0, before, 1)
-        data = TrainingSet.create(schema, columns, encoded, classes, weights, count_threads(self.n_jobs))
-        data = replace(data, groups=codes, **facts)
+        data = TrainingSet.create(
+            schema, columns, encoded, classes, weights, count_threads(self.n_jobs), peers
+        )
+        data = replace(data, **facts)
         self._decision(data, targets)  # so that a slip in it is told before the fit, not after
         return self._adapted(data)
 
@@ -113,7 +149,7 @@ class Estimator(BaseEstimator):
             if any(setting is not None for setting in given):
                 raise ValueError("positive, threshold and costs are for one target that has classes.")
             return Decision()
-        totals: Array = np.bincount(data.targets[:, 0].astype(np.intp), data.weights, data.classes)
+        totals = data.class_totals
         if data.class_factors is not None:
             totals = totals / np.where(data.class_factors > 0, data.class_factors, 1)
         return make_decision(classes, usual_event(classes, totals), *given)

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
-from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost
+from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost, find_scores
 from splitwood.ensemble.boosting_defaults import CATEGORY_PENALTY, TOLERANCE, automatic_settings
 from splitwood.ensemble.boosting_table import BoostingTable, prepare
 from splitwood.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
@@ -32,11 +32,13 @@ from splitwood.estimators.parameters import (
     whole,
     word,
 )
+from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.fitted import Model
 from splitwood.model.provenance import telling_features
+from splitwood.parts.needs import Needs, NeedsWholeTable
+from splitwood.parts.parts import is_in_parts
 from splitwood.pruning.sizing import TRAIN
 from splitwood.table.schema import Schema
 
@@ -62,6 +64,8 @@ _REFERENCE = """
     n_iter_ : the rounds that were kept
     train_loss_, validation_loss_ : the mean loss after each of them
     """
+# Besides the bins; the second for each of more than two classes.
+_BYTES_PER_ROW, _BYTES_PER_CLASS = 64, 24
 _AUTO = word("auto")
 _OWN: dict[str, tuple[Option, ...]] = {
     "n_estimators": (_AUTO, whole(1, MOST_TREES)),
@@ -84,6 +88,7 @@ class _Boosting(InStages):
     _takes_several_targets = False
 
     loss: str
+    max_bins: int | str
     max_depth: int | None
     l1_regularization: float
     monotonic_cst: Any
@@ -102,6 +107,11 @@ class _Boosting(InStages):
     def _keeps_sparse(self, source: Any) -> bool:
         return True
 
+    def _needs(self) -> Needs:
+        return Needs(
+            BYTE_BINS if isinstance(self.max_bins, str) else self.max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS
+        )
+
     def fit(
         self,
         X: Any,
@@ -114,6 +124,10 @@ class _Boosting(InStages):
         sample_weight_val: Any = None,
     ) -> Self:
         """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
+        if is_in_parts(X):
+            if X_val is not None or y_val is not None:
+                raise NeedsWholeTable("X_val", "Leave it out, and pass groups if some rows belong together")
+            return self._fit_in_parts(X, y, sample_weight, groups)
         data, targets = self._read_or_resume(X, y, sample_weight, groups)
         data, earlier = data.with_mean_weight_one(), self._earlier_model()
         seed, checksum = (
@@ -124,14 +138,7 @@ class _Boosting(InStages):
         settings = self._settings(data)
         if earlier is not None and self._loss_name(earlier.parameters) != self._loss_name(self.get_params()):
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
-        weights = None if data.weights is None else data.weights[data.rows]
-        loss = (
-            self._loss
-            if earlier
-            else make_loss(
-                self.loss, getattr(self, "quantile", None), data.targets[data.rows, 0], weights, data.classes
-            )
-        )
+        loss = self._loss if earlier else make_loss(self.loss, getattr(self, "quantile", None), data)
         rules, done = self._rules(data, settings, loss), self.n_iter_ if earlier else 0
         if settings["n_estimators"] <= done:
             if settings["n_estimators"] < done:
@@ -150,7 +157,9 @@ class _Boosting(InStages):
                 raise ValueError("loss='poisson' needs a y_val that is never negative.")
         else:
             plan = make_plan(data, bool(self.early_stopping), self.cv, seed, settings["folds"])
-        patience = settings["n_iter_no_change"] if self.early_stopping and plan.holds_out else None
+        patience = (
+            settings["n_iter_no_change"] if self.early_stopping and plan.holds_out(data.peers) else None
+        )
         with self._progress_bar():
             ranks = (self._ranked_schema or earlier.schema) if earlier else None
             table_for = partial(
@@ -189,11 +198,11 @@ class _Boosting(InStages):
             for name, value in self.get_params().items()
             if not (isinstance(value, str) and value == "auto")
         }
-        automatic = automatic_settings(len(data.rows), given)
+        automatic = automatic_settings(data.row_count, given)
         return {name: given.get(name, value) for name, value in automatic.items()}
 
     def _rules(self, data: TrainingSet, settings: dict[str, Any], loss: Loss) -> _core.BoostRules:
-        rules, rows, leaf = _core.BoostRules(), len(data.rows), settings["min_samples_leaf"]
+        rules, rows, leaf = _core.BoostRules(), data.row_count, settings["min_samples_leaf"]
         rules.directions = list(read_directions(self.monotonic_cst, data.schema))
         if rules.directions and data.classes > 2:
             raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
@@ -254,10 +263,7 @@ def _starting_scores(data: TrainingSet, loss: Loss, earlier: Model | None, part:
     trees, weights = ensemble.trees, ensemble.weights
     if (np.diff(ensemble.stages, prepend=0) == parts).all():
         trees, weights = trees[part::parts], np.ones(len(trees) // parts)
-    walker = EnsembleWalker(
-        Ensemble(trees, "sum", weights / loss.score_unit, start=loss.core_start), data.schema
-    )
-    return np.ascontiguousarray(walker.find_scores(data.encoded(walker.features))[:, 0])
+    return find_scores(data, loss, trees, weights)
 
 
 def _extend(earlier: Model | None, boosted: Boosted, loss: Loss) -> Ensemble:

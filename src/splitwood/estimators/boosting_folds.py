@@ -8,6 +8,7 @@ import numpy as np
 from splitwood.arrays import Integers
 from splitwood.estimators.folds import make_blocks, make_folds
 from splitwood.estimators.targets import read_targets_anew, read_weights, weigh_classes
+from splitwood.growth.peers import Peers
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Target
 from splitwood.pruning.sizing import TEST, TRAIN
@@ -26,9 +27,8 @@ class Plan:
     blocks: Integers  # as in Folds
     refit: Integers | None = None  # the roles in a final booster, if the parts only choose its rounds
 
-    @property
-    def holds_out(self) -> bool:
-        return bool((self.parts[0] & TEST).any())
+    def holds_out(self, peers: Peers) -> bool:
+        return bool(peers.sum((self.parts[0] & TEST).any()))
 
 
 def _all_training(data: TrainingSet) -> Integers:
@@ -40,7 +40,7 @@ def _all_training(data: TrainingSet) -> Integers:
 def make_plan(data: TrainingSet, stops_early: bool, cv: Any, seed: int, folds: int) -> Plan:
     """`folds` serves unless `cv` is given; 1 means a single held-out part."""
     everything = _all_training(data)
-    if not stops_early or len(data.rows) < 2:
+    if not stops_early or data.row_count < 2:
         return Plan([everything], make_blocks(data, seed))
     if cv is None and folds == 1 and data.groups is None:
         blocks = make_blocks(data, seed)
@@ -51,7 +51,7 @@ def make_plan(data: TrainingSet, stops_early: bool, cv: Any, seed: int, folds: i
     parts = list(found.parts[:1] if cv is None and folds == 1 else found.parts)
     # An average of boosters would slight the rows that few of them train on, such as the latest in time.
     times_trained = np.sum([roles & TRAIN for roles in parts], axis=0)[data.rows]
-    is_even = cv is None or (times_trained == len(parts) - 1).all()
+    is_even = cv is None or not data.peers.sum((times_trained != len(parts) - 1).any())
     return Plan(parts, found.blocks, None if is_even else everything)
 
 

@@ -2,16 +2,16 @@
 
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from splitwood import _core
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import Option, count_features, read_directions, word
 from splitwood.estimators.single_tree import TreeEstimator
-from splitwood.growth.binning import BYTE_BINS
+from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.recipe import Recipe, can_tally
 from splitwood.growth.training import TrainingSet
+from splitwood.parts.needs import Needs, NeedsWholeTable
 from splitwood.table.source import Source
 from splitwood.table.sparse import SparseColumn
 
@@ -21,6 +21,7 @@ AUTO_CATEGORY_PENALTY = 1.25
 # Past this, an exact tree on sparse input is grown from tallies, which skip the zeros.
 _MOST_CELLS_MADE_DENSE = 5_000_000
 _RARE = 0.05
+_BYTES_PER_ROW = 150  # while it grows from bins, besides those
 
 _REFERENCE = """
 
@@ -72,6 +73,24 @@ class _Cart(TreeEstimator):
         is_worth_it = self.max_bins is not None or source.rows * source.width > _MOST_CELLS_MADE_DENSE
         return is_worth_it and can_tally(self.criterion, _core.Gaps[self.missing])
 
+    def _edges_only(self) -> int | None:
+        """`max_bins`, if the bins are all that it needs of a table."""
+        return self.max_bins if can_tally(self.criterion, _core.Gaps[self.missing]) else None
+
+    def _needs(self) -> Needs:
+        if self.max_bins is None:
+            raise NeedsWholeTable("A tree that tries every threshold", f"Set max_bins={BYTE_BINS}")
+        if self._edges_only() is None or self.prune == "reduced_error":
+            name = (
+                "criterion"
+                if self.criterion == "absolute_error"
+                else "missing"
+                if self.missing != "learn"
+                else "prune"
+            )
+            raise NeedsWholeTable(f"{name}={getattr(self, name)!r}", "Leave it at its default")
+        return Needs(self.max_bins, row_bytes=_BYTES_PER_ROW)
+
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
 
@@ -82,7 +101,7 @@ class _Cart(TreeEstimator):
         if pruning != "cost_complexity" or self.ccp_alpha is not None or data.classes != 2:
             return "gini"
         # Gini peels off a few rows of a rare class, where entropy finds the broad segments that hold up.
-        share = np.average(data.targets[:, 0], weights=data.weights)
+        share = data.class_totals[1] / data.class_totals.sum()
         return "entropy" if min(share, 1 - share) < _RARE else "gini"
 
     def _recipe(self, data: TrainingSet) -> Recipe:
@@ -95,7 +114,7 @@ class _Cart(TreeEstimator):
             )
         if self.criterion == "poisson":
             counts = data.targets[data.rows]
-            if (counts < 0).any() or not counts.any(axis=0).all():
+            if (counts < 0).any() or not data.peers.largest(counts.any(axis=0)).all():
                 raise ValueError(
                     "criterion='poisson' needs a target that is never negative and not all zero."
                 )
@@ -111,7 +130,7 @@ class _Cart(TreeEstimator):
             max_features=count_features(self.max_features, len(data.usable)),
             max_bins=self.max_bins or (BYTE_BINS if is_sparse else None),
             refining=_core.Refining.never if self.max_bins else _core.Refining.always,
-            **self._size_limits(len(data.targets)),
+            **self._size_limits(data.length),
         )
 
 

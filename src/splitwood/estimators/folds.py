@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import TimeSeriesSplit
 
+from splitwood import _core
 from splitwood.arrays import Array, Integers
 from splitwood.estimators.groups import renumbered
 from splitwood.estimators.time_split import TimeSplit
+from splitwood.growth.peers import ALONE, Peers
 from splitwood.growth.training import TrainingSet
 from splitwood.pruning.sizing import BLOCKS, TEST, TRAIN, Folds
 
@@ -20,9 +22,9 @@ Pairs = Iterable[tuple[Integers, Integers]]
 
 
 def make_folds(data: TrainingSet, cv: Any, seed: int) -> Folds:
-    rows = data.rows
-    labels = data.targets[:, 0].astype(np.intp) if data.classes else None
-    groups = None if data.groups is None else renumbered(data.groups[rows])
+    rows, peers = data.rows, data.peers
+    labels = data.targets[:, 0].astype(np.int32) if data.classes else None
+    groups = None if data.groups is None else renumbered(data.groups[rows], peers)
     within: Pairs = []
     if isinstance(cv, TimeSplit):
         cv.check(data.given_rows)
@@ -30,16 +32,16 @@ def make_folds(data: TrainingSet, cv: Any, seed: int) -> Folds:
         within = list(cv.within(rows if data.origins is None else data.origins[rows], groups))
         cv = None
     if cv is None or isinstance(cv, numbers.Integral):
-        count = int(cv or (10 if len(rows) <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
-        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), groups)
+        count = int(cv or (10 if data.row_count <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
+        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), groups, peers)
         found = [_roles(len(data.targets), rows[train], rows[test]) for train, test in within]
     else:
         found = [_roles(data.given_rows, train, test) for train, test in _given_pairs(data, cv, labels)]
         found = found if data.origins is None else [roles[data.origins] for roles in found]
     for roles in found if data.weights is not None else ():
         roles[data.weights == 0] = 0
-    parts = [roles for roles in found if (roles & TRAIN).any() and (roles & TEST).any()]
-    if not parts and len(rows) > 1:
+    parts = [roles for roles in found if all(peers.sum((roles & role).any()) for role in (TRAIN, TEST))]
+    if not parts and data.row_count > 1:
         raise ValueError("cv gave no fold with rows both to train on and to test on.")
     return Folds(parts, make_blocks(data, seed))
 
@@ -57,10 +59,9 @@ def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
 
 
 def make_blocks(data: TrainingSet, seed: int) -> Integers:
-    rows = data.rows
-    units = np.arange(len(rows)) if data.groups is None else renumbered(data.groups[rows])
-    blocks = np.zeros(len(data.targets), dtype=np.int8)
-    blocks[rows] = (np.random.default_rng(seed).permutation(units.max() + 1) % BLOCKS).astype(np.int8)[units]
+    rows, peers, blocks = data.rows, data.peers, np.zeros(len(data.targets), dtype=np.int8)
+    groups = None if data.groups is None else renumbered(data.groups[rows], peers)
+    blocks[rows] = _deal(len(rows), BLOCKS, seed + 1, None, groups, peers)
     return blocks
 
 
@@ -72,38 +73,41 @@ def hold_out(data: TrainingSet, cv: Any, seed: int) -> tuple[Integers | None, In
 
 
 def shuffled_folds(
-    rows: int, count: int, seed: int, labels: Integers | None = None, groups: Integers | None = None
+    rows: int,
+    count: int,
+    seed: int,
+    labels: Integers | None = None,
+    groups: Integers | None = None,
+    peers: Peers = ALONE,
 ) -> Pairs:
     """Up to `count` folds that keep the classes' shares, and any `groups` (from 0, none unused) whole."""
-    if groups is not None:
-        return _grouped_folds(count, seed, labels, groups)
-    if rows < 2:
+    units = peers.sum(rows) if groups is None else int(peers.largest(groups.max(initial=0))) + 1
+    if units < 2:
+        if groups is not None:
+            raise ValueError("groups must hold at least two groups, so that one can be held out.")
         return []
-    options, table = (
-        {"n_splits": min(count, rows), "shuffle": True, "random_state": seed},
-        np.empty((rows, 0)),
-    )
-    if labels is None:
-        return KFold(**options).split(table)
-    # A class too small to be in every fold is dealt out along with the largest.
-    sizes = np.bincount(labels)
-    strata = np.where(sizes[labels] < options["n_splits"], sizes.argmax(), labels)
-    return StratifiedKFold(**options).split(table, strata)
+    lots = _deal(rows, count := min(count, units), seed, labels, groups, peers)
+    return ((np.flatnonzero(lots != lot), np.flatnonzero(lots == lot)) for lot in range(count))
 
 
-def _grouped_folds(count: int, seed: int, labels: Integers | None, groups: Integers) -> Pairs:
-    """The groups are dealt out as rows would be, each under its rarest class. scikit-learn's
-    StratifiedGroupKFold would take longer than the fit.
+def _deal(
+    rows: int, count: int, seed: int, labels: Integers | None, groups: Integers | None, peers: Peers
+) -> Integers:
+    """Each row's lot. scikit-learn's splitters need all the rows in one place, and for groups take longer
+    than the fit.
     """
-    if (units := int(groups.max()) + 1) < 2:
-        raise ValueError("groups must hold at least two groups, so that one can be held out.")
-    strata = None
+    own = np.array([rows])
     if labels is not None:
-        rarity = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-        np.maximum.at(strata := np.zeros(units, dtype=np.intp), groups, rarity[labels])
-    for _, tested in shuffled_folds(units, count, seed, strata):
-        is_tested = (np.bincount(tested, minlength=units) > 0)[groups]
-        yield np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+        labels = labels.astype(np.int32, copy=False)
+        own = np.bincount(labels, minlength=peers.largest(labels.max(initial=0)) + 1)
+    sizes = peers.add(own)
+    if groups is None:
+        return _core.deal(rows, labels, peers.before(own).tolist(), sizes.tolist(), count, seed)
+    # Groups are dealt out as rows would be, each under its rarest class.
+    strata = np.zeros(peers.largest(groups.max(initial=0)) + 1, dtype=np.int32)
+    if labels is not None:
+        np.maximum.at(strata, groups, np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)[labels])
+    return _deal(len(strata), count, seed, peers.largest(strata), None, ALONE)[groups]
 
 
 def _take(values: Array | None, rows: Integers) -> Array | None:

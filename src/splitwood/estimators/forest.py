@@ -11,7 +11,7 @@ from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegres
 from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
 from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.single_tree import TreeEstimator
-from splitwood.growth.binning import BYTE_BINS
+from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Combine
@@ -61,6 +61,9 @@ class _Forest(BaggedEstimator):
 
     def _keeps_sparse(self, source: Source) -> bool:
         return self._tree()._keeps_sparse(source)
+
+    def _edges_only(self) -> int | None:
+        return None if self.max_bins in _REFINING else super()._edges_only()
 
     def _recipe(self, data: TrainingSet) -> Recipe:
         refining = _REFINING.get(self.max_bins, _core.Refining.never)

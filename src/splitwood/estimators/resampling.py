@@ -11,19 +11,25 @@ from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.ensemble.bagging import Bag, grow_bagged
 from splitwood.ensemble.out_of_bag import permutation_importances, predict_out_of_bag
+from splitwood.ensemble.shared_bagging import grow_shared
 from splitwood.estimators.many_trees import EnsembleEstimator
 from splitwood.estimators.parameters import is_whole
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.targets import read_weights
+from splitwood.growth.peers import ALONE
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Combine, Ensemble
 from splitwood.model.fitted import Model
+from splitwood.parts.needs import Needs
+from splitwood.parts.parts import is_in_parts
+from splitwood.parts.shard import Shard
 from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
 _MOST_DRAWS_PER_ROW = 100
+_BYTES_PER_ROW = 150  # while one tree grows, besides the table
 
 
 class BaggedEstimator(EnsembleEstimator):
@@ -46,8 +52,23 @@ class BaggedEstimator(EnsembleEstimator):
     def _recipe(self, data: TrainingSet) -> Recipe:
         return self._tree()._recipe(data)
 
+    def _edges_only(self) -> int | None:
+        return self._tree()._edges_only()
+
+    def _needs(self) -> Needs:
+        wants_all = bool(self.oob_score or self.oob_importance)
+        return Needs(
+            None if wants_all else self._edges_only(),
+            _BYTES_PER_ROW,
+            rows_per_tree=self._rows_per_tree,
+            may_sample=not wants_all and self._tree()._method == "cart",
+        )
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. With `groups`, samples draw whole groups, so out-of-bag rows are strangers."""
+        if is_in_parts(X):
+            return self._fit_in_parts(X, y, sample_weight, groups)
+        crew = X.crew if isinstance(X, Shard) else ALONE
         data, targets = self._read_or_resume(X, y, sample_weight, groups)
         earlier, tree = self._earlier_model(), self._tree()
         if len(targets) > 1 and not tree._takes_several_targets:
@@ -57,7 +78,7 @@ class BaggedEstimator(EnsembleEstimator):
         self._check_samples(data, [old == checksum for _, old in drawn])
         seed, size, columns = (
             self._seed(),
-            self._rows_per_tree(data),
+            self._rows_per_tree(data.row_count),
             self._columns_per_tree(len(data.columns)),
         )
         seed = drawn[0][0].seed if drawn else seed
@@ -71,9 +92,16 @@ class BaggedEstimator(EnsembleEstimator):
         steps = 1 + bool(self.oob_importance)
         with self._progress_bar():
             with progress.step(0, steps):
-                trees += tuple(grow_bagged(data, new, tree._tree_maker(recipe)))
+                make_tree = tree._tree_maker(recipe)
+                trees += tuple(
+                    grow_bagged(data, new, make_tree)
+                    if crew.alone
+                    else grow_shared(data, new, make_tree, recipe.max_bins, crew)
+                )
             ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
             model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
+            if crew.number > 0:
+                return self
             if self.oob_importance:
                 with progress.step(1, steps):
                     model = replace(model, oob_importances=permutation_importances(trees, bags, data))
@@ -85,8 +113,8 @@ class BaggedEstimator(EnsembleEstimator):
         self._keep(model)
         return self
 
-    def _rows_per_tree(self, data: TrainingSet) -> int:
-        rows, wanted = len(data.rows), self.max_samples
+    def _rows_per_tree(self, rows: int) -> int:
+        wanted = self.max_samples
         size = rows if wanted is None else int(wanted) if is_whole(wanted) else max(1, round(wanted * rows))
         if size > (most := rows * (_MOST_DRAWS_PER_ROW if self.bootstrap else 1)):
             raise ValueError(

@@ -14,6 +14,7 @@ from splitwood.growth.grower import grow
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
+from splitwood.parts.parts import is_in_parts
 from splitwood.pruning.bottom_up import prune_by_errors, prune_on_held_out
 from splitwood.pruning.cost_complexity import prune_at, pruning_path
 from splitwood.pruning.sizing import Sizing, grow_sized
@@ -35,11 +36,16 @@ class TreeEstimator(Estimator):
     def _automatic_pruning(self) -> str | None:
         return None
 
+    def _edges_only(self) -> int | None:
+        return None
+
     def _criterion_name(self, recipe: Recipe) -> str:
         return recipe.criterion
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the tree. Rows that share one of `groups` stay together when some are held out."""
+        if is_in_parts(X):
+            return self._fit_in_parts(X, y, sample_weight, groups)
         data, targets = self._read(X, y, sample_weight, groups)
         recipe = self._recipe(data)
         tree, sizing = self._grow_and_prune(data, recipe)

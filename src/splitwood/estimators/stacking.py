@@ -22,6 +22,7 @@ from splitwood.estimators.time_split import TimeSplit
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Target
 from splitwood.model.stack import Stack
+from splitwood.parts.parts import is_in_parts
 from splitwood.pruning.sizing import TEST, TRAIN
 from splitwood.table.source import Source, open_source
 
@@ -125,6 +126,8 @@ class _Stacking(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows that share one of `groups` stay in one fold, in the members' own folds too."""
+        if is_in_parts(X):
+            return self._fit_in_parts(X, y, sample_weight, groups)
         source = open_source(X)
         data, targets = self._read(source, y, sample_weight, groups)
         members, y = self._members(source.rows), data.as_given(_labels(data, targets[0]))

@@ -4,9 +4,9 @@ import numbers
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_sample_weight
 
-from splitwood.arrays import Array, Floats
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.growth.peers import ALONE, Peers
 from splitwood.model.fitted import Target
 from splitwood.table.levels import level_text
 from splitwood.table.source import as_array
@@ -138,7 +138,9 @@ def _read_numbers(values: Array, called: str) -> Floats:
     return result
 
 
-def read_weights(sample_weight: Any, rows: int, called: str = "sample_weight") -> Floats | None:
+def read_weights(
+    sample_weight: Any, rows: int, called: str = "sample_weight", is_part: bool = False
+) -> Floats | None:
     if sample_weight is None:
         return None
     try:
@@ -154,7 +156,7 @@ def read_weights(sample_weight: Any, rows: int, called: str = "sample_weight") -
         raise ValueError(f"{called} is missing or infinite in {counted(unusable, 'row')}.")
     if negative := int((weights < 0).sum()):
         raise ValueError(f"{called} is negative in {counted(negative, 'row')}. A weight must be 0 or more.")
-    if not weights.any():
+    if not is_part and not weights.any():
         raise ValueError(f"{called} gives every row a weight of zero.")
     with np.errstate(over="ignore"):
         if np.isinf(weights.sum()):
@@ -163,13 +165,19 @@ def read_weights(sample_weight: Any, rows: int, called: str = "sample_weight") -
 
 
 def weigh_classes(
-    class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None
+    class_weight: Any,
+    targets: tuple[Target, ...],
+    codes: Floats,
+    weights: Floats | None,
+    peers: Peers = ALONE,
 ) -> Floats:
     """The rows' weights times their classes'."""
     result = np.ones(len(codes)) if weights is None else weights.copy()
     counted_rows = result > 0
     if isinstance(class_weight, str):
-        result[counted_rows] *= compute_sample_weight("balanced", codes[counted_rows].astype(np.intp))
+        for target, labels in zip(targets, codes[counted_rows].T, strict=True):
+            sizes = peers.totals(labels, None, len(np.asarray(target.classes)))
+            result[counted_rows] *= sizes.sum() / (np.count_nonzero(sizes) * sizes[labels.astype(np.intp)])
         return result
     tables = [class_weight] if isinstance(class_weight, dict) else list(class_weight)
     if len(tables) != len(targets) or not all(isinstance(table, dict) for table in tables):
@@ -184,5 +192,19 @@ def weigh_classes(
         if not all(isinstance(factor, numbers.Real) and 0 <= float(factor) < np.inf for factor in factors):
             raise ValueError(f"class_weight must hold numbers that aren't negative, not {table}.")
         result *= np.array(factors, dtype=float)[codes[:, output].astype(np.intp)]
-    read_weights(result, len(result), "class_weight")
+    read_weights(result, len(result), "class_weight", not peers.alone)
     return result
+
+
+def rows_that_count(
+    class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None
+) -> Integers:
+    """Those that `weigh_classes` would leave some weight. The targets may lack some of the classes."""
+    counts = np.ones(len(codes), dtype=bool) if weights is None else weights > 0
+    tables = class_weight if isinstance(class_weight, list) else [class_weight]
+    for target, table, labels in zip(targets, tables, codes.T, strict=False):
+        if isinstance(table, dict) and target.classes is not None:
+            counts &= np.array([table.get(label) != 0 for label in target.classes.tolist()])[
+                labels.astype(np.intp)
+            ]
+    return np.flatnonzero(counts)

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -31,13 +32,26 @@ _DECLARED_SEPARATOR = re.compile(rb'"?sep=([^\r\n"])"?[\r\n]')
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
-def read_delimited(origin: str, text: bytes, reading: Reading) -> Grid:
-    """`text` is UTF-8."""
+def find_layout(origin: str, text: bytes, reading: Reading) -> tuple[str, slice]:
+    """From a file's start: its separator, and which lines hold its header."""
+    separator, is_declared = _find_separator(text, reading)
+    head = list(islice(_rows(origin, text, separator, is_declared), HEADER_SEARCH_ROWS))
+    at = find_header(origin, head, replace(reading, remark=lambda text: None))
+    return separator, slice(head[at][0] - 1, head[at + 1][0] - 1 if at + 1 < len(head) else None)
+
+
+def _find_separator(text: bytes, reading: Reading) -> tuple[str, bool]:
+    """And whether the first line declares one."""
     declared = _DECLARED_SEPARATOR.match(text)
-    separator = reading.separator or (declared[1].decode() if declared else _sniff(text))
-    head = list(islice(_rows(origin, text, separator, bool(declared)), HEADER_SEARCH_ROWS))
-    grid = _read_regular(origin, text, separator, head, reading)
-    grid = grid or grid_from_rows(origin, _rows(origin, text, separator, bool(declared)), reading)
+    return reading.separator or (declared[1].decode() if declared else _sniff(text)), bool(declared)
+
+
+def read_delimited(origin: str, text: bytes, reading: Reading, skipped: int = 0) -> Grid:
+    """`text` is UTF-8. If it is a header and a later part of the file, so many lines were `skipped`."""
+    separator, is_declared = _find_separator(text, reading)
+    rows = partial(_rows, origin, text, separator, is_declared, skipped)
+    grid = _read_regular(origin, text, separator, list(islice(rows(), HEADER_SEARCH_ROWS)), reading, skipped)
+    grid = grid or grid_from_rows(origin, rows(), reading)
     if b"'" in text and re.search(formulas.PROTECTED, text):
         names = formulas.restore(pa.array(grid.names)).to_pylist()
         grid = replace(grid, names=names, columns=[formulas.restore(column) for column in grid.columns])
@@ -55,7 +69,7 @@ def _sniff(text: bytes) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _rows(origin: str, text: bytes, separator: str, skip_first: bool) -> Iterator[Row]:
+def _rows(origin: str, text: bytes, separator: str, skip_first: bool, skipped: int = 0) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     # Only after a quoted cell is `skipinitialspace` needed; otherwise it would hide a spelling to remember.
@@ -63,13 +77,13 @@ def _rows(origin: str, text: bytes, separator: str, skip_first: bool) -> Iterato
     padded = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
     source = (padded.sub('"', line) for line in lines) if spaced else lines
     reader = csv.reader(source, delimiter=separator, skipinitialspace=spaced, strict=True)
-    line = 1
+    line = 1 + skipped
     try:
         for cells in reader:
             if line > skip_first:
                 check_width(origin, len(cells))
                 yield line, cells
-            line = reader.line_num + 1
+            line = reader.line_num + 1 + skipped
     except csv.Error as error:
         fault = (
             "a quote that opens a cell isn't closed at the cell's end. "
@@ -80,7 +94,9 @@ def _rows(origin: str, text: bytes, separator: str, skip_first: bool) -> Iterato
         raise ValueError(f"{origin}, line {line}: {fault}") from None
 
 
-def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], reading: Reading) -> Grid | None:
+def _read_regular(
+    origin: str, text: bytes, separator: str, head: list[Row], reading: Reading, skipped: int
+) -> Grid | None:
     """The grid at Arrow's speed, if every line below the header is one full row. Else None."""
     if len(head) < HEADER_SEARCH_ROWS or not separator.isascii() or not any(cells for _, cells in head):
         return None
@@ -89,7 +105,7 @@ def _read_regular(origin: str, text: bytes, separator: str, head: list[Row], rea
     if at + 1 == len(head) or len(head[at][1]) == 1:
         return None
     header, first_line = head[at][1], head[at + 1][0]
-    begin, end = next(islice(_LINE_END.finditer(text), first_line - 2, None)).end(), len(text)
+    begin, end = next(islice(_LINE_END.finditer(text), first_line - skipped - 2, None)).end(), len(text)
     while end > begin and text[end - 1] in b"\r\n":
         end -= 1
     has_quotes = text.find(b'"', begin) >= 0

@@ -40,6 +40,9 @@ class Grid:
     line_word: str = "line"
     unnamed: frozenset[str] = frozenset()  # the names that stand in for an empty header cell
     separator: str | None = None
+    # For rows from several files: their names, and by row which it came from.
+    files: tuple[str, ...] = ()
+    file_by_row: Integers | None = None
 
     @property
     def rows(self) -> int:
@@ -81,13 +84,19 @@ class Grid:
     def keeping(self, rows: Mask) -> "Grid":
         if rows.all():
             return self
-        return replace(self, columns=[column.filter(rows) for column in self.columns], lines=self.lines[rows])
+        return replace(
+            self,
+            columns=[column.filter(rows) for column in self.columns],
+            lines=self.lines[rows],
+            file_by_row=None if self.file_by_row is None else self.file_by_row[rows],
+        )
 
     def texts_in(self, row: int) -> list[str]:
         return [(column[row].as_py() or "").strip() for column in self.columns]
 
     def place(self, row: int) -> str:
-        return f"{self.origin}, {self.line_word} {self.lines[row]}"
+        origin = self.origin if self.file_by_row is None else self.files[self.file_by_row[row]]
+        return f"{origin}, {self.line_word} {self.lines[row]}"
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -123,6 +132,43 @@ def make_grid(
             if row >= 0:
                 raise ValueError(f"{grid.place(row)}: {long_cell_fault(f'the cell in {quoted(name)}')}")
     return grid
+
+
+def joined(origin: str, grids: Sequence[Grid]) -> Grid:
+    """End to end, with their columns matched by name."""
+    if len(grids) == 1:
+        return grids[0]
+    model = max(grids, key=lambda grid: len(grid.names))
+    tables = [pa.table(with_columns_of(model, grid).columns, model.names) for grid in grids]
+    try:
+        table = pa.concat_tables(
+            [table for table in tables if len(table)] or tables[:1], promote_options="permissive"
+        )
+    except pa.ArrowException as error:
+        raise ValueError(f"The files of {origin} give a column different types. {error}") from None
+    files = tuple(dict.fromkeys(grid.origin for grid in grids))
+    numbers = {name: number for number, name in enumerate(files)}
+    return replace(
+        model,
+        origin=origin,
+        columns=[column if is_text(column) else column.combine_chunks() for column in table.columns],
+        lines=np.concatenate([grid.lines for grid in grids]),
+        files=files,
+        file_by_row=np.repeat(
+            np.array([numbers[grid.origin] for grid in grids], np.int32), [grid.rows for grid in grids]
+        ),
+    )
+
+
+def with_columns_of(model: Grid, grid: Grid) -> Grid:
+    """Only a nameless column may be absent, since one that is empty is left out."""
+    columns = [
+        pa.nulls(grid.rows, pa.string())
+        if name in model.unnamed and name not in grid.names
+        else grid[grid.require(name, f"as {model.origin} has")]
+        for name in model.names
+    ]
+    return replace(grid, names=model.names, columns=columns, unnamed=model.unnamed)
 
 
 def long_cell_fault(cell: str) -> str:

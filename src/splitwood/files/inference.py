@@ -79,7 +79,7 @@ def infer_columns(
                     f"{quoted(name)} is text, to keep the zeros of codes such as {found}. "
                     "--numeric overrides this."
                 )
-            if is_text(grid[name]) or _is_text_category(grid[name]):
+            if holds_text(grid[name]):
                 typed[name] = _merge_levels(name, grid[name], name in declared.keep_case, reading)
             else:
                 cells = cells_of(grid[name])
@@ -162,8 +162,8 @@ def as_arrow(values: Floats, kind: str) -> Any:
     return pa.array(ticks, pa.timestamp("us"), mask=gaps)
 
 
-def _is_text_category(cells: Any) -> bool:
-    return (
+def holds_text(cells: Any) -> bool:
+    return is_text(cells) or (
         pa.types.is_dictionary(cells.type) and not cells.type.ordered and is_text(cells_of(cells).dictionary)
     )
 

@@ -84,10 +84,10 @@ def _check_workbook_size(origin: str, content: bytes) -> None:
                 )
 
 
-def read_json_lines(origin: str, text: bytes) -> Grid:
+def read_json_lines(origin: str, text: bytes, first_line: int = 1) -> Grid:
     columns: dict[str, list[str | None]] = {}
     lines: list[int] = []
-    for line, record in _records(origin, text):
+    for line, record in _records(origin, text, first_line):
         if not lines and record and all(isinstance(value, dict | list) for value in record.values()):
             raise ValueError(
                 f"{origin} holds whole columns. Save one row a line: orient='records', lines=True in pandas."
@@ -105,8 +105,8 @@ def read_json_lines(origin: str, text: bytes) -> Grid:
     return make_grid(origin, list(columns), arrays, np.array(lines, dtype=np.int64), "line")
 
 
-def _records(origin: str, text: bytes) -> Iterator[tuple[int, dict[str, Any]]]:
-    for line, content in enumerate(text.splitlines(), 1):
+def _records(origin: str, text: bytes, first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    for line, content in enumerate(text.splitlines(), first_line):
         if not content.strip():
             continue
         try:

@@ -1,5 +1,7 @@
-"""Writes a table as CSV or Parquet."""
+"""Writes a table, given in one piece or more, as CSV or Parquet."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -12,18 +14,21 @@ from splitwood.wording import printable
 _ROWS_PER_BATCH = 20_000
 
 
-def write_parquet(table: Any, stream: BinaryIO) -> None:
+def write_parquet(tables: Iterator[Any], stream: BinaryIO) -> None:
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(table, stream)
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(stream, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
 
 
-def write_csv(table: Any, stream: BinaryIO) -> None:
+def write_csv(tables: Iterator[Any], stream: BinaryIO) -> None:
     """UTF-8, with quotes only where they are needed. A terminal gets control codes spelled out."""
-    for_terminal = stream.isatty()
-    header = _fields(pa.array(table.column_names), for_terminal)
+    for_terminal, first = stream.isatty(), next(tables)
+    header = _fields(pa.array(first.column_names), for_terminal)
     stream.write((",".join(header.to_pylist()) + "\n").encode())
-    for batch in table.to_batches(_ROWS_PER_BATCH):
+    for batch in (batch for table in chain([first], tables) for batch in table.to_batches(_ROWS_PER_BATCH)):
         if lines := pc.binary_join_element_wise(
             *(_fields(c, for_terminal) for c in batch.columns), ","
         ).to_pylist():

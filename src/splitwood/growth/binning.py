@@ -1,6 +1,5 @@
-"""Turns encoded columns into bins. core/bins.cpp says where the edges go."""
+"""Turns encoded columns into the core's table of bins."""
 
-import mmap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -9,12 +8,14 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.growth.bins import Bins, draw_among, find_bins, passing_copy
+from splitwood.growth.coded import CodedColumn
+from splitwood.growth.peers import Peers
 from splitwood.model.splits import Splits
 from splitwood.table.schema import Schema
-from splitwood.table.sparse import Encoded, SparseColumn
+from splitwood.table.sparse import Encoded
 from splitwood.threads import map_in_threads
 
-BYTE_BINS = 255  # with the gaps' code, these fill a byte
 _CELLS_PER_TASK = 500_000
 # A row longer than this spans so many cache lines that a copy by rows saves none.
 _MOST_COLUMNS_BY_ROW = 512
@@ -55,48 +56,38 @@ class Binned:
         return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
 
 
-def _passing_copy(values: Array) -> Array:
-    """A large one gets pages of its own, since the C library would keep a thread's after it has ended."""
-    if values.nbytes < 2**20:
-        return values.copy()
-    copy = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
-    copy[:] = values
-    return copy
-
-
 def bin_table(
     schema: Schema,
     columns: Sequence[Encoded],
     rows: Integers,
     max_bins: int,
     threads: int,
+    peers: Peers,
     keep_rows: bool = True,
+    chosen: Sequence[Bins | None] = (),
 ) -> Binned:
-    """Every row gets a code, but only `rows` have a say in the edges."""
+    """Every row gets a code, but only `rows` have a say in the edges, unless those are `chosen` already."""
     length, kinds = len(columns[0]), schema.kinds
-    counts = None if len(rows) == length else np.bincount(rows, minlength=length).astype(bool)
+    drawn = draw_among(rows, peers, len(columns), max_bins)
 
     def bin_column(feature: int) -> _core.BinnedColumn:
-        values, kind, more_zeros = columns[feature], kinds[feature], 0
-        if isinstance(values, SparseColumn):
-            copy: Encoded = values
-            counted = values.values if counts is None else values.values[counts[values.rows]]
-            if len(counted) < len(rows):
-                counted, more_zeros = np.append(counted, np.float32(0)), len(rows) - len(counted) - 1
-        else:
-            copy = values if values.flags.c_contiguous else _passing_copy(values)
-            counted = copy if counts is None else copy[rows]
-        if kind == _core.Kind.category:
-            return _core.BinnedColumn(
-                values, copy, length, kind, counted[:0], 0, len(schema.columns[feature].levels)
+        values, kind, levels = columns[feature], kinds[feature], len(schema.columns[feature].levels)
+        if isinstance(values, CodedColumn):
+            return _core.BinnedColumn.from_codes(
+                values.codes, kind, values.single_precision, values.bins, levels
             )
-        (ascending := _passing_copy(counted)).sort()
-        return _core.BinnedColumn(values, copy, length, kind, ascending, more_zeros, max_bins)
+        is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
+        copy, bins = passing_copy(values) if is_strided else values, chosen[feature] if chosen else None
+        if bins is None and kind != _core.Kind.category:
+            bins = find_bins(copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, peers)
+        return _core.BinnedColumn(values, copy, length, kind, bins, levels)
 
     step = _CELLS_PER_TASK // length + 1
     tasks = [range(first, min(first + step, len(columns))) for first in range(0, len(columns), step)]
     with progress.unreported():
-        parts = map_in_threads(lambda features: [*map(bin_column, features)], tasks, threads)
+        parts = map_in_threads(
+            lambda features: [*map(bin_column, features)], tasks, threads if peers.alone else 1
+        )
     binned = [column for part in parts for column in part]
     return Binned(
         binned, _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads)

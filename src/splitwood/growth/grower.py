@@ -24,7 +24,7 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     Nodes whose loss is below `min_loss` stay leaves, for callers that would prune them anyway.
     """
     is_last, rows = rows is None, data.rows if rows is None else rows
-    recipe = recipe.for_tree(len(rows), data.weight_of(rows))
+    recipe = recipe.for_tree(data.peers.sum(len(rows)), data.weight_of(rows))
     if recipe.is_tallied:
         return _grow_binned(data, recipe, rows, min_loss)
     bins = recipe.edges_only
@@ -53,8 +53,12 @@ def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: fl
     assert recipe.max_bins is not None
     rules = _core.GrowthRules()
     rules.refining, rules.in_forest = recipe.refining, recipe.in_forest
+    rules.order_free = recipe.is_order_free
     rules.max_features = recipe.max_features or len(data.columns)
-    rules.max_depth, rules.max_leaves = min(recipe.max_depth or len(rows), len(rows)), recipe.max_leaves or 0
+    rules.max_depth, rules.max_leaves = (
+        min(recipe.max_depth or data.length, data.length),
+        recipe.max_leaves or 0,
+    )
     rules.min_split_rows = int(recipe.min_split_rows)
     rules.min_gain, rules.min_loss = recipe.min_impurity_decrease * recipe.tree_weight, min_loss
     fields = _core.grow_binned(
@@ -66,6 +70,7 @@ def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: fl
         recipe.criterion,
         recipe.search_rules(data),
         rules,
+        data.peers,
         data.threads,
     )
     values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))

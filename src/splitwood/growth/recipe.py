@@ -81,6 +81,11 @@ class Recipe:
         """`max_bins`, if thresholds are held to the bins' edges."""
         return self.max_bins if self.refining == _core.Refining.never else None
 
+    @property
+    def is_order_free(self) -> bool:
+        """Whether the tree is grown from exact sums, which lets its rows lie with peers."""
+        return self.is_tallied and self.edges_only is not None and not self.in_forest
+
     def for_tree(self, rows: int, weight: float) -> Self:
         """With its limits in rows, for a tree of this size."""
         split, leaf = (

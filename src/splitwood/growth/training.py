@@ -3,16 +3,19 @@
 import math
 import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.growth.binning import Binned, bin_table
+from splitwood.growth.bins import Bins, draw_among
+from splitwood.growth.coded import CodedColumn
 from splitwood.growth.design import clustering_effect
+from splitwood.growth.peers import ALONE, Peers
 from splitwood.model.provenance import Provenance, checksum
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
@@ -21,6 +24,7 @@ from splitwood.table.sparse import Encoded, SparseColumn
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
+_CELLS_DECODED_AT_ONCE = 4_000_000
 
 
 class Preparation:
@@ -31,6 +35,7 @@ class Preparation:
         self.lock = threading.Lock()
         self.sorted: _core.SortedTable | None = None
         self.binned: dict[int, Binned] = {}
+        self.bins: Sequence[Bins | None] = ()  # by column, if they were chosen on a larger table
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,7 @@ class TrainingSet:
     cases: float | None = None
     class_factors: Floats | None = None  # as in Model
     clustering: float = 1.0  # how many rows of a group are worth one, for the methods that count cases
+    peers: Peers = ALONE  # who hold the table's other rows
 
     @staticmethod
     def create(
@@ -64,14 +70,16 @@ class TrainingSet:
         classes: int,
         weights: Floats | None,
         threads: int,
+        peers: Peers = ALONE,
     ) -> "TrainingSet":
-        if weights is None or (weights == 1).all():
-            return TrainingSet(schema, columns, targets, classes, None, threads, Preparation(threads))
-        # Dividing by a power of two is exact, and keeps squared weights within a double's range.
-        unit = math.ldexp(0.5, math.frexp(weights.max())[1])
-        return TrainingSet(
-            schema, columns, targets, classes, weights / unit, threads, Preparation(threads), unit
+        plain = TrainingSet(
+            schema, columns, targets, classes, None, threads, Preparation(threads), peers=peers
         )
+        if weights is None or not peers.sum(np.count_nonzero(weights != 1)):
+            return plain
+        # Dividing by a power of two is exact, and keeps squared weights within a double's range.
+        unit = math.ldexp(0.5, math.frexp(peers.largest(weights.max()))[1])
+        return replace(plain, weights=weights / unit, weight_unit=unit)
 
     @cached_property
     def rows(self) -> Integers:
@@ -80,6 +88,34 @@ class TrainingSet:
             return np.arange(len(self.targets), dtype=np.int32)
         return np.flatnonzero(self.weights > 0).astype(np.int32)
 
+    # What asks the peers can't be a cached_property, whose lock all threads share in Python 3.11.
+    @property
+    def row_count(self) -> int:
+        """Of those, with the peers'."""
+        return self.peers.sum(len(self.rows))
+
+    @property
+    def length(self) -> int:
+        """All the table's rows, with the peers'."""
+        return len(self.targets) if self.peers.alone else self.peers.rows
+
+    @property
+    def class_totals(self) -> Floats:
+        """The weight of each class of the first target."""
+        return self.peers.totals(self.targets[:, 0], self.weights, self.classes)
+
+    def counted(self, by_row: Array) -> Array:
+        return by_row if len(self.rows) == len(by_row) else by_row[self.rows]
+
+    def drawn(self, by_row: Array) -> Array:
+        """For quantiles: the values of the rows that count, or on a long table of a sample of them."""
+        places = draw_among(self.rows, self.peers)
+        return self.peers.join(self.counted(by_row) if places is None else by_row[self.rows[places]])
+
+    @property
+    def is_coded(self) -> bool:
+        return any(isinstance(values, CodedColumn) for values in self.columns)
+
     @property
     def table_rows(self) -> Integers:
         return self.rows if self.whole_table is None else self.whole_table
@@ -87,11 +123,11 @@ class TrainingSet:
     @property
     def effective_rows(self) -> float:
         """How many rows of equal weight would be as informative (Kish, 1965)."""
-        size: float = len(self.rows)
+        size: float = self.row_count
         if self.cases is not None and self.cases > len(self.targets):  # too many for a row each
             size *= self.cases / len(self.targets)
         elif self.weights is not None:
-            size = float(self.weights.sum() ** 2 / (self.weights**2).sum())
+            size = self.peers.total(self.weights) ** 2 / self.peers.total(self.weights**2)
         return size / self.clustering
 
     @property
@@ -127,6 +163,8 @@ class TrainingSet:
 
     def provenance(self, features: tuple[int, ...]) -> Provenance:
         """Rows that weigh nothing count too, since they come with the table."""
+        if self.is_coded:  # the values are gone, so splitwood.parts.fitting reads them again
+            return Provenance(features, 0)
         counts = None
         if self.cases is not None and self.cases > len(self.targets) and self.weights is not None:
             counts = self.weights * self.weight_unit
@@ -137,11 +175,14 @@ class TrainingSet:
     def with_mean_weight_one(self) -> "TrainingSet":
         if self.weights is None:
             return self
-        scale = len(self.rows) / self.weights.sum()
+        scale = self.row_count / self.peers.total(self.weights)
         return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
 
-    def weight_of(self, rows: Integers) -> float:
-        return float(len(rows) if self.weights is None else self.weights[rows].sum())
+    def weight_of(self, rows: Integers | Mask) -> float:
+        """With the peers' own."""
+        if self.weights is None:
+            return float(self.peers.sum(np.count_nonzero(rows) if rows.dtype == bool else len(rows)))
+        return self.peers.total(self.weights[rows])
 
     @property
     def usable(self) -> Sequence[int]:
@@ -156,9 +197,16 @@ class TrainingSet:
 
     def binned(self, max_bins: int) -> Binned:
         with self.preparation.lock:
-            if max_bins not in (kept := self.preparation.binned):
+            prepared = self.preparation
+            if max_bins not in (kept := prepared.binned):
                 kept[max_bins] = bin_table(
-                    self.schema, self.columns, self.table_rows, max_bins, self.preparation.threads
+                    self.schema,
+                    self.columns,
+                    self.table_rows,
+                    max_bins,
+                    prepared.threads,
+                    self.peers,
+                    chosen=prepared.bins,
                 )
             return kept[max_bins]
 
@@ -199,6 +247,13 @@ class TrainingSet:
     def encoded(self, features: list[int]) -> Rows:
         return Rows([self.columns[feature] for feature in features], len(self.targets), self.threads)
 
+    def decoded(self, features: list[int], rows: Integers) -> Iterator[Rows]:
+        """Those rows of a coded table, a few at a time."""
+        for some in np.array_split(rows, len(rows) * len(features) // _CELLS_DECODED_AT_ONCE + 1):
+            yield Rows([self.columns[feature][some] for feature in features], len(some), self.threads)
+
     def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
         walker = Walker(tree, self.schema)
+        if self.is_coded:
+            return np.concatenate([*map(walker.find_leaves, self.decoded(walker.features, rows))])
         return walker.find_leaves(self.encoded(walker.features), rows.astype(np.int32, copy=False))

@@ -16,6 +16,7 @@ from splitwood.model.stack import Stack, StackWalker
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.encoding import encode
+from splitwood.table.lazy import by_partition
 from splitwood.table.schema import Schema, Writing
 from splitwood.table.source import open_source
 from splitwood.threads import count_threads
@@ -227,6 +228,7 @@ class Model:
             table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_WALKS_FOR_THREADS else 1
         )
 
+    @by_partition
     def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
         """The node at which each row ends; for an ensemble, rows x trees.
 
@@ -238,12 +240,14 @@ class Model:
         """Rows x targets x classes (1 for regression): the probabilities or numbers."""
         return self.walker.find_values(self.encode(X, n_jobs))
 
+    @by_partition
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
         """For classes, the likeliest, unless the model has a threshold or costs."""
         if self.is_ensemble or self.tree_.shares_gaps:
             return self.decide(self.predict_values(X, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
+    @by_partition
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Any:
         """Rows x classes; with several targets, a list of those."""
         return self.probabilities(self.predict_values(X, n_jobs=n_jobs))
@@ -254,6 +258,7 @@ class Model:
             return values[:, 0]
         return [values[:, output, : len(labels)] for output, labels in enumerate(self.classes_)]
 
+    @by_partition
     def predict_quantiles(
         self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), *, n_jobs: int | None = None
     ) -> Floats:

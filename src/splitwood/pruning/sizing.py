@@ -45,14 +45,18 @@ class Sizing:
 def choose_sizing(
     data: TrainingSet, recipe: Recipe, folds: Folds, strengths: Sequence[float] = STRENGTHS
 ) -> Sizing:
-    impurity = data.root_impurity(recipe.criterion)
+    if recipe.is_order_free:
+        impurity = grow(data, recipe, data.rows, min_loss=np.inf).impurity[0]
+    else:
+        impurity = data.root_impurity(recipe.criterion)
     if impurity == 0 or not folds.parts:
         return Sizing(0.0, 0.0)
     alphas = impurity * ALPHA_SHARES
-    judge = _Judge(data, recipe, folds.blocks, alphas, strengths)
+    judge = _Judge(data, recipe, folds, alphas, strengths)
     for index, roles in enumerate(folds.parts):
         with progress.step(index, len(folds.parts) + 1):
             judge.score_fold(roles)
+            progress.report(1)
     step, strength = choose(losses := judge.losses())
     sizes = np.maximum(judge.leaves / len(folds.parts), 1)
     shown = np.unique(
@@ -67,7 +71,7 @@ def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, S
     with progress.step(len(folds.parts), len(folds.parts) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
-    tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage, data.effective_rows / len(data.rows))
+    tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage, data.effective_rows / data.row_count)
     if recipe.directions:
         tree = monotonic.without_idle_splits(monotonic.enforced(tree, recipe.directions))
     return tree, sizing
@@ -81,22 +85,39 @@ class _Judge:
     """
 
     def __init__(
-        self, data: TrainingSet, recipe: Recipe, blocks: Integers, alphas: Floats, strengths: Sequence[float]
+        self, data: TrainingSet, recipe: Recipe, folds: Folds, alphas: Floats, strengths: Sequence[float]
     ) -> None:
-        self._strengths, self._worth = strengths, data.effective_rows / len(data.rows)
-        self._data, self._recipe, self._blocks, self._alphas = data, recipe, blocks, alphas
-        self._changes = np.zeros((len(strengths), int(blocks.max()) + 1, len(alphas)))
+        self._strengths, self._worth = strengths, data.effective_rows / data.row_count
+        self._data, self._recipe, self._blocks, self._alphas = data, recipe, folds.blocks, alphas
+        self._changes = np.zeros(
+            (len(strengths), int(data.peers.largest(folds.blocks.max())) + 1, len(alphas))
+        )
         self.leaves = np.zeros(len(alphas))  # by step, added up over the folds
-        self._heaviest = data.weight_of(data.rows) / np.sqrt(len(data.rows))
+        self._heaviest = data.weight_of(data.rows) / np.sqrt(data.row_count)
         self._knees = np.zeros(data.targets.shape[1])
         if not data.classes and recipe.criterion != "absolute_error":
-            self._knees[:] = [_usual_range(target[data.rows]) for target in data.targets.T]
+            self._knees[:] = [_usual_range(data.drawn(target)) for target in data.targets.T]
+        self._bound = self._most_loss() * len(folds.parts) if recipe.is_order_free else 0.0
+
+    def _most_loss(self) -> float:
+        """Of all the rows, whatever a tree predicts. Rounding to a grid of that size makes the sums exact."""
+        data, worst = self._data, 2.0 * self._data.targets.shape[1]
+        if not data.classes:
+            counted, largest = data.counted(data.targets), data.peers.largest
+            spans = largest(counted.max(axis=0, initial=-np.inf)) + largest(
+                -counted.min(axis=0, initial=np.inf)
+            )
+            knees = np.minimum(self._knees, spans)[spans > 0]
+            worst = (knees**2 * (1 + 2 * np.log(spans[spans > 0] / knees))).sum()
+        return worst * data.weight_of(data.rows)
 
     def score_fold(self, roles: Integers) -> None:
         data, train, test = self._data, np.flatnonzero(roles & TRAIN), np.flatnonzero(roles & TEST)
         if data.classes:  # no size can predict a class that the fold never saw
-            test = test[np.all([np.isin(labels[test], labels[train]) for labels in data.targets.T], axis=0)]
-        if not len(test):
+            for labels in data.targets.T:
+                is_seen = data.peers.totals(labels[train], None, data.classes) > 0
+                test = test[is_seen[labels[test].astype(np.intp)]]
+        if not data.peers.sum(len(test)):
             return
         tree, alphas, leaves = self._grow_and_walk(train.astype(np.int32), test)
         first_step = np.searchsorted(-self._alphas, -alphas, side="right").astype(np.int32)[tree.parent]
@@ -111,6 +132,7 @@ class _Judge:
             weights,
             data.classes,
             self._knees,
+            self._bound,
         )
         for values, changes in zip(
             shrunk_values(tree, self._strengths, self._worth), self._changes, strict=True
@@ -122,7 +144,8 @@ class _Judge:
         """The part of a full tree that the test rows reach, its nodes' alphas, and the rows' leaves."""
         tree = grow(self._data, self._recipe, train)
         leaves = self._data.find_leaves(tree, test)
-        reached = tree.sum_upward(np.bincount(leaves, minlength=tree.node_count).astype(np.int32)) > 0
+        arrivals = self._data.peers.add(np.bincount(leaves, minlength=tree.node_count).astype(np.int32))
+        reached = tree.sum_upward(arrivals) > 0
         kept = reached[tree.parent]
         alphas = collapse_alphas(tree)
         first_steps = np.searchsorted(-self._alphas, -alphas[~tree.is_leaf], side="right")
@@ -134,7 +157,7 @@ class _Judge:
 
     def losses(self) -> Floats:
         """Strengths x blocks x steps, scaled so that their squares can't overflow."""
-        losses = self._changes.cumsum(axis=2)
+        losses = self._data.peers.add(self._changes).cumsum(axis=2)
         return losses / (losses[0, :, 0].sum() or 1)
 
 

@@ -19,7 +19,7 @@ from splitwood.table.source import Cells, Source
 from splitwood.table.sparse import Encoded, SparseColumn
 from splitwood.wording import listed, quoted, suggestion
 
-_EXACT_IN_FLOAT32 = 2**24
+EXACT_IN_FLOAT32 = 2**24
 _ROWS_PER_BLOCK = 8192
 
 
@@ -165,7 +165,7 @@ def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
 def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Array:
     codes: Floats = np.append(look_up(column, distinct), np.nan)
     codes[codes == NEW_LEVEL] = column.new_code
-    return codes.astype(np.float32 if len(column.levels) < _EXACT_IN_FLOAT32 else np.float64)[places]
+    return codes.astype(np.float32 if len(column.levels) < EXACT_IN_FLOAT32 else np.float64)[places]
 
 
 def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[int]:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Array
+from splitwood.table.lazy import is_lazy
 from splitwood.table.levels import level_text
 from splitwood.table.sparse import SparseColumn
 from splitwood.wording import quoted
@@ -49,6 +50,12 @@ def open_source(table: Any) -> Source:
         return table
     if isinstance(table, np.ndarray):
         return _open_array(table)
+    if is_lazy(table):
+        raise ValueError(
+            "X is a Dask table, and this needs all the rows in one place. If they fit in memory, pass "
+            "X.compute(). "
+            "Boosting, the forests, bagging and CART with max_bins learn from it as it is."
+        )
     if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
         return _open_sparse(table)
     if isinstance(table, pa.RecordBatch):

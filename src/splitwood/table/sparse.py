@@ -22,6 +22,12 @@ class SparseColumn:
         values[self.rows] = self.values
         return values
 
+    def take(self, rows: Integers) -> "SparseColumn":
+        """Those must ascend."""
+        places = rows.searchsorted(self.rows).astype(np.int32)
+        is_taken = rows.take(places, mode="clip") == self.rows if len(rows) else places < 0
+        return SparseColumn(places[is_taken], self.values[is_taken], len(rows))
+
     def __getitem__(self, rows: Any) -> Any:
         """A range of rows stays sparse."""
         if not isinstance(rows, slice):
@@ -31,7 +37,7 @@ class SparseColumn:
         return SparseColumn(self.rows[stored] - np.int32(begin), self.values[stored], end - begin)
 
 
-# An array, or a SparseColumn for the callers that ask to keep those.
+# An array, or for the callers that ask for them a SparseColumn or a CodedColumn.
 Encoded: TypeAlias = Any
 
 

@@ -1,0 +1,84 @@
+"""Tables that are streamed from disk, and boosting on a cluster."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask.dataframe as dd
+import pandas as pd
+from distributed import Client
+from sklearn.metrics import log_loss
+from xgboost.dask import DaskXGBClassifier
+
+import splitwood as sw
+from benchmarks.boosting import LEAVES, OPTIONS, PLAIN
+from benchmarks.measure import Rows, best_times, make_table, seconds
+
+STREAMED_ROWS, STREAMED_ROUNDS, CLUSTER_ROWS, ROWS_PER_FILE = 30_000_000, 20, 5_000_000, 500_000
+
+
+def _frame(rows: int, seed: int) -> pd.DataFrame:
+    X, _, y = make_table(rows, seed)
+    return pd.DataFrame(X.astype(float)).add_prefix("x").assign(y=y)
+
+
+@contextmanager
+def _files(rows: int) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        for number in range(rows // ROWS_PER_FILE):
+            _frame(ROWS_PER_FILE, number + 1).to_parquet(f"{folder}/{number}.parquet", use_dictionary=False)
+        yield Path(folder)
+
+
+def _command(*words: object) -> list[str]:
+    """Its time and its peak memory."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "splitwood", *map(str, words)], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"splitwood {words[0]} failed.")
+    return [f"{time.perf_counter() - start:.0f} s", f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB"]
+
+
+def streaming() -> Rows:
+    with _files(STREAMED_ROWS) as folder:
+        table, model = folder / "*.parquet", folder / "model"
+        yield ["Command", "Time", "Peak memory"]
+        settings = "--model", "boosting", "--set", f"n_estimators={STREAMED_ROUNDS}"
+        yield ["`fit`", *_command("fit", table, "--target", "y", *settings, "-o", model)]
+        yield ["`predict`", *_command("predict", model, table, "-o", folder / "out.pq")]
+        yield ["`evaluate`", *_command("evaluate", model, table)]
+
+
+def cluster() -> Rows:
+    options = {"n_jobs": 1}
+    models = {
+        "Splitwood": sw.GradientBoostingClassifier(**PLAIN | options),
+        "`xgboost.dask`": DaskXGBClassifier(
+            max_leaves=LEAVES, max_depth=0, grow_policy="lossguide", **OPTIONS | options
+        ),
+    }
+    with (
+        _files(CLUSTER_ROWS) as folder,
+        Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None),
+    ):
+        table = dd.read_parquet(folder)
+        X, y = table.drop(columns="y"), table["y"]
+        times = best_times(*(lambda model=model: model.fit(X, y) for model in models.values()), rounds=1)
+        new = _frame(ROWS_PER_FILE, 0)
+        truth, (ours, theirs) = new.pop("y"), models.values()
+        shares = ours.predict_proba(new), theirs.get_booster().inplace_predict(new)
+    traffic = [
+        f"{ours.traffic_.round_trips / ours.n_iter_:.1f}",
+        f"{ours.traffic_.bytes / ours.n_iter_ / 1e6:.1f} MB",
+    ]
+    yield ["", "Fit", "Log loss on new rows", "Round trips a tree", "Bytes a tree"]
+    for name, taken, found, figures in zip(models, times, shares, (traffic, ["", ""]), strict=True):
+        yield [name, seconds(taken), f"{log_loss(truth, found):.4f}", *figures]

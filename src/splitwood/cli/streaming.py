@@ -1,0 +1,134 @@
+"""Decides whether `fit` reads its table in chunks, and on which machines."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from splitwood.cli.roles import Roles
+from splitwood.cli.settings import make_estimator
+from splitwood.cli.terminal import remark
+from splitwood.estimators.methods import ESTIMATORS
+from splitwood.files import chunks
+from splitwood.growth.bins import BYTE_BINS
+from splitwood.parts.fitting import needs_of
+from splitwood.parts.needs import NeedsWholeTable, free_memory, size_text
+from splitwood.threads import count_threads
+from splitwood.wording import counted
+
+# Past this size, a method that would look at every value keeps to bins.
+HUGE_BYTES = 1_000_000_000
+# Reading a table whole and growing on it takes about so many times its size.
+_COPIES = 4
+# The start of each method's names for its trees' parameters.
+_TREE_PARAMETERS = {"cart": "", "forest": "", "extra-trees": "", "bagging": "estimator__"}
+_SIZE_LIMITS = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split")
+_MOST_LEAVES = 10_000
+_SECONDS_TO_CONNECT = 10
+
+
+class Workers(NamedTuple):
+    processes: int | None = None
+    scheduler: str | None = None
+
+
+def settings_for_chunks(
+    path: str, method: str, values: dict[str, Any], roles: Roles, workers: Workers
+) -> dict[str, Any] | None:
+    """What to add to the user's settings, or None if the table is to be read whole."""
+    if all(workers):
+        raise ValueError("Give --workers to start a cluster here or --scheduler to join one, not both.")
+    size, is_asked = chunks.table_size(path), any(workers)
+    if is_asked and size == 0 and not Path(path).is_file():
+        raise ValueError("Workers read their own parts of the table, so it must be in files.")
+    if size <= chunks.LARGE_BYTES and not is_asked:
+        return None
+    fits = _COPIES * size <= free_memory()
+    added: dict[str, Any] = {}
+    if method in _TREE_PARAMETERS and (size > HUGE_BYTES or not fits or (is_asked and method == "cart")):
+        added = {name: BYTE_BINS for name in [_TREE_PARAMETERS[method] + "max_bins"] if name not in values}
+    try:
+        _check_roles(roles)
+        if _keeps_to_bins(method, values | added) or is_asked:
+            return added
+        raise NeedsWholeTable(f"{method} without max_bins", f"Set max_bins={BYTE_BINS}")
+    except NeedsWholeTable as need:
+        if fits and not is_asked:
+            return None
+        remedy = (
+            "or leave out --workers and --scheduler"
+            if fits
+            else f"it would take about {size_text(_COPIES * size)}, and {size_text(free_memory())} is free"
+        )
+        raise ValueError(f"{need.what} needs all the rows in one place. {need.remedy}; {remedy}.") from None
+
+
+def _check_roles(roles: Roles) -> None:
+    if roles.time:
+        raise NeedsWholeTable("--time", "Put the latest rows in a file for --test")
+    if roles.frequency:
+        raise NeedsWholeTable("--frequency", "Use --weight")
+
+
+def _keeps_to_bins(method: str, values: dict[str, Any]) -> bool:
+    """The task isn't known yet, so it asks the first estimator that takes these settings."""
+    faults = []
+    for task in ESTIMATORS[method]:
+        try:
+            return needs_of(make_estimator(method, task, values, {})).max_bins is not None
+        except NeedsWholeTable:
+            raise
+        except ValueError as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+def with_added(values: Mapping[str, Any], added: Mapping[str, Any], method: str, rows: int) -> dict[str, Any]:
+    """Trees that weren't asked to keep to bins get a limit on their size too, since they would fill the
+    memory.
+    """
+    added = dict(added)
+    if added and rows >= 100 * _MOST_LEAVES and not any(name.endswith(_SIZE_LIMITS) for name in values):
+        added[_TREE_PARAMETERS[method] + "min_samples_leaf"] = rows // _MOST_LEAVES
+    if added:
+        words = " ".join(f"--set {name.replace('__', '.')}={value}" for name, value in added.items())
+        remark(f"The table is read in parts, so it is fitted with {words}.")
+    return {**values, **added}
+
+
+@contextmanager
+def cluster_of(workers: Workers) -> Iterator[Any]:
+    """None without any."""
+    if not any(workers):
+        yield None
+        return
+    try:
+        from distributed import Client, LocalCluster
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError("Workers need Dask. Install Splitwood with its dask extra.") from None
+    from splitwood.cluster.crew import Cluster
+
+    with ExitStack() as stack:
+        place: Any = workers.scheduler
+        if workers.processes:
+            threads = max(1, count_threads(None) // workers.processes)
+            place = stack.enter_context(
+                LocalCluster(
+                    n_workers=workers.processes,
+                    threads_per_worker=threads,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client = stack.enter_context(Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=True))
+        except OSError:
+            raise ValueError(f"No Dask scheduler answers at {workers.scheduler}.") from None
+        count = len(client.nthreads())
+        remark(
+            f"Fitting on {counted(count, 'worker')}." if count else "Waiting for the cluster to get a worker."
+        )
+        yield Cluster(client)

@@ -1,0 +1,87 @@
+"""Bagged trees, shared out whole among the peers of a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Floats
+from splitwood.ensemble.bagging import Bag, TreeMaker, grow_bagged
+from splitwood.growth.bins import Bins, draw_among, find_bins
+from splitwood.growth.coded import CodedColumn
+from splitwood.growth.peers import ALONE, Peers
+from splitwood.growth.training import Preparation, TrainingSet
+from splitwood.model.tree import Tree
+
+_TREES_PER_THREAD_AT_ONCE = 4
+
+
+def grow_shared(
+    data: TrainingSet, bags: list[Bag], make_tree: TreeMaker, max_bins: int | None, crew: Peers
+) -> list[Tree]:
+    """The first of the `crew` gets all the trees. The others get one, since their models aren't used.
+
+    Each has either the whole table, or a shard of it as one of the data's peers.
+    """
+    done = crew.kept()
+    waiting = [bag for bag in bags if bag.number not in done]
+    if data.peers.alone:
+        size = crew.count * _TREES_PER_THREAD_AT_ONCE * crew.largest(data.threads)
+        for wave in _waves(waiting, size, len(bags)):
+            own = wave[crew.number :: crew.count]
+            with progress.unreported():
+                trees = grow_bagged(data, own, make_tree)
+            crew.keep({bag.number: tree for bag, tree in zip(own, trees, strict=True)})
+    else:
+        bins = _bins_of(data, max_bins) if max_bins and not data.is_coded else []
+        weights = None if data.weights is None else crew.join(data.counted(data.weights))
+        for wave in _waves(waiting, crew.count, len(bags)):
+            samples = [
+                (bag, _fetch_sample(data, bag, weights, bins, owner)) for owner, bag in enumerate(wave)
+            ]
+            with progress.unreported():
+                crew.keep({bag.number: bag.grow(sample, make_tree) for bag, sample in samples if sample})
+    return [tree for _, tree in sorted(crew.recall(None if crew.number == 0 else [0]).items())]
+
+
+def _waves(waiting: list[Bag], size: int, trees: int) -> Iterator[list[Bag]]:
+    for first in range(0, len(waiting), size):
+        progress.report(1 - (len(waiting) - first) / trees)
+        yield waiting[first : first + size]
+
+
+def _bins_of(data: TrainingSet, max_bins: int) -> list[Bins | None]:
+    drawn = draw_among(data.rows, data.peers, len(data.columns), max_bins)
+    return [
+        None
+        if kind == _core.Kind.category
+        else find_bins(data.counted(values), drawn, kind, max_bins, data.peers)
+        for values, kind in zip(data.columns, data.schema.kinds, strict=True)
+    ]
+
+
+def _fetch_sample(
+    data: TrainingSet, bag: Bag, weights: Floats | None, bins: list[Bins | None], owner: int
+) -> TrainingSet | None:
+    """The rows that the bag draws, for its `owner` alone."""
+    drawn, factors = bag.draw(data.row_count, weights)
+    places, times = np.unique(drawn, return_counts=True)
+    first = data.peers.before(len(data.rows))
+    rows = data.rows[places[(places >= first) & (places < first + len(data.rows))] - first]
+    pieces = data.peers.gather([data.targets[rows], *(values.take(rows) for values in data.columns)], owner)
+    if not pieces:
+        return None
+    targets, *columns = map(_end_to_end, zip(*pieces, strict=True))
+    (preparation := Preparation(data.threads)).bins = bins
+    weights = times.astype(np.float64) if factors is None else times * factors[places]
+    return replace(
+        data, columns=columns, targets=targets, weights=weights, preparation=preparation, peers=ALONE
+    )
+
+
+def _end_to_end(pieces: tuple[Any, ...]) -> Any:
+    if isinstance(pieces[0], CodedColumn):
+        return replace(pieces[0], codes=np.concatenate([piece.codes for piece in pieces]))
+    return np.concatenate(pieces)

@@ -1,0 +1,140 @@
+"""Chooses a column's bins from outlines of its parts, alike for any partitioning.
+
+A long column's edges come from a sample, unless it has few values. core/bins.cpp says where they go.
+"""
+
+import mmap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.growth.peers import Peers
+from splitwood.table.sparse import Encoded, SparseColumn
+
+BYTE_BINS = 255  # with the gaps' code, these fill a byte
+# The sample is at most the first, and for a wide table nearer the second.
+MOST_ROWS_DRAWN, _FEWEST_ROWS_DRAWN, _MOST_CELLS_DRAWN = 250_000, 20_000, 25_000_000
+# Up to so many values are counted in every row, so that a rare one keeps its bin.
+_FEW_VALUES = 4096
+
+
+class Bins(NamedTuple):
+    """As in core/bins.hpp."""
+
+    edges: Floats
+    lowest: Floats
+    highest: Floats
+
+
+class Tally(NamedTuple):
+    values: Array  # ascending
+    counts: Integers | None = None  # if they are distinct
+
+
+class Outline(NamedTuple):
+    """Of some rows of a column."""
+
+    every: Tally | None  # unless they hold too many values
+    drawn: Tally | None  # unless the table is too short to be sampled
+
+
+def scrambled(numbers: Array) -> Array:
+    """A hash of each, in 63 bits: SplitMix64's mixer."""
+    bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    return ((bits ^ bits >> np.uint64(31)) >> np.uint64(1)).astype(np.int64)
+
+
+def draw_rows(first: int, rows: int, all_rows: int, columns: int = 1, max_bins: int = 0) -> Integers | None:
+    """The places of the sample among `rows` that follow `first` others, or None if it is the whole table.
+
+    It takes one row at random from each stretch, so any part can tell its own.
+    """
+    most = max(min(_MOST_CELLS_DRAWN // columns, MOST_ROWS_DRAWN), _FEWEST_ROWS_DRAWN, 4 * max_bins)
+    if (step := -(-all_rows // most)) <= 1:
+        return None
+    stretches = np.arange(first // step, (first + rows) // step + 1)
+    places = stretches * step + scrambled(stretches) % step - first
+    return places[(places >= 0) & (places < rows)]
+
+
+def draw_among(rows: Integers, peers: Peers, columns: int = 1, max_bins: int = 0) -> Integers | None:
+    return draw_rows(peers.before(len(rows)), len(rows), peers.sum(len(rows)), columns, max_bins)
+
+
+def passing_copy(values: Array) -> Array:
+    """A large one gets pages of its own, since the C library would keep a thread's after it has ended."""
+    if values.nbytes < 2**20:
+        return values.copy()
+    copy = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
+    copy[:] = values
+    return copy
+
+
+def _tally(values: Encoded) -> Tally:
+    if isinstance(values, SparseColumn):
+        distinct, counts = np.unique(np.append(values.values, np.float32(0)), return_counts=True)
+        counts[distinct.searchsorted(0)] += len(values) - len(values.rows) - 1
+        return Tally(distinct[counts > 0], counts[counts > 0])
+    (ascending := passing_copy(values)).sort()
+    return Tally(ascending)
+
+
+def _counted(tally: Tally) -> Tally:
+    """Distinct, and without gaps."""
+    values, counts = tally
+    values = values[: values.searchsorted(values.dtype.type(np.nan))]
+    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
+    if counts is None or not len(values):
+        return Tally(values[starts], np.diff(starts, append=len(values)))
+    return Tally(values[starts], np.add.reduceat(counts[: len(values)], starts))
+
+
+def _merged(tallies: Sequence[Tally]) -> Tally:
+    if len(tallies) == 1:
+        return tallies[0]
+    values, counts = (np.concatenate(field) for field in zip(*map(_counted, tallies), strict=True))
+    order = np.argsort(values)
+    return _counted(Tally(values[order], counts[order]))
+
+
+def outline(values: Encoded, drawn: Integers | None, max_bins: int) -> Outline:
+    if drawn is None:
+        return Outline(_tally(values), None)
+    few = max(_FEW_VALUES, max_bins)
+    sample = _tally(values.take(drawn))
+    for start in values[: 4 * few], values:  # the first spares most columns the sort
+        if len((every := _counted(_tally(start))).values) > few:
+            return Outline(None, sample)
+    return Outline(every, sample)
+
+
+def choose_bins(outlines: Sequence[Outline], kind: _core.Kind, max_bins: int) -> tuple[Bins, bool]:
+    """And whether they come from the sample, and so have yet to be `widened`."""
+    every = [one.every for one in outlines if one.every is not None]
+    drawn = [one.drawn for one in outlines if one.drawn is not None]
+    tally = _merged(every) if len(every) == len(outlines) else None
+    if tally is None or (drawn and len(tally.values) > max(_FEW_VALUES, max_bins)):
+        return Bins(*_core.choose_bins(*_merged(drawn), kind, max_bins)), True
+    return Bins(*_core.choose_bins(*tally, kind, max_bins)), False
+
+
+def widened(bins: Bins, values: Encoded) -> Bins:
+    if isinstance(values, SparseColumn):
+        values = np.append(values.values, np.zeros(int(len(values) > len(values.rows)), np.float32))
+    return Bins(*_core.widen_bins(bins, values))
+
+
+def widest(parts: Sequence[Bins]) -> Bins:
+    edges, lowest, highest = zip(*parts, strict=True)
+    return Bins(edges[0], np.min(lowest, axis=0), np.max(highest, axis=0))
+
+
+def find_bins(values: Encoded, drawn: Integers | None, kind: _core.Kind, max_bins: int, peers: Peers) -> Bins:
+    """All those steps, for a column that the peers hold."""
+    bins, is_sampled = choose_bins(peers.gather(outline(values, drawn, max_bins)), kind, max_bins)
+    return widest(peers.gather(widened(bins, values))) if is_sampled else bins

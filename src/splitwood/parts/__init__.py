@@ -1,0 +1,1 @@
+"""Learning from a table that is read a part at a time."""

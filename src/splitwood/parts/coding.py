@@ -1,0 +1,150 @@
+"""The second and third passes over a table's parts: choosing the bins, and packing the rows into shards."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.estimators.groups import codes_of_keys, group_keys
+from splitwood.growth.bins import Bins, Outline, choose_bins, draw_rows, outline, widened, widest
+from splitwood.growth.coded import CodedColumn
+from splitwood.growth.peers import Peers
+from splitwood.parts.parts import Part, Parts
+from splitwood.parts.shard import Shard
+from splitwood.parts.survey import Span, Survey
+from splitwood.threads import map_in_threads
+
+# Boosting wants the bytes a row at a time. Up to this many it also pays to hold them a column at a time.
+MOST_CELLS_HELD_TWICE = 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Some rows, encoded."""
+
+    columns: list[Array]
+    targets: Floats
+    weights: Array | None
+    groups: Array | None  # their keys
+    ranges: dict[int, Bins]  # by sampled column: the bins, widened to these rows' values
+
+    def within(self, rows: slice) -> "Block":
+        weights, groups = (
+            None if field is None else field[rows].copy() for field in (self.weights, self.groups)
+        )
+        columns = [values[rows].copy() for values in self.columns]
+        return Block(columns, self.targets[rows].copy(), weights, groups, self.ranges)
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    survey: Survey
+    bins: dict[int, Bins] | None = None  # by column, but for categories; None if the values are kept
+    sampled: frozenset[int] = frozenset()  # the columns whose bins come from the sample
+
+    def encode(self, part: Part, span: Span, threads: int = 1) -> Block | None:
+        if span.rows == 0:
+            return None
+        schema = self.survey.schema
+        features = range(len(schema.columns))
+        columns, targets, weights, counted = self.survey.read(part, span, features)
+        groups = None if part.groups is None else group_keys(part.groups, span.rows, span.first_row)
+        if (bins := self.bins) is None:
+            return Block(columns, targets, weights, groups, {})
+        ranges = {}
+
+        def code(feature: int) -> Array:
+            values, levels = np.ascontiguousarray(columns[feature]), len(schema.columns[feature].levels)
+            if feature in self.sampled:
+                ranges[feature] = widened(bins[feature], _counted(values, counted))
+            kind = schema.kinds[feature]
+            return _core.BinnedColumn(values, values, span.rows, kind, bins.get(feature), levels).copy_codes()
+
+        return Block(map_in_threads(code, features, threads), targets, weights, groups, ranges)
+
+    def pack(self, blocks: Iterable[Block], rows: int) -> Block:
+        """End to end, holding one at a time."""
+        packed, first = None, 0
+        for block in blocks:
+            packed = packed or _empty_like(block, rows)
+            place = slice(first, first := first + len(block.targets))
+            for whole, piece in zip(_arrays(packed), _arrays(block), strict=True):
+                whole[place] = piece
+            packed.ranges.update(
+                {feature: widest([bins, packed.ranges[feature]]) for feature, bins in block.ranges.items()}
+            )
+        assert packed is not None
+        return packed
+
+    def shard(self, block: Block, peers: Peers, crew: Peers) -> Shard:
+        survey, columns = self.survey, list[object](block.columns)
+        if self.bins is not None:
+            ranges = peers.gather(block.ranges)
+            bins = self.bins | {feature: widest([own[feature] for own in ranges]) for feature in self.sampled}
+            columns = [
+                CodedColumn(
+                    codes, bins.get(feature), len(column.levels), survey.precisions[feature] == np.float32
+                )
+                for feature, (codes, column) in enumerate(
+                    zip(block.columns, survey.schema.columns, strict=True)
+                )
+            ]
+        groups = None if block.groups is None else codes_of_keys(block.groups, peers)
+        return Shard(
+            survey.schema, columns, survey.targets, block.targets, block.weights, groups, peers, crew
+        )
+
+
+def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], max_bins: int | None) -> Coding:
+    if max_bins is None:
+        return Coding(survey)
+    kinds = survey.schema.kinds
+    features = [feature for feature, kind in enumerate(kinds) if kind != _core.Kind.category]
+    by_part = [
+        found for found in parts.map(partial(_outline_part, survey, features, max_bins), spans) if found
+    ]
+    chosen = {
+        feature: choose_bins(outlines, kinds[feature], max_bins)
+        for feature, outlines in zip(features, zip(*by_part, strict=True), strict=True)
+    }
+    sampled = frozenset(feature for feature, (_, is_sampled) in chosen.items() if is_sampled)
+    return Coding(survey, {feature: bins for feature, (bins, _) in chosen.items()}, sampled)
+
+
+def _outline_part(
+    survey: Survey, features: list[int], max_bins: int, part: Part, span: Span
+) -> list[Outline]:
+    if span.rows == 0:
+        return []
+    columns, _, _, counted = survey.read(part, span, features)
+    drawn = draw_rows(
+        span.counted_before, len(counted), survey.counted_rows, len(survey.schema.columns), max_bins
+    )
+    return [outline(_counted(values, counted), drawn, max_bins) for values in columns]
+
+
+def _counted(values: Array, rows: Integers) -> Array:
+    return values if len(rows) == len(values) else values[rows]
+
+
+def _arrays(block: Block) -> list[Array]:
+    return [
+        array for array in (*block.columns, block.targets, block.weights, block.groups) if array is not None
+    ]
+
+
+def _empty_like(block: Block, rows: int) -> Block:
+    """The columns of bytes share one matrix."""
+    count = sum(values.itemsize == 1 for values in block.columns)
+    matrix = np.empty((rows, count), np.uint8, order="F" if rows * count <= MOST_CELLS_HELD_TWICE else "C")
+    places = iter(matrix.T)
+    columns = [
+        next(places) if values.itemsize == 1 else np.empty(rows, values.dtype) for values in block.columns
+    ]
+    weights, groups = (
+        None if field is None else np.empty(rows, field.dtype) for field in (block.weights, block.groups)
+    )
+    return Block(columns, np.empty((rows, block.targets.shape[1])), weights, groups, dict(block.ranges))

@@ -1,0 +1,49 @@
+"""What a method needs of a table in parts, and whether there is room for that."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Needs(NamedTuple):
+    max_bins: int | None  # None if it needs the values themselves
+    # Its working memory for each row, and more for each of over two classes.
+    row_bytes: int
+    class_bytes: int = 0
+    # For a method that grows each tree on a sample: its size, given the table's, and whether it can do
+    # without the other rows.
+    rows_per_tree: Callable[[int], int] | None = None
+    may_sample: bool = False
+
+
+class NeedsWholeTable(ValueError):
+    def __init__(self, what: str, remedy: str = "Use boosting, a forest, or CART with max_bins") -> None:
+        super().__init__(what, remedy)
+        self.what, self.remedy = what, remedy
+
+    def __str__(self) -> str:
+        return (
+            f"{self.what} needs all the rows in one place, and this table is in parts. "
+            f"{self.remedy}; or if the table fits in memory, collect it first, as with X.compute()."
+        )
+
+
+def free_memory() -> int:
+    """In bytes, within any limit on this process or its container."""
+    import psutil
+
+    process = psutil.Process()
+    used, room = process.memory_info(), [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            room.append(limit - used.vms)
+        for path in "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes":
+            with suppress(OSError, ValueError):
+                room.append(int(Path(path).read_text()) - used.rss)
+    return max(min(room), 0)
+
+
+def size_text(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"

@@ -1,0 +1,45 @@
+"""A table as a list of parts, each of which can be read again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from splitwood import progress
+from splitwood.table.lazy import is_lazy
+
+Result = TypeVar("Result")
+
+
+class Part(NamedTuple):
+    """The arguments of `fit`, for some of the rows."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+    groups: Any = None
+
+
+@dataclass(frozen=True)
+class Parts:
+    # Functions that each read a part. With a cluster they may be Dask's delayed values instead.
+    readers: Sequence[Any]
+    cluster: Any = None  # a splitwood.cluster.crew.Cluster, whose workers then do the reading
+    is_trial: bool = False  # whether the model is only to be scored, and so needs no provenance
+
+    def map(self, job: Callable[..., Result], *by_part: Sequence[Any]) -> Iterator[Result]:
+        """job(a part, its item of each of `by_part`), in order."""
+        if self.cluster is not None:
+            yield from self.cluster.map(job, self.readers, *by_part)
+            return
+        for done, (read, *items) in enumerate(zip(self.readers, *by_part, strict=True), 1):
+            with progress.unreported():
+                result = job(read(), *items)
+            progress.report(done / len(self.readers))
+            yield result
+        pa.default_memory_pool().release_unused()
+
+
+def is_in_parts(X: Any) -> bool:
+    return isinstance(X, Parts) or is_lazy(X)

@@ -1,0 +1,29 @@
+"""A range of a table's rows, encoded for one peer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from splitwood.arrays import Floats, Integers
+from splitwood.growth.peers import Peers
+from splitwood.model.fitted import Target
+from splitwood.table.schema import Schema
+from splitwood.table.sparse import Encoded
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """What `fit` takes in place of all its arguments."""
+
+    schema: Schema
+    columns: list[Encoded]
+    targets: tuple[Target, ...]
+    encoded: Floats  # rows x targets
+    weights: Floats | None
+    groups: Integers | None
+    peers: Peers  # who hold the other rows
+    crew: Peers  # who share the work: the same, unless each has the whole table
+
+
+# Fits to a shard with so many threads, and gives the attributes that this adds to the estimator.
+Job = Callable[[Shard, int], dict[str, Any]]

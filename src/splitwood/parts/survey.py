@@ -1,0 +1,151 @@
+"""The first pass over a table's parts: its columns, levels, classes and size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.estimators.targets import read_targets, read_targets_anew, read_weights, rows_that_count
+from splitwood.model.fitted import Target
+from splitwood.parts.parts import Part, Parts
+from splitwood.table.encoding import EXACT_IN_FLOAT32, encode, learn_schema
+from splitwood.table.schema import Column, Schema
+from splitwood.table.source import open_source
+from splitwood.wording import quoted
+
+
+class Span(NamedTuple):
+    """Where a part lies in the table."""
+
+    first_row: int
+    rows: int
+    counted_before: int  # of the rows that weigh something
+
+
+class Cells(NamedTuple):
+    columns: list[Array]
+    targets: Floats
+    weights: Floats | None
+    counted: Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    schema: Schema
+    precisions: list[Any]  # by column: float32 or float64
+    targets: tuple[Target, ...]
+    class_weight: Any
+    rows: int
+    counted_rows: int
+    has_weights: bool
+    has_groups: bool
+
+    def read(self, part: Part, span: Span, features: Sequence[int]) -> Cells:
+        """Those columns of a part that has rows, in the whole table's codes."""
+        source = open_source(part.X)
+        if source.rows != span.rows:
+            raise ValueError(
+                "The table changed while it was being read. If Dask computes it at random, persist it first."
+            )
+        columns = [
+            values.astype(self.precisions[feature], copy=False)
+            for feature, values in zip(features, encode(self.schema, source, features), strict=True)
+        ]
+        codes = read_targets_anew(self.targets, part.y, source.rows)[1]
+        weights = read_weights(part.sample_weight, source.rows, is_part=True)
+        return Cells(
+            columns, codes, weights, rows_that_count(self.class_weight, self.targets, codes, weights)
+        )
+
+
+def survey_parts(
+    parts: Parts, categorical: Any, classify: bool, class_weight: Any
+) -> tuple[Survey, list[Span]]:
+    spans, so_far, rows, counted = [], None, 0, 0
+    for found in parts.map(partial(_survey_part, categorical, classify, class_weight)):
+        spans.append(Span(rows, found.rows if found else 0, counted))
+        if found:
+            so_far = _merged(so_far, found) if so_far else found
+            rows, counted = so_far.rows, so_far.counted_rows
+        if rows > _core.MOST_ROWS:
+            raise ValueError(f"The table is past the limit of {_core.MOST_ROWS:,} rows.")
+    if so_far is None:
+        raise ValueError("The table has no rows.")
+    if counted == 0:
+        raise ValueError("sample_weight or class_weight gives every row a weight of zero.")
+    return replace(so_far, precisions=[precision or np.float64 for precision in so_far.precisions]), spans
+
+
+def _survey_part(categorical: Any, classify: bool, class_weight: Any, part: Part) -> Survey | None:
+    """A column of nothing but gaps gets no precision, since it says nothing of its type."""
+    source = open_source(part.X)
+    if source.rows == 0:
+        return None
+    schema, columns = learn_schema(source, categorical)
+    targets, codes = read_targets(part.y, source.rows, classify)
+    weights = read_weights(part.sample_weight, source.rows, is_part=True)
+    return Survey(
+        schema,
+        [None if np.isnan(values[0]) and np.isnan(values).all() else values.dtype.type for values in columns],
+        targets,
+        class_weight,
+        source.rows,
+        len(rows_that_count(class_weight, targets, codes, weights)),
+        weights is not None,
+        part.groups is not None,
+    )
+
+
+def _merged(first: Survey, second: Survey) -> Survey:
+    if first.schema.names != second.schema.names or len(first.targets) != len(second.targets):
+        raise ValueError("The table's parts don't all have the same columns.")
+    columns, precisions = [], []
+    for one, other, *known in zip(
+        first.schema.columns, second.schema.columns, first.precisions, second.precisions, strict=True
+    ):
+        column = _merged_column(one, other) if all(known) else other if known[1] else one
+        columns.append(column)
+        is_double = np.float64 in known or len(column.levels) >= EXACT_IN_FLOAT32
+        precisions.append(np.float64 if is_double else known[0] or known[1])
+    return replace(
+        first,
+        schema=replace(first.schema, columns=tuple(columns)),
+        precisions=precisions,
+        targets=tuple(map(_merged_target, first.targets, second.targets)),
+        rows=first.rows + second.rows,
+        counted_rows=first.counted_rows + second.counted_rows,
+    )
+
+
+def _merged_column(one: Column, other: Column) -> Column:
+    if one.kind != other.kind:
+        raise ValueError(
+            f"Column {quoted(one.name)} is of kind {one.kind} in one part of the table and {other.kind} in "
+            "another. Give it one type."
+        )
+    if one.kind == "ordered":
+        shorter, longer = sorted((one, other), key=lambda column: len(column.levels))
+        if tuple(level for level in longer.levels if level in shorter.codes) != shorter.levels:
+            raise ValueError(f"The table's parts order the levels of {quoted(one.name)} differently.")
+        return longer
+    held = one.level_type if one.level_type == other.level_type else "text"
+    new = [level for level in other.levels if level not in one.codes]
+    if not new and held == one.level_type:
+        return one
+    return replace(
+        one,
+        levels=tuple(sorted([*one.levels, *new], key=Decimal if held == "number" else str)),
+        level_type=held,
+    )
+
+
+def _merged_target(one: Target, other: Target) -> Target:
+    if one.classes is None or other.classes is None:
+        return one
+    labels = np.concatenate([one.classes, other.classes])
+    return replace(one, classes=read_targets(labels, len(labels), True)[0][0].classes)

@@ -1,0 +1,182 @@
+"""Patterns, and files that are read in chunks. The limits are lowered, so that small files will do."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from samples import orders, panel
+from splitwood.cli import streaming
+from splitwood.files import chunks, excerpt
+from splitwood.files.reading import Reading
+
+TABLE = orders(3000).sort_values("late", ignore_index=True)
+BOOSTING = "--target", "late", "--model", "boosting", "--set", "n_estimators=3"
+
+
+@pytest.fixture
+def as_large(monkeypatch):
+    def lower():
+        monkeypatch.setattr(chunks, "LARGE_BYTES", 0)
+        monkeypatch.setattr(chunks, "CHUNK_BYTES", 30_000)
+        monkeypatch.setattr(excerpt, "MOST_ROWS", 400)
+
+    return lower
+
+
+def write_pieces(ending, write):
+    Path("parts").mkdir()
+    for number, begin in enumerate(range(0, 3250, 250)):  # the last is empty
+        write(TABLE[begin : begin + 250], f"parts/part-{number}.{ending}")
+    return f"parts/*.{ending}"
+
+
+def plain(name="orders.csv", table=TABLE, **options):
+    table.to_csv(name, index=False, **options)
+    return name
+
+
+def with_a_title():
+    text = TABLE.to_csv(index=False, sep=";", decimal=",", date_format="%d.%m.%Y", lineterminator="\r\n")
+    Path("orders.csv").write_bytes(f"Orders\r\n\r\n{text}\r\n\r\n".encode("cp1252"))
+    return "orders.csv"
+
+
+def with_stray_quotes():
+    lines = (
+        TABLE.to_csv(index=False).replace("São Paulo", '5" pipe').replace("Oslo, Norway", 'Oslo,\n""N""\n')
+    )
+    Path("orders.csv").write_text(lines, "utf-8")
+    return "orders.csv"
+
+
+FORMS = {
+    "csv": plain,
+    "title": with_a_title,
+    "quotes": with_stray_quotes,
+    "all quoted": lambda: plain(quoting=csv.QUOTE_ALL, encoding="utf-8-sig"),
+    "old mac": lambda: plain(lineterminator="\r"),
+    "gaps in the target": lambda: plain(table=TABLE.assign(late=TABLE.late.where(TABLE.index % 1500 < 700))),
+    "rare values": lambda: plain(
+        table=TABLE.assign(one=(TABLE.index == 1234) * 1, note=TABLE.zip.where(TABLE.index == 2345))
+    ),
+    "json": lambda: (
+        TABLE.to_json("orders.jsonl", orient="records", lines=True, date_format="iso") or "orders.jsonl"
+    ),
+    "row groups": lambda: TABLE.to_parquet("orders.parquet", row_group_size=400) or "orders.parquet",
+    "csv parts": lambda: write_pieces("csv.gz", lambda part, name: part.to_csv(name, index=False)),
+    "parquet parts": lambda: write_pieces("parquet", lambda part, name: part.to_parquet(name, index=False)),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_chunks_give_what_the_whole_file_does(form, cli, as_large):
+    def results(model):
+        summary = json.loads(cli("fit", path, *BOOSTING, "--json", "-o", model).out)
+        assert summary.pop("scores")["accuracy"] > 0.6
+        scores = cli("evaluate", model, path, "--json").out
+        return summary, Path(model).read_bytes(), cli("predict", model, path, "--with", "zip").out, scores
+
+    path = FORMS[form]()
+    whole = results("whole")
+    as_large()
+    assert len(chunks.cut_into_chunks(path, Reading())) > 3
+    assert results("chunked") == whole
+
+
+def test_a_pattern_is_its_files_in_order(cli):
+    cli("fit", plain(), *BOOSTING, "-o", "one")
+    cli("fit", pattern := FORMS["csv parts"](), *BOOSTING, "-o", "many")
+    assert Path("one").read_bytes() == Path("many").read_bytes()
+    assert "No file matches" in cli("fit", "parts/*.tsv", *BOOSTING, ok=False).err
+    assert "is an input" in cli("predict", "one", pattern, "-o", "parts/part-3.csv.gz", ok=False).err
+    plain("parts/part-7.csv.gz", TABLE[:5].drop(columns="zip"))
+    assert "part-7.csv.gz has no column 'zip'" in cli("fit", pattern, *BOOSTING, ok=False).err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"), [("2023-01-01,Oslo,02134,lots,1,no", "'lots'"), ("a,b", "has 2 cells")]
+)
+def test_a_late_fault_names_its_line_and_leaves_no_file(line, message, cli, as_large):
+    cli("fit", plain(), *BOOSTING, "-o", "model")
+    lines = Path("orders.csv").read_text("utf-8").splitlines()
+    Path("orders.csv").write_text("\n".join([*lines[:2900], line, *lines[2900:]]), "utf-8")
+    as_large()
+    for words in ("fit", "orders.csv", *BOOSTING), ("predict", "model", "orders.csv"):
+        error = cli(*words, "-o", "out", ok=False).err
+        assert "orders.csv, line 2901" in error
+        assert message in error
+        assert not Path("out").exists()
+
+
+def test_parquet_output_and_one_remark_for_all_chunks(cli, as_large):
+    cli("fit", plain(), *BOOSTING, "-o", "model")
+    plain(table=TABLE.assign(city=TABLE.city.where(TABLE.index % 7 > 0, "Bern")))
+    as_large()
+    assert (
+        cli("predict", "model", "orders.csv", "--with", "zip", "-o", "out.parquet").err.count("unseen") == 1
+    )
+    assert pd.read_parquet("out.parquet").zip.tolist() == TABLE.zip.tolist()
+
+
+def test_a_repeating_id_is_held_out_whole(cli, as_large):
+    plain(table=panel(300))
+    as_large()
+    scores = json.loads(
+        cli(
+            "fit",
+            "orders.csv",
+            "--target",
+            "churn",
+            "--model",
+            "forest",
+            "--set",
+            "max_bins=255",
+            "--set",
+            "n_estimators=5",
+            "--json",
+        ).out
+    )["scores"]
+    assert "grouped by customer_id" in scores["method"]
+    assert scores["accuracy"] < 0.7
+
+
+def test_methods_that_want_every_value(cli, as_large, monkeypatch):
+    as_large()
+    assert "max_bins" not in cli("fit", plain(), "--target", "late").err
+    monkeypatch.setattr(streaming, "free_memory", lambda: 1000)
+    outcome = cli("fit", "orders.csv", "--target", "late", "--test", "orders.csv")
+    assert "--set max_bins=255" in outcome.err
+    assert "3,000 rows not trained on (the test file)" in outcome.out
+    for words in ("--model", "c45"), ("--time", "day"):
+        assert (
+            "needs all the rows in one place"
+            in cli("fit", "orders.csv", "--target", "late", *words, ok=False).err
+        )
+
+
+def test_workers(cli):
+    cli("fit", pattern := FORMS["parquet parts"](), *BOOSTING, "--set", "cv=2", "-o", "here")
+    words = [
+        sys.executable,
+        "-m",
+        "splitwood",
+        "fit",
+        pattern,
+        *BOOSTING,
+        "--set",
+        "cv=2",
+        "--workers",
+        "2",
+        "-o",
+        "there",
+    ]
+    remarks = subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()
+    assert remarks[::2] == ["Fitting on 2 workers.", "Saved the model, trained on all 3,000 rows, to there."]
+    assert Path("there").read_bytes() == Path("here").read_bytes()
+    assert "not both" in cli("fit", pattern, *BOOSTING, "--workers", "2", "--scheduler", "x", ok=False).err
+    assert "must be in files" in cli("fit", "-", *BOOSTING, "--workers", "2", ok=False).err

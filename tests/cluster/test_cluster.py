@@ -1,0 +1,189 @@
+"""A real cluster of two worker processes, on loopback."""
+
+import asyncio
+import os
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client
+
+import splitwood as sw
+from samples import ROOT
+from splitwood import progress
+from splitwood.cluster import crew
+from splitwood.cluster.member import Member, Post
+from splitwood.cluster.messages import Amounts, Reply
+from splitwood.parts import room
+from splitwood.parts.coding import Coding
+from splitwood.parts.parts import Part, Parts
+from splitwood.parts.survey import survey_parts
+from spread import (
+    CASES,
+    FEATURES,
+    Booster,
+    NumberBooster,
+    Tree,
+    assert_same_fit,
+    file_of,
+    in_parts,
+    leftovers,
+    shop,
+)
+
+TABLE = shop()
+ENDS = [0, 700, 700, 701, 4000]
+
+
+@pytest.fixture(scope="module")
+def client():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=os.pathsep)
+        with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
+            yield client
+
+
+pytestmark = pytest.mark.usefixtures("client")
+
+
+def assert_released(client):
+    for _ in range(100):
+        if not (held := [one for found in client.run(leftovers).values() for one in found]):
+            return
+        time.sleep(0.1)
+    raise AssertionError(held)
+
+
+@pytest.mark.parametrize(("estimator", "target", "columns"), CASES, ids=str)
+def test_the_model_is_one_machine_s(estimator, target, columns):
+    assert assert_same_fit(estimator, TABLE, target, ENDS, **columns)[1].traffic_.round_trips > 0
+
+
+def test_a_shard_whose_rows_weigh_nothing_and_a_table_too_small_to_share():
+    table = TABLE.assign(weight=TABLE.index >= 2048)
+    for estimator in (
+        NumberBooster(n_estimators=2, cv=2, loss="huber"),
+        sw.DecisionTreeRegressor(max_bins=9, cv=2),
+    ):
+        assert_same_fit(estimator, table, "number", [3000], sample_weight="weight")
+    assert_same_fit(Booster(n_estimators=2, cv=2), TABLE[::20], "two", [100])
+
+
+def test_out_of_bag_figures():
+    whole, parts = assert_same_fit(
+        sw.RandomForestClassifier(30, max_depth=4, oob_score=True, oob_importance=True), TABLE, "two", ENDS
+    )
+    assert parts.oob_score_ == whole.oob_score_
+
+
+def test_every_peer_draws_the_same_without_a_seed():
+    frame = in_parts(TABLE, ENDS)
+    model = Booster(n_estimators=3, cv=2, random_state=None).fit(frame[FEATURES], frame.two)
+    assert model.random_state is None
+    assert model.train_loss_[-1] < model.train_loss_[0]
+
+
+@pytest.mark.parametrize(
+    ("forest", "columns"),
+    [
+        (sw.RandomForestRegressor(3), {"sample_weight": "weight"}),
+        (sw.ExtraTreesRegressor(3, max_bins=255), {}),
+        (sw.BaggingRegressor(None, 3, max_features=0.8), {}),
+    ],
+    ids=str,
+)
+def test_a_forest_on_a_table_too_large_for_one_worker(forest, columns, client, monkeypatch):
+    limit = min(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
+    monkeypatch.setattr(crew, "_USABLE_MEMORY", 1e6 / limit)
+    monkeypatch.setattr(room, "_whole_table", lambda *_: 2e6)
+    frame = in_parts(TABLE, ENDS)
+    with pytest.raises(ValueError, match="Set max_samples to at most") as refusal:
+        forest.fit(frame[FEATURES], frame.number, *(frame[name] for name in columns.values()))
+    most = int(str(refusal.value).split()[-2].replace(",", ""))
+    assert_same_fit(forest.set_params(max_samples=most), TABLE, "number", ENDS, **columns)
+    monkeypatch.setattr(crew, "_USABLE_MEMORY", 1e4 / limit)
+    with pytest.raises(ValueError, match="Add workers or memory"):
+        NumberBooster().fit(frame[FEATURES], frame.number)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        Booster(n_estimators=45, max_leaf_nodes=3, cv=2),
+        sw.RandomForestClassifier(30, max_depth=4),
+        Tree(max_bins=9, cv=3),
+    ],
+    ids=str,
+)
+def test_a_worker_dies(estimator, client):
+    client.wait_for_workers(2)
+    frame, victims = in_parts(TABLE, ENDS), list(client.run(os.getpid).values())[:1]
+
+    def kill_halfway(done):
+        if done > 0.45 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    expected = file_of(estimator.fit(TABLE[FEATURES], TABLE.two))
+    with progress.reported_to(kill_halfway):
+        estimator.fit(frame[FEATURES], frame.two)
+    assert estimator.traffic_.restarts == 1
+    assert file_of(estimator) == expected
+
+
+def test_memory_is_released_however_a_fit_ends(client):
+    def interrupt(done):
+        if done > 0.16:
+            raise KeyboardInterrupt
+
+    frame = in_parts(TABLE, ENDS)
+    Tree(max_bins=9, max_depth=2).fit(frame[FEATURES], frame.two)
+    assert_released(client)
+    with pytest.raises(ValueError, match="never negative"):  # which only one shard can tell
+        NumberBooster(loss="poisson").fit(frame[FEATURES], frame["count"] - 1)
+    assert_released(client)
+    with pytest.raises(KeyboardInterrupt), progress.reported_to(interrupt):
+        (model := Booster(n_estimators=60, early_stopping=False)).fit(frame[FEATURES], frame.two)
+    assert not hasattr(model, "model_")
+    assert_released(client)
+
+
+def test_a_repeated_call_applies_nothing_twice():
+    part, sums = Part(np.ones((2, 1)), [0, 1]), []
+    survey, (span,) = survey_parts(Parts([lambda: part]), None, True, None)
+
+    def job(shard, threads):
+        sums.extend(shard.peers.sum(1) for _ in range(2))
+
+    async def lead():
+        member = Member(
+            job, Coding(survey), Post(0, 2, range(2), False, 1), Coding(survey).encode(part, span)
+        )
+        reply = Reply(Amounts.of(np.array([5])))
+        kinds = [(await member.exchange(step, reply)).kind for step in (0, 0, 1, 1, 2, 2)]
+        with pytest.raises(RuntimeError, match="missed part"):
+            await member.exchange(4, reply)
+        return kinds
+
+    assert asyncio.run(lead()) == ["add"] * 4 + ["done"] * 2
+    assert sums == [5, 5]
+
+
+def test_the_command_joins_it(client, cli):
+    TABLE[[*FEATURES, "two"]].to_csv("shop.csv", index=False)
+    words = (
+        "fit",
+        "shop.csv",
+        "--target",
+        "two",
+        "--model",
+        "boosting",
+        "--set",
+        "n_estimators=2",
+        "--set",
+        "cv=2",
+    )
+    cli(*words, "-o", "here")
+    assert "Fitting on 2 workers" in cli(*words, "--scheduler", client.scheduler.address, "-o", "there").err
+    assert Path("there").read_bytes() == Path("here").read_bytes()

@@ -1,0 +1,117 @@
+"""What the tests of tables in parts share."""
+
+import gc
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+import splitwood as sw
+
+
+def shop(rows=5000):
+    """Every kind of column, sorted by its targets, with a level and some values that only the last rows
+    hold.
+    """
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "price": np.where(rng.random(rows) < 0.1, np.nan, rng.lognormal(0, 1, rows)),
+            "single": rng.normal(size=rows).astype(np.float32),
+            "items": rng.poisson(2, rows),
+            "day": pd.Timestamp("2024") + pd.to_timedelta(rng.integers(0, 700, rows), "D"),
+            "city": rng.choice(["Oslo", "Rome", "Lima", None], rows),
+            "seller": (seller := rng.zipf(1.2, rows) % 600).astype(str),
+            "size": pd.Categorical.from_codes(
+                size := rng.integers(0, 3, rows), ["S", "M", "L"], ordered=True
+            ),
+            "flag": rng.random(rows) < 0.3,
+        }
+    )
+    number = (
+        np.log(table.price.fillna(2)) * table.single
+        + (seller % 3)
+        + size * table.flag
+        + rng.normal(size=rows)
+    )
+    table = table.assign(number=1e6 + number, weight=rng.exponential(size=rows) * (rng.random(rows) > 0.1))
+    table = table.sort_values("number", ignore_index=True)
+    table.loc[rows - 30 :, "city"] = "Kyiv"
+    table["late"] = np.where(table.index > 0.9 * rows, table.single, np.nan)
+    return table.assign(
+        two=np.where(table.index > 0.6 * rows, "yes", "no"),
+        many=table.index * 9 // rows,
+        count=table.index * 5 // rows,
+        customer=np.where(rng.random(rows) < 0.05, None, rng.integers(0, 400, rows).astype(str)),
+    )
+
+
+FEATURES = ["price", "single", "items", "day", "city", "seller", "size", "flag", "late"]
+
+
+def in_parts(table, ends):
+    """Cut at those rows. A repeated one makes an empty partition."""
+    pieces = [table.iloc[begin:end] for begin, end in zip([0, *ends], [*ends, len(table)], strict=True)]
+    return dd.from_map(
+        lambda place: pieces[place], range(len(pieces)), meta=table.iloc[:0], enforce_metadata=False
+    )
+
+
+def file_of(model):
+    with TemporaryDirectory() as folder:
+        sw.save(model, Path(folder, "model"))
+        return Path(folder, "model").read_bytes()
+
+
+def assert_same_fit(estimator, table, target, ends, **columns):
+    """The saved models are equal byte for byte. `columns` name further arguments of fit."""
+    whole, parts = (
+        clone(estimator).fit(
+            frame[FEATURES], frame[target], **{key: frame[name] for key, name in columns.items()}
+        )
+        for frame in (table, in_parts(table, ends))
+    )
+    np.testing.assert_array_equal(*(one.model_.predict_values(table) for one in (parts, whole)))
+    assert file_of(parts) == file_of(whole)
+    assert whole.model_.get_n_leaves() > len(whole.model_.trees)
+    return whole, parts
+
+
+def leftovers(dask_worker):
+    """What a worker still holds of a fit."""
+    gc.collect()
+    held = [
+        type(one).__name__ for one in gc.get_objects() if type(one).__name__ in ("Shard", "Block", "Member")
+    ]
+    return [*held, *dask_worker.data, *dask_worker.state.actors]
+
+
+Tree, NumberTree = sw.DecisionTreeClassifier, sw.DecisionTreeRegressor
+Booster, NumberBooster = sw.GradientBoostingClassifier, sw.GradientBoostingRegressor
+QUICK = {"n_estimators": 3, "max_leaf_nodes": 6, "early_stopping": False}
+WEIGHTED, GROUPED = {"sample_weight": "weight"}, {"groups": "customer"}
+# An estimator, its target, and further columns.
+CASES = [
+    (Tree(max_bins=255, max_depth=6), "two", {}),
+    (Tree(max_bins=1000, max_leaf_nodes=12, criterion="entropy", class_weight="balanced"), "many", WEIGHTED),
+    (Tree(max_bins=20, cv=2, min_samples_leaf=30), "two", GROUPED),
+    (Tree(max_bins=20, max_depth=4, splitter="random", max_features=3, class_weight={0: 0}), "many", {}),
+    (Tree(max_bins=20, max_depth=3, prune="error_based"), "two", WEIGHTED),
+    (NumberTree(max_bins=255, cv=3, min_samples_leaf=40), "number", WEIGHTED),
+    (NumberTree(max_bins=255, max_depth=5, monotonic_cst={"single": 1}), "number", {}),
+    (NumberTree(max_bins=255, max_depth=4, criterion="poisson"), "count", WEIGHTED),
+    (NumberTree(max_bins=255, max_depth=3), ["number", "count"], {}),
+    (Booster(n_estimators=3, max_leaf_nodes=4), "two", {}),
+    (Booster(n_estimators=3, max_leaf_nodes=4, cv=2, class_weight="balanced"), "many", WEIGHTED | GROUPED),
+    (NumberBooster(**QUICK, monotonic_cst={"single": 1}, max_bins=600), "number", WEIGHTED),
+    (NumberBooster(**QUICK, loss="huber"), "number", WEIGHTED),
+    (NumberBooster(**QUICK, loss="quantile", quantile=0.8), "number", {}),
+    (NumberBooster(**QUICK, loss="poisson"), "count", {}),
+    (sw.RandomForestClassifier(5, max_depth=12), "many", GROUPED),
+    (sw.RandomForestRegressor(3, max_bins=50, min_samples_leaf=5), "number", WEIGHTED),
+    (sw.ExtraTreesClassifier(3, max_bins=255, max_depth=7), "two", {}),
+    (sw.BaggingClassifier(sw.C45Classifier(), 3, max_features=0.7), "two", {}),
+]
