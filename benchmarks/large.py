@@ -1,23 +1,22 @@
 """Tables that are streamed from disk, and boosting on a cluster."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import dask.dataframe as dd
 import pandas as pd
-from distributed import Client
+from distributed import Client, wait
 from sklearn.metrics import log_loss
 from xgboost.dask import DaskXGBClassifier
 
 import splitwood as sw
 from benchmarks.boosting import LEAVES, OPTIONS, PLAIN
-from benchmarks.measure import Rows, best_times, make_table, seconds
+from benchmarks.measure import Rows, best_times, make_table, resident, seconds
 
 STREAMED_ROWS, STREAMED_ROUNDS, CLUSTER_ROWS, ROWS_PER_FILE = 30_000_000, 20, 5_000_000, 500_000
 
@@ -41,10 +40,14 @@ def _command(*words: object) -> list[str]:
     process = subprocess.Popen(
         [sys.executable, "-m", "splitwood", *map(str, words)], stdout=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    peak = 0
+    while process.poll() is None:
+        with suppress(IndexError):  # it has just ended
+            peak = resident("VmHWM", process.pid)
+        time.sleep(0.1)
+    if process.returncode:
         raise RuntimeError(f"splitwood {words[0]} failed.")
-    return [f"{time.perf_counter() - start:.0f} s", f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB"]
+    return [f"{time.perf_counter() - start:.0f} s", f"{peak / 1e9:.2f} GB"]
 
 
 def streaming() -> Rows:
@@ -69,7 +72,8 @@ def cluster() -> Rows:
         _files(CLUSTER_ROWS) as folder,
         Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None),
     ):
-        table = dd.read_parquet(folder)
+        table = dd.read_parquet(folder).persist()
+        wait(table)
         X, y = table.drop(columns="y"), table["y"]
         times = best_times(*(lambda model=model: model.fit(X, y) for model in models.values()), rounds=1)
         new = _frame(ROWS_PER_FILE, 0)

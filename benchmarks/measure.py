@@ -38,9 +38,9 @@ def seconds(value: float) -> str:
     return f"{value:.3f} s" if value < 0.1 else f"{value:.2f} s"
 
 
-def resident(field: str) -> int:
-    """This process's memory in bytes: now ("VmRSS") or at its peak ("VmHWM"). Linux only."""
-    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+def resident(field: str, process: int | str = "self") -> int:
+    """A process's memory in bytes: now ("VmRSS") or at its peak ("VmHWM"). Linux only."""
+    return 1024 * int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0])
 
 
 def megabytes(size: float) -> str:

@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pytest
 from distributed import Client
@@ -187,3 +188,14 @@ def test_the_command_joins_it(client, cli):
     cli(*words, "-o", "here")
     assert "Fitting on 2 workers" in cli(*words, "--scheduler", client.scheduler.address, "-o", "there").err
     assert Path("there").read_bytes() == Path("here").read_bytes()
+
+
+def test_rows_match_after_dask_reads_parquet_and_shuffles(tmp_path):
+    for number in range(5):
+        TABLE[number::5].to_parquet(tmp_path / f"{number}.parquet")
+    read = dd.read_parquet(tmp_path)
+    for frame in read, read.shuffle("items"):
+        model = Tree(max_bins=255, max_depth=1).fit(frame[["many", "price"]], frame["many"] > 3)
+        assert model.tree_.impurity[1:].tolist() == [0, 0]
+        scored = frame.assign(guess=model.predict(frame[["many"]])).compute()
+        assert (scored.guess == (scored["many"] > 3)).all()

@@ -19,12 +19,18 @@ def is_lazy_array(table: Any) -> bool:
 
 
 def partitions(table: Any) -> list[Any]:
-    """As delayed values, each with whole rows."""
+    """As delayed values, each with whole rows.
+
+    Dask mustn't optimise them: it would join a narrow table's partitions, or shuffle X and y apart, and their
+    rows would no longer match.
+    """
     if is_lazy_array(table):
-        return list(table.rechunk(dict.fromkeys(range(1, table.ndim), -1)).to_delayed().ravel())
+        return list(
+            table.rechunk(dict.fromkeys(range(1, table.ndim), -1)).to_delayed(optimize_graph=False).ravel()
+        )
     if not hasattr(type(table), "to_delayed"):
         raise TypeError(f"Expected a Dask frame, series or array, not {type(table).__name__}.")
-    return list(table.to_delayed())
+    return list(table.to_delayed(optimize_graph=False))
 
 
 def opaque(value: Any) -> Any:
@@ -39,39 +45,51 @@ def call(function: Any, *arguments: Any) -> Any:
 
 
 def by_partition(method: Method) -> Method:
-    """Lets a model's method take a Dask table, for which it gives Dask arrays, computed when asked for."""
+    """Lets a model's method take a Dask table. It then gives a Dask array, or a frame's one column as a
+    series.
+    """
 
     @wraps(method)
     def answer(model: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if not is_lazy(X):
             return method(model, X, *arguments, **options)
         options["n_jobs"] = options.get("n_jobs") or 1  # Dask runs partitions side by side
-        return _map_lazily(partial(_call_on, getattr(model, method.__name__), arguments, options), X)
+        function = partial(getattr(model, method.__name__), **options)
+        # No rows tell the answer's type, and any column that the table lacks.
+        no_rows = np.empty((0, *X.shape[1:]), X.dtype) if is_lazy_array(X) else X._meta
+        if isinstance(example := function(no_rows, *arguments), list):
+            return [
+                _map_lazily(_Answer(function, arguments, place), X, one) for place, one in enumerate(example)
+            ]
+        return _map_lazily(_Answer(function, arguments, None), X, example)
 
     return cast(Method, answer)
 
 
-def _call_on(method: Any, arguments: Any, options: Any, table: Any) -> Any:
-    return method(table, *arguments, **options)
+class _Answer:
+    """For one partition, and if there are several targets for one of those."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], output: int | None) -> None:
+        self._function, self._arguments, self._output, self._token = function, arguments, output, uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+    def __call__(self, table: Any) -> Any:
+        found = self._function(table, *self._arguments)
+        found = found if self._output is None else found[self._output]
+        if isinstance(table, np.ndarray) or found.ndim > 1:
+            return found
+        return table._constructor_sliced(found, index=table.index, dtype=found.dtype)
 
 
-def _map_lazily(function: Callable[[Any], Any], table: Any) -> Any:
-    from dask import array, delayed
-
-    is_array = is_lazy_array(table)
-    # No rows tell the answer's type, and any column that the table lacks.
-    example = function(np.empty((0, *table.shape[1:]), table.dtype) if is_array else table._meta)
-    shared = opaque(function)
-    answers = [delayed(call)(shared, part) for part in partitions(table)]
-    sizes = table.chunks[0] if is_array else [np.nan] * len(answers)
-
-    def joined(parts: list[Any], empty: Any) -> Any:
-        blocks = [
-            array.from_delayed(part, (size, *empty.shape[1:]), meta=empty)
-            for part, size in zip(parts, sizes, strict=True)
-        ]
-        return array.concatenate(blocks, allow_unknown_chunksizes=True)
-
-    if isinstance(example, list):
-        return [joined([part[place] for part in answers], empty) for place, empty in enumerate(example)]
-    return joined(answers, example)
+def _map_lazily(answer: _Answer, table: Any, example: Any) -> Any:
+    if not is_lazy_array(table):
+        return table.map_partitions(answer, meta=answer(table._meta), enforce_metadata=False)
+    return table.rechunk({1: -1}).map_blocks(
+        answer,
+        drop_axis=1,
+        new_axis=list(range(1, example.ndim)),
+        chunks=(table.chunks[0], *example.shape[1:]),
+        meta=example,
+    )
