@@ -11,6 +11,7 @@ from benchmarks import (
     explaining,
     exports,
     large,
+    lookahead,
     machine,
     reading,
 )
@@ -25,6 +26,8 @@ SECTIONS = {
     "memory": cart.memory,
     "accuracy": accuracy.compare,
     "classics": classics.compare,
+    "lookahead": lookahead.optimality,
+    "lookahead-memory": lookahead.memory,
     "forests": ensembles.speed,
     "forest-size": ensembles.size,
     "forest-scaling": ensembles.scaling,

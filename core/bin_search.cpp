@@ -77,6 +77,8 @@ double BinSearch::purity(const double* cell, Index width) const {
       }
       return terms - counted / cell[0] * entropy_term(cell[0]);
     }
+    case Purity::majority:
+      return std::ranges::max(sums);
     case Purity::poisson:
       for (const double sum : sums) terms += sum > 0 ? sum * std::log(sum / cell[0]) : -infinity;
   }
@@ -181,7 +183,8 @@ bool BinSearch::try_thresholds(const Tally& tally, const NodeSums& sums, CutRang
 
 void BinSearch::list_levels(const Tally& tally, const NodeSums& sums) {
   // With two classes, the second's share says everything.
-  const bool is_binary = rules_.purity == Purity::entropy && tally.width == 2 && sums.scale == 1;
+  const bool is_binary = (rules_.purity == Purity::entropy || rules_.purity == Purity::majority) &&
+                         tally.width == 2 && sums.scale == 1;
   const Index dimensions = is_binary ? 1 : tally.width;
   levels_.clear(dimensions);
   for (Index bin = 0; bin < tally.size; ++bin) {

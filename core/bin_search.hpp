@@ -8,9 +8,10 @@ namespace splitwood {
 
 // A branch's purity, from its weight W and sums S. Gini and squared error both come down to squares.
 enum class Purity {
-  squares,  // the sum of S^2 / W
-  entropy,  // the sum of S log2(S / W)
-  poisson,  // the sum of S log(S / W), where no S may be 0
+  squares,   // the sum of S^2 / W
+  entropy,   // the sum of S log2(S / W)
+  poisson,   // the sum of S log(S / W), where no S may be 0
+  majority,  // the largest S, which is the weight that a branch gets right
 };
 
 struct BinRules {

@@ -248,6 +248,7 @@ NB_MODULE(_core, module) {
   bind_sharing(module);
   bind_ensembles(module);
   bind_boosting(module);
+  bind_lookahead(module);
   bind_shap(module);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
 }

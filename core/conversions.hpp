@@ -203,6 +203,7 @@ void bind_bins(nb::module_& module);
 void bind_sharing(nb::module_& module);
 void bind_ensembles(nb::module_& module);
 void bind_boosting(nb::module_& module);
+void bind_lookahead(nb::module_& module);
 void bind_shap(nb::module_& module);
 
 }  // namespace splitwood

@@ -36,6 +36,7 @@ double NodeTargets::summarise_classes(const std::int32_t* rows, const Member* me
     share /= weight;
     impurity += purity_ == Purity::entropy ? -times_log(share) : share * (1 - share);
   }
+  if (purity_ == Purity::majority) impurity = 1 - *std::max_element(shares, shares + width);
   sums.node.weight = weight;
   return weight * impurity;
 }

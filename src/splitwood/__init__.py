@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         RandomForestRegressor,
     )
     from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
+    from splitwood.estimators.lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
     from splitwood.estimators.repruning import prune
     from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
     from splitwood.estimators.time_split import TimeSplit
@@ -53,6 +54,8 @@ __all__ = [
     "GradientBoostingRegressor",
     "ID3Classifier",
     "ID3Regressor",
+    "LookaheadTreeClassifier",
+    "LookaheadTreeRegressor",
     "Model",
     "RandomForestClassifier",
     "RandomForestRegressor",
@@ -108,6 +111,8 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forest",
     "RandomForestRegressor": "estimators.forest",
     "C45Classifier": "estimators.c45",
+    "LookaheadTreeClassifier": "estimators.lookahead",
+    "LookaheadTreeRegressor": "estimators.lookahead",
     "CHAIDClassifier": "estimators.chaid",
     "CHAIDRegressor": "estimators.chaid",
     "ID3Classifier": "estimators.id3",

@@ -196,6 +196,29 @@ def grow_binned(
 ) -> dict[str, Any]:
     """The fields of a Tree, with its values flat. The arguments are as for Frontier."""
 
+class LookaheadRules:
+    """core/lookahead.hpp explains the fields."""
+
+    max_depth: int
+    max_leaves: int
+    counts_errors: bool
+    work: float
+    most_rows_searched: int
+    leaf_penalty: float
+
+def search_trees(
+    table: BinnedTable,
+    rows: NDArray[np.int32],
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    classes: int,
+    search: SearchRules,
+    rules: LookaheadRules,
+    threads: int,
+    report: Callable[[float], None],
+) -> list[dict[str, Any]]:
+    """Each tree as `grow_binned` gives it."""
+
 class CompactTrees:
     def sum_values(
         self, columns: Table, rows: int, threads: int, start: NDArray[np.float64]

@@ -28,7 +28,13 @@ def expected_failures(estimator):
 
 
 def small(kind):
-    return kind(n_estimators=8) if "n_estimators" in kind().get_params() else kind()
+    return kind(
+        **{
+            name: value
+            for name, value in (("n_estimators", 8), ("effort", 0.01))
+            if name in kind().get_params()
+        }
+    )
 
 
 @parametrize_with_checks(

@@ -26,6 +26,7 @@ MODELS = [
     sw.ID3Regressor(max_depth=3),
     sw.C45Classifier(prune=None),
     sw.CHAIDClassifier(alpha_split=0.9, alpha_merge=0.5),
+    sw.LookaheadTreeClassifier(prune=None, effort=0.01),
     sw.RandomForestClassifier(**FEW),
     sw.RandomForestClassifier(combine="median", max_depth=4, **FEW),
     sw.ExtraTreesClassifier(combine="vote", **FEW),

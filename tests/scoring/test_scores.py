@@ -5,6 +5,7 @@ from sklearn import metrics
 
 import splitwood as sw
 from samples import loans, numbers
+from splitwood.scoring import events
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +84,15 @@ def test_means_get_students_interval():
         assert (one.low, one.high, one.training_low, one.training_high) == pytest.approx(
             (*interval, *interval)
         )
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_table_s_pooled_ranking(weighted, monkeypatch):
+    rng = np.random.default_rng(0)
+    chances, weights = rng.beta(1, 9, 20_000), rng.random(20_000) if weighted else None
+    happened = rng.random(20_000) < chances
+    exact = events.score_event(happened, chances, weights)
+    monkeypatch.setattr(events, "MOST_ROWS_RANKED", 0)
+    pooled = events.score_event(happened, chances, weights)
+    assert pooled.pop("deciles")[0] == pytest.approx(exact.pop("deciles")[0], rel=1e-3)
+    assert pooled == pytest.approx(exact, abs=1e-4)

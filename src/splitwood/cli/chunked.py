@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from splitwood import progress
 from splitwood.arrays import Floats, Mask
-from splitwood.cli.dataset import Census, Dataset, labels_in, make_dataset
+from splitwood.cli.dataset import Census, Dataset, labels_in, make_dataset, remark_on_dropped
 from splitwood.cli.held_out import grouping
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
@@ -30,7 +30,7 @@ from splitwood.table.cells import read_numbers
 from splitwood.table.encoding import learn_schema
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of, open_source
-from splitwood.wording import counted, printable, quoted
+from splitwood.wording import printable
 
 _HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT = 0.2, 1_000_000
 _FEWEST_ROWS_TO_HOLD_OUT = 50
@@ -128,7 +128,7 @@ class ChunkedTable:
         grid = joined(printable(path), grids)
         self.rows, self.excerpt = sum(sizes), make_dataset(grid, reading, roles, is_excerpt=True)
         self._places = list(zip(chunks, np.cumsum([0, *sizes]).tolist(), strict=False))
-        self._cluster, self._remark = cluster, reading.remark
+        self._cluster, self._reading = cluster, reading
         self._reader = _reader_for(self.excerpt, grid, replace(quiet, expected=grid.names), self.rows)
 
     def _fit(self, estimator: Any, is_trial: bool) -> Model:
@@ -151,8 +151,7 @@ class ChunkedTable:
             for own, held_out, values in places.map(partial(self._reader.judge, trial, classes)):
                 census = census.plus(own)
                 tests += [(held_out, values)] * (values is not None and len(held_out) > 0)
-        if dropped := self.rows - census.rows:
-            self._remark(f"Dropped {counted(dropped, 'row')} with no {quoted(self.excerpt.target.name)}.")
+        remark_on_dropped(self.rows, census.rows, self.excerpt.target.name, self._reading)
         data = replace(self.excerpt, census=census, classes=classes)
         if not tests:
             return model, data, None

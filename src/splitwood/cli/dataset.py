@@ -200,11 +200,15 @@ def _choose_groups(
 
 def rows_with_target(cells: Any, name: str, reading: Reading) -> Mask:
     labelled = ~is_blank(cells)
-    if not labelled.any():
-        raise ValueError(f"The target {quoted(name)} has no values.")
-    if not labelled.all():
-        reading.remark(f"Dropped {counted(int((~labelled).sum()), 'row')} with no {quoted(name)}.")
+    remark_on_dropped(len(labelled), int(labelled.sum()), name, reading)
     return labelled
+
+
+def remark_on_dropped(rows: int, with_target: int, name: str, reading: Reading) -> None:
+    if not with_target:
+        raise ValueError(f"The target {quoted(name)} has no values.")
+    if with_target < rows:
+        reading.remark(f"Dropped {counted(rows - with_target, 'row')} with no {quoted(name)}.")
 
 
 def weights_in(typed: Typed) -> Floats | None:

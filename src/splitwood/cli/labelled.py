@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Floats
-from splitwood.cli.dataset import Dataset, as_written, rows_with_target, weights_in
+from splitwood.cli.dataset import Dataset, as_written, remark_on_dropped, rows_with_target, weights_in
 from splitwood.cli.predict import features_for
 from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
@@ -18,8 +18,8 @@ from splitwood.explain.layout import percent_text
 from splitwood.files import chunks
 from splitwood.files.conforming import as_table, conform_columns
 from splitwood.files.formats import read_grid
-from splitwood.files.grid import Grid, joined
-from splitwood.files.inference import infer_columns
+from splitwood.files.grid import Grid, is_blank
+from splitwood.files.inference import Typed, infer_columns
 from splitwood.files.reading import Reading
 from splitwood.model.fitted import Model, Target
 from splitwood.scoring.truth import Truth
@@ -69,19 +69,25 @@ def predict_labelled(
     if chunks.table_size(path) <= chunks.LARGE_BYTES:
         data = read_labelled(model, path, reading, name, weight, frequency)
         return data.name, data.model.predict_values(data.table)[:, 0], data.truth
-    name, roles, kept, values = _target_name(model, name, weight, frequency), None, [], []
+    name, roles, rows = _target_name(model, name, weight, frequency), None, 0
+    truths, weights, values = [], [], []
     for grid, own in chunks.read_grids(path, replace(reading, expected=[*model.schema.names, name])):
-        roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
-        names = [grid.require(one, "as the first part has") for one in roles[:2] if one]
-        named, table = features_for(model, grid, own, names)
-        values.append(named.predict_values(table)[:, 0])
-        kept.append(replace(grid, names=names, columns=[grid[one] for one in names]))
-    assert roles is not None
-    grid = joined(printable(path), kept)
-    # A column of row numbers, under a name that no file's can have, tells which have a target.
-    grid = replace(grid, names=[*grid.names, ""], columns=[*grid.columns, pa.array(np.arange(grid.rows))])
-    grid, truth = _read_truth(grid, model.targets[0], *roles, reading)
-    return roles[0], np.concatenate(values)[grid[""].to_numpy()], truth
+        name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
+        cells, rows = _target_cells(grid, model.targets[0], name, own), rows + grid.rows
+        if (has_target := ~is_blank(cells)).any():
+            grid = grid.keeping(has_target)
+            named, table = features_for(model, grid, own, [name, weight or ""])
+            values.append(named.predict_values(table)[:, 0])
+            truths.append(cells.filter(has_target))
+            if weight:
+                (cells,) = conform_columns(grid, [Column(weight)], own, "with the weights").values()
+                weights.append(read_numbers(cells_of(cells), Column(weight)))
+    remark_on_dropped(rows, sum(map(len, truths)), name, reading)
+    all_weights = weights_in(Typed(np.concatenate(weights), Column(weight))) if weight else None
+    truth = _as_truth(
+        cells_of(pa.chunked_array(truths)), model.targets[0], name, all_weights, weight, are_counts
+    )
+    return name, np.concatenate(values), truth
 
 
 def _target_name(model: Model, name: str | None, weight: str | None, frequency: str | None) -> str:
@@ -161,15 +167,25 @@ def _read_truth(
     grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: Reading
 ) -> tuple[Grid, Truth]:
     """And the rows that have one."""
-    column = _column_for(target, name)
-    cells = cells_of(conform_columns(grid, [column], reading, "")[name])
+    cells = _target_cells(grid, target, name, reading)
     has_target = rows_with_target(cells, name, reading)
-    grid, cells = grid.keeping(has_target), cells.filter(has_target)
+    grid = grid.keeping(has_target)
     weights = weights_in(infer_columns(grid, [weight], reading)[weight]) if weight else None
+    return grid, _as_truth(cells.filter(has_target), target, name, weights, weight, are_counts)
+
+
+def _target_cells(grid: Grid, target: Target, name: str, reading: Reading) -> Any:
+    return cells_of(conform_columns(grid, [_column_for(target, name)], reading, "with the true values")[name])
+
+
+def _as_truth(
+    cells: Any, target: Target, name: str, weights: Floats | None, weight: str | None, are_counts: bool
+) -> Truth:
+    column = _column_for(target, name)
     if are_counts and weights is not None:
         check_counts(weights, f"The frequency {quoted(weight)}")
     if target.classes is None:
-        return grid, Truth(read_numbers(cells, column).astype(float), [], weights, are_counts)
+        return Truth(read_numbers(cells, column).astype(float), [], weights, are_counts)
 
     places, levels = read_levels(cells)
     unseen = sorted(set(levels) - set(column.levels))
@@ -178,8 +194,8 @@ def _read_truth(
             f"{quoted(name)} doesn't hold the model's classes, such as {quoted(target.classes[0])}."
         )
     codes = {level: code for code, level in enumerate([*column.levels, *unseen])}
-    values = np.array([codes[level] for level in levels])[places]
-    return grid, Truth(values, [*target.classes.tolist(), *unseen], weights, are_counts)
+    values = np.array([codes[level] for level in levels], dtype=np.int32)[places]
+    return Truth(values, [*target.classes.tolist(), *unseen], weights, are_counts)
 
 
 def _column_for(target: Target, name: str) -> Column:

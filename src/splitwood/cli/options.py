@@ -15,6 +15,7 @@ class Method(StrEnum):
     id3 = "id3"
     c45 = "c45"
     chaid = "chaid"
+    lookahead = "lookahead"
     forest = "forest"
     extra_trees = "extra-trees"
     bagging = "bagging"

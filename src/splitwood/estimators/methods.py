@@ -17,6 +17,7 @@ from splitwood.estimators.forest import (
     RandomForestRegressor,
 )
 from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
+from splitwood.estimators.lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
 from splitwood.estimators.parameters import restored
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
@@ -31,6 +32,7 @@ ESTIMATORS: dict[str, dict[str, Any]] = {
     "id3": {"classification": ID3Classifier, "regression": ID3Regressor},
     "c45": {"classification": C45Classifier},
     "chaid": {"classification": CHAIDClassifier, "regression": CHAIDRegressor},
+    "lookahead": {"classification": LookaheadTreeClassifier, "regression": LookaheadTreeRegressor},
     "forest": {"classification": RandomForestClassifier, "regression": RandomForestRegressor},
     "extra-trees": {"classification": ExtraTreesClassifier, "regression": ExtraTreesRegressor},
     "bagging": {"classification": BaggingClassifier, "regression": BaggingRegressor},

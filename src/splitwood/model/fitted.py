@@ -26,7 +26,7 @@ from splitwood.wording import counted
 _FEWEST_WALKS_FOR_THREADS = 10_000
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
-SINGLE_TREES = ("cart", "id3", "c45", "chaid")
+SINGLE_TREES = ("cart", "id3", "c45", "chaid", "lookahead")
 BAGGED = ("forest", "extra-trees", "bagging")
 METHODS = (*SINGLE_TREES, *BAGGED, "adaboost", "boosting", "stacking")
 TITLES = {
@@ -34,6 +34,7 @@ TITLES = {
     "id3": "ID3",
     "c45": "C4.5",
     "chaid": "CHAID",
+    "lookahead": "Lookahead tree",
     "forest": "Random forest",
     "extra-trees": "Extra trees",
     "bagging": "Bagging",

@@ -52,18 +52,12 @@ def choose_sizing(
     if impurity == 0 or not folds.parts:
         return Sizing(0.0, 0.0)
     alphas = impurity * ALPHA_SHARES
-    judge = _Judge(data, recipe, folds, alphas, strengths)
+    judge = Judge(data, recipe, folds, alphas, strengths)
     for index, roles in enumerate(folds.parts):
         with progress.step(index, len(folds.parts) + 1):
             judge.score_fold(roles)
             progress.report(1)
-    step, strength = choose(losses := judge.losses())
-    sizes = np.maximum(judge.leaves / len(folds.parts), 1)
-    shown = np.unique(
-        np.r_[step, sizes.searchsorted(np.geomspace(1, sizes[-1], _CURVE_POINTS))].clip(0, len(sizes) - 1)
-    )
-    curve = np.c_[sizes[shown], losses.sum(axis=1).min(axis=0)[shown]]
-    return Sizing(float(alphas[step]), float(strengths[strength]), curve)
+    return judge.sizing(*choose(judge.losses()))
 
 
 def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
@@ -77,7 +71,7 @@ def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, S
     return tree, sizing
 
 
-class _Judge:
+class Judge:
     """Adds up the held-out loss of every size and strength.
 
     A few extreme targets or huge weights would drown every difference in noise, and leave the bare root.
@@ -92,7 +86,7 @@ class _Judge:
         self._changes = np.zeros(
             (len(strengths), int(data.peers.largest(folds.blocks.max())) + 1, len(alphas))
         )
-        self.leaves = np.zeros(len(alphas))  # by step, added up over the folds
+        self._folds, self.leaves = len(folds.parts), np.zeros(len(alphas))  # by step, added up over the folds
         self._heaviest = data.weight_of(data.rows) / np.sqrt(data.row_count)
         self._knees = np.zeros(data.targets.shape[1])
         if not data.classes and recipe.criterion != "absolute_error":
@@ -119,9 +113,18 @@ class _Judge:
                 test = test[is_seen[labels[test].astype(np.intp)]]
         if not data.peers.sum(len(test)):
             return
-        tree, alphas, leaves = self._grow_and_walk(train.astype(np.int32), test)
+        self._score(train.astype(np.int32), test)
+
+    def _score(self, train: Integers, test: Integers) -> None:
+        tree, alphas, leaves = self._grow_and_walk(train, test)
         first_step = np.searchsorted(-self._alphas, -alphas, side="right").astype(np.int32)[tree.parent]
         first_step[0] = 0
+        self._add_losses(tree, first_step, test, leaves, self._changes)
+
+    def _add_losses(
+        self, tree: Tree, first_step: Integers, test: Integers, leaves: Integers, by_strength: Floats
+    ) -> None:
+        data = self._data
         by_leaf = np.argsort(leaves, kind="stable")  # neighbours share most of their path
         test, leaves = test[by_leaf], leaves[by_leaf]
         weights = None if data.weights is None else np.minimum(data.weights[test], self._heaviest)
@@ -135,7 +138,7 @@ class _Judge:
             self._bound,
         )
         for values, changes in zip(
-            shrunk_values(tree, self._strengths, self._worth), self._changes, strict=True
+            shrunk_values(tree, self._strengths, self._worth), by_strength, strict=True
         ):
             values = monotonic.enforce(tree, values, self._recipe.directions)
             _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
@@ -154,6 +157,14 @@ class _Judge:
         # The smaller tree comes last, so that it isn't held while these need their room.
         alphas, leaves = alphas[kept], np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1
         return tree.keeping(reached & ~tree.is_leaf), alphas, leaves
+
+    def sizing(self, step: int, strength: int) -> Sizing:
+        sizes = np.maximum(self.leaves / self._folds, 1)
+        shown = np.unique(
+            np.r_[step, sizes.searchsorted(np.geomspace(1, sizes[-1], _CURVE_POINTS))].clip(0, len(sizes) - 1)
+        )
+        curve = np.c_[sizes[shown], self.losses().sum(axis=1).min(axis=0)[shown]]
+        return Sizing(float(self._alphas[step]), float(self._strengths[strength]), curve)
 
     def losses(self) -> Floats:
         """Strengths x blocks x steps, scaled so that their squares can't overflow."""

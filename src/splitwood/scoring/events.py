@@ -7,6 +7,8 @@ from sklearn import metrics
 
 from splitwood.arrays import Floats, Integers, Mask
 
+MOST_ROWS_RANKED = 2_000_000
+
 
 def score_event(
     happened: Mask, chances: Floats, weights: Floats | None, folds: Integers | None = None
@@ -16,6 +18,8 @@ def score_event(
     Rows are ranked only within their `folds`, or the differences between the folds' models would pass for
     skill.
     """
+    if folds is None and len(chances) > MOST_ROWS_RANKED:
+        happened, chances, weights = _pooled(happened, chances, weights)
     weights = np.ones(len(chances)) if weights is None else weights / weights.max()
     folds = np.zeros(len(chances), dtype=np.intp) if folds is None else folds
     masks = [(folds == fold) & (weights > 0) for fold in np.unique(folds[weights > 0])]
@@ -38,6 +42,20 @@ def score_event(
         "calibration_error": float(np.mean([abs(one["predicted"] - one["observed"]) for one in deciles])),
         "deciles": deciles,
     }
+
+
+def _pooled(happened: Mask, chances: Floats, weights: Floats | None) -> tuple[Mask, Floats, Floats]:
+    """A row for each outcome and each probability to about five digits, which needs no sorting."""
+    keys = np.abs(chances.astype(np.float32)).view(np.int32) >> 7
+    totals = np.bincount(keys, weights)
+    (used,) = totals.nonzero()
+    events = np.bincount(keys[happened], None if weights is None else weights[happened], len(totals))[used]
+    means = np.bincount(keys, chances if weights is None else chances * weights)[used] / totals[used]
+    return (
+        np.repeat([True, False], len(used)),
+        np.tile(means, 2),
+        np.r_[events, np.maximum(totals[used] - events, 0)].astype(float),
+    )
 
 
 def ranking_scores(happened: Mask, chances: Floats, weights: Floats | None) -> dict[str, Any]:

@@ -46,12 +46,17 @@ def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | No
 
 def log_loss(truth: Array, shares: Floats, weights: Floats | None) -> float:
     """scikit-learn's would want a column for each class that the model never saw."""
-    given = np.where(truth < shares.shape[1], shares[np.arange(len(truth)), truth % shares.shape[1]], 0)
-    return float(np.average(-np.log(np.maximum(given, np.finfo(float).eps)), weights=weights)) + 0.0
+    given = np.take_along_axis(shares, truth[:, None] % shares.shape[1], axis=1)[:, 0]
+    given[truth >= shares.shape[1]] = 0
+    np.log(np.maximum(given, np.finfo(float).eps, out=given), out=given)
+    return 0.0 - float(np.average(given, weights=weights))
 
 
-def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Floats | None) -> Scores:
+def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Array | None) -> Scores:
     """`truth` and `guess` are places in `labels`."""
+    # scikit-learn gets a row for each pair that occurs, since it would copy a long table many times over.
+    totals = np.bincount(truth * len(labels) + guess, weights)
+    (truth, guess), weights = np.divmod(np.flatnonzero(totals), len(labels)), totals[totals > 0]
     codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
     matrix = metrics.confusion_matrix(truth, guess, labels=codes, sample_weight=weights)[:-1, :-1]
     figures = metrics.precision_recall_fscore_support(
