@@ -177,7 +177,7 @@ def test_progress_and_ctrl_c():
 
 def test_the_command(cli):
     assert (
-        "Lookahead"
+        "Accuracy"
         in cli(
             "fit",
             PENGUINS,
