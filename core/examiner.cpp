@@ -134,15 +134,20 @@ std::shared_ptr<const Test> Examiner::retest(const Plan& plan) {
 }
 
 PlanPointer Examiner::refit(const Plan& plan, const RowList& rows) {
-  if (std::ssize(rows) < rules_.min_leaf_rows) return nullptr;
   PlanPointer alone = leaf(rows);
   if (!plan.test || alone->cost <= 0) return alone;
-  const auto test = plan.leaves == 2 ? best_test() : retest(plan);
+  auto test = plan.leaves == 2 ? best_test() : retest(plan);
   if (!test) return alone;
-  const auto sides = test->divide(table_, rows);
-  if (sides[0].empty() || sides[1].empty()) return refit(*plan.children[sides[0].empty()], rows);
-  PlanPointer first = refit(*plan.children[0], sides[0]), second = refit(*plan.children[1], sides[1]);
-  return first && second ? join(test, std::move(first), std::move(second)) : nullptr;
+  auto sides = test->divide(table_, rows);
+  const auto is_too_small = [&](int side) {
+    return std::ssize(sides[side]) < rules_.min_leaf_rows * plan.children[side]->leaves;
+  };
+  if (is_too_small(0) || is_too_small(1)) sides = (test = plan.test)->divide(table_, rows);
+  for (const int side : {0, 1}) {
+    if (std::ssize(sides[side]) < rules_.min_leaf_rows) return refit(*plan.children[1 - side], rows);
+  }
+  PlanPointer first = refit(*plan.children[0], sides[0]);
+  return join(test, std::move(first), refit(*plan.children[1], sides[1]));
 }
 
 GrownTree Examiner::describe(const Plan& root, const RowList& all_rows) {

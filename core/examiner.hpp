@@ -22,7 +22,7 @@ class alignas(128) Examiner {
   double charge(Index levels) const;
 
   // The same shape, with each test made the best for its subtrees as they stand, from the top down
-  // (Carreira-Perpiñán and Tavallali, 2018). Null if that leaves a branch too small.
+  // (Carreira-Perpiñán and Tavallali, 2018). A branch with too few rows is dropped.
   PlanPointer refit(const Plan& plan, const RowList& rows);
   GrownTree describe(const Plan& plan, const RowList& rows);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "bin_search.hpp"
 
@@ -13,11 +14,12 @@ struct LookaheadRules {
   bool counts_errors = false;  // in place of Gini
   double work = 0;             // about how many cells it may visit
   Index most_rows_searched = most_rows;
-  double leaf_penalty = 0;  // per unit of weight; if negative, every tree that some penalty would choose
+  std::optional<double> leaf_penalty;  // per unit of weight
 };
 
-// From the smallest. Their impurity is Gini or squared error. `report` is told the share that is done, on the
-// calling thread. Neither the threads nor the clock change the result.
+// The best tree under the penalty, on all the rows; or with none, on the rows searched, each that some
+// penalty would choose. From the smallest. Their impurity is Gini or squared error. `report` is told the
+// share that is done, on the calling thread. Neither the threads nor the clock change the result.
 std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const std::int32_t> rows,
                                     const Targets& targets, const SearchRules& search,
                                     const LookaheadRules& rules, int threads,

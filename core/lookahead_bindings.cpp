@@ -33,7 +33,7 @@ void bind_lookahead(nb::module_& module) {
       .def_rw("counts_errors", &LookaheadRules::counts_errors)
       .def_rw("work", &LookaheadRules::work)
       .def_rw("most_rows_searched", &LookaheadRules::most_rows_searched)
-      .def_rw("leaf_penalty", &LookaheadRules::leaf_penalty);
+      .def_rw("leaf_penalty", &LookaheadRules::leaf_penalty, "penalty"_a.none());
   module.def("search_trees", search, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
              "search"_a, "rules"_a, "threads"_a, "report"_a);
 }

@@ -10,7 +10,7 @@
 namespace splitwood {
 namespace {
 
-constexpr Index most_groups = 16, most_columns = 200, most_classes = 32;
+constexpr Index most_groups = 16, most_classes = 32;
 // Groups end at these shares of the weight, and at the column's best threshold.
 constexpr double group_ends[] = {0.02, 0.06, 0.12, 0.2, 0.28, 0.36, 0.43, 0.5,
                                  0.57, 0.64, 0.72, 0.8, 0.88, 0.94, 0.98, 2};
@@ -20,7 +20,9 @@ constexpr double group_ends[] = {0.02, 0.06, 0.12, 0.2, 0.28, 0.36, 0.43, 0.5,
 void Sketch::add_column(Index feature, const Tally& tally, const BinChoice& best, double charge) {
   const BinnedColumn& binned = *table_.columns[feature];
   const Index known = tally.known();
-  Grouped column{feature, best.score, binned.is_category() ? charge : 0, {}};
+  // By chance alone, more cuts find more gain.
+  const double score = best.score / (1 + std::log2(static_cast<double>(tally.size - 1)) / 2);
+  Grouped column{feature, score, binned.is_category() ? charge : 0, {}};
   column.has_gaps = tally.has_gaps;
   column.is_unordered = binned.is_category() && known <= most_groups;
   std::vector<Index> bins(known);
@@ -67,7 +69,7 @@ void Sketch::add_column(Index feature, const Tally& tally, const BinChoice& best
 }
 
 void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn,
-                  std::uint64_t seed) {
+                  Index most_columns, std::uint64_t seed) {
   std::ranges::stable_sort(columns_, std::greater(), &Grouped::score);
   if (columns() > most_columns) columns_.erase(columns_.begin() + most_columns, columns_.end());
 
@@ -263,8 +265,8 @@ std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::in
     const auto gain = [&](double purities) {
       return purities > -infinity ? scale_ * (purities - unsplit) - column.charge : -infinity;
     };
-    cut.gain_of_three = gain(std::max(split[0] + alone[1], alone[0] + split[1]));
-    cut.gain_of_four = gain(split[0] + split[1]);
+    cut.with_three_leaves = gain(std::max(split[0] + alone[1], alone[0] + split[1]));
+    cut.with_four_leaves = gain(split[0] + split[1]);
   }
   return cuts;
 }
@@ -275,7 +277,7 @@ double Sketch::cost(Index drawn, Index step) const {
          cuts * static_cast<double>(cells_ * (2 + 2 * stride_));
 }
 
-double Sketch::look_further(const Cut& cut, Index drawn, Index tried, Index step, Scratch& scratch) const {
+double Sketch::look_further(const Cut& cut, Index drawn, Index step, Scratch& scratch) const {
   const Grouped& column = columns_[cut.column];
   RowList sides[2];
   for (std::int32_t row = 0; row < std::min(drawn, rows()); ++row)
@@ -289,8 +291,9 @@ double Sketch::look_further(const Cut& cut, Index drawn, Index tried, Index step
       total[entries_[row].part] += entries_[row].amount;
     }
     double best = 0;
-    for (Index place = 0; place < tried; ++place) {
-      for (const Cut& next : look_ahead(place, side, step, scratch)) best = std::max(best, next.gain_of_four);
+    for (Index place = 0; place < columns(); ++place) {
+      for (const Cut& next : look_ahead(place, side, step, scratch))
+        best = std::max(best, next.with_four_leaves);
     }
     gain += scale_ * purity(total.data()) + best;
   }

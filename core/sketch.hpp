@@ -14,8 +14,8 @@ class Sketch {
     Index column;
     std::uint32_t groups;
     double share;  // of the weight, in those
-    // In the node's units, with the better branch split again, and with both.
-    double gain_of_three = 0, gain_of_four = 0;
+    // Its gains in the node's units, with the better branch split again and with both.
+    double with_three_leaves = 0, with_four_leaves = 0;
   };
   // One worker's.
   struct alignas(128) Scratch {
@@ -27,9 +27,10 @@ class Sketch {
 
   // First each column that varies, and then the rows, of which it draws so many.
   void add_column(Index feature, const Tally& tally, const BinChoice& best, double charge);
-  void fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn, std::uint64_t seed);
+  void fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn, Index most_columns,
+            std::uint64_t seed);
 
-  // Its columns are in order of their own gains, and its rows in random order.
+  // Its columns are in order of their own gains over chance's, and its rows in random order.
   Index columns() const { return std::ssize(columns_); }
   Index rows() const { return std::ssize(entries_); }
   // A column's cuts, with their gains among these of its rows. Only every `step`th is tried.
@@ -37,8 +38,8 @@ class Sketch {
                               Scratch& scratch) const;
   // The work of that for an average column, in cells visited.
   double cost(Index rows, Index step) const;
-  // The gain of three depths under a cut, among its first `rows`, where the second tries `columns`.
-  double look_further(const Cut& cut, Index rows, Index columns, Index step, Scratch& scratch) const;
+  // The gain of three depths under a cut, among its first `rows`.
+  double look_further(const Cut& cut, Index rows, Index step, Scratch& scratch) const;
   Test as_test(const Cut& cut) const;
 
  private:

@@ -204,7 +204,7 @@ class LookaheadRules:
     counts_errors: bool
     work: float
     most_rows_searched: int
-    leaf_penalty: float
+    leaf_penalty: float | None
 
 def search_trees(
     table: BinnedTable,

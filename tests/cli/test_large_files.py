@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -54,6 +55,19 @@ def with_stray_quotes():
     return "orders.csv"
 
 
+def with_other_types(part, name):
+    changes = {"1": {"city": part.city.astype("category")}, "2": {"city": np.nan}}.get(
+        Path(name).stem[-1], {}
+    )
+    part.assign(**changes).to_parquet(name, index=False)
+
+
+def with_a_late_key():
+    text = TABLE.to_json(orient="records", lines=True, date_format="iso")
+    Path("orders.jsonl").write_text(text[:-2] + ',"note":3}\n', "utf-8")
+    return "orders.jsonl"
+
+
 FORMS = {
     "csv": plain,
     "title": with_a_title,
@@ -64,6 +78,21 @@ FORMS = {
     "rare values": lambda: plain(
         table=TABLE.assign(one=(TABLE.index == 1234) * 1, note=TABLE.zip.where(TABLE.index == 2345))
     ),
+    "rare spellings": lambda: plain(
+        table=TABLE.assign(
+            city=TABLE.city.mask(TABLE.index // 4 == 333, "Bern").mask(TABLE.index == 2333, "BERN")
+        )
+    ),
+    "many levels": lambda: plain(
+        table=TABLE.assign(
+            shop=[f"shop {number}" for number in np.random.default_rng(0).integers(0, 900, 3000)]
+        )
+    ),
+    "folders": lambda: (
+        TABLE.to_parquet("hive", partition_cols=["city"], row_group_size=400) or "hive/*/*.parquet"
+    ),
+    "files that differ": lambda: write_pieces("parquet", with_other_types),
+    "a late key": with_a_late_key,
     "json": lambda: (
         TABLE.to_json("orders.jsonl", orient="records", lines=True, date_format="iso") or "orders.jsonl"
     ),
@@ -84,8 +113,9 @@ def test_chunks_give_what_the_whole_file_does(form, cli, as_large):
     path = FORMS[form]()
     whole = results("whole")
     as_large()
-    assert len(chunks.cut_into_chunks(path, Reading())) > 3
+    assert len(chunks.cut_into_chunks(path, Reading())) >= 3
     assert results("chunked") == whole
+    assert "city" in [column["name"] for column in whole[0]["columns"]]
 
 
 def test_a_pattern_is_its_files_in_order(cli):

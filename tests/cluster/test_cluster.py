@@ -14,8 +14,8 @@ from distributed import Client
 import splitwood as sw
 from samples import ROOT
 from splitwood import progress
-from splitwood.cluster import crew
-from splitwood.cluster.member import Member, Post
+from splitwood.cluster import posts
+from splitwood.cluster.member import Member
 from splitwood.cluster.messages import Amounts, Reply
 from splitwood.parts import room
 from splitwood.parts.coding import Coding
@@ -97,14 +97,14 @@ def test_every_peer_draws_the_same_without_a_seed():
 )
 def test_a_forest_on_a_table_too_large_for_one_worker(forest, columns, client, monkeypatch):
     limit = min(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
-    monkeypatch.setattr(crew, "_USABLE_MEMORY", 1e6 / limit)
+    monkeypatch.setattr(posts, "_USABLE_MEMORY", 1e6 / limit)
     monkeypatch.setattr(room, "_whole_table", lambda *_: 2e6)
     frame = in_parts(TABLE, ENDS)
     with pytest.raises(ValueError, match="Set max_samples to at most") as refusal:
         forest.fit(frame[FEATURES], frame.number, *(frame[name] for name in columns.values()))
     most = int(str(refusal.value).split()[-2].replace(",", ""))
     assert_same_fit(forest.set_params(max_samples=most), TABLE, "number", ENDS, **columns)
-    monkeypatch.setattr(crew, "_USABLE_MEMORY", 1e4 / limit)
+    monkeypatch.setattr(posts, "_USABLE_MEMORY", 1e4 / limit)
     with pytest.raises(ValueError, match="Add workers or memory"):
         NumberBooster().fit(frame[FEATURES], frame.number)
 
@@ -159,7 +159,7 @@ def test_a_repeated_call_applies_nothing_twice():
 
     async def lead():
         member = Member(
-            job, Coding(survey), Post(0, 2, range(2), False, 1), Coding(survey).encode(part, span)
+            job, Coding(survey), posts.Post(0, 2, range(2), False, 1), Coding(survey).encode(part, span)
         )
         reply = Reply(Amounts.of(np.array([5])))
         kinds = [(await member.exchange(step, reply)).kind for step in (0, 0, 1, 1, 2, 2)]

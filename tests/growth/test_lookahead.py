@@ -194,3 +194,27 @@ def test_the_command(cli):
     assert "flipper_length_mm" in cli("splits", "model", PENGUINS).out
     assert "CASE" in cli("export", "model", "--to", "sql").out
     assert "lookahead" in cli("compare", PENGUINS, "--target", "species", "--model", "lookahead").out
+
+
+@pytest.mark.parametrize(("ways", "noise"), [(3, 40), (2, 250)])
+def test_xor_of_flags_among_many_numbers(ways, noise):
+    X, y = parity(ways, "bits", 0.5, columns=ways)
+    X = np.c_[np.random.default_rng(1).random((len(X), noise)), X]
+    assert Classifier(prune=None, max_depth=ways).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_large_leaves_in_a_sampled_table(seed):
+    X, y = parity(2, "numbers", 0.5, 12_000, 6, seed)
+    noisy = y ^ (np.random.default_rng(9).random(len(y)) < 0.1)
+    model = Classifier(prune=None, min_samples_leaf=0.1, effort=0.02).fit(X, noisy)
+    assert model.score(X, y) > 0.98
+    assert model.tree_.n_node_samples.min() >= 1200
+
+
+def test_pruning_afterwards_knows_the_search():
+    X, y = parity(2, "bits", 0.5, 500, 5)
+    model = Classifier(prune=None).fit(X, y)
+    assert model.cost_complexity_pruning_path(X, y).impurities[0] == 0
+    with pytest.raises(ValueError, match="fit it with prune='auto'"):
+        sw.prune(model, "cost_complexity", X, y)

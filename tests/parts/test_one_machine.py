@@ -118,3 +118,23 @@ def test_parts_that_do_not_match():
     )
     with pytest.raises(ValueError, match="'x' is of kind number in one part"):
         Booster().fit(texts[["x"]], texts.y)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [(Tree(max_depth=3), "two"), (sw.DecisionTreeRegressor(max_depth=3), ["number", "count"])],
+    ids=str,
+)
+def test_scores_after_a_shuffle(estimator, target):
+    estimator.fit(TABLE[FEATURES], TABLE[target])
+    frame = in_parts(TABLE, ENDS).shuffle("items")
+    expected = estimator.score(TABLE, TABLE[target], TABLE.weight)
+    assert estimator.score(frame[FEATURES], frame[target], frame.weight) == pytest.approx(expected)
+
+
+def test_other_questions_are_lazy_or_refused():
+    model, frame = Booster(**QUICK).fit(TABLE[FEATURES], TABLE.two), in_parts(TABLE, ENDS)
+    np.testing.assert_array_equal(model.decision_function(frame).compute(), model.decision_function(TABLE))
+    for ask in model.decision_path, lambda X: sw.shap_values(model, X):
+        with pytest.raises(ValueError, match="all the rows in one place"):
+            ask(frame)

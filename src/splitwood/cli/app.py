@@ -73,7 +73,7 @@ def fit(
 ) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
     from splitwood.cli.fit import run
-    from splitwood.cli.streaming import Workers
+    from splitwood.cli.workers import Workers
 
     given = locals()
     run(

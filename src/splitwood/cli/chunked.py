@@ -1,5 +1,6 @@
 """`fit` on a table that is read a chunk at a time. An excerpt settles what each column holds."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,16 +21,15 @@ from splitwood.files.chunks import Chunk, cut_into_chunks
 from splitwood.files.conforming import conform_columns
 from splitwood.files.excerpt import excerpt
 from splitwood.files.grid import Grid, is_blank, joined
-from splitwood.files.inference import Typed, holds_text, infer_columns
+from splitwood.files.inference import count_spellings, holds_text, infer_columns
 from splitwood.files.reading import Reading
 from splitwood.growth.bins import scrambled
 from splitwood.model.fitted import Model
 from splitwood.parts.parts import Part, Parts
 from splitwood.scoring.truth import Truth
 from splitwood.table.cells import read_numbers
-from splitwood.table.encoding import learn_schema
 from splitwood.table.schema import Column
-from splitwood.table.source import cells_of, open_source
+from splitwood.table.source import cells_of
 from splitwood.wording import printable
 
 _HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT = 0.2, 1_000_000
@@ -109,6 +109,12 @@ def _look_at(
     return grid.rows, excerpt(grid, chunk.size / max(table_size, 1), varied), remarks
 
 
+def _count_spellings(reading: Reading, names: list[str], chunk: Chunk) -> dict[str, dict[str, int]]:
+    grid = chunk.read(reading)
+    columns = {name: grid[grid.require(name, "as the other parts have")] for name in names}
+    return {name: count_spellings(cells) for name, cells in columns.items() if holds_text(cells)}
+
+
 def _itself(value: Any) -> Any:
     return value
 
@@ -120,16 +126,25 @@ class ChunkedTable:
         if not chunks:
             raise ValueError(f"{printable(path)} has no rows.")
         look = partial(_look_at, quiet, [roles.target], sum(chunk.size for chunk in chunks))
-        sizes, grids, remarks = zip(
-            *Parts([partial(_itself, chunk) for chunk in chunks], cluster).map(look), strict=True
-        )
+        as_parts = Parts([partial(_itself, chunk) for chunk in chunks], cluster)
+        sizes, grids, remarks = zip(*as_parts.map(look), strict=True)
         for text in dict.fromkeys(text for some in remarks for text in some):
             reading.remark(text)
         grid = joined(printable(path), grids)
-        self.rows, self.excerpt = sum(sizes), make_dataset(grid, reading, roles, is_excerpt=True)
+        self.rows, spellings = sum(sizes), dict[str, Counter[str]]()
+        share = grid.rows / self.rows if self.rows else 1
+        first = make_dataset(grid, quiet, roles, share, {})
+        typed = [first.target, *(one.column for one in first.features.values())]
+        if texts := [column.name for column in typed if column.has_levels and holds_text(grid[column.name])]:
+            for found in as_parts.map(partial(_count_spellings, replace(quiet, expected=grid.names), texts)):
+                for name, counts in found.items():
+                    spellings.setdefault(name, Counter()).update(counts)
+        self.excerpt = make_dataset(grid, reading, roles, share, spellings)
         self._places = list(zip(chunks, np.cumsum([0, *sizes]).tolist(), strict=False))
         self._cluster, self._reading = cluster, reading
-        self._reader = _reader_for(self.excerpt, grid, replace(quiet, expected=grid.names), self.rows)
+        self._reader = _reader_for(
+            self.excerpt, grid, replace(quiet, expected=grid.names), self.rows, spellings
+        )
 
     def _fit(self, estimator: Any, is_trial: bool) -> Model:
         readers = [partial(self._reader.training, is_trial, *place) for place in self._places]
@@ -168,27 +183,24 @@ class ChunkedTable:
         )
 
 
-def _reader_for(data: Dataset, grid: Grid, reading: Reading, rows: int) -> _Reader:
-    def known(typed: Typed) -> Column:
-        """With the excerpt's levels, to which later spellings are matched."""
-        if not typed.column.has_levels:
-            return typed.column
-        (learned,) = learn_schema(open_source(pa.table({typed.column.name: typed.cells})))[0].columns
-        return replace(learned, writing=typed.column.writing)
+def _reader_for(
+    data: Dataset, grid: Grid, reading: Reading, rows: int, spellings: dict[str, Counter[str]]
+) -> _Reader:
+    def known(column: Column) -> Column:
+        aliases = dict(column.writing.aliases)
+        levels = {aliases.get(text, text) for text in spellings.get(column.name, ())} - {""}
+        return replace(column, levels=tuple(levels)) if levels else column
 
-    target = data.target
-    if data.classes is not None and target.has_levels:
-        target = replace(target, levels=tuple(map(str, data.classes.tolist())))
     weight = infer_columns(grid, [data.weight], reading)[data.weight].column if data.weight else None
     return _Reader(
         reading,
-        [*map(known, data.features.values())],
+        [known(typed.column) for typed in data.features.values()],
         {
             name
             for name, typed in data.features.items()
             if typed.column.has_levels or name in data.categorical
         },
-        target,
+        known(data.target),
         None if data.classes is None else data.classes.dtype,
         weight,
         data.group,

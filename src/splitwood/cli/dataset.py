@@ -1,6 +1,6 @@
 """From a file and the user's choices to the table, target and weights that `fit` learns from."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -103,8 +103,15 @@ def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
     return make_dataset(grid, reading, roles)
 
 
-def make_dataset(grid: Grid, reading: Reading, roles: Roles, is_excerpt: bool = False) -> Dataset:
-    """An excerpt's counts aren't remarked on."""
+def make_dataset(
+    grid: Grid,
+    reading: Reading,
+    roles: Roles,
+    share: float = 1,
+    spellings: Mapping[str, Mapping[str, int]] | None = None,
+) -> Dataset:
+    """The grid may be an excerpt, with a `share` of the table's rows, and the whole table's `spellings`."""
+    is_excerpt = spellings is not None
     roles = roles.spelled_as_in(grid)
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
@@ -115,7 +122,12 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles, is_excerpt: bool = 
         grid,
         [name for name in grid.names if name not in unread],
         reading,
-        Declared({*roles.categorical, *[roles.target] * as_classes}, roles.numeric, roles.keep_case),
+        Declared(
+            {*roles.categorical, *[roles.target] * as_classes},
+            roles.numeric,
+            roles.keep_case,
+            spellings or {},
+        ),
     )
 
     labelled = rows_with_target(typed[roles.target].cells, roles.target, Reading() if is_excerpt else reading)
@@ -137,6 +149,7 @@ def make_dataset(grid: Grid, reading: Reading, roles: Roles, is_excerpt: bool = 
         grid,
         {name: column for name, column in typed.items() if name not in {*unused, *kept}},
         len(typed),
+        share,
         reading,
     )
     group, groups = _choose_groups(grid, roles, reasons, reading, is_excerpt)
@@ -259,12 +272,14 @@ def labels_in(cells: Any) -> Array:
     return np.array(texts, dtype=object)[places]
 
 
-def _screen(grid: Grid, typed: dict[str, Typed], columns: int, reading: Reading) -> dict[str, str]:
+def _screen(
+    grid: Grid, typed: dict[str, Typed], columns: int, share: float, reading: Reading
+) -> dict[str, str]:
     """Why to set aside each of those that should be, out of so many `columns`."""
     reasons = {
         name: reason
         for name, column in typed.items()
-        if (reason := reason_to_set_aside(column, name == grid.names[0] and name in grid.unnamed))
+        if (reason := reason_to_set_aside(column, name == grid.names[0] and name in grid.unnamed, share))
     }
     # In a table of just x and y, x = 1, 2, 3... is the measurement.
     if (

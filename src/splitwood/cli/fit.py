@@ -16,8 +16,9 @@ from splitwood.cli.roles import Roles
 from splitwood.cli.scores import score_lines
 from splitwood.cli.settings import make_estimator, parse_settings
 from splitwood.cli.show import importances, model_lines
-from splitwood.cli.streaming import Workers, cluster_of, settings_for_chunks, with_added
+from splitwood.cli.streaming import settings_for_chunks, with_added
 from splitwood.cli.terminal import progress_bar, remark
+from splitwood.cli.workers import Workers, cluster_of
 from splitwood.explain.layout import left, side_by_side
 from splitwood.explain.text import export_text
 from splitwood.files.reading import Reading

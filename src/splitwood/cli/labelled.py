@@ -66,7 +66,7 @@ def predict_labelled(
     frequency: str | None = None,
 ) -> tuple[str, Floats, Truth]:
     """The target's name, the predictions and the truth. Of a large table only those are held."""
-    if chunks.table_size(path) <= chunks.LARGE_BYTES:
+    if not chunks.is_large(path):
         data = read_labelled(model, path, reading, name, weight, frequency)
         return data.name, data.model.predict_values(data.table)[:, 0], data.truth
     name, roles, rows = _target_name(model, name, weight, frequency), None, 0

@@ -41,7 +41,7 @@ def run(
     if leaf:
         require_leaves(model)
     # Each chunk must give a column the same type.
-    types_text = is_parquet(output) and chunks.table_size(path) <= chunks.LARGE_BYTES
+    types_text = is_parquet(output) and not chunks.is_large(path)
 
     def answers(grid: Grid, reading: Reading) -> Any:
         columns = {name: grid[name] for name in (grid.require(name, "for --with") for name in carried)}

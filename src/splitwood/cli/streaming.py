@@ -1,21 +1,19 @@
-"""Decides whether `fit` reads its table in chunks, and on which machines."""
+"""Decides whether `fit` reads its table in chunks."""
 
-import logging
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from splitwood.cli.roles import Roles
 from splitwood.cli.settings import make_estimator
 from splitwood.cli.terminal import remark
+from splitwood.cli.workers import Workers
 from splitwood.estimators.methods import ESTIMATORS
 from splitwood.files import chunks
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.parts.fitting import needs_of
-from splitwood.parts.needs import NeedsWholeTable, free_memory, size_text
-from splitwood.threads import count_threads
-from splitwood.wording import counted
+from splitwood.parts.needs import NeedsWholeTable
+from splitwood.parts.room import free_memory, size_text
 
 # Past this size, a method that would look at every value keeps to bins.
 HUGE_BYTES = 1_000_000_000
@@ -25,12 +23,6 @@ _COPIES = 4
 _TREE_PARAMETERS = {"cart": "", "forest": "", "extra-trees": "", "bagging": "estimator__"}
 _SIZE_LIMITS = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split")
 _MOST_LEAVES = 10_000
-_SECONDS_TO_CONNECT = 10
-
-
-class Workers(NamedTuple):
-    processes: int | None = None
-    scheduler: str | None = None
 
 
 def settings_for_chunks(
@@ -42,7 +34,7 @@ def settings_for_chunks(
     size, is_asked = chunks.table_size(path), any(workers)
     if is_asked and size == 0 and not Path(path).is_file():
         raise ValueError("Workers read their own parts of the table, so it must be in files.")
-    if size <= chunks.LARGE_BYTES and not is_asked:
+    if not is_asked and not chunks.is_large(path):
         return None
     fits = _COPIES * size <= free_memory()
     added: dict[str, Any] = {}
@@ -95,40 +87,3 @@ def with_added(values: Mapping[str, Any], added: Mapping[str, Any], method: str,
         words = " ".join(f"--set {name.replace('__', '.')}={value}" for name, value in added.items())
         remark(f"The table is read in parts, so it is fitted with {words}.")
     return {**values, **added}
-
-
-@contextmanager
-def cluster_of(workers: Workers) -> Iterator[Any]:
-    """None without any."""
-    if not any(workers):
-        yield None
-        return
-    try:
-        from distributed import Client, LocalCluster
-    except ModuleNotFoundError:
-        raise ModuleNotFoundError("Workers need Dask. Install Splitwood with its dask extra.") from None
-    from splitwood.cluster.crew import Cluster
-
-    with ExitStack() as stack:
-        place: Any = workers.scheduler
-        if workers.processes:
-            threads = max(1, count_threads(None) // workers.processes)
-            place = stack.enter_context(
-                LocalCluster(
-                    n_workers=workers.processes,
-                    threads_per_worker=threads,
-                    host="127.0.0.1",
-                    dashboard_address=None,
-                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-                    silence_logs=logging.CRITICAL,
-                )
-            )
-        try:
-            client = stack.enter_context(Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=True))
-        except OSError:
-            raise ValueError(f"No Dask scheduler answers at {workers.scheduler}.") from None
-        count = len(client.nthreads())
-        remark(
-            f"Fitting on {counted(count, 'worker')}." if count else "Waiting for the cluster to get a worker."
-        )
-        yield Cluster(client)

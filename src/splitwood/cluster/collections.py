@@ -11,7 +11,7 @@ from splitwood.table.lazy import is_lazy, is_lazy_array, opaque, partitions
 
 
 def as_parts(given: Part) -> Parts:
-    """Without a client, they are read here, one at a time."""
+    """Without a client, they are computed here."""
     tables = partitions(given.X)
     beside = [
         _alongside(values, name, given.X, tables)
@@ -19,7 +19,7 @@ def as_parts(given: Part) -> Parts:
     ]
     readers = [dask.delayed(Part)(*own) for own in zip(tables, *beside, strict=True)]
     if (client := _current_client()) is None:
-        return Parts([reader.compute for reader in readers])
+        return Parts(readers)
     from splitwood.cluster.crew import Cluster
 
     return Parts(readers, Cluster(client))
@@ -37,7 +37,7 @@ def _alongside(values: Any, name: str, X: Any, tables: list[Any]) -> list[Any]:
     if not is_lazy(values):
         if np.ndim(values) == 0:
             return [values] * len(tables)
-        ends = np.cumsum(dask.compute(*(dask.delayed(len)(table) for table in tables))).tolist()
+        ends = np.cumsum(dask.compute(*(dask.delayed(np.shape)(table)[0] for table in tables))).tolist()
         if len(values) != ends[-1]:
             raise ValueError(
                 f"{name} must have a value for each of X's {ends[-1]:,} rows, but has {len(values):,}."
@@ -49,6 +49,6 @@ def _alongside(values: Any, name: str, X: Any, tables: list[Any]) -> list[Any]:
     if len(own := partitions(values)) != len(tables):
         raise ValueError(
             f"X has {len(tables)} partitions and {name} has {len(own)}. Take both from one frame, so that "
-            f"their rows match."
+            "their rows match, and as they are: .values can repartition them."
         )
     return own

@@ -1,28 +1,25 @@
 """Puts a peer on each worker, takes them through a fit in step, and starts again if one is lost."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
-from dask import delayed, is_dask_collection
+from dask import delayed
 
-from splitwood import _core, progress
+from splitwood import progress
 from splitwood.cluster.hub import Hub
-from splitwood.cluster.member import Member, Post
+from splitwood.cluster.member import Member
 from splitwood.cluster.messages import Reply, Request
+from splitwood.cluster.posts import Post, assign_posts
 from splitwood.parts.coding import Block, Coding
 from splitwood.parts.needs import Needs
 from splitwood.parts.parts import Parts, Result
-from splitwood.parts.room import Room, is_copied_whole
 from splitwood.parts.shard import Job
 from splitwood.parts.survey import Span, Survey
-from splitwood.table.lazy import call, opaque
+from splitwood.table.lazy import tasks
 
-# Of a worker's limit. Dask pauses one that passes 0.8.
-_USABLE_MEMORY = 0.75
 _MOST_RESTARTS_WITHOUT_PROGRESS = 4
 _SECONDS_BETWEEN_CHECKS, _SECONDS_FOR_A_NEW_WORKER = 1, 10
 
@@ -39,7 +36,7 @@ class Cluster:
         self, job: Callable[..., Result], readers: Sequence[Any], *by_part: Sequence[Any]
     ) -> Iterator[Result]:
         """As Parts.map."""
-        with self._computing(_tasks(job, readers, *by_part)) as futures:
+        with self._computing(tasks(job, readers, *by_part)) as futures:
             for done, future in enumerate(futures, 1):
                 result = future.result()
                 future.release()
@@ -70,33 +67,16 @@ class Cluster:
                 self._client.wait_for_workers(len(posts), _SECONDS_FOR_A_NEW_WORKER)
 
     def _plan(self, survey: Survey, needs: Needs) -> dict[str, Post]:
-        """By worker's address. Shards start on a stripe, which keeps boosting's sums the same."""
         while not (found := self._client.scheduler_info(n_workers=-1)["workers"]):
             self._client.wait_for_workers(1)
-        stripes = -(-survey.rows // _core.STRIPE_ROWS)
-        memory = min(_USABLE_MEMORY * (worker["memory_limit"] or math.inf) for worker in found.values())
-        room = Room(memory, max(worker["nthreads"] for worker in found.values()))
-        is_whole = is_copied_whole(survey, needs, room, len(found))
-        addresses = sorted(found)[: None if is_whole else stripes]
-        size = len(addresses)
-        ends = [min(stripes * number // size * _core.STRIPE_ROWS, survey.rows) for number in range(size + 1)]
-        return {
-            address: Post(
-                number,
-                size,
-                range(survey.rows) if is_whole else range(*rows),
-                is_whole,
-                found[address]["nthreads"],
-            )
-            for number, (address, rows) in enumerate(zip(addresses, pairwise(ends), strict=True))
-        }
+        return assign_posts(survey, needs, found)
 
     @contextmanager
-    def _computing(self, tasks: list[Any]) -> Iterator[list[Any]]:
+    def _computing(self, delayed_values: list[Any]) -> Iterator[list[Any]]:
         with warnings.catch_warnings():
             if self._has_sent:  # once is enough
                 warnings.filterwarnings("ignore", "Sending large graph")
-            futures, self._has_sent = self._client.compute(tasks), True
+            futures, self._has_sent = self._client.compute(delayed_values), True
         try:
             yield futures
         finally:
@@ -107,7 +87,7 @@ class Cluster:
     def _members(
         self, job: Job, parts: Parts, spans: Sequence[Span], coding: Coding, posts: dict[str, Post]
     ) -> Iterator[list[Any]]:
-        blocks = _tasks(coding.encode, parts.readers, spans)
+        blocks = tasks(coding.encode, parts.readers, spans)
         by_range = {post.rows: _blocks_within(post.rows, blocks, spans) for post in posts.values()}
         futures, members = [], []
         try:
@@ -156,12 +136,6 @@ class Cluster:
                 return one.result()
             if not {member._address for member in members} <= self._client.nthreads().keys():
                 raise ConnectionError("A worker has left the cluster.")
-
-
-def _tasks(job: Callable[..., Any], readers: Sequence[Any], *by_part: Sequence[Any]) -> list[Any]:
-    shared = opaque(job)
-    parts = [reader if is_dask_collection(reader) else delayed(call)(opaque(reader)) for reader in readers]
-    return [delayed(call)(shared, *arguments) for arguments in zip(parts, *by_part, strict=True)]
 
 
 def _blocks_within(rows: range, blocks: list[Any], spans: Sequence[Span]) -> list[Any]:

@@ -41,6 +41,7 @@ class Hub:
             ]
         if kind == "kept":
             return [Reply(set(self.kept))] * len(requests)
+        assert kind == "keep"
         for items in contents:
             self.kept.update(items)
         return [Reply()] * len(requests)

@@ -6,27 +6,18 @@ import threading
 import weakref
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import Any
 
 from splitwood import progress
 from splitwood.arrays import Array
 from splitwood.cluster.messages import Amounts, Reply, Request
+from splitwood.cluster.posts import Post
 from splitwood.growth.peers import ALONE, Item, Peers
 from splitwood.parts.coding import Block, Coding
 from splitwood.parts.shard import Job
 from splitwood.threads import abandon_on, stop_if_abandoned
 
 _SECONDS_TO_STOP = 5
-
-
-class Post(NamedTuple):
-    """A member's place in the crew."""
-
-    number: int
-    members: int
-    rows: range
-    is_whole: bool  # whether every member has the whole table
-    threads: int
 
 
 class _Link(Peers):

@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar, Self
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-
 from splitwood.ensemble.adaboost import boost
 from splitwood.estimators.many_trees import ClassesInStages, InStages, OverAnyTree
 from splitwood.estimators.parameters import Option, word
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.training import TrainingSet
 
 _REFERENCE = """

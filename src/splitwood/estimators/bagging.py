@@ -2,12 +2,11 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.many_trees import OverAnyTree
 from splitwood.estimators.parameters import Option, count_features, word
 from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.model.ensemble import Combine
 
 _REFERENCE = """, each grown on its own sample of the rows and columns.

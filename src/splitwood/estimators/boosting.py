@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
@@ -32,6 +31,7 @@ from splitwood.estimators.parameters import (
     whole,
     word,
 )
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble

@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import Option, whole
 from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE, TreeEstimator
+from splitwood.estimators.tasks import ClassifierMixin
 from splitwood.growth.c45 import C45Recipe, resolution
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree

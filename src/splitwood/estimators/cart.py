@@ -2,12 +2,11 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-
 from splitwood import _core
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import Option, count_features, read_directions, word
 from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.recipe import Recipe, can_tally
 from splitwood.growth.training import TrainingSet

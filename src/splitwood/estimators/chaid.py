@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import ALLOWED, NONE, Option, word
 from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.chaid import ChaidRecipe, make_levels
 from splitwood.growth.training import TrainingSet
 

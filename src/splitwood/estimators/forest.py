@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.base import is_classifier
 
 from splitwood import _core
 from splitwood.estimators.base import ClassProbabilities
@@ -11,6 +11,7 @@ from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegres
 from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
 from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet

@@ -2,12 +2,11 @@
 
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
-
 from splitwood import _core
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.parameters import Option, word
 from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 

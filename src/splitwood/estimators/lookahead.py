@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any, ClassVar
 
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import clone
 
 from splitwood import progress
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.cart import AUTO_CATEGORY_PENALTY
 from splitwood.estimators.folds import make_folds
-from splitwood.estimators.parameters import NONE, Option, above_zero, word
+from splitwood.estimators.parameters import NONE, Option, number, word
 from splitwood.estimators.single_tree import TreeEstimator
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.lookahead import MOST_LEAVES, WORK, Lookahead
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
@@ -40,7 +41,10 @@ _REFERENCE = """
     ccp_alpha : float or None
         A penalty of your own, as a drop in the criterion that each leaf must bring.
     """
-_OWN = {"effort": (above_zero(1e12),), "prune": (word("auto", "cost_complexity"), NONE)}
+_OWN = {
+    "effort": (Option("a number above 0", lambda value: number(0).accepts(value) and value > 0),),
+    "prune": (word("auto", "cost_complexity"), NONE),
+}
 
 
 class _Lookahead(TreeEstimator):
@@ -71,6 +75,9 @@ class _Lookahead(TreeEstimator):
                 return grow_validated(data, lookahead, folds)
             penalty = float(self.ccp_alpha or 0)
             return best_tree(data, lookahead, penalty), Sizing(penalty, 0.0)
+
+    def _grow_unpruned(self, data: TrainingSet) -> Tree:
+        return clone(self).set_params(prune=None, ccp_alpha=None)._grow_and_prune(data, self._recipe(data))[0]
 
     def _folds(self, data: TrainingSet, seed: int) -> Folds:
         folds = make_folds(data, _FOLDS if self.cv is None else self.cv, seed)

@@ -13,7 +13,7 @@ from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegres
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.targets import read_targets_anew
 from splitwood.growth.training import TrainingSet
-from splitwood.model.fitted import Model, Target
+from splitwood.model.fitted import Model, Target, margins
 from splitwood.table.encoding import encode_anew
 from splitwood.table.schema import Schema
 from splitwood.table.source import Source, open_source
@@ -126,17 +126,10 @@ class ClassesInStages(ClassProbabilities, InStages):
         """Rows x classes of scores, whose softmax is the probabilities; for two classes, the
         second's log odds.
         """
-        model = self._fitted_model()
-        return _margins(model.walker.find_scores(model.encode(X, self.n_jobs)))
+        return self._fitted_model().predict_margins(X, n_jobs=self.n_jobs)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
-        return (_margins(scores) for scores, _ in self._stages(X))
+        return (margins(scores) for scores, _ in self._stages(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
         return (values[:, 0] for _, values in self._stages(X))
-
-
-def _margins(scores: Floats) -> Floats:
-    if scores.shape[2] == 1:
-        return scores[:, 0, 0]
-    return scores[:, 0, 1] - scores[:, 0, 0] if scores.shape[2] == 2 else scores[:, 0]

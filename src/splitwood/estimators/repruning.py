@@ -98,6 +98,11 @@ def _choose_alpha(model: Model, given: dict[str, Any], X: Any, y: Any, sample_we
             float(given.get("ccp_alpha") or -1),
             alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf)),
         )
+    if model.method == "lookahead":
+        raise ValueError(
+            "Give ccp_alpha or max_leaf_nodes. To size a lookahead tree by cross-validation, fit it with "
+            "prune='auto'."
+        )
     if X is None or y is None:
         raise ValueError(
             "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."

@@ -60,8 +60,11 @@ class TreeEstimator(Estimator):
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """`ccp_alphas`, at each of which the unpruned tree loses splits, and its `impurities` there."""
         data, _ = self._read(X, y, sample_weight)
-        alphas, impurities = pruning_path(grow(data, self._recipe(data)))
+        alphas, impurities = pruning_path(self._grow_unpruned(data))
         return Bunch(ccp_alphas=alphas, impurities=impurities)
+
+    def _grow_unpruned(self, data: TrainingSet) -> Tree:
+        return grow(data, self._recipe(data))
 
     def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
         method = self.prune

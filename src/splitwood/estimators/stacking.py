@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import Bunch
 
@@ -18,6 +18,7 @@ from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegres
 from splitwood.estimators.folds import make_folds
 from splitwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from splitwood.estimators.parameters import is_whole
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.estimators.time_split import TimeSplit
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Target

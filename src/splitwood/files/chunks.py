@@ -1,12 +1,10 @@
 """Cuts files into chunks of rows, each of which can be read by itself, here or on a worker."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
-
-import pyarrow as pa
 
 from splitwood import progress
 from splitwood.files.delimited import find_layout, read_delimited
@@ -15,11 +13,13 @@ from splitwood.files.formats import (
     as_utf8,
     find_encoding,
     find_files,
+    folder_keys,
     kind_of,
     parquet_file,
     parquet_grid,
     read_file,
     read_grid,
+    with_keys,
 )
 from splitwood.files.grid import Grid
 from splitwood.files.oddities import refuse_oddities
@@ -30,6 +30,7 @@ from splitwood.wording import printable
 CHUNK_BYTES = 32 << 20
 # A table of more bytes than this is read in chunks, wherever that changes no result.
 LARGE_BYTES = 100_000_000
+_USUAL_PACKING = 4
 _START_BYTES, _MOST_EVIDENCE_BYTES = 1 << 16, 1 << 20
 
 
@@ -41,7 +42,13 @@ class Chunk:
     path: str
     size: int  # in bytes; for Parquet, eight a cell
 
+    # Columns that its own rows may lack, and their values: its folders' keys, or JSON Lines' rare ones.
+    keys: dict[str, str | None] = field(default_factory=dict, kw_only=True)
+
     def read(self, reading: Reading) -> Grid:
+        return with_keys(self._read(reading), self.keys)
+
+    def _read(self, reading: Reading) -> Grid:
         return replace(read_file(self.path, reading), origin=self.origin)
 
 
@@ -50,7 +57,7 @@ class RowGroups(Chunk):
     groups: range
     first_row: int
 
-    def read(self, reading: Reading) -> Grid:
+    def _read(self, reading: Reading) -> Grid:
         with parquet_file(self.origin, self.path) as file:
             table = file.read_row_groups(self.groups)
         return parquet_grid(self.origin, table, self.first_row)
@@ -63,17 +70,13 @@ class Lines(Chunk):
     encoding: str
     separator: str | None  # None for JSON Lines
     header: bytes  # in UTF-8; none for the first chunk, which has its own
-    keys: tuple[str, ...] = ()  # of JSON Lines, of which a chunk may lack a rare one
 
-    def read(self, reading: Reading) -> Grid:
+    def _read(self, reading: Reading) -> Grid:
         with Path(self.path).open("rb") as file:
             file.seek(self.start)
             text = as_utf8(self.origin, file.read(self.size), self.encoding, reading)
         if self.separator is None:
-            grid = read_json_lines(self.origin, text, self.lines_before + 1)
-            absent = [key for key in self.keys if key not in grid.names]
-            nulls = [pa.nulls(grid.rows, pa.string())] * len(absent)
-            return replace(grid, names=grid.names + absent, columns=grid.columns + nulls)
+            return read_json_lines(self.origin, text, self.lines_before + 1)
         reading, skipped = (
             replace(reading, separator=self.separator),
             self.lines_before - _count_lines(self.header),
@@ -86,25 +89,26 @@ def table_size(path: str) -> int:
     names = find_files(path)
     if path == STANDARD_INPUT or not all(Path(name).is_file() for name in names):
         return 0
-    return sum(
-        sum(chunk.size for chunk in _row_groups(name))
-        if _kind(name) == "parquet"
-        else Path(name).stat().st_size
-        for name in names
-    )
+    return sum(map(_size, names))
 
 
 def cut_into_chunks(path: str, reading: Reading) -> list[Chunk]:
     chunks: list[Chunk] = []
     for name in find_files(path):
-        kind, size = _kind(name), Path(name).stat().st_size
+        kind, keys = _kind(name), folder_keys(name, path)
+        own: Iterable[Chunk] = [Chunk(printable(name), str(Path(name).absolute()), _size(name))]
         if kind == "parquet" and reading.sheet is None:
-            chunks += _row_groups(name)
-        elif kind == "packed" or size <= CHUNK_BYTES or reading.sheet is not None:
-            chunks.append(Chunk(printable(name), str(Path(name).absolute()), size))
-        else:
-            chunks += _lines(name, kind == "json", reading)
+            own = _row_groups(name)
+        elif kind in ("text", "json") and _size(name) > CHUNK_BYTES and reading.sheet is None:
+            own = _lines(name, kind == "json", reading)
+        chunks += [replace(chunk, keys=chunk.keys | keys) for chunk in own]
     return chunks
+
+
+def _size(name: str) -> int:
+    if (kind := _kind(name)) == "parquet":
+        return sum(chunk.size for chunk in _row_groups(name))
+    return Path(name).stat().st_size * (_USUAL_PACKING if kind == "packed" else 1)
 
 
 def _kind(name: str) -> str:
@@ -148,10 +152,8 @@ def _lines(name: str, is_json: bool, reading: Reading) -> list[Lines]:
         file.seek(0)
         block = file.read(CHUNK_BYTES)
         start = as_utf8(origin, block[: _end_of_whole_rows(block, None)], encoding, reading)
-        separator, header, keys = None, b"", tuple[str, ...]()
-        if is_json:
-            keys = tuple(read_json_lines(origin, start).names)
-        else:
+        separator, header = None, b""
+        if not is_json:
             separator, header_lines = find_layout(origin, start, reading)
             header = b"".join(start.splitlines(keepends=True)[header_lines])
         chunks, begin, lines_before = list[Lines](), 0, 0
@@ -172,13 +174,13 @@ def _lines(name: str, is_json: bool, reading: Reading) -> list[Lines]:
                     encoding,
                     separator,
                     header * (begin > 0),
-                    keys,
                 )
             )
             begin, lines_before = begin + end, lines_before + _count_lines(block[:end])
             file.seek(begin)
             block = file.read(CHUNK_BYTES)
-    return chunks
+    keys = dict.fromkeys(name for chunk in chunks if is_json for name in chunk.read(reading).names)
+    return [replace(chunk, keys=keys) for chunk in chunks]
 
 
 def _evidence(file: BinaryIO) -> Iterator[bytes]:
@@ -191,9 +193,16 @@ def _evidence(file: BinaryIO) -> Iterator[bytes]:
         yield block
 
 
+def is_large(path: str) -> bool:
+    """And can be cut."""
+    return table_size(path) > LARGE_BYTES and (
+        len(names := find_files(path)) > 1 or _kind(names[0]) != "packed"
+    )
+
+
 def read_grids(path: str, reading: Reading) -> Iterator[tuple[Grid, Reading]]:
     """A small table whole, and a large one by chunks. Each comes with the reading to go on with."""
-    if table_size(path) <= LARGE_BYTES:
+    if not is_large(path):
         yield read_grid(path, reading), reading
         return
     chunks, told = cut_into_chunks(path, reading), set[str]()

@@ -10,8 +10,10 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +49,31 @@ def find_files(path: str) -> list[str]:
 
 
 def read_grid(path: str, reading: Reading) -> Grid:
-    return joined(printable(path), [read_file(name, reading) for name in find_files(path)])
+    return joined(
+        printable(path),
+        [with_keys(read_file(name, reading), folder_keys(name, path)) for name in find_files(path)],
+    )
+
+
+def folder_keys(name: str, pattern: str) -> dict[str, str | None]:
+    """The columns that a partitioned table keeps in its folders' names, such as year=2024."""
+    if name == pattern:
+        return {}
+    pairs = (map(unquote, folder.split("=", 1)) for folder in Path(name).parts[:-1] if "=" in folder[1:])
+    return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
+
+
+def with_keys(grid: Grid, keys: dict[str, str | None]) -> Grid:
+    added = {
+        key: pa.repeat(pa.scalar(value, pa.string()), grid.rows)
+        for key, value in keys.items()
+        if key not in grid.names
+    }
+    return (
+        replace(grid, names=[*grid.names, *added], columns=[*grid.columns, *added.values()])
+        if added
+        else grid
+    )
 
 
 def kind_of(start: bytes) -> str:
@@ -88,7 +114,8 @@ def _gunzip(origin: str, content: bytes) -> bytes:
             while unpacked.write(stream.read(1 << 24)):
                 if unpacked.tell() > MOST_UNPACKED_BYTES:
                     raise ValueError(
-                        f"{origin} unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GiB."
+                        f"{origin} unpacks to more than the limit of {MOST_UNPACKED_BYTES >> 30} GiB. "
+                        f"Unpack it, and it is read in chunks."
                     )
     except (OSError, EOFError, zlib.error) as error:
         raise ValueError(f"{origin} is a damaged gzip file: {error}") from None

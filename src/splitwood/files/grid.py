@@ -17,6 +17,7 @@ from splitwood.arrays import Integers, Mask
 from splitwood.files.reading import LONGEST_CELL, MOST_COLUMNS, Reading
 from splitwood.table.cells import is_text
 from splitwood.table.notation import CellError
+from splitwood.table.source import cells_of
 from splitwood.wording import counted, quoted, suggestion
 
 HEADER_SEARCH_ROWS = 100
@@ -140,10 +141,9 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
         return grids[0]
     model = max(grids, key=lambda grid: len(grid.names))
     tables = [pa.table(with_columns_of(model, grid).columns, model.names) for grid in grids]
+    tables = _with_one_type([table for table in tables if len(table)] or tables[:1])
     try:
-        table = pa.concat_tables(
-            [table for table in tables if len(table)] or tables[:1], promote_options="permissive"
-        )
+        table = pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise ValueError(f"The files of {origin} give a column different types. {error}") from None
     files = tuple(dict.fromkeys(grid.origin for grid in grids))
@@ -158,6 +158,21 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
             np.array([numbers[grid.origin] for grid in grids], np.int32), [grid.rows for grid in grids]
         ),
     )
+
+
+def _with_one_type(tables: list[Any]) -> list[Any]:
+    """Where files differ, a column of nothing but gaps has no type, and a category is its values."""
+    for place, name in enumerate(tables[0].column_names):
+        if len({table[name].type for table in tables}) == 1:
+            continue
+        are_coded = all(pa.types.is_dictionary(table[name].type) for table in tables)
+        for number, table in enumerate(tables):
+            if is_blank(cells := cells_of(table[name])).all():
+                cells = pa.nulls(len(cells))
+            elif pa.types.is_dictionary(cells.type) and not are_coded:
+                cells = cells.dictionary_decode()
+            tables[number] = table.set_column(place, name, cells)
+    return tables
 
 
 def with_columns_of(model: Grid, grid: Grid) -> Grid:

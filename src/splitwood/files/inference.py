@@ -1,8 +1,8 @@
 """Decides from the whole file what each column holds."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -36,11 +36,13 @@ class Typed:
 
 @dataclass(frozen=True)
 class Declared:
-    """What the user says of some columns."""
+    """What is known of some columns beforehand."""
 
     categorical: Collection[str] = ()
     numeric: Collection[str] = ()
     keep_case: Collection[str] = ()
+    # If the grid is an excerpt: how often each text of a column occurs in the whole table.
+    spellings: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
 
 
 def infer_columns(
@@ -80,7 +82,7 @@ def infer_columns(
                     "--numeric overrides this."
                 )
             if holds_text(grid[name]):
-                typed[name] = _merge_levels(name, grid[name], name in declared.keep_case, reading)
+                typed[name] = _merge_levels(name, grid[name], declared, reading)
             else:
                 cells = cells_of(grid[name])
                 typed[name] = Typed(cells, Column(name, natural_kind(cells, name)))
@@ -168,14 +170,23 @@ def holds_text(cells: Any) -> bool:
     )
 
 
-def _merge_levels(name: str, text: Any, keep_case: bool, reading: Reading) -> Typed:
-    places, spellings = read_levels(cells_of(text))
+def count_spellings(text: Any) -> dict[str, int]:
+    return _in_use(*read_levels(cells_of(text)))
+
+
+def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
     counts = count_levels(places, len(spellings)).tolist()
-    aliases = merge_spellings(
-        {text: count for text, count in zip(spellings, counts, strict=True) if count}, keep_case
+    return {text: count for text, count in zip(spellings, counts, strict=True) if count}
+
+
+def _merge_levels(name: str, text: Any, declared: Declared, reading: Reading) -> Typed:
+    places, spellings = read_levels(cells_of(text))
+    present, keep_case = (
+        declared.spellings.get(name) or _in_use(places, spellings),
+        name in declared.keep_case,
     )
+    aliases = merge_spellings(present, keep_case)
     levels = [aliases.get(text, text) for text in spellings]
-    present = set(spellings)
     merged = [
         f"{quoted(text)} into {quoted(level)}"
         for text, level in aliases.items()

@@ -43,7 +43,8 @@ def is_named_like_id(name: str) -> bool:
     return words[-1] in _ID_WORDS or words[0] == "id" or _RUN_ON_ID.search(name) is not None
 
 
-def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False) -> str | None:
+def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False, share: float = 1) -> str | None:
+    """The cells may be only a `share` of the column's."""
     name, rows = typed.column.name, len(typed.cells)
     if typed.column.has_levels:
         places, levels = read_levels(typed.cells)
@@ -58,13 +59,20 @@ def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False) -> str | N
     if (is_unnamed_first or _SAVED_INDEX.fullmatch(name)) and len(np.unique(values)) > rows / 2:
         return "a saved index"
     if typed.column.kind == "category":
-        return _judge_levels(len(np.unique(values)), len(values), rows, levels)
+        return _judge_levels(_count_distinct(values, share), len(values) / share, rows / share, levels)
     if typed.column.kind == "number" and len(values) > rows / 2:
         return _judge_numbers(name, values)
     return None
 
 
-def _judge_levels(distinct: int, known: int, rows: int, levels: list[object]) -> str | None:
+def _count_distinct(codes: Array, share: float) -> float:
+    """In the whole column, as estimated from those seen once and twice (Chao and Lin, 2012)."""
+    counts = np.bincount(codes)
+    seen, once, twice = (np.count_nonzero(found) for found in (counts, counts == 1, counts == 2))
+    return seen + (once**2 / (2 * twice + once * share / (1 - share)) if share < 1 and once else 0)
+
+
+def _judge_levels(distinct: float, known: float, rows: float, levels: list[object]) -> str | None:
     if distinct < _FEWEST_ROWS_FOR_IDS or distinct <= known / 2:
         return None
     if np.mean([len(str(level).split()) for level in levels[:1000]]) >= 5:

@@ -13,6 +13,8 @@ MOST_LEAVES = 256
 # For an effort of 1: the cells that a search may visit, and the rows that it looks at.
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
 _BINS = 255
+# What each node's least search visits, for each class.
+_CELLS_PER_COLUMN, _CELLS_PER_LEVEL = 2000, 50
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,10 @@ class Lookahead:
         """Of one search, in cells visited: what the effort allows, or what its limits take at the least."""
         rows = min(len(data.rows), self._rows_searched)
         depths = min(self.recipe.max_depth or math.inf, 2 * math.log2(self.leaves))
-        per_node = min(len(data.columns), 200) * 2000 * min(data.classes + 2, 32)
-        return (
-            WORK * self.effort + 10 * depths**2 * rows * len(data.columns) + min(2**depths, rows) * per_node
-        )
+        nodes, width = min(2**depths, rows), data.classes + 2
+        levels = sum(min(len(column.levels), rows) for column in data.schema.columns)
+        per_node = width * (_CELLS_PER_COLUMN * len(data.columns) + _CELLS_PER_LEVEL * levels)
+        return WORK * self.effort + 10 * depths**2 * rows * len(data.columns) + nodes * per_node
 
     @property
     def _rows_searched(self) -> int:
@@ -51,7 +53,7 @@ class Lookahead:
         rules = _core.LookaheadRules()
         rules.max_leaves = int(self.leaves)
         rules.max_depth = min(self.recipe.max_depth or MOST_LEAVES, MOST_LEAVES)
-        rules.counts_errors, rules.leaf_penalty = self.counts_errors, -1 if penalty is None else penalty
+        rules.counts_errors, rules.leaf_penalty = self.counts_errors, penalty
         rules.work, rules.most_rows_searched = WORK * self.effort, self._rows_searched
         search = self.recipe.for_tree(len(rows), data.weight_of(rows)).search_rules(data)
         table = data.binned(_BINS).table

@@ -253,6 +253,11 @@ class Model:
         """Rows x classes; with several targets, a list of those."""
         return self.probabilities(self.predict_values(X, n_jobs=n_jobs))
 
+    @by_partition
+    def predict_margins(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+        """A boosted classifier's `decision_function`."""
+        return margins(self.walker.find_scores(self.encode(X, n_jobs)))
+
     def probabilities(self, values: Floats) -> Any:
         """Rows x outputs x classes in the form that `predict_proba` gives."""
         if len(self.targets) == 1 and self.targets[0].classes is not None:
@@ -289,7 +294,7 @@ class Model:
         """
         from scipy.sparse import csr_matrix, hstack
 
-        leaves, matrices = self.apply(X, n_jobs=n_jobs), []
+        leaves, matrices = self.walker.find_leaves(self.encode(X, n_jobs)), []
         for tree, ends in zip(self.trees, leaves.T if self.is_ensemble else [leaves], strict=True):
             path, bounds = tree.paths(ends)
             shape = (len(bounds) - 1, tree.node_count)
@@ -297,6 +302,12 @@ class Model:
         if not self.is_ensemble:
             return matrices[0]
         return hstack(matrices, format="csr"), np.cumsum([0, *(tree.node_count for tree in self.trees)])
+
+
+def margins(scores: Floats) -> Floats:
+    if scores.shape[2] == 1:
+        return scores[:, 0, 0]
+    return scores[:, 0, 1] - scores[:, 0, 0] if scores.shape[2] == 2 else scores[:, 0]
 
 
 def _one_or_list(items: list[Any]) -> Any:

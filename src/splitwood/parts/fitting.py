@@ -15,9 +15,9 @@ from splitwood.estimators.base import Estimator
 from splitwood.growth.peers import ALONE
 from splitwood.model.provenance import Provenance, checksum
 from splitwood.parts.coding import Coding, choose_coding
-from splitwood.parts.needs import Needs, NeedsWholeTable, free_memory
+from splitwood.parts.needs import Needs, NeedsWholeTable
 from splitwood.parts.parts import Part, Parts
-from splitwood.parts.room import Room, check_machine
+from splitwood.parts.room import Room, check_machine, free_memory
 from splitwood.parts.shard import Job, Shard
 from splitwood.parts.survey import Span, Survey, survey_parts
 from splitwood.threads import count_threads

@@ -1,9 +1,6 @@
-"""What a method needs of a table in parts, and whether there is room for that."""
+"""What a method needs of a table in parts."""
 
-import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 
@@ -28,22 +25,3 @@ class NeedsWholeTable(ValueError):
             f"{self.what} needs all the rows in one place, and this table is in parts. "
             f"{self.remedy}; or if the table fits in memory, collect it first, as with X.compute()."
         )
-
-
-def free_memory() -> int:
-    """In bytes, within any limit on this process or its container."""
-    import psutil
-
-    process = psutil.Process()
-    used, room = process.memory_info(), [psutil.virtual_memory().available]
-    if sys.platform == "linux":
-        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-            room.append(limit - used.vms)
-        for path in "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes":
-            with suppress(OSError, ValueError):
-                room.append(int(Path(path).read_text()) - used.rss)
-    return max(min(room), 0)
-
-
-def size_text(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"

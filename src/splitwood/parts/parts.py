@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from splitwood import progress
-from splitwood.table.lazy import is_lazy
+from splitwood.table.lazy import is_lazy, tasks
 
 Result = TypeVar("Result")
 
@@ -23,7 +23,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Parts:
-    # Functions that each read a part. With a cluster they may be Dask's delayed values instead.
+    # Functions that each read a part. Or Dask's delayed values, each of which is one.
     readers: Sequence[Any]
     cluster: Any = None  # a splitwood.cluster.crew.Cluster, whose workers then do the reading
     is_trial: bool = False  # whether the model is only to be scored, and so needs no provenance
@@ -32,6 +32,14 @@ class Parts:
         """job(a part, its item of each of `by_part`), in order."""
         if self.cluster is not None:
             yield from self.cluster.map(job, self.readers, *by_part)
+            return
+        if self.readers and is_lazy(self.readers[0]):
+            from dask import compute
+
+            # All at once, or each would repeat any shuffle.
+            results = list(reversed(compute(*tasks(job, self.readers, *by_part))))
+            while results:
+                yield results.pop()
             return
         for done, (read, *items) in enumerate(zip(self.readers, *by_part, strict=True), 1):
             with progress.unreported():

@@ -1,12 +1,15 @@
 """Decides, before any bins are made, whether a table fits on a machine or on a cluster's workers."""
 
+import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.parts.coding import MOST_CELLS_HELD_TWICE
-from splitwood.parts.needs import Needs, size_text
+from splitwood.parts.needs import Needs
 from splitwood.parts.survey import Survey
 
 
@@ -15,6 +18,25 @@ class Room(NamedTuple):
 
     memory: float
     threads: int
+
+
+def free_memory() -> int:
+    """In bytes, within any limit on this process or its container."""
+    import psutil
+
+    process = psutil.Process()
+    used, room = process.memory_info(), [psutil.virtual_memory().available]
+    if sys.platform == "linux":
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            room.append(limit - used.vms)
+        for path in "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes":
+            with suppress(OSError, ValueError):
+                room.append(int(Path(path).read_text()) - used.rss)
+    return max(min(room), 0)
+
+
+def size_text(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
 def _cell_bytes(survey: Survey, max_bins: int | None) -> int:

@@ -131,7 +131,10 @@ def _merged_column(one: Column, other: Column) -> Column:
     if one.kind == "ordered":
         shorter, longer = sorted((one, other), key=lambda column: len(column.levels))
         if tuple(level for level in longer.levels if level in shorter.codes) != shorter.levels:
-            raise ValueError(f"The table's parts order the levels of {quoted(one.name)} differently.")
+            raise ValueError(
+                f"The table's parts list the ordered levels of {quoted(one.name)} differently. Give each "
+                f"the full list."
+            )
         return longer
     held = one.level_type if one.level_type == other.level_type else "text"
     new = [level for level in other.levels if level not in one.codes]

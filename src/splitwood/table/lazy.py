@@ -1,6 +1,6 @@
 """Dask's frames and arrays, whose partitions are tables of their own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 from uuid import uuid4
@@ -40,7 +40,7 @@ def opaque(value: Any) -> Any:
     return delayed(value, name=f"splitwood-{uuid4().hex}", traverse=False)
 
 
-def call(function: Any, *arguments: Any) -> Any:
+def _call(function: Any, *arguments: Any) -> Any:
     return function(*arguments)
 
 
@@ -93,3 +93,12 @@ def _map_lazily(answer: _Answer, table: Any, example: Any) -> Any:
         chunks=(table.chunks[0], *example.shape[1:]),
         meta=example,
     )
+
+
+def tasks(job: Callable[..., Any], readers: Sequence[Any], *by_part: Sequence[Any]) -> list[Any]:
+    """Delayed calls of the job, each on a delayed value or on what a function reads."""
+    from dask import delayed
+
+    shared = opaque(job)
+    parts = [reader if is_lazy(reader) else delayed(_call)(opaque(reader)) for reader in readers]
+    return [delayed(_call)(shared, *arguments) for arguments in zip(parts, *by_part, strict=True)]

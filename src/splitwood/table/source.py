@@ -52,9 +52,8 @@ def open_source(table: Any) -> Source:
         return _open_array(table)
     if is_lazy(table):
         raise ValueError(
-            "X is a Dask table, and this needs all the rows in one place. If they fit in memory, pass "
-            "X.compute(). "
-            "Boosting, the forests, bagging and CART with max_bins learn from it as it is."
+            "X is a Dask table, and this needs all the rows in one place. Pass a few of them, as with "
+            "X.head(), or if they fit in memory X.compute()."
         )
     if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
         return _open_sparse(table)
