@@ -101,8 +101,9 @@ def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:
         if name in data.unused:
             described.append({"name": name, "kind": "unused", "reason": data.unused[name]})
             continue
+        kind = "category" if kinds[name].stand_in else kinds[name].kind  # boosting ranks some
         levels = {"levels": len(census.levels[name])} if name in census.levels else {}
-        described.append({"name": name, "kind": kinds[name].kind, "gaps": census.gaps[name]} | levels)
+        described.append({"name": name, "kind": kind, "gaps": census.gaps[name]} | levels)
     return described
 
 

@@ -1,6 +1,7 @@
 """--workers and --scheduler."""
 
 import logging
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
@@ -15,6 +16,11 @@ _SECONDS_TO_CONNECT = 10
 class Workers(NamedTuple):
     processes: int | None = None
     scheduler: str | None = None
+
+
+def _ignore_ctrl_c() -> None:
+    """A terminal sends it to the workers too, but it is this process that stops them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 @contextmanager
@@ -47,6 +53,8 @@ def cluster_of(workers: Workers) -> Iterator[Any]:
             client = stack.enter_context(Client(place, timeout=_SECONDS_TO_CONNECT, set_as_default=True))
         except OSError:
             raise ValueError(f"No Dask scheduler answers at {workers.scheduler}.") from None
+        if workers.processes:
+            client.register_worker_callbacks(_ignore_ctrl_c)
         count = len(client.nthreads())
         remark(
             f"Fitting on {counted(count, 'worker')}." if count else "Waiting for the cluster to get a worker."

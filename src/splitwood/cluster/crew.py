@@ -102,10 +102,9 @@ class Cluster:
                 members += [future.result() for future in futures]
             yield members
         finally:
-            living = self._client.nthreads() if members else {}
-            with suppress(Exception):  # one may be lost at any moment
-                for stopping in [member.stop() for member in members if member._address in living]:
-                    stopping.result(2 * _SECONDS_FOR_A_NEW_WORKER)
+            for member in members:
+                with suppress(Exception):  # it may be lost already
+                    self._await(member.stop(), [member])
             self._client.cancel(futures, force=True)
 
     def _lead(self, members: list[Any], hub: Hub) -> dict[str, Any]:
