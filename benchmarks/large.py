@@ -64,6 +64,7 @@ def cluster() -> Rows:
     options = {"n_jobs": 1}
     models = {
         "Splitwood": sw.GradientBoostingClassifier(**PLAIN | options),
+        "Splitwood, 130 rounds": sw.GradientBoostingClassifier(**PLAIN | options | {"n_estimators": 130}),
         "`xgboost.dask`": DaskXGBClassifier(
             max_leaves=LEAVES, max_depth=0, grow_policy="lossguide", **OPTIONS | options
         ),
@@ -77,12 +78,12 @@ def cluster() -> Rows:
         X, y = table.drop(columns="y"), table["y"]
         times = best_times(*(lambda model=model: model.fit(X, y) for model in models.values()), rounds=1)
         new = _frame(ROWS_PER_FILE, 0)
-        truth, (ours, theirs) = new.pop("y"), models.values()
-        shares = ours.predict_proba(new), theirs.get_booster().inplace_predict(new)
+        truth, (*ours, theirs) = new.pop("y"), models.values()
+        shares = *(model.predict_proba(new) for model in ours), theirs.get_booster().inplace_predict(new)
     traffic = [
-        f"{ours.traffic_.round_trips / ours.n_iter_:.1f}",
-        f"{ours.traffic_.bytes / ours.n_iter_ / 1e6:.1f} MB",
+        [f"{one.traffic_.round_trips / one.n_iter_:.1f}", f"{one.traffic_.bytes / one.n_iter_ / 1e6:.1f} MB"]
+        for one in ours
     ]
     yield ["", "Fit", "Log loss on new rows", "Round trips a tree", "Bytes a tree"]
-    for name, taken, found, figures in zip(models, times, shares, (traffic, ["", ""]), strict=True):
+    for name, taken, found, figures in zip(models, times, shares, [*traffic, ["", ""]], strict=True):
         yield [name, seconds(taken), f"{log_loss(truth, found):.4f}", *figures]

@@ -24,7 +24,8 @@ struct Distinct {
   Index size() const { return std::ssize(starts) - 1; }
   double value(Index i) const { return sorted.stored(starts[i]); }
   double rows(Index i) const {
-    return static_cast<double>(counts ? counts[starts[i]] : starts[i + 1] - starts[i]);
+    return counts ? std::accumulate(counts + starts[i], counts + starts[i + 1], 0.0)
+                  : starts[i + 1] - starts[i];
   }
   bool is_spike(Index i) const {
     return rows(i) >= spike_ratio &&

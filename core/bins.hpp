@@ -14,8 +14,7 @@ struct Bins {
   bool is_mixed(Index bin) const { return lowest[bin] < highest[bin]; }
 };
 
-// `sorted` holds `size` values, with gaps last. Each is a row, or if there are `counts` is distinct and
-// stands for so many.
+// `sorted` holds `size` values, with gaps last. Each stands for one row, or for its item of `counts`.
 Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, Index most_bins);
 
 // Widens the bins' ranges to hold `size` more values.

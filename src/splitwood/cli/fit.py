@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ from splitwood.cli.terminal import progress_bar, remark
 from splitwood.cli.workers import Workers, cluster_of
 from splitwood.explain.layout import left, side_by_side
 from splitwood.explain.text import export_text
+from splitwood.files.formats import STANDARD_INPUT, find_files
 from splitwood.files.reading import Reading
 from splitwood.model.file import save
 from splitwood.model.fitted import Model
@@ -46,6 +48,8 @@ def run(
     values = parse_settings(settings, method)
     check_output(output, path, *filter(None, [test]))
     if (added := settings_for_chunks(path, method, values, roles, workers)) is not None:
+        for name in find_files(test) if test and test != STANDARD_INPUT else ():
+            Path(name).stat()  # so that a slip in its name doesn't cost a long fit
         with cluster_of(workers) as cluster:
             with progress_bar("Reading"):
                 table = ChunkedTable(path, reading, roles, cluster)

@@ -19,6 +19,7 @@ BYTE_BINS = 255  # with the gaps' code, these fill a byte
 MOST_ROWS_DRAWN, _FEWEST_ROWS_DRAWN, _MOST_CELLS_DRAWN = 250_000, 20_000, 25_000_000
 # Up to so many values are counted in every row, so that a rare one keeps its bin.
 _FEW_VALUES = 4096
+_ZERO = np.zeros(1, np.float32)
 
 
 class Bins(NamedTuple):
@@ -31,7 +32,7 @@ class Bins(NamedTuple):
 
 class Tally(NamedTuple):
     values: Array  # ascending
-    counts: Integers | None = None  # if they are distinct
+    counts: Integers | None = None  # or one each
 
 
 class Outline(NamedTuple):
@@ -77,9 +78,12 @@ def passing_copy(values: Array) -> Array:
 
 def _tally(values: Encoded) -> Tally:
     if isinstance(values, SparseColumn):
-        distinct, counts = np.unique(np.append(values.values, np.float32(0)), return_counts=True)
-        counts[distinct.searchsorted(0)] += len(values) - len(values.rows) - 1
-        return Tally(distinct[counts > 0], counts[counts > 0])
+        if not (zeros := len(values) - len(values.rows)):
+            return _tally(values.values)
+        (ascending := np.concatenate([values.values, _ZERO])).sort()
+        counts = np.ones(len(ascending), dtype=np.int64)
+        counts[ascending.searchsorted(0)] = zeros
+        return Tally(ascending, counts)
     (ascending := passing_copy(values)).sort()
     return Tally(ascending)
 
@@ -125,7 +129,7 @@ def choose_bins(outlines: Sequence[Outline], kind: _core.Kind, max_bins: int) ->
 
 def widened(bins: Bins, values: Encoded) -> Bins:
     if isinstance(values, SparseColumn):
-        values = np.append(values.values, np.zeros(int(len(values) > len(values.rows)), np.float32))
+        values = np.append(values.values, _ZERO[: len(values) - len(values.rows)])
     return Bins(*_core.widen_bins(bins, values))
 
 
