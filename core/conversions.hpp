@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
 #include <functional>
 #include <utility>
 
@@ -33,7 +34,10 @@ std::span<const Item> view(const Vector<Item>& array) {
 
 template <class Item>
 std::vector<Item> copy(const Vector<Item>& array) {
-  return {array.data(), array.data() + array.size()};
+  std::vector<Item> items(array.size());
+  // As bytes, since an array that came over a network may not be aligned.
+  if (!items.empty()) std::memcpy(items.data(), array.data(), array.nbytes());
+  return items;
 }
 
 template <class Item, class... Sizes>
@@ -188,7 +192,7 @@ inline Peers read_peers(nb::handle peers, Index rows) {
     const nb::gil_scoped_acquire acquired;
     const auto sums = nb::cast<Vector<Item>>(peers.attr("add")(to_array<Item>(items)));
     require(sums.size() == items.size(), "the peers are out of step");
-    std::ranges::copy(view(sums), items.begin());
+    std::ranges::copy(copy(sums), items.begin());
   };
   return {nb::cast<Index>(peers.attr("first_row")), nb::cast<Index>(peers.attr("rows")), add, add};
 }

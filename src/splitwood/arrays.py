@@ -1,4 +1,4 @@
-"""Short names for the array types."""
+"""Short names for the array types, and what the core asks of them."""
 
 from typing import Any, TypeAlias
 
@@ -9,3 +9,8 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+
+def aligned(value: Any) -> Any:
+    """The core needs its arrays aligned, and those that Dask unpickles may not be."""
+    return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value

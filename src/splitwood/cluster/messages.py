@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from splitwood.arrays import Array
+from splitwood.arrays import Array, aligned
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Amounts:
         return self.values.nbytes + (0 if self.places is None else self.places.nbytes)
 
     def whole(self) -> Array:
-        return self.values.reshape(self.shape) if self.places is None else added([self])
+        return aligned(self.values).reshape(self.shape) if self.places is None else added([self])
 
 
 def added(parts: list[Amounts]) -> Array:

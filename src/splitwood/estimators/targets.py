@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Floats, Integers, aligned
 from splitwood.growth.peers import ALONE, Peers
 from splitwood.model.fitted import Target
 from splitwood.table.levels import level_text
@@ -151,7 +151,7 @@ def read_weights(
         raise ValueError(
             f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}."
         )
-    weights = np.broadcast_to(weights, rows)
+    weights = np.broadcast_to(aligned(weights), rows)
     if unusable := int((~np.isfinite(weights)).sum()):
         raise ValueError(f"{called} is missing or infinite in {counted(unusable, 'row')}.")
     if negative := int((weights < 0).sum()):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Floats, Integers, aligned
 from splitwood.growth.peers import Peers
 from splitwood.table.sparse import Encoded, SparseColumn
 
@@ -100,7 +100,7 @@ def _counted(tally: Tally) -> Tally:
 
 def _merged(tallies: Sequence[Tally]) -> Tally:
     if len(tallies) == 1:
-        return tallies[0]
+        return Tally(*map(aligned, tallies[0]))
     values, counts = (np.concatenate(field) for field in zip(*map(_counted, tallies), strict=True))
     order = np.argsort(values)
     return _counted(Tally(values[order], counts[order]))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.arrays import Array, Floats, Integers, Mask, aligned
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits, Surrogates
 
 
@@ -33,6 +33,10 @@ class Tree(Splits):
     # Nodes x outputs: a training target from each leaf of a bagged regression tree, or NaN if it
     # is the value.
     leaf_target: Floats | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        copies = {id(value): aligned(value) for value in state.values()}  # `value` may be `observed` itself
+        self.__dict__.update({name: copies[id(value)] for name, value in state.items()})
 
     @cached_property
     def shares_gaps(self) -> bool:
