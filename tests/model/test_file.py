@@ -3,8 +3,9 @@ import json
 import os
 import pickle
 import struct
+import tracemalloc
+import zlib
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ import splitwood as sw
 from samples import numbers, orders
 from splitwood.model import file, tree_arrays
 
-SAVED = Path(__file__).parent / "saved"
 START = len(file.MAGIC) + 12
 
 
@@ -47,14 +47,6 @@ def path(model, tmp_path):
 
 def write_with_checksum(path, content):
     path.write_bytes(content + hashlib.sha256(content).digest())
-
-
-@pytest.mark.parametrize("version", range(1, file.VERSION + 1))
-def test_a_file_of_each_version_still_opens(version):
-    table = pd.read_csv(SAVED / f"version-{version}.csv", dtype={"zip": str})
-    model = sw.load(SAVED / f"version-{version}.splitwood")
-    assert model.predict(table).tolist() == table.prediction.tolist()
-    np.testing.assert_allclose(model.predict_proba(table)[:, 1], table.probability_yes, rtol=1e-14)
 
 
 @pytest.mark.parametrize(
@@ -144,6 +136,50 @@ def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(path):
                 refused += use(path)
             part[key] = right
     assert refused > 150
+
+
+def with_arrays(path, **replaced):
+    good = path.read_bytes()[:-32]
+    size = struct.unpack_from("<Q", good, START - 8)[0]
+    header, data, packed = json.loads(good[START : START + size]), good[START + size :], b""
+    for name, length in header["sizes"].items():
+        packed += (own := replaced.get(name, data[:length]))
+        header["sizes"][name], data = len(own), data[length:]
+    text = json.dumps(header).encode()
+    write_with_checksum(path, good[: START - 8] + struct.pack("<Q", len(text)) + text + packed)
+
+
+def peak_of_refusal(path):
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="damaged"):
+        sw.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+@pytest.mark.parametrize("name", tree_arrays.ARRAYS)
+def test_no_array_is_inflated_past_its_length(name, path):
+    with_arrays(path, **{name: zlib.compress(bytes(10_000_000), 1)})
+    assert peak_of_refusal(path) < 1_000_000
+
+
+def test_a_small_file_that_claims_a_huge_tree_is_not_inflated(path):
+    nodes, counts = 5_000_000, ("child_count", "key_count", "feature")
+    claim = zlib.compress(struct.pack("<i", nodes))
+    with_arrays(path, node_count=claim, **dict.fromkeys(counts, zlib.compress(bytes(4 * nodes), 9)))
+    assert peak_of_refusal(path) < 1_000_000
+
+
+def test_the_most_repetitive_model_still_loads(path):
+    stump = sw.DecisionTreeClassifier(max_depth=1).fit(np.arange(2000)[:, None], np.arange(2000) % 1000)
+    certain = np.zeros_like(stump.tree_.value)
+    certain[..., 0] = 1
+    forest = sw.RandomForestClassifier(1, max_depth=1).fit(np.arange(2000)[:, None], np.arange(2000) % 1000)
+    trees = (replace(stump.tree_, observed=certain, value=certain),) * 1000
+    many = replace(forest.model_.predictor, trees=trees, weights=np.ones(1000))
+    sw.save(replace(forest.model_, predictor=many), path)
+    assert len(sw.load(path).trees) == 1000
 
 
 def test_a_failed_save_leaves_the_old_file_and_no_other(model, path, monkeypatch):

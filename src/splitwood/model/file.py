@@ -178,15 +178,14 @@ def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Predictor, me
 def _read_trees(
     schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview
 ) -> tuple[Predictor, memoryview]:
-    arrays, data = unpack(header["sizes"], data)
     width, ensemble = (
         max(1 if target.classes is None else len(target.classes) for target in targets),
         header["ensemble"],
     )
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
-    joined = end_to_end(
-        arrays, (len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width), header["stops"]
-    )
+    shape = len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width
+    arrays, data = unpack(header["sizes"], data, 1 if ensemble is None else len(ensemble["weights"]), shape)
+    joined = end_to_end(arrays, shape, header["stops"])
     check_trees(joined, arrays["node_count"], schema, () if is_sum else targets)
     trees = separate(joined, arrays["node_count"])
     if ensemble is None:

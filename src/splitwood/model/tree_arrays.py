@@ -1,8 +1,10 @@
 """A list of trees as the file holds it: each of their arrays, end to end."""
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from splitwood.model.tree import Tree
 from splitwood.threads import count_threads, map_in_threads
 
 _MOST_NODES_FOR_ONE_THREAD = 100_000
+# At the level that `pack` uses, zlib shrinks nothing more than about 230 times.
+MOST_INFLATION = 300
 _SPLIT_ARRAYS = {
     "threshold": "<f8",
     "keys": "<f8",
@@ -64,13 +68,44 @@ def gather(trees: Sequence[Tree]) -> dict[str, Array]:
     }
 
 
-def unpack(sizes: dict[str, int], data: memoryview) -> tuple[dict[str, Array], memoryview]:
-    """The arrays, and the data that is left."""
-    arrays = {}
-    for name, stored_as in ARRAYS.items():
-        stored = np.frombuffer(zlib.decompress(data[: sizes[name]]), stored_as)
-        arrays[name], data = stored.astype(stored.dtype.newbyteorder("="), copy=False), data[sizes[name] :]
+def unpack(
+    sizes: dict[str, int], data: memoryview, trees: int, shape: tuple[int, int]
+) -> tuple[dict[str, Array], memoryview]:
+    """The arrays, and the data that is left. None is inflated past the length that the others give it."""
+    packed, arrays = {}, {}
+    for name in ARRAYS:
+        packed[name], data = data[: sizes[name]], data[sizes[name] :]
+
+    def read(name: str, length: int) -> int:
+        """Inflate one array. If it holds counts, return their total."""
+        arrays[name] = _inflate(packed[name], np.dtype(ARRAYS[name]), length)
+        return max(int(arrays[name].sum(dtype=np.int64)), 0) if name.endswith("count") else 0
+
+    def read_splits(prefix: str, count: int) -> None:
+        keys = read(f"{prefix}key_count", count)
+        if len(arrays[f"{prefix}key_count"]) != count:
+            raise ValueError("its arrays differ in length")
+        for name in _SPLIT_ARRAYS.keys() - {"key_count"}:
+            read(prefix + name, keys if name in ("keys", "key_branches") else count)
+
+    read_splits("", nodes := read("node_count", trees))
+    widths = {"observed": math.prod(shape), "value": math.prod(shape), "leaf_target": shape[0]}
+    for name in TREE_ARRAYS.keys() - _SPLIT_ARRAYS.keys():
+        read(name, nodes * widths.get(name, 1))
+    read_splits("surrogate_", surrogates := read("surrogate_count", nodes))
+    read("surrogate_agreement", surrogates)
     return arrays, data
+
+
+def _inflate(packed: memoryview, stored_as: np.dtype[Any], most_items: int) -> Array:
+    most_bytes = most_items * stored_as.itemsize
+    if most_bytes > MOST_INFLATION * len(packed):  # so it is empty, as some may be, or the file lies
+        most_bytes = 0
+    inflater = zlib.decompressobj()
+    plain = inflater.decompress(packed, most_bytes + 1)
+    if len(plain) > most_bytes or not inflater.eof:
+        raise ValueError("an array is cut short, or longer than it may be")
+    return np.frombuffer(plain, stored_as).astype(stored_as.newbyteorder("="), copy=False)
 
 
 def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
