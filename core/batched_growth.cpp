@@ -136,12 +136,8 @@ void BatchGrower::search(std::span<const Measured> batch) {
   std::vector<Spread> spreads(peers_.alone() ? 0 : batch.size());
   const auto visit = [&](Index place, GrowthWorker& worker, int threads) {
     GrowingNode& node = *batch[place].node;
-    worker.targets.sums.node = {.begin = node.begin,
-                                .end = node.end,
-                                .weight = node.weight,
-                                .loss = node.loss,
-                                .lowest = node.lowest,
-                                .highest = node.highest};
+    worker.targets.sums.node = {
+        .begin = node.begin, .end = node.end, .weight = node.weight, .loss = node.loss};
     worker.targets.lay_out(rows_of(node), members_of(node), value_of(node), &batch[place].moments);
     peers_.alone() ? find_split(node, worker, threads)
                    : spread_tallies(node, worker, threads, spreads[place]);
@@ -178,13 +174,8 @@ std::vector<Measured> BatchGrower::divide_all(std::span<const Measured> batch) {
     for (GrowingNode* child : parent.node->children) children.push_back({child, parent.position});
   }
   if (!children.empty()) measure(children);
-  const auto prediction = [&](const GrowingNode* node) { return value_of(*node)[targets_.width() - 1]; };
-  for (std::size_t place = 0; place < batch.size(); ++place) {
-    const GrowingNode& node = *batch[place].node;
-    children[2 * place + 1].position += node.children[0]->rows;
-    if (direction_of(node) != 0)
-      bound_children(node, prediction(node.children[0]), prediction(node.children[1]));
-  }
+  for (std::size_t place = 0; place < batch.size(); ++place)
+    children[2 * place + 1].position += batch[place].node->children[0]->rows;
   std::erase_if(children, [&](const Measured& child) { return !may_split(*child.node); });
   return children;
 }

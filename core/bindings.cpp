@@ -2,6 +2,7 @@
 #include "conversions.hpp"
 #include "error_pruning.hpp"
 #include "frontier.hpp"
+#include "monotonic.hpp"
 #include "parallel.hpp"
 #include "path_loss.hpp"
 #include "threshold.hpp"
@@ -149,6 +150,18 @@ Result<double> find_collapse_prices(const Vector<std::int32_t>& child_count, con
   return prices;
 }
 
+Result<double> monotonic_values(nb::handle tree, const std::vector<Kind>& kinds, const Vector<double>& given,
+                                const std::vector<int>& directions, Index most) {
+  require(directions.size() == kinds.size(), "each column needs a direction");
+  Splits splits = read_splits(tree);
+  splits.check(kinds);
+  const auto heaviest = copy(nb::cast<Vector<std::int32_t>>(tree.attr("heaviest_branch")));
+  const auto weights = copy(nb::cast<Vector<double>>(tree.attr("weighted_n_node_samples")));
+  std::vector<double> values = copy(given);
+  without_gil([&] { make_monotonic(splits, heaviest, weights, directions, most, values); });
+  return hand_over(std::move(values));
+}
+
 void score_paths(const Vector<std::int32_t>& parent, const Vector<std::int32_t>& first_step,
                  const Vector<double>& values, const Vector<std::int64_t>& leaves,
                  const Vector<std::int32_t>& blocks, const Matrix& targets,
@@ -215,12 +228,6 @@ NB_MODULE(_core, module) {
            "criterion"_a, "rules"_a, "threads"_a, "take_table"_a = false)
       .def("tally", tally)
       .def(
-          "bound",
-          [](HeldFrontier& self, const Vector<double>& lowest, const Vector<double>& highest) {
-            self.frontier.bound(view(lowest), view(highest));
-          },
-          "lowest"_a, "highest"_a)
-      .def(
           "rows_of",
           [](HeldFrontier& self, Index node) { return to_array<std::int32_t>(self.frontier.rows_of(node)); },
           "node"_a)
@@ -240,6 +247,7 @@ NB_MODULE(_core, module) {
   module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
              "targets"_a, "weights"_a.none(), "classes"_a, "knees"_a, "bound"_a, "changes"_a.noconvert());
+  module.def("make_monotonic", monotonic_values, "tree"_a, "kinds"_a, "values"_a, "directions"_a, "most"_a);
   module.def("estimate_errors", estimate_errors, "cases"_a, "errors"_a, "confidence"_a, "deviate"_a);
   module.def("prune_and_raise", raise_subtrees, "splits"_a, "columns"_a, "kinds"_a, "rows"_a, "targets"_a,
              "weights"_a.none(), "classes"_a, "confidence"_a, "deviate"_a);

@@ -13,8 +13,7 @@ struct GrowthWorker;
 struct GrowingNode {
   Index begin, end, depth;
   std::uint64_t seed;
-  double lowest = -infinity, highest = infinity;  // as in Node
-  Index rows = 0;                                 // with the peers'
+  Index rows = 0;  // with the peers'
   double weight = 0, loss = 0, score = 0;
   const GrowthWorker* owner = nullptr;  // which holds its values
   Index first_value = 0;
@@ -80,9 +79,6 @@ class Grower {
   void try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, int threads);
   const std::uint8_t* mark_branches(const GrowingNode& node, GrowthWorker& worker) const;
   void divide(GrowingNode& node, GrowthWorker& worker);
-  int direction_of(const GrowingNode& node) const;
-  void bound_children(const GrowingNode& node, double first, double second) const;
-  void divide_and_bound(GrowingNode& node, GrowthWorker& worker);
   void grow_best_first(GrowingNode& root);
   std::vector<GrowingNode*> grow_depth_first(GrowingNode& root, GrowthWorker& worker, Index most_rows_left,
                                              int threads);

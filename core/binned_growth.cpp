@@ -131,7 +131,7 @@ void Grower::examine(GrowingNode& node, GrowthWorker& worker, int threads) {
   worker.values.resize(node.first_value + targets_.width());
   double* const value = &worker.values[node.first_value];
   Node& summary = worker.targets.sums.node;
-  summary = {.begin = node.begin, .end = node.end, .lowest = node.lowest, .highest = node.highest};
+  summary = {.begin = node.begin, .end = node.end};
   worker.targets.summarise(rows_of(node), members_of(node), value);
   node.weight = summary.weight;
   node.loss = summary.loss;
@@ -211,36 +211,9 @@ void Grower::divide(GrowingNode& node, GrowthWorker& worker) {
     slots_[moved_rows[slot]].store(static_cast<std::int32_t>(slot), std::memory_order_relaxed);
 
   for (const int branch : {0, 1}) {
-    node.children[branch] = &worker.nodes.emplace_back(
-        GrowingNode{branch ? middle : node.begin, branch ? node.end : middle, node.depth + 1,
-                    mix(node.seed, branch), node.lowest, node.highest});
+    node.children[branch] = &worker.nodes.emplace_back(GrowingNode{
+        branch ? middle : node.begin, branch ? node.end : middle, node.depth + 1, mix(node.seed, branch)});
   }
-}
-
-int Grower::direction_of(const GrowingNode& node) const {
-  return search_.directions.empty() || !std::isfinite(node.split.threshold)
-             ? 0
-             : search_.directions[node.split.feature];
-}
-
-// As splitwood.growth.monotonic describes, given what the children predict.
-void Grower::bound_children(const GrowingNode& node, double first, double second) const {
-  const auto half = [&](double value) { return std::max(node.lowest, std::min(value, node.highest)) / 2; };
-  const int direction = direction_of(node);
-  node.children[direction < 0]->highest = node.children[direction > 0]->lowest = half(first) + half(second);
-}
-
-void Grower::divide_and_bound(GrowingNode& node, GrowthWorker& worker) {
-  divide(node, worker);
-  const auto mean = [&](const GrowingNode* child) {
-    double weight = 0, sum = 0;
-    for (const Member member : std::span(members_of(*child), child->size())) {
-      weight += member.weight;
-      sum += member.weight * member.target;
-    }
-    return sum / weight;
-  };
-  if (direction_of(node) != 0) bound_children(node, mean(node.children[0]), mean(node.children[1]));
 }
 
 void Grower::grow_best_first(GrowingNode& root) {
@@ -257,7 +230,7 @@ void Grower::grow_best_first(GrowingNode& root) {
   for (Index leaves = 1; leaves < growth_.max_leaves && !waiting.empty(); ++leaves) {
     GrowingNode& node = *waiting.top();
     waiting.pop();
-    divide_and_bound(node, workers_[0]);
+    divide(node, workers_[0]);
     for (GrowingNode* child : node.children) offer(*child);
   }
 }
@@ -275,7 +248,7 @@ std::vector<GrowingNode*> Grower::grow_depth_first(GrowingNode& root, GrowthWork
     }
     examine(node, worker, threads);
     if (node.split.child_count == 0) continue;
-    divide_and_bound(node, worker);
+    divide(node, worker);
     stack.push_back(node.children[1]);
     stack.push_back(node.children[0]);
   }

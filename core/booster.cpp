@@ -35,11 +35,14 @@ bool Booster::may_split(const GrowingNode& node) const {
   return node.depth < rules_.max_depth && rows_in(node) / 2 >= rules_.min_leaf_rows;
 }
 
-double Booster::newton_step(double pull, double curvature) const {
-  const double step = LeafSearch::bin_rules(rules_).shrunk(pull) / std::max(curvature + rules_.l2, 1e-100);
+double Booster::bounded(double step) const {
   // With a high learning rate even a bounded step can swing further each round.
   const double longest = longest_step / std::max(1.0, 4 * rules_.learning_rate);
   return rows_.loss().is_exponential() ? std::clamp(step, -longest, longest) : step;
+}
+
+double Booster::newton_step(double pull, double curvature) const {
+  return bounded(LeafSearch::bin_rules(rules_).shrunk(pull) / std::max(curvature + rules_.l2, 1e-100));
 }
 
 double Booster::newton_step(const GrowingNode& node) const {
@@ -48,7 +51,8 @@ double Booster::newton_step(const GrowingNode& node) const {
   return newton_step(cell[1], cell[0]);
 }
 
-// As splitwood.growth.monotonic describes, given what the children predict.
+// A split on a constrained column sets a bound halfway between its children's steps. Everything beneath one
+// child stays below that bound, and everything beneath the other above it.
 void Booster::bound_children(const GrowingNode& node, double first, double second) {
   GrowingNode* const children = &nodes_[node.first_child];
   children[0].lowest = children[1].lowest = node.lowest;
@@ -160,6 +164,26 @@ void Booster::grow_tree() {
   for (GrowingNode& node : nodes_) release_histogram(node);
 }
 
+// Only upward steps are ever long enough to be cut short, so a rare event's expected total would sink round
+// by round. All nodes move alike, until the tree changes that total as much as uncut steps would.
+void Booster::centre(std::span<const Index> leaves, std::span<const double> class_sums, Index part) {
+  const Index width = rows_.loss().scores;
+  double unmet = 0, hessian = 0;
+  for (Index place = 0; place < std::ssize(leaves); ++place) {
+    double sums[4];  // the hessian, and then the negative gradient
+    if (width == 1) {
+      root_.units.convert(nodes_[leaves[place]].sums.data(), 1, sums);
+    } else {
+      sums[0] = class_sums[(2 * place + 1) * width + part];
+      sums[1] = class_sums[2 * place * width + part];
+    }
+    unmet += sums[1] - sums[0] * values_[leaves[place] * width + part];
+    hessian += sums[0];
+  }
+  const double shift = bounded(unmet / std::max(hessian + rules_.l2, 1e-100));
+  for (Index node = 0; node < std::ssize(nodes_); ++node) values_[node * width + part] += shift;
+}
+
 void Booster::find_values() {
   const Index width = rows_.loss().scores, count = std::ssize(nodes_);
   std::vector<Index> leaves;
@@ -193,6 +217,7 @@ void Booster::find_values() {
     values_[number] = std::clamp(values_[number], node.lowest, node.highest);
     if (node.first_child > 0) bound_children(node, values_[node.first_child], values_[node.first_child + 1]);
   }
+  for (Index part = 0; rows_.loss().is_exponential() && part < width; ++part) centre(leaves, found, part);
   for (double& value : values_) value *= rules_.learning_rate;
 }
 

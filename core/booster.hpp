@@ -27,6 +27,7 @@ class Booster {
 
   Index rows_in(const GrowingNode& node) const { return root_.units.rows(node.sums.data()); }
   bool may_split(const GrowingNode& node) const;
+  double bounded(double step) const;
   double newton_step(double pull, double curvature) const;
   double newton_step(const GrowingNode& node) const;
   void bound_children(const GrowingNode& node, double first, double second);
@@ -35,6 +36,7 @@ class Booster {
   void search_children(std::span<const Index> parents);
   Route divide(Index number);
   void grow_tree();
+  void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index part);
   void find_values();
   void record_tree();
 

@@ -65,7 +65,7 @@ struct Node {
   double loss = 0;
   double prediction = 0;   // what a monotonic constraint orders: the value, or the second class's share
   double chance_gain = 0;  // about what one more level of a column of pure noise adds to its gain
-  double lowest = -infinity, highest = infinity;  // the bounds on its children's predictions
+  double lowest = -infinity, highest = infinity;  // in boosting, the bounds on its children's steps
 
   Index size() const { return end - begin; }
   // Whether its children may predict these, under a constraint as in Arrangement.

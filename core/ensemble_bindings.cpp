@@ -4,6 +4,7 @@
 #include "binned_growth.hpp"
 #include "compact.hpp"
 #include "conversions.hpp"
+#include "neighbours.hpp"
 
 using namespace nanobind::literals;
 
@@ -64,6 +65,13 @@ Result<std::int32_t> find_leaves(const HeldTrees& self, nb::handle table, Index 
   return leaves;
 }
 
+Result<std::int32_t> neighbours(const Vector<std::int32_t>& child_count, const Vector<std::int32_t>& rows,
+                                const Vector<double>& weights, Index fewest_rows,
+                                const Vector<double>& shares, const Vector<std::int32_t>& nodes) {
+  return hand_over(
+      find_neighbours(view(child_count), view(rows), view(weights), fewest_rows, view(shares), view(nodes)));
+}
+
 }  // namespace
 
 void bind_ensembles(nb::module_& module) {
@@ -90,6 +98,8 @@ void bind_ensembles(nb::module_& module) {
   nb::class_<HeldTrees>(module, "CompactTrees")
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
       .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a);
+  module.def("find_neighbours", neighbours, "child_count"_a, "rows"_a, "weights"_a, "fewest_rows"_a,
+             "shares"_a, "nodes"_a);
   module.def("make_compact", make_compact, "trees"_a, "values"_a, "kinds"_a, "levels"_a);
 }
 

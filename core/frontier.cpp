@@ -115,14 +115,6 @@ void Frontier::tally(double* values) {
   stage_ = Stage::tallied;
 }
 
-void Frontier::bound(std::span<const double> lowest, std::span<const double> highest) {
-  require(lowest.size() == nodes_.size() && highest.size() == nodes_.size(), "each node needs its bounds");
-  for (std::size_t node = 0; node < nodes_.size(); ++node) {
-    nodes_[node].lowest = lowest[node];
-    nodes_[node].highest = highest[node];
-  }
-}
-
 std::vector<Frontier::Tile> Frontier::make_tiles() const {
   std::vector<Tile> tiles;
   const std::vector<Index> bounds = chunk_nodes(2);

@@ -26,9 +26,6 @@ class Frontier {
   // Summarises every node; `values` is nodes x width.
   void tally(double* values);
 
-  // Sets the bounds that monotonic constraints put on each node's children.
-  void bound(std::span<const double> lowest, std::span<const double> highest);
-
   // Opens some nodes for splitting, and writes `planes` arrays of columns x those nodes: none, the scores,
   // or the three fields of Measures.
   void scan(std::span<const Index> open, Index planes, double* results);

@@ -1,6 +1,7 @@
 // The bindings of the sums and draws that don't depend on how the rows are shared out.
 #include "conversions.hpp"
 #include "dealing.hpp"
+#include "row_hashes.hpp"
 
 using namespace nanobind::literals;
 
@@ -43,11 +44,19 @@ Result<std::int32_t> deal_rows(std::uint32_t rows, const std::optional<Vector<st
   return lots;
 }
 
+Result<std::uint64_t> row_hashes(nb::handle given, std::uint32_t rows, int threads) {
+  const HeldColumns columns(given, rows);
+  auto hashes = allocate<std::uint64_t>(rows);
+  without_gil([&] { hash_rows(columns.views, threads, {hashes.data(), rows}); });
+  return hashes;
+}
+
 }  // namespace
 
 void bind_sharing(nb::module_& module) {
   module.attr("MOST_ROWS") = most_rows;
   module.def("exact_sums", exact_sums, "terms"_a, "labels"_a.none(), "count"_a, "peers"_a);
+  module.def("hash_rows", row_hashes, "columns"_a, "rows"_a, "threads"_a);
   module.def("on_grid", on_grid, "terms"_a, "bound"_a);
   module.def("deal", deal_rows, "rows"_a, "labels"_a.none(), "ranks"_a, "sizes"_a, "count"_a, "seed"_a);
 }

@@ -48,6 +48,18 @@ void Splits::check(std::span<const Kind> kinds) {
   }
 }
 
+std::vector<Index> first_children(std::span<const std::int32_t> child_count) {
+  std::vector<Index> first(child_count.size());
+  Index next = 1;
+  for (Index node = 0; node < std::ssize(first); ++node) {
+    require(node < next && child_count[node] >= 0, "the nodes don't form a tree");
+    first[node] = next;
+    next += child_count[node];
+  }
+  require(next == std::ssize(first), "the nodes don't form a tree");
+  return first;
+}
+
 void Surrogates::check(const Splits& primary, std::span<const Kind> kinds) {
   if (empty()) return;
   splits.check(kinds);

@@ -50,6 +50,9 @@ struct Splits {
   }
 };
 
+// By node of a tree in level order. It throws unless the counts form one.
+std::vector<Index> first_children(std::span<const std::int32_t> child_count);
+
 // The nodes of a tree in level order, or of several end to end.
 struct GrownTree {
   Splits splits;

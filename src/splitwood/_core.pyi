@@ -56,7 +56,7 @@ class SortedTable:
     def __init__(self, columns: Sequence[NDArray[Any]], kinds: Sequence[Kind], threads: int) -> None: ...
 
 class Frontier:
-    """The rows of one growing tree. For each depth: tally, (bound,) scan, describe, route.
+    """The rows of one growing tree. For each depth: tally, scan, describe, route.
 
     `rows` ascend and weigh more than 0; `targets` and `weights` cover the whole table. `classes` is 0 for
     regression. `take_table` empties `table` and reuses its memory. One thread at a time may call it.
@@ -78,9 +78,6 @@ class Frontier:
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
         """Each node's rows, weight, loss and predicted values."""
-
-    def bound(self, lowest: NDArray[np.float64], highest: NDArray[np.float64]) -> None:
-        """Limit what each node's children may predict."""
 
     def rows_of(self, node: int) -> NDArray[np.int32]: ...
     def scan(self, nodes: NDArray[np.intp], planes: int = 1) -> NDArray[np.float64]:
@@ -136,6 +133,24 @@ def exact_sums(
     terms: NDArray[np.float64], labels: NDArray[np.float64] | None, count: int, peers: Peers
 ) -> NDArray[np.float64]:
     """By label, over all peers."""
+
+def hash_rows(columns: Sequence[Any], rows: int, threads: int) -> NDArray[np.uint64]:
+    """Rows with equal values get equal hashes, whatever the columns' precision or layout."""
+
+def find_neighbours(
+    child_count: NDArray[Any],
+    rows: NDArray[Any],
+    weights: NDArray[np.float64],
+    fewest_rows: int,
+    shares: NDArray[np.float64],
+    nodes: NDArray[Any],
+) -> NDArray[np.int32]:
+    """core/neighbours.hpp explains the arguments."""
+
+def make_monotonic(
+    tree: Any, kinds: Sequence[Kind], values: NDArray[np.float64], directions: Sequence[int], most: int
+) -> NDArray[np.float64]:
+    """core/monotonic.hpp explains the arguments."""
 
 def on_grid(terms: NDArray[np.float64], bound: float) -> NDArray[np.float64]: ...
 def deal(

@@ -7,7 +7,8 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats
-from splitwood.ensemble.bagging import TreeMaker, draw_by_weight
+from splitwood.ensemble.bagging import TreeMaker
+from splitwood.ensemble.sampling import draw_by_weight
 from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import first_best
 from splitwood.model.ensemble import Ensemble

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
+from splitwood.ensemble.sampling import Population, draw_by_weight
 from splitwood.growth.training import TrainingSet
 from splitwood.model.quantiles import share_for
 from splitwood.model.tree import Tree
@@ -28,59 +29,56 @@ class Bag:
     def generator(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.number, purpose])
 
-    def draw(self, count: int, given: Floats | None) -> tuple[Integers, Floats | None]:
-        """Places among so many rows with these weights, and by place what one draw weighs."""
-        generator = self.generator(0)
-        if not self.with_replacement:
-            return generator.choice(count, min(self.rows, count), replace=False, shuffle=False), given
-        if given is None or given.min() == given.max():
-            return generator.integers(count, size=self.rows), given
-        # A fully grown tree all but ignores weights, so light rows are drawn less often instead. Heavy
-        # ones aren't drawn more often, or they would never be out of bag; they weigh more when drawn.
-        usual = _usual_weight(given)
-        reach = np.cumsum(np.minimum(given, usual))
-        size = max(1, round(self.rows * reach[-1] / (usual * count)))
-        return draw_by_weight(reach, size, generator), np.maximum(given, usual)
+    def draw(self, population: Population) -> Integers:
+        """Places among the population's rows. A row that is drawn twice is there twice."""
+        generator, count, chances = self.generator(0), population.rows, population.chances
+        if population.units is not None:
+            places = np.repeat(np.arange(count), self._unit_draws(population)[population.units])
+        elif not self.with_replacement:
+            places = generator.choice(count, min(self.rows, count), replace=False, shuffle=False)
+        elif chances is None:
+            return generator.integers(count, size=self.rows)
+        else:
+            reach = population.cumulative_chances
+            return draw_by_weight(reach, max(1, round(self.rows * reach[-1] / count)), generator)
+        if chances is None:
+            return places
+        kept = places[self.generator(4).random(count)[places] < chances[places]]
+        return kept if len(kept) else places
 
-    def weights(self, data: TrainingSet) -> Floats | None:
-        """By row: 0 out of the bag, and else how often it was drawn, times its weight."""
-        if data.groups is not None:
-            return self._weights_by_group(data, data.groups)
-        rows, count = data.rows, len(data.rows)
-        if not self.with_replacement and self.rows >= count:
+    def _unit_draws(self, population: Population) -> Integers:
+        """How often each unit is drawn."""
+        count = population.unit_count
+        size = max(1, round(count * self.rows / population.rows))
+        drawn = self.generator(0).choice(count, size, self.with_replacement, shuffle=False)
+        return np.bincount(drawn, minlength=count)
+
+    def weights(self, data: TrainingSet, population: Population) -> Floats | None:
+        """By row: 0 out of the bag, and else how often it was drawn, times what one draw weighs."""
+        if not self.with_replacement and self.rows >= population.rows and population.chances is None:
             return data.weights
-        drawn, factors = self.draw(count, None if data.weights is None else data.weights[rows])
-        times = np.bincount(drawn, minlength=count).astype(float)
-        if factors is not None:
-            times *= factors
-        if count == len(data.targets):
+        times = np.bincount(self.draw(population), minlength=population.rows).astype(float)
+        if population.weights is not None:
+            times *= population.weights
+        if population.rows == len(data.targets):
             return times
         weights = np.zeros(len(data.targets))
-        weights[rows] = times
+        weights[data.rows] = times
         return weights
 
-    def left_out(self, data: TrainingSet) -> Mask:
-        if data.groups is not None:
-            return self._group_draws(data, data.groups) == 0
-        weights = self.weights(data)
-        return np.zeros(len(data.targets), dtype=bool) if weights is None else weights == 0
+    def misses(self, population: Population) -> Mask:
+        """By place, whether the tree sees neither that row nor any other of its unit."""
+        if population.units is not None:
+            return self._unit_draws(population)[population.units] == 0
+        return np.bincount(self.draw(population), minlength=population.rows) == 0
 
-    def _group_draws(self, data: TrainingSet, groups: Integers) -> Integers:
-        """By row, how often its group was drawn."""
-        sizes = np.bincount(groups[data.rows], minlength=groups.max() + 1)
-        (present,) = sizes.nonzero()
-        count = max(1, round(len(present) * self.rows / len(data.rows)))
-        drawn = self.generator(0).choice(present, count, self.with_replacement, shuffle=False)
-        return np.bincount(drawn, minlength=len(sizes))[groups]
-
-    def _weights_by_group(self, data: TrainingSet, groups: Integers) -> Floats:
-        times = self._group_draws(data, groups).astype(float)
-        if data.weights is None:
-            return times
-        usual = _usual_weight(data.weights[data.rows])
-        is_kept = self.generator(4).random(len(times)) * usual < data.weights
-        thinned = times * is_kept * np.maximum(data.weights, usual)
-        return thinned if self.with_replacement and thinned.any() else times * data.weights
+    def left_out(self, data: TrainingSet, population: Population) -> Mask:
+        """The same by row."""
+        is_out = np.ones(len(data.targets), dtype=bool)
+        is_out[data.rows] = self.misses(population)
+        if data.groups is not None:  # a row that weighs nothing is no stranger to a tree that saw its group
+            is_out = (np.bincount(data.groups, ~is_out) == 0)[data.groups]
+        return is_out
 
     def grow(self, sample: TrainingSet, make_tree: TreeMaker) -> Tree:
         """Its tree, given its rows and their weights."""
@@ -92,24 +90,16 @@ class Bag:
         return tree if sample.classes else _with_leaf_targets(tree, sample, share_for(self.number))
 
 
-def _usual_weight(weights: Floats) -> float:
-    """The mean, unless a few huge weights have raised it."""
-    return float(min(weights.mean(), 2 * np.median(weights)))
-
-
-def draw_by_weight(cumulative_weights: Floats, size: int, generator: np.random.Generator) -> np.ndarray:
-    """Places, with replacement. Sorting the draws first makes the search a single pass."""
-    return cumulative_weights[:-1].searchsorted(
-        np.sort(generator.random(size)) * cumulative_weights[-1], side="right"
-    )
-
-
-def grow_bagged(data: TrainingSet, bags: list[Bag], make_tree: TreeMaker) -> list[Tree]:
+def grow_bagged(
+    data: TrainingSet, population: Population, bags: list[Bag], make_tree: TreeMaker
+) -> list[Tree]:
     """Each thread takes whole trees."""
     spare_threads = max(1, data.threads // max(len(bags), 1))
 
     def grow_one(bag: Bag) -> Tree:
-        return bag.grow(replace(data.reweighted(bag.weights(data)), threads=spare_threads), make_tree)
+        return bag.grow(
+            replace(data.reweighted(bag.weights(data, population)), threads=spare_threads), make_tree
+        )
 
     return map_in_threads(grow_one, bags, data.threads)
 

@@ -6,6 +6,7 @@ when to stop, and their average is the model, which beats any one of them and ne
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
 from splitwood.ensemble.boosting_table import BoostingTable
+from splitwood.ensemble.intercept import balancing_shift, covering_shift
 from splitwood.ensemble.losses import Loss
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble
@@ -44,6 +46,7 @@ class Stopping:
 class Boosted(NamedTuple):
     trees: list[Tree]  # by round, and within it by part
     losses: Floats  # by round: the mean loss in training and on the held-out rows, or NaN if there are none
+    shift: Floats  # what the starting score needs added, as splitwood.ensemble.intercept describes
 
 
 def boost(
@@ -56,8 +59,8 @@ def boost(
 ) -> Boosted:
     data, peers = parts[0].table.data, parts[0].table.data.peers
     trees, losses = list[Tree](), np.empty((0, 2))
-    for _, earlier in sorted(peers.recall().items()):
-        trees, losses = trees + earlier.trees, np.concatenate([losses, earlier.losses])
+    for _, (some_trees, some_losses) in sorted(peers.recall().items()):
+        trees, losses = trees + some_trees, np.concatenate([losses, some_losses])
     if trees:
         parts = [
             part._replace(
@@ -90,21 +93,39 @@ def boost(
     )
     cells = data.length * len(data.columns) * len(parts) * min(len(loss.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
-    while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping)) is None:
+    while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping, loss)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
         with progress.unreported():
             sums = map_in_threads(lambda booster: booster.advance(rounds), boosters, side_by_side)  # noqa: B023
         by_part = [
             _take_trees(booster, loss, part.table.snap) for booster, part in zip(boosters, parts, strict=True)
         ]
-        new = Boosted(
-            [tree for some in zip(*by_part, strict=True) for tree in some],
-            np.sum(sums, axis=0) / totals * loss.reported,
-        )
-        peers.keep({len(losses): new} if peers.number == 0 else {})
-        trees, losses = trees + new.trees, np.concatenate([losses, new.losses])
+        new_trees = [tree for some in zip(*by_part, strict=True) for tree in some]
+        new_losses = np.sum(sums, axis=0) / totals * loss.reported
+        peers.keep({len(losses): (new_trees, new_losses)} if peers.number == 0 else {})
+        trees, losses = trees + new_trees, np.concatenate([losses, new_losses])
         progress.report(len(losses) / stopping.most_rounds)
-    return Boosted(trees[: kept * len(parts)], losses[:kept])
+    end = kept * len(parts)
+    return Boosted(trees[:end], losses[:kept], _find_shift(loss, parts, trees[end:]))
+
+
+def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> Floats:
+    """The boosters have updated their parts' scores in place, for the `dropped` trees too."""
+    data, count = parts[0].table.data, len(parts)
+    if loss.link != "identity":
+        scores = reduce(np.add, (part.scores for part in parts)) / count
+        if dropped:
+            scores -= find_scores(data, loss, dropped, np.full(len(dropped), 1 / count)) - loss.core_start
+        return balancing_shift(loss, data, scores[data.rows])
+    if not loss.needs_held_out_rows:
+        return np.zeros(1)
+    rows, held_out = [], []
+    for number, (table, roles, own) in enumerate(parts):
+        if its_dropped := dropped[number::count]:
+            own = own - find_scores(table.data, loss, its_dropped, np.ones(len(its_dropped)))
+        rows.append(np.flatnonzero(roles & TEST))
+        held_out.append(own[rows[-1], 0])
+    return covering_shift(loss, data, np.concatenate(rows), np.concatenate(held_out))
 
 
 def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: Floats) -> Floats:
@@ -116,7 +137,7 @@ def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: F
     return np.concatenate([walker.find_scores(table)[:, 0] for table in tables])
 
 
-def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
+def _rounds_to_keep(held_out: Floats, stopping: Stopping, loss: Loss) -> int | None:
     """None while it should go on. The answer doesn't depend on how many rounds came at once."""
     is_last = len(held_out) >= stopping.most_rounds
     if stopping.patience is None:
@@ -124,7 +145,10 @@ def _rounds_to_keep(held_out: Floats, stopping: Stopping) -> int | None:
     best = np.minimum.accumulate(held_out)
     before, now = best[: -stopping.patience], best[stopping.patience :]
     # Not a share of the loss itself, which one wild row can make as large as it likes.
-    (stalls,) = np.nonzero(before - now <= stopping.tolerance * (best[0] - now))
+    measure = best[0] - now
+    if loss.kind == _core.LossKind.poisson:  # where a few huge counts can make the gain as large as they like
+        measure = np.minimum(measure, now)
+    (stalls,) = np.nonzero(before - now <= stopping.tolerance * measure)
     if not len(stalls) and not is_last:
         return None
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1

@@ -44,7 +44,7 @@ def prepare(
             weights,
             blocks,
             data.peers,
-            before.levels if before else None,
+            before,
         )
         described[feature], columns[feature], snap[feature] = ranked.column, ranked.values, ranked.ends
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)

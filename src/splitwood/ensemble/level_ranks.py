@@ -33,10 +33,10 @@ def rank_levels(
     weights: Floats,
     blocks: Integers,
     peers: Peers,
-    order: tuple[str, ...] | None = None,
+    earlier: Column | None = None,
 ) -> Ranked:
     """`target` is rows x dimensions, of which the levels' means' principal one is used. Rows come in the
-    order of their `blocks`, and one that weighs 0 is ranked as a new row would be. `order` is an earlier
+    order of their `blocks`, and one that weighs 0 is ranked as a new row would be. `earlier` is a
     ranking to keep.
     """
     count = len(column.levels)
@@ -63,22 +63,23 @@ def rank_levels(
         so_far += by_level(pulls, places)
         weight_so_far += by_level(weights, places)
 
-    # One more level, at the overall mean, stands in for new ones. It trains on each level's first rows.
-    stand_in = "(new)"
-    while stand_in in column.codes:
-        stand_in += "'"
-    means, sizes = np.append(means, 0), np.append(sizes, 0)
-    ranking = np.append(np.flatnonzero(sizes), count)
+    ranking, all_names, stand_in = np.flatnonzero(sizes), column.levels, column.stand_in
+    if stand_in is None:
+        # One more level, at the overall mean, stands in for new ones. It trains on each level's first rows.
+        all_names = (*all_names, stand_in := column.unused_name("(new)"))
+        means, sizes = np.append(means, 0), np.append(sizes, 0)
+    ranking = np.union1d(ranking, [all_names.index(stand_in)])
     ranking = ranking[np.argsort(means[ranking], kind="stable")]
-    all_names = (*column.levels, stand_in)
-    names = order or tuple(all_names[level] for level in ranking)
+    names = earlier.levels if earlier else tuple(all_names[level] for level in ranking)
     lasts = _group_ends(ascending := means[ranking], sizes[ranking])
     between = (ascending[lasts[:-1]] + ascending[lasts[:-1] + 1]) / 2
     ends = np.floor(lasts * len(names) / len(ranking))
     values = np.full(len(codes), np.nan)
     values[rows] = ends[between.searchsorted(seen)]
     values[codes < 0] = ends[between.searchsorted(0)]
-    ranked = replace(column, kind="ordered", levels=names, stand_in=stand_in if stand_in in names else None)
+    if earlier is not None:
+        return Ranked(earlier, values, ends)
+    ranked = replace(column, kind="ordered", levels=names, stand_in=stand_in)
     return Ranked(ranked, values, ends)
 
 

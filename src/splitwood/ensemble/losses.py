@@ -29,6 +29,16 @@ class Loss:
     reported: float = 1.0  # turns the core's mean loss into the user's
 
     @property
+    def needs_held_out_rows(self) -> bool:
+        """A model is drawn toward its training rows, so they can't tell what share of new ones it covers."""
+        return self.kind == _core.LossKind.quantile and self.quantile != 0.5
+
+    @property
+    def has_huge_counts(self) -> bool:
+        """Whether a few counts have raised the mean far above the usual one."""
+        return self.kind == _core.LossKind.poisson and self.core_start[0] > math.log(2)
+
+    @property
     def score_unit(self) -> float:
         return self.scale if self.link == "identity" else 1.0
 
@@ -61,9 +71,11 @@ def make_loss(name: str, quantile: float | None, data: TrainingSet) -> Loss:
     if name == "poisson":
         if (y < 0).any() or not (mean := peers.mean(y, weights)):
             raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
-        return Loss(
-            kinds.poisson, "exp", np.log([mean]), scale=(scale := _power_of_two(mean)), reported=scale
-        )
+        # Beside a few huge counts, the mean would make the usual rows too light to outweigh the penalty.
+        counts = data.drawn(data.targets[:, 0])
+        usual = float(np.median(counts[counts > 0])) if counts.any() else mean
+        scale = _power_of_two(np.clip(usual, mean / _FARTHEST, mean))
+        return Loss(kinds.poisson, "exp", np.log([mean]), scale=scale, reported=scale)
     drawn = data.drawn(data.targets[:, 0])
     if name == "squared_error":
         mean = drawn[0] + peers.mean(y - drawn[0], weights)

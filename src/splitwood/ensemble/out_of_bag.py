@@ -6,6 +6,7 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.ensemble.bagging import Bag
+from splitwood.ensemble.sampling import Population
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.tree import Tree
@@ -16,9 +17,11 @@ from splitwood.threads import map_in_threads
 _MOST_ROWS_PERMUTED = 10_000
 
 
-def predict_out_of_bag(walker: EnsembleWalker, bags: Sequence[Bag], data: TrainingSet) -> Floats:
+def predict_out_of_bag(
+    walker: EnsembleWalker, bags: Sequence[Bag], data: TrainingSet, population: Population
+) -> Floats:
     """Rows x outputs x classes, from the trees that didn't see each row; NaN if all did."""
-    packed = np.stack([np.packbits(bag.left_out(data)) for bag in bags])
+    packed = np.stack([np.packbits(bag.left_out(data, population)) for bag in bags])
 
     def judges(rows: slice) -> Mask:
         bits = np.unpackbits(packed[:, rows.start // 8 : rows.stop // 8 + 1], axis=1)
@@ -27,7 +30,9 @@ def predict_out_of_bag(walker: EnsembleWalker, bags: Sequence[Bag], data: Traini
     return walker.find_values_by(data.encoded(walker.features), judges)
 
 
-def permutation_importances(trees: Sequence[Tree], bags: Sequence[Bag], data: TrainingSet) -> Floats:
+def permutation_importances(
+    trees: Sequence[Tree], bags: Sequence[Bag], data: TrainingSet, population: Population
+) -> Floats:
     """How much a tree's squared error on its out-of-bag rows rises when one column is shuffled among them.
 
     It is averaged over the trees, and given as a share of the error of always guessing the mean. For
@@ -37,7 +42,7 @@ def permutation_importances(trees: Sequence[Tree], bags: Sequence[Bag], data: Tr
 
     def rises(place: int) -> Floats | None:
         tree, bag = trees[place], bags[place]
-        rows = data.rows[bag.left_out(data)[data.rows]]
+        rows = data.rows[bag.left_out(data, population)[data.rows]]
         if not len(rows):
             return None
         generator = bag.generator(3)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Floats
+from splitwood.arrays import Integers
 from splitwood.ensemble.bagging import Bag, TreeMaker, grow_bagged
+from splitwood.ensemble.sampling import Population
 from splitwood.growth.bins import Bins, draw_among, find_bins
 from splitwood.growth.coded import CodedColumn
 from splitwood.growth.peers import ALONE, Peers
@@ -16,10 +17,16 @@ from splitwood.growth.training import Preparation, TrainingSet
 from splitwood.model.tree import Tree
 
 _TREES_PER_THREAD_AT_ONCE = 4
+_BY_ROW = ("targets", "weights", "groups", "copies", "units")
 
 
 def grow_shared(
-    data: TrainingSet, bags: list[Bag], make_tree: TreeMaker, max_bins: int | None, crew: Peers
+    data: TrainingSet,
+    population: Population,
+    bags: list[Bag],
+    make_tree: TreeMaker,
+    max_bins: int | None,
+    crew: Peers,
 ) -> list[Tree]:
     """The first of the `crew` gets all the trees. The others get one, since their models aren't used.
 
@@ -32,14 +39,13 @@ def grow_shared(
         for wave in _waves(waiting, size, len(bags)):
             own = wave[crew.number :: crew.count]
             with progress.unreported():
-                trees = grow_bagged(data, own, make_tree)
+                trees = grow_bagged(data, population, own, make_tree)
             crew.keep({bag.number: tree for bag, tree in zip(own, trees, strict=True)})
     else:
         bins = _bins_of(data, max_bins) if max_bins and not data.is_coded else []
-        weights = None if data.weights is None else crew.join(data.counted(data.weights))
         for wave in _waves(waiting, crew.count, len(bags)):
             samples = [
-                (bag, _fetch_sample(data, bag, weights, bins, owner)) for owner, bag in enumerate(wave)
+                (bag, _fetch_sample(data, bag, population, bins, owner)) for owner, bag in enumerate(wave)
             ]
             with progress.unreported():
                 crew.keep({bag.number: bag.grow(sample, make_tree) for bag, sample in samples if sample})
@@ -63,25 +69,38 @@ def _bins_of(data: TrainingSet, max_bins: int) -> list[Bins | None]:
 
 
 def _fetch_sample(
-    data: TrainingSet, bag: Bag, weights: Floats | None, bins: list[Bins | None], owner: int
+    data: TrainingSet, bag: Bag, population: Population, bins: list[Bins | None], owner: int
 ) -> TrainingSet | None:
     """The rows that the bag draws, for its `owner` alone."""
-    drawn, factors = bag.draw(data.row_count, weights)
-    places, times = np.unique(drawn, return_counts=True)
+    places, times = np.unique(bag.draw(population), return_counts=True)
+    weights = times.astype(np.float64) if population.weights is None else times * population.weights[places]
+    if (sample := fetch_rows(data, places, owner)) is None:
+        return None
+    sample.preparation.bins = bins
+    return replace(sample, weights=weights)
+
+
+def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet | None:
+    """A table of the rows at these ascending places among all that count, for its `owner` alone."""
     first = data.peers.before(len(data.rows))
     rows = data.rows[places[(places >= first) & (places < first + len(data.rows))] - first]
-    pieces = data.peers.gather([data.targets[rows], *(values.take(rows) for values in data.columns)], owner)
+    fields = {name: own[rows] for name in _BY_ROW if (own := getattr(data, name)) is not None}
+    pieces = data.peers.gather([*fields.values(), *(values.take(rows) for values in data.columns)], owner)
     if not pieces:
         return None
-    targets, *columns = map(_end_to_end, zip(*pieces, strict=True))
-    (preparation := Preparation(data.threads)).bins = bins
-    weights = times.astype(np.float64) if factors is None else times * factors[places]
+    joined = [*map(_end_to_end, zip(*pieces, strict=True))]
     return replace(
-        data, columns=columns, targets=targets, weights=weights, preparation=preparation, peers=ALONE
+        data,
+        **dict(zip(fields, joined, strict=False)),
+        columns=joined[len(fields) :],
+        preparation=Preparation(data.threads),
+        peers=ALONE,
     )
 
 
 def _end_to_end(pieces: tuple[Any, ...]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
     if isinstance(pieces[0], CodedColumn):
         return replace(pieces[0], codes=np.concatenate([piece.codes for piece in pieces]))
     return np.concatenate(pieces)

@@ -16,9 +16,11 @@ from splitwood.estimators.groups import group_codes
 from splitwood.estimators.parameters import ALLOWED, Option, check_parameters, plain, read_directions
 from splitwood.estimators.targets import read_targets, read_weights, weigh_classes
 from splitwood.growth.peers import ALONE, Peers
+from splitwood.growth.rare_categories import find_rare
 from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Predictor, Target
+from splitwood.model.forgetting import without_unlisted_categories, without_untested_columns
 from splitwood.model.provenance import telling_features
 from splitwood.model.tree import Tree
 from splitwood.parts.needs import Needs, NeedsWholeTable
@@ -65,9 +67,8 @@ class Estimator(BaseEstimator):
         self._check_parameters()
         if isinstance(X, Shard):
             self._check_outputs(len(X.targets))
-            return self._weighed(
-                X.schema, X.columns, X.targets, X.encoded, X.weights, X.peers, groups=X.groups
-            ), X.targets
+            data = self._weighed(X.schema, X.columns, X.targets, X.encoded, X.weights, X.peers, X.groups)
+            return data.with_copies(X.copies), X.targets
         if is_in_parts(X):
             raise NeedsWholeTable(type(self).__name__)
         source = open_source(X)
@@ -115,7 +116,12 @@ class Estimator(BaseEstimator):
                 counts,
             )
             codes = None if codes is None else codes[origins]
-        return self._weighed(schema, columns, targets, encoded, weights, ALONE, groups=codes, **facts)
+        data = self._weighed(schema, columns, targets, encoded, weights, ALONE, codes, **facts)
+        return data.with_copies_found() if self._parts_rows() else data
+
+    def _parts_rows(self) -> bool:
+        """Whether the fit deals rows into folds or bags, and so must know which are copies."""
+        return True
 
     def _weighed(
         self,
@@ -125,6 +131,7 @@ class Estimator(BaseEstimator):
         encoded: Floats,
         weights: Floats | None,
         peers: Peers,
+        groups: Integers | None,
         **facts: Any,
     ) -> TrainingSet:
         """`facts` are further fields of the set."""
@@ -139,12 +146,15 @@ class Estimator(BaseEstimator):
         data = TrainingSet.create(
             schema, columns, encoded, classes, weights, count_threads(self.n_jobs), peers
         )
-        data = replace(data, **facts)
-        self._decision(data, targets)  # so that a slip in it is told before the fit, not after
-        return self._adapted(data)
+        data = replace(data, groups=groups, units=groups, **facts)
+        event = self._decision(data, targets).positive  # a slip in it is told before the fit, not after
+        return self._adapted(replace(data, event_is_first=event == 0 and self._positive() is not None))
+
+    def _positive(self) -> Any:
+        return getattr(self, "positive", None)
 
     def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
-        given = [getattr(self, name, None) for name in ("positive", "threshold", "costs")]
+        given = [self._positive(), getattr(self, "threshold", None), getattr(self, "costs", None)]
         if (classes := targets[0].classes) is None or len(targets) > 1:
             if any(setting is not None for setting in given):
                 raise ValueError("positive, threshold and costs are for one target that has classes.")
@@ -164,30 +174,38 @@ class Estimator(BaseEstimator):
         """With its weights as this method needs them."""
         return data.in_effective_rows() if self._counts_cases else data
 
-    def _remembered(self, schema: Schema) -> dict[str, Any]:
+    def _remembered(self, data: TrainingSet) -> dict[str, Any]:
         """The parameters, as a model's file holds them."""
         names = (ALLOWED | self._allowed).keys() - _NOT_REMEMBERED
         parameters = {name: value for name, value in self.get_params(deep=False).items() if name in names}
         if "monotonic_cst" in parameters:
-            parameters["monotonic_cst"] = read_directions(parameters["monotonic_cst"], schema) or None
+            parameters["monotonic_cst"] = read_directions(parameters["monotonic_cst"], data) or None
         return plain(parameters)
 
     def _make_model(
-        self, predictor: Predictor, criterion: str, data: TrainingSet, targets: tuple[Target, ...]
+        self,
+        predictor: Predictor,
+        criterion: str,
+        data: TrainingSet,
+        targets: tuple[Target, ...],
+        schema: Schema | None = None,
     ) -> Model:
-        trees = [predictor] if isinstance(predictor, Tree) else predictor.trees
-        schema = data.schema.with_levels_of(tree.tested_features() for tree in trees)
+        """`schema` is the one that the trees were grown on, if it isn't the table's."""
+        trees, rare = [predictor] if isinstance(predictor, Tree) else predictor.trees, find_rare(data)
+        schema = without_untested_columns(schema or data.schema, trees, rare)
+        if isinstance(predictor, Tree):
+            schema, predictor = without_unlisted_categories(schema, predictor, rare)
         return Model(
             self._method,
             criterion,
             schema,
             targets,
             predictor,
-            self._remembered(data.schema),
+            self._remembered(data),
             data.effective_rows,
             decision=self._decision(data, targets),
             class_factors=data.class_factors,
-            provenance=data.provenance(telling_features(trees[0], data.schema)),
+            provenance=data.provenance(telling_features(trees[0], schema), schema),
         )
 
     def _keep(self, model: Model) -> None:

@@ -1,7 +1,6 @@
 """Gradient boosting. docs/boosting.md describes it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -36,7 +35,6 @@ from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.training import TrainingSet
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
-from splitwood.model.provenance import telling_features
 from splitwood.parts.needs import Needs, NeedsWholeTable
 from splitwood.parts.parts import is_in_parts
 from splitwood.pruning.sizing import TRAIN
@@ -135,10 +133,10 @@ class _Boosting(InStages):
             data.fingerprint() if self.warm_start else None,
         )
         is_same_table = earlier is not None and checksum == self._checksum
-        settings = self._settings(data)
         if earlier is not None and self._loss_name(earlier.parameters) != self._loss_name(self.get_params()):
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
         loss = self._loss if earlier else make_loss(self.loss, getattr(self, "quantile", None), data)
+        settings = self._settings(data, loss)
         rules, done = self._rules(data, settings, loss), self.n_iter_ if earlier else 0
         if settings["n_estimators"] <= done:
             if settings["n_estimators"] < done:
@@ -155,8 +153,10 @@ class _Boosting(InStages):
             )
             if self.loss == "poisson" and (data.targets[-len(y_val) :] < 0).any():
                 raise ValueError("loss='poisson' needs a y_val that is never negative.")
+        elif self.early_stopping:
+            plan = make_plan(data, True, self.cv, seed, settings["folds"])
         else:
-            plan = make_plan(data, bool(self.early_stopping), self.cv, seed, settings["folds"])
+            plan = make_plan(data, loss.needs_held_out_rows, None, seed, 1)
         patience = (
             settings["n_iter_no_change"] if self.early_stopping and plan.holds_out(data.peers) else None
         )
@@ -169,14 +169,8 @@ class _Boosting(InStages):
             stopping = Stopping(settings["n_estimators"] - done, patience, TOLERANCE)
             boosted = self._boost(table, table_for, plan, loss, rules, stopping, seed, is_same_table)
 
-        model = self._make_model(_extend(earlier, boosted, loss), self.loss, table.data, targets)
-        self._keep(
-            replace(
-                model,
-                effective_rows=given.effective_rows,
-                provenance=given.provenance(telling_features(model.trees[0], model.schema)),
-            )
-        )
+        ensemble = _extend(earlier, boosted, loss)
+        self._keep(self._make_model(ensemble, self.loss, given, targets, table.data.schema))
         history = (
             np.concatenate([np.c_[self.train_loss_, self.validation_loss_], boosted.losses])
             if earlier
@@ -192,18 +186,18 @@ class _Boosting(InStages):
     def _loss_name(parameters: Any) -> tuple[Any, Any]:
         return parameters["loss"], parameters.get("quantile")
 
-    def _settings(self, data: TrainingSet) -> dict[str, Any]:
+    def _settings(self, data: TrainingSet, loss: Loss) -> dict[str, Any]:
         given = {
             name: value
             for name, value in self.get_params().items()
             if not (isinstance(value, str) and value == "auto")
         }
-        automatic = automatic_settings(data.row_count, given)
+        automatic = automatic_settings(data, loss, given)
         return {name: given.get(name, value) for name, value in automatic.items()}
 
     def _rules(self, data: TrainingSet, settings: dict[str, Any], loss: Loss) -> _core.BoostRules:
         rules, rows, leaf = _core.BoostRules(), data.row_count, settings["min_samples_leaf"]
-        rules.directions = list(read_directions(self.monotonic_cst, data.schema))
+        rules.directions = list(read_directions(self.monotonic_cst, data))
         if rules.directions and data.classes > 2:
             raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
         rules.learning_rate, rules.row_share = settings["learning_rate"], settings["subsample"]
@@ -216,7 +210,7 @@ class _Boosting(InStages):
             settings["l2_regularization"],
         )
         rules.max_features = count_features(settings["max_features"], len(data.columns))
-        rules.category_penalty = CATEGORY_PENALTY
+        rules.category_penalty = CATEGORY_PENALTY * data.rows_per_copy
         rules.random_cut_share = settings["random_cut_share"]
         return rules
 
@@ -251,7 +245,8 @@ class _Boosting(InStages):
             trial = run(tables, plan.parts, stopping)
         with progress.step(1, 2):
             final = run([table], [plan.refit], Stopping(len(trial.losses)))
-        return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]])
+        shift = trial.shift if loss.needs_held_out_rows else final.shift
+        return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]], shift)
 
 
 def _starting_scores(data: TrainingSet, loss: Loss, earlier: Model | None, part: int, parts: int) -> Floats:
@@ -275,7 +270,7 @@ def _extend(earlier: Model | None, boosted: Boosted, loss: Loss) -> Ensemble:
             np.r_[old.weights, weights],
             np.r_[old.stages, ends + len(old.trees)],
         )
-    return Ensemble(trees, "sum", weights, loss.link, loss.start, ends)
+    return Ensemble(trees, "sum", weights, loss.link, loss.start + boosted.shift, ends)
 
 
 class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):

@@ -37,17 +37,17 @@ def _all_training(data: TrainingSet) -> Integers:
     return roles
 
 
-def make_plan(data: TrainingSet, stops_early: bool, cv: Any, seed: int, folds: int) -> Plan:
+def make_plan(data: TrainingSet, holds_out: bool, cv: Any, seed: int, folds: int) -> Plan:
     """`folds` serves unless `cv` is given; 1 means a single held-out part."""
     everything = _all_training(data)
-    if not stops_early or data.row_count < 2:
+    if not holds_out or (data.is_tiny and cv is None) or data.row_count < 2:
         return Plan([everything], make_blocks(data, seed))
     if cv is None and folds == 1 and data.groups is None:
         blocks = make_blocks(data, seed)
         return Plan(
             [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
         )
-    found = make_folds(data, (folds if folds > 1 else _BLOCKS_PER_HELD_OUT) if cv is None else cv, seed)
+    found = make_folds(data, cv, seed, folds if folds > 1 else _BLOCKS_PER_HELD_OUT)
     parts = list(found.parts[:1] if cv is None and folds == 1 else found.parts)
     # An average of boosters would slight the rows that few of them train on, such as the latest in time.
     times_trained = np.sum([roles & TRAIN for roles in parts], axis=0)[data.rows]

@@ -10,7 +10,10 @@ from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.recipe import Recipe, can_tally
 from splitwood.growth.training import TrainingSet
+from splitwood.model.tree import Tree
 from splitwood.parts.needs import Needs, NeedsWholeTable
+from splitwood.pruning.rare_classes import RARE, with_rare_classes
+from splitwood.pruning.sizing import Sizing
 from splitwood.table.source import Source
 from splitwood.table.sparse import SparseColumn
 
@@ -19,7 +22,6 @@ from splitwood.table.sparse import SparseColumn
 AUTO_CATEGORY_PENALTY = 1.25
 # Past this, an exact tree on sparse input is grown from tallies, which skip the zeros.
 _MOST_CELLS_MADE_DENSE = 5_000_000
-_RARE = 0.05
 _BYTES_PER_ROW = 150  # while it grows from bins, besides those
 
 _REFERENCE = """
@@ -88,7 +90,7 @@ class _Cart(TreeEstimator):
                 else "prune"
             )
             raise NeedsWholeTable(f"{name}={getattr(self, name)!r}", "Leave it at its default")
-        return Needs(self.max_bins, row_bytes=_BYTES_PER_ROW)
+        return Needs(self.max_bins, row_bytes=_BYTES_PER_ROW, finds_copies=self._parts_rows())
 
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
@@ -96,15 +98,21 @@ class _Cart(TreeEstimator):
     def _impurity(self, data: TrainingSet) -> str:
         if self.criterion != "auto":
             return "entropy" if self.criterion == "log_loss" else self.criterion
-        pruning = self._automatic_pruning() if self.prune == "auto" else self.prune
-        if pruning != "cost_complexity" or self.ccp_alpha is not None or data.classes != 2:
+        if self._pruning() != "cost_complexity" or self.ccp_alpha is not None or data.classes != 2:
             return "gini"
         # Gini peels off a few rows of a rare class, where entropy finds the broad segments that hold up.
         share = data.class_totals[1] / data.class_totals.sum()
-        return "entropy" if min(share, 1 - share) < _RARE else "gini"
+        return "entropy" if min(share, 1 - share) < RARE else "gini"
+
+    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        tree, sizing = super()._grow_sized(data, recipe)
+        is_free = self.criterion == "auto" and self._automatic_pruning() is not None
+        if is_free and data.classes > 2 and data.targets.shape[1] == 1:
+            tree = with_rare_classes(tree, data, recipe, sizing.alpha)
+        return tree, sizing
 
     def _recipe(self, data: TrainingSet) -> Recipe:
-        directions = read_directions(self.monotonic_cst, data.schema)
+        directions = read_directions(self.monotonic_cst, data)
         if directions and (data.targets.shape[1] > 1 or data.classes > 2):
             raise ValueError("monotonic_cst needs a single target that is a number or has two classes.")
         if directions and self.missing == "surrogate":

@@ -1,4 +1,4 @@
-"""Turns `cv` and the table's groups into the folds that size a tree, stop a booster or weigh a stack."""
+"""Turns `cv`, groups and copies into the folds that size a tree, stop a booster or weigh a stack."""
 
 import numbers
 from collections.abc import Iterable
@@ -21,19 +21,22 @@ _MOST_ROWS_FOR_TEN_FOLDS = 20_000
 Pairs = Iterable[tuple[Integers, Integers]]
 
 
-def make_folds(data: TrainingSet, cv: Any, seed: int) -> Folds:
+def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = None) -> Folds:
+    """Without `cv` there are `usual_count` folds, or as many as suit the table; a tiny one gets none."""
+    if cv is None and data.is_tiny:
+        return Folds([], make_blocks(data, seed))
     rows, peers = data.rows, data.peers
     labels = data.targets[:, 0].astype(np.int32) if data.classes else None
-    groups = None if data.groups is None else renumbered(data.groups[rows], peers)
     within: Pairs = []
     if isinstance(cv, TimeSplit):
         cv.check(data.given_rows)
         # Rows that all share one time have no order to keep, and are shuffled like any others.
+        groups = None if data.groups is None else renumbered(data.groups[rows], peers)
         within = list(cv.within(rows if data.origins is None else data.origins[rows], groups))
         cv = None
     if cv is None or isinstance(cv, numbers.Integral):
-        count = int(cv or (10 if data.row_count <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
-        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), groups, peers)
+        count = int(cv or usual_count or (10 if data.row_count <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
+        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), _units(data), peers)
         found = [_roles(len(data.targets), rows[train], rows[test]) for train, test in within]
     else:
         found = [_roles(data.given_rows, train, test) for train, test in _given_pairs(data, cv, labels)]
@@ -60,14 +63,17 @@ def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
 
 def make_blocks(data: TrainingSet, seed: int) -> Integers:
     rows, peers, blocks = data.rows, data.peers, np.zeros(len(data.targets), dtype=np.int8)
-    groups = None if data.groups is None else renumbered(data.groups[rows], peers)
-    blocks[rows] = _deal(len(rows), BLOCKS, seed + 1, None, groups, peers)
+    blocks[rows] = _deal(len(rows), BLOCKS, seed + 1, None, _units(data), peers)
     return blocks
+
+
+def _units(data: TrainingSet) -> Integers | None:
+    return None if data.units is None else renumbered(data.units[data.rows], data.peers)
 
 
 def hold_out(data: TrainingSet, cv: Any, seed: int) -> tuple[Integers | None, Integers | None]:
     """The rows to grow on and to prune on: by default a third is held out, else the last of `cv`'s folds."""
-    if not (parts := make_folds(data, 3 if cv is None else cv, seed).parts):
+    if not (parts := make_folds(data, cv, seed, 3).parts):
         return None, None
     return np.flatnonzero(parts[-1] & TRAIN).astype(np.int32), np.flatnonzero(parts[-1] & TEST)
 

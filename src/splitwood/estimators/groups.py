@@ -55,11 +55,3 @@ def group_keys(groups: Any, rows: int, first_row: int) -> Integers:
     )
     is_gap = np.array([text is None for text in texts])[places]
     return np.where(is_gap, first_row + np.arange(rows), np.frombuffer(digests, "<i8")[places])
-
-
-def codes_of_keys(keys: Integers, peers: Peers) -> Integers:
-    """What `group_codes` gives for the whole table."""
-    distinct, firsts = np.unique(
-        peers.join(keys[np.sort(np.unique(keys, return_index=True)[1])]), return_index=True
-    )
-    return renumbered(firsts)[distinct.searchsorted(keys)]

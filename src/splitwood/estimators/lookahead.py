@@ -56,19 +56,25 @@ class _Lookahead(TreeEstimator):
     category_penalty: float | str
     verbose: int
 
+    def _automatic_pruning(self) -> str:
+        return "cost_complexity"
+
     def _recipe(self, data: TrainingSet) -> Recipe:
         penalty = AUTO_CATEGORY_PENALTY if self.category_penalty == "auto" else float(self.category_penalty)
         limits = self._size_limits(len(data.targets))
         return Recipe("gini" if data.classes else "squared_error", category_penalty=penalty, **limits)
 
     def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        return self._grow_validated(data, recipe) if self._parts_rows() else self._grow_sized(data, recipe)
+
+    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
         lookahead = Lookahead(recipe, float(self.effort), self.criterion == "misclassification")
         if lookahead.leaves > MOST_LEAVES:
             raise ValueError(
                 f"Lookahead searches trees of up to {MOST_LEAVES} leaves. Lower max_depth to "
                 f"{MOST_LEAVES.bit_length() - 1} or max_leaf_nodes to {MOST_LEAVES}, or use CART."
             )
-        folds = self._folds(data, recipe.seed) if self.prune and self.ccp_alpha is None else None
+        folds = self._folds(data, recipe.seed) if self._parts_rows() else None
         _check_work(lookahead, data, 1 + (len(folds.parts) if folds else 0))
         with progress.bar("Searching", bool(self.verbose)):
             if folds:
@@ -80,7 +86,7 @@ class _Lookahead(TreeEstimator):
         return clone(self).set_params(prune=None, ccp_alpha=None)._grow_and_prune(data, self._recipe(data))[0]
 
     def _folds(self, data: TrainingSet, seed: int) -> Folds:
-        folds = make_folds(data, _FOLDS if self.cv is None else self.cv, seed)
+        folds = make_folds(data, self.cv, seed, _FOLDS)
         enough = -(-_ROWS_HELD_OUT * _FOLDS // len(data.rows))
         return replace(folds, parts=folds.parts[:enough]) if self.cv is None else folds
 

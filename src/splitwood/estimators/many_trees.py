@@ -12,6 +12,7 @@ from splitwood.estimators.base import ClassProbabilities, Estimator
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.targets import read_targets_anew
+from splitwood.growth.rare_categories import pooled
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Model, Target, margins
 from splitwood.table.encoding import encode_anew
@@ -61,6 +62,7 @@ class EnsembleEstimator(Estimator):
                         "which the earlier trees don't know. Fit without warm_start."
                     )
             data = self._training_set(schema, columns, targets, encoded, sample_weight, groups)
+        data = pooled(data, None if earlier is None else self._whole_schema or earlier.schema)
         self._whole_schema = data.schema if getattr(self, "warm_start", False) else None
         return data.for_many_trees(), targets
 
@@ -98,15 +100,19 @@ class OverAnyTree(EnsembleEstimator):
         chosen = super()._class_weight()
         return getattr(self.estimator, "class_weight", None) if chosen is None else chosen
 
+    def _positive(self) -> Any:
+        chosen = super()._positive()
+        return getattr(self.estimator, "positive", None) if chosen is None else chosen
+
     def _keeps_sparse(self, source: Source) -> bool:
         return self._tree()._keeps_sparse(source)
 
-    def _remembered(self, schema: Schema) -> dict[str, Any]:
+    def _remembered(self, data: TrainingSet) -> dict[str, Any]:
         tree = self.estimator and {
             "method": self.estimator._method,
-            "parameters": self.estimator._remembered(schema),
+            "parameters": self.estimator._remembered(data),
         }
-        return super()._remembered(schema) | {"estimator": tree}
+        return super()._remembered(data) | {"estimator": tree}
 
 
 class InStages(EnsembleEstimator):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from splitwood.growth.training import TrainingSet
 from splitwood.table.encoding import find_column
-from splitwood.table.schema import Schema
 from splitwood.wording import quoted
 
 
@@ -152,11 +152,14 @@ def count_features(max_features: Any, columns: int) -> int:
     return min(int(max_features), columns) if is_whole(max_features) else max(1, int(max_features * columns))
 
 
-def read_directions(constraints: Any, schema: Schema) -> tuple[int, ...]:
-    """`monotonic_cst` as one direction per column, or () if nothing is constrained."""
+def read_directions(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
+    """`monotonic_cst` as one direction per column, or () if nothing is constrained.
+
+    For classes the result is about the last one, though the user's signs may be about the event they named.
+    """
     if constraints is None:
         return ()
-    names = schema.names
+    schema, names = data.schema, data.schema.names
     if isinstance(constraints, Mapping):
         directions: list[Any] = [0] * len(names)
         for key, direction in constraints.items():
@@ -174,4 +177,5 @@ def read_directions(constraints: Any, schema: Schema) -> tuple[int, ...]:
             raise ValueError(
                 f"monotonic_cst can't apply to {quoted(column.name)}, whose levels have no order."
             )
-    return tuple(map(int, directions)) if any(directions) else ()
+    sign = -1 if data.event_is_first else 1
+    return tuple(sign * int(direction) for direction in directions) if any(directions) else ()

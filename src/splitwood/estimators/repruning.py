@@ -18,11 +18,14 @@ from splitwood.estimators.parameters import (
     word,
 )
 from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE
+from splitwood.growth import monotonic
 from splitwood.model.fitted import Model, grown_alone
+from splitwood.model.forgetting import without_unlisted_categories, without_untested_columns
 from splitwood.model.tree import Tree
 from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
 from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
 from splitwood.pruning.sizing import choose_sizing
+from splitwood.table.schema import Schema
 
 _OPTIONS = {
     "cost_complexity": {"ccp_alpha", "max_leaf_nodes", "cv", "groups"},
@@ -64,7 +67,7 @@ def prune(
     if foreign := sorted(set(given) - _OPTIONS[method]):
         raise ValueError(f"{foreign[0]} doesn't apply to {method} pruning.")
 
-    alpha = None
+    alpha, schema = None, fitted.schema
     if method == "cost_complexity":
         alpha = _choose_alpha(fitted, given, X, y, sample_weight)
         tree = prune_at(fitted.tree_, alpha)
@@ -74,15 +77,22 @@ def prune(
         _, data = revisit(fitted, X, y, sample_weight, whole=False)
         tree = prune_on_held_out(fitted.tree_, data, data.rows, fitted.criterion == "absolute_error")
     else:
-        tree = _prune_by_errors(fitted, given, X, y, sample_weight)
+        schema, tree = _prune_by_errors(fitted, given, X, y, sample_weight)
 
-    smaller = replace(
-        fitted,
-        sizing_curve=None,
-        predictor=tree,
-        schema=fitted.schema.with_levels_of([tree.tested_features()]),
-    )
-    if fitted.provenance and not set(fitted.provenance.features) <= tree.tested_features():
+    # A split that becomes a leaf may be out of order with the leaves beside it.
+    tree = monotonic.enforced(tree, schema, fitted.parameters.get("monotonic_cst") or ())
+    # The rows are gone, so any category that only the lost splits listed may have been rare.
+    doubtful = {
+        feature: np.ones(len(column.levels), dtype=bool)
+        for feature, column in enumerate(schema.columns)
+        if column.kind == "category"
+    }
+    schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, doubtful)
+    smaller = replace(fitted, sizing_curve=None, predictor=tree, schema=schema)
+    if fitted.provenance and not all(
+        feature in tree.tested_features() and schema.columns[feature] == fitted.schema.columns[feature]
+        for feature in fitted.provenance.features
+    ):
         smaller = replace(smaller, provenance=None)
     if isinstance(model, Model):
         return smaller
@@ -108,26 +118,26 @@ def _choose_alpha(model: Model, given: dict[str, Any], X: Any, y: Any, sample_we
             "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
         )
     estimator, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
+    data = data if estimator._parts_rows() else data.with_copies_found()
     recipe = estimator._recipe(data)
     folds = make_folds(data, given.get("cv"), recipe.seed)
     # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.
     return choose_sizing(data, recipe, folds, strengths=(0,)).alpha
 
 
-def _prune_by_errors(model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any) -> Tree:
+def _prune_by_errors(
+    model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any
+) -> tuple[Schema, Tree]:
+    """A raised subtree may come to list categories that the model had forgotten."""
     tree, options = model.tree_, {"confidence": DEFAULT_CONFIDENCE, **model.parameters, **given}
     can_raise = model.method == "c45" and X is not None
     if given.get("subtree_raising") and not can_raise:
         raise ValueError("subtree_raising needs a C4.5 tree, and its training rows as X and y.")
     if not (can_raise and options["subtree_raising"]):
-        return prune_by_errors(tree, options["confidence"], model.effective_rows)
-    _, data = revisit(model, X, y, sample_weight, whole=False)
+        return model.schema, prune_by_errors(tree, options["confidence"], model.effective_rows)
+    _, data = revisit(model, X, y, sample_weight)
     totals = np.bincount(data.targets[:, 0].astype(np.intp), data.weights, data.classes) * data.weight_unit
     trained = tree.observed[0, 0] * tree.weighted_n_node_samples[0]
     if len(totals) != len(trained) or not np.allclose(totals, trained, rtol=1e-9, atol=0):
         raise ValueError("Raising subtrees needs the tree's own training rows and weights, and these differ.")
-    if any((data.columns[f] < 0).any() for f in model.used_features if model.schema.columns[f].has_levels):
-        raise ValueError(
-            "X has levels that training didn't, so it isn't the table that the tree was grown on."
-        )
-    return prune_and_raise(tree, options["confidence"], data).in_units_of(data.weight_unit)
+    return data.schema, prune_and_raise(tree, options["confidence"], data).in_units_of(data.weight_unit)

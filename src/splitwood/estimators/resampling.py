@@ -11,6 +11,8 @@ from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.ensemble.bagging import Bag, grow_bagged
 from splitwood.ensemble.out_of_bag import permutation_importances, predict_out_of_bag
+from splitwood.ensemble.quantile_shifts import find_quantile_shifts
+from splitwood.ensemble.sampling import population_of
 from splitwood.ensemble.shared_bagging import grow_shared
 from splitwood.estimators.many_trees import EnsembleEstimator
 from splitwood.estimators.parameters import is_whole
@@ -65,7 +67,7 @@ class BaggedEstimator(EnsembleEstimator):
         )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the trees. With `groups`, samples draw whole groups, so out-of-bag rows are strangers."""
+        """Grow the trees. Samples draw whole `groups`, and all of a row's copies or none."""
         if is_in_parts(X):
             return self._fit_in_parts(X, y, sample_weight, groups)
         crew = X.crew if isinstance(X, Shard) else ALONE
@@ -87,25 +89,35 @@ class BaggedEstimator(EnsembleEstimator):
             for number in range(len(trees), self.n_estimators)
         ]
         bags = [bag for bag, _ in drawn] + new
-        recipe = self._recipe(replace(data, features=np.arange(columns)))
+        recipe = self._recipe(replace(data, features=np.arange(columns))).in_rows(data.row_count)
+        population = population_of(data, bool(self.bootstrap), recipe.min_split_rows / 2)
 
         steps = 1 + bool(self.oob_importance)
         with self._progress_bar():
             with progress.step(0, steps):
                 make_tree = tree._tree_maker(recipe)
                 trees += tuple(
-                    grow_bagged(data, new, make_tree)
+                    grow_bagged(data, population, new, make_tree)
                     if crew.alone
-                    else grow_shared(data, new, make_tree, recipe.max_bins, crew)
+                    else grow_shared(data, population, new, make_tree, recipe.max_bins, crew)
                 )
-            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
+            shifts = None
+            if not data.classes and not data.is_tiny:
+                alike = [bag for bag, old in drawn if old == checksum] + new
+                shifts = find_quantile_shifts(data, population, trees, alike, make_tree, crew)
+            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)), quantile_shifts=shifts)
             model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
             if crew.number > 0:
                 return self
             if self.oob_importance:
                 with progress.step(1, steps):
-                    model = replace(model, oob_importances=permutation_importances(trees, bags, data))
-            scores = self._score_out_of_bag(model, bags, data, sample_weight) if self.oob_score else {}
+                    model = replace(
+                        model, oob_importances=permutation_importances(trees, bags, data, population)
+                    )
+            scores = {}
+            if self.oob_score:
+                values = predict_out_of_bag(model.walker, bags, data, population)
+                scores = self._score_out_of_bag(model, values, data, sample_weight)
         for name in "oob_score_", "oob_prediction_", "oob_decision_function_":
             self.__dict__.pop(name, None)
         self.__dict__.update(scores)
@@ -149,9 +161,8 @@ class BaggedEstimator(EnsembleEstimator):
             )
 
     def _score_out_of_bag(
-        self, model: Model, bags: list[Bag], data: TrainingSet, sample_weight: Any
+        self, model: Model, values: Floats, data: TrainingSet, sample_weight: Any
     ) -> dict[str, Any]:
-        values = predict_out_of_bag(model.walker, bags, data)
         weights = read_weights(sample_weight, data.given_rows)
         if weights is not None and data.origins is not None:
             weights = (weights / np.maximum(np.bincount(data.origins, minlength=len(weights)), 1))[

@@ -11,12 +11,16 @@ from splitwood.estimators.folds import hold_out, make_folds
 from splitwood.estimators.parameters import check_pruning, is_whole
 from splitwood.growth import monotonic
 from splitwood.growth.grower import grow
+from splitwood.growth.rare_categories import pooled
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
 from splitwood.parts.parts import is_in_parts
 from splitwood.pruning.bottom_up import prune_by_errors, prune_on_held_out
 from splitwood.pruning.cost_complexity import prune_at, pruning_path
+from splitwood.pruning.heavy_tails import compressed, with_real_means
+from splitwood.pruning.rare_classes import marked_nodes
+from splitwood.pruning.shrinkage import shrink
 from splitwood.pruning.sizing import Sizing, grow_sized
 
 DEFAULT_CONFIDENCE = 0.25
@@ -29,12 +33,23 @@ class TreeEstimator(Estimator):
     ccp_alpha: float | None
     prune: str | None
     cv: Any
+    _is_in_ensemble = False  # a stack's tree, like any ensemble's, mustn't test a rare category
 
     def _recipe(self, data: TrainingSet) -> Recipe:
         raise NotImplementedError
 
     def _automatic_pruning(self) -> str | None:
         return None
+
+    def _pruning(self) -> str | None:
+        if self.prune != "auto":
+            return self.prune
+        return self._automatic_pruning() if self.ccp_alpha is None else None
+
+    def _parts_rows(self) -> bool:
+        return self._pruning() == "reduced_error" or (
+            self._pruning() == "cost_complexity" and self.ccp_alpha is None
+        )
 
     def _edges_only(self) -> int | None:
         return None
@@ -47,6 +62,7 @@ class TreeEstimator(Estimator):
         if is_in_parts(X):
             return self._fit_in_parts(X, y, sample_weight, groups)
         data, targets = self._read(X, y, sample_weight, groups)
+        data = pooled(data) if self._is_in_ensemble else data
         recipe = self._recipe(data)
         tree, sizing = self._grow_and_prune(data, recipe)
         model = self._make_model(
@@ -67,23 +83,34 @@ class TreeEstimator(Estimator):
         return grow(data, self._recipe(data))
 
     def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
-        method = self.prune
-        if method == "auto":
-            method = self._automatic_pruning() if self.ccp_alpha is None else None
+        method = self._pruning()
         check_pruning(method, data.classes > 0, data.targets.shape[1])
         if method == "cost_complexity" and self.ccp_alpha is None:
-            return grow_sized(data, recipe, make_folds(data, self.cv, recipe.seed))
+            return self._grow_validated(data, recipe)
 
         train, test = hold_out(data, self.cv, recipe.seed) if method == "reduced_error" else (None, None)
         tree = grow(data, recipe, train)
-        tree = monotonic.enforced(
-            prune_at(tree, self.ccp_alpha) if self.ccp_alpha else tree, recipe.directions
-        )
+        tree = prune_at(tree, self.ccp_alpha) if self.ccp_alpha else tree
         if test is not None:
             tree = prune_on_held_out(tree, data, test, recipe.criterion == "absolute_error")
         elif method == "error_based":
             tree = self._prune_by_errors(tree, data)
+        tree = monotonic.enforced(tree, data.schema, recipe.directions, recipe.in_forest)
         return tree, Sizing(float(self.ccp_alpha or 0), 0.0)
+
+    def _grow_validated(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        """Sized and shrunk by cross-validation."""
+        tame = compressed(data, recipe)
+        tree, sizing = self._grow_sized(tame or data, recipe)
+        tree = tree if tame is None else with_real_means(tree, data)
+        trusted = marked_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
+        tree = shrink(tree, sizing.shrinkage, data.effective_rows / data.row_count, trusted)
+        if recipe.directions:
+            tree = monotonic.without_idle_splits(monotonic.enforced(tree, data.schema, recipe.directions))
+        return tree, sizing
+
+    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        return grow_sized(data, recipe, make_folds(data, self.cv, recipe.seed))
 
     def _prune_by_errors(self, tree: Tree, data: TrainingSet) -> Tree:
         return prune_by_errors(tree, DEFAULT_CONFIDENCE, data.effective_rows)

@@ -18,8 +18,10 @@ from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegres
 from splitwood.estimators.folds import make_folds
 from splitwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
 from splitwood.estimators.parameters import is_whole
+from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.estimators.time_split import TimeSplit
+from splitwood.growth.rare_categories import pooled
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Target
 from splitwood.model.stack import Stack
@@ -117,6 +119,8 @@ class _Stacking(Estimator):
                 weight_type=self.weight_type,
                 n_jobs=member.n_jobs or self.n_jobs,
             )
+            if is_classifier(self) and member._positive() is None:
+                members[name].set_params(positive=self._positive())
             for key, own in member.get_params().items() if isinstance(in_time, TimeSplit) else ():
                 if key in ("cv", "estimator__cv") and (own is None or is_whole(own)):
                     members[name].set_params(**{key: TimeSplit(in_time.times, own or in_time.n_splits)})
@@ -132,7 +136,7 @@ class _Stacking(Estimator):
         source = open_source(X)
         data, targets = self._read(source, y, sample_weight, groups)
         members, y = self._members(source.rows), data.as_given(_labels(data, targets[0]))
-        folds = make_folds(data, _FOLDS if self.cv is None else self.cv, self._seed()).parts
+        folds = make_folds(data, self.cv, self._seed(), _FOLDS).parts
         weights = np.ones(len(data.targets)) if data.weights is None else data.weights * data.weight_unit
         origins = np.arange(len(y)) if data.origins is None else data.origins
         products, steps = np.zeros((len(members), len(members))), len(folds) + 1
@@ -144,7 +148,10 @@ class _Stacking(Estimator):
             own_groups = groups if counted is not None and counted.min() < counted.max() else None
             for place, member in enumerate(members.values()):
                 with progress.step(step * len(members) + place, steps * len(members)):
-                    fitted.append(clone(member).fit(source, y, by_row, own_groups))
+                    own = clone(member)
+                    if isinstance(own, TreeEstimator):
+                        own._is_in_ensemble = True
+                    fitted.append(own.fit(source, y, by_row, own_groups))
             return fitted
 
         with progress.bar("Growing", bool(self.verbose)):
@@ -161,7 +168,7 @@ class _Stacking(Estimator):
         stack = Stack(
             tuple(one.model_ for one, share in zip(fitted, shares, strict=True) if share), shares[shares > 0]
         )
-        model = self._make_model(stack, "squared_error", data, targets)
+        model = self._make_model(stack, "squared_error", pooled(data), targets)
         self._keep(replace(model, provenance=stack.members[0].provenance))
         self.estimators_, self.weights_ = fitted, shares
         self.named_estimators_ = Bunch(**dict(zip(members, fitted, strict=True)))

@@ -28,5 +28,10 @@ class CodedColumn:
         """Values that every split on these bins sends as it would the rows' own."""
         return self._value_by_code[self.codes[rows]]
 
+    def recoded(self, new_codes: Array, levels: int) -> "CodedColumn":
+        """For a category, given `Column.recoding`."""
+        by_code = np.r_[new_codes[: self.levels], levels, levels + 1].astype(np.min_scalar_type(levels + 1))
+        return replace(self, codes=by_code[self.codes], levels=levels)
+
     def take(self, rows: Any) -> "CodedColumn":
         return replace(self, codes=self.codes[rows])

@@ -9,7 +9,6 @@ import numpy as np
 from splitwood import _core, progress
 from splitwood.arrays import Integers
 from splitwood.growth.leaf_budget import LeafBudget
-from splitwood.growth.monotonic import Bounds, split_directions
 from splitwood.growth.recipe import Depth, Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.splits import Splits, Surrogates
@@ -81,7 +80,6 @@ def _grow_depths(
     frontier: _core.Frontier, data: TrainingSet, recipe: Recipe, min_loss: float
 ) -> dict[str, list[Any]]:
     budget = None if recipe.max_leaves is None else LeafBudget(recipe.max_leaves)
-    bounds = Bounds.of_root()
     parts: dict[str, list[Any]] = defaultdict(list)
     root = depth = Depth(0, *frontier.tally())
     while True:
@@ -113,8 +111,4 @@ def _grow_depths(
         depth = Depth(depth.number + 1, *frontier.tally())
         if budget:
             budget.descend(splits.child_count)
-        if recipe.directions:
-            directions = split_directions(splits, recipe.directions)
-            bounds = bounds.of_children(splits.child_count, directions, depth.values[:, -1])
-            frontier.bound(bounds.lowest, bounds.highest)
         progress.report(max(0, 1 - depth.losses.sum() / root.losses[0]))

@@ -3,16 +3,19 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from splitwood import _core, progress
 from splitwood.arrays import Integers
+from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
+from splitwood.model.splits import NO_FEATURE
 from splitwood.model.tree import Tree
 
 MOST_LEAVES = 256
 # For an effort of 1: the cells that a search may visit, and the rows that it looks at.
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
-_BINS = 255
 # What each node's least search visits, for each class.
 _CELLS_PER_COLUMN, _CELLS_PER_LEVEL = 2000, 50
 
@@ -56,7 +59,10 @@ class Lookahead:
         rules.counts_errors, rules.leaf_penalty = self.counts_errors, penalty
         rules.work, rules.most_rows_searched = WORK * self.effort, self._rows_searched
         search = self.recipe.for_tree(len(rows), data.weight_of(rows)).search_rules(data)
-        table = data.binned(_BINS).table
+        binned, usable = data.binned(BYTE_BINS), np.array(data.usable, dtype=np.int32)
+        table = binned.table
+        if data.features is not None:  # the search tries every column of its table
+            table = _core.BinnedTable([binned.columns[feature] for feature in usable], True, data.threads)
         trees = []
         for fields in _core.search_trees(
             table,
@@ -70,5 +76,8 @@ class Lookahead:
             progress.report,
         ):
             values = fields.pop("value").reshape(-1, 1, max(data.classes, 1))
+            fields["feature"] = np.where(
+                fields["child_count"] > 0, usable.take(fields["feature"], mode="clip"), NO_FEATURE
+            )
             trees.append(Tree(**fields, observed=values, value=values))
         return trees

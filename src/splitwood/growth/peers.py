@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats
+from splitwood.arrays import Array, Floats, Integers
 
 Item = TypeVar("Item")
 
@@ -53,6 +53,16 @@ class Peers:
 
     def join(self, values: Array) -> Array:
         return values if self.alone else np.concatenate(self.gather(values))
+
+    def codes(self, keys: Array) -> Integers:
+        """Number the distinct keys of all peers from 0, in the order of their first rows."""
+        distinct, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        if not self.alone:
+            everyone, firsts = np.unique(self.join(distinct[firsts.argsort()]), return_index=True)
+            places = everyone.searchsorted(distinct)[places]
+        is_first = np.zeros(firsts.max() + 1, dtype=bool)
+        is_first[firsts] = True
+        return (is_first.cumsum() - 1)[firsts][places]
 
     def total(self, terms: Floats) -> float:
         return float(_core.exact_sums(terms, None, 1, self)[0])

@@ -86,20 +86,26 @@ class Recipe:
         """Whether the tree is grown from exact sums, which lets its rows lie with peers."""
         return self.is_tallied and self.edges_only is not None and not self.in_forest
 
-    def for_tree(self, rows: int, weight: float) -> Self:
-        """With its limits in rows, for a tree of this size."""
+    def in_rows(self, rows: int) -> Self:
+        """With the limits that are shares turned into rows, for a table of this size."""
         split, leaf = (
             min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
             for limit in (self.min_split_rows, self.min_leaf_rows)
         )
-        return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf, tree_weight=weight)
+        return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf)
+
+    def for_tree(self, rows: int, weight: float) -> Self:
+        """For a tree of this size."""
+        return replace(self.in_rows(rows), tree_weight=weight)
 
     def search_rules(self, data: TrainingSet) -> _core.SearchRules:
         rules = _core.SearchRules()
         rules.gaps, rules.branch_per_level = self.gaps, self.branch_per_level
         rules.min_leaf_rows = int(self.min_leaf_rows)
         rules.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
-        rules.category_penalty, rules.directions = self.category_penalty, list(self.directions)
+        # Noise that is written twice gains twice as much.
+        rules.category_penalty = self.category_penalty * data.rows_per_copy
+        rules.directions = list(self.directions)
         rules.random_cuts, rules.seed = self.random_cuts, self.seed
         rules.features = [] if data.features is None else data.features.tolist()
         return rules

@@ -14,17 +14,19 @@ from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.growth.binning import Binned, bin_table
 from splitwood.growth.bins import Bins, draw_among
 from splitwood.growth.coded import CodedColumn
+from splitwood.growth.copies import find_copies, hash_table, joined_by_copies
 from splitwood.growth.design import clustering_effect
 from splitwood.growth.peers import ALONE, Peers
 from splitwood.model.provenance import Provenance, checksum
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
-from splitwood.table.schema import Schema
+from splitwood.table.schema import Schema, recoded
 from splitwood.table.sparse import Encoded, SparseColumn
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
 _CELLS_DECODED_AT_ONCE = 4_000_000
+FEWEST_ROWS_TO_VALIDATE = 20
 
 
 class Preparation:
@@ -53,6 +55,10 @@ class TrainingSet:
     whole_table: Integers | None = None  # the rows that count, if the weights pick out some
     features: Integers | None = None  # the columns that may be tested, if not all
     groups: Integers | None = None  # by row; rows that aren't independent share one
+    copies: Integers | None = None  # by row; copies of one row share a number
+    rows_per_copy: float = 1.0  # how many rows, on average, are a given row or its copies
+    units: Integers | None = None  # by row; no fold or bag parts the rows of one, which is a group or copies
+    event_is_first: bool = False  # whether the user named the first of two classes as the event
     # Where the weights were counts and the rows are their cases: each one's row in the user's table, how
     # many rows that has, and how many cases there are.
     origins: Integers | None = None
@@ -103,6 +109,36 @@ class TrainingSet:
     def class_totals(self) -> Floats:
         """The weight of each class of the first target."""
         return self.peers.totals(self.targets[:, 0], self.weights, self.classes)
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether it has too few rows to learn anything from holding some out."""
+        return self.row_count < FEWEST_ROWS_TO_VALIDATE
+
+    def with_copies_found(self) -> "TrainingSet":
+        """For a table that is all in one place."""
+        hashes = hash_table(self.columns, self.rows, self.threads)
+        return self.with_copies(find_copies(hashes, self.counted(self.targets), ALONE))
+
+    def with_copies(self, numbers: Integers | None) -> "TrainingSet":
+        """`numbers` is what `find_copies` gave for the rows that count."""
+        if numbers is None:
+            return self
+        sizes = self.peers.add(np.bincount(numbers, minlength=self.peers.largest(numbers.max(initial=0)) + 1))
+        copies, units = np.zeros((2, len(self.targets)), dtype=np.int32)
+        copies[self.rows] = numbers
+        units[self.rows] = (
+            numbers if self.groups is None else joined_by_copies(self.groups[self.rows], numbers, self.peers)
+        )
+        return replace(self, copies=copies, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum()))
+
+    def distinct_rows(self) -> Integers | slice:
+        """The rows that count, with only the first of each row's copies."""
+        if self.copies is None:
+            return slice(None) if len(self.rows) == len(self.targets) else self.rows
+        numbers = self.copies[self.rows]
+        earlier = max(self.peers.gather(numbers.max(initial=-1))[: self.peers.number], default=-1)
+        return self.rows[numbers > np.maximum.accumulate(np.r_[earlier, numbers[:-1]])]
 
     def counted(self, by_row: Array) -> Array:
         return by_row if len(self.rows) == len(by_row) else by_row[self.rows]
@@ -161,16 +197,19 @@ class TrainingSet:
         arrays = [self.targets, self.weights, self.groups, *cells]
         return zlib.crc32(b"".join(array.tobytes() for array in arrays if array is not None))
 
-    def provenance(self, features: tuple[int, ...]) -> Provenance:
-        """Rows that weigh nothing count too, since they come with the table."""
+    def provenance(self, features: tuple[int, ...], kept: Schema) -> Provenance:
+        """In the codes of the model's schema. Rows that weigh nothing count too, as the table has them."""
         if self.is_coded:  # the values are gone, so splitwood.parts.fitting reads them again
             return Provenance(features, 0)
         counts = None
         if self.cases is not None and self.cases > len(self.targets) and self.weights is not None:
             counts = self.weights * self.weight_unit
-        columns = [self.columns[feature] for feature in features]
-        dense = [values.dense() if isinstance(values, SparseColumn) else values for values in columns]
-        return Provenance(features, checksum([self.targets[:, 0], *dense], counts))
+        columns = [self.targets[:, 0]]
+        for feature in features:
+            values, own, other = self.columns[feature], self.schema.columns[feature], kept.columns[feature]
+            values = values.dense() if isinstance(values, SparseColumn) else values
+            columns.append(values if own.levels == other.levels else recoded(values, own.recoding(other)))
+        return Provenance(features, checksum(columns, counts))
 
     def with_mean_weight_one(self) -> "TrainingSet":
         if self.weights is None:

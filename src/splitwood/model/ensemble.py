@@ -31,6 +31,7 @@ class Ensemble:
     link: Link = "identity"
     start: Floats | None = None  # a sum's scores before any tree
     round_ends: Integers | None = None  # how many trees there are after each round, if not one more each time
+    quantile_shifts: Floats | None = None  # outputs x levels, as splitwood.model.quantiles describes
 
     def __getstate__(self) -> dict[str, Any]:
         """A few long arrays, since joblib may keep a file open for each."""

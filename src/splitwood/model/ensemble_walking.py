@@ -8,7 +8,7 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask, aligned
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
-from splitwood.model.quantiles import offered_targets
+from splitwood.model.quantiles import offered_targets, share_for, shifted_quantiles
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.schema import Schema
 
@@ -100,20 +100,35 @@ class EnsembleWalker:
 
     @cached_property
     def _offered_targets(self) -> list[Floats]:
-        return [offered_targets(tree, number) for number, tree in enumerate(self._ensemble.trees)]
+        return [
+            offered_targets(tree, np.arange(tree.node_count, dtype=np.int32), np.array([share_for(number)]))[
+                :, 0
+            ]
+            for number, tree in enumerate(self._ensemble.trees)
+        ]
+
+    @cached_property
+    def _offered_range(self) -> Floats:
+        """The least and the greatest, by output."""
+        offers = np.concatenate(self._offered_targets)
+        return np.stack([offers.min(axis=0), offers.max(axis=0)])[:, :, None]
 
     def find_quantiles(self, rows: Rows, shares: list[float]) -> Floats:
         """Of the training targets that the trees' leaves keep: rows x outputs x shares."""
-        trees = self._ensemble.trees
-        results = np.empty((rows.size, self._shape[0], len(shares)))
+        shifts, results = self._ensemble.quantile_shifts, np.empty((rows.size, self._shape[0], len(shares)))
         for part, batch in self._batches(rows):
             leaves = self.find_leaves(batch).T
-            samples = np.stack(
+            offers = np.stack(
                 [offered[ends] for offered, ends in zip(self._offered_targets, leaves, strict=True)]
             )
-            results[part] = np.stack(
-                list(weighted_quantiles(samples, np.ones((len(trees), 1, 1)), shares)), axis=-1
-            )
+            if shifts is None:
+                results[part] = np.stack(
+                    [*weighted_quantiles(offers, np.ones((len(offers), 1, 1)), shares)], -1
+                )
+            else:
+                results[part] = shifted_quantiles(offers.transpose(1, 2, 0), shifts, shares).clip(
+                    *self._offered_range
+                )
         return results
 
     def _batches(self, rows: Rows) -> Iterator[tuple[slice, Rows]]:

@@ -25,11 +25,11 @@ from splitwood.table.schema import Column, Schema, Writing
 from splitwood.wording import printable
 
 MAGIC = b"\x89SPLITWOOD\r\n"
-VERSION = 1
+VERSION = 2
 
 _PREAMBLE = struct.Struct(f"<{len(MAGIC)}sIQ")  # magic, version, the header's length
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_ENSEMBLE_ARRAYS = {"weights": float, "start": float, "round_ends": int}
+_ENSEMBLE_ARRAYS = {"weights": float, "start": float, "round_ends": int, "quantile_shifts": float}
 _CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 
 
@@ -67,12 +67,19 @@ def load(path: str | os.PathLike[str]) -> Model:
     if checksum.digest() != rest[-_CHECKSUM_SIZE:]:
         raise ValueError(f"{name} is damaged: its checksum doesn't match, so it was changed or cut short.")
     try:
-        require(version == VERSION, f"there is no format version {version}")
-        model, rest = _assemble(json.loads(bytes(body[:header_size])), body[header_size:])
+        require(version > 0, f"there is no format version {version}")
+        header = json.loads(bytes(body[:header_size]))
+        model, rest = _assemble(_from_version_1(header) if version == 1 else header, body[header_size:])
         require(len(rest) == 0, "its arrays don't fill it")
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
         raise ValueError(f"{name} is damaged: {printable(str(error))}.") from None
     return model
+
+
+def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
+    if "members" in header:
+        return header | {"members": [*map(_from_version_1, header["members"])]}
+    return header | {"ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None}}
 
 
 def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:

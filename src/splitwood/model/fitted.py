@@ -273,6 +273,12 @@ class Model:
         """
         if self.is_classifier or not self.is_ensemble or self.method not in BAGGED:
             raise ValueError("Quantiles come from a forest or from bagging that predicts numbers.")
+        tree = self.parameters.get("estimator") or {"parameters": self.parameters}
+        if tree["parameters"].get("monotonic_cst"):
+            raise ValueError(
+                "A bagged model's quantiles can't obey monotonic_cst. Fit it without, or use "
+                "GradientBoostingRegressor(loss='quantile'), whose quantile does."
+            )
         shares = np.asarray(quantiles)
         if (
             shares.dtype.kind not in "iuf"

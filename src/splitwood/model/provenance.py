@@ -21,7 +21,8 @@ class Provenance(NamedTuple):
 def telling_features(tree: Tree, schema: Schema) -> tuple[int, ...]:
     """The first that it tests, but for those that boosting ranks, whose codes in training differ."""
     tested = dict.fromkeys(tree.feature[:64][~tree.is_leaf[:64]].tolist())
-    return tuple(sorted([one for one in tested if schema.columns[one].stand_in is None][:_MOST_COLUMNS]))
+    ranked = {one for one in tested if (column := schema.columns[one]).kind == "ordered" and column.stand_in}
+    return tuple(sorted([one for one in tested if one not in ranked][:_MOST_COLUMNS]))
 
 
 def checksum(columns: Sequence[Array], counts: Floats | None) -> int:

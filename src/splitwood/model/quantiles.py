@@ -1,46 +1,67 @@
-"""What each leaf of a bagged regression tree says about the target's spread (Meinshausen, 2006).
+"""What the leaves of bagged regression trees say about the target's spread (Meinshausen, 2006).
 
 A leaf offers one training target, at a share of its weight that differs from tree to tree. The shares are
-spread evenly, so together the trees trace the distribution, without the model storing the rows.
+spread evenly, so together the trees trace the distribution, without the model storing the rows. Trees put
+like targets together, so that distribution is too narrow on a noisy table. A shift for each level mends that.
 """
+
+from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Floats
+from splitwood import _core
+from splitwood.arrays import Floats, Integers
 from splitwood.model.tree import Tree
 
 _GOLDEN = (5**0.5 - 1) / 2
 # A smaller leaf holds the same nearest rows in every tree, and so would understate the spread.
 _FEWEST_ROWS = 15
+_LOWER_LEVELS = [0.002, 0.01, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375]
+LEVELS = np.array([*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEVELS))])
+# A level's spread is the distance between the quantiles on each side of it, so it follows any skew.
+_LEVELS_AND_SIDES = np.stack([LEVELS, np.maximum(LEVELS - 0.25, 0.02), np.minimum(LEVELS + 0.25, 0.98)])
 
 
-def share_for(tree_number: int) -> float:
+def share_for(tree_number: Any) -> Any:
     return (tree_number * _GOLDEN + 0.5) % 1
 
 
-def offered_targets(tree: Tree, tree_number: int) -> Floats:
-    """Nodes x outputs. A small leaf offers a target from beneath its first ancestor that has enough rows."""
-    nodes = np.arange(tree.node_count)
-    for depth in tree.depths[1:]:
-        nodes[depth] = np.where(
-            tree.n_node_samples[depth] < _FEWEST_ROWS, nodes[tree.parent[depth]], nodes[depth]
-        )
-    within_family = tree.weighted_n_node_samples / tree.weighted_n_node_samples[tree.parent]
-    reached = np.cumsum(within_family)
-    shares = np.full(tree.node_count, share_for(tree_number))
-    walking = np.flatnonzero(tree.is_leaf & ~tree.is_leaf[nodes])
-    while len(walking):
-        first = tree.first_child[nodes[walking]]
-        goal = reached[first - 1] + shares[walking]
-        chosen = np.clip(reached.searchsorted(goal), first, first + tree.child_count[nodes[walking]] - 1)
-        nodes[walking] = chosen
-        shares[walking] = np.clip(
-            (goal - reached[chosen - 1]) / np.maximum(within_family[chosen], 1e-100), 0, 1
-        )
-        walking = walking[tree.child_count[chosen] > 0]
-    values = tree.value[nodes, :, 0]
-    return (
-        values
-        if tree.leaf_target is None
-        else np.where(np.isnan(kept := tree.leaf_target[nodes]), values, kept)
+def offered_targets(tree: Tree, nodes: Integers, shares: Floats) -> Floats:
+    """Nodes x shares x outputs. A small leaf offers a target from beneath a large enough ancestor."""
+    found = _core.find_neighbours(
+        tree.child_count, tree.n_node_samples, tree.weighted_n_node_samples, _FEWEST_ROWS, shares, nodes
+    ).reshape(len(nodes), len(shares))
+    values = tree.value[:, :, 0].take(found, axis=0)
+    if tree.leaf_target is None:
+        return values
+    return np.where(np.isnan(kept := tree.leaf_target[found]), values, kept)
+
+
+def quantiles_and_spreads(ascending: Floats, counts: Integers) -> tuple[Floats, Floats]:
+    """Both rows x outputs x levels, from rows x outputs x offers, of which each row has `counts`."""
+    counts = counts[:, None, None]
+    places = np.clip(_LEVELS_AND_SIDES.ravel() * (counts + 1) - 1, 0, counts - 1)
+    quantiles, below, above = np.split(_between(ascending, places), 3, axis=2)
+    return quantiles, above - below
+
+
+def shifted_quantiles(offers: Floats, shifts: Floats, shares: list[float]) -> Floats:
+    """Rows x outputs x shares, from rows x outputs x offers, and shifts by output and level."""
+    ascending = np.sort(offers)
+    quantiles, spreads = quantiles_and_spreads(ascending, np.array([offers.shape[2]]))
+    # Sorted, so that no two quantiles cross, whichever are asked for.
+    shifted = np.sort(quantiles + shifts * spreads)
+    lowest, highest = (
+        np.minimum(shifted[:, :, :1], ascending[:, :, :1]),
+        np.maximum(shifted[:, :, -1:], ascending[:, :, -1:]),
     )
+    by_level = np.concatenate([lowest, shifted, highest], axis=2)
+    return _between(by_level, np.interp(shares, np.r_[0, LEVELS, 1], np.arange(len(LEVELS) + 2))[None, None])
+
+
+def _between(ascending: Floats, places: Floats) -> Floats:
+    """Interpolated along the last axis."""
+    lower, upper = (
+        np.take_along_axis(ascending, end(places).astype(np.intp), 2) for end in (np.floor, np.ceil)
+    )
+    return lower + (upper - lower) * (places % 1)

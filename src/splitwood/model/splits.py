@@ -14,6 +14,11 @@ NO_FEATURE = -2
 NOT_SEEN, SHARED = -1, -2
 
 
+def spans(firsts: Integers, counts: Integers) -> Integers:
+    """The ranges that start at `firsts`, end to end."""
+    return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
 @dataclass(frozen=True, eq=False)
 class Splits:
     """One item per node, but for the keys and their branches, which list every node's end to end.
@@ -67,6 +72,13 @@ class Splits:
         span = slice(self.first_key[node], self.first_key[node] + self.key_count[node])
         return self.keys[span], self.key_branches[span]
 
+    def take(self, nodes: Integers) -> "Splits":
+        keys = spans(self.first_key[nodes], self.key_count[nodes])
+        by_key = "keys", "key_branches"
+        return Splits(
+            **{name: own[keys if name in by_key else nodes] for name, own in self.split_fields().items()}
+        )
+
     def subset(self, splits: Mask, nodes: Mask | slice = slice(None)) -> "Splits":
         """The tests of `nodes`, with a leaf wherever `splits` is false. Each kept split's node is kept."""
         kept_keys = np.repeat(splits, self.key_count)
@@ -103,6 +115,10 @@ class Surrogates:
 
     def at(self, node: int) -> range:
         return range(self.first[node], self.first[node] + self.count[node])
+
+    def take(self, nodes: Integers) -> "Surrogates":
+        taken = spans(self.first[nodes], self.count[nodes])
+        return Surrogates(self.count[nodes], self.splits.take(taken), self.agreement[taken])
 
     def subset(self, splits: Mask, nodes: Mask) -> "Surrogates":
         kept = np.repeat(splits, self.count)

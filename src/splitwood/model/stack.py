@@ -8,7 +8,7 @@ import numpy as np
 from splitwood.arrays import Floats, Integers
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows
-from splitwood.table.schema import Column, Schema
+from splitwood.table.schema import Column, Schema, recoded
 
 if TYPE_CHECKING:
     from splitwood.model.fitted import Model
@@ -54,7 +54,7 @@ class StackWalker:
             own = rows.narrowed(self.features, member.used_features)
             for place, codes in enumerate(recodings):
                 if codes is not None:
-                    own.columns[place] = codes[np.nan_to_num(own.columns[place], nan=-2).astype(np.intp)]
+                    own.columns[place] = recoded(own.columns[place], codes)
             tables.append((member, own))
         return tables
 
@@ -69,7 +69,4 @@ class StackWalker:
 
 
 def _recoding(shared: Column, own: Column) -> Floats | None:
-    """By the shared code, with a gap's at -2 and a new level's at -1."""
-    if own.levels == shared.levels:
-        return None
-    return np.array([*(own.codes.get(level, own.new_code) for level in shared.levels), np.nan, own.new_code])
+    return None if own.levels == shared.levels else shared.recoding(own)

@@ -9,6 +9,7 @@ from splitwood.arrays import Integers
 from splitwood.model.decision import LARGEST_COST
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import METHODS, SINGLE_TREES, Model, Target
+from splitwood.model.quantiles import LEVELS
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
@@ -97,6 +98,11 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
     require(
         ensemble.stages[-1] == len(ensemble.trees) and np.diff(ensemble.stages, prepend=0) > 0,
         "its rounds are wrong",
+    )
+    shifts = ensemble.quantile_shifts
+    require(
+        shifts is None or (shifts.shape == (len(model.targets), len(LEVELS)) and np.isfinite(shifts)),
+        "its quantiles' shifts are wrong",
     )
 
 

@@ -1,17 +1,20 @@
 """The second and third passes over a table's parts: choosing the bins, and packing the rows into shards."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.estimators.groups import codes_of_keys, group_keys
+from splitwood.estimators.groups import group_keys
+from splitwood.estimators.targets import rows_that_count
 from splitwood.growth.bins import Bins, Outline, choose_bins, draw_rows, outline, widened, widest
 from splitwood.growth.coded import CodedColumn
+from splitwood.growth.copies import Hashes, chance_of_twin, find_copies, is_id, sampled_places
 from splitwood.growth.peers import Peers
+from splitwood.parts.needs import Needs
 from splitwood.parts.parts import Part, Parts
 from splitwood.parts.shard import Shard
 from splitwood.parts.survey import Span, Survey
@@ -29,14 +32,16 @@ class Block:
     targets: Floats
     weights: Array | None
     groups: Array | None  # their keys
+    hashes: Array | None  # by which copies are found
     ranges: dict[int, Bins]  # by sampled column: the bins, widened to these rows' values
 
     def within(self, rows: slice) -> "Block":
-        weights, groups = (
-            None if field is None else field[rows].copy() for field in (self.weights, self.groups)
+        weights, groups, hashes = (
+            None if field is None else field[rows].copy()
+            for field in (self.weights, self.groups, self.hashes)
         )
         columns = [values[rows].copy() for values in self.columns]
-        return Block(columns, self.targets[rows].copy(), weights, groups, self.ranges)
+        return Block(columns, self.targets[rows].copy(), weights, groups, hashes, self.ranges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,9 @@ class Coding:
     survey: Survey
     bins: dict[int, Bins] | None = None  # by column, but for categories; None if the values are kept
     sampled: frozenset[int] = frozenset()  # the columns whose bins come from the sample
+    # To find copies, if the method needs them: the columns that aren't ids, and `Hashes.chance`.
+    compared: list[int] | None = None
+    chance: float = 0.0
 
     def encode(self, part: Part, span: Span, threads: int = 1) -> Block | None:
         if span.rows == 0:
@@ -52,8 +60,11 @@ class Coding:
         features = range(len(schema.columns))
         columns, targets, weights, counted = self.survey.read(part, span, features)
         groups = None if part.groups is None else group_keys(part.groups, span.rows, span.first_row)
+        hashes = None
+        if self.compared is not None:
+            hashes = _core.hash_rows([columns[feature] for feature in self.compared], span.rows, threads)
         if (bins := self.bins) is None:
-            return Block(columns, targets, weights, groups, {})
+            return Block(columns, targets, weights, groups, hashes, {})
         ranges = {}
 
         def code(feature: int) -> Array:
@@ -63,7 +74,7 @@ class Coding:
             kind = schema.kinds[feature]
             return _core.BinnedColumn(values, values, span.rows, kind, bins.get(feature), levels).copy_codes()
 
-        return Block(map_in_threads(code, features, threads), targets, weights, groups, ranges)
+        return Block(map_in_threads(code, features, threads), targets, weights, groups, hashes, ranges)
 
     def pack(self, blocks: Iterable[Block], rows: int) -> Block:
         """End to end, holding one at a time."""
@@ -92,38 +103,51 @@ class Coding:
                     zip(block.columns, survey.schema.columns, strict=True)
                 )
             ]
-        groups = None if block.groups is None else codes_of_keys(block.groups, peers)
+        groups, copies = None if block.groups is None else peers.codes(block.groups), None
+        if block.hashes is not None:
+            counted = rows_that_count(survey.class_weight, survey.targets, block.targets, block.weights)
+            hashes = Hashes(_counted(block.hashes, counted), lambda: self.chance)
+            copies = find_copies(hashes, _counted(block.targets, counted), peers)
         return Shard(
-            survey.schema, columns, survey.targets, block.targets, block.weights, groups, peers, crew
+            survey.schema, columns, survey.targets, block.targets, block.weights, groups, copies, peers, crew
         )
 
 
-def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], max_bins: int | None) -> Coding:
+def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], needs: Needs) -> Coding:
+    kinds, max_bins = survey.schema.kinds, needs.max_bins
+    binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
+    looks = parts.map(partial(_look_at_part, survey, binned, max_bins or 0), spans)
+    outlines, samples = zip(*filter(None, looks), strict=True)
+    coding = Coding(survey)
+    if needs.finds_copies:
+        by_column = [*map(np.concatenate, zip(*samples, strict=True))]
+        compared = [feature for feature, sample in enumerate(by_column) if not is_id(sample)]
+        chance = chance_of_twin((by_column[feature] for feature in compared), survey.counted_rows)
+        coding = replace(coding, compared=compared, chance=chance)
     if max_bins is None:
-        return Coding(survey)
-    kinds = survey.schema.kinds
-    features = [feature for feature, kind in enumerate(kinds) if kind != _core.Kind.category]
-    by_part = [
-        found for found in parts.map(partial(_outline_part, survey, features, max_bins), spans) if found
-    ]
+        return coding
     chosen = {
-        feature: choose_bins(outlines, kinds[feature], max_bins)
-        for feature, outlines in zip(features, zip(*by_part, strict=True), strict=True)
+        feature: choose_bins(own, kinds[feature], max_bins)
+        for feature, own in zip(binned, zip(*outlines, strict=True), strict=True)
     }
     sampled = frozenset(feature for feature, (_, is_sampled) in chosen.items() if is_sampled)
-    return Coding(survey, {feature: bins for feature, (bins, _) in chosen.items()}, sampled)
+    return replace(coding, bins={feature: bins for feature, (bins, _) in chosen.items()}, sampled=sampled)
 
 
-def _outline_part(
-    survey: Survey, features: list[int], max_bins: int, part: Part, span: Span
-) -> list[Outline]:
+def _look_at_part(
+    survey: Survey, binned: list[int], max_bins: int, part: Part, span: Span
+) -> tuple[list[Outline], list[Array]] | None:
+    """The outlines of the `binned` columns, and a sample of every column, sorted so that it holds no rows."""
     if span.rows == 0:
-        return []
-    columns, _, _, counted = survey.read(part, span, features)
-    drawn = draw_rows(
-        span.counted_before, len(counted), survey.counted_rows, len(survey.schema.columns), max_bins
+        return None
+    width = len(survey.schema.columns)
+    columns, _, _, counted = survey.read(part, span, range(width))
+    place = span.counted_before, len(counted), survey.counted_rows, width
+    drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
+    return (
+        [outline(_counted(columns[feature], counted), drawn, max_bins) for feature in binned],
+        [np.sort(values[sampled]) for values in columns],
     )
-    return [outline(_counted(values, counted), drawn, max_bins) for values in columns]
 
 
 def _counted(values: Array, rows: Integers) -> Array:
@@ -132,7 +156,9 @@ def _counted(values: Array, rows: Integers) -> Array:
 
 def _arrays(block: Block) -> list[Array]:
     return [
-        array for array in (*block.columns, block.targets, block.weights, block.groups) if array is not None
+        array
+        for array in (*block.columns, block.targets, block.weights, block.groups, block.hashes)
+        if array is not None
     ]
 
 
@@ -144,7 +170,10 @@ def _empty_like(block: Block, rows: int) -> Block:
     columns = [
         next(places) if values.itemsize == 1 else np.empty(rows, values.dtype) for values in block.columns
     ]
-    weights, groups = (
-        None if field is None else np.empty(rows, field.dtype) for field in (block.weights, block.groups)
+    weights, groups, hashes = (
+        None if field is None else np.empty(rows, field.dtype)
+        for field in (block.weights, block.groups, block.hashes)
     )
-    return Block(columns, np.empty((rows, block.targets.shape[1])), weights, groups, dict(block.ranges))
+    return Block(
+        columns, np.empty((rows, block.targets.shape[1])), weights, groups, hashes, dict(block.ranges)
+    )

@@ -40,9 +40,9 @@ class ThisMachine(NamedTuple):
     ) -> dict[str, Any]:
         with progress.step(0, _STEPS):
             blocks = parts.map(partial(coding.encode, threads=self.threads), spans)
-            block = coding.pack(filter(None, blocks), coding.survey.rows)
+            shard = coding.shard(coding.pack(filter(None, blocks), coding.survey.rows), ALONE, ALONE)
         with progress.step(1, _STEPS, _STEPS - 1):
-            return job(coding.shard(block, ALONE, ALONE), self.threads)
+            return job(shard, self.threads)
 
 
 def needs_of(estimator: Estimator) -> Needs:
@@ -79,15 +79,17 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
         host = parts.cluster or ThisMachine(count_threads(twin.n_jobs))
         host.check(survey, needs)
         with progress.step(1, _STEPS):
-            coding = choose_coding(parts, survey, spans, needs.max_bins)
+            coding = choose_coding(parts, survey, spans, needs)
         with progress.step(2, _STEPS, _STEPS - 3):
             fitted = host.run(partial(_fit_shard, twin), parts, spans, coding, needs)
         with progress.step(_STEPS - 1, _STEPS):
-            features = fitted["model_"].provenance.features
-            provenance = None if parts.is_trial else _provenance(parts, survey, spans, features)
-    fitted["model_"] = replace(
-        fitted["model_"], provenance=provenance, parameters=estimator._remembered(survey.schema)
-    )
+            model = fitted["model_"]
+            provenance = None
+            if not parts.is_trial:
+                provenance = _provenance(
+                    parts, replace(survey, schema=model.schema), spans, model.provenance.features
+                )
+    fitted["model_"] = replace(model, provenance=provenance)
     for name in vars(estimator).keys() - vars(twin).keys():
         if name.endswith("_"):
             delattr(estimator, name)

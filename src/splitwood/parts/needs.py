@@ -13,6 +13,7 @@ class Needs(NamedTuple):
     # without the other rows.
     rows_per_tree: Callable[[int], int] | None = None
     may_sample: bool = False
+    finds_copies: bool = True
 
 
 class NeedsWholeTable(ValueError):

@@ -21,6 +21,7 @@ class Shard:
     encoded: Floats  # rows x targets
     weights: Floats | None
     groups: Integers | None
+    copies: Integers | None  # for the rows that count
     peers: Peers  # who hold the other rows
     crew: Peers  # who share the work: the same, unless each has the whole table
 

@@ -9,7 +9,6 @@ from splitwood.growth.lookahead import Lookahead
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
 from splitwood.pruning.cost_complexity import prune_at
-from splitwood.pruning.shrinkage import shrink
 from splitwood.pruning.sizing import ALPHA_SHARES, STRENGTHS, Folds, Judge, Sizing, choose
 
 
@@ -26,6 +25,7 @@ def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
 
 
 def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tuple[Tree, Sizing]:
+    """The tree is still to be shrunk."""
     impurity, steps = data.root_impurity(lookahead.recipe.criterion), len(folds.parts) + 1
     if impurity == 0 or not folds.parts:
         return best_tree(data, lookahead, 0), Sizing(0.0, 0.0)
@@ -36,7 +36,7 @@ def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tup
     sizing = judge.sizing(*_lowest(judge.losses()))
     with progress.step(steps - 1, steps):
         tree = best_tree(data, lookahead, sizing.alpha)
-    return shrink(tree, sizing.shrinkage, data.effective_rows / len(data.rows)), sizing
+    return tree, sizing
 
 
 def _lowest(losses: Floats) -> tuple[int, int]:

@@ -11,25 +11,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Mask
 from splitwood.model.tree import Tree
 
 
-def shrink(tree: Tree, strength: float, worth: float = 1.0) -> Tree:
-    return replace(tree, value=next(shrunk_values(tree, [strength], worth)))
+def shrink(tree: Tree, strength: float, worth: float = 1.0, trusted: Mask | None = None) -> Tree:
+    """The splits that make the `trusted` nodes are shrunk with a strength of at most 1."""
+    return replace(tree, value=next(shrunk_values(tree, [strength], worth, trusted)))
 
 
-def shrunk_values(tree: Tree, strengths: Iterable[float], worth: float = 1.0) -> Iterator[Floats]:
+def shrunk_values(
+    tree: Tree, strengths: Iterable[float], worth: float = 1.0, trusted: Mask | None = None
+) -> Iterator[Floats]:
     """`worth` is the table's effective size over its number of rows."""
-    parent, observed = tree.parent, tree.observed
+    parent, observed = tree.parent, tree.value
     scarcity = _inverse_split_sizes(tree)[:, None, None] / worth
+    is_trusted = (
+        None if trusted is None else np.bincount(parent, trusted, len(parent))[parent, None, None] > 0
+    )
     for strength in strengths:
         if strength == 0:
             yield observed
             continue
         values = observed.take(parent, axis=0)
         np.subtract(observed, values, out=values)
-        values /= 1 + strength * scarcity
+        values /= 1 + scarcity * (
+            strength if is_trusted is None else np.where(is_trusted, min(strength, 1), strength)
+        )
         values[0] = observed[0]
         for nodes in tree.depths[1:]:
             values[nodes] += values.take(parent[nodes], axis=0)

@@ -7,13 +7,12 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
-from splitwood.growth import monotonic
 from splitwood.growth.grower import grow
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
 from splitwood.pruning.cost_complexity import collapse_alphas, prune_at
-from splitwood.pruning.shrinkage import shrink, shrunk_values
+from splitwood.pruning.shrinkage import shrunk_values
 
 STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 # Alphas as shares of the root's impurity, from the bare root to the full tree. A fixed grid lets each
@@ -61,14 +60,12 @@ def choose_sizing(
 
 
 def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
+    """The tree is still to be shrunk."""
     sizing = choose_sizing(data, recipe, folds)
     with progress.step(len(folds.parts), len(folds.parts) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
-    tree = shrink(prune_at(tree, sizing.alpha), sizing.shrinkage, data.effective_rows / data.row_count)
-    if recipe.directions:
-        tree = monotonic.without_idle_splits(monotonic.enforced(tree, recipe.directions))
-    return tree, sizing
+    return prune_at(tree, sizing.alpha), sizing
 
 
 class Judge:
@@ -140,7 +137,6 @@ class Judge:
         for values, changes in zip(
             shrunk_values(tree, self._strengths, self._worth), by_strength, strict=True
         ):
-            values = monotonic.enforce(tree, values, self._recipe.directions)
             _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
 
     def _grow_and_walk(self, train: Integers, test: Integers) -> tuple[Tree, Floats, Integers]:

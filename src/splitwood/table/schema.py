@@ -1,12 +1,14 @@
 """What a model remembers of its table."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from splitwood import _core
+from splitwood.arrays import Array, Floats
 
 Kind = Literal["number", "date", "ordered", "category"]
 LevelType = Literal["text", "number", "boolean"]
@@ -52,12 +54,28 @@ class Column:
             if level in codes or not level
         } | codes
 
+    def recoding(self, other: "Column") -> Floats:
+        """By this column's code, the other's code. A missing value's is at -2, and an unseen one's at -1."""
+        new = other.new_code
+        return np.array([*(other.codes.get(level, new) for level in self.levels), math.nan, new])
+
+    def unused_name(self, name: str) -> str:
+        """For a level of our own making."""
+        while name in self.codes:
+            name += "'"
+        return name
+
     @cached_property
     def padded_codes(self) -> dict[str, str]:
         """The levels such as 007, by the number that a spreadsheet would make of them."""
         return {
             level.lstrip("0") or "0": level for level in self.levels if level[:1] == "0" and level.isdecimal()
         }
+
+
+def recoded(values: Array, recoding: Floats) -> Array:
+    """An encoded column in the codes that `Column.recoding` leads to."""
+    return recoding.astype(values.dtype)[np.nan_to_num(values, nan=-2).astype(np.intp)]
 
 
 @dataclass(frozen=True)
@@ -73,16 +91,3 @@ class Schema:
     @cached_property
     def kinds(self) -> list[_core.Kind]:
         return [_core.Kind[column.kind] for column in self.columns]
-
-    def with_levels_of(self, tested: Iterable[set[int]]) -> "Schema":
-        """Forget the levels of the columns that no tree tests, so that a model doesn't carry
-        names and ids.
-        """
-        if all(column.kind != "category" for column in self.columns):
-            return self
-        features = set().union(*tested)
-        columns = (
-            column if feature in features or column.kind != "category" else replace(column, levels=())
-            for feature, column in enumerate(self.columns)
-        )
-        return replace(self, columns=tuple(columns))

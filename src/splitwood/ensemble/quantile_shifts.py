@@ -1,0 +1,90 @@
+"""Finds how far a bagged model's quantiles must move to cover rows that its trees didn't see.
+
+This is conformal prediction (Romano and others, 2019) on out-of-bag rows.
+splitwood.model.quantiles applies it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Floats, Mask
+from splitwood.ensemble.bagging import Bag, TreeMaker, grow_bagged
+from splitwood.ensemble.conformal import covering_quantiles
+from splitwood.ensemble.sampling import Population, population_of
+from splitwood.ensemble.shared_bagging import fetch_rows
+from splitwood.growth.peers import Peers
+from splitwood.growth.training import TrainingSet
+from splitwood.model.quantiles import LEVELS, offered_targets, quantiles_and_spreads, share_for
+from splitwood.model.tree import Tree
+
+_MOST_ROWS, _MOST_TREES, _MOST_OFFERS = 2000, 50, 400
+# Where the trees leave out fewer rows than this, a few spare ones are grown on part of the table.
+_LEAST_SHARE_LEFT_OUT, _TREES_PER_SPARE, _SHARE_FOR_SPARES = 0.2, 20, 0.6
+# In spreads. A row whose offers are all alike has none, and no shift could cover it.
+_LONGEST_SHIFT = 10.0
+
+
+def find_quantile_shifts(
+    data: TrainingSet,
+    population: Population,
+    trees: Sequence[Tree],
+    bags: Sequence[Bag],
+    make_tree: TreeMaker,
+    crew: Peers,
+) -> Floats | None:
+    """Outputs x levels, for the first of the `crew`. `bags` are those that were drawn from this table."""
+    count = min(population.rows, _MOST_ROWS)
+    places = np.arange(count) * population.rows // count
+    probes = fetch_rows(data, places, 0)
+    if probes is None or crew.number > 0 or not bags:
+        return None
+    share = bags[0].rows / population.rows
+    left_out = np.exp(-share) if bags[0].with_replacement else 1 - share
+    if left_out < _LEAST_SHARE_LEFT_OUT and data.peers.alone:
+        judges, is_held_out = _grow_spare_trees(data, population, bags, make_tree)
+        is_out = np.tile(is_held_out[places], (len(judges), 1))
+    else:
+        judges = [trees[bag.number] for bag in bags[:_MOST_TREES]]
+        is_out = np.stack([bag.misses(population)[places] for bag in bags[:_MOST_TREES]])
+    return _find_shifts(replace(probes, threads=1), judges, is_out, len(trees))
+
+
+def _grow_spare_trees(
+    data: TrainingSet, population: Population, bags: Sequence[Bag], make_tree: TreeMaker
+) -> tuple[list[Tree], Mask]:
+    """For a model whose trees see every row: a few more, and by place the rows that those don't see."""
+    cut = replace(bags[0], rows=round(_SHARE_FOR_SPARES * population.rows), with_replacement=False)
+    is_out, weights = cut.misses(population), np.zeros(len(data.targets))
+    weights[data.rows] = ~is_out * (1 if data.weights is None else data.weights[data.rows])
+    part = data.reweighted(weights)
+    spares = [
+        replace(bag, rows=max(1, bag.rows * len(part.rows) // population.rows))
+        for bag in bags[: -(-len(bags) // _TREES_PER_SPARE)]
+    ]
+    with progress.unreported():
+        return grow_bagged(part, population_of(part, bags[0].with_replacement, 1), spares, make_tree), is_out
+
+
+def _find_shifts(probes: TrainingSet, trees: Sequence[Tree], is_out: Mask, offers: int) -> Floats | None:
+    """Outputs x levels. `is_out` is trees x probes."""
+    judges = is_out.sum(axis=0)
+    (tried,) = np.nonzero(judges)
+    if len(tried) < 2:
+        return None
+    # Each tree makes several offers, so that a row gets about as many as the whole model will make.
+    each = max(1, round(min(offers, _MOST_OFFERS) / judges[tried].mean()))
+    shares = share_for(np.arange(len(trees) * each)).reshape(-1, each)
+    found = np.full((len(judges), judges.max(), each, probes.targets.shape[1]), np.nan)
+    for tree, its_shares, its_rows, earlier in zip(trees, shares, is_out, is_out.cumsum(axis=0), strict=True):
+        (rows,) = its_rows.nonzero()
+        found[rows, earlier[rows] - 1] = offered_targets(tree, probes.find_leaves(tree, rows), its_shares)
+    ascending = np.sort(found[tried].reshape(len(tried), -1, found.shape[3]).transpose(0, 2, 1))
+    quantiles, spreads = quantiles_and_spreads(ascending, judges[tried] * each)
+    errors = probes.targets[tried, :, None] - quantiles
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        scaled = np.clip(np.nan_to_num(errors / spreads), -_LONGEST_SHIFT, _LONGEST_SHIFT)
+    weights = None if probes.weights is None else probes.weights[tried]
+    return np.array([covering_quantiles(own.T, weights, LEVELS) for own in scaled.transpose(1, 0, 2)])

@@ -1,0 +1,54 @@
+"""Categories that one or two rows have, which are often names. A model keeps none that it needn't."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood.arrays import Mask
+from splitwood.growth.coded import CodedColumn
+from splitwood.growth.training import TrainingSet
+from splitwood.table.schema import Schema, recoded
+
+FEWEST_ROWS = 3
+
+
+def find_rare(data: TrainingSet) -> dict[int, Mask]:
+    """For each column that has any, which of its categories are rare. Copies of a row count once."""
+    sizes = {
+        feature: len(column.levels) for feature, column in enumerate(data.schema.columns) if column.levels
+    }
+    if not sizes:
+        return {}
+    rows, counts = data.distinct_rows(), []
+    for feature, size in sizes.items():
+        codes = np.fmax(data.columns[feature][rows], -1).astype(np.intp)  # a missing value counts as -1 too
+        counts.append(np.bincount(codes + 1, minlength=size + 1)[1:])
+    is_rare = data.peers.add(np.concatenate(counts)) < FEWEST_ROWS
+    by_column = zip(sizes, np.split(is_rare, np.cumsum(list(sizes.values()))), strict=False)
+    return {feature: own for feature, own in by_column if own.any()}
+
+
+def pooled(data: TrainingSet, earlier: Schema | None = None) -> TrainingSet:
+    """With each column's rare categories made one, which then stands in for unseen ones too.
+
+    After a warm start, the categories in the `earlier` schema keep their codes.
+    """
+    if data.is_tiny:
+        return data
+    described, columns = list(data.schema.columns), list(data.columns)
+    for feature, is_rare in find_rare(data).items():
+        is_rare[: len(earlier.columns[feature].levels) if earlier else 0] = False
+        if (column := described[feature]).kind != "category" or not is_rare.any():
+            continue
+        levels = tuple(level for level, rare in zip(column.levels, is_rare, strict=True) if not rare)
+        stand_in = column.stand_in or column.unused_name("(other)")
+        described[feature] = replace(
+            column, levels=levels + (stand_in,) * (column.stand_in is None), stand_in=stand_in
+        )
+        values, codes = columns[feature], column.recoding(described[feature])
+        columns[feature] = (
+            values.recoded(codes, len(described[feature].levels))
+            if isinstance(values, CodedColumn)
+            else recoded(values, codes)
+        )
+    return replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)

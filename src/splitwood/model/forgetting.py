@@ -1,0 +1,59 @@
+"""Drops the categories that a model has no use for, so that it doesn't carry names and ids."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from splitwood.arrays import Mask
+from splitwood.model.splits import Splits
+from splitwood.model.tree import Tree
+from splitwood.table.schema import Schema
+
+AnySplits = TypeVar("AnySplits", bound=Splits)
+
+
+def without_untested_columns(schema: Schema, trees: Sequence[Tree], rare: Mapping[int, Mask]) -> Schema:
+    """Of the columns that no tree tests, only an ordered one with no `rare` categories keeps its list."""
+    columns = list(schema.columns)
+    private = {
+        feature
+        for feature, column in enumerate(columns)
+        if column.kind == "category" or column.stand_in is not None or feature in rare
+    }
+    for tree in trees:
+        if not (private := private and private - tree.tested_features()):
+            return schema
+    for feature in private:
+        columns[feature] = replace(columns[feature], kind="category", levels=(), stand_in=None)
+    return replace(schema, columns=tuple(columns))
+
+
+def without_unlisted_categories(schema: Schema, tree: Tree, rare: Mapping[int, Mask]) -> tuple[Schema, Tree]:
+    """Drop the `rare` categories that no split lists. They already go the way that unseen ones do."""
+    columns = list(schema.columns)
+    for feature, is_rare in rare.items():
+        if (column := columns[feature]).kind != "category" or not column.levels:
+            continue
+        is_kept = ~is_rare
+        for splits in (tree, tree.surrogates.splits) if tree.surrogates else (tree,):
+            is_kept[splits.keys[_are_keys_of(splits, feature)].astype(np.intp)] = True
+        if column.stand_in is not None or is_kept.all():
+            continue
+        columns[feature] = replace(column, levels=tuple(np.array(column.levels, dtype=object)[is_kept]))
+        surrogates = tree.surrogates and replace(
+            tree.surrogates, splits=_renumbered(tree.surrogates.splits, feature, is_kept)
+        )
+        tree = replace(_renumbered(tree, feature, is_kept), surrogates=surrogates)
+    return replace(schema, columns=tuple(columns)), tree
+
+
+def _are_keys_of(splits: Splits, feature: int) -> Mask:
+    return np.repeat(splits.feature == feature, splits.key_count)
+
+
+def _renumbered(splits: AnySplits, feature: int, is_kept: Mask) -> AnySplits:
+    keys, own = splits.keys.copy(), _are_keys_of(splits, feature)
+    keys[own] = (is_kept.cumsum() - 1)[keys[own].astype(np.intp)]
+    return replace(splits, keys=keys)
