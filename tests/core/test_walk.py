@@ -5,6 +5,7 @@ import numpy as np
 import naive
 import splitwood as sw
 from samples import numbers
+from splitwood import _core
 
 
 def table(rng, rows, levels, gaps):
@@ -31,3 +32,22 @@ def test_many_threads_can_predict_at_once():
     with ThreadPoolExecutor(4) as pool:
         for predictions in pool.map(model.predict, [X] * 8):
             np.testing.assert_array_equal(predictions, expected)
+
+
+def test_a_neighbour_lies_at_its_share_of_the_first_large_ancestor():
+    X, y = numbers(200)
+    tree = sw.DecisionTreeRegressor(prune=None).fit(X, y, np.random.default_rng(0).uniform(1, 2, 200)).tree_
+    weights, shares = tree.weighted_n_node_samples, np.array([0.01, 0.37, 0.99])
+
+    def leaves_beneath(node):
+        return [leaf for child in tree.children(node) for leaf in leaves_beneath(child)] or [node]
+
+    def neighbours(node):
+        while tree.n_node_samples[node] < 15:
+            node = tree.parent[node]
+        leaves = np.array(leaves_beneath(node))
+        return leaves[weights[leaves].cumsum().searchsorted(shares * weights[node])]
+
+    leaves = np.flatnonzero(tree.is_leaf).astype(np.int32)
+    found = _core.find_neighbours(tree.child_count, tree.n_node_samples, weights, 15, shares, leaves)
+    np.testing.assert_array_equal(found, np.concatenate([*map(neighbours, leaves)]))

@@ -131,3 +131,20 @@ def test_the_trees_own_columns_and_class_weights_count():
 def test_other_estimators_are_refused(kind, tree):
     with pytest.raises(ValueError, match="single Splitwood tree for the same task"):
         kind(tree).fit(*mixed())
+
+
+def test_a_lookahead_tree_keeps_to_its_columns():
+    bag = sw.BaggingRegressor(sw.LookaheadTreeRegressor(prune=None), 3, max_features=1).fit(*numbers(300))
+    assert [len(tree.tested_features()) for tree in bag.model_.trees] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.RandomForestRegressor(3, min_samples_leaf=0.05, max_samples=0.5),
+        sw.BaggingRegressor(sw.DecisionTreeRegressor(prune=None, min_samples_leaf=0.05), 3),
+        sw.AdaBoostRegressor(sw.DecisionTreeRegressor(prune=None, min_samples_leaf=0.05), n_estimators=3),
+    ],
+)
+def test_a_fractional_leaf_size_is_a_share_of_the_table(model):
+    assert min(tree.n_node_samples.min() for tree in model.fit(*numbers(2000)).model_.trees) >= 100

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import isotonic_regression
 
 import splitwood as sw
 from samples import numbers
@@ -51,3 +52,54 @@ def test_a_constrained_column_can_still_split_on_being_missing():
 def test_impossible_constraints(constraints, fault, penguins):
     with pytest.raises(ValueError, match=fault):
         sw.DecisionTreeClassifier(monotonic_cst=constraints).fit(*penguins)
+
+
+def cells(rates):
+    layout = zip([0, 0, 1, 1], [0, 1, 0, 1], [900, 100, 900, 100], rates, strict=True)
+    table = pd.DataFrame(
+        [(x, z, row < rows * rate) for x, z, rows, rate in layout for row in range(rows)], columns=list("xzy")
+    )
+    tree = sw.DecisionTreeClassifier(max_depth=2, monotonic_cst={"x": 1}).fit(table[["x", "z"]], table.y)
+    return tree.predict_proba(pd.DataFrame({"x": [0, 0, 1, 1], "z": [0, 1, 0, 1]}))[:, 1]
+
+
+def test_rates_in_order_are_kept_and_only_those_out_of_order_are_pooled():
+    np.testing.assert_allclose(cells([0.1, 0.6, 0.7, 0.9]), [0.1, 0.6, 0.7, 0.9])
+    np.testing.assert_allclose(cells([0.1, 0.6, 0.7, 0.4]), [0.1, 0.5, 0.7, 0.5])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_on_one_column_the_leaves_are_the_isotonic_regression(seed):
+    X, y = numbers(300, seed=seed)
+    model = sw.DecisionTreeRegressor(max_depth=5, min_samples_leaf=4, monotonic_cst=[1]).fit(X[:, 2:3], y)
+    order = np.argsort(X[:, 2])
+    means = model.tree_.observed[model.apply(X[order, 2:3]), 0, 0]
+    expected = isotonic_regression(means).x
+    assert (
+        np.mean((model.predict(X[order, 2:3]) - means) ** 2)
+        <= 1.05 * np.mean((expected - means) ** 2) + 1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        sw.DecisionTreeClassifier,
+        sw.RandomForestClassifier,
+        sw.GradientBoostingClassifier,
+        lambda positive, **own: sw.BaggingClassifier(
+            sw.DecisionTreeClassifier(prune=None, **own), positive=positive
+        ),
+        lambda positive, **own: sw.StackingClassifier(
+            [("tree", sw.DecisionTreeClassifier(**own))], positive=positive
+        ),
+    ],
+)
+def test_a_sign_is_about_the_named_event(make):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"score": rng.integers(50, 95, 2000)})
+    y = np.where(rng.random(2000) < (100 - X.score) / 55, "Bad", "Good")
+    model = make(positive="Bad", monotonic_cst={"score": -1}).fit(X, y)
+    chances = model.predict_proba(pd.DataFrame({"score": range(50, 95)}))[:, 0]
+    assert (np.diff(chances) <= 1e-12).all()
+    assert chances[5] > chances[40] + 0.3

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from worlds import events, with_copies
+
+import splitwood as sw
+from splitwood import _core
+
+
+def copies_of(X, y, **arguments):
+    return sw.DecisionTreeClassifier()._read(X, y, arguments.get("weights"), arguments.get("groups"))[0]
+
+
+def test_hashes_are_equal_just_where_rows_are():
+    rng = np.random.default_rng(0)
+    X = rng.choice([0, -0.0, 1, 0.5, np.nan, -np.nan], (3000, 4))
+    hashes = _core.hash_rows(list(X.T), len(X), 2)
+    rows = [tuple(np.nan_to_num(row, nan=9) + 0) for row in X]
+    np.testing.assert_array_equal(pd.factorize(hashes)[0], pd.factorize(pd.Series(rows))[0])
+    np.testing.assert_array_equal(_core.hash_rows(list(X.T.astype(np.float32)), len(X), 1), hashes)
+
+
+@pytest.mark.parametrize("how", ["some", "all", "new ids"])
+def test_copies_share_a_number(how):
+    X, y = with_copies(*events(500)[:2], how)
+    expected = X.groupby(list("abcd"), sort=False).ngroup()
+    np.testing.assert_array_equal(copies_of(X, y).copies, expected)
+
+
+def test_in_a_sparse_matrix_too():
+    X = sparse.random(300, 50, 0.2, "csr", random_state=0)
+    data = sw.RandomForestClassifier()._read(sparse.vstack([X, X]), np.arange(600) % 2, None)[0]
+    np.testing.assert_array_equal(data.copies, np.arange(600) % 300)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "values"), [(3000, 3, 2), (500, 6, 3), (3000, 4, 10), (2000, 1, 1000)]
+)
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_rows_alike_by_chance_are_not_copies(rows, columns, values, noise):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, values, (rows, columns))
+    assert copies_of(X, (X[:, 0] >= values / 2) ^ (rng.random(rows) < noise)).copies is None
+
+
+def test_groups_that_share_a_copy_are_held_out_together():
+    X, y, _ = events(200)
+    data = copies_of(pd.concat([X, X]), np.r_[y, y], groups=np.arange(400) // 4)
+    np.testing.assert_array_equal(data.units, np.arange(400) % 200 // 4)
