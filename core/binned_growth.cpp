@@ -3,6 +3,7 @@
 
 #include "binned_grower.hpp"
 #include "parallel.hpp"
+#include "threshold.hpp"
 
 namespace splitwood {
 namespace {
@@ -81,7 +82,7 @@ void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Ind
         return tally.by_value ? tally.values[bin]
                               : std::midpoint(column.bins.lowest[code], column.bins.highest[code]);
       };
-      aim = std::lerp(middle(0), middle(range.last), unit_draw(seed));
+      aim = point_in_range(middle, range.last + 1, unit_draw(seed));
       while (range.first < range.last) {
         const Index bin = std::midpoint(range.first, range.last);
         middle(bin) <= aim ? range.first = bin + 1 : range.last = bin;

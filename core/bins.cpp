@@ -38,14 +38,16 @@ RowVector<float> measure_claims(const Distinct& values) {
   double rows = values.counts ? 0 : values.starts.back();
   for (Index i = 0; values.counts && i <= boundaries; ++i) rows += values.rows(i);
   // Quarters, so that the range of two huge values can't overflow.
-  const double range = values.value(boundaries) / 4 - values.value(0) / 4;
+  const auto span = [&](Index from, Index to) { return values.value(to) / 4 - values.value(from) / 4; };
+  const double range = span(std::isinf(values.value(0)), boundaries - std::isinf(values.value(boundaries)));
   const double per_row = by_rows / (2 * rows), per_tail = by_tails * rows / (2 * std::log(rows) + 1);
   RowVector<float> claims(boundaries);
   std::vector<Index> spikes;
   double below = 0;
   for (Index i = 0; i < boundaries; ++i) {
     const double between = values.rows(i) + values.rows(i + 1);
-    const double width = range > 0 ? (values.value(i + 1) / 4 - values.value(i) / 4) / range : 0;
+    // The step to infinity counts as the whole of the finite range.
+    const double step = span(i, i + 1), width = step == infinity ? 1 : range > 0 ? step / range : 0;
     below += values.rows(i);
     claims[i] =
         static_cast<float>(per_row * between + per_tail / (below * (rows - below)) + by_width * width);
@@ -82,9 +84,9 @@ Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, I
   double previous = -infinity;
   for (Index place = 0; place < size; ++place) {
     const double value = sorted.stored(place);
-    require(value >= previous && std::isfinite(value), "the values must be finite and sorted");
+    require(value >= previous, "the values must be sorted");
     values.starts[count] = static_cast<std::int32_t>(place);
-    count += value > previous;
+    count += place == 0 || value > previous;
     previous = value;
   }
   values.starts[count] = static_cast<std::int32_t>(size);

@@ -31,7 +31,7 @@ std::span<const Entry> Search::coarsened(std::span<const Entry> known) const {
   double previous = -infinity;
   for (std::size_t i = 0; i < known.size(); ++i) {
     const double here = starts_run(known[i]) ? value(known[i]) : previous;
-    merged[i] = make_entry(slot_of(known[i]), std::exchange(previous, here) + resolution < here);
+    merged[i] = make_entry(slot_of(known[i]), std::exchange(previous, here) + resolution < here || i == 0);
   }
   return merged;
 }
@@ -39,7 +39,8 @@ std::span<const Entry> Search::coarsened(std::span<const Entry> known) const {
 // The cut at a value drawn evenly from the node's range, or the end if there is only one value.
 Index Search::draw_cut(std::span<const Entry> known) const {
   const double highest = value(known.back());
-  const double drawn = std::lerp(value(known.front()), highest, unit_draw(seed));
+  const double drawn =
+      point_in_range([&](Index place) { return value(known[place]); }, std::ssize(known), unit_draw(seed));
   const auto goes_left = [&](Entry entry) { return value(entry) <= drawn && value(entry) < highest; };
   const Index cut = std::partition_point(known.begin(), known.end(), goes_left) - known.begin();
   return cut > 0 ? cut : std::ssize(known);

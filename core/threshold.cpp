@@ -32,9 +32,24 @@ double round_to(double value, int exponent) {
   return std::strtod(text, nullptr);
 }
 
+// A threshold must be finite, so an infinite neighbour is taken to be as far from the other as zero is.
+void bring_within_reach(double& low, double& high) {
+  constexpr double largest = std::numeric_limits<double>::max();
+  if (low == -infinity && high == infinity) {
+    low = -1;
+    high = 1;
+  } else if (low == -infinity) {
+    low = std::max(high - std::max(std::abs(high), 1.0), -largest);
+  } else if (high == infinity) {
+    high = std::min(low + std::max(std::abs(low), 1.0), largest);
+  }
+}
+
 }  // namespace
 
 double threshold_between(double low, double high, Kind kind, bool single_precision) {
+  bring_within_reach(low, high);
+  if (low == high) return low;
   const double middle = std::midpoint(low, high);
   const double distance = std::min(high - low, std::numeric_limits<double>::max());
   if (kind == Kind::ordered) return std::floor(middle);
@@ -56,6 +71,7 @@ double threshold_between(double low, double high, Kind kind, bool single_precisi
 }
 
 double just_past_midpoint(double low, double high, bool single_precision) {
+  bring_within_reach(low, high);
   const double precision = single_precision ? 0x1p-23 : 0x1p-52;
   const double nudged = std::midpoint(low, high) + 2 * precision * std::max(std::abs(low), std::abs(high));
   return std::min(nudged, std::nextafter(high, low));

@@ -23,6 +23,10 @@ DAY = 86400.0
         (1.6e308, 1.7e308, 1.65e308),
         (-1.7e308, 1.7e308, 0),
         (1.0, np.nextafter(1.0, 2), 1.0),
+        (10, np.inf, 15),
+        (-np.inf, 0, -0.5),
+        (-np.inf, np.inf, 0),
+        (np.finfo(float).max, np.inf, np.finfo(float).max),
     ],
 )
 def test_known_thresholds(low, high, expected):

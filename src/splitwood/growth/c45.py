@@ -108,18 +108,23 @@ def resolution(values: Array) -> float:
 
     0 if the column has no two values that close, which spares the search a look at each.
     """
-    steps = np.diff(np.unique(values[~np.isnan(values)]).astype(float) / 2)  # halves, which can't overflow
+    steps = np.diff(np.unique(values[np.isfinite(values)]).astype(float) / 2)  # halves, which can't overflow
     closest = min(_CLOSEST, steps.sum() * 2e-4)
     return closest if len(steps) and steps.min() <= closest * 0.501 else 0.0
 
 
 def _training_values(features: Integers, midpoints: Floats, data: TrainingSet, rows: Integers) -> Floats:
-    """The largest value in the whole table that isn't above each midpoint."""
+    """The largest value in the whole table that isn't above each midpoint, if that is finite."""
     thresholds, has_threshold = midpoints.copy(), ~np.isnan(midpoints)
     for feature in np.unique(features[has_threshold]):
         values, nodes = (
             np.sort(data.columns[feature][rows]).astype(float),
             has_threshold & (features == feature),
         )
-        thresholds[nodes] = values[np.searchsorted(values, midpoints[nodes], side="right") - 1]
+        if lowest := values.searchsorted(-np.inf, side="right"):
+            # No threshold may be infinite, so the one next above minus infinity stands for it.
+            above = values[lowest]
+            values[:lowest] = _core.threshold_between(-np.inf, above, _core.Kind.number, False)
+        places = np.searchsorted(values, midpoints[nodes], side="right")
+        thresholds[nodes] = values[np.maximum(places, lowest) - 1]
     return thresholds
