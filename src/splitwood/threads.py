@@ -1,5 +1,7 @@
 """How many threads `n_jobs` asks for, and jobs that run side by side."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -15,12 +17,24 @@ _worker = threading.local()
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """None and -1 mean every core that this process may use; -2 leaves one free, and so on."""
+    """-1 means every core that this process may use; -2 leaves one free, and so on.
+
+    None means as many as -1, but at most OMP_NUM_THREADS.
+    """
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MOST_THREADS)
     from joblib import cpu_count  # honours affinity and container quotas, but is slow to import
 
-    return max(1, cpu_count() + 1 + int(n_jobs or -1))
+    return max(1, cpu_count() + 1 + int(n_jobs)) if n_jobs else min(cpu_count(), _thread_limit())
+
+
+def _thread_limit() -> int:
+    """joblib sets OMP_NUM_THREADS in its worker processes. In a list, the first number is the outermost."""
+    text = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    # Dask's nanny sets both variables, in its workers and for good in the process that starts them.
+    if text == "1" and "distributed.nanny" in sys.modules and "MALLOC_TRIM_THRESHOLD_" in os.environ:
+        return MOST_THREADS
+    return int(text) if text.isdecimal() and int(text) else MOST_THREADS
 
 
 def stop_if_abandoned() -> None:
