@@ -48,7 +48,6 @@ def test_huge_limits_are_no_limits():
     ("arguments", "fault"),
     [
         ((X[:0], []), "no rows"),
-        ((X.assign(age=np.inf), Y), "'age' holds infinity"),
         ((X.set_axis(["a", "a"], axis=1), Y), "More than one column is named 'a'"),
         ((X.assign(age=[[1]] * 4), Y), "'age' holds lists"),
         ((pl.LazyFrame({"a": Y}), Y), "Collect"),

@@ -47,7 +47,6 @@ def kinds(outcome):
         ([HEADER, '1,"two\nlines",1,no', *ROWS, "x,a,1,no"], "line 204: 'x'"),
         ([HEADER, *ROWS, *["unknown,a,1,no"] * 300], "line 202: 'unknown'"),
         ([HEADER, *ROWS, *[f'"{row},5",a,1,no' for row in range(90)]], "line 202: '0,5'"),
-        ([HEADER, *ROWS, "inf,a,1,no"], "line 202: 'inf' in column 'size' is infinite"),
         ([HEADER, *ROWS[:150], "1,a,no", *ROWS], "line 152: the row has 3 cells, but the header has 4"),
         ([HEADER, *ROWS[:5], "1,a,2,no,extra", *ROWS], "line 7: the row has 5 cells"),
         ([HEADER, *ROWS, '1,a,2,"no', *ROWS], "line 202: a quote"),

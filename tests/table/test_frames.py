@@ -20,7 +20,7 @@ FORMS = {
     "own categories": lambda X: X.assign(
         city=pd.Categorical(X.city, ["Zürich", "unused", "São Paulo", "Oslo, Norway"])
     ),
-    "other time units": lambda X: X.assign(day=X.day.astype("M8[ms]").dt.tz_localize("UTC")),
+    "other time units": lambda X: X.assign(day=X.day.astype("M8[ms]")),
     "date objects": lambda X: X.assign(day=X.day.dt.date),
     "decimals": lambda X: X.assign(amount=[decimal.Decimal(str(amount)) for amount in X.amount]),
     "polars": pl.from_pandas,

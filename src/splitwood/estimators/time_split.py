@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit
 
-from splitwood.arrays import Integers
+from splitwood.arrays import Array, Integers
 from splitwood.estimators.groups import group_codes
 from splitwood.estimators.parameters import is_whole
-from splitwood.table.cells import natural_kind, read_numbers
-from splitwood.table.schema import Column
+from splitwood.table.cells import read_iso_dates, read_levels, read_numbers, typed_column
 from splitwood.table.source import as_array, cells_of
 from splitwood.wording import counted
 
@@ -18,22 +17,14 @@ from splitwood.wording import counted
 class TimeSplit:
     """scikit-learn's TimeSeriesSplit for rows in any order, of which many may share a time.
 
-    `times` holds a date or a number for each row. Rows of one time are never parted. Given `groups`, a fold
-    doesn't train on the groups that it tests either.
+    `times` holds a date, ISO text or a number for each row. Rows of one time are never parted. Given
+    `groups`, a fold doesn't train on the groups that it tests either.
     """
 
     def __init__(self, times: Any, n_splits: int = 5) -> None:
         if not is_whole(n_splits) or n_splits < 1:
             raise ValueError(f"n_splits must be a whole number from 1, not {n_splits!r}.")
-        cells = cells_of(times if hasattr(times, "iloc") or hasattr(times, "type") else as_array(times))
-        kind = natural_kind(cells, "times")
-        if kind == "category" or getattr(cells, "ndim", 1) != 1:
-            raise ValueError("times must hold a date or a number for each row. Parse text as dates first.")
-        self.times = (
-            cells.indices.to_numpy(zero_copy_only=False)
-            if kind == "ordered"
-            else read_numbers(cells, Column("times", kind))
-        )
+        self.times = _read_times(times)
         if gaps := int(np.isnan(self.times).sum()):
             raise ValueError(f"The time is missing in {counted(gaps, 'row')}. Drop those rows first.")
         self.n_splits = n_splits
@@ -73,6 +64,22 @@ class TimeSplit:
                 train &= (np.bincount(groups[test], minlength=len(lots)) == 0)[groups]
             if train.any() and test.any():
                 yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def _read_times(times: Any) -> Array:
+    if not hasattr(times, "iloc") and not hasattr(times, "type"):
+        times = as_array(times)
+    if getattr(times, "ndim", 1) == 1:
+        column = typed_column(cells := cells_of(times), "times")
+        if column.kind == "ordered":
+            return cells.indices.to_numpy(zero_copy_only=False)
+        if column.kind != "category":
+            return read_numbers(cells, column)
+        if dates := read_iso_dates("times", *read_levels(cells)):
+            return dates[1]
+    raise ValueError(
+        "times must hold a date or a number for each row. Parse text as dates, unless it is ISO."
+    )
 
 
 def _periods(times: Any, most: int) -> Integers:

@@ -13,9 +13,23 @@ from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel
 from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_key, loose_levels, tidy
-from splitwood.table.cells import count_levels, is_text, parse_text, read_levels
+from splitwood.table.cells import (
+    check_zone,
+    count_levels,
+    is_single_precision,
+    is_text,
+    parse_text,
+    read_levels,
+)
 from splitwood.table.dates import ORDERS
-from splitwood.table.levels import NEW_LEVEL, level_text, look_up, refuse_lost_zeros
+from splitwood.table.levels import (
+    NEW_LEVEL,
+    level_text,
+    look_up,
+    refuse_lost_zeros,
+    refuse_misread,
+    refuse_rounded,
+)
 from splitwood.table.notation import Parsed
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
@@ -34,7 +48,7 @@ def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, pur
     with grid.locating():
         for column in columns:
             if column.name in parsed:
-                cells[column.name] = as_arrow(_settle(column, grid, parsed, reading), column.kind)
+                cells[column.name] = as_arrow(_settle(column, grid, parsed, reading), column)
             elif column.has_levels and not column.levels:  # untested, so the model kept none to conform to
                 name = grid.require(column.name, purpose)
                 declared = Declared(categorical=[name], keep_case=[name] * column.writing.keep_case)
@@ -66,7 +80,8 @@ def _settle(column: Column, grid: Grid, parsed: dict[str, Parsed], reading: Read
             )
         reading.remark(f"{name} has the decimal mark '{notation}', where training had '{trained.notation}'.")
     known = values[~np.isnan(values)]
-    if found.unit != trained.unit and len(known):
+    if found.unit != trained.unit and np.isfinite(known).any():
+        check_zone(column, found.unit == "UTC")
         if trained.unit == "%" and grid.separator is None and 0 < np.abs(known).max() < 1:
             raise ValueError(
                 f"The model was trained on {name} written like 55%, but here it holds fractions, as cells "
@@ -78,7 +93,9 @@ def _settle(column: Column, grid: Grid, parsed: dict[str, Parsed], reading: Read
 
 
 def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
-    places, values = read_levels(cells_of(cells))
+    if is_single_precision(cells := cells_of(cells)):
+        refuse_rounded(column)
+    places, values = read_levels(cells)
     codes = look_up(column, values)
     new = np.flatnonzero(codes == NEW_LEVEL)
     codes[new] = look_up(column, _respell(column, [values[place] for place in new], reading))
@@ -90,11 +107,13 @@ def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
     if unseen := [place for place in new if codes[place] == NEW_LEVEL and counts[place]]:
         if not any(isinstance(value, str) and value[:1] == "0" and len(value) > 1 for value in values):
             refuse_lost_zeros(column, [values[place] for place in unseen])
+        refuse_misread(column, [values[place] for place in unseen])
         examples = listed(
             [quoted(levels[place]) for place in sorted(unseen, key=lambda place: -counts[place])], 4
         )
         rows = counted(int(counts[unseen].sum()), "row")
-        reading.remark(f"{quoted(column.name)} has levels unseen in training, in {rows}: {examples}.")
+        how = "unseen" if column.stand_in is None else "rare or unseen"
+        reading.remark(f"{quoted(column.name)} has levels {how} in training, in {rows}: {examples}.")
     return relabel(places, levels)
 
 

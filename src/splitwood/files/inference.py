@@ -13,9 +13,9 @@ from splitwood.files.grid import Grid
 from splitwood.files.preferences import preferences
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import merge_spellings, tidy
-from splitwood.table.cells import count_levels, is_text, natural_kind, read_levels
+from splitwood.table.cells import count_levels, is_text, parse_iso_levels, read_levels, typed_column
 from splitwood.table.dates import parse_dates
-from splitwood.table.notation import CellError, Parsed
+from splitwood.table.notation import Parsed
 from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Writing
 from splitwood.table.source import cells_of
@@ -53,7 +53,9 @@ def infer_columns(
 
     def parse(name: str) -> Parsed | str | None:
         if not is_text(grid[name]):
-            return None
+            if name in declared.categorical or not holds_text(grid[name]):
+                return None
+            return parse_iso_levels(*read_levels(cells_of(grid[name])), writing)  # as in the library
         return (
             parse_numbers(grid[name], writing)
             if name in declared.numeric
@@ -85,7 +87,7 @@ def infer_columns(
                 typed[name] = _merge_levels(name, grid[name], declared, reading)
             else:
                 cells = cells_of(grid[name])
-                typed[name] = Typed(cells, Column(name, natural_kind(cells, name)))
+                typed[name] = Typed(cells, typed_column(cells, name))
     return typed
 
 
@@ -143,25 +145,19 @@ def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading)
 
 def _settle(name: str, parsed: Parsed, preferred: Iterable[str | None], reading: Reading) -> Typed:
     values, notation = parsed.settle(name, preferred)
-    if np.isinf(values).any():
-        row = int(np.isinf(values).argmax())
-        cell = quoted(parsed.text[row].as_py())
-        raise CellError(row, f"{cell} in column {quoted(name)} is infinite. Mend it, or pass --gap {cell}.")
     for note in parsed.notes:
         reading.remark(f"In {quoted(name)}, {note}.")
-    return Typed(
-        as_arrow(values, parsed.kind),
-        Column(name, parsed.kind, writing=Writing(notation, parsed.unit, tuple(reading.gaps))),
-    )
+    column = Column(name, parsed.kind, writing=Writing(notation, parsed.unit, tuple(reading.gaps)))
+    return Typed(as_arrow(values, column), column)
 
 
-def as_arrow(values: Floats, kind: str) -> Any:
-    if kind != "date":
+def as_arrow(values: Floats, column: Column) -> Any:
+    if column.kind != "date":
         return pa.array(values)
     gaps = np.isnan(values)
     whole, fraction = np.divmod(np.where(gaps, 0, values), 1)
     ticks = whole.astype(np.int64) * 10**6 + np.round(fraction * 1e6).astype(np.int64)
-    return pa.array(ticks, pa.timestamp("us"), mask=gaps)
+    return pa.array(ticks, pa.timestamp("us", column.writing.unit or None), mask=gaps)
 
 
 def holds_text(cells: Any) -> bool:

@@ -85,6 +85,7 @@ def _judge_levels(distinct: float, known: float, rows: float, levels: list[objec
 def _judge_numbers(name: str, values: Array) -> str | None:
     if (
         len(values) < 3
+        or np.isinf(values).any()
         or not (values[:100] == np.round(values[:100])).all()
         or (values != np.round(values)).any()
     ):

@@ -13,7 +13,8 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.estimators.targets import read_targets, read_targets_anew, read_weights, rows_that_count
 from splitwood.model.fitted import Target
 from splitwood.parts.parts import Part, Parts
-from splitwood.table.encoding import EXACT_IN_FLOAT32, encode, learn_schema
+from splitwood.table.encoding import EXACT_IN_FLOAT32, chosen_positions, encode, learn_schema
+from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.schema import Column, Schema
 from splitwood.table.source import open_source
 from splitwood.wording import quoted
@@ -69,6 +70,10 @@ def survey_parts(
     spans, so_far, rows, counted = [], None, 0, 0
     for found in parts.map(partial(_survey_part, categorical, classify, class_weight)):
         spans.append(Span(rows, found.rows if found else 0, counted))
+        if so_far and found and (mixed := _dates_among_text(so_far, found)):
+            # They are categories after all, whose levels the parts with only dates didn't list.
+            forced = chosen_positions(categorical, names := found.schema.names) | mixed
+            return survey_parts(parts, [at in forced for at in range(len(names))], classify, class_weight)
         if found:
             so_far = _merged(so_far, found) if so_far else found
             rows, counted = so_far.rows, so_far.counted_rows
@@ -101,6 +106,22 @@ def _survey_part(categorical: Any, classify: bool, class_weight: Any, part: Part
     )
 
 
+def _dates_among_text(first: Survey, second: Survey) -> set[int]:
+    """The columns that hold dates in one and other text in the other."""
+    if first.schema.names != second.schema.names:
+        return set()
+    columns = zip(
+        first.schema.columns, second.schema.columns, first.precisions, second.precisions, strict=True
+    )
+    return {
+        at
+        for at, (one, other, *known) in enumerate(columns)
+        if all(known)
+        and {one.kind, other.kind} == {"date", "category"}
+        and any(level.strip().lower() not in GAP_SPELLINGS for level in one.levels + other.levels)
+    }
+
+
 def _merged(first: Survey, second: Survey) -> Survey:
     if first.schema.names != second.schema.names or len(first.targets) != len(second.targets):
         raise ValueError("The table's parts don't all have the same columns.")
@@ -123,6 +144,13 @@ def _merged(first: Survey, second: Survey) -> Survey:
 
 
 def _merged_column(one: Column, other: Column) -> Column:
+    if {one.kind, other.kind} == {"date", "category"}:  # whose levels, such as NA, all mean missing
+        return one if one.kind == "date" else other
+    if one.writing.unit != other.writing.unit and one.kind == other.kind:
+        raise ValueError(
+            f"Column {quoted(one.name)} has a time zone in one part of the table and none in another. "
+            "Give all of its times one."
+        )
     if one.kind != other.kind:
         raise ValueError(
             f"Column {quoted(one.name)} is of kind {one.kind} in one part of the table and {other.kind} in "

@@ -1,22 +1,29 @@
 """Reads one column's cells as numbers, dates or levels."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitwood.arrays import Array, Integers
-from splitwood.table.dates import parse_dates, seconds
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.table.dates import is_missing_date, looks_like_iso_date, parse_dates, seconds
 from splitwood.table.notation import Parsed
 from splitwood.table.numbers import parse_numbers
-from splitwood.table.schema import Column, Kind
+from splitwood.table.schema import Column, Kind, Writing
 from splitwood.table.source import Cells
 from splitwood.wording import quoted
 
 
 def is_text(cells: Cells) -> bool:
     return not isinstance(cells, np.ndarray) and cells.type in (pa.string(), pa.large_string())
+
+
+def is_single_precision(cells: Cells) -> bool:
+    if isinstance(cells, np.ndarray):
+        return cells.dtype == np.float32
+    return getattr(cells.type, "value_type", cells.type) == pa.float32()
 
 
 def natural_kind(cells: Cells, name: str) -> Kind:
@@ -34,6 +41,16 @@ def natural_kind(cells: Cells, name: str) -> Kind:
     return "number" if pa.types.is_null(held) or any(test(held) for test in numeric) else "category"
 
 
+def typed_column(cells: Cells, name: str) -> Column:
+    """What the cells' own type declares, short of any levels."""
+    kind = natural_kind(cells, name)
+    return Column(name, kind, writing=Writing(unit="UTC" * (kind == "date" and _has_zone(cells))))
+
+
+def _has_zone(cells: Cells) -> bool:
+    return bool(getattr(cells.type, "tz", None))
+
+
 def read_levels(cells: Cells) -> tuple[Integers, list[Any]]:
     """The distinct values, and each cell's place among them (-1 for a null)."""
     if isinstance(cells, np.ndarray):
@@ -47,6 +64,44 @@ def read_levels(cells: Cells) -> tuple[Integers, list[Any]]:
 def count_levels(places: Integers, levels: int) -> Integers:
     """How many cells hold each of the values that `read_levels` gave."""
     return np.bincount(places + 1, minlength=levels + 1)[1:]
+
+
+def values_in_use(places: Integers, distinct: list[Any]) -> list[Any]:
+    """A dictionary may list values that no cell holds."""
+    return [*compress(distinct, count_levels(places, len(distinct)).tolist())]
+
+
+def read_iso_dates(name: str, places: Integers, distinct: list[Any]) -> tuple[Column, Floats] | None:
+    """The column and its seconds, if what `read_levels` gave is text that is wholly ISO dates."""
+    if (parsed := parse_iso_levels(places, distinct)) is None:
+        return None
+    return Column(name, "date", writing=Writing(unit=parsed.unit)), parsed.settle(name, ())[0]
+
+
+def parse_iso_levels(places: Integers, distinct: list[Any], writing: Writing = Writing()) -> Parsed | None:
+    """What `read_levels` gave as dates, or None if any cell is neither an ISO date nor missing."""
+    # One cell clears nearly every column, without a pass over its rows.
+    first = distinct[places[0]] if len(places) and places[0] >= 0 else None
+    if not (is_missing_date(first, writing) or looks_like_iso_date(first)):
+        return None
+    known = (value for value in values_in_use(places, distinct) if not is_missing_date(value, writing))
+    if not looks_like_iso_date(next(known, None)) or not all(map(looks_like_iso_date, known)):
+        return None
+    text = pa.array(distinct, pa.large_string()).take(pa.array(places, mask=places < 0))
+    parsed = parse_dates(text, writing)
+    return None if parsed.strays.any() else parsed
+
+
+def check_zone(column: Column, has_zone: bool) -> None:
+    """Refuse to compare local times with times in UTC, since the offset between them is unknown."""
+    if column.kind != "date" or has_zone == (column.writing.unit == "UTC"):
+        return
+    fault = (
+        "no time zone in training, but has one here. Give the same local times as then, without a zone."
+        if has_zone
+        else "a time zone in training, but has none here. Give its times their zone."
+    )
+    raise ValueError(f"Column {quoted(column.name)} had {fault}")
 
 
 def parse_text(text: Cells, column: Column) -> Parsed:
@@ -72,12 +127,16 @@ def _arrow_numbers(cells: Cells, column: Column) -> Array:
     if is_text(cells):
         parsed = parse_text(cells, column)
         parsed.refuse_strays(column.name)
-        return parsed.settle(column.name, [column.writing.notation, "."])[0]
+        values = parsed.settle(column.name, [column.writing.notation, "."])[0]
+        if not np.isnan(values).all():
+            check_zone(column, parsed.unit == "UTC")
+        return values
     if (natural_kind(cells, column.name) == "date") != (column.kind == "date"):
         if pa.types.is_floating(cells.type) and pc.all(pc.is_nan(cells)).as_py():
             return np.full(len(cells), np.nan)
         raise ValueError(f"Column {quoted(column.name)} must hold {column.kind}s, but holds {cells.type}.")
     if pa.types.is_temporal(cells.type):
+        check_zone(column, _has_zone(cells))
         return seconds(cells)
     if pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # Arrow's direct cast can miss the nearest double

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
-from splitwood.table.notation import Parsed, best_readings, distinct_cells, spells_gap
+from splitwood.table.notation import GAP_SPELLINGS, Parsed, best_readings, distinct_cells, spells_gap
 from splitwood.table.schema import Writing
 
 ORDERS = ("dmy", "mdy", "ymd")
@@ -60,6 +61,7 @@ _SPELLINGS = [
         r"(?P<month>[a-z]{3})-(?P<year>\d\d)",
     )
 ] + [re.compile(rf"{_WEEKDAY}{_MONTH} {_DAY} {CLOCK}{_ZONE} (?P<year>\d{{4}})", re.ASCII)]
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?)?")
 # Arrow applies this to a whole column quickly, which spares ordinary text the patterns above.
 _MIGHT_BE_DATE = (
     r"(?i)\d[-/.] ?\d+[-/.] ?\d|^\d{4}-\d\d$|^\d\d[-/]\d{4}$"
@@ -79,6 +81,16 @@ def seconds(cells: Any) -> Floats:
     return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole + rest / per_second)
 
 
+def looks_like_iso_date(value: Any) -> bool:
+    return isinstance(value, str) and _ISO.fullmatch(value.strip()) is not None
+
+
+def is_missing_date(value: Any, writing: Writing) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in GAP_SPELLINGS or value in writing.gaps
+    return value is None
+
+
 def parse_dates(text: Any, writing: Writing = Writing()) -> Parsed:
     distinct, places = distinct_cells(text)
     gap_cells = spells_gap(distinct, writing.gaps)
@@ -89,13 +101,14 @@ def parse_dates(text: Any, writing: Writing = Writing()) -> Parsed:
 
     hopeful = pc.match_substring_regex(distinct, _MIGHT_BE_DATE).to_numpy(zero_copy_only=False) & ~is_gap
     table = np.full((len(distinct), len(ORDERS)), np.nan)
-    has_short_years = has_dashes = has_zones = False
+    has_short_years = has_dashes = False
+    is_zoned = np.zeros(len(distinct), dtype=bool)
     for place, cell in zip(np.flatnonzero(hopeful), distinct.filter(hopeful).to_pylist(), strict=True):
         tidy = " ".join(cell.lower().split())
         if found := next(filter(None, (spelling.fullmatch(tidy) for spelling in _SPELLINGS)), None):
             table[place] = _moments(found.groupdict())
             has_short_years |= len(found["year"]) == 2
-            has_zones |= bool(found["zone"] or found["zone_name"])
+            is_zoned[place] = bool(found["zone"] or found["zone_name"])
             has_dashes |= len(found["year"]) == 2 and found.groupdict().get("mark") == "-"
     by_order = dict(zip(ORDERS, table.T, strict=True))
     read = dict(zip(ORDERS, (~np.isnan(table)).sum(axis=0), strict=True))
@@ -107,7 +120,10 @@ def parse_dates(text: Any, writing: Writing = Writing()) -> Parsed:
     notes = [
         f"two-digit years are taken as 19{_FIRST_SHORT_YEAR} to 20{_FIRST_SHORT_YEAR - 1}"
     ] * has_short_years
-    return best_readings("date", text, places, is_gap, by_order, notes, "UTC" * has_zones)
+    parsed = best_readings("date", text, places, is_gap, by_order, notes, "UTC" * bool(is_zoned.any()))
+    if parsed.unit and (lacks_zone := ~is_zoned[places] & ~np.isnan(parsed.any_reading)).any():
+        return replace(parsed, row_without_zone=int(lacks_zone.argmax()))
+    return parsed
 
 
 def _parse_iso(cells: Any) -> Any:

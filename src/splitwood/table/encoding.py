@@ -11,16 +11,23 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.table.cells import count_levels, is_text, natural_kind, read_levels, read_numbers
-from splitwood.table.levels import NEW_LEVEL, level_text, level_type, look_up
+from splitwood.table.cells import (
+    is_single_precision,
+    is_text,
+    read_iso_dates,
+    read_levels,
+    read_numbers,
+    typed_column,
+    values_in_use,
+)
+from splitwood.table.levels import NEW_LEVEL, level_text, level_type, look_up, refuse_misread, refuse_rounded
 from splitwood.table.numbers import first_padded_code, parse_numbers
-from splitwood.table.schema import Column, Kind, Schema, Writing
+from splitwood.table.schema import Column, Kind, Schema
 from splitwood.table.source import Cells, Source
 from splitwood.table.sparse import Encoded, SparseColumn
 from splitwood.wording import listed, quoted, suggestion
 
 EXACT_IN_FLOAT32 = 2**24
-_ROWS_PER_BLOCK = 8192
 
 
 def learn_schema(
@@ -35,7 +42,7 @@ def learn_schema(
             "while a minimum of 1 is required."
         )
     names = source.names or [f"x{position}" for position in range(source.width)]
-    forced = _chosen_positions(categorical, names)
+    forced = chosen_positions(categorical, names)
     source.check_size(len(forced) if keep_sparse else source.width)
     columns, encoded = [], list[Encoded]()
     for position, name in enumerate(names):
@@ -43,16 +50,9 @@ def learn_schema(
             columns.append(Column(name))
             encoded.append(_sparse_numbers(source.stored(position), columns[-1]))
             continue
-        cells = source.column(position)
-        kind = natural_kind(cells, name)
-        if position in forced:
-            kind = "ordered" if kind == "ordered" else "category"
-        elif source.all_text and _spells_numbers(cells):
-            kind = "number"
-        column, values = _learn_column(cells, name, kind)
+        column, values = _learn_column(source.column(position), name, position in forced, source.all_text)
         columns.append(column)
         encoded.append(values)
-    _refuse_infinity(names, encoded)
     return Schema(tuple(columns), named=source.labels is not None), encoded
 
 
@@ -66,7 +66,10 @@ def encode(
     for feature, position in zip(features, _match(schema, source, features), strict=True):
         column = schema.columns[feature]
         if column.has_levels:
-            encoded.append(_encode_levels(column, *read_levels(source.column(position))))
+            cells = source.column(position)
+            if is_single_precision(cells):
+                refuse_rounded(column)
+            encoded.append(_encode_levels(column, *read_levels(cells)))
         elif keep_sparse and source.stored and column.kind == "number":
             encoded.append(_sparse_numbers(source.stored(position), column))
         else:
@@ -75,10 +78,12 @@ def encode(
 
 
 def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
-    """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold."""
+    """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold;
+    unless its column has a stand-in.
+    """
     columns, features = list(schema.columns), range(len(schema.columns))
     for feature, position in zip(features, _match(schema, source, features), strict=True):
-        if (column := columns[feature]).has_levels:
+        if (column := columns[feature]).has_levels and column.stand_in is None:
             values = read_levels(source.column(position))[1]
             codes = look_up(column, values)
             new = sorted({str(level_text(values[place])) for place in np.flatnonzero(codes == NEW_LEVEL)})
@@ -86,9 +91,7 @@ def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tu
                 raise ValueError(f"{quoted(new[0])} has no place in the order of {quoted(column.name)}.")
             columns[feature] = replace(column, levels=(*column.levels, *new))
     schema = replace(schema, columns=tuple(columns))
-    encoded = encode(schema, source, features, keep_sparse)
-    _refuse_infinity(schema.names, encoded)
-    return schema, encoded
+    return schema, encode(schema, source, features, keep_sparse)
 
 
 def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
@@ -109,7 +112,7 @@ def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
     return int(key) % len(names)
 
 
-def _chosen_positions(chosen: Any, names: list[str]) -> set[int]:
+def chosen_positions(chosen: Any, names: list[str]) -> set[int]:
     keys = [] if chosen is None else [chosen] if isinstance(chosen, str) else list(chosen)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         if len(keys) != len(names):
@@ -128,31 +131,17 @@ def _sparse_numbers(stored: SparseColumn, column: Column) -> SparseColumn:
     return SparseColumn(stored.rows, read_numbers(stored.values, column), stored.length)
 
 
-def _refuse_infinity(names: list[str], columns: list[Encoded]) -> None:
-    arrays = [values.values if isinstance(values, SparseColumn) else values for values in columns]
-    # A few rows of every column at a time, which passes over a row-major table once.
-    for start in range(0, max(map(len, arrays)), _ROWS_PER_BLOCK):
-        for name, values in zip(names, arrays, strict=True):
-            if start < len(values) and np.isinf(values[start : start + _ROWS_PER_BLOCK]).any():
-                raise ValueError(
-                    f"Column {quoted(name)} holds infinity. Replace it with a gap or a finite number."
-                )
-
-
-def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
-    if kind in ("number", "date"):
-        column = Column(
-            name,
-            kind,
-            writing=Writing(unit="UTC" if kind == "date" and getattr(cells.type, "tz", None) else ""),
-        )
+def _learn_column(cells: Cells, name: str, is_forced: bool, may_spell_numbers: bool) -> tuple[Column, Array]:
+    column = typed_column(cells, name)
+    if not is_forced and may_spell_numbers and _spells_numbers(cells):
+        column = Column(name)
+    if not is_forced and not column.has_levels:
         return column, read_numbers(cells, column)
+    kind: Kind = "ordered" if column.kind == "ordered" else "category"
     places, distinct = read_levels(cells)
-    if kind == "ordered":
-        kept = distinct
-    else:
-        in_use = count_levels(places, len(distinct))
-        kept = [value for value, count in zip(distinct, in_use, strict=True) if count]
+    if not is_forced and kind == "category" and (dates := read_iso_dates(name, places, distinct)):
+        return dates
+    kept = distinct if kind == "ordered" else values_in_use(places, distinct)
     spelled = {text: value for value in kept if (text := level_text(value)) is not None}
     held = level_type(list(spelled.values()))
     levels = list(spelled)
@@ -164,7 +153,9 @@ def _learn_column(cells: Cells, name: str, kind: Kind) -> tuple[Column, Array]:
 
 def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Array:
     codes: Floats = np.append(look_up(column, distinct), np.nan)
-    codes[codes == NEW_LEVEL] = column.new_code
+    if (is_new := codes == NEW_LEVEL).any():
+        refuse_misread(column, values_in_use(places[is_new[places]], distinct))
+        codes[is_new] = column.new_code
     return codes.astype(np.float32 if len(column.levels) < EXACT_IN_FLOAT32 else np.float64)[places]
 
 

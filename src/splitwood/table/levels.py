@@ -13,11 +13,11 @@ from splitwood.arrays import Floats
 from splitwood.table.notation import GAP_SPELLINGS, SPREADSHEET_ERRORS
 from splitwood.table.numbers import parse_numbers
 from splitwood.table.schema import Column, LevelType
+from splitwood.table.synonyms import NO, YES, in_single_precision
 from splitwood.wording import quoted
 
 NEW_LEVEL = -1
 
-_BOOLEANS = {"true": "True", "false": "False", "1": "True", "0": "False"}
 _NUMBERS = (int, float, decimal.Decimal, np.number)
 
 
@@ -28,7 +28,7 @@ def level_text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace") or None
     # pandas' NA can't be compared, and pandas may not be installed.
-    if value is None or type(value).__name__ == "NAType" or np.any(value != value):
+    if value is None or value is np.ma.masked or type(value).__name__ == "NAType" or np.any(value != value):
         return None
     if isinstance(value, float | decimal.Decimal | np.floating):
         return str(int(value)) if math.isfinite(value) and value == int(value) else repr(float(value))
@@ -66,24 +66,54 @@ def refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
             )
 
 
+def refuse_misread(column: Column, new_values: Sequence[Any]) -> None:
+    """Values that aren't new categories, but known ones in a form that doesn't tell which."""
+    if not column.levels or not new_values:
+        return
+    name = quoted(column.name)
+    if column.level_type == "boolean":
+        for text in map(level_text, new_values):
+            if str(text).lower() not in YES + NO:
+                raise ValueError(f"Column {name} must hold booleans, or yes and no, not {quoted(text)}.")
+    elif isinstance(new_values[0], bool) and column.refuses_booleans:
+        raise ValueError(
+            f"Column {name} holds categories such as {quoted(column.levels[0])}, but is now given booleans. "
+            "Spell them as in training."
+        )
+    elif column.level_type == "number":
+        fractions = [value for value in new_values if isinstance(value, float) and not value.is_integer()]
+        for value, single in zip(fractions, in_single_precision(fractions), strict=True):
+            if (level := column.by_single_precision.get(single)) and single in (value, float(level)):
+                raise ValueError(
+                    f"Column {name} has the category {level}, but is now given {value!r}, which float32 "
+                    "can't tell from it. Give the column the precision that it had in training."
+                )
+
+
+def refuse_rounded(column: Column) -> None:
+    """For cells of float32, which rounds a long code to another code."""
+    for single, level in column.by_single_precision.items():
+        if single.is_integer() and single != float(level):
+            raise ValueError(
+                f"Column {quoted(column.name)} has the category {level}, which float32 can't hold, but is "
+                "now given as float32. Give the column the precision that it had in training."
+            )
+
+
 def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
     """A file or another kind of frame may hold the same level, or a gap, as another type."""
-    texts = [str(level_text(value)) for value in values]
-    if column.level_type == "number" and values:
+    if not values:
+        return []
+    texts, synonyms = [str(level_text(value)) for value in values], column.synonyms
+    if column.level_type == "number":
         parsed = parse_numbers(pa.array(texts, pa.large_string()), column.writing)
         numbers = parsed.settle(column.name, [column.writing.notation, "."])[0]
-        found = [
-            np.nan if text is None else column.codes.get(text, NEW_LEVEL) for text in map(level_text, numbers)
+        spelled = np.where(parsed.strays, texts, np.array([*map(level_text, numbers)], dtype=object))
+        codes = column.codes
+        return [
+            np.nan if text is None else codes.get(text, synonyms.get(text, NEW_LEVEL)) for text in spelled
         ]
-        return np.where(parsed.strays, NEW_LEVEL, found).tolist()
-    codes: list[float] = []
-    for value, text in zip(values, texts, strict=True):
-        spellings = (
-            [text.lower(), text.upper(), str(int(value))] if isinstance(value, bool | np.bool_) else []
-        )
-        is_gap = text in SPREADSHEET_ERRORS
-        if column.level_type == "boolean":
-            spellings, is_gap = [_BOOLEANS.get(text.lower(), "")], text.lower() in GAP_SPELLINGS
-        known = (column.codes[spelling] for spelling in spellings if spelling in column.codes)
-        codes.append(next(known, np.nan if is_gap else NEW_LEVEL))
-    return codes
+    if column.level_type == "boolean":
+        words = (text.lower() for text in texts)
+        return [np.nan if word in GAP_SPELLINGS else synonyms.get(word, NEW_LEVEL) for word in words]
+    return [np.nan if text in SPREADSHEET_ERRORS else synonyms.get(text, NEW_LEVEL) for text in texts]

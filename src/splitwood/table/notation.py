@@ -51,6 +51,7 @@ class Parsed:
     notes: Sequence[str] = ()  # what the user should be told of the reading
     is_mixed: bool = False  # whether some notation reads each stray, though none reads them all
     unit: str = ""
+    row_without_zone: int | None = None  # the first, among times that have one
 
     @property
     def proven(self) -> str | None:
@@ -72,6 +73,9 @@ class Parsed:
         """The values and their notation: the only one possible, or else the first of
         `preferences` that is.
         """
+        if (row := self.row_without_zone) is not None:
+            cell = f"{quoted(self.text[row].as_py())} in column {quoted(name)}"
+            raise CellError(row, f"{cell} has no time zone, though others have. Give all of them one.")
         if len(self.readings) == 1:
             return self.any_reading, self.proven
         for notation in preferences:

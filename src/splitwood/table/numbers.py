@@ -164,7 +164,7 @@ def _parse_decorated(text: Any, writing: Writing) -> Parsed:
     table = np.full((len(distinct), len(_DIGITS)), np.nan)
     for place, cell in cells.items():
         # Amounts in two currencies or units can't be compared, so those in another count as unread.
-        fits = cell.unit == unit or (not cell.unit and (allows_bare or cell.values[0] == 0))
+        fits = cell.unit == unit or (not cell.unit and (allows_bare or abs(cell.values[0]) in (0, np.inf)))
         if fits and (is_measure or not cell.is_stuck):
             table[place] = cell.values
 
@@ -182,7 +182,7 @@ def _commonest_unit(cells: dict[int, _Cell], counts: list[int]) -> str:
     """Bare numbers may stand among amounts of money, but not among percentages or measures."""
     tally: Counter[str] = Counter()
     for place, cell in cells.items():
-        tally[cell.unit] += counts[place]
+        tally[cell.unit] += counts[place] * (abs(cell.values[0]) != np.inf)  # infinity suits any unit
     if any(cell.is_currency for cell in cells.values()):
         del tally[""]
     return max(sorted(tally), key=tally.__getitem__, default="")

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from splitwood import _core
+from splitwood.table.synonyms import in_single_precision, numbers_among, other_precision, yes_and_no
 
 Kind = Literal["number", "date", "ordered", "category"]
 LevelType = Literal["text", "number", "boolean"]
@@ -53,6 +54,31 @@ class Column:
         } | codes
 
     @cached_property
+    def truths(self) -> dict[str, str | None]:
+        """In a column of yes and no: their other spellings, each with its level if there is one."""
+        own = [level for level in self.levels if level != self.stand_in]
+        return yes_and_no(own, self.level_type == "number")
+
+    @property
+    def refuses_booleans(self) -> bool:
+        """Whether it has levels, and nothing tells which of them True and False would mean."""
+        if self.level_type == "boolean" or self.truths or self.levels in ((), (self.stand_in,)):
+            return False
+        return "True" not in self.codes and "False" not in self.codes
+
+    @cached_property
+    def synonyms(self) -> dict[str, float]:
+        """The codes of the spellings that its levels have in another type."""
+        found = self.truths or (other_precision(self.levels) if self.level_type == "number" else {})
+        return {text: self.codes[level] for text, level in found.items() if level and text not in self.codes}
+
+    @cached_property
+    def by_single_precision(self) -> dict[float, str]:
+        """The levels that are numbers, by the float32 that each rounds to."""
+        levels = numbers_among(self.levels) if self.level_type == "number" else []
+        return dict(zip(in_single_precision([*map(float, levels)]), levels, strict=True))
+
+    @cached_property
     def padded_codes(self) -> dict[str, str]:
         """The levels such as 007, by the number that a spreadsheet would make of them."""
         return {
@@ -82,7 +108,9 @@ class Schema:
             return self
         features = set().union(*tested)
         columns = (
-            column if feature in features or column.kind != "category" else replace(column, levels=())
+            column
+            if feature in features or column.kind != "category"
+            else replace(column, levels=(), stand_in=None)
             for feature, column in enumerate(self.columns)
         )
         return replace(self, columns=tuple(columns))

@@ -73,11 +73,34 @@ def open_source(table: Any) -> Source:
 
 
 def as_array(values: Any) -> Array:
-    """Like `np.asarray`, but numbers and gaps listed beside text aren't turned into text."""
+    """Like `np.asarray`, but numbers listed beside text aren't turned into text, and a masked or null
+    value is None or NaN, rather than whatever lies under it.
+    """
+    if isinstance(values, np.ma.MaskedArray):
+        return _unmasked(values)
+    if isinstance(values, pa.Table | pa.RecordBatch) and any(
+        column.null_count or pa.types.is_dictionary(column.type) for column in values.columns
+    ):
+        return np.column_stack([as_array(column).astype(object) for column in values.columns])
+    if isinstance(values, pa.Array | pa.ChunkedArray) and pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if isinstance(values, list | tuple) and _holds_masks(values):
+        return np.array([as_array(one).tolist() if np.ma.isMA(one) else one for one in values], dtype=object)
     array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-        return np.asarray(values, dtype=object)
+        array = np.asarray(values, dtype=object)
     return array
+
+
+def _holds_masks(items: Any) -> bool:
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, items)))
+
+
+def _unmasked(values: Any) -> Array:
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    missing = {"f": np.nan, "M": "NaT", "m": "NaT"}.get(values.dtype.kind)
+    return np.where(values.mask, np.array(missing, values.dtype if missing else object), values.data)
 
 
 def _check_two_dimensions(shape: tuple[int, ...]) -> None:
@@ -124,6 +147,8 @@ def cells_of(values: Any) -> Cells:
     if isinstance(values, np.ndarray):
         return _numpy_cells(values)
     if isinstance(values, pa.ChunkedArray):
+        if pa.types.is_dictionary(values.type) and any(one.dictionary.null_count for one in values.chunks):
+            values = pa.chunked_array(map(_with_nulls_as_indices, values.chunks))
         if pa.types.is_string(values.type):
             values = values.cast(pa.large_string())  # a plain string array ends at 2 GB
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
@@ -134,11 +159,18 @@ def cells_of(values: Any) -> Cells:
     return values.cast(pa.large_string()) if values.type == pa.string_view() else values
 
 
+def _with_nulls_as_indices(cells: Any) -> Any:
+    """Arrow can't join dictionaries that list a null."""
+    is_known = cells.dictionary.is_valid().to_numpy(zero_copy_only=False)
+    places = pa.array(is_known.cumsum() - 1, mask=~is_known).take(cells.indices).cast(cells.indices.type)
+    return pa.DictionaryArray.from_arrays(places, cells.dictionary.drop_null(), ordered=cells.type.ordered)
+
+
 def _numpy_cells(values: Array) -> Cells:
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
     if isinstance(values, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+        values = _unmasked(values)
     if values.dtype.kind in "biuf":
         return values
     if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D", "h", "m"):
@@ -148,6 +180,8 @@ def _numpy_cells(values: Array) -> Cells:
     try:
         return cells_of(pa.array(values, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError):  # cells of several types
+        if _holds_masks(values):
+            return _numpy_cells(np.where([one is np.ma.masked for one in values], np.array(None), values))
         return pa.array([level_text(value) for value in values], pa.large_string())
 
 

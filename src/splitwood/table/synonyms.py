@@ -1,0 +1,55 @@
+"""How a category is spelled once another type holds it: yes as a boolean, or 0.1 as a float32."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+_PAIRS = ("yes", "no"), ("true", "false"), ("y", "n"), ("t", "f"), ("on", "off"), ("1", "0")
+# What booleans become in a file or a database. Among other answers, only these are sure to mean yes and no.
+_BOOLEAN_PAIRS = ("true", "false"), ("1", "0"), ("1.0", "0.0")
+YES, NO = (tuple(dict.fromkeys(words)) for words in zip(*_BOOLEAN_PAIRS, *_PAIRS, strict=True))
+# Such as "unknown". With more, N and Y may as well be letters.
+_MOST_OTHER_ANSWERS = 3
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
+
+
+def yes_and_no(levels: Sequence[str], holds_numbers: bool) -> dict[str, str | None]:
+    """If the levels answer yes or no, each spelling of those and its level; None for one that they lack."""
+    if not 0 < len(levels) <= 2 + _MOST_OTHER_ANSWERS * (not holds_numbers):
+        return {}
+    by_word = {level.lower(): level for level in levels}
+    for pair in _PAIRS if len(by_word) == len(levels) else ():
+        is_pure = by_word.keys() <= {*pair}
+        if is_pure or (by_word.keys() >= {*pair} and not holds_numbers):
+            spellings = {
+                spelling: by_word.get(own)
+                # Booleans can be given as any pair, but a T among Y and N is another letter.
+                for words in _BOOLEAN_PAIRS + _PAIRS * (is_pure and pair in _BOOLEAN_PAIRS)
+                for word, own in zip(words, pair, strict=True)
+                for spelling in (word, word.title(), word.upper())
+            }
+            return {text: level for text, level in spellings.items() if text not in levels}
+    return {}
+
+
+def in_single_precision(numbers: Sequence[float]) -> list[float]:
+    with np.errstate(over="ignore"):
+        return np.array(numbers, dtype=float).astype(np.float32).tolist()
+
+
+def numbers_among(levels: Sequence[str]) -> list[str]:
+    """A warm start may have added text to a column of numbers."""
+    return [level for level in levels if _NUMBER.fullmatch(level)]
+
+
+def other_precision(levels: Sequence[str]) -> dict[str, str]:
+    """For numbers: each fraction as the other of float32 and float64 spells it, and its level."""
+    fractions = [level for level in numbers_among(levels) if not float(level).is_integer()]
+    found: dict[str, str | None] = {}
+    for level, single in zip(fractions, in_single_precision([*map(float, fractions)]), strict=True):
+        twin = float(str(np.float32(single))) if single == float(level) else single
+        if np.isfinite(twin) and not twin.is_integer():
+            found[repr(twin)] = None if repr(twin) in found else level  # two levels may round alike
+    known = set(levels)
+    return {text: level for text, level in found.items() if level and text not in known}
