@@ -85,7 +85,7 @@ def test_several_targets_keep_their_own_classes_and_types():
 
 
 @pytest.mark.parametrize("wrap", [list, np.array, pd.Series, pd.Categorical, pl.Series])
-@pytest.mark.parametrize("labels", [["b", "a", ""], [True, False, True], [7, -1, 2**60]], ids=str)
+@pytest.mark.parametrize("labels", [["b", "a", "NA"], [True, False, True], [7, -1, 2**60]], ids=str)
 def test_labels_come_back_as_given(labels, wrap):
     X = [[0], [1], [2]]
     predicted = sw.DecisionTreeClassifier(prune=None).fit(X, wrap(labels)).predict(X).tolist()

@@ -12,7 +12,7 @@ from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
 from splitwood.cli.structure import find_groups, read_groups, read_times
 from splitwood.estimators.frequency import as_cases
-from splitwood.estimators.targets import MOST_CLASSES, read_weights
+from splitwood.estimators.targets import MOST_CLASSES, read_weights, refuse_infinity
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import Declared, Typed, infer_columns
@@ -176,7 +176,12 @@ def make_dataset(
     return Dataset(
         sample,
         features,
-        [name for name in features if name in roles.categorical],
+        # Text is named too, or a fold in which it is all ISO dates would take it for a date.
+        [
+            name
+            for name, one in features.items()
+            if name in roles.categorical or one.column.kind == "category"
+        ],
         unused,
         [name for name in grid.names if name != roles.target],
         target.column,
@@ -241,7 +246,7 @@ def _decide_task(target: Typed, asked: str | None) -> tuple[str, str]:
             raise ValueError(f"Regression needs numbers, but {name} holds {quoted(target.cells[0].as_py())}.")
         task, reason = "classification", "it isn't numeric"
     else:
-        values = read_numbers(target.cells, target.column)
+        refuse_infinity(values := read_numbers(target.cells, target.column), f"The target {name}")
         is_whole = bool((values == np.round(values)).all())
         is_few = distinct <= 2 or (is_whole and distinct <= min(_MOST_NUMBERED_CLASSES, rows / 2))
         task = asked or ("classification" if is_few else "regression")

@@ -13,7 +13,7 @@ from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
 from splitwood.cli.structure import group_keys
 from splitwood.estimators.frequency import check_counts
-from splitwood.estimators.targets import MOST_CLASSES
+from splitwood.estimators.targets import MOST_CLASSES, refuse_infinity
 from splitwood.explain.layout import percent_text
 from splitwood.files import chunks
 from splitwood.files.conforming import as_table, conform_columns
@@ -185,7 +185,8 @@ def _as_truth(
     if are_counts and weights is not None:
         check_counts(weights, f"The frequency {quoted(weight)}")
     if target.classes is None:
-        return Truth(read_numbers(cells, column).astype(float), [], weights, are_counts)
+        refuse_infinity(numbers := read_numbers(cells, column), f"The target {quoted(name)}")
+        return Truth(numbers.astype(float), [], weights, are_counts)
 
     places, levels = read_levels(cells)
     unseen = sorted(set(levels) - set(column.levels))

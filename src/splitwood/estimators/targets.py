@@ -1,11 +1,12 @@
 """Checks and encodes `y` and the rows' weights."""
 
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers, aligned
+from splitwood.arrays import Array, Floats, Integers, Mask, aligned
 from splitwood.growth.peers import ALONE, Peers
 from splitwood.model.fitted import Target
 from splitwood.table.levels import level_text
@@ -67,42 +68,65 @@ def _names(y: Any, outputs: int) -> list[str | None]:
     return [name if isinstance(name, str) and name else None for name in names]
 
 
-def _refuse_gaps(gaps: int, called: str) -> None:
-    if gaps:
+def refuse_missing(y: Any) -> None:
+    """For whoever passes `y` on without reading it."""
+    if (values := as_array(y)).ndim:
+        _refuse_missing(values.ravel(), "y")
+
+
+def _refuse_missing(values: Array, called: str) -> None:
+    if count := int(_are_missing(values).sum()):
         raise ValueError(
-            f"{called} is missing (NaN or None) in {counted(gaps, 'row')}. Drop those rows first."
+            f"{called} is missing (NaN, null, masked or blank) in {counted(count, 'row')}. "
+            "Drop those rows first."
         )
 
 
-def _is_gap(value: Any) -> bool:
-    return not isinstance(value, str) and level_text(value) is None
+def _are_missing(values: Array) -> Mask:
+    if values.dtype.kind in "fMm":
+        return np.isnan(values)
+    if values.dtype.kind in "SU":
+        return (np.char.str_len(values) == 0) | np.char.isspace(values)
+    if values.dtype.kind in "OT" and any(map(_is_missing, _distinct(items := values.tolist()))):
+        return np.array([*map(_is_missing, items)])
+    return np.zeros(len(values), dtype=bool)
+
+
+def _distinct(items: list[Any]) -> Collection[Any]:
+    try:
+        return set(items)
+    except TypeError:  # np.ma.masked has no hash
+        return items
+
+
+def _is_missing(value: Any) -> bool:
+    return not (level_text(value) or "").strip()
 
 
 def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
     if values.dtype.kind in "OT":
         items = values.tolist()
-        distinct = set(items)
-        if any(map(_is_gap, distinct)):
-            _refuse_gaps(sum(map(_is_gap, items)), called)
+        distinct = _distinct(items)
+        if any(map(_is_missing, distinct)):
+            _refuse_missing(values, called)
         if all(isinstance(item, str) for item in distinct):
             _check_class_count(len(distinct), called)
             codes = {label: code for code, label in enumerate(sorted(map(str, distinct)))}
             return np.array(list(codes), dtype=object), np.fromiter(map(codes.get, items), float, len(items))
         if all(isinstance(item, numbers.Real | np.bool_) for item in distinct):
             values = np.array(items)
+    _refuse_missing(values, called)
     if values.dtype.kind not in "biufU":
         raise ValueError(
             f"Unknown label type. {called} must be all text, all whole numbers or all booleans. "
             "Turn other labels into text."
         )
-    if values.dtype.kind == "f":
-        _refuse_gaps(int(np.isnan(values).sum()), called)
-        if np.isinf(values).any() or (values != np.round(values)).any():
-            raise ValueError(
-                f"Unknown label type: continuous. {called} holds fractions or infinity, not classes. "
-                "Use a regressor, such as DecisionTreeRegressor or RandomForestRegressor, "
-                "or pass the classes as text."
-            )
+    if values.dtype.kind == "f" and (np.isinf(values).any() or (values != np.round(values)).any()):
+        raise ValueError(
+            f"Unknown label type: continuous. {called} holds fractions or infinity, not classes. "
+            "Use a regressor, such as DecisionTreeRegressor or RandomForestRegressor, "
+            "or pass the classes as text."
+        )
     classes = np.unique(values)
     _check_class_count(len(classes), called)
     return classes, np.searchsorted(classes, values)
@@ -117,19 +141,18 @@ def _check_class_count(count: int, called: str) -> None:
 
 
 def _read_numbers(values: Array, called: str) -> Floats:
+    if values.dtype.kind != "f":
+        _refuse_missing(values, called)
     if values.dtype.kind in "Mm":
         raise ValueError(
             f"{called} holds dates or durations. Turn it into a number, such as a count of days."
         )
-    if values.dtype.kind == "O":
-        _refuse_gaps(sum(map(_is_gap, values)), called)
     try:
         result = values.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{called} must hold numbers for regression ({error}). Use a classifier.") from None
-    _refuse_gaps(int(np.isnan(result).sum()), called)
-    if np.isinf(result).any():
-        raise ValueError(f"{called} holds infinity, which has no mean or error. Drop those rows first.")
+    _refuse_missing(result, called)
+    refuse_infinity(result, called)
     if np.abs(result).max() > LARGEST_TARGET or 0 < np.ptp(result) < SMALLEST_SPREAD:
         raise ValueError(
             f"{called} must be within ±{LARGEST_TARGET:g} and vary by at least "
@@ -138,13 +161,20 @@ def _read_numbers(values: Array, called: str) -> Floats:
     return result
 
 
+def refuse_infinity(values: Array, called: str) -> None:
+    if np.isinf(values).any():
+        raise ValueError(f"{called} holds infinity, which has no mean or error. Drop those rows first.")
+
+
 def read_weights(
     sample_weight: Any, rows: int, called: str = "sample_weight", is_part: bool = False
 ) -> Floats | None:
     if sample_weight is None:
         return None
     try:
-        weights = np.asarray(sample_weight, dtype=float)
+        if (weights := as_array(sample_weight)).dtype.kind in "OSUT":
+            weights = np.where(_are_missing(weights.ravel()).reshape(weights.shape), np.array(None), weights)
+        weights = weights.astype(float, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{called} must hold numbers ({error}).") from None
     if weights.shape not in ((), (rows,)):
@@ -171,12 +201,13 @@ def weigh_classes(
     weights: Floats | None,
     peers: Peers = ALONE,
 ) -> Floats:
-    """The rows' weights times their classes'."""
+    """The rows' weights times their classes'. "balanced" gives each class the same total weight."""
     result = np.ones(len(codes)) if weights is None else weights.copy()
     counted_rows = result > 0
     if isinstance(class_weight, str):
+        sampling = None if weights is None else weights[counted_rows]
         for target, labels in zip(targets, codes[counted_rows].T, strict=True):
-            sizes = peers.totals(labels, None, len(np.asarray(target.classes)))
+            sizes = peers.totals(labels, sampling, len(np.asarray(target.classes)))
             result[counted_rows] *= sizes.sum() / (np.count_nonzero(sizes) * sizes[labels.astype(np.intp)])
         return result
     tables = [class_weight] if isinstance(class_weight, dict) else list(class_weight)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import base
 
 from splitwood.arrays import Floats
-from splitwood.estimators.targets import read_targets, read_weights
+from splitwood.estimators.targets import read_targets, read_weights, refuse_missing
 from splitwood.model.fitted import Model, model_of
 from splitwood.parts.parts import Part
 from splitwood.table.lazy import is_lazy
@@ -18,7 +18,7 @@ class ClassifierMixin(base.ClassifierMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         if not is_lazy(X):
-            return super().score(X, y, sample_weight)
+            return super().score(X, y, _checked_weights(y, sample_weight))
         weights, accuracies, _ = _summaries(model_of(self), Part(X, y, sample_weight))
         return float(np.average(accuracies, weights=weights))
 
@@ -27,11 +27,17 @@ class RegressorMixin(base.RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the targets."""
         if not is_lazy(X):
-            return super().score(X, y, sample_weight)
+            return super().score(X, y, _checked_weights(y, sample_weight))
         weights, errors, moments = _summaries(model_of(self), Part(X, y, sample_weight))
         mean = partial(np.average, axis=0, weights=weights)
         error, spread = mean(errors), mean(moments[:, 1] + (moments[:, 0] - mean(moments[:, 0])) ** 2)
         return float(np.where(spread > 0, 1 - error / np.where(spread > 0, spread, 1), error == 0).mean())
+
+
+def _checked_weights(y: Any, sample_weight: Any) -> Floats | None:
+    """scikit-learn's metrics would read what lies under a mask, and take a blank for a class."""
+    refuse_missing(y)
+    return None if sample_weight is None else read_weights(sample_weight, len(y))
 
 
 def _summaries(model: Model, given: Part) -> list[Floats]:
