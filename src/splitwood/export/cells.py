@@ -4,6 +4,7 @@ import datetime
 import math
 from bisect import bisect_right
 
+from splitwood.model.regions import Region
 from splitwood.table.notation import SPREADSHEET_ERRORS
 from splitwood.table.schema import Column
 
@@ -11,7 +12,6 @@ _EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microse
 _FIRST, _LAST = (
     (moment - _EPOCH) // _MICROSECOND for moment in (datetime.datetime.min, datetime.datetime.max)
 )
-_TRUTHS = ("True", "true", "TRUE", "1"), ("False", "false", "FALSE", "0")
 
 
 class Spellings:
@@ -20,13 +20,18 @@ class Spellings:
     def __init__(self, column: Column) -> None:
         self.by_code: list[list[str]] = [[] for _ in column.levels]
         self.gaps = ["", *(error for error in SPREADSHEET_ERRORS if error not in column.codes)]
-        for text, code in column.codes.items():
+        for text, code in (column.codes | column.synonyms).items():
             (self.gaps if math.isnan(code) else self.by_code[int(code)]).append(text)
-        # A file's true and false are kept as text, and may come back as booleans, or as SQLite's 1 and 0.
-        holds_truths = column.level_type != "number" and {*column.levels} <= {*_TRUTHS[0], *_TRUTHS[1]}
-        for code, level in enumerate(column.levels):
-            others = next((texts for texts in _TRUTHS if level in texts and holds_truths), ())
-            self.by_code[code] += [text for text in others if text not in column.codes]
+
+
+def listed_levels(region: Region, column: Column) -> tuple[list[int], bool]:
+    """The codes that a test of a category has to list, and whether it holds for every value but those.
+
+    The stand-in is never among them, since it stands for all the values that the column doesn't know.
+    """
+    if column.new_code in region.levels:
+        return [code for code in range(len(column.levels)) if code not in region.levels], not region.new
+    return sorted(region.levels), region.new
 
 
 def last_moment_within(seconds: float) -> datetime.datetime:

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from splitwood.export import runtime
-from splitwood.export.cells import Spellings, last_moment_within
+from splitwood.export.cells import Spellings, last_moment_within, listed_levels
 from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, region_of
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import TITLES, model_of
 from splitwood.model.regions import Region
 from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.schema import Column
+from splitwood.table.synonyms import NO, YES
 
 _HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None for a gap."""
 
@@ -98,13 +99,18 @@ class _Module:
             cell = f"row[{column.name!r}]"
             if column.has_levels:
                 spellings = self._constant("SPELLINGS", _respelled(column))
+                if column.refuses_booleans:
+                    cell = f"_not_boolean({cell}, {column.name!r})"
                 call = f"_level({cell}, {spellings}{', True' * (column.level_type == 'number')})"
+                if column.level_type == "boolean":
+                    call = f"_boolean({call}, {column.name!r}, {YES!r}, {NO!r})"
             else:
                 writing = column.writing
                 given = {
                     "gaps": tuple(gap.strip().lower() for gap in writing.gaps),
                     "notation": writing.notation != "." and writing.notation,
                     "unit": column.kind == "number" and writing.unit,
+                    "has_zone": column.kind == "date" and writing.unit == "UTC",
                 }
                 options = "".join(f", {name}={value!r}" for name, value in given.items() if value)
                 call = f"_{'moment' if column.kind == 'date' else 'number'}({cell}, {column.name!r}{options})"
@@ -171,14 +177,15 @@ class _Module:
     def _holds(self, region: Region, column: Column) -> str:
         cell = value = f"row[{column.name!r}]"
         if column.kind == "category":
-            levels: list[str | None] = [column.levels[code] for code in sorted(region.levels)]
-            levels += [None] * (region.gaps != region.new)
+            codes, but_those = listed_levels(region, column)
+            levels: list[str | None] = [column.levels[code] for code in codes]
+            levels += [None] * (region.gaps != but_those)
             if len(levels) == 1 and levels[0] is not None:
-                return f"{cell} {'!=' if region.new else '=='} {levels[0]!r}"
+                return f"{cell} {'!=' if but_those else '=='} {levels[0]!r}"
             return (
-                f"{cell} {'not in' if region.new else 'in'} {{{', '.join(map(repr, levels))}}}"
+                f"{cell} {'not in' if but_those else 'in'} {{{', '.join(map(repr, levels))}}}"
                 if levels
-                else str(region.new)
+                else str(but_those)
             )
         low, high = (
             repr(last_moment_within(end) if column.kind == "date" else end) if math.isfinite(end) else None
@@ -212,6 +219,8 @@ class _Module:
 def _respelled(column: Column) -> dict[str, str | None]:
     spellings = Spellings(column)
     found: dict[str, str | None] = dict.fromkeys(spellings.gaps if column.level_type == "text" else [""])
+    if column.level_type == "boolean":  # `_boolean` reads the rest
+        return found
     for level, texts in zip(column.levels, spellings.by_code, strict=True):
         found |= {text: level for text in texts if text != level}
     return found

@@ -21,7 +21,7 @@ def _number(
     if _is_gap(cell, GAP_SPELLINGS + gaps):
         return None
     value = cell
-    if isinstance(cell, str):
+    if isinstance(cell, str) and cell.strip().lstrip("+-").lower() not in ("inf", "infinity"):
         value, thousands = cell.replace(unit, "").strip(), "," if notation == "." else "."
         if re.fullmatch(rf"[-+]?[1-9]\d?\d?([{thousands}]\d\d\d)+([{notation}]\d*)?", value):
             value = value.replace(thousands, "")
@@ -36,7 +36,9 @@ def _number(
         raise ValueError(f"{name!r} must be a number, not {cell!r}.") from None
 
 
-def _moment(cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = "") -> datetime.datetime | None:
+def _moment(
+    cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = "", has_zone: bool = False
+) -> datetime.datetime | None:
     """In UTC, if it has a zone. `notation` is the order of a date's parts in training."""
     if _is_gap(cell, GAP_SPELLINGS + gaps):
         return None
@@ -45,9 +47,14 @@ def _moment(cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = ""
         if notation in ("dmy", "mdy") and (found := re.fullmatch(r"(\d\d?)\D(\d\d?)\D(\d{4})(.*)", text)):
             day, month = found.group(1, 2) if notation == "dmy" else found.group(2, 1)
             text = f"{found[3]}-{month:0>2}-{day:0>2}{found[4]}"
-        moment = datetime.datetime.fromisoformat(text)
+        text = re.sub(r"^\d{4}-\d\d$", r"\g<0>-01", re.sub(" ?UTC$", "Z", text))
+        moment = datetime.datetime.fromisoformat(re.sub(r" (?=Z$|[-+][\d:]+$)", "", text))
     except (AttributeError, ValueError):
         raise ValueError(f"{name!r} must be a date, such as 2024-01-31, not {cell!r}.") from None
+    if has_zone == (moment.tzinfo is None):
+        raise ValueError(
+            f"{name!r} must have {'a' if has_zone else 'no'} time zone, as in training: {cell!r}."
+        )
     return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
 
 
@@ -59,11 +66,25 @@ def _level(cell: Any, respelled: dict[str, str | None], holds_numbers: bool = Fa
         try:
             cell = int(cell) if str(cell).lstrip("-").isdecimal() else _number(cell, "")
         except ValueError:
-            return str(cell)
+            return respelled.get(str(cell), str(cell))
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     text = "" if cell is None else str(cell).removesuffix(" 00:00:00" * isinstance(cell, datetime.datetime))
     return respelled.get(text, text)
+
+
+def _boolean(level: str | None, name: str, yes: tuple[str, ...], no: tuple[str, ...]) -> str | None:
+    if level is None or _is_gap(level, GAP_SPELLINGS):
+        return None
+    if level.lower() not in yes + no:
+        raise ValueError(f"{name!r} must be a boolean, or yes or no, not {level!r}.")
+    return str(level.lower() in yes)
+
+
+def _not_boolean(cell: Any, name: str) -> Any:
+    if type(cell).__name__ in ("bool", "bool_"):  # NumPy's too
+        raise ValueError(f"{name!r} must be a category as training spelled it, not {cell!r}.")
+    return cell
 
 
 def _blend(tree: Any, row: dict[str, Any]) -> list[float]:

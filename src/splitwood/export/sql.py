@@ -62,11 +62,15 @@ def _look_up(program: Program, dialect: Dialect, table: str, leaves: str) -> str
         for own, name in zip(inner, names, strict=True)
     ]
     rows = ",\n".join(f"  ({', '.join(row)})" for row in zip(map(str, ends), *columns, strict=True))
-    leaf = dialect.alone(_leaf_of(plan, TreeWriter(dialect, _PREFIX, True)), _used_columns(program))
+    writer = TreeWriter(dialect, _PREFIX, True)
+    leaf = dialect.alone(_leaf_of(plan, writer), _used_columns(program))
+    own, source = "t.*", f"{table} AS t"
+    if steps := writer.steps():  # only ever the one that reads dates
+        own, source = dialect.with_step(table, *steps)
     return (
         f"WITH {leaves} (leaf, {', '.join(inner)}) AS (VALUES\n{rows}\n)\n"
-        f"SELECT t.*, {', '.join(taken)}, {leaves}.leaf\nFROM {table} AS "
-        f"t\nLEFT JOIN {leaves} ON {leaves}.leaf = {leaf}"
+        f"SELECT {own}, {', '.join(taken)}, {leaves}.leaf\nFROM {source}\n"
+        f"LEFT JOIN {leaves} ON {leaves}.leaf = {leaf}"
     )
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.schema import Column
+from splitwood.table.synonyms import NO, YES
 from splitwood.wording import quoted
 
 # Each step is named expressions over the table's columns and the names of earlier steps.
@@ -19,6 +21,7 @@ Outputs = list[tuple[str, str]]  # an expression and its name
 _SHORT = re.compile(r"-?\d{1,11}(\.\d{1,4})?")
 # Of one sum, since each adds to an expression's depth.
 _TERMS = 40
+_INFINITIES = {"": ("inf", "+inf", "infinity", "+infinity"), "-": ("-inf", "-infinity")}
 
 
 def add_up(terms: list[str], joint: str = "\n  + ", around: str = "") -> str:
@@ -50,11 +53,21 @@ def _step(step: dict[str, str]) -> str:
     return _listed([(expression, name) for name, expression in step.items()])
 
 
+def _zone_rule(column: Column) -> str:
+    return f"times {'with' if column.writing.unit == 'UTC' else 'without'} a zone"
+
+
+def _is_among(cell: str, words: Sequence[str]) -> str:
+    return f"lower(trim({cell})) IN ({', '.join(map(repr, words))})"
+
+
 class Dialect:
     """DuckDB's. In the others, each method says what differs."""
 
     deepest, most_columns = 12, 100_000  # nested CASEs; named results
     greatest, least, infinity = "greatest", "least", "CAST('Infinity' AS float8)"
+    reads_every_cell = False  # whether `cell` gives a date that is read already
+    _type_of, _matches = "typeof({})", "regexp_matches({}, '{}')"
 
     def text(self, text: str) -> str:
         return "'" + _without_nul(text).replace("'", "''") + "'"
@@ -81,7 +94,39 @@ class Dialect:
 
     def cell(self, column: Column) -> str:
         cell = f"t.{identifier(column.name)}"
-        return f"CAST({cell} AS BOOLEAN)" if column.has_levels and column.level_type == "boolean" else cell
+        if column.has_levels and column.level_type == "boolean":
+            return f"CAST({cell} AS BOOLEAN)"
+        return self.as_text(cell) if column.level_type == "text" and column.truths else cell
+
+    def date(self, column: Column) -> str:
+        """A date, a timestamp or ISO text as a timestamp. It must have a zone just if training's did."""
+        cell, is_utc = self.cell(column), column.writing.unit == "UTC"
+        text, kind = f"trim({self.as_text(cell)})", "TIMESTAMPTZ" if is_utc else "TIMESTAMP"
+        ready = (
+            "'timestamp with time zone'"
+            if is_utc
+            else "'date', 'timestamp', 'timestamp_ns', 'timestamp without time zone'"
+        )
+        has_zone = self._matches.format(text, ":[0-9]{2}.*([-+Z]|UTC)")
+        cases = [
+            f"lower({self._type_of.format(cell)}) IN ({ready}) THEN CAST({cell} AS {kind})",
+            f"NOT {self._matches.format(text, '[0-9]')} THEN NULL",
+            f"{'NOT ' * is_utc}{has_zone} THEN {self._refusal(column, _zone_rule(column))}",
+            f"length({text}) = 7 THEN CAST({text} || '-01' AS {kind})",
+        ]
+        return (
+            "CASE"
+            + "".join(f"\n    WHEN {case}" for case in cases)
+            + f"\n    ELSE CAST({text} AS {kind}) END"
+        )
+
+    def _refusal(self, column: Column, what: str) -> str:
+        """An expression that stops the query."""
+        return f"error({self._fault(column, what)})"
+
+    def _fault(self, column: Column, what: str) -> str:
+        message = self.text(f"Column {column.name} must hold {what}, not ")
+        return f"{message} || {self.as_text(f't.{identifier(column.name)}')}"
 
     def is_nan(self, cell: str) -> str | None:
         """NaN is a gap, but compares above every number."""
@@ -98,6 +143,10 @@ class Dialect:
         """One expression over these of the table's columns."""
         return expression
 
+    def with_step(self, table: str, step: dict[str, str]) -> tuple[str, str]:
+        """What selects the table's own columns, and what to select from: the table as t, with the step."""
+        return f"t.* EXCLUDE ({', '.join(step)})", f"(SELECT *,\n{_step(step)}\nFROM {table} AS t) AS t"
+
     def query(self, table: str, columns: list[Column], steps: Steps, outputs: Outputs, prefix: str) -> str:
         lines = []
         for number, step in enumerate(steps):
@@ -111,6 +160,7 @@ class Dialect:
 
 class PostgreSQL(Dialect):
     most_columns = 1600
+    _type_of, _matches = "pg_typeof({})::text", "({} ~ '{}')"
 
     def text(self, text: str) -> str:
         """A backslash means the same whatever standard_conforming_strings is."""
@@ -126,6 +176,13 @@ class PostgreSQL(Dialect):
     def is_nan(self, cell: str) -> str:
         return f"{cell} = 'NaN'::float8"
 
+    def _refusal(self, column: Column, what: str) -> str:
+        """A query has no way to raise an error, but text that isn't a date is quoted in one."""
+        return f"CAST({self._fault(column, what)} AS DATE)"
+
+    def with_step(self, table: str, step: dict[str, str]) -> tuple[str, str]:
+        return "t.*", f"{table} AS t\nCROSS JOIN LATERAL (SELECT\n{_step(step)}\nOFFSET 0) AS step0"
+
     def query(self, table: str, columns: list[Column], steps: Steps, outputs: Outputs, prefix: str) -> str:
         # OFFSET keeps the planner from copying a step into each of its uses.
         joins = (
@@ -140,6 +197,7 @@ class SQLite(Dialect):
 
     deepest, most_columns = 6, 2000
     greatest, least, infinity = "max", "min", "9e999"
+    reads_every_cell = True
 
     def number(self, value: float) -> str:
         """It misreads a few doubles' shortest spellings."""
@@ -174,29 +232,35 @@ class SQLite(Dialect):
             # In UTC. Its own functions would round the fraction of a second, so that is set aside.
             zone = f"ltrim(substr({cell}, 21), '0123456789')"
             fraction = f"rtrim(rtrim(substr({cell}, 20, length({cell}) - 19 - length({zone})), '0'), '.')"
+            has_zone, is_utc = f"{cell} GLOB '*:[0-9][0-9]*[-+Z]*'", column.writing.unit == "UTC"
             return (
-                f"CASE WHEN datetime({cell}) IS NULL AND {has_digit} "
-                f"THEN {self._refusal(column, 'ISO dates')} "
+                f"CASE WHEN {cell} IS NULL OR NOT {has_digit} THEN NULL "
+                f"WHEN {'NOT ' * is_utc}{has_zone} THEN {self._refusal(column, _zone_rule(column))} "
+                f"WHEN {cell} GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]' THEN datetime({cell} || '-01') "
+                f"WHEN datetime({cell}) IS NULL THEN {self._refusal(column, 'ISO dates')} "
                 f"WHEN substr({cell}, 20, 1) = '.' THEN datetime(substr({cell}, "
                 f"1, 19) || {zone}) || {fraction} "
                 f"ELSE datetime({cell}) END"
             )
+        truths = f"WHEN {_is_among(cell, YES)} THEN 1 WHEN {_is_among(cell, NO)} THEN 0"
         if column.has_levels and column.level_type == "boolean":
-            return (
-                f"CASE WHEN lower({cell}) IN ('1', '1.0', 'true') THEN 1 WHEN lower({cell}) IN ('0', "
-                f"'0.0', 'false') THEN 0 END"
-            )
+            is_known = f"lower(trim({cell})) NOT IN ({', '.join(map(self.text, GAP_SPELLINGS))})"
+            return f"CASE {truths} WHEN {is_known} THEN {self._refusal(column, 'booleans')} END"
         if column.has_levels and column.level_type == "text":
             return f"CAST({cell} AS TEXT)"
         # A cast reads 1,200 as 1, but a comparison turns text into a number only if all of it is one.
         number = f"CAST({cell} AS {'NUMERIC' if column.has_levels else 'REAL'})"
         other = cell if column.has_levels else self._refusal(column, "plain numbers")
-        return f"CASE WHEN CAST({cell} AS NUMERIC) = {cell} THEN {number} WHEN {has_digit} THEN {other} END"
+        infinities = (
+            f"WHEN {_is_among(cell, texts)} THEN {sign}{self.infinity}" for sign, texts in _INFINITIES.items()
+        )
+        words = truths if column.truths else " ".join(infinities)
+        is_number = f"CAST({cell} AS NUMERIC) = {cell}"
+        return f"CASE WHEN {is_number} THEN {number} WHEN {has_digit} THEN {other} {words} END"
 
     def _refusal(self, column: Column, what: str) -> str:
         """A query has no way to raise an error, but a bad JSON path is quoted in one."""
-        message = self.text(f"Column {column.name} must hold {what}, not ")
-        return f"json_extract('0', {message} || t.{identifier(column.name)})"
+        return f"json_extract('0', {self._fault(column, what)})"
 
     def _row(self, columns: list[Column]) -> str:
         return "SELECT\n" + (

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 
-from splitwood.export.cells import Spellings, codes_within, last_moment_within
+from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_levels
 from splitwood.export.program import STOP, Plan, Rung, region_of
 from splitwood.export.sql_dialects import Dialect, Steps, add_up
 from splitwood.model.regions import Region
@@ -20,6 +20,9 @@ class TreeWriter:
         self._dialect, self._prefix, self._lists_levels = dialect, prefix, lists_levels
         self._spellings: dict[int, Spellings] = {}  # by the column's id
         self._coded: dict[int, tuple[str, Column, set[float]]] = {}  # its name, itself, and its thresholds
+        self._dates: dict[
+            str, tuple[str, Column]
+        ] = {}  # by the column's name: its name once read, and itself
         self._subtrees: Steps = []
         self._names = 0
 
@@ -29,7 +32,8 @@ class TreeWriter:
 
     def steps(self) -> Steps:
         codes = {name: self._codes(column, sorted(ends)) for name, column, ends in self._coded.values()}
-        return [step for step in [codes, *reversed(self._subtrees)] if step]
+        dates = {name: self._dialect.date(column) for name, column in self._dates.values()}
+        return [step for step in [dates | codes, *reversed(self._subtrees)] if step]
 
     def write(self, plan: Plan, answer: Callable[[int], str], indent: str | None = None) -> str:
         """`answer` gives the literal for an end. With `indent`, each WHEN has a line of its own."""
@@ -98,7 +102,7 @@ class TreeWriter:
         """True for the region's values, and false or NULL for the others."""
         cell, dialect = self._dialect.cell(column), self._dialect
         if column.kind == "category":
-            return self._among(region.levels, region.new, region.gaps, column)
+            return self._among(*listed_levels(region, column), region.gaps, column)
         if column.has_levels and (self._lists_levels or len(column.levels) <= _MOST_LEVELS_LISTED):
             inside = set(codes_within(region.low, region.high, column))
             has_new = region.new or column.new_code in inside
@@ -117,7 +121,7 @@ class TreeWriter:
             )
             new = [f"{cell} < 0"] * region.new
         elif column.kind == "date":
-            is_utc = column.writing.unit == "UTC"
+            cell, is_utc = self._date(column), column.writing.unit == "UTC"
             tests = [f"{cell} {sign} {dialect.moment(last_moment_within(end), is_utc)}" for sign, end in ends]
         else:
             tests, is_nan = (
@@ -129,6 +133,14 @@ class TreeWriter:
         tests += [f"NOT {is_nan}"] * bool(is_nan and takes_nan and not region.gaps)
         gaps = [f"{cell} IS NULL", *[is_nan or ""] * bool(is_nan and not takes_nan)] * region.gaps
         return " OR ".join([" AND ".join(tests)] * region.has_interval + new + gaps) or "1 = 0"
+
+    def _date(self, column: Column) -> str:
+        """A date may be text, so it is read once, in a step."""
+        if self._dialect.reads_every_cell:
+            return self._dialect.cell(column)
+        if column.name not in self._dates:
+            self._dates[column.name] = self.name(), column
+        return self._dates[column.name][0]
 
     def _among(self, codes: Iterable[int], but_those: bool, gaps: bool, column: Column) -> str:
         """The cell is one of these levels, or any value `but_those`; or if `gaps`, a gap."""
@@ -154,15 +166,18 @@ class TreeWriter:
         return self._spellings[id(column)]
 
     def _literals(self, codes: list[int], column: Column) -> list[str]:
-        levels = [column.levels[code] for code in codes if code != column.new_code]
+        codes, texts = [code for code in codes if code != column.new_code], self._spelled(column).by_code
         if column.level_type == "boolean":
-            return [self._dialect.label(level == "True") for level in levels]
+            return [self._dialect.label(column.levels[code] == "True") for code in codes]
         if column.level_type == "number":
+            twins = {} if column.truths else column.synonyms  # the same fractions in the other precision
+            levels = [
+                text for code in codes for text in texts[code] if text == column.levels[code] or text in twins
+            ]
             return [
                 level if level.lstrip("-").isdecimal() else self._dialect.level(float(level))
                 for level in levels
             ]
-        texts = self._spelled(column).by_code
         return [self._dialect.text(text) for code in codes for text in texts[code]]
 
     def _codes(self, column: Column, thresholds: list[float]) -> str:

@@ -64,7 +64,8 @@ class Fork(NamedTuple):
 def read_test(splits: Splits, node: int, column: Column, with_gaps: bool = True) -> Test:
     """Just what the split itself says."""
     threshold, count = float(splits.threshold[node]), int(splits.child_count[node])
-    has_new = column.has_levels and column.stand_in is None
+    # A category's `new` also means "all but its levels", which a stand-in doesn't change.
+    has_new = column.kind == "category" or (column.has_levels and column.stand_in is None)
     branches, unanswered = [Region()] * count, Region(new=has_new)
     keys, sides = (part.tolist() for part in splits.keys_at(node))
     if threshold == math.inf:
