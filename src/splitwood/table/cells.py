@@ -8,7 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.table.dates import is_missing_date, looks_like_iso_date, parse_dates, seconds
+from splitwood.table.dates import (
+    all_look_like_iso_dates,
+    is_missing_date,
+    looks_like_iso_date,
+    parse_dates,
+    seconds,
+)
 from splitwood.table.notation import Parsed
 from splitwood.table.numbers import parse_numbers
 from splitwood.table.schema import Column, Kind, Writing
@@ -85,9 +91,11 @@ def parse_iso_levels(places: Integers, distinct: list[Any], writing: Writing = W
     if not (is_missing_date(first, writing) or looks_like_iso_date(first)):
         return None
     known = (value for value in values_in_use(places, distinct) if not is_missing_date(value, writing))
-    if not looks_like_iso_date(next(known, None)) or not all(map(looks_like_iso_date, known)):
+    if not looks_like_iso_date(next(known, None)):
         return None
     text = pa.array(distinct, pa.large_string()).take(pa.array(places, mask=places < 0))
+    if not all_look_like_iso_dates(text, writing):
+        return None
     parsed = parse_dates(text, writing)
     return None if parsed.strays.any() else parsed
 

@@ -85,6 +85,13 @@ def looks_like_iso_date(value: Any) -> bool:
     return isinstance(value, str) and _ISO.fullmatch(value.strip()) is not None
 
 
+def all_look_like_iso_dates(text: Any, writing: Writing) -> bool:
+    """Whether every cell of Arrow text does, but for the missing ones."""
+    cells = pc.utf8_trim_whitespace(text)
+    fits = pc.or_(pc.match_substring_regex(cells, f"^{_ISO.pattern}$"), spells_gap(cells, writing.gaps))
+    return bool(pc.all(fits).as_py())
+
+
 def is_missing_date(value: Any, writing: Writing) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in GAP_SPELLINGS or value in writing.gaps
