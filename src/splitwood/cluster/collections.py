@@ -18,6 +18,14 @@ def as_parts(given: Part) -> Parts:
         for name, values in zip(Part._fields[1:], given[1:], strict=True)
     ]
     readers = [dask.delayed(Part)(*own) for own in zip(tables, *beside, strict=True)]
+    return _parts_of(readers)
+
+
+def _count_rows(table: Any) -> int:
+    return np.shape(table)[0]
+
+
+def _parts_of(readers: list[Any]) -> Parts:
     if (client := _current_client()) is None:
         return Parts(readers)
     from splitwood.cluster.crew import Cluster
@@ -37,7 +45,7 @@ def _alongside(values: Any, name: str, X: Any, tables: list[Any]) -> list[Any]:
     if not is_lazy(values):
         if np.ndim(values) == 0:
             return [values] * len(tables)
-        ends = np.cumsum(dask.compute(*(dask.delayed(np.shape)(table)[0] for table in tables))).tolist()
+        ends = np.cumsum([*_parts_of(tables).map(_count_rows)]).tolist()
         if len(values) != ends[-1]:
             raise ValueError(
                 f"{name} must have a value for each of X's {ends[-1]:,} rows, but has {len(values):,}."

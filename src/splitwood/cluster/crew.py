@@ -13,6 +13,7 @@ from splitwood.cluster.hub import Hub
 from splitwood.cluster.member import Member
 from splitwood.cluster.messages import Reply, Request
 from splitwood.cluster.posts import Post, assign_posts
+from splitwood.cluster.watchdog import await_workers, watching
 from splitwood.parts.coding import Block, Coding
 from splitwood.parts.needs import Needs
 from splitwood.parts.parts import Parts, Result
@@ -67,9 +68,7 @@ class Cluster:
                 self._client.wait_for_workers(len(posts), _SECONDS_FOR_A_NEW_WORKER)
 
     def _plan(self, survey: Survey, needs: Needs) -> dict[str, Post]:
-        while not (found := self._client.scheduler_info(n_workers=-1)["workers"]):
-            self._client.wait_for_workers(1)
-        return assign_posts(survey, needs, found)
+        return assign_posts(survey, needs, await_workers(self._client))
 
     @contextmanager
     def _computing(self, delayed_values: list[Any]) -> Iterator[list[Any]]:
@@ -78,7 +77,8 @@ class Cluster:
                 warnings.filterwarnings("ignore", "Sending large graph")
             futures, self._has_sent = self._client.compute(delayed_values), True
         try:
-            yield futures
+            with watching(self._client, futures):
+                yield futures
         finally:
             for future in futures:
                 future.release()
@@ -89,9 +89,10 @@ class Cluster:
     ) -> Iterator[list[Any]]:
         blocks = tasks(coding.encode, parts.readers, spans)
         by_range = {post.rows: _blocks_within(post.rows, blocks, spans) for post in posts.values()}
-        futures, members = [], []
+        futures, members = list[Any](), list[Any]()
         try:
-            with self._computing([block for own in by_range.values() for block in own]) as computed:
+            wanted = [block for own in by_range.values() for block in own]
+            with self._computing(wanted) as computed, watching(self._client, futures):
                 places = iter(computed)
                 by_range = {rows: [next(places) for _ in own] for rows, own in by_range.items()}
                 for address, post in posts.items():
