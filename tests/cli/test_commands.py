@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from typer.main import get_command
 
 import splitwood as sw
-from samples import PENGUINS, numbers, orders
+from samples import PENGUINS, PLAY, numbers, orders
+from splitwood.cli.app import app
 
 FIT = "fit", PENGUINS, "--target", "species"
 
@@ -233,3 +235,14 @@ def test_a_terminal_gets_progress_and_ctrl_c_ends_cleanly(tmp_path):
     os.close(ours)
     assert b"Growing" in shown
     assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]
+
+
+def test_no_option_takes_a_second_value(cli):
+    for name, command in get_command(app).commands.items():
+        for option in command.params:
+            if option.param_type_name == "option" and not (option.multiple or option.is_flag):
+                refusal = cli(name, option.opts[0], "1", option.opts[-1], "2", ok=False).err
+                assert f"{'/'.join(option.opts)} takes one value" in refusal
+    words = "fit", PLAY, "--target=play", "--json", "--json", "--drop", "outlook", "--drop", "humidity"
+    cli(*words)
+    assert "--target takes one value" in cli(*words, "--target", "play", ok=False).err

@@ -1,14 +1,36 @@
 """The subcommands and their options."""
 
-from typing import Annotated
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from splitwood import __version__
 from splitwood.cli import options
 
-app = typer.Typer(
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Click would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or option.is_flag):
+                ctx.fail(f"{'/'.join(option.opts)} takes one value, but is given {times} times. Keep one.")
+        return super().parse_args(ctx, args)
+
+
+class _App(typer.Typer):
+    def command(self, *names: Any, **settings: Any) -> Callable[[Function], Function]:
+        return super().command(*names, cls=_Command, **settings)
+
+
+app = _App(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -70,10 +92,15 @@ def fit(
         int | None, Option(min=1, max=1024, metavar="N", help="Fit on a Dask cluster of N processes here.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None,
+    tls_ca_file: Annotated[
+        str | None, Option(metavar="FILE", help="For a tls:// scheduler: its authority's certificate.")
+    ] = None,
+    tls_cert: Annotated[str | None, Option(metavar="FILE", help="Your certificate for it.")] = None,
+    tls_key: Annotated[str | None, Option(metavar="FILE", help="Your key, if not in that file.")] = None,
 ) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
     from splitwood.cli.fit import run
-    from splitwood.cli.workers import Workers
+    from splitwood.cli.workers import workers_for
 
     given = locals()
     run(
@@ -86,7 +113,7 @@ def fit(
         settings or [],
         output,
         as_json,
-        Workers(workers, scheduler),
+        workers_for(workers, scheduler, tls_ca_file, tls_cert, tls_key),
     )
 
 

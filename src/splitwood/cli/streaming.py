@@ -29,7 +29,7 @@ def settings_for_chunks(
     path: str, method: str, values: dict[str, Any], roles: Roles, workers: Workers
 ) -> dict[str, Any] | None:
     """What to add to the user's settings, or None if the table is to be read whole."""
-    if all(workers):
+    if workers.processes and workers.scheduler:
         raise ValueError("Give --workers to start a cluster here or --scheduler to join one, not both.")
     size, is_asked = chunks.table_size(path), any(workers)
     if is_asked and size == 0 and not Path(path).is_file():
