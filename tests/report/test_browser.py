@@ -1,7 +1,9 @@
 """The report in real Chromium."""
 
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -27,8 +29,8 @@ def visit(browser, tmp_path):
     page.on("pageerror", lambda error: faults.append(error))
     page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
 
-    def load(model, *table):
-        path.write_text(sw.export_html(model, *table), "utf-8")
+    def load(model, *table, **options):
+        path.write_text(sw.export_html(model, *table, **options), "utf-8")
         page.goto(path.as_uri())
         return page
 
@@ -39,7 +41,7 @@ def visit(browser, tmp_path):
 
 def test_folding_searching_clicking_and_zooming(visit, penguins):
     model = sw.DecisionTreeClassifier(prune=None).fit(*penguins)
-    page = visit(model, *penguins)
+    page = visit(model, *penguins, min_rows=1)
     page.click("#unfold")
     assert page.locator(".node").count() == model.tree_.node_count
     page.click("#node-0 .toggle")
@@ -81,7 +83,7 @@ def test_keyboard_and_phone(visit, penguins):
 def test_a_typed_row_agrees_with_predict(visit, model):
     X = orders(400)
     y = X.pop("late")
-    page = visit(model.fit(X, y))
+    page = visit(model.fit(X, y), min_rows=1)
     new = X[:8].assign(city=["Bern", None, *X.city[2:8]], amount=X.amount[:8].where(X.index[:8] % 3 > 0))
     for place, row in enumerate(new.to_dict("records")):
         for feature in model.model_.used_features:
@@ -104,9 +106,52 @@ def test_names_stay_text(visit):
         assert [level for level in AWKWARD if level not in page.inner_text(part)] == []
 
 
-def test_a_hidden_level_can_still_be_typed(visit):
-    X = pd.DataFrame({"who": [f"née {row}" for row in range(80)]})
-    page = visit(sw.ID3Classifier().fit(X, ["a"] * 79 + ["b"]))
-    for text, answer in ("née 79", "predicts b"), ("née 7", "predicts a"), ("nobody", "is a new level"):
-        page.fill("#field-0", text)
-        assert answer in page.inner_text("#answer")
+def test_a_typed_row_stops_at_a_split_on_names(visit):
+    X = pd.DataFrame({"patient": [f"née {row // 12}" for row in range(960)], "pulse": np.arange(960) % 12})
+    y = (X.pulse > 3) & (X.index // 12 % 3 > 0)
+    page = visit(sw.DecisionTreeClassifier().fit(X, y), X, y)
+    assert page.locator("#fields label").all_inner_texts() == ["pulse"]
+    page.fill("#field-1", "9")
+    assert "can't follow" in page.inner_text("#answer")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.DecisionTreeClassifier(prune=None),
+        sw.DecisionTreeClassifier(prune=None, missing="surrogate"),
+        sw.ID3Classifier(),
+        sw.C45Classifier(),
+    ],
+    ids=repr,
+)
+def test_a_folded_tree_agrees_with_predict_or_says_that_it_may_not(visit, model):
+    X = orders(400).drop(columns="day")
+    y = X.pop("late")
+    page, sure = visit(model.fit(X, y), X, y), 0
+    for place, row in enumerate(X[:15].to_numpy()):
+        for field in page.locator("#fields input").all():
+            value = row[int(field.get_attribute("id").removeprefix("field-"))]
+            field.fill("" if pd.isna(value) else str(value))
+        if "may differ" not in (answer := page.inner_text("#answer")):
+            sure += 1
+            assert f"predicts {model.predict(X)[place]} " in answer
+            assert page.locator(f"#node-{model.apply(X)[place]}.lit").count() == 1
+    assert sure
+
+
+def test_a_model_of_too_few_rows(visit):
+    page = visit(sw.DecisionTreeRegressor(prune=None).fit([[1], [2]], [3, 4]), [[1], [2]], [3, 4])
+    assert "Too few rows" in page.inner_text("#tree")
+
+
+def test_a_category_that_stands_in_for_new_ones(visit):
+    X = pd.DataFrame({"city": ["Bern", "Oslo", "zz"] * 10})
+    model = sw.DecisionTreeClassifier().fit(X, X.city == "zz").model_
+    column = replace(model.schema.columns[0], levels=("Bern", "Oslo", "(other)"), stand_in="(other)")
+    model = replace(model, schema=replace(model.schema, columns=(column,)))
+    assert "city = (other)" in sw.export_svg(model)
+    page = visit(model, X, X.city == "zz")
+    assert "city = (other)" in page.inner_text("#tree")
+    page.fill("#field-0", "Rome")
+    assert "predicts True" in page.inner_text("#answer")

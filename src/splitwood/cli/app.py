@@ -320,6 +320,9 @@ def report(
     weight: options.Weight = None,
     frequency: options.Frequency = None,
     tree: options.TreeNumber = None,
+    min_rows: Annotated[
+        int, Option(min=1, metavar="N", help="Show no figure that rests on fewer rows than this.")
+    ] = 5,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
@@ -330,7 +333,7 @@ def report(
     """Write one HTML page about the model, to explore or to send."""
     from splitwood.cli.report import run
 
-    run(model, data, options.reading_in(locals()), target, weight, frequency, tree, output)
+    run(model, data, options.reading_in(locals()), target, weight, frequency, tree, min_rows, output)
 
 
 @app.command()

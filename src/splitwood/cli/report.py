@@ -17,16 +17,17 @@ def run(
     weight: str | None,
     frequency: str | None,
     tree: int | None,
+    min_rows: int,
     output: str,
 ) -> None:
     check_output(output, model_path, *filter(None, [path]))
     model = load(model_path)
     with progress_bar("Reporting"):
         if path is None:
-            page = make_page(model, None, None, tree)
+            page = make_page(model, None, None, tree, min_rows)
         else:
             data = read_labelled(model, path, reading, target, weight, frequency, whole=None)
-            page = make_page(data.model, data.table, data.truth, tree)
+            page = make_page(data.model, data.table, data.truth, tree, min_rows)
     with atomic_file(output) as stream:
         stream.write(page.encode())
     remark(

@@ -12,6 +12,9 @@ from splitwood.model.splits import Splits
 from splitwood.table.schema import Column
 from splitwood.wording import listed, printable
 
+# In place of a level that a report withholds. No real one is empty, since empty text is a missing value.
+UNNAMED = ""
+
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NEEDS_QUOTES = re.compile(r'^[\s"“]|\s$|[,{}]|^missing$| or | and ')
 
@@ -51,10 +54,10 @@ def _level_tests(
     groups: list[list[float]], column: Column, max_levels: int | None, catch_all: int | None
 ) -> list[str]:
     def spell(group: list[float], one: str, several: str) -> str:
-        levels = [level_name(column.levels[int(code)]) for code in group]
+        levels = [column.levels[int(code)] for code in group]
         if len(levels) <= 1:
-            return f"{one} {levels[0]}" if levels else ""
-        return f"{several} {{{listed(levels, max_levels or len(levels))}}}"
+            return f"{one} {level_name(levels[0])}" if levels else ""
+        return f"{several} {{{level_list(levels, max_levels)}}}"
 
     tests = [spell(group, "=", "in") for group in groups]
     # Saying what a branch doesn't take is often shorter.
@@ -67,8 +70,19 @@ def _level_tests(
     return tests
 
 
+def level_list(levels: list[str], most: int | None) -> str:
+    names = [level_name(level) for level in levels if level != UNNAMED]
+    if len(names) == len(levels):
+        return listed(names, most or len(names))
+    if not names:
+        return f"{len(levels):,} unnamed"
+    return f"{', '.join(names[:most])} and {len(levels) - len(names[:most]):,} more"
+
+
 def level_name(level: str) -> str:
     """As typed, but in quotes if it could be taken for part of the condition."""
+    if level == UNNAMED:
+        return "(unnamed)"
     if not _NEEDS_QUOTES.search(level):
         return printable(level)
     return printable(f'"{level}"' if '"' not in level else f"“{level}”")

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.explain.conditions import level_name, threshold_text
+from splitwood.explain.conditions import level_list, level_name, threshold_text
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.model.fitted import Model, tree_of
 from splitwood.model.regions import Fork, Region, read_fork
 from splitwood.table.schema import Column
-from splitwood.wording import counted, listed, printable
+from splitwood.wording import counted, printable
 
 # By column, or for a split with surrogates, which can't be merged, by minus one less its node.
 Path = dict[int, Region | str]
@@ -174,9 +174,9 @@ def _levels_text(region: Region, column: Column, max_levels: int | None) -> tupl
         return None, False
     if excludes and len(column.levels) <= 2 * len(codes):
         codes, excludes = frozenset(range(len(column.levels))) - codes, False
-    names = [level_name(column.levels[code]) for code in sorted(codes)]
+    names = [column.levels[code] for code in sorted(codes)]
     if len(names) > 1:
-        test = f"{'not in' if excludes else 'in'} {{{listed(names, max_levels or len(names))}}}"
+        test = f"{'not in' if excludes else 'in'} {{{level_list(names, max_levels)}}}"
     else:
-        test = f"{'!=' if excludes else '='} {names[0]}" if names else ""
+        test = f"{'!=' if excludes else '='} {level_name(names[0])}" if names else ""
     return test and f"{printable(column.name)} {test}", region.new and not excludes

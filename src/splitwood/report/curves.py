@@ -14,9 +14,12 @@ from splitwood.model.fitted import Model
 from splitwood.model.walking import Rows
 from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
 from splitwood.report.charts import Axis, Series, bars, chart, figure, grid, percents
-from splitwood.report.privacy import FEWEST_ROWS_NAMED
+from splitwood.report.folding import node_rows, without_small_leaves
+from splitwood.report.privacy import Privacy
 from splitwood.scoring.truth import Truth
+from splitwood.table.encoding import encode
 from splitwood.table.schema import Column
+from splitwood.table.source import open_source
 from splitwood.wording import printable
 
 _SIZES, _ROWS_FOR_SIZES, _ROWS_FOR_DEPENDENCE = 24, 5000, 500
@@ -88,20 +91,23 @@ def _leaves_axis(most: float) -> Axis:
     return Axis("leaves", lambda logs: [f"{size:,.0f}" for size in np.exp(logs)], ticks)
 
 
-def dependence_figures(model: Model, X: Any, importances: Floats) -> Iterator[str]:
+def dependence_figures(model: Model, X: Any, importances: Floats, privacy: Privacy) -> Iterator[str]:
     """The mean prediction over a sample of the rows, when all are given one value of a column."""
     rows, _ = _sample(model, X, _ROWS_FOR_DEPENDENCE)
-    if not rows.size:
+    if not rows.size or privacy.cases is None:
         return
+    # On a narrow table, a point of the curve would otherwise be one leaf's value.
+    model, source = without_small_leaves(model, privacy.min_rows), open_source(X)
     outputs, names = _outputs(model, rows)
     leading = [one for one in np.argsort(-importances, kind="stable").tolist() if one in model.used_features]
+    leading = [one for one in leading if one not in privacy.id_features]
     curves = []
     for feature in leading[:_COLUMNS]:
         column, place = model.schema.columns[feature], model.used_features.index(feature)
-        cuts = np.empty(0) if model.is_ensemble else model.tree_.threshold[model.tree_.feature == feature]
-        points = np.r_[
-            _points(rows.columns[place], column, cuts), [np.nan] * bool(np.isnan(rows.columns[place]).any())
-        ]
+        cells: Any = encode(model.schema, source, [feature])[0]
+        cuts = _cuts(model, feature, privacy.min_rows)
+        points = _points(cells, privacy.cases, column, cuts, privacy.min_rows)
+        points = np.r_[points, [np.nan] * bool(privacy.cases[np.isnan(cells)].sum() >= privacy.min_rows)]
         if len(points) < 2:
             continue
         table = [np.tile(values, len(points)) for values in rows.columns]
@@ -123,24 +129,37 @@ def _outputs(model: Model, rows: Rows) -> tuple[list[int], list[str]]:
     return places, [printable(str(model.classes_[place])) for place in places]
 
 
-def _points(values: Floats, column: Column, cuts: Floats) -> Floats:
+def _cuts(model: Model, feature: int, min_rows: int) -> Floats:
+    """A single tree's thresholds on the column, but for those that set a few rows apart."""
+    if model.is_ensemble:
+        return np.empty(0)
+    tree = model.tree_
+    is_sound = (tree.feature == feature) & np.isfinite(tree.threshold)
+    is_sound[tree.parent[node_rows(tree) < min_rows]] = False
+    return tree.threshold[is_sound]
+
+
+def _points(values: Floats, cases: Floats, column: Column, cuts: Floats, min_rows: int) -> Floats:
     """The commonest levels, or an even grid that leaves out the extremes unless they are among the `cuts`."""
-    known = values[~np.isnan(values)].astype(float)
-    distinct, counts = np.unique(
-        known[(known >= 0) & (known != column.new_code)] if column.has_levels else known, return_counts=True
-    )
-    if column.has_levels:
+    is_known = (values >= 0) & (values != column.new_code) if column.has_levels else np.isfinite(values)
+    distinct, places = np.unique(values[is_known].astype(float), return_inverse=True)
+    counts = np.bincount(places, cases[is_known])
+    if column.has_levels or (len(distinct) <= _LEVELS and (counts >= min_rows).sum() > 1):
         commonest = np.argsort(-counts, kind="stable")[:_LEVELS]
-        return np.sort(
-            distinct[commonest[(counts[commonest] >= FEWEST_ROWS_NAMED) | (len(column.levels) <= _LEVELS)]]
-        )
-    if len(distinct) <= _LEVELS:
-        return distinct
-    low, high = np.quantile(known, [0.02, 0.98])
-    if len(cuts := cuts[np.isfinite(cuts)]):
+        return np.sort(distinct[commonest[counts[commonest] >= min_rows]])
+    if counts.sum() < 2 * min_rows:
+        return np.empty(0)
+    # Each end is the mean of a few rows, past the outermost, so that it is no row's own value.
+    reached = counts.cumsum()
+    for skipped in max(0.02 * reached[-1], min_rows - 1), min_rows - 1:
+        ranks = skipped + 0.5 + np.arange(min_rows)
+        low, high = (distinct[reached.searchsorted(at)].mean() for at in (ranks, reached[-1] - ranks))
+        if low < high:
+            break
+    if len(cuts):
         room = (max(high, cuts.max()) - min(low, cuts.min())) / _GRID
         low, high = min(low, cuts.min() - room), max(high, cuts.max() + room)
-    return np.linspace(low, high, _GRID) if low < high else np.linspace(distinct[0], distinct[-1], _GRID)
+    return np.linspace(low, high, _GRID) if low < high else np.empty(0)
 
 
 def _dependence_figure(

@@ -1,72 +1,65 @@
 """One tree as the data that report.js draws and walks."""
 
 import math
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitwood.draw.cards import make_cards
+from splitwood.arrays import Floats
+from splitwood.draw import palette
+from splitwood.draw.cards import Legend, make_cards
+from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import path_conditions, paths
-from splitwood.explain.text import shown_splits
-from splitwood.explain.working import split_tables
+from splitwood.explain.text import conditions_at, shown_splits
+from splitwood.explain.working import ColumnSplit, split_tables
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import SINGLE_TREES, Model
 from splitwood.model.regions import Region, read_fork
-from splitwood.report.privacy import digest, is_id_like, names_with_rare_levels, without_ids
-from splitwood.scoring.gains import segments
+from splitwood.report.folding import Folded, fold
+from splitwood.report.privacy import Privacy, count_codes, for_showing, identifies
 from splitwood.scoring.truth import Truth
+from splitwood.table.encoding import encode_anew
+from splitwood.table.schema import Column
 from splitwood.table.source import open_source
 from splitwood.wording import printable
 
 MOST_LEAVES = 20_000
-_LEAVES_OPEN, _RIVALS, _MOST_CLASSES_LISTED, _MOST_LEVELS = 10, 4, 10, 40
+_LEAVES_OPEN, _RIVALS, _MOST_CLASSES_LISTED, _MOST_LEVELS, _LEVELS_ON_A_CARD = 10, 4, 10, 40, 8
 # Each node's runners-up take a pass over the table.
 _MOST_NODES_WITH_RIVALS, _MOST_CELLS_FOR_RIVALS = 100, 100_000_000
 
+Nodes = list[dict[str, Any]]
 
-def describe_tree(model: Model, X: Any, truth: Truth | None) -> dict[str, Any]:
-    tree = model.tree_
-    if tree.n_leaves > MOST_LEAVES:
+
+class Table(NamedTuple):
+    """Labelled rows, and the single tree that they are for, with its classes' real names."""
+
+    model: Model
+    X: Any
+    truth: Truth
+
+
+def describe_tree(model: Model, table: Table | None, privacy: Privacy) -> dict[str, Any]:
+    folded = fold(model, privacy.min_rows, privacy.id_features)
+    if (leaves := folded.routes.n_leaves) > MOST_LEAVES:
         raise ValueError(
-            f"A report holds up to {MOST_LEAVES:,} leaves, and this tree has {tree.n_leaves:,}. Prune it."
+            f"A report holds up to {MOST_LEAVES:,} leaves, and this tree has {leaves:,}. Prune it."
         )
-    public = without_ids(model)
-    cards, legend = make_cards(public, None, None)
-    is_open, weights = shown_splits(tree, None, _LEAVES_OPEN), tree.weighted_n_node_samples.tolist()
-    nodes: list[dict[str, Any]] = [
-        {
-            "parent": card.parent,
-            "condition": card.condition,
-            "heading": card.heading,
-            "figure": card.figure,
-            "lines": card.lines,
-            "bar": [[round(start, 4), round(end, 4), colour] for start, end, colour in card.bar],
-            "colour": card.colour,
-            "weight": weights[card.node],
-            "value": tree.value[card.node, 0].tolist(),
-        }
-        for card in cards
-    ]
-    for node in np.flatnonzero(~tree.is_leaf).tolist():
-        fork = read_fork(tree, node, model.schema, sharing=True)
-        tests = [[test.feature, [*map(_region, test.branches)]] for test in fork.tests]
-        nodes[node] |= {"tests": tests, "shared": fork.shared, "open": bool(is_open[node])}
-    for node, path, _ in paths(public, _MOST_LEVELS):
-        if node and "rule" not in nodes[node]:  # only its own step; the script gathers the rest
-            parent = int(tree.parent[node])
-            key = -1 - parent if -1 - parent in path else int(tree.feature[parent])
-            nodes[node]["rule"] = [key, *path_conditions(public, {key: path[key]}, _MOST_LEVELS)]
+    public, has_rows = for_showing(model, folded, privacy), bool(folded.is_shown[0])
+    nodes, legend = _describe_nodes(public, folded, privacy) if has_rows else _blank_root()
     rate_title = None
-    if truth is not None:
-        rate_title = _add_segments(nodes, model, X, truth)
-        _add_rivals(nodes, model, X, truth)
+    if table is not None and privacy.cases is not None and has_rows:
+        rate_title = _add_rates(nodes, model, folded, table, privacy.cases, privacy.min_rows)
+        _add_rivals(nodes, folded, table, privacy.cases, privacy.min_rows)
     decision, is_plain = model.decision, model.is_classifier and len(model.targets) == 1
+    tested = sorted(public.tree_.tested_features() - privacy.id_features)
     return {
-        "nodes": nodes,
+        "nodes": [node for place, node in enumerate(nodes) if folded.is_shown[place] or not place],
         "legend": legend._asdict(),
-        "columns": {feature: _column(model, feature) for feature in model.used_features},
-        "classes": [printable(str(label)) for label in model.classes_] if is_plain else None,
+        "columns": {feature: _column(public.schema.columns[feature]) for feature in tested},
+        "classes": [printable(str(label)) for label in model.classes_] if is_plain and has_rows else None,
         "decision": [
             decision.positive,
             decision.threshold,
@@ -76,50 +69,134 @@ def describe_tree(model: Model, X: Any, truth: Truth | None) -> dict[str, Any]:
         "isStep": model.method == "boosting",
         "rateTitle": rate_title,
         "classesListed": _MOST_CLASSES_LISTED,
+        "minRows": privacy.min_rows,
+        "withheld": _withheld_note(public, folded, privacy.min_rows),
     }
 
 
-def _region(region: Region) -> dict[str, Any]:
+def _withheld_note(public: Model, folded: Folded, min_rows: int) -> str:
+    notes = []
+    if folded.is_cut.any() or not folded.is_shown.all():
+        notes.append(
+            f"Branches with fewer than {min_rows:,} training rows are left out, so the counts needn't add up."
+            if min_rows > 1
+            else "A split with a branch for each name or id is left out."
+        )
+    if any(UNNAMED in public.schema.columns[feature].levels for feature in public.tree_.tested_features()):
+        notes.append("Names, ids and rare levels are unnamed.")
+    return " ".join(notes)
+
+
+def _blank_root() -> tuple[Nodes, Legend]:
+    texts = {"condition": "", "heading": "Too few rows", "figure": "", "lines": [""]}
+    figures = {"bar": [], "colour": palette.MUTED, "weight": 0, "value": []}
+    return [{"id": 0, "parent": 0} | texts | figures], Legend("", [], "")
+
+
+def _describe_nodes(public: Model, folded: Folded, privacy: Privacy) -> tuple[Nodes, Legend]:
+    tree, figures, numbers = public.tree_, folded.figures, folded.numbers.tolist()
+    shown = replace(figures, threshold=tree.threshold, keys=tree.keys)  # those on ids are now ranks
+    cards, legend = make_cards(replace(public, predictor=shown), None, None)
+    is_open = shown_splits(tree, None, _LEAVES_OPEN)
+    nodes: Nodes = [
+        {
+            "id": numbers[card.node],
+            "parent": numbers[card.parent],
+            "condition": "",
+            "heading": card.heading,
+            "figure": card.figure,
+            "lines": card.lines,
+            "bar": [[round(start, 4), round(end, 4), colour] for start, end, colour in card.bar],
+            "colour": card.colour,
+            "weight": float(figures.weighted_n_node_samples[card.node]),
+            # Shares are blended and decided on. A number is only sorted by.
+            "value": [
+                one if public.is_classifier else float(f"{one:.5g}")
+                for one in figures.value[card.node, 0].tolist()
+            ],
+        }
+        | ({"isCut": True} if folded.is_cut[card.node] else {})
+        for card in cards
+    ]
+    for node in np.flatnonzero(~tree.is_leaf).tolist():
+        children = tree.children(node)
+        for child, condition in zip(children, conditions_at(public, node, _LEVELS_ON_A_CARD), strict=True):
+            nodes[child]["condition"] = condition
+        fork, tests = read_fork(tree, node, public.schema, sharing=True), list[Any]()
+        for feature, branches, _ in fork.tests:
+            column = public.schema.columns[feature]
+            regions = [
+                _region(one, column) for at, one in enumerate(branches) if folded.is_shown[children[at]]
+            ]
+            tests.append([feature, [] if feature in privacy.id_features else regions])
+        nodes[node] |= {"tests": tests, "shared": fork.shared, "open": bool(is_open[node])}
+    for node, path, _ in paths(public, _MOST_LEVELS):
+        if node and "rule" not in nodes[node]:  # only its own step; the script gathers the rest
+            parent = int(tree.parent[node])
+            key = -1 - parent if -1 - parent in path else int(tree.feature[parent])
+            nodes[node]["rule"] = [key, *path_conditions(public, {key: path[key]}, _MOST_LEVELS)]
+    return nodes, legend
+
+
+def _region(region: Region, column: Column) -> dict[str, Any]:
     ends = [end if math.isfinite(end) else None for end in (region.low, region.high)]
     fields = {
         "ends": region.has_interval and ends,
-        "levels": sorted(region.levels),
+        # A code is a place in a sorted list, so an unnamed level's would say which one it is.
+        "levels": sorted(code for code in region.levels if column.levels[code] != UNNAMED),
         "others": region.new,
         "gaps": region.gaps,
     }
     return {name: value for name, value in fields.items() if value}
 
 
-def _column(model: Model, feature: int) -> dict[str, Any]:
-    column = model.schema.columns[feature]
-    is_hidden = is_id_like(column, model)
+def _column(column: Column) -> dict[str, Any]:
     codes = {text: None if math.isnan(code) else code for text, code in column.codes.items()}
     return {
         "name": printable(column.name) + " (UTC)" * (column.kind == "date" and column.writing.unit == "UTC"),
         "kind": column.kind,
         "holdsNumbers": column.level_type == "number",
         "keepsCase": column.writing.keep_case,
-        "hidden": is_hidden,
-        "choices": [] if is_hidden else column.levels,
-        "codes": [[digest(text) if is_hidden else text, code] for text, code in codes.items()],
+        "hasUnnamed": UNNAMED in column.levels,
+        "choices": [level for level in column.levels if level not in (UNNAMED, column.stand_in)],
+        "codes": [[text, code] for text, code in codes.items() if text != UNNAMED],
         "newCode": column.new_code,
     }
 
 
-def _add_segments(nodes: list[dict[str, Any]], model: Model, X: Any, truth: Truth) -> str:
-    """Gives the title of the rates."""
-    found = [one for one in segments(model, X, truth, 1) if one.rate is not None]
-    rates = np.array([one.rate for one in found])
-    texts = [*map(percent_text, rates)] if model.is_classifier else number_texts(rates)
-    for one, text in zip(found, texts, strict=True):
-        nodes[one.leaf]["here"] = [one.size, one.rate, text]
-    if (event := model.decision.positive) is not None:
+def _add_rates(nodes: Nodes, model: Model, folded: Folded, table: Table, cases: Floats, min_rows: int) -> str:
+    """Each leaf's weight and rate in the table, if enough of its rows get there. Gives the rates' title."""
+    tree, truth, event = model.tree_, table.truth, model.decision.positive
+    leaves = np.flatnonzero(folded.routes.is_leaf & folded.is_shown)
+    # The model's own tree routes the rows, so that those of a branch that is left out are in no leaf.
+    owners = np.full(tree.node_count, folded.routes.node_count)
+    owners[folded.numbers[leaves]] = leaves
+    for depth in tree.depths[1:]:
+        owners[depth] = np.minimum(owners[depth], owners[tree.parent[depth]])
+    batches = table.model.walker.find_shares(table.model.encode(table.X, None))
+    rows, ends, fractions = map(np.concatenate, zip(*batches, strict=True))
+    ends, outcomes = owners[ends], truth.values[rows]
+    if model.is_classifier:
+        chosen = np.append(model.choose(folded.figures.value)[:, 0], 0)
+        outcomes = outcomes == (chosen[ends] if event is None else event)
+    weights = fractions if truth.weights is None else fractions * truth.weights[rows]
+    counts, sizes, totals = (
+        np.bincount(ends, amounts, folded.routes.node_count)[leaves]
+        for amounts in (fractions * cases[rows], weights, weights * outcomes)
+    )
+    if (is_enough := (counts >= min_rows - 1e-6) & (sizes > 0)).any():
+        rates = totals[is_enough] / sizes[is_enough]
+        texts = [*map(percent_text, rates)] if model.is_classifier else number_texts(rates)
+        for leaf, size, rate, text in zip(leaves[is_enough], sizes[is_enough], rates, texts, strict=True):
+            nodes[leaf]["here"] = [float(size), float(f"{rate:.5g}"), text]
+    if event is not None:
         return f"{printable(str(model.classes_[event]))} here"
     return "Right here" if model.is_classifier else "Mean here"
 
 
-def _add_rivals(nodes: list[dict[str, Any]], model: Model, X: Any, truth: Truth) -> None:
+def _add_rivals(nodes: Nodes, folded: Folded, table: Table, cases: Floats, min_rows: int) -> None:
     """For the splits that most rows reach, if the table has every column and no new class."""
+    model, X, truth = table
     source, tree = open_source(X), model.tree_
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
     if (
@@ -128,21 +205,36 @@ def _add_rivals(nodes: list[dict[str, Any]], model: Model, X: Any, truth: Truth)
         or (truth.labels and len(truth.labels) > len(model.classes_))
     ):
         return
-    leaves = model.apply(source)[slice(None) if truth.weights is None else truth.weights > 0]
-    reached = tree.sum_upward(np.bincount(leaves, minlength=tree.node_count)) * ~tree.is_leaf
+    reached = tree.sum_upward(np.bincount(model.apply(source), cases, tree.node_count))[folded.splitters]
+    reached *= ~folded.routes.is_leaf
     count = min(
         max(_MOST_CELLS_FOR_RIVALS // (source.rows * model.n_features_in_), 1), _MOST_NODES_WITH_RIVALS
     )
-    chosen = [node for node in np.argsort(-reached, kind="stable")[:count].tolist() if reached[node] > 1]
-    unquoted = names_with_rare_levels(model, source)
+    chosen = [
+        at for at in np.argsort(-reached, kind="stable")[:count].tolist() if reached[at] >= 2 * min_rows
+    ]
+    schema, encoded = encode_anew(model.schema, source)
+    unquoted = set()
+    for feature, (column, codes) in enumerate(zip(schema.columns, encoded, strict=True)):
+        counts = count_codes(codes, cases) if column.has_levels else np.empty(0)
+        if identifies(model, feature, column) or ((counts > 0) & (counts < min_rows)).any():
+            unquoted.add(column.name)
+    # A branch's weight is known, but not its rows. The heaviest rows can't reach this with too few.
+    least = min_rows - 1.0
+    if truth.weights is not None and not truth.are_counts:
+        least = np.sort(truth.weights)[::-1][: min_rows - 1].sum()
+
+    def describe(one: ColumnSplit) -> list[str]:
+        if min(branch.weight for branch in one.branches) <= least * (1 + 1e-9):
+            return ["not shown", "a branch has too few rows"]
+        return [
+            f"{one.score:.4g}",
+            "by values that aren't shown" if one.feature in unquoted else str(one.split),
+        ]
+
     y = model.classes_[truth.values] if model.is_classifier else truth.values
-    for node, table in zip(chosen, split_tables(model, source, y, truth.weights, chosen), strict=True):
+    found = split_tables(model, source, y, truth.weights, folded.splitters[chosen].tolist())
+    for node, splits in zip(chosen, found, strict=True):
         nodes[node]["rivals"] = [
-            [
-                printable(one.feature),
-                one.split if one.feature not in unquoted else "by its levels",
-                f"{one.score:.4g}",
-            ]
-            for one in table[: _RIVALS + 1]
-            if one.split
+            [printable(one.feature), *describe(one)] for one in splits[: _RIVALS + 1] if one.split
         ]

@@ -8,31 +8,62 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from splitwood.estimators.parameters import is_whole
 from splitwood.model.fitted import TITLES, Model, model_of, tree_of
 from splitwood.report import sections
-from splitwood.report.nodes import describe_tree
+from splitwood.report.nodes import Table, describe_tree
+from splitwood.report.privacy import MIN_ROWS, assess, with_public_classes
 from splitwood.scoring.truth import Truth, read_truth
 from splitwood.wording import counted, printable
 
 
 def export_html(
-    model: Any, X: Any = None, y: Any = None, sample_weight: Any = None, *, tree: int | None = None
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    tree: int | None = None,
+    min_rows: int = MIN_ROWS,
 ) -> str:
-    """The report, as one page that loads nothing and holds none of the table's rows.
+    """The report, as one page that loads nothing and shows no name or id.
 
-    With X it has partial dependence, and with y too, scores. Of an ensemble it draws tree 0, or `tree`.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+    X : table, optional
+        Rows for partial dependence, and for counting each category.
+    y : array-like of shape (n_rows,), optional
+        Their true values, for scores.
+    sample_weight : array-like of shape (n_rows,), optional
+    tree : int, optional
+        The tree of an ensemble to draw; by default 0.
+    min_rows : int, default=5
+        The fewest rows that a figure may rest on. With 1, a small teaching table's tree is shown whole.
+
+    Returns
+    -------
+    str
+        An HTML document.
     """
+    if not is_whole(min_rows) or min_rows < 1:
+        raise ValueError(f"min_rows must be a whole number from 1 up, not {min_rows!r}.")
     if X is None and y is not None:
         raise ValueError("y needs the rows that it belongs to. Pass X too.")
     truth = None if y is None else read_truth(model, X, y, sample_weight)[2]
-    return make_page(model_of(model), X, truth, tree)
+    return make_page(model_of(model), X, truth, tree, int(min_rows))
 
 
-def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None) -> str:
+def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None, min_rows: int) -> str:
     number = (tree or 0) if model.is_ensemble else tree
-    shown = tree_of(model, number)
-    is_whole = not model.is_ensemble
-    data = describe_tree(shown, X if is_whole else None, truth if is_whole else None)
+    privacy = assess(model, X, truth, min_rows)
+    has_few_rows = privacy.cases is not None and privacy.cases.sum() < min_rows
+    if has_few_rows:
+        X, truth, privacy = None, None, assess(model, None, None, min_rows)
+    public, public_truth = with_public_classes(model, truth, privacy)
+    is_single = not model.is_ensemble
+    table = Table(model, X, truth) if is_single and truth is not None else None
+    data = describe_tree(tree_of(public, number), table, privacy)
     names = ", ".join(printable(target.name) for target in model.targets if target.name)
     size = counted(len(model.trees), "tree") if model.is_ensemble else counted(model.get_n_leaves(), "leaf")
     script, style = _asset("report.js"), _asset("report.css")
@@ -41,9 +72,10 @@ def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None) -> st
         summary=escape(
             f"{TITLES[model.method]} with {size}, from {counted(model.n_features_in_, 'column')}."
         ),
-        tree_title="The tree" if is_whole else f"Tree {number} of {len(model.trees):,}",
-        tree_note="" if is_whole else "This is one tree's part. The model combines them all.",
-        sections="\n".join(sections.all_sections(model, X, truth)),
+        tree_title="The tree" if is_single else f"Tree {number} of {len(model.trees):,}",
+        tree_note="" if is_single else "This is one tree's part. The model combines them all.",
+        sections="\n".join(sections.all_sections(public, X, public_truth, privacy, has_few_rows)),
+        limit=f", and none rests on fewer than {min_rows:,} rows" * (min_rows > 1),
         # With no "<", the data can't end its element or open a comment.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
         script=script,

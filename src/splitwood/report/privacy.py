@@ -1,57 +1,184 @@
-"""Keeps names and ids out of a page that is meant to be sent."""
+"""Decides which categories and classes a page may name. It is meant to be sent, so it names nobody."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from splitwood.model.fitted import Model
-from splitwood.table.encoding import encode_anew
-from splitwood.table.schema import Column, Writing
-from splitwood.table.source import Source
+from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.explain.conditions import UNNAMED
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.fitted import BAGGED, Model
+from splitwood.model.splits import Splits
+from splitwood.model.stack import Stack
+from splitwood.model.tree import Tree
+from splitwood.report.folding import Folded, node_rows
+from splitwood.report.identifiers import categories_identify, numbers_identify
+from splitwood.scoring.truth import Truth
+from splitwood.table.encoding import encode
+from splitwood.table.schema import Column
+from splitwood.table.source import open_source
 
-# A level with fewer rows may be somebody.
-FEWEST_ROWS_NAMED = 10
-_MOST_LEVELS_ALWAYS_NAMED = 50
+MIN_ROWS = 5
+# Without a table, a column's categories count as common if they average so many times the limit.
+_AMPLE = 4
+
+AnySplits = TypeVar("AnySplits", bound=Splits)
 
 
-def is_id_like(column: Column, model: Model) -> bool:
-    return len(column.levels) > max(
-        _MOST_LEVELS_ALWAYS_NAMED, model.tree_.n_node_samples.item(0) / FEWEST_ROWS_NAMED
+@dataclass(frozen=True, eq=False)
+class Privacy:
+    min_rows: int
+    id_features: set[int]  # the columns of names or ids, among those that the model tests
+    training_rows: int
+    # The rest are None without a table.
+    cases: Floats | None  # by row: how many it counts for towards `min_rows`
+    counts: dict[int, dict[str, float]] | None  # by tested column, each category's rows
+
+
+def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
+    rows, columns = int(model.trees[0].n_node_samples[0]), model.schema.columns
+    ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
+    if X is None:
+        return Privacy(min_rows, ids, rows, None, None)
+    source = open_source(X)
+    cases = np.ones(source.rows)
+    if truth is not None and truth.weights is not None:
+        cases = truth.weights if truth.are_counts else cases * (truth.weights > 0)
+    listed = [feature for feature in model.used_features if columns[feature].has_levels]
+    counts = {
+        feature: dict(zip(columns[feature].levels, count_codes(codes, cases).tolist(), strict=False))
+        for feature, codes in zip(listed, encode(model.schema, source, listed), strict=True)
+    }
+    return Privacy(min_rows, ids, rows, cases, counts)
+
+
+def count_codes(codes: Any, cases: Floats) -> Floats:
+    return np.bincount(codes[codes >= 0].astype(np.intp), cases[codes >= 0]).astype(float)
+
+
+def identifies(model: Model, feature: int, column: Column) -> bool:
+    """Whether the column holds names or ids."""
+    if column.has_levels:
+        categories = [level for level in column.levels if level != column.stand_in]
+        return categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
+    cuts = (cut for tree in model.trees for cut in _cuts(tree, feature).tolist())
+    return column.kind == "number" and numbers_identify(column.name, cuts)
+
+
+def _are_keys_of(splits: Splits, feature: int) -> Mask:
+    return np.repeat(splits.feature == feature, splits.key_count)
+
+
+def _cuts(splits: Splits, feature: int) -> Floats:
+    cuts = np.r_[splits.threshold[splits.feature == feature], splits.keys[_are_keys_of(splits, feature)]]
+    return cuts[np.isfinite(cuts)]
+
+
+def for_showing(model: Model, folded: Folded, privacy: Privacy) -> Model:
+    """The folded tree as a model, in which whatever mustn't be named is UNNAMED."""
+    tree, columns = folded.routes, list(model.schema.columns)
+    for feature in tree.tested_features():
+        column = columns[feature]
+        if not column.has_levels and feature in privacy.id_features:
+            tree, columns[feature] = _with_ranks(tree, feature, column)
+        elif column.has_levels:
+            is_named = _common_categories(folded, feature, column, privacy)
+            columns[feature] = _naming_only(column, is_named & (feature not in privacy.id_features))
+    return replace(model, predictor=tree, schema=replace(model.schema, columns=tuple(columns)))
+
+
+def _naming_only(column: Column, is_named: Mask) -> Column:
+    levels = tuple(
+        level if named or level == column.stand_in else UNNAMED
+        for level, named in zip(column.levels, is_named.tolist(), strict=True)
     )
+    return replace(column, levels=levels)
 
 
-def without_ids(model: Model) -> Model:
-    """For showing alone: such a column's levels become their numbers."""
+def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]:
+    """A threshold on an id is an id, so only the thresholds' order is kept."""
+    every = [tree, tree.surrogates.splits] if tree.surrogates else [tree]
+    cuts = np.unique(np.concatenate([_cuts(splits, feature) for splits in every]))
 
-    def numbered(column: Column) -> Column:
-        levels = tuple(f"level {code}" for code in range(len(column.levels)))
-        return replace(
-            column,
-            levels=levels,
-            writing=Writing(),
-            stand_in=column.stand_in and levels[int(column.new_code)],
+    def ranked(splits: AnySplits) -> AnySplits:
+        threshold, keys = (
+            np.where(is_own & np.isfinite(values), cuts.searchsorted(values), values)
+            for values, is_own in (
+                (splits.threshold, splits.feature == feature),
+                (splits.keys, _are_keys_of(splits, feature)),
+            )
         )
+        return replace(splits, threshold=threshold, keys=keys)
 
-    columns = tuple(numbered(one) if is_id_like(one, model) else one for one in model.schema.columns)
-    return replace(model, schema=replace(model.schema, columns=columns))
-
-
-def digest(text: str) -> int:
-    """FNV-1a, as report.js has it. A typed level can be matched to it without the page listing any."""
-    value = 0x811C9DC5
-    for byte in text.encode(errors="replace"):
-        value = (value ^ byte) * 0x01000193 & 0xFFFFFFFF
-    return value
+    surrogates = tree.surrogates and replace(tree.surrogates, splits=ranked(tree.surrogates.splits))
+    unnamed = Column(column.name, "ordered", (UNNAMED,) * (len(cuts) + 1), stand_in=UNNAMED)
+    return replace(ranked(tree), surrogates=surrogates), unnamed
 
 
-def names_with_rare_levels(model: Model, source: Source) -> set[str]:
-    """The columns that have, in this table, a level with few rows which the page doesn't name already."""
-    schema, columns = encode_anew(model.schema, source)
-    names = set()
-    for old, column, codes in zip(model.schema.columns, schema.columns, columns, strict=True):
-        if column.has_levels:
-            counts = np.bincount(codes[codes >= 0].astype(np.intp))[
-                0 if is_id_like(old, model) else len(old.levels) :
-            ]
-            names |= {column.name} if ((counts > 0) & (counts < FEWEST_ROWS_NAMED)).any() else set()
-    return names
+def _common_categories(folded: Folded, feature: int, column: Column, privacy: Privacy) -> Mask:
+    """Those that have `min_rows`. A model doesn't count its categories' rows, but its branches tell much."""
+    tree, least, size = folded.routes, privacy.min_rows, len(column.levels)
+    if least == 1:
+        return np.ones(size, dtype=bool)
+    average, is_sure = privacy.training_rows / size, np.zeros(size, dtype=bool)
+    if column.kind == "ordered":
+        is_likely = np.full(size, average >= least * (1 if column.stand_in is None else _AMPLE))
+    else:
+        is_own, is_likely = _are_keys_of(tree, feature), is_sure.copy()
+        codes = tree.keys[is_own].astype(np.intp)
+        branches = (np.repeat(tree.first_child, tree.key_count) + tree.key_branches)[is_own]
+        rows, sharers = node_rows(tree)[branches], np.bincount(branches)[branches]
+        is_sure[codes[(rows >= least) & (sharers == 1)]] = True
+        is_likely[codes[rows >= least * (1 if average >= _AMPLE * least else sharers)]] = True
+    if privacy.counts is None or privacy.cases is None:
+        return is_likely
+    counts = np.array([privacy.counts[feature].get(level, 0) for level in column.levels])
+    in_training = counts * (privacy.training_rows / privacy.cases.sum())
+    return is_sure | (counts >= least) | (is_likely & (in_training >= least))
+
+
+def with_public_classes(model: Model, truth: Truth | None, privacy: Privacy) -> tuple[Model, Truth | None]:
+    """Classes that are names or ids, or that too few rows have, get numbers instead."""
+    if not model.is_classifier:
+        return model, truth
+    targets = list(model.targets)
+    for output, (target, trained) in enumerate(zip(model.targets, _class_rows(model), strict=False)):
+        known = len(np.asarray(target.classes))
+        labels = np.asarray(target.classes).tolist() if truth is None else truth.labels
+        rows = np.r_[trained[:known], np.zeros(len(labels) - known)]
+        if truth is not None:
+            rows = np.maximum(rows, np.bincount(truth.values, privacy.cases, len(labels)))
+        is_named: Any = np.round(rows) >= privacy.min_rows
+        is_named[:known] |= known <= 2 or privacy.min_rows == 1  # of two classes, one implies the other
+        is_named &= not categories_identify(target.name or "", [*map(str, labels)], np.inf)
+        if is_named.all():
+            continue
+        numbers = (~is_named).cumsum()
+        labels = [one if is_named[at] else f"(unnamed {numbers[at]})" for at, one in enumerate(labels)]
+        targets[output] = replace(target, classes=np.array(labels[:known], dtype=object))
+        truth = truth and truth._replace(labels=labels)
+    return (model if tuple(targets) == model.targets else replace(model, targets=tuple(targets))), truth
+
+
+def _class_rows(model: Model) -> Floats:
+    """Targets x classes: about how many training rows had each."""
+    if isinstance(predictor := model.predictor, Stack):
+        return _class_rows(predictor.members[0])
+    if isinstance(predictor, Ensemble) and predictor.start is not None:
+        shares = predictor.predictions(predictor.start.reshape(1, *predictor.shape), 1)[0]
+    else:
+        trees = model.trees if model.method in BAGGED else model.trees[:1]
+        shares = np.mean([tree.observed[0] for tree in trees], axis=0)
+    if model.class_factors is not None:
+        shares = shares / np.where(model.class_factors > 0, model.class_factors, 1)
+    rows = max(model.trees[0].n_node_samples[0], model.effective_rows)
+    return rows * shares / shares.sum(axis=1, keepdims=True)
+
+
+def pool(counts: Array, least: float) -> Integers:
+    """Join neighbouring bins until each run has `least` rows, and give each bin's run."""
+    reached, ends = np.cumsum(counts), list[int]()
+    while (end := int(reached.searchsorted(least + (reached[ends[-1]] if ends else 0)))) < len(counts):
+        ends.append(end)
+    return np.searchsorted(ends[:-1], np.arange(len(counts)))  # what is left over joins the last run

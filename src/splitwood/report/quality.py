@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Integers
 from splitwood.explain.layout import number_texts
 from splitwood.model.fitted import Model
 from splitwood.model.provenance import checksum
 from splitwood.report.charts import Axis, Series, chart, figure, grid, percents
+from splitwood.report.privacy import Privacy, pool
 from splitwood.scoring.events import cumulative_gains, score_event
 from splitwood.scoring.scores import Scores, score
 from splitwood.scoring.truth import Truth
@@ -19,6 +20,7 @@ from splitwood.table.source import open_source
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_IN_MATRIX, _MOST_CURVES = 30, 6
+_MOST_STEPS, _BARS = 1000, 25
 _SHARES = np.linspace(0, 1, 101)
 _DIAGONAL = Series([0, 1], [0, 1], style="guide")
 
@@ -50,19 +52,35 @@ def origin_note(is_training: bool | None, truth: Truth) -> str:
     return f"These are {rows}, {origin}. They are fair if none of these rows was trained on."
 
 
-def quality_figures(model: Model, values: Floats, truth: Truth) -> Iterator[str]:
+def quality_figures(model: Model, values: Floats, truth: Truth, privacy: Privacy) -> Iterator[str]:
     scores = score(values, truth, model.decision)
     weights = np.ones(len(values)) if truth.weights is None else truth.weights / truth.weights.max()
+    cases, least = np.ones(len(values)) if privacy.cases is None else privacy.cases, privacy.min_rows
     if model.is_classifier:
-        yield from _class_figures(scores, truth)
-        yield from _ranking_figures(model, values, truth, weights)
+        yield _class_scores(scores, _can_rank(truth.values == model.decision.positive, cases, least))
+        yield from _confusion_matrix(scores, truth, model.decision.choose(values), cases, least)
+        yield from _ranking_figures(model, values, truth, weights, cases, least)
     else:
-        yield from _number_figures(scores, values[:, 0], truth.values, weights)
+        yield from _number_figures(scores, values[:, 0], truth.values, weights, cases, least)
 
 
-def _class_figures(scores: Scores, truth: Truth) -> Iterator[str]:
+def _can_rank(happened: Any, cases: Floats, least: int) -> bool:
+    return min(cases[happened].sum(), cases[~happened].sum()) >= least
+
+
+def _lots(predictions: Floats, cases: Floats, least: float) -> Integers:
+    """Each row's lot. The lots go up by prediction, and each has at least so many rows."""
+    places = np.unique(predictions, return_inverse=True)[1]
+    return pool(np.bincount(places, cases), least)[places]
+
+
+def _lot_means(lots: Integers, amounts: Floats, weights: Floats) -> Floats:
+    return np.bincount(lots, weights * amounts) / np.bincount(lots, weights)
+
+
+def _class_scores(scores: Scores, can_rank: bool) -> str:
     rows = [["Accuracy", f"{scores['accuracy']:.1%}", f"{scores['baseline']['accuracy']:.1%}"]]
-    if (event := scores.get("event")) and event["roc_auc"] is not None:
+    if can_rank and (event := scores.get("event")):
         named = (
             ("ROC AUC", "roc_auc", 0.5),
             ("Average precision", "average_precision", event["rate"]),
@@ -71,19 +89,31 @@ def _class_figures(scores: Scores, truth: Truth) -> Iterator[str]:
         rows += [[title, f"{event[name]:.3f}", f"{guessing:.3f}"] for title, name, guessing in named]
     if cost := scores.get("cost"):
         rows.append(["Cost a row", *number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))])
-    yield figure(
+    return figure(
         "Scores", grid(["", "Model", "Guessing"], [*rows, ["Log loss", f"{scores['log_loss']:.3f}", ""]])
     )
+
+
+def _confusion_matrix(
+    scores: Scores, truth: Truth, guesses: Integers, cases: Floats, least: int
+) -> Iterator[str]:
     labels, matrix = [printable(str(label)) for label in truth.labels], np.array(scores["confusion_matrix"])
     if len(labels) <= _MOST_CLASSES_IN_MATRIX:
-        cells = np.where(matrix > 0, np.reshape(number_texts(matrix.ravel()), matrix.shape), "·").tolist()
-        totals = matrix.sum(axis=1, keepdims=True)
-        rows = [[label, *row] for label, row in zip(labels, cells, strict=True)]
+        counts = np.bincount(truth.values * len(labels) + guesses, cases, matrix.size).reshape(matrix.shape)
+        # A rare class's empty cells would say where its rows went.
+        is_few = (counts < least) & ((counts > 0) | (counts.sum(axis=1, keepdims=True) < least))
+        is_few &= counts.any(axis=1, keepdims=True)
+        matrix = np.where(is_few, 0, matrix)
+        cells = np.where(matrix > 0, np.reshape(number_texts(matrix.ravel()), matrix.shape), "·")
+        texts, totals = np.where(is_few, f"<{least}", cells).tolist(), matrix.sum(axis=1, keepdims=True)
+        rows = [[label, *row] for label, row in zip(labels, texts, strict=True)]
         table = grid(["", *labels], rows, matrix / np.where(totals > 0, totals, 1))
         yield figure("Confusion matrix", table, "Rows are the actual classes, and columns the predicted.")
 
 
-def _ranking_figures(model: Model, values: Floats, truth: Truth, weights: Floats) -> Iterator[str]:
+def _ranking_figures(
+    model: Model, values: Floats, truth: Truth, weights: Floats, cases: Floats, least: int
+) -> Iterator[str]:
     """For the event, or else for each of the commonest classes against the rest."""
     totals, event = (
         np.bincount(truth.values, weights, values.shape[1])[: values.shape[1]],
@@ -92,10 +122,13 @@ def _ranking_figures(model: Model, values: Floats, truth: Truth, weights: Floats
     rocs, lifts, fits = [], [], []
     for place in np.argsort(-totals, kind="stable")[:_MOST_CURVES].tolist() if event is None else [event]:
         happened, chances, name = truth.values == place, values[:, place], printable(str(truth.labels[place]))
-        if not (weights[happened].any() and weights[~happened].any()):
+        if not _can_rank(happened, cases, least):
             continue
+        # The rows of a lot tie, so that no step of a curve is a single row's.
+        lots = _lots(chances, cases, max(least, cases.sum() / _MOST_STEPS))
+        chances = _lot_means(lots, chances, weights)[lots]
         alarms, hits, _ = metrics.roc_curve(happened, chances, sample_weight=weights)
-        along = np.linspace(0, 2, 101)  # evenly along the curve, so that it says nothing of single rows
+        along = np.linspace(0, 2, 101)
         rocs.append(
             Series(np.interp(along, alarms + hits, alarms), np.interp(along, alarms + hits, hits), name)
         )
@@ -123,29 +156,44 @@ def _ranking_figures(model: Model, values: Floats, truth: Truth, weights: Floats
     )
 
 
-def _number_figures(scores: Scores, guesses: Floats, actual: Floats, weights: Floats) -> Iterator[str]:
+def _number_figures(
+    scores: Scores, guesses: Floats, actual: Floats, weights: Floats, cases: Floats, least: int
+) -> Iterator[str]:
     both = scores, scores["baseline"]
     rows = [[name.upper(), *number_texts(np.array([one[name] for one in both]))] for name in ("mae", "rmse")]
     rows += [["R²", *(f"{round(one['r2'], 3) + 0:.3f}" for one in both)]] if scores["r2"] is not None else []
     yield figure("Scores", grid(["", "Model", "Guessing"], rows))
     residuals = actual - guesses
-    reach = float(np.quantile(np.abs(residuals), 0.99)) or 1
-    counts, edges = np.histogram(residuals.clip(-reach, reach), 25, (-reach, reach), weights=weights)
-    spread = Series(edges[:-1], counts / counts.sum(), style="bars")
+    # The axis ends at a round number, short of the largest residuals.
+    inside = min(0.99, 1 - (least - 1) / cases.sum())
+    reach = float(f"{np.quantile(np.abs(residuals), inside, weights=cases, method='inverted_cdf'):.2g}") or 1
+    (heights, edges), (counts, _) = (
+        np.histogram(residuals.clip(-reach, reach), _BARS, (-reach, reach), weights=amounts)
+        for amounts in (weights, cases)
+    )
+    runs = _runs_of_bars(counts, least)
+    spread = Series(edges[:-1], _lot_means(runs, heights / heights.sum(), np.ones(_BARS))[runs], style="bars")
     yield chart(
         "Residuals",
         Axis("actual less predicted"),
         Axis("share of the rows", percents),
         [spread],
-        "The end bars hold the tails.",
+        "The end bars hold the tails."
+        + " Bars with few rows are levelled with their neighbours." * (least > 1),
     )
 
-    cuts = np.unique(np.quantile(guesses, np.linspace(0, 1, min(11, len(guesses) // 10 + 2))[1:-1]))
-    lots = np.unique(cuts.searchsorted(guesses[weights > 0]), return_inverse=True)[1]
-    centres, means, squares = (
-        np.bincount(lots, (weights * amounts)[weights > 0]) / np.bincount(lots, weights[weights > 0])
-        for amounts in (guesses, residuals, residuals**2)
-    )
+    lots = _lots(guesses, cases, max(2 * least, cases.sum() // 10))
+    centres, means, squares = (_lot_means(lots, one, weights) for one in (guesses, residuals, residuals**2))
     lines = [Series(centres, 0 * centres, style="guide"), Series(centres, means, "mean", "dots")]
     lines.append(Series(centres, np.sqrt(np.maximum(squares - means**2, 0)), "standard deviation", "dots"))
     yield chart("Residuals by prediction", Axis("predicted"), Axis("actual less predicted"), lines)
+
+
+def _runs_of_bars(counts: Floats, least: int) -> Integers:
+    """Each bar's run. They are joined from both ends inward, so that a thin tail doesn't flatten the peak."""
+    if least == 1:
+        return np.arange(len(counts))
+    peak = int(counts.argmax())
+    left, right = pool(counts[: peak + 1], least), pool(counts[:peak:-1], least)[::-1]
+    runs = np.r_[left, left[-1] + 1 + right.max(initial=0) - right]
+    return pool(np.bincount(runs, counts), least)[runs]

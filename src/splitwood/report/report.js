@@ -4,12 +4,15 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const nodes = data.nodes;
 const WIDTH = 176, HEIGHT = 88, COLUMN = 222, ROW = 96, MARGIN = 16, LEAVES_A_PAGE = 50;
-const view = { zoom: 1, selected: 0, shown: [], lit: new Set(), matches: [], width: 0, height: 0 };
+const view = { zoom: 1, selected: nodes[0], shown: [], lit: new Set(), matches: [], width: 0, height: 0 };
 
-nodes.forEach((node, id) => {
-  Object.assign(node, { id, children: [], depth: id && nodes[node.parent].depth + 1 });
-  if (id) nodes[node.parent].children.push(node);
-});
+// A node's id is its number in the model, some of whose nodes aren't here. The root is its own parent.
+const numbered = new Map(nodes.map((node) => [node.id, node]));
+for (const node of nodes) {
+  const parent = numbered.get(node.parent);
+  Object.assign(node, { parent, children: [], depth: node.id && parent.depth + 1 });
+  if (node.id) parent.children.push(node);
+}
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -23,7 +26,7 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
 function lineage(node) {
   const path = [node];
-  while (path.at(-1).id) path.push(nodes[path.at(-1).parent]);
+  while (path.at(-1).id) path.push(path.at(-1).parent);
   return path.reverse();
 }
 
@@ -64,7 +67,7 @@ function cardOf(node) {
 }
 
 function branchTo(node) {
-  const parent = nodes[node.parent], path = document.createElementNS(byId("branches").namespaceURI, "path");
+  const parent = node.parent, path = document.createElementNS(byId("branches").namespaceURI, "path");
   const start = parent.x + WIDTH, bend = (start + node.x) / 2, from = parent.y + HEIGHT / 2, to = node.y + HEIGHT / 2;
   path.setAttribute("d", `M${start},${from}C${bend},${from} ${bend},${to} ${node.x},${to}`);
   path.setAttribute("stroke", node.colour);
@@ -111,9 +114,9 @@ function bringIntoView(node) {
 }
 
 function select(node, takesFocus = false) {
-  const old = nodes[view.selected].card;
+  const old = view.selected.card;
   if (old) Object.assign(old, { ariaSelected: false }).removeAttribute("tabindex");
-  view.selected = node.id;
+  view.selected = node;
   Object.assign(node.card, { ariaSelected: true, tabIndex: 0 });
   if (takesFocus) node.card.focus({ preventScroll: true });
   bringIntoView(node);
@@ -137,6 +140,7 @@ function describe(node) {
   const parts = [
     make("h3", {}, `${node.tests ? "Node" : "Leaf"} ${node.id}: ${node.heading} ${node.figure}`),
     ...node.lines.map((line) => make("p", { className: "note" }, line)),
+    ...(node.isCut ? [make("p", { className: "note" }, "The model has a split here that isn't shown.")] : []),
     make("h3", {}, "Rule"),
     make("ul", {}, ...(rule.length ? rule : ["All rows"]).map((text) => make("li", {}, text))),
   ];
@@ -145,7 +149,7 @@ function describe(node) {
     parts.push(make("h3", {}, "Classes"), make("table", { className: "bars" }, ...rows));
   }
   if (node.rivals) {
-    const rows = node.rivals.map(([name, split, score]) =>
+    const rows = node.rivals.map(([name, score, split]) =>
       make("li", {}, make("b", {}, `${name}: ${score}`), make("p", { className: "note" }, split)));
     parts.push(make("h3", {}, "Best split and runners-up, on this table"), make("ul", { id: "rivals" }, ...rows));
   }
@@ -161,12 +165,12 @@ byId("tree").addEventListener("click", ({ target }) => {
 });
 
 byId("tree").addEventListener("keydown", (event) => {
-  const node = nodes[view.selected], place = view.shown.indexOf(node), go = (next) => next && select(next, true);
+  const node = view.selected, place = view.shown.indexOf(node), go = (next) => next && select(next, true);
   const action = {
     ArrowDown: () => go(view.shown[place + 1]),
     ArrowUp: () => go(view.shown[place - 1]),
     ArrowRight: () => (node.open ? go(node.children[0]) : toggle(node)),
-    ArrowLeft: () => (node.open ? toggle(node) : go(nodes[node.parent])),
+    ArrowLeft: () => (node.open ? toggle(node) : go(node.parent)),
     Home: () => go(nodes[0]),
     End: () => go(view.shown.at(-1)),
     Enter: () => toggle(node),
@@ -217,7 +221,7 @@ byId("search").addEventListener("input", ({ target }) => {
 });
 
 byId("search").addEventListener("keydown", ({ key }) => {
-  if (key === "Enter") showMatch((view.matches.indexOf(nodes[view.selected]) + 1) % view.matches.length);
+  if (key === "Enter") showMatch((view.matches.indexOf(view.selected) + 1) % view.matches.length);
 });
 
 // A typed row
@@ -235,13 +239,15 @@ function walk(row) {
   const ends = [];
   for (const waiting = [[nodes[0], 1]]; waiting.length; ) {
     const [node, share] = waiting.pop();
-    const branch = (node.tests ?? [])
+    const isOnId = node.tests && !data.columns[node.tests[0][0]];
+    const branch = (isOnId ? [] : node.tests ?? [])
       .map(([feature, regions]) => regions.findIndex((region) => holds(region, row[feature], data.columns[feature].kind)))
       .find((place) => place >= 0);
     if (branch !== undefined) waiting.push([node.children[branch], share]);
     else if (node.shared && Number.isNaN(row[node.tests[0][0]])) {
       const lightestFirst = node.children.toSorted((a, b) => a.weight - b.weight || b.id - a.id);
-      lightestFirst.forEach((child) => waiting.push([child, (share * child.weight) / node.weight]));
+      const total = node.children.reduce((sum, child) => sum + child.weight, 0);
+      lightestFirst.forEach((child) => waiting.push([child, (share * child.weight) / total]));
     } else ends.push([node, share]);
   }
   return ends;
@@ -254,25 +260,26 @@ function decide(shares) {
   return worths.findIndex((worth) => worth >= Math.max(...worths) - data.tie);
 }
 
-// As report/privacy.py has it.
-const digest = (text) => new TextEncoder().encode(text).reduce((value, byte) => Math.imul(value ^ byte, 0x01000193) >>> 0, 0x811c9dc5);
-
 // Like the command line, it forgives stray spaces and letter case, and says so in `remarks`.
-function readField({ value }, { name, kind, codes, choices, hidden, holdsNumbers, keepsCase, newCode }, remarks) {
+function readField({ value }, { name, kind, codes, choices, hasUnnamed, holdsNumbers, keepsCase, newCode }, remarks) {
   if (value === "") return NaN;
   if (kind === "number") return Number(value);
   if (kind === "date") return Date.parse(`${value}Z`) / 1000;
-  const known = new Map(codes), keyOf = hidden ? digest : String;
+  const known = new Map(codes);
   const loose = (text) => (holdsNumbers ? Number(text) : keepsCase ? text.trim() : text.trim().toLowerCase());
-  const level = known.has(keyOf(value)) ? value : choices.find((one) => loose(one) === loose(value));
-  if (level !== value) remarks.push(level === undefined ? `“${value}” is a new level of ${name}.` : `“${value}” is read as “${level}”.`);
-  return level === undefined ? newCode : known.get(keyOf(level)) ?? NaN;
+  const level = known.has(value) ? value : choices.find((one) => loose(one) === loose(value));
+  const unknown = hasUnnamed ? `isn't a level of ${name} that this page names, so it is taken as new` : `is a new level of ${name}`;
+  if (level !== value) remarks.push(level === undefined ? `“${value}” ${unknown}.` : `“${value}” is read as “${level}”.`);
+  return level === undefined ? newCode : known.get(level) ?? NaN;
 }
 
 function answer() {
   const remarks = [];
   const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column, remarks)]);
   const ends = walk(Object.fromEntries(fields)), [first] = ends[0];
+  if (ends.flatMap(([node]) => lineage(node)).some((node) => node.isCut) || (first.tests && data.withheld)) {
+    remarks.push("The model has splits on the way that this page can't follow, so its own answer may differ.");
+  }
   view.lit = new Set(ends.flatMap(([node]) => lineage(node)));
   reveal(...ends.map(([node]) => node));
   const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
@@ -289,7 +296,7 @@ for (const [feature, { name, kind, choices: levels }] of Object.entries(data.col
   if (levels.length) field.setAttribute("list", choices.id);
   byId("fields").append(make("label", {}, name, field), choices);
 }
-byId("row").hidden = nodes.length === 1;
+byId("row").hidden = !Object.keys(data.columns).length;
 byId("row").addEventListener("input", answer);
 byId("row").addEventListener("submit", (event) => event.preventDefault());
 
@@ -312,7 +319,7 @@ const leafColumns = [
   ["Predicts", (leaf) => `${leaf.heading} ${leaf.figure}`, (leaf) => leaf.value[data.decision[0] ?? 0]],
   ["In training", (leaf) => count(leaf.weight), (leaf) => leaf.weight],
   ...(data.rateTitle ? [
-    ["Here", (leaf) => count(leaf.here?.[0] ?? 0), (leaf) => leaf.here?.[0] ?? 0],
+    ["Here", (leaf) => (leaf.here ? count(leaf.here[0]) : data.minRows > 1 ? `<${data.minRows}` : "0"), (leaf) => leaf.here?.[0] ?? 0],
     [data.rateTitle, (leaf) => leaf.here?.[2] ?? "", (leaf) => leaf.here?.[1] ?? -Number.MAX_VALUE],
   ] : []),
   ["Rule", (leaf) => ruleText(leaf) || "All rows", (leaf) => -leaf.depth],
@@ -342,6 +349,7 @@ byId("legend").append(
   make("b", {}, data.legend.title),
   ...data.legend.entries.map(([text, colour]) => make("span", {}, painted(`background:${colour}`), text)),
   make("span", { className: "note" }, data.legend.note));
+byId("withheld").append(data.withheld);
 sortLeaves(2);
 draw();
 fit(0.7);

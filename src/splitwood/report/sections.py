@@ -11,6 +11,7 @@ from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
 from splitwood.report.charts import bars, figure
 from splitwood.report.curves import dependence_figures, size_curve
+from splitwood.report.privacy import Privacy
 from splitwood.report.quality import is_training_table, origin_note, quality_figures
 from splitwood.scoring.truth import Truth
 from splitwood.wording import printable
@@ -18,22 +19,27 @@ from splitwood.wording import printable
 _MOST_IMPORTANCES = 15
 
 
-def all_sections(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
-    is_training, note = None, "No table was given, so there are no scores."
+def all_sections(
+    model: Model, X: Any, truth: Truth | None, privacy: Privacy, has_few_rows: bool
+) -> Iterator[str]:
+    reason = f"The table has fewer than {privacy.min_rows:,} rows" if has_few_rows else "No table was given"
+    is_training, note = None, f"{reason}, so there are no scores."
     figures: list[str] = []
     if truth is not None:
         is_training = is_training_table(model, X, truth)
         note = origin_note(is_training, truth)
-        figures += quality_figures(model, model.predict_values(X)[:, 0], truth)
-    yield _section(
-        "scores", "How well it predicts", note, [*figures, *size_curve(model, X, truth)], bool(is_training)
-    )
+        figures += quality_figures(model, model.predict_values(X)[:, 0], truth, privacy)
+    is_trained_on_enough = privacy.training_rows >= privacy.min_rows
+    figures += size_curve(model, X, truth) if is_trained_on_enough else []
+    yield _section("scores", "How well it predicts", note, figures, bool(is_training))
+    if not is_trained_on_enough:
+        return
 
     importances = model.feature_importances_
     figures, note = [*_importance_figures(model)], ""
     if X is not None and len(model.targets) == 1:
         figures += dependence_figures(
-            model, X, importances if model.oob_importances is None else model.oob_importances
+            model, X, importances if model.oob_importances is None else model.oob_importances, privacy
         )
         note = "A column's chart is its partial dependence: the mean prediction if every row had that value."
     yield _section("columns", "What it depends on", note, figures)

@@ -1,0 +1,150 @@
+"""Takes out of a model the nodes that rest on too few training rows."""
+
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers, Mask
+from splitwood.model.fitted import Model
+from splitwood.model.splits import Splits, Surrogates
+from splitwood.model.stack import Stack
+from splitwood.model.tree import Tree
+
+
+class Folded(NamedTuple):
+    """What a page may show of a tree. The arrays are by node of these two trees, which have one shape."""
+
+    routes: Tree  # with the model's own weights, which say where missing values and new categories go
+    figures: Tree  # with the figures to show
+    numbers: Integers  # each node's number in the model
+    splitters: Integers  # the number of the node whose split it shows
+    is_shown: Mask  # false for a small branch, which is there only to keep its siblings' places
+    is_cut: Mask  # whether the model has a split at the node that isn't shown
+
+
+def node_rows(tree: Tree) -> Floats:
+    """A row that is shared among branches counts only in part."""
+    rows, weights = tree.n_node_samples.astype(float), tree.weighted_n_node_samples
+    return np.minimum(rows, np.round(weights * (rows[0] / weights[0]), 6)) if tree.shares_gaps else rows
+
+
+def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
+    """Every node that is shown has `min_rows`, and so has whatever it has more than its children.
+
+    A split needs two branches of that size. If it has one, that branch's next such split takes its place,
+    so that setting an outlier apart doesn't cost the whole subtree. If there is none, the node is a leaf.
+    """
+    tree, rows = model.tree_, node_rows(model.tree_)
+    is_large = rows >= min_rows
+    large_children = np.bincount(tree.parent[1:], is_large[1:], tree.node_count)
+    # A branch for each id would give each person's figures, in the order of their ids.
+    is_by_person = np.isin(tree.feature, list(id_features)) & (tree.child_count > 2)
+    # The node whose split is shown in each one's place, or -1.
+    splitter = np.where((large_children > 1) & ~is_by_person, np.arange(tree.node_count), -1)
+    for node in np.flatnonzero((large_children == 1) & ~is_by_person)[::-1].tolist():
+        splitter[node] = next(splitter[child] for child in tree.children(node) if is_large[child])
+
+    order = [0]
+    for node in order:
+        if splitter[node] >= 0 and is_large[node]:
+            order += tree.children(splitter[node])
+    nodes = np.array(order)
+    is_split = (splitter[nodes] >= 0) & is_large[nodes]
+    splitters = np.where(is_split, splitter[nodes], nodes)
+    routes = Tree(
+        **_tests_at(tree, splitters).subset(is_split).split_fields(),
+        n_node_samples=tree.n_node_samples[nodes],
+        weighted_n_node_samples=tree.weighted_n_node_samples[nodes],
+        impurity=tree.impurity[nodes],
+        observed=tree.observed[nodes],
+        value=tree.value[nodes],
+        surrogates=tree.surrogates and _surrogates_at(tree.surrogates, splitters, is_split),
+        stops=tree.stops,
+    )
+    is_cut = np.where(is_split, splitters != nodes, ~tree.is_leaf[nodes])
+    figures = _without_remainders(routes, rows[nodes], min_rows, model.criterion)
+    figures = figures if min_rows == 1 else _without_exact_medians(figures, model)
+    return Folded(routes, figures, nodes, splitters, is_large[nodes], is_cut)
+
+
+def _spans(first: Integers, counts: Integers) -> Integers:
+    return np.repeat(first - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+
+
+def _tests_at(splits: Splits, nodes: Integers) -> Splits:
+    keys = _spans(splits.first_key[nodes], splits.key_count[nodes])
+    return Splits(
+        **{
+            one.name: getattr(splits, one.name)[keys if one.name in ("keys", "key_branches") else nodes]
+            for one in fields(Splits)
+        }
+    )
+
+
+def _surrogates_at(surrogates: Surrogates, nodes: Integers, is_split: Mask) -> Surrogates:
+    counts = surrogates.count[nodes] * is_split
+    places = _spans(surrogates.first[nodes], counts)
+    return Surrogates(counts, _tests_at(surrogates.splits, places), surrogates.agreement[places])
+
+
+def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: str) -> Tree:
+    """A node less its shown children would give away the rest. If that is a few rows, they are left out of
+    its figures too, and of its ancestors' until there are enough.
+    """
+    counts, weights = tree.n_node_samples.copy(), tree.weighted_n_node_samples.copy()
+    impurity, observed, value = tree.impurity.copy(), tree.observed.copy(), tree.value.copy()
+    rows, is_large = rows.copy(), rows >= min_rows
+    power = 2 if criterion in ("std", "absolute_error") else 1  # which makes the impurity a variance
+    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+        children = [child for child in tree.children(node) if is_large[child]]
+        if not 1e-4 < rows[node] - rows[children].sum() < min_rows:
+            continue
+        shares = weights[children] / weights[children].sum()
+        for array in counts, weights, rows:
+            array[node] = array[children].sum()
+        if criterion != "absolute_error":  # medians don't subtract
+            for array in observed, value:
+                array[node] = np.tensordot(shares, array[children], 1)
+        between = ((observed[children] - observed[node]) ** 2).sum(axis=2).mean(axis=1)
+        impurity[node] = (shares @ (impurity[children] ** power + between)) ** (1 / power)
+    # Or a small branch would still stretch the scale of the bars and colours.
+    source = np.where(is_large, np.arange(tree.node_count), tree.parent)
+    return replace(
+        tree,
+        n_node_samples=counts,
+        weighted_n_node_samples=weights,
+        impurity=impurity[source],
+        observed=observed[source],
+        value=value[source],
+    )
+
+
+def _without_exact_medians(tree: Tree, model: Model) -> Tree:
+    """A median is some row's own target, so it is rounded to the leading digit or two of the spread."""
+    if model.criterion != "absolute_error" or model.method == "boosting":
+        return tree
+    spread = np.median(np.abs(tree.value - tree.value[0])) or tree.impurity[0]
+    if not spread > 0:
+        return tree
+    decimals = -int(np.floor(np.log10(spread / 3)))
+    return replace(tree, observed=tree.observed.round(decimals), value=tree.value.round(decimals))
+
+
+def without_small_leaves(model: Model, min_rows: int) -> Model:
+    """The whole model, in which a node with too few rows answers as its nearest large ancestor does."""
+
+    def pooled(tree: Tree) -> Tree:
+        source, is_small = np.arange(tree.node_count), node_rows(tree) < min_rows
+        for nodes in tree.depths[1:]:
+            source[nodes] = np.where(is_small[nodes], source[tree.parent[nodes]], source[nodes])
+        return _without_exact_medians(replace(tree, value=tree.value[source]), model)
+
+    if min_rows == 1:
+        return model
+    if isinstance(predictor := model.predictor, Tree):
+        return replace(model, predictor=pooled(predictor))
+    if isinstance(predictor, Stack):
+        members = tuple(without_small_leaves(member, min_rows) for member in predictor.members)
+        return replace(model, predictor=replace(predictor, members=members))
+    return replace(model, predictor=replace(predictor, trees=tuple(map(pooled, predictor.trees))))

@@ -1,0 +1,113 @@
+"""Tells a column of names or ids from one of ordinary categories, by its heading and its values."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_IDS = _words("id ids uuid guid pid uid mrn ssn iban nhs")
+_NUMBERS = _words("no nr num nbr number nummer key code ref #")
+_NAMES = _words("name names nom nombre nome naam")
+_PARTS_OF_NAMES = _words("first last full middle given family maiden nick sur fore vor nach screen display")
+_PEOPLE = _words(
+    """agent applicant artist assignee athlete attorney author borrower buyer candidate cashier claimant clerk
+    client cliente clinician coach contact cust customer doctor donor driver employee guest holder individual
+    inspector instructor kunde kunden lawyer manager member nurse officer operator owner paciente participant
+    passenger patient person physician pilot player pupil recipient rep resident respondent reviewer
+    salesperson seller sender staff student subject subscriber supervisor surgeon teacher technician tenant
+    user visitor worker address apellido email login mail mobile passport phone prenom telephone"""
+)
+# Alone, these head an ordinary column as often as not: a contract may be monthly, and a loan an amount.
+_RECORDS = _words(
+    """account acct card case claim company contract device family firm household invoice licence license loan
+    order policy record serial ticket transaction"""
+)
+_PLACES_AND_THINGS = _words(
+    """airline airport area borough brand breed campaign category channel city class colour color country
+    county course department dest destination diagnosis district drug genre industry item job language
+    location make manufacturer model municipality nationality neighborhood neighbourhood occupation origin
+    place plan postcode product profession province region sector species state station store suburb team town
+    type variety village zip zipcode zone"""
+)
+_GIVEN_NAMES = _words(
+    """aisha ahmed alex ali alice amy ana andrew anna anne ben bob brian carlos carol charles chen chris
+    daniel dave david elena elizabeth emily emma eric eve fatima frank george grace hannah hans helen henry
+    ivan jack james jane jean jennifer jessica john jose joseph juan julia karen kate kevin laura linda lisa
+    luis maria mark mary matthew michael mike mohammed muhammad nancy olga oliver olivia omar patricia paul
+    peter priya raj richard robert sam sara sarah sofia sophie steve susan thomas tom wei william yuki"""
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
+_RUN_ON = re.compile(f"({'|'.join(sorted(_PEOPLE | _RECORDS | _PARTS_OF_NAMES))})(id|name|no|nr|number)")
+_PERSONAL = re.compile(
+    r"\S+@\S+\.\w+"  # an email address
+    r"|(?=.*[a-fA-F])[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){2,}[0-9a-fA-F]*"  # a UUID or a hash
+    r"|(?!\d+ ?- ?\d+$)\+?([ ()-]{0,2}\d){9,}"  # a phone or account number, but not a range
+    r"|\d{1,3}(\.\d{1,3}){3}"  # an IP address
+    r"|(.*, )?(Mr|Mrs|Ms|Miss|Dr|Prof)\.? \w.*"
+)
+_SERIAL = re.compile(r"\D+\d+")
+# Fewer than these are kinds of a thing, unless something else says that they are people.
+_FEWEST_ENTITIES, _MOST_KINDS_OF_PEOPLE = 20, 9
+# A column that nothing explains is taken for ids if it has so many categories, with so few rows each.
+_MANY_CATEGORIES, _FEW_ROWS_EACH = 50, 20
+_MOST_VALUES_READ = 500
+
+
+def _read_heading(name: str) -> tuple[str, set[str]]:
+    """The noun that says what the column holds, and the words such as "id" and "name" that go with it."""
+    words: list[str] = []
+    for word in map(str.lower, _WORD.findall(name)):
+        words += found.groups() if (found := _RUN_ON.fullmatch(word)) else [word]
+    endings = set(words[:1]) & _IDS
+    while words and words[-1] in _IDS | _NUMBERS | _NAMES:
+        endings.add(words.pop())
+    return words[-1] if words else "", endings
+
+
+def _is_headed_as_id(noun: str, endings: set[str]) -> bool:
+    return bool(endings & _IDS or (endings & _NUMBERS and noun in _PEOPLE | _RECORDS))
+
+
+def numbers_identify(name: str, thresholds: Iterable[float]) -> bool:
+    """Whether a column of numbers holds ids. One headed "student" that is only cut below 1 is a flag."""
+    noun, endings = _read_heading(name)
+    is_person = len(_WORD.findall(name)) == 1 and noun in _PEOPLE
+    return _is_headed_as_id(noun, endings) or (is_person and any(cut > 1 for cut in thresholds))
+
+
+def categories_identify(name: str, categories: Sequence[str], rows: float) -> bool:
+    """Whether the categories, of a table with so many rows, are names or ids."""
+    noun, endings = _read_heading(name)
+    count, values = len(categories), categories[:: len(categories) // _MOST_VALUES_READ + 1]
+
+    def share(test: Callable[[str], object]) -> float:
+        return sum(bool(test(value.strip())) for value in values) / max(len(values), 1)
+
+    if _is_headed_as_id(noun, endings) or share(_PERSONAL.fullmatch) > 0.3:
+        return True
+    if endings & _NAMES and noun in {"", *_PEOPLE, *_RECORDS, *_PARTS_OF_NAMES}:
+        return True
+    if noun in _PLACES_AND_THINGS:
+        return False
+    if {
+        noun,
+        noun.removesuffix("s"),
+    } & _PEOPLE and count > 2:  # unless they are such as "new", "returning" and "lapsed"
+        is_plain = all(value.islower() and not re.search(r"\d", value) for value in values)
+        if count > _MOST_KINDS_OF_PEOPLE or not is_plain:
+            return True
+    if share(lambda value: _GIVEN_NAMES.intersection(re.split(r"[\W_]+", value.lower()))) > 0.3:
+        return True
+    if count < _FEWEST_ENTITIES:
+        return False
+    if noun in _RECORDS or share(_SERIAL.fullmatch) > 0.8 or share(_is_like_full_name) > 0.8:
+        return True
+    return count > _MANY_CATEGORIES and rows < _FEW_ROWS_EACH * count
+
+
+def _is_like_full_name(value: str) -> bool:
+    words = value.split()
+    return 2 <= len(words) <= 4 and words[0][0].isupper() and words[-1][0].isupper()

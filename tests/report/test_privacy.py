@@ -1,0 +1,212 @@
+"""A report names nobody, and has no figure that rests on a few rows."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import splitwood as sw
+from samples import PLAY, orders
+from splitwood.estimators.methods import ESTIMATORS
+from splitwood.report import curves, quality
+from splitwood.report.identifiers import categories_identify, numbers_identify
+from splitwood.report.privacy import pool
+
+KINDS = [kind for tasks in ESTIMATORS.values() for kind in tasks.values()]
+
+
+def small(kind):
+    return kind(**({"n_estimators": 5} if "n_estimators" in kind().get_params() else {}))
+
+
+def data_of(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def rows_of(node):
+    return int(node["lines"][-1].split()[0].replace(",", ""))
+
+
+def salaries(rows=200):
+    rng = np.random.default_rng(7)
+    X = pd.DataFrame({"age": rng.uniform(20, 65, rows), "years": rng.uniform(0, 40, rows)})
+    return X, (30_000 + 900 * X.years + rng.normal(0, 5_000, rows)).round(2)
+
+
+@pytest.fixture
+def charts(monkeypatch):
+    """Each chart's series, by its title."""
+    found = {}
+    for module in curves, quality:
+        monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
+    return found
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_node_nor_remainder_is_small(kind):
+    X = orders(300)
+    y = (X.pop("late") == "yes") ^ (np.arange(300) % 11 == 0)
+    nodes = data_of(sw.export_html(small(kind).fit(X, y), X, y))["nodes"]
+    assert len(nodes) > 1
+    for node in nodes:
+        assert rows_of(node) >= 5
+        assert node.get("here", [5])[0] >= 5
+        if kind is not sw.C45Classifier:  # whose rows are shared, and so rounded
+            rest = rows_of(node) - sum(rows_of(one) for one in nodes[1:] if one["parent"] == node["id"])
+            assert rest == 0 or rest >= 5
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.RandomForestRegressor(5),
+        sw.DecisionTreeRegressor(prune=None),
+        sw.DecisionTreeRegressor(prune=None, criterion="absolute_error"),
+    ],
+    ids=repr,
+)
+def test_no_row_s_target_is_there(model):
+    X, pay = salaries()
+    pay = pay.round()
+    page = sw.export_html(model.fit(X, pay), X, pay)
+    assert len(data_of(page)["nodes"]) > 20
+    numbers = {float(text.replace(",", "")) for text in re.findall(r"\d\d,?\d{3}(?:\.\d+)?", page)}
+    assert len(numbers & set(pay)) <= 2  # by chance
+
+
+def test_an_outlier_costs_only_its_own_branch():
+    X, y = np.r_[np.arange(100.0), 5000][:, None], np.r_[[10.0] * 50, [20.0] * 50, 1e6]
+    model = sw.DecisionTreeRegressor(prune=None).fit(X, y)
+    data = data_of(sw.export_html(model, X, y))
+    assert [(node["condition"], rows_of(node), *node["value"]) for node in data["nodes"]] == [
+        ("", 100, 15),
+        ("x0 <= 49.5", 50, 10),
+        ("x0 > 49.5", 50, 20),
+    ]
+    assert [node["id"] for node in data["nodes"][1:]] == model.apply([[0], [99]]).tolist()
+    assert [node["here"][:2] for node in data["nodes"][1:]] == [[50, 10], [50, 20]]
+    assert data["nodes"][0]["figure"] == "± 5"
+
+
+def test_a_rare_category_costs_only_its_own_branch():
+    X = pd.DataFrame({"city": ["Bern"] * 20 + ["Oslo"] * 20 + ["Tinyville"] * 2})
+    y = X.city != "Bern"
+    for table in (), (X, y):
+        page = sw.export_html(sw.ID3Classifier().fit(X, y), *table)
+        assert "Tinyville" not in page
+        assert [rows_of(node) for node in data_of(page)["nodes"]] == [40, 20, 20]
+    page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
+    assert "Tinyville" not in page
+    assert "city in {Oslo and 1 more}" in page
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_patients_are_unnamed_and_cities_named(kind):
+    who = np.arange(960) // 12
+    y, names = who * 7 % 10 < 3, [f"Ng Surname{one:02}" for one in who]
+    model = small(kind).fit(X := pd.DataFrame({"x": names}), y)
+    for page in sw.export_html(model), sw.export_html(model, X, y):
+        assert "Surname" not in page
+        assert data_of(page)["columns"] == {}
+        assert all(regions == [] for node in data_of(page)["nodes"] for _, regions in node.get("tests", []))
+    X = pd.DataFrame({"city": [f"San Town{one:02}" for one in who]})
+    assert "San Town" in sw.export_html(small(kind).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("model", [sw.DecisionTreeClassifier(missing="surrogate"), sw.CHAIDClassifier()])
+def test_ids_that_are_numbers(model):
+    ids = 777_000 + np.arange(600) // 6
+    X, y = pd.DataFrame({"customer_id": ids, "account_no": ids + 100}), ids >= 777_050
+    page = sw.export_html(model.fit(X, y), X, y)
+    assert "(unnamed)" in page
+    assert not re.search(r"777,?\d{3}", page)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "identifies"),
+    [
+        ("name", ["Ng", "Li"], True),
+        ("LastName", ["Ng", "Li"], True),
+        ("surname", ["Ng", "Li"], True),
+        ("doctor", ["Ng", "Li", "Oz"], True),
+        ("customerid", ["a", "b"], True),
+        ("x0", ["a@b.org", "c@d.org"], True),
+        ("x0", ["Mary Ng", "John Li", "Xi Oz"], True),
+        ("x0", ["+44 20 7946 0000", "+44 20 7946 0001"], True),
+        ("x0", [f"P{number}" for number in range(30)], True),
+        ("student", ["Yes", "No"], False),
+        ("customer", ["new", "returning", "lapsed"], False),
+        ("Contract", ["Month-to-month", "One year", "Two year"], False),
+        ("customer_city", ["New York", "San Jose"], False),
+        ("product_name", [f"Blue Widget {number}" for number in range(90)], False),
+        ("income", ["10000-19999", "20000-29999"], False),
+    ],
+)
+def test_which_categories_identify(name, values, identifies):
+    assert categories_identify(name, values, 1000) == identifies
+
+
+def test_which_numbers_identify():
+    assert all(numbers_identify(name, [40]) for name in ("id", "PassengerId", "patient", "Account No"))
+    assert not any(numbers_identify(name, [40]) for name in ("loan", "customer_age", "number_of_rooms"))
+    assert not numbers_identify("student", [0.5])
+
+
+@pytest.mark.parametrize("kind", [sw.DecisionTreeClassifier, sw.GradientBoostingClassifier])
+def test_a_rare_class_is_unnamed(kind):
+    X, y = np.arange(102.0)[:, None], np.array(["cold"] * 50 + ["flu"] * 50 + ["kuru"] * 2)
+    model = small(kind).fit(X, y)
+    for page in sw.export_html(model), sw.export_html(model, X, np.r_[["pox"], y[1:]]):
+        assert "cold" in page
+        assert not re.search("kuru|pox", page)
+    assert "<td>&lt;5</td>" in page
+
+
+def test_curves_rest_on_several_rows(charts):
+    X, y = np.arange(60.0)[:, None], np.arange(60.0)
+    y[30] = 1e6
+    sw.export_html(sw.DecisionTreeRegressor(prune=None).fit(np.r_[X[:30], [[29.1]], X[31:]], y), X, y)
+    (dependence,) = charts["x0"]
+    assert dependence.y.max() < 1e6 / 5
+    (bars,) = charts["Residuals"]
+    assert np.abs(bars.x).max() < 1000
+
+    X, pay = salaries(60)
+    sw.export_html(sw.DecisionTreeRegressor(max_depth=2).fit(X, pay), X, pay)
+    heights, widths = np.unique(charts["Residuals"][0].y.round(12), return_counts=True)
+    assert (heights * widths * 60 > 4.99).all()
+
+    y = (pay > 50_000) ^ (X.index % 4 == 0)
+    sw.export_html(sw.RandomForestClassifier(20).fit(X, y), X, y)
+    assert len(np.unique(charts["Lift"][1].y[:6].round(9))) == 1  # the top five rows are 8%
+
+
+def test_pooling():
+    assert pool(np.array([1, 4, 0, 9, 5, 2]), 5).tolist() == [0, 0, 1, 1, 2, 2]
+    assert pool(np.array([1, 1]), 5).tolist() == [0, 0]
+
+
+def test_a_table_of_few_rows_gets_no_scores():
+    X, pay = salaries()
+    model = sw.DecisionTreeRegressor(max_depth=2).fit(X, pay)
+    assert "The table has fewer than 5 rows" in sw.export_html(model, X[:4], pay[:4])
+    assert "RMSE" in sw.export_html(model, X[:5], pay[:5])
+
+
+def test_counts_are_rows():
+    X, y, counts = pd.DataFrame({"deck": ["top", "low"]}), ["yes", "no"], [40, 60]
+    model = sw.DecisionTreeClassifier(weight_type="frequency").fit(X, y, counts)
+    nodes = data_of(sw.export_html(model, X, y, counts))["nodes"]
+    assert {node["condition"]: node["here"][0] for node in nodes[1:]} == {"deck = top": 40, "deck = low": 60}
+
+
+def test_a_teacher_lowers_the_limit(cli):
+    cli("fit", PLAY, "--target", "play", "--drop", "hours", "--model", "id3", "-o", "m")
+    for words, count in ([], 3), (["--min-rows", 1], 8):
+        cli("report", "m", PLAY, "-o", "page.html", *words)
+        assert len(data_of(Path("page.html").read_text("utf-8"))["nodes"]) == count
+    with pytest.raises(ValueError, match="min_rows must be"):
+        sw.export_html(sw.load("m"), min_rows=0)
