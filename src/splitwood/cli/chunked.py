@@ -15,10 +15,10 @@ from splitwood.cli.dataset import Census, Dataset, labels_in, make_dataset, rema
 from splitwood.cli.held_out import grouping
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
-from splitwood.cli.structure import group_keys
 from splitwood.estimators import groups
 from splitwood.files.chunks import Chunk, cut_into_chunks
 from splitwood.files.conforming import conform_columns
+from splitwood.files.entities import group_keys
 from splitwood.files.excerpt import excerpt
 from splitwood.files.grid import Grid, is_blank, joined
 from splitwood.files.inference import count_spellings, holds_text, infer_columns

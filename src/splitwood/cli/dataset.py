@@ -1,23 +1,25 @@
 """From a file and the user's choices to the table, target and weights that `fit` learns from."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.arrays import Array, Floats, Mask
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
-from splitwood.cli.structure import find_groups, read_groups, read_times
+from splitwood.cli.structure import read_groups, read_times
 from splitwood.estimators.frequency import as_cases
 from splitwood.estimators.targets import MOST_CLASSES, read_weights
+from splitwood.files.entities import Candidate, GroupSample, find_candidates, find_entity
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import Declared, Typed, infer_columns
+from splitwood.files.names import is_named_like_id
 from splitwood.files.reading import Reading
-from splitwood.files.screening import is_named_like_id, reason_to_set_aside
+from splitwood.files.screening import reason_to_set_aside
 from splitwood.model.fitted import Model
 from splitwood.table.cells import read_levels, read_numbers
 from splitwood.table.levels import level_text
@@ -69,6 +71,7 @@ class Dataset:
     are_counts: bool  # whether the weights are, in which case the sample's rows are their cases
     group_names: Any = None  # the cells of that column
     time_column: Column | None = None
+    candidates: Sequence[Candidate] = ()  # the columns that were considered for the groups
     test: Sample | None = None
     test_caveat: str = ""  # how its rows are less new than the groups or the time ask for
     census: Census | None = None  # of the whole table, if the sample is only an excerpt
@@ -109,8 +112,11 @@ def make_dataset(
     roles: Roles,
     share: float = 1,
     spellings: Mapping[str, Mapping[str, int]] | None = None,
+    group_samples: Mapping[str, GroupSample] | None = None,
 ) -> Dataset:
-    """The grid may be an excerpt, with a `share` of the table's rows, and the whole table's `spellings`."""
+    """The grid may be an excerpt with a `share` of the table's rows. `spellings` and `group_samples` are
+    then of the whole table.
+    """
     is_excerpt = spellings is not None
     roles = roles.spelled_as_in(grid)
     if grid.rows == 0:
@@ -152,7 +158,18 @@ def make_dataset(
         share,
         reading,
     )
-    group, groups = _choose_groups(grid, roles, reasons, reading, is_excerpt)
+    others = [name for name in grid.names if name not in (roles.target, weight, roles.time)]
+    ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
+    candidates = [] if roles.group or roles.no_group else find_candidates(grid, others, ids)
+    group, groups = roles.group, None if roles.group is None else read_groups(grid, roles.group)
+    if found := find_entity(grid, candidates, roles.target, others, group_samples or {}):
+        group, groups = found
+        count = "groups" if is_excerpt else counted(int(groups.max()) + 1, "group")
+        use = "" if group in kept else ", and it isn't a predictor"
+        reading.remark(
+            f"{quoted(group)} looks like an id and repeats, so its {count} are held out whole{use}. "
+            f"--no-group overrides this."
+        )
     if group is not None and group not in kept:
         unused[group] = "the group"
         reasons.pop(group, None)
@@ -188,27 +205,8 @@ def make_dataset(
         roles.frequency is not None,
         group and grid[group],
         typed[roles.time].column if roles.time else None,
+        candidates,
     )
-
-
-def _choose_groups(
-    grid: Grid, roles: Roles, reasons: dict[str, str], reading: Reading, is_excerpt: bool
-) -> tuple[str | None, Integers | None]:
-    if roles.group is not None:
-        return roles.group, read_groups(grid, roles.group)
-    names = [
-        name for name in grid.names if name not in (roles.target, roles.weight, roles.frequency, roles.time)
-    ]
-    ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
-    if roles.no_group or not (found := find_groups(grid, names, ids)):
-        return None, None
-    name, count = quoted(found[0]), "groups" if is_excerpt else counted(int(found[1].max()) + 1, "group")
-    use = "" if found[0] in (*roles.keep, *roles.categorical) else ", and it isn't a predictor"
-    reading.remark(
-        f"{name} looks like an id and repeats, so its {count} are held out whole{use}. "
-        f"--no-group overrides this."
-    )
-    return found
 
 
 def rows_with_target(cells: Any, name: str, reading: Reading) -> Mask:

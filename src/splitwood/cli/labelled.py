@@ -11,12 +11,12 @@ from splitwood.cli.dataset import Dataset, as_written, remark_on_dropped, rows_w
 from splitwood.cli.predict import features_for
 from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
-from splitwood.cli.structure import group_keys
 from splitwood.estimators.frequency import check_counts
 from splitwood.estimators.targets import MOST_CLASSES
 from splitwood.explain.layout import percent_text
 from splitwood.files import chunks
 from splitwood.files.conforming import as_table, conform_columns
+from splitwood.files.entities import group_keys
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import Typed, infer_columns

@@ -6,41 +6,14 @@ import numpy as np
 
 from splitwood.arrays import Array
 from splitwood.files.inference import Typed
+from splitwood.files.names import is_named_like_id, is_named_like_place, may_name_id
 from splitwood.table.cells import read_levels, read_numbers
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
-_ID_WORDS = {
-    "id",
-    "uuid",
-    "guid",
-    "key",
-    "index",
-    "idx",
-    "row",
-    "rowid",
-    "rownames",
-    "no",
-    "nr",
-    "number",
-    "#",
-}
-_RUN_ON_ID = re.compile(
-    r"(er|ent|ee|ct|unt|case|item|record|person)id$", re.IGNORECASE
-)  # customerid, not humid
 # With fewer rows, values are all different by chance.
 _FEWEST_ROWS_FOR_IDS = 20
 _FEWEST_ROWS_FOR_RISING = 50
-_WIDEST_COUNTER_STEP = 30
-
-
-def name_words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
-
-
-def is_named_like_id(name: str) -> bool:
-    if not (words := name_words(name)):
-        return False
-    return words[-1] in _ID_WORDS or words[0] == "id" or _RUN_ON_ID.search(name) is not None
+_FEWEST_DIGITS_IN_LABEL = 6
 
 
 def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False, share: float = 1) -> str | None:
@@ -59,7 +32,7 @@ def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False, share: flo
     if (is_unnamed_first or _SAVED_INDEX.fullmatch(name)) and len(np.unique(values)) > rows / 2:
         return "a saved index"
     if typed.column.kind == "category":
-        return _judge_levels(_count_distinct(values, share), len(values) / share, rows / share, levels)
+        return _judge_levels(name, _count_distinct(values, share), len(values) / share, rows / share, levels)
     if typed.column.kind == "number" and len(values) > rows / 2:
         return _judge_numbers(name, values)
     return None
@@ -72,13 +45,13 @@ def _count_distinct(codes: Array, share: float) -> float:
     return seen + (once**2 / (2 * twice + once * share / (1 - share)) if share < 1 and once else 0)
 
 
-def _judge_levels(distinct: float, known: float, rows: float, levels: list[object]) -> str | None:
+def _judge_levels(name: str, distinct: float, known: float, rows: float, levels: list[object]) -> str | None:
     if distinct < _FEWEST_ROWS_FOR_IDS or distinct <= known / 2:
         return None
     if np.mean([len(str(level).split()) for level in levels[:1000]]) >= 5:
         return "free text"
     # Among many gaps, having a value at all may tell something.
-    is_id = distinct > 0.9 * rows or (distinct > rows / 2 and distinct > 100)
+    is_id = distinct > 0.9 * rows or (distinct > max(rows / 2, 100) and not is_named_like_place(name))
     return "an id or a name" if is_id else None
 
 
@@ -89,13 +62,14 @@ def _judge_numbers(name: str, values: Array) -> str | None:
         or (values != np.round(values)).any()
     ):
         return None
-    count, named = len(values), is_named_like_id(name)
+    count, named = len(values), is_named_like_id(name) or (may_name_id(name) and _are_labels(values))
     if not named and values.min() >= 1900 and values.max() <= 2100:
         return None  # years
     steps = np.diff(values) * (1 if np.median(np.diff(values)) >= 0 else -1)
-    # A counter may restart or repeat now and then. A measure that the file is sorted by takes wider steps.
+    # A counter may restart or skip now and then. A measure that the file is sorted by takes wider steps, or
+    # else has ties.
     is_rising = (steps > 0).mean() >= 0.98
-    is_steady = np.median(steps) <= _WIDEST_COUNTER_STEP or np.ptp(steps) == 0
+    is_steady = np.median(steps) == 1
     if is_rising and (
         named or (count >= _FEWEST_ROWS_FOR_RISING and is_steady) or (count >= 10 and (steps == 1).all())
     ):
@@ -108,3 +82,12 @@ def _judge_numbers(name: str, values: Array) -> str | None:
         )
     is_dense = count >= _FEWEST_ROWS_FOR_IDS and 0.9 * count < np.ptp(values) < 1.1 * count
     return "an id" if is_dense and len(np.unique(values)) >= 0.95 * count else None
+
+
+def _are_labels(values: Array) -> bool:
+    """Whether whole numbers are long and of one length, or all differ where a measure would have ties."""
+    least, most = values.min(), values.max()
+    if least >= 10 ** (_FEWEST_DIGITS_IN_LABEL - 1) and np.floor(np.log10(least)) == np.floor(np.log10(most)):
+        return True
+    ties_by_chance = len(values) ** 2 / (2 * (most - least + 1))
+    return bool(ties_by_chance >= 10) and len(np.unique(values)) == len(values)

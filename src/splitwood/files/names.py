@@ -1,0 +1,61 @@
+"""What a column's name says of whether its values identify something."""
+
+import re
+
+_ID_WORDS = {"id", "uuid", "guid", "pid", "uid", "mrn", "ssn", "iban"}
+_LABEL_WORDS = {"key", "row", "rowid", "rownames", "no", "nr", "#"}
+# After another word, these may as well name a measure: a price index, a Mach number.
+_AMBIGUOUS_WORDS = {"index", "idx", "number"}
+_ENDINGS = {*_ID_WORDS, "no", "nr", "num", "nbr", "number", "nummer", "key", "code", "ref", "name", "#"}
+_ENTITIES = {
+    *("customer", "cust", "client", "user", "member", "subscriber", "account", "acct", "borrower", "loan"),
+    *("patient", "subject", "participant", "respondent", "person", "individual", "employee", "student"),
+    *("household", "family", "policy", "contract", "device", "visitor", "player", "firm", "company"),
+    *("kunde", "kunden", "cliente"),
+}
+_PLACES = {
+    *("country", "state", "province", "region", "county", "district", "municipality", "city", "town"),
+    *("village", "borough", "suburb", "neighborhood", "neighbourhood", "tract", "area", "zone"),
+    *("place", "location", "zip", "postal", "zipcode", "postcode", "postalcode"),
+}
+_RUN_ON_ID = re.compile(r"(er|ent|ee|ct|unt|case|item|record|person)id$", re.IGNORECASE)  # not humid
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
+
+
+def is_named_like_entity(name: str) -> bool:
+    joined = "".join(_words(name))
+    return any(joined.removesuffix(ending) in _ENTITIES for ending in ("", *_ENDINGS))
+
+
+def is_bare_entity(name: str) -> bool:
+    """Whether nothing but a noun such as `loan` names the column, which may then hold its amount."""
+    return "".join(_words(name)) in _ENTITIES
+
+
+def is_named_like_place(name: str) -> bool:
+    """Whether it names a place, as `district_id` does. New rows come from the same places as old ones."""
+    words = _words(name)
+    nouns = [word for word in words if word not in _ENDINGS]
+    return (bool(nouns) and nouns[-1] in _PLACES) or "".join(words) in _PLACES
+
+
+def has_id_word(name: str) -> bool:
+    """Whether the name says id outright, which `visit_no` doesn't."""
+    words = _words(name)
+    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
+
+
+def is_named_like_id(name: str) -> bool:
+    if not (words := _words(name)) or is_named_like_place(name):
+        return False
+    if words[-1] in _AMBIGUOUS_WORDS:
+        return {*words} <= _AMBIGUOUS_WORDS | _LABEL_WORDS or words[0] == "id" or is_named_like_entity(name)
+    return words[-1] in _LABEL_WORDS or has_id_word(name) or _RUN_ON_ID.search(name) is not None
+
+
+def may_name_id(name: str) -> bool:
+    """Whether it ends as both `invoice_number` and `heat_index` do, so that only its values can tell."""
+    return bool(words := _words(name)) and words[-1] in _AMBIGUOUS_WORDS and not is_named_like_place(name)
