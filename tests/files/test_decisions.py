@@ -139,7 +139,7 @@ def test_columns_that_are_set_aside(fit):
     table = pd.DataFrame(
         {
             "n": rows + 5001,
-            "with_holes": np.cumsum(rng.integers(1, 40, 120)),
+            "with_holes": np.cumsum(rng.choice([1, 1, 1, 2, 9], 120)),
             "shuffled": rng.permutation(120),
             "customerID": rng.integers(0, 10**9, 120),
             "email": [f"user{row}@example.com" for row in rows],
@@ -168,6 +168,28 @@ def test_columns_that_are_set_aside(fit):
     assert "'doors' is text" in outcome.err
     assert "n <= 5060.5" in json.loads(fit(table, "--keep", "n").out)["tree"]
     assert "looks like an id" in fit(table, target="customerID", ok=False).err
+
+
+def test_measures_are_kept_whatever_their_name_or_order(fit):
+    rng, rows = np.random.default_rng(0), np.arange(400)
+    measures = {
+        "mileage": np.sort(rng.choice(8000, 400, replace=False)),
+        "depth": rows * 5,
+        "air_quality_index": rng.integers(0, 300, 400),
+        "price index": np.sort(rng.integers(0, 300, 400)),
+        "ReynoldsNumber": rng.integers(500, 90_000, 400),
+        "loan": rng.integers(10, 300, 400) * 100,
+        "district_no": np.sort(rng.integers(0, 40, 400)),
+    }
+    ids = {
+        "index": rng.choice(10**5, 400, replace=False),
+        "source_index": rng.choice(1500, 400, replace=False),
+        "invoice_number": rng.integers(10**7, 10**8, 400),
+        "order_number": rows // 2,
+        "patient_number": rng.choice(10**5, 400, replace=False),
+    }
+    found = kinds(fit(pd.DataFrame(measures | ids | {"y": rng.random(400) < 0.5})))
+    assert {name for name, kind in found.items() if kind == "number"} == set(measures)
 
 
 def test_a_lone_counter_is_learned_from_unless_it_is_named_as_one(fit):

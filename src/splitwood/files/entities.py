@@ -16,7 +16,6 @@ from splitwood.files.names import (
     is_bare_entity,
     is_named_like_entity,
     is_named_like_place,
-    may_name_id,
 )
 from splitwood.table.cells import read_levels
 from splitwood.table.levels import level_text
@@ -25,6 +24,7 @@ from splitwood.table.source import cells_of
 
 _CODE = re.compile(r"([A-Za-z]+)[-_ ]?\d{3,}")
 _UUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){2,}[0-9a-fA-F]*")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _MEASURE = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*$|\d{1,4}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?\b")
 _ROUND_NUMBER = re.compile(r"\D?[\d,.]*0")
 _ROWS_LOOKED_AT, _COLUMNS_LOOKED_AT = 200, 40
@@ -39,9 +39,9 @@ class Candidate(NamedTuple):
 
     name: str
     is_someone: bool  # by its name, such as `patient`
-    is_id: bool  # by its name, or because it holds UUIDs
+    is_id: bool  # by its name, or because it holds UUIDs or email addresses
     is_set_aside: bool  # as an id, so that holding its groups out costs no predictor
-    is_code: bool  # such as C00123 or `hhid`, as a postcode or a product's code may be too
+    is_code: bool  # it holds such as C00123, or is called `hhid` or `name`, as a place or a product may be
 
 
 class GroupSample(NamedTuple):
@@ -72,30 +72,31 @@ def find_candidates(grid: Grid, names: Collection[str], set_aside_as_ids: Collec
         candidate = Candidate(
             name,
             is_named_like_entity(name),
-            has_id_word(name) or (bool(texts) and all(map(_UUID.fullmatch, texts))),
+            has_id_word(name) or _all_match(_UUID, texts) or _all_match(_EMAIL, texts),
             name in set_aside_as_ids,
-            name.lower().endswith("id") or _are_codes(texts),
+            name.lower().endswith("id") or name.lower() == "name" or _are_codes(texts),
         )
-        if not (any(candidate[1:]) or may_name_id(name) or name == grid.names[0]):
+        if not (any(candidate[1:]) or name == grid.names[0]):
             continue
         if not any(map(_MEASURE.match, texts)) and not (is_bare_entity(name) and _are_amounts(texts)):
             candidates.append(candidate)
     return candidates
 
 
+def _all_match(pattern: re.Pattern[str], texts: list[str]) -> bool:
+    return bool(texts) and all(map(pattern.fullmatch, texts))
+
+
 def _are_codes(texts: list[str]) -> bool:
     """Whether they are like C00123, with one prefix throughout."""
-    if not texts or not _CODE.fullmatch(texts[0]):
-        return False
-    return len({match and match[1].upper() for match in map(_CODE.fullmatch, texts)}) == 1
+    return _all_match(_CODE, texts) and len({_CODE.sub(r"\1", text).upper() for text in texts}) == 1
 
 
 def _are_amounts(texts: list[str]) -> bool:
     """Whether most are round numbers, as one id in ten is."""
     distinct = set(texts)
-    return len(distinct) >= 5 and sum(bool(_ROUND_NUMBER.fullmatch(text)) for text in distinct) > 0.7 * len(
-        distinct
-    )
+    rounded = [*filter(_ROUND_NUMBER.fullmatch, distinct)]
+    return len(rounded) >= max(5, 0.7 * len(distinct))
 
 
 def repeats(candidate: Candidate, groups: Integers) -> bool:

@@ -62,7 +62,7 @@ def _judge_numbers(name: str, values: Array) -> str | None:
         or (values != np.round(values)).any()
     ):
         return None
-    count, named = len(values), is_named_like_id(name) or (may_name_id(name) and _are_labels(values))
+    count, named = len(values), is_named_like_id(name) or (may_name_id(name) and _are_labels(name, values))
     if not named and values.min() >= 1900 and values.max() <= 2100:
         return None  # years
     steps = np.diff(values) * (1 if np.median(np.diff(values)) >= 0 else -1)
@@ -84,10 +84,13 @@ def _judge_numbers(name: str, values: Array) -> str | None:
     return "an id" if is_dense and len(np.unique(values)) >= 0.95 * count else None
 
 
-def _are_labels(values: Array) -> bool:
-    """Whether whole numbers are long and of one length, or all differ where a measure would have ties."""
-    least, most = values.min(), values.max()
+def _are_labels(name: str, values: Array) -> bool:
+    """Whether whole numbers look handed out rather than measured."""
+    least, most, distinct = values.min(), values.max(), len(np.unique(values))
     if least >= 10 ** (_FEWEST_DIGITS_IN_LABEL - 1) and np.floor(np.log10(least)) == np.floor(np.log10(most)):
         return True
+    # Orders are numbered in turn, and each may have several rows. An index fills its range by chance.
+    if name.lower().endswith("number") and distinct >= max(100, 0.9 * (most - least)):
+        return True
     ties_by_chance = len(values) ** 2 / (2 * (most - least + 1))
-    return bool(ties_by_chance >= 10) and len(np.unique(values)) == len(values)
+    return bool(ties_by_chance >= 10) and distinct == len(values)
