@@ -57,6 +57,17 @@ def panel(customers=1000):
     return table.merge(pd.DataFrame({"month": pd.date_range("2024", periods=12, freq="MS")}), how="cross")
 
 
+def random_walk(days=1000):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "day": pd.date_range("2000", periods=days),
+            "x": rng.normal(size=days).round(2),
+            "y": rng.normal(size=days).cumsum().round(2),
+        }
+    )
+
+
 def loans(rows=20_000, seed=0):
     """About 2% default."""
     rng = np.random.default_rng(seed)

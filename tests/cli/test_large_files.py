@@ -6,11 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 
-from samples import orders, panel
+from samples import orders, panel, random_walk
 from splitwood.cli import streaming
 from splitwood.files import chunks, excerpt
 from splitwood.files.reading import Reading
@@ -107,7 +108,9 @@ def test_chunks_give_what_the_whole_file_does(form, cli, as_large):
     def results(model):
         summary = json.loads(cli("fit", path, *BOOSTING, "--json", "-o", model).out)
         assert summary.pop("scores")["accuracy"] > 0.6
+        del summary["forward_scores"]
         scores = cli("evaluate", model, path, "--json").out
+        assert json.loads(scores)["training_rows"]
         return summary, Path(model).read_bytes(), cli("predict", model, path, "--with", "zip").out, scores
 
     path = FORMS[form]()
@@ -175,13 +178,62 @@ def test_a_repeating_id_is_held_out_whole(cli, as_large):
     assert scores["accuracy"] < 0.7
 
 
+@pytest.mark.parametrize(("name", "spell"), [("customer_id", int), ("ref", "C{:06}".format)])
+def test_repeats_that_the_excerpt_misses(name, spell, cli, as_large, monkeypatch):
+    table = panel(4000).query("month < '2024-03'").drop(columns="month").sample(frac=1, random_state=0)
+    table = table.assign(**{name: table.pop("customer_id").map(spell)})
+    plain(table=table)
+    strangers = table[:300].assign(**{name: [spell(9000 + row) for row in range(300)]})
+    plain("new.csv", pd.concat([table[:100], strangers]))
+    as_large()
+    monkeypatch.setattr(excerpt, "MOST_ROWS", 150)
+    words = "fit", "orders.csv", "--target", "churn", *BOOSTING[2:], "--json"
+    found = json.loads(cli(*words, "--test", "new.csv").out)
+    assert found["group"] == name
+    assert f"25% of its rows share their {name}" in found["scores"]["method"]
+    plain(table=table.drop_duplicates(name))
+    assert json.loads(cli(*words).out)["group"] is None
+
+
+def test_a_random_walk_is_scored_forward_too(cli, as_large):
+    plain(table=random_walk(4000))
+    as_large()
+    found = json.loads(cli("fit", "orders.csv", "--target", "y", "--model", "boosting", "--json").out)
+    assert found["scores"]["r2"] > 0.9
+    assert found["forward_scores"]["r2"] < 0.3
+    assert found["forward_scores"]["rows"] == pytest.approx(800, rel=0.3)
+
+
+def test_no_rows_reach_the_client(cli, monkeypatch):
+    from distributed import Actor, Future
+
+    received, result = [], Future.result
+
+    def spy(future, *arguments):
+        if not isinstance(value := result(future, *arguments), Actor):
+            received.append(cloudpickle.dumps(value))
+        return value
+
+    table = TABLE.assign(
+        secret="hidden words",
+        code=[f"0{row}98765" for row in range(3000)],
+        customer=[f"hidden {row % 500}" for row in range(3000)],
+    )
+    monkeypatch.setattr(Future, "result", spy)
+    cli("fit", plain(table=table), *BOOSTING, "--drop", "secret", "--workers", "2")
+    assert not any(b"hidden" in message or b"98765" in message for message in received)
+    # The first message describes the columns, and the one that follows the fits has the scores.
+    for mark in b"Scan", b"Census":
+        assert 0 < max(len(message) for message in received if mark in message) < 5000
+
+
 def test_methods_that_want_every_value(cli, as_large, monkeypatch):
     as_large()
     assert "max_bins" not in cli("fit", plain(), "--target", "late").err
     monkeypatch.setattr(streaming, "free_memory", lambda: 1000)
     outcome = cli("fit", "orders.csv", "--target", "late", "--test", "orders.csv")
     assert "--set max_bins=255" in outcome.err
-    assert "3,000 rows not trained on (the test file)" in outcome.out
+    assert "3,000 rows (the test file)\nThese are the training rows." in outcome.out
     for words in ("--model", "c45"), ("--time", "day"):
         assert (
             "needs all the rows in one place"

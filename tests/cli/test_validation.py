@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import splitwood as sw
-from samples import loans, panel
+from samples import loans, panel, random_walk
 
 
 def fit(cli, *words):
@@ -37,6 +37,8 @@ def test_a_panel_with_random_labels_scores_as_chance(cli, words):
         ("ref", "C{:05}".format, True),
         ("x", "{:08x}-aaaa-bbbb-cccc-123456789012".format, True),
         ("hhid", str, True),
+        ("contact", "user{}@example.com".format, True),
+        ("district_id", str, False),
         ("heat_index", str, False),
         ("number", str, False),
         ("town", "town {0}x".format, False),
@@ -47,6 +49,89 @@ def test_what_counts_as_a_repeating_id(cli, name, spell, is_id):
     table = panel(60).sample(frac=1, random_state=0)
     table.assign(**{name: table.pop("customer_id").map(spell)}).to_csv("table.csv", index=False)
     assert fit(cli, "--target", "churn")[0]["group"] == (name if is_id else None)
+
+
+@pytest.mark.parametrize(
+    ("name", "spell"), [("catchment", "near {}x".format), ("cell", "P{:04}".format), ("zip_id", int)]
+)
+def test_a_place_is_a_predictor(cli, name, spell):
+    rng = np.random.default_rng(0)
+    place, (latitude, longitude, effect) = rng.integers(0, 150, 2000), rng.normal(size=(3, 150)).round(3)
+    table = pd.DataFrame(
+        {name: map(spell, place), "latitude": latitude[place], "longitude": longitude[place]}
+    )
+    table = table.assign(rooms=rng.integers(1, 6, 2000), age=rng.integers(0, 90, 2000))
+    table.assign(y=effect[place] + rng.normal(0, 0.3, 2000)).to_csv("table.csv", index=False)
+    found, _ = fit(cli, "--target", "y")
+    assert found["group"] is None
+    assert name in found["importances"]
+    assert found["scores"]["r2"] > 0.8
+
+
+def test_customers_without_a_telling_name_are_caught_by_their_rows(cli):
+    table = panel(60)
+    table.insert(0, "who", table.pop("customer_id"))
+    table.to_csv("table.csv", index=False)
+    assert fit(cli, "--target", "churn")[0]["group"] == "who"
+    table.assign(who=table.who.map("C{}".format), churn=np.arange(720) % 5).to_csv("table.csv", index=False)
+    assert fit(cli, "--target", "churn")[0]["group"] == "who"
+
+
+@pytest.mark.parametrize("method", ["cart", "forest", "boosting"])
+def test_a_model_that_leans_on_a_date_is_scored_forward_too(cli, method):
+    table, words = random_walk(), ("--target", "y", "--model", method)
+    table.assign(day=table.day.mask(table.index == 5)).to_csv("table.csv", index=False)
+    found, _ = fit(cli, *words)
+    assert found["forward_scores"]["time"] == "day"
+    assert found["forward_scores"]["rmse"] > 3 * found["scores"]["rmse"]
+    table.assign(y=table.x + np.random.default_rng(1).normal(0, 0.3, 1000)).to_csv("table.csv", index=False)
+    assert fit(cli, *words)[0]["forward_scores"] is None
+
+
+def test_forward_scores_in_text(cli):
+    table = random_walk(300)
+    table.assign(y=table.y > table.y.median()).to_csv("table.csv", index=False)
+    for command in "fit", "compare":
+        words = command, "table.csv", "--target", "y", "--model", "cart"
+        assert "Forward in time, on 250 rows (5 later periods of day" in cli(*words).out
+    assert "Forward" not in cli(*words, "--time", "day", "--keep", "day").out
+
+
+@pytest.mark.parametrize("method", ["cart", "forest", "boosting", "stacking"])
+def test_the_training_rows_are_recognised_in_any_form(cli, method):
+    X, y = loans(600)
+    table = X.assign(y=np.where(X.debt > 0.7, "yes", y))
+    table.to_csv("table.csv", index=False)
+    table.sample(frac=1, random_state=0).iloc[:, ::-1].to_parquet("again.parquet", index=False)
+    table.assign(debt=table.debt + 0.001).to_csv("new.csv", index=False)
+    scores = fit(cli, "--target", "y", "--model", method, "--test", "again.parquet")[0]["scores"]
+    assert scores["training_rows"]
+    assert sw.evaluate(sw.load("model"), X, table.y)["training_rows"]
+    for path, is_training in ("again.parquet", True), ("new.csv", False):
+        assert json.loads(cli("evaluate", "model", path, "--json").out)["training_rows"] is is_training
+        assert ("training rows" in cli("evaluate", "model", path).out) is is_training
+
+
+def test_a_test_file_of_the_training_rows_is_not_called_new(cli):
+    Path("table.csv").write_text("sex,lived,n\nf,yes,344\nf,no,126\nm,yes,367\nm,no,1364\n")
+    for command in "fit", "compare":
+        words = "--target", "lived", "--frequency", "n", "--model", "cart", "--test", "table.csv"
+        text = cli(command, "table.csv", *words).out
+        assert "These are the training rows" in text
+        assert "not trained on" not in text
+
+
+def test_the_event_is_known_to_every_fit(cli, monkeypatch):
+    events, grow = [], sw.DecisionTreeClassifier.fit
+    monkeypatch.setattr(
+        sw.DecisionTreeClassifier,
+        "fit",
+        lambda tree, *rows: events.append(tree.positive) or grow(tree, *rows),
+    )
+    pd.DataFrame({"x": np.arange(60) % 7, "y": ["Rare", *"ab" * 29, "a"]}).to_csv("table.csv", index=False)
+    found, _ = fit(cli, "--target", "y", "--positive", "rare")
+    assert found["scores"]["event"]["class"] == "Rare"
+    assert (events[0], events.count("Rare"), events.count(None)) == ("Rare", 5, 1)  # one fold lacks it
 
 
 def test_roles_can_be_undone(cli):

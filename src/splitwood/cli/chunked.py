@@ -1,39 +1,55 @@
-"""`fit` on a table that is read a chunk at a time. An excerpt settles what each column holds."""
+"""`fit` on a table that is read a chunk at a time. On a cluster, the rows are scored where they are read."""
 
-from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from sklearn.base import clone
 
 from splitwood import progress
-from splitwood.arrays import Floats, Mask
-from splitwood.cli.dataset import Census, Dataset, labels_in, make_dataset, remark_on_dropped
+from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.cli.chunk_jobs import ChunkJobs
+from splitwood.cli.chunk_scan import Scan, scan_chunks
+from splitwood.cli.dataset import Census, Dataset, labels_in, remark_on_dropped, remember_file
+from splitwood.cli.decisions import Deciding
+from splitwood.cli.forward import date_leaned_on
 from splitwood.cli.held_out import grouping
+from splitwood.cli.labelled import overlap_caveat, predict_labelled
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
+from splitwood.cli.terminal import progress_bar
 from splitwood.estimators import groups
 from splitwood.files.chunks import Chunk, cut_into_chunks
 from splitwood.files.conforming import conform_columns
 from splitwood.files.entities import group_keys
-from splitwood.files.excerpt import excerpt
-from splitwood.files.grid import Grid, is_blank, joined
-from splitwood.files.inference import count_spellings, holds_text, infer_columns
+from splitwood.files.grid import Grid, is_blank
+from splitwood.files.inference import holds_text
+from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.files.reading import Reading
 from splitwood.growth.bins import scrambled
+from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
 from splitwood.parts.parts import Part, Parts
-from splitwood.scoring.truth import Truth
+from splitwood.scoring.scores import Scores, score
 from splitwood.table.cells import read_numbers
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
 from splitwood.wording import printable
 
-_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT = 0.2, 1_000_000
 _FEWEST_ROWS_TO_HOLD_OUT = 50
+
+
+class _Judged(NamedTuple):
+    """What one chunk holds, and how a trial model does on its held-out rows."""
+
+    census: Census
+    held_out: Sample  # without its table
+    values: Floats | None
+    shared_keys: Integers | None  # the places of the test file's groups that it has too
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +64,10 @@ class _Reader:
     weight: Column | None
     group: str | None
     held_out_share: float
+    cutoff: tuple[Column, float] | None = None  # a date column, and the time from which it is held out
 
-    def read(self, chunk: Chunk, first_row: int) -> tuple[Part, Mask]:
-        """And which of its rows are held out."""
+    def read(self, chunk: Chunk, first_row: int) -> tuple[Part, Mask, Mask]:
+        """And which of its rows a trial trains on, and which it is scored on."""
         grid = chunk.read(self.reading)
         (y,) = self._typed(grid, [self.target]).values()
         keys = first_row + np.flatnonzero(has_target := ~is_blank(y))
@@ -69,7 +86,15 @@ class _Reader:
             y = y.astype(str).astype(object)
         # Not the hash that samples the rows for their bins.
         is_held_out = scrambled(~keys) < self.held_out_share * 2.0**63
-        return Part(pa.table(self._typed(grid, self.features)), y, weights, names), is_held_out
+        cells = self._typed(grid, self.features)
+        part = Part(pa.table(cells), y, weights, names)
+        if self.cutoff is None:
+            return part, ~is_held_out, is_held_out
+        date, start = self.cutoff
+        times = read_numbers(cells[date.name], date)
+        if self.group:
+            return part, (times < start) & ~is_held_out, (times >= start) & is_held_out
+        return part, times < start, times >= start
 
     def _typed(self, grid: Grid, columns: list[Column]) -> dict[str, Any]:
         cells = {
@@ -80,20 +105,19 @@ class _Reader:
         return {name: cells_of(own) for name, own in cells.items()}
 
     def training(self, is_trial: bool, chunk: Chunk, first_row: int) -> Part:
-        part, is_held_out = self.read(chunk, first_row)
-        return _within(part, ~is_held_out) if is_trial else part
+        part, is_trained, _ = self.read(chunk, first_row)
+        return _within(part, is_trained) if is_trial else part
 
     def judge(
-        self, model: Model | None, classes: Any, place: tuple[Chunk, int]
-    ) -> tuple[Census, Sample, Floats | None]:
-        """What the chunk holds, and its held-out rows' truth and predictions."""
-        part, is_held_out = self.read(*place)
-        census = Census.of(part.X, self.with_levels)
-        held_out = Sample(*_within(part, is_held_out)[:3])
-        return (
-            census,
+        self, trial: Model | None, classes: Array | None, test_keys: Integers | None, place: tuple[Chunk, int]
+    ) -> _Judged:
+        part, _, is_held_out = self.read(*place)
+        held_out = Sample(*_within(part, is_held_out & (trial is not None))[:3])
+        return _Judged(
+            Census.of(part.X, self.with_levels),
             replace(held_out, table=None),
-            None if model is None else held_out.predict(model, classes),
+            held_out.predict(trial, classes) if trial is not None and len(held_out) else None,
+            None if test_keys is None else _places_among(test_keys, part.groups),
         )
 
 
@@ -101,97 +125,107 @@ def _within(part: Part, rows: Mask) -> Part:
     return Part(part.X.filter(rows), *(None if values is None else values[rows] for values in part[1:]))
 
 
-def _look_at(
-    reading: Reading, varied: list[str], table_size: int, chunk: Chunk
-) -> tuple[int, Grid, list[str]]:
-    remarks: list[str] = []
-    grid = chunk.read(replace(reading, remark=remarks.append))
-    return grid.rows, excerpt(grid, chunk.size / max(table_size, 1), varied), remarks
+def _places_among(ascending: Integers, names: Array) -> Integers:
+    keys = np.unique(key_hashes(pa.array(names, pa.large_string())))
+    places = ascending.searchsorted(keys).clip(max=len(ascending) - 1)
+    return places[(ascending[places] == keys) & (keys != NO_KEY)]
 
 
-def _count_spellings(reading: Reading, names: list[str], chunk: Chunk) -> dict[str, dict[str, int]]:
-    grid = chunk.read(reading)
-    columns = {name: grid[grid.require(name, "as the other parts have")] for name in names}
-    return {name: count_spellings(cells) for name, cells in columns.items() if holds_text(cells)}
-
-
-def _itself(value: Any) -> Any:
-    return value
+def _sum_up(
+    classes: Array | None, decision: Decision, key_rows: Integers | None, chunks: Iterable[_Judged]
+) -> tuple[Census, Scores | None, float]:
+    """The table's census, the trial's scores, and the share of the test's rows whose group it has."""
+    census, tests, values = Census(0, {}, {}), [], []
+    is_shared = np.zeros(0 if key_rows is None else len(key_rows), dtype=bool)
+    for chunk in chunks:
+        census = census.plus(chunk.census)
+        if chunk.shared_keys is not None:
+            is_shared[chunk.shared_keys] = True
+        if chunk.values is not None:
+            tests.append(chunk.held_out)
+            values.append(chunk.values)
+    overlap = 0.0 if key_rows is None else float(key_rows[is_shared].sum() / key_rows.sum())
+    if not tests:
+        return census, None, overlap
+    weights = [one.weights for one in tests if one.weights is not None]
+    scored = Sample(
+        None, np.concatenate([one.y for one in tests]), np.concatenate(weights) if weights else None
+    )
+    return census, score(np.concatenate(values), scored.truth(classes), decision), overlap
 
 
 class ChunkedTable:
     def __init__(self, path: str, reading: Reading, roles: Roles, cluster: Any) -> None:
+        self._reading, self._jobs = reading, ChunkJobs(cluster)
         reading = replace(reading, expected=roles.expected)
         chunks, quiet = cut_into_chunks(path, reading), replace(reading, remark=Reading.remark)
         if not chunks:
             raise ValueError(f"{printable(path)} has no rows.")
-        look = partial(_look_at, quiet, [roles.target], sum(chunk.size for chunk in chunks))
-        as_parts = Parts([partial(_itself, chunk) for chunk in chunks], cluster)
-        sizes, grids, remarks = zip(*as_parts.map(look), strict=True)
-        for text in dict.fromkeys(text for some in remarks for text in some):
+        scan = scan_chunks(printable(path), chunks, quiet, roles, self._jobs)
+        for text in scan.remarks:
             reading.remark(text)
-        grid = joined(printable(path), grids)
-        self.rows, spellings = sum(sizes), dict[str, Counter[str]]()
-        share = grid.rows / self.rows if self.rows else 1
-        first = make_dataset(grid, quiet, roles, share, {})
-        typed = [first.target, *(one.column for one in first.features.values())]
-        if texts := [column.name for column in typed if column.has_levels and holds_text(grid[column.name])]:
-            for found in as_parts.map(partial(_count_spellings, replace(quiet, expected=grid.names), texts)):
-                for name, counts in found.items():
-                    spellings.setdefault(name, Counter()).update(counts)
-        self.excerpt = make_dataset(grid, reading, roles, share, spellings)
-        self._places = list(zip(chunks, np.cumsum([0, *sizes]).tolist(), strict=False))
-        self._cluster, self._reading = cluster, reading
-        self._reader = _reader_for(
-            self.excerpt, grid, replace(quiet, expected=grid.names), self.rows, spellings
-        )
+        self.data, self.rows, self._cutoffs = scan.data, sum(scan.sizes), scan.cutoffs
+        self._places = list(zip(chunks, np.cumsum([0, *scan.sizes]).tolist(), strict=False))
+        self._reader = _reader_for(scan, replace(quiet, expected=scan.names))
 
-    def _fit(self, estimator: Any, is_trial: bool) -> Model:
-        readers = [partial(self._reader.training, is_trial, *place) for place in self._places]
-        return clone(estimator).fit(Parts(readers, self._cluster, is_trial), None).model_
-
-    def fit(self, estimator: Any, holds_out: bool) -> tuple[Model, Dataset, tuple[str, Floats, Truth] | None]:
-        """The model of all the rows, the table's description, and another model's test on rows that it
-        didn't see.
+    def fit_and_score(
+        self, estimator: Any, deciding: Deciding, test: str | None
+    ) -> tuple[Model, Dataset, Scores | None]:
+        """The model of all the rows, the table's description, and the scores: on the test file, or else
+        another model's on rows that it didn't see.
         """
-        fits = 1 + (holds_out := holds_out and self.rows >= _FEWEST_ROWS_TO_HOLD_OUT)
+        data, reader = self.data, self._reader
+        fits = 1 + (holds_out := test is None and self.rows >= _FEWEST_ROWS_TO_HOLD_OUT)
         with progress.step(0, fits):
-            model = self._fit(estimator, False)
+            model = remember_file(deciding.applied_to(self._fit(reader, estimator, False)), data)
         with progress.step(1, fits):
-            trial = self._fit(estimator, True) if holds_out else None
-        classes = model.classes_ if model.is_classifier else None
-        census, tests = Census(0, {}, {}), []
+            trial = self._fit(reader, estimator, True) if holds_out else None
         with progress.unreported():
-            places = Parts([partial(_itself, place) for place in self._places], self._cluster)
-            for own, held_out, values in places.map(partial(self._reader.judge, trial, classes)):
-                census = census.plus(own)
-                tests += [(held_out, values)] * (values is not None and len(held_out) > 0)
-        remark_on_dropped(self.rows, census.rows, self.excerpt.target.name, self._reading)
-        data = replace(self.excerpt, census=census, classes=classes)
-        if not tests:
-            return model, data, None
-        y, weights = (
-            None if fields[0] is None else np.concatenate(fields)
-            for fields in zip(*((one.y, one.weights) for one, _ in tests), strict=True)
-        )
-        how = f"a held-out 1/{1 / self._reader.held_out_share:.0f} of the table{grouping(data)}"
-        assert y is not None
-        return (
-            model,
-            data,
-            (how, np.concatenate([values for _, values in tests]), Sample(None, y, weights).truth(classes)),
-        )
+            tested = None if test is None else predict_labelled(model, test, self._reading, group=data.group)
+            census, scores, overlap = self._judge(reader, model, trial, tested and tested.group_keys)
+        remark_on_dropped(self.rows, census.rows, data.target.name, self._reading)
+        how = f"a held-out 1/{1 / reader.held_out_share:.0f} of the table{grouping(data)}"
+        if tested is not None:
+            how = "the test file" + overlap_caveat(data.group or "", overlap)
+            scores = score(tested.values, tested.truth, model.decision)
+        data = replace(data, census=census, classes=model.targets[0].classes)
+        return model, data, scores and {"method": how} | scores
+
+    def score_forward(self, estimator: Any, model: Model) -> Scores | None:
+        """If the model leans on a date, score a refit on the latest rows, from the rows before."""
+        if (date := date_leaned_on(model)) is None or date not in self._cutoffs:
+            return None
+        reader = replace(self._reader, cutoff=(self.data.features[date].column, self._cutoffs[date]))
+        scores = None
+        # The earlier rows may be too few, which is no reason to lose the fit.
+        with progress_bar("Scoring later rows"), suppress(ValueError):
+            trial = self._fit(reader, estimator, True)
+            with progress.unreported():
+                scores = self._judge(reader, model, trial, None)[1]
+        how = f"the last period of {printable(date)}, from the rows before{grouping(self.data)}"
+        return scores and {"time": date, "method": how} | scores
+
+    def _fit(self, reader: _Reader, estimator: Any, is_trial: bool) -> Model:
+        readers = [partial(reader.training, is_trial, *place) for place in self._places]
+        estimator = clone(estimator)
+        if is_trial and self.data.classes is not None and len(self.data.classes) > 2:
+            estimator.set_params(positive=None)  # its rows may lack a rare class
+        return estimator.fit(Parts(readers, self._jobs.cluster, is_trial), None).model_
+
+    def _judge(
+        self, reader: _Reader, model: Model, trial: Model | None, test_keys: Integers | None
+    ) -> tuple[Census, Scores | None, float]:
+        classes, jobs = model.targets[0].classes, self._jobs
+        keys, key_rows = (None, None) if test_keys is None else np.unique(test_keys, return_counts=True)
+        judged = jobs.map(partial(reader.judge, trial, classes, keys), self._places)
+        return jobs.fetch(jobs.call(partial(_sum_up, classes, model.decision, key_rows), judged))
 
 
-def _reader_for(
-    data: Dataset, grid: Grid, reading: Reading, rows: int, spellings: dict[str, Counter[str]]
-) -> _Reader:
+def _reader_for(scan: Scan, reading: Reading) -> _Reader:
     def known(column: Column) -> Column:
-        aliases = dict(column.writing.aliases)
-        levels = {aliases.get(text, text) for text in spellings.get(column.name, ())} - {""}
-        return replace(column, levels=tuple(levels)) if levels else column
+        return replace(column, levels=scan.levels.get(column.name) or column.levels)
 
-    weight = infer_columns(grid, [data.weight], reading)[data.weight].column if data.weight else None
+    data = scan.data
     return _Reader(
         reading,
         [known(typed.column) for typed in data.features.values()],
@@ -202,7 +236,7 @@ def _reader_for(
         },
         known(data.target),
         None if data.classes is None else data.classes.dtype,
-        weight,
+        scan.weight,
         data.group,
-        min(_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / rows),
+        scan.held_out_share,
     )

@@ -9,11 +9,12 @@ import numpy as np
 from splitwood.cli.contest import SMALL_LEAVES, Entrant, run_contest
 from splitwood.cli.dataset import load_dataset, remember_file
 from splitwood.cli.decisions import Deciding
-from splitwood.cli.held_out import decision_for, plan_trials
+from splitwood.cli.forward import score_forward
+from splitwood.cli.held_out import decision_for, fixed_settings, plan_trials
 from splitwood.cli.labelled import with_test_file
 from splitwood.cli.paths import check_output
 from splitwood.cli.roles import Roles
-from splitwood.cli.scores import event_lines
+from splitwood.cli.scores import event_lines, forward_lines, training_lines
 from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.files.reading import Reading
@@ -53,7 +54,7 @@ def run(
     if not (trials := plan_trials(data)):
         raise ValueError("Comparing methods needs rows to hold out, and the table has only one.")
     with progress_bar("Comparing"):
-        entrants = run_contest(data, trials, methods, decision)
+        entrants = run_contest(data, trials, methods, decision, fixed_settings(data, deciding))
     finished = [entrant for entrant in entrants if not entrant.failure]
     if not (winner := next((entrant for entrant in finished if entrant.estimator), None)):
         raise ValueError(entrants[-1].failure)
@@ -62,8 +63,9 @@ def run(
     )
     ensemble = next((one for one in finished if one.kind == "ensemble"), None)
 
-    truth = trials.scored().truth(data.classes)
+    truth = trials.scored().truth(data.classes)._replace(is_training=data.test_is_training)
     pooled = score_rows(np.concatenate(winner.values), truth, decision, trials.fold_by_row)
+    forward = score_forward(winner.estimator, data, winner.date, decision)
 
     if as_json:
         names = {
@@ -81,6 +83,7 @@ def run(
             "scored_by": trials.description,
             "ranked_by": next(iter(winner.scores[0])),
             "winner_scores": pooled,
+            "forward_scores": forward,
         }
         print(json.dumps(about | names | {"methods": [*map(_record, entrants)]}, indent=2))
     else:
@@ -90,11 +93,13 @@ def run(
             "",
             f"{weighted} from {trials.description}, over {counted(pooled['rows'], 'row')}. "
             f"± is the standard deviation between {'folds' if len(trials) > 1 else 'fifths of it'}.",
+            *training_lines(pooled),
             *_table(finished),
             *(f"{one.name} failed: {printable(one.failure)}" for one in entrants if one.failure),
             "",
             *([f"For {winner.name}:", *event_lines(pooled), ""] if "event" in pooled else []),
             *_verdict(finished[0], winner, readable, ensemble),
+            *forward_lines(forward, f"The {winner.name} model"),
         ]
         print("\n".join(lines), flush=True)
     if output is None:

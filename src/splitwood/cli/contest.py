@@ -12,6 +12,7 @@ from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.cli import baselines
 from splitwood.cli.dataset import Dataset
+from splitwood.cli.forward import date_leaned_on
 from splitwood.cli.held_out import Trials
 from splitwood.cli.sample import Sample
 from splitwood.estimators.methods import ESTIMATORS, estimator_for
@@ -40,6 +41,7 @@ class Entrant:
     scores: list[Figures] = field(default_factory=list)
     part_scores: list[Figures] = field(default_factory=list)  # if there is one fold
     failure: str | None = None
+    date: str | None = None  # one that some fold's model leaned on
 
     def mean(self, score: str) -> float | None:
         """None if no fold could give it, for want of an event."""
@@ -60,7 +62,9 @@ def _known(scores: list[Figures], name: str) -> list[float]:
     return [figure for one in scores if (figure := one[name]) is not None]
 
 
-def run_contest(data: Dataset, trials: Trials, methods: Sequence[str], decision: Decision) -> list[Entrant]:
+def run_contest(
+    data: Dataset, trials: Trials, methods: Sequence[str], decision: Decision, settings: dict[str, Any]
+) -> list[Entrant]:
     """Best first; any that failed come last. No `methods` means all that suit the task."""
     jobs: list[tuple[Entrant, Callable[[Sample, Sample], Floats]]] = [
         (Entrant("always guess", "baseline"), partial(baselines.guess, data)),
@@ -69,7 +73,9 @@ def run_contest(data: Dataset, trials: Trials, methods: Sequence[str], decision:
             partial(baselines.linear, data),
         ),
     ]
-    jobs += [(entrant, partial(_fit_and_predict, entrant, data)) for entrant in _entrants(data, methods)]
+    jobs += [
+        (entrant, partial(_fit_and_predict, entrant, data)) for entrant in _entrants(data, methods, settings)
+    ]
     for place, (train, test) in enumerate(trials):
         truth = test.truth(data.classes)
         for number, (entrant, predict) in enumerate(jobs):
@@ -96,12 +102,12 @@ def _parts(test: Sample) -> list[Any]:
     return [rows[lots == lot] for lot in np.unique(lots)]
 
 
-def _entrants(data: Dataset, methods: Sequence[str]) -> list[Entrant]:
+def _entrants(data: Dataset, methods: Sequence[str], settings: dict[str, Any]) -> list[Entrant]:
     entrants = []
     for method in dict.fromkeys(methods) or [
         name for name, tasks in ESTIMATORS.items() if data.task in tasks
     ]:
-        make = partial(estimator_for(method, data.task), **data.settings)
+        make = partial(estimator_for(method, data.task), **settings)
         if method == "cart":
             entrants.append(
                 Entrant("small cart", "tree", make(max_leaf_nodes=SMALL_LEAVES, prune="cost_complexity"))
@@ -113,6 +119,7 @@ def _entrants(data: Dataset, methods: Sequence[str]) -> list[Entrant]:
 def _fit_and_predict(entrant: Entrant, data: Dataset, train: Sample, test: Sample) -> Floats:
     model = train.fit(entrant.estimator).model_
     entrant.sizes.append((len(model.trees), model.get_n_leaves()))
+    entrant.date = entrant.date or date_leaned_on(model)
     return test.predict(model, data.classes)
 
 

@@ -74,7 +74,8 @@ class Dataset:
     candidates: Sequence[Candidate] = ()  # the columns that were considered for the groups
     test: Sample | None = None
     test_caveat: str = ""  # how its rows are less new than the groups or the time ask for
-    census: Census | None = None  # of the whole table, if the sample is only an excerpt
+    test_is_training: bool = False  # whether it holds the very same rows
+    census: Census | None = None  # of the whole table, if that is in chunks and so not in the sample
 
     @property
     def task(self) -> str:

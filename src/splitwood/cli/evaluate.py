@@ -9,7 +9,7 @@ from splitwood.cli.decisions import Deciding
 from splitwood.cli.labelled import predict_labelled, read_labelled
 from splitwood.cli.leaves import segment_lines
 from splitwood.cli.paths import check_table_output
-from splitwood.cli.scores import score_lines
+from splitwood.cli.scores import score_lines, title_lines
 from splitwood.cli.tables import write_table
 from splitwood.cli.terminal import progress_bar
 from splitwood.files.reading import Reading
@@ -17,7 +17,6 @@ from splitwood.model.file import load
 from splitwood.model.fitted import require_leaves
 from splitwood.scoring.gains import segments
 from splitwood.scoring.scores import score
-from splitwood.wording import counted
 
 _LEVELS_PRINTED = 6
 
@@ -48,7 +47,7 @@ def run(
             is_whole = as_json or output is not None
             found = segments(data.model, data.table, truth, None if is_whole else _LEVELS_PRINTED)
         else:
-            name, values, truth = predict_labelled(model, path, reading, name, weight, frequency)
+            name, values, truth, _ = predict_labelled(model, path, reading, name, weight, frequency)
         scores = score(values, truth, model.decision)
     records = [*map(asdict, found)]
     if output is not None:
@@ -59,5 +58,5 @@ def run(
         table = {"psi": sum(segment.psi for segment in found), "leaves": records} if leaves else {}
         print(json.dumps({"target": name} | scores | table, indent=2))
         return
-    title = f"{'Weighted scores' if scores['weighted'] else 'Scores'} on {counted(scores['rows'], 'row')}"
-    print("\n".join([title, *score_lines(scores), *(["", *segment_lines(model, found)] if leaves else [])]))
+    lines = [*title_lines(scores), *score_lines(scores)]
+    print("\n".join([*lines, *(["", *segment_lines(model, found)] if leaves else [])]))

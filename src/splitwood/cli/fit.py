@@ -10,11 +10,12 @@ import pyarrow as pa
 from splitwood.cli.chunked import ChunkedTable
 from splitwood.cli.dataset import Census, Dataset, load_dataset, remember_file
 from splitwood.cli.decisions import Deciding
-from splitwood.cli.held_out import decision_for, fit_and_score
-from splitwood.cli.labelled import predict_labelled, with_test_file
+from splitwood.cli.forward import date_leaned_on, score_forward
+from splitwood.cli.held_out import fit_and_score, fixed_settings
+from splitwood.cli.labelled import with_test_file
 from splitwood.cli.paths import check_output
 from splitwood.cli.roles import Roles
-from splitwood.cli.scores import score_lines
+from splitwood.cli.scores import forward_lines, score_lines, title_lines
 from splitwood.cli.settings import make_estimator, parse_settings
 from splitwood.cli.show import importances, model_lines
 from splitwood.cli.streaming import settings_for_chunks, with_added
@@ -26,7 +27,7 @@ from splitwood.files.formats import STANDARD_INPUT, find_files
 from splitwood.files.reading import Reading
 from splitwood.model.file import save
 from splitwood.model.fitted import Model
-from splitwood.scoring.scores import Scores, score
+from splitwood.scoring.scores import Scores
 from splitwood.wording import counted, listed, printable, quoted
 
 _LEAVES_SHOWN = 20
@@ -53,31 +54,26 @@ def run(
         with cluster_of(workers) as cluster:
             with progress_bar("Reading"):
                 table = ChunkedTable(path, reading, roles, cluster)
-            data = table.excerpt
-            decision_for(data, deciding)
-            estimator = make_estimator(
-                method, data.task, with_added(values, added, method, table.rows), data.settings
-            )
+            data = table.data
+            values_added = with_added(values, added, method, table.rows)
+            estimator = make_estimator(method, data.task, values_added, fixed_settings(data, deciding))
             with progress_bar("Growing"):
-                model, data, trial = table.fit(estimator, holds_out=test is None)
-        model = remember_file(deciding.applied_to(model), data)
-        if test is not None:
-            trial = "the test file", *predict_labelled(model, test, reading)[1:]
-        scores = trial and {"method": trial[0]} | score(*trial[1:], model.decision)
+                model, data, scores = table.fit_and_score(estimator, deciding, test)
+            forward = None if test else table.score_forward(estimator, model)
     else:
         with progress_bar("Reading"):
             data = with_test_file(load_dataset(path, reading, roles), test, reading)
-        decision_for(data, deciding)
-        estimator = make_estimator(method, data.task, values, data.settings)
+        estimator = make_estimator(method, data.task, values, fixed_settings(data, deciding))
         with progress_bar("Growing"):
             model, scores = fit_and_score(estimator, data, values, deciding)
         model = remember_file(model, data)
+        forward = score_forward(estimator, data, date_leaned_on(model), model.decision)
     if output is not None:
         save(model, output)
     print(
-        json.dumps(_summary(model, data, scores), indent=2)
+        json.dumps(_summary(model, data, scores) | {"forward_scores": forward}, indent=2)
         if as_json
-        else "\n".join(_report(model, data, scores))
+        else "\n".join([*_report(model, data, scores), *forward_lines(forward)])
     )
     if data.weight is not None and not data.are_counts:
         remark(
@@ -141,12 +137,7 @@ def _report(model: Model, data: Dataset, scores: Scores | None) -> list[str]:
     lines += [*model_lines(model, _LEAVES_SHOWN, "`splitwood show` has more"), ""]
     if scores is None:
         return [*lines, "No scores: there are too few rows to hold any out."]
-    title = "Weighted scores" if scores["weighted"] else "Scores"
-    return [
-        *lines,
-        f"{title} on {counted(scores['rows'], 'row')} not trained on ({scores['method']})",
-        *score_lines(scores),
-    ]
+    return [*lines, *title_lines(scores), *score_lines(scores)]
 
 
 def _column_lines(columns: list[dict[str, Any]]) -> list[str]:

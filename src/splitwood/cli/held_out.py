@@ -59,21 +59,28 @@ def plan_trials(data: Dataset) -> Trials:
     sample, rows = data.sample, data.sample.counted_rows
     if data.test is not None:
         return Trials(sample, [], data.test, "the test file" + data.test_caveat)
-    groups = None if sample.groups is None else renumbered(sample.groups[rows])
-    is_small = len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS
     if sample.times is not None:
-        folds = list(TimeSplit(sample.times, _FOLDS).within(rows, groups))[0 if is_small else -1 :]
-        if not folds:
+        if not (trials := plan_in_time(data, sample.times, str(data.time))):
             raise ValueError("No later rows are left to score, once their groups are kept out of training.")
-        periods = f"{len(folds)} later periods" if len(folds) > 1 else "the last period"
-        how = f"{periods} of {printable(str(data.time))}, from the rows before"
-    else:
-        labels = None if data.classes is None else data.classes.searchsorted(sample.y[rows])
-        folds = list(islice(shuffled_folds(len(rows), _FOLDS, 0, labels, groups), _FOLDS if is_small else 1))
-        how = (
-            f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
-        )
+        return trials
+    groups = None if sample.groups is None else renumbered(sample.groups[rows])
+    labels = None if data.classes is None else data.classes.searchsorted(sample.y[rows])
+    count = _FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
+    folds = list(islice(shuffled_folds(len(rows), _FOLDS, 0, labels, groups), count))
+    how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
     return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how + grouping(data))
+
+
+def plan_in_time(data: Dataset, times: Floats, name: str) -> Trials:
+    """Periods that are each predicted from the rows before. A row without a time takes no part."""
+    sample, rows = data.sample, data.sample.counted_rows
+    rows = rows[~np.isnan(times[rows])]
+    groups = None if sample.groups is None else renumbered(sample.groups[rows])
+    folds = list(TimeSplit(times[rows], _FOLDS).within(np.arange(len(rows)), groups))
+    folds = folds if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else folds[-1:]
+    periods = f"{len(folds)} later periods" if len(folds) > 1 else "the last period"
+    how = f"{periods} of {printable(name)}, from the rows before{grouping(data)}"
+    return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
 
 
 def grouping(data: Dataset) -> str:
@@ -88,6 +95,14 @@ def decision_for(data: Dataset, deciding: Deciding) -> Decision:
         return Decision()
     totals = np.bincount(data.classes.searchsorted(data.sample.y), data.sample.weights, 2)
     return make_decision(data.classes, usual_event(data.classes, totals), *astuple(deciding))
+
+
+def fixed_settings(data: Dataset, deciding: Deciding) -> dict[str, Any]:
+    """What every estimator is told. It needs the event before the fit, since `monotonic_cst` refers to it."""
+    event = decision_for(data, deciding).positive
+    if deciding.positive is None or data.classes is None or event is None:
+        return data.settings
+    return data.settings | {"positive": data.classes.tolist()[event]}
 
 
 def fit_and_score(
@@ -107,19 +122,19 @@ def fit_and_score(
         warnings.filterwarnings("ignore", "The out-of-bag score leaves out")  # the report gives the count
         fitted = data.sample.fit(estimator)
     model = deciding.applied_to(fitted.model_)
+    if isinstance(estimator, BaggedEstimator):  # any refit is only to be scored
+        estimator.set_params(oob_score=False, oob_importance=False)
     if trials is None:
         return model, _score_out_of_bag(fitted, model, data)
     if not trials:
         return model, None
-    if isinstance(estimator, BaggedEstimator):
-        estimator.set_params(oob_importance=False)
     values = []
     for index, (train, test) in enumerate(trials, 1):
         with progress.step(index, refits + 1):
             # The whole fit again, sizing included, so that no choice has seen the rows that score it.
             values.append(test.predict(train.fit(estimator).model_ if refits else model, data.classes))
-    return model, _score(
-        model, data, trials.scored(), np.concatenate(values), trials.description, trials.fold_by_row
+    return model, score_held_out(
+        model.decision, data, trials.scored(), np.concatenate(values), trials.description, trials.fold_by_row
     )
 
 
@@ -129,10 +144,11 @@ def _score_out_of_bag(fitted: Any, model: Model, data: Dataset) -> Scores | None
     if not len(rows := rows[~np.isnan(found[rows, 0])]):
         return None
     scored = replace(data.sample, table=None).take(rows)
-    return _score(model, data, scored, found[rows], "out of bag" + grouping(data))
+    return score_held_out(model.decision, data, scored, found[rows], "out of bag" + grouping(data))
 
 
-def _score(
-    model: Model, data: Dataset, scored: Sample, values: Floats, how: str, folds: Integers | None = None
+def score_held_out(
+    decision: Decision, data: Dataset, scored: Sample, values: Floats, how: str, folds: Integers | None = None
 ) -> Scores:
-    return {"method": how} | score(values, scored.truth(data.classes), model.decision, folds)
+    truth = scored.truth(data.classes)._replace(is_training=data.test_is_training)
+    return {"method": how} | score(values, truth, decision, folds)

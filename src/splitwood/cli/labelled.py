@@ -1,12 +1,12 @@
 """Reads a file that holds a model's columns and the true values."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.cli.dataset import Dataset, as_written, remark_on_dropped, rows_with_target, weights_in
 from splitwood.cli.predict import features_for
 from splitwood.cli.roles import check_one_weight
@@ -20,13 +20,15 @@ from splitwood.files.entities import group_keys
 from splitwood.files.formats import read_grid
 from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import Typed, infer_columns
+from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.files.reading import Reading
 from splitwood.model.fitted import Model, Target
-from splitwood.scoring.truth import Truth
+from splitwood.model.provenance import checksum
+from splitwood.scoring.truth import Truth, telling_columns, with_origin
 from splitwood.table.cells import read_levels, read_numbers
-from splitwood.table.encoding import learn_schema
+from splitwood.table.encoding import encode, learn_schema
 from splitwood.table.levels import level_text, level_type
-from splitwood.table.schema import Column
+from splitwood.table.schema import Column, Schema
 from splitwood.table.source import cells_of, open_source
 from splitwood.wording import printable, quoted
 
@@ -37,6 +39,14 @@ class Labelled:
     table: Any
     name: str  # the target's
     truth: Truth
+    group_keys: Integers | None  # by row, if a group column was asked for and the file has it
+
+
+class Predicted(NamedTuple):
+    name: str  # the target's
+    values: Floats
+    truth: Truth
+    group_keys: Integers | None
 
 
 def read_labelled(
@@ -47,6 +57,7 @@ def read_labelled(
     weight: str | None,
     frequency: str | None = None,
     whole: bool | None = False,
+    group: str | None = None,
 ) -> Labelled:
     """`whole` reads the columns that the tree doesn't test, too; None if the file has them all."""
     name = _target_name(model, name, weight, frequency)
@@ -54,7 +65,13 @@ def read_labelled(
     name, weight, are_counts = _find_roles(model, grid, reading, name, weight, frequency)
     grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
     whole = all(map(grid.find, model.schema.names)) if whole is None else whole
-    return Labelled(*features_for(model, grid, reading, [name, weight or ""], whole), name, truth)
+    named, table = features_for(model, grid, reading, [name, weight or ""], whole)
+    truth = with_origin(truth, named, telling_columns(named, table))
+    return Labelled(named, table, name, truth, _keys_in(grid, group))
+
+
+def _keys_in(grid: Grid, group: str | None) -> Integers | None:
+    return key_hashes(group_keys(grid[name])) if group and (name := grid.find(group)) else None
 
 
 def predict_labelled(
@@ -64,13 +81,14 @@ def predict_labelled(
     name: str | None = None,
     weight: str | None = None,
     frequency: str | None = None,
-) -> tuple[str, Floats, Truth]:
-    """The target's name, the predictions and the truth. Of a large table only those are held."""
+    group: str | None = None,
+) -> Predicted:
+    """Of a large table, it holds little more than the predictions and the truth."""
     if not chunks.is_large(path):
-        data = read_labelled(model, path, reading, name, weight, frequency)
-        return data.name, data.model.predict_values(data.table)[:, 0], data.truth
+        data = read_labelled(model, path, reading, name, weight, frequency, group=group)
+        return Predicted(data.name, data.model.predict_values(data.table)[:, 0], data.truth, data.group_keys)
     name, roles, rows = _target_name(model, name, weight, frequency), None, 0
-    truths, weights, values = [], [], []
+    truths, weights, values, keys, telling = [], [], [], [], []
     for grid, own in chunks.read_grids(path, replace(reading, expected=[*model.schema.names, name])):
         name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
         cells, rows = _target_cells(grid, model.targets[0], name, own), rows + grid.rows
@@ -79,6 +97,10 @@ def predict_labelled(
             named, table = features_for(model, grid, own, [name, weight or ""])
             values.append(named.predict_values(table)[:, 0])
             truths.append(cells.filter(has_target))
+            if (own_keys := _keys_in(grid, group)) is not None:
+                keys.append(own_keys)
+            if (columns := telling_columns(named, table)) is not None:
+                telling.append(columns)
             if weight:
                 (cells,) = conform_columns(grid, [Column(weight)], own, "with the weights").values()
                 weights.append(read_numbers(cells_of(cells), Column(weight)))
@@ -87,7 +109,9 @@ def predict_labelled(
     truth = _as_truth(
         cells_of(pa.chunked_array(truths)), model.targets[0], name, all_weights, weight, are_counts
     )
-    return name, np.concatenate(values), truth
+    columns = [*map(np.concatenate, zip(*telling, strict=True))] if telling else None
+    truth = with_origin(truth, model, columns)
+    return Predicted(name, np.concatenate(values), truth, np.concatenate(keys) if keys else None)
 
 
 def _target_name(model: Model, name: str | None, weight: str | None, frequency: str | None) -> str:
@@ -119,7 +143,8 @@ def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset
     """The file is read as a model of the table would read it."""
     if path is None:
         return data
-    schema = as_written(learn_schema(open_source(data.sample.table), data.categorical)[0], data)
+    schema, columns = learn_schema(open_source(data.sample.table), data.categorical)
+    schema = as_written(schema, data)
     grid = read_grid(path, replace(reading, expected=[*schema.names, data.target.name]))
     target = Target(data.target.name, data.classes, data.target.writing)
     name = grid.require(data.target.name, "with the true values")
@@ -127,16 +152,41 @@ def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset
     grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
     table = as_table(conform_columns(grid, schema.columns, reading, "which training has"), grid.rows)
     y = truth.values if data.classes is None else np.array(truth.labels, dtype=object)[truth.values]
-    return replace(data, test=Sample(table, y, truth.weights), test_caveat=_caveat(data, grid, reading))
+    test = Sample(table, y, truth.weights)
+    return replace(
+        data,
+        test=test,
+        test_caveat=_caveat(data, grid, reading),
+        test_is_training=_is_training(data, schema, columns, test),
+    )
+
+
+def _is_training(data: Dataset, schema: Schema, columns: list[Any], test: Sample) -> bool:
+    """Whether the test has the training rows, whose encoded `columns` these are, in any order."""
+
+    def sum_of(sample: Sample, columns: list[Array]) -> int:
+        counts = sample.weights if data.are_counts else None
+        return checksum([sample.truth(data.classes).values, *columns], counts)
+
+    if not data.are_counts and len(test) != len(data.sample):
+        return False
+    tested: list[Any] = encode(schema, open_source(test.table), range(len(columns)))
+    return sum_of(test, tested) == sum_of(data.sample, columns)
+
+
+def overlap_caveat(group: str, share: float) -> str:
+    return _fault(share, f"share their {printable(group)} with training")
+
+
+def _fault(share: float, fault: str) -> str:
+    return f"; but {percent_text(share)} of its rows {fault}" if share else ""
 
 
 def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
-    faults = {}
-    if data.group and (name := grid.find(data.group)):
-        known = set(read_levels(group_keys(data.group_names))[1])
-        places, keys = read_levels(group_keys(grid[name]))
-        is_known = np.array([*(key in known for key in keys), False])[places]
-        faults[f"share their {printable(name)} with training"] = is_known.mean()
+    caveat = ""
+    if data.group and (keys := _keys_in(grid, data.group)) is not None:
+        is_known = np.isin(keys, key_hashes(group_keys(data.group_names))) & (keys != NO_KEY)
+        caveat += overlap_caveat(data.group, is_known.mean())
     if (
         data.time_column
         and data.sample.times is not None
@@ -144,12 +194,9 @@ def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
         and grid.find(data.time_column.name)
     ):
         (cells,) = conform_columns(grid, [data.time_column], reading, "").values()
-        faults["are no later than training"] = (
-            read_numbers(cells_of(cells), data.time_column) <= data.sample.times.max()
-        ).mean()
-    return "".join(
-        f"; but {percent_text(share)} of its rows {fault}" for fault, share in faults.items() if share
-    )
+        is_old = read_numbers(cells_of(cells), data.time_column) <= data.sample.times.max()
+        caveat += _fault(is_old.mean(), "are no later than training")
+    return caveat
 
 
 def _training_weight(grid: Grid, name: str | None, reading: Reading) -> str | None:

@@ -34,6 +34,8 @@ class Sample:
     def fit(self, estimator: Any) -> Any:
         """A fitted copy, whose inner folds keep to the groups and the order of time too."""
         estimator = clone(estimator)
+        if (positive := getattr(estimator, "positive", None)) is not None and positive not in self.y:
+            estimator.set_params(positive=None)  # a fold may lack a rare class
         if self.times is not None:
             for name, given in estimator.get_params().items():
                 if name in ("cv", "estimator__cv"):

@@ -4,10 +4,42 @@ import numpy as np
 
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.scoring.scores import Scores
-from splitwood.wording import printable
+from splitwood.wording import counted, printable
 
 _MOST_CLASSES_IN_MATRIX = 30
 _RARE = 0.1
+
+
+def title_lines(scores: Scores) -> list[str]:
+    """Say which rows were scored. Those of a `method` were held out, unless a test file repeats them."""
+    title = f"{'Weighted scores' if scores['weighted'] else 'Scores'} on {counted(scores['rows'], 'row')}"
+    if "method" in scores:
+        title += f"{'' if scores['training_rows'] else ' not trained on'} ({scores['method']})"
+    return [title, *training_lines(scores)]
+
+
+def training_lines(scores: Scores) -> list[str]:
+    note = "These are the training rows. The model was trained on them, so expect worse on new rows."
+    return [note] if scores["training_rows"] else []
+
+
+def forward_lines(scores: Scores | None, subject: str = "The model") -> list[str]:
+    if scores is None:
+        return []
+    lines = [
+        "",
+        f"{subject} leans on the date {printable(scores['time'])}. For later dates, go by these scores.",
+        f"Forward in time, on {counted(scores['rows'], 'row')} ({scores['method']})",
+    ]
+    if "accuracy" not in scores:
+        return [*lines, *_number_lines(scores)]
+    area = scores.get("event", {}).get("roc_auc")
+    ranking = "" if area is None else f"ROC AUC {area:.3f}, "
+    return [
+        *lines,
+        _accuracy_line(scores),
+        f"{ranking}{'log' if ranking else 'Log'} loss {scores['log_loss']:.3f}",
+    ]
 
 
 def score_lines(scores: Scores) -> list[str]:
@@ -92,16 +124,18 @@ def _number_lines(scores: Scores) -> list[str]:
     )
 
 
-def _class_lines(scores: Scores) -> list[str]:
-    classes, baseline = scores["classes"], scores["baseline"]
-    labels = [printable(str(figures["class"])) for figures in classes]
-    guess = printable(str(baseline["guess"]))
-    lines = [
+def _accuracy_line(scores: Scores) -> str:
+    baseline = scores["baseline"]
+    return (
         f"Accuracy {scores['accuracy']:.1%}, against the baseline's {baseline['accuracy']:.1%} "
-        f"(always guess {guess})",
-        *_decision_lines(scores),
-        "",
-    ]
+        f"(always guess {printable(str(baseline['guess']))})"
+    )
+
+
+def _class_lines(scores: Scores) -> list[str]:
+    classes = scores["classes"]
+    labels = [printable(str(figures["class"])) for figures in classes]
+    lines = [_accuracy_line(scores), *_decision_lines(scores), ""]
     columns = [
         right([title, *(f"{figures[title.lower()]:.3f}" for figures in classes)])
         for title in ("precision", "recall", "F1")

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.files.grid import Grid, is_blank
+from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.table.cells import read_levels
 from splitwood.table.source import cells_of
 
@@ -33,6 +34,12 @@ def excerpt(grid: Grid, share: float, varied: Sequence[str]) -> Grid:
         kept[np.unique(places, return_index=True)[1][:_MOST_VALUES_SHOWN]] = True
     rows = np.flatnonzero(kept)
     return replace(grid, columns=[cells.take(rows) for cells in grid.columns], lines=grid.lines[rows])
+
+
+def sample_of_groups(grid: Grid, name: str, share: float) -> Grid:
+    """The rows of about a share of the column's values, which are the same values in every chunk."""
+    keys = key_hashes(grid[name])
+    return grid.keeping((keys != NO_KEY) & (keys < share * 2.0**63))
 
 
 def _witnesses(cells: Any) -> list[int]:

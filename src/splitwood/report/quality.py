@@ -1,7 +1,6 @@
 """The report's scores, and the charts that show where the model errs."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from sklearn import metrics
@@ -9,30 +8,15 @@ from sklearn import metrics
 from splitwood.arrays import Floats
 from splitwood.explain.layout import number_texts
 from splitwood.model.fitted import Model
-from splitwood.model.provenance import checksum
 from splitwood.report.charts import Axis, Series, chart, figure, grid, percents
 from splitwood.scoring.events import cumulative_gains, score_event
 from splitwood.scoring.scores import Scores, score
 from splitwood.scoring.truth import Truth
-from splitwood.table.encoding import encode
-from splitwood.table.source import open_source
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_IN_MATRIX, _MOST_CURVES = 30, 6
 _SHARES = np.linspace(0, 1, 101)
 _DIAGONAL = Series([0, 1], [0, 1], style="guide")
-
-
-def is_training_table(model: Model, X: Any, truth: Truth) -> bool | None:
-    """None if the model can't tell."""
-    if model.provenance is None:
-        return None
-    features, expected = model.provenance
-    columns = [truth.values, *encode(model.schema, open_source(X), features)]
-    return expected in (
-        checksum(columns, None),
-        truth.weights is not None and checksum(columns, truth.weights),
-    )
 
 
 def origin_note(is_training: bool | None, truth: Truth) -> str:

@@ -11,7 +11,7 @@ from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
 from splitwood.report.charts import bars, figure
 from splitwood.report.curves import dependence_figures, size_curve
-from splitwood.report.quality import is_training_table, origin_note, quality_figures
+from splitwood.report.quality import origin_note, quality_figures
 from splitwood.scoring.truth import Truth
 from splitwood.wording import printable
 
@@ -22,7 +22,7 @@ def all_sections(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
     is_training, note = None, "No table was given, so there are no scores."
     figures: list[str] = []
     if truth is not None:
-        is_training = is_training_table(model, X, truth)
+        is_training = truth.is_training
         note = origin_note(is_training, truth)
         figures += quality_figures(model, model.predict_values(X)[:, 0], truth)
     yield _section(

@@ -21,7 +21,7 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
 
 def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | None = None) -> Scores:
     """`values` is rows x a model's classes, or x 1 for a number. `folds` says which model predicted each."""
-    about = {"rows": len(values), "weighted": truth.weights is not None}
+    about = {"rows": len(values), "weighted": truth.weights is not None, "training_rows": truth.is_training}
     if not truth.labels:
         return about | _score_numbers(truth.values, values[:, 0], truth.weights)
     guess, weights = decision.choose(values), truth.weights

@@ -1,0 +1,34 @@
+"""Chains jobs over a table's chunks, so that on a cluster only the last one's result leaves the workers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, cast
+
+from splitwood.parts.parts import Parts
+from splitwood.table.lazy import opaque, tasks
+
+Result = TypeVar("Result")
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+class ChunkJobs(NamedTuple):
+    """On a cluster, `map` and `call` give delayed values, which only another job or `fetch` may take."""
+
+    cluster: Any
+
+    def map(self, job: Callable[..., Result], items: Sequence[Any], *results: Any) -> Iterable[Result]:
+        """Call job(item, *results) for each item, where `results` are earlier jobs'. Use the answer once."""
+        readers, shared = [partial(_itself, item) for item in items], [[one] * len(items) for one in results]
+        return Parts(readers).map(job, *shared) if self.cluster is None else tasks(job, readers, *shared)
+
+    def call(self, job: Callable[..., Result], *results: Any) -> Result:
+        return job(*results) if self.cluster is None else opaque(job)(*results)
+
+    def fetch(self, result: Result) -> Result:
+        if self.cluster is None:
+            return result
+        (fetched,) = Parts([result], self.cluster).map(_itself)
+        return cast(Result, fetched)

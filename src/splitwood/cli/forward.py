@@ -1,0 +1,51 @@
+"""Scores a model that leans on a date forward in time, since shuffled folds let it see the days around."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.cli.dataset import Dataset
+from splitwood.cli.held_out import plan_in_time, score_held_out
+from splitwood.cli.terminal import progress_bar
+from splitwood.model.decision import Decision
+from splitwood.model.fitted import Model
+from splitwood.scoring.scores import Scores
+from splitwood.table.cells import read_numbers
+
+_LEAST_IMPORTANCE = 0.05
+
+
+def date_leaned_on(model: Model) -> str | None:
+    """The most important date column, if the dates together matter to the model."""
+    dates = [feature for feature, column in enumerate(model.schema.columns) if column.kind == "date"]
+    if not dates:
+        return None
+    # A forest's deep trees split on any column with many values, so only shuffling shows which ones matter.
+    shares = model.feature_importances_ if model.oob_importances is None else model.oob_importances.clip(0)
+    if shares[dates].sum() <= _LEAST_IMPORTANCE * shares.sum():
+        return None
+    return model.schema.names[dates[shares[dates].argmax()]]
+
+
+def score_forward(estimator: Any, data: Dataset, date: str | None, decision: Decision) -> Scores | None:
+    """Refit on the rows before each period of `date`. None if the user chose what to hold out."""
+    if date is None or data.time is not None or data.test is not None:
+        return None
+    typed = data.features[date]
+    trials = plan_in_time(data, read_numbers(typed.cells, typed.column).astype(float), date)
+    values, tests = [], []
+    with progress_bar("Scoring later rows"):
+        for index, ((train, test), (_, rows)) in enumerate(zip(trials, trials.folds, strict=True)):
+            # An early period may be too short for the method, which is no reason to lose the fit.
+            with progress.step(index, len(trials)), suppress(ValueError):
+                values.append(test.predict(train.fit(estimator).model_, data.classes))
+                tests.append(rows)
+    if not tests:
+        return None
+    scored = data.sample.take(np.concatenate(tests))
+    folds = np.repeat(np.arange(len(tests)), [*map(len, tests)])
+    return {"time": date} | score_held_out(
+        decision, data, scored, np.concatenate(values), trials.description, folds
+    )
