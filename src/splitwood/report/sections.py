@@ -12,7 +12,7 @@ from splitwood.model.stack import Stack
 from splitwood.report.charts import bars, figure
 from splitwood.report.curves import dependence_figures, size_curve
 from splitwood.report.privacy import Privacy
-from splitwood.report.quality import is_training_table, origin_note, quality_figures
+from splitwood.report.quality import origin_note, quality_figures
 from splitwood.scoring.truth import Truth
 from splitwood.wording import printable
 
@@ -26,7 +26,7 @@ def all_sections(
     is_training, note = None, f"{reason}, so there are no scores."
     figures: list[str] = []
     if truth is not None:
-        is_training = is_training_table(model, X, truth)
+        is_training = truth.is_training
         note = origin_note(is_training, truth)
         figures += quality_figures(model, model.predict_values(X)[:, 0], truth, privacy)
     is_trained_on_enough = privacy.training_rows >= privacy.min_rows
