@@ -30,9 +30,9 @@ from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import holds_text
 from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.files.reading import Reading
-from splitwood.growth.bins import scrambled
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
+from splitwood.parts.holding_out import is_held_out
 from splitwood.parts.parts import Part, Parts
 from splitwood.scoring.scores import Scores, score
 from splitwood.table.cells import read_numbers
@@ -41,6 +41,12 @@ from splitwood.table.source import cells_of
 from splitwood.wording import printable
 
 _FEWEST_ROWS_TO_HOLD_OUT = 50
+
+
+class _Place(NamedTuple):
+    chunk: Chunk
+    first_row: int
+    held_out: Mask | None = None  # if the table has copies, which a row's number would part
 
 
 class _Judged(NamedTuple):
@@ -66,9 +72,9 @@ class _Reader:
     held_out_share: float
     cutoff: tuple[Column, float] | None = None  # a date column, and the time from which it is held out
 
-    def read(self, chunk: Chunk, first_row: int) -> tuple[Part, Mask, Mask]:
+    def read(self, place: _Place) -> tuple[Part, Mask, Mask]:
         """And which of its rows a trial trains on, and which it is scored on."""
-        grid = chunk.read(self.reading)
+        grid, first_row = place.chunk.read(self.reading), place.first_row
         (y,) = self._typed(grid, [self.target]).values()
         keys = first_row + np.flatnonzero(has_target := ~is_blank(y))
         grid, y = grid.keeping(has_target), y.filter(has_target)
@@ -84,16 +90,15 @@ class _Reader:
             y = read_numbers(y, self.target).astype(float)
         elif (y := labels_in(y)).dtype != object and self.label_type == np.dtype(object):
             y = y.astype(str).astype(object)
-        # Not the hash that samples the rows for their bins.
-        is_held_out = scrambled(~keys) < self.held_out_share * 2.0**63
+        is_held = is_held_out(keys, self.held_out_share) if place.held_out is None else place.held_out
         cells = self._typed(grid, self.features)
         part = Part(pa.table(cells), y, weights, names)
         if self.cutoff is None:
-            return part, ~is_held_out, is_held_out
+            return part, ~is_held, is_held
         date, start = self.cutoff
         times = read_numbers(cells[date.name], date)
         if self.group:
-            return part, (times < start) & ~is_held_out, (times >= start) & is_held_out
+            return part, (times < start) & ~is_held, (times >= start) & is_held
         return part, times < start, times >= start
 
     def _typed(self, grid: Grid, columns: list[Column]) -> dict[str, Any]:
@@ -104,15 +109,15 @@ class _Reader:
         cells |= conform_columns(grid, texts, self.reading, "")
         return {name: cells_of(own) for name, own in cells.items()}
 
-    def training(self, is_trial: bool, chunk: Chunk, first_row: int) -> Part:
-        part, is_trained, _ = self.read(chunk, first_row)
+    def training(self, is_trial: bool, place: _Place) -> Part:
+        part, is_trained, _ = self.read(place)
         return _within(part, is_trained) if is_trial else part
 
     def judge(
-        self, trial: Model | None, classes: Array | None, test_keys: Integers | None, place: tuple[Chunk, int]
+        self, trial: Model | None, classes: Array | None, test_keys: Integers | None, place: _Place
     ) -> _Judged:
-        part, _, is_held_out = self.read(*place)
-        held_out = Sample(*_within(part, is_held_out & (trial is not None))[:3])
+        part, _, is_scored = self.read(place)
+        held_out = Sample(*_within(part, is_scored & (trial is not None))[:3])
         return _Judged(
             Census.of(part.X, self.with_levels),
             replace(held_out, table=None),
@@ -165,7 +170,7 @@ class ChunkedTable:
         for text in scan.remarks:
             reading.remark(text)
         self.data, self.rows, self._cutoffs = scan.data, sum(scan.sizes), scan.cutoffs
-        self._places = list(zip(chunks, np.cumsum([0, *scan.sizes]).tolist(), strict=False))
+        self._places = [*map(_Place, chunks, np.cumsum([0, *scan.sizes]).tolist())]
         self._reader = _reader_for(scan, replace(quiet, expected=scan.names))
 
     def fit_and_score(
@@ -177,14 +182,18 @@ class ChunkedTable:
         data, reader = self.data, self._reader
         fits = 1 + (holds_out := test is None and self.rows >= _FEWEST_ROWS_TO_HOLD_OUT)
         with progress.step(0, fits):
-            model = remember_file(deciding.applied_to(self._fit(reader, estimator, False)), data)
+            fitted = self._fit(reader, estimator, False, reader.held_out_share * holds_out)
+            model = remember_file(deciding.applied_to(fitted.model_), data)
+        if has_copies := hasattr(fitted, "held_out_"):
+            pairs = zip(self._places, fitted.held_out_, strict=True)
+            self._places = [place._replace(held_out=held_out) for place, held_out in pairs]
         with progress.step(1, fits):
-            trial = self._fit(reader, estimator, True) if holds_out else None
+            trial = self._fit(reader, estimator, True).model_ if holds_out else None
         with progress.unreported():
             tested = None if test is None else predict_labelled(model, test, self._reading, group=data.group)
             census, scores, overlap = self._judge(reader, model, trial, tested and tested.group_keys)
         remark_on_dropped(self.rows, census.rows, data.target.name, self._reading)
-        how = f"a held-out 1/{1 / reader.held_out_share:.0f} of the table{grouping(data)}"
+        how = f"a held-out 1/{1 / reader.held_out_share:.0f} of the table{grouping(data, has_copies)}"
         if tested is not None:
             how = "the test file" + overlap_caveat(data.group or "", overlap)
             scores = score(tested.values, tested.truth, model.decision)
@@ -199,18 +208,18 @@ class ChunkedTable:
         scores = None
         # The earlier rows may be too few, which is no reason to lose the fit.
         with progress_bar("Scoring later rows"), suppress(ValueError):
-            trial = self._fit(reader, estimator, True)
+            trial = self._fit(reader, estimator, True).model_
             with progress.unreported():
                 scores = self._judge(reader, model, trial, None)[1]
         how = f"the last period of {printable(date)}, from the rows before{grouping(self.data)}"
         return scores and {"time": date, "method": how} | scores
 
-    def _fit(self, reader: _Reader, estimator: Any, is_trial: bool) -> Model:
-        readers = [partial(reader.training, is_trial, *place) for place in self._places]
+    def _fit(self, reader: _Reader, estimator: Any, is_trial: bool, held_out_share: float = 0) -> Any:
+        readers = [partial(reader.training, is_trial, place) for place in self._places]
         estimator = clone(estimator)
         if is_trial and self.data.classes is not None and len(self.data.classes) > 2:
             estimator.set_params(positive=None)  # its rows may lack a rare class
-        return estimator.fit(Parts(readers, self._jobs.cluster, is_trial), None).model_
+        return estimator.fit(Parts(readers, self._jobs.cluster, is_trial, held_out_share), None)
 
     def _judge(
         self, reader: _Reader, model: Model, trial: Model | None, test_keys: Integers | None

@@ -97,7 +97,7 @@ def run_contest(
 
 def _parts(test: Sample) -> list[Any]:
     rows = test.counted_rows
-    units = rows if test.groups is None else test.groups[rows]
+    units = rows if test.kept_whole is None else test.kept_whole[rows]
     lots = np.random.default_rng(0).permutation(units.max() + 1)[units] % _PARTS
     return [rows[lots == lot] for lot in np.unique(lots)]
 

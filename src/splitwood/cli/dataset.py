@@ -104,7 +104,8 @@ class Dataset:
 
 def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
     grid = read_grid(path, replace(reading, expected=roles.expected))
-    return make_dataset(grid, reading, roles)
+    data = make_dataset(grid, reading, roles)
+    return replace(data, sample=data.sample.with_copies_found(data.categorical))
 
 
 def make_dataset(
@@ -304,7 +305,11 @@ def as_written(schema: Schema, data: Dataset) -> Schema:
     for column in schema.columns:
         writing = data.features[column.name].column.writing
         writing = replace(writing, unit=writing.unit or column.writing.unit)
-        columns.append(replace(column, writing=writing if column.levels else replace(writing, aliases=())))
+        # Another spelling of a category that the model has forgotten would give it away.
+        aliases = tuple(
+            pair for pair in writing.aliases if pair[1] in column.codes or (column.levels and not pair[1])
+        )
+        columns.append(replace(column, writing=replace(writing, aliases=aliases)))
     return replace(schema, columns=tuple(columns))
 
 

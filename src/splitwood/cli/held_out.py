@@ -63,12 +63,13 @@ def plan_trials(data: Dataset) -> Trials:
         if not (trials := plan_in_time(data, sample.times, str(data.time))):
             raise ValueError("No later rows are left to score, once their groups are kept out of training.")
         return trials
-    groups = None if sample.groups is None else renumbered(sample.groups[rows])
+    groups = None if sample.kept_whole is None else renumbered(sample.kept_whole[rows])
     labels = None if data.classes is None else data.classes.searchsorted(sample.y[rows])
     count = _FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
     folds = list(islice(shuffled_folds(len(rows), _FOLDS, 0, labels, groups), count))
     how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{_FOLDS} of the table"
-    return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how + grouping(data))
+    how += grouping(data, sample.units is not None)
+    return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
 
 
 def plan_in_time(data: Dataset, times: Floats, name: str) -> Trials:
@@ -83,8 +84,9 @@ def plan_in_time(data: Dataset, times: Floats, name: str) -> Trials:
     return Trials(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
 
 
-def grouping(data: Dataset) -> str:
-    return "" if data.group is None else f", grouped by {printable(data.group)}"
+def grouping(data: Dataset, has_copies: bool = False) -> str:
+    by_group = "" if data.group is None else f", grouped by {printable(data.group)}"
+    return by_group + ", with copies of a row kept together" * has_copies
 
 
 def decision_for(data: Dataset, deciding: Deciding) -> Decision:
@@ -144,7 +146,8 @@ def _score_out_of_bag(fitted: Any, model: Model, data: Dataset) -> Scores | None
     if not len(rows := rows[~np.isnan(found[rows, 0])]):
         return None
     scored = replace(data.sample, table=None).take(rows)
-    return score_held_out(model.decision, data, scored, found[rows], "out of bag" + grouping(data))
+    how = "out of bag" + grouping(data, scored.units is not None)
+    return score_held_out(model.decision, data, scored, found[rows], how)
 
 
 def score_held_out(

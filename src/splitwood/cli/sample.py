@@ -8,8 +8,14 @@ from sklearn.base import clone
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.estimators.time_split import TimeSplit
+from splitwood.growth.copies import find_copies, hash_table, units_of
+from splitwood.growth.peers import ALONE
 from splitwood.model.fitted import Model
 from splitwood.scoring.truth import Truth
+from splitwood.table.cells import read_levels
+from splitwood.table.encoding import learn_schema
+from splitwood.table.source import open_source
+from splitwood.threads import count_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +25,7 @@ class Sample:
     weights: Floats | None = None
     groups: Integers | None = None
     times: Floats | None = None
+    units: Integers | None = None  # if some rows are copies: those that stay together share a number
 
     def __len__(self) -> int:
         return len(self.y)
@@ -26,6 +33,22 @@ class Sample:
     @property
     def counted_rows(self) -> Integers:
         return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+
+    @property
+    def kept_whole(self) -> Integers | None:
+        """What a fold mustn't part."""
+        return self.groups if self.units is None else self.units
+
+    def with_copies_found(self, categorical: list[str]) -> "Sample":
+        rows, columns = self.counted_rows, learn_schema(open_source(self.table), categorical)[1]
+        targets = self.y[rows] if self.y.dtype.kind == "f" else read_levels(self.y[rows])[0].astype(float)
+        if (
+            copies := find_copies(hash_table(columns, rows, count_threads(None)), targets[:, None], ALONE)
+        ) is None:
+            return self
+        units = np.zeros(len(self), dtype=np.int64)
+        units[rows] = units_of(copies, None if self.groups is None else self.groups[rows], ALONE)
+        return replace(self, units=units)
 
     def take(self, rows: Integers) -> "Sample":
         parts = {name: part.take(rows) for name, part in vars(self).items() if part is not None}

@@ -68,7 +68,7 @@ class Estimator(BaseEstimator):
         if isinstance(X, Shard):
             self._check_outputs(len(X.targets))
             data = self._weighed(X.schema, X.columns, X.targets, X.encoded, X.weights, X.peers, X.groups)
-            return data.with_copies(X.copies), X.targets
+            return data.with_copies(X.copies.numbers if X.copies else None), X.targets
         if is_in_parts(X):
             raise NeedsWholeTable(type(self).__name__)
         source = open_source(X)

@@ -168,21 +168,23 @@ def _ranks_within(codes: Integers, peers: Peers) -> Integers:
     return ranks + peers.before(sizes)[codes]
 
 
-def joined_by_copies(groups: Integers, copies: Integers, peers: Peers) -> Integers:
-    """Groups that share copies become one, unless a chain of them would take in a fifth of all groups."""
+def units_of(copies: Integers, groups: Integers | None, peers: Peers) -> Integers:
+    """Number the sets of rows that must stay together.
+
+    Groups that share copies become one, unless a chain of them would take in a fifth of all groups.
+    """
+    if groups is None:
+        return copies
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
 
-    count, last = (
-        peers.largest(groups.max(initial=0)) + 1,
-        np.zeros(peers.largest(copies.max(initial=0)) + 1, int),
-    )
+    count = peers.largest(groups.max(initial=0)) + 1
+    last = np.zeros(peers.largest(copies.max(initial=0)) + 1, int)
     np.maximum.at(last, copies, groups)
     others = peers.largest(last)[copies]
     links = peers.join(np.c_[groups, others][groups != others])
     if not len(links):
         return groups
-    joined = connected_components(coo_matrix((np.ones(len(links)), links.T), (count, count)), directed=False)[
-        1
-    ]
+    graph = coo_matrix((np.ones(len(links)), links.T), (count, count))
+    _, joined = connected_components(graph, directed=False)
     return joined[groups] if 5 * np.bincount(joined).max() <= count else groups

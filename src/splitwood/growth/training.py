@@ -14,7 +14,7 @@ from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.growth.binning import Binned, bin_table
 from splitwood.growth.bins import Bins, draw_among
 from splitwood.growth.coded import CodedColumn
-from splitwood.growth.copies import find_copies, hash_table, joined_by_copies
+from splitwood.growth.copies import find_copies, hash_table, units_of
 from splitwood.growth.design import clustering_effect
 from splitwood.growth.peers import ALONE, Peers
 from splitwood.model.provenance import Provenance, checksum
@@ -127,9 +127,8 @@ class TrainingSet:
         sizes = self.peers.add(np.bincount(numbers, minlength=self.peers.largest(numbers.max(initial=0)) + 1))
         copies, units = np.zeros((2, len(self.targets)), dtype=np.int32)
         copies[self.rows] = numbers
-        units[self.rows] = (
-            numbers if self.groups is None else joined_by_copies(self.groups[self.rows], numbers, self.peers)
-        )
+        groups = None if self.groups is None else self.groups[self.rows]
+        units[self.rows] = units_of(numbers, groups, self.peers)
         return replace(self, copies=copies, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum()))
 
     def distinct_rows(self) -> Integers | slice:

@@ -16,7 +16,7 @@ from splitwood.growth.copies import Hashes, chance_of_twin, find_copies, is_id, 
 from splitwood.growth.peers import Peers
 from splitwood.parts.needs import Needs
 from splitwood.parts.parts import Part, Parts
-from splitwood.parts.shard import Shard
+from splitwood.parts.shard import Copies, Shard
 from splitwood.parts.survey import Span, Survey
 from splitwood.threads import map_in_threads
 
@@ -107,7 +107,8 @@ class Coding:
         if block.hashes is not None:
             counted = rows_that_count(survey.class_weight, survey.targets, block.targets, block.weights)
             hashes = Hashes(_counted(block.hashes, counted), lambda: self.chance)
-            copies = find_copies(hashes, _counted(block.targets, counted), peers)
+            if (numbers := find_copies(hashes, _counted(block.targets, counted), peers)) is not None:
+                copies = Copies(counted, numbers)
         return Shard(
             survey.schema, columns, survey.targets, block.targets, block.weights, groups, copies, peers, crew
         )

@@ -15,6 +15,7 @@ from splitwood.estimators.base import Estimator
 from splitwood.growth.peers import ALONE
 from splitwood.model.provenance import Provenance, checksum
 from splitwood.parts.coding import Coding, choose_coding
+from splitwood.parts.holding_out import held_out_with_copies
 from splitwood.parts.needs import Needs, NeedsWholeTable
 from splitwood.parts.parts import Part, Parts
 from splitwood.parts.room import Room, check_machine, free_memory
@@ -66,6 +67,7 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
         from splitwood.cluster.collections import as_parts
 
         parts = as_parts(Part(X, y, sample_weight, groups))
+    needs = needs._replace(finds_copies=True) if parts.held_out_share else needs
     twin = clone(estimator)
     if twin.random_state is None:  # every peer must draw the same
         twin.random_state = np.random.RandomState()
@@ -81,7 +83,7 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
         with progress.step(1, _STEPS):
             coding = choose_coding(parts, survey, spans, needs)
         with progress.step(2, _STEPS, _STEPS - 3):
-            fitted = host.run(partial(_fit_shard, twin), parts, spans, coding, needs)
+            fitted = host.run(partial(_fit_shard, twin, parts.held_out_share), parts, spans, coding, needs)
         with progress.step(_STEPS - 1, _STEPS):
             model = fitted["model_"]
             provenance = None
@@ -90,6 +92,8 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
                     parts, replace(survey, schema=model.schema), spans, model.provenance.features
                 )
     fitted["model_"] = replace(model, provenance=provenance)
+    if "held_out_" in fitted:
+        fitted["held_out_"] = np.split(fitted["held_out_"], [span.first_row for span in spans[1:]])
     for name in vars(estimator).keys() - vars(twin).keys():
         if name.endswith("_"):
             delattr(estimator, name)
@@ -97,10 +101,12 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
     return estimator
 
 
-def _fit_shard(estimator: Any, shard: Shard, threads: int) -> dict[str, Any]:
+def _fit_shard(estimator: Any, held_out_share: float, shard: Shard, threads: int) -> dict[str, Any]:
     own = copy.deepcopy(estimator)
     own.n_jobs = own.n_jobs or threads
     own.fit(shard, None, shard.weights)
+    if held_out_share and (held_out := held_out_with_copies(shard, held_out_share)) is not None:
+        own.held_out_ = held_out
     return {name: value for name, value in vars(own).items() if name not in vars(estimator)}
 
 

@@ -2,13 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from splitwood.arrays import Floats, Integers
 from splitwood.growth.peers import Peers
 from splitwood.model.fitted import Target
 from splitwood.table.schema import Schema
 from splitwood.table.sparse import Encoded
+
+
+class Copies(NamedTuple):
+    rows: Integers  # those that count
+    numbers: Integers  # for each of them; copies of one row share a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +26,7 @@ class Shard:
     encoded: Floats  # rows x targets
     weights: Floats | None
     groups: Integers | None
-    copies: Integers | None  # for the rows that count
+    copies: Copies | None
     peers: Peers  # who hold the other rows
     crew: Peers  # who share the work: the same, unless each has the whole table
 

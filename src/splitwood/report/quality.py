@@ -1,6 +1,7 @@
 """The report's scores, and the charts that show where the model errs."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from sklearn import metrics
