@@ -66,7 +66,7 @@ void LevelOrder::add_profile(const Group& group, double factor, std::vector<doub
   for (const Cell& cell : cells(group)) sums[cell.dimension] += factor * cell.sum;
 }
 
-Grouping LevelOrder::group(Index min_rows) {
+Grouping LevelOrder::group(Index min_rows, bool by_entropy) {
   pooled_below_ = min_rows;
   levels_.resize(real_levels_);
   groups_.clear();
@@ -87,8 +87,11 @@ Grouping LevelOrder::group(Index min_rows) {
     groups_.push_back({0, real_levels_});
   }
   Grouping grouping{std::ssize(groups_)};
-  for (const Group& group : groups_)
-    grouping.difficulty += levels_[group.level].difficulty / levels_[group.level].weight;
+  for (const Group& group : groups_) {
+    const double mean = levels_[group.level].difficulty / levels_[group.level].weight;
+    // A row of a class with share p has a difficulty of 1 / p, but can add only log2(1 / p) bits to a gain.
+    grouping.difficulty += by_entropy && mean > 2 ? 1 + std::log2(mean) : mean;
+  }
   return grouping;
 }
 
@@ -107,7 +110,7 @@ void LevelOrder::sort(const Rules& rules) {
 }
 
 Index LevelOrder::shuffle(std::uint64_t seed) {
-  const Index groups = group(1).groups;
+  const Index groups = group(1, false).groups;
   if (groups < 2) return 0;
   for (Group& each : groups_) each.key = unit_draw(mix(seed, each.level));
   sort_by_key();

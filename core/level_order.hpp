@@ -44,7 +44,7 @@ class LevelOrder {
     // Rare levels are pooled below 1, 4, 16... rows, and the best charged gain wins.
     constexpr Index pooling_step = 4;
     for (Index min_rows = 1, previous = 0;; min_rows *= pooling_step) {
-      const Grouping grouping = group(min_rows);
+      const Grouping grouping = group(min_rows, rules.by_entropy);
       if (grouping.groups < 2) return;
       if (std::exchange(previous, grouping.groups) == grouping.groups) continue;
       sort(rules);
@@ -85,7 +85,7 @@ class LevelOrder {
   };
 
   // Pools the levels with fewer than `min_rows` rows into one group, and makes each other level its own.
-  Grouping group(Index min_rows);
+  Grouping group(Index min_rows, bool by_entropy);
   void sort(const Rules& rules);
   void close_level(Index rows, double weight, double difficulty);
   std::span<const Cell> cells(const Group& group) const;

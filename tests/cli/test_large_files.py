@@ -241,6 +241,21 @@ def test_methods_that_want_every_value(cli, as_large, monkeypatch):
         )
 
 
+@pytest.mark.parametrize("options", [[], ["--set", "max_depth=30"]], ids=str)
+def test_copies_in_different_chunks_are_held_out_together(cli, as_large, options):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(3000, 3)).round(4), columns=list("abc"))
+    table["y"] = rng.choice(["no", "yes", ""], 3000, p=[0.45, 0.45, 0.1])
+    as_large()
+    path = plain(table=pd.concat([table, table[::-1]]))
+    scores = json.loads(cli("fit", path, "--target", "y", "--json", "--set", "max_bins=255", *options).out)[
+        "scores"
+    ]
+    assert "held-out" in scores["method"]
+    assert "copies" in scores["method"]
+    assert scores["accuracy"] == pytest.approx(0.5, abs=0.07)
+
+
 def test_workers(cli):
     cli("fit", pattern := FORMS["parquet parts"](), *BOOSTING, "--set", "cv=2", "-o", "here")
     words = [

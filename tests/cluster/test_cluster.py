@@ -72,6 +72,30 @@ def test_a_shard_whose_rows_weigh_nothing_and_a_table_too_small_to_share():
     assert_same_fit(Booster(n_estimators=2, cv=2), TABLE[::20], "two", [100])
 
 
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        Tree(max_bins=20, cv=2),
+        Booster(n_estimators=2, cv=2),
+        sw.RandomForestClassifier(3, class_weight="balanced"),
+    ],
+    ids=str,
+)
+def test_copies_on_different_workers(estimator):
+    assert_same_fit(
+        estimator, TABLE.iloc[np.r_[0:5000:2, 0:5000:4]].reset_index(drop=True), "two", [700, 2500]
+    )
+
+
+def test_a_heavy_tail_and_a_marked_rare_class():
+    table = TABLE.assign(
+        claim=np.exp(TABLE.flag + 2.5 * np.random.default_rng(0).normal(size=5000)),
+        kind=np.where(TABLE["items"] >= 7, "bulk", np.arange(5000) % 3 * (TABLE.single > 0)),
+    )
+    assert_same_fit(sw.DecisionTreeRegressor(max_bins=40, cv=2), table, "claim", ENDS)
+    assert "bulk" in assert_same_fit(Tree(max_bins=40, cv=2), table, "kind", ENDS)[0].predict(table[FEATURES])
+
+
 def test_out_of_bag_figures():
     whole, parts = assert_same_fit(
         sw.RandomForestClassifier(30, max_depth=4, oob_score=True, oob_importance=True), TABLE, "two", ENDS

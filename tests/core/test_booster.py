@@ -57,16 +57,25 @@ def leaves(X, pulls, curvatures, rows, l1, depth=0):
     ]
 
 
-def boost(X, weights, start, derive, l1=0, leaf_value=None):
+def boost(X, weights, start, derive, l1=0, leaf_value=None, centred=False):
     scores = np.tile(start, (len(X), 1))
     for _ in range(ROUNDS):
         pulls, curvatures = (part * weights[:, None] for part in derive(scores))
         shared = curvatures[:, 0] if len(start) == 1 else curvatures.sum(axis=1) / 2
+        steps = np.zeros_like(scores)
         for rows in leaves(X, pulls, shared, np.arange(len(X)), l1):
             pull = pulls[rows].sum(axis=0)
             newton = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) / (curvatures[rows].sum(axis=0) + L2)
-            scores[rows] += RATE * (leaf_value(rows, scores) if leaf_value else newton)
+            steps[rows] = leaf_value(rows, scores) if leaf_value else newton
+        if centred:
+            steps += (pulls - curvatures * steps).sum(axis=0) / (curvatures.sum(axis=0) + L2)
+        scores += RATE * steps
     return scores
+
+
+def assert_equal_but_for_the_start(found, expected):
+    """A last correction moves every row's score alike."""
+    np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-9)
 
 
 @pytest.mark.parametrize("l1", [0, 2])
@@ -82,10 +91,14 @@ def test_two_classes(vector_bits):
     X, y, weights = table()
     y, share = y > 1, np.average(y > 1, weights=weights)
     expected = boost(
-        X, weights, [np.log(share / (1 - share))], lambda s: (y[:, None] - expit(s), expit(s) * expit(-s))
+        X,
+        weights,
+        [np.log(share / (1 - share))],
+        lambda s: (y[:, None] - expit(s), expit(s) * expit(-s)),
+        centred=True,
     )[:, 0]
     model = sw.GradientBoostingClassifier(**PLAIN).fit(X, y, weights)
-    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-9)
+    assert_equal_but_for_the_start(model.decision_function(X), expected)
     losses = np.logaddexp(0, np.where(y, -expected, expected))
     assert model.train_loss_[-1] == pytest.approx(np.average(losses, weights=weights), rel=1e-9)
 
@@ -100,18 +113,19 @@ def test_more_classes(classes, vector_bits):
         shares = softmax(scores, axis=1)
         return truth - shares, shares * (1 - shares)
 
-    expected = softmax(boost(X, weights, np.log(np.average(truth, 0, weights)), derive), axis=1)
+    expected = boost(X, weights, np.log(np.average(truth, 0, weights)), derive, centred=True)
     model = sw.GradientBoostingClassifier(**PLAIN).fit(X, y, weights)
-    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-9)
+    assert_equal_but_for_the_start(np.diff(model.predict_log_proba(X)), np.diff(expected))
 
 
 def test_poisson(vector_bits):
     X, y, weights = table()
     y = np.exp(y / 2)
     y *= 0.75 / np.average(y, weights=weights)  # the size that the core rescales to
-    expected = boost(X, weights, [np.log(0.75)], lambda s: (y[:, None] - np.exp(s), np.exp(s)))
+    expected = boost(X, weights, [np.log(0.75)], lambda s: (y[:, None] - np.exp(s), np.exp(s)), centred=True)
     model = sw.GradientBoostingRegressor(loss="poisson", **PLAIN).fit(X, y, weights)
-    np.testing.assert_allclose(model.predict(X), np.exp(expected[:, 0]), rtol=1e-9)
+    rates = np.exp(expected[:, 0])
+    np.testing.assert_allclose(model.predict(X), rates * (y @ weights) / (rates @ weights), rtol=1e-9)
 
 
 def test_quantiles():
@@ -127,5 +141,5 @@ def test_quantiles():
         lambda s: (0.8 * (y[:, None] > s) - 0.2 * (y[:, None] < s), 1),
         leaf_value=lambda rows, scores: quantile(y[rows] - scores[rows, 0], weights[rows]),
     )
-    model = sw.GradientBoostingRegressor(loss="quantile", quantile=0.8, **PLAIN).fit(X, y, weights)
-    np.testing.assert_allclose(model.predict(X), expected[:, 0], atol=1e-9)
+    model = sw.GradientBoostingRegressor(loss="quantile", quantile=0.8, **PLAIN)
+    assert_equal_but_for_the_start(model.fit(X, y, weights, X_val=X, y_val=y).predict(X), expected[:, 0])

@@ -28,7 +28,7 @@ def test_the_weights_are_the_best_for_the_held_out_predictions():
 def test_grouped_folds_find_out_a_member_that_memorises():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(200), 5)
-    X, y = rng.normal(size=(200, 3))[groups], rng.normal(size=200)[groups]
+    X, y = rng.normal(size=(200, 3))[groups] + rng.normal(0, 1e-3, (1000, 3)), rng.normal(size=200)[groups]
     assert sw.StackingRegressor(members()).fit(X, y).weights_[0] > 0.9
     assert sw.StackingRegressor(members(), cv=GroupKFold(4)).fit(X, y, groups=groups).weights_[0] < 0.5
 

@@ -60,7 +60,7 @@ def test_huge_limits_are_no_limits():
         ((np.zeros((3000, 1)), np.arange(3000)), "limit of 2,000 classes"),
         ((X, Y, [1, 1, 1, -1]), "negative"),
         ((X, Y, [1, 1, 1, np.nan]), "missing or infinite"),
-        ((X, Y, None, [1, 1, 1, 1]), "at least two groups"),
+        ((np.eye(30), np.arange(30) % 2, None, [1] * 30), "at least two groups"),
     ],
 )
 def test_bad_data_is_explained(arguments, fault):

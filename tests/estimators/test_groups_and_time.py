@@ -8,9 +8,14 @@ from samples import numbers, panel
 from splitwood.estimators.folds import shuffled_folds
 
 
+def drifting(table):
+    """A customer's rows differ a little, or they would be copies, which need no groups."""
+    return table[["age", "income", "tenure"]] + np.random.default_rng(0).normal(0, 1e-4, (len(table), 3))
+
+
 def test_groups_keep_a_tree_from_memorising_customers():
     table = panel()
-    X, y, groups = table[["age", "income", "tenure"]], table.churn, table.customer_id
+    X, y, groups = drifting(table), table.churn, table.customer_id
     assert sw.DecisionTreeClassifier().fit(X, y).get_n_leaves() > 100
     assert sw.DecisionTreeClassifier().fit(X, y, groups=groups).get_n_leaves() <= 3
     assert sw.DecisionTreeClassifier(cv=GroupKFold()).fit(X, y, groups=groups).get_n_leaves() <= 3
@@ -21,7 +26,7 @@ def test_a_forest_leaves_whole_groups_out_of_bag(weighted):
     table = panel()
     weights = np.random.default_rng(0).uniform(0.1, 2, len(table)) if weighted else None
     forest = sw.RandomForestClassifier(40, oob_score=True)
-    X = table[["age", "income", "tenure"]]
+    X = drifting(table)
     assert forest.fit(X, table.churn, weights).oob_score_ > 0.95
     assert forest.fit(X, table.churn, weights, table.customer_id).oob_score_ == pytest.approx(0.5, abs=0.05)
 

@@ -79,3 +79,13 @@ def test_gaps_learn_their_side(side):
     X, y = np.r_[np.arange(10.0), np.nan][:, None], np.r_[np.arange(10) > 2, side]
     model = sw.DecisionTreeClassifier(prune=None).fit(X, y)
     assert (model.get_n_leaves(), model.predict([[np.nan]])[0]) == (2, side)
+
+
+@pytest.mark.parametrize("max_bins", [None, 255])
+@pytest.mark.parametrize("criterion", ["gini", "entropy"])
+def test_the_charge_spares_a_level_that_marks_a_rare_class(criterion, max_bins):
+    rng = np.random.default_rng(0)
+    code = np.where(np.arange(6000) < 24, "void", rng.choice(list("pqrs"), 6000))
+    X = pd.DataFrame({"noise": rng.normal(size=6000), "code": code})
+    model = sw.DecisionTreeClassifier(criterion=criterion, max_depth=1, max_bins=max_bins)
+    assert root_column(model.fit(X, code == "void")) == "code"

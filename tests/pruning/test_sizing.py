@@ -97,6 +97,7 @@ def test_groups_stop_a_panel_from_being_memorised(cv):
     rng = np.random.default_rng(0)
     customer = np.repeat(np.arange(100), 12)
     X, y = rng.normal(size=(100, 3))[customer], (rng.random(100) < 0.5)[customer]
+    X += rng.normal(0, 1e-3, X.shape)  # or they would be copies, which need no groups
     assert sw.DecisionTreeClassifier().fit(X, y).get_n_leaves() > 10
     assert sw.DecisionTreeClassifier(cv=cv).fit(X, y, groups=customer.astype(str)).get_n_leaves() <= 3
 

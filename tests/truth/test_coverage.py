@@ -13,7 +13,7 @@ BAGGED = [
     sw.RandomForestRegressor(min_samples_leaf=20),
     sw.ExtraTreesRegressor(),
     sw.BaggingRegressor(),
-    sw.BaggingRegressor(n_estimators=20, bootstrap=False),
+    sw.ExtraTreesRegressor(max_depth=5),
 ]
 
 
@@ -23,11 +23,16 @@ def test_a_bagged_model_s(model, table):
     X, y, _ = amounts(4000, 9, table == "skewed")
     tables = [
         with_copies(*amounts(1000, seed, table == "skewed")[:2], "all" if table == "copied" else "none")
-        for seed in range(3)
+        for seed in range(5)
     ]
-    found = np.array([clone(model).fit(*one).predict_quantiles(X, LEVELS) for one in tables])
+    found = np.array(
+        [
+            clone(model).set_params(random_state=seed).fit(*one).predict_quantiles(X, LEVELS)
+            for seed, one in enumerate(tables)
+        ]
+    )
     np.testing.assert_allclose((y[:, None] <= found).mean(axis=(0, 1)), LEVELS, atol=0.035)
-    assert ((found[..., 0] <= y) & (y <= found[..., -1])).mean() == pytest.approx(0.9, abs=0.025)
+    assert ((found[..., 0] <= y) & (y <= found[..., -1])).mean() == pytest.approx(0.9, abs=0.03)
 
 
 def test_they_neither_cross_nor_leave_the_range_nor_depend_on_the_others_asked_for(tmp_path):

@@ -27,6 +27,7 @@ class Loss:
     quantile: float = 0.5
     scale: float = 1.0  # of the targets; a power of two, which divides them exactly
     reported: float = 1.0  # turns the core's mean loss into the user's
+    mean: float = 1.0  # of counts
 
     @property
     def needs_held_out_rows(self) -> bool:
@@ -46,7 +47,7 @@ class Loss:
     def core_start(self) -> Floats:
         if self.link == "identity":
             return np.zeros(1)
-        return self.start - math.log(self.scale)
+        return self.start if self.link != "exp" else np.log([self.mean / self.scale])
 
     def core_targets(self, targets: Floats) -> Floats:
         if self.kind == _core.LossKind.squared:
@@ -75,7 +76,7 @@ def make_loss(name: str, quantile: float | None, data: TrainingSet) -> Loss:
         counts = data.drawn(data.targets[:, 0])
         usual = float(np.median(counts[counts > 0])) if counts.any() else mean
         scale = _power_of_two(np.clip(usual, mean / _FARTHEST, mean))
-        return Loss(kinds.poisson, "exp", np.log([mean]), scale=scale, reported=scale)
+        return Loss(kinds.poisson, "exp", np.log([mean]), scale=scale, reported=scale, mean=mean)
     drawn = data.drawn(data.targets[:, 0])
     if name == "squared_error":
         mean = drawn[0] + peers.mean(y - drawn[0], weights)

@@ -4,6 +4,7 @@ This is conformal prediction (Romano and others, 2019) on out-of-bag rows.
 splitwood.model.quantiles applies it.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,12 +18,14 @@ from splitwood.ensemble.sampling import Population, population_of
 from splitwood.ensemble.shared_bagging import fetch_rows
 from splitwood.growth.peers import Peers
 from splitwood.growth.training import TrainingSet
-from splitwood.model.quantiles import LEVELS, offered_targets, quantiles_and_spreads, share_for
+from splitwood.model.quantiles import LEVELS, NEIGHBOURS, offered_targets, quantiles_and_spreads, share_for
 from splitwood.model.tree import Tree
 
 _MOST_ROWS, _MOST_TREES, _MOST_OFFERS = 2000, 50, 400
 # Where the trees leave out fewer rows than this, a few spare ones are grown on part of the table.
-_LEAST_SHARE_LEFT_OUT, _TREES_PER_SPARE, _SHARE_FOR_SPARES = 0.2, 20, 0.6
+_LEAST_SHARE_LEFT_OUT, _SHARE_FOR_SPARES = 0.2, 0.6
+_SPARES_PER_TREE = 0.05, 0.1  # with leaves of one row, and of more
+_LARGE_LEAF_ROWS = 7.5
 # In spreads. A row whose offers are all alike has none, and no shift could cover it.
 _LONGEST_SHIFT = 10.0
 
@@ -43,13 +46,21 @@ def find_quantile_shifts(
         return None
     share = bags[0].rows / population.rows
     left_out = np.exp(-share) if bags[0].with_replacement else 1 - share
-    if left_out < _LEAST_SHARE_LEFT_OUT and data.peers.alone:
-        judges, is_held_out = _grow_spare_trees(data, population, bags, make_tree)
+    sizes = trees[bags[0].number].n_node_samples[trees[bags[0].number].is_leaf].astype(float)
+    leaf_rows = sizes @ sizes / sizes.sum()  # in the average row's leaf
+    # A tree can make about as many different offers as it has leaves among a row's neighbours.
+    variety = max(1, int(NEIGHBOURS / leaf_rows))
+    leaves_few_out, has_large_leaves = left_out < _LEAST_SHARE_LEFT_OUT, leaf_rows >= _LARGE_LEAF_ROWS
+    if leaves_few_out and not has_large_leaves and data.peers.alone:
+        spares = bags[: math.ceil(len(bags) * _SPARES_PER_TREE[bool(leaf_rows >= 2)])]
+        judges, is_held_out = _grow_spare_trees(data, population, spares, make_tree)
         is_out = np.tile(is_held_out[places], (len(judges), 1))
     else:
-        judges = [trees[bag.number] for bag in bags[:_MOST_TREES]]
-        is_out = np.stack([bag.misses(population)[places] for bag in bags[:_MOST_TREES]])
-    return _find_shifts(replace(probes, threads=1), judges, is_out, len(trees))
+        bags = bags[: _MOST_TREES * (1 if variety > 2 else 2)]
+        judges = [trees[bag.number] for bag in bags]
+        is_out = np.stack([bag.misses(population)[places] for bag in bags])
+        is_out |= leaves_few_out and has_large_leaves  # which one row hardly moves
+    return _find_shifts(replace(probes, threads=1), judges, is_out, len(trees), variety)
 
 
 def _grow_spare_trees(
@@ -60,22 +71,21 @@ def _grow_spare_trees(
     is_out, weights = cut.misses(population), np.zeros(len(data.targets))
     weights[data.rows] = ~is_out * (1 if data.weights is None else data.weights[data.rows])
     part = data.reweighted(weights)
-    spares = [
-        replace(bag, rows=max(1, bag.rows * len(part.rows) // population.rows))
-        for bag in bags[: -(-len(bags) // _TREES_PER_SPARE)]
-    ]
+    spares = [replace(bag, rows=max(1, bag.rows * len(part.rows) // population.rows)) for bag in bags]
     with progress.unreported():
         return grow_bagged(part, population_of(part, bags[0].with_replacement, 1), spares, make_tree), is_out
 
 
-def _find_shifts(probes: TrainingSet, trees: Sequence[Tree], is_out: Mask, offers: int) -> Floats | None:
+def _find_shifts(
+    probes: TrainingSet, trees: Sequence[Tree], is_out: Mask, offers: int, variety: int
+) -> Floats | None:
     """Outputs x levels. `is_out` is trees x probes."""
     judges = is_out.sum(axis=0)
     (tried,) = np.nonzero(judges)
     if len(tried) < 2:
         return None
     # Each tree makes several offers, so that a row gets about as many as the whole model will make.
-    each = max(1, round(min(offers, _MOST_OFFERS) / judges[tried].mean()))
+    each = int(np.clip(round(min(offers, _MOST_OFFERS) / judges[tried].mean()), 1, variety))
     shares = share_for(np.arange(len(trees) * each)).reshape(-1, each)
     found = np.full((len(judges), judges.max(), each, probes.targets.shape[1]), np.nan)
     for tree, its_shares, its_rows, earlier in zip(trees, shares, is_out, is_out.cumsum(axis=0), strict=True):

@@ -15,6 +15,8 @@ from splitwood.growth.training import TrainingSet
 
 # However light a class is, a sample keeps so many of its rows, and this share of the second largest class's.
 _FEWEST_ROWS_KEPT, _LEAST_SHARE_KEPT = 50, 0.25
+# Leaves of so many rows hold a mix of classes, in which the weights count by themselves.
+_MIXED_LEAF_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Population:
 
 
 def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -> Population:
-    """`leaf_rows` is the fewest rows that the trees' leaves may have."""
+    """`leaf_rows` is the size of the trees' leaves."""
 
     def of_all_peers(by_row: Array) -> Array:
         return data.peers.join(data.counted(by_row))
@@ -53,9 +55,10 @@ def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -
     # The mean, unless a few huge weights have raised it.
     usual = np.array([min(own.mean(), 2 * np.median(own)) for own in by_class])
     fewest = max(_FEWEST_ROWS_KEPT, _LEAST_SHARE_KEPT * np.sort(sizes)[-2:][0])
-    # Larger leaves are mixed, so they heed the weights themselves, and need fewer rows dropped.
+    # The larger the leaves, the fewer rows need be dropped.
     wanted = usual / usual.max()
     wanted = np.clip(wanted * leaf_rows**2, wanted, np.maximum(wanted, 0.5))
+    wanted = wanted if leaf_rows < _MIXED_LEAF_ROWS else np.ones(len(usual))
     chances = np.clip(fewest / sizes, wanted, 1)[labels]
     if with_replacement:
         chances = chances * np.clip(weights / usual[labels], 1e-100, 1)

@@ -35,9 +35,6 @@ class _AdaBoost(OverAnyTree, InStages):
         # A stump can name only two classes.
         return max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3
 
-    def _parts_rows(self) -> bool:
-        return self._tree()._parts_rows()
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. `groups` goes to those that hold out rows to prune themselves."""
         data, targets = self._read_or_resume(X, y, sample_weight, groups)

@@ -120,7 +120,7 @@ class Estimator(BaseEstimator):
         return data.with_copies_found() if self._parts_rows() else data
 
     def _parts_rows(self) -> bool:
-        """Whether the fit deals rows into folds or bags, and so must know which are copies."""
+        """Whether the fit must know which rows are copies, to deal them into folds or bags."""
         return True
 
     def _weighed(

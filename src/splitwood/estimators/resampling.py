@@ -90,7 +90,7 @@ class BaggedEstimator(EnsembleEstimator):
         ]
         bags = [bag for bag, _ in drawn] + new
         recipe = self._recipe(replace(data, features=np.arange(columns))).in_rows(data.row_count)
-        population = population_of(data, bool(self.bootstrap), recipe.min_split_rows / 2)
+        population = population_of(data, bool(self.bootstrap), recipe.usual_leaf_rows(size))
 
         steps = 1 + bool(self.oob_importance)
         with self._progress_bar():

@@ -94,6 +94,11 @@ class Recipe:
         )
         return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf)
 
+    def usual_leaf_rows(self, rows: int) -> float:
+        """The fewest rows that the limits leave an average leaf, in a tree of this size."""
+        leaves = min(self.max_leaves or rows, 2 ** min(self.max_depth or 32, 32))
+        return max(self.in_rows(rows).min_split_rows / 2, rows / leaves)
+
     def for_tree(self, rows: int, weight: float) -> Self:
         """For a tree of this size."""
         return replace(self.in_rows(rows), tree_weight=weight)

@@ -15,7 +15,7 @@ from splitwood.model.tree import Tree
 
 _GOLDEN = (5**0.5 - 1) / 2
 # A smaller leaf holds the same nearest rows in every tree, and so would understate the spread.
-_FEWEST_ROWS = 15
+NEIGHBOURS = 15
 _LOWER_LEVELS = [0.002, 0.01, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375]
 LEVELS = np.array([*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEVELS))])
 # A level's spread is the distance between the quantiles on each side of it, so it follows any skew.
@@ -29,7 +29,7 @@ def share_for(tree_number: Any) -> Any:
 def offered_targets(tree: Tree, nodes: Integers, shares: Floats) -> Floats:
     """Nodes x shares x outputs. A small leaf offers a target from beneath a large enough ancestor."""
     found = _core.find_neighbours(
-        tree.child_count, tree.n_node_samples, tree.weighted_n_node_samples, _FEWEST_ROWS, shares, nodes
+        tree.child_count, tree.n_node_samples, tree.weighted_n_node_samples, NEIGHBOURS, shares, nodes
     ).reshape(len(nodes), len(shares))
     values = tree.value[:, :, 0].take(found, axis=0)
     if tree.leaf_target is None:
