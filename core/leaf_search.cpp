@@ -26,6 +26,7 @@ LeafSearch::LeafSearch(const CellTable& table, const BoostRules& rules)
 void LeafSearch::search(Leaf& leaf, Fixed* histogram, const Root& root) {
   const Units& units = root.units;
   sums_.node = {.end = units.rows(leaf.sums.data()),
+                .loss = root.chance_gain,  // only as the scale of a tie, which rounding mustn't decide
                 .chance_gain = root.chance_gain,
                 .lowest = leaf.lowest,
                 .highest = leaf.highest};

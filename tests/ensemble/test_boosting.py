@@ -113,6 +113,13 @@ def test_the_targets_units_change_nothing(loss, unit):
     )
 
 
+def test_rounding_decides_no_tie_between_columns():
+    X, y = numbers(200)
+    X = np.c_[X, -X]
+    one, other = (Regressor(n_estimators=30).fit(X, y * unit).feature_importances_ for unit in (1, 3e-9))
+    np.testing.assert_allclose(one, other)
+
+
 @pytest.mark.parametrize("loss", ["absolute_error", "huber"])
 def test_a_wild_outlier_costs_a_robust_loss_nothing(loss):
     X, y = numbers(2000)
