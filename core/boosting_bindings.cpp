@@ -82,6 +82,7 @@ void bind_boosting(nb::module_& module) {
       .def_rw("l2", &BoostRules::l2)
       .def_rw("row_share", &BoostRules::row_share)
       .def_rw("max_features", &BoostRules::max_features)
+      .def_rw("checks_dates", &BoostRules::checks_dates)
       .def_rw("random_cut_share", &BoostRules::random_cut_share)
       .def_rw("category_penalty", &BoostRules::category_penalty)
       .def_rw("directions", &BoostRules::directions);

@@ -34,7 +34,7 @@ void LeafSearch::search(Leaf& leaf, Fixed* histogram, const Root& root) {
   Index chosen = no_feature;
   double highest = least_gain * root.chance_gain;
   const bool shuffles = rules_.max_features < std::ssize(draws_.features());
-  draws_.draw(leaf.seed, rules_.max_features, shuffles, [&](Index feature) {
+  const auto try_column = [&](Index feature) {
     table_.read(feature, histogram, leaf.sums.data(), units, tally_);
     if (tally_.size < 2) return false;
     const std::uint64_t seed = mix(~leaf.seed, feature);
@@ -50,8 +50,13 @@ void LeafSearch::search(Leaf& leaf, Fixed* histogram, const Root& root) {
     chosen = feature;
     std::swap(choice_, best_);
     return true;
-  });
-  if (chosen != no_feature) describe(leaf, chosen, best_, histogram, units);
+  };
+  draws_.draw(leaf.seed, rules_.max_features, shuffles, try_column);
+  if (chosen == no_feature) return;
+  // A date can mimic any column that wasn't drawn, but only until the training rows end.
+  if (shuffles && rules_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date)
+    std::ranges::for_each(draws_.features(), try_column);
+  describe(leaf, chosen, best_, histogram, units);
 }
 
 // Thresholds are edges, so that rows which weren't tallied go by their codes just as they would by value.

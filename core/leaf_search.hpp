@@ -13,6 +13,8 @@ struct BoostRules {
   double l1 = 0, l2 = 0;
   double row_share = 1;
   Index max_features = most_rows;
+  // Whether a date that beats the columns drawn must then beat all the others too.
+  bool checks_dates = false;
   // How often a column offers a node one threshold drawn at random, instead of its best.
   double random_cut_share = 0;
   double category_penalty = 0;

@@ -273,6 +273,7 @@ class BoostRules:
     l2: float
     row_share: float
     max_features: int
+    checks_dates: bool
     random_cut_share: float
     category_penalty: float
     directions: list[int]

@@ -1,5 +1,7 @@
 """A quantile covers the share of fresh rows that it names."""
 
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -33,6 +35,15 @@ def test_a_bagged_model_s(model, table):
     )
     np.testing.assert_allclose((y[:, None] <= found).mean(axis=(0, 1)), LEVELS, atol=0.035)
     assert ((found[..., 0] <= y) & (y <= found[..., -1])).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_pickle_has_the_shifts_but_not_the_rows_that_they_came_from():
+    X, y, _ = amounts(300)
+    X["a"] += np.pi
+    forest = sw.RandomForestRegressor(10).fit(X, y)
+    pickled = pickle.dumps(forest)
+    assert not any(value.tobytes() in pickled for value in X.a.to_numpy())
+    np.testing.assert_array_equal(pickle.loads(pickled).predict_quantiles(X), forest.predict_quantiles(X))
 
 
 def test_they_neither_cross_nor_leave_the_range_nor_depend_on_the_others_asked_for(tmp_path):

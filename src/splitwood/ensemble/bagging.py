@@ -50,14 +50,20 @@ class Bag:
         """How often each unit is drawn."""
         count = population.unit_count
         size = max(1, round(count * self.rows / population.rows))
-        drawn = self.generator(0).choice(count, size, self.with_replacement, shuffle=False)
+        generator = self.generator(0)
+        if self.with_replacement:
+            return np.bincount(generator.integers(count, size=size), minlength=count)
+        drawn = generator.choice(count, size, replace=False, shuffle=False)
         return np.bincount(drawn, minlength=count)
 
     def weights(self, data: TrainingSet, population: Population) -> Floats | None:
         """By row: 0 out of the bag, and else how often it was drawn, times what one draw weighs."""
         if not self.with_replacement and self.rows >= population.rows and population.chances is None:
             return data.weights
-        times = np.bincount(self.draw(population), minlength=population.rows).astype(float)
+        if population.units is not None and population.chances is None:
+            times = self._unit_draws(population).astype(float).take(population.units)
+        else:
+            times = np.bincount(self.draw(population), minlength=population.rows).astype(float)
         if population.weights is not None:
             times *= population.weights
         if population.rows == len(data.targets):

@@ -43,9 +43,8 @@ def automatic_settings(data: TrainingSet, loss: Loss, given: dict[str, Any]) -> 
 def _column_share(data: TrainingSet, loss: Loss) -> float:
     """A node that lacks the column it needs makes do with another, which is mostly harmless.
 
-    But a date can mimic any column until the training rows end, and one huge count on the wrong side of a
-    split costs enough to stop the fit.
+    But one huge count on the wrong side of a split costs enough to stop the fit.
     """
-    if loss.has_huge_counts or any(column.kind == "date" for column in data.schema.columns):
+    if loss.has_huge_counts:
         return 1.0
     return min(max(0.5, _FEWEST_COLUMNS / len(data.columns)), 1.0)

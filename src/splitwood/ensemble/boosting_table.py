@@ -10,10 +10,11 @@ from splitwood.ensemble.level_ranks import rank_levels
 from splitwood.growth.binning import bin_table
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.training import TrainingSet
-from splitwood.table.schema import Column, Schema
+from splitwood.table.schema import Schema
 
 MOST_LEVELS_SEARCHED = BYTE_BINS - 1
 _ROWS_PER_LEVEL = 15
+_FEW_LEVELS_LEFT = 64  # once the rare ones are pooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ def prepare(
     described, columns, snap = list(data.schema.columns), list(data.columns), {}
     for feature, column in enumerate(data.schema.columns):
         before = None if earlier is None else earlier.columns[feature]
-        is_many = _is_ranked(column, data) if before is None else before.kind == "ordered"
+        is_many = _is_ranked(feature, data) if before is None else before.kind == "ordered"
         if column.kind != "category" or not is_many:
             continue
         weights = np.zeros(len(data.targets))
@@ -52,9 +53,11 @@ def prepare(
     return BoostingTable(data, _core.CellTable(binned.table, not data.peers.alone, data.threads), snap)
 
 
-def _is_ranked(column: Column, data: TrainingSet) -> bool:
+def _is_ranked(feature: int, data: TrainingSet) -> bool:
     """One ranking can't serve many classes, so there a search is better wherever the rows can bear it."""
-    levels = len(column.levels)
+    levels = len((data.unpooled or data.schema).columns[feature].levels)
+    if len(data.schema.columns[feature].levels) <= _FEW_LEVELS_LEFT:
+        return False
     return levels > MOST_LEVELS_SEARCHED and (data.classes <= 2 or data.row_count < _ROWS_PER_LEVEL * levels)
 
 

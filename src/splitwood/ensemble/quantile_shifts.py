@@ -5,8 +5,9 @@ splitwood.model.quantiles applies it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -30,15 +31,15 @@ _LARGE_LEAF_ROWS = 7.5
 _LONGEST_SHIFT = 10.0
 
 
-def find_quantile_shifts(
+def prepare_shifts(
     data: TrainingSet,
     population: Population,
     trees: Sequence[Tree],
     bags: Sequence[Bag],
     make_tree: TreeMaker,
     crew: Peers,
-) -> Floats | None:
-    """Outputs x levels, for the first of the `crew`. `bags` are those that were drawn from this table."""
+) -> Callable[[], Floats | None] | None:
+    """A function that finds them, for the first of the `crew`. `bags` were drawn from this table."""
     count = min(population.rows, _MOST_ROWS)
     places = np.arange(count) * population.rows // count
     probes = fetch_rows(data, places, 0)
@@ -60,7 +61,7 @@ def find_quantile_shifts(
         judges = [trees[bag.number] for bag in bags]
         is_out = np.stack([bag.misses(population)[places] for bag in bags])
         is_out |= leaves_few_out and has_large_leaves  # which one row hardly moves
-    return _find_shifts(replace(probes, threads=1), judges, is_out, len(trees), variety)
+    return cache(partial(_find_shifts, replace(probes, threads=1), judges, is_out, len(trees), variety))
 
 
 def _grow_spare_trees(

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -47,6 +48,12 @@ class Estimator(BaseEstimator):
     random_state: Any
     weight_type: str
     model_: Model
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn would inspect the constructor on every call, which shows in a small fit."""
+        return super()._get_param_names()
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, under their own names, as scikit-learn requires."""

@@ -210,6 +210,7 @@ class _Boosting(InStages):
             settings["l2_regularization"],
         )
         rules.max_features = count_features(settings["max_features"], len(data.columns))
+        rules.checks_dates = self.max_features == "auto"
         rules.category_penalty = CATEGORY_PENALTY * data.rows_per_copy
         rules.random_cut_share = settings["random_cut_share"]
         return rules

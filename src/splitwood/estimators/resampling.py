@@ -11,7 +11,7 @@ from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.ensemble.bagging import Bag, grow_bagged
 from splitwood.ensemble.out_of_bag import permutation_importances, predict_out_of_bag
-from splitwood.ensemble.quantile_shifts import find_quantile_shifts
+from splitwood.ensemble.quantile_shifts import prepare_shifts
 from splitwood.ensemble.sampling import population_of
 from splitwood.ensemble.shared_bagging import grow_shared
 from splitwood.estimators.many_trees import EnsembleEstimator
@@ -104,8 +104,8 @@ class BaggedEstimator(EnsembleEstimator):
             shifts = None
             if not data.classes and not data.is_tiny:
                 alike = [bag for bag, old in drawn if old == checksum] + new
-                shifts = find_quantile_shifts(data, population, trees, alike, make_tree, crew)
-            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)), quantile_shifts=shifts)
+                shifts = prepare_shifts(data, population, trees, alike, make_tree, crew)
+            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)), find_shifts=shifts)
             model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
             if crew.number > 0:
                 return self

@@ -51,4 +51,6 @@ def pooled(data: TrainingSet, earlier: Schema | None = None) -> TrainingSet:
             if isinstance(values, CodedColumn)
             else recoded(values, codes)
         )
-    return replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
+    return replace(
+        data, schema=replace(data.schema, columns=tuple(described)), columns=columns, unpooled=data.schema
+    )

@@ -55,6 +55,7 @@ class TrainingSet:
     whole_table: Integers | None = None  # the rows that count, if the weights pick out some
     features: Integers | None = None  # the columns that may be tested, if not all
     groups: Integers | None = None  # by row; rows that aren't independent share one
+    unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
     copies: Integers | None = None  # by row; copies of one row share a number
     rows_per_copy: float = 1.0  # how many rows, on average, are a given row or its copies
     units: Integers | None = None  # by row; no fold or bag parts the rows of one, which is a group or copies

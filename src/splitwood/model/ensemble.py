@@ -1,7 +1,7 @@
 """Several trees, and how their answers become one."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -32,10 +32,18 @@ class Ensemble:
     start: Floats | None = None  # a sum's scores before any tree
     round_ends: Integers | None = None  # how many trees there are after each round, if not one more each time
     quantile_shifts: Floats | None = None  # outputs x levels, as splitwood.model.quantiles describes
+    # In their place, a function that finds them. Few users ask for quantiles, so a fit leaves that work.
+    find_shifts: Callable[[], Floats | None] | None = None
+
+    def calibrated(self) -> "Ensemble":
+        """With its `quantile_shifts`, and without the training rows that `find_shifts` holds."""
+        if self.find_shifts is None:
+            return self
+        return replace(self, quantile_shifts=self.find_shifts(), find_shifts=None)
 
     def __getstate__(self) -> dict[str, Any]:
         """A few long arrays, since joblib may keep a file open for each."""
-        return self.__dict__ | {"trees": (gather(self.trees), self.shape, self.trees[0].stops)}
+        return self.calibrated().__dict__ | {"trees": (gather(self.trees), self.shape, self.trees[0].stops)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         arrays, shape, stops = state["trees"]

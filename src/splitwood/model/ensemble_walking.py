@@ -9,6 +9,7 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask, aligned
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
 from splitwood.model.quantiles import offered_targets, share_for, shifted_quantiles
+from splitwood.model.tree import tested_by
 from splitwood.model.walking import Rows, Walker
 from splitwood.table.schema import Schema
 
@@ -24,7 +25,7 @@ class EnsembleWalker:
     def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
         self._ensemble, self._schema = ensemble, schema
         trees = ensemble.trees
-        self.features = sorted(set().union(*(tree.tested_features() for tree in trees)))
+        self.features = sorted(tested_by(trees))
         self._weight, self._shape = float(np.cumsum(ensemble.weights)[-1]), ensemble.shape
         self._start = np.zeros(self._shape).ravel() if ensemble.start is None else aligned(ensemble.start)
         self._compact = None
@@ -115,7 +116,10 @@ class EnsembleWalker:
 
     def find_quantiles(self, rows: Rows, shares: list[float]) -> Floats:
         """Of the training targets that the trees' leaves keep: rows x outputs x shares."""
-        shifts, results = self._ensemble.quantile_shifts, np.empty((rows.size, self._shape[0], len(shares)))
+        shifts, results = (
+            self._ensemble.calibrated().quantile_shifts,
+            np.empty((rows.size, self._shape[0], len(shares))),
+        )
         for part, batch in self._batches(rows):
             leaves = self.find_leaves(batch).T
             offers = np.stack(

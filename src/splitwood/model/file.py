@@ -116,7 +116,7 @@ def _describe_predictor(model: Model, packed: list[bytes]) -> dict[str, Any]:
     ensemble = None
     if isinstance(predictor, Ensemble):
         ensemble = {"combine": predictor.combine, "link": predictor.link} | {
-            name: _listed(getattr(predictor, name)) for name in _ENSEMBLE_ARRAYS
+            name: _listed(getattr(predictor.calibrated(), name)) for name in _ENSEMBLE_ARRAYS
         }
     return {
         "stops": model.trees[0].stops,

@@ -8,7 +8,7 @@ import numpy as np
 
 from splitwood.arrays import Mask
 from splitwood.model.splits import Splits
-from splitwood.model.tree import Tree
+from splitwood.model.tree import Tree, tested_by
 from splitwood.table.schema import Schema
 
 AnySplits = TypeVar("AnySplits", bound=Splits)
@@ -22,10 +22,9 @@ def without_untested_columns(schema: Schema, trees: Sequence[Tree], rare: Mappin
         for feature, column in enumerate(columns)
         if column.kind == "category" or column.stand_in is not None or feature in rare
     }
-    for tree in trees:
-        if not (private := private and private - tree.tested_features()):
-            return schema
-    for feature in private:
+    if not (private := private and private - tested_by(trees[:1])):  # which spares a large forest's others
+        return schema
+    for feature in private - tested_by(trees):
         columns[feature] = replace(columns[feature], kind="category", levels=(), stand_in=None)
     return replace(schema, columns=tuple(columns))
 

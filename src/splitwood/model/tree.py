@@ -1,7 +1,7 @@
 """The one tree type: flat arrays in level order."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -43,8 +43,7 @@ class Tree(Splits):
         return bool((self.gap_branch == SHARED).any())
 
     def tested_features(self) -> set[int]:
-        stand_ins: Any = [] if self.surrogates is None else self.surrogates.splits.feature.tolist()
-        return {*np.flatnonzero(np.bincount(self.feature - NO_FEATURE)[-NO_FEATURE:]).tolist(), *stand_ins}
+        return tested_by([self])
 
     def in_units_of(self, weight: float) -> "Tree":
         """With its weights in the user's terms, given what 1 stood for in training."""
@@ -197,3 +196,10 @@ class Tree(Splits):
             surrogates=self.surrogates and self.surrogates.subset(splits, nodes),
             stops=self.stops,
         )
+
+
+def tested_by(trees: Sequence[Tree]) -> set[int]:
+    """The columns of their splits and surrogates."""
+    stand_ins = [tree.surrogates.splits.feature for tree in trees if tree.surrogates]
+    features = np.concatenate([tree.feature for tree in trees] + stand_ins)
+    return set(np.flatnonzero(np.bincount(features - NO_FEATURE)[-NO_FEATURE:]).tolist())

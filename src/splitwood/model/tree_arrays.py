@@ -157,8 +157,8 @@ def _span(first: Integers, counts: Integers, nodes: slice) -> slice:
 def _splits_within(splits: Splits, nodes: slice) -> dict[str, Array]:
     keys = _span(splits.first_key, splits.key_count, nodes)
     return {
-        name: array[keys if name in ("keys", "key_branches") else nodes]
-        for name, array in splits.split_fields().items()
+        name: getattr(splits, name)[keys if name in ("keys", "key_branches") else nodes]
+        for name in _SPLIT_ARRAYS
     }
 
 

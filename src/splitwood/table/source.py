@@ -60,7 +60,7 @@ def open_source(table: Any) -> Source:
     if isinstance(table, pa.RecordBatch):
         table = pa.Table.from_batches([table])
     if narwhals.dependencies.is_pandas_dataframe(table):
-        return _open_frame(list(table.columns), len(table), lambda at: cells_of(table.iloc[:, at]))
+        return _open_pandas(table)
     if isinstance(table, pa.Table):
         return _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
     frame = narwhals.from_native(table, pass_through=True)
@@ -115,6 +115,16 @@ def _open_frame(labels: list[Any], rows: int, column: Callable[[int], Cells]) ->
     if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
         raise ValueError(f"More than one column is named {quoted(repeated[0])}. Rename or drop one.")
     return Source(rows, len(labels), column, labels)
+
+
+def _open_pandas(table: Any) -> Source:
+    labels = list(table.columns)
+
+    def column(at: int) -> Cells:
+        # A name is twice as quick as a position, but other labels can be taken for a mask or a slice.
+        return cells_of(table[labels[at]] if isinstance(labels[at], str) else table.iloc[:, at])
+
+    return _open_frame(labels, len(table), column)
 
 
 def _open_array(array: Array) -> Source:
