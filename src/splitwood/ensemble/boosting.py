@@ -26,6 +26,7 @@ from splitwood.threads import map_in_threads
 
 # The rounds of one call to the core: enough to hide Python's time, and few enough to report progress.
 _CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
+_SHIFT_DIGITS = 10
 
 
 class Part(NamedTuple):
@@ -93,6 +94,8 @@ def boost(
     )
     cells = data.length * len(data.columns) * len(parts) * min(len(loss.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
+    # The scores from just after the best round, so that few trees need be taken out of them again.
+    noted, noted_rounds = _note_scores(parts, loss) if trees else parts, len(losses)
     while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping, loss)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
         with progress.unreported():
@@ -104,19 +107,31 @@ def boost(
         new_losses = np.sum(sums, axis=0) / totals * loss.reported
         peers.keep({len(losses): (new_trees, new_losses)} if peers.number == 0 else {})
         trees, losses = trees + new_trees, np.concatenate([losses, new_losses])
+        if stopping.patience is None:
+            noted, noted_rounds = parts, len(losses)
+        elif losses[:, 1].argmin() >= len(losses) - rounds:
+            noted, noted_rounds = _note_scores(parts, loss), len(losses)
         progress.report(len(losses) / stopping.most_rounds)
     end = kept * len(parts)
-    return Boosted(trees[:end], losses[:kept], _find_shift(loss, parts, trees[end:]))
+    shift = _find_shift(loss, noted, trees[end : noted_rounds * len(parts)])
+    return Boosted(trees[:end], losses[:kept], shift)
+
+
+def _note_scores(parts: Sequence[Part], loss: Loss) -> Sequence[Part]:
+    """The boosters update their parts' scores in place."""
+    if loss.link == "identity" and not loss.needs_held_out_rows:
+        return parts
+    return [part._replace(scores=part.scores.copy()) for part in parts]
 
 
 def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> Floats:
-    """The boosters have updated their parts' scores in place, for the `dropped` trees too."""
+    """The parts' scores still count the `dropped` trees. Rounding hides which those were."""
     data, count = parts[0].table.data, len(parts)
     if loss.link != "identity":
         scores = reduce(np.add, (part.scores for part in parts)) / count
         if dropped:
             scores -= find_scores(data, loss, dropped, np.full(len(dropped), 1 / count)) - loss.core_start
-        return balancing_shift(loss, data, scores[data.rows])
+        return balancing_shift(loss, data, scores[data.rows]).round(_SHIFT_DIGITS)
     if not loss.needs_held_out_rows:
         return np.zeros(1)
     rows, held_out = [], []
@@ -125,7 +140,8 @@ def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> F
             own = own - find_scores(table.data, loss, its_dropped, np.ones(len(its_dropped)))
         rows.append(np.flatnonzero(roles & TEST))
         held_out.append(own[rows[-1], 0])
-    return covering_shift(loss, data, np.concatenate(rows), np.concatenate(held_out))
+    shift = covering_shift(loss, data, np.concatenate(rows), np.concatenate(held_out))
+    return shift.round(_SHIFT_DIGITS) * loss.score_unit
 
 
 def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: Floats) -> Floats:

@@ -41,9 +41,9 @@ def balancing_shift(loss: Loss, data: TrainingSet, scores: Floats) -> Floats:
 
 
 def covering_shift(loss: Loss, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
-    """The quantile of the errors on these held-out `rows`."""
+    """The quantile of the errors on these held-out `rows`, in the core's units."""
     errors = data.peers.join(loss.core_targets(data.targets[rows, 0]) - scores)
     if not len(errors):
         return np.zeros(1)
     weights = None if data.weights is None else data.peers.join(data.weights[rows])
-    return covering_quantiles(errors[None], weights, np.array([loss.quantile])) * loss.score_unit
+    return covering_quantiles(errors[None], weights, np.array([loss.quantile]))
