@@ -56,7 +56,7 @@ def test_unseen_levels_are_reported(cli, fitted):
     fitted.assign(city=["Lima", "Lima", "ZÜRICH", *fitted.city[3:]]).to_csv("new.csv", index=False)
     for command in "predict", "evaluate":
         remarks = cli(command, "m", "new.csv").err
-        assert "'city' has levels unseen in training, in 2 rows: 'Lima'." in remarks
+        assert "'city' has levels rare or unseen in training, in 2 rows: 'Lima'." in remarks
         assert "read 'ZÜRICH' as 'Zürich'" in remarks
 
 

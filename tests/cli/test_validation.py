@@ -135,7 +135,8 @@ def test_the_event_is_known_to_every_fit(cli, monkeypatch):
 
 
 def test_roles_can_be_undone(cli):
-    panel(100).to_csv("table.csv", index=False)
+    table = panel(100)
+    table.assign(visits=table.month.dt.month).to_csv("table.csv", index=False)  # or its rows would be copies
     assert fit(cli, "--target", "churn", "--no-group")[0]["scores"]["accuracy"] > 0.9
     fit(cli, "--target", "churn", "--time", "month", "--keep", "month", "--keep", "customer_id")
     assert {"month", "customer_id"} <= set(sw.load("model").feature_names_in_)
@@ -234,3 +235,11 @@ def test_a_changing_rate_does_not_pass_for_skill(cli):
         "event"
     ]
     assert (event["roc_auc"], event["deciles"][0]["lift"]) == pytest.approx((0.5, 1))
+
+
+def test_a_date_in_unix_seconds_is_scored_forward_too(cli):
+    table = random_walk()
+    table["timestamp"] = 1_600_000_000 + np.random.default_rng(0).integers(1, 9000, len(table)).cumsum()
+    table.drop(columns="day").to_csv("t.csv", index=False)
+    found = json.loads(cli("fit", "t.csv", "--target", "y", "--json").out)
+    assert found["forward_scores"]["time"] == "timestamp"

@@ -21,6 +21,21 @@ def test_hashes_are_equal_just_where_rows_are():
     np.testing.assert_array_equal(_core.hash_rows(list(X.T.astype(np.float32)), len(X), 1), hashes)
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        np.r_[np.arange(998.0), np.nan, 5],
+        np.repeat(["2024-01-01", "2024-02-01"], 500),
+        pd.to_datetime(np.arange(1000) * 1234, unit="ms"),
+    ],
+    ids=["an id with slips", "the export's date", "a timestamp"],
+)
+def test_a_copy_may_have_a_column_of_its_own(own):
+    X, y, _ = events(500)
+    found = copies_of(pd.concat([X, X]).assign(own=own), np.r_[y, y]).copies
+    np.testing.assert_array_equal(found, np.tile(np.arange(500), 2))
+
+
 @pytest.mark.parametrize("how", ["some", "all", "new ids"])
 def test_copies_share_a_number(how):
     X, y = with_copies(*events(500)[:2], how)

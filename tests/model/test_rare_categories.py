@@ -58,3 +58,27 @@ def test_a_warm_start_goes_on_with_the_same_pool():
 def test_a_tiny_table_keeps_its_categories():
     X = pd.DataFrame({"colour": ["red", "blue", "green", "grey"]})
     assert sw.ExtraTreesClassifier().fit(X, [0, 1, 0, 1]).predict(X).tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("kind", ENSEMBLES)
+def test_pooling_can_be_turned_off(kind):
+    X = pd.DataFrame({"airport": np.repeat([f"A{number}" for number in range(20)], 2)})
+    y = np.repeat(np.arange(20.0) % 2, 2)
+    assert kind().fit(X, y).score(X, y) < 0.05
+    assert b"(other)" not in file_of(kind(min_category_rows=1).fit(X, y))
+
+
+@pytest.mark.parametrize("kind", [sw.RandomForestRegressor, sw.GradientBoostingRegressor])
+def test_a_warm_start_learns_new_categories_beside_the_pool(kind):
+    X, y = staff()
+    model = kind(n_estimators=2, warm_start=True).fit(X, y)
+    X["town"] = np.tile(["Lima", "Kyiv"], 200)
+    model.set_params(n_estimators=60).fit(X, 100.0 * (X.town == "Lima"))
+    assert model.predict(X[:2]) == pytest.approx([100, 0], abs=10)
+
+
+def test_a_constraint_on_a_forgotten_column_is_no_fault():
+    size = pd.Categorical(["S"] * 150 + ["M"] * 149 + ["L"], list("SML"), ordered=True)
+    X = pd.DataFrame({"size": size, "x": np.random.default_rng(0).normal(size=300)})
+    model = sw.DecisionTreeRegressor(monotonic_cst={"size": 1}).fit(X, y := 5.0 * (X.x > 0))
+    assert sw.split_table(model, X, y)[0].feature == "x"

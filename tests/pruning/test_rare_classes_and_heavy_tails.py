@@ -86,3 +86,37 @@ def test_a_few_large_customers_are_not_taken_for_noise():
     X = np.random.default_rng(0).normal(size=(3000, 3))
     y = 200 * (X[:, 1] > 2.6) + np.random.default_rng(1).normal(size=3000)
     assert sw.DecisionTreeRegressor().fit(X, y).predict(X[X[:, 1] > 2.6]).min() > 190
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flag_s_class_is_kept_among_many_rare_ones(seed):
+    rng = np.random.default_rng(seed)
+    X = np.c_[rng.random((3000, 4)), rng.random(3000) < 0.01]
+    y = np.where(X[:, 4], 99, 6 * (X[:, 0] * 5).astype(int) + (X[:, 1] * 6 + rng.random(3000)).astype(int))
+    flagged = np.c_[rng.random((500, 4)), np.ones(500)]
+    assert (sw.DecisionTreeClassifier().fit(X, y).predict(flagged) == 99).all()
+
+
+def test_a_segment_s_few_large_claims_raise_its_price():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 3))
+    is_risky = X[:, 1] > 1.28
+    y = rng.normal(100, 10, 10_000) + is_risky * (rng.random(10_000) < 0.08) * rng.uniform(2e4, 4e4, 10_000)
+    guess = sw.DecisionTreeRegressor().fit(X, y).predict(X)
+    assert guess[is_risky].mean() == pytest.approx(2500, rel=0.25)
+    assert guess[~is_risky].mean() < 150
+
+
+def test_outliers_in_a_large_tree_s_leaves_spoil_no_prediction():
+    rng = np.random.default_rng(0)
+    X = rng.random((8000, 3))
+    mean = 100 * np.exp(2 * X[:, 0] + X[:, 1])
+    y = mean * rng.lognormal(0, 0.1, 8000) + (rng.random(8000) < 0.004) * 5e4
+    model = sw.DecisionTreeRegressor().fit(X[:4000], y[:4000])
+    assert model.get_n_leaves() > 30
+    assert np.abs(model.predict(X[4000:]) - mean[4000:] - 200).max() < 1000
+
+
+def test_pruning_again_keeps_a_heavy_tail_s_effect():
+    X, y = heavy(0)
+    assert sw.prune(sw.DecisionTreeRegressor().fit(X, y), "cost_complexity", X, y).get_n_leaves() == 2

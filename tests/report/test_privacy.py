@@ -210,3 +210,12 @@ def test_a_teacher_lowers_the_limit(cli):
         assert len(data_of(Path("page.html").read_text("utf-8"))["nodes"]) == count
     with pytest.raises(ValueError, match="min_rows must be"):
         sw.export_html(sw.load("m"), min_rows=0)
+
+
+def test_copies_of_a_row_count_as_one():
+    rng = np.random.default_rng(0)
+    X, pay = rng.normal(size=(100, 3)), rng.integers(100_000, 999_999, 100)
+    X, y = np.tile(X, (5, 1)), np.tile(pay, 5)
+    page = sw.export_html(sw.RandomForestRegressor(5).fit(X, y), X, y)
+    assert "fewer than 25 rows" in page
+    assert sum(f"{one:,}" in page or str(one) in page for one in pay) <= 2

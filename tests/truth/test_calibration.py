@@ -89,3 +89,18 @@ def test_a_balanced_forest_finds_a_rare_class(kind, leaf_rows):
         for weights in (None, "balanced")
     )
     assert plain < 0.3 < 0.45 < balanced
+
+
+def test_validation_rows_have_no_say_in_the_totals():
+    (X, y, _), (X_val, y_val, _) = events(2000, intercept=-3), events(2000, seed=1)
+    model = sw.GradientBoostingClassifier(n_estimators=30).fit(X, y, X_val=X_val, y_val=y_val)
+    assert model.predict_proba(X)[:, 1].sum() == pytest.approx(y.sum(), rel=0.002)
+
+
+def test_totals_balance_beside_a_column_of_many_categories():
+    rng = np.random.default_rng(0)
+    town = rng.integers(0, 400, 6000)
+    X, y = pd.DataFrame({"town": town.astype(str)}), rng.poisson(0.02 * rng.lognormal(0, 1, 400)[town])
+    assert sw.GradientBoostingRegressor(loss="poisson").fit(X, y).predict(X).sum() == pytest.approx(y.sum())
+    chances = sw.GradientBoostingClassifier().fit(X, y > 0).predict_proba(X)[:, 1]
+    assert chances.sum() == pytest.approx((y > 0).sum(), rel=0.002)

@@ -79,3 +79,10 @@ def test_a_booster_s(settings, level):
         assert (
             np.diff([models[0].predict(X[:50].assign(a=a)) for a in np.linspace(-3, 3, 30)], axis=0) >= 0
         ).all()
+
+
+def test_a_booster_s_on_a_tiny_table():
+    X, y, _ = amounts(2000, 99)
+    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=0.8)
+    covered = [y <= booster.fit(*amounts(19, seed)[:2]).predict(X) for seed in range(20)]
+    assert np.mean(covered) == pytest.approx(0.8, abs=0.08)

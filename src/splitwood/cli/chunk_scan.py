@@ -10,6 +10,7 @@ import numpy as np
 
 from splitwood.cli.chunk_jobs import ChunkJobs
 from splitwood.cli.dataset import Dataset, make_dataset
+from splitwood.cli.forward import tells_time
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
 from splitwood.files.chunks import Chunk
@@ -20,7 +21,6 @@ from splitwood.files.inference import count_spellings, holds_text, infer_columns
 from splitwood.files.reading import Reading
 from splitwood.table.cells import read_numbers
 from splitwood.table.schema import Column
-from splitwood.wording import quoted
 
 _HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT = 0.2, 1_000_000
 _ROWS_IN_GROUP_SAMPLE = 20_000
@@ -57,6 +57,7 @@ class _Questions(NamedTuple):
     texts: list[str]  # the columns whose spellings are to be counted
     ids: list[str]  # those that look like ids, and may repeat outside the excerpt
     sample_share: float
+    unused: list[str]
 
 
 class _Answers(NamedTuple):
@@ -98,6 +99,7 @@ def _ask(reading: Reading, roles: Roles, seen: _Excerpt) -> _Questions:
         [column.name for column in typed if column.has_levels and holds_text(grid[column.name])],
         [one.name for one in unsure if not repeats(one, groups_in(grid, one.name))],
         min(seen.share, _ROWS_IN_GROUP_SAMPLE / sum(seen.sizes)),
+        list(data.unused),
     )
 
 
@@ -127,11 +129,8 @@ def _settle(
         for name in questions.ids
     }
     remarks: list[str] = []
-    data = make_dataset(grid, replace(reading, remark=remarks.append), roles, seen.share, spellings, samples)
-    # A remark on how a column was typed quotes its cells.
-    of_unused = tuple(
-        start for name in map(quoted, data.unused) for start in (f"{name} is text", f"In {name},")
-    )
+    remarking = replace(reading, remark=remarks.append, unquoted=questions.unused)
+    data = make_dataset(grid, remarking, roles, seen.share, spellings, samples)
     share = min(_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / sum(seen.sizes))
     columns = [data.target, *(one.column for one in data.features.values())]
     return Scan(
@@ -142,7 +141,7 @@ def _settle(
         infer_columns(grid, [data.weight], reading)[data.weight].column if data.weight else None,
         share,
         _cutoffs(data, share),
-        [*seen.remarks, *(text for text in remarks if not text.startswith(of_unused))],
+        [*seen.remarks, *remarks],
     )
 
 
@@ -154,7 +153,7 @@ def _levels(column: Column, spellings: Iterable[str]) -> tuple[str, ...]:
 def _cutoffs(data: Dataset, share: float) -> dict[str, float]:
     cutoffs = {}
     for name, typed in data.features.items():
-        if typed.column.kind == "date":
+        if tells_time(typed.column):
             times = np.sort(read_numbers(typed.cells, typed.column))
             times = times[~np.isnan(times)]
             if len(later := times[times > times[:1]]):

@@ -184,7 +184,7 @@ class ChunkedTable:
         with progress.step(0, fits):
             fitted = self._fit(reader, estimator, False, reader.held_out_share * holds_out)
             model = remember_file(deciding.applied_to(fitted.model_), data)
-        if has_copies := hasattr(fitted, "held_out_"):
+        if has_copies := holds_out and fitted.held_out_ is not None:
             pairs = zip(self._places, fitted.held_out_, strict=True)
             self._places = [place._replace(held_out=held_out) for place, held_out in pairs]
         with progress.step(1, fits):

@@ -9,17 +9,23 @@ from splitwood import progress
 from splitwood.cli.dataset import Dataset
 from splitwood.cli.held_out import plan_in_time, score_held_out
 from splitwood.cli.terminal import progress_bar
+from splitwood.files.names import is_named_like_time
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
 from splitwood.scoring.scores import Scores
 from splitwood.table.cells import read_numbers
+from splitwood.table.schema import Column
 
 _LEAST_IMPORTANCE = 0.05
 
 
+def tells_time(column: Column) -> bool:
+    return column.kind == "date" or (column.kind == "number" and is_named_like_time(column.name))
+
+
 def date_leaned_on(model: Model) -> str | None:
     """The most important date column, if the dates together matter to the model."""
-    dates = [feature for feature, column in enumerate(model.schema.columns) if column.kind == "date"]
+    dates = [feature for feature, column in enumerate(model.schema.columns) if tells_time(column)]
     if not dates:
         return None
     # A forest's deep trees split on any column with many values, so only shuffling shows which ones matter.

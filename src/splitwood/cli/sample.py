@@ -40,11 +40,10 @@ class Sample:
         return self.groups if self.units is None else self.units
 
     def with_copies_found(self, categorical: list[str]) -> "Sample":
-        rows, columns = self.counted_rows, learn_schema(open_source(self.table), categorical)[1]
+        rows, (schema, columns) = self.counted_rows, learn_schema(open_source(self.table), categorical)
         targets = self.y[rows] if self.y.dtype.kind == "f" else read_levels(self.y[rows])[0].astype(float)
-        if (
-            copies := find_copies(hash_table(columns, rows, count_threads(None)), targets[:, None], ALONE)
-        ) is None:
+        hashes = hash_table(columns, schema.kinds, rows, count_threads(None))
+        if (copies := find_copies(hashes, targets[:, None], ALONE)) is None:
             return self
         units = np.zeros(len(self), dtype=np.int64)
         units[rows] = units_of(copies, None if self.groups is None else self.groups[rows], ALONE)

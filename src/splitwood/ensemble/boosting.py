@@ -5,7 +5,7 @@ when to stop, and their average is the model, which beats any one of them and ne
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
-from splitwood.ensemble.boosting_table import BoostingTable
+from splitwood.ensemble.boosting_table import BoostingTable, as_predicted
 from splitwood.ensemble.intercept import balancing_shift, covering_shift
 from splitwood.ensemble.losses import Loss
 from splitwood.growth.training import TrainingSet
@@ -21,6 +21,7 @@ from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_walking import EnsembleWalker
 from splitwood.model.tree import Tree
 from splitwood.model.tree_arrays import separate
+from splitwood.pruning.rare_classes import RARE
 from splitwood.pruning.sizing import TEST, TRAIN
 from splitwood.threads import map_in_threads
 
@@ -131,7 +132,8 @@ def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> F
         scores = reduce(np.add, (part.scores for part in parts)) / count
         if dropped:
             scores -= find_scores(data, loss, dropped, np.full(len(dropped), 1 / count)) - loss.core_start
-        return balancing_shift(loss, data, scores[data.rows]).round(_SHIFT_DIGITS)
+        trained = np.flatnonzero(reduce(np.bitwise_or, (part.roles for part in parts)) & TRAIN)
+        return balancing_shift(loss, data, trained, scores[trained]).round(_SHIFT_DIGITS)
     if not loss.needs_held_out_rows:
         return np.zeros(1)
     rows, held_out = [], []
@@ -142,6 +144,15 @@ def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> F
         held_out.append(own[rows[-1], 0])
     shift = covering_shift(loss, data, np.concatenate(rows), np.concatenate(held_out))
     return shift.round(_SHIFT_DIGITS) * loss.score_unit
+
+
+def rebalanced(ensemble: Ensemble, loss: Loss, table: BoostingTable, given: TrainingSet) -> Ensemble:
+    """Ranked columns predict other totals than they trained on, which shows in counts and in rare classes."""
+    has_rare_class = given.classes and given.class_totals.min() < RARE * given.class_totals.sum()
+    if not table.snap or not (has_rare_class or loss.link == "exp"):
+        return ensemble
+    scores = find_scores(as_predicted(table, given), loss, ensemble.trees, ensemble.weights)[given.rows]
+    return replace(ensemble, start=loss.start + balancing_shift(loss, given, given.rows, scores))
 
 
 def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: Floats) -> Floats:

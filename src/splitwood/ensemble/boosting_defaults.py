@@ -17,7 +17,7 @@ _MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
 
 def automatic_settings(data: TrainingSet, loss: Loss, given: dict[str, Any]) -> dict[str, Any]:
     """`given` holds the user's own choices, which some of the others follow."""
-    rows, stops = data.row_count, given["early_stopping"]
+    rows, stops = data.row_count, given["early_stopping"] and not (data.is_tiny and given["cv"] is None)
     has_spare_rounds = stops and rows < _LARGE and "n_estimators" not in given
     leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
     leaf_rows = 20 if rows >= _LARGE else 3

@@ -10,7 +10,7 @@ from splitwood.ensemble.level_ranks import rank_levels
 from splitwood.growth.binning import bin_table
 from splitwood.growth.bins import BYTE_BINS
 from splitwood.growth.training import TrainingSet
-from splitwood.table.schema import Schema
+from splitwood.table.schema import Schema, recoded
 
 MOST_LEVELS_SEARCHED = BYTE_BINS - 1
 _ROWS_PER_LEVEL = 15
@@ -51,6 +51,15 @@ def prepare(
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
     binned = bin_table(data.schema, columns, learned, max_bins, data.threads, data.peers, keep_rows=False)
     return BoostingTable(data, _core.CellTable(binned.table, not data.peers.alone, data.threads), snap)
+
+
+def as_predicted(table: BoostingTable, given: TrainingSet) -> TrainingSet:
+    """The `given` rows with their levels' final ranks, where training ranked each by the rows before it."""
+    schema, columns = table.data.schema, list(given.columns)
+    for feature in table.snap:
+        codes = given.schema.columns[feature].recoding(schema.columns[feature])
+        columns[feature] = recoded(columns[feature][:], codes)
+    return replace(given, schema=schema, columns=columns)
 
 
 def _is_ranked(feature: int, data: TrainingSet) -> bool:

@@ -15,13 +15,13 @@ from splitwood.model.ensemble import LARGEST_EXPONENT
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
 
 
-def balancing_shift(loss: Loss, data: TrainingSet, scores: Floats) -> Floats:
+def balancing_shift(loss: Loss, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
     """What makes the predicted total of each class, or of a count, the observed one.
 
-    `scores` is for the rows that count, in the core's units.
+    `scores` is for these `rows`, in the core's units.
     """
-    peers, targets = data.peers, loss.core_targets(data.counted(data.targets[:, 0]))
-    weights = np.ones(len(targets)) if data.weights is None else data.counted(data.weights)
+    peers, targets = data.peers, loss.core_targets(data.targets[rows, 0])
+    weights = np.ones(len(targets)) if data.weights is None else data.weights[rows]
     if loss.link == "exp":
         rates = np.exp(np.minimum(scores[:, 0], LARGEST_EXPONENT))
         return np.log([peers.total(weights * targets) / peers.total(weights * rates)])

@@ -124,9 +124,9 @@ class Estimator(BaseEstimator):
             )
             codes = None if codes is None else codes[origins]
         data = self._weighed(schema, columns, targets, encoded, weights, ALONE, codes, **facts)
-        return data.with_copies_found() if self._parts_rows() else data
+        return data.with_copies_found() if self._needs_copies() else data
 
-    def _parts_rows(self) -> bool:
+    def _needs_copies(self) -> bool:
         """Whether the fit must know which rows are copies, to deal them into folds or bags."""
         return True
 
@@ -213,6 +213,7 @@ class Estimator(BaseEstimator):
             decision=self._decision(data, targets),
             class_factors=data.class_factors,
             provenance=data.provenance(telling_features(trees[0], schema), schema),
+            rows_per_copy=data.rows_per_copy,
         )
 
     def _keep(self, model: Model) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
-from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost, find_scores
+from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost, find_scores, rebalanced
 from splitwood.ensemble.boosting_defaults import CATEGORY_PENALTY, TOLERANCE, automatic_settings
 from splitwood.ensemble.boosting_table import BoostingTable, prepare
 from splitwood.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
@@ -153,6 +153,8 @@ class _Boosting(InStages):
             )
             if self.loss == "poisson" and (data.targets[-len(y_val) :] < 0).any():
                 raise ValueError("loss='poisson' needs a y_val that is never negative.")
+        elif data.is_tiny and self.cv is None and loss.needs_held_out_rows:
+            plan = make_plan(data, True, settings["folds"], seed, 1)
         elif self.early_stopping:
             plan = make_plan(data, True, self.cv, seed, settings["folds"])
         else:
@@ -169,7 +171,7 @@ class _Boosting(InStages):
             stopping = Stopping(settings["n_estimators"] - done, patience, TOLERANCE)
             boosted = self._boost(table, table_for, plan, loss, rules, stopping, seed, is_same_table)
 
-        ensemble = _extend(earlier, boosted, loss)
+        ensemble = rebalanced(_extend(earlier, boosted, loss), loss, table, given)
         self._keep(self._make_model(ensemble, self.loss, given, targets, table.data.schema))
         history = (
             np.concatenate([np.c_[self.train_loss_, self.validation_loss_], boosted.losses])
@@ -302,6 +304,7 @@ class GradientBoostingClassifier(ClassifierMixin, ClassesInStages, _Boosting):
         positive: Any = None,
         threshold: float | None = None,
         costs: Any = None,
+        min_category_rows: int = 3,
         weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -339,6 +342,7 @@ class GradientBoostingRegressor(RegressorMixin, _Boosting):
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,
+        min_category_rows: int = 3,
         weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,

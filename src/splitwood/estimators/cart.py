@@ -90,7 +90,7 @@ class _Cart(TreeEstimator):
                 else "prune"
             )
             raise NeedsWholeTable(f"{name}={getattr(self, name)!r}", "Leave it at its default")
-        return Needs(self.max_bins, row_bytes=_BYTES_PER_ROW, finds_copies=self._parts_rows())
+        return Needs(self.max_bins, row_bytes=_BYTES_PER_ROW, finds_copies=self._needs_copies())
 
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None

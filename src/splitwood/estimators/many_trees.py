@@ -26,6 +26,7 @@ class EnsembleEstimator(Estimator):
     verbose: int
     # The model forgets the levels of columns that it doesn't test, but a warm start needs their codes.
     _whole_schema: Schema | None
+    min_category_rows: int
 
     @property
     def estimators_(self) -> list[Model]:
@@ -62,7 +63,9 @@ class EnsembleEstimator(Estimator):
                         "which the earlier trees don't know. Fit without warm_start."
                     )
             data = self._training_set(schema, columns, targets, encoded, sample_weight, groups)
-        data = pooled(data, None if earlier is None else self._whole_schema or earlier.schema)
+        data = pooled(
+            data, self.min_category_rows, None if earlier is None else self._whole_schema or earlier.schema
+        )
         self._whole_schema = data.schema if getattr(self, "warm_start", False) else None
         return data.for_many_trees(), targets
 

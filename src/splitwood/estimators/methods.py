@@ -62,6 +62,9 @@ def revisit(
     estimator.set_params(**restored(model.parameters))
     if model.parameters.get("criterion") == "auto":  # which another table might settle otherwise
         estimator.set_params(criterion=model.criterion)
+    if signs := model.parameters.get("monotonic_cst"):  # an untested column may have lost its order
+        pairs = zip(signs, model.schema.columns, strict=True)
+        estimator.set_params(monotonic_cst=[sign * (column.kind != "category") for sign, column in pairs])
     estimator._check_parameters()
     source = open_source(X)
     if source.rows == 0:

@@ -78,6 +78,7 @@ ALLOWED: dict[str, tuple[Option, ...]] = {
     "oob_score": (FLAG, Option("a function", callable)),
     "oob_importance": (FLAG,),
     "warm_start": (FLAG,),
+    "min_category_rows": (whole(1),),
     "weight_type": (word("sampling", "frequency"),),
     "verbose": (FLAG, whole(0)),
     "learning_rate": (above_zero(1000),),

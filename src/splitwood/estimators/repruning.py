@@ -19,11 +19,13 @@ from splitwood.estimators.parameters import (
 )
 from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE
 from splitwood.growth import monotonic
+from splitwood.growth.grafting import with_means_of
 from splitwood.model.fitted import Model, grown_alone
 from splitwood.model.forgetting import without_unlisted_categories, without_untested_columns
 from splitwood.model.tree import Tree
 from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
-from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
+from splitwood.pruning.cost_complexity import alpha_for_leaves, collapse_alphas
+from splitwood.pruning.heavy_tails import compressed, with_larger_leaves
 from splitwood.pruning.sizing import choose_sizing
 from splitwood.table.schema import Schema
 
@@ -69,8 +71,8 @@ def prune(
 
     alpha, schema = None, fitted.schema
     if method == "cost_complexity":
-        alpha = _choose_alpha(fitted, given, X, y, sample_weight)
-        tree = prune_at(fitted.tree_, alpha)
+        alpha, judged = _choose_alpha(fitted, given, X, y, sample_weight)
+        tree = fitted.tree_.keeping((collapse_alphas(judged) > alpha) & ~judged.is_leaf)
     elif method == "reduced_error":
         if X is None or y is None:
             raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
@@ -101,13 +103,14 @@ def prune(
     return estimator
 
 
-def _choose_alpha(model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any) -> float:
+def _choose_alpha(
+    model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any
+) -> tuple[float, Tree]:
+    """And the model's tree with the impurities that the alpha is for."""
     if "ccp_alpha" in given or "max_leaf_nodes" in given:
         # As when fitting, a ccp_alpha of 0 prunes nothing, not even a split that gains nothing.
-        return max(
-            float(given.get("ccp_alpha") or -1),
-            alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf)),
-        )
+        for_leaves = alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf))
+        return max(float(given.get("ccp_alpha") or -1), for_leaves), model.tree_
     if model.method == "lookahead":
         raise ValueError(
             "Give ccp_alpha or max_leaf_nodes. To size a lookahead tree by cross-validation, fit it with "
@@ -118,11 +121,15 @@ def _choose_alpha(model: Model, given: dict[str, Any], X: Any, y: Any, sample_we
             "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
         )
     estimator, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
-    data = data if estimator._parts_rows() else data.with_copies_found()
-    recipe = estimator._recipe(data)
+    data = data if estimator._needs_copies() else data.with_copies_found()
+    recipe, tree = estimator._recipe(data), model.tree_
+    if (squeezed := compressed(data, recipe)) is not None:
+        data, recipe = squeezed, with_larger_leaves(recipe, data)
+        y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
+        tree = with_means_of(y, tree.in_units_of(1 / data.weight_unit), data, leaves)
     folds = make_folds(data, given.get("cv"), recipe.seed)
     # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.
-    return choose_sizing(data, recipe, folds, strengths=(0,)).alpha
+    return choose_sizing(data, recipe, folds, strengths=(0,)).alpha, tree
 
 
 def _prune_by_errors(

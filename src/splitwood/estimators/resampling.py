@@ -101,11 +101,14 @@ class BaggedEstimator(EnsembleEstimator):
                     if crew.alone
                     else grow_shared(data, population, new, make_tree, recipe.max_bins, crew)
                 )
-            shifts = None
-            if not data.classes and not data.is_tiny:
-                alike = [bag for bag, old in drawn if old == checksum] + new
+            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
+            alike = [bag for bag, old in drawn if old == checksum] + new
+            if earlier and 2 * len(alike) < len(trees):  # too few trees have left out rows of this table
+                assert isinstance(earlier.predictor, Ensemble)
+                ensemble = replace(ensemble, quantile_shifts=earlier.predictor.calibrated().quantile_shifts)
+            elif not data.classes and not data.is_tiny:
                 shifts = prepare_shifts(data, population, trees, alike, make_tree, crew)
-            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)), find_shifts=shifts)
+                ensemble = replace(ensemble, find_shifts=shifts)
             model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
             if crew.number > 0:
                 return self

@@ -18,7 +18,7 @@ from splitwood.model.tree import Tree
 from splitwood.parts.parts import is_in_parts
 from splitwood.pruning.bottom_up import prune_by_errors, prune_on_held_out
 from splitwood.pruning.cost_complexity import prune_at, pruning_path
-from splitwood.pruning.heavy_tails import compressed, with_real_means
+from splitwood.pruning.heavy_tails import compressed, with_larger_leaves, with_real_means
 from splitwood.pruning.rare_classes import marked_nodes
 from splitwood.pruning.shrinkage import shrink
 from splitwood.pruning.sizing import Sizing, grow_sized
@@ -33,7 +33,7 @@ class TreeEstimator(Estimator):
     ccp_alpha: float | None
     prune: str | None
     cv: Any
-    _is_in_ensemble = False  # a stack's tree, like any ensemble's, mustn't test a rare category
+    _min_category_rows = 1  # a stack raises it, since its trees mustn't test a rare category either
 
     def _recipe(self, data: TrainingSet) -> Recipe:
         raise NotImplementedError
@@ -46,7 +46,7 @@ class TreeEstimator(Estimator):
             return self.prune
         return self._automatic_pruning() if self.ccp_alpha is None else None
 
-    def _parts_rows(self) -> bool:
+    def _needs_copies(self) -> bool:
         return self._pruning() == "reduced_error" or (
             self._pruning() == "cost_complexity" and self.ccp_alpha is None
         )
@@ -62,7 +62,7 @@ class TreeEstimator(Estimator):
         if is_in_parts(X):
             return self._fit_in_parts(X, y, sample_weight, groups)
         data, targets = self._read(X, y, sample_weight, groups)
-        data = pooled(data) if self._is_in_ensemble else data
+        data = pooled(data, self._min_category_rows) if self._min_category_rows > 1 else data
         recipe = self._recipe(data)
         tree, sizing = self._grow_and_prune(data, recipe)
         model = self._make_model(
@@ -100,11 +100,14 @@ class TreeEstimator(Estimator):
 
     def _grow_validated(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
         """Sized and shrunk by cross-validation."""
-        tame = compressed(data, recipe)
-        tree, sizing = self._grow_sized(tame or data, recipe)
-        tree = tree if tame is None else with_real_means(tree, data)
-        trusted = marked_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
-        tree = shrink(tree, sizing.shrinkage, data.effective_rows / data.row_count, trusted)
+        worth = data.effective_rows / data.row_count
+        if (squeezed := compressed(data, recipe)) is not None:
+            tree, sizing = self._grow_sized(squeezed, with_larger_leaves(recipe, data))
+            tree = with_real_means(tree, data, sizing.shrinkage, worth)
+        else:
+            tree, sizing = self._grow_sized(data, recipe)
+            trusted = marked_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
+            tree = shrink(tree, sizing.shrinkage, worth, trusted)
         if recipe.directions:
             tree = monotonic.without_idle_splits(monotonic.enforced(tree, data.schema, recipe.directions))
         return tree, sizing

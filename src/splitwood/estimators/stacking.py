@@ -21,7 +21,7 @@ from splitwood.estimators.parameters import is_whole
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
 from splitwood.estimators.time_split import TimeSplit
-from splitwood.growth.rare_categories import pooled
+from splitwood.growth.rare_categories import FEWEST_ROWS, pooled
 from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Target
 from splitwood.model.stack import Stack
@@ -63,6 +63,7 @@ class _Stacking(Estimator):
     _takes_several_targets = False
     estimators: Any
     cv: Any
+    min_category_rows: int
     verbose: int
 
     def _named(self) -> dict[str, Any]:
@@ -150,7 +151,9 @@ class _Stacking(Estimator):
                 with progress.step(step * len(members) + place, steps * len(members)):
                     own = clone(member)
                     if isinstance(own, TreeEstimator):
-                        own._is_in_ensemble = True
+                        own._min_category_rows = self.min_category_rows
+                    elif self.min_category_rows != FEWEST_ROWS:
+                        own.set_params(min_category_rows=self.min_category_rows)
                     fitted.append(own.fit(source, y, by_row, own_groups))
             return fitted
 
@@ -168,7 +171,7 @@ class _Stacking(Estimator):
         stack = Stack(
             tuple(one.model_ for one, share in zip(fitted, shares, strict=True) if share), shares[shares > 0]
         )
-        model = self._make_model(stack, "squared_error", pooled(data), targets)
+        model = self._make_model(stack, "squared_error", pooled(data, self.min_category_rows), targets)
         self._keep(replace(model, provenance=stack.members[0].provenance))
         self.estimators_, self.weights_ = fitted, shares
         self.named_estimators_ = Bunch(**dict(zip(members, fitted, strict=True)))
@@ -192,6 +195,7 @@ class StackingClassifier(ClassifierMixin, ClassProbabilities, _Stacking):
         positive: Any = None,
         threshold: float | None = None,
         costs: Any = None,
+        min_category_rows: int = 3,
         weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,
@@ -209,6 +213,7 @@ class StackingRegressor(RegressorMixin, _Stacking):
         estimators: Any = None,
         *,
         cv: Any = None,
+        min_category_rows: int = 3,
         weight_type: str = "sampling",
         categorical_features: Any = None,
         n_jobs: int | None = None,

@@ -112,8 +112,7 @@ def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
             [quoted(levels[place]) for place in sorted(unseen, key=lambda place: -counts[place])], 4
         )
         rows = counted(int(counts[unseen].sum()), "row")
-        how = "unseen" if column.stand_in is None else "rare or unseen"
-        reading.remark(f"{quoted(column.name)} has levels {how} in training, in {rows}: {examples}.")
+        reading.remark(f"{quoted(column.name)} has levels rare or unseen in training, in {rows}: {examples}.")
     return relabel(places, levels)
 
 

@@ -12,6 +12,8 @@ from splitwood.estimators.groups import cell_groups
 from splitwood.files.grid import Grid, is_blank
 from splitwood.files.inference import relabel
 from splitwood.files.names import (
+    EMAIL,
+    UUID,
     has_id_word,
     is_bare_entity,
     is_named_like_entity,
@@ -23,8 +25,7 @@ from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.source import cells_of
 
 _CODE = re.compile(r"([A-Za-z]+)[-_ ]?\d{3,}")
-_UUID = re.compile(r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){2,}[0-9a-fA-F]*")
-_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
+_UUID, _EMAIL = re.compile(UUID), re.compile(EMAIL)
 _MEASURE = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*$|\d{1,4}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?\b")
 _ROUND_NUMBER = re.compile(r"\D?[\d,.]*0")
 _ROWS_LOOKED_AT, _COLUMNS_LOOKED_AT = 200, 40

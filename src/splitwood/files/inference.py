@@ -79,9 +79,10 @@ def infer_columns(
             if isinstance(found, Parsed):
                 _judge_strays(name, found, name in declared.numeric, reading)
             elif found:
-                reading.remark(
+                reading.remark_on_cells(
+                    name,
                     f"{quoted(name)} is text, to keep the zeros of codes such as {found}. "
-                    "--numeric overrides this."
+                    "--numeric overrides this.",
                 )
             if holds_text(grid[name]):
                 typed[name] = _merge_levels(name, grid[name], declared, reading)
@@ -138,15 +139,16 @@ def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading)
         parsed.refuse_strays(name, f" {first} pass {options}.")
     if share < 0.5:
         example = quoted(parsed.text[int(parsed.strays.argmax())].as_py())
-        reading.remark(
-            f"{quoted(name)} is text: {share:.0%} of its cells, such as {example}, aren't {parsed.kind}s."
+        reading.remark_on_cells(
+            name,
+            f"{quoted(name)} is text: {share:.0%} of its cells, such as {example}, aren't {parsed.kind}s.",
         )
 
 
 def _settle(name: str, parsed: Parsed, preferred: Iterable[str | None], reading: Reading) -> Typed:
     values, notation = parsed.settle(name, preferred)
     for note in parsed.notes:
-        reading.remark(f"In {quoted(name)}, {note}.")
+        reading.remark_on_cells(name, f"In {quoted(name)}, {note}.")
     column = Column(name, parsed.kind, writing=Writing(notation, parsed.unit, tuple(reading.gaps)))
     return Typed(as_arrow(values, column), column)
 
@@ -192,7 +194,7 @@ def _merge_levels(name: str, text: Any, declared: Declared, reading: Reading) ->
         hint = (
             " --keep-case keeps letter case apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
         )
-        reading.remark(f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
+        reading.remark_on_cells(name, f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
     return Typed(
         relabel(places, levels),
         Column(

@@ -1,6 +1,6 @@
 """What the user says about a file, and the limits on what is read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 MOST_COLUMNS = 100_000
@@ -19,3 +19,8 @@ class Reading:
     date_order: str | None = None
     gaps: Sequence[str] = ()
     remark: Callable[[str], None] = lambda text: None  # told of each decision that the user should know
+    unquoted: Collection[str] = ()  # the columns whose cells no remark may quote
+
+    def remark_on_cells(self, column: str, text: str) -> None:
+        if column not in self.unquoted:
+            self.remark(text)

@@ -4,7 +4,8 @@ Rows of a coarse table are alike by chance. New rows will match those just as of
 docs/validation.md has the rules.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,16 +20,17 @@ from splitwood.table.sparse import Encoded, SparseColumn
 _MOST_VALUES, _FEWEST_VALUES, _MOST_CELLS = 16_384, 1024, 4_000_000
 _MOST_ROWS_COMPARED = 65_536
 # With fewer distinct rows, or with so many rows for each, a table is coarse whatever its columns are.
-_FEWEST_DISTINCT, _CROWD = 20, 8
+_FEWEST_DISTINCT, _COMMON_ROWS = 20, 8
 # Fewer copies than this share of the rows move no score.
 _LEAST_SHARE = 0.002
 # Copies agree on the target. Rows that only share a place or a product disagree far more often than this.
 _MOST_DISAGREEMENT = 0.25
 _SIMULATED_ROWS = 256
+_DISTINCT_IN_ID = 0.98
 
 
 class Hashes(NamedTuple):
-    """Of the rows that count, without the columns that are ids."""
+    """Of the rows that count, on one of the `comparisons`."""
 
     by_row: Array
     # The share of rows that would have a twin if the columns were independent. It is slow to find.
@@ -42,11 +44,22 @@ def sampled_places(first: int, rows: int, all_rows: int, columns: int) -> slice:
 
 
 def is_id(sample: Array) -> bool:
-    """Whether a column holds whole numbers or categories of which none repeats. Copies may differ in it."""
-    head = sample[:32].tolist()
-    if len(set(head)) < len(head) or not all(map(float.is_integer, head)):
-        return False
-    return bool((sample == np.round(sample)).all()) and len(np.unique(sample)) == len(sample)
+    """Whether a column holds whole numbers or categories that hardly ever repeat."""
+    known = sample[~np.isnan(sample)]
+    head = known[:: len(known) // 32 + 1].tolist()
+    if not head or not all(map(float.is_integer, head)) or len(set(head)) < 0.8 * len(head):
+        return False  # the usual case, told quickly
+    return bool((known == np.round(known)).all()) and len(np.unique(known)) >= _DISTINCT_IN_ID * len(known)
+
+
+def comparisons(kinds: Sequence[_core.Kind], is_an_id: Sequence[bool]) -> list[list[int]]:
+    """The sets of columns to compare rows on, in turn. A copy may have an id or a date of its own.
+
+    Without its dates a table may be too coarse to tell, so they get a second try.
+    """
+    strict = [feature for feature, is_unique in enumerate(is_an_id) if not is_unique]
+    loose = [feature for feature in strict if kinds[feature] != _core.Kind.date]
+    return [loose, strict] if 0 < len(loose) < len(strict) else [strict]
 
 
 def chance_of_twin(samples: Iterable[Array], rows: int) -> float:
@@ -66,7 +79,9 @@ def chance_of_twin(samples: Iterable[Array], rows: int) -> float:
     return float(-np.expm1(-twins).mean())
 
 
-def hash_table(columns: Sequence[Encoded], rows: Integers, threads: int) -> Hashes:
+def hash_table(
+    columns: Sequence[Encoded], kinds: Sequence[_core.Kind], rows: Integers, threads: int
+) -> Iterator[Hashes]:
     """For a table that is all in one place, of which these `rows` count."""
     length, places = len(columns[0]), sampled_places(0, len(rows), len(rows), len(columns))
     chosen = places if len(rows) == length else rows[places]
@@ -77,19 +92,26 @@ def hash_table(columns: Sequence[Encoded], rows: Integers, threads: int) -> Hash
     def is_mostly_zero(values: Encoded) -> bool:
         return isinstance(values, SparseColumn) and 2 * len(values.rows) < len(rows)
 
-    compared = [values for values in columns if is_mostly_zero(values) or not is_id(sample(values))]
-    hashes = _core.hash_rows(compared, length, threads)
-    return Hashes(
-        hashes if len(rows) == length else hashes[rows],
-        lambda: chance_of_twin(map(sample, compared), len(rows)),
-    )
+    def chance(features: list[int]) -> float:
+        return chance_of_twin((sample(columns[feature]) for feature in features), len(rows))
+
+    for features in comparisons(kinds, [not is_mostly_zero(one) and is_id(sample(one)) for one in columns]):
+        hashes = _core.hash_rows([columns[feature] for feature in features], length, threads)
+        yield Hashes(hashes if len(rows) == length else hashes[rows], partial(chance, features))
 
 
-def find_copies(hashes: Hashes, targets: Floats, peers: Peers) -> Integers | None:
+def find_copies(tries: Iterable[Hashes], targets: Floats, peers: Peers) -> Integers | None:
     """Number the rows from 0, in the order of first appearance, so that copies share a number.
 
     None if there are no copies. `targets` is for the same rows as the hashes.
     """
+    for hashes in tries:
+        if (numbers := _find_by(hashes, targets, peers)) is not None:
+            return numbers
+    return None
+
+
+def _find_by(hashes: Hashes, targets: Floats, peers: Peers) -> Integers | None:
     keys, share = hashes.by_row, _MOST_ROWS_COMPARED / peers.sum(len(hashes.by_row))
     # A sample by hash keeps alike rows together.
     chosen = slice(None) if share >= 1 else np.flatnonzero(keys < np.uint64(share * 2.0**64))
@@ -100,14 +122,16 @@ def find_copies(hashes: Hashes, targets: Floats, peers: Peers) -> Integers | Non
     answers = peers.join(_hash_targets(targets[chosen]))
     alike, same = _Sets.of(sample), _Sets.of(sample + answers)
     times = int(np.gcd.reduce(same.sizes))  # how often the whole table is written
-    if len(same.sizes) < _FEWEST_DISTINCT or len(sample) >= times * _CROWD * len(alike.sizes):
+    if len(same.sizes) < _FEWEST_DISTINCT or len(sample) >= times * _COMMON_ROWS * len(alike.sizes):
         return None
 
     is_mixed = np.bincount(alike.places[same.firsts]) > 1
     # A common row, such as one of all zeros, may stand among real copies.
-    is_crowd = (alike.sizes >= times * _CROWD) & (is_mixed | (10 * alike.sizes > len(sample)))
-    if _agree_as_copies_do(alike, is_mixed, answers) and _are_beyond_chance(alike, is_crowd, hashes.chance()):
-        return _numbered(keys, np.isin(keys, alike.keys[is_crowd]), peers)
+    is_common = (alike.sizes >= times * _COMMON_ROWS) & (is_mixed | (10 * alike.sizes > len(sample)))
+    if _agree_as_copies_do(alike, is_mixed, answers) and _are_beyond_chance(
+        alike, is_common, hashes.chance()
+    ):
+        return _numbered(keys, np.isin(keys, alike.keys[is_common]), peers)
     # Where the predictors are coarse, the target can still tell copies from rows that are only alike.
     if not is_mixed.any():
         return None
@@ -117,7 +141,7 @@ def find_copies(hashes: Hashes, targets: Floats, peers: Peers) -> Integers | Non
         return peers.codes(scrambled(codes) + _ranks_within(codes, peers) // times)
     is_fine = len(np.unique(answers)) >= 0.9 * len(same.sizes)
     if is_fine and len(sample) - len(same.sizes) > max(_LEAST_SHARE * len(sample), 2):
-        return _numbered(keys, np.isin(keys, same.keys[same.sizes >= _CROWD]), peers)
+        return _numbered(keys, np.isin(keys, same.keys[same.sizes >= _COMMON_ROWS]), peers)
     return None
 
 
@@ -147,11 +171,11 @@ def _agree_as_copies_do(alike: _Sets, is_mixed: Mask, answers: Array) -> bool:
     return bool(is_mixed.sum() <= _MOST_DISAGREEMENT * (sets_with * (1 - all_agree)).sum())
 
 
-def _are_beyond_chance(alike: _Sets, is_crowd: Mask, chance: float) -> bool:
+def _are_beyond_chance(alike: _Sets, is_common: Mask, chance: float) -> bool:
     """Whether chance explains at most half of the rows that would be taken for copies."""
     shares = alike.sizes / alike.sizes.sum()
-    repeated, crowded = shares[alike.sizes > 1].sum(), shares[is_crowd].sum()
-    return bool(2 * (repeated - chance) >= repeated - crowded > _LEAST_SHARE)
+    repeated, common = shares[alike.sizes > 1].sum(), shares[is_common].sum()
+    return bool(2 * (repeated - chance) >= repeated - common > _LEAST_SHARE)
 
 
 def _numbered(keys: Array, is_apart: Mask, peers: Peers) -> Integers:

@@ -19,11 +19,11 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
     first_child = np.concatenate(
         [tree.first_child + start for tree, start in zip(trees, starts, strict=False)]
     )
-    splits, stand_ins = Splits.join(trees), np.arange(starts[-1])
-    stand_ins[np.flatnonzero(top.is_leaf)] = starts[1:-1]
-    depths = [stand_ins[:1]]
+    splits, roots = Splits.join(trees), np.arange(starts[-1])
+    roots[np.flatnonzero(top.is_leaf)] = starts[1:-1]
+    depths = [roots[:1]]
     while len(children := spans(first_child[depths[-1]], splits.child_count[depths[-1]])):
-        depths.append(stand_ins[children])
+        depths.append(roots[children])
     order = np.concatenate(depths)
 
     def joined(name: str) -> Array:

@@ -12,7 +12,7 @@ from splitwood.table.schema import Schema, recoded
 FEWEST_ROWS = 3
 
 
-def find_rare(data: TrainingSet) -> dict[int, Mask]:
+def find_rare(data: TrainingSet, fewest_rows: int = FEWEST_ROWS) -> dict[int, Mask]:
     """For each column that has any, which of its categories are rare. Copies of a row count once."""
     sizes = {
         feature: len(column.levels) for feature, column in enumerate(data.schema.columns) if column.levels
@@ -23,12 +23,12 @@ def find_rare(data: TrainingSet) -> dict[int, Mask]:
     for feature, size in sizes.items():
         codes = np.fmax(data.columns[feature][rows], -1).astype(np.intp)  # a missing value counts as -1 too
         counts.append(np.bincount(codes + 1, minlength=size + 1)[1:])
-    is_rare = data.peers.add(np.concatenate(counts)) < FEWEST_ROWS
+    is_rare = data.peers.add(np.concatenate(counts)) < fewest_rows
     by_column = zip(sizes, np.split(is_rare, np.cumsum(list(sizes.values()))), strict=False)
     return {feature: own for feature, own in by_column if own.any()}
 
 
-def pooled(data: TrainingSet, earlier: Schema | None = None) -> TrainingSet:
+def pooled(data: TrainingSet, fewest_rows: int, earlier: Schema | None = None) -> TrainingSet:
     """With each column's rare categories made one, which then stands in for unseen ones too.
 
     After a warm start, the categories in the `earlier` schema keep their codes.
@@ -36,7 +36,7 @@ def pooled(data: TrainingSet, earlier: Schema | None = None) -> TrainingSet:
     if data.is_tiny:
         return data
     described, columns = list(data.schema.columns), list(data.columns)
-    for feature, is_rare in find_rare(data).items():
+    for feature, is_rare in find_rare(data, fewest_rows).items():
         is_rare[: len(earlier.columns[feature].levels) if earlier else 0] = False
         if (column := described[feature]).kind != "category" or not is_rare.any():
             continue

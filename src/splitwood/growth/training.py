@@ -55,6 +55,7 @@ class TrainingSet:
     whole_table: Integers | None = None  # the rows that count, if the weights pick out some
     features: Integers | None = None  # the columns that may be tested, if not all
     groups: Integers | None = None  # by row; rows that aren't independent share one
+    is_compressed: bool = False  # whether a heavy-tailed target has been drawn in
     unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
     copies: Integers | None = None  # by row; copies of one row share a number
     rows_per_copy: float = 1.0  # how many rows, on average, are a given row or its copies
@@ -118,7 +119,7 @@ class TrainingSet:
 
     def with_copies_found(self) -> "TrainingSet":
         """For a table that is all in one place."""
-        hashes = hash_table(self.columns, self.rows, self.threads)
+        hashes = hash_table(self.columns, self.schema.kinds, self.rows, self.threads)
         return self.with_copies(find_copies(hashes, self.counted(self.targets), ALONE))
 
     def with_copies(self, numbers: Integers | None) -> "TrainingSet":

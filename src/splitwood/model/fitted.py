@@ -73,6 +73,7 @@ class Model:
     provenance: Provenance | None = None
     # If cross-validation sized the tree: pairs of leaves and held-out loss, over that of the bare root.
     sizing_curve: Floats | None = None
+    rows_per_copy: float = 1.0  # how many training rows, on average, were a given row or its copies
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"

@@ -31,7 +31,9 @@ def check_model(model: Model) -> None:
     """Each check raises a ValueError that names the first fault. This one follows the other two."""
     require(model.method in METHODS and isinstance(model.criterion, str), "its method is unknown")
     require(isinstance(model.parameters, dict), "its settings are unknown")
-    require(0 < model.effective_rows < np.inf, "it was trained on no rows")
+    require(
+        0 < model.effective_rows < np.inf and 1 <= model.rows_per_copy < np.inf, "it was trained on no rows"
+    )
     if (importances := model.oob_importances) is not None:
         require(
             importances.shape == (model.n_features_in_,) and np.isfinite(importances),

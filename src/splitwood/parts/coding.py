@@ -12,7 +12,7 @@ from splitwood.estimators.groups import group_keys
 from splitwood.estimators.targets import rows_that_count
 from splitwood.growth.bins import Bins, Outline, choose_bins, draw_rows, outline, widened, widest
 from splitwood.growth.coded import CodedColumn
-from splitwood.growth.copies import Hashes, chance_of_twin, find_copies, is_id, sampled_places
+from splitwood.growth.copies import Hashes, chance_of_twin, comparisons, find_copies, is_id, sampled_places
 from splitwood.growth.peers import Peers
 from splitwood.parts.needs import Needs
 from splitwood.parts.parts import Part, Parts
@@ -32,7 +32,7 @@ class Block:
     targets: Floats
     weights: Array | None
     groups: Array | None  # their keys
-    hashes: Array | None  # by which copies are found
+    hashes: Array | None  # rows x comparisons, by which copies are found
     ranges: dict[int, Bins]  # by sampled column: the bins, widened to these rows' values
 
     def within(self, rows: slice) -> "Block":
@@ -49,9 +49,9 @@ class Coding:
     survey: Survey
     bins: dict[int, Bins] | None = None  # by column, but for categories; None if the values are kept
     sampled: frozenset[int] = frozenset()  # the columns whose bins come from the sample
-    # To find copies, if the method needs them: the columns that aren't ids, and `Hashes.chance`.
-    compared: list[int] | None = None
-    chance: float = 0.0
+    # If the method needs to find copies: the sets of columns to compare, each with its `Hashes.chance`.
+    compared: Sequence[list[int]] = ()
+    chances: Sequence[float] = ()
 
     def encode(self, part: Part, span: Span, threads: int = 1) -> Block | None:
         if span.rows == 0:
@@ -60,9 +60,8 @@ class Coding:
         features = range(len(schema.columns))
         columns, targets, weights, counted = self.survey.read(part, span, features)
         groups = None if part.groups is None else group_keys(part.groups, span.rows, span.first_row)
-        hashes = None
-        if self.compared is not None:
-            hashes = _core.hash_rows([columns[feature] for feature in self.compared], span.rows, threads)
+        by_set = [_core.hash_rows([columns[at] for at in some], span.rows, threads) for some in self.compared]
+        hashes = np.column_stack(by_set) if by_set else None
         if (bins := self.bins) is None:
             return Block(columns, targets, weights, groups, hashes, {})
         ranges = {}
@@ -106,7 +105,10 @@ class Coding:
         groups, copies = None if block.groups is None else peers.codes(block.groups), None
         if block.hashes is not None:
             counted = rows_that_count(survey.class_weight, survey.targets, block.targets, block.weights)
-            hashes = Hashes(_counted(block.hashes, counted), lambda: self.chance)
+            hashes = [
+                Hashes(_counted(own, counted), partial(float, chance))
+                for own, chance in zip(block.hashes.T, self.chances, strict=True)
+            ]
             if (numbers := find_copies(hashes, _counted(block.targets, counted), peers)) is not None:
                 copies = Copies(counted, numbers)
         return Shard(
@@ -116,15 +118,17 @@ class Coding:
 
 def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], needs: Needs) -> Coding:
     kinds, max_bins = survey.schema.kinds, needs.max_bins
+    if max_bins is None and not needs.finds_copies:
+        return Coding(survey)
     binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
     looks = parts.map(partial(_look_at_part, survey, binned, max_bins or 0), spans)
     outlines, samples = zip(*filter(None, looks), strict=True)
     coding = Coding(survey)
     if needs.finds_copies:
         by_column = [*map(np.concatenate, zip(*samples, strict=True))]
-        compared = [feature for feature, sample in enumerate(by_column) if not is_id(sample)]
-        chance = chance_of_twin((by_column[feature] for feature in compared), survey.counted_rows)
-        coding = replace(coding, compared=compared, chance=chance)
+        compared = comparisons(kinds, [*map(is_id, by_column)])
+        chances = [chance_of_twin((by_column[at] for at in some), survey.counted_rows) for some in compared]
+        coding = replace(coding, compared=compared, chances=chances)
     if max_bins is None:
         return coding
     chosen = {
@@ -172,7 +176,7 @@ def _empty_like(block: Block, rows: int) -> Block:
         next(places) if values.itemsize == 1 else np.empty(rows, values.dtype) for values in block.columns
     ]
     weights, groups, hashes = (
-        None if field is None else np.empty(rows, field.dtype)
+        None if field is None else np.empty((rows, *field.shape[1:]), field.dtype)
         for field in (block.weights, block.groups, block.hashes)
     )
     return Block(

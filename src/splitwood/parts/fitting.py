@@ -92,7 +92,7 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
                     parts, replace(survey, schema=model.schema), spans, model.provenance.features
                 )
     fitted["model_"] = replace(model, provenance=provenance)
-    if "held_out_" in fitted:
+    if fitted.get("held_out_") is not None:
         fitted["held_out_"] = np.split(fitted["held_out_"], [span.first_row for span in spans[1:]])
     for name in vars(estimator).keys() - vars(twin).keys():
         if name.endswith("_"):
@@ -105,8 +105,8 @@ def _fit_shard(estimator: Any, held_out_share: float, shard: Shard, threads: int
     own = copy.deepcopy(estimator)
     own.n_jobs = own.n_jobs or threads
     own.fit(shard, None, shard.weights)
-    if held_out_share and (held_out := held_out_with_copies(shard, held_out_share)) is not None:
-        own.held_out_ = held_out
+    if held_out_share:
+        own.held_out_ = held_out_with_copies(shard, held_out_share)
     return {name: value for name, value in vars(own).items() if name not in vars(estimator)}
 
 

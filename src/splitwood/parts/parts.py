@@ -28,7 +28,7 @@ class Parts:
     cluster: Any = None  # a splitwood.cluster.crew.Cluster, whose workers then do the reading
     is_trial: bool = False  # whether the model is only to be scored, and so needs no provenance
     # With this, a fit that finds copies also picks such a share of the rows for a trial to hold out. Its
-    # `held_out_` then marks them, part by part.
+    # `held_out_` then marks them, part by part, or is None.
     held_out_share: float = 0.0
 
     def map(self, job: Callable[..., Result], *by_part: Sequence[Any]) -> Iterator[Result]:

@@ -16,13 +16,17 @@ from splitwood.growth.grower import grow
 from splitwood.growth.recipe import Recipe
 from splitwood.growth.training import TrainingSet
 from splitwood.model.tree import Tree
+from splitwood.pruning.shrinkage import shrink
 
 # A tail is heavy if this share of the rows holds more than half of the variance.
 _FEW, _FEWEST_ROWS = 0.01, 100
 # In leaves of three rows, a tree can explain at most a third of a lone outlier's variance.
 _TRIAL_DEPTH, _TRIAL_LEAF_ROWS = 3, 3
-# A row so many times farther out than the farthest thousandth of the rows is no part of the tail.
-_WILD = 10
+_FEWEST_LEAF_ROWS = 5
+# A row so many times farther out than the farthest thousandth of the rows is taken for a slip.
+_SLIP = 10
+# A split moves the tail's share of the mean only by what it gains beyond so many times its noise.
+_NOISE_FACTOR = 2
 
 
 def compressed(data: TrainingSet, recipe: Recipe) -> TrainingSet | None:
@@ -37,9 +41,17 @@ def compressed(data: TrainingSet, recipe: Recipe) -> TrainingSet | None:
     if squares[bulk:].sum() <= squares[:bulk].sum() or _is_mostly_signal(data, recipe):
         return None
     centre, distances = _distances(drawn)
-    knee, offsets = distances[(len(distances) - 1) // 2], data.targets - centre
-    beyond = np.sign(offsets) * knee * (1 + np.log(np.maximum(np.abs(offsets), knee)) - np.log(knee))
-    return replace(data, targets=np.where(np.abs(offsets) <= knee, offsets, beyond))
+    delta, offsets = distances[(len(distances) - 1) // 2], data.targets - centre
+    beyond = np.sign(offsets) * delta * (1 + np.log(np.maximum(np.abs(offsets), delta)) - np.log(delta))
+    return replace(data, targets=np.where(np.abs(offsets) <= delta, offsets, beyond), is_compressed=True)
+
+
+def with_larger_leaves(recipe: Recipe, data: TrainingSet) -> Recipe:
+    """So that no outlier gets a leaf of its own."""
+    recipe = recipe.in_rows(data.row_count)
+    return replace(
+        recipe, min_leaf_rows=max(recipe.min_leaf_rows, round(_FEWEST_LEAF_ROWS * data.rows_per_copy))
+    )
 
 
 def _distances(targets: Floats) -> tuple[float, Floats]:
@@ -57,16 +69,33 @@ def _is_mostly_signal(data: TrainingSet, recipe: Recipe) -> bool:
     return bool(2 * gains.sum() > trial.impurity[0])
 
 
-def with_real_means(tree: Tree, data: TrainingSet) -> Tree:
-    """Its `observed` are the rows' means, and its `value` those with any wild row pulled in."""
+def with_real_means(tree: Tree, data: TrainingSet, strength: float, worth: float) -> Tree:
+    """Its `observed` are the rows' means. `strength` and `worth` are as for `shrink`.
+
+    As an insurer does, it predicts the capped target by the leaf's own rows, and spreads the excess over
+    the cap as widely as the evidence requires.
+    """
     y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
-    tree, (centre, distances) = (
-        with_means_of(y, tree, data, leaves),
-        _distances(data.drawn(data.targets[:, 0])),
+    centre, distances = _distances(data.drawn(data.targets[:, 0]))
+    reach = _SLIP * distances[-min(max(3, len(distances) // 1000), len(distances))]
+    cap = distances[int((1 - _FEW) * (len(distances) - 1))]
+    capped = np.clip(y, centre - cap, centre + cap)
+    bulk = shrink(with_means_of(capped, tree, data, leaves), strength, worth)
+    excess = with_means_of(np.clip(y, centre - reach, centre + reach) - capped, tree, data, leaves)
+    return replace(with_means_of(y, tree, data, leaves), value=bulk.value + _credible_means(excess, data))
+
+
+def _credible_means(tree: Tree, data: TrainingSet) -> Floats:
+    """Each split's differences, shrunk as James and Stein do. One outlier alone gains no more than noise."""
+    means, weights, parent = tree.observed[:, 0, 0], tree.weighted_n_node_samples, tree.parent
+    steps = means - means[parent]
+    by_child = tree.impurity * weights / tree.n_node_samples * (1 - weights / weights[parent])
+    noise, gains = (np.bincount(parent, terms, len(parent)) for terms in (by_child, weights * steps**2))
+    doubted = np.divide(
+        _NOISE_FACTOR * data.rows_per_copy * noise, gains, np.ones(len(gains)), where=gains > 0
     )
-    reach = _WILD * distances[-min(max(3, len(distances) // 1000), len(distances))]
-    if not data.peers.sum((np.abs(y - centre) > reach).any()):
-        return tree
-    return replace(
-        tree, value=with_means_of(np.clip(y, centre - reach, centre + reach), tree, data, leaves).value
-    )
+    values = steps * (1 - doubted).clip(0)[parent]
+    values[0] = means[0]
+    for nodes in tree.depths[1:]:
+        values[nodes] += values[parent[nodes]]
+    return values.clip(means.min(), means.max())[:, None, None]

@@ -22,9 +22,9 @@ RARE = 0.05
 _NEARLY_PURE, _FEWEST_ROWS = 0.75, 3
 # In nats, beyond what the search for the node could have found by chance.
 _MARGIN = 5
-# A class is lost if the tree predicts less than this share of it, and the conditions add at least the second.
-_MOST_FOUND, _LEAST_ADDED = 0.8, 0.2
-_MOST_CONDITIONS = 8
+# The conditions go to the top if they find this much more of a class, or as much in fewer leaves.
+_LEAST_ADDED = 0.05
+_MOST_CONDITIONS = 5
 
 
 def marked_nodes(tree: Tree, data: TrainingSet) -> Mask:
@@ -55,17 +55,20 @@ def _log_choices(tree: Tree, data: TrainingSet) -> Floats:
 
 def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: float) -> Tree:
     """This tree, pruned at `alpha`, or if it has lost a marked class then one that keeps it."""
-    found = _shares_found(tree, tree.is_leaf)
-    (lost,) = np.nonzero((tree.observed[0, 0] > 0) & (tree.observed[0, 0] < RARE) & (found < _MOST_FOUND))
-    if not len(lost):
+    found, leaves_used = _shares_found(tree, tree.is_leaf)
+    is_kept = (found > 1 - _LEAST_ADDED) & (leaves_used == 1)
+    (lost,) = np.nonzero((tree.observed[0, 0] > 0) & (tree.observed[0, 0] < RARE) & ~is_kept)
+    if not len(lost) or recipe.min_leaf_weight_share:  # a limit that balanced classes would get round
         return tree
     recipe = recipe.in_rows(data.row_count)
     with progress.unreported():
-        top = _grow_for(lost, data, recipe)
+        top = _grow_for(lost, tree.observed[0, 0], data, recipe)
     is_marked = marked_nodes(top, data)
     is_marked &= top.with_ancestors(~is_marked)[top.parent]
-    is_gained = np.r_[False, _shares_found(top, is_marked)[1:] >= found[lost] + _LEAST_ADDED]
-    is_marked &= is_gained[top.observed[:, 0].argmax(axis=1)]
+    marked, nodes_used = (by_class[1:] for by_class in _shares_found(top, is_marked))
+    added = marked - found[lost]
+    is_gained = (added >= _LEAST_ADDED) | ((added >= 0) & (nodes_used < leaves_used[lost]))
+    is_marked &= np.r_[False, is_gained][top.observed[:, 0].argmax(axis=1)]
     if not is_marked.any():
         return tree
     top = top.keeping(top.sum_upward(is_marked.astype(np.int64)) > is_marked)
@@ -78,24 +81,28 @@ def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: floa
     return graft(top, subtrees)
 
 
-def _shares_found(tree: Tree, nodes: Mask) -> Floats:
-    """Of each class, the share that lies in those of the `nodes` where it is the commonest."""
+def _shares_found(tree: Tree, nodes: Mask) -> tuple[Floats, Integers]:
+    """By class: its share in those of the `nodes` where it is the commonest, and their number."""
     shares, weights = tree.observed[:, 0], tree.weighted_n_node_samples
-    found = np.bincount(
-        shares[nodes].argmax(axis=1), shares[nodes].max(axis=1) * weights[nodes], shares.shape[1]
+    commonest, classes = shares[nodes].argmax(axis=1), shares.shape[1]
+    found = np.bincount(commonest, shares[nodes].max(axis=1) * weights[nodes], classes)
+    return (found / np.maximum(shares[0] * weights[0], 1e-300)).round(9), np.bincount(
+        commonest, minlength=classes
     )
-    return found / np.maximum(shares[0] * weights[0], 1e-300)
 
 
-def _grow_for(lost: Integers, data: TrainingSet, recipe: Recipe) -> Tree:
-    """A tree whose classes are 1, 2 and so on for the `lost` ones, and 0 for all others."""
-    codes = np.zeros(data.classes)
+def _grow_for(lost: Integers, shares: Floats, data: TrainingSet, recipe: Recipe) -> Tree:
+    """A tree whose classes are 1, 2 and so on for the `lost` ones, and 0 for all others.
+
+    They are balanced while it grows, since no split then gains more by Gini than one that isolates a class.
+    """
+    codes = np.zeros(data.classes, dtype=np.intp)
     codes[lost] = 1 + np.arange(len(lost))
-    merged = replace(data, targets=codes[data.targets.astype(np.intp)], classes=1 + len(lost))
-    by_chance = math.log2(data.row_count * len(data.columns)) / data.row_count  # in bits, as entropy is
-    depth = min(2 + len(lost), _MOST_CONDITIONS)
-    return grow(
-        merged,
-        replace(recipe, criterion="entropy", max_depth=depth, min_impurity_decrease=by_chance),
-        data.rows,
-    )
+    labels, sizes = codes[data.targets[:, 0].astype(np.intp)], np.bincount(codes, shares)
+    factors = 1 / (len(sizes) * np.where(sizes > 0, sizes, 1))
+    merged = replace(data, targets=labels[:, None].astype(float), classes=len(sizes))
+    balanced = merged.reweighted(factors[labels] * (1 if data.weights is None else data.weights))
+    tree = grow(balanced, replace(recipe, max_depth=min(2 + len(lost), _MOST_CONDITIONS)), data.rows)
+    totals = tree.observed * tree.weighted_n_node_samples[:, None, None] / factors
+    weights = totals.sum(axis=(1, 2))
+    return replace(tree, observed=totals / weights[:, None, None], weighted_n_node_samples=weights)

@@ -86,7 +86,9 @@ class Judge:
         self._folds, self.leaves = len(folds.parts), np.zeros(len(alphas))  # by step, added up over the folds
         self._heaviest = data.weight_of(data.rows) / np.sqrt(data.row_count)
         self._knees = np.zeros(data.targets.shape[1])
-        if not data.classes and recipe.criterion != "absolute_error":
+        if data.is_compressed:
+            self._knees[:] = np.inf
+        elif not data.classes and recipe.criterion != "absolute_error":
             self._knees[:] = [_usual_range(data.drawn(target)) for target in data.targets.T]
         self._bound = self._most_loss() * len(folds.parts) if recipe.is_order_free else 0.0
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from splitwood.files.names import EMAIL, ID_WORDS, NUMBER_WORDS, PLACES, UUID, words_in
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_IDS = _words("id ids uuid guid pid uid mrn ssn iban nhs")
-_NUMBERS = _words("no nr num nbr number nummer key code ref #")
 _NAMES = _words("name names nom nombre nome naam")
 _PARTS_OF_NAMES = _words("first last full middle given family maiden nick sur fore vor nach screen display")
 _PEOPLE = _words(
@@ -18,19 +18,18 @@ _PEOPLE = _words(
     inspector instructor kunde kunden lawyer manager member nurse officer operator owner paciente participant
     passenger patient person physician pilot player pupil recipient rep resident respondent reviewer
     salesperson seller sender staff student subject subscriber supervisor surgeon teacher technician tenant
-    user visitor worker address apellido email login mail mobile passport phone prenom telephone"""
+    courier user visitor who worker address apellido email login mail mobile passport phone prenom
+    telephone"""
 )
 # Alone, these head an ordinary column as often as not: a contract may be monthly, and a loan an amount.
 _RECORDS = _words(
     """account acct card case claim company contract device family firm household invoice licence license loan
     order policy record serial ticket transaction"""
 )
-_PLACES_AND_THINGS = _words(
-    """airline airport area borough brand breed campaign category channel city class colour color country
-    county course department dest destination diagnosis district drug genre industry item job language
-    location make manufacturer model municipality nationality neighborhood neighbourhood occupation origin
-    place plan postcode product profession province region sector species state station store suburb team town
-    type variety village zip zipcode zone"""
+_PLACES_AND_THINGS = PLACES | _words(
+    """airline airport brand breed campaign category channel class colour color course department dest
+    destination diagnosis drug genre industry item job language make manufacturer model nationality occupation
+    origin plan product profession sector species station store team type variety"""
 )
 _GIVEN_NAMES = _words(
     """aisha ahmed alex ali alice amy ana andrew anna anne ben bob brian carlos carol charles chen chris
@@ -39,11 +38,9 @@ _GIVEN_NAMES = _words(
     luis maria mark mary matthew michael mike mohammed muhammad nancy olga oliver olivia omar patricia paul
     peter priya raj richard robert sam sara sarah sofia sophie steve susan thomas tom wei william yuki"""
 )
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#")
 _RUN_ON = re.compile(f"({'|'.join(sorted(_PEOPLE | _RECORDS | _PARTS_OF_NAMES))})(id|name|no|nr|number)")
 _PERSONAL = re.compile(
-    r"\S+@\S+\.\w+"  # an email address
-    r"|(?=.*[a-fA-F])[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){2,}[0-9a-fA-F]*"  # a UUID or a hash
+    f"{EMAIL}|(?=.*[a-fA-F]){UUID}"
     r"|(?!\d+ ?- ?\d+$)\+?([ ()-]{0,2}\d){9,}"  # a phone or account number, but not a range
     r"|\d{1,3}(\.\d{1,3}){3}"  # an IP address
     r"|(.*, )?(Mr|Mrs|Ms|Miss|Dr|Prof)\.? \w.*"
@@ -59,22 +56,22 @@ _MOST_VALUES_READ = 500
 def _read_heading(name: str) -> tuple[str, set[str]]:
     """The noun that says what the column holds, and the words such as "id" and "name" that go with it."""
     words: list[str] = []
-    for word in map(str.lower, _WORD.findall(name)):
+    for word in words_in(name):
         words += found.groups() if (found := _RUN_ON.fullmatch(word)) else [word]
-    endings = set(words[:1]) & _IDS
-    while words and words[-1] in _IDS | _NUMBERS | _NAMES:
+    endings = set(words[:1]) & ID_WORDS
+    while words and words[-1] in ID_WORDS | NUMBER_WORDS | _NAMES:
         endings.add(words.pop())
     return words[-1] if words else "", endings
 
 
 def _is_headed_as_id(noun: str, endings: set[str]) -> bool:
-    return bool(endings & _IDS or (endings & _NUMBERS and noun in _PEOPLE | _RECORDS))
+    return bool(endings & ID_WORDS or (endings & NUMBER_WORDS and noun in _PEOPLE | _RECORDS))
 
 
 def numbers_identify(name: str, thresholds: Iterable[float]) -> bool:
     """Whether a column of numbers holds ids. One headed "student" that is only cut below 1 is a flag."""
     noun, endings = _read_heading(name)
-    is_person = len(_WORD.findall(name)) == 1 and noun in _PEOPLE
+    is_person = len(words_in(name)) == 1 and noun in _PEOPLE
     return _is_headed_as_id(noun, endings) or (is_person and any(cut > 1 for cut in thresholds))
 
 
@@ -92,12 +89,11 @@ def categories_identify(name: str, categories: Sequence[str], rows: float) -> bo
         return True
     if noun in _PLACES_AND_THINGS:
         return False
-    if {
-        noun,
-        noun.removesuffix("s"),
-    } & _PEOPLE and count > 2:  # unless they are such as "new", "returning" and "lapsed"
+    # Unless they are such as "new", "returning" and "lapsed", or "First Owner" and "Second Owner".
+    are_kinds = share(lambda value: noun in words_in(value) and not _SERIAL.fullmatch(value)) > 0.5
+    if {noun, noun.removesuffix("s")} & _PEOPLE and count > 2:
         is_plain = all(value.islower() and not re.search(r"\d", value) for value in values)
-        if count > _MOST_KINDS_OF_PEOPLE or not is_plain:
+        if count > _MOST_KINDS_OF_PEOPLE or not (is_plain or are_kinds):
             return True
     if share(lambda value: _GIVEN_NAMES.intersection(re.split(r"[\W_]+", value.lower()))) > 0.3:
         return True

@@ -56,6 +56,8 @@ def export_html(
 
 def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None, min_rows: int) -> str:
     number = (tree or 0) if model.is_ensemble else tree
+    if min_rows > 1 and model.parameters.get("weight_type") != "frequency":
+        min_rows = round(min_rows * model.rows_per_copy)  # five copies of a row are one person
     privacy = assess(model, X, truth, min_rows)
     has_few_rows = privacy.cases is not None and privacy.cases.sum() < min_rows
     if has_few_rows:

@@ -79,11 +79,11 @@ def encode(
 
 def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
     """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold;
-    unless its column has a stand-in.
+    unless it is ordered and has a stand-in.
     """
     columns, features = list(schema.columns), range(len(schema.columns))
     for feature, position in zip(features, _match(schema, source, features), strict=True):
-        if (column := columns[feature]).has_levels and column.stand_in is None:
+        if (column := columns[feature]).kind == "category" or (column.has_levels and not column.stand_in):
             values = read_levels(source.column(position))[1]
             codes = look_up(column, values)
             new = sorted({str(level_text(values[place])) for place in np.flatnonzero(codes == NEW_LEVEL)})
