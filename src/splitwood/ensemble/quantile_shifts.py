@@ -54,14 +54,14 @@ def prepare_shifts(
     leaves_few_out, has_large_leaves = left_out < _LEAST_SHARE_LEFT_OUT, leaf_rows >= _LARGE_LEAF_ROWS
     if leaves_few_out and not has_large_leaves and data.peers.alone:
         spares = bags[: math.ceil(len(bags) * _SPARES_PER_TREE[bool(leaf_rows >= 2)])]
-        judges, is_held_out = _grow_spare_trees(data, population, spares, make_tree)
-        is_out = np.tile(is_held_out[places], (len(judges), 1))
+        scorers, is_held_out = _grow_spare_trees(data, population, spares, make_tree)
+        is_out = np.tile(is_held_out[places], (len(scorers), 1))
     else:
         bags = bags[: _MOST_TREES * (1 if variety > 2 else 2)]
-        judges = [trees[bag.number] for bag in bags]
+        scorers = [trees[bag.number] for bag in bags]
         is_out = np.stack([bag.misses(population)[places] for bag in bags])
         is_out |= leaves_few_out and has_large_leaves  # which one row hardly moves
-    return cache(partial(_find_shifts, replace(probes, threads=1), judges, is_out, len(trees), variety))
+    return cache(partial(_find_shifts, replace(probes, threads=1), scorers, is_out, len(trees), variety))
 
 
 def _grow_spare_trees(
@@ -81,19 +81,19 @@ def _find_shifts(
     probes: TrainingSet, trees: Sequence[Tree], is_out: Mask, offers: int, variety: int
 ) -> Floats | None:
     """Outputs x levels. `is_out` is trees x probes."""
-    judges = is_out.sum(axis=0)
-    (tried,) = np.nonzero(judges)
+    times_out = is_out.sum(axis=0)
+    (tried,) = np.nonzero(times_out)
     if len(tried) < 2:
         return None
     # Each tree makes several offers, so that a row gets about as many as the whole model will make.
-    each = int(np.clip(round(min(offers, _MOST_OFFERS) / judges[tried].mean()), 1, variety))
+    each = int(np.clip(round(min(offers, _MOST_OFFERS) / times_out[tried].mean()), 1, variety))
     shares = share_for(np.arange(len(trees) * each)).reshape(-1, each)
-    found = np.full((len(judges), judges.max(), each, probes.targets.shape[1]), np.nan)
+    found = np.full((len(times_out), times_out.max(), each, probes.targets.shape[1]), np.nan)
     for tree, its_shares, its_rows, earlier in zip(trees, shares, is_out, is_out.cumsum(axis=0), strict=True):
         (rows,) = its_rows.nonzero()
         found[rows, earlier[rows] - 1] = offered_targets(tree, probes.find_leaves(tree, rows), its_shares)
     ascending = np.sort(found[tried].reshape(len(tried), -1, found.shape[3]).transpose(0, 2, 1))
-    quantiles, spreads = quantiles_and_spreads(ascending, judges[tried] * each)
+    quantiles, spreads = quantiles_and_spreads(ascending, times_out[tried] * each)
     errors = probes.targets[tried, :, None] - quantiles
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         scaled = np.clip(np.nan_to_num(errors / spreads), -_LONGEST_SHIFT, _LONGEST_SHIFT)

@@ -49,7 +49,9 @@ def is_id(sample: Array) -> bool:
     head = known[:: len(known) // 32 + 1].tolist()
     if not head or not all(map(float.is_integer, head)) or len(set(head)) < 0.8 * len(head):
         return False  # the usual case, told quickly
-    return bool((known == np.round(known)).all()) and len(np.unique(known)) >= _DISTINCT_IN_ID * len(known)
+    known.sort()
+    distinct = 1 + np.count_nonzero(known[1:] != known[:-1])
+    return bool(distinct >= _DISTINCT_IN_ID * len(known) and (known == np.round(known)).all())
 
 
 def comparisons(kinds: Sequence[_core.Kind], is_an_id: Sequence[bool]) -> list[list[int]]:

@@ -33,7 +33,8 @@ def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tup
     for index, roles in enumerate(folds.parts):
         with progress.step(index, steps):
             judge.score_fold(roles)
-    sizing = judge.sizing(*_lowest(judge.losses()))
+    losses = judge.losses()
+    sizing = judge.sizing(*_lowest(losses), losses)
     with progress.step(steps - 1, steps):
         tree = best_tree(data, lookahead, sizing.alpha)
     return tree, sizing

@@ -56,7 +56,8 @@ def choose_sizing(
         with progress.step(index, len(folds.parts) + 1):
             judge.score_fold(roles)
             progress.report(1)
-    return judge.sizing(*choose(judge.losses()))
+    losses = judge.losses()
+    return judge.sizing(*choose(losses), losses)
 
 
 def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
@@ -156,12 +157,12 @@ class Judge:
         alphas, leaves = alphas[kept], np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1
         return tree.keeping(reached & ~tree.is_leaf), alphas, leaves
 
-    def sizing(self, step: int, strength: int) -> Sizing:
+    def sizing(self, step: int, strength: int, losses: Floats) -> Sizing:
         sizes = np.maximum(self.leaves / self._folds, 1)
         shown = np.unique(
             np.r_[step, sizes.searchsorted(np.geomspace(1, sizes[-1], _CURVE_POINTS))].clip(0, len(sizes) - 1)
         )
-        curve = np.c_[sizes[shown], self.losses().sum(axis=1).min(axis=0)[shown]]
+        curve = np.c_[sizes[shown], losses.sum(axis=1).min(axis=0)[shown]]
         return Sizing(float(self._alphas[step]), float(self._strengths[strength]), curve)
 
     def losses(self) -> Floats:
