@@ -20,6 +20,13 @@ METHODS = [
 ]
 CLASSIFIERS = [getattr(sw, name) for name in sw.__all__ if name.endswith("Classifier")]
 REGRESSORS = [getattr(sw, name) for name in sw.__all__ if name.endswith("Regressor")]
+# Those that size themselves on held-out rows.
+SIZED = [
+    sw.DecisionTreeClassifier,
+    sw.LookaheadTreeClassifier,
+    sw.GradientBoostingClassifier,
+    sw.StackingClassifier,
+]
 
 
 def predictors(rows, rng):

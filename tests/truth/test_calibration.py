@@ -3,18 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from worlds import CLASSIFIERS, REGRESSORS, amounts, events
+from worlds import CLASSIFIERS, REGRESSORS, SIZED, amounts, events
 
 import splitwood as sw
 
 # AdaBoost's numbers are votes and medians, which promise no total.
 AVERAGING = [kind for kind in CLASSIFIERS + REGRESSORS if not kind.__name__.startswith("AdaBoost")]
-SIZED = [
-    sw.DecisionTreeClassifier,
-    sw.LookaheadTreeClassifier,
-    sw.GradientBoostingClassifier,
-    sw.StackingClassifier,
-]
 
 
 @pytest.mark.parametrize("kind", AVERAGING)

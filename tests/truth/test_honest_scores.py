@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from worlds import METHODS, amounts, events, with_copies
+from worlds import METHODS, SIZED, amounts, events, with_copies
 
 import splitwood as sw
 
@@ -41,15 +41,7 @@ def test_boosting_s_validation_loss(copies):
 
 
 @pytest.mark.parametrize("copies", COPIES[1:])
-@pytest.mark.parametrize(
-    "kind",
-    [
-        sw.DecisionTreeClassifier,
-        sw.LookaheadTreeClassifier,
-        sw.GradientBoostingClassifier,
-        sw.StackingClassifier,
-    ],
-)
+@pytest.mark.parametrize("kind", SIZED)
 def test_copies_make_no_model_worse(kind, copies):
     fresh, _, chance = events(5000, seed=9)
 
@@ -61,15 +53,7 @@ def test_copies_make_no_model_worse(kind, copies):
     assert brier(copies) < 1.05 * brier("none")
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        sw.DecisionTreeClassifier,
-        sw.LookaheadTreeClassifier,
-        sw.GradientBoostingClassifier,
-        sw.StackingClassifier,
-    ],
-)
+@pytest.mark.parametrize("kind", SIZED)
 def test_a_table_too_small_to_validate_is_learned(kind):
     assert kind().fit([[0, 0], [1, 1]], [0, 1]).predict([[2, 2], [0, 0]]).tolist() == [1, 0]
     corners = [[0, 0], [0, 1], [1, 0], [1, 1]]
