@@ -24,7 +24,7 @@ from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.files.reading import Reading
 from splitwood.model.fitted import Model, Target
 from splitwood.model.provenance import checksum
-from splitwood.scoring.truth import Truth, telling_columns, with_origin
+from splitwood.scoring.truth import Truth, checksums, with_origin
 from splitwood.table.cells import read_levels, read_numbers
 from splitwood.table.encoding import encode, learn_schema
 from splitwood.table.levels import level_text, level_type
@@ -66,7 +66,7 @@ def read_labelled(
     grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
     whole = all(map(grid.find, model.schema.names)) if whole is None else whole
     named, table = features_for(model, grid, reading, [name, weight or ""], whole)
-    truth = with_origin(truth, named, telling_columns(named, table))
+    truth = with_origin(truth, named, checksums(named, table, truth.values, truth.weights))
     return Labelled(named, table, name, truth, _keys_in(grid, group))
 
 
@@ -88,7 +88,7 @@ def predict_labelled(
         data = read_labelled(model, path, reading, name, weight, frequency, group=group)
         return Predicted(data.name, data.model.predict_values(data.table)[:, 0], data.truth, data.group_keys)
     name, roles, rows = _target_name(model, name, weight, frequency), None, 0
-    truths, weights, values, keys, telling = [], [], [], [], []
+    truths, weights, values, keys, sums = [], [], [], [], []
     for grid, own in chunks.read_grids(path, replace(reading, expected=[*model.schema.names, name])):
         name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
         cells, rows = _target_cells(grid, model.targets[0], name, own), rows + grid.rows
@@ -99,19 +99,24 @@ def predict_labelled(
             truths.append(cells.filter(has_target))
             if (own_keys := _keys_in(grid, group)) is not None:
                 keys.append(own_keys)
-            if (columns := telling_columns(named, table)) is not None:
-                telling.append(columns)
             if weight:
                 (cells,) = conform_columns(grid, [Column(weight)], own, "with the weights").values()
                 weights.append(read_numbers(cells_of(cells), Column(weight)))
+            sums.append(_checksums_of_chunk(named, table, name, truths[-1], weights[-1] if weight else None))
     remark_on_dropped(rows, sum(map(len, truths)), name, reading)
     all_weights = weights_in(Typed(np.concatenate(weights), Column(weight))) if weight else None
     truth = _as_truth(
         cells_of(pa.chunked_array(truths)), model.targets[0], name, all_weights, weight, are_counts
     )
-    columns = [*map(np.concatenate, zip(*telling, strict=True))] if telling else None
-    truth = with_origin(truth, model, columns)
+    truth = with_origin(truth, model, None if not sums or sums[0] is None else np.sum(sums, axis=0))
     return Predicted(name, np.concatenate(values), truth, np.concatenate(keys) if keys else None)
+
+
+def _checksums_of_chunk(model: Model, table: Any, name: str, cells: Any, weights: Floats | None) -> Any:
+    """The target and weights are checked later, when the whole table's are known."""
+    schema = Schema((_column_for(model.targets[0], name),), named=True)
+    (y,) = encode(schema, open_source(pa.table({name: cells})), [0])
+    return checksums(model, table, y[:], None if weights is None else np.nan_to_num(weights))
 
 
 def _target_name(model: Model, name: str | None, weight: str | None, frequency: str | None) -> str:

@@ -111,8 +111,10 @@ def boost(
         if stopping.patience is None:
             noted, noted_rounds = parts, len(losses)
         elif losses[:, 1].argmin() >= len(losses) - rounds:
+            del noted  # before its successor takes as much room
             noted, noted_rounds = _note_scores(parts, loss), len(losses)
         progress.report(len(losses) / stopping.most_rounds)
+    boosters.clear()  # the last step needs their room
     end = kept * len(parts)
     shift = _find_shift(loss, noted, trees[end : noted_rounds * len(parts)])
     return Boosted(trees[:end], losses[:kept], shift)
@@ -129,11 +131,12 @@ def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> F
     """The parts' scores still count the `dropped` trees. Rounding hides which those were."""
     data, count = parts[0].table.data, len(parts)
     if loss.link != "identity":
-        scores = reduce(np.add, (part.scores for part in parts)) / count
+        scores = parts[0].scores if count == 1 else reduce(np.add, (part.scores for part in parts)) / count
         if dropped:
-            scores -= find_scores(data, loss, dropped, np.full(len(dropped), 1 / count)) - loss.core_start
-        trained = np.flatnonzero(reduce(np.bitwise_or, (part.roles for part in parts)) & TRAIN)
-        return balancing_shift(loss, data, trained, scores[trained]).round(_SHIFT_DIGITS)
+            scores -= find_scores(data, loss, dropped, np.full(len(dropped), 1 / count))
+            scores += loss.core_start
+        is_trained = reduce(np.bitwise_or, (part.roles for part in parts)) & TRAIN != 0
+        return balancing_shift(loss, data, is_trained, scores).round(_SHIFT_DIGITS)
     if not loss.needs_held_out_rows:
         return np.zeros(1)
     rows, held_out = [], []
@@ -151,8 +154,8 @@ def rebalanced(ensemble: Ensemble, loss: Loss, table: BoostingTable, given: Trai
     has_rare_class = given.classes and given.class_totals.min() < RARE * given.class_totals.sum()
     if not table.snap or not (has_rare_class or loss.link == "exp"):
         return ensemble
-    scores = find_scores(as_predicted(table, given), loss, ensemble.trees, ensemble.weights)[given.rows]
-    return replace(ensemble, start=loss.start + balancing_shift(loss, given, given.rows, scores))
+    scores = find_scores(as_predicted(table, given), loss, ensemble.trees, ensemble.weights)
+    return replace(ensemble, start=loss.start + balancing_shift(loss, given, True, scores))
 
 
 def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: Floats) -> Floats:

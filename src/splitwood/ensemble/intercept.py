@@ -3,9 +3,11 @@
 Short steps, early stopping and the averaging of log odds all leave a rare event's total too low.
 """
 
+import math
+
 import numpy as np
 
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Floats, Integers, Mask
 from splitwood.ensemble.conformal import covering_quantiles
 from splitwood.ensemble.losses import Loss
 from splitwood.growth.training import TrainingSet
@@ -13,31 +15,43 @@ from splitwood.model.ensemble import LARGEST_EXPONENT
 
 # A total that is this close, as a share of itself, balances.
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
+_VALUES_AT_ONCE = 65_536
 
 
-def balancing_shift(loss: Loss, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
-    """What makes the predicted total of each class, or of a count, the observed one.
+def balancing_shift(loss: Loss, data: TrainingSet, is_trained: Mask | bool, scores: Floats) -> Floats:
+    """What makes the predicted total of each class, or of a count, the observed one on the rows trained on.
 
-    `scores` is for these `rows`, in the core's units.
+    `scores` is by row, in the core's units.
     """
-    peers, targets = data.peers, loss.core_targets(data.targets[rows, 0])
-    weights = np.ones(len(targets)) if data.weights is None else data.weights[rows]
+    peers, targets = data.peers, loss.core_targets(data.targets[:, 0])
+    weights = np.ones(len(targets)) if data.weights is None else data.weights.copy()
+    weights *= is_trained
     if loss.link == "exp":
         rates = np.exp(np.minimum(scores[:, 0], LARGEST_EXPONENT))
         return np.log([peers.total(weights * targets) / peers.total(weights * rates)])
-    by_class = np.stack([-scores[:, 0] / 2, scores[:, 0] / 2]) if loss.link == "logistic" else scores.T.copy()
-    odds = np.exp(by_class - by_class.max(axis=0))
     observed, factors = peers.totals(targets, weights, data.classes), np.ones(data.classes)
+    # Whole multiples of this add up exactly, however the rows are shared among peers.
+    unit = math.ldexp(1, math.frexp(observed.sum())[1] - 61)
     # Iterative scaling. Newton's method would move the boundary of a model that is nearly certain.
     for _ in range(_MOST_STEPS):
-        shares = odds * factors[:, None]
-        shares *= weights / shares.sum(axis=0)
-        expected = np.array([*map(peers.total, shares)])
+        expected = peers.add(_expected_totals(scores, weights, factors, unit)) * unit
         ratios = np.divide(observed, expected, out=np.ones(data.classes), where=observed * expected > 0)
         if np.abs(ratios - 1).max() < _TOLERANCE:
             break
         factors *= ratios
     return np.diff(np.log(factors)) if loss.link == "logistic" else np.log(factors)
+
+
+def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: float) -> Integers:
+    """Of each class, with its odds multiplied by its factor. A few rows at a time spare memory."""
+    totals, step = np.zeros(len(factors), dtype=np.int64), _VALUES_AT_ONCE // len(factors)
+    for begin in range(0, len(scores), step):
+        own = scores[begin : begin + step].T
+        own = np.concatenate([-own / 2, own / 2]) if len(own) == 1 else own.copy()
+        odds = np.exp(own - own.max(axis=0)) * factors[:, None]
+        odds *= weights[begin : begin + step] / (unit * odds.sum(axis=0))
+        totals += odds.astype(np.int64).sum(axis=1)
+    return totals
 
 
 def covering_shift(loss: Loss, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:

@@ -63,7 +63,7 @@ _REFERENCE = """
     train_loss_, validation_loss_ : the mean loss after each of them
     """
 # Besides the bins; the second for each of more than two classes.
-_BYTES_PER_ROW, _BYTES_PER_CLASS = 64, 24
+_BYTES_PER_ROW, _BYTES_PER_CLASS = 72, 32
 _AUTO = word("auto")
 _OWN: dict[str, tuple[Option, ...]] = {
     "n_estimators": (_AUTO, whole(1, MOST_TREES)),

@@ -1,11 +1,10 @@
 """The true values that a model is scored against."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.estimators.targets import read_targets_anew, read_weights
 from splitwood.model.fitted import Model, model_of
 from splitwood.model.provenance import checksum
@@ -36,21 +35,23 @@ def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, F
         truth = Truth(encoded[:, 0], [], weights, are_counts)
     else:
         truth = Truth(encoded[:, 0].astype(np.intp), target.classes.tolist(), weights, are_counts)
-    return fitted, values, with_origin(truth, fitted, telling_columns(fitted, X))
+    return fitted, values, with_origin(truth, fitted, checksums(fitted, X, truth.values, truth.weights))
 
 
-def telling_columns(model: Model, X: Any) -> list[Array] | None:
-    """The columns of X that the model's checksum of its training rows covers, if it has one."""
+def checksums(model: Model, X: Any, y: Array, weights: Floats | None) -> Integers | None:
+    """The rows' checksum, and that of the rows that they stand for if the weights are counts.
+
+    Those of a table's chunks add up to the table's. None if the model has none to compare them with.
+    """
     if model.provenance is None or not {*model.provenance.features} <= {*model.used_features}:
         return None
-    return [*encode(model.schema, open_source(X), model.provenance.features)]
+    columns: list[Any] = [y, *encode(model.schema, open_source(X), model.provenance.features)]
+    plain = checksum(columns, None)
+    return np.array([plain, plain if weights is None else checksum(columns, weights)])
 
 
-def with_origin(truth: Truth, model: Model, columns: Sequence[Array] | None) -> Truth:
-    """Note whether the rows, with these `telling_columns`, are those that the model was trained on."""
-    if model.provenance is None or columns is None:
+def with_origin(truth: Truth, model: Model, sums: Integers | None) -> Truth:
+    """Note whether the rows with these `checksums` are those that the model was trained on."""
+    if model.provenance is None or sums is None:
         return truth._replace(is_training=None)
-    # A table of counts was learned as the rows that it stands for.
-    counts = [None] if truth.weights is None else [None, truth.weights]
-    sums = (checksum([truth.values, *columns], own) for own in counts)
-    return truth._replace(is_training=model.provenance.checksum in sums)
+    return truth._replace(is_training=model.provenance.checksum in (sums % 2**32).tolist())
