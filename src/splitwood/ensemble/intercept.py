@@ -47,7 +47,7 @@ def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: flo
     totals, step = np.zeros(len(factors), dtype=np.int64), _VALUES_AT_ONCE // len(factors)
     for begin in range(0, len(scores), step):
         own = scores[begin : begin + step].T
-        own = np.concatenate([-own / 2, own / 2]) if len(own) == 1 else own.copy()
+        own = np.concatenate([-own / 2, own / 2]) if len(own) < len(factors) else own.copy()
         odds = np.exp(own - own.max(axis=0)) * factors[:, None]
         odds *= weights[begin : begin + step] / (unit * odds.sum(axis=0))
         totals += odds.astype(np.int64).sum(axis=1)
