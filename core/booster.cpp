@@ -164,11 +164,11 @@ void Booster::grow_tree() {
   for (GrowingNode& node : nodes_) release_histogram(node);
 }
 
-// Only upward steps are ever long enough to be cut short, so a rare event's expected total would sink round
-// by round. All nodes move alike, until the tree changes that total as much as uncut steps would.
+// Only upward steps are ever long enough to be clipped, so a rare event's expected total would sink round by
+// round. One more Newton step, shared by all nodes, takes up the gradient that the leaves left over.
 void Booster::centre(std::span<const Index> leaves, std::span<const double> class_sums, Index part) {
   const Index width = rows_.loss().scores;
-  double unmet = 0, hessian = 0;
+  double residual = 0, hessian = 0;
   for (Index place = 0; place < std::ssize(leaves); ++place) {
     double sums[4];  // the hessian, and then the negative gradient
     if (width == 1) {
@@ -177,10 +177,10 @@ void Booster::centre(std::span<const Index> leaves, std::span<const double> clas
       sums[0] = class_sums[(2 * place + 1) * width + part];
       sums[1] = class_sums[2 * place * width + part];
     }
-    unmet += sums[1] - sums[0] * values_[leaves[place] * width + part];
+    residual += sums[1] - sums[0] * values_[leaves[place] * width + part];
     hessian += sums[0];
   }
-  const double shift = bounded(unmet / std::max(hessian + rules_.l2, 1e-100));
+  const double shift = bounded(residual / std::max(hessian + rules_.l2, 1e-100));
   for (Index node = 0; node < std::ssize(nodes_); ++node) values_[node * width + part] += shift;
 }
 

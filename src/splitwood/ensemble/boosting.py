@@ -95,8 +95,9 @@ def boost(
     )
     cells = data.length * len(data.columns) * len(parts) * min(len(loss.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
-    # The scores from just after the best round, so that few trees need be taken out of them again.
-    noted, noted_rounds = _note_scores(parts, loss) if trees else parts, len(losses)
+    # The intercept is corrected for the scores at the best round. A snapshot from just after that round
+    # leaves only a few trees to subtract.
+    snapshot, snapshot_rounds = _copy_scores(parts, loss) if trees else parts, len(losses)
     while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping, loss)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
         with progress.unreported():
@@ -109,18 +110,18 @@ def boost(
         peers.keep({len(losses): (new_trees, new_losses)} if peers.number == 0 else {})
         trees, losses = trees + new_trees, np.concatenate([losses, new_losses])
         if stopping.patience is None:
-            noted, noted_rounds = parts, len(losses)
+            snapshot, snapshot_rounds = parts, len(losses)
         elif losses[:, 1].argmin() >= len(losses) - rounds:
-            del noted  # before its successor takes as much room
-            noted, noted_rounds = _note_scores(parts, loss), len(losses)
+            del snapshot  # before its successor takes as much room
+            snapshot, snapshot_rounds = _copy_scores(parts, loss), len(losses)
         progress.report(len(losses) / stopping.most_rounds)
     boosters.clear()  # the last step needs their room
     end = kept * len(parts)
-    shift = _find_shift(loss, noted, trees[end : noted_rounds * len(parts)])
+    shift = _find_shift(loss, snapshot, trees[end : snapshot_rounds * len(parts)])
     return Boosted(trees[:end], losses[:kept], shift)
 
 
-def _note_scores(parts: Sequence[Part], loss: Loss) -> Sequence[Part]:
+def _copy_scores(parts: Sequence[Part], loss: Loss) -> Sequence[Part]:
     """The boosters update their parts' scores in place."""
     if loss.link == "identity" and not loss.needs_held_out_rows:
         return parts
@@ -128,7 +129,10 @@ def _note_scores(parts: Sequence[Part], loss: Loss) -> Sequence[Part]:
 
 
 def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> Floats:
-    """The parts' scores still count the `dropped` trees. Rounding hides which those were."""
+    """The correction to the intercept. The parts' scores still include the `dropped` trees.
+
+    It is rounded, so that a fit that lost its snapshot in a restart gets the very same number.
+    """
     data, count = parts[0].table.data, len(parts)
     if loss.link != "identity":
         scores = parts[0].scores if count == 1 else reduce(np.add, (part.scores for part in parts)) / count
@@ -150,7 +154,7 @@ def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> F
 
 
 def rebalanced(ensemble: Ensemble, loss: Loss, table: BoostingTable, given: TrainingSet) -> Ensemble:
-    """Ranked columns predict other totals than they trained on, which shows in counts and in rare classes."""
+    """Correct the intercept again if a column is target-encoded, since its codes in training differ."""
     has_rare_class = given.classes and given.class_totals.min() < RARE * given.class_totals.sum()
     if not table.snap or not (has_rare_class or loss.link == "exp"):
         return ensemble

@@ -22,12 +22,12 @@ from splitwood.growth.training import TrainingSet
 from splitwood.model.quantiles import LEVELS, NEIGHBOURS, offered_targets, quantiles_and_spreads, share_for
 from splitwood.model.tree import Tree
 
-_MOST_ROWS, _MOST_TREES, _MOST_OFFERS = 2000, 50, 400
+_MOST_ROWS, _MOST_TREES, _MOST_DRAWS = 2000, 50, 400
 # Where the trees leave out fewer rows than this, a few spare ones are grown on part of the table.
 _LEAST_SHARE_LEFT_OUT, _SHARE_FOR_SPARES = 0.2, 0.6
 _SPARES_PER_TREE = 0.05, 0.1  # with leaves of one row, and of more
 _LARGE_LEAF_ROWS = 7.5
-# In spreads. A row whose offers are all alike has none, and no shift could cover it.
+# A shift is in units of the spread around its quantile. Where that is 0, no shift could cover the row.
 _LONGEST_SHIFT = 10.0
 
 
@@ -42,26 +42,28 @@ def prepare_shifts(
     """A function that finds them, for the first of the `crew`. `bags` were drawn from this table."""
     count = min(population.rows, _MOST_ROWS)
     places = np.arange(count) * population.rows // count
-    probes = fetch_rows(data, places, 0)
-    if probes is None or crew.number > 0 or not bags:
+    calibration = fetch_rows(data, places, 0)
+    if calibration is None or crew.number > 0 or not bags:
         return None
     share = bags[0].rows / population.rows
     left_out = np.exp(-share) if bags[0].with_replacement else 1 - share
     sizes = trees[bags[0].number].n_node_samples[trees[bags[0].number].is_leaf].astype(float)
     leaf_rows = sizes @ sizes / sizes.sum()  # in the average row's leaf
-    # A tree can make about as many different offers as it has leaves among a row's neighbours.
-    variety = max(1, int(NEIGHBOURS / leaf_rows))
+    # A tree can give about as many different targets as it has leaves among a row's neighbours.
+    draws_per_tree = max(1, int(NEIGHBOURS / leaf_rows))
     leaves_few_out, has_large_leaves = left_out < _LEAST_SHARE_LEFT_OUT, leaf_rows >= _LARGE_LEAF_ROWS
     if leaves_few_out and not has_large_leaves and data.peers.alone:
         spares = bags[: math.ceil(len(bags) * _SPARES_PER_TREE[bool(leaf_rows >= 2)])]
-        scorers, is_held_out = _grow_spare_trees(data, population, spares, make_tree)
-        is_out = np.tile(is_held_out[places], (len(scorers), 1))
+        own_trees, is_held_out = _grow_spare_trees(data, population, spares, make_tree)
+        is_out = np.tile(is_held_out[places], (len(own_trees), 1))
     else:
-        bags = bags[: _MOST_TREES * (1 if variety > 2 else 2)]
-        scorers = [trees[bag.number] for bag in bags]
+        bags = bags[: _MOST_TREES * (1 if draws_per_tree > 2 else 2)]
+        own_trees = [trees[bag.number] for bag in bags]
         is_out = np.stack([bag.misses(population)[places] for bag in bags])
         is_out |= leaves_few_out and has_large_leaves  # which one row hardly moves
-    return cache(partial(_find_shifts, replace(probes, threads=1), scorers, is_out, len(trees), variety))
+    return cache(
+        partial(_find_shifts, replace(calibration, threads=1), own_trees, is_out, len(trees), draws_per_tree)
+    )
 
 
 def _grow_spare_trees(
@@ -78,24 +80,26 @@ def _grow_spare_trees(
 
 
 def _find_shifts(
-    probes: TrainingSet, trees: Sequence[Tree], is_out: Mask, offers: int, variety: int
+    calibration: TrainingSet, trees: Sequence[Tree], is_out: Mask, model_trees: int, draws_per_tree: int
 ) -> Floats | None:
-    """Outputs x levels. `is_out` is trees x probes."""
+    """Outputs x levels. `is_out` is trees x calibration rows."""
     times_out = is_out.sum(axis=0)
     (tried,) = np.nonzero(times_out)
     if len(tried) < 2:
         return None
-    # Each tree makes several offers, so that a row gets about as many as the whole model will make.
-    each = int(np.clip(round(min(offers, _MOST_OFFERS) / times_out[tried].mean()), 1, variety))
+    # Each tree gives several targets, so that a row gets about as many as the whole model will give it.
+    each = int(np.clip(round(min(model_trees, _MOST_DRAWS) / times_out[tried].mean()), 1, draws_per_tree))
     shares = share_for(np.arange(len(trees) * each)).reshape(-1, each)
-    found = np.full((len(times_out), times_out.max(), each, probes.targets.shape[1]), np.nan)
+    found = np.full((len(times_out), times_out.max(), each, calibration.targets.shape[1]), np.nan)
     for tree, its_shares, its_rows, earlier in zip(trees, shares, is_out, is_out.cumsum(axis=0), strict=True):
         (rows,) = its_rows.nonzero()
-        found[rows, earlier[rows] - 1] = offered_targets(tree, probes.find_leaves(tree, rows), its_shares)
+        found[rows, earlier[rows] - 1] = offered_targets(
+            tree, calibration.find_leaves(tree, rows), its_shares
+        )
     ascending = np.sort(found[tried].reshape(len(tried), -1, found.shape[3]).transpose(0, 2, 1))
     quantiles, spreads = quantiles_and_spreads(ascending, times_out[tried] * each)
-    errors = probes.targets[tried, :, None] - quantiles
+    errors = calibration.targets[tried, :, None] - quantiles
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         scaled = np.clip(np.nan_to_num(errors / spreads), -_LONGEST_SHIFT, _LONGEST_SHIFT)
-    weights = None if probes.weights is None else probes.weights[tried]
+    weights = None if calibration.weights is None else calibration.weights[tried]
     return np.array([covering_quantiles(own.T, weights, LEVELS) for own in scaled.transpose(1, 0, 2)])

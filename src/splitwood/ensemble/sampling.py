@@ -30,11 +30,13 @@ class Population:
 
     @cached_property
     def unit_count(self) -> int:
-        return self.rows if self.units is None else int(self.units.max()) + 1
+        assert self.units is not None
+        return int(self.units.max()) + 1
 
     @cached_property
     def cumulative_chances(self) -> Floats:
-        return np.cumsum(np.ones(self.rows) if self.chances is None else self.chances)
+        assert self.chances is not None
+        return np.cumsum(self.chances)
 
 
 def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -> Population:

@@ -65,7 +65,9 @@ class _Lookahead(TreeEstimator):
         return Recipe("gini" if data.classes else "squared_error", category_penalty=penalty, **limits)
 
     def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
-        return self._grow_validated(data, recipe) if self._needs_copies() else self._grow_sized(data, recipe)
+        return (
+            self._grow_validated(data, recipe) if self._holds_rows_out() else self._grow_sized(data, recipe)
+        )
 
     def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
         lookahead = Lookahead(recipe, float(self.effort), self.criterion == "misclassification")
@@ -74,7 +76,7 @@ class _Lookahead(TreeEstimator):
                 f"Lookahead searches trees of up to {MOST_LEAVES} leaves. Lower max_depth to "
                 f"{MOST_LEAVES.bit_length() - 1} or max_leaf_nodes to {MOST_LEAVES}, or use CART."
             )
-        folds = self._folds(data, recipe.seed) if self._needs_copies() else None
+        folds = self._folds(data, recipe.seed) if self._holds_rows_out() else None
         _check_work(lookahead, data, 1 + (len(folds.parts) if folds else 0))
         with progress.bar("Searching", bool(self.verbose)):
             if folds:

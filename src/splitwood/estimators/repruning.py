@@ -123,8 +123,8 @@ def _choose_alpha(
     estimator, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
     data = data if estimator._needs_copies() else data.with_copies_found()
     recipe, tree = estimator._recipe(data), model.tree_
-    if (squeezed := compressed(data, recipe)) is not None:
-        data, recipe = squeezed, with_larger_leaves(recipe, data)
+    if (transformed := compressed(data, recipe)) is not None:
+        data, recipe = transformed, with_larger_leaves(recipe, data)
         y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
         tree = with_means_of(y, tree.in_units_of(1 / data.weight_unit), data, leaves)
     folds = make_folds(data, given.get("cv"), recipe.seed)

@@ -47,6 +47,9 @@ class TreeEstimator(Estimator):
         return self._automatic_pruning() if self.ccp_alpha is None else None
 
     def _needs_copies(self) -> bool:
+        return self._holds_rows_out()
+
+    def _holds_rows_out(self) -> bool:
         return self._pruning() == "reduced_error" or (
             self._pruning() == "cost_complexity" and self.ccp_alpha is None
         )
@@ -101,8 +104,8 @@ class TreeEstimator(Estimator):
     def _grow_validated(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
         """Sized and shrunk by cross-validation."""
         worth = data.effective_rows / data.row_count
-        if (squeezed := compressed(data, recipe)) is not None:
-            tree, sizing = self._grow_sized(squeezed, with_larger_leaves(recipe, data))
+        if (transformed := compressed(data, recipe)) is not None:
+            tree, sizing = self._grow_sized(transformed, with_larger_leaves(recipe, data))
             tree = with_real_means(tree, data, sizing.shrinkage, worth)
         else:
             tree, sizing = self._grow_sized(data, recipe)

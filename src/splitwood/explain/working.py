@@ -52,7 +52,8 @@ def split_table(
     """Every column's best split of the rows of X that reach a node, in the shape that the method makes.
 
     Under the model's own criterion they come in the order in which it would choose them, and otherwise by
-    score. `score` is the drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
+    score. A split that was made for a rare class or a heavy tail may rank lower.
+    `score` is the drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
     """
     fitted = grown_alone(model, "The working behind a split")
     _check(fitted, node, own_criterion(fitted) if criterion is None else criterion)

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from splitwood.arrays import Mask
-from splitwood.model.splits import Splits
+from splitwood.model.splits import AnySplits
 from splitwood.model.tree import Tree, tested_by
 from splitwood.table.schema import Schema
-
-AnySplits = TypeVar("AnySplits", bound=Splits)
 
 
 def without_untested_columns(schema: Schema, trees: Sequence[Tree], rare: Mapping[int, Mask]) -> Schema:
@@ -37,7 +34,7 @@ def without_unlisted_categories(schema: Schema, tree: Tree, rare: Mapping[int, M
             continue
         is_kept = ~is_rare
         for splits in (tree, tree.surrogates.splits) if tree.surrogates else (tree,):
-            is_kept[splits.keys[_are_keys_of(splits, feature)].astype(np.intp)] = True
+            is_kept[splits.keys[splits.is_key_of(feature)].astype(np.intp)] = True
         if column.stand_in is not None or is_kept.all():
             continue
         columns[feature] = replace(column, levels=tuple(np.array(column.levels, dtype=object)[is_kept]))
@@ -48,11 +45,7 @@ def without_unlisted_categories(schema: Schema, tree: Tree, rare: Mapping[int, M
     return replace(schema, columns=tuple(columns)), tree
 
 
-def _are_keys_of(splits: Splits, feature: int) -> Mask:
-    return np.repeat(splits.feature == feature, splits.key_count)
-
-
 def _renumbered(splits: AnySplits, feature: int, is_kept: Mask) -> AnySplits:
-    keys, own = splits.keys.copy(), _are_keys_of(splits, feature)
+    keys, own = splits.keys.copy(), splits.is_key_of(feature)
     keys[own] = (is_kept.cumsum() - 1)[keys[own].astype(np.intp)]
     return replace(splits, keys=keys)

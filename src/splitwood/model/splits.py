@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from splitwood.arrays import Array, Floats, Integers, Mask
 NO_FEATURE = -2
 # In place of a branch: no training row went this way, or the row is shared among all branches.
 NOT_SEEN, SHARED = -1, -2
+
+
+AnySplits = TypeVar("AnySplits", bound="Splits")
 
 
 def spans(firsts: Integers, counts: Integers) -> Integers:
@@ -71,6 +74,10 @@ class Splits:
         """The node's keys, and the branch of each."""
         span = slice(self.first_key[node], self.first_key[node] + self.key_count[node])
         return self.keys[span], self.key_branches[span]
+
+    def is_key_of(self, feature: int) -> Mask:
+        """By key, whether its split tests that column."""
+        return np.repeat(self.feature == feature, self.key_count)
 
     def take(self, nodes: Integers) -> "Splits":
         keys = spans(self.first_key[nodes], self.key_count[nodes])

@@ -121,7 +121,7 @@ def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], needs: Ne
     if max_bins is None and not needs.finds_copies:
         return Coding(survey)
     binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
-    looks = parts.map(partial(_look_at_part, survey, binned, max_bins or 0), spans)
+    looks = parts.map(partial(_look_at_part, survey, binned, max_bins or 0, needs.finds_copies), spans)
     outlines, samples = zip(*filter(None, looks), strict=True)
     coding = Coding(survey)
     if needs.finds_copies:
@@ -140,18 +140,23 @@ def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], needs: Ne
 
 
 def _look_at_part(
-    survey: Survey, binned: list[int], max_bins: int, part: Part, span: Span
+    survey: Survey, binned: list[int], max_bins: int, finds_copies: bool, part: Part, span: Span
 ) -> tuple[list[Outline], list[Array]] | None:
-    """The outlines of the `binned` columns, and a sample of every column, sorted so that it holds no rows."""
+    """The outlines of the `binned` columns, and to find copies a sample of every column.
+
+    Each sample is sorted, so that together they hold no rows.
+    """
     if span.rows == 0:
         return None
     width = len(survey.schema.columns)
-    columns, _, _, counted = survey.read(part, span, range(width))
+    features = range(width) if finds_copies else binned
+    found, _, _, counted = survey.read(part, span, features)
+    columns = dict(zip(features, found, strict=True))
     place = span.counted_before, len(counted), survey.counted_rows, width
     drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
     return (
         [outline(_counted(columns[feature], counted), drawn, max_bins) for feature in binned],
-        [np.sort(values[sampled]) for values in columns],
+        [np.sort(values[sampled]) for values in found] if finds_copies else [],
     )
 
 

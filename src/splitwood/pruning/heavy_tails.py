@@ -23,8 +23,8 @@ _FEW, _FEWEST_ROWS = 0.01, 100
 # In leaves of three rows, a tree can explain at most a third of a lone outlier's variance.
 _TRIAL_DEPTH, _TRIAL_LEAF_ROWS = 3, 3
 _FEWEST_LEAF_ROWS = 5
-# A row so many times farther out than the farthest thousandth of the rows is taken for a slip.
-_SLIP = 10
+# A row so many times farther out than the farthest thousandth of the rows is taken for a typing error.
+_TYPO_FACTOR = 10
 # A split moves the tail's share of the mean only by what it gains beyond so many times its noise.
 _NOISE_FACTOR = 2
 
@@ -77,7 +77,7 @@ def with_real_means(tree: Tree, data: TrainingSet, strength: float, worth: float
     """
     y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
     centre, distances = _distances(data.drawn(data.targets[:, 0]))
-    reach = _SLIP * distances[-min(max(3, len(distances) // 1000), len(distances))]
+    reach = _TYPO_FACTOR * distances[-min(max(3, len(distances) // 1000), len(distances))]
     cap = distances[int((1 - _FEW) * (len(distances) - 1))]
     capped = np.clip(y, centre - cap, centre + cap)
     bulk = shrink(with_means_of(capped, tree, data, leaves), strength, worth)

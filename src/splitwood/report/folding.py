@@ -1,13 +1,12 @@
 """Takes out of a model the nodes that rest on too few training rows."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.model.fitted import Model
-from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
 
@@ -53,39 +52,20 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
     is_split = (splitter[nodes] >= 0) & is_large[nodes]
     splitters = np.where(is_split, splitter[nodes], nodes)
     routes = Tree(
-        **_tests_at(tree, splitters).subset(is_split).split_fields(),
+        **tree.take(splitters).subset(is_split).split_fields(),
         n_node_samples=tree.n_node_samples[nodes],
         weighted_n_node_samples=tree.weighted_n_node_samples[nodes],
         impurity=tree.impurity[nodes],
         observed=tree.observed[nodes],
         value=tree.value[nodes],
-        surrogates=tree.surrogates and _surrogates_at(tree.surrogates, splitters, is_split),
+        surrogates=tree.surrogates
+        and tree.surrogates.take(splitters).subset(is_split, np.ones(len(nodes), dtype=bool)),
         stops=tree.stops,
     )
     is_cut = np.where(is_split, splitters != nodes, ~tree.is_leaf[nodes])
     figures = _without_remainders(routes, rows[nodes], min_rows, model.criterion)
     figures = figures if min_rows == 1 else _without_exact_medians(figures, model)
     return Folded(routes, figures, nodes, splitters, is_large[nodes], is_cut)
-
-
-def _spans(first: Integers, counts: Integers) -> Integers:
-    return np.repeat(first - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-
-
-def _tests_at(splits: Splits, nodes: Integers) -> Splits:
-    keys = _spans(splits.first_key[nodes], splits.key_count[nodes])
-    return Splits(
-        **{
-            one.name: getattr(splits, one.name)[keys if one.name in ("keys", "key_branches") else nodes]
-            for one in fields(Splits)
-        }
-    )
-
-
-def _surrogates_at(surrogates: Surrogates, nodes: Integers, is_split: Mask) -> Surrogates:
-    counts = surrogates.count[nodes] * is_split
-    places = _spans(surrogates.first[nodes], counts)
-    return Surrogates(counts, _tests_at(surrogates.splits, places), surrogates.agreement[places])
 
 
 def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: str) -> Tree:

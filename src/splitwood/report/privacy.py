@@ -1,7 +1,7 @@
 """Decides which categories and classes a page may name. It is meant to be sent, so it names nobody."""
 
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.explain.conditions import UNNAMED
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import BAGGED, Model
-from splitwood.model.splits import Splits
+from splitwood.model.splits import AnySplits, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
 from splitwood.report.folding import Folded, node_rows
@@ -22,8 +22,6 @@ from splitwood.table.source import open_source
 MIN_ROWS = 5
 # Without a table, a column's categories count as common if they average so many times the limit.
 _AMPLE = 4
-
-AnySplits = TypeVar("AnySplits", bound=Splits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +64,8 @@ def identifies(model: Model, feature: int, column: Column) -> bool:
     return column.kind == "number" and numbers_identify(column.name, cuts)
 
 
-def _are_keys_of(splits: Splits, feature: int) -> Mask:
-    return np.repeat(splits.feature == feature, splits.key_count)
-
-
 def _cuts(splits: Splits, feature: int) -> Floats:
-    cuts = np.r_[splits.threshold[splits.feature == feature], splits.keys[_are_keys_of(splits, feature)]]
+    cuts = np.r_[splits.threshold[splits.feature == feature], splits.keys[splits.is_key_of(feature)]]
     return cuts[np.isfinite(cuts)]
 
 
@@ -106,7 +100,7 @@ def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]
             np.where(is_own & np.isfinite(values), cuts.searchsorted(values), values)
             for values, is_own in (
                 (splits.threshold, splits.feature == feature),
-                (splits.keys, _are_keys_of(splits, feature)),
+                (splits.keys, splits.is_key_of(feature)),
             )
         )
         return replace(splits, threshold=threshold, keys=keys)
@@ -125,7 +119,7 @@ def _common_categories(folded: Folded, feature: int, column: Column, privacy: Pr
     if column.kind == "ordered":
         is_likely = np.full(size, average >= least * (1 if column.stand_in is None else _AMPLE))
     else:
-        is_own, is_likely = _are_keys_of(tree, feature), is_sure.copy()
+        is_own, is_likely = tree.is_key_of(feature), is_sure.copy()
         codes = tree.keys[is_own].astype(np.intp)
         branches = (np.repeat(tree.first_child, tree.key_count) + tree.key_branches)[is_own]
         rows, sharers = node_rows(tree)[branches], np.bincount(branches)[branches]
