@@ -243,3 +243,12 @@ def test_a_date_in_unix_seconds_is_scored_forward_too(cli):
     table.drop(columns="day").to_csv("t.csv", index=False)
     found = json.loads(cli("fit", "t.csv", "--target", "y", "--json").out)
     assert found["forward_scores"]["time"] == "timestamp"
+
+
+@pytest.mark.parametrize(("days", "time"), [(1500, "Year"), (360, "Month")])
+def test_a_date_in_three_columns_is_scored_forward_too(cli, days, time):
+    day = (table := random_walk(days)).pop("day").dt
+    table.assign(Year=day.year, Month=day.month, Day=day.day).to_csv("t.csv", index=False)
+    found = json.loads(cli("fit", "t.csv", "--target", "y", "--json").out)
+    assert found["forward_scores"]["time"] == time
+    assert found["forward_scores"]["rmse"] > 2 * found["scores"]["rmse"]

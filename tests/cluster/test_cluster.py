@@ -87,6 +87,11 @@ def test_copies_on_different_workers(estimator):
     )
 
 
+def test_copies_that_name_their_export():
+    table = TABLE.iloc[np.r_[0:5000:2, 0:5000:4]].reset_index(drop=True).assign(flag=np.arange(3750) < 2500)
+    assert assert_same_fit(Tree(max_bins=20, cv=2), table, "two", [700, 2500])[1].model_.rows_per_copy > 1.5
+
+
 def test_a_heavy_tail_and_a_marked_rare_class():
     table = TABLE.assign(
         claim=np.exp(TABLE.flag + 2.5 * np.random.default_rng(0).normal(size=5000)),

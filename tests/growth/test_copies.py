@@ -63,3 +63,11 @@ def test_groups_that_share_a_copy_are_held_out_together():
     X, y, _ = events(200)
     data = copies_of(pd.concat([X, X]), np.r_[y, y], groups=np.arange(400) // 4)
     np.testing.assert_array_equal(data.units, np.arange(400) % 200 // 4)
+
+
+@pytest.mark.parametrize(("again", "is_shuffled"), [(150, False), (500, False), (500, True)])
+def test_a_copy_may_name_the_export_that_it_came_from(again, is_shuffled):
+    (X, y, _), rows = events(500), np.r_[0:500, 0:again]
+    order = np.random.default_rng(0).permutation(len(rows)) if is_shuffled else np.arange(len(rows))
+    table = X.iloc[rows].assign(source=["old"] * 500 + ["new"] * again).iloc[order]
+    np.testing.assert_array_equal(copies_of(table, y[rows][order]).copies, pd.factorize(rows[order])[0])

@@ -219,3 +219,23 @@ def test_copies_of_a_row_count_as_one():
     page = sw.export_html(sw.RandomForestRegressor(5).fit(X, y), X, y)
     assert "fewer than 25 rows" in page
     assert sum(f"{one:,}" in page or str(one) in page for one in pay) <= 2
+
+
+@pytest.mark.parametrize(
+    "model", [sw.DecisionTreeRegressor(max_depth=1), sw.RandomForestRegressor(3)], ids=str
+)
+def test_without_a_table_a_rare_category_in_a_large_branch_is_unnamed(model, tmp_path):
+    town = np.repeat(["Oslo", "Rome", "Lima", "Smallville"], [200, 200, 200, 4])
+    sw.save(
+        model.fit(pd.DataFrame({"town": town}), 1.0 * np.isin(town, ["Lima", "Smallville"])), tmp_path / "m"
+    )
+    page = sw.export_html(sw.load(tmp_path / "m"))
+    assert "Lima" in page
+    assert "Smallville" not in page
+
+
+def test_surnames_under_an_unknown_heading_are_unnamed():
+    names = np.repeat([f"Mc{a}{b}ley" for a in "ABCDE" for b in "aeiou"] + ["Okafor", "Núñez"], 30)
+    X, y = pd.DataFrame({"handled by": names}), np.repeat(np.arange(27.0), 30)
+    page = sw.export_html(sw.DecisionTreeRegressor().fit(X, y), X, y)
+    assert not any(name in page for name in set(names))

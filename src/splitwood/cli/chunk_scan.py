@@ -10,7 +10,7 @@ import numpy as np
 
 from splitwood.cli.chunk_jobs import ChunkJobs
 from splitwood.cli.dataset import Dataset, make_dataset
-from splitwood.cli.forward import tells_time
+from splitwood.cli.forward import time_columns
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
 from splitwood.files.chunks import Chunk
@@ -151,13 +151,13 @@ def _levels(column: Column, spellings: Iterable[str]) -> tuple[str, ...]:
 
 
 def _cutoffs(data: Dataset, share: float) -> dict[str, float]:
-    cutoffs = {}
-    for name, typed in data.features.items():
-        if tells_time(typed.column):
-            times = np.sort(read_numbers(typed.cells, typed.column))
-            times = times[~np.isnan(times)]
-            if len(later := times[times > times[:1]]):
-                cutoffs[name] = float(later[-min(int(share * len(times)) + 1, len(later))])
+    cutoffs, features = {}, list(data.features.values())
+    for feature in set(time_columns([typed.column for typed in features]).values()):
+        typed = features[feature]
+        times = np.sort(read_numbers(typed.cells, typed.column))
+        times = times[~np.isnan(times)]
+        if len(later := times[times > times[:1]]):
+            cutoffs[typed.column.name] = float(later[-min(int(share * len(times)) + 1, len(later))])
     return cutoffs
 
 

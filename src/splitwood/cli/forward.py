@@ -1,5 +1,6 @@
 """Scores a model that leans on a date forward in time, since shuffled folds let it see the days around."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +10,7 @@ from splitwood import progress
 from splitwood.cli.dataset import Dataset
 from splitwood.cli.held_out import plan_in_time, score_held_out
 from splitwood.cli.terminal import progress_bar
-from splitwood.files.names import is_named_like_time
+from splitwood.files.names import is_named_like_time, words_in
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
 from splitwood.scoring.scores import Scores
@@ -17,22 +18,36 @@ from splitwood.table.cells import read_numbers
 from splitwood.table.schema import Column
 
 _LEAST_IMPORTANCE = 0.05
+_CALENDAR_UNITS = ("year", "month", "day")
 
 
-def tells_time(column: Column) -> bool:
-    return column.kind == "date" or (column.kind == "number" and is_named_like_time(column.name))
+def time_columns(columns: Sequence[Column]) -> dict[int, int]:
+    """The columns that tell the time, each with the one to order the rows by.
+
+    That is itself, unless the date is spread over columns such as year and month: then it is the coarsest.
+    """
+    found, by_unit = {}, dict[tuple[str, ...], dict[str, int]]()
+    for feature, column in enumerate(columns):
+        if column.kind == "date" or (column.kind == "number" and is_named_like_time(column.name)):
+            found[feature] = feature
+        elif column.kind == "number" and (words := words_in(column.name)) and words[-1] in _CALENDAR_UNITS:
+            by_unit.setdefault(tuple(words[:-1]), {})[words[-1]] = feature
+    for units in by_unit.values():
+        if len(units) > 1:
+            found |= dict.fromkeys(units.values(), units[min(units, key=_CALENDAR_UNITS.index)])
+    return found
 
 
 def date_leaned_on(model: Model) -> str | None:
     """The most important date column, if the dates together matter to the model."""
-    dates = [feature for feature, column in enumerate(model.schema.columns) if tells_time(column)]
-    if not dates:
+    orders = time_columns(model.schema.columns)
+    if not (dates := list(orders)):
         return None
     # A forest's deep trees split on any column with many values, so only shuffling shows which ones matter.
     shares = model.feature_importances_ if model.oob_importances is None else model.oob_importances.clip(0)
     if shares[dates].sum() <= _LEAST_IMPORTANCE * shares.sum():
         return None
-    return model.schema.names[dates[shares[dates].argmax()]]
+    return model.schema.names[orders[dates[shares[dates].argmax()]]]
 
 
 def score_forward(estimator: Any, data: Dataset, date: str | None, decision: Decision) -> Scores | None:

@@ -155,6 +155,7 @@ def _find_shift(loss: Loss, parts: Sequence[Part], dropped: Sequence[Tree]) -> F
 
 def rebalanced(ensemble: Ensemble, loss: Loss, table: BoostingTable, given: TrainingSet) -> Ensemble:
     """Correct the intercept again if a column is target-encoded, since its codes in training differ."""
+    # For commoner classes the pass would add up to a third to the fit, and bring new rows no closer.
     has_rare_class = given.classes and given.class_totals.min() < RARE * given.class_totals.sum()
     if not table.snap or not (has_rare_class or loss.link == "exp"):
         return ensemble

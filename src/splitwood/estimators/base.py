@@ -17,11 +17,11 @@ from splitwood.estimators.groups import group_codes
 from splitwood.estimators.parameters import ALLOWED, Option, check_parameters, plain, read_directions
 from splitwood.estimators.targets import read_targets, read_weights, weigh_classes
 from splitwood.growth.peers import ALONE, Peers
-from splitwood.growth.rare_categories import find_rare
+from splitwood.growth.rare_categories import count_categories, find_rare
 from splitwood.growth.training import TrainingSet
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Predictor, Target
-from splitwood.model.forgetting import without_unlisted_categories, without_untested_columns
+from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
 from splitwood.model.provenance import telling_features
 from splitwood.model.tree import Tree
 from splitwood.parts.needs import Needs, NeedsWholeTable
@@ -198,7 +198,8 @@ class Estimator(BaseEstimator):
         schema: Schema | None = None,
     ) -> Model:
         """`schema` is the one that the trees were grown on, if it isn't the table's."""
-        trees, rare = [predictor] if isinstance(predictor, Tree) else predictor.trees, find_rare(data)
+        trees = [predictor] if isinstance(predictor, Tree) else predictor.trees
+        rare = find_rare(counts := count_categories(data))
         schema = without_untested_columns(schema or data.schema, trees, rare)
         if isinstance(predictor, Tree):
             schema, predictor = without_unlisted_categories(schema, predictor, rare)
@@ -214,6 +215,7 @@ class Estimator(BaseEstimator):
             class_factors=data.class_factors,
             provenance=data.provenance(telling_features(trees[0], schema), schema),
             rows_per_copy=data.rows_per_copy,
+            category_rows=counts_for(schema, data.schema, counts),
         )
 
     def _keep(self, model: Model) -> None:

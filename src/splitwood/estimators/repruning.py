@@ -21,7 +21,7 @@ from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE
 from splitwood.growth import monotonic
 from splitwood.growth.grafting import with_means_of
 from splitwood.model.fitted import Model, grown_alone
-from splitwood.model.forgetting import without_unlisted_categories, without_untested_columns
+from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
 from splitwood.model.tree import Tree
 from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
 from splitwood.pruning.cost_complexity import alpha_for_leaves, collapse_alphas
@@ -90,7 +90,8 @@ def prune(
         if column.kind == "category"
     }
     schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, doubtful)
-    smaller = replace(fitted, sizing_curve=None, predictor=tree, schema=schema)
+    counts = counts_for(schema, fitted.schema, fitted.category_rows)
+    smaller = replace(fitted, sizing_curve=None, predictor=tree, schema=schema, category_rows=counts)
     if fitted.provenance and not all(
         feature in tree.tested_features() and schema.columns[feature] == fitted.schema.columns[feature]
         for feature in fitted.provenance.features

@@ -27,6 +27,7 @@ _LEAST_SHARE = 0.002
 _MOST_DISAGREEMENT = 0.25
 _SIMULATED_ROWS = 256
 _DISTINCT_IN_ID = 0.98
+_MOST_BATCHES = 5  # with more, as the months of a panel have, it is a predictor
 
 
 class Hashes(NamedTuple):
@@ -54,13 +55,38 @@ def is_id(sample: Array) -> bool:
     return bool(distinct >= _DISTINCT_IN_ID * len(known) and (known == np.round(known)).all())
 
 
-def comparisons(kinds: Sequence[_core.Kind], is_an_id: Sequence[bool]) -> list[list[int]]:
-    """The sets of columns to compare rows on, in turn. A copy may have an id or a date of its own.
+def count_changes(sample: Array) -> int:
+    """How often the value differs from that of the row before."""
+    known = sample[~np.isnan(sample)]
+    return int(np.count_nonzero(known[1:] != known[:-1]))
 
-    Without its dates a table may be too coarse to tell, so they get a second try.
+
+def is_batch_label(sample: Array, changes: int, rows: int) -> bool:
+    """Whether a column may name the export that a row came from: a few values, in runs or equally often."""
+    if len(set(sample[:: len(sample) // 64 + 1].tolist())) > _MOST_BATCHES:
+        return False  # the usual case, told quickly
+    counts = np.unique(sample[~np.isnan(sample)], return_counts=True)[1]
+    if not 1 < len(counts) <= _MOST_BATCHES or counts.sum() < len(sample):
+        return False
+    noise = 0 if len(sample) == rows else 0.05 * counts.max()
+    return bool(changes < len(counts) or np.ptp(counts) <= noise)
+
+
+def comparisons(
+    kinds: Sequence[_core.Kind], samples: Iterable[tuple[Array, int] | None], rows: int
+) -> list[list[int]]:
+    """The sets of columns to compare rows on, in turn, given each column's sample and its `count_changes`.
+
+    A copy may have an id, a date or a batch label of its own. Without the last two a table may be too coarse
+    to tell, so they get a second try. A column that has no sample is always compared.
     """
-    strict = [feature for feature, is_unique in enumerate(is_an_id) if not is_unique]
-    loose = [feature for feature in strict if kinds[feature] != _core.Kind.date]
+    loose, strict = [], []
+    for feature, found in enumerate(samples):
+        if found and is_id(found[0]):
+            continue
+        strict.append(feature)
+        if kinds[feature] != _core.Kind.date and not (found and is_batch_label(*found, rows)):
+            loose.append(feature)
     return [loose, strict] if 0 < len(loose) < len(strict) else [strict]
 
 
@@ -91,13 +117,14 @@ def hash_table(
     def sample(values: Encoded) -> Array:
         return (values.dense() if isinstance(values, SparseColumn) else values)[chosen]
 
-    def is_mostly_zero(values: Encoded) -> bool:
-        return isinstance(values, SparseColumn) and 2 * len(values.rows) < len(rows)
+    def sample_with_changes(values: Encoded) -> tuple[Array, int] | None:
+        is_mostly_zero = isinstance(values, SparseColumn) and 2 * len(values.rows) < len(rows)
+        return None if is_mostly_zero else (own := sample(values), count_changes(own))
 
     def chance(features: list[int]) -> float:
         return chance_of_twin((sample(columns[feature]) for feature in features), len(rows))
 
-    for features in comparisons(kinds, [not is_mostly_zero(one) and is_id(sample(one)) for one in columns]):
+    for features in comparisons(kinds, map(sample_with_changes, columns), len(rows)):
         hashes = _core.hash_rows([columns[feature] for feature in features], length, threads)
         yield Hashes(hashes if len(rows) == length else hashes[rows], partial(chance, features))
 

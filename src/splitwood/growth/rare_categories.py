@@ -1,10 +1,11 @@
 """Categories that one or two rows have, which are often names. A model keeps none that it needn't."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from splitwood.arrays import Mask
+from splitwood.arrays import Integers, Mask
 from splitwood.growth.coded import CodedColumn
 from splitwood.growth.training import TrainingSet
 from splitwood.table.schema import Schema, recoded
@@ -12,8 +13,8 @@ from splitwood.table.schema import Schema, recoded
 FEWEST_ROWS = 3
 
 
-def find_rare(data: TrainingSet, fewest_rows: int = FEWEST_ROWS) -> dict[int, Mask]:
-    """For each column that has any, which of its categories are rare. Copies of a row count once."""
+def count_categories(data: TrainingSet) -> dict[int, Integers]:
+    """For each column that has categories, their rows. Copies of a row count once."""
     sizes = {
         feature: len(column.levels) for feature, column in enumerate(data.schema.columns) if column.levels
     }
@@ -23,9 +24,13 @@ def find_rare(data: TrainingSet, fewest_rows: int = FEWEST_ROWS) -> dict[int, Ma
     for feature, size in sizes.items():
         codes = np.fmax(data.columns[feature][rows], -1).astype(np.intp)  # a missing value counts as -1 too
         counts.append(np.bincount(codes + 1, minlength=size + 1)[1:])
-    is_rare = data.peers.add(np.concatenate(counts)) < fewest_rows
-    by_column = zip(sizes, np.split(is_rare, np.cumsum(list(sizes.values()))), strict=False)
-    return {feature: own for feature, own in by_column if own.any()}
+    totals = data.peers.add(np.concatenate(counts))
+    return dict(zip(sizes, np.split(totals, np.cumsum(list(sizes.values()))), strict=False))
+
+
+def find_rare(counts: Mapping[int, Integers], fewest_rows: int = FEWEST_ROWS) -> dict[int, Mask]:
+    """For each column that has any, which of its categories are rare."""
+    return {feature: own < fewest_rows for feature, own in counts.items() if own.min() < fewest_rows}
 
 
 def pooled(data: TrainingSet, fewest_rows: int, earlier: Schema | None = None) -> TrainingSet:
@@ -36,7 +41,7 @@ def pooled(data: TrainingSet, fewest_rows: int, earlier: Schema | None = None) -
     if data.is_tiny:
         return data
     described, columns = list(data.schema.columns), list(data.columns)
-    for feature, is_rare in find_rare(data, fewest_rows).items():
+    for feature, is_rare in find_rare(count_categories(data), fewest_rows).items():
         is_rare[: len(earlier.columns[feature].levels) if earlier else 0] = False
         if (column := described[feature]).kind != "category" or not is_rare.any():
             continue

@@ -77,7 +77,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    header = header | {"rows_per_copy": 1.0}
+    header = header | {"rows_per_copy": 1.0, "category_rows": []}
     if "members" in header:
         return header | {"members": [*map(_from_version_1, header["members"])]}
     return header | {"ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None}}
@@ -91,6 +91,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "parameters": model.parameters,
         "effective_rows": model.effective_rows,
         "rows_per_copy": model.rows_per_copy,
+        "category_rows": [[feature, rows.tolist()] for feature, rows in model.category_rows.items()],
         "oob_importances": _listed(model.oob_importances),
         "decision": asdict(model.decision) | {"costs": _listed(model.decision.costs)},
         "class_factors": _listed(model.class_factors),
@@ -167,6 +168,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         else Provenance(tuple(seen["features"]), seen["checksum"]),
         _array(header["sizing_curve"], float),
         header["rows_per_copy"],
+        {feature: _array(rows, int) for feature, rows in header["category_rows"]},
     )
     check_model(model)
     return model, data

@@ -74,6 +74,8 @@ class Model:
     # If cross-validation sized the tree: pairs of leaves and held-out loss, over that of the bare root.
     sizing_curve: Floats | None = None
     rows_per_copy: float = 1.0  # how many training rows, on average, were a given row or its copies
+    # By column, the training rows of each of its categories. A report goes by them to withhold rare ones.
+    category_rows: Mapping[int, Integers] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from splitwood.arrays import Mask
+from splitwood.arrays import Integers, Mask
 from splitwood.model.splits import AnySplits
 from splitwood.model.tree import Tree, tested_by
 from splitwood.table.schema import Schema
@@ -43,6 +43,18 @@ def without_unlisted_categories(schema: Schema, tree: Tree, rare: Mapping[int, M
         )
         tree = replace(_renumbered(tree, feature, is_kept), surrogates=surrogates)
     return replace(schema, columns=tuple(columns)), tree
+
+
+def counts_for(kept: Schema, schema: Schema, counts: Mapping[int, Integers]) -> dict[int, Integers]:
+    """The rows of the `kept` categories, from the `counts` of those in `schema`."""
+    found = {}
+    for feature, (column, old) in enumerate(zip(kept.columns, schema.columns, strict=True)):
+        if column.levels and feature in counts:
+            found[feature] = counts[feature]
+            if column.levels != old.levels:
+                by_name = dict(zip(old.levels, counts[feature].tolist(), strict=True))
+                found[feature] = np.array([by_name.get(level, 0) for level in column.levels])
+    return found
 
 
 def _renumbered(splits: AnySplits, feature: int, is_kept: Mask) -> AnySplits:

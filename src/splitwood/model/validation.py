@@ -34,6 +34,11 @@ def check_model(model: Model) -> None:
     require(
         0 < model.effective_rows < np.inf and 1 <= model.rows_per_copy < np.inf, "it was trained on no rows"
     )
+    sizes = {feature: (len(column.levels),) for feature, column in enumerate(model.schema.columns)}
+    require(
+        all(np.shape(rows) == sizes.get(feature) for feature, rows in model.category_rows.items()),
+        "its categories' counts are wrong",
+    )
     if (importances := model.oob_importances) is not None:
         require(
             importances.shape == (model.n_features_in_,) and np.isfinite(importances),

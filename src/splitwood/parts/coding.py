@@ -12,7 +12,14 @@ from splitwood.estimators.groups import group_keys
 from splitwood.estimators.targets import rows_that_count
 from splitwood.growth.bins import Bins, Outline, choose_bins, draw_rows, outline, widened, widest
 from splitwood.growth.coded import CodedColumn
-from splitwood.growth.copies import Hashes, chance_of_twin, comparisons, find_copies, is_id, sampled_places
+from splitwood.growth.copies import (
+    Hashes,
+    chance_of_twin,
+    comparisons,
+    count_changes,
+    find_copies,
+    sampled_places,
+)
 from splitwood.growth.peers import Peers
 from splitwood.parts.needs import Needs
 from splitwood.parts.parts import Part, Parts
@@ -122,11 +129,13 @@ def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], needs: Ne
         return Coding(survey)
     binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
     looks = parts.map(partial(_look_at_part, survey, binned, max_bins or 0, needs.finds_copies), spans)
-    outlines, samples = zip(*filter(None, looks), strict=True)
+    outlines, samples, changes = zip(*filter(None, looks), strict=True)
     coding = Coding(survey)
     if needs.finds_copies:
         by_column = [*map(np.concatenate, zip(*samples, strict=True))]
-        compared = comparisons(kinds, [*map(is_id, by_column)])
+        compared = comparisons(
+            kinds, zip(by_column, np.sum(changes, axis=0), strict=True), survey.counted_rows
+        )
         chances = [chance_of_twin((by_column[at] for at in some), survey.counted_rows) for some in compared]
         coding = replace(coding, compared=compared, chances=chances)
     if max_bins is None:
@@ -141,10 +150,10 @@ def choose_coding(parts: Parts, survey: Survey, spans: Sequence[Span], needs: Ne
 
 def _look_at_part(
     survey: Survey, binned: list[int], max_bins: int, finds_copies: bool, part: Part, span: Span
-) -> tuple[list[Outline], list[Array]] | None:
+) -> tuple[list[Outline], list[Array], list[int]] | None:
     """The outlines of the `binned` columns, and to find copies a sample of every column.
 
-    Each sample is sorted, so that together they hold no rows.
+    Each sample is sorted, so that together they hold no rows, and comes with its `count_changes`.
     """
     if span.rows == 0:
         return None
@@ -154,9 +163,11 @@ def _look_at_part(
     columns = dict(zip(features, found, strict=True))
     place = span.counted_before, len(counted), survey.counted_rows, width
     drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
+    samples = [values[sampled] for values in found] if finds_copies else []
     return (
         [outline(_counted(columns[feature], counted), drawn, max_bins) for feature in binned],
-        [np.sort(values[sampled]) for values in found] if finds_copies else [],
+        [*map(np.sort, samples)],
+        [*map(count_changes, samples)],
     )
 
 

@@ -99,11 +99,13 @@ def categories_identify(name: str, categories: Sequence[str], rows: float) -> bo
         return True
     if count < _FEWEST_ENTITIES:
         return False
-    if noun in _RECORDS or share(_SERIAL.fullmatch) > 0.8 or share(_is_like_full_name) > 0.8:
+    if noun in _RECORDS or share(_SERIAL.fullmatch) > 0.8 or share(_is_like_name) > 0.8:
         return True
     return count > _MANY_CATEGORIES and rows < _FEW_ROWS_EACH * count
 
 
-def _is_like_full_name(value: str) -> bool:
-    words = value.split()
+def _is_like_name(value: str) -> bool:
+    """A lone capitalised word may be a town, but it is safer to take it for a surname."""
+    if len(words := value.split()) == 1:
+        return value[0].isupper() and not value.isupper() and not re.search(r"\d", value)
     return 2 <= len(words) <= 4 and words[0][0].isupper() and words[-1][0].isupper()

@@ -12,7 +12,7 @@ from splitwood.estimators.parameters import is_whole
 from splitwood.model.fitted import TITLES, Model, model_of, tree_of
 from splitwood.report import sections
 from splitwood.report.nodes import Table, describe_tree
-from splitwood.report.privacy import MIN_ROWS, assess, with_public_classes
+from splitwood.report.privacy import MIN_ROWS, assess, rows_per_case, with_public_classes
 from splitwood.scoring.truth import Truth, read_truth
 from splitwood.wording import counted, printable
 
@@ -56,8 +56,7 @@ def export_html(
 
 def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None, min_rows: int) -> str:
     number = (tree or 0) if model.is_ensemble else tree
-    if min_rows > 1 and model.parameters.get("weight_type") != "frequency":
-        min_rows = round(min_rows * model.rows_per_copy)  # five copies of a row are one person
+    min_rows = round(min_rows * rows_per_case(model)) if min_rows > 1 else 1
     privacy = assess(model, X, truth, min_rows)
     has_few_rows = privacy.cases is not None and privacy.cases.sum() < min_rows
     if has_few_rows:

@@ -20,8 +20,6 @@ from splitwood.table.schema import Column
 from splitwood.table.source import open_source
 
 MIN_ROWS = 5
-# Without a table, a column's categories count as common if they average so many times the limit.
-_AMPLE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,25 +27,30 @@ class Privacy:
     min_rows: int
     id_features: set[int]  # the columns of names or ids, among those that the model tests
     training_rows: int
-    # The rest are None without a table.
-    cases: Floats | None  # by row: how many it counts for towards `min_rows`
-    counts: dict[int, dict[str, float]] | None  # by tested column, each category's rows
+    cases: Floats | None  # by row of the table, if there is one: how many it counts for towards `min_rows`
+    counts: dict[int, Floats]  # by tested column: each category's rows in training, or in the table if more
+
+
+def rows_per_case(model: Model) -> float:
+    """Five copies of a row are one person, unless the rows came from a table of counts."""
+    return 1.0 if model.parameters.get("weight_type") == "frequency" else model.rows_per_copy
 
 
 def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
     rows, columns = int(model.trees[0].n_node_samples[0]), model.schema.columns
     ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
+    counts = {feature: np.zeros(len(columns[feature].levels)) for feature in model.used_features}
+    counts |= {feature: np.round(own * rows_per_case(model)) for feature, own in model.category_rows.items()}
     if X is None:
-        return Privacy(min_rows, ids, rows, None, None)
+        return Privacy(min_rows, ids, rows, None, counts)
     source = open_source(X)
     cases = np.ones(source.rows)
     if truth is not None and truth.weights is not None:
         cases = truth.weights if truth.are_counts else cases * (truth.weights > 0)
     listed = [feature for feature in model.used_features if columns[feature].has_levels]
-    counts = {
-        feature: dict(zip(columns[feature].levels, count_codes(codes, cases).tolist(), strict=False))
-        for feature, codes in zip(listed, encode(model.schema, source, listed), strict=True)
-    }
+    for feature, codes in zip(listed, encode(model.schema, source, listed), strict=True):
+        here = count_codes(codes, cases)
+        counts[feature][: len(here)] = np.maximum(counts[feature][: len(here)], here)
     return Privacy(min_rows, ids, rows, cases, counts)
 
 
@@ -111,25 +114,15 @@ def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]
 
 
 def _common_categories(folded: Folded, feature: int, column: Column, privacy: Privacy) -> Mask:
-    """Those that have `min_rows`. A model doesn't count its categories' rows, but its branches tell much."""
-    tree, least, size = folded.routes, privacy.min_rows, len(column.levels)
-    if least == 1:
-        return np.ones(size, dtype=bool)
-    average, is_sure = privacy.training_rows / size, np.zeros(size, dtype=bool)
-    if column.kind == "ordered":
-        is_likely = np.full(size, average >= least * (1 if column.stand_in is None else _AMPLE))
-    else:
-        is_own, is_likely = tree.is_key_of(feature), is_sure.copy()
-        codes = tree.keys[is_own].astype(np.intp)
+    """Those that have `min_rows`, by their count or because a branch that large is theirs alone."""
+    tree, least = folded.routes, privacy.min_rows
+    is_common = (privacy.counts[feature] >= least) | (least == 1)
+    if column.kind != "ordered":
+        is_own = tree.is_key_of(feature)
         branches = (np.repeat(tree.first_child, tree.key_count) + tree.key_branches)[is_own]
-        rows, sharers = node_rows(tree)[branches], np.bincount(branches)[branches]
-        is_sure[codes[(rows >= least) & (sharers == 1)]] = True
-        is_likely[codes[rows >= least * (1 if average >= _AMPLE * least else sharers)]] = True
-    if privacy.counts is None or privacy.cases is None:
-        return is_likely
-    counts = np.array([privacy.counts[feature].get(level, 0) for level in column.levels])
-    in_training = counts * (privacy.training_rows / privacy.cases.sum())
-    return is_sure | (counts >= least) | (is_likely & (in_training >= least))
+        is_alone = (node_rows(tree)[branches] >= least) & (np.bincount(branches)[branches] == 1)
+        is_common[tree.keys[is_own][is_alone].astype(np.intp)] = True
+    return is_common
 
 
 def with_public_classes(model: Model, truth: Truth | None, privacy: Privacy) -> tuple[Model, Truth | None]:
