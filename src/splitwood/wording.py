@@ -9,6 +9,13 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 _LONGEST_QUOTE = 80
 
 
+class Faults(ValueError):
+    """An error whose arguments are the lines of its message."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
 def printable(text: str) -> str:
     """Spell out whatever a terminal would obey instead of showing."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

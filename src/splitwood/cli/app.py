@@ -10,6 +10,8 @@ from typer.core import TyperCommand
 
 from splitwood import __version__
 from splitwood.cli import options
+from splitwood.cli.reading_options import with_reading_options
+from splitwood.files.reading import Reading
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,6 +57,7 @@ def splitwood(
 
 
 @app.command()
+@with_reading_options
 def fit(
     data: options.Data,
     target: options.Predicted,
@@ -82,12 +85,7 @@ def fit(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
     workers: Annotated[
         int | None, Option(min=1, max=1024, metavar="N", help="Fit on a Dask cluster of N processes here.")
     ] = None,
@@ -105,7 +103,7 @@ def fit(
     given = locals()
     run(
         data,
-        options.reading_in(given),
+        reading,
         options.roles_in(given),
         test,
         options.deciding_in(given),
@@ -118,6 +116,7 @@ def fit(
 
 
 @app.command()
+@with_reading_options
 def compare(
     data: options.Data,
     target: options.Predicted,
@@ -145,12 +144,7 @@ def compare(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
 ) -> None:
     """Score every method on the same folds, beside a constant guess and a linear model."""
     from splitwood.cli.compare import run
@@ -158,7 +152,7 @@ def compare(
     given = locals()
     run(
         data,
-        options.reading_in(given),
+        reading,
         options.roles_in(given),
         test,
         options.deciding_in(given),
@@ -169,6 +163,7 @@ def compare(
 
 
 @app.command()
+@with_reading_options
 def predict(
     model: options.ModelFile,
     data: options.Data,
@@ -184,12 +179,7 @@ def predict(
     threshold: options.Threshold = None,
     cost: options.Cost = None,
     costs: options.CostTable = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
 ) -> None:
     """Write one prediction per row, as CSV on standard output."""
     from splitwood.cli.predict import run
@@ -197,7 +187,7 @@ def predict(
     run(
         model,
         data,
-        options.reading_in(locals()),
+        reading,
         carried or [],
         options.deciding_in(locals()),
         leaf,
@@ -207,6 +197,7 @@ def predict(
 
 
 @app.command()
+@with_reading_options
 def evaluate(
     model: options.ModelFile,
     data: options.Data,
@@ -224,12 +215,7 @@ def evaluate(
         str | None, Option("--output", "-o", metavar="OUT", help="Write that table as CSV.")
     ] = None,
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
 ) -> None:
     """Score a model on a table that holds the true values."""
     from splitwood.cli.evaluate import run
@@ -237,7 +223,7 @@ def evaluate(
     run(
         model,
         data,
-        options.reading_in(locals()),
+        reading,
         target,
         weight,
         frequency,
@@ -249,6 +235,7 @@ def evaluate(
 
 
 @app.command()
+@with_reading_options
 def splits(
     model: options.ModelFile,
     data: options.Data,
@@ -259,17 +246,11 @@ def splits(
     target: options.TrueValues = None,
     weight: options.Weight = None,
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
 ) -> None:
     """Show every column's best split of a node, and its score."""
     from splitwood.cli.splits import run
 
-    reading = options.reading_in(locals())
     run(
         model, data, reading, target, weight, node, criterion and criterion.lower().replace("-", "_"), as_json
     )
@@ -291,25 +272,22 @@ def show(
 
 
 @app.command()
+@with_reading_options
 def explain(
     model: options.ModelFile,
     data: options.Data,
     row: Annotated[int, Option(metavar="N", help="The row, from 0 for the first below the header.")],
     as_json: options.AsJson = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
 ) -> None:
     """Show one row's path, and what each column adds to its prediction."""
     from splitwood.cli.explain import run
 
-    run(model, data, options.reading_in(locals()), row, as_json)
+    run(model, data, reading, row, as_json)
 
 
 @app.command()
+@with_reading_options
 def report(
     model: options.ModelFile,
     output: Annotated[str, Option("--output", "-o", metavar="PAGE.html", help="The page to write.")],
@@ -323,17 +301,12 @@ def report(
     min_rows: Annotated[
         int, Option(min=1, metavar="N", help="Show no figure that rests on fewer rows than this.")
     ] = 5,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    date_order: options.Order = None,
-    gap: options.Gaps = None,
+    reading: Reading = Reading(),
 ) -> None:
     """Write one HTML page about the model, to explore or to send."""
     from splitwood.cli.report import run
 
-    run(model, data, options.reading_in(locals()), target, weight, frequency, tree, min_rows, output)
+    run(model, data, reading, target, weight, frequency, tree, min_rows, output)
 
 
 @app.command()
@@ -356,6 +329,9 @@ def export(
         str | None, Option(metavar="NAME", help="The table that the SQL reads; by default data.")
     ] = None,
     schema: Annotated[str | None, Option(metavar="NAME", help="That table's schema.")] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="Starts the names of the SQL's results.")
+    ] = None,
 ) -> None:
     """Write the model as SQL, Python or ONNX, or as a picture."""
     from splitwood.cli.export import run
@@ -368,4 +344,5 @@ def export(
         leaves,
         [schema, table or "data"] if schema else [table] if table else [],
         dialect,
+        prefix,
     )

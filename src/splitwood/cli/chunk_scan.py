@@ -138,7 +138,9 @@ def _settle(
         grid.names,
         seen.sizes,
         {one.name: _levels(one, spellings[one.name]) for one in columns if one.name in spellings},
-        infer_columns(grid, [data.weight], reading)[data.weight].column if data.weight else None,
+        infer_columns(grid, [data.weight], grid.with_gap_columns(reading, ()))[data.weight].column
+        if data.weight
+        else None,
         share,
         _cutoffs(data, share),
         [*seen.remarks, *remarks],

@@ -27,7 +27,7 @@ from splitwood.files.chunks import Chunk, cut_into_chunks
 from splitwood.files.conforming import conform_columns
 from splitwood.files.entities import group_keys
 from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import holds_text
+from splitwood.files.inference import holds_text, without_declared_gaps
 from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.files.reading import Reading
 from splitwood.model.decision import Decision
@@ -107,6 +107,8 @@ class _Reader:
         }
         texts = [column for column in columns if holds_text(cells[column.name])]
         cells |= conform_columns(grid, texts, self.reading, "")
+        for column in set(columns) - set(texts):
+            cells[column.name] = without_declared_gaps(cells[column.name], column)
         return {name: cells_of(own) for name, own in cells.items()}
 
     def training(self, is_trial: bool, place: _Place) -> Part:
@@ -171,7 +173,7 @@ class ChunkedTable:
             reading.remark(text)
         self.data, self.rows, self._cutoffs = scan.data, sum(scan.sizes), scan.cutoffs
         self._places = [*map(_Place, chunks, np.cumsum([0, *scan.sizes]).tolist())]
-        self._reader = _reader_for(scan, replace(quiet, expected=scan.names))
+        self._reader = _reader_for(scan, replace(quiet, expected=scan.names, column_gaps={}))
 
     def fit_and_score(
         self, estimator: Any, deciding: Deciding, test: str | None

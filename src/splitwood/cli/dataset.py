@@ -15,7 +15,7 @@ from splitwood.estimators.frequency import as_cases
 from splitwood.estimators.targets import MOST_CLASSES, read_weights, refuse_infinity
 from splitwood.files.entities import Candidate, GroupSample, find_candidates, find_entity
 from splitwood.files.formats import read_grid
-from splitwood.files.grid import Grid, is_blank
+from splitwood.files.grid import Grid, is_blank, refuse
 from splitwood.files.inference import Declared, Typed, infer_columns
 from splitwood.files.names import is_named_like_id
 from splitwood.files.reading import Reading
@@ -75,6 +75,7 @@ class Dataset:
     test: Sample | None = None
     test_caveat: str = ""  # how its rows are less new than the groups or the time ask for
     test_is_training: bool = False  # whether it holds the very same rows
+    encoding: str | None = None  # as the user named it
     census: Census | None = None  # of the whole table, if that is in chunks and so not in the sample
 
     @property
@@ -123,6 +124,9 @@ def make_dataset(
     roles = roles.spelled_as_in(grid)
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
+    special = (roles.target, roles.weight, roles.frequency, roles.group)
+    reading = grid.with_gap_columns(reading, [name for name in grid.names if name not in special])
+    refuse(grid.faults_in(filter(None, special)))
     as_classes = roles.task == "classification" or roles.target in roles.categorical
     weight, kept = roles.weight or roles.frequency, {*roles.keep, *roles.categorical}
     unread = {*roles.drop, *{roles.group} - kept} - {weight, roles.time}
@@ -213,6 +217,7 @@ def make_dataset(
         group and grid[group],
         typed[roles.time].column if roles.time else None,
         candidates,
+        encoding=reading.encoding,
     )
 
 
@@ -315,4 +320,7 @@ def as_written(schema: Schema, data: Dataset) -> Schema:
 
 def remember_file(model: Model, data: Dataset) -> Model:
     target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
-    return replace(model, schema=as_written(model.schema, data), targets=(target,), weight_name=data.weight)
+    # Unicode is recognised without being named.
+    encoding = None if data.encoding in ("utf-8", "utf-8-sig", "utf-16") else data.encoding
+    schema = as_written(model.schema, data)
+    return replace(model, schema=schema, targets=(target,), weight_name=data.weight, encoding=encoding)

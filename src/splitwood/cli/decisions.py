@@ -60,7 +60,7 @@ def _read_cost(text: str) -> tuple[Any, float]:
 
 def _read_table(path: str, reading: Reading) -> dict[Any, float]:
     """A row for each actual class, and a column for each predicted one."""
-    reading = Reading(decimal=reading.decimal, remark=lambda text: None)
+    reading = Reading(usual_encoding=reading.encoding, decimal=reading.decimal, header_rows=1)
     grid = read_grid(path, reading)
     first, *predicted = grid.names
     actual = [(level_text(label) or "").strip() for label in grid[first].to_pylist()]

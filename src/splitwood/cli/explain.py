@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.cli.predict import features_for, remark_on_speaker
+from splitwood.cli.predict import features_for, reading_for, remark_on_speaker
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
 from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
 from splitwood.explain.rules import region_text
@@ -23,7 +23,7 @@ _MOST_REASONS, _MOST_CLASSES, _MOST_LEVELS, _BAR_WIDTH = 15, 5, 6, 20
 
 def run(model_path: str, path: str, reading: Reading, row: int, as_json: bool) -> None:
     model = load(model_path)
-    grid = read_grid(path, replace(reading, expected=model.schema.names))
+    grid = read_grid(path, replace(reading_for(model, reading), keeps_empty_rows=True))
     if not 0 <= row < grid.rows:
         numbers = f"Its rows are 0 to {grid.rows - 1}." if grid.rows else "It has none."
         raise ValueError(f"{grid.origin} has no row {row}. {numbers}")

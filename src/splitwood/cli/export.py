@@ -24,6 +24,7 @@ def run(
     leaves: int | None,
     table: list[str],
     dialect: str | None,
+    prefix: str | None,
 ) -> None:
     output = None if output == "-" else output
     check_output(output, model_path)
@@ -34,13 +35,13 @@ def run(
         raise ValueError(f"--to {form} would be misnamed as {output}.")
     if output is None and form in _BINARY and sys.stdout.isatty():
         raise ValueError(f"{form.upper()} isn't text. Name a file for it with -o.")
-    if form != Format.sql and (table or dialect):
-        raise ValueError("--table, --schema and --dialect are for SQL.")
+    if form != Format.sql and (table or dialect or prefix):
+        raise ValueError("--table, --schema, --dialect and --prefix are for SQL.")
     if form in _PROGRAMS and (leaves or tree is not None):
         raise ValueError("--tree and --leaves are for pictures. The other exports hold the whole model.")
     model = load(model_path)
     if form in _PROGRAMS:
-        content = _program(model, form, table, dialect)
+        content = _program(model, form, table, dialect, prefix)
     else:
         content = _picture(tree_of(model, tree, "--tree 0"), form, leaves)
     if output is None:
@@ -53,19 +54,20 @@ def run(
         stream.write(content)
 
 
-def _program(model: Model, form: Format, table: list[str], dialect: str | None) -> bytes:
+def _program(model: Model, form: Format, table: list[str], dialect: str | None, prefix: str | None) -> bytes:
     from splitwood.export import onnx, python, sql
 
     if form == Format.onnx:
         return onnx.export_onnx(model).SerializeToString()
     if form == Format.python:
         return python.export_python(model).encode()
+    query = sql.export_sql(model, table or "data", dialect or "duckdb", prefix=prefix or "")
     if not (table and dialect):
         remark(
             f"The query is for {dialect or 'duckdb'}, and reads {'.'.join(table) or 'data'}. "
             f"--dialect and --table change that."
         )
-    return sql.export_sql(model, table or "data", dialect or "duckdb").encode()
+    return query.encode()
 
 
 def _picture(model: Model, form: Format, leaves: int | None) -> bytes:

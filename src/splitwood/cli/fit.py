@@ -23,7 +23,7 @@ from splitwood.cli.terminal import progress_bar, remark
 from splitwood.cli.workers import Workers, cluster_of
 from splitwood.explain.layout import left, side_by_side
 from splitwood.explain.text import export_text
-from splitwood.files.formats import STANDARD_INPUT, find_files
+from splitwood.files.paths import STANDARD_INPUT, find_files
 from splitwood.files.reading import Reading
 from splitwood.model.file import save
 from splitwood.model.fitted import Model

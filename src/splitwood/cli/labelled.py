@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.cli.dataset import Dataset, as_written, remark_on_dropped, rows_with_target, weights_in
-from splitwood.cli.predict import features_for
+from splitwood.cli.predict import features_for, reading_for
 from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
 from splitwood.estimators.frequency import check_counts
@@ -61,7 +61,7 @@ def read_labelled(
 ) -> Labelled:
     """`whole` reads the columns that the tree doesn't test, too; None if the file has them all."""
     name = _target_name(model, name, weight, frequency)
-    grid = read_grid(path, replace(reading, expected=[*model.schema.names, name]))
+    grid = read_grid(path, reading_for(model, reading, name))
     name, weight, are_counts = _find_roles(model, grid, reading, name, weight, frequency)
     grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
     whole = all(map(grid.find, model.schema.names)) if whole is None else whole
@@ -89,7 +89,7 @@ def predict_labelled(
         return Predicted(data.name, data.model.predict_values(data.table)[:, 0], data.truth, data.group_keys)
     name, roles, rows = _target_name(model, name, weight, frequency), None, 0
     truths, weights, values, keys, sums = [], [], [], [], []
-    for grid, own in chunks.read_grids(path, replace(reading, expected=[*model.schema.names, name])):
+    for grid, own in chunks.read_grids(path, reading_for(model, reading, name)):
         name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
         cells, rows = _target_cells(grid, model.targets[0], name, own), rows + grid.rows
         if (has_target := ~is_blank(cells)).any():
@@ -151,6 +151,8 @@ def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset
     schema, columns = learn_schema(open_source(data.sample.table), data.categorical)
     schema = as_written(schema, data)
     grid = read_grid(path, replace(reading, expected=[*schema.names, data.target.name]))
+    # The schema holds the declared gaps, and this file may lack the other columns that they name.
+    reading = replace(reading, column_gaps={})
     target = Target(data.target.name, data.classes, data.target.writing)
     name = grid.require(data.target.name, "with the true values")
     weight = _training_weight(grid, data.weight, reading)
@@ -227,6 +229,7 @@ def _read_truth(
 
 
 def _target_cells(grid: Grid, target: Target, name: str, reading: Reading) -> Any:
+    reading = grid.with_gap_columns(reading, ())
     return cells_of(conform_columns(grid, [_column_for(target, name)], reading, "with the true values")[name])
 
 

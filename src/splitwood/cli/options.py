@@ -1,13 +1,10 @@
 """The options that several subcommands share."""
 
-import codecs
 from dataclasses import fields
 from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Argument, Option
-
-from splitwood.files.reading import Reading
 
 
 class Method(StrEnum):
@@ -39,12 +36,6 @@ class Task(StrEnum):
     regression = "regression"
 
 
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-    ymd = "ymd"
-
-
 def repeated(name: str, metavar: str, help_text: str) -> Any:
     return Option(name, metavar=metavar, help=f"{help_text} Repeatable.", show_default=False)
 
@@ -54,18 +45,13 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Parquet, xlsx or JSON Lines; 'parts/*.csv' for several; - for standard input.",
+        help="CSV, TSV, Parquet, xlsx, JSON Lines or ARFF; a folder or 'parts/*.csv' for several; "
+        "- for standard input.",
     ),
 ]
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that `fit -o` saved.")]
 TrueValues = Annotated[str | None, Option(metavar="COLUMN", help="The true values, if named otherwise.")]
 AsJson = Annotated[bool, Option("--json", help="Print the results as JSON.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")]
-Separator = Annotated[str | None, Option(metavar="CHARACTER", help="If it isn't detected; 'tab' for a tab.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="Settles numbers such as 1.234.")]
-Order = Annotated[DateOrder | None, Option(case_sensitive=False, help="Settles dates such as 01/02/2024.")]
-Gaps = Annotated[Texts, repeated("--gap", "TEXT", "A word that means a gap among numbers or dates.")]
 Predicted = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
 ChosenTask = Annotated[Task | None, Option(case_sensitive=False, help="Inferred from the target by default.")]
 Dropped = Annotated[Texts, repeated("--drop", "COLUMN", "Don't learn from this column.")]
@@ -87,7 +73,7 @@ Threshold = Annotated[str | None, Option(metavar="P", help="Predict the event fr
 Cost = Annotated[Texts, repeated("--cost", "ACTUAL[:PREDICTED]=COST", "A mistake's cost; others cost 1.")]
 CostTable = Annotated[str | None, Option(metavar="FILE", help="A table of costs, actual by predicted.")]
 
-# A command's arguments by name, from which the next three take their own.
+# A command's arguments by name, from which the next two take their own.
 Given = dict[str, Any]
 
 
@@ -100,33 +86,10 @@ def roles_in(given: Given) -> Any:
 
 def deciding_in(given: Given) -> Any:
     from splitwood.cli.decisions import read_deciding
+    from splitwood.cli.paths import check_output
 
+    if given["costs"] and given["output"] != "-":
+        check_output(given["output"], given["costs"])
     return read_deciding(
-        given["positive"], given["threshold"], given["cost"] or (), given["costs"], reading_in(given)
-    )
-
-
-def reading_in(given: Given) -> Reading:
-    from splitwood.cli.terminal import remark
-
-    sheet, encoding, separator, decimal, date_order, gaps = (
-        given[name] for name in ("sheet", "encoding", "separator", "decimal", "date_order", "gap")
-    )
-    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise ValueError(f"--separator takes one character other than a quote, or 'tab', not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal takes . or , and not {decimal!r}.")
-    if numeric := [gap for gap in gaps or () if gap.strip().lstrip("-+").replace(".", "", 1).isdigit()]:
-        raise ValueError(
-            f"--gap takes a word, and {numeric[0]} is a number. Empty those cells in the file instead."
-        )
-    try:
-        encoding = encoding and codecs.lookup(encoding).name
-    except LookupError:
-        raise ValueError(
-            f"--encoding doesn't know {encoding!r}. Examples: cp1251, shift_jis, utf-16-le."
-        ) from None
-    return Reading(
-        (), encoding, separator, sheet, decimal, date_order and date_order.value, tuple(gaps or ()), remark
+        given["positive"], given["threshold"], given["cost"] or (), given["costs"], given["reading"]
     )

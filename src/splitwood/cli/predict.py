@@ -18,7 +18,7 @@ from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.reasons import Reasons, find_reasons
 from splitwood.files import chunks
 from splitwood.files.conforming import as_table, conform_columns
-from splitwood.files.grid import Grid
+from splitwood.files.grid import Grid, refuse
 from splitwood.files.reading import Reading
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, require_leaves
@@ -44,7 +44,8 @@ def run(
     types_text = is_parquet(output) and not chunks.is_large(path)
 
     def answers(grid: Grid, reading: Reading) -> Any:
-        columns = {name: grid[name] for name in (grid.require(name, "for --with") for name in carried)}
+        refuse(grid.faults_in(names := grid.require_all(carried, "for --with")))
+        columns = {name: grid[name] for name in names}
         named, table = features_for(model, grid, reading)
         predictions = _predictions(named, table) | ({"leaf": pa.array(named.apply(table))} if leaf else {})
         predictions |= _reasons(named, table, reasons, tell) if reasons else {}
@@ -57,15 +58,19 @@ def run(
         return pa.table(columns | predictions)
 
     tell = cache(remark)
-    tables = starmap(
-        answers, chunks.read_grids(path, replace(reading, expected=[*model.schema.names, *carried]))
-    )
+    reading = replace(reading_for(model, reading, *carried), keeps_empty_rows=True)
+    tables = starmap(answers, chunks.read_grids(path, reading))
     with ExitStack() as bar:
         bar.enter_context(progress_bar("Predicting"))
         first = next(tables)
         if output in (None, "-") and sys.stdout.isatty():
             bar.close()
         write_tables(chain([first], tables), output)
+
+
+def reading_for(model: Model, reading: Reading, *other_names: str) -> Reading:
+    """With what the model knows of its files."""
+    return replace(reading, expected=[*model.schema.names, *other_names], usual_encoding=model.encoding)
 
 
 def features_for(
@@ -84,6 +89,7 @@ def features_for(
             replace(column, name=name) for column, name in zip(model.schema.columns, names, strict=True)
         )
         model = replace(model, schema=replace(model.schema, columns=columns, named=True))
+    reading = grid.with_gap_columns(reading, model.schema.names)
     needed = [
         model.schema.columns[feature]
         for feature in (range(model.n_features_in_) if whole else model.used_features)

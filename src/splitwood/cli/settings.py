@@ -10,6 +10,7 @@ from splitwood.wording import quoted, suggestion
 
 _OWN_OPTIONS = {
     "categorical_features": "--categorical COLUMN",
+    "missing_values": "--gap COLUMN=VALUE",
     "weight_type": "--frequency COLUMN",
     "positive": "--positive CLASS",
     "threshold": "--threshold",

@@ -33,8 +33,8 @@ from splitwood.table.source import Source, open_source
 from splitwood.table.sparse import Encoded, repeated
 from splitwood.threads import count_threads
 
-# These concern one call or one machine, so a model doesn't remember them.
-_NOT_REMEMBERED = ("cv", "n_jobs", "categorical_features", "verbose", "warm_start")
+# These concern one call or one machine, or are in the schema, so a model doesn't list them.
+_NOT_REMEMBERED = ("cv", "n_jobs", "categorical_features", "missing_values", "verbose", "warm_start")
 
 
 class Estimator(BaseEstimator):
@@ -44,6 +44,7 @@ class Estimator(BaseEstimator):
     _counts_cases: ClassVar[bool] = False  # whether its formulas take a sum of weights for a number of rows
 
     categorical_features: Any
+    missing_values: Any
     n_jobs: int | None
     random_state: Any
     weight_type: str
@@ -79,7 +80,9 @@ class Estimator(BaseEstimator):
         if is_in_parts(X):
             raise NeedsWholeTable(type(self).__name__)
         source = open_source(X)
-        schema, columns = learn_schema(source, self._categorical_features(), self._keeps_sparse(source))
+        schema, columns = learn_schema(
+            source, self._categorical_features(), self._missing_values(), self._keeps_sparse(source)
+        )
         targets, encoded = read_targets(y, source.rows, is_classifier(self))
         self._check_outputs(len(targets))
         if not self._takes_several_targets and (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
@@ -173,6 +176,9 @@ class Estimator(BaseEstimator):
 
     def _categorical_features(self) -> Any:
         return self.categorical_features
+
+    def _missing_values(self) -> Any:
+        return self.missing_values
 
     def _class_weight(self) -> Any:
         return getattr(self, "class_weight", None)

@@ -57,6 +57,7 @@ class C45Classifier(ClassifierMixin, ClassProbabilities, TreeEstimator):
         costs: Any = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:

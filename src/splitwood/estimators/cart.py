@@ -45,6 +45,8 @@ _REFERENCE = """
         Try only the thresholds between at most this many bins of each column. None tries them all.
     categorical_features : names, positions or None
         Columns to take as categories although they hold numbers.
+    missing_values : dict by column, list, value or None
+        Codes that mean missing, such as {"income": [-9]}. A list or a value is for every column.
     monotonic_cst : list, dict by column name, or None
         1 if the prediction must not fall as the column rises, -1 if it must not rise.
     n_jobs : int or None
@@ -172,6 +174,7 @@ class DecisionTreeClassifier(ClassifierMixin, ClassProbabilities, _Cart):
         costs: Any = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -207,6 +210,7 @@ class DecisionTreeRegressor(RegressorMixin, _Cart):
         max_bins: int | None = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:

@@ -102,6 +102,7 @@ class CHAIDClassifier(ClassifierMixin, ClassProbabilities, _CHAID):
         costs: Any = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -127,6 +128,7 @@ class CHAIDRegressor(RegressorMixin, _CHAID):
         cv: Any = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:

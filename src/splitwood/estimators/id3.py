@@ -48,6 +48,7 @@ class ID3Classifier(ClassifierMixin, ClassProbabilities, _ID3):
         costs: Any = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -77,6 +78,7 @@ class ID3Regressor(RegressorMixin, _ID3):
         cv: Any = None,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:

@@ -99,6 +99,10 @@ class OverAnyTree(EnsembleEstimator):
         chosen = self.categorical_features
         return getattr(self.estimator, "categorical_features", None) if chosen is None else chosen
 
+    def _missing_values(self) -> Any:
+        chosen = self.missing_values
+        return getattr(self.estimator, "missing_values", None) if chosen is None else chosen
+
     def _class_weight(self) -> Any:
         chosen = super()._class_weight()
         return getattr(self.estimator, "class_weight", None) if chosen is None else chosen

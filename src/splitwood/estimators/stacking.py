@@ -109,10 +109,10 @@ class _Stacking(Estimator):
             ):
                 kind = "classifier" if is_classifier(self) else "regressor"
                 raise ValueError(f"{name!r} must be a Splitwood {kind} other than a stack, not {member!r}.")
-            if member._categorical_features() is not None:
+            if member._categorical_features() is not None or member._missing_values() is not None:
                 raise ValueError(
                     "All of a stack's members read the same columns, "
-                    f"so give categorical_features to the stack, not to {name!r}."
+                    f"so give categorical_features and missing_values to the stack, not to {name!r}."
                 )
             member._check_parameters()
             members[name] = clone(member).set_params(
@@ -198,6 +198,7 @@ class StackingClassifier(ClassifierMixin, ClassProbabilities, _Stacking):
         min_category_rows: int = 3,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: int = 0,
@@ -216,6 +217,7 @@ class StackingRegressor(RegressorMixin, _Stacking):
         min_category_rows: int = 3,
         weight_type: str = "sampling",
         categorical_features: Any = None,
+        missing_values: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
         verbose: int = 0,

@@ -75,7 +75,7 @@ def _read_times(times: Any) -> Array:
             return cells.indices.to_numpy(zero_copy_only=False)
         if column.kind != "category":
             return read_numbers(cells, column)
-        if dates := read_iso_dates("times", *read_levels(cells)):
+        if dates := read_iso_dates(column, *read_levels(cells)):
             return dates[1]
     raise ValueError(
         "times must hold a date or a number for each row. Parse text as dates, unless it is ISO."

@@ -5,7 +5,7 @@ import math
 from bisect import bisect_right
 
 from splitwood.model.regions import Region
-from splitwood.table.notation import SPREADSHEET_ERRORS
+from splitwood.table.levels import TEXT_GAPS
 from splitwood.table.schema import Column
 
 _EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
@@ -15,13 +15,20 @@ _FIRST, _LAST = (
 
 
 class Spellings:
-    """The texts that mean each of a column's levels, and a gap."""
+    """The texts that mean each of a column's levels, and a gap.
 
-    def __init__(self, column: Column) -> None:
+    `shared` is the model's column of that name, which reads the cells. A stack's member may know less.
+    """
+
+    def __init__(self, column: Column, shared: Column) -> None:
         self.by_code: list[list[str]] = [[] for _ in column.levels]
-        self.gaps = ["", *(error for error in SPREADSHEET_ERRORS if error not in column.codes)]
-        for text, code in (column.codes | column.synonyms).items():
-            (self.gaps if math.isnan(code) else self.by_code[int(code)]).append(text)
+        self.gaps = ["", *(text for text in TEXT_GAPS if text not in shared.codes)]
+        own = {level: code for code, level in enumerate(column.levels)}
+        for text, code in (shared.codes | shared.synonyms).items():
+            if math.isnan(code):
+                self.gaps.append(text)
+            elif (level := shared.levels[int(code)]) in own:
+                self.by_code[own[level]].append(text)
 
 
 def listed_levels(region: Region, column: Column) -> tuple[list[int], bool]:

@@ -8,12 +8,15 @@ from onnx import TensorProto, helper, numpy_helper
 
 from splitwood.arrays import Floats
 from splitwood.export.cells import Spellings, codes_within
-from splitwood.export.program import Plan, region_of
+from splitwood.export.program import Plan
 from splitwood.model.regions import Region
 from splitwood.table.schema import Column
+from splitwood.table.spelled_numbers import CLOCK_UNIT
 
 _AT_MOST = 0  # TreeEnsemble's BRANCH_LEQ
 _PREFIX = "splitwood/"
+# The year 10,000. A date or a duration that goes past it is in some smaller unit than seconds.
+_MOST_SECONDS = 2.6e11
 
 
 class Graph:
@@ -30,10 +33,27 @@ class Graph:
     def indices(self, value: Any) -> str:
         return self.constant(value, np.int64)
 
-    def add(self, operator: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
+    def add(
+        self,
+        operator: str,
+        *inputs: str,
+        name: str | None = None,
+        title: str | None = None,
+        **attributes: Any,
+    ) -> str:
+        """`name` is its output's, and `title` its own, which errors quote."""
         name = name or f"{_PREFIX}{operator}{len(self.nodes)}"
         domain = "ai.onnx.ml" if operator in ("TreeEnsemble", "LabelEncoder") else None
-        self.nodes.append(helper.make_node(operator, inputs, [name], domain=domain, **attributes))
+        self.nodes.append(
+            helper.make_node(
+                operator,
+                inputs,
+                [name],
+                title and f"{title} ({len(self.nodes)})",
+                domain=domain,
+                **attributes,
+            )
+        )
         return name
 
 
@@ -42,20 +62,30 @@ class Trees:
     since ONNX Runtime would copy a subtree for each member of a BRANCH_MEMBER.
     """
 
-    def __init__(self, graph: Graph, inputs: dict[str, str]) -> None:
-        self._graph, self._inputs = graph, inputs
+    def __init__(self, graph: Graph, inputs: dict[str, str], shared: dict[str, Column]) -> None:
+        """`inputs` has the input of each of the model's columns, and `shared` has the column, by name."""
+        self._graph, self._inputs, self._shared = graph, inputs, shared
         # By the column's id: itself, and for each of its regions (None for a number) a feature's place.
         self._features: dict[int, tuple[Column, dict[Region | None, int]]] = {}
         self._count = 0
         self._fields: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, plan: Plan, values: Floats, first_score: int) -> None:
+    def add(self, plan: Plan, values: Floats, first_score: int, spare: int) -> None:
         """A leaf adds to one score, so the tree is added once for each of the columns of `values`."""
-        nodes, ends = self._flatten(plan)
+        tests, ends = plan.two_way(spare)
+        nodes = [
+            (*self._test(plan.schema.columns[test.feature], test.region), test.yes, test.no) for test in tests
+        ]
         feature, threshold, takes_gaps, yes, no = (np.array(field) for field in zip(*nodes, strict=True))
+        # ONNX Runtime 1.21 to 1.23 take a node for a leaf if its branches have the same number, though one
+        # numbers a leaf and the other a node. That happens if the first leaf is this far past the first node.
+        clashes = set((np.maximum(yes, no) - ~np.minimum(yes, no))[(yes < 0) != (no < 0)].tolist())
         fields = self._fields
         for place, column in enumerate(values.T):
-            first_node, first_leaf = len(fields["nodes_splits"]), len(fields["leaf_weights"])
+            first_node = len(fields["nodes_splits"])
+            while (first_leaf := len(fields["leaf_weights"])) - first_node in clashes:
+                fields["leaf_weights"].append(0.0)  # a leaf that no row reaches
+                fields["leaf_targetids"].append(first_score)
             fields["tree_roots"].append(first_node)
             for side, onward in ("true", yes), ("false", no):
                 fields[f"nodes_{side}leafs"] += (onward < 0).astype(int).tolist()
@@ -68,31 +98,11 @@ class Trees:
             fields["leaf_weights"] += column[ends].tolist()
             fields["leaf_targetids"] += [first_score + place] * len(ends)
 
-    def _flatten(self, plan: Plan) -> tuple[list[list[Any]], list[int]]:
-        """Two-way nodes, whose branches are places among them or `~place` among the ends; and the ends."""
-        nodes: list[list[Any]] = []
-        ends: list[int] = []
-        waiting = [(0, root := [0, 0.0, False, -1, -1], 3)]
-        while waiting:
-            node, parent, slot = waiting.pop()
-            if plan.is_end(node):
-                parent[slot] = ~len(ends)
-                ends.append(max(node, ~node))
-                continue
-            column = plan.schema.columns[plan.tree.feature[node]]
-            *rungs, last = sorted(plan.rungs(node), key=lambda rung: region_of(rung).low)
-            for rung in rungs:
-                region = region_of(rung)
-                if column.has_levels:
-                    test = [self._feature(column, region), 0.5, False]
-                else:
-                    test = [self._feature(column, None), region.high, region.gaps]
-                parent[slot] = len(nodes)
-                nodes.append(parent := [*test, 0, 0])
-                waiting.append((rung.node, parent, 3))
-                slot = 4
-            waiting.append((last.node, parent, slot))
-        return nodes or [root], ends
+    def _test(self, column: Column, region: Region) -> tuple[int, float, bool]:
+        """Its feature, its threshold, and whether it holds for NaN."""
+        if column.has_levels:
+            return self._feature(column, region), 0.5, False
+        return self._feature(column, None), region.high, region.gaps
 
     def _feature(self, column: Column, region: Region | None) -> int:
         places = self._features.setdefault(id(column), (column, {}))[1]
@@ -100,11 +110,9 @@ class Trees:
             places[region], self._count = self._count, self._count + 1
         return places[region]
 
-    def scores(self, count: int, spare: Column) -> str:
-        """Rows x scores. `spare` gives the number of rows if no column is tested."""
+    def scores(self, count: int) -> str:
+        """Rows x scores."""
         graph, fields = self._graph, dict[str, Any](self._fields)
-        if not self._features:
-            self._feature(spare, Region() if spare.has_levels else None)
         blocks = [self._block(column, [*places]) for column, places in self._features.values()]
         order = np.argsort([place for _, places in self._features.values() for place in places.values()])
         fields["nodes_featureids"] = order[fields["nodes_featureids"]].tolist()
@@ -117,9 +125,9 @@ class Trees:
 
     def _block(self, column: Column, regions: list[Any]) -> str:
         """Rows x the column's features."""
-        graph, cells = self._graph, self._inputs[column.name]
+        graph, cells, shared = self._graph, self._inputs[column.name], self._shared[column.name]
         if not column.has_levels:
-            return graph.add("Unsqueeze", cells, graph.indices([1]))
+            return graph.add("Unsqueeze", self._numbers(cells, shared), graph.indices([1]))
         new, gap = len(column.levels), len(column.levels) + 1
         outside = np.ones((gap + 1, len(regions)), dtype=np.uint8)
         for place, region in enumerate(regions):
@@ -129,7 +137,7 @@ class Trees:
             else:
                 outside[codes_within(region.low, region.high, column), place] = 0
             outside[[new, gap], place] = not region.new, not region.gaps
-        codes = _codes_by_text(column, gap)
+        codes = _codes_by_text(column, shared, gap)
         unknown = new if column.stand_in is None else int(column.new_code)
         found = graph.add(
             "LabelEncoder",
@@ -138,16 +146,31 @@ class Trees:
             values_int64s=[*codes.values()],
             default_int64=unknown,
         )
-        return graph.add(
-            "Cast", graph.add("Gather", graph.constant(outside, np.uint8), found), to=TensorProto.DOUBLE
-        )
+        title = f"Column {column.name} must hold categories as training spelled them, leading zeros included"
+        flags = graph.add("Gather", graph.constant(outside, np.uint8), found, title=title)
+        return graph.add("Cast", flags, to=TensorProto.DOUBLE)
+
+    def _numbers(self, cells: str, column: Column) -> str:
+        graph = self._graph
+        for number in column.missing_numbers:
+            is_missing = graph.add("Equal", cells, graph.constant(number))
+            cells = graph.add("Where", is_missing, graph.constant(np.nan), cells)
+        if column.kind == "date" or column.writing.unit == CLOCK_UNIT:
+            # A graph has no way to raise an error, but an index out of range stops it and names the node.
+            is_huge = graph.add("Greater", graph.add("Abs", cells), graph.constant(_MOST_SECONDS))
+            places = graph.add("Cast", is_huge, to=TensorProto.INT64)
+            title = f"Column {column.name} must be given in seconds"
+            cells = graph.add("Add", cells, graph.add("Gather", graph.constant([0]), places, title=title))
+        return cells
 
 
-def _codes_by_text(column: Column, gap: int) -> dict[str, int]:
-    """With the usual ways of turning a number into text."""
-    spellings = Spellings(column)
-    codes = dict.fromkeys([*spellings.gaps, *["nan"] * (column.level_type != "text")], gap)
-    for code, level in enumerate(column.levels):
-        if column.level_type == "number" and level.lstrip("-").isdecimal():
-            codes[f"{level}.0"] = code
-    return codes | {text: code for code, texts in enumerate(spellings.by_code) for text in texts}
+def _codes_by_text(column: Column, shared: Column, gap: int) -> dict[str, int]:
+    """With the usual ways of turning a value into text. What the library refuses is out of range."""
+    spellings = Spellings(column, shared)
+    refused = [*shared.padded_codes, *(f"{code}.0" for code in shared.padded_codes)]
+    refused += ["True", "False"] * shared.refuses_booleans
+    codes = {text: gap + 1 for text in refused if text not in shared.codes}
+    for code, texts in [(gap, spellings.gaps), *enumerate(spellings.by_code)]:
+        whole = [text for text in texts if shared.level_type == "number" and text.lstrip("-").isdecimal()]
+        codes |= dict.fromkeys([*texts, *(f"{text}.0" for text in whole)], code)
+    return codes

@@ -20,7 +20,7 @@ def make_onnx(program: Program) -> Any:
     model, graph = program.model, Graph()
     columns = [model.schema.columns[feature] for feature in model.used_features or [0]]
     inputs = _input_names(program, columns)
-    results, outputs = _results(program, graph, Trees(graph, inputs), columns[0]), []
+    results, outputs = _results(program, graph, Trees(graph, inputs, {one.name: one for one in columns})), []
     for suffix, labels, places in program.outputs():
         prediction, probabilities = f"prediction{suffix}", f"probabilities{suffix}"
         if labels is None:
@@ -69,20 +69,21 @@ def _input_names(program: Program, columns: list[Column]) -> dict[str, str]:
     return names
 
 
-def _results(program: Program, graph: Graph, trees: Trees, spare: Column) -> str:
+def _results(program: Program, graph: Graph, trees: Trees) -> str:
     """Rows x the program's results."""
+    spare = min(program.model.used_features, default=0)
     if not program.model.is_ensemble:  # one tree that gives the node, rather than a copy for each class
         (plan,) = program.plans
-        trees.add(plan, np.arange(plan.tree.node_count, dtype=float)[:, None], 0)
+        trees.add(plan, np.arange(plan.tree.node_count, dtype=float)[:, None], 0, spare)
         nodes = graph.add(
-            "Cast", graph.add("Squeeze", trees.scores(1, spare), graph.indices([1])), to=TensorProto.INT64
+            "Cast", graph.add("Squeeze", trees.scores(1), graph.indices([1])), to=TensorProto.INT64
         )
         return graph.add("Gather", graph.constant(plan.values), nodes)
     firsts = np.cumsum([0, *(len(part.start) for part in program.parts)]).tolist()
     for part, first in zip(program.parts, firsts, strict=False):
         for plan in part.plans:
-            trees.add(plan, plan.values, first)
-    all_scores, terms = trees.scores(firsts[-1], spare), []
+            trees.add(plan, plan.values, first, spare)
+    all_scores, terms = trees.scores(firsts[-1]), []
     for part, first in zip(program.parts, firsts, strict=False):
         own = graph.add("Gather", all_scores, graph.indices(range(first, first + len(part.start))), axis=1)
         scores = graph.add("Add", own, graph.constant(part.start))

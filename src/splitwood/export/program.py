@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from splitwood.model.regions import Fork, Region, read_fork
 from splitwood.model.splits import SHARED
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
-from splitwood.table.schema import Schema
+from splitwood.table.schema import Column, Schema
 
 # A branch that stands for "none fits, so the row ends here".
 STOP = -1
@@ -25,6 +25,15 @@ class Rung(NamedTuple):
     fork: Fork
     branch: int  # or STOP
     node: int  # where it leads; `~node` to end at that split
+
+
+class TwoWay(NamedTuple):
+    """Whether a cell is in a region. A branch is a place among the tests, or `~place` among the ends."""
+
+    feature: int
+    region: Region
+    yes: int
+    no: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +88,29 @@ class Plan:
             rungs += [rung for rung in own if rung is not last]
             node = last.node
         return rungs, node
+
+    def two_way(self, spare: int) -> tuple[list[TwoWay], list[int]]:
+        """The tree as two-way tests, of which the first is the root; and the nodes at which rows end.
+
+        A split becomes a chain, from its lowest region up. A bare root gets a test of the `spare` feature.
+        """
+        tests: list[list[Any]] = []
+        ends: list[int] = []
+        waiting: list[tuple[int, list[Any], int]] = [(0, root := [spare, Region(high=0), -1, -1], 2)]
+        while waiting:
+            node, parent, slot = waiting.pop()
+            if self.is_end(node):
+                parent[slot] = ~len(ends)
+                ends.append(max(node, ~node))
+                continue
+            *rungs, last = sorted(self.rungs(node), key=lambda rung: region_of(rung).low)
+            for rung in rungs:
+                parent[slot] = len(tests)
+                tests.append(parent := [rung.fork.tests[0].feature, region_of(rung), 0, 0])
+                waiting.append((rung.node, parent, 2))
+                slot = 3
+            waiting.append((last.node, parent, slot))
+        return [TwoWay(*test) for test in tests or [root]], ends
 
     @cached_property
     def _shared(self) -> list[bool]:
@@ -143,6 +175,12 @@ class Program:
         for output, target in enumerate(self.model.targets):
             labels, first = None if target.classes is None else target.classes.tolist(), output * self.width
             yield self.model.suffix(output), labels, range(first, first + len(labels or [0]))
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """Those that it reads, by name."""
+        columns = (self.model.schema.columns[feature] for feature in self.model.used_features)
+        return {column.name: column for column in columns}
 
     @property
     def plans(self) -> list[Plan]:

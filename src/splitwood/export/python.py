@@ -1,9 +1,10 @@
 """A model as a Python module that needs only the standard library."""
 
+import ast
 import inspect
 import math
-import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from splitwood.export import runtime
@@ -12,7 +13,7 @@ from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, reg
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import TITLES, model_of
 from splitwood.model.regions import Region
-from splitwood.table.notation import GAP_SPELLINGS
+from splitwood.table import spelled, spelled_dates, spelled_numbers
 from splitwood.table.schema import Column
 from splitwood.table.synonyms import NO, YES
 
@@ -21,11 +22,11 @@ _HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, wit
 import datetime
 import math
 import re
-from typing import Any
+from math import inf
+from typing import Any, NamedTuple
 
 COLUMNS = {columns!r}
 CLASSES = {classes!r}
-GAP_SPELLINGS = {gaps!r}
 '''
 
 
@@ -57,7 +58,6 @@ class _Module:
             title=TITLES[model.method],
             columns=[model.schema.names[feature] for feature in model.used_features],
             classes=classes[0] if len(classes) == 1 else classes,
-            gaps=GAP_SPELLINGS,
         )
         return "\n\n\n".join([header + "\n".join(self._constants), own, *functions, *_helpers(own)]) + "\n"
 
@@ -94,28 +94,33 @@ class _Module:
         yield (f'def predict_proba(row):\n    """In the order of CLASSES."""\n    return {results}')
 
     def _reader(self) -> str:
-        model, lines = self._program.model, []
-        for column in (model.schema.columns[feature] for feature in model.used_features):
-            cell = f"row[{column.name!r}]"
-            if column.has_levels:
-                spellings = self._constant("SPELLINGS", _respelled(column))
-                if column.refuses_booleans:
-                    cell = f"_not_boolean({cell}, {column.name!r})"
-                call = f"_level({cell}, {spellings}{', True' * (column.level_type == 'number')})"
-                if column.level_type == "boolean":
-                    call = f"_boolean({call}, {column.name!r}, {YES!r}, {NO!r})"
-            else:
-                writing = column.writing
-                given = {
-                    "gaps": tuple(gap.strip().lower() for gap in writing.gaps),
-                    "notation": writing.notation != "." and writing.notation,
-                    "unit": column.kind == "number" and writing.unit,
-                    "has_zone": column.kind == "date" and writing.unit == "UTC",
-                }
-                options = "".join(f", {name}={value!r}" for name, value in given.items() if value)
-                call = f"_{'moment' if column.kind == 'date' else 'number'}({cell}, {column.name!r}{options})"
-            lines.append(f"        {column.name!r}: {call},")
+        lines = [f"        {name!r}: {self._read(column)}," for name, column in self._program.columns.items()]
         return "\n".join(["def _read(row):", "    return {", *lines, "    }"])
+
+    def _read(self, column: Column) -> str:
+        """An expression for the column's cell, with None for a gap."""
+        name, writing, is_date = repr(column.name), column.writing, column.kind == "date"
+        given = {
+            "gaps": writing.gaps,
+            "missing": not column.has_levels and column.missing_numbers,
+            "notation": writing.notation,
+            "unit": not is_date and writing.unit,
+            "first_year": is_date and writing.first_year,
+            "has_zone": is_date and writing.unit == "UTC",
+        }
+        cell, options = f"row[{name}]", "".join(f", {key}={value!r}" for key, value in given.items() if value)
+        if not column.has_levels:
+            return f"{'_moment' if is_date else '_number'}({cell}, {name}{options})"
+        if column.refuses_booleans:
+            cell = f"_not_boolean({cell}, {name})"
+        if padded := {
+            number: code for number, code in column.padded_codes.items() if number not in column.codes
+        }:
+            cell = f"_with_zeros({cell}, {name}, {self._constant('PADDED', padded)})"
+        if column.level_type == "number":
+            cell = f"_numbered({cell}{options})"
+        cell = f"_level({cell}, {self._constant('SPELLINGS', _respelled(column))})"
+        return f"_boolean({cell}, {name}, {YES!r}, {NO!r})" if column.level_type == "boolean" else cell
 
     def _combined(self, part: Part, names: list[str]) -> str:
         call = "_blend(tree, row)" if any(plan.tree.shares_gaps for plan in part.plans) else "tree(row)"
@@ -217,8 +222,8 @@ class _Module:
 
 
 def _respelled(column: Column) -> dict[str, str | None]:
-    spellings = Spellings(column)
-    found: dict[str, str | None] = dict.fromkeys(spellings.gaps if column.level_type == "text" else [""])
+    spellings = Spellings(column, column)
+    found: dict[str, str | None] = dict.fromkeys(spellings.gaps)
     if column.level_type == "boolean":  # `_boolean` reads the rest
         return found
     for level, texts in zip(column.levels, spellings.by_code, strict=True):
@@ -227,13 +232,33 @@ def _respelled(column: Column) -> dict[str, str | None]:
 
 
 def _helpers(text: str) -> list[str]:
-    """The sources of those of the runtime's functions that the text names, and that those name."""
-    sources = {
-        name: inspect.getsource(one).strip() for name, one in vars(runtime).items() if inspect.isfunction(one)
-    }
-    needed, waiting = set[str](), [text]
+    """The sources of the helpers and constants that the text names, and that those name."""
+    definitions, needed, waiting = _definitions(), set[int](), _names_in(ast.parse(text), ast.Load)
     while waiting:
-        new = (set(re.findall(r"\b_\w+", waiting.pop())) & sources.keys()) - needed
-        needed |= new
-        waiting += [sources[name] for name in new]
-    return [source for name, source in sources.items() if name in needed]
+        new = {at for at, (_, defined, _) in enumerate(definitions) if defined & waiting} - needed
+        needed, waiting = needed | new, {name for at in new for name in definitions[at][2]}
+    return [definitions[at][0] for at in sorted(needed)]
+
+
+@cache
+def _definitions() -> list[tuple[str, set[str], set[str]]]:
+    """For each statement that a module may carry: its source, the names that it sets, and those it uses."""
+    found = []
+    for module in spelled, spelled_numbers, spelled_dates, runtime:
+        lines = (source := inspect.getsource(module)).splitlines()
+        for node in ast.parse(source).body:
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                defined = {node.name}
+            elif isinstance(node, ast.Assign | ast.AugAssign):
+                defined = _names_in(
+                    node.targets[0] if isinstance(node, ast.Assign) else node.target, ast.Store
+                )
+            else:
+                continue
+            text = "\n".join(lines[node.lineno - 1 : node.end_lineno])
+            found.append((text, defined, _names_in(node, ast.Load)))
+    return found
+
+
+def _names_in(node: ast.AST, context: type) -> set[str]:
+    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, context)}

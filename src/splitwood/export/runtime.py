@@ -2,88 +2,116 @@
 
 import datetime
 import math
-import re
 from typing import Any
 
-from splitwood.table.notation import GAP_SPELLINGS  # the module gets a copy
+from splitwood.table.spelled import Unreadable, is_gap_text
+from splitwood.table.spelled_dates import read_date
+from splitwood.table.spelled_numbers import read_number
+
+_EPOCH = datetime.datetime(1970, 1, 1)
 
 
-def _is_gap(cell: Any, words: tuple[str, ...] = ()) -> bool:
-    if isinstance(cell, str):
-        return cell.strip().lower() in words
+def _is_gap(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
+def _refusal(cell: Any, name: str, fault: str) -> ValueError:
+    return ValueError(f"{cell!r} in column {name!r} {fault}.")
+
+
 def _number(
-    cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = ".", unit: str = ""
+    cell: Any,
+    name: str,
+    gaps: tuple[str, ...] = (),
+    missing: tuple[float, ...] = (),
+    notation: str | None = None,
+    unit: str = "",
 ) -> float | None:
-    """Text may be written as in training, with `notation` for its decimal mark."""
-    if _is_gap(cell, GAP_SPELLINGS + gaps):
+    """`gaps` are words that mean missing, and `missing` are numbers that do."""
+    if is_gap_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
         return None
-    value = cell
-    if isinstance(cell, str) and cell.strip().lstrip("+-").lower() not in ("inf", "infinity"):
-        value, thousands = cell.replace(unit, "").strip(), "," if notation == "." else "."
-        if re.fullmatch(rf"[-+]?[1-9]\d?\d?([{thousands}]\d\d\d)+([{notation}]\d*)?", value):
-            value = value.replace(thousands, "")
-        value = value.replace(",", ".")
-    elif isinstance(cell, datetime.timedelta):
-        value = cell.total_seconds()
-    elif isinstance(cell, datetime.time):
-        value = 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
     try:
-        return float(value)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name!r} must be a number, not {cell!r}.") from None
+        value = read_number(cell, notation, unit) if isinstance(cell, str) else _seconds_or_number(cell)
+    except (TypeError, ValueError) as error:
+        raise _refusal(cell, name, getattr(error, "fault", "is not a number")) from None
+    return None if value in missing else value
+
+
+def _seconds_or_number(cell: Any) -> float:
+    if type(cell).__name__ == "datetime64":
+        raise TypeError
+    if type(cell).__name__ == "timedelta64":  # NumPy's, which would give a count of its own unit
+        cell = cell.astype("timedelta64[us]").item()
+    if isinstance(cell, datetime.time):
+        return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+    return cell.total_seconds() if isinstance(cell, datetime.timedelta) else float(cell)
 
 
 def _moment(
-    cell: Any, name: str, gaps: tuple[str, ...] = (), notation: str = "", has_zone: bool = False
+    cell: Any,
+    name: str,
+    gaps: tuple[str, ...] = (),
+    missing: tuple[float, ...] = (),
+    notation: str | None = None,
+    first_year: int | None = None,
+    has_zone: bool = False,
 ) -> datetime.datetime | None:
     """In UTC, if it has a zone. `notation` is the order of a date's parts in training."""
-    if _is_gap(cell, GAP_SPELLINGS + gaps):
+    if is_gap_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
         return None
     try:
-        text = cell.strip() if isinstance(cell, str) else cell.isoformat()
-        if notation in ("dmy", "mdy") and (found := re.fullmatch(r"(\d\d?)\D(\d\d?)\D(\d{4})(.*)", text)):
-            day, month = found.group(1, 2) if notation == "dmy" else found.group(2, 1)
-            text = f"{found[3]}-{month:0>2}-{day:0>2}{found[4]}"
-        text = re.sub(r"^\d{4}-\d\d$", r"\g<0>-01", re.sub(" ?UTC$", "Z", text))
-        moment = datetime.datetime.fromisoformat(re.sub(r" (?=Z$|[-+][\d:]+$)", "", text))
-    except (AttributeError, ValueError):
-        raise ValueError(f"{name!r} must be a date, such as 2024-01-31, not {cell!r}.") from None
-    if has_zone == (moment.tzinfo is None):
-        raise ValueError(
-            f"{name!r} must have {'a' if has_zone else 'no'} time zone, as in training: {cell!r}."
-        )
-    return moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta())
+        if isinstance(cell, datetime.datetime):
+            moment = cell.replace(tzinfo=None) - (cell.utcoffset() or datetime.timedelta())
+            is_zoned = cell.utcoffset() is not None
+        else:
+            seconds, is_zoned = read_date(str(cell), notation, first_year)
+            moment = _EPOCH + datetime.timedelta(seconds=seconds)
+    except (Unreadable, OverflowError) as error:
+        raise _refusal(cell, name, getattr(error, "fault", "is out of range")) from None
+    if is_zoned != has_zone:
+        raise _refusal(cell, name, f"must have {'a' if has_zone else 'no'} time zone, as in training")
+    return None if (moment - _EPOCH).total_seconds() in missing else moment
 
 
-def _level(cell: Any, respelled: dict[str, str | None], holds_numbers: bool = False) -> str | None:
+def _level(cell: Any, respelled: dict[str, str | None]) -> str | None:
     """One spelling for 3, 3.0 and "3". `respelled` has the other spellings of levels and gaps."""
     if _is_gap(cell):
         return None
-    if holds_numbers and not isinstance(cell, int):
-        try:
-            cell = int(cell) if str(cell).lstrip("-").isdecimal() else _number(cell, "")
-        except ValueError:
-            return respelled.get(str(cell), str(cell))
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)
-    text = "" if cell is None else str(cell).removesuffix(" 00:00:00" * isinstance(cell, datetime.datetime))
+    if type(cell).__name__.startswith(("float", "Decimal")) and math.isfinite(cell):  # NumPy's too
+        cell = int(cell) if cell == int(cell) else float(cell)
+    text = str(cell).removesuffix(" 00:00:00" * isinstance(cell, datetime.datetime))
     return respelled.get(text, text)
 
 
+def _numbered(cell: Any, gaps: tuple[str, ...] = (), notation: str | None = None, unit: str = "") -> Any:
+    """For a column whose levels are numbers, which may come as text."""
+    if not isinstance(cell, str):
+        return cell
+    try:
+        number = None if is_gap_text(cell, gaps) else read_number(cell, notation, unit)
+    except Unreadable:
+        return cell
+    return number if abs(number or 0) < 2**53 else cell.strip()  # a double would round a longer code
+
+
+def _with_zeros(cell: Any, name: str, padded: dict[str, str]) -> Any:
+    """`padded` has the levels such as 02134, by the number that a spreadsheet would make of them."""
+    if not isinstance(cell, str) and (code := padded.get(_level(cell, {}) or "")):
+        raise _refusal(cell, name, f"has lost the leading zeros of the code {code!r}")
+    return cell
+
+
 def _boolean(level: str | None, name: str, yes: tuple[str, ...], no: tuple[str, ...]) -> str | None:
-    if level is None or _is_gap(level, GAP_SPELLINGS):
+    if level is None or is_gap_text(level):
         return None
     if level.lower() not in yes + no:
-        raise ValueError(f"{name!r} must be a boolean, or yes or no, not {level!r}.")
+        raise _refusal(level, name, "must be a boolean, or yes or no")
     return str(level.lower() in yes)
 
 
 def _not_boolean(cell: Any, name: str) -> Any:
     if type(cell).__name__ in ("bool", "bool_"):  # NumPy's too
-        raise ValueError(f"{name!r} must be a category as training spelled it, not {cell!r}.")
+        raise _refusal(cell, name, "must be a category as training spelled it")
     return cell
 
 

@@ -1,26 +1,27 @@
 """A model as one SELECT. docs/deploying.md describes what it expects of the table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from splitwood.export.program import Part, Plan, Program, lower
-from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, add_up, identifier
+from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, Sums, add_up, identifier
 from splitwood.export.sql_trees import TreeWriter
+from splitwood.export.sql_walk import is_better_walked, walked_sums
 from splitwood.model.decision import TIE, Decision
 from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
 from splitwood.model.fitted import model_of
 from splitwood.wording import quoted, suggestion
 
-_PREFIX = "_splitwood_"
 # PostgreSQL takes an underflow for an error.
 _LEAST_EXPONENT = -500.0
 
 
-def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb") -> str:
+def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb", *, prefix: str = "") -> str:
     """A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`.
 
     `table` is a name, taken as it is, or a schema and a name. `dialect` is "duckdb", "sqlite" or
-    "postgresql".
+    "postgresql". `prefix` starts the names of the results, for a table that has such columns already.
     """
     if (engine := DIALECTS.get(str(dialect).lower())) is None:
         raise ValueError(f"There is no dialect {quoted(dialect)}. {suggestion(str(dialect), DIALECTS)}")
@@ -28,29 +29,55 @@ def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb") -> str:
     if not names or not all(isinstance(name, str) and name for name in names):
         raise ValueError(f"table must be a name, or a schema and a name, not {table!r}.")
     program, source = lower(model_of(model)), ".".join(map(identifier, names))
+    _check_names(program, engine, prefix)
     if program.model.is_ensemble or program.model.tree_.shares_gaps:
-        return _Query(program, engine).text(source) + "\n"
-    return (
-        _look_up(program, engine, source, "leaves" if names[-1].lower() != "leaves" else "tree_leaves") + "\n"
-    )
+        return _Query(program, engine).text(source, prefix) + "\n"
+    leaves = "leaves" if names[-1].lower() != "leaves" else "tree_leaves"
+    return _look_up(program, engine, source, leaves, prefix) + "\n"
 
 
-def _used_columns(program: Program) -> list[Any]:
-    return [program.model.schema.columns[feature] for feature in program.model.used_features]
+def _result_names(program: Program, prefix: str) -> list[str]:
+    names = [
+        name
+        for suffix, labels, _ in program.outputs()
+        for name in (f"prediction{suffix}", *(f"probability{suffix}_{label}" for label in labels or ()))
+    ]
+    return [prefix + name for name in names + ["leaf"] * (not program.model.is_ensemble)]
+
+
+def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
+    """An engine that can't tell two names apart would read one column for the other, without a word."""
+    model = program.model
+
+    def key(name: str) -> bytes:
+        return (name.encode().lower() if dialect.ignores_case else name.encode())[: dialect.longest_name]
+
+    known = {*model.schema.names, *filter(None, [model.weight_name, *(one.name for one in model.targets)])}
+    times = Counter(map(key, known))
+    for name in (name for name in program.columns if times[key(name)] > 1):
+        other = min(one for one in known - {name} if key(one) == key(name))
+        raise ValueError(
+            f"This engine can't tell the columns {quoted(name)} and {quoted(other)} apart. "
+            "Rename one and fit again, or export the model as Python or ONNX."
+        )
+    for name in (name for name in _result_names(program, prefix) if key(name) in times):
+        raise ValueError(
+            f"The table has a column {quoted(name)}, which is also the name of one of the query's results. "
+            "Give those a prefix, such as prefix='model_' or --prefix model_."
+        )
 
 
 def _leaf_of(plan: Plan, writer: TreeWriter) -> str:
     return writer.write(plan, lambda node: str(max(node, ~node)), "")
 
 
-def _look_up(program: Program, dialect: Dialect, table: str, leaves: str) -> str:
+def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix: str) -> str:
     """A single tree: find the leaf, and join what it predicts."""
     model, (plan,) = program.model, program.plans
-    tree, names, columns = model.tree_, list[str](), list[list[str]]()
+    tree, (*names, leaf_name), columns = model.tree_, _result_names(program, prefix), list[list[str]]()
     ends = [node for node in range(tree.node_count) if tree.stops or plan.is_end(node)]
     chosen = model.choose(tree.value[ends])
-    for output, (suffix, labels, places) in enumerate(program.outputs()):
-        names += [f"prediction{suffix}", *(f"probability{suffix}_{label}" for label in labels or ())]
+    for output, (_, labels, places) in enumerate(program.outputs()):
         columns += [[dialect.label(labels[place]) for place in chosen[:, output]]] if labels else []
         columns += [[*map(dialect.number, plan.values[ends, place].tolist())] for place in places]
     _check_width(len(names), dialect)
@@ -62,14 +89,12 @@ def _look_up(program: Program, dialect: Dialect, table: str, leaves: str) -> str
         for own, name in zip(inner, names, strict=True)
     ]
     rows = ",\n".join(f"  ({', '.join(row)})" for row in zip(map(str, ends), *columns, strict=True))
-    writer = TreeWriter(dialect, _PREFIX, True)
-    leaf = dialect.alone(_leaf_of(plan, writer), _used_columns(program))
-    own, source = "t.*", f"{table} AS t"
-    if steps := writer.steps():  # only ever the one that reads dates
-        own, source = dialect.with_step(table, *steps)
+    taken.append(f"{leaves}.leaf" + f" AS {identifier(leaf_name)}" * bool(prefix))
+    leaf = _leaf_of(plan, writer := TreeWriter(program, dialect, True))
+    own, source, leaf = dialect.look_up(table, writer.steps()[0], leaf)
     return (
         f"WITH {leaves} (leaf, {', '.join(inner)}) AS (VALUES\n{rows}\n)\n"
-        f"SELECT {own}, {', '.join(taken)}, {leaves}.leaf\nFROM {source}\n"
+        f"SELECT {own}, {', '.join(taken)}\nFROM {source}\n"
         f"LEFT JOIN {leaves} ON {leaves}.leaf = {leaf}"
     )
 
@@ -93,14 +118,15 @@ class _Query:
 
     def __init__(self, program: Program, dialect: Dialect) -> None:
         self._program, self._dialect, self._number = program, dialect, dialect.number
-        self._writer = TreeWriter(dialect, _PREFIX, False)
+        self._writer = TreeWriter(program, dialect, False)
         self._steps: Steps = []
+        self._sums: list[Sums] = []
 
     def _named(self, expressions: Sequence[str]) -> list[str]:
         self._steps.append({self._writer.name(): expression for expression in expressions})
         return list(self._steps[-1])
 
-    def text(self, table: str) -> str:
+    def text(self, table: str, prefix: str) -> str:
         program = self._program
         parts = [self._part(part) for part in program.parts]
         results = parts[0]
@@ -110,28 +136,18 @@ class _Query:
                 for part, own in zip(program.parts, parts, strict=True)
             )
             results = self._named([add_up(list(column), " + ") for column in zip(*terms, strict=True)])
-        outputs: Outputs = []
-        for suffix, labels, places in program.outputs():
+        answers = []
+        for _, labels, places in program.outputs():
             shares = [results[place] for place in places]
-            answer = self._named([self._decided(shares, labels)])[0] if labels else shares[0]
-            outputs.append((answer, identifier(f"prediction{suffix}")))
-            for share, label in zip(shares, labels or (), strict=False):
-                outputs.append(
-                    (f"{self._dialect.least}({share}, 1e0)", identifier(f"probability{suffix}_{label}"))
-                )
+            answers += self._named([self._decided(shares, labels)]) if labels else shares
+            answers += [f"{self._dialect.least}({share}, 1e0)" for share in shares if labels]
         if not program.model.is_ensemble:
-            (leaf,) = self._named([_leaf_of(program.plans[0].without_sharing(), self._writer)])
-            outputs.append((leaf, "leaf"))
-        outputs = list(
-            zip(
-                self._named([expression for expression, _ in outputs]),
-                [name for _, name in outputs],
-                strict=True,
-            )
-        )
-        steps, columns = self._writer.steps() + self._steps, _used_columns(program)
-        _check_width(len(columns) + sum(map(len, steps)), self._dialect)
-        return self._dialect.query(table, columns, steps, outputs, _PREFIX)
+            answers.append(_leaf_of(program.plans[0].without_sharing(), self._writer))
+        names = map(identifier, _result_names(program, prefix))
+        outputs: Outputs = list(zip(self._named(answers), names, strict=True))
+        steps = self._writer.steps() + self._steps
+        _check_width(sum(map(len, steps)), self._dialect)
+        return self._dialect.query(table, steps, outputs, self._sums)
 
     def _trees(self, part: Part, place: int) -> list[str]:
         def write(plan: Plan) -> str:
@@ -140,7 +156,11 @@ class _Query:
         return [*map(write, part.plans)]
 
     def _part(self, part: Part) -> list[str]:
-        by_place = [self._trees(part, place) for place in range(len(part.start))]
+        if self._dialect.plans_slowly and is_better_walked(part):
+            self._sums.append(walked_sums(part, self._writer))
+            by_place = [[f"coalesce({name}, 0)"] for name in self._sums[-1].names]
+        else:
+            by_place = [self._trees(part, place) for place in range(len(part.start))]
         if part.combine == "median":
             return self._medians(by_place, part.weights)
         if part.combine == "vote":

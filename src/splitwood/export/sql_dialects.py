@@ -4,24 +4,33 @@ import datetime
 import math
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from splitwood.table.notation import GAP_SPELLINGS
-from splitwood.table.schema import Column
-from splitwood.table.synonyms import NO, YES
 from splitwood.wording import quoted
 
 # Each step is named expressions over the table's columns and the names of earlier steps.
-Steps = list[dict[str, str]]
+Step = dict[str, str]
+Steps = list[Step]
 Outputs = list[tuple[str, str]]  # an expression and its name
 
 # Short enough for any engine to read as the nearest double.
 _SHORT = re.compile(r"-?\d{1,11}(\.\d{1,4})?")
 # Of one sum, since each adds to an expression's depth.
 _TERMS = 40
-_INFINITIES = {"": ("inf", "+inf", "infinity", "+infinity"), "-": ("-inf", "-infinity")}
+# Starts the names that a query makes for itself.
+PREFIX = "_splitwood_"
+# The table's rows, once they are read and numbered, and the column of those numbers.
+NUMBERED, ROW = f"{PREFIX}rows", f"{PREFIX}row"
+
+
+class Sums(NamedTuple):
+    """A table of sums by ROW, which is worked out from NUMBERED."""
+
+    table: str
+    names: list[str]
+    text: str  # its WITH clauses
 
 
 def add_up(terms: list[str], joint: str = "\n  + ", around: str = "") -> str:
@@ -49,16 +58,20 @@ def _listed(named: Sequence[tuple[str, str]]) -> str:
     return ",\n".join(f"  {expression} AS {name}" for expression, name in named)
 
 
-def _step(step: dict[str, str]) -> str:
+def _step(step: Step) -> str:
     return _listed([(expression, name) for name, expression in step.items()])
 
 
-def _zone_rule(column: Column) -> str:
-    return f"times {'with' if column.writing.unit == 'UTC' else 'without'} a zone"
+def _chain(steps: Steps, fence: str) -> tuple[str, str]:
+    """WITH clauses that work out the steps for one row of `t`, and the name of the last.
 
-
-def _is_among(cell: str, words: Sequence[str]) -> str:
-    return f"lower(trim({cell})) IN ({', '.join(map(repr, words))})"
+    The `fence` ends each, and keeps the planner from copying a step into each of its uses.
+    """
+    clauses = [f"{PREFIX}step0 AS (SELECT\n{_step(steps[0]) or '  1'}\n{fence})"]
+    for before, step in enumerate(filter(None, steps[1:])):
+        source = f"FROM {PREFIX}step{before} AS r {fence}"
+        clauses.append(f"{PREFIX}step{before + 1} AS (SELECT *,\n{_step(step)}\n{source})")
+    return ",\n".join(clauses), f"{PREFIX}step{len(clauses) - 1}"
 
 
 class Dialect:
@@ -66,8 +79,19 @@ class Dialect:
 
     deepest, most_columns = 12, 100_000  # nested CASEs; named results
     greatest, least, infinity = "greatest", "least", "CAST('Infinity' AS float8)"
-    reads_every_cell = False  # whether `cell` gives a date that is read already
-    _type_of, _matches = "typeof({})", "regexp_matches({}, '{}')"
+    binary_collation, ignores_case = '"C"', True
+    longest_name: int | None = None  # in bytes, past which it cuts a name short
+    plans_slowly = True  # whether a large ensemble's expressions take it longer to plan than to run
+    # What the engine calls each kind of type, in lower case, as a pattern.
+    _types: ClassVar[dict[str, str]] = {
+        "double": "double.*|float|real",
+        "decimal": "decimal.*|numeric",
+        "integer": "u?(tiny|small)int|u?integer",
+        "bigint": "u?(big|huge)int",
+        "time": "time( without.*)?",
+        "timestamp": "timestamp(_.*| without.*)?",
+        "timestamptz": "timestamp with time zone",
+    }
 
     def text(self, text: str) -> str:
         return "'" + _without_nul(text).replace("'", "''") + "'"
@@ -92,75 +116,69 @@ class Dialect:
             return self.text(label)
         return self.number(label) if isinstance(label, float) else str(label).upper()
 
-    def cell(self, column: Column) -> str:
-        cell = f"t.{identifier(column.name)}"
-        if column.has_levels and column.level_type == "boolean":
-            return f"CAST({cell} AS BOOLEAN)"
-        return self.as_text(cell) if column.level_type == "text" and column.truths else cell
+    def matches(self, text: str, pattern: str) -> str:
+        return f"regexp_matches({text}, '{pattern}')"
 
-    def date(self, column: Column) -> str:
-        """A date, a timestamp or ISO text as a timestamp. It must have a zone just if training's did."""
-        cell, is_utc = self.cell(column), column.writing.unit == "UTC"
-        text, kind = f"trim({self.as_text(cell)})", "TIMESTAMPTZ" if is_utc else "TIMESTAMP"
-        ready = (
-            "'timestamp with time zone'"
-            if is_utc
-            else "'date', 'timestamp', 'timestamp_ns', 'timestamp without time zone'"
-        )
-        has_zone = self._matches.format(text, ":[0-9]{2}.*([-+Z]|UTC)")
-        cases = [
-            f"lower({self._type_of.format(cell)}) IN ({ready}) THEN CAST({cell} AS {kind})",
-            f"NOT {self._matches.format(text, '[0-9]')} THEN NULL",
-            f"{'NOT ' * is_utc}{has_zone} THEN {self._refusal(column, _zone_rule(column))}",
-            f"length({text}) = 7 THEN CAST({text} || '-01' AS {kind})",
-        ]
-        return (
-            "CASE"
-            + "".join(f"\n    WHEN {case}" for case in cases)
-            + f"\n    ELSE CAST({text} AS {kind}) END"
+    def is_of(self, cell: str, types: Sequence[str]) -> str:
+        """Whether the cell has one of these types."""
+        return self.matches(
+            self._type_of(cell), f"^({'|'.join(self._types.get(one, one) for one in types)})$"
         )
 
-    def _refusal(self, column: Column, what: str) -> str:
-        """An expression that stops the query."""
-        return f"error({self._fault(column, what)})"
+    def _type_of(self, cell: str) -> str:
+        return f"lower(typeof({cell}))"
 
-    def _fault(self, column: Column, what: str) -> str:
-        message = self.text(f"Column {column.name} must hold {what}, not ")
-        return f"{message} || {self.as_text(f't.{identifier(column.name)}')}"
+    def error(self, message: str, kind: str) -> str:
+        """An expression of that kind that stops the query."""
+        return f"error({message})"
 
-    def is_nan(self, cell: str) -> str | None:
+    def among(self, cell: str, literals: Sequence[str], is_frequent: bool) -> str:
+        """DuckDB plans each long IN as a join, which is slow if the query has many."""
+        if is_frequent and self.plans_slowly and len(literals) > 4:
+            return f"list_contains([{', '.join(literals)}], {cell})"
+        return f"{cell} IN ({', '.join(literals)})"
+
+    def is_nan(self, cell: str) -> str:
         """NaN is a gap, but compares above every number."""
         return f"isnan({cell})"
-
-    def as_text(self, cell: str) -> str:
-        return f"CAST({cell} AS TEXT)"
 
     def pairs(self, values: list[str], weights: list[str]) -> str:
         """A query with a row for each, as v and w."""
         return f"SELECT unnest(ARRAY[{', '.join(values)}]) AS v, unnest(ARRAY[{', '.join(weights)}]) AS w"
 
-    def alone(self, expression: str, columns: list[Column]) -> str:
-        """One expression over these of the table's columns."""
-        return expression
+    def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
+        """For a single tree: what selects the table's own columns, what to select from, and the leaf."""
+        if not reads:
+            return "t.*", f"{table} AS t", leaf
+        source = f"(SELECT *,\n{_step(reads)}\nFROM {table} AS t) AS t"
+        return f"t.* EXCLUDE ({', '.join(reads)})", source, leaf
 
-    def with_step(self, table: str, step: dict[str, str]) -> tuple[str, str]:
-        """What selects the table's own columns, and what to select from: the table as t, with the step."""
-        return f"t.* EXCLUDE ({', '.join(step)})", f"(SELECT *,\n{_step(step)}\nFROM {table} AS t) AS t"
-
-    def query(self, table: str, columns: list[Column], steps: Steps, outputs: Outputs, prefix: str) -> str:
-        lines = []
-        for number, step in enumerate(steps):
-            lines.append(f"{prefix}step{number} AS (SELECT *,\n{_step(step)}\nFROM {table} AS t)")
-            table = f"{prefix}step{number}"
-        names = ", ".join(name for step in steps for name in step)
-        return (
-            "WITH " + ",\n".join(lines) + f"\nSELECT * EXCLUDE ({names}),\n{_listed(outputs)}\nFROM {table}"
-        )
+    def query(self, table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums] = ()) -> str:
+        """The first step reads the table's columns. The others may use the `sums`."""
+        clauses, names = [], [name for step in steps for name in step]
+        if sums:
+            numbered, *steps = steps
+            clauses.append(
+                f"{NUMBERED} AS MATERIALIZED (SELECT *,\n{_step(numbered | {ROW: 'row_number() OVER ()'})}"
+                f"\nFROM {table} AS t)"
+            )
+            clauses += [one.text for one in sums]
+            joins = "".join(f" LEFT JOIN {one.table} USING ({ROW})" for one in sums)
+            table, names = (
+                f"(FROM {NUMBERED}{joins})",
+                [*names, ROW, *(name for one in sums for name in one.names)],
+            )
+        for number, step in enumerate(filter(None, steps)):
+            clauses.append(f"{PREFIX}step{number} AS (SELECT *,\n{_step(step)}\nFROM {table} AS t)")
+            table = f"{PREFIX}step{number}"
+        start, end = ("WITH RECURSIVE ", f" ORDER BY {ROW}") if sums else ("WITH ", "")
+        last = f"SELECT * EXCLUDE ({', '.join(names)}),\n{_listed(outputs)}\nFROM {table}{end}"
+        return start + ",\n".join(clauses) + f"\n{last}"
 
 
 class PostgreSQL(Dialect):
     most_columns = 1600
-    _type_of, _matches = "pg_typeof({})::text", "({} ~ '{}')"
+    ignores_case, longest_name, plans_slowly = False, 63, False
 
     def text(self, text: str) -> str:
         """A backslash means the same whatever standard_conforming_strings is."""
@@ -176,20 +194,24 @@ class PostgreSQL(Dialect):
     def is_nan(self, cell: str) -> str:
         return f"{cell} = 'NaN'::float8"
 
-    def _refusal(self, column: Column, what: str) -> str:
+    def matches(self, text: str, pattern: str) -> str:
+        return f"({text} ~ '{pattern}')"
+
+    def _type_of(self, cell: str) -> str:
+        return f"pg_typeof({cell})::text"
+
+    def error(self, message: str, kind: str) -> str:
         """A query has no way to raise an error, but text that isn't a date is quoted in one."""
-        return f"CAST({self._fault(column, what)} AS DATE)"
+        return f"CAST({message} AS DATE)::text::{kind}"
 
-    def with_step(self, table: str, step: dict[str, str]) -> tuple[str, str]:
-        return "t.*", f"{table} AS t\nCROSS JOIN LATERAL (SELECT\n{_step(step)}\nOFFSET 0) AS step0"
+    def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
+        joined = f"\nCROSS JOIN LATERAL (SELECT\n{_step(reads)}\nOFFSET 0) AS r" * bool(reads)
+        return "t.*", f"{table} AS t{joined}", leaf
 
-    def query(self, table: str, columns: list[Column], steps: Steps, outputs: Outputs, prefix: str) -> str:
-        # OFFSET keeps the planner from copying a step into each of its uses.
-        joins = (
-            f"CROSS JOIN LATERAL (SELECT\n{_step(step)}\nOFFSET 0) AS step{number}"
-            for number, step in enumerate(steps)
-        )
-        return "\n".join([f"SELECT t.*,\n{_listed(outputs)}\nFROM {table} AS t", *joins])
+    def query(self, table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums] = ()) -> str:
+        chain, last = _chain(steps, "OFFSET 0")
+        scored = f"(WITH {chain}\nSELECT * FROM {last}) AS scored"
+        return f"SELECT t.*,\n{_listed(outputs)}\nFROM {table} AS t CROSS JOIN LATERAL {scored}"
 
 
 class SQLite(Dialect):
@@ -197,7 +219,7 @@ class SQLite(Dialect):
 
     deepest, most_columns = 6, 2000
     greatest, least, infinity = "max", "min", "9e999"
-    reads_every_cell = True
+    binary_collation, plans_slowly = "BINARY", False
 
     def number(self, value: float) -> str:
         """It misreads a few doubles' shortest spellings."""
@@ -212,74 +234,26 @@ class SQLite(Dialect):
     def label(self, label: Any) -> str:
         return str(int(label)) if isinstance(label, bool) else super().label(label)
 
-    def cell(self, column: Column) -> str:
-        return f"r.{identifier(column.name)}"
+    def is_of(self, cell: str, types: Sequence[str]) -> str:
+        own = [name for kind, name in (("double", "'real'"), ("bigint", "'integer'")) if kind in types]
+        return f"typeof({cell}) IN ({', '.join(own)})"
 
-    def is_nan(self, cell: str) -> None:
-        return None
-
-    def as_text(self, cell: str) -> str:
-        return cell
+    def error(self, message: str, kind: str) -> str:
+        """A query has no way to raise an error, but a bad JSON path is quoted in one."""
+        return f"json_extract('0', {message})"
 
     def pairs(self, values: list[str], weights: list[str]) -> str:
         rows = ", ".join(f"({value}, {weight})" for value, weight in zip(values, weights, strict=True))
         return f"SELECT column1 AS v, column2 AS w FROM (VALUES {rows})"
 
-    def _read(self, column: Column) -> str:
-        cell = f"t.{identifier(column.name)}"
-        has_digit = f"{cell} GLOB '*[0-9]*'"
-        if column.kind == "date":
-            # In UTC. Its own functions would round the fraction of a second, so that is set aside.
-            zone = f"ltrim(substr({cell}, 21), '0123456789')"
-            fraction = f"rtrim(rtrim(substr({cell}, 20, length({cell}) - 19 - length({zone})), '0'), '.')"
-            has_zone, is_utc = f"{cell} GLOB '*:[0-9][0-9]*[-+Z]*'", column.writing.unit == "UTC"
-            return (
-                f"CASE WHEN {cell} IS NULL OR NOT {has_digit} THEN NULL "
-                f"WHEN {'NOT ' * is_utc}{has_zone} THEN {self._refusal(column, _zone_rule(column))} "
-                f"WHEN {cell} GLOB '[0-9][0-9][0-9][0-9]-[01][0-9]' THEN datetime({cell} || '-01') "
-                f"WHEN datetime({cell}) IS NULL THEN {self._refusal(column, 'ISO dates')} "
-                f"WHEN substr({cell}, 20, 1) = '.' THEN datetime(substr({cell}, "
-                f"1, 19) || {zone}) || {fraction} "
-                f"ELSE datetime({cell}) END"
-            )
-        truths = f"WHEN {_is_among(cell, YES)} THEN 1 WHEN {_is_among(cell, NO)} THEN 0"
-        if column.has_levels and column.level_type == "boolean":
-            is_known = f"lower(trim({cell})) NOT IN ({', '.join(map(self.text, GAP_SPELLINGS))})"
-            return f"CASE {truths} WHEN {is_known} THEN {self._refusal(column, 'booleans')} END"
-        if column.has_levels and column.level_type == "text":
-            return f"CAST({cell} AS TEXT)"
-        # A cast reads 1,200 as 1, but a comparison turns text into a number only if all of it is one.
-        number = f"CAST({cell} AS {'NUMERIC' if column.has_levels else 'REAL'})"
-        other = cell if column.has_levels else self._refusal(column, "plain numbers")
-        infinities = (
-            f"WHEN {_is_among(cell, texts)} THEN {sign}{self.infinity}" for sign, texts in _INFINITIES.items()
-        )
-        words = truths if column.truths else " ".join(infinities)
-        is_number = f"CAST({cell} AS NUMERIC) = {cell}"
-        return f"CASE WHEN {is_number} THEN {number} WHEN {has_digit} THEN {other} {words} END"
+    def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
+        return "t.*", f"{table} AS t", f"(SELECT {leaf}\nFROM (SELECT\n{_step(reads) or '  1'}) AS r)"
 
-    def _refusal(self, column: Column, what: str) -> str:
-        """A query has no way to raise an error, but a bad JSON path is quoted in one."""
-        return f"json_extract('0', {self._fault(column, what)})"
-
-    def _row(self, columns: list[Column]) -> str:
-        return "SELECT\n" + (
-            _listed([(self._read(column), identifier(column.name)) for column in columns]) or "  1"
-        )
-
-    def alone(self, expression: str, columns: list[Column]) -> str:
-        return f"(SELECT {expression}\nFROM ({self._row(columns)}) AS r)"
-
-    def query(self, table: str, columns: list[Column], steps: Steps, outputs: Outputs, prefix: str) -> str:
+    def query(self, table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums] = ()) -> str:
         """It has no lateral join, but json_each is one. A double goes through JSON as text, to keep its
         bits.
         """
-        lines = [f"{prefix}step0 AS ({self._row(columns)})"]
-        for number, step in enumerate(steps):
-            lines.append(
-                f"{prefix}step{number + 1} AS (SELECT *,\n{_step(step)}\nFROM "
-                f"{prefix}step{number} AS r LIMIT 1 OFFSET 0)"
-            )
+        chain, last = _chain(steps, "LIMIT 1 OFFSET 0")
         texts = [
             f"CASE typeof({name}) WHEN 'real' THEN printf('%!.17e', {name}) ELSE json_quote({name}) END"
             for name, _ in outputs
@@ -288,10 +262,9 @@ class SQLite(Dialect):
         taken = [
             (f"json_extract(scored.value, '$[{place}]')", name) for place, (_, name) in enumerate(outputs)
         ]
-        chain = ",\n".join(lines)
         return (
             f"SELECT t.*,\n{_listed(taken)}\nFROM {table} AS t, json_each((WITH {chain}\n"
-            f"SELECT '[[' ||\n  {cells} || ']]'\nFROM {prefix}step{len(steps)})) AS scored"
+            f"SELECT '[[' ||\n  {cells} || ']]'\nFROM {last})) AS scored"
         )
 
 

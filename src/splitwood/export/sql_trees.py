@@ -1,39 +1,62 @@
 """A tree as a CASE expression."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 
 from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_levels
-from splitwood.export.program import STOP, Plan, Rung, region_of
-from splitwood.export.sql_dialects import Dialect, Steps, add_up
+from splitwood.export.program import STOP, Plan, Program, Rung, region_of
+from splitwood.export.sql_cells import is_plain_number, read_cell
+from splitwood.export.sql_dialects import PREFIX, Dialect, SQLite, Steps, add_up, identifier
 from splitwood.model.regions import Region
 from splitwood.table.schema import Column
 
 # An ordered column with more levels is turned into codes once, instead of listing them at every split.
 _MOST_LEVELS_LISTED = 20
+_LONGEST_NAME = 40  # of the part of a column's name that goes into a name of our own
 
 
 class TreeWriter:
     """It gathers the steps that its expressions need to have run first."""
 
-    def __init__(self, dialect: Dialect, prefix: str, lists_levels: bool) -> None:
-        self._dialect, self._prefix, self._lists_levels = dialect, prefix, lists_levels
+    def __init__(self, program: Program, dialect: Dialect, is_alone: bool) -> None:
+        """A tree that `is_alone` is written to be read, and needs no step but the first."""
+        self._dialect, self._shared, self._is_alone = dialect, program.columns, is_alone
         self._spellings: dict[int, Spellings] = {}  # by the column's id
         self._coded: dict[int, tuple[str, Column, set[float]]] = {}  # its name, itself, and its thresholds
-        self._dates: dict[
-            str, tuple[str, Column]
-        ] = {}  # by the column's name: its name once read, and itself
+        self._read: dict[str, str] = {}  # by the column's name, its name once it is read
         self._subtrees: Steps = []
         self._names = 0
 
     def name(self) -> str:
         self._names += 1
-        return f"{self._prefix}{self._names}"
+        return f"{PREFIX}{self._names}"
 
     def steps(self) -> Steps:
+        """The first reads the table's columns. Any may be empty."""
         codes = {name: self._codes(column, sorted(ends)) for name, column, ends in self._coded.values()}
-        dates = {name: self._dialect.date(column) for name, column in self._dates.values()}
-        return [step for step in [dates | codes, *reversed(self._subtrees)] if step]
+        reads = {own: read_cell(self._shared[name], self._dialect) for name, own in self._read.items()}
+        return [reads, codes, *reversed(self._subtrees)]
+
+    def _cell(self, column: Column) -> str:
+        """The column as the first step reads it, with NULL for whatever is missing."""
+        if column.name not in self._read:
+            words = re.sub(r"\W+", "_", column.name, flags=re.ASCII)[:_LONGEST_NAME]
+            self._read[column.name] = f"{self.name()}_{words}"
+        return self._read[column.name]
+
+    def as_double(self, column: Column) -> str:
+        """For DuckDB: a number, a date's microseconds, or a level's code, with NaN for a new level."""
+        cell = self._cell(column)
+        if not column.has_levels:
+            return f"CAST({f'epoch_us({cell})' if column.kind == 'date' else cell} AS DOUBLE)"
+        pairs = [
+            (code, text) for code in range(len(column.levels)) for text in self._literals([code], column)
+        ]
+        codes, texts = ", ".join(str(code) for code, _ in pairs), ", ".join(text for _, text in pairs)
+        code = f"CAST([{codes}][list_position([{texts}], {cell})] AS DOUBLE)"
+        new = "CAST('NaN' AS DOUBLE)" if column.stand_in is None else column.new_code
+        return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({code}, {new}) END"
 
     def write(self, plan: Plan, answer: Callable[[int], str], indent: str | None = None) -> str:
         """`answer` gives the literal for an end. With `indent`, each WHEN has a line of its own."""
@@ -100,10 +123,10 @@ class TreeWriter:
 
     def _holds(self, region: Region, column: Column) -> str:
         """True for the region's values, and false or NULL for the others."""
-        cell, dialect = self._dialect.cell(column), self._dialect
+        dialect = self._dialect
         if column.kind == "category":
             return self._among(*listed_levels(region, column), region.gaps, column)
-        if column.has_levels and (self._lists_levels or len(column.levels) <= _MOST_LEVELS_LISTED):
+        if column.has_levels and (self._is_alone or len(column.levels) <= _MOST_LEVELS_LISTED):
             inside = set(codes_within(region.low, region.high, column))
             has_new = region.new or column.new_code in inside
             return self._among(
@@ -121,48 +144,38 @@ class TreeWriter:
             )
             new = [f"{cell} < 0"] * region.new
         elif column.kind == "date":
-            cell, is_utc = self._date(column), column.writing.unit == "UTC"
+            cell, is_utc = self._cell(column), column.writing.unit == "UTC"
             tests = [f"{cell} {sign} {dialect.moment(last_moment_within(end), is_utc)}" for sign, end in ends]
         else:
-            tests, is_nan = (
-                [f"{cell} {sign} {dialect.threshold(end)}" for sign, end in ends],
-                dialect.is_nan(cell),
-            )
+            if (
+                self._is_alone
+                and is_plain_number(self._shared[column.name])
+                and not isinstance(dialect, SQLite)
+            ):
+                is_nan = dialect.is_nan(cell := f"t.{identifier(column.name)}")
+            else:
+                cell = self._cell(column)
+            tests = [f"{cell} {sign} {dialect.threshold(end)}" for sign, end in ends]
         tests = tests or [f"{cell} IS NOT NULL"]
         takes_nan = region.has_interval and region.high == math.inf
         tests += [f"NOT {is_nan}"] * bool(is_nan and takes_nan and not region.gaps)
         gaps = [f"{cell} IS NULL", *[is_nan or ""] * bool(is_nan and not takes_nan)] * region.gaps
         return " OR ".join([" AND ".join(tests)] * region.has_interval + new + gaps) or "1 = 0"
 
-    def _date(self, column: Column) -> str:
-        """A date may be text, so it is read once, in a step."""
-        if self._dialect.reads_every_cell:
-            return self._dialect.cell(column)
-        if column.name not in self._dates:
-            self._dates[column.name] = self.name(), column
-        return self._dates[column.name][0]
-
     def _among(self, codes: Iterable[int], but_those: bool, gaps: bool, column: Column) -> str:
         """The cell is one of these levels, or any value `but_those`; or if `gaps`, a gap."""
-        cell, dialect = self._dialect.cell(column), self._dialect
-        levels, blank = self._literals(sorted(codes), column), None
-        if column.level_type == "text":
-            blank = f"{dialect.as_text(cell)} IN ({', '.join(map(dialect.text, self._spelled(column).gaps))})"
-        elif column.level_type == "number":
-            blank = dialect.is_nan(cell)
+        cell, levels = self._cell(column), self._literals(sorted(codes), column)
         if len(levels) == 1:
             tests = [f"{cell} {'<>' if but_those else '='} {levels[0]}"]
         elif levels:
-            tests = [f"{cell} {'NOT IN' if but_those else 'IN'} ({', '.join(levels)})"]
+            tests = ["NOT " * but_those + self._dialect.among(cell, levels, not self._is_alone)]
         else:
             tests = [f"{cell} IS NOT NULL"] * but_those
-        if gaps:
-            return " OR ".join([*tests, f"{cell} IS NULL", *([blank] if blank and not but_those else [])])
-        return " AND ".join([*tests, *([f"NOT {blank}"] if blank and but_those else [])]) or "1 = 0"
+        return " OR ".join(tests + [f"{cell} IS NULL"] * gaps) or "1 = 0"
 
     def _spelled(self, column: Column) -> Spellings:
         if id(column) not in self._spellings:
-            self._spellings[id(column)] = Spellings(column)
+            self._spellings[id(column)] = Spellings(column, self._shared[column.name])
         return self._spellings[id(column)]
 
     def _literals(self, codes: list[int], column: Column) -> list[str]:
@@ -170,7 +183,9 @@ class TreeWriter:
         if column.level_type == "boolean":
             return [self._dialect.label(column.levels[code] == "True") for code in codes]
         if column.level_type == "number":
-            twins = {} if column.truths else column.synonyms  # the same fractions in the other precision
+            twins = (
+                {} if column.truths else self._shared[column.name].synonyms
+            )  # the same fractions in the other precision
             levels = [
                 text for code in codes for text in texts[code] if text == column.levels[code] or text in twins
             ]

@@ -4,34 +4,23 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import BinaryIO
 
 from splitwood import progress
 from splitwood.files.delimited import find_layout, read_delimited
-from splitwood.files.formats import (
-    STANDARD_INPUT,
-    as_utf8,
-    find_encoding,
-    find_files,
-    folder_keys,
-    kind_of,
-    parquet_file,
-    parquet_grid,
-    read_file,
-    read_grid,
-    with_keys,
-)
+from splitwood.files.formats import as_utf8, kind_of, read_file, read_grid, refuse_header_options, with_keys
 from splitwood.files.grid import Grid
-from splitwood.files.oddities import refuse_oddities
+from splitwood.files.json_lines import read_json_lines
+from splitwood.files.parquet import parquet_file, read_parquet
+from splitwood.files.paths import STANDARD_INPUT, find_files, folder_keys
+from splitwood.files.quotes import end_of_last_line, end_of_whole_rows
 from splitwood.files.reading import Reading
-from splitwood.files.records import read_json_lines
 from splitwood.wording import printable
 
 CHUNK_BYTES = 32 << 20
 # A table of more bytes than this is read in chunks, wherever that changes no result.
 LARGE_BYTES = 100_000_000
 _USUAL_PACKING = 4
-_START_BYTES, _MOST_EVIDENCE_BYTES = 1 << 16, 1 << 20
+_START_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -58,30 +47,29 @@ class RowGroups(Chunk):
     first_row: int
 
     def _read(self, reading: Reading) -> Grid:
-        with parquet_file(self.origin, self.path) as file:
-            table = file.read_row_groups(self.groups)
-        return parquet_grid(self.origin, table, self.first_row)
+        refuse_header_options(self.origin, reading)
+        return read_parquet(self.origin, self.path, self.groups, self.first_row)
 
 
 @dataclass(frozen=True)
 class Lines(Chunk):
     start: int
     lines_before: int
-    encoding: str
     separator: str | None  # None for JSON Lines
     header: bytes  # in UTF-8; none for the first chunk, which has its own
 
     def _read(self, reading: Reading) -> Grid:
         with Path(self.path).open("rb") as file:
             file.seek(self.start)
-            text = as_utf8(self.origin, file.read(self.size), self.encoding, reading)
+            text = as_utf8(self.origin, file.read(self.size), reading)
         if self.separator is None:
+            refuse_header_options(self.origin, reading)
             return read_json_lines(self.origin, text, self.lines_before + 1)
         reading, skipped = (
             replace(reading, separator=self.separator),
             self.lines_before - _count_lines(self.header),
         )
-        return refuse_oddities(read_delimited(self.origin, self.header + text, reading, skipped), reading)
+        return read_delimited(self.origin, self.header + text, reading, skipped)
 
 
 def table_size(path: str) -> int:
@@ -134,63 +122,35 @@ def _count_lines(text: bytes) -> int:
     return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
-def _end_of_whole_rows(block: bytes, separator: str | None) -> int:
-    """A quoted cell may hold line ends, and a quote within a plain cell opens nothing."""
-    if separator is None or b'"' not in block:
-        return block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-    mark = re.escape(separator.encode()[-1:])
-    opening = rb"(?:^|(?<=[%b\r\n])|(?<=%b )|(?<=\xef\xbb\xbf))" % (mark, mark)
-    row = rb'(?:[^"\r\n]++|%b"(?:[^"]++|"")*+"|(?!%b)")*+(?:\r?\n|\r(?!\Z))' % (opening, opening)
-    found = re.match(rb"(?:%b)*+" % row, block)
-    return found.end() if found else 0
-
-
 def _lines(name: str, is_json: bool, reading: Reading) -> list[Lines]:
     origin, path, size = printable(name), Path(name).absolute(), Path(name).stat().st_size
     with path.open("rb") as file:
-        encoding = find_encoding(origin, _evidence(file), reading)
-        file.seek(0)
         block = file.read(CHUNK_BYTES)
-        start = as_utf8(origin, block[: _end_of_whole_rows(block, None)], encoding, reading)
+        quiet = replace(reading, remark=Reading.remark)
+        start = as_utf8(origin, block[: end_of_last_line(block, len(block))], quiet)
         separator, header = None, b""
         if not is_json:
             separator, header_lines = find_layout(origin, start, reading)
             header = b"".join(start.splitlines(keepends=True)[header_lines])
         chunks, begin, lines_before = list[Lines](), 0, 0
         while block:
-            end = len(block) if begin + len(block) >= size else _end_of_whole_rows(block, separator)
+            if begin + len(block) >= size:
+                end = len(block)
+            elif separator is None or reading.quoting == "none":
+                end = end_of_last_line(block, len(block))
+            else:
+                end = end_of_whole_rows(block, separator)
             if end == 0:
                 raise ValueError(
                     f"{origin}, line {lines_before + 1}: the row is over {CHUNK_BYTES >> 20} MB long. Is a "
-                    f"quote left open?"
+                    f"quote left open? If quotes are ordinary characters in this file, pass --quoting none."
                 )
-            chunks.append(
-                Lines(
-                    origin,
-                    str(path),
-                    end,
-                    begin,
-                    lines_before,
-                    encoding,
-                    separator,
-                    header * (begin > 0),
-                )
-            )
+            chunks.append(Lines(origin, str(path), end, begin, lines_before, separator, header * (begin > 0)))
             begin, lines_before = begin + end, lines_before + _count_lines(block[:end])
             file.seek(begin)
             block = file.read(CHUNK_BYTES)
     keys = dict.fromkeys(name for chunk in chunks if is_json for name in chunk.read(reading).names)
     return [replace(chunk, keys=keys) for chunk in chunks]
-
-
-def _evidence(file: BinaryIO) -> Iterator[bytes]:
-    """Blocks of whole characters, until enough have been more than ASCII."""
-    size = 0
-    while size < _MOST_EVIDENCE_BYTES and (block := file.read(_START_BYTES)):
-        while not block[-1:].isascii() and len(block) < 2 * _START_BYTES and (byte := file.read(1)):
-            block += byte
-        size += len(block) * (not block.isascii())
-        yield block
 
 
 def is_large(path: str) -> bool:

@@ -6,22 +6,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from splitwood.arrays import Floats
-from splitwood.files.grid import Grid
-from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel
-from splitwood.files.preferences import preferences
+from splitwood.arrays import Floats, Mask
+from splitwood.files.grid import Grid, refuse
+from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel, without_declared_gaps
 from splitwood.files.reading import Reading
-from splitwood.files.spellings import loose_key, loose_levels, tidy
-from splitwood.table.cells import (
-    check_zone,
-    count_levels,
-    is_single_precision,
-    is_text,
-    parse_text,
-    read_levels,
-)
-from splitwood.table.dates import ORDERS
+from splitwood.files.spellings import loose_levels, tidy
+from splitwood.table.cells import count_levels, is_single_precision, is_text, read_levels, read_numbers
 from splitwood.table.levels import (
     NEW_LEVEL,
     level_text,
@@ -30,72 +22,122 @@ from splitwood.table.levels import (
     refuse_misread,
     refuse_rounded,
 )
-from splitwood.table.notation import Parsed
+from splitwood.table.notation import cell_error
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
+from splitwood.table.spelled import Unreadable
+from splitwood.table.spelled_numbers import CLOCK_UNIT
+from splitwood.table.text_values import TextValues, read_text
 from splitwood.wording import counted, listed, quoted
 
 
 def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, purpose: str) -> dict[str, Any]:
-    """Each column's cells under the model's name for it, as the type and in the spellings that it knows."""
-    columns = [_with_options(column, reading) for column in columns]
-    cells = {column.name: grid[grid.require(column.name, purpose)] for column in columns}
-    parsed = {
-        column.name: parse_text(cells[column.name], column)
-        for column in columns
-        if not column.has_levels and is_text(cells[column.name])
-    }
-    with grid.locating():
-        for column in columns:
-            if column.name in parsed:
-                cells[column.name] = as_arrow(_settle(column, grid, parsed, reading), column)
-            elif column.has_levels and not column.levels:  # untested, so the model kept none to conform to
-                name = grid.require(column.name, purpose)
+    """Each column's cells under the model's name for it, as the type and in the spellings that it knows.
+
+    The reading's declared gaps must be under the file's names, as `Grid.with_gap_columns` gives them.
+    """
+    names = grid.require_all([column.name for column in columns], purpose)
+    faults, cells, texts = grid.faults_in(names), {}, dict[str, TextValues]()
+    for name, column in zip(names, columns, strict=True):
+        column = _with_options(column, reading, name)
+        with grid.noting(name, faults):
+            if column.has_levels and not column.levels:  # untested, so the model kept none to conform to
                 declared = Declared(categorical=[name], keep_case=[name] * column.writing.keep_case)
                 cells[column.name] = infer_columns(grid, [name], reading, declared)[name].cells
             elif column.has_levels:
-                cells[column.name] = _conform_levels(cells[column.name], column, reading)
+                cells[column.name] = _conform_levels(grid, name, column, reading)
+            elif is_text(grid[name]):
+                texts[name] = _read_text(grid.number_text(name), column, reading)
+                cells[column.name] = as_arrow(_in_trained_unit(texts[name], column, grid, reading), column)
+            elif column.writing.unit == "%":
+                values = read_numbers(cells_of(grid[name]), column).astype(float)
+                is_bare = np.ones(len(values), dtype=bool)
+                cells[column.name] = pa.array(_as_points(values, is_bare, grid[name], column, grid, reading))
+            else:
+                cells[column.name] = without_declared_gaps(grid[name], column)
+    if reading.decimal is None:
+        _check_decimal_marks(grid, texts, faults)
+    refuse(faults)
     return cells
 
 
-def _with_options(column: Column, reading: Reading) -> Column:
-    notation = (reading.date_order if column.kind == "date" else reading.decimal) or column.writing.notation
-    return replace(
-        column, writing=replace(column.writing, gaps=(*column.writing.gaps, *reading.gaps), notation=notation)
-    )
+def _with_options(column: Column, reading: Reading, name: str) -> Column:
+    writing = column.writing
+    notation = reading.decimal if writing.unit != CLOCK_UNIT else reading.clock
+    notation = (reading.date_order if column.kind == "date" else notation) or writing.notation
+    gaps = (*writing.gaps, *reading.gaps_in(name, column.has_levels and column.level_type == "text"))
+    first_year = reading.first_year or writing.first_year
+    if column.kind == "number" and reading.clock and not writing.unit and not notation:
+        notation = reading.clock  # for a column that training had in seconds
+    return replace(column, writing=replace(writing, gaps=gaps, notation=notation, first_year=first_year))
 
 
-def _settle(column: Column, grid: Grid, parsed: dict[str, Parsed], reading: Reading) -> Floats:
-    name, found, trained = quoted(column.name), parsed[column.name], column.writing
-    in_unit = f" The model was trained on it in {quoted(trained.unit)}." if trained.unit else ""
-    found.refuse_strays(column.name, f"{in_unit} Mend it, or pass --gap TEXT if it means a gap.")
-    values, notation = found.settle(column.name, preferences(found, parsed, grid, reading, trained.notation))
+def _read_text(text: Any, column: Column, reading: Reading) -> TextValues:
+    if reading.percent and column.kind == "number" and not column.writing.unit:
+        has_sign = pc.any(pc.match_substring(text, "%")).as_py()
+        column = replace(column, writing=replace(column.writing, unit="%")) if has_sign else column
+    return read_text(text, column)
 
-    if notation and trained.notation and notation != trained.notation:
-        # Many dates fit either order, so one mistyped date could flip them all. Few numbers fit either mark.
-        if notation in ORDERS:
-            raise ValueError(
-                f"The dates in {name} fit only the order {notation}, not the expected {trained.notation}. "
-                f"If that is right, pass --date-order {notation}."
-            )
-        reading.remark(f"{name} has the decimal mark '{notation}', where training had '{trained.notation}'.")
-    known = values[~np.isnan(values)]
-    if found.unit != trained.unit and np.isfinite(known).any():
-        check_zone(column, found.unit == "UTC")
-        if trained.unit == "%" and grid.separator is None and 0 < np.abs(known).max() < 1:
-            raise ValueError(
-                f"The model was trained on {name} written like 55%, but here it holds fractions, as cells "
-                "formatted as percentages do. Multiply them by 100, or save the sheet as CSV."
-            )
-        now, then = (quoted(unit) if unit else "no unit" for unit in (found.unit, trained.unit))
-        reading.remark(f"{name} has {now}, where training had {then}. Its numbers are taken as they stand.")
+
+def _in_trained_unit(found: TextValues, column: Column, grid: Grid, reading: Reading) -> Floats:
+    values, trained = found.values, column.writing.unit
+    if "%" in (trained, *found.units):
+        has_sign = pc.match_substring(found.text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+        if trained == "%":
+            return _as_points(values, ~has_sign, found.text, column, grid, reading)
+        return np.where(has_sign, _times(values, 0.01), values) if reading.percent == "fraction" else values
+    if column.kind == "number" and found.units != {trained} - {""} and np.isfinite(values).any():
+        now, then = (quoted(unit) if unit else "no unit" for unit in (min(found.units, default=""), trained))
+        reading.remark(
+            f"{quoted(column.name)} has {now}, where training had {then}. Its numbers stand as they are."
+        )
     return values
 
 
-def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
-    if is_single_precision(cells := cells_of(cells)):
+def _as_points(
+    values: Floats, is_bare: Mask, cells: Any, column: Column, grid: Grid, reading: Reading
+) -> Floats:
+    """For a column that training wrote like 55%. A workbook holds that as 0.55, and 120% as 1.2."""
+    if reading.percent is not None:
+        return np.where(is_bare, _times(values, 100), values) if reading.percent == "fraction" else values
+    largest = np.inf if grid.format == "workbook" else 1
+    if (in_doubt := is_bare & (values != 0) & (np.abs(values) <= largest)).any():
+        why = Unreadable(
+            "has no percent sign, but training had them",
+            "Say whether this file writes 20% as 0.2 or as 20: --percent fraction or --percent points.",
+        )
+        raise cell_error(cells, int(in_doubt.argmax()), column.name, why)
+    return values
+
+
+def _times(values: Floats, factor: float) -> Floats:
+    return np.round(values * factor, 12)  # so that 0.07 becomes 7, not 7.000000000000001
+
+
+def _check_decimal_marks(grid: Grid, texts: dict[str, TextValues], faults: dict[str, str]) -> None:
+    """A cell like 1.250 takes the model's decimal mark. If the file seems to use the other, it is refused."""
+    reasons = {
+        found.mark: f"{quoted(found.text[row].as_py())} in {grid.line_word} {grid.lines[row]} has the other"
+        for found in texts.values()
+        if (row := found.other_mark_row) is not None
+    }
+    for name, found in texts.items():
+        reason, is_trained = reasons.get(found.mark, ""), found.column.writing.notation is not None
+        is_unusual = not grid.has_usual_points and (grid.separator == ";" or not is_trained)
+        if not reason and found.mark == "." and is_unusual:
+            is_proven = any(other.mark == "." and other.proves_mark for other in texts.values())
+            reason = "" if is_proven else "files with this separator often have the other"
+        with grid.noting(name, faults):
+            found.refuse_doubt(reason)
+
+
+def _conform_levels(grid: Grid, name: str, column: Column, reading: Reading) -> Any:
+    is_numbers = column.level_type == "number" and is_text(grid[name])
+    if is_single_precision(cells := cells_of(grid.number_text(name) if is_numbers else grid[name])):
         refuse_rounded(column)
     places, values = read_levels(cells)
+    if unquoted := set(column.writing.unquoted_gaps) - grid.quoted_words(name):
+        values = [None if value in unquoted else value for value in values]
     codes = look_up(column, values)
     new = np.flatnonzero(codes == NEW_LEVEL)
     codes[new] = look_up(column, _respell(column, [values[place] for place in new], reading))
@@ -117,11 +159,11 @@ def _conform_levels(cells: Any, column: Column, reading: Reading) -> Any:
 
 
 def _respell(column: Column, values: list[Any], reading: Reading) -> list[Any]:
-    """What texts that the model doesn't know would be without stray spaces and letter case."""
-    loose = loose_levels(column.levels) if values and not column.writing.keep_case else {}
-    respelled = [
-        loose.get(loose_key(value), tidy(value)) if isinstance(value, str) else value for value in values
-    ]
+    """What texts that the model doesn't know would be without stray spaces, letter case and a final stop."""
+    if not values:
+        return []
+    level_of = loose_levels([*column.levels, *column.writing.gaps], column.writing.keep_case)
+    respelled = [level_of(value) if isinstance(value, str) else value for value in values]
     pairs = zip(values, respelled, strict=True)
     if merged := [
         f"{quoted(old)} as {quoted(new)}" for old, new in pairs if isinstance(old, str) and new != tidy(old)

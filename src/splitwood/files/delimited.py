@@ -3,120 +3,169 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from splitwood.files import formulas
-from splitwood.files.grid import (
-    HEADER_SEARCH_ROWS,
-    Grid,
-    Row,
-    check_width,
-    find_header,
-    grid_from_rows,
-    long_cell_fault,
-    make_grid,
-    without_empty_rows,
-)
-from splitwood.files.reading import LONGEST_CELL, Reading
+from splitwood.arrays import Integers, Mask
+from splitwood.files import formulas, quotes
+from splitwood.files.grid import Grid, check_width, long_cell_fault, make_grid
+from splitwood.files.header import HEADER_SEARCH_ROWS, Row, find_header, first_rows, grid_from_rows
+from splitwood.files.oddities import checked_rows
+from splitwood.files.reading import LONGEST_CELL, Reading, name_key
 
-_SEPARATORS = [",", ";", "\t", "|"]
-_SAMPLE_BYTES, _SAMPLE_LINES = 20_000, 50
+# Where several fit, the first wins: cells hold commas and bars far more often than tabs or semicolons.
+_SEPARATORS = ["\t", ";", ",", "|"]
+_SAMPLE_BYTES = 1_000_000
 _DECLARED_SEPARATOR = re.compile(rb'"?sep=([^\r\n"])"?[\r\n]')
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
 def find_layout(origin: str, text: bytes, reading: Reading) -> tuple[str, slice]:
     """From a file's start: its separator, and which lines hold its header."""
-    separator, is_declared = _find_separator(text, reading)
-    head = list(islice(_rows(origin, text, separator, is_declared), HEADER_SEARCH_ROWS))
-    at = find_header(origin, head, replace(reading, remark=lambda text: None))
-    return separator, slice(head[at][0] - 1, head[at + 1][0] - 1 if at + 1 < len(head) else None)
-
-
-def _find_separator(text: bytes, reading: Reading) -> tuple[str, bool]:
-    """And whether the first line declares one."""
-    declared = _DECLARED_SEPARATOR.match(text)
-    return reading.separator or (declared[1].decode() if declared else _sniff(text)), bool(declared)
+    separator = _find_separator(text, reading)
+    head = first_rows(_rows(origin, text, separator, reading), reading)
+    _, start, stop = find_header(origin, head, replace(reading, remark=Reading.remark))
+    return separator, slice(head[start][0] - 1, head[stop][0] - 1 if stop < len(head) else None)
 
 
 def read_delimited(origin: str, text: bytes, reading: Reading, skipped: int = 0) -> Grid:
     """`text` is UTF-8. If it is a header and a later part of the file, so many lines were `skipped`."""
-    separator, is_declared = _find_separator(text, reading)
-    rows = partial(_rows, origin, text, separator, is_declared, skipped)
-    grid = _read_regular(origin, text, separator, list(islice(rows(), HEADER_SEARCH_ROWS)), reading, skipped)
-    grid = grid or grid_from_rows(origin, rows(), reading)
+    separator, has_quotes = _find_separator(text, reading), reading.quoting != "none" and b'"' in text
+    marked = quotes.with_quoted_words_marked(text, separator) if has_quotes else None
+    rows = partial(_rows, origin, text := marked or text, separator, reading, skipped)
+    grid = _read_regular(origin, text, separator, first_rows(rows(), reading), reading, skipped)
+    grid = replace(grid or grid_from_rows(origin, rows(), reading, "text"), separator=separator)
+    if has_quotes and reading.quoting != "strict":
+        quotes.refuse_swallowed_rows(grid, separator)
+    if marked:
+        grid = quotes.with_quoted_words(grid)
     if b"'" in text and re.search(formulas.PROTECTED, text):
         names = formulas.restore(pa.array(grid.names)).to_pylist()
         grid = replace(grid, names=names, columns=[formulas.restore(column) for column in grid.columns])
-    return replace(grid, separator=separator)
+
+    def are_blank(lines: Integers) -> Mask:
+        contents = text.splitlines()
+        return np.array([not contents[line - 1 - skipped].strip(b" ") for line in lines.tolist()])
+
+    return checked_rows(grid, reading, are_blank, is_start=not skipped)
 
 
-def _sniff(text: bytes) -> str:
-    from clevercsv import Detector
+def _find_separator(text: bytes, reading: Reading) -> str:
+    """The one that parts the names that are expected, and that gives the most rows the header's width."""
+    if reading.separator:
+        return reading.separator
+    if declared := _DECLARED_SEPARATOR.match(text):
+        return declared[1].decode()
+    lines = [line.decode(errors="ignore") for line in text[:_SAMPLE_BYTES].splitlines()[:HEADER_SEARCH_ROWS]]
+    expected = {name_key(name) for name in reading.expected} - {""}
 
-    lines = [line for line in _LINE_END.split(text[:_SAMPLE_BYTES]) if line.strip()]
-    if len(text) > _SAMPLE_BYTES and len(lines) > 1:
-        lines.pop()  # cut short
-    sample = b"\n".join(lines[:_SAMPLE_LINES]).decode(errors="ignore").replace("\0", "")
-    dialect = Detector().detect(sample, _SEPARATORS) if sample else None
-    return dialect.delimiter if dialect and dialect.delimiter else ","
+    def fit_of(separator: str) -> tuple[int, int, bool]:
+        # Line by line, so that one stray quote spoils no other.
+        rows = [next(_reader([line], separator, reading, True, False)) for line in lines if line.strip()]
+        names = [len(expected.intersection(map(name_key, cells))) for cells in rows]
+        widths = Counter(map(len, rows))
+        if reading.names:
+            return 0, widths[len(reading.names)], separator == ","
+        if not any(names):
+            return (
+                0,
+                max((count for width, count in widths.items() if width > 1), default=0),
+                widths.keys() <= {1} and separator == ",",
+            )
+        width = len(rows[names.index(max(names))])
+        return max(names), widths[width], width > 1 or separator == ","
+
+    return max(_SEPARATORS, key=fit_of)
 
 
-def _rows(origin: str, text: bytes, separator: str, skip_first: bool, skipped: int = 0) -> Iterator[Row]:
+def _reader(lines: Any, separator: str, reading: Reading, is_spaced: bool, is_strict: bool) -> Any:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+    quoting: Any = csv.QUOTE_NONE if reading.quoting == "none" else csv.QUOTE_MINIMAL
+    return csv.reader(
+        lines, delimiter=separator, quoting=quoting, skipinitialspace=is_spaced, strict=is_strict
+    )
+
+
+def _rows(origin: str, text: bytes, separator: str, reading: Reading, skipped: int = 0) -> Iterator[Row]:
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="")
     # Only after a quoted cell is `skipinitialspace` needed; otherwise it would hide a spelling to remember.
-    spaced = f'{separator} "'.encode() in text[: 50 * _SAMPLE_BYTES]
+    spaced = reading.quoting != "none" and f'{separator} "'.encode() in text[:_SAMPLE_BYTES]
     padded = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
-    source = (padded.sub('"', line) for line in lines) if spaced else lines
-    reader = csv.reader(source, delimiter=separator, skipinitialspace=spaced, strict=True)
-    line = 1 + skipped
+    reader = _reader(
+        (padded.sub('"', line) for line in lines) if spaced else lines, separator, reading, spaced, True
+    )
+    line, declaring_lines = 1 + skipped, int(bool(_DECLARED_SEPARATOR.match(text)))
     try:
         for cells in reader:
-            if line > skip_first:
+            if line > declaring_lines:
                 check_width(origin, len(cells))
                 yield line, cells
             line = reader.line_num + 1 + skipped
     except csv.Error as error:
-        fault = (
-            "a quote that opens a cell isn't closed at the cell's end. "
-            "A quote within a cell is written twice."
-        )
+        fault = "a quote that opens a cell isn't closed at the cell's end."
         if "field limit" in str(error):
             fault = f"{long_cell_fault('a cell')} Is a quote left open?"
-        raise ValueError(f"{origin}, line {line}: {fault}") from None
+        raise ValueError(
+            f"{origin}, line {line}: {fault} Write a quote within a cell twice, or if quotes are ordinary "
+            "characters in this file, pass --quoting none."
+        ) from None
 
 
 def _read_regular(
     origin: str, text: bytes, separator: str, head: list[Row], reading: Reading, skipped: int
 ) -> Grid | None:
-    """The grid at Arrow's speed, if every line below the header is one full row. Else None."""
-    if len(head) < HEADER_SEARCH_ROWS or not separator.isascii() or not any(cells for _, cells in head):
+    """The grid at Arrow's speed, or None unless each row is full and its quotes are sound."""
+    if len(head) < HEADER_SEARCH_ROWS or not separator.isascii():
         return None
     remarks: list[str] = []
-    at = find_header(origin, head, replace(reading, remark=remarks.append))
-    if at + 1 == len(head) or len(head[at][1]) == 1:
+    names, _, stop = find_header(origin, head, replace(reading, remark=remarks.append))
+    if stop == len(head) or len(names) == 1:
         return None
-    header, first_line = head[at][1], head[at + 1][0]
-    begin, end = next(islice(_LINE_END.finditer(text), first_line - skipped - 2, None)).end(), len(text)
+    first_line, end = head[stop][0], len(text)
+    begin = max(
+        (found.end() for found in islice(_LINE_END.finditer(text), first_line - skipped - 1)), default=0
+    )
     while end > begin and text[end - 1] in b"\r\n":
         end -= 1
-    has_quotes = text.find(b'"', begin) >= 0
-    if has_quotes and (text.count(b'"', begin) % 2 or f'{separator} "'.encode() in text):
+    body, has_quotes = memoryview(text)[begin:end], reading.quoting != "none" and text.find(b'"', begin) >= 0
+    with ThreadPoolExecutor(1) as pool:
+        is_sound = pool.submit(lambda: not has_quotes or quotes.is_well_quoted(body, separator))
+        table = _parse(body, separator, len(names), has_quotes)
+    if table is None or not is_sound.result():
         return None
-    keys = [str(place) for place in range(len(header))]
+    lines = first_line + np.arange(len(table))
+    if has_quotes and (extra_lines := text.count(b"\n", begin, end) + 1 - len(table)):
+        within = _line_ends_within(table)
+        if within.sum() != extra_lines:  # lines that end in a carriage return alone
+            return None
+        lines += within.cumsum() - within
+    for remark in remarks:
+        reading.remark(remark)
+    return make_grid(origin, names, table.columns, lines, "text")
+
+
+def _parse(body: memoryview, separator: str, width: int, has_quotes: bool) -> Any:
+    keys = [str(place) for place in range(width)]
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(memoryview(text)[begin:end]),
-            pyarrow.csv.ReadOptions(column_names=keys, block_size=max(1 << 21, 4000 * len(keys))),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(column_names=keys, block_size=max(1 << 21, 4000 * width)),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                quote_char='"' if has_quotes else False,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(keys, pa.string()),
                 null_values=[""],
@@ -126,11 +175,12 @@ def _read_regular(
         )
     except pa.ArrowInvalid:
         return None
-    # Arrow forgives an unclosed quote by swallowing lines.
-    if has_quotes and len(table) != text.count(b"\n", begin, end) + 1:
-        return None
-    for remark in remarks:
-        reading.remark(remark)
-    return without_empty_rows(
-        make_grid(origin, header, table.columns, first_line + np.arange(len(table)), "line"), reading
-    )
+
+
+def _line_ends_within(table: Any) -> Integers:
+    """By row."""
+    counts = np.zeros(len(table), np.int64)
+    for cells in table.columns:
+        if any(b"\n" in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in cells.chunks):
+            counts += pc.count_substring(cells, "\n").fill_null(0).to_numpy()
+    return counts

@@ -21,8 +21,8 @@ from splitwood.files.names import (
 )
 from splitwood.table.cells import read_levels
 from splitwood.table.levels import level_text
-from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.source import cells_of
+from splitwood.table.spelled import GAP_SPELLINGS
 
 _CODE = re.compile(r"([A-Za-z]+)[-_ ]?\d{3,}")
 _UUID, _EMAIL = re.compile(UUID), re.compile(EMAIL)

@@ -1,35 +1,36 @@
 """A file's cells under their column names, before they are typed."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, dropwhile, islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Integers, Mask
-from splitwood.files.reading import LONGEST_CELL, MOST_COLUMNS, Reading
+from splitwood.files.reading import EVERY_COLUMN, LONGEST_CELL, MOST_COLUMNS, Reading, name_key
 from splitwood.table.cells import is_text
 from splitwood.table.notation import CellError
 from splitwood.table.source import cells_of
-from splitwood.wording import counted, quoted, suggestion
+from splitwood.table.spelled import MISSING_WORDS
+from splitwood.wording import Faults, listed, quoted, suggestion
 
-HEADER_SEARCH_ROWS = 100
-_PLAIN_NUMBER = re.compile(r"\s*-?[0-9][0-9.,]*\s*")
-_CELLS_PER_BATCH = 500_000
-
-Row = tuple[int, Sequence[str]]  # its line, and its cells
+Format = Literal["text", "workbook", "json", "parquet", "arff"]
+_MOST_FAULTS_IN_FULL = 10
 
 
-def name_key(name: str) -> str:
-    """What is left of a name without its letter case, spaces and underscores."""
-    return "".join(name.casefold().replace("_", " ").split())
+def refuse(faults: Mapping[str, str]) -> None:
+    """Raise one error for all the columns' faults, so that one run shows all there is to mend."""
+    if len(faults) == 1:
+        raise ValueError(*faults.values())
+    if faults:
+        lines, rest = [*faults.values()][:_MOST_FAULTS_IN_FULL], [*faults][_MOST_FAULTS_IN_FULL:]
+        more = [f"So do {listed([*map(quoted, rest)], 200)}."] * bool(rest)
+        raise Faults(f"{len(faults):,} columns need attention.", *lines, *more)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,14 @@ class Grid:
     names: list[str]
     columns: list[Any]  # Arrow arrays: text with null for an empty cell, or Parquet's own types
     lines: Integers  # where each row starts in the file
-    line_word: str = "line"
+    format: Format = "text"
     unnamed: frozenset[str] = frozenset()  # the names that stand in for an empty header cell
     separator: str | None = None
+    # By column, the texts whose meaning the file makes certain: words in quotes, and true numbers like 1.234.
+    certain: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # By column, the words that it has both in quotes and bare. The bare ones have been emptied.
+    emptied: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # by column, why it can't be used
     # For rows from several files: their names, and by row which it came from.
     files: tuple[str, ...] = ()
     file_by_row: Integers | None = None
@@ -70,17 +76,56 @@ class Grid:
         alike = self._by_key.get(name_key(name), [])
         return alike[0] if len(alike) == 1 else None
 
+    @property
+    def line_word(self) -> str:
+        return "line" if self.format in ("text", "json") else "row"
+
+    @property
+    def has_usual_points(self) -> bool:
+        """Whether 1.234 is a decimal by default. A file with another separator often has decimal commas."""
+        return self.separator in (None, ",")
+
     def require(self, name: str, purpose: str) -> str:
-        if (found := self.find(name)) is None:
-            hint = (
-                " If that is several names, pass --separator."
-                if self.separator and len(self.names) == 1
-                else ""
-            )
+        return self.require_all([name], purpose)[0]
+
+    def require_all(self, names: Sequence[str], purpose: str) -> list[str]:
+        """The file's spelling of each."""
+        found = {name: self.find(name) for name in names}
+        if absent := [name for name in names if found[name] is None]:
+            hint = suggestion(absent[0], self.names)
+            if self.separator and len(self.names) == 1:
+                hint += " If that is several names, pass --separator."
+            elif self.separator and not hint.startswith("Did") and not any(found.values()):
+                hint += " If the file has no header, name its columns with --names."
             raise ValueError(
-                f"{self.origin} has no column {quoted(name)} {purpose}. {suggestion(name, self.names)}{hint}"
+                f"{self.origin} has no column {listed([*map(quoted, absent)])} {purpose}. {hint}"
             )
-        return found
+        return [str(found[name]) for name in names]
+
+    def with_gap_columns(self, reading: Reading, predictors: Iterable[str]) -> Reading:
+        """The reading, with its declared gaps under this file's names."""
+        gaps: dict[str, tuple[str, ...]] = {}
+        for given, values in reading.column_gaps.items():
+            is_every = given == EVERY_COLUMN and self.find(given) is None
+            for name in (
+                filter(None, map(self.find, predictors)) if is_every else [self.require(given, "for --gap")]
+            ):
+                gaps[name] = (*gaps.get(name, ()), *values)
+        return replace(reading, column_gaps=gaps)
+
+    def number_text(self, name: str) -> Any:
+        """A column of text in which a true 1.234 is 1.2340, which fits only a decimal point."""
+        cells = self[name]
+        if self.format == "text" or name not in self.certain:
+            return cells
+        is_true = pc.is_in(cells, pa.array(self.certain[name], cells.type))
+        return pc.if_else(is_true, pc.binary_join_element_wise(cells, "0", ""), cells)
+
+    def quoted_words(self, name: str) -> frozenset[str]:
+        """The words like NA that are text in this column, since the file quotes them or has typed text."""
+        if self.format in ("text", "workbook"):
+            return self.certain.get(name, frozenset())
+        return frozenset(MISSING_WORDS)
 
     def keeping(self, rows: Mask) -> "Grid":
         if rows.all():
@@ -100,16 +145,22 @@ class Grid:
         return f"{origin}, {self.line_word} {self.lines[row]}"
 
     @contextmanager
-    def locating(self) -> Iterator[None]:
-        """Give a fault in a cell its place in the file."""
+    def noting(self, name: str, faults: dict[str, str]) -> Iterator[None]:
+        """Add what is wrong with a column to `faults`, with a cell's place in the file."""
         try:
             yield
         except CellError as error:
-            raise ValueError(f"{self.place(error.row)}: {error.fault}") from None
+            faults.setdefault(name, f"{self.place(error.row)}: {error.fault}")
+        except ValueError as error:
+            faults.setdefault(name, str(error))
+
+    def faults_in(self, names: Iterable[str]) -> dict[str, str]:
+        """Those that are known before any cell is typed."""
+        return {name: self.unreadable[name] for name in names if name in self.unreadable}
 
 
 def make_grid(
-    origin: str, header: Sequence[str], columns: Sequence[Any], lines: Integers, line_word: str
+    origin: str, header: Sequence[str], columns: Sequence[Any], lines: Integers, form: Format
 ) -> Grid:
     """Tidy the names, and leave out nameless empty columns."""
     check_width(origin, len(header))
@@ -123,10 +174,10 @@ def make_grid(
         places = [str(at + 1) for (at, _), name in zip(kept, names, strict=True) if name == repeated[0]]
         raise ValueError(
             f"{origin}: the header names columns {' and '.join(places[:2])} both {quoted(repeated[0])}. "
-            "Rename one, or add a header if the first line is data."
+            "Rename one; or pass --names if the file has no header, or --header-rows 2 if it has two."
         )
     unnamed = frozenset(name for name, (_, given) in zip(names, kept, strict=True) if not given)
-    grid = Grid(origin, names, [columns[at] for at, _ in kept], lines, line_word, unnamed)
+    grid = Grid(origin, names, [columns[at] for at, _ in kept], lines, form, unnamed)
     for name, column in zip(grid.names, grid.columns, strict=True):
         if is_text(column) and column.nbytes > LONGEST_CELL:
             row = pc.index(pc.greater(pc.binary_length(column), LONGEST_CELL), True).as_py()
@@ -153,11 +204,21 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
         origin=origin,
         columns=[column if is_text(column) else column.combine_chunks() for column in table.columns],
         lines=np.concatenate([grid.lines for grid in grids]),
+        certain=_united(model, [grid.certain for grid in grids]),
+        emptied=_united(model, [grid.emptied for grid in grids]),
+        unreadable={model.find(name) or name: why for grid in grids for name, why in grid.unreadable.items()},
         files=files,
         file_by_row=np.repeat(
             np.array([numbers[grid.origin] for grid in grids], np.int32), [grid.rows for grid in grids]
         ),
     )
+
+
+def _united(model: Grid, by_grid: list[Mapping[str, frozenset[str]]]) -> dict[str, frozenset[str]]:
+    united: dict[str, set[str]] = {}
+    for name, texts in (pair for by_name in by_grid for pair in by_name.items()):
+        united.setdefault(model.find(name) or name, set()).update(texts)
+    return {name: frozenset(texts) for name, texts in united.items()}
 
 
 def _with_one_type(tables: list[Any]) -> list[Any]:
@@ -200,92 +261,3 @@ def is_blank(column: Any) -> Mask:
         return column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
     blank = pc.or_(pc.utf8_is_space(column), pc.equal(column, ""))
     return blank.fill_null(True).to_numpy(zero_copy_only=False)
-
-
-def without_empty_rows(grid: Grid, reading: Reading) -> Grid:
-    if len(grid.columns) == 1:  # there, an empty line is a row with a gap
-        return grid
-    empty = np.arange(grid.rows)
-    for column in grid.columns:
-        empty = empty[is_blank(column if len(empty) == grid.rows else column.take(empty))]
-        if not len(empty):
-            return grid
-    kept = grid.keeping(~np.isin(np.arange(grid.rows), empty))
-    if kept.rows and (
-        between := int(((grid.lines[empty] > kept.lines[0]) & (grid.lines[empty] < kept.lines[-1])).sum())
-    ):
-        reading.remark(f"Skipped {counted(between, 'empty row')} between the data rows.")
-    return kept
-
-
-def _filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
-
-
-def _count_names(cells: Sequence[str], expected: set[str], is_first: bool) -> int:
-    """One expected name beside numbers, below another wide row, is more likely a value in the data."""
-    count = len(expected.intersection(map(name_key, cells)))
-    return 0 if count == 1 and not is_first and any(map(_PLAIN_NUMBER.fullmatch, cells)) else count
-
-
-def find_header(origin: str, head: Sequence[Row], reading: Reading) -> int:
-    """Which of the first rows is the header: titles and notes above it have fewer cells, or other words."""
-    filled = [_filled(cells) for _, cells in head]
-    if not any(filled):
-        raise ValueError(f"{origin} is empty.")
-    check_width(origin, max(len(cells) for _, cells in head))
-    expected = {name_key(name) for name in reading.expected}
-    typical = int(np.median([count for count in filled if count]))
-    wide = [at for at, count in enumerate(filled) if count and count > 0.6 * typical]
-    matches = [_count_names(head[at][1], expected, is_first=at == wide[0]) for at in wide]
-    header = wide[matches.index(max(matches))]
-    # "Target:,Survived" above a table of three columns is nearly as wide as its header, and has the name too.
-    for at, count in zip(wide, matches, strict=True):
-        if count == max(matches) > 0 and filled[header] + 1 < typical <= filled[at]:
-            header = at
-    if skipped := [cells for _, cells in head[:header] if _filled(cells)]:
-        first = quoted(next(cell for cell in skipped[0] if cell.strip()))
-        reading.remark(f"Skipped {counted(len(skipped), 'line')} above the header, starting with {first}.")
-    return header
-
-
-def grid_from_rows(origin: str, rows: Iterable[Row], reading: Reading, line_word: str = "line") -> Grid:
-    rows = iter(rows)
-    head = list(islice(dropwhile(lambda row: not _filled(row[1]), rows), HEADER_SEARCH_ROWS))
-    at = find_header(origin, head, reading)
-    header = list(head[at][1])
-    needed = max(place for place, name in enumerate(header) if name.strip()) + 1
-    body = _even_rows(origin, chain(head[at + 1 :], rows), needed, len(header))
-    chunks: list[list[Any]] = [[] for _ in header]
-    lines: list[int] = []
-    while batch := list(islice(body, _CELLS_PER_BATCH // len(header) + 1)):
-        lines += [line for line, _ in batch]
-        for chunk, cells in zip(chunks, zip(*(cells for _, cells in batch), strict=True), strict=True):
-            text = pa.array(cells, pa.string())
-            chunk.append(pc.if_else(pc.equal(text, ""), None, text))
-    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
-    return without_empty_rows(
-        make_grid(origin, header, columns, np.array(lines, dtype=np.int64), line_word), reading
-    )
-
-
-def _even_rows(origin: str, rows: Iterable[Row], needed: int, width: int) -> Iterator[Row]:
-    """Rows of the header's width. Only separators at the end of a line may be spare or lacking."""
-    blank_lines: list[int] = []  # held back, because those at the end of the file are no rows at all
-    for line, cells in rows:
-        if not cells:
-            blank_lines.append(line)
-            continue
-        yield from ((blank, [""] * width) for blank in blank_lines)
-        blank_lines.clear()
-        if len(cells) == width:
-            yield line, cells
-        elif not _filled(cells[width:]) and (len(cells) >= needed or not _filled(cells)):
-            yield line, [*cells[:width], *[""] * (width - len(cells))]
-        else:
-            raise ValueError(
-                f"{origin}, line {line}: the row has {counted(len(cells), 'cell')}, "
-                f"but the header has {needed}. "
-                f"It starts with {quoted(cells[0])}. Mend or remove it; "
-                "text that holds the separator needs quotes."
-            )

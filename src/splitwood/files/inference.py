@@ -1,29 +1,41 @@
 """Decides from the whole file what each column holds."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
-from splitwood.files.grid import Grid
-from splitwood.files.preferences import preferences
+from splitwood.files.grid import Grid, refuse
 from splitwood.files.reading import Reading
-from splitwood.files.spellings import merge_spellings, tidy
-from splitwood.table.cells import count_levels, is_text, parse_iso_levels, read_levels, typed_column
+from splitwood.files.spellings import merge_spellings, missing_words, tidy
+from splitwood.table.cells import (
+    are_long_codes,
+    count_levels,
+    is_text,
+    parse_iso_levels,
+    read_levels,
+    read_numbers,
+    typed_column,
+)
 from splitwood.table.dates import parse_dates
+from splitwood.table.levels import level_text, level_type
 from splitwood.table.notation import Parsed
-from splitwood.table.numbers import first_padded_code, parse_numbers
+from splitwood.table.numbers import LARGEST_EXACT_INTEGER, first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Writing
 from splitwood.table.source import cells_of
+from splitwood.table.spelled import MISSING_WORDS
+from splitwood.table.spelled_dates import ORDERS
+from splitwood.table.spelled_numbers import CLOCK_UNIT, DECIMAL_MARKS, TIME_OF_DAY
+from splitwood.table.text_values import without_missing_numbers
 from splitwood.wording import listed, quoted
 
 _FEWEST_ROWS_FOR_THREADS = 10_000
 _FEW_VALUES = 12
-_LARGEST_EXACT_INTEGER = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +60,19 @@ class Declared:
 def infer_columns(
     grid: Grid, names: Sequence[str], reading: Reading, declared: Declared | None = None
 ) -> dict[str, Typed]:
+    """The reading's declared gaps must be under the file's names, as `Grid.with_gap_columns` gives them."""
     declared = declared or Declared()
-    writing = Writing(reading.date_order, gaps=tuple(reading.gaps))
 
     def parse(name: str) -> Parsed | str | None:
+        writing = Writing(reading.date_order, gaps=reading.gaps_in(name), first_year=reading.first_year)
         if not is_text(grid[name]):
-            if name in declared.categorical or not holds_text(grid[name]):
+            # ARFF declares its categories. Other dictionaries may be dates, as in the library.
+            if name in declared.categorical or not holds_text(grid[name]) or grid.format == "arff":
                 return None
-            return parse_iso_levels(*read_levels(cells_of(grid[name])), writing)  # as in the library
-        return (
-            parse_numbers(grid[name], writing)
-            if name in declared.numeric
-            else _parse(grid[name], name in declared.categorical, writing)
-        )
+            return parse_iso_levels(*read_levels(cells_of(grid[name])), writing)
+        if name in declared.numeric:
+            return parse_numbers(grid.number_text(name), writing)
+        return _parse(grid.number_text(name), name in declared.categorical, writing)
 
     # Arrow releases the GIL, but on short columns threads would only fight over it.
     with ThreadPoolExecutor(pa.cpu_count() if grid.rows > _FEWEST_ROWS_FOR_THREADS else 1) as pool:
@@ -68,40 +80,44 @@ def infer_columns(
     accepted = {
         name: found for name, found in results.items() if isinstance(found, Parsed) and not found.strays.any()
     }
-    typed = {}
-    with grid.locating():
-        for name, found in results.items():
+    proven = {found.proven for found in accepted.values()}
+    typed, faults = {}, grid.faults_in(names)
+    for name, found in results.items():
+        with grid.noting(name, faults):
             if name in accepted:
-                typed[name] = _settle(
-                    name, accepted[name], preferences(accepted[name], accepted, grid, reading), reading
-                )
+                typed[name] = _settle(name, accepted[name], proven, grid, reading)
                 continue
             if isinstance(found, Parsed):
-                _judge_strays(name, found, name in declared.numeric, reading)
+                is_declared_text = grid.format in ("parquet", "arff") and name not in declared.numeric
+                _judge_strays(name, found, name in declared.numeric, is_declared_text, reading)
             elif found:
-                reading.remark_on_cells(
-                    name,
-                    f"{quoted(name)} is text, to keep the zeros of codes such as {found}. "
-                    "--numeric overrides this.",
-                )
+                reading.remark_on_cells(name, f"{quoted(name)} is text, {found}. --numeric overrides this.")
             if holds_text(grid[name]):
-                typed[name] = _merge_levels(name, grid[name], declared, reading)
+                typed[name] = _merge_levels(grid, name, declared, reading)
             else:
-                cells = cells_of(grid[name])
-                typed[name] = Typed(cells, typed_column(cells, name))
+                column = typed_column(cells := cells_of(grid[name]), name)
+                gaps = reading.gaps_in(name, is_text=True)
+                column = replace(column, writing=replace(column.writing, gaps=gaps))
+                typed[name] = Typed(without_declared_gaps(cells, column), column)
+    refuse(faults)
+    _remark_on_missing_words(typed, reading)
     return typed
 
 
 def _parse(text: Any, as_levels: bool, writing: Writing) -> Parsed | str | None:
-    """The column as numbers or dates, whichever reads more of it. Else a code with leading zeros, if any."""
+    """The column as numbers or dates, whichever reads more of it; or why its digits are text; or None."""
     best = parse_numbers(text, writing)
     if best.strays.sum() < len(text) / 2 and (code := first_padded_code(text)):
-        return None if as_levels else code
+        return None if as_levels else f"to keep the zeros of codes such as {code}"
     if as_levels:  # numbers still, so that 3, 3.0 and a gap spelled NA mean what they do elsewhere
         return best if _are_distinct_values(best) else None
     if best.strays.any():
         dates = parse_dates(text, writing)
         best = dates if dates.strays.sum() < best.strays.sum() else best
+    elif (is_long := np.abs(best.any_reading) >= LARGEST_EXACT_INTEGER).any():
+        digits = pc.utf8_trim_whitespace(text.filter(is_long))
+        if pc.all(pc.match_substring_regex(digits, "^-?[0-9]+$")).as_py() and are_long_codes(digits):
+            return "since its codes are too long to tell apart as numbers"
     return None if np.isnan(best.any_reading).all() else best
 
 
@@ -115,7 +131,7 @@ def _are_distinct_values(parsed: Parsed) -> bool:
         parsed.strays.any()
         or parsed.notes
         or not known.any()
-        or np.abs(values).max() >= _LARGEST_EXACT_INTEGER
+        or np.abs(values).max() >= LARGEST_EXACT_INTEGER
     ):
         return False
     return (values == np.round(values)).all() or len(parsed.text.filter(known).unique()) == len(
@@ -123,7 +139,9 @@ def _are_distinct_values(parsed: Parsed) -> bool:
     )
 
 
-def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading) -> None:
+def _judge_strays(
+    name: str, parsed: Parsed, must_parse: bool, is_declared_text: bool, reading: Reading
+) -> None:
     """Refuse a column of numbers or dates with a few other cells. Any other mixture is text."""
     values = parsed.any_reading[~np.isnan(parsed.any_reading)]
     strays = int(parsed.strays.sum())
@@ -132,11 +150,11 @@ def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading)
     if len(np.unique(values)) > _FEW_VALUES:
         is_slip |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
         is_slip |= parsed.is_mixed
-    if is_slip:
+    if is_slip and not is_declared_text:
         is_units_row = parsed.strays[0] and strays == 1
-        first = "If this is a row of units, remove it. Or" if is_units_row else "Mend it, or"
+        first = "If this is a row of units, pass --header-rows 2. Or" if is_units_row else "Mend it, or"
         options = f"--gap TEXT if it means a gap, --categorical {quoted(name)} or --drop {quoted(name)}"
-        parsed.refuse_strays(name, f" {first} pass {options}.")
+        parsed.refuse_strays(name, f"{first} pass {options}.")
     if share < 0.5:
         example = quoted(parsed.text[int(parsed.strays.argmax())].as_py())
         reading.remark_on_cells(
@@ -145,12 +163,54 @@ def _judge_strays(name: str, parsed: Parsed, must_parse: bool, reading: Reading)
         )
 
 
-def _settle(name: str, parsed: Parsed, preferred: Iterable[str | None], reading: Reading) -> Typed:
-    values, notation = parsed.settle(name, preferred)
+def _settle(name: str, parsed: Parsed, proven: set[str | None], grid: Grid, reading: Reading) -> Typed:
+    """`proven` has the notations that the file's columns leave no doubt of."""
+    values, notation = parsed.settle(name, _preferences(parsed, proven, grid, reading))
+    if notation is None and parsed.kind == "number":  # which a later file's cells may yet need
+        notation = (
+            reading.clock if parsed.unit == CLOCK_UNIT else reading.decimal or _only(proven, DECIMAL_MARKS)
+        )
     for note in parsed.notes:
         reading.remark_on_cells(name, f"In {quoted(name)}, {note}.")
-    column = Column(name, parsed.kind, writing=Writing(notation, parsed.unit, tuple(reading.gaps)))
-    return Typed(as_arrow(values, column), column)
+    first_year = reading.first_year if parsed.kind == "date" else None
+    writing = Writing(notation, parsed.unit, reading.gaps_in(name), first_year=first_year)
+    column = Column(name, parsed.kind, writing=writing)
+    return Typed(as_arrow(without_missing_numbers(values, column), column), column)
+
+
+def _preferences(
+    parsed: Parsed, proven: set[str | None], grid: Grid, reading: Reading
+) -> Iterator[str | None]:
+    """What settles a column that can be read in two notations, most trusted first."""
+    if parsed.kind == "date":
+        yield from (reading.date_order, _only(proven, ORDERS))
+    elif parsed.unit == CLOCK_UNIT:
+        yield from (reading.clock, TIME_OF_DAY)
+    else:
+        yield from (reading.decimal, _only(proven, DECIMAL_MARKS))
+        # A comma file has decimal points. So does typed text, unless the cell in doubt has a comma.
+        if grid.separator == "," or (
+            grid.has_usual_points and not pc.any(pc.match_substring(parsed.text, ",")).as_py()
+        ):
+            yield "."
+
+
+def _only(proven: set[str | None], notations: Iterable[str]) -> str | None:
+    found = proven.intersection(notations)
+    return found.pop() if len(found) == 1 else None
+
+
+def without_declared_gaps(cells: Any, column: Column) -> Any:
+    """Typed cells, with null for those that the column declares missing."""
+    if not column.writing.gaps:
+        return cells
+    cells = cells_of(cells)
+    if not column.has_levels:
+        return pc.if_else(np.isnan(read_numbers(cells, column)), None, cells)
+    places, values = read_levels(cells)
+    declared = replace(column, level_type=level_type(values)).codes
+    is_gap = np.array([*(level_text(value) in declared for value in values), True])
+    return cells.take(pa.array(np.arange(len(cells)), mask=is_gap[places]))
 
 
 def as_arrow(values: Floats, column: Column) -> Any:
@@ -177,13 +237,14 @@ def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
     return {text: count for text, count in zip(spellings, counts, strict=True) if count}
 
 
-def _merge_levels(name: str, text: Any, declared: Declared, reading: Reading) -> Typed:
-    places, spellings = read_levels(cells_of(text))
+def _merge_levels(grid: Grid, name: str, declared: Declared, reading: Reading) -> Typed:
+    places, spellings = read_levels(cells_of(grid[name]))
     present, keep_case = (
         declared.spellings.get(name) or _in_use(places, spellings),
         name in declared.keep_case,
     )
-    aliases = merge_spellings(present, keep_case)
+    gaps = reading.gaps_in(name, is_text=True)
+    aliases = merge_spellings(present, keep_case, missing_words(present, grid.quoted_words(name)), gaps)
     levels = [aliases.get(text, text) for text in spellings]
     merged = [
         f"{quoted(text)} into {quoted(level)}"
@@ -195,12 +256,22 @@ def _merge_levels(name: str, text: Any, declared: Declared, reading: Reading) ->
             " --keep-case keeps letter case apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
         )
         reading.remark_on_cells(name, f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
-    return Typed(
-        relabel(places, levels),
-        Column(
-            name, "category", writing=Writing(aliases=tuple(sorted(aliases.items())), keep_case=keep_case)
-        ),
+    unquoted_gaps = tuple(sorted(grid.emptied.get(name, ())))
+    writing = Writing(
+        gaps=gaps, aliases=tuple(sorted(aliases.items())), keep_case=keep_case, unquoted_gaps=unquoted_gaps
     )
+    return Typed(relabel(places, levels), Column(name, "category", writing=writing))
+
+
+def _remark_on_missing_words(typed: dict[str, Typed], reading: Reading) -> None:
+    for word in MISSING_WORDS:
+        writings = ((name, one.column.writing) for name, one in typed.items())
+        if names := [
+            quoted(name) for name, own in writings if (word, "") in own.aliases and word not in own.gaps
+        ]:
+            reading.remark(
+                f"{word} is taken as missing in {listed(names)}. In quotes it would be a category."
+            )
 
 
 def relabel(places: Any, levels: Sequence[str | None]) -> Any:

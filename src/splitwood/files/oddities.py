@@ -1,36 +1,123 @@
-"""Finds rows that aren't data but would pass for it: a missing or repeated header, units, and totals."""
+"""Finds rows that aren't data but would pass for it: empty ones, a header too few or too many, and totals."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from splitwood.arrays import Integers, Mask
 from splitwood.files.grid import Grid, is_blank
 from splitwood.files.reading import Reading
 from splitwood.files.totals import refuse_totals
 from splitwood.table.dates import parse_dates
 from splitwood.table.numbers import parse_numbers
-from splitwood.wording import quoted
+from splitwood.table.spelled import is_gap_text
+from splitwood.wording import counted, quoted
 
 _PROBE = 50
+_FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 10, 1000
+_HEADER_ROWS = "If it belongs to the header, pass --header-rows 2; if it is data, --header-rows 1."
 
 
-def refuse_oddities(grid: Grid, reading: Reading) -> Grid:
-    if grid.rows > 0:
-        if sum(grid.find(name) is not None for name in set(reading.expected)) < 2:
-            _refuse_missing_header(grid)
-        _refuse_repeated_header(grid)
-        _refuse_spilled_cells(grid)
+def checked_rows(
+    grid: Grid, reading: Reading, are_blank: Callable[[Integers], Mask] | None = None, is_start: bool = True
+) -> Grid:
+    """The rows of data. `are_blank` says which lines lack even separators; those are never rows.
+
+    Unless `is_start`, the grid is a later part of its file.
+    """
+    is_empty = _find_empty_rows(grid)
+    filled = grid.keeping(~is_empty)
+    _refuse_oddities(filled, reading, is_start)
+    if not is_empty.any():
+        return grid
+    if not reading.keeps_empty_rows:
+        if filled.rows and (between := _count_between(is_empty)):
+            reading.remark(f"Skipped {counted(between, 'empty row')} between the data rows.")
+        return filled
+    is_kept = np.ones(grid.rows, dtype=bool)
+    if are_blank:
+        is_kept[is_empty] = ~are_blank(grid.lines[is_empty])
+    if count := int((is_empty & is_kept).sum()):
+        reading.remark(
+            f"Kept {counted(count, 'row')} with no values, so that the rows line up with the file's."
+        )
+    return grid.keeping(is_kept)
+
+
+def _count_between(is_empty: Mask) -> int:
+    filled = np.flatnonzero(~is_empty)
+    return int(is_empty[filled[0] : filled[-1]].sum())
+
+
+def _find_empty_rows(grid: Grid) -> Mask:
+    is_empty = np.zeros(grid.rows, dtype=bool)
+    rows = np.arange(grid.rows if len(grid.columns) > 1 else 0)  # in one column, it is a row with a gap
+    for column in grid.columns:
+        if len(rows):
+            rows = rows[is_blank(column if len(rows) == grid.rows else column.take(rows))]
+    is_empty[rows] = True
+    return is_empty
+
+
+def _refuse_oddities(grid: Grid, reading: Reading, is_start: bool) -> None:
+    if grid.rows == 0:
+        return
+    doubts_header = is_start and reading.header_rows is None
+    is_named = reading.names or sum(grid.find(name) is not None for name in set(reading.expected)) >= 2
+    if doubts_header and not is_named:
+        _refuse_missing_header(grid)
+    _refuse_repeated_header(grid)
+    _refuse_spilled_cells(grid)
     if grid.rows > 2:
-        _refuse_blank_units(grid)
+        if doubts_header:
+            _refuse_blank_units(grid)
         refuse_totals(grid)
-    return grid
+    if doubts_header and grid.rows > _FEWEST_ROWS_TO_COMPARE:
+        _refuse_second_header(grid, reading)
+
+
+def _refuse_second_header(grid: Grid, reading: Reading) -> None:
+    """Surveys put the wording of their questions, or "Response", in a second row that is like no other."""
+    unlike = []
+    for name, cells in zip(grid.names, grid.columns, strict=True):
+        if (is_like := _first_is_like_others(name, cells.slice(0, _MOST_ROWS_TO_COMPARE))) is True:
+            return
+        unlike += [name] * (is_like is False)
+    examples = [text for name in unlike if (text := (grid[name][0].as_py() or "").strip())]
+    if len(unlike) >= 2 and examples:
+        advice = "If it is a header, remove it or leave out --names." if reading.names else _HEADER_ROWS
+        raise ValueError(
+            f"{grid.place(0)}: the row, with {quoted(examples[0])}, is unlike those below it. {advice}"
+        )
+
+
+def _first_is_like_others(name: str, cells: Any) -> bool | None:
+    """None if the column can't tell, as when its values seldom repeat."""
+    first, *others = ((text or "").strip().casefold() for text in cells.to_pylist())
+    if is_gap_text(first):
+        return False if not first and all(others) and not parse_numbers(cells).strays.any() else None
+    if first == name.casefold():  # a heading that is merged over two rows
+        return False
+    if not (strays := parse_numbers(cells).strays)[0] or not parse_dates(cells.slice(0, 1)).strays[0]:
+        return True
+    counts = Counter(filter(None, others))
+    if counts and not strays[1:].any():
+        return False
+    if first in counts:
+        return True if len(counts) > 1 else None  # a box to tick has its own label for its one value
+    # By Good and Turing, the share of values that occur once is the chance that one more is new.
+    return False if 20 * sum(count == 1 for count in counts.values()) < counts.total() else None
 
 
 def _refuse_blank_units(grid: Grid) -> None:
     """A row of real units is refused when its column is typed. One of dashes would pass for gaps."""
     if len(grid.columns) > 1 and not any(cell.strip("-–—:") for cell in grid.texts_in(0)):
         raise ValueError(
-            f"{grid.place(0)}: the row holds only dashes, as a row of units or a rule does. Remove it."
+            f"{grid.place(0)}: the row holds only dashes, as a row of units does. {_HEADER_ROWS}"
         )
 
 
@@ -53,7 +140,8 @@ def _refuse_missing_header(grid: Grid) -> None:
             return
     raise ValueError(
         f"{grid.origin} seems to have no header: {grid.line_word} {grid.lines[0] - 1} holds values such as "
-        f"{quoted(names[int(np.isnan(values).argmin())])}. Add a first line that names the columns."
+        f"{quoted(names[int(np.isnan(values).argmin())])}. "
+        "Name its columns with --names, or if those are its names, pass --header-rows 1."
     )
 
 

@@ -1,26 +1,57 @@
-"""Merges the spellings of a level that differ by accident: stray spaces and letter case."""
+"""Merges the spellings of a level that differ by accident: stray spaces, letter case and a final stop."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
-from splitwood.table.notation import SPREADSHEET_ERRORS
+from splitwood.table.spelled import MISSING_WORDS, SPREADSHEET_ERRORS, is_gap_text
 
 # Two spellings of a short code are two codes if the rarer has at least this share of their rows.
 _DELIBERATE_SHARE = 0.2
+# Among values that look like it, such a word is a category: North America, Namibia, a question mark.
+_NEIGHBOURS = {"NA": re.compile(r"(?!NO$|OK$)[A-Z]{2}|EMEA|APAC|LATAM"), "?": re.compile(r"[!.,:;]")}
 
 
 def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def _without_stop(text: str) -> str:
+    return text.rstrip(".,; ") or text
+
+
 def loose_key(text: str) -> str:
-    return tidy(text).casefold()
+    return _without_stop(tidy(text)).casefold()
 
 
-def merge_spellings(counts: Mapping[str, int], keep_case: bool = False) -> dict[str, str]:
-    """The level that each spelling stands for, where that is another text. A gap stands for ""."""
-    tidied = {text: "" if text.strip() in SPREADSHEET_ERRORS else tidy(text) for text in counts}
+def missing_words(spellings: Iterable[str], quoted_words: Collection[str]) -> set[str]:
+    """The words like NA that mean missing among these spellings."""
+    texts = {text.strip() for text in spellings}
+    if not (words := texts.intersection(MISSING_WORDS).difference(quoted_words)):
+        return words
+    others = [text for text in texts if not is_gap_text(text)]
+    for word, like_it in _NEIGHBOURS.items():
+        if word in words and 2 * sum(1 for text in others if like_it.fullmatch(text)) >= max(len(others), 1):
+            words.remove(word)
+    return words
+
+
+def merge_spellings(
+    counts: Mapping[str, int],
+    keep_case: bool = False,
+    words: Collection[str] = (),
+    declared: Collection[str] = (),
+) -> dict[str, str]:
+    """The level that each spelling stands for, where that is another text.
+
+    A gap stands for "": a spreadsheet's error, one of the `words`, or a `declared` value.
+    """
+    key, gaps = tidy if keep_case else loose_key, {*SPREADSHEET_ERRORS, *words}
+    declared = set(map(key, declared))
+    tidied = {text: tidy(text) for text in counts}
+    tidied |= {text: "" for text, own in tidied.items() if own in gaps or (declared and key(own) in declared)}
+    tidied = _with_stops_merged(tidied, counts, keep_case)
     rows: Counter[str] = Counter()
     for text, count in counts.items():
         rows[tidied[text]] += count
@@ -35,6 +66,17 @@ def merge_spellings(counts: Mapping[str, int], keep_case: bool = False) -> dict[
         commonest = {text: group[0] for group in clashes for text in group}
     levels = {text: commonest.get(tidied[text], tidied[text]) for text in counts}
     return {text: level for text, level in levels.items() if text != level}
+
+
+def _with_stops_merged(tidied: dict[str, str], counts: Mapping[str, int], keep_case: bool) -> dict[str, str]:
+    """`good.` is `good` where a column has both, unless the stop is the usual spelling, as in `Jr.`."""
+    if not any(own[-1:] in (".", ",", ";") for own in tidied.values()):
+        return tidied
+    key, endings = _without_stop if keep_case else loose_key, defaultdict[str, Counter[str]](Counter)
+    for text, own in tidied.items():
+        endings[key(own)][own.removeprefix(_without_stop(own))] += counts[text]
+    usual = {stem: min(rows, key=lambda ending: (-rows[ending], ending)) for stem, rows in endings.items()}
+    return {text: _without_stop(own) + usual[key(own)] for text, own in tidied.items()}
 
 
 def _case_is_deliberate(clashes: list[list[str]], rows: Mapping[str, int], merged_levels: int) -> bool:
@@ -54,8 +96,11 @@ def _is_word(text: str) -> bool:
     return text.casefold() == "no" or (len(longest) >= 3 and is_usual and not any(map(str.isdigit, longest)))
 
 
-def loose_levels(levels: Iterable[str]) -> dict[str, str]:
-    """Each level by its loose key, or nothing if letter case tells some levels apart."""
+def loose_levels(levels: Iterable[str], keep_case: bool) -> Callable[[str], str]:
+    """A function that gives the level that a text is another spelling of, or else the text tidied."""
     levels = list(levels)
-    keyed = {loose_key(level): level for level in levels}
-    return keyed if len(keyed) == len(levels) else {}
+    keeps_case = keep_case or len({tidy(level).casefold() for level in levels}) < len(levels)
+    key = (lambda text: _without_stop(tidy(text))) if keeps_case else loose_key
+    times = Counter(map(key, levels))
+    by_key = {key(level): level for level in levels if times[key(level)] == 1}
+    return lambda text: by_key.get(key(text), tidy(text))

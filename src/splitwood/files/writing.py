@@ -39,6 +39,8 @@ def write_csv(tables: Iterator[Any], stream: BinaryIO) -> None:
 def _fields(cells: Any, for_terminal: bool) -> Any:
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return cells.cast(pa.string()).fill_null("")
+    if pa.types.is_decimal(cells.type):
+        return pa.array(["" if value is None else f"{value:f}" for value in cells.to_pylist()], pa.string())
     if cells.type not in (pa.string(), pa.large_string()):
         cells = pa.array([level_text(value) for value in cells.to_pylist()], pa.string())
     text = cells.cast(pa.string()).fill_null("")

@@ -22,6 +22,8 @@ from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
 from splitwood.model.validation import check_model, check_table, check_trees, require
 from splitwood.output import atomic_file
 from splitwood.table.schema import Column, Schema, Writing
+from splitwood.table.spelled_dates import USUAL_FIRST_YEAR
+from splitwood.table.spelled_numbers import CLOCK_UNIT
 from splitwood.wording import printable
 
 MAGIC = b"\x89SPLITWOOD\r\n"
@@ -77,7 +79,12 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    header = header | {"rows_per_copy": 1.0, "category_rows": []}
+    header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
+    for described in [*header["columns"], *header["targets"]]:
+        writing = described["writing"]
+        # Its training read every two-digit year from 1969, and every 59:30 as hours and minutes.
+        writing |= {"first_year": USUAL_FIRST_YEAR, "unquoted_gaps": []}
+        writing |= {"notation": "h:mm"} if writing["unit"] == CLOCK_UNIT else {}
     if "members" in header:
         return header | {"members": [*map(_from_version_1, header["members"])]}
     return header | {"ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None}}
@@ -96,6 +103,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "decision": asdict(model.decision) | {"costs": _listed(model.decision.costs)},
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
+        "encoding": model.encoding,
         "provenance": model.provenance and model.provenance._asdict(),
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
@@ -169,6 +177,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         _array(header["sizing_curve"], float),
         header["rows_per_copy"],
         {feature: _array(rows, int) for feature, rows in header["category_rows"]},
+        header["encoding"],
     )
     check_model(model)
     return model, data
@@ -213,7 +222,12 @@ def _read_column(fields: dict[str, Any]) -> Column:
 
 def _read_writing(fields: dict[str, Any]) -> Writing:
     aliases = tuple((text, level) for text, level in fields["aliases"])
-    return replace(Writing(**fields), gaps=tuple(fields["gaps"]), aliases=aliases)
+    lists: dict[str, Any] = {
+        "gaps": tuple(fields["gaps"]),
+        "unquoted_gaps": tuple(fields["unquoted_gaps"]),
+        "aliases": aliases,
+    }
+    return Writing(**fields | lists)
 
 
 def _read_classes(target: dict[str, Any]) -> Array | None:

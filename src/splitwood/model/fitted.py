@@ -76,6 +76,7 @@ class Model:
     rows_per_copy: float = 1.0  # how many training rows, on average, were a given row or its copies
     # By column, the training rows of each of its categories. A report goes by them to withhold rare ones.
     category_rows: Mapping[int, Integers] = field(default_factory=dict)
+    encoding: str | None = None  # that of its training file, if the user named one that isn't Unicode
 
     def __repr__(self) -> str:
         task = "classification" if self.is_classifier else "regression"
@@ -212,9 +213,10 @@ class Model:
     @cached_property
     def _matrix_row(self) -> tuple[int] | None:
         """The shape of a row, if a matrix of floats needs no encoding."""
-        return (
-            (self.n_features_in_,) if all(column.kind == "number" for column in self.schema.columns) else None
+        is_plain = all(
+            column.kind == "number" and not column.missing_numbers for column in self.schema.columns
         )
+        return (self.n_features_in_,) if is_plain else None
 
     def encode(self, X: Any, n_jobs: int | None) -> Rows:
         table: Any = X

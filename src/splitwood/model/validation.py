@@ -13,13 +13,14 @@ from splitwood.model.quantiles import LEVELS
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
-from splitwood.table.dates import ORDERS
 from splitwood.table.schema import Kind, LevelType, Schema, Writing
+from splitwood.table.spelled_dates import ORDERS
+from splitwood.table.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 
 # The links that may follow each way of combining trees.
 _FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp")}
 _FOR_CLASSES = _FOR_NUMBERS | {"vote": ("identity", "softmax"), "sum": ("logistic", "softmax")}
-_NOTATIONS = (None, ".", ",", *ORDERS)
+_NOTATIONS = (None, *DECIMAL_MARKS, *ORDERS, *CLOCKS, TIME_OF_DAY)
 
 
 def require(condition: Any, fault: str) -> None:
@@ -45,6 +46,7 @@ def check_model(model: Model) -> None:
             "its importances are wrong",
         )
     require(isinstance(model.weight_name, str | None), "its weight's name isn't text")
+    require(isinstance(model.encoding, str | None), "its encoding isn't text")
     if model.provenance is not None:
         features = model.provenance.features
         require(
@@ -180,9 +182,16 @@ def _check_schema(schema: Schema) -> None:
 
 
 def _check_writing(writing: Writing) -> None:
-    texts = [writing.unit, *writing.gaps, *(text for pair in writing.aliases for text in pair)]
+    texts = [
+        writing.unit,
+        *writing.gaps,
+        *writing.unquoted_gaps,
+        *(text for pair in writing.aliases for text in pair),
+    ]
     require(all(isinstance(text, str) for text in texts), "a column's spellings aren't texts")
     require(writing.notation in _NOTATIONS and isinstance(writing.keep_case, bool), "a notation is unknown")
+    year = writing.first_year
+    require(year is None or (type(year) is int and 0 < year < 10_000), "a column's first year is wrong")
 
 
 def _check_shape(tree: Tree, node_counts: Integers) -> None:

@@ -76,7 +76,11 @@ def fit_in_parts(estimator: AnyEstimator, X: Any, y: Any, sample_weight: Any, gr
     with progress.bar("Growing", is_shown):
         with progress.step(0, _STEPS):
             survey, spans = survey_parts(
-                parts, twin._categorical_features(), is_classifier(twin), twin._class_weight()
+                parts,
+                twin._categorical_features(),
+                twin._missing_values(),
+                is_classifier(twin),
+                twin._class_weight(),
             )
         host = parts.cluster or ThisMachine(count_threads(twin.n_jobs))
         host.check(survey, needs)

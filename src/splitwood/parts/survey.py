@@ -14,9 +14,9 @@ from splitwood.estimators.targets import read_targets, read_targets_anew, read_w
 from splitwood.model.fitted import Target
 from splitwood.parts.parts import Part, Parts
 from splitwood.table.encoding import EXACT_IN_FLOAT32, chosen_positions, encode, learn_schema
-from splitwood.table.notation import GAP_SPELLINGS
 from splitwood.table.schema import Column, Schema
 from splitwood.table.source import open_source
+from splitwood.table.spelled import GAP_SPELLINGS
 from splitwood.wording import quoted
 
 
@@ -65,15 +65,17 @@ class Survey:
 
 
 def survey_parts(
-    parts: Parts, categorical: Any, classify: bool, class_weight: Any
+    parts: Parts, categorical: Any, missing_values: Any, classify: bool, class_weight: Any
 ) -> tuple[Survey, list[Span]]:
     spans, so_far, rows, counted = [], None, 0, 0
-    for found in parts.map(partial(_survey_part, categorical, classify, class_weight)):
+    for found in parts.map(partial(_survey_part, categorical, missing_values, classify, class_weight)):
         spans.append(Span(rows, found.rows if found else 0, counted))
         if so_far and found and (mixed := _dates_among_text(so_far, found)):
             # They are categories after all, whose levels the parts with only dates didn't list.
             forced = chosen_positions(categorical, names := found.schema.names) | mixed
-            return survey_parts(parts, [at in forced for at in range(len(names))], classify, class_weight)
+            return survey_parts(
+                parts, [at in forced for at in range(len(names))], missing_values, classify, class_weight
+            )
         if found:
             so_far = _merged(so_far, found) if so_far else found
             rows, counted = so_far.rows, so_far.counted_rows
@@ -86,12 +88,14 @@ def survey_parts(
     return replace(so_far, precisions=[precision or np.float64 for precision in so_far.precisions]), spans
 
 
-def _survey_part(categorical: Any, classify: bool, class_weight: Any, part: Part) -> Survey | None:
+def _survey_part(
+    categorical: Any, missing_values: Any, classify: bool, class_weight: Any, part: Part
+) -> Survey | None:
     """A column of nothing but gaps gets no precision, since it says nothing of its type."""
     source = open_source(part.X)
     if source.rows == 0:
         return None
-    schema, columns = learn_schema(source, categorical)
+    schema, columns = learn_schema(source, categorical, missing_values)
     targets, codes = read_targets(part.y, source.rows, classify)
     weights = read_weights(part.sample_weight, source.rows, is_part=True)
     return Survey(
@@ -146,7 +150,7 @@ def _merged(first: Survey, second: Survey) -> Survey:
 def _merged_column(one: Column, other: Column) -> Column:
     if {one.kind, other.kind} == {"date", "category"}:  # whose levels, such as NA, all mean missing
         return one if one.kind == "date" else other
-    if one.writing.unit != other.writing.unit and one.kind == other.kind:
+    if one.writing.unit != other.writing.unit and one.kind == other.kind == "date":
         raise ValueError(
             f"Column {quoted(one.name)} has a time zone in one part of the table and none in another. "
             "Give all of its times one."

@@ -21,6 +21,7 @@ from splitwood.report.folding import Folded, fold
 from splitwood.report.privacy import Privacy, count_codes, for_showing, identifies
 from splitwood.scoring.truth import Truth
 from splitwood.table.encoding import encode_anew
+from splitwood.table.levels import TEXT_GAPS
 from splitwood.table.schema import Column
 from splitwood.table.source import open_source
 from splitwood.wording import printable
@@ -151,12 +152,18 @@ def _region(region: Region, column: Column) -> dict[str, Any]:
 
 
 def _column(column: Column) -> dict[str, Any]:
-    codes = {text: None if math.isnan(code) else code for text, code in column.codes.items()}
+    codes = {
+        text: None if math.isnan(code) else code
+        for text, code in (
+            dict.fromkeys(TEXT_GAPS if column.has_levels else (), math.nan) | column.codes
+        ).items()
+    }
     return {
         "name": printable(column.name) + " (UTC)" * (column.kind == "date" and column.writing.unit == "UTC"),
         "kind": column.kind,
         "holdsNumbers": column.level_type == "number",
         "keepsCase": column.writing.keep_case,
+        "missing": [number for number in column.missing_numbers if math.isfinite(number)],
         "hasUnnamed": UNNAMED in column.levels,
         "choices": [level for level in column.levels if level not in (UNNAMED, column.stand_in)],
         "codes": [[text, code] for text, code in codes.items() if text != UNNAMED],

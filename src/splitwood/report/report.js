@@ -261,10 +261,13 @@ function decide(shares) {
 }
 
 // Like the command line, it forgives stray spaces and letter case, and says so in `remarks`.
-function readField({ value }, { name, kind, codes, choices, hasUnnamed, holdsNumbers, keepsCase, newCode }, remarks) {
+function readField({ value }, { name, kind, codes, choices, hasUnnamed, holdsNumbers, keepsCase, missing, newCode }, remarks) {
   if (value === "") return NaN;
-  if (kind === "number") return Number(value);
-  if (kind === "date") return Date.parse(`${value}Z`) / 1000;
+  if (kind === "number" || kind === "date") {
+    const number = kind === "date" ? Date.parse(`${value}Z`) / 1000 : Number(value);
+    if (missing.includes(number)) remarks.push(`“${value}” means that ${name} is missing.`);
+    return missing.includes(number) ? NaN : number;
+  }
   const known = new Map(codes);
   const loose = (text) => (holdsNumbers ? Number(text) : keepsCase ? text.trim() : text.trim().toLowerCase());
   const level = known.has(value) ? value : choices.find((one) => loose(one) === loose(value));

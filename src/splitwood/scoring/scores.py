@@ -60,7 +60,7 @@ def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Array
     codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
     matrix = metrics.confusion_matrix(truth, guess, labels=codes, sample_weight=weights)[:-1, :-1]
     figures = metrics.precision_recall_fscore_support(
-        truth, guess, labels=codes[:-1], sample_weight=weights, zero_division=0
+        truth, guess, labels=codes[:-1], average=None, sample_weight=weights, zero_division=0
     )
     support = matrix.sum(axis=1)
     names = ("precision", "recall", "f1", "support")

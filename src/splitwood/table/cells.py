@@ -1,5 +1,6 @@
 """Reads one column's cells as numbers, dates or levels."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -16,10 +17,14 @@ from splitwood.table.dates import (
     seconds,
 )
 from splitwood.table.notation import Parsed
-from splitwood.table.numbers import parse_numbers
+from splitwood.table.numbers import LARGEST_EXACT_INTEGER
 from splitwood.table.schema import Column, Kind, Writing
 from splitwood.table.source import Cells
+from splitwood.table.spelled_numbers import CLOCK_UNIT
+from splitwood.table.text_values import check_zone, read_text, without_missing_numbers
 from splitwood.wording import quoted
+
+_FEW_CODES = 12
 
 
 def is_text(cells: Cells) -> bool:
@@ -50,7 +55,31 @@ def natural_kind(cells: Cells, name: str) -> Kind:
 def typed_column(cells: Cells, name: str) -> Column:
     """What the cells' own type declares, short of any levels."""
     kind = natural_kind(cells, name)
-    return Column(name, kind, writing=Writing(unit="UTC" * (kind == "date" and _has_zone(cells))))
+    if kind == "date":
+        return Column(name, kind, writing=Writing(unit="UTC" * _has_zone(cells)))
+    if isinstance(cells, pa.Array) and pa.types.is_temporal(cells.type):
+        return Column(name, kind, writing=Writing(unit=CLOCK_UNIT))
+    return Column(name, "category" if kind == "number" and _holds_long_codes(cells) else kind)
+
+
+def _holds_long_codes(cells: Cells) -> bool:
+    if isinstance(cells, np.ndarray):
+        if cells.dtype.kind not in "iu" or cells.itemsize < 8 or len(cells) == 0:
+            return False
+        least, most = int(cells.min()), int(cells.max())
+    elif pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and cells.type.scale == 0):
+        least, most = pc.min_max(cells).as_py().values()
+    else:
+        return False
+    if max(-(least or 0), most or 0) < LARGEST_EXACT_INTEGER:
+        return False
+    return are_long_codes(pa.array(cells).drop_null().cast(pa.string()))
+
+
+def are_long_codes(digits: Any) -> bool:
+    """Whether whole numbers, given as text, repeat and are too long for a double to keep them apart."""
+    distinct = digits.unique()
+    return len(distinct.cast(pa.float64()).unique()) < len(distinct) <= max(len(digits) / 2, _FEW_CODES)
 
 
 def _has_zone(cells: Cells) -> bool:
@@ -77,11 +106,12 @@ def values_in_use(places: Integers, distinct: list[Any]) -> list[Any]:
     return [*compress(distinct, count_levels(places, len(distinct)).tolist())]
 
 
-def read_iso_dates(name: str, places: Integers, distinct: list[Any]) -> tuple[Column, Floats] | None:
-    """The column and its seconds, if what `read_levels` gave is text that is wholly ISO dates."""
-    if (parsed := parse_iso_levels(places, distinct)) is None:
+def read_iso_dates(column: Column, places: Integers, distinct: list[Any]) -> tuple[Column, Floats] | None:
+    """The column as dates, and its seconds, if what `read_levels` gave is text that is wholly ISO dates."""
+    if (parsed := parse_iso_levels(places, distinct, column.writing)) is None:
         return None
-    return Column(name, "date", writing=Writing(unit=parsed.unit)), parsed.settle(name, ())[0]
+    column = Column(column.name, "date", writing=replace(column.writing, unit=parsed.unit))
+    return column, without_missing_numbers(parsed.settle(column.name, ())[0], column)
 
 
 def parse_iso_levels(places: Integers, distinct: list[Any], writing: Writing = Writing()) -> Parsed | None:
@@ -100,22 +130,6 @@ def parse_iso_levels(places: Integers, distinct: list[Any], writing: Writing = W
     return None if parsed.strays.any() else parsed
 
 
-def check_zone(column: Column, has_zone: bool) -> None:
-    """Refuse to compare local times with times in UTC, since the offset between them is unknown."""
-    if column.kind != "date" or has_zone == (column.writing.unit == "UTC"):
-        return
-    fault = (
-        "no time zone in training, but has one here. Give the same local times as then, without a zone."
-        if has_zone
-        else "a time zone in training, but has none here. Give its times their zone."
-    )
-    raise ValueError(f"Column {quoted(column.name)} had {fault}")
-
-
-def parse_text(text: Cells, column: Column) -> Parsed:
-    return (parse_dates if column.kind == "date" else parse_numbers)(text, column.writing)
-
-
 def read_numbers(cells: Cells, column: Column) -> Array:
     """float32 if that holds the cells' type exactly, else float64. Dates and times become seconds."""
     if isinstance(cells, pa.Array):
@@ -123,7 +137,7 @@ def read_numbers(cells: Cells, column: Column) -> Array:
     elif column.kind == "date" and not np.isnan(cells).all():
         raise ValueError(f"Column {quoted(column.name)} must hold dates, but holds numbers.")
     precision = np.float32 if np.can_cast(cells.dtype, np.float32) else np.float64
-    numbers = cells.astype(precision, copy=False)
+    numbers = without_missing_numbers(cells.astype(precision, copy=False), column)
     return numbers if numbers.flags.aligned else numbers.copy()
 
 
@@ -133,12 +147,9 @@ def _arrow_numbers(cells: Cells, column: Column) -> Array:
     if cells.null_count == len(cells):
         return np.full(len(cells), np.nan)
     if is_text(cells):
-        parsed = parse_text(cells, column)
-        parsed.refuse_strays(column.name)
-        values = parsed.settle(column.name, [column.writing.notation, "."])[0]
-        if not np.isnan(values).all():
-            check_zone(column, parsed.unit == "UTC")
-        return values
+        found = read_text(cells, column)
+        found.refuse_doubt(found.first_other_mark)
+        return found.values
     if (natural_kind(cells, column.name) == "date") != (column.kind == "date"):
         if pa.types.is_floating(cells.type) and pc.all(pc.is_nan(cells)).as_py():
             return np.full(len(cells), np.nan)

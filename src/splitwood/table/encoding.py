@@ -3,12 +3,15 @@
 An encoded column is a float32 or float64 array with NaN for a gap. Levels are their codes.
 """
 
+import datetime
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.table.cells import (
@@ -22,16 +25,18 @@ from splitwood.table.cells import (
 )
 from splitwood.table.levels import NEW_LEVEL, level_text, level_type, look_up, refuse_misread, refuse_rounded
 from splitwood.table.numbers import first_padded_code, parse_numbers
-from splitwood.table.schema import Column, Kind, Schema
+from splitwood.table.schema import Column, Kind, Schema, Writing
 from splitwood.table.source import Cells, Source
 from splitwood.table.sparse import Encoded, SparseColumn
+from splitwood.table.spelled_numbers import TIME_OF_DAY, spelled_number
 from splitwood.wording import listed, quoted, suggestion
 
 EXACT_IN_FLOAT32 = 2**24
+_PLAIN = Writing()
 
 
 def learn_schema(
-    source: Source, categorical: Any = None, keep_sparse: bool = False
+    source: Source, categorical: Any = None, missing_values: Any = None, keep_sparse: bool = False
 ) -> tuple[Schema, list[Encoded]]:
     """The schema and the encoded columns. `categorical` has names or positions, or is a mask."""
     if source.rows == 0:
@@ -43,14 +48,17 @@ def learn_schema(
         )
     names = source.names or [f"x{position}" for position in range(source.width)]
     forced = chosen_positions(categorical, names)
+    writings = {place: Writing(gaps=gaps) for place, gaps in _declared_gaps(missing_values, names).items()}
     source.check_size(len(forced) if keep_sparse else source.width)
     columns, encoded = [], list[Encoded]()
     for position, name in enumerate(names):
+        writing = writings.get(position, _PLAIN)
         if keep_sparse and source.stored and position not in forced:
-            columns.append(Column(name))
+            columns.append(Column(name, writing=writing))
             encoded.append(_sparse_numbers(source.stored(position), columns[-1]))
             continue
-        column, values = _learn_column(source.column(position), name, position in forced, source.all_text)
+        cells = source.column(position)
+        column, values = _learn_column(cells, name, writing, position in forced, source.all_text)
         columns.append(column)
         encoded.append(values)
     return Schema(tuple(columns), named=source.labels is not None), encoded
@@ -123,31 +131,71 @@ def chosen_positions(chosen: Any, names: list[str]) -> set[int]:
     return {find_column(key, names, "categorical_features") for key in keys}
 
 
-def _spells_numbers(cells: Cells) -> bool:
-    return is_text(cells) and not parse_numbers(cells).strays.any() and not first_padded_code(cells)
+def _declared_gaps(missing_values: Any, names: list[str]) -> dict[int, tuple[str, ...]]:
+    """By a column's position, the values that mean missing there, as text."""
+    if missing_values is None:
+        return {}
+    if not isinstance(missing_values, Mapping):
+        return dict.fromkeys(range(len(names)), _gap_texts(missing_values))
+    return {
+        find_column(key, names, "missing_values"): _gap_texts(values)
+        for key, values in missing_values.items()
+    }
 
 
-def _sparse_numbers(stored: SparseColumn, column: Column) -> SparseColumn:
+def _gap_texts(values: Any) -> tuple[str, ...]:
+    is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    texts = []
+    for value in values if is_many else [values]:
+        if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+            raise ValueError(f"missing_values takes a value or a flat list for a column, not {values!r}.")
+        is_duration = isinstance(value, datetime.timedelta | np.timedelta64)
+        texts.append(level_text(np.timedelta64(value) / np.timedelta64(1, "s") if is_duration else value))
+    return tuple(sorted({text for text in texts if text is not None}))
+
+
+def _spelled_numbers(cells: Cells, name: str, writing: Writing, is_untyped: bool) -> Column | None:
+    """Text may be numbers if its array has no types, or if a word that means missing is what made it text."""
+    if not is_text(cells):
+        return None
+    words = [gap for gap in writing.gaps if spelled_number(gap) is None]
+    if not is_untyped and not (words and pc.any(pc.is_in(cells, pa.array(words, cells.type))).as_py()):
+        return None
+    parsed = parse_numbers(cells, writing)
+    if parsed.strays.any() or first_padded_code(cells):
+        return None
+    notation = parsed.settle(name, [".", TIME_OF_DAY])[1]
+    return Column(name, writing=replace(writing, notation=notation, unit=parsed.unit))
+
+
+def _sparse_numbers(stored: SparseColumn, column: Column) -> Encoded:
+    if 0 in column.missing_numbers:  # which the cells that aren't stored hold
+        return read_numbers(stored.dense(), column)
     return SparseColumn(stored.rows, read_numbers(stored.values, column), stored.length)
 
 
-def _learn_column(cells: Cells, name: str, is_forced: bool, may_spell_numbers: bool) -> tuple[Column, Array]:
+def _learn_column(
+    cells: Cells, name: str, writing: Writing, is_forced: bool, is_untyped: bool
+) -> tuple[Column, Array]:
     column = typed_column(cells, name)
-    if not is_forced and may_spell_numbers and _spells_numbers(cells):
-        column = Column(name)
+    if writing.gaps:
+        column = replace(column, writing=replace(column.writing, gaps=writing.gaps))
+    if not is_forced:
+        column = _spelled_numbers(cells, name, writing, is_untyped) or column
     if not is_forced and not column.has_levels:
         return column, read_numbers(cells, column)
     kind: Kind = "ordered" if column.kind == "ordered" else "category"
     places, distinct = read_levels(cells)
-    if not is_forced and kind == "category" and (dates := read_iso_dates(name, places, distinct)):
+    if not is_forced and kind == "category" and (dates := read_iso_dates(column, places, distinct)):
         return dates
     kept = distinct if kind == "ordered" else values_in_use(places, distinct)
     spelled = {text: value for value in kept if (text := level_text(value)) is not None}
     held = level_type(list(spelled.values()))
-    levels = list(spelled)
+    declared = Column(name, kind, level_type=held, writing=writing).codes
+    levels = [text for text in spelled if text not in declared]
     if kind == "category":  # sorted, so that neither the rows' order nor the frame's own codes matter
         levels.sort(key=spelled.__getitem__ if held == "number" else str)
-    column = Column(name, kind, tuple(levels), held)
+    column = Column(name, kind, tuple(levels), held, writing)
     return column, _encode_levels(column, places, distinct)
 
 

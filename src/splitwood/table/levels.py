@@ -2,21 +2,22 @@
 
 import datetime
 import decimal
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from splitwood.arrays import Floats
-from splitwood.table.notation import GAP_SPELLINGS, SPREADSHEET_ERRORS
-from splitwood.table.numbers import parse_numbers
+from splitwood.table.numbers import LARGEST_EXACT_INTEGER
 from splitwood.table.schema import Column, LevelType
-from splitwood.table.synonyms import NO, YES, in_single_precision
+from splitwood.table.spelled import MISSING_WORDS, SPREADSHEET_ERRORS, Unreadable, is_gap_text
+from splitwood.table.spelled_numbers import read_number
+from splitwood.table.synonyms import NO, YES, in_single_precision, number_text
 from splitwood.wording import quoted
 
 NEW_LEVEL = -1
+# Among text, these are missing unless they are levels.
+TEXT_GAPS = dict.fromkeys((*MISSING_WORDS, *SPREADSHEET_ERRORS)).keys()
 
 _NUMBERS = (int, float, decimal.Decimal, np.number)
 
@@ -31,7 +32,7 @@ def level_text(value: Any) -> str | None:
     if value is None or value is np.ma.masked or type(value).__name__ == "NAType" or np.any(value != value):
         return None
     if isinstance(value, float | decimal.Decimal | np.floating):
-        return str(int(value)) if math.isfinite(value) and value == int(value) else repr(float(value))
+        return number_text(value)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time() and not value.tzinfo:
         return str(value.date())
     return str(value)
@@ -106,14 +107,23 @@ def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
         return []
     texts, synonyms = [str(level_text(value)) for value in values], column.synonyms
     if column.level_type == "number":
-        parsed = parse_numbers(pa.array(texts, pa.large_string()), column.writing)
-        numbers = parsed.settle(column.name, [column.writing.notation, "."])[0]
-        spelled = np.where(parsed.strays, texts, np.array([*map(level_text, numbers)], dtype=object))
+        pairs = zip(values, texts, strict=True)
+        spelled = [_as_number(text, column) if isinstance(value, str) else text for value, text in pairs]
         codes = column.codes
         return [
             np.nan if text is None else codes.get(text, synonyms.get(text, NEW_LEVEL)) for text in spelled
         ]
     if column.level_type == "boolean":
-        words = (text.lower() for text in texts)
-        return [np.nan if word in GAP_SPELLINGS else synonyms.get(word, NEW_LEVEL) for word in words]
-    return [np.nan if text in SPREADSHEET_ERRORS else synonyms.get(text, NEW_LEVEL) for text in texts]
+        return [np.nan if is_gap_text(text) else synonyms.get(text.lower(), NEW_LEVEL) for text in texts]
+    return [np.nan if text in TEXT_GAPS else synonyms.get(text, NEW_LEVEL) for text in texts]
+
+
+def _as_number(text: str, column: Column) -> str | None:
+    """As a level that is a number is spelled; None for a gap, and the text itself if it is no number."""
+    if is_gap_text(text, column.writing.gaps):
+        return None
+    try:
+        number = read_number(text, column.writing.notation, column.writing.unit)
+    except Unreadable:
+        return text
+    return number_text(number) if abs(number) < LARGEST_EXACT_INTEGER else text.strip()

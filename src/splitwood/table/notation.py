@@ -1,7 +1,7 @@
 """Text that spells numbers or dates, and the notations in which it can be read."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,21 +10,15 @@ import pyarrow.compute as pc
 
 from splitwood.arrays import Floats, Mask
 from splitwood.table.schema import Kind
+from splitwood.table.spelled import GAP_SPELLINGS, Unreadable
+from splitwood.table.spelled_dates import ORDER_DOUBT
+from splitwood.table.spelled_numbers import CLOCK_DOUBT, CLOCK_UNIT
 from splitwood.wording import quoted
 
-SPREADSHEET_ERRORS = (
-    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
-    *("#NV", "#WERT!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+DECIMAL_DOUBT = (
+    "can be read with a decimal point or a decimal comma",
+    "Say which with --decimal '.' or --decimal ','.",
 )
-# In lower case. They are gaps among numbers and dates, but levels among other text.
-GAP_SPELLINGS = (
-    *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"),
-    *("?", "-", "--", "–", "—", ".", *(error.lower() for error in SPREADSHEET_ERRORS)),
-)
-_SETTLED_BY = {
-    "number": "can be read with a decimal point or a decimal comma. Say which with --decimal.",
-    "date": "can be read as two dates. Give the order of day, month and year: --date-order dmy, mdy or ymd.",
-}
 
 
 class CellError(ValueError):
@@ -36,6 +30,13 @@ class CellError(ValueError):
 
     def __str__(self) -> str:
         return f"Row {self.row:,} (counting from 0): {self.fault}"
+
+
+def cell_error(text: Any, row: int, name: str, why: Unreadable, others: int = 0) -> CellError:
+    """For a cell of the column `name`, in which so many `others` can't be read either."""
+    more = f" ({others:,} more can't be read either)" if others else ""
+    fault = f"{quoted(text[row].as_py())} in column {quoted(name)} {why.fault}{more}. {why.remedy}"
+    return CellError(row, fault.strip())
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,8 @@ class Parsed:
     notes: Sequence[str] = ()  # what the user should be told of the reading
     is_mixed: bool = False  # whether some notation reads each stray, though none reads them all
     unit: str = ""
-    row_without_zone: int | None = None  # the first, among times that have one
+    # For a notation in which the column can't be taken: the first row at fault, and why.
+    faults: Mapping[str | None, tuple[int, Unreadable]] = field(default_factory=dict)
 
     @property
     def proven(self) -> str | None:
@@ -64,28 +66,25 @@ class Parsed:
 
     def refuse_strays(self, name: str, advice: str = "") -> None:
         if self.strays.any():
-            row, others = int(self.strays.argmax()), int(self.strays.sum()) - 1
-            more = f" ({others:,} more {'is' if others == 1 else 'are'} not either)" if others else ""
-            cell = quoted(self.text[row].as_py())
-            raise CellError(row, f"{cell} in column {quoted(name)} is not a {self.kind}{more}.{advice}")
+            why = Unreadable(f"is not a {self.kind}", advice)
+            raise cell_error(self.text, int(self.strays.argmax()), name, why, int(self.strays.sum()) - 1)
 
     def settle(self, name: str, preferences: Iterable[str | None]) -> tuple[Floats, str | None]:
         """The values and their notation: the only one possible, or else the first of
         `preferences` that is.
         """
-        if (row := self.row_without_zone) is not None:
-            cell = f"{quoted(self.text[row].as_py())} in column {quoted(name)}"
-            raise CellError(row, f"{cell} has no time zone, though others have. Give all of them one.")
-        if len(self.readings) == 1:
-            return self.any_reading, self.proven
-        for notation in preferences:
-            if notation in self.readings:
-                return self.readings[notation], notation
-        first, second, *_ = self.readings.values()
-        row = int(((first != second) & ~np.isnan(first)).argmax())
-        raise CellError(
-            row, f"{quoted(self.text[row].as_py())} in column {quoted(name)} {_SETTLED_BY[self.kind]}"
+        possible = self.readings if len(self.readings) == 1 else preferences
+        for notation in (notation for notation in possible if notation in self.readings):
+            if notation in self.faults:
+                row, why = self.faults[notation]
+                raise cell_error(self.text, row, name, why)
+            return self.readings[notation], notation
+        first, *others = self.readings.values()
+        row = int(((first != others).any(axis=0) & ~np.isnan(first)).argmax())
+        doubt = (
+            ORDER_DOUBT if self.kind == "date" else CLOCK_DOUBT if self.unit == CLOCK_UNIT else DECIMAL_DOUBT
         )
+        raise cell_error(self.text, row, name, Unreadable(*doubt))
 
 
 def distinct_cells(text: Any) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 """What a model remembers of its table."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,7 +10,16 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats
-from splitwood.table.synonyms import in_single_precision, numbers_among, other_precision, yes_and_no
+from splitwood.table.spelled import Unreadable
+from splitwood.table.spelled_dates import read_date
+from splitwood.table.spelled_numbers import read_number
+from splitwood.table.synonyms import (
+    in_single_precision,
+    number_text,
+    numbers_among,
+    other_precision,
+    yes_and_no,
+)
 
 Kind = Literal["number", "date", "ordered", "category"]
 LevelType = Literal["text", "number", "boolean"]
@@ -19,11 +29,13 @@ LevelType = Literal["text", "number", "boolean"]
 class Writing:
     """How the training file wrote a column, so that later text is read alike."""
 
-    notation: str | None = None  # the decimal mark, or the order of a date's parts
-    unit: str = ""  # beside its numbers; "UTC" for dates that came with a zone
-    gaps: tuple[str, ...] = ()  # more words for a gap among numbers or dates
+    notation: str | None = None  # the decimal mark, the order of a date's parts, or what 59:30 means
+    unit: str = ""  # beside its numbers; "UTC" for dates that came with a zone; "h:mm" for times in seconds
+    gaps: tuple[str, ...] = ()  # the words, numbers, dates or categories that the user declared missing
     aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
     keep_case: bool = False  # whether a new spelling in another letter case is a new level
+    first_year: int | None = None  # the earliest that a two-digit year can mean, if the user said
+    unquoted_gaps: tuple[str, ...] = ()  # levels such as NA that a file must quote, or they are missing
 
 
 @dataclass(frozen=True)
@@ -49,11 +61,26 @@ class Column:
     def codes(self) -> dict[str, float]:
         """Each known spelling's code, or NaN for one that means a gap."""
         codes: dict[str, float] = {level: code for code, level in enumerate(self.levels)}
+        codes |= dict.fromkeys([*self.writing.gaps, *map(number_text, self.missing_numbers)], math.nan)
         return {
             text: codes[level] if level else math.nan
             for text, level in self.writing.aliases
             if level in codes or not level
         } | codes
+
+    @cached_property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """The numbers, or a date's seconds, that were declared missing."""
+        writing, found = self.writing, []
+        for text in writing.gaps if not self.has_levels or self.level_type == "number" else ():
+            with suppress(Unreadable):  # a word
+                if self.kind == "date":
+                    found.append(read_date(text, writing.notation, writing.first_year)[0])
+                else:
+                    found.append(read_number(text, writing.notation, writing.unit))
+        # A float32 column holds -9.9 as a slightly different number.
+        fractions = [number for number in found if self.kind != "date" and not number.is_integer()]
+        return tuple(dict.fromkeys([*found, *in_single_precision(fractions)]))
 
     def recoding(self, other: "Column") -> Floats:
         """By this column's code, the other's code. A missing value's is at -2, and an unseen one's at -1."""

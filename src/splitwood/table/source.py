@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 from splitwood.arrays import Array
 from splitwood.table.lazy import is_lazy
 from splitwood.table.levels import level_text
+from splitwood.table.periods import PERIOD, arrow_interval_durations, period_starts
 from splitwood.table.sparse import SparseColumn
 from splitwood.wording import quoted
 
@@ -68,8 +70,17 @@ def open_source(table: Any) -> Source:
         raise TypeError("X is a lazy frame. Collect it first.")
     if isinstance(frame, narwhals.DataFrame):
         names = frame.columns
-        return _open_frame(names, len(frame), lambda at: cells_of(frame.get_column(names[at]).to_arrow()))
+        return _open_frame(names, len(frame), lambda at: _series_cells(frame.get_column(names[at])))
     return _open_array(as_array(table))
+
+
+def _series_cells(series: Any) -> Cells:
+    if series.dtype not in (narwhals.Int128, narwhals.UInt128):
+        return cells_of(series.to_arrow())
+    digits = cells_of(series.cast(narwhals.String).to_arrow())  # Arrow has no such integers
+    for number in pa.int64(), pa.decimal256(39):
+        with suppress(pa.ArrowInvalid):
+            return digits.cast(number)
 
 
 def as_array(values: Any) -> Array:
@@ -164,6 +175,10 @@ def cells_of(values: Any) -> Cells:
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     if not isinstance(values, pa.Array):
         return _pandas_cells(values)
+    if pa.types.is_interval(values.type):
+        return arrow_interval_durations(values)
+    if getattr(values.type, "extension_name", None) == PERIOD:
+        return period_starts(values.storage, values.type.__arrow_ext_serialize__())
     if isinstance(values.type, pa.BaseExtensionType):  # such as UUIDs, which no kernel takes
         return _numpy_cells(np.array([level_text(value) for value in values.to_pylist()], dtype=object))
     return values.cast(pa.large_string()) if values.type == pa.string_view() else values

@@ -1,7 +1,9 @@
 """How a category is spelled once another type holds it: yes as a boolean, or 0.1 as a float32."""
 
+import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +33,11 @@ def yes_and_no(levels: Sequence[str], holds_numbers: bool) -> dict[str, str | No
             }
             return {text: level for text, level in spellings.items() if text not in levels}
     return {}
+
+
+def number_text(value: Any) -> str:
+    """One spelling for 3 and 3.0."""
+    return str(int(value)) if math.isfinite(value) and value == int(value) else repr(float(value))
 
 
 def in_single_precision(numbers: Sequence[float]) -> list[float]:

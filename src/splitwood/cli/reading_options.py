@@ -1,0 +1,154 @@
+"""The options for reading a file, which every subcommand that takes one shares."""
+
+import codecs
+import csv
+import inspect
+from collections.abc import Callable
+from enum import StrEnum
+from functools import wraps
+from typing import Annotated, Any
+
+from typer import Option
+
+from splitwood.cli.options import Texts, repeated
+from splitwood.files.reading import Reading
+
+
+class Quoting(StrEnum):
+    none = "none"
+    strict = "strict"
+
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+    ymd = "ymd"
+
+
+class Clock(StrEnum):
+    hours = "h:mm"
+    minutes = "m:ss"
+
+
+class Percent(StrEnum):
+    fraction = "fraction"
+    points = "points"
+
+
+def _choice(help_text: str) -> Any:
+    return Option(case_sensitive=False, help=help_text)
+
+
+def _reading(
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
+    separator: Annotated[
+        str | None, Option(metavar="CHARACTER", help="If it isn't detected; 'tab' for a tab.")
+    ] = None,
+    quoting: Annotated[
+        Quoting | None, _choice("Whether quotes are plain characters, or enclose cells.")
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="A,B,C", help="The columns of a file with no header.")
+    ] = None,
+    header_rows: Annotated[
+        int | None, Option(min=1, max=20, metavar="N", help="How many rows the header takes.")
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar=".|,", help="Settles numbers such as 1.234.")] = None,
+    date_order: Annotated[DateOrder | None, _choice("Settles dates such as 01/02/2024.")] = None,
+    first_year: Annotated[
+        int | None, Option(min=1000, max=9900, metavar="YEAR", help="The earliest that two digits can mean.")
+    ] = None,
+    clock: Annotated[Clock | None, _choice("Settles times such as 59:30.")] = None,
+    percent: Annotated[Percent | None, _choice("Whether 20% without its sign is 0.2 or 20.")] = None,
+    gap: Annotated[
+        Texts,
+        repeated(
+            "--gap",
+            "[COLUMN=]VALUE",
+            "A value that means missing in that column, or in every predictor for *. "
+            "A word alone does so among any numbers or dates.",
+        ),
+    ] = None,
+) -> Reading:
+    from splitwood.cli.terminal import remark
+
+    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise ValueError(f"--separator takes one character other than a quote, or 'tab', not {separator!r}.")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal takes . or , and not {decimal!r}.")
+    if names is not None and header_rows:
+        raise ValueError("Give --names for a file without a header, or --header-rows, not both.")
+    try:
+        encoding = encoding and codecs.lookup(encoding).name
+    except LookupError:
+        raise ValueError(
+            f"--encoding doesn't know {encoding!r}. Examples: cp1251, shift_jis, utf-16-le."
+        ) from None
+    gaps, column_gaps = _read_gaps(gap or [])
+    return Reading(
+        encoding=encoding,
+        separator=separator,
+        quoting=quoting and quoting.value,
+        names=() if names is None else _read_names(names),
+        header_rows=header_rows,
+        sheet=sheet,
+        decimal=decimal,
+        date_order=date_order and date_order.value,
+        first_year=first_year,
+        clock=clock and clock.value,
+        percent=percent and percent.value,
+        gaps=gaps,
+        column_gaps=column_gaps,
+        remark=remark,
+    )
+
+
+def _read_names(given: str) -> list[str]:
+    names = [name.strip() for row in csv.reader(given.splitlines(), skipinitialspace=True) for name in row]
+    if not names or not all(names) or len(set(names)) < len(names):
+        raise ValueError(f"--names takes a different name for each column, such as a,b,c, not {given!r}.")
+    return names
+
+
+def _read_gaps(given: list[str]) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
+    """The words for every column, and the values by column."""
+    words, by_column = [], dict[str, tuple[str, ...]]()
+    for text in given:
+        column, _, value = (part.strip() for part in text.rpartition("="))
+        if column and not value:
+            raise ValueError(f"--gap takes COLUMN=VALUE, such as income=-9, but {text!r} has no value.")
+        if column:
+            by_column[column] = (*by_column.get(column, ()), value)
+        elif text.strip().lstrip("-+−").replace(".", "", 1).isdigit():
+            raise ValueError(
+                f"{text} is a number, which may be a true value in some columns. Say where it means missing: "
+                f"--gap COLUMN={text}, or --gap '*={text}' for every predictor."
+            )
+        else:
+            words.append(text)
+    return tuple(words), by_column
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer those options in place of the command's `reading` parameter."""
+    own, shared = inspect.signature(command), inspect.signature(_reading).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = _reading(**{name: given.pop(name) for name in shared})
+        command(**given, reading=reading)
+
+    parameters = [
+        one
+        for name, given in own.parameters.items()
+        for one in (shared.values() if name == "reading" else [given])
+    ]
+    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in parameters}
+    return run

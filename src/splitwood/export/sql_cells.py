@@ -1,0 +1,166 @@
+"""SQL that reads a column as the library does: NULL for what is missing, and an error where it refuses."""
+
+import datetime
+
+from splitwood.export.cells import Spellings
+from splitwood.export.sql_dialects import Dialect, SQLite, identifier
+from splitwood.table.dates import ISO_DATE, looks_like_iso_date
+from splitwood.table.schema import Column
+from splitwood.table.spelled import GAP_SPELLINGS
+from splitwood.table.spelled_dates import spelled_date
+from splitwood.table.spelled_numbers import CLOCK_UNIT
+from splitwood.table.synonyms import NO, YES
+
+_INFINITIES = {"": ("inf", "+inf", "infinity", "+infinity"), "-": ("-inf", "-infinity")}
+_SECONDS = "intervals, times, or seconds as doubles (whole numbers may be in any unit)"
+
+
+def read_cell(column: Column, dialect: Dialect) -> str:
+    """An expression over the table `t`."""
+    return (_SQLiteCell if isinstance(dialect, SQLite) else _Cell)(column, dialect).read()
+
+
+def is_plain_number(column: Column) -> bool:
+    """Whether a test can compare the column as it stands."""
+    return column.kind == "number" and not column.missing_numbers and column.writing.unit != CLOCK_UNIT
+
+
+def _case(*whens: str, otherwise: str = "") -> str:
+    lines = [f"WHEN {when}" for when in whens] + [f"ELSE {otherwise}"] * bool(otherwise)
+    return "CASE" + "".join(f"\n    {line}" for line in lines) + " END"
+
+
+class _Cell:
+    """For DuckDB and PostgreSQL, where a column has one type."""
+
+    def __init__(self, column: Column, dialect: Dialect) -> None:
+        self._column, self._dialect, self._cell = column, dialect, f"t.{identifier(column.name)}"
+        self._text = f"CAST({self._cell} AS TEXT)"
+
+    def read(self) -> str:
+        column, dialect = self._column, self._dialect
+        if column.has_levels and column.level_type != "number":
+            return self._boolean() if column.level_type == "boolean" else self._category()
+        if column.kind == "date":
+            value, is_utc = self._date(), column.writing.unit == "UTC"
+            epoch = datetime.datetime(1970, 1, 1)
+            moments = (epoch + datetime.timedelta(seconds=seconds) for seconds in column.missing_numbers)
+            missing = [dialect.moment(moment, is_utc) for moment in moments]
+        else:
+            value, missing = self._number(), [*map(dialect.level, column.missing_numbers)]
+        for literal in missing:
+            value = f"nullif({value}, {literal})"
+        return value
+
+    def _refusal(self, what: str, kind: str) -> str:
+        """`kind` is the type of the expression that it stands in for."""
+        message = self._dialect.text(f"Column {self._column.name} must hold {what}, not ")
+        return self._dialect.error(f"{message} || {self._text}", kind)
+
+    def _is_among(self, words: tuple[str, ...]) -> str:
+        return f"lower(trim({self._text})) IN ({', '.join(map(self._dialect.text, words))})"
+
+    def _gap(self) -> str:
+        words = (*GAP_SPELLINGS, *(gap.strip().lower() for gap in self._column.writing.gaps))
+        return f"{self._cell} IS NULL OR {self._is_among(words)} THEN NULL"
+
+    def _is_of(self, *types: str) -> str:
+        return self._dialect.is_of(self._cell, types)
+
+    def _boolean(self) -> str:
+        yes, no = (self._dialect.label(truth) for truth in (True, False))
+        truths = f"{self._is_among(YES)} THEN {yes}", f"{self._is_among(NO)} THEN {no}"
+        return _case(self._gap(), *truths, otherwise=self._refusal("booleans", "BOOLEAN"))
+
+    def _category(self) -> str:
+        """As text, which an enum that lacks a spelling can be compared with; and byte for byte."""
+        column, text = self._column, f"{self._text} COLLATE {self._dialect.binary_collation}"
+        levels = [level for level in column.levels if level != column.stand_in]
+        are_dates = bool(levels) and all(map(looks_like_iso_date, levels))
+        has_zone = are_dates and any(date.has_zone for date in map(spelled_date, levels) if date)
+        # Each of these types spells a category in a way that the library doesn't.
+        others = ["timestamp" if has_zone else "timestamptz", *["double", "decimal"] * (not column.truths)]
+        others += ["integer", "bigint"] * bool(column.padded_codes) + ["boolean"] * column.refuses_booleans
+        gaps = ", ".join(map(self._dialect.text, Spellings(column, column).gaps))
+        gap = f"{self._cell} IS NULL OR {text} IN ({gaps}) THEN NULL"
+        refusal = self._refusal("text, as in training", "TEXT")
+        if are_dates:  # which the engine compares in the column's own type
+            return _case(
+                gap, f"CASE WHEN {self._is_of(*others)} THEN {refusal} END IS NULL THEN {self._cell}"
+            )
+        return _case(gap, f"{self._is_of(*others)} THEN {refusal}", otherwise=text)
+
+    def _number(self) -> str:
+        if self._column.has_levels:  # which keeps its type, since a double would round a long code
+            return f"CASE WHEN NOT {self._dialect.is_nan(self._cell)} THEN {self._cell} END"
+        if self._column.writing.unit != CLOCK_UNIT:
+            return f"nullif({self._cell} * {self._dialect.number(1.0)}, CAST('NaN' AS float8))"
+        # An engine takes 59:30 for hours, and Parquet gives a duration as a count of some unit.
+        notation = self._column.writing.notation
+        is_time = self._is_of("interval", *["time"] * (notation != "m:ss"))
+        is_time += " OR " + self._dialect.matches(self._text, "^[0-9]+:[0-9]{2}:[0-9]{2}([.][0-9]+)?$")
+        is_seconds = self._is_of("double", "decimal", "integer", *["bigint"] * (notation is not None))
+        return _case(
+            self._gap(),
+            f"{is_time} THEN CAST(extract(epoch FROM CAST({self._text} AS INTERVAL)) AS float8)",
+            f"{is_seconds} THEN CAST({self._text} AS float8)",
+            otherwise=self._refusal(_SECONDS, "float8"),
+        )
+
+    def _zone_refusal(self, has_zone: str, kind: str) -> str:
+        is_utc = self._column.writing.unit == "UTC"
+        refusal = self._refusal(f"times {'with' if is_utc else 'without'} a zone", kind)
+        return f"{'NOT ' * is_utc}{has_zone} THEN {refusal}"
+
+    def _date(self) -> str:
+        """A date, a timestamp or ISO text as a timestamp. It must have a zone just if training's did."""
+        is_utc, matches = self._column.writing.unit == "UTC", self._dialect.matches
+        text, kind = f"trim({self._text})", "TIMESTAMPTZ" if is_utc else "TIMESTAMP"
+        is_ready = self._is_of("timestamptz") if is_utc else self._is_of("date", "timestamp")
+        is_iso = matches(text, "^" + ISO_DATE.pattern.replace(r"\d", "[0-9]") + "$")
+        return _case(
+            f"{is_ready} THEN CAST({self._cell} AS {kind})",
+            self._gap(),
+            f"NOT {is_iso} THEN {self._refusal('ISO dates', kind)}",
+            self._zone_refusal(matches(text, ":[0-9]{2}.*([-+Z]|UTC)"), kind),
+            f"length({text}) = 7 THEN CAST({text} || '-01' AS {kind})",
+            otherwise=f"CAST({text} AS {kind})",
+        )
+
+
+class _SQLiteCell(_Cell):
+    """Any cell may hold any type."""
+
+    def _number(self) -> str:
+        column, cell = self._column, self._cell
+        refusals = []
+        if column.writing.unit == CLOCK_UNIT and column.writing.notation is None:
+            refusals.append(f"{self._is_of('bigint')} THEN {self._refusal(_SECONDS, '')}")
+        if column.writing.notation == ",":  # where 1.250 is over a thousand
+            is_grouped = f"typeof({cell}) = 'text' AND trim({cell}) GLOB '*.[0-9][0-9][0-9]'"
+            refusals.append(f"{is_grouped} THEN {self._refusal('numbers rather than text', '')}")
+        words = {"1": YES, "0": NO} if column.truths else {}
+        words |= {sign + self._dialect.infinity: texts for sign, texts in _INFINITIES.items()}
+        number = f"CAST({cell} AS {'NUMERIC' if column.has_levels else 'REAL'})"
+        return _case(
+            *refusals,
+            # A cast reads 1,200 as 1, but a comparison turns text into a number only if all of it is one.
+            f"CAST({cell} AS NUMERIC) = {cell} THEN {number}",
+            self._gap(),
+            *(f"{self._is_among(texts)} THEN {value}" for value, texts in words.items()),
+            otherwise=self._refusal("plain numbers", ""),
+        )
+
+    def _date(self) -> str:
+        """As ISO text in UTC. SQLite would round the fraction of a second, so that is set aside."""
+        cell, month = self._cell, "[0-9][0-9][0-9][0-9]-[01][0-9]"
+        zone = f"ltrim(substr({cell}, 21), '0123456789')"
+        fraction = f"rtrim(rtrim(substr({cell}, 20, length({cell}) - 19 - length({zone})), '0'), '.')"
+        return _case(
+            self._gap(),
+            self._zone_refusal(f"{cell} GLOB '*:[0-9][0-9]*[-+Z]*'", ""),
+            f"{cell} GLOB '{month}' THEN datetime({cell} || '-01')",
+            f"{cell} NOT GLOB '{month}-*' OR datetime({cell}) IS NULL THEN {self._refusal('ISO dates', '')}",
+            f"substr({cell}, 20, 1) = '.' THEN datetime(substr({cell}, 1, 19) || {zone}) || {fraction}",
+            otherwise=f"datetime({cell})",
+        )

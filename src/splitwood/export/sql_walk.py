@@ -1,0 +1,140 @@
+"""A large ensemble for DuckDB, as a table of nodes that a recursive query walks.
+
+DuckDB plans each WHEN and gives it buffers of its own, which for a forest takes a minute and gigabytes.
+"""
+
+import datetime
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from splitwood.export.cells import last_moment_within
+from splitwood.export.program import Part
+from splitwood.export.sql_dialects import NUMBERED, ROW, Sums
+from splitwood.export.sql_trees import TreeWriter
+from splitwood.model.regions import Region
+from splitwood.table.schema import Column
+
+# Up to this many nodes x scores, CASE expressions are planned in about a second, and then run faster.
+_MOST_NODES_AS_CASES = 15_000
+# Each row walks several trees at once, and as many as keep about this many walks under way.
+_FEWEST_LANES, _WALKS = 4, 1_000_000
+_EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
+_NODE_TYPES = {
+    **dict.fromkeys(["node", "tree", "feature"], "BIGINT"),
+    **{"threshold": "DOUBLE", "list": "BIGINT", "takes_missing": "BOOLEAN", "takes_unseen": "BOOLEAN"},
+    **dict.fromkeys(["yes", "no"], "BIGINT"),
+}
+
+_QUERY = """\
+{name}_nodes AS MATERIALIZED ({nodes}),
+{name}_listed AS MATERIALIZED ({listed}),
+{name}_leaves AS ({leaves}),
+{name}_cells AS MATERIALIZED (SELECT {row} AS row, unnest(range({width})) AS feature, unnest([
+  {cells}]) AS value FROM {source}),
+{name}_lanes AS (SELECT greatest({fewest_lanes}, {walks} // (count(*) + 1)) AS lanes FROM {source}),
+{name}_walk (row, tree, node) AS (
+  SELECT {row}, tree, -1 - tree
+  FROM {source}, (SELECT unnest(range(least(lanes, {trees}))) AS tree FROM {name}_lanes)
+  UNION ALL
+  SELECT walk.row, nodes.tree, CASE WHEN CASE
+      WHEN value IS NULL THEN takes_missing
+      WHEN isnan(value) THEN takes_unseen
+      WHEN list < 0 THEN value <= threshold
+      ELSE (listed.code IS NULL) = takes_unseen END THEN yes ELSE no END
+  FROM (SELECT row, CASE WHEN node < {splits} THEN node ELSE -1 - tree - (FROM {name}_lanes) END AS node
+    FROM {name}_walk) AS walk
+  JOIN {name}_nodes AS nodes ON nodes.node = walk.node
+  LEFT JOIN {name}_cells AS cells ON cells.row = walk.row AND cells.feature = nodes.feature
+  LEFT JOIN {name}_listed AS listed ON listed.owner = nodes.list AND listed.code = value),
+{name} AS (SELECT row AS {row},
+  {sums}
+  FROM {name}_walk JOIN {name}_leaves USING (node) GROUP BY row)"""
+
+
+def is_better_walked(part: Part) -> bool:
+    trees = [plan.tree for plan in part.plans]
+    if part.combine != "sum" or any(tree.shares_gaps or tree.surrogates for tree in trees):
+        return False
+    return sum(plan.values.size for plan in part.plans) > _MOST_NODES_AS_CASES and any(
+        t.node_count > 1 for t in trees
+    )
+
+
+def walked_sums(part: Part, writer: TreeWriter) -> Sums:
+    """The sums of the part's trees. Tree t starts at node -1 - t, and the leaves are numbered last."""
+    spare = max(int(plan.tree.feature[0]) for plan in part.plans)
+    flat = [plan.two_way(spare) for plan in part.plans]
+    splits, columns = sum(len(tests) for tests, _ in flat), part.schema.columns
+    features: dict[int, int] = {}  # by the model's feature, its place among the cells
+    lists: dict[frozenset[int], int] = {}
+    nodes, first_node, first_leaf = [], 0, splits
+    for tree, (tests, ends) in enumerate(flat):
+        for place, (feature, region, *onward) in enumerate(tests):
+            is_listed = columns[feature].kind == "category"
+            nodes.append(
+                (
+                    first_node + place if place else -1 - tree,
+                    tree,
+                    features.setdefault(feature, len(features)),
+                    _threshold(region, columns[feature]),
+                    lists.setdefault(region.levels, len(lists)) if is_listed else -1,
+                    int(region.gaps),
+                    int(region.new),
+                    *(
+                        first_leaf + ~next_one if next_one < 0 else first_node + next_one
+                        for next_one in onward
+                    ),
+                )
+            )
+        first_node, first_leaf = first_node + len(tests), first_leaf + len(ends)
+    values = np.concatenate([plan.values[ends] for plan, (_, ends) in zip(part.plans, flat, strict=True)])
+    leaves, scores = np.nonzero(values)
+    names = [writer.name() for _ in part.start]
+    tables = {
+        "nodes": _table(_NODE_TYPES, [*zip(*nodes, strict=True)]),
+        "listed": _table(
+            {"owner": "BIGINT", "code": "DOUBLE"},
+            [
+                [at for codes, at in lists.items() for _ in codes],
+                [code for codes in lists for code in sorted(codes)],
+            ],
+        ),
+        "leaves": _table(
+            {"node": "BIGINT", "score": "INTEGER", "addend": "DOUBLE"},
+            [(splits + leaves).tolist(), scores.tolist(), values[leaves, scores].tolist()],
+        ),
+    }
+    text = _QUERY.format(
+        **tables,
+        name=(table := writer.name()),
+        source=NUMBERED,
+        row=ROW,
+        width=len(features),
+        cells=",\n  ".join(writer.as_double(columns[feature]) for feature in features),
+        trees=len(flat),
+        splits=splits,
+        fewest_lanes=_FEWEST_LANES,
+        walks=_WALKS,
+        sums=",\n  ".join(f"sum(addend) FILTER (score = {at}) AS {name}" for at, name in enumerate(names)),
+    )
+    return Sums(table, names, text)
+
+
+def _threshold(region: Region, column: Column) -> float:
+    if column.kind == "category":
+        return 0
+    if column.kind == "date" and math.isfinite(region.high):
+        return (last_moment_within(region.high) - _EPOCH) // _MICROSECOND
+    return region.high
+
+
+def _table(types: Mapping[str, str], columns: Sequence[Sequence[Any]]) -> str:
+    """Each column is one text, which is far quicker to parse than as many literals."""
+    lists = (
+        f"unnest(CAST('[{','.join(map(repr, values))}]' AS {kind}[])) AS {name}"
+        for (name, kind), values in zip(types.items(), columns, strict=True)
+    )
+    return "SELECT\n  " + ",\n  ".join(lists)

@@ -1,0 +1,32 @@
+"""What the readers of a cell's text have in common.
+
+This module, `spelled_numbers` and `spelled_dates` use only the standard library, because an exported Python
+module carries their code.
+"""
+
+SPREADSHEET_ERRORS = (
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#NV", "#WERT!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+)
+# What programs write for a missing value. Among text, these are missing unless training had them as
+# categories. Letter case matters, since Na is sodium and Nan is a name.
+MISSING_WORDS = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
+# Among numbers and dates, these are missing in any letter case.
+GAP_SPELLINGS = (
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"),
+    *("?", "-", "--", "–", "—", ".", *(error.lower() for error in SPREADSHEET_ERRORS)),
+)
+
+
+class Unreadable(ValueError):
+    """Why a cell can't be read, as the end of a sentence about it, and what would settle that."""
+
+    def __init__(self, fault: str, remedy: str = "") -> None:
+        super().__init__(fault, remedy)
+        self.fault, self.remedy = fault, remedy
+
+
+def is_gap_text(text: str, gaps: tuple[str, ...] = ()) -> bool:
+    """Whether the text is missing among numbers or dates. `gaps` are the user's own words for that."""
+    word = text.strip().lower()
+    return word in GAP_SPELLINGS or any(word == gap.strip().lower() for gap in gaps)

@@ -1,0 +1,150 @@
+"""Reads text as the numbers or dates of a model's column. No cell's value depends on another cell."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow.compute as pc
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.table.dates import parse_iso, seconds
+from splitwood.table.notation import DECIMAL_DOUBT, cell_error, distinct_cells, spells_gap
+from splitwood.table.numbers import parse_plain
+from splitwood.table.schema import Column
+from splitwood.table.spelled import Unreadable
+from splitwood.table.spelled_dates import read_date
+from splitwood.table.spelled_numbers import CLOCK_UNIT, spelled_number, value_of
+from splitwood.wording import quoted
+
+Reading = TypeVar("Reading")
+
+# Such as 1.234 or $1,234, which is a number under either decimal mark.
+_TWO_WAYS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
+
+
+@dataclass(frozen=True, eq=False)
+class TextValues:
+    column: Column
+    text: Any
+    values: Floats
+    units: frozenset[str] = frozenset()  # those written beside its numbers
+    other_mark_row: int | None = None  # the first whose cell fits only the decimal mark that wasn't expected
+
+    @property
+    def mark(self) -> str:
+        """The decimal mark that is expected."""
+        return _expected_mark(self.column)
+
+    @property
+    def first_other_mark(self) -> str:
+        """Says where the other decimal mark is, if anywhere."""
+        if (row := self.other_mark_row) is None:
+            return ""
+        return f"{quoted(self.text[row].as_py())} in row {row:,} has the other"
+
+    @property
+    def proves_mark(self) -> bool:
+        """Whether some cell has the expected decimal mark, and fits no other."""
+        marked = pc.match_substring_regex(self.text, f"[{self.mark}][0-9]")
+        only_so = pc.and_not(marked, pc.match_substring_regex(self.text, _TWO_WAYS))
+        return self.column.kind == "number" and bool(pc.any(only_so).as_py())
+
+    def refuse_doubt(self, reason: str) -> None:
+        """If there is a `reason` to doubt the expected decimal mark, refuse a cell that depends on it."""
+        if not reason or self.column.kind != "number":
+            return
+        if (row := pc.index(pc.match_substring_regex(self.text, _TWO_WAYS), True).as_py()) >= 0:
+            fault, remedy = DECIMAL_DOUBT
+            why = Unreadable(f"{fault}: the model expects '{self.mark}', but {reason}", remedy)
+            raise cell_error(self.text, row, self.column.name, why)
+
+
+def read_text(text: Any, column: Column) -> TextValues:
+    return (_read_dates if column.kind == "date" else _read_numbers)(text, column)
+
+
+def without_missing_numbers(values: Array, column: Column) -> Array:
+    """With NaN for the numbers that were declared missing."""
+    if not column.writing.gaps:
+        return values
+    return np.where(np.isin(values, column.missing_numbers), np.array(np.nan, values.dtype), values)
+
+
+def check_zone(column: Column, has_zone: bool) -> None:
+    """Refuse to compare local times with times in UTC, since the offset between them is unknown."""
+    if column.kind != "date" or has_zone == (column.writing.unit == "UTC"):
+        return
+    fault = (
+        "no time zone in training, but has one here. Give the same local times as then, without a zone."
+        if has_zone
+        else "a time zone in training, but has none here. Give its times their zone."
+    )
+    raise ValueError(f"Column {quoted(column.name)} had {fault}")
+
+
+def _expected_mark(column: Column) -> str:
+    return "," if column.writing.notation == "," else "."
+
+
+def _read_numbers(text: Any, column: Column) -> TextValues:
+    writing, mark = column.writing, _expected_mark(column)
+    plain = parse_plain(text, writing)
+    if plain and (values := plain.readings.get(mark, plain.readings.get(None))) is not None:
+        return TextValues(column, text, without_missing_numbers(values, column))
+
+    def read(cell: str) -> tuple[float, str, bool]:
+        number = spelled_number(cell)
+        value = value_of(number, writing.notation, writing.unit)
+        assert number is not None
+        return value, number.unit, number.unit != CLOCK_UNIT and number.values[mark == ","] != value
+
+    distinct, places = distinct_cells(text)
+    found = _read_each(text, distinct, places, column, read)
+    values, has_other_mark = np.full(len(distinct), np.nan), np.zeros(len(distinct), dtype=bool)
+    first_with_unit: dict[str, int] = {}
+    for place, (values[place], unit, has_other_mark[place]) in found.items():
+        if unit:
+            first_with_unit.setdefault(unit, place)
+    if len(first_with_unit) > 1:
+        (first, _), (_, place), *_ = first_with_unit.items()
+        why = Unreadable(f"isn't in {quoted(first)}, as others are", "Keep to one unit.")
+        raise cell_error(text, int((places == place).argmax()), column.name, why)
+    other_mark_row = int(has_other_mark[places].argmax()) if has_other_mark.any() else None
+    values = without_missing_numbers(values, column)[places]
+    return TextValues(column, text, values, frozenset(first_with_unit), other_mark_row)
+
+
+def _read_dates(text: Any, column: Column) -> TextValues:
+    writing, (distinct, places) = column.writing, distinct_cells(text)
+    if (moments := parse_iso(pc.if_else(spells_gap(distinct, writing.gaps), None, distinct))) is not None:
+        values, zones = seconds(moments), {bool(moments.type.tz)} if moments.is_valid().true_count else set()
+    else:
+        found = _read_each(
+            text, distinct, places, column, lambda cell: read_date(cell, writing.notation, writing.first_year)
+        )
+        values, zones = np.full(len(distinct), np.nan), {has_zone for _, has_zone in found.values()}
+        values[list(found)] = [moment for moment, _ in found.values()]
+    for has_zone in zones:
+        check_zone(column, has_zone)
+    return TextValues(column, text, without_missing_numbers(values, column)[places])
+
+
+def _read_each(
+    text: Any, distinct: Any, places: Integers, column: Column, read: Callable[[str], Reading]
+) -> dict[int, Reading]:
+    """What `read` makes of each distinct text that isn't a gap, by its place. They are in the rows' order."""
+    is_known = ~spells_gap(distinct, column.writing.gaps).to_numpy(zero_copy_only=False)
+    found, faulty, why = {}, [], None
+    for place, cell in zip(
+        np.flatnonzero(is_known).tolist(), distinct.filter(is_known).to_pylist(), strict=True
+    ):
+        try:
+            found[place] = read(cell)
+        except Unreadable as fault:
+            faulty.append(place)
+            why = why or fault
+    if why:
+        rows = np.flatnonzero(np.isin(places, faulty))
+        raise cell_error(text, int(rows[0]), column.name, why, len(rows) - 1)
+    return found
