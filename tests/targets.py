@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from unittest import mock
 
 import duckdb
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 import splitwood as sw
+from splitwood.export import sql_walk
 
 TABLE = 'new "rows"'
 QUOTED = '"new ""rows"""'
@@ -66,6 +68,12 @@ def run_duckdb(model, X):
         found = connection.register(TABLE, table).sql(sw.export_sql(model, TABLE, "duckdb")).df()
     assert list(found)[: rows.shape[1]] == list(rows)
     return dict(found.sort_values("place").iloc[:, rows.shape[1] :].items())
+
+
+def run_duckdb_walk(model, X):
+    """As if the model were large."""
+    with mock.patch.object(sql_walk, "_NEVER_CASES", 0):
+        return run_duckdb(model, X)
 
 
 def run_sqlite(model, X):
@@ -136,6 +144,7 @@ def run_onnx(model, X):
 
 RUNNERS = {
     "duckdb": run_duckdb,
+    "duckdb walk": run_duckdb_walk,
     "sqlite": run_sqlite,
     "postgresql": run_postgresql,
     "python": run_python,

@@ -145,7 +145,6 @@ def test_a_class_unseen_in_training_counts_as_a_mistake(cli):
         (["fit", "t.csv", "--target", "late", "--weight", "city"], "must hold numbers"),
         (["fit", "t.csv", "--target", "day"], "holds dates"),
         (["fit", "absent.csv", "--target", "late"], "absent.csv: No such file"),
-        (["fit", ".", "--target", "late"], "directory"),
         (["fit", "empty.csv", "--target", "late"], "is empty"),
         (["predict", "t.csv", "t.csv"], "not a Splitwood model"),
         (["predict", "m", "m"], "is a Splitwood model, not a table"),

@@ -112,12 +112,7 @@ def test_units_must_be_trainings(cli):
     table("g", [20]).to_csv("new.csv", index=False)
     assert cli("predict", "m", "new.csv").table.prediction.tolist() == [True]
     table(" kg").to_csv("new.csv", index=False)
-    assert "trained on it in 'g'" in cli("predict", "m", "new.csv", ok=False).err
-
-    table("%").to_csv("t.csv", index=False)
-    cli("fit", "t.csv", "--target", "y", "--keep", "x", "-o", "m")
-    pd.DataFrame({"x": [0.05, 0.2]}).to_excel("new.xlsx", index=False)
-    assert "holds fractions" in cli("predict", "m", "new.xlsx", ok=False).err
+    assert "training had 'g'" in cli("predict", "m", "new.csv", ok=False).err
 
 
 def test_empty_rows(cli):

@@ -53,7 +53,7 @@ def kinds(outcome):
         (["size,kind,size ,y", *ROWS], "columns 1 and 3 both 'size'"),
         (
             [HEADER, "cm,,pieces,", *ROWS],
-            "line 2: 'cm' in column 'size' is not a number. If this is a row of units",
+            "line 2: the row, with 'cm', .* --header-rows 2",
         ),
         ([HEADER, "-,,-,", *ROWS], "line 2: the row holds only dashes"),
         ([HEADER, *ROWS, "Total,,991,"], "line 202: the row holds totals"),
@@ -129,7 +129,7 @@ def test_size_limits(fit, monkeypatch):
 )
 def test_what_settles_a_column(lines, options, condition, fit, cli):
     assert condition in json.loads(fit(lines, *options).out)["tree"]
-    remembered = options if options[:1] in (["--separator"], ["--encoding"]) else []
+    remembered = options if options[:1] in (["--separator"],) else []
     assert "Accuracy 100.0%" in cli("evaluate", "m", "t.csv", *remembered).out
 
 

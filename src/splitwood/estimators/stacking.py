@@ -117,6 +117,7 @@ class _Stacking(Estimator):
             member._check_parameters()
             members[name] = clone(member).set_params(
                 categorical_features=self.categorical_features,
+                missing_values=self.missing_values,
                 weight_type=self.weight_type,
                 n_jobs=member.n_jobs or self.n_jobs,
             )

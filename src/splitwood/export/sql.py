@@ -15,6 +15,7 @@ from splitwood.wording import quoted, suggestion
 
 # PostgreSQL takes an underflow for an error.
 _LEAST_EXPONENT = -500.0
+_TREES_PER_STEP, _MOST_STEPS = 100, 50
 
 
 def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb", *, prefix: str = "") -> str:
@@ -165,6 +166,8 @@ class _Query:
             return self._medians(by_place, part.weights)
         if part.combine == "vote":
             by_place = self._votes(by_place, part.weights)
+        if self._dialect.plans_slowly and len(by_place[0]) > 1:
+            by_place = self._subtotals(by_place)
         scores = self._named(
             [
                 add_up([self._number(start)] * bool(start) + trees)
@@ -180,6 +183,17 @@ class _Query:
             return self._named([f"{odds} / (1 + {odds})", f"1 / (1 + {odds})"])
         (highest,) = self._named([self._greatest(scores)])
         return self._as_shares(self._named([self._exp(f"{score} - {highest}") for score in scores]))
+
+    def _subtotals(self, by_place: list[list[str]]) -> list[list[str]]:
+        """DuckDB plans many trees far sooner in several steps, and as lists rather than as a chain of +."""
+        size = max(_TREES_PER_STEP, len(by_place[0]) // _MOST_STEPS)
+        by_step = [
+            self._named(
+                ["list_sum([" + ",\n  ".join(trees[first : first + size]) + "])" for trees in by_place]
+            )
+            for first in range(0, len(by_place[0]), size)
+        ]
+        return [*map(list, zip(*by_step, strict=True))]
 
     def _exp(self, power: str) -> str:
         dialect = self._dialect

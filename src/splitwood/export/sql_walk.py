@@ -17,8 +17,11 @@ from splitwood.export.sql_trees import TreeWriter
 from splitwood.model.regions import Region
 from splitwood.table.schema import Column
 
-# Up to this many nodes x scores, CASE expressions are planned in about a second, and then run faster.
-_MOST_NODES_AS_CASES = 15_000
+# In nodes x scores. CASE expressions of the first size are planned in half a second, and of the second in
+# several seconds and over a gigabyte. Once planned, they run faster than a walk.
+_ALWAYS_CASES, _NEVER_CASES = 15_000, 150_000
+# Planning a node takes as long as a thousand steps of a walk, so at this ratio they tie on 20,000 rows.
+_NODES_PER_STEP = 20
 # Each row walks several trees at once, and as many as keep about this many walks under way.
 _FEWEST_LANES, _WALKS = 4, 1_000_000
 _EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
@@ -28,6 +31,7 @@ _NODE_TYPES = {
     **dict.fromkeys(["yes", "no"], "BIGINT"),
 }
 
+# Every cell exists, but an inner join would let the planner pair the nodes with the cells first.
 _QUERY = """\
 {name}_nodes AS MATERIALIZED ({nodes}),
 {name}_listed AS MATERIALIZED ({listed}),
@@ -58,9 +62,11 @@ def is_better_walked(part: Part) -> bool:
     trees = [plan.tree for plan in part.plans]
     if part.combine != "sum" or any(tree.shares_gaps or tree.surrogates for tree in trees):
         return False
-    return sum(plan.values.size for plan in part.plans) > _MOST_NODES_AS_CASES and any(
-        t.node_count > 1 for t in trees
-    )
+    size = sum(plan.values.size for plan in part.plans)
+    steps = sum(
+        tree.n_node_samples[~tree.is_leaf].sum() / max(tree.n_node_samples[0], 1) for tree in trees
+    )  # of a row
+    return steps > 0 and size > min(max(_NODES_PER_STEP * steps, _ALWAYS_CASES), _NEVER_CASES)
 
 
 def walked_sums(part: Part, writer: TreeWriter) -> Sums:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
 from splitwood.table.spelled import Unreadable
 from splitwood.table.spelled_numbers import CLOCK_UNIT
-from splitwood.table.text_values import TextValues, read_text
+from splitwood.table.text_values import TextValues, expected_mark, proves_mark, read_text
 from splitwood.wording import counted, listed, quoted
 
 
@@ -47,7 +48,7 @@ def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, pur
             elif column.has_levels:
                 cells[column.name] = _conform_levels(grid, name, column, reading)
             elif is_text(grid[name]):
-                texts[name] = _read_text(grid.number_text(name), column, reading)
+                texts[name] = _read_text(grid.number_text(name), column, grid, reading)
                 cells[column.name] = as_arrow(_in_trained_unit(texts[name], column, grid, reading), column)
             elif column.writing.unit == "%":
                 values = read_numbers(cells_of(grid[name]), column).astype(float)
@@ -72,11 +73,20 @@ def _with_options(column: Column, reading: Reading, name: str) -> Column:
     return replace(column, writing=replace(writing, gaps=gaps, notation=notation, first_year=first_year))
 
 
-def _read_text(text: Any, column: Column, reading: Reading) -> TextValues:
-    if reading.percent and column.kind == "number" and not column.writing.unit:
-        has_sign = pc.any(pc.match_substring(text, "%")).as_py()
-        column = replace(column, writing=replace(column.writing, unit="%")) if has_sign else column
-    return read_text(text, column)
+def _read_text(text: Any, column: Column, grid: Grid, reading: Reading) -> TextValues:
+    if column.kind == "date" or column.writing.unit == CLOCK_UNIT:
+        return read_text(text, column)
+    writing, trained, usual = column.writing, expected_mark(column), grid.usual_mark
+    if reading.percent and not writing.unit and pc.any(pc.match_substring(text, "%")).as_py():
+        writing = replace(writing, unit="%")
+    # A file in the other dialect throughout: its separator and this column's cells agree on that.
+    is_other = usual is not None and usual != trained and reading.decimal is None
+    if is_other and proves_mark(text, str(usual)) and not proves_mark(text, trained):
+        reading.remark(
+            f"{quoted(column.name)} has the decimal mark '{usual}', where training had '{trained}'."
+        )
+        writing = replace(writing, notation=usual)
+    return read_text(text, replace(column, writing=writing))
 
 
 def _in_trained_unit(found: TextValues, column: Column, grid: Grid, reading: Reading) -> Floats:
@@ -121,12 +131,16 @@ def _check_decimal_marks(grid: Grid, texts: dict[str, TextValues], faults: dict[
         for found in texts.values()
         if (row := found.other_mark_row) is not None
     }
+    is_proven = cache(
+        lambda mark: any(proves_mark(one.text, mark) for one in texts.values() if one.column.kind == "number")
+    )
     for name, found in texts.items():
-        reason, is_trained = reasons.get(found.mark, ""), found.column.writing.notation is not None
-        is_unusual = not grid.has_usual_points and (grid.separator == ";" or not is_trained)
-        if not reason and found.mark == "." and is_unusual:
-            is_proven = any(other.mark == "." and other.proves_mark for other in texts.values())
-            reason = "" if is_proven else "files with this separator often have the other"
+        # Tabs and bars go with either mark, which matters only if training didn't show one.
+        is_open = found.column.writing.notation is None and grid.separator not in (None, ",")
+        is_unusual = grid.usual_mark != found.mark and (grid.usual_mark is not None or is_open)
+        reason = reasons.get(found.mark, "")
+        if not reason and is_unusual and not is_proven(found.mark):
+            reason = "files with this separator often have the other"
         with grid.noting(name, faults):
             found.refuse_doubt(reason)
 

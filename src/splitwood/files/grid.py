@@ -81,9 +81,9 @@ class Grid:
         return "line" if self.format in ("text", "json") else "row"
 
     @property
-    def has_usual_points(self) -> bool:
-        """Whether 1.234 is a decimal by default. A file with another separator often has decimal commas."""
-        return self.separator in (None, ",")
+    def usual_mark(self) -> str | None:
+        """The decimal mark that goes with its separator, if one does."""
+        return {",": ".", ";": ","}.get(self.separator or "") if len(self.names) > 1 else None
 
     def require(self, name: str, purpose: str) -> str:
         return self.require_all([name], purpose)[0]

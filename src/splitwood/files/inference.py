@@ -190,7 +190,7 @@ def _preferences(
         yield from (reading.decimal, _only(proven, DECIMAL_MARKS))
         # A comma file has decimal points. So does typed text, unless the cell in doubt has a comma.
         if grid.separator == "," or (
-            grid.has_usual_points and not pc.any(pc.match_substring(parsed.text, ",")).as_py()
+            grid.separator is None and not pc.any(pc.match_substring(parsed.text, ",")).as_py()
         ):
             yield "."
 

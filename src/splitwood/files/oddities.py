@@ -154,7 +154,10 @@ def _refuse_repeated_header(grid: Grid) -> None:
         rows = rows[pc.equal(cells, name).fill_null(False).to_numpy(zero_copy_only=False)]
         if not len(rows):
             return
-    raise ValueError(f"{grid.place(rows[0])}: the header is repeated, as when files are joined. Remove it.")
+    raise ValueError(
+        f"{grid.place(rows[0])}: the header is repeated, as when files are joined. Remove it; "
+        "or if the file has no header, pass --names."
+    )
 
 
 def _refuse_spilled_cells(grid: Grid) -> None:

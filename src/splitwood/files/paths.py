@@ -24,7 +24,7 @@ def find_files(path: str) -> list[str]:
             f"No file is in {printable(path)}." if is_folder else f"No file matches {printable(path)}."
         )
     for folder in {folder for name in found for folder in Path(name).parents}:
-        if is_folder and (folder / "_delta_log").is_dir():
+        if (folder / "_delta_log").is_dir():
             raise ValueError(
                 f"{printable(str(folder))} is a Delta table, whose files may hold rows that were since "
                 "changed or deleted. Write it as plain Parquet."

@@ -34,7 +34,7 @@ class TextValues:
     @property
     def mark(self) -> str:
         """The decimal mark that is expected."""
-        return _expected_mark(self.column)
+        return expected_mark(self.column)
 
     @property
     def first_other_mark(self) -> str:
@@ -42,13 +42,6 @@ class TextValues:
         if (row := self.other_mark_row) is None:
             return ""
         return f"{quoted(self.text[row].as_py())} in row {row:,} has the other"
-
-    @property
-    def proves_mark(self) -> bool:
-        """Whether some cell has the expected decimal mark, and fits no other."""
-        marked = pc.match_substring_regex(self.text, f"[{self.mark}][0-9]")
-        only_so = pc.and_not(marked, pc.match_substring_regex(self.text, _TWO_WAYS))
-        return self.column.kind == "number" and bool(pc.any(only_so).as_py())
 
     def refuse_doubt(self, reason: str) -> None:
         """If there is a `reason` to doubt the expected decimal mark, refuse a cell that depends on it."""
@@ -62,6 +55,12 @@ class TextValues:
 
 def read_text(text: Any, column: Column) -> TextValues:
     return (_read_dates if column.kind == "date" else _read_numbers)(text, column)
+
+
+def proves_mark(text: Any, mark: str) -> bool:
+    """Whether some cell has this decimal mark, and fits no other."""
+    marked = text.filter(pc.match_substring_regex(text, f"^[^{mark}]*[{mark}][0-9][^.,]*$"))
+    return bool(pc.any(pc.invert(pc.match_substring_regex(marked, _TWO_WAYS))).as_py())
 
 
 def without_missing_numbers(values: Array, column: Column) -> Array:
@@ -83,12 +82,12 @@ def check_zone(column: Column, has_zone: bool) -> None:
     raise ValueError(f"Column {quoted(column.name)} had {fault}")
 
 
-def _expected_mark(column: Column) -> str:
+def expected_mark(column: Column) -> str:
     return "," if column.writing.notation == "," else "."
 
 
 def _read_numbers(text: Any, column: Column) -> TextValues:
-    writing, mark = column.writing, _expected_mark(column)
+    writing, mark = column.writing, expected_mark(column)
     plain = parse_plain(text, writing)
     if plain and (values := plain.readings.get(mark, plain.readings.get(None))) is not None:
         return TextValues(column, text, without_missing_numbers(values, column))

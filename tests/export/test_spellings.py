@@ -1,0 +1,120 @@
+"""One table of spellings for every reader. The library, the command and the Python export give the value or
+refuse as it says. A database gives that value or refuses.
+"""
+
+import csv
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+
+import splitwood as sw
+from splitwood.table.schema import Writing
+from targets import RUNNERS
+
+REFUSED, MISSING = "refused", None
+POINT, COMMA, PLAIN = Writing("."), Writing(","), Writing()
+NUMBERS = [
+    *((PLAIN, text, 1234) for text in ("1234", " 1234 ", "1 234", "1\u00a0234", "1'234", "1,234", "1.234e3")),
+    *((POINT, text, -1200) for text in ("(1,200)", "-1,200", "−1200", "1200-", "-$1,200.00", "($1,200)")),
+    *(
+        (POINT, text, REFUSED)
+        for text in ("1_000", "0x10", "1.2.3", "soon", "<5", "20%", "5k", "5 kg", "59:30")
+    ),
+    *((POINT, text, MISSING) for text in ("", "NA", "n/a", "NULL", "?", "-", "#DIV/0!", "None")),
+    (POINT, "−5", -5),
+    (POINT, "1.250", 1.25),
+    (POINT, "2,5", 2.5),
+    (POINT, "1:02:10", 3730),
+    (COMMA, "1.250", 1250),
+    (COMMA, "1,250", 1.25),
+    (COMMA, "1.234,5 €", 1234.5),
+    (COMMA, "2.5", 2.5),
+    (Writing(".", "%"), "20 %", 20),
+    (Writing(".", "kg"), "5kg", 5),
+    (Writing(".", "kg"), "5", 5),
+    (Writing(".", "kg"), "5 lb", REFUSED),
+    (Writing(".", "$"), "€5", REFUSED),
+    (Writing("m:ss", "h:mm"), "59:30", 3570),
+    (Writing("m:ss", "h:mm"), "1:02:10", 3730),
+    (Writing("h:mm", "h:mm"), "59:30", 214_200),
+    (Writing("hh:mm", "h:mm"), "2:35 pm", 52_500),
+    (Writing(None, "h:mm"), "59:30", REFUSED),
+    (Writing(None, "h:mm"), "59:30.5", 3570.5),
+    *((Writing(gaps=("-9", "TBD")), text, MISSING) for text in ("-9", "-9.0", "−9", "tbd")),
+    (Writing(gaps=("-9",)), "-8", -8),
+]
+DMY = Writing("dmy")
+DATES = [
+    *((PLAIN, text, "2024-01-31") for text in ("2024-01-31", "31 Jan 2024", "1/31/24", "31.01.2024")),
+    *((PLAIN, text, REFUSED) for text in ("01/02/2024", "24/03/05", "20240131", "45000", "soon", "3/25/60")),
+    (PLAIN, "2024-01", "2024-01-01"),
+    (PLAIN, "2024-01-31T14:05:01.25", "2024-01-31 14:05:01.25"),
+    (PLAIN, "2024-01-31 14:05 EST", REFUSED),
+    (PLAIN, "NaT", MISSING),
+    (DMY, "01/02/2024", "2024-02-01"),
+    (DMY, "05/03/24", "2024-03-05"),
+    (DMY, "2024-01-02", "2024-01-02"),
+    (DMY, "01/13/2024", REFUSED),
+    (Writing("ymd"), "24/03/05", "2024-03-05"),
+    (Writing("mdy", first_year=1930), "3/25/60", "1960-03-25"),
+    (Writing(gaps=("9999-12-31",)), "9999-12-31 00:00", MISSING),
+    (Writing(gaps=("0000-00-00",)), "0000-00-00", MISSING),
+]
+CASES = [("number", *case) for case in NUMBERS] + [("date", *case) for case in DATES]
+
+
+def detector(kind, writing, value):
+    """A model that says whether a cell is missing, has just that value, or has another."""
+    known = value not in (REFUSED, MISSING)
+    if kind == "date":
+        cells = pd.Timestamp(value if known else "2000") + pd.to_timedelta([-2, 0, 2, None], "us")
+    else:
+        cells = (value if known else 0.5) + np.array([-1e-6, 0, 1e-6, np.nan])
+    labels = ["other", "right" if known else "other", "other", "missing"]
+    model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"x": cells}), labels).model_
+    column = replace(model.schema.columns[0], writing=writing)
+    return replace(model, schema=replace(model.schema, columns=(column,)))
+
+
+def outcome(read):
+    try:
+        return read()
+    except (ValueError, duckdb.Error, sqlite3.Error, psycopg.Error):
+        return REFUSED
+
+
+def expected_of(value):
+    return {REFUSED: REFUSED, MISSING: "missing"}.get(value, "right")
+
+
+@pytest.mark.parametrize(("kind", "writing", "text", "value"), CASES)
+def test_the_library_the_command_and_python(kind, writing, text, value, cli):
+    model, X, expected = detector(kind, writing, value), pd.DataFrame({"x": [text]}), expected_of(value)
+    assert outcome(lambda: model.predict(X)[0]) == expected
+    assert outcome(lambda: RUNNERS["python"](model, X)["prediction"][0]) == expected
+    sw.save(model, "model")
+    with Path("new.csv").open("w", encoding="utf-8") as file:
+        csv.writer(file).writerows([["x", "id"], [text, "a"]])
+    done = cli("predict", "model", "new.csv", ok=value != REFUSED)
+    assert "'x'" in done.err if value == REFUSED else done.table.prediction[0] == expected
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql"])
+@pytest.mark.parametrize(("kind", "writing", "text", "value"), CASES)
+def test_a_database(engine, kind, writing, text, value):
+    model, X = detector(kind, writing, value), pd.DataFrame({"x": [text]})
+    assert outcome(lambda: RUNNERS[engine](model, X)["prediction"].iloc[0]) in (expected_of(value), REFUSED)
+
+
+@pytest.mark.parametrize(("kind", "writing", "text", "value"), [case for case in CASES if case[3] != REFUSED])
+def test_no_other_cell_changes_it(kind, writing, text, value):
+    model = detector(kind, writing, value)
+    for other in {case[2] for case in CASES if case[0] == kind}:
+        X = pd.DataFrame({"x": [text, other, other]})
+        assert outcome(lambda X=X: model.predict(X)[0]) in (expected_of(value), REFUSED), other
