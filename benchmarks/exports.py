@@ -68,6 +68,25 @@ def _jobs(model: Any, X: pd.DataFrame) -> dict[str, Callable[[], object]]:
     }
 
 
+def _forest_query(model: Any, X: pd.DataFrame, dialect: str) -> Callable[[], object]:
+    if dialect == "duckdb":
+        connection = duckdb.connect(config={"threads": THREADS})
+        connection.register("frame", X).execute("CREATE TABLE data AS SELECT * FROM frame")
+    else:
+        X.to_sql("data", connection := sqlite3.connect(":memory:", cached_statements=0), index=False)
+    query = f"SELECT sum(probability_1) FROM ({sw.export_sql(model, dialect=dialect)}) AS scored"
+    return lambda: connection.execute(query).fetchall()
+
+
+def forest() -> Rows:
+    X, y = _table()
+    model = sw.RandomForestClassifier(random_state=0).fit(X[:5000], y[:5000])
+    yield [f"A forest of {model.model_.get_n_leaves():,} leaves", "DuckDB", "SQLite"]
+    for rows in 100, ROWS:
+        jobs = (_forest_query(model, X[:rows], dialect) for dialect in ("duckdb", "sqlite"))
+        yield [f"{rows:,} rows", *map(seconds, best_times(*jobs, rounds=2))]
+
+
 def running() -> Rows:
     X, y = _table()
     by_model = [

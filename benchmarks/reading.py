@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
@@ -37,12 +39,20 @@ def read_csv() -> Rows:
     }
     mixed |= {f"day{n}": pa.array(19_000 + mixed[f"x{n}"], pa.int32()).cast(pa.date32()) for n in range(2)}
     mixed |= {name: pa.array(values.round(2), mask=values > 2) for name, values in list(numbers.items())[18:]}
+    prices = pa.array([f"€{price:,.2f}" for price in np.exp(6 + X[:, 0])])
+    days = pc.strftime(mixed["day0"], "%d/%m/%Y")
+    written = {name: mixed[name] for name in list(mixed)[:16]} | {"price": prices, "day": days}
     pa.set_cpu_count(THREADS)
-    yield ["1,000,000 × 28", "Size", "Splitwood", "DuckDB", "Ratio"]
+    tables = [
+        ("28 columns of decimals", numbers, "none"),
+        ("28 of integers, text, dates and decimals with gaps", mixed, "none"),
+        ("18, with quoted text, prices like €1,204.50 and dates like 31/01/2024", written, "needed"),
+    ]
+    yield ["1,000,000 rows", "Size", "Splitwood", "DuckDB", "Ratio"]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
-        for title, columns in ("Decimals", numbers), ("Integers, text, dates and decimals with gaps", mixed):
-            pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+        for title, columns, quoting in tables:
+            pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style=quoting))
             ours, theirs = best_times(
                 *(partial(read, str(path)) for read in (_read_and_type, _read_with_duckdb)), rounds=5
             )

@@ -100,7 +100,9 @@ def test_the_library_the_command_and_python(kind, writing, text, value, cli):
     assert outcome(lambda: RUNNERS["python"](model, X)["prediction"][0]) == expected
     sw.save(model, "model")
     with Path("new.csv").open("w", encoding="utf-8") as file:
-        csv.writer(file).writerows([["x", "id"], [text, "a"]])
+        csv.writer(file, delimiter=";" if writing.notation == "," else ",").writerows(
+            [["x", "id"], [text, "a"]]
+        )
     done = cli("predict", "model", "new.csv", ok=value != REFUSED)
     assert "'x'" in done.err if value == REFUSED else done.table.prediction[0] == expected
 

@@ -140,6 +140,8 @@ def test_a_file_in_the_other_dialect(fit, predict):
     assert predict(["x,z", "1.250,0", "1.5,0"]) == ["low", "low"]
     assert predict(["x,z", "1.250,0", '"1,5",0']) == ["high", "low"]
     assert "--decimal" in predict(["x,z", "1.250,0"], ok=False)
+    fit(["x,z,w,y", "1.5,0,0,a", "900.5,0,0,b", "1.5,9,0,c", "1.5,0,9,d"])
+    assert "--decimal" in predict(["x;z;w", "1.250;0,5;0.5"], ok=False)
 
 
 def test_a_column_of_whole_numbers_takes_its_file_s_mark(fit, predict):

@@ -10,6 +10,8 @@ from splitwood.table.dates import parse_dates
 from splitwood.table.notation import CellError
 from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Writing
+from splitwood.table.shapes import Shapes
+from splitwood.table.spelled_numbers import spelled_number
 
 
 def values(parse, cells, *preferences):
@@ -52,6 +54,17 @@ def test_numbers(cells, expected):
 )
 def test_strays_among_numbers(cells):
     assert parse_numbers(pa.array(cells)).strays[-1]
+
+
+@given(st.lists(st.text("0123456789" * 3 + ".,$€-() e:%", max_size=18), max_size=5), st.sampled_from([0, 1]))
+def test_reading_by_shapes_is_reading_each_cell(cells, mark):
+    def value(cell):
+        return number.values[mark] if (number := spelled_number(cell)) else np.nan
+
+    cells += ["$1,204.57", "(0.07)", "9" * 15, "0." + "9" * 14, "1.5e3", "0", "59:30", ""]
+    shapes = Shapes(pa.array(["sliced off", *cells])[1:])
+    found = shapes.values(np.array([*map(value, shapes.texts.to_pylist())]))
+    np.testing.assert_array_equal(found, [*map(value, cells)])
 
 
 def test_a_doubtful_number_needs_a_preference():

@@ -23,7 +23,7 @@ from splitwood.table.levels import (
     refuse_misread,
     refuse_rounded,
 )
-from splitwood.table.notation import cell_error
+from splitwood.table.notation import cell_error, holds
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
 from splitwood.table.spelled import Unreadable
@@ -77,7 +77,7 @@ def _read_text(text: Any, column: Column, grid: Grid, reading: Reading) -> TextV
     if column.kind == "date" or column.writing.unit == CLOCK_UNIT:
         return read_text(text, column)
     writing, trained, usual = column.writing, expected_mark(column), grid.usual_mark
-    if reading.percent and not writing.unit and pc.any(pc.match_substring(text, "%")).as_py():
+    if reading.percent and not writing.unit and holds(text, "%"):
         writing = replace(writing, unit="%")
     # A file in the other dialect throughout: its separator and this column's cells agree on that.
     is_other = usual is not None and usual != trained and reading.decimal is None
@@ -139,7 +139,8 @@ def _check_decimal_marks(grid: Grid, texts: dict[str, TextValues], faults: dict[
         is_open = found.column.writing.notation is None and grid.separator not in (None, ",")
         is_unusual = grid.usual_mark != found.mark and (grid.usual_mark is not None or is_open)
         reason = reasons.get(found.mark, "")
-        if not reason and is_unusual and not is_proven(found.mark):
+        other_mark = "." if found.mark == "," else ","
+        if not reason and is_unusual and (is_proven(other_mark) or not is_proven(found.mark)):
             reason = "files with this separator often have the other"
         with grid.noting(name, faults):
             found.refuse_doubt(reason)

@@ -22,6 +22,7 @@ from splitwood.files.grid import Grid, check_width, long_cell_fault, make_grid
 from splitwood.files.header import HEADER_SEARCH_ROWS, Row, find_header, first_rows, grid_from_rows
 from splitwood.files.oddities import checked_rows
 from splitwood.files.reading import LONGEST_CELL, Reading, name_key
+from splitwood.table.notation import holds
 
 # Where several fit, the first wins: cells hold commas and bars far more often than tabs or semicolons.
 _SEPARATORS = ["\t", ";", ",", "|"]
@@ -181,6 +182,6 @@ def _line_ends_within(table: Any) -> Integers:
     """By row."""
     counts = np.zeros(len(table), np.int64)
     for cells in table.columns:
-        if any(b"\n" in (chunk.buffers()[2] or pa.py_buffer(b"")).to_pybytes() for chunk in cells.chunks):
+        if holds(cells, "\n"):
             counts += pc.count_substring(cells, "\n").fill_null(0).to_numpy()
     return counts

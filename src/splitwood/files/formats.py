@@ -17,12 +17,14 @@ from splitwood.files.grid import Grid, joined
 from splitwood.files.json_lines import read_json_lines
 from splitwood.files.parquet import read_parquet
 from splitwood.files.paths import STANDARD_INPUT, find_files, folder_keys
+from splitwood.files.quotes import as_one_cell
 from splitwood.files.reading import MOST_UNPACKED_BYTES, Reading
 from splitwood.files.workbooks import read_workbook
 from splitwood.model.file import MAGIC
 from splitwood.wording import printable
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
+_BLOCK = 1 << 16
 _ADVICE = "If it is text, name its encoding with --encoding."
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'\s*\[?\s*\{\s*["}]')
@@ -103,25 +105,29 @@ def _gunzip(origin: str, content: bytes) -> bytes:
 
 def as_utf8(origin: str, content: bytes, reading: Reading) -> bytes:
     """Without a byte-order mark."""
-    text = content
-    if reading.encoding or not content.isascii():
-        encoding = reading.encoding or _detect_encoding(origin, content, reading)
-        try:
+    encoding = reading.encoding or _detect_encoding(origin, content, reading)
+    try:
+        if encoding in ("ascii", "utf-8"):  # which Arrow checks ten times as fast as decoding would
+            as_one_cell(text := content).cast(pa.large_string())
+        else:
             text = content.decode(encoding).encode()
-        except (UnicodeError, LookupError) as error:
-            raise ValueError(f"{origin} is not text in {encoding}: {error}. {_ADVICE}") from None
+    except (UnicodeError, LookupError, pa.ArrowInvalid):
+        raise ValueError(f"{origin} is not text in {encoding} throughout. {_ADVICE}") from None
     if len(_BINARY.findall(text[:4096])) > len(text[:4096]) / 10:
         raise ValueError(f"{origin} is not a table that can be read. {_ADVICE}")
     return text.removeprefix(codecs.BOM_UTF8)
 
 
 def _detect_encoding(origin: str, content: bytes, reading: Reading) -> str:
+    # Plain ASCII says nothing of the encoding, so the detector gets what follows it.
+    starts = range(0, len(content), _BLOCK)
+    if (start := next((at for at in starts if not content[at : at + _BLOCK].isascii()), None)) is None:
+        return "ascii"
     import chardet
 
     # Only Unicode can be told for sure. Without the line ends, a last byte passes for half a character.
-    found = chardet.detect(
-        content + b"\n\n", max_bytes=len(content) + 2, include_encodings=_UNICODE, no_match_encoding=None
-    )["encoding"]
+    sample = content[start : start + 16 * _BLOCK] + b"\n\n"
+    found = chardet.detect(sample, include_encodings=_UNICODE, no_match_encoding=None)["encoding"]
     if found is None:
         name = f"{reading.usual_encoding}, as in training" if reading.usual_encoding else "Windows-1252"
         reading.remark(f"{origin} isn't UTF-8, so it is read as {name}. --encoding overrides this.")

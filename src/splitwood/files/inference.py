@@ -24,7 +24,7 @@ from splitwood.table.cells import (
 )
 from splitwood.table.dates import parse_dates
 from splitwood.table.levels import level_text, level_type
-from splitwood.table.notation import Parsed
+from splitwood.table.notation import Parsed, holds
 from splitwood.table.numbers import LARGEST_EXACT_INTEGER, first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Writing
 from splitwood.table.source import cells_of
@@ -36,6 +36,7 @@ from splitwood.wording import listed, quoted
 
 _FEWEST_ROWS_FOR_THREADS = 10_000
 _FEW_VALUES = 12
+_PROBE = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,7 @@ def infer_columns(
 ) -> dict[str, Typed]:
     """The reading's declared gaps must be under the file's names, as `Grid.with_gap_columns` gives them."""
     declared = declared or Declared()
+    coded: dict[str, Any] = {}  # columns of words, as dictionaries, so that their cells are gone through once
 
     def parse(name: str) -> Parsed | str | None:
         writing = Writing(reading.date_order, gaps=reading.gaps_in(name), first_year=reading.first_year)
@@ -72,6 +74,10 @@ def infer_columns(
             return parse_iso_levels(*read_levels(cells_of(grid[name])), writing)
         if name in declared.numeric:
             return parse_numbers(grid.number_text(name), writing)
+        if _are_words(grid[name][:_PROBE]):
+            coded[name] = cells_of(grid[name].dictionary_encode())
+            if _are_words(coded[name].dictionary):
+                return None
         return _parse(grid.number_text(name), name in declared.categorical, writing)
 
     # Arrow releases the GIL, but on short columns threads would only fight over it.
@@ -93,7 +99,7 @@ def infer_columns(
             elif found:
                 reading.remark_on_cells(name, f"{quoted(name)} is text, {found}. --numeric overrides this.")
             if holds_text(grid[name]):
-                typed[name] = _merge_levels(grid, name, declared, reading)
+                typed[name] = _merge_levels(coded.get(name, grid[name]), grid, name, declared, reading)
             else:
                 column = typed_column(cells := cells_of(grid[name]), name)
                 gaps = reading.gaps_in(name, is_text=True)
@@ -102,6 +108,11 @@ def infer_columns(
     refuse(faults)
     _remark_on_missing_words(typed, reading)
     return typed
+
+
+def _are_words(text: Any) -> bool:
+    """Whether no cell could be a number or a date."""
+    return not pc.any(pc.match_substring_regex(text, r"(?i)[0-9∞]|^\W*inf(inity)?\s*$")).as_py()
 
 
 def _parse(text: Any, as_levels: bool, writing: Writing) -> Parsed | str | None:
@@ -189,9 +200,7 @@ def _preferences(
     else:
         yield from (reading.decimal, _only(proven, DECIMAL_MARKS))
         # A comma file has decimal points. So does typed text, unless the cell in doubt has a comma.
-        if grid.separator == "," or (
-            grid.separator is None and not pc.any(pc.match_substring(parsed.text, ",")).as_py()
-        ):
+        if grid.separator == "," or (grid.separator is None and not holds(parsed.text, ",")):
             yield "."
 
 
@@ -237,8 +246,8 @@ def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
     return {text: count for text, count in zip(spellings, counts, strict=True) if count}
 
 
-def _merge_levels(grid: Grid, name: str, declared: Declared, reading: Reading) -> Typed:
-    places, spellings = read_levels(cells_of(grid[name]))
+def _merge_levels(text: Any, grid: Grid, name: str, declared: Declared, reading: Reading) -> Typed:
+    places, spellings = read_levels(cells_of(text))
     present, keep_case = (
         declared.spellings.get(name) or _in_use(places, spellings),
         name in declared.keep_case,

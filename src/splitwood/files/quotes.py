@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from splitwood.files.grid import Grid
 from splitwood.files.marks import MARK, without_marks
+from splitwood.table.notation import holds
 from splitwood.table.spelled import MISSING_WORDS
 
 _OPEN_CELL = '"(?:[^"]|"")*'
@@ -18,11 +19,15 @@ _QUOTED_WORD = f'"({"|".join(map(re.escape, MISSING_WORDS))})"'
 _SEPARATORS_BEYOND_CHANCE = 6
 
 
+def as_one_cell(text: bytes | memoryview) -> Any:
+    """An Arrow array of the bytes, without copying them."""
+    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
+
+
 def _matches(pattern: str, text: bytes | memoryview) -> bool:
     """By Arrow's engine, which takes linear time and releases the GIL."""
-    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
-    return bool(pc.match_substring_regex(whole, pattern)[0].as_py())
+    return bool(pc.match_substring_regex(as_one_cell(text), pattern)[0].as_py())
 
 
 def _cell_ends(separator: str) -> str:
@@ -58,7 +63,8 @@ def refuse_swallowed_rows(grid: Grid, separator: str) -> None:
     rows = np.flatnonzero(np.diff(grid.lines, append=-1) != 1)  # those that may run over several lines
     suspects, has_prose = [], False
     for cells in grid.columns if width > 1 else ():
-        cells = cells.take(rows)
+        if not (holds(cells := cells.take(rows), "\n") or holds(cells, "\r")):
+            continue
         is_long = pc.match_substring_regex(cells, "[\r\n]").fill_null(False)
         has_row = pc.and_kleene(is_long, pc.greater_equal(pc.count_substring(cells, separator), width - 1))
         has_prose |= has_row != is_long

@@ -94,6 +94,18 @@ def distinct_cells(text: Any) -> tuple[Any, Any]:
     return pc.utf8_trim_whitespace(coded.dictionary), coded.indices.to_numpy()
 
 
+def chunks_of(cells: Any) -> list[Any]:
+    return cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+
+
+def holds(text: Any, character: str) -> bool:
+    """Whether any cell has this ASCII character. A look at the bare bytes mostly spares a search by cell."""
+    contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in chunks_of(text))
+    if not any((content == ord(character)).any() for content in contents):
+        return False
+    return bool(pc.any(pc.match_substring(text, character)).as_py())
+
+
 def spells_gap(trimmed: Any, extra: Sequence[str]) -> Any:
     spellings = [*GAP_SPELLINGS, *(spelling.strip().lower() for spelling in extra)]
     return pc.is_in(pc.utf8_lower(trimmed), pa.array(spellings, trimmed.type))

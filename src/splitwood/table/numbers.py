@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
-from splitwood.table.notation import Parsed, best_readings, distinct_cells, spells_gap
+from splitwood.table.notation import Parsed, best_readings, chunks_of, distinct_cells, holds, spells_gap
 from splitwood.table.schema import Writing
+from splitwood.table.shapes import Shapes
 from splitwood.table.spelled_numbers import (
     CLOCK_UNIT,
     CLOCKS,
@@ -38,7 +40,7 @@ def parse_numbers(text: Any, writing: Writing = Writing()) -> Parsed:
 
 def first_padded_code(text: Any) -> str | None:
     """The first cell that is a code such as 007, which a number would spoil."""
-    for chunk in text.chunks if isinstance(text, pa.ChunkedArray) else [text]:
+    for chunk in chunks_of(text):
         # Two bytes of each cell, read in place, clear nearly all of them far faster than a pattern can.
         _, offsets, buffer = chunk.buffers()
         if buffer is None or buffer.size == 0 or len(chunk) == 0:
@@ -58,37 +60,40 @@ def first_padded_code(text: Any) -> str | None:
 
 def parse_plain(text: Any, writing: Writing) -> Parsed | None:
     """The whole column at Arrow's speed, if it holds only bare numbers and gaps."""
-    cells, mark = text, "."
-    if writing.gaps or (values := _cast(cells)) is None:
-        cells = pc.utf8_trim_whitespace(text)
-        cells = pc.if_else(spells_gap(cells, writing.gaps), None, cells)
-        values = _cast(cells)
-    if values is None and not _holds(cells, "."):
-        cells, mark = pc.replace_substring(cells, ",", "."), ","
-        values = _cast(cells)
-    if values is None:
+    for mark, is_trimmed in product(DECIMAL_MARKS, [True] if writing.gaps else [False, True]):
+        # A failing cast is slow, so each way is first tried on a few cells.
+        if _cast(_bare(text[:_PROBE], is_trimmed, mark, writing)) is None:
+            continue
+        if (values := _cast(cells := _bare(text, is_trimmed, mark, writing))) is not None:
+            break
+    else:
         return None
 
     readings: dict[str | None, Floats] = {mark: values}
     if not any(
         cell and "." in cell and not re.match(_LIKE_THOUSANDS, cell) for cell in cells[:_PROBE].to_pylist()
     ):
+        if not holds(cells, "."):
+            return Parsed("number", text, {None: values}, np.zeros(len(values), dtype=bool))
         has_mark = pc.match_substring(cells, ".").fill_null(False).to_numpy(zero_copy_only=False)
-        if not has_mark.any():
-            readings = {None: values}
-        elif pc.all(pc.match_substring_regex(cells.filter(has_mark), _LIKE_THOUSANDS)).as_py():
+        if pc.all(pc.match_substring_regex(cells.filter(has_mark), _LIKE_THOUSANDS)).as_py():
             readings["," if mark == "." else "."] = np.where(has_mark, np.round(values * 1000), values)
     return Parsed("number", text, readings, np.zeros(len(values), dtype=bool))
 
 
-def _holds(cells: Any, part: str) -> bool:
-    return bool(pc.any(pc.match_substring(cells, part)).as_py())
+def _bare(text: Any, is_trimmed: bool, mark: str, writing: Writing) -> Any:
+    """As Arrow casts numbers, if the cells have this decimal mark. None if they can't have."""
+    if is_trimmed:
+        text = pc.utf8_trim_whitespace(text)
+        text = pc.if_else(spells_gap(text, writing.gaps), None, text)
+    if mark == ".":
+        return text
+    return None if holds(text, ".") else pc.replace_substring(text, ",", ".")
 
 
 def _cast(cells: Any) -> Floats | None:
     try:
-        cells[:_PROBE].cast(pa.float64())  # a failing cast is slow, so fail on a few cells
-        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        return None if cells is None else cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 
@@ -97,24 +102,21 @@ def _parse_decorated(text: Any, writing: Writing) -> Parsed:
     distinct, places = distinct_cells(text)
     is_gap = spells_gap(distinct, writing.gaps).to_numpy(zero_copy_only=False)
     hopeful = pc.match_substring_regex(distinct, _MIGHT_BE_NUMBER).to_numpy(zero_copy_only=False) & ~is_gap
-    parsed = zip(
-        np.flatnonzero(hopeful).tolist(),
-        map(spelled_number, distinct.filter(hopeful).to_pylist()),
-        strict=True,
-    )
-    cells = {place: cell for place, cell in parsed if cell}
+    shapes = Shapes(pc.if_else(hopeful, distinct, ""))
+    cells = {at: cell for at, cell in enumerate(map(spelled_number, shapes.texts.to_pylist())) if cell}
 
-    counts: list[int] = np.bincount(places, minlength=len(distinct)).tolist()
-    unit = _commonest_unit(cells, counts)
-    is_measure = len(cells) >= _FEWEST_MEASURES
+    rows = np.bincount(shapes.places, np.bincount(places, minlength=len(distinct)), len(shapes.texts))
+    unit = _commonest_unit(cells, rows.astype(int).tolist())
+    is_measure = np.isin(shapes.places, list(cells)).sum() >= _FEWEST_MEASURES
     allows_bare = any(cell.is_currency for cell in cells.values() if cell.unit == unit)
     allows_bare |= not any(cell.unit for cell in cells.values())
-    table = np.full((len(distinct), 2), np.nan)
+    table = np.full((len(shapes.texts), 2), np.nan)
     for place, cell in cells.items():
         # Amounts in two currencies or units can't be compared, so those in another count as unread.
         fits = cell.unit == unit or (not cell.unit and (allows_bare or abs(cell.values[0]) in (0, np.inf)))
         if fits and (is_measure or not cell.is_stuck):
             table[place] = cell.values
+    table = np.column_stack([*map(shapes.values, table.T)])
 
     if unit == CLOCK_UNIT:
         return _as_times(text, places, is_gap, table)

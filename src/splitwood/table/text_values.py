@@ -12,6 +12,7 @@ from splitwood.table.dates import parse_iso, seconds
 from splitwood.table.notation import DECIMAL_DOUBT, cell_error, distinct_cells, spells_gap
 from splitwood.table.numbers import parse_plain
 from splitwood.table.schema import Column
+from splitwood.table.shapes import Shapes
 from splitwood.table.spelled import Unreadable
 from splitwood.table.spelled_dates import read_date
 from splitwood.table.spelled_numbers import CLOCK_UNIT, spelled_number, value_of
@@ -98,9 +99,10 @@ def _read_numbers(text: Any, column: Column) -> TextValues:
         assert number is not None
         return value, number.unit, number.unit != CLOCK_UNIT and number.values[mark == ","] != value
 
-    distinct, places = distinct_cells(text)
-    found = _read_each(text, distinct, places, column, read)
-    values, has_other_mark = np.full(len(distinct), np.nan), np.zeros(len(distinct), dtype=bool)
+    distinct, places = _known_cells(text, column)
+    shapes = Shapes(distinct)
+    found = _read_each(text, shapes.texts, shape_by_row := shapes.places[places], column, read)
+    values, has_other_mark = np.full(len(shapes.texts), np.nan), np.zeros(len(shapes.texts), dtype=bool)
     first_with_unit: dict[str, int] = {}
     for place, (values[place], unit, has_other_mark[place]) in found.items():
         if unit:
@@ -108,15 +110,15 @@ def _read_numbers(text: Any, column: Column) -> TextValues:
     if len(first_with_unit) > 1:
         (first, _), (_, place), *_ = first_with_unit.items()
         why = Unreadable(f"isn't in {quoted(first)}, as others are", "Keep to one unit.")
-        raise cell_error(text, int((places == place).argmax()), column.name, why)
-    other_mark_row = int(has_other_mark[places].argmax()) if has_other_mark.any() else None
-    values = without_missing_numbers(values, column)[places]
+        raise cell_error(text, int((shape_by_row == place).argmax()), column.name, why)
+    other_mark_row = int(has_other_mark[shape_by_row].argmax()) if has_other_mark.any() else None
+    values = without_missing_numbers(shapes.values(values), column)[places]
     return TextValues(column, text, values, frozenset(first_with_unit), other_mark_row)
 
 
 def _read_dates(text: Any, column: Column) -> TextValues:
-    writing, (distinct, places) = column.writing, distinct_cells(text)
-    if (moments := parse_iso(pc.if_else(spells_gap(distinct, writing.gaps), None, distinct))) is not None:
+    writing, (distinct, places) = column.writing, _known_cells(text, column)
+    if (moments := parse_iso(pc.if_else(pc.equal(distinct, ""), None, distinct))) is not None:
         values, zones = seconds(moments), {bool(moments.type.tz)} if moments.is_valid().true_count else set()
     else:
         found = _read_each(
@@ -129,17 +131,21 @@ def _read_dates(text: Any, column: Column) -> TextValues:
     return TextValues(column, text, without_missing_numbers(values, column)[places])
 
 
+def _known_cells(text: Any, column: Column) -> tuple[Any, Integers]:
+    """As `distinct_cells`, with every spelling of a gap empty."""
+    distinct, places = distinct_cells(text)
+    return pc.if_else(spells_gap(distinct, column.writing.gaps), "", distinct), places
+
+
 def _read_each(
     text: Any, distinct: Any, places: Integers, column: Column, read: Callable[[str], Reading]
 ) -> dict[int, Reading]:
-    """What `read` makes of each distinct text that isn't a gap, by its place. They are in the rows' order."""
-    is_known = ~spells_gap(distinct, column.writing.gaps).to_numpy(zero_copy_only=False)
+    """What `read` makes of each distinct text that isn't empty, by its place. They are in the rows' order."""
     found, faulty, why = {}, [], None
-    for place, cell in zip(
-        np.flatnonzero(is_known).tolist(), distinct.filter(is_known).to_pylist(), strict=True
-    ):
+    for place, cell in enumerate(distinct.to_pylist()):
         try:
-            found[place] = read(cell)
+            if cell:
+                found[place] = read(cell)
         except Unreadable as fault:
             faulty.append(place)
             why = why or fault
