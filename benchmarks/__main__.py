@@ -39,6 +39,7 @@ SECTIONS = {
     "report": explaining.report,
     "export-writing": exports.writing,
     "export-running": exports.running,
+    "export-forest": exports.forest,
     "reading": reading.read_csv,
     "start-up": reading.start_up,
 }
