@@ -93,6 +93,16 @@ def test_durations(engine, estimator):
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
+def test_minutes_that_an_engine_took_for_hours(engine, cli):
+    Path("t.csv").write_text("x,y\n1:30,fast\n15:10,slow\n")
+    cli("fit", "t.csv", "--target", "y", "--clock", "m:ss", "-o", "model")
+    assert predictions(engine, sw.load("model"), *table("INTERVAL", "'90 seconds'")) == ["fast"]
+    for kind, literal in ("TIME", "'1:30'"), ("BIGINT", 90 * 10**6):
+        with pytest.raises(Exception, match="x must hold"):
+            predictions(engine, sw.load("model"), *table(kind, literal))
+
+
+@pytest.mark.parametrize("engine", ["duckdb", "postgresql"])
 @pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo", "America/Lima"])
 @pytest.mark.parametrize("categorical", [None, ["x"]])
 def test_the_connection_s_zone(engine, zone, categorical):
@@ -127,14 +137,15 @@ def test_a_code_without_its_zeros(target, estimator, given):
     [
         ([1.0, 5.0, -9.0], None),
         (np.float32([1, 5, -9.9]), None),
+        (np.float32([1, 5, 99_999_999]), None),
         ([1, 5, -9], ["x"]),
         (["a", "b", "unknown"], None),
         (pd.to_datetime(["2020-01-01", "2021-01-01", "1900-01-01"]), None),
     ],
-    ids=["number", "float32", "numbered category", "category", "date"],
+    ids=["number", "float32", "long float32", "numbered category", "category", "date"],
 )
 def test_a_declared_missing_value(target, estimator, cells, categorical):
-    X, code = column(cells), -9.9 if isinstance(cells, np.ndarray) else cells[2]
+    X, code = column(cells), [-9.9, 99_999_999] if isinstance(cells, np.ndarray) else cells[2]
     estimator = type(estimator)(**estimator.get_params() | {"categorical_features": categorical})
     estimator.set_params(missing_values={"x": code}).fit(pd.concat([X] * 5), [0, 1, 2] * 5)
     assert estimator.predict(X.mask(X.iloc[2] == X)).tolist() == estimator.predict(X).tolist() == [0, 1, 2]
@@ -160,7 +171,7 @@ def test_a_stack_keeps_its_file_s_spellings(target, cli):
 
 def test_a_large_forest_is_a_table_in_duckdb():
     X, y = numbers(1000)
-    X = pd.DataFrame(X.astype(float)).add_prefix("x")
+    X = pd.DataFrame(X.astype(float), columns=["tree", "row", "node", "value"])  # as the query's own
     forest = sw.RandomForestRegressor(60, min_samples_leaf=1).fit(X, y)
     query = sw.export_sql(forest)
     assert query.count("WHEN") < 10

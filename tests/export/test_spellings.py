@@ -40,10 +40,10 @@ NUMBERS = [
     (Writing(".", "kg"), "5", 5),
     (Writing(".", "kg"), "5 lb", REFUSED),
     (Writing(".", "$"), "€5", REFUSED),
-    (Writing("m:ss", "h:mm"), "59:30", 3570),
-    (Writing("m:ss", "h:mm"), "1:02:10", 3730),
-    (Writing("h:mm", "h:mm"), "59:30", 214_200),
-    (Writing("hh:mm", "h:mm"), "2:35 pm", 52_500),
+    (Writing(unit="h:mm", clock="m:ss"), "59:30", 3570),
+    (Writing(unit="h:mm", clock="m:ss"), "1:02:10", 3730),
+    (Writing(unit="h:mm", clock="h:mm"), "59:30", 214_200),
+    (Writing(unit="h:mm", clock="hh:mm"), "2:35 pm", 52_500),
     (Writing(None, "h:mm"), "59:30", REFUSED),
     (Writing(None, "h:mm"), "59:30.5", 3570.5),
     *((Writing(gaps=("-9", "TBD")), text, MISSING) for text in ("-9", "-9.0", "−9", "tbd")),
@@ -100,9 +100,7 @@ def test_the_library_the_command_and_python(kind, writing, text, value, cli):
     assert outcome(lambda: RUNNERS["python"](model, X)["prediction"][0]) == expected
     sw.save(model, "model")
     with Path("new.csv").open("w", encoding="utf-8") as file:
-        csv.writer(file, delimiter=";" if writing.notation == "," else ",").writerows(
-            [["x", "id"], [text, "a"]]
-        )
+        csv.writer(file).writerows([["x", "id"], [text, "a"]])
     done = cli("predict", "model", "new.csv", ok=value != REFUSED)
     assert "'x'" in done.err if value == REFUSED else done.table.prediction[0] == expected
 
@@ -111,7 +109,13 @@ def test_the_library_the_command_and_python(kind, writing, text, value, cli):
 @pytest.mark.parametrize(("kind", "writing", "text", "value"), CASES)
 def test_a_database(engine, kind, writing, text, value):
     model, X = detector(kind, writing, value), pd.DataFrame({"x": [text]})
-    assert outcome(lambda: RUNNERS[engine](model, X)["prediction"].iloc[0]) in (expected_of(value), REFUSED)
+    # ISO dates are the text that every engine must read. SQLite, where any cell may be text, reads more.
+    must_answer = kind == "date" and (text[4:5] == "-" or value is MISSING)
+    must_answer |= engine == "sqlite" and (
+        text in ("1234", " 1234 ", "-9", "2.5") or (value is MISSING and text != "−9")
+    )
+    found = outcome(lambda: RUNNERS[engine](model, X)["prediction"].iloc[0])
+    assert found in (expected_of(value), *[REFUSED] * (not must_answer))
 
 
 @pytest.mark.parametrize(("kind", "writing", "text", "value"), [case for case in CASES if case[3] != REFUSED])

@@ -68,6 +68,19 @@ def test_na_means_the_same_to_the_command_and_to_pandas(fit, predict):
 def test_a_quoted_and_a_bare_na_stay_apart_even_alone(fit, predict):
     fit(["x,y", *['"NA",namibia', "NA,unknown", '"TD",chad'] * 3])
     assert predict(["x", '"NA"']) + predict(["x", "NA"]) == ["namibia", "unknown"]
+    fit(["x,y", *["NA,america", "EU,europe", ",unknown"] * 3])
+    assert predict(["x", "NA", '"NA"']) == ["america"] * 2
+
+
+def test_the_two_spellings_in_different_chunks(fit, predict, monkeypatch):
+    monkeypatch.setattr(chunks, "LARGE_BYTES", 0)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 200)
+    fit(["x,y", *['"NA",namibia'] * 40, *['"TD",chad'] * 40, *["NA,unknown"] * 40], "--set", "max_bins=9")
+    assert predict(["x", '"NA"', *["NA", ""] * 99, "TD"]) == ["namibia", *["unknown"] * 198, "chad"]
+
+
+def test_a_bare_na_among_quoted_codes_is_missing(write, cells):
+    assert cells(write("t.csv", '"x","y"', '"CA","a"', '"NY","b"', 'NA,"a"'))["x"] == ["CA", "NY", None]
 
 
 def test_classes_with_a_final_stop_are_the_model_s(fit, cli, write):
@@ -107,6 +120,7 @@ def test_a_doubt_stops_the_run_until_an_option_settles_it(lines, option, given, 
 def test_short_years_over_many_days(pattern, is_read, write, cells, monkeypatch):
     monkeypatch.setattr("splitwood.table.dates.start_of_future", lambda: day("2029-01-01").timestamp())
     days = pd.date_range("2022-01-01", periods=60, freq="11D")
+    days = days if is_read else pd.date_range("2013-03-15", "2030-12-31", freq=pd.DateOffset(months=6))
     write("t.csv", "x,y", *(f"{one:{pattern}},{'ab'[one.day % 2]}" for one in days))
     if is_read:
         assert cells("t.csv")["x"] == days.tolist()
@@ -138,10 +152,37 @@ def test_the_decimal_mark_is_the_model_s(fit, predict):
 def test_a_file_in_the_other_dialect(fit, predict):
     fit(["x;z;y", "1,5;0;low", "900,5;0;high"])
     assert predict(["x,z", "1.250,0", "1.5,0"]) == ["low", "low"]
-    assert predict(["x,z", "1.250,0", '"1,5",0']) == ["high", "low"]
-    assert "--decimal" in predict(["x,z", "1.250,0"], ok=False)
+    assert predict(["x;z", "1.250;0"]) == ["high"]
+    for lines in ["x,z", "1.250,0"], ["x,z", "1.250,0", '"1,5",0'], ["x;z", "1.250;0", "1.5;0"]:
+        assert "--decimal" in predict(lines, ok=False)
     fit(["x,z,w,y", "1.5,0,0,a", "900.5,0,0,b", "1.5,9,0,c", "1.5,0,9,d"])
-    assert "--decimal" in predict(["x;z;w", "1.250;0,5;0.5"], ok=False)
+    assert predict(["x;z;w", "1,250;0,5;0"]) == predict(["x;z;w", "1.250;0.5;0"]) == ["a"]
+    for lines in ["x;z;w", "1.250;0,5;0.5"], ["x;z;w", "1.250;0;0", "2,5;0;0"]:
+        assert "--decimal" in predict(lines, ok=False)
+
+
+def test_a_model_reads_its_own_file_though_an_unused_column_settled_it(fit, predict):
+    fit(lines := ["x;z;y", "1.250;0.5;low", "7.125;0.5;high"])
+    assert predict(lines) == ["low", "high"]
+
+
+def test_times_for_a_model_of_seconds(fit, predict):
+    fit(["x,y", "62.5,fast", "4000.5,slow"])
+    assert predict(["x", "1:02", "59:30"], "--clock", "m:ss") == ["fast", "slow"]
+
+
+def test_the_library_refuses_a_workbook_s_fractions(fit, predict):
+    fit(["x,y", "20%,low", "90%,high"])
+    with pytest.raises(ValueError, match="only fractions"):
+        sw.load("m").predict(pd.DataFrame({"x": [0.2, 0.9]}))
+    assert sw.load("m").predict(pd.DataFrame({"x": [0.2, 90]})).tolist() == ["low", "high"]
+    small = ["0.2%", "0.9%"]
+    assert sw.load("m").predict(pd.DataFrame({"x": small})).tolist() == predict(["x", *small]) == ["low"] * 2
+
+
+def test_a_gap_that_matches_nothing_is_pointed_out(fit):
+    assert "No cell holds '-9,-8'" in fit(["x,y", "-9,a", "1,b"], "--gap", "x=-9,-8").err
+    assert "No cell" not in fit(["x,y", "<=5,a", "1,b", "2,a"], "--gap", "x=<=5").err
 
 
 def test_a_column_of_whole_numbers_takes_its_file_s_mark(fit, predict):

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -159,3 +160,11 @@ def test_arff(write, cells):
 def test_a_fault_in_arff_has_its_line(row, write, cells):
     with pytest.raises(ValueError, match=r"not ARFF .* line 9"):
         cells(write("t", *ARFF, row))
+
+
+def test_parquet_that_python_or_arrow_can_t_hold(cli):
+    rows = "(DATE 'infinity', 'a'), (DATE '2024-01-01', 'b')"
+    duckdb.connect().sql(f"COPY (FROM (VALUES {rows}) AS t(x, y)) TO 't.parquet'")
+    assert "Tree: 2 leaves" in cli("fit", "t.parquet", "--target", "y").out
+    pl.DataFrame({"y": pl.Series([1], dtype=pl.Int128)}).write_parquet("t.parquet")
+    assert "Int128 as Int64" in cli("fit", "t.parquet", "--target", "y", ok=False).err

@@ -42,12 +42,31 @@ def test_the_encoding_is_remembered_but_unicode_wins(later, cli, write):
 @pytest.mark.parametrize(("opening", "closing"), [('"', '"'), ('"big', '12"')])
 @pytest.mark.parametrize("apart", [1, 20])
 def test_stray_quotes_swallow_no_rows(rows, opening, closing, apart, write):
-    notes = {rows - 25: opening, rows - 25 + apart: closing}
+    notes = {rows - 2: '"real\nlines"', rows - 25: opening, rows - 25 + apart: closing}
     write("t.csv", "x,note,y", *(f"{row},{notes.get(row, 'boxed')},a" for row in range(rows)))
     with pytest.raises(ValueError, match=f"line {rows - 23}: a quote .* --quoting none"):
         read_grid("t.csv", Reading())
-    assert read_grid("t.csv", Reading(quoting="none"))["note"][rows - 25].as_py() == opening
     assert read_grid("t.csv", Reading(quoting="strict")).rows == rows - apart
+    Path("t.csv").write_text(Path("t.csv").read_text().replace("real\n", ""))
+    assert read_grid("t.csv", Reading(quoting="none"))["note"][rows - 25].as_py() == opening
+
+
+@pytest.mark.parametrize(
+    "text", ["Flat 2, High St\nLondon, UK", "1 High St\nTown, County, UK", "Good, cheap, fast.\nYes"]
+)
+@pytest.mark.parametrize("layout", ["{row},{cell},a", "{cell},{row},a", "{row},a,{cell}"])
+def test_prose_with_a_row_s_commas_is_one_cell(text, layout, write):
+    write("t.csv", "p,q,r", *(layout.format(row=row, cell=f'"{text}"') for row in range(30)))
+    assert read_grid("t.csv", Reading()).rows == 30
+
+
+def test_quotes_within_cells(write):
+    write("t.tsv", "x\ty", 'she wrote "NA" here\ta')
+    assert read_grid("t.tsv", Reading())["x"].to_pylist() == ['she wrote "NA" here']
+    write("t.csv", "x,y", r'"say \"hi\", ok",a')
+    with pytest.raises(ValueError, match="--quoting backslash"):
+        read_grid("t.csv", Reading())
+    assert read_grid("t.csv", Reading(quoting="backslash"))["x"].to_pylist() == ['say "hi", ok']
 
 
 @SHORT_AND_LONG
@@ -116,7 +135,13 @@ ANSWERS = [
 
 
 @pytest.mark.parametrize(
-    "second", [",Response,Go,Response", "Your id,Do you cycle?,Which?,Why?", "id,x,z,Response"]
+    "second",
+    [
+        ",Response,Go,Response",
+        "Your id,Do you cycle?,Which?,Why?",
+        "id,x,z,Response",
+        ",Response,2023,Response",
+    ],
 )
 def test_a_second_header_row(second, cli, write, cells):
     write("t.csv", "id,x,z,y", second, *ANSWERS)
@@ -124,8 +149,15 @@ def test_a_second_header_row(second, cli, write, cells):
     assert cells("t.csv", header_rows=2) == cells(write("clean.csv", "id,x,z,y", *ANSWERS))
 
 
-def test_a_first_row_of_rare_values_is_data(write, cells):
-    assert len(cells(write("t.csv", "id,x,z,y", "99,Maybe,Rust,c", *ANSWERS))["y"]) == 31
+def test_a_third_header_row(cli, write):
+    write("t.csv", "id,x,z,y", "Your id,Do you cycle?,Which?,Why?", "{a},{b},{c},{d}", *ANSWERS)
+    for options in [], ["--header-rows", 2]:
+        assert "--header-rows 3" in cli("fit", "t.csv", "--target", "y", *options, ok=False).err
+
+
+@pytest.mark.parametrize("first", ["99,Maybe,Rust,c", ",Maybe,Rust,c", ",,,Other"])
+def test_a_first_row_of_rare_values_is_data(first, write, cells):
+    assert len(cells(write("t.csv", "id,x,z,y", first, *ANSWERS))["y"]) == 31
 
 
 def test_lower_header_rows_name_what_the_first_leaves_open(write):

@@ -42,3 +42,9 @@ def test_a_model_of_every_kind_of_column():
     model = sw.load(FOLDER / "orders.splitwood")
     assert model.predict(table).tolist() == table.prediction.tolist()
     np.testing.assert_allclose(model.predict_proba(table)[:, 1], table.probability_yes, rtol=1e-14)
+
+
+def test_a_model_that_took_utf8_for_windows_1252(cli):
+    assert "â‚¬" in sw.load(FOLDER / "garbled.splitwood").schema.columns[0].levels
+    Path("t.csv").write_text("c\n€\n$\n", "utf-8")
+    assert cli("predict", FOLDER / "garbled.splitwood", "t.csv").table.prediction.tolist() == ["yes", "no"]

@@ -83,3 +83,10 @@ def test_a_slip_in_the_name():
 )
 def test_uncommon_types_keep_their_values_apart(table):
     assert sw.DecisionTreeRegressor(prune=None).fit(table, range(4)).predict(table).tolist() == [0, 1, 2, 3]
+
+
+def test_a_warm_start_keeps_its_missing_values():
+    forest = sw.RandomForestClassifier(2, warm_start=True, missing_values=-9).fit(CODED, Y)
+    forest.set_params(n_estimators=3).fit(CODED, Y)
+    with pytest.raises(ValueError, match="can't change"):
+        forest.set_params(n_estimators=4, missing_values=0).fit(CODED, Y)

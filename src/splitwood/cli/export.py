@@ -9,7 +9,7 @@ from splitwood.cli.terminal import remark
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, tree_of
 from splitwood.output import atomic_file
-from splitwood.wording import printable
+from splitwood.wording import listed, printable, quoted
 
 _ENDINGS = {f".{form}": form for form in Format} | {".gv": Format.dot, ".py": Format.python}
 _BINARY = (Format.png, Format.pdf, Format.onnx)
@@ -57,6 +57,9 @@ def run(
 def _program(model: Model, form: Format, table: list[str], dialect: str | None, prefix: str | None) -> bytes:
     from splitwood.export import onnx, python, sql
 
+    used = (model.schema.columns[feature] for feature in model.used_features)
+    if names := [quoted(column.name) for column in used if column.writing.unit == "%"]:
+        remark(f"Give {listed(names)} in percent, as training had: 55 for 55%.")
     if form == Format.onnx:
         return onnx.export_onnx(model).SerializeToString()
     if form == Format.python:

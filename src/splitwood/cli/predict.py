@@ -94,7 +94,16 @@ def features_for(
         model.schema.columns[feature]
         for feature in (range(model.n_features_in_) if whole else model.used_features)
     ]
-    return model, as_table(conform_columns(grid, needed, reading, "which the model needs"), grid.rows)
+    table = as_table(conform_columns(grid, needed, reading, "which the model needs"), grid.rows)
+    if any(column.writing.unit == "%" for column in needed):  # the file has settled what they mean
+        columns = tuple(
+            replace(column, writing=replace(column.writing, unit=""))
+            if column.writing.unit == "%"
+            else column
+            for column in model.schema.columns
+        )
+        model = replace(model, schema=replace(model.schema, columns=columns))
+    return model, table
 
 
 def _predictions(model: Model, table: Any) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import inspect
+import re
 from collections.abc import Callable
 from enum import StrEnum
 from functools import wraps
@@ -17,6 +18,7 @@ from splitwood.files.reading import Reading
 class Quoting(StrEnum):
     none = "none"
     strict = "strict"
+    backslash = "backslash"
 
 
 class DateOrder(StrEnum):
@@ -50,7 +52,7 @@ def _reading(
         str | None, Option(metavar="CHARACTER", help="If it isn't detected; 'tab' for a tab.")
     ] = None,
     quoting: Annotated[
-        Quoting | None, _choice("Whether quotes are plain characters, or enclose cells.")
+        Quoting | None, _choice("Quotes are plain characters, always enclose cells, or are escaped.")
     ] = None,
     names: Annotated[
         str | None, Option(metavar="A,B,C", help="The columns of a file with no header.")
@@ -120,7 +122,9 @@ def _read_gaps(given: list[str]) -> tuple[tuple[str, ...], dict[str, tuple[str, 
     """The words for every column, and the values by column."""
     words, by_column = [], dict[str, tuple[str, ...]]()
     for text in given:
-        column, _, value = (part.strip() for part in text.rpartition("="))
+        # The = of <= or >= is part of a name or a value.
+        found = re.fullmatch("(.*[^<>=])=(.*)", text, re.DOTALL)
+        column, value = map(str.strip, found.groups()) if found else ("", "")
         if column and not value:
             raise ValueError(f"--gap takes COLUMN=VALUE, such as income=-9, but {text!r} has no value.")
         if column:

@@ -45,8 +45,11 @@ class EnsembleEstimator(Estimator):
         """After a warm start the table is read in the codes that the earlier trees know."""
         if (earlier := self._earlier_model()) is None:
             data, targets = self._read(X, y, sample_weight, groups)
+            self._first_missing_values = repr(self._missing_values())
         else:
             self._check_parameters()
+            if repr(self._missing_values()) != self._first_missing_values:
+                raise ValueError("missing_values can't change in a warm start. Fit without warm_start.")
             source = open_source(X)
             schema, columns = encode_anew(
                 self._whole_schema or earlier.schema, source, self._keeps_sparse(source)

@@ -48,6 +48,16 @@ def last_moment_within(seconds: float) -> datetime.datetime:
     return _EPOCH + ticks[max(place - 1, 0)] * _MICROSECOND
 
 
+def nearest_moment(seconds: float) -> datetime.datetime:
+    """So many seconds from 1970. A double rounds the year 9999's last microsecond into the next year."""
+    return _EPOCH + min(datetime.timedelta(seconds=seconds), _LAST * _MICROSECOND)
+
+
+def microseconds_within(seconds: float) -> int:
+    """That moment, in microseconds from 1970."""
+    return (last_moment_within(seconds) - _EPOCH) // _MICROSECOND
+
+
 def codes_within(low: float, high: float, column: Column) -> range:
     """Of an ordered column."""
     codes = range(len(column.levels))

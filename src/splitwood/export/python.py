@@ -105,6 +105,7 @@ class _Module:
             "missing": not column.has_levels and column.missing_numbers,
             "notation": writing.notation,
             "unit": not is_date and writing.unit,
+            "clock": writing.clock,
             "first_year": is_date and writing.first_year,
             "has_zone": is_date and writing.unit == "UTC",
         }

@@ -6,7 +6,7 @@ from typing import Any
 
 from splitwood.table.spelled import Unreadable, is_gap_text
 from splitwood.table.spelled_dates import read_date
-from splitwood.table.spelled_numbers import read_number
+from splitwood.table.spelled_numbers import number_or_text, read_number
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -26,12 +26,15 @@ def _number(
     missing: tuple[float, ...] = (),
     notation: str | None = None,
     unit: str = "",
+    clock: str | None = None,
 ) -> float | None:
     """`gaps` are words that mean missing, and `missing` are numbers that do."""
     if is_gap_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
         return None
     try:
-        value = read_number(cell, notation, unit) if isinstance(cell, str) else _seconds_or_number(cell)
+        value = (
+            read_number(cell, notation, unit, clock) if isinstance(cell, str) else _seconds_or_number(cell)
+        )
     except (TypeError, ValueError) as error:
         raise _refusal(cell, name, getattr(error, "fault", "is not a number")) from None
     return None if value in missing else value
@@ -83,15 +86,9 @@ def _level(cell: Any, respelled: dict[str, str | None]) -> str | None:
     return respelled.get(text, text)
 
 
-def _numbered(cell: Any, gaps: tuple[str, ...] = (), notation: str | None = None, unit: str = "") -> Any:
+def _numbered(cell: Any, **writing: Any) -> Any:
     """For a column whose levels are numbers, which may come as text."""
-    if not isinstance(cell, str):
-        return cell
-    try:
-        number = None if is_gap_text(cell, gaps) else read_number(cell, notation, unit)
-    except Unreadable:
-        return cell
-    return number if abs(number or 0) < 2**53 else cell.strip()  # a double would round a longer code
+    return number_or_text(cell, **writing) if isinstance(cell, str) else cell
 
 
 def _with_zeros(cell: Any, name: str, padded: dict[str, str]) -> Any:

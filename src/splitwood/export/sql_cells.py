@@ -1,9 +1,7 @@
 """SQL that reads a column as the library does: NULL for what is missing, and an error where it refuses."""
 
-import datetime
-
-from splitwood.export.cells import Spellings
-from splitwood.export.sql_dialects import Dialect, SQLite, identifier
+from splitwood.export.cells import Spellings, nearest_moment
+from splitwood.export.sql_dialects import Dialect, identifier
 from splitwood.table.dates import ISO_DATE, looks_like_iso_date
 from splitwood.table.schema import Column
 from splitwood.table.spelled import GAP_SPELLINGS
@@ -17,7 +15,7 @@ _SECONDS = "intervals, times, or seconds as doubles (whole numbers may be in any
 
 def read_cell(column: Column, dialect: Dialect) -> str:
     """An expression over the table `t`."""
-    return (_SQLiteCell if isinstance(dialect, SQLite) else _Cell)(column, dialect).read()
+    return (_SQLiteCell if dialect.has_loose_types else _Cell)(column, dialect).read()
 
 
 def is_plain_number(column: Column) -> bool:
@@ -43,9 +41,7 @@ class _Cell:
             return self._boolean() if column.level_type == "boolean" else self._category()
         if column.kind == "date":
             value, is_utc = self._date(), column.writing.unit == "UTC"
-            epoch = datetime.datetime(1970, 1, 1)
-            moments = (epoch + datetime.timedelta(seconds=seconds) for seconds in column.missing_numbers)
-            missing = [dialect.moment(moment, is_utc) for moment in moments]
+            missing = [dialect.moment(nearest_moment(one), is_utc) for one in column.missing_numbers]
         else:
             value, missing = self._number(), [*map(dialect.level, column.missing_numbers)]
         for literal in missing:
@@ -96,10 +92,11 @@ class _Cell:
         if self._column.writing.unit != CLOCK_UNIT:
             return f"nullif({self._cell} * {self._dialect.number(1.0)}, CAST('NaN' AS float8))"
         # An engine takes 59:30 for hours, and Parquet gives a duration as a count of some unit.
-        notation = self._column.writing.notation
-        is_time = self._is_of("interval", *["time"] * (notation != "m:ss"))
-        is_time += " OR " + self._dialect.matches(self._text, "^[0-9]+:[0-9]{2}:[0-9]{2}([.][0-9]+)?$")
-        is_seconds = self._is_of("double", "decimal", "integer", *["bigint"] * (notation is not None))
+        is_time = self._dialect.matches(self._text, "^[0-9]+:[0-9]{2}:[0-9]{2}([.][0-9]+)?$")
+        if self._column.writing.clock == "m:ss":
+            is_time += f" AND NOT {self._is_of('time')}"
+        is_time += f" OR {self._is_of('interval')}"
+        is_seconds = self._is_of("double", "decimal", "integer")
         return _case(
             self._gap(),
             f"{is_time} THEN CAST(extract(epoch FROM CAST({self._text} AS INTERVAL)) AS float8)",
@@ -134,7 +131,7 @@ class _SQLiteCell(_Cell):
     def _number(self) -> str:
         column, cell = self._column, self._cell
         refusals = []
-        if column.writing.unit == CLOCK_UNIT and column.writing.notation is None:
+        if column.writing.unit == CLOCK_UNIT:
             refusals.append(f"{self._is_of('bigint')} THEN {self._refusal(_SECONDS, '')}")
         if column.writing.notation == ",":  # where 1.250 is over a thousand
             is_grouped = f"typeof({cell}) = 'text' AND trim({cell}) GLOB '*.[0-9][0-9][0-9]'"

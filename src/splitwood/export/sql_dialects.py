@@ -81,6 +81,7 @@ class Dialect:
     greatest, least, infinity = "greatest", "least", "CAST('Infinity' AS float8)"
     binary_collation, ignores_case = '"C"', True
     longest_name: int | None = None  # in bytes, past which it cuts a name short
+    has_loose_types = False  # whether any cell may hold any type
     plans_slowly = True  # whether a large ensemble's expressions take it longer to plan than to run
     # What the engine calls each kind of type, in lower case, as a pattern.
     _types: ClassVar[dict[str, str]] = {
@@ -219,7 +220,7 @@ class SQLite(Dialect):
 
     deepest, most_columns = 6, 2000
     greatest, least, infinity = "max", "min", "9e999"
-    binary_collation, plans_slowly = "BINARY", False
+    binary_collation, has_loose_types, plans_slowly = "BINARY", True, False
 
     def number(self, value: float) -> str:
         """It misreads a few doubles' shortest spellings."""

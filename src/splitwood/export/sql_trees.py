@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_levels
 from splitwood.export.program import STOP, Plan, Program, Rung, region_of
 from splitwood.export.sql_cells import is_plain_number, read_cell
-from splitwood.export.sql_dialects import PREFIX, Dialect, SQLite, Steps, add_up, identifier
+from splitwood.export.sql_dialects import PREFIX, Dialect, Steps, add_up, identifier
 from splitwood.model.regions import Region
 from splitwood.table.schema import Column
 
@@ -147,11 +147,7 @@ class TreeWriter:
             cell, is_utc = self._cell(column), column.writing.unit == "UTC"
             tests = [f"{cell} {sign} {dialect.moment(last_moment_within(end), is_utc)}" for sign, end in ends]
         else:
-            if (
-                self._is_alone
-                and is_plain_number(self._shared[column.name])
-                and not isinstance(dialect, SQLite)
-            ):
+            if self._is_alone and is_plain_number(self._shared[column.name]) and not dialect.has_loose_types:
                 is_nan = dialect.is_nan(cell := f"t.{identifier(column.name)}")
             else:
                 cell = self._cell(column)

@@ -3,14 +3,13 @@
 DuckDB plans each WHEN and gives it buffers of its own, which for a forest takes a minute and gigabytes.
 """
 
-import datetime
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from splitwood.export.cells import last_moment_within
+from splitwood.export.cells import microseconds_within
 from splitwood.export.program import Part
 from splitwood.export.sql_dialects import NUMBERED, ROW, Sums
 from splitwood.export.sql_trees import TreeWriter
@@ -24,7 +23,6 @@ _ALWAYS_CASES, _NEVER_CASES = 15_000, 150_000
 _NODES_PER_STEP = 20
 # Each row walks several trees at once, and as many as keep about this many walks under way.
 _FEWEST_LANES, _WALKS = 4, 1_000_000
-_EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
 _NODE_TYPES = {
     **dict.fromkeys(["node", "tree", "feature"], "BIGINT"),
     **{"threshold": "DOUBLE", "list": "BIGINT", "takes_missing": "BOOLEAN", "takes_unseen": "BOOLEAN"},
@@ -40,8 +38,8 @@ _QUERY = """\
   {cells}]) AS value FROM {source}),
 {name}_lanes AS (SELECT greatest({fewest_lanes}, {walks} // (count(*) + 1)) AS lanes FROM {source}),
 {name}_walk (row, tree, node) AS (
-  SELECT {row}, tree, -1 - tree
-  FROM {source}, (SELECT unnest(range(least(lanes, {trees}))) AS tree FROM {name}_lanes)
+  SELECT {row}, first.tree, -1 - first.tree
+  FROM {source}, (SELECT unnest(range(least(lanes, {trees}))) AS tree FROM {name}_lanes) AS first
   UNION ALL
   SELECT walk.row, nodes.tree, CASE WHEN CASE
       WHEN value IS NULL THEN takes_missing
@@ -133,7 +131,7 @@ def _threshold(region: Region, column: Column) -> float:
     if column.kind == "category":
         return 0
     if column.kind == "date" and math.isfinite(region.high):
-        return (last_moment_within(region.high) - _EPOCH) // _MICROSECOND
+        return microseconds_within(region.high)
     return region.high
 
 

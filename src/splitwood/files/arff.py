@@ -11,8 +11,8 @@ from splitwood.files.reading import MOST_SHEET_CELLS
 START = re.compile(rb"(?:\s|%[^\n]*\n)*@relation\s", re.IGNORECASE)
 _RELATION = re.compile(r"^[ \t]*@relation\b.*", re.IGNORECASE | re.MULTILINE)
 _ATTRIBUTE = re.compile(
-    r"""^[ \t]*@attribute[ \t]+(?:(?P<quote>['"])(?P<quoted>(?:\\.|.)*?)(?P=quote)|(?P<bare>[^\s{]+))[ \t]*"""
-    r"(?P<kind>\{.*\}|\w+).*",
+    r"""^[ \t]*@attribute[ \t]+(?:(?P<quote>['"])(?P<quoted>(?:\\.|[^\\\n])*?)(?P=quote)"""
+    r"|(?P<bare>[^\s{]+))[ \t]*(?P<kind>\{.*\}|\w+).*",
     re.IGNORECASE | re.MULTILINE,
 )
 # The parser knows no dates, which are then typed like any text. Unlike Weka, it would truncate integers.

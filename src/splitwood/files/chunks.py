@@ -12,7 +12,7 @@ from splitwood.files.grid import Grid
 from splitwood.files.json_lines import read_json_lines
 from splitwood.files.parquet import parquet_file, read_parquet
 from splitwood.files.paths import STANDARD_INPUT, find_files, folder_keys
-from splitwood.files.quotes import end_of_last_line, end_of_whole_rows
+from splitwood.files.quotes import end_of_last_line, end_of_whole_rows, with_doubled_quotes
 from splitwood.files.reading import Reading
 from splitwood.wording import printable
 
@@ -96,7 +96,7 @@ def cut_into_chunks(path: str, reading: Reading) -> list[Chunk]:
 def _size(name: str) -> int:
     if (kind := _kind(name)) == "parquet":
         return sum(chunk.size for chunk in _row_groups(name))
-    return Path(name).stat().st_size * (_USUAL_PACKING if kind == "packed" else 1)
+    return Path(name).stat().st_size * (_USUAL_PACKING if kind == "whole" else 1)
 
 
 def _kind(name: str) -> str:
@@ -139,7 +139,10 @@ def _lines(name: str, is_json: bool, reading: Reading) -> list[Lines]:
             elif separator is None or reading.quoting == "none":
                 end = end_of_last_line(block, len(block))
             else:
-                end = end_of_whole_rows(block, separator)
+                end = end_of_whole_rows(with_doubled_quotes(block, reading.quoting), separator)
+            # Blank lines go to the next chunk, since at a file's end they would be no rows.
+            if begin + end < size and (filled := len(block[:end].rstrip(b"\r\n"))):
+                end = filled + 1 + block.startswith(b"\r\n", filled)
             if end == 0:
                 raise ValueError(
                     f"{origin}, line {lines_before + 1}: the row is over {CHUNK_BYTES >> 20} MB long. Is a "
@@ -156,7 +159,7 @@ def _lines(name: str, is_json: bool, reading: Reading) -> list[Lines]:
 def is_large(path: str) -> bool:
     """And can be cut."""
     return table_size(path) > LARGE_BYTES and (
-        len(names := find_files(path)) > 1 or _kind(names[0]) != "packed"
+        len(names := find_files(path)) > 1 or _kind(names[0]) != "whole"
     )
 
 

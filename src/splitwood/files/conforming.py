@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Floats, Mask
+from splitwood.files import decimal_marks
 from splitwood.files.grid import Grid, refuse
 from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel, without_declared_gaps
+from splitwood.files.marks import unmarked
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_levels, tidy
 from splitwood.table.cells import count_levels, is_single_precision, is_text, read_levels, read_numbers
@@ -27,8 +28,7 @@ from splitwood.table.notation import cell_error, holds
 from splitwood.table.schema import Column
 from splitwood.table.source import cells_of
 from splitwood.table.spelled import Unreadable
-from splitwood.table.spelled_numbers import CLOCK_UNIT
-from splitwood.table.text_values import TextValues, expected_mark, proves_mark, read_text
+from splitwood.table.text_values import TextValues, read_text
 from splitwood.wording import counted, listed, quoted
 
 
@@ -48,7 +48,7 @@ def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, pur
             elif column.has_levels:
                 cells[column.name] = _conform_levels(grid, name, column, reading)
             elif is_text(grid[name]):
-                texts[name] = _read_text(grid.number_text(name), column, grid, reading)
+                texts[name] = _read_text(grid.as_numbers(name), column, grid, reading)
                 cells[column.name] = as_arrow(_in_trained_unit(texts[name], column, grid, reading), column)
             elif column.writing.unit == "%":
                 values = read_numbers(cells_of(grid[name]), column).astype(float)
@@ -57,35 +57,33 @@ def conform_columns(grid: Grid, columns: Sequence[Column], reading: Reading, pur
             else:
                 cells[column.name] = without_declared_gaps(grid[name], column)
     if reading.decimal is None:
-        _check_decimal_marks(grid, texts, faults)
+        trained = {name: column.writing for name, column in zip(names, columns, strict=True)}
+        decimal_marks.note_doubts(grid, texts, trained, faults)
     refuse(faults)
     return cells
 
 
 def _with_options(column: Column, reading: Reading, name: str) -> Column:
-    writing = column.writing
-    notation = reading.decimal if writing.unit != CLOCK_UNIT else reading.clock
-    notation = (reading.date_order if column.kind == "date" else notation) or writing.notation
-    gaps = (*writing.gaps, *reading.gaps_in(name, column.has_levels and column.level_type == "text"))
-    first_year = reading.first_year or writing.first_year
-    if column.kind == "number" and reading.clock and not writing.unit and not notation:
-        notation = reading.clock  # for a column that training had in seconds
-    return replace(column, writing=replace(writing, gaps=gaps, notation=notation, first_year=first_year))
+    writing = replace(
+        column.writing,
+        notation=(reading.date_order if column.kind == "date" else reading.decimal)
+        or column.writing.notation,
+        gaps=(
+            *column.writing.gaps,
+            *reading.gaps_in(name, column.has_levels and column.level_type == "text"),
+        ),
+        first_year=reading.first_year or column.writing.first_year,
+        clock=reading.clock or column.writing.clock,
+    )
+    return replace(column, writing=writing)
 
 
 def _read_text(text: Any, column: Column, grid: Grid, reading: Reading) -> TextValues:
-    if column.kind == "date" or column.writing.unit == CLOCK_UNIT:
-        return read_text(text, column)
-    writing, trained, usual = column.writing, expected_mark(column), grid.usual_mark
-    if reading.percent and not writing.unit and holds(text, "%"):
-        writing = replace(writing, unit="%")
-    # A file in the other dialect throughout: its separator and this column's cells agree on that.
-    is_other = usual is not None and usual != trained and reading.decimal is None
-    if is_other and proves_mark(text, str(usual)) and not proves_mark(text, trained):
-        reading.remark(
-            f"{quoted(column.name)} has the decimal mark '{usual}', where training had '{trained}'."
-        )
-        writing = replace(writing, notation=usual)
+    writing = column.writing
+    if column.kind == "number":
+        writing = replace(writing, notation=reading.decimal or decimal_marks.mark_for(text, writing, grid))
+        if reading.percent and not writing.unit and holds(text, "%"):
+            writing = replace(writing, unit="%")
     return read_text(text, replace(column, writing=writing))
 
 
@@ -124,35 +122,13 @@ def _times(values: Floats, factor: float) -> Floats:
     return np.round(values * factor, 12)  # so that 0.07 becomes 7, not 7.000000000000001
 
 
-def _check_decimal_marks(grid: Grid, texts: dict[str, TextValues], faults: dict[str, str]) -> None:
-    """A cell like 1.250 takes the model's decimal mark. If the file seems to use the other, it is refused."""
-    reasons = {
-        found.mark: f"{quoted(found.text[row].as_py())} in {grid.line_word} {grid.lines[row]} has the other"
-        for found in texts.values()
-        if (row := found.other_mark_row) is not None
-    }
-    is_proven = cache(
-        lambda mark: any(proves_mark(one.text, mark) for one in texts.values() if one.column.kind == "number")
-    )
-    for name, found in texts.items():
-        # Tabs and bars go with either mark, which matters only if training didn't show one.
-        is_open = found.column.writing.notation is None and grid.separator not in (None, ",")
-        is_unusual = grid.usual_mark != found.mark and (grid.usual_mark is not None or is_open)
-        reason = reasons.get(found.mark, "")
-        other_mark = "." if found.mark == "," else ","
-        if not reason and is_unusual and (is_proven(other_mark) or not is_proven(found.mark)):
-            reason = "files with this separator often have the other"
-        with grid.noting(name, faults):
-            found.refuse_doubt(reason)
-
-
 def _conform_levels(grid: Grid, name: str, column: Column, reading: Reading) -> Any:
     is_numbers = column.level_type == "number" and is_text(grid[name])
-    if is_single_precision(cells := cells_of(grid.number_text(name) if is_numbers else grid[name])):
+    if is_single_precision(cells := cells_of(grid.as_numbers(name) if is_numbers else grid.marked(name))):
         refuse_rounded(column)
     places, values = read_levels(cells)
-    if unquoted := set(column.writing.unquoted_gaps) - grid.quoted_words(name):
-        values = [None if value in unquoted else value for value in values]
+    bare_gaps = () if grid.has_typed_text else column.writing.unquoted_gaps
+    values = [None if one in bare_gaps else unmarked(one) if isinstance(one, str) else one for one in values]
     codes = look_up(column, values)
     new = np.flatnonzero(codes == NEW_LEVEL)
     codes[new] = look_up(column, _respell(column, [values[place] for place in new], reading))

@@ -33,7 +33,7 @@ _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 def find_layout(origin: str, text: bytes, reading: Reading) -> tuple[str, slice]:
     """From a file's start: its separator, and which lines hold its header."""
-    separator = _find_separator(text, reading)
+    separator = _find_separator(text := quotes.with_doubled_quotes(text, reading.quoting), reading)
     head = first_rows(_rows(origin, text, separator, reading), reading)
     _, start, stop = find_header(origin, head, replace(reading, remark=Reading.remark))
     return separator, slice(head[start][0] - 1, head[stop][0] - 1 if stop < len(head) else None)
@@ -41,15 +41,19 @@ def find_layout(origin: str, text: bytes, reading: Reading) -> tuple[str, slice]
 
 def read_delimited(origin: str, text: bytes, reading: Reading, skipped: int = 0) -> Grid:
     """`text` is UTF-8. If it is a header and a later part of the file, so many lines were `skipped`."""
+    text = quotes.with_doubled_quotes(text, reading.quoting)
     separator, has_quotes = _find_separator(text, reading), reading.quoting != "none" and b'"' in text
     marked = quotes.with_quoted_words_marked(text, separator) if has_quotes else None
     rows = partial(_rows, origin, text := marked or text, separator, reading, skipped)
     grid = _read_regular(origin, text, separator, first_rows(rows(), reading), reading, skipped)
     grid = replace(grid or grid_from_rows(origin, rows(), reading, "text"), separator=separator)
-    if has_quotes and reading.quoting != "strict":
+    if has_quotes and reading.quoting is None:
         quotes.refuse_swallowed_rows(grid, separator)
-    if marked:
-        grid = quotes.with_quoted_words(grid)
+    if has_quotes:
+        names = [name for name in grid.names if name not in grid.unnamed]
+        grid = replace(
+            grid, has_marks=bool(marked), quotes_text=quotes.quotes_all_text(text[:_SAMPLE_BYTES], names)
+        )
     if b"'" in text and re.search(formulas.PROTECTED, text):
         names = formulas.restore(pa.array(grid.names)).to_pylist()
         grid = replace(grid, names=names, columns=[formulas.restore(column) for column in grid.columns])
@@ -117,8 +121,8 @@ def _rows(origin: str, text: bytes, separator: str, reading: Reading, skipped: i
         if "field limit" in str(error):
             fault = f"{long_cell_fault('a cell')} Is a quote left open?"
         raise ValueError(
-            f"{origin}, line {line}: {fault} Write a quote within a cell twice, or if quotes are ordinary "
-            "characters in this file, pass --quoting none."
+            f"{origin}, line {line}: {fault} A quote within a cell is written twice. If a backslash comes "
+            "before it, as in Spark, pass --quoting backslash; if quotes are plain text, --quoting none."
         ) from None
 
 

@@ -66,7 +66,8 @@ def groups_in(grid: Grid, name: str) -> Integers:
 def find_candidates(grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str]) -> list[Candidate]:
     candidates = []
     for name in names:
-        if pa.types.is_nested(grid[name].type) or is_named_like_place(name):
+        held = grid.marked(name).type
+        if pa.types.is_nested(held) or pa.types.is_temporal(held) or is_named_like_place(name):
             continue
         cells = grid[name][:_ROWS_LOOKED_AT].to_pylist()
         texts = [text.strip() for text in map(level_text, cells) if text]

@@ -27,7 +27,7 @@ _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
 _BLOCK = 1 << 16
 _ADVICE = "If it is text, name its encoding with --encoding."
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'\s*\[?\s*\{\s*["}]')
+_JSON = re.compile(rb'\s*+\[?\s*+\{\s*["}]')
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
@@ -52,13 +52,13 @@ def with_keys(grid: Grid, keys: dict[str, str | None]) -> Grid:
 
 
 def kind_of(start: bytes) -> str:
-    """From a file's first bytes: "parquet", "packed" for what can only be read whole, "json" or "text"."""
+    """From a file's first bytes: "parquet", "whole" for what can only be read whole, "json" or "text"."""
     if start.startswith(b"PAR1") and b"\0" in start:
         return "parquet"
     if start.startswith((b"\x1f\x8b", MAGIC, *_WORKBOOKS)) or b"\0" in start:
-        return "packed"
+        return "whole"
     if arff.START.match(start.removeprefix(codecs.BOM_UTF8)):
-        return "packed"
+        return "whole"
     return "json" if _JSON.match(start.removeprefix(codecs.BOM_UTF8)) else "text"
 
 

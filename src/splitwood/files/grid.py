@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Integers, Mask
+from splitwood.files.marks import MARK, unmarked
 from splitwood.files.reading import EVERY_COLUMN, LONGEST_CELL, MOST_COLUMNS, Reading, name_key
 from splitwood.table.cells import is_text
-from splitwood.table.notation import CellError
+from splitwood.table.notation import CellError, holds
 from splitwood.table.source import cells_of
-from splitwood.table.spelled import MISSING_WORDS
 from splitwood.wording import Faults, listed, quoted, suggestion
 
 Format = Literal["text", "workbook", "json", "parquet", "arff"]
@@ -42,10 +42,8 @@ class Grid:
     format: Format = "text"
     unnamed: frozenset[str] = frozenset()  # the names that stand in for an empty header cell
     separator: str | None = None
-    # By column, the texts whose meaning the file makes certain: words in quotes, and true numbers like 1.234.
-    certain: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    # By column, the words that it has both in quotes and bare. The bare ones have been emptied.
-    emptied: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    has_marks: bool = False  # whether `columns` may have marks.MARK, which grid[name] leaves out
+    quotes_text: bool = False  # whether the file puts all its text in quotes, as R does
     unreadable: Mapping[str, str] = field(default_factory=dict)  # by column, why it can't be used
     # For rows from several files: their names, and by row which it came from.
     files: tuple[str, ...] = ()
@@ -56,7 +54,30 @@ class Grid:
         return len(self.lines)
 
     def __getitem__(self, name: str) -> Any:
+        return self._without_marks(name, "")
+
+    def marked(self, name: str) -> Any:
+        """The column with its marks."""
         return self._by_name[name]
+
+    def as_numbers(self, name: str) -> Any:
+        """A column of text in which a true 1.234 is 1.2340, which fits only a decimal point."""
+        return self._without_marks(name, "" if self.format == "text" else "0")
+
+    def _without_marks(self, name: str, replacement: str) -> Any:
+        cells = self._by_name[name]
+        if self.has_marks and is_text(cells) and holds(cells, MARK):
+            return pc.replace_substring(cells, MARK, replacement)
+        return cells
+
+    @cached_property
+    def unmarked(self) -> "Grid":
+        return replace(self, columns=[self[name] for name in self.names], has_marks=False)
+
+    @property
+    def has_typed_text(self) -> bool:
+        """Whether a word like NA is always text, since the format has its own way to say missing."""
+        return self.format not in ("text", "workbook")
 
     @cached_property
     def _by_name(self) -> dict[str, Any]:
@@ -113,20 +134,6 @@ class Grid:
                 gaps[name] = (*gaps.get(name, ()), *values)
         return replace(reading, column_gaps=gaps)
 
-    def number_text(self, name: str) -> Any:
-        """A column of text in which a true 1.234 is 1.2340, which fits only a decimal point."""
-        cells = self[name]
-        if self.format == "text" or name not in self.certain:
-            return cells
-        is_true = pc.is_in(cells, pa.array(self.certain[name], cells.type))
-        return pc.if_else(is_true, pc.binary_join_element_wise(cells, "0", ""), cells)
-
-    def quoted_words(self, name: str) -> frozenset[str]:
-        """The words like NA that are text in this column, since the file quotes them or has typed text."""
-        if self.format in ("text", "workbook"):
-            return self.certain.get(name, frozenset())
-        return frozenset(MISSING_WORDS)
-
     def keeping(self, rows: Mask) -> "Grid":
         if rows.all():
             return self
@@ -165,7 +172,7 @@ def make_grid(
     """Tidy the names, and leave out nameless empty columns."""
     check_width(origin, len(header))
     kept = [
-        (at, name.strip())
+        (at, unmarked(name).strip())
         for at, name in enumerate(header)
         if name.strip() or not is_blank(columns[at]).all()
     ]
@@ -177,7 +184,15 @@ def make_grid(
             "Rename one; or pass --names if the file has no header, or --header-rows 2 if it has two."
         )
     unnamed = frozenset(name for name, (_, given) in zip(names, kept, strict=True) if not given)
-    grid = Grid(origin, names, [columns[at] for at, _ in kept], lines, form, unnamed)
+    grid = Grid(
+        origin,
+        names,
+        [columns[at] for at, _ in kept],
+        lines,
+        form,
+        unnamed,
+        has_marks=form in ("workbook", "json"),
+    )
     for name, column in zip(grid.names, grid.columns, strict=True):
         if is_text(column) and column.nbytes > LONGEST_CELL:
             row = pc.index(pc.greater(pc.binary_length(column), LONGEST_CELL), True).as_py()
@@ -204,21 +219,13 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
         origin=origin,
         columns=[column if is_text(column) else column.combine_chunks() for column in table.columns],
         lines=np.concatenate([grid.lines for grid in grids]),
-        certain=_united(model, [grid.certain for grid in grids]),
-        emptied=_united(model, [grid.emptied for grid in grids]),
+        has_marks=any(grid.has_marks for grid in grids),
         unreadable={model.find(name) or name: why for grid in grids for name, why in grid.unreadable.items()},
         files=files,
         file_by_row=np.repeat(
             np.array([numbers[grid.origin] for grid in grids], np.int32), [grid.rows for grid in grids]
         ),
     )
-
-
-def _united(model: Grid, by_grid: list[Mapping[str, frozenset[str]]]) -> dict[str, frozenset[str]]:
-    united: dict[str, set[str]] = {}
-    for name, texts in (pair for by_name in by_grid for pair in by_name.items()):
-        united.setdefault(model.find(name) or name, set()).update(texts)
-    return {name: frozenset(texts) for name, texts in united.items()}
 
 
 def _with_one_type(tables: list[Any]) -> list[Any]:
@@ -241,7 +248,7 @@ def with_columns_of(model: Grid, grid: Grid) -> Grid:
     columns = [
         pa.nulls(grid.rows, pa.string())
         if name in model.unnamed and name not in grid.names
-        else grid[grid.require(name, f"as {model.origin} has")]
+        else grid.marked(grid.require(name, f"as {model.origin} has"))
         for name in model.names
     ]
     return replace(grid, names=model.names, columns=columns, unnamed=model.unnamed)

@@ -1,5 +1,6 @@
 """Decides from the whole file what each column holds."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -10,13 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
-from splitwood.files.grid import Grid, refuse
+from splitwood.files.grid import Grid, is_blank, refuse
+from splitwood.files.marks import MARK, unmarked
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import merge_spellings, missing_words, tidy
 from splitwood.table.cells import (
     are_long_codes,
     count_levels,
     is_text,
+    natural_kind,
     parse_iso_levels,
     read_levels,
     read_numbers,
@@ -25,12 +28,12 @@ from splitwood.table.cells import (
 from splitwood.table.dates import parse_dates
 from splitwood.table.levels import level_text, level_type
 from splitwood.table.notation import Parsed, holds
-from splitwood.table.numbers import LARGEST_EXACT_INTEGER, first_padded_code, parse_numbers
+from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Writing
 from splitwood.table.source import cells_of
 from splitwood.table.spelled import MISSING_WORDS
 from splitwood.table.spelled_dates import ORDERS
-from splitwood.table.spelled_numbers import CLOCK_UNIT, DECIMAL_MARKS, TIME_OF_DAY
+from splitwood.table.spelled_numbers import CLOCK_UNIT, DECIMAL_MARKS, LARGEST_EXACT_INTEGER, TIME_OF_DAY
 from splitwood.table.text_values import without_missing_numbers
 from splitwood.wording import listed, quoted
 
@@ -73,12 +76,12 @@ def infer_columns(
                 return None
             return parse_iso_levels(*read_levels(cells_of(grid[name])), writing)
         if name in declared.numeric:
-            return parse_numbers(grid.number_text(name), writing)
+            return parse_numbers(grid.as_numbers(name), writing)
         if _are_words(grid[name][:_PROBE]):
-            coded[name] = cells_of(grid[name].dictionary_encode())
+            coded[name] = cells_of(grid.marked(name).dictionary_encode())
             if _are_words(coded[name].dictionary):
                 return None
-        return _parse(grid.number_text(name), name in declared.categorical, writing)
+        return _parse(grid.as_numbers(name), name in declared.categorical, writing)
 
     # Arrow releases the GIL, but on short columns threads would only fight over it.
     with ThreadPoolExecutor(pa.cpu_count() if grid.rows > _FEWEST_ROWS_FOR_THREADS else 1) as pool:
@@ -99,14 +102,16 @@ def infer_columns(
             elif found:
                 reading.remark_on_cells(name, f"{quoted(name)} is text, {found}. --numeric overrides this.")
             if holds_text(grid[name]):
-                typed[name] = _merge_levels(coded.get(name, grid[name]), grid, name, declared, reading)
+                typed[name] = _merge_levels(coded.get(name, grid.marked(name)), grid, name, declared, reading)
             else:
                 column = typed_column(cells := cells_of(grid[name]), name)
+                if name in declared.numeric and column.has_levels and natural_kind(cells, name) == "number":
+                    cells, column = pa.array(read_numbers(cells, Column(name))), Column(name)  # long codes
                 gaps = reading.gaps_in(name, is_text=True)
                 column = replace(column, writing=replace(column.writing, gaps=gaps))
                 typed[name] = Typed(without_declared_gaps(cells, column), column)
     refuse(faults)
-    _remark_on_missing_words(typed, reading)
+    _remark_on_gaps(typed, grid, reading)
     return typed
 
 
@@ -177,14 +182,22 @@ def _judge_strays(
 def _settle(name: str, parsed: Parsed, proven: set[str | None], grid: Grid, reading: Reading) -> Typed:
     """`proven` has the notations that the file's columns leave no doubt of."""
     values, notation = parsed.settle(name, _preferences(parsed, proven, grid, reading))
-    if notation is None and parsed.kind == "number":  # which a later file's cells may yet need
-        notation = (
-            reading.clock if parsed.unit == CLOCK_UNIT else reading.decimal or _only(proven, DECIMAL_MARKS)
-        )
+    clock = None
+    if parsed.unit == CLOCK_UNIT:
+        notation, clock = None, notation or reading.clock
+    elif notation is None and parsed.kind == "number":  # which a later file's cells may yet need
+        notation = reading.decimal or _only(proven, DECIMAL_MARKS)
     for note in parsed.notes:
         reading.remark_on_cells(name, f"In {quoted(name)}, {note}.")
     first_year = reading.first_year if parsed.kind == "date" else None
-    writing = Writing(notation, parsed.unit, reading.gaps_in(name), first_year=first_year)
+    writing = Writing(
+        notation,
+        parsed.unit,
+        reading.gaps_in(name),
+        first_year=first_year,
+        clock=clock,
+        separator=grid.separator or "",
+    )
     column = Column(name, parsed.kind, writing=writing)
     return Typed(as_arrow(without_missing_numbers(values, column), column), column)
 
@@ -247,40 +260,49 @@ def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
 
 
 def _merge_levels(text: Any, grid: Grid, name: str, declared: Declared, reading: Reading) -> Typed:
+    """`text` has its marks."""
     places, spellings = read_levels(cells_of(text))
-    present, keep_case = (
-        declared.spellings.get(name) or _in_use(places, spellings),
-        name in declared.keep_case,
-    )
-    gaps = reading.gaps_in(name, is_text=True)
-    aliases = merge_spellings(present, keep_case, missing_words(present, grid.quoted_words(name)), gaps)
-    levels = [aliases.get(text, text) for text in spellings]
+    counts, keep_case = declared.spellings.get(name) or _in_use(places, spellings), name in declared.keep_case
+    quoted_words = {word for word in MISSING_WORDS if word + MARK in counts}
+    unquoted_gaps = tuple(sorted(quoted_words & counts.keys()))  # as R tells a missing value from the text NA
+    present: Counter[str] = Counter()
+    for spelling, count in counts.items():
+        present[unmarked(spelling)] += count
+    words = set() if grid.has_typed_text else missing_words(present, not grid.quotes_text) - quoted_words
+    aliases = merge_spellings(present, keep_case, words, gaps := reading.gaps_in(name, is_text=True))
+    levels = [
+        None if one in unquoted_gaps else aliases.get(unmarked(one), unmarked(one)) for one in spellings
+    ]
     merged = [
         f"{quoted(text)} into {quoted(level)}"
         for text, level in aliases.items()
         if level and (level in present or tidy(text) != level)
     ]
     if merged:
-        hint = (
-            " --keep-case keeps letter case apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
-        )
+        hint = " --keep-case keeps them apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
         reading.remark_on_cells(name, f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
-    unquoted_gaps = tuple(sorted(grid.emptied.get(name, ())))
     writing = Writing(
         gaps=gaps, aliases=tuple(sorted(aliases.items())), keep_case=keep_case, unquoted_gaps=unquoted_gaps
     )
     return Typed(relabel(places, levels), Column(name, "category", writing=writing))
 
 
-def _remark_on_missing_words(typed: dict[str, Typed], reading: Reading) -> None:
+def _remark_on_gaps(typed: dict[str, Typed], grid: Grid, reading: Reading) -> None:
+    writings = {name: one.column.writing for name, one in typed.items()}
     for word in MISSING_WORDS:
-        writings = ((name, one.column.writing) for name, one in typed.items())
         if names := [
-            quoted(name) for name, own in writings if (word, "") in own.aliases and word not in own.gaps
+            name for name, own in writings.items() if (word, "") in own.aliases and word not in own.gaps
         ]:
-            reading.remark(
-                f"{word} is taken as missing in {listed(names)}. In quotes it would be a category."
-            )
+            hint = " In quotes it would be a category." * (grid.format == "text")
+            reading.remark(f"{word} is taken as missing in {listed([*map(quoted, names)])}.{hint}")
+    is_found: dict[str, bool] = {}
+    for name in reading.column_gaps.keys() & typed.keys():
+        has_more_gaps = is_blank(typed[name].cells).sum() > is_blank(grid[name]).sum()
+        is_found |= {
+            value: is_found.get(value, False) or has_more_gaps for value in reading.column_gaps[name]
+        }
+    if idle := sorted(quoted(value) for value, found in is_found.items() if not found):
+        reading.remark(f"No cell holds {listed(idle)}, which --gap names. Give --gap once for each value.")
 
 
 def relabel(places: Any, levels: Sequence[str | None]) -> Any:

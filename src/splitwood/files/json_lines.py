@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.files.grid import Grid, check_width, make_grid
-from splitwood.files.marks import spell, without_marks
+from splitwood.files.marks import spell
 from splitwood.files.reading import MOST_SHEET_CELLS
 
 # The longest that the shortest spelling of a double gets, without an exponent.
@@ -33,7 +33,7 @@ def read_json_lines(origin: str, text: bytes, first_line: int = 1) -> Grid:
                 f"{origin} has so many different keys that it is past {MOST_SHEET_CELLS:,} cells."
             )
     arrays = [pa.array(cells + [None] * (len(lines) - len(cells)), pa.string()) for cells in columns.values()]
-    return without_marks(make_grid(origin, list(columns), arrays, np.array(lines, dtype=np.int64), "json"))
+    return make_grid(origin, list(columns), arrays, np.array(lines, dtype=np.int64), "json")
 
 
 def _records(origin: str, text: bytes, first_line: int) -> Iterator[tuple[int, dict[str, Any]]]:

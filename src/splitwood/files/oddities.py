@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import compress, takewhile
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from splitwood.table.spelled import is_gap_text
 from splitwood.wording import counted, quoted
 
 _PROBE = 50
-_FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 10, 1000
+_FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 4, 1000
+_MOST_HEADER_ROWS_FOUND = 3
 _HEADER_ROWS = "If it belongs to the header, pass --header-rows 2; if it is data, --header-rows 1."
 
 
@@ -31,7 +33,7 @@ def checked_rows(
     """
     is_empty = _find_empty_rows(grid)
     filled = grid.keeping(~is_empty)
-    _refuse_oddities(filled, reading, is_start)
+    _refuse_oddities(filled.unmarked, reading, is_start)
     if not is_empty.any():
         return grid
     if not reading.keeps_empty_rows:
@@ -76,41 +78,50 @@ def _refuse_oddities(grid: Grid, reading: Reading, is_start: bool) -> None:
         if doubts_header:
             _refuse_blank_units(grid)
         refuse_totals(grid)
-    if doubts_header and grid.rows > _FEWEST_ROWS_TO_COMPARE:
+    if is_start and reading.header_rows != 1 and grid.rows > _FEWEST_ROWS_TO_COMPARE:
         _refuse_second_header(grid, reading)
 
 
 def _refuse_second_header(grid: Grid, reading: Reading) -> None:
-    """Surveys put the wording of their questions, or "Response", in a second row that is like no other."""
-    unlike = []
-    for name, cells in zip(grid.names, grid.columns, strict=True):
-        if (is_like := _first_is_like_others(name, cells.slice(0, _MOST_ROWS_TO_COMPARE))) is True:
-            return
-        unlike += [name] * (is_like is False)
-    examples = [text for name in unlike if (text := (grid[name][0].as_py() or "").strip())]
-    if len(unlike) >= 2 and examples:
-        advice = "If it is a header, remove it or leave out --names." if reading.names else _HEADER_ROWS
-        raise ValueError(
-            f"{grid.place(0)}: the row, with {quoted(examples[0])}, is unlike those below it. {advice}"
+    """Surveys put the wording of their questions, or "Response", in rows below the header."""
+    extra = min(_MOST_HEADER_ROWS_FOUND, grid.rows - _FEWEST_ROWS_TO_COMPARE)
+    below = [cells.slice(extra, _MOST_ROWS_TO_COMPARE) for cells in grid.columns]
+    examples = list(takewhile(bool, (_heading_in(grid, row, below) for row in range(extra))))
+    if not examples:
+        return
+    rows = (reading.header_rows or 1) + len(examples)
+    advice = f"If it belongs to the header, pass --header-rows {rows}; if it is data, " + (
+        "move it down." if reading.header_rows else "--header-rows 1."
+    )
+    advice = "If it is a header, remove it or leave out --names." if reading.names else advice
+    raise ValueError(
+        f"{grid.place(0)}: the row, with {quoted(examples[0])}, is unlike those below it. {advice}"
+    )
+
+
+def _heading_in(grid: Grid, row: int, below: list[Any]) -> str:
+    """One of the row's cells if it is a row of headings, else ""."""
+    texts = grid.texts_in(row)
+    filled = [place for place, text in enumerate(texts) if not is_gap_text(text)]
+    are_words = parse_numbers(pa.array([texts[place] for place in filled], pa.string())).strays
+    words, times = list(compress(filled, are_words)), Counter(texts)
+    like, unlike, headings = len(filled) - len(words), 0, []
+    for place in words if len(words) >= 2 * like else ():
+        text, others = texts[place], below[place]
+        counts = Counter(
+            cell.strip().casefold() for cell in others.to_pylist() if cell and not is_gap_text(cell)
         )
-
-
-def _first_is_like_others(name: str, cells: Any) -> bool | None:
-    """None if the column can't tell, as when its values seldom repeat."""
-    first, *others = ((text or "").strip().casefold() for text in cells.to_pylist())
-    if is_gap_text(first):
-        return False if not first and all(others) and not parse_numbers(cells).strays.any() else None
-    if first == name.casefold():  # a heading that is merged over two rows
-        return False
-    if not (strays := parse_numbers(cells).strays)[0] or not parse_dates(cells.slice(0, 1)).strays[0]:
-        return True
-    counts = Counter(filter(None, others))
-    if counts and not strays[1:].any():
-        return False
-    if first in counts:
-        return True if len(counts) > 1 else None  # a box to tick has its own label for its one value
-    # By Good and Turing, the share of values that occur once is the chance that one more is new.
-    return False if 20 * sum(count == 1 for count in counts.values()) < counts.total() else None
+        is_above_numbers = bool(counts) and not parse_numbers(others).strays.any()
+        if text.casefold() in counts or not parse_dates(pa.array([text])).strays[0]:
+            like += len(counts) > 1  # a box to tick has its own label for its one value
+        # By Good and Turing, the share of values that occur once is the chance that one more is new.
+        elif is_above_numbers or 20 * sum(count == 1 for count in counts.values()) < counts.total():
+            unlike += 1
+            # A value may be rare, so one cell must also read like a heading.
+            is_question = len(text.split()) >= 3 or text.endswith(("?", ":", "}"))
+            if is_above_numbers or is_question or times[text] > 1 or text == grid.names[place]:
+                headings.append(text)
+    return headings[0] if headings and unlike >= 2 * max(like, 1) else ""
 
 
 def _refuse_blank_units(grid: Grid) -> None:

@@ -24,6 +24,11 @@ def parquet_file(origin: str, source: Any) -> Iterator[Any]:
     except (pa.ArrowException, OSError) as error:
         if isinstance(error, MemoryError | FileNotFoundError):
             raise
+        if isinstance(error, pa.ArrowNotImplementedError):
+            raise ValueError(
+                f"{origin} has a type that Arrow can't read ({error}). Write that column as another, such as "
+                "Polars' Int128 as Int64 or String."
+            ) from None
         raise ValueError(f"{origin} is a damaged Parquet file: {error}") from None
 
 

@@ -1,7 +1,8 @@
 """The quotes of a delimited file: where its rows end, which quotes are strays, and which words are quoted."""
 
 import re
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.files.grid import Grid
-from splitwood.files.marks import MARK, without_marks
+from splitwood.files.marks import MARK
 from splitwood.table.notation import holds
 from splitwood.table.spelled import MISSING_WORDS
 
 _OPEN_CELL = '"(?:[^"]|"")*'
 _QUOTED_WORD = f'"({"|".join(map(re.escape, MISSING_WORDS))})"'
-# So many separators don't fall into the places of whole rows by chance.
-_SEPARATORS_BEYOND_CHANCE = 6
+_CELLS_SAMPLED, _LINES_SAMPLED = 2000, 200
+# So many lines don't have the separators of whole rows by chance.
+_LINES_BEYOND_CHANCE = 10
+_LINE_END, _DIGITS = re.compile("\r\n|\r|\n"), re.compile("[0-9]+")
 
 
 def as_one_cell(text: bytes | memoryview) -> Any:
@@ -33,6 +36,11 @@ def _matches(pattern: str, text: bytes | memoryview) -> bool:
 def _cell_ends(separator: str) -> str:
     """For a character class."""
     return rf"\x{separator.encode()[-1]:02x}\r\n"
+
+
+def with_doubled_quotes(text: bytes, quoting: str | None) -> bytes:
+    """As CSV's standard writes a quote within a cell. The length stays the same."""
+    return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', text) if quoting == "backslash" else text
 
 
 def is_well_quoted(text: memoryview, separator: str) -> bool:
@@ -59,34 +67,53 @@ def end_of_whole_rows(block: bytes, separator: str) -> int:
 
 def refuse_swallowed_rows(grid: Grid, separator: str) -> None:
     """Two stray quotes, such as ditto marks, make one valid cell of all the rows between them."""
-    width = len(grid.columns)
     rows = np.flatnonzero(np.diff(grid.lines, append=-1) != 1)  # those that may run over several lines
-    suspects, has_prose = [], False
-    for cells in grid.columns if width > 1 else ():
+
+    @cache
+    def patterns_in(column: int) -> set[str]:
+        return {_pattern(cell) for cell in grid.columns[column][:_CELLS_SAMPLED].to_pylist() if cell}
+
+    for column, cells in enumerate(grid.columns if len(grid.columns) > 1 else ()):
         if not (holds(cells := cells.take(rows), "\n") or holds(cells, "\r")):
             continue
-        is_long = pc.match_substring_regex(cells, "[\r\n]").fill_null(False)
-        has_row = pc.and_kleene(is_long, pc.greater_equal(pc.count_substring(cells, separator), width - 1))
-        has_prose |= has_row != is_long
+        has_row = pc.greater_equal(pc.count_substring(cells, separator), len(grid.columns) - 1).fill_null(
+            False
+        )
         for row, cell in zip(rows[has_row.to_numpy()], cells.filter(has_row).to_pylist(), strict=True):
-            if count := _count_rows_within(cell, separator, width):
-                suspects.append((int(row), count))
-            has_prose |= not count
-    for row, count in sorted(suspects):
-        if not has_prose or count * (width - 1) >= _SEPARATORS_BEYOND_CHANCE:
-            raise ValueError(
-                f"{grid.place(row)}: a quote opens a cell that runs on to line {grid.lines[row] + count} or "
-                "beyond, and those lines look like rows. If quotes are ordinary characters in this file, "
-                "pass --quoting none; if that is one cell, pass --quoting strict."
-            )
+            lines = [line.split(separator) for line in _LINE_END.split(cell, _LINES_SAMPLED)]
+            if len(lines) > 1 and _are_rows(lines, column, len(grid.columns), patterns_in):
+                raise ValueError(
+                    f"{grid.place(row)}: a quote opens a cell of several lines, which look like rows. If "
+                    "quotes are ordinary characters in this file, pass --quoting none; if that is one cell, "
+                    "pass --quoting strict."
+                )
 
 
-def _count_rows_within(cell: str, separator: str, width: int) -> int:
-    """How many rows the cell's lines make, or 0 unless nearly all of them do."""
-    first, *middle, last = re.split("\r\n|\r|\n", cell)
-    lines = [first + last, *filter(None, middle)]
-    count = sum(line.count(separator) == width - 1 for line in lines)
-    return count if count >= 0.8 * len(lines) else 0
+def _pattern(cell: str) -> str:
+    """What a cell has in common with others of its kind: all but its digits and sign."""
+    return _DIGITS.sub("0", cell.strip().lstrip("-"))
+
+
+def _are_rows(
+    lines: list[list[str]], column: int, width: int, patterns_in: Callable[[int], set[str]]
+) -> bool:
+    """Whether the lines of a cell in that column, cut at the separator, are rows like the table's others."""
+    first, *middle, last = lines
+    lines = [
+        [""] * column + first,
+        *(line for line in middle if line != [""]),
+        last + [""] * (width - 1 - column),
+    ]
+    rows = [line for line in lines if len(line) == width]
+    if len(rows) < 0.8 * len(lines):
+        return False
+    fits = [
+        _pattern(cell) in patterns_in(place)
+        for row in rows
+        for place, cell in enumerate(row)
+        if cell and place != column
+    ]
+    return len(rows) >= _LINES_BEYOND_CHANCE or 2 * sum(fits) >= len(fits) > 0
 
 
 def with_quoted_words_marked(text: bytes, separator: str) -> bytes | None:
@@ -98,13 +125,6 @@ def with_quoted_words_marked(text: bytes, separator: str) -> bytes | None:
     return re.sub(cell.encode(), rf'"\1{MARK}"'.encode(), text)
 
 
-def with_quoted_words(grid: Grid) -> Grid:
-    """Take the marks off. If a column has a word both quoted and bare, the bare one is missing, as in R."""
-    plain, columns, emptied = without_marks(grid), [], {}
-    for name, marked, cells in zip(plain.names, grid.columns, plain.columns, strict=True):
-        if words := plain.certain.get(name):
-            is_bare: Any = pc.is_in(marked, pa.array(words, marked.type))
-            emptied[name] = frozenset(marked.filter(is_bare).unique().to_pylist())
-            cells = pc.if_else(is_bare, None, cells)
-        columns.append(cells)
-    return replace(plain, columns=columns, emptied=emptied)
+def quotes_all_text(start: bytes, names: Sequence[str]) -> bool:
+    """From a file's start: whether it quotes every name, and more cells than those."""
+    return start.count(b'"') > 2 * len(names) + 2 and all(f'"{name}"'.encode() in start for name in names)

@@ -22,7 +22,7 @@ class Reading:
     encoding: str | None = None
     usual_encoding: str | None = None  # of text that isn't Unicode, if not Windows-1252
     separator: str | None = None
-    quoting: str | None = None  # "none" if quotes are ordinary characters; "strict" if they are to be trusted
+    quoting: str | None = None  # "none": ordinary characters; "strict": never strays; "backslash": as in \"
     names: Sequence[str] = ()  # for a file without a header
     header_rows: int | None = None
     sheet: str | None = None

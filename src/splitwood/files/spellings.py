@@ -25,10 +25,10 @@ def loose_key(text: str) -> str:
     return _without_stop(tidy(text)).casefold()
 
 
-def missing_words(spellings: Iterable[str], quoted_words: Collection[str]) -> set[str]:
+def missing_words(spellings: Iterable[str], may_be_codes: bool) -> set[str]:
     """The words like NA that mean missing among these spellings."""
     texts = {text.strip() for text in spellings}
-    if not (words := texts.intersection(MISSING_WORDS).difference(quoted_words)):
+    if not (words := texts.intersection(MISSING_WORDS)) or not may_be_codes:
         return words
     others = [text for text in texts if not is_gap_text(text)]
     for word, like_it in _NEIGHBOURS.items():
@@ -51,7 +51,7 @@ def merge_spellings(
     declared = set(map(key, declared))
     tidied = {text: tidy(text) for text in counts}
     tidied |= {text: "" for text, own in tidied.items() if own in gaps or (declared and key(own) in declared)}
-    tidied = _with_stops_merged(tidied, counts, keep_case)
+    tidied = tidied if keep_case else _with_stops_merged(tidied, counts)
     rows: Counter[str] = Counter()
     for text, count in counts.items():
         rows[tidied[text]] += count
@@ -68,15 +68,15 @@ def merge_spellings(
     return {text: level for text, level in levels.items() if text != level}
 
 
-def _with_stops_merged(tidied: dict[str, str], counts: Mapping[str, int], keep_case: bool) -> dict[str, str]:
+def _with_stops_merged(tidied: dict[str, str], counts: Mapping[str, int]) -> dict[str, str]:
     """`good.` is `good` where a column has both, unless the stop is the usual spelling, as in `Jr.`."""
     if not any(own[-1:] in (".", ",", ";") for own in tidied.values()):
         return tidied
-    key, endings = _without_stop if keep_case else loose_key, defaultdict[str, Counter[str]](Counter)
+    endings = defaultdict[str, Counter[str]](Counter)
     for text, own in tidied.items():
-        endings[key(own)][own.removeprefix(_without_stop(own))] += counts[text]
+        endings[loose_key(own)][own.removeprefix(_without_stop(own))] += counts[text]
     usual = {stem: min(rows, key=lambda ending: (-rows[ending], ending)) for stem, rows in endings.items()}
-    return {text: _without_stop(own) + usual[key(own)] for text, own in tidied.items()}
+    return {text: _without_stop(own) + usual[loose_key(own)] for text, own in tidied.items()}
 
 
 def _case_is_deliberate(clashes: list[list[str]], rows: Mapping[str, int], merged_levels: int) -> bool:
@@ -99,8 +99,7 @@ def _is_word(text: str) -> bool:
 def loose_levels(levels: Iterable[str], keep_case: bool) -> Callable[[str], str]:
     """A function that gives the level that a text is another spelling of, or else the text tidied."""
     levels = list(levels)
-    keeps_case = keep_case or len({tidy(level).casefold() for level in levels}) < len(levels)
-    key = (lambda text: _without_stop(tidy(text))) if keeps_case else loose_key
+    key = tidy if keep_case or len({tidy(level).casefold() for level in levels}) < len(levels) else loose_key
     times = Counter(map(key, levels))
     by_key = {key(level): level for level in levels if times[key(level)] == 1}
     return lambda text: by_key.get(key(text), tidy(text))

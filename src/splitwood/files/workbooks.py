@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from splitwood.files.grid import Grid
 from splitwood.files.header import Row, find_header, first_rows, grid_from_rows
-from splitwood.files.marks import spell, without_marks
+from splitwood.files.marks import spell
 from splitwood.files.oddities import checked_rows
 from splitwood.files.reading import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, Reading
 from splitwood.wording import listed, quoted, suggestion
@@ -46,7 +46,7 @@ def read_workbook(origin: str, content: bytes, reading: Reading) -> Grid:
         # A heading over several columns names them only together with a row below.
         is_tall = stop - start != 1
         _fill_merged(cells, merged, (top, left), head[start][0] - 1 - top + (not is_tall))
-    grid = without_marks(grid_from_rows(origin, rows, reading, "workbook"))
+    grid = grid_from_rows(origin, rows, reading, "workbook")
     return checked_rows(_with_unsaved_formulas(grid) if unsaved else grid, reading)
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -83,11 +84,23 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     for described in [*header["columns"], *header["targets"]]:
         writing = described["writing"]
         # Its training read every two-digit year from 1969, and every 59:30 as hours and minutes.
-        writing |= {"first_year": USUAL_FIRST_YEAR, "unquoted_gaps": []}
-        writing |= {"notation": "h:mm"} if writing["unit"] == CLOCK_UNIT else {}
+        clock = "h:mm" if writing["unit"] == CLOCK_UNIT else None
+        writing |= {"first_year": USUAL_FIRST_YEAR, "clock": clock, "separator": None, "unquoted_gaps": []}
+        levels = [[level, level] for level in described.get("levels") or described.get("classes", ())]
+        writing["aliases"] += _rightly_decoded([*levels, *writing["aliases"]])
     if "members" in header:
         return header | {"members": [*map(_from_version_1, header["members"])]}
     return header | {"ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None}}
+
+
+def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
+    """That release took some UTF-8 for Windows-1252. Each such spelling gets its true text as an alias."""
+    aliases = []
+    for text, level in spellings:
+        with suppress(UnicodeError):
+            if isinstance(text, str) and not text.isascii():
+                aliases.append([text.encode("cp1252").decode(), level])
+    return aliases
 
 
 def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:

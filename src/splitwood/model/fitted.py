@@ -15,7 +15,7 @@ from splitwood.model.provenance import Provenance
 from splitwood.model.stack import Stack, StackWalker
 from splitwood.model.tree import Tree
 from splitwood.model.walking import Rows, Walker
-from splitwood.table.encoding import encode
+from splitwood.table.encoding import encode, refuse_fractions
 from splitwood.table.lazy import by_partition
 from splitwood.table.schema import Schema, Writing
 from splitwood.table.source import open_source
@@ -218,6 +218,19 @@ class Model:
         )
         return (self.n_features_in_,) if is_plain else None
 
+    @cached_property
+    def _percentages(self) -> list[int]:
+        """Among the used features, the places of those that training wrote like 55%, and tests above 1%."""
+        return [
+            place
+            for place, feature in enumerate(self.used_features)
+            if self.schema.columns[feature].writing.unit == "%"
+            and any(
+                ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
+                for tree in self.trees
+            )
+        ]
+
     def encode(self, X: Any, n_jobs: int | None) -> Rows:
         table: Any = X
         if (
@@ -230,6 +243,8 @@ class Model:
         else:
             source = open_source(X)
             table, rows = encode(self.schema, source, self.used_features, keep_sparse=True), source.rows
+            for place in self._percentages:
+                refuse_fractions(self.schema, source, self.used_features[place], table[place])
         return Rows(
             table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_WALKS_FOR_THREADS else 1
         )

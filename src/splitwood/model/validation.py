@@ -20,7 +20,7 @@ from splitwood.table.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 # The links that may follow each way of combining trees.
 _FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp")}
 _FOR_CLASSES = _FOR_NUMBERS | {"vote": ("identity", "softmax"), "sum": ("logistic", "softmax")}
-_NOTATIONS = (None, *DECIMAL_MARKS, *ORDERS, *CLOCKS, TIME_OF_DAY)
+_NOTATIONS = (None, *DECIMAL_MARKS, *ORDERS)
 
 
 def require(condition: Any, fault: str) -> None:
@@ -190,6 +190,8 @@ def _check_writing(writing: Writing) -> None:
     ]
     require(all(isinstance(text, str) for text in texts), "a column's spellings aren't texts")
     require(writing.notation in _NOTATIONS and isinstance(writing.keep_case, bool), "a notation is unknown")
+    require(writing.clock in (None, *CLOCKS, TIME_OF_DAY), "a notation is unknown")
+    require(isinstance(writing.separator, str | None), "a separator isn't text")
     year = writing.first_year
     require(year is None or (type(year) is int and 0 < year < 10_000), "a column's first year is wrong")
 

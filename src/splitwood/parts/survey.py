@@ -160,6 +160,13 @@ def _merged_column(one: Column, other: Column) -> Column:
             f"Column {quoted(one.name)} is of kind {one.kind} in one part of the table and {other.kind} in "
             "another. Give it one type."
         )
+    if one.writing.notation != other.writing.notation:  # of numbers that came as text
+        if one.writing.notation and other.writing.notation:
+            raise ValueError(
+                f"Column {quoted(one.name)} has decimal points in one part of the table and decimal "
+                "commas in another. Give it as numbers."
+            )
+        return one if one.writing.notation else other
     if one.kind == "ordered":
         shorter, longer = sorted((one, other), key=lambda column: len(column.levels))
         if tuple(level for level in longer.levels if level in shorter.codes) != shorter.levels:

@@ -17,10 +17,9 @@ from splitwood.table.dates import (
     seconds,
 )
 from splitwood.table.notation import Parsed
-from splitwood.table.numbers import LARGEST_EXACT_INTEGER
 from splitwood.table.schema import Column, Kind, Writing
 from splitwood.table.source import Cells
-from splitwood.table.spelled_numbers import CLOCK_UNIT
+from splitwood.table.spelled_numbers import CLOCK_UNIT, LARGEST_EXACT_INTEGER
 from splitwood.table.text_values import check_zone, read_text, without_missing_numbers
 from splitwood.wording import quoted
 

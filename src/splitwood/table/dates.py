@@ -21,7 +21,7 @@ from splitwood.table.spelled_dates import (
 )
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_YEAR = 365.25 * 86400
+_FEWEST_DAYS = 24
 ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d([.,]\d+)?)?( ?(Z|UTC|[-+]\d\d(:?\d\d)?))?)?)?")
 # Arrow applies this to a whole column quickly, which spares ordinary text the slower `spelled_date`.
 _MIGHT_BE_DATE = (
@@ -94,13 +94,12 @@ def parse_dates(text: Any, writing: Writing = Writing()) -> Parsed:
 
 
 def _starts_with_days(moments: Floats) -> bool:
-    """Whether the first parts of dates like 31/01/24 can only be days: as years, they would run over
-    decades and into the future, and the last parts wouldn't. `moments` is dates x ORDERS.
+    """Whether the first parts of dates like 31/01/24 can only be days: as years, they would take two dozen
+    values and run into the future, and the last parts wouldn't. `moments` is dates x ORDERS.
     """
     day_first, _, year_first = moments[~np.isnan(moments[:, [0, 2]]).any(axis=1)].T
-    if len(day_first) == 0:
-        return False
-    return bool(np.ptp(year_first) > 12 * _YEAR and day_first.max() < start_of_future() <= year_first.max())
+    years = np.unique(year_first.astype("M8[s]").astype("M8[Y]"))
+    return len(years) >= _FEWEST_DAYS and bool(day_first.max() < start_of_future() <= year_first.max())
 
 
 def parse_iso(cells: Any) -> Any:

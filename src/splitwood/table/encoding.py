@@ -10,8 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.table.cells import (
@@ -28,7 +26,8 @@ from splitwood.table.numbers import first_padded_code, parse_numbers
 from splitwood.table.schema import Column, Kind, Schema, Writing
 from splitwood.table.source import Cells, Source
 from splitwood.table.sparse import Encoded, SparseColumn
-from splitwood.table.spelled_numbers import TIME_OF_DAY, spelled_number
+from splitwood.table.spelled_numbers import CLOCK_UNIT, TIME_OF_DAY, spelled_number
+from splitwood.table.synonyms import in_single_precision, number_text
 from splitwood.wording import listed, quoted, suggestion
 
 EXACT_IN_FLOAT32 = 2**24
@@ -83,6 +82,19 @@ def encode(
         else:
             encoded.append(read_numbers(source.column(position), column))
     return encoded
+
+
+def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encoded) -> None:
+    """For a column that training wrote like 55%. A workbook holds that as 0.55, and so does its frame."""
+    sizes = np.abs(values.values if isinstance(values, SparseColumn) else values)
+    if np.count_nonzero(sizes > 0) > 1 and not (sizes > 1).any():
+        (position,) = _match(schema, source, [feature])
+        if not is_text(source.column(position)):
+            raise ValueError(
+                f"Column {quoted(schema.columns[feature].name)} was written like 55% in training, but now "
+                "holds only fractions. Multiply them by 100; or if they are that small, give them as "
+                "text like 0.5%."
+            )
 
 
 def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
@@ -155,17 +167,17 @@ def _gap_texts(values: Any) -> tuple[str, ...]:
 
 
 def _spelled_numbers(cells: Cells, name: str, writing: Writing, is_untyped: bool) -> Column | None:
-    """Text may be numbers if its array has no types, or if a word that means missing is what made it text."""
-    if not is_text(cells):
-        return None
-    words = [gap for gap in writing.gaps if spelled_number(gap) is None]
-    if not is_untyped and not (words and pc.any(pc.is_in(cells, pa.array(words, cells.type))).as_py()):
+    """Text may be numbers if its array has no types, or if a word that means missing is among them."""
+    if not is_text(cells) or not (is_untyped or any(spelled_number(gap) is None for gap in writing.gaps)):
         return None
     parsed = parse_numbers(cells, writing)
     if parsed.strays.any() or first_padded_code(cells):
         return None
     notation = parsed.settle(name, [".", TIME_OF_DAY])[1]
-    return Column(name, writing=replace(writing, notation=notation, unit=parsed.unit))
+    writing = (
+        replace(writing, clock=notation) if parsed.unit == CLOCK_UNIT else replace(writing, notation=notation)
+    )
+    return Column(name, writing=replace(writing, unit=parsed.unit))
 
 
 def _sparse_numbers(stored: SparseColumn, column: Column) -> Encoded:
@@ -179,6 +191,9 @@ def _learn_column(
 ) -> tuple[Column, Array]:
     column = typed_column(cells, name)
     if writing.gaps:
+        if is_single_precision(cells):  # which rounds a code such as 99999999
+            rounded = in_single_precision(Column(name, writing=writing).missing_numbers)
+            writing = replace(writing, gaps=tuple(sorted({*writing.gaps, *map(number_text, rounded)})))
         column = replace(column, writing=replace(column.writing, gaps=writing.gaps))
     if not is_forced:
         column = _spelled_numbers(cells, name, writing, is_untyped) or column

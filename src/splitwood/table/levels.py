@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.table.numbers import LARGEST_EXACT_INTEGER
 from splitwood.table.schema import Column, LevelType
-from splitwood.table.spelled import MISSING_WORDS, SPREADSHEET_ERRORS, Unreadable, is_gap_text
-from splitwood.table.spelled_numbers import read_number
+from splitwood.table.spelled import MISSING_WORDS, SPREADSHEET_ERRORS, is_gap_text
+from splitwood.table.spelled_numbers import number_or_text
 from splitwood.table.synonyms import NO, YES, in_single_precision, number_text
 from splitwood.wording import quoted
 
@@ -107,8 +106,11 @@ def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
         return []
     texts, synonyms = [str(level_text(value)) for value in values], column.synonyms
     if column.level_type == "number":
-        pairs = zip(values, texts, strict=True)
-        spelled = [_as_number(text, column) if isinstance(value, str) else text for value, text in pairs]
+        gaps, writing = column.writing.gaps, column.writing.of_numbers
+        spelled = [
+            level_text(number_or_text(value, gaps, **writing) if isinstance(value, str) else value)
+            for value in values
+        ]
         codes = column.codes
         return [
             np.nan if text is None else codes.get(text, synonyms.get(text, NEW_LEVEL)) for text in spelled
@@ -116,14 +118,3 @@ def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
     if column.level_type == "boolean":
         return [np.nan if is_gap_text(text) else synonyms.get(text.lower(), NEW_LEVEL) for text in texts]
     return [np.nan if text in TEXT_GAPS else synonyms.get(text, NEW_LEVEL) for text in texts]
-
-
-def _as_number(text: str, column: Column) -> str | None:
-    """As a level that is a number is spelled; None for a gap, and the text itself if it is no number."""
-    if is_gap_text(text, column.writing.gaps):
-        return None
-    try:
-        number = read_number(text, column.writing.notation, column.writing.unit)
-    except Unreadable:
-        return text
-    return number_text(number) if abs(number) < LARGEST_EXACT_INTEGER else text.strip()

@@ -99,9 +99,9 @@ def chunks_of(cells: Any) -> list[Any]:
 
 
 def holds(text: Any, character: str) -> bool:
-    """Whether any cell has this ASCII character. A look at the bare bytes mostly spares a search by cell."""
+    """Whether any cell has this character. A look at the bare bytes mostly spares a search by cell."""
     contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in chunks_of(text))
-    if not any((content == ord(character)).any() for content in contents):
+    if not any((content == character.encode()[0]).any() for content in contents):
         return False
     return bool(pc.any(pc.match_substring(text, character)).as_py())
 

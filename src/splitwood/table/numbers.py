@@ -24,8 +24,6 @@ from splitwood.table.spelled_numbers import (
 )
 from splitwood.wording import quoted
 
-LARGEST_EXACT_INTEGER = 2**53
-
 # Arrow applies this to a whole column quickly, which spares ordinary text the slower `spelled_number`.
 _MIGHT_BE_NUMBER = r"^([^0-9]*[0-9][^a-zA-Z]*([eE][-+]?[0-9]+)?[^0-9]*|[-+−]?(?i:inf|infinity|∞)|.*-|-.*)$"
 _LIKE_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,13 +29,20 @@ LevelType = Literal["text", "number", "boolean"]
 class Writing:
     """How the training file wrote a column, so that later text is read alike."""
 
-    notation: str | None = None  # the decimal mark, the order of a date's parts, or what 59:30 means
+    notation: str | None = None  # the decimal mark, or the order of a date's parts
     unit: str = ""  # beside its numbers; "UTC" for dates that came with a zone; "h:mm" for times in seconds
     gaps: tuple[str, ...] = ()  # the words, numbers, dates or categories that the user declared missing
     aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
     keep_case: bool = False  # whether a new spelling in another letter case is a new level
     first_year: int | None = None  # the earliest that a two-digit year can mean, if the user said
+    clock: str | None = None  # what 59:30 means
+    separator: str | None = None  # the training file's, which goes with the decimal mark; "" if it had none
     unquoted_gaps: tuple[str, ...] = ()  # levels such as NA that a file must quote, or they are missing
+
+    @property
+    def of_numbers(self) -> dict[str, Any]:
+        """The arguments of `read_number`."""
+        return {"notation": self.notation, "unit": self.unit, "clock": self.clock}
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class Column:
                 if self.kind == "date":
                     found.append(read_date(text, writing.notation, writing.first_year)[0])
                 else:
-                    found.append(read_number(text, writing.notation, writing.unit))
+                    found.append(read_number(text, **writing.of_numbers))
         # A float32 column holds -9.9 as a slightly different number.
         fractions = [number for number in found if self.kind != "date" and not number.is_integer()]
         return tuple(dict.fromkeys([*found, *in_single_precision(fractions)]))

@@ -2,15 +2,16 @@
 
 import math
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from splitwood.table.spelled import Unreadable
+from splitwood.table.spelled import Unreadable, is_gap_text
 
+LARGEST_EXACT_INTEGER = 2**53
 DECIMAL_MARKS = (".", ",")
 # The unit of times of day and durations, which are numbers of seconds.
 CLOCK_UNIT = "h:mm"
 CLOCKS = ("h:mm", "m:ss")
-# The notation of a column that has only times like 14:35, which are taken for times of day.
+# The clock of a column that has only times like 14:35, which are taken for times of day.
 TIME_OF_DAY = "hh:mm"
 CLOCK_DOUBT = (
     "can be hours and minutes, or minutes and seconds",
@@ -94,12 +95,21 @@ def _spelled_time(cell: str) -> Number | None:
     return Number([math.nan if fraction else in_hours, math.nan if half else in_minutes], CLOCK_UNIT)
 
 
-def read_number(text: str, notation: str | None = None, unit: str = "") -> float:
-    """The value of a cell, in a column that training wrote with this notation and unit."""
-    return value_of(spelled_number(text.strip()), notation, unit)
+def read_number(text: str, notation: str | None = None, unit: str = "", clock: str | None = None) -> float:
+    """The value of a cell, in a column that training wrote with this decimal mark, unit and clock."""
+    return value_of(spelled_number(text.strip()), notation, unit, clock)
 
 
-def value_of(number: Number | None, notation: str | None, unit: str) -> float:
+def number_or_text(text: str, gaps: tuple[str, ...] = (), **writing: Any) -> float | str | None:
+    """For categories that are numbers: None for a gap, and the text itself unless a double holds it."""
+    try:
+        number = None if is_gap_text(text, gaps) else read_number(text, **writing)
+    except Unreadable:
+        return text
+    return number if abs(number or 0) < LARGEST_EXACT_INTEGER else text.strip()
+
+
+def value_of(number: Number | None, notation: str | None, unit: str, clock: str | None) -> float:
     if number is None or all(map(math.isnan, number.values)):
         raise Unreadable("is not a number", "Mend it, or pass --gap TEXT if it means a gap.")
     # A currency or a time says what a bare number may have meant. A scale such as % or k changes it.
@@ -114,11 +124,11 @@ def value_of(number: Number | None, notation: str | None, unit: str) -> float:
     first, second = number.values
     if math.isnan(first) or math.isnan(second):
         return second if math.isnan(first) else first
-    if number.unit == CLOCK_UNIT and first != second and notation not in (*CLOCKS, TIME_OF_DAY):
+    if number.unit == CLOCK_UNIT and first != second and clock is None:
         raise Unreadable(*CLOCK_DOUBT)
-    if number.unit == CLOCK_UNIT and first == second and first % 60 and notation == TIME_OF_DAY:
+    if number.unit == CLOCK_UNIT and first == second and first % 60 and clock == TIME_OF_DAY:
         raise Unreadable(
             "has seconds, but training had only times like 14:35, which were taken for hours and minutes",
             "If that is right, pass --clock h:mm. If not, fit again with --clock m:ss.",
         )
-    return second if notation == ("m:ss" if number.unit == CLOCK_UNIT else ",") else first
+    return second if (clock == "m:ss" if number.unit == CLOCK_UNIT else notation == ",") else first

@@ -18,7 +18,7 @@ from splitwood.table.spelled_dates import read_date
 from splitwood.table.spelled_numbers import CLOCK_UNIT, spelled_number, value_of
 from splitwood.wording import quoted
 
-Reading = TypeVar("Reading")
+Result = TypeVar("Result")
 
 # Such as 1.234 or $1,234, which is a number under either decimal mark.
 _TWO_WAYS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
@@ -35,7 +35,7 @@ class TextValues:
     @property
     def mark(self) -> str:
         """The decimal mark that is expected."""
-        return expected_mark(self.column)
+        return _expected_mark(self.column)
 
     @property
     def first_other_mark(self) -> str:
@@ -50,7 +50,7 @@ class TextValues:
             return
         if (row := pc.index(pc.match_substring_regex(self.text, _TWO_WAYS), True).as_py()) >= 0:
             fault, remedy = DECIMAL_DOUBT
-            why = Unreadable(f"{fault}: the model expects '{self.mark}', but {reason}", remedy)
+            why = Unreadable(f"{fault}: '{self.mark}' is expected, but {reason}", remedy)
             raise cell_error(self.text, row, self.column.name, why)
 
 
@@ -83,19 +83,19 @@ def check_zone(column: Column, has_zone: bool) -> None:
     raise ValueError(f"Column {quoted(column.name)} had {fault}")
 
 
-def expected_mark(column: Column) -> str:
+def _expected_mark(column: Column) -> str:
     return "," if column.writing.notation == "," else "."
 
 
 def _read_numbers(text: Any, column: Column) -> TextValues:
-    writing, mark = column.writing, expected_mark(column)
+    writing, mark = column.writing, _expected_mark(column)
     plain = parse_plain(text, writing)
     if plain and (values := plain.readings.get(mark, plain.readings.get(None))) is not None:
         return TextValues(column, text, without_missing_numbers(values, column))
 
     def read(cell: str) -> tuple[float, str, bool]:
         number = spelled_number(cell)
-        value = value_of(number, writing.notation, writing.unit)
+        value = value_of(number, **writing.of_numbers)
         assert number is not None
         return value, number.unit, number.unit != CLOCK_UNIT and number.values[mark == ","] != value
 
@@ -138,8 +138,8 @@ def _known_cells(text: Any, column: Column) -> tuple[Any, Integers]:
 
 
 def _read_each(
-    text: Any, distinct: Any, places: Integers, column: Column, read: Callable[[str], Reading]
-) -> dict[int, Reading]:
+    text: Any, distinct: Any, places: Integers, column: Column, read: Callable[[str], Result]
+) -> dict[int, Result]:
     """What `read` makes of each distinct text that isn't empty, by its place. They are in the rows' order."""
     found, faulty, why = {}, [], None
     for place, cell in enumerate(distinct.to_pylist()):

@@ -1,0 +1,51 @@
+"""Which decimal mark a cell like 1.250 has in a file to predict, and when that is too doubtful to go on."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from splitwood.files.grid import Grid
+from splitwood.table.notation import holds
+from splitwood.table.schema import Writing
+from splitwood.table.text_values import TextValues, proves_mark
+from splitwood.wording import quoted
+
+
+def _is_like_training(writing: Writing, grid: Grid) -> bool:
+    return writing.notation is not None and writing.separator in (None, grid.separator)
+
+
+def mark_for(text: Any, writing: Writing, grid: Grid) -> str:
+    """Training's, unless the file has another separator, and that goes with the other mark."""
+    if _is_like_training(writing, grid) or grid.usual_mark is None:
+        return writing.notation or "."
+    # Some files with semicolons have decimal points all the same.
+    return (writing.notation or ".") if grid.usual_mark == "," and holds(text, ".") else grid.usual_mark
+
+
+def note_doubts(
+    grid: Grid, texts: Mapping[str, TextValues], trained: Mapping[str, Writing], faults: dict[str, str]
+) -> None:
+    """Add a fault for each column in which a cell depends on a mark that the file puts in doubt."""
+    numbers = {name: found for name, found in texts.items() if found.column.kind == "number"}
+    is_proven = cache(lambda mark: any(proves_mark(found.text, mark) for found in numbers.values()))
+    contrary = {
+        found.mark: f"{quoted(found.text[row].as_py())} in {grid.line_word} {grid.lines[row]} has the other"
+        for found in numbers.values()
+        if (row := found.other_mark_row) is not None
+    }
+    for name, found in numbers.items():
+        reason, other_mark = contrary.get(found.mark, ""), "." if found.mark == "," else ","
+        if not reason and _needs_proof(found.mark, trained[name], grid):
+            is_clear = is_proven(found.mark) and not is_proven(other_mark)
+            reason = "" if is_clear else "the file isn't written like training's and doesn't show that"
+        with grid.noting(name, faults):
+            found.refuse_doubt(reason)
+
+
+def _needs_proof(mark: str, writing: Writing, grid: Grid) -> bool:
+    if writing.notation is None:  # as for a model of a frame
+        return grid.separator not in (None, ",")
+    return not _is_like_training(writing, grid) and (
+        mark != writing.notation or grid.usual_mark not in (None, mark)
+    )
