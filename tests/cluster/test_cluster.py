@@ -181,7 +181,7 @@ def test_memory_is_released_however_a_fit_ends(client):
 
 def test_a_repeated_call_applies_nothing_twice():
     part, sums = Part(np.ones((2, 1)), [0, 1]), []
-    survey, (span,) = survey_parts(Parts([lambda: part]), None, True, None)
+    survey, (span,) = survey_parts(Parts([lambda: part]), None, None, True, None)
 
     def job(shard, threads):
         sums.extend(shard.peers.sum(1) for _ in range(2))

@@ -156,8 +156,8 @@ def test_a_file_in_the_other_dialect(fit, predict):
     for lines in ["x,z", "1.250,0"], ["x,z", "1.250,0", '"1,5",0'], ["x;z", "1.250;0", "1.5;0"]:
         assert "--decimal" in predict(lines, ok=False)
     fit(["x,z,w,y", "1.5,0,0,a", "900.5,0,0,b", "1.5,9,0,c", "1.5,0,9,d"])
-    assert predict(["x;z;w", "1,250;0,5;0"]) == predict(["x;z;w", "1.250;0.5;0"]) == ["a"]
-    for lines in ["x;z;w", "1.250;0,5;0.5"], ["x;z;w", "1.250;0;0", "2,5;0;0"]:
+    assert predict(["x;z;w", "1,250;0,5;0"]) == predict(["x;z;w", "1.250;0;0", "1.5;0;0"])[:1] == ["a"]
+    for lines in ["x;z;w", "1.250;0.5;0"], ["x;z;w", "1.250;0;0", "2,5;0;0"]:
         assert "--decimal" in predict(lines, ok=False)
 
 

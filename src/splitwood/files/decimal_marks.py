@@ -37,7 +37,13 @@ def note_doubts(
     for name, found in numbers.items():
         reason, other_mark = contrary.get(found.mark, ""), "." if found.mark == "," else ","
         if not reason and _needs_proof(found.mark, trained[name], grid):
-            is_clear = is_proven(found.mark) and not is_proven(other_mark)
+            # Against the separator, only the column's own cells count.
+            is_shown = (
+                proves_mark(found.text, found.mark)
+                if grid.usual_mark == other_mark
+                else is_proven(found.mark)
+            )
+            is_clear = is_shown and not is_proven(other_mark)
             reason = "" if is_clear else "the file isn't written like training's and doesn't show that"
         with grid.noting(name, faults):
             found.refuse_doubt(reason)
