@@ -106,6 +106,14 @@ def test_names_stay_text(visit):
         assert [level for level in AWKWARD if level not in page.inner_text(part)] == []
 
 
+def test_a_typed_code_that_means_missing(visit):
+    X, y = pd.DataFrame({"income": [-9, 1, 2] * 10}), ["unknown", "low", "high"] * 10
+    page = visit(sw.DecisionTreeClassifier(prune=None, missing_values=-9).fit(X, y))
+    for text, expected in ("-9", "unknown"), ("-8", "low"):
+        page.fill("#field-0", text)
+        assert f"predicts {expected} " in page.inner_text("#answer")
+
+
 def test_a_typed_row_stops_at_a_split_on_names(visit):
     X = pd.DataFrame({"patient": [f"née {row // 12}" for row in range(960)], "pulse": np.arange(960) % 12})
     y = (X.pulse > 3) & (X.index // 12 % 3 > 0)

@@ -13,11 +13,12 @@ from splitwood.cli.dataset import Dataset, make_dataset
 from splitwood.cli.forward import time_columns
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
+from splitwood.files.categories import count_spellings, holds_text
 from splitwood.files.chunks import Chunk
 from splitwood.files.entities import GroupSample, groups_in, repeats
 from splitwood.files.excerpt import excerpt, sample_of_groups
 from splitwood.files.grid import Grid, is_blank, joined
-from splitwood.files.inference import count_spellings, holds_text, infer_columns
+from splitwood.files.inference import infer_columns
 from splitwood.files.marks import unmarked
 from splitwood.files.reading import Reading
 from splitwood.table.cells import read_numbers

@@ -23,11 +23,12 @@ from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
 from splitwood.cli.terminal import progress_bar
 from splitwood.estimators import groups
+from splitwood.files.categories import holds_text
 from splitwood.files.chunks import Chunk, cut_into_chunks
 from splitwood.files.conforming import conform_columns
 from splitwood.files.entities import group_keys
 from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import holds_text, without_declared_gaps
+from splitwood.files.inference import without_declared_gaps
 from splitwood.files.keys import NO_KEY, key_hashes
 from splitwood.files.reading import Reading
 from splitwood.model.decision import Decision

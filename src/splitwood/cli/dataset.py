@@ -138,7 +138,7 @@ def make_dataset(
             {*roles.categorical, *[roles.target] * as_classes},
             roles.numeric,
             roles.keep_case,
-            spellings or {},
+            spellings,
         ),
     )
 

@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from splitwood.arrays import Floats, Mask
 from splitwood.files import decimal_marks
+from splitwood.files.categories import relabel
 from splitwood.files.grid import Grid, refuse
-from splitwood.files.inference import Declared, as_arrow, infer_columns, relabel, without_declared_gaps
+from splitwood.files.inference import Declared, as_arrow, infer_columns, without_declared_gaps
 from splitwood.files.marks import unmarked
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_levels, tidy

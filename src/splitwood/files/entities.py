@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from splitwood.arrays import Integers
 from splitwood.estimators.groups import cell_groups
+from splitwood.files.categories import relabel
 from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import relabel
 from splitwood.files.names import (
     EMAIL,
     UUID,

@@ -1,9 +1,8 @@
 """Decides from the whole file what each column holds."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Floats
+from splitwood.files.categories import as_categories, holds_text
 from splitwood.files.grid import Grid, is_blank, refuse
-from splitwood.files.marks import MARK, unmarked
 from splitwood.files.reading import Reading
-from splitwood.files.spellings import merge_spellings, missing_words, tidy
 from splitwood.table.cells import (
     are_long_codes,
-    count_levels,
     is_text,
     natural_kind,
     parse_iso_levels,
@@ -58,7 +55,7 @@ class Declared:
     numeric: Collection[str] = ()
     keep_case: Collection[str] = ()
     # If the grid is an excerpt: how often each text of a column occurs in the whole table.
-    spellings: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    spellings: Mapping[str, Mapping[str, int]] | None = None
 
 
 def infer_columns(
@@ -101,18 +98,25 @@ def infer_columns(
                 _judge_strays(name, found, name in declared.numeric, is_declared_text, reading)
             elif found:
                 reading.remark_on_cells(name, f"{quoted(name)} is text, {found}. --numeric overrides this.")
-            if holds_text(grid[name]):
-                typed[name] = _merge_levels(coded.get(name, grid.marked(name)), grid, name, declared, reading)
-            else:
-                column = typed_column(cells := cells_of(grid[name]), name)
-                if name in declared.numeric and column.has_levels and natural_kind(cells, name) == "number":
-                    cells, column = pa.array(read_numbers(cells, Column(name))), Column(name)  # long codes
-                gaps = reading.gaps_in(name, is_text=True)
-                column = replace(column, writing=replace(column.writing, gaps=gaps))
-                typed[name] = Typed(without_declared_gaps(cells, column), column)
+            if not holds_text(grid[name]):
+                typed[name] = _keep_type(cells_of(grid[name]), name, name in declared.numeric, reading)
+                continue
+            text, counts = coded.get(name, grid.marked(name)), (declared.spellings or {}).get(name)
+            typed[name] = Typed(*as_categories(text, grid, name, reading, name in declared.keep_case, counts))
     refuse(faults)
-    _remark_on_gaps(typed, grid, reading)
+    _remark_on_missing_words(typed, grid, reading)
+    if declared.spellings is None:  # an excerpt may lack a rare code
+        _remark_on_idle_gaps(typed, grid, reading)
     return typed
+
+
+def _keep_type(cells: Any, name: str, is_numeric: bool, reading: Reading) -> Typed:
+    """For a column that the file types."""
+    column = typed_column(cells, name)
+    if is_numeric and column.has_levels and natural_kind(cells, name) == "number":  # long codes
+        cells, column = pa.array(read_numbers(cells, Column(name))), Column(name)
+    column = replace(column, writing=replace(column.writing, gaps=reading.gaps_in(name, is_text=True)))
+    return Typed(without_declared_gaps(cells, column), column)
 
 
 def _are_words(text: Any) -> bool:
@@ -244,50 +248,7 @@ def as_arrow(values: Floats, column: Column) -> Any:
     return pa.array(ticks, pa.timestamp("us", column.writing.unit or None), mask=gaps)
 
 
-def holds_text(cells: Any) -> bool:
-    return is_text(cells) or (
-        pa.types.is_dictionary(cells.type) and not cells.type.ordered and is_text(cells_of(cells).dictionary)
-    )
-
-
-def count_spellings(text: Any) -> dict[str, int]:
-    return _in_use(*read_levels(cells_of(text)))
-
-
-def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
-    counts = count_levels(places, len(spellings)).tolist()
-    return {text: count for text, count in zip(spellings, counts, strict=True) if count}
-
-
-def _merge_levels(text: Any, grid: Grid, name: str, declared: Declared, reading: Reading) -> Typed:
-    """`text` has its marks."""
-    places, spellings = read_levels(cells_of(text))
-    counts, keep_case = declared.spellings.get(name) or _in_use(places, spellings), name in declared.keep_case
-    quoted_words = {word for word in MISSING_WORDS if word + MARK in counts}
-    unquoted_gaps = tuple(sorted(quoted_words & counts.keys()))  # as R tells a missing value from the text NA
-    present: Counter[str] = Counter()
-    for spelling, count in counts.items():
-        present[unmarked(spelling)] += count
-    words = set() if grid.has_typed_text else missing_words(present, not grid.quotes_text) - quoted_words
-    aliases = merge_spellings(present, keep_case, words, gaps := reading.gaps_in(name, is_text=True))
-    levels = [
-        None if one in unquoted_gaps else aliases.get(unmarked(one), unmarked(one)) for one in spellings
-    ]
-    merged = [
-        f"{quoted(text)} into {quoted(level)}"
-        for text, level in aliases.items()
-        if level and (level in present or tidy(text) != level)
-    ]
-    if merged:
-        hint = " --keep-case keeps them apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
-        reading.remark_on_cells(name, f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
-    writing = Writing(
-        gaps=gaps, aliases=tuple(sorted(aliases.items())), keep_case=keep_case, unquoted_gaps=unquoted_gaps
-    )
-    return Typed(relabel(places, levels), Column(name, "category", writing=writing))
-
-
-def _remark_on_gaps(typed: dict[str, Typed], grid: Grid, reading: Reading) -> None:
+def _remark_on_missing_words(typed: dict[str, Typed], grid: Grid, reading: Reading) -> None:
     writings = {name: one.column.writing for name, one in typed.items()}
     for word in MISSING_WORDS:
         if names := [
@@ -295,6 +256,9 @@ def _remark_on_gaps(typed: dict[str, Typed], grid: Grid, reading: Reading) -> No
         ]:
             hint = " In quotes it would be a category." * (grid.format == "text")
             reading.remark(f"{word} is taken as missing in {listed([*map(quoted, names)])}.{hint}")
+
+
+def _remark_on_idle_gaps(typed: dict[str, Typed], grid: Grid, reading: Reading) -> None:
     is_found: dict[str, bool] = {}
     for name in reading.column_gaps.keys() & typed.keys():
         has_more_gaps = is_blank(typed[name].cells).sum() > is_blank(grid[name]).sum()
@@ -303,14 +267,3 @@ def _remark_on_gaps(typed: dict[str, Typed], grid: Grid, reading: Reading) -> No
         }
     if idle := sorted(quoted(value) for value, found in is_found.items() if not found):
         reading.remark(f"No cell holds {listed(idle)}, which --gap names. Give --gap once for each value.")
-
-
-def relabel(places: Any, levels: Sequence[str | None]) -> Any:
-    """A dictionary array in which equal levels are one, and blank ones are gaps."""
-    codes: dict[str, int] = {}
-    moved = np.array([*(codes.setdefault(level, len(codes)) if level else -1 for level in levels), -1])[
-        places
-    ]
-    return pa.DictionaryArray.from_arrays(
-        moved.astype(np.int32), pa.array(codes, pa.large_string()), mask=moved < 0
-    )
