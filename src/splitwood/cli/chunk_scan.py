@@ -19,8 +19,8 @@ from splitwood.files.entities import GroupSample, groups_in, repeats
 from splitwood.files.excerpt import excerpt, sample_of_groups
 from splitwood.files.grid import Grid, is_blank, joined
 from splitwood.files.inference import infer_columns
-from splitwood.files.marks import unmarked
 from splitwood.files.reading import Reading
+from splitwood.files.tags import untagged
 from splitwood.table.cells import read_numbers
 from splitwood.table.schema import Column
 
@@ -110,7 +110,7 @@ def _answer(reading: Reading, chunk: Chunk, questions: _Questions) -> _Answers:
         return _Answers({}, {})
     grid = chunk.read(replace(reading, expected=questions.names))
     found = partial(grid.require, purpose="as the other parts have")
-    texts = {name: grid.marked(found(name)) for name in questions.texts}
+    texts = {name: grid.tagged(found(name)) for name in questions.texts}
     samples = {name: sample_of_groups(grid, found(name), questions.sample_share) for name in questions.ids}
     return _Answers(
         {name: count_spellings(cells) for name, cells in texts.items() if holds_text(cells)},
@@ -151,7 +151,7 @@ def _settle(
 
 def _levels(column: Column, spellings: Iterable[str]) -> tuple[str, ...]:
     aliases = dict(column.writing.aliases)
-    return tuple({aliases.get(text, text) for text in map(unmarked, spellings)} - {""})
+    return tuple({aliases.get(text, text) for text in map(untagged, spellings)} - {""})
 
 
 def _cutoffs(data: Dataset, share: float) -> dict[str, float]:

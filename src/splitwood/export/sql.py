@@ -48,11 +48,7 @@ def _result_names(program: Program, prefix: str) -> list[str]:
 
 def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
     """An engine that can't tell two names apart would read one column for the other, without a word."""
-    model = program.model
-
-    def key(name: str) -> bytes:
-        return (name.encode().lower() if dialect.ignores_case else name.encode())[: dialect.longest_name]
-
+    model, key = program.model, dialect.name_key
     known = {*model.schema.names, *filter(None, [model.weight_name, *(one.name for one in model.targets)])}
     times = Counter(map(key, known))
     for name in (name for name in program.columns if times[key(name)] > 1):
@@ -83,7 +79,7 @@ def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix
         columns += [[*map(dialect.number, plan.values[ends, place].tolist())] for place in places]
     _check_width(len(names), dialect)
     # Names of its own, where the classes' might differ only in case or past an engine's longest name.
-    is_plain = len({name.lower().encode()[:63] for name in names}) == len(names)
+    is_plain = len(set(map(dialect.name_key, names))) == len(names)
     inner = [identifier(name if is_plain else f"column{place}") for place, name in enumerate(names)]
     taken = [
         f"{leaves}.{own}" + f" AS {identifier(name)}" * (not is_plain)

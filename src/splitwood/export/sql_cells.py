@@ -4,7 +4,7 @@ from splitwood.export.cells import Spellings, nearest_moment
 from splitwood.export.sql_dialects import Dialect, identifier
 from splitwood.table.dates import ISO_DATE, looks_like_iso_date
 from splitwood.table.schema import Column
-from splitwood.table.spelled import GAP_SPELLINGS
+from splitwood.table.spelled import gap_words
 from splitwood.table.spelled_dates import spelled_date
 from splitwood.table.spelled_numbers import CLOCK_UNIT
 from splitwood.table.synonyms import NO, YES
@@ -57,7 +57,7 @@ class _Cell:
         return f"lower(trim({self._text})) IN ({', '.join(map(self._dialect.text, words))})"
 
     def _gap(self) -> str:
-        words = (*GAP_SPELLINGS, *(gap.strip().lower() for gap in self._column.writing.gaps))
+        words = gap_words(self._column.writing.gaps)
         return f"{self._cell} IS NULL OR {self._is_among(words)} THEN NULL"
 
     def _is_of(self, *types: str) -> str:

@@ -117,6 +117,10 @@ class Dialect:
             return self.text(label)
         return self.number(label) if isinstance(label, float) else str(label).upper()
 
+    def name_key(self, name: str) -> bytes:
+        """What the engine tells a column by."""
+        return (name.encode().lower() if self.ignores_case else name.encode())[: self.longest_name]
+
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, '{pattern}')"
 

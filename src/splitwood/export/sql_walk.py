@@ -21,8 +21,9 @@ from splitwood.table.schema import Column
 _ALWAYS_CASES, _NEVER_CASES = 15_000, 150_000
 # Planning a node takes as long as a thousand steps of a walk, so at this ratio they tie on 20,000 rows.
 _NODES_PER_STEP = 20
-# Each row walks several trees at once, and as many as keep about this many walks under way.
-_FEWEST_LANES, _WALKS = 4, 1_000_000
+# A row starts down the first `stride` trees at once, and each walk goes on from tree t to tree t + stride.
+# The stride keeps about so many walks under way, which bounds the memory.
+_LEAST_STRIDE, _WALKS = 4, 1_000_000
 _NODE_TYPES = {
     **dict.fromkeys(["node", "tree", "feature"], "BIGINT"),
     **{"threshold": "DOUBLE", "list": "BIGINT", "takes_missing": "BOOLEAN", "takes_unseen": "BOOLEAN"},
@@ -36,17 +37,17 @@ _QUERY = """\
 {name}_leaves AS ({leaves}),
 {name}_cells AS MATERIALIZED (SELECT {row} AS row, unnest(range({width})) AS feature, unnest([
   {cells}]) AS value FROM {source}),
-{name}_lanes AS (SELECT greatest({fewest_lanes}, {walks} // (count(*) + 1)) AS lanes FROM {source}),
+{name}_stride AS (SELECT greatest({least_stride}, {walks} // (count(*) + 1)) AS stride FROM {source}),
 {name}_walk (row, tree, node) AS (
   SELECT {row}, first.tree, -1 - first.tree
-  FROM {source}, (SELECT unnest(range(least(lanes, {trees}))) AS tree FROM {name}_lanes) AS first
+  FROM {source}, (SELECT unnest(range(least(stride, {trees}))) AS tree FROM {name}_stride) AS first
   UNION ALL
   SELECT walk.row, nodes.tree, CASE WHEN CASE
       WHEN value IS NULL THEN takes_missing
       WHEN isnan(value) THEN takes_unseen
       WHEN list < 0 THEN value <= threshold
       ELSE (listed.code IS NULL) = takes_unseen END THEN yes ELSE no END
-  FROM (SELECT row, CASE WHEN node < {splits} THEN node ELSE -1 - tree - (FROM {name}_lanes) END AS node
+  FROM (SELECT row, CASE WHEN node < {splits} THEN node ELSE -1 - tree - (FROM {name}_stride) END AS node
     FROM {name}_walk) AS walk
   JOIN {name}_nodes AS nodes ON nodes.node = walk.node
   LEFT JOIN {name}_cells AS cells ON cells.row = walk.row AND cells.feature = nodes.feature
@@ -61,9 +62,8 @@ def is_better_walked(part: Part) -> bool:
     if part.combine != "sum" or any(tree.shares_gaps or tree.surrogates for tree in trees):
         return False
     size = sum(plan.values.size for plan in part.plans)
-    steps = sum(
-        tree.n_node_samples[~tree.is_leaf].sum() / max(tree.n_node_samples[0], 1) for tree in trees
-    )  # of a row
+    # The splits that an average row passes, in all the trees.
+    steps = sum(tree.n_node_samples[~tree.is_leaf].sum() / max(tree.n_node_samples[0], 1) for tree in trees)
     return steps > 0 and size > min(max(_NODES_PER_STEP * steps, _ALWAYS_CASES), _NEVER_CASES)
 
 
@@ -120,7 +120,7 @@ def walked_sums(part: Part, writer: TreeWriter) -> Sums:
         cells=",\n  ".join(writer.as_double(columns[feature]) for feature in features),
         trees=len(flat),
         splits=splits,
-        fewest_lanes=_FEWEST_LANES,
+        least_stride=_LEAST_STRIDE,
         walks=_WALKS,
         sums=",\n  ".join(f"sum(addend) FILTER (score = {at}) AS {name}" for at, name in enumerate(names)),
     )

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.files.grid import Grid
-from splitwood.files.marks import MARK, unmarked
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import merge_spellings, missing_words, tidy
+from splitwood.files.tags import TAG, untagged
 from splitwood.table.cells import count_levels, is_text, read_levels
 from splitwood.table.schema import Column, Writing
 from splitwood.table.source import cells_of
@@ -36,18 +36,18 @@ def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
 def as_categories(
     text: Any, grid: Grid, name: str, reading: Reading, keep_case: bool, counts: Mapping[str, int] | None
 ) -> tuple[Any, Column]:
-    """`text` has its marks. If the grid is an excerpt, `counts` has the whole table's spellings."""
+    """`text` has its tags. If the grid is an excerpt, `counts` has the whole table's spellings."""
     places, spellings = read_levels(cells_of(text))
     counts = counts or _in_use(places, spellings)
-    quoted_words = {word for word in MISSING_WORDS if word + MARK in counts}
+    quoted_words = {word for word in MISSING_WORDS if word + TAG in counts}
     unquoted_gaps = tuple(sorted(quoted_words & counts.keys()))  # as R tells a missing value from the text NA
     present: Counter[str] = Counter()
     for spelling, count in counts.items():
-        present[unmarked(spelling)] += count
+        present[untagged(spelling)] += count
     words = set() if grid.has_typed_text else missing_words(present, not grid.quotes_text) - quoted_words
     aliases = merge_spellings(present, keep_case, words, gaps := reading.gaps_in(name, is_text=True))
     levels = [
-        None if one in unquoted_gaps else aliases.get(unmarked(one), unmarked(one)) for one in spellings
+        None if one in unquoted_gaps else aliases.get(untagged(one), untagged(one)) for one in spellings
     ]
     merged = [
         f"{quoted(text)} into {quoted(level)}"

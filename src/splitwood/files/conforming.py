@@ -13,9 +13,9 @@ from splitwood.files import decimal_marks
 from splitwood.files.categories import relabel
 from splitwood.files.grid import Grid, refuse
 from splitwood.files.inference import Declared, as_arrow, infer_columns, without_declared_gaps
-from splitwood.files.marks import unmarked
 from splitwood.files.reading import Reading
 from splitwood.files.spellings import loose_levels, tidy
+from splitwood.files.tags import untagged
 from splitwood.table.cells import count_levels, is_single_precision, is_text, read_levels, read_numbers
 from splitwood.table.levels import (
     NEW_LEVEL,
@@ -125,11 +125,11 @@ def _times(values: Floats, factor: float) -> Floats:
 
 def _conform_levels(grid: Grid, name: str, column: Column, reading: Reading) -> Any:
     is_numbers = column.level_type == "number" and is_text(grid[name])
-    if is_single_precision(cells := cells_of(grid.as_numbers(name) if is_numbers else grid.marked(name))):
+    if is_single_precision(cells := cells_of(grid.as_numbers(name) if is_numbers else grid.tagged(name))):
         refuse_rounded(column)
     places, values = read_levels(cells)
     bare_gaps = () if grid.has_typed_text else column.writing.unquoted_gaps
-    values = [None if one in bare_gaps else unmarked(one) if isinstance(one, str) else one for one in values]
+    values = [None if one in bare_gaps else untagged(one) if isinstance(one, str) else one for one in values]
     codes = look_up(column, values)
     new = np.flatnonzero(codes == NEW_LEVEL)
     codes[new] = look_up(column, _respell(column, [values[place] for place in new], reading))

@@ -43,8 +43,8 @@ def read_delimited(origin: str, text: bytes, reading: Reading, skipped: int = 0)
     """`text` is UTF-8. If it is a header and a later part of the file, so many lines were `skipped`."""
     text = quotes.with_doubled_quotes(text, reading.quoting)
     separator, has_quotes = _find_separator(text, reading), reading.quoting != "none" and b'"' in text
-    marked = quotes.with_quoted_words_marked(text, separator) if has_quotes else None
-    rows = partial(_rows, origin, text := marked or text, separator, reading, skipped)
+    tagged = quotes.with_quoted_words_tagged(text, separator) if has_quotes else None
+    rows = partial(_rows, origin, text := tagged or text, separator, reading, skipped)
     grid = _read_regular(origin, text, separator, first_rows(rows(), reading), reading, skipped)
     grid = replace(grid or grid_from_rows(origin, rows(), reading, "text"), separator=separator)
     if has_quotes and reading.quoting is None:
@@ -52,7 +52,7 @@ def read_delimited(origin: str, text: bytes, reading: Reading, skipped: int = 0)
     if has_quotes:
         names = [name for name in grid.names if name not in grid.unnamed]
         grid = replace(
-            grid, has_marks=bool(marked), quotes_text=quotes.quotes_all_text(text[:_SAMPLE_BYTES], names)
+            grid, has_tags=bool(tagged), quotes_text=quotes.quotes_all_text(text[:_SAMPLE_BYTES], names)
         )
     if b"'" in text and re.search(formulas.PROTECTED, text):
         names = formulas.restore(pa.array(grid.names)).to_pylist()
@@ -75,6 +75,7 @@ def _find_separator(text: bytes, reading: Reading) -> str:
     expected = {name_key(name) for name in reading.expected} - {""}
 
     def fit_of(separator: str) -> tuple[int, int, bool]:
+        """The names that it finds, the rows of the header's width, and whether it wins a tie."""
         # Line by line, so that one stray quote spoils no other.
         rows = [next(_reader([line], separator, reading, True, False)) for line in lines if line.strip()]
         names = [len(expected.intersection(map(name_key, cells))) for cells in rows]
@@ -82,11 +83,8 @@ def _find_separator(text: bytes, reading: Reading) -> str:
         if reading.names:
             return 0, widths[len(reading.names)], separator == ","
         if not any(names):
-            return (
-                0,
-                max((count for width, count in widths.items() if width > 1), default=0),
-                widths.keys() <= {1} and separator == ",",
-            )
+            commonest = max((count for width, count in widths.items() if width > 1), default=0)
+            return 0, commonest, commonest == 0 and separator == ","
         width = len(rows[names.index(max(names))])
         return max(names), widths[width], width > 1 or separator == ","
 

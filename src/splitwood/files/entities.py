@@ -66,7 +66,7 @@ def groups_in(grid: Grid, name: str) -> Integers:
 def find_candidates(grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str]) -> list[Candidate]:
     candidates = []
     for name in names:
-        held = grid.marked(name).type
+        held = grid.tagged(name).type
         if pa.types.is_nested(held) or pa.types.is_temporal(held) or is_named_like_place(name):
             continue
         cells = grid[name][:_ROWS_LOOKED_AT].to_pylist()

@@ -17,7 +17,7 @@ from splitwood.files.grid import Grid, joined
 from splitwood.files.json_lines import read_json_lines
 from splitwood.files.parquet import read_parquet
 from splitwood.files.paths import STANDARD_INPUT, find_files, folder_keys
-from splitwood.files.quotes import as_one_cell
+from splitwood.files.raw_bytes import check_utf8
 from splitwood.files.reading import MOST_UNPACKED_BYTES, Reading
 from splitwood.files.workbooks import read_workbook
 from splitwood.model.file import MAGIC
@@ -107,8 +107,8 @@ def as_utf8(origin: str, content: bytes, reading: Reading) -> bytes:
     """Without a byte-order mark."""
     encoding = reading.encoding or _detect_encoding(origin, content, reading)
     try:
-        if encoding in ("ascii", "utf-8"):  # which Arrow checks ten times as fast as decoding would
-            as_one_cell(text := content).cast(pa.large_string())
+        if encoding in ("ascii", "utf-8"):
+            check_utf8(text := content)
         else:
             text = content.decode(encoding).encode()
     except (UnicodeError, LookupError, pa.ArrowInvalid):

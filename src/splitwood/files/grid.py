@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Integers, Mask
-from splitwood.files.marks import MARK, unmarked
 from splitwood.files.reading import EVERY_COLUMN, LONGEST_CELL, MOST_COLUMNS, Reading, name_key
+from splitwood.files.tags import TAG, untagged
 from splitwood.table.cells import is_text
 from splitwood.table.notation import CellError, holds
 from splitwood.table.source import cells_of
@@ -42,7 +42,7 @@ class Grid:
     format: Format = "text"
     unnamed: frozenset[str] = frozenset()  # the names that stand in for an empty header cell
     separator: str | None = None
-    has_marks: bool = False  # whether `columns` may have marks.MARK, which grid[name] leaves out
+    has_tags: bool = False  # whether `columns` may have tags.TAG, which grid[name] leaves out
     quotes_text: bool = False  # whether the file puts all its text in quotes, as R does
     unreadable: Mapping[str, str] = field(default_factory=dict)  # by column, why it can't be used
     # For rows from several files: their names, and by row which it came from.
@@ -54,25 +54,25 @@ class Grid:
         return len(self.lines)
 
     def __getitem__(self, name: str) -> Any:
-        return self._without_marks(name, "")
+        return self.untagged._by_name[name] if self.has_tags else self._by_name[name]
 
-    def marked(self, name: str) -> Any:
-        """The column with its marks."""
+    def tagged(self, name: str) -> Any:
+        """The column with its tags."""
         return self._by_name[name]
 
     def as_numbers(self, name: str) -> Any:
         """A column of text in which a true 1.234 is 1.2340, which fits only a decimal point."""
-        return self._without_marks(name, "" if self.format == "text" else "0")
+        return self[name] if self.format == "text" else self._without_tags(name, "0")
 
-    def _without_marks(self, name: str, replacement: str) -> Any:
+    def _without_tags(self, name: str, replacement: str) -> Any:
         cells = self._by_name[name]
-        if self.has_marks and is_text(cells) and holds(cells, MARK):
-            return pc.replace_substring(cells, MARK, replacement)
+        if self.has_tags and is_text(cells) and holds(cells, TAG):
+            return pc.replace_substring(cells, TAG, replacement)
         return cells
 
     @cached_property
-    def unmarked(self) -> "Grid":
-        return replace(self, columns=[self[name] for name in self.names], has_marks=False)
+    def untagged(self) -> "Grid":
+        return replace(self, columns=[self._without_tags(name, "") for name in self.names], has_tags=False)
 
     @property
     def has_typed_text(self) -> bool:
@@ -172,7 +172,7 @@ def make_grid(
     """Tidy the names, and leave out nameless empty columns."""
     check_width(origin, len(header))
     kept = [
-        (at, unmarked(name).strip())
+        (at, untagged(name).strip())
         for at, name in enumerate(header)
         if name.strip() or not is_blank(columns[at]).all()
     ]
@@ -191,7 +191,7 @@ def make_grid(
         lines,
         form,
         unnamed,
-        has_marks=form in ("workbook", "json"),
+        has_tags=form in ("workbook", "json"),
     )
     for name, column in zip(grid.names, grid.columns, strict=True):
         if is_text(column) and column.nbytes > LONGEST_CELL:
@@ -219,7 +219,7 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
         origin=origin,
         columns=[column if is_text(column) else column.combine_chunks() for column in table.columns],
         lines=np.concatenate([grid.lines for grid in grids]),
-        has_marks=any(grid.has_marks for grid in grids),
+        has_tags=any(grid.has_tags for grid in grids),
         unreadable={model.find(name) or name: why for grid in grids for name, why in grid.unreadable.items()},
         files=files,
         file_by_row=np.repeat(
@@ -248,7 +248,7 @@ def with_columns_of(model: Grid, grid: Grid) -> Grid:
     columns = [
         pa.nulls(grid.rows, pa.string())
         if name in model.unnamed and name not in grid.names
-        else grid.marked(grid.require(name, f"as {model.origin} has"))
+        else grid.tagged(grid.require(name, f"as {model.origin} has"))
         for name in model.names
     ]
     return replace(grid, names=model.names, columns=columns, unnamed=model.unnamed)

@@ -75,7 +75,7 @@ def infer_columns(
         if name in declared.numeric:
             return parse_numbers(grid.as_numbers(name), writing)
         if _are_words(grid[name][:_PROBE]):
-            coded[name] = cells_of(grid.marked(name).dictionary_encode())
+            coded[name] = cells_of(grid.tagged(name).dictionary_encode())
             if _are_words(coded[name].dictionary):
                 return None
         return _parse(grid.as_numbers(name), name in declared.categorical, writing)
@@ -101,7 +101,7 @@ def infer_columns(
             if not holds_text(grid[name]):
                 typed[name] = _keep_type(cells_of(grid[name]), name, name in declared.numeric, reading)
                 continue
-            text, counts = coded.get(name, grid.marked(name)), (declared.spellings or {}).get(name)
+            text, counts = coded.get(name, grid.tagged(name)), (declared.spellings or {}).get(name)
             typed[name] = Typed(*as_categories(text, grid, name, reading, name in declared.keep_case, counts))
     refuse(faults)
     _remark_on_missing_words(typed, grid, reading)

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.files.grid import Grid, check_width, make_grid
-from splitwood.files.marks import spell
 from splitwood.files.reading import MOST_SHEET_CELLS
+from splitwood.files.tags import spell
 
 # The longest that the shortest spelling of a double gets, without an exponent.
 _LONGEST_DOUBLE = 19

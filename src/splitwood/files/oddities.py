@@ -33,7 +33,7 @@ def checked_rows(
     """
     is_empty = _find_empty_rows(grid)
     filled = grid.keeping(~is_empty)
-    _refuse_oddities(filled.unmarked, reading, is_start)
+    _refuse_oddities(filled.untagged, reading, is_start)
     if not is_empty.any():
         return grid
     if not reading.keeps_empty_rows:

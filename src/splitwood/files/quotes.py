@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.files.grid import Grid
-from splitwood.files.marks import MARK
+from splitwood.files.raw_bytes import matches
+from splitwood.files.tags import TAG
 from splitwood.table.notation import holds
 from splitwood.table.spelled import MISSING_WORDS
 
@@ -20,17 +19,6 @@ _CELLS_SAMPLED, _LINES_SAMPLED = 2000, 200
 # So many lines don't have the separators of whole rows by chance.
 _LINES_BEYOND_CHANCE = 10
 _LINE_END, _DIGITS = re.compile("\r\n|\r|\n"), re.compile("[0-9]+")
-
-
-def as_one_cell(text: bytes | memoryview) -> Any:
-    """An Arrow array of the bytes, without copying them."""
-    offsets = pa.py_buffer(np.array([0, len(text)], np.int64))
-    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(text)])
-
-
-def _matches(pattern: str, text: bytes | memoryview) -> bool:
-    """By Arrow's engine, which takes linear time and releases the GIL."""
-    return bool(pc.match_substring_regex(as_one_cell(text), pattern)[0].as_py())
 
 
 def _cell_ends(separator: str) -> str:
@@ -47,7 +35,7 @@ def is_well_quoted(text: memoryview, separator: str) -> bool:
     """Whether each quote that opens a cell is closed at the cell's end. Arrow's parser doesn't check."""
     ends = _cell_ends(separator)
     cell = rf'(?:{_OPEN_CELL}"| *[^" {ends}][^{ends}]*| *)'
-    return _matches(rf"^{cell}(?:[{ends}]{cell})*$", text)
+    return matches(rf"^{cell}(?:[{ends}]{cell})*$", text)
 
 
 def end_of_last_line(block: bytes, end: int) -> int:
@@ -59,7 +47,7 @@ def end_of_whole_rows(block: bytes, separator: str) -> int:
     ends, end = _cell_ends(separator), end_of_last_line(block, len(block))
     cell = rf' *(?:{_OPEN_CELL}" *|[^" {ends}][^{ends}]*)?'
     within_quotes = rf"^(?:\xef\xbb\xbf)?(?:{cell}[{ends}])* *{_OPEN_CELL}$"
-    while block.find(b'"', 0, end) >= 0 and _matches(within_quotes, memoryview(block)[:end]):
+    while block.find(b'"', 0, end) >= 0 and matches(within_quotes, memoryview(block)[:end]):
         # Quotes within the cell are doubled, so the one that opened it is the last single one.
         end = end_of_last_line(block, block[:end].replace(b'""', b"  ").rfind(b'"') + 1)
     return end
@@ -116,13 +104,13 @@ def _are_rows(
     return len(rows) >= _LINES_BEYOND_CHANCE or 2 * sum(fits) >= len(fits) > 0
 
 
-def with_quoted_words_marked(text: bytes, separator: str) -> bytes | None:
+def with_quoted_words_tagged(text: bytes, separator: str) -> bytes | None:
     """None if no cell is a word like "NA" in quotes. The parsers don't say which cells were quoted."""
-    if not _matches(_QUOTED_WORD, text):
+    if not matches(_QUOTED_WORD, text):
         return None
     ends = _cell_ends(separator)
     cell = rf'"(?<![^ {ends}]"){_QUOTED_WORD[1:]}(?![^ {ends}])'
-    return re.sub(cell.encode(), rf'"\1{MARK}"'.encode(), text)
+    return re.sub(cell.encode(), rf'"\1{TAG}"'.encode(), text)
 
 
 def quotes_all_text(start: bytes, names: Sequence[str]) -> bool:

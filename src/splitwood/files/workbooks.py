@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 from splitwood.files.grid import Grid
 from splitwood.files.header import Row, find_header, first_rows, grid_from_rows
-from splitwood.files.marks import spell
 from splitwood.files.oddities import checked_rows
 from splitwood.files.reading import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, Reading
+from splitwood.files.tags import spell
 from splitwood.wording import listed, quoted, suggestion
 
 _CELL = rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>'
@@ -55,7 +55,7 @@ def _open_sheet(origin: str, content: bytes, reading: Reading) -> tuple[Any, lis
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    names, has_merged = workbook.sheet_names, not _is_open_document(origin, content)
+    names, has_merged = workbook.sheet_names, _lists_merged_cells(origin, content)
     visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
     chosen = visible if reading.sheet is None else [_find(reading.sheet, names)]
     sheets = (workbook.get_sheet_by_name(name, load_merged_cells=has_merged) for name in chosen)
@@ -69,16 +69,16 @@ def _open_sheet(origin: str, content: bytes, reading: Reading) -> tuple[Any, lis
     return sheet, sheet.merged_cell_ranges if has_merged else []
 
 
-def _is_open_document(origin: str, content: bytes) -> bool:
-    """Calamine can't list the merged cells of such a file, so one that merges rows is refused."""
+def _lists_merged_cells(origin: str, content: bytes) -> bool:
+    """Whether Calamine can. It can't for an .ods file, so one that merges rows is refused."""
     if not content.startswith(b"PK"):
-        return False
+        return True
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if "content.xml" not in archive.namelist():
-            return False
+            return True
         if re.search(rb'number-rows-spanned="(?!1")', archive.read("content.xml")):
             raise ValueError(f"{origin} has cells that are merged over several rows. Save it as .xlsx.")
-    return True
+    return False
 
 
 def _fill_merged(cells: list[list[str]], merged: list[Any], corner: tuple[int, int], first_row: int) -> None:

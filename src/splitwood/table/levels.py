@@ -106,7 +106,7 @@ def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
         return []
     texts, synonyms = [str(level_text(value)) for value in values], column.synonyms
     if column.level_type == "number":
-        gaps, writing = column.writing.gaps, column.writing.of_numbers
+        gaps, writing = column.writing.gaps, column.writing.number_format
         spelled = [
             level_text(number_or_text(value, gaps, **writing) if isinstance(value, str) else value)
             for value in values

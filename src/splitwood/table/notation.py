@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from splitwood.arrays import Floats, Mask
 from splitwood.table.schema import Kind
-from splitwood.table.spelled import GAP_SPELLINGS, Unreadable
+from splitwood.table.spelled import Unreadable, gap_words
 from splitwood.table.spelled_dates import ORDER_DOUBT
 from splitwood.table.spelled_numbers import CLOCK_DOUBT, CLOCK_UNIT
 from splitwood.wording import quoted
@@ -106,9 +106,8 @@ def holds(text: Any, character: str) -> bool:
     return bool(pc.any(pc.match_substring(text, character)).as_py())
 
 
-def spells_gap(trimmed: Any, extra: Sequence[str]) -> Any:
-    spellings = [*GAP_SPELLINGS, *(spelling.strip().lower() for spelling in extra)]
-    return pc.is_in(pc.utf8_lower(trimmed), pa.array(spellings, trimmed.type))
+def spells_gap(trimmed: Any, gaps: tuple[str, ...]) -> Any:
+    return pc.is_in(pc.utf8_lower(trimmed), pa.array(gap_words(gaps), trimmed.type))
 
 
 def best_readings(

@@ -40,7 +40,7 @@ class Writing:
     unquoted_gaps: tuple[str, ...] = ()  # levels such as NA that a file must quote, or they are missing
 
     @property
-    def of_numbers(self) -> dict[str, Any]:
+    def number_format(self) -> dict[str, Any]:
         """The arguments of `read_number`."""
         return {"notation": self.notation, "unit": self.unit, "clock": self.clock}
 
@@ -84,7 +84,7 @@ class Column:
                 if self.kind == "date":
                     found.append(read_date(text, writing.notation, writing.first_year)[0])
                 else:
-                    found.append(read_number(text, **writing.of_numbers))
+                    found.append(read_number(text, **writing.number_format))
         # A float32 column holds -9.9 as a slightly different number.
         fractions = [number for number in found if self.kind != "date" and not number.is_integer()]
         return tuple(dict.fromkeys([*found, *in_single_precision(fractions)]))

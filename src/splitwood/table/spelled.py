@@ -26,7 +26,10 @@ class Unreadable(ValueError):
         self.fault, self.remedy = fault, remedy
 
 
+def gap_words(gaps: tuple[str, ...]) -> tuple[str, ...]:
+    """In lower case, all that is missing among numbers or dates. `gaps` are the user's own words for that."""
+    return (*GAP_SPELLINGS, *(gap.strip().lower() for gap in gaps)) if gaps else GAP_SPELLINGS
+
+
 def is_gap_text(text: str, gaps: tuple[str, ...] = ()) -> bool:
-    """Whether the text is missing among numbers or dates. `gaps` are the user's own words for that."""
-    word = text.strip().lower()
-    return word in GAP_SPELLINGS or any(word == gap.strip().lower() for gap in gaps)
+    return text.strip().lower() in gap_words(gaps)

@@ -21,7 +21,7 @@ from splitwood.wording import quoted
 Result = TypeVar("Result")
 
 # Such as 1.234 or $1,234, which is a number under either decimal mark.
-_TWO_WAYS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
+_AMBIGUOUS = r"^[^0-9.,]*[1-9][0-9]{0,2}[.,][0-9]{3}[^0-9]*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class TextValues:
         """If there is a `reason` to doubt the expected decimal mark, refuse a cell that depends on it."""
         if not reason or self.column.kind != "number":
             return
-        if (row := pc.index(pc.match_substring_regex(self.text, _TWO_WAYS), True).as_py()) >= 0:
+        if (row := pc.index(pc.match_substring_regex(self.text, _AMBIGUOUS), True).as_py()) >= 0:
             fault, remedy = DECIMAL_DOUBT
             why = Unreadable(f"{fault}: '{self.mark}' is expected, but {reason}", remedy)
             raise cell_error(self.text, row, self.column.name, why)
@@ -61,7 +61,7 @@ def read_text(text: Any, column: Column) -> TextValues:
 def proves_mark(text: Any, mark: str) -> bool:
     """Whether some cell has this decimal mark, and fits no other."""
     marked = text.filter(pc.match_substring_regex(text, f"^[^{mark}]*[{mark}][0-9][^.,]*$"))
-    return bool(pc.any(pc.invert(pc.match_substring_regex(marked, _TWO_WAYS))).as_py())
+    return bool(pc.any(pc.invert(pc.match_substring_regex(marked, _AMBIGUOUS))).as_py())
 
 
 def without_missing_numbers(values: Array, column: Column) -> Array:
@@ -95,7 +95,7 @@ def _read_numbers(text: Any, column: Column) -> TextValues:
 
     def read(cell: str) -> tuple[float, str, bool]:
         number = spelled_number(cell)
-        value = value_of(number, **writing.of_numbers)
+        value = value_of(number, **writing.number_format)
         assert number is not None
         return value, number.unit, number.unit != CLOCK_UNIT and number.values[mark == ","] != value
 
