@@ -169,6 +169,28 @@ def test_a_stack_keeps_its_file_s_spellings(target, cli):
     check(target, sw.load("model"), X)
 
 
+@pytest.mark.parametrize("target", [name for name in RUNNERS if name != "python"])  # which sees one row
+@pytest.mark.parametrize("method", ["cart", "forest"])
+def test_fractions_for_percentages(target, method, cli):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{share}%,{share > 50}\n" for share in range(0, 99, 3)))
+    cli("fit", "t.csv", "--target", "y", "--keep", "x", "--model", method, "-o", "model")
+    model = sw.load("model")
+    for cells in [0.2, 90], [0.2, 0, np.nan]:
+        check(target, model, column(cells))
+    with pytest.raises(Exception, match="x must hold percentages"):
+        RUNNERS[target](model, column([np.nan, 0.2, 0.9]))
+    with pytest.raises(ValueError, match="only fractions"):
+        model.predict(np.array([[0.2], [0.9]]))
+
+
+@TREE_AND_FOREST
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_table_that_was_scored_before(engine, estimator):
+    estimator.fit(column([1.0, 2.0]), [0, 1])
+    with pytest.raises(Exception, match=r"(?i)ambiguous.*prediction|prediction.*ambiguous"):
+        RUNNERS[engine](estimator.model_, column([1.0, 2.0]).assign(prediction=7.0))
+
+
 def test_a_large_forest_is_a_table_in_duckdb():
     X, y = numbers(1000)
     X = pd.DataFrame(X.astype(float), columns=["tree", "row", "node", "value"])  # as the query's own

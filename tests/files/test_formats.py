@@ -131,6 +131,13 @@ def test_a_folder_as_spark_leaves_it(path, cli):
         find_files(path)
 
 
+def test_a_pattern_keeps_the_user_s_own_underscores(cli):
+    for name in "2023", "_2024":
+        Path(name).mkdir()
+        Path(name, "a.csv").write_text("x\n1\n")
+    assert sorted(find_files("*/a.csv")) == ["2023/a.csv", "_2024/a.csv"]
+
+
 ARFF = [
     "% Made up",
     "@RELATION two words",

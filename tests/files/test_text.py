@@ -25,6 +25,20 @@ def test_utf8_is_utf8_however_little_and_late(text, before, write):
     assert read_grid("t.csv", Reading())["x"][-1].as_py() == text
 
 
+@pytest.mark.parametrize("text", ["café", "5 €", "Αθήνα", "東京"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_in_two_encodings_is_refused(text, order, cli):
+    rows = [f"{text},a\n".encode(), "Zürich,b\n".encode("cp1252")][::order]
+    Path("t.csv").write_bytes(b"x,y\n" + b"".join(rows))
+    with pytest.raises(ValueError, match="partly UTF-8"):
+        read_grid("t.csv", Reading())
+
+
+def test_western_punctuation_is_no_utf8(write):
+    text = "«\u00a0café\u00a0» „Spaß“ SÃO PAULO"
+    assert read_grid(write("t.csv", "x,y", f"{text},a", encoding="cp1252"), Reading())["x"][0].as_py() == text
+
+
 def test_a_last_byte_of_windows_1252(cli):
     Path("t.csv").write_bytes("x,y\n1,tea\n2,café".encode("cp1252"))
     assert read_grid("t.csv", Reading())["y"].to_pylist() == ["tea", "café"]

@@ -90,3 +90,11 @@ def test_a_warm_start_keeps_its_missing_values():
     forest.set_params(n_estimators=3).fit(CODED, Y)
     with pytest.raises(ValueError, match="can't change"):
         forest.set_params(n_estimators=4, missing_values=0).fit(CODED, Y)
+
+
+@pytest.mark.parametrize("cuts", [[25, 50, 75], [50, 75]])
+def test_long_codes_stay_apart_across_parts(cuts):
+    codes = np.arange(100) // 25
+    table, y = (7_100_200_300_400_500_000 + codes)[:, None], codes % 2
+    parts = Parts([lambda rows=rows: Part(table[rows], y[rows]) for rows in np.split(np.arange(100), cuts)])
+    assert sw.DecisionTreeClassifier(max_bins=20).fit(parts, None).predict(table).tolist() == y.tolist()

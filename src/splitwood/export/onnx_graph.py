@@ -62,9 +62,11 @@ class Trees:
     since ONNX Runtime would copy a subtree for each member of a BRANCH_MEMBER.
     """
 
-    def __init__(self, graph: Graph, inputs: dict[str, str], shared: dict[str, Column]) -> None:
+    def __init__(
+        self, graph: Graph, inputs: dict[str, str], shared: dict[str, Column], percentages: set[str]
+    ) -> None:
         """`inputs` has the input of each of the model's columns, and `shared` has the column, by name."""
-        self._graph, self._inputs, self._shared = graph, inputs, shared
+        self._graph, self._inputs, self._shared, self._percentages = graph, inputs, shared, percentages
         # By the column's id: itself, and for each of its regions (None for a number) a feature's place.
         self._features: dict[int, tuple[Column, dict[Region | None, int]]] = {}
         self._count = 0
@@ -156,12 +158,28 @@ class Trees:
             is_missing = graph.add("Equal", cells, graph.constant(number))
             cells = graph.add("Where", is_missing, graph.constant(np.nan), cells)
         if column.kind == "date" or column.writing.unit == CLOCK_UNIT:
-            # A graph has no way to raise an error, but an index out of range stops it and names the node.
             is_huge = graph.add("Greater", graph.add("Abs", cells), graph.constant(_MOST_SECONDS))
-            places = graph.add("Cast", is_huge, to=TensorProto.INT64)
-            title = f"Column {column.name} must be given in seconds"
-            cells = graph.add("Add", cells, graph.add("Gather", graph.constant([0]), places, title=title))
+            cells = self._unless(is_huge, cells, f"Column {column.name} must be given in seconds")
+        if column.name in self._percentages:  # as splitwood.table.encoding.refuse_fractions
+            some = graph.add("Greater", self._count_above(cells, 0), graph.constant(1))
+            are_fractions = graph.add(
+                "And", some, graph.add("Less", self._count_above(cells, 1), graph.constant(1))
+            )
+            cells = self._unless(
+                are_fractions, cells, f"Column {column.name} must hold percentages, with 55 for 55%"
+            )
         return cells
+
+    def _count_above(self, cells: str, size: float) -> str:
+        graph = self._graph
+        is_above = graph.add("Greater", graph.add("Abs", cells), graph.constant(size))
+        return graph.add("ReduceSum", graph.add("Cast", is_above, to=TensorProto.DOUBLE))
+
+    def _unless(self, is_wrong: str, cells: str, message: str) -> str:
+        """A graph has no way to raise an error, but an index out of range stops it and names the node."""
+        graph = self._graph
+        places = graph.add("Cast", is_wrong, to=TensorProto.INT64)
+        return graph.add("Add", cells, graph.add("Gather", graph.constant([0]), places, title=message))
 
 
 def _codes_by_text(column: Column, shared: Column, gap: int) -> dict[str, int]:

@@ -20,7 +20,12 @@ def make_onnx(program: Program) -> Any:
     model, graph = program.model, Graph()
     columns = [model.schema.columns[feature] for feature in model.used_features or [0]]
     inputs = _input_names(program, columns)
-    results, outputs = _results(program, graph, Trees(graph, inputs, {one.name: one for one in columns})), []
+    results, outputs = (
+        _results(
+            program, graph, Trees(graph, inputs, {one.name: one for one in columns}, program.percentages)
+        ),
+        [],
+    )
     for suffix, labels, places in program.outputs():
         prediction, probabilities = f"prediction{suffix}", f"probabilities{suffix}"
         if labels is None:

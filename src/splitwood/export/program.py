@@ -182,6 +182,11 @@ class Program:
         columns = (self.model.schema.columns[feature] for feature in self.model.used_features)
         return {column.name: column for column in columns}
 
+    @cached_property
+    def percentages(self) -> set[str]:
+        """The columns in which the library refuses a table of nothing but fractions."""
+        return {self.model.schema.names[feature] for feature in self.model.percent_features}
+
     @property
     def plans(self) -> list[Plan]:
         return [plan for part in self.parts for plan in part.plans]

@@ -32,7 +32,7 @@ def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb", *, pref
     program, source = lower(model_of(model)), ".".join(map(identifier, names))
     _check_names(program, engine, prefix)
     if program.model.is_ensemble or program.model.tree_.shares_gaps:
-        return _Query(program, engine).text(source, prefix) + "\n"
+        return _Query(program, engine, source).text(prefix) + "\n"
     leaves = "leaves" if names[-1].lower() != "leaves" else "tree_leaves"
     return _look_up(program, engine, source, leaves, prefix) + "\n"
 
@@ -64,6 +64,16 @@ def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
         )
 
 
+def _unless_it_has(table: str, names: list[str], dialect: Dialect) -> str:
+    """The table, if it has none of these columns. With one, the engine stops at the ambiguous name, where
+    it would otherwise let the old column pass for the result.
+    """
+    distinct = [*map(identifier, {dialect.name_key(name): name for name in names}.values())]
+    results = f"(SELECT {', '.join(f'1 AS {name}' for name in distinct)}) AS results"
+    probe = f"SELECT {', '.join(distinct)} FROM {table} AS t, {results} WHERE 1 = 0"
+    return f"(SELECT * FROM {table} AS t WHERE NOT EXISTS ({probe}))"
+
+
 def _leaf_of(plan: Plan, writer: TreeWriter) -> str:
     return writer.write(plan, lambda node: str(max(node, ~node)), "")
 
@@ -81,18 +91,21 @@ def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix
     # Names of its own, where the classes' might differ only in case or past an engine's longest name.
     is_plain = len(set(map(dialect.name_key, names))) == len(names)
     inner = [identifier(name if is_plain else f"column{place}") for place, name in enumerate(names)]
+    # Without their table's name, the engine stops if the user's table has such a column too.
     taken = [
-        f"{leaves}.{own}" + f" AS {identifier(name)}" * (not is_plain)
+        own if is_plain else f"{leaves}.{own} AS {identifier(name)}"
         for own, name in zip(inner, names, strict=True)
     ]
     rows = ",\n".join(f"  ({', '.join(row)})" for row in zip(map(str, ends), *columns, strict=True))
-    taken.append(f"{leaves}.leaf" + f" AS {identifier(leaf_name)}" * bool(prefix))
-    leaf = _leaf_of(plan, writer := TreeWriter(program, dialect, True))
-    own, source, leaf = dialect.look_up(table, writer.steps()[0], leaf)
+    taken.append(leaf_column := identifier(leaf_name))
+    leaf = _leaf_of(plan, writer := TreeWriter(program, dialect, table, True))
+    own, source, leaf = dialect.look_up(
+        table if is_plain else _unless_it_has(table, names, dialect), writer.steps()[0], leaf
+    )
     return (
-        f"WITH {leaves} (leaf, {', '.join(inner)}) AS (VALUES\n{rows}\n)\n"
+        f"WITH {leaves} ({leaf_column}, {', '.join(inner)}) AS (VALUES\n{rows}\n)\n"
         f"SELECT {own}, {', '.join(taken)}\nFROM {source}\n"
-        f"LEFT JOIN {leaves} ON {leaves}.leaf = {leaf}"
+        f"LEFT JOIN {leaves} ON {leaves}.{leaf_column} = {leaf}"
     )
 
 
@@ -113,9 +126,10 @@ def _first_reaching(values: list[str], least: str, answers: list[str]) -> str:
 class _Query:
     """Any model, as steps that each name some results for the next."""
 
-    def __init__(self, program: Program, dialect: Dialect) -> None:
+    def __init__(self, program: Program, dialect: Dialect, table: str) -> None:
+        self._table = table
         self._program, self._dialect, self._number = program, dialect, dialect.number
-        self._writer = TreeWriter(program, dialect, False)
+        self._writer = TreeWriter(program, dialect, table, False)
         self._steps: Steps = []
         self._sums: list[Sums] = []
 
@@ -123,7 +137,7 @@ class _Query:
         self._steps.append({self._writer.name(): expression for expression in expressions})
         return list(self._steps[-1])
 
-    def text(self, table: str, prefix: str) -> str:
+    def text(self, prefix: str) -> str:
         program = self._program
         parts = [self._part(part) for part in program.parts]
         results = parts[0]
@@ -140,10 +154,11 @@ class _Query:
             answers += [f"{self._dialect.least}({share}, 1e0)" for share in shares if labels]
         if not program.model.is_ensemble:
             answers.append(_leaf_of(program.plans[0].without_sharing(), self._writer))
-        names = map(identifier, _result_names(program, prefix))
-        outputs: Outputs = list(zip(self._named(answers), names, strict=True))
+        names = _result_names(program, prefix)
+        outputs: Outputs = list(zip(self._named(answers), map(identifier, names), strict=True))
         steps = self._writer.steps() + self._steps
         _check_width(sum(map(len, steps)), self._dialect)
+        table = _unless_it_has(self._table, names, self._dialect)
         return self._dialect.query(table, steps, outputs, self._sums)
 
     def _trees(self, part: Part, place: int) -> list[str]:

@@ -13,14 +13,19 @@ _INFINITIES = {"": ("inf", "+inf", "infinity", "+infinity"), "-": ("-inf", "-inf
 _SECONDS = "intervals, times, or seconds as doubles (whole numbers may be in any unit)"
 
 
-def read_cell(column: Column, dialect: Dialect) -> str:
-    """An expression over the table `t`."""
-    return (_SQLiteCell if dialect.has_loose_types else _Cell)(column, dialect).read()
+def read_cell(column: Column, dialect: Dialect, percent_table: str | None = None) -> str:
+    """An expression over the table `t`. With `percent_table`, it stops if that has only fractions there."""
+    cell = (_SQLiteCell if dialect.has_loose_types else _Cell)(column, dialect)
+    return cell.read() if percent_table is None else cell.read_percentage(percent_table)
 
 
 def is_plain_number(column: Column) -> bool:
     """Whether a test can compare the column as it stands."""
-    return column.kind == "number" and not column.missing_numbers and column.writing.unit != CLOCK_UNIT
+    return (
+        column.kind == "number"
+        and not column.missing_numbers
+        and column.writing.unit not in (CLOCK_UNIT, "%")
+    )
 
 
 def _case(*whens: str, otherwise: str = "") -> str:
@@ -47,6 +52,13 @@ class _Cell:
         for literal in missing:
             value = f"nullif({value}, {literal})"
         return value
+
+    def read_percentage(self, table: str) -> str:
+        """As splitwood.table.encoding.refuse_fractions."""
+        values = f"(SELECT {self.read()} AS v FROM {table} AS t) AS percentages"
+        are_fractions = f"(SELECT max(abs(v)) <= 1 AND count(nullif(v, 0)) > 1 FROM {values})"
+        refusal = self._refusal("percentages, with 55 for 55%", "float8")
+        return _case(f"{self._cell} IS NOT NULL AND {are_fractions} THEN {refusal}", otherwise=self.read())
 
     def _refusal(self, what: str, kind: str) -> str:
         """`kind` is the type of the expression that it stands in for."""

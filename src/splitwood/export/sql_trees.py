@@ -19,9 +19,10 @@ _LONGEST_NAME = 40  # of the part of a column's name that goes into a name of ou
 class TreeWriter:
     """It gathers the steps that its expressions need to have run first."""
 
-    def __init__(self, program: Program, dialect: Dialect, is_alone: bool) -> None:
+    def __init__(self, program: Program, dialect: Dialect, table: str, is_alone: bool) -> None:
         """A tree that `is_alone` is written to be read, and needs no step but the first."""
         self._dialect, self._shared, self._is_alone = dialect, program.columns, is_alone
+        self._percent_tables = dict.fromkeys(program.percentages, table)
         self._spellings: dict[int, Spellings] = {}  # by the column's id
         self._coded: dict[int, tuple[str, Column, set[float]]] = {}  # its name, itself, and its thresholds
         self._read: dict[str, str] = {}  # by the column's name, its name once it is read
@@ -35,7 +36,10 @@ class TreeWriter:
     def steps(self) -> Steps:
         """The first reads the table's columns. Any may be empty."""
         codes = {name: self._codes(column, sorted(ends)) for name, column, ends in self._coded.values()}
-        reads = {own: read_cell(self._shared[name], self._dialect) for name, own in self._read.items()}
+        reads = {
+            own: read_cell(self._shared[name], self._dialect, self._percent_tables.get(name))
+            for name, own in self._read.items()
+        }
         return [reads, codes, *reversed(self._subtrees)]
 
     def _cell(self, column: Column) -> str:

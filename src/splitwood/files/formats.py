@@ -17,13 +17,15 @@ from splitwood.files.grid import Grid, joined
 from splitwood.files.json_lines import read_json_lines
 from splitwood.files.parquet import read_parquet
 from splitwood.files.paths import STANDARD_INPUT, find_files, folder_keys
-from splitwood.files.raw_bytes import check_utf8
+from splitwood.files.raw_bytes import check_utf8, matches
 from splitwood.files.reading import MOST_UNPACKED_BYTES, Reading
 from splitwood.files.workbooks import read_workbook
 from splitwood.model.file import MAGIC
 from splitwood.wording import printable
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
+# UTF-8 that Western text in Windows-1252 doesn't spell by chance: é, € or two letters of another script.
+_UTF8_SIGNS = r"\xc3[\x80-\xbf]|\xe2[\x80-\xbf]{2}|([\xc4-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){2}"
 _BLOCK = 1 << 16
 _ADVICE = "If it is text, name its encoding with --encoding."
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -128,6 +130,11 @@ def _detect_encoding(origin: str, content: bytes, reading: Reading) -> str:
     # Only Unicode can be told for sure. Without the line ends, a last byte passes for half a character.
     sample = content[start : start + 16 * _BLOCK] + b"\n\n"
     found = chardet.detect(sample, include_encodings=_UNICODE, no_match_encoding=None)["encoding"]
+    if found is None and reading.usual_encoding is None and matches(_UTF8_SIGNS, content):
+        raise ValueError(
+            f"{origin} is partly UTF-8 and partly not, as when files are joined, so either reading would "
+            "garble some of it. Save it in one encoding, or name its encoding with --encoding."
+        )
     if found is None:
         name = f"{reading.usual_encoding}, as in training" if reading.usual_encoding else "Windows-1252"
         reading.remark(f"{origin} isn't UTF-8, so it is read as {name}. --encoding overrides this.")

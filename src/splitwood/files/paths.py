@@ -9,6 +9,10 @@ from urllib.parse import unquote
 from splitwood.wording import printable
 
 STANDARD_INPUT = "-"
+_HIDDEN_IN_FOLDER = re.compile("_[^=]*")
+_HIDDEN_FROM_PATTERN = re.compile(
+    r"_(SUCCESS|temporary|tmp|staging|delta_log|(common_|spark_)?metadata|(committed|started)_\w+)"
+)
 
 
 def find_files(path: str) -> list[str]:
@@ -35,10 +39,11 @@ def find_files(path: str) -> list[str]:
 def _holds_rows(file: Path, named: set[str], is_in_folder: bool) -> bool:
     """Spark and Hive keep markers and failed attempts under names that start with an underscore.
 
-    Such a name counts if the user `named` it, if it is a partition's, or if a pattern matches its ending.
+    In a folder, any such name but a partition's is left out. A pattern may well mean to match _2024, so it
+    leaves out only the usual names. One that the user `named` always counts.
     """
-    parts = file.parts if is_in_folder or not file.suffix else file.parts[:-1]
-    is_hidden = any(part.startswith("_") and "=" not in part and part not in named for part in parts)
+    hidden = _HIDDEN_IN_FOLDER if is_in_folder else _HIDDEN_FROM_PATTERN
+    is_hidden = any(hidden.fullmatch(part) and part not in named for part in file.parts)
     return not is_hidden and file.is_file() and file.stat().st_size > 0
 
 

@@ -216,14 +216,14 @@ class Model:
         is_plain = all(
             column.kind == "number" and not column.missing_numbers for column in self.schema.columns
         )
-        return (self.n_features_in_,) if is_plain else None
+        return (self.n_features_in_,) if is_plain and not self.percent_features else None
 
     @cached_property
-    def _percentages(self) -> list[int]:
-        """Among the used features, the places of those that training wrote like 55%, and tests above 1%."""
+    def percent_features(self) -> list[int]:
+        """Those that training wrote like 55%, and that it tests above 1%. Fractions there are a mistake."""
         return [
-            place
-            for place, feature in enumerate(self.used_features)
+            feature
+            for feature in self.used_features
             if self.schema.columns[feature].writing.unit == "%"
             and any(
                 ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
@@ -243,8 +243,8 @@ class Model:
         else:
             source = open_source(X)
             table, rows = encode(self.schema, source, self.used_features, keep_sparse=True), source.rows
-            for place in self._percentages:
-                refuse_fractions(self.schema, source, self.used_features[place], table[place])
+            for feature in self.percent_features:
+                refuse_fractions(self.schema, source, feature, table[self.used_features.index(feature)])
         return Rows(
             table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_WALKS_FOR_THREADS else 1
         )

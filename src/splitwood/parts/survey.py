@@ -1,23 +1,27 @@
 """The first pass over a table's parts: its columns, levels, classes and size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.estimators.targets import read_targets, read_targets_anew, read_weights, rows_that_count
 from splitwood.model.fitted import Target
 from splitwood.parts.parts import Part, Parts
+from splitwood.table.cells import are_long_codes, long_integers
 from splitwood.table.encoding import EXACT_IN_FLOAT32, chosen_positions, encode, learn_schema
 from splitwood.table.schema import Column, Schema
-from splitwood.table.source import open_source
+from splitwood.table.source import Source, open_source
 from splitwood.table.spelled import GAP_SPELLINGS
 from splitwood.wording import quoted
+
+_MOST_LONG_INTEGERS = 1000
 
 
 class Span(NamedTuple):
@@ -45,6 +49,8 @@ class Survey:
     counted_rows: int
     has_weights: bool
     has_groups: bool
+    # By column, its whole numbers if they are few and too long for a double, to be compared between parts.
+    long_integers: dict[int, frozenset[str]]
 
     def read(self, part: Part, span: Span, features: Sequence[int]) -> Cells:
         """Those columns of a part that has rows, in the whole table's codes."""
@@ -70,8 +76,8 @@ def survey_parts(
     spans, so_far, rows, counted = [], None, 0, 0
     for found in parts.map(partial(_survey_part, categorical, missing_values, classify, class_weight)):
         spans.append(Span(rows, found.rows if found else 0, counted))
-        if so_far and found and (mixed := _dates_among_text(so_far, found)):
-            # They are categories after all, whose levels the parts with only dates didn't list.
+        if so_far and found and (mixed := _dates_among_text(so_far, found) | _long_codes(so_far, found)):
+            # They are categories after all, whose levels the parts with only dates or numbers didn't list.
             forced = chosen_positions(categorical, names := found.schema.names) | mixed
             return survey_parts(
                 parts, [at in forced for at in range(len(names))], missing_values, classify, class_weight
@@ -107,7 +113,33 @@ def _survey_part(
         len(rows_that_count(class_weight, targets, codes, weights)),
         weights is not None,
         part.groups is not None,
+        dict(_few_long_integers(source, schema)),
     )
+
+
+def _few_long_integers(source: Source, schema: Schema) -> Iterator[tuple[int, frozenset[str]]]:
+    for at, column in enumerate(schema.columns):
+        is_numbers = column.kind == "number" or column.level_type == "number"
+        digits = long_integers(source.column(at)) if is_numbers and not source.stored else None
+        if digits is not None and len(distinct := digits.unique()) <= _MOST_LONG_INTEGERS:
+            yield at, frozenset(distinct.to_pylist())
+
+
+def _both_long_integers(first: Survey, second: Survey) -> dict[int, frozenset[str]]:
+    one, other = first.long_integers, second.long_integers
+    return one | other | {at: one[at] | other[at] for at in one.keys() & other.keys()}
+
+
+def _long_codes(first: Survey, second: Survey) -> set[int]:
+    """The columns that one takes for numbers, though in both together a double would merge their codes."""
+    if first.schema.names != second.schema.names:
+        return set()
+    return {
+        at
+        for at, digits in _both_long_integers(first, second).items()
+        if "number" in (first.schema.columns[at].kind, second.schema.columns[at].kind)
+        and are_long_codes(pa.array(digits, pa.string()), first.rows + second.rows)
+    }
 
 
 def _dates_among_text(first: Survey, second: Survey) -> set[int]:
@@ -143,6 +175,7 @@ def _merged(first: Survey, second: Survey) -> Survey:
         precisions=precisions,
         targets=tuple(map(_merged_target, first.targets, second.targets)),
         rows=first.rows + second.rows,
+        long_integers=_both_long_integers(first, second),
         counted_rows=first.counted_rows + second.counted_rows,
     )
 

@@ -58,27 +58,32 @@ def typed_column(cells: Cells, name: str) -> Column:
         return Column(name, kind, writing=Writing(unit="UTC" * _has_zone(cells)))
     if isinstance(cells, pa.Array) and pa.types.is_temporal(cells.type):
         return Column(name, kind, writing=Writing(unit=CLOCK_UNIT))
-    return Column(name, "category" if kind == "number" and _holds_long_codes(cells) else kind)
+    is_codes = kind == "number" and (digits := long_integers(cells)) is not None and are_long_codes(digits)
+    return Column(name, "category" if is_codes else kind)
 
 
-def _holds_long_codes(cells: Cells) -> bool:
+def long_integers(cells: Cells) -> Any:
+    """The known cells as text, if they are whole numbers of which some are too long for a double; or None."""
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind not in "iu" or cells.itemsize < 8 or len(cells) == 0:
-            return False
+            return None
         least, most = int(cells.min()), int(cells.max())
     elif pa.types.is_integer(cells.type) or (pa.types.is_decimal(cells.type) and cells.type.scale == 0):
         least, most = pc.min_max(cells).as_py().values()
     else:
-        return False
+        return None
     if max(-(least or 0), most or 0) < LARGEST_EXACT_INTEGER:
-        return False
-    return are_long_codes(pa.array(cells).drop_null().cast(pa.string()))
+        return None
+    return pa.array(cells).drop_null().cast(pa.string())
 
 
-def are_long_codes(digits: Any) -> bool:
-    """Whether whole numbers, given as text, repeat and are too long for a double to keep them apart."""
-    distinct = digits.unique()
-    return len(distinct.cast(pa.float64()).unique()) < len(distinct) <= max(len(digits) / 2, _FEW_CODES)
+def are_long_codes(digits: Any, rows: int | None = None) -> bool:
+    """Whether whole numbers, given as text, repeat and are too long for a double to keep them apart.
+
+    `rows` is how many cells hold them, if each is given only once.
+    """
+    distinct, rows = digits.unique(), rows or len(digits)
+    return len(distinct.cast(pa.float64()).unique()) < len(distinct) <= max(rows / 2, _FEW_CODES)
 
 
 def _has_zone(cells: Cells) -> bool:
