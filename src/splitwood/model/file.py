@@ -6,7 +6,6 @@ import os
 import struct
 import zlib
 from contextlib import suppress
-from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,15 +13,22 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array
-from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, Predictor, Target, model_of
+from splitwood.model.header import (
+    column_from_header,
+    column_to_header,
+    decision_from_header,
+    decision_to_header,
+    text_format_from_header,
+    text_format_to_header,
+)
 from splitwood.model.provenance import Provenance
 from splitwood.model.stack import Stack
 from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
 from splitwood.model.validation import check_model, check_table, check_trees, require
 from splitwood.output import atomic_file
-from splitwood.table.schema import Column, Schema, Writing
+from splitwood.table.schema import Schema
 from splitwood.table.spelled_dates import USUAL_FIRST_YEAR
 from splitwood.table.spelled_numbers import CLOCK_UNIT
 from splitwood.wording import printable
@@ -81,6 +87,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
+    header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         writing = described["writing"]
         # Its training read every two-digit year from 1969, and every 59:30 as hours and minutes.
@@ -105,6 +112,7 @@ def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
 
 def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
     """The header. The arrays are added to `packed`."""
+    seen = model.provenance
     return {
         "method": model.method,
         "criterion": model.criterion,
@@ -113,14 +121,14 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "rows_per_copy": model.rows_per_copy,
         "category_rows": [[feature, rows.tolist()] for feature, rows in model.category_rows.items()],
         "oob_importances": _listed(model.oob_importances),
-        "decision": asdict(model.decision) | {"costs": _listed(model.decision.costs)},
+        "decision": decision_to_header(model.decision),
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
         "encoding": model.encoding,
-        "provenance": model.provenance and model.provenance._asdict(),
+        "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
-        "columns": [asdict(column) for column in model.schema.columns],
+        "columns": [column_to_header(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
     } | _describe_predictor(model, packed)
 
@@ -151,11 +159,11 @@ def _describe_predictor(model: Model, packed: list[bytes]) -> dict[str, Any]:
 
 def _describe_target(target: Target) -> dict[str, Any]:
     if target.classes is None:
-        return {"name": target.name, "writing": asdict(target.writing)}
+        return {"name": target.name, "writing": text_format_to_header(target.writing)}
     held = "str" if target.classes.dtype.kind == "U" else target.classes.dtype.name
     return {
         "name": target.name,
-        "writing": asdict(target.writing),
+        "writing": text_format_to_header(target.writing),
         "classes": target.classes.tolist(),
         "class_type": held,
     }
@@ -163,9 +171,9 @@ def _describe_target(target: Target) -> dict[str, Any]:
 
 def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryview]:
     """The model, and the data that is left after its arrays."""
-    columns = tuple(map(_read_column, header["columns"]))
+    columns = tuple(map(column_from_header, header["columns"]))
     targets = tuple(
-        Target(target["name"], _read_classes(target), _read_writing(target["writing"]))
+        Target(target["name"], _read_classes(target), text_format_from_header(target["writing"]))
         for target in header["targets"]
     )
     schema = Schema(columns, header["named"])
@@ -181,7 +189,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         header["parameters"],
         header["effective_rows"],
         _array(header["oob_importances"], float),
-        Decision(**header["decision"] | {"costs": _array(header["decision"]["costs"], float)}),
+        decision_from_header(header["decision"]),
         _array(header["class_factors"], float),
         header["weight_name"],
         None
@@ -227,20 +235,6 @@ def _read_trees(
         return trees[0], data
     lists = {name: _array(ensemble[name], kind) for name, kind in _ENSEMBLE_ARRAYS.items()}
     return Ensemble(trees, ensemble["combine"], link=ensemble["link"], **lists), data
-
-
-def _read_column(fields: dict[str, Any]) -> Column:
-    return replace(Column(**fields), levels=tuple(fields["levels"]), writing=_read_writing(fields["writing"]))
-
-
-def _read_writing(fields: dict[str, Any]) -> Writing:
-    aliases = tuple((text, level) for text, level in fields["aliases"])
-    lists: dict[str, Any] = {
-        "gaps": tuple(fields["gaps"]),
-        "unquoted_gaps": tuple(fields["unquoted_gaps"]),
-        "aliases": aliases,
-    }
-    return Writing(**fields | lists)
 
 
 def _read_classes(target: dict[str, Any]) -> Array | None:
