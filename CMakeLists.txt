@@ -18,8 +18,9 @@ if(SPLITWOOD_SANITIZE)
   set(keep_symbols NOSTRIP)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS core/*/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${keep_symbols} ${sources})
+target_include_directories(_core PRIVATE core)
 target_link_libraries(_core PRIVATE Threads::Threads)
 
 if(NOT MSVC)

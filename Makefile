@@ -14,12 +14,12 @@ lint: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror core/*.cpp core/*.hpp
+	$(BIN)/clang-format --dry-run --Werror core/*/*.cpp core/*/*.hpp
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i core/*.cpp core/*.hpp
+	$(BIN)/clang-format -i core/*/*.cpp core/*/*.hpp
 
 benchmarks: $(VENV)/.built $(VENV)/.group-benchmark
 	$(BIN)/python -m benchmarks
@@ -34,7 +34,7 @@ $(VENV)/.created:
 	touch $@
 
 # Python files are used in place; a change to the core builds it again.
-$(VENV)/.built: $(VENV)/.created pyproject.toml CMakeLists.txt $(wildcard core/*)
+$(VENV)/.built: $(VENV)/.created pyproject.toml CMakeLists.txt $(wildcard core/*/*)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 

@@ -33,8 +33,8 @@ def write_arff(table: pd.DataFrame, path: Path) -> None:
             lines.append(f"@attribute c{place} numeric")
             cells[place] = column
         else:
-            codes, levels = pd.factorize(column, sort=True)
-            lines.append(f"@attribute c{place} {{{','.join(map(str, range(len(levels))))}}}")
+            codes, categories = pd.factorize(column, sort=True)
+            lines.append(f"@attribute c{place} {{{','.join(map(str, range(len(categories))))}}}")
             cells[place] = pd.Series(codes, table.index, "Int64").mask(codes < 0)
     path.write_text(
         "\n".join([*lines, "@data", pd.DataFrame(cells).to_csv(header=False, index=False, na_rep="?")])

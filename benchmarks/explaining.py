@@ -38,7 +38,7 @@ def report() -> Rows:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         path, start = Path(folder) / "report.html", time.perf_counter()
         path.write_text(sw.export_html(model, X, y), "utf-8")
-        writing, page = (
+        text_format, page = (
             time.perf_counter() - start,
             playwright.chromium.launch(executable_path=chromium).new_page(),
         )
@@ -54,4 +54,8 @@ def report() -> Rows:
 
         times = [best_times(job, rounds=1)[0] for job in (open_and_click, search)]
         yield ["Leaves", "Size", "Writing it", "Opening it and clicking a node", "A search"]
-        yield [f"{model.get_n_leaves():,}", megabytes(path.stat().st_size), *map(seconds, [writing, *times])]
+        yield [
+            f"{model.get_n_leaves():,}",
+            megabytes(path.stat().st_size),
+            *map(seconds, [text_format, *times]),
+        ]

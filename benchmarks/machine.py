@@ -12,14 +12,14 @@ from benchmarks.measure import Rows
 def describe() -> Rows:
     details = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", details.read_text()) if details.exists() else None
-    peers = [f"{name} {version(name)}" for name in ("scikit-learn", "duckdb")]
+    comm = [f"{name} {version(name)}" for name in ("scikit-learn", "duckdb")]
     yield ["Processor", "Software"]
     yield [
         f"{model[1] if model else platform.processor()}, {cpu_count()} cores",
         ", ".join(
             [
                 f"{platform.system()}, Python {platform.python_version()}",
-                *peers,
+                *comm,
                 f"xgboost {xgboost.__version__}",
             ]
         ),

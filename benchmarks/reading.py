@@ -13,16 +13,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
-from splitwood.files.formats import read_grid
-from splitwood.files.inference import infer_columns
-from splitwood.files.reading import Reading
+from splitwood.io.formats import read_grid
+from splitwood.io.inference import infer_columns
+from splitwood.io.read_options import ReadOptions
 
 PENGUINS = str(Path(__file__).parent.parent / "examples/penguins.csv")
 
 
 def _read_and_type(path: str) -> None:
-    grid = read_grid(path, Reading())
-    infer_columns(grid, grid.names, Reading())
+    grid = read_grid(path, ReadOptions())
+    infer_columns(grid, grid.names, ReadOptions())
 
 
 def _read_with_duckdb(path: str) -> None:

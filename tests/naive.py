@@ -30,7 +30,7 @@ def gain(criterion, y, weights, left):
 
 def partitions(values, categorical):
     """Every way in which one split can send rows left."""
-    gaps, distinct = np.isnan(values), np.unique(values[~np.isnan(values)])
+    missing, distinct = np.isnan(values), np.unique(values[~np.isnan(values)])
     if categorical:
         subsets = (
             subset for size in range(len(distinct)) for subset in itertools.combinations(distinct, size + 1)
@@ -38,7 +38,7 @@ def partitions(values, categorical):
         lefts = [np.isin(values, subset) for subset in subsets]
     else:
         lefts = [values <= value for value in distinct]
-    return [left for known in lefts for left in (known, known | gaps) if not left.all()]
+    return [left for known in lefts for left in (known, known | missing) if not left.all()]
 
 
 def best_gain(criterion, values, categorical, y, weights, min_rows=1):
@@ -53,7 +53,7 @@ def path(tree, row):
         children = list(tree.children(node))
         heaviest = int(np.argmax(tree.weighted_n_node_samples[children]))
         if np.isnan(value):
-            branch = tree.gap_branch[node] if tree.gap_branch[node] >= 0 else heaviest
+            branch = tree.missing_branch[node] if tree.missing_branch[node] >= 0 else heaviest
         elif tree.key_count[node]:
             branch = dict(zip(*tree.keys_at(node), strict=True)).get(value, heaviest)
         else:

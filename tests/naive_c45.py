@@ -48,8 +48,11 @@ class C45:
 
     def parts(self, node, weights):
         parts = self.known_parts(node.column, node.threshold, weights)
-        gaps, known = weights * np.isnan(self.X[:, node.column]), sum(part.sum() for part in parts.values())
-        return {key: part + gaps * part.sum() / known for key, part in parts.items()}
+        missing, known = (
+            weights * np.isnan(self.X[:, node.column]),
+            sum(part.sum() for part in parts.values()),
+        )
+        return {key: part + missing * part.sum() / known for key, part in parts.items()}
 
     def measure(self, column, threshold, weights):
         counts = np.array(

@@ -156,9 +156,9 @@ def check(target, estimator, X):
     """That the export gives the library's answers."""
     model = getattr(estimator, "model_", estimator)
     is_beyond_onnx = any(
-        getattr(member.predictor, "combine", "") == "median"
-        for member in getattr(model.predictor, "members", [model])
-    ) or any(tree.shares_gaps or (tree.surrogates and tree.surrogates.count.any()) for tree in model.trees)
+        getattr(member.structure, "combine", "") == "median"
+        for member in getattr(model.structure, "members", [model])
+    ) or any(tree.shares_missing or (tree.surrogates and tree.surrogates.count.any()) for tree in model.trees)
     if target == "onnx" and is_beyond_onnx:
         with pytest.raises(ValueError, match="SQL and Python exports can"):
             sw.export_onnx(model)

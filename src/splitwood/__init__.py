@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from splitwood.data.time_split import TimeSplit
     from splitwood.draw.dot import export_dot
     from splitwood.draw.pyplot import plot_tree
     from splitwood.draw.svg import export_svg
@@ -21,21 +22,20 @@ if TYPE_CHECKING:
     )
     from splitwood.estimators.id3 import ID3Classifier, ID3Regressor
     from splitwood.estimators.lookahead import LookaheadTreeClassifier, LookaheadTreeRegressor
-    from splitwood.estimators.repruning import prune
     from splitwood.estimators.stacking import StackingClassifier, StackingRegressor
-    from splitwood.estimators.time_split import TimeSplit
+    from splitwood.evaluation.gains import gains_table
+    from splitwood.evaluation.scores import evaluate
     from splitwood.explain.rules import export_rules, rules
     from splitwood.explain.shap import shap_values
+    from splitwood.explain.split_diagnostics import split_table
     from splitwood.explain.text import export_text
-    from splitwood.explain.working import split_table
     from splitwood.export.onnx import export_onnx
     from splitwood.export.python import export_python
     from splitwood.export.sql import export_sql
+    from splitwood.learn.tree.repruning import prune
     from splitwood.model.file import load, save
     from splitwood.model.fitted import Model, with_decision
     from splitwood.report.page import export_html
-    from splitwood.scoring.gains import gains_table
-    from splitwood.scoring.scores import evaluate
 
 __version__ = "0.1.0"
 __all__ = [
@@ -94,10 +94,10 @@ _HOMES = {
     "shap_values": "explain.shap",
     "export_rules": "explain.rules",
     "rules": "explain.rules",
-    "gains_table": "scoring.gains",
-    "evaluate": "scoring.scores",
+    "gains_table": "evaluation.gains",
+    "evaluate": "evaluation.scores",
     "with_decision": "model.fitted",
-    "TimeSplit": "estimators.time_split",
+    "TimeSplit": "data.time_split",
     "GradientBoostingClassifier": "estimators.boosting",
     "GradientBoostingRegressor": "estimators.boosting",
     "StackingClassifier": "estimators.stacking",
@@ -117,8 +117,8 @@ _HOMES = {
     "CHAIDRegressor": "estimators.chaid",
     "ID3Classifier": "estimators.id3",
     "ID3Regressor": "estimators.id3",
-    "prune": "estimators.repruning",
-    "split_table": "explain.working",
+    "prune": "learn.tree.repruning",
+    "split_table": "explain.split_diagnostics",
     "DecisionTreeClassifier": "estimators.cart",
     "DecisionTreeRegressor": "estimators.cart",
     "Model": "model.fitted",

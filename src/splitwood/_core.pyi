@@ -1,4 +1,4 @@
-"""The compiled kernels. core/common.hpp defines the terms."""
+"""The compiled kernels. core/common/common.hpp defines the terms."""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from splitwood.growth.bins import Bins
-from splitwood.growth.peers import Peers
+from splitwood.data.bins import Bins
+from splitwood.data.communicator import Communicator
 from splitwood.model.splits import Splits, Surrogates
 from splitwood.model.tree import Tree
 
@@ -25,17 +25,17 @@ class Kind(enum.Enum):
     ordered = 2
     category = 3
 
-class Gaps(enum.Enum):
+class MissingRule(enum.Enum):
     learn = 0
     own_branch = 1
     share = 2
     surrogate = 3
 
 class SearchRules:
-    """core/search.hpp explains the fields."""
+    """core/exact/search.hpp explains the fields."""
 
-    gaps: Gaps
-    branch_per_level: bool
+    missing: MissingRule
+    branch_per_category: bool
     min_leaf_rows: int
     min_leaf_weight: float
     two_branches_suffice: bool
@@ -45,7 +45,7 @@ class SearchRules:
     least_improvement: float
     plain_midpoints: bool
     category_penalty: float
-    directions: list[int]
+    monotonic_cst: list[int]
     features: list[int]
     random_cuts: bool
     seed: int
@@ -74,7 +74,7 @@ class Frontier:
         threads: int,
         take_table: bool = False,
     ) -> None: ...
-    def tally(
+    def summarise(
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
         """Each node's rows, weight, loss and predicted values."""
@@ -99,7 +99,7 @@ class Frontier:
     def route(self, splits: Splits, surrogates: Surrogates | None) -> None:
         """Replace the nodes with their children."""
 
-class Walker:
+class TreePredictor:
     def __init__(
         self,
         splits: Splits,
@@ -130,7 +130,7 @@ MOST_ROWS: int
 STRIPE_ROWS: int
 
 def exact_sums(
-    terms: NDArray[np.float64], labels: NDArray[np.float64] | None, count: int, peers: Peers
+    terms: NDArray[np.float64], labels: NDArray[np.float64] | None, count: int, comm: Communicator
 ) -> NDArray[np.float64]:
     """By label, over all peers."""
 
@@ -145,18 +145,18 @@ def find_neighbours(
     shares: NDArray[np.float64],
     nodes: NDArray[Any],
 ) -> NDArray[np.int32]:
-    """core/neighbours.hpp explains the arguments."""
+    """core/predict/neighbours.hpp explains the arguments."""
 
 def make_monotonic(
-    tree: Any, kinds: Sequence[Kind], values: NDArray[np.float64], directions: Sequence[int], most: int
+    tree: Any, kinds: Sequence[Kind], values: NDArray[np.float64], monotonic_cst: Sequence[int], most: int
 ) -> NDArray[np.float64]:
-    """core/monotonic.hpp explains the arguments."""
+    """core/tree/monotonic.hpp explains the arguments."""
 
 def on_grid(terms: NDArray[np.float64], bound: float) -> NDArray[np.float64]: ...
-def deal(
+def assign_folds(
     rows: int, labels: NDArray[Any] | None, ranks: Sequence[int], sizes: Sequence[int], count: int, seed: int
 ) -> NDArray[np.int32]:
-    """core/dealing.hpp explains the arguments."""
+    """core/data/fold_assignment.hpp explains the arguments."""
 
 def choose_bins(sorted: NDArray[Any], counts: NDArray[Any] | None, kind: Kind, most_bins: int) -> Ranges: ...
 def widen_bins(bins: Bins, values: NDArray[Any]) -> Ranges: ...
@@ -165,11 +165,11 @@ class BinnedColumn:
     """`copy` holds the same as `values`, in whatever layout reads fastest. A category has no `bins`."""
 
     def __init__(
-        self, values: Any, copy: Any, rows: int, kind: Kind, bins: Bins | None, levels: int
+        self, values: Any, copy: Any, rows: int, kind: Kind, bins: Bins | None, categories: int
     ) -> None: ...
     @staticmethod
     def from_codes(
-        codes: NDArray[Any], kind: Kind, single_precision: bool, bins: Bins | None, levels: int
+        codes: NDArray[Any], kind: Kind, single_precision: bool, bins: Bins | None, categories: int
     ) -> BinnedColumn: ...
     def copy_codes(self) -> NDArray[Any]: ...
     @property
@@ -185,7 +185,7 @@ class Refining(enum.Enum):
     always = 2
 
 class GrowthRules:
-    """core/binned_growth.hpp explains the fields."""
+    """core/hist/growth.hpp explains the fields."""
 
     refining: Refining
     max_features: int
@@ -206,13 +206,13 @@ def grow_binned(
     criterion: str,
     search: SearchRules,
     growth: GrowthRules,
-    peers: Peers,
+    comm: Communicator,
     threads: int,
 ) -> dict[str, Any]:
     """The fields of a Tree, with its values flat. The arguments are as for Frontier."""
 
 class LookaheadRules:
-    """core/lookahead.hpp explains the fields."""
+    """core/lookahead/search.hpp explains the fields."""
 
     max_depth: int
     max_leaves: int
@@ -247,7 +247,7 @@ def make_compact(
     trees: Sequence[Tree],
     values: Sequence[NDArray[np.float64]],
     kinds: Sequence[Kind],
-    levels: Sequence[int],
+    categories: Sequence[int],
 ) -> CompactTrees | None:
     """None if the trees don't fit the layout. Each tree's `values` are by node."""
 
@@ -263,7 +263,7 @@ class LossKind(enum.Enum):
     multiclass = 5
 
 class BoostRules:
-    """core/leaf_search.hpp explains the fields."""
+    """core/boosting/leaf_search.hpp explains the fields."""
 
     learning_rate: float
     max_leaves: int
@@ -276,9 +276,9 @@ class BoostRules:
     checks_dates: bool
     random_cut_share: float
     category_penalty: float
-    directions: list[int]
+    monotonic_cst: list[int]
 
-class CellTable:
+class HistogramLayout:
     def __init__(self, table: BinnedTable, is_shared: bool, threads: int) -> None: ...
 
 class Booster:
@@ -286,7 +286,7 @@ class Booster:
 
     def __init__(
         self,
-        table: CellTable,
+        table: HistogramLayout,
         targets: NDArray[np.float64],
         weights: NDArray[np.float64] | None,
         classes: int,
@@ -297,7 +297,7 @@ class Booster:
         rules: BoostRules,
         seed: int,
         first_round: int,
-        peers: Peers,
+        comm: Communicator,
         threads: int,
     ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
@@ -307,7 +307,7 @@ class Booster:
         """The fields of the trees so far, end to end, and each one's number of nodes."""
 
 def add_shap_values(
-    walker: Walker,
+    predictor: TreePredictor,
     weights: NDArray[np.float64],
     values: NDArray[np.float64],
     columns: Table,
@@ -333,7 +333,7 @@ def add_path_losses(
     targets: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     classes: int,
-    knees: NDArray[np.float64],
+    deltas: NDArray[np.float64],
     bound: float,
     changes: NDArray[np.float64],
 ) -> None:

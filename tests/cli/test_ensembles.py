@@ -6,7 +6,7 @@ import pytest
 import splitwood as sw
 from samples import PENGUINS
 from splitwood.cli.options import Method
-from splitwood.estimators.methods import ESTIMATORS
+from splitwood.learn.tree.revisit import ESTIMATORS
 from splitwood.model.fitted import METHODS
 
 

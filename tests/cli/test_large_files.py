@@ -13,8 +13,8 @@ import pytest
 
 from samples import orders, panel, random_walk
 from splitwood.cli import streaming
-from splitwood.files import chunks, excerpt
-from splitwood.files.reading import Reading
+from splitwood.io import chunks, excerpt
+from splitwood.io.read_options import ReadOptions
 
 TABLE = orders(3000).sort_values("late", ignore_index=True)
 BOOSTING = "--target", "late", "--model", "boosting", "--set", "n_estimators=3"
@@ -116,7 +116,7 @@ def test_chunks_give_what_the_whole_file_does(form, cli, as_large):
     path = FORMS[form]()
     whole = results("whole")
     as_large()
-    assert len(chunks.cut_into_chunks(path, Reading())) >= 3
+    assert len(chunks.cut_into_chunks(path, ReadOptions())) >= 3
     assert results("chunked") == whole
     assert "city" in [column["name"] for column in whole[0]["columns"]]
 

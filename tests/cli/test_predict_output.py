@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 from samples import orders
-from splitwood.files.formats import read_grid
-from splitwood.files.reading import Reading
-from splitwood.files.writing import write_csv
+from splitwood.io.formats import read_grid
+from splitwood.io.read_options import ReadOptions
+from splitwood.io.write_table import write_csv
 
 RISKY = [
     "=1+1",
@@ -71,7 +71,7 @@ def test_formulas_stay_text_and_are_read_back_unchanged(tmp_path):
     with (tmp_path / "t.csv").open(newline="") as stream:
         starts = [row[0] for row in csv.reader(stream) if row[0].lstrip()[0] in "=+-@"]
     assert starts == ["-5"]
-    assert read_grid(str(tmp_path / "t.csv"), Reading(separator=","))["=name"].to_pylist() == RISKY
+    assert read_grid(str(tmp_path / "t.csv"), ReadOptions(separator=","))["=name"].to_pylist() == RISKY
 
 
 def test_control_codes_never_reach_a_terminal(cli):

@@ -31,9 +31,9 @@ def table(rows=600):
     return X, signal, weights / weights.mean()
 
 
-def leaves(X, pulls, curvatures, rows, l1, depth=0):
+def leaves(X, residuals, curvatures, rows, l1, depth=0):
     def worth(some):
-        return (np.maximum(np.abs(pulls[some].sum(axis=0)) - l1, 0) ** 2).sum() / (
+        return (np.maximum(np.abs(residuals[some].sum(axis=0)) - l1, 0) ** 2).sum() / (
             curvatures[some].sum() + L2
         )
 
@@ -53,22 +53,22 @@ def leaves(X, pulls, curvatures, rows, l1, depth=0):
         return [rows]
     side = sides[np.argmax(gains)]
     return [
-        leaf for part in (side, ~side) for leaf in leaves(X, pulls, curvatures, rows[part], l1, depth + 1)
+        leaf for part in (side, ~side) for leaf in leaves(X, residuals, curvatures, rows[part], l1, depth + 1)
     ]
 
 
 def boost(X, weights, start, derive, l1=0, leaf_value=None, centred=False):
     scores = np.tile(start, (len(X), 1))
     for _ in range(ROUNDS):
-        pulls, curvatures = (part * weights[:, None] for part in derive(scores))
+        residuals, curvatures = (part * weights[:, None] for part in derive(scores))
         shared = curvatures[:, 0] if len(start) == 1 else curvatures.sum(axis=1) / 2
         steps = np.zeros_like(scores)
-        for rows in leaves(X, pulls, shared, np.arange(len(X)), l1):
-            pull = pulls[rows].sum(axis=0)
+        for rows in leaves(X, residuals, shared, np.arange(len(X)), l1):
+            pull = residuals[rows].sum(axis=0)
             newton = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) / (curvatures[rows].sum(axis=0) + L2)
             steps[rows] = leaf_value(rows, scores) if leaf_value else newton
         if centred:
-            steps += (pulls - curvatures * steps).sum(axis=0) / (curvatures.sum(axis=0) + L2)
+            steps += (residuals - curvatures * steps).sum(axis=0) / (curvatures.sum(axis=0) + L2)
         scores += RATE * steps
     return scores
 

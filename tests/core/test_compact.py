@@ -20,16 +20,16 @@ def assert_walks_naively(model, X):
 
 
 @pytest.mark.parametrize("depth", [1, 5, None])
-@pytest.mark.parametrize("gaps", [0, 0.1])
-def test_numbers_on_and_beside_the_thresholds(depth, gaps, vector_bits):
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_numbers_on_and_beside_the_thresholds(depth, missing, vector_bits):
     X, y = numbers(1500)
     rng = np.random.default_rng(0)
-    X[:, :2][rng.random((1500, 2)) < gaps] = np.nan
+    X[:, :2][rng.random((1500, 2)) < missing] = np.nan
     model = sw.RandomForestRegressor(4, max_depth=depth).fit(X, y)
     tree = model.model_.trees[0]
     cuts = rng.choice(tree.threshold[~tree.is_leaf], (300, 4))
     new = np.r_[cuts, np.nextafter(cuts[:40], np.inf), X[:40], [[np.inf, -np.inf, np.inf, 0]]]
-    new[rng.random(new.shape) < gaps] = np.nan
+    new[rng.random(new.shape) < missing] = np.nan
     assert_walks_naively(model, new)
     assert_walks_naively(model, new.astype(np.float32)[::-3])
     assert_walks_naively(model, new[:1])
@@ -44,7 +44,7 @@ def test_levels_with_gaps_and_strangers(vector_bits):
 
 
 def test_ordered_levels():
-    X, y = mixed(gaps=0.05)
+    X, y = mixed(missing=0.05)
     table = pd.DataFrame({"x": X[:, 0], "size": pd.Categorical(X[:, 2], ordered=True)})
     model = sw.ExtraTreesClassifier(5).fit(table, y)
     new = table.assign(size=np.where(np.arange(300) % 5, X[:, 2], 9))

@@ -43,7 +43,7 @@ def test_steps_out_of_order():
     ("field", "values", "fault"),
     [
         ("feature", [1, -2, -2], "column is out of range"),
-        ("gap_branch", [2, -1, -1], "branch is out of range"),
+        ("missing_branch", [2, -1, -1], "branch is out of range"),
         ("child_count", [3, 0, 0], "level order"),
         ("key_count", [5, 0, 0], "keys are out of range"),
         ("feature", [0], "differ in length"),
@@ -53,4 +53,4 @@ def test_bad_trees(field, values, fault):
     tree = sw.DecisionTreeClassifier(max_depth=1).fit(X[:, None], X > 3).tree_
     wrong = replace(tree, **{field: np.array(values, dtype=np.int32)})
     with pytest.raises(ValueError, match=fault):
-        _core.Walker(wrong, None, tree.heaviest_branch, np.empty(0), False, KINDS)
+        _core.TreePredictor(wrong, None, tree.heaviest_branch, np.empty(0), False, KINDS)

@@ -5,7 +5,7 @@ import naive
 import splitwood as sw
 from samples import numbers
 from splitwood import _core
-from splitwood.pruning.cost_complexity import prune_at, pruning_path
+from splitwood.learn.pruning.cost_complexity import prune_at, pruning_path
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -36,7 +36,7 @@ def test_vector_instructions_change_nothing():
         plain = sw.DecisionTreeRegressor(prune=None).fit(X, y).tree_
     finally:
         _core.limit_vector_bits(512)
-    for name in "feature", "threshold", "gap_branch", "value":
+    for name in "feature", "threshold", "missing_branch", "value":
         np.testing.assert_array_equal(getattr(fast, name), getattr(plain, name))
 
 

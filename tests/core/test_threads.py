@@ -39,7 +39,7 @@ def test_a_signal_stops_a_kernel_midway(threads):
     targets = np.repeat(values[1][:, None], 8, axis=1)
     rules, everyone = _core.SearchRules(), np.arange(rows, dtype=np.int32)
     frontier = _core.Frontier(table, everyone, targets, None, 0, "absolute_error", rules, threads)
-    frontier.tally()
+    frontier.summarise()
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_REAL, 0.1)
     try:

@@ -32,8 +32,8 @@ def test_no_two_nodes_of_a_depth_overlap(steps):
 
 def long_labels():
     X, y = mixed(600, classes=12)
-    levels = pd.Series(X[:, 2]).map(lambda code: f"WWW MMM a level with a very long name, number {code}")
-    return sw.CHAIDClassifier(max_depth=2).fit(pd.DataFrame({"W" * 45: levels, "x": X[:, 0]}), y)
+    categories = pd.Series(X[:, 2]).map(lambda code: f"WWW MMM a level with a very long name, number {code}")
+    return sw.CHAIDClassifier(max_depth=2).fit(pd.DataFrame({"W" * 45: categories, "x": X[:, 0]}), y)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_names_appear_as_typed(figures):
         sw.export_rules(model),
         " ".join(one.get_text() for one in ax.texts),
     ):
-        assert [level for level in AWKWARD if level not in text] == []
+        assert [category for category in AWKWARD if category not in text] == []
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
@@ -86,7 +86,7 @@ def test_graphviz_shows_names_as_typed():
     text = shown(
         subprocess.run(["dot", "-Tsvg"], input=dot, capture_output=True, encoding="utf-8", check=True).stdout
     )
-    assert [level for level in AWKWARD if level not in text] == []
+    assert [category for category in AWKWARD if category not in text] == []
 
 
 @pytest.mark.parametrize("export", [sw.export_svg, sw.export_dot])

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import splitwood as sw
 from samples import numbers
-from splitwood.estimators.methods import ESTIMATORS
+from splitwood.learn.tree.revisit import ESTIMATORS
 
 
 def expected_failures(estimator):

@@ -5,7 +5,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit, cross_val_score
 
 import splitwood as sw
 from samples import numbers, panel
-from splitwood.estimators.folds import shuffled_folds
+from splitwood.data.folds import shuffled_folds
 
 
 def drifting(table):

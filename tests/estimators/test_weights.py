@@ -4,8 +4,8 @@ from scipy import sparse
 
 import splitwood as sw
 from samples import mixed, numbers
-from splitwood.estimators.frequency import as_cases
-from splitwood.estimators.methods import ESTIMATORS
+from splitwood.data.frequency import as_cases
+from splitwood.learn.tree.revisit import ESTIMATORS
 
 CLASSIFIERS = [tasks["classification"] for tasks in ESTIMATORS.values()]
 
@@ -67,22 +67,22 @@ def test_chaid_seldom_splits_weighted_noise(design, kind):
     splits = 0
     for seed in range(200):
         rng = np.random.default_rng(seed)
-        levels, y = rng.integers(0, 4, 600), rng.integers(0, 2, 600)
+        categories, y = rng.integers(0, 4, 600), rng.integers(0, 2, 600)
         weights = {
             "near 2,000": rng.uniform(1500, 2500, 600),
             "skewed": rng.lognormal(7, 1, 600),
-            "a heavy stratum": np.where(levels < 2, 50.0, 1),
+            "a heavy stratum": np.where(categories < 2, 50.0, 1),
         }[design]
-        splits += kind(categorical_features=[0]).fit(levels[:, None], y, weights).get_n_leaves() > 1
+        splits += kind(categorical_features=[0]).fit(categories[:, None], y, weights).get_n_leaves() > 1
     assert splits <= 20
 
 
 def test_chaid_sees_a_difference_within_an_oversampled_stratum():
     rng = np.random.default_rng(0)
-    levels = rng.integers(0, 3, 1500)
-    y = rng.random(1500) < np.array([0.5, 0.35, 0.65])[levels]
+    categories = rng.integers(0, 3, 1500)
+    y = rng.random(1500) < np.array([0.5, 0.35, 0.65])[categories]
     model = sw.CHAIDClassifier(categorical_features=[0]).fit(
-        levels[:, None], y, np.where(levels == 0, 200, 1)
+        categories[:, None], y, np.where(categories == 0, 200, 1)
     )
     assert model.get_n_leaves() == 3
 
@@ -91,8 +91,8 @@ def test_chaid_on_a_sample_of_all_events_and_few_others():
     def splits(difference):
         y, count = np.arange(1000) % 2, 0
         for seed in range(100):
-            level = np.random.default_rng(seed).random(1000) < 0.4 + difference * y
-            count += sw.CHAIDClassifier().fit(level[:, None], y, np.where(y, 1, 50)).get_n_leaves() > 1
+            category = np.random.default_rng(seed).random(1000) < 0.4 + difference * y
+            count += sw.CHAIDClassifier().fit(category[:, None], y, np.where(y, 1, 50)).get_n_leaves() > 1
         return count
 
     assert splits(0) <= 10

@@ -13,8 +13,8 @@ SIZES = ["S", "M", "L", "XL"]
 KNOWN = {"kind": set("abcdef"), "size": set(SIZES[:3])}
 
 
-def table(rows, seed, gaps):
-    X, y = mixed(rows, seed, gaps)
+def table(rows, seed, missing):
+    X, y = mixed(rows, seed, missing)
     return pd.DataFrame(
         {
             "x": X[:, 0],
@@ -56,7 +56,7 @@ def meets(condition, row):
     )
 
 
-@pytest.mark.parametrize("gaps", [0, 0.1])
+@pytest.mark.parametrize("missing", [0, 0.1])
 @pytest.mark.parametrize(
     "model",
     [
@@ -68,8 +68,8 @@ def meets(condition, row):
     ],
     ids=repr,
 )
-def test_every_new_row_meets_just_the_rule_of_its_leaf(model, gaps):
-    model.fit(*table(400, 0, gaps))
+def test_every_new_row_meets_just_the_rule_of_its_leaf(model, missing):
+    model.fit(*table(400, 0, missing))
     new = table(70, 1, 0.2)[0].astype({"size": object})
     new.loc[::7, "kind"], new.loc[::9, "size"] = "z", "XL"
     rules = sw.rules(model, fallbacks=True)

@@ -21,7 +21,7 @@ def expected(model, row, known, path, node=0):
     if tree.is_leaf[node]:
         return tree.value[node, 0]
     children, feature = tree.children(node), tree.feature[node]
-    if feature in known and not (np.isnan(row[feature]) and tree.gap_branch[node] == SHARED):
+    if feature in known and not (np.isnan(row[feature]) and tree.missing_branch[node] == SHARED):
         branch = path(node)
         return tree.value[node, 0] if branch is None else expected(model, row, known, path, children[branch])
     weights = tree.weighted_n_node_samples[children]
@@ -33,7 +33,7 @@ def expected(model, row, known, path, node=0):
 def naive_branch(tree, codes, node):
     value, (keys, sides) = codes[tree.feature[node]], tree.keys_at(node)
     if np.isnan(value):
-        branch = tree.gap_branch[node]
+        branch = tree.missing_branch[node]
     elif not len(keys):
         is_new = value < 0 and tree.feature[node] > 1 and np.isfinite(tree.threshold[node])
         branch = -1 if is_new else int(value > tree.threshold[node])
@@ -57,7 +57,7 @@ def naive_branch(tree, codes, node):
     ids=repr,
 )
 def test_against_every_coalition(estimator, vector_bits):
-    model, new = estimator.fit(*mixed()).model_, mixed(18, seed=1, gaps=0.2)[0]
+    model, new = estimator.fit(*mixed()).model_, mixed(18, seed=1, missing=0.2)[0]
     new[::5, 2] = 9
     found = sw.shap_values(model, new)
     for row, values, base in zip(new, found.values, found.base_values, strict=True):

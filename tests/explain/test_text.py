@@ -53,9 +53,9 @@ def test_conditions(values, y, expected):
 
 
 def test_long_lists_of_levels_are_shortened_unless_asked():
-    levels, y = np.repeat(list("abcdefghijklmnopqrstuvwxyz"), 5), np.arange(130) >= 50
-    assert conditions(levels, y)[0] == "x in {a, b, c, d, e, f and 4 more}"
-    assert conditions(levels, y, max_levels=None)[0] == "x in {a, b, c, d, e, f, g, h, i, j}"
+    categories, y = np.repeat(list("abcdefghijklmnopqrstuvwxyz"), 5), np.arange(130) >= 50
+    assert conditions(categories, y)[0] == "x in {a, b, c, d, e, f and 4 more}"
+    assert conditions(categories, y, max_levels=None)[0] == "x in {a, b, c, d, e, f, g, h, i, j}"
 
 
 def test_printed_thresholds_are_the_tested_ones():

@@ -54,10 +54,10 @@ COLUMNS = {
 }
 
 
-def table(names, rows, gaps, rng, is_new):
+def table(names, rows, missing, rng, is_new):
     codes = pd.DataFrame(rng.integers(0, 7 + is_new, (rows, len(names))).astype(float), columns=names)
     signal = np.sin(codes * (1 + np.arange(len(names)))).sum(axis=1) + rng.normal(0, 0.4, rows)
-    codes = codes.mask(rng.random(codes.shape) < gaps)
+    codes = codes.mask(rng.random(codes.shape) < missing)
     X = pd.DataFrame({name: COLUMNS[name](codes[name]) for name in names})
     if "grade" in X and not is_new:
         X["grade"] = pd.Categorical(X.grade, list("gfedcba"), ordered=True)
@@ -193,7 +193,7 @@ def test_a_stack_whose_booster_ranks_many_levels(target):
     members = [("a", sw.DecisionTreeRegressor()), ("b", sw.GradientBoostingRegressor(n_estimators=10, cv=2))]
     model = sw.StackingRegressor(members, categorical_features=["code"]).fit(X, y)
     members = tuple(member.model_ for member in model.estimators_)
-    model = replace(model.model_, predictor=Stack(members, np.array([0.25, 0.75])))
+    model = replace(model.model_, structure=Stack(members, np.array([0.25, 0.75])))
     check(
         target,
         model,

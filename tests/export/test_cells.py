@@ -84,16 +84,18 @@ def test_python_refuses_what_the_library_does(trained, given):
     [*ESTIMATORS, sw.ID3Regressor(), sw.CHAIDRegressor(), sw.DecisionTreeRegressor(missing="surrogate")],
     ids=repr,
 )
-@pytest.mark.parametrize("levels", [["a", "b", "c", "d", "new"], [1, 2.5, 3, 4, 99]], ids=["text", "numbers"])
+@pytest.mark.parametrize(
+    "categories", [["a", "b", "c", "d", "new"], [1, 2.5, 3, 4, 99]], ids=["text", "numbers"]
+)
 @pytest.mark.parametrize("pooled", [0, 3])
-def test_a_new_category_is_its_stand_in(target, estimator, levels, pooled):
-    X = column([*levels[:4], None] * 40).assign(z=np.arange(200) % 5 // 2)
+def test_a_new_category_is_its_stand_in(target, estimator, categories, pooled):
+    X = column([*categories[:4], None] * 40).assign(z=np.arange(200) % 5 // 2)
     estimator.set_params(categorical_features=["x"]).fit(X, [3, 1, 0, 2, 50] * 40)
     first, other = (model := estimator.model_).schema.columns
-    names = tuple("(other)" if code == pooled else level for code, level in enumerate(first.levels))
-    first = replace(first, levels=names, stand_in="(other)")
+    names = tuple("(other)" if code == pooled else category for code, category in enumerate(first.categories))
+    first = replace(first, categories=names, unseen_category="(other)")
     model = replace(model, schema=replace(model.schema, columns=(first, other)))
-    new = column([*levels, None]).merge(pd.DataFrame({"z": range(3)}), how="cross")
-    known = new.assign(x=new.x.where(new.x != levels[4], levels[pooled]))
+    new = column([*categories, None]).merge(pd.DataFrame({"z": range(3)}), how="cross")
+    known = new.assign(x=new.x.where(new.x != categories[4], categories[pooled]))
     assert model.predict(new).tolist() == estimator.predict(known).tolist()
     check(target, model, new)

@@ -14,11 +14,11 @@ import psycopg
 import pytest
 
 import splitwood as sw
-from splitwood.table.schema import Writing
+from splitwood.data.schema import TextFormat
 from targets import RUNNERS
 
 REFUSED, MISSING = "refused", None
-POINT, COMMA, PLAIN = Writing("."), Writing(","), Writing()
+POINT, COMMA, PLAIN = TextFormat("."), TextFormat(","), TextFormat()
 NUMBERS = [
     *((PLAIN, text, 1234) for text in ("1234", " 1234 ", "1 234", "1\u00a0234", "1'234", "1,234", "1.234e3")),
     *((POINT, text, -1200) for text in ("(1,200)", "-1,200", "−1200", "1200-", "-$1,200.00", "($1,200)")),
@@ -35,21 +35,21 @@ NUMBERS = [
     (COMMA, "1,250", 1.25),
     (COMMA, "1.234,5 €", 1234.5),
     (COMMA, "2.5", 2.5),
-    (Writing(".", "%"), "20 %", 20),
-    (Writing(".", "kg"), "5kg", 5),
-    (Writing(".", "kg"), "5", 5),
-    (Writing(".", "kg"), "5 lb", REFUSED),
-    (Writing(".", "$"), "€5", REFUSED),
-    (Writing(unit="h:mm", clock="m:ss"), "59:30", 3570),
-    (Writing(unit="h:mm", clock="m:ss"), "1:02:10", 3730),
-    (Writing(unit="h:mm", clock="h:mm"), "59:30", 214_200),
-    (Writing(unit="h:mm", clock="hh:mm"), "2:35 pm", 52_500),
-    (Writing(None, "h:mm"), "59:30", REFUSED),
-    (Writing(None, "h:mm"), "59:30.5", 3570.5),
-    *((Writing(gaps=("-9", "TBD")), text, MISSING) for text in ("-9", "-9.0", "−9", "tbd")),
-    (Writing(gaps=("-9",)), "-8", -8),
+    (TextFormat(".", "%"), "20 %", 20),
+    (TextFormat(".", "kg"), "5kg", 5),
+    (TextFormat(".", "kg"), "5", 5),
+    (TextFormat(".", "kg"), "5 lb", REFUSED),
+    (TextFormat(".", "$"), "€5", REFUSED),
+    (TextFormat(unit="h:mm", clock="m:ss"), "59:30", 3570),
+    (TextFormat(unit="h:mm", clock="m:ss"), "1:02:10", 3730),
+    (TextFormat(unit="h:mm", clock="h:mm"), "59:30", 214_200),
+    (TextFormat(unit="h:mm", clock="hh:mm"), "2:35 pm", 52_500),
+    (TextFormat(None, "h:mm"), "59:30", REFUSED),
+    (TextFormat(None, "h:mm"), "59:30.5", 3570.5),
+    *((TextFormat(missing=("-9", "TBD")), text, MISSING) for text in ("-9", "-9.0", "−9", "tbd")),
+    (TextFormat(missing=("-9",)), "-8", -8),
 ]
-DMY = Writing("dmy")
+DMY = TextFormat("dmy")
 DATES = [
     *((PLAIN, text, "2024-01-31") for text in ("2024-01-31", "31 Jan 2024", "1/31/24", "31.01.2024")),
     *((PLAIN, text, REFUSED) for text in ("01/02/2024", "24/03/05", "20240131", "45000", "soon", "3/25/60")),
@@ -61,15 +61,15 @@ DATES = [
     (DMY, "05/03/24", "2024-03-05"),
     (DMY, "2024-01-02", "2024-01-02"),
     (DMY, "01/13/2024", REFUSED),
-    (Writing("ymd"), "24/03/05", "2024-03-05"),
-    (Writing("mdy", first_year=1930), "3/25/60", "1960-03-25"),
-    (Writing(gaps=("9999-12-31",)), "9999-12-31 00:00", MISSING),
-    (Writing(gaps=("0000-00-00",)), "0000-00-00", MISSING),
+    (TextFormat("ymd"), "24/03/05", "2024-03-05"),
+    (TextFormat("mdy", first_year=1930), "3/25/60", "1960-03-25"),
+    (TextFormat(missing=("9999-12-31",)), "9999-12-31 00:00", MISSING),
+    (TextFormat(missing=("0000-00-00",)), "0000-00-00", MISSING),
 ]
 CASES = [("number", *case) for case in NUMBERS] + [("date", *case) for case in DATES]
 
 
-def detector(kind, writing, value):
+def detector(kind, text_format, value):
     """A model that says whether a cell is missing, has just that value, or has another."""
     known = value not in (REFUSED, MISSING)
     if kind == "date":
@@ -78,7 +78,7 @@ def detector(kind, writing, value):
         cells = (value if known else 0.5) + np.array([-1e-6, 0, 1e-6, np.nan])
     labels = ["other", "right" if known else "other", "other", "missing"]
     model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"x": cells}), labels).model_
-    column = replace(model.schema.columns[0], writing=writing)
+    column = replace(model.schema.columns[0], text_format=text_format)
     return replace(model, schema=replace(model.schema, columns=(column,)))
 
 
@@ -93,9 +93,9 @@ def expected_of(value):
     return {REFUSED: REFUSED, MISSING: "missing"}.get(value, "right")
 
 
-@pytest.mark.parametrize(("kind", "writing", "text", "value"), CASES)
-def test_the_library_the_command_and_python(kind, writing, text, value, cli):
-    model, X, expected = detector(kind, writing, value), pd.DataFrame({"x": [text]}), expected_of(value)
+@pytest.mark.parametrize(("kind", "text_format", "text", "value"), CASES)
+def test_the_library_the_command_and_python(kind, text_format, text, value, cli):
+    model, X, expected = detector(kind, text_format, value), pd.DataFrame({"x": [text]}), expected_of(value)
     assert outcome(lambda: model.predict(X)[0]) == expected
     assert outcome(lambda: RUNNERS["python"](model, X)["prediction"][0]) == expected
     sw.save(model, "model")
@@ -106,9 +106,9 @@ def test_the_library_the_command_and_python(kind, writing, text, value, cli):
 
 
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite", "postgresql"])
-@pytest.mark.parametrize(("kind", "writing", "text", "value"), CASES)
-def test_a_database(engine, kind, writing, text, value):
-    model, X = detector(kind, writing, value), pd.DataFrame({"x": [text]})
+@pytest.mark.parametrize(("kind", "text_format", "text", "value"), CASES)
+def test_a_database(engine, kind, text_format, text, value):
+    model, X = detector(kind, text_format, value), pd.DataFrame({"x": [text]})
     # ISO dates are the text that every engine must read. SQLite, where any cell may be text, reads more.
     must_answer = kind == "date" and (text[4:5] == "-" or value is MISSING)
     must_answer |= engine == "sqlite" and (
@@ -118,9 +118,11 @@ def test_a_database(engine, kind, writing, text, value):
     assert found in (expected_of(value), *[REFUSED] * (not must_answer))
 
 
-@pytest.mark.parametrize(("kind", "writing", "text", "value"), [case for case in CASES if case[3] != REFUSED])
-def test_no_other_cell_changes_it(kind, writing, text, value):
-    model = detector(kind, writing, value)
+@pytest.mark.parametrize(
+    ("kind", "text_format", "text", "value"), [case for case in CASES if case[3] != REFUSED]
+)
+def test_no_other_cell_changes_it(kind, text_format, text, value):
+    model = detector(kind, text_format, value)
     for other in {case[2] for case in CASES if case[0] == kind}:
         X = pd.DataFrame({"x": [text, other, other]})
         assert outcome(lambda X=X: model.predict(X)[0]) in (expected_of(value), REFUSED), other

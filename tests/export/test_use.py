@@ -99,9 +99,9 @@ def test_sqlite_stops_at_text_that_it_would_misread(values, cell):
 
 
 @pytest.mark.parametrize("target", ["duckdb", "sqlite", "postgresql", "python"])
-@pytest.mark.parametrize("levels", [[2**60 + 1, 2**60 + 2, 5], [np.inf, -np.inf, 0.5]])
-def test_extreme_levels(target, levels):
-    X = pd.DataFrame({"x": levels})
+@pytest.mark.parametrize("categories", [[2**60 + 1, 2**60 + 2, 5], [np.inf, -np.inf, 0.5]])
+def test_extreme_levels(target, categories):
+    X = pd.DataFrame({"x": categories})
     check(target, sw.DecisionTreeClassifier(prune=None, categorical_features=["x"]).fit(X, [0, 1, 2]), X)
 
 

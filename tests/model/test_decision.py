@@ -4,7 +4,7 @@ import pytest
 
 import splitwood as sw
 from samples import loans, mixed
-from splitwood.estimators.methods import ESTIMATORS
+from splitwood.learn.tree.revisit import ESTIMATORS
 
 
 @pytest.mark.parametrize("kind", [tasks["classification"] for tasks in ESTIMATORS.values()])

@@ -33,7 +33,7 @@ def test_wrong_surrogates_are_refused_or_harmless(name, path):
     for array in getattr(holder, name)[1:], getattr(holder, name) + 7, -getattr(holder, name) - 3:
         wrong = replace(holder, **{name: array})
         surrogates = wrong if holder is right else replace(right, splits=wrong)
-        sw.save(replace(model, predictor=replace(model.tree_, surrogates=surrogates)), path)
+        sw.save(replace(model, structure=replace(model.tree_, surrogates=surrogates)), path)
         refused = use(path)
         assert refused or len(sw.load(path).predict(X.assign(amount=None, day=None, change=None))) == 150
         assert refused or len(array) == len(getattr(holder, name))
@@ -114,7 +114,7 @@ def test_wrong_arrays_under_a_right_checksum_are_refused_or_harmless(name, model
         ):
             array = getattr(model.tree_, name).copy()
             array.flat[at] = wrong
-            sw.save(replace(model, predictor=replace(model.tree_, **{name: array})), path)
+            sw.save(replace(model, structure=replace(model.tree_, **{name: array})), path)
             if not (failed := use(path)):
                 assert len(sw.load(path).predict(orders())) == 150
             refused += failed
@@ -177,8 +177,8 @@ def test_the_most_repetitive_model_still_loads(path):
     certain[..., 0] = 1
     forest = sw.RandomForestClassifier(1, max_depth=1).fit(np.arange(2000)[:, None], np.arange(2000) % 1000)
     trees = (replace(stump.tree_, observed=certain, value=certain),) * 1000
-    many = replace(forest.model_.predictor, trees=trees, weights=np.ones(1000))
-    sw.save(replace(forest.model_, predictor=many), path)
+    many = replace(forest.model_.structure, trees=trees, weights=np.ones(1000))
+    sw.save(replace(forest.model_, structure=many), path)
     assert len(sw.load(path).trees) == 1000
 
 
@@ -210,18 +210,18 @@ def test_only_fitted_models_can_be_saved(path):
 def test_wrong_ensembles_under_a_right_checksum_are_refused(path):
     X, y = numbers(60)
     model = sw.RandomForestRegressor(3, max_depth=2, oob_importance=True).fit(X, y).model_
-    right, first = model.predictor, model.trees[0]
+    right, first = model.structure, model.trees[0]
     stunted = replace(first, child_count=np.array([2, 0, 0, 2, 2, 0, 0], dtype=np.int32))
     for wrong in [
         *(
-            {"predictor": replace(right, weights=np.array(weights))}
+            {"structure": replace(right, weights=np.array(weights))}
             for weights in ([1.0], [1, 0, 1], [1, 1, np.inf])
         ),
-        *({"predictor": replace(right, combine=how)} for how in ("vote", "sum of squares")),
-        {"predictor": replace(right, link="softmax")},
-        {"predictor": replace(right, trees=(stunted, *right.trees[1:]))},
+        *({"structure": replace(right, combine=how)} for how in ("vote", "sum of squares")),
+        {"structure": replace(right, link="softmax")},
+        {"structure": replace(right, trees=(stunted, *right.trees[1:]))},
         {
-            "predictor": replace(
+            "structure": replace(
                 right, trees=(replace(first, leaf_target=first.leaf_target[1:]), *right.trees[1:])
             )
         },

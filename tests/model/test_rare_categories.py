@@ -41,12 +41,12 @@ def test_a_tree_holds_only_the_names_that_it_lists():
     model = sw.DecisionTreeRegressor(max_depth=3).fit(X, y)
     tree, schema = model.tree_, model.model_.schema
     listed = {
-        schema.columns[1].levels[int(key)]
+        schema.columns[1].categories[int(key)]
         for node in np.flatnonzero(tree.feature == 1)
         for key in tree.keys_at(node)[0]
     }
-    assert schema.columns[0].levels == ()
-    assert set(schema.columns[1].levels) == listed | {"Oslo", "Rome"}
+    assert schema.columns[0].categories == ()
+    assert set(schema.columns[1].categories) == listed | {"Oslo", "Rome"}
 
 
 def test_a_warm_start_goes_on_with_the_same_pool():

@@ -45,6 +45,6 @@ def test_a_model_of_every_kind_of_column():
 
 
 def test_a_model_that_took_utf8_for_windows_1252(cli):
-    assert "â‚¬" in sw.load(FOLDER / "garbled.splitwood").schema.columns[0].levels
+    assert "â‚¬" in sw.load(FOLDER / "garbled.splitwood").schema.columns[0].categories
     Path("t.csv").write_text("c\n€\n$\n", "utf-8")
     assert cli("predict", FOLDER / "garbled.splitwood", "t.csv").table.prediction.tolist() == ["yes", "no"]

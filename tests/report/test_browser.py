@@ -103,7 +103,7 @@ def test_names_stay_text(visit):
     page = visit(sw.ID3Classifier(max_depth=1).fit(X.iloc[:, :1], pd.Series(y, name="</title><b>$y")), X, y)
     assert page.title() == "What predicts </title><b>$y"
     for part in "#tree", "#columns", "#leaves":
-        assert [level for level in AWKWARD if level not in page.inner_text(part)] == []
+        assert [category for category in AWKWARD if category not in page.inner_text(part)] == []
 
 
 def test_a_typed_code_that_means_missing(visit):
@@ -156,7 +156,9 @@ def test_a_model_of_too_few_rows(visit):
 def test_a_category_that_stands_in_for_new_ones(visit):
     X = pd.DataFrame({"city": ["Bern", "Oslo", "zz"] * 10})
     model = sw.DecisionTreeClassifier().fit(X, X.city == "zz").model_
-    column = replace(model.schema.columns[0], levels=("Bern", "Oslo", "(other)"), stand_in="(other)")
+    column = replace(
+        model.schema.columns[0], categories=("Bern", "Oslo", "(other)"), unseen_category="(other)"
+    )
     model = replace(model, schema=replace(model.schema, columns=(column,)))
     assert "city = (other)" in sw.export_svg(model)
     page = visit(model, X, X.city == "zz")

@@ -3,7 +3,7 @@ import pytest
 
 import splitwood as sw
 from samples import mixed, numbers, orders
-from splitwood.estimators.methods import ESTIMATORS
+from splitwood.learn.tree.revisit import ESTIMATORS
 
 
 @pytest.mark.parametrize("kind", [kind for tasks in ESTIMATORS.values() for kind in tasks.values()])

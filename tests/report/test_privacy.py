@@ -10,7 +10,7 @@ import pytest
 
 import splitwood as sw
 from samples import PLAY, orders
-from splitwood.estimators.methods import ESTIMATORS
+from splitwood.learn.tree.revisit import ESTIMATORS
 from splitwood.report import curves, quality
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.privacy import pool

@@ -70,11 +70,11 @@ def test_a_bagged_model_refuses_quantiles_that_could_break_its_constraints(model
 
 @pytest.mark.parametrize("level", [0.1, 0.9])
 @pytest.mark.parametrize("settings", [{}, {"early_stopping": False}, {"monotonic_cst": {"a": 1}}], ids=str)
-def test_a_booster_s(settings, level):
+def test_a_booster_s(settings, category):
     X, y, _ = amounts(4000, 9)
-    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=level, **settings)
+    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=category, **settings)
     models = [clone(booster).fit(*amounts(800, seed)[:2]) for seed in range(6)]
-    assert np.mean([y <= model.predict(X) for model in models]) == pytest.approx(level, abs=0.025)
+    assert np.mean([y <= model.predict(X) for model in models]) == pytest.approx(category, abs=0.025)
     if "monotonic_cst" in settings:
         assert (
             np.diff([models[0].predict(X[:50].assign(a=a)) for a in np.linspace(-3, 3, 30)], axis=0) >= 0

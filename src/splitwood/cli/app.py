@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from splitwood import __version__
 from splitwood.cli import options
 from splitwood.cli.reading_options import with_reading_options
-from splitwood.files.reading import Reading
+from splitwood.io.read_options import ReadOptions
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -85,7 +85,7 @@ def fit(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     as_json: options.AsJson = False,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
     workers: Annotated[
         int | None, Option(min=1, max=1024, metavar="N", help="Fit on a Dask cluster of N processes here.")
     ] = None,
@@ -144,7 +144,7 @@ def compare(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     as_json: options.AsJson = False,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Score every method on the same folds, beside a constant guess and a linear model."""
     from splitwood.cli.compare import run
@@ -179,7 +179,7 @@ def predict(
     threshold: options.Threshold = None,
     cost: options.Cost = None,
     costs: options.CostTable = None,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Write one prediction per row, as CSV on standard output."""
     from splitwood.cli.predict import run
@@ -215,7 +215,7 @@ def evaluate(
         str | None, Option("--output", "-o", metavar="OUT", help="Write that table as CSV.")
     ] = None,
     as_json: options.AsJson = False,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Score a model on a table that holds the true values."""
     from splitwood.cli.evaluate import run
@@ -246,7 +246,7 @@ def splits(
     target: options.TrueValues = None,
     weight: options.Weight = None,
     as_json: options.AsJson = False,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Show every column's best split of a node, and its score."""
     from splitwood.cli.splits import run
@@ -278,7 +278,7 @@ def explain(
     data: options.Data,
     row: Annotated[int, Option(metavar="N", help="The row, from 0 for the first below the header.")],
     as_json: options.AsJson = False,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Show one row's path, and what each column adds to its prediction."""
     from splitwood.cli.explain import run
@@ -301,7 +301,7 @@ def report(
     min_rows: Annotated[
         int, Option(min=1, metavar="N", help="Show no figure that rests on fewer rows than this.")
     ] = 5,
-    reading: Reading = Reading(),
+    reading: ReadOptions = ReadOptions(),
 ) -> None:
     """Write one HTML page about the model, to explore or to send."""
     from splitwood.cli.report import run

@@ -18,8 +18,8 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from splitwood.arrays import Floats
 from splitwood.cli.dataset import Dataset
 from splitwood.cli.sample import Sample
-from splitwood.table.encoding import encode, learn_schema
-from splitwood.table.source import open_source
+from splitwood.data.encoding import encode, learn_schema
+from splitwood.data.source import open_source
 
 # Rarer levels share one column.
 _MOST_LEVELS = 200
@@ -41,11 +41,11 @@ def linear(data: Dataset, train: Sample, test: Sample) -> Floats:
         MaxAbsScaler(),
         StandardScaler(),
     )
-    levels = OneHotEncoder(
+    categories = OneHotEncoder(
         handle_unknown="infrequent_if_exist",
         max_categories=_MOST_LEVELS,
     )
-    encoder = make_column_transformer((numbers, ~is_category), (levels, is_category))
+    encoder = make_column_transformer((numbers, ~is_category), (categories, is_category))
     return _fit_and_predict(
         Ridge() if data.classes is None else LogisticRegression(max_iter=500),
         data,

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
-from splitwood.parts.parts import Parts
-from splitwood.table.lazy import opaque, tasks
+from splitwood.data.lazy import opaque, tasks
+from splitwood.distributed.partitions import Partitions
 
 Result = TypeVar("Result")
 
@@ -22,7 +22,7 @@ class ChunkJobs(NamedTuple):
     def map(self, job: Callable[..., Result], items: Sequence[Any], *results: Any) -> Iterable[Result]:
         """Call job(item, *results) for each item, where `results` are earlier jobs'. Use the answer once."""
         readers, shared = [partial(_itself, item) for item in items], [[one] * len(items) for one in results]
-        return Parts(readers).map(job, *shared) if self.cluster is None else tasks(job, readers, *shared)
+        return Partitions(readers).map(job, *shared) if self.cluster is None else tasks(job, readers, *shared)
 
     def call(self, job: Callable[..., Result], *results: Any) -> Result:
         return job(*results) if self.cluster is None else opaque(job)(*results)
@@ -30,5 +30,5 @@ class ChunkJobs(NamedTuple):
     def fetch(self, result: Result) -> Result:
         if self.cluster is None:
             return result
-        (fetched,) = Parts([result], self.cluster).map(_itself)
+        (fetched,) = Partitions([result], self.cluster).map(_itself)
         return cast(Result, fetched)

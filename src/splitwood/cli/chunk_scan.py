@@ -13,16 +13,16 @@ from splitwood.cli.dataset import Dataset, make_dataset
 from splitwood.cli.forward import time_columns
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
-from splitwood.files.categories import count_spellings, holds_text
-from splitwood.files.chunks import Chunk
-from splitwood.files.entities import GroupSample, groups_in, repeats
-from splitwood.files.excerpt import excerpt, sample_of_groups
-from splitwood.files.grid import Grid, is_blank, joined
-from splitwood.files.inference import infer_columns
-from splitwood.files.reading import Reading
-from splitwood.files.tags import untagged
-from splitwood.table.cells import read_numbers
-from splitwood.table.schema import Column
+from splitwood.data.cells import read_numbers
+from splitwood.data.schema import Column
+from splitwood.io.categories import count_spellings, holds_text
+from splitwood.io.chunks import Chunk
+from splitwood.io.entities import GroupSample, groups_in, repeats
+from splitwood.io.excerpt import excerpt, sample_of_groups
+from splitwood.io.grid import Grid, is_blank, joined
+from splitwood.io.inference import infer_columns
+from splitwood.io.read_options import ReadOptions
+from splitwood.io.tags import untagged
 
 _HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT = 0.2, 1_000_000
 _ROWS_IN_GROUP_SAMPLE = 20_000
@@ -34,7 +34,7 @@ class Scan(NamedTuple):
     data: Dataset
     names: list[str]
     sizes: list[int]  # rows, by chunk
-    levels: dict[str, tuple[str, ...]]  # of the predictors and the target that hold text
+    categories: dict[str, tuple[str, ...]]  # of the predictors and the target that hold text
     weight: Column | None
     held_out_share: float
     cutoffs: dict[str, float]  # by date column: where the latest such share of the rows starts
@@ -68,7 +68,7 @@ class _Answers(NamedTuple):
 
 
 def scan_chunks(
-    origin: str, chunks: Sequence[Chunk], reading: Reading, roles: Roles, jobs: ChunkJobs
+    origin: str, chunks: Sequence[Chunk], reading: ReadOptions, roles: Roles, jobs: ChunkJobs
 ) -> Scan:
     """`reading` must make no remarks, since it may go to the workers."""
     look = partial(_look_at, reading, [roles.target], sum(chunk.size for chunk in chunks))
@@ -78,7 +78,7 @@ def scan_chunks(
     return jobs.fetch(jobs.call(partial(_settle, reading, roles), seen, questions, answers))
 
 
-def _look_at(reading: Reading, varied: list[str], table_size: int, chunk: Chunk) -> _Excerpt:
+def _look_at(reading: ReadOptions, varied: list[str], table_size: int, chunk: Chunk) -> _Excerpt:
     remarks: list[str] = []
     grid = chunk.read(replace(reading, remark=remarks.append))
     return _Excerpt(excerpt(grid, chunk.size / max(table_size, 1), varied), [grid.rows], remarks)
@@ -90,7 +90,7 @@ def _join(origin: str, excerpts: Iterable[_Excerpt]) -> _Excerpt:
     return _Excerpt(joined(origin, grids), [size for (size,) in sizes], list(once))
 
 
-def _ask(reading: Reading, roles: Roles, seen: _Excerpt) -> _Questions:
+def _ask(reading: ReadOptions, roles: Roles, seen: _Excerpt) -> _Questions:
     grid = seen.grid
     data = make_dataset(grid, reading, roles, seen.share, {})
     typed = [data.target, *(one.column for one in data.features.values())]
@@ -98,14 +98,14 @@ def _ask(reading: Reading, roles: Roles, seen: _Excerpt) -> _Questions:
     return _Questions(
         grid.names,
         data.target.name,
-        [column.name for column in typed if column.has_levels and holds_text(grid[column.name])],
+        [column.name for column in typed if column.has_categories and holds_text(grid[column.name])],
         [one.name for one in unsure if not repeats(one, groups_in(grid, one.name))],
         min(seen.share, _ROWS_IN_GROUP_SAMPLE / sum(seen.sizes)),
         list(data.unused),
     )
 
 
-def _answer(reading: Reading, chunk: Chunk, questions: _Questions) -> _Answers:
+def _answer(reading: ReadOptions, chunk: Chunk, questions: _Questions) -> _Answers:
     if not questions.texts and not questions.ids:
         return _Answers({}, {})
     grid = chunk.read(replace(reading, expected=questions.names))
@@ -119,7 +119,7 @@ def _answer(reading: Reading, chunk: Chunk, questions: _Questions) -> _Answers:
 
 
 def _settle(
-    reading: Reading, roles: Roles, seen: _Excerpt, questions: _Questions, answers: Iterable[_Answers]
+    reading: ReadOptions, roles: Roles, seen: _Excerpt, questions: _Questions, answers: Iterable[_Answers]
 ) -> Scan:
     grid, spellings, pieces = seen.grid, dict[str, Counter[str]](), []
     for answer in answers:
@@ -140,7 +140,7 @@ def _settle(
         grid.names,
         seen.sizes,
         {one.name: _levels(one, spellings[one.name]) for one in columns if one.name in spellings},
-        infer_columns(grid, [data.weight], grid.with_gap_columns(reading, ()))[data.weight].column
+        infer_columns(grid, [data.weight], grid.with_missing_columns(reading, ()))[data.weight].column
         if data.weight
         else None,
         share,
@@ -150,7 +150,7 @@ def _settle(
 
 
 def _levels(column: Column, spellings: Iterable[str]) -> tuple[str, ...]:
-    aliases = dict(column.writing.aliases)
+    aliases = dict(column.text_format.aliases)
     return tuple({aliases.get(text, text) for text in map(untagged, spellings)} - {""})
 
 

@@ -22,23 +22,23 @@ from splitwood.cli.labelled import overlap_caveat, predict_labelled
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
 from splitwood.cli.terminal import progress_bar
-from splitwood.estimators import groups
-from splitwood.files.categories import holds_text
-from splitwood.files.chunks import Chunk, cut_into_chunks
-from splitwood.files.conforming import conform_columns
-from splitwood.files.entities import group_keys
-from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import without_declared_gaps
-from splitwood.files.keys import NO_KEY, key_hashes
-from splitwood.files.reading import Reading
+from splitwood.data import groups
+from splitwood.data.cells import read_numbers
+from splitwood.data.schema import Column
+from splitwood.data.source import cells_of
+from splitwood.distributed.holdout import is_held_out
+from splitwood.distributed.partitions import Partition, Partitions
+from splitwood.evaluation.scores import Scores, score
+from splitwood.io.apply_schema import apply_schema
+from splitwood.io.categories import holds_text
+from splitwood.io.chunks import Chunk, cut_into_chunks
+from splitwood.io.entities import group_keys
+from splitwood.io.grid import Grid, is_blank
+from splitwood.io.inference import without_declared_missing
+from splitwood.io.keys import NO_KEY, key_hashes
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
-from splitwood.parts.holding_out import is_held_out
-from splitwood.parts.parts import Part, Parts
-from splitwood.scoring.scores import Scores, score
-from splitwood.table.cells import read_numbers
-from splitwood.table.schema import Column
-from splitwood.table.source import cells_of
 from splitwood.wording import printable
 
 _FEWEST_ROWS_TO_HOLD_OUT = 50
@@ -63,9 +63,9 @@ class _Judged(NamedTuple):
 class _Reader:
     """Turns a chunk into the arguments of `fit`, as the excerpt was."""
 
-    reading: Reading
+    reading: ReadOptions
     features: list[Column]
-    with_levels: set[str]
+    with_categories: set[str]
     target: Column
     label_type: Any  # None for a number
     weight: Column | None
@@ -73,7 +73,7 @@ class _Reader:
     held_out_share: float
     cutoff: tuple[Column, float] | None = None  # a date column, and the time from which it is held out
 
-    def read(self, place: _Place) -> tuple[Part, Mask, Mask]:
+    def read(self, place: _Place) -> tuple[Partition, Mask, Mask]:
         """And which of its rows a trial trains on, and which it is scored on."""
         grid, first_row = place.chunk.read(self.reading), place.first_row
         (y,) = self._typed(grid, [self.target]).values()
@@ -93,7 +93,7 @@ class _Reader:
             y = y.astype(str).astype(object)
         is_held = is_held_out(keys, self.held_out_share) if place.held_out is None else place.held_out
         cells = self._typed(grid, self.features)
-        part = Part(pa.table(cells), y, weights, names)
+        part = Partition(pa.table(cells), y, weights, names)
         if self.cutoff is None:
             return part, ~is_held, is_held
         date, start = self.cutoff
@@ -107,12 +107,12 @@ class _Reader:
             column.name: grid[grid.require(column.name, "as the other parts have")] for column in columns
         }
         texts = [column for column in columns if holds_text(cells[column.name])]
-        cells |= conform_columns(grid, texts, self.reading, "")
+        cells |= apply_schema(grid, texts, self.reading, "")
         for column in set(columns) - set(texts):
-            cells[column.name] = without_declared_gaps(cells[column.name], column)
+            cells[column.name] = without_declared_missing(cells[column.name], column)
         return {name: cells_of(own) for name, own in cells.items()}
 
-    def training(self, is_trial: bool, place: _Place) -> Part:
+    def training(self, is_trial: bool, place: _Place) -> Partition:
         part, is_trained, _ = self.read(place)
         return _within(part, is_trained) if is_trial else part
 
@@ -122,15 +122,15 @@ class _Reader:
         part, _, is_scored = self.read(place)
         held_out = Sample(*_within(part, is_scored & (trial is not None))[:3])
         return _Judged(
-            Census.of(part.X, self.with_levels),
+            Census.of(part.X, self.with_categories),
             replace(held_out, table=None),
             held_out.predict(trial, classes) if trial is not None and len(held_out) else None,
             None if test_keys is None else _places_among(test_keys, part.groups),
         )
 
 
-def _within(part: Part, rows: Mask) -> Part:
-    return Part(part.X.filter(rows), *(None if values is None else values[rows] for values in part[1:]))
+def _within(part: Partition, rows: Mask) -> Partition:
+    return Partition(part.X.filter(rows), *(None if values is None else values[rows] for values in part[1:]))
 
 
 def _places_among(ascending: Integers, names: Array) -> Integers:
@@ -163,10 +163,10 @@ def _sum_up(
 
 
 class ChunkedTable:
-    def __init__(self, path: str, reading: Reading, roles: Roles, cluster: Any) -> None:
+    def __init__(self, path: str, reading: ReadOptions, roles: Roles, cluster: Any) -> None:
         self._reading, self._jobs = reading, ChunkJobs(cluster)
         reading = replace(reading, expected=roles.expected)
-        chunks, quiet = cut_into_chunks(path, reading), replace(reading, remark=Reading.remark)
+        chunks, quiet = cut_into_chunks(path, reading), replace(reading, remark=ReadOptions.remark)
         if not chunks:
             raise ValueError(f"{printable(path)} has no rows.")
         scan = scan_chunks(printable(path), chunks, quiet, roles, self._jobs)
@@ -174,7 +174,7 @@ class ChunkedTable:
             reading.remark(text)
         self.data, self.rows, self._cutoffs = scan.data, sum(scan.sizes), scan.cutoffs
         self._places = [*map(_Place, chunks, np.cumsum([0, *scan.sizes]).tolist())]
-        self._reader = _reader_for(scan, replace(quiet, expected=scan.names, column_gaps={}))
+        self._reader = _reader_for(scan, replace(quiet, expected=scan.names, column_missing={}))
 
     def fit_and_score(
         self, estimator: Any, deciding: Deciding, test: str | None
@@ -222,7 +222,7 @@ class ChunkedTable:
         estimator = clone(estimator)
         if is_trial and self.data.classes is not None and len(self.data.classes) > 2:
             estimator.set_params(positive=None)  # its rows may lack a rare class
-        return estimator.fit(Parts(readers, self._jobs.cluster, is_trial, held_out_share), None)
+        return estimator.fit(Partitions(readers, self._jobs.cluster, is_trial, held_out_share), None)
 
     def _judge(
         self, reader: _Reader, model: Model, trial: Model | None, test_keys: Integers | None
@@ -233,9 +233,9 @@ class ChunkedTable:
         return jobs.fetch(jobs.call(partial(_sum_up, classes, model.decision, key_rows), judged))
 
 
-def _reader_for(scan: Scan, reading: Reading) -> _Reader:
+def _reader_for(scan: Scan, reading: ReadOptions) -> _Reader:
     def known(column: Column) -> Column:
-        return replace(column, levels=scan.levels.get(column.name) or column.levels)
+        return replace(column, categories=scan.categories.get(column.name) or column.categories)
 
     data = scan.data
     return _Reader(
@@ -244,7 +244,7 @@ def _reader_for(scan: Scan, reading: Reading) -> _Reader:
         {
             name
             for name, typed in data.features.items()
-            if typed.column.has_levels or name in data.categorical
+            if typed.column.has_categories or name in data.categorical
         },
         known(data.target),
         None if data.classes is None else data.classes.dtype,

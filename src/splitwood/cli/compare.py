@@ -16,10 +16,10 @@ from splitwood.cli.paths import check_output
 from splitwood.cli.roles import Roles
 from splitwood.cli.scores import event_lines, forward_lines, training_lines
 from splitwood.cli.terminal import progress_bar, remark
+from splitwood.evaluation.scores import score as score_rows
 from splitwood.explain.layout import left, number_texts, right, side_by_side
-from splitwood.files.reading import Reading
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import save
-from splitwood.scoring.scores import score as score_rows
 from splitwood.wording import counted, printable
 
 _MOST_READABLE_LEAVES = 50
@@ -39,7 +39,7 @@ _SCORES_WITH_SPREAD = 2
 
 def run(
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     roles: Roles,
     test: str | None,
     deciding: Deciding,

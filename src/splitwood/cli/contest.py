@@ -15,12 +15,12 @@ from splitwood.cli.dataset import Dataset
 from splitwood.cli.forward import date_leaned_on
 from splitwood.cli.held_out import Trials
 from splitwood.cli.sample import Sample
-from splitwood.estimators.methods import ESTIMATORS, estimator_for
+from splitwood.evaluation.events import ranking_scores
+from splitwood.evaluation.scores import log_loss
+from splitwood.evaluation.truth import Truth
+from splitwood.learn.tree.revisit import ESTIMATORS, estimator_for
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import SINGLE_TREES
-from splitwood.scoring.events import ranking_scores
-from splitwood.scoring.scores import log_loss
-from splitwood.scoring.truth import Truth
 
 SMALL_LEAVES = 16
 # One fold is cut into this many parts, whose scores' spread stands in for the folds'.

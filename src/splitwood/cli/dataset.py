@@ -11,20 +11,20 @@ from splitwood.arrays import Array, Floats, Mask
 from splitwood.cli.roles import Roles
 from splitwood.cli.sample import Sample
 from splitwood.cli.structure import read_groups, read_times
-from splitwood.estimators.frequency import as_cases
-from splitwood.estimators.targets import MOST_CLASSES, read_weights, refuse_infinity
-from splitwood.files.entities import Candidate, GroupSample, find_candidates, find_entity
-from splitwood.files.formats import read_grid
-from splitwood.files.grid import Grid, is_blank, refuse
-from splitwood.files.inference import Declared, Typed, infer_columns
-from splitwood.files.names import is_named_like_id
-from splitwood.files.reading import Reading
-from splitwood.files.screening import reason_to_set_aside
+from splitwood.data.categories import category_text
+from splitwood.data.cells import read_categories, read_numbers
+from splitwood.data.frequency import as_cases
+from splitwood.data.schema import Column, Schema
+from splitwood.data.source import cells_of
+from splitwood.data.targets import MOST_CLASSES, read_weights, refuse_infinity
+from splitwood.io.entities import Candidate, GroupSample, find_candidates, find_entity
+from splitwood.io.formats import read_grid
+from splitwood.io.grid import Grid, is_blank, refuse
+from splitwood.io.inference import Declared, Typed, infer_columns
+from splitwood.io.names import is_named_like_id
+from splitwood.io.read_options import ReadOptions
+from splitwood.io.screening import reason_to_set_aside
 from splitwood.model.fitted import Model
-from splitwood.table.cells import read_levels, read_numbers
-from splitwood.table.levels import level_text
-from splitwood.table.schema import Column, Schema
-from splitwood.table.source import cells_of
 from splitwood.wording import counted, listed, quoted
 
 # Whole numbers with no more values than this are taken for classes.
@@ -35,23 +35,24 @@ class Census(NamedTuple):
     """Of some rows: how many, and by column their gaps and levels."""
 
     rows: int
-    gaps: dict[str, int]
-    levels: dict[str, set[Any]]
+    missing: dict[str, int]
+    categories: dict[str, set[Any]]
 
     @staticmethod
-    def of(table: Any, with_levels: Collection[str]) -> "Census":
+    def of(table: Any, with_categories: Collection[str]) -> "Census":
         blank = {name: is_blank(table[name]) for name in table.column_names}
-        levels = {
-            name: set(cells_of(table[name].filter(~blank[name])).unique().to_pylist()) for name in with_levels
+        categories = {
+            name: set(cells_of(table[name].filter(~blank[name])).unique().to_pylist())
+            for name in with_categories
         }
-        return Census(len(table), {name: int(gaps.sum()) for name, gaps in blank.items()}, levels)
+        return Census(len(table), {name: int(missing.sum()) for name, missing in blank.items()}, categories)
 
     def plus(self, other: "Census") -> "Census":
         """It takes over this one's sets."""
-        for name, levels in other.levels.items():
-            self.levels.setdefault(name, set()).update(levels)
-        gaps = {name: count + self.gaps.get(name, 0) for name, count in other.gaps.items()}
-        return Census(self.rows + other.rows, gaps, self.levels)
+        for name, categories in other.categories.items():
+            self.categories.setdefault(name, set()).update(categories)
+        missing = {name: count + self.missing.get(name, 0) for name, count in other.missing.items()}
+        return Census(self.rows + other.rows, missing, self.categories)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,7 @@ class Dataset:
         )
 
 
-def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
+def load_dataset(path: str, reading: ReadOptions, roles: Roles) -> Dataset:
     grid = read_grid(path, replace(reading, expected=roles.expected))
     data = make_dataset(grid, reading, roles)
     return replace(data, sample=data.sample.with_copies_found(data.categorical))
@@ -111,7 +112,7 @@ def load_dataset(path: str, reading: Reading, roles: Roles) -> Dataset:
 
 def make_dataset(
     grid: Grid,
-    reading: Reading,
+    reading: ReadOptions,
     roles: Roles,
     share: float = 1,
     spellings: Mapping[str, Mapping[str, int]] | None = None,
@@ -125,7 +126,7 @@ def make_dataset(
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
     special = (roles.target, roles.weight, roles.frequency, roles.group)
-    reading = grid.with_gap_columns(reading, [name for name in grid.names if name not in special])
+    reading = grid.with_missing_columns(reading, [name for name in grid.names if name not in special])
     refuse(grid.faults_in(filter(None, special)))
     as_classes = roles.task == "classification" or roles.target in roles.categorical
     weight, kept = roles.weight or roles.frequency, {*roles.keep, *roles.categorical}
@@ -142,7 +143,9 @@ def make_dataset(
         ),
     )
 
-    labelled = rows_with_target(typed[roles.target].cells, roles.target, Reading() if is_excerpt else reading)
+    labelled = rows_with_target(
+        typed[roles.target].cells, roles.target, ReadOptions() if is_excerpt else reading
+    )
     if not labelled.all():
         typed = {name: replace(column, cells=column.cells.filter(labelled)) for name, column in typed.items()}
         grid = grid.keeping(labelled)
@@ -221,13 +224,13 @@ def make_dataset(
     )
 
 
-def rows_with_target(cells: Any, name: str, reading: Reading) -> Mask:
+def rows_with_target(cells: Any, name: str, reading: ReadOptions) -> Mask:
     labelled = ~is_blank(cells)
     remark_on_dropped(len(labelled), int(labelled.sum()), name, reading)
     return labelled
 
 
-def remark_on_dropped(rows: int, with_target: int, name: str, reading: Reading) -> None:
+def remark_on_dropped(rows: int, with_target: int, name: str, reading: ReadOptions) -> None:
     if not with_target:
         raise ValueError(f"The target {quoted(name)} has no values.")
     if with_target < rows:
@@ -271,10 +274,10 @@ def _decide_task(target: Typed, asked: str | None) -> tuple[str, str]:
 
 
 def labels_in(cells: Any) -> Array:
-    places, values = read_levels(cells)
+    places, values = read_categories(cells)
     if all(isinstance(value, bool) for value in values):
         return np.array(values)[places]
-    texts = [str(level_text(value)) for value in values]
+    texts = [str(category_text(value)) for value in values]
     if not any(isinstance(value, str) for value in values) and all(
         t.lstrip("-").isdigit() and len(t) < 19 for t in texts
     ):
@@ -283,7 +286,7 @@ def labels_in(cells: Any) -> Array:
 
 
 def _screen(
-    grid: Grid, typed: dict[str, Typed], columns: int, share: float, reading: Reading
+    grid: Grid, typed: dict[str, Typed], columns: int, share: float, reading: ReadOptions
 ) -> dict[str, str]:
     """Why to set aside each of those that should be, out of so many `columns`."""
     reasons = {
@@ -308,18 +311,20 @@ def as_written(schema: Schema, data: Dataset) -> Schema:
     """With how the file spelled things, so that later tables are read the same way."""
     columns = []
     for column in schema.columns:
-        writing = data.features[column.name].column.writing
-        writing = replace(writing, unit=writing.unit or column.writing.unit)
+        text_format = data.features[column.name].column.text_format
+        text_format = replace(text_format, unit=text_format.unit or column.text_format.unit)
         # Another spelling of a category that the model has forgotten would give it away.
         aliases = tuple(
-            pair for pair in writing.aliases if pair[1] in column.codes or (column.levels and not pair[1])
+            pair
+            for pair in text_format.aliases
+            if pair[1] in column.codes or (column.categories and not pair[1])
         )
-        columns.append(replace(column, writing=replace(writing, aliases=aliases)))
+        columns.append(replace(column, text_format=replace(text_format, aliases=aliases)))
     return replace(schema, columns=tuple(columns))
 
 
 def remember_file(model: Model, data: Dataset) -> Model:
-    target = replace(model.targets[0], name=data.target.name, writing=data.target.writing)
+    target = replace(model.targets[0], name=data.target.name, text_format=data.target.text_format)
     # Unicode is recognised without being named.
     encoding = None if data.encoding in ("utf-8", "utf-8-sig", "utf-16") else data.encoding
     schema = as_written(model.schema, data)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.files.formats import read_grid
-from splitwood.files.inference import Declared, infer_columns
-from splitwood.files.reading import Reading
+from splitwood.data.categories import category_text
+from splitwood.data.cells import read_numbers
+from splitwood.io.formats import read_grid
+from splitwood.io.inference import Declared, infer_columns
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.fitted import Model, with_decision
-from splitwood.table.cells import read_numbers
-from splitwood.table.levels import level_text
 from splitwood.wording import quoted
 
 
@@ -32,7 +32,7 @@ class Deciding:
 
 
 def read_deciding(
-    positive: str | None, threshold: str | None, costs: Sequence[str], table: str | None, reading: Reading
+    positive: str | None, threshold: str | None, costs: Sequence[str], table: str | None, reading: ReadOptions
 ) -> Deciding:
     listed = (_read_table(table, reading) if table else {}) | dict(map(_read_cost, costs))
     if threshold is None:
@@ -58,12 +58,12 @@ def _read_cost(text: str) -> tuple[Any, float]:
     return tuple(classes.split(":")) if ":" in classes else classes, _number(cost, fault)
 
 
-def _read_table(path: str, reading: Reading) -> dict[Any, float]:
+def _read_table(path: str, reading: ReadOptions) -> dict[Any, float]:
     """A row for each actual class, and a column for each predicted one."""
-    reading = Reading(usual_encoding=reading.encoding, decimal=reading.decimal, header_rows=1)
+    reading = ReadOptions(usual_encoding=reading.encoding, decimal=reading.decimal, header_rows=1)
     grid = read_grid(path, reading)
     first, *predicted = grid.names
-    actual = [(level_text(label) or "").strip() for label in grid[first].to_pylist()]
+    actual = [(category_text(label) or "").strip() for label in grid[first].to_pylist()]
     layout = (
         "It needs a row for each actual class, named in its first column, "
         "and a column for each predicted one."

@@ -12,11 +12,11 @@ from splitwood.cli.paths import check_table_output
 from splitwood.cli.scores import score_lines, title_lines
 from splitwood.cli.tables import write_table
 from splitwood.cli.terminal import progress_bar
-from splitwood.files.reading import Reading
+from splitwood.evaluation.gains import segments
+from splitwood.evaluation.scores import score
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import load
 from splitwood.model.fitted import require_leaves
-from splitwood.scoring.gains import segments
-from splitwood.scoring.scores import score
 
 _LEVELS_PRINTED = 6
 
@@ -24,7 +24,7 @@ _LEVELS_PRINTED = 6
 def run(
     model_path: str,
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     name: str | None,
     weight: str | None,
     frequency: str | None,

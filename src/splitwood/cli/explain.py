@@ -11,8 +11,8 @@ from splitwood.cli.predict import features_for, reading_for, remark_on_speaker
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
 from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
 from splitwood.explain.rules import region_text
-from splitwood.files.formats import read_grid
-from splitwood.files.reading import Reading
+from splitwood.io.formats import read_grid
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
 from splitwood.model.regions import read_fork
@@ -21,7 +21,7 @@ from splitwood.wording import counted, printable
 _MOST_REASONS, _MOST_CLASSES, _MOST_LEVELS, _BAR_WIDTH = 15, 5, 6, 20
 
 
-def run(model_path: str, path: str, reading: Reading, row: int, as_json: bool) -> None:
+def run(model_path: str, path: str, reading: ReadOptions, row: int, as_json: bool) -> None:
     model = load(model_path)
     grid = read_grid(path, replace(reading_for(model, reading), keeps_empty_rows=True))
     if not 0 <= row < grid.rows:
@@ -106,7 +106,7 @@ def _path_lines(model: Model, found: dict[str, Any]) -> list[str]:
         tree.child_count[steps[-1]["node"]]
     )
     notes += ["A gap is shared among all branches; this is the heaviest path."] * (
-        has_gap and tree.shares_gaps
+        has_gap and tree.shares_missing
     )
     notes += ["At a gap, the split's surrogates chose the branch."] * (
         has_gap and tree.surrogates is not None

@@ -58,7 +58,7 @@ def _program(model: Model, form: Format, table: list[str], dialect: str | None, 
     from splitwood.export import onnx, python, sql
 
     used = (model.schema.columns[feature] for feature in model.used_features)
-    if names := [quoted(column.name) for column in used if column.writing.unit == "%"]:
+    if names := [quoted(column.name) for column in used if column.text_format.unit == "%"]:
         remark(f"Give {listed(names)} in percent, as training had: 55 for 55%.")
     if form == Format.onnx:
         return onnx.export_onnx(model).SerializeToString()

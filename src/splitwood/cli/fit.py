@@ -21,13 +21,13 @@ from splitwood.cli.show import importances, model_lines
 from splitwood.cli.streaming import settings_for_chunks, with_added
 from splitwood.cli.terminal import progress_bar, remark
 from splitwood.cli.workers import Workers, cluster_of
+from splitwood.evaluation.scores import Scores
 from splitwood.explain.layout import left, side_by_side
 from splitwood.explain.text import export_text
-from splitwood.files.paths import STANDARD_INPUT, find_files
-from splitwood.files.reading import Reading
+from splitwood.io.paths import STANDARD_INPUT, find_files
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import save
 from splitwood.model.fitted import Model
-from splitwood.scoring.scores import Scores
 from splitwood.wording import counted, listed, printable, quoted
 
 _LEAVES_SHOWN = 20
@@ -36,7 +36,7 @@ _MOST_COLUMNS_ONE_BY_ONE = 40
 
 def run(
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     roles: Roles,
     test: str | None,
     deciding: Deciding,
@@ -94,16 +94,16 @@ def _describe_columns(model: Model, data: Dataset) -> list[dict[str, Any]]:
     kinds = {column.name: column for column in model.schema.columns}
     census = data.census or Census.of(
         pa.table({name: typed.cells for name, typed in data.features.items()}),
-        [name for name, column in kinds.items() if column.has_levels],
+        [name for name, column in kinds.items() if column.has_categories],
     )
     described: list[dict[str, Any]] = []
     for name in data.order:
         if name in data.unused:
             described.append({"name": name, "kind": "unused", "reason": data.unused[name]})
             continue
-        kind = "category" if kinds[name].stand_in else kinds[name].kind  # boosting ranks some
-        levels = {"levels": len(census.levels[name])} if name in census.levels else {}
-        described.append({"name": name, "kind": kind, "gaps": census.gaps[name]} | levels)
+        kind = "category" if kinds[name].unseen_category else kinds[name].kind  # boosting ranks some
+        categories = {"levels": len(census.categories[name])} if name in census.categories else {}
+        described.append({"name": name, "kind": kind, "gaps": census.missing[name]} | categories)
     return described
 
 

@@ -10,12 +10,12 @@ from splitwood import progress
 from splitwood.cli.dataset import Dataset
 from splitwood.cli.held_out import plan_in_time, score_held_out
 from splitwood.cli.terminal import progress_bar
-from splitwood.files.names import is_named_like_time, words_in
+from splitwood.data.cells import read_numbers
+from splitwood.data.schema import Column
+from splitwood.evaluation.scores import Scores
+from splitwood.io.names import is_named_like_time, words_in
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
-from splitwood.scoring.scores import Scores
-from splitwood.table.cells import read_numbers
-from splitwood.table.schema import Column
 
 _LEAST_IMPORTANCE = 0.05
 _CALENDAR_UNITS = ("year", "month", "day")

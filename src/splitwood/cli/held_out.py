@@ -13,13 +13,13 @@ from splitwood.arrays import Floats, Integers
 from splitwood.cli.dataset import Dataset
 from splitwood.cli.decisions import Deciding
 from splitwood.cli.sample import Sample
-from splitwood.estimators.folds import shuffled_folds
-from splitwood.estimators.groups import renumbered
+from splitwood.data.folds import shuffled_folds
+from splitwood.data.groups import renumbered
+from splitwood.data.time_split import TimeSplit
 from splitwood.estimators.resampling import BaggedEstimator
-from splitwood.estimators.time_split import TimeSplit
+from splitwood.evaluation.scores import Scores, score
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model
-from splitwood.scoring.scores import Scores, score
 from splitwood.wording import printable
 
 _FOLDS = 5

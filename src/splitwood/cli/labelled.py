@@ -11,25 +11,25 @@ from splitwood.cli.dataset import Dataset, as_written, remark_on_dropped, rows_w
 from splitwood.cli.predict import features_for, reading_for
 from splitwood.cli.roles import check_one_weight
 from splitwood.cli.sample import Sample
-from splitwood.estimators.frequency import check_counts
-from splitwood.estimators.targets import MOST_CLASSES, refuse_infinity
+from splitwood.data.categories import category_text, category_type
+from splitwood.data.cells import read_categories, read_numbers
+from splitwood.data.encoding import encode, learn_schema
+from splitwood.data.frequency import check_counts
+from splitwood.data.schema import Column, Schema
+from splitwood.data.source import cells_of, open_source
+from splitwood.data.targets import MOST_CLASSES, refuse_infinity
+from splitwood.evaluation.truth import Truth, checksums, with_origin
 from splitwood.explain.layout import percent_text
-from splitwood.files import chunks
-from splitwood.files.conforming import as_table, conform_columns
-from splitwood.files.entities import group_keys
-from splitwood.files.formats import read_grid
-from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import Typed, infer_columns
-from splitwood.files.keys import NO_KEY, key_hashes
-from splitwood.files.reading import Reading
+from splitwood.io import chunks
+from splitwood.io.apply_schema import apply_schema, as_table
+from splitwood.io.entities import group_keys
+from splitwood.io.formats import read_grid
+from splitwood.io.grid import Grid, is_blank
+from splitwood.io.inference import Typed, infer_columns
+from splitwood.io.keys import NO_KEY, key_hashes
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.fitted import Model, Target
 from splitwood.model.provenance import checksum
-from splitwood.scoring.truth import Truth, checksums, with_origin
-from splitwood.table.cells import read_levels, read_numbers
-from splitwood.table.encoding import encode, learn_schema
-from splitwood.table.levels import level_text, level_type
-from splitwood.table.schema import Column, Schema
-from splitwood.table.source import cells_of, open_source
 from splitwood.wording import printable, quoted
 
 
@@ -52,7 +52,7 @@ class Predicted(NamedTuple):
 def read_labelled(
     model: Model,
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     name: str | None,
     weight: str | None,
     frequency: str | None = None,
@@ -77,7 +77,7 @@ def _keys_in(grid: Grid, group: str | None) -> Integers | None:
 def predict_labelled(
     model: Model,
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     name: str | None = None,
     weight: str | None = None,
     frequency: str | None = None,
@@ -100,7 +100,7 @@ def predict_labelled(
             if (own_keys := _keys_in(grid, group)) is not None:
                 keys.append(own_keys)
             if weight:
-                (cells,) = conform_columns(grid, [Column(weight)], own, "with the weights").values()
+                (cells,) = apply_schema(grid, [Column(weight)], own, "with the weights").values()
                 weights.append(read_numbers(cells_of(cells), Column(weight)))
             sums.append(_checksums_of_chunk(named, table, name, truths[-1], weights[-1] if weight else None))
     remark_on_dropped(rows, sum(map(len, truths)), name, reading)
@@ -131,7 +131,7 @@ def _target_name(model: Model, name: str | None, weight: str | None, frequency: 
 
 
 def _find_roles(
-    model: Model, grid: Grid, reading: Reading, name: str, weight: str | None, frequency: str | None
+    model: Model, grid: Grid, reading: ReadOptions, name: str, weight: str | None, frequency: str | None
 ) -> tuple[str, str | None, bool]:
     """The target, the weight, and whether that counts cases."""
     name = grid.require(name, "with the true values")
@@ -144,7 +144,7 @@ def _find_roles(
     )
 
 
-def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset:
+def with_test_file(data: Dataset, path: str | None, reading: ReadOptions) -> Dataset:
     """The file is read as a model of the table would read it."""
     if path is None:
         return data
@@ -152,12 +152,12 @@ def with_test_file(data: Dataset, path: str | None, reading: Reading) -> Dataset
     schema = as_written(schema, data)
     grid = read_grid(path, replace(reading, expected=[*schema.names, data.target.name]))
     # The schema holds the declared gaps, and this file may lack the other columns that they name.
-    reading = replace(reading, column_gaps={})
-    target = Target(data.target.name, data.classes, data.target.writing)
+    reading = replace(reading, column_missing={})
+    target = Target(data.target.name, data.classes, data.target.text_format)
     name = grid.require(data.target.name, "with the true values")
     weight = _training_weight(grid, data.weight, reading)
     grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
-    table = as_table(conform_columns(grid, schema.columns, reading, "which training has"), grid.rows)
+    table = as_table(apply_schema(grid, schema.columns, reading, "which training has"), grid.rows)
     y = truth.values if data.classes is None else np.array(truth.labels, dtype=object)[truth.values]
     test = Sample(table, y, truth.weights)
     return replace(
@@ -189,7 +189,7 @@ def _fault(share: float, fault: str) -> str:
     return f"; but {percent_text(share)} of its rows {fault}" if share else ""
 
 
-def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
+def _caveat(data: Dataset, grid: Grid, reading: ReadOptions) -> str:
     caveat = ""
     if data.group and (keys := _keys_in(grid, data.group)) is not None:
         is_known = np.isin(keys, key_hashes(group_keys(data.group_names))) & (keys != NO_KEY)
@@ -197,16 +197,16 @@ def _caveat(data: Dataset, grid: Grid, reading: Reading) -> str:
     if (
         data.time_column
         and data.sample.times is not None
-        and not data.time_column.has_levels
+        and not data.time_column.has_categories
         and grid.find(data.time_column.name)
     ):
-        (cells,) = conform_columns(grid, [data.time_column], reading, "").values()
+        (cells,) = apply_schema(grid, [data.time_column], reading, "").values()
         is_old = read_numbers(cells_of(cells), data.time_column) <= data.sample.times.max()
         caveat += _fault(is_old.mean(), "are no later than training")
     return caveat
 
 
-def _training_weight(grid: Grid, name: str | None, reading: Reading) -> str | None:
+def _training_weight(grid: Grid, name: str | None, reading: ReadOptions) -> str | None:
     found = name and grid.find(name)
     if name:
         reading.remark(
@@ -218,7 +218,7 @@ def _training_weight(grid: Grid, name: str | None, reading: Reading) -> str | No
 
 
 def _read_truth(
-    grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: Reading
+    grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: ReadOptions
 ) -> tuple[Grid, Truth]:
     """And the rows that have one."""
     cells = _target_cells(grid, target, name, reading)
@@ -228,9 +228,9 @@ def _read_truth(
     return grid, _as_truth(cells.filter(has_target), target, name, weights, weight, are_counts)
 
 
-def _target_cells(grid: Grid, target: Target, name: str, reading: Reading) -> Any:
-    reading = grid.with_gap_columns(reading, ())
-    return cells_of(conform_columns(grid, [_column_for(target, name)], reading, "with the true values")[name])
+def _target_cells(grid: Grid, target: Target, name: str, reading: ReadOptions) -> Any:
+    reading = grid.with_missing_columns(reading, ())
+    return cells_of(apply_schema(grid, [_column_for(target, name)], reading, "with the true values")[name])
 
 
 def _as_truth(
@@ -243,22 +243,22 @@ def _as_truth(
         refuse_infinity(numbers := read_numbers(cells, column), f"The target {quoted(name)}")
         return Truth(numbers.astype(float), [], weights, are_counts)
 
-    places, levels = read_levels(cells)
-    unseen = sorted(set(levels) - set(column.levels))
-    if len(unseen) > MOST_CLASSES or (len(unseen) == len(levels) and len(levels) > 1):
+    places, categories = read_categories(cells)
+    unseen = sorted(set(categories) - set(column.categories))
+    if len(unseen) > MOST_CLASSES or (len(unseen) == len(categories) and len(categories) > 1):
         raise ValueError(
             f"{quoted(name)} doesn't hold the model's classes, such as {quoted(target.classes[0])}."
         )
-    codes = {level: code for code, level in enumerate([*column.levels, *unseen])}
-    values = np.array([codes[level] for level in levels], dtype=np.int32)[places]
+    codes = {category: code for code, category in enumerate([*column.categories, *unseen])}
+    values = np.array([codes[category] for category in categories], dtype=np.int32)[places]
     return Truth(values, [*target.classes.tolist(), *unseen], weights, are_counts)
 
 
 def _column_for(target: Target, name: str) -> Column:
     if target.classes is None:
-        return Column(name, writing=target.writing)
+        return Column(name, text_format=target.text_format)
     labels = target.classes.tolist()
-    levels = tuple(level_text(label) or "" for label in labels)
+    categories = tuple(category_text(label) or "" for label in labels)
     # Classes such as 1.5 are held as text, but were read as numbers.
-    held = "number" if target.writing.notation else level_type(labels)
-    return Column(name, "category", levels, held, writing=target.writing)
+    held = "number" if target.text_format.notation else category_type(labels)
+    return Column(name, "category", categories, held, text_format=target.text_format)

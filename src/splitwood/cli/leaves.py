@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.evaluation.gains import Segment
 from splitwood.explain.layout import number_texts, right, side_by_side
 from splitwood.model.fitted import Model
-from splitwood.scoring.gains import Segment
 from splitwood.wording import counted, printable
 
 _MOST_PRINTED = 100

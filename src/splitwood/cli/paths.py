@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from splitwood.files.paths import STANDARD_INPUT, find_files
+from splitwood.io.paths import STANDARD_INPUT, find_files
 
 
 def check_output(output: str | None, *inputs: str) -> None:

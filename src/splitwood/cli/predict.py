@@ -15,21 +15,21 @@ from splitwood.cli.decisions import Deciding
 from splitwood.cli.paths import check_table_output
 from splitwood.cli.tables import is_parquet, write_tables
 from splitwood.cli.terminal import progress_bar, remark
+from splitwood.data.cells import is_text
 from splitwood.explain.reasons import Reasons, find_reasons
-from splitwood.files import chunks
-from splitwood.files.conforming import as_table, conform_columns
-from splitwood.files.grid import Grid, refuse
-from splitwood.files.reading import Reading
+from splitwood.io import chunks
+from splitwood.io.apply_schema import apply_schema, as_table
+from splitwood.io.grid import Grid, refuse
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, require_leaves
-from splitwood.table.cells import is_text
 from splitwood.wording import quoted
 
 
 def run(
     model_path: str,
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     carried: Sequence[str],
     deciding: Deciding,
     leaf: bool,
@@ -43,7 +43,7 @@ def run(
     # Each chunk must give a column the same type.
     types_text = is_parquet(output) and not chunks.is_large(path)
 
-    def answers(grid: Grid, reading: Reading) -> Any:
+    def answers(grid: Grid, reading: ReadOptions) -> Any:
         refuse(grid.faults_in(names := grid.require_all(carried, "for --with")))
         columns = {name: grid[name] for name in names}
         named, table = features_for(model, grid, reading)
@@ -68,13 +68,13 @@ def run(
         write_tables(chain([first], tables), output)
 
 
-def reading_for(model: Model, reading: Reading, *other_names: str) -> Reading:
+def reading_for(model: Model, reading: ReadOptions, *other_names: str) -> ReadOptions:
     """With what the model knows of its files."""
     return replace(reading, expected=[*model.schema.names, *other_names], usual_encoding=model.encoding)
 
 
 def features_for(
-    model: Model, grid: Grid, reading: Reading, besides: Sequence[str] = (), whole: bool = False
+    model: Model, grid: Grid, reading: ReadOptions, besides: Sequence[str] = (), whole: bool = False
 ) -> tuple[Model, Any]:
     """The model, matching by name, and a table of the columns that it tests, or of all of them."""
     if not model.schema.named:
@@ -89,16 +89,16 @@ def features_for(
             replace(column, name=name) for column, name in zip(model.schema.columns, names, strict=True)
         )
         model = replace(model, schema=replace(model.schema, columns=columns, named=True))
-    reading = grid.with_gap_columns(reading, model.schema.names)
+    reading = grid.with_missing_columns(reading, model.schema.names)
     needed = [
         model.schema.columns[feature]
         for feature in (range(model.n_features_in_) if whole else model.used_features)
     ]
-    table = as_table(conform_columns(grid, needed, reading, "which the model needs"), grid.rows)
-    if any(column.writing.unit == "%" for column in needed):  # the file has settled what they mean
+    table = as_table(apply_schema(grid, needed, reading, "which the model needs"), grid.rows)
+    if any(column.text_format.unit == "%" for column in needed):  # the file has settled what they mean
         columns = tuple(
-            replace(column, writing=replace(column.writing, unit=""))
-            if column.writing.unit == "%"
+            replace(column, text_format=replace(column.text_format, unit=""))
+            if column.text_format.unit == "%"
             else column
             for column in model.schema.columns
         )

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from splitwood.cli.options import Texts, repeated
-from splitwood.files.reading import Reading
+from splitwood.io.read_options import ReadOptions
 
 
 class Quoting(StrEnum):
@@ -76,7 +76,7 @@ def _reading(
             "A word alone does so among any numbers or dates.",
         ),
     ] = None,
-) -> Reading:
+) -> ReadOptions:
     from splitwood.cli.terminal import remark
 
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
@@ -92,8 +92,8 @@ def _reading(
         raise ValueError(
             f"--encoding doesn't know {encoding!r}. Examples: cp1251, shift_jis, utf-16-le."
         ) from None
-    gaps, column_gaps = _read_gaps(gap or [])
-    return Reading(
+    missing, column_missing = _read_gaps(gap or [])
+    return ReadOptions(
         encoding=encoding,
         separator=separator,
         quoting=quoting and quoting.value,
@@ -105,8 +105,8 @@ def _reading(
         first_year=first_year,
         clock=clock and clock.value,
         percent=percent and percent.value,
-        gaps=gaps,
-        column_gaps=column_gaps,
+        missing=missing,
+        column_missing=column_missing,
         remark=remark,
     )
 

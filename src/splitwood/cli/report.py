@@ -3,7 +3,7 @@
 from splitwood.cli.labelled import read_labelled
 from splitwood.cli.paths import check_output
 from splitwood.cli.terminal import progress_bar, remark
-from splitwood.files.reading import Reading
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import load
 from splitwood.output import atomic_file
 from splitwood.report.page import make_page
@@ -12,7 +12,7 @@ from splitwood.report.page import make_page
 def run(
     model_path: str,
     path: str | None,
-    reading: Reading,
+    reading: ReadOptions,
     target: str | None,
     weight: str | None,
     frequency: str | None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Any
 
-from splitwood.files.grid import Grid
+from splitwood.io.grid import Grid
 from splitwood.wording import quoted
 
 _SINGLE = ("weight", "frequency", "group", "time")

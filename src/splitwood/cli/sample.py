@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import clone
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.estimators.time_split import TimeSplit
-from splitwood.growth.copies import find_copies, hash_table, units_of
-from splitwood.growth.peers import ALONE
+from splitwood.data.cells import read_categories
+from splitwood.data.communicator import SINGLE_PROCESS
+from splitwood.data.copies import find_copies, hash_table, units_of
+from splitwood.data.encoding import learn_schema
+from splitwood.data.source import open_source
+from splitwood.data.time_split import TimeSplit
+from splitwood.evaluation.truth import Truth
 from splitwood.model.fitted import Model
-from splitwood.scoring.truth import Truth
-from splitwood.table.cells import read_levels
-from splitwood.table.encoding import learn_schema
-from splitwood.table.source import open_source
 from splitwood.threads import count_threads
 
 
@@ -41,12 +41,12 @@ class Sample:
 
     def with_copies_found(self, categorical: list[str]) -> "Sample":
         rows, (schema, columns) = self.counted_rows, learn_schema(open_source(self.table), categorical)
-        targets = self.y[rows] if self.y.dtype.kind == "f" else read_levels(self.y[rows])[0].astype(float)
+        targets = self.y[rows] if self.y.dtype.kind == "f" else read_categories(self.y[rows])[0].astype(float)
         hashes = hash_table(columns, schema.kinds, rows, count_threads(None))
-        if (copies := find_copies(hashes, targets[:, None], ALONE)) is None:
+        if (copies := find_copies(hashes, targets[:, None], SINGLE_PROCESS)) is None:
             return self
         units = np.zeros(len(self), dtype=np.int64)
-        units[rows] = units_of(copies, None if self.groups is None else self.groups[rows], ALONE)
+        units[rows] = units_of(copies, None if self.groups is None else self.groups[rows], SINGLE_PROCESS)
         return replace(self, units=units)
 
     def take(self, rows: Integers) -> "Sample":

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from splitwood.evaluation.scores import Scores
 from splitwood.explain.layout import left, number_texts, right, side_by_side
-from splitwood.scoring.scores import Scores
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_IN_MATRIX = 30

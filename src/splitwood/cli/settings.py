@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from splitwood.estimators.methods import ESTIMATORS, estimator_for
+from splitwood.learn.tree.revisit import ESTIMATORS, estimator_for
 from splitwood.model.fitted import METHODS, SINGLE_TREES
 from splitwood.wording import quoted, suggestion
 

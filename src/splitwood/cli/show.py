@@ -45,7 +45,7 @@ def model_lines(
 
 
 def _member_lines(model: Model) -> list[str]:
-    if not isinstance(stack := model.predictor, Stack):
+    if not isinstance(stack := model.structure, Stack):
         return []
     return [
         "",

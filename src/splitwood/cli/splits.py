@@ -13,9 +13,9 @@ from splitwood.cli.labelled import read_labelled
 from splitwood.cli.terminal import progress_bar, remark
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, right, side_by_side
+from splitwood.explain.split_diagnostics import ColumnSplit, own_criterion, split_table
 from splitwood.explain.text import conditions_at
-from splitwood.explain.working import ColumnSplit, own_criterion, split_table
-from splitwood.files.reading import Reading
+from splitwood.io.read_options import ReadOptions
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, grown_alone
 from splitwood.wording import printable
@@ -34,7 +34,7 @@ _MOST_BRANCHES = 12
 def run(
     model_path: str,
     path: str,
-    reading: Reading,
+    reading: ReadOptions,
     target: str | None,
     weight: str | None,
     node: int,

@@ -8,12 +8,12 @@ from splitwood.cli.roles import Roles
 from splitwood.cli.settings import make_estimator
 from splitwood.cli.terminal import remark
 from splitwood.cli.workers import Workers
-from splitwood.estimators.methods import ESTIMATORS
-from splitwood.files import chunks
-from splitwood.growth.bins import BYTE_BINS
-from splitwood.parts.fitting import needs_of
-from splitwood.parts.needs import NeedsWholeTable
-from splitwood.parts.room import free_memory, size_text
+from splitwood.data.bins import BYTE_BINS
+from splitwood.distributed.fitting import requirements_of
+from splitwood.distributed.memory_budget import free_memory, size_text
+from splitwood.io import chunks
+from splitwood.learn.requirements import NeedsWholeTable
+from splitwood.learn.tree.revisit import ESTIMATORS
 
 # Past this size, a method that would look at every value keeps to bins.
 HUGE_BYTES = 1_000_000_000
@@ -68,7 +68,7 @@ def _keeps_to_bins(method: str, values: dict[str, Any]) -> bool:
     faults = []
     for task in ESTIMATORS[method]:
         try:
-            return needs_of(make_estimator(method, task, values, {})).max_bins is not None
+            return requirements_of(make_estimator(method, task, values, {})).max_bins is not None
         except NeedsWholeTable:
             raise
         except ValueError as fault:

@@ -1,10 +1,10 @@
 """Which rows belong together, and in what order they came: --group and --time."""
 
 from splitwood.arrays import Floats, Integers
-from splitwood.files.entities import groups_in
-from splitwood.files.grid import Grid, is_blank
-from splitwood.files.inference import Typed
-from splitwood.table.cells import read_numbers
+from splitwood.data.cells import read_numbers
+from splitwood.io.entities import groups_in
+from splitwood.io.grid import Grid, is_blank
+from splitwood.io.inference import Typed
 from splitwood.wording import counted, quoted
 
 _FEWEST_GROUPS = 5
@@ -27,8 +27,10 @@ def read_times(typed: Typed) -> Floats:
         raise ValueError(
             f"--time needs dates or numbers, but {name} holds {example}. Write it like 2024-01-31."
         )
-    if gaps := int(is_blank(typed.cells).sum()):
-        raise ValueError(f"The time {name} is missing in {counted(gaps, 'row')}. Fill or remove those rows.")
+    if missing := int(is_blank(typed.cells).sum()):
+        raise ValueError(
+            f"The time {name} is missing in {counted(missing, 'row')}. Fill or remove those rows."
+        )
     is_ordered = typed.column.kind == "ordered"
     times = typed.cells.indices.to_numpy() if is_ordered else read_numbers(typed.cells, typed.column)
     if times.min() == times.max():

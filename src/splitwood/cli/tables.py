@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO, cast
 
-from splitwood.files.writing import write_csv, write_parquet
+from splitwood.io.write_table import write_csv, write_parquet
 from splitwood.output import atomic_file
 
 

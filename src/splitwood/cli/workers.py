@@ -46,7 +46,7 @@ def cluster_of(workers: Workers) -> Iterator[Any]:
         return
     if find_spec("distributed") is None:
         raise ModuleNotFoundError("Workers need Dask. Install Splitwood with its dask extra.")
-    from splitwood.cluster.crew import Cluster
+    from splitwood.distributed.cluster.worker_group import Cluster
 
     with _started(workers.processes) if workers.processes else _joined(workers) as client:
         count = len(client.nthreads())

@@ -60,7 +60,7 @@ def make_cards(
     ]
     faces, legend = _faces(model, is_shown)
     shares = (weights := model.training_figures()[0]) / weights[0]
-    is_weighted = not tree.shares_gaps and not np.allclose(
+    is_weighted = not tree.shares_missing and not np.allclose(
         shares * tree.n_node_samples[0], tree.n_node_samples
     )
     notes = [legend.note, *["Figures are smoothed estimates."] * (not np.allclose(tree.value, tree.observed))]
@@ -73,7 +73,7 @@ def make_cards(
     ):
         rows = (
             max(1, round(tree.weighted_n_node_samples[node]))
-            if tree.shares_gaps
+            if tree.shares_missing
             else tree.n_node_samples[node]
         )
         lines = [

@@ -2,11 +2,11 @@
 
 from typing import Any, ClassVar, Self
 
-from splitwood.ensemble.adaboost import boost
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.many_trees import ClassesInStages, InStages, OverAnyTree
-from splitwood.estimators.parameters import Option, word
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.ensemble.adaboost import boost
+from splitwood.learn.parameters import Option, word
 
 _REFERENCE = """
 

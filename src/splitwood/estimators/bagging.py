@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.many_trees import OverAnyTree
-from splitwood.estimators.parameters import Option, count_features, word
 from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
+from splitwood.learn.parameters import Option, count_features, word
 from splitwood.model.ensemble import Combine
 
 _REFERENCE = """, each grown on its own sample of the rows and columns.

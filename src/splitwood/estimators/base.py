@@ -12,25 +12,25 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.estimators.frequency import as_cases
-from splitwood.estimators.groups import group_codes
-from splitwood.estimators.parameters import ALLOWED, Option, check_parameters, plain, read_directions
-from splitwood.estimators.targets import read_targets, read_weights, weigh_classes
-from splitwood.growth.peers import ALONE, Peers
-from splitwood.growth.rare_categories import count_categories, find_rare
-from splitwood.growth.training import TrainingSet
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.encoding import learn_schema
+from splitwood.data.frequency import as_cases
+from splitwood.data.groups import group_codes
+from splitwood.data.rare_categories import count_categories, find_rare
+from splitwood.data.schema import Schema
+from splitwood.data.source import Source, open_source
+from splitwood.data.sparse import Encoded, repeated
+from splitwood.data.targets import read_targets, read_weights, weigh_classes
+from splitwood.data.training_set import TrainingSet
+from splitwood.distributed.partitions import is_partitioned
+from splitwood.distributed.shard import Shard
+from splitwood.learn.parameters import ALLOWED, Option, check_parameters, plain, read_monotonic_cst
+from splitwood.learn.requirements import NeedsWholeTable, Requirements
 from splitwood.model.decision import Decision, make_decision, usual_event
-from splitwood.model.fitted import Model, Predictor, Target
+from splitwood.model.fitted import Model, Structure, Target
 from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
 from splitwood.model.provenance import telling_features
 from splitwood.model.tree import Tree
-from splitwood.parts.needs import Needs, NeedsWholeTable
-from splitwood.parts.parts import is_in_parts
-from splitwood.parts.shard import Shard
-from splitwood.table.encoding import learn_schema
-from splitwood.table.schema import Schema
-from splitwood.table.source import Source, open_source
-from splitwood.table.sparse import Encoded, repeated
 from splitwood.threads import count_threads
 
 # These concern one call or one machine, or are in the schema, so a model doesn't list them.
@@ -75,9 +75,9 @@ class Estimator(BaseEstimator):
         self._check_parameters()
         if isinstance(X, Shard):
             self._check_outputs(len(X.targets))
-            data = self._weighed(X.schema, X.columns, X.targets, X.encoded, X.weights, X.peers, X.groups)
+            data = self._weighed(X.schema, X.columns, X.targets, X.encoded, X.weights, X.comm, X.groups)
             return data.with_copies(X.copies.numbers if X.copies else None), X.targets
-        if is_in_parts(X):
+        if is_partitioned(X):
             raise NeedsWholeTable(type(self).__name__)
         source = open_source(X)
         schema, columns = learn_schema(
@@ -97,14 +97,14 @@ class Estimator(BaseEstimator):
                 f"{type(self).__name__} predicts one target. CART, ID3 and the forests take several."
             )
 
-    def _needs(self) -> Needs:
+    def _needs(self) -> Requirements:
         """To learn from a table in parts."""
         raise NeedsWholeTable(type(self).__name__)
 
     def _fit_in_parts(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        from splitwood.parts.fitting import fit_in_parts
+        from splitwood.distributed.fitting import fit_partitions
 
-        return fit_in_parts(self, X, y, sample_weight, groups)
+        return fit_partitions(self, X, y, sample_weight, groups)
 
     def _training_set(
         self,
@@ -126,7 +126,7 @@ class Estimator(BaseEstimator):
                 counts,
             )
             codes = None if codes is None else codes[origins]
-        data = self._weighed(schema, columns, targets, encoded, weights, ALONE, codes, **facts)
+        data = self._weighed(schema, columns, targets, encoded, weights, SINGLE_PROCESS, codes, **facts)
         return data.with_copies_found() if self._needs_copies() else data
 
     def _needs_copies(self) -> bool:
@@ -140,21 +140,19 @@ class Estimator(BaseEstimator):
         targets: tuple[Target, ...],
         encoded: Floats,
         weights: Floats | None,
-        peers: Peers,
+        comm: Communicator,
         groups: Integers | None,
         **facts: Any,
     ) -> TrainingSet:
         """`facts` are further fields of the set."""
         classes = max(0 if target.classes is None else len(target.classes) for target in targets)
         if (class_weight := self._class_weight()) is not None:
-            plain_weights, weights = weights, weigh_classes(class_weight, targets, encoded, weights, peers)
+            plain_weights, weights = weights, weigh_classes(class_weight, targets, encoded, weights, comm)
             if len(targets) == 1:
-                before, after = (
-                    peers.totals(encoded[:, 0], one, classes) for one in (plain_weights, weights)
-                )
+                before, after = (comm.totals(encoded[:, 0], one, classes) for one in (plain_weights, weights))
                 facts["class_factors"] = after / np.where(before > 0, before, 1)
         data = TrainingSet.create(
-            schema, columns, encoded, classes, weights, count_threads(self.n_jobs), peers
+            schema, columns, encoded, classes, weights, count_threads(self.n_jobs), comm
         )
         data = replace(data, groups=groups, units=groups, **facts)
         event = self._decision(data, targets).positive  # a slip in it is told before the fit, not after
@@ -192,29 +190,29 @@ class Estimator(BaseEstimator):
         names = (ALLOWED | self._allowed).keys() - _NOT_REMEMBERED
         parameters = {name: value for name, value in self.get_params(deep=False).items() if name in names}
         if "monotonic_cst" in parameters:
-            parameters["monotonic_cst"] = read_directions(parameters["monotonic_cst"], data) or None
+            parameters["monotonic_cst"] = read_monotonic_cst(parameters["monotonic_cst"], data) or None
         return plain(parameters)
 
     def _make_model(
         self,
-        predictor: Predictor,
+        structure: Structure,
         criterion: str,
         data: TrainingSet,
         targets: tuple[Target, ...],
         schema: Schema | None = None,
     ) -> Model:
         """`schema` is the one that the trees were grown on, if it isn't the table's."""
-        trees = [predictor] if isinstance(predictor, Tree) else predictor.trees
+        trees = [structure] if isinstance(structure, Tree) else structure.trees
         rare = find_rare(counts := count_categories(data))
         schema = without_untested_columns(schema or data.schema, trees, rare)
-        if isinstance(predictor, Tree):
-            schema, predictor = without_unlisted_categories(schema, predictor, rare)
+        if isinstance(structure, Tree):
+            schema, structure = without_unlisted_categories(schema, structure, rare)
         return Model(
             self._method,
             criterion,
             schema,
             targets,
-            predictor,
+            structure,
             self._remembered(data),
             data.effective_rows,
             decision=self._decision(data, targets),

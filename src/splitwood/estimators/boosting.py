@@ -8,13 +8,18 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
-from splitwood.ensemble.boosting import Boosted, Part, Stopping, boost, find_scores, rebalanced
-from splitwood.ensemble.boosting_defaults import CATEGORY_PENALTY, TOLERANCE, automatic_settings
-from splitwood.ensemble.boosting_table import BoostingTable, prepare
-from splitwood.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
-from splitwood.estimators.boosting_folds import Plan, make_plan, with_validation_rows
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.schema import Schema
+from splitwood.data.training_set import TrainingSet
+from splitwood.distributed.partitions import is_partitioned
 from splitwood.estimators.many_trees import ClassesInStages, InStages
-from splitwood.estimators.parameters import (
+from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
+from splitwood.learn.ensemble.boosting import Boosted, Fold, Stopping, boost, find_scores, rebalanced
+from splitwood.learn.ensemble.boosting_defaults import CATEGORY_PENALTY, TOLERANCE, automatic_settings
+from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
+from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
+from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, make_loss
+from splitwood.learn.parameters import (
     ALLOWED,
     BIN_COUNT,
     FLAG,
@@ -26,19 +31,14 @@ from splitwood.estimators.parameters import (
     count_features,
     is_whole,
     number,
-    read_directions,
+    read_monotonic_cst,
     whole,
     word,
 )
-from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.bins import BYTE_BINS
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.pruning.sizing import TRAIN
+from splitwood.learn.requirements import NeedsWholeTable, Requirements
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
-from splitwood.parts.needs import Needs, NeedsWholeTable
-from splitwood.parts.parts import is_in_parts
-from splitwood.pruning.sizing import TRAIN
-from splitwood.table.schema import Schema
 
 _REFERENCE = """
 
@@ -105,8 +105,8 @@ class _Boosting(InStages):
     def _keeps_sparse(self, source: Any) -> bool:
         return True
 
-    def _needs(self) -> Needs:
-        return Needs(
+    def _needs(self) -> Requirements:
+        return Requirements(
             BYTE_BINS if isinstance(self.max_bins, str) else self.max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS
         )
 
@@ -122,7 +122,7 @@ class _Boosting(InStages):
         sample_weight_val: Any = None,
     ) -> Self:
         """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
-        if is_in_parts(X):
+        if is_partitioned(X):
             if X_val is not None or y_val is not None:
                 raise NeedsWholeTable("X_val", "Leave it out, and pass groups if some rows belong together")
             return self._fit_in_parts(X, y, sample_weight, groups)
@@ -154,14 +154,12 @@ class _Boosting(InStages):
             if self.loss == "poisson" and (data.targets[-len(y_val) :] < 0).any():
                 raise ValueError("loss='poisson' needs a y_val that is never negative.")
         elif data.is_tiny and self.cv is None and loss.needs_held_out_rows:
-            plan = make_plan(data, True, settings["folds"], seed, 1)
+            plan = make_boosting_folds(data, True, settings["folds"], seed, 1)
         elif self.early_stopping:
-            plan = make_plan(data, True, self.cv, seed, settings["folds"])
+            plan = make_boosting_folds(data, True, self.cv, seed, settings["folds"])
         else:
-            plan = make_plan(data, loss.needs_held_out_rows, None, seed, 1)
-        patience = (
-            settings["n_iter_no_change"] if self.early_stopping and plan.holds_out(data.peers) else None
-        )
+            plan = make_boosting_folds(data, loss.needs_held_out_rows, None, seed, 1)
+        patience = settings["n_iter_no_change"] if self.early_stopping and plan.holds_out(data.comm) else None
         with self._progress_bar():
             ranks = (self._ranked_schema or earlier.schema) if earlier else None
             table_for = partial(
@@ -199,8 +197,8 @@ class _Boosting(InStages):
 
     def _rules(self, data: TrainingSet, settings: dict[str, Any], loss: Loss) -> _core.BoostRules:
         rules, rows, leaf = _core.BoostRules(), data.row_count, settings["min_samples_leaf"]
-        rules.directions = list(read_directions(self.monotonic_cst, data))
-        if rules.directions and data.classes > 2:
+        rules.monotonic_cst = list(read_monotonic_cst(self.monotonic_cst, data))
+        if rules.monotonic_cst and data.classes > 2:
             raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
         rules.learning_rate, rules.row_share = settings["learning_rate"], settings["subsample"]
         rules.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
@@ -221,7 +219,7 @@ class _Boosting(InStages):
         self,
         table: BoostingTable,
         table_for: Callable[[Integers], BoostingTable],
-        plan: Plan,
+        plan: BoostingFolds,
         loss: Loss,
         rules: _core.BoostRules,
         stopping: Stopping,
@@ -230,11 +228,11 @@ class _Boosting(InStages):
     ) -> Boosted:
         earlier = self._earlier_model()
 
-        def run(tables: list[BoostingTable], roles: list[Any], stopping: Stopping) -> Boosted:
-            count = len(roles) if is_same_table else 1
+        def run(tables: list[BoostingTable], masks: list[Any], stopping: Stopping) -> Boosted:
+            count = len(masks) if is_same_table else 1
             parts = [
-                Part(its_table, own, _starting_scores(its_table.data, loss, earlier, number % count, count))
-                for number, (its_table, own) in enumerate(zip(tables, roles, strict=True))
+                Fold(its_table, own, _starting_scores(its_table.data, loss, earlier, number % count, count))
+                for number, (its_table, own) in enumerate(zip(tables, masks, strict=True))
             ]
             return boost(loss, parts, rules, stopping, seed, self.n_iter_ if earlier else 0)
 
@@ -243,7 +241,7 @@ class _Boosting(InStages):
         with progress.step(0, 2):
             # Later rows mustn't help to rank each other's levels, so each fold ranks from its training rows.
             tables = [
-                table_for(np.flatnonzero(roles & TRAIN)) if table.snap else table for roles in plan.parts
+                table_for(np.flatnonzero(masks & TRAIN)) if table.snap else table for masks in plan.parts
             ]
             trial = run(tables, plan.parts, stopping)
         with progress.step(1, 2):
@@ -256,7 +254,7 @@ def _starting_scores(data: TrainingSet, loss: Loss, earlier: Model | None, part:
     """After a warm start each fold's booster goes on from its own trees, or if the folds differ from all."""
     if earlier is None:
         return np.tile(loss.core_start, (len(data.targets), 1))
-    ensemble = earlier.predictor
+    ensemble = earlier.structure
     assert isinstance(ensemble, Ensemble)
     trees, weights = ensemble.trees, ensemble.weights
     if (np.diff(ensemble.stages, prepend=0) == parts).all():
@@ -267,7 +265,7 @@ def _starting_scores(data: TrainingSet, loss: Loss, earlier: Model | None, part:
 def _extend(earlier: Model | None, boosted: Boosted, loss: Loss) -> Ensemble:
     trees, per_round = tuple(boosted.trees), len(boosted.trees) // len(boosted.losses)
     weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
-    if earlier is not None and isinstance(old := earlier.predictor, Ensemble):
+    if earlier is not None and isinstance(old := earlier.structure, Ensemble):
         trees, weights, ends = (
             old.trees + trees,
             np.r_[old.weights, weights],

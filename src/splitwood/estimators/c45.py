@@ -5,15 +5,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.parameters import Option, whole
 from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE, TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin
-from splitwood.growth.c45 import C45Recipe, resolution
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.parameters import Option, whole
+from splitwood.learn.pruning.bottom_up import prune_and_raise, prune_by_errors
+from splitwood.learn.pruning.sizing import Sizing
+from splitwood.learn.tree.c45 import C45Recipe, resolution
 from splitwood.model.tree import Tree
-from splitwood.pruning.bottom_up import prune_and_raise, prune_by_errors
-from splitwood.pruning.sizing import Sizing
 from splitwood.wording import quoted
 
 
@@ -74,7 +74,7 @@ class C45Classifier(ClassifierMixin, ClassProbabilities, TreeEstimator):
         limits["min_leaf_rows"] = 1  # its minimum is a weight, which `min_cases` holds
         columns = zip(data.columns, data.schema.columns, strict=True)
         resolutions = tuple(
-            0.0 if column.has_levels else resolution(values[data.rows]) for values, column in columns
+            0.0 if column.has_categories else resolution(values[data.rows]) for values, column in columns
         )
         return C45Recipe(
             resolutions=resolutions, min_cases=min(self.min_samples_leaf, len(data.targets)), **limits
@@ -86,7 +86,7 @@ class C45Classifier(ClassifierMixin, ClassProbabilities, TreeEstimator):
         except OverflowError:
             columns = zip(data.columns, data.schema.columns, strict=True)
             _, name = max(
-                (np.isnan(values).sum() * max(len(column.levels), 2), column.name)
+                (np.isnan(values).sum() * max(len(column.categories), 2), column.name)
                 for values, column in columns
             )
             raise ValueError(

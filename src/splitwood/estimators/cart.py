@@ -3,19 +3,19 @@
 from typing import Any, ClassVar
 
 from splitwood import _core
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.source import Source
+from splitwood.data.sparse import SparseColumn
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.parameters import Option, count_features, read_directions, word
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.bins import BYTE_BINS
-from splitwood.growth.recipe import Recipe, can_tally
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.growth.recipe import Recipe, can_use_histograms
+from splitwood.learn.parameters import Option, count_features, read_monotonic_cst, word
+from splitwood.learn.pruning.rare_classes import RARE, with_rare_classes
+from splitwood.learn.pruning.sizing import Sizing
+from splitwood.learn.requirements import NeedsWholeTable, Requirements
 from splitwood.model.tree import Tree
-from splitwood.parts.needs import Needs, NeedsWholeTable
-from splitwood.pruning.rare_classes import RARE, with_rare_classes
-from splitwood.pruning.sizing import Sizing
-from splitwood.table.source import Source
-from splitwood.table.sparse import SparseColumn
 
 # The best split of L levels of noise gains about 2/pi x L chance gains in training and loses as much on
 # new rows, so the fair charge is near 4/pi. Any charge above 1 rules out a column of unique values.
@@ -74,13 +74,13 @@ class _Cart(TreeEstimator):
 
     def _keeps_sparse(self, source: Source) -> bool:
         is_worth_it = self.max_bins is not None or source.rows * source.width > _MOST_CELLS_MADE_DENSE
-        return is_worth_it and can_tally(self.criterion, _core.Gaps[self.missing])
+        return is_worth_it and can_use_histograms(self.criterion, _core.MissingRule[self.missing])
 
     def _edges_only(self) -> int | None:
         """`max_bins`, if the bins are all that it needs of a table."""
-        return self.max_bins if can_tally(self.criterion, _core.Gaps[self.missing]) else None
+        return self.max_bins if can_use_histograms(self.criterion, _core.MissingRule[self.missing]) else None
 
-    def _needs(self) -> Needs:
+    def _needs(self) -> Requirements:
         if self.max_bins is None:
             raise NeedsWholeTable("A tree that tries every threshold", f"Set max_bins={BYTE_BINS}")
         if self._edges_only() is None or self.prune == "reduced_error":
@@ -92,7 +92,7 @@ class _Cart(TreeEstimator):
                 else "prune"
             )
             raise NeedsWholeTable(f"{name}={getattr(self, name)!r}", "Leave it at its default")
-        return Needs(self.max_bins, row_bytes=_BYTES_PER_ROW, finds_copies=self._needs_copies())
+        return Requirements(self.max_bins, row_bytes=_BYTES_PER_ROW, finds_copies=self._needs_copies())
 
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
@@ -114,27 +114,27 @@ class _Cart(TreeEstimator):
         return tree, sizing
 
     def _recipe(self, data: TrainingSet) -> Recipe:
-        directions = read_directions(self.monotonic_cst, data)
-        if directions and (data.targets.shape[1] > 1 or data.classes > 2):
+        monotonic_cst = read_monotonic_cst(self.monotonic_cst, data)
+        if monotonic_cst and (data.targets.shape[1] > 1 or data.classes > 2):
             raise ValueError("monotonic_cst needs a single target that is a number or has two classes.")
-        if directions and self.missing == "surrogate":
+        if monotonic_cst and self.missing == "surrogate":
             raise ValueError(
                 "monotonic_cst can't hold with missing='surrogate': a surrogate may run either way."
             )
         if self.criterion == "poisson":
             counts = data.targets[data.rows]
-            if (counts < 0).any() or not data.peers.largest(counts.any(axis=0)).all():
+            if (counts < 0).any() or not data.comm.max(counts.any(axis=0)).all():
                 raise ValueError(
                     "criterion='poisson' needs a target that is never negative and not all zero."
                 )
         is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
         return Recipe(
             self._impurity(data),
-            _core.Gaps[self.missing],
+            _core.MissingRule[self.missing],
             category_penalty=AUTO_CATEGORY_PENALTY
             if self.category_penalty == "auto"
             else float(self.category_penalty),
-            directions=directions,
+            monotonic_cst=monotonic_cst,
             random_cuts=self.splitter == "random",
             max_features=count_features(self.max_features, len(data.usable)),
             max_bins=self.max_bins or (BYTE_BINS if is_sparse else None),

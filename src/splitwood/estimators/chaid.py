@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar
 
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.parameters import ALLOWED, NONE, Option, word
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.chaid import ChaidRecipe, make_levels
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.parameters import ALLOWED, NONE, Option, word
+from splitwood.learn.tree.chaid import ChaidRecipe, make_categories
 
 # SPSS's smallest child, whose parent has twice as many rows, and the smallest table that suits it.
 _USUAL_CHILD, _USUAL_TABLE = 50, 750
@@ -65,8 +65,9 @@ class _CHAID(TreeEstimator):
         columns = zip(data.columns, data.schema.columns, strict=True)
         return ChaidRecipe(
             "gini" if data.classes else "squared_error",
-            levels=[
-                make_levels(values, column, data.rows, int(self.n_intervals)) for values, column in columns
+            categories=[
+                make_categories(values, column, data.rows, int(self.n_intervals))
+                for values, column in columns
             ],
             test=getattr(self, "criterion", "f_test"),
             alpha_merge=self.alpha_merge,

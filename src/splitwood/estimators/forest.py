@@ -6,17 +6,17 @@ from typing import Any, ClassVar
 from sklearn.base import is_classifier
 
 from splitwood import _core
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.source import Source
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from splitwood.estimators.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
 from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.bins import BYTE_BINS
-from splitwood.growth.recipe import Recipe
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
 from splitwood.model.ensemble import Combine
-from splitwood.table.source import Source
 
 _REFERENCE = """
 

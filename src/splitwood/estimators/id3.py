@@ -3,12 +3,12 @@
 from typing import Any, ClassVar
 
 from splitwood import _core
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.parameters import Option, word
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.recipe import Recipe
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import Option, word
 
 
 class _ID3(TreeEstimator):
@@ -18,7 +18,7 @@ class _ID3(TreeEstimator):
     def _recipe(self, data: TrainingSet) -> Recipe:
         criterion = "squared_error" if self.criterion == "variance" else self.criterion
         limits = self._size_limits(len(data.targets))
-        return Recipe(criterion, _core.Gaps.own_branch, branch_per_level=True, stops=True, **limits)
+        return Recipe(criterion, _core.MissingRule.own_branch, branch_per_category=True, stops=True, **limits)
 
 
 class ID3Classifier(ClassifierMixin, ClassProbabilities, _ID3):

@@ -6,18 +6,18 @@ from typing import Any, ClassVar
 from sklearn.base import clone
 
 from splitwood import progress
+from splitwood.data.folds import make_folds
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities
 from splitwood.estimators.cart import AUTO_CATEGORY_PENALTY
-from splitwood.estimators.folds import make_folds
-from splitwood.estimators.parameters import NONE, Option, number, word
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.growth.lookahead import MOST_LEAVES, WORK, Lookahead
-from splitwood.growth.recipe import Recipe
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.growth.lookahead import MOST_LEAVES, WORK, Lookahead
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import NONE, Option, number, word
+from splitwood.learn.pruning.leaf_penalty import best_tree, grow_validated
+from splitwood.learn.pruning.sizing import Folds, Sizing
 from splitwood.model.tree import Tree
-from splitwood.pruning.leaf_penalty import best_tree, grow_validated
-from splitwood.pruning.sizing import Folds, Sizing
 
 _FOLDS = 5
 # Each fold takes a search, and past this many held-out rows more of them change nothing.

@@ -8,16 +8,16 @@ from sklearn.base import is_classifier
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats
+from splitwood.data.encoding import encode_anew
+from splitwood.data.rare_categories import pooled
+from splitwood.data.schema import Schema
+from splitwood.data.source import Source, open_source
+from splitwood.data.targets import read_targets_anew
+from splitwood.data.training_set import TrainingSet
 from splitwood.estimators.base import ClassProbabilities, Estimator
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
 from splitwood.estimators.single_tree import TreeEstimator
-from splitwood.estimators.targets import read_targets_anew
-from splitwood.growth.rare_categories import pooled
-from splitwood.growth.training import TrainingSet
 from splitwood.model.fitted import Model, Target, margins
-from splitwood.table.encoding import encode_anew
-from splitwood.table.schema import Schema
-from splitwood.table.source import Source, open_source
 from splitwood.wording import quoted
 
 
@@ -130,7 +130,7 @@ class InStages(EnsembleEstimator):
 
     def _stages(self, X: Any) -> Iterator[tuple[Floats, Floats]]:
         model = self._fitted_model()
-        return model.walker.find_stages(model.encode(X, self.n_jobs))
+        return model.predictor.find_stages(model.encode(X, self.n_jobs))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """The predictions after each round."""

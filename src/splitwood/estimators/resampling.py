@@ -9,24 +9,24 @@ from sklearn.metrics import r2_score
 
 from splitwood import progress
 from splitwood.arrays import Floats
-from splitwood.ensemble.bagging import Bag, grow_bagged
-from splitwood.ensemble.out_of_bag import permutation_importances, predict_out_of_bag
-from splitwood.ensemble.quantile_shifts import prepare_shifts
-from splitwood.ensemble.sampling import population_of
-from splitwood.ensemble.shared_bagging import grow_shared
+from splitwood.data.communicator import SINGLE_PROCESS
+from splitwood.data.targets import read_weights
+from splitwood.data.training_set import TrainingSet
+from splitwood.distributed.partitions import is_partitioned
+from splitwood.distributed.shard import Shard
 from splitwood.estimators.many_trees import EnsembleEstimator
-from splitwood.estimators.parameters import is_whole
 from splitwood.estimators.single_tree import TreeEstimator
-from splitwood.estimators.targets import read_weights
-from splitwood.growth.peers import ALONE
-from splitwood.growth.recipe import Recipe
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.ensemble.bagging import Bag, grow_bagged
+from splitwood.learn.ensemble.distributed_bagging import grow_shared
+from splitwood.learn.ensemble.out_of_bag import permutation_importances, predict_out_of_bag
+from splitwood.learn.ensemble.quantile_shifts import prepare_shifts
+from splitwood.learn.ensemble.sampling import population_of
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import is_whole
+from splitwood.learn.requirements import Requirements
 from splitwood.model.decision import Decision
 from splitwood.model.ensemble import Combine, Ensemble
 from splitwood.model.fitted import Model
-from splitwood.parts.needs import Needs
-from splitwood.parts.parts import is_in_parts
-from splitwood.parts.shard import Shard
 from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
@@ -57,9 +57,9 @@ class BaggedEstimator(EnsembleEstimator):
     def _edges_only(self) -> int | None:
         return self._tree()._edges_only()
 
-    def _needs(self) -> Needs:
+    def _needs(self) -> Requirements:
         wants_all = bool(self.oob_score or self.oob_importance)
-        return Needs(
+        return Requirements(
             None if wants_all else self._edges_only(),
             _BYTES_PER_ROW,
             rows_per_tree=self._rows_per_tree,
@@ -68,9 +68,9 @@ class BaggedEstimator(EnsembleEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the trees. Samples draw whole `groups`, and all of a row's copies or none."""
-        if is_in_parts(X):
+        if is_partitioned(X):
             return self._fit_in_parts(X, y, sample_weight, groups)
-        crew = X.crew if isinstance(X, Shard) else ALONE
+        worker_group = X.worker_group if isinstance(X, Shard) else SINGLE_PROCESS
         data, targets = self._read_or_resume(X, y, sample_weight, groups)
         earlier, tree = self._earlier_model(), self._tree()
         if len(targets) > 1 and not tree._takes_several_targets:
@@ -98,19 +98,19 @@ class BaggedEstimator(EnsembleEstimator):
                 make_tree = tree._tree_maker(recipe)
                 trees += tuple(
                     grow_bagged(data, population, new, make_tree)
-                    if crew.alone
-                    else grow_shared(data, population, new, make_tree, recipe.max_bins, crew)
+                    if worker_group.is_single
+                    else grow_shared(data, population, new, make_tree, recipe.max_bins, worker_group)
                 )
             ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
             alike = [bag for bag, old in drawn if old == checksum] + new
             if earlier and 2 * len(alike) < len(trees):  # too few trees have left out rows of this table
-                assert isinstance(earlier.predictor, Ensemble)
-                ensemble = replace(ensemble, quantile_shifts=earlier.predictor.calibrated().quantile_shifts)
+                assert isinstance(earlier.structure, Ensemble)
+                ensemble = replace(ensemble, quantile_shifts=earlier.structure.calibrated().quantile_shifts)
             elif not data.classes and not data.is_tiny:
-                shifts = prepare_shifts(data, population, trees, alike, make_tree, crew)
+                shifts = prepare_shifts(data, population, trees, alike, make_tree, worker_group)
                 ensemble = replace(ensemble, find_shifts=shifts)
             model = self._make_model(ensemble, tree._criterion_name(recipe), data, targets)
-            if crew.number > 0:
+            if worker_group.rank > 0:
                 return self
             if self.oob_importance:
                 with progress.step(1, steps):
@@ -119,7 +119,7 @@ class BaggedEstimator(EnsembleEstimator):
                     )
             scores = {}
             if self.oob_score:
-                values = predict_out_of_bag(model.walker, bags, data, population)
+                values = predict_out_of_bag(model.predictor, bags, data, population)
                 scores = self._score_out_of_bag(model, values, data, sample_weight)
         for name in "oob_score_", "oob_prediction_", "oob_decision_function_":
             self.__dict__.pop(name, None)

@@ -5,23 +5,23 @@ from typing import Any, Self
 
 from sklearn.utils import Bunch
 
-from splitwood.ensemble.bagging import TreeMaker
+from splitwood.data.folds import hold_out, make_folds
+from splitwood.data.rare_categories import pooled
+from splitwood.data.training_set import TrainingSet
+from splitwood.distributed.partitions import is_partitioned
 from splitwood.estimators.base import Estimator
-from splitwood.estimators.folds import hold_out, make_folds
-from splitwood.estimators.parameters import check_pruning, is_whole
-from splitwood.growth import monotonic
-from splitwood.growth.grower import grow
-from splitwood.growth.rare_categories import pooled
-from splitwood.growth.recipe import Recipe
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.ensemble.bagging import TreeMaker
+from splitwood.learn.growth import monotonic
+from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import check_pruning, is_whole
+from splitwood.learn.pruning.bottom_up import prune_by_errors, prune_on_held_out
+from splitwood.learn.pruning.cost_complexity import prune_at, pruning_path
+from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves, with_real_means
+from splitwood.learn.pruning.rare_classes import marked_nodes
+from splitwood.learn.pruning.shrinkage import shrink
+from splitwood.learn.pruning.sizing import Sizing, grow_sized
 from splitwood.model.tree import Tree
-from splitwood.parts.parts import is_in_parts
-from splitwood.pruning.bottom_up import prune_by_errors, prune_on_held_out
-from splitwood.pruning.cost_complexity import prune_at, pruning_path
-from splitwood.pruning.heavy_tails import compressed, with_larger_leaves, with_real_means
-from splitwood.pruning.rare_classes import marked_nodes
-from splitwood.pruning.shrinkage import shrink
-from splitwood.pruning.sizing import Sizing, grow_sized
 
 DEFAULT_CONFIDENCE = 0.25
 
@@ -62,7 +62,7 @@ class TreeEstimator(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the tree. Rows that share one of `groups` stay together when some are held out."""
-        if is_in_parts(X):
+        if is_partitioned(X):
             return self._fit_in_parts(X, y, sample_weight, groups)
         data, targets = self._read(X, y, sample_weight, groups)
         data = pooled(data, self._min_category_rows) if self._min_category_rows > 1 else data
@@ -98,7 +98,7 @@ class TreeEstimator(Estimator):
             tree = prune_on_held_out(tree, data, test, recipe.criterion == "absolute_error")
         elif method == "error_based":
             tree = self._prune_by_errors(tree, data)
-        tree = monotonic.enforced(tree, data.schema, recipe.directions, recipe.in_forest)
+        tree = monotonic.enforced(tree, data.schema, recipe.monotonic_cst, recipe.in_forest)
         return tree, Sizing(float(self.ccp_alpha or 0), 0.0)
 
     def _grow_validated(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
@@ -111,8 +111,8 @@ class TreeEstimator(Estimator):
             tree, sizing = self._grow_sized(data, recipe)
             trusted = marked_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
             tree = shrink(tree, sizing.shrinkage, worth, trusted)
-        if recipe.directions:
-            tree = monotonic.without_idle_splits(monotonic.enforced(tree, data.schema, recipe.directions))
+        if recipe.monotonic_cst:
+            tree = monotonic.without_idle_splits(monotonic.enforced(tree, data.schema, recipe.monotonic_cst))
         return tree, sizing
 
     def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:

@@ -11,23 +11,23 @@ from sklearn.utils import Bunch
 
 from splitwood import progress
 from splitwood.arrays import Floats
-from splitwood.ensemble.blending import blend, error_products
+from splitwood.data.folds import make_folds
+from splitwood.data.rare_categories import FEWEST_ROWS, pooled
+from splitwood.data.source import Source, open_source
+from splitwood.data.time_split import TimeSplit
+from splitwood.data.training_set import TrainingSet
+from splitwood.distributed.partitions import is_partitioned
 from splitwood.estimators.base import ClassProbabilities, Estimator
 from splitwood.estimators.boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from splitwood.estimators.folds import make_folds
 from splitwood.estimators.forest import RandomForestClassifier, RandomForestRegressor
-from splitwood.estimators.parameters import is_whole
 from splitwood.estimators.single_tree import TreeEstimator
 from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.estimators.time_split import TimeSplit
-from splitwood.growth.rare_categories import FEWEST_ROWS, pooled
-from splitwood.growth.training import TrainingSet
+from splitwood.learn.ensemble.blending import blend, error_products
+from splitwood.learn.parameters import is_whole
+from splitwood.learn.pruning.sizing import TEST, TRAIN
 from splitwood.model.fitted import Target
 from splitwood.model.stack import Stack
-from splitwood.parts.parts import is_in_parts
-from splitwood.pruning.sizing import TEST, TRAIN
-from splitwood.table.source import Source, open_source
 
 # A blend has so few weights that more folds would only cost time.
 _FOLDS = 3
@@ -133,7 +133,7 @@ class _Stacking(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows that share one of `groups` stay in one fold, in the members' own folds too."""
-        if is_in_parts(X):
+        if is_partitioned(X):
             return self._fit_in_parts(X, y, sample_weight, groups)
         source = open_source(X)
         data, targets = self._read(source, y, sample_weight, groups)
@@ -159,9 +159,9 @@ class _Stacking(Estimator):
             return fitted
 
         with progress.bar("Growing", bool(self.verbose)):
-            for step, roles in enumerate(folds):
+            for step, masks in enumerate(folds):
                 # A row of weight 0 is no row, which spares slicing the table and keeps every class's column.
-                test, fitted = np.flatnonzero(roles & TEST), fit_all(step, weights * (roles & TRAIN))
+                test, fitted = np.flatnonzero(masks & TEST), fit_all(step, weights * (masks & TRAIN))
                 guesses = np.stack(
                     [one.model_.predict_values(source, n_jobs=one.n_jobs)[origins[test], 0] for one in fitted]
                 )

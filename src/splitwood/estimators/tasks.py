@@ -7,11 +7,11 @@ import numpy as np
 from sklearn import base
 
 from splitwood.arrays import Floats
-from splitwood.estimators.targets import read_targets, read_weights, refuse_missing
+from splitwood.data.lazy import is_lazy
+from splitwood.data.source import as_array
+from splitwood.data.targets import read_targets, read_weights, refuse_missing
+from splitwood.distributed.partitions import Partition
 from splitwood.model.fitted import Model, model_of
-from splitwood.parts.parts import Part
-from splitwood.table.lazy import is_lazy
-from splitwood.table.source import as_array
 
 
 class ClassifierMixin(base.ClassifierMixin):
@@ -19,7 +19,7 @@ class ClassifierMixin(base.ClassifierMixin):
         """The accuracy."""
         if not is_lazy(X):
             return super().score(X, y, _checked_weights(y, sample_weight))
-        weights, accuracies, _ = _summaries(model_of(self), Part(X, y, sample_weight))
+        weights, accuracies, _ = _summaries(model_of(self), Partition(X, y, sample_weight))
         return float(np.average(accuracies, weights=weights))
 
 
@@ -28,7 +28,7 @@ class RegressorMixin(base.RegressorMixin):
         """R², averaged over the targets."""
         if not is_lazy(X):
             return super().score(X, y, _checked_weights(y, sample_weight))
-        weights, errors, moments = _summaries(model_of(self), Part(X, y, sample_weight))
+        weights, errors, moments = _summaries(model_of(self), Partition(X, y, sample_weight))
         mean = partial(np.average, axis=0, weights=weights)
         error, spread = mean(errors), mean(moments[:, 1] + (moments[:, 0] - mean(moments[:, 0])) ** 2)
         return float(np.where(spread > 0, 1 - error / np.where(spread > 0, spread, 1), error == 0).mean())
@@ -40,19 +40,21 @@ def _checked_weights(y: Any, sample_weight: Any) -> Floats | None:
     return None if sample_weight is None else read_weights(sample_weight, len(y))
 
 
-def _summaries(model: Model, given: Part) -> list[Floats]:
+def _summaries(model: Model, given: Partition) -> list[Floats]:
     """Computed apart, the predictions and y could come in different orders."""
-    from splitwood.cluster.collections import as_parts
+    from splitwood.distributed.cluster.collections import as_partitions
 
-    if not (found := [*filter(None, as_parts(given).map(partial(_summarise, model)))]):
+    if not (found := [*filter(None, as_partitions(given).map(partial(_summarise, model)))]):
         raise ValueError("The table has no rows that weigh anything.")
     return [*map(np.array, zip(*found, strict=True))]
 
 
-def _summarise(model: Model, part: Part) -> tuple[float, Any, Any] | None:
+def _summarise(model: Model, part: Partition) -> tuple[float, Any, Any] | None:
     """Its weight; its accuracy or squared errors; and its targets' means and variances."""
     guess = model.predict(part.X, n_jobs=1).reshape(-1, len(model.targets))
-    weights = read_weights(1 if part.sample_weight is None else part.sample_weight, len(guess), is_part=True)
+    weights = read_weights(
+        1 if part.sample_weight is None else part.sample_weight, len(guess), is_partition=True
+    )
     if weights is None or not weights.any():
         return None
     mean, truth = (

@@ -8,8 +8,8 @@ from decimal import Decimal
 import numpy as np
 
 from splitwood.arrays import Array
+from splitwood.data.schema import Column
 from splitwood.model.splits import Splits
-from splitwood.table.schema import Column
 from splitwood.wording import listed, printable
 
 # In place of a level that a report withholds. No real one is empty, since empty text is a missing value.
@@ -25,7 +25,7 @@ def branch_conditions(
     column: Column,
     max_levels: int | None = None,
     catch_all: int | None = None,
-    names_gaps: bool = True,
+    names_missing: bool = True,
 ) -> list[str]:
     """`catch_all` is the branch, if any, that takes the levels which the split doesn't list."""
     name, threshold = printable(column.name), float(splits.threshold[node])
@@ -45,8 +45,8 @@ def branch_conditions(
             tests[branch] = (
                 f"{name} > {low}" if high is None else f"{f'{low} < ' if low else ''}{name} <= {high}"
             )
-    if names_gaps and (gaps := splits.gap_branch[node]) >= 0:
-        tests[gaps] = f"{tests[gaps]} or missing" if tests[gaps] else f"{name} is missing"
+    if names_missing and (missing := splits.missing_branch[node]) >= 0:
+        tests[missing] = f"{tests[missing]} or missing" if tests[missing] else f"{name} is missing"
     return [test or f"{name} is anything else" for test in tests]
 
 
@@ -54,10 +54,10 @@ def _level_tests(
     groups: list[list[float]], column: Column, max_levels: int | None, catch_all: int | None
 ) -> list[str]:
     def spell(group: list[float], one: str, several: str) -> str:
-        levels = [column.levels[int(code)] for code in group]
-        if len(levels) <= 1:
-            return f"{one} {level_name(levels[0])}" if levels else ""
-        return f"{several} {{{level_list(levels, max_levels)}}}"
+        categories = [column.categories[int(code)] for code in group]
+        if len(categories) <= 1:
+            return f"{one} {category_name(categories[0])}" if categories else ""
+        return f"{several} {{{category_list(categories, max_levels)}}}"
 
     tests = [spell(group, "=", "in") for group in groups]
     # Saying what a branch doesn't take is often shorter.
@@ -70,30 +70,30 @@ def _level_tests(
     return tests
 
 
-def level_list(levels: list[str], most: int | None) -> str:
-    names = [level_name(level) for level in levels if level != UNNAMED]
-    if len(names) == len(levels):
+def category_list(categories: list[str], most: int | None) -> str:
+    names = [category_name(category) for category in categories if category != UNNAMED]
+    if len(names) == len(categories):
         return listed(names, most or len(names))
     if not names:
-        return f"{len(levels):,} unnamed"
-    return f"{', '.join(names[:most])} and {len(levels) - len(names[:most]):,} more"
+        return f"{len(categories):,} unnamed"
+    return f"{', '.join(names[:most])} and {len(categories) - len(names[:most]):,} more"
 
 
-def level_name(level: str) -> str:
+def category_name(category: str) -> str:
     """As typed, but in quotes if it could be taken for part of the condition."""
-    if level == UNNAMED:
+    if category == UNNAMED:
         return "(unnamed)"
-    if not _NEEDS_QUOTES.search(level):
-        return printable(level)
-    return printable(f'"{level}"' if '"' not in level else f"“{level}”")
+    if not _NEEDS_QUOTES.search(category):
+        return printable(category)
+    return printable(f'"{category}"' if '"' not in category else f"“{category}”")
 
 
 def value_text(value: float, column: Column) -> str:
     """One encoded cell."""
     if math.isnan(value):
         return "missing"
-    if column.has_levels:
-        return "a new level" if value == column.new_code else level_name(column.levels[int(value)])
+    if column.has_categories:
+        return "a new level" if value == column.new_code else category_name(column.categories[int(value)])
     return threshold_text(value, column)
 
 
@@ -106,9 +106,9 @@ def cell_texts(cells: Array, column: Column) -> Array:
 def threshold_text(threshold: float, column: Column) -> str:
     """Reads back as exactly the threshold."""
     if column.kind == "ordered":
-        return level_name(column.levels[int(threshold)])
+        return category_name(column.categories[int(threshold)])
     if column.kind == "date":
-        return f"{_date_text(threshold)} {printable(column.writing.unit)}".rstrip()
+        return f"{_date_text(threshold)} {printable(column.text_format.unit)}".rstrip()
     return repr(threshold).removesuffix(".0")
 
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.categories import category_text
+from splitwood.data.cells import read_categories
+from splitwood.data.encoding import encode
+from splitwood.data.source import open_source
 from splitwood.explain.conditions import cell_texts
 from splitwood.explain.shap import contributions, units, why_not_additive
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
-from splitwood.table.cells import read_levels
-from splitwood.table.encoding import encode
-from splitwood.table.levels import level_text
-from splitwood.table.source import open_source
 from splitwood.threads import count_threads
 from splitwood.wording import printable
 
@@ -66,7 +66,7 @@ def find_reasons(model: Model, table: Any, count: int) -> Reasons:
 
 
 def _speaker(model: Model) -> Model:
-    obstacle, stack = why_not_additive(model), model.predictor
+    obstacle, stack = why_not_additive(model), model.structure
     if obstacle is None:
         return model
     for place in np.argsort(-stack.weights, kind="stable") if isinstance(stack, Stack) else ():
@@ -79,12 +79,12 @@ def cell_facts(model: Model, table: Any, feature: int) -> Array:
     """By row, such as "age = 31" or "age is missing"."""
     column, source = model.schema.columns[feature], open_source(table)
     (cells,) = encode(model.schema, source, [feature])
-    if column.has_levels:  # from the table, so that a new level has its name
+    if column.has_categories:  # from the table, so that a new level has its name
         assert source.names is not None
-        places, levels = read_levels(source.column(source.names.index(column.name)))
-        texts = np.array([*(printable(level_text(level) or "") for level in levels), ""], dtype=object)[
-            places
-        ]
+        places, categories = read_categories(source.column(source.names.index(column.name)))
+        texts = np.array(
+            [*(printable(category_text(category) or "") for category in categories), ""], dtype=object
+        )[places]
     else:
         texts = cell_texts(cells, column)
     name = printable(column.name)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.explain.conditions import level_list, level_name, threshold_text
+from splitwood.data.schema import Column
+from splitwood.explain.conditions import category_list, category_name, threshold_text
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.model.fitted import Model, tree_of
 from splitwood.model.regions import Fork, Region, read_fork
-from splitwood.table.schema import Column
 from splitwood.wording import counted, printable
 
 # By column, or for a split with surrogates, which can't be merged, by minus one less its node.
@@ -77,7 +77,7 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
         notes += [] if rule.confidence is None else [f"confidence {percent_text(rule.confidence)}"]
         lines += [f"Node {rule.node}: {name} = {answer} ({', '.join(notes)})"]
         lines += [f"  {'and' if place else 'if '} {text}" for place, text in enumerate(rule.conditions)]
-    if fitted.tree_.shares_gaps:
+    if fitted.tree_.shares_missing:
         lines += [
             "",
             "A row with a gap is listed under its heaviest branch, but its prediction blends them all.",
@@ -148,10 +148,10 @@ def region_text(region: Region, column: Column, max_levels: int | None = None) -
     else:
         test, names_new = _interval_text(region, column), region.new
     if test is None:  # every known value
-        if column.has_levels and column.stand_in is None and not region.new:
-            return f"{name} is not new" + " and not missing" * (not region.gaps)
-        return f"{name} is anything" if region.gaps else f"{name} is not missing"
-    extras = ["new"] * names_new + ["missing"] * region.gaps
+        if column.has_categories and column.unseen_category is None and not region.new:
+            return f"{name} is not new" + " and not missing" * (not region.missing)
+        return f"{name} is anything" if region.missing else f"{name} is not missing"
+    extras = ["new"] * names_new + ["missing"] * region.missing
     return " or ".join([test, *extras]) if test else f"{name} is {' or '.join(extras) or 'impossible'}"
 
 
@@ -169,14 +169,14 @@ def _interval_text(region: Region, column: Column) -> str | None:
 
 def _levels_text(region: Region, column: Column, max_levels: int | None) -> tuple[str | None, bool]:
     """The test, and whether it must go on to name the new levels."""
-    codes, excludes = region.levels, region.new
+    codes, excludes = region.categories, region.new
     if excludes and not codes:
         return None, False
-    if excludes and len(column.levels) <= 2 * len(codes):
-        codes, excludes = frozenset(range(len(column.levels))) - codes, False
-    names = [column.levels[code] for code in sorted(codes)]
+    if excludes and len(column.categories) <= 2 * len(codes):
+        codes, excludes = frozenset(range(len(column.categories))) - codes, False
+    names = [column.categories[code] for code in sorted(codes)]
     if len(names) > 1:
-        test = f"{'not in' if excludes else 'in'} {{{level_list(names, max_levels)}}}"
+        test = f"{'not in' if excludes else 'in'} {{{category_list(names, max_levels)}}}"
     else:
-        test = f"{'!=' if excludes else '='} {level_name(names[0])}" if names else ""
+        test = f"{'!=' if excludes else '='} {category_name(names[0])}" if names else ""
     return test and f"{printable(column.name)} {test}", region.new and not excludes

@@ -1,4 +1,4 @@
-"""Each column's contribution to each prediction. core/shap.hpp has the method."""
+"""Each column's contribution to each prediction. core/predict/shap.hpp has the method."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats
+from splitwood.data.encoding import encode
+from splitwood.data.source import Source, open_source
 from splitwood.explain.conditions import cell_texts
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, model_of
 from splitwood.model.stack import Stack
-from splitwood.model.walking import Rows, Walker
-from splitwood.table.encoding import encode
-from splitwood.table.source import Source, open_source
+from splitwood.model.tree_predictor import Rows, TreePredictor
 from splitwood.threads import count_threads
 
 MOST_VALUES = 1_000_000_000
@@ -77,22 +77,22 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
 
 
 def units(model: Model) -> str:
-    link = model.predictor.link if isinstance(model.predictor, Ensemble) else "identity"
+    link = model.structure.link if isinstance(model.structure, Ensemble) else "identity"
     plain = "probability" if model.is_classifier else "prediction"
     return {"logistic": "log odds", "softmax": "score", "exp": "log of the prediction"}.get(link, plain)
 
 
 def why_not_additive(model: Model) -> str | None:
-    predictor = model.predictor
-    if isinstance(predictor, Stack):
-        if any(why_not_additive(member) or units(member) != units(model) for member in predictor.members):
+    structure = model.structure
+    if isinstance(structure, Stack):
+        if any(why_not_additive(member) or units(member) != units(model) for member in structure.members):
             return "This stack's members add up in different units. Explain one of `predictor.members`."
-    elif isinstance(predictor, Ensemble) and (
-        predictor.combine == "median"
-        or (predictor.combine == "vote" and any(t.shares_gaps for t in model.trees))
+    elif isinstance(structure, Ensemble) and (
+        structure.combine == "median"
+        or (structure.combine == "vote" and any(t.shares_missing for t in model.trees))
     ):
         return (
-            f"The {predictor.combine} of these trees isn't a sum, so it has no exact contributions. "
+            f"The {structure.combine} of these trees isn't a sum, so it has no exact contributions. "
             "A forest or bagging that takes the mean has, and so has boosting."
         )
     return None
@@ -100,21 +100,24 @@ def why_not_additive(model: Model) -> str | None:
 
 def contributions(model: Model, rows: Rows) -> tuple[Floats, Array]:
     """Rows x columns x classes or targets, and the base values."""
-    predictor = model.predictor
-    if isinstance(predictor, Stack):
-        parts = [contributions(member, own) for member, own in model.walker.for_members(rows)]
+    structure = model.structure
+    if isinstance(structure, Stack):
+        parts = [contributions(member, own) for member, own in model.predictor.for_members(rows)]
         values, base = (
-            np.average(side, axis=0, weights=predictor.weights) for side in zip(*parts, strict=True)
+            np.average(side, axis=0, weights=structure.weights) for side in zip(*parts, strict=True)
         )
         return values, base
-    ensemble = predictor if isinstance(predictor, Ensemble) else Ensemble((predictor,), "mean", np.ones(1))
+    ensemble = structure if isinstance(structure, Ensemble) else Ensemble((structure,), "mean", np.ones(1))
     width = model.trees[0].value[0].size
     values, base = np.zeros((rows.size, model.n_features_in_, width)), np.zeros(width)
     scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
     for place, tree in enumerate(ensemble.trees):
-        walker, addends = Walker(tree, model.schema), ensemble.addends(tree.value, place).reshape(-1, width)
-        base += walker.add_shap_values(
-            rows.narrowed(model.used_features, walker.features), addends * scale, values
+        predictor, addends = (
+            TreePredictor(tree, model.schema),
+            ensemble.addends(tree.value, place).reshape(-1, width),
+        )
+        base += predictor.add_shap_values(
+            rows.narrowed(model.used_features, predictor.features), addends * scale, values
         )
         progress.report((place + 1) / len(ensemble.trees))
     base += 0 if ensemble.start is None else ensemble.start

@@ -48,7 +48,7 @@ def _tree_text(
 
     columns = [right(["node", *map(str, nodes)])] * node_numbers + [left(["", *labels])]
     weights = number_texts(tree.weighted_n_node_samples[shown])
-    if tree.shares_gaps:  # a shared row counts in part
+    if tree.shares_missing:  # a shared row counts in part
         columns.append(right(["rows", *weights]))
     else:
         columns.append(right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])]))
@@ -80,7 +80,7 @@ def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:
     tree, column = model.tree_, model.schema.columns[model.tree_.feature[node]]
     has_catch_all = not tree.stops and tree.surrogates is None
     catch_all = int(tree.heaviest_branch[node]) if has_catch_all else None
-    return branch_conditions(tree, node, column, max_levels, catch_all, names_gaps=tree.surrogates is None)
+    return branch_conditions(tree, node, column, max_levels, catch_all, names_missing=tree.surrogates is None)
 
 
 def _is_weighted(tree: Tree) -> bool:
@@ -125,7 +125,7 @@ def _notes(model: Model) -> Iterator[str]:
         f"the branch with {'most' if tree.child_count.max() > 2 else 'more'} "
         f"{'weight' if _is_weighted(tree) else 'rows'}"
     )
-    if tree.shares_gaps:
+    if tree.shares_missing:
         rule = "A gap is shared among a split's branches, and a level that it doesn't name stops there."
     else:
         ending = (

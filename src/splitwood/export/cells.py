@@ -4,9 +4,9 @@ import datetime
 import math
 from bisect import bisect_right
 
+from splitwood.data.categories import MISSING_TEXTS
+from splitwood.data.schema import Column
 from splitwood.model.regions import Region
-from splitwood.table.levels import TEXT_GAPS
-from splitwood.table.schema import Column
 
 _EPOCH, _MICROSECOND = datetime.datetime(1970, 1, 1), datetime.timedelta(microseconds=1)
 _FIRST, _LAST = (
@@ -21,24 +21,26 @@ class Spellings:
     """
 
     def __init__(self, column: Column, shared: Column) -> None:
-        self.by_code: list[list[str]] = [[] for _ in column.levels]
-        self.gaps = ["", *(text for text in TEXT_GAPS if text not in shared.codes)]
-        own = {level: code for code, level in enumerate(column.levels)}
+        self.by_code: list[list[str]] = [[] for _ in column.categories]
+        self.missing = ["", *(text for text in MISSING_TEXTS if text not in shared.codes)]
+        own = {category: code for code, category in enumerate(column.categories)}
         for text, code in (shared.codes | shared.synonyms).items():
             if math.isnan(code):
-                self.gaps.append(text)
-            elif (level := shared.levels[int(code)]) in own:
-                self.by_code[own[level]].append(text)
+                self.missing.append(text)
+            elif (category := shared.categories[int(code)]) in own:
+                self.by_code[own[category]].append(text)
 
 
-def listed_levels(region: Region, column: Column) -> tuple[list[int], bool]:
+def listed_categories(region: Region, column: Column) -> tuple[list[int], bool]:
     """The codes that a test of a category has to list, and whether it holds for every value but those.
 
     The stand-in is never among them, since it stands for all the values that the column doesn't know.
     """
-    if column.new_code in region.levels:
-        return [code for code in range(len(column.levels)) if code not in region.levels], not region.new
-    return sorted(region.levels), region.new
+    if column.new_code in region.categories:
+        return [
+            code for code in range(len(column.categories)) if code not in region.categories
+        ], not region.new
+    return sorted(region.categories), region.new
 
 
 def last_moment_within(seconds: float) -> datetime.datetime:
@@ -60,5 +62,5 @@ def microseconds_within(seconds: float) -> int:
 
 def codes_within(low: float, high: float, column: Column) -> range:
     """Of an ordered column."""
-    codes = range(len(column.levels))
+    codes = range(len(column.categories))
     return codes[bisect_right(codes, low) : bisect_right(codes, high)]

@@ -24,7 +24,7 @@ def export_onnx(model: Any) -> Any:
 
 def _obstacle(program: Program) -> str | None:
     trees = program.model.trees
-    if any(tree.shares_gaps for tree in trees):
+    if any(tree.shares_missing for tree in trees):
         return "share a row with a gap among branches, as this C4.5 model does"
     if any(tree.surrogates and tree.surrogates.count.any() for tree in trees):
         return "fall back on surrogate splits"

@@ -7,11 +7,11 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from splitwood.arrays import Floats
+from splitwood.data.schema import Column
+from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.export.cells import Spellings, codes_within
 from splitwood.export.program import Plan
 from splitwood.model.regions import Region
-from splitwood.table.schema import Column
-from splitwood.table.spelled_numbers import CLOCK_UNIT
 
 _AT_MOST = 0  # TreeEnsemble's BRANCH_LEQ
 _PREFIX = "splitwood/"
@@ -78,7 +78,7 @@ class Trees:
         nodes = [
             (*self._test(plan.schema.columns[test.feature], test.region), test.yes, test.no) for test in tests
         ]
-        feature, threshold, takes_gaps, yes, no = (np.array(field) for field in zip(*nodes, strict=True))
+        feature, threshold, takes_missing, yes, no = (np.array(field) for field in zip(*nodes, strict=True))
         # ONNX Runtime 1.21 to 1.23 take a node for a leaf if its branches have the same number, though one
         # numbers a leaf and the other a node. That happens if the first leaf is this far past the first node.
         clashes = set((np.maximum(yes, no) - ~np.minimum(yes, no))[(yes < 0) != (no < 0)].tolist())
@@ -96,15 +96,15 @@ class Trees:
                 ).tolist()
             fields["nodes_featureids"] += feature.tolist()
             fields["nodes_splits"] += threshold.tolist()
-            fields["nodes_missing_value_tracks_true"] += takes_gaps.astype(int).tolist()
+            fields["nodes_missing_value_tracks_true"] += takes_missing.astype(int).tolist()
             fields["leaf_weights"] += column[ends].tolist()
             fields["leaf_targetids"] += [first_score + place] * len(ends)
 
     def _test(self, column: Column, region: Region) -> tuple[int, float, bool]:
         """Its feature, its threshold, and whether it holds for NaN."""
-        if column.has_levels:
+        if column.has_categories:
             return self._feature(column, region), 0.5, False
-        return self._feature(column, None), region.high, region.gaps
+        return self._feature(column, None), region.high, region.missing
 
     def _feature(self, column: Column, region: Region | None) -> int:
         places = self._features.setdefault(id(column), (column, {}))[1]
@@ -128,19 +128,19 @@ class Trees:
     def _block(self, column: Column, regions: list[Any]) -> str:
         """Rows x the column's features."""
         graph, cells, shared = self._graph, self._inputs[column.name], self._shared[column.name]
-        if not column.has_levels:
+        if not column.has_categories:
             return graph.add("Unsqueeze", self._numbers(cells, shared), graph.indices([1]))
-        new, gap = len(column.levels), len(column.levels) + 1
+        new, gap = len(column.categories), len(column.categories) + 1
         outside = np.ones((gap + 1, len(regions)), dtype=np.uint8)
         for place, region in enumerate(regions):
             if column.kind == "category":
                 outside[:new, place] = not region.new
-                outside[list(region.levels), place] = region.new
+                outside[list(region.categories), place] = region.new
             else:
                 outside[codes_within(region.low, region.high, column), place] = 0
-            outside[[new, gap], place] = not region.new, not region.gaps
+            outside[[new, gap], place] = not region.new, not region.missing
         codes = _codes_by_text(column, shared, gap)
-        unknown = new if column.stand_in is None else int(column.new_code)
+        unknown = new if column.unseen_category is None else int(column.new_code)
         found = graph.add(
             "LabelEncoder",
             cells,
@@ -157,10 +157,10 @@ class Trees:
         for number in column.missing_numbers:
             is_missing = graph.add("Equal", cells, graph.constant(number))
             cells = graph.add("Where", is_missing, graph.constant(np.nan), cells)
-        if column.kind == "date" or column.writing.unit == CLOCK_UNIT:
+        if column.kind == "date" or column.text_format.unit == CLOCK_UNIT:
             is_huge = graph.add("Greater", graph.add("Abs", cells), graph.constant(_MOST_SECONDS))
             cells = self._unless(is_huge, cells, f"Column {column.name} must be given in seconds")
-        if column.name in self._percentages:  # as splitwood.table.encoding.refuse_fractions
+        if column.name in self._percentages:  # as splitwood.data.encoding.refuse_fractions
             some = graph.add("Greater", self._count_above(cells, 0), graph.constant(1))
             are_fractions = graph.add(
                 "And", some, graph.add("Less", self._count_above(cells, 1), graph.constant(1))
@@ -188,7 +188,7 @@ def _codes_by_text(column: Column, shared: Column, gap: int) -> dict[str, int]:
     refused = [*shared.padded_codes, *(f"{code}.0" for code in shared.padded_codes)]
     refused += ["True", "False"] * shared.refuses_booleans
     codes = {text: gap + 1 for text in refused if text not in shared.codes}
-    for code, texts in [(gap, spellings.gaps), *enumerate(spellings.by_code)]:
-        whole = [text for text in texts if shared.level_type == "number" and text.lstrip("-").isdecimal()]
+    for code, texts in [(gap, spellings.missing), *enumerate(spellings.by_code)]:
+        whole = [text for text in texts if shared.category_type == "number" and text.lstrip("-").isdecimal()]
         codes |= dict.fromkeys([*texts, *(f"{text}.0" for text in whole)], code)
     return codes

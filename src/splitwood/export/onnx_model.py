@@ -6,11 +6,11 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from splitwood import __version__
+from splitwood.data.schema import Column
 from splitwood.export.onnx_graph import Graph, Trees
 from splitwood.export.program import Program
 from splitwood.model.decision import TIE, Decision
 from splitwood.model.ensemble import LARGEST_EXPONENT
-from splitwood.table.schema import Column
 
 # The oldest that have TreeEnsemble.
 _OPSET, _ML_OPSET, _IR_VERSION = 21, 5, 10
@@ -47,7 +47,7 @@ def make_onnx(program: Program) -> Any:
         )
     described = [
         helper.make_tensor_value_info(
-            inputs[column.name], TensorProto.STRING if column.has_levels else TensorProto.DOUBLE, ["rows"]
+            inputs[column.name], TensorProto.STRING if column.has_categories else TensorProto.DOUBLE, ["rows"]
         )
         for column in columns
     ]

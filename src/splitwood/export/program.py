@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.data.schema import Column, Schema
 from splitwood.model.ensemble import Ensemble, Link
 from splitwood.model.fitted import Model
 from splitwood.model.regions import Fork, Region, read_fork
 from splitwood.model.splits import SHARED
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
-from splitwood.table.schema import Column, Schema
 
 # A branch that stands for "none fits, so the row ends here".
 STOP = -1
@@ -46,8 +46,10 @@ class Plan:
 
     def without_sharing(self) -> "Plan":
         """In which a gap takes the heaviest branch, as in `apply`."""
-        gap_branch = np.where(self.tree.gap_branch == SHARED, self.tree.heaviest_branch, self.tree.gap_branch)
-        return replace(self, tree=replace(self.tree, gap_branch=gap_branch))
+        missing_branch = np.where(
+            self.tree.missing_branch == SHARED, self.tree.heaviest_branch, self.tree.missing_branch
+        )
+        return replace(self, tree=replace(self.tree, missing_branch=missing_branch))
 
     def fork(self, node: int) -> Fork:
         return read_fork(self.tree, node, self.schema, sharing=True)
@@ -114,7 +116,7 @@ class Plan:
 
     @cached_property
     def _shared(self) -> list[bool]:
-        return (self.tree.gap_branch == SHARED).tolist()
+        return (self.tree.missing_branch == SHARED).tolist()
 
     @cached_property
     def _sizes(self) -> list[int]:
@@ -135,7 +137,7 @@ def region_of(rung: Rung) -> Region:
 
 
 def _catches(rung: Rung) -> int:
-    return 2 * region_of(rung).new + region_of(rung).gaps
+    return 2 * region_of(rung).new + region_of(rung).missing
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,15 +195,15 @@ class Program:
 
 
 def lower(model: Model) -> Program:
-    stack = model.predictor if isinstance(model.predictor, Stack) else Stack((model,), np.ones(1))
+    stack = model.structure if isinstance(model.structure, Stack) else Stack((model,), np.ones(1))
     return Program(model, [*map(_lower_member, stack.members, stack.weights.tolist())])
 
 
 def _lower_member(model: Model, share: float) -> Part:
     ensemble = (
-        model.predictor if isinstance(model.predictor, Ensemble) else Ensemble(model.trees, "sum", np.ones(1))
+        model.structure if isinstance(model.structure, Ensemble) else Ensemble(model.trees, "sum", np.ones(1))
     )
-    is_blended_vote = ensemble.combine == "vote" and any(tree.shares_gaps for tree in model.trees)
+    is_blended_vote = ensemble.combine == "vote" and any(tree.shares_missing for tree in model.trees)
     combine = ensemble.combine if ensemble.combine == "median" or is_blended_vote else "sum"
     scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
     plans = [

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from splitwood.data import spelled, spelled_dates, spelled_numbers
+from splitwood.data.schema import Column
+from splitwood.data.synonyms import NO, YES
 from splitwood.export import runtime
-from splitwood.export.cells import Spellings, last_moment_within, listed_levels
+from splitwood.export.cells import Spellings, last_moment_within, listed_categories
 from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, region_of
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import TITLES, model_of
 from splitwood.model.regions import Region
-from splitwood.table import spelled, spelled_dates, spelled_numbers
-from splitwood.table.schema import Column
-from splitwood.table.synonyms import NO, YES
 
 _HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None for a gap."""
 
@@ -99,18 +99,18 @@ class _Module:
 
     def _read(self, column: Column) -> str:
         """An expression for the column's cell, with None for a gap."""
-        name, writing, is_date = repr(column.name), column.writing, column.kind == "date"
+        name, text_format, is_date = repr(column.name), column.text_format, column.kind == "date"
         given = {
-            "gaps": writing.gaps,
-            "missing": not column.has_levels and column.missing_numbers,
-            "notation": writing.notation,
-            "unit": not is_date and writing.unit,
-            "clock": writing.clock,
-            "first_year": is_date and writing.first_year,
-            "has_zone": is_date and writing.unit == "UTC",
+            "gaps": text_format.missing,
+            "missing": not column.has_categories and column.missing_numbers,
+            "notation": text_format.notation,
+            "unit": not is_date and text_format.unit,
+            "clock": text_format.clock,
+            "first_year": is_date and text_format.first_year,
+            "has_zone": is_date and text_format.unit == "UTC",
         }
         cell, options = f"row[{name}]", "".join(f", {key}={value!r}" for key, value in given.items() if value)
-        if not column.has_levels:
+        if not column.has_categories:
             return f"{'_moment' if is_date else '_number'}({cell}, {name}{options})"
         if column.refuses_booleans:
             cell = f"_not_boolean({cell}, {name})"
@@ -118,13 +118,13 @@ class _Module:
             number: code for number, code in column.padded_codes.items() if number not in column.codes
         }:
             cell = f"_with_zeros({cell}, {name}, {self._constant('PADDED', padded)})"
-        if column.level_type == "number":
+        if column.category_type == "number":
             cell = f"_numbered({cell}{options})"
         cell = f"_level({cell}, {self._constant('SPELLINGS', _respelled(column))})"
-        return f"_boolean({cell}, {name}, {YES!r}, {NO!r})" if column.level_type == "boolean" else cell
+        return f"_boolean({cell}, {name}, {YES!r}, {NO!r})" if column.category_type == "boolean" else cell
 
     def _combined(self, part: Part, names: list[str]) -> str:
-        call = "_blend(tree, row)" if any(plan.tree.shares_gaps for plan in part.plans) else "tree(row)"
+        call = "_blend(tree, row)" if any(plan.tree.shares_missing for plan in part.plans) else "tree(row)"
         if not self._program.model.is_ensemble:
             return call.replace("tree", names[0])
         rows = f"[{call} for tree in ({', '.join(names)},)]"
@@ -183,24 +183,24 @@ class _Module:
     def _holds(self, region: Region, column: Column) -> str:
         cell = value = f"row[{column.name!r}]"
         if column.kind == "category":
-            codes, but_those = listed_levels(region, column)
-            levels: list[str | None] = [column.levels[code] for code in codes]
-            levels += [None] * (region.gaps != but_those)
-            if len(levels) == 1 and levels[0] is not None:
-                return f"{cell} {'!=' if but_those else '=='} {levels[0]!r}"
+            codes, but_those = listed_categories(region, column)
+            categories: list[str | None] = [column.categories[code] for code in codes]
+            categories += [None] * (region.missing != but_those)
+            if len(categories) == 1 and categories[0] is not None:
+                return f"{cell} {'!=' if but_those else '=='} {categories[0]!r}"
             return (
-                f"{cell} {'not in' if but_those else 'in'} {{{', '.join(map(repr, levels))}}}"
-                if levels
+                f"{cell} {'not in' if but_those else 'in'} {{{', '.join(map(repr, categories))}}}"
+                if categories
                 else str(but_those)
             )
         low, high = (
             repr(last_moment_within(end) if column.kind == "date" else end) if math.isfinite(end) else None
             for end in (region.low, region.high)
         )
-        if column.has_levels:
+        if column.has_categories:
             if id(column) not in self._ranks:
                 self._ranks[id(column)] = self._constant(
-                    "ORDER", {level: code for code, level in enumerate(column.levels)}
+                    "ORDER", {category: code for code, category in enumerate(column.categories)}
                 )
             value, low = f"{self._ranks[id(column)]}.get({cell}, {column.new_code})", low or "-1"
         tests = [
@@ -213,7 +213,7 @@ class _Module:
             else "True"
         ]
         tests = tests * region.has_interval + [f"{value} < 0"] * region.new
-        if region.gaps:
+        if region.missing:
             return " or ".join([f"{cell} is None", *tests])
         return (
             f"{cell} is not None and {f'({tests[0]} or {tests[1]})' if tests[1:] else tests[0]}"
@@ -224,11 +224,11 @@ class _Module:
 
 def _respelled(column: Column) -> dict[str, str | None]:
     spellings = Spellings(column, column)
-    found: dict[str, str | None] = dict.fromkeys(spellings.gaps)
-    if column.level_type == "boolean":  # `_boolean` reads the rest
+    found: dict[str, str | None] = dict.fromkeys(spellings.missing)
+    if column.category_type == "boolean":  # `_boolean` reads the rest
         return found
-    for level, texts in zip(column.levels, spellings.by_code, strict=True):
-        found |= {text: level for text in texts if text != level}
+    for category, texts in zip(column.categories, spellings.by_code, strict=True):
+        found |= {text: category for text in texts if text != category}
     return found
 
 

@@ -4,9 +4,9 @@ import datetime
 import math
 from typing import Any
 
-from splitwood.table.spelled import Unreadable, is_gap_text
-from splitwood.table.spelled_dates import read_date
-from splitwood.table.spelled_numbers import number_or_text, read_number
+from splitwood.data.spelled import Unreadable, is_missing_text
+from splitwood.data.spelled_dates import read_date
+from splitwood.data.spelled_numbers import number_or_text, read_number
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -29,7 +29,7 @@ def _number(
     clock: str | None = None,
 ) -> float | None:
     """`gaps` are words that mean missing, and `missing` are numbers that do."""
-    if is_gap_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
+    if is_missing_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
         return None
     try:
         value = (
@@ -60,7 +60,7 @@ def _moment(
     has_zone: bool = False,
 ) -> datetime.datetime | None:
     """In UTC, if it has a zone. `notation` is the order of a date's parts in training."""
-    if is_gap_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
+    if is_missing_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
         return None
     try:
         if isinstance(cell, datetime.datetime):
@@ -86,9 +86,9 @@ def _level(cell: Any, respelled: dict[str, str | None]) -> str | None:
     return respelled.get(text, text)
 
 
-def _numbered(cell: Any, **writing: Any) -> Any:
+def _numbered(cell: Any, **text_format: Any) -> Any:
     """For a column whose levels are numbers, which may come as text."""
-    return number_or_text(cell, **writing) if isinstance(cell, str) else cell
+    return number_or_text(cell, **text_format) if isinstance(cell, str) else cell
 
 
 def _with_zeros(cell: Any, name: str, padded: dict[str, str]) -> Any:
@@ -98,12 +98,12 @@ def _with_zeros(cell: Any, name: str, padded: dict[str, str]) -> Any:
     return cell
 
 
-def _boolean(level: str | None, name: str, yes: tuple[str, ...], no: tuple[str, ...]) -> str | None:
-    if level is None or is_gap_text(level):
+def _boolean(category: str | None, name: str, yes: tuple[str, ...], no: tuple[str, ...]) -> str | None:
+    if category is None or is_missing_text(category):
         return None
-    if level.lower() not in yes + no:
-        raise _refusal(level, name, "must be a boolean, or yes or no")
-    return str(level.lower() in yes)
+    if category.lower() not in yes + no:
+        raise _refusal(category, name, "must be a boolean, or yes or no")
+    return str(category.lower() in yes)
 
 
 def _not_boolean(cell: Any, name: str) -> Any:

@@ -31,7 +31,7 @@ def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb", *, pref
         raise ValueError(f"table must be a name, or a schema and a name, not {table!r}.")
     program, source = lower(model_of(model)), ".".join(map(identifier, names))
     _check_names(program, engine, prefix)
-    if program.model.is_ensemble or program.model.tree_.shares_gaps:
+    if program.model.is_ensemble or program.model.tree_.shares_missing:
         return _Query(program, engine, source).text(prefix) + "\n"
     leaves = "leaves" if names[-1].lower() != "leaves" else "tree_leaves"
     return _look_up(program, engine, source, leaves, prefix) + "\n"

@@ -1,13 +1,13 @@
 """SQL that reads a column as the library does: NULL for what is missing, and an error where it refuses."""
 
+from splitwood.data.dates import ISO_DATE, looks_like_iso_date
+from splitwood.data.schema import Column
+from splitwood.data.spelled import missing_words
+from splitwood.data.spelled_dates import spelled_date
+from splitwood.data.spelled_numbers import CLOCK_UNIT
+from splitwood.data.synonyms import NO, YES
 from splitwood.export.cells import Spellings, nearest_moment
 from splitwood.export.sql_dialects import Dialect, identifier
-from splitwood.table.dates import ISO_DATE, looks_like_iso_date
-from splitwood.table.schema import Column
-from splitwood.table.spelled import gap_words
-from splitwood.table.spelled_dates import spelled_date
-from splitwood.table.spelled_numbers import CLOCK_UNIT
-from splitwood.table.synonyms import NO, YES
 
 _INFINITIES = {"": ("inf", "+inf", "infinity", "+infinity"), "-": ("-inf", "-infinity")}
 _SECONDS = "intervals, times, or seconds as doubles (whole numbers may be in any unit)"
@@ -24,7 +24,7 @@ def is_plain_number(column: Column) -> bool:
     return (
         column.kind == "number"
         and not column.missing_numbers
-        and column.writing.unit not in (CLOCK_UNIT, "%")
+        and column.text_format.unit not in (CLOCK_UNIT, "%")
     )
 
 
@@ -42,19 +42,19 @@ class _Cell:
 
     def read(self) -> str:
         column, dialect = self._column, self._dialect
-        if column.has_levels and column.level_type != "number":
-            return self._boolean() if column.level_type == "boolean" else self._category()
+        if column.has_categories and column.category_type != "number":
+            return self._boolean() if column.category_type == "boolean" else self._category()
         if column.kind == "date":
-            value, is_utc = self._date(), column.writing.unit == "UTC"
+            value, is_utc = self._date(), column.text_format.unit == "UTC"
             missing = [dialect.moment(nearest_moment(one), is_utc) for one in column.missing_numbers]
         else:
-            value, missing = self._number(), [*map(dialect.level, column.missing_numbers)]
+            value, missing = self._number(), [*map(dialect.category, column.missing_numbers)]
         for literal in missing:
             value = f"nullif({value}, {literal})"
         return value
 
     def read_percentage(self, table: str) -> str:
-        """As splitwood.table.encoding.refuse_fractions."""
+        """As splitwood.data.encoding.refuse_fractions."""
         values = f"(SELECT {self.read()} AS v FROM {table} AS t) AS percentages"
         are_fractions = f"(SELECT max(abs(v)) <= 1 AND count(nullif(v, 0)) > 1 FROM {values})"
         refusal = self._refusal("percentages, with 55 for 55%", "float8")
@@ -69,7 +69,7 @@ class _Cell:
         return f"lower(trim({self._text})) IN ({', '.join(map(self._dialect.text, words))})"
 
     def _gap(self) -> str:
-        words = gap_words(self._column.writing.gaps)
+        words = missing_words(self._column.text_format.missing)
         return f"{self._cell} IS NULL OR {self._is_among(words)} THEN NULL"
 
     def _is_of(self, *types: str) -> str:
@@ -83,14 +83,14 @@ class _Cell:
     def _category(self) -> str:
         """As text, which an enum that lacks a spelling can be compared with; and byte for byte."""
         column, text = self._column, f"{self._text} COLLATE {self._dialect.binary_collation}"
-        levels = [level for level in column.levels if level != column.stand_in]
-        are_dates = bool(levels) and all(map(looks_like_iso_date, levels))
-        has_zone = are_dates and any(date.has_zone for date in map(spelled_date, levels) if date)
+        categories = [category for category in column.categories if category != column.unseen_category]
+        are_dates = bool(categories) and all(map(looks_like_iso_date, categories))
+        has_zone = are_dates and any(date.has_zone for date in map(spelled_date, categories) if date)
         # Each of these types spells a category in a way that the library doesn't.
         others = ["timestamp" if has_zone else "timestamptz", *["double", "decimal"] * (not column.truths)]
         others += ["integer", "bigint"] * bool(column.padded_codes) + ["boolean"] * column.refuses_booleans
-        gaps = ", ".join(map(self._dialect.text, Spellings(column, column).gaps))
-        gap = f"{self._cell} IS NULL OR {text} IN ({gaps}) THEN NULL"
+        missing = ", ".join(map(self._dialect.text, Spellings(column, column).missing))
+        gap = f"{self._cell} IS NULL OR {text} IN ({missing}) THEN NULL"
         refusal = self._refusal("text, as in training", "TEXT")
         if are_dates:  # which the engine compares in the column's own type
             return _case(
@@ -99,13 +99,13 @@ class _Cell:
         return _case(gap, f"{self._is_of(*others)} THEN {refusal}", otherwise=text)
 
     def _number(self) -> str:
-        if self._column.has_levels:  # which keeps its type, since a double would round a long code
+        if self._column.has_categories:  # which keeps its type, since a double would round a long code
             return f"CASE WHEN NOT {self._dialect.is_nan(self._cell)} THEN {self._cell} END"
-        if self._column.writing.unit != CLOCK_UNIT:
+        if self._column.text_format.unit != CLOCK_UNIT:
             return f"nullif({self._cell} * {self._dialect.number(1.0)}, CAST('NaN' AS float8))"
         # An engine takes 59:30 for hours, and Parquet gives a duration as a count of some unit.
         is_time = self._dialect.matches(self._text, "^[0-9]+:[0-9]{2}:[0-9]{2}([.][0-9]+)?$")
-        if self._column.writing.clock == "m:ss":
+        if self._column.text_format.clock == "m:ss":
             is_time += f" AND NOT {self._is_of('time')}"
         is_time += f" OR {self._is_of('interval')}"
         is_seconds = self._is_of("double", "decimal", "integer")
@@ -117,13 +117,13 @@ class _Cell:
         )
 
     def _zone_refusal(self, has_zone: str, kind: str) -> str:
-        is_utc = self._column.writing.unit == "UTC"
+        is_utc = self._column.text_format.unit == "UTC"
         refusal = self._refusal(f"times {'with' if is_utc else 'without'} a zone", kind)
         return f"{'NOT ' * is_utc}{has_zone} THEN {refusal}"
 
     def _date(self) -> str:
         """A date, a timestamp or ISO text as a timestamp. It must have a zone just if training's did."""
-        is_utc, matches = self._column.writing.unit == "UTC", self._dialect.matches
+        is_utc, matches = self._column.text_format.unit == "UTC", self._dialect.matches
         text, kind = f"trim({self._text})", "TIMESTAMPTZ" if is_utc else "TIMESTAMP"
         is_ready = self._is_of("timestamptz") if is_utc else self._is_of("date", "timestamp")
         is_iso = matches(text, "^" + ISO_DATE.pattern.replace(r"\d", "[0-9]") + "$")
@@ -143,14 +143,14 @@ class _SQLiteCell(_Cell):
     def _number(self) -> str:
         column, cell = self._column, self._cell
         refusals = []
-        if column.writing.unit == CLOCK_UNIT:
+        if column.text_format.unit == CLOCK_UNIT:
             refusals.append(f"{self._is_of('bigint')} THEN {self._refusal(_SECONDS, '')}")
-        if column.writing.notation == ",":  # where 1.250 is over a thousand
+        if column.text_format.notation == ",":  # where 1.250 is over a thousand
             is_grouped = f"typeof({cell}) = 'text' AND trim({cell}) GLOB '*.[0-9][0-9][0-9]'"
             refusals.append(f"{is_grouped} THEN {self._refusal('numbers rather than text', '')}")
         words = {"1": YES, "0": NO} if column.truths else {}
         words |= {sign + self._dialect.infinity: texts for sign, texts in _INFINITIES.items()}
-        number = f"CAST({cell} AS {'NUMERIC' if column.has_levels else 'REAL'})"
+        number = f"CAST({cell} AS {'NUMERIC' if column.has_categories else 'REAL'})"
         return _case(
             *refusals,
             # A cast reads 1,200 as 1, but a comparison turns text into a number only if all of it is one.

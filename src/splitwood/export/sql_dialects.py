@@ -106,7 +106,7 @@ class Dialect:
         text = repr(value).removesuffix(".0")
         return text if _SHORT.fullmatch(text) and float(np.float32(value)) == value else self.number(value)
 
-    def level(self, value: float) -> str:
+    def category(self, value: float) -> str:
         return self.threshold(value) if math.isfinite(value) else "-" * (value < 0) + self.infinity
 
     def moment(self, moment: datetime.datetime, is_utc: bool) -> str:

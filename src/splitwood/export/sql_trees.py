@@ -4,12 +4,12 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
-from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_levels
+from splitwood.data.schema import Column
+from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_categories
 from splitwood.export.program import STOP, Plan, Program, Rung, region_of
 from splitwood.export.sql_cells import is_plain_number, read_cell
 from splitwood.export.sql_dialects import PREFIX, Dialect, Steps, add_up, identifier
 from splitwood.model.regions import Region
-from splitwood.table.schema import Column
 
 # An ordered column with more levels is turned into codes once, instead of listing them at every split.
 _MOST_LEVELS_LISTED = 20
@@ -52,14 +52,14 @@ class TreeWriter:
     def as_double(self, column: Column) -> str:
         """For DuckDB: a number, a date's microseconds, or a level's code, with NaN for a new level."""
         cell = self._cell(column)
-        if not column.has_levels:
+        if not column.has_categories:
             return f"CAST({f'epoch_us({cell})' if column.kind == 'date' else cell} AS DOUBLE)"
         pairs = [
-            (code, text) for code in range(len(column.levels)) for text in self._literals([code], column)
+            (code, text) for code in range(len(column.categories)) for text in self._literals([code], column)
         ]
         codes, texts = ", ".join(str(code) for code, _ in pairs), ", ".join(text for _, text in pairs)
         code = f"CAST([{codes}][list_position([{texts}], {cell})] AS DOUBLE)"
-        new = "CAST('NaN' AS DOUBLE)" if column.stand_in is None else column.new_code
+        new = "CAST('NaN' AS DOUBLE)" if column.unseen_category is None else column.new_code
         return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({code}, {new}) END"
 
     def write(self, plan: Plan, answer: Callable[[int], str], indent: str | None = None) -> str:
@@ -69,7 +69,7 @@ class TreeWriter:
         def subtree(node: int, depth: int, step: int) -> str:
             if plan.is_end(node):
                 return answer(node)
-            if depth >= self._dialect.deepest and plan.tree.shares_gaps:
+            if depth >= self._dialect.deepest and plan.tree.shares_missing:
                 waiting.append((name := self.name(), node, step + 1))
                 return name
             if plan.is_shared(node):
@@ -85,7 +85,11 @@ class TreeWriter:
             for rung in rungs:
                 test, end = self._test(plan, rung), rung.node
                 test = f"{given}({test})" if given else test
-                if depth + 1 >= self._dialect.deepest and not plan.is_end(end) and not plan.tree.shares_gaps:
+                if (
+                    depth + 1 >= self._dialect.deepest
+                    and not plan.is_end(end)
+                    and not plan.tree.shares_missing
+                ):
                     inner, end = whens_of(
                         end, depth, step, f"{test if given else f'({test})'} AND "
                     )  # too deep to nest
@@ -103,7 +107,7 @@ class TreeWriter:
     def _blend(self, plan: Plan, node: int, subtree: Callable[[int], str]) -> str:
         """Each branch, times how much of the row takes it. A subtree is written once."""
         rungs, number = plan.rungs(node), self._dialect.number
-        is_gap = self._holds(Region(gaps=True), plan.schema.columns[plan.tree.feature[node]])
+        is_missing = self._holds(Region(missing=True), plan.schema.columns[plan.tree.feature[node]])
         terms = []
         for rung, share in zip(rungs, [*plan.shares(node), 0], strict=False):
             test = self._test(plan, rung)
@@ -111,7 +115,9 @@ class TreeWriter:
                 terms.append(f"CASE WHEN {test} THEN {subtree(rung.node)} ELSE 0 END")
             else:
                 weight = f"CASE WHEN {test} THEN 1 ELSE {number(share)} END"
-                terms.append(f"CASE WHEN {test} OR {is_gap} THEN {weight} * {subtree(rung.node)} ELSE 0 END")
+                terms.append(
+                    f"CASE WHEN {test} OR {is_missing} THEN {weight} * {subtree(rung.node)} ELSE 0 END"
+                )
         return add_up(terms, " + ")
 
     def _test(self, plan: Plan, rung: Rung) -> str:
@@ -129,16 +135,19 @@ class TreeWriter:
         """True for the region's values, and false or NULL for the others."""
         dialect = self._dialect
         if column.kind == "category":
-            return self._among(*listed_levels(region, column), region.gaps, column)
-        if column.has_levels and (self._is_alone or len(column.levels) <= _MOST_LEVELS_LISTED):
+            return self._among(*listed_categories(region, column), region.missing, column)
+        if column.has_categories and (self._is_alone or len(column.categories) <= _MOST_LEVELS_LISTED):
             inside = set(codes_within(region.low, region.high, column))
             has_new = region.new or column.new_code in inside
             return self._among(
-                set(range(len(column.levels))) - inside if has_new else inside, has_new, region.gaps, column
+                set(range(len(column.categories))) - inside if has_new else inside,
+                has_new,
+                region.missing,
+                column,
             )
         ends = [(sign, end) for sign, end in ((">", region.low), ("<=", region.high)) if math.isfinite(end)]
         is_nan, new = None, []
-        if column.has_levels:
+        if column.has_categories:
             if id(column) not in self._coded:
                 self._coded[id(column)] = self.name(), column, set()
             cell, _, thresholds = self._coded[id(column)]
@@ -148,7 +157,7 @@ class TreeWriter:
             )
             new = [f"{cell} < 0"] * region.new
         elif column.kind == "date":
-            cell, is_utc = self._cell(column), column.writing.unit == "UTC"
+            cell, is_utc = self._cell(column), column.text_format.unit == "UTC"
             tests = [f"{cell} {sign} {dialect.moment(last_moment_within(end), is_utc)}" for sign, end in ends]
         else:
             if self._is_alone and is_plain_number(self._shared[column.name]) and not dialect.has_loose_types:
@@ -158,20 +167,20 @@ class TreeWriter:
             tests = [f"{cell} {sign} {dialect.threshold(end)}" for sign, end in ends]
         tests = tests or [f"{cell} IS NOT NULL"]
         takes_nan = region.has_interval and region.high == math.inf
-        tests += [f"NOT {is_nan}"] * bool(is_nan and takes_nan and not region.gaps)
-        gaps = [f"{cell} IS NULL", *[is_nan or ""] * bool(is_nan and not takes_nan)] * region.gaps
-        return " OR ".join([" AND ".join(tests)] * region.has_interval + new + gaps) or "1 = 0"
+        tests += [f"NOT {is_nan}"] * bool(is_nan and takes_nan and not region.missing)
+        missing = [f"{cell} IS NULL", *[is_nan or ""] * bool(is_nan and not takes_nan)] * region.missing
+        return " OR ".join([" AND ".join(tests)] * region.has_interval + new + missing) or "1 = 0"
 
-    def _among(self, codes: Iterable[int], but_those: bool, gaps: bool, column: Column) -> str:
-        """The cell is one of these levels, or any value `but_those`; or if `gaps`, a gap."""
-        cell, levels = self._cell(column), self._literals(sorted(codes), column)
-        if len(levels) == 1:
-            tests = [f"{cell} {'<>' if but_those else '='} {levels[0]}"]
-        elif levels:
-            tests = ["NOT " * but_those + self._dialect.among(cell, levels, not self._is_alone)]
+    def _among(self, codes: Iterable[int], but_those: bool, missing: bool, column: Column) -> str:
+        """The cell is one of these levels, or any value `but_those`; or if `missing`, a gap."""
+        cell, categories = self._cell(column), self._literals(sorted(codes), column)
+        if len(categories) == 1:
+            tests = [f"{cell} {'<>' if but_those else '='} {categories[0]}"]
+        elif categories:
+            tests = ["NOT " * but_those + self._dialect.among(cell, categories, not self._is_alone)]
         else:
             tests = [f"{cell} IS NOT NULL"] * but_those
-        return " OR ".join(tests + [f"{cell} IS NULL"] * gaps) or "1 = 0"
+        return " OR ".join(tests + [f"{cell} IS NULL"] * missing) or "1 = 0"
 
     def _spelled(self, column: Column) -> Spellings:
         if id(column) not in self._spellings:
@@ -180,18 +189,21 @@ class TreeWriter:
 
     def _literals(self, codes: list[int], column: Column) -> list[str]:
         codes, texts = [code for code in codes if code != column.new_code], self._spelled(column).by_code
-        if column.level_type == "boolean":
-            return [self._dialect.label(column.levels[code] == "True") for code in codes]
-        if column.level_type == "number":
+        if column.category_type == "boolean":
+            return [self._dialect.label(column.categories[code] == "True") for code in codes]
+        if column.category_type == "number":
             twins = (
                 {} if column.truths else self._shared[column.name].synonyms
             )  # the same fractions in the other precision
-            levels = [
-                text for code in codes for text in texts[code] if text == column.levels[code] or text in twins
+            categories = [
+                text
+                for code in codes
+                for text in texts[code]
+                if text == column.categories[code] or text in twins
             ]
             return [
-                level if level.lstrip("-").isdecimal() else self._dialect.level(float(level))
-                for level in levels
+                category if category.lstrip("-").isdecimal() else self._dialect.category(float(category))
+                for category in categories
             ]
         return [self._dialect.text(text) for code in codes for text in texts[code]]
 

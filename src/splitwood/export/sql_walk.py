@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.data.schema import Column
 from splitwood.export.cells import microseconds_within
 from splitwood.export.program import Part
 from splitwood.export.sql_dialects import NUMBERED, ROW, Sums
 from splitwood.export.sql_trees import TreeWriter
 from splitwood.model.regions import Region
-from splitwood.table.schema import Column
 
 # In nodes x scores. CASE expressions of the first size are planned in half a second, and of the second in
 # several seconds and over a gigabyte. Once planned, they run faster than a walk.
@@ -59,7 +59,7 @@ _QUERY = """\
 
 def is_better_walked(part: Part) -> bool:
     trees = [plan.tree for plan in part.plans]
-    if part.combine != "sum" or any(tree.shares_gaps or tree.surrogates for tree in trees):
+    if part.combine != "sum" or any(tree.shares_missing or tree.surrogates for tree in trees):
         return False
     size = sum(plan.values.size for plan in part.plans)
     # The splits that an average row passes, in all the trees.
@@ -84,8 +84,8 @@ def walked_sums(part: Part, writer: TreeWriter) -> Sums:
                     tree,
                     features.setdefault(feature, len(features)),
                     _threshold(region, columns[feature]),
-                    lists.setdefault(region.levels, len(lists)) if is_listed else -1,
-                    int(region.gaps),
+                    lists.setdefault(region.categories, len(lists)) if is_listed else -1,
+                    int(region.missing),
                     int(region.new),
                     *(
                         first_leaf + ~next_one if next_one < 0 else first_node + next_one

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.table.levels import level_text
+from splitwood.data.categories import category_text
 from splitwood.wording import listed, quoted
 
 LARGEST_COST = 1e100
@@ -78,7 +78,7 @@ def usual_event(classes: Array, totals: Array) -> int | None:
     """Of two classes: the one that means yes, or else the rarer."""
     if len(classes) != 2:
         return None
-    first, second = (str(level_text(label)).casefold() for label in classes.tolist())
+    first, second = (str(category_text(label)).casefold() for label in classes.tolist())
     if (first, second) in _YES_AND_NO or (second, first) in _YES_AND_NO:
         return int((second, first) in _YES_AND_NO)
     return int(totals[1] <= totals[0])
@@ -86,7 +86,7 @@ def usual_event(classes: Array, totals: Array) -> int | None:
 
 def find_class(labels: list[Any], wanted: Any, called: str) -> int:
     """By value, or as it would be typed."""
-    texts, text = [level_text(label) or "" for label in labels], level_text(wanted) or ""
+    texts, text = [category_text(label) or "" for label in labels], category_text(wanted) or ""
     for matches in (
         [place for place, own in enumerate(texts) if own == text],
         [place for place, own in enumerate(texts) if _loosely(own) == _loosely(text)],

@@ -13,8 +13,11 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array
+from splitwood.data.schema import Schema
+from splitwood.data.spelled_dates import USUAL_FIRST_YEAR
+from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import Model, Predictor, Target, model_of
+from splitwood.model.fitted import Model, Structure, Target, model_of
 from splitwood.model.header import (
     column_from_header,
     column_to_header,
@@ -28,9 +31,6 @@ from splitwood.model.stack import Stack
 from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
 from splitwood.model.validation import check_model, check_table, check_trees, require
 from splitwood.output import atomic_file
-from splitwood.table.schema import Schema
-from splitwood.table.spelled_dates import USUAL_FIRST_YEAR
-from splitwood.table.spelled_numbers import CLOCK_UNIT
 from splitwood.wording import printable
 
 MAGIC = b"\x89SPLITWOOD\r\n"
@@ -89,12 +89,19 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
     header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
-        writing = described["writing"]
+        text_format = described["writing"]
         # Its training read every two-digit year from 1969, and every 59:30 as hours and minutes.
-        clock = "h:mm" if writing["unit"] == CLOCK_UNIT else None
-        writing |= {"first_year": USUAL_FIRST_YEAR, "clock": clock, "separator": None, "unquoted_gaps": []}
-        levels = [[level, level] for level in described.get("levels") or described.get("classes", ())]
-        writing["aliases"] += _rightly_decoded([*levels, *writing["aliases"]])
+        clock = "h:mm" if text_format["unit"] == CLOCK_UNIT else None
+        text_format |= {
+            "first_year": USUAL_FIRST_YEAR,
+            "clock": clock,
+            "separator": None,
+            "unquoted_gaps": [],
+        }
+        categories = [
+            [category, category] for category in described.get("levels") or described.get("classes", ())
+        ]
+        text_format["aliases"] += _rightly_decoded([*categories, *text_format["aliases"]])
     if "members" in header:
         return header | {"members": [*map(_from_version_1, header["members"])]}
     return header | {"ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None}}
@@ -103,10 +110,10 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
 def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
     """That release took some UTF-8 for Windows-1252. Each such spelling gets its true text as an alias."""
     aliases = []
-    for text, level in spellings:
+    for text, category in spellings:
         with suppress(UnicodeError):
             if isinstance(text, str) and not text.isascii():
-                aliases.append([text.encode("cp1252").decode(), level])
+                aliases.append([text.encode("cp1252").decode(), category])
     return aliases
 
 
@@ -130,25 +137,25 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "named": model.schema.named,
         "columns": [column_to_header(column) for column in model.schema.columns],
         "targets": [_describe_target(target) for target in model.targets],
-    } | _describe_predictor(model, packed)
+    } | _describe_structure(model, packed)
 
 
 def _listed(array: Array | None) -> Any:
     return None if array is None else array.tolist()
 
 
-def _describe_predictor(model: Model, packed: list[bytes]) -> dict[str, Any]:
-    predictor = model.predictor
-    if isinstance(predictor, Stack):
+def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
+    structure = model.structure
+    if isinstance(structure, Stack):
         return {
-            "members": [_describe(member, packed) for member in predictor.members],
-            "weights": _listed(predictor.weights),
+            "members": [_describe(member, packed) for member in structure.members],
+            "weights": _listed(structure.weights),
         }
     packed += (arrays := pack(model.trees)).values()
     ensemble = None
-    if isinstance(predictor, Ensemble):
-        ensemble = {"combine": predictor.combine, "link": predictor.link} | {
-            name: _listed(getattr(predictor.calibrated(), name)) for name in _ENSEMBLE_ARRAYS
+    if isinstance(structure, Ensemble):
+        ensemble = {"combine": structure.combine, "link": structure.link} | {
+            name: _listed(getattr(structure.calibrated(), name)) for name in _ENSEMBLE_ARRAYS
         }
     return {
         "stops": model.trees[0].stops,
@@ -159,11 +166,11 @@ def _describe_predictor(model: Model, packed: list[bytes]) -> dict[str, Any]:
 
 def _describe_target(target: Target) -> dict[str, Any]:
     if target.classes is None:
-        return {"name": target.name, "writing": text_format_to_header(target.writing)}
+        return {"name": target.name, "writing": text_format_to_header(target.text_format)}
     held = "str" if target.classes.dtype.kind == "U" else target.classes.dtype.name
     return {
         "name": target.name,
-        "writing": text_format_to_header(target.writing),
+        "writing": text_format_to_header(target.text_format),
         "classes": target.classes.tolist(),
         "class_type": held,
     }
@@ -179,13 +186,13 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
     schema = Schema(columns, header["named"])
     check_table(schema, targets)
     read = _read_stack if header["method"] == "stacking" else partial(_read_trees, schema, targets)
-    predictor, data = read(header, data)
+    structure, data = read(header, data)
     model = Model(
         header["method"],
         header["criterion"],
         schema,
         targets,
-        predictor,
+        structure,
         header["parameters"],
         header["effective_rows"],
         _array(header["oob_importances"], float),
@@ -208,7 +215,7 @@ def _array(items: Any, kind: type) -> Any:
     return None if items is None else np.array(items, dtype=kind)
 
 
-def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Predictor, memoryview]:
+def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Structure, memoryview]:
     members = []
     for described in header["members"]:
         require(described["method"] != "stacking", "a stack holds another")
@@ -219,7 +226,7 @@ def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Predictor, me
 
 def _read_trees(
     schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview
-) -> tuple[Predictor, memoryview]:
+) -> tuple[Structure, memoryview]:
     width, ensemble = (
         max(1 if target.classes is None else len(target.classes) for target in targets),
         header["ensemble"],

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.encoding import encode, refuse_fractions
+from splitwood.data.lazy import by_partition
+from splitwood.data.schema import Schema, TextFormat
+from splitwood.data.source import open_source
 from splitwood.model.decision import Decision, first_best, make_decision
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.ensemble_walking import EnsembleWalker
+from splitwood.model.ensemble_predictor import EnsemblePredictor
 from splitwood.model.provenance import Provenance
-from splitwood.model.stack import Stack, StackWalker
+from splitwood.model.stack import Stack, StackPredictor
 from splitwood.model.tree import Tree
-from splitwood.model.walking import Rows, Walker
-from splitwood.table.encoding import encode, refuse_fractions
-from splitwood.table.lazy import by_partition
-from splitwood.table.schema import Schema, Writing
-from splitwood.table.source import open_source
+from splitwood.model.tree_predictor import Rows, TreePredictor
 from splitwood.threads import count_threads
 from splitwood.wording import counted
 
@@ -43,7 +43,7 @@ TITLES = {
     "stacking": "Stacking",
 }
 
-Predictor = Tree | Ensemble | Stack
+Structure = Tree | Ensemble | Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Target:
 
     name: str | None = None
     classes: Array | None = None  # sorted; None for a number
-    writing: Writing = Writing()
+    text_format: TextFormat = TextFormat()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +63,7 @@ class Model:
     criterion: str
     schema: Schema
     targets: tuple[Target, ...]
-    predictor: Predictor
+    structure: Structure
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
     effective_rows: float  # how many rows of equal weight its training was worth
     oob_importances: Floats | None = None  # by column, if a bagged model measured them
@@ -98,27 +98,27 @@ class Model:
 
     @property
     def is_ensemble(self) -> bool:
-        return not isinstance(self.predictor, Tree)
+        return not isinstance(self.structure, Tree)
 
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
-        return (self.predictor,) if isinstance(self.predictor, Tree) else self.predictor.trees
+        return (self.structure,) if isinstance(self.structure, Tree) else self.structure.trees
 
     @property
     def tree_(self) -> Tree:
-        if not isinstance(self.predictor, Tree):
+        if not isinstance(self.structure, Tree):
             raise AttributeError(
                 f"The model has {counted(len(self.trees), 'tree')}. Take one from estimators_."
             )
-        return self.predictor
+        return self.structure
 
     @cached_property
     def estimators_(self) -> list["Model"]:
         """Each tree as a model of its own. A boosted one predicts what it adds to the scores."""
-        if isinstance(self.predictor, Stack):
-            return [tree for member in self.predictor.members for tree in member.estimators_]
-        if isinstance(self.predictor, Ensemble) and self.predictor.combine == "sum":
-            width = self.predictor.shape[1]
+        if isinstance(self.structure, Stack):
+            return [tree for member in self.structure.members for tree in member.estimators_]
+        if isinstance(self.structure, Ensemble) and self.structure.combine == "sum":
+            width = self.structure.shape[1]
             steps = (
                 tuple(Target(f"step for {label}") for label in self.classes_[-width:])
                 if self.is_classifier
@@ -130,11 +130,11 @@ class Model:
                     targets=steps,
                     decision=Decision(),
                     class_factors=None,
-                    predictor=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value),
+                    structure=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value),
                 )
                 for tree in self.trees
             ]
-        return [replace(self, predictor=tree, oob_importances=None) for tree in self.trees]
+        return [replace(self, structure=tree, oob_importances=None) for tree in self.trees]
 
     @property
     def classes_(self) -> Any:
@@ -155,22 +155,22 @@ class Model:
 
     @property
     def feature_importances_(self) -> Floats:
-        return self.predictor.importances(self.n_features_in_)
+        return self.structure.importances(self.n_features_in_)
 
     @cached_property
     def used_features(self) -> list[int]:
         """The columns that the model tests. Predicting reads no others."""
-        return self.walker.features
+        return self.predictor.features
 
     @cached_property
-    def walker(self) -> Any:
+    def predictor(self) -> Any:
         """The layout for prediction."""
-        if isinstance(self.predictor, Stack):
-            return StackWalker(self.predictor, self.schema)
+        if isinstance(self.structure, Stack):
+            return StackPredictor(self.structure, self.schema)
         return (
-            Walker(self.predictor, self.schema)
-            if isinstance(self.predictor, Tree)
-            else EnsembleWalker(self.predictor, self.schema)
+            TreePredictor(self.structure, self.schema)
+            if isinstance(self.structure, Tree)
+            else EnsemblePredictor(self.structure, self.schema)
         )
 
     @cached_property
@@ -224,7 +224,7 @@ class Model:
         return [
             feature
             for feature in self.used_features
-            if self.schema.columns[feature].writing.unit == "%"
+            if self.schema.columns[feature].text_format.unit == "%"
             and any(
                 ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
                 for tree in self.trees
@@ -255,16 +255,16 @@ class Model:
 
         A row that is shared among branches follows the heaviest.
         """
-        return self.walker.find_leaves(self.encode(X, n_jobs))
+        return self.predictor.find_leaves(self.encode(X, n_jobs))
 
     def predict_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
         """Rows x targets x classes (1 for regression): the probabilities or numbers."""
-        return self.walker.find_values(self.encode(X, n_jobs))
+        return self.predictor.find_values(self.encode(X, n_jobs))
 
     @by_partition
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
         """For classes, the likeliest, unless the model has a threshold or costs."""
-        if self.is_ensemble or self.tree_.shares_gaps:
+        if self.is_ensemble or self.tree_.shares_missing:
             return self.decide(self.predict_values(X, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
@@ -276,7 +276,7 @@ class Model:
     @by_partition
     def predict_margins(self, X: Any, *, n_jobs: int | None = None) -> Floats:
         """A boosted classifier's `decision_function`."""
-        return margins(self.walker.find_scores(self.encode(X, n_jobs)))
+        return margins(self.predictor.find_scores(self.encode(X, n_jobs)))
 
     def probabilities(self, values: Floats) -> Any:
         """Rows x outputs x classes in the form that `predict_proba` gives."""
@@ -309,7 +309,7 @@ class Model:
             raise ValueError(
                 f"quantiles must be numbers from 0 to 1, such as [0.05, 0.95], not {quantiles!r}."
             )
-        found = self.walker.find_quantiles(self.encode(X, n_jobs), shares.ravel().tolist())
+        found = self.predictor.find_quantiles(self.encode(X, n_jobs), shares.ravel().tolist())
         found = found if len(self.targets) > 1 else found[:, 0]
         return found if shares.ndim else found[..., 0]
 
@@ -320,7 +320,7 @@ class Model:
         """
         from scipy.sparse import csr_matrix, hstack
 
-        leaves, matrices = self.walker.find_leaves(self.encode(X, n_jobs)), []
+        leaves, matrices = self.predictor.find_leaves(self.encode(X, n_jobs)), []
         for tree, ends in zip(self.trees, leaves.T if self.is_ensemble else [leaves], strict=True):
             path, bounds = tree.paths(ends)
             shape = (len(bounds) - 1, tree.node_count)

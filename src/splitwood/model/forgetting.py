@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from splitwood.arrays import Integers, Mask
+from splitwood.data.schema import Schema
 from splitwood.model.splits import AnySplits
 from splitwood.model.tree import Tree, tested_by
-from splitwood.table.schema import Schema
 
 
 def without_untested_columns(schema: Schema, trees: Sequence[Tree], rare: Mapping[int, Mask]) -> Schema:
@@ -17,12 +17,12 @@ def without_untested_columns(schema: Schema, trees: Sequence[Tree], rare: Mappin
     private = {
         feature
         for feature, column in enumerate(columns)
-        if column.kind == "category" or column.stand_in is not None or feature in rare
+        if column.kind == "category" or column.unseen_category is not None or feature in rare
     }
     if not (private := private and private - tested_by(trees[:1])):  # which spares a large forest's others
         return schema
     for feature in private - tested_by(trees):
-        columns[feature] = replace(columns[feature], kind="category", levels=(), stand_in=None)
+        columns[feature] = replace(columns[feature], kind="category", categories=(), unseen_category=None)
     return replace(schema, columns=tuple(columns))
 
 
@@ -30,14 +30,16 @@ def without_unlisted_categories(schema: Schema, tree: Tree, rare: Mapping[int, M
     """Drop the `rare` categories that no split lists. They already go the way that unseen ones do."""
     columns = list(schema.columns)
     for feature, is_rare in rare.items():
-        if (column := columns[feature]).kind != "category" or not column.levels:
+        if (column := columns[feature]).kind != "category" or not column.categories:
             continue
         is_kept = ~is_rare
         for splits in (tree, tree.surrogates.splits) if tree.surrogates else (tree,):
             is_kept[splits.keys[splits.is_key_of(feature)].astype(np.intp)] = True
-        if column.stand_in is not None or is_kept.all():
+        if column.unseen_category is not None or is_kept.all():
             continue
-        columns[feature] = replace(column, levels=tuple(np.array(column.levels, dtype=object)[is_kept]))
+        columns[feature] = replace(
+            column, categories=tuple(np.array(column.categories, dtype=object)[is_kept])
+        )
         surrogates = tree.surrogates and replace(
             tree.surrogates, splits=_renumbered(tree.surrogates.splits, feature, is_kept)
         )
@@ -49,11 +51,11 @@ def counts_for(kept: Schema, schema: Schema, counts: Mapping[int, Integers]) -> 
     """The rows of the `kept` categories, from the `counts` of those in `schema`."""
     found = {}
     for feature, (column, old) in enumerate(zip(kept.columns, schema.columns, strict=True)):
-        if column.levels and feature in counts:
+        if column.categories and feature in counts:
             found[feature] = counts[feature]
-            if column.levels != old.levels:
-                by_name = dict(zip(old.levels, counts[feature].tolist(), strict=True))
-                found[feature] = np.array([by_name.get(level, 0) for level in column.levels])
+            if column.categories != old.categories:
+                by_name = dict(zip(old.categories, counts[feature].tolist(), strict=True))
+                found[feature] = np.array([by_name.get(category, 0) for category in column.categories])
     return found
 
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.data.schema import Column, TextFormat
 from splitwood.model.decision import Decision
-from splitwood.table.schema import Column, Writing
 
 
 def column_to_header(column: Column) -> dict[str, Any]:
     return {
         "name": column.name,
         "kind": column.kind,
-        "levels": column.levels,
-        "level_type": column.level_type,
-        "writing": text_format_to_header(column.writing),
-        "stand_in": column.stand_in,
+        "levels": column.categories,
+        "level_type": column.category_type,
+        "writing": text_format_to_header(column.text_format),
+        "stand_in": column.unseen_category,
     }
 
 
@@ -26,38 +26,38 @@ def column_from_header(header: dict[str, Any]) -> Column:
     return Column(
         name=header["name"],
         kind=header["kind"],
-        levels=tuple(header["levels"]),
-        level_type=header["level_type"],
-        writing=text_format_from_header(header["writing"]),
-        stand_in=header["stand_in"],
+        categories=tuple(header["levels"]),
+        category_type=header["level_type"],
+        text_format=text_format_from_header(header["writing"]),
+        unseen_category=header["stand_in"],
     )
 
 
-def text_format_to_header(writing: Writing) -> dict[str, Any]:
+def text_format_to_header(text_format: TextFormat) -> dict[str, Any]:
     return {
-        "notation": writing.notation,
-        "unit": writing.unit,
-        "gaps": writing.gaps,
-        "aliases": writing.aliases,
-        "keep_case": writing.keep_case,
-        "first_year": writing.first_year,
-        "clock": writing.clock,
-        "separator": writing.separator,
-        "unquoted_gaps": writing.unquoted_gaps,
+        "notation": text_format.notation,
+        "unit": text_format.unit,
+        "gaps": text_format.missing,
+        "aliases": text_format.aliases,
+        "keep_case": text_format.keep_case,
+        "first_year": text_format.first_year,
+        "clock": text_format.clock,
+        "separator": text_format.separator,
+        "unquoted_gaps": text_format.unquoted_missing,
     }
 
 
-def text_format_from_header(header: dict[str, Any]) -> Writing:
-    return Writing(
+def text_format_from_header(header: dict[str, Any]) -> TextFormat:
+    return TextFormat(
         notation=header["notation"],
         unit=header["unit"],
-        gaps=tuple(header["gaps"]),
-        aliases=tuple((text, level) for text, level in header["aliases"]),
+        missing=tuple(header["gaps"]),
+        aliases=tuple((text, category) for text, category in header["aliases"]),
         keep_case=header["keep_case"],
         first_year=header["first_year"],
         clock=header["clock"],
         separator=header["separator"],
-        unquoted_gaps=tuple(header["unquoted_gaps"]),
+        unquoted_missing=tuple(header["unquoted_gaps"]),
     )
 
 

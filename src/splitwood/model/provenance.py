@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Array, Floats
+from splitwood.data.schema import Schema
 from splitwood.model.tree import Tree
-from splitwood.table.schema import Schema
 
 _MOST_COLUMNS = 3
 _ODD = np.uint32(0x9E3779B1)
@@ -21,7 +21,9 @@ class Provenance(NamedTuple):
 def telling_features(tree: Tree, schema: Schema) -> tuple[int, ...]:
     """The first that it tests, but for those that boosting ranks, whose codes in training differ."""
     tested = dict.fromkeys(tree.feature[:64][~tree.is_leaf[:64]].tolist())
-    ranked = {one for one in tested if (column := schema.columns[one]).kind == "ordered" and column.stand_in}
+    ranked = {
+        one for one in tested if (column := schema.columns[one]).kind == "ordered" and column.unseen_category
+    }
     return tuple(sorted([one for one in tested if one not in ranked][:_MOST_COLUMNS]))
 
 

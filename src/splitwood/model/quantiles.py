@@ -17,9 +17,11 @@ _GOLDEN = (5**0.5 - 1) / 2
 # A smaller leaf holds the same nearest rows in every tree, and so would understate the spread.
 NEIGHBOURS = 15
 _LOWER_LEVELS = [0.002, 0.01, 0.025, 0.05, 0.1, 0.175, 0.25, 0.375]
-LEVELS = np.array([*_LOWER_LEVELS, 0.5, *(1 - level for level in reversed(_LOWER_LEVELS))])
+QUANTILE_GRID = np.array([*_LOWER_LEVELS, 0.5, *(1 - quantile for quantile in reversed(_LOWER_LEVELS))])
 # A level's spread is the distance between the quantiles on each side of it, so it follows any skew.
-_LEVELS_AND_SIDES = np.stack([LEVELS, np.maximum(LEVELS - 0.25, 0.02), np.minimum(LEVELS + 0.25, 0.98)])
+_LEVELS_AND_SIDES = np.stack(
+    [QUANTILE_GRID, np.maximum(QUANTILE_GRID - 0.25, 0.02), np.minimum(QUANTILE_GRID + 0.25, 0.98)]
+)
 
 
 def share_for(tree_number: Any) -> Any:
@@ -55,8 +57,11 @@ def shifted_quantiles(offers: Floats, shifts: Floats, shares: list[float]) -> Fl
         np.minimum(shifted[:, :, :1], ascending[:, :, :1]),
         np.maximum(shifted[:, :, -1:], ascending[:, :, -1:]),
     )
-    by_level = np.concatenate([lowest, shifted, highest], axis=2)
-    return _between(by_level, np.interp(shares, np.r_[0, LEVELS, 1], np.arange(len(LEVELS) + 2))[None, None])
+    by_category = np.concatenate([lowest, shifted, highest], axis=2)
+    return _between(
+        by_category,
+        np.interp(shares, np.r_[0, QUANTILE_GRID, 1], np.arange(len(QUANTILE_GRID) + 2))[None, None],
+    )
 
 
 def _between(ascending: Floats, places: Floats) -> Floats:

@@ -4,20 +4,20 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from splitwood.data.schema import Column, Schema
 from splitwood.model.splits import NOT_SEEN, SHARED, Splits
 from splitwood.model.tree import Tree
-from splitwood.table.schema import Column, Schema
 
 
 @dataclass(frozen=True)
 class Region:
-    """Some of one column's values. A category uses `levels`, and any other kind `low` and `high`."""
+    """Some of one column's values. A category uses `categories`, and any other kind `low` and `high`."""
 
     low: float = math.inf  # the values above this...
     high: float = -math.inf  # ...up to and including this; codes for an ordered column
-    levels: frozenset[int] = frozenset()  # with `new`, the levels that are left out
+    categories: frozenset[int] = frozenset()  # with `new`, the levels that are left out
     new: bool = False  # whether it holds the levels that training never saw
-    gaps: bool = False
+    missing: bool = False
 
     @property
     def has_interval(self) -> bool:
@@ -25,25 +25,34 @@ class Region:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.has_interval or self.levels or self.new or self.gaps)
+        return not (self.has_interval or self.categories or self.new or self.missing)
 
     def __and__(self, other: "Region") -> "Region":
         if self.new == other.new:
-            levels = self.levels | other.levels if self.new else self.levels & other.levels
+            categories = (
+                self.categories | other.categories if self.new else self.categories & other.categories
+            )
         else:
-            levels = other.levels - self.levels if self.new else self.levels - other.levels
+            categories = (
+                other.categories - self.categories if self.new else self.categories - other.categories
+            )
         return Region(
             max(self.low, other.low),
             min(self.high, other.high),
-            levels,
+            categories,
             self.new and other.new,
-            self.gaps and other.gaps,
+            self.missing and other.missing,
         )
 
     def joined(self, unanswered: "Region") -> "Region":
         """With the values that its split has no branch for."""
-        levels = unanswered.levels - self.levels if unanswered.new else self.levels
-        return replace(self, levels=levels, new=self.new or unanswered.new, gaps=self.gaps or unanswered.gaps)
+        categories = unanswered.categories - self.categories if unanswered.new else self.categories
+        return replace(
+            self,
+            categories=categories,
+            new=self.new or unanswered.new,
+            missing=self.missing or unanswered.missing,
+        )
 
 
 class Test(NamedTuple):
@@ -61,11 +70,11 @@ class Fork(NamedTuple):
     shared: bool = False
 
 
-def read_test(splits: Splits, node: int, column: Column, with_gaps: bool = True) -> Test:
+def read_test(splits: Splits, node: int, column: Column, with_missing: bool = True) -> Test:
     """Just what the split itself says."""
     threshold, count = float(splits.threshold[node]), int(splits.child_count[node])
     # A category's `new` also means "all but its levels", which a stand-in doesn't change.
-    has_new = column.kind == "category" or (column.has_levels and column.stand_in is None)
+    has_new = column.kind == "category" or (column.has_categories and column.unseen_category is None)
     branches, unanswered = [Region()] * count, Region(new=has_new)
     keys, sides = (part.tolist() for part in splits.keys_at(node))
     if threshold == math.inf:
@@ -74,33 +83,35 @@ def read_test(splits: Splits, node: int, column: Column, with_gaps: bool = True)
         groups: list[list[int]] = [[] for _ in range(count)]
         for key, side in zip(keys, sides, strict=True):
             groups[side].append(int(key))
-        branches = [Region(levels=frozenset(group)) for group in groups]
-        unanswered = Region(levels=frozenset(map(int, keys)), new=True)
+        branches = [Region(categories=frozenset(group)) for group in groups]
+        unanswered = Region(categories=frozenset(map(int, keys)), new=True)
     else:
         keys, sides = (keys, sides) if keys else ([threshold, math.inf], [0, 1])
         for low, high, side in zip([-math.inf, *keys], keys, sides, strict=False):
             branches[side] = Region(min(low, branches[side].low), high)
     if column.kind == "category":
         branches = [replace(region, low=math.inf, high=-math.inf) for region in branches]
-    gap_branch = int(splits.gap_branch[node]) if with_gaps else NOT_SEEN
-    if gap_branch >= 0:
-        branches[gap_branch] = replace(branches[gap_branch], gaps=True)
-    return Test(int(splits.feature[node]), branches, replace(unanswered, gaps=gap_branch < 0))
+    missing_branch = int(splits.missing_branch[node]) if with_missing else NOT_SEEN
+    if missing_branch >= 0:
+        branches[missing_branch] = replace(branches[missing_branch], missing=True)
+    return Test(int(splits.feature[node]), branches, replace(unanswered, missing=missing_branch < 0))
 
 
 def read_fork(tree: Tree, node: int, schema: Schema, sharing: bool = False) -> Fork:
     """Unless `sharing`, a gap that would be shared takes the heaviest branch, as in `apply`."""
-    stand_ins, gap_branch = tree.surrogates, int(tree.gap_branch[node])
-    tests = [read_test(tree, node, schema.columns[tree.feature[node]], stand_ins is None)]
+    surrogate_splits, missing_branch = tree.surrogates, int(tree.missing_branch[node])
+    tests = [read_test(tree, node, schema.columns[tree.feature[node]], surrogate_splits is None)]
     fallback = NOT_SEEN if tree.stops else int(tree.heaviest_branch[node])
-    if stand_ins is not None:
-        splits = stand_ins.splits
-        tests += [read_test(splits, at, schema.columns[splits.feature[at]]) for at in stand_ins.at(node)]
-        fallback = gap_branch if gap_branch >= 0 else fallback
+    if surrogate_splits is not None:
+        splits = surrogate_splits.splits
+        tests += [
+            read_test(splits, at, schema.columns[splits.feature[at]]) for at in surrogate_splits.at(node)
+        ]
+        fallback = missing_branch if missing_branch >= 0 else fallback
     feature, branches, unanswered = tests[-1]
-    if gap_branch == SHARED:
-        unanswered, heaviest = replace(unanswered, gaps=False), int(tree.heaviest_branch[node])
-        branches[heaviest] = replace(branches[heaviest], gaps=not sharing)
+    if missing_branch == SHARED:
+        unanswered, heaviest = replace(unanswered, missing=False), int(tree.heaviest_branch[node])
+        branches[heaviest] = replace(branches[heaviest], missing=not sharing)
     if fallback >= 0:
         branches[fallback], unanswered = branches[fallback].joined(unanswered), Region()
-    return Fork([*tests[:-1], Test(feature, branches, unanswered)], sharing and gap_branch == SHARED)
+    return Fork([*tests[:-1], Test(feature, branches, unanswered)], sharing and missing_branch == SHARED)

@@ -34,7 +34,7 @@ class Splits:
     child_count: Integers  # 0 at a leaf
     feature: Integers  # NO_FEATURE at a leaf
     threshold: Floats  # NaN at a leaf and at a split with keys
-    gap_branch: Integers  # or NOT_SEEN, or SHARED
+    missing_branch: Integers  # or NOT_SEEN, or SHARED
     key_count: Integers
     keys: Floats  # ascending within a node
     key_branches: Integers
@@ -43,18 +43,18 @@ class Splits:
     def single(
         feature: int = NO_FEATURE,
         threshold: float = np.nan,
-        gap_branch: int = NOT_SEEN,
+        missing_branch: int = NOT_SEEN,
         keys: Any = (),
         key_branches: Any = (),
     ) -> "Splits":
         """One node's test; by default a leaf."""
-        children = 0 if feature == NO_FEATURE else 1 + max(1, gap_branch, *key_branches)
-        count, column, gaps, listed = np.array(
-            [[children], [feature], [gap_branch], [len(keys)]], dtype=np.int32
+        children = 0 if feature == NO_FEATURE else 1 + max(1, missing_branch, *key_branches)
+        count, column, missing, listed = np.array(
+            [[children], [feature], [missing_branch], [len(keys)]], dtype=np.int32
         )
         branches = np.array(key_branches, dtype=np.int32)
         return Splits(
-            count, column, np.array([threshold], float), gaps, listed, np.array(keys, float), branches
+            count, column, np.array([threshold], float), missing, listed, np.array(keys, float), branches
         )
 
     @staticmethod
@@ -94,7 +94,7 @@ class Splits:
             child_count=np.where(splits, self.child_count[nodes], 0),
             feature=np.where(splits, self.feature[nodes], NO_FEATURE),
             threshold=np.where(splits, self.threshold[nodes], np.nan),
-            gap_branch=np.where(splits, self.gap_branch[nodes], NOT_SEEN),
+            missing_branch=np.where(splits, self.missing_branch[nodes], NOT_SEEN),
             key_count=np.where(splits, self.key_count[nodes], 0),
             keys=self.keys[kept_keys],
             key_branches=self.key_branches[kept_keys],

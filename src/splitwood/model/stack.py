@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
+from splitwood.data.schema import Column, Schema, recoded
 from splitwood.model.tree import Tree
-from splitwood.model.walking import Rows
-from splitwood.table.schema import Column, Schema, recoded
+from splitwood.model.tree_predictor import Rows
 
 if TYPE_CHECKING:
     from splitwood.model.fitted import Model
@@ -28,7 +28,7 @@ class Stack:
     def importances(self, columns: int) -> Floats:
         totals = np.sum(
             [
-                weight * member.predictor.importances(columns)
+                weight * member.structure.importances(columns)
                 for member, weight in zip(self.members, self.weights, strict=True)
             ],
             axis=0,
@@ -36,7 +36,7 @@ class Stack:
         return totals / (totals.sum() or 1)
 
 
-class StackWalker:
+class StackPredictor:
     def __init__(self, stack: Stack, schema: Schema) -> None:
         self._stack = stack
         self.features = sorted({feature for member in stack.members for feature in member.used_features})
@@ -59,14 +59,16 @@ class StackWalker:
         return tables
 
     def find_leaves(self, rows: Rows) -> Integers:
-        return np.column_stack([member.walker.find_leaves(own) for member, own in self.for_members(rows)])
+        return np.column_stack([member.predictor.find_leaves(own) for member, own in self.for_members(rows)])
 
     def find_values(self, rows: Rows) -> Floats:
         members = zip(self.for_members(rows), self._stack.weights, strict=True)
-        blend = np.sum([weight * member.walker.find_values(own) for (member, own), weight in members], axis=0)
+        blend = np.sum(
+            [weight * member.predictor.find_values(own) for (member, own), weight in members], axis=0
+        )
         # Rounding can take a blend of certainties past 1.
         return np.minimum(blend, 1) if self._stack.members[0].is_classifier else blend
 
 
 def _recoding(shared: Column, own: Column) -> Floats | None:
-    return None if own.levels == shared.levels else shared.recoding(own)
+    return None if own.categories == shared.categories else shared.recoding(own)

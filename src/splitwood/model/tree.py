@@ -39,8 +39,8 @@ class Tree(Splits):
         self.__dict__.update({name: copies[id(value)] for name, value in state.items()})
 
     @cached_property
-    def shares_gaps(self) -> bool:
-        return bool((self.gap_branch == SHARED).any())
+    def shares_missing(self) -> bool:
+        return bool((self.missing_branch == SHARED).any())
 
     def tested_features(self) -> set[int]:
         return tested_by([self])
@@ -200,6 +200,6 @@ class Tree(Splits):
 
 def tested_by(trees: Sequence[Tree]) -> set[int]:
     """The columns of their splits and surrogates."""
-    stand_ins = [tree.surrogates.splits.feature for tree in trees if tree.surrogates]
-    features = np.concatenate([tree.feature for tree in trees] + stand_ins)
+    surrogate_splits = [tree.surrogates.splits.feature for tree in trees if tree.surrogates]
+    features = np.concatenate([tree.feature for tree in trees] + surrogate_splits)
     return set(np.flatnonzero(np.bincount(features - NO_FEATURE)[-NO_FEATURE:]).tolist())

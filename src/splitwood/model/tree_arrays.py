@@ -22,7 +22,7 @@ _SPLIT_ARRAYS = {
     "keys": "<f8",
     "child_count": "<i4",
     "feature": "<i4",
-    "gap_branch": "<i4",
+    "missing_branch": "<i4",
     "key_count": "<i4",
     "key_branches": "<i4",
 }
@@ -42,7 +42,14 @@ ARRAYS = (
 )
 
 
+def _header_key(name: str) -> str:
+    """The name of an array in the file, which was fixed by format 1."""
+    return name.replace("missing_branch", "gap_branch")
+
+
 def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
+    """The compressed arrays, by their keys in the header."""
+
     def compress(name: str) -> bytes:
         packer = zlib.compressobj(1)
         parts = [
@@ -55,7 +62,9 @@ def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
         count_threads(None) if sum(tree.node_count for tree in trees) > _MOST_NODES_FOR_ONE_THREAD else 1
     )
     with progress.unreported():
-        return dict(zip(ARRAYS, map_in_threads(compress, list(ARRAYS), threads), strict=True))
+        return dict(
+            zip(map(_header_key, ARRAYS), map_in_threads(compress, list(ARRAYS), threads), strict=True)
+        )
 
 
 def gather(trees: Sequence[Tree]) -> dict[str, Array]:
@@ -74,7 +83,8 @@ def unpack(
     """The arrays, and the data that is left. None is inflated past the length that the others give it."""
     packed, arrays = {}, {}
     for name in ARRAYS:
-        packed[name], data = data[: sizes[name]], data[sizes[name] :]
+        size = sizes[_header_key(name)]
+        packed[name], data = data[:size], data[size:]
 
     def read(name: str, length: int) -> int:
         """Inflate one array. If it holds counts, return their total."""
@@ -130,14 +140,14 @@ def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) ->
     nodes = len(fields["child_count"])
     observed = fields.pop("observed").reshape(nodes, *shape)
     value, kept = fields.pop("value"), fields.pop("leaf_target")
-    stand_ins = {name: arrays[f"surrogate_{name}"] for name in SURROGATE_ARRAYS}
-    count, agreement = stand_ins.pop("count"), stand_ins.pop("agreement")
+    surrogate_splits = {name: arrays[f"surrogate_{name}"] for name in SURROGATE_ARRAYS}
+    count, agreement = surrogate_splits.pop("count"), surrogate_splits.pop("agreement")
     return Tree(
         **fields,
         observed=observed,
         value=value.reshape(observed.shape) if value.size else observed,
         leaf_target=kept.reshape(nodes, shape[0]) if kept.size else None,
-        surrogates=Surrogates(count, Splits(**stand_ins), agreement) if len(count) else None,
+        surrogates=Surrogates(count, Splits(**surrogate_splits), agreement) if len(count) else None,
         stops=stops,
     )
 
@@ -165,8 +175,8 @@ def _splits_within(splits: Splits, nodes: slice) -> dict[str, Array]:
 def _tree_within(joined: Tree, nodes: slice) -> Tree:
     if surrogates := joined.surrogates:
         places = _span(surrogates.first, surrogates.count, nodes)
-        stand_ins = Splits(**_splits_within(surrogates.splits, places))
-        surrogates = Surrogates(surrogates.count[nodes], stand_ins, surrogates.agreement[places])
+        surrogate_splits = Splits(**_splits_within(surrogates.splits, places))
+        surrogates = Surrogates(surrogates.count[nodes], surrogate_splits, surrogates.agreement[places])
     observed = joined.observed[nodes]
     return Tree(
         **_splits_within(joined, nodes),

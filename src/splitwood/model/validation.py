@@ -6,16 +6,16 @@ from typing import Any, get_args
 import numpy as np
 
 from splitwood.arrays import Integers
+from splitwood.data.schema import CategoryType, Kind, Schema, TextFormat
+from splitwood.data.spelled_dates import ORDERS
+from splitwood.data.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 from splitwood.model.decision import LARGEST_COST
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import METHODS, SINGLE_TREES, Model, Target
-from splitwood.model.quantiles import LEVELS
+from splitwood.model.quantiles import QUANTILE_GRID
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
-from splitwood.table.schema import Kind, LevelType, Schema, Writing
-from splitwood.table.spelled_dates import ORDERS
-from splitwood.table.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 
 # The links that may follow each way of combining trees.
 _FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp")}
@@ -35,7 +35,7 @@ def check_model(model: Model) -> None:
     require(
         0 < model.effective_rows < np.inf and 1 <= model.rows_per_copy < np.inf, "it was trained on no rows"
     )
-    sizes = {feature: (len(column.levels),) for feature, column in enumerate(model.schema.columns)}
+    sizes = {feature: (len(column.categories),) for feature, column in enumerate(model.schema.columns)}
     require(
         all(np.shape(rows) == sizes.get(feature) for feature, rows in model.category_rows.items()),
         "its categories' counts are wrong",
@@ -58,10 +58,10 @@ def check_model(model: Model) -> None:
             curve.shape[1:] == (2,) and np.isfinite(curve).all() and curve[:, 0] >= 1, "its curve is wrong"
         )
     _check_decision(model)
-    if isinstance(model.predictor, Ensemble):
-        _check_ensemble(model.predictor, model)
-    if isinstance(model.predictor, Stack):
-        _check_stack(model.predictor, model)
+    if isinstance(model.structure, Ensemble):
+        _check_ensemble(model.structure, model)
+    if isinstance(model.structure, Stack):
+        _check_stack(model.structure, model)
 
 
 def _check_decision(model: Model) -> None:
@@ -110,7 +110,7 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
     )
     shifts = ensemble.quantile_shifts
     require(
-        shifts is None or (shifts.shape == (len(model.targets), len(LEVELS)) and np.isfinite(shifts)),
+        shifts is None or (shifts.shape == (len(model.targets), len(QUANTILE_GRID)) and np.isfinite(shifts)),
         "its quantiles' shifts are wrong",
     )
 
@@ -121,7 +121,7 @@ def _check_stack(stack: Stack, model: Model) -> None:
 
     def outline(one: Model) -> list[Any]:
         return [
-            [column.has_levels or column.kind for column in one.schema.columns],
+            [column.has_categories or column.kind for column in one.schema.columns],
             [None if target.classes is None else target.classes.tolist() for target in one.targets],
         ]
 
@@ -136,7 +136,7 @@ def check_table(schema: Schema, targets: Sequence[Target]) -> None:
     require(len({target.classes is None for target in targets}) == 1, "its targets mix classes and numbers")
     for target in targets:
         require(target.name is None or isinstance(target.name, str), "a target's name isn't text")
-        _check_writing(target.writing)
+        _check_text_format(target.text_format)
         if (classes := target.classes) is not None:
             require(classes.ndim == 1 and np.all(classes[:-1] < classes[1:]), "its classes aren't in order")
 
@@ -147,7 +147,7 @@ def check_trees(tree: Tree, node_counts: Integers, schema: Schema, targets: Sequ
     _check_shape(tree, node_counts)
     _check_splits(tree, schema)
     require(
-        any(target.classes is not None for target in targets) or not tree.shares_gaps,
+        any(target.classes is not None for target in targets) or not tree.shares_missing,
         "a regression tree shares rows",
     )
     if surrogates := tree.surrogates:
@@ -175,24 +175,30 @@ def _check_schema(schema: Schema) -> None:
     require(_are_distinct_texts(schema.names), "its columns' names aren't distinct texts")
     for column in schema.columns:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
-        require(column.level_type in get_args(LevelType), "a column's level type is unknown")
-        require(_are_distinct_texts(column.levels), "a column's levels aren't distinct texts")
-        require(column.stand_in is None or column.stand_in in column.levels, "a level doesn't exist")
-        _check_writing(column.writing)
+        require(column.category_type in get_args(CategoryType), "a column's level type is unknown")
+        require(_are_distinct_texts(column.categories), "a column's levels aren't distinct texts")
+        require(
+            column.unseen_category is None or column.unseen_category in column.categories,
+            "a level doesn't exist",
+        )
+        _check_text_format(column.text_format)
 
 
-def _check_writing(writing: Writing) -> None:
+def _check_text_format(text_format: TextFormat) -> None:
     texts = [
-        writing.unit,
-        *writing.gaps,
-        *writing.unquoted_gaps,
-        *(text for pair in writing.aliases for text in pair),
+        text_format.unit,
+        *text_format.missing,
+        *text_format.unquoted_missing,
+        *(text for pair in text_format.aliases for text in pair),
     ]
     require(all(isinstance(text, str) for text in texts), "a column's spellings aren't texts")
-    require(writing.notation in _NOTATIONS and isinstance(writing.keep_case, bool), "a notation is unknown")
-    require(writing.clock in (None, *CLOCKS, TIME_OF_DAY), "a notation is unknown")
-    require(isinstance(writing.separator, str | None), "a separator isn't text")
-    year = writing.first_year
+    require(
+        text_format.notation in _NOTATIONS and isinstance(text_format.keep_case, bool),
+        "a notation is unknown",
+    )
+    require(text_format.clock in (None, *CLOCKS, TIME_OF_DAY), "a notation is unknown")
+    require(isinstance(text_format.separator, str | None), "a separator isn't text")
+    year = text_format.first_year
     require(year is None or (type(year) is int and 0 < year < 10_000), "a column's first year is wrong")
 
 
@@ -212,7 +218,7 @@ def _check_shape(tree: Tree, node_counts: Integers) -> None:
 
 def _check_splits(splits: Splits, schema: Schema) -> None:
     children, feature, threshold = splits.child_count, splits.feature, splits.threshold
-    by_node = feature, threshold, splits.gap_branch, splits.key_count
+    by_node = feature, threshold, splits.missing_branch, splits.key_count
     require(all(len(array) == len(children) for array in by_node), "its arrays differ in length")
     require(splits.key_count >= 0, "a split has a negative number of keys")
     require(
@@ -222,12 +228,15 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
     is_split, has_keys = children > 0, splits.key_count > 0
     exists = (feature >= 0) & (feature < len(schema.columns))
     require(np.where(is_split, exists, feature == NO_FEATURE), "a split's column doesn't exist")
-    require((splits.gap_branch >= SHARED) & (splits.gap_branch < children), "a gap's branch doesn't exist")
+    require(
+        (splits.missing_branch >= SHARED) & (splits.missing_branch < children), "a gap's branch doesn't exist"
+    )
 
     by_column = [
-        (column.kind == "category", column.has_levels, len(column.levels)) for column in schema.columns
+        (column.kind == "category", column.has_categories, len(column.categories))
+        for column in schema.columns
     ]
-    is_category, has_levels, sizes = (
+    is_category, has_categories, sizes = (
         np.array(facts).take(feature, mode="clip") for facts in zip(*by_column, strict=True)
     )
     require(
@@ -245,8 +254,8 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
         (splits.key_branches >= 0) & (splits.key_branches < children[owner]), "a key's branch doesn't exist"
     )
     for codes, nodes in (threshold, np.arange(len(children))), (keys, owner):
-        names_level = np.isfinite(codes) & has_levels[nodes]
-        require(((codes >= 0) & (codes < sizes[nodes]))[names_level], "a level doesn't exist")
+        names_category = np.isfinite(codes) & has_categories[nodes]
+        require(((codes >= 0) & (codes < sizes[nodes]))[names_category], "a level doesn't exist")
 
 
 def _check_values(tree: Tree, targets: Sequence[Target]) -> None:

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
+from splitwood.data.encoding import encode
+from splitwood.data.schema import Column
+from splitwood.data.source import open_source
+from splitwood.evaluation.truth import Truth
 from splitwood.explain.conditions import value_text
 from splitwood.explain.layout import number_texts, percent_text
+from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, prune_at
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
-from splitwood.model.walking import Rows
-from splitwood.pruning.cost_complexity import alpha_for_leaves, prune_at
+from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import Axis, Series, bars, chart, figure, grid, percents
 from splitwood.report.folding import node_rows, without_small_leaves
 from splitwood.report.privacy import Privacy
-from splitwood.scoring.truth import Truth
-from splitwood.table.encoding import encode
-from splitwood.table.schema import Column
-from splitwood.table.source import open_source
 from splitwood.wording import printable
 
 _SIZES, _ROWS_FOR_SIZES, _ROWS_FOR_DEPENDENCE = 24, 5000, 500
@@ -71,16 +71,16 @@ def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
             error = Axis("impurity in training")
         else:
             rows, chosen = _sample(model, X, _ROWS_FOR_SIZES * 10)
-            walkers = (replace(model, predictor=tree).walker for tree in trees.values())
+            predictors = (replace(model, structure=tree).predictor for tree in trees.values())
             errors = [
                 _error(one.find_values(rows.narrowed(model.used_features, one.features)), truth, chosen)
-                for one in walkers
+                for one in predictors
             ]
         leaves = _leaves_axis(model.get_n_leaves())
         yield chart("Pruning curve", leaves, error, [Series(np.log(list(trees)), errors, style="dots")])
-    elif isinstance(ensemble := model.predictor, Ensemble) and truth is not None:
+    elif isinstance(ensemble := model.structure, Ensemble) and truth is not None:
         rows, chosen = _sample(model, X, _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1))
-        errors = [_error(values, truth, chosen) for _, values in model.walker.find_stages(rows)]
+        errors = [_error(values, truth, chosen) for _, values in model.predictor.find_stages(rows)]
         rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
         across = Axis("rounds" if model.method in ("boosting", "adaboost") else "trees")
         yield chart("Learning curve", across, error, [Series(rounds + 1, np.take(errors, rounds))])
@@ -112,7 +112,7 @@ def dependence_figures(model: Model, X: Any, importances: Floats, privacy: Priva
             continue
         table = [np.tile(values, len(points)) for values in rows.columns]
         table[place] = np.repeat(points, rows.size)
-        found = model.walker.find_values(Rows(table, len(points) * rows.size, rows.threads))
+        found = model.predictor.find_values(Rows(table, len(points) * rows.size, rows.threads))
         means = found[:, 0, outputs].reshape(len(points), rows.size, -1).mean(axis=1)
         curves.append((column, points, means))
     # On one scale, or a slight effect would look as large as the greatest.
@@ -125,7 +125,7 @@ def _outputs(model: Model, rows: Rows) -> tuple[list[int], list[str]]:
     if not model.is_classifier:
         return [0], [printable(model.targets[0].name or "prediction")]
     places = [model.decision.positive] if model.decision.positive is not None else None
-    places = places or np.argsort(-model.walker.find_values(rows)[:, 0].mean(axis=0))[:_CLASSES].tolist()
+    places = places or np.argsort(-model.predictor.find_values(rows)[:, 0].mean(axis=0))[:_CLASSES].tolist()
     return places, [printable(str(model.classes_[place])) for place in places]
 
 
@@ -141,10 +141,10 @@ def _cuts(model: Model, feature: int, min_rows: int) -> Floats:
 
 def _points(values: Floats, cases: Floats, column: Column, cuts: Floats, min_rows: int) -> Floats:
     """The commonest levels, or an even grid that leaves out the extremes unless they are among the `cuts`."""
-    is_known = (values >= 0) & (values != column.new_code) if column.has_levels else np.isfinite(values)
+    is_known = (values >= 0) & (values != column.new_code) if column.has_categories else np.isfinite(values)
     distinct, places = np.unique(values[is_known].astype(float), return_inverse=True)
     counts = np.bincount(places, cases[is_known])
-    if column.has_levels or (len(distinct) <= _LEVELS and (counts >= min_rows).sum() > 1):
+    if column.has_categories or (len(distinct) <= _LEVELS and (counts >= min_rows).sum() > 1):
         commonest = np.argsort(-counts, kind="stable")[:_LEVELS]
         return np.sort(distinct[commonest[counts[commonest] >= min_rows]])
     if counts.sum() < 2 * min_rows:
@@ -170,11 +170,11 @@ def _dependence_figure(
     def spell(values: Floats) -> list[str]:
         return [*map(percent_text, values)] if is_share else number_texts(values)
 
-    if column.has_levels or np.isfinite(points).sum() < 2:
-        levels = [value_text(point, column) for point in points.tolist()]
+    if column.has_categories or np.isfinite(points).sum() < 2:
+        categories = [value_text(point, column) for point in points.tolist()]
         if len(names) == 1:
-            return figure(title, bars(levels, means[:, 0], spell, scale), up.title)
-        rows = [[level, *spell(row)] for level, row in zip(levels, means, strict=True)]
+            return figure(title, bars(categories, means[:, 0], spell, scale), up.title)
+        rows = [[category, *spell(row)] for category, row in zip(categories, means, strict=True)]
         return figure(title, grid(["", *names], rows, means), "probability")
     note = ""
     if np.isnan(points[-1]):

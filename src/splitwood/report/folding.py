@@ -25,7 +25,7 @@ class Folded(NamedTuple):
 def node_rows(tree: Tree) -> Floats:
     """A row that is shared among branches counts only in part."""
     rows, weights = tree.n_node_samples.astype(float), tree.weighted_n_node_samples
-    return np.minimum(rows, np.round(weights * (rows[0] / weights[0]), 6)) if tree.shares_gaps else rows
+    return np.minimum(rows, np.round(weights * (rows[0] / weights[0]), 6)) if tree.shares_missing else rows
 
 
 def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
@@ -122,9 +122,9 @@ def without_small_leaves(model: Model, min_rows: int) -> Model:
 
     if min_rows == 1:
         return model
-    if isinstance(predictor := model.predictor, Tree):
-        return replace(model, predictor=pooled(predictor))
-    if isinstance(predictor, Stack):
-        members = tuple(without_small_leaves(member, min_rows) for member in predictor.members)
-        return replace(model, predictor=replace(predictor, members=members))
-    return replace(model, predictor=replace(predictor, trees=tuple(map(pooled, predictor.trees))))
+    if isinstance(structure := model.structure, Tree):
+        return replace(model, structure=pooled(structure))
+    if isinstance(structure, Stack):
+        members = tuple(without_small_leaves(member, min_rows) for member in structure.members)
+        return replace(model, structure=replace(structure, members=members))
+    return replace(model, structure=replace(structure, trees=tuple(map(pooled, structure.trees))))

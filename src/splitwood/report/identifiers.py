@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from splitwood.files.names import EMAIL, ID_WORDS, NUMBER_WORDS, PLACES, UUID, words_in
+from splitwood.io.names import EMAIL, ID_WORDS, NUMBER_WORDS, PLACES, UUID, words_in
 
 
 def _words(text: str) -> frozenset[str]:

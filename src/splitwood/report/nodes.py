@@ -7,23 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.data.categories import MISSING_TEXTS
+from splitwood.data.encoding import encode_anew
+from splitwood.data.schema import Column
+from splitwood.data.source import open_source
 from splitwood.draw import palette
 from splitwood.draw.cards import Legend, make_cards
+from splitwood.evaluation.truth import Truth
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import path_conditions, paths
+from splitwood.explain.split_diagnostics import ColumnSplit, split_tables
 from splitwood.explain.text import conditions_at, shown_splits
-from splitwood.explain.working import ColumnSplit, split_tables
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import SINGLE_TREES, Model
 from splitwood.model.regions import Region, read_fork
 from splitwood.report.folding import Folded, fold
 from splitwood.report.privacy import Privacy, count_codes, for_showing, identifies
-from splitwood.scoring.truth import Truth
-from splitwood.table.encoding import encode_anew
-from splitwood.table.levels import TEXT_GAPS
-from splitwood.table.schema import Column
-from splitwood.table.source import open_source
 from splitwood.wording import printable
 
 MOST_LEAVES = 20_000
@@ -83,7 +83,9 @@ def _withheld_note(public: Model, folded: Folded, min_rows: int) -> str:
             if min_rows > 1
             else "A split with a branch for each name or id is left out."
         )
-    if any(UNNAMED in public.schema.columns[feature].levels for feature in public.tree_.tested_features()):
+    if any(
+        UNNAMED in public.schema.columns[feature].categories for feature in public.tree_.tested_features()
+    ):
         notes.append("Names, ids and rare levels are unnamed.")
     return " ".join(notes)
 
@@ -97,7 +99,7 @@ def _blank_root() -> tuple[Nodes, Legend]:
 def _describe_nodes(public: Model, folded: Folded, privacy: Privacy) -> tuple[Nodes, Legend]:
     tree, figures, numbers = public.tree_, folded.figures, folded.numbers.tolist()
     shown = replace(figures, threshold=tree.threshold, keys=tree.keys)  # those on ids are now ranks
-    cards, legend = make_cards(replace(public, predictor=shown), None, None)
+    cards, legend = make_cards(replace(public, structure=shown), None, None)
     is_open = shown_splits(tree, None, _LEAVES_OPEN)
     nodes: Nodes = [
         {
@@ -144,9 +146,9 @@ def _region(region: Region, column: Column) -> dict[str, Any]:
     fields = {
         "ends": region.has_interval and ends,
         # A code is a place in a sorted list, so an unnamed level's would say which one it is.
-        "levels": sorted(code for code in region.levels if column.levels[code] != UNNAMED),
+        "levels": sorted(code for code in region.categories if column.categories[code] != UNNAMED),
         "others": region.new,
-        "gaps": region.gaps,
+        "gaps": region.missing,
     }
     return {name: value for name, value in fields.items() if value}
 
@@ -155,17 +157,20 @@ def _column(column: Column) -> dict[str, Any]:
     codes = {
         text: None if math.isnan(code) else code
         for text, code in (
-            dict.fromkeys(TEXT_GAPS if column.has_levels else (), math.nan) | column.codes
+            dict.fromkeys(MISSING_TEXTS if column.has_categories else (), math.nan) | column.codes
         ).items()
     }
     return {
-        "name": printable(column.name) + " (UTC)" * (column.kind == "date" and column.writing.unit == "UTC"),
+        "name": printable(column.name)
+        + " (UTC)" * (column.kind == "date" and column.text_format.unit == "UTC"),
         "kind": column.kind,
-        "holdsNumbers": column.level_type == "number",
-        "keepsCase": column.writing.keep_case,
+        "holdsNumbers": column.category_type == "number",
+        "keepsCase": column.text_format.keep_case,
         "missing": [number for number in column.missing_numbers if math.isfinite(number)],
-        "hasUnnamed": UNNAMED in column.levels,
-        "choices": [level for level in column.levels if level not in (UNNAMED, column.stand_in)],
+        "hasUnnamed": UNNAMED in column.categories,
+        "choices": [
+            category for category in column.categories if category not in (UNNAMED, column.unseen_category)
+        ],
         "codes": [[text, code] for text, code in codes.items() if text != UNNAMED],
         "newCode": column.new_code,
     }
@@ -180,7 +185,7 @@ def _add_rates(nodes: Nodes, model: Model, folded: Folded, table: Table, cases: 
     owners[folded.numbers[leaves]] = leaves
     for depth in tree.depths[1:]:
         owners[depth] = np.minimum(owners[depth], owners[tree.parent[depth]])
-    batches = table.model.walker.find_shares(table.model.encode(table.X, None))
+    batches = table.model.predictor.find_shares(table.model.encode(table.X, None))
     rows, ends, fractions = map(np.concatenate, zip(*batches, strict=True))
     ends, outcomes = owners[ends], truth.values[rows]
     if model.is_classifier:
@@ -223,7 +228,7 @@ def _add_rivals(nodes: Nodes, folded: Folded, table: Table, cases: Floats, min_r
     schema, encoded = encode_anew(model.schema, source)
     unquoted = set()
     for feature, (column, codes) in enumerate(zip(schema.columns, encoded, strict=True)):
-        counts = count_codes(codes, cases) if column.has_levels else np.empty(0)
+        counts = count_codes(codes, cases) if column.has_categories else np.empty(0)
         if identifies(model, feature, column) or ((counts > 0) & (counts < min_rows)).any():
             unquoted.add(column.name)
     # A branch's weight is known, but not its rows. The heaviest rows can't reach this with too few.

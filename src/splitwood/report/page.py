@@ -8,12 +8,12 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from splitwood.estimators.parameters import is_whole
+from splitwood.evaluation.truth import Truth, read_truth
+from splitwood.learn.parameters import is_whole
 from splitwood.model.fitted import TITLES, Model, model_of, tree_of
 from splitwood.report import sections
 from splitwood.report.nodes import Table, describe_tree
 from splitwood.report.privacy import MIN_ROWS, assess, rows_per_case, with_public_classes
-from splitwood.scoring.truth import Truth, read_truth
 from splitwood.wording import counted, printable
 
 

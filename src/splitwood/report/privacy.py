@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.data.encoding import encode
+from splitwood.data.schema import Column
+from splitwood.data.source import open_source
+from splitwood.evaluation.truth import Truth
 from splitwood.explain.conditions import UNNAMED
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import BAGGED, Model
@@ -14,10 +18,6 @@ from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
 from splitwood.report.folding import Folded, node_rows
 from splitwood.report.identifiers import categories_identify, numbers_identify
-from splitwood.scoring.truth import Truth
-from splitwood.table.encoding import encode
-from splitwood.table.schema import Column
-from splitwood.table.source import open_source
 
 MIN_ROWS = 5
 
@@ -39,7 +39,7 @@ def rows_per_case(model: Model) -> float:
 def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
     rows, columns = int(model.trees[0].n_node_samples[0]), model.schema.columns
     ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
-    counts = {feature: np.zeros(len(columns[feature].levels)) for feature in model.used_features}
+    counts = {feature: np.zeros(len(columns[feature].categories)) for feature in model.used_features}
     counts |= {feature: np.round(own * rows_per_case(model)) for feature, own in model.category_rows.items()}
     if X is None:
         return Privacy(min_rows, ids, rows, None, counts)
@@ -47,7 +47,7 @@ def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
     cases = np.ones(source.rows)
     if truth is not None and truth.weights is not None:
         cases = truth.weights if truth.are_counts else cases * (truth.weights > 0)
-    listed = [feature for feature in model.used_features if columns[feature].has_levels]
+    listed = [feature for feature in model.used_features if columns[feature].has_categories]
     for feature, codes in zip(listed, encode(model.schema, source, listed), strict=True):
         here = count_codes(codes, cases)
         counts[feature][: len(here)] = np.maximum(counts[feature][: len(here)], here)
@@ -60,8 +60,8 @@ def count_codes(codes: Any, cases: Floats) -> Floats:
 
 def identifies(model: Model, feature: int, column: Column) -> bool:
     """Whether the column holds names or ids."""
-    if column.has_levels:
-        categories = [level for level in column.levels if level != column.stand_in]
+    if column.has_categories:
+        categories = [category for category in column.categories if category != column.unseen_category]
         return categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
     cuts = (cut for tree in model.trees for cut in _cuts(tree, feature).tolist())
     return column.kind == "number" and numbers_identify(column.name, cuts)
@@ -77,20 +77,20 @@ def for_showing(model: Model, folded: Folded, privacy: Privacy) -> Model:
     tree, columns = folded.routes, list(model.schema.columns)
     for feature in tree.tested_features():
         column = columns[feature]
-        if not column.has_levels and feature in privacy.id_features:
+        if not column.has_categories and feature in privacy.id_features:
             tree, columns[feature] = _with_ranks(tree, feature, column)
-        elif column.has_levels:
+        elif column.has_categories:
             is_named = _common_categories(folded, feature, column, privacy)
             columns[feature] = _naming_only(column, is_named & (feature not in privacy.id_features))
-    return replace(model, predictor=tree, schema=replace(model.schema, columns=tuple(columns)))
+    return replace(model, structure=tree, schema=replace(model.schema, columns=tuple(columns)))
 
 
 def _naming_only(column: Column, is_named: Mask) -> Column:
-    levels = tuple(
-        level if named or level == column.stand_in else UNNAMED
-        for level, named in zip(column.levels, is_named.tolist(), strict=True)
+    categories = tuple(
+        category if named or category == column.unseen_category else UNNAMED
+        for category, named in zip(column.categories, is_named.tolist(), strict=True)
     )
-    return replace(column, levels=levels)
+    return replace(column, categories=categories)
 
 
 def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]:
@@ -109,7 +109,7 @@ def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]
         return replace(splits, threshold=threshold, keys=keys)
 
     surrogates = tree.surrogates and replace(tree.surrogates, splits=ranked(tree.surrogates.splits))
-    unnamed = Column(column.name, "ordered", (UNNAMED,) * (len(cuts) + 1), stand_in=UNNAMED)
+    unnamed = Column(column.name, "ordered", (UNNAMED,) * (len(cuts) + 1), unseen_category=UNNAMED)
     return replace(ranked(tree), surrogates=surrogates), unnamed
 
 
@@ -150,10 +150,10 @@ def with_public_classes(model: Model, truth: Truth | None, privacy: Privacy) -> 
 
 def _class_rows(model: Model) -> Floats:
     """Targets x classes: about how many training rows had each."""
-    if isinstance(predictor := model.predictor, Stack):
-        return _class_rows(predictor.members[0])
-    if isinstance(predictor, Ensemble) and predictor.start is not None:
-        shares = predictor.predictions(predictor.start.reshape(1, *predictor.shape), 1)[0]
+    if isinstance(structure := model.structure, Stack):
+        return _class_rows(structure.members[0])
+    if isinstance(structure, Ensemble) and structure.start is not None:
+        shares = structure.predictions(structure.start.reshape(1, *structure.shape), 1)[0]
     else:
         trees = model.trees if model.method in BAGGED else model.trees[:1]
         shares = np.mean([tree.observed[0] for tree in trees], axis=0)

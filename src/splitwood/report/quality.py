@@ -7,13 +7,13 @@ import numpy as np
 from sklearn import metrics
 
 from splitwood.arrays import Floats, Integers
+from splitwood.evaluation.events import cumulative_gains, score_event
+from splitwood.evaluation.scores import Scores, score
+from splitwood.evaluation.truth import Truth
 from splitwood.explain.layout import number_texts
 from splitwood.model.fitted import Model
 from splitwood.report.charts import Axis, Series, chart, figure, grid, percents
 from splitwood.report.privacy import Privacy, pool
-from splitwood.scoring.events import cumulative_gains, score_event
-from splitwood.scoring.scores import Scores, score
-from splitwood.scoring.truth import Truth
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_IN_MATRIX, _MOST_CURVES = 30, 6

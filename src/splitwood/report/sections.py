@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.evaluation.truth import Truth
 from splitwood.explain.layout import percent_text
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
@@ -13,7 +14,6 @@ from splitwood.report.charts import bars, figure
 from splitwood.report.curves import dependence_figures, size_curve
 from splitwood.report.privacy import Privacy
 from splitwood.report.quality import origin_note, quality_figures
-from splitwood.scoring.truth import Truth
 from splitwood.wording import printable
 
 _MOST_IMPORTANCES = 15
@@ -71,7 +71,7 @@ def _importance_figures(model: Model) -> Iterator[str]:
         if order and values is not None:
             names = [printable(model.schema.names[one]) for one in order[:_MOST_IMPORTANCES]]
             yield figure(title, bars(names, values[order[:_MOST_IMPORTANCES]], percents), note)
-    if isinstance(stack := model.predictor, Stack):
+    if isinstance(stack := model.structure, Stack):
         yield figure(
             "The members' weights", bars([member.method for member in stack.members], stack.weights, percents)
         )

@@ -1,0 +1,99 @@
+#include "boosting/leaf_search.hpp"
+
+namespace splitwood {
+namespace {
+
+constexpr Index categories_by_subset = 4;
+// Below this share of what chance gains, a gain is rounding.
+constexpr double least_gain = 1e-9;
+
+std::vector<std::int32_t> all_columns(const HistogramLayout& table) {
+  std::vector<std::int32_t> features(table.binned().columns.size());
+  std::iota(features.begin(), features.end(), 0);
+  return features;
+}
+
+}  // namespace
+
+BinRules LeafSearch::bin_rules(const BoostRules& rules) {
+  return {Purity::squares, rules.min_leaf_rows, 0, rules.category_penalty, categories_by_subset, rules.l1,
+          rules.l2};
+}
+
+LeafSearch::LeafSearch(const HistogramLayout& table, const BoostRules& rules)
+    : table_(table), rules_(rules), search_(bin_rules(rules)), draws_(all_columns(table)) {}
+
+void LeafSearch::search(Leaf& leaf, Fixed* fixed_point, const Root& root) {
+  const Units& units = root.units;
+  sums_.node = {.end = units.rows(leaf.sums.data()),
+                .loss = root.chance_gain,  // only as the scale of a tie, which rounding mustn't decide
+                .chance_gain = root.chance_gain,
+                .lowest = leaf.lowest,
+                .highest = leaf.highest};
+  units.convert(leaf.sums.data(), units.gradients, ensure_size(sums_.total, units.gradients + 3));
+  Index chosen = no_feature;
+  double highest = least_gain * root.chance_gain;
+  const bool shuffles = rules_.max_features < std::ssize(draws_.features());
+  const auto try_column = [&](Index feature) {
+    table_.read(feature, fixed_point, leaf.sums.data(), units, histogram_);
+    if (histogram_.size < 2) return false;
+    const std::uint64_t seed = mix(~leaf.seed, feature);
+    choice_.score = highest;
+    CutRange range{1, histogram_.known() - 1,
+                   rules_.monotonic_cst.empty() ? 0 : rules_.monotonic_cst[feature]};
+    if (range.last > 1 && unit_draw(mix(seed, 0)) < rules_.random_cut_share)
+      range.first = range.last = 1 + mix(seed, 1) % range.last;
+    const bool improved = table_.binned().columns[feature]->is_category()
+                              ? search_.try_categories(histogram_, sums_, choice_)
+                              : search_.try_thresholds(histogram_, sums_, range, choice_);
+    if (!improved) return true;
+    highest = choice_.score;
+    chosen = feature;
+    std::swap(choice_, best_);
+    return true;
+  };
+  draws_.draw(leaf.seed, rules_.max_features, shuffles, try_column);
+  if (chosen == no_feature) return;
+  // A date can mimic any column that wasn't drawn, but only until the training rows end.
+  if (shuffles && rules_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date)
+    std::ranges::for_each(draws_.features(), try_column);
+  describe(leaf, chosen, best_, fixed_point, units);
+}
+
+// Thresholds are edges, so that rows which weren't tallied go by their codes just as they would by value.
+void LeafSearch::describe(Leaf& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
+                          const Units& units) {
+  const BinnedColumn& column = *table_.binned().columns[feature];
+  table_.read(feature, fixed_point, leaf.sums.data(), units, histogram_);
+  leaf.split = describe_choice(choice, histogram_, column, not_a_number);
+  leaf.split.feature = static_cast<std::int32_t>(feature);
+  leaf.score = choice.score;
+  leaf.gain = choice.gain;
+
+  const auto branch_of = [&](Index bin) -> std::uint8_t {
+    if (!choice.branches.empty()) return choice.branches[bin];
+    return bin < histogram_.known() ? bin >= choice.cut : choice.missing_branch == 1;
+  };
+  const Fixed* const cells = fixed_point + table_.first_cell(feature) * units.statistics;
+  for (Index statistic = 0; statistic < units.statistics; ++statistic) {
+    Fixed sum = 0;
+    for (Index bin = 0; bin < histogram_.size; ++bin)
+      sum += branch_of(bin) ? 0 : cells[histogram_.codes[bin] * units.statistics + statistic];
+    leaf.first_sums[statistic] = sum;
+  }
+
+  const std::uint8_t heavier = 2 * units.rows(leaf.first_sums.data()) < units.rows(leaf.sums.data());
+  std::vector<std::uint8_t>& by_code = leaf.branch_of_code;
+  by_code.assign(column.missing_code + 1, choice.branches.empty() ? 0 : heavier);
+  for (Index bin = 0; bin < std::ssize(choice.branches); ++bin)
+    by_code[histogram_.codes[bin]] = choice.branches[bin];
+  if (std::isfinite(leaf.split.threshold)) {
+    const Code last =
+        column.nearest_edge(histogram_.codes[choice.cut - 1], histogram_.codes[choice.cut], not_a_number);
+    leaf.split.threshold = column.bins.edges[last];
+    std::fill(by_code.begin() + last + 1, by_code.end(), 1);
+  }
+  by_code.back() = choice.missing_branch == not_seen ? heavier : choice.missing_branch == 1;
+}
+
+}  // namespace splitwood

@@ -1,0 +1,56 @@
+// The best split of a boosted tree's leaf, from its histogram.
+#pragma once
+
+#include "boosting/boosted_rows.hpp"
+#include "hist/split_search.hpp"
+#include "split/column_draws.hpp"
+
+namespace splitwood {
+
+struct BoostRules {
+  double learning_rate = 0.1;
+  Index max_leaves = 31, max_depth = most_rows, min_leaf_rows = 1;
+  double l1 = 0, l2 = 0;
+  double row_share = 1;
+  Index max_features = most_rows;
+  // Whether a date that beats the columns drawn must then beat all the others too.
+  bool checks_dates = false;
+  // How often a column offers a node one threshold drawn at random, instead of its best.
+  double random_cut_share = 0;
+  double category_penalty = 0;
+  std::vector<int> monotonic_cst;  // as in SearchRules
+};
+
+struct Leaf {
+  Sums sums;
+  std::uint64_t seed;
+  Index depth = 0;
+  double lowest = -infinity, highest = infinity;  // as in Node
+  // Its best split, if any.
+  Split split = {};
+  double score = 0, gain = 0;
+  Sums first_sums = {};
+  std::vector<std::uint8_t> branch_of_code = {};
+};
+
+// One worker's.
+class alignas(128) LeafSearch {
+ public:
+  LeafSearch(const HistogramLayout& table, const BoostRules& rules);
+
+  static BinRules bin_rules(const BoostRules& rules);
+  void search(Leaf& leaf, Fixed* fixed_point, const Root& root);
+
+ private:
+  void describe(Leaf& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point, const Units& units);
+
+  const HistogramLayout& table_;
+  const BoostRules& rules_;
+  BinSearch search_;
+  ColumnDraws draws_;
+  Histogram histogram_;
+  NodeSums sums_;
+  BinChoice choice_, best_;
+};
+
+}  // namespace splitwood

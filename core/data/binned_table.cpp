@@ -1,0 +1,131 @@
+#include "data/binned_table.hpp"
+
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "common/parallel.hpp"
+#include "data/threshold.hpp"
+
+namespace splitwood {
+namespace {
+
+constexpr Index block_rows = 1024;
+// A sparse column stays sparse if it stores at most one row in this many.
+constexpr Index rows_per_stored = 8;
+// A drawn threshold falls in one of this many parts of the space between two values, and so prints briefly.
+constexpr double slices = 16;
+
+}  // namespace
+
+void BinnedColumn::find_codes(std::span<const double> cells, Code* found) const {
+  if (!is_category()) count_below(bins.edges, cells, found);
+  for (Index i = 0; i < std::ssize(cells); ++i) {
+    if (std::isnan(cells[i])) {
+      found[i] = missing_code;
+    } else if (is_category()) {
+      require(cells[i] < missing_code - 1, "a level is out of range");
+      found[i] = cells[i] < 0 ? missing_code - 1 : static_cast<Code>(cells[i]);
+    }
+  }
+}
+
+BinnedColumn::BinnedColumn(const Column& column, Index row_count, Bins its_bins, Index categories)
+    : values(column), rows(row_count), bins(std::move(its_bins)) {
+  require(rows > 0 && rows <= most_rows && categories >= 0 && categories <= most_rows,
+          "a table needs from 1 to 2,147,483,646 rows");
+  // After the levels comes a code for any new one, which only a held-out row can have.
+  missing_code = static_cast<Code>(is_category() ? categories + 1 : bins.size());
+  for (Index bin = 0; bin < bins.size(); ++bin) has_mixed_bins |= bins.is_mixed(bin);
+  if (missing_code > 0xff) codes.emplace<1>();
+  if (missing_code > 0xffff) codes.emplace<2>();
+}
+
+BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_count, Bins its_bins,
+                           Index categories)
+    : BinnedColumn(column, row_count, std::move(its_bins), categories) {
+  if (copy.sparse && !is_category() && rows_per_stored * std::ssize(copy.stored_rows) <= rows) {
+    find_codes(std::array{0.0}, &usual_code);
+    sparse = !bins.is_mixed(usual_code);  // or the values that share zero's bin would be taken for 0
+  }
+
+  std::visit(
+      [&]<class Small>(RowVector<Small>& narrow) {
+        double block[block_rows];
+        Code found[block_rows];
+        if (sparse) {
+          for (Index place = 0; place < std::ssize(copy.stored_rows); ++place) {
+            block[0] = copy.stored(place);
+            find_codes({block, 1}, found);
+            if (found[0] == usual_code) continue;
+            stored_rows.push_back(copy.stored_rows[place]);
+            narrow.push_back(static_cast<Small>(found[0]));
+          }
+          return;
+        }
+        narrow.resize(rows);
+        for (Index begin = 0; begin < rows; begin += block_rows) {
+          const Index count = std::min(block_rows, rows - begin);
+          copy.read(begin, count, block);
+          find_codes(std::span(block).first(count), found);
+          std::copy_n(found, count, narrow.data() + begin);
+        }
+      },
+      codes);
+}
+
+double BinnedColumn::threshold_within(double low, double high, double aim) const {
+  if (!std::isnan(aim) && std::isfinite(high - low)) {
+    const double slice = std::clamp(std::floor((aim - low) / (high - low) * slices), 0.0, slices - 1);
+    const double from = std::lerp(low, high, slice / slices), to = std::lerp(low, high, (slice + 1) / slices);
+    if (from < to) return threshold_between(from, to, values.kind, values.single_precision);
+  }
+  return threshold_between(low, high, values.kind, values.single_precision);
+}
+
+double BinnedColumn::threshold(Code low, Code high, double aim) const {
+  if (high == low + 1 && (has_mixed_bins || std::isnan(aim))) return bins.edges[low];
+  // Where bins are single values nothing is lost, so the threshold is the one that an exact search gives.
+  if (!has_mixed_bins) return threshold_within(bins.highest[low], bins.lowest[high], aim);
+  return bins.edges[nearest_edge(low, high, aim)];
+}
+
+Code BinnedColumn::nearest_edge(Code low, Code high, double aim) const {
+  if (std::isnan(aim)) aim = std::midpoint(bins.highest[low], bins.lowest[high]);
+  const auto first = bins.edges.begin() + low;
+  const auto above = std::lower_bound(first, bins.edges.begin() + high - 1, aim);
+  return static_cast<Code>(above - bins.edges.begin() - (above != first && aim - above[-1] <= *above - aim));
+}
+
+RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,
+                                   int threads) {
+  RowVector<std::uint8_t> by_row(rows * row_bytes);
+  const int workers = workers_for(rows * row_bytes / 4, threads);
+  parallel_for((rows + block_rows - 1) / block_rows, workers, [&](Index block, int) {
+    const Index begin = block * block_rows, end = std::min(rows, begin + block_rows), stride = row_bytes;
+    std::uint8_t* const output = by_row.data();
+    for (Index place = 0; place < std::ssize(columns); ++place) {
+      const std::uint8_t* const input = columns[place]->bytes();
+      const Index step = columns[place]->byte_stride;
+      for (Index row = begin; row < end; ++row) output[row * stride + place] = input[row * step];
+    }
+  });
+  return by_row;
+}
+
+BinnedTable::BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows, int threads)
+    : columns(std::move(binned)), place_in_row(columns.size(), -1) {
+  require(!columns.empty(), "a table needs a column");
+  rows = columns[0]->rows;
+  std::vector<const BinnedColumn*> bytes;
+  for (Index column = 0; column < std::ssize(columns); ++column) {
+    require(columns[column]->rows == rows, "the columns differ in length");
+    if (!keep_rows || !columns[column]->is_dense_bytes() || columns[column]->byte_stride > 1) continue;
+    place_in_row[column] = std::ssize(bytes);
+    bytes.push_back(columns[column]);
+  }
+  row_bytes = (std::ssize(bytes) + 7) / 8 * 8;
+  by_row = interleave(bytes, rows, row_bytes, threads);
+}
+
+}  // namespace splitwood

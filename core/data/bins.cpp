@@ -1,0 +1,153 @@
+// Quantiles alone would merge a skewed column's tail, where few rows differ most, and would bury a rare
+// value among its neighbours. So each boundary between two values has a claim on the edges, made of four
+// parts, and the edges are spread evenly over the claims.
+#include "data/bins.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "data/threshold.hpp"
+
+namespace splitwood {
+namespace {
+
+// The parts, as shares of the edges: equal rows, equal ratios of rows beyond, equal widths, and spikes.
+constexpr double by_rows = 0.7, by_tails = 0.15, by_width = 0.15, by_spikes = 0.15;
+// A spike is a value that repeats this many times as often as either neighbour.
+constexpr double spike_ratio = 5;
+
+struct Distinct {
+  const Column& sorted;
+  const std::int64_t* counts;
+  RowVector<std::int32_t> starts;  // of each value, and of the gaps
+
+  Index size() const { return std::ssize(starts) - 1; }
+  double value(Index i) const { return sorted.stored(starts[i]); }
+  double rows(Index i) const {
+    return counts ? std::accumulate(counts + starts[i], counts + starts[i + 1], 0.0)
+                  : starts[i + 1] - starts[i];
+  }
+  bool is_spike(Index i) const {
+    return rows(i) >= spike_ratio &&
+           rows(i) >= spike_ratio * std::max(i > 0 ? rows(i - 1) : 0, i + 1 < size() ? rows(i + 1) : 0);
+  }
+};
+
+RowVector<float> measure_claims(const Distinct& values) {
+  const Index boundaries = values.size() - 1;
+  double rows = values.counts ? 0 : values.starts.back();
+  for (Index i = 0; values.counts && i <= boundaries; ++i) rows += values.rows(i);
+  // Quarters, so that the range of two huge values can't overflow.
+  const auto span = [&](Index from, Index to) { return values.value(to) / 4 - values.value(from) / 4; };
+  const double range = span(std::isinf(values.value(0)), boundaries - std::isinf(values.value(boundaries)));
+  const double per_row = by_rows / (2 * rows), per_tail = by_tails * rows / (2 * std::log(rows) + 1);
+  RowVector<float> claims(boundaries);
+  std::vector<Index> spikes;
+  double below = 0;
+  for (Index i = 0; i < boundaries; ++i) {
+    const double between = values.rows(i) + values.rows(i + 1);
+    // The step to infinity counts as the whole of the finite range.
+    const double step = span(i, i + 1), width = step == infinity ? 1 : range > 0 ? step / range : 0;
+    below += values.rows(i);
+    claims[i] =
+        static_cast<float>(per_row * between + per_tail / (below * (rows - below)) + by_width * width);
+    if (between > spike_ratio && (values.is_spike(i) || values.is_spike(i + 1))) spikes.push_back(i);
+  }
+  for (const Index i : spikes)
+    claims[i] += static_cast<float>(by_spikes / static_cast<double>(spikes.size()));
+  return claims;
+}
+
+// The claim that earns one edge. No boundary can take two, so what it claims beyond that goes to the others.
+double find_price(std::span<const float> claims, Index edges) {
+  double price = infinity;
+  for (Index capped = -1;;) {
+    double rest = 0;
+    Index above = 0;
+    for (const double claim : claims) {
+      above += claim > price;
+      rest += claim > price ? 0 : claim;
+    }
+    if (above <= capped || above >= edges) return price;
+    capped = above;
+    price = rest / static_cast<double>(edges - above);
+  }
+}
+
+}  // namespace
+
+Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, Index most_bins) {
+  require(most_bins >= 2 && size <= most_rows, "a column needs room for two bins");
+  while (size > 0 && std::isnan(sorted.stored(size - 1))) --size;
+  Distinct values{sorted, counts, RowVector<std::int32_t>(size + 1)};
+  Index count = 0;
+  double previous = -infinity;
+  for (Index place = 0; place < size; ++place) {
+    const double value = sorted.stored(place);
+    require(value >= previous, "the values must be sorted");
+    values.starts[count] = static_cast<std::int32_t>(place);
+    count += place == 0 || value > previous;
+    previous = value;
+  }
+  values.starts[count] = static_cast<std::int32_t>(size);
+  values.starts.resize(count + 1);
+  if (count == 0) return {{}, {0}, {0}};
+
+  Bins bins{{}, {values.value(0)}, {}};
+  const auto cut_after = [&](Index i) {
+    bins.highest.push_back(values.value(i));
+    bins.lowest.push_back(values.value(i + 1));
+    bins.edges.push_back(
+        threshold_between(values.value(i), values.value(i + 1), sorted.kind, sorted.single_precision));
+  };
+  if (count <= most_bins) {
+    for (Index i = 0; i + 1 < count; ++i) cut_after(i);
+  } else {
+    const RowVector<float> claims = measure_claims(values);
+    const double price = find_price(claims, most_bins - 1);
+    double saved = price / 2;
+    for (Index i = 0; i + 1 < count && bins.size() < most_bins; ++i) {
+      saved += std::min<double>(claims[i], price);
+      if (saved < price) continue;
+      saved -= price;
+      cut_after(i);
+    }
+  }
+  bins.highest.push_back(values.value(count - 1));
+  return bins;
+}
+
+void widen_bins(Bins& bins, const Column& values, Index size) {
+  constexpr Index block_rows = 1024;
+  double block[block_rows];
+  std::uint32_t codes[block_rows];
+  for (Index begin = 0; begin < size; begin += block_rows) {
+    const Index count = std::min(block_rows, size - begin);
+    values.read(begin, count, block);
+    count_below(bins.edges, std::span(block).first(count), codes);
+    for (Index i = 0; i < count; ++i) {
+      if (block[i] < bins.lowest[codes[i]]) bins.lowest[codes[i]] = block[i];
+      if (block[i] > bins.highest[codes[i]]) bins.highest[codes[i]] = block[i];
+    }
+  }
+}
+
+// Binary searches without branches, several in step so that their loads overlap.
+void count_below(std::span<const double> edges, std::span<const double> values, std::uint32_t* counts) {
+  if (edges.empty()) return std::ranges::fill(std::span(counts, values.size()), 0), void();
+  const auto search = [&]<Index together>(Index first) {
+    Index found[together] = {};
+    for (Index remaining = std::ssize(edges); remaining > 1; remaining -= remaining / 2) {
+      const double* const middles = edges.data() + remaining / 2 - 1;
+      for (Index i = 0; i < together; ++i)
+        found[i] += (values[first + i] > middles[found[i]]) * (remaining / 2);
+    }
+    for (Index i = 0; i < together; ++i)
+      counts[first + i] = static_cast<std::uint32_t>(found[i] + (values[first + i] > edges[found[i]]));
+  };
+  Index first = 0;
+  for (; first + 8 <= std::ssize(values); first += 8) search.operator()<8>(first);
+  for (; first < std::ssize(values); ++first) search.operator()<1>(first);
+}
+
+}  // namespace splitwood

@@ -1,0 +1,72 @@
+// Reads a column's codes for the rows of one node, whatever form the column takes.
+#pragma once
+
+#include <atomic>
+
+#include "data/binned_table.hpp"
+
+namespace splitwood {
+
+struct NodeRows {
+  const BinnedTable& table;
+  std::span<const std::int32_t> rows;  // ascending
+  Index first_slot;
+  // By row, or -1, to speed up sparse columns; may be null. Atomic, since other threads move their own nodes'
+  // rows.
+  const std::atomic<std::int32_t>* slots;
+
+  Index size() const { return std::ssize(rows); }
+
+  // Calls visit(place in the node, code), in order. For a sparse column it skips the usual code.
+  template <class Visit>
+  void visit_codes(Index feature, Visit visit) const {
+    const BinnedColumn& column = *table.columns[feature];
+    if (column.sparse)
+      return std::visit([&](const auto& codes) { visit_stored(column, codes, visit); }, column.codes);
+    if (!column.is_dense_bytes())
+      return std::visit([&](const auto& codes) { visit_dense(codes.data(), 1, visit); }, column.codes);
+    // Until a node's rows are this scattered, a column's own cache lines serve several each.
+    constexpr Index rows_apart = 5;
+    const bool by_row = table.place_in_row[feature] >= 0 && size() * rows_apart < table.rows;
+    visit_dense(by_row ? table.by_row.data() + table.place_in_row[feature] : column.bytes(),
+                by_row ? table.row_bytes : column.byte_stride, visit);
+  }
+
+ private:
+  template <class Small, class Visit>
+  void visit_dense(const Small* codes, Index stride, Visit visit) const {
+    const std::int32_t* const numbers = rows.data();
+    // In a table too long for the cache, the processor doesn't run far enough ahead by itself.
+    constexpr Index rows_ahead = 96, most_cached_rows = 200'000;
+    const Index count = size();
+    Index place = 0;
+    for (const Index last = table.rows > most_cached_rows ? count - rows_ahead : 0; place < last; ++place) {
+      prefetch(codes + numbers[place + rows_ahead] * stride);
+      visit(place, Code{codes[numbers[place] * stride]});
+    }
+    for (; place < count; ++place) visit(place, Code{codes[numbers[place] * stride]});
+  }
+
+  // Looks up whichever list is much the shorter in the other.
+  template <class Codes, class Visit>
+  void visit_stored(const BinnedColumn& column, const Codes& codes, Visit visit) const {
+    constexpr Index steps_per_search = 24;
+    const std::vector<std::int32_t>& stored = column.stored_rows;
+    const bool has_many_rows = size() * steps_per_search > std::ssize(stored);
+    if (has_many_rows && slots) {
+      for (Index i = 0; i < std::ssize(stored); ++i) {
+        const Index place = slots[stored[i]].load(std::memory_order_relaxed) - first_slot;
+        if (static_cast<std::size_t>(place) < rows.size()) visit(place, Code{codes[i]});
+      }
+      return;
+    }
+    auto found = stored.begin();
+    for (Index place = 0; place < size(); ++place) {
+      found = has_many_rows ? std::find_if(found, stored.end(), [&](Index row) { return row >= rows[place]; })
+                            : std::lower_bound(found, stored.end(), rows[place]);
+      if (found != stored.end() && *found == rows[place]) visit(place, Code{codes[found - stored.begin()]});
+    }
+  }
+};
+
+}  // namespace splitwood

@@ -1,0 +1,24 @@
+// Each column is sorted once; every tree grown on the table starts from that order.
+#pragma once
+
+#include <memory>
+
+#include "data/column.hpp"
+
+namespace splitwood {
+
+struct SortedColumn {
+  Column values;
+  bool has_missing = false;
+  // Slots are row numbers here, and equal values are in row order.
+  std::shared_ptr<RowVector<Entry>> entries;
+};
+
+struct SortedTable {
+  SortedTable(const std::vector<Column>& unsorted, Index row_count, int threads);
+
+  std::vector<SortedColumn> columns;
+  Index rows;
+};
+
+}  // namespace splitwood

@@ -1,0 +1,164 @@
+// The loops that score splits: two for any criterion, and a faster one for a single sum of deviations.
+#pragma once
+
+#include <algorithm>
+
+#include "common/parallel.hpp"
+#include "exact/scanner.hpp"
+
+namespace splitwood {
+
+// A Side gathers the rows of one branch:
+//   clear(), add(slot, weight)
+//   purity(weight)      minus its loss, give or take any term that is a sum over rows
+//   prediction(weight)  as in Node
+// Each branch is built by adding alone, in a pass of its own, so that a light one loses no precision.
+template <class Side>
+double sweep_sides(const Scanner& criterion, Side side, const Arrangement& arrangement, const Node& node,
+                   Scratch& scratch) {
+  constexpr Index checkpoint_mask = (1 << 16) - 1;
+  const auto entries = arrangement.entries;
+  const Index size = std::ssize(entries);
+  double* const gains = ensure_size(scratch.gains, size);
+  double* const right_predictions =
+      ensure_size(scratch.right_predictions, arrangement.direction != 0 ? size : 0);
+  double weight = 0;
+  const auto add = [&](Index position) {
+    if ((position & checkpoint_mask) == checkpoint_mask) checkpoint();
+    const Index slot = slot_of(entries[position]);
+    const double row_weight = criterion.weight(slot);
+    side.add(slot, row_weight);
+    weight += row_weight;
+  };
+
+  side.clear();
+  for (Index cut = size - 1; cut >= 0; --cut) {
+    add(cut);
+    gains[cut] = -infinity;
+    if (!starts_run(entries[cut]) || weight < arrangement.min_leaf_weight) continue;
+    if (cut < arrangement.first_cut || cut > arrangement.last_cut) continue;
+    gains[cut] = side.purity(weight);
+    if (arrangement.direction != 0) right_predictions[cut] = side.prediction(weight);
+  }
+  const double unsplit = side.purity(weight);
+
+  side.clear();
+  weight = 0;
+  double best = -infinity;
+  for (Index cut = 1; cut <= arrangement.last_cut; ++cut) {
+    add(cut - 1);
+    if (gains[cut] == -infinity) continue;
+    bool allowed = weight >= arrangement.min_leaf_weight;
+    if (arrangement.direction != 0) {
+      allowed =
+          allowed && node.permits(side.prediction(weight), right_predictions[cut], arrangement.direction);
+    }
+    gains[cut] = allowed ? gains[cut] + side.purity(weight) - unsplit : -infinity;
+    best = std::max(best, gains[cut]);
+  }
+  return best;
+}
+
+template <class Side>
+double sum_runs(const Scanner& criterion, Side side, std::span<const Entry> entries) {
+  const auto purity_of = [&](std::span<const Entry> some) {
+    double weight = 0;
+    side.clear();
+    for (const Entry entry : some) {
+      side.add(slot_of(entry), criterion.weight(slot_of(entry)));
+      weight += criterion.weight(slot_of(entry));
+    }
+    return side.purity(weight);
+  };
+  double gain = -purity_of(entries);
+  for_each_run(entries, [&](std::span<const Entry> run) { gain += purity_of(run); });
+  return gain;
+}
+
+// Squared error with one output, and Gini with two classes, depend on one running sum. With D the first
+// branch's sum of weighted deviations from the node's mean, the gain is D^2 * W / (W_left * W_right).
+class DeviationSweep {
+ public:
+  // Gini counts the deviation once for each class, so its `scale` is 2.
+  DeviationSweep(Index slots, bool weighted, double scale) : factors_(weighted ? 0 : slots), scale_(scale) {}
+
+  // It needs all of the node's rows, since deviations are from their mean, and knows of no constraint.
+  bool suits(const Arrangement& arrangement, const Node& node) const {
+    const bool keeps_minimum =
+        factors_.empty() || arrangement.min_leaf_weight <= static_cast<double>(arrangement.first_cut);
+    return keeps_minimum && arrangement.direction == 0 && std::ssize(arrangement.entries) == node.size();
+  }
+
+  // Without weights the factor depends on the position alone, so all columns share one division.
+  void prepare(const Node& node) {
+    if (factors_.empty()) return;
+    for (Index cut = 1; cut < node.size(); ++cut) {
+      const double left = static_cast<double>(cut);
+      factors_[node.begin + cut] = scale_ * node.weight / (left * (node.weight - left));
+    }
+  }
+
+  // deviation(slot) is the row's target less the node's mean.
+  template <class Deviation>
+  double operator()(Deviation deviation, const double* weights, const Arrangement& arrangement,
+                    const Node& node, Scratch& scratch, bool record) const {
+    double* const gains = record ? ensure_size(scratch.gains, node.size()) : nullptr;
+    if (factors_.empty()) {
+      return record ? run<true, true>(deviation, weights, arrangement, node, gains)
+                    : run<true, false>(deviation, weights, arrangement, node, gains);
+    }
+    return record ? run<false, true>(deviation, weights, arrangement, node, gains)
+                  : run<false, false>(deviation, weights, arrangement, node, gains);
+  }
+
+ private:
+  template <bool weighted, bool record, class Deviation>
+  double run(Deviation deviation, const double* weights, const Arrangement& arrangement, const Node& node,
+             double* gains) const {
+    static constexpr double barrier[2] = {-infinity, 0};  // rules a cut out without a branch
+    const Entry* const entries = arrangement.entries.data();
+    const double* const factors = weighted ? nullptr : factors_.data() + node.begin;
+    const double total = node.weight, lightest = arrangement.min_leaf_weight;
+    double sum = 0, left = 0;
+    const auto add = [&](Entry entry) {
+      if constexpr (weighted) {
+        sum += weights[slot_of(entry)] * deviation(slot_of(entry));
+        left += weights[slot_of(entry)];
+      } else {
+        sum += deviation(slot_of(entry));
+      }
+    };
+    const auto try_cut = [&](Index cut, double& best) {
+      const Entry entry = entries[cut];
+      double gain;
+      if constexpr (weighted) {
+        // The floor keeps rounding from passing for a gain where the last rows weigh next to nothing.
+        const double right = std::max(total - left, total * 1e-15);
+        const bool allowed = starts_run(entry) & (std::min(left, right) >= lightest);
+        gain = scale_ * total * (sum / left) * (sum / right) + barrier[allowed];
+      } else {
+        gain = sum * sum * factors[cut] + barrier[starts_run(entry)];
+      }
+      if constexpr (record) gains[cut] = gain;
+      best = gain > best ? gain : best;
+      add(entry);
+    };
+
+    Index cut = 0;
+    for (; cut < arrangement.first_cut; ++cut) add(entries[cut]);
+    // Two maxima, so that neither waits for the other.
+    double best = -infinity, other_best = -infinity;
+    const Index last_cut = arrangement.last_cut;
+    for (; cut < last_cut; cut += 2) {
+      try_cut(cut, best);
+      try_cut(cut + 1, other_best);
+    }
+    if (cut == last_cut) try_cut(cut, best);
+    return std::max(best, other_best);
+  }
+
+  RowVector<double> factors_;  // by the node's first slot plus the cut
+  double scale_;
+};
+
+}  // namespace splitwood

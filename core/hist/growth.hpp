@@ -1,0 +1,30 @@
+// Grows a whole two-way tree from tallies. A forest has millions of nodes, so this loop isn't Python's.
+#pragma once
+
+#include <string_view>
+
+#include "common/communicator.hpp"
+#include "hist/histogram_builder.hpp"
+
+namespace splitwood {
+
+struct GrowthRules {
+  Refining refining = Refining::never;
+  Index max_features = most_rows;
+  // A tree of a forest tries columns in random order, so that ties favour none, and spends less on levels.
+  bool in_forest = false;
+  // Every sum is made exact, so that the rows may lie with any peers. It takes a little longer.
+  bool order_free = false;
+  Index max_depth = most_rows;
+  Index max_leaves = 0;  // none if 0
+  Index min_split_rows = 2;
+  double min_gain = 0;
+  double min_loss = 0;  // for a node to be split
+};
+
+// `rows` ascend. Each node's draws depend only on its path, so the threads and their order change nothing.
+GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
+                      std::string_view criterion, const SearchRules& search, const GrowthRules& growth,
+                      const Communicator& comm, int threads);
+
+}  // namespace splitwood

@@ -1,0 +1,189 @@
+#include "hist/node_targets.hpp"
+
+namespace splitwood {
+
+void NodeTargets::summarise(const std::int32_t* rows, const Sample* samples, double* value) {
+  const double loss = targets_.classes > 0 ? summarise_classes(rows, samples, value)
+                                           : summarise_numbers(rows, samples, value);
+  sums.node.loss = loss / static_cast<double>(targets_.outputs);
+}
+
+// A pure node's share comes out as exactly 1, because its count repeats the sum that made its weight.
+double NodeTargets::summarise_classes(const std::int32_t* rows, const Sample* samples, double* shares) {
+  const Index size = sums.node.size(), width = targets_.width();
+  double weight = 0;
+  if (width == 2 && targets_.outputs == 1) {
+    double first = 0, second = 0;
+    for (const Sample sample : std::span(samples, size)) {
+      first += sample.weight * (1 - sample.target);
+      second += sample.weight * sample.target;
+    }
+    shares[0] = first;
+    shares[1] = second;
+    weight = first + second;
+  } else {
+    std::fill_n(shares, width, 0.0);
+    for (Index place = 0; place < size; ++place) {
+      weight += samples[place].weight;
+      for (Index output = 0; output < targets_.outputs; ++output) {
+        const auto label = static_cast<Index>(target(rows, samples, place, output));
+        shares[output * targets_.classes + label] += samples[place].weight;
+      }
+    }
+  }
+  double impurity = 0;
+  for (double& share : std::span(shares, width)) {
+    share /= weight;
+    impurity += purity_ == Purity::entropy ? -times_log(share) : share * (1 - share);
+  }
+  if (purity_ == Purity::majority) impurity = 1 - *std::max_element(shares, shares + width);
+  sums.node.weight = weight;
+  return weight * impurity;
+}
+
+// Measuring from one of the node's own targets keeps a large offset from costing precision, and gives a
+// constant target no loss at all.
+double NodeTargets::summarise_numbers(const std::int32_t* rows, const Sample* samples, double* means) {
+  const Index size = sums.node.size();
+  double loss = 0;
+  for (Index output = 0; output < targets_.outputs; ++output) {
+    double origin = target(rows, samples, 0, output);
+    // A rate near 0 needs its relative precision, which sums from the lowest count keep.
+    for (Index place = 1; purity_ == Purity::poisson && place < size; ++place)
+      origin = std::min(origin, target(rows, samples, place, output));
+    double weight = 0, sum = 0;
+    for (Index place = 0; place < size; ++place) {
+      weight += samples[place].weight;
+      sum += samples[place].weight * (target(rows, samples, place, output) - origin);
+    }
+    const double shift = sum / weight, mean = means[output] = origin + shift;
+    sums.node.weight = weight;
+    for (Index place = 0; place < size; ++place) {
+      const double value = target(rows, samples, place, output), deviation = value - origin - shift;
+      if (purity_ == Purity::squares) {
+        loss += samples[place].weight * deviation * deviation;
+      } else if (value > 0 && mean > 0) {
+        loss += samples[place].weight * value * (std::log(value) - std::log(mean));
+      }
+    }
+  }
+  return std::max(loss, 0.0);
+}
+
+void NodeTargets::lay_out(const std::int32_t* rows, const Sample* samples, const double* value,
+                          const Moments* moments) {
+  ensure_size(amounts_, sums.node.size());
+  if (moments) {
+    grid_ = Grid(purity_ == Purity::poisson
+                     ? moments->weight * std::accumulate(value, value + targets_.outputs, 0.0)
+                     : std::sqrt(moments->weight) * std::sqrt(moments->spread));
+  }
+  sums.scale = 1 / static_cast<double>(targets_.outputs);
+  sums.centre = 0;
+  if (targets_.classes > 0) {
+    lay_out_classes(rows, samples, value);
+  } else {
+    lay_out_numbers(rows, samples, value);
+  }
+  sums.total[0] = sums.node.weight;
+  sums.total[width() + 1] = static_cast<double>(sums.node.size());
+  if (measures_difficulty_) measure_difficulty(rows, samples, value, moments);
+}
+
+template <class Read>
+void NodeTargets::lay_out_single(const Sample* samples, Read amount_of) {
+  Amount* const amounts = amounts_.data();
+  const Grid grid = grid_;
+  double total = 0;
+  for (Index place = 0, size = sums.node.size(); place < size; ++place) {
+    const double sum = grid(samples[place].weight * amount_of(samples[place].target));
+    amounts[place] = {samples[place].weight, sum};
+    total += sum;
+  }
+  shape_ = Shape::single;
+  sums.total.resize(4);
+  sums.total[1] = total;
+}
+
+// Only the classes that the node holds get a sum, so that deep nodes don't pay for the others.
+void NodeTargets::lay_out_classes(const std::int32_t* rows, const Sample* samples, const double* shares) {
+  const Index size = sums.node.size(), outputs = targets_.outputs;
+  std::int32_t* const label_of_class = ensure_size(label_of_class_, targets_.width());
+  std::int32_t present = 0;
+  Index last = 0;
+  for (Index label = 0; label < targets_.width(); ++label) {
+    // A weight can be too light to show in a share. Such a row joins a neighbouring class.
+    label_of_class[label] = shares[label] > 0 ? present++ : std::max(present - 1, 0);
+    if (shares[label] > 0) last = label;
+  }
+  if (present == 2 && outputs == 1 && purity_ == Purity::squares) {
+    // Two-class Gini is twice the squared error of either class's indicator.
+    sums.scale = 2;
+    sums.centre = shares[last];
+    return lay_out_single(samples, [second = static_cast<double>(last), share = shares[last]](double label) {
+      return (label == second ? 1.0 : 0.0) - share;
+    });
+  }
+  shape_ = Shape::labels;
+  sums.total.assign(present + 3, 0);
+  std::int32_t* const labels = ensure_size(labels_, size * outputs);
+  for (Index place = 0; place < size; ++place) {
+    amounts_[place] = {samples[place].weight, 0};
+    for (Index output = 0; output < outputs; ++output) {
+      const Index label =
+          output * targets_.classes + static_cast<Index>(target(rows, samples, place, output));
+      sums.total[1 + (labels[place * outputs + output] = label_of_class[label])] += samples[place].weight;
+    }
+  }
+}
+
+void NodeTargets::lay_out_numbers(const std::int32_t* rows, const Sample* samples, const double* means) {
+  const Index size = sums.node.size(), outputs = targets_.outputs;
+  const auto centre_of = [&](Index output) { return purity_ == Purity::squares ? means[output] : 0; };
+  if (outputs == 1) {
+    sums.centre = centre_of(0);
+    return lay_out_single(samples, [centre = sums.centre](double value) { return value - centre; });
+  }
+  shape_ = Shape::outputs;
+  sums.total.assign(outputs + 3, 0);
+  double* const by_output = ensure_size(by_output_, size * outputs);
+  for (Index place = 0; place < size; ++place) {
+    amounts_[place] = {samples[place].weight, 0};
+    for (Index output = 0; output < outputs; ++output) {
+      sums.total[1 + output] += by_output[place * outputs + output] =
+          grid_(samples[place].weight * (target(rows, samples, place, output) - centre_of(output)));
+    }
+  }
+}
+
+// The same figures as each Scanner gives.
+void NodeTargets::measure_difficulty(const std::int32_t* rows, const Sample* samples, const double* value,
+                                     const Moments* moments) {
+  Node& node = sums.node;
+  double* const difficulties = ensure_size(difficulties_, node.size());
+  const double squared_length = targets_.squared_length(value), per_weight = 1 / node.weight;
+  double total = 0, squared_shares = 0;
+  for (Index place = 0; place < node.size(); ++place) {
+    const double weight = samples[place].weight, share = weight * per_weight;
+    const double* const row = targets_.outputs == 1 ? &samples[place].target : targets_.of_row(rows[place]);
+    total += difficulties[place] = weight * targets_.squared_distance(row, value, squared_length);
+    squared_shares += share * share;
+  }
+  if (moments) {
+    total = moments->spread;
+    squared_shares = moments->squared_weights * per_weight * per_weight;
+  }
+  const Grid grid = moments ? Grid(node.weight) : Grid();
+  const double scale = total > 0 ? node.weight / total : 0;
+  for (Index place = 0; place < node.size(); ++place) difficulties[place] = grid(difficulties[place] * scale);
+
+  double variance = node.loss * per_weight;
+  if (targets_.classes > 0) {
+    variance = purity_ == Purity::entropy
+                   ? 1
+                   : std::min(variance, *std::max_element(value, value + targets_.width()));
+  }
+  node.chance_gain = variance * node.weight * squared_shares;
+}
+
+}  // namespace splitwood

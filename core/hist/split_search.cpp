@@ -1,0 +1,267 @@
+#include "hist/split_search.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "common/vectors.hpp"
+
+namespace splitwood {
+namespace {
+
+// Where the second branch is the total less the first, this floor keeps rounding from passing for a gain.
+constexpr double lightest_share = 1e-15;
+constexpr Index fewest_cuts_for_vectors = 16;
+
+// Bootstrapped weights are whole, and most nodes are small.
+const auto whole_terms = [] {
+  std::array<double, 4096> terms{};
+  for (std::size_t count = 0; count < terms.size(); ++count)
+    terms[count] = times_log(static_cast<double>(count));
+  return terms;
+}();
+
+double entropy_term(double count) {
+  const int whole = static_cast<int>(std::clamp(count, 0.0, whole_terms.size() - 1.0));
+  return whole == count ? whole_terms[whole] : times_log(count);
+}
+
+bool beats(double score, const BinChoice& best, const NodeSums& sums) {
+  return score > best.score + tie_tolerance * sums.node.loss;
+}
+
+// The usual sweep: one sum of squares, and no constraint. `weights` is scratch space.
+double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange range, double l2,
+                     const double* start, double* __restrict weights, double* __restrict gains) {
+  const Index stride = histogram.stride;
+  const double* cell = histogram.cell(range.first - 1);
+  double weight = start[0], sum = start[1];
+  for (Index cut = range.first; cut <= range.last; ++cut, cell += stride) {
+    weights[cut] = weight += cell[0];
+    gains[cut] = sum += cell[1];
+  }
+  const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
+  const double unsplit = total_sum * total_sum / (total_weight + l2),
+               lightest = lightest_share * total_weight;
+  const auto score_cuts = [=] {
+    // Purities are never negative, so their bits order as they do, and a maximum of integers vectorises.
+    std::int64_t best = 0;
+    for (Index cut = range.first; cut <= range.last; ++cut) {
+      const double left = gains[cut], right = total_sum - left, rest = total_weight - weights[cut];
+      const double left_weight = weights[cut] + l2, right_weight = (rest > lightest ? rest : lightest) + l2;
+      const double purity =
+          (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight);
+      gains[cut] = scale * (purity - unsplit);
+      best = std::max(best, std::bit_cast<std::int64_t>(purity));
+    }
+    return scale * (std::bit_cast<double>(best) - unsplit);
+  };
+  return range.last - range.first < fewest_cuts_for_vectors ? score_cuts() : vectorised(score_cuts);
+}
+
+}  // namespace
+
+double BinSearch::purity(const double* cell, Index width) const {
+  const std::span sums(cell + 1, width);
+  double terms = 0;
+  switch (rules_.purity) {
+    case Purity::squares:
+      for (const double sum : sums)
+        terms += rules_.l1 > 0 ? rules_.shrunk(sum) * rules_.shrunk(sum) : sum * sum;
+      return terms / (cell[0] + rules_.l2);
+    case Purity::entropy: {
+      double counted = 0;  // the weight, once for each output
+      for (const double sum : sums) {
+        terms += entropy_term(sum);
+        counted += sum;
+      }
+      return terms - counted / cell[0] * entropy_term(cell[0]);
+    }
+    case Purity::majority:
+      return std::ranges::max(sums);
+    case Purity::poisson:
+      for (const double sum : sums) terms += sum > 0 ? sum * std::log(sum / cell[0]) : -infinity;
+  }
+  return terms;
+}
+
+// Leaves out the cuts that would make a branch too small.
+CutRange BinSearch::narrow(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                           bool missing_first) const {
+  if (rules_.min_leaf_rows <= 1 && rules_.min_leaf_weight <= 0) return range;
+  const auto bins_needed = [&](Index first, Index step, bool with_missing) {
+    double rows = 0, weight = 0;
+    const auto add = [&](Index bin) {
+      rows += histogram.is_lean() ? 1 : histogram.rows(bin);
+      weight += histogram.weight(bin);
+    };
+    if (with_missing) add(histogram.size - 1);
+    Index bins = 0;
+    while (rows < static_cast<double>(rules_.min_leaf_rows) || weight < rules_.min_leaf_weight) {
+      if (bins == histogram.known()) return sums.node.size() + 1;
+      add(first + step * bins++);
+    }
+    return bins;
+  };
+  range.first = std::max(range.first, bins_needed(0, 1, missing_first));
+  range.last = std::min(range.last, histogram.known() - bins_needed(histogram.known() - 1, -1,
+                                                                    histogram.has_missing && !missing_first));
+  return range;
+}
+
+// The best gain, with each cut's left in `gains_` and the allowed ones in `range`.
+double BinSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutRange& range,
+                        bool missing_first) {
+  range = narrow(histogram, sums, range, missing_first);
+  if (range.first > range.last) return -infinity;
+  const Index width = histogram.width;
+  double *const gains = ensure_size(gains_, histogram.size + 1), *const left = ensure_size(left_, width + 1);
+  const auto add = [&](Index bin, double* side) {
+    for (Index part = 0; part <= width; ++part) side[part] += histogram.cell(bin)[part];
+  };
+  left[0] = left[1] = 0;
+  std::fill(left + 2, left + width + 1, 0.0);
+  if (missing_first) add(histogram.size - 1, left);
+  for (Index bin = 0; bin + 1 < range.first; ++bin) add(bin, left);
+  if (width == 1 && rules_.purity == Purity::squares && range.direction == 0 && rules_.l1 == 0)
+    return sweep_one_sum(histogram, sums, range, rules_.l2, left, ensure_size(right_, histogram.size + 1),
+                         gains);
+
+  // The second branch is built by adding too, in a pass of its own, so that a light one loses no precision.
+  double *const right = ensure_size(right_, width + 1), *const predictions =
+                                                            ensure_size(predictions_, histogram.size + 1);
+  const auto prediction = [&](const double* cell) {
+    return sums.centre + rules_.shrunk(cell[width]) / (cell[0] + rules_.l2);
+  };
+  std::fill_n(right, width + 1, 0.0);
+  for (Index bin = histogram.size - 1 - missing_first; bin >= range.first; --bin) {
+    add(bin, right);
+    if (bin > range.last) continue;
+    gains[bin] = purity(right, width);
+    if (range.direction != 0) predictions[bin] = prediction(right);
+  }
+  const double unsplit = purity(sums.total.data(), width);
+  double best = -infinity;
+  for (Index cut = range.first; cut <= range.last; ++cut) {
+    add(cut - 1, left);
+    const double purities = gains[cut] + purity(left, width);
+    const bool allowed =
+        range.direction == 0 || sums.node.permits(prediction(left), predictions[cut], range.direction);
+    gains[cut] = allowed && purities > -infinity ? sums.scale * (purities - unsplit) : -infinity;
+    best = std::max(best, gains[cut]);
+  }
+  return best;
+}
+
+// The first cut that ties with `gain`, or if that is nothing the most even, as in Search.
+Index BinSearch::locate(const NodeSums& sums, CutRange range, double gain) const {
+  const double tolerance = tie_tolerance * sums.node.loss;
+  const auto ties = [&](Index cut) { return gains_[cut] >= gain - tolerance; };
+  const auto unevenness = [&](Index cut) { return std::abs(2 * cut - range.first - range.last); };
+  Index cut = range.first;
+  while (cut < range.last && !ties(cut)) ++cut;
+  for (Index other = cut + 1; gain <= tolerance && other <= range.last; ++other) {
+    if (unevenness(other) < unevenness(cut) && ties(other)) cut = other;
+  }
+  return cut;
+}
+
+bool BinSearch::try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                               BinChoice& best) {
+  bool improved = false;
+  const auto offer = [&](CutRange cuts, std::int32_t missing_branch) {
+    const double gain = sweep(histogram, sums, cuts, missing_branch == 0);
+    if (!beats(gain, best, sums)) return;
+    best.score = best.gain = gain;
+    best.cut = locate(sums, cuts, gain);
+    best.missing_branch = missing_branch;
+    best.branches.clear();
+    improved = true;
+  };
+  offer(range, histogram.has_missing ? 1 : not_seen);
+  if (!histogram.has_missing) return improved;
+  offer({histogram.known(), histogram.known()}, 1);  // "is missing" has no direction
+  offer(range, 0);
+  return improved;
+}
+
+void BinSearch::list_categories(const Histogram& histogram, const NodeSums& sums) {
+  // With two classes, the second's share says everything.
+  const bool is_binary = (rules_.purity == Purity::entropy || rules_.purity == Purity::majority) &&
+                         histogram.width == 2 && sums.scale == 1;
+  const Index dimensions = is_binary ? 1 : histogram.width;
+  categories_.clear(dimensions);
+  for (Index bin = 0; bin < histogram.size; ++bin) {
+    std::copy_n(histogram.cell(bin) + 1 + is_binary, dimensions, categories_.profile());
+    categories_.add_category(static_cast<Index>(histogram.rows(bin)), histogram.weight(bin) + rules_.l2,
+                             histogram.difficulty(bin));
+  }
+}
+
+// Sweeps the groups of `categories_` in their present order.
+bool BinSearch::try_order(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                          const Grouping& grouping, BinChoice& best) {
+  arranged_.reset(histogram.width, false, grouping.groups);
+  arranged_.size = grouping.groups;
+  std::fill_n(arranged_.cell(0), grouping.groups * histogram.stride, 0.0);
+  categories_.for_each_category([&](Index bin, Index group) {
+    for (Index part = 0; part < histogram.stride; ++part)
+      arranged_.cell(group)[part] += histogram.cell(bin)[part];
+  });
+  const double gain = sweep(arranged_, sums, range, false);
+  const double score = grouping.charged(gain, rules_.category_penalty, sums.node.chance_gain);
+  if (!beats(score, best, sums)) return false;
+
+  const Index cut = locate(sums, range, gain);
+  best.score = score;
+  best.gain = gain;
+  best.branches.resize(histogram.size);
+  categories_.for_each_category([&](Index bin, Index group) { best.branches[bin] = group >= cut; });
+  best.missing_branch = histogram.has_missing ? best.branches.back() : not_seen;
+  // With only gaps on one side the question is "is it missing?", which a new level can answer too.
+  if (histogram.has_missing && std::ranges::count(best.branches, best.missing_branch) == 1) {
+    best.branches.clear();
+    best.cut = histogram.known();
+    best.missing_branch = 1;
+  }
+  return true;
+}
+
+bool BinSearch::try_categories(const Histogram& histogram, const NodeSums& sums, BinChoice& best) {
+  list_categories(histogram, sums);
+  const CategoryOrder::Rules order{rules_.min_leaf_rows, rules_.min_leaf_weight,
+                                   rules_.most_categories_by_subset, rules_.category_penalty > 0,
+                                   rules_.purity == Purity::entropy};
+  bool improved = false;
+  categories_.visit_orders(order, [&](const Grouping& grouping) {
+    improved |= try_order(histogram, sums, {1, grouping.groups - 1}, grouping, best);
+    return false;
+  });
+  return improved;
+}
+
+bool BinSearch::try_random_categories(const Histogram& histogram, const NodeSums& sums, std::uint64_t seed,
+                                      BinChoice& best) {
+  list_categories(histogram, sums);
+  const Index cut = categories_.shuffle(seed);
+  return cut > 0 && try_order(histogram, sums, {cut, cut}, {histogram.size, 0, 0, false}, best);
+}
+
+Split describe_choice(const BinChoice& choice, const Histogram& histogram, const BinnedColumn& column,
+                      double aim) {
+  Split split{2, no_feature, not_a_number, choice.missing_branch, {}, {}};
+  const Index cut = choice.cut;
+  if (!choice.branches.empty()) {
+    split.keys.assign(histogram.codes.begin(), histogram.codes.begin() + histogram.known());
+    split.key_branches.assign(choice.branches.begin(), choice.branches.begin() + histogram.known());
+  } else if (cut == histogram.known()) {
+    split.threshold = infinity;
+  } else if (histogram.by_value) {
+    split.threshold = column.threshold_within(histogram.values[cut - 1], histogram.values[cut], aim);
+  } else {
+    split.threshold = column.threshold(histogram.codes[cut - 1], histogram.codes[cut], aim);
+  }
+  return split;
+}
+
+}  // namespace splitwood

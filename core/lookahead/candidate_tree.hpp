@@ -1,0 +1,92 @@
+// The small trees that lookahead search puts together. They never change, so they share their subtrees.
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "data/binned_table.hpp"
+
+namespace splitwood {
+
+using RowList = std::vector<std::int32_t>;  // ascending
+
+struct CodeSplit {
+  Index feature = -1;
+  std::vector<std::uint8_t> branch_of_code = {};
+  double charge = 0;  // for having many levels to choose from
+
+  int branch(const BinnedTable& table, Index row) const {
+    const BinnedColumn& column = *table.columns[feature];
+    if (column.is_dense_bytes()) return branch_of_code[column.bytes()[row * column.byte_stride]];
+    return std::visit([&](const auto& codes) { return branch_of_code[codes[row]]; }, column.codes);
+  }
+
+  std::array<RowList, 2> divide(const BinnedTable& table, const RowList& rows) const {
+    std::array sides{RowList(rows.size() + 1), RowList(rows.size() + 1)};
+    std::size_t sizes[2] = {};
+    for (const std::int32_t row : rows) {
+      const int side = branch(table, row);
+      sides[0][sizes[0]] = sides[1][sizes[1]] = row;
+      sizes[0] += 1 - side;
+      sizes[1] += side;
+    }
+    for (const int side : {0, 1}) {
+      sides[side].resize(sizes[side]);
+      sides[side].shrink_to_fit();
+    }
+    return sides;
+  }
+};
+
+struct CandidateTree;
+using TreePointer = std::shared_ptr<const CandidateTree>;
+
+struct CandidateTree {
+  double cost;  // its leaves' losses and its tests' charges
+  Index leaves;
+  std::vector<double> value;  // of a leaf
+  std::shared_ptr<const CodeSplit> test = {};
+  TreePointer children[2] = {};
+};
+
+inline TreePointer join(std::shared_ptr<const CodeSplit> test, TreePointer first, TreePointer second) {
+  const double cost = first->cost + second->cost + test->charge;
+  const Index leaves = first->leaves + second->leaves;
+  return std::make_shared<const CandidateTree>(
+      CandidateTree{cost, leaves, {}, std::move(test), {std::move(first), std::move(second)}});
+}
+
+// The best tree of each size that is known for one node's rows.
+class ParetoFront {
+ public:
+  ParetoFront(TreePointer leaf, Index most_leaves)
+      : tolerance_(1e-9 * leaf->cost), candidates_(most_leaves + 1) {
+    candidates_[1] = std::move(leaf);
+  }
+
+  bool improves(Index leaves, double cost) const {
+    return leaves < std::ssize(candidates_) &&
+           (!candidates_[leaves] || cost < candidates_[leaves]->cost - tolerance_);
+  }
+  bool offer(const TreePointer& candidate) {
+    if (!candidate || !improves(candidate->leaves, candidate->cost)) return false;
+    candidates_[candidate->leaves] = candidate;
+    return true;
+  }
+
+  // Those that cost less than every smaller one, from the leaf up.
+  std::vector<TreePointer> candidates() const {
+    std::vector<TreePointer> kept;
+    for (const TreePointer& candidate : candidates_) {
+      if (candidate && (kept.empty() || candidate->cost < kept.back()->cost - tolerance_))
+        kept.push_back(candidate);
+    }
+    return kept;
+  }
+
+ private:
+  double tolerance_;
+  std::vector<TreePointer> candidates_;  // by their number of leaves
+};
+
+}  // namespace splitwood

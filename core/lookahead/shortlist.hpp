@@ -1,0 +1,37 @@
+// Which splits of a node lookahead search tries in full, and how it spends its work on choosing them.
+#pragma once
+
+#include <bit>
+#include <functional>
+
+#include "lookahead/sketch.hpp"
+
+namespace splitwood {
+
+struct Limits {
+  Index depth, leaves;
+  double work;  // about how many cells it may visit
+  std::uint64_t seed;
+
+  // The depths that are worth planning for.
+  Index depths() const {
+    return std::min<Index>(depth, std::bit_width(static_cast<std::size_t>(leaves - 1)) + 1);
+  }
+};
+
+// The share of a node's work that goes to its subtrees.
+inline constexpr double for_subtrees = 0.45;
+
+// Calls work(task, a worker's scratch) for so many tasks, which are the part of the search from `start` to
+// `end`.
+using TaskRunner = std::function<void(Index tasks, double start, double end,
+                                      const std::function<void(Index, Sketch::Scratch&)>& work)>;
+
+// How many columns the node's sketch may have.
+Index columns_to_sketch(const Limits& limits);
+
+// `scan` is the work of finding the node's greedy split.
+std::vector<Sketch::Cut> shortlist(const Sketch& sketch, const Limits& limits, double scan, bool is_root,
+                                   const TaskRunner& run);
+
+}  // namespace splitwood

@@ -1,0 +1,304 @@
+#include "lookahead/sketch.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "common/parallel.hpp"
+#include "data/fold_assignment.hpp"
+#include "data/node_rows.hpp"
+
+namespace splitwood {
+namespace {
+
+constexpr Index most_groups = 16, most_classes = 32;
+// Groups end at these shares of the weight, and at the column's best threshold.
+constexpr double group_ends[] = {0.02, 0.06, 0.12, 0.2, 0.28, 0.36, 0.43, 0.5,
+                                 0.57, 0.64, 0.72, 0.8, 0.88, 0.94, 0.98, 2};
+
+}  // namespace
+
+void Sketch::add_column(Index feature, const Histogram& histogram, const BinChoice& best, double charge) {
+  const BinnedColumn& binned = *table_.columns[feature];
+  const Index known = histogram.known();
+  // By chance alone, more cuts find more gain.
+  const double score = best.score / (1 + std::log2(static_cast<double>(histogram.size - 1)) / 2);
+  Grouped column{feature, score, binned.is_category() ? charge : 0, {}};
+  column.has_missing = histogram.has_missing;
+  column.is_unordered = binned.is_category() && known <= most_groups;
+  std::vector<Index> bins(known);
+  std::iota(bins.begin(), bins.end(), 0);
+  const auto side = [&](Index bin) {
+    return best.score > -infinity && (best.branches.empty() ? bin >= best.cut : best.branches[bin]);
+  };
+  if (binned.is_category()) {
+    // By their best split's side, and then by their mean or their share of the commonest class.
+    std::vector<double> totals(histogram.width);
+    for (Index bin = 0; bin < known; ++bin)
+      std::transform(totals.begin(), totals.end(), histogram.cell(bin) + 1, totals.begin(), std::plus());
+    const Index part = 1 + std::ranges::max_element(totals) - totals.begin();
+    std::ranges::stable_sort(bins, {}, [&](Index bin) {
+      return std::pair(side(bin), histogram.cell(bin)[part] / histogram.weight(bin));
+    });
+  }
+
+  // One heavy value mustn't use up the groups.
+  double cap = 0, total = 0, so_far = 0;
+  for (const Index bin : bins) cap += histogram.weight(bin) / most_groups;
+  for (const Index bin : bins) total += std::min(histogram.weight(bin), cap);
+  column.group_of_code.assign(binned.missing_code + 1, 0);
+  const double* end = group_ends;
+  for (Index place = 0; place < known; ++place) {
+    const Index bin = bins[place];
+    const bool is_past = so_far >= *end * total;
+    while (so_far >= *end * total) ++end;
+    if (place == 0 || known <= most_groups || is_past || side(bin) != side(bins[place - 1]))
+      column.weights.push_back(0);
+    so_far += std::min(histogram.weight(bin), cap);
+    column.weights.back() += histogram.weight(bin);
+    const auto group = column.group_of_code.begin() + histogram.codes[bin];
+    std::fill(group,
+              binned.is_category() ? group + 1
+              : place + 1 < known  ? group + (histogram.codes[bin + 1] - histogram.codes[bin])
+                                   : column.group_of_code.end(),
+              column.size() - 1);
+  }
+  if (histogram.has_missing) {
+    column.group_of_code.back() = static_cast<std::uint8_t>(column.size());
+    column.weights.push_back(histogram.weight(known));
+  }
+  if (column.size() >= 2) columns_.push_back(std::move(column));
+}
+
+void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn,
+                  Index most_columns, std::uint64_t seed) {
+  std::ranges::stable_sort(columns_, std::greater(), &Grouped::score);
+  if (columns() > most_columns) columns_.erase(columns_.begin() + most_columns, columns_.end());
+
+  // The rarest classes share a part. Two classes need only one, as in NodeTargets.
+  std::vector<Index> labels(targets_.classes), part_of_class(targets_.classes);
+  std::iota(labels.begin(), labels.end(), 0);
+  std::ranges::stable_sort(labels, std::greater(), [&](Index label) { return value[label]; });
+  const Index present = std::min<Index>(
+      std::ranges::count_if(labels, [&](Index label) { return value[label] > 0; }), most_classes);
+  for (Index rank = 0; rank < targets_.classes; ++rank)
+    part_of_class[labels[rank]] = 1 + std::min(rank, present - 1);
+  const bool is_single = targets_.classes == 0 || (present <= 2 && rules_.purity == Purity::squares);
+  stride_ = is_single ? 2 : std::max<Index>(present, 2) + 1;
+  for (Grouped& column : columns_) column.first_cell = std::exchange(cells_, cells_ + column.size());
+
+  const Index size = std::ssize(rows), drawn = std::min(size, most_rows_drawn);
+  cells_by_row_.resize(drawn * columns());
+  RowList chosen(drawn);
+  double weight = 0;
+  for (Index place = 0; place < drawn; ++place) {
+    const Index row = chosen[place] = rows[shuffled(place, size, seed)];
+    const double own = targets_.weights ? targets_.weights[row] : 1, target = targets_.values[row];
+    const Index part = targets_.classes > 0 ? part_of_class[static_cast<Index>(target)] : 1;
+    const double amount = !is_single             ? 1
+                          : targets_.classes > 0 ? (part == 1) - value[labels[0]]
+                                                 : target - value[0];
+    entries_.push_back({own, own * amount, is_single ? 1 : part});
+    weight += own;
+  }
+  for (Index place = 0; place < columns(); ++place) {
+    const Grouped& column = columns_[place];
+    NodeRows{table_, chosen, 0, nullptr}.visit_codes(column.feature, [&](Index row, Code code) {
+      cells_by_row_[row * columns() + place] =
+          static_cast<std::uint32_t>((column.first_cell + column.group_of_code[code]) * stride_);
+    });
+  }
+  const double rows_per_drawn = static_cast<double>(size) / static_cast<double>(drawn);
+  scale_ = (is_single && targets_.classes > 0 ? 2 : 1) * rows_per_drawn;
+  // Rounding in the differences of sums mustn't pass for a branch.
+  lightest_ =
+      std::max(static_cast<double>(rules_.min_leaf_rows - 1) / static_cast<double>(size), 1e-9) * weight;
+}
+
+std::vector<Sketch::Cut> Sketch::cuts_of(Index place, Index step) const {
+  const Grouped& column = columns_[place];
+  const Index known = column.size() - column.has_missing;
+  const double total = std::accumulate(column.weights.begin(), column.weights.end(), 0.0);
+  std::vector<Cut> cuts;
+  const auto add = [&](std::uint32_t groups) {
+    double weight = 0;
+    for (Index group = 0; group < column.size(); ++group)
+      weight += (groups >> group & 1) * column.weights[group];
+    cuts.push_back({place, groups, weight / total});
+  };
+  step = known > most_groups / 2 ? step : 1;
+  for (Index cut = step; cut < known; cut += step) add((1u << cut) - 1);
+  if (column.has_missing) add((1u << known) - 1);
+  for (Index cut = step; column.has_missing && cut < known; cut += step) add(((1u << cut) - 1) | 1u << known);
+  for (Index group = 1; column.is_unordered && group + !column.has_missing < known; ++group) add(1u << group);
+  return cuts;
+}
+
+CodeSplit Sketch::as_test(const Cut& cut) const {
+  const Grouped& column = columns_[cut.column];
+  CodeSplit test{column.feature, column.group_of_code, column.charge};
+  for (std::uint8_t& branch : test.branch_of_code) branch = !(cut.groups >> branch & 1);
+  return test;
+}
+
+void Sketch::add_row(Index row, double* cells) const {
+  const auto [weight, amount, part] = entries_[row];
+  const std::span starts(&cells_by_row_[row * columns()], columns());
+  if (stride_ == 2) {
+    for (const Index start : starts) {
+      cells[start] += weight;
+      cells[start + 1] += amount;
+    }
+    return;
+  }
+  for (const Index start : starts) {
+    cells[start] += weight;
+    cells[start + part] += amount;
+  }
+}
+
+double Sketch::purity(const double* cell) const {
+  if (!(cell[0] > lightest_)) return -infinity;
+  if (rules_.purity == Purity::majority) return *std::max_element(cell + 1, cell + stride_);
+  return std::inner_product(cell + 1, cell + stride_, cell + 1, 0.0) / cell[0];
+}
+
+// Of one branch, whose `cells` add up to `total`, after its best split or none.
+template <bool is_single>
+double Sketch::best_purity(const double* cells, const double* total, double* __restrict scratch) const {
+  const Index stride = is_single ? 2 : stride_;
+  const Index telling = std::max_element(total + 1, total + stride) - total;
+  double best = purity(total);
+  for (const Grouped& column : columns_) {
+    const double* order[most_groups + 2];
+    Index size = 0;
+    for (Index group = 0; group < column.size(); ++group) {
+      order[size] = cells + (column.first_cell + group) * stride;
+      size += order[size][0] > 1e-9 * total[0];
+    }
+    const auto sweep = [&] {
+      double highest = 0, weight = 0, sum = 0;
+      if (!is_single) std::fill_n(scratch, stride, 0.0);
+      for (Index place = 0; place + 1 < size; ++place) {
+        const double* const cell = order[place];
+        const double rest = total[0] - (weight += cell[0]);
+        double first = 0, second = 0;
+        if constexpr (is_single) {
+          sum += cell[1];
+          first = sum * sum;
+          second = (total[1] - sum) * (total[1] - sum);
+        } else if (rules_.purity == Purity::majority) {
+          for (Index part = 1; part < stride; ++part) {
+            first = std::max(first, scratch[part] += cell[part]);
+            second = std::max(second, total[part] - scratch[part]);
+          }
+          first *= weight;
+          second *= rest;
+        } else {
+          for (Index part = 1; part < stride; ++part) {
+            const double left = scratch[part] += cell[part];
+            first += left * left;
+            second += (total[part] - left) * (total[part] - left);
+          }
+        }
+        const double found = (first * rest + second * weight) / (weight * rest);
+        highest = std::max(highest, std::min(weight, rest) > lightest_ ? found : 0);
+      }
+      best = std::max(best, highest - column.charge / scale_);
+    };
+    if (!column.is_unordered || size == 2 || !is_single) sweep();
+    if (size <= 2) continue;
+    if (column.is_unordered) {
+      std::sort(order, order + size, [&](const double* a, const double* b) {
+        return std::pair(a[telling] / a[0], a) < std::pair(b[telling] / b[0], b);
+      });
+      sweep();
+    } else if (column.has_missing) {
+      std::rotate(order, order + size - 1, order + size);
+      sweep();
+    }
+  }
+  return best;
+}
+
+std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::int32_t> rows, Index step,
+                                            Scratch& scratch) const {
+  checkpoint();
+  const Grouped& column = columns_[place];
+  const Index size = cells_ * stride_;
+  scratch.by_group.assign(column.size() * size, 0);
+  for (const Index row : rows) {
+    const Index group = cells_by_row_[row * columns() + place] / stride_ - column.first_cell;
+    add_row(row, &scratch.by_group[group * size]);
+  }
+  scratch.sides.assign(2 * size, 0);
+  double *const first = scratch.sides.data(), *const second = first + size;
+  const auto cells_of = [&](Index group) { return &scratch.by_group[group * size]; };
+  for (Index group = 0; group < column.size(); ++group)
+    std::transform(second, first + 2 * size, cells_of(group), second, std::plus());
+  double* const total = ensure_size(scratch.cell, 2 * stride_);
+  const auto add_up = [&](const double* cells) {
+    std::fill_n(total, stride_, 0.0);
+    for (Index part = 0; part < column.size() * stride_; ++part)
+      total[part % stride_] += cells[column.first_cell * stride_ + part];
+    return purity(total);
+  };
+  const double unsplit = add_up(second);
+
+  std::vector<Cut> cuts = cuts_of(place, step);
+  std::uint32_t groups = 0;
+  for (Cut& cut : cuts) {
+    for (std::uint32_t moved = std::exchange(groups, cut.groups) ^ cut.groups; moved; moved &= moved - 1) {
+      const double *const cells = cells_of(std::countr_zero(moved)),
+                          sign = groups >> std::countr_zero(moved) & 1 ? 1 : -1;
+      for (Index part = 0; part < size; ++part) {
+        first[part] += sign * cells[part];
+        second[part] -= sign * cells[part];
+      }
+    }
+    double is_single[2], split[2];
+    for (const int side : {0, 1}) {
+      const double* const cells = side ? second : first;
+      split[side] = is_single[side] = add_up(cells);
+      if (is_single[side] == -infinity) continue;
+      split[side] = stride_ == 2 ? best_purity<true>(cells, total, total + stride_)
+                                 : best_purity<false>(cells, total, total + stride_);
+    }
+    const auto gain = [&](double purities) {
+      return purities > -infinity ? scale_ * (purities - unsplit) - column.charge : -infinity;
+    };
+    cut.with_three_leaves = gain(std::max(split[0] + is_single[1], is_single[0] + split[1]));
+    cut.with_four_leaves = gain(split[0] + split[1]);
+  }
+  return cuts;
+}
+
+double Sketch::cost(Index drawn, Index step) const {
+  const double cuts = static_cast<double>(cells_) / static_cast<double>(columns() * step);
+  return static_cast<double>(std::min(drawn, rows()) * columns()) +
+         cuts * static_cast<double>(cells_ * (2 + 2 * stride_));
+}
+
+double Sketch::look_further(const Cut& cut, Index drawn, Index step, Scratch& scratch) const {
+  const Grouped& column = columns_[cut.column];
+  RowList sides[2];
+  for (std::int32_t row = 0; row < std::min(drawn, rows()); ++row)
+    sides[cut.groups >> (cells_by_row_[row * columns() + cut.column] / stride_ - column.first_cell) & 1]
+        .push_back(row);
+  double gain = -column.charge;
+  for (const RowList& side : sides) {
+    std::vector<double> total(stride_);
+    for (const Index row : side) {
+      total[0] += entries_[row].weight;
+      total[entries_[row].part] += entries_[row].amount;
+    }
+    double best = 0;
+    for (Index place = 0; place < columns(); ++place) {
+      for (const Cut& next : look_ahead(place, side, step, scratch))
+        best = std::max(best, next.with_four_leaves);
+    }
+    gain += scale_ * purity(total.data()) + best;
+  }
+  return gain;
+}
+
+}  // namespace splitwood

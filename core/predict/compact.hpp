@@ -1,0 +1,88 @@
+// Many two-way trees, laid out for prediction.
+//
+// Each cell of a row is first replaced by a 16-bit code: its rank among the thresholds that the trees use
+// on its column, or its level. A step down a tree is then one integer comparison, at any precision.
+#pragma once
+
+#include <unordered_map>
+
+#include "tree/splits.hpp"
+
+namespace splitwood {
+
+// Immutable once finished, so any number of threads may use one.
+class CompactTrees {
+ public:
+  // `categories` is each column's number of them, and `width` is how many values a node has.
+  CompactTrees(std::vector<Kind> kinds, std::vector<Index> categories, Index width);
+
+  // These return false if the trees don't fit the layout. A row that a split has no branch for takes the
+  // heavier one, by the nodes' `weights`.
+  bool add(Splits splits, std::span<const double> weights, const double* values);
+  bool finish();
+
+  // The columns that the trees test, ascending. The calls below take these and no others.
+  const std::vector<std::int32_t>& features() const { return features_; }
+  Index width() const { return width_; }
+  Index size() const { return std::ssize(trees_); }
+
+  // Adds the trees in order to `sums`, which is rows x width.
+  void add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const;
+  // Trees x rows.
+  void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int32_t* leaves) const;
+
+  using Small = std::uint16_t;
+
+  // A row takes the second branch if its code in `lane` is above `limit`. A leaf leads to itself.
+  struct Step {
+    Small lane, limit;
+    std::uint32_t first_child;
+  };
+
+ private:
+  struct Tree {
+    std::vector<Step> steps;
+    // A row also takes the second branch if the bit at this place plus its code is set. That serves both
+    // levels and gaps.
+    std::vector<std::uint32_t> first_bits;
+    const double* values;
+    bool tests_categories = false;
+    std::vector<Small> crown;  // the first splits, which vectors take all rows through at once
+  };
+  // A column with more thresholds than a code can rank has several lanes.
+  struct Input {
+    std::vector<double> thresholds;
+    Index first_lane = 0, lanes = 0;
+  };
+  struct Waiting {
+    std::int32_t feature, threshold;  // the latter's number in `numbers_`, or negative
+  };
+
+  bool add_category_bits(const Splits& splits, Index node, bool second_is_heavier, Tree& tree);
+  bool encode(std::span<const Column> columns, Index begin, Index rows, Small* tile) const;
+  void walk(const Tree& tree, const Small* tile, Index rows, bool has_missing, std::uint32_t* nodes) const;
+  template <class Use>
+  void walk_one_row(const Small* codes, Use use) const;
+  template <class Use>
+  void walk_all(std::span<const Column> columns, Index rows, int threads, Use use) const;
+
+  std::vector<Kind> kinds_;
+  std::vector<Index> categories_;
+  Index width_;
+  std::vector<Tree> trees_;
+  std::vector<std::uint8_t> bits_;
+  std::vector<std::int32_t> features_;
+  std::vector<Input> inputs_;  // by column
+  Index lanes_ = 0, nodes_ = 0, keys_ = 0;
+  // Until `finish`: each column's thresholds, numbered as they came, and each split's.
+  std::vector<std::unordered_map<double, std::int32_t>> numbers_;
+  std::vector<Waiting> waiting_;
+};
+
+// The codes of a column with levels, after which level 0 follows.
+inline constexpr CompactTrees::Small missing_small = 0, unknown_small = 1;
+inline constexpr Index most_ranks = 0xfffd, no_limit = 0xffff;
+// Two places in the bits, which hold 0 for every code, but for a gap's in the first.
+inline constexpr std::uint32_t missing_goes_second = 7, missing_goes_first = 8;
+
+}  // namespace splitwood

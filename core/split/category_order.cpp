@@ -1,0 +1,198 @@
+#include "split/category_order.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace splitwood {
+namespace {
+
+constexpr int power_iterations = 16;
+// A column with few levels can't memorise much, so it keeps this share of its gain whatever the charge.
+// That ranks it last, but lets an unpruned tree go on until its leaves are pure.
+constexpr double kept_share = 1e-3;
+
+// Summed over two branches, this ranks the ways to share out the levels.
+double purity_of(std::span<const double> profile, double weight, bool by_entropy) {
+  double terms = 0, total = 0;
+  for (const double sum : profile) {
+    terms += by_entropy ? times_log(sum) : sum * sum;
+    total += sum;
+  }
+  return by_entropy ? terms - total * std::log2(weight) : terms / weight;
+}
+
+}  // namespace
+
+// Each group past the second is one more choice made by looking at the targets, and is charged for it.
+double Grouping::charged(double gain, double penalty, double chance_gain) const {
+  if (groups <= 2 || penalty == 0 || !is_fitted || gain == -infinity) return gain + gained_apart;
+  // Where rare levels hold the rows that are hardest to predict, chance gains more than the node's average.
+  const double choices = std::max(static_cast<double>(groups), difficulty) - 2;
+  const double score = gain - penalty * choices * chance_gain;
+  if (groups <= few_categories) return std::max(score, kept_share * gain);
+  return score > 0 ? score : -infinity;
+}
+
+void CategoryOrder::clear(Index profile_size) {
+  categories_.clear();
+  cells_.clear();
+  profile_.assign(profile_size, 0);
+  real_categories_ = rows_ = 0;
+}
+
+void CategoryOrder::add_category(Index rows, double weight, double difficulty) {
+  close_category(rows, weight, difficulty);
+  ++real_categories_;
+  rows_ += rows;
+}
+
+// Moves `profile_` into a new level, and leaves it zero for the next.
+void CategoryOrder::close_category(Index rows, double weight, double difficulty) {
+  const Index first_cell = std::ssize(cells_);
+  for (Index dimension = 0; dimension < std::ssize(profile_); ++dimension) {
+    if (profile_[dimension] != 0) cells_.push_back({dimension, profile_[dimension]});
+    profile_[dimension] = 0;
+  }
+  categories_.push_back({rows, first_cell, std::ssize(cells_), weight, difficulty});
+}
+
+std::span<const CategoryOrder::Cell> CategoryOrder::cells(const Group& group) const {
+  return {cells_.data() + categories_[group.category].first_cell,
+          cells_.data() + categories_[group.category].last_cell};
+}
+
+void CategoryOrder::add_profile(const Group& group, double factor, std::vector<double>& sums) const {
+  for (const Cell& cell : cells(group)) sums[cell.dimension] += factor * cell.sum;
+}
+
+Grouping CategoryOrder::group(Index min_rows, bool by_entropy) {
+  pooled_below_ = min_rows;
+  categories_.resize(real_categories_);
+  groups_.clear();
+  Index pool_rows = 0;
+  double pool_weight = 0, pool_difficulty = 0;
+  for (Index category = 0; category < real_categories_; ++category) {
+    if (categories_[category].rows >= min_rows) {
+      groups_.push_back({0, category});
+      continue;
+    }
+    add_profile({0, category}, 1, profile_);
+    pool_rows += categories_[category].rows;
+    pool_weight += categories_[category].weight;
+    pool_difficulty += categories_[category].difficulty;
+  }
+  if (pool_rows > 0) {
+    close_category(pool_rows, pool_weight, pool_difficulty);
+    groups_.push_back({0, real_categories_});
+  }
+  Grouping grouping{std::ssize(groups_)};
+  for (const Group& group : groups_) {
+    const double mean = categories_[group.category].difficulty / categories_[group.category].weight;
+    // A row of a class with share p has a difficulty of 1 / p, but can add only log2(1 / p) bits to a gain.
+    grouping.difficulty += by_entropy && mean > 2 ? 1 + std::log2(mean) : mean;
+  }
+  return grouping;
+}
+
+void CategoryOrder::sort(const Rules& rules) {
+  if (profile_.size() == 1) {
+    // Exact for two classes and for squared error (Breiman and others, 1984).
+    for (Group& group : groups_) {
+      group.key = cells(group).empty() ? 0 : cells(group)[0].sum / categories_[group.category].weight;
+    }
+  } else if (std::ssize(groups_) > rules.most_by_subset) {
+    key_by_principal_axis();
+  } else if (groups_.size() > 2) {
+    key_by_best_subset(rules);
+  }
+  sort_by_key();
+}
+
+Index CategoryOrder::shuffle(std::uint64_t seed) {
+  const Index groups = group(1, false).groups;
+  if (groups < 2) return 0;
+  for (Group& each : groups_) each.key = unit_draw(mix(seed, each.category));
+  sort_by_key();
+  return 1 + static_cast<Index>(mix(seed, groups) % (groups - 1));
+}
+
+void CategoryOrder::sort_by_key() {
+  for (Group& group : groups_) {
+    if (std::isnan(group.key)) group.key = 0;  // std::sort may overrun on NaN
+  }
+  std::sort(groups_.begin(), groups_.end(), [](const Group& a, const Group& b) {
+    return a.key != b.key ? a.key < b.key : a.category < b.category;
+  });
+}
+
+// Fills `total_` and returns the weight.
+double CategoryOrder::sum_groups() {
+  total_.assign(profile_.size(), 0);
+  double weight = 0;
+  for (const Group& group : groups_) {
+    add_profile(group, 1, total_);
+    weight += categories_[group.category].weight;
+  }
+  return weight;
+}
+
+// Subsets come in Gray code order, so each differs from the last by one level.
+void CategoryOrder::key_by_best_subset(const Rules& rules) {
+  const double total_weight = sum_groups();
+  left_.assign(profile_.size(), 0);
+  right_ = total_;
+  double weight = 0, best = -infinity;
+  Index rows = 0;
+  unsigned subset = 0, best_subset = 0;
+  for (unsigned step = 1; step < 1u << (groups_.size() - 1); ++step) {
+    const int moved = std::countr_zero(step);
+    subset ^= 1u << moved;
+    const int sign = subset >> moved & 1 ? 1 : -1;
+    add_profile(groups_[moved], sign, left_);
+    add_profile(groups_[moved], -sign, right_);
+    weight += sign * categories_[groups_[moved].category].weight;
+    rows += sign * categories_[groups_[moved].category].rows;
+    const double lighter = std::min(weight, total_weight - weight);
+    if (std::min(rows, rows_ - rows) < rules.min_leaf_rows) continue;
+    if (lighter <= 0 || lighter < rules.min_leaf_weight) continue;
+    const double purity = purity_of(left_, weight, rules.by_entropy) +
+                          purity_of(right_, total_weight - weight, rules.by_entropy);
+    if (purity > best) {
+      best = purity;
+      best_subset = subset;
+    }
+  }
+  for (Index i = 0; i < std::ssize(groups_); ++i) groups_[i].key = best_subset >> i & 1 ? 0 : 1;
+}
+
+// Projects the levels' means on their first principal component (Coppersmith, Hong and Hosking, 1999).
+void CategoryOrder::key_by_principal_axis() {
+  const double total_weight = sum_groups();
+  const auto project = [&] {
+    const double centre = std::inner_product(total_.begin(), total_.end(), axis_.begin(), 0.0) / total_weight;
+    for (Group& group : groups_) {
+      double sum = 0;
+      for (const Cell& cell : cells(group)) sum += cell.sum * axis_[cell.dimension];
+      group.key = sum / categories_[group.category].weight - centre;
+    }
+  };
+  // An irregular start can't be at right angles to the answer by symmetry.
+  axis_.resize(profile_.size());
+  for (Index dimension = 0; dimension < std::ssize(axis_); ++dimension) {
+    axis_[dimension] = unit_draw(mix(0, dimension)) - 0.5;
+  }
+  project();
+  for (int iteration = 0; iteration < power_iterations; ++iteration) {
+    std::fill(axis_.begin(), axis_.end(), 0.0);
+    for (const Group& group : groups_) add_profile(group, group.key, axis_);
+    double largest = 0;
+    for (const double part : axis_) largest = std::max(largest, std::abs(part));
+    if (largest == 0) return;
+    for (double& part : axis_) part /= largest;
+    project();
+  }
+}
+
+}  // namespace splitwood

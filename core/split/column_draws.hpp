@@ -1,0 +1,37 @@
+// A node's columns in random order, drawn one at a time.
+#pragma once
+
+#include "common/common.hpp"
+
+namespace splitwood {
+
+class ColumnDraws {
+ public:
+  explicit ColumnDraws(std::vector<std::int32_t> features) : features_(std::move(features)) {}
+
+  const std::vector<std::int32_t>& features() const { return features_; }
+
+  // Calls visit(column) for `count` columns, and then for more until it has returned true.
+  template <class Visit>
+  void draw(std::uint64_t seed, Index count, bool shuffles, Visit visit) {
+    const Index size = std::ssize(features_);
+    bool is_satisfied = false;
+    for (Index drawn = 0; drawn < size && (drawn < count || !is_satisfied); ++drawn) {
+      if (shuffles) {
+        const std::uint64_t bits = mix(seed, 2 + drawn) >> 32;
+        swaps_.push_back(drawn + static_cast<Index>(bits * (size - drawn) >> 32));
+        std::swap(features_[drawn], features_[swaps_.back()]);
+      }
+      is_satisfied |= visit(features_[drawn]);
+    }
+    // Putting them back makes the next node's draws depend on its seed alone.
+    for (; !swaps_.empty(); swaps_.pop_back())
+      std::swap(features_[swaps_.size() - 1], features_[swaps_.back()]);
+  }
+
+ private:
+  std::vector<std::int32_t> features_;
+  std::vector<Index> swaps_;
+};
+
+}  // namespace splitwood

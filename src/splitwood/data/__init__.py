@@ -1,0 +1,1 @@
+"""Tables as the learners take them: schemas, encoding, targets, weights, groups, folds and bins."""

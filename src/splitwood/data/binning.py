@@ -1,0 +1,94 @@
+"""Turns encoded columns into the core's table of bins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.bins import Bins, draw_among, find_bins, passing_copy
+from splitwood.data.coded import CodedColumn
+from splitwood.data.communicator import Communicator
+from splitwood.data.schema import Schema
+from splitwood.data.sparse import Encoded
+from splitwood.model.splits import Splits
+from splitwood.threads import map_in_threads
+
+_CELLS_PER_TASK = 500_000
+# A row longer than this spans so many cache lines that a copy by rows saves none.
+_MOST_COLUMNS_BY_ROW = 512
+
+AnySplits = TypeVar("AnySplits", bound=Splits)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    columns: list[_core.BinnedColumn]
+    table: _core.BinnedTable
+
+    def coarsened(self, columns: Sequence[Encoded]) -> list[Array]:
+        """The columns with each bin's values made equal, so that an exact search finds only its edges."""
+        return [
+            np.where(
+                np.isnan(values),
+                np.nan,
+                np.append(edges, np.nextafter(edges[-1], np.inf))[edges.searchsorted(values)],
+            )
+            if len(edges := column.lossy_edges)
+            else values
+            for values, column in zip(columns, self.columns, strict=True)
+        ]
+
+    def on_edges(self, splits: AnySplits) -> AnySplits:
+        """Splits of the coarsened columns as splits of the real ones."""
+
+        def moved(values: Floats, features: Integers) -> Floats:
+            values, is_finite = values.copy(), np.isfinite(values)
+            for feature in np.unique(features[is_finite]):
+                if len(edges := self.columns[feature].lossy_edges):
+                    places = is_finite & (features == feature)
+                    values[places] = edges[edges.searchsorted(values[places], side="right") - 1]
+            return values
+
+        keys = moved(splits.keys, np.repeat(splits.feature, splits.key_count))
+        return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
+
+
+def bin_table(
+    schema: Schema,
+    columns: Sequence[Encoded],
+    rows: Integers,
+    max_bins: int,
+    threads: int,
+    comm: Communicator,
+    keep_rows: bool = True,
+    chosen: Sequence[Bins | None] = (),
+) -> Binned:
+    """Every row gets a code, but only `rows` have a say in the edges, unless those are `chosen` already."""
+    length, kinds = len(columns[0]), schema.kinds
+    drawn = draw_among(rows, comm, len(columns), max_bins)
+
+    def bin_column(feature: int) -> _core.BinnedColumn:
+        values, kind, categories = columns[feature], kinds[feature], len(schema.columns[feature].categories)
+        if isinstance(values, CodedColumn):
+            return _core.BinnedColumn.from_codes(
+                values.codes, kind, values.single_precision, values.bins, categories
+            )
+        is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
+        copy, bins = passing_copy(values) if is_strided else values, chosen[feature] if chosen else None
+        if bins is None and kind != _core.Kind.category:
+            bins = find_bins(copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm)
+        return _core.BinnedColumn(values, copy, length, kind, bins, categories)
+
+    step = _CELLS_PER_TASK // length + 1
+    tasks = [range(first, min(first + step, len(columns))) for first in range(0, len(columns), step)]
+    with progress.unreported():
+        parts = map_in_threads(
+            lambda features: [*map(bin_column, features)], tasks, threads if comm.is_single else 1
+        )
+    binned = [column for part in parts for column in part]
+    return Binned(
+        binned, _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads)
+    )

@@ -1,0 +1,39 @@
+"""A column of which only the bins' numbers are kept."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Array
+from splitwood.data.bins import Bins
+
+
+@dataclass(frozen=True, eq=False)
+class CodedColumn:
+    codes: Array  # as in core/data/binned_table.hpp
+    bins: Bins | None  # None for a category
+    categories: int
+    single_precision: bool  # whether its values were
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @cached_property
+    def _value_by_code(self) -> Array:
+        return np.r_[np.r_[: self.categories, -1] if self.bins is None else self.bins.highest, np.nan]
+
+    def __getitem__(self, rows: Any) -> Array:
+        """Values that every split on these bins sends as it would the rows' own."""
+        return self._value_by_code[self.codes[rows]]
+
+    def recoded(self, new_codes: Array, categories: int) -> "CodedColumn":
+        """For a category, given `Column.recoding`."""
+        by_code = np.r_[new_codes[: self.categories], categories, categories + 1].astype(
+            np.min_scalar_type(categories + 1)
+        )
+        return replace(self, codes=by_code[self.codes], categories=categories)
+
+    def take(self, rows: Any) -> "CodedColumn":
+        return replace(self, codes=self.codes[rows])

@@ -1,0 +1,243 @@
+"""Finds the rows that are copies of each other, so that no fold or bag parts them.
+
+Rows of a coarse table are alike by chance. New rows will match those just as often, so they aren't copies.
+docs/validation.md has the rules.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.data.bins import scrambled
+from splitwood.data.communicator import Communicator
+from splitwood.data.sparse import Encoded, SparseColumn
+
+# The samples of each column's values, and of the rows that are compared with each other.
+_MOST_VALUES, _FEWEST_VALUES, _MOST_CELLS = 16_384, 1024, 4_000_000
+_MOST_ROWS_COMPARED = 65_536
+# With fewer distinct rows, or with so many rows for each, a table is coarse whatever its columns are.
+_FEWEST_DISTINCT, _COMMON_ROWS = 20, 8
+# Fewer copies than this share of the rows move no score.
+_LEAST_SHARE = 0.002
+# Copies agree on the target. Rows that only share a place or a product disagree far more often than this.
+_MOST_DISAGREEMENT = 0.25
+_SIMULATED_ROWS = 256
+_DISTINCT_IN_ID = 0.98
+_MOST_BATCHES = 5  # with more, as the months of a panel have, it is a predictor
+
+
+class Hashes(NamedTuple):
+    """Of the rows that count, on one of the `comparisons`."""
+
+    by_row: Array
+    # The share of rows that would have a twin if the columns were independent. It is slow to find.
+    chance: Callable[[], float]
+
+
+def sampled_places(first: int, rows: int, all_rows: int, columns: int) -> slice:
+    """The sample's places among `rows` that follow `first` others, alike for any partitioning."""
+    step = -(-all_rows // min(max(_MOST_CELLS // columns, _FEWEST_VALUES), _MOST_VALUES))
+    return slice(-first % step, rows, step)
+
+
+def is_id(sample: Array) -> bool:
+    """Whether a column holds whole numbers or categories that hardly ever repeat."""
+    known = sample[~np.isnan(sample)]
+    head = known[:: len(known) // 32 + 1].tolist()
+    if not head or not all(map(float.is_integer, head)) or len(set(head)) < 0.8 * len(head):
+        return False  # the usual case, told quickly
+    known.sort()
+    distinct = 1 + np.count_nonzero(known[1:] != known[:-1])
+    return bool(distinct >= _DISTINCT_IN_ID * len(known) and (known == np.round(known)).all())
+
+
+def count_changes(sample: Array) -> int:
+    """How often the value differs from that of the row before."""
+    known = sample[~np.isnan(sample)]
+    return int(np.count_nonzero(known[1:] != known[:-1]))
+
+
+def is_batch_label(sample: Array, changes: int, rows: int) -> bool:
+    """Whether a column may name the export that a row came from: a few values, in runs or equally often."""
+    if len(set(sample[:: len(sample) // 64 + 1].tolist())) > _MOST_BATCHES:
+        return False  # the usual case, told quickly
+    counts = np.unique(sample[~np.isnan(sample)], return_counts=True)[1]
+    if not 1 < len(counts) <= _MOST_BATCHES or counts.sum() < len(sample):
+        return False
+    noise = 0 if len(sample) == rows else 0.05 * counts.max()
+    return bool(changes < len(counts) or np.ptp(counts) <= noise)
+
+
+def comparisons(
+    kinds: Sequence[_core.Kind], samples: Iterable[tuple[Array, int] | None], rows: int
+) -> list[list[int]]:
+    """The sets of columns to compare rows on, in turn, given each column's sample and its `count_changes`.
+
+    A copy may have an id, a date or a batch label of its own. Without the last two a table may be too coarse
+    to tell, so they get a second try. A column that has no sample is always compared.
+    """
+    loose, strict = [], []
+    for feature, found in enumerate(samples):
+        if found and is_id(found[0]):
+            continue
+        strict.append(feature)
+        if kinds[feature] != _core.Kind.date and not (found and is_batch_label(*found, rows)):
+            loose.append(feature)
+    return [loose, strict] if 0 < len(loose) < len(strict) else [strict]
+
+
+def chance_of_twin(samples: Iterable[Array], rows: int) -> float:
+    """Simulate rows with independent columns, and give the share that another of so many rows would match."""
+    generator, twins = np.random.default_rng(0), np.full(_SIMULATED_ROWS, rows - 1.0)
+    for sample in samples:
+        values, counts = np.unique(sample, return_counts=True)
+        matches = (counts - 1) / max(len(sample) - 1, 1)
+        if len(steps := np.diff(values[np.isfinite(values)])) >= _FEWEST_DISTINCT:
+            # A measurement that could have taken many values between its neighbours repeats less by chance.
+            matches[counts * _FEWEST_DISTINCT <= len(sample)] *= steps.min() / np.median(steps)
+        twins *= matches[
+            counts.cumsum().searchsorted(generator.integers(len(sample), size=len(twins)), "right")
+        ]
+        if twins.mean() < _LEAST_SHARE / 10:
+            break
+    return float(-np.expm1(-twins).mean())
+
+
+def hash_table(
+    columns: Sequence[Encoded], kinds: Sequence[_core.Kind], rows: Integers, threads: int
+) -> Iterator[Hashes]:
+    """For a table that is all in one place, of which these `rows` count."""
+    length, places = len(columns[0]), sampled_places(0, len(rows), len(rows), len(columns))
+    chosen = places if len(rows) == length else rows[places]
+
+    def sample(values: Encoded) -> Array:
+        return (values.dense() if isinstance(values, SparseColumn) else values)[chosen]
+
+    def sample_with_changes(values: Encoded) -> tuple[Array, int] | None:
+        is_mostly_zero = isinstance(values, SparseColumn) and 2 * len(values.rows) < len(rows)
+        return None if is_mostly_zero else (own := sample(values), count_changes(own))
+
+    def chance(features: list[int]) -> float:
+        return chance_of_twin((sample(columns[feature]) for feature in features), len(rows))
+
+    for features in comparisons(kinds, map(sample_with_changes, columns), len(rows)):
+        hashes = _core.hash_rows([columns[feature] for feature in features], length, threads)
+        yield Hashes(hashes if len(rows) == length else hashes[rows], partial(chance, features))
+
+
+def find_copies(tries: Iterable[Hashes], targets: Floats, comm: Communicator) -> Integers | None:
+    """Number the rows from 0, in the order of first appearance, so that copies share a number.
+
+    None if there are no copies. `targets` is for the same rows as the hashes.
+    """
+    for hashes in tries:
+        if (numbers := _find_by(hashes, targets, comm)) is not None:
+            return numbers
+    return None
+
+
+def _find_by(hashes: Hashes, targets: Floats, comm: Communicator) -> Integers | None:
+    keys, share = hashes.by_row, _MOST_ROWS_COMPARED / comm.sum(len(hashes.by_row))
+    # A sample by hash keeps alike rows together.
+    chosen = slice(None) if share >= 1 else np.flatnonzero(keys < np.uint64(share * 2.0**64))
+    sample = comm.concatenate(keys[chosen])
+    ascending = np.sort(sample)
+    if np.count_nonzero(ascending[1:] == ascending[:-1]) <= max(_LEAST_SHARE * len(sample), 2):
+        return None
+    answers = comm.concatenate(_hash_targets(targets[chosen]))
+    alike, same = _Sets.of(sample), _Sets.of(sample + answers)
+    times = int(np.gcd.reduce(same.sizes))  # how often the whole table is written
+    if len(same.sizes) < _FEWEST_DISTINCT or len(sample) >= times * _COMMON_ROWS * len(alike.sizes):
+        return None
+
+    is_mixed = np.bincount(alike.places[same.firsts]) > 1
+    # A common row, such as one of all zeros, may stand among real copies.
+    is_common = (alike.sizes >= times * _COMMON_ROWS) & (is_mixed | (10 * alike.sizes > len(sample)))
+    if _agree_as_copies_do(alike, is_mixed, answers) and _are_beyond_chance(
+        alike, is_common, hashes.chance()
+    ):
+        return _numbered(keys, np.isin(keys, alike.keys[is_common]), comm)
+    # Where the predictors are coarse, the target can still tell copies from rows that are only alike.
+    if not is_mixed.any():
+        return None
+    keys = keys + _hash_targets(targets)
+    if times > 1:
+        codes = comm.codes(keys)
+        return comm.codes(scrambled(codes) + _ranks_within(codes, comm) // times)
+    is_fine = len(np.unique(answers)) >= 0.9 * len(same.sizes)
+    if is_fine and len(sample) - len(same.sizes) > max(_LEAST_SHARE * len(sample), 2):
+        return _numbered(keys, np.isin(keys, same.keys[same.sizes >= _COMMON_ROWS]), comm)
+    return None
+
+
+class _Sets(NamedTuple):
+    """Rows with equal hashes."""
+
+    keys: Array
+    firsts: Integers
+    places: Integers  # each row's set
+    sizes: Integers
+
+    @staticmethod
+    def of(hashes: Array) -> "_Sets":
+        return _Sets(*np.unique(hashes, return_index=True, return_inverse=True, return_counts=True))
+
+
+def _hash_targets(targets: Floats) -> Array:
+    # Hashed twice, or a target would count as the first column does, and swapping the two change nothing.
+    return scrambled(_core.hash_rows(list(targets.T), len(targets), 1)).astype(np.uint64)
+
+
+def _agree_as_copies_do(alike: _Sets, is_mixed: Mask, answers: Array) -> bool:
+    """Whether far fewer sets mix targets than would if rows were dealt out at random."""
+    rows_by_answer, answers_with = np.unique(np.unique(answers, return_counts=True)[1], return_counts=True)
+    sizes, sets_with = np.unique(alike.sizes[alike.sizes > 1], return_counts=True)
+    all_agree = (answers_with * (rows_by_answer / len(answers)) ** sizes[:, None]).sum(axis=1)
+    return bool(is_mixed.sum() <= _MOST_DISAGREEMENT * (sets_with * (1 - all_agree)).sum())
+
+
+def _are_beyond_chance(alike: _Sets, is_common: Mask, chance: float) -> bool:
+    """Whether chance explains at most half of the rows that would be taken for copies."""
+    shares = alike.sizes / alike.sizes.sum()
+    repeated, common = shares[alike.sizes > 1].sum(), shares[is_common].sum()
+    return bool(2 * (repeated - chance) >= repeated - common > _LEAST_SHARE)
+
+
+def _numbered(keys: Array, is_apart: Mask, comm: Communicator) -> Integers:
+    """Rows that are apart get a number each."""
+    places = comm.exclusive_scan(len(keys)) + np.arange(len(keys))
+    return comm.codes(np.where(is_apart, scrambled(places).astype(np.uint64), keys))
+
+
+def _ranks_within(codes: Integers, comm: Communicator) -> Integers:
+    """How many earlier rows have each row's code."""
+    sizes = np.bincount(codes, minlength=comm.max(codes.max(initial=0)) + 1)
+    ranks = np.empty(len(codes), dtype=np.int64)
+    ranks[np.argsort(codes, kind="stable")] = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return ranks + comm.exclusive_scan(sizes)[codes]
+
+
+def units_of(copies: Integers, groups: Integers | None, comm: Communicator) -> Integers:
+    """Number the sets of rows that must stay together.
+
+    Groups that share copies become one, unless a chain of them would take in a fifth of all groups.
+    """
+    if groups is None:
+        return copies
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    count = comm.max(groups.max(initial=0)) + 1
+    last = np.zeros(comm.max(copies.max(initial=0)) + 1, int)
+    np.maximum.at(last, copies, groups)
+    others = comm.max(last)[copies]
+    links = comm.concatenate(np.c_[groups, others][groups != others])
+    if not len(links):
+        return groups
+    graph = coo_matrix((np.ones(len(links)), links.T), (count, count))
+    _, joined = connected_components(graph, directed=False)
+    return joined[groups] if 5 * np.bincount(joined).max() <= count else groups

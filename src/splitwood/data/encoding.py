@@ -1,0 +1,262 @@
+"""Learns a schema from a table, and turns any table into the columns that the core reads.
+
+An encoded column is a float32 or float64 array with NaN for a gap. Levels are their codes.
+"""
+
+import datetime
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.categories import (
+    NEW_CATEGORY,
+    category_text,
+    category_type,
+    look_up,
+    refuse_misread,
+    refuse_rounded,
+)
+from splitwood.data.cells import (
+    is_single_precision,
+    is_text,
+    read_categories,
+    read_iso_dates,
+    read_numbers,
+    typed_column,
+    values_in_use,
+)
+from splitwood.data.numbers import first_padded_code, parse_numbers
+from splitwood.data.schema import Column, Kind, Schema, TextFormat
+from splitwood.data.source import Cells, Source
+from splitwood.data.sparse import Encoded, SparseColumn
+from splitwood.data.spelled_numbers import CLOCK_UNIT, TIME_OF_DAY, spelled_number
+from splitwood.data.synonyms import in_single_precision, number_text
+from splitwood.wording import listed, quoted, suggestion
+
+EXACT_IN_FLOAT32 = 2**24
+_PLAIN = TextFormat()
+
+
+def learn_schema(
+    source: Source, categorical: Any = None, missing_values: Any = None, keep_sparse: bool = False
+) -> tuple[Schema, list[Encoded]]:
+    """The schema and the encoded columns. `categorical` has names or positions, or is a mask."""
+    if source.rows == 0:
+        raise ValueError("The table has no rows.")
+    if source.width == 0:
+        raise ValueError(
+            f"The table has no columns to learn from: 0 feature(s) (shape=({source.rows}, 0)) "
+            "while a minimum of 1 is required."
+        )
+    names = source.names or [f"x{position}" for position in range(source.width)]
+    forced = chosen_positions(categorical, names)
+    text_formats = {
+        place: TextFormat(missing=missing) for place, missing in _declared_gaps(missing_values, names).items()
+    }
+    source.check_size(len(forced) if keep_sparse else source.width)
+    columns, encoded = [], list[Encoded]()
+    for position, name in enumerate(names):
+        text_format = text_formats.get(position, _PLAIN)
+        if keep_sparse and source.stored and position not in forced:
+            columns.append(Column(name, text_format=text_format))
+            encoded.append(_sparse_numbers(source.stored(position), columns[-1]))
+            continue
+        cells = source.column(position)
+        column, values = _learn_column(cells, name, text_format, position in forced, source.all_text)
+        columns.append(column)
+        encoded.append(values)
+    return Schema(tuple(columns), named=source.labels is not None), encoded
+
+
+def encode(
+    schema: Schema, source: Source, features: Sequence[int], keep_sparse: bool = False
+) -> list[Encoded]:
+    """Some of the schema's columns, read from another table."""
+    dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
+    source.check_size(sum(dense) if source.stored else 0)
+    encoded: list[Encoded] = []
+    for feature, position in zip(features, _match(schema, source, features), strict=True):
+        column = schema.columns[feature]
+        if column.has_categories:
+            cells = source.column(position)
+            if is_single_precision(cells):
+                refuse_rounded(column)
+            encoded.append(_encode_levels(column, *read_categories(cells)))
+        elif keep_sparse and source.stored and column.kind == "number":
+            encoded.append(_sparse_numbers(source.stored(position), column))
+        else:
+            encoded.append(read_numbers(source.column(position), column))
+    return encoded
+
+
+def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encoded) -> None:
+    """For a column that training wrote like 55%. A workbook holds that as 0.55, and so does its frame."""
+    sizes = np.abs(values.values if isinstance(values, SparseColumn) else values)
+    if np.count_nonzero(sizes > 0) > 1 and not (sizes > 1).any():
+        (position,) = _match(schema, source, [feature])
+        if not is_text(source.column(position)):
+            raise ValueError(
+                f"Column {quoted(schema.columns[feature].name)} was written like 55% in training, but now "
+                "holds only fractions. Multiply them by 100; or if they are that small, give them as "
+                "text like 0.5%."
+            )
+
+
+def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
+    """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold;
+    unless it is ordered and has a stand-in.
+    """
+    columns, features = list(schema.columns), range(len(schema.columns))
+    for feature, position in zip(features, _match(schema, source, features), strict=True):
+        if (column := columns[feature]).kind == "category" or (
+            column.has_categories and not column.unseen_category
+        ):
+            values = read_categories(source.column(position))[1]
+            codes = look_up(column, values)
+            new = sorted(
+                {str(category_text(values[place])) for place in np.flatnonzero(codes == NEW_CATEGORY)}
+            )
+            if new and column.kind == "ordered":
+                raise ValueError(f"{quoted(new[0])} has no place in the order of {quoted(column.name)}.")
+            columns[feature] = replace(column, categories=(*column.categories, *new))
+    schema = replace(schema, columns=tuple(columns))
+    return schema, encode(schema, source, features, keep_sparse)
+
+
+def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
+    """The position of the column that a parameter gives by name or by position."""
+    if isinstance(key, str):
+        if key not in names:
+            raise ValueError(
+                f"{parameter} names {quoted(key)}, which isn't a column. {suggestion(key, names)}"
+            )
+        return names.index(key)
+    if not isinstance(key, numbers.Integral) or not -len(names) <= int(key) < len(names):
+        raise ValueError(f"{parameter} has {key!r}, but takes column names or positions below {len(names)}.")
+    if str(key) in names and names.index(str(key)) != int(key) % len(names):
+        raise ValueError(
+            f"{parameter} has {key}, which is both a position and another column's name. "
+            f"For the name, write '{key}'."
+        )
+    return int(key) % len(names)
+
+
+def chosen_positions(chosen: Any, names: list[str]) -> set[int]:
+    keys = [] if chosen is None else [chosen] if isinstance(chosen, str) else list(chosen)
+    if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+        if len(keys) != len(names):
+            raise ValueError(
+                f"categorical_features is a mask of {len(keys)}, but X has {len(names)} columns."
+            )
+        return set(np.flatnonzero(keys).tolist())
+    return {find_column(key, names, "categorical_features") for key in keys}
+
+
+def _declared_gaps(missing_values: Any, names: list[str]) -> dict[int, tuple[str, ...]]:
+    """By a column's position, the values that mean missing there, as text."""
+    if missing_values is None:
+        return {}
+    if not isinstance(missing_values, Mapping):
+        return dict.fromkeys(range(len(names)), _gap_texts(missing_values))
+    return {
+        find_column(key, names, "missing_values"): _gap_texts(values)
+        for key, values in missing_values.items()
+    }
+
+
+def _gap_texts(values: Any) -> tuple[str, ...]:
+    is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes)
+    texts = []
+    for value in values if is_many else [values]:
+        if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+            raise ValueError(f"missing_values takes a value or a flat list for a column, not {values!r}.")
+        is_duration = isinstance(value, datetime.timedelta | np.timedelta64)
+        texts.append(category_text(np.timedelta64(value) / np.timedelta64(1, "s") if is_duration else value))
+    return tuple(sorted({text for text in texts if text is not None}))
+
+
+def _spelled_numbers(cells: Cells, name: str, text_format: TextFormat, is_untyped: bool) -> Column | None:
+    """Text may be numbers if its array has no types, or if a word that means missing is among them."""
+    if not is_text(cells) or not (
+        is_untyped or any(spelled_number(gap) is None for gap in text_format.missing)
+    ):
+        return None
+    parsed = parse_numbers(cells, text_format)
+    if parsed.strays.any() or first_padded_code(cells):
+        return None
+    notation = parsed.settle(name, [".", TIME_OF_DAY])[1]
+    text_format = (
+        replace(text_format, clock=notation)
+        if parsed.unit == CLOCK_UNIT
+        else replace(text_format, notation=notation)
+    )
+    return Column(name, text_format=replace(text_format, unit=parsed.unit))
+
+
+def _sparse_numbers(stored: SparseColumn, column: Column) -> Encoded:
+    if 0 in column.missing_numbers:  # which the cells that aren't stored hold
+        return read_numbers(stored.dense(), column)
+    return SparseColumn(stored.rows, read_numbers(stored.values, column), stored.length)
+
+
+def _learn_column(
+    cells: Cells, name: str, text_format: TextFormat, is_forced: bool, is_untyped: bool
+) -> tuple[Column, Array]:
+    column = typed_column(cells, name)
+    if text_format.missing:
+        if is_single_precision(cells):  # which rounds a code such as 99999999
+            rounded = in_single_precision(Column(name, text_format=text_format).missing_numbers)
+            text_format = replace(
+                text_format, missing=tuple(sorted({*text_format.missing, *map(number_text, rounded)}))
+            )
+        column = replace(column, text_format=replace(column.text_format, missing=text_format.missing))
+    if not is_forced:
+        column = _spelled_numbers(cells, name, text_format, is_untyped) or column
+    if not is_forced and not column.has_categories:
+        return column, read_numbers(cells, column)
+    kind: Kind = "ordered" if column.kind == "ordered" else "category"
+    places, distinct = read_categories(cells)
+    if not is_forced and kind == "category" and (dates := read_iso_dates(column, places, distinct)):
+        return dates
+    kept = distinct if kind == "ordered" else values_in_use(places, distinct)
+    spelled = {text: value for value in kept if (text := category_text(value)) is not None}
+    held = category_type(list(spelled.values()))
+    declared = Column(name, kind, category_type=held, text_format=text_format).codes
+    categories = [text for text in spelled if text not in declared]
+    if kind == "category":  # sorted, so that neither the rows' order nor the frame's own codes matter
+        categories.sort(key=spelled.__getitem__ if held == "number" else str)
+    column = Column(name, kind, tuple(categories), held, text_format)
+    return column, _encode_levels(column, places, distinct)
+
+
+def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Array:
+    codes: Floats = np.append(look_up(column, distinct), np.nan)
+    if (is_new := codes == NEW_CATEGORY).any():
+        refuse_misread(column, values_in_use(places[is_new[places]], distinct))
+        codes[is_new] = column.new_code
+    return codes.astype(np.float32 if len(column.categories) < EXACT_IN_FLOAT32 else np.float64)[places]
+
+
+def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[int]:
+    names = source.names
+    if names is None or not schema.named:
+        if source.width != len(schema.columns):
+            raise ValueError(
+                f"X has {source.width} features, but Splitwood is expecting "
+                f"{len(schema.columns)} features as input."
+            )
+        return features
+    # A model fitted from a file knows its header without stray spaces.
+    positions = {name.strip(): at for at, name in enumerate(names)} | {
+        name: at for at, name in enumerate(names)
+    }
+    wanted = [schema.columns[feature].name for feature in features]
+    if missing := [name for name in wanted if name not in positions]:
+        spare = set(names) - set(schema.names)
+        hint = f" {near}" if (near := suggestion(missing[0], sorted(spare))).startswith("Did") else ""
+        raise ValueError(f"The table lacks {listed([*map(quoted, missing)])}, which the model needs.{hint}")
+    return [positions[name] for name in wanted]

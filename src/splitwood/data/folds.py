@@ -1,0 +1,133 @@
+"""Turns `cv`, groups and copies into the folds that size a tree, stop a booster or weigh a stack."""
+
+import numbers
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
+from splitwood import _core
+from splitwood.arrays import Array, Integers
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.groups import renumbered
+from splitwood.data.time_split import TimeSplit
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.pruning.sizing import BLOCKS, TEST, TRAIN, Folds
+
+# More folds train on more of a small table; on a large one they only cost time.
+_MOST_ROWS_FOR_TEN_FOLDS = 20_000
+
+Pairs = Iterable[tuple[Integers, Integers]]
+
+
+def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = None) -> Folds:
+    """Without `cv` there are `usual_count` folds, or as many as suit the table; a tiny one gets none."""
+    if cv is None and data.is_tiny:
+        return Folds([], make_blocks(data, seed))
+    rows, comm = data.rows, data.comm
+    labels = data.targets[:, 0].astype(np.int32) if data.classes else None
+    within: Pairs = []
+    if isinstance(cv, TimeSplit):
+        cv.check(data.given_rows)
+        # Rows that all share one time have no order to keep, and are shuffled like any others.
+        groups = None if data.groups is None else renumbered(data.groups[rows], comm)
+        within = list(cv.within(rows if data.origins is None else data.origins[rows], groups))
+        cv = None
+    if cv is None or isinstance(cv, numbers.Integral):
+        count = int(cv or usual_count or (10 if data.row_count <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
+        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), _units(data), comm)
+        found = [_mask(len(data.targets), rows[train], rows[test]) for train, test in within]
+    else:
+        found = [_mask(data.given_rows, train, test) for train, test in _given_pairs(data, cv, labels)]
+        found = found if data.origins is None else [masks[data.origins] for masks in found]
+    for masks in found if data.weights is not None else ():
+        masks[data.weights == 0] = 0
+    parts = [masks for masks in found if all(comm.sum((masks & flag).any()) for flag in (TRAIN, TEST))]
+    if not parts and data.row_count > 1:
+        raise ValueError("cv gave no fold with rows both to train on and to test on.")
+    return Folds(parts, make_blocks(data, seed))
+
+
+def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
+    """A splitter of the user's own sees their table, before any row was repeated."""
+    if not hasattr(cv, "split"):
+        return cv
+    if (
+        isinstance(cv, TimeSeriesSplit) and data.origins is None
+    ):  # which mustn't count rows that weigh nothing
+        return ((data.rows[train], data.rows[test]) for train, test in cv.split(data.rows))
+    y = data.as_given(data.targets[:, 0] if labels is None else labels)
+    return cv.split(np.empty((len(y), 1)), y, None if data.groups is None else data.as_given(data.groups))
+
+
+def make_blocks(data: TrainingSet, seed: int) -> Integers:
+    rows, comm, blocks = data.rows, data.comm, np.zeros(len(data.targets), dtype=np.int8)
+    blocks[rows] = _assign_folds(len(rows), BLOCKS, seed + 1, None, _units(data), comm)
+    return blocks
+
+
+def _units(data: TrainingSet) -> Integers | None:
+    return None if data.units is None else renumbered(data.units[data.rows], data.comm)
+
+
+def hold_out(data: TrainingSet, cv: Any, seed: int) -> tuple[Integers | None, Integers | None]:
+    """The rows to grow on and to prune on: by default a third is held out, else the last of `cv`'s folds."""
+    if not (parts := make_folds(data, cv, seed, 3).parts):
+        return None, None
+    return np.flatnonzero(parts[-1] & TRAIN).astype(np.int32), np.flatnonzero(parts[-1] & TEST)
+
+
+def shuffled_folds(
+    rows: int,
+    count: int,
+    seed: int,
+    labels: Integers | None = None,
+    groups: Integers | None = None,
+    comm: Communicator = SINGLE_PROCESS,
+) -> Pairs:
+    """Up to `count` folds that keep the classes' shares, and any `groups` (from 0, none unused) whole."""
+    units = comm.sum(rows) if groups is None else int(comm.max(groups.max(initial=0))) + 1
+    if units < 2:
+        if groups is not None:
+            raise ValueError("groups must hold at least two groups, so that one can be held out.")
+        return []
+    assignment = _assign_folds(rows, count := min(count, units), seed, labels, groups, comm)
+    return ((np.flatnonzero(assignment != fold), np.flatnonzero(assignment == fold)) for fold in range(count))
+
+
+def _assign_folds(
+    rows: int, count: int, seed: int, labels: Integers | None, groups: Integers | None, comm: Communicator
+) -> Integers:
+    """Each row's lot. scikit-learn's splitters need all the rows in one place, and for groups take longer
+    than the fit.
+    """
+    own = np.array([rows])
+    if labels is not None:
+        labels = labels.astype(np.int32, copy=False)
+        own = np.bincount(labels, minlength=comm.max(labels.max(initial=0)) + 1)
+    sizes = comm.allreduce(own)
+    if groups is None:
+        return _core.assign_folds(
+            rows, labels, comm.exclusive_scan(own).tolist(), sizes.tolist(), count, seed
+        )
+    # Groups are dealt out as rows would be, each under its rarest class.
+    strata = np.zeros(comm.max(groups.max(initial=0)) + 1, dtype=np.int32)
+    if labels is not None:
+        np.maximum.at(strata, groups, np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)[labels])
+    return _assign_folds(len(strata), count, seed, comm.max(strata), None, SINGLE_PROCESS)[groups]
+
+
+def _take(values: Array | None, rows: Integers) -> Array | None:
+    return None if values is None else values[rows]
+
+
+def _mask(rows: int, train: Integers, test: Integers) -> Integers:
+    """One byte per row, where a list of row numbers would take eight."""
+    masks = np.zeros(rows, dtype=np.int8)
+    try:
+        masks[train] |= TRAIN
+        masks[test] |= TEST
+    except IndexError as error:
+        raise ValueError(f"cv gave a row that X doesn't have: {error}") from None
+    return masks

@@ -1,0 +1,159 @@
+"""What a model remembers of its table."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats
+from splitwood.data.spelled import Unreadable
+from splitwood.data.spelled_dates import read_date
+from splitwood.data.spelled_numbers import read_number
+from splitwood.data.synonyms import (
+    in_single_precision,
+    number_text,
+    numbers_among,
+    other_precision,
+    yes_and_no,
+)
+
+Kind = Literal["number", "date", "ordered", "category"]
+CategoryType = Literal["text", "number", "boolean"]
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    """How the training file wrote a column, so that later text is read alike."""
+
+    notation: str | None = None  # the decimal mark, or the order of a date's parts
+    unit: str = ""  # beside its numbers; "UTC" for dates that came with a zone; "h:mm" for times in seconds
+    missing: tuple[str, ...] = ()  # the words, numbers, dates or categories that the user declared missing
+    aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
+    keep_case: bool = False  # whether a new spelling in another letter case is a new level
+    first_year: int | None = None  # the earliest that a two-digit year can mean, if the user said
+    clock: str | None = None  # what 59:30 means
+    separator: str | None = None  # the training file's, which goes with the decimal mark; "" if it had none
+    unquoted_missing: tuple[str, ...] = ()  # levels such as NA that a file must quote, or they are missing
+
+    @property
+    def number_format(self) -> dict[str, Any]:
+        """The arguments of `read_number`."""
+        return {"notation": self.notation, "unit": self.unit, "clock": self.clock}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "number"
+    # As `categories.category_text` spells them. A level's code is its place here.
+    categories: tuple[str, ...] = ()
+    category_type: CategoryType = "text"
+    text_format: TextFormat = TextFormat()
+    unseen_category: str | None = None  # the level that new ones are taken for, if any
+
+    @property
+    def has_categories(self) -> bool:
+        return self.kind in ("ordered", "category")
+
+    @property
+    def new_code(self) -> float:
+        """What a new level is encoded as."""
+        return -1 if self.unseen_category is None else self.codes[self.unseen_category]
+
+    @cached_property
+    def codes(self) -> dict[str, float]:
+        """Each known spelling's code, or NaN for one that means a gap."""
+        codes: dict[str, float] = {category: code for code, category in enumerate(self.categories)}
+        codes |= dict.fromkeys([*self.text_format.missing, *map(number_text, self.missing_numbers)], math.nan)
+        return {
+            text: codes[category] if category else math.nan
+            for text, category in self.text_format.aliases
+            if category in codes or not category
+        } | codes
+
+    @cached_property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """The numbers, or a date's seconds, that were declared missing."""
+        text_format, found = self.text_format, []
+        for text in text_format.missing if not self.has_categories or self.category_type == "number" else ():
+            with suppress(Unreadable):  # a word
+                if self.kind == "date":
+                    found.append(read_date(text, text_format.notation, text_format.first_year)[0])
+                else:
+                    found.append(read_number(text, **text_format.number_format))
+        # A float32 column holds -9.9 as a slightly different number.
+        fractions = [number for number in found if self.kind != "date" and not number.is_integer()]
+        return tuple(dict.fromkeys([*found, *in_single_precision(fractions)]))
+
+    def recoding(self, other: "Column") -> Floats:
+        """By this column's code, the other's code. A missing value's is at -2, and an unseen one's at -1."""
+        new = other.new_code
+        return np.array([*(other.codes.get(category, new) for category in self.categories), math.nan, new])
+
+    def unused_name(self, name: str) -> str:
+        """For a level of our own making."""
+        while name in self.codes:
+            name += "'"
+        return name
+
+    @cached_property
+    def truths(self) -> dict[str, str | None]:
+        """In a column of yes and no: their other spellings, each with its level if there is one."""
+        own = [category for category in self.categories if category != self.unseen_category]
+        return yes_and_no(own, self.category_type == "number")
+
+    @property
+    def refuses_booleans(self) -> bool:
+        """Whether it has levels, and nothing tells which of them True and False would mean."""
+        if self.category_type == "boolean" or self.truths or self.categories in ((), (self.unseen_category,)):
+            return False
+        return "True" not in self.codes and "False" not in self.codes
+
+    @cached_property
+    def synonyms(self) -> dict[str, float]:
+        """The codes of the spellings that its levels have in another type."""
+        found = self.truths or (other_precision(self.categories) if self.category_type == "number" else {})
+        return {
+            text: self.codes[category]
+            for text, category in found.items()
+            if category and text not in self.codes
+        }
+
+    @cached_property
+    def by_single_precision(self) -> dict[float, str]:
+        """The levels that are numbers, by the float32 that each rounds to."""
+        categories = numbers_among(self.categories) if self.category_type == "number" else []
+        return dict(zip(in_single_precision([*map(float, categories)]), categories, strict=True))
+
+    @cached_property
+    def padded_codes(self) -> dict[str, str]:
+        """The levels such as 007, by the number that a spreadsheet would make of them."""
+        return {
+            category.lstrip("0") or "0": category
+            for category in self.categories
+            if category[:1] == "0" and category.isdecimal()
+        }
+
+
+def recoded(values: Array, recoding: Floats) -> Array:
+    """An encoded column in the codes that `Column.recoding` leads to."""
+    return recoding.astype(values.dtype)[np.nan_to_num(values, nan=-2).astype(np.intp)]
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]
+    # Whether the names are the user's own. If not, later tables match by position.
+    named: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def kinds(self) -> list[_core.Kind]:
+        return [_core.Kind[column.kind] for column in self.columns]

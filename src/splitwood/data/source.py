@@ -1,0 +1,223 @@
+"""Gives arrays, sparse matrices and every kind of frame one face: named columns of cells."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as narwhals
+import numpy as np
+import pyarrow as pa
+
+from splitwood.arrays import Array
+from splitwood.data.categories import category_text
+from splitwood.data.lazy import is_lazy
+from splitwood.data.periods import PERIOD, arrow_interval_durations, period_starts
+from splitwood.data.sparse import SparseColumn
+from splitwood.wording import quoted
+
+# Plain numbers and booleans stay NumPy views, uncopied. Everything else is an Arrow array.
+Cells: TypeAlias = Any
+
+MOST_SPARSE_CELLS = 500_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    rows: int
+    width: int
+    column: Callable[[int], Cells]
+    labels: Sequence[Any] | None = None  # a frame's column names, as the user gave them
+    all_text: bool = False  # a NumPy string array, which can't say which of its columns hold numbers
+    stored: Callable[[int], SparseColumn] | None = None  # a sparse matrix's columns, without their zeros
+
+    @property
+    def names(self) -> list[str] | None:
+        return None if self.labels is None else [str(label) for label in self.labels]
+
+    def check_size(self, columns_read: int) -> None:
+        if self.stored and self.rows * columns_read > MOST_SPARSE_CELLS:
+            raise ValueError(
+                "This method makes a sparse table dense, "
+                f"and {self.rows:,} x {columns_read:,} is past the limit of "
+                f"{MOST_SPARSE_CELLS:,} cells. CART and the forests keep numbers sparse. If it is one-hot "
+                "encoded, pass the original columns instead."
+            )
+
+
+def open_source(table: Any) -> Source:
+    if isinstance(table, Source):
+        return table
+    if isinstance(table, np.ndarray):
+        return _open_array(table)
+    if is_lazy(table):
+        raise ValueError(
+            "X is a Dask table, and this needs all the rows in one place. Pass a few of them, as with "
+            "X.head(), or if they fit in memory X.compute()."
+        )
+    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
+        return _open_sparse(table)
+    if isinstance(table, pa.RecordBatch):
+        table = pa.Table.from_batches([table])
+    if narwhals.dependencies.is_pandas_dataframe(table):
+        return _open_pandas(table)
+    if isinstance(table, pa.Table):
+        return _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
+    frame = narwhals.from_native(table, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise TypeError("X is a lazy frame. Collect it first.")
+    if isinstance(frame, narwhals.DataFrame):
+        names = frame.columns
+        return _open_frame(names, len(frame), lambda at: _series_cells(frame.get_column(names[at])))
+    return _open_array(as_array(table))
+
+
+def _series_cells(series: Any) -> Cells:
+    if series.dtype not in (narwhals.Int128, narwhals.UInt128):
+        return cells_of(series.to_arrow())
+    digits = cells_of(series.cast(narwhals.String).to_arrow())  # Arrow has no such integers
+    for number in pa.int64(), pa.decimal256(39):
+        with suppress(pa.ArrowInvalid):
+            return digits.cast(number)
+
+
+def as_array(values: Any) -> Array:
+    """Like `np.asarray`, but numbers listed beside text aren't turned into text, and a masked or null
+    value is None or NaN, rather than whatever lies under it.
+    """
+    if isinstance(values, np.ma.MaskedArray):
+        return _unmasked(values)
+    if isinstance(values, pa.Table | pa.RecordBatch) and any(
+        column.null_count or pa.types.is_dictionary(column.type) for column in values.columns
+    ):
+        return np.column_stack([as_array(column).astype(object) for column in values.columns])
+    if isinstance(values, pa.Array | pa.ChunkedArray) and pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    if isinstance(values, list | tuple) and _holds_masks(values):
+        return np.array([as_array(one).tolist() if np.ma.isMA(one) else one for one in values], dtype=object)
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
+        array = np.asarray(values, dtype=object)
+    return array
+
+
+def _holds_masks(items: Any) -> bool:
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, items)))
+
+
+def _unmasked(values: Any) -> Array:
+    if not np.ma.is_masked(values):
+        return np.asarray(values)
+    missing = {"f": np.nan, "M": "NaT", "m": "NaT"}.get(values.dtype.kind)
+    return np.where(values.mask, np.array(missing, values.dtype if missing else object), values.data)
+
+
+def _check_two_dimensions(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but its shape is {shape}. Reshape your data with "
+            "array.reshape(-1, 1) if it is one column, or array.reshape(1, -1) if it is one row."
+        )
+
+
+def _open_frame(labels: list[Any], rows: int, column: Callable[[int], Cells]) -> Source:
+    if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
+        raise ValueError(f"More than one column is named {quoted(repeated[0])}. Rename or drop one.")
+    return Source(rows, len(labels), column, labels)
+
+
+def _open_pandas(table: Any) -> Source:
+    labels = list(table.columns)
+
+    def column(at: int) -> Cells:
+        # A name is twice as quick as a position, but other labels can be taken for a mask or a slice.
+        return cells_of(table[labels[at]] if isinstance(labels[at], str) else table.iloc[:, at])
+
+    return _open_frame(labels, len(table), column)
+
+
+def _open_array(array: Array) -> Source:
+    if array.dtype.names and array.ndim == 1:
+        fields = list(array.dtype.names)
+        return _open_frame(fields, len(array), lambda at: cells_of(array[fields[at]]))
+    _check_two_dimensions(array.shape)
+    table = array if np.ma.isMaskedArray(array) else np.asarray(array)
+    rows, width = table.shape
+    return Source(rows, width, lambda at: cells_of(table[:, at]), all_text=table.dtype.kind in "UST")
+
+
+def _open_sparse(matrix: Any) -> Source:
+    _check_two_dimensions(matrix.shape)
+    by_column = matrix.tocsc(copy=True)
+    by_column.sum_duplicates()
+
+    rows, width = matrix.shape
+    row_numbers, values = by_column.indices.astype(np.int32, copy=False), cells_of(by_column.data)
+
+    def stored(at: int) -> SparseColumn:
+        span = slice(*by_column.indptr[at : at + 2])
+        return SparseColumn(row_numbers[span], values[span], rows)
+
+    return Source(rows, width, lambda at: stored(at).dense(), stored=stored)
+
+
+def cells_of(values: Any) -> Cells:
+    """One column of NumPy, pandas or Arrow values."""
+    if isinstance(values, np.ndarray):
+        return _numpy_cells(values)
+    if isinstance(values, pa.ChunkedArray):
+        if pa.types.is_dictionary(values.type) and any(one.dictionary.null_count for one in values.chunks):
+            values = pa.chunked_array(map(_with_nulls_as_indices, values.chunks))
+        if pa.types.is_string(values.type):
+            values = values.cast(pa.large_string())  # a plain string array ends at 2 GB
+        values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    if not isinstance(values, pa.Array):
+        return _pandas_cells(values)
+    if pa.types.is_interval(values.type):
+        return arrow_interval_durations(values)
+    if getattr(values.type, "extension_name", None) == PERIOD:
+        return period_starts(values.storage, values.type.__arrow_ext_serialize__())
+    if isinstance(values.type, pa.BaseExtensionType):  # such as UUIDs, which no kernel takes
+        return _numpy_cells(np.array([category_text(value) for value in values.to_pylist()], dtype=object))
+    return values.cast(pa.large_string()) if values.type == pa.string_view() else values
+
+
+def _with_nulls_as_indices(cells: Any) -> Any:
+    """Arrow can't join dictionaries that list a null."""
+    is_known = cells.dictionary.is_valid().to_numpy(zero_copy_only=False)
+    places = pa.array(is_known.cumsum() - 1, mask=~is_known).take(cells.indices).cast(cells.indices.type)
+    return pa.DictionaryArray.from_arrays(places, cells.dictionary.drop_null(), ordered=cells.type.ordered)
+
+
+def _numpy_cells(values: Array) -> Cells:
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if isinstance(values, np.ma.MaskedArray):
+        values = _unmasked(values)
+    if values.dtype.kind in "biuf":
+        return values
+    if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] in ("Y", "M", "W", "D", "h", "m"):
+        values = values.astype(f"{values.dtype.kind}8[s]")
+    elif values.dtype.kind not in "Mm":
+        values = values.astype(object, copy=False)
+    try:
+        return cells_of(pa.array(values, from_pandas=True))
+    except (pa.ArrowException, TypeError, OverflowError):  # cells of several types
+        if _holds_masks(values):
+            return _numpy_cells(np.where([one is np.ma.masked for one in values], np.array(None), values))
+        return pa.array([category_text(value) for value in values], pa.large_string())
+
+
+def _pandas_cells(series: Any) -> Cells:
+    dtype = series.dtype
+    if dtype.name == "category":
+        codes = series.cat.codes.to_numpy()
+        categories = pa.array(_pandas_cells(dtype.categories.to_series()))
+        return pa.DictionaryArray.from_arrays(codes, categories, mask=codes < 0, ordered=bool(dtype.ordered))
+    if dtype.name.startswith("period"):
+        return _pandas_cells(series.dt.to_timestamp())
+    if isinstance(dtype, np.dtype) or dtype.name.startswith(("interval", "Sparse")):
+        return _numpy_cells(series.to_numpy())
+    return cells_of(pa.array(series))

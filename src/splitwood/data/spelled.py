@@ -1,0 +1,35 @@
+"""What the readers of a cell's text have in common.
+
+This module, `spelled_numbers` and `spelled_dates` use only the standard library, because an exported Python
+module carries their code.
+"""
+
+SPREADSHEET_ERRORS = (
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
+    *("#NV", "#WERT!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),
+)
+# What programs write for a missing value. Among text, these are missing unless training had them as
+# categories. Letter case matters, since Na is sodium and Nan is a name.
+MISSING_WORDS = ("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?")
+# Among numbers and dates, these are missing in any letter case.
+MISSING_SPELLINGS = (
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "\\n"),
+    *("?", "-", "--", "–", "—", ".", *(error.lower() for error in SPREADSHEET_ERRORS)),
+)
+
+
+class Unreadable(ValueError):
+    """Why a cell can't be read, as the end of a sentence about it, and what would settle that."""
+
+    def __init__(self, fault: str, remedy: str = "") -> None:
+        super().__init__(fault, remedy)
+        self.fault, self.remedy = fault, remedy
+
+
+def missing_words(missing: tuple[str, ...]) -> tuple[str, ...]:
+    """In lower case, the words that mean a missing number or date. `missing` holds the user's own."""
+    return (*MISSING_SPELLINGS, *(gap.strip().lower() for gap in missing)) if missing else MISSING_SPELLINGS
+
+
+def is_missing_text(text: str, missing: tuple[str, ...] = ()) -> bool:
+    return text.strip().lower() in missing_words(missing)

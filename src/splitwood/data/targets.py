@@ -1,0 +1,241 @@
+"""Checks and encodes `y` and the rows' weights."""
+
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers, Mask, aligned
+from splitwood.data.categories import category_text
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.source import as_array
+from splitwood.model.fitted import Target
+from splitwood.wording import counted, quoted
+
+MOST_CLASSES = 2_000
+# Squared errors must stay within a double's range.
+LARGEST_TARGET, SMALLEST_SPREAD = 1e140, 1e-140
+
+
+def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...], Floats]:
+    """What each output is, and the rows x outputs array that the core reads."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "toarray"):
+        raise ValueError("y is sparse. Pass y.toarray().")
+    values = as_array(y)
+    if values.ndim not in (1, 2) or len(values) != rows or values.size == 0:
+        raise ValueError(
+            f"y must have a value for each of X's {rows:,} rows, but its shape is {values.shape}."
+        )
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    values = values.reshape(rows, -1)
+    encoded, targets = np.empty(values.shape), []
+    for output, name in enumerate(_names(y, values.shape[1])):
+        called = "y" if name is None else f"The target {quoted(name)}"
+        if classify:
+            classes, encoded[:, output] = _read_classes(values[:, output], called)
+            targets.append(Target(name, classes))
+        else:
+            encoded[:, output] = _read_numbers(values[:, output], called)
+            targets.append(Target(name))
+    return tuple(targets), encoded
+
+
+def read_targets_anew(known: tuple[Target, ...], y: Any, rows: int) -> tuple[tuple[Target, ...], Floats]:
+    """In the codes of a fitted model's targets. A class that is new to it gets a code after its own."""
+    given, encoded = read_targets(y, rows, known[0].classes is not None)
+    if len(given) != len(known):
+        raise ValueError(f"y has {len(given)} columns, but the model has {len(known)} targets.")
+    targets = list(known)
+    for output, (target, found) in enumerate(zip(known, given, strict=True)):
+        if target.classes is None or found.classes is None:
+            continue
+        codes = {label: code for code, label in enumerate(target.classes.tolist())}
+        if not codes.keys() & set(found.classes.tolist()):
+            raise ValueError(f"y holds none of the model's classes, such as {quoted(target.classes[0])}.")
+        moved = np.array([codes.setdefault(label, len(codes)) for label in found.classes.tolist()])
+        encoded[:, output] = moved[encoded[:, output].astype(np.intp)]
+        targets[output] = Target(target.name, np.array(list(codes), dtype=object))
+    return tuple(targets), encoded
+
+
+def _names(y: Any, outputs: int) -> list[str | None]:
+    names = getattr(y, "column_names", None) if not hasattr(y, "dtypes") else getattr(y, "columns", None)
+    names = [getattr(y, "name", None)] * outputs if names is None else list(names)
+    return [name if isinstance(name, str) and name else None for name in names]
+
+
+def refuse_missing(y: Any) -> None:
+    """For whoever passes `y` on without reading it."""
+    if (values := as_array(y)).ndim:
+        _refuse_missing(values.ravel(), "y")
+
+
+def _refuse_missing(values: Array, called: str) -> None:
+    if count := int(_are_missing(values).sum()):
+        raise ValueError(
+            f"{called} is missing (NaN, null, masked or blank) in {counted(count, 'row')}. "
+            "Drop those rows first."
+        )
+
+
+def _are_missing(values: Array) -> Mask:
+    if values.dtype.kind in "fMm":
+        return np.isnan(values)
+    if values.dtype.kind in "SU":
+        return (np.char.str_len(values) == 0) | np.char.isspace(values)
+    if values.dtype.kind in "OT" and any(map(_is_missing, _distinct(items := values.tolist()))):
+        return np.array([*map(_is_missing, items)])
+    return np.zeros(len(values), dtype=bool)
+
+
+def _distinct(items: list[Any]) -> Collection[Any]:
+    try:
+        return set(items)
+    except TypeError:  # np.ma.masked has no hash
+        return items
+
+
+def _is_missing(value: Any) -> bool:
+    return not (category_text(value) or "").strip()
+
+
+def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
+    if values.dtype.kind in "OT":
+        items = values.tolist()
+        distinct = _distinct(items)
+        if any(map(_is_missing, distinct)):
+            _refuse_missing(values, called)
+        if all(isinstance(item, str) for item in distinct):
+            _check_class_count(len(distinct), called)
+            codes = {label: code for code, label in enumerate(sorted(map(str, distinct)))}
+            return np.array(list(codes), dtype=object), np.fromiter(map(codes.get, items), float, len(items))
+        if all(isinstance(item, numbers.Real | np.bool_) for item in distinct):
+            values = np.array(items)
+    _refuse_missing(values, called)
+    if values.dtype.kind not in "biufU":
+        raise ValueError(
+            f"Unknown label type. {called} must be all text, all whole numbers or all booleans. "
+            "Turn other labels into text."
+        )
+    if values.dtype.kind == "f" and (np.isinf(values).any() or (values != np.round(values)).any()):
+        raise ValueError(
+            f"Unknown label type: continuous. {called} holds fractions or infinity, not classes. "
+            "Use a regressor, such as DecisionTreeRegressor or RandomForestRegressor, "
+            "or pass the classes as text."
+        )
+    classes = np.unique(values)
+    _check_class_count(len(classes), called)
+    return classes, np.searchsorted(classes, values)
+
+
+def _check_class_count(count: int, called: str) -> None:
+    if count > MOST_CLASSES:
+        raise ValueError(
+            f"{called} has {count:,} different values, past the limit of {MOST_CLASSES:,} classes. "
+            "Is it an id, or a number to predict by regression?"
+        )
+
+
+def _read_numbers(values: Array, called: str) -> Floats:
+    if values.dtype.kind != "f":
+        _refuse_missing(values, called)
+    if values.dtype.kind in "Mm":
+        raise ValueError(
+            f"{called} holds dates or durations. Turn it into a number, such as a count of days."
+        )
+    try:
+        result = values.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{called} must hold numbers for regression ({error}). Use a classifier.") from None
+    _refuse_missing(result, called)
+    refuse_infinity(result, called)
+    if np.abs(result).max() > LARGEST_TARGET or 0 < np.ptp(result) < SMALLEST_SPREAD:
+        raise ValueError(
+            f"{called} must be within ±{LARGEST_TARGET:g} and vary by at least "
+            f"{SMALLEST_SPREAD:g}. Rescale it."
+        )
+    return result
+
+
+def refuse_infinity(values: Array, called: str) -> None:
+    if np.isinf(values).any():
+        raise ValueError(f"{called} holds infinity, which has no mean or error. Drop those rows first.")
+
+
+def read_weights(
+    sample_weight: Any, rows: int, called: str = "sample_weight", is_partition: bool = False
+) -> Floats | None:
+    if sample_weight is None:
+        return None
+    try:
+        if (weights := as_array(sample_weight)).dtype.kind in "OSUT":
+            weights = np.where(_are_missing(weights.ravel()).reshape(weights.shape), np.array(None), weights)
+        weights = weights.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{called} must hold numbers ({error}).") from None
+    if weights.shape not in ((), (rows,)):
+        raise ValueError(
+            f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}."
+        )
+    weights = np.broadcast_to(aligned(weights), rows)
+    if unusable := int((~np.isfinite(weights)).sum()):
+        raise ValueError(f"{called} is missing or infinite in {counted(unusable, 'row')}.")
+    if negative := int((weights < 0).sum()):
+        raise ValueError(f"{called} is negative in {counted(negative, 'row')}. A weight must be 0 or more.")
+    if not is_partition and not weights.any():
+        raise ValueError(f"{called} gives every row a weight of zero.")
+    with np.errstate(over="ignore"):
+        if np.isinf(weights.sum()):
+            raise ValueError(f"{called} adds up to more than a number can hold. Rescale it.")
+    return weights
+
+
+def weigh_classes(
+    class_weight: Any,
+    targets: tuple[Target, ...],
+    codes: Floats,
+    weights: Floats | None,
+    comm: Communicator = SINGLE_PROCESS,
+) -> Floats:
+    """The rows' weights times their classes'. "balanced" gives each class the same total weight."""
+    result = np.ones(len(codes)) if weights is None else weights.copy()
+    counted_rows = result > 0
+    if isinstance(class_weight, str):
+        sampling = None if weights is None else weights[counted_rows]
+        for target, labels in zip(targets, codes[counted_rows].T, strict=True):
+            sizes = comm.totals(labels, sampling, len(np.asarray(target.classes)))
+            result[counted_rows] *= sizes.sum() / (np.count_nonzero(sizes) * sizes[labels.astype(np.intp)])
+        return result
+    tables = [class_weight] if isinstance(class_weight, dict) else list(class_weight)
+    if len(tables) != len(targets) or not all(isinstance(table, dict) for table in tables):
+        raise ValueError(f"class_weight needs one dict for each of y's {counted(len(targets), 'column')}.")
+    for output, (target, table) in enumerate(zip(targets, tables, strict=True)):
+        assert target.classes is not None
+        labels = target.classes.tolist()
+        # A fold may lack a class that the dict names. That is only a slip if a class goes without.
+        if (strangers := [key for key in table if key not in labels]) and set(labels) - set(table):
+            raise ValueError(f"class_weight names {strangers[0]!r}, but the classes are {labels[:20]}.")
+        factors = [table.get(label, 1) for label in labels]
+        if not all(isinstance(factor, numbers.Real) and 0 <= float(factor) < np.inf for factor in factors):
+            raise ValueError(f"class_weight must hold numbers that aren't negative, not {table}.")
+        result *= np.array(factors, dtype=float)[codes[:, output].astype(np.intp)]
+    read_weights(result, len(result), "class_weight", not comm.is_single)
+    return result
+
+
+def rows_that_count(
+    class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None
+) -> Integers:
+    """Those that `weigh_classes` would leave some weight. The targets may lack some of the classes."""
+    counts = np.ones(len(codes), dtype=bool) if weights is None else weights > 0
+    tables = class_weight if isinstance(class_weight, list) else [class_weight]
+    for target, table, labels in zip(targets, tables, codes.T, strict=False):
+        if isinstance(table, dict) and target.classes is not None:
+            counts &= np.array([table.get(label) != 0 for label in target.classes.tolist()])[
+                labels.astype(np.intp)
+            ]
+    return np.flatnonzero(counts)

@@ -1,0 +1,91 @@
+"""Folds that train on the past and test on what came next."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import TimeSeriesSplit
+
+from splitwood.arrays import Array, Integers
+from splitwood.data.cells import read_categories, read_iso_dates, read_numbers, typed_column
+from splitwood.data.groups import group_codes
+from splitwood.data.source import as_array, cells_of
+from splitwood.learn.parameters import is_whole
+from splitwood.wording import counted
+
+
+class TimeSplit:
+    """scikit-learn's TimeSeriesSplit for rows in any order, of which many may share a time.
+
+    `times` holds a date, ISO text or a number for each row. Rows of one time are never parted. Given
+    `groups`, a fold doesn't train on the groups that it tests either.
+    """
+
+    def __init__(self, times: Any, n_splits: int = 5) -> None:
+        if not is_whole(n_splits) or n_splits < 1:
+            raise ValueError(f"n_splits must be a whole number from 1, not {n_splits!r}.")
+        self.times = _read_times(times)
+        if missing := int(np.isnan(self.times).sum()):
+            raise ValueError(f"The time is missing in {counted(missing, 'row')}. Drop those rows first.")
+        self.n_splits = n_splits
+
+    def __repr__(self) -> str:
+        return f"TimeSplit({counted(len(self.times), 'time')}, n_splits={self.n_splits})"
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return sum(1 for _ in self.split(X, y, groups))
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Integers, Integers]]:
+        rows = len(self.times)
+        self.check(rows if X is None else X.shape[0] if hasattr(X, "shape") else len(X))
+        return self.within(np.arange(rows), None if groups is None else group_codes(groups, rows))
+
+    def check(self, rows: int) -> None:
+        if rows != len(self.times):
+            raise ValueError(
+                f"The TimeSplit has {counted(len(self.times), 'time')}, but X has {rows:,} rows. "
+                f"Inside a search or cross-validation, sort the rows and use TimeSeriesSplit."
+            )
+
+    def within(self, rows: Integers, groups: Integers | None) -> Iterator[tuple[Integers, Integers]]:
+        """The folds of just these rows, as places among them. `groups` is by place too."""
+        periods = _periods(self.times[rows], self.n_splits + 1)
+        count = int(periods.max(initial=0))
+        # It takes at least two folds, and with one the first period would have nothing before it.
+        splits = list(TimeSeriesSplit(max(count, 2)).split(np.arange(max(count, 2) + 1)))[:count]
+        assignment = (
+            None if groups is None else np.random.default_rng(0).permutation(groups.max() + 1) % max(count, 3)
+        )
+        for fold, (_, (tested,)) in enumerate(splits):
+            train, test = periods < tested, periods == tested
+            if groups is not None and assignment is not None:
+                is_old = np.bincount(groups[train], minlength=len(assignment)) > 0
+                test &= (~is_old | (assignment == fold))[groups]
+                train &= (np.bincount(groups[test], minlength=len(assignment)) == 0)[groups]
+            if train.any() and test.any():
+                yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def _read_times(times: Any) -> Array:
+    if not hasattr(times, "iloc") and not hasattr(times, "type"):
+        times = as_array(times)
+    if getattr(times, "ndim", 1) == 1:
+        column = typed_column(cells := cells_of(times), "times")
+        if column.kind == "ordered":
+            return cells.indices.to_numpy(zero_copy_only=False)
+        if column.kind != "category":
+            return read_numbers(cells, column)
+        if dates := read_iso_dates(column, *read_categories(cells)):
+            return dates[1]
+    raise ValueError(
+        "times must hold a date or a number for each row. Parse text as dates, unless it is ISO."
+    )
+
+
+def _periods(times: Any, most: int) -> Integers:
+    """Each row's number among at most so many stretches of about equal size."""
+    distinct, places, counts = np.unique(times, return_inverse=True, return_counts=True)
+    if len(distinct) <= most:
+        return places
+    middles = (counts.cumsum() - counts / 2) / len(times)
+    return np.unique((middles * most).astype(np.intp), return_inverse=True)[1][places]

@@ -1,0 +1,299 @@
+"""The table and targets that trees are grown on."""
+
+import math
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.data.binning import Binned, bin_table
+from splitwood.data.bins import Bins, draw_among
+from splitwood.data.coded import CodedColumn
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.copies import find_copies, hash_table, units_of
+from splitwood.data.design_effects import clustering_effect
+from splitwood.data.schema import Schema, recoded
+from splitwood.data.sparse import Encoded, SparseColumn
+from splitwood.model.provenance import Provenance, checksum
+from splitwood.model.tree import Tree
+from splitwood.model.tree_predictor import Rows, TreePredictor
+
+# Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
+_MOST_CELLS_KEPT_SORTED = 2_000_000
+_CELLS_DECODED_AT_ONCE = 4_000_000
+FEWEST_ROWS_TO_VALIDATE = 20
+
+
+class Preparation:
+    """The sorted and binned forms of a table. All its samples share one, from any thread."""
+
+    def __init__(self, threads: int, is_for_many_trees: bool = False) -> None:
+        self.threads, self.is_for_many_trees = threads, is_for_many_trees
+        self.lock = threading.Lock()
+        self.sorted: _core.SortedTable | None = None
+        self.binned: dict[int, Binned] = {}
+        self.bins: Sequence[Bins | None] = ()  # by column, if they were chosen on a larger table
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Encoded once, however many trees are grown on parts of it."""
+
+    schema: Schema
+    columns: list[Encoded]
+    targets: Floats  # rows x outputs; classes are codes
+    classes: int  # the most of any output; 0 for regression
+    weights: Floats | None  # None when every row weighs 1
+    threads: int
+    preparation: Preparation
+    weight_unit: float = 1.0  # what a weight of 1 here stands for
+    whole_table: Integers | None = None  # the rows that count, if the weights pick out some
+    features: Integers | None = None  # the columns that may be tested, if not all
+    groups: Integers | None = None  # by row; rows that aren't independent share one
+    is_compressed: bool = False  # whether a heavy-tailed target has been drawn in
+    unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
+    copies: Integers | None = None  # by row; copies of one row share a number
+    rows_per_copy: float = 1.0  # how many rows, on average, are a given row or its copies
+    units: Integers | None = None  # by row; no fold or bag parts the rows of one, which is a group or copies
+    event_is_first: bool = False  # whether the user named the first of two classes as the event
+    # Where the weights were counts and the rows are their cases: each one's row in the user's table, how
+    # many rows that has, and how many cases there are.
+    origins: Integers | None = None
+    origin_count: int = 0
+    cases: float | None = None
+    class_factors: Floats | None = None  # as in Model
+    clustering: float = 1.0  # how many rows of a group are worth one, for the methods that count cases
+    comm: Communicator = SINGLE_PROCESS  # who hold the table's other rows
+
+    @staticmethod
+    def create(
+        schema: Schema,
+        columns: list[Encoded],
+        targets: Floats,
+        classes: int,
+        weights: Floats | None,
+        threads: int,
+        comm: Communicator = SINGLE_PROCESS,
+    ) -> "TrainingSet":
+        plain = TrainingSet(schema, columns, targets, classes, None, threads, Preparation(threads), comm=comm)
+        if weights is None or not comm.sum(np.count_nonzero(weights != 1)):
+            return plain
+        # Dividing by a power of two is exact, and keeps squared weights within a double's range.
+        unit = math.ldexp(0.5, math.frexp(comm.max(weights.max()))[1])
+        return replace(plain, weights=weights / unit, weight_unit=unit)
+
+    @cached_property
+    def rows(self) -> Integers:
+        """The rows that count: one that weighs nothing is no row at all."""
+        if self.weights is None:
+            return np.arange(len(self.targets), dtype=np.int32)
+        return np.flatnonzero(self.weights > 0).astype(np.int32)
+
+    # What asks the peers can't be a cached_property, whose lock all threads share in Python 3.11.
+    @property
+    def row_count(self) -> int:
+        """Of those, with the peers'."""
+        return self.comm.sum(len(self.rows))
+
+    @property
+    def length(self) -> int:
+        """All the table's rows, with the peers'."""
+        return len(self.targets) if self.comm.is_single else self.comm.rows
+
+    @property
+    def class_totals(self) -> Floats:
+        """The weight of each class of the first target."""
+        return self.comm.totals(self.targets[:, 0], self.weights, self.classes)
+
+    @property
+    def is_tiny(self) -> bool:
+        """Whether it has too few rows to learn anything from holding some out."""
+        return self.row_count < FEWEST_ROWS_TO_VALIDATE
+
+    def with_copies_found(self) -> "TrainingSet":
+        """For a table that is all in one place."""
+        hashes = hash_table(self.columns, self.schema.kinds, self.rows, self.threads)
+        return self.with_copies(find_copies(hashes, self.counted(self.targets), SINGLE_PROCESS))
+
+    def with_copies(self, numbers: Integers | None) -> "TrainingSet":
+        """`numbers` is what `find_copies` gave for the rows that count."""
+        if numbers is None:
+            return self
+        sizes = self.comm.allreduce(np.bincount(numbers, minlength=self.comm.max(numbers.max(initial=0)) + 1))
+        copies, units = np.zeros((2, len(self.targets)), dtype=np.int32)
+        copies[self.rows] = numbers
+        groups = None if self.groups is None else self.groups[self.rows]
+        units[self.rows] = units_of(numbers, groups, self.comm)
+        return replace(self, copies=copies, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum()))
+
+    def distinct_rows(self) -> Integers | slice:
+        """The rows that count, with only the first of each row's copies."""
+        if self.copies is None:
+            return slice(None) if len(self.rows) == len(self.targets) else self.rows
+        numbers = self.copies[self.rows]
+        earlier = max(self.comm.allgather(numbers.max(initial=-1))[: self.comm.rank], default=-1)
+        return self.rows[numbers > np.maximum.accumulate(np.r_[earlier, numbers[:-1]])]
+
+    def counted(self, by_row: Array) -> Array:
+        return by_row if len(self.rows) == len(by_row) else by_row[self.rows]
+
+    def drawn(self, by_row: Array) -> Array:
+        """For quantiles: the values of the rows that count, or on a long table of a sample of them."""
+        places = draw_among(self.rows, self.comm)
+        return self.comm.concatenate(self.counted(by_row) if places is None else by_row[self.rows[places]])
+
+    @property
+    def is_coded(self) -> bool:
+        return any(isinstance(values, CodedColumn) for values in self.columns)
+
+    @property
+    def table_rows(self) -> Integers:
+        return self.rows if self.whole_table is None else self.whole_table
+
+    @property
+    def effective_rows(self) -> float:
+        """How many rows of equal weight would be as informative (Kish, 1965)."""
+        size: float = self.row_count
+        if self.cases is not None and self.cases > len(self.targets):  # too many for a row each
+            size *= self.cases / len(self.targets)
+        elif self.weights is not None:
+            size = self.comm.total(self.weights) ** 2 / self.comm.total(self.weights**2)
+        return size / self.clustering
+
+    @property
+    def given_rows(self) -> int:
+        return len(self.targets) if self.origins is None else self.origin_count
+
+    def as_given(self, by_row: Array) -> Array:
+        """By row of the user's table, for what all of a row's cases share."""
+        if self.origins is None:
+            return by_row
+        return by_row.take(self.origins.searchsorted(np.arange(self.origin_count)), axis=0, mode="clip")
+
+    def in_effective_rows(self) -> "TrainingSet":
+        """With weights that add up to `effective_rows`, so that their scale can't pass for evidence."""
+        if self.weights is None and self.groups is None:
+            return self
+        data, weights = self, np.ones(len(self.targets)) if self.weights is None else self.weights
+        if self.groups is not None:
+            data = replace(
+                self, clustering=clustering_effect(self.targets[:, 0], self.classes > 0, weights, self.groups)
+            )
+        scale = data.effective_rows / weights.sum()
+        return replace(data, weights=weights * scale, weight_unit=self.weight_unit / scale)
+
+    def fingerprint(self) -> int:
+        """Of the targets, the weights, the groups, and enough cells to tell another order of the rows."""
+        cells = [
+            values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1]
+            for values in self.columns[:: len(self.columns) // 100 + 1]
+        ]
+        arrays = [self.targets, self.weights, self.groups, *cells]
+        return zlib.crc32(b"".join(array.tobytes() for array in arrays if array is not None))
+
+    def provenance(self, features: tuple[int, ...], kept: Schema) -> Provenance:
+        """In the codes of the model's schema. Rows that weigh nothing count too, as the table has them."""
+        if self.is_coded:  # the values are gone, so splitwood.distributed.fitting reads them again
+            return Provenance(features, 0)
+        counts = None
+        if self.cases is not None and self.cases > len(self.targets) and self.weights is not None:
+            counts = self.weights * self.weight_unit
+        columns = [self.targets[:, 0]]
+        for feature in features:
+            values, own, other = self.columns[feature], self.schema.columns[feature], kept.columns[feature]
+            values = values.dense() if isinstance(values, SparseColumn) else values
+            columns.append(
+                values if own.categories == other.categories else recoded(values, own.recoding(other))
+            )
+        return Provenance(features, checksum(columns, counts))
+
+    def with_mean_weight_one(self) -> "TrainingSet":
+        if self.weights is None:
+            return self
+        scale = self.row_count / self.comm.total(self.weights)
+        return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
+
+    def weight_of(self, rows: Integers | Mask) -> float:
+        """With the peers' own."""
+        if self.weights is None:
+            return float(self.comm.sum(np.count_nonzero(rows) if rows.dtype == bool else len(rows)))
+        return self.comm.total(self.weights[rows])
+
+    @property
+    def usable(self) -> Sequence[int]:
+        return range(len(self.columns)) if self.features is None else self.features.tolist()
+
+    def for_many_trees(self) -> "TrainingSet":
+        """It is sorted or binned once, for all the samples that are taken from it."""
+        return replace(self, preparation=Preparation(self.threads, True))
+
+    def reweighted(self, weights: Floats | None) -> "TrainingSet":
+        return replace(self, weights=weights, whole_table=self.table_rows)
+
+    def binned(self, max_bins: int) -> Binned:
+        with self.preparation.lock:
+            prepared = self.preparation
+            if max_bins not in (kept := prepared.binned):
+                kept[max_bins] = bin_table(
+                    self.schema,
+                    self.columns,
+                    self.table_rows,
+                    max_bins,
+                    prepared.threads,
+                    self.comm,
+                    chosen=prepared.bins,
+                )
+            return kept[max_bins]
+
+    def frontier(
+        self,
+        rows: Integers,
+        criterion: str,
+        rules: _core.SearchRules,
+        last: bool,
+        max_bins: int | None = None,
+    ) -> _core.Frontier:
+        """The root of a new tree. The `last` one takes over the sorted table's memory.
+
+        With `max_bins`, its thresholds must go through `Binned.on_edges`.
+        """
+        prepared, binned = self.preparation, max_bins and self.binned(max_bins)
+        is_large = len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
+        take = (last or is_large) and not prepared.is_for_many_trees
+        with prepared.lock:
+            table = prepared.sorted or _core.SortedTable(
+                binned.coarsened(self.columns) if binned else self.columns,
+                self.schema.kinds,
+                prepared.threads,
+            )
+            prepared.sorted = None if take else table
+        return _core.Frontier(
+            table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, take
+        )
+
+    def root_impurity(self, criterion: str) -> float:
+        blank = _core.SortedTable([np.zeros(len(self.targets), dtype=np.float32)], [_core.Kind.number], 1)
+        root = _core.Frontier(
+            blank, self.rows, self.targets, self.weights, self.classes, criterion, _core.SearchRules(), 1
+        )
+        _, weights, losses, _ = root.summarise()
+        return losses[0] / weights[0]
+
+    def encoded(self, features: list[int]) -> Rows:
+        return Rows([self.columns[feature] for feature in features], len(self.targets), self.threads)
+
+    def decoded(self, features: list[int], rows: Integers) -> Iterator[Rows]:
+        """Those rows of a coded table, a few at a time."""
+        for some in np.array_split(rows, len(rows) * len(features) // _CELLS_DECODED_AT_ONCE + 1):
+            yield Rows([self.columns[feature][some] for feature in features], len(some), self.threads)
+
+    def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
+        predictor = TreePredictor(tree, self.schema)
+        if self.is_coded:
+            return np.concatenate([*map(predictor.find_leaves, self.decoded(predictor.features, rows))])
+        return predictor.find_leaves(self.encoded(predictor.features), rows.astype(np.int32, copy=False))

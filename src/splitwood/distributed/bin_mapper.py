@@ -1,0 +1,215 @@
+"""The second and third passes over a table's parts: choosing the bins, and packing the rows into shards."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.bins import Bins, ColumnSketch, choose_bins, draw_rows, sketch_column, widened, widest
+from splitwood.data.coded import CodedColumn
+from splitwood.data.communicator import Communicator
+from splitwood.data.copies import (
+    Hashes,
+    chance_of_twin,
+    comparisons,
+    count_changes,
+    find_copies,
+    sampled_places,
+)
+from splitwood.data.groups import group_keys
+from splitwood.data.targets import rows_that_count
+from splitwood.distributed.partitions import Partition, Partitions
+from splitwood.distributed.schema_scan import SchemaScan, Span
+from splitwood.distributed.shard import Copies, Shard
+from splitwood.learn.requirements import Requirements
+from splitwood.threads import map_in_threads
+
+# Boosting wants the bytes a row at a time. Up to this many it also pays to hold them a column at a time.
+MOST_CELLS_HELD_TWICE = 200_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedRows:
+    """Some rows, encoded."""
+
+    columns: list[Array]
+    targets: Floats
+    weights: Array | None
+    groups: Array | None  # their keys
+    hashes: Array | None  # rows x comparisons, by which copies are found
+    ranges: dict[int, Bins]  # by sampled column: the bins, widened to these rows' values
+
+    def within(self, rows: slice) -> "EncodedRows":
+        weights, groups, hashes = (
+            None if field is None else field[rows].copy()
+            for field in (self.weights, self.groups, self.hashes)
+        )
+        columns = [values[rows].copy() for values in self.columns]
+        return EncodedRows(columns, self.targets[rows].copy(), weights, groups, hashes, self.ranges)
+
+
+@dataclass(frozen=True, eq=False)
+class BinMapper:
+    scan: SchemaScan
+    bins: dict[int, Bins] | None = None  # by column, but for categories; None if the values are kept
+    sampled: frozenset[int] = frozenset()  # the columns whose bins come from the sample
+    # If the method needs to find copies: the sets of columns to compare, each with its `Hashes.chance`.
+    compared: Sequence[list[int]] = ()
+    chances: Sequence[float] = ()
+
+    def encode(self, partition: Partition, span: Span, threads: int = 1) -> EncodedRows | None:
+        if span.rows == 0:
+            return None
+        schema = self.scan.schema
+        features = range(len(schema.columns))
+        columns, targets, weights, counted = self.scan.read(partition, span, features)
+        groups = None if partition.groups is None else group_keys(partition.groups, span.rows, span.first_row)
+        by_set = [_core.hash_rows([columns[at] for at in some], span.rows, threads) for some in self.compared]
+        hashes = np.column_stack(by_set) if by_set else None
+        if (bins := self.bins) is None:
+            return EncodedRows(columns, targets, weights, groups, hashes, {})
+        ranges = {}
+
+        def code(feature: int) -> Array:
+            values, categories = (
+                np.ascontiguousarray(columns[feature]),
+                len(schema.columns[feature].categories),
+            )
+            if feature in self.sampled:
+                ranges[feature] = widened(bins[feature], _counted(values, counted))
+            kind = schema.kinds[feature]
+            return _core.BinnedColumn(
+                values, values, span.rows, kind, bins.get(feature), categories
+            ).copy_codes()
+
+        return EncodedRows(map_in_threads(code, features, threads), targets, weights, groups, hashes, ranges)
+
+    def pack(self, blocks: Iterable[EncodedRows], rows: int) -> EncodedRows:
+        """End to end, holding one at a time."""
+        packed, first = None, 0
+        for block in blocks:
+            packed = packed or _empty_like(block, rows)
+            place = slice(first, first := first + len(block.targets))
+            for whole, piece in zip(_arrays(packed), _arrays(block), strict=True):
+                whole[place] = piece
+            packed.ranges.update(
+                {feature: widest([bins, packed.ranges[feature]]) for feature, bins in block.ranges.items()}
+            )
+        assert packed is not None
+        return packed
+
+    def shard(self, block: EncodedRows, comm: Communicator, worker_group: Communicator) -> Shard:
+        scan, columns = self.scan, list[object](block.columns)
+        if self.bins is not None:
+            ranges = comm.allgather(block.ranges)
+            bins = self.bins | {feature: widest([own[feature] for own in ranges]) for feature in self.sampled}
+            columns = [
+                CodedColumn(
+                    codes, bins.get(feature), len(column.categories), scan.precisions[feature] == np.float32
+                )
+                for feature, (codes, column) in enumerate(
+                    zip(block.columns, scan.schema.columns, strict=True)
+                )
+            ]
+        groups, copies = None if block.groups is None else comm.codes(block.groups), None
+        if block.hashes is not None:
+            counted = rows_that_count(scan.class_weight, scan.targets, block.targets, block.weights)
+            hashes = [
+                Hashes(_counted(own, counted), partial(float, chance))
+                for own, chance in zip(block.hashes.T, self.chances, strict=True)
+            ]
+            if (numbers := find_copies(hashes, _counted(block.targets, counted), comm)) is not None:
+                copies = Copies(counted, numbers)
+        return Shard(
+            scan.schema,
+            columns,
+            scan.targets,
+            block.targets,
+            block.weights,
+            groups,
+            copies,
+            comm,
+            worker_group,
+        )
+
+
+def make_bin_mapper(
+    partitions: Partitions, scan: SchemaScan, spans: Sequence[Span], requirements: Requirements
+) -> BinMapper:
+    kinds, max_bins = scan.schema.kinds, requirements.max_bins
+    if max_bins is None and not requirements.finds_copies:
+        return BinMapper(scan)
+    binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
+    looks = partitions.map(
+        partial(_sample_partition, scan, binned, max_bins or 0, requirements.finds_copies), spans
+    )
+    sketches, samples, changes = zip(*filter(None, looks), strict=True)
+    bin_mapper = BinMapper(scan)
+    if requirements.finds_copies:
+        by_column = [*map(np.concatenate, zip(*samples, strict=True))]
+        compared = comparisons(kinds, zip(by_column, np.sum(changes, axis=0), strict=True), scan.counted_rows)
+        chances = [chance_of_twin((by_column[at] for at in some), scan.counted_rows) for some in compared]
+        bin_mapper = replace(bin_mapper, compared=compared, chances=chances)
+    if max_bins is None:
+        return bin_mapper
+    chosen = {
+        feature: choose_bins(own, kinds[feature], max_bins)
+        for feature, own in zip(binned, zip(*sketches, strict=True), strict=True)
+    }
+    sampled = frozenset(feature for feature, (_, is_sampled) in chosen.items() if is_sampled)
+    return replace(bin_mapper, bins={feature: bins for feature, (bins, _) in chosen.items()}, sampled=sampled)
+
+
+def _sample_partition(
+    scan: SchemaScan, binned: list[int], max_bins: int, finds_copies: bool, partition: Partition, span: Span
+) -> tuple[list[ColumnSketch], list[Array], list[int]] | None:
+    """The outlines of the `binned` columns, and to find copies a sample of every column.
+
+    Each sample is sorted, so that together they hold no rows, and comes with its `count_changes`.
+    """
+    if span.rows == 0:
+        return None
+    width = len(scan.schema.columns)
+    features = range(width) if finds_copies else binned
+    found, _, _, counted = scan.read(partition, span, features)
+    columns = dict(zip(features, found, strict=True))
+    place = span.counted_before, len(counted), scan.counted_rows, width
+    drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
+    samples = [values[sampled] for values in found] if finds_copies else []
+    return (
+        [sketch_column(_counted(columns[feature], counted), drawn, max_bins) for feature in binned],
+        [*map(np.sort, samples)],
+        [*map(count_changes, samples)],
+    )
+
+
+def _counted(values: Array, rows: Integers) -> Array:
+    return values if len(rows) == len(values) else values[rows]
+
+
+def _arrays(block: EncodedRows) -> list[Array]:
+    return [
+        array
+        for array in (*block.columns, block.targets, block.weights, block.groups, block.hashes)
+        if array is not None
+    ]
+
+
+def _empty_like(block: EncodedRows, rows: int) -> EncodedRows:
+    """The columns of bytes share one matrix."""
+    count = sum(values.itemsize == 1 for values in block.columns)
+    matrix = np.empty((rows, count), np.uint8, order="F" if rows * count <= MOST_CELLS_HELD_TWICE else "C")
+    places = iter(matrix.T)
+    columns = [
+        next(places) if values.itemsize == 1 else np.empty(rows, values.dtype) for values in block.columns
+    ]
+    weights, groups, hashes = (
+        None if field is None else np.empty((rows, *field.shape[1:]), field.dtype)
+        for field in (block.weights, block.groups, block.hashes)
+    )
+    return EncodedRows(
+        columns, np.empty((rows, block.targets.shape[1])), weights, groups, hashes, dict(block.ranges)
+    )

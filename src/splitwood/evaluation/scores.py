@@ -1,0 +1,90 @@
+"""Scores predictions beside the best constant guess."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.evaluation.events import score_event
+from splitwood.evaluation.truth import Truth, read_truth
+from splitwood.model.decision import Decision
+
+Scores = dict[str, Any]
+
+
+def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
+    """What `splitwood evaluate --json` prints. docs/validation.md explains the figures."""
+    fitted, values, truth = read_truth(model, X, y, sample_weight)
+    return score(values, truth, fitted.decision)
+
+
+def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | None = None) -> Scores:
+    """`values` is rows x a model's classes, or x 1 for a number. `folds` says which model predicted each."""
+    about = {"rows": len(values), "weighted": truth.weights is not None, "training_rows": truth.is_training}
+    if not truth.labels:
+        return about | _score_numbers(truth.values, values[:, 0], truth.weights)
+    guess, weights = decision.choose(values), truth.weights
+    scores = about | _score_classes(truth.values, guess, truth.labels, weights)
+    scores["log_loss"] = log_loss(truth.values, values, weights)
+    if decision.threshold is not None:
+        scores["threshold"] = decision.threshold
+    if decision.costs is not None:
+        by_guess = decision.cost_by_guess(truth.values)
+        rows, constant = np.arange(len(guess)), np.average(by_guess, axis=0, weights=weights)
+        scores["cost"] = {
+            "mean": float(np.average(by_guess[rows, guess], weights=weights)),
+            "of_likeliest": float(np.average(by_guess[rows, values.argmax(axis=1)], weights=weights)),
+            "baseline": {"guess": truth.labels[constant.argmin()], "mean": float(constant.min())},
+        }
+    if (event := decision.positive) is not None:
+        scores["event"] = {"class": truth.labels[event]} | score_event(
+            truth.values == event, values[:, event], weights, folds
+        )
+    return scores
+
+
+def log_loss(truth: Array, shares: Floats, weights: Floats | None) -> float:
+    """scikit-learn's would want a column for each class that the model never saw."""
+    given = np.take_along_axis(shares, truth[:, None] % shares.shape[1], axis=1)[:, 0]
+    given[truth >= shares.shape[1]] = 0
+    np.log(np.maximum(given, np.finfo(float).eps, out=given), out=given)
+    return 0.0 - float(np.average(given, weights=weights))
+
+
+def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Array | None) -> Scores:
+    """`truth` and `guess` are places in `labels`."""
+    # scikit-learn gets a row for each pair that occurs, since it would copy a long table many times over.
+    totals = np.bincount(truth * len(labels) + guess, weights)
+    (truth, guess), weights = np.divmod(np.flatnonzero(totals), len(labels)), totals[totals > 0]
+    codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
+    matrix = metrics.confusion_matrix(truth, guess, labels=codes, sample_weight=weights)[:-1, :-1]
+    figures = metrics.precision_recall_fscore_support(
+        truth, guess, labels=codes[:-1], average=None, sample_weight=weights, zero_division=0
+    )
+    support = matrix.sum(axis=1)
+    names = ("precision", "recall", "f1", "support")
+    return {
+        "accuracy": float(matrix.trace() / support.sum()),
+        "baseline": {"guess": labels[support.argmax()], "accuracy": float(support.max() / support.sum())},
+        "classes": [
+            {"class": label}
+            | {name: float(values[code]) for name, values in zip(names, figures, strict=True)}
+            for code, label in enumerate(labels)
+        ],
+        "confusion_matrix": matrix.tolist(),
+    }
+
+
+def _score_numbers(truth: Floats, guess: Floats, weights: Floats | None) -> Scores:
+    def errors(values: Floats) -> Scores:
+        return {
+            "mae": float(metrics.mean_absolute_error(truth, values, sample_weight=weights)),
+            "rmse": float(metrics.root_mean_squared_error(truth, values, sample_weight=weights)),
+            "r2": float(metrics.r2_score(truth, values, sample_weight=weights))
+            if np.ptp(truth) > 0
+            else None,
+        }
+
+    mean = float(np.average(truth, weights=weights))
+    return errors(guess) | {"baseline": {"guess": mean} | errors(np.full(len(truth), mean))}

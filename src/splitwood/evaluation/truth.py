@@ -1,0 +1,57 @@
+"""The true values that a model is scored against."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.encoding import encode
+from splitwood.data.source import open_source
+from splitwood.data.targets import read_targets_anew, read_weights
+from splitwood.model.fitted import Model, model_of
+from splitwood.model.provenance import checksum
+
+
+class Truth(NamedTuple):
+    values: Array  # numbers, or places in `labels`
+    labels: list[Any]  # the model's classes, then any that it never saw
+    weights: Floats | None
+    are_counts: bool = False  # whether a weight is a number of cases
+    is_training: bool | None = False  # whether these are the model's training rows; None if it can't tell
+
+
+def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, Floats, Truth]:
+    """The model, what it predicts as rows x classes or x 1, and the truth."""
+    fitted = model_of(model)
+    if len(fitted.targets) > 1:
+        raise ValueError("Scores are for one target, and the model has several.")
+    values = fitted.predict_values(X)[:, 0]
+    if not len(values):
+        raise ValueError("The table has no rows.")
+    (target,), encoded = read_targets_anew(fitted.targets, y, len(values))
+    weights = read_weights(sample_weight, len(values))
+    are_counts = fitted.parameters.get("weight_type") == "frequency"
+    if target.classes is None:
+        truth = Truth(encoded[:, 0], [], weights, are_counts)
+    else:
+        truth = Truth(encoded[:, 0].astype(np.intp), target.classes.tolist(), weights, are_counts)
+    return fitted, values, with_origin(truth, fitted, checksums(fitted, X, truth.values, truth.weights))
+
+
+def checksums(model: Model, X: Any, y: Array, weights: Floats | None) -> Integers | None:
+    """The rows' checksum, and that of the rows that they stand for if the weights are counts.
+
+    Those of a table's chunks add up to the table's. None if the model has none to compare them with.
+    """
+    if model.provenance is None or not {*model.provenance.features} <= {*model.used_features}:
+        return None
+    columns: list[Any] = [y, *encode(model.schema, open_source(X), model.provenance.features)]
+    plain = checksum(columns, None)
+    return np.array([plain, plain if weights is None else checksum(columns, weights)])
+
+
+def with_origin(truth: Truth, model: Model, sums: Integers | None) -> Truth:
+    """Note whether the rows with these `checksums` are those that the model was trained on."""
+    if model.provenance is None or sums is None:
+        return truth._replace(is_training=None)
+    return truth._replace(is_training=model.provenance.checksum in (sums % 2**32).tolist())

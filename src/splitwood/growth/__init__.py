@@ -1,1 +1,0 @@
-"""Growing trees: one loop over the compiled kernels, steered by a recipe."""

@@ -1,0 +1,187 @@
+"""Reads a file by a model's schema instead of guessing again, so that no row depends on its neighbours."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from splitwood.arrays import Floats, Mask
+from splitwood.data.categories import (
+    NEW_CATEGORY,
+    category_text,
+    look_up,
+    refuse_lost_zeros,
+    refuse_misread,
+    refuse_rounded,
+)
+from splitwood.data.cells import (
+    count_distinct_categories,
+    is_single_precision,
+    is_text,
+    read_categories,
+    read_numbers,
+)
+from splitwood.data.notation import cell_error, holds
+from splitwood.data.schema import Column
+from splitwood.data.source import cells_of
+from splitwood.data.spelled import Unreadable
+from splitwood.data.text_values import TextValues, read_text
+from splitwood.io import decimal_marks
+from splitwood.io.categories import relabel
+from splitwood.io.grid import Grid, refuse
+from splitwood.io.inference import Declared, as_arrow, infer_columns, without_declared_missing
+from splitwood.io.read_options import ReadOptions
+from splitwood.io.spellings import loose_categories, tidy
+from splitwood.io.tags import untagged
+from splitwood.wording import counted, listed, quoted
+
+
+def apply_schema(grid: Grid, columns: Sequence[Column], reading: ReadOptions, purpose: str) -> dict[str, Any]:
+    """Each column's cells under the model's name for it, as the type and in the spellings that it knows.
+
+    The reading's declared gaps must be under the file's names, as `Grid.with_missing_columns` gives them.
+    """
+    names = grid.require_all([column.name for column in columns], purpose)
+    faults, cells, texts = grid.faults_in(names), {}, dict[str, TextValues]()
+    for name, column in zip(names, columns, strict=True):
+        column = _with_options(column, reading, name)
+        with grid.noting(name, faults):
+            if (
+                column.has_categories and not column.categories
+            ):  # untested, so the model kept none to conform to
+                declared = Declared(categorical=[name], keep_case=[name] * column.text_format.keep_case)
+                cells[column.name] = infer_columns(grid, [name], reading, declared)[name].cells
+            elif column.has_categories:
+                cells[column.name] = _apply_categories(grid, name, column, reading)
+            elif is_text(grid[name]):
+                texts[name] = _read_text(grid.as_numbers(name), column, grid, reading)
+                cells[column.name] = as_arrow(_in_trained_unit(texts[name], column, grid, reading), column)
+            elif column.text_format.unit == "%":
+                values = read_numbers(cells_of(grid[name]), column).astype(float)
+                is_bare = np.ones(len(values), dtype=bool)
+                cells[column.name] = pa.array(_as_points(values, is_bare, grid[name], column, grid, reading))
+            else:
+                cells[column.name] = without_declared_missing(grid[name], column)
+    if reading.decimal is None:
+        trained = {name: column.text_format for name, column in zip(names, columns, strict=True)}
+        decimal_marks.note_doubts(grid, texts, trained, faults)
+    refuse(faults)
+    return cells
+
+
+def _with_options(column: Column, reading: ReadOptions, name: str) -> Column:
+    text_format = replace(
+        column.text_format,
+        notation=(reading.date_order if column.kind == "date" else reading.decimal)
+        or column.text_format.notation,
+        missing=(
+            *column.text_format.missing,
+            *reading.missing_in(name, column.has_categories and column.category_type == "text"),
+        ),
+        first_year=reading.first_year or column.text_format.first_year,
+        clock=reading.clock or column.text_format.clock,
+    )
+    return replace(column, text_format=text_format)
+
+
+def _read_text(text: Any, column: Column, grid: Grid, reading: ReadOptions) -> TextValues:
+    text_format = column.text_format
+    if column.kind == "number":
+        text_format = replace(
+            text_format, notation=reading.decimal or decimal_marks.mark_for(text, text_format, grid)
+        )
+        if reading.percent and not text_format.unit and holds(text, "%"):
+            text_format = replace(text_format, unit="%")
+    return read_text(text, replace(column, text_format=text_format))
+
+
+def _in_trained_unit(found: TextValues, column: Column, grid: Grid, reading: ReadOptions) -> Floats:
+    values, trained = found.values, column.text_format.unit
+    if "%" in (trained, *found.units):
+        has_sign = pc.match_substring(found.text, "%").fill_null(False).to_numpy(zero_copy_only=False)
+        if trained == "%":
+            return _as_points(values, ~has_sign, found.text, column, grid, reading)
+        return np.where(has_sign, _times(values, 0.01), values) if reading.percent == "fraction" else values
+    if column.kind == "number" and found.units != {trained} - {""} and np.isfinite(values).any():
+        now, then = (quoted(unit) if unit else "no unit" for unit in (min(found.units, default=""), trained))
+        reading.remark(
+            f"{quoted(column.name)} has {now}, where training had {then}. Its numbers stand as they are."
+        )
+    return values
+
+
+def _as_points(
+    values: Floats, is_bare: Mask, cells: Any, column: Column, grid: Grid, reading: ReadOptions
+) -> Floats:
+    """For a column that training wrote like 55%. A workbook holds that as 0.55, and 120% as 1.2."""
+    if reading.percent is not None:
+        return np.where(is_bare, _times(values, 100), values) if reading.percent == "fraction" else values
+    largest = np.inf if grid.format == "workbook" else 1
+    if (in_doubt := is_bare & (values != 0) & (np.abs(values) <= largest)).any():
+        why = Unreadable(
+            "has no percent sign, but training had them",
+            "Say whether this file writes 20% as 0.2 or as 20: --percent fraction or --percent points.",
+        )
+        raise cell_error(cells, int(in_doubt.argmax()), column.name, why)
+    return values
+
+
+def _times(values: Floats, factor: float) -> Floats:
+    return np.round(values * factor, 12)  # so that 0.07 becomes 7, not 7.000000000000001
+
+
+def _apply_categories(grid: Grid, name: str, column: Column, reading: ReadOptions) -> Any:
+    is_numbers = column.category_type == "number" and is_text(grid[name])
+    if is_single_precision(cells := cells_of(grid.as_numbers(name) if is_numbers else grid.tagged(name))):
+        refuse_rounded(column)
+    places, values = read_categories(cells)
+    bare_missing = () if grid.has_typed_text else column.text_format.unquoted_missing
+    values = [
+        None if one in bare_missing else untagged(one) if isinstance(one, str) else one for one in values
+    ]
+    codes = look_up(column, values)
+    new = np.flatnonzero(codes == NEW_CATEGORY)
+    codes[new] = look_up(column, _respell(column, [values[place] for place in new], reading))
+    categories = [
+        None
+        if np.isnan(code)
+        else category_text(value)
+        if code == NEW_CATEGORY
+        else column.categories[int(code)]
+        for code, value in zip(codes, values, strict=True)
+    ]
+    counts = count_distinct_categories(places, len(values))
+    if unseen := [place for place in new if codes[place] == NEW_CATEGORY and counts[place]]:
+        if not any(isinstance(value, str) and value[:1] == "0" and len(value) > 1 for value in values):
+            refuse_lost_zeros(column, [values[place] for place in unseen])
+        refuse_misread(column, [values[place] for place in unseen])
+        examples = listed(
+            [quoted(categories[place]) for place in sorted(unseen, key=lambda place: -counts[place])], 4
+        )
+        rows = counted(int(counts[unseen].sum()), "row")
+        reading.remark(f"{quoted(column.name)} has levels rare or unseen in training, in {rows}: {examples}.")
+    return relabel(places, categories)
+
+
+def _respell(column: Column, values: list[Any], reading: ReadOptions) -> list[Any]:
+    """What texts that the model doesn't know would be without stray spaces, letter case and a final stop."""
+    if not values:
+        return []
+    category_of = loose_categories(
+        [*column.categories, *column.text_format.missing], column.text_format.keep_case
+    )
+    respelled = [category_of(value) if isinstance(value, str) else value for value in values]
+    pairs = zip(values, respelled, strict=True)
+    if merged := [
+        f"{quoted(old)} as {quoted(new)}" for old, new in pairs if isinstance(old, str) and new != tidy(old)
+    ]:
+        reading.remark(f"In {quoted(column.name)}, read {listed(merged, 4)}.")
+    return respelled
+
+
+def as_table(cells: dict[str, Any], rows: int) -> Any:
+    """An Arrow table that has its rows even with no columns, as a one-leaf model needs none."""
+    return pa.table(cells) if cells else pa.table({"": pa.nulls(rows)})

@@ -1,0 +1,174 @@
+"""Spots the column that says whose rows these are, when one customer or patient has several."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from splitwood.arrays import Integers
+from splitwood.data.categories import category_text
+from splitwood.data.cells import read_categories
+from splitwood.data.groups import cell_groups
+from splitwood.data.source import cells_of
+from splitwood.data.spelled import MISSING_SPELLINGS
+from splitwood.io.categories import relabel
+from splitwood.io.grid import Grid, is_blank
+from splitwood.io.names import (
+    EMAIL,
+    UUID,
+    has_id_word,
+    is_bare_entity,
+    is_named_like_entity,
+    is_named_like_place,
+)
+
+_CODE = re.compile(r"([A-Za-z]+)[-_ ]?\d{3,}")
+_UUID, _EMAIL = re.compile(UUID), re.compile(EMAIL)
+_MEASURE = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*$|\d{1,4}[-/.]\d{1,2}[-/.]\d{2}(\d\d)?\b")
+_ROUND_NUMBER = re.compile(r"\D?[\d,.]*0")
+_ROWS_LOOKED_AT, _COLUMNS_LOOKED_AT = 200, 40
+# With fewer values it is more likely a region or a product, which a model may well learn from.
+_FEWEST_ENTITIES = 20
+# The same for a product or a diagnosis, unless the name or the other columns say that it is someone.
+_FEWEST_PLAIN_IDS = 100
+
+
+class Candidate(NamedTuple):
+    """A column that may say whose rows these are, and the signs that it does."""
+
+    name: str
+    is_someone: bool  # by its name, such as `patient`
+    is_id: bool  # by its name, or because it holds UUIDs or email addresses
+    is_set_aside: bool  # as an id, so that holding its groups out costs no predictor
+    is_code: bool  # it holds such as C00123, or is called `hhid` or `name`, as a place or a product may be
+
+
+class GroupSample(NamedTuple):
+    """All the rows of a share of one column's values. Unlike an excerpt, it shows how often they repeat."""
+
+    grid: Grid
+    share: float
+
+
+def group_keys(cells: Any) -> Any:
+    """As text, since long ids would merge as numbers; without case or stray spaces."""
+    places, categories = read_categories(cells_of(cells))
+    keys = ((category_text(category) or "").strip().casefold() for category in categories)
+    return relabel(places, [None if key in MISSING_SPELLINGS else key for key in keys])
+
+
+def groups_in(grid: Grid, name: str) -> Integers:
+    return cell_groups(group_keys(grid[name]))
+
+
+def find_candidates(grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str]) -> list[Candidate]:
+    candidates = []
+    for name in names:
+        held = grid.tagged(name).type
+        if pa.types.is_nested(held) or pa.types.is_temporal(held) or is_named_like_place(name):
+            continue
+        cells = grid[name][:_ROWS_LOOKED_AT].to_pylist()
+        texts = [text.strip() for text in map(category_text, cells) if text]
+        candidate = Candidate(
+            name,
+            is_named_like_entity(name),
+            has_id_word(name) or _all_match(_UUID, texts) or _all_match(_EMAIL, texts),
+            name in set_aside_as_ids,
+            name.lower().endswith("id") or name.lower() == "name" or _are_codes(texts),
+        )
+        if not (any(candidate[1:]) or name == grid.names[0]):
+            continue
+        if not any(map(_MEASURE.match, texts)) and not (is_bare_entity(name) and _are_amounts(texts)):
+            candidates.append(candidate)
+    return candidates
+
+
+def _all_match(pattern: re.Pattern[str], texts: list[str]) -> bool:
+    return bool(texts) and all(map(pattern.fullmatch, texts))
+
+
+def _are_codes(texts: list[str]) -> bool:
+    """Whether they are like C00123, with one prefix throughout."""
+    return _all_match(_CODE, texts) and len({_CODE.sub(r"\1", text).upper() for text in texts}) == 1
+
+
+def _are_amounts(texts: list[str]) -> bool:
+    """Whether most are round numbers, as one id in ten is."""
+    distinct = set(texts)
+    rounded = [*filter(_ROUND_NUMBER.fullmatch, distinct)]
+    return len(rounded) >= max(5, 0.7 * len(distinct))
+
+
+def repeats(candidate: Candidate, groups: Integers) -> bool:
+    """Whether rows share ids often enough to matter. Names, unlike ids, repeat a little by chance."""
+    is_sure = candidate.is_someone or candidate.is_id or candidate.is_code
+    return bool(groups.max(initial=-1) + 1 <= len(groups) * (0.98 if is_sure else 0.9))
+
+
+def find_entity(
+    grid: Grid,
+    candidates: list[Candidate],
+    target: str,
+    others: Collection[str],
+    samples: Mapping[str, GroupSample],
+) -> tuple[str, Integers] | None:
+    """The candidate that is an id and repeats, and its groups. One that has a sample is judged by that.
+
+    Of several, the one with the most values is the easiest to memorise. But if its rows nest in those of
+    someone, as loans do in customers, that one is taken.
+    """
+    found, counts = {}, {}
+    for candidate in candidates:
+        name = candidate.name
+        rows, share = samples.get(name, (grid, 1))
+        if not rows.rows or not repeats(candidate, groups := groups_in(rows, name)):
+            continue
+        count = len(np.unique(groups[~is_blank(rows[name])])) / share
+        if count >= _FEWEST_ENTITIES and _is_entity(candidate, count, rows, groups, target, others):
+            found[name], counts[name] = (rows, groups), count
+    if not found:
+        return None
+    best, *coarser = sorted(found, key=lambda name: -counts[name])
+    for name in filter(is_named_like_entity, coarser):
+        rows, groups = found[best]
+        if _is_constant_within(groups, groups_in(rows, name)):
+            best = name
+    return best, groups_in(grid, best) if best in samples else found[best][1]
+
+
+def _is_entity(
+    candidate: Candidate, count: float, grid: Grid, groups: Integers, target: str, others: Collection[str]
+) -> bool:
+    """A place has attributes too, such as its latitude. But its rows differ in their outcomes and in most
+    else, where a customer's rows say much the same.
+    """
+    is_many, is_id = count >= _FEWEST_PLAIN_IDS, candidate.is_id or candidate.is_set_aside
+    if candidate.is_someone or (is_id and is_many):
+        return True
+    has_one_outcome = _is_constant_within(groups, cell_groups(cells_of(grid[target])))
+    if candidate.is_code and is_many and has_one_outcome:
+        return True
+    if not (is_id or candidate.is_code or has_one_outcome):
+        return False
+    names = [name for name in others if name != candidate.name and not pa.types.is_nested(grid[name].type)]
+    columns = [cell_groups(cells_of(grid[name])) for name in names[:_COLUMNS_LOOKED_AT]]
+    columns = [codes for codes in columns if codes.any()]
+    attributes = [codes for codes in columns if _is_constant_within(groups, codes)]
+    # Two that differ between most groups, as an income and a birthday do, let a model tell them apart.
+    if sum(codes.max() > groups.max() / 2 for codes in attributes) < 2:
+        return False
+    if is_id or candidate.is_code:
+        return is_id or has_one_outcome or len(attributes) > len(columns) / 2
+    return len(attributes) < len(columns)  # else the rows are copies, in which any measure repeats
+
+
+def _is_constant_within(fine: Integers, coarse: Integers) -> bool:
+    """Whether the rows that share a code in `fine` nearly always share one in `coarse`, and not just because
+    most rows do, as with a rare event.
+    """
+    last = np.zeros(fine.max() + 1, dtype=coarse.dtype)
+    last[fine] = coarse
+    by_chance = 1 - ((np.bincount(coarse) / len(coarse)) ** 2).sum()
+    return bool((last[fine] != coarse).sum() <= min(0.05, by_chance / 5) * (len(fine) - len(last)))

@@ -1,0 +1,27 @@
+"""Carries one fact about a cell through the parsers: that the file leaves no doubt of its type.
+
+A tagged cell is a word like NA that a text file quotes, or a true number like 1.234 in a workbook or JSON.
+"""
+
+import datetime
+import json
+from typing import Any
+
+from splitwood.data.categories import category_text
+
+# It follows such a cell's text. Unicode reserves this code for a program's own use, so no file holds it.
+TAG = "\ufdd0"
+
+
+def untagged(text: str) -> str:
+    return text.replace(TAG, "")
+
+
+def spell(value: Any) -> str:
+    """A typed cell as text. A true 1.234 is tagged, so that it is never taken for a thousand."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
+    text = category_text(value) or ""
+    return text + TAG if isinstance(value, float) and text[-4:-3] == "." else text

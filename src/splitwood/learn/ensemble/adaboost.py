@@ -1,0 +1,108 @@
+"""AdaBoost: SAMME for classes (Zhu and others, 2009) and AdaBoost.R2 for numbers (Drucker, 1997)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Array, Floats
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.ensemble.bagging import TreeMaker
+from splitwood.learn.ensemble.sampling import draw_by_weight
+from splitwood.model.decision import first_best
+from splitwood.model.ensemble import Ensemble
+from splitwood.model.tree import Tree
+from splitwood.model.tree_predictor import TreePredictor
+
+# Weights are kept as logarithms, and no row falls further below the heaviest than this.
+_LIGHTEST = math.log(1e-60)
+_ROUNDING = 1e-12
+
+
+class Verdict(NamedTuple):
+    """On one round's tree."""
+
+    error: float
+    estimator_weight: (
+        float  # its weight before the learning rate: infinite if it is perfect, 0 if it is useless
+    )
+    sample_loss: Floats  # by row, from 0 to 1: how much of the tree's weight goes to the log of the row's
+
+
+def boost(
+    data: TrainingSet, make_tree: TreeMaker, rounds: int, learning_rate: float, loss: str, seed: int
+) -> tuple[Ensemble, Floats]:
+    """The ensemble, and each of its trees' weighted errors."""
+    rows, generator = data.rows, np.random.default_rng(seed)
+    truth = data.targets[rows, 0]
+    classes = len(np.unique(truth)) if data.classes else 0
+    logs = np.zeros(len(rows)) if data.weights is None else np.log(data.weights[rows])
+    trees, estimator_weights, errors = list[Tree](), list[float](), list[float]()
+    for number in range(rounds):
+        logs = np.maximum(logs - logs.max(), _LIGHTEST)
+        weights = np.exp(logs)
+        given = np.zeros(len(data.targets))
+        # R2 draws its rows, as published: a weighted mean would chase the same few outliers every round.
+        given[rows] = (
+            weights
+            if classes
+            else np.bincount(draw_by_weight(weights.cumsum(), len(rows), generator), minlength=len(rows))
+        )
+        given *= len(rows) / given.sum()
+        with progress.unreported():
+            tree = make_tree(data.reweighted(given), int(generator.integers(2**31)))
+        guess, shares = _predict(tree, data)[rows], weights / weights.sum()
+        verdict = (
+            _judge_classes(guess != truth, shares, classes)
+            if classes
+            else _judge_numbers(np.abs(guess - truth), shares, loss)
+        )
+        if verdict.estimator_weight == 0 and trees:
+            break
+        trees.append(tree)
+        errors.append(verdict.error)
+        if (
+            verdict.estimator_weight == math.inf
+        ):  # it outvotes the others, by the odds that so many rows bear out
+            estimator_weights.append(sum(estimator_weights) + math.log(1 + len(rows) * max(classes - 1, 1)))
+            break
+        if verdict.estimator_weight == 0:  # the first tree stays, since a model needs one
+            estimator_weights.append(_ROUNDING)
+            break
+        estimator_weights.append(learning_rate * verdict.estimator_weight)
+        logs += estimator_weights[-1] * verdict.sample_loss
+        progress.report((number + 1) / rounds)
+    if classes:
+        return Ensemble(tuple(trees), "vote", np.array(estimator_weights), "softmax"), np.array(errors)
+    return Ensemble(tuple(trees), "median", np.array(estimator_weights)), np.array(errors)
+
+
+def _predict(tree: Tree, data: TrainingSet) -> Array:
+    predictor = TreePredictor(tree, data.schema)
+    table = data.encoded(predictor.features)
+    if tree.shares_missing:
+        return first_best(predictor.find_values(table)[:, 0])
+    return (first_best(tree.value[:, 0]) if data.classes else tree.value[:, 0, 0])[
+        predictor.find_leaves(table)
+    ]
+
+
+def _estimator_weight(error: float, guessing: float) -> float:
+    """The log odds of being right, over those of guessing."""
+    if error == 0:
+        return math.inf
+    return math.log((1 - error) / error * guessing / (1 - guessing)) if error < guessing - _ROUNDING else 0
+
+
+def _judge_classes(is_wrong: np.ndarray, shares: Floats, classes: int) -> Verdict:
+    error = float((shares * is_wrong).sum())
+    return Verdict(error, _estimator_weight(error, 1 - 1 / classes), is_wrong)
+
+
+def _judge_numbers(distances: Floats, shares: Floats, loss: str) -> Verdict:
+    losses = distances / (distances.max() or 1)
+    if loss != "linear":
+        losses = losses**2 if loss == "square" else -np.expm1(-losses)
+    error = float((shares * losses).sum())
+    return Verdict(error, _estimator_weight(error, 0.5), losses)

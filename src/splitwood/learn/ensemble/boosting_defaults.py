@@ -1,0 +1,50 @@
+"""Boosting's settings, where the user leaves them to follow the table. docs/boosting.md lists them."""
+
+from typing import Any
+
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.ensemble.losses import Loss
+
+CATEGORY_PENALTY = 1.25
+# Held-out loss that falls by less than this share of its fall so far has stopped falling.
+TOLERANCE = 1e-4
+
+_SMALL, _MIDDLING, _LARGE, _HUGE = 3000, 15_000, 100_000, 1_000_000
+_FEWEST_COLUMNS = 4
+_MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
+
+
+def automatic_settings(data: TrainingSet, loss: Loss, given: dict[str, Any]) -> dict[str, Any]:
+    """`given` holds the user's own choices, which some of the others follow."""
+    rows, stops = data.row_count, given["early_stopping"] and not (data.is_tiny and given["cv"] is None)
+    has_spare_rounds = stops and rows < _LARGE and "n_estimators" not in given
+    leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
+    leaf_rows = 20 if rows >= _LARGE else 3
+    if given["loss"] == "quantile":  # a leaf needs a few rows beyond its quantile, or it falls short of it
+        share = given["quantile"] or 0.5
+        leaf_rows = max(leaf_rows, round(4 / min(share, 1 - share)))
+    return {
+        "n_estimators": _MOST_ROUNDS if stops else _ROUNDS_WITHOUT_STOPPING,
+        "learning_rate": 0.05 if has_spare_rounds else 0.1,
+        "max_leaf_nodes": leaves if given["max_depth"] is None else None,
+        "min_samples_leaf": min(leaf_rows, 1 + rows // 30),
+        "l2_regularization": 0.1,
+        "subsample": 0.75,
+        "max_features": _column_share(data, loss),
+        "max_bins": BYTE_BINS,
+        # It smooths the model but slows its learning, so it needs rounds to spare.
+        "random_cut_share": 0.25 if has_spare_rounds else 0.0,
+        "n_iter_no_change": 40,
+        "folds": 6 if rows < _MIDDLING else 4 if rows < _LARGE else 1,
+    }
+
+
+def _column_share(data: TrainingSet, loss: Loss) -> float:
+    """A node that lacks the column it needs makes do with another, which is mostly harmless.
+
+    But one huge count on the wrong side of a split costs enough to stop the fit.
+    """
+    if loss.has_huge_counts:
+        return 1.0
+    return min(max(0.5, _FEWEST_COLUMNS / len(data.columns)), 1.0)

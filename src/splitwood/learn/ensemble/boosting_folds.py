@@ -1,0 +1,99 @@
+"""Which rows each booster trains on, and which tell it when to stop."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Integers
+from splitwood.data.communicator import Communicator
+from splitwood.data.encoding import encode
+from splitwood.data.folds import make_blocks, make_folds
+from splitwood.data.source import open_source
+from splitwood.data.sparse import SparseColumn, stacked
+from splitwood.data.targets import read_targets_anew, read_weights, weigh_classes
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.pruning.sizing import TEST, TRAIN
+from splitwood.model.fitted import Target
+from splitwood.wording import quoted
+
+# With one booster, it holds out one block of rows in this many.
+_BLOCKS_PER_HELD_OUT = 11
+
+
+@dataclass(frozen=True, eq=False)
+class BoostingFolds:
+    parts: list[Integers]  # for each booster, each row's role
+    blocks: Integers  # as in Folds
+    refit: Integers | None = None  # the roles in a final booster, if the parts only choose its rounds
+
+    def holds_out(self, comm: Communicator) -> bool:
+        return bool(comm.sum((self.parts[0] & TEST).any()))
+
+
+def _all_training(data: TrainingSet) -> Integers:
+    masks = np.zeros(len(data.targets), dtype=np.int8)
+    masks[data.rows] = TRAIN
+    return masks
+
+
+def make_boosting_folds(data: TrainingSet, holds_out: bool, cv: Any, seed: int, folds: int) -> BoostingFolds:
+    """`folds` serves unless `cv` is given; 1 means a single held-out part."""
+    everything = _all_training(data)
+    if not holds_out or (data.is_tiny and cv is None) or data.row_count < 2:
+        return BoostingFolds([everything], make_blocks(data, seed))
+    if cv is None and folds == 1 and data.groups is None:
+        blocks = make_blocks(data, seed)
+        return BoostingFolds(
+            [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
+        )
+    found = make_folds(data, cv, seed, folds if folds > 1 else _BLOCKS_PER_HELD_OUT)
+    parts = list(found.parts[:1] if cv is None and folds == 1 else found.parts)
+    # An average of boosters would slight the rows that few of them train on, such as the latest in time.
+    times_trained = np.sum([masks & TRAIN for masks in parts], axis=0)[data.rows]
+    is_even = cv is None or not data.comm.sum((times_trained != len(parts) - 1).any())
+    return BoostingFolds(parts, found.blocks, None if is_even else everything)
+
+
+def with_validation_rows(
+    data: TrainingSet,
+    targets: tuple[Target, ...],
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    class_weight: Any,
+    seed: int,
+) -> tuple[TrainingSet, BoostingFolds]:
+    """The user's own held-out rows go below the training ones."""
+    if X is None or y is None:
+        raise ValueError("X_val and y_val go together.")
+    source = open_source(X)
+    if source.rows == 0:
+        raise ValueError("X_val has no rows.")
+    is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
+    columns = encode(data.schema, source, range(len(data.columns)), is_sparse)
+    try:
+        found, encoded = read_targets_anew(targets, y, source.rows)
+    except ValueError as error:
+        raise ValueError(f"In X_val and y_val: {error}") from None
+    if data.classes and encoded.max() >= data.classes:
+        raise ValueError(
+            f"y_val holds the class {quoted(np.asarray(found[0].classes)[-1])}, which y doesn't."
+        )
+    weights = read_weights(sample_weight, source.rows, "sample_weight_val")
+    if class_weight is not None:
+        weights = weigh_classes(class_weight, targets, encoded, weights)
+    if weights is not None or data.weights is not None:
+        weights = np.r_[
+            np.ones(len(data.targets)) if data.weights is None else data.weights,
+            np.ones(source.rows) if weights is None else weights / weights.mean(),
+        ]
+    masks = np.r_[_all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
+    blocks = np.r_[make_blocks(data, seed), np.zeros(source.rows, dtype=np.int8)]
+    both = replace(
+        data,
+        columns=[*map(stacked, data.columns, columns)],
+        targets=np.r_[data.targets, encoded],
+        weights=weights,
+    )
+    return both, BoostingFolds([masks], blocks)

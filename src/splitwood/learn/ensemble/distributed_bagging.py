@@ -1,0 +1,111 @@
+"""Bagged trees, shared out whole among the peers of a cluster."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Integers
+from splitwood.data.bins import Bins, draw_among, find_bins
+from splitwood.data.coded import CodedColumn
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.training_set import Preparation, TrainingSet
+from splitwood.learn.ensemble.bagging import Bag, TreeMaker, grow_bagged
+from splitwood.learn.ensemble.sampling import Population
+from splitwood.model.tree import Tree
+
+_TREES_PER_THREAD_AT_ONCE = 4
+_BY_ROW = ("targets", "weights", "groups", "copies", "units")
+
+
+def grow_shared(
+    data: TrainingSet,
+    population: Population,
+    bags: list[Bag],
+    make_tree: TreeMaker,
+    max_bins: int | None,
+    worker_group: Communicator,
+) -> list[Tree]:
+    """The first of the `worker_group` gets all the trees. The others get one, since their models aren't used.
+
+    Each has either the whole table, or a shard of it as one of the data's peers.
+    """
+    done = worker_group.checkpoint_keys()
+    waiting = [bag for bag in bags if bag.number not in done]
+    if data.comm.is_single:
+        size = worker_group.world_size * _TREES_PER_THREAD_AT_ONCE * worker_group.max(data.threads)
+        for wave in _waves(waiting, size, len(bags)):
+            own = wave[worker_group.rank :: worker_group.world_size]
+            with progress.unreported():
+                trees = grow_bagged(data, population, own, make_tree)
+            worker_group.save_checkpoints({bag.number: tree for bag, tree in zip(own, trees, strict=True)})
+    else:
+        bins = _bins_of(data, max_bins) if max_bins and not data.is_coded else []
+        for wave in _waves(waiting, worker_group.world_size, len(bags)):
+            samples = [
+                (bag, _fetch_sample(data, bag, population, bins, owner)) for owner, bag in enumerate(wave)
+            ]
+            with progress.unreported():
+                worker_group.save_checkpoints(
+                    {bag.number: bag.grow(sample, make_tree) for bag, sample in samples if sample}
+                )
+    return [
+        tree
+        for _, tree in sorted(worker_group.load_checkpoints(None if worker_group.rank == 0 else [0]).items())
+    ]
+
+
+def _waves(waiting: list[Bag], size: int, trees: int) -> Iterator[list[Bag]]:
+    for first in range(0, len(waiting), size):
+        progress.report(1 - (len(waiting) - first) / trees)
+        yield waiting[first : first + size]
+
+
+def _bins_of(data: TrainingSet, max_bins: int) -> list[Bins | None]:
+    drawn = draw_among(data.rows, data.comm, len(data.columns), max_bins)
+    return [
+        None
+        if kind == _core.Kind.category
+        else find_bins(data.counted(values), drawn, kind, max_bins, data.comm)
+        for values, kind in zip(data.columns, data.schema.kinds, strict=True)
+    ]
+
+
+def _fetch_sample(
+    data: TrainingSet, bag: Bag, population: Population, bins: list[Bins | None], owner: int
+) -> TrainingSet | None:
+    """The rows that the bag draws, for its `owner` alone."""
+    places, times = np.unique(bag.draw(population), return_counts=True)
+    weights = times.astype(np.float64) if population.weights is None else times * population.weights[places]
+    if (sample := fetch_rows(data, places, owner)) is None:
+        return None
+    sample.preparation.bins = bins
+    return replace(sample, weights=weights)
+
+
+def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet | None:
+    """A table of the rows at these ascending places among all that count, for its `owner` alone."""
+    first = data.comm.exclusive_scan(len(data.rows))
+    rows = data.rows[places[(places >= first) & (places < first + len(data.rows))] - first]
+    fields = {name: own[rows] for name in _BY_ROW if (own := getattr(data, name)) is not None}
+    pieces = data.comm.allgather([*fields.values(), *(values.take(rows) for values in data.columns)], owner)
+    if not pieces:
+        return None
+    joined = [*map(_end_to_end, zip(*pieces, strict=True))]
+    return replace(
+        data,
+        **dict(zip(fields, joined, strict=False)),
+        columns=joined[len(fields) :],
+        preparation=Preparation(data.threads),
+        comm=SINGLE_PROCESS,
+    )
+
+
+def _end_to_end(pieces: tuple[Any, ...]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    if isinstance(pieces[0], CodedColumn):
+        return replace(pieces[0], codes=np.concatenate([piece.codes for piece in pieces]))
+    return np.concatenate(pieces)

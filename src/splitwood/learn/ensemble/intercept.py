@@ -1,0 +1,63 @@
+"""A last correction to a booster's starting score, so that its totals balance and its quantile covers.
+
+Short steps, early stopping and the averaging of log odds all leave a rare event's total too low.
+"""
+
+import math
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers, Mask
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.ensemble.conformal import covering_quantiles
+from splitwood.learn.ensemble.losses import Loss
+from splitwood.model.ensemble import LARGEST_EXPONENT
+
+# A total that is this close, as a share of itself, balances.
+_TOLERANCE, _MOST_STEPS = 1e-3, 20
+_VALUES_AT_ONCE = 65_536
+
+
+def balancing_shift(loss: Loss, data: TrainingSet, is_trained: Mask | bool, scores: Floats) -> Floats:
+    """What makes the predicted total of each class, or of a count, the observed one on the rows trained on.
+
+    `scores` is by row, in the core's units.
+    """
+    comm, targets = data.comm, loss.core_targets(data.targets[:, 0])
+    weights = np.ones(len(targets)) if data.weights is None else data.weights.copy()
+    weights *= is_trained
+    if loss.link == "exp":
+        rates = np.exp(np.minimum(scores[:, 0], LARGEST_EXPONENT))
+        return np.log([comm.total(weights * targets) / comm.total(weights * rates)])
+    observed, factors = comm.totals(targets, weights, data.classes), np.ones(data.classes)
+    # Whole multiples of this add up exactly, however the rows are shared among peers.
+    unit = math.ldexp(1, math.frexp(observed.sum())[1] - 61)
+    # Iterative scaling. Newton's method would move the boundary of a model that is nearly certain.
+    for _ in range(_MOST_STEPS):
+        expected = comm.allreduce(_expected_totals(scores, weights, factors, unit)) * unit
+        ratios = np.divide(observed, expected, out=np.ones(data.classes), where=observed * expected > 0)
+        if np.abs(ratios - 1).max() < _TOLERANCE:
+            break
+        factors *= ratios
+    return np.diff(np.log(factors)) if loss.link == "logistic" else np.log(factors)
+
+
+def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: float) -> Integers:
+    """Of each class, with its odds multiplied by its factor. A few rows at a time spare memory."""
+    totals, step = np.zeros(len(factors), dtype=np.int64), _VALUES_AT_ONCE // len(factors)
+    for begin in range(0, len(scores), step):
+        own = scores[begin : begin + step].T
+        own = np.concatenate([-own / 2, own / 2]) if len(own) < len(factors) else own.copy()
+        odds = np.exp(own - own.max(axis=0)) * factors[:, None]
+        odds *= weights[begin : begin + step] / (unit * odds.sum(axis=0))
+        totals += odds.astype(np.int64).sum(axis=1)
+    return totals
+
+
+def covering_shift(loss: Loss, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
+    """The quantile of the errors on these held-out `rows`, in the core's units."""
+    errors = data.comm.concatenate(loss.core_targets(data.targets[rows, 0]) - scores)
+    if not len(errors):
+        return np.zeros(1)
+    weights = None if data.weights is None else data.comm.concatenate(data.weights[rows])
+    return covering_quantiles(errors[None], weights, np.array([loss.quantile]))

@@ -1,0 +1,74 @@
+"""What a bagged tree's rows are drawn from.
+
+A fully grown tree all but ignores weights, since its leaves are pure. So light rows, and the rows of light
+classes, are drawn less often instead. Heavy rows aren't drawn more often, or they would never be out of bag.
+A row that is drawn weighs its own weight over its chance, which keeps the sample's totals unbiased.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.training_set import TrainingSet
+
+# However light a class is, a sample keeps so many of its rows, and this share of the second largest class's.
+_FEWEST_ROWS_KEPT, _LEAST_SHARE_KEPT = 50, 0.25
+# Leaves of so many rows hold a mix of classes, in which the weights count by themselves.
+_MIXED_LEAF_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The rows that count, with the peers'."""
+
+    rows: int
+    weights: Floats | None = None  # what one draw of each row weighs
+    chances: Floats | None = None  # of being kept, if any is below 1
+    units: Integers | None = None  # from 0, with none unused; the rows of one are drawn together
+
+    @cached_property
+    def unit_count(self) -> int:
+        assert self.units is not None
+        return int(self.units.max()) + 1
+
+    @cached_property
+    def cumulative_chances(self) -> Floats:
+        assert self.chances is not None
+        return np.cumsum(self.chances)
+
+
+def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -> Population:
+    """`leaf_rows` is the size of the trees' leaves."""
+
+    def of_all_workers(by_row: Array) -> Array:
+        return data.comm.concatenate(data.counted(by_row))
+
+    units = None if data.units is None else np.unique(of_all_workers(data.units), return_inverse=True)[1]
+    weights = None if data.weights is None else of_all_workers(data.weights)
+    if weights is None or weights.min() == weights.max():
+        return Population(data.row_count, weights, None, units)
+    labels = np.zeros(len(weights), dtype=np.intp)
+    if data.classes and data.targets.shape[1] == 1:
+        labels = np.unique(of_all_workers(data.targets[:, 0]), return_inverse=True)[1]
+    sizes = np.bincount(labels)
+    by_class = np.split(weights[np.argsort(labels, kind="stable")], sizes.cumsum()[:-1])
+    # The mean, unless a few huge weights have raised it.
+    usual = np.array([min(own.mean(), 2 * np.median(own)) for own in by_class])
+    fewest = max(_FEWEST_ROWS_KEPT, _LEAST_SHARE_KEPT * np.sort(sizes)[-2:][0])
+    # The larger the leaves, the fewer rows need be dropped.
+    wanted = usual / usual.max()
+    wanted = np.clip(wanted * leaf_rows**2, wanted, np.maximum(wanted, 0.5))
+    wanted = wanted if leaf_rows < _MIXED_LEAF_ROWS else np.ones(len(usual))
+    chances = np.clip(fewest / sizes, wanted, 1)[labels]
+    if with_replacement:
+        chances = chances * np.clip(weights / usual[labels], 1e-100, 1)
+    return Population(len(weights), weights / chances, chances if chances.min() < 1 else None, units)
+
+
+def draw_by_weight(cumulative_weights: Floats, size: int, generator: np.random.Generator) -> Integers:
+    """Places, with replacement. Sorting the draws first makes the search a single pass."""
+    return cumulative_weights[:-1].searchsorted(
+        np.sort(generator.random(size)) * cumulative_weights[-1], side="right"
+    )

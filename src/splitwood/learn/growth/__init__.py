@@ -1,0 +1,1 @@
+"""Grows one tree, with the exact engine, the histogram engine or the lookahead search."""

@@ -1,0 +1,116 @@
+"""Grows a tree: from sorted columns a depth at a time, or from bins in the core's own loop."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Integers
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.leaf_budget import LeafBudget
+from splitwood.learn.growth.recipe import Depth, Recipe
+from splitwood.model.splits import Splits, Surrogates
+from splitwood.model.tree import Tree
+
+MOST_SURROGATES = 5
+
+
+def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
+    """Grow a tree on some rows, or on all of them as the set's last tree.
+
+    Nodes whose loss is below `min_loss` stay leaves, for callers that would prune them anyway.
+    """
+    is_last, rows = rows is None, data.rows if rows is None else rows
+    recipe = recipe.for_tree(data.comm.sum(len(rows)), data.weight_of(rows))
+    if recipe.uses_histograms:
+        return _grow_binned(data, recipe, rows, min_loss)
+    bins = recipe.edges_only
+    parts = _grow_depths(
+        data.frontier(rows, recipe.criterion, recipe.search_rules(data), is_last, bins),
+        data,
+        recipe,
+        min_loss,
+    )
+    surrogates = Surrogates.join(parts.pop("surrogates")) if "surrogates" in parts else None
+    # One field at a time, so that the tree is never held twice.
+    fields = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    scores = fields.pop("score", None)
+    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
+    tree = Tree(**fields, observed=values, value=values, surrogates=surrogates, stops=recipe.stops)
+    if scores is not None and recipe.max_leaves is not None:
+        tree = tree.keeping(tree.best_first(scores, recipe.max_leaves))
+    if bins:
+        on_edges = data.binned(bins).on_edges
+        surrogate_splits = tree.surrogates and replace(
+            tree.surrogates, splits=on_edges(tree.surrogates.splits)
+        )
+        tree = replace(on_edges(tree), surrogates=surrogate_splits)
+    return recipe.finish(tree, data, rows)
+
+
+def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: float) -> Tree:
+    assert recipe.max_bins is not None
+    rules = _core.GrowthRules()
+    rules.refining, rules.in_forest = recipe.refining, recipe.in_forest
+    rules.order_free = recipe.is_order_free
+    rules.max_features = recipe.max_features or len(data.columns)
+    rules.max_depth, rules.max_leaves = (
+        min(recipe.max_depth or data.length, data.length),
+        recipe.max_leaves or 0,
+    )
+    rules.min_split_rows = int(recipe.min_split_rows)
+    rules.min_gain, rules.min_loss = recipe.min_impurity_decrease * recipe.tree_weight, min_loss
+    fields = _core.grow_binned(
+        data.binned(recipe.max_bins).table,
+        rows,
+        data.targets,
+        data.weights,
+        data.classes,
+        recipe.criterion,
+        recipe.search_rules(data),
+        rules,
+        data.comm,
+        data.threads,
+    )
+    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
+    return Tree(**fields, observed=values, value=values)
+
+
+def _grow_depths(
+    frontier: _core.Frontier, data: TrainingSet, recipe: Recipe, min_loss: float
+) -> dict[str, list[Any]]:
+    budget = None if recipe.max_leaves is None else LeafBudget(recipe.max_leaves)
+    parts: dict[str, list[Any]] = defaultdict(list)
+    root = depth = Depth(0, *frontier.summarise())
+    while True:
+        is_open = recipe.may_split(depth) & (depth.losses >= min_loss)
+        if budget:
+            is_open &= budget.in_reach(depth.number)
+        splits, scores, gains = recipe.find_splits(frontier, data, depth, np.flatnonzero(is_open))
+        if recipe.min_impurity_decrease > 0:
+            least = recipe.min_impurity_decrease * recipe.tree_weight - _core.TIE_TOLERANCE * depth.losses
+            splits, scores = splits.subset(gains >= least), np.where(gains >= least, scores, -np.inf)
+        if budget:
+            splits = splits.subset(budget.admit(scores, splits.child_count))
+            parts["score"].append(scores)
+        surrogates = None
+        if recipe.missing == _core.MissingRule.surrogate:
+            count, fields, agreement = frontier.find_surrogates(splits, MOST_SURROGATES)
+            parts["surrogates"].append(surrogates := Surrogates(count, Splits(**fields), agreement))
+
+        for name, array in splits.split_fields().items():
+            parts[name].append(array)
+        parts["n_node_samples"].append(depth.rows)
+        parts["weighted_n_node_samples"].append(depth.weights)
+        parts["impurity"].append(depth.losses / depth.weights)
+        parts["value"].append(depth.values)
+        if not splits.child_count.any():
+            return parts
+
+        frontier.route(splits, surrogates)
+        depth = Depth(depth.number + 1, *frontier.summarise())
+        if budget:
+            budget.descend(splits.child_count)
+        progress.report(max(0, 1 - depth.losses.sum() / root.losses[0]))

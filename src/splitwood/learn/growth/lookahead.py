@@ -1,0 +1,83 @@
+"""Small trees by lookahead search. core/lookahead/search.cpp has the search itself."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from splitwood import _core, progress
+from splitwood.arrays import Integers
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.model.splits import NO_FEATURE
+from splitwood.model.tree import Tree
+
+MOST_LEAVES = 256
+# For an effort of 1: the cells that a search may visit, and the rows that it looks at.
+WORK, _ROWS_SEARCHED = 1.5e9, 30_000
+# What each node's least search visits, for each class.
+_CELLS_PER_COLUMN, _CELLS_PER_LEVEL = 2000, 50
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    """The greedy `recipe` sets its limits."""
+
+    recipe: Recipe
+    effort: float
+    counts_errors: bool
+
+    @property
+    def leaves(self) -> float:
+        depth = self.recipe.max_depth
+        return min(self.recipe.max_leaves or math.inf, math.inf if depth is None or depth > 60 else 2**depth)
+
+    def loss(self, tree: Tree) -> float:
+        """In training, per unit of weight."""
+        losses = tree.errors() / tree.weighted_n_node_samples[0] if self.counts_errors else tree.losses()
+        return float(losses[tree.is_leaf].sum())
+
+    def work(self, data: TrainingSet) -> float:
+        """Of one search, in cells visited: what the effort allows, or what its limits take at the least."""
+        rows = min(len(data.rows), self._rows_searched)
+        depths = min(self.recipe.max_depth or math.inf, 2 * math.log2(self.leaves))
+        nodes, width = min(2**depths, rows), data.classes + 2
+        categories = sum(min(len(column.categories), rows) for column in data.schema.columns)
+        per_node = width * (_CELLS_PER_COLUMN * len(data.columns) + _CELLS_PER_LEVEL * categories)
+        return WORK * self.effort + 10 * depths**2 * rows * len(data.columns) + nodes * per_node
+
+    @property
+    def _rows_searched(self) -> int:
+        return round(_ROWS_SEARCHED * math.sqrt(max(self.effort, 0.01)))
+
+    def search(self, data: TrainingSet, rows: Integers, penalty: float | None = None) -> list[Tree]:
+        """The best tree under a penalty per leaf. With none, each that some penalty would choose."""
+        rules = _core.LookaheadRules()
+        rules.max_leaves = int(self.leaves)
+        rules.max_depth = min(self.recipe.max_depth or MOST_LEAVES, MOST_LEAVES)
+        rules.counts_errors, rules.leaf_penalty = self.counts_errors, penalty
+        rules.work, rules.most_rows_searched = WORK * self.effort, self._rows_searched
+        search = self.recipe.for_tree(len(rows), data.weight_of(rows)).search_rules(data)
+        binned, usable = data.binned(BYTE_BINS), np.array(data.usable, dtype=np.int32)
+        table = binned.table
+        if data.features is not None:  # the search tries every column of its table
+            table = _core.BinnedTable([binned.columns[feature] for feature in usable], True, data.threads)
+        trees = []
+        for fields in _core.search_trees(
+            table,
+            rows,
+            data.targets,
+            data.weights,
+            data.classes,
+            search,
+            rules,
+            data.threads,
+            progress.report,
+        ):
+            values = fields.pop("value").reshape(-1, 1, max(data.classes, 1))
+            fields["feature"] = np.where(
+                fields["child_count"] > 0, usable.take(fields["feature"], mode="clip"), NO_FEATURE
+            )
+            trees.append(Tree(**fields, observed=values, value=values))
+        return trees

@@ -1,0 +1,188 @@
+"""What a method tells the grower: how to score splits, which to choose, and when to stop."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Floats, Integers, Mask
+from splitwood.data.training_set import TrainingSet
+from splitwood.model.splits import NO_FEATURE, Splits
+from splitwood.model.tree import Tree
+
+
+class Depth(NamedTuple):
+    """The nodes of one depth."""
+
+    number: int
+    rows: Integers
+    weights: Floats
+    losses: Floats
+    values: Floats
+
+
+class Found(NamedTuple):
+    """A split or a leaf for each node of a depth."""
+
+    splits: Splits
+    scores: Floats  # what best-first growth ranks them by; -inf at a leaf
+    gains: Floats
+
+
+class Candidate(NamedTuple):
+    """One column's best split of one node."""
+
+    feature: int
+    split: Splits | None
+    gain: float = 0.0  # as the method counts it
+    note: str = ""  # why it ranks lower than its score suggests
+    ignores_missing: bool = False  # whether it was scored on the known rows alone
+    statistic: float | None = None
+    log_p: float | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Takes the column with the best gain. That is CART, or with a branch per level ID3.
+
+    Limits on rows given as floats are shares of the rows that a tree is grown on.
+    """
+
+    criterion: str
+    missing: _core.MissingRule = _core.MissingRule.learn
+    branch_per_category: bool = False
+    stops: bool = False  # as in Tree
+    category_penalty: float = 0.0
+    monotonic_cst: tuple[int, ...] = ()  # monotonic constraints by column, or none
+    random_cuts: bool = False
+    max_features: int | None = None
+    seed: int = 0
+    # With `max_bins` the tree is grown from tallies, and `refining` says when to look within a bin.
+    max_bins: int | None = None
+    refining: _core.Refining = _core.Refining.never
+    in_forest: bool = False  # core/hist/growth.hpp says what that changes
+
+    max_depth: int | None = None
+    max_leaves: int | None = None
+    min_split_rows: int | float = 2
+    min_leaf_rows: int | float = 1
+    min_leaf_weight_share: float = 0.0
+    min_impurity_decrease: float = 0.0
+    tree_weight: float = 0.0  # set by `for_tree`
+
+    @property
+    def uses_histograms(self) -> bool:
+        return self.max_bins is not None and can_use_histograms(self.criterion, self.missing)
+
+    @property
+    def edges_only(self) -> int | None:
+        """`max_bins`, if thresholds are held to the bins' edges."""
+        return self.max_bins if self.refining == _core.Refining.never else None
+
+    @property
+    def is_order_free(self) -> bool:
+        """Whether the tree is grown from exact sums, which lets its rows lie with peers."""
+        return self.uses_histograms and self.edges_only is not None and not self.in_forest
+
+    def in_rows(self, rows: int) -> Self:
+        """With the limits that are shares turned into rows, for a table of this size."""
+        split, leaf = (
+            min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
+            for limit in (self.min_split_rows, self.min_leaf_rows)
+        )
+        return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf)
+
+    def usual_leaf_rows(self, rows: int) -> float:
+        """The fewest rows that the limits leave an average leaf, in a tree of this size."""
+        leaves = min(self.max_leaves or rows, 2 ** min(self.max_depth or 32, 32))
+        return max(self.in_rows(rows).min_split_rows / 2, rows / leaves)
+
+    def for_tree(self, rows: int, weight: float) -> Self:
+        """For a tree of this size."""
+        return replace(self.in_rows(rows), tree_weight=weight)
+
+    def search_rules(self, data: TrainingSet) -> _core.SearchRules:
+        rules = _core.SearchRules()
+        rules.missing, rules.branch_per_category = self.missing, self.branch_per_category
+        rules.min_leaf_rows = int(self.min_leaf_rows)
+        rules.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
+        # Noise that is written twice gains twice as much.
+        rules.category_penalty = self.category_penalty * data.rows_per_copy
+        rules.monotonic_cst = list(self.monotonic_cst)
+        rules.random_cuts, rules.seed = self.random_cuts, self.seed
+        rules.features = [] if data.features is None else data.features.tolist()
+        return rules
+
+    def may_split(self, depth: Depth) -> Mask:
+        is_shallow = self.max_depth is None or depth.number < self.max_depth
+        return (depth.rows >= self.min_split_rows) & (depth.losses > 0) & is_shallow
+
+    def find_splits(
+        self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
+    ) -> Found:
+        """The splits of a depth, of which only `nodes` may have one."""
+        scores = frontier.scan(nodes)[0]
+        if self.max_features is not None and self.max_features < len(usable := data.usable):
+            scores[usable] = self._sample_columns(scores[usable], self.max_features, depth.number)
+        best = first_best(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
+        return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
+
+    def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
+        """Every column's best split of the root, in the order in which `find_splits` would take them."""
+        scores = frontier.scan(ROOT)[0, :, 0]
+        candidates = []
+        for feature in ranked(scores, _core.TIE_TOLERANCE * root.losses[0]):
+            split, _, (gain,) = describe(frontier, 1, ROOT, np.array([feature]), scores[[feature]])
+            is_charged = scores[feature] < gain - _core.TIE_TOLERANCE * root.losses[0]
+            note = f"{scores[feature] / root.weights[0]:.4g} after the charge for its levels" * bool(
+                is_charged
+            )
+            found = scores[feature] > -np.inf
+            candidates.append(
+                Candidate(feature, split, gain, note, self.missing == _core.MissingRule.surrogate)
+                if found
+                else Candidate(feature, None)
+            )
+        return candidates
+
+    def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
+        """The method's last word on a tree grown on these rows."""
+        return tree
+
+    def _sample_columns(self, scores: Floats, count: int, depth: int) -> Floats:
+        """Hide all but `count` columns. If none of those can split a node, draw on until one can."""
+        draws = np.random.default_rng([self.seed, depth]).random(scores.shape)
+        last_drawn = np.partition(draws, count - 1, axis=0)[count - 1]
+        first_usable = np.where(scores > -np.inf, draws, 1).min(axis=0)
+        return np.where(draws <= np.maximum(last_drawn, first_usable), scores, -np.inf)
+
+
+ROOT = np.zeros(1, dtype=np.intp)
+
+
+def can_use_histograms(criterion: str, missing: _core.MissingRule) -> bool:
+    """Medians and surrogates need the rows themselves, in sorted order."""
+    return criterion != "absolute_error" and missing == _core.MissingRule.learn
+
+
+def first_best(scores: Floats, tolerance: Floats | float) -> Integers:
+    """Each node's column, given columns x nodes. A tie goes to the first."""
+    return (scores >= scores.max(axis=0) - tolerance).argmax(axis=0)
+
+
+def ranked(scores: Floats, tolerance: float) -> list[int]:
+    """One node's columns from the best, led by the one that `first_best` gives."""
+    leader = int(first_best(scores, tolerance))
+    return [leader, *(column for column in np.argsort(-scores, kind="stable").tolist() if column != leader)]
+
+
+def describe(
+    frontier: _core.Frontier, count: int, nodes: Integers, columns: Integers, scores: Floats
+) -> Found:
+    """The splits of `count` nodes, given the columns chosen for some and the scores that `scan` gave them."""
+    features, all_scores = np.full(count, NO_FEATURE, dtype=np.intp), np.full(count, -np.inf)
+    features[nodes], all_scores[nodes] = np.where(scores > -np.inf, columns, NO_FEATURE), scores
+    fields, gains = frontier.describe(features, all_scores)
+    return Found(Splits(**fields), all_scores, gains)

@@ -1,0 +1,182 @@
+"""What each parameter may be, in code and in words."""
+
+import math
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitwood.data.encoding import find_column
+from splitwood.data.training_set import TrainingSet
+from splitwood.wording import quoted
+
+
+class Option(NamedTuple):
+    words: str
+    accepts: Callable[[Any], bool]
+
+
+def is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def word(*choices: str) -> Option:
+    return Option(", ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices)
+
+
+def whole(lowest: int, highest: float = math.inf) -> Option:
+    words = f"a whole number from {lowest}" + (f" to {highest:,}" if highest < math.inf else "")
+    return Option(words, lambda value: is_whole(value) and lowest <= value <= highest)
+
+
+def number(lowest: float, highest: float = math.inf) -> Option:
+    words = f"a number from {lowest}" + (f" to {highest}" if highest < math.inf else "")
+    return Option(words, lambda value: _is_real(value) and lowest <= value <= highest)
+
+
+def _is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < 1e308  # type: ignore[operator]
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def above_zero(highest: float) -> Option:
+    return Option(f"above 0 and at most {highest}", lambda value: _is_real(value) and 0 < value <= highest)
+
+
+PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
+MOST_TREES = 1_000_000
+BIN_COUNT = whole(2, 65_535)
+FLAG = Option("True or False", lambda value: isinstance(value, bool | np.bool_))
+NONE = Option("None", lambda value: value is None)
+SHARE = Option(
+    "a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1
+)
+SHARE_BELOW_ONE = Option("above 0 and below 1", lambda value: _is_real(value) and 0 < value < 1)
+
+ALLOWED: dict[str, tuple[Option, ...]] = {
+    "splitter": (word("best", "random"),),
+    "max_depth": (whole(1), NONE),
+    "min_samples_split": (whole(2), SHARE),
+    "min_samples_leaf": (whole(1), SHARE),
+    "min_weight_fraction_leaf": (number(0, 0.5),),
+    "max_features": (whole(1), SHARE, word("sqrt", "log2"), NONE),
+    "max_leaf_nodes": (whole(2), NONE),
+    "min_impurity_decrease": (number(0),),
+    "class_weight": (word("balanced"), Option("a dict", lambda value: isinstance(value, dict | list)), NONE),
+    "ccp_alpha": (number(0), NONE),
+    "monotonic_cst": (Option("a list or a dict by column name", _is_collection), NONE),
+    "prune": (word("auto", *PRUNING_METHODS), NONE),
+    "missing": (word("learn", "surrogate"),),
+    "max_bins": (BIN_COUNT, NONE),
+    "n_estimators": (whole(1, MOST_TREES),),
+    "bootstrap": (FLAG,),
+    "max_samples": (whole(1), SHARE, NONE),
+    "oob_score": (FLAG, Option("a function", callable)),
+    "oob_importance": (FLAG,),
+    "warm_start": (FLAG,),
+    "min_category_rows": (whole(1),),
+    "weight_type": (word("sampling", "frequency"),),
+    "verbose": (FLAG, whole(0)),
+    "learning_rate": (above_zero(1000),),
+    "confidence": (above_zero(0.5),),
+    "subtree_raising": (FLAG,),
+    "alpha_merge": (above_zero(1),),
+    "alpha_split": (above_zero(1),),
+    "n_intervals": (whole(2),),
+    "exhaustive": (FLAG,),
+    "cv": (
+        whole(2),
+        Option("a splitter", lambda value: hasattr(value, "get_n_splits") or _is_collection(value)),
+        NONE,
+    ),
+    "category_penalty": (word("auto"), number(0)),
+    "categorical_features": (
+        Option("column names or positions", lambda value: isinstance(value, Iterable)),
+        NONE,
+    ),
+    "n_jobs": (Option("a whole number other than 0", lambda value: is_whole(value) and value != 0), NONE),
+    "random_state": (
+        Option("a whole number from 0 to 2**32 - 1", lambda value: is_whole(value) and 0 <= value < 2**32),
+        Option("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+        NONE,
+    ),
+}
+
+
+def check_parameters(values: Mapping[str, Any], allowed: Mapping[str, tuple[Option, ...]]) -> None:
+    for name, value in values.items():
+        # A subclass's own parameters are its own to check.
+        if name in allowed and not any(option.accepts(value) for option in allowed[name]):
+            choices = " or ".join(option.words for option in allowed[name])
+            raise ValueError(f"{name} must be {choices}, not {value!r}.")
+
+
+def check_pruning(method: str | None, is_classifier: bool, targets: int) -> None:
+    if method == "error_based" and not (is_classifier and targets == 1):
+        raise ValueError(
+            "error_based pruning is for one target with classes. Use cost_complexity or reduced_error."
+        )
+
+
+def plain(value: Any) -> Any:
+    """Parameters as JSON holds them. Keys that aren't text, as in `class_weight`, make a dict
+    a list of pairs.
+    """
+    if isinstance(value, Mapping):
+        pairs = [[plain(key), plain(item)] for key, item in value.items()]
+        return (
+            dict(pairs) if all(isinstance(key, str) and key != "pairs" for key in value) else {"pairs": pairs}
+        )
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else None
+
+
+def restored(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return (
+            dict(value["pairs"]) if "pairs" in value else {key: restored(item) for key, item in value.items()}
+        )
+    return [restored(item) for item in value] if isinstance(value, list) else value
+
+
+def count_features(max_features: Any, columns: int) -> int:
+    if max_features is None:
+        return columns
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(columns) if max_features == "sqrt" else math.log2(columns)))
+    return min(int(max_features), columns) if is_whole(max_features) else max(1, int(max_features * columns))
+
+
+def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
+    """`monotonic_cst` as one direction per column, or () if nothing is constrained.
+
+    For classes the result is about the last one, though the user's signs may be about the event they named.
+    """
+    if constraints is None:
+        return ()
+    schema, names = data.schema, data.schema.names
+    if isinstance(constraints, Mapping):
+        monotonic_cst: list[Any] = [0] * len(names)
+        for key, direction in constraints.items():
+            monotonic_cst[find_column(key, names, "monotonic_cst")] = direction
+    else:
+        monotonic_cst = list(constraints)
+    if len(monotonic_cst) != len(names):
+        raise ValueError(f"monotonic_cst has {len(monotonic_cst)} values, but X has {len(names)} columns.")
+    for column, direction in zip(schema.columns, monotonic_cst, strict=True):
+        if not isinstance(direction, numbers.Real) or direction not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}."
+            )
+        if direction and column.kind == "category":
+            raise ValueError(
+                f"monotonic_cst can't apply to {quoted(column.name)}, whose levels have no order."
+            )
+    sign = -1 if data.event_is_first else 1
+    return tuple(sign * int(direction) for direction in monotonic_cst) if any(monotonic_cst) else ()

@@ -1,0 +1,101 @@
+"""Sizes a tree for a target whose variance lies in a few rows.
+
+Squared error would spend the tree on isolating those rows, and no fold's alpha would suit another. So the
+splits are chosen on a target whose tails are compressed, and the leaves then take the real target's means.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.grafting import with_means_of
+from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.pruning.shrinkage import shrink
+from splitwood.model.tree import Tree
+
+# A tail is heavy if this share of the rows holds more than half of the variance.
+_FEW, _FEWEST_ROWS = 0.01, 100
+# In leaves of three rows, a tree can explain at most a third of a lone outlier's variance.
+_TRIAL_DEPTH, _TRIAL_LEAF_ROWS = 3, 3
+_FEWEST_LEAF_ROWS = 5
+# A row so many times farther out than the farthest thousandth of the rows is taken for a typing error.
+_TYPO_FACTOR = 10
+# A split moves the tail's share of the mean only by what it gains beyond so many times its noise.
+_NOISE_FACTOR = 2
+
+
+def compressed(data: TrainingSet, recipe: Recipe) -> TrainingSet | None:
+    """With the target growing only as a logarithm past its median distance from the median.
+
+    None if its tails aren't heavy, or if they are signal, as a few large customers may be.
+    """
+    if recipe.criterion != "squared_error" or data.targets.shape[1] > 1 or data.row_count < _FEWEST_ROWS:
+        return None
+    drawn = data.drawn(data.targets[:, 0])
+    squares = np.partition((drawn - drawn.mean()) ** 2, bulk := len(drawn) - round(_FEW * len(drawn)))
+    if squares[bulk:].sum() <= squares[:bulk].sum() or _is_mostly_signal(data, recipe):
+        return None
+    centre, distances = _distances(drawn)
+    delta, offsets = distances[(len(distances) - 1) // 2], data.targets - centre
+    beyond = np.sign(offsets) * delta * (1 + np.log(np.maximum(np.abs(offsets), delta)) - np.log(delta))
+    return replace(data, targets=np.where(np.abs(offsets) <= delta, offsets, beyond), is_compressed=True)
+
+
+def with_larger_leaves(recipe: Recipe, data: TrainingSet) -> Recipe:
+    """So that no outlier gets a leaf of its own."""
+    recipe = recipe.in_rows(data.row_count)
+    return replace(
+        recipe, min_leaf_rows=max(recipe.min_leaf_rows, round(_FEWEST_LEAF_ROWS * data.rows_per_copy))
+    )
+
+
+def _distances(targets: Floats) -> tuple[float, Floats]:
+    """The median, and in ascending order how far from it the other targets are."""
+    centre = float(np.median(targets))
+    return centre, np.sort(np.abs(targets[targets != centre] - centre))
+
+
+def _is_mostly_signal(data: TrainingSet, recipe: Recipe) -> bool:
+    leaf_rows = math.ceil(_TRIAL_LEAF_ROWS * data.rows_per_copy)
+    with progress.unreported():
+        trial = grow(data, replace(recipe, max_depth=_TRIAL_DEPTH, min_leaf_rows=leaf_rows), data.rows)
+    # A split of categories may gather outliers from anywhere, so it counts for nothing unless they are few.
+    gains = trial.gains()[trial.key_count * _FEWEST_ROWS <= data.row_count]
+    return bool(2 * gains.sum() > trial.impurity[0])
+
+
+def with_real_means(tree: Tree, data: TrainingSet, strength: float, worth: float) -> Tree:
+    """Its `observed` are the rows' means. `strength` and `worth` are as for `shrink`.
+
+    As an insurer does, it predicts the capped target by the leaf's own rows, and spreads the excess over
+    the cap as widely as the evidence requires.
+    """
+    y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
+    centre, distances = _distances(data.drawn(data.targets[:, 0]))
+    reach = _TYPO_FACTOR * distances[-min(max(3, len(distances) // 1000), len(distances))]
+    cap = distances[int((1 - _FEW) * (len(distances) - 1))]
+    capped = np.clip(y, centre - cap, centre + cap)
+    bulk = shrink(with_means_of(capped, tree, data, leaves), strength, worth)
+    excess = with_means_of(np.clip(y, centre - reach, centre + reach) - capped, tree, data, leaves)
+    return replace(with_means_of(y, tree, data, leaves), value=bulk.value + _credible_means(excess, data))
+
+
+def _credible_means(tree: Tree, data: TrainingSet) -> Floats:
+    """Each split's differences, shrunk as James and Stein do. One outlier alone gains no more than noise."""
+    means, weights, parent = tree.observed[:, 0, 0], tree.weighted_n_node_samples, tree.parent
+    steps = means - means[parent]
+    by_child = tree.impurity * weights / tree.n_node_samples * (1 - weights / weights[parent])
+    noise, gains = (np.bincount(parent, terms, len(parent)) for terms in (by_child, weights * steps**2))
+    doubted = np.divide(
+        _NOISE_FACTOR * data.rows_per_copy * noise, gains, np.ones(len(gains)), where=gains > 0
+    )
+    values = steps * (1 - doubted).clip(0)[parent]
+    values[0] = means[0]
+    for nodes in tree.depths[1:]:
+        values[nodes] += values[parent[nodes]]
+    return values.clip(means.min(), means.max())[:, None, None]

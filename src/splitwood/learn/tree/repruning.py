@@ -1,0 +1,151 @@
+"""`splitwood.prune`: pruning a tree that is already fitted."""
+
+import copy
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from splitwood.data.folds import make_folds
+from splitwood.data.schema import Schema
+from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE
+from splitwood.learn.growth import monotonic
+from splitwood.learn.growth.grafting import with_means_of
+from splitwood.learn.parameters import (
+    ALLOWED,
+    PRUNING_METHODS,
+    check_parameters,
+    check_pruning,
+    whole,
+    word,
+)
+from splitwood.learn.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
+from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, collapse_alphas
+from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves
+from splitwood.learn.pruning.sizing import choose_sizing
+from splitwood.learn.tree.revisit import revisit
+from splitwood.model.fitted import Model, grown_alone
+from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
+from splitwood.model.tree import Tree
+
+_OPTIONS = {
+    "cost_complexity": {"ccp_alpha", "max_leaf_nodes", "cv", "groups"},
+    "reduced_error": set(),
+    "error_based": {"confidence", "subtree_raising"},
+}
+
+
+def prune(
+    model: Any,
+    method: str,
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    ccp_alpha: float | None = None,
+    max_leaf_nodes: int | None = None,
+    cv: Any = None,
+    groups: Any = None,
+    confidence: float | None = None,
+    subtree_raising: bool | None = None,
+) -> Any:
+    """A smaller copy of a fitted estimator or a loaded model.
+
+    "cost_complexity" prunes at `ccp_alpha`, to at most `max_leaf_nodes`, or else at the alpha that
+    cross-validation picks on the training rows X and y.
+    "reduced_error" prunes wherever a leaf does no worse on the held-out rows X and y.
+    "error_based" prunes by C4.5's estimates at `confidence`. Given its training rows, a C4.5 tree also has
+    subtrees raised.
+    """
+    arguments = locals()
+    fitted = grown_alone(model, "Pruning")
+    given = {name: arguments[name] for name in set().union(*_OPTIONS.values()) if arguments[name] is not None}
+    check_parameters(
+        {"method": method} | given,
+        ALLOWED | {"method": (word(*PRUNING_METHODS),), "max_leaf_nodes": (whole(1),)},
+    )
+    check_pruning(method, fitted.is_classifier, len(fitted.targets))
+    if foreign := sorted(set(given) - _OPTIONS[method]):
+        raise ValueError(f"{foreign[0]} doesn't apply to {method} pruning.")
+
+    alpha, schema = None, fitted.schema
+    if method == "cost_complexity":
+        alpha, judged = _choose_alpha(fitted, given, X, y, sample_weight)
+        tree = fitted.tree_.keeping((collapse_alphas(judged) > alpha) & ~judged.is_leaf)
+    elif method == "reduced_error":
+        if X is None or y is None:
+            raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
+        _, data = revisit(fitted, X, y, sample_weight, whole=False)
+        tree = prune_on_held_out(fitted.tree_, data, data.rows, fitted.criterion == "absolute_error")
+    else:
+        schema, tree = _prune_by_errors(fitted, given, X, y, sample_weight)
+
+    # A split that becomes a leaf may be out of order with the leaves beside it.
+    tree = monotonic.enforced(tree, schema, fitted.parameters.get("monotonic_cst") or ())
+    # The rows are gone, so any category that only the lost splits listed may have been rare.
+    doubtful = {
+        feature: np.ones(len(column.categories), dtype=bool)
+        for feature, column in enumerate(schema.columns)
+        if column.kind == "category"
+    }
+    schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, doubtful)
+    counts = counts_for(schema, fitted.schema, fitted.category_rows)
+    smaller = replace(fitted, sizing_curve=None, structure=tree, schema=schema, category_rows=counts)
+    if fitted.provenance and not all(
+        feature in tree.tested_features() and schema.columns[feature] == fitted.schema.columns[feature]
+        for feature in fitted.provenance.features
+    ):
+        smaller = replace(smaller, provenance=None)
+    if isinstance(model, Model):
+        return smaller
+    estimator = copy.copy(model)
+    estimator.model_, estimator.ccp_alpha_ = smaller, max(alpha or 0, model.ccp_alpha_)
+    return estimator
+
+
+def _choose_alpha(
+    model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any
+) -> tuple[float, Tree]:
+    """And the model's tree with the impurities that the alpha is for."""
+    if "ccp_alpha" in given or "max_leaf_nodes" in given:
+        # As when fitting, a ccp_alpha of 0 prunes nothing, not even a split that gains nothing.
+        for_leaves = alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf))
+        return max(float(given.get("ccp_alpha") or -1), for_leaves), model.tree_
+    if model.method == "lookahead":
+        raise ValueError(
+            "Give ccp_alpha or max_leaf_nodes. To size a lookahead tree by cross-validation, fit it with "
+            "prune='auto'."
+        )
+    if X is None or y is None:
+        raise ValueError(
+            "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
+        )
+    estimator, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
+    data = data if estimator._needs_copies() else data.with_copies_found()
+    recipe, tree = estimator._recipe(data), model.tree_
+    if (transformed := compressed(data, recipe)) is not None:
+        data, recipe = transformed, with_larger_leaves(recipe, data)
+        y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
+        tree = with_means_of(y, tree.in_units_of(1 / data.weight_unit), data, leaves)
+    folds = make_folds(data, given.get("cv"), recipe.seed)
+    # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.
+    return choose_sizing(data, recipe, folds, strengths=(0,)).alpha, tree
+
+
+def _prune_by_errors(
+    model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any
+) -> tuple[Schema, Tree]:
+    """A raised subtree may come to list categories that the model had forgotten."""
+    tree, options = model.tree_, {"confidence": DEFAULT_CONFIDENCE, **model.parameters, **given}
+    can_raise = model.method == "c45" and X is not None
+    if given.get("subtree_raising") and not can_raise:
+        raise ValueError("subtree_raising needs a C4.5 tree, and its training rows as X and y.")
+    if not (can_raise and options["subtree_raising"]):
+        return model.schema, prune_by_errors(tree, options["confidence"], model.effective_rows)
+    _, data = revisit(model, X, y, sample_weight)
+    totals = np.bincount(data.targets[:, 0].astype(np.intp), data.weights, data.classes) * data.weight_unit
+    trained = tree.observed[0, 0] * tree.weighted_n_node_samples[0]
+    if len(totals) != len(trained) or not np.allclose(totals, trained, rtol=1e-9, atol=0):
+        raise ValueError("Raising subtrees needs the tree's own training rows and weights, and these differ.")
+    return data.schema, prune_and_raise(tree, options["confidence"], data).in_units_of(data.weight_unit)

@@ -1,0 +1,92 @@
+"""Takes encoded rows down a tree."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.schema import Schema
+from splitwood.data.sparse import Encoded
+from splitwood.model.tree import Tree
+
+_VALUES_PER_BATCH = 2_000_000
+
+
+class Rows(NamedTuple):
+    """A table on its way down a model's trees."""
+
+    # Just the columns that are tested, in order. A matrix of all columns will do if they are all numbers.
+    columns: list[Encoded] | Array
+    size: int
+    threads: int
+
+    def within(self, part: slice) -> "Rows":
+        columns = (
+            [values[part] for values in self.columns]
+            if isinstance(self.columns, list)
+            else self.columns[part]
+        )
+        return Rows(columns, part.stop - part.start, self.threads)
+
+    def narrowed(self, features: list[int], wanted: list[int]) -> "Rows":
+        """For a part of the model that tests only some of its features."""
+        if not isinstance(self.columns, list):
+            return self
+        return self._replace(columns=[self.columns[bisect_left(features, feature)] for feature in wanted])
+
+
+@cache
+def _quadrature(count: int) -> tuple[Floats, Floats]:
+    points, weights = np.polynomial.legendre.leggauss(count)
+    return (points + 1) / 2, weights / 2
+
+
+class TreePredictor:
+    def __init__(self, tree: Tree, schema: Schema) -> None:
+        weights = tree.weighted_n_node_samples if tree.shares_missing else np.empty(0)
+        self._kernel = _core.TreePredictor(
+            tree, tree.surrogates, tree.heaviest_branch, weights, tree.stops, schema.kinds
+        )
+        self._tree = tree
+        self.features = self._kernel.features
+
+    def find_leaves(self, rows: Rows, chosen: Integers | None = None) -> Integers:
+        return self._kernel.find_leaves(*rows, chosen)
+
+    def find_detours(
+        self, rows: Rows, chosen: Integers, donors: Integers
+    ) -> tuple[Integers, Integers, Integers]:
+        """Each case of a chosen row ending elsewhere with its donor's value in one column: the row's place,
+        the column, and the node.
+        """
+        return self._kernel.find_detours(rows.columns, rows.size, chosen, donors)
+
+    def add_shap_values(self, rows: Rows, values: Floats, sums: Floats) -> Floats:
+        """Of `values`, nodes x width, to `sums`, rows x columns x width. It gives their expected value."""
+        weights = self._tree.weighted_n_node_samples
+        return _core.add_shap_values(self._kernel, weights, values, *rows, _quadrature, sums)
+
+    def find_shares(self, rows: Rows) -> Iterator[tuple[Integers, Integers, Floats]]:
+        """Batches of rows, the nodes at which they end, and how much of the row ends there."""
+        if not self._tree.shares_missing:
+            yield np.arange(rows.size), self.find_leaves(rows), np.ones(rows.size)
+            return
+        begin, enough = 0, _VALUES_PER_BATCH // self._tree.value[0].size + 1
+        while begin < rows.size:
+            yield (batch := self._kernel.find_shares(rows.columns, begin, rows.size, enough))
+            begin = int(batch[0][-1]) + 1
+
+    def find_values(self, rows: Rows) -> Floats:
+        """What the tree predicts: rows x outputs x classes."""
+        value = self._tree.value
+        if not self._tree.shares_missing:
+            return value.take(self.find_leaves(rows), axis=0)
+        blended = np.empty((rows.size, *value.shape[1:]))
+        for owners, nodes, fractions in self.find_shares(rows):
+            starts = np.flatnonzero(np.diff(owners, prepend=-1))
+            blended[owners[starts]] = np.add.reduceat(value[nodes] * fractions[:, None, None], starts)
+        return np.minimum(blended, 1, out=blended)  # only class shares are blended, and rounding can pass 1

@@ -1,1 +1,0 @@
-"""Learning from a table that is read a part at a time."""
