@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from splitwood.methods import METHODS
+
 ROOT = Path(__file__).parent.parent
 PLAY, STUDENTS = ROOT / "examples/play.csv", ROOT / "examples/students.csv"
 PENGUINS = ROOT / "examples/penguins.csv"
@@ -87,3 +89,6 @@ def awkward(rows=600, seed=0):
     X = pd.DataFrame({'a "b"': np.array(AWKWARD)[category], "select": 0.1 + tiny * 1e-13})
     y = np.where(category % 2 + (tiny > 3) + rng.normal(0, 0.5, rows) > 1, "it's", "<b>")
     return X.mask(rng.random(X.shape) < 0.1), y
+
+
+ESTIMATORS = {name: {task: one.estimator_class(task) for task in one.tasks} for name, one in METHODS.items()}

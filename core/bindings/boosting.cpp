@@ -40,6 +40,20 @@ Result<double> advance(HeldBooster& self, std::uint32_t rounds) {
   return losses;
 }
 
+void add_tree(HeldBooster& self, const Matrix& gradients, const Matrix& hessians, nb::handle refit) {
+  require(gradients.size() == self.scores.size() && hessians.size() == self.scores.size(),
+          "each score needs a gradient and a hessian");
+  require(
+      std::ranges::all_of(std::span(hessians.data(), hessians.size()), [](double one) { return one >= 0; }),
+      "a hessian is negative");
+  const Booster::LeafRefit call = [refit](std::vector<std::int32_t> by_row, Index leaves) {
+    const nb::gil_scoped_acquire acquired;
+    return copy(nb::cast<Vector<double>>(refit(hand_over(std::move(by_row)), leaves)));
+  };
+  without_gil(
+      [&] { self.booster.add_tree(gradients.data(), hessians.data(), refit.is_none() ? nullptr : call); });
+}
+
 nb::tuple take_trees(HeldBooster& self) {
   return nb::make_tuple(write_tree(std::exchange(self.booster.trees, {})),
                         hand_over(std::exchange(self.booster.node_counts, {})));
@@ -65,6 +79,7 @@ void bind_boosting(nb::module_& module) {
   module.def("logistic", logistic, "scores"_a);
 
   nb::enum_<LossKind>(module, "LossKind")
+      .value("given", LossKind::given)
       .value("squared", LossKind::squared)
       .value("quantile", LossKind::quantile)
       .value("huber", LossKind::huber)
@@ -80,6 +95,7 @@ void bind_boosting(nb::module_& module) {
       .def_rw("min_leaf_rows", &BoostRules::min_leaf_rows)
       .def_rw("l1", &BoostRules::l1)
       .def_rw("l2", &BoostRules::l2)
+      .def_rw("max_step", &BoostRules::max_step)
       .def_rw("row_share", &BoostRules::row_share)
       .def_rw("max_features", &BoostRules::max_features)
       .def_rw("checks_dates", &BoostRules::checks_dates)
@@ -100,6 +116,7 @@ void bind_boosting(nb::module_& module) {
            "scores"_a.noconvert(), "loss"_a, "quantile"_a, "rules"_a, "seed"_a, "first_round"_a, "comm"_a,
            "threads"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 13>())
       .def("advance", advance, "rounds"_a)
+      .def("add_tree", add_tree, "gradients"_a, "hessians"_a, "refit"_a.none())
       .def("take_trees", take_trees);
 }
 

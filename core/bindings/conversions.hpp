@@ -13,7 +13,7 @@
 
 #include "common/communicator.hpp"
 #include "data/binned_table.hpp"
-#include "exact/scanner.hpp"
+#include "data/targets.hpp"
 #include "tree/splits.hpp"
 
 namespace splitwood {

@@ -40,9 +40,11 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
       comm_(std::move(comm)),
       rows_(table.binned().rows),
       threads_(workers_for(rows_ * (table.cells_per_row() + 4 * loss.scores) + 8 * table.cells(), threads)) {
-  require(targets.outputs == 1 && loss.scores == (loss.kind == LossKind::multiclass ? targets.classes : 1) &&
-              loss.scores > 0,
-          "the loss doesn't suit the targets");
+  const bool has_a_score_per_class =
+      loss.kind == LossKind::multiclass || (loss.kind == LossKind::given && loss.scores > 1);
+  require(
+      targets.outputs == 1 && loss.scores > 0 && loss.scores == (has_a_score_per_class ? targets.classes : 1),
+      "the loss doesn't suit the targets");
   require(comm_.first_row % stripe_rows == 0, "a peer must hold whole stripes");
   ExactSum total_weight;
   for (Index row = 0; row < rows_; ++row) {
@@ -144,12 +146,29 @@ void BoostedRows::write_amounts(Index begin, Index size, const double* gradients
     mixed[0] = hessians[row];
     for (Index statistic = 0; statistic < statistics; ++statistic)
       amounts[row * statistics + statistic] = std::bit_cast<Fixed>(weights[row] * mixed[statistic]);
-    sums.gradients += weights[row];  // no mixture's pull is above 1
+    // This bounds every sum that is kept in the gradients' unit. Under the softmax, none is above 1.
+    double bound = given_.gradients ? 2 * hessians[row] : 1;
+    for (Index label = 0; given_.gradients && label < classes; ++label)
+      bound += std::abs(gradients[row * classes + label]);
+    sums.gradients += weights[row] * bound;
     sums.squared_gradients += weights[row] * weights[row] * squares / 2;
   }
 }
 
-std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index round) {
+// Several scores share one hessian in the split search: half the sum of theirs, as under the softmax.
+void BoostedRows::read_given(Index begin, Index size, double* gradients, double* hessians) const {
+  const Index width = loss_.scores;
+  std::transform(given_.gradients + begin * width, given_.gradients + (begin + size) * width, gradients,
+                 std::negate());
+  for (Index row = 0; row < size; ++row) {
+    const double* const own = given_.hessians + (begin + row) * width;
+    hessians[row] = width == 1 ? *own : std::accumulate(own, own + width, 0.0) / 2;
+  }
+}
+
+std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index round,
+                                           GivenGradients given) {
+  given_ = given;
   if (loss_.kind == LossKind::huber) {
     add_values(std::exchange(values, {}), 0, rows_);
     choose_huber_delta();
@@ -163,8 +182,9 @@ std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index
       double* const gradients = class_gradients_.empty() ? ensure_size(buffers.gradients, stripe_rows)
                                                          : &class_gradients_[begin * loss_.scores];
       add_values(values, begin, size);
-      loss_.derive(targets_.values + begin, scores_ + begin * loss_.scores, size, gradients, hessians,
-                   losses);
+      given.gradients ? read_given(begin, size, gradients, hessians)
+                      : loss_.derive(targets_.values + begin, scores_ + begin * loss_.scores, size, gradients,
+                                     hessians, losses);
       for (auto& weights : buffers.weights) ensure_size(weights, stripe_rows);
       vectorised([&] {
         for (const int part : {0, 1}) {
@@ -279,6 +299,16 @@ void BoostedRows::finish_tree(std::span<const Index> leaves) {
   });
 }
 
+std::vector<std::int32_t> BoostedRows::sampled_leaves(std::span<const Index> leaves) const {
+  std::vector<std::int32_t> by_row(rows_, -1);
+  for (const RowPartition& shard : shards_) {
+    for (std::int32_t place = 0; place < std::ssize(leaves); ++place) {
+      for (const Index row : shard.sampled(leaves[place])) by_row[row] = place;
+    }
+  }
+  return by_row;
+}
+
 std::vector<double> BoostedRows::fit_residuals(std::span<const Index> leaves) const {
   std::vector<std::vector<Residual>> lists(leaves.size());
   parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
@@ -303,11 +333,13 @@ std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) cons
       for (const RowPartition& shard : shards_) {
         for (const Index row : shard.sampled(leaves[place])) {
           const double *const own = &class_gradients_[row * classes], scale = weight(row) * per_gradient;
+          const double* const given = given_.hessians ? given_.hessians + row * classes : nullptr;
           for (Index label = 0; label < classes; ++label) {
-            // A pull's size is the class's probability, or 1 less that.
+            // Under the softmax a gradient's size is the class's probability p, or 1 - p. The hessian is p (1
+            // - p).
+            const double hessian = given ? given[label] : std::abs(own[label]) * (1 - std::abs(own[label]));
             fixed[label] += static_cast<Fixed>(own[label] * scale);
-            fixed[classes + label] +=
-                static_cast<Fixed>(std::abs(own[label]) * (1 - std::abs(own[label])) * scale);
+            fixed[classes + label] += static_cast<Fixed>(hessian * scale);
           }
         }
       }

@@ -7,7 +7,7 @@
 #include "boosting/loss.hpp"
 #include "boosting/residuals.hpp"
 #include "boosting/row_partition.hpp"
-#include "exact/scanner.hpp"
+#include "data/targets.hpp"
 
 namespace splitwood {
 
@@ -24,6 +24,11 @@ struct Root {
   Units units;
   Sums sums;
   double chance_gain;  // as in Node
+};
+
+// The caller's arrays, each rows x scores. They must last until the tree's leaves have their values.
+struct GivenGradients {
+  const double *gradients = nullptr, *hessians = nullptr;
 };
 
 struct HistogramRequest {
@@ -45,7 +50,8 @@ class BoostedRows {
 
   // Measures the rows for this round, once the last tree's `values` by node, if any, are added to their
   // scores. Returns the weighted sums of the loss in training and in the held-out rows.
-  std::array<double, 2> measure(std::span<const double> values, Index round);
+  std::array<double, 2> measure(std::span<const double> values, Index round, GivenGradients given = {});
+  void add_values(std::span<const double> values, Index begin, Index size);
   // Draws the round's sample.
   Root start_tree(double share, Index round);
   void route(std::span<const Route> routes);
@@ -54,6 +60,7 @@ class BoostedRows {
   void finish_tree(std::span<const Index> leaves);
 
   // For the losses whose leaves need more than a histogram's sums.
+  std::vector<std::int32_t> sampled_leaves(std::span<const Index> leaves) const;
   std::vector<double> fit_residuals(std::span<const Index> leaves) const;
   // Leaves x (each class's pull, then each one's curvature).
   std::vector<double> sum_classes(std::span<const Index> leaves) const;
@@ -72,7 +79,7 @@ class BoostedRows {
   void for_each_stripe(Index shard, Visit visit) const;
   double weight(Index row) const { return targets_.weights ? targets_.weights[row] : 1; }
   Residual residual(Index row) const;
-  void add_values(std::span<const double> values, Index begin, Index size);
+  void read_given(Index begin, Index size, double* gradients, double* hessians) const;
   void choose_huber_delta();
   void draw_sketch(Index round);
   void write_amounts(Index begin, Index size, const double* gradients, const Buffers& buffers,
@@ -83,6 +90,7 @@ class BoostedRows {
   const std::int8_t* masks_;
   double* scores_;
   Loss loss_;
+  GivenGradients given_;
   std::uint64_t seed_;
   Communicator comm_;
   Index rows_;

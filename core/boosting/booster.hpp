@@ -15,29 +15,33 @@ class Booster {
   // Writes what BoostedRows::measure returns after each round.
   void advance(Index rounds, double* losses);
 
+  // Gives each leaf's value, from each row's leaf (-1 if it isn't in the sample) and the number of leaves.
+  using LeafRefit = std::function<std::vector<double>(std::vector<std::int32_t>, Index)>;
+  // Grows one tree from the caller's gradients and hessians, which are rows x scores, and adds it to the
+  // scores.
+  void add_tree(const double* gradients, const double* hessians, const LeafRefit& refit);
+
   // The trees so far, end to end. A node's weight is its rows, and its loss is the gain beneath it.
   GrownTree trees;
   std::vector<std::int32_t> node_counts;
 
  private:
-  struct GrowingNode : Leaf {
-    Index first_child = 0;
-    RowVector<Fixed> histogram = {};  // empty unless it is kept for the children
-  };
+  using Nodes = std::span<BoostedNode* const>;
 
-  Index rows_in(const GrowingNode& node) const { return root_.units.rows(node.sums.data()); }
-  bool may_split(const GrowingNode& node) const;
-  double bounded(double step) const;
+  Index number(const BoostedNode* node) const { return node - nodes_.data(); }
+  Index rows_in(const BoostedNode& node) const { return root_.units.rows(node.sums.data()); }
+  bool may_split(const BoostedNode& node) const;
+  double bounded(double step) const { return std::clamp(step, -rules_.max_step, rules_.max_step); }
   double newton_step(double gradient, double hessian) const;
-  double newton_step(const GrowingNode& node) const;
-  void bound_children(const GrowingNode& node, double first, double second);
-  void take_histogram(GrowingNode& node);
-  void release_histogram(GrowingNode& node);
-  void search_children(std::span<const Index> parents);
-  Route divide(Index number);
-  void grow_tree();
+  double newton_step(const BoostedNode& node) const;
+  void bound_children(const BoostedNode& node, double first, double second);
+  void take_histogram(BoostedNode& node);
+  void release_histogram(BoostedNode& node);
+  void search_children(Nodes children);
+  Route divide(BoostedNode& node);
+  void grow();
   void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index part);
-  void find_values();
+  void find_values(const LeafRefit& refit);
   void record_tree();
 
   const HistogramLayout& table_;
@@ -49,7 +53,7 @@ class Booster {
   std::vector<LeafSearch> searches_;  // by worker
 
   Root root_;
-  std::vector<GrowingNode> nodes_;
+  std::vector<BoostedNode> nodes_;
   std::vector<double> values_;  // nodes x scores
   std::vector<RowVector<Fixed>> free_histograms_;
   Index histograms_held_ = 0, most_histograms_;

@@ -15,15 +15,14 @@ std::vector<std::int32_t> all_columns(const HistogramLayout& table) {
 
 }  // namespace
 
-BinRules LeafSearch::bin_rules(const BoostRules& rules) {
-  return {Purity::squares, rules.min_leaf_rows, 0, rules.category_penalty, categories_by_subset, rules.l1,
-          rules.l2};
-}
-
 LeafSearch::LeafSearch(const HistogramLayout& table, const BoostRules& rules)
-    : table_(table), rules_(rules), search_(bin_rules(rules)), draws_(all_columns(table)) {}
+    : table_(table),
+      rules_(rules),
+      search_({SquaredError(), rules.min_leaf_rows, 0, rules.category_penalty, categories_by_subset, rules.l1,
+               rules.l2}),
+      draws_(all_columns(table)) {}
 
-void LeafSearch::search(Leaf& leaf, Fixed* fixed_point, const Root& root) {
+void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const Root& root) {
   const Units& units = root.units;
   sums_.node = {.end = units.rows(leaf.sums.data()),
                 .loss = root.chance_gain,  // only as the scale of a tie, which rounding mustn't decide
@@ -61,7 +60,7 @@ void LeafSearch::search(Leaf& leaf, Fixed* fixed_point, const Root& root) {
 }
 
 // Thresholds are edges, so that rows which weren't tallied go by their codes just as they would by value.
-void LeafSearch::describe(Leaf& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
+void LeafSearch::describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
                           const Units& units) {
   const BinnedColumn& column = *table_.binned().columns[feature];
   table_.read(feature, fixed_point, leaf.sums.data(), units, histogram_);

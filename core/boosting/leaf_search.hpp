@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boosting/boosted_rows.hpp"
+#include "hist/driver.hpp"
 #include "hist/split_search.hpp"
 #include "split/column_draws.hpp"
 
@@ -11,6 +12,7 @@ struct BoostRules {
   double learning_rate = 0.1;
   Index max_leaves = 31, max_depth = most_rows, min_leaf_rows = 1;
   double l1 = 0, l2 = 0;
+  double max_step = infinity;  // of a leaf, before the learning rate
   double row_share = 1;
   Index max_features = most_rows;
   // Whether a date that beats the columns drawn must then beat all the others too.
@@ -21,14 +23,13 @@ struct BoostRules {
   std::vector<int> monotonic_cst;  // as in SearchRules
 };
 
-struct Leaf {
-  Sums sums;
-  std::uint64_t seed;
-  Index depth = 0;
+struct BoostedNode : TreeNode<BoostedNode> {
+  Sums sums = {};
+  BoostedNode* parent = nullptr;
   double lowest = -infinity, highest = infinity;  // as in Node
-  // Its best split, if any.
-  Split split = {};
-  double score = 0, gain = 0;
+  RowVector<Fixed> histogram = {};                // empty unless it is kept for the children
+  // Of its split.
+  double gain = 0;
   Sums first_sums = {};
   std::vector<std::uint8_t> branch_of_code = {};
 };
@@ -38,11 +39,11 @@ class alignas(128) LeafSearch {
  public:
   LeafSearch(const HistogramLayout& table, const BoostRules& rules);
 
-  static BinRules bin_rules(const BoostRules& rules);
-  void search(Leaf& leaf, Fixed* fixed_point, const Root& root);
+  void search(BoostedNode& leaf, Fixed* fixed_point, const Root& root);
 
  private:
-  void describe(Leaf& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point, const Units& units);
+  void describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
+                const Units& units);
 
   const HistogramLayout& table_;
   const BoostRules& rules_;

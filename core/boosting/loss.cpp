@@ -57,6 +57,8 @@ void Loss::derive(const double* targets, const double* row_scores, Index rows, d
     derive_each(targets, row_scores, rows, gradients, hessians, losses, derive_row);
   };
   switch (kind) {
+    case LossKind::given:
+      throw std::invalid_argument("this booster must be given its gradients");
     case LossKind::squared:
       return each([](double target, double score) {
         return Derived{target - score, 1, (target - score) * (target - score)};

@@ -1,11 +1,14 @@
-// Boosting's losses. A row's pull is its loss's negative gradient, and its curvature the second derivative.
+// The gradients and hessians of the built-in losses. splitwood.learn.ensemble.losses has the rest of each.
+// Throughout core/boosting/ gradients are stored negated, so that a Newton step is their sum over the
+// hessians'.
 #pragma once
 
 #include "common/common.hpp"
 
 namespace splitwood {
 
-enum class LossKind { squared, quantile, huber, poisson, binary, multiclass };
+// With `given`, the caller supplies the gradients and hessians of each round.
+enum class LossKind { given, squared, quantile, huber, poisson, binary, multiclass };
 
 struct Loss {
   LossKind kind = LossKind::squared;
@@ -15,8 +18,6 @@ struct Loss {
 
   // These have no curvature to speak of, so a leaf's value comes from its residuals.
   bool renews_leaves() const { return kind == LossKind::quantile || kind == LossKind::huber; }
-  // Far from the minimum of these, a Newton step overshoots without bound.
-  bool is_exponential() const { return kind >= LossKind::poisson; }
 
   // `gradients` and `row_scores` are rows x scores. With several scores, the curvature is one figure for all.
   // Huber's knee moves from round to round, so its `losses` are the absolute errors.

@@ -1,6 +1,8 @@
 #include "exact/scanner.hpp"
 
-#include <algorithm>
+#include "any_criterion.hpp"
+#include "exact/class_scanner.hpp"
+#include "exact/mean_scanner.hpp"
 
 namespace splitwood {
 
@@ -20,7 +22,10 @@ void Scanner::summarise(Node& node, const std::int32_t* rows, const double* frac
     node.effective_rows = 1 / squared_shares;
   }
   std::fill_n(value, width(), 0.0);
-  summarise_targets(node, rows, value, scratch);
+  node.loss = summarise_targets(node, rows, value, scratch) / outputs();
+  node.prediction = value[traits.for_classes ? width() - 1 : 0];
+  node.chance_gain = traits.chance_variance(node.loss / node.weight, std::span(value, width())) *
+                     node.weight / node.effective_rows;
   if (!difficulties_.empty()) summarise_difficulty(node, rows, value);
 }
 
@@ -37,16 +42,16 @@ void Scanner::summarise_difficulty(const Node& node, const std::int32_t* rows, c
 }
 
 std::unique_ptr<Scanner> make_scanner(std::string_view name, const Targets& targets, Index slots) {
-  if (targets.classes > 0) {
-    if (name == "gini") return make_gini(targets, slots);
-    if (name == "entropy") return make_entropy(targets, slots);
-  } else {
-    if (name == "squared_error") return make_squared_error(targets, slots);
-    if (name == "std") return make_standard_deviation(targets, slots);
-    if (name == "poisson") return make_poisson(targets, slots);
-    if (name == "absolute_error") return make_absolute_error(targets, slots);
-  }
-  throw std::invalid_argument("no such criterion for this task");
+  const auto make = [&]<class Policy>(Policy) -> std::unique_ptr<Scanner> {
+    if constexpr (!Policy::traits.uses_histograms) {
+      return std::make_unique<typename Policy::Scanner>(targets, slots);
+    } else {
+      return std::make_unique<
+          std::conditional_t<Policy::traits.for_classes, ClassScanner<Policy>, MeanScanner<Policy>>>(targets,
+                                                                                                     slots);
+    }
+  };
+  return std::visit(make, Criterion::named(name, targets.classes > 0).policy);
 }
 
 }  // namespace splitwood

@@ -19,10 +19,10 @@ std::span<const Entry> Search::known_entries() const {
 }
 
 double Search::weight_of(std::span<const Entry> some) const {
-  if (!criterion.weighted()) return static_cast<double>(some.size());
+  if (!scanner.weighted()) return static_cast<double>(some.size());
   if (std::ssize(some) == node.size()) return node.weight;
   double weight = 0;
-  for (const Entry entry : some) weight += criterion.weight(slot_of(entry));
+  for (const Entry entry : some) weight += scanner.weight(slot_of(entry));
   return weight;
 }
 
@@ -84,7 +84,7 @@ void Search::visit_arrangements(Visit visit) const {
   const Arrangement missing_apart = arrange(sorted, std::ssize(known), std::ssize(known), 0);
   if (rules.missing == MissingRule::own_branch) {
     if (missing_apart.first_cut > missing_apart.last_cut) return;
-    const double gained_apart = criterion.sweep(missing_apart, node, workspace.scratch, false);
+    const double gained_apart = scanner.sweep(missing_apart, node, workspace.scratch, false);
     if (!offer(arrange(known, first_cut, last_cut, direction), {.gained_apart = gained_apart}))
       offer(missing_apart);
     return;
@@ -101,14 +101,14 @@ void Search::visit_category_orders(Visit visit) const {
   const auto sorted = category_entries();
   const std::span arranged(ensure_size(workspace.arranged, node.size()), sorted.size());
   workspace.runs.clear();
-  categories.clear(criterion.profile_size());
+  categories.clear(scanner.profile_size());
   for_each_run(sorted, [&](std::span<const Entry> run) {
     double weight = 0, difficulty = 0;
     for (const Entry entry : run) {
-      weight += criterion.weight(slot_of(entry));
-      difficulty += criterion.weighted_difficulty(slot_of(entry));
+      weight += scanner.weight(slot_of(entry));
+      difficulty += scanner.weighted_difficulty(slot_of(entry));
     }
-    criterion.add_to_profile(run, categories.profile());
+    scanner.add_to_profile(run, categories.profile());
     categories.add_category(std::ssize(run), weight, difficulty);
     workspace.runs.push_back(run);
   });
@@ -130,7 +130,7 @@ void Search::visit_category_orders(Visit visit) const {
     return;
   }
   const CategoryOrder::Rules order{rules.min_leaf_rows, rules.min_leaf_weight, few_categories,
-                                   rules.category_penalty > 0, criterion.is_entropy()};
+                                   rules.category_penalty > 0, scanner.traits.is_entropy};
   categories.visit_orders(order, [&](const Grouping& grouping) {
     write_a_run_per_group();
     return visit(arrange(arranged, 1, node.size() - 1, 0), grouping);
@@ -145,14 +145,14 @@ double Search::gain_by_category() const {
     large_enough += std::ssize(run) >= rules.min_leaf_rows && weight_of(run) >= rules.min_leaf_weight;
   });
   if (large_enough < 2 || (large_enough < categories && !rules.two_branches_suffice)) return -infinity;
-  return criterion.gain_by_run(sorted, node, workspace.scratch);
+  return scanner.gain_by_run(sorted, node, workspace.scratch);
 }
 
 double Search::score() const {
   if (is_category() && rules.branch_per_category) return gain_by_category();
   double best = -infinity;
   visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
-    best = std::max(best, charged(criterion.sweep(arrangement, node, workspace.scratch, false), grouping));
+    best = std::max(best, charged(scanner.sweep(arrangement, node, workspace.scratch, false), grouping));
     return false;
   });
   return best;
@@ -160,21 +160,12 @@ double Search::score() const {
 
 // The cut that made `gain` in the last recorded sweep.
 Index Search::locate(const Arrangement& arrangement, double gain) const {
-  const double tolerance = tie_tolerance * node.loss;
-  const auto ties = [&](Index cut) { return workspace.scratch.gains[cut] >= gain - tolerance; };
-  const auto unevenness = [&](Index cut) { return std::abs(2 * cut - std::ssize(arrangement.entries)); };
+  const double* const gains = workspace.scratch.gains.data();
   Index cut = arrangement.first_cut;
-  if (rules.least_improvement > 0) {
-    const double* const gains = workspace.scratch.gains.data();
-    for (Index other = cut + 1; other <= arrangement.last_cut; ++other) {
-      if (gains[other] > gains[cut] + rules.least_improvement * node.weight) cut = other;
-    }
-    return cut;
-  }
-  while (cut < arrangement.last_cut && !ties(cut)) ++cut;
-  // When no cut gains anything, as is common with medians, the first would peel off one row per depth.
-  for (Index other = cut + 1; gain <= tolerance && other <= arrangement.last_cut; ++other) {
-    if (unevenness(other) < unevenness(cut) && ties(other)) cut = other;
+  if (rules.least_improvement <= 0)
+    return first_tied_cut(gains, cut, arrangement.last_cut, gain, node, std::ssize(arrangement.entries));
+  for (Index other = cut + 1; other <= arrangement.last_cut; ++other) {
+    if (gains[other] > gains[cut] + rules.least_improvement * node.weight) cut = other;
   }
   return cut;
 }
@@ -191,7 +182,7 @@ Measures Search::measure() const {
     return measures;
   }
   visit_arrangements([&](const Arrangement& arrangement, const Grouping&) {
-    measures.gain = criterion.sweep(arrangement, node, workspace.scratch, true);
+    measures.gain = scanner.sweep(arrangement, node, workspace.scratch, true);
     if (measures.gain == -infinity) return true;
     const double* const gains = workspace.scratch.gains.data();
     measures.cuts =
@@ -213,7 +204,7 @@ Split Search::describe(double best_score, double& gain) const {
     split = describe_categories();
   } else {
     visit_arrangements([&](const Arrangement& arrangement, const Grouping& grouping) {
-      const double found = criterion.sweep(arrangement, node, workspace.scratch, true);
+      const double found = scanner.sweep(arrangement, node, workspace.scratch, true);
       if (found == -infinity || charged(found, grouping) < best_score - tie_tolerance * node.loss)
         return false;
       const Index cut = locate(arrangement, found);

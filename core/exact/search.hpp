@@ -12,30 +12,6 @@
 
 namespace splitwood {
 
-// Scores closer than this share of the node's loss are tied, so that rounding breaks no tie.
-inline constexpr double tie_tolerance = 1e-11;
-
-// Under `share` and `surrogate`, a split is scored on the rows in which its column is known.
-enum class MissingRule { learn, own_branch, share, surrogate };
-
-struct SearchRules {
-  MissingRule missing = MissingRule::learn;
-  bool branch_per_category = false;
-  Index min_leaf_rows = 1;
-  double min_leaf_weight = 0;
-  bool two_branches_suffice = false;  // whether a branch per level may leave the others under the minimum
-  // Each side of a threshold also needs this share of the known weight, up to a cap.
-  double min_side_share = 0, min_side_cap = 0;
-  std::vector<double> resolutions;  // by column, or empty: no threshold parts values this close or closer
-  double least_improvement = 0;     // per unit of weight, for a later threshold to replace an earlier one
-  bool plain_midpoints = false;     // for a caller that rounds thresholds its own way
-  double category_penalty = 0;
-  std::vector<int> monotonic_cst;      // by column; empty without monotonic constraints
-  std::vector<std::int32_t> features;  // the columns that may be tested, ascending; empty for all
-  bool random_cuts = false;
-  std::uint64_t seed = 0;
-};
-
 // What a gain ratio needs to know of a column's best split.
 struct Measures {
   double gain = -infinity;
@@ -53,7 +29,7 @@ struct alignas(128) Workspace {
 };
 
 struct Search {
-  const Scanner& criterion;
+  const Scanner& scanner;
   const SearchRules& rules;
   const SortedColumn& column;
   const Node& node;

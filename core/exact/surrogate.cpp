@@ -11,7 +11,7 @@ struct Sides {
 
   void add(const Search& search, const std::int32_t* branches, Entry entry) {
     const std::int32_t branch = branches[slot_of(entry)];
-    const double known_weight = branch >= 0 ? search.criterion.weight(slot_of(entry)) : 0;
+    const double known_weight = branch >= 0 ? search.scanner.weight(slot_of(entry)) : 0;
     weight[0] += known_weight * (branch == 0);
     weight[1] += known_weight * (branch == 1);
     rows += branch >= 0;

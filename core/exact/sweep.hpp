@@ -14,7 +14,7 @@ namespace splitwood {
 //   prediction(weight)  as in Node
 // Each branch is built by adding alone, in a pass of its own, so that a light one loses no precision.
 template <class Side>
-double sweep_sides(const Scanner& criterion, Side side, const Arrangement& arrangement, const Node& node,
+double sweep_sides(const Scanner& scanner, Side side, const Arrangement& arrangement, const Node& node,
                    Scratch& scratch) {
   constexpr Index checkpoint_mask = (1 << 16) - 1;
   const auto entries = arrangement.entries;
@@ -26,7 +26,7 @@ double sweep_sides(const Scanner& criterion, Side side, const Arrangement& arran
   const auto add = [&](Index position) {
     if ((position & checkpoint_mask) == checkpoint_mask) checkpoint();
     const Index slot = slot_of(entries[position]);
-    const double row_weight = criterion.weight(slot);
+    const double row_weight = scanner.weight(slot);
     side.add(slot, row_weight);
     weight += row_weight;
   };
@@ -60,13 +60,13 @@ double sweep_sides(const Scanner& criterion, Side side, const Arrangement& arran
 }
 
 template <class Side>
-double sum_runs(const Scanner& criterion, Side side, std::span<const Entry> entries) {
+double sum_runs(const Scanner& scanner, Side side, std::span<const Entry> entries) {
   const auto purity_of = [&](std::span<const Entry> some) {
     double weight = 0;
     side.clear();
     for (const Entry entry : some) {
-      side.add(slot_of(entry), criterion.weight(slot_of(entry)));
-      weight += criterion.weight(slot_of(entry));
+      side.add(slot_of(entry), scanner.weight(slot_of(entry)));
+      weight += scanner.weight(slot_of(entry));
     }
     return side.purity(weight);
   };

@@ -32,6 +32,9 @@ struct Histogram {
   Index known() const { return size - has_missing; }
   double* cell(Index bin) { return cells.data() + bin * stride; }
   const double* cell(Index bin) const { return cells.data() + bin * stride; }
+  void add_to(Index bin, double* sums) const {
+    for (Index part = 0; part <= width; ++part) sums[part] += cell(bin)[part];
+  }
   double weight(Index bin) const { return cell(bin)[0]; }
   double rows(Index bin) const { return cell(bin)[width + 1]; }
   double difficulty(Index bin) const { return cell(bin)[width + 2]; }

@@ -11,7 +11,7 @@ constexpr double least_spread = 1e-12;
 struct Batch {
   std::span<const NodeShare> nodes;
   const Targets& targets;
-  Purity purity;
+  const Criterion& criterion;
   const Communicator& comm;
   int threads;
   double* values;
@@ -42,6 +42,7 @@ struct Batch {
   }
 
   void weigh();
+  template <class Policy>
   void measure_numbers();
 };
 
@@ -67,14 +68,15 @@ void Batch::weigh() {
     for (Index label = 0; classes > 0 && label < width; ++label) {
       const double share = values[node * width + label] = sums[1 + label] / own.weight;
       own.spread += own.weight * share * (1 - share);
-      own.loss += own.weight * (purity == Purity::entropy ? -times_log(share) : share * (1 - share));
     }
+    if (classes > 0) own.loss = own.weight * criterion.impurity(std::span(values + node * width, width));
   }
 }
 
 // The corrected two-pass algorithm (Chan, Golub and LeVeque, 1983).
+template <class Policy>
 void Batch::measure_numbers() {
-  const Index outputs = targets.outputs, parts = purity == Purity::poisson ? 3 : 2;
+  const Index outputs = targets.outputs, parts = Policy::traits.is_quadratic ? 2 : 3;
   const auto totals = sum_by_node<ExactSum>(outputs, [&](Index node, ExactSum* sums) {
     for_each_target(node,
                     [&](Index output, double weight, double target) { sums[output].add(weight * target); });
@@ -87,8 +89,7 @@ void Batch::measure_numbers() {
       const double mean = values[node * outputs + output], deviation = target - mean;
       sums[output * parts].add(weight * deviation);
       sums[output * parts + 1].add(weight * deviation * deviation);
-      if (parts == 3 && target > 0 && mean > 0)
-        sums[output * parts + 2].add(weight * target * (std::log(target) - std::log(mean)));
+      if (parts == 3) sums[output * parts + 2].add(Policy::row_loss(weight, target, mean, deviation));
     });
   });
   for (Index place = 0; place < std::ssize(totals); ++place) {
@@ -104,11 +105,14 @@ void Batch::measure_numbers() {
 
 }  // namespace
 
-std::vector<Moments> measure_nodes(std::span<const NodeShare> nodes, const Targets& targets, Purity purity,
-                                   const Communicator& comm, int threads, double* values) {
-  Batch batch{nodes, targets, purity, comm, threads, values};
+std::vector<Moments> measure_nodes(std::span<const NodeShare> nodes, const Targets& targets,
+                                   const Criterion& criterion, const Communicator& comm, int threads,
+                                   double* values) {
+  Batch batch{nodes, targets, criterion, comm, threads, values};
   batch.weigh();
-  if (targets.classes == 0) batch.measure_numbers();
+  criterion.visit([&]<class Policy>(Policy) {
+    if constexpr (!Policy::traits.for_classes) batch.measure_numbers<Policy>();
+  });
   for (Moments& own : batch.moments) own.loss /= static_cast<double>(targets.outputs);
   return std::move(batch.moments);
 }

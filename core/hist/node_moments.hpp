@@ -13,7 +13,8 @@ struct NodeShare {
 };
 
 // Also writes the nodes' `values`, end to end.
-std::vector<Moments> measure_nodes(std::span<const NodeShare> nodes, const Targets& targets, Purity purity,
-                                   const Communicator& comm, int threads, double* values);
+std::vector<Moments> measure_nodes(std::span<const NodeShare> nodes, const Targets& targets,
+                                   const Criterion& criterion, const Communicator& comm, int threads,
+                                   double* values);
 
 }  // namespace splitwood

@@ -31,42 +31,25 @@ double NodeTargets::summarise_classes(const std::int32_t* rows, const Sample* sa
       }
     }
   }
-  double impurity = 0;
-  for (double& share : std::span(shares, width)) {
-    share /= weight;
-    impurity += purity_ == Purity::entropy ? -times_log(share) : share * (1 - share);
-  }
-  if (purity_ == Purity::majority) impurity = 1 - *std::max_element(shares, shares + width);
+  for (double& share : std::span(shares, width)) share /= weight;
   sums.node.weight = weight;
-  return weight * impurity;
+  return weight * criterion_.impurity(std::span(shares, width));
 }
 
-// Measuring from one of the node's own targets keeps a large offset from costing precision, and gives a
-// constant target no loss at all.
 double NodeTargets::summarise_numbers(const std::int32_t* rows, const Sample* samples, double* means) {
-  const Index size = sums.node.size();
   double loss = 0;
-  for (Index output = 0; output < targets_.outputs; ++output) {
-    double origin = target(rows, samples, 0, output);
-    // A rate near 0 needs its relative precision, which sums from the lowest count keep.
-    for (Index place = 1; purity_ == Purity::poisson && place < size; ++place)
-      origin = std::min(origin, target(rows, samples, place, output));
-    double weight = 0, sum = 0;
-    for (Index place = 0; place < size; ++place) {
-      weight += samples[place].weight;
-      sum += samples[place].weight * (target(rows, samples, place, output) - origin);
-    }
-    const double shift = sum / weight, mean = means[output] = origin + shift;
-    sums.node.weight = weight;
-    for (Index place = 0; place < size; ++place) {
-      const double value = target(rows, samples, place, output), deviation = value - origin - shift;
-      if (purity_ == Purity::squares) {
-        loss += samples[place].weight * deviation * deviation;
-      } else if (value > 0 && mean > 0) {
-        loss += samples[place].weight * value * (std::log(value) - std::log(mean));
+  criterion_.visit([&]<class Policy>(Policy) {
+    if constexpr (!Policy::traits.for_classes) {
+      for (Index output = 0; output < targets_.outputs; ++output) {
+        const MeanSummary summary = summarise_mean<Policy>(
+            sums.node.size(), [=](Index place) { return samples[place].weight; },
+            [&](Index place) { return target(rows, samples, place, output); });
+        sums.node.weight = summary.weight;
+        means[output] = summary.mean();
+        loss += summary.loss;
       }
     }
-  }
+  });
   return std::max(loss, 0.0);
 }
 
@@ -74,9 +57,9 @@ void NodeTargets::lay_out(const std::int32_t* rows, const Sample* samples, const
                           const Moments* moments) {
   ensure_size(amounts_, sums.node.size());
   if (moments) {
-    grid_ = Grid(purity_ == Purity::poisson
-                     ? moments->weight * std::accumulate(value, value + targets_.outputs, 0.0)
-                     : std::sqrt(moments->weight) * std::sqrt(moments->spread));
+    grid_ =
+        Grid(criterion_.centres ? std::sqrt(moments->weight) * std::sqrt(moments->spread)
+                                : moments->weight * std::accumulate(value, value + targets_.outputs, 0.0));
   }
   sums.scale = 1 / static_cast<double>(targets_.outputs);
   sums.centre = 0;
@@ -116,7 +99,7 @@ void NodeTargets::lay_out_classes(const std::int32_t* rows, const Sample* sample
     label_of_class[label] = shares[label] > 0 ? present++ : std::max(present - 1, 0);
     if (shares[label] > 0) last = label;
   }
-  if (present == 2 && outputs == 1 && purity_ == Purity::squares) {
+  if (present == 2 && outputs == 1 && criterion_.is_quadratic) {
     // Two-class Gini is twice the squared error of either class's indicator.
     sums.scale = 2;
     sums.centre = shares[last];
@@ -139,7 +122,7 @@ void NodeTargets::lay_out_classes(const std::int32_t* rows, const Sample* sample
 
 void NodeTargets::lay_out_numbers(const std::int32_t* rows, const Sample* samples, const double* means) {
   const Index size = sums.node.size(), outputs = targets_.outputs;
-  const auto centre_of = [&](Index output) { return purity_ == Purity::squares ? means[output] : 0; };
+  const auto centre_of = [&](Index output) { return criterion_.centres ? means[output] : 0; };
   if (outputs == 1) {
     sums.centre = centre_of(0);
     return lay_out_single(samples, [centre = sums.centre](double value) { return value - centre; });
@@ -177,12 +160,8 @@ void NodeTargets::measure_difficulty(const std::int32_t* rows, const Sample* sam
   const double scale = total > 0 ? node.weight / total : 0;
   for (Index place = 0; place < node.size(); ++place) difficulties[place] = grid(difficulties[place] * scale);
 
-  double variance = node.loss * per_weight;
-  if (targets_.classes > 0) {
-    variance = purity_ == Purity::entropy
-                   ? 1
-                   : std::min(variance, *std::max_element(value, value + targets_.width()));
-  }
+  const double variance =
+      criterion_.chance_variance(node.loss * per_weight, std::span(value, targets_.width()));
   node.chance_gain = variance * node.weight * squared_shares;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/exact_sum.hpp"
+#include "data/targets.hpp"
 #include "hist/split_search.hpp"
 
 namespace splitwood {
@@ -28,8 +29,8 @@ class NodeTargets {
   // One sum; a sum for each of the classes that the node holds; or one for each output.
   enum class Shape { single, labels, outputs };
 
-  NodeTargets(const Targets& targets, Purity purity, bool measures_difficulty)
-      : targets_(targets), purity_(purity), measures_difficulty_(measures_difficulty) {}
+  NodeTargets(const Targets& targets, const Criterion& criterion, bool measures_difficulty)
+      : targets_(targets), criterion_(criterion), measures_difficulty_(measures_difficulty) {}
 
   // Fills in `sums.node` and the node's `value`. The arrays start at the node's first slot.
   void summarise(const std::int32_t* rows, const Sample* samples, double* value);
@@ -71,7 +72,7 @@ class NodeTargets {
                           const Moments* moments);
 
   Targets targets_;
-  Purity purity_;
+  Criterion criterion_;
   bool measures_difficulty_;
   Grid grid_;
   Shape shape_ = Shape::single;

@@ -1,6 +1,5 @@
 #include "hist/split_search.hpp"
 
-#include <array>
 #include <bit>
 #include <cmath>
 
@@ -12,19 +11,6 @@ namespace {
 // Where the second branch is the total less the first, this floor keeps rounding from passing for a gain.
 constexpr double lightest_share = 1e-15;
 constexpr Index fewest_cuts_for_vectors = 16;
-
-// Bootstrapped weights are whole, and most nodes are small.
-const auto whole_terms = [] {
-  std::array<double, 4096> terms{};
-  for (std::size_t count = 0; count < terms.size(); ++count)
-    terms[count] = times_log(static_cast<double>(count));
-  return terms;
-}();
-
-double entropy_term(double count) {
-  const int whole = static_cast<int>(std::clamp(count, 0.0, whole_terms.size() - 1.0));
-  return whole == count ? whole_terms[whole] : times_log(count);
-}
 
 bool beats(double score, const BinChoice& best, const NodeSums& sums) {
   return score > best.score + tie_tolerance * sums.node.loss;
@@ -61,30 +47,6 @@ double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange 
 
 }  // namespace
 
-double BinSearch::purity(const double* cell, Index width) const {
-  const std::span sums(cell + 1, width);
-  double terms = 0;
-  switch (rules_.purity) {
-    case Purity::squares:
-      for (const double sum : sums)
-        terms += rules_.l1 > 0 ? rules_.shrunk(sum) * rules_.shrunk(sum) : sum * sum;
-      return terms / (cell[0] + rules_.l2);
-    case Purity::entropy: {
-      double counted = 0;  // the weight, once for each output
-      for (const double sum : sums) {
-        terms += entropy_term(sum);
-        counted += sum;
-      }
-      return terms - counted / cell[0] * entropy_term(cell[0]);
-    }
-    case Purity::majority:
-      return std::ranges::max(sums);
-    case Purity::poisson:
-      for (const double sum : sums) terms += sum > 0 ? sum * std::log(sum / cell[0]) : -infinity;
-  }
-  return terms;
-}
-
 // Leaves out the cuts that would make a branch too small.
 CutRange BinSearch::narrow(const Histogram& histogram, const NodeSums& sums, CutRange range,
                            bool missing_first) const {
@@ -116,35 +78,50 @@ double BinSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutRan
   if (range.first > range.last) return -infinity;
   const Index width = histogram.width;
   double *const gains = ensure_size(gains_, histogram.size + 1), *const left = ensure_size(left_, width + 1);
-  const auto add = [&](Index bin, double* side) {
-    for (Index part = 0; part <= width; ++part) side[part] += histogram.cell(bin)[part];
-  };
   left[0] = left[1] = 0;
   std::fill(left + 2, left + width + 1, 0.0);
-  if (missing_first) add(histogram.size - 1, left);
-  for (Index bin = 0; bin + 1 < range.first; ++bin) add(bin, left);
-  if (width == 1 && rules_.purity == Purity::squares && range.direction == 0 && rules_.l1 == 0)
+  if (missing_first) histogram.add_to(histogram.size - 1, left);
+  for (Index bin = 0; bin + 1 < range.first; ++bin) histogram.add_to(bin, left);
+  if (width == 1 && rules_.criterion.is_quadratic && range.direction == 0 && rules_.l1 == 0)
     return sweep_one_sum(histogram, sums, range, rules_.l2, left, ensure_size(right_, histogram.size + 1),
                          gains);
 
+  double best = -infinity;
+  rules_.criterion.visit(
+      [&]<class Policy>(Policy) { best = sweep_both_sides<Policy>(histogram, sums, range, missing_first); });
+  return best;
+}
+
+// The sweep for any criterion. `left_` holds the bins before the first cut's last one.
+template <class Policy>
+double BinSearch::sweep_both_sides(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                                   bool missing_first) {
+  const Index width = histogram.width;
+  double *const gains = gains_.data(), *const left = left_.data(),
+                *const shrunk = ensure_size(shrunk_, width);
+  const auto purity = [&](const double* side) {
+    for (Index part = 0; rules_.l1 > 0 && part < width; ++part)
+      shrunk[part] = shrink(side[1 + part], rules_.l1);
+    return Policy::purity(std::span(rules_.l1 > 0 ? shrunk : side + 1, width), side[0] + rules_.l2);
+  };
   // The second branch is built by adding too, in a pass of its own, so that a light one loses no precision.
   double *const right = ensure_size(right_, width + 1), *const predictions =
                                                             ensure_size(predictions_, histogram.size + 1);
   const auto prediction = [&](const double* cell) {
-    return sums.centre + rules_.shrunk(cell[width]) / (cell[0] + rules_.l2);
+    return sums.centre + shrink(cell[width], rules_.l1) / (cell[0] + rules_.l2);
   };
   std::fill_n(right, width + 1, 0.0);
   for (Index bin = histogram.size - 1 - missing_first; bin >= range.first; --bin) {
-    add(bin, right);
+    histogram.add_to(bin, right);
     if (bin > range.last) continue;
-    gains[bin] = purity(right, width);
+    gains[bin] = purity(right);
     if (range.direction != 0) predictions[bin] = prediction(right);
   }
-  const double unsplit = purity(sums.total.data(), width);
+  const double unsplit = purity(sums.total.data());
   double best = -infinity;
   for (Index cut = range.first; cut <= range.last; ++cut) {
-    add(cut - 1, left);
-    const double purities = gains[cut] + purity(left, width);
+    histogram.add_to(cut - 1, left);
+    const double purities = gains[cut] + purity(left);
     const bool allowed =
         range.direction == 0 || sums.node.permits(prediction(left), predictions[cut], range.direction);
     gains[cut] = allowed && purities > -infinity ? sums.scale * (purities - unsplit) : -infinity;
@@ -153,17 +130,8 @@ double BinSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutRan
   return best;
 }
 
-// The first cut that ties with `gain`, or if that is nothing the most even, as in Search.
 Index BinSearch::locate(const NodeSums& sums, CutRange range, double gain) const {
-  const double tolerance = tie_tolerance * sums.node.loss;
-  const auto ties = [&](Index cut) { return gains_[cut] >= gain - tolerance; };
-  const auto unevenness = [&](Index cut) { return std::abs(2 * cut - range.first - range.last); };
-  Index cut = range.first;
-  while (cut < range.last && !ties(cut)) ++cut;
-  for (Index other = cut + 1; gain <= tolerance && other <= range.last; ++other) {
-    if (unevenness(other) < unevenness(cut) && ties(other)) cut = other;
-  }
-  return cut;
+  return first_tied_cut(gains_.data(), range.first, range.last, gain, sums.node, range.first + range.last);
 }
 
 bool BinSearch::try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range,
@@ -187,8 +155,7 @@ bool BinSearch::try_thresholds(const Histogram& histogram, const NodeSums& sums,
 
 void BinSearch::list_categories(const Histogram& histogram, const NodeSums& sums) {
   // With two classes, the second's share says everything.
-  const bool is_binary = (rules_.purity == Purity::entropy || rules_.purity == Purity::majority) &&
-                         histogram.width == 2 && sums.scale == 1;
+  const bool is_binary = rules_.criterion.for_classes && histogram.width == 2 && sums.scale == 1;
   const Index dimensions = is_binary ? 1 : histogram.width;
   categories_.clear(dimensions);
   for (Index bin = 0; bin < histogram.size; ++bin) {
@@ -231,7 +198,7 @@ bool BinSearch::try_categories(const Histogram& histogram, const NodeSums& sums,
   list_categories(histogram, sums);
   const CategoryOrder::Rules order{rules_.min_leaf_rows, rules_.min_leaf_weight,
                                    rules_.most_categories_by_subset, rules_.category_penalty > 0,
-                                   rules_.purity == Purity::entropy};
+                                   rules_.criterion.is_entropy};
   bool improved = false;
   categories_.visit_orders(order, [&](const Grouping& grouping) {
     improved |= try_order(histogram, sums, {1, grouping.groups - 1}, grouping, best);

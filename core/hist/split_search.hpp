@@ -1,28 +1,24 @@
 // The best two-way split of one column, from its tally alone. It follows the same rules as Search.
 #pragma once
 
-#include "exact/search.hpp"
+#include "any_criterion.hpp"
 #include "hist/histogram.hpp"
+#include "split/category_order.hpp"
+#include "split/rules.hpp"
+#include "tree/splits.hpp"
 
 namespace splitwood {
 
-// A branch's purity, from its weight W and sums S. Gini and squared error both come down to squares.
-enum class Purity {
-  squares,   // the sum of S^2 / W
-  entropy,   // the sum of S log2(S / W)
-  poisson,   // the sum of S log(S / W), where no S may be 0
-  majority,  // the largest S, which is the weight that a branch gets right
-};
+// Soft thresholding, as an L1 penalty does to a sum of gradients.
+inline double shrink(double sum, double l1) { return std::copysign(std::max(std::abs(sum) - l1, 0.0), sum); }
 
 struct BinRules {
-  Purity purity = Purity::squares;
+  Criterion criterion = SquaredError();
   Index min_leaf_rows = 1;  // more than 1 needs tallies that aren't lean
   double min_leaf_weight = 0;
   double category_penalty = 0;
   Index most_categories_by_subset = few_categories;
-  double l1 = 0, l2 = 0;  // for squares: each S is l1 nearer to 0, and l2 is added to W
-
-  double shrunk(double sum) const { return std::copysign(std::max(std::abs(sum) - l1, 0.0), sum); }
+  double l1 = 0, l2 = 0;  // boosting moves each gradient sum l1 toward 0, and adds l2 to the hessian sum
 };
 
 struct NodeSums {
@@ -56,16 +52,18 @@ class BinSearch {
                              BinChoice& best);
 
  private:
-  double purity(const double* cell, Index width) const;
   CutRange narrow(const Histogram& histogram, const NodeSums& sums, CutRange range, bool missing_first) const;
   double sweep(const Histogram& histogram, const NodeSums& sums, CutRange& range, bool missing_first);
+  template <class Policy>
+  double sweep_both_sides(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                          bool missing_first);
   Index locate(const NodeSums& sums, CutRange range, double gain) const;
   void list_categories(const Histogram& histogram, const NodeSums& sums);
   bool try_order(const Histogram& histogram, const NodeSums& sums, CutRange range, const Grouping& grouping,
                  BinChoice& best);
 
   BinRules rules_;
-  std::vector<double> gains_, left_, right_, predictions_;
+  std::vector<double> gains_, left_, right_, shrunk_, predictions_;
   CategoryOrder categories_;
   Histogram arranged_;
 };

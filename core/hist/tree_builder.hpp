@@ -1,8 +1,9 @@
-// The steps of binned growth, which binned_growth.cpp takes depth first and batched_growth.cpp in batches.
+// Searches and divides the nodes of one histogram tree. exact_sum_builder.cpp does the same for a cluster.
 #pragma once
 
 #include <deque>
 
+#include "hist/driver.hpp"
 #include "hist/growth.hpp"
 #include "split/column_draws.hpp"
 
@@ -10,20 +11,19 @@ namespace splitwood {
 
 struct GrowthWorker;
 
-struct GrowingNode {
-  Index begin, end, depth;
-  std::uint64_t seed;
-  Index rows = 0;  // with the peers'
-  double weight = 0, loss = 0, score = 0;
+struct GrowingNode : TreeNode<GrowingNode> {
+  Index begin = 0, end = 0;
+  Index rows = 0;  // on all workers
+  double weight = 0, loss = 0;
   const GrowthWorker* owner = nullptr;  // which holds its values
   Index first_value = 0;
-  Split split = {};
   bool by_value = false;  // whether its threshold may lie within a bin
   Code last_code = 0;     // of the first branch, if not
-  GrowingNode* children[2] = {};
 
   Index size() const { return end - begin; }
 };
+
+using Nodes = std::span<GrowingNode* const>;
 
 // The best split so far.
 struct Candidate {
@@ -45,11 +45,11 @@ struct alignas(128) GrowthWorker {
   Index rows_since_checkpoint = 0;
 };
 
-class Grower {
+class TreeBuilder {
  public:
-  Grower(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets, Purity purity,
-         const SearchRules& search, const GrowthRules& growth, int threads);
-  virtual ~Grower() = default;
+  TreeBuilder(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
+              const Criterion& criterion, const SearchRules& search, const GrowthRules& growth, int threads);
+  virtual ~TreeBuilder() = default;
   virtual GrownTree grow();
 
  protected:
@@ -72,16 +72,14 @@ class Grower {
 
   bool may_split(const GrowingNode& node) const;
   void find_split(GrowingNode& node, GrowthWorker& worker, int threads);
-  void examine(GrowingNode& node, GrowthWorker& worker, int threads);
+  void summarise(GrowingNode& node, GrowthWorker& worker) const;
   void try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, GrowthWorker& worker,
                   Candidate& best) const;
   void try_drawn_columns(const GrowingNode& node, GrowthWorker& worker) const;
   void try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, int threads);
   const std::uint8_t* mark_branches(const GrowingNode& node, GrowthWorker& worker) const;
   void divide(GrowingNode& node, GrowthWorker& worker);
-  void grow_best_first(GrowingNode& root);
-  std::vector<GrowingNode*> grow_depth_first(GrowingNode& root, GrowthWorker& worker, Index most_rows_left,
-                                             int threads);
+  GrowingNode make_root() const { return {{.seed = mix(search_.seed, 0)}, 0, std::ssize(rows_[0])}; }
   GrownTree flatten(const GrowingNode& root) const;
 
   const BinnedTable& table_;
@@ -94,8 +92,8 @@ class Grower {
   std::vector<GrowthWorker> workers_;
 };
 
-GrownTree grow_in_batches(const BinnedTable& table, std::span<const std::int32_t> rows,
-                          const Targets& targets, Purity purity, const SearchRules& search,
-                          const GrowthRules& growth, const Communicator& comm, int threads);
+GrownTree grow_with_exact_sums(const BinnedTable& table, std::span<const std::int32_t> rows,
+                               const Targets& targets, const Criterion& criterion, const SearchRules& search,
+                               const GrowthRules& growth, const Communicator& comm, int threads);
 
 }  // namespace splitwood

@@ -45,7 +45,7 @@ ExactEvaluator::ExactEvaluator(const BinnedTable& table, const Targets& targets,
     : table_(table),
       targets_(targets),
       rules_(rules),
-      node_(targets, rules.purity,
+      node_(targets, rules.criterion,
             rules.category_penalty > 0 && std::ranges::any_of(table.columns, &BinnedColumn::is_category)),
       builder_(Refining::never, rules.min_leaf_rows > 1),
       search_(rules),
@@ -92,7 +92,7 @@ double ExactEvaluator::loss_in(const CandidateTree& candidate, Index row) const 
   const CandidateTree* node = &candidate;
   while (node->test) node = node->children[node->test->branch(table_, row)].get();
   const double* const value = node->value.data();
-  if (rules_.purity == Purity::majority)
+  if (!rules_.criterion.is_quadratic)
     return value[static_cast<Index>(targets_.values[row])] < std::ranges::max(node->value);
   return targets_.squared_distance(targets_.of_row(row), value, targets_.squared_length(value));
 }
@@ -160,11 +160,6 @@ GrownTree ExactEvaluator::describe(const CandidateTree& root, const RowList& all
        waiting.pop_front()) {
     const auto& [candidate, rows] = waiting.front();
     leaf(rows);
-    const Node& node = node_.sums.node;
-    tree.rows.push_back(static_cast<std::int32_t>(rows.size()));
-    tree.weights.push_back(node.weight);
-    tree.impurities.push_back(node.loss / node.weight);
-    tree.values.insert(tree.values.end(), value_.begin(), value_.end());
     Split split;
     if (const auto& test = candidate->test) {
       lay_out();
@@ -178,7 +173,7 @@ GrownTree ExactEvaluator::describe(const CandidateTree& root, const RowList& all
       for (const int side : {first, 1 - first})
         waiting.emplace_back(candidate->children[side].get(), std::move(sides[side]));
     }
-    tree.splits.append(split);
+    tree.append(split, std::ssize(rows), node_.sums.node.weight, node_.sums.node.loss, value_);
   }
   return tree;
 }

@@ -198,8 +198,11 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
   };
 
   const double share = static_cast<double>(sample.size()) / static_cast<double>(all.size());
-  const BinRules exact{rules.counts_errors ? Purity::majority : Purity::squares, search.min_leaf_rows, 0,
-                       search.category_penalty, categories_by_subset};
+  const BinRules exact{Criterion::named(rules.counts_errors   ? "misclassification"
+                                        : targets.classes > 0 ? "gini"
+                                                              : "squared_error",
+                                        targets.classes > 0),
+                       search.min_leaf_rows, 0, search.category_penalty, categories_by_subset};
   BinRules sampled = exact;
   // With a margin of two standard errors, so that leaves are still large enough in all the rows.
   const double expected = static_cast<double>(exact.min_leaf_rows) * share;
@@ -230,7 +233,7 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
                      });
       candidates = {std::ranges::min(candidates, {}, objective)};
     }
-    const BinRules plain;
+    const BinRules plain{targets.classes > 0 ? Criterion(Gini()) : SquaredError()};
     ExactEvaluator describer(table, targets, plain);
     for (const TreePointer& candidate : candidates) trees.push_back(describer.describe(*candidate, *rows));
   });

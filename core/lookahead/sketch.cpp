@@ -82,7 +82,7 @@ void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index m
       std::ranges::count_if(labels, [&](Index label) { return value[label] > 0; }), most_classes);
   for (Index rank = 0; rank < targets_.classes; ++rank)
     part_of_class[labels[rank]] = 1 + std::min(rank, present - 1);
-  const bool is_single = targets_.classes == 0 || (present <= 2 && rules_.purity == Purity::squares);
+  const bool is_single = targets_.classes == 0 || (present <= 2 && rules_.criterion.is_quadratic);
   stride_ = is_single ? 2 : std::max<Index>(present, 2) + 1;
   for (Grouped& column : columns_) column.first_cell = std::exchange(cells_, cells_ + column.size());
 
@@ -158,7 +158,7 @@ void Sketch::add_row(Index row, double* cells) const {
 
 double Sketch::purity(const double* cell) const {
   if (!(cell[0] > lightest_)) return -infinity;
-  if (rules_.purity == Purity::majority) return *std::max_element(cell + 1, cell + stride_);
+  if (!rules_.criterion.is_quadratic) return *std::max_element(cell + 1, cell + stride_);
   return std::inner_product(cell + 1, cell + stride_, cell + 1, 0.0) / cell[0];
 }
 
@@ -186,7 +186,7 @@ double Sketch::best_purity(const double* cells, const double* total, double* __r
           sum += cell[1];
           first = sum * sum;
           second = (total[1] - sum) * (total[1] - sum);
-        } else if (rules_.purity == Purity::majority) {
+        } else if (!rules_.criterion.is_quadratic) {
           for (Index part = 1; part < stride; ++part) {
             first = std::max(first, scratch[part] += cell[part]);
             second = std::max(second, total[part] - scratch[part]);

@@ -4,7 +4,7 @@
 // the tree for every later try. That is a loop over rows inside a loop over nodes, so all of it is here.
 #pragma once
 
-#include "exact/scanner.hpp"
+#include "data/targets.hpp"
 #include "tree/splits.hpp"
 
 namespace splitwood {

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "common/exact_sum.hpp"
-#include "exact/scanner.hpp"
+#include "data/targets.hpp"
 
 namespace splitwood {
 

@@ -2,9 +2,11 @@
 
 namespace splitwood {
 
-void Splits::reserve(std::size_t nodes) {
-  for (auto* field : {&child_count, &feature, &missing_branch, &key_count}) field->reserve(nodes);
-  threshold.reserve(nodes);
+void GrownTree::reserve(std::size_t nodes, Index width) {
+  for (auto* field : {&splits.child_count, &splits.feature, &splits.missing_branch, &splits.key_count, &rows})
+    field->reserve(nodes);
+  for (auto* field : {&splits.threshold, &weights, &impurities}) field->reserve(nodes);
+  values.reserve(nodes * width);
 }
 
 void Splits::append(const Split& split) {

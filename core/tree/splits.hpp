@@ -30,7 +30,6 @@ struct Splits {
   std::vector<Kind> kind;
 
   Index size() const { return std::ssize(child_count); }
-  void reserve(std::size_t nodes);
   void append(const Split& split);
   Split at(Index node) const;
 
@@ -58,6 +57,15 @@ struct GrownTree {
   Splits splits;
   std::vector<std::int32_t> rows;
   std::vector<double> weights, impurities, values;
+
+  void reserve(std::size_t nodes, Index width);
+  void append(const Split& split, Index its_rows, double weight, double loss, std::span<const double> value) {
+    splits.append(split);
+    rows.push_back(static_cast<std::int32_t>(its_rows));
+    weights.push_back(weight);
+    impurities.push_back(loss / weight);
+    for (const double part : value) values.push_back(part);
+  }
 };
 
 // Each node's stand-ins for its own test, best first. Empty for a tree without any.

@@ -255,12 +255,13 @@ def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
 
 class LossKind(enum.Enum):
-    squared = 0
-    quantile = 1
-    huber = 2
-    poisson = 3
-    binary = 4
-    multiclass = 5
+    given = 0
+    squared = 1
+    quantile = 2
+    huber = 3
+    poisson = 4
+    binary = 5
+    multiclass = 6
 
 class BoostRules:
     """core/boosting/leaf_search.hpp explains the fields."""
@@ -271,6 +272,7 @@ class BoostRules:
     min_leaf_rows: int
     l1: float
     l2: float
+    max_step: float
     row_share: float
     max_features: int
     checks_dates: bool
@@ -302,6 +304,17 @@ class Booster:
     ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
         """Grow a tree a round, and give the weighted sums of the training and held-out loss after each."""
+
+    def add_tree(
+        self,
+        gradients: NDArray[np.float64],
+        hessians: NDArray[np.float64],
+        refit: Callable[[NDArray[np.int32], int], NDArray[np.float64]] | None,
+    ) -> None:
+        """Grow one tree from these, each rows x scores, and add it to the scores.
+
+        `refit` gives the leaves' values, from each row's leaf (-1 outside the sample) and their number.
+        """
 
     def take_trees(self) -> tuple[dict[str, Any], NDArray[np.int32]]:
         """The fields of the trees so far, end to end, and each one's number of nodes."""

@@ -1,5 +1,6 @@
 """Short names for the array types, and what the core asks of them."""
 
+import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,3 +15,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 def aligned(value: Any) -> Any:
     """The core needs its arrays aligned, and those that Dask unpickles may not be."""
     return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
+
+
+def is_whole(value: Any) -> bool:
+    """Return whether the value is an integer of Python's or NumPy's, and not a boolean."""
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def rows_of(values: Array, rows: Integers) -> Array:
+    """Return the values at these distinct, ascending rows, without a copy if those are all the rows."""
+    return values if len(rows) == len(values) else values[rows]

@@ -6,12 +6,11 @@ import pytest
 import splitwood as sw
 from samples import PENGUINS
 from splitwood.cli.options import Method
-from splitwood.learn.tree.revisit import ESTIMATORS
-from splitwood.model.fitted import METHODS
+from splitwood.methods import METHODS
 
 
 def test_every_method_has_its_name_everywhere():
-    assert tuple(Method) == tuple(ESTIMATORS) == METHODS
+    assert tuple(Method) == tuple(METHODS)
 
 
 @pytest.mark.parametrize("target", ["species", "body_mass_g"])

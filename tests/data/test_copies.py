@@ -4,12 +4,14 @@ import pytest
 from scipy import sparse
 from worlds import events, with_copies
 
-import splitwood as sw
 from splitwood import _core
+from splitwood.learn.ensemble.forest import RandomForest
+from splitwood.learn.tree.cart import Cart
 
 
 def copies_of(X, y, **arguments):
-    return sw.DecisionTreeClassifier()._read(X, y, arguments.get("weights"), arguments.get("groups"))[0]
+    learner = Cart(task="classification")
+    return learner.prepare(learner.read(X, y, arguments.get("weights"), arguments.get("groups")))
 
 
 def test_hashes_are_equal_just_where_rows_are():
@@ -45,7 +47,8 @@ def test_copies_share_a_number(how):
 
 def test_in_a_sparse_matrix_too():
     X = sparse.random(300, 50, 0.2, "csr", random_state=0)
-    data = sw.RandomForestClassifier()._read(sparse.vstack([X, X]), np.arange(600) % 2, None)[0]
+    learner = RandomForest(task="classification")
+    data = learner.prepare(learner.read(sparse.vstack([X, X]), np.arange(600) % 2, None))
     np.testing.assert_array_equal(data.copies, np.arange(600) % 300)
 
 

@@ -8,9 +8,8 @@ import pytest
 from scipy import sparse
 
 import splitwood as sw
-from samples import mixed
-from splitwood.distributed.partitions import Part, Partitions
-from splitwood.learn.tree.revisit import ESTIMATORS
+from samples import ESTIMATORS, mixed
+from splitwood.distributed.partitions import Partition, Partitions
 
 X, Y = mixed()
 CODED = np.nan_to_num(X, nan=-9)
@@ -39,7 +38,7 @@ def test_a_matrix_of_numbers_dense_or_sparse():
 
 def test_a_table_in_parts():
     parts = Partitions(
-        [lambda rows=rows: Part(CODED[rows], Y[rows]) for rows in (slice(100), slice(100, None))]
+        [lambda rows=rows: Partition(CODED[rows], Y[rows]) for rows in (slice(100), slice(100, None))]
     )
     tree = sw.DecisionTreeClassifier(max_bins=20, missing_values=-9)
     expected = sw.DecisionTreeClassifier(max_bins=20).fit(X, Y).predict_proba(X)
@@ -99,6 +98,6 @@ def test_long_codes_stay_apart_across_parts(cuts):
     codes = np.arange(100) // 25
     table, y = (7_100_200_300_400_500_000 + codes)[:, None], codes % 2
     parts = Partitions(
-        [lambda rows=rows: Part(table[rows], y[rows]) for rows in np.split(np.arange(100), cuts)]
+        [lambda rows=rows: Partition(table[rows], y[rows]) for rows in np.split(np.arange(100), cuts)]
     )
     assert sw.DecisionTreeClassifier(max_bins=20).fit(parts, None).predict(table).tolist() == y.tolist()

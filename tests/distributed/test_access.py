@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster, Security
 from samples import PENGUINS, ROOT
 from splitwood import progress
 from splitwood.cli import workers
-from splitwood.distributed.cluster import worker_group as worker_group
+from splitwood.distributed.cluster import worker_group
 from spread import FEATURES, Booster, in_parts, shop
 
 FIT = "fit", PENGUINS, "--target", "species", "--set", "max_depth=1", "--set", "prune=None"

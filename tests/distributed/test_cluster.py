@@ -16,7 +16,7 @@ from samples import ROOT
 from splitwood import progress
 from splitwood.distributed import memory_budget as budget
 from splitwood.distributed.bin_mapper import BinMapper
-from splitwood.distributed.cluster import assignments as assignments
+from splitwood.distributed.cluster import assignments
 from splitwood.distributed.cluster.messages import Amounts, Reply
 from splitwood.distributed.cluster.worker import Worker
 from splitwood.distributed.partitions import Partition, Partitions

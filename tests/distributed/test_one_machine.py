@@ -8,8 +8,7 @@ import pytest
 import splitwood as sw
 from samples import numbers
 from splitwood.data import bins
-from splitwood.distributed import bin_mapper as bin_mapper
-from splitwood.distributed import fitting
+from splitwood.distributed import bin_mapper, fitting
 from spread import (
     CASES,
     FEATURES,
@@ -81,10 +80,10 @@ def test_a_forest_s_lazy_quantiles():
         (Tree(max_bins=9, cv=[([0], [1])]), "A splitter"),
         (Booster(warm_start=True), "warm_start"),
         (Booster(weight_type="frequency"), "frequency"),
-        (sw.C45Classifier(), "C45Classifier"),
-        (sw.CHAIDClassifier(), "CHAIDClassifier"),
-        (sw.AdaBoostClassifier(), "AdaBoostClassifier"),
-        (sw.StackingClassifier(), "StackingClassifier"),
+        (sw.C45Classifier(), "C4.5"),
+        (sw.CHAIDClassifier(), "CHAID"),
+        (sw.AdaBoostClassifier(), "AdaBoost"),
+        (sw.StackingClassifier(), "Stacking"),
     ],
     ids=str,
 )
@@ -97,7 +96,7 @@ def test_what_needs_all_the_rows_says_so_and_reads_none(estimator, message):
 
 def test_bins_that_would_not_fit_are_refused_before_they_are_made(monkeypatch):
     monkeypatch.setattr(fitting, "free_memory", lambda: 100_000)
-    monkeypatch.delattr(fitting, "choose_coding")
+    monkeypatch.delattr(fitting, "make_bin_mapper")
     frame = in_parts(TABLE, ENDS)
     with pytest.raises(ValueError, match=r"5,000 rows needs about .* even as bins.*Dask cluster"):
         Booster().fit(frame[FEATURES], frame.two)

@@ -11,8 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import splitwood as sw
-from samples import numbers
-from splitwood.learn.tree.revisit import ESTIMATORS
+from samples import ESTIMATORS, numbers
 
 
 def expected_failures(estimator):

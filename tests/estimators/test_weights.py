@@ -3,9 +3,8 @@ import pytest
 from scipy import sparse
 
 import splitwood as sw
-from samples import mixed, numbers
+from samples import ESTIMATORS, mixed, numbers
 from splitwood.data.frequency import as_cases
-from splitwood.learn.tree.revisit import ESTIMATORS
 
 CLASSIFIERS = [tasks["classification"] for tasks in ESTIMATORS.values()]
 

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 
 import splitwood as sw
-from samples import loans, mixed
-from splitwood.learn.tree.revisit import ESTIMATORS
+from samples import ESTIMATORS, loans, mixed
 
 
 @pytest.mark.parametrize("kind", [tasks["classification"] for tasks in ESTIMATORS.values()])

@@ -158,7 +158,7 @@ def peak_of_refusal(path):
     return peak
 
 
-@pytest.mark.parametrize("name", tree_arrays.ARRAYS)
+@pytest.mark.parametrize("name", [*map(tree_arrays.header_key, tree_arrays.ARRAYS)])
 def test_no_array_is_inflated_past_its_length(name, path):
     with_arrays(path, **{name: zlib.compress(bytes(10_000_000), 1)})
     assert peak_of_refusal(path) < 1_000_000

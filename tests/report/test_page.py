@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import splitwood as sw
-from samples import mixed, numbers, orders
-from splitwood.learn.tree.revisit import ESTIMATORS
+from samples import ESTIMATORS, mixed, numbers, orders
 
 
 @pytest.mark.parametrize("kind", [kind for tasks in ESTIMATORS.values() for kind in tasks.values()])

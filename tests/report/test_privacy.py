@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import splitwood as sw
-from samples import PLAY, orders
-from splitwood.learn.tree.revisit import ESTIMATORS
+from samples import ESTIMATORS, PLAY, orders
 from splitwood.report import curves, quality
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.privacy import pool

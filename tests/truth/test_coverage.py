@@ -9,7 +9,7 @@ from worlds import amounts, with_copies
 
 import splitwood as sw
 
-LEVELS = [0.05, 0.25, 0.5, 0.9, 0.95]
+QUANTILES = [0.05, 0.25, 0.5, 0.9, 0.95]
 BAGGED = [
     sw.RandomForestRegressor(),
     sw.RandomForestRegressor(min_samples_leaf=20),
@@ -29,11 +29,11 @@ def test_a_bagged_model_s(model, table):
     ]
     found = np.array(
         [
-            clone(model).set_params(random_state=seed).fit(*one).predict_quantiles(X, LEVELS)
+            clone(model).set_params(random_state=seed).fit(*one).predict_quantiles(X, QUANTILES)
             for seed, one in enumerate(tables)
         ]
     )
-    np.testing.assert_allclose((y[:, None] <= found).mean(axis=(0, 1)), LEVELS, atol=0.035)
+    np.testing.assert_allclose((y[:, None] <= found).mean(axis=(0, 1)), QUANTILES, atol=0.035)
     assert ((found[..., 0] <= y) & (y <= found[..., -1])).mean() == pytest.approx(0.9, abs=0.03)
 
 
@@ -70,11 +70,11 @@ def test_a_bagged_model_refuses_quantiles_that_could_break_its_constraints(model
 
 @pytest.mark.parametrize("level", [0.1, 0.9])
 @pytest.mark.parametrize("settings", [{}, {"early_stopping": False}, {"monotonic_cst": {"a": 1}}], ids=str)
-def test_a_booster_s(settings, category):
+def test_a_booster_s(settings, level):
     X, y, _ = amounts(4000, 9)
-    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=category, **settings)
+    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=level, **settings)
     models = [clone(booster).fit(*amounts(800, seed)[:2]) for seed in range(6)]
-    assert np.mean([y <= model.predict(X) for model in models]) == pytest.approx(category, abs=0.025)
+    assert np.mean([y <= model.predict(X) for model in models]) == pytest.approx(level, abs=0.025)
     if "monotonic_cst" in settings:
         assert (
             np.diff([models[0].predict(X[:50].assign(a=a)) for a in np.linspace(-3, 3, 30)], axis=0) >= 0

@@ -15,12 +15,12 @@ from splitwood.cli.dataset import Dataset
 from splitwood.cli.forward import date_leaned_on
 from splitwood.cli.held_out import Trials
 from splitwood.cli.sample import Sample
+from splitwood.cli.settings import estimator_for
 from splitwood.evaluation.events import ranking_scores
 from splitwood.evaluation.scores import log_loss
 from splitwood.evaluation.truth import Truth
-from splitwood.learn.tree.revisit import ESTIMATORS, estimator_for
+from splitwood.methods import METHODS
 from splitwood.model.decision import Decision
-from splitwood.model.fitted import SINGLE_TREES
 
 SMALL_LEAVES = 16
 # One fold is cut into this many parts, whose scores' spread stands in for the folds'.
@@ -104,15 +104,13 @@ def _parts(test: Sample) -> list[Any]:
 
 def _entrants(data: Dataset, methods: Sequence[str], settings: dict[str, Any]) -> list[Entrant]:
     entrants = []
-    for method in dict.fromkeys(methods) or [
-        name for name, tasks in ESTIMATORS.items() if data.task in tasks
-    ]:
+    for method in dict.fromkeys(methods) or [name for name, one in METHODS.items() if data.task in one.tasks]:
         make = partial(estimator_for(method, data.task), **settings)
         if method == "cart":
             entrants.append(
                 Entrant("small cart", "tree", make(max_leaf_nodes=SMALL_LEAVES, prune="cost_complexity"))
             )
-        entrants.append(Entrant(method, "tree" if method in SINGLE_TREES else "ensemble", make()))
+        entrants.append(Entrant(method, "tree" if METHODS[method].family == "tree" else "ensemble", make()))
     return entrants
 
 

@@ -16,7 +16,7 @@ from splitwood.cli.sample import Sample
 from splitwood.data.folds import shuffled_folds
 from splitwood.data.groups import renumbered
 from splitwood.data.time_split import TimeSplit
-from splitwood.estimators.resampling import BaggedEstimator
+from splitwood.estimators.ensemble import BaggedEstimator
 from splitwood.evaluation.scores import Scores, score
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model
@@ -111,7 +111,9 @@ def fit_and_score(
     estimator: Any, data: Dataset, settings: Mapping[str, Any], deciding: Deciding
 ) -> tuple[Model, Scores | None]:
     """Out-of-bag rows serve where there are any, and spare the refits. They know nothing of time."""
-    if isinstance(estimator, BaggedEstimator) and estimator.leaves_rows_out(len(data.sample.counted_rows)):
+    if isinstance(estimator, BaggedEstimator) and estimator._learner().leaves_rows_out(
+        len(data.sample.counted_rows)
+    ):
         may_score = data.test is None and data.time is None
         estimator.set_params(
             oob_score=may_score and settings.get("oob_score", True),

@@ -17,7 +17,7 @@ from splitwood.data.encoding import encode, learn_schema
 from splitwood.data.frequency import check_counts
 from splitwood.data.schema import Column, Schema
 from splitwood.data.source import cells_of, open_source
-from splitwood.data.targets import MOST_CLASSES, refuse_infinity
+from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity
 from splitwood.evaluation.truth import Truth, checksums, with_origin
 from splitwood.explain.layout import percent_text
 from splitwood.io import chunks
@@ -28,7 +28,7 @@ from splitwood.io.grid import Grid, is_blank
 from splitwood.io.inference import Typed, infer_columns
 from splitwood.io.keys import NO_KEY, key_hashes
 from splitwood.io.read_options import ReadOptions
-from splitwood.model.fitted import Model, Target
+from splitwood.model.fitted import Model
 from splitwood.model.provenance import checksum
 from splitwood.wording import printable, quoted
 

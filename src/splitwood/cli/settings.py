@@ -4,8 +4,7 @@ import ast
 from collections.abc import Sequence
 from typing import Any
 
-from splitwood.learn.tree.revisit import ESTIMATORS, estimator_for
-from splitwood.model.fitted import METHODS, SINGLE_TREES
+from splitwood.methods import METHODS, method_names
 from splitwood.wording import quoted, suggestion
 
 _OWN_OPTIONS = {
@@ -20,14 +19,21 @@ _WORDS = {"none": None, "null": None, "true": True, "false": False}
 
 
 def _parameter_names(method: str) -> set[str]:
-    return {name for estimator in ESTIMATORS[method].values() for name in estimator().get_params()}
+    return {
+        name for task in METHODS[method].tasks for name in METHODS[method].learner_class.setting_names(task)
+    }
+
+
+def estimator_for(method: str, task: Any) -> Any:
+    METHODS[method].make_learner(task)
+    return METHODS[method].estimator_class(task)
 
 
 def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
     """Values are Python literals, or else plain words."""
     known = _parameter_names(method)
     if "estimator" in known:
-        known |= {f"estimator__{name}" for tree in SINGLE_TREES for name in _parameter_names(tree)}
+        known |= {f"estimator__{name}" for tree in method_names("tree") for name in _parameter_names(tree)}
     if "estimators" in known:
         known |= {
             f"{member.replace('-', '_')}__{name}" for member in METHODS for name in _parameter_names(member)
@@ -62,9 +68,11 @@ def make_estimator(method: str, task: str, values: dict[str, Any], fixed: dict[s
             (name.replace("-", "_"), estimator_for(name, task)(random_state=seed)) for name in names
         ]
     elif any(name.startswith("estimator") for name in values):
-        if (tree := values.get("estimator")) not in (None, *SINGLE_TREES):
-            raise ValueError(f"estimator must be one of {', '.join(SINGLE_TREES)}, not {tree!r}.")
-        estimator.estimator = estimator._tree() if tree is None else estimator_for(tree, task)()
+        if (tree := values.get("estimator")) not in (None, *method_names("tree")):
+            raise ValueError(f"estimator must be one of {', '.join(method_names('tree'))}, not {tree!r}.")
+        estimator.estimator = (
+            estimator_for("cart", task)(prune=None) if tree is None else estimator_for(tree, task)()
+        )
         values = {name: value for name, value in values.items() if name != "estimator"}
     if foreign := sorted(set(values) - set(estimator.get_params())):
         owner = estimator.estimator._method if foreign[0].startswith("estimator__") else ""

@@ -5,8 +5,9 @@ import numpy as np
 from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
+from splitwood.methods import METHODS
 from splitwood.model.file import load
-from splitwood.model.fitted import TITLES, Model, tree_of
+from splitwood.model.fitted import Model, tree_of
 from splitwood.model.stack import Stack
 from splitwood.wording import counted, printable
 
@@ -30,7 +31,7 @@ def model_lines(
     if model.is_ensemble:
         count = len(model.trees)
         title = (
-            f"{TITLES[model.method]}: {counted(count, 'tree')} of "
+            f"{METHODS[model.method].title}: {counted(count, 'tree')} of "
             f"{counted(round(leaves / count), 'leaf')} on average, "
             f"depth up to {model.get_depth()}. `splitwood show MODEL --tree N` prints one."
         )

@@ -9,11 +9,10 @@ from splitwood.cli.settings import make_estimator
 from splitwood.cli.terminal import remark
 from splitwood.cli.workers import Workers
 from splitwood.data.bins import BYTE_BINS
-from splitwood.distributed.fitting import requirements_of
 from splitwood.distributed.memory_budget import free_memory, size_text
 from splitwood.io import chunks
 from splitwood.learn.requirements import NeedsWholeTable
-from splitwood.learn.tree.revisit import ESTIMATORS
+from splitwood.methods import METHODS
 
 # Past this size, a method that would look at every value keeps to bins.
 HUGE_BYTES = 1_000_000_000
@@ -66,9 +65,9 @@ def _check_roles(roles: Roles) -> None:
 def _keeps_to_bins(method: str, values: dict[str, Any]) -> bool:
     """The task isn't known yet, so it asks the first estimator that takes these settings."""
     faults = []
-    for task in ESTIMATORS[method]:
+    for task in METHODS[method].tasks:
         try:
-            return requirements_of(make_estimator(method, task, values, {})).max_bins is not None
+            return make_estimator(method, task, values, {})._learner().requirements().max_bins is not None
         except NeedsWholeTable:
             raise
         except ValueError as fault:

@@ -1,26 +1,22 @@
 """Turns encoded columns into the core's table of bins."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Integers
 from splitwood.data.bins import Bins, draw_among, find_bins, passing_copy
 from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import Communicator
 from splitwood.data.schema import Schema
 from splitwood.data.sparse import Encoded
-from splitwood.model.splits import Splits
 from splitwood.threads import map_in_threads
 
 _CELLS_PER_TASK = 500_000
 # A row longer than this spans so many cache lines that a copy by rows saves none.
 _MOST_COLUMNS_BY_ROW = 512
-
-AnySplits = TypeVar("AnySplits", bound=Splits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,20 +36,6 @@ class Binned:
             else values
             for values, column in zip(columns, self.columns, strict=True)
         ]
-
-    def on_edges(self, splits: AnySplits) -> AnySplits:
-        """Splits of the coarsened columns as splits of the real ones."""
-
-        def moved(values: Floats, features: Integers) -> Floats:
-            values, is_finite = values.copy(), np.isfinite(values)
-            for feature in np.unique(features[is_finite]):
-                if len(edges := self.columns[feature].lossy_edges):
-                    places = is_finite & (features == feature)
-                    values[places] = edges[edges.searchsorted(values[places], side="right") - 1]
-            return values
-
-        keys = moved(splits.keys, np.repeat(splits.feature, splits.key_count))
-        return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
 
 
 def bin_table(

@@ -1,22 +1,33 @@
 """Turns `cv`, groups and copies into the folds that size a tree, stop a booster or weigh a stack."""
 
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import TimeSeriesSplit
 
 from splitwood import _core
 from splitwood.arrays import Array, Integers
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
 from splitwood.data.groups import renumbered
-from splitwood.data.time_split import TimeSplit
+from splitwood.data.time_split import TimeSplit, is_time_series_split
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.pruning.sizing import BLOCKS, TEST, TRAIN, Folds
 
 # More folds train on more of a small table; on a large one they only cost time.
 _MOST_ROWS_FOR_TEN_FOLDS = 20_000
+
+# A fold's mask has a byte for each row, with one of these flags set, or neither.
+TRAIN, TEST = 1, 2
+# Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
+BLOCKS = 32
+
+
+@dataclass(frozen=True)
+class Folds:
+    masks: Sequence[Integers]  # by fold
+    blocks: Integers  # each row's block; rows that aren't independent share one
+
 
 Pairs = Iterable[tuple[Integers, Integers]]
 
@@ -53,9 +64,7 @@ def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
     """A splitter of the user's own sees their table, before any row was repeated."""
     if not hasattr(cv, "split"):
         return cv
-    if (
-        isinstance(cv, TimeSeriesSplit) and data.origins is None
-    ):  # which mustn't count rows that weigh nothing
+    if is_time_series_split(cv) and data.origins is None:  # it mustn't count rows that weigh nothing
         return ((data.rows[train], data.rows[test]) for train, test in cv.split(data.rows))
     y = data.as_given(data.targets[:, 0] if labels is None else labels)
     return cv.split(np.empty((len(y), 1)), y, None if data.groups is None else data.as_given(data.groups))
@@ -73,7 +82,7 @@ def _units(data: TrainingSet) -> Integers | None:
 
 def hold_out(data: TrainingSet, cv: Any, seed: int) -> tuple[Integers | None, Integers | None]:
     """The rows to grow on and to prune on: by default a third is held out, else the last of `cv`'s folds."""
-    if not (parts := make_folds(data, cv, seed, 3).parts):
+    if not (parts := make_folds(data, cv, seed, 3).masks):
         return None, None
     return np.flatnonzero(parts[-1] & TRAIN).astype(np.int32), np.flatnonzero(parts[-1] & TEST)
 

@@ -38,13 +38,18 @@ class Source:
         return None if self.labels is None else [str(label) for label in self.labels]
 
     def check_size(self, columns_read: int) -> None:
-        if self.stored and self.rows * columns_read > MOST_SPARSE_CELLS:
-            raise ValueError(
-                "This method makes a sparse table dense, "
-                f"and {self.rows:,} x {columns_read:,} is past the limit of "
-                f"{MOST_SPARSE_CELLS:,} cells. CART and the forests keep numbers sparse. If it is one-hot "
-                "encoded, pass the original columns instead."
-            )
+        if self.stored:
+            check_dense_size(self.rows, columns_read)
+
+
+def check_dense_size(rows: int, columns: int) -> None:
+    """Refuse to make a huge sparse table dense."""
+    if rows * columns > MOST_SPARSE_CELLS:
+        raise ValueError(
+            f"This method makes a sparse table dense, and {rows:,} x {columns:,} is past the limit of "
+            f"{MOST_SPARSE_CELLS:,} cells. CART and the forests keep numbers sparse. If it is one-hot "
+            "encoded, pass the original columns instead."
+        )
 
 
 def open_source(table: Any) -> Source:

@@ -1,7 +1,8 @@
 """Checks and encodes `y` and the rows' weights."""
 
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,27 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers, Mask, aligned
 from splitwood.data.categories import category_text
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.schema import TextFormat
 from splitwood.data.source import as_array
-from splitwood.model.fitted import Target
 from splitwood.wording import counted, quoted
 
 MOST_CLASSES = 2_000
 # Squared errors must stay within a double's range.
 LARGEST_TARGET, SMALLEST_SPREAD = 1e140, 1e-140
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One of the things that a model predicts."""
+
+    name: str | None = None
+    classes: Array | None = None  # sorted; None for a number
+    text_format: TextFormat = TextFormat()
+
+
+def count_classes(targets: Sequence[Target]) -> int:
+    """Return the most classes of any target, or 0 for regression."""
+    return max(0 if target.classes is None else len(target.classes) for target in targets)
 
 
 def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...], Floats]:

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import TimeSeriesSplit
 
-from splitwood.arrays import Array, Integers
+from splitwood.arrays import Array, Integers, is_whole
 from splitwood.data.cells import read_categories, read_iso_dates, read_numbers, typed_column
 from splitwood.data.groups import group_codes
 from splitwood.data.source import as_array, cells_of
-from splitwood.learn.parameters import is_whole
 from splitwood.wording import counted
 
 
@@ -51,19 +49,22 @@ class TimeSplit:
         """The folds of just these rows, as places among them. `groups` is by place too."""
         periods = _periods(self.times[rows], self.n_splits + 1)
         count = int(periods.max(initial=0))
-        # It takes at least two folds, and with one the first period would have nothing before it.
-        splits = list(TimeSeriesSplit(max(count, 2)).split(np.arange(max(count, 2) + 1)))[:count]
         assignment = (
             None if groups is None else np.random.default_rng(0).permutation(groups.max() + 1) % max(count, 3)
         )
-        for fold, (_, (tested,)) in enumerate(splits):
-            train, test = periods < tested, periods == tested
+        for fold in range(count):
+            train, test = periods <= fold, periods == fold + 1
             if groups is not None and assignment is not None:
                 is_old = np.bincount(groups[train], minlength=len(assignment)) > 0
                 test &= (~is_old | (assignment == fold))[groups]
                 train &= (np.bincount(groups[test], minlength=len(assignment)) == 0)[groups]
             if train.any() and test.any():
                 yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def is_time_series_split(cv: Any) -> bool:
+    """Return whether `cv` is scikit-learn's TimeSeriesSplit, without importing that."""
+    return any(kind.__name__ == "TimeSeriesSplit" for kind in type(cv).__mro__)
 
 
 def _read_times(times: Any) -> Array:

@@ -3,29 +3,25 @@
 import math
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.arrays import Array, Floats, Integers, Mask, rows_of
 from splitwood.data.binning import Binned, bin_table
 from splitwood.data.bins import Bins, draw_among
 from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
 from splitwood.data.copies import find_copies, hash_table, units_of
 from splitwood.data.design_effects import clustering_effect
-from splitwood.data.schema import Schema, recoded
+from splitwood.data.schema import Schema
 from splitwood.data.sparse import Encoded, SparseColumn
-from splitwood.model.provenance import Provenance, checksum
-from splitwood.model.tree import Tree
-from splitwood.model.tree_predictor import Rows, TreePredictor
 
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
-_CELLS_DECODED_AT_ONCE = 4_000_000
 FEWEST_ROWS_TO_VALIDATE = 20
 
 
@@ -111,6 +107,11 @@ class TrainingSet:
         return self.comm.totals(self.targets[:, 0], self.weights, self.classes)
 
     @property
+    def class_shares(self) -> Floats:
+        totals = self.class_totals
+        return totals / totals.sum()
+
+    @property
     def is_tiny(self) -> bool:
         """Whether it has too few rows to learn anything from holding some out."""
         return self.row_count < FEWEST_ROWS_TO_VALIDATE
@@ -140,7 +141,7 @@ class TrainingSet:
         return self.rows[numbers > np.maximum.accumulate(np.r_[earlier, numbers[:-1]])]
 
     def counted(self, by_row: Array) -> Array:
-        return by_row if len(self.rows) == len(by_row) else by_row[self.rows]
+        return rows_of(by_row, self.rows)
 
     def drawn(self, by_row: Array) -> Array:
         """For quantiles: the values of the rows that count, or on a long table of a sample of them."""
@@ -196,22 +197,6 @@ class TrainingSet:
         arrays = [self.targets, self.weights, self.groups, *cells]
         return zlib.crc32(b"".join(array.tobytes() for array in arrays if array is not None))
 
-    def provenance(self, features: tuple[int, ...], kept: Schema) -> Provenance:
-        """In the codes of the model's schema. Rows that weigh nothing count too, as the table has them."""
-        if self.is_coded:  # the values are gone, so splitwood.distributed.fitting reads them again
-            return Provenance(features, 0)
-        counts = None
-        if self.cases is not None and self.cases > len(self.targets) and self.weights is not None:
-            counts = self.weights * self.weight_unit
-        columns = [self.targets[:, 0]]
-        for feature in features:
-            values, own, other = self.columns[feature], self.schema.columns[feature], kept.columns[feature]
-            values = values.dense() if isinstance(values, SparseColumn) else values
-            columns.append(
-                values if own.categories == other.categories else recoded(values, own.recoding(other))
-            )
-        return Provenance(features, checksum(columns, counts))
-
     def with_mean_weight_one(self) -> "TrainingSet":
         if self.weights is None:
             return self
@@ -260,7 +245,7 @@ class TrainingSet:
     ) -> _core.Frontier:
         """The root of a new tree. The `last` one takes over the sorted table's memory.
 
-        With `max_bins`, its thresholds must go through `Binned.on_edges`.
+        With `max_bins`, its thresholds must then be moved onto the bins' edges.
         """
         prepared, binned = self.preparation, max_bins and self.binned(max_bins)
         is_large = len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
@@ -283,17 +268,3 @@ class TrainingSet:
         )
         _, weights, losses, _ = root.summarise()
         return losses[0] / weights[0]
-
-    def encoded(self, features: list[int]) -> Rows:
-        return Rows([self.columns[feature] for feature in features], len(self.targets), self.threads)
-
-    def decoded(self, features: list[int], rows: Integers) -> Iterator[Rows]:
-        """Those rows of a coded table, a few at a time."""
-        for some in np.array_split(rows, len(rows) * len(features) // _CELLS_DECODED_AT_ONCE + 1):
-            yield Rows([self.columns[feature][some] for feature in features], len(some), self.threads)
-
-    def find_leaves(self, tree: Tree, rows: Integers) -> Integers:
-        predictor = TreePredictor(tree, self.schema)
-        if self.is_coded:
-            return np.concatenate([*map(predictor.find_leaves, self.decoded(predictor.features, rows))])
-        return predictor.find_leaves(self.encoded(predictor.features), rows.astype(np.int32, copy=False))

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Floats, rows_of
 from splitwood.data.bins import Bins, ColumnSketch, choose_bins, draw_rows, sketch_column, widened, widest
 from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import Communicator
@@ -19,11 +19,11 @@ from splitwood.data.copies import (
     find_copies,
     sampled_places,
 )
+from splitwood.data.dataset import Copies, Dataset
 from splitwood.data.groups import group_keys
 from splitwood.data.targets import rows_that_count
 from splitwood.distributed.partitions import Partition, Partitions
 from splitwood.distributed.schema_scan import SchemaScan, Span
-from splitwood.distributed.shard import Copies, Shard
 from splitwood.learn.requirements import Requirements
 from splitwood.threads import map_in_threads
 
@@ -79,7 +79,7 @@ class BinMapper:
                 len(schema.columns[feature].categories),
             )
             if feature in self.sampled:
-                ranges[feature] = widened(bins[feature], _counted(values, counted))
+                ranges[feature] = widened(bins[feature], rows_of(values, counted))
             kind = schema.kinds[feature]
             return _core.BinnedColumn(
                 values, values, span.rows, kind, bins.get(feature), categories
@@ -101,7 +101,7 @@ class BinMapper:
         assert packed is not None
         return packed
 
-    def shard(self, block: EncodedRows, comm: Communicator, worker_group: Communicator) -> Shard:
+    def shard(self, block: EncodedRows, comm: Communicator, worker_group: Communicator) -> Dataset:
         scan, columns = self.scan, list[object](block.columns)
         if self.bins is not None:
             ranges = comm.allgather(block.ranges)
@@ -118,21 +118,22 @@ class BinMapper:
         if block.hashes is not None:
             counted = rows_that_count(scan.class_weight, scan.targets, block.targets, block.weights)
             hashes = [
-                Hashes(_counted(own, counted), partial(float, chance))
+                Hashes(rows_of(own, counted), partial(float, chance))
                 for own, chance in zip(block.hashes.T, self.chances, strict=True)
             ]
-            if (numbers := find_copies(hashes, _counted(block.targets, counted), comm)) is not None:
+            if (numbers := find_copies(hashes, rows_of(block.targets, counted), comm)) is not None:
                 copies = Copies(counted, numbers)
-        return Shard(
+        return Dataset(
             scan.schema,
             columns,
             scan.targets,
             block.targets,
             block.weights,
             groups,
-            copies,
-            comm,
-            worker_group,
+            is_shard=True,
+            copies=copies,
+            comm=comm,
+            worker_group=worker_group,
         )
 
 
@@ -180,14 +181,10 @@ def _sample_partition(
     drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
     samples = [values[sampled] for values in found] if finds_copies else []
     return (
-        [sketch_column(_counted(columns[feature], counted), drawn, max_bins) for feature in binned],
+        [sketch_column(rows_of(columns[feature], counted), drawn, max_bins) for feature in binned],
         [*map(np.sort, samples)],
         [*map(count_changes, samples)],
     )
-
-
-def _counted(values: Array, rows: Integers) -> Array:
-    return values if len(rows) == len(values) else values[rows]
 
 
 def _arrays(block: EncodedRows) -> list[Array]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.data.bins import BYTE_BINS
+from splitwood.data.targets import count_classes
 from splitwood.distributed.bin_mapper import MOST_CELLS_HELD_TWICE
 from splitwood.distributed.schema_scan import SchemaScan
 from splitwood.learn.requirements import Requirements
@@ -55,7 +56,7 @@ def bytes_needed(
     scan: SchemaScan, requirements: Requirements, rows: int, threads: int, trees_rows: int | None = None
 ) -> int:
     """By one peer that holds so many rows, and grows its trees on `trees_rows` of them or on all."""
-    classes = max(0 if target.classes is None else len(target.classes) for target in scan.targets)
+    classes = count_classes(scan.targets)
     cells = _cell_bytes(scan, requirements.max_bins)
     held = rows * (cells + 8 * len(scan.targets) + 24 * scan.has_weights + 40 * scan.has_groups)
     working = (requirements.row_bytes + requirements.class_bytes * classes * (classes > 2)) * min(

@@ -7,9 +7,13 @@ from typing import Any, NamedTuple, TypeVar
 import pyarrow as pa
 
 from splitwood import progress
+from splitwood.data.dataset import Dataset
 from splitwood.data.lazy import is_lazy, tasks
+from splitwood.learn.learner import Trained
 
 Result = TypeVar("Result")
+# Fits a learner to one shard, with so many threads.
+Job = Callable[[Dataset, int], Trained]
 
 
 class Partition(NamedTuple):
@@ -30,7 +34,7 @@ class Partitions:
     )
     is_trial: bool = False  # whether the model is only to be scored, and so needs no provenance
     # With this, a fit that finds copies also picks such a share of the rows for a trial to hold out. Its
-    # `held_out_` then marks them, part by part, or is None.
+    # "held_out" detail then marks them, part by part, or is None.
     held_out_share: float = 0.0
 
     def map(self, job: Callable[..., Result], *by_part: Sequence[Any]) -> Iterator[Result]:

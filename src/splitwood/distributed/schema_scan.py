@@ -16,9 +16,8 @@ from splitwood.data.encoding import EXACT_IN_FLOAT32, chosen_positions, encode, 
 from splitwood.data.schema import Column, Schema
 from splitwood.data.source import Source, open_source
 from splitwood.data.spelled import MISSING_SPELLINGS
-from splitwood.data.targets import read_targets, read_targets_anew, read_weights, rows_that_count
+from splitwood.data.targets import Target, read_targets, read_targets_anew, read_weights, rows_that_count
 from splitwood.distributed.partitions import Partition, Partitions
-from splitwood.model.fitted import Target
 from splitwood.wording import quoted
 
 _MOST_LONG_INTEGERS = 1000

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats, Mask
+from splitwood.criteria import find_criterion
 from splitwood.draw import palette
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.text import conditions_at, shown_splits
@@ -130,13 +131,13 @@ def _class_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
 
 def _spreads(model: Model) -> tuple[Floats | None, str]:
     impurity = model.tree_.impurity
-    if model.method == "boosting" or model.criterion == "poisson":
+    criterion = None if model.method == "boosting" else find_criterion(model.criterion)
+    if criterion is None or criterion.variance_power is None:
         return None, "A bar marks the node's value."
-    if model.criterion == "absolute_error":
-        return impurity, "Bars show the median ± the mean distance from it."
-    return impurity if model.criterion == "std" else np.sqrt(
-        impurity
-    ), "Bars show the mean ± one standard deviation."
+    spreads = impurity ** (criterion.variance_power / 2)
+    if criterion.predicts_median:
+        return spreads, "Bars show the median ± the mean distance from it."
+    return spreads, "Bars show the mean ± one standard deviation."
 
 
 def _number_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:

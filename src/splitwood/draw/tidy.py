@@ -14,21 +14,19 @@ def tidy_centres(parents: Sequence[int], sizes: Sequence[float]) -> Floats:
         children[parents[node]].append(node)
     offsets = np.zeros(len(parents))
     # By depth below a node: how far its subtree reaches to either side of its centre.
-    sketches: dict[int, Floats] = {}
+    outlines: dict[int, Floats] = {}
     for node in reversed(range(len(parents))):
         below = np.empty((0, 2))
         for child in children[node]:
-            sketch_column = sketches.pop(child)
-            common = min(len(below), len(sketch_column))
-            offsets[child] = (below[:common, 1] - sketch_column[:common, 0]).max() if common else 0
-            sketch_column = sketch_column + offsets[child]
-            below = np.r_[
-                np.c_[below[:common, 0], sketch_column[:common, 1]], below[common:], sketch_column[common:]
-            ]
+            outline = outlines.pop(child)
+            common = min(len(below), len(outline))
+            offsets[child] = (below[:common, 1] - outline[:common, 0]).max() if common else 0
+            outline = outline + offsets[child]
+            below = np.r_[np.c_[below[:common, 0], outline[:common, 1]], below[common:], outline[common:]]
         middle = offsets[children[node][-1]] / 2 if children[node] else 0
         offsets[children[node]] -= middle
-        sketches[node] = np.r_[[[-sizes[node] / 2, sizes[node] / 2]], below - middle]
-    offsets[0] = -sketches[0][:, 0].min()
+        outlines[node] = np.r_[[[-sizes[node] / 2, sizes[node] / 2]], below - middle]
+    offsets[0] = -outlines[0][:, 0].min()
     for node in range(1, len(parents)):
         offsets[node] += offsets[parents[node]]
     return offsets

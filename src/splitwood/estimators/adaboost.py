@@ -1,12 +1,9 @@
 """AdaBoost over any Splitwood tree."""
 
-from typing import Any, ClassVar, Self
+from typing import Any
 
-from splitwood.data.training_set import TrainingSet
-from splitwood.estimators.many_trees import ClassesInStages, InStages, OverAnyTree
-from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.learn.ensemble.adaboost import boost
-from splitwood.learn.parameters import Option, word
+from splitwood.estimators.base import Regressor
+from splitwood.estimators.ensemble import OverAnyTree, StagedClassifier, StagedEnsemble
 
 _REFERENCE = """
 
@@ -26,36 +23,9 @@ _REFERENCE = """
     """
 
 
-class _AdaBoost(OverAnyTree, InStages):
-    _method = "adaboost"
-    _takes_several_targets = False
-    learning_rate: float
-
-    def _default_depth(self, data: TrainingSet) -> int:
-        # A stump can name only two classes.
-        return max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Grow the trees. `groups` goes to those that hold out rows to prune themselves."""
-        data, targets = self._read_or_resume(X, y, sample_weight, groups)
-        tree = self.estimator or self._tree().set_params(max_depth=self._default_depth(data))
-        recipe, loss = tree._recipe(data).in_rows(data.row_count), getattr(self, "loss", "")
-        with self._progress_bar():
-            ensemble, errors = boost(
-                data,
-                tree._tree_maker(recipe),
-                self.n_estimators,
-                self.learning_rate,
-                loss,
-                self._seed(),
-            )
-        self._keep(self._make_model(ensemble, tree._criterion_name(recipe), data, targets))
-        self.estimator_weights_, self.estimator_errors_ = ensemble.weights.copy(), errors
-        return self
-
-
-class AdaBoostClassifier(ClassifierMixin, ClassesInStages, _AdaBoost):
+class AdaBoostClassifier(StagedClassifier, OverAnyTree):
     __doc__ = "SAMME: a weighted vote of trees." + _REFERENCE
+    _method = "adaboost"
 
     def __init__(
         self,
@@ -77,9 +47,9 @@ class AdaBoostClassifier(ClassifierMixin, ClassesInStages, _AdaBoost):
         self._store(locals())
 
 
-class AdaBoostRegressor(RegressorMixin, _AdaBoost):
+class AdaBoostRegressor(Regressor, OverAnyTree, StagedEnsemble):
     __doc__ = "AdaBoost.R2: a weighted median of trees." + _REFERENCE
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"loss": (word("linear", "square", "exponential"),)}
+    _method = "adaboost"
 
     def __init__(
         self,

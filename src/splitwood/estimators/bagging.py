@@ -1,12 +1,9 @@
 """Bagging (Breiman, 1996) with random subspaces (Ho, 1998)."""
 
-from typing import Any, ClassVar
+from typing import Any
 
-from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.many_trees import OverAnyTree
-from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
-from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.learn.parameters import Option, count_features, word
+from splitwood.estimators.base import Classifier
+from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor, OverAnyTree
 from splitwood.model.ensemble import Combine
 
 _REFERENCE = """, each grown on its own sample of the rows and columns.
@@ -25,17 +22,9 @@ _REFERENCE = """, each grown on its own sample of the rows and columns.
     """
 
 
-class _Bagging(OverAnyTree, BaggedEstimator):
-    _method = "bagging"
-    max_features: int | float | str | None
-
-    def _columns_per_tree(self, columns: int) -> int:
-        return count_features(self.max_features, columns)
-
-
-class BaggingClassifier(ClassifierMixin, ClassProbabilities, _Bagging):
+class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
     __doc__ = "Trees that predict classes" + _REFERENCE
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"combine": (word("mean", "median", "vote"),)}
+    _method = "bagging"
 
     def __init__(
         self,
@@ -63,9 +52,9 @@ class BaggingClassifier(ClassifierMixin, ClassProbabilities, _Bagging):
         self._store(locals())
 
 
-class BaggingRegressor(RegressorMixin, _Bagging, BaggedRegressor):
+class BaggingRegressor(OverAnyTree, BaggedRegressor):
     __doc__ = "Trees that predict numbers" + _REFERENCE
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"combine": (word("mean", "median"),)}
+    _method = "bagging"
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""What every estimator shares: reading its input, keeping its model, and answering from it."""
+"""What every estimator shares: turning its parameters into a learner, and answering from the model."""
 
 import warnings
 from dataclasses import replace
@@ -6,224 +6,93 @@ from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.data.communicator import SINGLE_PROCESS, Communicator
-from splitwood.data.encoding import learn_schema
-from splitwood.data.frequency import as_cases
-from splitwood.data.groups import group_codes
-from splitwood.data.rare_categories import count_categories, find_rare
-from splitwood.data.schema import Schema
-from splitwood.data.source import Source, open_source
-from splitwood.data.sparse import Encoded, repeated
-from splitwood.data.targets import read_targets, read_weights, weigh_classes
-from splitwood.data.training_set import TrainingSet
-from splitwood.distributed.partitions import is_partitioned
-from splitwood.distributed.shard import Shard
-from splitwood.learn.parameters import ALLOWED, Option, check_parameters, plain, read_monotonic_cst
-from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.model.decision import Decision, make_decision, usual_event
-from splitwood.model.fitted import Model, Structure, Target
-from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
-from splitwood.model.provenance import telling_features
-from splitwood.model.tree import Tree
-from splitwood.threads import count_threads
-
-# These concern one call or one machine, or are in the schema, so a model doesn't list them.
-_NOT_REMEMBERED = ("cv", "n_jobs", "categorical_features", "missing_values", "verbose", "warm_start")
+from splitwood.data.dataset import ValidationRows
+from splitwood.data.lazy import is_lazy
+from splitwood.data.targets import read_weights, refuse_missing
+from splitwood.distributed.dask_tables import as_partitions
+from splitwood.distributed.fitting import train_on_partitions
+from splitwood.distributed.partitions import Partition, is_partitioned
+from splitwood.distributed.scoring import score_partitions
+from splitwood.learn.learner import Trained
+from splitwood.learn.requirements import NeedsWholeTable
+from splitwood.methods import METHODS, Task
+from splitwood.model.fitted import Model
 
 
 class Estimator(BaseEstimator):
-    _method: ClassVar[str]
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {}  # beyond, or in place of, the shared rules
-    _takes_several_targets: ClassVar[bool] = True
-    _counts_cases: ClassVar[bool] = False  # whether its formulas take a sum of weights for a number of rows
+    """A scikit-learn estimator over one of the learners in splitwood.learn."""
 
-    categorical_features: Any
-    missing_values: Any
+    _method: ClassVar[str]
+    _task: ClassVar[Task]
+
     n_jobs: int | None
     random_state: Any
-    weight_type: str
     model_: Model
+    _detail_names: tuple[str, ...] = ()
+    _warm_state: Any = None
 
     @classmethod
     @cache
     def _get_param_names(cls) -> list[str]:
-        """scikit-learn would inspect the constructor on every call, which shows in a small fit."""
+        """Cache the names, since scikit-learn would inspect the constructor on every call."""
         return super()._get_param_names()
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, under their own names, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _check_parameters(self) -> None:
-        check_parameters(self.get_params(deep=False), ALLOWED | self._allowed)
+    def _settings(self) -> dict[str, Any]:
+        settings = {
+            name: getattr(self, name)
+            for name in METHODS[self._method].learner_class.setting_names(self._task)
+        }
+        if settings.get("warm_start") and "model_" in self.__dict__:
+            details = {name: getattr(self, f"{name}_") for name in self._detail_names}
+            settings["earlier"] = Trained(self.model_, details, self._warm_state)
+        return settings
 
-    def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(np.iinfo(np.int32).max))
+    def _learner(self) -> Any:
+        return METHODS[self._method].make_learner(self._task, **self._settings())
 
-    def _keeps_sparse(self, source: Source) -> bool:
-        return False
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit the model. Rows that share one of `groups` stay together when some are held out."""
+        return self._fit(X, y, sample_weight, groups)
 
-    def _read(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
-    ) -> tuple[TrainingSet, tuple[Target, ...]]:
-        self._check_parameters()
-        if isinstance(X, Shard):
-            self._check_outputs(len(X.targets))
-            data = self._weighed(X.schema, X.columns, X.targets, X.encoded, X.weights, X.comm, X.groups)
-            return data.with_copies(X.copies.numbers if X.copies else None), X.targets
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, validation: ValidationRows | None = None
+    ) -> Self:
+        learner = self._learner()
         if is_partitioned(X):
-            raise NeedsWholeTable(type(self).__name__)
-        source = open_source(X)
-        schema, columns = learn_schema(
-            source, self._categorical_features(), self._missing_values(), self._keeps_sparse(source)
-        )
-        targets, encoded = read_targets(y, source.rows, is_classifier(self))
-        self._check_outputs(len(targets))
-        if not self._takes_several_targets and (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
+            if validation is not None:
+                raise NeedsWholeTable("X_val", "Leave it out, and pass groups if some rows belong together")
+            learner.requirements()  # a method that can't do it says so before any partition is computed
+            partitions = as_partitions(Partition(X, y, sample_weight, groups))
+            return self._keep(train_on_partitions(learner, partitions))
+        dataset = replace(learner.read(X, y, sample_weight, groups), validation=validation)
+        is_column = len(dataset.targets) == 1 and not learner.takes_several_targets
+        if is_column and (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
             warnings.warn(
                 "A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 3
             )
-        return self._training_set(schema, columns, targets, encoded, sample_weight, groups), targets
+        return self._keep(learner.train(dataset))
 
-    def _check_outputs(self, count: int) -> None:
-        if count > 1 and not self._takes_several_targets:
-            raise ValueError(
-                f"{type(self).__name__} predicts one target. CART, ID3 and the forests take several."
-            )
-
-    def _needs(self) -> Requirements:
-        """To learn from a table in parts."""
-        raise NeedsWholeTable(type(self).__name__)
-
-    def _fit_in_parts(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
-        from splitwood.distributed.fitting import fit_partitions
-
-        return fit_partitions(self, X, y, sample_weight, groups)
-
-    def _training_set(
-        self,
-        schema: Schema,
-        columns: list[Encoded],
-        targets: tuple[Target, ...],
-        encoded: Floats,
-        sample_weight: Any,
-        groups: Any = None,
-    ) -> TrainingSet:
-        weights, facts = read_weights(sample_weight, len(encoded)), dict[str, Any]()
-        codes = None if groups is None else group_codes(groups, len(encoded))
-        if weights is not None and self.weight_type == "frequency":
-            origins, counts = as_cases(weights, len(columns))
-            facts = {"origins": origins, "origin_count": len(weights), "cases": float(counts.sum())}
-            columns, encoded, weights = (
-                [repeated(values, origins) for values in columns],
-                encoded[origins],
-                counts,
-            )
-            codes = None if codes is None else codes[origins]
-        data = self._weighed(schema, columns, targets, encoded, weights, SINGLE_PROCESS, codes, **facts)
-        return data.with_copies_found() if self._needs_copies() else data
-
-    def _needs_copies(self) -> bool:
-        """Whether the fit must know which rows are copies, to deal them into folds or bags."""
-        return True
-
-    def _weighed(
-        self,
-        schema: Schema,
-        columns: list[Encoded],
-        targets: tuple[Target, ...],
-        encoded: Floats,
-        weights: Floats | None,
-        comm: Communicator,
-        groups: Integers | None,
-        **facts: Any,
-    ) -> TrainingSet:
-        """`facts` are further fields of the set."""
-        classes = max(0 if target.classes is None else len(target.classes) for target in targets)
-        if (class_weight := self._class_weight()) is not None:
-            plain_weights, weights = weights, weigh_classes(class_weight, targets, encoded, weights, comm)
-            if len(targets) == 1:
-                before, after = (comm.totals(encoded[:, 0], one, classes) for one in (plain_weights, weights))
-                facts["class_factors"] = after / np.where(before > 0, before, 1)
-        data = TrainingSet.create(
-            schema, columns, encoded, classes, weights, count_threads(self.n_jobs), comm
+    def _keep(self, trained: Trained) -> Self:
+        """Replace all that an earlier fit left."""
+        for name in self._detail_names:
+            self.__dict__.pop(f"{name}_", None)
+        self.__dict__.update({f"{name}_": value for name, value in trained.details.items()})
+        self._detail_names, self._warm_state, model = (
+            tuple(trained.details),
+            trained.warm_state,
+            trained.model,
         )
-        data = replace(data, groups=groups, units=groups, **facts)
-        event = self._decision(data, targets).positive  # a slip in it is told before the fit, not after
-        return self._adapted(replace(data, event_is_first=event == 0 and self._positive() is not None))
-
-    def _positive(self) -> Any:
-        return getattr(self, "positive", None)
-
-    def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
-        given = [self._positive(), getattr(self, "threshold", None), getattr(self, "costs", None)]
-        if (classes := targets[0].classes) is None or len(targets) > 1:
-            if any(setting is not None for setting in given):
-                raise ValueError("positive, threshold and costs are for one target that has classes.")
-            return Decision()
-        totals = data.class_totals
-        if data.class_factors is not None:
-            totals = totals / np.where(data.class_factors > 0, data.class_factors, 1)
-        return make_decision(classes, usual_event(classes, totals), *given)
-
-    def _categorical_features(self) -> Any:
-        return self.categorical_features
-
-    def _missing_values(self) -> Any:
-        return self.missing_values
-
-    def _class_weight(self) -> Any:
-        return getattr(self, "class_weight", None)
-
-    def _adapted(self, data: TrainingSet) -> TrainingSet:
-        """With its weights as this method needs them."""
-        return data.in_effective_rows() if self._counts_cases else data
-
-    def _remembered(self, data: TrainingSet) -> dict[str, Any]:
-        """The parameters, as a model's file holds them."""
-        names = (ALLOWED | self._allowed).keys() - _NOT_REMEMBERED
-        parameters = {name: value for name, value in self.get_params(deep=False).items() if name in names}
-        if "monotonic_cst" in parameters:
-            parameters["monotonic_cst"] = read_monotonic_cst(parameters["monotonic_cst"], data) or None
-        return plain(parameters)
-
-    def _make_model(
-        self,
-        structure: Structure,
-        criterion: str,
-        data: TrainingSet,
-        targets: tuple[Target, ...],
-        schema: Schema | None = None,
-    ) -> Model:
-        """`schema` is the one that the trees were grown on, if it isn't the table's."""
-        trees = [structure] if isinstance(structure, Tree) else structure.trees
-        rare = find_rare(counts := count_categories(data))
-        schema = without_untested_columns(schema or data.schema, trees, rare)
-        if isinstance(structure, Tree):
-            schema, structure = without_unlisted_categories(schema, structure, rare)
-        return Model(
-            self._method,
-            criterion,
-            schema,
-            targets,
-            structure,
-            self._remembered(data),
-            data.effective_rows,
-            decision=self._decision(data, targets),
-            class_factors=data.class_factors,
-            provenance=data.provenance(telling_features(trees[0], schema), schema),
-            rows_per_copy=data.rows_per_copy,
-            category_rows=counts_for(schema, data.schema, counts),
-        )
-
-    def _keep(self, model: Model) -> None:
         self.model_, self.n_features_in_, self.n_outputs_ = model, model.n_features_in_, len(model.targets)
+        return self
 
     def _fitted_model(self) -> Model:
         if "model_" not in self.__dict__:  # the full check would take longer than predicting a row
@@ -254,13 +123,15 @@ class Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.target_tags.multi_output = self._takes_several_targets
+        tags.target_tags.multi_output = METHODS[self._method].learner_class.takes_several_targets
         if tags.classifier_tags:
-            tags.classifier_tags.multi_label = self._takes_several_targets
+            tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags
 
 
-class ClassProbabilities(Estimator):
+class Classifier(ClassifierMixin, Estimator):
+    _task = "classification"
+
     @property
     def classes_(self) -> Any:
         """The classes, sorted; with several targets, a list of each one's."""
@@ -279,3 +150,25 @@ class ClassProbabilities(Estimator):
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return [np.log(part) for part in shares] if isinstance(shares, list) else np.log(shares)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy."""
+        if is_lazy(X):
+            return score_partitions(self._fitted_model(), Partition(X, y, sample_weight))
+        return super().score(X, y, _checked_weights(y, sample_weight))
+
+
+class Regressor(RegressorMixin, Estimator):
+    _task = "regression"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², averaged over the targets."""
+        if is_lazy(X):
+            return score_partitions(self._fitted_model(), Partition(X, y, sample_weight))
+        return super().score(X, y, _checked_weights(y, sample_weight))
+
+
+def _checked_weights(y: Any, sample_weight: Any) -> Floats | None:
+    """Check both, since scikit-learn's metrics would read under a mask, and take a blank for a class."""
+    refuse_missing(y)
+    return None if sample_weight is None else read_weights(sample_weight, len(y))

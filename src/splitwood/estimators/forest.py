@@ -1,21 +1,9 @@
 """Random forests (Breiman, 2001) and extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
 
-from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
-from sklearn.base import is_classifier
-
-from splitwood import _core
-from splitwood.data.bins import BYTE_BINS
-from splitwood.data.source import Source
-from splitwood.data.training_set import TrainingSet
-from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.cart import DecisionTreeClassifier, DecisionTreeRegressor
-from splitwood.estimators.resampling import BaggedEstimator, BaggedRegressor
-from splitwood.estimators.single_tree import TreeEstimator
-from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.learn.growth.recipe import Recipe
-from splitwood.learn.parameters import ALLOWED, BIN_COUNT, NONE, Option, word
+from splitwood.estimators.base import Classifier
+from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor
 from splitwood.model.ensemble import Combine
 
 _REFERENCE = """
@@ -43,57 +31,9 @@ _REFERENCE = """
     feature_importances_ : each column's share of the drop in impurity, which favours many-valued columns
     oob_importances_ : how much shuffling each column costs on unseen rows, which doesn't
     """
-_REFINING: dict[Any, _core.Refining] = {"auto": _core.Refining.when_crowded, None: _core.Refining.always}
-_OWN = {"max_bins": (word("auto"), BIN_COUNT, NONE), "max_features": (word("auto"), *ALLOWED["max_features"])}
 
 
-class _Forest(BaggedEstimator):
-    _splitter: ClassVar[str] = "best"
-    max_bins: int | str | None
-    max_features: int | float | str | None
-
-    def _tree(self) -> TreeEstimator:
-        tree = (DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor)(
-            prune=None, splitter=self._splitter
-        )
-        own = self.get_params(deep=False)
-        tree.set_params(**{name: own[name] for name in tree.get_params().keys() & own.keys()})
-        return tree.set_params(max_bins=BYTE_BINS if self.max_bins in ("auto", None) else self.max_bins)
-
-    def _keeps_sparse(self, source: Source) -> bool:
-        return self._tree()._keeps_sparse(source)
-
-    def _edges_only(self) -> int | None:
-        return None if self.max_bins in _REFINING else super()._edges_only()
-
-    def _recipe(self, data: TrainingSet) -> Recipe:
-        refining = _REFINING.get(self.max_bins, _core.Refining.never)
-        tree, columns = self._tree(), len(data.columns)
-        if self.max_features == "auto":
-            tree.set_params(
-                max_features=max(1, round(1.5 * columns**0.5 if data.classes else columns * 2 / 3))
-            )
-        return replace(tree._recipe(data), refining=refining, in_forest=True)
-
-
-class _ForestClassifier(ClassifierMixin, ClassProbabilities, _Forest):
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
-        DecisionTreeClassifier._allowed
-        | _OWN
-        | {
-            "combine": (word("mean", "median", "vote"),),
-            "class_weight": (word("balanced_subsample"), *ALLOWED["class_weight"]),
-        }
-    )
-
-
-class _ForestRegressor(RegressorMixin, _Forest, BaggedRegressor):
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = (
-        DecisionTreeRegressor._allowed | _OWN | {"combine": (word("mean", "median"),)}
-    )
-
-
-class RandomForestClassifier(_ForestClassifier):
+class RandomForestClassifier(Classifier, BaggedEstimator):
     __doc__ = "A random forest that predicts classes." + _REFERENCE
     _method = "forest"
 
@@ -134,7 +74,7 @@ class RandomForestClassifier(_ForestClassifier):
         self._store(locals())
 
 
-class RandomForestRegressor(_ForestRegressor):
+class RandomForestRegressor(BaggedRegressor):
     __doc__ = "A random forest that predicts numbers." + _REFERENCE
     _method = "forest"
 
@@ -171,10 +111,9 @@ class RandomForestRegressor(_ForestRegressor):
         self._store(locals())
 
 
-class ExtraTreesClassifier(_ForestClassifier):
+class ExtraTreesClassifier(Classifier, BaggedEstimator):
     __doc__ = "Trees with random thresholds that predict classes." + _REFERENCE
     _method = "extra-trees"
-    _splitter = "random"
 
     def __init__(
         self,
@@ -213,10 +152,9 @@ class ExtraTreesClassifier(_ForestClassifier):
         self._store(locals())
 
 
-class ExtraTreesRegressor(_ForestRegressor):
+class ExtraTreesRegressor(BaggedRegressor):
     __doc__ = "Trees with random thresholds that predict numbers." + _REFERENCE
     _method = "extra-trees"
-    _splitter = "random"
 
     def __init__(
         self,

@@ -1,33 +1,18 @@
 """ID3 (Quinlan, 1986). docs/methods.md describes it."""
 
-from typing import Any, ClassVar
+from typing import Any
 
-from splitwood import _core
-from splitwood.data.training_set import TrainingSet
-from splitwood.estimators.base import ClassProbabilities
-from splitwood.estimators.single_tree import TreeEstimator
-from splitwood.estimators.tasks import ClassifierMixin, RegressorMixin
-from splitwood.learn.growth.recipe import Recipe
-from splitwood.learn.parameters import Option, word
+from splitwood.estimators.base import Classifier, Regressor
+from splitwood.estimators.tree import TreeEstimator
 
 
-class _ID3(TreeEstimator):
-    _method = "id3"
-    criterion: str
-
-    def _recipe(self, data: TrainingSet) -> Recipe:
-        criterion = "squared_error" if self.criterion == "variance" else self.criterion
-        limits = self._size_limits(len(data.targets))
-        return Recipe(criterion, _core.MissingRule.own_branch, branch_per_category=True, stops=True, **limits)
-
-
-class ID3Classifier(ClassifierMixin, ClassProbabilities, _ID3):
+class ID3Classifier(Classifier, TreeEstimator):
     """A tree with a branch per level, chosen by information gain. Unpruned unless asked.
 
     Numbers split at thresholds, and gaps get a branch of their own.
     """
 
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"criterion": (word("entropy", "gini"),)}
+    _method = "id3"
 
     def __init__(
         self,
@@ -55,13 +40,13 @@ class ID3Classifier(ClassifierMixin, ClassProbabilities, _ID3):
         self._store(locals())
 
 
-class ID3Regressor(RegressorMixin, _ID3):
+class ID3Regressor(Regressor, TreeEstimator):
     """A tree with a branch per level, chosen by the drop in "variance" or in "std". Unpruned unless asked.
 
     Numbers split at thresholds, and gaps get a branch of their own.
     """
 
-    _allowed: ClassVar[dict[str, tuple[Option, ...]]] = {"criterion": (word("variance", "std"),)}
+    _method = "id3"
 
     def __init__(
         self,

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from splitwood.arrays import Floats
+from splitwood.criteria import find_criterion
 from splitwood.evaluation.truth import Truth, read_truth
 from splitwood.explain.rules import conditions_text, endings
 from splitwood.model.fitted import Model, require_leaves
 
 _NORMAL = 1.959963984540054  # 95% lies within so many deviations
-_BY_VARIANCE = ("squared_error", "variance", "f_test")
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,11 @@ def _training_side(model: Model, classes: Any) -> _Side:
     rows = tree.weighted_n_node_samples if tree.shares_missing else tree.n_node_samples
     cases = rows * tree.is_leaf * (model.effective_rows / rows[0])
     if not model.is_classifier:
-        variances = tree.impurity**2 if model.criterion == "std" else tree.impurity
-        is_known = model.criterion in (*_BY_VARIANCE, "std")
-        rates = observed[:, 0] if model.criterion != "absolute_error" else np.full(len(sizes), np.nan)
-        return _Side(sizes, cases, rates, variances if is_known else np.full(len(sizes), np.nan))
+        criterion, unknown = find_criterion(model.criterion), np.full(len(sizes), np.nan)
+        if criterion.predicts_median:
+            return _Side(sizes, cases, unknown, unknown)
+        power = criterion.variance_power
+        return _Side(sizes, cases, observed[:, 0], unknown if power is None else tree.impurity**power)
     return _Side(sizes, cases, observed[np.arange(len(sizes)), classes], None)
 
 

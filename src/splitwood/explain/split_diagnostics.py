@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import entr
 
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Floats, Integers, is_whole
 from splitwood.data.training_set import TrainingSet
 from splitwood.explain.conditions import branch_conditions
+from splitwood.learn.growth.grower import moved_to_edges
+from splitwood.learn.growth.predictions import as_rows
 from splitwood.learn.growth.recipe import Candidate, Depth, Recipe
-from splitwood.learn.parameters import is_whole
 from splitwood.learn.tree.revisit import revisit
 from splitwood.learn.tree.significance import ChiSquare
 from splitwood.model.fitted import Model, grown_alone
@@ -64,8 +66,8 @@ def split_tables(
     model: Model, X: Any, y: Any, sample_weight: Any, nodes: list[int], criterion: str | None = None
 ) -> Iterator[list[ColumnSplit]]:
     """For several nodes, reading and sorting the table once."""
-    estimator, data = revisit(model, X, y, sample_weight)
-    recipe = estimator._recipe(data).for_tree(len(data.rows), data.weight_of(data.rows))
+    learner, data = revisit(model, X, y, sample_weight)
+    recipe = learner.recipe(data).for_tree(len(data.rows), data.weight_of(data.rows))
     data = data.for_many_trees() if len(nodes) > 1 else data
     for node in nodes:
         yield _rank(model, _at_node(model, data, node), recipe, criterion or own_criterion(model))
@@ -79,7 +81,7 @@ def _rank(fitted: Model, data: TrainingSet, recipe: Recipe, criterion: str) -> l
     )
     candidates = recipe.rank_columns(frontier, data, Depth(0, *frontier.summarise()))
     if recipe.edges_only:
-        on_edges = data.binned(recipe.edges_only).on_edges
+        on_edges = partial(moved_to_edges, data.binned(recipe.edges_only))
         candidates = [one._replace(split=one.split and on_edges(one.split)) for one in candidates]
     labels = fitted.classes_.tolist() if fitted.is_classifier else None
     records = [_record(candidate, data, labels, criterion, own) for candidate in candidates]
@@ -116,7 +118,7 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     for nodes in tree.depths[1:]:
         is_below[nodes] |= is_below[tree.parent[nodes]]
     weights = np.zeros(len(data.targets))
-    for rows, ends, fractions in predictor.find_shares(data.encoded(predictor.features)):
+    for rows, ends, fractions in predictor.find_shares(as_rows(data, predictor.features)):
         np.add.at(weights, rows, fractions * is_below[ends])
     weights *= 1 if data.weights is None else data.weights
     if not weights.any():

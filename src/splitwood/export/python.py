@@ -13,8 +13,9 @@ from splitwood.data.synonyms import NO, YES
 from splitwood.export import runtime
 from splitwood.export.cells import Spellings, last_moment_within, listed_categories
 from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, region_of
+from splitwood.methods import METHODS
 from splitwood.model.decision import TIE
-from splitwood.model.fitted import TITLES, model_of
+from splitwood.model.fitted import model_of
 from splitwood.model.regions import Region
 
 _HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None for a gap."""
@@ -55,7 +56,7 @@ class _Module:
         own = "\n\n\n".join([*self._public(), self._reader(), f"def _results(row):\n    return {blend}"])
         classes = [labels for _, labels, _ in self._program.outputs()]
         header = _HEADER.format(
-            title=TITLES[model.method],
+            title=METHODS[model.method].title,
             columns=[model.schema.names[feature] for feature in model.used_features],
             classes=classes[0] if len(classes) == 1 else classes,
         )

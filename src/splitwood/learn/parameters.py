@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from splitwood.arrays import is_whole
 from splitwood.data.encoding import find_column
 from splitwood.data.training_set import TrainingSet
 from splitwood.wording import quoted
@@ -17,8 +18,7 @@ class Option(NamedTuple):
     accepts: Callable[[Any], bool]
 
 
-def is_whole(value: Any) -> bool:
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+Allowed = dict[str, tuple[Option, ...]]  # by setting, what it may be
 
 
 def word(*choices: str) -> Option:
@@ -48,6 +48,9 @@ def above_zero(highest: float) -> Option:
 
 
 PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
+# The best split of L categories of noise gains about 2/pi x L chance gains in training and loses as much on
+# new rows, so the fair charge is near 4/pi. Any charge above 1 rules out a column of unique values.
+AUTO_CATEGORY_PENALTY = 1.25
 MOST_TREES = 1_000_000
 BIN_COUNT = whole(2, 65_535)
 FLAG = Option("True or False", lambda value: isinstance(value, bool | np.bool_))
@@ -57,7 +60,7 @@ SHARE = Option(
 )
 SHARE_BELOW_ONE = Option("above 0 and below 1", lambda value: _is_real(value) and 0 < value < 1)
 
-ALLOWED: dict[str, tuple[Option, ...]] = {
+ALLOWED: Allowed = {
     "splitter": (word("best", "random"),),
     "max_depth": (whole(1), NONE),
     "min_samples_split": (whole(2), SHARE),
@@ -107,9 +110,8 @@ ALLOWED: dict[str, tuple[Option, ...]] = {
 }
 
 
-def check_parameters(values: Mapping[str, Any], allowed: Mapping[str, tuple[Option, ...]]) -> None:
+def check_parameters(values: Mapping[str, Any], allowed: Allowed) -> None:
     for name, value in values.items():
-        # A subclass's own parameters are its own to check.
         if name in allowed and not any(option.accepts(value) for option in allowed[name]):
             choices = " or ".join(option.words for option in allowed[name])
             raise ValueError(f"{name} must be {choices}, not {value!r}.")
@@ -143,6 +145,10 @@ def restored(value: Any) -> Any:
             dict(value["pairs"]) if "pairs" in value else {key: restored(item) for key, item in value.items()}
         )
     return [restored(item) for item in value] if isinstance(value, list) else value
+
+
+def read_category_penalty(penalty: float | str) -> float:
+    return AUTO_CATEGORY_PENALTY if penalty == "auto" else float(penalty)
 
 
 def count_features(max_features: Any, columns: int) -> int:

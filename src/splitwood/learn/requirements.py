@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+TREE_BYTES_PER_ROW = 150  # the working memory of one tree that grows from bins
+
 
 class Requirements(NamedTuple):
     max_bins: int | None  # None if it needs the values themselves

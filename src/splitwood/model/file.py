@@ -16,8 +16,9 @@ from splitwood.arrays import Array
 from splitwood.data.schema import Schema
 from splitwood.data.spelled_dates import USUAL_FIRST_YEAR
 from splitwood.data.spelled_numbers import CLOCK_UNIT
+from splitwood.data.targets import Target
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import Model, Structure, Target, model_of
+from splitwood.model.fitted import Model, Structure, model_of
 from splitwood.model.header import (
     column_from_header,
     column_to_header,

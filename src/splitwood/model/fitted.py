@@ -10,8 +10,10 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.encoding import encode, refuse_fractions
 from splitwood.data.lazy import by_partition
-from splitwood.data.schema import Schema, TextFormat
+from splitwood.data.schema import Schema
 from splitwood.data.source import open_source
+from splitwood.data.targets import Target
+from splitwood.methods import METHODS, Family, Task, method_names
 from splitwood.model.decision import Decision, first_best, make_decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_predictor import EnsemblePredictor
@@ -26,33 +28,7 @@ from splitwood.wording import counted
 _FEWEST_WALKS_FOR_THREADS = 10_000
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
-SINGLE_TREES = ("cart", "id3", "c45", "chaid", "lookahead")
-BAGGED = ("forest", "extra-trees", "bagging")
-METHODS = (*SINGLE_TREES, *BAGGED, "adaboost", "boosting", "stacking")
-TITLES = {
-    "cart": "CART",
-    "id3": "ID3",
-    "c45": "C4.5",
-    "chaid": "CHAID",
-    "lookahead": "Lookahead tree",
-    "forest": "Random forest",
-    "extra-trees": "Extra trees",
-    "bagging": "Bagging",
-    "adaboost": "AdaBoost",
-    "boosting": "Gradient boosting",
-    "stacking": "Stacking",
-}
-
 Structure = Tree | Ensemble | Stack
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """One of the things that a model predicts."""
-
-    name: str | None = None
-    classes: Array | None = None  # sorted; None for a number
-    text_format: TextFormat = TextFormat()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,9 +55,8 @@ class Model:
     encoding: str | None = None  # that of its training file, if the user named one that isn't Unicode
 
     def __repr__(self) -> str:
-        task = "classification" if self.is_classifier else "regression"
         size = counted(len(self.trees), "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
-        return f"<splitwood.Model: {self.method}, {task}, {size}>"
+        return f"<splitwood.Model: {self.method}, {self.task}, {size}>"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """A notebook draws a single tree."""
@@ -95,6 +70,14 @@ class Model:
     @property
     def is_classifier(self) -> bool:
         return self.targets[0].classes is not None
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.is_classifier else "regression"
+
+    @property
+    def family(self) -> Family:
+        return METHODS[self.method].family
 
     @property
     def is_ensemble(self) -> bool:
@@ -291,7 +274,7 @@ class Model:
         """Rows x quantiles of the target, given the row. Several targets add an axis before the last, and a
         single number for `quantiles` takes the last away.
         """
-        if self.is_classifier or not self.is_ensemble or self.method not in BAGGED:
+        if self.is_classifier or not self.is_ensemble or self.family != "bagged":
             raise ValueError("Quantiles come from a forest or from bagging that predicts numbers.")
         tree = self.parameters.get("estimator") or {"parameters": self.parameters}
         if tree["parameters"].get("monotonic_cst"):
@@ -382,9 +365,9 @@ def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Mo
 def grown_alone(model: Any, purpose: str) -> Model:
     """For what needs a tree that was grown on the whole table."""
     fitted = model_of(model)
-    if fitted.method not in SINGLE_TREES:
+    if fitted.family != "tree":
         raise ValueError(
-            f"{purpose} is for a single tree ({', '.join(SINGLE_TREES)}), not for {fitted.method}."
+            f"{purpose} is for a single tree ({', '.join(method_names('tree'))}), not for {fitted.method}."
         )
     return fitted
 

@@ -42,7 +42,7 @@ ARRAYS = (
 )
 
 
-def _header_key(name: str) -> str:
+def header_key(name: str) -> str:
     """The name of an array in the file, which was fixed by format 1."""
     return name.replace("missing_branch", "gap_branch")
 
@@ -63,7 +63,7 @@ def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
     )
     with progress.unreported():
         return dict(
-            zip(map(_header_key, ARRAYS), map_in_threads(compress, list(ARRAYS), threads), strict=True)
+            zip(map(header_key, ARRAYS), map_in_threads(compress, list(ARRAYS), threads), strict=True)
         )
 
 
@@ -83,7 +83,7 @@ def unpack(
     """The arrays, and the data that is left. None is inflated past the length that the others give it."""
     packed, arrays = {}, {}
     for name in ARRAYS:
-        size = sizes[_header_key(name)]
+        size = sizes[header_key(name)]
         packed[name], data = data[:size], data[size:]
 
     def read(name: str, length: int) -> int:

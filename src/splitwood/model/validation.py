@@ -9,9 +9,11 @@ from splitwood.arrays import Integers
 from splitwood.data.schema import CategoryType, Kind, Schema, TextFormat
 from splitwood.data.spelled_dates import ORDERS
 from splitwood.data.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
+from splitwood.data.targets import Target
+from splitwood.methods import METHODS
 from splitwood.model.decision import LARGEST_COST
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import METHODS, SINGLE_TREES, Model, Target
+from splitwood.model.fitted import Model
 from splitwood.model.quantiles import QUANTILE_GRID
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
@@ -87,7 +89,7 @@ def _check_weights(weights: Any, count: int) -> None:
 
 
 def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
-    require(model.method not in SINGLE_TREES, "its method has one tree")
+    require(model.family != "tree", "its method has one tree")
     ways = _FOR_CLASSES if model.is_classifier else _FOR_NUMBERS
     require(ensemble.link in ways.get(ensemble.combine, ()), "it combines its trees in an unknown way")
     _check_weights(ensemble.weights, len(ensemble.trees))

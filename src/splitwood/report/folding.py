@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
+from splitwood.criteria import Criterion, find_criterion
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
@@ -63,19 +64,25 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
         stops=tree.stops,
     )
     is_cut = np.where(is_split, splitters != nodes, ~tree.is_leaf[nodes])
-    figures = _without_remainders(routes, rows[nodes], min_rows, model.criterion)
-    figures = figures if min_rows == 1 else _without_exact_medians(figures, model)
+    criterion = _criterion_of(model)
+    figures = _without_remainders(routes, rows[nodes], min_rows, criterion)
+    figures = _without_exact_medians(figures) if min_rows > 1 and criterion.predicts_median else figures
     return Folded(routes, figures, nodes, splitters, is_large[nodes], is_cut)
 
 
-def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: str) -> Tree:
+def _criterion_of(model: Model) -> Criterion:
+    """A boosted tree's nodes hold mean steps and gains, whatever its loss."""
+    return find_criterion("squared_error" if model.method == "boosting" else model.criterion)
+
+
+def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: Criterion) -> Tree:
     """A node less its shown children would give away the rest. If that is a few rows, they are left out of
     its figures too, and of its ancestors' until there are enough.
     """
     counts, weights = tree.n_node_samples.copy(), tree.weighted_n_node_samples.copy()
     impurity, observed, value = tree.impurity.copy(), tree.observed.copy(), tree.value.copy()
     rows, is_large = rows.copy(), rows >= min_rows
-    power = 2 if criterion in ("std", "absolute_error") else 1  # which makes the impurity a variance
+    power = criterion.variance_power or 1  # which makes the impurity a variance
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
         children = [child for child in tree.children(node) if is_large[child]]
         if not 1e-4 < rows[node] - rows[children].sum() < min_rows:
@@ -83,7 +90,7 @@ def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: str)
         shares = weights[children] / weights[children].sum()
         for array in counts, weights, rows:
             array[node] = array[children].sum()
-        if criterion != "absolute_error":  # medians don't subtract
+        if not criterion.predicts_median:  # medians don't subtract
             for array in observed, value:
                 array[node] = np.tensordot(shares, array[children], 1)
         between = ((observed[children] - observed[node]) ** 2).sum(axis=2).mean(axis=1)
@@ -100,10 +107,8 @@ def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: str)
     )
 
 
-def _without_exact_medians(tree: Tree, model: Model) -> Tree:
+def _without_exact_medians(tree: Tree) -> Tree:
     """A median is some row's own target, so it is rounded to the leading digit or two of the spread."""
-    if model.criterion != "absolute_error" or model.method == "boosting":
-        return tree
     spread = np.median(np.abs(tree.value - tree.value[0])) or tree.impurity[0]
     if not spread > 0:
         return tree
@@ -118,7 +123,8 @@ def without_small_leaves(model: Model, min_rows: int) -> Model:
         source, is_small = np.arange(tree.node_count), node_rows(tree) < min_rows
         for nodes in tree.depths[1:]:
             source[nodes] = np.where(is_small[nodes], source[tree.parent[nodes]], source[nodes])
-        return _without_exact_medians(replace(tree, value=tree.value[source]), model)
+        tree = replace(tree, value=tree.value[source])
+        return _without_exact_medians(tree) if _criterion_of(model).predicts_median else tree
 
     if min_rows == 1:
         return model

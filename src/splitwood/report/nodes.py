@@ -20,7 +20,7 @@ from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.split_diagnostics import ColumnSplit, split_tables
 from splitwood.explain.text import conditions_at, shown_splits
 from splitwood.model.decision import TIE
-from splitwood.model.fitted import SINGLE_TREES, Model
+from splitwood.model.fitted import Model
 from splitwood.model.regions import Region, read_fork
 from splitwood.report.folding import Folded, fold
 from splitwood.report.privacy import Privacy, count_codes, for_showing, identifies
@@ -211,11 +211,7 @@ def _add_rivals(nodes: Nodes, folded: Folded, table: Table, cases: Floats, min_r
     model, X, truth = table
     source, tree = open_source(X), model.tree_
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
-    if (
-        model.method not in SINGLE_TREES
-        or not has_all
-        or (truth.labels and len(truth.labels) > len(model.classes_))
-    ):
+    if model.family != "tree" or not has_all or (truth.labels and len(truth.labels) > len(model.classes_)):
         return
     reached = tree.sum_upward(np.bincount(model.apply(source), cases, tree.node_count))[folded.splitters]
     reached *= ~folded.routes.is_leaf

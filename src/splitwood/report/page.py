@@ -8,9 +8,10 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from splitwood.arrays import is_whole
 from splitwood.evaluation.truth import Truth, read_truth
-from splitwood.learn.parameters import is_whole
-from splitwood.model.fitted import TITLES, Model, model_of, tree_of
+from splitwood.methods import METHODS
+from splitwood.model.fitted import Model, model_of, tree_of
 from splitwood.report import sections
 from splitwood.report.nodes import Table, describe_tree
 from splitwood.report.privacy import MIN_ROWS, assess, rows_per_case, with_public_classes
@@ -71,7 +72,7 @@ def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None, min_r
     return Template(_asset("report.html")).substitute(
         title=escape(f"What predicts {names}" if names else "A Splitwood model"),
         summary=escape(
-            f"{TITLES[model.method]} with {size}, from {counted(model.n_features_in_, 'column')}."
+            f"{METHODS[model.method].title} with {size}, from {counted(model.n_features_in_, 'column')}."
         ),
         tree_title="The tree" if is_single else f"Tree {number} of {len(model.trees):,}",
         tree_note="" if is_single else "This is one tree's part. The model combines them all.",

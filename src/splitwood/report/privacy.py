@@ -12,7 +12,7 @@ from splitwood.data.source import open_source
 from splitwood.evaluation.truth import Truth
 from splitwood.explain.conditions import UNNAMED
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import BAGGED, Model
+from splitwood.model.fitted import Model
 from splitwood.model.splits import AnySplits, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
@@ -155,7 +155,7 @@ def _class_rows(model: Model) -> Floats:
     if isinstance(structure, Ensemble) and structure.start is not None:
         shares = structure.predictions(structure.start.reshape(1, *structure.shape), 1)[0]
     else:
-        trees = model.trees if model.method in BAGGED else model.trees[:1]
+        trees = model.trees if model.family == "bagged" else model.trees[:1]
         shares = np.mean([tree.observed[0] for tree in trees], axis=0)
     if model.class_factors is not None:
         shares = shares / np.where(model.class_factors > 0, model.class_factors, 1)

@@ -57,5 +57,5 @@ def test_blending_in_batches(monkeypatch):
 
 def test_sharing_past_the_limit_is_refused():
     codes = np.r_[np.arange(30_000) // 3, np.full(10_000, np.nan)]
-    with pytest.raises(ValueError, match="'x' has the most levels and gaps"):
+    with pytest.raises(ValueError, match="'x' has the most categories and missing values"):
         sw.C45Classifier(categorical_features=["x"]).fit(pd.DataFrame({"x": codes}), np.nan_to_num(codes) % 2)

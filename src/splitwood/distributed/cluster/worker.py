@@ -14,7 +14,7 @@ from splitwood.data.communicator import SINGLE_PROCESS, Communicator, Item
 from splitwood.distributed.bin_mapper import BinMapper, EncodedRows
 from splitwood.distributed.cluster.assignments import Assignment
 from splitwood.distributed.cluster.messages import Amounts, Reply, Request
-from splitwood.distributed.shard import Job
+from splitwood.distributed.partitions import Job
 from splitwood.threads import abandon_on, stop_if_abandoned
 
 _SECONDS_TO_STOP = 5

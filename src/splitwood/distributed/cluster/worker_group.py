@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -16,9 +17,9 @@ from splitwood.distributed.cluster.coordinator import Coordinator
 from splitwood.distributed.cluster.messages import Reply, Request
 from splitwood.distributed.cluster.watchdog import await_workers, watching
 from splitwood.distributed.cluster.worker import Worker
-from splitwood.distributed.partitions import Partitions, Result
+from splitwood.distributed.partitions import Job, Partitions, Result
 from splitwood.distributed.schema_scan import SchemaScan, Span
-from splitwood.distributed.shard import Job
+from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import Requirements
 
 _MOST_RESTARTS_WITHOUT_PROGRESS = 4
@@ -54,13 +55,14 @@ class Cluster:
         spans: Sequence[Span],
         bin_mapper: BinMapper,
         requirements: Requirements,
-    ) -> dict[str, Any]:
+    ) -> Trained:
         coordinator, failures = Coordinator(), 0
         while True:
             assignments, checkpoints = self._plan(bin_mapper.scan, requirements), len(coordinator.checkpoints)
             try:
                 with self._workers(job, partitions, spans, bin_mapper, assignments) as workers:
-                    return self._lead(workers, coordinator) | {"traffic_": coordinator.traffic}
+                    trained = self._lead(workers, coordinator)
+                return replace(trained, details={**trained.details, "traffic": coordinator.traffic})
             except _WorkerLost as loss:
                 coordinator.traffic.restarts += 1
                 failures = 1 + failures * (len(coordinator.checkpoints) == checkpoints)
@@ -123,7 +125,7 @@ class Cluster:
                     self._await(worker.stop(), [worker])
             self._client.cancel(futures, force=True)
 
-    def _lead(self, workers: list[Any], coordinator: Coordinator) -> dict[str, Any]:
+    def _lead(self, workers: list[Any], coordinator: Coordinator) -> Trained:
         replies = [Reply()] * len(workers)
         for step in count():
             requests = self._exchange(workers, step, replies)

@@ -1,15 +1,21 @@
 """AdaBoost: SAMME for classes (Zhu and others, 2009) and AdaBoost.R2 for numbers (Drucker, 1997)."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats
+from splitwood.data.dataset import Dataset
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.bagging import TreeMaker
+from splitwood.learn.ensemble.base import OverAnyTree
 from splitwood.learn.ensemble.sampling import draw_by_weight
+from splitwood.learn.growth.predictions import as_rows
+from splitwood.learn.learner import Trained
+from splitwood.learn.settings import choice
+from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.decision import first_best
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.tree import Tree
@@ -30,7 +36,31 @@ class Verdict(NamedTuple):
     sample_loss: Floats  # by row, from 0 to 1: how much of the tree's weight goes to the log of the row's
 
 
-def boost(
+@dataclass(frozen=True, kw_only=True, eq=False)
+class AdaBoost(OverAnyTree):
+    """Each tree attends to the rows that the earlier ones got wrong."""
+
+    method = "adaboost"
+    takes_several_targets = False
+
+    n_estimators: int = 50
+    learning_rate: float = 1.0
+    loss: str = choice(regression=("linear", "square", "exponential"))
+
+    def train(self, dataset: Dataset) -> Trained:
+        data = self.prepare(dataset)
+        # A stump can name only two classes, so more classes get a deeper tree.
+        depth = max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3
+        tree = self.estimator or replace(self.tree(), max_depth=depth)
+        recipe = tree.recipe(data).in_rows(data.row_count)
+        with self.progress_bar():
+            make_tree, seed = tree.tree_maker(recipe), self.draw_seed()
+            ensemble, errors = _boost(data, make_tree, self.n_estimators, self.learning_rate, self.loss, seed)
+        model = self.make_model(ensemble, tree.criterion_name(recipe), data, dataset.targets)
+        return Trained(model, {"estimator_weights": ensemble.weights.copy(), "estimator_errors": errors})
+
+
+def _boost(
     data: TrainingSet, make_tree: TreeMaker, rounds: int, learning_rate: float, loss: str, seed: int
 ) -> tuple[Ensemble, Floats]:
     """The ensemble, and each of its trees' weighted errors."""
@@ -80,7 +110,7 @@ def boost(
 
 def _predict(tree: Tree, data: TrainingSet) -> Array:
     predictor = TreePredictor(tree, data.schema)
-    table = data.encoded(predictor.features)
+    table = as_rows(data, predictor.features)
     if tree.shares_missing:
         return first_best(predictor.find_values(table)[:, 0])
     return (first_best(tree.value[:, 0]) if data.classes else tree.value[:, 0, 0])[

@@ -1,131 +1,164 @@
-"""Trees grown side by side, each on its own sample: bagging (Breiman, 1996) and the forests."""
+"""Bagging (Breiman, 1996) with random subspaces (Ho, 1998), and what the forests share with it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Floats, Integers, Mask
+from splitwood import progress
+from splitwood.arrays import is_whole
+from splitwood.data.dataset import Dataset
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.sampling import Population, draw_by_weight
-from splitwood.model.quantiles import share_for
-from splitwood.model.tree import Tree
-from splitwood.threads import map_in_threads
+from splitwood.learn.ensemble.bags import Bag, grow_bagged
+from splitwood.learn.ensemble.base import EnsembleLearner, OverAnyTree, WarmState
+from splitwood.learn.ensemble.distributed_bagging import grow_shared
+from splitwood.learn.ensemble.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
+from splitwood.learn.ensemble.quantile_shifts import prepare_shifts
+from splitwood.learn.ensemble.sampling import population_of
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.learner import Trained
+from splitwood.learn.parameters import count_features
+from splitwood.learn.requirements import TREE_BYTES_PER_ROW, Requirements
+from splitwood.learn.settings import choice
+from splitwood.learn.tree.base import TreeLearner
+from splitwood.methods import METHODS
+from splitwood.model.ensemble import Combine, Ensemble
+from splitwood.wording import counted
 
-# Grows one tree on a sample, from a seed.
-TreeMaker = Callable[[TrainingSet, int], Tree]
-
-
-@dataclass(frozen=True)
-class Bag:
-    """One tree's sample. It is drawn again when needed, which costs less than keeping it."""
-
-    seed: int
-    number: int  # the tree's
-    rows: int
-    with_replacement: bool
-    columns: int
-
-    def generator(self, purpose: int) -> np.random.Generator:
-        return np.random.default_rng([self.seed, self.number, purpose])
-
-    def draw(self, population: Population) -> Integers:
-        """Places among the population's rows. A row that is drawn twice is there twice."""
-        generator, count, chances = self.generator(0), population.rows, population.chances
-        if population.units is not None:
-            places = np.repeat(np.arange(count), self._unit_draws(population)[population.units])
-        elif not self.with_replacement:
-            places = generator.choice(count, min(self.rows, count), replace=False, shuffle=False)
-        elif chances is None:
-            return generator.integers(count, size=self.rows)
-        else:
-            reach = population.cumulative_chances
-            return draw_by_weight(reach, max(1, round(self.rows * reach[-1] / count)), generator)
-        if chances is None:
-            return places
-        kept = places[self.generator(4).random(count)[places] < chances[places]]
-        return kept if len(kept) else places
-
-    def _unit_draws(self, population: Population) -> Integers:
-        """How often each unit is drawn."""
-        count = population.unit_count
-        size = max(1, round(count * self.rows / population.rows))
-        generator = self.generator(0)
-        if self.with_replacement:
-            return np.bincount(generator.integers(count, size=size), minlength=count)
-        drawn = generator.choice(count, size, replace=False, shuffle=False)
-        return np.bincount(drawn, minlength=count)
-
-    def weights(self, data: TrainingSet, population: Population) -> Floats | None:
-        """By row: 0 out of the bag, and else how often it was drawn, times what one draw weighs."""
-        if not self.with_replacement and self.rows >= population.rows and population.chances is None:
-            return data.weights
-        if population.units is not None and population.chances is None:
-            times = self._unit_draws(population).astype(float).take(population.units)
-        else:
-            times = np.bincount(self.draw(population), minlength=population.rows).astype(float)
-        if population.weights is not None:
-            times *= population.weights
-        if population.rows == len(data.targets):
-            return times
-        weights = np.zeros(len(data.targets))
-        weights[data.rows] = times
-        return weights
-
-    def misses(self, population: Population) -> Mask:
-        """By place, whether the tree sees neither that row nor any other of its unit."""
-        if population.units is not None:
-            return self._unit_draws(population)[population.units] == 0
-        return np.bincount(self.draw(population), minlength=population.rows) == 0
-
-    def left_out(self, data: TrainingSet, population: Population) -> Mask:
-        """The same by row."""
-        is_out = np.ones(len(data.targets), dtype=bool)
-        is_out[data.rows] = self.misses(population)
-        if data.groups is not None:  # a row that weighs nothing is no stranger to a tree that saw its group
-            is_out = (np.bincount(data.groups, ~is_out) == 0)[data.groups]
-        return is_out
-
-    def grow(self, sample: TrainingSet, make_tree: TreeMaker) -> Tree:
-        """Its tree, given its rows and their weights."""
-        if self.columns < (width := len(sample.columns)):
-            sample = replace(
-                sample, features=np.sort(self.generator(1).choice(width, self.columns, replace=False))
-            )
-        tree = make_tree(sample, int(self.generator(2).integers(2**31)))
-        return tree if sample.classes else _with_leaf_targets(tree, sample, share_for(self.number))
+# A larger sample would differ from the table only in its weights' noise.
+_MOST_DRAWS_PER_ROW = 100
 
 
-def grow_bagged(
-    data: TrainingSet, population: Population, bags: list[Bag], make_tree: TreeMaker
-) -> list[Tree]:
-    """Each thread takes whole trees."""
-    spare_threads = max(1, data.threads // max(len(bags), 1))
+@dataclass(frozen=True, eq=False)
+class _BaggingState(WarmState):
+    bags: list[
+        tuple[Bag, int]
+    ]  # each tree's sample, with the fingerprint of the table that it was drawn from
 
-    def grow_one(bag: Bag) -> Tree:
-        return bag.grow(
-            replace(data.reweighted(bag.weights(data, population)), threads=spare_threads), make_tree
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BaggedLearner(EnsembleLearner):
+    """Grows each tree on its own sample of the rows. A method supplies the `tree`."""
+
+    n_estimators: int = 100
+    bootstrap: bool = True
+    max_samples: int | float | None = None
+    combine: Combine = choice(classification=("mean", "median", "vote"), regression=("mean", "median"))
+    oob_score: Any = False
+    oob_importance: bool = False
+    warm_start: bool = False
+
+    def tree(self) -> TreeLearner:
+        raise NotImplementedError
+
+    def train(self, dataset: Dataset) -> Trained:
+        data, tree, workers = self.prepare(dataset), self.tree(), dataset.worker_group
+        if len(dataset.targets) > 1 and not tree.takes_several_targets:
+            raise ValueError(f"{METHODS[tree.method].title} predicts one target. CART and ID3 take several.")
+        earlier, fingerprint = self.earlier, data.fingerprint()
+        trees, drawn = (earlier.model.trees, earlier.warm_state.bags) if earlier else ((), [])
+        self._check_samples(data, [old == fingerprint for _, old in drawn])
+
+        seed, size = self.draw_seed(), self._rows_per_tree(data.row_count)
+        seed, columns = drawn[0][0].seed if drawn else seed, self._columns_per_tree(len(data.columns))
+        bootstrap = bool(self.bootstrap)
+        new = [Bag(seed, number, size, bootstrap, columns) for number in range(len(trees), self.n_estimators)]
+        drawn = drawn + [(bag, fingerprint) for bag in new]
+        recipe = self._recipe(replace(data, features=np.arange(columns))).in_rows(data.row_count)
+        population = population_of(data, bootstrap, recipe.usual_leaf_rows(size))
+        make_tree, steps = tree.tree_maker(recipe), 1 + bool(self.oob_importance)
+
+        with self.progress_bar():
+            with progress.step(0, steps):
+                trees += tuple(
+                    grow_bagged(data, population, new, make_tree)
+                    if workers.is_single
+                    else grow_shared(data, population, new, make_tree, recipe.max_bins, workers)
+                )
+            ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
+            of_this_table = [bag for bag, old in drawn if old == fingerprint]
+            if earlier and 2 * len(of_this_table) < len(trees):  # too few trees have left out rows of it
+                before = earlier.model.structure
+                assert isinstance(before, Ensemble)
+                ensemble = replace(ensemble, quantile_shifts=before.calibrated().quantile_shifts)
+            elif not data.classes and not data.is_tiny:
+                shifts = prepare_shifts(data, population, trees, of_this_table, make_tree, workers)
+                ensemble = replace(ensemble, find_shifts=shifts)
+            model = self.make_model(ensemble, tree.criterion_name(recipe), data, dataset.targets)
+            if workers.rank > 0:  # only the first worker has all the trees
+                return Trained(model)
+
+            bags, details = [bag for bag, _ in drawn], {}
+            if self.oob_importance:
+                with progress.step(1, steps):
+                    model = replace(
+                        model, oob_importances=permutation_importances(trees, bags, data, population)
+                    )
+            if self.oob_score:
+                values = predict_out_of_bag(model.predictor, bags, data, population)
+                scorer = self.oob_score if callable(self.oob_score) else None
+                details = score_out_of_bag(model, values, data, dataset.weights, scorer)
+        return Trained(model, details, _BaggingState(*self._warm_fields(data), drawn))
+
+    def leaves_rows_out(self, rows: int) -> bool:
+        """Return whether a table of this size has out-of-bag rows."""
+        wanted = self.max_samples
+        is_subset = wanted is not None and (wanted if is_whole(wanted) else round(wanted * rows)) < rows
+        return bool(self.bootstrap or is_subset)
+
+    def _recipe(self, data: TrainingSet) -> Recipe:
+        return self.tree().recipe(data)
+
+    def _columns_per_tree(self, columns: int) -> int:
+        return columns
+
+    def _bins_needed(self) -> int | None:
+        return self.tree().bins_needed()
+
+    def _requirements(self) -> Requirements:
+        needs_values = bool(self.oob_score or self.oob_importance)
+        return Requirements(
+            None if needs_values else self._bins_needed(),
+            TREE_BYTES_PER_ROW,
+            rows_per_tree=self._rows_per_tree,
+            may_sample=not needs_values and self.tree().method == "cart",
         )
 
-    return map_in_threads(grow_one, bags, data.threads)
+    def _rows_per_tree(self, rows: int) -> int:
+        wanted = self.max_samples
+        size = rows if wanted is None else int(wanted) if is_whole(wanted) else max(1, round(wanted * rows))
+        if size > (most := rows * (_MOST_DRAWS_PER_ROW if self.bootstrap else 1)):
+            raise ValueError(
+                f"max_samples is {size:,}, but at most {most:,} can be drawn from {counted(rows, 'row')}."
+            )
+        return size
+
+    def _check_samples(self, data: TrainingSet, same_table: list[bool]) -> None:
+        if len(same_table) > self.n_estimators:
+            raise ValueError(
+                f"n_estimators is {self.n_estimators}, "
+                f"but a warm start keeps the {len(same_table)} trees that there are."
+            )
+        if not (self.oob_score or self.oob_importance):
+            return
+        if not self.leaves_rows_out(len(data.rows)):
+            raise ValueError(
+                "Out-of-bag figures need rows that trees don't see: bootstrap=True, or a lower max_samples."
+            )
+        if not all(same_table):
+            raise ValueError(
+                "Out-of-bag figures after a warm start need the rows and weights of the earlier fits."
+            )
 
 
-def _with_leaf_targets(tree: Tree, data: TrainingSet, share: float) -> Tree:
-    """Keep each leaf's own quantile at `share`, as splitwood.model.quantiles describes."""
-    if tree.value is tree.observed and not tree.impurity[tree.is_leaf].any():
-        return tree
-    leaves = data.find_leaves(tree, data.rows)
-    weights = np.ones(len(leaves)) if data.weights is None else data.weights[data.rows]
-    mixed = np.flatnonzero((tree.impurity[leaves] > 0) | (tree.value is not tree.observed))
-    leaves, targets = leaves[mixed], data.targets[data.rows[mixed]]
-    weights = weights[mixed] / np.bincount(leaves, weights[mixed])[leaves]
-    kept = np.full(tree.value.shape[:2], np.nan)
-    sizes = np.bincount(leaves)
-    (used,) = sizes.nonzero()
-    last = np.cumsum(sizes[used]) - 1
-    for output, values in enumerate(targets.T):
-        order = np.argsort(values)
-        order = order[np.argsort(leaves[order].astype(np.min_scalar_type(tree.node_count)), kind="stable")]
-        places = np.cumsum(weights[order]).searchsorted(np.arange(len(used)) + share)
-        kept[used, output] = values[order[np.clip(places, last + 1 - sizes[used], last)]]
-    return replace(tree, leaf_target=kept)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Bagging(OverAnyTree, BaggedLearner):
+    """Any kind of tree, each grown on its own sample of the rows and columns."""
+
+    method = "bagging"
+
+    n_estimators: int = 50
+    max_features: int | float | str | None = 1.0
+
+    def _columns_per_tree(self, columns: int) -> int:
+        return count_features(self.max_features, columns)

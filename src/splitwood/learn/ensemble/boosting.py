@@ -1,200 +1,261 @@
-"""The rounds of gradient boosting (Friedman, 2001), with Newton steps and early stopping.
+"""Gradient boosting: its settings, and the steps from a dataset to a model. docs/boosting.md describes it."""
 
-Several boosters may advance in step, each with a different fold held out. Their pooled held-out loss says
-when to stop, and their average is the model, which beats any one of them and needs no refit.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Floats, Integers, is_whole
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.dataset import Dataset
+from splitwood.data.folds import TRAIN
+from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.boosting_table import BoostingTable, as_predicted
-from splitwood.learn.ensemble.intercept import balancing_shift, covering_shift
-from splitwood.learn.ensemble.losses import Loss
-from splitwood.learn.pruning.rare_classes import RARE
-from splitwood.learn.pruning.sizing import TEST, TRAIN
+from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
+from splitwood.learn.ensemble.boosting_defaults import TOLERANCE, automatic_settings
+from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
+from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, rebalanced
+from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
+from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, Poisson, find_loss
+from splitwood.learn.learner import Trained
+from splitwood.learn.parameters import (
+    ALLOWED,
+    AUTO_CATEGORY_PENALTY,
+    BIN_COUNT,
+    FLAG,
+    MOST_TREES,
+    NONE,
+    SHARE_BELOW_ONE,
+    Allowed,
+    Option,
+    above_zero,
+    count_features,
+    number,
+    read_monotonic_cst,
+    whole,
+    word,
+)
+from splitwood.learn.requirements import NeedsWholeTable, Requirements
+from splitwood.learn.settings import choice, only_for
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.ensemble_predictor import EnsemblePredictor
-from splitwood.model.tree import Tree
-from splitwood.model.tree_arrays import separate
-from splitwood.threads import map_in_threads
 
-# The rounds of one call to the core: enough to hide Python's time, and few enough to report progress.
-_CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
-_SHIFT_DIGITS = 10
+# Working memory besides the bins. The second is for each of more than two classes.
+_BYTES_PER_ROW, _BYTES_PER_CLASS = 72, 32
+_AUTO = word("auto")
 
 
-class Fold(NamedTuple):
-    """One booster's view of the table."""
-
-    table: BoostingTable
-    masks: Integers  # by row
-    scores: Floats  # rows x scores, in the core's units, before its first round
-
-
-@dataclass(frozen=True)
-class Stopping:
-    most_rounds: int
-    patience: int | None = None  # None never stops early
-    tolerance: float = 0.0  # the share of the gain so far that a further one must exceed
+@dataclass(frozen=True, eq=False)
+class _BoostingState(WarmState):
+    encoded_schema: Schema | None  # the same as `schema`, but after target encoding
+    objective: Objective
+    loss_settings: tuple[Any, Any]
+    seed: int
+    fingerprint: int | None  # of the table
 
 
-class Boosted(NamedTuple):
-    trees: list[Tree]  # by round, and within it by part
-    losses: Floats  # by round: the mean loss in training and on the held-out rows, or NaN if there are none
-    shift: Floats  # what the starting score needs added, as splitwood.learn.ensemble.intercept describes
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Boosting(EnsembleLearner):
+    """Each round adds a tree that takes a Newton step on the loss. A setting of "auto" follows the table."""
 
+    method = "boosting"
+    takes_several_targets = False
+    allowed: ClassVar[Allowed] = {
+        "loss": (Option("a Loss", lambda value: isinstance(value, Loss)),),
+        "quantile": (SHARE_BELOW_ONE, NONE),
+        "n_estimators": (_AUTO, whole(1, MOST_TREES)),
+        "learning_rate": (_AUTO, above_zero(2)),
+        "max_leaf_nodes": (_AUTO, whole(2, _core.MOST_BOOSTED_LEAVES), NONE),
+        "min_samples_leaf": (_AUTO, *ALLOWED["min_samples_leaf"]),
+        "l1_regularization": (number(0),),
+        "l2_regularization": (_AUTO, number(0)),
+        "subsample": (_AUTO, above_zero(1)),
+        "max_features": (_AUTO, *ALLOWED["max_features"]),
+        "max_bins": (_AUTO, BIN_COUNT),
+        "random_cut_share": (_AUTO, number(0, 1)),
+        "early_stopping": (FLAG,),
+        "n_iter_no_change": (_AUTO, whole(1)),
+    }
 
-def boost(
-    loss: Loss,
-    folds: Sequence[Fold],
-    rules: _core.BoostRules,
-    stopping: Stopping,
-    seed: int,
-    first_round: int,
-) -> Boosted:
-    data, comm = folds[0].table.data, folds[0].table.data.comm
-    trees, losses = list[Tree](), np.empty((0, 2))
-    for _, (some_trees, some_losses) in sorted(comm.load_checkpoints().items()):
-        trees, losses = trees + some_trees, np.concatenate([losses, some_losses])
-    if trees:
-        folds = [
-            fold._replace(
-                scores=find_scores(fold.table.data, loss, trees[number :: len(folds)], np.ones(len(losses)))
-            )
-            for number, fold in enumerate(folds)
-        ]
-    side_by_side = min(data.threads, len(folds)) if comm.is_single else 1
-    targets = loss.core_targets(data.targets)
-    boosters = [
-        _core.Booster(
-            table.cells,
-            targets,
-            data.weights,
-            data.classes,
-            masks,
-            scores,
-            loss.kind,
-            loss.quantile,
-            rules,
-            seed + (number << 32),
-            first_round + len(losses),
-            comm,
-            data.threads // side_by_side,
+    loss: str | Loss = choice(classification=("log_loss",), regression=tuple(REGRESSION_LOSSES))
+    quantile: float | None = only_for("regression")
+    n_estimators: int | str = "auto"
+    learning_rate: float | str = "auto"
+    max_leaf_nodes: int | str | None = "auto"
+    max_depth: int | None = None
+    min_samples_leaf: int | float | str = "auto"
+    l1_regularization: float = 0.0
+    l2_regularization: float | str = "auto"
+    subsample: float | str = "auto"
+    max_features: int | float | str | None = "auto"
+    max_bins: int | str = "auto"
+    random_cut_share: float | str = "auto"
+    monotonic_cst: Any = None
+    class_weight: Any = only_for("classification")
+    early_stopping: bool = True
+    n_iter_no_change: int | str = "auto"
+    cv: Any = None
+    warm_start: bool = False
+
+    @property
+    def _loss_name(self) -> str:
+        return self.loss if isinstance(self.loss, str) else self.loss.name
+
+    def keeps_sparse(self, cells: int) -> bool:
+        return True
+
+    def saved_settings(self, data: TrainingSet) -> dict[str, Any]:
+        return super().saved_settings(data) | {"loss": self._loss_name}
+
+    def _requirements(self) -> Requirements:
+        if isinstance(self.loss, Loss) and self.loss.refits_leaves:
+            raise NeedsWholeTable("A loss that refits its leaves", "Let them take Newton steps")
+        max_bins = BYTE_BINS if isinstance(self.max_bins, str) else self.max_bins
+        return Requirements(max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS)
+
+    def train(self, dataset: Dataset) -> Trained:
+        given, earlier = self.prepare(dataset).with_mean_weight_one(), self.earlier
+        state: _BoostingState | None = earlier.warm_state if earlier else None
+        loss_settings = self._loss_name, self.quantile
+        if state and state.loss_settings != loss_settings:
+            raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
+        seed, fingerprint = (
+            state.seed if state else self.draw_seed(),
+            given.fingerprint() if self.warm_start else None,
         )
-        for number, (table, masks, scores) in enumerate(folds)
-    ]
-    totals = np.array(
-        [sum(data.weight_of(masks & flag != 0) for _, masks, _ in folds) or np.nan for flag in (TRAIN, TEST)]
-    )
-    cells = data.length * len(data.columns) * len(folds) * min(len(loss.start), 4)
-    at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
-    # The intercept is corrected for the scores at the best round. A snapshot from just after that round
-    # leaves only a few trees to subtract.
-    snapshot, snapshot_rounds = _copy_scores(folds, loss) if trees else folds, len(losses)
-    while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping, loss)) is None:
-        rounds = min(at_once, stopping.most_rounds - len(losses))
-        with progress.unreported():
-            sums = map_in_threads(lambda booster: booster.advance(rounds), boosters, side_by_side)  # noqa: B023
-        by_fold = [
-            _take_trees(booster, loss, fold.table.snap) for booster, fold in zip(boosters, folds, strict=True)
-        ]
-        new_trees = [tree for some in zip(*by_fold, strict=True) for tree in some]
-        new_losses = np.sum(sums, axis=0) / totals * loss.reported
-        comm.save_checkpoints({len(losses): (new_trees, new_losses)} if comm.rank == 0 else {})
-        trees, losses = trees + new_trees, np.concatenate([losses, new_losses])
-        if stopping.patience is None:
-            snapshot, snapshot_rounds = folds, len(losses)
-        elif losses[:, 1].argmin() >= len(losses) - rounds:
-            del snapshot  # before its successor takes as much room
-            snapshot, snapshot_rounds = _copy_scores(folds, loss), len(losses)
-        progress.report(len(losses) / stopping.most_rounds)
-    boosters.clear()  # the last step needs their room
-    end = kept * len(folds)
-    shift = _find_shift(loss, snapshot, trees[end : snapshot_rounds * len(folds)])
-    return Boosted(trees[:end], losses[:kept], shift)
+        objective = (
+            state.objective if state else find_loss(self.loss, self.quantile, given.classes).objective(given)
+        )
+        settings = automatic_settings(given, objective, self.settings())
+        rules, rounds, done = (
+            self._rules(given, settings, objective),
+            settings["n_estimators"],
+            self._rounds_done,
+        )
+        if rounds < done:
+            raise ValueError(
+                f"n_estimators is {rounds}, but a warm start keeps the {done} rounds that there are."
+            )
+        if earlier and rounds == done:
+            return earlier
 
+        data, folds = self._folds(dataset, given, objective, settings["folds"], seed)
+        stops_early = self.early_stopping and folds.holds_out(data.comm)
+        stopping = Stopping(rounds - done, settings["n_iter_no_change"] if stops_early else None, TOLERANCE)
+        with self.progress_bar():
+            encoded = (earlier.warm_state.encoded_schema or earlier.model.schema) if earlier else None
+            table_for = partial(
+                prepare, data, blocks=folds.blocks, max_bins=settings["max_bins"], earlier=encoded
+            )
+            table, is_same_table = (
+                table_for(given.rows),
+                state is not None and state.fingerprint == fingerprint,
+            )
+            boosted = self._boost(table, table_for, folds, objective, rules, stopping, seed, is_same_table)
 
-def _copy_scores(folds: Sequence[Fold], loss: Loss) -> Sequence[Fold]:
-    """The boosters update their parts' scores in place."""
-    if loss.link == "identity" and not loss.needs_held_out_rows:
-        return folds
-    return [fold._replace(scores=fold.scores.copy()) for fold in folds]
+        ensemble = rebalanced(self._extended(boosted, objective), objective, table, given)
+        model = self.make_model(ensemble, self._loss_name, given, dataset.targets, table.data.schema)
+        details: dict[str, Any] = {"n_iter": done + len(boosted.losses), "settings": settings}
+        for name, losses in zip(("train_loss", "validation_loss"), boosted.losses.T, strict=True):
+            details[name] = np.r_[earlier.details[name] if earlier else [], losses]
+        encoded = table.data.schema if self.warm_start else None
+        state = _BoostingState(
+            *self._warm_fields(given), encoded, objective, loss_settings, seed, fingerprint
+        )
+        return Trained(model, details, state)
 
+    @property
+    def _rounds_done(self) -> int:
+        return self.earlier.details["n_iter"] if self.earlier else 0
 
-def _find_shift(loss: Loss, folds: Sequence[Fold], dropped: Sequence[Tree]) -> Floats:
-    """The correction to the intercept. The parts' scores still include the `dropped` trees.
+    @property
+    def _earlier_trees(self) -> Ensemble | None:
+        structure = self.earlier and self.earlier.model.structure
+        return structure if isinstance(structure, Ensemble) else None
 
-    It is rounded, so that a fit that lost its snapshot in a restart gets the very same number.
-    """
-    data, count = folds[0].table.data, len(folds)
-    if loss.link != "identity":
-        scores = folds[0].scores if count == 1 else reduce(np.add, (fold.scores for fold in folds)) / count
-        if dropped:
-            scores -= find_scores(data, loss, dropped, np.full(len(dropped), 1 / count))
-            scores += loss.core_start
-        is_trained = reduce(np.bitwise_or, (fold.masks for fold in folds)) & TRAIN != 0
-        return balancing_shift(loss, data, is_trained, scores).round(_SHIFT_DIGITS)
-    if not loss.needs_held_out_rows:
-        return np.zeros(1)
-    rows, held_out = [], []
-    for number, (table, masks, own) in enumerate(folds):
-        if its_dropped := dropped[number::count]:
-            own = own - find_scores(table.data, loss, its_dropped, np.ones(len(its_dropped)))
-        rows.append(np.flatnonzero(masks & TEST))
-        held_out.append(own[rows[-1], 0])
-    shift = covering_shift(loss, data, np.concatenate(rows), np.concatenate(held_out))
-    return shift.round(_SHIFT_DIGITS) * loss.score_unit
+    def _folds(
+        self, dataset: Dataset, data: TrainingSet, objective: Objective, count: int, seed: int
+    ) -> tuple[TrainingSet, BoostingFolds]:
+        """Return the training set, with any validation rows below it, and the rows of each booster."""
+        if dataset.validation is not None:
+            both, folds = with_validation_rows(
+                data, dataset.targets, dataset.validation, self.class_weight, seed
+            )
+            if isinstance(objective.loss, Poisson) and (both.targets[len(data.targets) :] < 0).any():
+                raise ValueError("loss='poisson' needs a y_val that is never negative.")
+            return both, folds
+        if data.is_tiny and self.cv is None and objective.needs_held_out_rows:
+            return data, make_boosting_folds(data, True, count, seed, 1)
+        if self.early_stopping:
+            return data, make_boosting_folds(data, True, self.cv, seed, count)
+        return data, make_boosting_folds(data, objective.needs_held_out_rows, None, seed, 1)
 
+    def _rules(self, data: TrainingSet, settings: dict[str, Any], objective: Objective) -> _core.BoostRules:
+        rules, rows, leaf = _core.BoostRules(), data.row_count, settings["min_samples_leaf"]
+        rules.monotonic_cst = list(read_monotonic_cst(self.monotonic_cst, data))
+        if rules.monotonic_cst and data.classes > 2:
+            raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
+        rules.learning_rate, rules.row_share = settings["learning_rate"], settings["subsample"]
+        # With a high learning rate even a bounded step can swing further each round.
+        rules.max_step = objective.loss.max_step / max(1.0, 4 * rules.learning_rate)
+        rules.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
+        rules.max_depth = min(self.max_depth or rows, rows)
+        rules.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else int(np.ceil(leaf * rows))
+        rules.l1, rules.l2 = self.l1_regularization / objective.gradient_unit, settings["l2_regularization"]
+        rules.max_features = count_features(settings["max_features"], len(data.columns))
+        rules.checks_dates = self.max_features == "auto"
+        rules.category_penalty = AUTO_CATEGORY_PENALTY * data.rows_per_copy
+        rules.random_cut_share = settings["random_cut_share"]
+        return rules
 
-def rebalanced(ensemble: Ensemble, loss: Loss, table: BoostingTable, given: TrainingSet) -> Ensemble:
-    """Correct the intercept again if a column is target-encoded, since its codes in training differ."""
-    # For commoner classes the pass would add up to a third to the fit, and bring new rows no closer.
-    has_rare_class = given.classes and given.class_totals.min() < RARE * given.class_totals.sum()
-    if not table.snap or not (has_rare_class or loss.link == "exp"):
-        return ensemble
-    scores = find_scores(as_predicted(table, given), loss, ensemble.trees, ensemble.weights)
-    return replace(ensemble, start=loss.start + balancing_shift(loss, given, True, scores))
+    def _boost(
+        self,
+        table: BoostingTable,
+        table_for: Callable[[Integers], BoostingTable],
+        folds: BoostingFolds,
+        objective: Objective,
+        rules: _core.BoostRules,
+        stopping: Stopping,
+        seed: int,
+        is_same_table: bool,
+    ) -> Boosted:
+        def run(tables: list[BoostingTable], masks: list[Integers], stopping: Stopping) -> Boosted:
+            count = len(masks) if is_same_table else 1
+            started = [
+                Fold(own, mask, self._starting_scores(own.data, objective, number % count, count))
+                for number, (own, mask) in enumerate(zip(tables, masks, strict=True))
+            ]
+            return boost(objective, started, rules, stopping, seed, self._rounds_done)
 
+        if folds.refit is None:
+            return run([table] * len(folds.masks), folds.masks, stopping)
+        with progress.step(0, 2):
+            # Later rows mustn't help to encode each other, so each fold encodes from its own training rows.
+            tables = [
+                table_for(np.flatnonzero(mask & TRAIN)) if table.snap else table for mask in folds.masks
+            ]
+            trial = run(tables, folds.masks, stopping)
+        with progress.step(1, 2):
+            final = run([table], [folds.refit], Stopping(len(trial.losses)))
+        shift = trial.shift if objective.needs_held_out_rows else final.shift
+        return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]], shift)
 
-def find_scores(data: TrainingSet, loss: Loss, trees: Sequence[Tree], weights: Floats) -> Floats:
-    """Rows x scores after these trees, in the core's units."""
-    ensemble = Ensemble(tuple(trees), "sum", weights / loss.score_unit, start=loss.core_start)
-    predictor = EnsemblePredictor(ensemble, data.schema)
-    features, rows = predictor.features, np.arange(len(data.targets), dtype=np.int32)
-    tables = data.decoded(features, rows) if data.is_coded else [data.encoded(features)]
-    return np.concatenate([predictor.find_scores(table)[:, 0] for table in tables])
+    def _starting_scores(self, data: TrainingSet, objective: Objective, fold: int, folds: int) -> Floats:
+        """In a warm start each fold goes on from its own trees, or from all if the folds changed."""
+        if (earlier := self._earlier_trees) is None:
+            return np.tile(objective.core_start, (len(data.targets), 1))
+        trees, weights = earlier.trees, earlier.weights
+        if (np.diff(earlier.stages, prepend=0) == folds).all():
+            trees, weights = trees[fold::folds], np.ones(len(trees) // folds)
+        return find_scores(data, objective, trees, weights)
 
-
-def _rounds_to_keep(held_out: Floats, stopping: Stopping, loss: Loss) -> int | None:
-    """None while it should go on. The answer doesn't depend on how many rounds came at once."""
-    is_last = len(held_out) >= stopping.most_rounds
-    if stopping.patience is None:
-        return len(held_out) if is_last else None
-    best = np.minimum.accumulate(held_out)
-    before, now = best[: -stopping.patience], best[stopping.patience :]
-    # Not a share of the loss itself, which one wild row can make as large as it likes.
-    measure = best[0] - now
-    if loss.kind == _core.LossKind.poisson:  # where a few huge counts can make the gain as large as they like
-        measure = np.minimum(measure, now)
-    (stalls,) = np.nonzero(before - now <= stopping.tolerance * measure)
-    if not len(stalls) and not is_last:
-        return None
-    return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1
-
-
-def _take_trees(booster: _core.Booster, loss: Loss, snap: dict[int, Floats]) -> tuple[Tree, ...]:
-    fields, node_counts = booster.take_trees()
-    values = fields.pop("value").reshape(-1, 1, len(loss.start)) * loss.score_unit
-    for feature, allowed in snap.items():
-        nodes = (fields["feature"] == feature) & np.isfinite(fields["threshold"])
-        fields["threshold"][nodes] = allowed[
-            allowed.searchsorted(fields["threshold"][nodes], side="right") - 1
-        ]
-    return separate(Tree(**fields, observed=values, value=values), node_counts)
+    def _extended(self, boosted: Boosted, objective: Objective) -> Ensemble:
+        """Return the new trees as an ensemble, after those of any earlier fit."""
+        trees, per_round = tuple(boosted.trees), len(boosted.trees) // len(boosted.losses)
+        weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
+        if (old := self._earlier_trees) is not None:
+            trees, weights = old.trees + trees, np.r_[old.weights, weights]
+            ends = np.r_[old.stages, ends + len(old.trees)]
+        return Ensemble(trees, "sum", weights, objective.link, objective.start + boosted.shift, ends)

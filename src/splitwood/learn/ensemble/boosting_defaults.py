@@ -4,9 +4,8 @@ from typing import Any
 
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.losses import Loss
+from splitwood.learn.ensemble.losses import Objective, Quantile
 
-CATEGORY_PENALTY = 1.25
 # Held-out loss that falls by less than this share of its fall so far has stopped falling.
 TOLERANCE = 1e-4
 
@@ -15,36 +14,40 @@ _FEWEST_COLUMNS = 4
 _MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
 
 
-def automatic_settings(data: TrainingSet, loss: Loss, given: dict[str, Any]) -> dict[str, Any]:
-    """`given` holds the user's own choices, which some of the others follow."""
+def automatic_settings(data: TrainingSet, objective: Objective, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that may be "auto": the user's own choices, and the others chosen to suit."""
+    given = {
+        name: value for name, value in settings.items() if not (isinstance(value, str) and value == "auto")
+    }
     rows, stops = data.row_count, given["early_stopping"] and not (data.is_tiny and given["cv"] is None)
     has_spare_rounds = stops and rows < _LARGE and "n_estimators" not in given
     leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
     leaf_rows = 20 if rows >= _LARGE else 3
-    if given["loss"] == "quantile":  # a leaf needs a few rows beyond its quantile, or it falls short of it
-        share = given["quantile"] or 0.5
+    if isinstance(objective.loss, Quantile):  # a leaf needs a few rows beyond its quantile, to reach it
+        share = objective.quantile
         leaf_rows = max(leaf_rows, round(4 / min(share, 1 - share)))
-    return {
+    automatic = {
         "n_estimators": _MOST_ROUNDS if stops else _ROUNDS_WITHOUT_STOPPING,
         "learning_rate": 0.05 if has_spare_rounds else 0.1,
         "max_leaf_nodes": leaves if given["max_depth"] is None else None,
         "min_samples_leaf": min(leaf_rows, 1 + rows // 30),
         "l2_regularization": 0.1,
         "subsample": 0.75,
-        "max_features": _column_share(data, loss),
+        "max_features": _column_share(data, objective),
         "max_bins": BYTE_BINS,
         # It smooths the model but slows its learning, so it needs rounds to spare.
         "random_cut_share": 0.25 if has_spare_rounds else 0.0,
         "n_iter_no_change": 40,
         "folds": 6 if rows < _MIDDLING else 4 if rows < _LARGE else 1,
     }
+    return {name: given.get(name, value) for name, value in automatic.items()}
 
 
-def _column_share(data: TrainingSet, loss: Loss) -> float:
+def _column_share(data: TrainingSet, objective: Objective) -> float:
     """A node that lacks the column it needs makes do with another, which is mostly harmless.
 
     But one huge count on the wrong side of a split costs enough to stop the fit.
     """
-    if loss.has_huge_counts:
+    if objective.has_huge_counts:
         return 1.0
     return min(max(0.5, _FEWEST_COLUMNS / len(data.columns)), 1.0)

@@ -7,14 +7,13 @@ import numpy as np
 
 from splitwood.arrays import Integers
 from splitwood.data.communicator import Communicator
+from splitwood.data.dataset import ValidationRows
 from splitwood.data.encoding import encode
-from splitwood.data.folds import make_blocks, make_folds
+from splitwood.data.folds import TEST, TRAIN, make_blocks, make_folds
 from splitwood.data.source import open_source
 from splitwood.data.sparse import SparseColumn, stacked
-from splitwood.data.targets import read_targets_anew, read_weights, weigh_classes
+from splitwood.data.targets import Target, read_targets_anew, read_weights, weigh_classes
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.pruning.sizing import TEST, TRAIN
-from splitwood.model.fitted import Target
 from splitwood.wording import quoted
 
 # With one booster, it holds out one block of rows in this many.
@@ -23,12 +22,12 @@ _BLOCKS_PER_HELD_OUT = 11
 
 @dataclass(frozen=True, eq=False)
 class BoostingFolds:
-    parts: list[Integers]  # for each booster, each row's role
+    masks: list[Integers]  # for each booster, each row's role
     blocks: Integers  # as in Folds
     refit: Integers | None = None  # the roles in a final booster, if the parts only choose its rounds
 
     def holds_out(self, comm: Communicator) -> bool:
-        return bool(comm.sum((self.parts[0] & TEST).any()))
+        return bool(comm.sum((self.masks[0] & TEST).any()))
 
 
 def _all_training(data: TrainingSet) -> Integers:
@@ -48,7 +47,7 @@ def make_boosting_folds(data: TrainingSet, holds_out: bool, cv: Any, seed: int, 
             [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
         )
     found = make_folds(data, cv, seed, folds if folds > 1 else _BLOCKS_PER_HELD_OUT)
-    parts = list(found.parts[:1] if cv is None and folds == 1 else found.parts)
+    parts = list(found.masks[:1] if cv is None and folds == 1 else found.masks)
     # An average of boosters would slight the rows that few of them train on, such as the latest in time.
     times_trained = np.sum([masks & TRAIN for masks in parts], axis=0)[data.rows]
     is_even = cv is None or not data.comm.sum((times_trained != len(parts) - 1).any())
@@ -58,13 +57,12 @@ def make_boosting_folds(data: TrainingSet, holds_out: bool, cv: Any, seed: int, 
 def with_validation_rows(
     data: TrainingSet,
     targets: tuple[Target, ...],
-    X: Any,
-    y: Any,
-    sample_weight: Any,
+    rows: ValidationRows,
     class_weight: Any,
     seed: int,
 ) -> tuple[TrainingSet, BoostingFolds]:
     """The user's own held-out rows go below the training ones."""
+    X, y, sample_weight = rows
     if X is None or y is None:
         raise ValueError("X_val and y_val go together.")
     source = open_source(X)

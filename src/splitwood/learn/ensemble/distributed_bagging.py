@@ -12,8 +12,9 @@ from splitwood.data.bins import Bins, draw_among, find_bins
 from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
 from splitwood.data.training_set import Preparation, TrainingSet
-from splitwood.learn.ensemble.bagging import Bag, TreeMaker, grow_bagged
+from splitwood.learn.ensemble.bags import Bag, grow_bagged
 from splitwood.learn.ensemble.sampling import Population
+from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.tree import Tree
 
 _TREES_PER_THREAD_AT_ONCE = 4

@@ -10,7 +10,7 @@ import numpy as np
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.conformal import covering_quantiles
-from splitwood.learn.ensemble.losses import Loss
+from splitwood.learn.ensemble.losses import Objective
 from splitwood.model.ensemble import LARGEST_EXPONENT
 
 # A total that is this close, as a share of itself, balances.
@@ -18,15 +18,17 @@ _TOLERANCE, _MOST_STEPS = 1e-3, 20
 _VALUES_AT_ONCE = 65_536
 
 
-def balancing_shift(loss: Loss, data: TrainingSet, is_trained: Mask | bool, scores: Floats) -> Floats:
+def balancing_shift(
+    objective: Objective, data: TrainingSet, is_trained: Mask | bool, scores: Floats
+) -> Floats:
     """What makes the predicted total of each class, or of a count, the observed one on the rows trained on.
 
     `scores` is by row, in the core's units.
     """
-    comm, targets = data.comm, loss.core_targets(data.targets[:, 0])
+    comm, targets = data.comm, objective.core_targets(data.targets[:, 0])
     weights = np.ones(len(targets)) if data.weights is None else data.weights.copy()
     weights *= is_trained
-    if loss.link == "exp":
+    if objective.link == "exp":
         rates = np.exp(np.minimum(scores[:, 0], LARGEST_EXPONENT))
         return np.log([comm.total(weights * targets) / comm.total(weights * rates)])
     observed, factors = comm.totals(targets, weights, data.classes), np.ones(data.classes)
@@ -39,7 +41,7 @@ def balancing_shift(loss: Loss, data: TrainingSet, is_trained: Mask | bool, scor
         if np.abs(ratios - 1).max() < _TOLERANCE:
             break
         factors *= ratios
-    return np.diff(np.log(factors)) if loss.link == "logistic" else np.log(factors)
+    return np.diff(np.log(factors)) if objective.link == "logistic" else np.log(factors)
 
 
 def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: float) -> Integers:
@@ -54,10 +56,10 @@ def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: flo
     return totals
 
 
-def covering_shift(loss: Loss, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
+def covering_shift(objective: Objective, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
     """The quantile of the errors on these held-out `rows`, in the core's units."""
-    errors = data.comm.concatenate(loss.core_targets(data.targets[rows, 0]) - scores)
+    errors = data.comm.concatenate(objective.core_targets(data.targets[rows, 0]) - scores)
     if not len(errors):
         return np.zeros(1)
     weights = None if data.weights is None else data.comm.concatenate(data.weights[rows])
-    return covering_quantiles(errors[None], weights, np.array([loss.quantile]))
+    return covering_quantiles(errors[None], weights, np.array([objective.quantile]))

@@ -1,94 +1,222 @@
-"""Each boosting loss's starting score, link and units. core/boosting/loss.cpp has their derivatives."""
+"""Boosting's losses. A new loss is one subclass of `Loss`; docs/architecture.md has a recipe.
+
+The built-in ones name a `kernel` in core/boosting/loss.cpp, which finds their gradients in the same pass
+that updates the scores.
+"""
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Integers
 from splitwood.data.training_set import TrainingSet
 from splitwood.model.ensemble import Link, weighted_quantiles
 
-REGRESSION_LOSSES = ("squared_error", "absolute_error", "huber", "quantile", "poisson")
-# For a class that no counted row has.
+# The share that a class is given if no row of positive weight has it.
 _LEAST_SHARE = 1e-12
 # To a robust loss a wilder target is no different, but it would round every other row out of the mean loss.
 _FARTHEST = 1e9
+# In log odds or the log of a rate, where a Newton step from far away would overshoot without bound.
+_MAX_LOG_STEP = 4.0
+
+
+class Loss:
+    """What boosting minimises. `y` is (n_rows,), with classes as codes from 0.
+
+    `raw` holds the scores before the link: (n_rows,), or (n_rows, n_classes) under the softmax link.
+    """
+
+    name: ClassVar[str]  # for the model's file, which holds no code
+    link: ClassVar[Link] = "identity"
+    max_step: ClassVar[float] = math.inf  # the longest Newton step of a leaf, before the learning rate
+    # Whether to correct the intercept, so that each class's or count's predicted total is the true one.
+    balances_totals: ClassVar[bool] = False
+    kernel: ClassVar[_core.LossKind] = _core.LossKind.given
+
+    def initial_score(self, data: TrainingSet) -> Floats:
+        """Return the raw score before any tree. Sums over rows go through `data.comm`."""
+        return np.zeros(data.classes if self.link == "softmax" else 1)
+
+    def losses(self, y: Floats, raw: Floats) -> Floats:
+        """Return each row's loss, whose mean on held-out rows decides when to stop."""
+        raise NotImplementedError
+
+    def gradients(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        """Return the gradients and the hessians of the loss, each in the shape of `raw`."""
+        raise NotImplementedError
+
+    def leaf_values(self, y: Floats, raw: Floats, weights: Floats, leaves: Integers, n_leaves: int) -> Floats:
+        """Return each leaf's step, given the sampled rows and their leaves. Only one score is supported.
+
+        A loss without useful hessians overrides this. Otherwise each leaf takes a Newton step.
+        """
+        raise NotImplementedError
+
+    @property
+    def refits_leaves(self) -> bool:
+        return type(self).leaf_values is not Loss.leaf_values
+
+    def objective(self, data: TrainingSet) -> "Objective":
+        """Return the loss together with its starting score and units on this table."""
+        links = (
+            ("identity", "exp") if not data.classes else ("softmax", "logistic")[: 1 + (data.classes == 2)]
+        )
+        if self.link not in links:
+            raise ValueError(
+                f"The loss {self.name!r} has the {self.link} link, which doesn't suit this target."
+            )
+        start = np.array(self.initial_score(data), dtype=float, ndmin=1)
+        return Objective(self, start, start)
 
 
 @dataclass(frozen=True, eq=False)
-class Loss:
-    """The core works on targets of about unit size, so that no setting depends on their units."""
+class Objective:
+    """A loss on one table. The core gets targets of about unit size, so that no setting has their units."""
 
-    kind: _core.LossKind
-    link: Link
-    start: Floats  # the model's score before any tree
+    loss: Loss
+    start: Floats  # the model's raw score before any tree
+    core_start: Floats  # the same in the core's units
+    offset: float = 0.0
+    scale: float = 1.0  # a power of two, which divides the targets exactly
+    limit: float = math.inf  # of a target's size in the core
+    gradient_unit: float = 1.0  # what a gradient of 1 in the core stands for
+    loss_unit: float = 1.0  # and a loss of 1
     quantile: float = 0.5
-    scale: float = 1.0  # of the targets; a power of two, which divides them exactly
-    reported: float = 1.0  # turns the core's mean loss into the user's
-    mean: float = 1.0  # of counts
 
     @property
-    def needs_held_out_rows(self) -> bool:
-        """A model is drawn toward its training rows, so they can't tell what share of new ones it covers."""
-        return self.kind == _core.LossKind.quantile and self.quantile != 0.5
-
-    @property
-    def has_huge_counts(self) -> bool:
-        """Whether a few counts have raised the mean far above the usual one."""
-        return self.kind == _core.LossKind.poisson and self.core_start[0] > math.log(2)
+    def link(self) -> Link:
+        return self.loss.link
 
     @property
     def score_unit(self) -> float:
         return self.scale if self.link == "identity" else 1.0
 
     @property
-    def core_start(self) -> Floats:
-        if self.link == "identity":
-            return np.zeros(1)
-        return self.start if self.link != "exp" else np.log([self.mean / self.scale])
+    def needs_held_out_rows(self) -> bool:
+        """A model is drawn toward its training rows, so they can't tell what share of new rows it covers."""
+        return isinstance(self.loss, Quantile) and self.quantile != 0.5
+
+    @property
+    def has_huge_counts(self) -> bool:
+        """Whether a few counts have raised the mean far above the usual count."""
+        return isinstance(self.loss, Poisson) and self.core_start[0] > math.log(2)
 
     def core_targets(self, targets: Floats) -> Floats:
-        if self.kind == _core.LossKind.squared:
-            return (targets - self.start) / self.scale
-        if self.link == "identity":
-            with np.errstate(over="ignore"):
-                return np.clip((targets - self.start) / self.scale, -_FARTHEST, _FARTHEST)
-        return targets if self.scale == 1 else targets / self.scale
+        """Return the targets in the core's units."""
+        if (self.offset, self.scale, self.limit) == (0, 1, math.inf):
+            return targets
+        with np.errstate(over="ignore"):
+            scaled = (targets - self.offset) / self.scale
+        return scaled if self.limit == math.inf else np.clip(scaled, -self.limit, self.limit)
 
 
-def make_loss(name: str, quantile: float | None, data: TrainingSet) -> Loss:
-    kinds, comm = _core.LossKind, data.comm
-    if data.classes:
-        logs = np.log(np.maximum(data.class_totals / data.class_totals.sum(), _LEAST_SHARE))
-        if data.classes == 2:
-            return Loss(kinds.binary, "logistic", logs[1:] - logs[0])
-        return Loss(kinds.multiclass, "softmax", logs)
-    y, weights = (
-        data.counted(data.targets[:, 0]),
-        None if data.weights is None else data.counted(data.weights),
-    )
-    if name == "poisson":
-        if (y < 0).any() or not (mean := comm.mean(y, weights)):
+class BinaryLogLoss(Loss):
+    name, link, kernel = "log_loss", "logistic", _core.LossKind.binary
+    max_step, balances_totals = _MAX_LOG_STEP, True
+
+    def initial_score(self, data: TrainingSet) -> Floats:
+        return np.diff(np.log(np.maximum(data.class_shares, _LEAST_SHARE)))
+
+
+class MulticlassLogLoss(Loss):
+    name, link, kernel = "log_loss", "softmax", _core.LossKind.multiclass
+    max_step, balances_totals = _MAX_LOG_STEP, True
+
+    def initial_score(self, data: TrainingSet) -> Floats:
+        return np.log(np.maximum(data.class_shares, _LEAST_SHARE))
+
+
+class SquaredError(Loss):
+    name, kernel = "squared_error", _core.LossKind.squared
+
+    def objective(self, data: TrainingSet) -> Objective:
+        y, weights = _targets_and_weights(data)
+        origin = data.drawn(data.targets[:, 0])[0]  # measuring from a target keeps a large offset exact
+        mean = origin + data.comm.mean(y - origin, weights)
+        scale = _power_of_two(data.comm.mean(np.abs(y - mean), weights))
+        return Objective(
+            self, np.array([mean]), np.zeros(1), mean, scale, gradient_unit=scale, loss_unit=scale**2
+        )
+
+
+class Poisson(Loss):
+    name, link, kernel = "poisson", "exp", _core.LossKind.poisson
+    max_step, balances_totals = _MAX_LOG_STEP, True
+
+    def objective(self, data: TrainingSet) -> Objective:
+        y, weights = _targets_and_weights(data)
+        if (y < 0).any() or not (mean := data.comm.mean(y, weights)):
             raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
         # Beside a few huge counts, the mean would make the usual rows too light to outweigh the penalty.
         counts = data.drawn(data.targets[:, 0])
         usual = float(np.median(counts[counts > 0])) if counts.any() else mean
         scale = _power_of_two(np.clip(usual, mean / _FARTHEST, mean))
-        return Loss(kinds.poisson, "exp", np.log([mean]), scale=scale, reported=scale, mean=mean)
-    drawn = data.drawn(data.targets[:, 0])
-    if name == "squared_error":
-        mean = drawn[0] + comm.mean(y - drawn[0], weights)
-        scale = _power_of_two(comm.mean(np.abs(y - mean), weights))
-        return Loss(kinds.squared, "identity", np.array([mean]), scale=scale, reported=scale**2)
-    share = 0.5 if name == "absolute_error" else quantile or (0.9 if name == "huber" else 0.5)
-    weights = np.ones(len(drawn)) if data.weights is None else data.drawn(data.weights)
-    start = next(weighted_quantiles(drawn[:, None], weights[:, None], [0.5 if name == "huber" else share]))
-    distances = np.abs(drawn - start)[drawn != start]
-    scale = _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
-    kind = kinds.huber if name == "huber" else kinds.quantile
-    return Loss(kind, "identity", start, share, scale, scale * (2 if name == "absolute_error" else 1))
+        start, core_start = np.log([mean]), np.log([mean / scale])
+        return Objective(self, start, core_start, scale=scale, gradient_unit=scale, loss_unit=scale)
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    """The pinball loss."""
+
+    name, kernel = "quantile", _core.LossKind.quantile
+    quantile: float = 0.5
+
+    def objective(self, data: TrainingSet) -> Objective:
+        start, scale = _robust_start_and_scale(data, self.quantile)
+        return Objective(self, start, np.zeros(1), start[0], scale, _FARTHEST, 1.0, scale, self.quantile)
+
+
+class AbsoluteError(Loss):
+    """Twice the pinball loss of the median."""
+
+    name, kernel = "absolute_error", _core.LossKind.quantile
+
+    def objective(self, data: TrainingSet) -> Objective:
+        start, scale = _robust_start_and_scale(data, 0.5)
+        return Objective(self, start, np.zeros(1), start[0], scale, _FARTHEST, 1.0, 2 * scale)
+
+
+@dataclass(frozen=True)
+class Huber(Loss):
+    """Each round sets its delta to this `quantile` of the absolute residuals (Friedman, 2001)."""
+
+    name, kernel = "huber", _core.LossKind.huber
+    quantile: float = 0.9
+
+    def objective(self, data: TrainingSet) -> Objective:
+        start, scale = _robust_start_and_scale(data, 0.5)
+        return Objective(self, start, np.zeros(1), start[0], scale, _FARTHEST, scale, scale, self.quantile)
+
+
+REGRESSION_LOSSES = {loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson)}
+
+
+def find_loss(loss: str | Loss, quantile: float | None, classes: int) -> Loss:
+    """Return the loss that the settings `loss` and `quantile` name."""
+    if isinstance(loss, Loss):
+        return loss
+    if classes:
+        return BinaryLogLoss() if classes == 2 else MulticlassLogLoss()
+    if quantile is not None and loss in (Quantile.name, Huber.name):
+        return Quantile(quantile) if loss == Quantile.name else Huber(quantile)
+    return REGRESSION_LOSSES[loss]()
+
+
+def _targets_and_weights(data: TrainingSet) -> tuple[Floats, Floats | None]:
+    return data.counted(data.targets[:, 0]), None if data.weights is None else data.counted(data.weights)
+
+
+def _robust_start_and_scale(data: TrainingSet, quantile: float) -> tuple[Floats, float]:
+    """Return that quantile of the target, and a distance from it that outliers don't stretch."""
+    sample = data.drawn(data.targets[:, 0])
+    weights = np.ones(len(sample)) if data.weights is None else data.drawn(data.weights)
+    start = next(weighted_quantiles(sample[:, None], weights[:, None], [quantile]))
+    distances = np.abs(sample - start)[sample != start]
+    return start, _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
 
 
 def _power_of_two(size: float) -> float:

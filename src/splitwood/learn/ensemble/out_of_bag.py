@@ -1,17 +1,25 @@
 """What the rows that a tree never saw say about the ensemble, and about each column (Breiman, 2001)."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.bagging import Bag
+from splitwood.learn.ensemble.bags import Bag
 from splitwood.learn.ensemble.sampling import Population
+from splitwood.learn.growth.predictions import as_rows
+from splitwood.model.decision import Decision
 from splitwood.model.ensemble_predictor import EnsemblePredictor
+from splitwood.model.fitted import Model
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import TreePredictor
 from splitwood.threads import map_in_threads
+from splitwood.wording import counted
 
 # More rows for one tree would add time, and next to no precision over all the trees.
 _MOST_ROWS_PERMUTED = 10_000
@@ -27,7 +35,59 @@ def predict_out_of_bag(
         bits = np.unpackbits(packed[:, rows.start // 8 : rows.stop // 8 + 1], axis=1)
         return bits[:, rows.start % 8 :][:, : rows.stop - rows.start].view(bool)
 
-    return predictor.find_values_by(data.encoded(predictor.features), judges)
+    return predictor.find_values_by(as_rows(data, predictor.features), judges)
+
+
+def score_out_of_bag(
+    model: Model,
+    values: Floats,
+    data: TrainingSet,
+    weights: Floats | None,
+    scorer: Callable[..., float] | None,
+) -> dict[str, Any]:
+    """Return scikit-learn's out-of-bag score and predictions. `weights` are the user's own, by given row."""
+    if weights is not None and data.origins is not None:
+        weights = (weights / np.maximum(np.bincount(data.origins, minlength=len(weights)), 1))[data.origins]
+    weights = np.ones(len(values)) if weights is None else weights
+    is_scored = ~np.isnan(values[:, 0, 0])
+    if unscored := int(np.count_nonzero(weights[~is_scored])):
+        warnings.warn(
+            f"The out-of-bag score leaves out {counted(unscored, 'row')} that every tree saw. "
+            "More trees would help.",
+            stacklevel=4,
+        )
+    is_scored &= weights > 0
+    score = np.nan
+    if is_scored.sum() > 1:
+        score = _score(model, data.targets[is_scored], values[is_scored], weights[is_scored], scorer)
+    if data.origins is not None:  # a row's cases were left out by different trees
+        sums = np.zeros((data.given_rows, *values.shape[1:]))
+        np.add.at(sums, data.origins[is_scored], values[is_scored])
+        counts = np.bincount(data.origins[is_scored], minlength=len(sums))
+        values = sums / np.where(counts > 0, counts, np.nan)[:, None, None]
+    if not model.is_classifier:
+        return {"oob_score": score, "oob_prediction": model.decide(values)}
+    shares = values[:, 0] if values.shape[1] == 1 else values.transpose(0, 2, 1)
+    return {"oob_score": score, "oob_decision_function": shares}
+
+
+def _score(
+    model: Model, truth: Floats, values: Floats, weights: Floats, scorer: Callable[..., float] | None
+) -> float:
+    if scorer is not None:
+        exact = truth[:, :, None] == np.arange(values.shape[2]) if model.is_classifier else truth[:, :, None]
+        return float(scorer(replace(model, decision=Decision()).decide(exact), model.decide(values)))
+    mean = partial(np.average, axis=0, weights=weights)
+    if model.is_classifier:
+        return float(mean((model.choose(values) == truth).all(axis=1)))
+    return r_squared(mean((truth - values[:, :, 0]) ** 2), mean((truth - mean(truth)) ** 2))
+
+
+def r_squared(errors: Floats, variances: Floats) -> float:
+    """Return R² averaged over the targets, given each one's mean squared error and variance."""
+    return float(
+        np.where(variances > 0, 1 - errors / np.where(variances > 0, variances, 1), errors == 0).mean()
+    )
 
 
 def permutation_importances(
@@ -49,7 +109,7 @@ def permutation_importances(
         if len(rows) > _MOST_ROWS_PERMUTED:
             rows = np.sort(generator.choice(rows, _MOST_ROWS_PERMUTED, replace=False))
         predictor = TreePredictor(tree, data.schema)
-        table = data.encoded(predictor.features)._replace(threads=1)
+        table = as_rows(data, predictor.features)._replace(threads=1)
         before = _errors(tree.value, predictor.find_leaves(table, rows), data, rows)
         places, features, leaves = predictor.find_detours(table, rows, generator.permutation(rows))
         changes = (_errors(tree.value, leaves, data, rows[places]) - before[places]) * weights[rows[places]]

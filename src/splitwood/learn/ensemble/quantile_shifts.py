@@ -15,10 +15,12 @@ from splitwood import progress
 from splitwood.arrays import Floats, Mask
 from splitwood.data.communicator import Communicator
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.bagging import Bag, TreeMaker, grow_bagged
+from splitwood.learn.ensemble.bags import Bag, grow_bagged
 from splitwood.learn.ensemble.conformal import covering_quantiles
 from splitwood.learn.ensemble.distributed_bagging import fetch_rows
 from splitwood.learn.ensemble.sampling import Population, population_of
+from splitwood.learn.growth.predictions import find_leaves
+from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.quantiles import (
     NEIGHBOURS,
     QUANTILE_GRID,
@@ -100,7 +102,7 @@ def _find_shifts(
     for tree, its_shares, its_rows, earlier in zip(trees, shares, is_out, is_out.cumsum(axis=0), strict=True):
         (rows,) = its_rows.nonzero()
         found[rows, earlier[rows] - 1] = offered_targets(
-            tree, calibration.find_leaves(tree, rows), its_shares
+            tree, find_leaves(calibration, tree, rows), its_shares
         )
     ascending = np.sort(found[tried].reshape(len(tried), -1, found.shape[3]).transpose(0, 2, 1))
     quantiles, spreads = quantiles_and_spreads(ascending, times_out[tried] * each)

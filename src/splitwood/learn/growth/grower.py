@@ -2,19 +2,37 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Integers
+from splitwood.arrays import Floats, Integers
+from splitwood.data.binning import Binned
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.leaf_budget import LeafBudget
 from splitwood.learn.growth.recipe import Depth, Recipe
-from splitwood.model.splits import Splits, Surrogates
+from splitwood.model.splits import AnySplits, Splits, Surrogates
 from splitwood.model.tree import Tree
 
 MOST_SURROGATES = 5
+# The exact engine honours every field of a recipe, and the histogram engine only these.
+_HISTOGRAM_SETTINGS = {
+    "category_penalty",
+    "monotonic_cst",
+    "random_cuts",
+    "max_features",
+    "max_bins",
+    "refining",
+    "in_forest",
+    "max_depth",
+    "max_leaves",
+    "min_split_rows",
+    "min_leaf_rows",
+    "min_leaf_weight_share",
+    "min_impurity_decrease",
+}
 
 
 def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
@@ -37,12 +55,11 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     # One field at a time, so that the tree is never held twice.
     fields = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
     scores = fields.pop("score", None)
-    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
-    tree = Tree(**fields, observed=values, value=values, surrogates=surrogates, stops=recipe.stops)
+    tree = tree_from_core(fields, data, surrogates=surrogates, stops=recipe.stops)
     if scores is not None and recipe.max_leaves is not None:
         tree = tree.keeping(tree.best_first(scores, recipe.max_leaves))
     if bins:
-        on_edges = data.binned(bins).on_edges
+        on_edges = partial(moved_to_edges, data.binned(bins))
         surrogate_splits = tree.surrogates and replace(
             tree.surrogates, splits=on_edges(tree.surrogates.splits)
         )
@@ -50,8 +67,30 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     return recipe.finish(tree, data, rows)
 
 
+def moved_to_edges(binned: Binned, splits: AnySplits) -> AnySplits:
+    """Turn splits of the coarsened columns into splits of the real ones, at the edges of their bins."""
+
+    def moved(values: Floats, features: Integers) -> Floats:
+        values, is_finite = values.copy(), np.isfinite(values)
+        for feature in np.unique(features[is_finite]):
+            if len(edges := binned.columns[feature].lossy_edges):
+                places = is_finite & (features == feature)
+                values[places] = edges[edges.searchsorted(values[places], side="right") - 1]
+        return values
+
+    keys = moved(splits.keys, np.repeat(splits.feature, splits.key_count))
+    return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
+
+
+def tree_from_core(fields: dict[str, Any], data: TrainingSet, **more: Any) -> Tree:
+    """Make a Tree of the arrays that the core gives, in which the nodes' values are flat."""
+    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
+    return Tree(**fields, observed=values, value=values, **more)
+
+
 def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: float) -> Tree:
     assert recipe.max_bins is not None
+    recipe.refuse_all_but(_HISTOGRAM_SETTINGS, "The histogram engine")
     rules = _core.GrowthRules()
     rules.refining, rules.in_forest = recipe.refining, recipe.in_forest
     rules.order_free = recipe.is_order_free
@@ -74,8 +113,7 @@ def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: fl
         data.comm,
         data.threads,
     )
-    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
-    return Tree(**fields, observed=values, value=values)
+    return tree_from_core(fields, data)
 
 
 def _grow_depths(

@@ -9,11 +9,18 @@ from splitwood import _core, progress
 from splitwood.arrays import Integers
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.grower import tree_from_core
 from splitwood.learn.growth.recipe import Recipe
 from splitwood.model.splits import NO_FEATURE
 from splitwood.model.tree import Tree
 
 MOST_LEAVES = 256
+_SETTINGS = {
+    "category_penalty",
+    "max_depth",
+    "max_leaves",
+    "min_leaf_rows",
+}  # those of a recipe that it honours
 # For an effort of 1: the cells that a search may visit, and the rows that it looks at.
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
 # What each node's least search visits, for each class.
@@ -27,6 +34,15 @@ class Lookahead:
     recipe: Recipe
     effort: float
     counts_errors: bool
+
+    def __post_init__(self) -> None:
+        # A node with fewer rows than two leaves need isn't split anyway.
+        splits_all = self.recipe.min_split_rows in (2, 2 * self.recipe.min_leaf_rows)
+        self.recipe.refuse_all_but(
+            _SETTINGS | {"min_split_rows"} if splits_all else _SETTINGS, "Lookahead search"
+        )
+        if self.recipe.criterion not in ("gini", "squared_error"):
+            raise ValueError(f"Lookahead search can't honour criterion={self.recipe.criterion!r}.")
 
     @property
     def leaves(self) -> float:
@@ -75,9 +91,8 @@ class Lookahead:
             data.threads,
             progress.report,
         ):
-            values = fields.pop("value").reshape(-1, 1, max(data.classes, 1))
             fields["feature"] = np.where(
                 fields["child_count"] > 0, usable.take(fields["feature"], mode="clip"), NO_FEATURE
             )
-            trees.append(Tree(**fields, observed=values, value=values))
+            trees.append(tree_from_core(fields, data))
         return trees

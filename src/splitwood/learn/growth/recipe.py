@@ -1,13 +1,15 @@
 """What a method tells the grower: how to score splits, which to choose, and when to stop."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Set
+from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Floats, Integers, Mask
+from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
 from splitwood.model.splits import NO_FEATURE, Splits
 from splitwood.model.tree import Tree
@@ -86,6 +88,16 @@ class Recipe:
         """Whether the tree is grown from exact sums, which lets its rows lie with peers."""
         return self.uses_histograms and self.edges_only is not None and not self.in_forest
 
+    def refuse_all_but(self, honoured: Set[str], engine: str) -> None:
+        """Raise a ValueError if the recipe asks for anything that an engine would silently ignore."""
+        if type(self) is not Recipe:
+            raise ValueError(
+                f"{engine} chooses splits by their gain, so it can't follow a {type(self).__name__}."
+            )
+        for name, default in _DEFAULTS.items():
+            if name not in honoured and (value := getattr(self, name)) != default:
+                raise ValueError(f"{engine} can't honour {name}={value!r}.")
+
     def in_rows(self, rows: int) -> Self:
         """With the limits that are shares turned into rows, for a table of this size."""
         split, leaf = (
@@ -159,12 +171,16 @@ class Recipe:
         return np.where(draws <= np.maximum(last_drawn, first_usable), scores, -np.inf)
 
 
+# The fields that ask something of an engine. Every engine takes the others.
+_DEFAULTS = {
+    one.name: one.default for one in fields(Recipe) if one.name not in ("criterion", "seed", "tree_weight")
+}
 ROOT = np.zeros(1, dtype=np.intp)
 
 
 def can_use_histograms(criterion: str, missing: _core.MissingRule) -> bool:
     """Medians and surrogates need the rows themselves, in sorted order."""
-    return criterion != "absolute_error" and missing == _core.MissingRule.learn
+    return find_criterion(criterion).uses_histograms and missing == _core.MissingRule.learn
 
 
 def first_best(scores: Floats, tolerance: Floats | float) -> Integers:

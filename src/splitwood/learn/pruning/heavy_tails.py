@@ -14,6 +14,7 @@ from splitwood.arrays import Floats
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grafting import with_means_of
 from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.growth.recipe import Recipe
 from splitwood.learn.pruning.shrinkage import shrink
 from splitwood.model.tree import Tree
@@ -75,7 +76,7 @@ def with_real_means(tree: Tree, data: TrainingSet, strength: float, worth: float
     As an insurer does, it predicts the capped target by the leaf's own rows, and spreads the excess over
     the cap as widely as the evidence requires.
     """
-    y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
+    y, leaves = data.counted(data.targets[:, 0]), find_leaves(data, tree, data.rows)
     centre, distances = _distances(data.drawn(data.targets[:, 0]))
     reach = _TYPO_FACTOR * distances[-min(max(3, len(distances) // 1000), len(distances))]
     cap = distances[int((1 - _FEW) * (len(distances) - 1))]

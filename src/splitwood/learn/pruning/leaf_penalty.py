@@ -4,18 +4,13 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Floats, Integers
+from splitwood.data.folds import Folds
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grower import grow
 from splitwood.learn.growth.lookahead import Lookahead
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.pruning.cost_complexity import prune_at
-from splitwood.learn.pruning.sizing import (
-    ALPHA_SHARES,
-    STRENGTHS,
-    CrossValidationScorer,
-    Folds,
-    Sizing,
-    choose,
-)
+from splitwood.learn.pruning.sizing import ALPHA_SHARES, STRENGTHS, CrossValidationScorer, Sizing, choose
 from splitwood.model.tree import Tree
 
 
@@ -33,11 +28,11 @@ def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
 
 def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tuple[Tree, Sizing]:
     """The tree is still to be shrunk."""
-    impurity, steps = data.root_impurity(lookahead.recipe.criterion), len(folds.parts) + 1
-    if impurity == 0 or not folds.parts:
+    impurity, steps = data.root_impurity(lookahead.recipe.criterion), len(folds.masks) + 1
+    if impurity == 0 or not folds.masks:
         return best_tree(data, lookahead, 0), Sizing(0.0, 0.0)
     judge = _SearchScorer(data, lookahead, folds, impurity * ALPHA_SHARES)
-    for index, masks in enumerate(folds.parts):
+    for index, masks in enumerate(folds.masks):
         with progress.step(index, steps):
             judge.score_fold(masks)
     losses = judge.losses()
@@ -75,6 +70,6 @@ class _SearchScorer(CrossValidationScorer):
         held_out = np.zeros((len(trees), *self._changes.shape[:2], 1))
         for place in np.unique(chosen):
             tree = trees[place]
-            leaves = self._data.find_leaves(tree, test).astype(np.int64)
+            leaves = find_leaves(self._data, tree, test).astype(np.int64)
             self._add_losses(tree, np.zeros(tree.node_count, np.int32), test, leaves, held_out[place])
         self._changes += np.diff(held_out[chosen, :, :, 0].transpose(1, 2, 0), prepend=0)

@@ -14,6 +14,7 @@ from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grafting import graft
 from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.growth.recipe import Recipe
 from splitwood.learn.pruning.cost_complexity import prune_at
 from splitwood.model.tree import Tree
@@ -72,7 +73,7 @@ def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: floa
     if not is_marked.any():
         return tree
     top = top.keeping(top.sum_upward(is_marked.astype(np.int64)) > is_marked)
-    leaves, total, subtrees = data.find_leaves(top, data.rows), data.weight_of(data.rows), []
+    leaves, total, subtrees = find_leaves(data, top, data.rows), data.weight_of(data.rows), []
     for leaf in np.flatnonzero(top.is_leaf):
         rows = data.rows[leaves == leaf]
         with progress.unreported():

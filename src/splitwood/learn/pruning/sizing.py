@@ -7,8 +7,11 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
+from splitwood.criteria import find_criterion
+from splitwood.data.folds import TEST, TRAIN, Folds
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.growth.recipe import Recipe
 from splitwood.learn.pruning.cost_complexity import collapse_alphas, prune_at
 from splitwood.learn.pruning.shrinkage import shrunk_values
@@ -18,20 +21,9 @@ STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 # Alphas as shares of the root's impurity, from the bare root to the full tree. A fixed grid lets each
 # fold's tree be dropped once it is scored. The half step keeps alphas from tying with a split's gain.
 ALPHA_SHARES = np.append(2 ** (-(np.arange(360) - 0.5) / 6), 0)
-# Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
-BLOCKS = 32
 _CURVE_POINTS = 24
 # Shares of a loss.
 SLIGHT, NEGLIGIBLE = 0.05, 0.005
-
-
-@dataclass(frozen=True)
-class Folds:
-    parts: Sequence[Integers]  # for each fold, each row's role: TRAIN, TEST or neither
-    blocks: Integers  # each row's block; rows that aren't independent share one
-
-
-TRAIN, TEST = 1, 2
 
 
 @dataclass(frozen=True)
@@ -48,12 +40,12 @@ def choose_sizing(
         impurity = grow(data, recipe, data.rows, min_loss=np.inf).impurity[0]
     else:
         impurity = data.root_impurity(recipe.criterion)
-    if impurity == 0 or not folds.parts:
+    if impurity == 0 or not folds.masks:
         return Sizing(0.0, 0.0)
     alphas = impurity * ALPHA_SHARES
     judge = CrossValidationScorer(data, recipe, folds, alphas, strengths)
-    for index, masks in enumerate(folds.parts):
-        with progress.step(index, len(folds.parts) + 1):
+    for index, masks in enumerate(folds.masks):
+        with progress.step(index, len(folds.masks) + 1):
             judge.score_fold(masks)
             progress.report(1)
     losses = judge.losses()
@@ -63,7 +55,7 @@ def choose_sizing(
 def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
     """The tree is still to be shrunk."""
     sizing = choose_sizing(data, recipe, folds)
-    with progress.step(len(folds.parts), len(folds.parts) + 1):
+    with progress.step(len(folds.masks), len(folds.masks) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
         tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
     return prune_at(tree, sizing.alpha), sizing
@@ -82,14 +74,14 @@ class CrossValidationScorer:
         self._strengths, self._worth = strengths, data.effective_rows / data.row_count
         self._data, self._recipe, self._blocks, self._alphas = data, recipe, folds.blocks, alphas
         self._changes = np.zeros((len(strengths), int(data.comm.max(folds.blocks.max())) + 1, len(alphas)))
-        self._folds, self.leaves = len(folds.parts), np.zeros(len(alphas))  # by step, added up over the folds
+        self._folds, self.leaves = len(folds.masks), np.zeros(len(alphas))  # by step, added up over the folds
         self._heaviest = data.weight_of(data.rows) / np.sqrt(data.row_count)
         self._deltas = np.zeros(data.targets.shape[1])
         if data.is_compressed:
             self._deltas[:] = np.inf
-        elif not data.classes and recipe.criterion != "absolute_error":
+        elif not data.classes and not find_criterion(recipe.criterion).predicts_median:
             self._deltas[:] = [_usual_range(data.drawn(target)) for target in data.targets.T]
-        self._bound = self._most_loss() * len(folds.parts) if recipe.is_order_free else 0.0
+        self._bound = self._most_loss() * len(folds.masks) if recipe.is_order_free else 0.0
 
     def _most_loss(self) -> float:
         """Of all the rows, whatever a tree predicts. Rounding to a grid of that size makes the sums exact."""
@@ -143,7 +135,7 @@ class CrossValidationScorer:
     def _grow_and_walk(self, train: Integers, test: Integers) -> tuple[Tree, Floats, Integers]:
         """The part of a full tree that the test rows reach, its nodes' alphas, and the rows' leaves."""
         tree = grow(self._data, self._recipe, train)
-        leaves = self._data.find_leaves(tree, test)
+        leaves = find_leaves(self._data, tree, test)
         arrivals = self._data.comm.allreduce(np.bincount(leaves, minlength=tree.node_count).astype(np.int32))
         reached = tree.sum_upward(arrivals) > 0
         kept = reached[tree.parent]

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.criteria import find_criterion
 from splitwood.data.folds import make_folds
 from splitwood.data.schema import Schema
-from splitwood.estimators.single_tree import DEFAULT_CONFIDENCE
 from splitwood.learn.growth import monotonic
 from splitwood.learn.growth.grafting import with_means_of
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.parameters import (
     ALLOWED,
     PRUNING_METHODS,
@@ -24,6 +25,7 @@ from splitwood.learn.pruning.bottom_up import prune_and_raise, prune_by_errors, 
 from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, collapse_alphas
 from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves
 from splitwood.learn.pruning.sizing import choose_sizing
+from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
 from splitwood.learn.tree.revisit import revisit
 from splitwood.model.fitted import Model, grown_alone
 from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
@@ -77,7 +79,9 @@ def prune(
         if X is None or y is None:
             raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
         _, data = revisit(fitted, X, y, sample_weight, whole=False)
-        tree = prune_on_held_out(fitted.tree_, data, data.rows, fitted.criterion == "absolute_error")
+        tree = prune_on_held_out(
+            fitted.tree_, data, data.rows, find_criterion(fitted.criterion).predicts_median
+        )
     else:
         schema, tree = _prune_by_errors(fitted, given, X, y, sample_weight)
 
@@ -121,12 +125,12 @@ def _choose_alpha(
         raise ValueError(
             "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
         )
-    estimator, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
-    data = data if estimator._needs_copies() else data.with_copies_found()
-    recipe, tree = estimator._recipe(data), model.tree_
+    learner, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
+    data = data if learner.needs_copies() else data.with_copies_found()
+    recipe, tree = learner.recipe(data), model.tree_
     if (transformed := compressed(data, recipe)) is not None:
         data, recipe = transformed, with_larger_leaves(recipe, data)
-        y, leaves = data.counted(data.targets[:, 0]), data.find_leaves(tree, data.rows)
+        y, leaves = data.counted(data.targets[:, 0]), find_leaves(data, tree, data.rows)
         tree = with_means_of(y, tree.in_units_of(1 / data.weight_unit), data, leaves)
     folds = make_folds(data, given.get("cv"), recipe.seed)
     # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.

@@ -2,22 +2,21 @@
 //
 // A branch keeps its weights and weighted targets in a Fenwick tree over the node's target ranks. One
 // descent finds the median together with the sums below it, and the loss follows from those.
+#pragma once
+
 #include <bit>
-#include <cmath>
-#include <numeric>
 
 #include "exact/sweep.hpp"
 
 namespace splitwood {
-namespace {
 
-// Cumulative weights this close to half the total count as equal to it.
-constexpr double half_tolerance = 1e-12;
+class MedianScanner final : public Scanner {
+  // Cumulative weights this close to half the total count as equal to it.
+  static constexpr double half_tolerance = 1e-12;
 
-class AbsoluteError final : public Scanner {
  public:
-  AbsoluteError(const Targets& targets, Index slots)
-      : Scanner(targets, slots),
+  MedianScanner(const Targets& targets, Index slots)
+      : Scanner(targets, slots, {}),
         slots_(slots),
         ranks_(slots * targets.outputs),
         sorted_(slots * targets.outputs) {}
@@ -43,7 +42,7 @@ class AbsoluteError final : public Scanner {
 
  private:
   struct Side {
-    const AbsoluteError& criterion;
+    const MedianScanner& scanner;
     const Node& node;
     Index span;     // a power of two, at least the node's size
     double* cells;  // outputs x span pairs of weight and weighted target; pair 0 holds the totals
@@ -52,16 +51,16 @@ class AbsoluteError final : public Scanner {
       double median, weight, sum;
     };
 
-    Index outputs() const { return criterion.targets_.outputs; }
+    Index outputs() const { return scanner.targets_.outputs; }
     const double* sorted(Index output) const {
-      return &criterion.sorted_[output * criterion.slots_ + node.begin];
+      return &scanner.sorted_[output * scanner.slots_ + node.begin];
     }
     void clear() { std::fill_n(cells, 2 * span * outputs(), 0.0); }
 
     void add(Index slot, double weight) {
       for (Index output = 0; output < outputs(); ++output) {
         double* const tree = cells + 2 * span * output;
-        const Index rank = criterion.ranks_[output * criterion.slots_ + slot];
+        const Index rank = scanner.ranks_[output * scanner.slots_ + slot];
         const double amount = weight * sorted(output)[rank];
         tree[1] += amount;
         for (Index cell = rank + 1; cell < span; cell += cell & -cell) {
@@ -101,7 +100,7 @@ class AbsoluteError final : public Scanner {
     }
   };
 
-  void summarise_targets(Node& node, const std::int32_t* rows, double* medians, Scratch& scratch) override {
+  double summarise_targets(Node& node, const std::int32_t* rows, double* medians, Scratch& scratch) override {
     std::int32_t* const order = ensure_size(scratch.order, node.size());
     double* const values = ensure_size(scratch.sums, node.size());
     double loss = 0;
@@ -125,9 +124,7 @@ class AbsoluteError final : public Scanner {
         loss += weight(node.begin + order[rank]) * std::abs(sorted_[offset + rank]);
       }
     }
-    node.loss = loss / static_cast<double>(targets_.outputs);
-    node.prediction = medians[0];
-    node.chance_gain = node.loss / node.effective_rows;
+    return loss;
   }
 
   Index slots_;
@@ -135,10 +132,9 @@ class AbsoluteError final : public Scanner {
   RowVector<double> sorted_;       // outputs x slots: each node's targets by rank, less their median
 };
 
-}  // namespace
-
-std::unique_ptr<Scanner> make_absolute_error(const Targets& targets, Index slots) {
-  return std::make_unique<AbsoluteError>(targets, slots);
-}
+struct AbsoluteError {
+  static constexpr CriterionTraits traits{.uses_histograms = false};
+  using Scanner = MedianScanner;
+};
 
 }  // namespace splitwood

@@ -1,9 +1,7 @@
-#include <numeric>
-#include <queue>
+#include "hist/tree_builder.hpp"
 
 #include "common/parallel.hpp"
 #include "data/threshold.hpp"
-#include "hist/tree_builder.hpp"
 
 namespace splitwood {
 namespace {
@@ -12,17 +10,11 @@ constexpr Index forest_categories_by_subset = 6;
 constexpr Index subtrees_per_thread = 8;
 constexpr Index rows_between_checkpoints = 1 << 16;
 
-Purity purity_for(std::string_view criterion, const Targets& targets) {
-  if (criterion == (targets.classes > 0 ? "gini" : "squared_error")) return Purity::squares;
-  require(criterion == (targets.classes > 0 ? "entropy" : "poisson"),
-          "no such binned criterion for this task");
-  return targets.classes > 0 ? Purity::entropy : Purity::poisson;
-}
-
 }  // namespace
 
-Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-               Purity purity, const SearchRules& search, const GrowthRules& growth, int threads)
+TreeBuilder::TreeBuilder(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
+                         const Criterion& criterion, const SearchRules& search, const GrowthRules& growth,
+                         int threads)
     : table_(table), targets_(targets), search_(search), growth_(growth) {
   std::vector<std::int32_t> features = search.features;
   if (features.empty()) {
@@ -50,21 +42,21 @@ Grower::Grower(const BinnedTable& table, std::span<const std::int32_t> rows, con
     if (has_sparse) slots_[row].store(slot, std::memory_order_relaxed);
   }
 
-  const BinRules rules{purity, search.min_leaf_rows, search.min_leaf_weight, search.category_penalty,
+  const BinRules rules{criterion, search.min_leaf_rows, search.min_leaf_weight, search.category_penalty,
                        growth.in_forest ? forest_categories_by_subset : few_categories};
   const bool charges = has_many_categories && search.category_penalty > 0 && !search.random_cuts;
   const int count = workers_for(std::ssize(rows) * std::ssize(features), threads);
   workers_.reserve(count);
   for (int worker = 0; worker < count; ++worker) {
-    workers_.push_back({{targets, purity, charges},
+    workers_.push_back({{targets, criterion, charges},
                         {growth.refining, search.min_leaf_rows > 1},
                         BinSearch(rules),
                         ColumnDraws(features)});
   }
 }
 
-void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature,
-                        GrowthWorker& worker, Candidate& best) const {
+void TreeBuilder::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature,
+                             GrowthWorker& worker, Candidate& best) const {
   const BinnedColumn& column = *table_.columns[feature];
   const Histogram& histogram = this->histogram(node, targets, feature, worker);
   if (histogram.size < 2) return;
@@ -100,7 +92,7 @@ void Grower::try_column(const GrowingNode& node, const NodeTargets& targets, Ind
 }
 
 // If none of the drawn columns can split the node, draws on until one can.
-void Grower::try_drawn_columns(const GrowingNode& node, GrowthWorker& worker) const {
+void TreeBuilder::try_drawn_columns(const GrowingNode& node, GrowthWorker& worker) const {
   const bool shuffles = growth_.in_forest || growth_.max_features < std::ssize(worker.draws.features());
   worker.draws.draw(node.seed, growth_.max_features, shuffles, [&](Index feature) {
     try_column(node, worker.targets, feature, worker, worker.best);
@@ -113,7 +105,7 @@ void Grower::try_drawn_columns(const GrowingNode& node, GrowthWorker& worker) co
 }
 
 // The threads find each column's score, and the winner is then searched again for its split.
-void Grower::try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, int threads) {
+void TreeBuilder::try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, int threads) {
   std::vector<double> scores(worker.draws.features().size());
   parallel_for(std::ssize(scores), threads, [&](Index place, int helper) {
     Candidate is_single;
@@ -127,8 +119,8 @@ void Grower::try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, 
   try_column(node, worker.targets, worker.draws.features()[best], worker, worker.best);
 }
 
-// Summarises the node, and finds its split if it may have one.
-void Grower::examine(GrowingNode& node, GrowthWorker& worker, int threads) {
+// Leaves the summary in the worker too, for the search.
+void TreeBuilder::summarise(GrowingNode& node, GrowthWorker& worker) const {
   node.owner = &worker;
   node.first_value = std::ssize(worker.values);
   worker.values.resize(node.first_value + targets_.width());
@@ -139,18 +131,15 @@ void Grower::examine(GrowingNode& node, GrowthWorker& worker, int threads) {
   node.weight = summary.weight;
   node.loss = summary.loss;
   node.rows = node.size();
-  if (!may_split(node)) return;
-  worker.targets.lay_out(rows_of(node), samples_of(node), value, nullptr);
-  find_split(node, worker, threads);
 }
 
-bool Grower::may_split(const GrowingNode& node) const {
+bool TreeBuilder::may_split(const GrowingNode& node) const {
   return node.loss > 0 && node.loss >= growth_.min_loss && node.rows >= growth_.min_split_rows &&
          node.depth < growth_.max_depth;
 }
 
 // The worker holds the node's targets.
-void Grower::find_split(GrowingNode& node, GrowthWorker& worker, int threads) {
+void TreeBuilder::find_split(GrowingNode& node, GrowthWorker& worker, int threads) {
   Candidate& best = worker.best;
   best.choice.score = -infinity;
   const Index columns = std::ssize(worker.draws.features());
@@ -166,7 +155,7 @@ void Grower::find_split(GrowingNode& node, GrowthWorker& worker, int threads) {
   node.last_code = best.last_code;
 }
 
-const std::uint8_t* Grower::mark_branches(const GrowingNode& node, GrowthWorker& worker) const {
+const std::uint8_t* TreeBuilder::mark_branches(const GrowingNode& node, GrowthWorker& worker) const {
   const Split& split = node.split;
   const BinnedColumn& column = *table_.columns[split.feature];
   std::uint8_t* const branches = ensure_size(worker.branches, node.size());
@@ -194,7 +183,7 @@ const std::uint8_t* Grower::mark_branches(const GrowingNode& node, GrowthWorker&
   return branches;
 }
 
-void Grower::divide(GrowingNode& node, GrowthWorker& worker) {
+void TreeBuilder::divide(GrowingNode& node, GrowthWorker& worker) {
   const std::uint8_t* const branches = mark_branches(node, worker);
   const Index size = node.size(),
               middle = node.end - std::reduce(branches, branches + size, std::uint32_t{0});
@@ -214,92 +203,62 @@ void Grower::divide(GrowingNode& node, GrowthWorker& worker) {
     slots_[moved_rows[slot]].store(static_cast<std::int32_t>(slot), std::memory_order_relaxed);
 
   for (const int branch : {0, 1}) {
-    node.children[branch] = &worker.nodes.emplace_back(GrowingNode{
-        branch ? middle : node.begin, branch ? node.end : middle, node.depth + 1, mix(node.seed, branch)});
+    const Index begin = branch ? middle : node.begin, depth = node.depth + 1;
+    node.children[branch] = &worker.nodes.emplace_back(
+        GrowingNode{{depth, mix(node.seed, branch), depth << 32 | begin}, begin, branch ? node.end : middle});
   }
 }
 
-void Grower::grow_best_first(GrowingNode& root) {
-  const auto comes_later = [](const GrowingNode* a, const GrowingNode* b) {
-    return a->score != b->score ? a->score < b->score
-                                : std::pair(a->depth, a->begin) > std::pair(b->depth, b->begin);
-  };
-  std::priority_queue<GrowingNode*, std::vector<GrowingNode*>, decltype(comes_later)> waiting;
-  const auto offer = [&](GrowingNode& node) {
-    examine(node, workers_[0], static_cast<int>(workers_.size()));
-    if (node.split.child_count > 0) waiting.push(&node);
-  };
-  offer(root);
-  for (Index leaves = 1; leaves < growth_.max_leaves && !waiting.empty(); ++leaves) {
-    GrowingNode& node = *waiting.top();
-    waiting.pop();
-    divide(node, workers_[0]);
-    for (GrowingNode* child : node.children) offer(*child);
-  }
-}
-
-// Depth first, so that a subtree's rows stay in the cache. Returns the small nodes that it left for later.
-std::vector<GrowingNode*> Grower::grow_depth_first(GrowingNode& root, GrowthWorker& worker,
-                                                   Index most_rows_left, int threads) {
-  std::vector<GrowingNode*> stack{&root}, left;
-  while (!stack.empty()) {
-    GrowingNode& node = *stack.back();
-    stack.pop_back();
-    if (node.size() <= most_rows_left) {
-      left.push_back(&node);
-      continue;
-    }
-    examine(node, worker, threads);
-    if (node.split.child_count == 0) continue;
-    divide(node, worker);
-    stack.push_back(node.children[1]);
-    stack.push_back(node.children[0]);
-  }
-  return left;
-}
-
-GrownTree Grower::flatten(const GrowingNode& root) const {
+GrownTree TreeBuilder::flatten(const GrowingNode& root) const {
   std::size_t count = 1;
   for (const GrowthWorker& worker : workers_) count += worker.nodes.size();
-  std::vector<const GrowingNode*> order{&root};
-  order.reserve(count);
   GrownTree tree;
-  tree.splits.reserve(count);
-  tree.rows.resize(count);
-  tree.weights.resize(count);
-  tree.impurities.resize(count);
-  tree.values.resize(count * targets_.width());
-  const Split leaf;
-  for (std::size_t place = 0; place < count; ++place) {
-    const GrowingNode& node = *order[place];
-    if (node.children[0]) order.insert(order.end(), node.children, node.children + 2);
-    tree.splits.append(node.children[0] ? node.split : leaf);
-    tree.rows[place] = static_cast<std::int32_t>(node.rows);
-    tree.weights[place] = node.weight;
-    tree.impurities[place] = node.loss / node.weight;
-    std::copy_n(value_of(node), targets_.width(), &tree.values[place * targets_.width()]);
-  }
+  tree.reserve(count, targets_.width());
+  for_each_node(root, [&](const GrowingNode& node, const Split& split) {
+    tree.append(split, node.rows, node.weight, node.loss, std::span(value_of(node), targets_.width()));
+  });
   return tree;
 }
 
-GrownTree Grower::grow() {
-  GrowingNode root{0, std::ssize(rows_[0]), 0, mix(search_.seed, 0)};
-  const int threads = static_cast<int>(workers_.size());
-  // Threads share the columns of large nodes, and then take whole subtrees.
+GrownTree TreeBuilder::grow() {
+  GrowingNode root = make_root();
+  // Threads share the columns of large nodes, and then take whole subtrees of up to `small_rows` rows.
   std::vector<GrowingNode*> subtrees;
+  const auto grow_from = [&](GrowingNode& top, auto policy, GrowthWorker& worker, int threads,
+                             Index small_rows) {
+    const auto search = [&](Nodes nodes) {
+      for (GrowingNode* node : nodes) {
+        summarise(*node, worker);
+        if (!may_split(*node)) continue;
+        worker.targets.lay_out(rows_of(*node), samples_of(*node), value_of(*node), nullptr);
+        find_split(*node, worker, threads);
+      }
+    };
+    const auto divide_all = [&](Nodes nodes, std::vector<GrowingNode*>& waiting) {
+      for (GrowingNode* node : nodes) {
+        divide(*node, worker);
+        for (GrowingNode* child : {node->children[1], node->children[0]})
+          (child->size() > small_rows ? waiting : subtrees).push_back(child);
+      }
+    };
+    for (GrowingNode* leaf : grow_tree(top, policy, search, divide_all)) summarise(*leaf, worker);
+  };
+  const int threads = static_cast<int>(workers_.size());
   parallel_for(1, 1, [&](Index, int) {
-    if (growth_.max_leaves > 0) return grow_best_first(root);
-    const Index subtree_rows = threads > 1 ? root.size() / (subtrees_per_thread * threads) : 0;
-    subtrees = grow_depth_first(root, workers_[0], subtree_rows, threads);
+    if (growth_.max_leaves > 0)
+      return grow_from(root, BestFirst(root, growth_.max_leaves, 1, true), workers_[0], threads, 0);
+    grow_from(root, DepthFirst(), workers_[0], threads,
+              threads > 1 ? root.size() / (subtrees_per_thread * threads) : 0);
   });
   std::ranges::sort(subtrees, std::greater(), &GrowingNode::size);
-  parallel_for(std::ssize(subtrees), threads,
-               [&](Index task, int worker) { grow_depth_first(*subtrees[task], workers_[worker], 0, 1); });
+  parallel_for(std::ssize(subtrees), threads, [&](Index task, int worker) {
+    grow_from(*subtrees[task], DepthFirst(), workers_[worker], 1, 0);
+  });
   return flatten(root);
 }
 
 GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-                      std::string_view criterion, const SearchRules& search, const GrowthRules& growth,
+                      std::string_view criterion_name, const SearchRules& search, const GrowthRules& growth,
                       const Communicator& comm, int threads) {
   targets.check_rows(rows, table.rows, !comm.is_single());
   require(growth.order_free ? growth.refining == Refining::never : comm.is_single(),
@@ -308,9 +267,11 @@ GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> ro
           "a binned tree has two branches and learns gaps");
   require(search.monotonic_cst.empty() || search.monotonic_cst.size() == table.columns.size(),
           "there must be one direction per column");
-  const Purity purity = purity_for(criterion, targets);
-  return growth.order_free ? grow_in_batches(table, rows, targets, purity, search, growth, comm, threads)
-                           : Grower(table, rows, targets, purity, search, growth, threads).grow();
+  const Criterion criterion = Criterion::named(criterion_name, targets.classes > 0);
+  require(criterion.uses_histograms, "this criterion needs the exact engine");
+  return growth.order_free
+             ? grow_with_exact_sums(table, rows, targets, criterion, search, growth, comm, threads)
+             : TreeBuilder(table, rows, targets, criterion, search, growth, threads).grow();
 }
 
 }  // namespace splitwood

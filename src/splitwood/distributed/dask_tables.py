@@ -3,7 +3,6 @@
 import sys
 from typing import Any
 
-import dask
 import numpy as np
 
 from splitwood.data.lazy import is_lazy, is_lazy_array, opaque, partitions
@@ -12,12 +11,16 @@ from splitwood.distributed.partitions import Partition, Partitions
 
 def as_partitions(given: Partition) -> Partitions:
     """Without a client, they are computed here."""
+    if isinstance(given.X, Partitions):
+        return given.X
+    from dask import delayed
+
     tables = partitions(given.X)
     beside = [
         _alongside(values, name, given.X, tables)
         for name, values in zip(Partition._fields[1:], given[1:], strict=True)
     ]
-    readers = [dask.delayed(Partition)(*own) for own in zip(tables, *beside, strict=True)]
+    readers = [delayed(Partition)(*own) for own in zip(tables, *beside, strict=True)]
     return _partitions_of(readers)
 
 

@@ -1,0 +1,15 @@
+// The weight of the rows outside a node's largest class, for one output.
+#pragma once
+
+#include "split/criterion.hpp"
+
+namespace splitwood {
+
+struct Misclassification {
+  static constexpr CriterionTraits traits{.for_classes = true};
+
+  static double impurity(std::span<const double> shares) { return 1 - std::ranges::max(shares); }
+  static double purity(std::span<const double> sums, double) { return std::ranges::max(sums); }
+};
+
+}  // namespace splitwood

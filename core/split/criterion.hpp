@@ -1,0 +1,60 @@
+// A criterion is a struct of static functions in core/criteria/, which both engines instantiate. The build
+// lists that folder, and expects a file such as squared_error.hpp to define the struct SquaredError.
+//
+//   traits               as below
+//   purity(sums, weight) minus a branch's loss, give or take any term that is a sum over its rows. `sums`
+//                        holds its weight in each class, or its weighted sum of each output.
+//   impurity(shares)     for classes: a node's loss per unit of weight, summed over the outputs
+//   row_loss(...)        for numbers: one row's weighted loss around its node's mean
+//
+// A criterion that can't be found from sums instead names a `Scanner` of its own for the exact engine.
+#pragma once
+
+#include "common/common.hpp"
+
+namespace splitwood {
+
+struct CriterionTraits {
+  bool for_classes = false;
+  bool uses_histograms = true;
+  // Purity is the sum of S^2 / W, as for Gini and squared error. Both engines have a faster sweep for that.
+  bool is_quadratic = false;
+  bool is_entropy = false;  // categories are then ordered and charged in bits
+  // For numbers: the sums are of deviations from the node's mean, and not of the targets themselves.
+  bool centres = true;
+
+  // About what one degree of freedom of pure noise gains, per unit of weight in one row.
+  double chance_variance(double impurity, std::span<const double> value) const {
+    if (!for_classes) return impurity;
+    // Naming a category's branch takes one bit. Otherwise two branches can use only one direction among the
+    // classes, whose variance is at most the impurity and at most the largest share.
+    return is_entropy ? 1 : std::min(impurity, std::ranges::max(value));
+  }
+};
+
+struct MeanSummary {
+  double weight = 0, origin = 0, shift = 0, loss = 0;
+
+  double mean() const { return origin + shift; }
+  double deviation(double target) const { return target - origin - shift; }
+};
+
+// One output of a node. Measuring from one of its own targets keeps a large offset from costing precision,
+// and gives a constant target no loss at all. A rate near 0 keeps its relative precision from the lowest.
+template <class Policy>
+MeanSummary summarise_mean(Index rows, auto weight_at, auto target_at) {
+  MeanSummary summary{.origin = target_at(0)};
+  for (Index row = 1; !Policy::traits.centres && row < rows; ++row)
+    summary.origin = std::min(summary.origin, target_at(row));
+  for (Index row = 0; row < rows; ++row) {
+    summary.weight += weight_at(row);
+    summary.shift += weight_at(row) * (target_at(row) - summary.origin);
+  }
+  summary.shift /= summary.weight;
+  for (Index row = 0; row < rows; ++row)
+    summary.loss +=
+        Policy::row_loss(weight_at(row), target_at(row), summary.mean(), summary.deviation(target_at(row)));
+  return summary;
+}
+
+}  // namespace splitwood

@@ -1,0 +1,62 @@
+"""The Dataset that a learner is fitted to: a table, its targets, weights and groups, all encoded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from splitwood.arrays import Floats, Integers
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.groups import group_codes
+from splitwood.data.schema import Schema
+from splitwood.data.source import check_dense_size
+from splitwood.data.sparse import Encoded, SparseColumn
+from splitwood.data.targets import Target, read_weights
+
+
+class Copies(NamedTuple):
+    """Which rows are duplicates of each other."""
+
+    rows: Integers  # the rows of positive weight
+    numbers: Integers  # one for each of those rows; duplicates share a number
+
+
+class ValidationRows(NamedTuple):
+    """The user's own rows for early stopping. They are encoded once the training schema is final."""
+
+    X: Any
+    y: Any
+    sample_weight: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A table as the user gave it, encoded. It depends on no method, so several learners can share one."""
+
+    schema: Schema
+    columns: Sequence[Encoded]
+    targets: tuple[Target, ...]
+    y: Floats  # (n_rows, n_targets); a class is its place among the target's classes
+    weights: Floats | None = None
+    groups: Integers | None = None  # (n_rows,), from 0
+    validation: ValidationRows | None = None
+
+    # A shard is one worker's range of a partitioned table. Its duplicates were found as it was packed.
+    is_shard: bool = False
+    copies: Copies | None = None
+    comm: Communicator = SINGLE_PROCESS  # the workers that hold the other rows
+    worker_group: Communicator = SINGLE_PROCESS  # the same workers, also when each holds the whole table
+
+    def with_weights_and_groups(self, sample_weight: Any, groups: Any) -> "Dataset":
+        """Return a copy with these arguments of `fit`, checked and encoded."""
+        weights = read_weights(sample_weight, len(self.y))
+        return replace(
+            self, weights=weights, groups=None if groups is None else group_codes(groups, len(self.y))
+        )
+
+    def dense(self) -> "Dataset":
+        """Return the dataset with its sparse columns made dense."""
+        if not any(isinstance(values, SparseColumn) for values in self.columns):
+            return self
+        check_dense_size(len(self.y), len(self.columns))
+        columns = [values.dense() if isinstance(values, SparseColumn) else values for values in self.columns]
+        return replace(self, columns=columns)

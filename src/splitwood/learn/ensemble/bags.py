@@ -1,0 +1,129 @@
+"""Trees grown side by side, each on its own sample: bagging (Breiman, 1996) and the forests."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from splitwood.arrays import Floats, Integers, Mask
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.ensemble.sampling import Population, draw_by_weight
+from splitwood.learn.growth.predictions import find_leaves
+from splitwood.learn.tree.base import TreeMaker
+from splitwood.model.quantiles import share_for
+from splitwood.model.tree import Tree
+from splitwood.threads import map_in_threads
+
+
+@dataclass(frozen=True)
+class Bag:
+    """One tree's sample. It is drawn again when needed, which costs less than keeping it."""
+
+    seed: int
+    number: int  # the tree's
+    rows: int
+    with_replacement: bool
+    columns: int
+
+    def generator(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.number, purpose])
+
+    def draw(self, population: Population) -> Integers:
+        """Places among the population's rows. A row that is drawn twice is there twice."""
+        generator, count, chances = self.generator(0), population.rows, population.chances
+        if population.units is not None:
+            places = np.repeat(np.arange(count), self._unit_draws(population)[population.units])
+        elif not self.with_replacement:
+            places = generator.choice(count, min(self.rows, count), replace=False, shuffle=False)
+        elif chances is None:
+            return generator.integers(count, size=self.rows)
+        else:
+            reach = population.cumulative_chances
+            return draw_by_weight(reach, max(1, round(self.rows * reach[-1] / count)), generator)
+        if chances is None:
+            return places
+        kept = places[self.generator(4).random(count)[places] < chances[places]]
+        return kept if len(kept) else places
+
+    def _unit_draws(self, population: Population) -> Integers:
+        """How often each unit is drawn."""
+        count = population.unit_count
+        size = max(1, round(count * self.rows / population.rows))
+        generator = self.generator(0)
+        if self.with_replacement:
+            return np.bincount(generator.integers(count, size=size), minlength=count)
+        drawn = generator.choice(count, size, replace=False, shuffle=False)
+        return np.bincount(drawn, minlength=count)
+
+    def weights(self, data: TrainingSet, population: Population) -> Floats | None:
+        """By row: 0 out of the bag, and else how often it was drawn, times what one draw weighs."""
+        if not self.with_replacement and self.rows >= population.rows and population.chances is None:
+            return data.weights
+        if population.units is not None and population.chances is None:
+            times = self._unit_draws(population).astype(float).take(population.units)
+        else:
+            times = np.bincount(self.draw(population), minlength=population.rows).astype(float)
+        if population.weights is not None:
+            times *= population.weights
+        if population.rows == len(data.targets):
+            return times
+        weights = np.zeros(len(data.targets))
+        weights[data.rows] = times
+        return weights
+
+    def misses(self, population: Population) -> Mask:
+        """By place, whether the tree sees neither that row nor any other of its unit."""
+        if population.units is not None:
+            return self._unit_draws(population)[population.units] == 0
+        return np.bincount(self.draw(population), minlength=population.rows) == 0
+
+    def left_out(self, data: TrainingSet, population: Population) -> Mask:
+        """The same by row."""
+        is_out = np.ones(len(data.targets), dtype=bool)
+        is_out[data.rows] = self.misses(population)
+        if data.groups is not None:  # a row that weighs nothing is no stranger to a tree that saw its group
+            is_out = (np.bincount(data.groups, ~is_out) == 0)[data.groups]
+        return is_out
+
+    def grow(self, sample: TrainingSet, make_tree: TreeMaker) -> Tree:
+        """Its tree, given its rows and their weights."""
+        if self.columns < (width := len(sample.columns)):
+            sample = replace(
+                sample, features=np.sort(self.generator(1).choice(width, self.columns, replace=False))
+            )
+        tree = make_tree(sample, int(self.generator(2).integers(2**31)))
+        return tree if sample.classes else _with_leaf_targets(tree, sample, share_for(self.number))
+
+
+def grow_bagged(
+    data: TrainingSet, population: Population, bags: list[Bag], make_tree: TreeMaker
+) -> list[Tree]:
+    """Each thread takes whole trees."""
+    spare_threads = max(1, data.threads // max(len(bags), 1))
+
+    def grow_one(bag: Bag) -> Tree:
+        return bag.grow(
+            replace(data.reweighted(bag.weights(data, population)), threads=spare_threads), make_tree
+        )
+
+    return map_in_threads(grow_one, bags, data.threads)
+
+
+def _with_leaf_targets(tree: Tree, data: TrainingSet, share: float) -> Tree:
+    """Keep each leaf's own quantile at `share`, as splitwood.model.quantiles describes."""
+    if tree.value is tree.observed and not tree.impurity[tree.is_leaf].any():
+        return tree
+    leaves = find_leaves(data, tree, data.rows)
+    weights = np.ones(len(leaves)) if data.weights is None else data.weights[data.rows]
+    mixed = np.flatnonzero((tree.impurity[leaves] > 0) | (tree.value is not tree.observed))
+    leaves, targets = leaves[mixed], data.targets[data.rows[mixed]]
+    weights = weights[mixed] / np.bincount(leaves, weights[mixed])[leaves]
+    kept = np.full(tree.value.shape[:2], np.nan)
+    sizes = np.bincount(leaves)
+    (used,) = sizes.nonzero()
+    last = np.cumsum(sizes[used]) - 1
+    for output, values in enumerate(targets.T):
+        order = np.argsort(values)
+        order = order[np.argsort(leaves[order].astype(np.min_scalar_type(tree.node_count)), kind="stable")]
+        places = np.cumsum(weights[order]).searchsorted(np.arange(len(used)) + share)
+        kept[used, output] = values[order[np.clip(places, last + 1 - sizes[used], last)]]
+    return replace(tree, leaf_target=kept)

@@ -1,0 +1,74 @@
+"""Random forests (Breiman, 2001) and extremely randomised trees (Geurts, Ernst and Wehenkel, 2006)."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar
+
+from splitwood import _core
+from splitwood.criteria import cart_criteria
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.ensemble.bagging import BaggedLearner
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import ALLOWED, BIN_COUNT, NONE, Allowed, word
+from splitwood.learn.settings import choice, only_for
+from splitwood.learn.tree.base import SizeLimits
+from splitwood.learn.tree.cart import Cart
+
+# By `max_bins`: when a node looks at the values within a bin. With a number of bins it never does.
+_REFINING: dict[Any, _core.Refining] = {"auto": _core.Refining.when_crowded, None: _core.Refining.always}
+_TREE_SETTINGS = (
+    *(one.name for one in fields(SizeLimits)),
+    *("criterion", "ccp_alpha", "monotonic_cst", "category_penalty", "random_state"),
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RandomForest(SizeLimits, BaggedLearner):
+    """Bagged CART trees that each try a random subset of the columns at every node."""
+
+    method = "forest"
+    splitter: ClassVar[str] = "best"
+    allowed: ClassVar[Allowed] = {
+        "max_bins": (word("auto"), BIN_COUNT, NONE),
+        "max_features": (word("auto"), *ALLOWED["max_features"]),
+        "class_weight": (word("balanced_subsample"), *ALLOWED["class_weight"]),
+    }
+
+    criterion: str = choice(
+        classification=(*cart_criteria("classification"), "log_loss", "auto"),
+        regression=cart_criteria("regression"),
+    )
+    max_features: int | float | str | None = "auto"
+    class_weight: Any = only_for("classification")
+    ccp_alpha: float | None = None
+    monotonic_cst: Any = None
+    max_bins: Any = "auto"
+    category_penalty: float | str = "auto"
+
+    def tree(self) -> Cart:
+        settings = {name: getattr(self, name) for name in _TREE_SETTINGS}
+        max_bins = BYTE_BINS if self.max_bins in _REFINING else self.max_bins
+        return Cart(task=self.task, prune=None, splitter=self.splitter, max_bins=max_bins, **settings)
+
+    def keeps_sparse(self, cells: int) -> bool:
+        return self.tree().keeps_sparse(cells)
+
+    def _bins_needed(self) -> int | None:
+        return None if self.max_bins in _REFINING else super()._bins_needed()
+
+    def _recipe(self, data: TrainingSet) -> Recipe:
+        max_features, columns = self.max_features, len(data.columns)
+        if max_features == "auto":
+            max_features = max(1, round(1.5 * columns**0.5 if data.classes else columns * 2 / 3))
+        recipe = replace(self.tree(), max_features=max_features).recipe(data)
+        return replace(recipe, refining=_REFINING.get(self.max_bins, _core.Refining.never), in_forest=True)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ExtraTrees(RandomForest):
+    """A forest whose thresholds are drawn at random, and whose trees see every row."""
+
+    method = "extra-trees"
+    splitter = "random"
+
+    bootstrap: bool = False

@@ -1,0 +1,226 @@
+"""The base of every method: frozen settings, with a `fit` that turns a Dataset into a Model."""
+
+import numbers
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Array, is_whole
+from splitwood.data.dataset import Dataset
+from splitwood.data.encoding import learn_schema
+from splitwood.data.frequency import as_cases
+from splitwood.data.rare_categories import count_categories, find_rare
+from splitwood.data.schema import Schema, recoded
+from splitwood.data.source import open_source
+from splitwood.data.sparse import SparseColumn, repeated
+from splitwood.data.targets import Target, count_classes, read_targets, weigh_classes
+from splitwood.data.time_split import TimeSplit
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.parameters import plain, read_monotonic_cst
+from splitwood.learn.requirements import NeedsWholeTable, Requirements
+from splitwood.learn.settings import Settings, only_for
+from splitwood.methods import METHODS
+from splitwood.model.decision import Decision, make_decision, usual_event
+from splitwood.model.fitted import Model, Structure
+from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
+from splitwood.model.provenance import Provenance, checksum, telling_features
+from splitwood.model.tree import Tree
+from splitwood.threads import count_threads
+
+# These concern one call or one machine, or are in the schema, so a model doesn't list them.
+_NOT_SAVED = {"cv", "n_jobs", "categorical_features", "verbose", "warm_start"}
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A model, and what else its fit found."""
+
+    model: Model
+    # Such as the loss after each round. An estimator shows each as an attribute, with a trailing underscore.
+    details: Mapping[str, Any] = field(default_factory=dict)
+    warm_state: Any = None  # what a warm start needs besides the model
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Learner(Settings):
+    """A method adds its settings as fields, and writes `train`."""
+
+    method: ClassVar[str]  # its name in splitwood.methods.METHODS
+    takes_several_targets: ClassVar[bool] = True
+    counts_cases: ClassVar[bool] = False  # whether its formulas take a sum of weights for a number of rows
+
+    positive: Any = only_for("classification")
+    threshold: float | None = only_for("classification")
+    costs: Any = only_for("classification")
+    weight_type: str = "sampling"
+    categorical_features: Any = None
+    missing_values: Any = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+
+    def fit(self, dataset: Dataset) -> Model:
+        """Fit the method to a dataset, such as `read` gives."""
+        return self.train(dataset).model
+
+    def train(self, dataset: Dataset) -> Trained:
+        """Fit the method, and return the model together with the details of the fit."""
+        raise NotImplementedError
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+        """Encode the arguments of scikit-learn's `fit`. The table must be all in one place."""
+        source = open_source(X)
+        schema, columns = learn_schema(
+            source,
+            self.setting("categorical_features"),
+            self.setting("missing_values"),
+            self.keeps_sparse(source.rows * source.width),
+        )
+        targets, encoded = read_targets(y, source.rows, self.task == "classification")
+        return Dataset(schema, columns, targets, encoded).with_weights_and_groups(sample_weight, groups)
+
+    def setting(self, name: str) -> Any:
+        """Return a setting, or None if this method doesn't have it."""
+        return getattr(self, name, None)
+
+    def keeps_sparse(self, cells: int) -> bool:
+        """Return whether a sparse table of this size is used as it is, rather than made dense."""
+        return False
+
+    def needs_copies(self) -> bool:
+        """Return whether the fit must know which rows are duplicates, to keep them in one fold or sample."""
+        return True
+
+    def requirements(self) -> Requirements:
+        """Return what a fit on partitions needs, or raise NeedsWholeTable if there can be none."""
+        if self.setting("warm_start"):
+            raise NeedsWholeTable("warm_start", "Leave it out")
+        if self.weight_type == "frequency":
+            raise NeedsWholeTable("weight_type='frequency'", "Repeat the rows instead")
+        if not isinstance(self.setting("cv"), numbers.Integral | None):
+            raise NeedsWholeTable(
+                "A splitter as cv", "Pass a number of folds, and groups if some rows belong together"
+            )
+        return self._requirements()
+
+    def _requirements(self) -> Requirements:
+        raise NeedsWholeTable(METHODS[self.method].title)
+
+    def in_time_order(self, times: Array, n_splits: int) -> Self:
+        """Return a learner whose inner folds train on the past, unless it has a splitter of its own."""
+        if "cv" not in self.settings() or not ((cv := self.setting("cv")) is None or is_whole(cv)):
+            return self
+        changes: dict[str, Any] = {"cv": TimeSplit(times, cv or n_splits)}
+        return replace(self, **changes)
+
+    def draw_seed(self) -> int:
+        """Draw from `random_state`, as scikit-learn does. None stands for NumPy's global generator."""
+        state = self.random_state
+        generator = np.random if state is None else np.random.RandomState(state) if is_whole(state) else state
+        return int(generator.randint(np.iinfo(np.int32).max))
+
+    def progress_bar(self, title: str = "Growing") -> AbstractContextManager[None]:
+        return progress.bar(title, bool(self.setting("verbose")))
+
+    def prepare(self, dataset: Dataset) -> TrainingSet:
+        """Apply this learner's frequency and class weights, and find duplicate rows if it needs them."""
+        if len(dataset.targets) > 1 and not self.takes_several_targets:
+            title = METHODS[self.method].title
+            raise ValueError(f"{title} predicts one target. CART, ID3 and the forests take several.")
+        if not self.keeps_sparse(len(dataset.y) * len(dataset.columns)):
+            dataset = dataset.dense()
+        columns, y, weights, groups = list(dataset.columns), dataset.y, dataset.weights, dataset.groups
+        facts: dict[str, Any] = {}
+        if weights is not None and self.weight_type == "frequency":
+            origins, counts = as_cases(weights, len(columns))
+            facts = {"origins": origins, "origin_count": len(weights), "cases": float(counts.sum())}
+            columns, y, weights = [repeated(values, origins) for values in columns], y[origins], counts
+            groups = None if groups is None else groups[origins]
+
+        classes, comm = count_classes(dataset.targets), dataset.comm
+        if (class_weight := self.setting("class_weight")) is not None:
+            unweighted, weights = weights, weigh_classes(class_weight, dataset.targets, y, weights, comm)
+            if len(dataset.targets) == 1:
+                before, after = (comm.totals(y[:, 0], one, classes) for one in (unweighted, weights))
+                facts["class_factors"] = after / np.where(before > 0, before, 1)
+        data = TrainingSet.create(
+            dataset.schema, columns, y, classes, weights, count_threads(self.n_jobs), comm
+        )
+        data = replace(data, groups=groups, units=groups, **facts)
+
+        # Making the decision now reports a wrong class name before the fit, not after it.
+        event = self._decision(data, dataset.targets).positive
+        data = self.adapted(replace(data, event_is_first=event == 0 and self.setting("positive") is not None))
+        if dataset.is_shard:
+            return data.with_copies(dataset.copies.numbers if dataset.copies else None)
+        return data.with_copies_found() if self.needs_copies() else data
+
+    def adapted(self, data: TrainingSet) -> TrainingSet:
+        """Return the training set with its weights scaled as this method needs them."""
+        return data.in_effective_rows() if self.counts_cases else data
+
+    def saved_settings(self, data: TrainingSet) -> dict[str, Any]:
+        """Return the settings as a model's file holds them."""
+        names = self.rules_for(self.task).keys() - _NOT_SAVED
+        settings = {name: value for name, value in self.settings().items() if name in names}
+        if "monotonic_cst" in settings:
+            settings["monotonic_cst"] = read_monotonic_cst(settings["monotonic_cst"], data) or None
+        return plain(settings)
+
+    def make_model(
+        self,
+        structure: Structure,
+        criterion: str,
+        data: TrainingSet,
+        targets: tuple[Target, ...],
+        schema: Schema | None = None,
+    ) -> Model:
+        """Wrap what was grown in a Model. `schema` is that of the trees, if it isn't the training set's."""
+        trees = [structure] if isinstance(structure, Tree) else structure.trees
+        rare = find_rare(counts := count_categories(data))
+        schema = without_untested_columns(schema or data.schema, trees, rare)
+        if isinstance(structure, Tree):
+            schema, structure = without_unlisted_categories(schema, structure, rare)
+        return Model(
+            self.method,
+            criterion,
+            schema,
+            targets,
+            structure,
+            self.saved_settings(data),
+            data.effective_rows,
+            decision=self._decision(data, targets),
+            class_factors=data.class_factors,
+            provenance=_provenance(data, telling_features(trees[0], schema), schema),
+            rows_per_copy=data.rows_per_copy,
+            category_rows=counts_for(schema, data.schema, counts),
+        )
+
+    def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
+        given = [self.setting("positive"), self.threshold, self.costs]
+        if (classes := targets[0].classes) is None or len(targets) > 1:
+            if any(setting is not None for setting in given):
+                raise ValueError("positive, threshold and costs are for one target that has classes.")
+            return Decision()
+        totals = data.class_totals
+        if data.class_factors is not None:
+            totals = totals / np.where(data.class_factors > 0, data.class_factors, 1)
+        return make_decision(classes, usual_event(classes, totals), *given)
+
+
+def _provenance(data: TrainingSet, features: tuple[int, ...], kept: Schema) -> Provenance:
+    """Checksum the table in the codes of the model's schema. Rows that weigh nothing count too."""
+    if data.is_coded:  # the values are gone, so splitwood.distributed.fitting reads them again
+        return Provenance(features, 0)
+    counts = None
+    if data.cases is not None and data.cases > len(data.targets) and data.weights is not None:
+        counts = data.weights * data.weight_unit
+    columns = [data.targets[:, 0]]
+    for feature in features:
+        values, own, other = data.columns[feature], data.schema.columns[feature], kept.columns[feature]
+        values = values.dense() if isinstance(values, SparseColumn) else values
+        columns.append(values if own.categories == other.categories else recoded(values, own.recoding(other)))
+    return Provenance(features, checksum(columns, counts))

@@ -1,0 +1,69 @@
+"""A learner's settings: dataclass fields that know which task they are for, and are checked when made."""
+
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar
+
+from splitwood.learn.parameters import ALLOWED, Allowed, check_parameters, word
+from splitwood.methods import Task
+
+_TASK_DEFAULT: Any = object()
+
+
+def choice(*, classification: tuple[str, ...] = (), regression: tuple[str, ...] = ()) -> Any:
+    """Declare a setting that is one of some words for each task. The first word is the default."""
+    words = {"classification": classification, "regression": regression}
+    tasks = [task for task in words if words[task]]
+    return field(default=_TASK_DEFAULT, metadata={"tasks": tasks, "words": words})
+
+
+def only_for(task: Task) -> Any:
+    """Declare a setting that one task has, and that is None by default."""
+    return field(default=None, metadata={"tasks": [task]})
+
+
+def internal(default: Any) -> Any:
+    """Declare a field that other learners or the estimators set, but users don't."""
+    return field(default=default, metadata={"tasks": []})
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """The part of a learner that holds and checks its settings."""
+
+    # What a setting may be, where that differs from `splitwood.learn.parameters.ALLOWED`.
+    allowed: ClassVar[Allowed] = {}
+
+    task: Task
+
+    def __post_init__(self) -> None:
+        rules = self.rules_for(self.task)
+        for one in fields(self):
+            value, tasks = getattr(self, one.name), one.metadata.get("tasks")
+            if value is _TASK_DEFAULT:
+                object.__setattr__(self, one.name, next(iter(one.metadata["words"][self.task]), None))
+            elif tasks and self.task not in tasks and value is not None:
+                raise ValueError(f"{one.name} doesn't apply to {self.task}.")
+        check_parameters(self.settings(), rules)
+
+    @classmethod
+    @cache
+    def setting_names(cls, task: Task) -> tuple[str, ...]:
+        """Return the names of the settings that users have for this task."""
+        names = (one.name for one in fields(cls) if task in one.metadata.get("tasks", [task]))
+        return tuple(sorted(name for name in names if name != "task"))
+
+    @classmethod
+    @cache
+    def rules_for(cls, task: Task) -> Allowed:
+        """Return what each setting may be, by name."""
+        words = {
+            one.name: (word(*one.metadata["words"][task]), *cls.allowed.get(one.name, ()))
+            for one in fields(cls)
+            if "words" in one.metadata
+        }
+        return ALLOWED | cls.allowed | words
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings by name."""
+        return {name: getattr(self, name) for name in self.setting_names(self.task)}

@@ -1,0 +1,162 @@
+"""What every single-tree method shares: growing one tree, and pruning it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from splitwood.arrays import Floats, is_whole
+from splitwood.criteria import find_criterion
+from splitwood.data.dataset import Dataset
+from splitwood.data.folds import hold_out, make_folds
+from splitwood.data.rare_categories import pooled
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth import monotonic
+from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.learner import Learner, Trained
+from splitwood.learn.parameters import check_pruning
+from splitwood.learn.pruning.bottom_up import prune_by_errors, prune_on_held_out
+from splitwood.learn.pruning.cost_complexity import prune_at, pruning_path
+from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves, with_real_means
+from splitwood.learn.pruning.rare_classes import marked_nodes
+from splitwood.learn.pruning.shrinkage import shrink
+from splitwood.learn.pruning.sizing import Sizing, grow_sized
+from splitwood.learn.settings import internal
+from splitwood.model.tree import Tree
+
+DEFAULT_CONFIDENCE = 0.25
+
+# Grows one tree of an ensemble, given its sample and a seed.
+TreeMaker = Callable[[TrainingSet, int], Tree]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SizeLimits:
+    """scikit-learn's limits on a tree's size, which CART, ID3 and the forests all have."""
+
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TreeLearner(Learner):
+    """A single-tree method writes `recipe`, and says what prune="auto" means for it."""
+
+    max_depth: int | None = None
+    prune: str | None = "auto"
+    ccp_alpha: float | None = None
+    cv: Any = None
+    min_category_rows: int = internal(
+        1
+    )  # a stack raises it, since none of its trees may test a rare category
+
+    def recipe(self, data: TrainingSet) -> Recipe:
+        """Return what the grower needs to know to grow this method's tree."""
+        raise NotImplementedError
+
+    def train(self, dataset: Dataset) -> Trained:
+        data = self.prepare(dataset)
+        data = pooled(data, self.min_category_rows) if self.min_category_rows > 1 else data
+        recipe = self.recipe(data)
+        tree, sizing = self._grow_and_prune(data, recipe)
+        tree = tree.in_units_of(data.weight_unit)
+        model = self.make_model(tree, self.criterion_name(recipe), data, dataset.targets)
+        details = {
+            "ccp_alpha": sizing.alpha,
+            "shrinkage": sizing.shrinkage,
+            "max_features": recipe.max_features or len(data.columns),
+        }
+        return Trained(replace(model, sizing_curve=sizing.curve), details)
+
+    def pruning_path(self, dataset: Dataset) -> tuple[Floats, Floats]:
+        """Return the alphas at which the unpruned tree loses splits, and its impurity at each."""
+        return pruning_path(self._grow_unpruned(self.prepare(dataset)))
+
+    def tree_maker(self, recipe: Recipe) -> TreeMaker:
+        """Return the function with which an ensemble grows this learner's trees."""
+
+        def make_tree(sample: TrainingSet, seed: int) -> Tree:
+            sample = self.adapted(sample)
+            return self._grow_and_prune(sample, replace(recipe, seed=seed))[0].in_units_of(sample.weight_unit)
+
+        return make_tree
+
+    def criterion_name(self, recipe: Recipe) -> str:
+        """Return the name that the model gives for what chose its splits."""
+        return recipe.criterion
+
+    def bins_needed(self) -> int | None:
+        """Return `max_bins` if the bins are all that the tree needs of a table, and else None."""
+        return None
+
+    def needs_copies(self) -> bool:
+        return self._holds_rows_out()
+
+    def _automatic_pruning(self) -> str | None:
+        return None
+
+    def _pruning(self) -> str | None:
+        if self.prune != "auto":
+            return self.prune
+        return self._automatic_pruning() if self.ccp_alpha is None else None
+
+    def _holds_rows_out(self) -> bool:
+        method = self._pruning()
+        return method == "reduced_error" or (method == "cost_complexity" and self.ccp_alpha is None)
+
+    def _grow_unpruned(self, data: TrainingSet) -> Tree:
+        return grow(data, self.recipe(data))
+
+    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        method = self._pruning()
+        check_pruning(method, data.classes > 0, data.targets.shape[1])
+        if method == "cost_complexity" and self.ccp_alpha is None:
+            return self._grow_validated(data, recipe)
+
+        train, test = hold_out(data, self.cv, recipe.seed) if method == "reduced_error" else (None, None)
+        tree = grow(data, recipe, train)
+        tree = prune_at(tree, self.ccp_alpha) if self.ccp_alpha else tree
+        if test is not None:
+            tree = prune_on_held_out(tree, data, test, find_criterion(recipe.criterion).predicts_median)
+        elif method == "error_based":
+            tree = self._prune_by_errors(tree, data)
+        tree = monotonic.enforced(tree, data.schema, recipe.monotonic_cst, recipe.in_forest)
+        return tree, Sizing(float(self.ccp_alpha or 0), 0.0)
+
+    def _grow_validated(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        """Grow a tree whose size and shrinkage are chosen by cross-validation."""
+        effective_share = data.effective_rows / data.row_count
+        if (transformed := compressed(data, recipe)) is not None:
+            tree, sizing = self._grow_sized(transformed, with_larger_leaves(recipe, data))
+            tree = with_real_means(tree, data, sizing.shrinkage, effective_share)
+        else:
+            tree, sizing = self._grow_sized(data, recipe)
+            trusted = marked_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
+            tree = shrink(tree, sizing.shrinkage, effective_share, trusted)
+        if recipe.monotonic_cst:
+            tree = monotonic.without_idle_splits(monotonic.enforced(tree, data.schema, recipe.monotonic_cst))
+        return tree, sizing
+
+    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        return grow_sized(data, recipe, make_folds(data, self.cv, recipe.seed))
+
+    def _prune_by_errors(self, tree: Tree, data: TrainingSet) -> Tree:
+        return prune_by_errors(tree, DEFAULT_CONFIDENCE, data.effective_rows)
+
+    def size_limits(self, rows: int) -> dict[str, Any]:
+        """Return the recipe's seed, and its fields for whichever size limits this method has."""
+        leaves = self.setting("max_leaf_nodes")
+        split, leaf = self.setting("min_samples_split") or 2, self.setting("min_samples_leaf") or 1
+        return {
+            "seed": self.draw_seed(),
+            "max_depth": self.max_depth,
+            "max_leaves": None if leaves is None else min(int(leaves), rows + 1),
+            "min_split_rows": int(split) if is_whole(split) else float(split),
+            "min_leaf_rows": int(leaf) if is_whole(leaf) else float(leaf),
+            "min_leaf_weight_share": float(self.setting("min_weight_fraction_leaf") or 0),
+            "min_impurity_decrease": float(self.setting("min_impurity_decrease") or 0),
+        }

@@ -1,0 +1,130 @@
+"""C4.5's recipe, as in release 8 (Quinlan, 1993 and 1996)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.recipe import ROOT, Candidate, Depth, Found, Recipe, describe, first_best, ranked
+from splitwood.model.tree import Tree
+
+# C4.5's own allowances: for rounding, for a gain to count as average, and for a subtree to count as better.
+_ROUNDING, _NEARLY = 1e-6, 1e-3
+_CLOSEST = 1e-5
+_SIDE_SHARE, _SIDE_CAP = 0.1, 25
+# A category with this many levels per row would drag the average gain up, so it is left out of it.
+_MANY_LEVELS = 0.3
+
+
+@dataclass(frozen=True)
+class C45Recipe(Recipe):
+    criterion: str = "entropy"
+    missing: _core.MissingRule = _core.MissingRule.share
+    branch_per_category: bool = True
+    stops: bool = True
+    min_cases: float = 2
+    resolutions: tuple[float, ...] = ()
+
+    def search_rules(self, data: TrainingSet) -> _core.SearchRules:
+        rules = super().search_rules(data)
+        rules.min_leaf_weight, rules.two_branches_suffice = self.min_cases - _ROUNDING, True
+        rules.min_side_share, rules.min_side_cap = (
+            _SIDE_SHARE / data.classes * (1 - 1e-9),
+            _SIDE_CAP - _ROUNDING,
+        )
+        rules.least_improvement = _ROUNDING
+        rules.plain_midpoints, rules.resolutions = True, list(self.resolutions)
+        return rules
+
+    def may_split(self, depth: Depth) -> Mask:
+        errors = depth.weights * (1 - depth.values.max(axis=1))
+        return (
+            super().may_split(depth)
+            & (depth.weights >= 2 * self.min_cases - _ROUNDING)
+            & (errors > _ROUNDING)
+        )
+
+    def find_splits(
+        self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
+    ) -> Found:
+        drops, _, ratios, is_eligible = self._measure(frontier, data, depth, nodes)
+        best = first_best(np.where(is_eligible, ratios, 0), _ROUNDING)
+        chosen = best, np.arange(len(nodes))
+        scores = np.where(is_eligible[chosen] & (ratios[chosen] > _ROUNDING), drops[chosen], -np.inf)
+        return describe(frontier, len(depth.rows), nodes, best, scores)
+
+    def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
+        drops, gains, ratios, is_eligible = (
+            array[:, 0] for array in self._measure(frontier, data, root, ROOT)
+        )
+        candidates = []
+        for feature in ranked(
+            np.where(drops > -np.inf, ratios + (ratios.max() + 1) * is_eligible, -np.inf), _ROUNDING
+        ):
+            if drops[feature] == -np.inf:
+                candidates.append(Candidate(feature, None))
+                continue
+            split = describe(frontier, 1, ROOT, np.array([feature]), drops[[feature]]).splits
+            split = replace(
+                split, threshold=_training_values(split.feature, split.threshold, data, data.table_rows)
+            )
+            note = "gain below average" if gains[feature] > 0 else "no gain left"
+            candidates.append(
+                Candidate(
+                    feature, split, gains[feature] * root.weights[0], note * bool(~is_eligible[feature]), True
+                )
+            )
+        return candidates
+
+    def _measure(
+        self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
+    ) -> tuple[Array, Array, Array, Array]:
+        """By column and node: the drop in loss, the gain, the gain ratio, and whether it may be chosen."""
+        drops, information, cuts = frontier.scan(nodes, 3)
+        has_split = drops > -np.inf
+        # Naming one of many thresholds costs bits, which come off the gain.
+        gains = np.where(has_split, drops - np.log2(np.maximum(cuts, 1)), 0) / depth.weights[nodes]
+        is_category = np.array([[column.kind == "category"] for column in data.schema.columns])
+        is_valid = has_split & (is_category | (gains > _ROUNDING))
+        ratios = np.divide(gains, information, out=np.zeros_like(gains), where=is_valid & (information > 0))
+
+        categories = np.array([[len(column.categories)] for column in data.schema.columns])
+        has_many = is_category & (categories >= _MANY_LEVELS * len(data.table_rows))
+        counted = is_valid & (~has_many | has_many[data.usable].all())
+        average = (gains * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
+        return drops, gains, ratios, is_valid & counted.any(axis=0) & (gains >= average - _NEARLY)
+
+    def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
+        """Collapse the subtrees that mend no training error, and move thresholds onto training values."""
+        errors = tree.errors()
+        tree = tree.keeping(tree.with_ancestors(tree.sum_upward(errors * tree.is_leaf) < errors - _NEARLY))
+        return replace(tree, threshold=_training_values(tree.feature, tree.threshold, data, rows))
+
+
+def resolution(values: Array) -> float:
+    """C4.5 takes numbers within 0.00001 for equal. A column in tiny units gets less, or it would vanish.
+
+    0 if the column has no two values that close, which spares the search a look at each.
+    """
+    steps = np.diff(np.unique(values[np.isfinite(values)]).astype(float) / 2)  # halves, which can't overflow
+    closest = min(_CLOSEST, steps.sum() * 2e-4)
+    return closest if len(steps) and steps.min() <= closest * 0.501 else 0.0
+
+
+def _training_values(features: Integers, midpoints: Floats, data: TrainingSet, rows: Integers) -> Floats:
+    """The largest value in the whole table that isn't above each midpoint, if that is finite."""
+    thresholds, has_threshold = midpoints.copy(), ~np.isnan(midpoints)
+    for feature in np.unique(features[has_threshold]):
+        values, nodes = (
+            np.sort(data.columns[feature][rows]).astype(float),
+            has_threshold & (features == feature),
+        )
+        if lowest := values.searchsorted(-np.inf, side="right"):
+            # No threshold may be infinite, so the one next above minus infinity stands for it.
+            above = values[lowest]
+            values[:lowest] = _core.threshold_between(-np.inf, above, _core.Kind.number, False)
+        places = np.searchsorted(values, midpoints[nodes], side="right")
+        thresholds[nodes] = values[np.maximum(places, lowest) - 1]
+    return thresholds

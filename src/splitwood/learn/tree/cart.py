@@ -1,0 +1,109 @@
+"""CART (Breiman, Friedman, Olshen and Stone, 1984). docs/cart.md describes it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from splitwood import _core
+from splitwood.criteria import cart_criteria, find_criterion
+from splitwood.data.bins import BYTE_BINS
+from splitwood.data.sparse import SparseColumn
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.recipe import Recipe, can_use_histograms
+from splitwood.learn.parameters import count_features, read_category_penalty, read_monotonic_cst
+from splitwood.learn.pruning.rare_classes import RARE, with_rare_classes
+from splitwood.learn.pruning.sizing import Sizing
+from splitwood.learn.requirements import TREE_BYTES_PER_ROW, NeedsWholeTable, Requirements
+from splitwood.learn.settings import choice, only_for
+from splitwood.learn.tree.base import SizeLimits, TreeLearner
+from splitwood.model.tree import Tree
+
+# Past this, an exact tree on sparse input is grown from histograms, which skip the zeros.
+_MOST_CELLS_MADE_DENSE = 5_000_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Cart(SizeLimits, TreeLearner):
+    """Two-way splits by the largest drop in impurity, sized by cross-validation."""
+
+    method = "cart"
+
+    criterion: str = choice(
+        classification=("auto", *cart_criteria("classification"), "log_loss"),
+        regression=cart_criteria("regression"),
+    )
+    splitter: str = "best"
+    max_features: int | float | str | None = None
+    class_weight: Any = only_for("classification")
+    monotonic_cst: Any = None
+    missing: str = "learn"
+    category_penalty: float | str = "auto"
+    max_bins: int | None = None
+
+    def recipe(self, data: TrainingSet) -> Recipe:
+        monotonic_cst, criterion = read_monotonic_cst(self.monotonic_cst, data), self._impurity(data)
+        if monotonic_cst and (data.targets.shape[1] > 1 or data.classes > 2):
+            raise ValueError("monotonic_cst needs a single target that is a number or has two classes.")
+        if monotonic_cst and self.missing == "surrogate":
+            raise ValueError(
+                "monotonic_cst can't hold with missing='surrogate': a surrogate may run either way."
+            )
+        if find_criterion(criterion).needs_counts:
+            counts = data.targets[data.rows]
+            if (counts < 0).any() or not data.comm.max(counts.any(axis=0)).all():
+                raise ValueError(
+                    f"criterion={criterion!r} needs a target that is never negative and not all zero."
+                )
+        is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
+        return Recipe(
+            criterion,
+            _core.MissingRule[self.missing],
+            category_penalty=read_category_penalty(self.category_penalty),
+            monotonic_cst=monotonic_cst,
+            random_cuts=self.splitter == "random",
+            max_features=count_features(self.max_features, len(data.usable)),
+            max_bins=self.max_bins or (BYTE_BINS if is_sparse else None),
+            refining=_core.Refining.never if self.max_bins else _core.Refining.always,
+            **self.size_limits(data.length),
+        )
+
+    def keeps_sparse(self, cells: int) -> bool:
+        return (self.max_bins is not None or cells > _MOST_CELLS_MADE_DENSE) and self._can_use_histograms()
+
+    def bins_needed(self) -> int | None:
+        return self.max_bins if self._can_use_histograms() else None
+
+    def _can_use_histograms(self) -> bool:
+        criterion = "gini" if self.criterion == "auto" else self.criterion
+        return can_use_histograms(criterion, _core.MissingRule[self.missing])
+
+    def _requirements(self) -> Requirements:
+        if self.max_bins is None:
+            raise NeedsWholeTable("A tree that tries every threshold", f"Set max_bins={BYTE_BINS}")
+        obstacles = {
+            "missing": self.missing != "learn",
+            "criterion": not self._can_use_histograms(),
+            "prune": self.prune == "reduced_error",
+        }
+        for name, is_obstacle in obstacles.items():
+            if is_obstacle:
+                raise NeedsWholeTable(f"{name}={self.setting(name)!r}", "Leave it at its default")
+        return Requirements(self.max_bins, TREE_BYTES_PER_ROW, finds_copies=self.needs_copies())
+
+    def _automatic_pruning(self) -> str | None:
+        return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
+
+    def _impurity(self, data: TrainingSet) -> str:
+        if self.criterion != "auto":
+            return find_criterion(self.criterion).name
+        if self._pruning() != "cost_complexity" or self.ccp_alpha is not None or data.classes != 2:
+            return "gini"
+        # Gini peels off a few rows of a rare class, where entropy finds the broad segments that hold up.
+        share = data.class_shares[1]
+        return "entropy" if min(share, 1 - share) < RARE else "gini"
+
+    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        tree, sizing = super()._grow_sized(data, recipe)
+        is_default = self.criterion == "auto" and self._automatic_pruning() is not None
+        if is_default and data.classes > 2 and data.targets.shape[1] == 1:
+            tree = with_rare_classes(tree, data, recipe, sizing.alpha)
+        return tree, sizing

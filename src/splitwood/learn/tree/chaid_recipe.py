@@ -1,0 +1,168 @@
+"""CHAID's recipe (Kass, 1980), and Exhaustive CHAID's (Biggs, de Ville and Suen, 1991)."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from splitwood import _core
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.design_effects import weighting_effect
+from splitwood.data.schema import Column
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.recipe import Candidate, Depth, Found, Recipe
+from splitwood.learn.tree.chaid_merging import Merging, sum_by
+from splitwood.learn.tree.significance import ChiSquare, FTest, SignificanceTest, log_bonferroni
+from splitwood.model.splits import NOT_SEEN, Splits
+
+_MANY_LEVELS = {False: 20, True: 10}  # by whether the merging is exhaustive
+TESTS: dict[str, SignificanceTest] = {
+    "chi_square": ChiSquare(),
+    "likelihood_ratio": ChiSquare(True),
+    "f_test": FTest(),
+}
+
+
+class Categories(NamedTuple):
+    """A column as CHAID sees it: numbers and dates are cut into intervals."""
+
+    codes: Integers  # by row; the gaps' code comes after all others
+    keys: Floats  # by code: the level's own, or the interval's upper end
+    ordered: bool
+
+
+def make_categories(values: Array, column: Column, rows: Integers, intervals: int) -> Categories:
+    if column.has_categories:
+        keys = np.arange(len(column.categories), dtype=float)
+        return Categories(
+            np.nan_to_num(values, nan=len(keys)).astype(np.int32), keys, column.kind == "ordered"
+        )
+    known = np.sort(values[rows])
+    known = known[: np.searchsorted(known, np.nan)]
+    cuts = np.flatnonzero(known[:-1] != known[1:]) + 1
+    if len(cuts) >= intervals:  # the first cut at or after each quantile
+        quantiles = np.arange(1, intervals) * len(known) / intervals
+        cuts = cuts[np.unique(np.minimum(cuts.searchsorted(quantiles), len(cuts) - 1))]
+    kind, is_single = _core.Kind[column.kind], values.dtype == np.float32
+    keys = np.array(
+        [*(_core.threshold_between(known[cut - 1], known[cut], kind, is_single) for cut in cuts), np.inf]
+    )
+    return Categories(keys.searchsorted(values).astype(np.int32), keys, True)  # NaN sorts after infinity
+
+
+@dataclass(frozen=True)
+class ChaidRecipe(Recipe):
+    """`criterion` only measures the nodes' impurity, for importances and pruning."""
+
+    categories: Sequence[Categories] = ()
+    test: str = "chi_square"
+    alpha_merge: float = 0.05
+    alpha_split: float = 0.05
+    exhaustive: bool = False
+    branch_per_category: bool = True
+
+    def find_splits(
+        self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
+    ) -> Found:
+        frontier.scan(nodes, 0)
+        splits, scores = [Splits.single()] * len(depth.rows), np.full(len(depth.rows), -np.inf)
+        for node in nodes.tolist():
+            best = self._rank(data, frontier.rows_of(node))[0]
+            if best.split is not None and best.log_p is not None and best.log_p <= math.log(self.alpha_split):
+                splits[node], scores[node] = best.split, -best.log_p
+        return Found(Splits.join(splits), scores, np.zeros(len(scores)))
+
+    def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
+        return self._rank(data, frontier.rows_of(0))
+
+    def _rank(self, data: TrainingSet, rows: Integers) -> list[Candidate]:
+        y, weights = data.targets[rows, 0], None if data.weights is None else data.weights[rows]
+        if data.classes:
+            classes, labels = _renumber(y.astype(np.intp))
+        else:
+            y = y - np.average(y, weights=weights)
+            y /= np.abs(y).max() or 1
+            moments = [weights, *(y**power * (1 if weights is None else weights) for power in (1, 2))]
+        effect = (
+            1.0
+            if weights is None
+            else weighting_effect(labels if data.classes else y, data.classes > 0, weights)
+        )
+        candidates = []
+        for feature in data.usable:
+            categories = self.categories[feature]
+            codes, size = categories.codes.take(rows), len(categories.keys) + 1
+            present = np.arange(size)
+            if size > len(rows):  # so that a small node doesn't pay for every level of a large column
+                present, codes = np.unique(codes, return_inverse=True)
+            if data.classes:
+                cells = np.bincount(codes * len(classes) + labels, weights, len(present) * len(classes))
+                table = cells.reshape(len(present), -1).astype(float)
+            else:
+                table = np.column_stack([np.bincount(codes, moment, len(present)) for moment in moments])
+            counts = (
+                table.sum(axis=1)
+                if data.classes and weights is None
+                else np.bincount(codes, None, len(present))
+            )
+            if weights is not None and data.cases is None:
+                # Each level's own effective size, since a survey weighs some parts far more than others.
+                shares = weights / weights.max()
+                totals, squares = (np.bincount(codes, shares**power, len(present)) for power in (1, 2))
+                table *= (totals / np.maximum(squares, 1e-300) / (weights.max() * effect * data.clustering))[
+                    :, None
+                ]
+            candidates.append(
+                self._merge(feature, present[counts > 0], table[counts > 0], counts[counts > 0])
+            )
+        # Rounding must not break a tie, which goes to the first column.
+        return sorted(candidates, key=lambda one: np.inf if one.log_p is None else float(f"{one.log_p:.10g}"))
+
+    def _merge(self, feature: int, present: Integers, table: Floats, rows: Array) -> Candidate:
+        categories, test = self.categories[feature], TESTS[self.test]
+        if len(present) < 2:
+            return Candidate(feature, None)
+        has_missing = bool(present[-1] == len(categories.keys))
+        floating = has_missing and categories.ordered
+        merging = Merging(test, self.alpha_merge, int(self.min_leaf_rows), self.exhaustive)
+        groups = merging.group(table, rows, categories.ordered, floating)
+        if groups.max() == 0:
+            return Candidate(feature, None)
+        statistic, log_p = test.whole(sum_by(groups, table))
+        log_p += log_bonferroni(
+            len(present), int(groups.max()) + 1, categories.ordered, floating, self.exhaustive
+        )
+        if len(present) > _MANY_LEVELS[self.exhaustive] and not categories.ordered:
+            # Here the multipliers fall short, and a column of ids could win. The unmerged test needs none.
+            log_p = max(log_p, test.whole(table)[1])
+        note = "" if log_p <= math.log(self.alpha_split) else "not significant"
+        split = _split(feature, categories, present, groups, has_missing)
+        return Candidate(feature, split, note=note, statistic=statistic, log_p=log_p)
+
+
+def _renumber(codes: Integers) -> tuple[Integers, Integers]:
+    """As `np.unique` with its inverse, without sorting."""
+    is_present = np.bincount(codes) > 0
+    return np.flatnonzero(is_present), codes if is_present.all() else (np.cumsum(is_present) - 1)[codes]
+
+
+def _split(
+    feature: int, categories: Categories, present: Integers, groups: Integers, has_missing: bool
+) -> Splits:
+    missing_branch = int(groups[-1]) if has_missing else NOT_SEEN
+    keys, branches = (
+        categories.keys[present[: len(present) - has_missing]],
+        groups[: len(present) - has_missing],
+    )
+    if branches.max() == 0:
+        return Splits.single(feature, np.inf, missing_branch)
+    if not categories.ordered:
+        return Splits.single(feature, missing_branch=missing_branch, keys=keys, key_branches=branches)
+    ends = keys[np.flatnonzero(np.diff(branches))]
+    if len(ends) == 1:
+        return Splits.single(feature, ends[0], missing_branch)
+    return Splits.single(
+        feature, missing_branch=missing_branch, keys=[*ends, np.inf], key_branches=range(len(ends) + 1)
+    )

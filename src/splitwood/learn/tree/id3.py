@@ -1,0 +1,26 @@
+"""ID3 (Quinlan, 1986). docs/methods.md describes it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from splitwood import _core
+from splitwood.criteria import find_criterion
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.settings import choice, only_for
+from splitwood.learn.tree.base import SizeLimits, TreeLearner
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ID3(SizeLimits, TreeLearner):
+    """A branch for each category, and one more for missing values. It is unpruned unless asked."""
+
+    method = "id3"
+
+    criterion: str = choice(classification=("entropy", "gini"), regression=("variance", "std"))
+    class_weight: Any = only_for("classification")
+    prune: str | None = None
+
+    def recipe(self, data: TrainingSet) -> Recipe:
+        criterion, limits = find_criterion(self.criterion).name, self.size_limits(len(data.targets))
+        return Recipe(criterion, _core.MissingRule.own_branch, branch_per_category=True, stops=True, **limits)

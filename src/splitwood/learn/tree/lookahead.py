@@ -1,0 +1,89 @@
+"""The best small tree that a bounded search can find. docs/lookahead.md describes it."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from splitwood.data.folds import Folds, make_folds
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.lookahead import MOST_LEAVES, WORK, Lookahead
+from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.parameters import NONE, Allowed, Option, number, read_category_penalty, word
+from splitwood.learn.pruning.leaf_penalty import best_tree, grow_validated
+from splitwood.learn.pruning.sizing import Sizing
+from splitwood.learn.settings import choice, only_for
+from splitwood.learn.tree.base import TreeLearner
+from splitwood.model.tree import Tree
+
+_FOLDS = 5
+# Each fold takes a search, and past this many held-out rows more folds change nothing.
+_ROWS_HELD_OUT = 4000
+# In histogram entries visited: about an hour of one core.
+_MOST_WORK = 4e12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LookaheadTree(TreeLearner):
+    """Searches several splits deep, where a greedy tree can't see that a weak split opens a strong one."""
+
+    method = "lookahead"
+    allowed: ClassVar[Allowed] = {
+        "effort": (Option("a number above 0", lambda value: number(0).accepts(value) and value > 0),),
+        "prune": (word("auto", "cost_complexity"), NONE),
+    }
+    takes_several_targets = False
+
+    criterion: str = choice(classification=("gini", "misclassification"), regression=("squared_error",))
+    max_depth: int | None = 3
+    max_leaf_nodes: int | None = None
+    min_samples_leaf: int | float = 1
+    effort: float = 1.0
+    class_weight: Any = only_for("classification")
+    category_penalty: float | str = "auto"
+    verbose: int = 0
+
+    def recipe(self, data: TrainingSet) -> Recipe:
+        penalty, limits = read_category_penalty(self.category_penalty), self.size_limits(len(data.targets))
+        return Recipe("gini" if data.classes else "squared_error", category_penalty=penalty, **limits)
+
+    def _automatic_pruning(self) -> str:
+        return "cost_complexity"
+
+    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        return (
+            self._grow_validated(data, recipe) if self._holds_rows_out() else self._grow_sized(data, recipe)
+        )
+
+    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+        lookahead = Lookahead(recipe, float(self.effort), self.criterion == "misclassification")
+        if lookahead.leaves > MOST_LEAVES:
+            raise ValueError(
+                f"Lookahead searches trees of up to {MOST_LEAVES} leaves. Lower max_depth to "
+                f"{MOST_LEAVES.bit_length() - 1} or max_leaf_nodes to {MOST_LEAVES}, or use CART."
+            )
+        folds = self._folds(data, recipe.seed) if self._holds_rows_out() else None
+        _check_work(lookahead, data, 1 + (len(folds.masks) if folds else 0))
+        with self.progress_bar("Searching"):
+            if folds:
+                return grow_validated(data, lookahead, folds)
+            penalty = float(self.ccp_alpha or 0)
+            return best_tree(data, lookahead, penalty), Sizing(penalty, 0.0)
+
+    def _grow_unpruned(self, data: TrainingSet) -> Tree:
+        return replace(self, prune=None, ccp_alpha=None)._grow_and_prune(data, self.recipe(data))[0]
+
+    def _folds(self, data: TrainingSet, seed: int) -> Folds:
+        folds = make_folds(data, self.cv, seed, _FOLDS)
+        enough = -(-_ROWS_HELD_OUT * _FOLDS // len(data.rows))
+        return replace(folds, masks=folds.masks[:enough]) if self.cv is None else folds
+
+
+def _check_work(lookahead: Lookahead, data: TrainingSet, searches: int) -> None:
+    if searches * lookahead.work(data) <= _MOST_WORK:
+        return
+    spare = (_MOST_WORK / searches - replace(lookahead, effort=1).work(data)) / WORK
+    advice = (
+        f"effort to {int(spare / 2):,} or less"
+        if spare > 2
+        else "max_depth, max_leaf_nodes or cv, or drop some columns"
+    )
+    raise ValueError(f"This search would take hours. Lower {advice}.")
