@@ -14,6 +14,7 @@ lint: $(VENV)/.built $(VENV)/.group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror core/*/*.cpp core/*/*.hpp
 
 format: $(VENV)/.group-lint
