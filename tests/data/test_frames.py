@@ -81,7 +81,7 @@ def test_a_frames_types_are_believed(values, kind):
         ([2**60, 2**60 + 1],) * 2,
     ],
 )
-def test_levels_match_by_value(trained, later):
+def test_categories_match_by_value(trained, later):
     model = sw.DecisionTreeClassifier(prune=None, categorical_features=["x"]).fit(
         pd.DataFrame({"x": trained}), ["a", "b"]
     )
@@ -117,9 +117,12 @@ def test_a_table_that_does_not_suit_the_model(change, fault):
         model.predict(change(X))
 
 
-def test_a_column_of_gaps_may_have_any_type_and_no_rows_give_no_predictions():
+def test_a_column_of_missing_values_may_have_any_type_and_no_rows_give_no_predictions():
     X = orders()
     model = sw.DecisionTreeClassifier(max_depth=6).fit(X, X.pop("late"))
-    leaves = [model.apply(X[:1].assign(**dict.fromkeys(X, gap))) for gap in (None, np.nan, pd.NA, pd.NaT, "")]
+    leaves = [
+        model.apply(X[:1].assign(**dict.fromkeys(X, missing)))
+        for missing in (None, np.nan, pd.NA, pd.NaT, "")
+    ]
     assert len(np.unique(leaves)) == 1
     assert model.predict_proba(X[:0]).shape == (0, 2)

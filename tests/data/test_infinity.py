@@ -44,7 +44,7 @@ def ratios(finite, dtype=float):
 @pytest.mark.parametrize(
     "finite", [[0], [1, 1 + 1e-6, 5], np.linspace(-7, 30, 300)], ids=["one", "few", "many"]
 )
-def test_every_method_parts_it_from_the_finite_values(estimator, dtype, finite, tmp_path):
+def test_every_method_separates_it_from_the_finite_values(estimator, dtype, finite, tmp_path):
     X, y = ratios(finite, dtype)
     sw.save(clone(estimator).fit(X, y), tmp_path / "m")
     model = sw.load(tmp_path / "m")
@@ -72,13 +72,13 @@ def test_sparse():
         assert (estimator.fit(table := sparse.csr_array(X), y).predict(table) == y).all()
 
 
-def test_parts():
+def test_partitions():
     X, y = ratios(np.linspace(-7, 30, 300))
-    whole, parts = (
+    whole, partitioned = (
         sw.GradientBoostingClassifier(n_estimators=3, max_bins=16).fit(one[["ratio"]], one.y)
         for one in (X.assign(y=y), in_parts(X.assign(y=y), [100, 450]))
     )
-    assert file_of(parts) == file_of(whole)
+    assert file_of(partitioned) == file_of(whole)
 
 
 @pytest.mark.parametrize("unit", ["", "%"])

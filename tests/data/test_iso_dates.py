@@ -65,15 +65,16 @@ def test_declared_categories_stay_and_predict_as_such():
 
 
 @pytest.mark.parametrize(("last", "kind"), [(TEXT[-1], "date"), ("soon", "category")])
-def test_parts_decide_as_the_whole_does(last, kind):
+def test_partitions_decide_as_the_whole_does(last, kind):
     table = pd.DataFrame({"day": ["NA"] * 5 + [None] * 5 + TEXT[10:-1] + [last], "y": Y})
-    whole, parts = (
+    whole, partitioned = (
         tree(max_bins=255).fit(one[["day"]], one.y) for one in (table, in_parts(table, [5, 10, 30, 59]))
     )
-    assert kind_of(parts) == kind
-    assert file_of(parts) == file_of(whole)
+    assert kind_of(partitioned) == kind
+    assert file_of(partitioned) == file_of(whole)
     assert (
-        parts.predict(in_parts(table, [5, 10])[["day"]]).compute().tolist() == whole.predict(table).tolist()
+        partitioned.predict(in_parts(table, [5, 10])[["day"]]).compute().tolist()
+        == whole.predict(table).tolist()
     )
 
 

@@ -1,4 +1,4 @@
-"""Codes that the user declares missing give the model that real gaps would."""
+"""Codes that the user declares missing give the model that real missing values would."""
 
 import numpy as np
 import pandas as pd
@@ -36,13 +36,13 @@ def test_a_matrix_of_numbers_dense_or_sparse():
         np.testing.assert_array_equal(tree.predict_proba(table), expected)
 
 
-def test_a_table_in_parts():
-    parts = Partitions(
+def test_a_table_in_partitions():
+    partitioned = Partitions(
         [lambda rows=rows: Partition(CODED[rows], Y[rows]) for rows in (slice(100), slice(100, None))]
     )
     tree = sw.DecisionTreeClassifier(max_bins=20, missing_values=-9)
     expected = sw.DecisionTreeClassifier(max_bins=20).fit(X, Y).predict_proba(X)
-    np.testing.assert_array_equal(tree.fit(parts, None).predict_proba(CODED), expected)
+    np.testing.assert_array_equal(tree.fit(partitioned, None).predict_proba(CODED), expected)
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_one_column_of_each_type(cells, code, kind):
     assert tree.predict(pd.DataFrame({"x": [None]})).tolist() == [2]
 
 
-def test_a_slip_in_the_name():
+def test_a_typo_in_the_name():
     with pytest.raises(ValueError, match="Did you mean 'income'"):
         sw.DecisionTreeRegressor(missing_values={"incom": -9}).fit(pd.DataFrame({"income": [1, 2]}), [0, 1])
 
@@ -78,7 +78,9 @@ def test_a_slip_in_the_name():
         pd.DataFrame({"x": 7_100_200_300_400_500_000 + np.arange(4)}),
         pl.DataFrame({"x": pl.Series([10**30 + code for code in range(4)], dtype=pl.Int128)}),
         pl.DataFrame({"x": pl.Series([1, 2, 3, None], dtype=pl.Int128)}),
-        pa.table({"x": [pa.MonthDayNano(parts) for parts in ((0, 0, 10**9), (0, 1, 0), (1, 0, 0))] + [None]}),
+        pa.table(
+            {"x": [pa.MonthDayNano(fields) for fields in ((0, 0, 10**9), (0, 1, 0), (1, 0, 0))] + [None]}
+        ),
     ],
     ids=["long codes", "huge Int128", "Int128", "intervals"],
 )
@@ -94,10 +96,10 @@ def test_a_warm_start_keeps_its_missing_values():
 
 
 @pytest.mark.parametrize("cuts", [[25, 50, 75], [50, 75]])
-def test_long_codes_stay_apart_across_parts(cuts):
+def test_long_codes_stay_apart_across_partitions(cuts):
     codes = np.arange(100) // 25
     table, y = (7_100_200_300_400_500_000 + codes)[:, None], codes % 2
-    parts = Partitions(
+    partitioned = Partitions(
         [lambda rows=rows: Partition(table[rows], y[rows]) for rows in np.split(np.arange(100), cuts)]
     )
-    assert sw.DecisionTreeClassifier(max_bins=20).fit(parts, None).predict(table).tolist() == y.tolist()
+    assert sw.DecisionTreeClassifier(max_bins=20).fit(partitioned, None).predict(table).tolist() == y.tolist()

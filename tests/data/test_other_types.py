@@ -40,12 +40,12 @@ def test_a_missing_target_or_weight_is_refused(kind, values):
             use(X, [1, 2, 1, 2], values)
 
 
-def test_a_missing_target_in_a_table_or_a_part():
+def test_a_missing_target_in_a_table_or_a_partition():
     with pytest.raises(ValueError, match="'b' is missing"):
         sw.DecisionTreeClassifier().fit(X, pa.table({"a": list("abab"), "b": LISTED_NULL}))
-    parts = in_parts(pd.DataFrame({"x": X[:, 0], "y": ["a", "b", "a", ""]}), [2])
+    partitioned = in_parts(pd.DataFrame({"x": X[:, 0], "y": ["a", "b", "a", ""]}), [2])
     with pytest.raises(ValueError, match="'y' is missing"):
-        sw.DecisionTreeClassifier(max_bins=9).fit(parts[["x"]], parts.y)
+        sw.DecisionTreeClassifier(max_bins=9).fit(partitioned[["x"]], partitioned.y)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""One spelling for each level, so that 3, 3.0 and "3" are the same whatever holds them."""
+"""Gives each category one spelling, so that 3, 3.0 and "3" are the same whatever holds them."""
 
 import datetime
 import decimal
@@ -15,14 +15,14 @@ from splitwood.data.synonyms import NO, YES, in_single_precision, number_text
 from splitwood.wording import quoted
 
 NEW_CATEGORY = -1
-# Among text, these are missing unless they are levels.
+# Among text, these are missing unless they are categories.
 MISSING_TEXTS = dict.fromkeys((*MISSING_WORDS, *SPREADSHEET_ERRORS)).keys()
 
 _NUMBERS = (int, float, decimal.Decimal, np.number)
 
 
 def category_text(value: Any) -> str | None:
-    """None for a gap, which empty text is too."""
+    """Return the value's spelling as a category, or None if it is missing or empty text."""
     if isinstance(value, str):
         return str(value) or None
     if isinstance(value, bytes):
@@ -44,7 +44,7 @@ def category_type(values: Sequence[Any]) -> CategoryType:
 
 
 def look_up(column: Column, values: Sequence[Any]) -> Floats:
-    """Each value's code in the column: NaN for a gap, and NEW_CATEGORY for one that the model never saw."""
+    """Return each value's code: NaN if it is missing, and NEW_CATEGORY if the model never saw it."""
     codes = column.codes
     found = [np.nan if text is None else codes.get(text, NEW_CATEGORY) for text in map(category_text, values)]
     result = np.array(found, dtype=float)
@@ -56,7 +56,7 @@ def look_up(column: Column, values: Sequence[Any]) -> Floats:
 
 
 def refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
-    """2134 where the model knows 02134 is a spoilt code, not a new one."""
+    """Refuse 2134 where the model knows 02134, since that is a damaged code and not a new one."""
     for text in map(category_text, new_values):
         if text and (code := column.padded_codes.get(text)):
             raise ValueError(
@@ -67,7 +67,7 @@ def refuse_lost_zeros(column: Column, new_values: Sequence[Any]) -> None:
 
 
 def refuse_misread(column: Column, new_values: Sequence[Any]) -> None:
-    """Values that aren't new categories, but known ones in a form that doesn't tell which."""
+    """Refuse values that look new, but are known categories in a form that doesn't tell which."""
     if not column.categories or not new_values:
         return
     name = quoted(column.name)
@@ -92,7 +92,7 @@ def refuse_misread(column: Column, new_values: Sequence[Any]) -> None:
 
 
 def refuse_rounded(column: Column) -> None:
-    """For cells of float32, which rounds a long code to another code."""
+    """Refuse float32 cells for a column with a long code, which float32 would round to another."""
     for single, category in column.by_single_precision.items():
         if single.is_integer() and single != float(category):
             raise ValueError(
@@ -102,7 +102,7 @@ def refuse_rounded(column: Column) -> None:
 
 
 def _look_up_other_types(column: Column, values: list[Any]) -> list[float]:
-    """A file or another kind of frame may hold the same level, or a gap, as another type."""
+    """Look up values that a file or another kind of frame holds in another type than training did."""
     if not values:
         return []
     texts, synonyms = [str(category_text(value)) for value in values], column.synonyms

@@ -1,4 +1,4 @@
-"""Reads one column's cells as numbers, dates or levels."""
+"""Reads one column's cells as numbers, dates or categories."""
 
 from dataclasses import replace
 from itertools import compress
@@ -37,7 +37,7 @@ def is_single_precision(cells: Cells) -> bool:
 
 
 def natural_kind(cells: Cells, name: str) -> Kind:
-    """The kind that the column's own type declares."""
+    """Return the kind that the column's own type declares."""
     if isinstance(cells, np.ndarray):
         return "category" if cells.dtype.kind == "b" else "number"
     held = cells.type
@@ -52,7 +52,7 @@ def natural_kind(cells: Cells, name: str) -> Kind:
 
 
 def typed_column(cells: Cells, name: str) -> Column:
-    """What the cells' own type declares, short of any levels."""
+    """Return the column that the cells' type declares, without its categories."""
     kind = natural_kind(cells, name)
     if kind == "date":
         return Column(name, kind, text_format=TextFormat(unit="UTC" * _has_zone(cells)))
@@ -63,7 +63,7 @@ def typed_column(cells: Cells, name: str) -> Column:
 
 
 def long_integers(cells: Cells) -> Any:
-    """The known cells as text, if they are whole numbers of which some are too long for a double; or None."""
+    """Return the non-missing cells as text if they are integers too long for a double, and else None."""
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind not in "iu" or cells.itemsize < 8 or len(cells) == 0:
             return None
@@ -78,7 +78,7 @@ def long_integers(cells: Cells) -> Any:
 
 
 def are_long_codes(digits: Any, rows: int | None = None) -> bool:
-    """Whether whole numbers, given as text, repeat and are too long for a double to keep them apart.
+    """Return whether integers, given as text, repeat and are too long for a double to keep apart.
 
     `rows` is how many cells hold them, if each is given only once.
     """
@@ -91,27 +91,28 @@ def _has_zone(cells: Cells) -> bool:
 
 
 def read_categories(cells: Cells) -> tuple[Integers, list[Any]]:
-    """The distinct values, and each cell's place among them (-1 for a null)."""
+    """Return each cell's index among the distinct values (-1 for a null), and those values."""
     if isinstance(cells, np.ndarray):
         values, places = np.unique(cells, return_inverse=True)
         return places, values.tolist()
     if not pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_encode()
-    return cells.indices.cast(pa.int64()).fill_null(-1).to_numpy(), cells.dictionary.to_pylist()
+    indices = cells.indices.cast(pa.int64()).fill_null(-1) if cells.indices.null_count else cells.indices
+    return indices.to_numpy().astype(np.int64, copy=False), cells.dictionary.to_pylist()
 
 
 def count_distinct_categories(places: Integers, categories: int) -> Integers:
-    """How many cells hold each of the values that `read_categories` gave."""
+    """Count the cells that hold each of the values that `read_categories` gave."""
     return np.bincount(places + 1, minlength=categories + 1)[1:]
 
 
 def values_in_use(places: Integers, distinct: list[Any]) -> list[Any]:
-    """A dictionary may list values that no cell holds."""
+    """Return the distinct values that some cell holds. An Arrow dictionary may list others."""
     return [*compress(distinct, count_distinct_categories(places, len(distinct)).tolist())]
 
 
 def read_iso_dates(column: Column, places: Integers, distinct: list[Any]) -> tuple[Column, Floats] | None:
-    """The column as dates, and its seconds, if what `read_categories` gave is all ISO dates."""
+    """Return a date column and its seconds if the categories are all ISO dates, and else None."""
     if (parsed := parse_iso_categories(places, distinct, column.text_format)) is None:
         return None
     column = Column(column.name, "date", text_format=replace(column.text_format, unit=parsed.unit))
@@ -121,8 +122,8 @@ def read_iso_dates(column: Column, places: Integers, distinct: list[Any]) -> tup
 def parse_iso_categories(
     places: Integers, distinct: list[Any], text_format: TextFormat = TextFormat()
 ) -> Parsed | None:
-    """What `read_categories` gave as dates, or None if any cell is neither an ISO date nor missing."""
-    # One cell clears nearly every column, without a pass over its rows.
+    """Parse the categories as dates, or return None if any cell is neither an ISO date nor missing."""
+    # One cell rules out nearly every column, without a pass over its rows.
     first = distinct[places[0]] if len(places) and places[0] >= 0 else None
     if not (is_missing_date(first, text_format) or looks_like_iso_date(first)):
         return None
@@ -137,7 +138,7 @@ def parse_iso_categories(
 
 
 def read_numbers(cells: Cells, column: Column) -> Array:
-    """float32 if that holds the cells' type exactly, else float64. Dates and times become seconds."""
+    """Return the cells as float32 if that holds their type exactly, else float64. Times become seconds."""
     if isinstance(cells, pa.Array):
         cells = _arrow_numbers(cells, column)
     elif column.kind == "date" and not np.isnan(cells).all():

@@ -1,6 +1,6 @@
 """Learns a schema from a table, and turns any table into the columns that the core reads.
 
-An encoded column is a float32 or float64 array with NaN for a gap. Levels are their codes.
+An encoded column is a float32 or float64 array with NaN for a missing value. Categories are their codes.
 """
 
 import datetime
@@ -44,7 +44,7 @@ _PLAIN = TextFormat()
 def learn_schema(
     source: Source, categorical: Any = None, missing_values: Any = None, keep_sparse: bool = False
 ) -> tuple[Schema, list[Encoded]]:
-    """The schema and the encoded columns. `categorical` has names or positions, or is a mask."""
+    """Return the schema and the encoded columns. `categorical` has names or positions, or is a mask."""
     if source.rows == 0:
         raise ValueError("The table has no rows.")
     if source.width == 0:
@@ -55,7 +55,8 @@ def learn_schema(
     names = source.names or [f"x{position}" for position in range(source.width)]
     forced = chosen_positions(categorical, names)
     text_formats = {
-        place: TextFormat(missing=missing) for place, missing in _declared_gaps(missing_values, names).items()
+        place: TextFormat(missing=missing)
+        for place, missing in _declared_missing(missing_values, names).items()
     }
     source.check_size(len(forced) if keep_sparse else source.width)
     columns, encoded = [], list[Encoded]()
@@ -75,7 +76,7 @@ def learn_schema(
 def encode(
     schema: Schema, source: Source, features: Sequence[int], keep_sparse: bool = False
 ) -> list[Encoded]:
-    """Some of the schema's columns, read from another table."""
+    """Encode some of the schema's columns from another table."""
     dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
     source.check_size(sum(dense) if source.stored else 0)
     encoded: list[Encoded] = []
@@ -85,7 +86,7 @@ def encode(
             cells = source.column(position)
             if is_single_precision(cells):
                 refuse_rounded(column)
-            encoded.append(_encode_levels(column, *read_categories(cells)))
+            encoded.append(_encode_categories(column, *read_categories(cells)))
         elif keep_sparse and source.stored and column.kind == "number":
             encoded.append(_sparse_numbers(source.stored(position), column))
         else:
@@ -94,7 +95,7 @@ def encode(
 
 
 def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encoded) -> None:
-    """For a column that training wrote like 55%. A workbook holds that as 0.55, and so does its frame."""
+    """Refuse a column of fractions where training had text like 55%, which a workbook holds as 0.55."""
     sizes = np.abs(values.values if isinstance(values, SparseColumn) else values)
     if np.count_nonzero(sizes > 0) > 1 and not (sizes > 1).any():
         (position,) = _match(schema, source, [feature])
@@ -107,8 +108,10 @@ def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encod
 
 
 def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
-    """A table to learn from again. A level that the schema lacks is added to it, so the known codes hold;
-    unless it is ordered and has a stand-in.
+    """Encode a table for further training, and return it with the extended schema.
+
+    New categories are appended, so the known codes hold. An ordered column that has an unseen category maps
+    them to that instead.
     """
     columns, features = list(schema.columns), range(len(schema.columns))
     for feature, position in zip(features, _match(schema, source, features), strict=True):
@@ -128,7 +131,7 @@ def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tu
 
 
 def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
-    """The position of the column that a parameter gives by name or by position."""
+    """Return the position of the column that a parameter gives by name or by position."""
     if isinstance(key, str):
         if key not in names:
             raise ValueError(
@@ -146,6 +149,7 @@ def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
 
 
 def chosen_positions(chosen: Any, names: list[str]) -> set[int]:
+    """Return the positions of the columns that `categorical_features` selects."""
     keys = [] if chosen is None else [chosen] if isinstance(chosen, str) else list(chosen)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         if len(keys) != len(names):
@@ -156,19 +160,19 @@ def chosen_positions(chosen: Any, names: list[str]) -> set[int]:
     return {find_column(key, names, "categorical_features") for key in keys}
 
 
-def _declared_gaps(missing_values: Any, names: list[str]) -> dict[int, tuple[str, ...]]:
-    """By a column's position, the values that mean missing there, as text."""
+def _declared_missing(missing_values: Any, names: list[str]) -> dict[int, tuple[str, ...]]:
+    """Return the values that mean missing, as text, by the position of their column."""
     if missing_values is None:
         return {}
     if not isinstance(missing_values, Mapping):
-        return dict.fromkeys(range(len(names)), _gap_texts(missing_values))
+        return dict.fromkeys(range(len(names)), _missing_texts(missing_values))
     return {
-        find_column(key, names, "missing_values"): _gap_texts(values)
+        find_column(key, names, "missing_values"): _missing_texts(values)
         for key, values in missing_values.items()
     }
 
 
-def _gap_texts(values: Any) -> tuple[str, ...]:
+def _missing_texts(values: Any) -> tuple[str, ...]:
     is_many = isinstance(values, Iterable) and not isinstance(values, str | bytes)
     texts = []
     for value in values if is_many else [values]:
@@ -180,9 +184,12 @@ def _gap_texts(values: Any) -> tuple[str, ...]:
 
 
 def _spelled_numbers(cells: Cells, name: str, text_format: TextFormat, is_untyped: bool) -> Column | None:
-    """Text may be numbers if its array has no types, or if a word that means missing is among them."""
+    """Return a number column for text that spells numbers, or None.
+
+    Text is tried only if its array has no types, or if a word was declared to mean missing.
+    """
     if not is_text(cells) or not (
-        is_untyped or any(spelled_number(gap) is None for gap in text_format.missing)
+        is_untyped or any(spelled_number(word) is None for word in text_format.missing)
     ):
         return None
     parsed = parse_numbers(cells, text_format)
@@ -198,7 +205,7 @@ def _spelled_numbers(cells: Cells, name: str, text_format: TextFormat, is_untype
 
 
 def _sparse_numbers(stored: SparseColumn, column: Column) -> Encoded:
-    if 0 in column.missing_numbers:  # which the cells that aren't stored hold
+    if 0 in column.missing_numbers:  # then the cells that aren't stored are missing
         return read_numbers(stored.dense(), column)
     return SparseColumn(stored.rows, read_numbers(stored.values, column), stored.length)
 
@@ -208,7 +215,7 @@ def _learn_column(
 ) -> tuple[Column, Array]:
     column = typed_column(cells, name)
     if text_format.missing:
-        if is_single_precision(cells):  # which rounds a code such as 99999999
+        if is_single_precision(cells):  # float32 rounds a code such as 99999999
             rounded = in_single_precision(Column(name, text_format=text_format).missing_numbers)
             text_format = replace(
                 text_format, missing=tuple(sorted({*text_format.missing, *map(number_text, rounded)}))
@@ -230,10 +237,10 @@ def _learn_column(
     if kind == "category":  # sorted, so that neither the rows' order nor the frame's own codes matter
         categories.sort(key=spelled.__getitem__ if held == "number" else str)
     column = Column(name, kind, tuple(categories), held, text_format)
-    return column, _encode_levels(column, places, distinct)
+    return column, _encode_categories(column, places, distinct)
 
 
-def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Array:
+def _encode_categories(column: Column, places: Integers, distinct: list[Any]) -> Array:
     codes: Floats = np.append(look_up(column, distinct), np.nan)
     if (is_new := codes == NEW_CATEGORY).any():
         refuse_misread(column, values_in_use(places[is_new[places]], distinct))
@@ -242,8 +249,12 @@ def _encode_levels(column: Column, places: Integers, distinct: list[Any]) -> Arr
 
 
 def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[int]:
+    """Return the position in the table of each of these features."""
     names = source.names
-    if names is None or not schema.named:
+    if source.from_records and not source.rows:
+        return features
+    # The order of a record's keys means nothing, so records always match by name.
+    if names is None or not (schema.named or source.from_records):
         if source.width != len(schema.columns):
             raise ValueError(
                 f"X has {source.width} features, but Splitwood is expecting "
@@ -258,5 +269,10 @@ def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[
     if missing := [name for name in wanted if name not in positions]:
         spare = set(names) - set(schema.names)
         hint = f" {near}" if (near := suggestion(missing[0], sorted(spare))).startswith("Did") else ""
-        raise ValueError(f"The table lacks {listed([*map(quoted, missing)])}, which the model needs.{hint}")
+        if not schema.named:
+            hint = " It was fitted without column names, so the keys are x0, x1 and so on."
+        subject = (
+            "The table" if not source.from_records else "The record" if source.rows == 1 else "Every record"
+        )
+        raise ValueError(f"{subject} lacks {listed([*map(quoted, missing)])}, which the model needs.{hint}")
     return [positions[name] for name in wanted]

@@ -19,7 +19,7 @@ def is_lazy_array(table: Any) -> bool:
 
 
 def partitions(table: Any) -> list[Any]:
-    """As delayed values, each with whole rows.
+    """Return the partitions as delayed values, each with whole rows.
 
     Dask mustn't optimise them: it would join a narrow table's partitions, or shuffle X and y apart, and their
     rows would no longer match.
@@ -34,7 +34,7 @@ def partitions(table: Any) -> list[Any]:
 
 
 def opaque(value: Any) -> Any:
-    """One copy for all the tasks that take it, which Dask neither searches nor hashes."""
+    """Wrap a value so that all tasks share one copy, which Dask neither searches nor hashes."""
     from dask import delayed
 
     return delayed(value, name=f"splitwood-{uuid4().hex}", traverse=False)
@@ -45,29 +45,28 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 
 def by_partition(method: Method) -> Method:
-    """Lets a model's method take a Dask table. It then gives a Dask array, or a frame's one column as a
-    series.
-    """
+    """Let a model's method take a Dask table, and return a Dask array or, for one column, a series."""
 
     @wraps(method)
-    def answer(model: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+    def predict(model: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         if not is_lazy(X):
             return method(model, X, *arguments, **options)
         options["n_jobs"] = options.get("n_jobs") or 1  # Dask runs partitions side by side
         function = partial(getattr(model, method.__name__), **options)
-        # No rows tell the answer's type, and any column that the table lacks.
+        # An empty table reveals the result's type, and any column that is lacking.
         no_rows = np.empty((0, *X.shape[1:]), X.dtype) if is_lazy_array(X) else X._meta
         if isinstance(example := function(no_rows, *arguments), list):
             return [
-                _map_lazily(_Answer(function, arguments, place), X, one) for place, one in enumerate(example)
+                _map_lazily(_PartitionPredictor(function, arguments, place), X, one)
+                for place, one in enumerate(example)
             ]
-        return _map_lazily(_Answer(function, arguments, None), X, example)
+        return _map_lazily(_PartitionPredictor(function, arguments, None), X, example)
 
-    return cast(Method, answer)
+    return cast(Method, predict)
 
 
-class _Answer:
-    """For one partition, and if there are several targets for one of those."""
+class _PartitionPredictor:
+    """Predicts one partition. If there are several targets, `output` picks one."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], output: int | None) -> None:
         self._function, self._arguments, self._output, self._token = function, arguments, output, uuid4().hex
@@ -83,11 +82,11 @@ class _Answer:
         return table._constructor_sliced(found, index=table.index, dtype=found.dtype)
 
 
-def _map_lazily(answer: _Answer, table: Any, example: Any) -> Any:
+def _map_lazily(predict: _PartitionPredictor, table: Any, example: Any) -> Any:
     if not is_lazy_array(table):
-        return table.map_partitions(answer, meta=answer(table._meta), enforce_metadata=False)
+        return table.map_partitions(predict, meta=predict(table._meta), enforce_metadata=False)
     return table.rechunk({1: -1}).map_blocks(
-        answer,
+        predict,
         drop_axis=1,
         new_axis=list(range(1, example.ndim)),
         chunks=(table.chunks[0], *example.shape[1:]),
@@ -95,10 +94,10 @@ def _map_lazily(answer: _Answer, table: Any, example: Any) -> Any:
     )
 
 
-def tasks(job: Callable[..., Any], readers: Sequence[Any], *by_part: Sequence[Any]) -> list[Any]:
-    """Delayed calls of the job, each on a delayed value or on what a function reads."""
+def tasks(job: Callable[..., Any], readers: Sequence[Any], *per_partition: Sequence[Any]) -> list[Any]:
+    """Return a delayed call of the job for each reader, which is a delayed value or a function."""
     from dask import delayed
 
     shared = opaque(job)
-    parts = [reader if is_lazy(reader) else delayed(_call)(opaque(reader)) for reader in readers]
-    return [delayed(_call)(shared, *arguments) for arguments in zip(parts, *by_part, strict=True)]
+    tables = [reader if is_lazy(reader) else delayed(_call)(opaque(reader)) for reader in readers]
+    return [delayed(_call)(shared, *arguments) for arguments in zip(tables, *per_partition, strict=True)]

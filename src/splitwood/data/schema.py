@@ -27,33 +27,37 @@ CategoryType = Literal["text", "number", "boolean"]
 
 @dataclass(frozen=True)
 class TextFormat:
-    """How the training file wrote a column, so that later text is read alike."""
+    """The way that the training file wrote a column, so that later text is read alike."""
 
     notation: str | None = None  # the decimal mark, or the order of a date's parts
     unit: str = ""  # beside its numbers; "UTC" for dates that came with a zone; "h:mm" for times in seconds
     missing: tuple[str, ...] = ()  # the words, numbers, dates or categories that the user declared missing
-    aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its level, or "" for a gap
-    keep_case: bool = False  # whether a new spelling in another letter case is a new level
+    aliases: tuple[tuple[str, str], ...] = ()  # another spelling and its category, or "" for missing
+    keep_case: bool = False  # whether a new spelling in another letter case is a new category
     first_year: int | None = None  # the earliest that a two-digit year can mean, if the user said
     clock: str | None = None  # what 59:30 means
     separator: str | None = None  # the training file's, which goes with the decimal mark; "" if it had none
-    unquoted_missing: tuple[str, ...] = ()  # levels such as NA that a file must quote, or they are missing
+    unquoted_missing: tuple[
+        str, ...
+    ] = ()  # categories such as NA, which are missing unless a file quotes them
 
     @property
     def number_format(self) -> dict[str, Any]:
-        """The arguments of `read_number`."""
+        """The keyword arguments for `read_number`."""
         return {"notation": self.notation, "unit": self.unit, "clock": self.clock}
 
 
 @dataclass(frozen=True)
 class Column:
+    """One feature's name, kind and categories."""
+
     name: str
     kind: Kind = "number"
-    # As `categories.category_text` spells them. A level's code is its place here.
+    # As `categories.category_text` spells them. A category's code is its index here.
     categories: tuple[str, ...] = ()
     category_type: CategoryType = "text"
     text_format: TextFormat = TextFormat()
-    unseen_category: str | None = None  # the level that new ones are taken for, if any
+    unseen_category: str | None = None  # the category that new ones are taken for, if any
 
     @property
     def has_categories(self) -> bool:
@@ -61,12 +65,12 @@ class Column:
 
     @property
     def new_code(self) -> float:
-        """What a new level is encoded as."""
+        """The code that a category gets if training never saw it."""
         return -1 if self.unseen_category is None else self.codes[self.unseen_category]
 
     @cached_property
     def codes(self) -> dict[str, float]:
-        """Each known spelling's code, or NaN for one that means a gap."""
+        """Each known spelling's code, or NaN for one that means missing."""
         codes: dict[str, float] = {category: code for code, category in enumerate(self.categories)}
         codes |= dict.fromkeys([*self.text_format.missing, *map(number_text, self.missing_numbers)], math.nan)
         return {
@@ -90,32 +94,32 @@ class Column:
         return tuple(dict.fromkeys([*found, *in_single_precision(fractions)]))
 
     def recoding(self, other: "Column") -> Floats:
-        """By this column's code, the other's code. A missing value's is at -2, and an unseen one's at -1."""
+        """Return the other column's code for each of this one's, then for missing (-2) and unseen (-1)."""
         new = other.new_code
         return np.array([*(other.codes.get(category, new) for category in self.categories), math.nan, new])
 
     def unused_name(self, name: str) -> str:
-        """For a level of our own making."""
+        """Return the name, altered if need be so that no category has it."""
         while name in self.codes:
             name += "'"
         return name
 
     @cached_property
     def truths(self) -> dict[str, str | None]:
-        """In a column of yes and no: their other spellings, each with its level if there is one."""
+        """For a column of yes and no, their other spellings, each with its category if there is one."""
         own = [category for category in self.categories if category != self.unseen_category]
         return yes_and_no(own, self.category_type == "number")
 
     @property
     def refuses_booleans(self) -> bool:
-        """Whether it has levels, and nothing tells which of them True and False would mean."""
+        """Whether it has categories, and nothing tells which of them True and False would mean."""
         if self.category_type == "boolean" or self.truths or self.categories in ((), (self.unseen_category,)):
             return False
         return "True" not in self.codes and "False" not in self.codes
 
     @cached_property
     def synonyms(self) -> dict[str, float]:
-        """The codes of the spellings that its levels have in another type."""
+        """The codes of the spellings that its categories have in another type."""
         found = self.truths or (other_precision(self.categories) if self.category_type == "number" else {})
         return {
             text: self.codes[category]
@@ -125,13 +129,13 @@ class Column:
 
     @cached_property
     def by_single_precision(self) -> dict[float, str]:
-        """The levels that are numbers, by the float32 that each rounds to."""
+        """The categories that are numbers, by the float32 that each rounds to."""
         categories = numbers_among(self.categories) if self.category_type == "number" else []
         return dict(zip(in_single_precision([*map(float, categories)]), categories, strict=True))
 
     @cached_property
     def padded_codes(self) -> dict[str, str]:
-        """The levels such as 007, by the number that a spreadsheet would make of them."""
+        """The categories such as 007, by the number that a spreadsheet would make of them."""
         return {
             category.lstrip("0") or "0": category
             for category in self.categories
@@ -140,12 +144,14 @@ class Column:
 
 
 def recoded(values: Array, recoding: Floats) -> Array:
-    """An encoded column in the codes that `Column.recoding` leads to."""
+    """Translate an encoded column by the result of `Column.recoding`."""
     return recoding.astype(values.dtype)[np.nan_to_num(values, nan=-2).astype(np.intp)]
 
 
 @dataclass(frozen=True)
 class Schema:
+    """The features of the training table, in order."""
+
     columns: tuple[Column, ...]
     # Whether the names are the user's own. If not, later tables match by position.
     named: bool

@@ -1,8 +1,9 @@
-"""Gives arrays, sparse matrices and every kind of frame one face: named columns of cells."""
+"""Opens arrays, sparse matrices, records and every kind of frame as one thing: named columns of cells."""
 
+import datetime
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from splitwood.arrays import Array
 from splitwood.data.categories import category_text
+from splitwood.data.dicts import column_array, count_rows, holds_columns, record_keys, record_values
 from splitwood.data.lazy import is_lazy
 from splitwood.data.periods import PERIOD, arrow_interval_durations, period_starts
 from splitwood.data.sparse import SparseColumn
@@ -26,18 +28,22 @@ MOST_SPARSE_CELLS = 500_000_000
 
 @dataclass(frozen=True)
 class Source:
+    """A table whose columns are converted only when they are asked for."""
+
     rows: int
     width: int
     column: Callable[[int], Cells]
     labels: Sequence[Any] | None = None  # a frame's column names, as the user gave them
     all_text: bool = False  # a NumPy string array, which can't say which of its columns hold numbers
     stored: Callable[[int], SparseColumn] | None = None  # a sparse matrix's columns, without their zeros
+    from_records: bool = False  # dicts, whose keys come in no set order
 
     @property
     def names(self) -> list[str] | None:
         return None if self.labels is None else [str(label) for label in self.labels]
 
     def check_size(self, columns_read: int) -> None:
+        """Refuse to make too many of a sparse matrix's columns dense."""
         if self.stored:
             check_dense_size(self.rows, columns_read)
 
@@ -53,10 +59,15 @@ def check_dense_size(rows: int, columns: int) -> None:
 
 
 def open_source(table: Any) -> Source:
+    """Open any table that `fit` or `predict` accepts."""
     if isinstance(table, Source):
         return table
     if isinstance(table, np.ndarray):
         return _open_array(table)
+    if isinstance(table, Mapping):
+        return _open_columns(table) if holds_columns(table) else _open_records([table])
+    if isinstance(table, list | tuple) and (not table or isinstance(table[0], Mapping)):
+        return _open_records(table)
     if is_lazy(table):
         raise ValueError(
             "X is a Dask table, and this needs all the rows in one place. Pass a few of them, as with "
@@ -89,8 +100,9 @@ def _series_cells(series: Any) -> Cells:
 
 
 def as_array(values: Any) -> Array:
-    """Like `np.asarray`, but numbers listed beside text aren't turned into text, and a masked or null
-    value is None or NaN, rather than whatever lies under it.
+    """Convert as `np.asarray` does, except that numbers listed beside text stay numbers.
+
+    A masked or null value becomes None or NaN, rather than whatever lies under it.
     """
     if isinstance(values, np.ma.MaskedArray):
         return _unmasked(values)
@@ -127,10 +139,41 @@ def _check_two_dimensions(shape: tuple[int, ...]) -> None:
         )
 
 
+def _check_distinct(labels: list[Any]) -> None:
+    if len(set(map(str, labels))) < len(labels):
+        ((name, _),) = Counter(map(str, labels)).most_common(1)
+        raise ValueError(f"More than one column is named {quoted(name)}. Rename or drop one.")
+
+
 def _open_frame(labels: list[Any], rows: int, column: Callable[[int], Cells]) -> Source:
-    if repeated := [name for name, count in Counter(map(str, labels)).items() if count > 1]:
-        raise ValueError(f"More than one column is named {quoted(repeated[0])}. Rename or drop one.")
+    _check_distinct(labels)
     return Source(rows, len(labels), column, labels)
+
+
+def _open_records(records: Sequence[Any]) -> Source:
+    keys = record_keys(records)
+    _check_distinct(keys)
+
+    def column(at: int) -> Cells:
+        return cells_of(record_values(records, keys[at]) if records else np.empty(0))
+
+    return Source(len(records), len(keys), column, keys, from_records=True)
+
+
+def _open_columns(table: Mapping[Any, Any]) -> Source:
+    keys = list(table)
+
+    def column(at: int) -> Cells:
+        values = table[keys[at]]
+        if getattr(values, "ndim", 1) > 1:
+            raise ValueError(f"Column {quoted(keys[at])} must have one dimension, not shape {values.shape}.")
+        if isinstance(values, np.ndarray | pa.Array | pa.ChunkedArray) or hasattr(values, "iloc"):
+            return cells_of(values)
+        if narwhals.dependencies.is_into_series(values):
+            return _series_cells(narwhals.from_native(values, series_only=True))
+        return cells_of(column_array(values, keys[at]))
+
+    return _open_frame(keys, count_rows(table), column)
 
 
 def _open_pandas(table: Any) -> Source:
@@ -169,7 +212,7 @@ def _open_sparse(matrix: Any) -> Source:
 
 
 def cells_of(values: Any) -> Cells:
-    """One column of NumPy, pandas or Arrow values."""
+    """Convert one column of NumPy, pandas or Arrow values to cells."""
     if isinstance(values, np.ndarray):
         return _numpy_cells(values)
     if isinstance(values, pa.ChunkedArray):
@@ -190,7 +233,7 @@ def cells_of(values: Any) -> Cells:
 
 
 def _with_nulls_as_indices(cells: Any) -> Any:
-    """Arrow can't join dictionaries that list a null."""
+    """Move a dictionary's null to its indices, since Arrow can't join dictionaries that list one."""
     is_known = cells.dictionary.is_valid().to_numpy(zero_copy_only=False)
     places = pa.array(is_known.cumsum() - 1, mask=~is_known).take(cells.indices).cast(cells.indices.type)
     return pa.DictionaryArray.from_arrays(places, cells.dictionary.drop_null(), ordered=cells.type.ordered)
@@ -208,11 +251,26 @@ def _numpy_cells(values: Array) -> Cells:
     elif values.dtype.kind not in "Mm":
         values = values.astype(object, copy=False)
     try:
-        return cells_of(pa.array(values, from_pandas=True))
+        cells = pa.array(values, from_pandas=True)
+        if values.dtype == object and pa.types.is_temporal(cells.type) and _mixes_dates(values):
+            return _as_text(values)
+        return cells_of(cells)
     except (pa.ArrowException, TypeError, OverflowError):  # cells of several types
         if _holds_masks(values):
             return _numpy_cells(np.where([one is np.ma.masked for one in values], np.array(None), values))
-        return pa.array([category_text(value) for value in values], pa.large_string())
+        return _as_text(values)
+
+
+def _as_text(values: Array) -> Cells:
+    return pa.array([category_text(value) for value in values], pa.large_string())
+
+
+def _mixes_dates(values: Array) -> bool:
+    """Return whether Arrow would drop some values' time of day or zone, to give all the first one's type."""
+    if not any(issubclass(kind, datetime.datetime) for kind in set(map(type, values))):
+        return False
+    dates = (one for one in values if isinstance(one, datetime.date) and one == one)
+    return len({(isinstance(one, datetime.datetime), not getattr(one, "tzinfo", None)) for one in dates}) > 1
 
 
 def _pandas_cells(series: Any) -> Cells:

@@ -23,13 +23,13 @@ class SparseColumn:
         return values
 
     def take(self, rows: Integers) -> "SparseColumn":
-        """Those must ascend."""
+        """Return the given rows, which must ascend."""
         places = rows.searchsorted(self.rows).astype(np.int32)
         is_taken = rows.take(places, mode="clip") == self.rows if len(rows) else places < 0
         return SparseColumn(places[is_taken], self.values[is_taken], len(rows))
 
     def __getitem__(self, rows: Any) -> Any:
-        """A range of rows stays sparse."""
+        """Return the rows: sparse for a slice, and otherwise dense."""
         if not isinstance(rows, slice):
             return self.dense()[rows]
         begin, end, _ = rows.indices(self.length)
@@ -42,7 +42,7 @@ Encoded: TypeAlias = Any
 
 
 def repeated(column: Encoded, origins: Integers) -> Encoded:
-    """The column's rows at `origins`, which ascend."""
+    """Return the column's rows at `origins`, which ascend and may repeat."""
     values = column[origins]
     if not isinstance(column, SparseColumn):
         return values
@@ -50,6 +50,7 @@ def repeated(column: Encoded, origins: Integers) -> Encoded:
 
 
 def stacked(above: Encoded, below: Encoded) -> Encoded:
+    """Join two columns end to end. The result is sparse if the first is."""
     if not isinstance(above, SparseColumn):
         return np.concatenate([above, below])
     if not isinstance(below, SparseColumn):

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def yes_and_no(categories: Sequence[str], holds_numbers: bool) -> dict[str, str | None]:
-    """If the levels answer yes or no, each spelling of those and its level; None for one that they lack."""
+    """If the categories answer yes or no, map each other spelling to its category, or None if absent."""
     if not 0 < len(categories) <= 2 + _MOST_OTHER_ANSWERS * (not holds_numbers):
         return {}
     by_word = {category.lower(): category for category in categories}
@@ -36,7 +36,7 @@ def yes_and_no(categories: Sequence[str], holds_numbers: bool) -> dict[str, str 
 
 
 def number_text(value: Any) -> str:
-    """One spelling for 3 and 3.0."""
+    """Spell a number, in one way for 3 and 3.0."""
     return str(int(value)) if math.isfinite(value) and value == int(value) else repr(float(value))
 
 
@@ -46,17 +46,17 @@ def in_single_precision(numbers: Sequence[float]) -> list[float]:
 
 
 def numbers_among(categories: Sequence[str]) -> list[str]:
-    """A warm start may have added text to a column of numbers."""
+    """Return the categories that are numbers. A warm start may have added text to such a column."""
     return [category for category in categories if _NUMBER.fullmatch(category)]
 
 
 def other_precision(categories: Sequence[str]) -> dict[str, str]:
-    """For numbers: each fraction as the other of float32 and float64 spells it, and its level."""
+    """Map each fraction, as the other of float32 and float64 spells it, to its category."""
     fractions = [category for category in numbers_among(categories) if not float(category).is_integer()]
     found: dict[str, str | None] = {}
     for category, single in zip(fractions, in_single_precision([*map(float, fractions)]), strict=True):
         twin = float(str(np.float32(single))) if single == float(category) else single
         if np.isfinite(twin) and not twin.is_integer():
-            found[repr(twin)] = None if repr(twin) in found else category  # two levels may round alike
+            found[repr(twin)] = None if repr(twin) in found else category  # two categories may round alike
     known = set(categories)
     return {text: category for text, category in found.items() if category and text not in known}
