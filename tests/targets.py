@@ -20,7 +20,7 @@ QUOTED = '"new ""rows"""'
 
 
 def records(X):
-    """With None for half the gaps among numbers, and NaN for the rest."""
+    """Return the rows, with None for half the missing numbers, and NaN for the rest."""
     rows = X.astype(object).where(X.notna(), None).to_dict("records")
     for row in rows[::2]:
         row.update({name: np.nan for name in X.select_dtypes(float) if row[name] is None})
@@ -71,7 +71,7 @@ def run_duckdb(model, X):
 
 
 def run_duckdb_walk(model, X):
-    """As if the model were large."""
+    """Run the query that DuckDB would get if the model were large."""
     with mock.patch.object(sql_walk, "_NEVER_CASES", 0):
         return run_duckdb(model, X)
 
@@ -106,7 +106,7 @@ def run_postgresql(model, X):
 
 
 def by_name(model, predictions, shares):
-    """From lists by target."""
+    """Name the output columns, given each target's predictions and probabilities."""
     found = {}
     for output, target in enumerate(model.targets):
         found[f"prediction{model.suffix(output)}"] = predictions[output]
@@ -153,7 +153,7 @@ RUNNERS = {
 
 
 def check(target, estimator, X):
-    """That the export gives the library's answers."""
+    """Check that the export gives the library's answers."""
     model = getattr(estimator, "model_", estimator)
     is_beyond_onnx = any(
         getattr(member.structure, "combine", "") == "median"

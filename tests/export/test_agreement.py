@@ -65,7 +65,7 @@ def table(names, rows, missing, rng, is_new):
 
 
 def on_thresholds(X, model, rng):
-    """Some cells are moved onto a threshold, or the next value to either side."""
+    """Move some cells onto a threshold, or the next value to either side."""
     for tree in model.trees[:4]:
         for node in np.flatnonzero(np.isfinite(tree.threshold))[:12]:
             column, threshold = model.schema.columns[tree.feature[node]], tree.threshold[node]
@@ -157,7 +157,7 @@ def test_a_bushy_tree(target, estimator):
     check(target, estimator.fit(X, X.x0), X[::9])
 
 
-def test_a_deep_tree_that_shares_gaps(target):
+def test_a_deep_tree_that_shares_missing_values(target):
     X, z = numbers(4000)
     X = frame(X).mask(np.random.default_rng(0).random(X.shape) < 0.1)
     model = sw.C45Classifier(prune=None).fit(X, np.digitize(z, [-1, -0.3, 0.3, 1]))
@@ -183,7 +183,7 @@ def test_many_classes(target):
     )
 
 
-def test_a_stack_whose_booster_ranks_many_levels(target):
+def test_a_stack_whose_booster_target_encodes_many_categories(target):
     rng = np.random.default_rng(0)
     shops = rng.integers(0, 300, 1500)
     X, y = (

@@ -88,7 +88,7 @@ def test_python_refuses_what_the_library_does(trained, given):
     "categories", [["a", "b", "c", "d", "new"], [1, 2.5, 3, 4, 99]], ids=["text", "numbers"]
 )
 @pytest.mark.parametrize("pooled", [0, 3])
-def test_a_new_category_is_its_stand_in(target, estimator, categories, pooled):
+def test_a_new_category_is_the_unseen_category(target, estimator, categories, pooled):
     X = column([*categories[:4], None] * 40).assign(z=np.arange(200) % 5 // 2)
     estimator.set_params(categorical_features=["x"]).fit(X, [3, 1, 0, 2, 50] * 40)
     first, other = (model := estimator.model_).schema.columns

@@ -70,7 +70,7 @@ CASES = [("number", *case) for case in NUMBERS] + [("date", *case) for case in D
 
 
 def detector(kind, text_format, value):
-    """A model that says whether a cell is missing, has just that value, or has another."""
+    """Return a model that says whether a cell is missing, has just that value, or has another."""
     known = value not in (REFUSED, MISSING)
     if kind == "date":
         cells = pd.Timestamp(value if known else "2000") + pd.to_timedelta([-2, 0, 2, None], "us")

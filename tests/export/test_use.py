@@ -58,7 +58,7 @@ def test_the_module_runs_on_the_standard_library_alone(cli, penguins):
         (["-o", "a.py", "--tree", "0"], "are for pictures"),
     ],
 )
-def test_slips(cli, words, message):
+def test_mistakes(cli, words, message):
     cli("fit", PENGUINS, "--target", "species", "--model", "c45", "-o", "model")
     assert message in cli("export", "model", *words, ok=False).err
     assert not Path(words[1]).exists()
@@ -100,7 +100,7 @@ def test_sqlite_stops_at_text_that_it_would_misread(values, cell):
 
 @pytest.mark.parametrize("target", ["duckdb", "sqlite", "postgresql", "python"])
 @pytest.mark.parametrize("categories", [[2**60 + 1, 2**60 + 2, 5], [np.inf, -np.inf, 0.5]])
-def test_extreme_levels(target, categories):
+def test_extreme_categories(target, categories):
     X = pd.DataFrame({"x": categories})
     check(target, sw.DecisionTreeClassifier(prune=None, categorical_features=["x"]).fit(X, [0, 1, 2]), X)
 

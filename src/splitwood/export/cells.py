@@ -1,4 +1,4 @@
-"""How raw cells map to a column's levels and thresholds, as the library reads them."""
+"""How raw cells map to a column's categories and thresholds, as the library reads them."""
 
 import datetime
 import math
@@ -15,9 +15,10 @@ _FIRST, _LAST = (
 
 
 class Spellings:
-    """The texts that mean each of a column's levels, and a gap.
+    """The texts that mean each of a column's categories, and those that mean missing.
 
-    `shared` is the model's column of that name, which reads the cells. A stack's member may know less.
+    `shared` is the model's column of that name, which reads the cells. A stack's member may know fewer
+    categories.
     """
 
     def __init__(self, column: Column, shared: Column) -> None:
@@ -31,10 +32,23 @@ class Spellings:
                 self.by_code[own[category]].append(text)
 
 
-def listed_categories(region: Region, column: Column) -> tuple[list[int], bool]:
-    """The codes that a test of a category has to list, and whether it holds for every value but those.
+def without_leading_zeros(column: Column) -> dict[str, str]:
+    """Return the categories such as 02134, by the spellings of the number that a spreadsheet makes of each.
 
-    The stand-in is never among them, since it stands for all the values that the column doesn't know.
+    An export refuses those numbers, as the library does, unless they are categories too.
+    """
+    return {
+        text: category
+        for number, category in column.padded_codes.items()
+        for text in (number, f"{number}.0")
+        if text not in column.codes
+    }
+
+
+def listed_categories(region: Region, column: Column) -> tuple[list[int], bool]:
+    """Return the codes that a test has to list, and whether it holds for every value except those.
+
+    The unseen category is never listed, since it stands for all the values that the column doesn't know.
     """
     if column.new_code in region.categories:
         return [
@@ -44,23 +58,23 @@ def listed_categories(region: Region, column: Column) -> tuple[list[int], bool]:
 
 
 def last_moment_within(seconds: float) -> datetime.datetime:
-    """The last microsecond that the library takes for no more than so many seconds from 1970."""
+    """Return the last microsecond that the library reads as at most so many seconds from 1970."""
     ticks = range(_FIRST, _LAST + 1)
     place = bisect_right(ticks, seconds, key=lambda tick: tick // 10**6 + tick % 10**6 / 10**6)
     return _EPOCH + ticks[max(place - 1, 0)] * _MICROSECOND
 
 
 def nearest_moment(seconds: float) -> datetime.datetime:
-    """So many seconds from 1970. A double rounds the year 9999's last microsecond into the next year."""
+    """Return the time so many seconds from 1970. A double can round past the year 9999, so it is capped."""
     return _EPOCH + min(datetime.timedelta(seconds=seconds), _LAST * _MICROSECOND)
 
 
 def microseconds_within(seconds: float) -> int:
-    """That moment, in microseconds from 1970."""
+    """Return `last_moment_within`, in microseconds from 1970."""
     return (last_moment_within(seconds) - _EPOCH) // _MICROSECOND
 
 
 def codes_within(low: float, high: float, column: Column) -> range:
-    """Of an ordered column."""
+    """Return an ordered column's codes that are above `low` and at most `high`."""
     codes = range(len(column.categories))
     return codes[bisect_right(codes, low) : bisect_right(codes, high)]

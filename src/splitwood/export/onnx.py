@@ -11,7 +11,27 @@ _MOST_NODES = 50_000_000
 
 
 def export_onnx(model: Any) -> Any:
-    """An `onnx.ModelProto`, with an input for each column that the model tests."""
+    """Return the model as ONNX. This needs the onnx package.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        Any model that has no surrogate splits, takes no median, and shares no row among branches.
+
+    Returns
+    -------
+    onnx.ModelProto
+        It has an input for each column that the model tests, and the outputs `prediction` and, for classes,
+        `probabilities`.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
+    >>> graph = sw.export_onnx(tree).graph
+    >>> [one.name for one in graph.input], [one.name for one in graph.output]
+    (['age'], ['prediction', 'probabilities'])
+    """
     program = lower(model_of(model))
     if obstacle := _obstacle(program):
         raise ValueError(f"ONNX can't {obstacle}. The SQL and Python exports can.")
@@ -25,11 +45,11 @@ def export_onnx(model: Any) -> Any:
 def _obstacle(program: Program) -> str | None:
     trees = program.model.trees
     if any(tree.shares_missing for tree in trees):
-        return "share a row with a gap among branches, as this C4.5 model does"
+        return "share a row with a missing value among branches, as this C4.5 model does"
     if any(tree.surrogates and tree.surrogates.count.any() for tree in trees):
         return "fall back on surrogate splits"
-    if any(part.combine == "median" for part in program.parts):
+    if any(member.combine == "median" for member in program.members):
         return "take the median of its trees, as this model does"
-    if sum(plan.values.size for plan in program.plans) > _MOST_NODES:
+    if sum(lowered.values.size for lowered in program.trees) > _MOST_NODES:
         return f"hold over {_MOST_NODES:,} nodes x classes"
     return None

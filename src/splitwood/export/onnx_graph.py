@@ -9,8 +9,8 @@ from onnx import TensorProto, helper, numpy_helper
 from splitwood.arrays import Floats
 from splitwood.data.schema import Column
 from splitwood.data.spelled_numbers import CLOCK_UNIT
-from splitwood.export.cells import Spellings, codes_within
-from splitwood.export.program import Plan
+from splitwood.export.cells import Spellings, codes_within, without_leading_zeros
+from splitwood.export.program import LoweredTree
 from splitwood.model.regions import Region
 
 _AT_MOST = 0  # TreeEnsemble's BRANCH_LEQ
@@ -41,7 +41,7 @@ class Graph:
         title: str | None = None,
         **attributes: Any,
     ) -> str:
-        """`name` is its output's, and `title` its own, which errors quote."""
+        """Add a node and return its output's `name`. `title` is the node's own name, which errors quote."""
         name = name or f"{_PREFIX}{operator}{len(self.nodes)}"
         domain = "ai.onnx.ml" if operator in ("TreeEnsemble", "LabelEncoder") else None
         self.nodes.append(
@@ -58,25 +58,28 @@ class Graph:
 
 
 class Trees:
-    """Every split becomes a chain of `value <= threshold`. A set of levels is first looked up as 0 or 1,
-    since ONNX Runtime would copy a subtree for each member of a BRANCH_MEMBER.
+    """Builds the TreeEnsemble node, in which every split becomes a chain of `value <= threshold`.
+
+    A set of categories is first looked up as 0 or 1, since ONNX Runtime would copy a subtree for each member
+    of a BRANCH_MEMBER.
     """
 
     def __init__(
         self, graph: Graph, inputs: dict[str, str], shared: dict[str, Column], percentages: set[str]
     ) -> None:
-        """`inputs` has the input of each of the model's columns, and `shared` has the column, by name."""
+        """Take the graph's input and the model's column for each column's name."""
         self._graph, self._inputs, self._shared, self._percentages = graph, inputs, shared, percentages
         # By the column's id: itself, and for each of its regions (None for a number) a feature's place.
         self._features: dict[int, tuple[Column, dict[Region | None, int]]] = {}
         self._count = 0
         self._fields: dict[str, list[Any]] = defaultdict(list)
 
-    def add(self, plan: Plan, values: Floats, first_score: int, spare: int) -> None:
-        """A leaf adds to one score, so the tree is added once for each of the columns of `values`."""
-        tests, ends = plan.two_way(spare)
+    def add(self, lowered: LoweredTree, values: Floats, first_score: int, spare: int) -> None:
+        """Add a tree once for each column of `values`, since an ONNX leaf adds to only one score."""
+        tests, ends = lowered.two_way(spare)
         nodes = [
-            (*self._test(plan.schema.columns[test.feature], test.region), test.yes, test.no) for test in tests
+            (*self._test(lowered.schema.columns[test.feature], test.region), test.yes, test.no)
+            for test in tests
         ]
         feature, threshold, takes_missing, yes, no = (np.array(field) for field in zip(*nodes, strict=True))
         # ONNX Runtime 1.21 to 1.23 take a node for a leaf if its branches have the same number, though one
@@ -101,7 +104,7 @@ class Trees:
             fields["leaf_targetids"] += [first_score + place] * len(ends)
 
     def _test(self, column: Column, region: Region) -> tuple[int, float, bool]:
-        """Its feature, its threshold, and whether it holds for NaN."""
+        """Return a test's feature, its threshold, and whether it holds for NaN."""
         if column.has_categories:
             return self._feature(column, region), 0.5, False
         return self._feature(column, None), region.high, region.missing
@@ -113,7 +116,7 @@ class Trees:
         return places[region]
 
     def scores(self, count: int) -> str:
-        """Rows x scores."""
+        """Add the TreeEnsemble node, whose output is (n_rows, count)."""
         graph, fields = self._graph, dict[str, Any](self._fields)
         blocks = [self._block(column, [*places]) for column, places in self._features.values()]
         order = np.argsort([place for _, places in self._features.values() for place in places.values()])
@@ -126,20 +129,20 @@ class Trees:
         return graph.add("TreeEnsemble", graph.add("Concat", *blocks, axis=1), n_targets=count, **fields)
 
     def _block(self, column: Column, regions: list[Any]) -> str:
-        """Rows x the column's features."""
+        """Return the features that are derived from one column: (n_rows, n_regions)."""
         graph, cells, shared = self._graph, self._inputs[column.name], self._shared[column.name]
         if not column.has_categories:
             return graph.add("Unsqueeze", self._numbers(cells, shared), graph.indices([1]))
-        new, gap = len(column.categories), len(column.categories) + 1
-        outside = np.ones((gap + 1, len(regions)), dtype=np.uint8)
+        new, missing = len(column.categories), len(column.categories) + 1
+        outside = np.ones((missing + 1, len(regions)), dtype=np.uint8)
         for place, region in enumerate(regions):
             if column.kind == "category":
                 outside[:new, place] = not region.new
                 outside[list(region.categories), place] = region.new
             else:
                 outside[codes_within(region.low, region.high, column), place] = 0
-            outside[[new, gap], place] = not region.new, not region.missing
-        codes = _codes_by_text(column, shared, gap)
+            outside[[new, missing], place] = not region.new, not region.missing
+        codes = _codes_by_text(column, shared, missing)
         unknown = new if column.unseen_category is None else int(column.new_code)
         found = graph.add(
             "LabelEncoder",
@@ -176,19 +179,18 @@ class Trees:
         return graph.add("ReduceSum", graph.add("Cast", is_above, to=TensorProto.DOUBLE))
 
     def _unless(self, is_wrong: str, cells: str, message: str) -> str:
-        """A graph has no way to raise an error, but an index out of range stops it and names the node."""
+        """Fail the run if `is_wrong`. ONNX can't raise, but an index out of range names its node."""
         graph = self._graph
         places = graph.add("Cast", is_wrong, to=TensorProto.INT64)
         return graph.add("Add", cells, graph.add("Gather", graph.constant([0]), places, title=message))
 
 
-def _codes_by_text(column: Column, shared: Column, gap: int) -> dict[str, int]:
-    """With the usual ways of turning a value into text. What the library refuses is out of range."""
+def _codes_by_text(column: Column, shared: Column, missing: int) -> dict[str, int]:
+    """Map each usual spelling of a value to its code. What the library refuses is out of range."""
     spellings = Spellings(column, shared)
-    refused = [*shared.padded_codes, *(f"{code}.0" for code in shared.padded_codes)]
-    refused += ["True", "False"] * shared.refuses_booleans
-    codes = {text: gap + 1 for text in refused if text not in shared.codes}
-    for code, texts in [(gap, spellings.missing), *enumerate(spellings.by_code)]:
+    refused = [*without_leading_zeros(shared), *["True", "False"] * shared.refuses_booleans]
+    codes = dict.fromkeys(refused, missing + 1)
+    for code, texts in [(missing, spellings.missing), *enumerate(spellings.by_code)]:
         whole = [text for text in texts if shared.category_type == "number" and text.lstrip("-").isdecimal()]
         codes |= dict.fromkeys([*texts, *(f"{text}.0" for text in whole)], code)
     return codes

@@ -6,10 +6,10 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from splitwood import __version__
+from splitwood.arrays import Floats
 from splitwood.data.schema import Column
 from splitwood.export.onnx_graph import Graph, Trees
-from splitwood.export.program import Program
-from splitwood.model.decision import TIE, Decision
+from splitwood.export.program import Member, Program
 from splitwood.model.ensemble import LARGEST_EXPONENT
 
 # The oldest that have TreeEnsemble.
@@ -20,12 +20,9 @@ def make_onnx(program: Program) -> Any:
     model, graph = program.model, Graph()
     columns = [model.schema.columns[feature] for feature in model.used_features or [0]]
     inputs = _input_names(program, columns)
-    results, outputs = (
-        _results(
-            program, graph, Trees(graph, inputs, {one.name: one for one in columns}, program.percentages)
-        ),
-        [],
-    )
+    trees = Trees(graph, inputs, {one.name: one for one in columns}, program.percentages)
+    operations = _Operations(program, graph, trees)
+    results, outputs = program.results(operations), []
     for suffix, labels, places in program.outputs():
         prediction, probabilities = f"prediction{suffix}", f"probabilities{suffix}"
         if labels is None:
@@ -39,7 +36,7 @@ def make_onnx(program: Program) -> Any:
             name=probabilities,
         )
         classes = np.array(labels, dtype=object if isinstance(labels[0], str) else None)
-        chosen = _decided(graph, probabilities, model.decision)
+        chosen = program.choice(operations, probabilities)
         graph.add("Gather", graph.constant(classes, classes.dtype), chosen, name=prediction)
         outputs.append(helper.make_tensor_value_info(prediction, graph.constants[-1].data_type, ["rows"]))
         outputs.append(
@@ -61,7 +58,7 @@ def make_onnx(program: Program) -> Any:
 
 
 def _input_names(program: Program, columns: list[Column]) -> dict[str, str]:
-    """A column's own, unless it is empty or an output's."""
+    """Name each input after its column, with a suffix if that name is empty or an output's."""
     outputs = {
         f"{name}{suffix}" for suffix, _, _ in program.outputs() for name in ("prediction", "probabilities")
     }
@@ -74,41 +71,57 @@ def _input_names(program: Program, columns: list[Column]) -> dict[str, str]:
     return names
 
 
-def _results(program: Program, graph: Graph, trees: Trees) -> str:
-    """Rows x the program's results."""
-    spare = min(program.model.used_features, default=0)
-    if not program.model.is_ensemble:  # one tree that gives the node, rather than a copy for each class
-        (plan,) = program.plans
-        trees.add(plan, np.arange(plan.tree.node_count, dtype=float)[:, None], 0, spare)
-        nodes = graph.add(
-            "Cast", graph.add("Squeeze", trees.scores(1), graph.indices([1])), to=TensorProto.INT64
-        )
-        return graph.add("Gather", graph.constant(plan.values), nodes)
-    firsts = np.cumsum([0, *(len(part.start) for part in program.parts)]).tolist()
-    for part, first in zip(program.parts, firsts, strict=False):
-        for plan in part.plans:
-            trees.add(plan, plan.values, first, spare)
-    all_scores, terms = trees.scores(firsts[-1]), []
-    for part, first in zip(program.parts, firsts, strict=False):
-        own = graph.add("Gather", all_scores, graph.indices(range(first, first + len(part.start))), axis=1)
-        scores = graph.add("Add", own, graph.constant(part.start))
-        if part.link == "exp":
-            scores = graph.add("Exp", graph.add("Min", scores, graph.constant(LARGEST_EXPONENT)))
-        elif part.link != "identity":
-            scores = graph.add("Mul", scores, graph.constant([0, 1])) if part.link == "logistic" else scores
-            scores = graph.add("Softmax", scores, axis=1)
-        terms.append(graph.add("Mul", scores, graph.constant(part.share)))
-    return graph.add("Sum", *terms)
+class _Operations:
+    """Spells each operation as nodes of the graph. A vector is the name of a tensor (n_rows, n)."""
 
+    def __init__(self, program: Program, graph: Graph, trees: Trees) -> None:
+        self._graph, self._is_ensemble = graph, program.model.is_ensemble
+        self._spans: dict[Member, range] = {}  # each member's columns in the output of the TreeEnsemble
+        spare, first = min(program.model.used_features, default=0), 0
+        for member in program.members:
+            for lowered in member.trees:
+                # A single tree gives its node's number, which saves a copy of the tree for each class.
+                numbers = np.arange(lowered.tree.node_count, dtype=float)[:, None]
+                trees.add(lowered, lowered.values if self._is_ensemble else numbers, first, spare)
+            self._spans[member] = range(first, first := first + len(member.start))
+        self._sums = trees.scores(first if self._is_ensemble else 1)
 
-def _decided(graph: Graph, shares: str, decision: Decision) -> str:
-    """By row, a place among the classes."""
-    if decision.threshold is not None and (event := decision.positive) is not None:
-        chances = graph.add("Gather", shares, graph.indices(event), axis=1)
-        is_event = graph.add("GreaterOrEqual", chances, graph.constant(decision.threshold - TIE))
-        return graph.add("Where", is_event, graph.indices(event), graph.indices(1 - event))
-    if decision.merits is not None:
-        shares = graph.add("MatMul", shares, graph.constant(decision.merits))
-    best = graph.add("Sub", graph.add("ReduceMax", shares, graph.indices([1])), graph.constant(TIE))
-    is_best = graph.add("Cast", graph.add("GreaterOrEqual", shares, best), to=TensorProto.INT32)
-    return graph.add("ArgMax", is_best, axis=1, keepdims=0)
+    def scores(self, member: Member) -> str:
+        graph = self._graph
+        if not self._is_ensemble:
+            nodes = graph.add(
+                "Cast", graph.add("Squeeze", self._sums, graph.indices([1])), to=TensorProto.INT64
+            )
+            return graph.add("Gather", graph.constant(member.trees[0].values), nodes)
+        sums = graph.add("Gather", self._sums, graph.indices(self._spans[member]), axis=1)
+        return graph.add("Add", sums, graph.constant(member.start))
+
+    def exp(self, scores: str) -> str:
+        return self._graph.add("Exp", self._graph.add("Min", scores, self._graph.constant(LARGEST_EXPONENT)))
+
+    def logistic(self, scores: str) -> str:
+        return self.softmax(self._scaled(scores, [0, 1]))
+
+    def softmax(self, scores: str) -> str:
+        return self._graph.add("Softmax", scores, axis=1)
+
+    def weighted_sum(self, terms: list[str], weights: list[float]) -> str:
+        return self._graph.add("Sum", *map(self._scaled, terms, weights))
+
+    def matmul(self, values: str, matrix: Floats) -> str:
+        return self._graph.add("MatMul", values, self._graph.constant(matrix))
+
+    def argmax(self, values: str, tolerance: float) -> str:
+        graph = self._graph
+        best = graph.add("Sub", graph.add("ReduceMax", values, graph.indices([1])), graph.constant(tolerance))
+        is_best = graph.add("Cast", graph.add("GreaterOrEqual", values, best), to=TensorProto.INT32)
+        return graph.add("ArgMax", is_best, axis=1, keepdims=0)
+
+    def at_least(self, values: str, position: int, bound: float) -> str:
+        graph = self._graph
+        value = graph.add("Gather", values, graph.indices(position), axis=1)
+        holds = graph.add("GreaterOrEqual", value, graph.constant(bound))
+        return graph.add("Where", holds, graph.indices(position), graph.indices(1 - position))
+
+    def _scaled(self, values: str, factor: Any) -> str:
+        return self._graph.add("Mul", values, self._graph.constant(factor))

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from splitwood.arrays import Floats
 from splitwood.data import spelled, spelled_dates, spelled_numbers
 from splitwood.data.schema import Column
 from splitwood.data.synonyms import NO, YES
 from splitwood.export import runtime
-from splitwood.export.cells import Spellings, last_moment_within, listed_categories
-from splitwood.export.program import STOP, Part, Plan, Program, Rung, lower, region_of
+from splitwood.export.cells import Spellings, last_moment_within, listed_categories, without_leading_zeros
+from splitwood.export.program import STOP, Edge, LoweredTree, Member, Program, lower, region_of
 from splitwood.methods import METHODS
 from splitwood.model.decision import TIE
+from splitwood.model.ensemble import LARGEST_EXPONENT
 from splitwood.model.fitted import model_of
 from splitwood.model.regions import Region
 
-_HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None for a gap."""
+_HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None if missing."""
 
 import datetime
 import math
@@ -32,28 +34,43 @@ CLASSES = {classes!r}
 
 
 def export_python(model: Any) -> str:
-    """The source of a module with `predict(row)` and, for classes, `predict_proba(row)`."""
+    """Return the source of a Python module that needs only the standard library.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to export.
+
+    Returns
+    -------
+    str
+        A module with `predict(row)` and, for classes, `predict_proba(row)`. A row is a dict that has every
+        name in the module's `COLUMNS`, with None for a missing value.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
+    >>> module = {}
+    >>> exec(sw.export_python(tree), module)
+    >>> module["predict"]({"age": 55})
+    'yes'
+    """
     return _Module(lower(model_of(model))).text()
 
 
 class _Module:
+    """Writes the module. It spells each of the program's operations as an expression for a list."""
+
     def __init__(self, program: Program) -> None:
         self._program, self._constants = program, list[str]()
+        self._trees: dict[str, LoweredTree] = {}  # by the name of its function
         self._ranks: dict[int, str] = {}  # by an ordered column's id: the name of its table of codes
 
     def text(self) -> str:
-        model, functions, parts, number = self._program.model, [], [], 0
-        for part in self._program.parts:
-            names = [f"_tree_{number + place}" for place in range(len(part.plans))]
-            functions += [
-                text
-                for name, plan in zip(names, part.plans, strict=True)
-                for text in self._functions(name, plan)
-            ]
-            parts.append(self._combined(part, names))
-            number += len(names)
-        blend = parts[0] if len(parts) == 1 else f"_add([{', '.join(parts)}])"
-        own = "\n\n\n".join([*self._public(), self._reader(), f"def _results(row):\n    return {blend}"])
+        model, results = self._program.model, self._program.results(self)
+        own = "\n\n\n".join([*self._public(), self._reader(), f"def _results(row):\n    return {results}"])
+        functions = [text for name, lowered in self._trees.items() for text in self._functions(name, lowered)]
         classes = [labels for _, labels, _ in self._program.outputs()]
         header = _HEADER.format(
             title=METHODS[model.method].title,
@@ -67,43 +84,33 @@ class _Module:
         return name
 
     def _public(self) -> Iterator[str]:
-        outputs, decision = list(self._program.outputs()), self._program.model.decision
+        outputs, results = list(self._program.outputs()), "_results(_read(row))"
         if outputs[0][1] is None:
-            yield (
-                f"def predict(row):\n    return "
-                f"{'_results(_read(row))[0]' if len(outputs) == 1 else 'list(_results(_read(row)))'}"
+            yield "def predict(row):\n    return " + (
+                f"{results}[0]" if len(outputs) == 1 else f"list({results})"
             )
             return
-        results = "[min(share, 1.0) for share in _results(_read(row))]"
-        if len(outputs) > 1:
-            spans = ", ".join(f"results[{places.start}:{places.stop}]" for _, _, places in outputs)
-            yield (
-                f"def predict(row):\n    return [labels[_first_best(shares, {TIE})] for labels, "
-                f"shares in zip(CLASSES, predict_proba(row))]"
-            )
-            yield f"def predict_proba(row):\n    results = {results}\n    return [{spans}]"
+        results, choice = f"[min(share, 1.0) for share in {results}]", self._program.choice(self, "shares")
+        if len(outputs) == 1:
+            yield f"def predict(row):\n    shares = predict_proba(row)\n    return CLASSES[{choice}]"
+            summary = '"""Return the probabilities, in the order of CLASSES."""'
+            yield f"def predict_proba(row):\n    {summary}\n    return {results}"
             return
-        place = f"_first_best(shares, {TIE})"
-        if decision.threshold is not None and (event := decision.positive) is not None:
-            place = f"{event} if shares[{event}] >= {decision.threshold!r} - {TIE} else {1 - event}"
-        elif decision.merits is not None:  # the costs, negated and scaled
-            place = (
-                f"_first_best(_add([*map(_scale, {self._constant('MERITS', decision.merits.tolist())}, "
-                f"shares)]), {TIE})"
-            )
-        yield f"def predict(row):\n    shares = predict_proba(row)\n    return CLASSES[{place}]"
-        yield (f'def predict_proba(row):\n    """In the order of CLASSES."""\n    return {results}')
+        pairs = "zip(CLASSES, predict_proba(row))"
+        spans = ", ".join(f"results[{places.start}:{places.stop}]" for _, _, places in outputs)
+        yield f"def predict(row):\n    return [labels[{choice}] for labels, shares in {pairs}]"
+        yield f"def predict_proba(row):\n    results = {results}\n    return [{spans}]"
 
     def _reader(self) -> str:
         lines = [f"        {name!r}: {self._read(column)}," for name, column in self._program.columns.items()]
         return "\n".join(["def _read(row):", "    return {", *lines, "    }"])
 
     def _read(self, column: Column) -> str:
-        """An expression for the column's cell, with None for a gap."""
+        """Return an expression for the column's value, which is None if that is missing."""
         name, text_format, is_date = repr(column.name), column.text_format, column.kind == "date"
         given = {
-            "gaps": text_format.missing,
-            "missing": not column.has_categories and column.missing_numbers,
+            "missing_texts": text_format.missing,
+            "missing_numbers": not column.has_categories and column.missing_numbers,
             "notation": text_format.notation,
             "unit": not is_date and text_format.unit,
             "clock": text_format.clock,
@@ -115,55 +122,76 @@ class _Module:
             return f"{'_moment' if is_date else '_number'}({cell}, {name}{options})"
         if column.refuses_booleans:
             cell = f"_not_boolean({cell}, {name})"
-        if padded := {
-            number: code for number, code in column.padded_codes.items() if number not in column.codes
-        }:
+        # The module spells a whole number without ".0".
+        if padded := {text: code for text, code in without_leading_zeros(column).items() if "." not in text}:
             cell = f"_with_zeros({cell}, {name}, {self._constant('PADDED', padded)})"
         if column.category_type == "number":
             cell = f"_numbered({cell}{options})"
-        cell = f"_level({cell}, {self._constant('SPELLINGS', _respelled(column))})"
+        cell = f"_category({cell}, {self._constant('SPELLINGS', _respelled(column))})"
         return f"_boolean({cell}, {name}, {YES!r}, {NO!r})" if column.category_type == "boolean" else cell
 
-    def _combined(self, part: Part, names: list[str]) -> str:
-        call = "_blend(tree, row)" if any(plan.tree.shares_missing for plan in part.plans) else "tree(row)"
+    def scores(self, member: Member) -> str:
+        names = [f"_tree_{len(self._trees) + place}" for place in range(len(member.trees))]
+        self._trees.update(zip(names, member.trees, strict=True))
+        call = (
+            "_blend(tree, row)"
+            if any(lowered.tree.shares_missing for lowered in member.trees)
+            else "tree(row)"
+        )
         if not self._program.model.is_ensemble:
             return call.replace("tree", names[0])
         rows = f"[{call} for tree in ({', '.join(names)},)]"
-        if part.combine == "sum":
-            scores = f"_add([{part.start!r}, *{rows}])" if any(part.start) else f"_add({rows})"
-        else:
-            function, width = (
-                ("_votes", "") if part.combine == "vote" else ("_medians", f" {self._program.width},")
-            )
-            scores = f"{function}({rows}, {self._constant('WEIGHTS', part.weights)},{width} {TIE})"
-        scores = scores if part.link == "identity" else f"_{part.link}({scores})"
-        return scores if part.share == 1 else f"_scale({scores}, {part.share!r})"
+        if member.combine == "sum":
+            return f"_add([{member.start!r}, *{rows}])" if any(member.start) else f"_add({rows})"
+        weights = self._constant("WEIGHTS", member.weights)
+        if member.combine == "vote":
+            return f"_votes({rows}, {weights}, {TIE})"
+        return f"_medians({rows}, {weights}, {self._program.width}, {TIE})"
 
-    def _functions(self, name: str, plan: Plan) -> Iterator[str]:
-        """Each branch of a split that shares gaps is a function of its own, so that `_blend` can take
-        them all.
-        """
+    def exp(self, scores: str) -> str:
+        return f"[math.exp(min({scores}[0], {LARGEST_EXPONENT:g}))]"
+
+    def logistic(self, scores: str) -> str:
+        return self.softmax(f"[0, *{scores}]")
+
+    def softmax(self, scores: str) -> str:
+        return f"_softmax({scores})"
+
+    def weighted_sum(self, terms: list[str], weights: list[float]) -> str:
+        return f"_weighted_sum([{', '.join(terms)}], {weights!r})"
+
+    def matmul(self, values: str, matrix: Floats) -> str:
+        return f"_weighted_sum({self._constant('MATRIX', matrix.tolist())}, {values})"
+
+    def argmax(self, values: str, tolerance: float) -> str:
+        return f"_first_best({values}, {tolerance})"
+
+    def at_least(self, values: str, position: int, bound: float) -> str:
+        return f"{position} if {values}[{position}] >= {bound!r} else {1 - position}"
+
+    def _functions(self, name: str, lowered: LoweredTree) -> Iterator[str]:
+        """Yield a tree's functions. Where a split shares rows, each branch has its own, for `_blend`."""
         waiting = [0]
 
         def body(node: int, indent: str) -> Iterator[str]:
-            rungs, last = plan.ladder(node)
-            for rung in rungs:
-                yield f"{indent}if {self._test(plan, rung)}:"
-                yield from body(rung.node, indent + "    ")
-            if not plan.is_shared(last):
-                yield f"{indent}return {tuple(plan.value(last))!r}"
+            edges, last = lowered.if_chain(node)
+            for edge in edges:
+                yield f"{indent}if {self._test(lowered, edge)}:"
+                yield from body(edge.node, indent + "    ")
+            if not lowered.is_shared(last):
+                yield f"{indent}return {tuple(lowered.value(last))!r}"
                 return
-            waiting.extend(children := plan.tree.children(last))
-            for rung in plan.rungs(last):
+            waiting.extend(children := lowered.tree.children(last))
+            for edge in lowered.edges(last):
                 onward = (
-                    repr(tuple(plan.value(rung.node)))
-                    if rung.branch == STOP
-                    else f"[(1, {name}_{rung.node})]"
+                    repr(tuple(lowered.value(edge.node)))
+                    if edge.branch == STOP
+                    else f"[(1, {name}_{edge.node})]"
                 )
-                yield f"{indent}if {self._test(plan, rung)}:\n{indent}    return {onward}"
+                yield f"{indent}if {self._test(lowered, edge)}:\n{indent}    return {onward}"
             shares = (
                 f"({share!r}, {name}_{child})"
-                for share, child in zip(plan.shares(last), children, strict=True)
+                for share, child in zip(lowered.shares(last), children, strict=True)
             )
             yield f"{indent}return [{', '.join(shares)}]"
 
@@ -171,12 +199,13 @@ class _Module:
             node = waiting.pop()
             yield "\n".join([f"def {name}{f'_{node}' * bool(node)}(row):", *body(node, "    ")])
 
-    def _test(self, plan: Plan, rung: Rung) -> str:
-        *earlier, last = rung.fork.tests
-        text = self._holds(region_of(rung), plan.schema.columns[last.feature])
+    def _test(self, lowered: LoweredTree, edge: Edge) -> str:
+        *earlier, last = edge.fork.tests
+        text = self._holds(region_of(edge), lowered.schema.columns[last.feature])
         for feature, regions, unanswered in reversed(earlier):
             own, passes = (
-                self._holds(one, plan.schema.columns[feature]) for one in (regions[rung.branch], unanswered)
+                self._holds(one, lowered.schema.columns[feature])
+                for one in (regions[edge.branch], unanswered)
             )
             text = f"{own} or (({passes}) and ({text}))"
         return text
@@ -224,6 +253,7 @@ class _Module:
 
 
 def _respelled(column: Column) -> dict[str, str | None]:
+    """Map the other spellings of categories to the categories, and those of a missing value to None."""
     spellings = Spellings(column, column)
     found: dict[str, str | None] = dict.fromkeys(spellings.missing)
     if column.category_type == "boolean":  # `_boolean` reads the rest
@@ -234,7 +264,7 @@ def _respelled(column: Column) -> dict[str, str | None]:
 
 
 def _helpers(text: str) -> list[str]:
-    """The sources of the helpers and constants that the text names, and that those name."""
+    """Return the sources of the helpers and constants that the text needs, directly or not."""
     definitions, needed, waiting = _definitions(), set[int](), _names_in(ast.parse(text), ast.Load)
     while waiting:
         new = {at for at, (_, defined, _) in enumerate(definitions) if defined & waiting} - needed
@@ -244,7 +274,7 @@ def _helpers(text: str) -> list[str]:
 
 @cache
 def _definitions() -> list[tuple[str, set[str], set[str]]]:
-    """For each statement that a module may carry: its source, the names that it sets, and those it uses."""
+    """Return the source, the defined names and the used names of each statement that may be copied."""
     found = []
     for module in spelled, spelled_numbers, spelled_dates, runtime:
         lines = (source := inspect.getsource(module)).splitlines()

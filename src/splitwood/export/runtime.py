@@ -11,7 +11,7 @@ from splitwood.data.spelled_numbers import number_or_text, read_number
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
-def _is_gap(cell: Any) -> bool:
+def _is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
@@ -22,14 +22,14 @@ def _refusal(cell: Any, name: str, fault: str) -> ValueError:
 def _number(
     cell: Any,
     name: str,
-    gaps: tuple[str, ...] = (),
-    missing: tuple[float, ...] = (),
+    missing_texts: tuple[str, ...] = (),
+    missing_numbers: tuple[float, ...] = (),
     notation: str | None = None,
     unit: str = "",
     clock: str | None = None,
 ) -> float | None:
-    """`gaps` are words that mean missing, and `missing` are numbers that do."""
-    if is_missing_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
+    """Read a number or a duration. Return None if it is missing."""
+    if is_missing_text(cell, missing_texts) if isinstance(cell, str) else _is_missing(cell):
         return None
     try:
         value = (
@@ -37,7 +37,7 @@ def _number(
         )
     except (TypeError, ValueError) as error:
         raise _refusal(cell, name, getattr(error, "fault", "is not a number")) from None
-    return None if value in missing else value
+    return None if value in missing_numbers else value
 
 
 def _seconds_or_number(cell: Any) -> float:
@@ -53,14 +53,14 @@ def _seconds_or_number(cell: Any) -> float:
 def _moment(
     cell: Any,
     name: str,
-    gaps: tuple[str, ...] = (),
-    missing: tuple[float, ...] = (),
+    missing_texts: tuple[str, ...] = (),
+    missing_numbers: tuple[float, ...] = (),
     notation: str | None = None,
     first_year: int | None = None,
     has_zone: bool = False,
 ) -> datetime.datetime | None:
-    """In UTC, if it has a zone. `notation` is the order of a date's parts in training."""
-    if is_missing_text(cell, gaps) if isinstance(cell, str) else _is_gap(cell):
+    """Read a date, in UTC if it has a zone. `notation` is the order of a date's parts in training."""
+    if is_missing_text(cell, missing_texts) if isinstance(cell, str) else _is_missing(cell):
         return None
     try:
         if isinstance(cell, datetime.datetime):
@@ -73,12 +73,12 @@ def _moment(
         raise _refusal(cell, name, getattr(error, "fault", "is out of range")) from None
     if is_zoned != has_zone:
         raise _refusal(cell, name, f"must have {'a' if has_zone else 'no'} time zone, as in training")
-    return None if (moment - _EPOCH).total_seconds() in missing else moment
+    return None if (moment - _EPOCH).total_seconds() in missing_numbers else moment
 
 
-def _level(cell: Any, respelled: dict[str, str | None]) -> str | None:
-    """One spelling for 3, 3.0 and "3". `respelled` has the other spellings of levels and gaps."""
-    if _is_gap(cell):
+def _category(cell: Any, respelled: dict[str, str | None]) -> str | None:
+    """Spell 3, 3.0 and "3" alike. `respelled` has the other spellings of categories and missing values."""
+    if _is_missing(cell):
         return None
     if type(cell).__name__.startswith(("float", "Decimal")) and math.isfinite(cell):  # NumPy's too
         cell = int(cell) if cell == int(cell) else float(cell)
@@ -86,14 +86,14 @@ def _level(cell: Any, respelled: dict[str, str | None]) -> str | None:
     return respelled.get(text, text)
 
 
-def _numbered(cell: Any, **text_format: Any) -> Any:
-    """For a column whose levels are numbers, which may come as text."""
-    return number_or_text(cell, **text_format) if isinstance(cell, str) else cell
+def _numbered(cell: Any, missing_texts: tuple[str, ...] = (), **text_format: Any) -> Any:
+    """Read a cell of a column whose categories are numbers, which may come as text."""
+    return number_or_text(cell, missing_texts, **text_format) if isinstance(cell, str) else cell
 
 
 def _with_zeros(cell: Any, name: str, padded: dict[str, str]) -> Any:
-    """`padded` has the levels such as 02134, by the number that a spreadsheet would make of them."""
-    if not isinstance(cell, str) and (code := padded.get(_level(cell, {}) or "")):
+    """Refuse a number such as 2134 that `padded` maps to a category with leading zeros."""
+    if not isinstance(cell, str) and (code := padded.get(_category(cell, {}) or "")):
         raise _refusal(cell, name, f"has lost the leading zeros of the code {code!r}")
     return cell
 
@@ -113,7 +113,7 @@ def _not_boolean(cell: Any, name: str) -> Any:
 
 
 def _blend(tree: Any, row: dict[str, Any]) -> list[float]:
-    """A tree gives its values, or a list of the subtrees that the row goes on to, each with its share."""
+    """Predict with a tree that returns either values, or the subtrees that share the row and their shares."""
     waiting, ends = [(1.0, tree)], []
     while waiting:
         share, subtree = waiting.pop()
@@ -133,8 +133,12 @@ def _scale(values: Any, factor: float) -> list[float]:
     return [value * factor for value in values]
 
 
+def _weighted_sum(rows: list[Any], weights: Any) -> list[float]:
+    return _add([*map(_scale, rows, weights)])
+
+
 def _first_best(values: Any, tie: float) -> int:
-    """Rounding mustn't settle a tie."""
+    """Return the argmax, without letting rounding settle a tie."""
     best = max(values) - tie
     return next(place for place, value in enumerate(values) if value >= best)
 
@@ -147,7 +151,7 @@ def _votes(rows: list[Any], weights: list[float], tie: float) -> list[float]:
 
 
 def _medians(rows: list[Any], weights: list[float], classes: int, tie: float) -> list[float]:
-    """Weighted. Classes' medians are scaled to add up to 1; where all are 0, their means are."""
+    """Return weighted medians. Those of classes are scaled to add up to 1; if all are 0, their means are."""
     medians, half = [], sum(weights) / 2
     for column in zip(*rows, strict=True):
         reached, steps = 0.0, []
@@ -156,20 +160,12 @@ def _medians(rows: list[Any], weights: list[float], classes: int, tie: float) ->
         low = next(value for reached, value in steps if reached >= half * (1 - 2 * tie))
         high = next(value for reached, value in steps if reached > half * (1 + 2 * tie))
         medians.append(low / 2 + high / 2)
-    sums = _add([*map(_scale, rows, weights)])
+    sums = _weighted_sum(rows, weights)
     for first in range(0, len(medians) * (classes > 1), classes):
         own = slice(first, first + classes)
         amounts = medians[own] if any(medians[own]) else sums[own]
         medians[own] = _scale(amounts, 1 / sum(amounts))
     return medians
-
-
-def _exp(scores: list[float]) -> list[float]:
-    return [math.exp(min(scores[0], 700))]
-
-
-def _logistic(scores: list[float]) -> list[float]:
-    return _softmax([0, scores[0]])
 
 
 def _softmax(scores: list[float]) -> list[float]:

@@ -1,14 +1,16 @@
 """A model as one SELECT. docs/deploying.md describes what it expects of the table."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from splitwood.export.program import Part, Plan, Program, lower
-from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, Sums, add_up, identifier
+from splitwood.arrays import Floats
+from splitwood.export.program import LoweredTree, Member, Program, lower
+from splitwood.export.sql_dialects import DIALECTS, Dialect, Outputs, Steps, add_up, identifier
 from splitwood.export.sql_trees import TreeWriter
-from splitwood.export.sql_walk import is_better_walked, walked_sums
-from splitwood.model.decision import TIE, Decision
+from splitwood.export.sql_walk import Sums, is_better_walked, query_with_sums, walked_sums
+from splitwood.model.decision import TIE
 from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
 from splitwood.model.fitted import model_of
 from splitwood.wording import quoted, suggestion
@@ -17,12 +19,39 @@ from splitwood.wording import quoted, suggestion
 _LEAST_EXPONENT = -500.0
 _TREES_PER_STEP, _MOST_STEPS = 100, 50
 
+# Turns the classes' literals into an expression for the chosen one.
+_Choice = Callable[[list[str]], str]
+
 
 def export_sql(model: Any, table: Any = "data", dialect: str = "duckdb", *, prefix: str = "") -> str:
-    """A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`.
+    """Return one SELECT that scores a table.
 
-    `table` is a name, taken as it is, or a schema and a name. `dialect` is "duckdb", "sqlite" or
-    "postgresql". `prefix` starts the names of the results, for a table that has such columns already.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to export.
+    table : str or (str, str), default="data"
+        The table's name, taken as it is, or a schema and a name.
+    dialect : {"duckdb", "sqlite", "postgresql"}, default="duckdb"
+        The engine that will run the query.
+    prefix : str, default=""
+        Starts the names of the results, for a table that has such columns already.
+
+    Returns
+    -------
+    str
+        A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`.
+
+    Examples
+    --------
+    >>> import sqlite3
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
+    >>> connection = sqlite3.connect(":memory:")
+    >>> _ = connection.execute("CREATE TABLE people AS SELECT 55 AS age")
+    >>> connection.execute(sw.export_sql(tree, "people", "sqlite")).fetchall()
+    [(55, 'yes', 0.0, 1.0, 2)]
+    >>> connection.close()
     """
     if (engine := DIALECTS.get(str(dialect).lower())) is None:
         raise ValueError(f"There is no dialect {quoted(dialect)}. {suggestion(str(dialect), DIALECTS)}")
@@ -47,7 +76,7 @@ def _result_names(program: Program, prefix: str) -> list[str]:
 
 
 def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
-    """An engine that can't tell two names apart would read one column for the other, without a word."""
+    """Refuse names that the engine can't tell apart, since it would silently read one for the other."""
     model, key = program.model, dialect.name_key
     known = {*model.schema.names, *filter(None, [model.weight_name, *(one.name for one in model.targets)])}
     times = Counter(map(key, known))
@@ -60,13 +89,14 @@ def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
     for name in (name for name in _result_names(program, prefix) if key(name) in times):
         raise ValueError(
             f"The table has a column {quoted(name)}, which is also the name of one of the query's results. "
-            "Give those a prefix, such as prefix='model_' or --prefix model_."
+            "Give those a prefix, such as 'model_'."
         )
 
 
 def _unless_it_has(table: str, names: list[str], dialect: Dialect) -> str:
-    """The table, if it has none of these columns. With one, the engine stops at the ambiguous name, where
-    it would otherwise let the old column pass for the result.
+    """Return the table, with a guard that stops the query if it has any of these columns.
+
+    The engine then finds the name ambiguous, where it would otherwise let the old column pass for the result.
     """
     distinct = [*map(identifier, {dialect.name_key(name): name for name in names}.values())]
     results = f"(SELECT {', '.join(f'1 AS {name}' for name in distinct)}) AS results"
@@ -74,19 +104,19 @@ def _unless_it_has(table: str, names: list[str], dialect: Dialect) -> str:
     return f"(SELECT * FROM {table} AS t WHERE NOT EXISTS ({probe}))"
 
 
-def _leaf_of(plan: Plan, writer: TreeWriter) -> str:
-    return writer.write(plan, lambda node: str(max(node, ~node)), "")
+def _leaf_of(lowered: LoweredTree, writer: TreeWriter) -> str:
+    return writer.write(lowered, lambda node: str(max(node, ~node)), "")
 
 
 def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix: str) -> str:
-    """A single tree: find the leaf, and join what it predicts."""
-    model, (plan,) = program.model, program.plans
+    """Return a single tree's query, which finds the leaf and joins what it predicts."""
+    model, (lowered,) = program.model, program.trees
     tree, (*names, leaf_name), columns = model.tree_, _result_names(program, prefix), list[list[str]]()
-    ends = [node for node in range(tree.node_count) if tree.stops or plan.is_end(node)]
+    ends = [node for node in range(tree.node_count) if tree.stops or lowered.is_end(node)]
     chosen = model.choose(tree.value[ends])
     for output, (_, labels, places) in enumerate(program.outputs()):
         columns += [[dialect.label(labels[place]) for place in chosen[:, output]]] if labels else []
-        columns += [[*map(dialect.number, plan.values[ends, place].tolist())] for place in places]
+        columns += [[*map(dialect.number, lowered.values[ends, place].tolist())] for place in places]
     _check_width(len(names), dialect)
     # Names of its own, where the classes' might differ only in case or past an engine's longest name.
     is_plain = len(set(map(dialect.name_key, names))) == len(names)
@@ -98,7 +128,7 @@ def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix
     ]
     rows = ",\n".join(f"  ({', '.join(row)})" for row in zip(map(str, ends), *columns, strict=True))
     taken.append(leaf_column := identifier(leaf_name))
-    leaf = _leaf_of(plan, writer := TreeWriter(program, dialect, table, True))
+    leaf = _leaf_of(lowered, writer := TreeWriter(program, dialect, table, True))
     own, source, leaf = dialect.look_up(
         table if is_plain else _unless_it_has(table, names, dialect), writer.steps()[0], leaf
     )
@@ -124,7 +154,7 @@ def _first_reaching(values: list[str], least: str, answers: list[str]) -> str:
 
 
 class _Query:
-    """Any model, as steps that each name some results for the next."""
+    """Writes any model as steps that each name some results for the next. A vector is a list of names."""
 
     def __init__(self, program: Program, dialect: Dialect, table: str) -> None:
         self._table = table
@@ -139,64 +169,75 @@ class _Query:
 
     def text(self, prefix: str) -> str:
         program = self._program
-        parts = [self._part(part) for part in program.parts]
-        results = parts[0]
-        if len(parts) > 1:
-            terms = (
-                [f"{self._number(part.share)} * {name}" for name in own]
-                for part, own in zip(program.parts, parts, strict=True)
-            )
-            results = self._named([add_up(list(column), " + ") for column in zip(*terms, strict=True)])
-        answers = []
+        results, answers = program.results(self), []
         for _, labels, places in program.outputs():
             shares = [results[place] for place in places]
-            answers += self._named([self._decided(shares, labels)]) if labels else shares
+            literals = [*map(self._dialect.label, labels or ())]
+            answers += self._named([program.choice(self, shares)(literals)]) if labels else shares
             answers += [f"{self._dialect.least}({share}, 1e0)" for share in shares if labels]
         if not program.model.is_ensemble:
-            answers.append(_leaf_of(program.plans[0].without_sharing(), self._writer))
+            answers.append(_leaf_of(program.trees[0].without_sharing(), self._writer))
         names = _result_names(program, prefix)
         outputs: Outputs = list(zip(self._named(answers), map(identifier, names), strict=True))
         steps = self._writer.steps() + self._steps
         _check_width(sum(map(len, steps)), self._dialect)
         table = _unless_it_has(self._table, names, self._dialect)
-        return self._dialect.query(table, steps, outputs, self._sums)
+        if self._sums:
+            return query_with_sums(table, steps, outputs, self._sums)
+        return self._dialect.query(table, steps, outputs)
 
-    def _trees(self, part: Part, place: int) -> list[str]:
-        def write(plan: Plan) -> str:
-            return self._writer.write(plan, lambda node: self._number(plan.value(node)[place]))
+    def _trees(self, member: Member, place: int) -> list[str]:
+        def write(lowered: LoweredTree) -> str:
+            return self._writer.write(lowered, lambda node: self._number(lowered.value(node)[place]))
 
-        return [*map(write, part.plans)]
+        return [*map(write, member.trees)]
 
-    def _part(self, part: Part) -> list[str]:
-        if self._dialect.plans_slowly and is_better_walked(part):
-            self._sums.append(walked_sums(part, self._writer))
+    def scores(self, member: Member) -> list[str]:
+        if self._dialect.plans_slowly and is_better_walked(member):
+            self._sums.append(walked_sums(member, self._writer))
             by_place = [[f"coalesce({name}, 0)"] for name in self._sums[-1].names]
         else:
-            by_place = [self._trees(part, place) for place in range(len(part.start))]
-        if part.combine == "median":
-            return self._medians(by_place, part.weights)
-        if part.combine == "vote":
-            by_place = self._votes(by_place, part.weights)
+            by_place = [self._trees(member, place) for place in range(len(member.start))]
+        if member.combine == "median":
+            return self._medians(by_place, member.weights)
+        if member.combine == "vote":
+            by_place = self._votes(by_place, member.weights)
         if self._dialect.plans_slowly and len(by_place[0]) > 1:
             by_place = self._subtotals(by_place)
-        scores = self._named(
-            [
-                add_up([self._number(start)] * bool(start) + trees)
-                for start, trees in zip(part.start, by_place, strict=True)
-            ]
-        )
-        if part.link == "identity":
-            return scores
-        if part.link == "exp":
-            return self._named([self._exp(scores[0])])
-        if part.link == "logistic":
-            (odds,) = self._named([self._exp(f"-{scores[0]}")])
-            return self._named([f"{odds} / (1 + {odds})", f"1 / (1 + {odds})"])
+        pairs = zip(member.start, by_place, strict=True)
+        return self._named([add_up([self._number(start)] * bool(start) + trees) for start, trees in pairs])
+
+    def exp(self, scores: list[str]) -> list[str]:
+        return self._named([self._exp(scores[0])])
+
+    def logistic(self, scores: list[str]) -> list[str]:
+        (odds,) = self._named([self._exp(f"-{scores[0]}")])
+        return self._named([f"{odds} / (1 + {odds})", f"1 / (1 + {odds})"])
+
+    def softmax(self, scores: list[str]) -> list[str]:
         (highest,) = self._named([self._greatest(scores)])
         return self._as_shares(self._named([self._exp(f"{score} - {highest}") for score in scores]))
 
+    def weighted_sum(self, terms: list[list[str]], weights: list[float]) -> list[str]:
+        return self._named([self._dot(column, weights) for column in zip(*terms, strict=True)])
+
+    def matmul(self, values: list[str], matrix: Floats) -> list[str]:
+        return self._named([self._dot(values, column) for column in matrix.T.tolist()])
+
+    def argmax(self, values: list[str], tolerance: float) -> _Choice:
+        (best,) = self._named([f"{self._greatest(values)} - {self._number(tolerance)}"])
+        return partial(_first_reaching, values, best)
+
+    def at_least(self, values: list[str], position: int, bound: float) -> _Choice:
+        test = f"{values[position]} >= {self._number(bound)}"
+        return lambda labels: f"CASE WHEN {test} THEN {labels[position]} ELSE {labels[1 - position]} END"
+
+    def _dot(self, values: Sequence[str], weights: list[float]) -> str:
+        pairs = zip(values, weights, strict=True)
+        return add_up([f"{value} * {self._number(weight)}" for value, weight in pairs], " + ")
+
     def _subtotals(self, by_place: list[list[str]]) -> list[list[str]]:
-        """DuckDB plans many trees far sooner in several steps, and as lists rather than as a chain of +."""
+        """Add up the trees in several steps and as lists, which DuckDB plans far sooner than a chain of +."""
         size = max(_TREES_PER_STEP, len(by_place[0]) // _MOST_STEPS)
         by_step = [
             self._named(
@@ -217,13 +258,8 @@ class _Query:
         (total,) = self._named([add_up(amounts, " + ")])
         return self._named([f"{amount} / {total}" for amount in amounts])
 
-    def _first_best(self, values: list[str], answers: list[str]) -> str:
-        """As splitwood.model.decision.first_best. It adds a step."""
-        (best,) = self._named([f"{self._greatest(values)} - {self._number(TIE)}"])
-        return _first_reaching(values, best, answers)
-
     def _votes(self, by_place: list[list[str]], weights: list[float]) -> list[list[str]]:
-        """Only C4.5 shares rows, and it has one target."""
+        """Return each tree's vote for each class. Only C4.5 needs this, and it has one target."""
         names = iter(self._named([tree for trees in zip(*by_place, strict=True) for tree in trees]))
         by_tree = [[next(names) for _ in by_place] for _ in weights]
         bests = self._named([f"{self._greatest(shares)} - {self._number(TIE)}" for shares in by_tree])
@@ -238,7 +274,7 @@ class _Query:
         ]
 
     def _medians(self, by_place: list[list[str]], weights: list[float]) -> list[str]:
-        """As splitwood.model.ensemble.Ensemble.median."""
+        """Return the weighted medians, as `Ensemble.median` does."""
         low, high = (self._number(sum(weights) * (0.5 + slack)) for slack in (-ROUNDING, ROUNDING))
         median = (
             f"min(CASE WHEN reached >= {low} THEN v END) / 2 + min(CASE WHEN reached > {high} THEN v END) / 2"
@@ -261,24 +297,3 @@ class _Query:
             ]
             results += self._as_shares(self._named(amounts))
         return results
-
-    def _decided(self, shares: list[str], labels: list[object]) -> str:
-        decision: Decision = self._program.model.decision
-        answers = [*map(self._dialect.label, labels)]
-        if decision.threshold is not None and (event := decision.positive) is not None:
-            test = f"{shares[event]} >= {self._number(decision.threshold - TIE)}"
-            return f"CASE WHEN {test} THEN {answers[event]} ELSE {answers[1 - event]} END"
-        if (merits := decision.merits) is not None:
-            shares = self._named(
-                [
-                    add_up(
-                        [
-                            f"{share} * {self._number(merit)}"
-                            for share, merit in zip(shares, column, strict=True)
-                        ],
-                        " + ",
-                    )
-                    for column in merits.T.tolist()
-                ]
-            )
-        return self._first_best(shares, answers)

@@ -6,7 +6,7 @@ from splitwood.data.spelled import missing_words
 from splitwood.data.spelled_dates import spelled_date
 from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.data.synonyms import NO, YES
-from splitwood.export.cells import Spellings, nearest_moment
+from splitwood.export.cells import Spellings, nearest_moment, without_leading_zeros
 from splitwood.export.sql_dialects import Dialect, identifier
 
 _INFINITIES = {"": ("inf", "+inf", "infinity", "+infinity"), "-": ("-inf", "-infinity")}
@@ -14,13 +14,13 @@ _SECONDS = "intervals, times, or seconds as doubles (whole numbers may be in any
 
 
 def read_cell(column: Column, dialect: Dialect, percent_table: str | None = None) -> str:
-    """An expression over the table `t`. With `percent_table`, it stops if that has only fractions there."""
+    """Return an expression over the table `t`. It stops the query if `percent_table` has only fractions."""
     cell = (_SQLiteCell if dialect.has_loose_types else _Cell)(column, dialect)
     return cell.read() if percent_table is None else cell.read_percentage(percent_table)
 
 
 def is_plain_number(column: Column) -> bool:
-    """Whether a test can compare the column as it stands."""
+    """Return whether a test can compare the column as it stands."""
     return (
         column.kind == "number"
         and not column.missing_numbers
@@ -34,7 +34,7 @@ def _case(*whens: str, otherwise: str = "") -> str:
 
 
 class _Cell:
-    """For DuckDB and PostgreSQL, where a column has one type."""
+    """Reads a column in DuckDB and PostgreSQL, where it has one type."""
 
     def __init__(self, column: Column, dialect: Dialect) -> None:
         self._column, self._dialect, self._cell = column, dialect, f"t.{identifier(column.name)}"
@@ -54,21 +54,21 @@ class _Cell:
         return value
 
     def read_percentage(self, table: str) -> str:
-        """As splitwood.data.encoding.refuse_fractions."""
+        """Read the column, with the check of `splitwood.data.encoding.refuse_fractions`."""
         values = f"(SELECT {self.read()} AS v FROM {table} AS t) AS percentages"
         are_fractions = f"(SELECT max(abs(v)) <= 1 AND count(nullif(v, 0)) > 1 FROM {values})"
         refusal = self._refusal("percentages, with 55 for 55%", "float8")
         return _case(f"{self._cell} IS NOT NULL AND {are_fractions} THEN {refusal}", otherwise=self.read())
 
     def _refusal(self, what: str, kind: str) -> str:
-        """`kind` is the type of the expression that it stands in for."""
+        """Return an expression of the SQL type `kind` that stops the query."""
         message = self._dialect.text(f"Column {self._column.name} must hold {what}, not ")
         return self._dialect.error(f"{message} || {self._text}", kind)
 
     def _is_among(self, words: tuple[str, ...]) -> str:
         return f"lower(trim({self._text})) IN ({', '.join(map(self._dialect.text, words))})"
 
-    def _gap(self) -> str:
+    def _when_missing(self) -> str:
         words = missing_words(self._column.text_format.missing)
         return f"{self._cell} IS NULL OR {self._is_among(words)} THEN NULL"
 
@@ -78,28 +78,29 @@ class _Cell:
     def _boolean(self) -> str:
         yes, no = (self._dialect.label(truth) for truth in (True, False))
         truths = f"{self._is_among(YES)} THEN {yes}", f"{self._is_among(NO)} THEN {no}"
-        return _case(self._gap(), *truths, otherwise=self._refusal("booleans", "BOOLEAN"))
+        return _case(self._when_missing(), *truths, otherwise=self._refusal("booleans", "BOOLEAN"))
 
     def _category(self) -> str:
-        """As text, which an enum that lacks a spelling can be compared with; and byte for byte."""
+        """Read the column as text, to compare byte for byte, and with spellings that an enum may lack."""
         column, text = self._column, f"{self._text} COLLATE {self._dialect.binary_collation}"
         categories = [category for category in column.categories if category != column.unseen_category]
         are_dates = bool(categories) and all(map(looks_like_iso_date, categories))
         has_zone = are_dates and any(date.has_zone for date in map(spelled_date, categories) if date)
         # Each of these types spells a category in a way that the library doesn't.
         others = ["timestamp" if has_zone else "timestamptz", *["double", "decimal"] * (not column.truths)]
-        others += ["integer", "bigint"] * bool(column.padded_codes) + ["boolean"] * column.refuses_booleans
+        others += ["integer", "bigint"] * bool(without_leading_zeros(column))
+        others += ["boolean"] * column.refuses_booleans
         missing = ", ".join(map(self._dialect.text, Spellings(column, column).missing))
-        gap = f"{self._cell} IS NULL OR {text} IN ({missing}) THEN NULL"
+        when_missing = f"{self._cell} IS NULL OR {text} IN ({missing}) THEN NULL"
         refusal = self._refusal("text, as in training", "TEXT")
-        if are_dates:  # which the engine compares in the column's own type
+        if are_dates:  # the engine compares these in the column's own type
             return _case(
-                gap, f"CASE WHEN {self._is_of(*others)} THEN {refusal} END IS NULL THEN {self._cell}"
+                when_missing, f"CASE WHEN {self._is_of(*others)} THEN {refusal} END IS NULL THEN {self._cell}"
             )
-        return _case(gap, f"{self._is_of(*others)} THEN {refusal}", otherwise=text)
+        return _case(when_missing, f"{self._is_of(*others)} THEN {refusal}", otherwise=text)
 
     def _number(self) -> str:
-        if self._column.has_categories:  # which keeps its type, since a double would round a long code
+        if self._column.has_categories:  # it keeps its type, since a double would round a long code
             return f"CASE WHEN NOT {self._dialect.is_nan(self._cell)} THEN {self._cell} END"
         if self._column.text_format.unit != CLOCK_UNIT:
             return f"nullif({self._cell} * {self._dialect.number(1.0)}, CAST('NaN' AS float8))"
@@ -110,7 +111,7 @@ class _Cell:
         is_time += f" OR {self._is_of('interval')}"
         is_seconds = self._is_of("double", "decimal", "integer")
         return _case(
-            self._gap(),
+            self._when_missing(),
             f"{is_time} THEN CAST(extract(epoch FROM CAST({self._text} AS INTERVAL)) AS float8)",
             f"{is_seconds} THEN CAST({self._text} AS float8)",
             otherwise=self._refusal(_SECONDS, "float8"),
@@ -122,14 +123,14 @@ class _Cell:
         return f"{'NOT ' * is_utc}{has_zone} THEN {refusal}"
 
     def _date(self) -> str:
-        """A date, a timestamp or ISO text as a timestamp. It must have a zone just if training's did."""
+        """Read a date, a timestamp or ISO text as a timestamp. It must have a zone just if training's did."""
         is_utc, matches = self._column.text_format.unit == "UTC", self._dialect.matches
         text, kind = f"trim({self._text})", "TIMESTAMPTZ" if is_utc else "TIMESTAMP"
         is_ready = self._is_of("timestamptz") if is_utc else self._is_of("date", "timestamp")
         is_iso = matches(text, "^" + ISO_DATE.pattern.replace(r"\d", "[0-9]") + "$")
         return _case(
             f"{is_ready} THEN CAST({self._cell} AS {kind})",
-            self._gap(),
+            self._when_missing(),
             f"NOT {is_iso} THEN {self._refusal('ISO dates', kind)}",
             self._zone_refusal(matches(text, ":[0-9]{2}.*([-+Z]|UTC)"), kind),
             f"length({text}) = 7 THEN CAST({text} || '-01' AS {kind})",
@@ -138,7 +139,7 @@ class _Cell:
 
 
 class _SQLiteCell(_Cell):
-    """Any cell may hold any type."""
+    """Reads a column in SQLite, where any cell may hold any type."""
 
     def _number(self) -> str:
         column, cell = self._column, self._cell
@@ -155,18 +156,18 @@ class _SQLiteCell(_Cell):
             *refusals,
             # A cast reads 1,200 as 1, but a comparison turns text into a number only if all of it is one.
             f"CAST({cell} AS NUMERIC) = {cell} THEN {number}",
-            self._gap(),
+            self._when_missing(),
             *(f"{self._is_among(texts)} THEN {value}" for value, texts in words.items()),
             otherwise=self._refusal("plain numbers", ""),
         )
 
     def _date(self) -> str:
-        """As ISO text in UTC. SQLite would round the fraction of a second, so that is set aside."""
+        """Read a date as ISO text in UTC. SQLite would round a fraction of a second, so that is set aside."""
         cell, month = self._cell, "[0-9][0-9][0-9][0-9]-[01][0-9]"
         zone = f"ltrim(substr({cell}, 21), '0123456789')"
         fraction = f"rtrim(rtrim(substr({cell}, 20, length({cell}) - 19 - length({zone})), '0'), '.')"
         return _case(
-            self._gap(),
+            self._when_missing(),
             self._zone_refusal(f"{cell} GLOB '*:[0-9][0-9]*[-+Z]*'", ""),
             f"{cell} GLOB '{month}' THEN datetime({cell} || '-01')",
             f"{cell} NOT GLOB '{month}-*' OR datetime({cell}) IS NULL THEN {self._refusal('ISO dates', '')}",

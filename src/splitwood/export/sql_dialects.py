@@ -4,7 +4,7 @@ import datetime
 import math
 import re
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,26 +17,14 @@ Outputs = list[tuple[str, str]]  # an expression and its name
 
 # Short enough for any engine to read as the nearest double.
 _SHORT = re.compile(r"-?\d{1,11}(\.\d{1,4})?")
-# Of one sum, since each adds to an expression's depth.
+# The most terms in one sum, since each adds to an expression's depth.
 _TERMS = 40
 # Starts the names that a query makes for itself.
 PREFIX = "_splitwood_"
-# The table's rows, once they are read and numbered, and the column of those numbers.
-NUMBERED, ROW = f"{PREFIX}rows", f"{PREFIX}row"
-
-
-class Sums(NamedTuple):
-    """A table of sums by ROW, which is worked out from NUMBERED."""
-
-    table: str
-    names: list[str]
-    text: str  # its WITH clauses
 
 
 def add_up(terms: list[str], joint: str = "\n  + ", around: str = "") -> str:
-    """In nested groups, so that the depth grows with the logarithm. `around` is a function to call on
-    each.
-    """
+    """Join terms in nested groups, to keep the depth logarithmic. `around` is a function to call on each."""
     while len(terms) > _TERMS:
         terms = [
             add_up(terms[first : first + _TERMS], joint, around) for first in range(0, len(terms), _TERMS)
@@ -63,7 +51,7 @@ def _step(step: Step) -> str:
 
 
 def _chain(steps: Steps, fence: str) -> tuple[str, str]:
-    """WITH clauses that work out the steps for one row of `t`, and the name of the last.
+    """Return WITH clauses that work out the steps for one row of `t`, and the name of the last.
 
     The `fence` ends each, and keeps the planner from copying a step into each of its uses.
     """
@@ -74,8 +62,22 @@ def _chain(steps: Steps, fence: str) -> tuple[str, str]:
     return ",\n".join(clauses), f"{PREFIX}step{len(clauses) - 1}"
 
 
+def stepwise(table: str, steps: Steps, outputs: Outputs, hidden: list[str]) -> tuple[list[str], str]:
+    """Return DuckDB's WITH clause for each step, and the last SELECT, which drops the `hidden` columns."""
+    clauses, names = [], [*hidden, *(name for step in steps for name in step)]
+    for number, step in enumerate(filter(None, steps)):
+        clauses.append(f"{PREFIX}step{number} AS ({with_step(table, step)})")
+        table = f"{PREFIX}step{number}"
+    return clauses, f"SELECT * EXCLUDE ({', '.join(names)}),\n{_listed(outputs)}\nFROM {table}"
+
+
+def with_step(table: str, step: Step) -> str:
+    """Return a SELECT of the table's columns and the step's results."""
+    return f"SELECT *,\n{_step(step)}\nFROM {table} AS t"
+
+
 class Dialect:
-    """DuckDB's. In the others, each method says what differs."""
+    """DuckDB's dialect. The other engines override what differs."""
 
     deepest, most_columns = 12, 100_000  # nested CASEs; named results
     greatest, least, infinity = "greatest", "least", "CAST('Infinity' AS float8)"
@@ -98,11 +100,11 @@ class Dialect:
         return "'" + _without_nul(text).replace("'", "''") + "'"
 
     def number(self, value: float) -> str:
-        """For arithmetic. Without an exponent it would be a decimal."""
+        """Spell a double for arithmetic. Without an exponent it would be a decimal."""
         return text if "e" in (text := repr(value)) else f"{text.removesuffix('.0')}e0"
 
     def threshold(self, value: float) -> str:
-        """A decimal would be rounded to meet a FLOAT column, so only those that it holds are left plain."""
+        """Spell a threshold, as a plain decimal only if meeting a FLOAT column wouldn't round it."""
         text = repr(value).removesuffix(".0")
         return text if _SHORT.fullmatch(text) and float(np.float32(value)) == value else self.number(value)
 
@@ -118,14 +120,14 @@ class Dialect:
         return self.number(label) if isinstance(label, float) else str(label).upper()
 
     def name_key(self, name: str) -> bytes:
-        """What the engine tells a column by."""
+        """Return the form in which the engine compares columns' names."""
         return (name.encode().lower() if self.ignores_case else name.encode())[: self.longest_name]
 
     def matches(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, '{pattern}')"
 
     def is_of(self, cell: str, types: Sequence[str]) -> str:
-        """Whether the cell has one of these types."""
+        """Return a test of whether the cell has one of these types."""
         return self.matches(
             self._type_of(cell), f"^({'|'.join(self._types.get(one, one) for one in types)})$"
         )
@@ -134,51 +136,34 @@ class Dialect:
         return f"lower(typeof({cell}))"
 
     def error(self, message: str, kind: str) -> str:
-        """An expression of that kind that stops the query."""
+        """Return an expression of the SQL type `kind` that stops the query."""
         return f"error({message})"
 
     def among(self, cell: str, literals: Sequence[str], is_frequent: bool) -> str:
-        """DuckDB plans each long IN as a join, which is slow if the query has many."""
+        """Return a test of membership. DuckDB plans each long IN as a join, which is slow if frequent."""
         if is_frequent and self.plans_slowly and len(literals) > 4:
             return f"list_contains([{', '.join(literals)}], {cell})"
         return f"{cell} IN ({', '.join(literals)})"
 
     def is_nan(self, cell: str) -> str:
-        """NaN is a gap, but compares above every number."""
+        """Return a test for NaN, which is a missing value but compares above every number."""
         return f"isnan({cell})"
 
     def pairs(self, values: list[str], weights: list[str]) -> str:
-        """A query with a row for each, as v and w."""
+        """Return a query with a row for each value and weight, as v and w."""
         return f"SELECT unnest(ARRAY[{', '.join(values)}]) AS v, unnest(ARRAY[{', '.join(weights)}]) AS w"
 
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
-        """For a single tree: what selects the table's own columns, what to select from, and the leaf."""
+        """Return a single tree's select list for the table's own columns, its FROM, and its leaf."""
         if not reads:
             return "t.*", f"{table} AS t", leaf
-        source = f"(SELECT *,\n{_step(reads)}\nFROM {table} AS t) AS t"
+        source = f"({with_step(table, reads)}) AS t"
         return f"t.* EXCLUDE ({', '.join(reads)})", source, leaf
 
-    def query(self, table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums] = ()) -> str:
-        """The first step reads the table's columns. The others may use the `sums`."""
-        clauses, names = [], [name for step in steps for name in step]
-        if sums:
-            numbered, *steps = steps
-            clauses.append(
-                f"{NUMBERED} AS MATERIALIZED (SELECT *,\n{_step(numbered | {ROW: 'row_number() OVER ()'})}"
-                f"\nFROM {table} AS t)"
-            )
-            clauses += [one.text for one in sums]
-            joins = "".join(f" LEFT JOIN {one.table} USING ({ROW})" for one in sums)
-            table, names = (
-                f"(FROM {NUMBERED}{joins})",
-                [*names, ROW, *(name for one in sums for name in one.names)],
-            )
-        for number, step in enumerate(filter(None, steps)):
-            clauses.append(f"{PREFIX}step{number} AS (SELECT *,\n{_step(step)}\nFROM {table} AS t)")
-            table = f"{PREFIX}step{number}"
-        start, end = ("WITH RECURSIVE ", f" ORDER BY {ROW}") if sums else ("WITH ", "")
-        last = f"SELECT * EXCLUDE ({', '.join(names)}),\n{_listed(outputs)}\nFROM {table}{end}"
-        return start + ",\n".join(clauses) + f"\n{last}"
+    def query(self, table: str, steps: Steps, outputs: Outputs) -> str:
+        """Return the query that runs the steps for each row. The first step reads the table's columns."""
+        clauses, select = stepwise(table, steps, outputs, [])
+        return "WITH " + ",\n".join(clauses) + f"\n{select}"
 
 
 class PostgreSQL(Dialect):
@@ -186,7 +171,7 @@ class PostgreSQL(Dialect):
     ignores_case, longest_name, plans_slowly = False, 63, False
 
     def text(self, text: str) -> str:
-        """A backslash means the same whatever standard_conforming_strings is."""
+        """Quote text so that a backslash means the same whatever standard_conforming_strings is."""
         plain = super().text(text)
         return "E" + plain.replace("\\", "\\\\") if "\\" in text else plain
 
@@ -206,28 +191,28 @@ class PostgreSQL(Dialect):
         return f"pg_typeof({cell})::text"
 
     def error(self, message: str, kind: str) -> str:
-        """A query has no way to raise an error, but text that isn't a date is quoted in one."""
+        """Cast the message to a date. A query can't raise an error, but that failure quotes the text."""
         return f"CAST({message} AS DATE)::text::{kind}"
 
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
         joined = f"\nCROSS JOIN LATERAL (SELECT\n{_step(reads)}\nOFFSET 0) AS r" * bool(reads)
         return "t.*", f"{table} AS t{joined}", leaf
 
-    def query(self, table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums] = ()) -> str:
+    def query(self, table: str, steps: Steps, outputs: Outputs) -> str:
         chain, last = _chain(steps, "OFFSET 0")
         scored = f"(WITH {chain}\nSELECT * FROM {last}) AS scored"
         return f"SELECT t.*,\n{_listed(outputs)}\nFROM {table} AS t CROSS JOIN LATERAL {scored}"
 
 
 class SQLite(Dialect):
-    """Its columns may hold any type, so each is first read as the model's."""
+    """SQLite's dialect. Its columns may hold any type, so each is first read as the model's."""
 
     deepest, most_columns = 6, 2000
     greatest, least, infinity = "max", "min", "9e999"
     binary_collation, has_loose_types, plans_slowly = "BINARY", True, False
 
     def number(self, value: float) -> str:
-        """It misreads a few doubles' shortest spellings."""
+        """Spell a double in full, since SQLite misreads a few of the shortest spellings."""
         return repr(value) if _SHORT.fullmatch(repr(value)) else f"{value:.17e}"
 
     def threshold(self, value: float) -> str:
@@ -244,7 +229,7 @@ class SQLite(Dialect):
         return f"typeof({cell}) IN ({', '.join(own)})"
 
     def error(self, message: str, kind: str) -> str:
-        """A query has no way to raise an error, but a bad JSON path is quoted in one."""
+        """Use the message as a JSON path. A query can't raise an error, but that failure quotes the text."""
         return f"json_extract('0', {message})"
 
     def pairs(self, values: list[str], weights: list[str]) -> str:
@@ -254,10 +239,8 @@ class SQLite(Dialect):
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
         return "t.*", f"{table} AS t", f"(SELECT {leaf}\nFROM (SELECT\n{_step(reads) or '  1'}) AS r)"
 
-    def query(self, table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums] = ()) -> str:
-        """It has no lateral join, but json_each is one. A double goes through JSON as text, to keep its
-        bits.
-        """
+    def query(self, table: str, steps: Steps, outputs: Outputs) -> str:
+        """Use json_each as the lateral join that SQLite lacks. Doubles pass as text, to keep their bits."""
         chain, last = _chain(steps, "LIMIT 1 OFFSET 0")
         texts = [
             f"CASE typeof({name}) WHEN 'real' THEN printf('%!.17e', {name}) ELSE json_quote({name}) END"

@@ -6,21 +6,21 @@ from collections.abc import Callable, Iterable
 
 from splitwood.data.schema import Column
 from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_categories
-from splitwood.export.program import STOP, Plan, Program, Rung, region_of
+from splitwood.export.program import STOP, Edge, LoweredTree, Program, region_of
 from splitwood.export.sql_cells import is_plain_number, read_cell
 from splitwood.export.sql_dialects import PREFIX, Dialect, Steps, add_up, identifier
 from splitwood.model.regions import Region
 
-# An ordered column with more levels is turned into codes once, instead of listing them at every split.
-_MOST_LEVELS_LISTED = 20
+# An ordered column with more categories is turned into codes once, rather than listed at every split.
+_MOST_CATEGORIES_LISTED = 20
 _LONGEST_NAME = 40  # of the part of a column's name that goes into a name of our own
 
 
 class TreeWriter:
-    """It gathers the steps that its expressions need to have run first."""
+    """Writes trees as CASE expressions, and gathers the steps that must run before them."""
 
     def __init__(self, program: Program, dialect: Dialect, table: str, is_alone: bool) -> None:
-        """A tree that `is_alone` is written to be read, and needs no step but the first."""
+        """Prepare to write. A tree that `is_alone` is written to be read, and needs only one step."""
         self._dialect, self._shared, self._is_alone = dialect, program.columns, is_alone
         self._percent_tables = dict.fromkeys(program.percentages, table)
         self._spellings: dict[int, Spellings] = {}  # by the column's id
@@ -34,7 +34,7 @@ class TreeWriter:
         return f"{PREFIX}{self._names}"
 
     def steps(self) -> Steps:
-        """The first reads the table's columns. Any may be empty."""
+        """Return the steps so far. The first reads the table's columns, and any may be empty."""
         codes = {name: self._codes(column, sorted(ends)) for name, column, ends in self._coded.values()}
         reads = {
             own: read_cell(self._shared[name], self._dialect, self._percent_tables.get(name))
@@ -43,14 +43,14 @@ class TreeWriter:
         return [reads, codes, *reversed(self._subtrees)]
 
     def _cell(self, column: Column) -> str:
-        """The column as the first step reads it, with NULL for whatever is missing."""
+        """Return the name of the column as the first step reads it, with NULL for a missing value."""
         if column.name not in self._read:
             words = re.sub(r"\W+", "_", column.name, flags=re.ASCII)[:_LONGEST_NAME]
             self._read[column.name] = f"{self.name()}_{words}"
         return self._read[column.name]
 
     def as_double(self, column: Column) -> str:
-        """For DuckDB: a number, a date's microseconds, or a level's code, with NaN for a new level."""
+        """Return a DuckDB double: a number, a date's microseconds, or a category's code (NaN if new)."""
         cell = self._cell(column)
         if not column.has_categories:
             return f"CAST({f'epoch_us({cell})' if column.kind == 'date' else cell} AS DOUBLE)"
@@ -62,33 +62,34 @@ class TreeWriter:
         new = "CAST('NaN' AS DOUBLE)" if column.unseen_category is None else column.new_code
         return f"CASE WHEN {cell} IS NOT NULL THEN coalesce({code}, {new}) END"
 
-    def write(self, plan: Plan, answer: Callable[[int], str], indent: str | None = None) -> str:
-        """`answer` gives the literal for an end. With `indent`, each WHEN has a line of its own."""
+    def write(self, lowered: LoweredTree, answer: Callable[[int], str], indent: str | None = None) -> str:
+        """Write a tree. `answer` gives a leaf's literal. With `indent`, each WHEN has its own line."""
         waiting: list[tuple[str, int, int]] = []  # a name, its subtree, and how many steps before this one
 
         def subtree(node: int, depth: int, step: int) -> str:
-            if plan.is_end(node):
+            if lowered.is_end(node):
                 return answer(node)
-            if depth >= self._dialect.deepest and plan.tree.shares_missing:
+            if depth >= self._dialect.deepest and lowered.tree.shares_missing:
                 waiting.append((name := self.name(), node, step + 1))
                 return name
-            if plan.is_shared(node):
-                return self._blend(plan, node, lambda child: subtree(child, depth + 2, step))
+            if lowered.is_shared(node):
+                return self._blend(lowered, node, lambda child: subtree(child, depth + 2, step))
             whens, last = whens_of(node, depth, step, "")
-            gap = " " if indent is None else "\n" + indent + "  " * (depth + 1)
+            space = " " if indent is None else "\n" + indent + "  " * (depth + 1)
             return (
-                gap.join(["CASE", *whens, f"ELSE {subtree(last, depth + 1, step)}"]) + f"{gap[:-2] or ' '}END"
+                space.join(["CASE", *whens, f"ELSE {subtree(last, depth + 1, step)}"])
+                + f"{space[:-2] or ' '}END"
             )
 
         def whens_of(node: int, depth: int, step: int, given: str) -> tuple[list[str], int]:
-            (rungs, last), whens = plan.ladder(node), []
-            for rung in rungs:
-                test, end = self._test(plan, rung), rung.node
+            (edges, last), whens = lowered.if_chain(node), []
+            for edge in edges:
+                test, end = self._test(lowered, edge), edge.node
                 test = f"{given}({test})" if given else test
                 if (
                     depth + 1 >= self._dialect.deepest
-                    and not plan.is_end(end)
-                    and not plan.tree.shares_missing
+                    and not lowered.is_end(end)
+                    and not lowered.tree.shares_missing
                 ):
                     inner, end = whens_of(
                         end, depth, step, f"{test if given else f'({test})'} AND "
@@ -104,39 +105,39 @@ class TreeWriter:
             self._subtrees[step][name] = subtree(node, 0, step)
         return whole
 
-    def _blend(self, plan: Plan, node: int, subtree: Callable[[int], str]) -> str:
-        """Each branch, times how much of the row takes it. A subtree is written once."""
-        rungs, number = plan.rungs(node), self._dialect.number
-        is_missing = self._holds(Region(missing=True), plan.schema.columns[plan.tree.feature[node]])
+    def _blend(self, lowered: LoweredTree, node: int, subtree: Callable[[int], str]) -> str:
+        """Write the sum of each branch times the fraction of the row that takes it."""
+        edges, number = lowered.edges(node), self._dialect.number
+        is_missing = self._holds(Region(missing=True), lowered.schema.columns[lowered.tree.feature[node]])
         terms = []
-        for rung, share in zip(rungs, [*plan.shares(node), 0], strict=False):
-            test = self._test(plan, rung)
-            if rung.branch == STOP:
-                terms.append(f"CASE WHEN {test} THEN {subtree(rung.node)} ELSE 0 END")
+        for edge, share in zip(edges, [*lowered.shares(node), 0], strict=False):
+            test = self._test(lowered, edge)
+            if edge.branch == STOP:
+                terms.append(f"CASE WHEN {test} THEN {subtree(edge.node)} ELSE 0 END")
             else:
                 weight = f"CASE WHEN {test} THEN 1 ELSE {number(share)} END"
                 terms.append(
-                    f"CASE WHEN {test} OR {is_missing} THEN {weight} * {subtree(rung.node)} ELSE 0 END"
+                    f"CASE WHEN {test} OR {is_missing} THEN {weight} * {subtree(edge.node)} ELSE 0 END"
                 )
         return add_up(terms, " + ")
 
-    def _test(self, plan: Plan, rung: Rung) -> str:
-        tests, columns = rung.fork.tests, plan.schema.columns
+    def _test(self, lowered: LoweredTree, edge: Edge) -> str:
+        tests, columns = edge.fork.tests, lowered.schema.columns
         if len(tests) == 1:
-            return self._holds(region_of(rung), columns[tests[0].feature])
+            return self._holds(region_of(edge), columns[tests[0].feature])
         whens = (
             f"WHEN {self._holds(region, columns[feature])} THEN {branch}"
             for feature, regions, _ in tests
             for branch, region in enumerate(regions)
         )
-        return f"CASE {' '.join(whens)} END = {rung.branch}"
+        return f"CASE {' '.join(whens)} END = {edge.branch}"
 
     def _holds(self, region: Region, column: Column) -> str:
-        """True for the region's values, and false or NULL for the others."""
+        """Return a test that is true for the region's values, and false or NULL for the others."""
         dialect = self._dialect
         if column.kind == "category":
             return self._among(*listed_categories(region, column), region.missing, column)
-        if column.has_categories and (self._is_alone or len(column.categories) <= _MOST_LEVELS_LISTED):
+        if column.has_categories and (self._is_alone or len(column.categories) <= _MOST_CATEGORIES_LISTED):
             inside = set(codes_within(region.low, region.high, column))
             has_new = region.new or column.new_code in inside
             return self._among(
@@ -172,7 +173,7 @@ class TreeWriter:
         return " OR ".join([" AND ".join(tests)] * region.has_interval + new + missing) or "1 = 0"
 
     def _among(self, codes: Iterable[int], but_those: bool, missing: bool, column: Column) -> str:
-        """The cell is one of these levels, or any value `but_those`; or if `missing`, a gap."""
+        """Return a test for these categories, or for any `but_those`; and for NULL if `missing`."""
         cell, categories = self._cell(column), self._literals(sorted(codes), column)
         if len(categories) == 1:
             tests = [f"{cell} {'<>' if but_those else '='} {categories[0]}"]
@@ -208,7 +209,7 @@ class TreeWriter:
         return [self._dialect.text(text) for code in codes for text in texts[code]]
 
     def _codes(self, column: Column, thresholds: list[float]) -> str:
-        """The levels between two thresholds share the code of the first."""
+        """Encode an ordered column. The categories between two thresholds share the code of the first."""
         spans = (
             codes_within(*ends, column)
             for ends in zip([-1, *thresholds], [*thresholds, math.inf], strict=True)

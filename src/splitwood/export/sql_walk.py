@@ -5,17 +5,19 @@ DuckDB plans each WHEN and gives it buffers of its own, which for a forest takes
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.data.schema import Column
 from splitwood.export.cells import microseconds_within
-from splitwood.export.program import Part
-from splitwood.export.sql_dialects import NUMBERED, ROW, Sums
+from splitwood.export.program import Member
+from splitwood.export.sql_dialects import PREFIX, Outputs, Steps, stepwise, with_step
 from splitwood.export.sql_trees import TreeWriter
 from splitwood.model.regions import Region
 
+# The table's rows, once they are read and numbered, and the column of those numbers.
+NUMBERED, ROW = f"{PREFIX}rows", f"{PREFIX}row"
 # In nodes x scores. CASE expressions of the first size are planned in half a second, and of the second in
 # several seconds and over a gigabyte. Once planned, they run faster than a walk.
 _ALWAYS_CASES, _NEVER_CASES = 15_000, 150_000
@@ -57,21 +59,41 @@ _QUERY = """\
   FROM {name}_walk JOIN {name}_leaves USING (node) GROUP BY row)"""
 
 
-def is_better_walked(part: Part) -> bool:
-    trees = [plan.tree for plan in part.plans]
-    if part.combine != "sum" or any(tree.shares_missing or tree.surrogates for tree in trees):
+class Sums(NamedTuple):
+    """A table of the sums of one member's trees, with a row for each of the user's rows."""
+
+    table: str
+    names: list[str]
+    text: str  # its WITH clauses
+
+
+def query_with_sums(table: str, steps: Steps, outputs: Outputs, sums: Sequence[Sums]) -> str:
+    """Return the whole query. The first step reads the table's columns, and the others may use the sums."""
+    reads, *steps = steps
+    reads = reads | {ROW: "row_number() OVER ()"}
+    joins = "".join(f" LEFT JOIN {one.table} USING ({ROW})" for one in sums)
+    hidden = [*reads, *(name for one in sums for name in one.names)]
+    later, select = stepwise(f"(FROM {NUMBERED}{joins})", steps, outputs, hidden)
+    clauses = [f"{NUMBERED} AS MATERIALIZED ({with_step(table, reads)})", *(one.text for one in sums), *later]
+    return "WITH RECURSIVE " + ",\n".join(clauses) + f"\n{select} ORDER BY {ROW}"
+
+
+def is_better_walked(member: Member) -> bool:
+    """Return whether a recursive query would be faster for this member than CASE expressions."""
+    trees = [lowered.tree for lowered in member.trees]
+    if member.combine != "sum" or any(tree.shares_missing or tree.surrogates for tree in trees):
         return False
-    size = sum(plan.values.size for plan in part.plans)
+    size = sum(lowered.values.size for lowered in member.trees)
     # The splits that an average row passes, in all the trees.
     steps = sum(tree.n_node_samples[~tree.is_leaf].sum() / max(tree.n_node_samples[0], 1) for tree in trees)
     return steps > 0 and size > min(max(_NODES_PER_STEP * steps, _ALWAYS_CASES), _NEVER_CASES)
 
 
-def walked_sums(part: Part, writer: TreeWriter) -> Sums:
-    """The sums of the part's trees. Tree t starts at node -1 - t, and the leaves are numbered last."""
-    spare = max(int(plan.tree.feature[0]) for plan in part.plans)
-    flat = [plan.two_way(spare) for plan in part.plans]
-    splits, columns = sum(len(tests) for tests, _ in flat), part.schema.columns
+def walked_sums(member: Member, writer: TreeWriter) -> Sums:
+    """Return the sums of the member's trees. Tree t starts at node -1 - t, and leaves are numbered last."""
+    spare = max(int(lowered.tree.feature[0]) for lowered in member.trees)
+    flat = [lowered.two_way(spare) for lowered in member.trees]
+    splits, columns = sum(len(tests) for tests, _ in flat), member.schema.columns
     features: dict[int, int] = {}  # by the model's feature, its place among the cells
     lists: dict[frozenset[int], int] = {}
     nodes, first_node, first_leaf = [], 0, splits
@@ -94,9 +116,11 @@ def walked_sums(part: Part, writer: TreeWriter) -> Sums:
                 )
             )
         first_node, first_leaf = first_node + len(tests), first_leaf + len(ends)
-    values = np.concatenate([plan.values[ends] for plan, (_, ends) in zip(part.plans, flat, strict=True)])
+    values = np.concatenate(
+        [lowered.values[ends] for lowered, (_, ends) in zip(member.trees, flat, strict=True)]
+    )
     leaves, scores = np.nonzero(values)
-    names = [writer.name() for _ in part.start]
+    names = [writer.name() for _ in member.start]
     tables = {
         "nodes": _table(_NODE_TYPES, [*zip(*nodes, strict=True)]),
         "listed": _table(
@@ -136,7 +160,7 @@ def _threshold(region: Region, column: Column) -> float:
 
 
 def _table(types: Mapping[str, str], columns: Sequence[Sequence[Any]]) -> str:
-    """Each column is one text, which is far quicker to parse than as many literals."""
+    """Return a SELECT of constant columns. Each is one text, which parses far faster than many literals."""
     lists = (
         f"unnest(CAST('[{','.join(map(repr, values))}]' AS {kind}[])) AS {name}"
         for (name, kind), values in zip(types.items(), columns, strict=True)
