@@ -32,7 +32,9 @@ def test_no_two_nodes_of_a_depth_overlap(steps):
 
 def long_labels():
     X, y = mixed(600, classes=12)
-    categories = pd.Series(X[:, 2]).map(lambda code: f"WWW MMM a level with a very long name, number {code}")
+    categories = pd.Series(X[:, 2]).map(
+        lambda code: f"WWW MMM a category with a very long name, number {code}"
+    )
     return sw.CHAIDClassifier(max_depth=2).fit(pd.DataFrame({"W" * 45: categories, "x": X[:, 0]}), y)
 
 

@@ -12,11 +12,11 @@ import splitwood as sw
 from samples import mixed, numbers
 from splitwood.model.splits import SHARED
 
-LEVELS = {"categorical_features": [2, 3]}
+CATEGORICAL = {"categorical_features": [2, 3]}
 
 
 def expected(model, row, known, path, node=0):
-    """What the tree predicts from the `known` columns alone. A known column's branch comes from `path`."""
+    """Predict from the `known` columns alone. A known column's branch comes from `path`."""
     tree = model.tree_
     if tree.is_leaf[node]:
         return tree.value[node, 0]
@@ -47,12 +47,12 @@ def naive_branch(tree, codes, node):
 @pytest.mark.parametrize(
     "estimator",
     [
-        sw.DecisionTreeClassifier(max_depth=7, **LEVELS),
-        sw.DecisionTreeClassifier(**LEVELS),
-        sw.DecisionTreeRegressor(max_depth=6, **LEVELS),
-        sw.ID3Classifier(max_depth=4, **LEVELS),
-        sw.C45Classifier(**LEVELS),
-        sw.CHAIDClassifier(**LEVELS),
+        sw.DecisionTreeClassifier(max_depth=7, **CATEGORICAL),
+        sw.DecisionTreeClassifier(**CATEGORICAL),
+        sw.DecisionTreeRegressor(max_depth=6, **CATEGORICAL),
+        sw.ID3Classifier(max_depth=4, **CATEGORICAL),
+        sw.C45Classifier(**CATEGORICAL),
+        sw.CHAIDClassifier(**CATEGORICAL),
     ],
     ids=repr,
 )
@@ -97,7 +97,7 @@ def test_against_every_coalition(estimator, vector_bits):
 )
 def test_they_add_up(estimator, classes, link):
     X, y = mixed(classes=classes)
-    found = sw.shap_values(estimator.set_params(**LEVELS).fit(X, y), X)
+    found = sw.shap_values(estimator.set_params(**CATEGORICAL).fit(X, y), X)
     totals = found.values.sum(axis=1) + found.base_values
     np.testing.assert_allclose(
         link(totals) if link else totals, getattr(estimator, "predict_proba", estimator.predict)(X), atol=1e-9

@@ -52,7 +52,7 @@ def test_conditions(values, y, expected):
     assert conditions(values, y) == expected
 
 
-def test_long_lists_of_levels_are_shortened_unless_asked():
+def test_long_lists_of_categories_are_shortened_unless_asked():
     categories, y = np.repeat(list("abcdefghijklmnopqrstuvwxyz"), 5), np.arange(130) >= 50
     assert conditions(categories, y)[0] == "x in {a, b, c, d, e, f and 4 more}"
     assert conditions(categories, y, max_levels=None)[0] == "x in {a, b, c, d, e, f, g, h, i, j}"

@@ -21,8 +21,11 @@ def test_costs_beat_the_usual_threshold_on_a_rare_event():
     assert (y == "yes").mean() == pytest.approx(0.02, abs=0.005)
 
     def cost(model):
-        guess = model.predict(new)
-        return 20 * ((truth == "yes") & (guess == "no")).sum() + ((truth == "no") & (guess == "yes")).sum()
+        predicted = model.predict(new)
+        return (
+            20 * ((truth == "yes") & (predicted == "no")).sum()
+            + ((truth == "no") & (predicted == "yes")).sum()
+        )
 
     model = sw.DecisionTreeClassifier(costs={"yes": 20}).fit(X, y)
     assert cost(model) < 0.8 * cost(sw.with_decision(model, threshold=0.5))
@@ -65,7 +68,7 @@ def test_the_usual_event(common, rare, event):
         ({"costs": np.zeros((3, 3))}, "no mistake costs more"),
     ],
 )
-def test_slips(settings, message):
+def test_mistakes(settings, message):
     with pytest.raises(ValueError, match=message):
         sw.DecisionTreeClassifier(**settings).fit(*mixed())
 

@@ -95,7 +95,7 @@ def test_foreign_and_newer_files(model, path):
 
 
 def use(path):
-    """1 if the file is refused, and 0 if it works."""
+    """Return 1 if the file is refused, and 0 if it works."""
     try:
         loaded = sw.load(path)
     except ValueError:

@@ -49,7 +49,7 @@ def test_folding_searching_clicking_and_zooming(visit, penguins):
     page.fill("#search", "DEPTH")
     assert "bill_depth_mm" in page.locator(".node.match[aria-selected=true]").inner_text()
     page.click("#unfold")
-    assert page.locator("#rivals li").count() == 5
+    assert page.locator("#competitors li").count() == 5
     for rule in sw.rules(model):
         page.click(f"#node-{rule.node}")
         assert tuple(page.locator("#details ul").first.locator("li").all_inner_texts()) == rule.conditions
@@ -153,7 +153,7 @@ def test_a_model_of_too_few_rows(visit):
     assert "Too few rows" in page.inner_text("#tree")
 
 
-def test_a_category_that_stands_in_for_new_ones(visit):
+def test_the_unseen_category(visit):
     X = pd.DataFrame({"city": ["Bern", "Oslo", "zz"] * 10})
     model = sw.DecisionTreeClassifier().fit(X, X.city == "zz").model_
     column = replace(

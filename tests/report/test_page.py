@@ -50,7 +50,7 @@ def test_ids_stay_out_even_if_the_model_tests_them(model):
     assert "person " not in sw.export_html(model.fit(X, y), X.assign(city=X.name), y)
 
 
-def test_a_gap_that_matters_and_the_curve_that_sized_the_tree():
+def test_a_missing_value_that_matters_and_the_curve_that_sized_the_tree():
     X, _ = numbers()
     X[::3, 0] = np.nan
     y = np.isnan(X[:, 0])

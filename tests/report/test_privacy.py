@@ -37,7 +37,7 @@ def salaries(rows=200):
 
 @pytest.fixture
 def charts(monkeypatch):
-    """Each chart's series, by its title."""
+    """Return each chart's series, by its title."""
     found = {}
     for module in curves, quality:
         monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
@@ -52,7 +52,7 @@ def test_no_node_nor_remainder_is_small(kind):
     assert len(nodes) > 1
     for node in nodes:
         assert rows_of(node) >= 5
-        assert node.get("here", [5])[0] >= 5
+        assert node.get("observed", [5])[0] >= 5
         if kind is not sw.C45Classifier:  # whose rows are shared, and so rounded
             rest = rows_of(node) - sum(rows_of(one) for one in nodes[1:] if one["parent"] == node["id"])
             assert rest == 0 or rest >= 5
@@ -86,7 +86,7 @@ def test_an_outlier_costs_only_its_own_branch():
         ("x0 > 49.5", 50, 20),
     ]
     assert [node["id"] for node in data["nodes"][1:]] == model.apply([[0], [99]]).tolist()
-    assert [node["here"][:2] for node in data["nodes"][1:]] == [[50, 10], [50, 20]]
+    assert [node["observed"][:2] for node in data["nodes"][1:]] == [[50, 10], [50, 20]]
     assert data["nodes"][0]["figure"] == "± 5"
 
 
@@ -199,7 +199,10 @@ def test_counts_are_rows():
     X, y, counts = pd.DataFrame({"deck": ["top", "low"]}), ["yes", "no"], [40, 60]
     model = sw.DecisionTreeClassifier(weight_type="frequency").fit(X, y, counts)
     nodes = data_of(sw.export_html(model, X, y, counts))["nodes"]
-    assert {node["condition"]: node["here"][0] for node in nodes[1:]} == {"deck = top": 40, "deck = low": 60}
+    assert {node["condition"]: node["observed"][0] for node in nodes[1:]} == {
+        "deck = top": 40,
+        "deck = low": 60,
+    }
 
 
 def test_a_teacher_lowers_the_limit(cli):

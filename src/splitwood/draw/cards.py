@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats, Mask
-from splitwood.criteria import find_criterion
 from splitwood.draw import palette
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.text import conditions_at, shown_splits
@@ -13,7 +12,7 @@ from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
 
 MOST_LEAVES = 256
-_MOST_LEVELS, _MOST_TARGETS, _LONGEST_NAME = 8, 4, 40
+_MOST_CATEGORIES, _MOST_TARGETS, _LONGEST_NAME = 8, 4, 40
 
 
 class Stripe(NamedTuple):
@@ -25,8 +24,10 @@ class Stripe(NamedTuple):
 
 
 class Card(NamedTuple):
+    """The box that is drawn for one node."""
+
     node: int
-    parent: int  # a place among the cards; the root's is its own
+    parent: int  # an index among the cards; the root's is its own
     condition: str
     heading: str
     figure: str  # beside the heading
@@ -46,7 +47,7 @@ class Legend(NamedTuple):
 def make_cards(
     model: Model, max_depth: int | None, max_leaves: int | None, node_numbers: bool = False
 ) -> tuple[list[Card], Legend]:
-    """In level order. A folded split says how many leaves it hides."""
+    """Return the cards in level order, and the legend. A folded split says how many leaves it hides."""
     tree, unfolded = model.tree_, shown_splits(model.tree_, max_depth, max_leaves)
     is_shown = unfolded[tree.parent]
     is_shown[0] = True
@@ -56,10 +57,10 @@ def make_cards(
         *(
             text
             for node in np.flatnonzero(unfolded).tolist()
-            for text in conditions_at(model, node, _MOST_LEVELS)
+            for text in conditions_at(model, node, _MOST_CATEGORIES)
         ),
     ]
-    faces, legend = _faces(model, is_shown)
+    summaries, legend = _summaries(model, is_shown)
     shares = (weights := model.training_figures()[0]) / weights[0]
     is_weighted = not tree.shares_missing and not np.allclose(
         shares * tree.n_node_samples[0], tree.n_node_samples
@@ -70,7 +71,7 @@ def make_cards(
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64))
     cards = []
     for node, condition, (heading, figure, lines, bar, colour) in zip(
-        nodes.tolist(), conditions, faces, strict=True
+        nodes.tolist(), conditions, summaries, strict=True
     ):
         rows = (
             max(1, round(tree.weighted_n_node_samples[node]))
@@ -89,23 +90,25 @@ def make_cards(
     return cards, legend
 
 
-Face = tuple[str, str, list[str], list[Stripe], str]
+# A card's heading, figure, lines, bar and colour.
+Summary = tuple[str, str, list[str], list[Stripe], str]
 
 
 def short(name: object) -> str:
+    """Return a name as printable text, cut short if it is long."""
     text = printable(str(name))
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
 
 
-def _faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
+def _summaries(model: Model, shown: Mask) -> tuple[list[Summary], Legend]:
     if len(model.targets) > 1:
-        return _several_faces(model, shown)
-    return (_class_faces if model.is_classifier else _number_faces)(model, shown)
+        return _multi_output_summaries(model, shown)
+    return (_class_summaries if model.is_classifier else _number_summaries)(model, shown)
 
 
-def _class_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
+def _class_summaries(model: Model, shown: Mask) -> tuple[list[Summary], Legend]:
     values, labels = model.tree_.value[shown], [*map(short, model.classes_)]
-    is_few, faces = len(labels) <= len(palette.CLASSES), list[Face]()
+    is_few, summaries = len(labels) <= len(palette.CLASSES), list[Summary]()
     for shares, chosen in zip(values[:, 0].tolist(), model.choose(values)[:, 0].tolist(), strict=True):
         order = range(len(labels)) if is_few else np.argsort(np.negative(shares), kind="stable")[:3].tolist()
         bar, reached = [], 0.0
@@ -118,20 +121,21 @@ def _class_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
         ]
         lines = [" · ".join(others[:2])] if others and not is_few else []
         colour = palette.CLASSES[chosen] if is_few else palette.MUTED
-        faces.append((labels[chosen], percent_text(shares[chosen]), lines, bar, colour))
+        summaries.append((labels[chosen], percent_text(shares[chosen]), lines, bar, colour))
     entries = zip(labels, palette.CLASSES, strict=False)
     if not is_few:
         entries = zip(
             ["likeliest class", "second", "third", "the rest"], [*palette.RANKS, palette.TRACK], strict=True
         )
-    return faces, Legend(
+    return summaries, Legend(
         short(model.targets[0].name or "class"), list(entries), "Bars show the classes' shares."
     )
 
 
 def _spreads(model: Model) -> tuple[Floats | None, str]:
+    """Return each node's spread if its impurity gives one, and the legend's note on the bars."""
     impurity = model.tree_.impurity
-    criterion = None if model.method == "boosting" else find_criterion(model.criterion)
+    criterion = model.node_criterion
     if criterion is None or criterion.variance_power is None:
         return None, "A bar marks the node's value."
     spreads = impurity ** (criterion.variance_power / 2)
@@ -140,7 +144,7 @@ def _spreads(model: Model) -> tuple[Floats | None, str]:
     return spreads, "Bars show the mean ± one standard deviation."
 
 
-def _number_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
+def _number_summaries(model: Model, shown: Mask) -> tuple[list[Summary], Legend]:
     values, (spreads, note) = model.tree_.value[shown, 0, 0], _spreads(model)
     reach = np.zeros(len(values)) if spreads is None else spreads[shown]
     lowest, span = (values - reach).min(), np.ptp(np.r_[values - reach, values + reach]) or 1
@@ -154,7 +158,7 @@ def _number_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
     ]
     texts = number_texts(values)
     decimals = len(texts[0].partition(".")[2])
-    faces: list[Face] = []
+    summaries: list[Summary] = []
     for place, (text, colour) in enumerate(zip(texts, colours, strict=True)):
         bar = [
             Stripe(lows[place], highs[place], colour),
@@ -163,26 +167,26 @@ def _number_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
         size = (
             f"{reach[place]:.3g}" if any("e" in one for one in texts[:1]) else f"{reach[place]:,.{decimals}f}"
         )
-        faces.append((text, "" if spreads is None else f"± {size}", [], bar, colour))
+        summaries.append((text, "" if spreads is None else f"± {size}", [], bar, colour))
     ends = dict.fromkeys([int(values.argmin()), 0, int(values.argmax())])
-    return faces, Legend(
+    return summaries, Legend(
         short(model.targets[0].name or "value"), [(texts[at], colours[at]) for at in ends], note
     )
 
 
-def _several_faces(model: Model, shown: Mask) -> tuple[list[Face], Legend]:
+def _multi_output_summaries(model: Model, shown: Mask) -> tuple[list[Summary], Legend]:
     answers = model.decide(model.tree_.value[shown])
     names = [short(target.name or f"target {output}") for output, target in enumerate(model.targets)]
-    is_step = model.method == "boosting"
+    is_step = model.holds_steps
     names = [name.removeprefix("step for ") for name in names] if is_step else names
-    faces: list[Face] = []
+    summaries: list[Summary] = []
     for row in answers:
         order = range(len(row)) if not is_step else np.argsort(-row, kind="stable").tolist()
         first, *rest = (
             f"{names[at]}: {short(row[at]) if model.is_classifier else format(row[at], '.4g')}"
             for at in order[:_MOST_TARGETS]
         )
-        faces.append((first, "", rest, [], palette.CLASSES[0]))
-    return faces, Legend(
+        summaries.append((first, "", rest, [], palette.CLASSES[0]))
+    return summaries, Legend(
         "step" * is_step, [], f"Each node shows up to {_MOST_TARGETS} of its {len(names)} values."
     )

@@ -20,7 +20,33 @@ def export_dot(
     max_leaves: int | None = MOST_LEAVES,
     node_numbers: bool = False,
 ) -> str:
-    """The options are `export_svg`'s."""
+    """Return the tree in Graphviz's DOT language.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to draw.
+    tree : int, default=None
+        Which tree of an ensemble, from 0.
+    max_depth : int, default=None
+        Fold away the splits below this depth.
+    max_leaves : int or None, default=256
+        Fold away the least useful splits, to leave this many leaves.
+    node_numbers : bool, default=False
+        Whether to show the numbers that `apply` gives.
+
+    Returns
+    -------
+    str
+        A directed graph, whose nodes have the numbers that `apply` gives.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
+    >>> sw.export_dot(tree).splitlines()[0]
+    'digraph tree {'
+    """
     cards, legend = make_cards(tree_of(model, tree), max_depth, max_leaves, node_numbers)
     lines = [
         "digraph tree {",

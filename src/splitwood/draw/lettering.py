@@ -1,4 +1,4 @@
-"""How wide text is, without knowing the reader's fonts."""
+"""Estimates how wide text is, without knowing the reader's fonts."""
 
 import re
 
@@ -38,7 +38,7 @@ def _other_width(character: str) -> float:
 
 
 def wrap(text: str, size: float, widest: float, most_lines: int) -> list[str]:
-    """Lines keep their last space, so that joined they are the text. A longer text ends in an ellipsis."""
+    """Break text into lines, which keep their trailing spaces. Text that is too long ends in an ellipsis."""
     lines, used = [""], 0.0
     for word in re.findall(r"\S*\s*", text):
         for piece in [word] if width_of(word.rstrip(), size) <= widest else word:

@@ -73,7 +73,7 @@ def paint(scene: Scene, ax: Any) -> None:
 
 
 def _fonts_for(characters: set[str]) -> list[str]:
-    """The usual one, and any installed ones that have the letters which it lacks."""
+    """Return the default font, and any installed ones that have the characters which it lacks."""
     fonts, lacking = (
         [_FONT],
         {*map(ord, characters)} - font_manager.get_font(font_manager.findfont(_FONT)).get_charmap().keys(),

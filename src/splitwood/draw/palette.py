@@ -9,11 +9,11 @@ _LOW, _MIDDLE, _HIGH = "#0072B2", "#B5B9C0", "#D55E00"
 
 
 def mix(first: str, second: str, share: float) -> str:
-    """`share` of the way from the first to the second."""
+    """Return the colour that is `share` of the way from the first to the second."""
     pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
     return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex().upper()
 
 
 def ramp(share: float) -> str:
-    """For numbers, from the lowest at 0 to the highest at 1."""
+    """Return the colour for a number, from the lowest at 0 to the highest at 1."""
     return mix(_LOW, _MIDDLE, 2 * share) if share < 0.5 else mix(_MIDDLE, _HIGH, 2 * share - 1)

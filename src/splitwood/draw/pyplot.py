@@ -21,9 +21,38 @@ def plot_tree(
     direction: str = "auto",
     node_numbers: bool = False,
 ) -> Any:
-    """Draw on the axes, or on a new figure of the tree's own size, and give the axes.
+    """Draw the tree with Matplotlib. The text scales with the axes, so it never overlaps.
 
-    The text scales with the axes, so it never overlaps. The options are `export_svg`'s.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to draw.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure of the tree's own size.
+    tree : int, default=None
+        Which tree of an ensemble, from 0.
+    max_depth : int, default=None
+        Fold away the splits below this depth.
+    max_leaves : int or None, default=256
+        Fold away the least useful splits, to leave this many leaves.
+    direction : {"auto", "down", "right"}, default="auto"
+        The way that the tree grows. "auto" is down for up to ten leaves.
+    node_numbers : bool, default=False
+        Whether to show the numbers that `apply` gives.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
+    >>> from matplotlib.figure import Figure
+    >>> ax = sw.plot_tree(tree, Figure().add_subplot())
+    >>> "age > 40" in [text.get_text() for text in ax.texts]
+    True
     """
     scene = make_scene(model, tree, max_depth, max_leaves, direction, node_numbers)
     painting = _painting()
@@ -36,7 +65,7 @@ def plot_tree(
 
 
 def render(model: Model, form: str, max_leaves: int) -> bytes:
-    """As "png" or "pdf", with no window."""
+    """Return the picture as "png" or "pdf", without opening a window."""
     scene, painting = make_scene(model, None, None, max_leaves, "auto", False), _painting()
     from matplotlib.figure import Figure
 

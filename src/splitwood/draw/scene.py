@@ -85,7 +85,7 @@ def _describe(model: Model) -> str:
 
 
 def _add_legend(scene: Scene, legend: Legend) -> float:
-    """Gives where it ends."""
+    """Add the legend, and return the y at which it ends."""
     x, y = float(_MARGIN), _MARGIN + _TEXT
     if legend.title:
         scene.texts.append(Text(x, y, [legend.title], _TEXT, bold=True))
@@ -110,7 +110,7 @@ def _card_size(card: Card) -> Point:
 
 
 def _add_tree(scene: Scene, cards: list[Card], is_down: bool, top: float) -> None:
-    """Each depth has a band for its branches, one for their labels and one for its cards, so none meet."""
+    """Lay out the tree. Each depth has separate bands for branches, labels and cards, so none overlap."""
     along, across = (1, 0) if is_down else (0, 1)
     labels = [wrap(card.condition, _TEXT, 165 if is_down else 220, _MOST_LABEL_LINES) for card in cards]
     label_sizes = np.array(
@@ -122,15 +122,15 @@ def _add_tree(scene: Scene, cards: list[Card], is_down: bool, top: float) -> Non
     sizes, parents, depths = np.array([*map(_card_size, cards)]), [card.parent for card in cards], [0]
     for parent in parents[1:]:
         depths.append(depths[parent] + 1)
-    rooms = np.maximum(sizes[:, across], label_sizes[:, across]) + (14 if is_down else 8)
-    centres = tidy_centres(parents, rooms.tolist())
+    extents = np.maximum(sizes[:, across], label_sizes[:, across]) + (14 if is_down else 8)
+    centres = tidy_centres(parents, extents.tolist())
 
     bands = np.zeros((depths[-1] + 1, 3))
     reaches = np.clip(np.abs(centres - centres[parents]) / 6, 36, 90)
     np.maximum.at(bands, depths, np.c_[reaches, label_sizes[:, along] + 2 * _CLEARANCE, sizes[:, along]])
     bands[0, :2] = 0
     starts = (bands.cumsum().reshape(-1, 3) - bands + (top if is_down else _MARGIN))[depths]
-    spare = max(scene.width - 2 * _MARGIN - (centres + rooms / 2).max(), 0)
+    spare = max(scene.width - 2 * _MARGIN - (centres + extents / 2).max(), 0)
     centres += _MARGIN + spare / 2 if is_down else top
 
     def point(forward: float, sideways: float) -> Point:
@@ -161,7 +161,7 @@ def _add_tree(scene: Scene, cards: list[Card], is_down: bool, top: float) -> Non
         height = label_sizes[place, 1]
         x, y = (centre, start - _CLEARANCE - height) if is_down else ((start + end) / 2, centre - height / 2)
         scene.texts.append(Text(x, y + 11.5, labels[place], _TEXT, anchor="middle"))
-    far = point((starts[:, 2] + sizes[:, along]).max(), (centres + rooms / 2).max())
+    far = point((starts[:, 2] + sizes[:, along]).max(), (centres + extents / 2).max())
     scene.width, scene.height = max(scene.width, far[0] + _MARGIN), far[1] + _MARGIN
 
 

@@ -20,10 +20,34 @@ def export_svg(
     direction: str = "auto",
     node_numbers: bool = False,
 ) -> str:
-    """The tree as an SVG document.
+    """Return a picture of the tree as SVG.
 
-    `tree` picks one of an ensemble's, from 0. `max_depth` and `max_leaves` fold away the deepest or the least
-    useful splits. `direction` is "down", "right", or by default down for up to ten leaves.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to draw.
+    tree : int, default=None
+        Which tree of an ensemble, from 0.
+    max_depth : int, default=None
+        Fold away the splits below this depth.
+    max_leaves : int or None, default=256
+        Fold away the least useful splits, to leave this many leaves.
+    direction : {"auto", "down", "right"}, default="auto"
+        The way that the tree grows. "auto" is down for up to ten leaves.
+    node_numbers : bool, default=False
+        Whether to show the numbers that `apply` gives.
+
+    Returns
+    -------
+    str
+        An SVG document.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
+    >>> "age &gt; 40" in sw.export_svg(tree)
+    True
     """
     scene = make_scene(model, tree, max_depth, max_leaves, direction, node_numbers)
     width, height = round(scene.width), round(scene.height)
@@ -42,7 +66,7 @@ def export_svg(
 
 
 def notebook_view(model: Model) -> dict[str, str]:
-    """As HTML too, or a notebook would prefer scikit-learn's diagram of the parameters."""
+    """Return the picture as SVG and as HTML, without which a notebook prefers scikit-learn's diagram."""
     svg = export_svg(model, max_leaves=_LEAVES_IN_A_NOTEBOOK)
     return {
         "image/svg+xml": svg,

@@ -8,7 +8,7 @@ from splitwood.arrays import Floats
 
 
 def tidy_centres(parents: Sequence[int], sizes: Sequence[float]) -> Floats:
-    """Each node's centre across the tree, from 0, given in level order its parent and the room it takes."""
+    """Return each node's centre across the tree, from 0, given the parents and sizes in level order."""
     children: list[list[int]] = [[] for _ in parents]
     for node in range(1, len(parents)):
         children[parents[node]].append(node)

@@ -12,7 +12,7 @@ from splitwood.data.schema import Column
 from splitwood.model.splits import Splits
 from splitwood.wording import listed, printable
 
-# In place of a level that a report withholds. No real one is empty, since empty text is a missing value.
+# In place of a category that a report withholds. No real one is empty, since empty text is a missing value.
 UNNAMED = ""
 
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -27,7 +27,7 @@ def branch_conditions(
     catch_all: int | None = None,
     names_missing: bool = True,
 ) -> list[str]:
-    """`catch_all` is the branch, if any, that takes the levels which the split doesn't list."""
+    """Return each branch's condition. `catch_all` is the branch, if any, for unlisted categories."""
     name, threshold = printable(column.name), float(splits.threshold[node])
     if threshold == math.inf:
         return [f"{name} is not missing", f"{name} is missing"]
@@ -37,7 +37,8 @@ def branch_conditions(
         groups[branch].append(key)
     if column.kind == "category":
         tests = [
-            f"{name} {test}" if test else "" for test in _level_tests(groups, column, max_levels, catch_all)
+            f"{name} {test}" if test else ""
+            for test in _category_tests(groups, column, max_levels, catch_all)
         ]
     else:
         tests, ends = [""] * len(groups), [threshold_text(float(key), column) for key in keys[:-1]]
@@ -50,7 +51,7 @@ def branch_conditions(
     return [test or f"{name} is anything else" for test in tests]
 
 
-def _level_tests(
+def _category_tests(
     groups: list[list[float]], column: Column, max_levels: int | None, catch_all: int | None
 ) -> list[str]:
     def spell(group: list[float], one: str, several: str) -> str:
@@ -71,6 +72,7 @@ def _level_tests(
 
 
 def category_list(categories: list[str], most: int | None) -> str:
+    """Join at most so many categories' names, and count the rest."""
     names = [category_name(category) for category in categories if category != UNNAMED]
     if len(names) == len(categories):
         return listed(names, most or len(names))
@@ -80,7 +82,7 @@ def category_list(categories: list[str], most: int | None) -> str:
 
 
 def category_name(category: str) -> str:
-    """As typed, but in quotes if it could be taken for part of the condition."""
+    """Return the category as typed, but in quotes if it could be taken for part of the condition."""
     if category == UNNAMED:
         return "(unnamed)"
     if not _NEEDS_QUOTES.search(category):
@@ -89,22 +91,23 @@ def category_name(category: str) -> str:
 
 
 def value_text(value: float, column: Column) -> str:
-    """One encoded cell."""
+    """Spell one encoded value."""
     if math.isnan(value):
         return "missing"
     if column.has_categories:
-        return "a new level" if value == column.new_code else category_name(column.categories[int(value)])
+        return "a new category" if value == column.new_code else category_name(column.categories[int(value)])
     return threshold_text(value, column)
 
 
 def cell_texts(cells: Array, column: Column) -> Array:
+    """Spell each of a column's encoded values."""
     distinct, places = np.unique(cells, return_inverse=True)
     # Through text, so that a float32 has its own shortest spelling.
     return np.array([value_text(float(str(value)), column) for value in distinct], dtype=object)[places]
 
 
 def threshold_text(threshold: float, column: Column) -> str:
-    """Reads back as exactly the threshold."""
+    """Spell a threshold, so that it reads back exactly."""
     if column.kind == "ordered":
         return category_name(column.categories[int(threshold)])
     if column.kind == "date":

@@ -11,14 +11,14 @@ _WIDEST_COLUMN = 72
 
 
 def percent_text(share: float) -> str:
-    """Never 0% or 100% for a share that isn't."""
+    """Spell a share as a percentage, which is 0% or 100% only if the share is exactly that."""
     if 0 < share < 0.0005 or 0.9995 <= share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.02 or 0.98 < share < 1 else f"{share:.0%}"
 
 
 def number_texts(values: Any) -> list[str]:
-    """With one number of decimals for all, enough to show their typical size and how they differ."""
+    """Spell numbers with the same decimals, enough to show their typical size and how they differ."""
     sizes = [size for size in (np.median(np.abs(values)), 10 * np.ptp(values)) if size > 0]
     decimals = 3 - math.floor(math.log10(min(sizes, default=1000)))
     if decimals > 9 or np.abs(values).max() >= 1e15:

@@ -21,51 +21,54 @@ _VALUES_PER_BATCH = 10_000_000
 
 
 class Reasons(NamedTuple):
-    texts: Array  # rows x places, such as "sex = female"; None where no further column had an effect
-    effects: Floats
-    bases: Floats  # by row
+    """The largest SHAP values of each row, with the cells that they belong to."""
+
+    texts: Array  # (n_rows, count), such as "sex = female"; None where no further column had an effect
+    effects: Floats  # (n_rows, count)
+    bases: Floats  # (n_rows,)
     totals: Floats  # the base and all the effects, listed or not
-    classes: Integers | None  # by row, the class that the effects are on
+    classes: Integers | None  # (n_rows,): the class that the effects are on
     units: str
-    member: str | None  # the method of the member that speaks for a stack, if one has to
+    member: str | None  # the method of the member that was explained, if a whole stack can't be
 
 
 def find_reasons(model: Model, table: Any, count: int) -> Reasons:
-    """The largest effects either way: on the event if the model has one, and else on its prediction.
+    """Find each row's largest effects of either sign, on the positive class or else on its prediction.
 
     `table` has the model's columns by name.
     """
     if len(model.targets) > 1:
         raise ValueError("Reasons are for one target, and the model has several.")
-    speaker, source = _speaker(model), open_source(table)
+    explained, source = _explainable(model), open_source(table)
     classes, event = np.zeros(source.rows, dtype=np.intp), model.decision.positive
     if model.is_classifier:
         classes = classes + event if event is not None else model.choose(model.predict_values(source))[:, 0]
-    rows = speaker.encode(source, None)._replace(threads=count_threads(None))
+    rows = explained.encode(source, None)._replace(threads=count_threads(None))
     count, width = min(count, model.n_features_in_), len(model.classes_) if model.is_classifier else 1
     features, effects = np.zeros((rows.size, count), dtype=np.intp), np.zeros((rows.size, count))
     bases, totals = np.zeros((2, rows.size))
     size = _VALUES_PER_BATCH // (model.n_features_in_ * width) + 1
     for number, begin in enumerate(begins := range(0, rows.size, size)):
-        part = slice(begin, min(begin + size, rows.size))
+        span = slice(begin, min(begin + size, rows.size))
         with progress.step(number, len(begins)):
-            values, base = contributions(speaker, rows.within(part))
-        values = values[np.arange(len(values)), :, classes[part]]
-        features[part] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
-        effects[part], bases[part] = np.take_along_axis(values, features[part], 1), base[classes[part]]
-        totals[part] = bases[part] + values.sum(axis=1)
+            values, base = contributions(explained, rows.within(span))
+        values = values[np.arange(len(values)), :, classes[span]]
+        features[span] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
+        effects[span], bases[span] = np.take_along_axis(values, features[span], 1), base[classes[span]]
+        totals[span] = bases[span] + values.sum(axis=1)
     effects[np.abs(effects) <= 1e-12 * np.abs(effects[:, :1])] = 0
     texts = np.full(features.shape, None, dtype=object)
     for feature in np.unique(features[effects != 0]).tolist():
         where = (features == feature) & (effects != 0)
         texts[where] = cell_facts(model, table, feature)[where.nonzero()[0]]
-    member = None if speaker is model else speaker.method
+    member = None if explained is model else explained.method
     return Reasons(
-        texts, effects, bases, totals, classes if model.is_classifier else None, units(speaker), member
+        texts, effects, bases, totals, classes if model.is_classifier else None, units(explained), member
     )
 
 
-def _speaker(model: Model) -> Model:
+def _explainable(model: Model) -> Model:
+    """Return the model if it has SHAP values, or else a stack's heaviest member that has."""
     obstacle, stack = why_not_additive(model), model.structure
     if obstacle is None:
         return model
@@ -76,10 +79,10 @@ def _speaker(model: Model) -> Model:
 
 
 def cell_facts(model: Model, table: Any, feature: int) -> Array:
-    """By row, such as "age = 31" or "age is missing"."""
+    """Describe each row's value in one column, such as "age = 31" or "age is missing"."""
     column, source = model.schema.columns[feature], open_source(table)
     (cells,) = encode(model.schema, source, [feature])
-    if column.has_categories:  # from the table, so that a new level has its name
+    if column.has_categories:  # from the table, so that a new category has its name
         assert source.names is not None
         places, categories = read_categories(source.column(source.names.index(column.name)))
         texts = np.array(

@@ -12,42 +12,93 @@ from splitwood.explain.conditions import category_list, category_name, threshold
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.model.fitted import Model, tree_of
 from splitwood.model.regions import Fork, Region, read_fork
+from splitwood.records import Records
 from splitwood.wording import counted, printable
 
-# By column, or for a split with surrogates, which can't be merged, by minus one less its node.
+# The conditions on the way to a node, by feature. A split with surrogates can't be merged, and is at ~node.
 Path = dict[int, Region | str]
 
 
 @dataclass(frozen=True)
 class Rule:
-    conditions: tuple[str, ...]  # all of which a row meets; none for a tree of one leaf
+    """The conditions that lead to one leaf, and what it predicts.
+
+    Attributes
+    ----------
+    conditions : tuple of str
+        A row meets all of them. A tree of one leaf has none.
+    prediction : class label, float or list
+        What the leaf predicts; a list if there are several targets.
+    support : float
+        The leaf's training weight, without class weights.
+    confidence : float or None
+        For classes, the share of that weight that has the predicted class.
+    node : int
+        The leaf's number, as `apply` gives it.
+    """
+
+    conditions: tuple[str, ...]
     prediction: Any
-    support: float  # training weight
-    confidence: float | None  # for classes, the share of that weight that has the predicted one
-    node: int  # as `apply` gives it
+    support: float
+    confidence: float | None
+    node: int
+
+    def as_row(self) -> dict[str, Any]:
+        """Return the rule as a row of a table, with its conditions as one text."""
+        row = {
+            "node": self.node,
+            "conditions": str(self),
+            "prediction": self.prediction,
+            "support": self.support,
+        }
+        return row if self.confidence is None else row | {"confidence": self.confidence}
 
     def __str__(self) -> str:
         return conditions_text(self.conditions)
 
 
 def conditions_text(conditions: tuple[str, ...]) -> str:
+    """Join conditions with "and"."""
     if len(conditions) < 2:
         return conditions[0] if conditions else "all"
     return " and ".join(f"({text})" if " or " in text else text for text in conditions)
 
 
-def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> list[Rule]:
-    """One rule per leaf, from left to right. A row meets the rule of the leaf that `apply` gives it.
+def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Records[Rule]:
+    """Return a rule for each leaf, from left to right.
 
-    In ID3 and C4.5 a row stops at a split that has no branch for it. `fallbacks` adds a rule for each such
-    split, with a support of 0. `tree` picks one of an ensemble's, from 0.
+    A row meets the rule of the node that `apply` gives it, and no other.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to read.
+    tree : int, default=None
+        Which tree of an ensemble, from 0.
+    fallbacks : bool, default=False
+        In ID3 and C4.5 a row stops at a split that has no branch for it. If true, each such split gets a
+        rule too, with a support of 0.
+
+    Returns
+    -------
+    Records of Rule
+        A list, which also has `to_pandas()` and shows as a table in a notebook.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> sw.rules(tree).to_pandas()
+       node            conditions prediction  support  confidence
+    0     1  age <= 45 or missing         no      2.0         1.0
+    1     2              age > 45        yes      1.0         1.0
     """
     fitted = tree_of(model, tree)
     nodes = fitted.tree_
     predictions, chosen = fitted.decide(nodes.value).tolist(), fitted.choose(nodes.value)
     weights, observed = fitted.training_figures()
     shares = np.take_along_axis(observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
-    return [
+    return Records(
         Rule(
             conditions,
             predictions[node],
@@ -57,11 +108,36 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> li
         )
         for node, conditions in endings(fitted)
         if fallbacks or not nodes.child_count[node]
-    ]
+    )
 
 
 def export_rules(model: Any, *, tree: int | None = None) -> str:
-    """The rules as text, fallbacks included."""
+    """Return the rules as text, fallbacks included.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to read.
+    tree : int, default=None
+        Which tree of an ensemble, from 0.
+
+    Returns
+    -------
+    str
+        Each rule's prediction, and below it a line for each condition.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> print(sw.export_rules(tree), end="")
+    Node 1: prediction = no (support 2, confidence 100%)
+      if  age <= 45 or missing
+    Node 2: prediction = yes (support 1, confidence 100%)
+      if  age > 45
+    <BLANKLINE>
+    2 rules. Every row meets exactly one.
+    """
     fitted, lines = tree_of(model, tree), []
     found = rules(fitted, fallbacks=True)
     name = ", ".join(printable(target.name or "prediction") for target in fitted.targets)
@@ -80,13 +156,13 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
     if fitted.tree_.shares_missing:
         lines += [
             "",
-            "A row with a gap is listed under its heaviest branch, but its prediction blends them all.",
+            "A row with a missing value is listed under the heaviest branch, but its prediction blends all.",
         ]
     return "\n".join([*lines, "", f"{counted(len(found), 'rule')}. Every row meets exactly one."]) + "\n"
 
 
 def endings(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each node at which a row can end, and its conditions."""
+    """Yield each node at which a row can end, and its conditions."""
     return (
         (node, path_conditions(model, path, max_levels))
         for node, path, ends in paths(model, max_levels)
@@ -95,8 +171,9 @@ def endings(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, 
 
 
 def paths(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, Path, bool]]:
-    """Depth first: each node and the way to it, and whether a row ends there. A split at which rows may
-    stop comes again after its subtree, as such an end.
+    """Yield each node, the path to it, and whether a row ends there, depth first.
+
+    A split at which rows may stop comes again after its subtree, as such an end.
     """
     tree = model.tree_
     stack: list[tuple[int, Path, bool]] = [(0, {}, tree.node_count == 1)]
@@ -141,10 +218,10 @@ def _with_surrogates(model: Model, fork: Fork, branch: int, max_levels: int | No
 
 
 def region_text(region: Region, column: Column, max_levels: int | None = None) -> str:
-    """ "new" stands for any level that training never saw; != and "not in" take those in too."""
+    """Spell a region. "new" means any category that training never saw; != and "not in" include those."""
     name = printable(column.name)
     if column.kind == "category":
-        test, names_new = _levels_text(region, column, max_levels)
+        test, names_new = _categories_text(region, column, max_levels)
     else:
         test, names_new = _interval_text(region, column), region.new
     if test is None:  # every known value
@@ -167,8 +244,8 @@ def _interval_text(region: Region, column: Column) -> str | None:
     return f"{name} <= {high}" if low is None else f"{low} < {name} <= {high}"
 
 
-def _levels_text(region: Region, column: Column, max_levels: int | None) -> tuple[str | None, bool]:
-    """The test, and whether it must go on to name the new levels."""
+def _categories_text(region: Region, column: Column, max_levels: int | None) -> tuple[str | None, bool]:
+    """Return the condition, and whether it must go on to name the new categories."""
     codes, excludes = region.categories, region.new
     if excludes and not codes:
         return None, False

@@ -21,18 +21,38 @@ MOST_VALUES = 1_000_000_000
 
 @dataclass(frozen=True, eq=False)
 class ShapValues:
-    """A row's values add up, with its base value, to what the model predicts in `units`."""
+    """SHAP values. A row's add up, with its base value, to what the model predicts in `units`.
 
-    values: Floats  # rows x columns, x classes for a classifier, or x targets if there are several
-    base_values: Floats  # rows, or rows x the same
-    units: str  # "prediction", "probability", "log odds", "log of the prediction" or "score"
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_features) or (n_rows, n_features, n_outputs)
+        The last axis is for a classifier's classes, or for several targets.
+    base_values : ndarray of shape (n_rows,) or (n_rows, n_outputs)
+        The expected value in training.
+    units : {"prediction", "probability", "log odds", "log of the prediction", "score"}
+        The scale on which they add up.
+    feature_names : list of str
+        The columns' names.
+    output_names : list of str or None
+        The classes or targets of the last axis, if there is one.
+    """
+
+    values: Floats
+    base_values: Floats
+    units: str
     feature_names: list[str]
     output_names: list[str] | None
     _model: Model
     _table: Source
 
     def to_shap(self) -> Any:
-        """As a `shap.Explanation`, for that package's plots."""
+        """Convert the values for the plots of the shap package, which must be installed.
+
+        Returns
+        -------
+        shap.Explanation
+            The values, with the rows that they explain.
+        """
         import shap
 
         schema, features = self._model.schema, self._model.used_features
@@ -56,7 +76,32 @@ class ShapValues:
 
 
 def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
-    """Exact TreeSHAP, in which an unknown column follows the branches in their training shares."""
+    """Return each column's contribution to each prediction, by exact TreeSHAP.
+
+    A column that is left out follows a split's branches in their shares of the training weight.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        Any whose trees are added or averaged. A median of trees has no exact contributions.
+    X : table, dict or list of dicts
+        The rows to explain.
+    n_jobs : int, default=None
+        The number of threads. None uses every core.
+
+    Returns
+    -------
+    ShapValues
+        The contributions, the base values and their units.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeRegressor(prune=None).fit({"rooms": [1, 3]}, [100, 300])
+    >>> found = sw.shap_values(tree, {"rooms": 3})
+    >>> found.base_values.round().tolist(), found.values.round().tolist()
+    ([200.0], [[100.0]])
+    """
     fitted, source = model_of(model), open_source(X)
     if obstacle := why_not_additive(fitted):
         raise ValueError(obstacle)
@@ -64,7 +109,7 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
         raise ValueError("SHAP values are for one target with classes, and the model has several.")
     names = fitted.classes_.tolist() if fitted.is_classifier else [target.name for target in fitted.targets]
     if source.rows * fitted.n_features_in_ * len(names) > MOST_VALUES:
-        raise ValueError(f"That would be over {MOST_VALUES:,} SHAP values. Pass the rows in parts.")
+        raise ValueError(f"That would be over {MOST_VALUES:,} SHAP values. Pass the rows in batches.")
     values, base = contributions(
         fitted, fitted.encode(source, n_jobs)._replace(threads=count_threads(n_jobs))
     )
@@ -77,16 +122,18 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
 
 
 def units(model: Model) -> str:
+    """Name the scale on which the model's SHAP values add up."""
     link = model.structure.link if isinstance(model.structure, Ensemble) else "identity"
     plain = "probability" if model.is_classifier else "prediction"
     return {"logistic": "log odds", "softmax": "score", "exp": "log of the prediction"}.get(link, plain)
 
 
 def why_not_additive(model: Model) -> str | None:
+    """Return why the model has no exact SHAP values, or None if it has them."""
     structure = model.structure
     if isinstance(structure, Stack):
         if any(why_not_additive(member) or units(member) != units(model) for member in structure.members):
-            return "This stack's members add up in different units. Explain one of `predictor.members`."
+            return "This stack's members add up in different units. Explain one of `structure.members`."
     elif isinstance(structure, Ensemble) and (
         structure.combine == "median"
         or (structure.combine == "vote" and any(t.shares_missing for t in model.trees))
@@ -99,7 +146,7 @@ def why_not_additive(model: Model) -> str | None:
 
 
 def contributions(model: Model, rows: Rows) -> tuple[Floats, Array]:
-    """Rows x columns x classes or targets, and the base values."""
+    """Return the SHAP values, (n_rows, n_features, n_classes or n_targets), and the base values."""
     structure = model.structure
     if isinstance(structure, Stack):
         parts = [contributions(member, own) for member, own in model.predictor.for_members(rows)]

@@ -1,4 +1,4 @@
-"""The working behind a split: every column's best try at a node, and its score."""
+"""Split diagnostics: every column's best split at a node, and its score."""
 
 import math
 from collections.abc import Iterator
@@ -15,11 +15,15 @@ from splitwood.explain.conditions import branch_conditions
 from splitwood.learn.growth.grower import moved_to_edges
 from splitwood.learn.growth.predictions import as_rows
 from splitwood.learn.growth.recipe import Candidate, Depth, Recipe
+from splitwood.learn.tree.base import TreeLearner
+from splitwood.learn.tree.chaid_recipe import ChaidRecipe
 from splitwood.learn.tree.revisit import revisit
 from splitwood.learn.tree.significance import ChiSquare
+from splitwood.methods import METHODS
 from splitwood.model.fitted import Model, grown_alone
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree_predictor import TreePredictor
+from splitwood.records import Records
 
 _FOR_CLASSES = ("gini", "entropy", "gain_ratio", "chi_square")
 _FOR_NUMBERS = ("variance", "std")
@@ -29,43 +33,126 @@ _SEARCHED_BY = {"gain_ratio": "entropy", "variance": "squared_error", "chi_squar
 
 @dataclass(frozen=True)
 class Branch:
+    """One branch of a candidate split.
+
+    Attributes
+    ----------
+    condition : str
+        What its rows meet.
+    weight : float
+        The total weight of its rows.
+    counts : dict or None
+        For classes, the weight of each.
+    mean : float or None
+        For a number, its weighted mean.
+    """
+
     condition: str
     weight: float
-    counts: dict[Any, float] | None  # each class's weight
+    counts: dict[Any, float] | None
     mean: float | None
 
 
 @dataclass(frozen=True)
 class ColumnSplit:
+    """One column's best split at a node.
+
+    Attributes
+    ----------
+    feature : str
+        The column's name.
+    split : str or None
+        The branches' conditions, or None if the column has no split.
+    score : float
+        The drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
+    p_value : float or None
+        CHAID's adjusted p-value.
+    log_p_value : float or None
+        Its logarithm, which still ranks the columns where `p_value` underflows.
+    branches : tuple of Branch
+        The rows of each branch.
+    purity : float or None
+        Under Gini, the branches' mean sum of squared class shares.
+    gain : float or None
+        Under the gain ratio, its numerator.
+    note : str
+        Why the method would pass over this split, if it would.
+    """
+
     feature: str
-    split: str | None  # the branches' conditions; None if the column offers no split
+    split: str | None
     score: float
-    p_value: float | None = None  # CHAID's, adjusted
-    log_p_value: float | None = None  # which still tells them apart where p underflows
+    p_value: float | None = None
+    log_p_value: float | None = None
     branches: tuple[Branch, ...] = ()
-    purity: float | None = None  # under Gini: the branches' mean sum of squared shares
-    gain: float | None = None  # under the gain ratio: its numerator
+    purity: float | None = None
+    gain: float | None = None
     note: str = ""
+
+    def as_row(self) -> dict[str, Any]:
+        """Return the fields that apply as a row of a table, with just the weights of the branches."""
+        row = {"feature": self.feature, "split": self.split, "score": self.score}
+        weights = tuple(branch.weight for branch in self.branches)
+        extras = {name: getattr(self, name) for name in ("p_value", "log_p_value", "purity", "gain")}
+        extras |= {"weights": weights, "note": self.note or None}
+        return row | {name: value for name, value in extras.items() if value is not None}
 
 
 def split_table(
     model: Any, X: Any, y: Any, node: int = 0, criterion: str | None = None, sample_weight: Any = None
-) -> list[ColumnSplit]:
-    """Every column's best split of the rows of X that reach a node, in the shape that the method makes.
+) -> Records[ColumnSplit]:
+    """Return every column's best split of the rows that reach a node, in the shape that the method makes.
 
     Under the model's own criterion they come in the order in which it would choose them, and otherwise by
     score. A split that was made for a rare class or a heavy tail may rank lower.
-    `score` is the drop in impurity (entropy in bits), the gain ratio, or the test's statistic.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        A single tree with one target.
+    X : table of shape (n_rows, n_features)
+        The rows to split, usually those of training.
+    y : array-like of shape (n_rows,)
+        Their targets.
+    node : int, default=0
+        The node's number, as `export_text(node_numbers=True)` shows it.
+    criterion : str, default=None
+        "gini", "entropy", "gain_ratio" or "chi_square" for classes, and "variance" or "std" for numbers.
+        None is the model's own.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The rows' weights.
+
+    Returns
+    -------
+    Records of ColumnSplit
+        A list, which also has `to_pandas()` and shows as a table in a notebook.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> X, y = {"age": [20, 30, 50, 60], "plan": ["a", "b", "a", "a"]}, ["no", "no", "yes", "yes"]
+    >>> tree = sw.DecisionTreeClassifier(criterion="gini", prune=None).fit(X, y)
+    >>> [(one.feature, round(one.score, 3)) for one in sw.split_table(tree, X, y)]
+    [('age', 0.5), ('plan', 0.167)]
     """
-    fitted = grown_alone(model, "The working behind a split")
+    fitted = grown_alone(model, "A table of candidate splits")
+    if not has_split_tables(fitted):
+        raise ValueError(
+            f"The method {fitted.method} doesn't rank the columns' splits, so it has no such table."
+        )
     _check(fitted, node, own_criterion(fitted) if criterion is None else criterion)
-    return next(split_tables(fitted, X, y, sample_weight, [node], criterion))
+    return Records(next(split_tables(fitted, X, y, sample_weight, [node], criterion)))
+
+
+def has_split_tables(model: Model) -> bool:
+    """Return whether the model's method grows one tree from a recipe, which can rank the columns."""
+    return model.family == "tree" and issubclass(METHODS[model.method].learner_class, TreeLearner)
 
 
 def split_tables(
     model: Model, X: Any, y: Any, sample_weight: Any, nodes: list[int], criterion: str | None = None
 ) -> Iterator[list[ColumnSplit]]:
-    """For several nodes, reading and sorting the table once."""
+    """Yield the `split_table` of each of several nodes, reading and sorting the table once."""
     learner, data = revisit(model, X, y, sample_weight)
     recipe = learner.recipe(data).for_tree(len(data.rows), data.weight_of(data.rows))
     data = data.for_many_trees() if len(nodes) > 1 else data
@@ -75,7 +162,7 @@ def split_tables(
 
 def _rank(fitted: Model, data: TrainingSet, recipe: Recipe, criterion: str) -> list[ColumnSplit]:
     own = own_criterion(fitted)
-    searched, recipe = _for_search(data, recipe, fitted.method, criterion, own)
+    searched, recipe = _for_search(data, recipe, criterion, own)
     frontier = searched.frontier(
         data.rows, recipe.criterion, recipe.search_rules(data), True, recipe.edges_only
     )
@@ -93,6 +180,7 @@ def _rank(fitted: Model, data: TrainingSet, recipe: Recipe, criterion: str) -> l
 
 
 def own_criterion(model: Model) -> str:
+    """Return the model's criterion, under the name that `split_table` has for it."""
     return "variance" if model.criterion == "squared_error" else model.criterion
 
 
@@ -110,7 +198,7 @@ def _check(model: Model, node: Any, criterion: str) -> str:
 
 
 def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
-    """The table with each row weighted by how much of it reaches the node."""
+    """Return the table with each row weighted by the fraction of it that reaches the node."""
     if node == 0:
         return data
     tree, predictor = model.tree_, TreePredictor(model.tree_, model.schema)
@@ -126,11 +214,9 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     return data.reweighted(weights)
 
 
-def _for_search(
-    data: TrainingSet, recipe: Recipe, method: str, criterion: str, own: str
-) -> tuple[TrainingSet, Recipe]:
+def _for_search(data: TrainingSet, recipe: Recipe, criterion: str, own: str) -> tuple[TrainingSet, Recipe]:
     recipe = replace(recipe, random_cuts=False)
-    if criterion == own or method == "chaid":
+    if criterion == own or isinstance(recipe, ChaidRecipe):  # CHAID always merges by its own test
         return data, recipe
     # The rules that rank columns belong to the model's own criterion.
     recipe = replace(
@@ -184,7 +270,7 @@ def _record(
         drop = extras["gain"] / float(_impurity(np.append(sizes, max(total - sizes.sum(), 0)), "entropy"))
     elif criterion == "gini":
         extras["purity"] = float(1 - after @ sizes / sizes.sum())
-    elif criterion in ("absolute_error", "poisson"):
+    elif criterion not in ("entropy", *_FOR_NUMBERS):  # only the search knows its formula
         drop = float(candidate.gain / total)
     if candidate.log_p is not None:
         extras |= {"p_value": math.exp(min(candidate.log_p, 0)), "log_p_value": min(candidate.log_p, 0)}
@@ -196,7 +282,7 @@ def _record(
         Branch(condition, float(size * data.weight_unit), *_summary(row, labels, data.weight_unit))
         for condition, size, row in zip(conditions, sizes, table, strict=True)
     )
-    return ColumnSplit(column.name, " | ".join(conditions), drop, branches=described, **extras)
+    return ColumnSplit(column.name, " | ".join(conditions), float(drop), branches=described, **extras)
 
 
 def _summary(
@@ -215,7 +301,7 @@ def _impurity(counts: Array, criterion: str) -> Floats:
 
 
 def _branches(split: Splits, values: Array, ignores_missing: bool) -> Integers:
-    """Each of the rows that the split was made on: its branch, or a negative number for a gap left out."""
+    """Return each training row's branch, or a negative number for a missing value that is left out."""
     values, missing_branch = values.astype(float), split.missing_branch[0]
     if split.key_count[0]:
         branches = split.key_branches.take(split.keys.searchsorted(values), mode="clip")

@@ -27,11 +27,37 @@ def export_text(
     max_levels: int | None = 6,
     node_numbers: bool = False,
 ) -> str:
-    """The tree, one node a line, with its training rows and what it predicts.
+    """Return the tree as text, one node a line, with its training rows and what it predicts.
 
-    `tree` picks one of an ensemble's, from 0.
-    `max_depth` and `max_leaves` fold away the deepest or the least useful splits. `max_levels` shortens
-    long lists of levels; None prints them whole. `node_numbers` adds the numbers that `apply` gives.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to print.
+    tree : int, default=None
+        Which tree of an ensemble, from 0.
+    max_depth : int, default=None
+        Fold away the splits below this depth.
+    max_leaves : int, default=None
+        Fold away the least useful splits, to leave this many leaves.
+    max_levels : int or None, default=6
+        The most categories to list in a condition. None lists them all.
+    node_numbers : bool, default=False
+        Whether to show the numbers that `apply` gives.
+
+    Returns
+    -------
+    str
+        The tree, and notes on how to read it.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
+    >>> print(sw.export_text(tree).partition("* is a leaf")[0].rstrip())
+                  rows  prediction    no   yes
+    all              3  no           67%   33%
+    ├─ age <= 45     2  no          100%    0%  *
+    └─ age > 45      1  yes           0%  100%  *
     """
     return _tree_text(tree_of(model, tree), max_depth, max_leaves, max_levels, node_numbers)
 
@@ -67,7 +93,7 @@ def _tree_text(
 
 
 def shown_splits(tree: Tree, max_depth: int | None, max_leaves: int | None) -> Mask:
-    """The most useful ones. The root's is shown however many branches it has."""
+    """Return a mask of the most useful splits. The root's is shown however many branches it has."""
     unfolded = ~tree.is_leaf
     if max_leaves is not None and max_leaves < tree.n_leaves:
         unfolded = tree.best_first(tree.gains(), max(max_leaves, int(tree.child_count[0]) * (max_leaves > 1)))
@@ -77,6 +103,7 @@ def shown_splits(tree: Tree, max_depth: int | None, max_leaves: int | None) -> M
 
 
 def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:
+    """Return the condition on each of a node's branches."""
     tree, column = model.tree_, model.schema.columns[model.tree_.feature[node]]
     has_catch_all = not tree.stops and tree.surrogates is None
     catch_all = int(tree.heaviest_branch[node]) if has_catch_all else None
@@ -88,7 +115,7 @@ def _is_weighted(tree: Tree) -> bool:
 
 
 def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str]]:
-    """Each shown node and its indented condition, depth first."""
+    """Yield each shown node and its indented condition, depth first."""
     tree = model.tree_
     stack = [(0, 0, "all", "")]
     while stack:
@@ -126,7 +153,7 @@ def _notes(model: Model) -> Iterator[str]:
         f"{'weight' if _is_weighted(tree) else 'rows'}"
     )
     if tree.shares_missing:
-        rule = "A gap is shared among a split's branches, and a level that it doesn't name stops there."
+        rule = "A missing value is shared among a split's branches, and an unlisted category stops there."
     else:
         ending = (
             "stops there"

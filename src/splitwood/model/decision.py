@@ -1,4 +1,4 @@
-"""How probabilities become a class: the likeliest, the event above a threshold, or the cheapest."""
+"""How probabilities become a class: the likeliest, the positive one above a threshold, or the cheapest."""
 
 import numbers
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _YES_AND_NO += [("positive", "negative"), ("pos", "neg")]
 
 
 def first_best(shares: Floats) -> Integers:
-    """Along the last axis."""
+    """Return the argmax along the last axis. Values within TIE are tied, and the first wins."""
     if shares.shape[-1] == 2:
         return (shares[..., 0] < shares[..., 1] - TIE).astype(np.intp)
     return (shares >= shares.max(axis=-1, keepdims=True) - TIE).argmax(axis=-1)
@@ -27,23 +27,25 @@ def first_best(shares: Floats) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    positive: int | None = None  # the event's place among the classes; always known for two
-    threshold: float | None = None  # the least probability at which the event is predicted
-    costs: Floats | None = None  # actual x predicted
+    """The rule that picks a class from its probabilities."""
+
+    positive: int | None = None  # the positive class's index; always known for two
+    threshold: float | None = None  # the least probability at which the positive class is predicted
+    costs: Floats | None = None  # (n_classes, n_classes), with the actual classes as rows
 
     def choose(self, shares: Floats) -> Integers:
-        """Places among the classes, from rows x classes. A tie goes to the first."""
+        """Return each row's class index, from (n_rows, n_classes). A tie goes to the first."""
         if self.threshold is not None and (event := self.positive) is not None:
             return np.where(shares[:, event] >= self.threshold - TIE, event, 1 - event)
-        return first_best(shares if self.merits is None else shares @ self.merits)
+        return first_best(shares if self.utilities is None else shares @ self.utilities)
 
     @property
-    def merits(self) -> Floats | None:
-        """The costs, negated and at most 1 in size, so that the best class is found as the likeliest is."""
+    def utilities(self) -> Floats | None:
+        """The costs, negated and scaled to at most 1, so that the best class is an argmax."""
         return None if self.costs is None else (0 - self.costs) / (np.abs(self.costs).max() or 1)
 
     def cost_by_guess(self, actual: Integers) -> Floats:
-        """Rows x classes. A class that the model never saw costs as much as the dearest mistake."""
+        """Return the cost of each prediction, (n_rows, n_classes). An unseen class costs the maximum."""
         assert self.costs is not None
         count = len(self.costs)
         return np.r_[self.costs, np.full((1, count), self.costs.max())][np.minimum(actual, count)]
@@ -52,7 +54,7 @@ class Decision:
 def make_decision(
     classes: Array, usual_event: int | None, positive: Any, threshold: Any, costs: Any
 ) -> Decision:
-    """From the user's settings. `usual_event` serves if they name no positive class."""
+    """Check the user's settings and make a Decision. `usual_event` is the default positive class."""
     labels = classes.tolist()
     if threshold is not None and costs is not None:
         raise ValueError("Give a threshold or costs, not both: costs imply a threshold of their own.")
@@ -75,7 +77,7 @@ def make_decision(
 
 
 def usual_event(classes: Array, totals: Array) -> int | None:
-    """Of two classes: the one that means yes, or else the rarer."""
+    """Return the default positive class of two: the one that means yes, or else the rarer."""
     if len(classes) != 2:
         return None
     first, second = (str(category_text(label)).casefold() for label in classes.tolist())
@@ -85,7 +87,7 @@ def usual_event(classes: Array, totals: Array) -> int | None:
 
 
 def find_class(labels: list[Any], wanted: Any, called: str) -> int:
-    """By value, or as it would be typed."""
+    """Return the index of a class, given by value or as it would be typed."""
     texts, text = [category_text(label) or "" for label in labels], category_text(wanted) or ""
     for matches in (
         [place for place, own in enumerate(texts) if own == text],
@@ -137,7 +139,7 @@ def _cost_matrix(labels: list[Any], costs: Any) -> Floats:
 
 
 def _listed_costs(costs: Mapping[Any, Any]) -> list[tuple[Any, Any, Any]]:
-    """Actual, predicted (None for any other) and cost, with the particular after the general."""
+    """List (actual, predicted, cost), with general costs first. None predicts any other class."""
     items = []
     for key, value in costs.items():
         if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""Several trees, and how their answers become one."""
+"""Several trees, and how their predictions are combined."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -26,23 +26,25 @@ class Ensemble:
 
     trees: tuple[Tree, ...]
     combine: Combine
-    weights: Floats  # by tree
+    weights: Floats  # (n_trees,)
     # Without a link, a mean or vote is divided by the total weight.
     link: Link = "identity"
     start: Floats | None = None  # a sum's scores before any tree
     round_ends: Integers | None = None  # how many trees there are after each round, if not one more each time
-    quantile_shifts: Floats | None = None  # outputs x levels, as splitwood.model.quantiles describes
-    # In their place, a function that finds them. Few users ask for quantiles, so a fit leaves that work.
+    quantile_shifts: Floats | None = (
+        None  # (n_outputs, len(QUANTILE_GRID)), as splitwood.model.quantiles describes
+    )
+    # Computes the shifts on demand. Few users ask for quantiles, so a fit defers that work.
     find_shifts: Callable[[], Floats | None] | None = None
 
     def calibrated(self) -> "Ensemble":
-        """With its `quantile_shifts`, and without the training rows that `find_shifts` holds."""
+        """Return the ensemble with `quantile_shifts`, and without the rows that `find_shifts` holds."""
         if self.find_shifts is None:
             return self
         return replace(self, quantile_shifts=self.find_shifts(), find_shifts=None)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A few long arrays, since joblib may keep a file open for each."""
+        """Pickle the trees as a few long arrays, since joblib may keep a file open for each."""
         return self.calibrated().__dict__ | {"trees": (gather(self.trees), self.shape, self.trees[0].stops)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -51,21 +53,22 @@ class Ensemble:
 
     @property
     def stages(self) -> Integers:
+        """The number of trees after each round."""
         return np.arange(1, len(self.trees) + 1) if self.round_ends is None else self.round_ends
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of one row's scores: outputs x classes."""
+        """The shape of one row's scores: (n_outputs, n_classes)."""
         return self.trees[0].value.shape[1:]
 
     def addends(self, values: Floats, place: int) -> Floats:
-        """What one tree adds to the scores for each of its `values`, unless the median is taken."""
+        """Return what one tree adds to the scores for each of its `values`. Medians don't use this."""
         if self.combine == "vote":
             values = (first_best(values)[..., None] == np.arange(values.shape[-1])).astype(float)
         return values if self.weights[place] == 1 else values * self.weights[place]
 
     def predictions(self, sums: Floats, weight: Floats | float) -> Floats:
-        """From the sums of addends, and the weight of the trees that went into them."""
+        """Apply the link to sums of addends, given the total weight of their trees."""
         if self.link == "identity":
             return sums if self.combine == "sum" else sums / weight
         if self.link == "exp":
@@ -76,14 +79,16 @@ class Ensemble:
         return powers / powers.sum(axis=-1, keepdims=True)
 
     def median(self, values: Floats, weights: Floats) -> Floats:
-        """`values` is trees x rows x outputs x classes, and `weights` is trees x rows or trees x 1."""
+        """Return the weighted median over trees.
+
+        `values` is (n_trees, n_rows, n_outputs, n_classes), and `weights` is (n_trees, n_rows) or (n_trees,
+        1).
+        """
         medians = next(weighted_quantiles(values, weights[:, :, None, None], [0.5]))
         return medians if self.shape[1] == 1 else _as_shares(medians, values, weights)
 
     def importances(self, columns: int) -> Floats:
-        """Each column's share of a sum's total gain; else the trees' own shares, averaged by
-        their weights.
-        """
+        """Return each column's share of a sum's total gain, or else the mean of the trees' shares."""
         totals = np.zeros(columns)
         for tree, weight in zip(self.trees, self.weights, strict=True):
             gain = tree.impurity[0] * tree.weighted_n_node_samples[0] if self.combine == "sum" else 1
@@ -92,16 +97,14 @@ class Ensemble:
 
 
 def _as_shares(medians: Floats, values: Floats, weights: Floats) -> Floats:
-    """The classes' medians needn't add up to 1. Where all are 0, the means stand in."""
+    """Scale the classes' medians to add up to 1. Where all are 0, use the means instead."""
     means = (values * weights[:, :, None, None]).sum(axis=0)
     shares = np.where(medians.any(axis=-1, keepdims=True), medians, means)
     return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def weighted_quantiles(values: Floats, weights: Floats, shares: list[float]) -> Iterator[Floats]:
-    """Along the first axis: the value at which the weight reaches each share, or halfway to the next one
-    if it reaches it exactly.
-    """
+    """Yield each quantile along the first axis, halfway between two values if it falls between them."""
     values = np.ascontiguousarray(np.moveaxis(values, 0, -1))
     weights = np.moveaxis(weights, 0, -1)
     if weights.min() == weights.max():

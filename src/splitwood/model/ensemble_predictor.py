@@ -1,4 +1,4 @@
-"""Takes encoded rows through all the trees of an ensemble."""
+"""Predicts encoded rows with all the trees of an ensemble."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -15,12 +15,12 @@ from splitwood.model.tree_predictor import Rows, TreePredictor
 
 _VALUES_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 2_000_000, 256
 
-# For a range of rows, which trees count for each: trees x rows.
-Judges = Callable[[slice], Mask]
+# Says which trees count for each of a range of rows: (n_trees, n_rows).
+TreeMask = Callable[[slice], Mask]
 
 
 class EnsemblePredictor:
-    """Two-way trees go into the core's compact layout. Any others are walked one by one."""
+    """Predicts with the core's compact layout if the trees are binary, and else tree by tree."""
 
     def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
         self._ensemble, self._schema = ensemble, schema
@@ -47,13 +47,13 @@ class EnsemblePredictor:
         )
 
     def find_leaves(self, rows: Rows) -> Integers:
-        """Rows x trees."""
+        """Return each row's leaf in each tree: (n_rows, n_trees)."""
         if self._compact:
             return self._compact.find_leaves(*rows).T
         return np.stack([predictor.find_leaves(own) for predictor, own in self._one_by_one(rows)], axis=1)
 
     def find_scores(self, rows: Rows) -> Floats:
-        """The sums of the trees' addends: rows x outputs x classes."""
+        """Return the raw scores: (n_rows, n_outputs, n_classes)."""
         if self._compact:
             return self._compact.sum_values(*rows, self._start).reshape(rows.size, *self._shape)
         sums = self._starting_sums(rows)
@@ -62,16 +62,16 @@ class EnsemblePredictor:
         return sums
 
     def find_values(self, rows: Rows) -> Floats:
-        """What the ensemble predicts: rows x outputs x classes."""
+        """Return the predicted numbers or probabilities: (n_rows, n_outputs, n_classes)."""
         if self._ensemble.combine == "median":
-            return self.find_values_by(rows, lambda part: np.ones((1, 1), dtype=bool))
+            return self.find_values_by(rows, lambda span: np.ones((1, 1), dtype=bool))
         return self._ensemble.predictions(self.find_scores(rows), self._weight)
 
-    def find_values_by(self, rows: Rows, judges: Judges) -> Floats:
-        """The same from only some trees for each row, or NaN for a row that has none."""
+    def find_values_by(self, rows: Rows, tree_mask: TreeMask) -> Floats:
+        """Predict each row from only some of the trees. A row that has none gets NaN."""
         ensemble, results = self._ensemble, np.empty((rows.size, *self._shape))
-        for part, batch in self._batches(rows):
-            counts = judges(part)
+        for span, batch in self._batches(rows):
+            counts = tree_mask(span)
             weights = ensemble.weights[:, None] * counts
             with np.errstate(invalid="ignore"):
                 if ensemble.combine == "median":
@@ -81,11 +81,11 @@ class EnsemblePredictor:
                     for place, values in enumerate(self._each_tree(batch)):
                         sums += ensemble.addends(values, place) * counts[place, :, None, None]
                     found = ensemble.predictions(sums, weights.sum(axis=0)[:, None, None])
-            results[part] = np.where(np.reshape(counts.any(axis=0), (-1, 1, 1)), found, np.nan)
+            results[span] = np.where(np.reshape(counts.any(axis=0), (-1, 1, 1)), found, np.nan)
         return results
 
     def find_stages(self, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
-        """After each round, the scores and what they predict."""
+        """Yield the raw scores and the predicted values after each round."""
         ensemble, sums, so_far = self._ensemble, self._starting_sums(rows), []
         ends = set(ensemble.stages.tolist())
         for place, (predictor, own) in enumerate(self._one_by_one(rows)):
@@ -102,7 +102,7 @@ class EnsemblePredictor:
         return np.tile(self._start.reshape(self._shape), (rows.size, 1, 1))
 
     @cached_property
-    def _offered_targets(self) -> list[Floats]:
+    def _sampled_targets(self) -> list[Floats]:
         return [
             offered_targets(tree, np.arange(tree.node_count, dtype=np.int32), np.array([share_for(number)]))[
                 :, 0
@@ -111,29 +111,29 @@ class EnsemblePredictor:
         ]
 
     @cached_property
-    def _offered_range(self) -> Floats:
-        """The least and the greatest, by output."""
-        offers = np.concatenate(self._offered_targets)
-        return np.stack([offers.min(axis=0), offers.max(axis=0)])[:, :, None]
+    def _sampled_range(self) -> Floats:
+        """The least and the greatest sampled target of each output."""
+        samples = np.concatenate(self._sampled_targets)
+        return np.stack([samples.min(axis=0), samples.max(axis=0)])[:, :, None]
 
     def find_quantiles(self, rows: Rows, shares: list[float]) -> Floats:
-        """Of the training targets that the trees' leaves keep: rows x outputs x shares."""
+        """Return quantiles of the targets that the leaves keep: (n_rows, n_outputs, n_quantiles)."""
         shifts, results = (
             self._ensemble.calibrated().quantile_shifts,
             np.empty((rows.size, self._shape[0], len(shares))),
         )
-        for part, batch in self._batches(rows):
+        for span, batch in self._batches(rows):
             leaves = self.find_leaves(batch).T
-            offers = np.stack(
-                [offered[ends] for offered, ends in zip(self._offered_targets, leaves, strict=True)]
+            samples = np.stack(
+                [sampled[ends] for sampled, ends in zip(self._sampled_targets, leaves, strict=True)]
             )
             if shifts is None:
-                results[part] = np.stack(
-                    [*weighted_quantiles(offers, np.ones((len(offers), 1, 1)), shares)], -1
+                results[span] = np.stack(
+                    [*weighted_quantiles(samples, np.ones((len(samples), 1, 1)), shares)], -1
                 )
             else:
-                results[part] = shifted_quantiles(offers.transpose(1, 2, 0), shifts, shares).clip(
-                    *self._offered_range
+                results[span] = shifted_quantiles(samples.transpose(1, 2, 0), shifts, shares).clip(
+                    *self._sampled_range
                 )
         return results
 
@@ -142,8 +142,8 @@ class EnsemblePredictor:
             _VALUES_PER_BATCH // (len(self._ensemble.trees) * len(self._start)), _FEWEST_ROWS_PER_BATCH
         )
         for begin in range(0, rows.size, size):
-            part = slice(begin, min(begin + size, rows.size))
-            yield part, rows.within(part)
+            span = slice(begin, min(begin + size, rows.size))
+            yield span, rows.within(span)
 
     def _each_tree(self, rows: Rows) -> Iterator[Array]:
         if not self._compact:

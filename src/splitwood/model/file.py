@@ -44,7 +44,25 @@ _CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhi
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator or a loaded model to one file, whole or not at all."""
+    """Write a model to one file, whole or not at all.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        The model to save.
+    path : str or path-like
+        The file to write. An existing file is replaced.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit([[1], [2]], ["no", "yes"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sw.save(tree, f"{folder}/tree.splitwood")
+    ...     sw.load(f"{folder}/tree.splitwood")
+    <splitwood.Model: cart, classification, 2 leaves>
+    """
     packed: list[bytes] = []
     header = json.dumps(_describe(model_of(model), packed))
     parts = [_PREAMBLE.pack(MAGIC, VERSION, len(header)), header.encode("ascii"), *packed]
@@ -57,7 +75,34 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Read a saved model. Nothing in the file is run; a damaged, foreign or newer one raises ValueError."""
+    """Read a saved model. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file that `save` or the command wrote.
+
+    Returns
+    -------
+    Model
+        It predicts, explains and exports as the estimator did.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, isn't a model, or has a newer format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit([{"age": 20}, {"age": 60}], ["no", "yes"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sw.save(tree, f"{folder}/tree.splitwood")
+    ...     model = sw.load(f"{folder}/tree.splitwood")
+    >>> model.predict({"age": 55}).tolist()
+    ['yes']
+    """
     name = f"'{printable(os.fspath(path))}'"
     with Path(path).open("rb") as stream:
         preamble = stream.read(_PREAMBLE.size)
@@ -91,7 +136,7 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         text_format = described["writing"]
-        # Its training read every two-digit year from 1969, and every 59:30 as hours and minutes.
+        # That release read every two-digit year from 1969, and every 59:30 as hours and minutes.
         clock = "h:mm" if text_format["unit"] == CLOCK_UNIT else None
         text_format |= {
             "first_year": USUAL_FIRST_YEAR,
@@ -109,7 +154,7 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
-    """That release took some UTF-8 for Windows-1252. Each such spelling gets its true text as an alias."""
+    """Return the true text of UTF-8 that format 1's release misread as Windows-1252, as aliases."""
     aliases = []
     for text, category in spellings:
         with suppress(UnicodeError):
@@ -119,7 +164,7 @@ def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
 
 
 def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
-    """The header. The arrays are added to `packed`."""
+    """Return the model's header, and append its arrays to `packed`."""
     seen = model.provenance
     return {
         "method": model.method,
@@ -178,7 +223,7 @@ def _describe_target(target: Target) -> dict[str, Any]:
 
 
 def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryview]:
-    """The model, and the data that is left after its arrays."""
+    """Return the model, and the data that is left after its arrays."""
     columns = tuple(map(column_from_header, header["columns"]))
     targets = tuple(
         Target(target["name"], _read_classes(target), text_format_from_header(target["writing"]))
@@ -186,7 +231,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
     )
     schema = Schema(columns, header["named"])
     check_table(schema, targets)
-    read = _read_stack if header["method"] == "stacking" else partial(_read_trees, schema, targets)
+    read = _read_stack if "members" in header else partial(_read_trees, schema, targets)
     structure, data = read(header, data)
     model = Model(
         header["method"],
@@ -219,7 +264,7 @@ def _array(items: Any, kind: type) -> Any:
 def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Structure, memoryview]:
     members = []
     for described in header["members"]:
-        require(described["method"] != "stacking", "a stack holds another")
+        require("members" not in described, "a stack holds another")
         member, data = _assemble(described, data)
         members.append(member)
     return Stack(tuple(members), np.array(header["weights"], dtype=float)), data

@@ -1,5 +1,6 @@
 """The fitted model: all that predicting, saving and explaining ever see."""
 
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.criteria import Criterion, find_criterion
 from splitwood.data.encoding import encode, refuse_fractions
 from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema
@@ -17,23 +19,69 @@ from splitwood.methods import METHODS, Family, Task, method_names
 from splitwood.model.decision import Decision, first_best, make_decision
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_predictor import EnsemblePredictor
+from splitwood.model.paths import joined_path_matrices, path_matrix
 from splitwood.model.provenance import Provenance
+from splitwood.model.quantiles import read_quantiles
 from splitwood.model.stack import Stack, StackPredictor
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
 from splitwood.threads import count_threads
 from splitwood.wording import counted
 
-# Below this, asking how many cores there are takes longer than it saves.
-_FEWEST_WALKS_FOR_THREADS = 10_000
+# In rows x trees. Below this, asking how many cores there are takes longer than it saves.
+_FEWEST_PATHS_FOR_THREADS = 10_000
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+# The criterion of one tree that is taken from a booster, whose own criterion is the name of its loss.
+_STEP = "boosting step"
 
 Structure = Tree | Ensemble | Stack
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `load` returns, and what a fitted estimator holds as `model_`. It never changes."""
+    """A fitted model, which never changes and needs no scikit-learn.
+
+    `load` returns one, and a fitted estimator holds one as `model_`. Wherever a method takes `X`, that may
+    be an array, a sparse matrix, a frame, a dict of columns, a record (a dict of one row's values) or a
+    list of records. Named columns match by name, and those that the model doesn't test may be absent.
+
+    Attributes
+    ----------
+    method : str
+        The method's name, such as "cart" or "boosting".
+    family : {"tree", "bagged", "boosted", "stacked"}
+        The kind of method.
+    task : {"classification", "regression"}
+        What it predicts.
+    criterion : str
+        What chose the splits; for gradient boosting, the name of the loss.
+    parameters : dict
+        The estimator's parameters, as JSON holds them.
+    classes_ : ndarray of shape (n_classes,)
+        A classifier's classes. With several targets, a list of such arrays.
+    n_features_in_ : int
+        The number of columns in training.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total drop in impurity.
+    used_features : list of int
+        The positions of the columns that the model tests.
+    tree_ : Tree
+        A single tree's arrays, under scikit-learn's names.
+    estimators_ : list of Model
+        Each tree as a model of its own.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> X = [{"age": 20, "plan": "basic"}, {"age": 60, "plan": "basic"}]
+    >>> model = sw.DecisionTreeClassifier(prune=None).fit(X, ["no", "yes"]).model_
+    >>> model
+    <splitwood.Model: cart, classification, 2 leaves>
+    >>> model.predict_proba({"age": 55}).tolist()
+    [[0.0, 1.0]]
+    """
 
     method: str
     criterion: str
@@ -42,15 +90,17 @@ class Model:
     structure: Structure
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
     effective_rows: float  # how many rows of equal weight its training was worth
-    oob_importances: Floats | None = None  # by column, if a bagged model measured them
+    oob_importances: Floats | None = None  # (n_features,), if a bagged model measured them
     decision: Decision = field(default_factory=Decision)
     class_factors: Floats | None = None  # what `class_weight` multiplied each class's rows by
-    weight_name: str | None = None  # the column that weighed the rows, if it was fitted from a file
+    weight_name: str | None = None  # the column of sample weights, if it was fitted from a file
     provenance: Provenance | None = None
-    # If cross-validation sized the tree: pairs of leaves and held-out loss, over that of the bare root.
+    # If cross-validation sized the tree: pairs of a leaf count and its loss relative to the root's.
     sizing_curve: Floats | None = None
-    rows_per_copy: float = 1.0  # how many training rows, on average, were a given row or its copies
-    # By column, the training rows of each of its categories. A report goes by them to withhold rare ones.
+    rows_per_copy: float = (
+        1.0  # how many training rows, on average, were duplicates of a given row, itself included
+    )
+    # By column, the training rows of each of its categories. A report uses them to withhold rare ones.
     category_rows: Mapping[int, Integers] = field(default_factory=dict)
     encoding: str | None = None  # that of its training file, if the user named one that isn't Unicode
 
@@ -59,10 +109,11 @@ class Model:
         return f"<splitwood.Model: {self.method}, {self.task}, {size}>"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """A notebook draws a single tree."""
-        from splitwood.draw.svg import notebook_view
-
-        return {"text/plain": repr(self)} | ({} if self.is_ensemble else notebook_view(self))
+        """Return what a notebook shows, which for a single tree is its picture."""
+        if self.is_ensemble:
+            return {"text/plain": repr(self)}
+        # Looked up by name, since the drawing package is a layer above this one.
+        return {"text/plain": repr(self)} | pkgutil.resolve_name("splitwood.draw.svg:notebook_view")(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}
@@ -82,6 +133,21 @@ class Model:
     @property
     def is_ensemble(self) -> bool:
         return not isinstance(self.structure, Tree)
+
+    @property
+    def holds_steps(self) -> bool:
+        """Whether its nodes hold what gradient boosting adds to the raw scores, rather than predictions."""
+        return self.criterion == _STEP or (
+            isinstance(self.structure, Ensemble) and self.structure.combine == "sum"
+        )
+
+    @property
+    def node_criterion(self) -> Criterion | None:
+        """The traits of the criterion that measured its nodes; None for steps, or for a method's own."""
+        try:
+            return None if self.holds_steps else find_criterion(self.criterion)
+        except KeyError:
+            return None
 
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
@@ -110,6 +176,7 @@ class Model:
             return [
                 replace(
                     self,
+                    criterion=_STEP,
                     targets=steps,
                     decision=Decision(),
                     class_factors=None,
@@ -147,7 +214,7 @@ class Model:
 
     @cached_property
     def predictor(self) -> Any:
-        """The layout for prediction."""
+        """The object that predicts encoded rows, built on first use."""
         if isinstance(self.structure, Stack):
             return StackPredictor(self.structure, self.schema)
         return (
@@ -161,11 +228,11 @@ class Model:
         return self.decide(self.tree_.value)
 
     def choose(self, values: Floats) -> Integers:
-        """Rows x outputs of places among the classes, from rows x outputs x classes."""
+        """Return class indices (n_rows, n_outputs), from probabilities (n_rows, n_outputs, n_classes)."""
         return self.decision.choose(values[:, 0])[:, None] if len(self.targets) == 1 else first_best(values)
 
     def decide(self, values: Floats) -> Array:
-        """Predictions from rows x outputs x classes, with a column per target if there are several."""
+        """Turn the result of `predict_values` into that of `predict`."""
         chosen = self.choose(values) if self.is_classifier else values[:, :, 0]
         columns = [
             own if target.classes is None else target.classes[own]
@@ -176,7 +243,7 @@ class Model:
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
 
     def training_figures(self) -> tuple[Floats, Floats]:
-        """A tree's nodes' weights and observed values, without the class weights, which are only a device."""
+        """Return a tree's node weights and observed values, with any class weights undone."""
         weights, observed = self.tree_.weighted_n_node_samples, self.tree_.observed
         if self.class_factors is None:
             return weights, observed
@@ -184,18 +251,20 @@ class Model:
         return weights * amounts.sum(axis=(1, 2)), amounts / amounts.sum(axis=2, keepdims=True)
 
     def suffix(self, output: int) -> str:
-        """What tells one target's columns from another's in a table of predictions."""
+        """Return the suffix that tells one target's columns from another's in a table of predictions."""
         return "" if len(self.targets) == 1 else f"_{self.targets[output].name or output}"
 
     def get_n_leaves(self) -> int:
+        """Return the number of leaves in all the trees."""
         return sum(tree.n_leaves for tree in self.trees)
 
     def get_depth(self) -> int:
+        """Return the depth of the deepest tree."""
         return max(tree.max_depth for tree in self.trees)
 
     @cached_property
     def _matrix_row(self) -> tuple[int] | None:
-        """The shape of a row, if a matrix of floats needs no encoding."""
+        """The shape of a row if a matrix of floats needs no encoding, and else None."""
         is_plain = all(
             column.kind == "number" and not column.missing_numbers for column in self.schema.columns
         )
@@ -203,7 +272,7 @@ class Model:
 
     @cached_property
     def percent_features(self) -> list[int]:
-        """Those that training wrote like 55%, and that it tests above 1%. Fractions there are a mistake."""
+        """The features that training wrote like 55% and that are split above 1%, so can't be fractions."""
         return [
             feature
             for feature in self.used_features
@@ -215,6 +284,7 @@ class Model:
         ]
 
     def encode(self, X: Any, n_jobs: int | None) -> Rows:
+        """Encode the columns of X that the model tests."""
         table: Any = X
         if (
             type(X) is np.ndarray
@@ -229,40 +299,102 @@ class Model:
             for feature in self.percent_features:
                 refuse_fractions(self.schema, source, feature, table[self.used_features.index(feature)])
         return Rows(
-            table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_WALKS_FOR_THREADS else 1
+            table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_PATHS_FOR_THREADS else 1
         )
 
     @by_partition
     def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
-        """The node at which each row ends; for an ensemble, rows x trees.
+        """Return the node at which each row ends. A row that is shared among branches follows the heaviest.
 
-        A row that is shared among branches follows the heaviest.
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_trees) for an ensemble
+            The nodes' numbers.
         """
         return self.predictor.find_leaves(self.encode(X, n_jobs))
 
     def predict_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
-        """Rows x targets x classes (1 for regression): the probabilities or numbers."""
+        """Return the probabilities or numbers, in one shape for every kind of model.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_targets, n_classes)
+            The last axis has length 1 for regression.
+        """
         return self.predictor.find_values(self.encode(X, n_jobs))
 
     @by_partition
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
-        """For classes, the likeliest, unless the model has a threshold or costs."""
+        """Return each row's number or class: the likeliest, unless the model has a threshold or costs.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+            The predictions.
+        """
         if self.is_ensemble or self.tree_.shares_missing:
             return self.decide(self.predict_values(X, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
     @by_partition
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Any:
-        """Rows x classes; with several targets, a list of those."""
+        """Return the probability of each class.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of `classes_`. With several targets, a list of such arrays.
+        """
         return self.probabilities(self.predict_values(X, n_jobs=n_jobs))
 
     @by_partition
     def predict_margins(self, X: Any, *, n_jobs: int | None = None) -> Floats:
-        """A boosted classifier's `decision_function`."""
+        """Return a boosted classifier's raw scores, as its `decision_function` does.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            The second of two classes' log odds, or else scores whose softmax is the probabilities.
+        """
         return margins(self.predictor.find_scores(self.encode(X, n_jobs)))
 
     def probabilities(self, values: Floats) -> Any:
-        """Rows x outputs x classes in the form that `predict_proba` gives."""
+        """Turn the result of `predict_values` into that of `predict_proba`."""
         if len(self.targets) == 1 and self.targets[0].classes is not None:
             return values[:, 0]
         return [values[:, output, : len(labels)] for output, labels in enumerate(self.classes_)]
@@ -271,8 +403,21 @@ class Model:
     def predict_quantiles(
         self, X: Any, quantiles: Any = (0.05, 0.5, 0.95), *, n_jobs: int | None = None
     ) -> Floats:
-        """Rows x quantiles of the target, given the row. Several targets add an axis before the last, and a
-        single number for `quantiles` takes the last away.
+        """Return quantiles of the target given each row, from a forest or bagging for regression.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        quantiles : float or list of float, default=(0.05, 0.5, 0.95)
+            Each from 0 to 1.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles) or (n_rows, n_targets, n_quantiles)
+            A single number for `quantiles` drops the last axis.
         """
         if self.is_classifier or not self.is_ensemble or self.family != "bagged":
             raise ValueError("Quantiles come from a forest or from bagging that predicts numbers.")
@@ -282,38 +427,36 @@ class Model:
                 "A bagged model's quantiles can't obey monotonic_cst. Fit it without, or use "
                 "GradientBoostingRegressor(loss='quantile'), whose quantile does."
             )
-        shares = np.asarray(quantiles)
-        if (
-            shares.dtype.kind not in "iuf"
-            or shares.ndim > 1
-            or not shares.size
-            or not np.all((shares >= 0) & (shares <= 1))
-        ):
-            raise ValueError(
-                f"quantiles must be numbers from 0 to 1, such as [0.05, 0.95], not {quantiles!r}."
-            )
+        shares = read_quantiles(quantiles)
         found = self.predictor.find_quantiles(self.encode(X, n_jobs), shares.ravel().tolist())
         found = found if len(self.targets) > 1 else found[:, 0]
         return found if shares.ndim else found[..., 0]
 
     def decision_path(self, X: Any, *, n_jobs: int | None = None) -> Any:
-        """A sparse matrix of rows x nodes, with 1 where the row passes through the node.
+        """Return the nodes that each row passes through.
 
-        An ensemble's has every tree's nodes side by side, and comes with the column at which each starts.
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        indicator : sparse matrix of shape (n_rows, n_nodes)
+            1 where the row passes through the node. An ensemble's trees are side by side.
+        n_nodes_ptr : ndarray of shape (n_trees + 1,)
+            Only for an ensemble: the column at which each tree starts.
         """
-        from scipy.sparse import csr_matrix, hstack
-
-        leaves, matrices = self.predictor.find_leaves(self.encode(X, n_jobs)), []
-        for tree, ends in zip(self.trees, leaves.T if self.is_ensemble else [leaves], strict=True):
-            path, bounds = tree.paths(ends)
-            shape = (len(bounds) - 1, tree.node_count)
-            matrices.append(csr_matrix((np.ones(len(path), dtype=np.int64), path, bounds), shape=shape))
-        if not self.is_ensemble:
-            return matrices[0]
-        return hstack(matrices, format="csr"), np.cumsum([0, *(tree.node_count for tree in self.trees)])
+        leaves = self.predictor.find_leaves(self.encode(X, n_jobs))
+        return (
+            joined_path_matrices(self.trees, leaves) if self.is_ensemble else path_matrix(self.tree_, leaves)
+        )
 
 
 def margins(scores: Floats) -> Floats:
+    """Turn raw scores of shape (n_rows, 1, n_scores) into the form that `decision_function` returns."""
     if scores.shape[2] == 1:
         return scores[:, 0, 0]
     return scores[:, 0, 1] - scores[:, 0, 0] if scores.shape[2] == 2 else scores[:, 0]
@@ -324,7 +467,7 @@ def _one_or_list(items: list[Any]) -> Any:
 
 
 def model_of(model: Any) -> Model:
-    """The model itself, given it or a fitted estimator."""
+    """Return the Model, given either it or a fitted estimator."""
     if isinstance(model, Model):
         return model
     if not hasattr(type(model), "_fitted_model"):
@@ -333,9 +476,35 @@ def model_of(model: Any) -> Model:
 
 
 def with_decision(model: Any, *, positive: Any = None, threshold: Any = None, costs: Any = None) -> Model:
-    """A copy that decides by this threshold or these costs. Its probabilities are the same.
+    """Return a copy of a classifier that decides by another threshold or other costs.
 
-    Given `positive` alone, it names another event and predicts as before.
+    Its probabilities are the same.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        A classifier with one target.
+    positive : class label, default=None
+        The positive class. Given alone, it changes what scores and reasons refer to, and no prediction.
+    threshold : float, default=None
+        For two classes, the least probability at which the positive class is predicted.
+    costs : dict, DataFrame or array-like of shape (n_classes, n_classes), default=None
+        The cost of each mistake, with the actual classes as rows or keys. The class with the least
+        expected cost is predicted. It can't be given with `threshold`.
+
+    Returns
+    -------
+    Model
+        The copy.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> tree = sw.DecisionTreeClassifier(prune=None).fit([[0]] * 4, ["no", "no", "no", "yes"])
+    >>> tree.predict([[0]]).tolist()
+    ['no']
+    >>> sw.with_decision(tree, threshold=0.2).predict([[0]]).tolist()
+    ['yes']
     """
     fitted = model_of(model)
     if not fitted.is_classifier or len(fitted.targets) > 1:
@@ -352,7 +521,7 @@ def with_decision(model: Any, *, positive: Any = None, threshold: Any = None, co
 
 
 def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Model:
-    """A single tree, or the one that is asked for from an ensemble."""
+    """Return a single tree's model, or the numbered tree of an ensemble."""
     fitted = model_of(model)
     count = len(fitted.trees)
     if number is None and fitted.is_ensemble:
@@ -363,7 +532,7 @@ def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Mo
 
 
 def grown_alone(model: Any, purpose: str) -> Model:
-    """For what needs a tree that was grown on the whole table."""
+    """Return the model of a single-tree method, or raise a ValueError that names the `purpose`."""
     fitted = model_of(model)
     if fitted.family != "tree":
         raise ValueError(
@@ -373,6 +542,7 @@ def grown_alone(model: Any, purpose: str) -> Model:
 
 
 def require_leaves(model: Model) -> None:
+    """Refuse an ensemble, whose leaves don't divide the rows into segments."""
     if model.is_ensemble:
         raise ValueError(
             f"Segments are the leaves of a single tree, and this model has {len(model.trees):,} trees. "

@@ -12,14 +12,14 @@ from splitwood.model.tree import Tree, tested_by
 
 
 def without_untested_columns(schema: Schema, trees: Sequence[Tree], rare: Mapping[int, Mask]) -> Schema:
-    """Of the columns that no tree tests, only an ordered one with no `rare` categories keeps its list."""
+    """Drop the categories of columns that no tree tests, except ordered ones with none that are `rare`."""
     columns = list(schema.columns)
     private = {
         feature
         for feature, column in enumerate(columns)
         if column.kind == "category" or column.unseen_category is not None or feature in rare
     }
-    if not (private := private and private - tested_by(trees[:1])):  # which spares a large forest's others
+    if not (private := private and private - tested_by(trees[:1])):  # saves reading a forest's other trees
         return schema
     for feature in private - tested_by(trees):
         columns[feature] = replace(columns[feature], kind="category", categories=(), unseen_category=None)
@@ -48,7 +48,7 @@ def without_unlisted_categories(schema: Schema, tree: Tree, rare: Mapping[int, M
 
 
 def counts_for(kept: Schema, schema: Schema, counts: Mapping[int, Integers]) -> dict[int, Integers]:
-    """The rows of the `kept` categories, from the `counts` of those in `schema`."""
+    """Return the row counts of the `kept` categories, from the `counts` of those in `schema`."""
     found = {}
     for feature, (column, old) in enumerate(zip(kept.columns, schema.columns, strict=True)):
         if column.categories and feature in counts:

@@ -14,21 +14,23 @@ _ODD = np.uint32(0x9E3779B1)
 
 
 class Provenance(NamedTuple):
-    features: tuple[int, ...]  # a few that the model tests
-    checksum: int  # of those and the target
+    """A checksum of the training table."""
+
+    features: tuple[int, ...]  # a few of the columns that the model tests
+    checksum: int  # of those columns and the target
 
 
 def telling_features(tree: Tree, schema: Schema) -> tuple[int, ...]:
-    """The first that it tests, but for those that boosting ranks, whose codes in training differ."""
+    """Return the first features that the tree tests, except target-encoded ones, whose codes change."""
     tested = dict.fromkeys(tree.feature[:64][~tree.is_leaf[:64]].tolist())
-    ranked = {
+    encoded = {
         one for one in tested if (column := schema.columns[one]).kind == "ordered" and column.unseen_category
     }
-    return tuple(sorted([one for one in tested if one not in ranked][:_MOST_COLUMNS]))
+    return tuple(sorted([one for one in tested if one not in encoded][:_MOST_COLUMNS]))
 
 
 def checksum(columns: Sequence[Array], counts: Floats | None) -> int:
-    """One sum over the rows, so their order doesn't matter. Single precision survives a trip through text."""
+    """Sum the rows' hashes, so that their order doesn't matter. Float32 survives a trip through text."""
     hashes = np.zeros(len(columns[0]), dtype=np.uint32)
     for column in columns:
         with np.errstate(over="ignore"):

@@ -1,4 +1,4 @@
-"""Which values of its column take each branch of a split: the walker's rules, spelled out as sets."""
+"""Which values of its column take each branch of a split: the predictor's rules, spelled out as sets."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,8 +15,8 @@ class Region:
 
     low: float = math.inf  # the values above this...
     high: float = -math.inf  # ...up to and including this; codes for an ordered column
-    categories: frozenset[int] = frozenset()  # with `new`, the levels that are left out
-    new: bool = False  # whether it holds the levels that training never saw
+    categories: frozenset[int] = frozenset()  # with `new`, the categories that are left out
+    new: bool = False  # whether it holds the categories that training never saw
     missing: bool = False
 
     @property
@@ -45,7 +45,7 @@ class Region:
         )
 
     def joined(self, unanswered: "Region") -> "Region":
-        """With the values that its split has no branch for."""
+        """Return this region together with the values that its split has no branch for."""
         categories = unanswered.categories - self.categories if unanswered.new else self.categories
         return replace(
             self,
@@ -55,25 +55,29 @@ class Region:
         )
 
 
-class Test(NamedTuple):
+class SplitTest(NamedTuple):
+    """One split's column, the values that take each branch, and those that take none."""
+
     feature: int
     branches: list[Region]
     unanswered: Region
 
 
 class Fork(NamedTuple):
-    """A row takes the branch of the first test that has one for it. The last test may leave it unanswered,
-    and it then ends at this node; unless it is a gap and `shared`, when it takes every branch.
+    """A node's tests. A row takes the branch of the first test that has one for it.
+
+    If none has, the row ends at this node, unless its value is missing and `shared`: then it takes every
+    branch.
     """
 
-    tests: list[Test]  # the split's own, and then its surrogates
+    tests: list[SplitTest]  # the split's own, and then its surrogates
     shared: bool = False
 
 
-def read_test(splits: Splits, node: int, column: Column, with_missing: bool = True) -> Test:
-    """Just what the split itself says."""
+def read_test(splits: Splits, node: int, column: Column, with_missing: bool = True) -> SplitTest:
+    """Return the regions that the split itself lists, without surrogates or a default branch."""
     threshold, count = float(splits.threshold[node]), int(splits.child_count[node])
-    # A category's `new` also means "all but its levels", which a stand-in doesn't change.
+    # In an unordered column `new` also means "all but these", even if there is an unseen category.
     has_new = column.kind == "category" or (column.has_categories and column.unseen_category is None)
     branches, unanswered = [Region()] * count, Region(new=has_new)
     keys, sides = (part.tolist() for part in splits.keys_at(node))
@@ -94,11 +98,11 @@ def read_test(splits: Splits, node: int, column: Column, with_missing: bool = Tr
     missing_branch = int(splits.missing_branch[node]) if with_missing else NOT_SEEN
     if missing_branch >= 0:
         branches[missing_branch] = replace(branches[missing_branch], missing=True)
-    return Test(int(splits.feature[node]), branches, replace(unanswered, missing=missing_branch < 0))
+    return SplitTest(int(splits.feature[node]), branches, replace(unanswered, missing=missing_branch < 0))
 
 
 def read_fork(tree: Tree, node: int, schema: Schema, sharing: bool = False) -> Fork:
-    """Unless `sharing`, a gap that would be shared takes the heaviest branch, as in `apply`."""
+    """Return a node's tests. Unless `sharing`, a shared missing value takes the heaviest branch."""
     surrogate_splits, missing_branch = tree.surrogates, int(tree.missing_branch[node])
     tests = [read_test(tree, node, schema.columns[tree.feature[node]], surrogate_splits is None)]
     fallback = NOT_SEEN if tree.stops else int(tree.heaviest_branch[node])
@@ -114,4 +118,4 @@ def read_fork(tree: Tree, node: int, schema: Schema, sharing: bool = False) -> F
         branches[heaviest] = replace(branches[heaviest], missing=not sharing)
     if fallback >= 0:
         branches[fallback], unanswered = branches[fallback].joined(unanswered), Region()
-    return Fork([*tests[:-1], Test(feature, branches, unanswered)], sharing and missing_branch == SHARED)
+    return Fork([*tests[:-1], SplitTest(feature, branches, unanswered)], sharing and missing_branch == SHARED)

@@ -18,17 +18,17 @@ AnySplits = TypeVar("AnySplits", bound="Splits")
 
 
 def spans(firsts: Integers, counts: Integers) -> Integers:
-    """The ranges that start at `firsts`, end to end."""
+    """Concatenate the ranges that start at `firsts` and have `counts` items."""
     return np.repeat(firsts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
-    """One item per node, but for the keys and their branches, which list every node's end to end.
+    """The splits of some nodes. Arrays are (n_nodes,), except the keys and their branches, (n_keys,).
 
     A split without keys sends `value <= threshold` to branch 0 and the rest to branch 1; a threshold of
-    infinity asks "is it missing?". A category's keys are the codes of the levels that reached the node in
-    training. Any other column's keys are the upper ends of intervals, the last of them infinity.
+    infinity asks "is it missing?". A category's keys are the codes of the categories that reached the node
+    in training. Any other column's keys are the upper ends of intervals, the last of them infinity.
     """
 
     child_count: Integers  # 0 at a leaf
@@ -47,7 +47,7 @@ class Splits:
         keys: Any = (),
         key_branches: Any = (),
     ) -> "Splits":
-        """One node's test; by default a leaf."""
+        """Return one node's split, which by default is a leaf."""
         children = 0 if feature == NO_FEATURE else 1 + max(1, missing_branch, *key_branches)
         count, column, missing, listed = np.array(
             [[children], [feature], [missing_branch], [len(keys)]], dtype=np.int32
@@ -71,12 +71,12 @@ class Splits:
         return np.cumsum(self.key_count, dtype=np.int64) - self.key_count
 
     def keys_at(self, node: int) -> tuple[Floats, Integers]:
-        """The node's keys, and the branch of each."""
+        """Return the node's keys, and the branch of each."""
         span = slice(self.first_key[node], self.first_key[node] + self.key_count[node])
         return self.keys[span], self.key_branches[span]
 
     def is_key_of(self, feature: int) -> Mask:
-        """By key, whether its split tests that column."""
+        """Return, for each key, whether its split tests that column."""
         return np.repeat(self.feature == feature, self.key_count)
 
     def take(self, nodes: Integers) -> "Splits":
@@ -87,7 +87,7 @@ class Splits:
         )
 
     def subset(self, splits: Mask, nodes: Mask | slice = slice(None)) -> "Splits":
-        """The tests of `nodes`, with a leaf wherever `splits` is false. Each kept split's node is kept."""
+        """Return the `nodes`, with a leaf wherever `splits` is false. They must include each kept split."""
         kept_keys = np.repeat(splits, self.key_count)
         splits = splits[nodes]
         return Splits(
@@ -103,11 +103,11 @@ class Splits:
 
 @dataclass(frozen=True, eq=False)
 class Surrogates:
-    """The tests that stand in for each node's own where that has no answer, best first."""
+    """The splits that each node falls back on, best first, where its own has no branch for a row."""
 
-    count: Integers  # by node
+    count: Integers  # (n_nodes,)
     splits: Splits  # every node's, end to end
-    agreement: Floats  # the share of the node's known training weight that each sends the same way
+    agreement: Floats  # the share of the node's non-missing training weight that each sends the same way
 
     @staticmethod
     def join(parts: Sequence["Surrogates"]) -> "Surrogates":

@@ -1,7 +1,7 @@
 """A weighted mean of other models' predictions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,15 +10,15 @@ from splitwood.data.schema import Column, Schema, recoded
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows
 
-if TYPE_CHECKING:
-    from splitwood.model.fitted import Model
+# A Model, whose own module imports this one.
+MemberModel: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """Its members have the stack's columns and targets, but may number a column's levels their own way."""
+    """Models with the same columns and targets, each of which may code the categories its own way."""
 
-    members: tuple["Model", ...]
+    members: tuple[MemberModel, ...]
     weights: Floats  # positive, and adding up to 1
 
     @property
@@ -48,7 +48,8 @@ class StackPredictor:
             for member in stack.members
         ]
 
-    def for_members(self, rows: Rows) -> list[tuple["Model", Rows]]:
+    def for_members(self, rows: Rows) -> list[tuple[MemberModel, Rows]]:
+        """Return each member, with the rows in that member's columns and codes."""
         tables = []
         for member, recodings in zip(self._stack.members, self._recodings, strict=True):
             own = rows.narrowed(self.features, member.used_features)

@@ -15,7 +15,7 @@ from splitwood.model.splits import NO_FEATURE, SHARED, Splits, Surrogates
 
 @dataclass(frozen=True, eq=False)
 class Tree(Splits):
-    """Node 0 is the root. Each depth follows the last, and a node's children are neighbours.
+    """A tree in level order: node 0 is the root, and a node's children are neighbours.
 
     So the child counts alone give the shape, and a pass over the tree is one array operation per depth.
     Names and shapes are scikit-learn's wherever it has one.
@@ -24,14 +24,13 @@ class Tree(Splits):
     n_node_samples: Integers
     weighted_n_node_samples: Floats
     impurity: Floats
-    # Both are nodes x outputs x classes (1 for regression), and one array unless the tree was shrunk.
+    # Both are (n_nodes, n_outputs, n_classes or 1), and are the same array unless the tree was shrunk.
     observed: Floats  # the training rows' class shares, mean or median
     value: Floats  # what the node predicts
     surrogates: Surrogates | None = None
     # Whether a row that a split has no branch for ends at that node, instead of taking the heaviest branch.
     stops: bool = False
-    # Nodes x outputs: a training target from each leaf of a bagged regression tree, or NaN if it
-    # is the value.
+    # (n_nodes, n_outputs): a training target from each leaf of a bagged regressor; NaN if it equals `value`.
     leaf_target: Floats | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -46,7 +45,7 @@ class Tree(Splits):
         return tested_by([self])
 
     def in_units_of(self, weight: float) -> "Tree":
-        """With its weights in the user's terms, given what 1 stood for in training."""
+        """Return the tree with its weights in the user's units, given what 1 stood for in training."""
         return (
             self
             if weight == 1
@@ -85,7 +84,7 @@ class Tree(Splits):
 
     @cached_property
     def parent(self) -> Integers:
-        """The root is its own parent."""
+        """Each node's parent. The root is its own."""
         parents = np.repeat(np.arange(self.node_count, dtype=np.int32), self.child_count)
         return np.concatenate([np.zeros(1, np.int32), parents])
 
@@ -114,47 +113,47 @@ class Tree(Splits):
         return branches
 
     def families_upward(self) -> Iterator[tuple[Integers, slice]]:
-        """From the deepest: a depth's splits, and their children."""
+        """Yield each depth's splits and their children, from the deepest up."""
         for parents, children in zip(self.depths[-2::-1], self.depths[:0:-1], strict=True):
             yield parents.start + np.flatnonzero(self.child_count[parents]), children
 
     def sum_upward(self, amounts: Array) -> Array:
-        """For each node, its own amount plus those of all its descendants."""
+        """Return each node's own amount plus those of all its descendants."""
         totals = amounts.copy()
         for splits, children in self.families_upward():
             totals[splits] += np.add.reduceat(totals[children], self.first_child[splits] - children.start)
         return totals
 
     def with_ancestors(self, splits: Mask) -> Mask:
-        """Those of the splits whose ancestors are all among them."""
+        """Return the `splits` whose ancestors are all among them."""
         kept = splits & ~self.is_leaf
         for nodes in self.depths[1:]:
             kept[nodes] &= kept[self.parent[nodes]]
         return kept
 
     def errors(self) -> Floats:
-        """Each node's training weight outside its commonest class."""
+        """Return each node's training weight outside its commonest class."""
         return self.weighted_n_node_samples * (1 - self.observed[:, 0].max(axis=1))
 
     def losses(self) -> Floats:
-        """Each node's impurity times its share of the training weight."""
+        """Return each node's impurity times its share of the training weight."""
         return self.impurity * (self.weighted_n_node_samples / self.weighted_n_node_samples[0])
 
     def gains(self) -> Floats:
-        """How much each split lowers the tree's impurity; 0 at a leaf."""
+        """Return how much each split lowers the tree's impurity, with 0 at a leaf."""
         loss = self.losses()
         loss -= np.bincount(self.parent[1:], loss[1:], minlength=self.node_count)
         loss[self.is_leaf | (loss < 0)] = 0
         return loss
 
     def importances(self, columns: int) -> Floats:
-        """Each column's share of the total gain."""
+        """Return each column's share of the total gain."""
         splits = ~self.is_leaf
         totals = np.bincount(self.feature[splits], self.gains()[splits], minlength=columns).astype(float)
         return totals / totals.sum() if totals.any() else totals
 
     def paths(self, leaves: Integers) -> tuple[Integers, Integers]:
-        """The nodes from the root to each leaf, end to end, and where each path starts and stops."""
+        """Return the nodes from the root to each leaf, concatenated, and the bounds of each path."""
         starts = [nodes.start for nodes in self.depths]
         bounds = np.concatenate([[0], np.cumsum(np.searchsorted(starts, leaves, side="right"))])
         path = np.zeros(bounds[-1], dtype=np.int32)
@@ -166,7 +165,7 @@ class Tree(Splits):
         return path, bounds
 
     def best_first(self, scores: Floats, max_leaves: int) -> Mask:
-        """The splits that are made by always splitting the best leaf whose branches still fit."""
+        """Return the splits that result from always splitting the best leaf whose branches still fit."""
         made = np.zeros(self.node_count, dtype=bool)
         waiting = [(-scores[0], 0)] if self.node_count > 1 else []
         leaves = 1
@@ -182,7 +181,7 @@ class Tree(Splits):
         return made
 
     def keeping(self, splits: Mask) -> "Tree":
-        """The subtree with just these splits, which must include the ancestors of each."""
+        """Return the subtree with just these splits, which must include the ancestors of each."""
         nodes = splits[self.parent]
         nodes[0] = True
         observed = self.observed[nodes]
@@ -199,7 +198,7 @@ class Tree(Splits):
 
 
 def tested_by(trees: Sequence[Tree]) -> set[int]:
-    """The columns of their splits and surrogates."""
+    """Return the features of the trees' splits and surrogates."""
     surrogate_splits = [tree.surrogates.splits.feature for tree in trees if tree.surrogates]
     features = np.concatenate([tree.feature for tree in trees] + surrogate_splits)
     return set(np.flatnonzero(np.bincount(features - NO_FEATURE)[-NO_FEATURE:]).tolist())

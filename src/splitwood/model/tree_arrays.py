@@ -15,7 +15,7 @@ from splitwood.model.tree import Tree
 from splitwood.threads import count_threads, map_in_threads
 
 _MOST_NODES_FOR_ONE_THREAD = 100_000
-# At the level that `pack` uses, zlib shrinks nothing more than about 230 times.
+# At the compression level that `pack` uses, zlib shrinks nothing more than about 230 times.
 MOST_INFLATION = 300
 _SPLIT_ARRAYS = {
     "threshold": "<f8",
@@ -43,12 +43,12 @@ ARRAYS = (
 
 
 def header_key(name: str) -> str:
-    """The name of an array in the file, which was fixed by format 1."""
+    """Return an array's name in the file, which was fixed by format 1."""
     return name.replace("missing_branch", "gap_branch")
 
 
 def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
-    """The compressed arrays, by their keys in the header."""
+    """Return the compressed arrays, by their keys in the header."""
 
     def compress(name: str) -> bytes:
         packer = zlib.compressobj(1)
@@ -68,7 +68,7 @@ def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
 
 
 def gather(trees: Sequence[Tree]) -> dict[str, Array]:
-    """What `unpack` would give."""
+    """Return the concatenated arrays, as `unpack` would."""
     return {
         name: np.concatenate(
             [np.empty(0, held), *(piece.ravel() for piece in _pieces(trees, name))], dtype=held
@@ -80,7 +80,7 @@ def gather(trees: Sequence[Tree]) -> dict[str, Array]:
 def unpack(
     sizes: dict[str, int], data: memoryview, trees: int, shape: tuple[int, int]
 ) -> tuple[dict[str, Array], memoryview]:
-    """The arrays, and the data that is left. None is inflated past the length that the others give it."""
+    """Return the arrays, and the data that is left. None is inflated past the length that others imply."""
     packed, arrays = {}, {}
     for name in ARRAYS:
         size = sizes[header_key(name)]
@@ -109,7 +109,7 @@ def unpack(
 
 def _inflate(packed: memoryview, stored_as: np.dtype[Any], most_items: int) -> Array:
     most_bytes = most_items * stored_as.itemsize
-    if most_bytes > MOST_INFLATION * len(packed):  # so it is empty, as some may be, or the file lies
+    if most_bytes > MOST_INFLATION * len(packed):  # the array must be empty, or the file is damaged
         most_bytes = 0
     inflater = zlib.decompressobj()
     plain = inflater.decompress(packed, most_bytes + 1)
@@ -119,7 +119,7 @@ def _inflate(packed: memoryview, stored_as: np.dtype[Any], most_items: int) -> A
 
 
 def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
-    """One array, a tree at a time. One that would say nothing new is left empty."""
+    """Yield one array of each tree, or nothing if that array would be redundant."""
     if name == "value" and all(tree.value is tree.observed for tree in trees):
         return
     if name == "leaf_target" and all(tree.leaf_target is None for tree in trees):
@@ -135,7 +135,7 @@ def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
 
 
 def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) -> Tree:
-    """All the nodes in one Tree, whose methods don't apply, so that they can be checked at once."""
+    """Put all the nodes in one Tree, to check them at once. Its methods don't apply to such a forest."""
     fields = {name: arrays[name] for name in TREE_ARRAYS}
     nodes = len(fields["child_count"])
     observed = fields.pop("observed").reshape(nodes, *shape)
@@ -153,7 +153,7 @@ def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) ->
 
 
 def separate(joined: Tree, node_counts: Integers) -> tuple[Tree, ...]:
-    """Each tree, as views of the joined arrays."""
+    """Return each tree, as views of the joined arrays."""
     bounds = np.append(0, np.cumsum(node_counts, dtype=np.int64)).tolist()
     return tuple(_tree_within(joined, slice(*ends)) for ends in pairwise(bounds))
 

@@ -1,4 +1,4 @@
-"""Takes encoded rows down a tree."""
+"""Predicts encoded rows with one tree."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -17,23 +17,23 @@ _VALUES_PER_BATCH = 2_000_000
 
 
 class Rows(NamedTuple):
-    """A table on its way down a model's trees."""
+    """An encoded table, and the number of threads to predict it with."""
 
     # Just the columns that are tested, in order. A matrix of all columns will do if they are all numbers.
     columns: list[Encoded] | Array
     size: int
     threads: int
 
-    def within(self, part: slice) -> "Rows":
+    def within(self, span: slice) -> "Rows":
         columns = (
-            [values[part] for values in self.columns]
+            [values[span] for values in self.columns]
             if isinstance(self.columns, list)
-            else self.columns[part]
+            else self.columns[span]
         )
-        return Rows(columns, part.stop - part.start, self.threads)
+        return Rows(columns, span.stop - span.start, self.threads)
 
     def narrowed(self, features: list[int], wanted: list[int]) -> "Rows":
-        """For a part of the model that tests only some of its features."""
+        """Return just the `wanted` columns, for a tree or a member that tests only some of the `features`."""
         if not isinstance(self.columns, list):
             return self
         return self._replace(columns=[self.columns[bisect_left(features, feature)] for feature in wanted])
@@ -60,18 +60,22 @@ class TreePredictor:
     def find_detours(
         self, rows: Rows, chosen: Integers, donors: Integers
     ) -> tuple[Integers, Integers, Integers]:
-        """Each case of a chosen row ending elsewhere with its donor's value in one column: the row's place,
-        the column, and the node.
+        """Find where the chosen rows would end elsewhere, given their donors' values in one column.
+
+        Return the row's index, the column and the node of each such case, for permutation importance.
         """
         return self._kernel.find_detours(rows.columns, rows.size, chosen, donors)
 
     def add_shap_values(self, rows: Rows, values: Floats, sums: Floats) -> Floats:
-        """Of `values`, nodes x width, to `sums`, rows x columns x width. It gives their expected value."""
+        """Add the SHAP values of the nodes' `values` to `sums`, and return the expected value.
+
+        `values` is (n_nodes, width), and `sums` is (n_rows, n_features, width).
+        """
         weights = self._tree.weighted_n_node_samples
         return _core.add_shap_values(self._kernel, weights, values, *rows, _quadrature, sums)
 
     def find_shares(self, rows: Rows) -> Iterator[tuple[Integers, Integers, Floats]]:
-        """Batches of rows, the nodes at which they end, and how much of the row ends there."""
+        """Yield batches of rows, the nodes at which they end, and the fraction of each that ends there."""
         if not self._tree.shares_missing:
             yield np.arange(rows.size), self.find_leaves(rows), np.ones(rows.size)
             return
@@ -81,7 +85,7 @@ class TreePredictor:
             begin = int(batch[0][-1]) + 1
 
     def find_values(self, rows: Rows) -> Floats:
-        """What the tree predicts: rows x outputs x classes."""
+        """Return the predicted numbers or probabilities: (n_rows, n_outputs, n_classes)."""
         value = self._tree.value
         if not self._tree.shares_missing:
             return value.take(self.find_leaves(rows), axis=0)

@@ -18,6 +18,7 @@ from splitwood.model.quantiles import QUANTILE_GRID
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
+from splitwood.wording import quoted
 
 # The links that may follow each way of combining trees.
 _FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp")}
@@ -31,8 +32,9 @@ def require(condition: Any, fault: str) -> None:
 
 
 def check_model(model: Model) -> None:
-    """Each check raises a ValueError that names the first fault. This one follows the other two."""
-    require(model.method in METHODS and isinstance(model.criterion, str), "its method is unknown")
+    """Raise a ValueError that names the first fault. Call it after `check_table` and `check_trees`."""
+    require(model.method in METHODS, f"its method is unknown: {quoted(model.method)}")
+    require(isinstance(model.criterion, str), "its criterion isn't text")
     require(isinstance(model.parameters, dict), "its settings are unknown")
     require(
         0 < model.effective_rows < np.inf and 1 <= model.rows_per_copy < np.inf, "it was trained on no rows"
@@ -69,7 +71,10 @@ def check_model(model: Model) -> None:
 def _check_decision(model: Model) -> None:
     count = len(model.classes_) if model.is_classifier and len(model.targets) == 1 else 0
     positive, threshold, costs = model.decision.positive, model.decision.threshold, model.decision.costs
-    require(positive is None or (type(positive) is int and 0 <= positive < count), "its event isn't a class")
+    require(
+        positive is None or (type(positive) is int and 0 <= positive < count),
+        "its positive class doesn't exist",
+    )
     require(
         threshold is None or (count == 2 and positive is not None and 0 <= threshold <= 1),
         "its threshold is wrong",
@@ -118,6 +123,7 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
 
 
 def _check_stack(stack: Stack, model: Model) -> None:
+    require(model.family == "stacked", "its method has no members")
     _check_weights(stack.weights, len(stack.members))
     require(abs(stack.weights.sum() - 1) < 1e-9, "its weights don't add up to 1")
 
@@ -134,6 +140,7 @@ def _check_stack(stack: Stack, model: Model) -> None:
 
 
 def check_table(schema: Schema, targets: Sequence[Target]) -> None:
+    """Check the columns and the targets."""
     _check_schema(schema)
     require(len({target.classes is None for target in targets}) == 1, "its targets mix classes and numbers")
     for target in targets:
@@ -144,7 +151,7 @@ def check_table(schema: Schema, targets: Sequence[Target]) -> None:
 
 
 def check_trees(tree: Tree, node_counts: Integers, schema: Schema, targets: Sequence[Target]) -> None:
-    """`tree` holds the nodes of all of them, end to end. There are no `targets` if its values are scores."""
+    """Check all the trees, which `tree` holds end to end. `targets` is empty if they hold raw scores."""
     require(isinstance(tree.stops, bool), "its settings are unknown")
     _check_shape(tree, node_counts)
     _check_splits(tree, schema)
@@ -177,11 +184,11 @@ def _check_schema(schema: Schema) -> None:
     require(_are_distinct_texts(schema.names), "its columns' names aren't distinct texts")
     for column in schema.columns:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
-        require(column.category_type in get_args(CategoryType), "a column's level type is unknown")
-        require(_are_distinct_texts(column.categories), "a column's levels aren't distinct texts")
+        require(column.category_type in get_args(CategoryType), "a column's category type is unknown")
+        require(_are_distinct_texts(column.categories), "a column's categories aren't distinct texts")
         require(
             column.unseen_category is None or column.unseen_category in column.categories,
-            "a level doesn't exist",
+            "a category doesn't exist",
         )
         _check_text_format(column.text_format)
 
@@ -231,7 +238,8 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
     exists = (feature >= 0) & (feature < len(schema.columns))
     require(np.where(is_split, exists, feature == NO_FEATURE), "a split's column doesn't exist")
     require(
-        (splits.missing_branch >= SHARED) & (splits.missing_branch < children), "a gap's branch doesn't exist"
+        (splits.missing_branch >= SHARED) & (splits.missing_branch < children),
+        "a missing value's branch doesn't exist",
     )
 
     by_column = [
@@ -257,7 +265,7 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
     )
     for codes, nodes in (threshold, np.arange(len(children))), (keys, owner):
         names_category = np.isfinite(codes) & has_categories[nodes]
-        require(((codes >= 0) & (codes < sizes[nodes]))[names_category], "a level doesn't exist")
+        require(((codes >= 0) & (codes < sizes[nodes]))[names_category], "a category doesn't exist")
 
 
 def _check_values(tree: Tree, targets: Sequence[Target]) -> None:

@@ -47,13 +47,13 @@ def _round_ticks(low: float, high: float) -> list[float]:
 
 def _limits(values: Any) -> tuple[float, float]:
     low, high = float(np.min(values)), float(np.max(values))
-    room = max(abs(low), abs(high)) * 0.05 or 1
-    return (low, high) if high - low > 1e-9 * room else (low - room, high + room)
+    margin = max(abs(low), abs(high)) * 0.05 or 1
+    return (low, high) if high - low > 1e-9 * margin else (low - margin, high + margin)
 
 
 def figure(title: str, content: str, note: str = "") -> str:
-    remark = f'<p class="note">{escape(note)}</p>' * bool(note)
-    return f"<figure><figcaption>{escape(title)}</figcaption>{content}{remark}</figure>"
+    paragraph = f'<p class="note">{escape(note)}</p>' * bool(note)
+    return f"<figure><figcaption>{escape(title)}</figcaption>{content}{paragraph}</figure>"
 
 
 def chart(title: str, across: Axis, up: Axis, series: Sequence[Series], note: str = "") -> str:
@@ -120,7 +120,7 @@ def _marks(style: str, xs: Any, ys: Any, floor: float, colour: str) -> list[str]
 def bars(
     names: Sequence[str], values: Any, spell: Spelling = number_texts, spans: Sequence[float] = ()
 ) -> str:
-    """From 0, or from the lowest if that is negative."""
+    """Return a table of horizontal bars, which start at 0 or at the lowest value if that is negative."""
     low = min(np.min(values), *spans, 0)
     lengths = (np.asarray(values) - low) / (np.r_[values, spans].max() - low or 1)
     rows = (
@@ -132,7 +132,7 @@ def bars(
 
 
 def grid(header: Sequence[str], rows: Sequence[Sequence[str]], shades: Any = None) -> str:
-    """Each row starts with its name. `shades`, from 0 to 1, tint the other cells."""
+    """Return a table in which each row starts with its name. `shades`, from 0 to 1, tint the other cells."""
     lines = ["".join(f'<th scope="col">{escape(text)}</th>' for text in header)]
     for place, (name, *texts) in enumerate(rows):
         tints = [""] * len(texts) if shades is None else [*map(_tint, shades[place])]

@@ -23,11 +23,11 @@ from splitwood.report.privacy import Privacy
 from splitwood.wording import printable
 
 _SIZES, _ROWS_FOR_SIZES, _ROWS_FOR_DEPENDENCE = 24, 5000, 500
-_COLUMNS, _GRID, _LEVELS, _CLASSES = 6, 24, 12, 6
+_COLUMNS, _GRID, _CATEGORIES, _CLASSES = 6, 24, 12, 6
 
 
 def _sample(model: Model, X: Any, most: int) -> tuple[Rows, Integers]:
-    """As a list of dense columns."""
+    """Return a sample of the rows as dense encoded columns, and its rows' indices."""
     rows = model.encode(X, None)
     chosen = np.sort(np.random.default_rng(0).permutation(rows.size)[:most])
     table = rows.columns
@@ -48,7 +48,7 @@ def _error(values: Floats, truth: Truth, rows: Integers) -> float:
 
 
 def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
-    """A tree's as it is pruned back, or an ensemble's as it grew."""
+    """Yield charts of the error as a tree is pruned back, or as an ensemble grew."""
     error = Axis("Brier score" if model.is_classifier else "RMSE")
     if model.sizing_curve is not None and len(model.sizing_curve) > 1:
         sizes, shares = model.sizing_curve.T
@@ -56,7 +56,7 @@ def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
         yield chart(
             "Pruning curve, in cross-validation",
             _leaves_axis(sizes.max()),
-            Axis("error, over guessing's", percents),
+            Axis("error, relative to the baseline", percents),
             [kept, Series(np.log(sizes), shares, style="dots")],
             "The tree is the smallest whose error on held-out rows was within noise of the least.",
         )
@@ -82,7 +82,7 @@ def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
         rows, chosen = _sample(model, X, _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1))
         errors = [_error(values, truth, chosen) for _, values in model.predictor.find_stages(rows)]
         rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
-        across = Axis("rounds" if model.method in ("boosting", "adaboost") else "trees")
+        across = Axis("rounds" if model.family == "boosted" else "trees")
         yield chart("Learning curve", across, error, [Series(rounds + 1, np.take(errors, rounds))])
 
 
@@ -92,7 +92,7 @@ def _leaves_axis(most: float) -> Axis:
 
 
 def dependence_figures(model: Model, X: Any, importances: Floats, privacy: Privacy) -> Iterator[str]:
-    """The mean prediction over a sample of the rows, when all are given one value of a column."""
+    """Yield the partial dependence of the most important columns, over a sample of the rows."""
     rows, _ = _sample(model, X, _ROWS_FOR_DEPENDENCE)
     if not rows.size or privacy.cases is None:
         return
@@ -130,7 +130,7 @@ def _outputs(model: Model, rows: Rows) -> tuple[list[int], list[str]]:
 
 
 def _cuts(model: Model, feature: int, min_rows: int) -> Floats:
-    """A single tree's thresholds on the column, but for those that set a few rows apart."""
+    """Return a single tree's thresholds on the column, except those that set a few rows apart."""
     if model.is_ensemble:
         return np.empty(0)
     tree = model.tree_
@@ -140,12 +140,12 @@ def _cuts(model: Model, feature: int, min_rows: int) -> Floats:
 
 
 def _points(values: Floats, cases: Floats, column: Column, cuts: Floats, min_rows: int) -> Floats:
-    """The commonest levels, or an even grid that leaves out the extremes unless they are among the `cuts`."""
+    """Return the commonest categories, or an even grid that omits extremes unless they are among `cuts`."""
     is_known = (values >= 0) & (values != column.new_code) if column.has_categories else np.isfinite(values)
     distinct, places = np.unique(values[is_known].astype(float), return_inverse=True)
     counts = np.bincount(places, cases[is_known])
-    if column.has_categories or (len(distinct) <= _LEVELS and (counts >= min_rows).sum() > 1):
-        commonest = np.argsort(-counts, kind="stable")[:_LEVELS]
+    if column.has_categories or (len(distinct) <= _CATEGORIES and (counts >= min_rows).sum() > 1):
+        commonest = np.argsort(-counts, kind="stable")[:_CATEGORIES]
         return np.sort(distinct[commonest[counts[commonest] >= min_rows]])
     if counts.sum() < 2 * min_rows:
         return np.empty(0)
@@ -157,8 +157,8 @@ def _points(values: Floats, cases: Floats, column: Column, cuts: Floats, min_row
         if low < high:
             break
     if len(cuts):
-        room = (max(high, cuts.max()) - min(low, cuts.min())) / _GRID
-        low, high = min(low, cuts.min() - room), max(high, cuts.max() + room)
+        margin = (max(high, cuts.max()) - min(low, cuts.min())) / _GRID
+        low, high = min(low, cuts.min() - margin), max(high, cuts.max() + margin)
     return np.linspace(low, high, _GRID) if low < high else np.empty(0)
 
 

@@ -24,13 +24,13 @@ class Folded(NamedTuple):
 
 
 def node_rows(tree: Tree) -> Floats:
-    """A row that is shared among branches counts only in part."""
+    """Return each node's training rows. A row that is shared among branches counts only in part."""
     rows, weights = tree.n_node_samples.astype(float), tree.weighted_n_node_samples
     return np.minimum(rows, np.round(weights * (rows[0] / weights[0]), 6)) if tree.shares_missing else rows
 
 
 def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
-    """Every node that is shown has `min_rows`, and so has whatever it has more than its children.
+    """Fold the tree so that each shown node has `min_rows`, as has any excess over its shown children.
 
     A split needs two branches of that size. If it has one, that branch's next such split takes its place,
     so that setting an outlier apart doesn't cost the whole subtree. If there is none, the node is a leaf.
@@ -71,18 +71,19 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
 
 
 def _criterion_of(model: Model) -> Criterion:
-    """A boosted tree's nodes hold mean steps and gains, whatever its loss."""
-    return find_criterion("squared_error" if model.method == "boosting" else model.criterion)
+    """Return the criterion of the model's nodes. Any without known traits are pooled as means are."""
+    return model.node_criterion or find_criterion("squared_error")
 
 
 def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: Criterion) -> Tree:
-    """A node less its shown children would give away the rest. If that is a few rows, they are left out of
-    its figures too, and of its ancestors' until there are enough.
+    """Leave a few hidden rows out of their ancestors' figures, until there are enough of them.
+
+    Otherwise a node less its shown children would give those rows away.
     """
     counts, weights = tree.n_node_samples.copy(), tree.weighted_n_node_samples.copy()
     impurity, observed, value = tree.impurity.copy(), tree.observed.copy(), tree.value.copy()
     rows, is_large = rows.copy(), rows >= min_rows
-    power = criterion.variance_power or 1  # which makes the impurity a variance
+    power = criterion.variance_power or 1  # this power makes the impurity a variance
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
         children = [child for child in tree.children(node) if is_large[child]]
         if not 1e-4 < rows[node] - rows[children].sum() < min_rows:
@@ -95,7 +96,7 @@ def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: Crit
                 array[node] = np.tensordot(shares, array[children], 1)
         between = ((observed[children] - observed[node]) ** 2).sum(axis=2).mean(axis=1)
         impurity[node] = (shares @ (impurity[children] ** power + between)) ** (1 / power)
-    # Or a small branch would still stretch the scale of the bars and colours.
+    # Otherwise a small branch would still stretch the scale of the bars and colours.
     source = np.where(is_large, np.arange(tree.node_count), tree.parent)
     return replace(
         tree,
@@ -108,7 +109,7 @@ def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: Crit
 
 
 def _without_exact_medians(tree: Tree) -> Tree:
-    """A median is some row's own target, so it is rounded to the leading digit or two of the spread."""
+    """Round medians to the leading digit or two of their spread, since each is some row's target."""
     spread = np.median(np.abs(tree.value - tree.value[0])) or tree.impurity[0]
     if not spread > 0:
         return tree
@@ -117,7 +118,7 @@ def _without_exact_medians(tree: Tree) -> Tree:
 
 
 def without_small_leaves(model: Model, min_rows: int) -> Model:
-    """The whole model, in which a node with too few rows answers as its nearest large ancestor does."""
+    """Return the whole model, in which a small node predicts as its nearest large ancestor does."""
 
     def pooled(tree: Tree) -> Tree:
         source, is_small = np.arange(tree.node_count), node_rows(tree) < min_rows

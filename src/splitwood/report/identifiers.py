@@ -54,7 +54,7 @@ _MOST_VALUES_READ = 500
 
 
 def _read_heading(name: str) -> tuple[str, set[str]]:
-    """The noun that says what the column holds, and the words such as "id" and "name" that go with it."""
+    """Return the noun that says what the column holds, and the words such as "id" that go with it."""
     words: list[str] = []
     for word in words_in(name):
         words += found.groups() if (found := _RUN_ON.fullmatch(word)) else [word]
@@ -69,14 +69,14 @@ def _is_headed_as_id(noun: str, endings: set[str]) -> bool:
 
 
 def numbers_identify(name: str, thresholds: Iterable[float]) -> bool:
-    """Whether a column of numbers holds ids. One headed "student" that is only cut below 1 is a flag."""
+    """Return whether a number column holds ids. One headed "student" and only cut below 1 is a flag."""
     noun, endings = _read_heading(name)
     is_person = len(words_in(name)) == 1 and noun in _PEOPLE
     return _is_headed_as_id(noun, endings) or (is_person and any(cut > 1 for cut in thresholds))
 
 
 def categories_identify(name: str, categories: Sequence[str], rows: float) -> bool:
-    """Whether the categories, of a table with so many rows, are names or ids."""
+    """Return whether the categories, of a table with so many rows, are names or ids."""
     noun, endings = _read_heading(name)
     count, values = len(categories), categories[:: len(categories) // _MOST_VALUES_READ + 1]
 
@@ -105,7 +105,7 @@ def categories_identify(name: str, categories: Sequence[str], rows: float) -> bo
 
 
 def _is_like_name(value: str) -> bool:
-    """A lone capitalised word may be a town, but it is safer to take it for a surname."""
+    """Return whether text looks like a name. A lone capitalised word counts, to be safe."""
     if len(words := value.split()) == 1:
         return value[0].isupper() and not value.isupper() and not re.search(r"\d", value)
     return 2 <= len(words) <= 4 and words[0][0].isupper() and words[-1][0].isupper()

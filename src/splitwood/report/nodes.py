@@ -17,7 +17,7 @@ from splitwood.evaluation.truth import Truth
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import path_conditions, paths
-from splitwood.explain.split_diagnostics import ColumnSplit, split_tables
+from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, split_tables
 from splitwood.explain.text import conditions_at, shown_splits
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import Model
@@ -27,14 +27,15 @@ from splitwood.report.privacy import Privacy, count_codes, for_showing, identifi
 from splitwood.wording import printable
 
 MOST_LEAVES = 20_000
-_LEAVES_OPEN, _RIVALS, _MOST_CLASSES_LISTED, _MOST_LEVELS, _LEVELS_ON_A_CARD = 10, 4, 10, 40, 8
-# Each node's runners-up take a pass over the table.
-_MOST_NODES_WITH_RIVALS, _MOST_CELLS_FOR_RIVALS = 100, 100_000_000
+_LEAVES_OPEN, _COMPETITORS, _MOST_CLASSES_LISTED = 10, 4, 10
+_MOST_CATEGORIES, _CATEGORIES_ON_A_CARD = 40, 8
+# Each node's competing splits take a pass over the table.
+_MOST_NODES_WITH_COMPETITORS, _MOST_CELLS_FOR_COMPETITORS = 100, 100_000_000
 
 Nodes = list[dict[str, Any]]
 
 
-class Table(NamedTuple):
+class LabelledRows(NamedTuple):
     """Labelled rows, and the single tree that they are for, with its classes' real names."""
 
     model: Model
@@ -42,7 +43,8 @@ class Table(NamedTuple):
     truth: Truth
 
 
-def describe_tree(model: Model, table: Table | None, privacy: Privacy) -> dict[str, Any]:
+def describe_tree(model: Model, table: LabelledRows | None, privacy: Privacy) -> dict[str, Any]:
+    """Return the JSON for report.js, without anything that `privacy` withholds."""
     folded = fold(model, privacy.min_rows, privacy.id_features)
     if (leaves := folded.routes.n_leaves) > MOST_LEAVES:
         raise ValueError(
@@ -53,7 +55,7 @@ def describe_tree(model: Model, table: Table | None, privacy: Privacy) -> dict[s
     rate_title = None
     if table is not None and privacy.cases is not None and has_rows:
         rate_title = _add_rates(nodes, model, folded, table, privacy.cases, privacy.min_rows)
-        _add_rivals(nodes, folded, table, privacy.cases, privacy.min_rows)
+        _add_competitors(nodes, folded, table, privacy.cases, privacy.min_rows)
     decision, is_plain = model.decision, model.is_classifier and len(model.targets) == 1
     tested = sorted(public.tree_.tested_features() - privacy.id_features)
     return {
@@ -64,10 +66,10 @@ def describe_tree(model: Model, table: Table | None, privacy: Privacy) -> dict[s
         "decision": [
             decision.positive,
             decision.threshold,
-            None if decision.merits is None else decision.merits.tolist(),
+            None if decision.utilities is None else decision.utilities.tolist(),
         ],
         "tie": TIE,
-        "isStep": model.method == "boosting",
+        "isStep": model.holds_steps,
         "rateTitle": rate_title,
         "classesListed": _MOST_CLASSES_LISTED,
         "minRows": privacy.min_rows,
@@ -86,7 +88,7 @@ def _withheld_note(public: Model, folded: Folded, min_rows: int) -> str:
     if any(
         UNNAMED in public.schema.columns[feature].categories for feature in public.tree_.tested_features()
     ):
-        notes.append("Names, ids and rare levels are unnamed.")
+        notes.append("Names, ids and rare categories are unnamed.")
     return " ".join(notes)
 
 
@@ -123,7 +125,9 @@ def _describe_nodes(public: Model, folded: Folded, privacy: Privacy) -> tuple[No
     ]
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         children = tree.children(node)
-        for child, condition in zip(children, conditions_at(public, node, _LEVELS_ON_A_CARD), strict=True):
+        for child, condition in zip(
+            children, conditions_at(public, node, _CATEGORIES_ON_A_CARD), strict=True
+        ):
             nodes[child]["condition"] = condition
         fork, tests = read_fork(tree, node, public.schema, sharing=True), list[Any]()
         for feature, branches, _ in fork.tests:
@@ -133,11 +137,11 @@ def _describe_nodes(public: Model, folded: Folded, privacy: Privacy) -> tuple[No
             ]
             tests.append([feature, [] if feature in privacy.id_features else regions])
         nodes[node] |= {"tests": tests, "shared": fork.shared, "open": bool(is_open[node])}
-    for node, path, _ in paths(public, _MOST_LEVELS):
+    for node, path, _ in paths(public, _MOST_CATEGORIES):
         if node and "rule" not in nodes[node]:  # only its own step; the script gathers the rest
             parent = int(tree.parent[node])
             key = -1 - parent if -1 - parent in path else int(tree.feature[parent])
-            nodes[node]["rule"] = [key, *path_conditions(public, {key: path[key]}, _MOST_LEVELS)]
+            nodes[node]["rule"] = [key, *path_conditions(public, {key: path[key]}, _MOST_CATEGORIES)]
     return nodes, legend
 
 
@@ -145,10 +149,10 @@ def _region(region: Region, column: Column) -> dict[str, Any]:
     ends = [end if math.isfinite(end) else None for end in (region.low, region.high)]
     fields = {
         "ends": region.has_interval and ends,
-        # A code is a place in a sorted list, so an unnamed level's would say which one it is.
-        "levels": sorted(code for code in region.categories if column.categories[code] != UNNAMED),
+        # A code is an index in a sorted list, so an unnamed category's would say which one it is.
+        "categories": sorted(code for code in region.categories if column.categories[code] != UNNAMED),
         "others": region.new,
-        "gaps": region.missing,
+        "missing": region.missing,
     }
     return {name: value for name, value in fields.items() if value}
 
@@ -176,8 +180,10 @@ def _column(column: Column) -> dict[str, Any]:
     }
 
 
-def _add_rates(nodes: Nodes, model: Model, folded: Folded, table: Table, cases: Floats, min_rows: int) -> str:
-    """Each leaf's weight and rate in the table, if enough of its rows get there. Gives the rates' title."""
+def _add_rates(
+    nodes: Nodes, model: Model, folded: Folded, table: LabelledRows, cases: Floats, min_rows: int
+) -> str:
+    """Add each leaf's weight and rate in the table, if enough rows reach it. Return the rates' title."""
     tree, truth, event = model.tree_, table.truth, model.decision.positive
     leaves = np.flatnonzero(folded.routes.is_leaf & folded.is_shown)
     # The model's own tree routes the rows, so that those of a branch that is left out are in no leaf.
@@ -200,23 +206,25 @@ def _add_rates(nodes: Nodes, model: Model, folded: Folded, table: Table, cases: 
         rates = totals[is_enough] / sizes[is_enough]
         texts = [*map(percent_text, rates)] if model.is_classifier else number_texts(rates)
         for leaf, size, rate, text in zip(leaves[is_enough], sizes[is_enough], rates, texts, strict=True):
-            nodes[leaf]["here"] = [float(size), float(f"{rate:.5g}"), text]
+            nodes[leaf]["observed"] = [float(size), float(f"{rate:.5g}"), text]
     if event is not None:
-        return f"{printable(str(model.classes_[event]))} here"
-    return "Right here" if model.is_classifier else "Mean here"
+        return f"{printable(str(model.classes_[event]))} in this table"
+    return "Accuracy in this table" if model.is_classifier else "Mean in this table"
 
 
-def _add_rivals(nodes: Nodes, folded: Folded, table: Table, cases: Floats, min_rows: int) -> None:
-    """For the splits that most rows reach, if the table has every column and no new class."""
+def _add_competitors(nodes: Nodes, folded: Folded, table: LabelledRows, cases: Floats, min_rows: int) -> None:
+    """Add the competing splits at the busiest nodes, if the table has every column and no new class."""
     model, X, truth = table
     source, tree = open_source(X), model.tree_
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
-    if model.family != "tree" or not has_all or (truth.labels and len(truth.labels) > len(model.classes_)):
+    has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
+    if not has_split_tables(model) or not has_all or has_new_class:
         return
     reached = tree.sum_upward(np.bincount(model.apply(source), cases, tree.node_count))[folded.splitters]
     reached *= ~folded.routes.is_leaf
     count = min(
-        max(_MOST_CELLS_FOR_RIVALS // (source.rows * model.n_features_in_), 1), _MOST_NODES_WITH_RIVALS
+        max(_MOST_CELLS_FOR_COMPETITORS // (source.rows * model.n_features_in_), 1),
+        _MOST_NODES_WITH_COMPETITORS,
     )
     chosen = [
         at for at in np.argsort(-reached, kind="stable")[:count].tolist() if reached[at] >= 2 * min_rows
@@ -243,6 +251,6 @@ def _add_rivals(nodes: Nodes, folded: Folded, table: Table, cases: Floats, min_r
     y = model.classes_[truth.values] if model.is_classifier else truth.values
     found = split_tables(model, source, y, truth.weights, folded.splitters[chosen].tolist())
     for node, splits in zip(chosen, found, strict=True):
-        nodes[node]["rivals"] = [
-            [printable(one.feature), *describe(one)] for one in splits[: _RIVALS + 1] if one.split
+        nodes[node]["competitors"] = [
+            [printable(one.feature), *describe(one)] for one in splits[: _COMPETITORS + 1] if one.split
         ]

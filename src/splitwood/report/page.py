@@ -13,7 +13,7 @@ from splitwood.evaluation.truth import Truth, read_truth
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model, model_of, tree_of
 from splitwood.report import sections
-from splitwood.report.nodes import Table, describe_tree
+from splitwood.report.nodes import LabelledRows, describe_tree
 from splitwood.report.privacy import MIN_ROWS, assess, rows_per_case, with_public_classes
 from splitwood.wording import counted, printable
 
@@ -27,18 +27,20 @@ def export_html(
     tree: int | None = None,
     min_rows: int = MIN_ROWS,
 ) -> str:
-    """The report, as one page that loads nothing and shows no name or id.
+    """Return the report, as one HTML page that loads nothing and shows no name or id.
 
     Parameters
     ----------
     model : fitted estimator or Model
-    X : table, optional
+        The model to describe.
+    X : table of shape (n_rows, n_features), default=None
         Rows for partial dependence, and for counting each category.
-    y : array-like of shape (n_rows,), optional
+    y : array-like of shape (n_rows,), default=None
         Their true values, for scores.
-    sample_weight : array-like of shape (n_rows,), optional
-    tree : int, optional
-        The tree of an ensemble to draw; by default 0.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The rows' weights.
+    tree : int, default=None
+        Which tree of an ensemble to draw. None is the first.
     min_rows : int, default=5
         The fewest rows that a figure may rest on. With 1, a small teaching table's tree is shown whole.
 
@@ -46,6 +48,14 @@ def export_html(
     -------
     str
         An HTML document.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> X, y = {"age": range(20, 60)}, ["no"] * 20 + ["yes"] * 20
+    >>> page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
+    >>> page.splitlines()[0]
+    '<!doctype html>'
     """
     if not is_whole(min_rows) or min_rows < 1:
         raise ValueError(f"min_rows must be a whole number from 1 up, not {min_rows!r}.")
@@ -64,7 +74,7 @@ def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None, min_r
         X, truth, privacy = None, None, assess(model, None, None, min_rows)
     public, public_truth = with_public_classes(model, truth, privacy)
     is_single = not model.is_ensemble
-    table = Table(model, X, truth) if is_single and truth is not None else None
+    table = LabelledRows(model, X, truth) if is_single and truth is not None else None
     data = describe_tree(tree_of(public, number), table, privacy)
     names = ", ".join(printable(target.name) for target in model.targets if target.name)
     size = counted(len(model.trees), "tree") if model.is_ensemble else counted(model.get_n_leaves(), "leaf")

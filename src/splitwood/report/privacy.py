@@ -24,19 +24,22 @@ MIN_ROWS = 5
 
 @dataclass(frozen=True, eq=False)
 class Privacy:
+    """The facts that decide what a page withholds."""
+
     min_rows: int
     id_features: set[int]  # the columns of names or ids, among those that the model tests
     training_rows: int
-    cases: Floats | None  # by row of the table, if there is one: how many it counts for towards `min_rows`
+    cases: Floats | None  # (n_rows,), if there is a table: what each row counts for towards `min_rows`
     counts: dict[int, Floats]  # by tested column: each category's rows in training, or in the table if more
 
 
 def rows_per_case(model: Model) -> float:
-    """Five copies of a row are one person, unless the rows came from a table of counts."""
+    """Return the training rows per person. Duplicates are one person, unless they came from counts."""
     return 1.0 if model.parameters.get("weight_type") == "frequency" else model.rows_per_copy
 
 
 def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
+    """Find the columns of ids, and count each category's rows."""
     rows, columns = int(model.trees[0].n_node_samples[0]), model.schema.columns
     ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
     counts = {feature: np.zeros(len(columns[feature].categories)) for feature in model.used_features}
@@ -49,8 +52,8 @@ def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
         cases = truth.weights if truth.are_counts else cases * (truth.weights > 0)
     listed = [feature for feature in model.used_features if columns[feature].has_categories]
     for feature, codes in zip(listed, encode(model.schema, source, listed), strict=True):
-        here = count_codes(codes, cases)
-        counts[feature][: len(here)] = np.maximum(counts[feature][: len(here)], here)
+        in_table = count_codes(codes, cases)
+        counts[feature][: len(in_table)] = np.maximum(counts[feature][: len(in_table)], in_table)
     return Privacy(min_rows, ids, rows, cases, counts)
 
 
@@ -59,7 +62,7 @@ def count_codes(codes: Any, cases: Floats) -> Floats:
 
 
 def identifies(model: Model, feature: int, column: Column) -> bool:
-    """Whether the column holds names or ids."""
+    """Return whether the column holds names or ids."""
     if column.has_categories:
         categories = [category for category in column.categories if category != column.unseen_category]
         return categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
@@ -73,7 +76,7 @@ def _cuts(splits: Splits, feature: int) -> Floats:
 
 
 def for_showing(model: Model, folded: Folded, privacy: Privacy) -> Model:
-    """The folded tree as a model, in which whatever mustn't be named is UNNAMED."""
+    """Return the folded tree as a model, in which whatever mustn't be named is UNNAMED."""
     tree, columns = folded.routes, list(model.schema.columns)
     for feature in tree.tested_features():
         column = columns[feature]
@@ -94,7 +97,7 @@ def _naming_only(column: Column, is_named: Mask) -> Column:
 
 
 def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]:
-    """A threshold on an id is an id, so only the thresholds' order is kept."""
+    """Replace a column's thresholds by their ranks, since a threshold on an id is an id."""
     every = [tree, tree.surrogates.splits] if tree.surrogates else [tree]
     cuts = np.unique(np.concatenate([_cuts(splits, feature) for splits in every]))
 
@@ -114,7 +117,7 @@ def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]
 
 
 def _common_categories(folded: Folded, feature: int, column: Column, privacy: Privacy) -> Mask:
-    """Those that have `min_rows`, by their count or because a branch that large is theirs alone."""
+    """Return which categories have `min_rows`, by their count or by a branch that is theirs alone."""
     tree, least = folded.routes, privacy.min_rows
     is_common = (privacy.counts[feature] >= least) | (least == 1)
     if column.kind != "ordered":
@@ -126,7 +129,7 @@ def _common_categories(folded: Folded, feature: int, column: Column, privacy: Pr
 
 
 def with_public_classes(model: Model, truth: Truth | None, privacy: Privacy) -> tuple[Model, Truth | None]:
-    """Classes that are names or ids, or that too few rows have, get numbers instead."""
+    """Replace by numbers the classes that are names or ids, or that too few rows have."""
     if not model.is_classifier:
         return model, truth
     targets = list(model.targets)
@@ -149,7 +152,7 @@ def with_public_classes(model: Model, truth: Truth | None, privacy: Privacy) -> 
 
 
 def _class_rows(model: Model) -> Floats:
-    """Targets x classes: about how many training rows had each."""
+    """Estimate the training rows of each class: (n_targets, n_classes)."""
     if isinstance(structure := model.structure, Stack):
         return _class_rows(structure.members[0])
     if isinstance(structure, Ensemble) and structure.start is not None:
@@ -164,7 +167,7 @@ def _class_rows(model: Model) -> Floats:
 
 
 def pool(counts: Array, least: float) -> Integers:
-    """Join neighbouring bins until each run has `least` rows, and give each bin's run."""
+    """Join neighbouring bins until each run has `least` rows, and return each bin's run."""
     reached, ends = np.cumsum(counts), list[int]()
     while (end := int(reached.searchsorted(least + (reached[ends[-1]] if ends else 0)))) < len(counts):
         ends.append(end)

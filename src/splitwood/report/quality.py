@@ -53,14 +53,14 @@ def _can_rank(happened: Any, cases: Floats, least: int) -> bool:
     return min(cases[happened].sum(), cases[~happened].sum()) >= least
 
 
-def _lots(predictions: Floats, cases: Floats, least: float) -> Integers:
-    """Each row's lot. The lots go up by prediction, and each has at least so many rows."""
+def _prediction_bins(predictions: Floats, cases: Floats, least: float) -> Integers:
+    """Return each row's bin. The bins ascend by prediction, and each has at least `least` rows."""
     places = np.unique(predictions, return_inverse=True)[1]
     return pool(np.bincount(places, cases), least)[places]
 
 
-def _lot_means(lots: Integers, amounts: Floats, weights: Floats) -> Floats:
-    return np.bincount(lots, weights * amounts) / np.bincount(lots, weights)
+def _bin_means(bins: Integers, amounts: Floats, weights: Floats) -> Floats:
+    return np.bincount(bins, weights * amounts) / np.bincount(bins, weights)
 
 
 def _class_scores(scores: Scores, can_rank: bool) -> str:
@@ -71,20 +71,22 @@ def _class_scores(scores: Scores, can_rank: bool) -> str:
             ("Average precision", "average_precision", event["rate"]),
             ("KS", "ks", 0),
         )
-        rows += [[title, f"{event[name]:.3f}", f"{guessing:.3f}"] for title, name, guessing in named]
+        rows += [[title, f"{event[name]:.3f}", f"{baseline:.3f}"] for title, name, baseline in named]
     if cost := scores.get("cost"):
         rows.append(["Cost a row", *number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))])
     return figure(
-        "Scores", grid(["", "Model", "Guessing"], [*rows, ["Log loss", f"{scores['log_loss']:.3f}", ""]])
+        "Scores", grid(["", "Model", "Baseline"], [*rows, ["Log loss", f"{scores['log_loss']:.3f}", ""]])
     )
 
 
 def _confusion_matrix(
-    scores: Scores, truth: Truth, guesses: Integers, cases: Floats, least: int
+    scores: Scores, truth: Truth, predictions: Integers, cases: Floats, least: int
 ) -> Iterator[str]:
     labels, matrix = [printable(str(label)) for label in truth.labels], np.array(scores["confusion_matrix"])
     if len(labels) <= _MOST_CLASSES_IN_MATRIX:
-        counts = np.bincount(truth.values * len(labels) + guesses, cases, matrix.size).reshape(matrix.shape)
+        counts = np.bincount(truth.values * len(labels) + predictions, cases, matrix.size).reshape(
+            matrix.shape
+        )
         # A rare class's empty cells would say where its rows went.
         is_few = (counts < least) & ((counts > 0) | (counts.sum(axis=1, keepdims=True) < least))
         is_few &= counts.any(axis=1, keepdims=True)
@@ -99,7 +101,7 @@ def _confusion_matrix(
 def _ranking_figures(
     model: Model, values: Floats, truth: Truth, weights: Floats, cases: Floats, least: int
 ) -> Iterator[str]:
-    """For the event, or else for each of the commonest classes against the rest."""
+    """Yield ROC, lift and calibration charts for the positive class, or for each common class."""
     totals, event = (
         np.bincount(truth.values, weights, values.shape[1])[: values.shape[1]],
         model.decision.positive,
@@ -109,9 +111,9 @@ def _ranking_figures(
         happened, chances, name = truth.values == place, values[:, place], printable(str(truth.labels[place]))
         if not _can_rank(happened, cases, least):
             continue
-        # The rows of a lot tie, so that no step of a curve is a single row's.
-        lots = _lots(chances, cases, max(least, cases.sum() / _MOST_STEPS))
-        chances = _lot_means(lots, chances, weights)[lots]
+        # The rows of a bin tie, so that no step of a curve is a single row's.
+        bins = _prediction_bins(chances, cases, max(least, cases.sum() / _MOST_STEPS))
+        chances = _bin_means(bins, chances, weights)[bins]
         alarms, hits, _ = metrics.roc_curve(happened, chances, sample_weight=weights)
         along = np.linspace(0, 2, 101)
         rocs.append(
@@ -129,7 +131,10 @@ def _ranking_figures(
         return
     top = max(max(*one.x, *one.y) for one in fits)
     yield chart(
-        "ROC curve", Axis("false alarms", percents), Axis("events found", percents), [_DIAGONAL, *rocs]
+        "ROC curve",
+        Axis("false positive rate", percents),
+        Axis("true positive rate", percents),
+        [_DIAGONAL, *rocs],
     )
     flat = Series([0, 1], [1, 1], style="guide")
     yield chart(
@@ -142,13 +147,13 @@ def _ranking_figures(
 
 
 def _number_figures(
-    scores: Scores, guesses: Floats, actual: Floats, weights: Floats, cases: Floats, least: int
+    scores: Scores, predictions: Floats, actual: Floats, weights: Floats, cases: Floats, least: int
 ) -> Iterator[str]:
     both = scores, scores["baseline"]
     rows = [[name.upper(), *number_texts(np.array([one[name] for one in both]))] for name in ("mae", "rmse")]
     rows += [["R²", *(f"{round(one['r2'], 3) + 0:.3f}" for one in both)]] if scores["r2"] is not None else []
-    yield figure("Scores", grid(["", "Model", "Guessing"], rows))
-    residuals = actual - guesses
+    yield figure("Scores", grid(["", "Model", "Baseline"], rows))
+    residuals = actual - predictions
     # The axis ends at a round number, short of the largest residuals.
     inside = min(0.99, 1 - (least - 1) / cases.sum())
     reach = float(f"{np.quantile(np.abs(residuals), inside, weights=cases, method='inverted_cdf'):.2g}") or 1
@@ -157,25 +162,27 @@ def _number_figures(
         for amounts in (weights, cases)
     )
     runs = _runs_of_bars(counts, least)
-    spread = Series(edges[:-1], _lot_means(runs, heights / heights.sum(), np.ones(_BARS))[runs], style="bars")
+    spread = Series(edges[:-1], _bin_means(runs, heights / heights.sum(), np.ones(_BARS))[runs], style="bars")
     yield chart(
         "Residuals",
         Axis("actual less predicted"),
         Axis("share of the rows", percents),
         [spread],
         "The end bars hold the tails."
-        + " Bars with few rows are levelled with their neighbours." * (least > 1),
+        + " Bars with few rows are averaged with their neighbours." * (least > 1),
     )
 
-    lots = _lots(guesses, cases, max(2 * least, cases.sum() // 10))
-    centres, means, squares = (_lot_means(lots, one, weights) for one in (guesses, residuals, residuals**2))
+    bins = _prediction_bins(predictions, cases, max(2 * least, cases.sum() // 10))
+    centres, means, squares = (
+        _bin_means(bins, one, weights) for one in (predictions, residuals, residuals**2)
+    )
     lines = [Series(centres, 0 * centres, style="guide"), Series(centres, means, "mean", "dots")]
     lines.append(Series(centres, np.sqrt(np.maximum(squares - means**2, 0)), "standard deviation", "dots"))
     yield chart("Residuals by prediction", Axis("predicted"), Axis("actual less predicted"), lines)
 
 
 def _runs_of_bars(counts: Floats, least: int) -> Integers:
-    """Each bar's run. They are joined from both ends inward, so that a thin tail doesn't flatten the peak."""
+    """Return each bar's run. Bars join from both ends inward, so a thin tail doesn't flatten the peak."""
     if least == 1:
         return np.arange(len(counts))
     peak = int(counts.argmax())

@@ -24,14 +24,14 @@ const painted = (style) => make("i", { style });
 const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
-function lineage(node) {
+function pathTo(node) {
   const path = [node];
   while (path.at(-1).id) path.push(path.at(-1).parent);
   return path.reverse();
 }
 
 // A later condition on a column already holds the earlier ones.
-const ruleOf = (node) => [...new Map(lineage(node).slice(1).map((step) => step.rule)).values()];
+const ruleOf = (node) => [...new Map(pathTo(node).slice(1).map((step) => step.rule)).values()];
 
 // The tree
 
@@ -106,7 +106,7 @@ function fit(least = 0) {
   setZoom(Math.max(least, Math.min(1, port.clientWidth / view.width, port.clientHeight / view.height)));
 }
 
-// Within the tree's own frame, so that the page stays where it is.
+// Scrolls only the tree's own frame, so that the page stays where it is.
 function bringIntoView(node) {
   const port = byId("viewport"), frame = port.getBoundingClientRect(), card = node.card.getBoundingClientRect();
   if (card.left < frame.left || card.right > frame.right) port.scrollLeft += (card.left + card.right - frame.left - frame.right) / 2;
@@ -124,7 +124,7 @@ function select(node, takesFocus = false) {
 }
 
 function reveal(...targets) {
-  for (const target of targets) lineage(target).slice(0, -1).forEach((node) => (node.open = true));
+  for (const target of targets) pathTo(target).slice(0, -1).forEach((node) => (node.open = true));
   draw();
   select(targets[0]);
 }
@@ -148,10 +148,10 @@ function describe(node) {
     const rows = likeliest(node.value, data.classesListed).map(([name, share]) => row(name, percent(share), painted(`width:${100 * share}%`)));
     parts.push(make("h3", {}, "Classes"), make("table", { className: "bars" }, ...rows));
   }
-  if (node.rivals) {
-    const rows = node.rivals.map(([name, score, split]) =>
+  if (node.competitors) {
+    const rows = node.competitors.map(([name, score, split]) =>
       make("li", {}, make("b", {}, `${name}: ${score}`), make("p", { className: "note" }, split)));
-    parts.push(make("h3", {}, "Best split and runners-up, on this table"), make("ul", { id: "rivals" }, ...rows));
+    parts.push(make("h3", {}, "Best and competing splits, on this table"), make("ul", { id: "competitors" }, ...rows));
   }
   byId("details").replaceChildren(...parts);
 }
@@ -226,15 +226,15 @@ byId("search").addEventListener("keydown", ({ key }) => {
 
 // A typed row
 
-// As model/regions.py defines a region. A new level's code is -1.
-function holds({ ends, levels = [], others = false, gaps = false }, value, kind) {
-  if (Number.isNaN(value)) return gaps;
-  if (kind === "category") return levels.includes(value) !== others;
+// Tests a value against a region, as model/regions.py defines one. A new category's code is -1.
+function holds({ ends, categories = [], others = false, missing = false }, value, kind) {
+  if (Number.isNaN(value)) return missing;
+  if (kind === "category") return categories.includes(value) !== others;
   if (kind === "ordered" && value < 0) return others;
   return Boolean(ends) && (ends[0] === null || value > ends[0]) && (ends[1] === null || value <= ends[1]);
 }
 
-// The nodes at which the row ends, each with how much of it does, the heaviest path first.
+// Returns the nodes at which the row ends, each with its fraction of the row, the heaviest path first.
 function walk(row) {
   const ends = [];
   for (const waiting = [[nodes[0], 1]]; waiting.length; ) {
@@ -254,49 +254,49 @@ function walk(row) {
 }
 
 function decide(shares) {
-  const [event, threshold, merits] = data.decision;
+  const [event, threshold, utilities] = data.decision;
   if (threshold !== null) return shares[event] >= threshold - data.tie ? event : 1 - event;
-  const worths = shares.map((share, guess) => (merits ? shares.reduce((sum, one, actual) => sum + one * merits[actual][guess], 0) : share));
-  return worths.findIndex((worth) => worth >= Math.max(...worths) - data.tie);
+  const expected = shares.map((share, predicted) => (utilities ? shares.reduce((sum, one, actual) => sum + one * utilities[actual][predicted], 0) : share));
+  return expected.findIndex((utility) => utility >= Math.max(...expected) - data.tie);
 }
 
-// Like the command line, it forgives stray spaces and letter case, and says so in `remarks`.
-function readField({ value }, { name, kind, codes, choices, hasUnnamed, holdsNumbers, keepsCase, missing, newCode }, remarks) {
+// Like the command line, it forgives stray spaces and letter case, and says so in `notices`.
+function readField({ value }, { name, kind, codes, choices, hasUnnamed, holdsNumbers, keepsCase, missing, newCode }, notices) {
   if (value === "") return NaN;
   if (kind === "number" || kind === "date") {
     const number = kind === "date" ? Date.parse(`${value}Z`) / 1000 : Number(value);
-    if (missing.includes(number)) remarks.push(`“${value}” means that ${name} is missing.`);
+    if (missing.includes(number)) notices.push(`“${value}” means that ${name} is missing.`);
     return missing.includes(number) ? NaN : number;
   }
   const known = new Map(codes);
   const loose = (text) => (holdsNumbers ? Number(text) : keepsCase ? text.trim() : text.trim().toLowerCase());
-  const level = known.has(value) ? value : choices.find((one) => loose(one) === loose(value));
-  const unknown = hasUnnamed ? `isn't a level of ${name} that this page names, so it is taken as new` : `is a new level of ${name}`;
-  if (level !== value) remarks.push(level === undefined ? `“${value}” ${unknown}.` : `“${value}” is read as “${level}”.`);
-  return level === undefined ? newCode : known.get(level) ?? NaN;
+  const category = known.has(value) ? value : choices.find((one) => loose(one) === loose(value));
+  const unknown = hasUnnamed ? `isn't a category of ${name} that this page names, so it is taken as new` : `is a new category of ${name}`;
+  if (category !== value) notices.push(category === undefined ? `“${value}” ${unknown}.` : `“${value}” is read as “${category}”.`);
+  return category === undefined ? newCode : known.get(category) ?? NaN;
 }
 
 function answer() {
-  const remarks = [];
-  const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column, remarks)]);
+  const notices = [];
+  const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column, notices)]);
   const ends = walk(Object.fromEntries(fields)), [first] = ends[0];
-  if (ends.flatMap(([node]) => lineage(node)).some((node) => node.isCut) || (first.tests && data.withheld)) {
-    remarks.push("The model has splits on the way that this page can't follow, so its own answer may differ.");
+  if (ends.flatMap(([node]) => pathTo(node)).some((node) => node.isCut) || (first.tests && data.withheld)) {
+    notices.push("The model has splits on the way that this page can't follow, so its own answer may differ.");
   }
-  view.lit = new Set(ends.flatMap(([node]) => lineage(node)));
+  view.lit = new Set(ends.flatMap(([node]) => pathTo(node)));
   reveal(...ends.map(([node]) => node));
   const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
   const shares = data.classes && likeliest(value, 4).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
   const text = data.classes ? `${data.classes[decide(value)]} (${shares})` : first.heading;
   const claim = data.isStep ? `adds ${[text, ...first.lines.slice(0, -1)].join(", ")} to the model's raw score` : `predicts ${text}`;
-  byId("answer").value = [`The tree ${claim}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`, ...remarks].join(" ");
+  byId("answer").value = [`The tree ${claim}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`, ...notices].join(" ");
 }
 
-for (const [feature, { name, kind, choices: levels }] of Object.entries(data.columns)) {
+for (const [feature, { name, kind, choices: categories }] of Object.entries(data.columns)) {
   const type = { number: "number", date: "datetime-local" }[kind] ?? "text";
   const field = make("input", { id: `field-${feature}`, type, step: kind === "date" ? 1 : "any" });
-  const choices = make("datalist", { id: `levels-${feature}` }, ...levels.slice(0, 1000).map((value) => make("option", { value })));
-  if (levels.length) field.setAttribute("list", choices.id);
+  const choices = make("datalist", { id: `categories-${feature}` }, ...categories.slice(0, 1000).map((value) => make("option", { value })));
+  if (categories.length) field.setAttribute("list", choices.id);
   byId("fields").append(make("label", {}, name, field), choices);
 }
 byId("row").hidden = !Object.keys(data.columns).length;
@@ -322,8 +322,8 @@ const leafColumns = [
   ["Predicts", (leaf) => `${leaf.heading} ${leaf.figure}`, (leaf) => leaf.value[data.decision[0] ?? 0]],
   ["In training", (leaf) => count(leaf.weight), (leaf) => leaf.weight],
   ...(data.rateTitle ? [
-    ["Here", (leaf) => (leaf.here ? count(leaf.here[0]) : data.minRows > 1 ? `<${data.minRows}` : "0"), (leaf) => leaf.here?.[0] ?? 0],
-    [data.rateTitle, (leaf) => leaf.here?.[2] ?? "", (leaf) => leaf.here?.[1] ?? -Number.MAX_VALUE],
+    ["In this table", (leaf) => (leaf.observed ? count(leaf.observed[0]) : data.minRows > 1 ? `<${data.minRows}` : "0"), (leaf) => leaf.observed?.[0] ?? 0],
+    [data.rateTitle, (leaf) => leaf.observed?.[2] ?? "", (leaf) => leaf.observed?.[1] ?? -Number.MAX_VALUE],
   ] : []),
   ["Rule", (leaf) => ruleText(leaf) || "All rows", (leaf) => -leaf.depth],
 ];

@@ -46,9 +46,9 @@ def all_sections(
 
 
 def _section(name: str, title: str, note: str, figures: Iterable[str], warns: bool = False) -> str:
-    remark = f'<p class="{"warning" if warns else "note"}">{escape(note)}</p>'
+    paragraph = f'<p class="{"warning" if warns else "note"}">{escape(note)}</p>'
     return (
-        f'<section id="{name}"><h2>{title}</h2>{remark}<div '
+        f'<section id="{name}"><h2>{title}</h2>{paragraph}<div '
         f'class="figures">{"".join(figures)}</div></section>'
     )
 
@@ -60,9 +60,9 @@ def _importance_figures(model: Model) -> Iterator[str]:
     for title, values, note in (
         ("Importance", model.feature_importances_, "Each column's share of the drop in impurity."),
         (
-            "Importance, shuffled",
+            "Permutation importance",
             model.oob_importances,
-            "The rise in out-of-bag error, over guessing's error.",
+            "The rise in out-of-bag error, relative to the baseline's error.",
         ),
     ):
         order = (
