@@ -44,8 +44,12 @@ class Records(list[Record]):
     def _repr_html_(self) -> str:
         rows = [*map(_as_row, self[:_MOST_ROWS_SHOWN])]
         names = [*dict.fromkeys(name for row in rows for name in row)]
-        head = "".join(f"<th>{_html(name)}</th>" for name in names)
-        body = "".join(f"<tr>{''.join(_cell(row.get(name)) for name in names)}</tr>" for row in rows)
+        is_text = {name: any(isinstance(row.get(name), str) for row in rows) for name in names}
+        head = "".join(_cell("th", name, is_text[name]) for name in names)
+        body = "".join(
+            "<tr>" + "".join(_cell("td", row.get(name), is_text[name]) for name in names) + "</tr>"
+            for row in rows
+        )
         more = f"<p>The first {len(rows)} of {len(self):,} rows.</p>" * (len(rows) < len(self))
         # Without these classes, a notebook would typeset the text between two dollar signs as a formula.
         return (
@@ -68,9 +72,9 @@ def _as_row(record: Any) -> dict[Any, Any]:
     return row
 
 
-def _cell(value: Any) -> str:
-    style = ' style="text-align:left"' * isinstance(value, str)
-    return f"<td{style}>{_html(value)}</td>"
+def _cell(tag: str, value: Any, is_text: bool) -> str:
+    style = ' style="text-align:left"' * is_text
+    return f"<{tag}{style}>{_html(value)}</{tag}>"
 
 
 def _html(value: Any) -> str:
