@@ -13,10 +13,32 @@ from splitwood.wording import counted
 
 
 class TimeSplit:
-    """scikit-learn's TimeSeriesSplit for rows in any order, of which many may share a time.
+    """A cross-validation splitter whose folds train on the past and test on what came next.
 
-    `times` holds a date, ISO text or a number for each row. Rows of one time are never parted. Given
-    `groups`, a fold doesn't train on the groups that it tests either.
+    It is scikit-learn's `TimeSeriesSplit` for rows in any order, of which many may share a time. Rows of one
+    time are never separated. Pass it as `cv` to an estimator, or to scikit-learn's own functions.
+
+    Parameters
+    ----------
+    times : array-like of shape (n_rows,)
+        A date, ISO date text, number or ordered category for each row. None may be missing.
+    n_splits : int, default=5
+        The most folds. The times are cut into `n_splits + 1` periods of about equal size, and each fold tests
+        on one period after training on all earlier ones. Few distinct times give fewer folds.
+
+    Attributes
+    ----------
+    times : ndarray of shape (n_rows,)
+        The times, as numbers.
+    n_splits : int
+        The most folds.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> cv = sw.TimeSplit(["2024-03-01", "2024-01-01", "2024-02-01", "2024-01-01"], n_splits=2)
+    >>> [(train.tolist(), test.tolist()) for train, test in cv.split()]
+    [([1, 3], [2]), ([1, 2, 3], [0])]
     """
 
     def __init__(self, times: Any, n_splits: int = 5) -> None:
@@ -31,9 +53,54 @@ class TimeSplit:
         return f"TimeSplit({counted(len(self.times), 'time')}, n_splits={self.n_splits})"
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features), default=None
+            The table, which is only checked to have a row for each time.
+        y : array-like, default=None
+            Ignored. It is there for scikit-learn's interface.
+        groups : array-like of shape (n_rows,), default=None
+            A label for each row. A fold doesn't train on the groups that it tests.
+
+        Returns
+        -------
+        int
+            The number of folds that `split` yields, which is at most `n_splits`.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> sw.TimeSplit([2021, 2022, 2023]).get_n_splits()
+        2
+        """
         return sum(1 for _ in self.split(X, y, groups))
 
     def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[Integers, Integers]]:
+        """Yield each fold's training and test rows, from the earliest fold.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features), default=None
+            The table, which is only checked to have a row for each time.
+        y : array-like, default=None
+            Ignored. It is there for scikit-learn's interface.
+        groups : array-like of shape (n_rows,), default=None
+            A label for each row. A fold doesn't train on the groups that it tests.
+
+        Yields
+        ------
+        train, test : ndarray of int
+            The rows' positions.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> train, test = next(sw.TimeSplit([2023, 2021, 2022]).split())
+        >>> train.tolist(), test.tolist()
+        ([1], [2])
+        """
         rows = len(self.times)
         self.check(rows if X is None else X.shape[0] if hasattr(X, "shape") else len(X))
         return self.within(np.arange(rows), None if groups is None else group_codes(groups, rows))

@@ -5,26 +5,92 @@ from typing import Any
 from splitwood.estimators.base import Regressor
 from splitwood.estimators.ensemble import OverAnyTree, StagedClassifier, StagedEnsemble
 
-_REFERENCE = """
 
-    Each tree attends to the rows that the earlier ones got wrong. A perfect tree, or one that is no better
-    than guessing, ends the fit early. docs/ensembles.md has the details.
+class AdaBoostClassifier(StagedClassifier, OverAnyTree):
+    """An AdaBoost ensemble of trees for classification.
+
+    Each tree concentrates on the rows that the earlier ones got wrong. This is SAMME, a weighted vote of the
+    trees. A perfect tree, or one that is no better than chance, ends the fit early.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/ensembles.md
+    describes the method.
 
     Parameters
     ----------
-    estimator : a Splitwood tree or None
-        By default a shallow CART tree: a stump for two classes, deeper for more, and depth 3 for numbers.
-    learning_rate : float
-        Scales each tree's weight.
+    estimator : Splitwood tree or None, default=None
+        The single-tree classifier to grow. None is a CART tree of depth 2 * ceil(log2(n_classes)) - 1: a
+        stump for two classes, and unlike in scikit-learn deeper for more.
+    n_estimators : int, default=50
+        The most rounds, each of which adds a tree.
+    learning_rate : float, default=1.0
+        The factor that scales each tree's weight.
+    positive : class label or None, default=None
+        The class that is the event of interest, to which `threshold` refers. Of two classes, None takes the
+        one that means yes, such as 1, True or "yes", or else the rarer.
+    threshold : float or None, default=None
+        For two classes, the least probability at which `predict` gives the positive class. None predicts the
+        likeliest class. It doesn't change the probabilities.
+    costs : dict, array-like of shape (n_classes, n_classes) or None, default=None
+        The costs of mistakes, with which `predict` gives the class of least expected cost. A dict is
+        `{actual: cost}` or `{(actual, predicted): cost}`, and other mistakes cost 1. An array has a row for
+        each actual class. It can't be combined with `threshold`.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
 
     Attributes
     ----------
-    estimators_, estimator_weights_, estimator_errors_ : by round
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    estimators_ : list of Model
+        Each tree as a model of its own.
+    estimator_weights_ : ndarray of shape (n_trees,)
+        Each tree's weight.
+    estimator_errors_ : ndarray of shape (n_trees,)
+        Each tree's weighted error in its own round.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv")
+    >>> y = X.pop("species")
+    >>> model = sw.AdaBoostClassifier(n_estimators=10).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).tolist()
+    ['Adelie', 'Chinstrap']
+    >>> len(model.estimator_weights_)
+    10
     """
 
-
-class AdaBoostClassifier(StagedClassifier, OverAnyTree):
-    __doc__ = "SAMME: a weighted vote of trees." + _REFERENCE
     _method = "adaboost"
 
     def __init__(
@@ -48,7 +114,77 @@ class AdaBoostClassifier(StagedClassifier, OverAnyTree):
 
 
 class AdaBoostRegressor(Regressor, OverAnyTree, StagedEnsemble):
-    __doc__ = "AdaBoost.R2: a weighted median of trees." + _REFERENCE
+    """An AdaBoost ensemble of trees for regression.
+
+    Each tree concentrates on the rows that the earlier ones got wrong. This is AdaBoost.R2, which predicts
+    the trees' weighted median. A perfect tree, or one that is no better than chance, ends the fit early.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/ensembles.md
+    describes the method.
+
+    Parameters
+    ----------
+    estimator : Splitwood tree or None, default=None
+        The single-tree regressor to grow. None is a CART tree of depth 3.
+    n_estimators : int, default=50
+        The most rounds, each of which adds a tree.
+    learning_rate : float, default=1.0
+        The factor that scales each tree's weight.
+    loss : {"linear", "square", "exponential"}, default="linear"
+        How a row's error, as a share of the largest, becomes the loss that raises its weight.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list of Model
+        Each tree as a model of its own.
+    estimator_weights_ : ndarray of shape (n_trees,)
+        Each tree's weight.
+    estimator_errors_ : ndarray of shape (n_trees,)
+        Each tree's weighted error in its own round.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv").dropna(subset="body_mass_g")
+    >>> y = X.pop("body_mass_g")
+    >>> model = sw.AdaBoostRegressor(n_estimators=10).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).round(-2).tolist()
+    [3900.0, 3500.0]
+    >>> len(model.estimator_weights_)
+    10
+    """
+
     _method = "adaboost"
 
     def __init__(

@@ -6,24 +6,112 @@ from splitwood.estimators.base import Classifier
 from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor, OverAnyTree
 from splitwood.model.ensemble import Combine
 
-_REFERENCE = """, each grown on its own sample of the rows and columns.
 
-    docs/ensembles.md describes all the parameters.
+class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
+    """A bagged ensemble of trees for classification.
+
+    Each tree is grown on its own sample of the rows and columns. It may be any single Splitwood tree.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/ensembles.md
+    describes the method.
 
     Parameters
     ----------
-    estimator : a Splitwood tree or None
-        By default an unpruned CART tree.
-    max_samples, max_features : int or float
-        Each tree's rows and columns, as a number or a share.
-    combine : "mean", "median" or, for classes, "vote"
-    oob_score, oob_importance : bool
-        Whether to score the model, and each column, on the rows that each tree didn't see.
+    estimator : Splitwood tree or None, default=None
+        The single-tree classifier to grow. None is an unpruned CART tree.
+    n_estimators : int, default=50
+        The number of trees. scikit-learn's default is 10.
+    max_samples : int, float or None, default=None
+        The number of rows drawn for each tree, with or without `bootstrap`. A float is a share of the table's
+        rows, and None is as many as it has.
+    max_features : int, float, {"sqrt", "log2"} or None, default=1.0
+        The number of columns drawn once for each tree, without replacement. A float is a share of the
+        columns, "sqrt" and "log2" are those functions of their number, and None is all of them.
+    bootstrap : bool, default=True
+        Whether each tree's rows are drawn with replacement.
+    combine : {"mean", "median", "vote"}, default="mean"
+        How the trees' probabilities are combined: by their mean, by their medians rescaled to add up to 1, or
+        as the shares of the trees' votes.
+    oob_score : bool or callable, default=False
+        Whether to score the model on out-of-bag rows, by accuracy. A function of `(y_true, y_pred)` gives
+        another score. It needs `bootstrap`, or a `max_samples` that leaves rows out.
+    oob_importance : bool, default=False
+        Whether to compute `oob_importances_`. It needs `bootstrap`, or a `max_samples` that leaves rows out.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees of the last fit, and adds more up to `n_estimators`.
+    positive : class label or None, default=None
+        The class that is the event of interest, to which `threshold` refers. Of two classes, None takes the
+        one that means yes, such as 1, True or "yes", or else the rarer.
+    threshold : float or None, default=None
+        For two classes, the least probability at which `predict` gives the positive class. None predicts the
+        likeliest class. It doesn't change the probabilities.
+    costs : dict, array-like of shape (n_classes, n_classes) or None, default=None
+        The costs of mistakes, with which `predict` gives the class of least expected cost. A dict is
+        `{actual: cost}` or `{(actual, predicted): cost}`, and other mistakes cost 1. An array has a row for
+        each actual class. It can't be combined with `threshold`.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted. With several targets, a list of such arrays.
+    n_classes_ : int
+        The number of classes. With several targets, an array of those numbers.
+    estimators_ : list of Model
+        Each tree as a model of its own.
+    oob_score_ : float
+        The score on out-of-bag rows. It needs `oob_score`.
+    oob_decision_function_ : ndarray of shape (n_rows, n_classes)
+        Each training row's probabilities from the trees that didn't draw it, or NaN if all did. Several
+        targets add a last axis. It needs `oob_score`.
+    oob_importances_ : ndarray of shape (n_features_in_,)
+        Each column's permutation importance on out-of-bag rows, which is near 0 for a useless column. It
+        needs `oob_importance`.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+    traffic_ : Traffic
+        The fit's `round_trips`, `bytes` and `restarts`. It exists only after a fit on a Dask cluster.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv")
+    >>> y = X.pop("species")
+    >>> model = sw.BaggingClassifier(sw.ID3Classifier(max_depth=3), n_estimators=10).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).tolist()
+    ['Adelie', 'Chinstrap']
+    >>> len(model.estimators_)
+    10
     """
 
-
-class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
-    __doc__ = "Trees that predict classes" + _REFERENCE
     _method = "bagging"
 
     def __init__(
@@ -53,7 +141,95 @@ class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
 
 
 class BaggingRegressor(OverAnyTree, BaggedRegressor):
-    __doc__ = "Trees that predict numbers" + _REFERENCE
+    """A bagged ensemble of trees for regression.
+
+    Each tree is grown on its own sample of the rows and columns. It may be any single Splitwood tree.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/ensembles.md
+    describes the method.
+
+    Parameters
+    ----------
+    estimator : Splitwood tree or None, default=None
+        The single-tree regressor to grow. None is an unpruned CART tree.
+    n_estimators : int, default=50
+        The number of trees. scikit-learn's default is 10.
+    max_samples : int, float or None, default=None
+        The number of rows drawn for each tree, with or without `bootstrap`. A float is a share of the table's
+        rows, and None is as many as it has.
+    max_features : int, float, {"sqrt", "log2"} or None, default=1.0
+        The number of columns drawn once for each tree, without replacement. A float is a share of the
+        columns, "sqrt" and "log2" are those functions of their number, and None is all of them.
+    bootstrap : bool, default=True
+        Whether each tree's rows are drawn with replacement.
+    combine : {"mean", "median"}, default="mean"
+        How the trees' predictions are combined.
+    oob_score : bool or callable, default=False
+        Whether to score the model on out-of-bag rows, by R². A function of `(y_true, y_pred)` gives another
+        score. It needs `bootstrap`, or a `max_samples` that leaves rows out.
+    oob_importance : bool, default=False
+        Whether to compute `oob_importances_`. It needs `bootstrap`, or a `max_samples` that leaves rows out.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees of the last fit, and adds more up to `n_estimators`.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list of Model
+        Each tree as a model of its own.
+    oob_score_ : float
+        The score on out-of-bag rows. It needs `oob_score`.
+    oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)
+        Each training row's prediction from the trees that didn't draw it, or NaN if all did. It needs
+        `oob_score`.
+    oob_importances_ : ndarray of shape (n_features_in_,)
+        Each column's permutation importance on out-of-bag rows, which is near 0 for a useless column. It
+        needs `oob_importance`.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+    traffic_ : Traffic
+        The fit's `round_trips`, `bytes` and `restarts`. It exists only after a fit on a Dask cluster.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv").dropna(subset="body_mass_g")
+    >>> y = X.pop("body_mass_g")
+    >>> model = sw.BaggingRegressor(sw.ID3Regressor(max_depth=3), n_estimators=10).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).round(-2).tolist()
+    [3900.0, 3700.0]
+    >>> len(model.estimators_)
+    10
+    """
+
     _method = "bagging"
 
     def __init__(

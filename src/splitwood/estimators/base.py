@@ -60,7 +60,34 @@ class Estimator(BaseEstimator):
         return METHODS[self._method].make_learner(self._task, **self._settings())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fit the model. Rows that share one of `groups` stay together when some are held out."""
+        """Fit the model to a table.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
+            The training table, with numbers, text, categories, dates and missing values as they are.
+            Boosting, forests, bagging and CART with `max_bins` also take a Dask frame or array.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The target, with no missing values. CART, ID3, and forests and bagging of those take several.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights, read as `weight_type` says. A row of weight 0 is the same as no row.
+        groups : array-like of shape (n_rows,), default=None
+            A label for each row, such as its customer. Rows with one label stay together in every fold and
+            sample.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.n_features_in_
+        1
+        """
         return self._fit(X, y, sample_weight, groups)
 
     def _fit(
@@ -101,23 +128,84 @@ class Estimator(BaseEstimator):
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the columns seen in `fit`, as (n_features_in_,). It exists only if they had names."""
         return self._fitted_model().feature_names_in_
 
     @property
     def feature_importances_(self) -> Floats:
-        """Each column's share of the total drop in impurity."""
+        """Each column's share of the total gain of the splits, as (n_features_in_,)."""
         return self._fitted_model().feature_importances_
 
     def predict(self, X: Any) -> Array:
-        """Each row's class or value."""
+        """Predict each row's class or value.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The predictions. A class is the likeliest, unless `threshold` or `costs` is set. For a Dask table
+            they are lazy.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.predict([[0], [5]]).tolist()
+        ['a', 'b']
+        """
         return self._fitted_model().predict(X, n_jobs=self.n_jobs)
 
     def apply(self, X: Any) -> Integers:
-        """The leaf that each row reaches; for an ensemble, rows x trees."""
+        """Return the node at which each row ends.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,), or (n_rows, n_trees) for an ensemble
+            The nodes' numbers. Each is a leaf, unless an ID3 or C4.5 split has no branch for the row. A row
+            that C4.5 shares among branches follows the heaviest.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.apply(X).tolist()
+        [1, 1, 2, 2]
+        """
         return self._fitted_model().apply(X, n_jobs=self.n_jobs)
 
     def decision_path(self, X: Any) -> Any:
-        """A sparse matrix of rows x nodes, with 1 where the row passes through the node."""
+        """Return the nodes through which each row passes.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        sparse matrix of shape (n_rows, n_nodes)
+            1 where the row passes through the node. An ensemble returns a pair: its trees' matrices side by
+            side, and the n_trees + 1 column offsets that bound them.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.decision_path([[0]]).toarray().tolist()
+        [[1, 1, 0]]
+        """
         return self._fitted_model().decision_path(X, n_jobs=self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
@@ -134,25 +222,88 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def classes_(self) -> Any:
-        """The classes, sorted; with several targets, a list of each one's."""
+        """The class labels, sorted. With several targets, a list of such arrays."""
         return self._fitted_model().classes_
 
     @property
     def n_classes_(self) -> Any:
+        """The number of classes. With several targets, an array of those numbers."""
         classes = self.classes_
         return np.array([len(labels) for labels in classes]) if isinstance(classes, list) else len(classes)
 
     def predict_proba(self, X: Any) -> Any:
-        """Rows x classes; with several targets, a list of those."""
+        """Predict each row's class probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The probabilities, in the order of `classes_`. With several targets, a list of such arrays.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.predict_proba([[0]]).tolist()
+        [[1.0, 0.0]]
+        """
         return self._fitted_model().predict_proba(X, n_jobs=self.n_jobs)
 
     def predict_log_proba(self, X: Any) -> Any:
+        """Predict the natural logarithms of each row's class probabilities.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The logarithms, in the order of `classes_`. With several targets, a list of such arrays.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.predict_log_proba([[0]]).tolist()
+        [[0.0, -inf]]
+        """
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return [np.log(part) for part in shares] if isinstance(shares, list) else np.log(shares)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy."""
+        """Return the accuracy of the predictions.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true target, with no missing values.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights in the score.
+
+        Returns
+        -------
+        float
+            The weighted share of rows that are right. With several targets, all of a row's must be.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.DecisionTreeClassifier().fit(X, y)
+        >>> model.score(X, ["a", "a", "a", "b"])
+        0.75
+        """
         if is_lazy(X):
             return score_partitions(self._fitted_model(), Partition(X, y, sample_weight))
         return super().score(X, y, _checked_weights(y, sample_weight))
@@ -162,7 +313,30 @@ class Regressor(RegressorMixin, Estimator):
     _task = "regression"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return R², averaged over the targets."""
+        """Return the R² of the predictions.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The true target, with no missing values.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights in the score.
+
+        Returns
+        -------
+        float
+            The coefficient of determination, averaged over the targets.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], [10, 10, 20, 20]
+        >>> model = sw.DecisionTreeRegressor().fit(X, y)
+        >>> model.score(X, y)
+        1.0
+        """
         if is_lazy(X):
             return score_partitions(self._fitted_model(), Partition(X, y, sample_weight))
         return super().score(X, y, _checked_weights(y, sample_weight))

@@ -6,29 +6,6 @@ from splitwood.data.dataset import ValidationRows
 from splitwood.estimators.base import Regressor
 from splitwood.estimators.ensemble import StagedClassifier, StagedEnsemble
 
-_REFERENCE = """
-
-    Takes a table as it is: numbers, text, categories, dates and gaps. Each parameter that is "auto" follows
-    the table's size; `settings_` holds the values used. docs/boosting.md describes them all.
-
-    Parameters
-    ----------
-    n_estimators : int or "auto"
-        The most rounds.
-    early_stopping : bool
-        Whether to stop once the loss on held-out rows stops falling. Those are `X_val` and `y_val` if `fit`
-        gets them, and else the folds of `cv`, each with a booster of its own; the model is their average.
-    max_features : int, float or "auto"
-        The columns drawn at each node.
-    monotonic_cst : list, dict by column name, or None
-        1 if the prediction must not fall as the column rises, -1 if it must not rise.
-
-    Attributes
-    ----------
-    n_iter_ : the rounds that were kept
-    train_loss_, validation_loss_ : the mean loss after each of them
-    """
-
 
 class _Boosting(StagedEnsemble):
     _method = "boosting"
@@ -44,7 +21,41 @@ class _Boosting(StagedEnsemble):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Grow the trees. Rows that share one of `groups` stay together when some are held out."""
+        """Fit the model to a table.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
+            The training table, with numbers, text, categories, dates and missing values as they are. It may
+            also be a Dask frame or array.
+        y : array-like of shape (n_rows,)
+            The target, with no missing values.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights, read as `weight_type` says. A row of weight 0 is the same as no row.
+        groups : array-like of shape (n_rows,), default=None
+            A label for each row, such as its customer. Rows with one label stay together in every fold and
+            sample.
+        X_val : DataFrame, array-like or sparse matrix, default=None
+            Your own rows for early stopping, in place of `cv`. The model is then one booster on all of `X`,
+            which can't be a Dask table.
+        y_val : array-like of shape (n_validation_rows,), default=None
+            The target of `X_val`.
+        sample_weight_val : array-like of shape (n_validation_rows,), default=None
+            The weights of the rows of `X_val`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.GradientBoostingClassifier(n_estimators=3)
+        >>> model.fit(X, y, X_val=[[0], [5]], y_val=["a", "b"]).n_iter_
+        3
+        """
         has_validation = X_val is not None or y_val is not None
         return self._fit(
             X,
@@ -56,7 +67,145 @@ class _Boosting(StagedEnsemble):
 
 
 class GradientBoostingClassifier(_Boosting, StagedClassifier):
-    __doc__ = "Boosted trees that predict classes." + _REFERENCE
+    """Histogram gradient boosting for classification.
+
+    Each round adds a tree that takes a Newton step on the loss. By default it stops early by
+    cross-validation, and the parameters that are "auto" follow the table's size.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/boosting.md
+    describes the method.
+
+    Parameters
+    ----------
+    loss : {"log_loss"}, default="log_loss"
+        The loss to minimise.
+    n_estimators : int or "auto", default="auto"
+        The most rounds. "auto" is 3,000 with early stopping, and 200 without; scikit-learn's default is 100.
+    learning_rate : float or "auto", default="auto"
+        The factor that scales each tree's step, above 0 and at most 2. "auto" is 0.05. It is 0.1,
+        scikit-learn's default, from 100,000 rows, without early stopping, or if `n_estimators` is set.
+    max_leaf_nodes : int, "auto" or None, default="auto"
+        The most leaves that a tree may have. The best splits are made first. None sets no limit. "auto" is
+        12, rising to 31 from 3,000 rows, 63 from 100,000 and 127 from 1,000,000; or None if `max_depth` is
+        set.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit. scikit-learn's default is 3; here
+        `max_leaf_nodes` limits the trees instead.
+    min_samples_leaf : int, float or "auto", default="auto"
+        The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is 3, or 20 from
+        100,000 rows; it is more for the quantile loss, and less on a tiny table.
+    l1_regularization : float, default=0.0
+        The L1 penalty on a leaf's value.
+    l2_regularization : float or "auto", default="auto"
+        The L2 penalty on a leaf's value. "auto" is 0.1.
+    subsample : float or "auto", default="auto"
+        The share of the rows that each tree sees. "auto" is 0.75; scikit-learn's default is 1.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
+        The number of columns drawn at each node. A float is a share of the columns, "sqrt" and "log2" are
+        those functions of their number, and None is all of them. "auto" is half of them, and at least 4;
+        scikit-learn's default is all.
+    max_bins : int or "auto", default="auto"
+        The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
+        edges are tried as thresholds. "auto" is 255.
+    random_cut_share : float or "auto", default="auto"
+        How often a column offers a random threshold instead of its best, which smooths the model. "auto" is
+        0.25. It is 0 from 100,000 rows, without early stopping, or if `n_estimators` is set.
+    monotonic_cst : list, dict or None, default=None
+        Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
+        prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
+        Unordered categories can't be constrained. It needs two classes, and is about the probability of
+        `positive`, or if that isn't set, of the last class.
+    class_weight : dict, "balanced" or None, default=None
+        Factors for the rows' weights, as `{class: weight}`. "balanced" gives every class the same total
+        weight, taking `sample_weight` into account.
+    early_stopping : bool, default=True
+        Whether to stop once the loss on held-out rows stops falling, and keep the best round. Those rows are
+        `X_val` if `fit` gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under
+        20 rows isn't stopped early. scikit-learn's class of this name doesn't stop by default.
+    n_iter_no_change : int or "auto", default="auto"
+        The patience of early stopping. The fit ends once this many rounds have improved the held-out loss by
+        less than a ten-thousandth of its improvement so far. "auto" is 40.
+    cv : int, splitter, iterable of (train, test) pairs or None, default=None
+        The folds for early stopping. If they hold out every row once, each has a booster of its own and the
+        model is their average. Otherwise, as with folds in time order, they only choose the number of rounds
+        for one booster on all rows. None is 6 folds, or 4 from 15,000 rows; from 100,000 rows one booster
+        holds out an eleventh.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees of the last fit, and adds more up to `n_estimators`. If the rows have
+        changed, pass `X_val`, since the folds would hold out rows that earlier trees saw.
+    positive : class label or None, default=None
+        The class that is the event of interest, to which `threshold` refers. Of two classes, None takes the
+        one that means yes, such as 1, True or "yes", or else the rarer.
+    threshold : float or None, default=None
+        For two classes, the least probability at which `predict` gives the positive class. None predicts the
+        likeliest class. It doesn't change the probabilities.
+    costs : dict, array-like of shape (n_classes, n_classes) or None, default=None
+        The costs of mistakes, with which `predict` gives the class of least expected cost. A dict is
+        `{actual: cost}` or `{(actual, predicted): cost}`, and other mistakes cost 1. An array has a row for
+        each actual class. It can't be combined with `threshold`.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    estimators_ : list of Model
+        Each tree as a model of its own. It predicts what the tree adds to the raw scores. A round has a tree
+        for each fold whose boosters are averaged.
+    n_iter_ : int
+        The number of rounds that were kept.
+    train_loss_ : ndarray of shape (n_iter_,)
+        The mean loss on the training rows after each round.
+    validation_loss_ : ndarray of shape (n_iter_,)
+        The mean loss on the held-out rows after each round, or NaN if there were none.
+    settings_ : dict
+        The values that were used for the parameters that may be "auto", and the automatic number of folds.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+    traffic_ : Traffic
+        The fit's `round_trips`, `bytes` and `restarts`. It exists only after a fit on a Dask cluster.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv")
+    >>> y = X.pop("species")
+    >>> model = sw.GradientBoostingClassifier(n_estimators=50).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).tolist()
+    ['Adelie', 'Chinstrap']
+    >>> model.settings_["learning_rate"]
+    0.1
+    """
 
     def __init__(
         self,
@@ -94,7 +243,131 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
 
 
 class GradientBoostingRegressor(Regressor, _Boosting):
-    __doc__ = "Boosted trees that predict numbers." + _REFERENCE
+    """Histogram gradient boosting for regression.
+
+    Each round adds a tree that takes a Newton step on the loss. By default it stops early by
+    cross-validation, and the parameters that are "auto" follow the table's size.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/boosting.md
+    describes the method.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson"}, default="squared_error"
+        The loss to minimise. "absolute_error" and "huber" resist outliers, and "quantile" predicts a
+        quantile. "poisson" is for counts, and needs a target that is never negative.
+    quantile : float or None, default=None
+        With `loss="quantile"`, the quantile to predict; None is 0.5. With `loss="huber"`, the quantile of the
+        absolute errors up to which they are squared; None is 0.9. Other losses ignore it.
+    n_estimators : int or "auto", default="auto"
+        The most rounds. "auto" is 3,000 with early stopping, and 200 without; scikit-learn's default is 100.
+    learning_rate : float or "auto", default="auto"
+        The factor that scales each tree's step, above 0 and at most 2. "auto" is 0.05. It is 0.1,
+        scikit-learn's default, from 100,000 rows, without early stopping, or if `n_estimators` is set.
+    max_leaf_nodes : int, "auto" or None, default="auto"
+        The most leaves that a tree may have. The best splits are made first. None sets no limit. "auto" is
+        12, rising to 31 from 3,000 rows, 63 from 100,000 and 127 from 1,000,000; or None if `max_depth` is
+        set.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit. scikit-learn's default is 3; here
+        `max_leaf_nodes` limits the trees instead.
+    min_samples_leaf : int, float or "auto", default="auto"
+        The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is 3, or 20 from
+        100,000 rows; it is more for the quantile loss, and less on a tiny table.
+    l1_regularization : float, default=0.0
+        The L1 penalty on a leaf's value.
+    l2_regularization : float or "auto", default="auto"
+        The L2 penalty on a leaf's value. "auto" is 0.1.
+    subsample : float or "auto", default="auto"
+        The share of the rows that each tree sees. "auto" is 0.75; scikit-learn's default is 1.
+    max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
+        The number of columns drawn at each node. A float is a share of the columns, "sqrt" and "log2" are
+        those functions of their number, and None is all of them. "auto" is half of them, and at least 4;
+        scikit-learn's default is all.
+    max_bins : int or "auto", default="auto"
+        The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
+        edges are tried as thresholds. "auto" is 255.
+    random_cut_share : float or "auto", default="auto"
+        How often a column offers a random threshold instead of its best, which smooths the model. "auto" is
+        0.25. It is 0 from 100,000 rows, without early stopping, or if `n_estimators` is set.
+    monotonic_cst : list, dict or None, default=None
+        Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
+        prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
+        Unordered categories can't be constrained.
+    early_stopping : bool, default=True
+        Whether to stop once the loss on held-out rows stops falling, and keep the best round. Those rows are
+        `X_val` if `fit` gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under
+        20 rows isn't stopped early. scikit-learn's class of this name doesn't stop by default.
+    n_iter_no_change : int or "auto", default="auto"
+        The patience of early stopping. The fit ends once this many rounds have improved the held-out loss by
+        less than a ten-thousandth of its improvement so far. "auto" is 40.
+    cv : int, splitter, iterable of (train, test) pairs or None, default=None
+        The folds for early stopping. If they hold out every row once, each has a booster of its own and the
+        model is their average. Otherwise, as with folds in time order, they only choose the number of rounds
+        for one booster on all rows. None is 6 folds, or 4 from 15,000 rows; from 100,000 rows one booster
+        holds out an eleventh.
+    warm_start : bool, default=False
+        Whether `fit` keeps the trees of the last fit, and adds more up to `n_estimators`. If the rows have
+        changed, pass `X_val`, since the folds would hold out rows that earlier trees saw.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list of Model
+        Each tree as a model of its own. It predicts what the tree adds to the raw scores. A round has a tree
+        for each fold whose boosters are averaged.
+    n_iter_ : int
+        The number of rounds that were kept.
+    train_loss_ : ndarray of shape (n_iter_,)
+        The mean loss on the training rows after each round.
+    validation_loss_ : ndarray of shape (n_iter_,)
+        The mean loss on the held-out rows after each round, or NaN if there were none.
+    settings_ : dict
+        The values that were used for the parameters that may be "auto", and the automatic number of folds.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+    traffic_ : Traffic
+        The fit's `round_trips`, `bytes` and `restarts`. It exists only after a fit on a Dask cluster.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv").dropna(subset="body_mass_g")
+    >>> y = X.pop("body_mass_g")
+    >>> model = sw.GradientBoostingRegressor(n_estimators=50).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).round(-2).tolist()
+    [3800.0, 3700.0]
+    >>> model.settings_["learning_rate"]
+    0.1
+    """
 
     def __init__(
         self,

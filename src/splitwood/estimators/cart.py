@@ -5,44 +5,139 @@ from typing import Any
 from splitwood.estimators.base import Classifier, Regressor
 from splitwood.estimators.tree import TreeEstimator
 
-_REFERENCE = """
 
-    Takes a table as it is: numbers, text, categories, dates and gaps. The parameters that scikit-learn's
-    trees have mean the same here. docs/cart.md describes them all.
+class DecisionTreeClassifier(Classifier, TreeEstimator):
+    """A CART decision tree for classification.
+
+    Each split is the two-way split with the largest drop in impurity. Unlike in scikit-learn, the tree is
+    pruned by cross-validation unless you limit its size.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/cart.md
+    describes the method.
 
     Parameters
     ----------
-    prune : "auto", "cost_complexity", "reduced_error", "error_based" or None
-        "auto" picks the size and the leaves' shrinkage by cross-validation, unless `max_depth`,
-        `max_leaf_nodes` or `ccp_alpha` is set. "cost_complexity" does so within the first two as well.
-        None leaves the greedy tree as grown.
-    cv : int, splitter or None
-        The folds for that. By default 10, or 5 above 20,000 rows.
-    missing : "learn" or "surrogate"
-        Each split learns where its gaps go, or sends them by the other columns that mimic it best.
-    category_penalty : "auto" or float
-        The charge per level that stops a many-valued column from winning by chance. 0 turns it off.
-    max_bins : int or None
-        Try only the thresholds between at most this many bins of each column. None tries them all.
-    categorical_features : names, positions or None
-        Columns to take as categories although they hold numbers.
-    missing_values : dict by column, list, value or None
-        Codes that mean missing, such as {"income": [-9]}. A list or a value is for every column.
-    monotonic_cst : list, dict by column name, or None
-        1 if the prediction must not fall as the column rises, -1 if it must not rise.
-    n_jobs : int or None
-        Threads; by default every core that this process may use. It never changes the model.
+    criterion : {"auto", "gini", "entropy", "log_loss"}, default="auto"
+        The impurity that splits reduce. "log_loss" is the same as "entropy". "auto" is Gini, scikit-learn's
+        default, except that a tree sized by cross-validation uses entropy when one of two classes is under 5%
+        of the rows.
+    splitter : {"best", "random"}, default="best"
+        Whether each column offers its best split, or one drawn at random. The best offer is taken.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit. Setting it turns off the
+        cross-validation of `prune="auto"`.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the table's rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a leaf may hold. A float is a share of the table's rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The smallest share of the total weight that a leaf may hold, from 0 to 0.5.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        The number of columns drawn at each node. A float is a share of the columns, "sqrt" and "log2" are
+        those functions of their number, and None is all of them.
+    max_leaf_nodes : int or None, default=None
+        The most leaves that a tree may have. The best splits are made first. None sets no limit. Setting it
+        turns off the cross-validation of `prune="auto"`.
+    min_impurity_decrease : float, default=0.0
+        The least drop in impurity that a split must bring, weighted by the node's share of the total weight.
+    class_weight : dict, list of dicts, "balanced" or None, default=None
+        Factors for the rows' weights, as `{class: weight}`; with several targets, a list of one dict for
+        each. "balanced" gives every class the same total weight, taking `sample_weight` into account.
+    ccp_alpha : float or None, default=None
+        The cost per leaf for cost-complexity pruning: a subtree stays only if it lowers the impurity by more
+        than this for each leaf that it adds. It takes the place of `prune="auto"` and of cross-validation, so
+        0, scikit-learn's default, keeps the full tree.
+    monotonic_cst : list, dict or None, default=None
+        Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
+        prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
+        Unordered categories can't be constrained. It needs two classes, and is about the probability of
+        `positive`, or if that isn't set, of the last class.
+    prune : {"auto", "cost_complexity", "reduced_error", "error_based"} or None, default="auto"
+        How to prune the tree. "cost_complexity" chooses its size, and how far its leaves are shrunk toward
+        their ancestors, by cross-validation. "reduced_error" prunes on held-out rows. "error_based" prunes by
+        C4.5's estimates of the errors. None doesn't prune. "auto" is "cost_complexity", unless `max_depth`,
+        `max_leaf_nodes` or `ccp_alpha` is set. scikit-learn doesn't prune by default.
+    cv : int, splitter, iterable of (train, test) pairs or None, default=None
+        The folds for pruning. None is 10 shuffled folds, or 5 above 20,000 rows, and leaves a table of under
+        20 rows unpruned. "reduced_error" holds out the last fold, by default a third of the rows.
+    missing : {"learn", "surrogate"}, default="learn"
+        How a split routes missing values. With "learn" it tries them on both sides and keeps the better. With
+        "surrogate" they follow splits on up to five other columns that mimic it, as in R's rpart; this can't
+        be combined with `monotonic_cst`.
+    category_penalty : float or "auto", default="auto"
+        The penalty on a split's gain for each category after the second, in units of what a category of pure
+        noise would gain. It stops a column with many categories from winning by chance. "auto" is 1.25, and 0
+        turns it off.
+    max_bins : int or None, default=None
+        The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
+        edges are tried as thresholds. None tries every threshold. A Dask table needs a number.
+    positive : class label or None, default=None
+        The class that is the event of interest, to which `threshold` refers. Of two classes, None takes the
+        one that means yes, such as 1, True or "yes", or else the rarer.
+    threshold : float or None, default=None
+        For two classes, the least probability at which `predict` gives the positive class. None predicts the
+        likeliest class. It doesn't change the probabilities.
+    costs : dict, array-like of shape (n_classes, n_classes) or None, default=None
+        The costs of mistakes, with which `predict` gives the class of least expected cost. A dict is
+        `{actual: cost}` or `{(actual, predicted): cost}`, and other mistakes cost 1. An array has a row for
+        each actual class. It can't be combined with `threshold`.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
 
     Attributes
     ----------
-    tree_ : the nodes' arrays, in level order
-    ccp_alpha_, shrinkage_ : the pruning and shrinkage that were applied
-    feature_importances_ : each column's share of the total drop in impurity
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted. With several targets, a list of such arrays.
+    n_classes_ : int
+        The number of classes. With several targets, an array of those numbers.
+    tree_ : Tree
+        The nodes in level order, under scikit-learn's array names. `tree_.observed` is `tree_.value` before
+        shrinkage and constraints.
+    ccp_alpha_ : float
+        The cost per leaf that was applied, or 0 if there was none.
+    shrinkage_ : float
+        The strength with which nodes were shrunk toward their ancestors, or 0 if they weren't.
+    max_features_ : int
+        The number of columns tried at each node.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+    traffic_ : Traffic
+        The fit's `round_trips`, `bytes` and `restarts`. It exists only after a fit on a Dask cluster.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv")
+    >>> y = X.pop("species")
+    >>> model = sw.DecisionTreeClassifier().fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).tolist()
+    ['Adelie', 'Chinstrap']
+    >>> model.get_n_leaves()
+    9
     """
 
-
-class DecisionTreeClassifier(Classifier, TreeEstimator):
-    __doc__ = 'A CART tree that predicts classes, by "gini" or "entropy".' + _REFERENCE
     _method = "cart"
 
     def __init__(
@@ -78,9 +173,118 @@ class DecisionTreeClassifier(Classifier, TreeEstimator):
 
 
 class DecisionTreeRegressor(Regressor, TreeEstimator):
-    __doc__ = (
-        'A CART tree that predicts numbers, by "squared_error", "absolute_error" or "poisson".' + _REFERENCE
-    )
+    """A CART decision tree for regression.
+
+    Each split is the two-way split with the largest drop in impurity. Unlike in scikit-learn, the tree is
+    pruned by cross-validation unless you limit its size.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/cart.md
+    describes the method.
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The impurity that splits reduce. With "absolute_error" a leaf predicts its median, and the fit is
+        slower. "poisson" needs a target that is never negative.
+    splitter : {"best", "random"}, default="best"
+        Whether each column offers its best split, or one drawn at random. The best offer is taken.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None sets no limit. Setting it turns off the
+        cross-validation of `prune="auto"`.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the table's rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows that a leaf may hold. A float is a share of the table's rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The smallest share of the total weight that a leaf may hold, from 0 to 0.5.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        The number of columns drawn at each node. A float is a share of the columns, "sqrt" and "log2" are
+        those functions of their number, and None is all of them.
+    max_leaf_nodes : int or None, default=None
+        The most leaves that a tree may have. The best splits are made first. None sets no limit. Setting it
+        turns off the cross-validation of `prune="auto"`.
+    min_impurity_decrease : float, default=0.0
+        The least drop in impurity that a split must bring, weighted by the node's share of the total weight.
+    ccp_alpha : float or None, default=None
+        The cost per leaf for cost-complexity pruning: a subtree stays only if it lowers the impurity by more
+        than this for each leaf that it adds. It takes the place of `prune="auto"` and of cross-validation, so
+        0, scikit-learn's default, keeps the full tree.
+    monotonic_cst : list, dict or None, default=None
+        Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
+        prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
+        Unordered categories can't be constrained.
+    prune : {"auto", "cost_complexity", "reduced_error"} or None, default="auto"
+        How to prune the tree. "cost_complexity" chooses its size, and how far its leaves are shrunk toward
+        their ancestors, by cross-validation. "reduced_error" prunes on held-out rows. None doesn't prune.
+        "auto" is "cost_complexity", unless `max_depth`, `max_leaf_nodes` or `ccp_alpha` is set. scikit-learn
+        doesn't prune by default.
+    cv : int, splitter, iterable of (train, test) pairs or None, default=None
+        The folds for pruning. None is 10 shuffled folds, or 5 above 20,000 rows, and leaves a table of under
+        20 rows unpruned. "reduced_error" holds out the last fold, by default a third of the rows.
+    missing : {"learn", "surrogate"}, default="learn"
+        How a split routes missing values. With "learn" it tries them on both sides and keeps the better. With
+        "surrogate" they follow splits on up to five other columns that mimic it, as in R's rpart; this can't
+        be combined with `monotonic_cst`.
+    category_penalty : float or "auto", default="auto"
+        The penalty on a split's gain for each category after the second, in units of what a category of pure
+        noise would gain. It stops a column with many categories from winning by chance. "auto" is 1.25, and 0
+        turns it off.
+    max_bins : int or None, default=None
+        The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
+        edges are tried as thresholds. None tries every threshold. A Dask table needs a number.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+
+    Attributes
+    ----------
+    tree_ : Tree
+        The nodes in level order, under scikit-learn's array names. `tree_.observed` is `tree_.value` before
+        shrinkage and constraints.
+    ccp_alpha_ : float
+        The cost per leaf that was applied, or 0 if there was none.
+    shrinkage_ : float
+        The strength with which nodes were shrunk toward their ancestors, or 0 if they weren't.
+    max_features_ : int
+        The number of columns tried at each node.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+    traffic_ : Traffic
+        The fit's `round_trips`, `bytes` and `restarts`. It exists only after a fit on a Dask cluster.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv").dropna(subset="body_mass_g")
+    >>> y = X.pop("body_mass_g")
+    >>> model = sw.DecisionTreeRegressor().fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).round(-2).tolist()
+    [3900.0, 3500.0]
+    >>> model.get_n_leaves()
+    10
+    """
+
     _method = "cart"
 
     def __init__(

@@ -13,7 +13,7 @@ from splitwood.model.fitted import Model, margins
 class EnsembleEstimator(Estimator):
     @property
     def estimators_(self) -> list[Model]:
-        """Each tree as a model of its own."""
+        """The fitted trees, each as a `Model` of its own."""
         return self._fitted_model().estimators_
 
 
@@ -37,8 +37,10 @@ class OverAnyTree(EnsembleEstimator):
 class BaggedEstimator(EnsembleEstimator):
     @property
     def oob_importances_(self) -> Floats:
-        """How much worse the trees predict unseen rows when a column is shuffled; near 0 for
-        a useless one.
+        """Each column's permutation importance on out-of-bag rows, as (n_features_in_,).
+
+        It is the rise in a tree's squared error or Brier score when the column is shuffled, in units of the
+        error of always predicting the mean. It needs a fit with `oob_importance=True`.
         """
         if (importances := self._fitted_model().oob_importances) is None:
             raise AttributeError("oob_importances_ needs a fit with oob_importance=True.")
@@ -47,7 +49,32 @@ class BaggedEstimator(EnsembleEstimator):
 
 class BaggedRegressor(Regressor, BaggedEstimator):
     def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> Floats:
-        """Rows x quantiles of the target, given the row."""
+        """Predict quantiles of the target for each row.
+
+        They are calibrated on out-of-bag rows, so their coverage holds on average over rows. A model with
+        `monotonic_cst` refuses, since its quantiles could break the constraints.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+        quantiles : float or array-like, default=(0.05, 0.5, 0.95)
+            The quantiles to predict, from 0 to 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles)
+            The predicted quantiles. Several targets add an axis before the last, and a single number for
+            `quantiles` removes the last.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], [10, 10, 20, 20]
+        >>> model = sw.RandomForestRegressor().fit(X, y)
+        >>> model.predict_quantiles(X, [0.1, 0.9]).shape
+        (4, 2)
+        """
         return self._fitted_model().predict_quantiles(X, quantiles, n_jobs=self.n_jobs)
 
 
@@ -59,19 +86,95 @@ class StagedEnsemble(EnsembleEstimator):
         return model.predictor.find_stages(model.encode(X, self.n_jobs))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
-        """The predictions after each round."""
+        """Yield the predictions after each round.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Yields
+        ------
+        ndarray of shape (n_rows,)
+            What `predict` gives with the trees up to that round.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.GradientBoostingClassifier(n_estimators=3).fit(X, y)
+        >>> [stage.shape for stage in model.staged_predict(X)]
+        [(4,), (4,), (4,)]
+        """
         return (self.model_.decide(values) for _, values in self._stages(X))
 
 
 class StagedClassifier(Classifier, StagedEnsemble):
     def decision_function(self, X: Any) -> Floats:
-        """Rows x classes of scores, whose softmax is the probabilities; for two classes, the
-        second's log odds.
+        """Return each row's raw scores.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
+            The scores, whose softmax is the probabilities. For two classes, the log odds of the second.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.GradientBoostingClassifier(n_estimators=3).fit(X, y)
+        >>> (model.decision_function(X) > 0).tolist()
+        [False, False, True, True]
         """
         return self._fitted_model().predict_margins(X, n_jobs=self.n_jobs)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+        """Yield the raw scores after each round.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Yields
+        ------
+        ndarray of shape (n_rows, n_classes), or (n_rows,) for two classes
+            What `decision_function` gives with the trees up to that round.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.GradientBoostingClassifier(n_estimators=3).fit(X, y)
+        >>> [stage.shape for stage in model.staged_decision_function(X)]
+        [(4,), (4,), (4,)]
+        """
         return (margins(scores) for scores, _ in self._stages(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+        """Yield the class probabilities after each round.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Yields
+        ------
+        ndarray of shape (n_rows, n_classes)
+            What `predict_proba` gives with the trees up to that round.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> model = sw.GradientBoostingClassifier(n_estimators=3).fit(X, y)
+        >>> [stage.shape for stage in model.staged_predict_proba(X)]
+        [(4, 2), (4, 2), (4, 2)]
+        """
         return (values[:, 0] for _, values in self._stages(X))

@@ -12,21 +12,6 @@ from splitwood.learn.ensemble.stacking import DEFAULT_MEMBERS
 from splitwood.learn.learner import Learner, Trained
 from splitwood.methods import METHODS
 
-_REFERENCE = """
-
-    Parameters
-    ----------
-    estimators : list of (name, estimator) pairs, or None
-        Splitwood's own. By default a tree, a forest and a booster.
-    cv : int, splitter or None
-        The folds whose held-out predictions set the weights; by default 3.
-
-    Attributes
-    ----------
-    estimators_, named_estimators_ : each one, fitted on all rows
-    weights_ : each one's share of the blend
-    """
-
 
 class _Stacking(Estimator):
     _method = "stacking"
@@ -45,7 +30,24 @@ class _Stacking(Estimator):
             return {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """A member's parameters are `name__parameter`, as in scikit-learn."""
+        """Return the stack's parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to include the members given in `estimators`, and their parameters as `name__parameter`.
+
+        Returns
+        -------
+        dict
+            The parameters by name.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> sw.StackingClassifier([("tree", sw.C45Classifier())]).get_params()["tree__confidence"]
+        0.25
+        """
         parameters = super().get_params(deep=False)
         for name, member in self._named().items() if deep and self.estimators is not None else ():
             own = member.get_params() if isinstance(member, Estimator) else {}
@@ -53,6 +55,25 @@ class _Stacking(Estimator):
         return parameters
 
     def set_params(self, **parameters: Any) -> Self:
+        """Set parameters of the stack or of its members.
+
+        Parameters
+        ----------
+        **parameters : dict
+            The stack's own parameters, members by name, or their parameters as `name__parameter`. The default
+            members can be set in this way too.
+
+        Returns
+        -------
+        self
+            The estimator.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> sw.StackingClassifier().set_params(forest__n_estimators=20).estimators[1]
+        ('forest', RandomForestClassifier(n_estimators=20))
+        """
         self.estimators = parameters.pop("estimators", self.estimators)
         self.random_state = parameters.pop("random_state", self.random_state)
         named = self._named()
@@ -97,7 +118,90 @@ def _with_settings_of(learner: Learner, estimator: Any) -> Any:
 
 
 class StackingClassifier(Classifier, _Stacking):
-    __doc__ = "A weighted mean of several classifiers' probabilities." + _REFERENCE
+    """A weighted average of several Splitwood models for classification.
+
+    The weights are those with the least squared error on the members' cross-validated predictions. Unlike in
+    scikit-learn, there is no final estimator.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/boosting.md
+    describes the method.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator) pairs, or None, default=None
+        The members, each a Splitwood classifier other than a stack. None is a CART tree, a random forest and
+        a booster, named "tree", "forest" and "boosting". Give `categorical_features` and `missing_values` to
+        the stack, not to its members.
+    cv : int, splitter, iterable of (train, test) pairs or None, default=None
+        The folds whose held-out predictions set the members' weights. None is 3 shuffled folds, where
+        scikit-learn has 5; on a table of under 20 rows the weights are then equal.
+    positive : class label or None, default=None
+        The class that is the event of interest, to which `threshold` refers. Of two classes, None takes the
+        one that means yes, such as 1, True or "yes", or else the rarer.
+    threshold : float or None, default=None
+        For two classes, the least probability at which `predict` gives the positive class. None predicts the
+        likeliest class. It doesn't change the probabilities.
+    costs : dict, array-like of shape (n_classes, n_classes) or None, default=None
+        The costs of mistakes, with which `predict` gives the class of least expected cost. A dict is
+        `{actual: cost}` or `{(actual, predicted): cost}`, and other mistakes cost 1. An array has a row for
+        each actual class. It can't be combined with `threshold`.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    estimators_ : list of estimators
+        The members, fitted on all rows.
+    named_estimators_ : Bunch
+        The same members, by name.
+    weights_ : ndarray of shape (n_members,)
+        Each member's weight. They aren't negative, and add up to 1.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv")
+    >>> y = X.pop("species")
+    >>> members = [("tree", sw.DecisionTreeClassifier()), ("forest", sw.RandomForestClassifier(20))]
+    >>> model = sw.StackingClassifier(members).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).tolist()
+    ['Adelie', 'Chinstrap']
+    >>> list(model.named_estimators_)
+    ['tree', 'forest']
+    """
 
     def __init__(
         self,
@@ -119,7 +223,76 @@ class StackingClassifier(Classifier, _Stacking):
 
 
 class StackingRegressor(Regressor, _Stacking):
-    __doc__ = "A weighted mean of several regressors' predictions." + _REFERENCE
+    """A weighted average of several Splitwood models for regression.
+
+    The weights are those with the least squared error on the members' cross-validated predictions. Unlike in
+    scikit-learn, there is no final estimator.
+
+    It takes a table as it is, with numbers, text, categories, dates and missing values. docs/boosting.md
+    describes the method.
+
+    Parameters
+    ----------
+    estimators : list of (str, estimator) pairs, or None, default=None
+        The members, each a Splitwood regressor other than a stack. None is a CART tree, a random forest and a
+        booster, named "tree", "forest" and "boosting". Give `categorical_features` and `missing_values` to
+        the stack, not to its members.
+    cv : int, splitter, iterable of (train, test) pairs or None, default=None
+        The folds whose held-out predictions set the members' weights. None is 3 shuffled folds, where
+        scikit-learn has 5; on a table of under 20 rows the weights are then equal.
+    min_category_rows : int, default=3
+        The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
+        out of the model. 1 pools none, and nor does a table of under 20 rows.
+    weight_type : {"sampling", "frequency"}, default="sampling"
+        What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
+        "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    categorical_features : list of str, list of int, boolean mask or None, default=None
+        The columns to treat as categories although they hold numbers, by name or position. Text and
+        categorical columns are categories already.
+    missing_values : dict, list, scalar or None, default=None
+        Further values that mean missing. A dict gives them by column, as in `{"income": [-9]}`. A list or a
+        single value applies to every column.
+    n_jobs : int or None, default=None
+        The number of threads, which never changes the model. -1 is every core that the process may use, and
+        -2 all but one. None is every core, up to `OMP_NUM_THREADS`; in scikit-learn it is one.
+    random_state : int, RandomState or None, default=0
+        The seed of every random choice, such as folds and samples. Unlike in scikit-learn it is fixed by
+        default, so fits repeat. None uses NumPy's global generator.
+    verbose : int, default=0
+        Above 0, `fit` shows a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The members, fitted on all rows.
+    named_estimators_ : Bunch
+        The same members, by name.
+    weights_ : ndarray of shape (n_members,)
+        Each member's weight. They aren't negative, and add up to 1.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of the total gain of the splits. It favours columns with many values.
+    n_features_in_ : int
+        The number of columns seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those columns. It exists only if they had names.
+    n_outputs_ : int
+        The number of targets.
+    model_ : Model
+        The fitted model, which `splitwood.save` writes and which predicts without scikit-learn.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv").dropna(subset="body_mass_g")
+    >>> y = X.pop("body_mass_g")
+    >>> members = [("tree", sw.DecisionTreeRegressor()), ("forest", sw.RandomForestRegressor(20))]
+    >>> model = sw.StackingRegressor(members).fit(X, y)
+    >>> model.predict(X.iloc[[0, -1]]).round(-2).tolist()
+    [3800.0, 3600.0]
+    >>> list(model.named_estimators_)
+    ['tree', 'forest']
+    """
 
     def __init__(
         self,

@@ -52,13 +52,57 @@ def prune(
     confidence: float | None = None,
     subtree_raising: bool | None = None,
 ) -> Any:
-    """A smaller copy of a fitted estimator or a loaded model.
+    """Return a pruned copy of a fitted tree.
 
-    "cost_complexity" prunes at `ccp_alpha`, to at most `max_leaf_nodes`, or else at the alpha that
-    cross-validation picks on the training rows X and y.
-    "reduced_error" prunes wherever a leaf does no worse on the held-out rows X and y.
-    "error_based" prunes by C4.5's estimates at `confidence`. Given its training rows, a C4.5 tree also has
-    subtrees raised.
+    The original is left as it was. Nodes keep their values, unless a raised subtree takes in more rows.
+    docs/pruning.md describes the methods.
+
+    Parameters
+    ----------
+    model : fitted single-tree estimator or Model
+        The tree to prune.
+    method : {"cost_complexity", "reduced_error", "error_based"}
+        "cost_complexity" prunes at `ccp_alpha`, to `max_leaf_nodes`, or else at the alpha that
+        cross-validation chooses. "reduced_error" prunes wherever a leaf does no worse on held-out rows.
+        "error_based" prunes by C4.5's estimates of the errors, and needs one target with classes.
+    X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features), default=None
+        For "reduced_error", rows that the tree wasn't trained on. For cross-validation and for subtree
+        raising, the training rows. Otherwise it isn't needed.
+    y : array-like of shape (n_rows,) or (n_rows, n_outputs), default=None
+        The target of `X`.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The weights of the rows of `X`.
+    ccp_alpha : float, default=None
+        For "cost_complexity", the cost per leaf: a subtree stays only if it lowers the impurity by more than
+        this for each leaf that it adds.
+    max_leaf_nodes : int, default=None
+        For "cost_complexity", the most leaves. The result is the largest tree of the pruning sequence that
+        fits, which may have fewer.
+    cv : int, splitter or iterable of (train, test) pairs, default=None
+        For "cost_complexity", the folds. None is 10 shuffled folds, or 5 above 20,000 rows.
+    groups : array-like of shape (n_rows,), default=None
+        For "cost_complexity", a label for each row. Rows with one label stay in one fold.
+    confidence : float, default=None
+        For "error_based", the confidence factor, above 0 and at most 0.5. A lower one prunes more. None is a
+        C4.5 tree's own, and otherwise 0.25.
+    subtree_raising : bool, default=None
+        For "error_based", whether a node may be replaced with its largest branch. It needs a C4.5 tree and
+        its training rows. None follows that tree's own setting if the rows are given.
+
+    Returns
+    -------
+    estimator or Model
+        The pruned copy, of the same type as `model`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import splitwood as sw
+    >>> X = pd.read_csv("examples/penguins.csv")
+    >>> y = X.pop("species")
+    >>> full = sw.DecisionTreeClassifier(prune=None).fit(X, y)
+    >>> sw.prune(full, "cost_complexity", max_leaf_nodes=3).get_n_leaves()
+    3
     """
     arguments = locals()
     fitted = grown_alone(model, "Pruning")
