@@ -6,7 +6,7 @@ import numpy as np
 
 
 def loss(criterion, y, weights):
-    """Impurity times weight, averaged over the columns of y."""
+    """Return the impurity times weight, averaged over the columns of y."""
     return np.mean([_column_loss(criterion, column, weights) for column in y.T])
 
 
@@ -29,7 +29,7 @@ def gain(criterion, y, weights, left):
 
 
 def partitions(values, categorical):
-    """Every way in which one split can send rows left."""
+    """Yield every way in which one split can send rows left."""
     missing, distinct = np.isnan(values), np.unique(values[~np.isnan(values)])
     if categorical:
         subsets = (
@@ -63,7 +63,7 @@ def path(tree, row):
 
 
 def cheapest_subtree(tree, alpha, node=0):
-    """The lowest impurity + alpha x leaves, and the fewest leaves that reach it."""
+    """Return the lowest impurity + alpha x leaves, and the fewest leaves that reach it."""
     as_leaf = tree.losses()[node] + alpha, 1
     if not tree.child_count[node]:
         return as_leaf

@@ -40,23 +40,23 @@ class C45:
     def count(self, weights):
         return np.bincount(self.y, weights, self.classes)
 
-    def known_parts(self, column, threshold, weights):
+    def known_branches(self, column, threshold, weights):
         values = self.X[:, column]
         known = ~np.isnan(values) & (weights > 0)
         keys = values if threshold is None else values > threshold
         return {key: weights * known * (keys == key) for key in np.unique(keys[known])}
 
-    def parts(self, node, weights):
-        parts = self.known_parts(node.column, node.threshold, weights)
+    def branches(self, node, weights):
+        branches = self.known_branches(node.column, node.threshold, weights)
         missing, known = (
             weights * np.isnan(self.X[:, node.column]),
-            sum(part.sum() for part in parts.values()),
+            sum(branch.sum() for branch in branches.values()),
         )
-        return {key: part + missing * part.sum() / known for key, part in parts.items()}
+        return {key: branch + missing * branch.sum() / known for key, branch in branches.items()}
 
     def measure(self, column, threshold, weights):
         counts = np.array(
-            [self.count(part) for part in self.known_parts(column, threshold, weights).values()]
+            [self.count(branch) for branch in self.known_branches(column, threshold, weights).values()]
         )
         sizes = counts.sum(axis=1)
         drop = sizes.sum() * entropy(counts.sum(axis=0)) - sum(row.sum() * entropy(row) for row in counts)
@@ -88,7 +88,7 @@ class C45:
         if not (found := [one for one in found if one[0] >= average - 1e-3 and one[1] > 1e-6]):
             return node
         _, _, node.column, node.threshold = max(found, key=lambda one: round(one[1], 9))
-        node.children = {key: self.grow(part) for key, part in self.parts(node, weights).items()}
+        node.children = {key: self.grow(branch) for key, branch in self.branches(node, weights).items()}
         if sum(leaf.counts.sum() - leaf.counts.max() for leaf in self.leaves(node)) >= errors - 1e-3:
             node.children = {}
         return node
@@ -100,15 +100,16 @@ class C45:
         if not node or not node.children:
             return bound(weights.sum(), weights.sum() - self.count(weights).max(), self.confidence)
         return sum(
-            self.estimate(node.children.get(key), part) for key, part in self.parts(node, weights).items()
+            self.estimate(node.children.get(key), branch)
+            for key, branch in self.branches(node, weights).items()
         )
 
     def prune(self, node, weights):
         node.counts = self.count(weights)
         if not node.children:
             return
-        for key, part in self.parts(node, weights).items():
-            self.prune(node.children.setdefault(key, Node(None)), part)
+        for key, branch in self.branches(node, weights).items():
+            self.prune(node.children.setdefault(key, Node(None)), branch)
         largest = max(reversed(node.children.values()), key=lambda child: round(child.counts.sum(), 6))
         as_leaf, as_tree = self.estimate(None, weights), self.estimate(node, weights)
         as_branch = self.estimate(largest, weights) if self.raising else np.inf

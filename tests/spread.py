@@ -1,4 +1,4 @@
-"""What the tests of tables in parts share."""
+"""What the tests of partitioned tables share."""
 
 import gc
 from pathlib import Path
@@ -13,8 +13,9 @@ import splitwood as sw
 
 
 def shop(rows=5000):
-    """Every kind of column, sorted by its targets, with a level and some values that only the last rows
-    hold.
+    """Return a table with every kind of column, sorted by its targets.
+
+    Only the last rows hold one of the categories, and some of the values.
     """
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
@@ -53,7 +54,7 @@ FEATURES = ["price", "single", "items", "day", "city", "seller", "size", "flag",
 
 
 def in_parts(table, ends):
-    """Cut at those rows. A repeated one makes an empty partition."""
+    """Return a Dask frame that is cut at the rows `ends`. A repeated end makes an empty partition."""
     pieces = [table.iloc[begin:end] for begin, end in zip([0, *ends], [*ends, len(table)], strict=True)]
     return dd.from_map(
         lambda place: pieces[place], range(len(pieces)), meta=table.iloc[:0], enforce_metadata=False
@@ -67,21 +68,21 @@ def file_of(model):
 
 
 def assert_same_fit(estimator, table, target, ends, **columns):
-    """The saved models are equal byte for byte. `columns` name further arguments of fit."""
-    whole, parts = (
+    """Check that the saved models are equal byte for byte. `columns` name further arguments of fit."""
+    whole, partitioned = (
         clone(estimator).fit(
             frame[FEATURES], frame[target], **{key: frame[name] for key, name in columns.items()}
         )
         for frame in (table, in_parts(table, ends))
     )
-    np.testing.assert_array_equal(*(one.model_.predict_values(table) for one in (parts, whole)))
-    assert file_of(parts) == file_of(whole)
+    np.testing.assert_array_equal(*(one.model_.predict_values(table) for one in (partitioned, whole)))
+    assert file_of(partitioned) == file_of(whole)
     assert whole.model_.get_n_leaves() > len(whole.model_.trees)
-    return whole, parts
+    return whole, partitioned
 
 
 def leftovers(dask_worker):
-    """What a worker still holds of a fit."""
+    """Return what a worker still holds of a fit."""
     gc.collect()
     held = [
         type(one).__name__ for one in gc.get_objects() if type(one).__name__ in ("Shard", "Block", "Member")

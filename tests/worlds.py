@@ -20,7 +20,7 @@ METHODS = [
 ]
 CLASSIFIERS = [getattr(sw, name) for name in sw.__all__ if name.endswith("Classifier")]
 REGRESSORS = [getattr(sw, name) for name in sw.__all__ if name.endswith("Regressor")]
-# Those that size themselves on held-out rows.
+# The estimators that size themselves on held-out rows.
 SIZED = [
     sw.DecisionTreeClassifier,
     sw.LookaheadTreeClassifier,
@@ -51,7 +51,7 @@ def amounts(rows, seed=0, skewed=False):
 
 
 def with_copies(X, y, how):
-    """Shuffled, so that a copy doesn't follow its row."""
+    """Return the table with duplicate rows, shuffled so that a copy doesn't follow its row."""
     rng, rows = np.random.default_rng(1), np.arange(len(X))
     order = rng.permutation(
         np.r_[rows, rows[: len(X) * {"none": 0, "some": 1, "all": 2, "new ids": 2}[how] // 2]]

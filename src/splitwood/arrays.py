@@ -1,4 +1,4 @@
-"""Short names for the array types, and what the core asks of them."""
+"""Short names for the array types, and small helpers for arrays."""
 
 import numbers
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 
 def aligned(value: Any) -> Any:
-    """The core needs its arrays aligned, and those that Dask unpickles may not be."""
+    """Return the value, copied if it is an unaligned array, which Dask may make and the core can't read."""
     return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
 
 

@@ -1,4 +1,4 @@
-"""How many threads `n_jobs` asks for, and jobs that run side by side."""
+"""Turns `n_jobs` into a number of threads, and runs jobs in parallel so that Ctrl-C can stop them."""
 
 import os
 import sys
@@ -17,9 +17,10 @@ _worker = threading.local()
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """-1 means every core that this process may use; -2 leaves one free, and so on.
+    """Return the number of threads that `n_jobs` asks for.
 
-    None means as many as -1, but at most OMP_NUM_THREADS.
+    -1 means every core that this process may use, -2 leaves one free, and so on. None means as many as -1,
+    but at most OMP_NUM_THREADS.
     """
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MOST_THREADS)
@@ -29,27 +30,31 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def _thread_limit() -> int:
-    """joblib sets OMP_NUM_THREADS in its worker processes. In a list, the first number is the outermost."""
+    """Return the limit in OMP_NUM_THREADS, which joblib sets in its workers. Of a list, the first applies."""
     text = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    # Dask's nanny sets both variables, in its workers and for good in the process that starts them.
+    # Dask's nanny sets both variables in its workers, and permanently in the process that starts them. That
+    # limit isn't the user's.
     if text == "1" and "distributed.nanny" in sys.modules and "MALLOC_TRIM_THRESHOLD_" in os.environ:
         return MOST_THREADS
     return int(text) if text.isdecimal() and int(text) else MOST_THREADS
 
 
 def stop_if_abandoned() -> None:
-    """Ctrl-C reaches only the main thread, so the others ask here. The core does too, now and then."""
+    """Raise CancelledError if this thread's work was cancelled.
+
+    Ctrl-C reaches only the main thread, so the others poll this. The core does too.
+    """
     if any(event.is_set() for event in getattr(_worker, "abandoned", ())):
         raise CancelledError
 
 
 def abandon_on(event: threading.Event) -> None:
-    """For a thread that something other than Ctrl-C must be able to stop."""
+    """Make `stop_if_abandoned` raise in this thread once the event is set."""
     _worker.abandoned = (event,)
 
 
 def map_in_threads(job: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
-    """The results in order, with progress reported. A failure or Ctrl-C stops every job."""
+    """Return `job(item)` for each item in order, reporting progress. A failure or Ctrl-C stops every job."""
     results = []
     if min(threads, len(items)) <= 1:
         for done, item in enumerate(items):

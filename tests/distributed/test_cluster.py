@@ -17,7 +17,7 @@ from splitwood import progress
 from splitwood.distributed import memory_budget as budget
 from splitwood.distributed.bin_mapper import BinMapper
 from splitwood.distributed.cluster import assignments
-from splitwood.distributed.cluster.messages import Amounts, Reply
+from splitwood.distributed.cluster.messages import PackedArray, Reply
 from splitwood.distributed.cluster.worker import Worker
 from splitwood.distributed.partitions import Partition, Partitions
 from splitwood.distributed.schema_scan import scan_schema
@@ -101,14 +101,14 @@ def test_a_heavy_tail_and_a_marked_rare_class():
     assert "bulk" in assert_same_fit(Tree(max_bins=40, cv=2), table, "kind", ENDS)[0].predict(table[FEATURES])
 
 
-def test_out_of_bag_figures():
-    whole, parts = assert_same_fit(
+def test_out_of_bag_results():
+    whole, partitioned = assert_same_fit(
         sw.RandomForestClassifier(30, max_depth=4, oob_score=True, oob_importance=True), TABLE, "two", ENDS
     )
-    assert parts.oob_score_ == whole.oob_score_
+    assert partitioned.oob_score_ == whole.oob_score_
 
 
-def test_every_peer_draws_the_same_without_a_seed():
+def test_every_worker_draws_the_same_without_a_seed():
     frame = in_parts(TABLE, ENDS)
     model = Booster(n_estimators=3, cv=2, random_state=None).fit(frame[FEATURES], frame.two)
     assert model.random_state is None
@@ -180,8 +180,8 @@ def test_memory_is_released_however_a_fit_ends(client):
 
 
 def test_a_repeated_call_applies_nothing_twice():
-    part, sums = Partition(np.ones((2, 1)), [0, 1]), []
-    scan, (span,) = scan_schema(Partitions([lambda: part]), None, None, True, None)
+    partition, sums = Partition(np.ones((2, 1)), [0, 1]), []
+    scan, (span,) = scan_schema(Partitions([lambda: partition]), None, None, True, None)
 
     def job(shard, threads):
         sums.extend(shard.comm.sum(1) for _ in range(2))
@@ -191,15 +191,15 @@ def test_a_repeated_call_applies_nothing_twice():
             job,
             BinMapper(scan),
             assignments.Assignment(0, 2, range(2), False, 1),
-            BinMapper(scan).encode(part, span),
+            BinMapper(scan).encode(partition, span),
         )
-        reply = Reply(Amounts.of(np.array([5])))
+        reply = Reply(PackedArray.of(np.array([5])))
         kinds = [(await worker.exchange(step, reply)).kind for step in (0, 0, 1, 1, 2, 2)]
         with pytest.raises(RuntimeError, match="missed part"):
             await worker.exchange(4, reply)
         return kinds
 
-    assert asyncio.run(lead()) == ["add"] * 4 + ["done"] * 2
+    assert asyncio.run(lead()) == ["allreduce"] * 4 + ["done"] * 2
     assert sums == [5, 5]
 
 
@@ -229,5 +229,5 @@ def test_rows_match_after_dask_reads_parquet_and_shuffles(tmp_path):
     for frame in read, read.shuffle("items"):
         model = Tree(max_bins=255, max_depth=1).fit(frame[["many", "price"]], frame["many"] > 3)
         assert model.tree_.impurity[1:].tolist() == [0, 0]
-        scored = frame.assign(guess=model.predict(frame[["many"]])).compute()
-        assert (scored.guess == (scored["many"] > 3)).all()
+        scored = frame.assign(predicted=model.predict(frame[["many"]])).compute()
+        assert (scored.predicted == (scored["many"] > 3)).all()

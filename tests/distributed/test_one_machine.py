@@ -1,4 +1,4 @@
-"""A table in parts, with no cluster."""
+"""A partitioned table, with no cluster."""
 
 import dask.array as da
 import numpy as np
@@ -53,7 +53,9 @@ def test_arrays_in_any_chunks(spread):
 
 def test_predictions_are_lazy():
     model, read = Tree(max_depth=3).fit(TABLE[FEATURES], TABLE[["two", "city"]].fillna("none")), []
-    frame = in_parts(TABLE, ENDS).map_partitions(lambda part: read.append(1) or part, meta=TABLE.iloc[:0])
+    frame = in_parts(TABLE, ENDS).map_partitions(
+        lambda partition: read.append(1) or partition, meta=TABLE.iloc[:0]
+    )
     labels, shares, leaves = model.predict(frame), model.predict_proba(frame), model.apply(frame)
     assert not read
     np.testing.assert_array_equal(labels.compute(), model.predict(TABLE))
@@ -88,7 +90,7 @@ def test_a_forest_s_lazy_quantiles():
     ids=str,
 )
 def test_what_needs_all_the_rows_says_so_and_reads_none(estimator, message):
-    frame = in_parts(TABLE, ENDS).map_partitions(lambda part: 1 / 0, meta=TABLE.iloc[:0])
+    frame = in_parts(TABLE, ENDS).map_partitions(lambda partition: 1 / 0, meta=TABLE.iloc[:0])
     with pytest.raises(ValueError, match=message) as refusal:
         estimator.fit(frame[FEATURES], frame.two)
     assert "all the rows in one place" in str(refusal.value)
@@ -102,7 +104,7 @@ def test_bins_that_would_not_fit_are_refused_before_they_are_made(monkeypatch):
         Booster().fit(frame[FEATURES], frame.two)
 
 
-def test_parts_that_do_not_match():
+def test_partitions_that_do_not_match():
     frame = in_parts(TABLE, ENDS)
     with pytest.raises(ValueError, match="X has 6 partitions and y has 2"):
         Booster().fit(frame[FEATURES], in_parts(TABLE, [10]).two)
@@ -112,11 +114,11 @@ def test_parts_that_do_not_match():
         Booster().fit(frame[FEATURES], frame.two, frame.weight * 0)
     mixed = in_parts(pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 1, 0, 1]}), [2])
     texts = mixed.map_partitions(
-        lambda part: part.astype({"x": str}) if part.index[0] else part,
+        lambda partition: partition.astype({"x": str}) if partition.index[0] else partition,
         meta=mixed._meta,
         enforce_metadata=False,
     )
-    with pytest.raises(ValueError, match="'x' is of kind number in one part"):
+    with pytest.raises(ValueError, match="'x' is of kind number in one partition"):
         Booster().fit(texts[["x"]], texts.y)
 
 
@@ -132,7 +134,7 @@ def test_scores_after_a_shuffle(estimator, target):
     assert estimator.score(frame[FEATURES], frame[target], frame.weight) == pytest.approx(expected)
 
 
-def test_other_questions_are_lazy_or_refused():
+def test_other_methods_are_lazy_or_refused():
     model, frame = Booster(**QUICK).fit(TABLE[FEATURES], TABLE.two), in_parts(TABLE, ENDS)
     np.testing.assert_array_equal(model.decision_function(frame).compute(), model.decision_function(TABLE))
     for ask in model.decision_path, lambda X: sw.shap_values(model, X):

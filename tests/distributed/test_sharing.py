@@ -37,7 +37,7 @@ def test_terms_on_a_grid_add_without_error(terms):
 
 
 @given(st.lists(st.integers(0, 2), min_size=1, max_size=200), st.integers(1, 7), st.integers(0, 200))
-def test_dealing_is_even_and_the_same_in_two_parts(labels, count, cut):
+def test_fold_assignment_is_even_and_the_same_in_two_partitions(labels, count, cut):
     labels = np.array(labels, dtype=np.int32)
     sizes, before = (np.bincount(some, minlength=3).tolist() for some in (labels, labels[:cut]))
     lots = _core.assign_folds(len(labels), labels, [0, 0, 0], sizes, count, 5)
@@ -50,7 +50,7 @@ def test_dealing_is_even_and_the_same_in_two_parts(labels, count, cut):
 
 
 @pytest.mark.parametrize("rows", [3, 10, 300])
-def test_dealing_is_a_fair_shuffle(rows):
+def test_fold_assignment_is_a_fair_shuffle(rows):
     places = np.array([_core.assign_folds(rows, None, [0], [rows], rows, seed) for seed in range(3000)])
     assert (np.sort(places) == np.arange(rows)).all()
     assert (places[:, 0] < places[:, 1]).mean() == pytest.approx(0.5, abs=0.03)
@@ -63,14 +63,17 @@ def test_a_long_column_s_bins_hold_every_value_in_any_form(values):
     column = rng.normal(size=rows).round(1 if values == "few" else 9) * (rng.random(rows) < 0.1)
     column[[7, 9]] = 50, np.nan
 
-    def chosen(*parts):
-        firsts = np.cumsum([0, *map(len, parts)])
-        drawn = [bins.draw_rows(first, len(part), rows) for first, part in zip(firsts, parts, strict=False)]
+    def chosen(*partitions):
+        firsts = np.cumsum([0, *map(len, partitions)])
+        drawn = [
+            bins.draw_rows(first, len(partition), rows)
+            for first, partition in zip(firsts, partitions, strict=False)
+        ]
         found, is_sampled = bins.choose_bins(
-            [*map(bins.sketch_column, parts, drawn, [255] * 3)], _core.Kind.number, 255
+            [*map(bins.sketch_column, partitions, drawn, [255] * 3)], _core.Kind.number, 255
         )
         assert is_sampled == (values == "many")
-        return bins.widest([bins.widened(found, part) for part in parts])
+        return bins.widest([bins.widened(found, partition) for partition in partitions])
 
     whole, stored = chosen(column), np.flatnonzero(column).astype(np.int32)
     for other in chosen(*np.split(column, [1, 250_001])), chosen(SparseColumn(stored, column[stored], rows)):

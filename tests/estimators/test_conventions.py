@@ -21,7 +21,7 @@ def expected_failures(estimator):
     ):
         return dict.fromkeys(names, "weights are rescaled to a number of rows")
     if estimator._method in ("boosting", "stacking"):
-        return dict.fromkeys(names, "rows are dealt into folds")
+        return dict.fromkeys(names, "rows are assigned to folds")
     resamples = getattr(estimator, "bootstrap", isinstance(estimator, sw.AdaBoostRegressor))
     return dict.fromkeys(names, "rows are resampled") if resamples else {}
 

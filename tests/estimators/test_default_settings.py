@@ -38,7 +38,7 @@ def test_joblib_s_workers_share_the_cores():
         assert joblib.Parallel(2)([joblib.delayed(count_threads)(None)]) == [1]
 
 
-@pytest.mark.parametrize("ends", [None, [30, 70]], ids=["whole", "in parts"])
+@pytest.mark.parametrize("ends", [None, [30, 70]], ids=["whole", "partitioned"])
 def test_balanced_classes_weigh_the_same(ends):
     table = pd.DataFrame({"x": 0.0, "y": np.arange(100) < 20, "weight": np.arange(100.0)})
     given = table if ends is None else in_parts(table, ends)

@@ -9,7 +9,7 @@ from splitwood.data.folds import shuffled_folds
 
 
 def drifting(table):
-    """A customer's rows differ a little, or they would be copies, which need no groups."""
+    """Make a customer's rows differ a little, or they would be copies, which need no groups."""
     return table[["age", "income", "tenure"]] + np.random.default_rng(0).normal(0, 1e-4, (len(table), 3))
 
 

@@ -40,7 +40,7 @@ def test_counts_in_a_stack_a_sparse_table_and_out_of_bag():
     np.testing.assert_array_equal(np.isnan(found), counts == 0)
 
 
-def test_a_census_is_not_spelled_out_but_counts_in_full():
+def test_a_census_is_not_expanded_but_counts_in_full():
     X, y, counts = (
         [[0], [0], [1], [1]],
         [0, 1, 0, 1],

@@ -15,19 +15,19 @@ AVERAGING = [kind for kind in CLASSIFIERS + REGRESSORS if not kind.__name__.star
 def test_the_total_on_fresh_rows(kind):
     if kind in CLASSIFIERS:
         (X, y, mean), (fresh, _, truth) = (events(4000, seed, intercept=-3) for seed in (0, 9))
-        guess = kind().fit(X, y).predict_proba(fresh)[:, 1]
+        predicted = kind().fit(X, y).predict_proba(fresh)[:, 1]
     else:
         (X, y, mean), (fresh, _, truth) = (amounts(4000, seed, skewed=True) for seed in (0, 9))
-        guess = kind().fit(X, y).predict(fresh)
-    assert guess.sum() / truth.sum() == pytest.approx(y.sum() / mean.sum(), abs=0.1)
+        predicted = kind().fit(X, y).predict(fresh)
+    assert predicted.sum() / truth.sum() == pytest.approx(y.sum() / mean.sum(), abs=0.1)
 
 
 @pytest.mark.parametrize("kind", SIZED)
 def test_probabilities_in_each_fifth(kind):
     X, _, truth = events(10_000, seed=9)
-    guess = kind().fit(*events(4000)[:2]).predict_proba(X)[:, 1]
-    for fifth in np.array_split(np.argsort(guess, kind="stable"), 5):
-        assert guess[fifth].mean() == pytest.approx(truth[fifth].mean(), abs=0.05)
+    predicted = kind().fit(*events(4000)[:2]).predict_proba(X)[:, 1]
+    for fifth in np.array_split(np.argsort(predicted, kind="stable"), 5):
+        assert predicted[fifth].mean() == pytest.approx(truth[fifth].mean(), abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -56,10 +56,10 @@ def test_poisson_boosting_learns_small_counts_beside_huge_ones(huge):
     rng = np.random.default_rng(0)
     X = np.c_[rng.random(6000) < 0.05, rng.normal(size=(6000, 9))]
     mean = np.where(X[:, 0], huge, np.exp(0.7 * X[:, 1]))
-    guess = (
+    predicted = (
         sw.GradientBoostingRegressor(loss="poisson").fit(X[:3000], rng.poisson(mean[:3000])).predict(X[3000:])
     )
-    assert np.abs(np.log(guess / mean[3000:])).mean() < 0.2
+    assert np.abs(np.log(predicted / mean[3000:])).mean() < 0.2
 
 
 @pytest.mark.parametrize(("noise_columns", "is_date"), [(0, False), (0, True), (8, True)])

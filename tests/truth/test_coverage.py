@@ -21,7 +21,7 @@ BAGGED = [
 
 @pytest.mark.parametrize("table", ["plain", "skewed", "copied"])
 @pytest.mark.parametrize("model", BAGGED, ids=str)
-def test_a_bagged_model_s(model, table):
+def test_a_bagged_model_s_quantiles_cover(model, table):
     X, y, _ = amounts(4000, 9, table == "skewed")
     tables = [
         with_copies(*amounts(1000, seed, table == "skewed")[:2], "all" if table == "copied" else "none")
@@ -46,7 +46,7 @@ def test_a_pickle_has_the_shifts_but_not_the_rows_that_they_came_from():
     np.testing.assert_array_equal(pickle.loads(pickled).predict_quantiles(X), forest.predict_quantiles(X))
 
 
-def test_they_neither_cross_nor_leave_the_range_nor_depend_on_the_others_asked_for(tmp_path):
+def test_quantiles_neither_cross_nor_leave_the_range_nor_depend_on_the_others_asked_for(tmp_path):
     X, y, _ = amounts(500, skewed=True)
     sw.save(forest := sw.RandomForestRegressor().fit(X, y), tmp_path / "m")
     found = forest.predict_quantiles(X, np.linspace(0, 1, 101))
@@ -68,20 +68,20 @@ def test_a_bagged_model_refuses_quantiles_that_could_break_its_constraints(model
         model.fit(X, y).predict_quantiles(X)
 
 
-@pytest.mark.parametrize("level", [0.1, 0.9])
+@pytest.mark.parametrize("quantile", [0.1, 0.9])
 @pytest.mark.parametrize("settings", [{}, {"early_stopping": False}, {"monotonic_cst": {"a": 1}}], ids=str)
-def test_a_booster_s(settings, level):
+def test_a_booster_s_quantile_covers(settings, quantile):
     X, y, _ = amounts(4000, 9)
-    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=level, **settings)
+    booster = sw.GradientBoostingRegressor(loss="quantile", quantile=quantile, **settings)
     models = [clone(booster).fit(*amounts(800, seed)[:2]) for seed in range(6)]
-    assert np.mean([y <= model.predict(X) for model in models]) == pytest.approx(level, abs=0.025)
+    assert np.mean([y <= model.predict(X) for model in models]) == pytest.approx(quantile, abs=0.025)
     if "monotonic_cst" in settings:
         assert (
             np.diff([models[0].predict(X[:50].assign(a=a)) for a in np.linspace(-3, 3, 30)], axis=0) >= 0
         ).all()
 
 
-def test_a_booster_s_on_a_tiny_table():
+def test_a_booster_s_quantile_covers_on_a_tiny_table():
     X, y, _ = amounts(2000, 99)
     booster = sw.GradientBoostingRegressor(loss="quantile", quantile=0.8)
     covered = [y <= booster.fit(*amounts(19, seed)[:2]).predict(X) for seed in range(20)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Array, Integers
-from splitwood.data.bins import Bins, draw_among, find_bins, passing_copy
+from splitwood.data.bins import Bins, draw_among, find_bins, temporary_copy
 from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import Communicator
 from splitwood.data.schema import Schema
@@ -21,11 +21,13 @@ _MOST_COLUMNS_BY_ROW = 512
 
 @dataclass(frozen=True, eq=False)
 class Binned:
+    """A table's columns as bin numbers."""
+
     columns: list[_core.BinnedColumn]
     table: _core.BinnedTable
 
     def coarsened(self, columns: Sequence[Encoded]) -> list[Array]:
-        """The columns with each bin's values made equal, so that an exact search finds only its edges."""
+        """Return the columns with each bin's values made equal, so that an exact search finds only edges."""
         return [
             np.where(
                 np.isnan(values),
@@ -48,7 +50,7 @@ def bin_table(
     keep_rows: bool = True,
     chosen: Sequence[Bins | None] = (),
 ) -> Binned:
-    """Every row gets a code, but only `rows` have a say in the edges, unless those are `chosen` already."""
+    """Bin every row, with edges that are learned from `rows` alone, unless they are already `chosen`."""
     length, kinds = len(columns[0]), schema.kinds
     drawn = draw_among(rows, comm, len(columns), max_bins)
 
@@ -59,7 +61,7 @@ def bin_table(
                 values.codes, kind, values.single_precision, values.bins, categories
             )
         is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
-        copy, bins = passing_copy(values) if is_strided else values, chosen[feature] if chosen else None
+        copy, bins = temporary_copy(values) if is_strided else values, chosen[feature] if chosen else None
         if bins is None and kind != _core.Kind.category:
             bins = find_bins(copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm)
         return _core.BinnedColumn(values, copy, length, kind, bins, categories)
@@ -67,10 +69,10 @@ def bin_table(
     step = _CELLS_PER_TASK // length + 1
     tasks = [range(first, min(first + step, len(columns))) for first in range(0, len(columns), step)]
     with progress.unreported():
-        parts = map_in_threads(
+        by_task = map_in_threads(
             lambda features: [*map(bin_column, features)], tasks, threads if comm.is_single else 1
         )
-    binned = [column for part in parts for column in part]
+    binned = [column for some in by_task for column in some]
     return Binned(
         binned, _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads)
     )

@@ -1,6 +1,6 @@
-"""Chooses a column's bins from outlines of its parts, alike for any partitioning.
+"""Chooses a column's bins from sketches of its partitions, with the same result for any partitioning.
 
-A long column's edges come from a sample, unless it has few values. core/data/bins.cpp says where they go.
+A long column's edges come from a sample, unless it has few values. core/data/bins.cpp places the edges.
 """
 
 import mmap
@@ -14,16 +14,17 @@ from splitwood.arrays import Array, Floats, Integers, aligned
 from splitwood.data.communicator import Communicator
 from splitwood.data.sparse import Encoded, SparseColumn
 
-BYTE_BINS = 255  # with the gaps' code, these fill a byte
-# The sample is at most the first, and for a wide table nearer the second.
+BYTE_BINS = 255  # with the code for missing values, these fill a byte
+# The sample has at most the first number of rows. A wide table's is cut to the cells, but not below the
+# second.
 MOST_ROWS_DRAWN, _FEWEST_ROWS_DRAWN, _MOST_CELLS_DRAWN = 250_000, 20_000, 25_000_000
-# Up to so many values are counted in every row, so that a rare one keeps its bin.
+# A column with up to this many distinct values is counted in full, so that a rare value keeps its bin.
 _FEW_VALUES = 4096
 _ZERO = np.zeros(1, np.float32)
 
 
 class Bins(NamedTuple):
-    """As in core/data/bins.hpp."""
+    """A column's bin edges, and each bin's lowest and highest value, as in core/data/bins.hpp."""
 
     edges: Floats
     lowest: Floats
@@ -32,18 +33,18 @@ class Bins(NamedTuple):
 
 class ValueCounts(NamedTuple):
     values: Array  # ascending
-    counts: Integers | None = None  # or one each
+    counts: Integers | None = None  # None means one of each
 
 
 class ColumnSketch(NamedTuple):
-    """Of some rows of a column."""
+    """A summary of some rows of a column, which can be merged with others."""
 
-    every: ValueCounts | None  # unless they hold too many values
-    drawn: ValueCounts | None  # unless the table is too short to be sampled
+    every: ValueCounts | None  # of all the rows; None if they hold too many distinct values
+    drawn: ValueCounts | None  # of the sampled rows; None if the table is too short to be sampled
 
 
 def scrambled(numbers: Array) -> Array:
-    """A hash of each, in 63 bits: SplitMix64's mixer."""
+    """Return a 63-bit hash of each number, by SplitMix64's mixer."""
     bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
         bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
@@ -51,9 +52,9 @@ def scrambled(numbers: Array) -> Array:
 
 
 def draw_rows(first: int, rows: int, all_rows: int, columns: int = 1, max_bins: int = 0) -> Integers | None:
-    """The places of the sample among `rows` that follow `first` others, or None if it is the whole table.
+    """Return the sample's positions among `rows` rows that follow `first` others, or None to take all.
 
-    It takes one row at random from each stretch, so any part can tell its own.
+    One row is chosen by a hash from each equal stretch of the table, so a partition can find its own.
     """
     most = max(min(_MOST_CELLS_DRAWN // columns, MOST_ROWS_DRAWN), _FEWEST_ROWS_DRAWN, 4 * max_bins)
     if (step := -(-all_rows // most)) <= 1:
@@ -64,11 +65,15 @@ def draw_rows(first: int, rows: int, all_rows: int, columns: int = 1, max_bins: 
 
 
 def draw_among(rows: Integers, comm: Communicator, columns: int = 1, max_bins: int = 0) -> Integers | None:
+    """Return the sample's positions among this worker's `rows`, or None to take all."""
     return draw_rows(comm.exclusive_scan(len(rows)), len(rows), comm.sum(len(rows)), columns, max_bins)
 
 
-def passing_copy(values: Array) -> Array:
-    """A large one gets pages of its own, since the C library would keep a thread's after it has ended."""
+def temporary_copy(values: Array) -> Array:
+    """Return a copy whose memory goes back to the system when it is freed.
+
+    A large one is mapped directly, since malloc would keep a thread's memory after the thread has ended.
+    """
     if values.nbytes < 2**20:
         return values.copy()
     copy = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
@@ -84,12 +89,12 @@ def _sorted_values(values: Encoded) -> ValueCounts:
         counts = np.ones(len(ascending), dtype=np.int64)
         counts[ascending.searchsorted(0)] = zeros
         return ValueCounts(ascending, counts)
-    (ascending := passing_copy(values)).sort()
+    (ascending := temporary_copy(values)).sort()
     return ValueCounts(ascending)
 
 
 def _counted(counted: ValueCounts) -> ValueCounts:
-    """Distinct, and without gaps."""
+    """Merge equal values, and drop the missing ones."""
     values, counts = counted
     values = values[: values.searchsorted(values.dtype.type(np.nan))]
     starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
@@ -111,14 +116,14 @@ def sketch_column(values: Encoded, drawn: Integers | None, max_bins: int) -> Col
         return ColumnSketch(_sorted_values(values), None)
     few = max(_FEW_VALUES, max_bins)
     sample = _sorted_values(values.take(drawn))
-    for start in values[: 4 * few], values:  # the first spares most columns the sort
+    for start in values[: 4 * few], values:  # a short prefix rules most columns out without a full sort
         if len((every := _counted(_sorted_values(start))).values) > few:
             return ColumnSketch(None, sample)
     return ColumnSketch(every, sample)
 
 
 def choose_bins(sketches: Sequence[ColumnSketch], kind: _core.Kind, max_bins: int) -> tuple[Bins, bool]:
-    """And whether they come from the sample, and so have yet to be `widened`."""
+    """Return the bins, and whether they come from the sample and so must still be `widened`."""
     every = [one.every for one in sketches if one.every is not None]
     drawn = [one.drawn for one in sketches if one.drawn is not None]
     counted = _merged(every) if len(every) == len(sketches) else None
@@ -128,19 +133,21 @@ def choose_bins(sketches: Sequence[ColumnSketch], kind: _core.Kind, max_bins: in
 
 
 def widened(bins: Bins, values: Encoded) -> Bins:
+    """Return the bins with their lowest and highest values extended to cover these values."""
     if isinstance(values, SparseColumn):
         values = np.append(values.values, _ZERO[: len(values) - len(values.rows)])
     return Bins(*_core.widen_bins(bins, values))
 
 
-def widest(parts: Sequence[Bins]) -> Bins:
-    edges, lowest, highest = zip(*parts, strict=True)
+def widest(by_partition: Sequence[Bins]) -> Bins:
+    """Return the bins whose lowest and highest values cover those of every partition."""
+    edges, lowest, highest = zip(*by_partition, strict=True)
     return Bins(edges[0], np.min(lowest, axis=0), np.max(highest, axis=0))
 
 
 def find_bins(
     values: Encoded, drawn: Integers | None, kind: _core.Kind, max_bins: int, comm: Communicator
 ) -> Bins:
-    """All those steps, for a column that the peers hold."""
+    """Sketch, choose and widen the bins of a column whose rows may be spread over workers."""
     bins, is_sampled = choose_bins(comm.allgather(sketch_column(values, drawn, max_bins)), kind, max_bins)
     return widest(comm.allgather(widened(bins, values))) if is_sampled else bins

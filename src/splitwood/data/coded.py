@@ -12,10 +12,12 @@ from splitwood.data.bins import Bins
 
 @dataclass(frozen=True, eq=False)
 class CodedColumn:
+    """A column stored as bin numbers, without its original values."""
+
     codes: Array  # as in core/data/binned_table.hpp
-    bins: Bins | None  # None for a category
+    bins: Bins | None  # None for a column of categories
     categories: int
-    single_precision: bool  # whether its values were
+    single_precision: bool  # whether the original values were float32
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -25,11 +27,11 @@ class CodedColumn:
         return np.r_[np.r_[: self.categories, -1] if self.bins is None else self.bins.highest, np.nan]
 
     def __getitem__(self, rows: Any) -> Array:
-        """Values that every split on these bins sends as it would the rows' own."""
+        """Return a value for each row that every split on these bins routes as it would the original."""
         return self._value_by_code[self.codes[rows]]
 
     def recoded(self, new_codes: Array, categories: int) -> "CodedColumn":
-        """For a category, given `Column.recoding`."""
+        """Return a column of categories in new codes, given the result of `Column.recoding`."""
         by_code = np.r_[new_codes[: self.categories], categories, categories + 1].astype(
             np.min_scalar_type(categories + 1)
         )

@@ -1,8 +1,8 @@
-"""The processes that hold a table's rows between them.
+"""Collective operations over the workers that hold a table's rows.
 
-Each peer has a range of the rows, and all run the same fit in step. Wherever it sums over rows, it asks here
-for the sum over all peers. Those sums are exact, so every peer comes to the same model, and so does a single
-machine, which is a peer alone. All peers must make the same calls in the same order, from one thread.
+Each worker has a range of the rows, and all run the same fit in step. Every sum over rows goes through the
+communicator, which adds it up over all workers. Those sums are exact, so every worker reaches the same model,
+as does a single process. All workers must make the same calls in the same order, from one thread.
 """
 
 from collections.abc import Iterable, Mapping
@@ -17,45 +17,53 @@ Item = TypeVar("Item")
 
 
 class Communicator:
-    """One alone. splitwood.distributed.cluster.worker has the others."""
+    """Collective operations over the workers.
+
+    This base class is the single-process case, where each is the identity.
+    splitwood.distributed.cluster.worker has the subclass for a cluster.
+    """
 
     is_single = True
     rank, world_size = 0, 1
-    first_row = rows = 0  # of this peer, and of the whole table; unless alone
+    first_row = rows = 0  # this worker's first row, and the whole table's rows; unset in a single process
 
-    def allreduce(self, amounts: Array) -> Array:
-        """Item by item. They must be whole numbers, or on a grid."""
-        return amounts
+    def allreduce(self, array: Array) -> Array:
+        """Return the elementwise sum over the workers. To be exact it needs integers, or `on_grid` values."""
+        return array
 
     def allgather(self, item: Item, to: int | None = None) -> list[Item]:
-        """Each peer's, in the order of their rows. With `to`, only that peer gets them."""
+        """Return every worker's item, in rank order. With `to`, the other workers get an empty list."""
         return [item]
 
     def save_checkpoints(self, items: Mapping[int, Any]) -> None:
-        """Finished work, which a fit that starts again after losing a peer needn't repeat."""
+        """Store finished work, so that a fit that restarts after losing a worker needn't repeat it."""
 
     def load_checkpoints(self, keys: Iterable[int] | None = None) -> dict[int, Any]:
-        """Those of the kept items, or all. Each peer may ask for its own."""
+        """Return the checkpoints with these keys, or all. Workers may ask for different keys."""
         return {}
 
     def checkpoint_keys(self) -> set[int]:
+        """Return the keys of the stored checkpoints."""
         return set()
 
     def sum(self, count: Any) -> int:
+        """Return the sum of one integer over the workers."""
         return int(count) if self.is_single else int(self.allreduce(np.array([count], dtype=np.int64))[0])
 
     def exclusive_scan(self, counts: Any) -> Any:
-        """The sum over the peers that hold earlier rows."""
+        """Return the sum over the workers of lower rank, which hold the earlier rows."""
         return sum(self.allgather(counts)[: self.rank], 0 * counts)
 
     def max(self, value: Any) -> Any:
+        """Return the elementwise maximum over the workers."""
         return np.max(self.allgather(value), axis=0)
 
     def concatenate(self, values: Array) -> Array:
+        """Return all workers' arrays joined in rank order."""
         return values if self.is_single else np.concatenate(self.allgather(values))
 
     def codes(self, keys: Array) -> Integers:
-        """Number the distinct keys of all peers from 0, in the order of their first rows."""
+        """Number the distinct keys of all workers from 0, in the order of their first rows."""
         distinct, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
         if not self.is_single:
             everyone, firsts = np.unique(self.concatenate(distinct[firsts.argsort()]), return_index=True)
@@ -65,20 +73,22 @@ class Communicator:
         return (is_first.cumsum() - 1)[firsts][places]
 
     def total(self, terms: Floats) -> float:
+        """Return the sum of all workers' terms, which doesn't depend on their order."""
         return float(_core.exact_sums(terms, None, 1, self)[0])
 
     def totals(self, labels: Floats, weights: Floats | None, count: int) -> Floats:
-        """As `np.bincount`."""
+        """Return what `np.bincount` would over all workers' rows, independent of their order."""
         terms = np.broadcast_to(1.0, len(labels)) if weights is None else weights
         return _core.exact_sums(terms, labels, count, self)
 
     def mean(self, values: Floats, weights: Floats | None) -> float:
+        """Return the weighted mean over all workers' rows."""
         if weights is None:
             return self.total(values) / self.sum(len(values))
         return self.total(values * weights) / self.total(weights)
 
     def on_grid(self, terms: Floats) -> Floats:
-        """Rounded just enough that any sum of them is exact."""
+        """Return the terms rounded just enough that any sum of them is exact."""
         return _core.on_grid(terms, self.total(np.abs(terms)))
 
 

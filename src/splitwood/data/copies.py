@@ -1,7 +1,7 @@
-"""Finds the rows that are copies of each other, so that no fold or bag parts them.
+"""Finds duplicate rows, or copies, so that no fold or bootstrap sample separates them.
 
-Rows of a coarse table are alike by chance. New rows will match those just as often, so they aren't copies.
-docs/validation.md has the rules.
+In a coarse table, one with few distinct rows, rows are equal by chance. New rows will match those just as
+often, so they aren't copies. docs/validation.md has the rules.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,55 +16,55 @@ from splitwood.data.bins import scrambled
 from splitwood.data.communicator import Communicator
 from splitwood.data.sparse import Encoded, SparseColumn
 
-# The samples of each column's values, and of the rows that are compared with each other.
+# Limits on the sample of each column's values, and on the rows that are compared with each other.
 _MOST_VALUES, _FEWEST_VALUES, _MOST_CELLS = 16_384, 1024, 4_000_000
 _MOST_ROWS_COMPARED = 65_536
-# With fewer distinct rows, or with so many rows for each, a table is coarse whatever its columns are.
+# With fewer distinct rows than the first, or the second as many rows for each, a table is coarse.
 _FEWEST_DISTINCT, _COMMON_ROWS = 20, 8
-# Fewer copies than this share of the rows move no score.
+# Fewer copies than this share of the rows change no score.
 _LEAST_SHARE = 0.002
 # Copies agree on the target. Rows that only share a place or a product disagree far more often than this.
 _MOST_DISAGREEMENT = 0.25
 _SIMULATED_ROWS = 256
 _DISTINCT_IN_ID = 0.98
-_MOST_BATCHES = 5  # with more, as the months of a panel have, it is a predictor
+_MOST_BATCHES = 5  # a column with more values, such as a panel's months, is a predictor
 
 
 class Hashes(NamedTuple):
-    """Of the rows that count, on one of the `comparisons`."""
+    """The hashes of the rows of positive weight, on one of the sets of columns from `comparisons`."""
 
     by_row: Array
-    # The share of rows that would have a twin if the columns were independent. It is slow to find.
+    # Computes the share of rows that would equal another if the columns were independent, which is slow.
     chance: Callable[[], float]
 
 
 def sampled_places(first: int, rows: int, all_rows: int, columns: int) -> slice:
-    """The sample's places among `rows` that follow `first` others, alike for any partitioning."""
+    """Return the sample's positions among `rows` rows that follow `first` others, for any partitioning."""
     step = -(-all_rows // min(max(_MOST_CELLS // columns, _FEWEST_VALUES), _MOST_VALUES))
     return slice(-first % step, rows, step)
 
 
 def is_id(sample: Array) -> bool:
-    """Whether a column holds whole numbers or categories that hardly ever repeat."""
+    """Return whether a column holds whole numbers or categories that hardly ever repeat."""
     known = sample[~np.isnan(sample)]
     head = known[:: len(known) // 32 + 1].tolist()
     if not head or not all(map(float.is_integer, head)) or len(set(head)) < 0.8 * len(head):
-        return False  # the usual case, told quickly
+        return False  # a quick exit for the usual case
     known.sort()
     distinct = 1 + np.count_nonzero(known[1:] != known[:-1])
     return bool(distinct >= _DISTINCT_IN_ID * len(known) and (known == np.round(known)).all())
 
 
 def count_changes(sample: Array) -> int:
-    """How often the value differs from that of the row before."""
+    """Return how often a value differs from the one before it, ignoring missing values."""
     known = sample[~np.isnan(sample)]
     return int(np.count_nonzero(known[1:] != known[:-1]))
 
 
 def is_batch_label(sample: Array, changes: int, rows: int) -> bool:
-    """Whether a column may name the export that a row came from: a few values, in runs or equally often."""
+    """Return whether a column may name each row's source file: a few values, in runs or equally often."""
     if len(set(sample[:: len(sample) // 64 + 1].tolist())) > _MOST_BATCHES:
-        return False  # the usual case, told quickly
+        return False  # a quick exit for the usual case
     counts = np.unique(sample[~np.isnan(sample)], return_counts=True)[1]
     if not 1 < len(counts) <= _MOST_BATCHES or counts.sum() < len(sample):
         return False
@@ -75,10 +75,11 @@ def is_batch_label(sample: Array, changes: int, rows: int) -> bool:
 def comparisons(
     kinds: Sequence[_core.Kind], samples: Iterable[tuple[Array, int] | None], rows: int
 ) -> list[list[int]]:
-    """The sets of columns to compare rows on, in turn, given each column's sample and its `count_changes`.
+    """Return the sets of columns to compare rows on, given each column's sample and its `count_changes`.
 
-    A copy may have an id, a date or a batch label of its own. Without the last two a table may be too coarse
-    to tell, so they get a second try. A column that has no sample is always compared.
+    A copy may have an id, a date or a batch label of its own, so the first set leaves those out. The table
+    may then be too coarse to tell, so a second set leaves out only the ids. A column that has no sample is
+    always compared.
     """
     loose, strict = [], []
     for feature, found in enumerate(samples):
@@ -91,7 +92,7 @@ def comparisons(
 
 
 def chance_of_twin(samples: Iterable[Array], rows: int) -> float:
-    """Simulate rows with independent columns, and give the share that another of so many rows would match."""
+    """Estimate the share of `rows` rows that would equal another if the columns were independent."""
     generator, twins = np.random.default_rng(0), np.full(_SIMULATED_ROWS, rows - 1.0)
     for sample in samples:
         values, counts = np.unique(sample, return_counts=True)
@@ -110,7 +111,7 @@ def chance_of_twin(samples: Iterable[Array], rows: int) -> float:
 def hash_table(
     columns: Sequence[Encoded], kinds: Sequence[_core.Kind], rows: Integers, threads: int
 ) -> Iterator[Hashes]:
-    """For a table that is all in one place, of which these `rows` count."""
+    """Yield the hashes of `rows` for each set of columns to compare, for a table that isn't partitioned."""
     length, places = len(columns[0]), sampled_places(0, len(rows), len(rows), len(columns))
     chosen = places if len(rows) == length else rows[places]
 
@@ -132,7 +133,7 @@ def hash_table(
 def find_copies(tries: Iterable[Hashes], targets: Floats, comm: Communicator) -> Integers | None:
     """Number the rows from 0, in the order of first appearance, so that copies share a number.
 
-    None if there are no copies. `targets` is for the same rows as the hashes.
+    Return None if there are no copies. `targets` is for the same rows as the hashes.
     """
     for hashes in tries:
         if (numbers := _find_by(hashes, targets, comm)) is not None:
@@ -142,22 +143,22 @@ def find_copies(tries: Iterable[Hashes], targets: Floats, comm: Communicator) ->
 
 def _find_by(hashes: Hashes, targets: Floats, comm: Communicator) -> Integers | None:
     keys, share = hashes.by_row, _MOST_ROWS_COMPARED / comm.sum(len(hashes.by_row))
-    # A sample by hash keeps alike rows together.
+    # Sampling by hash keeps equal rows together.
     chosen = slice(None) if share >= 1 else np.flatnonzero(keys < np.uint64(share * 2.0**64))
     sample = comm.concatenate(keys[chosen])
     ascending = np.sort(sample)
     if np.count_nonzero(ascending[1:] == ascending[:-1]) <= max(_LEAST_SHARE * len(sample), 2):
         return None
-    answers = comm.concatenate(_hash_targets(targets[chosen]))
-    alike, same = _Sets.of(sample), _Sets.of(sample + answers)
-    times = int(np.gcd.reduce(same.sizes))  # how often the whole table is written
+    target_hashes = comm.concatenate(_hash_targets(targets[chosen]))
+    alike, same = _Sets.of(sample), _Sets.of(sample + target_hashes)
+    times = int(np.gcd.reduce(same.sizes))  # how many times the whole table is repeated
     if len(same.sizes) < _FEWEST_DISTINCT or len(sample) >= times * _COMMON_ROWS * len(alike.sizes):
         return None
 
     is_mixed = np.bincount(alike.places[same.firsts]) > 1
     # A common row, such as one of all zeros, may stand among real copies.
     is_common = (alike.sizes >= times * _COMMON_ROWS) & (is_mixed | (10 * alike.sizes > len(sample)))
-    if _agree_as_copies_do(alike, is_mixed, answers) and _are_beyond_chance(
+    if _agree_as_copies_do(alike, is_mixed, target_hashes) and _are_beyond_chance(
         alike, is_common, hashes.chance()
     ):
         return _numbered(keys, np.isin(keys, alike.keys[is_common]), comm)
@@ -168,14 +169,14 @@ def _find_by(hashes: Hashes, targets: Floats, comm: Communicator) -> Integers | 
     if times > 1:
         codes = comm.codes(keys)
         return comm.codes(scrambled(codes) + _ranks_within(codes, comm) // times)
-    is_fine = len(np.unique(answers)) >= 0.9 * len(same.sizes)
+    is_fine = len(np.unique(target_hashes)) >= 0.9 * len(same.sizes)
     if is_fine and len(sample) - len(same.sizes) > max(_LEAST_SHARE * len(sample), 2):
         return _numbered(keys, np.isin(keys, same.keys[same.sizes >= _COMMON_ROWS]), comm)
     return None
 
 
 class _Sets(NamedTuple):
-    """Rows with equal hashes."""
+    """The sets of rows that have equal hashes."""
 
     keys: Array
     firsts: Integers
@@ -188,33 +189,35 @@ class _Sets(NamedTuple):
 
 
 def _hash_targets(targets: Floats) -> Array:
-    # Hashed twice, or a target would count as the first column does, and swapping the two change nothing.
+    # The second hash tells the target from the first column. Otherwise swapping the two would change nothing.
     return scrambled(_core.hash_rows(list(targets.T), len(targets), 1)).astype(np.uint64)
 
 
-def _agree_as_copies_do(alike: _Sets, is_mixed: Mask, answers: Array) -> bool:
-    """Whether far fewer sets mix targets than would if rows were dealt out at random."""
-    rows_by_answer, answers_with = np.unique(np.unique(answers, return_counts=True)[1], return_counts=True)
+def _agree_as_copies_do(alike: _Sets, is_mixed: Mask, target_hashes: Array) -> bool:
+    """Return whether far fewer sets mix different targets than would if targets were assigned at random."""
+    rows_by_target, targets_with = np.unique(
+        np.unique(target_hashes, return_counts=True)[1], return_counts=True
+    )
     sizes, sets_with = np.unique(alike.sizes[alike.sizes > 1], return_counts=True)
-    all_agree = (answers_with * (rows_by_answer / len(answers)) ** sizes[:, None]).sum(axis=1)
+    all_agree = (targets_with * (rows_by_target / len(target_hashes)) ** sizes[:, None]).sum(axis=1)
     return bool(is_mixed.sum() <= _MOST_DISAGREEMENT * (sets_with * (1 - all_agree)).sum())
 
 
 def _are_beyond_chance(alike: _Sets, is_common: Mask, chance: float) -> bool:
-    """Whether chance explains at most half of the rows that would be taken for copies."""
+    """Return whether chance explains at most half of the rows that would be taken for copies."""
     shares = alike.sizes / alike.sizes.sum()
     repeated, common = shares[alike.sizes > 1].sum(), shares[is_common].sum()
     return bool(2 * (repeated - chance) >= repeated - common > _LEAST_SHARE)
 
 
 def _numbered(keys: Array, is_apart: Mask, comm: Communicator) -> Integers:
-    """Rows that are apart get a number each."""
+    """Number the rows by their keys, except that each row marked `is_apart` gets its own number."""
     places = comm.exclusive_scan(len(keys)) + np.arange(len(keys))
     return comm.codes(np.where(is_apart, scrambled(places).astype(np.uint64), keys))
 
 
 def _ranks_within(codes: Integers, comm: Communicator) -> Integers:
-    """How many earlier rows have each row's code."""
+    """Return for each row how many earlier rows have its code."""
     sizes = np.bincount(codes, minlength=comm.max(codes.max(initial=0)) + 1)
     ranks = np.empty(len(codes), dtype=np.int64)
     ranks[np.argsort(codes, kind="stable")] = np.arange(len(codes)) - np.repeat(sizes.cumsum() - sizes, sizes)

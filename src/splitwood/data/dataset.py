@@ -35,7 +35,7 @@ class Dataset:
     schema: Schema
     columns: Sequence[Encoded]
     targets: tuple[Target, ...]
-    y: Floats  # (n_rows, n_targets); a class is its place among the target's classes
+    y: Floats  # (n_rows, n_targets); a class is its index among the target's classes
     weights: Floats | None = None
     groups: Integers | None = None  # (n_rows,), from 0
     validation: ValidationRows | None = None

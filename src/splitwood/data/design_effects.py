@@ -1,4 +1,4 @@
-"""How much less, or more, some rows say about the target than as many independent ones of equal weight."""
+"""Design effects: how weights and groups change the effective number of rows."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from splitwood.arrays import Array, Floats, Integers
 
 
 def weighting_effect(y: Array, is_classes: bool, weights: Floats) -> float:
-    """Beyond Kish's: the first-order correction of Rao and Scott (1981) for weights that go with the target.
+    """Return the design effect, beyond Kish's, of weights that are correlated with the target.
 
-    It is far below 1 when a rare class was sampled in full and the rest thinned.
+    This is the first-order correction of Rao and Scott (1981). It is far below 1 when a rare class was
+    sampled in full and the rest thinned.
     """
     weights = weights / weights.max()
     squares = weights**2
@@ -22,8 +23,10 @@ def weighting_effect(y: Array, is_classes: bool, weights: Floats) -> float:
 
 
 def clustering_effect(y: Floats, is_classes: bool, weights: Floats, groups: Integers) -> float:
-    """From 1 where a group's rows are no more alike than any, to its size where they are all the same."""
-    parts = [y == label for label in np.argsort(-np.bincount(y.astype(np.intp)))[:10]] if is_classes else [y]
-    errors = [weights * (part - np.average(part, weights=weights)) for part in parts]
+    """Return the design effect of groups: 1 if their rows are independent, up to their size if identical."""
+    indicators = (
+        [y == label for label in np.argsort(-np.bincount(y.astype(np.intp)))[:10]] if is_classes else [y]
+    )
+    errors = [weights * (values - np.average(values, weights=weights)) for values in indicators]
     together = sum((np.bincount(groups, one) ** 2).sum() for one in errors)
     return max(float(together / (sum((one**2).sum() for one in errors) or 1)), 1.0)

@@ -25,15 +25,20 @@ BLOCKS = 32
 
 @dataclass(frozen=True)
 class Folds:
-    masks: Sequence[Integers]  # by fold
-    blocks: Integers  # each row's block; rows that aren't independent share one
+    """Each fold's training and test rows, and the blocks in which held-out losses are summed."""
+
+    masks: Sequence[Integers]  # for each fold, (n_rows,) of TRAIN and TEST flags
+    blocks: Integers  # (n_rows,); rows that aren't independent share a block
 
 
 Pairs = Iterable[tuple[Integers, Integers]]
 
 
 def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = None) -> Folds:
-    """Without `cv` there are `usual_count` folds, or as many as suit the table; a tiny one gets none."""
+    """Return the folds that `cv` asks for.
+
+    Without `cv` there are `usual_count` folds, or as many as suit the table, and a tiny table gets none.
+    """
     if cv is None and data.is_tiny:
         return Folds([], make_blocks(data, seed))
     rows, comm = data.rows, data.comm
@@ -51,26 +56,27 @@ def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = 
         found = [_mask(len(data.targets), rows[train], rows[test]) for train, test in within]
     else:
         found = [_mask(data.given_rows, train, test) for train, test in _given_pairs(data, cv, labels)]
-        found = found if data.origins is None else [masks[data.origins] for masks in found]
-    for masks in found if data.weights is not None else ():
-        masks[data.weights == 0] = 0
-    parts = [masks for masks in found if all(comm.sum((masks & flag).any()) for flag in (TRAIN, TEST))]
-    if not parts and data.row_count > 1:
+        found = found if data.origins is None else [mask[data.origins] for mask in found]
+    for mask in found if data.weights is not None else ():
+        mask[data.weights == 0] = 0
+    masks = [mask for mask in found if all(comm.sum((mask & flag).any()) for flag in (TRAIN, TEST))]
+    if not masks and data.row_count > 1:
         raise ValueError("cv gave no fold with rows both to train on and to test on.")
-    return Folds(parts, make_blocks(data, seed))
+    return Folds(masks, make_blocks(data, seed))
 
 
 def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
-    """A splitter of the user's own sees their table, before any row was repeated."""
+    """Return the folds of the user's own splitter, over the rows as they were before any was repeated."""
     if not hasattr(cv, "split"):
         return cv
-    if is_time_series_split(cv) and data.origins is None:  # it mustn't count rows that weigh nothing
+    if is_time_series_split(cv) and data.origins is None:  # it mustn't count rows of zero weight
         return ((data.rows[train], data.rows[test]) for train, test in cv.split(data.rows))
     y = data.as_given(data.targets[:, 0] if labels is None else labels)
     return cv.split(np.empty((len(y), 1)), y, None if data.groups is None else data.as_given(data.groups))
 
 
 def make_blocks(data: TrainingSet, seed: int) -> Integers:
+    """Assign each row to a random block, keeping groups and duplicate rows together."""
     rows, comm, blocks = data.rows, data.comm, np.zeros(len(data.targets), dtype=np.int8)
     blocks[rows] = _assign_folds(len(rows), BLOCKS, seed + 1, None, _units(data), comm)
     return blocks
@@ -81,10 +87,10 @@ def _units(data: TrainingSet) -> Integers | None:
 
 
 def hold_out(data: TrainingSet, cv: Any, seed: int) -> tuple[Integers | None, Integers | None]:
-    """The rows to grow on and to prune on: by default a third is held out, else the last of `cv`'s folds."""
-    if not (parts := make_folds(data, cv, seed, 3).masks):
+    """Return the rows to grow on and to prune on. The latter are `cv`'s last fold, by default a third."""
+    if not (masks := make_folds(data, cv, seed, 3).masks):
         return None, None
-    return np.flatnonzero(parts[-1] & TRAIN).astype(np.int32), np.flatnonzero(parts[-1] & TEST)
+    return np.flatnonzero(masks[-1] & TRAIN).astype(np.int32), np.flatnonzero(masks[-1] & TEST)
 
 
 def shuffled_folds(
@@ -95,7 +101,7 @@ def shuffled_folds(
     groups: Integers | None = None,
     comm: Communicator = SINGLE_PROCESS,
 ) -> Pairs:
-    """Up to `count` folds that keep the classes' shares, and any `groups` (from 0, none unused) whole."""
+    """Return up to `count` stratified folds that keep `groups`, numbered consecutively from 0, whole."""
     units = comm.sum(rows) if groups is None else int(comm.max(groups.max(initial=0))) + 1
     if units < 2:
         if groups is not None:
@@ -108,8 +114,9 @@ def shuffled_folds(
 def _assign_folds(
     rows: int, count: int, seed: int, labels: Integers | None, groups: Integers | None, comm: Communicator
 ) -> Integers:
-    """Each row's lot. scikit-learn's splitters need all the rows in one place, and for groups take longer
-    than the fit.
+    """Return each row's fold.
+
+    scikit-learn's splitters need all the rows in one place, and with groups they take longer than the fit.
     """
     own = np.array([rows])
     if labels is not None:
@@ -120,7 +127,7 @@ def _assign_folds(
         return _core.assign_folds(
             rows, labels, comm.exclusive_scan(own).tolist(), sizes.tolist(), count, seed
         )
-    # Groups are dealt out as rows would be, each under its rarest class.
+    # Groups are assigned as rows would be, each stratified by its rarest class.
     strata = np.zeros(comm.max(groups.max(initial=0)) + 1, dtype=np.int32)
     if labels is not None:
         np.maximum.at(strata, groups, np.argsort(np.argsort(-sizes, kind="stable")).astype(np.int32)[labels])
@@ -132,11 +139,11 @@ def _take(values: Array | None, rows: Integers) -> Array | None:
 
 
 def _mask(rows: int, train: Integers, test: Integers) -> Integers:
-    """One byte per row, where a list of row numbers would take eight."""
-    masks = np.zeros(rows, dtype=np.int8)
+    """Return a fold as one byte of flags for each row, where row numbers would take eight."""
+    mask = np.zeros(rows, dtype=np.int8)
     try:
-        masks[train] |= TRAIN
-        masks[test] |= TEST
+        mask[train] |= TRAIN
+        mask[test] |= TEST
     except IndexError as error:
         raise ValueError(f"cv gave a row that X doesn't have: {error}") from None
-    return masks
+    return mask

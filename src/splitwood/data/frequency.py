@@ -7,13 +7,15 @@ import numpy as np
 from splitwood.arrays import Floats, Integers
 from splitwood.wording import counted
 
-# Past either, a row stands for several cases again, so that a census fits in memory.
+# Past either limit a row still stands for several cases, so that a census fits in memory.
 _MOST_ROWS, _MOST_CELLS = 1_000_000, 50_000_000
 
 
 class Cases(NamedTuple):
-    origins: Integers  # by new row: the row of the table
-    counts: Floats  # 1, unless there are too many cases
+    """The rows that frequency weights expand to."""
+
+    origins: Integers  # (n_new_rows,), each one's row in the original table
+    counts: Floats  # (n_new_rows,), the cases that each stands for: 1, unless there are too many
 
 
 def check_counts(counts: Floats, called: str) -> None:
@@ -27,7 +29,7 @@ def check_counts(counts: Floats, called: str) -> None:
 def as_cases(
     counts: Floats, columns: int, called: str = "With weight_type='frequency', sample_weight"
 ) -> Cases:
-    """Each row's count is dealt evenly among its copies, so that folds and samples can part its cases."""
+    """Repeat each row and divide its count among the repeats, so that folds can separate its cases."""
     check_counts(counts, called)
     most = max(len(counts), min(_MOST_ROWS, _MOST_CELLS // max(columns, 1)))
     copies = np.ceil(counts / np.ceil(counts.sum() / most)).astype(np.intp)

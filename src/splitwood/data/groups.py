@@ -13,7 +13,7 @@ from splitwood.data.source import as_array, cells_of
 
 
 def group_codes(groups: Any, rows: int) -> Integers:
-    """From 0, in the order of their first rows. A row without a group is a group of its own."""
+    """Number the groups from 0, in the order of their first rows. A row without one is its own group."""
     values = _checked(groups, rows)
     if values.dtype.kind in "iu" and values.min() >= 0 and values.max() < 2 * rows:
         return _by_first_row(values.astype(np.intp))
@@ -38,7 +38,7 @@ def cell_groups(cells: Any) -> Integers:
 
 
 def renumbered(codes: Integers, comm: Communicator = SINGLE_PROCESS) -> Integers:
-    """In the same order, with none unused."""
+    """Return the codes renumbered consecutively from 0, in the same order."""
     sizes = comm.allreduce(np.bincount(codes, minlength=comm.max(codes.max(initial=0)) + 1))
     return (np.cumsum(sizes > 0) - 1)[codes]
 
@@ -49,7 +49,7 @@ def _by_first_row(codes: Integers) -> Integers:
 
 
 def group_keys(groups: Any, rows: int, first_row: int) -> Integers:
-    """For a part of a table: a number for each row's group, which is the same in any other part."""
+    """Return a key for the group of each row of a partition, which is the same in any other partition."""
     places, categories = read_categories(cells_of(_checked(groups, rows)))
     texts = [*map(category_text, categories), None]
     digests = b"".join(

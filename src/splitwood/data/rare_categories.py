@@ -1,4 +1,4 @@
-"""Categories that one or two rows have, which are often names. A model keeps none that it needn't."""
+"""Finds and pools the categories of one or two rows. Those are often names, which a model shouldn't keep."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +14,7 @@ FEWEST_ROWS = 3
 
 
 def count_categories(data: TrainingSet) -> dict[int, Integers]:
-    """For each column that has categories, their rows. Copies of a row count once."""
+    """Return the rows in each category, by column. Duplicates of a row count once."""
     sizes = {
         feature: len(column.categories)
         for feature, column in enumerate(data.schema.columns)
@@ -31,12 +31,12 @@ def count_categories(data: TrainingSet) -> dict[int, Integers]:
 
 
 def find_rare(counts: Mapping[int, Integers], fewest_rows: int = FEWEST_ROWS) -> dict[int, Mask]:
-    """For each column that has any, which of its categories are rare."""
+    """Return a mask of the rare categories, for each column that has any."""
     return {feature: own < fewest_rows for feature, own in counts.items() if own.min() < fewest_rows}
 
 
 def pooled(data: TrainingSet, fewest_rows: int, earlier: Schema | None = None) -> TrainingSet:
-    """With each column's rare categories made one, which then stands in for unseen ones too.
+    """Return the training set with each column's rare categories merged into its unseen category.
 
     After a warm start, the categories in the `earlier` schema keep their codes.
     """

@@ -21,7 +21,7 @@ LARGEST_TARGET, SMALLEST_SPREAD = 1e140, 1e-140
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """One of the things that a model predicts."""
+    """One output that a model predicts."""
 
     name: str | None = None
     classes: Array | None = None  # sorted; None for a number
@@ -34,7 +34,7 @@ def count_classes(targets: Sequence[Target]) -> int:
 
 
 def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...], Floats]:
-    """What each output is, and the rows x outputs array that the core reads."""
+    """Check `y`, and return its targets and its encoded (n_rows, n_outputs) array."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
@@ -60,7 +60,7 @@ def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...],
 
 
 def read_targets_anew(known: tuple[Target, ...], y: Any, rows: int) -> tuple[tuple[Target, ...], Floats]:
-    """In the codes of a fitted model's targets. A class that is new to it gets a code after its own."""
+    """Encode `y` with a fitted model's class codes. A new class gets a code after the model's own."""
     given, encoded = read_targets(y, rows, known[0].classes is not None)
     if len(given) != len(known):
         raise ValueError(f"y has {len(given)} columns, but the model has {len(known)} targets.")
@@ -84,7 +84,7 @@ def _names(y: Any, outputs: int) -> list[str | None]:
 
 
 def refuse_missing(y: Any) -> None:
-    """For whoever passes `y` on without reading it."""
+    """Raise a ValueError if `y` has missing values, for callers that pass it on without encoding it."""
     if (values := as_array(y)).ndim:
         _refuse_missing(values.ravel(), "y")
 
@@ -184,6 +184,7 @@ def refuse_infinity(values: Array, called: str) -> None:
 def read_weights(
     sample_weight: Any, rows: int, called: str = "sample_weight", is_partition: bool = False
 ) -> Floats | None:
+    """Check the weights, and return them as (n_rows,). Only a partition's may all be zero."""
     if sample_weight is None:
         return None
     try:
@@ -216,7 +217,7 @@ def weigh_classes(
     weights: Floats | None,
     comm: Communicator = SINGLE_PROCESS,
 ) -> Floats:
-    """The rows' weights times their classes'. "balanced" gives each class the same total weight."""
+    """Return the rows' weights times their class weights. "balanced" gives every class the same total."""
     result = np.ones(len(codes)) if weights is None else weights.copy()
     counted_rows = result > 0
     if isinstance(class_weight, str):
@@ -231,9 +232,10 @@ def weigh_classes(
     for output, (target, table) in enumerate(zip(targets, tables, strict=True)):
         assert target.classes is not None
         labels = target.classes.tolist()
-        # A fold may lack a class that the dict names. That is only a slip if a class goes without.
-        if (strangers := [key for key in table if key not in labels]) and set(labels) - set(table):
-            raise ValueError(f"class_weight names {strangers[0]!r}, but the classes are {labels[:20]}.")
+        # A fold may lack a class that the dict names. So an unknown key is an error only if a class has no
+        # key.
+        if (unknown := [key for key in table if key not in labels]) and set(labels) - set(table):
+            raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {labels[:20]}.")
         factors = [table.get(label, 1) for label in labels]
         if not all(isinstance(factor, numbers.Real) and 0 <= float(factor) < np.inf for factor in factors):
             raise ValueError(f"class_weight must hold numbers that aren't negative, not {table}.")
@@ -245,7 +247,7 @@ def weigh_classes(
 def rows_that_count(
     class_weight: Any, targets: tuple[Target, ...], codes: Floats, weights: Floats | None
 ) -> Integers:
-    """Those that `weigh_classes` would leave some weight. The targets may lack some of the classes."""
+    """Return the rows that keep a positive weight after `weigh_classes`. `targets` may lack some classes."""
     counts = np.ones(len(codes), dtype=bool) if weights is None else weights > 0
     tables = class_weight if isinstance(class_weight, list) else [class_weight]
     for target, table, labels in zip(targets, tables, codes.T, strict=False):

@@ -106,6 +106,7 @@ class TimeSplit:
         return self.within(np.arange(rows), None if groups is None else group_codes(groups, rows))
 
     def check(self, rows: int) -> None:
+        """Raise a ValueError unless there is a time for each of this many rows."""
         if rows != len(self.times):
             raise ValueError(
                 f"The TimeSplit has {counted(len(self.times), 'time')}, but X has {rows:,} rows. "
@@ -113,7 +114,7 @@ class TimeSplit:
             )
 
     def within(self, rows: Integers, groups: Integers | None) -> Iterator[tuple[Integers, Integers]]:
-        """The folds of just these rows, as places among them. `groups` is by place too."""
+        """Yield the folds of just these rows, as positions among them. `groups` has an entry for each."""
         periods = _periods(self.times[rows], self.n_splits + 1)
         count = int(periods.max(initial=0))
         assignment = (
@@ -151,7 +152,7 @@ def _read_times(times: Any) -> Array:
 
 
 def _periods(times: Any, most: int) -> Integers:
-    """Each row's number among at most so many stretches of about equal size."""
+    """Return each row's period, among at most `most` periods of about equal size."""
     distinct, places, counts = np.unique(times, return_inverse=True, return_counts=True)
     if len(distinct) <= most:
         return places

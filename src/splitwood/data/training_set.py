@@ -26,7 +26,7 @@ FEWEST_ROWS_TO_VALIDATE = 20
 
 
 class Preparation:
-    """The sorted and binned forms of a table. All its samples share one, from any thread."""
+    """A cache of a table's sorted and binned forms, which all its samples share across threads."""
 
     def __init__(self, threads: int, is_for_many_trees: bool = False) -> None:
         self.threads, self.is_for_many_trees = threads, is_for_many_trees
@@ -38,33 +38,36 @@ class Preparation:
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Encoded once, however many trees are grown on parts of it."""
+    """A dataset with one learner's weights applied. It is encoded once, however many trees it serves.
+
+    Rows of zero weight are ignored. On a cluster the arrays hold only this worker's rows.
+    """
 
     schema: Schema
     columns: list[Encoded]
-    targets: Floats  # rows x outputs; classes are codes
-    classes: int  # the most of any output; 0 for regression
-    weights: Floats | None  # None when every row weighs 1
+    targets: Floats  # (n_rows, n_outputs); classes are codes
+    classes: int  # the most classes of any output; 0 for regression
+    weights: Floats | None  # (n_rows,); None when every row weighs 1
     threads: int
     preparation: Preparation
     weight_unit: float = 1.0  # what a weight of 1 here stands for
-    whole_table: Integers | None = None  # the rows that count, if the weights pick out some
+    whole_table: Integers | None = None  # in a sample, the whole table's rows of positive weight
     features: Integers | None = None  # the columns that may be tested, if not all
-    groups: Integers | None = None  # by row; rows that aren't independent share one
-    is_compressed: bool = False  # whether a heavy-tailed target has been drawn in
+    groups: Integers | None = None  # (n_rows,); rows that aren't independent share a group
+    is_compressed: bool = False  # whether the tails of a heavy-tailed target were compressed
     unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
-    copies: Integers | None = None  # by row; copies of one row share a number
-    rows_per_copy: float = 1.0  # how many rows, on average, are a given row or its copies
-    units: Integers | None = None  # by row; no fold or bag parts the rows of one, which is a group or copies
+    copies: Integers | None = None  # (n_rows,); duplicates of one row share a number
+    rows_per_copy: float = 1.0  # the average row's number of duplicates, including itself
+    units: Integers | None = None  # (n_rows,); a unit is a group or duplicates, which stay together
     event_is_first: bool = False  # whether the user named the first of two classes as the event
-    # Where the weights were counts and the rows are their cases: each one's row in the user's table, how
-    # many rows that has, and how many cases there are.
+    # If frequency weights were expanded into rows: each row's origin in the user's table, the number of rows
+    # in that table, and the total number of cases.
     origins: Integers | None = None
     origin_count: int = 0
     cases: float | None = None
     class_factors: Floats | None = None  # as in Model
-    clustering: float = 1.0  # how many rows of a group are worth one, for the methods that count cases
-    comm: Communicator = SINGLE_PROCESS  # who hold the table's other rows
+    clustering: float = 1.0  # the design effect of the groups, for the methods that count cases
+    comm: Communicator = SINGLE_PROCESS  # the workers that hold the table's other rows
 
     @staticmethod
     def create(
@@ -85,20 +88,20 @@ class TrainingSet:
 
     @cached_property
     def rows(self) -> Integers:
-        """The rows that count: one that weighs nothing is no row at all."""
+        """The indices of the rows of positive weight."""
         if self.weights is None:
             return np.arange(len(self.targets), dtype=np.int32)
         return np.flatnonzero(self.weights > 0).astype(np.int32)
 
-    # What asks the peers can't be a cached_property, whose lock all threads share in Python 3.11.
+    # A property that uses `comm` can't be a cached_property, whose lock all threads share in Python 3.11.
     @property
     def row_count(self) -> int:
-        """Of those, with the peers'."""
+        """The number of rows of positive weight, on all workers."""
         return self.comm.sum(len(self.rows))
 
     @property
     def length(self) -> int:
-        """All the table's rows, with the peers'."""
+        """The number of rows of any weight, on all workers."""
         return len(self.targets) if self.comm.is_single else self.comm.rows
 
     @property
@@ -117,12 +120,12 @@ class TrainingSet:
         return self.row_count < FEWEST_ROWS_TO_VALIDATE
 
     def with_copies_found(self) -> "TrainingSet":
-        """For a table that is all in one place."""
+        """Return the training set with its duplicate rows marked, for a table that isn't partitioned."""
         hashes = hash_table(self.columns, self.schema.kinds, self.rows, self.threads)
         return self.with_copies(find_copies(hashes, self.counted(self.targets), SINGLE_PROCESS))
 
     def with_copies(self, numbers: Integers | None) -> "TrainingSet":
-        """`numbers` is what `find_copies` gave for the rows that count."""
+        """Return the training set with duplicates marked, given what `find_copies` returned for `rows`."""
         if numbers is None:
             return self
         sizes = self.comm.allreduce(np.bincount(numbers, minlength=self.comm.max(numbers.max(initial=0)) + 1))
@@ -133,7 +136,7 @@ class TrainingSet:
         return replace(self, copies=copies, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum()))
 
     def distinct_rows(self) -> Integers | slice:
-        """The rows that count, with only the first of each row's copies."""
+        """Return the rows of positive weight, keeping only the first of each set of duplicates."""
         if self.copies is None:
             return slice(None) if len(self.rows) == len(self.targets) else self.rows
         numbers = self.copies[self.rows]
@@ -141,26 +144,29 @@ class TrainingSet:
         return self.rows[numbers > np.maximum.accumulate(np.r_[earlier, numbers[:-1]])]
 
     def counted(self, by_row: Array) -> Array:
+        """Return the entries for this worker's rows of positive weight."""
         return rows_of(by_row, self.rows)
 
     def drawn(self, by_row: Array) -> Array:
-        """For quantiles: the values of the rows that count, or on a long table of a sample of them."""
+        """Return the entries for all workers' rows of positive weight, sampled if the table is long."""
         places = draw_among(self.rows, self.comm)
         return self.comm.concatenate(self.counted(by_row) if places is None else by_row[self.rows[places]])
 
     @property
     def is_coded(self) -> bool:
+        """Whether the columns hold only bin numbers, and not the original values."""
         return any(isinstance(values, CodedColumn) for values in self.columns)
 
     @property
     def table_rows(self) -> Integers:
+        """The rows of positive weight in the whole table, even if this is a sample of it."""
         return self.rows if self.whole_table is None else self.whole_table
 
     @property
     def effective_rows(self) -> float:
-        """How many rows of equal weight would be as informative (Kish, 1965)."""
+        """The number of equally weighted rows that would be as informative (Kish, 1965)."""
         size: float = self.row_count
-        if self.cases is not None and self.cases > len(self.targets):  # too many for a row each
+        if self.cases is not None and self.cases > len(self.targets):  # too many cases to have a row each
             size *= self.cases / len(self.targets)
         elif self.weights is not None:
             size = self.comm.total(self.weights) ** 2 / self.comm.total(self.weights**2)
@@ -168,16 +174,20 @@ class TrainingSet:
 
     @property
     def given_rows(self) -> int:
+        """The number of rows in the user's table, before frequency weights were expanded."""
         return len(self.targets) if self.origins is None else self.origin_count
 
     def as_given(self, by_row: Array) -> Array:
-        """By row of the user's table, for what all of a row's cases share."""
+        """Return one entry for each row of the user's table, from an array that has one for each case."""
         if self.origins is None:
             return by_row
         return by_row.take(self.origins.searchsorted(np.arange(self.origin_count)), axis=0, mode="clip")
 
     def in_effective_rows(self) -> "TrainingSet":
-        """With weights that add up to `effective_rows`, so that their scale can't pass for evidence."""
+        """Return the training set with weights that add up to `effective_rows`.
+
+        Otherwise large weights would pass for strong evidence.
+        """
         if self.weights is None and self.groups is None:
             return self
         data, weights = self, np.ones(len(self.targets)) if self.weights is None else self.weights
@@ -189,7 +199,7 @@ class TrainingSet:
         return replace(data, weights=weights * scale, weight_unit=self.weight_unit / scale)
 
     def fingerprint(self) -> int:
-        """Of the targets, the weights, the groups, and enough cells to tell another order of the rows."""
+        """Return a checksum of the targets, weights and groups, and enough cells to detect reordered rows."""
         cells = [
             values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1]
             for values in self.columns[:: len(self.columns) // 100 + 1]
@@ -204,23 +214,26 @@ class TrainingSet:
         return replace(self, weights=self.weights * scale, weight_unit=self.weight_unit / scale)
 
     def weight_of(self, rows: Integers | Mask) -> float:
-        """With the peers' own."""
+        """Return the total weight of these rows, on all workers."""
         if self.weights is None:
             return float(self.comm.sum(np.count_nonzero(rows) if rows.dtype == bool else len(rows)))
         return self.comm.total(self.weights[rows])
 
     @property
     def usable(self) -> Sequence[int]:
+        """The columns that a tree may split on."""
         return range(len(self.columns)) if self.features is None else self.features.tolist()
 
     def for_many_trees(self) -> "TrainingSet":
-        """It is sorted or binned once, for all the samples that are taken from it."""
+        """Return a training set that is sorted or binned only once for all of its samples."""
         return replace(self, preparation=Preparation(self.threads, True))
 
     def reweighted(self, weights: Floats | None) -> "TrainingSet":
+        """Return a sample with these weights, which shares this table's sorted and binned forms."""
         return replace(self, weights=weights, whole_table=self.table_rows)
 
     def binned(self, max_bins: int) -> Binned:
+        """Return the table in at most this many bins for each column, from the cache if it is there."""
         with self.preparation.lock:
             prepared = self.preparation
             if max_bins not in (kept := prepared.binned):
@@ -243,9 +256,9 @@ class TrainingSet:
         last: bool,
         max_bins: int | None = None,
     ) -> _core.Frontier:
-        """The root of a new tree. The `last` one takes over the sorted table's memory.
+        """Return the exact engine's root for a new tree. The `last` takes over the sorted table's memory.
 
-        With `max_bins`, its thresholds must then be moved onto the bins' edges.
+        With `max_bins`, the caller must then move the tree's thresholds onto the bins' edges.
         """
         prepared, binned = self.preparation, max_bins and self.binned(max_bins)
         is_large = len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED

@@ -1,4 +1,4 @@
-"""The second and third passes over a table's parts: choosing the bins, and packing the rows into shards."""
+"""The second and third passes over the partitions: choosing the bins, and packing the rows into shards."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -33,14 +33,14 @@ MOST_CELLS_HELD_TWICE = 200_000_000
 
 @dataclass(frozen=True, eq=False)
 class EncodedRows:
-    """Some rows, encoded."""
+    """A range of the table's rows, encoded as values or as bin numbers."""
 
     columns: list[Array]
     targets: Floats
     weights: Array | None
-    groups: Array | None  # their keys
-    hashes: Array | None  # rows x comparisons, by which copies are found
-    ranges: dict[int, Bins]  # by sampled column: the bins, widened to these rows' values
+    groups: Array | None  # (n_rows,), from `group_keys`
+    hashes: Array | None  # (n_rows, n_comparisons), for finding duplicate rows
+    ranges: dict[int, Bins]  # each sampled column's bins, widened to cover these rows' values
 
     def within(self, rows: slice) -> "EncodedRows":
         weights, groups, hashes = (
@@ -53,10 +53,12 @@ class EncodedRows:
 
 @dataclass(frozen=True, eq=False)
 class BinMapper:
+    """Encodes any partition with the whole table's schema and bins."""
+
     scan: SchemaScan
-    bins: dict[int, Bins] | None = None  # by column, but for categories; None if the values are kept
+    bins: dict[int, Bins] | None = None  # for the columns that aren't categories; None keeps the values
     sampled: frozenset[int] = frozenset()  # the columns whose bins come from the sample
-    # If the method needs to find copies: the sets of columns to compare, each with its `Hashes.chance`.
+    # If the method must find duplicate rows: the sets of columns to compare, and each one's `Hashes.chance`.
     compared: Sequence[list[int]] = ()
     chances: Sequence[float] = ()
 
@@ -88,7 +90,7 @@ class BinMapper:
         return EncodedRows(map_in_threads(code, features, threads), targets, weights, groups, hashes, ranges)
 
     def pack(self, blocks: Iterable[EncodedRows], rows: int) -> EncodedRows:
-        """End to end, holding one at a time."""
+        """Concatenate the blocks, holding only one of them at a time."""
         packed, first = None, 0
         for block in blocks:
             packed = packed or _empty_like(block, rows)
@@ -102,6 +104,7 @@ class BinMapper:
         return packed
 
     def shard(self, block: EncodedRows, comm: Communicator, worker_group: Communicator) -> Dataset:
+        """Return packed rows as a Dataset, with bins, groups and duplicates agreed among the workers."""
         scan, columns = self.scan, list[object](block.columns)
         if self.bins is not None:
             ranges = comm.allgather(block.ranges)
@@ -140,14 +143,15 @@ class BinMapper:
 def make_bin_mapper(
     partitions: Partitions, scan: SchemaScan, spans: Sequence[Span], requirements: Requirements
 ) -> BinMapper:
+    """Choose the bins, and the columns that duplicates are compared on, in one pass over the partitions."""
     kinds, max_bins = scan.schema.kinds, requirements.max_bins
     if max_bins is None and not requirements.finds_copies:
         return BinMapper(scan)
     binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
-    looks = partitions.map(
+    summaries = partitions.map(
         partial(_sample_partition, scan, binned, max_bins or 0, requirements.finds_copies), spans
     )
-    sketches, samples, changes = zip(*filter(None, looks), strict=True)
+    sketches, samples, changes = zip(*filter(None, summaries), strict=True)
     bin_mapper = BinMapper(scan)
     if requirements.finds_copies:
         by_column = [*map(np.concatenate, zip(*samples, strict=True))]
@@ -167,9 +171,9 @@ def make_bin_mapper(
 def _sample_partition(
     scan: SchemaScan, binned: list[int], max_bins: int, finds_copies: bool, partition: Partition, span: Span
 ) -> tuple[list[ColumnSketch], list[Array], list[int]] | None:
-    """The outlines of the `binned` columns, and to find copies a sample of every column.
+    """Return sketches of the `binned` columns, and to find duplicates a sample of every column.
 
-    Each sample is sorted, so that together they hold no rows, and comes with its `count_changes`.
+    Each sample is sorted, so that no row can be rebuilt from them, and comes with its `count_changes`.
     """
     if span.rows == 0:
         return None
@@ -196,7 +200,7 @@ def _arrays(block: EncodedRows) -> list[Array]:
 
 
 def _empty_like(block: EncodedRows, rows: int) -> EncodedRows:
-    """The columns of bytes share one matrix."""
+    """Allocate this many rows in the types of `block`. The one-byte columns share a matrix."""
     count = sum(values.itemsize == 1 for values in block.columns)
     matrix = np.empty((rows, count), np.uint8, order="F" if rows * count <= MOST_CELLS_HELD_TWICE else "C")
     places = iter(matrix.T)

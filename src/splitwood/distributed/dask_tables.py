@@ -1,4 +1,4 @@
-"""The arguments of `fit` as parts, when X is a Dask frame or array."""
+"""Turns the arguments of `fit` into partitions, when X is a Dask frame or array."""
 
 import sys
 from typing import Any
@@ -10,7 +10,7 @@ from splitwood.distributed.partitions import Partition, Partitions
 
 
 def as_partitions(given: Partition) -> Partitions:
-    """Without a client, they are computed here."""
+    """Return the arguments as partitions. Without a Dask client, they are computed on this machine."""
     if isinstance(given.X, Partitions):
         return given.X
     from dask import delayed
@@ -44,7 +44,7 @@ def _current_client() -> Any:
 
 
 def _alongside(values: Any, name: str, X: Any, tables: list[Any]) -> list[Any]:
-    """For each of X's partitions."""
+    """Split `y`, the weights or the groups to match X's partitions."""
     if not is_lazy(values):
         if np.ndim(values) == 0:
             return [values] * len(tables)

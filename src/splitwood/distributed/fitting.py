@@ -21,12 +21,12 @@ from splitwood.learn.requirements import Requirements
 from splitwood.model.provenance import Provenance, checksum
 from splitwood.threads import count_threads
 
-# Of the progress bar. Each pass over the parts takes one, and growing takes the rest.
+# The steps of the progress bar. Each pass over the partitions takes one, and growing takes the rest.
 _STEPS = 20
 
 
 class ThisMachine(NamedTuple):
-    """It does what splitwood.distributed.cluster.worker_group.Cluster does, as a peer alone."""
+    """Runs a fit in this process. It has the same `check` and `run` as `Cluster`."""
 
     threads: int
 
@@ -103,5 +103,5 @@ def _provenance(
 def _checksum(scan: SchemaScan, features: tuple[int, ...], partition: Partition, span: Span) -> int:
     if span.rows == 0:
         return 0
-    cells = scan.read(partition, span, features)
-    return checksum([cells.targets[:, 0], *cells.columns], None)
+    values = scan.read(partition, span, features)
+    return checksum([values.targets[:, 0], *values.columns], None)

@@ -1,4 +1,4 @@
-"""Chooses rows to score on from a table in parts, by a hash, so that the parts needn't meet."""
+"""Chooses held-out rows by a hash, so that each partition can decide for its own rows."""
 
 import numpy as np
 
@@ -9,13 +9,13 @@ from splitwood.data.dataset import Dataset
 
 
 def is_held_out(keys: Integers, share: float) -> Mask:
-    """Rows with one key fall on one side."""
-    # Not the hash that samples the rows for their bins.
+    """Return which keys are held out. Equal keys get the same answer."""
+    # The complement makes this independent of the hash that samples rows for the bins.
     return scrambled(~keys) < share * 2.0**63
 
 
 def held_out_with_copies(shard: Dataset, share: float) -> Mask | None:
-    """By row of the whole table; None if it has no copies."""
+    """Return which rows of the whole table to hold out with their duplicates, or None if it has none."""
     if shard.copies is None:
         return None
     rows, numbers = shard.copies

@@ -1,4 +1,4 @@
-"""A table as a list of parts, each of which can be read again."""
+"""A table as a list of partitions, each of which can be read more than once."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from splitwood.data.lazy import is_lazy, tasks
 from splitwood.learn.learner import Trained
 
 Result = TypeVar("Result")
-# Fits a learner to one shard, with so many threads.
+# Fits a learner to one shard, with the given number of threads.
 Job = Callable[[Dataset, int], Trained]
 
 
@@ -27,30 +27,30 @@ class Partition(NamedTuple):
 
 @dataclass(frozen=True)
 class Partitions:
-    # Functions that each read a part. Or Dask's delayed values, each of which is one.
+    """A table that is read one partition at a time, on this machine or on a cluster."""
+
+    # Functions that each return a Partition, or Dask's delayed Partitions.
     readers: Sequence[Any]
-    cluster: Any = (
-        None  # a splitwood.distributed.cluster.worker_group.Cluster, whose workers then do the reading
-    )
+    cluster: Any = None  # a Cluster, whose workers then do the reading
     is_trial: bool = False  # whether the model is only to be scored, and so needs no provenance
-    # With this, a fit that finds copies also picks such a share of the rows for a trial to hold out. Its
-    # "held_out" detail then marks them, part by part, or is None.
+    # If this is set, a fit that finds duplicate rows also picks this share of the rows for a later trial fit
+    # to hold out. Its "held_out" detail is then a mask for each partition, or None.
     held_out_share: float = 0.0
 
-    def map(self, job: Callable[..., Result], *by_part: Sequence[Any]) -> Iterator[Result]:
-        """job(a part, its item of each of `by_part`), in order."""
+    def map(self, job: Callable[..., Result], *by_partition: Sequence[Any]) -> Iterator[Result]:
+        """Yield `job(partition, *items)` for each partition in order, with its items of `by_partition`."""
         if self.cluster is not None:
-            yield from self.cluster.map(job, self.readers, *by_part)
+            yield from self.cluster.map(job, self.readers, *by_partition)
             return
         if self.readers and is_lazy(self.readers[0]):
             from dask import compute
 
-            # All at once, or each would repeat any shuffle.
-            results = list(reversed(compute(*tasks(job, self.readers, *by_part))))
+            # They are computed together, since otherwise each would repeat any shuffle.
+            results = list(reversed(compute(*tasks(job, self.readers, *by_partition))))
             while results:
                 yield results.pop()
             return
-        for done, (read, *items) in enumerate(zip(self.readers, *by_part, strict=True), 1):
+        for done, (read, *items) in enumerate(zip(self.readers, *by_partition, strict=True), 1):
             with progress.unreported():
                 result = job(read(), *items)
             progress.report(done / len(self.readers))

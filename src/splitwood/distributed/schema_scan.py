@@ -1,4 +1,4 @@
-"""The first pass over a table's parts: its columns, levels, classes and size."""
+"""The first pass over the partitions, which finds the table's columns, categories, classes and size."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -24,14 +24,16 @@ _MOST_LONG_INTEGERS = 1000
 
 
 class Span(NamedTuple):
-    """Where a part lies in the table."""
+    """The position of a partition in the table."""
 
     first_row: int
     rows: int
-    counted_before: int  # of the rows that weigh something
+    counted_before: int  # the rows of positive weight in earlier partitions
 
 
 class PartitionValues(NamedTuple):
+    """A partition's encoded values. `counted` lists its rows of positive weight."""
+
     columns: list[Array]
     targets: Floats
     weights: Floats | None
@@ -40,6 +42,8 @@ class PartitionValues(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SchemaScan:
+    """The schema, targets and size of one partition, or of several merged."""
+
     schema: Schema
     precisions: list[Any]  # by column: float32 or float64
     targets: tuple[Target, ...]
@@ -48,11 +52,11 @@ class SchemaScan:
     counted_rows: int
     has_weights: bool
     has_groups: bool
-    # By column, its whole numbers if they are few and too long for a double, to be compared between parts.
+    # Each column's integers, if they are few and too long for a double, for comparing between partitions.
     long_integers: dict[int, frozenset[str]]
 
     def read(self, partition: Partition, span: Span, features: Sequence[int]) -> PartitionValues:
-        """Those columns of a part that has rows, in the whole table's codes."""
+        """Read these columns of a non-empty partition, in the whole table's codes."""
         source = open_source(partition.X)
         if source.rows != span.rows:
             raise ValueError(
@@ -78,7 +82,8 @@ def scan_schema(
     ):
         spans.append(Span(rows, found.rows if found else 0, counted))
         if so_far and found and (mixed := _dates_among_text(so_far, found) | _long_codes(so_far, found)):
-            # They are categories after all, whose levels the parts with only dates or numbers didn't list.
+            # These columns are categories after all. Partitions that took them for dates or numbers listed no
+            # categories, so the scan starts again.
             forced = chosen_positions(categorical, names := found.schema.names) | mixed
             return scan_schema(
                 partitions, [at in forced for at in range(len(names))], missing_values, classify, class_weight
@@ -98,7 +103,7 @@ def scan_schema(
 def _scan_partition(
     categorical: Any, missing_values: Any, classify: bool, class_weight: Any, partition: Partition
 ) -> SchemaScan | None:
-    """A column of nothing but gaps gets no precision, since it says nothing of its type."""
+    """Scan one partition. A column that is all missing gets no precision, since its type is unknown."""
     source = open_source(partition.X)
     if source.rows == 0:
         return None
@@ -132,7 +137,7 @@ def _both_long_integers(first: SchemaScan, second: SchemaScan) -> dict[int, froz
 
 
 def _long_codes(first: SchemaScan, second: SchemaScan) -> set[int]:
-    """The columns that one takes for numbers, though in both together a double would merge their codes."""
+    """Return the columns that one scan took for numbers, but that hold codes too long for a double."""
     if first.schema.names != second.schema.names:
         return set()
     return {
@@ -144,7 +149,7 @@ def _long_codes(first: SchemaScan, second: SchemaScan) -> set[int]:
 
 
 def _dates_among_text(first: SchemaScan, second: SchemaScan) -> set[int]:
-    """The columns that hold dates in one and other text in the other."""
+    """Return the columns that hold dates in one scan and other text in the other."""
     if first.schema.names != second.schema.names:
         return set()
     columns = zip(
@@ -164,7 +169,7 @@ def _dates_among_text(first: SchemaScan, second: SchemaScan) -> set[int]:
 
 def _merged(first: SchemaScan, second: SchemaScan) -> SchemaScan:
     if first.schema.names != second.schema.names or len(first.targets) != len(second.targets):
-        raise ValueError("The table's parts don't all have the same columns.")
+        raise ValueError("The table's partitions don't all have the same columns.")
     columns, precisions = [], []
     for one, other, *known in zip(
         first.schema.columns, second.schema.columns, first.precisions, second.precisions, strict=True
@@ -185,22 +190,22 @@ def _merged(first: SchemaScan, second: SchemaScan) -> SchemaScan:
 
 
 def _merged_column(one: Column, other: Column) -> Column:
-    if {one.kind, other.kind} == {"date", "category"}:  # whose levels, such as NA, all mean missing
+    if {one.kind, other.kind} == {"date", "category"}:  # the categories, such as NA, all mean missing
         return one if one.kind == "date" else other
     if one.text_format.unit != other.text_format.unit and one.kind == other.kind == "date":
         raise ValueError(
-            f"Column {quoted(one.name)} has a time zone in one part of the table and none in another. "
+            f"Column {quoted(one.name)} has a time zone in one partition and none in another. "
             "Give all of its times one."
         )
     if one.kind != other.kind:
         raise ValueError(
-            f"Column {quoted(one.name)} is of kind {one.kind} in one part of the table and {other.kind} in "
+            f"Column {quoted(one.name)} is of kind {one.kind} in one partition and {other.kind} in "
             "another. Give it one type."
         )
     if one.text_format.notation != other.text_format.notation:  # of numbers that came as text
         if one.text_format.notation and other.text_format.notation:
             raise ValueError(
-                f"Column {quoted(one.name)} has decimal points in one part of the table and decimal "
+                f"Column {quoted(one.name)} has decimal points in one partition and decimal "
                 "commas in another. Give it as numbers."
             )
         return one if one.text_format.notation else other
@@ -211,8 +216,8 @@ def _merged_column(one: Column, other: Column) -> Column:
             != shorter.categories
         ):
             raise ValueError(
-                f"The table's parts list the ordered levels of {quoted(one.name)} differently. Give each "
-                f"the full list."
+                f"The table's partitions list the ordered categories of {quoted(one.name)} differently. "
+                "Give each the full list."
             )
         return longer
     held = one.category_type if one.category_type == other.category_type else "text"

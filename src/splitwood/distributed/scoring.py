@@ -14,9 +14,12 @@ from splitwood.model.fitted import Model
 
 
 def score_partitions(model: Model, given: Partition) -> float:
-    """Return the accuracy or R². Computed apart, X's rows and y's could come in different orders."""
+    """Return the accuracy or R².
+
+    X and y are computed together, since separately their rows could come in different orders.
+    """
     if not (found := [*filter(None, as_partitions(given).map(partial(_summarise, model)))]):
-        raise ValueError("The table has no rows that weigh anything.")
+        raise ValueError("The table has no rows of positive weight.")
     weights, scores, moments = map(np.array, zip(*found, strict=True))
     mean = partial(np.average, axis=0, weights=weights)
     if model.is_classifier:

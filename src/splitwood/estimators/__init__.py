@@ -1,1 +1,1 @@
-"""The scikit-learn faces."""
+"""The scikit-learn estimators. Each turns its parameters into a learner from splitwood.learn."""

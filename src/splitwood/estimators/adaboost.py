@@ -3,10 +3,10 @@
 from typing import Any
 
 from splitwood.estimators.base import Regressor
-from splitwood.estimators.ensemble import OverAnyTree, StagedClassifier, StagedEnsemble
+from splitwood.estimators.ensemble import MetaEstimator, StagedClassifier, StagedEnsemble
 
 
-class AdaBoostClassifier(StagedClassifier, OverAnyTree):
+class AdaBoostClassifier(StagedClassifier, MetaEstimator):
     """An AdaBoost ensemble of trees for classification.
 
     Each tree concentrates on the rows that the earlier ones got wrong. This is SAMME, a weighted vote of the
@@ -19,7 +19,8 @@ class AdaBoostClassifier(StagedClassifier, OverAnyTree):
     ----------
     estimator : Splitwood tree or None, default=None
         The single-tree classifier to grow. None is a CART tree of depth 2 * ceil(log2(n_classes)) - 1: a
-        stump for two classes, and unlike in scikit-learn deeper for more.
+        stump for two classes, and unlike in scikit-learn deeper for more. Its `categorical_features` and
+        `missing_values` apply unless the ensemble has its own. So do its `class_weight` and `positive`.
     n_estimators : int, default=50
         The most rounds, each of which adds a tree.
     learning_rate : float, default=1.0
@@ -113,7 +114,7 @@ class AdaBoostClassifier(StagedClassifier, OverAnyTree):
         self._store(locals())
 
 
-class AdaBoostRegressor(Regressor, OverAnyTree, StagedEnsemble):
+class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
     """An AdaBoost ensemble of trees for regression.
 
     Each tree concentrates on the rows that the earlier ones got wrong. This is AdaBoost.R2, which predicts
@@ -125,7 +126,8 @@ class AdaBoostRegressor(Regressor, OverAnyTree, StagedEnsemble):
     Parameters
     ----------
     estimator : Splitwood tree or None, default=None
-        The single-tree regressor to grow. None is a CART tree of depth 3.
+        The single-tree regressor to grow. None is a CART tree of depth 3. Its `categorical_features` and
+        `missing_values` apply unless the ensemble has its own.
     n_estimators : int, default=50
         The most rounds, each of which adds a tree.
     learning_rate : float, default=1.0

@@ -3,11 +3,11 @@
 from typing import Any
 
 from splitwood.estimators.base import Classifier
-from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor, OverAnyTree
+from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor, MetaEstimator
 from splitwood.model.ensemble import Combine
 
 
-class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
+class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
     """A bagged ensemble of trees for classification.
 
     Each tree is grown on its own sample of the rows and columns. It may be any single Splitwood tree.
@@ -18,7 +18,8 @@ class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
     Parameters
     ----------
     estimator : Splitwood tree or None, default=None
-        The single-tree classifier to grow. None is an unpruned CART tree.
+        The single-tree classifier to grow. None is an unpruned CART tree. Its `categorical_features` and
+        `missing_values` apply unless the ensemble has its own. So do its `class_weight` and `positive`.
     n_estimators : int, default=50
         The number of trees. scikit-learn's default is 10.
     max_samples : int, float or None, default=None
@@ -140,7 +141,7 @@ class BaggingClassifier(Classifier, OverAnyTree, BaggedEstimator):
         self._store(locals())
 
 
-class BaggingRegressor(OverAnyTree, BaggedRegressor):
+class BaggingRegressor(MetaEstimator, BaggedRegressor):
     """A bagged ensemble of trees for regression.
 
     Each tree is grown on its own sample of the rows and columns. It may be any single Splitwood tree.
@@ -151,7 +152,8 @@ class BaggingRegressor(OverAnyTree, BaggedRegressor):
     Parameters
     ----------
     estimator : Splitwood tree or None, default=None
-        The single-tree regressor to grow. None is an unpruned CART tree.
+        The single-tree regressor to grow. None is an unpruned CART tree. Its `categorical_features` and
+        `missing_values` apply unless the ensemble has its own.
     n_estimators : int, default=50
         The number of trees. scikit-learn's default is 10.
     max_samples : int, float or None, default=None

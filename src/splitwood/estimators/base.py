@@ -1,4 +1,4 @@
-"""What every estimator shares: turning its parameters into a learner, and answering from the model."""
+"""The estimators' base classes, which turn parameters into a learner and predict with its model."""
 
 import warnings
 from dataclasses import replace
@@ -97,7 +97,7 @@ class Estimator(BaseEstimator):
         if is_partitioned(X):
             if validation is not None:
                 raise NeedsWholeTable("X_val", "Leave it out, and pass groups if some rows belong together")
-            learner.requirements()  # a method that can't do it says so before any partition is computed
+            learner.requirements()  # raises before any partition is computed, if the method can't use them
             partitions = as_partitions(Partition(X, y, sample_weight, groups))
             return self._keep(train_on_partitions(learner, partitions))
         dataset = replace(learner.read(X, y, sample_weight, groups), validation=validation)
@@ -109,15 +109,12 @@ class Estimator(BaseEstimator):
         return self._keep(learner.train(dataset))
 
     def _keep(self, trained: Trained) -> Self:
-        """Replace all that an earlier fit left."""
+        """Store the model and the details of a fit as attributes, in place of those of any earlier fit."""
         for name in self._detail_names:
             self.__dict__.pop(f"{name}_", None)
         self.__dict__.update({f"{name}_": value for name, value in trained.details.items()})
-        self._detail_names, self._warm_state, model = (
-            tuple(trained.details),
-            trained.warm_state,
-            trained.model,
-        )
+        self._detail_names, self._warm_state = tuple(trained.details), trained.warm_state
+        model = trained.model
         self.model_, self.n_features_in_, self.n_outputs_ = model, model.n_features_in_, len(model.targets)
         return self
 
@@ -218,6 +215,8 @@ class Estimator(BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """The base of the estimators that predict classes."""
+
     _task = "classification"
 
     @property
@@ -275,9 +274,13 @@ class Classifier(ClassifierMixin, Estimator):
         >>> model.predict_log_proba([[0]]).tolist()
         [[0.0, -inf]]
         """
-        shares = self.predict_proba(X)
+        probabilities = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return [np.log(part) for part in shares] if isinstance(shares, list) else np.log(shares)
+            return (
+                [np.log(one) for one in probabilities]
+                if isinstance(probabilities, list)
+                else np.log(probabilities)
+            )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy of the predictions.
@@ -310,6 +313,8 @@ class Classifier(ClassifierMixin, Estimator):
 
 
 class Regressor(RegressorMixin, Estimator):
+    """The base of the estimators that predict numbers."""
+
     _task = "regression"
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -343,6 +348,9 @@ class Regressor(RegressorMixin, Estimator):
 
 
 def _checked_weights(y: Any, sample_weight: Any) -> Floats | None:
-    """Check both, since scikit-learn's metrics would read under a mask, and take a blank for a class."""
+    """Check `y`, and return the checked weights.
+
+    scikit-learn's metrics would read the values under a mask, and take a blank for a class.
+    """
     refuse_missing(y)
     return None if sample_weight is None else read_weights(sample_weight, len(y))

@@ -11,14 +11,16 @@ from splitwood.model.fitted import Model, margins
 
 
 class EnsembleEstimator(Estimator):
+    """The base of the estimators that grow many trees."""
+
     @property
     def estimators_(self) -> list[Model]:
         """The fitted trees, each as a `Model` of its own."""
         return self._fitted_model().estimators_
 
 
-class OverAnyTree(EnsembleEstimator):
-    """An ensemble of whichever tree `estimator` is."""
+class MetaEstimator(EnsembleEstimator):
+    """An ensemble whose `estimator` parameter chooses the kind of tree."""
 
     estimator: Any
 
@@ -35,6 +37,8 @@ class OverAnyTree(EnsembleEstimator):
 
 
 class BaggedEstimator(EnsembleEstimator):
+    """An ensemble whose trees are each grown on a sample of the rows."""
+
     @property
     def oob_importances_(self) -> Floats:
         """Each column's permutation importance on out-of-bag rows, as (n_features_in_,).
@@ -48,6 +52,8 @@ class BaggedEstimator(EnsembleEstimator):
 
 
 class BaggedRegressor(Regressor, BaggedEstimator):
+    """A bagged ensemble that predicts numbers, and so also their quantiles."""
+
     def predict_quantiles(self, X: Any, quantiles: Any = (0.05, 0.5, 0.95)) -> Floats:
         """Predict quantiles of the target for each row.
 
@@ -110,6 +116,8 @@ class StagedEnsemble(EnsembleEstimator):
 
 
 class StagedClassifier(Classifier, StagedEnsemble):
+    """A staged ensemble that predicts classes."""
+
     def decision_function(self, X: Any) -> Floats:
         """Return each row's raw scores.
 

@@ -18,7 +18,7 @@ class _Stacking(Estimator):
     estimators: Any
 
     def _named(self) -> dict[str, Any]:
-        """The members by name; none if they aren't pairs, which `fit` will say."""
+        """Return the members by name. If they aren't pairs there are none, and `fit` reports the mistake."""
         if self.estimators is None:
             return {
                 name: METHODS[method].estimator_class(self._task)(random_state=self.random_state)
@@ -110,7 +110,7 @@ class _Stacking(Estimator):
 
 
 def _with_settings_of(learner: Learner, estimator: Any) -> Any:
-    """Show on a member's estimator the settings that the stack handed down to its learner."""
+    """Copy onto a member's estimator the settings that the stack passed down to its learner."""
     settings = learner.settings()
     if (tree := settings.pop("estimator", None)) is not None:
         _with_settings_of(tree, estimator.estimator)

@@ -9,6 +9,8 @@ from splitwood.model.tree import Tree
 
 
 class TreeEstimator(Estimator):
+    """The base of the estimators that grow one tree."""
+
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow an unpruned tree, and return the steps of its cost-complexity pruning.
 
@@ -41,7 +43,7 @@ class TreeEstimator(Estimator):
         return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        """A notebook draws the tree, once there is one."""
+        """Show a drawing of the tree in a notebook, once it is fitted."""
         if "model_" not in self.__dict__:
             return super()._repr_mimebundle_(**options)
         return self.model_._repr_mimebundle_() | {"text/plain": repr(self)}

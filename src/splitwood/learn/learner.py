@@ -37,17 +37,17 @@ _NOT_SAVED = {"cv", "n_jobs", "categorical_features", "verbose", "warm_start"}
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """A model, and what else its fit found."""
+    """A model, with the details of its fit."""
 
     model: Model
-    # Such as the loss after each round. An estimator shows each as an attribute, with a trailing underscore.
+    # Results such as the loss after each round. An estimator exposes each with a trailing underscore.
     details: Mapping[str, Any] = field(default_factory=dict)
     warm_state: Any = None  # what a warm start needs besides the model
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Learner(Settings):
-    """A method adds its settings as fields, and writes `train`."""
+    """The base class of the methods. A subclass adds its settings as fields, and implements `train`."""
 
     method: ClassVar[str]  # its name in splitwood.methods.METHODS
     takes_several_targets: ClassVar[bool] = True
@@ -71,7 +71,7 @@ class Learner(Settings):
         raise NotImplementedError
 
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
-        """Encode the arguments of scikit-learn's `fit`. The table must be all in one place."""
+        """Encode the arguments of scikit-learn's `fit`, for a table that isn't partitioned."""
         source = open_source(X)
         schema, columns = learn_schema(
             source,
@@ -95,7 +95,7 @@ class Learner(Settings):
         return True
 
     def requirements(self) -> Requirements:
-        """Return what a fit on partitions needs, or raise NeedsWholeTable if there can be none."""
+        """Return what a fit on partitions needs, or raise NeedsWholeTable if the method can't do one."""
         if self.setting("warm_start"):
             raise NeedsWholeTable("warm_start", "Leave it out")
         if self.weight_type == "frequency":
@@ -117,12 +117,13 @@ class Learner(Settings):
         return replace(self, **changes)
 
     def draw_seed(self) -> int:
-        """Draw from `random_state`, as scikit-learn does. None stands for NumPy's global generator."""
+        """Draw a seed from `random_state`, as scikit-learn does. None means NumPy's global generator."""
         state = self.random_state
         generator = np.random if state is None else np.random.RandomState(state) if is_whole(state) else state
         return int(generator.randint(np.iinfo(np.int32).max))
 
     def progress_bar(self, title: str = "Growing") -> AbstractContextManager[None]:
+        """Return a context that shows a progress bar if the `verbose` setting asks for one."""
         return progress.bar(title, bool(self.setting("verbose")))
 
     def prepare(self, dataset: Dataset) -> TrainingSet:
@@ -212,7 +213,7 @@ class Learner(Settings):
 
 
 def _provenance(data: TrainingSet, features: tuple[int, ...], kept: Schema) -> Provenance:
-    """Checksum the table in the codes of the model's schema. Rows that weigh nothing count too."""
+    """Checksum the table in the codes of the model's schema, including rows of zero weight."""
     if data.is_coded:  # the values are gone, so splitwood.distributed.fitting reads them again
         return Provenance(features, 0)
     counts = None

@@ -1,4 +1,4 @@
-"""What each parameter may be, in code and in words."""
+"""The values that each parameter may take, and the words that describe them in an error message."""
 
 import math
 import numbers
@@ -14,11 +14,13 @@ from splitwood.wording import quoted
 
 
 class Option(NamedTuple):
+    """One kind of value that a parameter may take: its description, and the test for it."""
+
     words: str
     accepts: Callable[[Any], bool]
 
 
-Allowed = dict[str, tuple[Option, ...]]  # by setting, what it may be
+Allowed = dict[str, tuple[Option, ...]]  # each setting's options, by name
 
 
 def word(*choices: str) -> Option:
@@ -48,8 +50,9 @@ def above_zero(highest: float) -> Option:
 
 
 PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
-# The best split of L categories of noise gains about 2/pi x L chance gains in training and loses as much on
-# new rows, so the fair charge is near 4/pi. Any charge above 1 rules out a column of unique values.
+# With L categories of pure noise, the best split gains about 2/pi x L times the chance gain of one category
+# in training, and loses as much on new rows. So the fair penalty is near 4/pi. Any penalty above 1 rules out
+# a column of unique values.
 AUTO_CATEGORY_PENALTY = 1.25
 MOST_TREES = 1_000_000
 BIN_COUNT = whole(2, 65_535)
@@ -125,8 +128,9 @@ def check_pruning(method: str | None, is_classifier: bool, targets: int) -> None
 
 
 def plain(value: Any) -> Any:
-    """Parameters as JSON holds them. Keys that aren't text, as in `class_weight`, make a dict
-    a list of pairs.
+    """Convert parameters to values that JSON can hold.
+
+    A dict whose keys aren't text, such as `class_weight`, becomes a list of pairs.
     """
     if isinstance(value, Mapping):
         pairs = [[plain(key), plain(item)] for key, item in value.items()]
@@ -140,6 +144,7 @@ def plain(value: Any) -> Any:
 
 
 def restored(value: Any) -> Any:
+    """Convert parameters back from the form that `plain` gives."""
     if isinstance(value, Mapping):
         return (
             dict(value["pairs"]) if "pairs" in value else {key: restored(item) for key, item in value.items()}
@@ -152,6 +157,7 @@ def read_category_penalty(penalty: float | str) -> float:
 
 
 def count_features(max_features: Any, columns: int) -> int:
+    """Return the number of columns that a `max_features` setting stands for."""
     if max_features is None:
         return columns
     if isinstance(max_features, str):
@@ -160,29 +166,29 @@ def count_features(max_features: Any, columns: int) -> int:
 
 
 def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
-    """`monotonic_cst` as one direction per column, or () if nothing is constrained.
+    """Return `monotonic_cst` as one sign for each column, or () if nothing is constrained.
 
-    For classes the result is about the last one, though the user's signs may be about the event they named.
+    For classes the signs refer to the last one, even if the user's refer to another `positive` class.
     """
     if constraints is None:
         return ()
     schema, names = data.schema, data.schema.names
     if isinstance(constraints, Mapping):
-        monotonic_cst: list[Any] = [0] * len(names)
+        signs: list[Any] = [0] * len(names)
         for key, direction in constraints.items():
-            monotonic_cst[find_column(key, names, "monotonic_cst")] = direction
+            signs[find_column(key, names, "monotonic_cst")] = direction
     else:
-        monotonic_cst = list(constraints)
-    if len(monotonic_cst) != len(names):
-        raise ValueError(f"monotonic_cst has {len(monotonic_cst)} values, but X has {len(names)} columns.")
-    for column, direction in zip(schema.columns, monotonic_cst, strict=True):
+        signs = list(constraints)
+    if len(signs) != len(names):
+        raise ValueError(f"monotonic_cst has {len(signs)} values, but X has {len(names)} columns.")
+    for column, direction in zip(schema.columns, signs, strict=True):
         if not isinstance(direction, numbers.Real) or direction not in (-1, 0, 1):
             raise ValueError(
                 f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}."
             )
         if direction and column.kind == "category":
             raise ValueError(
-                f"monotonic_cst can't apply to {quoted(column.name)}, whose levels have no order."
+                f"monotonic_cst can't apply to {quoted(column.name)}, whose categories have no order."
             )
     sign = -1 if data.event_is_first else 1
-    return tuple(sign * int(direction) for direction in monotonic_cst) if any(monotonic_cst) else ()
+    return tuple(sign * int(direction) for direction in signs) if any(signs) else ()

@@ -11,7 +11,7 @@ _TASK_DEFAULT: Any = object()
 
 
 def choice(*, classification: tuple[str, ...] = (), regression: tuple[str, ...] = ()) -> Any:
-    """Declare a setting that is one of some words for each task. The first word is the default."""
+    """Declare a setting whose value is one of a few strings for each task. The first is the default."""
     words = {"classification": classification, "regression": regression}
     tasks = [task for task in words if words[task]]
     return field(default=_TASK_DEFAULT, metadata={"tasks": tasks, "words": words})

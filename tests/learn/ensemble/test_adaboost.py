@@ -26,16 +26,17 @@ def test_samme_matches_scikit_learn(edges, rate):
 def test_r2_follows_druckers_rules(loss):
     X, y = numbers()
     model = sw.AdaBoostRegressor(n_estimators=9, loss=loss).fit(X, y)
-    guesses, weights = np.array([member.predict(X) for member in model.estimators_]), np.ones(500)
-    for guess, estimator_weight in zip(guesses, model.estimator_weights_, strict=True):
-        losses = np.abs(guess - y) / np.abs(guess - y).max()
+    predictions, weights = np.array([member.predict(X) for member in model.estimators_]), np.ones(500)
+    for predicted, estimator_weight in zip(predictions, model.estimator_weights_, strict=True):
+        losses = np.abs(predicted - y) / np.abs(predicted - y).max()
         losses = {"linear": losses, "square": losses**2, "exponential": 1 - np.exp(-losses)}[loss]
         error = np.average(losses, weights=weights)
         assert estimator_weight == pytest.approx(np.log((1 - error) / error))
         weights *= (error / (1 - error)) ** (1 - losses)
-    estimator_weights = np.broadcast_to(model.estimator_weights_[:, None], guesses.shape)
+    estimator_weights = np.broadcast_to(model.estimator_weights_[:, None], predictions.shape)
     np.testing.assert_array_equal(
-        model.predict(X), np.quantile(guesses, 0.5, axis=0, weights=estimator_weights, method="inverted_cdf")
+        model.predict(X),
+        np.quantile(predictions, 0.5, axis=0, weights=estimator_weights, method="inverted_cdf"),
     )
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn import tree as peer
+from sklearn import tree as sklearn_tree
 
 import splitwood as sw
 from samples import mixed, numbers, orders
@@ -65,9 +65,9 @@ def test_out_of_bag_predictions_use_only_the_trees_that_missed_the_row(combine):
     X, y = np.arange(30_001.0)[:, None], np.random.default_rng(0).normal(size=30_001)
     with pytest.warns(UserWarning, match="leaves out"):
         model = sw.BaggingRegressor(n_estimators=4, combine=combine, oob_score=True).fit(X, y)
-    guesses = np.ma.array([member.predict(X) for member in model.estimators_])
-    guesses[guesses == y] = np.ma.masked
-    expected = getattr(np.ma, combine)(guesses, axis=0)
+    predictions = np.ma.array([member.predict(X) for member in model.estimators_])
+    predictions[predictions == y] = np.ma.masked
+    expected = getattr(np.ma, combine)(predictions, axis=0)
     np.testing.assert_allclose(model.oob_prediction_, expected.filled(np.nan))
     assert model.oob_score_ == pytest.approx(1 - ((expected - y) ** 2).mean() / y[~expected.mask].var())
 
@@ -75,7 +75,7 @@ def test_out_of_bag_predictions_use_only_the_trees_that_missed_the_row(combine):
 def test_out_of_bag_predictions_across_batches():
     X, y = numbers(9001)
     model = sw.RandomForestRegressor(
-        300, max_samples=50, max_depth=1, oob_score=lambda truth, guess: np.abs(truth - guess).max()
+        300, max_samples=50, max_depth=1, oob_score=lambda truth, predicted: np.abs(truth - predicted).max()
     ).fit(X, y)
     assert model.oob_score_ == np.abs(y - model.oob_prediction_).max()
     np.testing.assert_allclose(model.oob_prediction_, model.predict(X), atol=0.1)
@@ -86,7 +86,7 @@ def test_out_of_bag_predictions_across_batches():
     [None, sw.DecisionTreeClassifier(max_depth=5, missing="surrogate"), sw.ID3Classifier(max_depth=4)],
     ids=str,
 )
-def test_detours_are_the_rows_that_a_shuffled_column_moves(tree):
+def test_find_detours_gives_the_rows_that_a_shuffled_column_moves(tree):
     X, y = mixed()
     member = sw.BaggingClassifier(tree, 1, categorical_features=[2, 3]).fit(X, y).estimators_[0]
     rows = np.arange(300, dtype=np.int32)
@@ -125,7 +125,7 @@ def test_the_trees_own_columns_and_class_weights_count():
 @pytest.mark.parametrize("kind", [sw.BaggingClassifier, sw.AdaBoostClassifier])
 @pytest.mark.parametrize(
     "tree",
-    [peer.DecisionTreeClassifier(), sw.DecisionTreeRegressor(), sw.RandomForestClassifier(), "cart"],
+    [sklearn_tree.DecisionTreeClassifier(), sw.DecisionTreeRegressor(), sw.RandomForestClassifier(), "cart"],
     ids=str,
 )
 def test_other_estimators_are_refused(kind, tree):

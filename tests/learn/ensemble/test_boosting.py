@@ -133,7 +133,7 @@ def test_quantiles_cover_their_share():
     assert (truth <= model.predict(new)).mean() == pytest.approx(0.9, abs=0.05)
 
 
-def test_many_levels_are_learned_and_do_not_leak():
+def test_many_categories_are_learned_and_do_not_leak():
     rng = np.random.default_rng(0)
     shop, effects = rng.integers(0, 600, 12_000), rng.normal(size=600)
     X = pd.DataFrame({"shop": shop.astype(str), "id": np.arange(12_000).astype(str)})
@@ -179,36 +179,36 @@ def test_progress_is_reported():
     assert len(shares) > 2
 
 
-def levels_table(categories):
+def categories_table(categories):
     return pd.DataFrame(
         {"shop": categories.astype(str), "noise": np.random.default_rng(9).random(len(categories))}
     )
 
 
-def test_many_levels_that_decide_the_target():
+def test_many_categories_that_decide_the_target():
     rng = np.random.default_rng(0)
     shop = rng.integers(0, 260, 8000)
-    X, y = levels_table(shop), rng.lognormal(size=260)[shop] + 0.1 * rng.normal(size=8000)
+    X, y = categories_table(shop), rng.lognormal(size=260)[shop] + 0.1 * rng.normal(size=8000)
     assert Regressor().fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) > 0.97
     assert (
         Classifier(n_estimators=40).fit(X[:6000], shop[:6000] % 10).score(X[6000:], shop[6000:] % 10) > 0.97
     )
 
 
-def test_a_new_level_is_taken_for_a_rare_one(tmp_path):
+def test_a_new_category_is_taken_for_a_rare_one(tmp_path):
     rng = np.random.default_rng(0)
     is_rare = rng.random(4000) < 0.3
-    X = levels_table(np.where(is_rare, 100 + np.arange(4000), rng.integers(0, 20, 4000)))
+    X = categories_table(np.where(is_rare, 100 + np.arange(4000), rng.integers(0, 20, 4000)))
     y = 10 * ~is_rare + rng.normal(size=4000)
     for model in Regressor(), sw.StackingRegressor([("boosting", Regressor())]):
         sw.save(model.fit(X[:3000], y[:3000]), tmp_path / "model")
         assert sw.load(tmp_path / "model").predict(X[3000:][is_rare[3000:]]).mean() < 1
 
 
-def test_later_rows_do_not_rank_each_others_levels():
+def test_later_rows_do_not_target_encode_each_other():
     rng = np.random.default_rng(0)
     shop = np.arange(4000) // 10
-    model = Regressor(cv=TimeSeriesSplit(3)).fit(levels_table(shop), rng.normal(size=400)[shop])
+    model = Regressor(cv=TimeSeriesSplit(3)).fit(categories_table(shop), rng.normal(size=400)[shop])
     assert model.validation_loss_[-1] > 0.8
 
 

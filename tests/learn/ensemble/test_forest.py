@@ -89,7 +89,7 @@ def test_sample_sizes(options, weight, rows):
 
 
 @pytest.mark.parametrize("kind", FORESTS)
-def test_a_weight_of_zero_is_no_row_and_the_scale_of_weights_is_nothing(kind):
+def test_a_weight_of_zero_drops_a_row_and_the_scale_of_weights_changes_nothing(kind):
     X, y = numbers(900)
     weights = np.random.default_rng(0).choice([0, 1, 3.0], 900)
     kept = weights > 0
@@ -285,7 +285,7 @@ def test_one_huge_weight_does_not_shrink_the_samples():
     )
 
 
-def test_out_of_bag_figures_refuse_a_warm_start_on_other_rows():
+def test_out_of_bag_results_refuse_a_warm_start_on_other_rows():
     X, y = numbers(200)
     forest = sw.RandomForestRegressor(30, warm_start=True, oob_score=True).fit(X, y)
     with pytest.raises(ValueError, match="rows and weights of the earlier"):

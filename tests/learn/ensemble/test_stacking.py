@@ -16,8 +16,8 @@ def members():
 
 def test_the_weights_are_the_best_for_the_held_out_predictions():
     X, y = numbers()
-    guesses = np.array([cross_val_predict(member, X, y, cv=KFold(4)) for _, member in members()])
-    best = minimize(lambda w: ((w * guesses[0] + (1 - w) * guesses[1] - y) ** 2).mean(), 0.5).x[0]
+    predictions = np.array([cross_val_predict(member, X, y, cv=KFold(4)) for _, member in members()])
+    best = minimize(lambda w: ((w * predictions[0] + (1 - w) * predictions[1] - y) ** 2).mean(), 0.5).x[0]
     model = sw.StackingRegressor(members(), cv=KFold(4)).fit(X, y)
     np.testing.assert_allclose(model.weights_, [best, 1 - best], atol=1e-4)
     np.testing.assert_allclose(

@@ -7,13 +7,13 @@ from sklearn.base import clone
 import splitwood as sw
 from samples import mixed, numbers
 
-LEVELS = {"categorical_features": [2, 3], "prune": None}
+CATEGORICAL = {"categorical_features": [2, 3], "prune": None}
 FULL = {
-    "cart": sw.DecisionTreeClassifier(class_weight={0: 1, 1: 1}, **LEVELS),
-    "surrogates": sw.DecisionTreeClassifier(missing="surrogate", **LEVELS),
-    "id3": sw.ID3Classifier(**LEVELS),
-    "c45": sw.C45Classifier(min_samples_leaf=1, **LEVELS),
-    "chaid": sw.CHAIDClassifier(alpha_split=1, min_samples_leaf=3, max_depth=None, **LEVELS),
+    "cart": sw.DecisionTreeClassifier(class_weight={0: 1, 1: 1}, **CATEGORICAL),
+    "surrogates": sw.DecisionTreeClassifier(missing="surrogate", **CATEGORICAL),
+    "id3": sw.ID3Classifier(**CATEGORICAL),
+    "c45": sw.C45Classifier(min_samples_leaf=1, **CATEGORICAL),
+    "chaid": sw.CHAIDClassifier(alpha_split=1, min_samples_leaf=3, max_depth=None, **CATEGORICAL),
 }
 TRAIN, HELD_OUT, TEST = (mixed(rows, seed) for seed, rows in enumerate([600, 300, 2000]))
 
@@ -62,7 +62,7 @@ def test_by_leaf_count_gives_the_largest_tree_of_the_sequence_that_fits(most, fu
     )
 
 
-@pytest.mark.parametrize("estimator", [FULL["cart"], FULL["id3"], sw.ID3Regressor(**LEVELS)], ids=str)
+@pytest.mark.parametrize("estimator", [FULL["cart"], FULL["id3"], sw.ID3Regressor(**CATEGORICAL)], ids=str)
 def test_reduced_error_against_recursion(estimator):
     model, (X, y) = clone(estimator).fit(*TRAIN), HELD_OUT
     tree, passes, ends = model.tree_, model.decision_path(X).toarray().astype(bool), model.apply(X)
@@ -104,7 +104,7 @@ def test_raising_needs_the_training_rows():
         sw.prune(model, "error_based", *TRAIN, np.full(600, 3))
 
 
-def test_error_based_pruning_remembers_what_the_weights_were_worth():
+def test_error_based_pruning_remembers_the_effective_number_of_rows():
     weights = np.random.default_rng(0).lognormal(0, 1.5, 600)
     later = sw.prune(sw.ID3Classifier().fit(*TRAIN, weights), "error_based")
     assert later.get_n_leaves() == sw.ID3Classifier(prune="error_based").fit(*TRAIN, weights).get_n_leaves()

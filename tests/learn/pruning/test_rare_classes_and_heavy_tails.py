@@ -61,13 +61,13 @@ def heavy(seed, rows=5000):
 @pytest.mark.parametrize("kind", [sw.DecisionTreeRegressor, sw.LookaheadTreeRegressor])
 def test_a_heavy_tail_keeps_the_effect_and_the_total(kind, seed):
     X, y = heavy(seed)
-    guess = kind().fit(X, y).predict(X)
-    assert guess[X[:, 0] > 0].mean() > 2 * guess[X[:, 0] <= 0].mean()
-    assert guess.max() < 200
-    assert guess.sum() == pytest.approx(y.sum(), rel=0.05)
+    predicted = kind().fit(X, y).predict(X)
+    assert predicted[X[:, 0] > 0].mean() > 2 * predicted[X[:, 0] <= 0].mean()
+    assert predicted.max() < 200
+    assert predicted.sum() == pytest.approx(y.sum(), rel=0.05)
 
 
-def test_a_heavy_tailed_tree_s_figures_are_the_real_target_s():
+def test_a_heavy_tailed_tree_s_statistics_are_the_real_target_s():
     (X, y), weights = heavy(0), np.random.default_rng(0).uniform(1, 2, 5000)
     model = sw.DecisionTreeRegressor().fit(X, y, weights)
     for node, rows in enumerate(model.decision_path(X).toarray().T.astype(bool)):
@@ -102,9 +102,9 @@ def test_a_segment_s_few_large_claims_raise_its_price():
     X = rng.normal(size=(10_000, 3))
     is_risky = X[:, 1] > 1.28
     y = rng.normal(100, 10, 10_000) + is_risky * (rng.random(10_000) < 0.08) * rng.uniform(2e4, 4e4, 10_000)
-    guess = sw.DecisionTreeRegressor().fit(X, y).predict(X)
-    assert guess[is_risky].mean() == pytest.approx(2500, rel=0.25)
-    assert guess[~is_risky].mean() < 150
+    predicted = sw.DecisionTreeRegressor().fit(X, y).predict(X)
+    assert predicted[is_risky].mean() == pytest.approx(2500, rel=0.25)
+    assert predicted[~is_risky].mean() < 150
 
 
 def test_outliers_in_a_large_tree_s_leaves_spoil_no_prediction():

@@ -55,7 +55,7 @@ def test_cost_complexity_sizes_within_a_limit():
 @pytest.mark.parametrize(
     "y", [[0], [0, 1], [0, 0, 1, 1, 1], [0, 1, 2, 3, 4], [0] * 20 + [1] * 20 + [2]], ids=str
 )
-def test_tiny_tables_and_lone_members(y, recwarn):
+def test_tiny_tables_and_classes_of_one_row(y, recwarn):
     X = np.arange(len(y))[:, None]
     shares = sw.DecisionTreeClassifier().fit(X, y).predict_proba(X)
     assert shares.shape == (len(y), len(set(y)))
@@ -75,7 +75,7 @@ def test_units_change_nothing(scale, offset, weight):
     np.testing.assert_allclose(scaled.feature_importances_, plain.feature_importances_, atol=1e-6)
 
 
-def test_a_row_that_weighs_nothing_is_no_row():
+def test_a_row_of_zero_weight_is_ignored():
     X, y = numbers()
     kept = np.arange(500) % 3 > 0
     weighted, dropped = (
@@ -136,7 +136,7 @@ def test_shrunk_shares_are_probabilities(strength):
 
 
 @pytest.mark.parametrize("row", range(0, 150, 25))
-def test_a_lone_member_with_a_balanced_weight_does_not_flatten_the_tree(row):
+def test_a_class_of_one_row_with_a_balanced_weight_does_not_flatten_the_tree(row):
     X, y = load_iris(return_X_y=True)
     y[row] = 9
     assert sw.DecisionTreeClassifier(class_weight="balanced").fit(X, y).score(X, y) > 0.85

@@ -60,14 +60,14 @@ def test_a_bin_for_each_value_gives_the_exact_tree(criterion, classes, limits):
     if classes in (
         3,
         4,
-    ):  # a node with two of the classes may list the same sets of levels the other way round
+    ):  # a node with two of the classes may list the same sets of categories the other way round
         np.testing.assert_allclose(binned.predict_proba(X), exact.predict_proba(X))
     else:
         assert_same_tree(binned.tree_, exact.tree_)
 
 
 @pytest.mark.parametrize("categories", [40, 300, 70_000])
-def test_many_levels_are_pooled_and_charged_as_in_the_exact_tree(categories):
+def test_many_categories_are_pooled_and_penalised_as_in_the_exact_tree(categories):
     rng = np.random.default_rng(0)
     codes = np.r_[np.arange(categories), rng.zipf(1.3, 3000) % categories]
     X = np.c_[codes, rng.integers(0, 9, len(codes))]
@@ -112,13 +112,13 @@ def test_thresholds_are_edges_and_send_rows_where_training_did(bins, options):
     )
 
 
-def test_the_working_shows_the_binned_split():
+def test_the_split_diagnostics_show_the_binned_split():
     X, y = numbers()
     model = sw.DecisionTreeRegressor(max_depth=1, max_bins=4).fit(X, y)
     assert f"<= {model.tree_.threshold[0]}" in sw.split_table(model, X, y)[0].split
 
 
-def test_dates_and_ordered_levels_are_binned():
+def test_dates_and_ordered_categories_are_binned():
     X = orders(400)
     y = X.pop("late")
     X["size"] = pd.qcut(X.pop("amount"), 30).cat.rename_categories(str)

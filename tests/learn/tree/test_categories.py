@@ -11,7 +11,7 @@ def root_column(model):
 
 @pytest.mark.parametrize("categories", [40, 600, 3000])
 @pytest.mark.parametrize("target", ["two", "rare", "five", "squared_error", "absolute_error", "entropy"])
-def test_noise_with_many_levels_loses_to_a_weak_signal(target, categories):
+def test_noise_with_many_categories_loses_to_a_weak_signal(target, categories):
     rng = np.random.default_rng(categories)
     X = pd.DataFrame({"postcode": rng.permutation(3000) % categories, "signal": rng.normal(size=3000)})
     z = X.signal + 3 * rng.normal(size=3000)
@@ -27,7 +27,7 @@ def test_noise_with_many_levels_loses_to_a_weak_signal(target, categories):
 
 @pytest.mark.parametrize(("categories", "classes"), [(9, 4), (13, 3), (300, 2), (300, 7), (2000, 26)])
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-def test_levels_that_decide_the_class_take_one_leaf_per_class(criterion, categories, classes):
+def test_categories_that_decide_the_class_take_one_leaf_per_class(criterion, categories, classes):
     codes = np.repeat(np.random.default_rng(0).permutation(categories), 8)
     X = pd.DataFrame({"shop": codes.astype(str)})
     model = sw.DecisionTreeClassifier(prune=None, criterion=criterion).fit(X, codes % classes)
@@ -41,7 +41,7 @@ def test_a_column_of_names_is_never_memorised():
     assert model.feature_importances_.tolist() == [0, 1]
 
 
-def test_rare_levels_among_hard_rows_are_not_memorised():
+def test_rare_categories_among_hard_rows_are_not_memorised():
     # The rows that have a cabin are a coin toss, and the many without one are all alike.
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"cabin": [f"c{row}" for row in range(100)] + [None] * 900})
@@ -50,7 +50,7 @@ def test_rare_levels_among_hard_rows_are_not_memorised():
     assert len(set(model.apply(pd.DataFrame({"cabin": ["c1", "c2", "never seen"]})))) == 1
 
 
-def test_a_common_level_is_found_in_a_long_tail():
+def test_a_common_category_is_found_in_a_long_tail():
     rng = np.random.default_rng(0)
     job = np.where(rng.random(3000) < 0.05, "pilot", np.arange(3000).astype(str))
     X = pd.DataFrame({"job": job, "noise": rng.normal(size=3000)})
@@ -67,15 +67,15 @@ def test_ordered_categories_keep_their_order():
 
 @pytest.mark.parametrize("ordered", [False, True])
 @pytest.mark.parametrize("heavier", ["a", "b"])
-def test_new_levels_and_new_gaps_follow_the_heavier_branch(heavier, ordered):
+def test_new_categories_and_new_missing_values_follow_the_heavier_branch(heavier, ordered):
     y = np.array(["a", "a", "b", "b"])
-    X = pd.DataFrame({"level": pd.Categorical(y, ordered=ordered)})
+    X = pd.DataFrame({"category": pd.Categorical(y, ordered=ordered)})
     model = sw.DecisionTreeClassifier(prune=None).fit(X, y, 1 + (y == heavier))
-    assert model.predict(pd.DataFrame({"level": ["new", None, ""]})).tolist() == [heavier] * 3
+    assert model.predict(pd.DataFrame({"category": ["new", None, ""]})).tolist() == [heavier] * 3
 
 
 @pytest.mark.parametrize("side", [0, 1])
-def test_gaps_learn_their_side(side):
+def test_missing_values_learn_their_side(side):
     X, y = np.r_[np.arange(10.0), np.nan][:, None], np.r_[np.arange(10) > 2, side]
     model = sw.DecisionTreeClassifier(prune=None).fit(X, y)
     assert (model.get_n_leaves(), model.predict([[np.nan]])[0]) == (2, side)
@@ -83,7 +83,7 @@ def test_gaps_learn_their_side(side):
 
 @pytest.mark.parametrize("max_bins", [None, 255])
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
-def test_the_charge_spares_a_level_that_marks_a_rare_class(criterion, max_bins):
+def test_the_penalty_spares_a_category_that_marks_a_rare_class(criterion, max_bins):
     rng = np.random.default_rng(0)
     code = np.where(np.arange(6000) < 24, "void", rng.choice(list("pqrs"), 6000))
     X = pd.DataFrame({"noise": rng.normal(size=6000), "code": code})

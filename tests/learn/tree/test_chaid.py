@@ -97,16 +97,16 @@ def conditions(X, y, **options):
 
 
 @pytest.mark.parametrize(
-    ("gap_rate", "expected"),
+    ("missing_rate", "expected"),
     [
         (20, "x <= 1.5 or missing | 1.5 < x <= 3.5 | x > 3.5"),
         (100, "x <= 1.5 | 1.5 < x <= 3.5 or missing | x > 3.5"),
         (199, "x <= 1.5 | 1.5 < x <= 3.5 | x > 3.5 | x is missing"),
     ],
 )
-def test_gaps_float_among_intervals(gap_rate, expected):
+def test_missing_values_float_among_intervals(missing_rate, expected):
     X = pd.DataFrame({"x": np.repeat([0, 1, 2, 3, 4, np.nan], 200)})
-    y = np.concatenate([np.arange(200) < hits for hits in (20, 21, 100, 101, 60, gap_rate)])
+    y = np.concatenate([np.arange(200) < hits for hits in (20, 21, 100, 101, 60, missing_rate)])
     assert conditions(X, y) == expected
 
 
@@ -129,7 +129,7 @@ def test_small_groups_are_merged(rows, smallest):
 
 @pytest.mark.parametrize("exhaustive", [False, True])
 @pytest.mark.parametrize("classes", [0, 2, 5])
-def test_thousands_of_levels(classes, exhaustive):
+def test_thousands_of_categories(classes, exhaustive):
     rng = np.random.default_rng(0)
     codes = np.arange(12_000) % 3000
     X = pd.DataFrame(

@@ -34,7 +34,7 @@ def test_every_id3_split_is_the_best(criterion):
         assert ours == pytest.approx(min(remaining(rows, way) for way in ways), abs=1e-6)
 
 
-def test_an_unnamed_level_or_gap_stops_at_the_split():
+def test_an_unseen_category_or_missing_value_stops_at_the_split():
     model = sw.ID3Classifier().fit(pd.DataFrame({"x": list("aaabc")}), [0, 0, 0, 1, 1])
     new = pd.DataFrame({"x": ["z", None]})
     assert (model.apply(new).tolist(), model.predict_proba(new).tolist()) == ([0, 0], [[0.6, 0.4]] * 2)
@@ -98,7 +98,7 @@ def test_surrogates_against_a_search_of_all_splits(seed):
         assert (np.diff(tree.surrogates.agreement[places]) <= 0).all()
 
 
-def test_a_gap_follows_the_surrogates_then_the_larger_side():
+def test_a_missing_value_follows_the_surrogates_then_the_larger_side():
     X = pd.DataFrame({"a": np.arange(10.0), "b": -np.arange(10.0)})
     model = sw.DecisionTreeClassifier(prune=None, missing="surrogate").fit(X, X.a > 3)
     assert model.predict(pd.DataFrame({"a": np.nan, "b": [0, -9, np.nan]})).tolist() == [False, True, True]

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn import tree as peer
+from sklearn import tree as sklearn_tree
 
 import splitwood as sw
 from samples import numbers
@@ -37,7 +37,7 @@ def test_regression(limits, weighted):
     X, y = numbers(800)
     y, weights = y + 10, np.random.default_rng(1).uniform(0.5, 2, 800) if weighted else None
     ours = sw.DecisionTreeRegressor(prune=None, **limits).fit(X, y, weights)
-    theirs = peer.DecisionTreeRegressor(random_state=0, **limits).fit(X, y, weights)
+    theirs = sklearn_tree.DecisionTreeRegressor(random_state=0, **limits).fit(X, y, weights)
     assert_same_leaves(ours, theirs, X)
     np.testing.assert_allclose(ours.predict(X), theirs.predict(X))
 
@@ -56,7 +56,7 @@ def test_classification(criterion, class_weight):
     ours = sw.DecisionTreeClassifier(**options).fit(X, y, weights)
     if class_weight == "balanced":  # by weight, where scikit-learn's tree counts rows
         options["class_weight"] = dict(enumerate(1 / np.bincount(y, weights)))
-    theirs = peer.DecisionTreeClassifier(**options).fit(X, y, weights)
+    theirs = sklearn_tree.DecisionTreeClassifier(**options).fit(X, y, weights)
     assert_same_leaves(ours, theirs, X)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_)
@@ -65,7 +65,8 @@ def test_classification(criterion, class_weight):
 def test_pruning_path():
     X, y = numbers(300)
     ours, theirs = (
-        m.DecisionTreeRegressor(min_samples_leaf=5).cost_complexity_pruning_path(X, y) for m in (sw, peer)
+        m.DecisionTreeRegressor(min_samples_leaf=5).cost_complexity_pruning_path(X, y)
+        for m in (sw, sklearn_tree)
     )
     np.testing.assert_allclose(ours.ccp_alphas, theirs.ccp_alphas)
     np.testing.assert_allclose(ours.impurities, theirs.impurities)

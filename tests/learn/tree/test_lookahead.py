@@ -12,7 +12,7 @@ from samples import PENGUINS, mixed, numbers, orders
 from splitwood import progress
 
 Classifier, Regressor = sw.LookaheadTreeClassifier, sw.LookaheadTreeRegressor
-LEVELS = {"categorical_features": [2, 3]}
+CATEGORICAL = {"categorical_features": [2, 3]}
 
 
 def training_loss(model, X, y, weights=None):
@@ -26,7 +26,7 @@ def training_loss(model, X, y, weights=None):
 
 
 def naive_best(X, y, weights, depth, leaves, criterion):
-    """Of all trees, with gaps on either side."""
+    """Return the least loss of all trees, with missing values on either side."""
     shares = np.bincount(y, weights) / weights.sum()
     best = (
         weights.sum()
@@ -91,7 +91,7 @@ def test_it_keeps_its_limits_and_is_never_worse_than_greedy(seed, classes, limit
         "max_leaf_nodes": limits[1],
         "min_samples_leaf": smallest,
         "prune": None,
-        **LEVELS,
+        **CATEGORICAL,
     }
     ours = (Classifier if classes else Regressor)(effort=effort, **options).fit(X, y, weights)
     greedy = (sw.DecisionTreeClassifier if classes else sw.DecisionTreeRegressor)(**options).fit(
@@ -109,15 +109,15 @@ def test_it_keeps_its_limits_and_is_never_worse_than_greedy(seed, classes, limit
 def parity(ways, form, share, rows=2000, columns=15, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.random((rows, columns))
-    if form == "levels":
+    if form == "categories":
         X = (X * 6).astype(int)
-    bits = np.isin(X, [0, 3, 4][: round(6 * share)]) if form == "levels" else share > X
+    bits = np.isin(X, [0, 3, 4][: round(6 * share)]) if form == "categories" else share > X
     X = pd.DataFrame(bits if form == "bits" else X)
-    return X.astype(str) if form == "levels" else X, bits[:, -ways:].sum(axis=1) % 2
+    return X.astype(str) if form == "categories" else X, bits[:, -ways:].sum(axis=1) % 2
 
 
 @pytest.mark.parametrize("share", [0.5, 0.3])
-@pytest.mark.parametrize("form", ["bits", "numbers", "levels"])
+@pytest.mark.parametrize("form", ["bits", "numbers", "categories"])
 @pytest.mark.parametrize("ways", [2, 3])
 def test_xor_among_noise(ways, form, share):
     model = Classifier(cv=2, effort=0.3).fit(*parity(ways, form, share))

@@ -1,4 +1,4 @@
-"""Which rows each worker gets."""
+"""Assigns a range of the table's rows to each worker."""
 
 import math
 from itertools import pairwise
@@ -9,24 +9,27 @@ from splitwood.distributed.memory_budget import MemoryBudget, is_copied_whole
 from splitwood.distributed.schema_scan import SchemaScan
 from splitwood.learn.requirements import Requirements
 
-# Of a worker's limit. Dask pauses one that passes 0.8.
+# The share of a worker's memory limit to plan on. Dask pauses a worker that passes 0.8.
 _USABLE_MEMORY = 0.75
 
 
 class Assignment(NamedTuple):
-    """A member's place in the crew."""
+    """One worker's rank, rows and threads in a fit."""
 
     rank: int
     world_size: int
     rows: range
-    is_whole: bool  # whether every member has the whole table
+    is_whole: bool  # whether every worker has the whole table
     threads: int
 
 
 def assign_rows(
     scan: SchemaScan, requirements: Requirements, workers: dict[str, Any]
 ) -> dict[str, Assignment]:
-    """By address, given what the scheduler knows of each. Shards start on a stripe, for boosting's sums."""
+    """Return each worker's assignment by address, given the scheduler's record of each.
+
+    A shard starts at a multiple of `STRIPE_ROWS`, so that boosting's sums match those of one machine.
+    """
     stripes = -(-scan.rows // _core.STRIPE_ROWS)
     memory = min(_USABLE_MEMORY * (worker["memory_limit"] or math.inf) for worker in workers.values())
     budget = MemoryBudget(memory, max(worker["nthreads"] for worker in workers.values()))

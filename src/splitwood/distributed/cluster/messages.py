@@ -1,4 +1,4 @@
-"""What passes between the peers and the client."""
+"""The messages between the workers and the coordinator."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,9 +10,11 @@ from splitwood.arrays import Array, aligned
 
 @dataclass(frozen=True)
 class Request:
-    """One of the calls of splitwood.data.communicator.Peers, or the end of a peer's fit."""
+    """A worker's call of a `Communicator` method, or the end of its fit."""
 
-    kind: Literal["add", "gather", "keep", "kept", "recall", "done", "failed"]
+    kind: Literal[
+        "allreduce", "allgather", "save_checkpoints", "checkpoint_keys", "load_checkpoints", "done", "failed"
+    ]
     content: Any = None
     progress: float = 0.0
 
@@ -23,31 +25,31 @@ class Reply:
 
 
 @dataclass(frozen=True)
-class Amounts:
-    """An array, without its zeros if it is mostly those, as a small node's tallies are."""
+class PackedArray:
+    """An array that is sent without its zeros if it is mostly zeros, as a small node's histograms are."""
 
     shape: tuple[int, ...]
     values: Array
     places: Array | None = None
 
     @staticmethod
-    def of(array: Array) -> "Amounts":
+    def of(array: Array) -> "PackedArray":
         is_used = (flat := array.ravel()) != 0
         if 4 * np.count_nonzero(is_used) > len(flat):
-            return Amounts(array.shape, flat)
+            return PackedArray(array.shape, flat)
         places = np.flatnonzero(is_used)
-        return Amounts(array.shape, flat[places], places.astype(np.min_scalar_type(len(flat))))
+        return PackedArray(array.shape, flat[places], places.astype(np.min_scalar_type(len(flat))))
 
     @property
     def nbytes(self) -> int:
         return self.values.nbytes + (0 if self.places is None else self.places.nbytes)
 
-    def whole(self) -> Array:
-        return aligned(self.values).reshape(self.shape) if self.places is None else added([self])
+    def unpack(self) -> Array:
+        return aligned(self.values).reshape(self.shape) if self.places is None else sum_arrays([self])
 
 
-def added(parts: list[Amounts]) -> Array:
-    total = np.zeros(parts[0].shape, parts[0].values.dtype)
-    for part in parts:
-        total.ravel()[slice(None) if part.places is None else part.places] += part.values
+def sum_arrays(arrays: list[PackedArray]) -> Array:
+    total = np.zeros(arrays[0].shape, arrays[0].values.dtype)
+    for array in arrays:
+        total.ravel()[slice(None) if array.places is None else array.places] += array.values
     return total

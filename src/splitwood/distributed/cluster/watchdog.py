@@ -26,7 +26,7 @@ def _no_workers(seconds: float) -> ConnectionError:
 
 
 def await_workers(client: Any) -> dict[str, Any]:
-    """What the scheduler knows of each worker, once there is one."""
+    """Wait until the cluster has a worker, and return the scheduler's record of each by address."""
     start, seconds = time.monotonic(), _timeout()
     while not (found := client.scheduler_info(n_workers=-1)["workers"]):
         if time.monotonic() - start > seconds:
@@ -39,7 +39,7 @@ def await_workers(client: Any) -> dict[str, Any]:
 def watching(client: Any, futures: list[Any]) -> Iterator[None]:
     """Cancel the futures, and raise ConnectionError, if the cluster stays without workers.
 
-    It takes a thread, since a timeout on a future's result would also cut short a long transfer.
+    This needs a thread, since a timeout on a future's result would also cut short a long transfer.
     """
     seconds, finished, gave_up = _timeout(), threading.Event(), threading.Event()
 

@@ -1,4 +1,4 @@
-"""A peer on a worker: a Dask actor that runs the fit in a thread, and pauses it at each request."""
+"""The Dask actor that runs a worker's fit in a thread, and pauses it at each request to the coordinator."""
 
 import asyncio
 import queue
@@ -13,7 +13,7 @@ from splitwood.arrays import Array
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator, Item
 from splitwood.distributed.bin_mapper import BinMapper, EncodedRows
 from splitwood.distributed.cluster.assignments import Assignment
-from splitwood.distributed.cluster.messages import Amounts, Reply, Request
+from splitwood.distributed.cluster.messages import PackedArray, Reply, Request
 from splitwood.distributed.partitions import Job
 from splitwood.threads import abandon_on, stop_if_abandoned
 
@@ -21,6 +21,8 @@ _SECONDS_TO_STOP = 5
 
 
 class _RemoteCommunicator(Communicator):
+    """A communicator that sends each operation to the coordinator, and blocks until the reply."""
+
     is_single = False
 
     def __init__(self, assignment: Assignment, rows: int) -> None:
@@ -40,20 +42,20 @@ class _RemoteCommunicator(Communicator):
         stop_if_abandoned()
         return reply.content
 
-    def allreduce(self, amounts: Array) -> Array:
-        return self._ask("add", Amounts.of(amounts)).whole()
+    def allreduce(self, array: Array) -> Array:
+        return self._ask("allreduce", PackedArray.of(array)).unpack()
 
     def allgather(self, item: Item, to: int | None = None) -> list[Item]:
-        return self._ask("gather", (item, to))
+        return self._ask("allgather", (item, to))
 
     def save_checkpoints(self, items: Mapping[int, Any]) -> None:
-        self._ask("keep", items)
+        self._ask("save_checkpoints", items)
 
     def load_checkpoints(self, keys: Iterable[int] | None = None) -> dict[int, Any]:
-        return self._ask("recall", keys)
+        return self._ask("load_checkpoints", keys)
 
     def checkpoint_keys(self) -> set[int]:
-        return self._ask("kept")
+        return self._ask("checkpoint_keys")
 
     def abandon(self) -> None:
         self.abandoned.set()
@@ -69,7 +71,7 @@ class _RemoteCommunicator(Communicator):
                 )
             last = Request("done", fitted if self.rank == 0 else None)
         except Exception as error:
-            last = Request("failed", error.with_traceback(None))  # whose frames would hold the shard
+            last = Request("failed", error.with_traceback(None))  # its frames would hold the shard
         if not self.request.done():
             self.request.set_result(last)
 
@@ -81,12 +83,12 @@ class Worker:
         self._thread: threading.Thread | None = threading.Thread(
             target=self._comm.work, args=work, daemon=True
         )
-        weakref.finalize(self, self._comm.abandon)  # for a client that vanishes
+        weakref.finalize(self, self._comm.abandon)  # stops the thread if the client vanishes
 
     async def exchange(self, step: int, reply: Reply) -> Request:
         """Answer the last request, and wait for the next. A call that is repeated changes nothing."""
         if self._thread is None or step not in (self._step, self._step + 1):
-            raise RuntimeError("This member has missed part of the fit.")
+            raise RuntimeError("This worker has missed part of the fit.")
         if step > self._step:
             self._step, self._comm.request = step, Future()
             self._comm.replies.put(reply) if step else self._thread.start()

@@ -1,4 +1,4 @@
-"""Puts a peer on each worker, takes them through a fit in step, and starts again if one is lost."""
+"""Starts an actor on each worker, takes them through a fit in step, and restarts it if one is lost."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -31,14 +31,16 @@ class _WorkerLost(Exception):
 
 
 class Cluster:
+    """Reads partitions and runs fits on the workers of a Dask client."""
+
     def __init__(self, client: Any) -> None:
         self._client, self._has_sent = client, False
 
     def map(
-        self, job: Callable[..., Result], readers: Sequence[Any], *by_part: Sequence[Any]
+        self, job: Callable[..., Result], readers: Sequence[Any], *by_partition: Sequence[Any]
     ) -> Iterator[Result]:
-        """As Parts.map."""
-        with self._computing(tasks(job, readers, *by_part)) as futures:
+        """Do what `Partitions.map` does, on the workers."""
+        with self._computing(tasks(job, readers, *by_partition)) as futures:
             for done, future in enumerate(futures, 1):
                 result = future.result()
                 future.release()
@@ -46,6 +48,7 @@ class Cluster:
                 yield result
 
     def check(self, scan: SchemaScan, requirements: Requirements) -> None:
+        """Raise an error if the workers' memory can't hold the fit."""
         self._plan(scan, requirements)
 
     def run(
@@ -56,12 +59,13 @@ class Cluster:
         bin_mapper: BinMapper,
         requirements: Requirements,
     ) -> Trained:
+        """Run the job on every worker's shard, and return the first worker's result."""
         coordinator, failures = Coordinator(), 0
         while True:
             assignments, checkpoints = self._plan(bin_mapper.scan, requirements), len(coordinator.checkpoints)
             try:
                 with self._workers(job, partitions, spans, bin_mapper, assignments) as workers:
-                    trained = self._lead(workers, coordinator)
+                    trained = self._coordinate(workers, coordinator)
                 return replace(trained, details={**trained.details, "traffic": coordinator.traffic})
             except _WorkerLost as loss:
                 coordinator.traffic.restarts += 1
@@ -80,7 +84,7 @@ class Cluster:
     @contextmanager
     def _computing(self, delayed_values: list[Any]) -> Iterator[list[Any]]:
         with warnings.catch_warnings():
-            if self._has_sent:  # once is enough
+            if self._has_sent:  # Dask's warning needs to be seen only once
                 warnings.filterwarnings("ignore", "Sending large graph")
             futures, self._has_sent = self._client.compute(delayed_values), True
         try:
@@ -125,7 +129,7 @@ class Cluster:
                     self._await(worker.stop(), [worker])
             self._client.cancel(futures, force=True)
 
-    def _lead(self, workers: list[Any], coordinator: Coordinator) -> Trained:
+    def _coordinate(self, workers: list[Any], coordinator: Coordinator) -> Trained:
         replies = [Reply()] * len(workers)
         for step in count():
             requests = self._exchange(workers, step, replies)
@@ -138,7 +142,10 @@ class Cluster:
         return requests[0].content
 
     def _exchange(self, workers: list[Any], step: int, replies: list[Reply]) -> list[Request]:
-        """A fit's own errors come back as requests, so any that is raised here is the cluster's."""
+        """Send each worker its reply, and return their next requests.
+
+        A fit's own errors come back as requests, so any error raised here means that a worker was lost.
+        """
         try:
             calls = [worker.exchange(step, reply) for worker, reply in zip(workers, replies, strict=True)]
             return [self._await(one, workers) for one in calls]

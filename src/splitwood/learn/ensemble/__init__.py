@@ -1,1 +1,1 @@
-"""Learning with many trees."""
+"""The ensemble methods: bagging, forests, AdaBoost, gradient boosting and stacking."""

@@ -22,23 +22,21 @@ from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import TreePredictor
 
 # Weights are kept as logarithms, and no row falls further below the heaviest than this.
-_LIGHTEST = math.log(1e-60)
+_LOWEST_LOG_WEIGHT = math.log(1e-60)
 _ROUNDING = 1e-12
 
 
-class Verdict(NamedTuple):
-    """On one round's tree."""
+class RoundScore(NamedTuple):
+    """How well one round's tree did."""
 
     error: float
-    estimator_weight: (
-        float  # its weight before the learning rate: infinite if it is perfect, 0 if it is useless
-    )
-    sample_loss: Floats  # by row, from 0 to 1: how much of the tree's weight goes to the log of the row's
+    estimator_weight: float  # before the learning rate; infinite for a perfect tree, 0 for a useless one
+    sample_loss: Floats  # (n_rows,), in [0, 1]; log_weight += estimator_weight * sample_loss
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class AdaBoost(OverAnyTree):
-    """Each tree attends to the rows that the earlier ones got wrong."""
+    """AdaBoost: each tree concentrates on the rows that the earlier ones got wrong."""
 
     method = "adaboost"
     takes_several_targets = False
@@ -63,17 +61,18 @@ class AdaBoost(OverAnyTree):
 def _boost(
     data: TrainingSet, make_tree: TreeMaker, rounds: int, learning_rate: float, loss: str, seed: int
 ) -> tuple[Ensemble, Floats]:
-    """The ensemble, and each of its trees' weighted errors."""
+    """Return the ensemble, and each of its trees' weighted errors."""
     rows, generator = data.rows, np.random.default_rng(seed)
     truth = data.targets[rows, 0]
     classes = len(np.unique(truth)) if data.classes else 0
-    logs = np.zeros(len(rows)) if data.weights is None else np.log(data.weights[rows])
+    log_weights = np.zeros(len(rows)) if data.weights is None else np.log(data.weights[rows])
     trees, estimator_weights, errors = list[Tree](), list[float](), list[float]()
     for number in range(rounds):
-        logs = np.maximum(logs - logs.max(), _LIGHTEST)
-        weights = np.exp(logs)
+        log_weights = np.maximum(log_weights - log_weights.max(), _LOWEST_LOG_WEIGHT)
+        weights = np.exp(log_weights)
         given = np.zeros(len(data.targets))
-        # R2 draws its rows, as published: a weighted mean would chase the same few outliers every round.
+        # AdaBoost.R2 resamples its rows, as published. A weighted mean would chase the same few outliers
+        # every round.
         given[rows] = (
             weights
             if classes
@@ -82,26 +81,25 @@ def _boost(
         given *= len(rows) / given.sum()
         with progress.unreported():
             tree = make_tree(data.reweighted(given), int(generator.integers(2**31)))
-        guess, shares = _predict(tree, data)[rows], weights / weights.sum()
-        verdict = (
-            _judge_classes(guess != truth, shares, classes)
+        predicted, shares = _predict(tree, data)[rows], weights / weights.sum()
+        score = (
+            _score_classes(predicted != truth, shares, classes)
             if classes
-            else _judge_numbers(np.abs(guess - truth), shares, loss)
+            else _score_numbers(np.abs(predicted - truth), shares, loss)
         )
-        if verdict.estimator_weight == 0 and trees:
+        if score.estimator_weight == 0 and trees:
             break
         trees.append(tree)
-        errors.append(verdict.error)
-        if (
-            verdict.estimator_weight == math.inf
-        ):  # it outvotes the others, by the odds that so many rows bear out
+        errors.append(score.error)
+        if score.estimator_weight == math.inf:
+            # A perfect tree outvotes all others, by the log odds that this many rows can support.
             estimator_weights.append(sum(estimator_weights) + math.log(1 + len(rows) * max(classes - 1, 1)))
             break
-        if verdict.estimator_weight == 0:  # the first tree stays, since a model needs one
+        if score.estimator_weight == 0:  # the first tree stays, since a model needs one
             estimator_weights.append(_ROUNDING)
             break
-        estimator_weights.append(learning_rate * verdict.estimator_weight)
-        logs += estimator_weights[-1] * verdict.sample_loss
+        estimator_weights.append(learning_rate * score.estimator_weight)
+        log_weights += estimator_weights[-1] * score.sample_loss
         progress.report((number + 1) / rounds)
     if classes:
         return Ensemble(tuple(trees), "vote", np.array(estimator_weights), "softmax"), np.array(errors)
@@ -118,21 +116,25 @@ def _predict(tree: Tree, data: TrainingSet) -> Array:
     ]
 
 
-def _estimator_weight(error: float, guessing: float) -> float:
-    """The log odds of being right, over those of guessing."""
+def _estimator_weight(error: float, chance_error: float) -> float:
+    """Return the log odds of being right, less those of a random prediction."""
     if error == 0:
         return math.inf
-    return math.log((1 - error) / error * guessing / (1 - guessing)) if error < guessing - _ROUNDING else 0
+    return (
+        math.log((1 - error) / error * chance_error / (1 - chance_error))
+        if error < chance_error - _ROUNDING
+        else 0
+    )
 
 
-def _judge_classes(is_wrong: np.ndarray, shares: Floats, classes: int) -> Verdict:
+def _score_classes(is_wrong: np.ndarray, shares: Floats, classes: int) -> RoundScore:
     error = float((shares * is_wrong).sum())
-    return Verdict(error, _estimator_weight(error, 1 - 1 / classes), is_wrong)
+    return RoundScore(error, _estimator_weight(error, 1 - 1 / classes), is_wrong)
 
 
-def _judge_numbers(distances: Floats, shares: Floats, loss: str) -> Verdict:
+def _score_numbers(distances: Floats, shares: Floats, loss: str) -> RoundScore:
     losses = distances / (distances.max() or 1)
     if loss != "linear":
         losses = losses**2 if loss == "square" else -np.expm1(-losses)
     error = float((shares * losses).sum())
-    return Verdict(error, _estimator_weight(error, 0.5), losses)
+    return RoundScore(error, _estimator_weight(error, 0.5), losses)

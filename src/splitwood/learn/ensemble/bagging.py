@@ -31,14 +31,13 @@ _MOST_DRAWS_PER_ROW = 100
 
 @dataclass(frozen=True, eq=False)
 class _BaggingState(WarmState):
-    bags: list[
-        tuple[Bag, int]
-    ]  # each tree's sample, with the fingerprint of the table that it was drawn from
+    # Each tree's sample, with the fingerprint of the table that it was drawn from.
+    bags: list[tuple[Bag, int]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BaggedLearner(EnsembleLearner):
-    """Grows each tree on its own sample of the rows. A method supplies the `tree`."""
+    """Grows each tree on its own sample of the rows. A subclass supplies the `tree`."""
 
     n_estimators: int = 100
     bootstrap: bool = True
@@ -49,6 +48,7 @@ class BaggedLearner(EnsembleLearner):
     warm_start: bool = False
 
     def tree(self) -> TreeLearner:
+        """Return the learner of the single trees."""
         raise NotImplementedError
 
     def train(self, dataset: Dataset) -> Trained:
@@ -77,7 +77,7 @@ class BaggedLearner(EnsembleLearner):
                 )
             ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
             of_this_table = [bag for bag, old in drawn if old == fingerprint]
-            if earlier and 2 * len(of_this_table) < len(trees):  # too few trees have left out rows of it
+            if earlier and 2 * len(of_this_table) < len(trees):  # too few trees to calibrate on this table
                 before = earlier.model.structure
                 assert isinstance(before, Ensemble)
                 ensemble = replace(ensemble, quantile_shifts=before.calibrated().quantile_shifts)
@@ -153,7 +153,7 @@ class BaggedLearner(EnsembleLearner):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Bagging(OverAnyTree, BaggedLearner):
-    """Any kind of tree, each grown on its own sample of the rows and columns."""
+    """Bagging: any kind of tree, each grown on its own sample of the rows and columns."""
 
     method = "bagging"
 

@@ -1,4 +1,4 @@
-"""Trees grown side by side, each on its own sample: bagging (Breiman, 1996) and the forests."""
+"""Draws each tree's sample, and grows the trees in parallel, for bagging and the forests."""
 
 from dataclasses import dataclass, replace
 
@@ -19,16 +19,17 @@ class Bag:
     """One tree's sample. It is drawn again when needed, which costs less than keeping it."""
 
     seed: int
-    number: int  # the tree's
+    number: int  # the tree's index in the ensemble
     rows: int
     with_replacement: bool
     columns: int
 
     def generator(self, purpose: int) -> np.random.Generator:
+        """Return the random stream for one purpose, which is independent of the others."""
         return np.random.default_rng([self.seed, self.number, purpose])
 
     def draw(self, population: Population) -> Integers:
-        """Places among the population's rows. A row that is drawn twice is there twice."""
+        """Return the sample as positions among the population's rows. A row drawn twice appears twice."""
         generator, count, chances = self.generator(0), population.rows, population.chances
         if population.units is not None:
             places = np.repeat(np.arange(count), self._unit_draws(population)[population.units])
@@ -45,7 +46,7 @@ class Bag:
         return kept if len(kept) else places
 
     def _unit_draws(self, population: Population) -> Integers:
-        """How often each unit is drawn."""
+        """Return how often each unit, a group or a set of duplicate rows, is drawn."""
         count = population.unit_count
         size = max(1, round(count * self.rows / population.rows))
         generator = self.generator(0)
@@ -55,7 +56,7 @@ class Bag:
         return np.bincount(drawn, minlength=count)
 
     def weights(self, data: TrainingSet, population: Population) -> Floats | None:
-        """By row: 0 out of the bag, and else how often it was drawn, times what one draw weighs."""
+        """Return each row's weight in the sample: how often it was drawn, times the weight of one draw."""
         if not self.with_replacement and self.rows >= population.rows and population.chances is None:
             return data.weights
         if population.units is not None and population.chances is None:
@@ -71,21 +72,21 @@ class Bag:
         return weights
 
     def misses(self, population: Population) -> Mask:
-        """By place, whether the tree sees neither that row nor any other of its unit."""
+        """Return for each row of the population whether the tree sees neither it nor any of its unit."""
         if population.units is not None:
             return self._unit_draws(population)[population.units] == 0
         return np.bincount(self.draw(population), minlength=population.rows) == 0
 
     def left_out(self, data: TrainingSet, population: Population) -> Mask:
-        """The same by row."""
+        """Return for each row of the table, including those of zero weight, whether it is out of bag."""
         is_out = np.ones(len(data.targets), dtype=bool)
         is_out[data.rows] = self.misses(population)
-        if data.groups is not None:  # a row that weighs nothing is no stranger to a tree that saw its group
+        if data.groups is not None:  # a row of zero weight isn't out of bag if the tree saw its group
             is_out = (np.bincount(data.groups, ~is_out) == 0)[data.groups]
         return is_out
 
     def grow(self, sample: TrainingSet, make_tree: TreeMaker) -> Tree:
-        """Its tree, given its rows and their weights."""
+        """Grow this bag's tree, given its rows and their weights."""
         if self.columns < (width := len(sample.columns)):
             sample = replace(
                 sample, features=np.sort(self.generator(1).choice(width, self.columns, replace=False))
@@ -97,7 +98,7 @@ class Bag:
 def grow_bagged(
     data: TrainingSet, population: Population, bags: list[Bag], make_tree: TreeMaker
 ) -> list[Tree]:
-    """Each thread takes whole trees."""
+    """Grow a tree for each bag. Each thread takes whole trees."""
     spare_threads = max(1, data.threads // max(len(bags), 1))
 
     def grow_one(bag: Bag) -> Tree:

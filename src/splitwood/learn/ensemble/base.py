@@ -25,8 +25,8 @@ _INHERITED = ("categorical_features", "missing_values", "class_weight", "positiv
 class WarmState:
     """What any ensemble's warm start needs besides the model."""
 
-    # The model forgets the categories of columns that it doesn't test, but a warm start needs their codes.
-    # This is None without warm_start, since it would keep rare categories for nothing.
+    # The model drops the categories of columns that it doesn't test, but a warm start needs their codes. This
+    # is None without warm_start, so that rare categories aren't kept needlessly.
     schema: Schema | None
     missing_values: str  # the setting's repr
 
@@ -37,7 +37,7 @@ class EnsembleLearner(Learner):
 
     min_category_rows: int = FEWEST_ROWS
     verbose: int = 0
-    earlier: Trained | None = internal(None)  # the fit that a warm start goes on from
+    earlier: Trained | None = internal(None)  # the fit that a warm start continues
 
     def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
         """Encode the arguments of `fit`. A warm start uses the codes that the earlier trees know."""

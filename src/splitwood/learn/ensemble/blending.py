@@ -10,14 +10,16 @@ _LEAST_WEIGHT = 0.005
 
 
 def error_products(errors: Floats, weights: Floats) -> Floats:
-    """Members x members, from members x rows x classes. These add up over folds, and are all
-    that a blend needs.
+    """Return the (n_members, n_members) weighted inner products of the members' errors.
+
+    `errors` is (n_members, n_rows, n_classes). The products add up over folds, and are all that `blend`
+    needs.
     """
     return np.einsum("arc,brc->ab", errors * weights[:, None], errors)
 
 
 def blend(products: Floats) -> Floats:
-    """The weights, none negative and adding up to 1, with the least squared error.
+    """Return the non-negative weights, adding up to 1, that have the least squared error.
 
     Those limits keep probabilities valid, and stop similar members from cancelling each other's noise.
     """
@@ -27,7 +29,7 @@ def blend(products: Floats) -> Floats:
         return is_perfect / is_perfect.sum()
     sizes, axes = np.linalg.eigh(products / least)
     root = np.sqrt(np.maximum(sizes, 0))[:, None] * axes.T
-    # Asking for no error and a sum of 1 gives a multiple of the answer.
+    # Least squares toward zero error and a sum of 1 gives a multiple of the constrained solution.
     weights = nnls(np.vstack([root, np.ones(count)]), np.append(np.zeros(count), 1))[0]
     weights[weights < _LEAST_WEIGHT * weights.max()] = 0
     return weights / weights.sum()

@@ -58,7 +58,7 @@ class _BoostingState(WarmState):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Boosting(EnsembleLearner):
-    """Each round adds a tree that takes a Newton step on the loss. A setting of "auto" follows the table."""
+    """Gradient boosting: each round adds a tree that takes a Newton step on the loss."""
 
     method = "boosting"
     takes_several_targets = False
@@ -234,7 +234,8 @@ class Boosting(EnsembleLearner):
         with progress.step(0, 2):
             # Later rows mustn't help to encode each other, so each fold encodes from its own training rows.
             tables = [
-                table_for(np.flatnonzero(mask & TRAIN)) if table.snap else table for mask in folds.masks
+                table_for(np.flatnonzero(mask & TRAIN)) if table.encoded_thresholds else table
+                for mask in folds.masks
             ]
             trial = run(tables, folds.masks, stopping)
         with progress.step(1, 2):
@@ -243,7 +244,10 @@ class Boosting(EnsembleLearner):
         return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]], shift)
 
     def _starting_scores(self, data: TrainingSet, objective: Objective, fold: int, folds: int) -> Floats:
-        """In a warm start each fold goes on from its own trees, or from all if the folds changed."""
+        """Return one fold's raw scores before its first new round.
+
+        In a warm start each fold continues from its own trees, or from all of them if the folds changed.
+        """
         if (earlier := self._earlier_trees) is None:
             return np.tile(objective.core_start, (len(data.targets), 1))
         trees, weights = earlier.trees, earlier.weights

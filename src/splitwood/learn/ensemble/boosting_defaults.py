@@ -1,4 +1,4 @@
-"""Boosting's settings, where the user leaves them to follow the table. docs/boosting.md lists them."""
+"""The values of boosting's "auto" settings, which follow the table. docs/boosting.md lists them."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.losses import Objective, Quantile
 
-# Held-out loss that falls by less than this share of its fall so far has stopped falling.
+# Early stopping ignores an improvement below this share of the improvement so far.
 TOLERANCE = 1e-4
 
 _SMALL, _MIDDLING, _LARGE, _HUGE = 3000, 15_000, 100_000, 1_000_000
@@ -15,7 +15,7 @@ _MOST_ROUNDS, _ROUNDS_WITHOUT_STOPPING = 3000, 200
 
 
 def automatic_settings(data: TrainingSet, objective: Objective, settings: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings that may be "auto": the user's own choices, and the others chosen to suit."""
+    """Return the values of the settings that may be "auto", keeping those that the user gave."""
     given = {
         name: value for name, value in settings.items() if not (isinstance(value, str) and value == "auto")
     }
@@ -23,7 +23,7 @@ def automatic_settings(data: TrainingSet, objective: Objective, settings: dict[s
     has_spare_rounds = stops and rows < _LARGE and "n_estimators" not in given
     leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
     leaf_rows = 20 if rows >= _LARGE else 3
-    if isinstance(objective.loss, Quantile):  # a leaf needs a few rows beyond its quantile, to reach it
+    if isinstance(objective.loss, Quantile):  # a leaf needs a few rows beyond its quantile
         share = objective.quantile
         leaf_rows = max(leaf_rows, round(4 / min(share, 1 - share)))
     automatic = {
@@ -35,7 +35,7 @@ def automatic_settings(data: TrainingSet, objective: Objective, settings: dict[s
         "subsample": 0.75,
         "max_features": _column_share(data, objective),
         "max_bins": BYTE_BINS,
-        # It smooths the model but slows its learning, so it needs rounds to spare.
+        # Random thresholds smooth the model but slow its learning, so they need rounds to spare.
         "random_cut_share": 0.25 if has_spare_rounds else 0.0,
         "n_iter_no_change": 40,
         "folds": 6 if rows < _MIDDLING else 4 if rows < _LARGE else 1,
@@ -44,9 +44,10 @@ def automatic_settings(data: TrainingSet, objective: Objective, settings: dict[s
 
 
 def _column_share(data: TrainingSet, objective: Objective) -> float:
-    """A node that lacks the column it needs makes do with another, which is mostly harmless.
+    """Return the share of the columns to draw at each node.
 
-    But one huge count on the wrong side of a split costs enough to stop the fit.
+    A node that lacks its best column uses another, which is mostly harmless. But under the Poisson loss, one
+    huge count on the wrong side of a split costs enough to stop the fit, so then all are drawn.
     """
     if objective.has_huge_counts:
         return 1.0

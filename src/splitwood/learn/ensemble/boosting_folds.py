@@ -1,4 +1,4 @@
-"""Which rows each booster trains on, and which tell it when to stop."""
+"""Chooses the rows that each booster trains on, and those held out for early stopping."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,22 +22,24 @@ _BLOCKS_PER_HELD_OUT = 11
 
 @dataclass(frozen=True, eq=False)
 class BoostingFolds:
-    masks: list[Integers]  # for each booster, each row's role
+    """The training and validation rows of each booster."""
+
+    masks: list[Integers]  # for each booster, (n_rows,) of TRAIN and TEST flags
     blocks: Integers  # as in Folds
-    refit: Integers | None = None  # the roles in a final booster, if the parts only choose its rounds
+    refit: Integers | None = None  # the mask of a final booster, if the folds only choose its rounds
 
     def holds_out(self, comm: Communicator) -> bool:
         return bool(comm.sum((self.masks[0] & TEST).any()))
 
 
 def _all_training(data: TrainingSet) -> Integers:
-    masks = np.zeros(len(data.targets), dtype=np.int8)
-    masks[data.rows] = TRAIN
-    return masks
+    mask = np.zeros(len(data.targets), dtype=np.int8)
+    mask[data.rows] = TRAIN
+    return mask
 
 
 def make_boosting_folds(data: TrainingSet, holds_out: bool, cv: Any, seed: int, folds: int) -> BoostingFolds:
-    """`folds` serves unless `cv` is given; 1 means a single held-out part."""
+    """Return the folds of `cv`, or else `folds` of them. 1 means one booster with one validation set."""
     everything = _all_training(data)
     if not holds_out or (data.is_tiny and cv is None) or data.row_count < 2:
         return BoostingFolds([everything], make_blocks(data, seed))
@@ -47,11 +49,11 @@ def make_boosting_folds(data: TrainingSet, holds_out: bool, cv: Any, seed: int, 
             [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
         )
     found = make_folds(data, cv, seed, folds if folds > 1 else _BLOCKS_PER_HELD_OUT)
-    parts = list(found.masks[:1] if cv is None and folds == 1 else found.masks)
-    # An average of boosters would slight the rows that few of them train on, such as the latest in time.
-    times_trained = np.sum([masks & TRAIN for masks in parts], axis=0)[data.rows]
-    is_even = cv is None or not data.comm.sum((times_trained != len(parts) - 1).any())
-    return BoostingFolds(parts, found.blocks, None if is_even else everything)
+    masks = list(found.masks[:1] if cv is None and folds == 1 else found.masks)
+    # An average of boosters would underweight rows that few of them train on, such as the latest in time.
+    times_trained = np.sum([mask & TRAIN for mask in masks], axis=0)[data.rows]
+    is_even = cv is None or not data.comm.sum((times_trained != len(masks) - 1).any())
+    return BoostingFolds(masks, found.blocks, None if is_even else everything)
 
 
 def with_validation_rows(
@@ -61,7 +63,7 @@ def with_validation_rows(
     class_weight: Any,
     seed: int,
 ) -> tuple[TrainingSet, BoostingFolds]:
-    """The user's own held-out rows go below the training ones."""
+    """Return the training set with the user's validation rows appended, and the one fold that results."""
     X, y, sample_weight = rows
     if X is None or y is None:
         raise ValueError("X_val and y_val go together.")
@@ -86,7 +88,7 @@ def with_validation_rows(
             np.ones(len(data.targets)) if data.weights is None else data.weights,
             np.ones(source.rows) if weights is None else weights / weights.mean(),
         ]
-    masks = np.r_[_all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
+    mask = np.r_[_all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
     blocks = np.r_[make_blocks(data, seed), np.zeros(source.rows, dtype=np.int8)]
     both = replace(
         data,
@@ -94,4 +96,4 @@ def with_validation_rows(
         targets=np.r_[data.targets, encoded],
         weights=weights,
     )
-    return both, BoostingFolds([masks], blocks)
+    return both, BoostingFolds([mask], blocks)

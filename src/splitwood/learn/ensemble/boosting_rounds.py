@@ -33,24 +33,28 @@ _SHIFT_DIGITS = 10
 
 
 class Fold(NamedTuple):
-    """One booster's view of the table."""
+    """One booster's table, rows and raw scores."""
 
     table: BoostingTable
-    mask: Integers  # by row
-    scores: Floats  # rows x scores, in the core's units, before its first round
+    mask: Integers  # (n_rows,) of TRAIN and TEST flags
+    scores: Floats  # (n_rows, n_scores), in the core's units; the booster updates them in place
 
 
 @dataclass(frozen=True)
 class Stopping:
+    """When boosting stops."""
+
     most_rounds: int
     patience: int | None = None  # None never stops early
-    tolerance: float = 0.0  # the share of the gain so far that a further one must exceed
+    tolerance: float = 0.0  # an improvement counts if it exceeds this share of the improvement so far
 
 
 class Boosted(NamedTuple):
-    trees: list[Tree]  # by round, and within it by part
-    losses: Floats  # by round: the mean loss in training and on the held-out rows, or NaN if there are none
-    shift: Floats  # what the starting score needs added, as splitwood.learn.ensemble.intercept describes
+    """The result of the rounds."""
+
+    trees: list[Tree]  # ordered by round, then by fold
+    losses: Floats  # (n_rounds, 2), the mean training and validation loss; NaN without such rows
+    shift: Floats  # the correction to the intercept, as intercept.py describes
 
 
 def boost(
@@ -61,6 +65,7 @@ def boost(
     seed: int,
     first_round: int,
 ) -> Boosted:
+    """Run a booster for each fold in step, resuming from any checkpoints, until `stopping` says to end."""
     data, comm = folds[0].table.data, folds[0].table.data.comm
     trees, losses = list[Tree](), np.empty((0, 2))
     for _, (some_trees, some_losses) in sorted(comm.load_checkpoints().items()):
@@ -74,11 +79,11 @@ def boost(
             )
             for number, fold in enumerate(folds)
         ]
-    side_by_side = min(data.threads, len(folds)) if comm.is_single else 1
+    parallel_folds = min(data.threads, len(folds)) if comm.is_single else 1
     targets = objective.core_targets(data.targets)
     boosters = [
         _core.Booster(
-            table.cells,
+            table.layout,
             targets,
             data.weights,
             data.classes,
@@ -90,7 +95,7 @@ def boost(
             seed + (number << 32),
             first_round + len(losses),
             comm,
-            data.threads // side_by_side,
+            data.threads // parallel_folds,
         )
         for number, (table, mask, scores) in enumerate(folds)
     ]
@@ -114,9 +119,9 @@ def boost(
     while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping, objective)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
         with progress.unreported():
-            sums = map_in_threads(advance, range(len(folds)), side_by_side)
+            sums = map_in_threads(advance, range(len(folds)), parallel_folds)
         by_fold = [
-            _take_trees(booster, objective, fold.table.snap)
+            _take_trees(booster, objective, fold.table.encoded_thresholds)
             for booster, fold in zip(boosters, folds, strict=True)
         ]
         new_trees = [tree for some in zip(*by_fold, strict=True) for tree in some]
@@ -126,24 +131,24 @@ def boost(
         if stopping.patience is None:
             snapshot, snapshot_rounds = folds, len(losses)
         elif losses[:, 1].argmin() >= len(losses) - rounds:
-            del snapshot  # before its successor takes as much room
+            del snapshot  # free it before the next one is allocated
             snapshot, snapshot_rounds = _copy_scores(folds, objective), len(losses)
         progress.report(len(losses) / stopping.most_rounds)
-    boosters.clear()  # the last step needs their room
+    boosters.clear()  # free their memory for the last step
     end = kept * len(folds)
     shift = _find_shift(objective, snapshot, trees[end : snapshot_rounds * len(folds)])
     return Boosted(trees[:end], losses[:kept], shift)
 
 
 def _copy_scores(folds: Sequence[Fold], objective: Objective) -> Sequence[Fold]:
-    """The boosters update their parts' scores in place."""
+    """Return the folds with copies of their scores, if the intercept's correction will need those."""
     if not objective.loss.balances_totals and not objective.needs_held_out_rows:
         return folds
     return [fold._replace(scores=fold.scores.copy()) for fold in folds]
 
 
 def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[Tree]) -> Floats:
-    """The correction to the intercept. The parts' scores still include the `dropped` trees.
+    """Return the correction to the intercept. The folds' scores still include the `dropped` trees.
 
     It is rounded, so that a fit that lost its snapshot in a restart gets the very same number.
     """
@@ -171,10 +176,10 @@ def rebalanced(
     ensemble: Ensemble, objective: Objective, table: BoostingTable, given: TrainingSet
 ) -> Ensemble:
     """Correct the intercept again if a column is target-encoded, since its codes in training differ."""
-    # For commoner classes the pass would add up to a third to the fit, and bring new rows no closer.
+    # For commoner classes this pass would add up to a third to the fit's time, and not help on new rows.
     has_rare_class = given.classes and given.class_shares.min() < RARE
     if (
-        not table.snap
+        not table.encoded_thresholds
         or not objective.loss.balances_totals
         or not (has_rare_class or objective.link == "exp")
     ):
@@ -184,7 +189,7 @@ def rebalanced(
 
 
 def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], weights: Floats) -> Floats:
-    """Rows x scores after these trees, in the core's units."""
+    """Return the (n_rows, n_scores) raw scores after these trees, in the core's units."""
     ensemble = Ensemble(tuple(trees), "sum", weights / objective.score_unit, start=objective.core_start)
     predictor = EnsemblePredictor(ensemble, data.schema)
     features, rows = predictor.features, np.arange(len(data.targets), dtype=np.int32)
@@ -193,15 +198,18 @@ def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], 
 
 
 def _rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -> int | None:
-    """None while it should go on. The answer doesn't depend on how many rounds came at once."""
+    """Return the number of rounds to keep, or None if boosting should go on.
+
+    The answer doesn't depend on how many rounds were run at once.
+    """
     is_last = len(held_out) >= stopping.most_rounds
     if stopping.patience is None:
         return len(held_out) if is_last else None
     best = np.minimum.accumulate(held_out)
     before, now = best[: -stopping.patience], best[stopping.patience :]
-    # Not a share of the loss itself, which one wild row can make as large as it likes.
+    # The tolerance is relative to the improvement, since one outlier can make the loss itself huge.
     measure = best[0] - now
-    if objective.link == "exp":  # where a few huge counts can make the gain as large as they like
+    if objective.link == "exp":  # here a few huge counts can make the improvement huge too
         measure = np.minimum(measure, now)
     (stalls,) = np.nonzero(before - now <= stopping.tolerance * measure)
     if not len(stalls) and not is_last:
@@ -209,10 +217,13 @@ def _rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) 
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1
 
 
-def _take_trees(booster: _core.Booster, objective: Objective, snap: dict[int, Floats]) -> tuple[Tree, ...]:
+def _take_trees(
+    booster: _core.Booster, objective: Objective, encoded_thresholds: dict[int, Floats]
+) -> tuple[Tree, ...]:
+    """Return the booster's new trees, with thresholds on target-encoded columns moved onto group ends."""
     fields, node_counts = booster.take_trees()
     values = fields.pop("value").reshape(-1, 1, len(objective.start)) * objective.score_unit
-    for feature, allowed in snap.items():
+    for feature, allowed in encoded_thresholds.items():
         nodes = (fields["feature"] == feature) & np.isfinite(fields["threshold"])
         fields["threshold"][nodes] = allowed[
             allowed.searchsorted(fields["threshold"][nodes], side="right") - 1

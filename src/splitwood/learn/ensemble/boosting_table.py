@@ -1,4 +1,4 @@
-"""A table made ready for boosting."""
+"""Prepares a table for boosting: target-encodes the columns with many categories, and bins all columns."""
 
 from dataclasses import dataclass, replace
 
@@ -13,70 +13,83 @@ from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.target_encoding import target_encode
 
 MOST_CATEGORIES_SEARCHED = BYTE_BINS - 1
-_ROWS_PER_LEVEL = 15
-_FEW_LEVELS_LEFT = 64  # once the rare ones are pooled
+_ROWS_PER_CATEGORY = 15
+_FEW_CATEGORIES_LEFT = 64  # once the rare ones are pooled
 
 
 @dataclass(frozen=True, eq=False)
 class BoostingTable:
-    data: TrainingSet  # whose columns with many levels are ranked
-    cells: _core.HistogramLayout
-    snap: dict[int, Floats]  # those columns' thresholds
+    """A table in the form that the core's booster takes."""
+
+    data: TrainingSet  # after target encoding
+    layout: _core.HistogramLayout
+    encoded_thresholds: dict[int, Floats]  # the thresholds that each target-encoded column allows
 
 
 def prepare(
-    data: TrainingSet, learned: Integers, blocks: Integers, max_bins: int, earlier: Schema | None
+    data: TrainingSet, train_rows: Integers, blocks: Integers, max_bins: int, earlier: Schema | None
 ) -> BoostingTable:
-    """Only the `learned` rows have a say in bins and ranks. `earlier` holds the ranks that a
-    warm start keeps.
+    """Target-encode and bin the table, learning both from `train_rows` alone.
+
+    In a warm start, `earlier` holds the order of the categories, which is kept.
     """
-    described, columns, snap = list(data.schema.columns), list(data.columns), {}
+    described, columns, encoded_thresholds = list(data.schema.columns), list(data.columns), {}
     for feature, column in enumerate(data.schema.columns):
         before = None if earlier is None else earlier.columns[feature]
-        is_many = _is_ranked(feature, data) if before is None else before.kind == "ordered"
-        if column.kind != "category" or not is_many:
+        is_encoded = _needs_target_encoding(feature, data) if before is None else before.kind == "ordered"
+        if column.kind != "category" or not is_encoded:
             continue
         weights = np.zeros(len(data.targets))
-        weights[learned] = 1 if data.weights is None else data.weights[learned]
-        ranked = target_encode(
+        weights[train_rows] = 1 if data.weights is None else data.weights[train_rows]
+        encoded = target_encode(
             column,
             columns[feature][:],
-            _ranking_target(data),
+            _encoding_target(data),
             weights,
             blocks,
             data.comm,
             before,
         )
-        described[feature], columns[feature], snap[feature] = ranked.column, ranked.values, ranked.ends
+        described[feature], columns[feature], encoded_thresholds[feature] = (
+            encoded.column,
+            encoded.values,
+            encoded.ends,
+        )
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
-    binned = bin_table(data.schema, columns, learned, max_bins, data.threads, data.comm, keep_rows=False)
+    binned = bin_table(data.schema, columns, train_rows, max_bins, data.threads, data.comm, keep_rows=False)
     return BoostingTable(
-        data, _core.HistogramLayout(binned.table, not data.comm.is_single, data.threads), snap
+        data, _core.HistogramLayout(binned.table, not data.comm.is_single, data.threads), encoded_thresholds
     )
 
 
 def as_predicted(table: BoostingTable, given: TrainingSet) -> TrainingSet:
-    """The `given` rows with their levels' final ranks, where training ranked each by the rows before it."""
+    """Return the `given` rows encoded as in prediction, with each category's final code.
+
+    In training, each row's code came from the rows before it instead.
+    """
     schema, columns = table.data.schema, list(given.columns)
-    for feature in table.snap:
+    for feature in table.encoded_thresholds:
         codes = given.schema.columns[feature].recoding(schema.columns[feature])
         columns[feature] = recoded(columns[feature][:], codes)
     return replace(given, schema=schema, columns=columns)
 
 
-def _is_ranked(feature: int, data: TrainingSet) -> bool:
-    """One ranking can't serve many classes, so there a search is better wherever the rows can bear it."""
+def _needs_target_encoding(feature: int, data: TrainingSet) -> bool:
+    """Return whether a column has too many categories to search their subsets.
+
+    One order can't suit many classes, so with those the search is used whenever there are enough rows.
+    """
     categories = len((data.unpooled or data.schema).columns[feature].categories)
-    if len(data.schema.columns[feature].categories) <= _FEW_LEVELS_LEFT:
+    if len(data.schema.columns[feature].categories) <= _FEW_CATEGORIES_LEFT:
         return False
     return categories > MOST_CATEGORIES_SEARCHED and (
-        data.classes <= 2 or data.row_count < _ROWS_PER_LEVEL * categories
+        data.classes <= 2 or data.row_count < _ROWS_PER_CATEGORY * categories
     )
 
 
-def _ranking_target(data: TrainingSet) -> Floats:
+def _encoding_target(data: TrainingSet) -> Floats:
     y = data.targets
-    if not data.classes:  # so that a wild outlier doesn't rank its level
+    if not data.classes:  # clipped, so that one outlier can't decide its category's code
         return np.clip(y, *np.quantile(data.drawn(y), [0.001, 0.999]))
     commonest = np.argsort(-data.class_totals, kind="stable")[:32]
     return y if data.classes == 2 else (y == commonest).astype(float)

@@ -1,4 +1,4 @@
-"""The quantile of some errors that covers a new one as often as it says (Vovk and others, 2005)."""
+"""Conformal quantiles, which cover a new error with the stated probability (Vovk and others, 2005)."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from splitwood.arrays import Floats
 
 
 def covering_quantiles(errors: Floats, weights: Floats | None, quantiles: Floats) -> Floats:
-    """One for each level, from levels x rows.
+    """Return a conformal quantile for each of `quantiles`, given errors of shape (n_quantiles, n_rows).
 
-    A new error is as likely to fall in any of the gaps between n others, or beyond either end.
+    A new error is equally likely to fall in any interval between n others, or beyond either end.
     """
     weights = np.ones(errors.shape[1]) if weights is None else weights
     order = np.argsort(errors, kind="stable")

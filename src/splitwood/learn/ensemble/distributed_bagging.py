@@ -1,4 +1,4 @@
-"""Bagged trees, shared out whole among the peers of a cluster."""
+"""Grows bagged trees on a cluster, where each tree is grown whole by one worker."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,24 +29,24 @@ def grow_shared(
     max_bins: int | None,
     worker_group: Communicator,
 ) -> list[Tree]:
-    """The first of the `worker_group` gets all the trees. The others get one, since their models aren't used.
+    """Grow the bags' trees across the workers, each of which holds the whole table or a shard.
 
-    Each has either the whole table, or a shard of it as one of the data's peers.
+    The first worker gets all the trees back. The others get only one, since their models aren't used.
     """
     done = worker_group.checkpoint_keys()
     waiting = [bag for bag in bags if bag.number not in done]
     if data.comm.is_single:
         size = worker_group.world_size * _TREES_PER_THREAD_AT_ONCE * worker_group.max(data.threads)
-        for wave in _waves(waiting, size, len(bags)):
-            own = wave[worker_group.rank :: worker_group.world_size]
+        for batch in _batches(waiting, size, len(bags)):
+            own = batch[worker_group.rank :: worker_group.world_size]
             with progress.unreported():
                 trees = grow_bagged(data, population, own, make_tree)
             worker_group.save_checkpoints({bag.number: tree for bag, tree in zip(own, trees, strict=True)})
     else:
         bins = _bins_of(data, max_bins) if max_bins and not data.is_coded else []
-        for wave in _waves(waiting, worker_group.world_size, len(bags)):
+        for batch in _batches(waiting, worker_group.world_size, len(bags)):
             samples = [
-                (bag, _fetch_sample(data, bag, population, bins, owner)) for owner, bag in enumerate(wave)
+                (bag, _fetch_sample(data, bag, population, bins, owner)) for owner, bag in enumerate(batch)
             ]
             with progress.unreported():
                 worker_group.save_checkpoints(
@@ -58,7 +58,7 @@ def grow_shared(
     ]
 
 
-def _waves(waiting: list[Bag], size: int, trees: int) -> Iterator[list[Bag]]:
+def _batches(waiting: list[Bag], size: int, trees: int) -> Iterator[list[Bag]]:
     for first in range(0, len(waiting), size):
         progress.report(1 - (len(waiting) - first) / trees)
         yield waiting[first : first + size]
@@ -77,7 +77,7 @@ def _bins_of(data: TrainingSet, max_bins: int) -> list[Bins | None]:
 def _fetch_sample(
     data: TrainingSet, bag: Bag, population: Population, bins: list[Bins | None], owner: int
 ) -> TrainingSet | None:
-    """The rows that the bag draws, for its `owner` alone."""
+    """Gather the bag's rows and weights on the worker `owner`. The others get None."""
     places, times = np.unique(bag.draw(population), return_counts=True)
     weights = times.astype(np.float64) if population.weights is None else times * population.weights[places]
     if (sample := fetch_rows(data, places, owner)) is None:
@@ -87,14 +87,17 @@ def _fetch_sample(
 
 
 def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet | None:
-    """A table of the rows at these ascending places among all that count, for its `owner` alone."""
+    """Gather some rows on the worker `owner`. The others get None.
+
+    `places` are ascending positions among all workers' rows of positive weight.
+    """
     first = data.comm.exclusive_scan(len(data.rows))
     rows = data.rows[places[(places >= first) & (places < first + len(data.rows))] - first]
     fields = {name: own[rows] for name in _BY_ROW if (own := getattr(data, name)) is not None}
     pieces = data.comm.allgather([*fields.values(), *(values.take(rows) for values in data.columns)], owner)
     if not pieces:
         return None
-    joined = [*map(_end_to_end, zip(*pieces, strict=True))]
+    joined = [*map(_concatenate, zip(*pieces, strict=True))]
     return replace(
         data,
         **dict(zip(fields, joined, strict=False)),
@@ -104,7 +107,7 @@ def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet |
     )
 
 
-def _end_to_end(pieces: tuple[Any, ...]) -> Any:
+def _concatenate(pieces: tuple[Any, ...]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
     if isinstance(pieces[0], CodedColumn):

@@ -14,7 +14,7 @@ from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits
 from splitwood.learn.tree.cart import Cart
 
-# By `max_bins`: when a node looks at the values within a bin. With a number of bins it never does.
+# When a node tries thresholds within a bin, by `max_bins`. With a number of bins it never does.
 _REFINING: dict[Any, _core.Refining] = {"auto": _core.Refining.when_crowded, None: _core.Refining.always}
 _TREE_SETTINGS = (
     *(one.name for one in fields(SizeLimits)),

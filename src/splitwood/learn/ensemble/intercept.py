@@ -1,4 +1,4 @@
-"""A last correction to a booster's starting score, so that its totals balance and its quantile covers.
+"""Corrects a booster's intercept, so that its predicted totals are right and its quantile has its coverage.
 
 Short steps, early stopping and the averaging of log odds all leave a rare event's total too low.
 """
@@ -13,7 +13,7 @@ from splitwood.learn.ensemble.conformal import covering_quantiles
 from splitwood.learn.ensemble.losses import Objective
 from splitwood.model.ensemble import LARGEST_EXPONENT
 
-# A total that is this close, as a share of itself, balances.
+# A predicted total within this relative error of the observed one is good enough.
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
 _VALUES_AT_ONCE = 65_536
 
@@ -21,9 +21,9 @@ _VALUES_AT_ONCE = 65_536
 def balancing_shift(
     objective: Objective, data: TrainingSet, is_trained: Mask | bool, scores: Floats
 ) -> Floats:
-    """What makes the predicted total of each class, or of a count, the observed one on the rows trained on.
+    """Return the shift that makes each class's or count's predicted training total equal the observed.
 
-    `scores` is by row, in the core's units.
+    `scores` is (n_rows, n_scores), in the core's units.
     """
     comm, targets = data.comm, objective.core_targets(data.targets[:, 0])
     weights = np.ones(len(targets)) if data.weights is None else data.weights.copy()
@@ -32,9 +32,9 @@ def balancing_shift(
         rates = np.exp(np.minimum(scores[:, 0], LARGEST_EXPONENT))
         return np.log([comm.total(weights * targets) / comm.total(weights * rates)])
     observed, factors = comm.totals(targets, weights, data.classes), np.ones(data.classes)
-    # Whole multiples of this add up exactly, however the rows are shared among peers.
+    # Whole multiples of this add up exactly, however the rows are divided among workers.
     unit = math.ldexp(1, math.frexp(observed.sum())[1] - 61)
-    # Iterative scaling. Newton's method would move the boundary of a model that is nearly certain.
+    # This is iterative scaling. Newton's method would move the boundary of a model that is nearly certain.
     for _ in range(_MOST_STEPS):
         expected = comm.allreduce(_expected_totals(scores, weights, factors, unit)) * unit
         ratios = np.divide(observed, expected, out=np.ones(data.classes), where=observed * expected > 0)
@@ -45,7 +45,7 @@ def balancing_shift(
 
 
 def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: float) -> Integers:
-    """Of each class, with its odds multiplied by its factor. A few rows at a time spare memory."""
+    """Return each class's predicted total, in multiples of `unit`, with its odds scaled by its factor."""
     totals, step = np.zeros(len(factors), dtype=np.int64), _VALUES_AT_ONCE // len(factors)
     for begin in range(0, len(scores), step):
         own = scores[begin : begin + step].T
@@ -57,7 +57,7 @@ def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: flo
 
 
 def covering_shift(objective: Objective, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
-    """The quantile of the errors on these held-out `rows`, in the core's units."""
+    """Return the objective's quantile of the errors on these held-out rows, in the core's units."""
     errors = data.comm.concatenate(objective.core_targets(data.targets[rows, 0]) - scores)
     if not len(errors):
         return np.zeros(1)

@@ -17,14 +17,15 @@ from splitwood.model.ensemble import Link, weighted_quantiles
 
 # The share that a class is given if no row of positive weight has it.
 _LEAST_SHARE = 1e-12
-# To a robust loss a wilder target is no different, but it would round every other row out of the mean loss.
+# Targets are clipped at this many times their scale. A robust loss treats a larger one no differently, but it
+# would round every other row out of the mean loss.
 _FARTHEST = 1e9
-# In log odds or the log of a rate, where a Newton step from far away would overshoot without bound.
+# The longest step in log odds or log rate, where a Newton step from far away can overshoot without bound.
 _MAX_LOG_STEP = 4.0
 
 
 class Loss:
-    """What boosting minimises. `y` is (n_rows,), with classes as codes from 0.
+    """The function that boosting minimises. `y` is (n_rows,), with classes as codes from 0.
 
     `raw` holds the scores before the link: (n_rows,), or (n_rows, n_classes) under the softmax link.
     """
@@ -57,6 +58,7 @@ class Loss:
 
     @property
     def refits_leaves(self) -> bool:
+        """Whether the loss sets its leaves' values itself, by overriding `leaf_values`."""
         return type(self).leaf_values is not Loss.leaf_values
 
     def objective(self, data: TrainingSet) -> "Objective":
@@ -74,16 +76,16 @@ class Loss:
 
 @dataclass(frozen=True, eq=False)
 class Objective:
-    """A loss on one table. The core gets targets of about unit size, so that no setting has their units."""
+    """A loss fitted to one table. The core gets targets of about unit size, so settings have no units."""
 
     loss: Loss
     start: Floats  # the model's raw score before any tree
     core_start: Floats  # the same in the core's units
     offset: float = 0.0
     scale: float = 1.0  # a power of two, which divides the targets exactly
-    limit: float = math.inf  # of a target's size in the core
+    limit: float = math.inf  # the core's targets are clipped to this size
     gradient_unit: float = 1.0  # what a gradient of 1 in the core stands for
-    loss_unit: float = 1.0  # and a loss of 1
+    loss_unit: float = 1.0  # what a loss of 1 in the core stands for
     quantile: float = 0.5
 
     @property
@@ -96,7 +98,7 @@ class Objective:
 
     @property
     def needs_held_out_rows(self) -> bool:
-        """A model is drawn toward its training rows, so they can't tell what share of new rows it covers."""
+        """Whether a quantile must be calibrated on held-out rows, since training rows are overfitted."""
         return isinstance(self.loss, Quantile) and self.quantile != 0.5
 
     @property

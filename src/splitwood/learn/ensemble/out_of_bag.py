@@ -1,4 +1,4 @@
-"""What the rows that a tree never saw say about the ensemble, and about each column (Breiman, 2001)."""
+"""Out-of-bag predictions, scores and permutation importances (Breiman, 2001)."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -28,14 +28,17 @@ _MOST_ROWS_PERMUTED = 10_000
 def predict_out_of_bag(
     predictor: EnsemblePredictor, bags: Sequence[Bag], data: TrainingSet, population: Population
 ) -> Floats:
-    """Rows x outputs x classes, from the trees that didn't see each row; NaN if all did."""
+    """Predict each row with the trees that didn't see it, as (n_rows, n_outputs, n_classes).
+
+    A row that every tree saw gets NaN.
+    """
     packed = np.stack([np.packbits(bag.left_out(data, population)) for bag in bags])
 
-    def judges(rows: slice) -> Mask:
+    def out_of_bag_mask(rows: slice) -> Mask:
         bits = np.unpackbits(packed[:, rows.start // 8 : rows.stop // 8 + 1], axis=1)
         return bits[:, rows.start % 8 :][:, : rows.stop - rows.start].view(bool)
 
-    return predictor.find_values_by(as_rows(data, predictor.features), judges)
+    return predictor.find_values_by(as_rows(data, predictor.features), out_of_bag_mask)
 
 
 def score_out_of_bag(
@@ -45,7 +48,7 @@ def score_out_of_bag(
     weights: Floats | None,
     scorer: Callable[..., float] | None,
 ) -> dict[str, Any]:
-    """Return scikit-learn's out-of-bag score and predictions. `weights` are the user's own, by given row."""
+    """Return scikit-learn's out-of-bag score and predictions. `weights` are those that the user gave."""
     if weights is not None and data.origins is not None:
         weights = (weights / np.maximum(np.bincount(data.origins, minlength=len(weights)), 1))[data.origins]
     weights = np.ones(len(values)) if weights is None else weights
@@ -60,7 +63,7 @@ def score_out_of_bag(
     score = np.nan
     if is_scored.sum() > 1:
         score = _score(model, data.targets[is_scored], values[is_scored], weights[is_scored], scorer)
-    if data.origins is not None:  # a row's cases were left out by different trees
+    if data.origins is not None:  # average over each row's cases, which different trees left out
         sums = np.zeros((data.given_rows, *values.shape[1:]))
         np.add.at(sums, data.origins[is_scored], values[is_scored])
         counts = np.bincount(data.origins[is_scored], minlength=len(sums))
@@ -93,10 +96,10 @@ def r_squared(errors: Floats, variances: Floats) -> float:
 def permutation_importances(
     trees: Sequence[Tree], bags: Sequence[Bag], data: TrainingSet, population: Population
 ) -> Floats:
-    """How much a tree's squared error on its out-of-bag rows rises when one column is shuffled among them.
+    """Return how much shuffling each column raises a tree's squared error on its out-of-bag rows.
 
-    It is averaged over the trees, and given as a share of the error of always guessing the mean. For
-    classes the error is Brier's score.
+    The rise is averaged over the trees, and divided by the error of always predicting the mean. For classes
+    the error is the Brier score.
     """
     weights = np.ones(len(data.targets)) if data.weights is None else data.weights
 
@@ -116,8 +119,10 @@ def permutation_importances(
         return np.bincount(features, changes, len(data.columns)) / weights[rows].sum()
 
     found = [rise for rise in map_in_threads(rises, range(len(trees)), data.threads) if rise is not None]
-    guessing = data.root_impurity("gini" if data.classes else "squared_error") * data.targets.shape[1]
-    return np.mean(found, axis=0) / guessing if found and guessing else np.zeros(len(data.columns))
+    baseline_error = data.root_impurity("gini" if data.classes else "squared_error") * data.targets.shape[1]
+    return (
+        np.mean(found, axis=0) / baseline_error if found and baseline_error else np.zeros(len(data.columns))
+    )
 
 
 def _errors(values: Floats, nodes: Integers, data: TrainingSet, rows: Integers) -> Floats:

@@ -31,9 +31,9 @@ from splitwood.model.quantiles import (
 from splitwood.model.tree import Tree
 
 _MOST_ROWS, _MOST_TREES, _MOST_DRAWS = 2000, 50, 400
-# Where the trees leave out fewer rows than this, a few spare ones are grown on part of the table.
+# If the trees leave out less than the first share of the rows, a few spare trees are grown on the second.
 _LEAST_SHARE_LEFT_OUT, _SHARE_FOR_SPARES = 0.2, 0.6
-_SPARES_PER_TREE = 0.05, 0.1  # with leaves of one row, and of more
+_SPARES_PER_TREE = 0.05, 0.1  # for leaves of one row, and for larger leaves
 _LARGE_LEAF_ROWS = 7.5
 # A shift is in units of the spread around its quantile. Where that is 0, no shift could cover the row.
 _LONGEST_SHIFT = 10.0
@@ -47,7 +47,10 @@ def prepare_shifts(
     make_tree: TreeMaker,
     worker_group: Communicator,
 ) -> Callable[[], Floats | None] | None:
-    """A function that finds them, for the first of the `worker_group`. `bags` were drawn from this table."""
+    """Return a function that computes the shifts on first use, or None on all workers but the first.
+
+    `bags` are those that were drawn from this table.
+    """
     count = min(population.rows, _MOST_ROWS)
     places = np.arange(count) * population.rows // count
     calibration = fetch_rows(data, places, 0)
@@ -68,7 +71,7 @@ def prepare_shifts(
         bags = bags[: _MOST_TREES * (1 if draws_per_tree > 2 else 2)]
         own_trees = [trees[bag.number] for bag in bags]
         is_out = np.stack([bag.misses(population)[places] for bag in bags])
-        is_out |= leaves_few_out and has_large_leaves  # which one row hardly moves
+        is_out |= leaves_few_out and has_large_leaves  # one row hardly moves a large leaf, so all can serve
     return cache(
         partial(_find_shifts, replace(calibration, threads=1), own_trees, is_out, len(trees), draws_per_tree)
     )
@@ -77,7 +80,10 @@ def prepare_shifts(
 def _grow_spare_trees(
     data: TrainingSet, population: Population, bags: Sequence[Bag], make_tree: TreeMaker
 ) -> tuple[list[Tree], Mask]:
-    """For a model whose trees see every row: a few more, and by place the rows that those don't see."""
+    """Grow a few trees on a subset of the rows, for a model whose own trees see nearly all of them.
+
+    Return those trees, and which of the population's rows they don't see.
+    """
     cut = replace(bags[0], rows=round(_SHARE_FOR_SPARES * population.rows), with_replacement=False)
     is_out, weights = cut.misses(population), np.zeros(len(data.targets))
     weights[data.rows] = ~is_out * (1 if data.weights is None else data.weights[data.rows])
@@ -90,7 +96,7 @@ def _grow_spare_trees(
 def _find_shifts(
     calibration: TrainingSet, trees: Sequence[Tree], is_out: Mask, model_trees: int, draws_per_tree: int
 ) -> Floats | None:
-    """Outputs x levels. `is_out` is trees x calibration rows."""
+    """Return the shifts as (n_outputs, n_quantiles). `is_out` is (n_trees, n_calibration_rows)."""
     times_out = is_out.sum(axis=0)
     (tried,) = np.nonzero(times_out)
     if len(tried) < 2:

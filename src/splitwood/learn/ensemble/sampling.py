@@ -13,20 +13,20 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.training_set import TrainingSet
 
-# However light a class is, a sample keeps so many of its rows, and this share of the second largest class's.
+# However light a class is, a sample keeps this many of its rows, and this share of the second largest class.
 _FEWEST_ROWS_KEPT, _LEAST_SHARE_KEPT = 50, 0.25
-# Leaves of so many rows hold a mix of classes, in which the weights count by themselves.
+# Leaves of this many rows hold a mix of classes, so the weights take effect without thinning.
 _MIXED_LEAF_ROWS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """The rows that count, with the peers'."""
+    """The rows of positive weight, on all workers, from which the samples are drawn."""
 
     rows: int
-    weights: Floats | None = None  # what one draw of each row weighs
-    chances: Floats | None = None  # of being kept, if any is below 1
-    units: Integers | None = None  # from 0, with none unused; the rows of one are drawn together
+    weights: Floats | None = None  # (n_rows,), the weight of one draw of each row
+    chances: Floats | None = None  # (n_rows,), the chance of being kept; None if all are 1
+    units: Integers | None = None  # (n_rows,), numbered from 0; the rows of a unit are drawn together
 
     @cached_property
     def unit_count(self) -> int:
@@ -40,7 +40,7 @@ class Population:
 
 
 def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -> Population:
-    """`leaf_rows` is the size of the trees' leaves."""
+    """Return the population to draw from, for trees whose leaves hold about `leaf_rows` rows."""
 
     def of_all_workers(by_row: Array) -> Array:
         return data.comm.concatenate(data.counted(by_row))
@@ -54,7 +54,7 @@ def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -
         labels = np.unique(of_all_workers(data.targets[:, 0]), return_inverse=True)[1]
     sizes = np.bincount(labels)
     by_class = np.split(weights[np.argsort(labels, kind="stable")], sizes.cumsum()[:-1])
-    # The mean, unless a few huge weights have raised it.
+    # A class's usual weight is its mean, unless a few huge weights have raised that.
     usual = np.array([min(own.mean(), 2 * np.median(own)) for own in by_class])
     fewest = max(_FEWEST_ROWS_KEPT, _LEAST_SHARE_KEPT * np.sort(sizes)[-2:][0])
     # The larger the leaves, the fewer rows need be dropped.
@@ -68,7 +68,7 @@ def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -
 
 
 def draw_by_weight(cumulative_weights: Floats, size: int, generator: np.random.Generator) -> Integers:
-    """Places, with replacement. Sorting the draws first makes the search a single pass."""
+    """Draw positions by weight, with replacement. Sorting the draws makes the search a single pass."""
     return cumulative_weights[:-1].searchsorted(
         np.sort(generator.random(size)) * cumulative_weights[-1], side="right"
     )

@@ -60,7 +60,7 @@ class Stacking(Learner):
 
         with self.progress_bar():
             for step, mask in enumerate(folds):
-                # A row of weight 0 is no row, which spares slicing the table and keeps every class's column.
+                # A weight of 0 leaves a row out without slicing the table, and keeps every class's column.
                 test, trained = np.flatnonzero(mask & TEST), train_all(step, weights * (mask & TRAIN))
                 predictions = np.stack([self._predict(one.model, dataset, origins[test]) for one in trained])
                 truth = data.targets[test] == np.arange(data.classes) if data.classes else data.targets[test]
@@ -75,7 +75,7 @@ class Stacking(Learner):
         return Trained(replace(model, provenance=kept[0].provenance), details)
 
     def _members(self, rows: int) -> dict[str, Learner]:
-        """Return the members, set to read weights as the stack does and to keep to its order in time."""
+        """Return the members, set to use the stack's kind of weights and its order in time."""
         given = self.estimators or {
             name: METHODS[method].make_learner(self.task, random_state=self.random_state)
             for name, method in DEFAULT_MEMBERS.items()

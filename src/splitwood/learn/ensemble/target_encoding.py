@@ -1,8 +1,8 @@
-"""Columns with many levels, for boosting.
+"""Ordered target encoding of columns with many categories, for boosting.
 
-A search among thousands of levels would memorise them. So the levels are ranked once by their mean target,
-and the column is split as an ordered one. In training, a row's level is ranked by earlier rows alone, and
-so never by the row's own target (Prokhorenkova and others, 2018).
+A search among thousands of categories would memorise them. So the categories are sorted once by their mean
+target, and the column is split as an ordered one. In training, a row is encoded from earlier rows alone, and
+so never from its own target (Prokhorenkova and others, 2018).
 """
 
 from dataclasses import dataclass, replace
@@ -13,17 +13,21 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.communicator import Communicator
 from splitwood.data.schema import Column
 
-# A level's mean counts some rows at the overall mean besides its own: fewer, the more that levels differ.
+# A category's mean is smoothed with a prior of this many rows at the overall mean: fewer, the more that
+# categories differ.
 _FEWEST_PRIOR_ROWS, _MOST_PRIOR_ROWS = 0.01, 5.0
-# Groups end at so many quantiles of the rows, and at so many of the widest steps between levels.
+# The sorted categories are grouped, with ends at this many quantiles of the rows, and at this many of the
+# widest steps between means.
 _QUANTILES, _WIDE_STEPS = 32, 96
 
 
 @dataclass(frozen=True, eq=False)
 class TargetEncoded:
-    column: Column  # ordered by rank
-    values: Array  # by row: the code of the last level in its group
-    ends: Floats  # those codes
+    """A column after target encoding."""
+
+    column: Column  # ordered, with its categories sorted by their mean target
+    values: Array  # (n_rows,), the code of the last category in each row's group
+    ends: Floats  # (n_groups,), the code of each group's last category
 
 
 def target_encode(
@@ -35,15 +39,17 @@ def target_encode(
     comm: Communicator,
     earlier: Column | None = None,
 ) -> TargetEncoded:
-    """`target` is rows x dimensions, of which the levels' means' principal one is used. Rows come in the
-    order of their `blocks`, and one that weighs 0 is ranked as a new row would be. `earlier` is a
-    ranking to keep.
+    """Encode a column of category codes by the categories' mean target.
+
+    `target` is (n_rows, n_dimensions), and is projected on the principal axis of the categories' means. Rows
+    count as earlier or later by their `blocks`. A row of zero weight is encoded as a new row would be.
+    `earlier` is a column whose order of categories must be kept.
     """
     count = len(column.categories)
     (rows,) = np.nonzero(codes >= 0)
     categories = codes[rows].astype(np.intp)
     weights = comm.on_grid(weights)
-    centred = target - [comm.mean(part, weights) for part in target.T]
+    centred = target - [comm.mean(dimension, weights) for dimension in target.T]
     residuals, weights, blocks = (centred * weights[:, None])[rows], weights[rows], blocks[rows]
 
     def by_category(amounts: Floats, places: Integers | slice = slice(None)) -> Floats:
@@ -51,7 +57,7 @@ def target_encode(
 
     sizes, sums = (
         by_category(weights),
-        np.column_stack([by_category(comm.on_grid(part)) for part in residuals.T]),
+        np.column_stack([by_category(comm.on_grid(dimension)) for dimension in residuals.T]),
     )
     axis = _principal_axis(sums / np.sqrt(sizes + _MOST_PRIOR_ROWS)[:, None])
     residuals, totals = comm.on_grid((residuals * axis).sum(axis=1)), (sums * axis).sum(axis=1)
@@ -66,30 +72,30 @@ def target_encode(
         so_far += by_category(residuals, places)
         weight_so_far += by_category(weights, places)
 
-    ranking, all_names, unseen_category = np.flatnonzero(sizes), column.categories, column.unseen_category
+    order, all_names, unseen_category = np.flatnonzero(sizes), column.categories, column.unseen_category
     if unseen_category is None:
-        # One more level, at the overall mean, stands in for new ones. It trains on each level's first rows.
+        # An extra category at the overall mean represents unseen ones. Each category's first rows train it.
         all_names = (*all_names, unseen_category := column.unused_name("(new)"))
         means, sizes = np.append(means, 0), np.append(sizes, 0)
-    ranking = np.union1d(ranking, [all_names.index(unseen_category)])
-    ranking = ranking[np.argsort(means[ranking], kind="stable")]
-    names = earlier.categories if earlier else tuple(all_names[category] for category in ranking)
-    lasts = _group_ends(ascending := means[ranking], sizes[ranking])
+    order = np.union1d(order, [all_names.index(unseen_category)])
+    order = order[np.argsort(means[order], kind="stable")]
+    names = earlier.categories if earlier else tuple(all_names[category] for category in order)
+    lasts = _group_ends(ascending := means[order], sizes[order])
     between = (ascending[lasts[:-1]] + ascending[lasts[:-1] + 1]) / 2
-    ends = np.floor(lasts * len(names) / len(ranking))
+    ends = np.floor(lasts * len(names) / len(order))
     values = np.full(len(codes), np.nan)
     values[rows] = ends[between.searchsorted(seen)]
     values[codes < 0] = ends[between.searchsorted(0)]
     if earlier is not None:
         return TargetEncoded(earlier, values, ends)
-    ranked = replace(column, kind="ordered", categories=names, unseen_category=unseen_category)
-    return TargetEncoded(ranked, values, ends)
+    encoded = replace(column, kind="ordered", categories=names, unseen_category=unseen_category)
+    return TargetEncoded(encoded, values, ends)
 
 
 def _prior_rows(
     sizes: Array, totals: Floats, residuals: Floats, weights: Floats, comm: Communicator
 ) -> float:
-    """The variance within levels over that between them, by the method of moments."""
+    """Return the prior's weight: the variance within categories over that between them, by moments."""
     present, rows = int(np.count_nonzero(sizes)), comm.sum(len(residuals))
     if rows - present < 30:
         return _MOST_PRIOR_ROWS
@@ -104,7 +110,7 @@ def _prior_rows(
 
 
 def _group_ends(ascending: Floats, sizes: Floats) -> Integers:
-    """Each group's last place. Levels with one mean stay together, and those at 0 stand alone."""
+    """Return each group's last position. Equal means share a group, and those at 0 get their own."""
     reach = np.cumsum(sizes)
     even = np.minimum(reach.searchsorted(np.linspace(0, reach[-1], _QUANTILES + 1)[1:]), len(reach) - 1)
     steps = np.diff(ascending)
@@ -117,7 +123,7 @@ def _group_ends(ascending: Floats, sizes: Floats) -> Integers:
 def _principal_axis(spread: Floats) -> Floats:
     if spread.shape[1] == 1:
         return np.ones(1)
-    # Power iteration in plain sums, since a linear algebra library's last bits depend on its threads.
+    # Power iteration uses plain sums here, since a linear algebra library's last bits depend on its threads.
     axis = np.cos(np.arange(1.0, spread.shape[1] + 1) ** 2)
     for _ in range(20):
         axis = (spread * (spread * axis).sum(axis=1, keepdims=True)).sum(axis=0)

@@ -1,4 +1,4 @@
-"""Joins trees, and gives a tree's nodes the figures of other targets."""
+"""Joins subtrees under a tree's leaves, and recomputes a tree's nodes for another target."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,10 @@ from splitwood.model.tree import Tree
 
 
 def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
-    """The splits of `top`, with a subtree in place of each leaf. Its figures are the subtrees', by Gini."""
+    """Return `top` with a subtree in place of each leaf.
+
+    The counts, class shares and Gini impurities of the top's nodes are recomputed from the subtrees.
+    """
     trees = [top, *subtrees]
     starts = np.cumsum([0, *(tree.node_count for tree in trees)])
     first_child = np.concatenate(
@@ -30,14 +33,14 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
         own = np.concatenate([getattr(tree, name) for tree in subtrees])
         return np.concatenate([np.zeros_like(own, shape=(top.node_count, *own.shape[1:])), own])[order]
 
-    figures: dict[str, Any] = splits.take(order).split_fields()
-    figures |= {
+    fields: dict[str, Any] = splits.take(order).split_fields()
+    fields |= {
         name: joined(name) for name in ("n_node_samples", "weighted_n_node_samples", "impurity", "observed")
     }
     surrogates = top.surrogates and Surrogates.join(
         [tree.surrogates for tree in trees if tree.surrogates]
     ).take(order)
-    tree = Tree(**figures, value=figures["observed"], surrogates=surrogates)
+    tree = Tree(**fields, value=fields["observed"], surrogates=surrogates)
     for node in np.flatnonzero(order < top.node_count)[::-1]:
         children, weights = np.array(tree.children(node)), tree.weighted_n_node_samples
         tree.n_node_samples[node], weights[node] = (
@@ -50,7 +53,10 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
 
 
 def with_means_of(y: Floats, tree: Tree, data: TrainingSet, leaves: Integers) -> Tree:
-    """With each node's mean and variance of `y`. That and the `leaves` are for the rows that count."""
+    """Return the tree with each node's mean and variance of `y` as its value and impurity.
+
+    `y` and `leaves` have an entry for each row of positive weight.
+    """
     weights, totals = 1 if data.weights is None else data.counted(data.weights), tree.weighted_n_node_samples
     labels = leaves.astype(np.float64)
     means = tree.sum_upward(data.comm.totals(labels, weights * y, tree.node_count)) / totals

@@ -1,4 +1,4 @@
-"""Grows a tree: from sorted columns a depth at a time, or from bins in the core's own loop."""
+"""Grows one tree: from sorted columns a depth at a time, or from histograms in the core's own loop."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -36,7 +36,7 @@ _HISTOGRAM_SETTINGS = {
 
 
 def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
-    """Grow a tree on some rows, or on all of them as the set's last tree.
+    """Grow a tree on `rows`. None means all rows, and that no more trees will be grown on this set.
 
     Nodes whose loss is below `min_loss` stay leaves, for callers that would prune them anyway.
     """
@@ -45,15 +45,15 @@ def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_lo
     if recipe.uses_histograms:
         return _grow_binned(data, recipe, rows, min_loss)
     bins = recipe.edges_only
-    parts = _grow_depths(
+    by_depth = _grow_depths(
         data.frontier(rows, recipe.criterion, recipe.search_rules(data), is_last, bins),
         data,
         recipe,
         min_loss,
     )
-    surrogates = Surrogates.join(parts.pop("surrogates")) if "surrogates" in parts else None
-    # One field at a time, so that the tree is never held twice.
-    fields = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    surrogates = Surrogates.join(by_depth.pop("surrogates")) if "surrogates" in by_depth else None
+    # Joining one field at a time avoids holding the tree twice.
+    fields = {name: np.concatenate(by_depth.pop(name)) for name in list(by_depth)}
     scores = fields.pop("score", None)
     tree = tree_from_core(fields, data, surrogates=surrogates, stops=recipe.stops)
     if scores is not None and recipe.max_leaves is not None:
@@ -119,8 +119,9 @@ def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: fl
 def _grow_depths(
     frontier: _core.Frontier, data: TrainingSet, recipe: Recipe, min_loss: float
 ) -> dict[str, list[Any]]:
+    """Grow with the exact engine, and return each of the tree's fields as an array for each depth."""
     budget = None if recipe.max_leaves is None else LeafBudget(recipe.max_leaves)
-    parts: dict[str, list[Any]] = defaultdict(list)
+    by_depth: dict[str, list[Any]] = defaultdict(list)
     root = depth = Depth(0, *frontier.summarise())
     while True:
         is_open = recipe.may_split(depth) & (depth.losses >= min_loss)
@@ -132,20 +133,20 @@ def _grow_depths(
             splits, scores = splits.subset(gains >= least), np.where(gains >= least, scores, -np.inf)
         if budget:
             splits = splits.subset(budget.admit(scores, splits.child_count))
-            parts["score"].append(scores)
+            by_depth["score"].append(scores)
         surrogates = None
         if recipe.missing == _core.MissingRule.surrogate:
             count, fields, agreement = frontier.find_surrogates(splits, MOST_SURROGATES)
-            parts["surrogates"].append(surrogates := Surrogates(count, Splits(**fields), agreement))
+            by_depth["surrogates"].append(surrogates := Surrogates(count, Splits(**fields), agreement))
 
         for name, array in splits.split_fields().items():
-            parts[name].append(array)
-        parts["n_node_samples"].append(depth.rows)
-        parts["weighted_n_node_samples"].append(depth.weights)
-        parts["impurity"].append(depth.losses / depth.weights)
-        parts["value"].append(depth.values)
+            by_depth[name].append(array)
+        by_depth["n_node_samples"].append(depth.rows)
+        by_depth["weighted_n_node_samples"].append(depth.weights)
+        by_depth["impurity"].append(depth.losses / depth.weights)
+        by_depth["value"].append(depth.values)
         if not splits.child_count.any():
-            return parts
+            return by_depth
 
         frontier.route(splits, surrogates)
         depth = Depth(depth.number + 1, *frontier.summarise())

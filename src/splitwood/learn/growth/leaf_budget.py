@@ -11,28 +11,32 @@ from splitwood.arrays import Floats, Integers, Mask
 
 
 class LeafBudget:
+    """Tracks which nodes of the current depth best-first growth could still split."""
+
     def __init__(self, max_leaves: int) -> None:
         self._splits = max_leaves - 1
-        self._leaders = np.empty(0)  # the highest priorities of the depths so far
-        self._priorities = np.array([np.inf])  # of the frontier: inherited, then each node's own
-        self._is_sure = np.array([True])
+        self._top_priorities = np.empty(0)  # the highest priorities of all depths so far
+        self._priorities = np.array([np.inf])  # (n_nodes,): the parent's, until `admit` sets each node's own
+        self._always_fits = np.array([True])
 
-    def _bar(self) -> float:
-        return self._leaders.min() if len(self._leaders) >= self._splits else -np.inf
+    def _cutoff(self) -> float:
+        return self._top_priorities.min() if len(self._top_priorities) >= self._splits else -np.inf
 
     def in_reach(self, depth: int) -> Mask:
-        return (self._priorities >= self._bar()) & (depth < self._splits)
+        """Return which of the frontier's nodes are worth searching for a split."""
+        return (self._priorities >= self._cutoff()) & (depth < self._splits)
 
     def admit(self, scores: Floats, child_count: Integers) -> Mask:
-        """Which of the frontier's splits may yet be made."""
+        """Record the frontier's scores, and return which of its splits may still be made."""
         self._priorities = np.minimum(self._priorities, scores)
-        # A split with many branches may not fit, and then takes no other's place.
-        self._is_sure = self._is_sure & (child_count <= 2)
-        self._leaders = np.sort(np.concatenate([self._leaders, self._priorities[self._is_sure]]))[::-1][
-            : self._splits
-        ]
-        return self._priorities >= self._bar()
+        # A multiway split may not fit in the budget, so neither it nor its descendants can displace another.
+        self._always_fits = self._always_fits & (child_count <= 2)
+        self._top_priorities = np.sort(
+            np.concatenate([self._top_priorities, self._priorities[self._always_fits]])
+        )[::-1][: self._splits]
+        return self._priorities >= self._cutoff()
 
     def descend(self, child_count: Integers) -> None:
+        """Move to the next depth, where each node inherits its parent's priority."""
         self._priorities = np.repeat(self._priorities, child_count)
-        self._is_sure = np.repeat(self._is_sure, child_count)
+        self._always_fits = np.repeat(self._always_fits, child_count)

@@ -15,21 +15,17 @@ from splitwood.model.splits import NO_FEATURE
 from splitwood.model.tree import Tree
 
 MOST_LEAVES = 256
-_SETTINGS = {
-    "category_penalty",
-    "max_depth",
-    "max_leaves",
-    "min_leaf_rows",
-}  # those of a recipe that it honours
-# For an effort of 1: the cells that a search may visit, and the rows that it looks at.
+# The fields of a recipe that the search honours.
+_SETTINGS = {"category_penalty", "max_depth", "max_leaves", "min_leaf_rows"}
+# At an effort of 1, a search may visit this many histogram entries, and look at this many rows.
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
-# What each node's least search visits, for each class.
-_CELLS_PER_COLUMN, _CELLS_PER_LEVEL = 2000, 50
+# The histogram entries that the smallest search of a node visits, for each class.
+_ENTRIES_PER_COLUMN, _ENTRIES_PER_CATEGORY = 2000, 50
 
 
 @dataclass(frozen=True)
 class Lookahead:
-    """The greedy `recipe` sets its limits."""
+    """A lookahead search, whose size limits are those of the greedy `recipe`."""
 
     recipe: Recipe
     effort: float
@@ -46,21 +42,22 @@ class Lookahead:
 
     @property
     def leaves(self) -> float:
+        """The most leaves that the limits allow."""
         depth = self.recipe.max_depth
         return min(self.recipe.max_leaves or math.inf, math.inf if depth is None or depth > 60 else 2**depth)
 
     def loss(self, tree: Tree) -> float:
-        """In training, per unit of weight."""
+        """Return the tree's training loss per unit of weight."""
         losses = tree.errors() / tree.weighted_n_node_samples[0] if self.counts_errors else tree.losses()
         return float(losses[tree.is_leaf].sum())
 
     def work(self, data: TrainingSet) -> float:
-        """Of one search, in cells visited: what the effort allows, or what its limits take at the least."""
+        """Estimate the histogram entries that one search visits: the effort's, plus the unavoidable ones."""
         rows = min(len(data.rows), self._rows_searched)
         depths = min(self.recipe.max_depth or math.inf, 2 * math.log2(self.leaves))
         nodes, width = min(2**depths, rows), data.classes + 2
         categories = sum(min(len(column.categories), rows) for column in data.schema.columns)
-        per_node = width * (_CELLS_PER_COLUMN * len(data.columns) + _CELLS_PER_LEVEL * categories)
+        per_node = width * (_ENTRIES_PER_COLUMN * len(data.columns) + _ENTRIES_PER_CATEGORY * categories)
         return WORK * self.effort + 10 * depths**2 * rows * len(data.columns) + nodes * per_node
 
     @property
@@ -68,7 +65,7 @@ class Lookahead:
         return round(_ROWS_SEARCHED * math.sqrt(max(self.effort, 0.01)))
 
     def search(self, data: TrainingSet, rows: Integers, penalty: float | None = None) -> list[Tree]:
-        """The best tree under a penalty per leaf. With none, each that some penalty would choose."""
+        """Return the best tree under a penalty per leaf, or without one the best tree for each penalty."""
         rules = _core.LookaheadRules()
         rules.max_leaves = int(self.leaves)
         rules.max_depth = min(self.recipe.max_depth or MOST_LEAVES, MOST_LEAVES)

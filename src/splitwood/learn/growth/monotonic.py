@@ -13,12 +13,13 @@ from splitwood import _core
 from splitwood.data.schema import Schema
 from splitwood.model.tree import Tree
 
-# The work grows with the square of the leaves, so a larger tree is only clipped beneath its heaviest nodes.
+# The work grows with the square of the leaves. So a larger tree pools only this many of its heaviest nodes,
+# and clips the values beneath them.
 _MOST_LEAVES_POOLED, _MOST_LEAVES_POOLED_IN_FOREST = 1024, 128
 
 
 def enforced(tree: Tree, schema: Schema, monotonic_cst: Sequence[int], in_forest: bool = False) -> Tree:
-    """The tree with predictions that obey the `monotonic_cst`, which are by column and may be empty."""
+    """Return the tree with values that obey `monotonic_cst`, which has a sign for each column or is empty."""
     if not monotonic_cst:
         return tree
     most = _MOST_LEAVES_POOLED_IN_FOREST if in_forest else _MOST_LEAVES_POOLED
@@ -30,6 +31,6 @@ def enforced(tree: Tree, schema: Schema, monotonic_cst: Sequence[int], in_forest
 
 
 def without_idle_splits(tree: Tree) -> Tree:
-    """Drop the splits beneath which the constraints have left one prediction."""
+    """Drop the splits whose whole subtree predicts one value after the constraints were enforced."""
     moves = (tree.value != tree.value[tree.parent]).any(axis=(1, 2)).astype(np.int64)
     return tree.keeping(tree.sum_upward(moves) > moves)

@@ -16,7 +16,7 @@ from splitwood.model.tree import Tree
 
 
 class Depth(NamedTuple):
-    """The nodes of one depth."""
+    """The statistics of the nodes at one depth. Each array has an entry for each node."""
 
     number: int
     rows: Integers
@@ -25,11 +25,11 @@ class Depth(NamedTuple):
     values: Floats
 
 
-class Found(NamedTuple):
-    """A split or a leaf for each node of a depth."""
+class DepthSplits(NamedTuple):
+    """A split, or a leaf, for each node at one depth."""
 
     splits: Splits
-    scores: Floats  # what best-first growth ranks them by; -inf at a leaf
+    scores: Floats  # (n_nodes,), the priority in best-first growth; -inf at a leaf
     gains: Floats
 
 
@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
 
     feature: int
     split: Splits | None
-    gain: float = 0.0  # as the method counts it
+    gain: float = 0.0  # by the method's own measure
     note: str = ""  # why it ranks lower than its score suggests
     ignores_missing: bool = False  # whether it was scored on the known rows alone
     statistic: float | None = None
@@ -47,21 +47,23 @@ class Candidate(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """Takes the column with the best gain. That is CART, or with a branch per level ID3.
+    """The rules for growing a tree. This base class takes the column with the best gain.
 
-    Limits on rows given as floats are shares of the rows that a tree is grown on.
+    That is CART, or with `branch_per_category` ID3. A limit on rows that is a float is a share of the rows
+    that the tree is grown on.
     """
 
     criterion: str
     missing: _core.MissingRule = _core.MissingRule.learn
     branch_per_category: bool = False
-    stops: bool = False  # as in Tree
+    stops: bool = False  # whether a row with no branch stops at the split, as in Tree
     category_penalty: float = 0.0
-    monotonic_cst: tuple[int, ...] = ()  # monotonic constraints by column, or none
+    monotonic_cst: tuple[int, ...] = ()  # (n_columns,), or empty
     random_cuts: bool = False
     max_features: int | None = None
     seed: int = 0
-    # With `max_bins` the tree is grown from tallies, and `refining` says when to look within a bin.
+    # With `max_bins` the tree is grown from histograms, and `refining` says when to try thresholds within a
+    # bin.
     max_bins: int | None = None
     refining: _core.Refining = _core.Refining.never
     in_forest: bool = False  # core/hist/growth.hpp says what that changes
@@ -80,12 +82,12 @@ class Recipe:
 
     @property
     def edges_only(self) -> int | None:
-        """`max_bins`, if thresholds are held to the bins' edges."""
+        """The value of `max_bins` if only the bins' edges may be thresholds, and else None."""
         return self.max_bins if self.refining == _core.Refining.never else None
 
     @property
     def is_order_free(self) -> bool:
-        """Whether the tree is grown from exact sums, which lets its rows lie with peers."""
+        """Whether the tree is grown from exact sums, so that its rows may be spread over workers."""
         return self.uses_histograms and self.edges_only is not None and not self.in_forest
 
     def refuse_all_but(self, honoured: Set[str], engine: str) -> None:
@@ -99,7 +101,7 @@ class Recipe:
                 raise ValueError(f"{engine} can't honour {name}={value!r}.")
 
     def in_rows(self, rows: int) -> Self:
-        """With the limits that are shares turned into rows, for a table of this size."""
+        """Return the recipe with its shares of rows turned into counts, for a table of this size."""
         split, leaf = (
             min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
             for limit in (self.min_split_rows, self.min_leaf_rows)
@@ -107,20 +109,21 @@ class Recipe:
         return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf)
 
     def usual_leaf_rows(self, rows: int) -> float:
-        """The fewest rows that the limits leave an average leaf, in a tree of this size."""
+        """Return the fewest rows that the limits allow an average leaf, in a tree on this many rows."""
         leaves = min(self.max_leaves or rows, 2 ** min(self.max_depth or 32, 32))
         return max(self.in_rows(rows).min_split_rows / 2, rows / leaves)
 
     def for_tree(self, rows: int, weight: float) -> Self:
-        """For a tree of this size."""
+        """Return the recipe with its limits set for a tree on this many rows, of this total weight."""
         return replace(self.in_rows(rows), tree_weight=weight)
 
     def search_rules(self, data: TrainingSet) -> _core.SearchRules:
+        """Return the rules for the core's split search."""
         rules = _core.SearchRules()
         rules.missing, rules.branch_per_category = self.missing, self.branch_per_category
         rules.min_leaf_rows = int(self.min_leaf_rows)
         rules.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
-        # Noise that is written twice gains twice as much.
+        # Duplicating every row doubles what noise gains, so the penalty grows likewise.
         rules.category_penalty = self.category_penalty * data.rows_per_copy
         rules.monotonic_cst = list(self.monotonic_cst)
         rules.random_cuts, rules.seed = self.random_cuts, self.seed
@@ -128,13 +131,14 @@ class Recipe:
         return rules
 
     def may_split(self, depth: Depth) -> Mask:
+        """Return which nodes of this depth the limits allow to be split."""
         is_shallow = self.max_depth is None or depth.number < self.max_depth
         return (depth.rows >= self.min_split_rows) & (depth.losses > 0) & is_shallow
 
     def find_splits(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
-    ) -> Found:
-        """The splits of a depth, of which only `nodes` may have one."""
+    ) -> DepthSplits:
+        """Choose the splits of one depth. Only `nodes` may be split, and the others become leaves."""
         scores = frontier.scan(nodes)[0]
         if self.max_features is not None and self.max_features < len(usable := data.usable):
             scores[usable] = self._sample_columns(scores[usable], self.max_features, depth.number)
@@ -142,15 +146,14 @@ class Recipe:
         return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
-        """Every column's best split of the root, in the order in which `find_splits` would take them."""
+        """Return every column's best split of the root, in the order that `find_splits` prefers."""
         scores = frontier.scan(ROOT)[0, :, 0]
         candidates = []
-        for feature in ranked(scores, _core.TIE_TOLERANCE * root.losses[0]):
+        for feature in rank_features(scores, _core.TIE_TOLERANCE * root.losses[0]):
             split, _, (gain,) = describe(frontier, 1, ROOT, np.array([feature]), scores[[feature]])
-            is_charged = scores[feature] < gain - _core.TIE_TOLERANCE * root.losses[0]
-            note = f"{scores[feature] / root.weights[0]:.4g} after the charge for its levels" * bool(
-                is_charged
-            )
+            is_penalised = scores[feature] < gain - _core.TIE_TOLERANCE * root.losses[0]
+            score = scores[feature] / root.weights[0]
+            note = f"{score:.4g} after the penalty for its categories" if is_penalised else ""
             found = scores[feature] > -np.inf
             candidates.append(
                 Candidate(feature, split, gain, note, self.missing == _core.MissingRule.surrogate)
@@ -160,11 +163,11 @@ class Recipe:
         return candidates
 
     def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
-        """The method's last word on a tree grown on these rows."""
+        """Make the method's own last changes to a tree that was grown on these rows."""
         return tree
 
     def _sample_columns(self, scores: Floats, count: int, depth: int) -> Floats:
-        """Hide all but `count` columns. If none of those can split a node, draw on until one can."""
+        """Hide the scores of all but `count` random columns, drawing more until one can split the node."""
         draws = np.random.default_rng([self.seed, depth]).random(scores.shape)
         last_drawn = np.partition(draws, count - 1, axis=0)[count - 1]
         first_usable = np.where(scores > -np.inf, draws, 1).min(axis=0)
@@ -179,26 +182,26 @@ ROOT = np.zeros(1, dtype=np.intp)
 
 
 def can_use_histograms(criterion: str, missing: _core.MissingRule) -> bool:
-    """Medians and surrogates need the rows themselves, in sorted order."""
+    """Return whether histograms suffice. Medians and surrogate splits need the sorted rows."""
     return find_criterion(criterion).uses_histograms and missing == _core.MissingRule.learn
 
 
 def first_best(scores: Floats, tolerance: Floats | float) -> Integers:
-    """Each node's column, given columns x nodes. A tie goes to the first."""
+    """Return each node's best column, given scores of shape (n_columns, n_nodes). Ties go to the first."""
     return (scores >= scores.max(axis=0) - tolerance).argmax(axis=0)
 
 
-def ranked(scores: Floats, tolerance: float) -> list[int]:
-    """One node's columns from the best, led by the one that `first_best` gives."""
+def rank_features(scores: Floats, tolerance: float) -> list[int]:
+    """Return one node's columns from best to worst, starting with the one that `first_best` gives."""
     leader = int(first_best(scores, tolerance))
     return [leader, *(column for column in np.argsort(-scores, kind="stable").tolist() if column != leader)]
 
 
 def describe(
     frontier: _core.Frontier, count: int, nodes: Integers, columns: Integers, scores: Floats
-) -> Found:
-    """The splits of `count` nodes, given the columns chosen for some and the scores that `scan` gave them."""
+) -> DepthSplits:
+    """Build the splits of `count` nodes, given the chosen column and its score for each of `nodes`."""
     features, all_scores = np.full(count, NO_FEATURE, dtype=np.intp), np.full(count, -np.inf)
     features[nodes], all_scores[nodes] = np.where(scores > -np.inf, columns, NO_FEATURE), scores
     fields, gains = frontier.describe(features, all_scores)
-    return Found(Splits(**fields), all_scores, gains)
+    return DepthSplits(Splits(**fields), all_scores, gains)

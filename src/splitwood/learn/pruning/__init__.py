@@ -1,1 +1,1 @@
-"""Making a grown tree smaller and its leaves more cautious."""
+"""Prunes a grown tree, and shrinks its leaves toward their ancestors."""

@@ -14,7 +14,10 @@ from splitwood.model.tree_predictor import Rows, TreePredictor
 
 
 def prune_by_errors(tree: Tree, confidence: float, cases: float) -> Tree:
-    """C4.5's method without raising. `cases` is how many rows the tree's training weight is worth."""
+    """Prune by C4.5's error estimates, without subtree raising.
+
+    `cases` is the effective number of rows that the tree was trained on.
+    """
     scale = cases / tree.weighted_n_node_samples[0]
     deviate = -NormalDist().inv_cdf(confidence)
     as_leaf = _core.estimate_errors(
@@ -24,7 +27,7 @@ def prune_by_errors(tree: Tree, confidence: float, cases: float) -> Tree:
 
 
 def prune_and_raise(tree: Tree, confidence: float, data: TrainingSet) -> Tree:
-    """C4.5's method in full, on a C4.5 tree and the table that it was grown on."""
+    """Prune a C4.5 tree by error estimates with subtree raising, given the table that it was grown on."""
     table = data.columns, data.schema.kinds, data.rows, data.targets, data.weights, data.classes
     fields, rows, counts = _core.prune_and_raise(tree, *table, confidence, -NormalDist().inv_cdf(confidence))
     weights = counts.reshape(len(rows), -1).sum(axis=1)
@@ -35,12 +38,13 @@ def prune_and_raise(tree: Tree, confidence: float, data: TrainingSet) -> Tree:
 
 
 def prune_on_held_out(tree: Tree, data: TrainingSet, rows: Integers, absolute: bool) -> Tree:
-    """Reduced-error pruning (Quinlan, 1987), by mistakes for classes and else by squared or
-    absolute error.
+    """Apply reduced-error pruning (Quinlan, 1987) on these held-out rows.
+
+    The error is the mistakes for classes, and the squared or `absolute` error for numbers.
     """
     predictor = TreePredictor(tree, data.schema)
     columns = [data.columns[feature][rows] for feature in predictor.features]
-    guesses = tree.value.argmax(axis=2) if data.classes else tree.value[:, :, 0]
+    predictions = tree.value.argmax(axis=2) if data.classes else tree.value[:, :, 0]
     as_leaf, stopped = np.zeros((2, tree.node_count))
     for owners, nodes, fractions in predictor.find_shares(Rows(columns, len(rows), data.threads)):
         truth = data.targets[rows[owners]]
@@ -48,9 +52,9 @@ def prune_on_held_out(tree: Tree, data: TrainingSet, rows: Integers, absolute: b
         is_end = True
         while len(nodes):
             errors = (
-                truth != guesses[nodes]
+                truth != predictions[nodes]
                 if data.classes
-                else np.abs(truth - guesses[nodes]) ** (1 if absolute else 2)
+                else np.abs(truth - predictions[nodes]) ** (1 if absolute else 2)
             )
             losses = weights * errors.sum(axis=1)
             np.add.at(as_leaf, nodes, losses)
@@ -62,7 +66,11 @@ def prune_on_held_out(tree: Tree, data: TrainingSet, rows: Integers, absolute: b
 
 
 def _prune(tree: Tree, as_leaf: Floats, stopped: Floats, margin: float) -> Tree:
-    """`stopped` is the cost of the rows that end at a split, for want of a branch."""
+    """From the bottom up, keep each split whose subtree costs less than a leaf by more than `margin`.
+
+    `as_leaf` is each node's cost as a leaf. `stopped` is the cost of the rows that end at a split because it
+    has no branch for them.
+    """
     costs, splits = as_leaf.copy(), np.zeros(tree.node_count, dtype=bool)
     for parents, children in tree.families_upward():
         as_subtree = stopped[parents] + np.add.reduceat(

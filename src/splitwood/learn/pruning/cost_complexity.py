@@ -8,7 +8,7 @@ from splitwood.model.tree import Tree
 
 
 def collapse_alphas(tree: Tree) -> Floats:
-    """For each node, the lowest alpha at which it isn't split."""
+    """Return for each node the lowest alpha at which pruning makes it a leaf or removes it."""
     return _core.collapse_prices(tree.child_count, tree.gains())
 
 
@@ -17,13 +17,13 @@ def prune_at(tree: Tree, alpha: float) -> Tree:
 
 
 def pruning_path(tree: Tree) -> tuple[Floats, Floats]:
-    """The alphas at which the tree changes, from 0, and its impurity at each."""
+    """Return the alphas at which the pruned tree changes, starting from 0, and its impurity at each."""
     alphas, step = np.unique(collapse_alphas(tree), return_inverse=True)
     return alphas, tree.losses()[tree.is_leaf].sum() + np.cumsum(np.bincount(step, tree.gains()))
 
 
 def alpha_for_leaves(tree: Tree, max_leaves: float) -> float:
-    """The lowest alpha that leaves at most this many leaves, or -1 if the tree has no more as it is."""
+    """Return the lowest alpha that leaves at most this many leaves, or -1 if the tree is small enough."""
     alphas = collapse_alphas(tree)
     order = np.argsort(-alphas, kind="stable")
     is_too_many = 1 + np.cumsum(np.maximum(tree.child_count[order] - 1, 0)) > max_leaves

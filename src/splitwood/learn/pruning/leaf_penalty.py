@@ -15,7 +15,10 @@ from splitwood.model.tree import Tree
 
 
 def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
-    """The search keeps to bins and may miss a tree, so the greedy one competes too, and wins a tie."""
+    """Return the best tree under this penalty per leaf.
+
+    The search uses bins and may miss a tree, so the exact greedy tree competes too, and wins a tie.
+    """
     with progress.unreported():
         greedy = grow(data, lookahead.recipe)
     trees = prune_at(greedy, penalty), greedy, *lookahead.search(data, data.rows, penalty)
@@ -27,25 +30,26 @@ def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
 
 
 def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tuple[Tree, Sizing]:
-    """The tree is still to be shrunk."""
+    """Return the tree under the cross-validated penalty, and its sizing. The caller applies shrinkage."""
     impurity, steps = data.root_impurity(lookahead.recipe.criterion), len(folds.masks) + 1
     if impurity == 0 or not folds.masks:
         return best_tree(data, lookahead, 0), Sizing(0.0, 0.0)
-    judge = _SearchScorer(data, lookahead, folds, impurity * ALPHA_SHARES)
-    for index, masks in enumerate(folds.masks):
+    scorer = _SearchScorer(data, lookahead, folds, impurity * ALPHA_SHARES)
+    for index, mask in enumerate(folds.masks):
         with progress.step(index, steps):
-            judge.score_fold(masks)
-    losses = judge.losses()
-    sizing = judge.sizing(*_lowest(losses), losses)
+            scorer.score_fold(mask)
+    losses = scorer.losses()
+    sizing = scorer.sizing(*_lowest(losses), losses)
     with progress.step(steps - 1, steps):
         tree = best_tree(data, lookahead, sizing.alpha)
     return tree, sizing
 
 
 def _lowest(losses: Floats) -> tuple[int, int]:
-    """The step and strength of the least loss, unless the bare root is within noise of it.
+    """Return the indices of the alpha and the strength with the least loss.
 
-    The limits already keep the tree small, so unlike CART's it gives up no accuracy for fewer leaves.
+    The bare root wins if it is within noise of that. Otherwise, unlike for CART, no accuracy is traded for
+    fewer leaves, since the limits already keep the tree small.
     """
     if (cautious := choose(losses))[0] == 0:
         return cautious
@@ -56,7 +60,7 @@ def _lowest(losses: Floats) -> tuple[int, int]:
 
 
 class _SearchScorer(CrossValidationScorer):
-    """The best small tree isn't a pruning of the best large one, so each penalty is scored by its own."""
+    """Scores each penalty by its own tree, since the best small tree isn't a pruning of a large one."""
 
     def __init__(self, data: TrainingSet, lookahead: Lookahead, folds: Folds, alphas: Floats) -> None:
         super().__init__(data, lookahead.recipe, folds, alphas, STRENGTHS)

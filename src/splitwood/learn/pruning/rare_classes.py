@@ -21,7 +21,7 @@ from splitwood.model.tree import Tree
 
 RARE = 0.05
 _NEARLY_PURE, _FEWEST_ROWS = 0.75, 3
-# In nats, beyond what the search for the node could have found by chance.
+# The log-likelihood ratio that a node needs beyond what the search could have found by chance.
 _MARGIN = 5
 # The conditions go to the top if they find this much more of a class, or as much in fewer leaves.
 _LEAST_ADDED = 0.05
@@ -29,7 +29,7 @@ _MOST_CONDITIONS = 5
 
 
 def marked_nodes(tree: Tree, data: TrainingSet) -> Mask:
-    """The nodes where a rare class is nearly pure, beyond any chance."""
+    """Return the nodes in which a rare class is nearly pure, far beyond what chance would give."""
     shares = tree.observed[:, 0]
     usual, own = shares[0][shares.argmax(axis=1)], shares.max(axis=1)
     rows = tree.n_node_samples / data.rows_per_copy
@@ -42,7 +42,7 @@ def marked_nodes(tree: Tree, data: TrainingSet) -> Mask:
 
 
 def _log_choices(tree: Tree, data: TrainingSet) -> Floats:
-    """For each node, the log of how many paths as long as its own the search could have taken."""
+    """Return for each node the log of the number of paths of its length that the search could have taken."""
     by_split = np.full(tree.node_count, math.log(tree.n_node_samples[0] * len(data.columns)))
     owners = np.repeat(np.arange(tree.node_count), tree.key_count)
     first, all_keys = np.bincount(owners, tree.key_branches == 0, tree.node_count), tree.key_count
@@ -55,11 +55,11 @@ def _log_choices(tree: Tree, data: TrainingSet) -> Floats:
 
 
 def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: float) -> Tree:
-    """This tree, pruned at `alpha`, or if it has lost a marked class then one that keeps it."""
+    """Return `tree`, which was pruned at `alpha`, or if it lost a marked class a new tree that keeps it."""
     found, leaves_used = _shares_found(tree, tree.is_leaf)
     is_kept = (found > 1 - _LEAST_ADDED) & (leaves_used == 1)
     (lost,) = np.nonzero((tree.observed[0, 0] > 0) & (tree.observed[0, 0] < RARE) & ~is_kept)
-    if not len(lost) or recipe.min_leaf_weight_share:  # a limit that balanced classes would get round
+    if not len(lost) or recipe.min_leaf_weight_share:  # balancing the classes would evade that limit
         return tree
     recipe = recipe.in_rows(data.row_count)
     with progress.unreported():
@@ -83,7 +83,7 @@ def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: floa
 
 
 def _shares_found(tree: Tree, nodes: Mask) -> tuple[Floats, Integers]:
-    """By class: its share in those of the `nodes` where it is the commonest, and their number."""
+    """Return each class's share that lies in those `nodes` where it is commonest, and their count."""
     shares, weights = tree.observed[:, 0], tree.weighted_n_node_samples
     commonest, classes = shares[nodes].argmax(axis=1), shares.shape[1]
     found = np.bincount(commonest, shares[nodes].max(axis=1) * weights[nodes], classes)
@@ -93,9 +93,9 @@ def _shares_found(tree: Tree, nodes: Mask) -> tuple[Floats, Integers]:
 
 
 def _grow_for(lost: Integers, shares: Floats, data: TrainingSet, recipe: Recipe) -> Tree:
-    """A tree whose classes are 1, 2 and so on for the `lost` ones, and 0 for all others.
+    """Grow a shallow tree whose classes are 1, 2 and so on for the `lost` ones, and 0 for all others.
 
-    They are balanced while it grows, since no split then gains more by Gini than one that isolates a class.
+    The classes are balanced while it grows, so that isolating a class has the highest Gini gain.
     """
     codes = np.zeros(data.classes, dtype=np.intp)
     codes[lost] = 1 + np.arange(len(lost))

@@ -15,17 +15,20 @@ from splitwood.arrays import Floats, Mask
 from splitwood.model.tree import Tree
 
 
-def shrink(tree: Tree, strength: float, worth: float = 1.0, trusted: Mask | None = None) -> Tree:
-    """The splits that make the `trusted` nodes are shrunk with a strength of at most 1."""
-    return replace(tree, value=next(shrunk_values(tree, [strength], worth, trusted)))
+def shrink(tree: Tree, strength: float, effective_share: float = 1.0, trusted: Mask | None = None) -> Tree:
+    """Return the tree with shrunk values. A split with a `trusted` child gets a strength of at most 1.
+
+    `effective_share` is the table's effective number of rows divided by its actual number.
+    """
+    return replace(tree, value=next(shrunk_values(tree, [strength], effective_share, trusted)))
 
 
 def shrunk_values(
-    tree: Tree, strengths: Iterable[float], worth: float = 1.0, trusted: Mask | None = None
+    tree: Tree, strengths: Iterable[float], effective_share: float = 1.0, trusted: Mask | None = None
 ) -> Iterator[Floats]:
-    """`worth` is the table's effective size over its number of rows."""
+    """Yield the nodes' shrunk values for each strength. The other arguments are as for `shrink`."""
     parent, observed = tree.parent, tree.value
-    scarcity = _inverse_split_sizes(tree)[:, None, None] / worth
+    inverse_sizes = _inverse_split_sizes(tree)[:, None, None] / effective_share
     is_trusted = (
         None if trusted is None else np.bincount(parent, trusted, len(parent))[parent, None, None] > 0
     )
@@ -35,7 +38,7 @@ def shrunk_values(
             continue
         values = observed.take(parent, axis=0)
         np.subtract(observed, values, out=values)
-        values /= 1 + scarcity * (
+        values /= 1 + inverse_sizes * (
             strength if is_trusted is None else np.where(is_trusted, min(strength, 1), strength)
         )
         values[0] = observed[0]
@@ -45,7 +48,7 @@ def shrunk_values(
 
 
 def _inverse_split_sizes(tree: Tree) -> Floats:
-    """For each node, 1 / n of the split above it. Sizes count rows of average weight."""
+    """Return for each node 1 / n of its parent's split, with sizes in rows of average weight."""
     share = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
     inverse_rows = 1 / np.maximum(share * tree.n_node_samples[0], 1e-100)
     totals = np.bincount(tree.parent[1:], inverse_rows[1:], minlength=tree.node_count)
@@ -53,7 +56,10 @@ def _inverse_split_sizes(tree: Tree) -> Floats:
 
 
 def _within_range(values: Floats, observed: Floats) -> Floats:
-    """A trusted split below a doubted one can overshoot, to a share below 0 or a value never seen."""
+    """Clip the values to valid shares, or to the observed range.
+
+    A lightly shrunk split below a heavily shrunk one can overshoot.
+    """
     if values.shape[2] == 1:
         return np.clip(values, observed.min(axis=0), observed.max(axis=0), out=values)
     if values.min() < 0:

@@ -22,12 +22,14 @@ STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
 # fold's tree be dropped once it is scored. The half step keeps alphas from tying with a split's gain.
 ALPHA_SHARES = np.append(2 ** (-(np.arange(360) - 0.5) / 6), 0)
 _CURVE_POINTS = 24
-# Shares of a loss.
+# The limits on noise in `choose`, as shares of a loss.
 SLIGHT, NEGLIGIBLE = 0.05, 0.005
 
 
 @dataclass(frozen=True)
 class Sizing:
+    """The chosen cost per leaf and shrinkage strength."""
+
     alpha: float
     shrinkage: float
     curve: Floats | None = None  # as Model.sizing_curve
@@ -36,6 +38,7 @@ class Sizing:
 def choose_sizing(
     data: TrainingSet, recipe: Recipe, folds: Folds, strengths: Sequence[float] = STRENGTHS
 ) -> Sizing:
+    """Return the alpha and the shrinkage strength that cross-validation chooses."""
     if recipe.is_order_free:
         impurity = grow(data, recipe, data.rows, min_loss=np.inf).impurity[0]
     else:
@@ -43,17 +46,17 @@ def choose_sizing(
     if impurity == 0 or not folds.masks:
         return Sizing(0.0, 0.0)
     alphas = impurity * ALPHA_SHARES
-    judge = CrossValidationScorer(data, recipe, folds, alphas, strengths)
-    for index, masks in enumerate(folds.masks):
+    scorer = CrossValidationScorer(data, recipe, folds, alphas, strengths)
+    for index, mask in enumerate(folds.masks):
         with progress.step(index, len(folds.masks) + 1):
-            judge.score_fold(masks)
+            scorer.score_fold(mask)
             progress.report(1)
-    losses = judge.losses()
-    return judge.sizing(*choose(losses), losses)
+    losses = scorer.losses()
+    return scorer.sizing(*choose(losses), losses)
 
 
 def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
-    """The tree is still to be shrunk."""
+    """Return a tree pruned at the cross-validated alpha, and its sizing. The caller applies shrinkage."""
     sizing = choose_sizing(data, recipe, folds)
     with progress.step(len(folds.masks), len(folds.masks) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
@@ -62,29 +65,31 @@ def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, S
 
 
 class CrossValidationScorer:
-    """Adds up the held-out loss of every size and strength.
+    """Sums the held-out loss over the folds, for every alpha and shrinkage strength.
 
-    A few extreme targets or huge weights would drown every difference in noise, and leave the bare root.
-    So errors grow only slowly past the target's usual range, and weights are capped (Ionides, 2008).
+    A step is an index into the descending alphas. A few extreme targets or huge weights would drown every
+    difference in noise, and leave the bare root. So errors grow only slowly past the target's usual range,
+    and weights are capped (Ionides, 2008).
     """
 
     def __init__(
         self, data: TrainingSet, recipe: Recipe, folds: Folds, alphas: Floats, strengths: Sequence[float]
     ) -> None:
-        self._strengths, self._worth = strengths, data.effective_rows / data.row_count
+        self._strengths, self._effective_share = strengths, data.effective_rows / data.row_count
         self._data, self._recipe, self._blocks, self._alphas = data, recipe, folds.blocks, alphas
+        # (n_strengths, n_blocks, n_steps), the change in loss from each step to the next.
         self._changes = np.zeros((len(strengths), int(data.comm.max(folds.blocks.max())) + 1, len(alphas)))
-        self._folds, self.leaves = len(folds.masks), np.zeros(len(alphas))  # by step, added up over the folds
-        self._heaviest = data.weight_of(data.rows) / np.sqrt(data.row_count)
+        self._folds, self.leaves = len(folds.masks), np.zeros(len(alphas))  # (n_steps,), summed over folds
+        self._weight_cap = data.weight_of(data.rows) / np.sqrt(data.row_count)
         self._deltas = np.zeros(data.targets.shape[1])
         if data.is_compressed:
             self._deltas[:] = np.inf
         elif not data.classes and not find_criterion(recipe.criterion).predicts_median:
             self._deltas[:] = [_usual_range(data.drawn(target)) for target in data.targets.T]
-        self._bound = self._most_loss() * len(folds.masks) if recipe.is_order_free else 0.0
+        self._bound = self._largest_loss() * len(folds.masks) if recipe.is_order_free else 0.0
 
-    def _most_loss(self) -> float:
-        """Of all the rows, whatever a tree predicts. Rounding to a grid of that size makes the sums exact."""
+    def _largest_loss(self) -> float:
+        """Return a bound on any tree's total loss. Rounding to a grid of that size makes the sums exact."""
         data, worst = self._data, 2.0 * self._data.targets.shape[1]
         if not data.classes:
             counted, largest = data.counted(data.targets), data.comm.max
@@ -95,8 +100,9 @@ class CrossValidationScorer:
             worst = (deltas**2 * (1 + 2 * np.log(spans[spans > 0] / deltas))).sum()
         return worst * data.weight_of(data.rows)
 
-    def score_fold(self, masks: Integers) -> None:
-        data, train, test = self._data, np.flatnonzero(masks & TRAIN), np.flatnonzero(masks & TEST)
+    def score_fold(self, mask: Integers) -> None:
+        """Grow a tree on one fold's training rows, and add its losses on the test rows."""
+        data, train, test = self._data, np.flatnonzero(mask & TRAIN), np.flatnonzero(mask & TEST)
         if data.classes:  # no size can predict a class that the fold never saw
             for labels in data.targets.T:
                 is_seen = data.comm.totals(labels[train], None, data.classes) > 0
@@ -106,7 +112,7 @@ class CrossValidationScorer:
         self._score(train.astype(np.int32), test)
 
     def _score(self, train: Integers, test: Integers) -> None:
-        tree, alphas, leaves = self._grow_and_walk(train, test)
+        tree, alphas, leaves = self._grow_and_predict(train, test)
         first_step = np.searchsorted(-self._alphas, -alphas, side="right").astype(np.int32)[tree.parent]
         first_step[0] = 0
         self._add_losses(tree, first_step, test, leaves, self._changes)
@@ -115,9 +121,9 @@ class CrossValidationScorer:
         self, tree: Tree, first_step: Integers, test: Integers, leaves: Integers, by_strength: Floats
     ) -> None:
         data = self._data
-        by_leaf = np.argsort(leaves, kind="stable")  # neighbours share most of their path
+        by_leaf = np.argsort(leaves, kind="stable")  # rows in nearby leaves share most of their path
         test, leaves = test[by_leaf], leaves[by_leaf]
-        weights = None if data.weights is None else np.minimum(data.weights[test], self._heaviest)
+        weights = None if data.weights is None else np.minimum(data.weights[test], self._weight_cap)
         held_out = (
             leaves,
             self._blocks[test].astype(np.int32),
@@ -128,12 +134,12 @@ class CrossValidationScorer:
             self._bound,
         )
         for values, changes in zip(
-            shrunk_values(tree, self._strengths, self._worth), by_strength, strict=True
+            shrunk_values(tree, self._strengths, self._effective_share), by_strength, strict=True
         ):
             _core.add_path_losses(tree.parent, first_step, values.ravel(), *held_out, changes)
 
-    def _grow_and_walk(self, train: Integers, test: Integers) -> tuple[Tree, Floats, Integers]:
-        """The part of a full tree that the test rows reach, its nodes' alphas, and the rows' leaves."""
+    def _grow_and_predict(self, train: Integers, test: Integers) -> tuple[Tree, Floats, Integers]:
+        """Grow a full tree, and return the part that test rows reach, its alphas, and the rows' leaves."""
         tree = grow(self._data, self._recipe, train)
         leaves = find_leaves(self._data, tree, test)
         arrivals = self._data.comm.allreduce(np.bincount(leaves, minlength=tree.node_count).astype(np.int32))
@@ -143,11 +149,12 @@ class CrossValidationScorer:
         first_steps = np.searchsorted(-self._alphas, -alphas[~tree.is_leaf], side="right")
         added = np.bincount(first_steps, tree.child_count[~tree.is_leaf] - 1, len(self._alphas) + 1)
         self.leaves += 1 + added.cumsum()[:-1]
-        # The smaller tree comes last, so that it isn't held while these need their room.
+        # The smaller tree is made last, to keep the peak memory down.
         alphas, leaves = alphas[kept], np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1
         return tree.keeping(reached & ~tree.is_leaf), alphas, leaves
 
     def sizing(self, step: int, strength: int, losses: Floats) -> Sizing:
+        """Return the sizing at this step and strength index, with the curve of `losses` by tree size."""
         sizes = np.maximum(self.leaves / self._folds, 1)
         shown = np.unique(
             np.r_[step, sizes.searchsorted(np.geomspace(1, sizes[-1], _CURVE_POINTS))].clip(0, len(sizes) - 1)
@@ -156,13 +163,13 @@ class CrossValidationScorer:
         return Sizing(float(self._alphas[step]), float(self._strengths[strength]), curve)
 
     def losses(self) -> Floats:
-        """Strengths x blocks x steps, scaled so that their squares can't overflow."""
+        """Return the losses as (n_strengths, n_blocks, n_steps), scaled so that squares can't overflow."""
         losses = self._data.comm.allreduce(self._changes).cumsum(axis=2)
         return losses / (losses[0, :, 0].sum() or 1)
 
 
 def _usual_range(target: Floats) -> float:
-    """Twice the distance from the median that holds 99% of the targets that differ from it."""
+    """Return twice the distance from the median that holds 99% of the targets that differ from it."""
     distances = np.abs(target - np.median(target))
     return (
         2 * float(np.quantile(distances[distances > 0], 0.99, method="lower")) if distances.any() else np.inf
@@ -170,21 +177,21 @@ def _usual_range(target: Floats) -> float:
 
 
 def choose(losses: Floats) -> tuple[int, int]:
-    """The first step within noise of the best, and its best strength.
+    """Return the first step whose loss is within noise of the best, and the index of its best strength.
 
-    `losses` is strengths x blocks x steps. Noise is two standard errors of the difference from the best,
-    so that a small but steady gain counts, within the limits below.
+    `losses` is (n_strengths, n_blocks, n_steps). Noise is two standard errors of the difference from the
+    best, so that a small but steady gain counts, within the limits below.
     """
     totals = losses.sum(axis=1)
     rounding = 1e-12 * totals[0, 0]
     strengths = (totals <= totals.min(axis=0) + rounding).argmax(axis=0)
     curve = losses[strengths, :, np.arange(len(strengths))]
     best = curve[curve.sum(axis=1).argmin()]
-    # Where a tree is nearly perfect, its last splits mend too few rows to pass any test.
+    # In a nearly perfect tree the last splits correct too few rows to be significant, so noise is capped.
     most = np.full(len(curve), 0.5 * _standard_error(best))
-    # But a slight gain over the bare root must pass it, or chance alone would often grow a tree.
+    # A slight gain over the bare root must still be significant, or chance alone would often grow a tree.
     most[0] = max(most[0], SLIGHT * totals[0, 0])
-    # On a large table any gain passes, however many leaves it takes.
+    # On a large table any gain is significant, however many leaves it takes, so noise has a floor.
     least = NEGLIGIBLE * min(best.sum(), totals[0, 0] - best.sum())
     noise = np.maximum(np.minimum(2 * _standard_error(curve - best), most), least)
     step = int(((curve - best).sum(axis=1) <= noise + rounding).argmax())
@@ -192,6 +199,6 @@ def choose(losses: Floats) -> tuple[int, int]:
 
 
 def _standard_error(by_block: Floats) -> Floats:
-    """Of the sum over the blocks."""
+    """Return the standard error of the sum over the blocks, which are the last axis."""
     blocks = by_block.shape[-1]
     return by_block.std(axis=-1) * blocks / np.sqrt(max(blocks - 1, 1))

@@ -44,15 +44,14 @@ class SizeLimits:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TreeLearner(Learner):
-    """A single-tree method writes `recipe`, and says what prune="auto" means for it."""
+    """The base of the single-tree methods. A subclass implements `recipe`, and may define prune="auto"."""
 
     max_depth: int | None = None
     prune: str | None = "auto"
     ccp_alpha: float | None = None
     cv: Any = None
-    min_category_rows: int = internal(
-        1
-    )  # a stack raises it, since none of its trees may test a rare category
+    # A stack raises this, since none of its trees may test a rare category.
+    min_category_rows: int = internal(1)
 
     def recipe(self, data: TrainingSet) -> Recipe:
         """Return what the grower needs to know to grow this method's tree."""
@@ -97,6 +96,7 @@ class TreeLearner(Learner):
         return self._holds_rows_out()
 
     def _automatic_pruning(self) -> str | None:
+        """Return the pruning method that prune="auto" stands for."""
         return None
 
     def _pruning(self) -> str | None:

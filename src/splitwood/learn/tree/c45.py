@@ -19,7 +19,7 @@ from splitwood.wording import quoted
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class C45(TreeLearner):
-    """A branch for each category, chosen by gain ratio and pruned by estimated errors."""
+    """C4.5: a branch for each category, chosen by gain ratio and pruned by estimated errors."""
 
     method = "c45"
     allowed: ClassVar[Allowed] = {"min_samples_leaf": (whole(1),)}

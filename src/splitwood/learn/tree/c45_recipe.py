@@ -7,19 +7,32 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import ROOT, Candidate, Depth, Found, Recipe, describe, first_best, ranked
+from splitwood.learn.growth.recipe import (
+    ROOT,
+    Candidate,
+    Depth,
+    DepthSplits,
+    Recipe,
+    describe,
+    first_best,
+    rank_features,
+)
 from splitwood.model.tree import Tree
 
-# C4.5's own allowances: for rounding, for a gain to count as average, and for a subtree to count as better.
-_ROUNDING, _NEARLY = 1e-6, 1e-3
-_CLOSEST = 1e-5
+# C4.5's own tolerances. The first is for rounding. The second is for a gain to count as average, and for a
+# subtree to count as better.
+_ROUNDING, _TOLERANCE = 1e-6, 1e-3
+_CLOSEST = 1e-5  # numbers this close count as equal
+# Each side of a threshold needs this share of the known weight per class, up to this cap.
 _SIDE_SHARE, _SIDE_CAP = 0.1, 25
-# A category with this many levels per row would drag the average gain up, so it is left out of it.
-_MANY_LEVELS = 0.3
+# A column with this many categories per row would raise the average gain, so it is left out of it.
+_MANY_CATEGORIES_PER_ROW = 0.3
 
 
 @dataclass(frozen=True)
 class C45Recipe(Recipe):
+    """Chooses the best gain ratio among the columns whose gain is at least average."""
+
     criterion: str = "entropy"
     missing: _core.MissingRule = _core.MissingRule.share
     branch_per_category: bool = True
@@ -48,7 +61,7 @@ class C45Recipe(Recipe):
 
     def find_splits(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
-    ) -> Found:
+    ) -> DepthSplits:
         drops, _, ratios, is_eligible = self._measure(frontier, data, depth, nodes)
         best = first_best(np.where(is_eligible, ratios, 0), _ROUNDING)
         chosen = best, np.arange(len(nodes))
@@ -60,7 +73,7 @@ class C45Recipe(Recipe):
             array[:, 0] for array in self._measure(frontier, data, root, ROOT)
         )
         candidates = []
-        for feature in ranked(
+        for feature in rank_features(
             np.where(drops > -np.inf, ratios + (ratios.max() + 1) * is_eligible, -np.inf), _ROUNDING
         ):
             if drops[feature] == -np.inf:
@@ -81,7 +94,7 @@ class C45Recipe(Recipe):
     def _measure(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
     ) -> tuple[Array, Array, Array, Array]:
-        """By column and node: the drop in loss, the gain, the gain ratio, and whether it may be chosen."""
+        """Return the drop in loss, the gain, the gain ratio and eligibility, each (n_columns, n_nodes)."""
         drops, information, cuts = frontier.scan(nodes, 3)
         has_split = drops > -np.inf
         # Naming one of many thresholds costs bits, which come off the gain.
@@ -91,22 +104,23 @@ class C45Recipe(Recipe):
         ratios = np.divide(gains, information, out=np.zeros_like(gains), where=is_valid & (information > 0))
 
         categories = np.array([[len(column.categories)] for column in data.schema.columns])
-        has_many = is_category & (categories >= _MANY_LEVELS * len(data.table_rows))
+        has_many = is_category & (categories >= _MANY_CATEGORIES_PER_ROW * len(data.table_rows))
         counted = is_valid & (~has_many | has_many[data.usable].all())
         average = (gains * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
-        return drops, gains, ratios, is_valid & counted.any(axis=0) & (gains >= average - _NEARLY)
+        return drops, gains, ratios, is_valid & counted.any(axis=0) & (gains >= average - _TOLERANCE)
 
     def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
-        """Collapse the subtrees that mend no training error, and move thresholds onto training values."""
+        """Collapse the subtrees that correct no training error, and move thresholds onto training values."""
         errors = tree.errors()
-        tree = tree.keeping(tree.with_ancestors(tree.sum_upward(errors * tree.is_leaf) < errors - _NEARLY))
+        tree = tree.keeping(tree.with_ancestors(tree.sum_upward(errors * tree.is_leaf) < errors - _TOLERANCE))
         return replace(tree, threshold=_training_values(tree.feature, tree.threshold, data, rows))
 
 
 def resolution(values: Array) -> float:
-    """C4.5 takes numbers within 0.00001 for equal. A column in tiny units gets less, or it would vanish.
+    """Return the distance within which a column's numbers count as equal.
 
-    0 if the column has no two values that close, which spares the search a look at each.
+    It is C4.5's 0.00001, or less for a column in tiny units, which otherwise couldn't be split. It is 0 if no
+    two values are that close, which lets the search skip the comparison.
     """
     steps = np.diff(np.unique(values[np.isfinite(values)]).astype(float) / 2)  # halves, which can't overflow
     closest = min(_CLOSEST, steps.sum() * 2e-4)
@@ -114,7 +128,7 @@ def resolution(values: Array) -> float:
 
 
 def _training_values(features: Integers, midpoints: Floats, data: TrainingSet, rows: Integers) -> Floats:
-    """The largest value in the whole table that isn't above each midpoint, if that is finite."""
+    """Return for each midpoint the largest training value that isn't above it."""
     thresholds, has_threshold = midpoints.copy(), ~np.isnan(midpoints)
     for feature in np.unique(features[has_threshold]):
         values, nodes = (
@@ -122,7 +136,7 @@ def _training_values(features: Integers, midpoints: Floats, data: TrainingSet, r
             has_threshold & (features == feature),
         )
         if lowest := values.searchsorted(-np.inf, side="right"):
-            # No threshold may be infinite, so the one next above minus infinity stands for it.
+            # A threshold can't be infinite, so minus infinity is replaced by a finite value below all others.
             above = values[lowest]
             values[:lowest] = _core.threshold_between(-np.inf, above, _core.Kind.number, False)
         places = np.searchsorted(values, midpoints[nodes], side="right")

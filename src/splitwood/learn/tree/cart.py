@@ -23,7 +23,7 @@ _MOST_CELLS_MADE_DENSE = 5_000_000
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cart(SizeLimits, TreeLearner):
-    """Two-way splits by the largest drop in impurity, sized by cross-validation."""
+    """CART: two-way splits by the largest drop in impurity, sized by cross-validation."""
 
     method = "cart"
 

@@ -11,13 +11,13 @@ from splitwood.learn.settings import choice
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.learn.tree.chaid_recipe import ChaidRecipe, make_categories
 
-# SPSS's smallest child, whose parent has twice as many rows, and the smallest table that suits it.
+# SPSS's default minimum for a child (a parent needs twice that), and the smallest table that it suits.
 _USUAL_CHILD, _USUAL_TABLE = 50, 750
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Chaid(TreeLearner):
-    """Merges categories that don't differ significantly, and splits on the lowest adjusted p-value."""
+    """CHAID: merges categories that don't differ significantly, and splits on the lowest p-value."""
 
     method = "chaid"
     allowed: ClassVar[Allowed] = {

@@ -12,12 +12,12 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.design_effects import weighting_effect
 from splitwood.data.schema import Column
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import Candidate, Depth, Found, Recipe
+from splitwood.learn.growth.recipe import Candidate, Depth, DepthSplits, Recipe
 from splitwood.learn.tree.chaid_merging import Merging, sum_by
 from splitwood.learn.tree.significance import ChiSquare, FTest, SignificanceTest, log_bonferroni
 from splitwood.model.splits import NOT_SEEN, Splits
 
-_MANY_LEVELS = {False: 20, True: 10}  # by whether the merging is exhaustive
+_MANY_CATEGORIES = {False: 20, True: 10}  # by whether the merging is exhaustive
 TESTS: dict[str, SignificanceTest] = {
     "chi_square": ChiSquare(),
     "likelihood_ratio": ChiSquare(True),
@@ -28,8 +28,8 @@ TESTS: dict[str, SignificanceTest] = {
 class Categories(NamedTuple):
     """A column as CHAID sees it: numbers and dates are cut into intervals."""
 
-    codes: Integers  # by row; the gaps' code comes after all others
-    keys: Floats  # by code: the level's own, or the interval's upper end
+    codes: Integers  # (n_rows,); the code for missing values comes after all others
+    keys: Floats  # (n_codes,), the category's own code, or the interval's upper end
     ordered: bool
 
 
@@ -54,7 +54,7 @@ def make_categories(values: Array, column: Column, rows: Integers, intervals: in
 
 @dataclass(frozen=True)
 class ChaidRecipe(Recipe):
-    """`criterion` only measures the nodes' impurity, for importances and pruning."""
+    """Chooses splits by `test`. `criterion` only measures impurity, for importances and pruning."""
 
     categories: Sequence[Categories] = ()
     test: str = "chi_square"
@@ -65,19 +65,20 @@ class ChaidRecipe(Recipe):
 
     def find_splits(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
-    ) -> Found:
+    ) -> DepthSplits:
         frontier.scan(nodes, 0)
         splits, scores = [Splits.single()] * len(depth.rows), np.full(len(depth.rows), -np.inf)
         for node in nodes.tolist():
             best = self._rank(data, frontier.rows_of(node))[0]
             if best.split is not None and best.log_p is not None and best.log_p <= math.log(self.alpha_split):
                 splits[node], scores[node] = best.split, -best.log_p
-        return Found(Splits.join(splits), scores, np.zeros(len(scores)))
+        return DepthSplits(Splits.join(splits), scores, np.zeros(len(scores)))
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
         return self._rank(data, frontier.rows_of(0))
 
     def _rank(self, data: TrainingSet, rows: Integers) -> list[Candidate]:
+        """Return every column's merged split of these rows, from the most significant."""
         y, weights = data.targets[rows, 0], None if data.weights is None else data.weights[rows]
         if data.classes:
             classes, labels = _renumber(y.astype(np.intp))
@@ -95,7 +96,7 @@ class ChaidRecipe(Recipe):
             categories = self.categories[feature]
             codes, size = categories.codes.take(rows), len(categories.keys) + 1
             present = np.arange(size)
-            if size > len(rows):  # so that a small node doesn't pay for every level of a large column
+            if size > len(rows):  # so that a small node's cost doesn't grow with all the categories
                 present, codes = np.unique(codes, return_inverse=True)
             if data.classes:
                 cells = np.bincount(codes * len(classes) + labels, weights, len(present) * len(classes))
@@ -108,7 +109,8 @@ class ChaidRecipe(Recipe):
                 else np.bincount(codes, None, len(present))
             )
             if weights is not None and data.cases is None:
-                # Each level's own effective size, since a survey weighs some parts far more than others.
+                # Each category gets its own effective size, since survey weights differ greatly between
+                # strata.
                 shares = weights / weights.max()
                 totals, squares = (np.bincount(codes, shares**power, len(present)) for power in (1, 2))
                 table *= (totals / np.maximum(squares, 1e-300) / (weights.max() * effect * data.clustering))[
@@ -134,8 +136,9 @@ class ChaidRecipe(Recipe):
         log_p += log_bonferroni(
             len(present), int(groups.max()) + 1, categories.ordered, floating, self.exhaustive
         )
-        if len(present) > _MANY_LEVELS[self.exhaustive] and not categories.ordered:
-            # Here the multipliers fall short, and a column of ids could win. The unmerged test needs none.
+        if len(present) > _MANY_CATEGORIES[self.exhaustive] and not categories.ordered:
+            # Here the Bonferroni multipliers are too small, and a column of ids could win. The test of the
+            # unmerged table needs no multiplier.
             log_p = max(log_p, test.whole(table)[1])
         note = "" if log_p <= math.log(self.alpha_split) else "not significant"
         split = _split(feature, categories, present, groups, has_missing)
@@ -143,7 +146,7 @@ class ChaidRecipe(Recipe):
 
 
 def _renumber(codes: Integers) -> tuple[Integers, Integers]:
-    """As `np.unique` with its inverse, without sorting."""
+    """Return what `np.unique` does with `return_inverse`, without sorting."""
     is_present = np.bincount(codes) > 0
     return np.flatnonzero(is_present), codes if is_present.all() else (np.cumsum(is_present) - 1)[codes]
 

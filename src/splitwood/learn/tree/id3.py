@@ -13,7 +13,7 @@ from splitwood.learn.tree.base import SizeLimits, TreeLearner
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ID3(SizeLimits, TreeLearner):
-    """A branch for each category, and one more for missing values. It is unpruned unless asked."""
+    """ID3: a branch for each category, and one more for missing values. It is unpruned by default."""
 
     method = "id3"
 

@@ -17,13 +17,13 @@ from splitwood.model.tree import Tree
 _FOLDS = 5
 # Each fold takes a search, and past this many held-out rows more folds change nothing.
 _ROWS_HELD_OUT = 4000
-# In histogram entries visited: about an hour of one core.
+# The most histogram entries that a fit may visit, which takes one core about an hour.
 _MOST_WORK = 4e12
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LookaheadTree(TreeLearner):
-    """Searches several splits deep, where a greedy tree can't see that a weak split opens a strong one."""
+    """Searches several splits deep, to find weak splits that open up strong ones."""
 
     method = "lookahead"
     allowed: ClassVar[Allowed] = {

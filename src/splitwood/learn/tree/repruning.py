@@ -117,8 +117,8 @@ def prune(
 
     alpha, schema = None, fitted.schema
     if method == "cost_complexity":
-        alpha, judged = _choose_alpha(fitted, given, X, y, sample_weight)
-        tree = fitted.tree_.keeping((collapse_alphas(judged) > alpha) & ~judged.is_leaf)
+        alpha, measured = _choose_alpha(fitted, given, X, y, sample_weight)
+        tree = fitted.tree_.keeping((collapse_alphas(measured) > alpha) & ~measured.is_leaf)
     elif method == "reduced_error":
         if X is None or y is None:
             raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
@@ -131,13 +131,13 @@ def prune(
 
     # A split that becomes a leaf may be out of order with the leaves beside it.
     tree = monotonic.enforced(tree, schema, fitted.parameters.get("monotonic_cst") or ())
-    # The rows are gone, so any category that only the lost splits listed may have been rare.
-    doubtful = {
+    # Without the training rows, any category that only the pruned splits listed may have been rare.
+    maybe_rare = {
         feature: np.ones(len(column.categories), dtype=bool)
         for feature, column in enumerate(schema.columns)
         if column.kind == "category"
     }
-    schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, doubtful)
+    schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, maybe_rare)
     counts = counts_for(schema, fitted.schema, fitted.category_rows)
     smaller = replace(fitted, sizing_curve=None, structure=tree, schema=schema, category_rows=counts)
     if fitted.provenance and not all(
@@ -155,7 +155,7 @@ def prune(
 def _choose_alpha(
     model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any
 ) -> tuple[float, Tree]:
-    """And the model's tree with the impurities that the alpha is for."""
+    """Return the alpha to prune at, and the model's tree with the impurities that the alpha refers to."""
     if "ccp_alpha" in given or "max_leaf_nodes" in given:
         # As when fitting, a ccp_alpha of 0 prunes nothing, not even a split that gains nothing.
         for_leaves = alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf))
@@ -177,14 +177,17 @@ def _choose_alpha(
         y, leaves = data.counted(data.targets[:, 0]), find_leaves(data, tree, data.rows)
         tree = with_means_of(y, tree.in_units_of(1 / data.weight_unit), data, leaves)
     folds = make_folds(data, given.get("cv"), recipe.seed)
-    # The copy keeps its nodes' values, so the folds' trees are judged without shrinkage too.
+    # The copy keeps its nodes' values, so the folds' trees are scored without shrinkage too.
     return choose_sizing(data, recipe, folds, strengths=(0,)).alpha, tree
 
 
 def _prune_by_errors(
     model: Model, given: dict[str, Any], X: Any, y: Any, sample_weight: Any
 ) -> tuple[Schema, Tree]:
-    """A raised subtree may come to list categories that the model had forgotten."""
+    """Return the schema and the tree after error-based pruning.
+
+    The schema can change, since a raised subtree may list categories that the model had dropped.
+    """
     tree, options = model.tree_, {"confidence": DEFAULT_CONFIDENCE, **model.parameters, **given}
     can_raise = model.method == "c45" and X is not None
     if given.get("subtree_raising") and not can_raise:

@@ -1,4 +1,8 @@
-"""CHAID's tests. A table has a row per group: its classes' weights, or its weight, sum and sum of squares."""
+"""CHAID's significance tests.
+
+A table has a row for each group. For classes it holds their weights, and for numbers the group's weight, sum
+and sum of squares.
+"""
 
 import math
 from functools import lru_cache
@@ -15,17 +19,21 @@ _TERMS = 200
 
 
 class SignificanceTest(Protocol):
+    """A test of whether groups differ in their target."""
+
     def pairs(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
-        """The statistic and p-value for each pair of groups, broadcast together."""
+        """Return the statistic and the p-value for each pair of groups, broadcast together."""
 
     def whole(self, table: Floats) -> tuple[float, float]:
-        """The statistic, and the logarithm of its p-value."""
+        """Return the statistic of the whole table, and the logarithm of its p-value."""
 
-    def line_up(self, table: Floats) -> Floats:
-        """A number per group, which is close for groups that are alike."""
+    def sort_key(self, table: Floats) -> Floats:
+        """Return a number for each group, which is close for similar groups."""
 
 
 class ChiSquare:
+    """Pearson's chi-square test of independence, or the likelihood-ratio test."""
+
     def __init__(self, likelihood_ratio: bool = False) -> None:
         self._likelihood_ratio = likelihood_ratio
 
@@ -57,7 +65,7 @@ class ChiSquare:
         statistic = max(float(terms.sum()), 0.0)
         return statistic, log_chi_square_p(statistic, (table.shape[0] - 1) * (table.shape[1] - 1))
 
-    def line_up(self, table: Floats) -> Floats:
+    def sort_key(self, table: Floats) -> Floats:
         sizes = table.sum(axis=1, keepdims=True)
         deviations = table / sizes - table.sum(axis=0) / sizes.sum()
         axis = np.linalg.eigh(deviations.T @ (sizes * deviations))[1][:, -1]
@@ -65,7 +73,7 @@ class ChiSquare:
 
 
 def _two_by_two(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """Pearson's test for two classes, in closed form. Merging asks for it thousands of times."""
+    """Return Pearson's test for two classes in closed form, since merging runs it thousands of times."""
     (a, b), (c, d) = first, second
     n, m, cross = a + b, c + d, a * d - b * c
     half = cross * cross * (n + m) / ((a + c) * (b + d) * n * (2 * m) + 1e-300)
@@ -73,7 +81,7 @@ def _two_by_two(first: Floats, second: Floats) -> tuple[Floats, Floats]:
 
 
 class FTest:
-    """Of the groups' means."""
+    """The F test of the groups' means, as in one-way analysis of variance."""
 
     def pairs(self, first: Floats, second: Floats) -> tuple[Floats, Floats]:
         (n, total, squares), (m, other_total, other_squares) = first.T, second.T
@@ -90,14 +98,17 @@ class FTest:
         statistic = float(_variance_ratio(between, within, squares.sum(), *freedom))
         return statistic, log_f_p(statistic, *freedom)
 
-    def line_up(self, table: Floats) -> Floats:
+    def sort_key(self, table: Floats) -> Floats:
         return table[:, 1] / table[:, 0]
 
 
 def _variance_ratio(
     between: Floats, within: Floats, scale: Floats, above: float, below: Floats | float
 ) -> Floats:
-    """The floor on `within` is its rounding error, and keeps a perfect split's statistic finite."""
+    """Return the F statistic, with `above` and `below` degrees of freedom.
+
+    `within` is floored at its rounding error, which keeps a perfect split's statistic finite.
+    """
     floor = 1e-15 * scale + 1e-300
     return np.where(between > floor, between / above * np.maximum(below, 0) / np.maximum(within, floor), 0)
 
@@ -130,7 +141,7 @@ def log_f_p(statistic: float, above: float, below: float) -> float:
 
 @lru_cache(maxsize=4096)
 def log_bonferroni(categories: int, groups: int, ordered: bool, floating: bool, exhaustive: bool) -> float:
-    """Of the number of ways in which the merging could have come out (Kass, 1980; Biggs and others, 1991)."""
+    """Return the log of the number of ways to merge the categories (Kass, 1980; Biggs and others, 1991)."""
     if exhaustive:
         return math.log(categories * (categories - 1 if ordered else categories**2 - 1) / 2)
     if floating:
@@ -139,9 +150,8 @@ def log_bonferroni(categories: int, groups: int, ordered: bool, floating: bool, 
         )
     if ordered:
         return math.log(math.comb(categories - 1, groups - 1))
-    if categories > groups * (
-        40 + math.log(groups)
-    ):  # all but a vanishing share of the ways leave no group empty
+    if categories > groups * (40 + math.log(groups)):
+        # With so many categories, almost no assignment leaves a group empty.
         return categories * math.log(groups) - math.lgamma(groups + 1)
     # Stirling's number of the second kind, by its recurrence.
     log_ways, log_counts = np.r_[0, np.full(groups, -np.inf)], np.log(np.arange(1, groups + 1))
