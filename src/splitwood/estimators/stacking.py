@@ -102,9 +102,8 @@ class _Stacking(Estimator):
     def _keep(self, trained: Trained) -> Self:
         details = dict(trained.details)
         named, fitted = self._named(), {}
-        reading = {"categorical_features": self.categorical_features, "missing_values": self.missing_values}
         for name, (learner, own) in details.pop("members").items():
-            fitted[name] = _with_settings_of(learner, clone(named[name])).set_params(**reading)._keep(own)
+            fitted[name] = _with_settings_of(learner, clone(named[name]))._keep(own)
         details |= {"estimators": list(fitted.values()), "named_estimators": Bunch(**fitted)}
         return super()._keep(replace(trained, details=details))
 

@@ -63,8 +63,9 @@ def test_mean_median_and_vote(tree, count):
 def test_out_of_bag_predictions_use_only_the_trees_that_missed_the_row(combine):
     # Each row has a target of its own, so a tree saw exactly the rows that it gets right.
     X, y = np.arange(30_001.0)[:, None], np.random.default_rng(0).normal(size=30_001)
-    with pytest.warns(UserWarning, match="leaves out"):
+    with pytest.warns(UserWarning, match="leaves out") as caught:
         model = sw.BaggingRegressor(n_estimators=4, combine=combine, oob_score=True).fit(X, y)
+    assert caught[0].filename == __file__
     predictions = np.ma.array([member.predict(X) for member in model.estimators_])
     predictions[predictions == y] = np.ma.masked
     expected = getattr(np.ma, combine)(predictions, axis=0)

@@ -70,3 +70,19 @@ def test_a_default_member_can_be_set_and_two_groups_suffice():
     X, y = numbers(200)
     stack = sw.StackingRegressor(cv=LeaveOneGroupOut()).set_params(forest__n_estimators=3)
     assert len(stack.fit(X, y, groups=np.arange(200) % 2).named_estimators_.forest.estimators_) == 3
+
+
+@pytest.mark.parametrize("kind", [sw.RandomForestRegressor, sw.GradientBoostingRegressor])
+def test_a_fitted_member_with_warm_start_begins_afresh(kind):
+    X, y = numbers()
+    fresh, used = kind(n_estimators=5, warm_start=True), kind(n_estimators=5, warm_start=True).fit(X, -y)
+    expected, found = (sw.StackingRegressor([("only", one)]).fit(X, y).predict(X) for one in (fresh, used))
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_member_can_go_on_growing_with_the_stack_s_missing_values():
+    X, y = numbers()
+    forest = sw.RandomForestRegressor(3, warm_start=True)
+    (member,) = sw.StackingRegressor([("forest", forest)], missing_values=[0]).fit(X, y).estimators_
+    assert member.missing_values == [0]
+    assert len(member.set_params(n_estimators=5).fit(X, y).estimators_) == 5

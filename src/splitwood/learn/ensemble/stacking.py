@@ -75,7 +75,7 @@ class Stacking(Learner):
         return Trained(replace(model, provenance=kept[0].provenance), details)
 
     def _members(self, rows: int) -> dict[str, Learner]:
-        """Return the members, set to use the stack's kind of weights and its order in time."""
+        """Return the members, set to start afresh and to follow the stack's reading and time order."""
         given = self.estimators or {
             name: METHODS[method].make_learner(self.task, random_state=self.random_state)
             for name, method in DEFAULT_MEMBERS.items()
@@ -93,9 +93,13 @@ class Stacking(Learner):
                     f"so give categorical_features and missing_values to the stack, not to {name!r}."
                 )
             changes: dict[str, Any] = {
+                "categorical_features": self.categorical_features,
+                "missing_values": self.missing_values,
                 "weight_type": self.weight_type,
                 "n_jobs": member.n_jobs or self.n_jobs,
             }
+            if member.setting("earlier") is not None:  # its earlier trees may have seen the held-out rows
+                changes["earlier"] = None
             if member.setting("positive") is None:
                 changes["positive"] = self.positive
             if METHODS[member.method].family == "tree" or self.min_category_rows != FEWEST_ROWS:
