@@ -1,6 +1,8 @@
 """Who may join a cluster, and what a fit does without workers. Every cluster here is the test's own."""
 
 import re
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.error import HTTPError
@@ -105,3 +107,9 @@ def test_the_last_worker_leaves(when, monkeypatch):
 
         with progress.reported_to(leave), pytest.raises(ConnectionError, match="no workers"):
             Booster(n_estimators=20, cv=2).fit(frame[FEATURES], frame.two)
+
+
+def test_python_exits_cleanly_after_a_worker_in_its_process_left_a_fit(request):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", __file__, "-k", "last_worker_leaves"]
+    done = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr

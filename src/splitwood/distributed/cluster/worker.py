@@ -83,7 +83,9 @@ class Worker:
         self._thread: threading.Thread | None = threading.Thread(
             target=self._comm.work, args=work, daemon=True
         )
-        weakref.finalize(self, self._comm.abandon)  # stops the thread if the client vanishes
+        # This stops the thread if the client vanishes. It mustn't run at exit, since a thread that wakes up
+        # inside the core while Python shuts down aborts the process.
+        weakref.finalize(self, self._comm.abandon).atexit = False
 
     async def exchange(self, step: int, reply: Reply) -> Request:
         """Answer the last request, and wait for the next. A call that is repeated changes nothing."""
