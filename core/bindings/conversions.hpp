@@ -1,4 +1,4 @@
-// Between Python's arrays and the kernels' types, for the bindings alone.
+// Conversions between Python's objects and the core's types. Only the bindings include this.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -7,9 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <cstring>
-#include <functional>
-#include <utility>
+#include <any>
 
 #include "common/communicator.hpp"
 #include "data/binned_table.hpp"
@@ -19,25 +17,76 @@
 namespace splitwood {
 
 namespace nb = nanobind;
+using namespace nb::literals;
 
+// A read-only argument. Every one enters as this type, whose caster (below) copies an unaligned array, such
+// as Dask may unpickle. So keep this object alive, not the Python one. A contiguous one converts to a span.
+template <class... Traits>
+struct Input : nb::ndarray<Traits..., nb::device::cpu> {
+  auto* begin() const { return this->data(); }
+  auto* end() const { return this->data() + this->size(); }
+};
 template <class Item>
-using Vector = nb::ndarray<const Item, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Matrix = nb::ndarray<const double, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
-using AnyColumn = nb::ndarray<nb::ro, nb::ndim<1>, nb::device::cpu>;
+using Vector = Input<const Item, nb::ndim<1>, nb::c_contig>;
+using Integers = Vector<std::int32_t>;
+using Doubles = Vector<double>;
+using Weights = std::optional<Doubles>;
+using Matrix = Input<const double, nb::ndim<2>, nb::c_contig>;
+using AnyColumn = Input<nb::ro, nb::ndim<1>>;
+template <int dimensions>
+using InPlace = nb::ndarray<double, nb::ndim<dimensions>, nb::c_contig, nb::device::cpu>;
 template <class Item>
 using Result = nb::ndarray<nb::numpy, Item>;
 
-template <class Item>
-std::span<const Item> view(const Vector<Item>& array) {
-  return {array.data(), array.size()};
+bool is_aligned(const auto& array) {
+  return reinterpret_cast<std::uintptr_t>(array.data()) % array.itemsize() == 0;
 }
+
+// An array that is updated in place can't be copied, so an unaligned one is refused.
+double* writable_data(const auto& array) {
+  require(is_aligned(array), "an array that is updated in place must be aligned");
+  return array.data();
+}
+
+}  // namespace splitwood
+
+template <class... Traits>
+struct nanobind::detail::type_caster<splitwood::Input<Traits...>> {
+  using Plain = make_caster<ndarray<Traits..., device::cpu>>;
+  NB_TYPE_CASTER(splitwood::Input<Traits...>, Plain::Name)
+
+  bool from_python(handle source, std::uint32_t flags, cleanup_list* cleanup) noexcept try {
+    Plain plain;
+    if (!plain.from_python(source, flags, cleanup) || !splitwood::is_aligned(plain.value)) {
+      // nanobind itself refuses strides that aren't whole items, which NumPy also calls unaligned.
+      if (!plain.value.is_valid() && bool_(getattr(getattr(source, "flags", none()), "aligned", bool_(true))))
+        return false;
+      if (!plain.from_python(source.attr("copy")(), flags, cleanup)) return false;
+    }
+    value = {std::move(plain.value)};
+    return true;
+  } catch (...) {
+    return false;
+  }
+};
+
+namespace splitwood {
+
+// A core object, with the arrays and objects that it points into.
+template <class Kernel>
+struct Held {
+  std::vector<std::any> owners;
+  Kernel kernel;
+};
 
 template <class Item>
 std::vector<Item> copy(const Vector<Item>& array) {
-  std::vector<Item> items(array.size());
-  // As bytes, since an array that came over a network may not be aligned.
-  if (!items.empty()) std::memcpy(items.data(), array.data(), array.nbytes());
-  return items;
+  return {array.begin(), array.end()};
+}
+
+template <class Item>
+std::vector<Item> read_field(nb::handle object, const char* name) {
+  return copy(nb::cast<Vector<Item>>(object.attr(name)));
 }
 
 template <class Item, class... Sizes>
@@ -54,9 +103,9 @@ Result<Item> to_array(const Items& items, Read read = {}) {
   return array;
 }
 
-// An array that takes over the vector's memory.
+// Returns an array that takes over the vector's memory, and leaves the vector empty.
 template <class Item>
-Result<Item> hand_over(std::vector<Item> items) {
+Result<Item> release(std::vector<Item>& items) {
   if (items.empty()) return allocate<Item>(0);
   items.shrink_to_fit();
   auto* const held = new std::vector<Item>(std::move(items));
@@ -65,21 +114,16 @@ Result<Item> hand_over(std::vector<Item> items) {
   return Result<Item>(held->data(), {held->size()}, owner);
 }
 
-template <class Action>
-auto without_gil(Action action) {
+auto without_gil(auto action) {
   const nb::gil_scoped_release released;
   return action();
 }
 
-template <class Array>
-bool is_single_precision(const Array& array) {
+// Views a one-dimensional array, or the first column of a matrix.
+Column view_column(const auto& array, Kind kind = Kind::number) {
   const bool single_precision = array.dtype() == nb::dtype<float>();
   require(single_precision || array.dtype() == nb::dtype<double>(), "a column must be float32 or float64");
-  return single_precision;
-}
-
-inline Column view_column(const AnyColumn& array, Kind kind) {
-  return {array.data(), static_cast<Index>(array.stride(0)), is_single_precision(array), kind};
+  return {array.data(), static_cast<Index>(array.stride(0)), single_precision, kind};
 }
 
 // Views of Python's columns, which this keeps alive. Each is an array or a SparseColumn.
@@ -93,121 +137,106 @@ struct HeldColumns {
       add(column, rows, kinds.empty() ? Kind::number : kinds[views.size()]);
   }
 
-  // For prediction, the whole table as a matrix will do in place of the list of its `features`.
+  // For prediction, `table` is a list of the `features` alone, or a matrix of all the columns.
   HeldColumns(nb::handle table, Index rows, const std::vector<std::int32_t>& features) {
     if (nb::isinstance<nb::list>(table)) {
       *this = HeldColumns(table, rows);
       return;
     }
-    const auto matrix = nb::cast<nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>>(table);
+    const auto matrix = nb::cast<Input<nb::ro, nb::ndim<2>>>(table);
     require(static_cast<Index>(matrix.shape(0)) == rows &&
                 (features.empty() || features.back() < static_cast<Index>(matrix.shape(1))),
             "the table is too small");
-    const bool single_precision = is_single_precision(matrix);
     const Index step = matrix.stride(1) * static_cast<Index>(matrix.itemsize());
-    views.reserve(features.size());
-    for (const Index feature : features)
-      views.push_back(
-          {static_cast<const char*>(matrix.data()) + feature * step, matrix.stride(0), single_precision});
+    views.assign(features.size(), view_column(matrix));
+    for (std::size_t place = 0; place < views.size(); ++place)
+      views[place].data = static_cast<const char*>(matrix.data()) + features[place] * step;
     arrays.emplace_back(matrix);
   }
 
  private:
   void add(nb::handle column, Index rows, Kind kind) {
     AnyColumn values;
-    if (nb::try_cast(column, values)) {
-      require(static_cast<Index>(values.size()) == rows, "the columns differ in length");
-      views.push_back(view_column(values, kind));
-    } else {
-      values = nb::cast<AnyColumn>(column.attr("values"));
-      const auto stored = nb::cast<Vector<std::int32_t>>(column.attr("rows"));
-      Index previous = -1;
-      for (const Index row : view(stored))
-        require(row > std::exchange(previous, row) && row < rows, "stored rows must ascend");
-      require(stored.size() == values.size(), "each stored row needs a value");
-      views.push_back(view_column(values, kind));
-      views.back().sparse = true;
-      views.back().stored_rows = view(stored);
-      arrays.emplace_back(stored);
-    }
+    const bool sparse = !nb::try_cast(column, values);
+    if (sparse) values = nb::cast<AnyColumn>(column.attr("values"));
+    views.push_back(view_column(values, kind));
     arrays.emplace_back(values);
+    if (!sparse) return require(static_cast<Index>(values.size()) == rows, "the columns differ in length");
+    const auto stored = nb::cast<Integers>(column.attr("rows"));
+    Index previous = -1;
+    for (const Index row : stored)
+      require(row > std::exchange(previous, row) && row < rows, "stored rows must ascend");
+    require(stored.size() == values.size(), "each stored row needs a value");
+    views.back().sparse = true;
+    views.back().stored_rows = stored;
+    arrays.emplace_back(stored);
   }
 };
 
-inline Targets view_targets(const Matrix& values, const std::optional<Vector<double>>& weights, Index classes,
-                            std::size_t rows) {
+inline void check_within(const Integers& chosen, Index rows) {
+  for (const Index row : chosen) require(row >= 0 && row < rows, "no such row");
+}
+
+inline Targets view_targets(const Matrix& values, const Weights& weights, Index classes, std::size_t rows) {
   require(values.shape(0) == rows && values.shape(1) > 0 && (!weights || weights->size() == rows),
           "each row needs a target and a weight");
   return {values.data(), weights ? weights->data() : nullptr, static_cast<Index>(values.shape(1)), classes};
 }
 
-inline Splits read_splits(nb::handle splits) {
-  const auto integers = [&](const char* name) {
-    return copy(nb::cast<Vector<std::int32_t>>(splits.attr(name)));
-  };
-  const auto doubles = [&](const char* name) { return copy(nb::cast<Vector<double>>(splits.attr(name))); };
-  return {integers("child_count"),
-          integers("feature"),
-          integers("missing_branch"),
-          integers("key_count"),
-          integers("key_branches"),
-          doubles("threshold"),
-          doubles("keys"),
-          {},
-          {}};
+// Calls visit(name in Python, vector) for each field.
+void for_each_field(Splits& splits, auto visit) {
+  visit("child_count", splits.child_count);
+  visit("feature", splits.feature);
+  visit("missing_branch", splits.missing_branch);
+  visit("key_count", splits.key_count);
+  visit("keys", splits.keys);
+  visit("key_branches", splits.key_branches);
+  visit("threshold", splits.threshold);
 }
 
-inline Surrogates read_surrogates(nb::handle surrogates) {
-  if (surrogates.is_none()) return {};
-  return {copy(nb::cast<Vector<std::int32_t>>(surrogates.attr("count"))),
-          read_splits(surrogates.attr("splits")),
-          {}};
+inline Splits read_splits(nb::handle object) {
+  Splits splits;
+  for_each_field(splits, [&]<class Item>(const char* name, std::vector<Item>& field) {
+    field = read_field<Item>(object, name);
+  });
+  return splits;
+}
+
+inline Surrogates read_surrogates(nb::handle object) {
+  if (object.is_none()) return {};
+  return {read_field<std::int32_t>(object, "count"), read_splits(object.attr("splits")), {}};
 }
 
 inline nb::dict write_splits(Splits splits) {
   nb::dict fields;
-  fields["child_count"] = hand_over(std::move(splits.child_count));
-  fields["feature"] = hand_over(std::move(splits.feature));
-  fields["missing_branch"] = hand_over(std::move(splits.missing_branch));
-  fields["key_count"] = hand_over(std::move(splits.key_count));
-  fields["keys"] = hand_over(std::move(splits.keys));
-  fields["key_branches"] = hand_over(std::move(splits.key_branches));
-  fields["threshold"] = hand_over(std::move(splits.threshold));
+  for_each_field(splits, [&](const char* name, auto& field) { fields[name] = release(field); });
   return fields;
 }
 
 inline nb::dict write_tree(GrownTree tree) {
   nb::dict fields = write_splits(std::move(tree.splits));
-  fields["n_node_samples"] = hand_over(std::move(tree.rows));
-  fields["weighted_n_node_samples"] = hand_over(std::move(tree.weights));
-  fields["impurity"] = hand_over(std::move(tree.impurities));
-  fields["value"] = hand_over(std::move(tree.values));
+  fields["n_node_samples"] = release(tree.rows);
+  fields["weighted_n_node_samples"] = release(tree.weights);
+  fields["impurity"] = release(tree.impurities);
+  fields["value"] = release(tree.values);
   return fields;
 }
 
-// For a peer that holds so many rows. The caller keeps the Python object alive.
+// `rows` is how many this worker holds. The caller keeps the Python object alive.
 inline Communicator read_communicator(nb::handle comm, Index rows) {
   if (nb::cast<bool>(comm.attr("is_single"))) return {0, rows};
-  const auto add = [comm]<class Item>(std::span<Item> items) {
+  const auto allreduce = [comm]<class Item>(std::span<Item> items) {
     const nb::gil_scoped_acquire acquired;
     const auto sums = nb::cast<Vector<Item>>(comm.attr("allreduce")(to_array<Item>(items)));
-    require(sums.size() == items.size(), "the peers are out of step");
-    std::ranges::copy(copy(sums), items.begin());
+    require(sums.size() == items.size(), "the workers are out of step");
+    std::ranges::copy(sums, items.begin());
   };
-  return {nb::cast<Index>(comm.attr("first_row")), nb::cast<Index>(comm.attr("rows")), add, add};
+  return {nb::cast<Index>(comm.attr("first_row")), nb::cast<Index>(comm.attr("rows")), allreduce, allreduce};
 }
 
-// Keeps alive the columns that the table points to.
-struct HeldBinnedTable {
-  nb::tuple columns;
-  BinnedTable table;
-};
-
-void bind_bins(nb::module_& module);
-void bind_distributed(nb::module_& module);
-void bind_ensembles(nb::module_& module);
+void bind_data(nb::module_& module);
+void bind_trees(nb::module_& module);
 void bind_boosting(nb::module_& module);
-void bind_lookahead(nb::module_& module);
-void bind_shap(nb::module_& module);
+void bind_prediction(nb::module_& module);
 
 }  // namespace splitwood

@@ -1,14 +1,12 @@
 #include "boosting/booster.hpp"
 
-#include <utility>
-
 #include "common/parallel.hpp"
-#include "common/vectors.hpp"
+#include "common/simd.hpp"
 
 namespace splitwood {
 namespace {
 
-// For the histograms that wait to be subtracted from, and again for those of one batch.
+// The memory budget for the histograms that wait to be subtracted from, and again for those of one batch.
 constexpr Index histogram_bytes = 48 << 20;
 
 }  // namespace
@@ -21,27 +19,27 @@ Booster::Booster(const HistogramLayout& table, const Targets& targets, const std
       rows_(table, targets, masks, scores, loss, seed, std::move(comm), threads),
       seed_(seed),
       round_(first_round),
-      most_histograms_(histogram_bytes / (table.cells() * rows_.statistics() * Index{sizeof(Fixed)})) {
+      most_histograms_(histogram_bytes / (table.bins() * rows_.words() * Index{sizeof(Fixed)})) {
   require(rules_.max_leaves >= 2 && rules_.max_leaves <= most_boosted_leaves && rules_.min_leaf_rows >= 1,
           "a limit is out of range");
   require(rules_.monotonic_cst.empty() ||
               (rules_.monotonic_cst.size() == table.binned().columns.size() && loss.scores == 1),
-          "there must be one direction per column, and one score");
-  for (int worker = 0; worker < rows_.threads(); ++worker) searches_.emplace_back(table, rules_);
+          "there must be one monotonic constraint per column, and one score");
+  for (int thread = 0; thread < rows_.threads(); ++thread) searches_.emplace_back(table, rules_);
 }
 
 bool Booster::may_split(const BoostedNode& node) const {
   return node.depth < rules_.max_depth && rows_in(node) / 2 >= rules_.min_leaf_rows;
 }
 
-double Booster::newton_step(double gradient, double hessian) const {
-  return bounded(shrink(gradient, rules_.l1) / std::max(hessian + rules_.l2, 1e-100));
+double Booster::newton_step(double negative_gradient, double hessian) const {
+  return bounded(soft_threshold(negative_gradient, rules_.l1) / std::max(hessian + rules_.l2, 1e-100));
 }
 
 double Booster::newton_step(const BoostedNode& node) const {
-  double cell[4];
-  root_.units.convert(node.sums.data(), 1, cell);
-  return newton_step(cell[1], cell[0]);
+  double stats[4];
+  root_.units.convert(node.sums.data(), 1, stats);
+  return newton_step(stats[1], stats[0]);
 }
 
 // A split on a constrained column sets a bound halfway between its children's steps. Everything beneath one
@@ -58,7 +56,7 @@ void Booster::bound_children(const BoostedNode& node, double first, double secon
 }
 
 void Booster::take_histogram(BoostedNode& node) {
-  if (free_histograms_.empty()) free_histograms_.emplace_back(table_.cells() * rows_.statistics());
+  if (free_histograms_.empty()) free_histograms_.emplace_back(table_.bins() * rows_.words());
   node.histogram = std::move(free_histograms_.back());
   free_histograms_.pop_back();
   ++histograms_held_;
@@ -70,13 +68,13 @@ void Booster::release_histogram(BoostedNode& node) {
   --histograms_held_;
 }
 
-// Tallies the smaller child of each, and takes that from the parent's histogram to get the larger's.
+// Builds the histogram of each smaller sibling, and subtracts it from the parent's to get the larger's.
 void Booster::search_children(Nodes children) {
-  struct Family {
+  struct Siblings {
     BoostedNode *smaller, *larger;
     bool subtracts;
   };
-  std::vector<Family> families;
+  std::vector<Siblings> siblings;
   std::vector<HistogramRequest> requests;
   const auto request = [&](BoostedNode& node) {
     take_histogram(node);
@@ -90,28 +88,31 @@ void Booster::search_children(Nodes children) {
       release_histogram(*larger);
       continue;
     }
-    families.push_back({smaller, larger, !larger->histogram.empty()});
-    if (!families.back().subtracts) request(*larger);
+    siblings.push_back({smaller, larger, !larger->histogram.empty()});
+    if (!siblings.back().subtracts) request(*larger);
     request(*smaller);
   }
   rows_.build_histograms(requests);
-  parallel_for(std::ssize(families), rows_.threads(), [&](Index place, int worker) {
-    const auto [smaller, larger, subtracts] = families[place];
-    RowVector<Fixed>&rest = larger->histogram, &part = smaller->histogram;
-    if (subtracts) vectorised([&] { std::ranges::transform(rest, part, rest.begin(), std::minus()); });
+  parallel_for(std::ssize(siblings), rows_.threads(), [&](Index place, int thread) {
+    const auto [smaller, larger, subtracts] = siblings[place];
+    RowVector<Fixed>& rest = larger->histogram;
+    if (subtracts)
+      vectorised([&, &other = smaller->histogram] {
+        std::ranges::transform(rest, other, rest.begin(), std::minus());
+      });
     for (BoostedNode* child : {smaller, larger}) {
-      if (may_split(*child)) searches_[worker].search(*child, child->histogram.data(), root_);
+      if (may_split(*child)) searches_[thread].search(*child, child->histogram.data(), root_);
     }
   });
-  for (const Family& family : families) {
-    for (BoostedNode* child : {family.smaller, family.larger}) {
+  for (const Siblings& both : siblings) {
+    for (BoostedNode* child : {both.smaller, both.larger}) {
       if (child->split.child_count == 0 || histograms_held_ > most_histograms_) release_histogram(*child);
     }
   }
 }
 
-Route Booster::divide(BoostedNode& node) {
-  Sums second;
+Route Booster::apply_split(BoostedNode& node) {
+  BinSums second;
   std::ranges::transform(node.sums, node.first_sums, second.begin(), std::minus());
   for (const int branch : {0, 1}) {
     nodes_.push_back({{node.depth + 1, mix(node.seed, branch), std::ssize(nodes_)},
@@ -141,21 +142,21 @@ void Booster::grow() {
     for (std::size_t first = 0; first < nodes.size(); first += at_once)
       search_children(nodes.subspan(first, std::min(at_once, nodes.size() - first)));
   };
-  const auto divide_all = [&](Nodes nodes, std::vector<BoostedNode*>& waiting) {
+  const auto apply_splits = [&](Nodes nodes, std::vector<BoostedNode*>& waiting) {
     std::vector<Route> routes;
     for (BoostedNode* node : nodes) {
-      routes.push_back(divide(*node));
+      routes.push_back(apply_split(*node));
       waiting.insert(waiting.end(), node->children, node->children + 2);
     }
     rows_.route(routes);
   };
-  grow_tree(root, BestFirst(root, rules_.max_leaves, most_rows, false), search, divide_all);
+  grow_tree(root, BestFirst(root, rules_.max_leaves, most_rows, false), search, apply_splits);
   for (BoostedNode& node : nodes_) release_histogram(node);
 }
 
 // Only upward steps are ever long enough to be clipped, so a rare event's expected total would sink round by
 // round. One more Newton step, shared by all nodes, takes up the gradient that the leaves left over.
-void Booster::centre(std::span<const Index> leaves, std::span<const double> class_sums, Index part) {
+void Booster::centre(std::span<const Index> leaves, std::span<const double> class_sums, Index score) {
   const Index width = rows_.loss().scores;
   double residual = 0, hessian = 0;
   for (Index place = 0; place < std::ssize(leaves); ++place) {
@@ -163,14 +164,14 @@ void Booster::centre(std::span<const Index> leaves, std::span<const double> clas
     if (width == 1) {
       root_.units.convert(nodes_[leaves[place]].sums.data(), 1, sums);
     } else {
-      sums[0] = class_sums[(2 * place + 1) * width + part];
-      sums[1] = class_sums[2 * place * width + part];
+      sums[0] = class_sums[(2 * place + 1) * width + score];
+      sums[1] = class_sums[2 * place * width + score];
     }
-    residual += sums[1] - sums[0] * values_[leaves[place] * width + part];
+    residual += sums[1] - sums[0] * values_[leaves[place] * width + score];
     hessian += sums[0];
   }
   const double shift = bounded(residual / std::max(hessian + rules_.l2, 1e-100));
-  for (Index node = 0; node < std::ssize(nodes_); ++node) values_[node * width + part] += shift;
+  for (Index node = 0; node < std::ssize(nodes_); ++node) values_[node * width + score] += shift;
 }
 
 void Booster::find_values(const LeafRefit& refit) {
@@ -185,7 +186,7 @@ void Booster::find_values(const LeafRefit& refit) {
   if (width > 1) found = rows_.sum_classes(leaves);
   if (rows_.loss().renews_leaves()) found = rows_.fit_residuals(leaves);
   if (refit) found = refit(rows_.sampled_leaves(leaves), std::ssize(leaves));
-  require(!refit || (width == 1 && found.size() == leaves.size()), "each leaf needs one value");
+  require(!refit || found.size() == leaves.size(), "each leaf needs one value");
   for (Index place = 0; place < std::ssize(leaves); ++place) {
     double* const value = &values_[leaves[place] * width];
     if (width == 1) *value = found.empty() ? newton_step(nodes_[leaves[place]]) : found[place];
@@ -198,9 +199,9 @@ void Booster::find_values(const LeafRefit& refit) {
     const Index first = number(nodes_[node].children[0]);
     const double share =
         static_cast<double>(rows_in(nodes_[first])) / static_cast<double>(rows_in(nodes_[node]));
-    for (Index part = 0; part < width; ++part)
-      values_[node * width + part] =
-          share * values_[first * width + part] + (1 - share) * values_[(first + 1) * width + part];
+    for (Index score = 0; score < width; ++score)
+      values_[node * width + score] =
+          share * values_[first * width + score] + (1 - share) * values_[(first + 1) * width + score];
   }
   // The bounds are set again from the final values, which for some losses aren't Newton steps.
   for (Index place = 0; !rules_.monotonic_cst.empty() && place < count; ++place) {
@@ -209,8 +210,8 @@ void Booster::find_values(const LeafRefit& refit) {
     if (node.is_split)
       bound_children(node, values_[number(node.children[0])], values_[number(node.children[1])]);
   }
-  for (Index part = 0; rules_.max_step < infinity && !refit && part < width; ++part)
-    centre(leaves, found, part);
+  for (Index score = 0; rules_.max_step < infinity && !refit && score < width; ++score)
+    centre(leaves, found, score);
   for (double& value : values_) value *= rules_.learning_rate;
 }
 
@@ -229,8 +230,8 @@ void Booster::record_tree() {
 }
 
 void Booster::advance(Index rounds, double* losses) {
-  const Team team(rows_.threads());
-  // A round that failed halfway has left the amounts in fixed point.
+  const ThreadPool pool(rows_.threads());
+  // A failed round, or `add_tree`, leaves the gradient pairs stale and in fixed point.
   if (!std::exchange(is_measured_, false)) rows_.measure({}, round_);
   for (Index round = 0; round < rounds; ++round) {
     grow();
@@ -242,7 +243,9 @@ void Booster::advance(Index rounds, double* losses) {
 }
 
 void Booster::add_tree(const double* gradients, const double* hessians, const LeafRefit& refit) {
-  const Team team(rows_.threads());
+  require(!refit || rows_.loss().scores == 1, "leaves can be refitted only with one score");
+  is_measured_ = false;
+  const ThreadPool pool(rows_.threads());
   rows_.measure({}, round_, {gradients, hessians});
   grow();
   find_values(refit);

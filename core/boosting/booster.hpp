@@ -1,4 +1,4 @@
-// Grows one boosted tree a round: tally, choose and route, for a batch of leaves at a time.
+// Grows one boosted tree a round, searching and splitting a batch of leaves at a time.
 #pragma once
 
 #include "boosting/leaf_search.hpp"
@@ -15,11 +15,12 @@ class Booster {
   // Writes what BoostedRows::measure returns after each round.
   void advance(Index rounds, double* losses);
 
-  // Gives each leaf's value, from each row's leaf (-1 if it isn't in the sample) and the number of leaves.
+  // Returns each leaf's value, given each row's leaf (-1 if it isn't in the sample) and the number of leaves.
   using LeafRefit = std::function<std::vector<double>(std::vector<std::int32_t>, Index)>;
-  // Grows one tree from the caller's gradients and hessians, which are rows x scores, and adds it to the
-  // scores.
+  // Grows one tree from the caller's gradients (not negated) and hessians, and adds it to the scores.
   void add_tree(const double* gradients, const double* hessians, const LeafRefit& refit);
+  // Returns the shape of those two arrays.
+  std::array<Index, 2> score_shape() const { return {table_.binned().rows, rows_.loss().scores}; }
 
   // The trees so far, end to end. A node's weight is its rows, and its loss is the gain beneath it.
   GrownTree trees;
@@ -32,15 +33,15 @@ class Booster {
   Index rows_in(const BoostedNode& node) const { return root_.units.rows(node.sums.data()); }
   bool may_split(const BoostedNode& node) const;
   double bounded(double step) const { return std::clamp(step, -rules_.max_step, rules_.max_step); }
-  double newton_step(double gradient, double hessian) const;
+  double newton_step(double negative_gradient, double hessian) const;
   double newton_step(const BoostedNode& node) const;
   void bound_children(const BoostedNode& node, double first, double second);
   void take_histogram(BoostedNode& node);
   void release_histogram(BoostedNode& node);
   void search_children(Nodes children);
-  Route divide(BoostedNode& node);
+  Route apply_split(BoostedNode& node);
   void grow();
-  void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index part);
+  void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index score);
   void find_values(const LeafRefit& refit);
   void record_tree();
 
@@ -50,9 +51,9 @@ class Booster {
   std::uint64_t seed_;
   Index round_;
   bool is_measured_ = false;
-  std::vector<LeafSearch> searches_;  // by worker
+  std::vector<LeafSearch> searches_;  // by thread
 
-  Root root_;
+  RootSums root_;
   std::vector<BoostedNode> nodes_;
   std::vector<double> values_;  // nodes x scores
   std::vector<RowVector<Fixed>> free_histograms_;

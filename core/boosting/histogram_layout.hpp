@@ -1,7 +1,7 @@
-// Boosting tallies all columns of a node at once, in fixed point.
+// Boosting builds the histograms of all a node's columns at once, in one array of fixed-point bins.
 //
-// A histogram has a cell for each bin of each column. Integer sums come out the same in any order, so
-// threads and shards may share out the rows at will, and a child is exactly its parent less its sibling.
+// Integer sums come out the same in any order, so threads and workers may divide the rows at will, and a
+// child's histogram is exactly its parent's less its sibling's.
 #pragma once
 
 #include "hist/histogram.hpp"
@@ -10,61 +10,61 @@ namespace splitwood {
 
 using Fixed = std::int64_t;
 
-// What a cell's lanes stand for. The first holds a count of rows, below their curvature; the others pulls.
+// The fixed-point format of a bin. Word 0 packs the hessian sum (high bits) and the row count (low bits).
+// Words 1 to `gradients` are sums of negative gradients.
 struct Units {
-  Index gradients = 1, statistics = 2;  // the latter 2, 4 or 8
+  Index gradients = 1, words = 2;  // `words` is 2, 4 or 8
   int count_bits = 0;
-  double hessian = 1, gradient = 1;
+  double hessian = 1, gradient = 1;  // what 1 in fixed point stands for
 
-  Index rows(const Fixed* cell) const { return cell[0] & ((Fixed{1} << count_bits) - 1); }
-  // As a cell of a Tally that isn't lean.
-  void convert(const Fixed* cell, Index width, double* output) const {
-    output[0] = output[width + 2] = static_cast<double>(cell[0] >> count_bits) * hessian;
-    for (Index statistic = 1; statistic <= width; ++statistic)
-      output[statistic] = static_cast<double>(cell[statistic]) * gradient;
-    output[width + 1] = static_cast<double>(rows(cell));
+  Index rows(const Fixed* stats) const { return stats[0] & ((Fixed{1} << count_bits) - 1); }
+  // Writes a bin's words as the stats of a Histogram. The hessian serves as weight and as relative error.
+  void convert(const Fixed* stats, Index width, double* output) const {
+    output[0] = output[width + 2] = static_cast<double>(stats[0] >> count_bits) * hessian;
+    for (Index word = 1; word <= width; ++word) output[word] = static_cast<double>(stats[word]) * gradient;
+    output[width + 1] = static_cast<double>(rows(stats));
   }
 };
 
-// A binned table's codes as places in a histogram, a row at a time.
+// Maps a binned table's codes to places in a histogram, and keeps them in row-major order.
 class HistogramLayout {
  public:
-  // If it `is_shared` with peers, the cells' places don't depend on its rows.
+  // With `is_shared`, for several workers, the bins' places don't depend on this worker's rows.
   HistogramLayout(const BinnedTable& binned, bool is_shared, int threads);
 
   const BinnedTable& binned() const { return binned_; }
-  Index cells() const { return part_cells_.back(); }
-  Index first_cell(Index feature) const { return first_cells_[feature]; }
-  // Parts are sets of columns that can be tallied side by side.
-  Index parts() const { return std::ssize(part_cells_) - 1; }
-  Index cells_per_row() const { return std::ssize(dense_cells_) + std::ssize(entries_) / binned_.rows; }
+  Index bins() const { return group_starts_.back(); }
+  Index first_bin(Index feature) const { return first_bins_[feature]; }
+  // A group is a set of columns whose histograms are built in one pass over the rows.
+  Index groups() const { return std::ssize(group_starts_) - 1; }
+  Index bins_per_row() const { return std::ssize(dense_starts_) + std::ssize(listed_bins_) / binned_.rows; }
 
-  // Overwrites that part of the histogram with the sums of these rows' `amounts`, which are by row.
-  void build_histograms(Index part, std::span<const std::int32_t> rows, const Fixed* amounts,
-                        Index statistics, Fixed* histogram) const;
+  // Overwrites that group's bins with the sums of these rows' gradient `pairs`, which are by row.
+  void build_histograms(Index group, std::span<const std::int32_t> rows, const Fixed* pairs, Index words,
+                        Fixed* histogram) const;
 
-  // One column of a histogram whose rows add up to `total`. It first fills in the column's usual bin.
+  // Reads one column of a histogram whose rows add up to `total`, first filling in its most frequent bin.
   void read(Index feature, Fixed* histogram, const Fixed* total, const Units& units, Histogram& output) const;
 
  private:
   void lay_out_rows(std::span<const BinnedColumn* const> columns, int threads);
-  void list_entries(std::span<const Index> features);
-  template <Index statistics>
-  void build_group(Index part, std::span<const std::int32_t> rows, const Fixed* amounts,
+  void list_bins(std::span<const Index> features);
+  template <Index words>
+  void build_group(Index group, std::span<const std::int32_t> rows, const Fixed* pairs,
                    Fixed* histogram) const;
 
   const BinnedTable& binned_;
-  std::vector<Index> first_cells_, part_cells_;
-  // Most columns have a byte in every row.
-  std::vector<Index> dense_cells_;
+  std::vector<Index> first_bins_, group_starts_;
+  // Dense columns have a byte in every row.
+  std::vector<Index> dense_starts_;
   const std::uint8_t* by_row_ = nullptr;
-  RowVector<std::uint8_t> copied_;  // unless the columns lie a row at a time already
+  RowVector<std::uint8_t> copied_;  // empty if the columns are row-major already
   Index row_bytes_ = 0;
-  bool is_padded_;  // to 256 cells each, which spares looking up where a column's cells start
-  // The others, which are the last part, list their cells for the rows outside their usual bin.
-  std::vector<Index> usual_codes_;  // by column; -1 for the former
-  RowVector<std::uint32_t> entries_;
-  RowVector<Index> first_entries_;  // by row
+  bool is_padded_;  // to 256 bins each, which spares looking up where a column's bins start
+  // The other columns are the last group. A row lists its bins in those, except the most frequent ones.
+  std::vector<Index> most_frequent_bins_;  // by column; -1 for a dense one
+  RowVector<std::uint32_t> listed_bins_;
+  RowVector<Index> row_starts_;  // by row
 };
 
 }  // namespace splitwood

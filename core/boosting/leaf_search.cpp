@@ -7,12 +7,6 @@ constexpr Index categories_by_subset = 4;
 // Below this share of what chance gains, a gain is rounding.
 constexpr double least_gain = 1e-9;
 
-std::vector<std::int32_t> all_columns(const HistogramLayout& table) {
-  std::vector<std::int32_t> features(table.binned().columns.size());
-  std::iota(features.begin(), features.end(), 0);
-  return features;
-}
-
 }  // namespace
 
 LeafSearch::LeafSearch(const HistogramLayout& table, const BoostRules& rules)
@@ -20,9 +14,9 @@ LeafSearch::LeafSearch(const HistogramLayout& table, const BoostRules& rules)
       rules_(rules),
       search_({SquaredError(), rules.min_leaf_rows, 0, rules.category_penalty, categories_by_subset, rules.l1,
                rules.l2}),
-      draws_(all_columns(table)) {}
+      draws_({}, table.binned().columns.size()) {}
 
-void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const Root& root) {
+void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root) {
   const Units& units = root.units;
   sums_.node = {.end = units.rows(leaf.sums.data()),
                 .loss = root.chance_gain,  // only as the scale of a tie, which rounding mustn't decide
@@ -59,7 +53,7 @@ void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const Root& root)
   describe(leaf, chosen, best_, fixed_point, units);
 }
 
-// Thresholds are edges, so that rows which weren't tallied go by their codes just as they would by value.
+// Thresholds are bin edges, so that unsampled rows go by their codes just as they would by value.
 void LeafSearch::describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
                           const Units& units) {
   const BinnedColumn& column = *table_.binned().columns[feature];
@@ -73,12 +67,12 @@ void LeafSearch::describe(BoostedNode& leaf, Index feature, const BinChoice& cho
     if (!choice.branches.empty()) return choice.branches[bin];
     return bin < histogram_.known() ? bin >= choice.cut : choice.missing_branch == 1;
   };
-  const Fixed* const cells = fixed_point + table_.first_cell(feature) * units.statistics;
-  for (Index statistic = 0; statistic < units.statistics; ++statistic) {
+  const Fixed* const bins = fixed_point + table_.first_bin(feature) * units.words;
+  for (Index word = 0; word < units.words; ++word) {
     Fixed sum = 0;
     for (Index bin = 0; bin < histogram_.size; ++bin)
-      sum += branch_of(bin) ? 0 : cells[histogram_.codes[bin] * units.statistics + statistic];
-    leaf.first_sums[statistic] = sum;
+      sum += branch_of(bin) ? 0 : bins[histogram_.codes[bin] * units.words + word];
+    leaf.first_sums[word] = sum;
   }
 
   const std::uint8_t heavier = 2 * units.rows(leaf.first_sums.data()) < units.rows(leaf.sums.data());

@@ -24,22 +24,22 @@ struct BoostRules {
 };
 
 struct BoostedNode : TreeNode<BoostedNode> {
-  Sums sums = {};
+  BinSums sums = {};
   BoostedNode* parent = nullptr;
   double lowest = -infinity, highest = infinity;  // as in Node
   RowVector<Fixed> histogram = {};                // empty unless it is kept for the children
-  // Of its split.
+  // These describe its split.
   double gain = 0;
-  Sums first_sums = {};
+  BinSums first_sums = {};
   std::vector<std::uint8_t> branch_of_code = {};
 };
 
-// One worker's.
+// Each thread has its own.
 class alignas(128) LeafSearch {
  public:
   LeafSearch(const HistogramLayout& table, const BoostRules& rules);
 
-  void search(BoostedNode& leaf, Fixed* fixed_point, const Root& root);
+  void search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root);
 
  private:
   void describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
@@ -47,7 +47,7 @@ class alignas(128) LeafSearch {
 
   const HistogramLayout& table_;
   const BoostRules& rules_;
-  BinSearch search_;
+  SplitSearch search_;
   ColumnDraws draws_;
   Histogram histogram_;
   NodeSums sums_;

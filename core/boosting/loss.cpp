@@ -1,40 +1,42 @@
 #include "boosting/loss.hpp"
 
 #include "common/exponential.hpp"
-#include "common/vectors.hpp"
+#include "common/simd.hpp"
 
 namespace splitwood {
 namespace {
 
-struct Derived {
-  double gradient, hessian, loss;
+struct Derivatives {
+  double negative_gradient, hessian, loss;
 };
 
 template <class Derive>
-void derive_each(const double* targets, const double* scores, Index rows, double* __restrict gradients,
-                 double* __restrict hessians, double* __restrict losses, Derive derive) {
+void derive_each(const double* targets, const double* scores, Index rows,
+                 double* __restrict negative_gradients, double* __restrict hessians,
+                 double* __restrict losses, Derive derive) {
   vectorised([=] {
     for (Index row = 0; row < rows; ++row) {
-      const Derived derived = derive(targets[row], scores[row]);
-      gradients[row] = derived.gradient;
+      const Derivatives derived = derive(targets[row], scores[row]);
+      negative_gradients[row] = derived.negative_gradient;
       hessians[row] = derived.hessian;
       losses[row] = derived.loss;
     }
   });
 }
 
-void derive_softmax(const double* targets, const double* scores, Index rows, Index classes, double* gradients,
-                    double* hessians, double* losses) {
+void derive_softmax(const double* targets, const double* scores, Index rows, Index classes,
+                    double* negative_gradients, double* hessians, double* losses) {
   for (Index row = 0; row < rows; ++row) {
     const double* const own = scores + row * classes;
     double highest = own[0];
     for (Index label = 1; label < classes; ++label) highest = own[label] > highest ? own[label] : highest;
-    for (Index label = 0; label < classes; ++label) gradients[row * classes + label] = own[label] - highest;
+    for (Index label = 0; label < classes; ++label)
+      negative_gradients[row * classes + label] = own[label] - highest;
     losses[row] = highest - own[static_cast<Index>(targets[row])];
   }
-  for (Index i = 0; i < rows * classes; ++i) gradients[i] = quick_exp(gradients[i]);
+  for (Index i = 0; i < rows * classes; ++i) negative_gradients[i] = quick_exp(negative_gradients[i]);
   for (Index row = 0; row < rows; ++row) {
-    double* const own = gradients + row * classes;
+    double* const own = negative_gradients + row * classes;
     double total = 0, squares = 0;
     for (Index label = 0; label < classes; ++label) {
       total += own[label];
@@ -43,7 +45,7 @@ void derive_softmax(const double* targets, const double* scores, Index rows, Ind
     const double share = 1 / total;
     for (Index label = 0; label < classes; ++label) own[label] *= -share;
     own[static_cast<Index>(targets[row])] += 1;
-    // Where only two classes are in doubt, this is the two-class curvature.
+    // Where only two classes are in doubt, this is the two-class hessian.
     hessians[row] = std::max(1 - squares * share * share, 0.0) / 2;
     losses[row] += quick_log(total);
   }
@@ -51,46 +53,44 @@ void derive_softmax(const double* targets, const double* scores, Index rows, Ind
 
 }  // namespace
 
-void Loss::derive(const double* targets, const double* row_scores, Index rows, double* gradients,
+void Loss::derive(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
                   double* hessians, double* losses) const {
   const auto each = [&](auto derive_row) {
-    derive_each(targets, row_scores, rows, gradients, hessians, losses, derive_row);
+    derive_each(targets, row_scores, rows, negative_gradients, hessians, losses, derive_row);
   };
   switch (kind) {
     case LossKind::given:
       throw std::invalid_argument("this booster must be given its gradients");
     case LossKind::squared:
       return each([](double target, double score) {
-        return Derived{target - score, 1, (target - score) * (target - score)};
+        return Derivatives{target - score, 1, (target - score) * (target - score)};
       });
     case LossKind::quantile:
       return each([share = quantile](double target, double score) {
-        const double gradient = target > score ? share : target < score ? share - 1 : 0;
-        return Derived{gradient, 1, gradient * (target - score)};
+        const double negative_gradient = target > score ? share : target < score ? share - 1 : 0;
+        return Derivatives{negative_gradient, 1, negative_gradient * (target - score)};
       });
     case LossKind::huber:
       return each([limit = delta](double target, double score) {
         const double residual = target - score;
-        return Derived{residual > limit    ? limit
-                       : residual < -limit ? -limit
-                                           : residual,
-                       1, std::abs(residual)};
+        const double clipped = residual > limit ? limit : residual < -limit ? -limit : residual;
+        return Derivatives{clipped, 1, std::abs(residual)};
       });
     case LossKind::poisson:
       return each([](double count, double score) {
         const double rate = quick_exp(score < 100 ? score : 100);
-        return Derived{count - rate, rate, 2 * (count * (quick_log(count + 1e-300) - score - 1) + rate)};
+        return Derivatives{count - rate, rate, 2 * (count * (quick_log(count + 1e-300) - score - 1) + rate)};
       });
     case LossKind::binary:
       return each([](double label, double score) {
         const double sign = 2 * label - 1, margin = sign * score, odds = quick_exp(-std::abs(margin));
         const double likelier = 1 / (1 + odds), wrong = margin < 0 ? likelier : odds * likelier;
-        return Derived{sign * wrong, odds * likelier * likelier,
-                       quick_log(1 + odds) - (margin < 0 ? margin : 0)};
+        return Derivatives{sign * wrong, odds * likelier * likelier,
+                           quick_log(1 + odds) - (margin < 0 ? margin : 0)};
       });
     case LossKind::multiclass:
       return vectorised(
-          [&] { derive_softmax(targets, row_scores, rows, scores, gradients, hessians, losses); });
+          [&] { derive_softmax(targets, row_scores, rows, scores, negative_gradients, hessians, losses); });
   }
 }
 

@@ -1,6 +1,5 @@
 // The gradients and hessians of the built-in losses. splitwood.learn.ensemble.losses has the rest of each.
-// Throughout core/boosting/ gradients are stored negated, so that a Newton step is their sum over the
-// hessians'.
+// Throughout core/boosting/ gradients are stored negated, so a Newton step is their sum over the hessian sum.
 #pragma once
 
 #include "common/common.hpp"
@@ -12,16 +11,16 @@ enum class LossKind { given, squared, quantile, huber, poisson, binary, multicla
 
 struct Loss {
   LossKind kind = LossKind::squared;
-  double quantile = 0.5;  // for Huber's, the share of the residuals that lie within the knee
+  double quantile = 0.5;  // for Huber's loss, the share of the residuals that lie within `delta`
   Index scores = 1;       // per row: one, or one for each of more than two classes
   double delta = infinity;
 
-  // These have no curvature to speak of, so a leaf's value comes from its residuals.
+  // These have no useful hessian, so a leaf's value comes from its residuals.
   bool renews_leaves() const { return kind == LossKind::quantile || kind == LossKind::huber; }
 
-  // `gradients` and `row_scores` are rows x scores. With several scores, the curvature is one figure for all.
-  // Huber's knee moves from round to round, so its `losses` are the absolute errors.
-  void derive(const double* targets, const double* row_scores, Index rows, double* gradients,
+  // `negative_gradients` and `row_scores` are rows x scores. Several scores share one hessian. Huber's delta
+  // moves from round to round, so its `losses` are the absolute errors.
+  void derive(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
               double* hessians, double* losses) const;
 };
 

@@ -1,7 +1,5 @@
 #include "boosting/residuals.hpp"
 
-#include <numeric>
-
 #include "common/parallel.hpp"
 
 namespace splitwood {
@@ -26,17 +24,13 @@ double select(std::span<Residual> residuals, double share) {
   return residuals[0].value + 0.0;
 }
 
-// Keys order as their values do.
+// Keys sort as their values do.
 constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
-
-std::uint64_t key_of(double value) {
-  const auto bits = std::bit_cast<std::uint64_t>(value + 0.0);
-  return bits & sign_bit ? ~bits : bits | sign_bit;
-}
+std::uint64_t key_of(double value) { return ordered_bits<std::uint64_t>(value); }
 
 double value_of(std::uint64_t key) { return std::bit_cast<double>(key & sign_bit ? key ^ sign_bit : ~key); }
 
-// The same answers from sums alone: each trip settles one more byte of their keys.
+// A radix select, which needs only sums from the other workers: each allreduce settles a byte of the answers.
 std::vector<double> select_by_bytes(ResidualLists lists, double share, const Communicator& comm,
                                     int threads) {
   constexpr Index bytes = 256;

@@ -1,4 +1,4 @@
-// The constants that best fit lists of residuals, of which each peer holds a part.
+// The constants that best fit lists of residuals, of which each worker holds a part.
 #pragma once
 
 #include "common/communicator.hpp"
@@ -12,12 +12,11 @@ struct Residual {
 
 using ResidualLists = std::span<std::vector<Residual>>;
 
-// For each list, the first value at which the weight reaches `share` of the total; 0 if it is empty. It
-// reorders them.
+// Returns each list's first value at which the weight reaches `share` of the total, or 0. Reorders the lists.
 std::vector<double> weighted_quantiles(ResidualLists lists, double share, const Communicator& comm,
                                        int threads);
 
-// One step of Huber's estimate from the median (Friedman, 2001).
+// Returns one step of Huber's estimate from each list's median (Friedman, 2001).
 std::vector<double> huber_centres(ResidualLists lists, double delta, const Communicator& comm, int threads);
 
 }  // namespace splitwood

@@ -1,7 +1,8 @@
-// A share of the rows, grouped by the leaves of the tree that is being boosted.
+// One thread's share of the rows, grouped by the leaves of the tree that is being boosted.
 #pragma once
 
 #include "boosting/histogram_layout.hpp"
+#include "data/node_rows.hpp"
 
 namespace splitwood {
 
@@ -15,10 +16,10 @@ struct Route {
   std::vector<std::uint8_t> branch_of_code;
 };
 
-// Sampled rows are tallied. The others only ride along, so that their scores can follow the tree.
+// Only sampled rows go into histograms. The others are routed too, so that their scores can be updated.
 class RowPartition {
  public:
-  // The root's lists are filled through these, in ascending order.
+  // `start` and `add_rows` fill the root's lists, in ascending order.
   void start(Index most_rows_held) {
     for (List* list : {&sampled_, &unsampled_}) {
       ensure_size(list->rows, most_rows_held + 1);
@@ -41,9 +42,31 @@ class RowPartition {
   }
 
   std::span<const std::int32_t> sampled(Index node) const { return sampled_.of(node); }
-  void route(const BinnedTable& table, const Route& route);
+
+  void route(const BinnedTable& table, const Route& route) {
+    const std::uint8_t* const by_code = route.branch_of_code.data();
+    for (List* list : {&sampled_, &unsampled_}) {
+      const auto [begin, end] = list->ranges[route.node];
+      std::int32_t *const rows = list->rows.data() + begin, *const spare =
+                                                                ensure_size(spare_, end - begin + 1);
+      std::uint8_t* const branches = ensure_size(branches_, end - begin);
+      NodeRows{table, list->of(route.node), 0, nullptr}.mark_branches(
+          route.feature, branches, [=](Code code) { return by_code[code]; });
+      const Index left =
+          partition_rows(rows, end - begin, rows, spare, [=](Index place, Index) { return branches[place]; });
+      std::copy_n(spare, end - begin - left, rows + left);
+      auto* const children = ensure_size(list->ranges, route.first_child + 2) + route.first_child;
+      children[0] = {begin, begin + left};
+      children[1] = {begin + left, end};
+    }
+  }
+
   // Writes the leaf's number for each of its rows.
-  void mark(Index leaf, NodeNumber* by_row) const;
+  void mark(Index leaf, NodeNumber* by_row) const {
+    for (const List* list : {&sampled_, &unsampled_}) {
+      for (const Index row : list->of(leaf)) by_row[row] = static_cast<NodeNumber>(leaf);
+    }
+  }
 
  private:
   struct List {

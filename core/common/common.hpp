@@ -1,24 +1,35 @@
-// The vocabulary that every kernel shares.
+// The types and helpers that the whole core shares, with the standard headers that it uses throughout.
 //
-//   row       a line of the user's table
-//   frontier  the nodes of the depth that is being grown
-//   slot      a row's place in the frontier; each node owns a contiguous range of slots
-//   entry     a slot in a column's sorted order, marked if its value differs from the previous entry's
-//   run       consecutive entries with one value; a column's gaps are its last run
-//   cut       a position in a list of entries; those before it go to the first branch
-//   loss      a node's impurity times its weight
-//   gain      the drop in loss that a cut brings
-//   bin       a range of a column's values, or one level; a code is a bin's number
-//   tally     the sums of a node's rows in each bin of a column
+// The core's own terms:
+//   frontier        the nodes at the depth that the exact engine is growing
+//   slot            a row's position once the rows are grouped by node; a node owns a range of slots
+//   place           a position within one node, or in any other short list
+//   entry           a slot in a column's sorted order, flagged if its value differs from the previous entry's
+//   run             consecutive entries with equal values; a column's missing values are its last run
+//   cut             a candidate split of an ordered list: the items before it go to the first branch
+//   sweep           one pass that scores every cut of a list
+//   code            the number of a value's bin or category; missing values have the highest
+//   loss            a node's impurity times its weight; a split's gain is the drop in loss
+//   purity          minus a branch's loss, up to terms that cancel in a gain (scikit-learn's proxy)
+//   chance gain     about what one more category of a column of pure noise adds to a node's best gain
+//   score           a split's gain less the penalty for many categories; in boosting also a raw prediction
+//   relative error  a row's squared distance from its node's value, over the node's mean of those
+//   worker          a process that holds some of a cluster's rows; a thread is always called a thread
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <memory>
+#include <numeric>
 #include <span>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 #include "common/memory.hpp"
@@ -30,7 +41,7 @@ using Index = std::ptrdiff_t;
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-// Entries hold no values, so a sorted column takes no more room than a float32 one.
+// Entries hold no values, so a sorted column takes no more memory than a float32 one.
 using Entry = std::uint32_t;
 inline constexpr Index most_rows = std::numeric_limits<std::int32_t>::max() - 1;
 
@@ -44,6 +55,30 @@ void for_each_run(std::span<const Entry> entries, Visit visit) {
     end = std::find_if(begin + 1, entries.end(), starts_run);
     visit(std::span(begin, end));
   }
+}
+
+// A stable partition without branches: each row is written to both sides, and only one side advances. So each
+// needs space for one extra row. `first` may be `rows`. Returns how many rows took the first branch.
+// branch_of(place, the rows so far in the first branch) returns 0 or 1.
+Index partition_rows(const std::int32_t* rows, Index size, std::int32_t* first, std::int32_t* second,
+                     auto branch_of) {
+  Index firsts = 0, seconds = 0;
+  for (Index place = 0; place < size; ++place) {
+    const std::int32_t row = rows[place];
+    const Index branch = branch_of(place, firsts);
+    first[firsts] = second[seconds] = row;
+    firsts += 1 - branch;
+    seconds += branch;
+  }
+  return firsts;
+}
+
+// Returns an unsigned integer that sorts as the number does. Adding zero makes -0 equal to +0.
+template <class Bits, class Number>
+Bits ordered_bits(Number number) {
+  constexpr int top = sizeof(Bits) * 8 - 1;
+  const Bits bits = std::bit_cast<Bits>(number + Number{0});
+  return bits ^ (-(bits >> top) | Bits{1} << top);
 }
 
 inline double times_log(double count) { return count > 0 ? count * std::log2(count) : 0; }
@@ -66,8 +101,8 @@ auto* ensure_size(Buffer& buffer, Index size) {
 }
 
 // SplitMix64's mixer. Random draws are hashes, so that they don't depend on which thread makes them.
-inline std::uint64_t mix(std::uint64_t seed, std::uint64_t part) {
-  std::uint64_t bits = seed + (part + 1) * 0x9e3779b97f4a7c15;
+inline std::uint64_t mix(std::uint64_t seed, std::uint64_t salt) {
+  std::uint64_t bits = seed + (salt + 1) * 0x9e3779b97f4a7c15;
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
   return bits ^ bits >> 31;

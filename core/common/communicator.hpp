@@ -1,16 +1,14 @@
-// The processes that hold a table's rows between them. splitwood.data.communicator describes the scheme.
+// Collective operations over the workers that share a table's rows. See splitwood.data.communicator.
 #pragma once
-
-#include <functional>
 
 #include "common/exact_sum.hpp"
 
 namespace splitwood {
 
-// Each `add` replaces the items with their sums over all peers, which must make the same calls in the same
-// order. Only the thread that Python called may do so.
+// `allreduce` replaces the items with their sums over all workers, which must make the same calls in the same
+// order. Only the thread that Python called may use it.
 struct Communicator {
-  Index first_row = 0, rows = 0;  // of this peer, and of the whole table
+  Index first_row = 0, rows = 0;  // this worker's first row, and the whole table's number of rows
   std::function<void(std::span<std::int64_t>)> allreduce_integers = {};
   std::function<void(std::span<double>)> allreduce_doubles = {};
 
@@ -26,7 +24,7 @@ struct Communicator {
     allreduce(std::span(reinterpret_cast<std::int64_t*>(sums.data()), sums.size() * ExactSum::size));
   }
 
-  // Several lists in one trip.
+  // Reduces several lists in one round trip.
   template <class Item>
   void allreduce_each(const std::vector<std::span<Item>>& lists) const {
     if (is_single()) return;

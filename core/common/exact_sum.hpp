@@ -1,22 +1,19 @@
-// Sums that come out the same in any order, and so however the rows are shared out.
+// Sums that come out the same in any order, and so however the rows are partitioned.
 #pragma once
-
-#include <array>
-#include <bit>
 
 #include "common/common.hpp"
 
 namespace splitwood {
 
-// The power of two in whose units `total` is below 2^bits.
+// Returns the power of two in whose units `total` is below 2^bits.
 inline double unit_for(double total, int bits) {
   return std::ldexp(1, std::ilogb(std::max(total, 1e-290)) + 1 - bits);
 }
 
-// Rounds terms so that doubles add them without error, as long as their sizes add up to about `bound`.
+// Rounds terms to fixed point, so that doubles add them exactly while their sizes total about `bound`.
 class Grid {
  public:
-  Grid() = default;  // leaves them as they are
+  Grid() = default;  // rounds nothing
   explicit Grid(double bound) : offset_(0x1.8p52 * unit_for(bound, 50)) {}
   double operator()(double term) const { return term + offset_ - offset_; }
 
@@ -24,11 +21,10 @@ class Grid {
   double offset_ = 0;
 };
 
-// Up to 2^31 doubles of any size, as digits in base 2^32 with the carries put off. Two sums add digit by
-// digit.
+// The sum of up to 2^31 doubles, as base-2^32 digits with deferred carries. Two sums add digit by digit.
 class ExactSum {
  public:
-  static constexpr Index size = 69;  // the last counts the terms that weren't finite
+  static constexpr Index size = 69;  // digits; the last counts the terms that weren't finite
 
   void add(double term) {
     const auto bits = std::bit_cast<std::uint64_t>(term);
@@ -43,7 +39,7 @@ class ExactSum {
     digits[2] += sign * static_cast<std::int64_t>(upper >> 32);
   }
 
-  // Within a rounding or two of the true sum, and equal to it if a double can be.
+  // The result is within a rounding or two of the true sum, and equal to it if a double can be.
   double value() const {
     if (digits_.back() != 0) return not_a_number;
     std::array<std::uint32_t, size - 1> carried;
@@ -56,7 +52,7 @@ class ExactSum {
   }
 
  private:
-  // False if the sum times `sign` is negative.
+  // Propagates the carries of the sum times `sign`, and returns false if that is negative.
   bool carry(std::int64_t sign, std::span<std::uint32_t> carried) const {
     std::int64_t rest = 0;
     for (Index place = 0; place < size - 1; ++place, rest >>= 32)

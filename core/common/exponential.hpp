@@ -7,7 +7,7 @@
 
 namespace splitwood {
 
-// Within a relative 1e-13, for an argument that is first held within +-700.
+// The relative error is below 1e-13. The argument is first clamped to +-700.
 inline double quick_exp(double x) {
   constexpr double rounder = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
   x = x < -700 ? -700 : x > 700 ? 700 : x;
@@ -23,7 +23,7 @@ inline double quick_exp(double x) {
                                (std::bit_cast<std::uint64_t>(shifted) << 52));
 }
 
-// Within 1e-13, for a positive normal number.
+// The error is below 1e-13 for a positive normal number.
 inline double quick_log(double x) {
   constexpr auto lowest = std::bit_cast<std::uint64_t>(std::numbers::sqrt2 / 2),
                  one = std::bit_cast<std::uint64_t>(1.0);

@@ -1,6 +1,5 @@
 #include "common/parallel.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -8,7 +7,6 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
-#include <utility>
 
 namespace splitwood {
 namespace {
@@ -17,13 +15,13 @@ using Clock = std::chrono::steady_clock;
 constexpr auto poll_interval = std::chrono::milliseconds(50);
 // A thread yields for this long before it sleeps, since waking it takes about as long.
 constexpr auto patience = std::chrono::microseconds(200);
-constexpr Index cells_per_worker = 40'000;  // about the cost of starting a thread, twice over
+constexpr Index cells_per_thread = 40'000;  // about the cost of starting a thread, twice over
 
 struct Abandoned {};
 
 struct Job {
   Index tasks;
-  int workers;
+  int thread_count;
   const std::function<void(Index, int)>& work;
   std::atomic<Index> next_task = 0;
   std::atomic<bool> failed = false;
@@ -41,14 +39,14 @@ struct Job {
 };
 
 thread_local Job* current_job = nullptr;
-thread_local Team::Helpers* idle_helpers = nullptr;
+thread_local ThreadPool::Threads* idle_pool = nullptr;
 
-void take_tasks(Job& job, int worker) {
+void take_tasks(Job& job, int thread) {
   current_job = &job;
   job.attempt([&] {
     for (Index task; (task = job.next_task++) < job.tasks;) {
       checkpoint();
-      job.work(task, worker);
+      job.work(task, thread);
     }
   });
 }
@@ -60,8 +58,8 @@ void yield_until(Condition is_met) {
 
 }  // namespace
 
-// A job never waits for a helper that hasn't joined it, so a thread that is off its core holds nothing up.
-struct Team::Helpers {
+// A job never waits for a thread that hasn't joined it, so one that is descheduled holds nothing up.
+struct ThreadPool::Threads {
   std::vector<std::thread> threads;
   std::mutex mutex;
   std::condition_variable posted, left;
@@ -69,18 +67,18 @@ struct Team::Helpers {
   bool dismissed = false;
   std::atomic<Index> posts = 0, working = 0;
 
-  explicit Helpers(int count) {
+  explicit Threads(int count) {
     threads.reserve(count);
     try {
-      for (int worker = 1; worker < count; ++worker) threads.emplace_back([this, worker] { serve(worker); });
+      for (int thread = 1; thread < count; ++thread) threads.emplace_back([this, thread] { serve(thread); });
     } catch (const std::system_error&) {
       // The system refused another thread; those that started do the work.
     }
   }
 
-  ~Helpers() {
+  ~Threads() {
     post(nullptr, true);
-    for (std::thread& thread : threads) thread.join();
+    for (std::thread& one : threads) one.join();
   }
 
   void post(Job* next, bool last) {
@@ -91,18 +89,18 @@ struct Team::Helpers {
     posted.notify_all();
   }
 
-  void serve(int worker) {
+  void serve(int thread) {
     for (Index seen = 0;;) {
       yield_until([&] { return posts != seen; });
       std::unique_lock lock(mutex);
       posted.wait(lock, [&] { return posts != seen; });
       seen = posts;
       if (dismissed) return;
-      if (!job || worker >= job->workers) continue;
+      if (!job || thread >= job->thread_count) continue;
       Job& joined = *job;
       ++working;
       lock.unlock();
-      take_tasks(joined, worker);
+      take_tasks(joined, thread);
       lock.lock();
       --working;
       left.notify_one();
@@ -119,13 +117,13 @@ struct Team::Helpers {
   }
 };
 
-Team::Team(int threads)
-    : helpers_(std::make_unique<Helpers>(threads)), outer_(std::exchange(idle_helpers, helpers_.get())) {}
+ThreadPool::ThreadPool(int threads)
+    : threads_(std::make_unique<Threads>(threads)), outer_(std::exchange(idle_pool, threads_.get())) {}
 
-Team::~Team() { idle_helpers = outer_; }
+ThreadPool::~ThreadPool() { idle_pool = outer_; }
 
-int workers_for(Index cells, int threads) {
-  return static_cast<int>(std::clamp<Index>(cells / cells_per_worker, 1, std::max(threads, 1)));
+int threads_for(Index cells, int threads) {
+  return static_cast<int>(std::clamp<Index>(cells / cells_per_thread, 1, std::max(threads, 1)));
 }
 
 void checkpoint() {
@@ -138,16 +136,16 @@ void checkpoint() {
   if (throw_if_interrupted) throw_if_interrupted();
 }
 
-void parallel_for(Index tasks, int workers, const std::function<void(Index, int)>& work) {
-  Job job{tasks, static_cast<int>(std::min<Index>(workers, tasks)), work};
+void parallel_for(Index tasks, int threads, const std::function<void(Index, int)>& work) {
+  Job job{tasks, static_cast<int>(std::min<Index>(threads, tasks)), work};
   Job* const outer_job = current_job;  // a signal handler may itself call the core
-  if (job.workers <= 1) {
+  if (job.thread_count <= 1) {
     take_tasks(job, 0);
-  } else if (Team::Helpers* const helpers = std::exchange(idle_helpers, nullptr)) {
-    helpers->run(job);
-    idle_helpers = helpers;
+  } else if (ThreadPool::Threads* const pool = std::exchange(idle_pool, nullptr)) {
+    pool->run(job);
+    idle_pool = pool;
   } else {
-    Team::Helpers(job.workers).run(job);
+    ThreadPool::Threads(job.thread_count).run(job);
   }
   current_job = outer_job;
   if (job.failure) std::rethrow_exception(job.failure);

@@ -1,9 +1,6 @@
 // Threads live for one call from Python. None is left to spin, or to be lost in a fork.
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "common/common.hpp"
 
 namespace splitwood {
@@ -11,27 +8,32 @@ namespace splitwood {
 // Set once by the bindings. Throws if the user has asked to stop.
 inline void (*throw_if_interrupted)() = nullptr;
 
-// How many of `threads` are worth starting for a job that visits `cells` values.
-int workers_for(Index cells, int threads);
+// Returns how many of `threads` are worth starting for a job that visits `cells` values.
+int threads_for(Index cells, int threads);
 
-// Calls work(task, worker) for each task below `tasks`, and rethrows the first exception.
-// A task's result must not depend on the worker that runs it.
-void parallel_for(Index tasks, int workers, const std::function<void(Index, int)>& work);
+// Calls work(task, thread) for each task below `tasks`, and rethrows the first exception.
+// A task's result must not depend on the thread that runs it.
+void parallel_for(Index tasks, int threads, const std::function<void(Index, int)>& work);
+
+// Runs `work` on this thread as a job, so that its checkpoints can interrupt it.
+void run_interruptibly(auto work) {
+  parallel_for(1, 1, [&](Index, int) { work(); });
+}
 
 // Long tasks call this now and then. It throws once their job has failed or was interrupted.
 void checkpoint();
 
-// While one exists, its thread's jobs reuse its helpers. Starting threads would cost more than a short job.
-class Team {
+// While one exists, its creator's jobs reuse its threads. Starting them would cost more than a short job.
+class ThreadPool {
  public:
-  explicit Team(int threads);
-  ~Team();
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
 
-  struct Helpers;
+  struct Threads;
 
  private:
-  std::unique_ptr<Helpers> helpers_;
-  Helpers* outer_;
+  std::unique_ptr<Threads> threads_;
+  Threads* outer_;
 };
 
 }  // namespace splitwood

@@ -4,8 +4,6 @@
 // descent finds the median together with the sums below it, and the loss follows from those.
 #pragma once
 
-#include <bit>
-
 #include "exact/sweep.hpp"
 
 namespace splitwood {
@@ -21,21 +19,21 @@ class MedianScanner final : public Scanner {
         ranks_(slots * targets.outputs),
         sorted_(slots * targets.outputs) {}
 
-  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
+  double sweep(const Ordering& ordering, const Node& node, Scratch& scratch, bool) const override {
     const Index span = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(node.size())));
-    double* const cells = ensure_size(scratch.sums, 2 * span * targets_.outputs);
-    return sweep_sides(*this, Side{*this, node, span, cells}, arrangement, node, scratch);
+    double* const fenwick = ensure_size(scratch.sums, 2 * span * targets_.outputs);
+    return sweep_sides(*this, Side{*this, node, span, fenwick}, ordering, node, scratch);
   }
 
   double gain_by_run(std::span<const Entry>, const Node&, Scratch&) const override {
-    throw std::invalid_argument("absolute error has no split with a branch per level");
+    throw std::invalid_argument("absolute error has no split with a branch per category");
   }
 
-  // Levels are ordered by their mean rank, which an outlier can't move far.
-  void add_to_profile(std::span<const Entry> entries, double* profile) const override {
+  // Categories are ordered by their mean rank, which an outlier can't move far.
+  void add_target_sums(std::span<const Entry> entries, double* sums) const override {
     for (Index output = 0; output < targets_.outputs; ++output) {
       for (const Entry entry : entries) {
-        profile[output] += weight(slot_of(entry)) * ranks_[output * slots_ + slot_of(entry)];
+        sums[output] += weight(slot_of(entry)) * ranks_[output * slots_ + slot_of(entry)];
       }
     }
   }
@@ -44,8 +42,8 @@ class MedianScanner final : public Scanner {
   struct Side {
     const MedianScanner& scanner;
     const Node& node;
-    Index span;     // a power of two, at least the node's size
-    double* cells;  // outputs x span pairs of weight and weighted target; pair 0 holds the totals
+    Index span;       // a power of two, at least the node's size
+    double* fenwick;  // outputs x span pairs of weight and weighted target; pair 0 holds the totals
 
     struct Below {
       double median, weight, sum;
@@ -55,32 +53,32 @@ class MedianScanner final : public Scanner {
     const double* sorted(Index output) const {
       return &scanner.sorted_[output * scanner.slots_ + node.begin];
     }
-    void clear() { std::fill_n(cells, 2 * span * outputs(), 0.0); }
+    void clear() { std::fill_n(fenwick, 2 * span * outputs(), 0.0); }
 
     void add(Index slot, double weight) {
       for (Index output = 0; output < outputs(); ++output) {
-        double* const tree = cells + 2 * span * output;
+        double* const tree = fenwick + 2 * span * output;
         const Index rank = scanner.ranks_[output * scanner.slots_ + slot];
-        const double amount = weight * sorted(output)[rank];
-        tree[1] += amount;
-        for (Index cell = rank + 1; cell < span; cell += cell & -cell) {
-          tree[2 * cell] += weight;
-          tree[2 * cell + 1] += amount;
+        const double term = weight * sorted(output)[rank];
+        tree[1] += term;
+        for (Index item = rank + 1; item < span; item += item & -item) {
+          tree[2 * item] += weight;
+          tree[2 * item + 1] += term;
         }
       }
     }
 
-    // The first target at which the cumulative weight reaches `goal`, and the sums before it.
+    // Returns the first target at which the cumulative weight reaches `goal`, and the sums before it.
     Below descend(Index output, double goal) const {
-      const double* const tree = cells + 2 * span * output;
+      const double* const tree = fenwick + 2 * span * output;
       Index rank = 0;
       double weight = 0, sum = 0;
       for (Index step = span / 2; step > 0; step /= 2) {
-        const double* const cell = tree + 2 * (rank + step);
-        const bool passes = weight + cell[0] < goal;
+        const double* const item = tree + 2 * (rank + step);
+        const bool passes = weight + item[0] < goal;
         rank += passes * step;
-        weight += passes * cell[0];
-        sum += passes * cell[1];
+        weight += passes * item[0];
+        sum += passes * item[1];
       }
       return {sorted(output)[std::min(rank, node.size() - 1)], weight, sum};
     }
@@ -89,7 +87,7 @@ class MedianScanner final : public Scanner {
       double loss = 0;
       for (Index output = 0; output < outputs(); ++output) {
         const Below below = descend(output, weight / 2);
-        loss += cells[2 * span * output + 1] - 2 * below.sum + below.median * (2 * below.weight - weight);
+        loss += fenwick[2 * span * output + 1] - 2 * below.sum + below.median * (2 * below.weight - weight);
       }
       return -loss / static_cast<double>(outputs());
     }

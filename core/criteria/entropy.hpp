@@ -1,8 +1,6 @@
 // Entropy, in bits.
 #pragma once
 
-#include <array>
-
 #include "split/criterion.hpp"
 
 namespace splitwood {

@@ -6,7 +6,7 @@
 namespace splitwood {
 
 struct Misclassification {
-  static constexpr CriterionTraits traits{.for_classes = true};
+  static constexpr CriterionTraits traits{.for_classes = true, .allows_many_outputs = false};
 
   static double impurity(std::span<const double> shares) { return 1 - std::ranges::max(shares); }
   static double purity(std::span<const double> sums, double) { return std::ranges::max(sums); }

@@ -7,15 +7,13 @@
 namespace splitwood {
 
 struct Std {
-  static constexpr CriterionTraits traits{.uses_histograms = false};
+  static constexpr CriterionTraits traits{.uses_histograms = false, .allows_many_outputs = false};
 
   class Scanner final : public MeanScanner<SquaredError> {
    public:
-    Scanner(const Targets& targets, Index slots) : MeanScanner(targets, slots) {
-      require(targets.outputs == 1, "The standard deviation criterion takes one target.");
-    }
-    double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch, bool) const override {
-      return sweep_sides(*this, Side{*this, node}, arrangement, node, scratch);
+    using MeanScanner::MeanScanner;
+    double sweep(const Ordering& ordering, const Node& node, Scratch& scratch, bool) const override {
+      return sweep_sides(*this, Side{*this, node}, ordering, node, scratch);
     }
     double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch&) const override {
       return sum_runs(*this, Side{*this, node}, entries);
@@ -30,7 +28,7 @@ struct Std {
 
       void clear() { total = mean = squares = 0; }
       void add(Index slot, double weight) {
-        const double step = scanner.amounts_[slot] - mean, before = total;
+        const double step = scanner.slot_targets_[slot] - mean, before = total;
         total += weight;
         mean += step * (weight / total);
         squares += step * step * weight * (before / total);

@@ -1,9 +1,5 @@
 #include "data/binned_table.hpp"
 
-#include <array>
-#include <cmath>
-#include <numeric>
-
 #include "common/parallel.hpp"
 #include "data/threshold.hpp"
 
@@ -24,7 +20,7 @@ void BinnedColumn::find_codes(std::span<const double> cells, Code* found) const 
     if (std::isnan(cells[i])) {
       found[i] = missing_code;
     } else if (is_category()) {
-      require(cells[i] < missing_code - 1, "a level is out of range");
+      require(cells[i] < missing_code - 1, "a category is out of range");
       found[i] = cells[i] < 0 ? missing_code - 1 : static_cast<Code>(cells[i]);
     }
   }
@@ -34,7 +30,7 @@ BinnedColumn::BinnedColumn(const Column& column, Index row_count, Bins its_bins,
     : values(column), rows(row_count), bins(std::move(its_bins)) {
   require(rows > 0 && rows <= most_rows && categories >= 0 && categories <= most_rows,
           "a table needs from 1 to 2,147,483,646 rows");
-  // After the levels comes a code for any new one, which only a held-out row can have.
+  // The code after the categories is for an unseen one, which only a held-out row can have.
   missing_code = static_cast<Code>(is_category() ? categories + 1 : bins.size());
   for (Index bin = 0; bin < bins.size(); ++bin) has_mixed_bins |= bins.is_mixed(bin);
   if (missing_code > 0xff) codes.emplace<1>();
@@ -45,21 +41,21 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
                            Index categories)
     : BinnedColumn(column, row_count, std::move(its_bins), categories) {
   if (copy.sparse && !is_category() && rows_per_stored * std::ssize(copy.stored_rows) <= rows) {
-    find_codes(std::array{0.0}, &usual_code);
-    sparse = !bins.is_mixed(usual_code);  // or the values that share zero's bin would be taken for 0
+    find_codes(std::array{0.0}, &most_frequent_bin);
+    sparse = !bins.is_mixed(most_frequent_bin);  // or the values that share zero's bin would be taken for 0
   }
 
   std::visit(
-      [&]<class Small>(RowVector<Small>& narrow) {
+      [&]<class Stored>(RowVector<Stored>& narrow) {
         double block[block_rows];
         Code found[block_rows];
         if (sparse) {
           for (Index place = 0; place < std::ssize(copy.stored_rows); ++place) {
             block[0] = copy.stored(place);
             find_codes({block, 1}, found);
-            if (found[0] == usual_code) continue;
+            if (found[0] == most_frequent_bin) continue;
             stored_rows.push_back(copy.stored_rows[place]);
-            narrow.push_back(static_cast<Small>(found[0]));
+            narrow.push_back(static_cast<Stored>(found[0]));
           }
           return;
         }
@@ -100,8 +96,8 @@ Code BinnedColumn::nearest_edge(Code low, Code high, double aim) const {
 RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,
                                    int threads) {
   RowVector<std::uint8_t> by_row(rows * row_bytes);
-  const int workers = workers_for(rows * row_bytes / 4, threads);
-  parallel_for((rows + block_rows - 1) / block_rows, workers, [&](Index block, int) {
+  const int thread_count = threads_for(rows * row_bytes / 4, threads);
+  parallel_for((rows + block_rows - 1) / block_rows, thread_count, [&](Index block, int) {
     const Index begin = block * block_rows, end = std::min(rows, begin + block_rows), stride = row_bytes;
     std::uint8_t* const output = by_row.data();
     for (Index place = 0; place < std::ssize(columns); ++place) {

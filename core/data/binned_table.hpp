@@ -1,4 +1,4 @@
-// A table of codes: each cell is the number of its bin or level, and gaps have the code after the last.
+// A table of codes: each value is replaced by the number of its bin or category. Missing values come last.
 #pragma once
 
 #include <variant>
@@ -10,22 +10,22 @@ namespace splitwood {
 using Code = std::uint32_t;
 
 struct BinnedColumn {
-  // A category has `categories`, and anything else has `its_bins`. `copy` may be a faster view of `column`.
+  // A categorical column has `categories`; any other has `its_bins`. `copy` may be a faster view of `column`.
   BinnedColumn(const Column& column, const Column& copy, Index row_count, Bins its_bins, Index categories);
-  // With no codes yet, and no values if `column` has none.
+  // Leaves the codes for the caller to fill. `column` may have no data.
   BinnedColumn(const Column& column, Index row_count, Bins its_bins, Index categories);
 
   Column values;
   Index rows;
   Bins bins;
   Code missing_code;
-  bool has_mixed_bins = false;
-  // A sparse column has codes only for `stored_rows`. The other rows have `usual_code`.
+  bool has_mixed_bins = false;  // whether any bin holds several distinct values
+  // A sparse column has codes only for `stored_rows`. The other rows are in `most_frequent_bin`.
   bool sparse = false;
-  Code usual_code = 0;
+  Code most_frequent_bin = 0;
   std::vector<std::int32_t> stored_rows;
   std::variant<RowVector<std::uint8_t>, RowVector<std::uint16_t>, RowVector<Code>> codes;
-  // In place of those, bytes that the caller keeps.
+  // One-byte codes that the caller owns, if `codes` is empty.
   const std::uint8_t* borrowed = nullptr;
   Index byte_stride = 1;
 
@@ -34,15 +34,15 @@ struct BinnedColumn {
   const std::uint8_t* bytes() const { return borrowed ? borrowed : std::get<0>(codes).data(); }
   void find_codes(std::span<const double> cells, Code* found) const;
 
-  // A threshold that parts bins `low` and `high`, as near as may be to `aim` (NaN for halfway).
+  // Returns a threshold between bins `low` and `high`, as near as possible to `aim` (NaN for halfway).
   double threshold(Code low, Code high, double aim) const;
-  // The last bin before the edge that is nearest to it.
+  // Returns the bin whose upper edge is the nearest to `aim`, of the edges between `low` and `high`.
   Code nearest_edge(Code low, Code high, double aim) const;
-  // A threshold between two of the column's own values.
+  // Returns a threshold near `aim` between two of the column's own values.
   double threshold_within(double low, double high, double aim) const;
 };
 
-// The bytes of some columns a row at a time, with each row padded to `row_bytes`.
+// Returns some columns' one-byte codes in row-major order, with each row padded to `row_bytes`.
 RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,
                                    int threads);
 
@@ -51,7 +51,7 @@ struct BinnedTable {
 
   std::vector<const BinnedColumn*> columns;
   Index rows;
-  // With `keep_rows`, the dense byte columns again, a row at a time: scattered rows then miss the cache
+  // With `keep_rows`, a row-major copy of the dense one-byte columns. Scattered rows then miss the cache
   // once each, and not once per column.
   RowVector<std::uint8_t> by_row;
   Index row_bytes = 0;              // a multiple of 8

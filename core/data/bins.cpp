@@ -1,17 +1,14 @@
 // Quantiles alone would merge a skewed column's tail, where few rows differ most, and would bury a rare
-// value among its neighbours. So each boundary between two values has a claim on the edges, made of four
-// parts, and the edges are spread evenly over the claims.
+// value among its neighbours. So each boundary between two values gets a mass, which is the sum of four
+// terms, and the edges are the quantiles of that mass.
 #include "data/bins.hpp"
-
-#include <cmath>
-#include <numeric>
 
 #include "data/threshold.hpp"
 
 namespace splitwood {
 namespace {
 
-// The parts, as shares of the edges: equal rows, equal ratios of rows beyond, equal widths, and spikes.
+// The terms' weights: for equal row counts, for geometric steps into the tails, for equal widths, for spikes.
 constexpr double by_rows = 0.7, by_tails = 0.15, by_width = 0.15, by_spikes = 0.15;
 // A spike is a value that repeats this many times as often as either neighbour.
 constexpr double spike_ratio = 5;
@@ -19,7 +16,7 @@ constexpr double spike_ratio = 5;
 struct Distinct {
   const Column& sorted;
   const std::int64_t* counts;
-  RowVector<std::int32_t> starts;  // of each value, and of the gaps
+  RowVector<std::int32_t> starts;  // where each value starts in `sorted`, and then where the missing ones do
 
   Index size() const { return std::ssize(starts) - 1; }
   double value(Index i) const { return sorted.stored(starts[i]); }
@@ -33,7 +30,7 @@ struct Distinct {
   }
 };
 
-RowVector<float> measure_claims(const Distinct& values) {
+RowVector<float> measure_masses(const Distinct& values) {
   const Index boundaries = values.size() - 1;
   double rows = values.counts ? 0 : values.starts.back();
   for (Index i = 0; values.counts && i <= boundaries; ++i) rows += values.rows(i);
@@ -41,7 +38,7 @@ RowVector<float> measure_claims(const Distinct& values) {
   const auto span = [&](Index from, Index to) { return values.value(to) / 4 - values.value(from) / 4; };
   const double range = span(std::isinf(values.value(0)), boundaries - std::isinf(values.value(boundaries)));
   const double per_row = by_rows / (2 * rows), per_tail = by_tails * rows / (2 * std::log(rows) + 1);
-  RowVector<float> claims(boundaries);
+  RowVector<float> masses(boundaries);
   std::vector<Index> spikes;
   double below = 0;
   for (Index i = 0; i < boundaries; ++i) {
@@ -49,35 +46,35 @@ RowVector<float> measure_claims(const Distinct& values) {
     // The step to infinity counts as the whole of the finite range.
     const double step = span(i, i + 1), width = step == infinity ? 1 : range > 0 ? step / range : 0;
     below += values.rows(i);
-    claims[i] =
+    masses[i] =
         static_cast<float>(per_row * between + per_tail / (below * (rows - below)) + by_width * width);
     if (between > spike_ratio && (values.is_spike(i) || values.is_spike(i + 1))) spikes.push_back(i);
   }
   for (const Index i : spikes)
-    claims[i] += static_cast<float>(by_spikes / static_cast<double>(spikes.size()));
-  return claims;
+    masses[i] += static_cast<float>(by_spikes / static_cast<double>(spikes.size()));
+  return masses;
 }
 
-// The claim that earns one edge. No boundary can take two, so what it claims beyond that goes to the others.
-double find_price(std::span<const float> claims, Index edges) {
-  double price = infinity;
+// Returns the mass per edge. No boundary can take two edges, so its mass beyond that goes to the others.
+double find_mass_per_edge(std::span<const float> masses, Index edges) {
+  double per_edge = infinity;
   for (Index capped = -1;;) {
     double rest = 0;
     Index above = 0;
-    for (const double claim : claims) {
-      above += claim > price;
-      rest += claim > price ? 0 : claim;
+    for (const double mass : masses) {
+      above += mass > per_edge;
+      rest += mass > per_edge ? 0 : mass;
     }
-    if (above <= capped || above >= edges) return price;
+    if (above <= capped || above >= edges) return per_edge;
     capped = above;
-    price = rest / static_cast<double>(edges - above);
+    per_edge = rest / static_cast<double>(edges - above);
   }
 }
 
 }  // namespace
 
 Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, Index most_bins) {
-  require(most_bins >= 2 && size <= most_rows, "a column needs room for two bins");
+  require(most_bins >= 2 && size <= most_rows, "a column needs at least two bins");
   while (size > 0 && std::isnan(sorted.stored(size - 1))) --size;
   Distinct values{sorted, counts, RowVector<std::int32_t>(size + 1)};
   Index count = 0;
@@ -103,13 +100,13 @@ Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, I
   if (count <= most_bins) {
     for (Index i = 0; i + 1 < count; ++i) cut_after(i);
   } else {
-    const RowVector<float> claims = measure_claims(values);
-    const double price = find_price(claims, most_bins - 1);
-    double saved = price / 2;
+    const RowVector<float> masses = measure_masses(values);
+    const double per_edge = find_mass_per_edge(masses, most_bins - 1);
+    double saved = per_edge / 2;
     for (Index i = 0; i + 1 < count && bins.size() < most_bins; ++i) {
-      saved += std::min<double>(claims[i], price);
-      if (saved < price) continue;
-      saved -= price;
+      saved += std::min<double>(masses[i], per_edge);
+      if (saved < per_edge) continue;
+      saved -= per_edge;
       cut_after(i);
     }
   }

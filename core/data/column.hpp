@@ -5,7 +5,7 @@
 
 namespace splitwood {
 
-// Dates are seconds since 1970. Levels are codes from 0, and negative when unknown to the model.
+// Dates are seconds since 1970. Categories are codes from 0, and negative when unseen in training.
 enum class Kind : std::uint8_t { number, date, ordered, category };
 
 inline bool has_categories(Kind kind) { return kind == Kind::ordered || kind == Kind::category; }
@@ -24,7 +24,7 @@ struct Column {
                             : static_cast<const double*>(data)[place * stride];
   }
 
-  // NaN for a gap.
+  // Returns NaN for a missing value.
   double operator[](Index row) const {
     if (!sparse) [[likely]]
       return stored(row);

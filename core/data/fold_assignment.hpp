@@ -1,4 +1,4 @@
-// Shuffles rows into folds without holding them all: a row's lot follows from its rank in its class.
+// Shuffles rows into folds without holding them all: a row's fold follows from its rank in its class.
 #pragma once
 
 #include "common/common.hpp"
@@ -21,8 +21,8 @@ inline Index shuffled(Index place, Index size, std::uint64_t seed) {
   return place;
 }
 
-// Deals each class in turn among `count` lots. By class, `ranks` has the rows before these and `sizes` all
-// there are. No `labels` means a single class.
+// Spreads each class evenly over `count` folds. By class, `ranks` counts the rows before these, and `sizes`
+// counts all of them. Empty `labels` mean a single class.
 inline void assign_folds(std::span<const std::int32_t> labels, std::vector<Index> ranks,
                          const std::vector<Index>& sizes, Index count, std::uint64_t seed,
                          std::span<std::int32_t> folds) {

@@ -11,13 +11,12 @@ struct NodeRows {
   const BinnedTable& table;
   std::span<const std::int32_t> rows;  // ascending
   Index first_slot;
-  // By row, or -1, to speed up sparse columns; may be null. Atomic, since other threads move their own nodes'
-  // rows.
+  // Each row's slot or -1, to speed up sparse columns; may be null. Other threads write to it too.
   const std::atomic<std::int32_t>* slots;
 
   Index size() const { return std::ssize(rows); }
 
-  // Calls visit(place in the node, code), in order. For a sparse column it skips the usual code.
+  // Calls visit(place, code) in order. For a sparse column it skips the rows in the most frequent bin.
   template <class Visit>
   void visit_codes(Index feature, Visit visit) const {
     const BinnedColumn& column = *table.columns[feature];
@@ -32,9 +31,16 @@ struct NodeRows {
                 by_row ? table.row_bytes : column.byte_stride, visit);
   }
 
+  // Writes branch_of(code) for each row.
+  void mark_branches(Index feature, std::uint8_t* branches, auto branch_of) const {
+    const BinnedColumn& column = *table.columns[feature];
+    if (column.sparse) std::fill_n(branches, size(), branch_of(column.most_frequent_bin));
+    visit_codes(feature, [=](Index place, Code code) { branches[place] = branch_of(code); });
+  }
+
  private:
-  template <class Small, class Visit>
-  void visit_dense(const Small* codes, Index stride, Visit visit) const {
+  template <class Stored, class Visit>
+  void visit_dense(const Stored* codes, Index stride, Visit visit) const {
     const std::int32_t* const numbers = rows.data();
     // In a table too long for the cache, the processor doesn't run far enough ahead by itself.
     constexpr Index rows_ahead = 96, most_cached_rows = 200'000;

@@ -1,8 +1,6 @@
 // A hash of each row's values, by which copies of a row are found.
 #pragma once
 
-#include <bit>
-
 #include "common/parallel.hpp"
 #include "data/column.hpp"
 
@@ -25,8 +23,8 @@ inline void hash_rows(std::span<const Column> columns, int threads, std::span<st
     for (Index place = 0; place < std::ssize(column.stored_rows); ++place)
       hashes[column.stored_rows[place]] += hash_of_cell(column.stored(place), number);
   }
-  const int workers = workers_for(rows * std::ssize(dense), threads);
-  parallel_for((rows + block_rows - 1) / block_rows, workers, [&](Index block, int) {
+  const int thread_count = threads_for(rows * std::ssize(dense), threads);
+  parallel_for((rows + block_rows - 1) / block_rows, thread_count, [&](Index block, int) {
     const Index begin = block * block_rows, count = std::min(block_rows, rows - begin);
     double values[block_rows];
     for (const Index number : dense) {

@@ -1,8 +1,6 @@
 // A view of the caller's targets and weights.
 #pragma once
 
-#include <numeric>
-
 #include "common/common.hpp"
 
 namespace splitwood {
@@ -15,12 +13,13 @@ struct Targets {
 
   Index width() const { return outputs * std::max<Index>(classes, 1); }
   const double* of_row(Index row) const { return values + row * outputs; }
+  double weight(Index row) const { return weights ? weights[row] : 1; }
   double squared_length(const double* value) const {
     return std::inner_product(value, value + width(), value, 0.0);
   }
 
-  // From a row's target to a node's value: squared error, or Brier's score. Knowing the value's
-  // squared_length spares a pass over the classes.
+  // Returns the squared error of a node's value for a row's target, or for classes the Brier score.
+  // `value_squared` is the value's squared_length, which spares a pass over the classes.
   double squared_distance(const double* row, const double* value, double value_squared) const {
     double distance = classes > 0 ? value_squared : 0;
     for (Index output = 0; output < outputs; ++output) {

@@ -1,11 +1,7 @@
 #include "data/threshold.hpp"
 
-#include <algorithm>
-#include <array>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <numeric>
 
 namespace splitwood {
 namespace {
@@ -19,7 +15,7 @@ constexpr auto powers_of_ten = [] {
   return powers;
 }();
 
-// The double nearest to the multiple of 10^exponent that is nearest to `value`.
+// Rounds `value` to a multiple of 10^exponent, and returns the double nearest to that.
 double round_to(double value, int exponent) {
   if (std::abs(exponent) < std::ssize(powers_of_ten)) {
     const double power = powers_of_ten[std::abs(exponent)];

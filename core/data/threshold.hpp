@@ -1,21 +1,19 @@
 // Thresholds that print briefly, so that the printed one can be the tested one.
 #pragma once
 
-#include <cmath>
-
 #include "data/column.hpp"
 
 namespace splitwood {
 
-// A finite threshold with low <= threshold < high, for two neighbouring values of a node. For numbers it is
-// the shortest decimal within 1% of the distance from the midpoint; for dates, the roundest moment near it.
+// Returns a finite threshold in [low, high), for two neighbouring values of a node. For numbers it is the
+// shortest decimal within 1% of their distance from the midpoint; for dates, the roundest moment near it.
 double threshold_between(double low, double high, Kind kind, bool single_precision);
 
-// The midpoint plus its possible rounding error, so that a value that lies on it is at or below the result.
+// Returns the midpoint plus its possible rounding error, so that a value on the midpoint goes left.
 double just_past_midpoint(double low, double high, bool single_precision);
 
-// The point at `share` of the range of `count` ascending values. An infinite end would swallow the range, so
-// it gets a fixed part of the shares, and the finite values keep the rest.
+// Returns the point at `share` of the range of `count` ascending values. An infinite end would swallow the
+// range, so it gets a fixed part of the shares, and the finite values keep the rest.
 template <class Values>
 double point_in_range(Values value, Index count, double share) {
   constexpr double per_infinity = 0.125;

@@ -1,8 +1,6 @@
 // The exact engine's scanner for any criterion of classes. Several outputs' losses are averaged.
 #pragma once
 
-#include <utility>
-
 #include "exact/sweep.hpp"
 
 namespace splitwood {
@@ -55,37 +53,36 @@ class ClassScanner final : public Scanner {
     }
   }
 
-  double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
-               bool record) const override {
-    if (is_one_square() && fast_sweep_.suits(arrangement, node)) {
+  double sweep(const Ordering& ordering, const Node& node, Scratch& scratch, bool record) const override {
+    if (is_one_square() && fast_sweep_.suits(ordering, node)) {
       // A byte per row, where the deviation itself would take eight, keeps large nodes in the cache.
       const double by_class[2] = {-node.prediction, 1 - node.prediction};
       const auto deviation = [&by_class, labels = small_labels_.data()](Index slot) {
         return by_class[labels[slot]];
       };
-      return fast_sweep_(deviation, weights_.data(), arrangement, node, scratch, record);
+      return fast_sweep_(deviation, weights_.data(), ordering, node, scratch, record);
     }
     constexpr Index few_classes = Policy::traits.is_quadratic ? 0 : 3;
-    if (width() <= few_classes) return sweep_sides(*this, side<false>(scratch), arrangement, node, scratch);
-    return sweep_sides(*this, side<has_terms>(scratch), arrangement, node, scratch);
+    if (width() <= few_classes) return sweep_sides(*this, side<false>(scratch), ordering, node, scratch);
+    return sweep_sides(*this, side<has_terms>(scratch), ordering, node, scratch);
   }
 
   double gain_by_run(std::span<const Entry> entries, const Node&, Scratch& scratch) const override {
     return sum_runs(*this, side<false>(scratch), entries);
   }
 
-  // With two classes, the second's share says everything.
-  Index profile_size() const override { return is_binary() ? 1 : width(); }
+  // With two classes, the second's share is enough to order categories.
+  Index sum_count() const override { return is_binary() ? 1 : width(); }
 
-  void add_to_profile(std::span<const Entry> entries, double* profile) const override {
+  void add_target_sums(std::span<const Entry> entries, double* sums) const override {
     if (is_binary()) {
       double sum = 0;
       for (const Entry entry : entries) sum += weight(slot_of(entry)) * labels_[slot_of(entry)];
-      *profile += sum;
+      *sums += sum;
       return;
     }
     for (const Entry entry : entries) {
-      for (const std::int32_t label : labels_of(slot_of(entry))) profile[label] += weight(slot_of(entry));
+      for (const std::int32_t label : labels_of(slot_of(entry))) sums[label] += weight(slot_of(entry));
     }
   }
 
@@ -104,7 +101,6 @@ class ClassScanner final : public Scanner {
     return {*this, std::span(ensure_size(scratch.sums, 2 * width()), width())};
   }
 
-  // A pure node's share comes out as exactly 1, because its count repeats the sum that made its weight.
   double summarise_targets(Node& node, const std::int32_t* rows, double* shares, Scratch&) override {
     const Index outputs = targets_.outputs;
     // Reading the rows in a loop of their own lets their cache misses overlap.
@@ -123,10 +119,9 @@ class ClassScanner final : public Scanner {
         for (const std::int32_t label : labels_of(slot)) shares[label] += weight(slot);
       }
     }
-    for (Index label = 0; label < width(); ++label) shares[label] /= node.weight;
     fast_sweep_.prepare(node);
     if (is_one_square()) std::copy_n(&labels_[node.begin], node.size(), &small_labels_[node.begin]);
-    return node.weight * Policy::impurity(std::span(shares, width()));
+    return summarise_shares<Policy>(std::span(shares, width()), node.weight);
   }
 
   RowVector<std::int32_t> labels_;  // slots x outputs; each output has its own range of labels

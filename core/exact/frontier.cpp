@@ -1,9 +1,5 @@
 #include "exact/frontier.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <utility>
-
 #include "common/parallel.hpp"
 #include "exact/partition.hpp"
 #include "exact/surrogate.hpp"
@@ -23,7 +19,7 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
       criterion_name_(criterion),
       rules_(std::move(rules)),
       table_rows_(table.rows),
-      threads_(workers_for(8 * std::ssize(rows) * column_count(), threads)),
+      threads_(threads_for(8 * std::ssize(rows) * column_count(), threads)),
       nodes_{{.end = std::ssize(rows)}},
       rows_(std::move(rows)),
       varies_(columns_.size(), rules_.features.empty()),
@@ -36,13 +32,13 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
   require(rules_.resolutions.empty() || rules_.resolutions.size() == columns_.size(),
           "there must be one resolution per column");
   require(rules_.monotonic_cst.empty() || rules_.monotonic_cst.size() == columns_.size(),
-          "there must be one direction per column");
+          "there must be one monotonic constraint per column");
   for (const Index feature : rules_.features) {
     require(feature >= 0 && feature < column_count(), "no such column");
     varies_[feature] = true;
   }
   for (const SortedColumn& column : columns_) kinds_.push_back(column.values.kind);
-  make_room(slots);
+  reserve_slots(slots);
   if (!scanner_->weighted()) {
     const double rows_needed = std::min(std::ceil(rules_.min_leaf_weight), static_cast<double>(slots));
     if (rows_needed > static_cast<double>(rules_.min_leaf_rows)) {
@@ -52,14 +48,14 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
   for (Index slot = 0; slot < slots; ++slot) destination_[rows_[slot]] = make_entry(slot, false);
 }
 
-void Frontier::make_room(Index slots) {
+void Frontier::reserve_slots(Index slots) {
   if (slots <= capacity_) return;
   capacity_ = slots;
   scanner_.reset();
   scanner_ = make_scanner(criterion_name_, targets_, slots);
   const bool orders_categories =
       !rules_.branch_per_category && std::ranges::count(kinds_, Kind::category) > 0;
-  if (orders_categories) scanner_->measure_difficulty(slots);
+  if (orders_categories) scanner_->measure_errors(slots);
 }
 
 std::span<const std::int32_t> Frontier::rows_of(Index node) const {
@@ -73,12 +69,12 @@ void Frontier::check(Splits& splits) const {
   require(splits.size() == std::ssize(nodes_), "each node needs a split or a leaf");
 }
 
-Search Frontier::search(Index column, Index node, int worker) {
+ColumnSearch Frontier::search(Index column, Index node, int thread) {
   const int direction = rules_.monotonic_cst.empty() ? 0 : rules_.monotonic_cst[column];
   const double resolution = rules_.resolutions.empty() ? 0 : rules_.resolutions[column];
   const std::uint64_t seed = rules_.random_cuts ? mix(mix(mix(rules_.seed, depth_), node), column) : 0;
   return {*scanner_,  rules_, columns_[column],   nodes_[node], rows_.data(), direction,
-          resolution, seed,   workspaces_[worker]};
+          resolution, seed,   workspaces_[thread]};
 }
 
 Index Frontier::live_rows() const {
@@ -87,7 +83,7 @@ Index Frontier::live_rows() const {
   return rows;
 }
 
-// The bounds of chunks that hold a task's worth of rows, and that never part a family.
+// Returns the bounds of chunks that hold a task's worth of rows, and that never separate siblings.
 std::vector<Index> Frontier::chunk_nodes(Index family_size) const {
   std::vector<Index> bounds{0};
   for (Index node = 0, rows = 0; node < std::ssize(nodes_);) {
@@ -101,19 +97,19 @@ std::vector<Index> Frontier::chunk_nodes(Index family_size) const {
 
 void Frontier::for_each_node(Index cost_per_row, const std::function<void(Index, int)>& work) {
   const std::vector<Index> bounds = chunk_nodes(1);
-  const int workers = workers_for(live_rows() * cost_per_row, threads_);
-  parallel_for(std::ssize(bounds) - 1, workers, [&](Index task, int worker) {
-    for (Index node = bounds[task]; node < bounds[task + 1]; ++node) work(node, worker);
+  const int thread_count = threads_for(live_rows() * cost_per_row, threads_);
+  parallel_for(std::ssize(bounds) - 1, thread_count, [&](Index task, int thread) {
+    for (Index node = bounds[task]; node < bounds[task + 1]; ++node) work(node, thread);
   });
 }
 
 void Frontier::summarise(double* values) {
-  require(stage_ == Stage::routed && !nodes_.empty(), "tally follows a routing that split a node");
-  for_each_node(2, [&](Index node, int worker) {
+  require(stage_ == Stage::routed && !nodes_.empty(), "summarise follows a routing that split a node");
+  for_each_node(2, [&](Index node, int thread) {
     scanner_->summarise(nodes_[node], rows_.data(), fractions_.empty() ? nullptr : fractions_.data(),
-                        values + node * width(), workspaces_[worker].scratch);
+                        values + node * width(), workspaces_[thread].scratch);
   });
-  stage_ = Stage::tallied;
+  stage_ = Stage::summarised;
 }
 
 std::vector<Frontier::Tile> Frontier::make_tiles() const {
@@ -132,13 +128,13 @@ std::vector<Frontier::Tile> Frontier::make_tiles() const {
 }
 
 void Frontier::scan(std::span<const Index> open, Index planes, double* results) {
-  require(stage_ == Stage::tallied, "scan follows tally");
+  require(stage_ == Stage::summarised, "scan follows summarise");
   std::vector<Index> places(nodes_.size(), -1);
   for (Index place = 0; place < std::ssize(open); ++place) {
     require(open[place] >= 0 && open[place] < std::ssize(nodes_), "no such node");
     places[open[place]] = place;
   }
-  require(planes == 0 || planes == 1 || planes == 3, "a scan gives nothing, scores or measures");
+  require(planes == 0 || planes == 1 || planes == 3, "a scan gives nothing, scores or gain ratio terms");
   const Index plane = column_count() * std::ssize(open);
   std::fill_n(results, planes * plane, -infinity);
   for (Index node = 0; node < std::ssize(nodes_); ++node) {
@@ -146,29 +142,29 @@ void Frontier::scan(std::span<const Index> open, Index planes, double* results) 
   }
 
   stage_ = Stage::failed;  // unless it gets to the end
-  if (!open.empty() && !families_.empty()) hand_down_afresh(places);
+  if (!open.empty() && !families_.empty()) partition_multiway(places);
   const std::vector<Tile> tiles = open.empty() ? std::vector<Tile>() : make_tiles();
-  const int workers = workers_for(live_rows() * column_count(), threads_);
-  parallel_for(std::ssize(tiles), workers, [&](Index task, int worker) {
+  const int thread_count = threads_for(live_rows() * column_count(), threads_);
+  parallel_for(std::ssize(tiles), thread_count, [&](Index task, int thread) {
     const Tile& tile = tiles[task];
     for (Index column = tile.first_column; column < tile.last_column; ++column) {
       if (depth_ == 0 && varies(0, column)) select_rows(column);
       for (Index node = tile.first_node; node < tile.last_node; ++node) {
         const bool starts_family = depth_ > 0 && families_.empty() && node % 2 == 0;
         if (starts_family && (varies(node, column) || varies(node + 1, column)))
-          hand_down_in_two(column, node, worker);
+          partition_in_two(column, node, thread);
         if (!varies(node, column)) continue;
-        const Search here = search(column, node, worker);
-        const Index cell = column * std::ssize(open) + places[node];
+        const ColumnSearch here = search(column, node, thread);
+        const Index position = column * std::ssize(open) + places[node];
         if (here.is_constant()) {
           varies(node, column) = false;
         } else if (planes == 1) {
-          results[cell] = here.score();
+          results[position] = here.score();
         } else if (planes == 3) {
-          const Measures measures = here.measure();
-          results[cell] = measures.gain;
-          results[plane + cell] = measures.information;
-          results[2 * plane + cell] = measures.cuts;
+          const GainRatioTerms terms = here.measure();
+          results[position] = terms.gain;
+          results[plane + position] = terms.information;
+          results[2 * plane + position] = terms.cuts;
         }
       }
     }
@@ -180,12 +176,12 @@ Splits Frontier::describe(std::span<const Index> features, std::span<const doubl
   require(stage_ == Stage::scanned, "describe follows scan");
   require(features.size() == nodes_.size() && scores.size() == nodes_.size(), "each node needs a choice");
   std::vector<Split> found(nodes_.size());
-  for_each_node(2, [&](Index node, int worker) {
+  for_each_node(2, [&](Index node, int thread) {
     const Index column = features[node];
     gains[node] = 0;
     if (column == no_feature) return;
     require(column >= 0 && column < column_count() && varies(node, column), "that column can't split");
-    found[node] = search(column, node, worker).describe(scores[node], gains[node]);
+    found[node] = search(column, node, thread).describe(scores[node], gains[node]);
     found[node].feature = static_cast<std::int32_t>(column);
   });
   Splits splits;
@@ -197,11 +193,11 @@ Surrogates Frontier::find_surrogates(Splits splits, Index most, std::vector<doub
   check(splits);
   ensure_size(branches_, std::ssize(rows_));
   std::vector<std::vector<Surrogate>> found(nodes_.size());
-  for_each_node(column_count(), [&](Index node, int worker) {
+  for_each_node(column_count(), [&](Index node, int thread) {
     if (splits.child_count[node] == 0) return;
     const Index primary = splits.feature[node];
     require(splits.child_count[node] == 2 && varies(node, primary), "only a two-way split has surrogates");
-    search(primary, node, worker).mark_branches(splits, node, not_seen, branches_.data());
+    search(primary, node, thread).mark_branches(splits, node, not_seen, branches_.data());
     double sides[2] = {0, 0};
     for (Index slot = nodes_[node].begin; slot < nodes_[node].end; ++slot) {
       if (branches_[slot] >= 0) sides[branches_[slot]] += scanner_->weight(slot);
@@ -212,7 +208,7 @@ Surrogates Frontier::find_surrogates(Splits splits, Index most, std::vector<doub
     for (Index column = 0; column < column_count(); ++column) {
       checkpoint();
       if (column == primary || !varies(node, column)) continue;
-      Surrogate surrogate = find_surrogate(search(column, node, worker), branches_.data(), larger);
+      Surrogate surrogate = find_surrogate(search(column, node, thread), branches_.data(), larger);
       surrogate.agreement /= known;
       if (surrogate.agreement <= sides[larger] / known + tie_tolerance) continue;
       surrogate.split.feature = static_cast<std::int32_t>(column);

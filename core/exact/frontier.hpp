@@ -1,13 +1,12 @@
 // The rows of a growing tree, grouped by the nodes of its current depth.
 //
-// The grower calls tally, scan, describe and route once per depth. Each (node, column) pair is summed by
+// Python calls summarise, scan, describe and route once per depth. Each (node, column) pair is summed by
 // one thread in one order, so the thread count can't change a result. routing.cpp moves the rows.
 #pragma once
 
-#include <functional>
 #include <string>
 
-#include "exact/search.hpp"
+#include "exact/column_search.hpp"
 
 namespace splitwood {
 
@@ -27,61 +26,61 @@ class Frontier {
   void summarise(double* values);
 
   // Opens some nodes for splitting, and writes `planes` arrays of columns x those nodes: none, the scores,
-  // or the three fields of Measures.
+  // or the three fields of GainRatioTerms.
   void scan(std::span<const Index> open, Index planes, double* results);
 
-  // A split for each node, from the column in `features` (or no_feature) whose score is in `scores`.
+  // Returns a split for each node, on the column in `features` (or no_feature) whose score is in `scores`.
   Splits describe(std::span<const Index> features, std::span<const double> scores, double* gains);
 
-  // Up to `most` for each split. `agreements` gets the share of the split's known weight that each matches.
+  // Finds up to `most` per split. `agreements` gets the share of the split's known weight that each matches.
   Surrogates find_surrogates(Splits splits, Index most, std::vector<double>& agreements);
 
   // Replaces the nodes with their children. The rows of leaves are let go.
   void route(Splits splits, Surrogates surrogates);
 
  private:
-  enum class Stage { routed, tallied, scanned, failed };
-  // Some columns of some neighbouring families. Their rows' targets stay in cache from column to column.
+  enum class Stage { routed, summarised, scanned, failed };
+  // One task of a scan: some columns of some neighbouring nodes, whose targets then stay in the cache.
   struct Tile {
     Index first_node, last_node, first_column, last_column;
   };
-  // A split node as it was before a routing that gave out new slots.
+  // A parent and its children, after a multiway routing.
   struct Family {
     Index first_entry, size, first_child, children;
     Index shared_rows = 0;  // these take the last slots of every child
   };
 
-  Search search(Index column, Index node, int worker);
+  ColumnSearch search(Index column, Index node, int thread);
   std::uint8_t& varies(Index node, Index column) { return varies_[node * column_count() + column]; }
   Index live_rows() const;
   std::vector<Index> chunk_nodes(Index family_size) const;
   void for_each_node(Index cost_per_row, const std::function<void(Index, int)>& work);
   std::vector<Tile> make_tiles() const;
-  void make_room(Index slots);
+  void reserve_slots(Index slots);
   void check(Splits& splits) const;
-  void mark_branches(const Splits& splits, const Surrogates& surrogates, Index node, int worker);
-  void route_in_two(Index node, Node& left, Node& right, int worker);
-  void route_afresh(const Splits& splits, std::span<const Index> first_child, std::vector<Node>& children);
+  void mark_branches(const Splits& splits, const Surrogates& surrogates, Index node, int thread);
+  void route_in_two(Index node, Node& left, Node& right, int thread);
+  void route_multiway(const Splits& splits, std::span<const Index> first_child, std::vector<Node>& children);
   void select_rows(Index column);
-  void hand_down_in_two(Index column, Index first_child, int worker);
-  void hand_down_afresh(std::span<const Index> places);
+  void partition_in_two(Index column, Index first_child, int thread);
+  void partition_multiway(std::span<const Index> places);
 
   std::vector<SortedColumn> columns_;
   std::vector<Kind> kinds_;
   Targets targets_;
   std::string criterion_name_;
   std::unique_ptr<Scanner> scanner_;
-  Index capacity_ = 0;  // the slots that the criterion has room for
+  Index capacity_ = 0;  // the slots that the scanner has space for
   SearchRules rules_;
   Index table_rows_;
   int threads_;
 
   // Two children divide their parent's slots between them, and a leaf's lie unused. A depth with more
-  // branches, or with shared rows, gives out all slots afresh.
+  // branches, or with shared rows, is routed "multiway", which renumbers all the slots.
   std::vector<Node> nodes_;
   std::vector<std::int32_t> rows_;  // by slot
   std::vector<double> fractions_;   // by slot: how much of its row it holds; empty until a row is shared
-  // Nodes x columns. A column that has become constant is never handed down or scanned again.
+  // Nodes x columns. A column that has become constant is never partitioned or scanned again.
   std::vector<std::uint8_t> varies_;
   Index depth_ = 0;
   Stage stage_ = Stage::routed;
@@ -89,8 +88,8 @@ class Frontier {
   // Columns follow a routing only when next scanned: while they are in cache, and only if they are needed.
   RowVector<std::int32_t> branches_;   // by old slot
   RowVector<Entry> destination_;       // by old slot; for a shared row, its place among those
-  std::vector<Family> families_;       // empty unless the slots were given out afresh
-  std::vector<Workspace> workspaces_;  // by worker
+  std::vector<Family> families_;       // empty unless the last routing was multiway
+  std::vector<Workspace> workspaces_;  // by thread
 };
 
 }  // namespace splitwood

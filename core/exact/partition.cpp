@@ -1,9 +1,6 @@
 #include "exact/partition.hpp"
 
-#include <algorithm>
-#include <array>
-
-#include "common/vectors.hpp"
+#include "common/simd.hpp"
 
 #ifdef SPLITWOOD_X86
 #include <immintrin.h>
@@ -12,7 +9,7 @@
 namespace splitwood {
 namespace {
 
-struct Cursor {
+struct PartitionCursor {
   const Entry* input;
   Entry *left, *right;
   // Whether a run has started since each side last received an entry.
@@ -20,7 +17,8 @@ struct Cursor {
 };
 
 // Sides can't be predicted, so each entry is written to both, and only one of them moves on.
-void partition_plainly(Cursor& at, const Entry* end, const Entry* destination, Entry first_on_right) {
+void partition_plainly(PartitionCursor& at, const Entry* end, const Entry* destination,
+                       Entry first_on_right) {
   auto [input, left, right, left_mark, right_mark] = at;
   for (; input != end; ++input) {
     const Entry entry = *input, moved = destination[slot_of(entry)];
@@ -39,7 +37,7 @@ void partition_plainly(Cursor& at, const Entry* end, const Entry* destination, E
 
 #ifdef SPLITWOOD_X86
 
-// For each set of eight lanes, those lanes first.
+// For each subset of a vector's eight lanes, the permutation that moves those lanes to the front.
 alignas(32) constexpr auto packings = [] {
   std::array<std::array<std::int32_t, 8>, 256> table{};
   for (int lanes = 0; lanes < 256; ++lanes) {
@@ -59,7 +57,7 @@ unsigned carry_marks(unsigned marks, unsigned lanes, unsigned other_lanes, Entry
   return result;
 }
 
-[[gnu::target("avx2,popcnt")]] void partition_by_eights(Cursor& at, const Entry* end,
+[[gnu::target("avx2,popcnt")]] void partition_by_eights(PartitionCursor& at, const Entry* end,
                                                         const Entry* destination, Entry first_on_right) {
   auto [input, left, right, left_mark, right_mark] = at;
   const __m256i boundary = _mm256_set1_epi32(static_cast<int>(first_on_right));
@@ -92,7 +90,7 @@ unsigned carry_marks(unsigned marks, unsigned lanes, unsigned other_lanes, Entry
 }  // namespace
 
 void partition(std::span<Entry> entries, const Entry* destination, Index middle, Entry* spare) {
-  Cursor at{entries.data(), entries.data(), spare};
+  PartitionCursor at{entries.data(), entries.data(), spare};
   const Entry* const end = entries.data() + entries.size();
   const Entry first_on_right = make_entry(middle, false);
 #ifdef SPLITWOOD_X86

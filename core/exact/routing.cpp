@@ -1,6 +1,4 @@
 // The half of Frontier that moves rows to their children, and the columns' entries after them.
-#include <numeric>
-#include <utility>
 
 #include "common/parallel.hpp"
 #include "exact/frontier.hpp"
@@ -9,8 +7,8 @@
 namespace splitwood {
 namespace {
 
-// A shared row is copied into every branch, which a column with many levels and many gaps can multiply
-// past any memory. A slot takes about 40 bytes, and an entry 4.
+// A shared row is copied into every branch, so a column with many categories and many missing values can
+// exhaust any memory. A slot takes about 40 bytes, and an entry 4.
 constexpr Index most_added_slots = 50'000'000, most_added_entries = 500'000'000;
 
 void limit_copies(Index copies, Index most) {
@@ -19,11 +17,11 @@ void limit_copies(Index copies, Index most) {
 
 }  // namespace
 
-void Frontier::mark_branches(const Splits& splits, const Surrogates& surrogates, Index node, int worker) {
+void Frontier::mark_branches(const Splits& splits, const Surrogates& surrogates, Index node, int thread) {
   const Index column = splits.feature[node];
   require(varies(node, column), "that column can't split");
   const std::int32_t missing_branch = splits.missing_branch[node];
-  search(column, node, worker)
+  search(column, node, thread)
       .mark_branches(splits, node, surrogates.empty() ? missing_branch : not_seen, branches_.data());
   if (surrogates.empty()) return;
   for (Index slot = nodes_[node].begin; slot < nodes_[node].end; ++slot) {
@@ -35,27 +33,26 @@ void Frontier::mark_branches(const Splits& splits, const Surrogates& surrogates,
 }
 
 // Gives each row its new slot, in the same order as before within each child.
-void Frontier::route_in_two(Index node, Node& left, Node& right, int worker) {
+void Frontier::route_in_two(Index node, Node& left, Node& right, int thread) {
   const Index begin = nodes_[node].begin, end = nodes_[node].end;
   const Index on_right = std::count(branches_.begin() + begin, branches_.begin() + end, 1);
   require(on_right > 0 && on_right < end - begin, "a split left a branch empty");
   left = {.begin = begin, .end = end - on_right, .first_entry = nodes_[node].first_entry};
   right = {.begin = left.end, .end = end, .first_entry = left.first_entry + left.size()};
 
-  std::int32_t* const waiting = ensure_size(workspaces_[worker].scratch.order, on_right + 1);
-  Index next_left = begin, waiting_count = 0;
-  for (Index slot = begin; slot < end; ++slot) {
-    const Index branch = branches_[slot] == 1;
-    destination_[slot] = make_entry(next_left + branch * (right.begin + waiting_count - next_left), false);
-    rows_[next_left] = waiting[waiting_count] = rows_[slot];
-    next_left += 1 - branch;
-    waiting_count += branch;
-  }
-  std::copy_n(waiting, on_right, &rows_[right.begin]);
+  std::int32_t *const rows = &rows_[begin], *const spare =
+                                                ensure_size(workspaces_[thread].scratch.order, on_right + 1);
+  partition_rows(rows, end - begin, rows, spare, [&](Index place, Index on_left) {
+    const Index branch = branches_[begin + place] == 1, next_left = begin + on_left;
+    destination_[begin + place] =
+        make_entry(next_left + branch * (right.begin + place - on_left - next_left), false);
+    return branch;
+  });
+  std::copy_n(spare, on_right, &rows_[right.begin]);
 }
 
-void Frontier::route_afresh(const Splits& splits, std::span<const Index> first_child,
-                            std::vector<Node>& children) {
+void Frontier::route_multiway(const Splits& splits, std::span<const Index> first_child,
+                              std::vector<Node>& children) {
   // Each child's `end` and `weight` first count its own rows, without the shared ones.
   std::vector<Index> shared_rows(nodes_.size());
   for_each_node(1, [&](Index node, int) {
@@ -87,16 +84,16 @@ void Frontier::route_afresh(const Splits& splits, std::span<const Index> first_c
 
   std::vector<std::int32_t> rows(slots);
   std::vector<double> fractions(shares ? slots : 0);
-  for_each_node(2, [&](Index node, int worker) {
+  for_each_node(2, [&](Index node, int thread) {
     const std::span family = std::span(children).subspan(first_child[node], splits.child_count[node]);
-    std::int32_t* const filled = ensure_size(workspaces_[worker].scratch.order, std::ssize(family));
+    std::int32_t* const filled = ensure_size(workspaces_[thread].scratch.order, std::ssize(family));
     std::fill_n(filled, family.size(), 0);
     double known_weight = 0;
     for (const Node& child : family) known_weight += child.weight;
     for (Index slot = nodes_[node].begin, place = 0; !family.empty() && slot < nodes_[node].end; ++slot) {
-      const auto put = [&](Index moved, double part) {
+      const auto put = [&](Index moved, double fraction) {
         rows[moved] = rows_[slot];
-        if (shares) fractions[moved] = (fractions_.empty() ? 1 : fractions_[slot]) * part;
+        if (shares) fractions[moved] = (fractions_.empty() ? 1 : fractions_[slot]) * fraction;
       };
       if (const std::int32_t branch = branches_[slot]; branch != shared) {
         const Index moved = family[branch].begin + filled[branch]++;
@@ -111,7 +108,7 @@ void Frontier::route_afresh(const Splits& splits, std::span<const Index> first_c
   });
   rows_ = std::move(rows);
   fractions_ = std::move(fractions);
-  make_room(slots);
+  reserve_slots(slots);
 }
 
 void Frontier::route(Splits splits, Surrogates surrogates) {
@@ -134,16 +131,16 @@ void Frontier::route(Splits splits, Surrogates surrogates) {
   ensure_size(destination_, std::ssize(rows_));
   std::vector<Node> children(child_count);
   std::vector<std::uint8_t> inherited(child_count * column_count());
-  for_each_node(2, [&](Index node, int worker) {
+  for_each_node(2, [&](Index node, int thread) {
     if (splits.child_count[node] == 0) return;
     const Index first = first_child[node];
-    mark_branches(splits, surrogates, node, worker);
-    if (in_two) route_in_two(node, children[first], children[first + 1], worker);
+    mark_branches(splits, surrogates, node, thread);
+    if (in_two) route_in_two(node, children[first], children[first + 1], thread);
     for (Index child = first; child < first + splits.child_count[node]; ++child) {
       std::copy_n(&varies(node, 0), column_count(), &inherited[child * column_count()]);
     }
   });
-  if (!in_two) route_afresh(splits, first_child, children);
+  if (!in_two) route_multiway(splits, first_child, children);
   nodes_ = std::move(children);
   varies_ = std::move(inherited);
   ++depth_;
@@ -157,44 +154,44 @@ void Frontier::select_rows(Index column) {
   columns_[column].entries = std::move(selected);
 }
 
-void Frontier::hand_down_in_two(Index column, Index first_child, int worker) {
+void Frontier::partition_in_two(Index column, Index first_child, int thread) {
   const Node &left = nodes_[first_child], &right = nodes_[first_child + 1];
   std::shared_ptr<RowVector<Entry>>& entries = columns_[column].entries;
-  // Other trees will read the table's own entries. Only the root's one family can still point to those.
+  // Other trees will read the table's own entries. Only the root's children can still point to those.
   if (depth_ == 1 && entries.use_count() > 1) entries = std::make_shared<RowVector<Entry>>(*entries);
-  Entry* const spare = ensure_size(workspaces_[worker].arranged, right.size() + partition_slack);
+  Entry* const spare = ensure_size(workspaces_[thread].reordered, right.size() + partition_slack);
   partition(std::span(*entries).subspan(left.first_entry, left.size() + right.size()), destination_.data(),
             left.end, spare);
 }
 
-// Only open nodes, those with a place, get entries. Most children of a split on many levels aren't open.
-void Frontier::hand_down_afresh(std::span<const Index> places) {
+// Only open nodes, those with a place, get entries. Most children of a split on many categories aren't open.
+void Frontier::partition_multiway(std::span<const Index> places) {
   Index total = 0;
   for (Index node = 0; node < std::ssize(nodes_); ++node) {
     if (places[node] >= 0) nodes_[node].first_entry = std::exchange(total, total + nodes_[node].size());
   }
   limit_copies((total - table_rows_) * column_count(), most_added_entries);
 
-  parallel_for(column_count(), workers_for(live_rows() * column_count(), threads_), [&](Index column, int) {
-    struct Cursor {
+  parallel_for(column_count(), threads_for(live_rows() * column_count(), threads_), [&](Index column, int) {
+    struct ChildCursor {
       Entry* next = nullptr;  // null for a child that gets no entries
       Index last_run = 0, first_shared = 0;
     };
-    auto handed = std::make_shared<RowVector<Entry>>(total);
-    std::vector<Cursor> cursors;
-    std::vector<Cursor*> open;
+    auto partitioned = std::make_shared<RowVector<Entry>>(total);
+    std::vector<ChildCursor> cursors;
+    std::vector<ChildCursor*> open;
     for (const Family& family : families_) {
       cursors.assign(family.children, {});
       open.clear();
       for (Index branch = 0; branch < family.children; ++branch) {
         const Node& child = nodes_[family.first_child + branch];
         if (!varies(family.first_child + branch, column)) continue;
-        cursors[branch] = {handed->data() + child.first_entry, 0, child.end - family.shared_rows};
+        cursors[branch] = {partitioned->data() + child.first_entry, 0, child.end - family.shared_rows};
         open.push_back(&cursors[branch]);
       }
       if (open.empty()) continue;
       Index run = 0;
-      const auto put = [&run](Cursor& cursor, Index slot) {
+      const auto put = [&run](ChildCursor& cursor, Index slot) {
         *cursor.next++ = make_entry(slot, std::exchange(cursor.last_run, run) != run);
       };
       for (const Entry entry :
@@ -202,13 +199,13 @@ void Frontier::hand_down_afresh(std::span<const Index> places) {
         run += starts_run(entry);
         const Index branch = branches_[slot_of(entry)], moved = slot_of(destination_[slot_of(entry)]);
         if (branch == shared) {
-          for (Cursor* cursor : open) put(*cursor, cursor->first_shared + moved);
+          for (ChildCursor* cursor : open) put(*cursor, cursor->first_shared + moved);
         } else if (cursors[branch].next) {
           put(cursors[branch], moved);
         }
       }
     }
-    columns_[column].entries = std::move(handed);
+    columns_[column].entries = std::move(partitioned);
   });
 }
 

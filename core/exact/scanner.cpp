@@ -26,19 +26,19 @@ void Scanner::summarise(Node& node, const std::int32_t* rows, const double* frac
   node.prediction = value[traits.for_classes ? width() - 1 : 0];
   node.chance_gain = traits.chance_variance(node.loss / node.weight, std::span(value, width())) *
                      node.weight / node.effective_rows;
-  if (!difficulties_.empty()) summarise_difficulty(node, rows, value);
+  if (!relative_errors_.empty()) summarise_errors(node, rows, value);
 }
 
-void Scanner::summarise_difficulty(const Node& node, const std::int32_t* rows, const double* value) {
+void Scanner::summarise_errors(const Node& node, const std::int32_t* rows, const double* value) {
   const double squared_length = targets_.squared_length(value);
   double total = 0;
   for (Index slot = node.begin; slot < node.end; ++slot) {
-    total += difficulties_[slot] =
+    total += relative_errors_[slot] =
         weight(slot) * targets_.squared_distance(targets_.of_row(rows[slot]), value, squared_length);
   }
   if (total <= 0) return;
   for (Index slot = node.begin; slot < node.end; ++slot)
-    difficulties_[slot] = difficulties_[slot] / total * node.weight;
+    relative_errors_[slot] = relative_errors_[slot] / total * node.weight;
 }
 
 std::unique_ptr<Scanner> make_scanner(std::string_view name, const Targets& targets, Index slots) {
@@ -46,12 +46,12 @@ std::unique_ptr<Scanner> make_scanner(std::string_view name, const Targets& targ
     if constexpr (!Policy::traits.uses_histograms) {
       return std::make_unique<typename Policy::Scanner>(targets, slots);
     } else {
-      return std::make_unique<
-          std::conditional_t<Policy::traits.for_classes, ClassScanner<Policy>, MeanScanner<Policy>>>(targets,
-                                                                                                     slots);
+      using Chosen =
+          std::conditional_t<Policy::traits.for_classes, ClassScanner<Policy>, MeanScanner<Policy>>;
+      return std::make_unique<Chosen>(targets, slots);
     }
   };
-  return std::visit(make, Criterion::named(name, targets.classes > 0).policy);
+  return std::visit(make, Criterion::named(name, targets).policy);
 }
 
 }  // namespace splitwood

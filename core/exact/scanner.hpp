@@ -1,8 +1,7 @@
 // A scanner applies a criterion in the exact engine: it summarises a node's targets, and scores the cuts of
-// an arrangement of its rows. Calls are virtual per node and column, never per threshold.
+// an ordering of its rows. Calls are virtual per node and column, never per threshold.
 #pragma once
 
-#include <memory>
 #include <string_view>
 
 #include "data/targets.hpp"
@@ -13,16 +12,14 @@ namespace splitwood {
 
 // A node's rows, or its known ones, in some order, and the cuts to try: those from `first_cut` to `last_cut`
 // that start a run.
-struct Arrangement {
+struct Ordering {
   std::span<const Entry> entries;
   Index first_cut = 1, last_cut = 0;
   double min_leaf_weight = 0;
-  // +1 if the first branch must not predict more than the second, -1 for the reverse. Unless it is 0, both
-  // must also keep within the node's bounds.
-  int direction = 0;
+  int direction = 0;  // as in CutRange; unless it is 0, both branches must also keep within the node's bounds
 };
 
-// One worker's reusable buffers.
+// One thread's reusable buffers.
 struct Scratch {
   std::vector<double> gains, right_predictions, sums;
   std::vector<std::int32_t> order;
@@ -39,26 +36,24 @@ class Scanner {
   bool weighted() const { return targets_.weights != nullptr; }
   double weight(Index slot) const { return weighted() ? weights_[slot] : 1.0; }
 
-  // A row's difficulty is its squared distance from the node's value, over the node's mean of those.
-  // Only categories need it, so it is measured on request.
-  void measure_difficulty(Index slots) { difficulties_.resize(slots); }
-  double weighted_difficulty(Index slot) const { return difficulties_[slot]; }
+  // Only categorical columns need the rows' relative errors, so they are measured on request.
+  void measure_errors(Index slots) { relative_errors_.resize(slots); }
+  double weighted_error(Index slot) const { return relative_errors_[slot]; }
 
   // Fills in the node and its `value`, and lays its targets out by slot for the calls below.
   // `fractions`, if any, scale the rows' weights by slot.
   void summarise(Node& node, const std::int32_t* rows, const double* fractions, double* value,
                  Scratch& scratch);
 
-  // The best gain, or -infinity if no cut is allowed. `record` also leaves each cut's in scratch.gains.
-  virtual double sweep(const Arrangement& arrangement, const Node& node, Scratch& scratch,
-                       bool record) const = 0;
+  // Returns the best gain, or -infinity if no cut is allowed. `record` leaves each cut's in scratch.gains.
+  virtual double sweep(const Ordering& ordering, const Node& node, Scratch& scratch, bool record) const = 0;
 
-  // The gain of giving each run a branch of its own.
+  // Returns the gain of giving each run a branch of its own.
   virtual double gain_by_run(std::span<const Entry> entries, const Node& node, Scratch& scratch) const = 0;
 
-  // For CategoryOrder.
-  virtual Index profile_size() const { return targets_.outputs; }
-  virtual void add_to_profile(std::span<const Entry> entries, double* profile) const = 0;
+  // These give a category's target sums for CategoryOrder.
+  virtual Index sum_count() const { return targets_.outputs; }
+  virtual void add_target_sums(std::span<const Entry> entries, double* sums) const = 0;
 
   const CriterionTraits traits;
 
@@ -72,9 +67,9 @@ class Scanner {
   RowVector<double> weights_;  // by slot
 
  private:
-  void summarise_difficulty(const Node& node, const std::int32_t* rows, const double* value);
+  void summarise_errors(const Node& node, const std::int32_t* rows, const double* value);
 
-  RowVector<double> difficulties_;  // by slot, times the weight
+  RowVector<double> relative_errors_;  // by slot, times the weight
 };
 
 std::unique_ptr<Scanner> make_scanner(std::string_view name, const Targets& targets, Index slots);

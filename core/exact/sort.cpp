@@ -1,11 +1,6 @@
 #include "exact/sort.hpp"
 
-#include <algorithm>
-#include <array>
 #include <atomic>
-#include <bit>
-#include <cmath>
-#include <numeric>
 
 #include "common/parallel.hpp"
 
@@ -13,7 +8,7 @@ namespace splitwood {
 namespace {
 
 // A 32-bit key above a row number.
-using Item = std::uint64_t;
+using KeyedRow = std::uint64_t;
 
 constexpr std::uint32_t missing_key = 0xffffffff;
 constexpr int digit_bits = 11;
@@ -22,23 +17,15 @@ constexpr Index rows_per_tile = 1024;
 
 using Counts = std::array<std::uint32_t, 1 << digit_bits>;
 
-Item make_item(std::uint32_t key, Index row) { return Item{key} << 32 | static_cast<Item>(row); }
-std::uint32_t key_of(Item item) { return static_cast<std::uint32_t>(item >> 32); }
-Index row_of(Item item) { return static_cast<std::uint32_t>(item); }
-
-// Bits that order as the number does. Adding zero makes -0 equal to +0.
-template <class Bits, class Number>
-Bits ordered_bits(Number number) {
-  constexpr int top = sizeof(Bits) * 8 - 1;
-  const Bits bits = std::bit_cast<Bits>(number + Number{0});
-  return bits ^ (-(bits >> top) | Bits{1} << top);
-}
+KeyedRow make_item(std::uint32_t key, Index row) { return KeyedRow{key} << 32 | static_cast<KeyedRow>(row); }
+std::uint32_t key_of(KeyedRow item) { return static_cast<std::uint32_t>(item >> 32); }
+Index row_of(KeyedRow item) { return static_cast<std::uint32_t>(item); }
 
 // Moves item(0) to item(size - 1) into `output`, stably ordered by the digit at `shift`.
 // Returns where each digit's items end.
 template <class Items>
-Counts sort_by_digit(Items item, Index size, int shift, Item* output) {
-  const auto digit_of = [shift](Item value) { return key_of(value) >> shift & ((1 << digit_bits) - 1); };
+Counts sort_by_digit(Items item, Index size, int shift, KeyedRow* output) {
+  const auto digit_of = [shift](KeyedRow value) { return key_of(value) >> shift & ((1 << digit_bits) - 1); };
   Counts next{};
   for (Index i = 0; i < size; ++i) ++next[digit_of(item(i))];
   std::exclusive_scan(next.begin(), next.end(), next.begin(), std::uint32_t{0});
@@ -48,20 +35,20 @@ Counts sort_by_digit(Items item, Index size, int shift, Item* output) {
 
 // Sorts by the top digit first, so that the other two are sorted within buckets that fit the cache.
 template <class Items>
-void sort_items(Items item, Index size, Item* output, RowVector<Item>& scratch) {
+void sort_items(Items item, Index size, KeyedRow* output, RowVector<KeyedRow>& scratch) {
   if (size < 4 * fewest_items_for_radix) {
     for (Index i = 0; i < size; ++i) output[i] = item(i);
     std::sort(output, output + size);
     return;
   }
-  Item* begin = output;
+  KeyedRow* begin = output;
   for (const Index bucket_end : sort_by_digit(item, size, 32 - digit_bits, output)) {
-    Item* const end = output + bucket_end;
+    KeyedRow* const end = output + bucket_end;
     if (end - begin < fewest_items_for_radix) {
       std::sort(begin, end);
     } else if (!std::is_sorted(begin, end)) {
       checkpoint();
-      Item* const spare = ensure_size(scratch, end - begin);
+      KeyedRow* const spare = ensure_size(scratch, end - begin);
       sort_by_digit([begin](Index i) { return begin[i]; }, end - begin, 0, spare);
       sort_by_digit([spare](Index i) { return spare[i]; }, end - begin, digit_bits, begin);
     }
@@ -69,7 +56,7 @@ void sort_items(Items item, Index size, Item* output, RowVector<Item>& scratch) 
   }
 }
 
-void write_entries(const Item* items, Index size, Entry* entries) {
+void write_entries(const KeyedRow* items, Index size, Entry* entries) {
   entries[0] = make_entry(row_of(items[0]), true);
   for (Index i = 1; i < size; ++i) {
     entries[i] = make_entry(row_of(items[i]), key_of(items[i]) != key_of(items[i - 1]));
@@ -93,12 +80,12 @@ bool write_keys(const Column column, Index begin, Index end, std::uint32_t* keys
   return lower_halves != 0;
 }
 
-struct alignas(128) Buffers {
-  RowVector<Item> items, tied, spare;
+struct alignas(128) SortBuffers {
+  RowVector<KeyedRow> items, tied, spare;
 };
 
-void sort_lower_halves(const Column& column, Index rows, Entry* entries, Buffers& buffers) {
-  Item* const items = buffers.items.data();
+void sort_lower_halves(const Column& column, Index rows, Entry* entries, SortBuffers& buffers) {
+  KeyedRow* const items = buffers.items.data();
   for (Index begin = 0, end; begin < rows && key_of(items[begin]) != missing_key; begin = end) {
     for (end = begin + 1; end < rows && !starts_run(entries[end]);) ++end;
     if (end - begin == 1) continue;
@@ -106,7 +93,7 @@ void sort_lower_halves(const Column& column, Index rows, Entry* entries, Buffers
       const Index row = row_of(items[i]);
       items[i] = make_item(static_cast<std::uint32_t>(ordered_bits<std::uint64_t>(column[row])), row);
     }
-    Item* sorted = items + begin;
+    KeyedRow* sorted = items + begin;
     if (!std::is_sorted(sorted, items + end)) {
       sorted = ensure_size(buffers.tied, end - begin);
       sort_items([&](Index i) { return items[begin + i]; }, end - begin, sorted, buffers.spare);
@@ -116,9 +103,9 @@ void sort_lower_halves(const Column& column, Index rows, Entry* entries, Buffers
 }
 
 // The column's entries hold its keys, by row, until now.
-void sort_column(SortedColumn& column, Index rows, bool has_lower_halves, Buffers& buffers) {
+void sort_column(SortedColumn& column, Index rows, bool has_lower_halves, SortBuffers& buffers) {
   Entry* const entries = column.entries->data();
-  Item* const items = ensure_size(buffers.items, rows);
+  KeyedRow* const items = ensure_size(buffers.items, rows);
   sort_items([entries](Index row) { return make_item(entries[row], row); }, rows, items, buffers.spare);
   column.has_missing = key_of(items[rows - 1]) == missing_key;
   write_entries(items, rows, entries);
@@ -131,16 +118,16 @@ SortedTable::SortedTable(const std::vector<Column>& unsorted, Index row_count, i
     : columns(unsorted.size()), rows(row_count) {
   require(rows > 0 && rows <= most_rows, "a table needs from 1 to 2,147,483,646 rows");
   const Index width = std::ssize(columns);
-  // A worker's buffers are as large as a few sorted columns, so many threads would multiply the memory.
-  const int workers =
-      workers_for(4 * rows * width, static_cast<int>(std::min<Index>(threads, 2 + width / 4)));
-  parallel_for(width, workers, [&](Index column, int) {
+  // A thread's buffers are as large as a few sorted columns, so many threads would multiply the memory.
+  const int thread_count =
+      threads_for(4 * rows * width, static_cast<int>(std::min<Index>(threads, 2 + width / 4)));
+  parallel_for(width, thread_count, [&](Index column, int) {
     columns[column] = {unsorted[column], false, std::make_shared<RowVector<Entry>>(rows)};
   });
 
   // Reading a few rows of every column at a time passes over a row-major table once, not once per column.
   std::vector<std::atomic<bool>> has_lower_halves(width);
-  parallel_for((rows + rows_per_tile - 1) / rows_per_tile, workers, [&](Index tile, int) {
+  parallel_for((rows + rows_per_tile - 1) / rows_per_tile, thread_count, [&](Index tile, int) {
     const Index begin = tile * rows_per_tile, end = std::min(begin + rows_per_tile, rows);
     for (Index column = 0; column < width; ++column) {
       if (write_keys(unsorted[column], begin, end, columns[column].entries->data()))
@@ -148,9 +135,9 @@ SortedTable::SortedTable(const std::vector<Column>& unsorted, Index row_count, i
     }
   });
 
-  std::vector<Buffers> buffers(workers);
-  parallel_for(width, workers, [&](Index column, int worker) {
-    sort_column(columns[column], rows, has_lower_halves[column], buffers[worker]);
+  std::vector<SortBuffers> buffers(thread_count);
+  parallel_for(width, thread_count, [&](Index column, int thread) {
+    sort_column(columns[column], rows, has_lower_halves[column], buffers[thread]);
   });
 }
 

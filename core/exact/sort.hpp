@@ -1,8 +1,6 @@
 // Each column is sorted once; every tree grown on the table starts from that order.
 #pragma once
 
-#include <memory>
-
 #include "data/column.hpp"
 
 namespace splitwood {

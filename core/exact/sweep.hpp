@@ -1,27 +1,23 @@
 // The loops that score splits: two for any criterion, and a faster one for a single sum of deviations.
 #pragma once
 
-#include <algorithm>
-
 #include "common/parallel.hpp"
 #include "exact/scanner.hpp"
 
 namespace splitwood {
 
-// A Side gathers the rows of one branch:
-//   clear(), add(slot, weight)
-//   purity(weight)      minus its loss, give or take any term that is a sum over rows
-//   prediction(weight)  as in Node
+// A Side accumulates the rows of one branch. It has clear(), add(slot, weight), purity(weight) and
+// prediction(weight), the last as in Node.
 // Each branch is built by adding alone, in a pass of its own, so that a light one loses no precision.
 template <class Side>
-double sweep_sides(const Scanner& scanner, Side side, const Arrangement& arrangement, const Node& node,
+double sweep_sides(const Scanner& scanner, Side side, const Ordering& ordering, const Node& node,
                    Scratch& scratch) {
   constexpr Index checkpoint_mask = (1 << 16) - 1;
-  const auto entries = arrangement.entries;
+  const auto entries = ordering.entries;
   const Index size = std::ssize(entries);
   double* const gains = ensure_size(scratch.gains, size);
   double* const right_predictions =
-      ensure_size(scratch.right_predictions, arrangement.direction != 0 ? size : 0);
+      ensure_size(scratch.right_predictions, ordering.direction != 0 ? size : 0);
   double weight = 0;
   const auto add = [&](Index position) {
     if ((position & checkpoint_mask) == checkpoint_mask) checkpoint();
@@ -35,23 +31,22 @@ double sweep_sides(const Scanner& scanner, Side side, const Arrangement& arrange
   for (Index cut = size - 1; cut >= 0; --cut) {
     add(cut);
     gains[cut] = -infinity;
-    if (!starts_run(entries[cut]) || weight < arrangement.min_leaf_weight) continue;
-    if (cut < arrangement.first_cut || cut > arrangement.last_cut) continue;
+    if (!starts_run(entries[cut]) || weight < ordering.min_leaf_weight) continue;
+    if (cut < ordering.first_cut || cut > ordering.last_cut) continue;
     gains[cut] = side.purity(weight);
-    if (arrangement.direction != 0) right_predictions[cut] = side.prediction(weight);
+    if (ordering.direction != 0) right_predictions[cut] = side.prediction(weight);
   }
   const double unsplit = side.purity(weight);
 
   side.clear();
   weight = 0;
   double best = -infinity;
-  for (Index cut = 1; cut <= arrangement.last_cut; ++cut) {
+  for (Index cut = 1; cut <= ordering.last_cut; ++cut) {
     add(cut - 1);
     if (gains[cut] == -infinity) continue;
-    bool allowed = weight >= arrangement.min_leaf_weight;
-    if (arrangement.direction != 0) {
-      allowed =
-          allowed && node.permits(side.prediction(weight), right_predictions[cut], arrangement.direction);
+    bool allowed = weight >= ordering.min_leaf_weight;
+    if (ordering.direction != 0) {
+      allowed = allowed && node.permits(side.prediction(weight), right_predictions[cut], ordering.direction);
     }
     gains[cut] = allowed ? gains[cut] + side.purity(weight) - unsplit : -infinity;
     best = std::max(best, gains[cut]);
@@ -83,10 +78,10 @@ class DeviationSweep {
   DeviationSweep(Index slots, bool weighted, double scale) : factors_(weighted ? 0 : slots), scale_(scale) {}
 
   // It needs all of the node's rows, since deviations are from their mean, and knows of no constraint.
-  bool suits(const Arrangement& arrangement, const Node& node) const {
+  bool suits(const Ordering& ordering, const Node& node) const {
     const bool keeps_minimum =
-        factors_.empty() || arrangement.min_leaf_weight <= static_cast<double>(arrangement.first_cut);
-    return keeps_minimum && arrangement.direction == 0 && std::ssize(arrangement.entries) == node.size();
+        factors_.empty() || ordering.min_leaf_weight <= static_cast<double>(ordering.first_cut);
+    return keeps_minimum && ordering.direction == 0 && std::ssize(ordering.entries) == node.size();
   }
 
   // Without weights the factor depends on the position alone, so all columns share one division.
@@ -100,25 +95,25 @@ class DeviationSweep {
 
   // deviation(slot) is the row's target less the node's mean.
   template <class Deviation>
-  double operator()(Deviation deviation, const double* weights, const Arrangement& arrangement,
-                    const Node& node, Scratch& scratch, bool record) const {
+  double operator()(Deviation deviation, const double* weights, const Ordering& ordering, const Node& node,
+                    Scratch& scratch, bool record) const {
     double* const gains = record ? ensure_size(scratch.gains, node.size()) : nullptr;
     if (factors_.empty()) {
-      return record ? run<true, true>(deviation, weights, arrangement, node, gains)
-                    : run<true, false>(deviation, weights, arrangement, node, gains);
+      return record ? run<true, true>(deviation, weights, ordering, node, gains)
+                    : run<true, false>(deviation, weights, ordering, node, gains);
     }
-    return record ? run<false, true>(deviation, weights, arrangement, node, gains)
-                  : run<false, false>(deviation, weights, arrangement, node, gains);
+    return record ? run<false, true>(deviation, weights, ordering, node, gains)
+                  : run<false, false>(deviation, weights, ordering, node, gains);
   }
 
  private:
   template <bool weighted, bool record, class Deviation>
-  double run(Deviation deviation, const double* weights, const Arrangement& arrangement, const Node& node,
+  double run(Deviation deviation, const double* weights, const Ordering& ordering, const Node& node,
              double* gains) const {
     static constexpr double barrier[2] = {-infinity, 0};  // rules a cut out without a branch
-    const Entry* const entries = arrangement.entries.data();
+    const Entry* const entries = ordering.entries.data();
     const double* const factors = weighted ? nullptr : factors_.data() + node.begin;
-    const double total = node.weight, lightest = arrangement.min_leaf_weight;
+    const double total = node.weight, lightest = ordering.min_leaf_weight;
     double sum = 0, left = 0;
     const auto add = [&](Entry entry) {
       if constexpr (weighted) {
@@ -145,10 +140,10 @@ class DeviationSweep {
     };
 
     Index cut = 0;
-    for (; cut < arrangement.first_cut; ++cut) add(entries[cut]);
-    // Two maxima, so that neither waits for the other.
+    for (; cut < ordering.first_cut; ++cut) add(entries[cut]);
+    // Two running maxima shorten the chain of dependent instructions.
     double best = -infinity, other_best = -infinity;
-    const Index last_cut = arrangement.last_cut;
+    const Index last_cut = ordering.last_cut;
     for (; cut < last_cut; cut += 2) {
       try_cut(cut, best);
       try_cut(cut + 1, other_best);

@@ -20,7 +20,7 @@ struct TreeNode {
   bool is_split = false;  // false at a leaf, even if its children were made on speculation
 };
 
-// Searches the newest nodes first, since their rows are still in the cache, and splits all that it can.
+// Searches the newest nodes first, since their rows are still in the cache, and splits every one that it can.
 struct DepthFirst {
   Index most_per_batch = 1;
 
@@ -52,14 +52,14 @@ class BestFirst {
   bool is_full() const { return splits_left_ == 0; }
 
   void choose(std::span<Node* const> searched, std::vector<Node*>& batch) {
-    for (Node* node : searched) offer(undivided_, node);
+    for (Node* node : searched) offer(unapplied_, node);
     Node* const due = is_exact_ ? replay() : nullptr;
     if (is_exact_ && !due) return;
     if (due) batch.push_back(due);
     const Index half = std::max(splits_left_ / 2, std::min<Index>(splits_left_, 2));
-    const Index size = std::min({(std::ssize(undivided_) + 1) / 2, half, most_per_batch_});
-    for (; std::ssize(batch) < size && !undivided_.empty(); undivided_.pop()) {
-      if (Node* node = undivided_.top(); node != due && !node->children[0]) batch.push_back(node);
+    const Index size = std::min({(std::ssize(unapplied_) + 1) / 2, half, most_per_batch_});
+    for (; std::ssize(batch) < size && !unapplied_.empty(); unapplied_.pop()) {
+      if (Node* node = unapplied_.top(); node != due && !node->children[0]) batch.push_back(node);
     }
     // The last split needs no search of its children, so it is kept at once.
     if (!is_exact_ || splits_left_ == 1) std::ranges::for_each(batch, [&](Node* node) { keep(*node); });
@@ -81,7 +81,7 @@ class BestFirst {
     --splits_left_;
   }
 
-  // Keeps the splits that are already made, best first. Returns the leaf that must be divided to go on.
+  // Keeps the splits that are already applied, best first. Returns the leaf whose split must be applied next.
   Node* replay() {
     while (!is_full() && !leaves_.empty() && leaves_.top()->split.child_count > 0) {
       Node* const best = leaves_.top();
@@ -95,13 +95,13 @@ class BestFirst {
 
   Index splits_left_, most_per_batch_;
   bool is_exact_;
-  Queue undivided_, leaves_;  // the latter are those of the splits that are kept
+  Queue unapplied_, leaves_;  // nodes whose splits await applying; the leaves under the kept splits
 };
 
-// search(nodes) finds their splits. divide(nodes, waiting) makes their children, and adds those that are to
-// be searched to `waiting`. Returns the nodes that were still waiting when the tree was full.
+// search(nodes) finds their splits. apply_split(nodes, waiting) makes their children, and adds those that are
+// to be searched to `waiting`. Returns the nodes that were still waiting when the tree was full.
 template <class Node>
-std::vector<Node*> grow_tree(Node& root, auto&& policy, auto search, auto divide) {
+std::vector<Node*> grow_tree(Node& root, auto&& policy, auto search, auto apply_split) {
   std::vector<Node*> waiting{&root}, batch;
   do {
     const auto newest = std::span<Node* const>(waiting).last(policy.nodes_to_search(std::ssize(waiting)));
@@ -109,7 +109,7 @@ std::vector<Node*> grow_tree(Node& root, auto&& policy, auto search, auto divide
     batch.clear();
     policy.choose(newest, batch);
     waiting.resize(waiting.size() - newest.size());
-    if (!batch.empty()) divide(std::span<Node* const>(batch), waiting);
+    if (!batch.empty()) apply_split(std::span<Node* const>(batch), waiting);
   } while (!policy.is_full() && !(waiting.empty() && batch.empty()));
   return waiting;
 }

@@ -1,4 +1,4 @@
-// Grows a whole two-way tree from tallies. A forest has millions of nodes, so this loop isn't Python's.
+// Grows a whole two-way tree from histograms. A forest has millions of nodes, so this loop isn't Python's.
 #pragma once
 
 #include <string_view>
@@ -11,15 +11,15 @@ namespace splitwood {
 struct GrowthRules {
   Refining refining = Refining::never;
   Index max_features = most_rows;
-  // A tree of a forest tries columns in random order, so that ties favour none, and spends less on levels.
+  // A forest's tree tries columns in random order, so that ties favour none, and fewer subsets of categories.
   bool in_forest = false;
-  // Every sum is made exact, so that the rows may lie with any peers. It takes a little longer.
+  // Makes every sum exact, so that it doesn't matter which worker holds a row. It takes a little longer.
   bool order_free = false;
   Index max_depth = most_rows;
-  Index max_leaves = 0;  // none if 0
+  Index max_leaves = 0;  // no limit if 0
   Index min_split_rows = 2;
   double min_gain = 0;
-  double min_loss = 0;  // for a node to be split
+  double min_loss = 0;  // that a node needs in order to be split
 };
 
 // `rows` ascend. Each node's draws depend only on its path, so the threads and their order change nothing.

@@ -1,4 +1,4 @@
-// Tallies one column at one node, in time that follows the node's rows and not the column's bins.
+// Builds the histogram of one column at one node, in time that grows with the rows and not with the bins.
 #pragma once
 
 #include "data/node_rows.hpp"
@@ -13,19 +13,19 @@ enum class Refining {
   always,
 };
 
-// One worker's.
+// Each thread has its own.
 class HistogramBuilder {
  public:
   HistogramBuilder(Refining refining, bool counts_rows) : refining_(refining), counts_rows_(counts_rows) {}
 
-  bool is_lean(const BinnedColumn& column, NodeTargets::Shape shape) const {
+  bool has_sums_only(const BinnedColumn& column, NodeTargets::Shape shape) const {
     return shape == NodeTargets::Shape::single && !counts_rows_ && !column.is_category();
   }
-  // Valid until the next call.
+  // The result is valid until the next call.
   const Histogram& build(const NodeRows& node, const NodeTargets& targets, Index feature);
 
  private:
-  struct Item {
+  struct CodedRow {
     double value;
     Code code;
     std::int32_t place;
@@ -36,16 +36,16 @@ class HistogramBuilder {
   template <NodeTargets::Shape shape>
   void build_for_shape(const NodeRows& node, const NodeTargets& targets, Index feature);
   void sort_items(const NodeRows& node, Index feature, bool by_value);
-  void add_usual_rows(const BinnedColumn& column, const NodeTargets& targets, Index visited);
+  void add_unstored_rows(const BinnedColumn& column, const NodeTargets& targets, Index visited);
   bool is_crowded(const BinnedColumn& column, const Node& node) const;
 
   Refining refining_;
   bool counts_rows_;
   Histogram histogram_;
   // By code, and all zero between calls.
-  std::vector<double> cells_;
+  std::vector<double> bins_;
   std::vector<std::uint64_t> seen_;  // a bit each
-  std::vector<Item> items_, unsorted_;
+  std::vector<CodedRow> items_, unsorted_;
   std::vector<std::int32_t> ends_;
 };
 

@@ -8,7 +8,6 @@ void NodeTargets::summarise(const std::int32_t* rows, const Sample* samples, dou
   sums.node.loss = loss / static_cast<double>(targets_.outputs);
 }
 
-// A pure node's share comes out as exactly 1, because its count repeats the sum that made its weight.
 double NodeTargets::summarise_classes(const std::int32_t* rows, const Sample* samples, double* shares) {
   const Index size = sums.node.size(), width = targets_.width();
   double weight = 0;
@@ -31,9 +30,8 @@ double NodeTargets::summarise_classes(const std::int32_t* rows, const Sample* sa
       }
     }
   }
-  for (double& share : std::span(shares, width)) share /= weight;
   sums.node.weight = weight;
-  return weight * criterion_.impurity(std::span(shares, width));
+  return criterion_.class_loss(std::span(shares, width), weight);
 }
 
 double NodeTargets::summarise_numbers(const std::int32_t* rows, const Sample* samples, double* means) {
@@ -55,7 +53,7 @@ double NodeTargets::summarise_numbers(const std::int32_t* rows, const Sample* sa
 
 void NodeTargets::lay_out(const std::int32_t* rows, const Sample* samples, const double* value,
                           const Moments* moments) {
-  ensure_size(amounts_, sums.node.size());
+  ensure_size(row_stats_, sums.node.size());
   if (moments) {
     grid_ =
         Grid(criterion_.centres ? std::sqrt(moments->weight) * std::sqrt(moments->spread)
@@ -70,17 +68,17 @@ void NodeTargets::lay_out(const std::int32_t* rows, const Sample* samples, const
   }
   sums.total[0] = sums.node.weight;
   sums.total[width() + 1] = static_cast<double>(sums.node.size());
-  if (measures_difficulty_) measure_difficulty(rows, samples, value, moments);
+  if (measures_errors_) measure_errors(rows, samples, value, moments);
 }
 
 template <class Read>
-void NodeTargets::lay_out_single(const Sample* samples, Read amount_of) {
-  Amount* const amounts = amounts_.data();
+void NodeTargets::lay_out_single(const Sample* samples, Read centred) {
+  RowStats* const row_stats = row_stats_.data();
   const Grid grid = grid_;
   double total = 0;
   for (Index place = 0, size = sums.node.size(); place < size; ++place) {
-    const double sum = grid(samples[place].weight * amount_of(samples[place].target));
-    amounts[place] = {samples[place].weight, sum};
+    const double sum = grid(samples[place].weight * centred(samples[place].target));
+    row_stats[place] = {samples[place].weight, sum};
     total += sum;
   }
   shape_ = Shape::single;
@@ -111,7 +109,7 @@ void NodeTargets::lay_out_classes(const std::int32_t* rows, const Sample* sample
   sums.total.assign(present + 3, 0);
   std::int32_t* const labels = ensure_size(labels_, size * outputs);
   for (Index place = 0; place < size; ++place) {
-    amounts_[place] = {samples[place].weight, 0};
+    row_stats_[place] = {samples[place].weight, 0};
     for (Index output = 0; output < outputs; ++output) {
       const Index label =
           output * targets_.classes + static_cast<Index>(target(rows, samples, place, output));
@@ -131,7 +129,7 @@ void NodeTargets::lay_out_numbers(const std::int32_t* rows, const Sample* sample
   sums.total.assign(outputs + 3, 0);
   double* const by_output = ensure_size(by_output_, size * outputs);
   for (Index place = 0; place < size; ++place) {
-    amounts_[place] = {samples[place].weight, 0};
+    row_stats_[place] = {samples[place].weight, 0};
     for (Index output = 0; output < outputs; ++output) {
       sums.total[1 + output] += by_output[place * outputs + output] =
           grid_(samples[place].weight * (target(rows, samples, place, output) - centre_of(output)));
@@ -139,17 +137,17 @@ void NodeTargets::lay_out_numbers(const std::int32_t* rows, const Sample* sample
   }
 }
 
-// The same figures as each Scanner gives.
-void NodeTargets::measure_difficulty(const std::int32_t* rows, const Sample* samples, const double* value,
-                                     const Moments* moments) {
+// Also sets the node's chance gain. Both match what Scanner::summarise finds.
+void NodeTargets::measure_errors(const std::int32_t* rows, const Sample* samples, const double* value,
+                                 const Moments* moments) {
   Node& node = sums.node;
-  double* const difficulties = ensure_size(difficulties_, node.size());
+  double* const errors = ensure_size(relative_errors_, node.size());
   const double squared_length = targets_.squared_length(value), per_weight = 1 / node.weight;
   double total = 0, squared_shares = 0;
   for (Index place = 0; place < node.size(); ++place) {
     const double weight = samples[place].weight, share = weight * per_weight;
     const double* const row = targets_.outputs == 1 ? &samples[place].target : targets_.of_row(rows[place]);
-    total += difficulties[place] = weight * targets_.squared_distance(row, value, squared_length);
+    total += errors[place] = weight * targets_.squared_distance(row, value, squared_length);
     squared_shares += share * share;
   }
   if (moments) {
@@ -158,7 +156,7 @@ void NodeTargets::measure_difficulty(const std::int32_t* rows, const Sample* sam
   }
   const Grid grid = moments ? Grid(node.weight) : Grid();
   const double scale = total > 0 ? node.weight / total : 0;
-  for (Index place = 0; place < node.size(); ++place) difficulties[place] = grid(difficulties[place] * scale);
+  for (Index place = 0; place < node.size(); ++place) errors[place] = grid(errors[place] * scale);
 
   const double variance =
       criterion_.chance_variance(node.loss * per_weight, std::span(value, targets_.width()));

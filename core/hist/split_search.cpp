@@ -1,9 +1,6 @@
 #include "hist/split_search.hpp"
 
-#include <bit>
-#include <cmath>
-
-#include "common/vectors.hpp"
+#include "common/simd.hpp"
 
 namespace splitwood {
 namespace {
@@ -16,15 +13,15 @@ bool beats(double score, const BinChoice& best, const NodeSums& sums) {
   return score > best.score + tie_tolerance * sums.node.loss;
 }
 
-// The usual sweep: one sum of squares, and no constraint. `weights` is scratch space.
+// The fast sweep, for a quadratic criterion with one sum and no constraint. `weights` is scratch space.
 double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange range, double l2,
                      const double* start, double* __restrict weights, double* __restrict gains) {
   const Index stride = histogram.stride;
-  const double* cell = histogram.cell(range.first - 1);
+  const double* stats = histogram.stats(range.first - 1);
   double weight = start[0], sum = start[1];
-  for (Index cut = range.first; cut <= range.last; ++cut, cell += stride) {
-    weights[cut] = weight += cell[0];
-    gains[cut] = sum += cell[1];
+  for (Index cut = range.first; cut <= range.last; ++cut, stats += stride) {
+    weights[cut] = weight += stats[0];
+    gains[cut] = sum += stats[1];
   }
   const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
   const double unsplit = total_sum * total_sum / (total_weight + l2),
@@ -48,13 +45,13 @@ double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange 
 }  // namespace
 
 // Leaves out the cuts that would make a branch too small.
-CutRange BinSearch::narrow(const Histogram& histogram, const NodeSums& sums, CutRange range,
-                           bool missing_first) const {
+CutRange SplitSearch::narrow(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                             bool missing_first) const {
   if (rules_.min_leaf_rows <= 1 && rules_.min_leaf_weight <= 0) return range;
   const auto bins_needed = [&](Index first, Index step, bool with_missing) {
     double rows = 0, weight = 0;
     const auto add = [&](Index bin) {
-      rows += histogram.is_lean() ? 1 : histogram.rows(bin);
+      rows += histogram.has_sums_only() ? 1 : histogram.rows(bin);
       weight += histogram.weight(bin);
     };
     if (with_missing) add(histogram.size - 1);
@@ -71,9 +68,9 @@ CutRange BinSearch::narrow(const Histogram& histogram, const NodeSums& sums, Cut
   return range;
 }
 
-// The best gain, with each cut's left in `gains_` and the allowed ones in `range`.
-double BinSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutRange& range,
-                        bool missing_first) {
+// Returns the best gain, leaves each cut's in `gains_`, and narrows `range` to the allowed cuts.
+double SplitSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutRange& range,
+                          bool missing_first) {
   range = narrow(histogram, sums, range, missing_first);
   if (range.first > range.last) return -infinity;
   const Index width = histogram.width;
@@ -94,21 +91,21 @@ double BinSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutRan
 
 // The sweep for any criterion. `left_` holds the bins before the first cut's last one.
 template <class Policy>
-double BinSearch::sweep_both_sides(const Histogram& histogram, const NodeSums& sums, CutRange range,
-                                   bool missing_first) {
+double SplitSearch::sweep_both_sides(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                                     bool missing_first) {
   const Index width = histogram.width;
-  double *const gains = gains_.data(), *const left = left_.data(),
-                *const shrunk = ensure_size(shrunk_, width);
+  double *const gains = gains_.data(), *const left = left_.data();
+  double* const shrunk = ensure_size(shrunk_, width);
   const auto purity = [&](const double* side) {
-    for (Index part = 0; rules_.l1 > 0 && part < width; ++part)
-      shrunk[part] = shrink(side[1 + part], rules_.l1);
+    for (Index stat = 0; rules_.l1 > 0 && stat < width; ++stat)
+      shrunk[stat] = soft_threshold(side[1 + stat], rules_.l1);
     return Policy::purity(std::span(rules_.l1 > 0 ? shrunk : side + 1, width), side[0] + rules_.l2);
   };
   // The second branch is built by adding too, in a pass of its own, so that a light one loses no precision.
-  double *const right = ensure_size(right_, width + 1), *const predictions =
-                                                            ensure_size(predictions_, histogram.size + 1);
-  const auto prediction = [&](const double* cell) {
-    return sums.centre + shrink(cell[width], rules_.l1) / (cell[0] + rules_.l2);
+  double* const right = ensure_size(right_, width + 1);
+  double* const predictions = ensure_size(predictions_, histogram.size + 1);
+  const auto prediction = [&](const double* stats) {
+    return sums.centre + soft_threshold(stats[width], rules_.l1) / (stats[0] + rules_.l2);
   };
   std::fill_n(right, width + 1, 0.0);
   for (Index bin = histogram.size - 1 - missing_first; bin >= range.first; --bin) {
@@ -130,53 +127,51 @@ double BinSearch::sweep_both_sides(const Histogram& histogram, const NodeSums& s
   return best;
 }
 
-Index BinSearch::locate(const NodeSums& sums, CutRange range, double gain) const {
+Index SplitSearch::locate(const NodeSums& sums, CutRange range, double gain) const {
   return first_tied_cut(gains_.data(), range.first, range.last, gain, sums.node, range.first + range.last);
 }
 
-bool BinSearch::try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range,
-                               BinChoice& best) {
+bool SplitSearch::try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                                 BinChoice& best) {
   bool improved = false;
-  const auto offer = [&](CutRange cuts, std::int32_t missing_branch) {
-    const double gain = sweep(histogram, sums, cuts, missing_branch == 0);
-    if (!beats(gain, best, sums)) return;
+  const auto offer = [&](CutRange cuts, bool missing_first) {
+    const double gain = sweep(histogram, sums, cuts, missing_first);
+    if (!beats(gain, best, sums)) return false;
     best.score = best.gain = gain;
     best.cut = locate(sums, cuts, gain);
-    best.missing_branch = missing_branch;
+    best.missing_branch = histogram.has_missing ? !missing_first : not_seen;
     best.branches.clear();
     improved = true;
+    return false;  // a later place may still be better
   };
-  offer(range, histogram.has_missing ? 1 : not_seen);
-  if (!histogram.has_missing) return improved;
-  offer({histogram.known(), histogram.known()}, 1);  // "is missing" has no direction
-  offer(range, 0);
+  histogram.has_missing ? place_missing(range, histogram.known(), offer) : void(offer(range, false));
   return improved;
 }
 
-void BinSearch::list_categories(const Histogram& histogram, const NodeSums& sums) {
-  // With two classes, the second's share says everything.
+void SplitSearch::list_categories(const Histogram& histogram, const NodeSums& sums) {
+  // With two classes, the second's share is enough to order categories.
   const bool is_binary = rules_.criterion.for_classes && histogram.width == 2 && sums.scale == 1;
   const Index dimensions = is_binary ? 1 : histogram.width;
   categories_.clear(dimensions);
   for (Index bin = 0; bin < histogram.size; ++bin) {
-    std::copy_n(histogram.cell(bin) + 1 + is_binary, dimensions, categories_.profile());
+    std::copy_n(histogram.stats(bin) + 1 + is_binary, dimensions, categories_.target_sums());
     categories_.add_category(static_cast<Index>(histogram.rows(bin)), histogram.weight(bin) + rules_.l2,
-                             histogram.difficulty(bin));
+                             histogram.relative_error(bin));
   }
 }
 
 // Sweeps the groups of `categories_` in their present order.
-bool BinSearch::try_order(const Histogram& histogram, const NodeSums& sums, CutRange range,
-                          const Grouping& grouping, BinChoice& best) {
-  arranged_.reset(histogram.width, false, grouping.groups);
-  arranged_.size = grouping.groups;
-  std::fill_n(arranged_.cell(0), grouping.groups * histogram.stride, 0.0);
+bool SplitSearch::try_order(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                            const Grouping& grouping, BinChoice& best) {
+  reordered_.reset(histogram.width, false, grouping.groups);
+  reordered_.size = grouping.groups;
+  std::fill_n(reordered_.stats(0), grouping.groups * histogram.stride, 0.0);
   categories_.for_each_category([&](Index bin, Index group) {
-    for (Index part = 0; part < histogram.stride; ++part)
-      arranged_.cell(group)[part] += histogram.cell(bin)[part];
+    for (Index stat = 0; stat < histogram.stride; ++stat)
+      reordered_.stats(group)[stat] += histogram.stats(bin)[stat];
   });
-  const double gain = sweep(arranged_, sums, range, false);
-  const double score = grouping.charged(gain, rules_.category_penalty, sums.node.chance_gain);
+  const double gain = sweep(reordered_, sums, range, false);
+  const double score = grouping.penalised(gain, rules_.category_penalty, sums.node.chance_gain);
   if (!beats(score, best, sums)) return false;
 
   const Index cut = locate(sums, range, gain);
@@ -185,7 +180,7 @@ bool BinSearch::try_order(const Histogram& histogram, const NodeSums& sums, CutR
   best.branches.resize(histogram.size);
   categories_.for_each_category([&](Index bin, Index group) { best.branches[bin] = group >= cut; });
   best.missing_branch = histogram.has_missing ? best.branches.back() : not_seen;
-  // With only gaps on one side the question is "is it missing?", which a new level can answer too.
+  // With only missing values on one side, the split is "is it missing?", which an unseen category can answer.
   if (histogram.has_missing && std::ranges::count(best.branches, best.missing_branch) == 1) {
     best.branches.clear();
     best.cut = histogram.known();
@@ -194,7 +189,7 @@ bool BinSearch::try_order(const Histogram& histogram, const NodeSums& sums, CutR
   return true;
 }
 
-bool BinSearch::try_categories(const Histogram& histogram, const NodeSums& sums, BinChoice& best) {
+bool SplitSearch::try_categories(const Histogram& histogram, const NodeSums& sums, BinChoice& best) {
   list_categories(histogram, sums);
   const CategoryOrder::Rules order{rules_.min_leaf_rows, rules_.min_leaf_weight,
                                    rules_.most_categories_by_subset, rules_.category_penalty > 0,
@@ -207,8 +202,8 @@ bool BinSearch::try_categories(const Histogram& histogram, const NodeSums& sums,
   return improved;
 }
 
-bool BinSearch::try_random_categories(const Histogram& histogram, const NodeSums& sums, std::uint64_t seed,
-                                      BinChoice& best) {
+bool SplitSearch::try_random_categories(const Histogram& histogram, const NodeSums& sums, std::uint64_t seed,
+                                        BinChoice& best) {
   list_categories(histogram, sums);
   const Index cut = categories_.shuffle(seed);
   return cut > 0 && try_order(histogram, sums, {cut, cut}, {histogram.size, 0, 0, false}, best);

@@ -1,4 +1,4 @@
-// The best two-way split of one column, from its tally alone. It follows the same rules as Search.
+// The best two-way split of one column, from its histogram alone. It follows the rules of ColumnSearch.
 #pragma once
 
 #include "any_criterion.hpp"
@@ -10,11 +10,13 @@
 namespace splitwood {
 
 // Soft thresholding, as an L1 penalty does to a sum of gradients.
-inline double shrink(double sum, double l1) { return std::copysign(std::max(std::abs(sum) - l1, 0.0), sum); }
+inline double soft_threshold(double sum, double l1) {
+  return std::copysign(std::max(std::abs(sum) - l1, 0.0), sum);
+}
 
 struct BinRules {
   Criterion criterion = SquaredError();
-  Index min_leaf_rows = 1;  // more than 1 needs tallies that aren't lean
+  Index min_leaf_rows = 1;  // more than 1 needs histograms that count their rows
   double min_leaf_weight = 0;
   double category_penalty = 0;
   Index most_categories_by_subset = few_categories;
@@ -22,29 +24,23 @@ struct BinRules {
 };
 
 struct NodeSums {
-  Node node;                  // of which the search reads the size, loss, chance gain and bounds
-  std::vector<double> total;  // a cell for all of its rows, never lean
+  Node node;                  // the search reads its size, loss, chance gain and bounds
+  std::vector<double> total;  // all the stats of a bin, for the whole node
   double scale = 1;           // turns a rise in purity into a gain
   double centre = 0;          // a branch predicts this plus its last sum over its weight
 };
 
-// The cuts to try on an ordered column: a cut sends that many of the known bins to the first branch.
-struct CutRange {
-  Index first, last;
-  int direction = 0;  // as in Arrangement
-};
-
 struct BinChoice {
-  double score = -infinity, gain = 0;  // after and before the charge for many levels
+  double score = -infinity, gain = 0;  // after and before the penalty for many categories
   Index cut = 0;                       // all the known bins if the question is "is it missing?"
   std::int32_t missing_branch = not_seen;
-  std::vector<std::uint8_t> branches;  // by bin, for a split between levels; else empty
+  std::vector<std::uint8_t> branches;  // by bin, for a split between categories; else empty
 };
 
-// One worker's. Each call replaces `best` and returns true if it finds a score that is higher and not tied.
-class BinSearch {
+// Each thread has its own. A call that beats `best` by more than a tie replaces it, and returns true.
+class SplitSearch {
  public:
-  explicit BinSearch(const BinRules& rules) : rules_(rules) {}
+  explicit SplitSearch(const BinRules& rules) : rules_(rules) {}
 
   bool try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range, BinChoice& best);
   bool try_categories(const Histogram& histogram, const NodeSums& sums, BinChoice& best);
@@ -65,10 +61,10 @@ class BinSearch {
   BinRules rules_;
   std::vector<double> gains_, left_, right_, shrunk_, predictions_;
   CategoryOrder categories_;
-  Histogram arranged_;
+  Histogram reordered_;
 };
 
-// The choice as a split of `column`, whose threshold lies near `aim` (NaN for halfway).
+// Returns the choice as a split of `column`, whose threshold lies near `aim` (NaN for halfway).
 Split describe_choice(const BinChoice& choice, const Histogram& histogram, const BinnedColumn& column,
                       double aim);
 

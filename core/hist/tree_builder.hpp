@@ -1,4 +1,4 @@
-// Searches and divides the nodes of one histogram tree. exact_sum_builder.cpp does the same for a cluster.
+// Searches and splits the nodes of one histogram tree. ExactSumBuilder extends it for a cluster.
 #pragma once
 
 #include <deque>
@@ -9,16 +9,16 @@
 
 namespace splitwood {
 
-struct GrowthWorker;
+struct ThreadState;
 
 struct GrowingNode : TreeNode<GrowingNode> {
   Index begin = 0, end = 0;
   Index rows = 0;  // on all workers
   double weight = 0, loss = 0;
-  const GrowthWorker* owner = nullptr;  // which holds its values
+  const ThreadState* owner = nullptr;  // the thread state that stores its value
   Index first_value = 0;
   bool by_value = false;  // whether its threshold may lie within a bin
-  Code last_code = 0;     // of the first branch, if not
+  Code last_code = 0;     // otherwise, the last bin of the first branch
 
   Index size() const { return end - begin; }
 };
@@ -33,10 +33,10 @@ struct Candidate {
   Code last_code = 0;
 };
 
-struct alignas(128) GrowthWorker {
+struct alignas(128) ThreadState {
   NodeTargets targets;
   HistogramBuilder builder;
-  BinSearch search;
+  SplitSearch search;
   ColumnDraws draws;
   Candidate best = {};
   std::vector<std::uint8_t> branches = {}, branch_of_code = {};
@@ -53,7 +53,7 @@ class TreeBuilder {
   virtual GrownTree grow();
 
  protected:
-  // A node's rows lie in one of two buffers, and go to the other when it is divided.
+  // A node's rows lie in one of two buffers, and go to the other when it is split.
   const std::int32_t* rows_of(const GrowingNode& node) const {
     return rows_[node.depth % 2].data() + node.begin;
   }
@@ -66,19 +66,19 @@ class TreeBuilder {
 
   const double* value_of(const GrowingNode& node) const { return &node.owner->values[node.first_value]; }
   virtual const Histogram& histogram(const GrowingNode& node, const NodeTargets& targets, Index feature,
-                                     GrowthWorker& worker) const {
-    return worker.builder.build(reader(node), targets, feature);
+                                     ThreadState& state) const {
+    return state.builder.build(reader(node), targets, feature);
   }
 
   bool may_split(const GrowingNode& node) const;
-  void find_split(GrowingNode& node, GrowthWorker& worker, int threads);
-  void summarise(GrowingNode& node, GrowthWorker& worker) const;
-  void try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, GrowthWorker& worker,
+  void find_split(GrowingNode& node, ThreadState& state, int threads);
+  void summarise(GrowingNode& node, ThreadState& state) const;
+  void try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, ThreadState& state,
                   Candidate& best) const;
-  void try_drawn_columns(const GrowingNode& node, GrowthWorker& worker) const;
-  void try_columns_at_once(const GrowingNode& node, GrowthWorker& worker, int threads);
-  const std::uint8_t* mark_branches(const GrowingNode& node, GrowthWorker& worker) const;
-  void divide(GrowingNode& node, GrowthWorker& worker);
+  void try_drawn_columns(const GrowingNode& node, ThreadState& state) const;
+  void try_columns_at_once(const GrowingNode& node, ThreadState& state, int threads);
+  const std::uint8_t* mark_branches(const GrowingNode& node, ThreadState& state) const;
+  void apply_split(GrowingNode& node, ThreadState& state);
   GrowingNode make_root() const { return {{.seed = mix(search_.seed, 0)}, 0, std::ssize(rows_[0])}; }
   GrownTree flatten(const GrowingNode& root) const;
 
@@ -89,11 +89,7 @@ class TreeBuilder {
   RowVector<std::int32_t> rows_[2];
   RowVector<Sample> samples_[2];
   std::vector<std::atomic<std::int32_t>> slots_;
-  std::vector<GrowthWorker> workers_;
+  std::vector<ThreadState> states_;
 };
-
-GrownTree grow_with_exact_sums(const BinnedTable& table, std::span<const std::int32_t> rows,
-                               const Targets& targets, const Criterion& criterion, const SearchRules& search,
-                               const GrowthRules& growth, const Communicator& comm, int threads);
 
 }  // namespace splitwood

@@ -1,9 +1,6 @@
 // The small trees that lookahead search puts together. They never change, so they share their subtrees.
 #pragma once
 
-#include <array>
-#include <memory>
-
 #include "data/binned_table.hpp"
 
 namespace splitwood {
@@ -13,7 +10,7 @@ using RowList = std::vector<std::int32_t>;  // ascending
 struct CodeSplit {
   Index feature = -1;
   std::vector<std::uint8_t> branch_of_code = {};
-  double charge = 0;  // for having many levels to choose from
+  double penalty = 0;  // for having many categories to choose from
 
   int branch(const BinnedTable& table, Index row) const {
     const BinnedColumn& column = *table.columns[feature];
@@ -21,17 +18,13 @@ struct CodeSplit {
     return std::visit([&](const auto& codes) { return branch_of_code[codes[row]]; }, column.codes);
   }
 
-  std::array<RowList, 2> divide(const BinnedTable& table, const RowList& rows) const {
+  std::array<RowList, 2> partition(const BinnedTable& table, const RowList& rows) const {
     std::array sides{RowList(rows.size() + 1), RowList(rows.size() + 1)};
-    std::size_t sizes[2] = {};
-    for (const std::int32_t row : rows) {
-      const int side = branch(table, row);
-      sides[0][sizes[0]] = sides[1][sizes[1]] = row;
-      sizes[0] += 1 - side;
-      sizes[1] += side;
-    }
+    const Index size = std::ssize(rows),
+                firsts = partition_rows(rows.data(), size, sides[0].data(), sides[1].data(),
+                                        [&](Index place, Index) { return branch(table, rows[place]); });
     for (const int side : {0, 1}) {
-      sides[side].resize(sizes[side]);
+      sides[side].resize(side ? size - firsts : firsts);
       sides[side].shrink_to_fit();
     }
     return sides;
@@ -42,7 +35,7 @@ struct CandidateTree;
 using TreePointer = std::shared_ptr<const CandidateTree>;
 
 struct CandidateTree {
-  double cost;  // its leaves' losses and its tests' charges
+  double cost;  // its leaves' losses plus its tests' penalties
   Index leaves;
   std::vector<double> value;  // of a leaf
   std::shared_ptr<const CodeSplit> test = {};
@@ -50,7 +43,7 @@ struct CandidateTree {
 };
 
 inline TreePointer join(std::shared_ptr<const CodeSplit> test, TreePointer first, TreePointer second) {
-  const double cost = first->cost + second->cost + test->charge;
+  const double cost = first->cost + second->cost + test->penalty;
   const Index leaves = first->leaves + second->leaves;
   return std::make_shared<const CandidateTree>(
       CandidateTree{cost, leaves, {}, std::move(test), {std::move(first), std::move(second)}});
@@ -74,7 +67,7 @@ class ParetoFront {
     return true;
   }
 
-  // Those that cost less than every smaller one, from the leaf up.
+  // Returns the trees that cost less than every smaller one, smallest first.
   std::vector<TreePointer> candidates() const {
     std::vector<TreePointer> kept;
     for (const TreePointer& candidate : candidates_) {

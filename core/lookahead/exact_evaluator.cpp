@@ -7,7 +7,7 @@
 namespace splitwood {
 namespace {
 
-// A level that the node doesn't hold goes with the heavier branch.
+// A category that the node doesn't hold goes with the heavier branch.
 CodeSplit as_test(Index feature, const BinnedColumn& column, const Histogram& histogram,
                   const BinChoice& choice) {
   CodeSplit test{feature, {}, choice.gain - choice.score};
@@ -26,7 +26,7 @@ CodeSplit as_test(Index feature, const BinnedColumn& column, const Histogram& hi
   return test;
 }
 
-// The way back. True if the branches must change places, since "is it missing?" has the gaps second.
+// The inverse of `as_test`. Returns true if the branches must swap, to put lone missing values second.
 bool as_choice(const CodeSplit& test, const BinnedColumn& column, const Histogram& histogram,
                BinChoice& choice) {
   for (Index bin = 0; bin < histogram.size; ++bin)
@@ -54,14 +54,13 @@ ExactEvaluator::ExactEvaluator(const BinnedTable& table, const Targets& targets,
 TreePointer ExactEvaluator::leaf(const RowList& rows) {
   rows_ = &rows;
   Sample* sample = ensure_size(samples_, std::ssize(rows));
-  for (const Index row : rows)
-    *sample++ = {targets_.weights ? targets_.weights[row] : 1, targets_.values[row]};
+  for (const Index row : rows) *sample++ = {targets_.weight(row), targets_.values[row]};
   node_.sums.node = {.end = std::ssize(rows)};
   node_.summarise(rows.data(), samples_.data(), value_.data());
   return std::make_shared<const CandidateTree>(CandidateTree{node_.sums.node.loss, 1, value_});
 }
 
-double ExactEvaluator::charge(Index categories) const {
+double ExactEvaluator::penalty(Index categories) const {
   return rules_.category_penalty * static_cast<double>(std::max<Index>(categories - 2, 0)) *
          node_.sums.node.chance_gain;
 }
@@ -97,11 +96,11 @@ double ExactEvaluator::loss_in(const CandidateTree& candidate, Index row) const 
   return targets_.squared_distance(targets_.of_row(row), value, targets_.squared_length(value));
 }
 
-// Each row would rather go to one subtree or the other, and the best test grants the most of those wishes.
+// Each row has a lower loss in one subtree or the other. Returns the test with the lowest total.
 std::shared_ptr<const CodeSplit> ExactEvaluator::retest(const CandidateTree& candidate) {
   lay_out();
   double* const differences = ensure_size(differences_, std::ssize(*rows_));
-  double lowest = candidate.test->charge - tie_tolerance * node_.sums.node.loss;
+  double lowest = candidate.test->penalty - tie_tolerance * node_.sums.node.loss;
   for (Index place = 0; place < std::ssize(*rows_); ++place) {
     const Index row = (*rows_)[place];
     differences[place] = samples_[place].weight *
@@ -112,41 +111,41 @@ std::shared_ptr<const CodeSplit> ExactEvaluator::retest(const CandidateTree& can
   for (Index feature = 0; feature < std::ssize(table_.columns); ++feature) {
     if (feature % 16 == 0) checkpoint();
     const BinnedColumn& column = *table_.columns[feature];
-    const Index missing_bin = column.missing_code;
-    sums_.assign(missing_bin + 1, 0);
+    const Index missing_code = column.missing_code;
+    sums_.assign(missing_code + 1, 0);
     reader().visit_codes(
         feature, [=, sums = sums_.data()](Index place, Code code) { sums[code] += differences[place]; });
-    // What the rows that go to the first branch add up to. Only a category's levels may go either way.
-    double change = std::min(sums_[missing_bin], 0.0), so_far = change, its_charge = 0;
+    // Sum the differences of the rows in the first branch. Only categories may each go either way.
+    double change = std::min(sums_[missing_code], 0.0), so_far = change, its_penalty = 0;
     Index cut = 0;
     if (column.is_category()) {
-      its_charge = charge(missing_bin + 1 - std::ranges::count(sums_, 0.0));
-      for (Index code = 0; code < missing_bin; ++code) change += std::min(sums_[code], 0.0);
+      its_penalty = penalty(missing_code + 1 - std::ranges::count(sums_, 0.0));
+      for (Index code = 0; code < missing_code; ++code) change += std::min(sums_[code], 0.0);
     }
-    for (Index code = 0; !column.is_category() && code < missing_bin; ++code) {
+    for (Index code = 0; !column.is_category() && code < missing_code; ++code) {
       if ((so_far += sums_[code]) < change) std::tie(change, cut) = std::pair(so_far, code + 1);
     }
-    if (!(change + its_charge < lowest)) continue;
-    lowest = change + its_charge;
-    CodeSplit test{feature, std::vector<std::uint8_t>(missing_bin + 1), its_charge};
-    for (Index code = 0; code <= missing_bin; ++code)
+    if (!(change + its_penalty < lowest)) continue;
+    lowest = change + its_penalty;
+    CodeSplit test{feature, std::vector<std::uint8_t>(missing_code + 1), its_penalty};
+    for (Index code = 0; code <= missing_code; ++code)
       test.branch_of_code[code] =
-          column.is_category() || code == missing_bin ? sums_[code] >= 0 : code >= cut;
+          column.is_category() || code == missing_code ? sums_[code] >= 0 : code >= cut;
     best = std::make_shared<const CodeSplit>(std::move(test));
   }
   return best;
 }
 
 TreePointer ExactEvaluator::refit(const CandidateTree& candidate, const RowList& rows) {
-  TreePointer is_single = leaf(rows);
-  if (!candidate.test || is_single->cost <= 0) return is_single;
+  TreePointer unsplit = leaf(rows);
+  if (!candidate.test || unsplit->cost <= 0) return unsplit;
   auto test = candidate.leaves == 2 ? best_test() : retest(candidate);
-  if (!test) return is_single;
-  auto sides = test->divide(table_, rows);
+  if (!test) return unsplit;
+  auto sides = test->partition(table_, rows);
   const auto is_too_small = [&](int side) {
     return std::ssize(sides[side]) < rules_.min_leaf_rows * candidate.children[side]->leaves;
   };
-  if (is_too_small(0) || is_too_small(1)) sides = (test = candidate.test)->divide(table_, rows);
+  if (is_too_small(0) || is_too_small(1)) sides = (test = candidate.test)->partition(table_, rows);
   for (const int side : {0, 1}) {
     if (std::ssize(sides[side]) < rules_.min_leaf_rows) return refit(*candidate.children[1 - side], rows);
   }
@@ -169,7 +168,7 @@ GrownTree ExactEvaluator::describe(const CandidateTree& root, const RowList& all
       const int first = as_choice(*test, column, histogram, choice);
       split = describe_choice(choice, histogram, column, not_a_number);
       split.feature = static_cast<std::int32_t>(test->feature);
-      auto sides = test->divide(table_, rows);
+      auto sides = test->partition(table_, rows);
       for (const int side : {first, 1 - first})
         waiting.emplace_back(candidate->children[side].get(), std::move(sides[side]));
     }

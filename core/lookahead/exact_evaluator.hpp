@@ -1,28 +1,26 @@
 // What lookahead search does with all of a node's rows and all of a column's bins.
 #pragma once
 
-#include <functional>
-
 #include "hist/histogram_builder.hpp"
 #include "lookahead/candidate_tree.hpp"
 
 namespace splitwood {
 
-// One worker's.
+// Each thread has its own.
 class alignas(128) ExactEvaluator {
  public:
   ExactEvaluator(const BinnedTable& table, const Targets& targets, const BinRules& rules);
 
-  // Also makes these rows the present node.
+  // Returns a leaf for these rows, and makes them the present node.
   TreePointer leaf(const RowList& rows);
-  // The present node's best split, if any gains. Calls visit(column, its tally, its best choice) on the way.
+  // `best_test` returns the present node's best split, if any gains. It also visits each column's best.
   using Visit = std::function<void(Index, const Histogram&, const BinChoice&)>;
   std::shared_ptr<const CodeSplit> best_test(const Visit& visit = {});
-  // What a test of a category with so many levels is charged there.
-  double charge(Index categories) const;
+  // Returns the penalty at the present node for a test among so many categories.
+  double penalty(Index categories) const;
 
-  // The same shape, with each test made the best for its subtrees as they stand, from the top down
-  // (Carreira-Perpiñán and Tavallali, 2018). A branch with too few rows is dropped.
+  // Returns a tree of the same shape, with each test made the best for its subtrees as they stand, from the
+  // top down (Carreira-Perpiñán and Tavallali, 2018). A branch with too few rows is dropped.
   TreePointer refit(const CandidateTree& candidate, const RowList& rows);
   GrownTree describe(const CandidateTree& candidate, const RowList& rows);
 
@@ -37,7 +35,7 @@ class alignas(128) ExactEvaluator {
   BinRules rules_;
   NodeTargets node_;
   HistogramBuilder builder_;
-  BinSearch search_;
+  SplitSearch search_;
   const RowList* rows_ = nullptr;
   std::vector<Sample> samples_;
   std::vector<double> value_, differences_, sums_;

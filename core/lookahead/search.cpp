@@ -15,60 +15,62 @@ using TestPointer = std::shared_ptr<const CodeSplit>;
 constexpr Index categories_by_subset = 6;
 constexpr Index sketch_rows = 4000, most_refits = 8, most_refitted = 16, most_refitted_in_full = 3;
 
-class Searcher {
+class LookaheadSearch {
  public:
-  Searcher(const BinnedTable& table, const Targets& targets, const BinRules& rules, int threads,
-           const std::function<void(double)>& report)
+  LookaheadSearch(const BinnedTable& table, const Targets& targets, const BinRules& rules, int threads,
+                  const std::function<void(double)>& report)
       : table_(table), targets_(targets), rules_(rules), report_(report), scratch_(threads) {
     evaluators_.reserve(threads);
-    for (int worker = 0; worker < threads; ++worker) evaluators_.emplace_back(table, targets, rules);
+    for (int thread = 0; thread < threads; ++thread) evaluators_.emplace_back(table, targets, rules);
   }
 
-  // Only the root, whose `worker` is `everyone`, shares out its work.
-  static constexpr int everyone = -1;
-  ParetoFront solve(const RowList& rows, Limits limits, int worker);
-  TreePointer polish(TreePointer candidate, const RowList& rows, Index refits, int worker);
-  ExactEvaluator& evaluator(int worker) { return evaluators_[std::max(worker, 0)]; }
+  // Only the root, whose `thread` is `all_threads`, divides its work among the threads.
+  static constexpr int all_threads = -1;
+  ParetoFront solve(const RowList& rows, Limits limits, int thread);
+  TreePointer refine(TreePointer candidate, const RowList& rows, Index refits, int thread);
+  ExactEvaluator& evaluator(int thread) { return evaluators_[std::max(thread, 0)]; }
 
-  // Calls work(task, its worker). At the root that is the part of the search from `start` to `end`.
+  // Calls work(task, its thread). At the root, the reported progress goes from `start` to `end`.
   template <class Work>
-  void for_each(Index tasks, int worker, double start, double end, Work work) {
-    for (Index task = 0; worker != everyone && task < tasks; ++task) work(task, worker);
+  void for_each(Index tasks, int thread, double start, double end, Work work) {
+    if (thread != all_threads) {
+      for (Index task = 0; task < tasks; ++task) work(task, thread);
+      return;
+    }
     std::atomic<Index> done = 0;
-    if (worker != everyone) return;
-    parallel_for(tasks, static_cast<int>(evaluators_.size()), [&](Index task, int helper) {
-      work(task, helper);
+    parallel_for(tasks, static_cast<int>(evaluators_.size()), [&](Index task, int task_thread) {
+      work(task, task_thread);
       const double share = static_cast<double>(++done) / static_cast<double>(tasks);
-      if (helper == 0) report_(std::lerp(start, end, share));
+      if (task_thread == 0) report_(std::lerp(start, end, share));
     });
   }
 
  private:
   double cost_of_scan(Index rows) const;
   std::vector<TreePointer> solve_under(const TestPointer& test, const RowList& rows, double loss,
-                                       const Limits& limits, int worker);
+                                       const Limits& limits, int thread);
 
   const BinnedTable& table_;
   const Targets& targets_;
   const BinRules& rules_;
   const std::function<void(double)>& report_;
   std::vector<ExactEvaluator> evaluators_;
-  std::vector<Sketch::Scratch> scratch_;
+  std::vector<Sketch::Buffers> scratch_;
 };
 
-// A category's levels are put in several orders, each of which takes a few passes.
-double Searcher::cost_of_scan(Index rows) const {
-  Index cells = 0;
+// A categorical column is put in several orders, each of which takes a few passes.
+double LookaheadSearch::cost_of_scan(Index rows) const {
+  Index values = 0;
   for (const BinnedColumn* column : table_.columns)
-    cells += 2 * rows + (column->is_category() ? 8 : 2) * std::min<Index>(rows, column->missing_code) *
-                            (1 + targets_.width());
-  return static_cast<double>(cells);
+    values += 2 * rows + (column->is_category() ? 8 : 2) * std::min<Index>(rows, column->missing_code) *
+                             (1 + targets_.width());
+  return static_cast<double>(values);
 }
 
-// The best tree of each size that starts with this test.
-std::vector<TreePointer> Searcher::solve_under(const TestPointer& test, const RowList& rows, double loss,
-                                               const Limits& limits, int worker) {
-  const auto sides = test->divide(table_, rows);
+// Returns the best tree of each size that starts with this test.
+std::vector<TreePointer> LookaheadSearch::solve_under(const TestPointer& test, const RowList& rows,
+                                                      double loss, const Limits& limits, int thread) {
+  const auto sides = test->partition(table_, rows);
   if (std::min(std::ssize(sides[0]), std::ssize(sides[1])) < rules_.min_leaf_rows) return {};
   std::vector<TreePointer> fronts[2];
   for (const int side : {0, 1}) {
@@ -77,15 +79,15 @@ std::vector<TreePointer> Searcher::solve_under(const TestPointer& test, const Ro
     if (limits.depth > 30 || limits.leaves < Index{1} << limits.depth) {
       // Where leaves are scarce, a branch with little to gain isn't planned for many.
       const double fair =
-          std::sqrt(evaluator(worker).leaf(sides[side])->cost / loss) * static_cast<double>(limits.leaves);
+          std::sqrt(evaluator(thread).leaf(sides[side])->cost / loss) * static_cast<double>(limits.leaves);
       own.leaves = std::min(own.leaves, static_cast<Index>(fair + 1.5));
     }
-    fronts[side] = solve(sides[side], own, worker).candidates();
+    fronts[side] = solve(sides[side], own, thread).candidates();
   }
   ParetoFront front(std::make_shared<const CandidateTree>(CandidateTree{loss, 1, {}}), limits.leaves);
   for (const TreePointer& first : fronts[0]) {
     for (const TreePointer& second : fronts[1]) {
-      if (front.improves(first->leaves + second->leaves, first->cost + second->cost + test->charge))
+      if (front.improves(first->leaves + second->leaves, first->cost + second->cost + test->penalty))
         front.offer(join(test, first, second));
     }
   }
@@ -94,20 +96,20 @@ std::vector<TreePointer> Searcher::solve_under(const TestPointer& test, const Ro
   return candidates;
 }
 
-TreePointer Searcher::polish(TreePointer candidate, const RowList& rows, Index refits, int worker) {
+TreePointer LookaheadSearch::refine(TreePointer candidate, const RowList& rows, Index refits, int thread) {
   while (candidate->leaves > 2 && refits-- > 0) {
-    TreePointer next = evaluator(worker).refit(*candidate, rows);
+    TreePointer next = evaluator(thread).refit(*candidate, rows);
     if (!(next->cost < candidate->cost * (1 - 1e-9))) break;
     candidate = std::move(next);
   }
   return candidate;
 }
 
-ParetoFront Searcher::solve(const RowList& rows, Limits limits, int worker) {
+ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int thread) {
   if (limits.depth < 30) limits.leaves = std::min(limits.leaves, Index{1} << limits.depth);
   limits.leaves = std::clamp<Index>(std::ssize(rows) / rules_.min_leaf_rows, 1, limits.leaves);
   limits.depth = std::min(limits.depth, limits.leaves - 1);
-  ExactEvaluator& own = evaluator(worker);
+  ExactEvaluator& own = evaluator(thread);
   const TreePointer leaf = own.leaf(rows);
   ParetoFront front(leaf, limits.leaves);
   if (limits.leaves == 1 || leaf->cost <= 0) return front;
@@ -115,7 +117,7 @@ ParetoFront Searcher::solve(const RowList& rows, Limits limits, int worker) {
   Sketch sketch(table_, targets_, rules_);
   const ExactEvaluator::Visit sketch_column = [&](Index feature, const Histogram& histogram,
                                                   const BinChoice& best) {
-    sketch.add_column(feature, histogram, best, own.charge(histogram.size));
+    sketch.add_column(feature, histogram, best, own.penalty(histogram.size));
   };
   std::vector<TestPointer> tests;
   if (TestPointer greedy = own.best_test(limits.depth > 1 ? sketch_column : ExactEvaluator::Visit()))
@@ -123,15 +125,16 @@ ParetoFront Searcher::solve(const RowList& rows, Limits limits, int worker) {
   if (sketch.columns() > 0) {
     sketch.fill(rows, leaf->value, sketch_rows, columns_to_sketch(limits), limits.seed);
     const TaskRunner run = [&](Index tasks, double start, double end, const auto& work) {
-      for_each(tasks, worker, start, end, [&](Index task, int helper) { work(task, scratch_[helper]); });
+      for_each(tasks, thread, start, end,
+               [&](Index task, int task_thread) { work(task, scratch_[task_thread]); });
     };
-    for (const auto& cut : shortlist(sketch, limits, cost_of_scan(std::ssize(rows)), worker == everyone, run))
+    for (const auto& cut :
+         shortlist(sketch, limits, cost_of_scan(std::ssize(rows)), thread == all_threads, run))
       tests.push_back(std::make_shared<const CodeSplit>(sketch.as_test(cut)));
   }
-  // With no work to spare nothing is planned under the greedy test, or the tests would double with each
-  // depth.
+  // With no work to spare, the greedy test gets no subtrees, or the tests would double with each depth.
   if (tests.size() == 2 && limits.depth > 2 && limits.work < 100 * cost_of_scan(std::ssize(rows))) {
-    for (const auto& candidate : solve_under(tests[0], rows, leaf->cost, {1, 2, 0, 0}, std::max(worker, 0)))
+    for (const auto& candidate : solve_under(tests[0], rows, leaf->cost, {1, 2, 0, 0}, std::max(thread, 0)))
       front.offer(candidate);
     tests.erase(tests.begin());
   }
@@ -139,8 +142,8 @@ ParetoFront Searcher::solve(const RowList& rows, Limits limits, int worker) {
   Limits each = limits;
   each.work *= for_subtrees / static_cast<double>(std::max<std::size_t>(tests.size(), 1));
   std::vector<std::vector<TreePointer>> found(tests.size());
-  for_each(std::ssize(tests), worker, 0.45, 0.9, [&](Index task, int helper) {
-    found[task] = solve_under(tests[task], rows, leaf->cost, each, helper);
+  for_each(std::ssize(tests), thread, 0.45, 0.9, [&](Index task, int task_thread) {
+    found[task] = solve_under(tests[task], rows, leaf->cost, each, task_thread);
   });
   std::vector<TreePointer> rough;
   for (const auto& candidates : found) {
@@ -150,19 +153,19 @@ ParetoFront Searcher::solve(const RowList& rows, Limits limits, int worker) {
 
   // The thresholds so far are the sketch's. The root refines its runners-up and its smaller trees too.
   std::ranges::stable_sort(rough, {}, &CandidateTree::cost);
-  rough.resize(std::min<Index>(std::ssize(rough), worker == everyone ? most_refitted / 2 : 1));
+  rough.resize(std::min<Index>(std::ssize(rough), thread == all_threads ? most_refitted / 2 : 1));
   if (const auto candidates = front.candidates();
-      worker == everyone && std::ssize(candidates) <= most_refitted)
+      thread == all_threads && std::ssize(candidates) <= most_refitted)
     rough.insert(rough.end(), candidates.begin(), candidates.end() - 1);
-  for_each(std::ssize(rough), worker, 0.9, 1, [&](Index task, int helper) {
-    rough[task] = polish(rough[task], rows, worker == everyone ? most_refits : 2, helper);
+  for_each(std::ssize(rough), thread, 0.9, 1, [&](Index task, int task_thread) {
+    rough[task] = refine(rough[task], rows, thread == all_threads ? most_refits : 2, task_thread);
   });
   for (const TreePointer& candidate : rough) front.offer(candidate);
   return front;
 }
 
-// Those on the lower convex hull of cost against leaves.
-std::vector<TreePointer> choosable(const std::vector<TreePointer>& candidates) {
+// Returns the trees on the lower convex hull of cost against leaves.
+std::vector<TreePointer> lower_hull(const std::vector<TreePointer>& candidates) {
   const auto saving = [](const TreePointer& small, const TreePointer& large) {
     return (small->cost - large->cost) / static_cast<double>(large->leaves - small->leaves);
   };
@@ -193,28 +196,26 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
   std::ranges::sort(sample);
   const auto weight_of = [&](const RowList& rows) {
     double weight = 0;
-    for (const Index row : rows) weight += targets.weights ? targets.weights[row] : 1;
+    for (const Index row : rows) weight += targets.weight(row);
     return weight;
   };
 
   const double share = static_cast<double>(sample.size()) / static_cast<double>(all.size());
-  const BinRules exact{Criterion::named(rules.counts_errors   ? "misclassification"
-                                        : targets.classes > 0 ? "gini"
-                                                              : "squared_error",
-                                        targets.classes > 0),
-                       search.min_leaf_rows, 0, search.category_penalty, categories_by_subset};
+  const Criterion impurity = targets.classes > 0 ? Criterion(Gini()) : SquaredError();
+  const BinRules exact{rules.counts_errors ? Misclassification() : impurity, search.min_leaf_rows, 0,
+                       search.category_penalty, categories_by_subset};
   BinRules sampled = exact;
   // With a margin of two standard errors, so that leaves are still large enough in all the rows.
   const double expected = static_cast<double>(exact.min_leaf_rows) * share;
   sampled.min_leaf_rows =
       static_cast<Index>(std::ceil(expected + 2 * std::sqrt(std::max(expected - 1, 0.0) * (1 - share))));
-  const Team team(threads);
+  const ThreadPool pool(threads);
   std::vector<GrownTree> trees;
-  parallel_for(1, 1, [&](Index, int) {
-    Searcher searcher(table, targets, sampled, threads, report);
+  run_interruptibly([&] {
+    LookaheadSearch searcher(table, targets, sampled, threads, report);
     const Limits limits{rules.max_depth, rules.max_leaves, rules.work, search.seed};
     std::vector<TreePointer> candidates =
-        choosable(searcher.solve(sample, limits, Searcher::everyone).candidates());
+        lower_hull(searcher.solve(sample, limits, LookaheadSearch::all_threads).candidates());
     const RowList* rows = &sample;
     if (rules.leaf_penalty) {
       const auto objective = [&](const TreePointer& candidate) {
@@ -225,16 +226,15 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
       candidates.resize(std::min(std::ssize(candidates), share < 1 ? most_refitted_in_full : 1));
       rows = &all;
       const std::function<void(double)> silent = [](double) {};
-      Searcher whole(table, targets, exact, threads, silent);
-      whole.for_each(share < 1 ? std::ssize(candidates) : 0, Searcher::everyone, 0, 1,
-                     [&](Index task, int worker) {
-                       candidates[task] = whole.polish(whole.evaluator(worker).refit(*candidates[task], all),
-                                                       all, most_refits / 2, worker);
-                     });
+      LookaheadSearch whole(table, targets, exact, threads, silent);
+      const auto refit = [&](Index task, int thread) {
+        const TreePointer refitted = whole.evaluator(thread).refit(*candidates[task], all);
+        candidates[task] = whole.refine(refitted, all, most_refits / 2, thread);
+      };
+      whole.for_each(share < 1 ? std::ssize(candidates) : 0, LookaheadSearch::all_threads, 0, 1, refit);
       candidates = {std::ranges::min(candidates, {}, objective)};
     }
-    const BinRules plain{targets.classes > 0 ? Criterion(Gini()) : SquaredError()};
-    ExactEvaluator describer(table, targets, plain);
+    ExactEvaluator describer(table, targets, {impurity});
     for (const TreePointer& candidate : candidates) trees.push_back(describer.describe(*candidate, *rows));
   });
   return trees;

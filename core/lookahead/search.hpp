@@ -1,9 +1,7 @@
-// Searches for the best small trees: dynamic programming over a short list of splits for each node, as in
-// DPDT (Kohler, Akrour and Preux, 2025). A Sketch draws up the list, and an ExactEvaluator does the rest
-// exactly.
+// Searches for the best small trees by dynamic programming over a short list of splits for each node, as in
+// DPDT (Kohler, Akrour and Preux, 2025). A Sketch draws up the list, and an ExactEvaluator does the rest.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "hist/split_search.hpp"
@@ -13,14 +11,14 @@ namespace splitwood {
 struct LookaheadRules {
   Index max_depth = 3, max_leaves = 8;
   bool counts_errors = false;  // in place of Gini
-  double work = 0;             // about how many cells it may visit
+  double work = 0;             // the budget, in about how many values it may visit
   Index most_rows_searched = most_rows;
   std::optional<double> leaf_penalty;  // per unit of weight
 };
 
-// The best tree under the penalty, on all the rows; or with none, on the rows searched, each that some
-// penalty would choose. From the smallest. Their impurity is Gini or squared error. `report` is told the
-// share that is done, on the calling thread. Neither the threads nor the clock change the result.
+// With a leaf penalty, returns the best tree on all the rows. Without, returns each tree that some penalty
+// would choose on the rows searched, smallest first. Their impurity is Gini or squared error. `report` is
+// told the share that is done, on the calling thread. Neither the threads nor the clock change the result.
 std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const std::int32_t> rows,
                                     const Targets& targets, const SearchRules& search,
                                     const LookaheadRules& rules, int threads,

@@ -1,15 +1,12 @@
 #include "lookahead/shortlist.hpp"
 
-#include <numeric>
-
 namespace splitwood {
 namespace {
 
 using Cut = Sketch::Cut;
 using Cuts = std::vector<Cut>;
 
-// Shares of a node's work: for its sketch's pairs of splits, for its triples, and for exact tests of two
-// depths.
+// Shares of a node's work: for pairs of splits on its sketch, for triples, and for exact tests of two depths.
 constexpr double for_two_depths = 0.15, for_three_depths = 0.4, for_last_tests = 0.2;
 constexpr Index fewest_columns_ahead = 4, fewest_triples = 6, most_last_tests = 6;
 // For triples: the rows and the step between cuts, and the same where the columns are too many for those.
@@ -23,7 +20,7 @@ Index count_within(double work, double cost, Index fewest, Index most) {
       std::min(std::max(work / cost, static_cast<double>(fewest)), static_cast<double>(most)));
 }
 
-// Best first, but each column's second best only after some other columns' best, and so on.
+// Sorts best first, but puts each column's second best only after some other columns' best, and so on.
 Cuts with_variety(std::vector<std::pair<double, Cut>> scored) {
   std::ranges::stable_sort(scored, std::greater(), &std::pair<double, Cut>::first);
   std::vector<double> seen;
@@ -80,7 +77,7 @@ Cuts rank_by_three_depths(const Sketch& sketch, const std::vector<Cuts>& by_colu
   const bool is_wide = 2 * static_cast<double>(sketch.columns()) * cost_of_triple(sketch, close_look) > work;
   const auto look = is_wide ? quick_look : close_look;
   scored.resize(count_within(work, cost_of_triple(sketch, look), 0, std::ssize(scored)));
-  run(std::ssize(scored), 0.05, 0.45, [&](Index task, Sketch::Scratch& scratch) {
+  run(std::ssize(scored), 0.05, 0.45, [&](Index task, Sketch::Buffers& scratch) {
     scored[task].first = sketch.look_further(scored[task].second, look.first, look.second, scratch);
   });
   return with_variety(std::move(scored));
@@ -121,7 +118,7 @@ Cuts shortlist(const Sketch& sketch, const Limits& limits, double scan, bool is_
       count_within(share * limits.work, ahead, fewest_columns_ahead, sketch.columns()));
   RowList all(sketch.rows());
   std::iota(all.begin(), all.end(), 0);
-  run(std::ssize(by_column), 0, 0.05, [&](Index column, Sketch::Scratch& scratch) {
+  run(std::ssize(by_column), 0, 0.05, [&](Index column, Sketch::Buffers& scratch) {
     by_column[column] = sketch.look_ahead(column, all, 1, scratch);
   });
 

@@ -1,16 +1,13 @@
 // Which splits of a node lookahead search tries in full, and how it spends its work on choosing them.
 #pragma once
 
-#include <bit>
-#include <functional>
-
 #include "lookahead/sketch.hpp"
 
 namespace splitwood {
 
 struct Limits {
   Index depth, leaves;
-  double work;  // about how many cells it may visit
+  double work;  // the budget, in about how many values it may visit
   std::uint64_t seed;
 
   // The depths that are worth planning for.
@@ -22,12 +19,11 @@ struct Limits {
 // The share of a node's work that goes to its subtrees.
 inline constexpr double for_subtrees = 0.45;
 
-// Calls work(task, a worker's scratch) for so many tasks, which are the part of the search from `start` to
-// `end`.
+// Calls work(task, its thread's scratch) for each task. The reported progress goes from `start` to `end`.
 using TaskRunner = std::function<void(Index tasks, double start, double end,
-                                      const std::function<void(Index, Sketch::Scratch&)>& work)>;
+                                      const std::function<void(Index, Sketch::Buffers&)>& work)>;
 
-// How many columns the node's sketch may have.
+// Returns how many columns the node's sketch may have.
 Index columns_to_sketch(const Limits& limits);
 
 // `scan` is the work of finding the node's greedy split.

@@ -1,8 +1,5 @@
 #include "lookahead/sketch.hpp"
 
-#include <bit>
-#include <numeric>
-
 #include "common/parallel.hpp"
 #include "data/fold_assignment.hpp"
 #include "data/node_rows.hpp"
@@ -17,12 +14,12 @@ constexpr double group_ends[] = {0.02, 0.06, 0.12, 0.2, 0.28, 0.36, 0.43, 0.5,
 
 }  // namespace
 
-void Sketch::add_column(Index feature, const Histogram& histogram, const BinChoice& best, double charge) {
+void Sketch::add_column(Index feature, const Histogram& histogram, const BinChoice& best, double penalty) {
   const BinnedColumn& binned = *table_.columns[feature];
   const Index known = histogram.known();
   // By chance alone, more cuts find more gain.
   const double score = best.score / (1 + std::log2(static_cast<double>(histogram.size - 1)) / 2);
-  Grouped column{feature, score, binned.is_category() ? charge : 0, {}};
+  Grouped column{feature, score, binned.is_category() ? penalty : 0, {}};
   column.has_missing = histogram.has_missing;
   column.is_unordered = binned.is_category() && known <= most_groups;
   std::vector<Index> bins(known);
@@ -31,13 +28,13 @@ void Sketch::add_column(Index feature, const Histogram& histogram, const BinChoi
     return best.score > -infinity && (best.branches.empty() ? bin >= best.cut : best.branches[bin]);
   };
   if (binned.is_category()) {
-    // By their best split's side, and then by their mean or their share of the commonest class.
+    // Order by the best split's side, and then by the mean or the share of the most frequent class.
     std::vector<double> totals(histogram.width);
     for (Index bin = 0; bin < known; ++bin)
-      std::transform(totals.begin(), totals.end(), histogram.cell(bin) + 1, totals.begin(), std::plus());
-    const Index part = 1 + std::ranges::max_element(totals) - totals.begin();
+      std::transform(totals.begin(), totals.end(), histogram.stats(bin) + 1, totals.begin(), std::plus());
+    const Index stat = 1 + std::ranges::max_element(totals) - totals.begin();
     std::ranges::stable_sort(bins, {}, [&](Index bin) {
-      return std::pair(side(bin), histogram.cell(bin)[part] / histogram.weight(bin));
+      return std::pair(side(bin), histogram.stats(bin)[stat] / histogram.weight(bin));
     });
   }
 
@@ -74,41 +71,41 @@ void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index m
   std::ranges::stable_sort(columns_, std::greater(), &Grouped::score);
   if (columns() > most_columns) columns_.erase(columns_.begin() + most_columns, columns_.end());
 
-  // The rarest classes share a part. Two classes need only one, as in NodeTargets.
-  std::vector<Index> labels(targets_.classes), part_of_class(targets_.classes);
+  // The rarest classes share a stat. Two classes need only one, as in NodeTargets.
+  std::vector<Index> labels(targets_.classes), stat_of_class(targets_.classes);
   std::iota(labels.begin(), labels.end(), 0);
   std::ranges::stable_sort(labels, std::greater(), [&](Index label) { return value[label]; });
   const Index present = std::min<Index>(
       std::ranges::count_if(labels, [&](Index label) { return value[label] > 0; }), most_classes);
   for (Index rank = 0; rank < targets_.classes; ++rank)
-    part_of_class[labels[rank]] = 1 + std::min(rank, present - 1);
-  const bool is_single = targets_.classes == 0 || (present <= 2 && rules_.criterion.is_quadratic);
-  stride_ = is_single ? 2 : std::max<Index>(present, 2) + 1;
-  for (Grouped& column : columns_) column.first_cell = std::exchange(cells_, cells_ + column.size());
+    stat_of_class[labels[rank]] = 1 + std::min(rank, present - 1);
+  const bool has_one_sum = targets_.classes == 0 || (present <= 2 && rules_.criterion.is_quadratic);
+  stride_ = has_one_sum ? 2 : std::max<Index>(present, 2) + 1;
+  for (Grouped& column : columns_) column.first_bin = std::exchange(bins_, bins_ + column.size());
 
   const Index size = std::ssize(rows), drawn = std::min(size, most_rows_drawn);
-  cells_by_row_.resize(drawn * columns());
+  bins_by_row_.resize(drawn * columns());
   RowList chosen(drawn);
   double weight = 0;
   for (Index place = 0; place < drawn; ++place) {
     const Index row = chosen[place] = rows[shuffled(place, size, seed)];
-    const double own = targets_.weights ? targets_.weights[row] : 1, target = targets_.values[row];
-    const Index part = targets_.classes > 0 ? part_of_class[static_cast<Index>(target)] : 1;
-    const double amount = !is_single             ? 1
-                          : targets_.classes > 0 ? (part == 1) - value[labels[0]]
-                                                 : target - value[0];
-    entries_.push_back({own, own * amount, is_single ? 1 : part});
+    const double own = targets_.weight(row), target = targets_.values[row];
+    const Index stat = targets_.classes > 0 ? stat_of_class[static_cast<Index>(target)] : 1;
+    const double term = !has_one_sum           ? 1
+                        : targets_.classes > 0 ? (stat == 1) - value[labels[0]]
+                                               : target - value[0];
+    sampled_.push_back({own, own * term, has_one_sum ? 1 : stat});
     weight += own;
   }
   for (Index place = 0; place < columns(); ++place) {
     const Grouped& column = columns_[place];
     NodeRows{table_, chosen, 0, nullptr}.visit_codes(column.feature, [&](Index row, Code code) {
-      cells_by_row_[row * columns() + place] =
-          static_cast<std::uint32_t>((column.first_cell + column.group_of_code[code]) * stride_);
+      bins_by_row_[row * columns() + place] =
+          static_cast<std::uint32_t>((column.first_bin + column.group_of_code[code]) * stride_);
     });
   }
   const double rows_per_drawn = static_cast<double>(size) / static_cast<double>(drawn);
-  scale_ = (is_single && targets_.classes > 0 ? 2 : 1) * rows_per_drawn;
+  scale_ = (has_one_sum && targets_.classes > 0 ? 2 : 1) * rows_per_drawn;
   // Rounding in the differences of sums mustn't pass for a branch.
   lightest_ =
       std::max(static_cast<double>(rules_.min_leaf_rows - 1) / static_cast<double>(size), 1e-9) * weight;
@@ -135,81 +132,82 @@ std::vector<Sketch::Cut> Sketch::cuts_of(Index place, Index step) const {
 
 CodeSplit Sketch::as_test(const Cut& cut) const {
   const Grouped& column = columns_[cut.column];
-  CodeSplit test{column.feature, column.group_of_code, column.charge};
+  CodeSplit test{column.feature, column.group_of_code, column.penalty};
   for (std::uint8_t& branch : test.branch_of_code) branch = !(cut.groups >> branch & 1);
   return test;
 }
 
-void Sketch::add_row(Index row, double* cells) const {
-  const auto [weight, amount, part] = entries_[row];
-  const std::span starts(&cells_by_row_[row * columns()], columns());
+void Sketch::add_row(Index row, double* bins) const {
+  const auto [weight, term, stat] = sampled_[row];
+  const std::span starts(&bins_by_row_[row * columns()], columns());
   if (stride_ == 2) {
     for (const Index start : starts) {
-      cells[start] += weight;
-      cells[start + 1] += amount;
+      bins[start] += weight;
+      bins[start + 1] += term;
     }
     return;
   }
   for (const Index start : starts) {
-    cells[start] += weight;
-    cells[start + part] += amount;
+    bins[start] += weight;
+    bins[start + stat] += term;
   }
 }
 
-double Sketch::purity(const double* cell) const {
-  if (!(cell[0] > lightest_)) return -infinity;
-  if (!rules_.criterion.is_quadratic) return *std::max_element(cell + 1, cell + stride_);
-  return std::inner_product(cell + 1, cell + stride_, cell + 1, 0.0) / cell[0];
+double Sketch::purity(const double* stats) const {
+  if (!(stats[0] > lightest_)) return -infinity;
+  const std::span sums(stats + 1, stride_ - 1);
+  return rules_.criterion.is_quadratic ? SquaredError::purity(sums, stats[0])
+                                       : Misclassification::purity(sums, stats[0]);
 }
 
-// Of one branch, whose `cells` add up to `total`, after its best split or none.
-template <bool is_single>
-double Sketch::best_purity(const double* cells, const double* total, double* __restrict scratch) const {
-  const Index stride = is_single ? 2 : stride_;
-  const Index telling = std::max_element(total + 1, total + stride) - total;
+// Returns the purity of one branch, whose `bins` add up to `total`, after its best split or none.
+template <bool has_one_sum>
+double Sketch::best_purity(const double* bins, const double* total, double* __restrict scratch) const {
+  const Index stride = has_one_sum ? 2 : stride_;
+  const Index largest_stat = std::max_element(total + 1, total + stride) - total;
   double best = purity(total);
   for (const Grouped& column : columns_) {
     const double* order[most_groups + 2];
     Index size = 0;
     for (Index group = 0; group < column.size(); ++group) {
-      order[size] = cells + (column.first_cell + group) * stride;
+      order[size] = bins + (column.first_bin + group) * stride;
       size += order[size][0] > 1e-9 * total[0];
     }
     const auto sweep = [&] {
       double highest = 0, weight = 0, sum = 0;
-      if (!is_single) std::fill_n(scratch, stride, 0.0);
+      if (!has_one_sum) std::fill_n(scratch, stride, 0.0);
       for (Index place = 0; place + 1 < size; ++place) {
-        const double* const cell = order[place];
-        const double rest = total[0] - (weight += cell[0]);
+        const double* const stats = order[place];
+        const double rest = total[0] - (weight += stats[0]);
         double first = 0, second = 0;
-        if constexpr (is_single) {
-          sum += cell[1];
+        if constexpr (has_one_sum) {
+          sum += stats[1];
           first = sum * sum;
           second = (total[1] - sum) * (total[1] - sum);
         } else if (!rules_.criterion.is_quadratic) {
-          for (Index part = 1; part < stride; ++part) {
-            first = std::max(first, scratch[part] += cell[part]);
-            second = std::max(second, total[part] - scratch[part]);
+          for (Index stat = 1; stat < stride; ++stat) {
+            first = std::max(first, scratch[stat] += stats[stat]);
+            second = std::max(second, total[stat] - scratch[stat]);
           }
           first *= weight;
           second *= rest;
         } else {
-          for (Index part = 1; part < stride; ++part) {
-            const double left = scratch[part] += cell[part];
+          for (Index stat = 1; stat < stride; ++stat) {
+            const double left = scratch[stat] += stats[stat];
             first += left * left;
-            second += (total[part] - left) * (total[part] - left);
+            second += (total[stat] - left) * (total[stat] - left);
           }
         }
         const double found = (first * rest + second * weight) / (weight * rest);
         highest = std::max(highest, std::min(weight, rest) > lightest_ ? found : 0);
       }
-      best = std::max(best, highest - column.charge / scale_);
+      best = std::max(best, highest - column.penalty / scale_);
     };
-    if (!column.is_unordered || size == 2 || !is_single) sweep();
+    if (!column.is_unordered || size == 2 || !has_one_sum) sweep();
     if (size <= 2) continue;
     if (column.is_unordered) {
       std::sort(order, order + size, [&](const double* a, const double* b) {
-        return std::pair(a[telling] / a[0], a) < std::pair(b[telling] / b[0], b);
+        return std::pair(a[largest_stat] / a[0], a) < std::pair(b[largest_stat] / b[0], b);
       });
       sweep();
     } else if (column.has_missing) {
@@ -221,25 +219,25 @@ double Sketch::best_purity(const double* cells, const double* total, double* __r
 }
 
 std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::int32_t> rows, Index step,
-                                            Scratch& scratch) const {
+                                            Buffers& scratch) const {
   checkpoint();
   const Grouped& column = columns_[place];
-  const Index size = cells_ * stride_;
+  const Index size = bins_ * stride_;
   scratch.by_group.assign(column.size() * size, 0);
   for (const Index row : rows) {
-    const Index group = cells_by_row_[row * columns() + place] / stride_ - column.first_cell;
+    const Index group = bins_by_row_[row * columns() + place] / stride_ - column.first_bin;
     add_row(row, &scratch.by_group[group * size]);
   }
   scratch.sides.assign(2 * size, 0);
   double *const first = scratch.sides.data(), *const second = first + size;
-  const auto cells_of = [&](Index group) { return &scratch.by_group[group * size]; };
+  const auto bins_of = [&](Index group) { return &scratch.by_group[group * size]; };
   for (Index group = 0; group < column.size(); ++group)
-    std::transform(second, first + 2 * size, cells_of(group), second, std::plus());
-  double* const total = ensure_size(scratch.cell, 2 * stride_);
-  const auto add_up = [&](const double* cells) {
+    std::transform(second, first + 2 * size, bins_of(group), second, std::plus());
+  double* const total = ensure_size(scratch.stats, 2 * stride_);
+  const auto add_up = [&](const double* bins) {
     std::fill_n(total, stride_, 0.0);
-    for (Index part = 0; part < column.size() * stride_; ++part)
-      total[part % stride_] += cells[column.first_cell * stride_ + part];
+    for (Index stat = 0; stat < column.size() * stride_; ++stat)
+      total[stat % stride_] += bins[column.first_bin * stride_ + stat];
     return purity(total);
   };
   const double unsplit = add_up(second);
@@ -248,48 +246,48 @@ std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::in
   std::uint32_t groups = 0;
   for (Cut& cut : cuts) {
     for (std::uint32_t moved = std::exchange(groups, cut.groups) ^ cut.groups; moved; moved &= moved - 1) {
-      const double *const cells = cells_of(std::countr_zero(moved)),
-                          sign = groups >> std::countr_zero(moved) & 1 ? 1 : -1;
-      for (Index part = 0; part < size; ++part) {
-        first[part] += sign * cells[part];
-        second[part] -= sign * cells[part];
+      const double* const bins = bins_of(std::countr_zero(moved));
+      const double sign = groups >> std::countr_zero(moved) & 1 ? 1 : -1;
+      for (Index stat = 0; stat < size; ++stat) {
+        first[stat] += sign * bins[stat];
+        second[stat] -= sign * bins[stat];
       }
     }
-    double is_single[2], split[2];
+    double whole[2], split[2];
     for (const int side : {0, 1}) {
-      const double* const cells = side ? second : first;
-      split[side] = is_single[side] = add_up(cells);
-      if (is_single[side] == -infinity) continue;
-      split[side] = stride_ == 2 ? best_purity<true>(cells, total, total + stride_)
-                                 : best_purity<false>(cells, total, total + stride_);
+      const double* const bins = side ? second : first;
+      split[side] = whole[side] = add_up(bins);
+      if (whole[side] == -infinity) continue;
+      split[side] = stride_ == 2 ? best_purity<true>(bins, total, total + stride_)
+                                 : best_purity<false>(bins, total, total + stride_);
     }
     const auto gain = [&](double purities) {
-      return purities > -infinity ? scale_ * (purities - unsplit) - column.charge : -infinity;
+      return purities > -infinity ? scale_ * (purities - unsplit) - column.penalty : -infinity;
     };
-    cut.with_three_leaves = gain(std::max(split[0] + is_single[1], is_single[0] + split[1]));
+    cut.with_three_leaves = gain(std::max(split[0] + whole[1], whole[0] + split[1]));
     cut.with_four_leaves = gain(split[0] + split[1]);
   }
   return cuts;
 }
 
 double Sketch::cost(Index drawn, Index step) const {
-  const double cuts = static_cast<double>(cells_) / static_cast<double>(columns() * step);
+  const double cuts = static_cast<double>(bins_) / static_cast<double>(columns() * step);
   return static_cast<double>(std::min(drawn, rows()) * columns()) +
-         cuts * static_cast<double>(cells_ * (2 + 2 * stride_));
+         cuts * static_cast<double>(bins_ * (2 + 2 * stride_));
 }
 
-double Sketch::look_further(const Cut& cut, Index drawn, Index step, Scratch& scratch) const {
+double Sketch::look_further(const Cut& cut, Index drawn, Index step, Buffers& scratch) const {
   const Grouped& column = columns_[cut.column];
   RowList sides[2];
   for (std::int32_t row = 0; row < std::min(drawn, rows()); ++row)
-    sides[cut.groups >> (cells_by_row_[row * columns() + cut.column] / stride_ - column.first_cell) & 1]
+    sides[cut.groups >> (bins_by_row_[row * columns() + cut.column] / stride_ - column.first_bin) & 1]
         .push_back(row);
-  double gain = -column.charge;
+  double gain = -column.penalty;
   for (const RowList& side : sides) {
     std::vector<double> total(stride_);
     for (const Index row : side) {
-      total[0] += entries_[row].weight;
-      total[entries_[row].part] += entries_[row].amount;
+      total[0] += sampled_[row].weight;
+      total[sampled_[row].stat] += sampled_[row].term;
     }
     double best = 0;
     for (Index place = 0; place < columns(); ++place) {

@@ -9,70 +9,70 @@ namespace splitwood {
 
 class Sketch {
  public:
-  // One of its columns, and as bits the groups that go to the first branch.
+  // A candidate split: one of the sketch's columns, and a bit for each group that goes to the first branch.
   struct Cut {
     Index column;
     std::uint32_t groups;
-    double share;  // of the weight, in those
+    double share;  // of the weight, in those groups
     // Its gains in the node's units, with the better branch split again and with both.
     double with_three_leaves = 0, with_four_leaves = 0;
   };
-  // One worker's.
-  struct alignas(128) Scratch {
-    std::vector<double> by_group, sides, cell;
+  // Each thread has its own.
+  struct alignas(128) Buffers {
+    std::vector<double> by_group, sides, stats;
   };
 
   Sketch(const BinnedTable& table, const Targets& targets, const BinRules& rules)
       : table_(table), targets_(targets), rules_(rules) {}
 
-  // First each column that varies, and then the rows, of which it draws so many.
-  void add_column(Index feature, const Histogram& histogram, const BinChoice& best, double charge);
+  // Call `add_column` for each column that varies, and then `fill`, which samples the rows.
+  void add_column(Index feature, const Histogram& histogram, const BinChoice& best, double penalty);
   void fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn, Index most_columns,
             std::uint64_t seed);
 
   // Its columns are in order of their own gains over chance's, and its rows in random order.
   Index columns() const { return std::ssize(columns_); }
-  Index rows() const { return std::ssize(entries_); }
-  // A column's cuts, with their gains among these of its rows. Only every `step`th is tried.
+  Index rows() const { return std::ssize(sampled_); }
+  // Returns a column's cuts, with their gains among these of the sketch's rows. It tries every `step`th.
   std::vector<Cut> look_ahead(Index column, std::span<const std::int32_t> rows, Index step,
-                              Scratch& scratch) const;
-  // The work of that for an average column, in cells visited.
+                              Buffers& scratch) const;
+  // Returns the work of `look_ahead` for an average column, in values visited.
   double cost(Index rows, Index step) const;
-  // The gain of three depths under a cut, among its first `rows`.
-  double look_further(const Cut& cut, Index rows, Index step, Scratch& scratch) const;
+  // Returns the gain of three depths under a cut, among the sketch's first `rows`.
+  double look_further(const Cut& cut, Index rows, Index step, Buffers& scratch) const;
   CodeSplit as_test(const Cut& cut) const;
 
  private:
   struct Grouped {
     Index feature;
-    double score, charge;
+    double score, penalty;
     std::vector<std::uint8_t> group_of_code;
     std::vector<double> weights = {};  // by group
-    bool has_missing = false;          // as the last group
-    bool is_unordered = false;         // if its groups are single levels
-    Index first_cell = 0;
+    bool has_missing = false;          // if so, the last group holds the missing values
+    bool is_unordered = false;         // whether its groups are single categories
+    Index first_bin = 0;
 
     Index size() const { return std::ssize(weights); }
   };
-  // A row adds its weight to a cell's first part, and its amount to one of the others.
-  struct Entry {
-    double weight, amount;
-    Index part;
+  // A row adds its weight to stat 0 of a bin, and its `term` to the stat numbered `stat`.
+  struct SampledRow {
+    double weight, term;
+    Index stat;
   };
 
   std::vector<Cut> cuts_of(Index column, Index step) const;
-  void add_row(Index row, double* cells) const;
-  double purity(const double* cell) const;
-  template <bool is_single>
-  double best_purity(const double* cells, const double* total, double* scratch) const;
+  void add_row(Index row, double* bins) const;
+  double purity(const double* stats) const;
+  template <bool has_one_sum>
+  double best_purity(const double* bins, const double* total, double* scratch) const;
 
   const BinnedTable& table_;
   const Targets& targets_;
   const BinRules& rules_;
   std::vector<Grouped> columns_;
-  std::vector<Entry> entries_;
-  std::vector<std::uint32_t> cells_by_row_;  // rows x columns: where each row's cell starts
-  Index stride_ = 2, cells_ = 0;
+  std::vector<SampledRow> sampled_;
+  std::vector<std::uint32_t> bins_by_row_;  // rows x columns: where each row's bin starts
+  Index stride_ = 2, bins_ = 0;
   double scale_ = 1;  // from its purities to the node's gains
   double lightest_ = 0;
 };

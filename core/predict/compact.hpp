@@ -1,7 +1,7 @@
 // Many two-way trees, laid out for prediction.
 //
-// Each cell of a row is first replaced by a 16-bit code: its rank among the thresholds that the trees use
-// on its column, or its level. A step down a tree is then one integer comparison, at any precision.
+// Each value of a row is first replaced by a 16-bit code: its rank among the thresholds that the trees use
+// on its column, or its category. A step down a tree is then one integer comparison, at any precision.
 #pragma once
 
 #include <unordered_map>
@@ -28,61 +28,62 @@ class CompactTrees {
 
   // Adds the trees in order to `sums`, which is rows x width.
   void add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const;
-  // Trees x rows.
+  // Writes `leaves`, which is trees x rows.
   void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int32_t* leaves) const;
 
-  using Small = std::uint16_t;
+  using ShortCode = std::uint16_t;
 
-  // A row takes the second branch if its code in `lane` is above `limit`. A leaf leads to itself.
-  struct Step {
-    Small lane, limit;
+  // A row takes the second branch if its code in `code_column` is above `limit`. A leaf leads to itself.
+  struct CompactNode {
+    ShortCode code_column, limit;
     std::uint32_t first_child;
   };
 
  private:
-  struct Tree {
-    std::vector<Step> steps;
-    // A row also takes the second branch if the bit at this place plus its code is set. That serves both
-    // levels and gaps.
+  struct CompactTree {
+    std::vector<CompactNode> steps;
+    // By node. A row also takes the second branch if the bit of `bits_` at this place plus its code is set.
+    // That serves both categories and missing values.
     std::vector<std::uint32_t> first_bits;
     const double* values;
     bool tests_categories = false;
-    std::vector<Small> crown;  // the first splits, which vectors take all rows through at once
+    std::vector<ShortCode> top_splits;  // the first splits, which vectors take all rows through at once
   };
-  // A column with more thresholds than a code can rank has several lanes.
-  struct Input {
+  // A column with more thresholds than a code can rank has several code columns.
+  struct InputColumn {
     std::vector<double> thresholds;
-    Index first_lane = 0, lanes = 0;
+    Index first_code_column = 0, code_columns = 0;
   };
-  struct Waiting {
-    std::int32_t feature, threshold;  // the latter's number in `numbers_`, or negative
+  struct PendingSplit {
+    std::int32_t feature, threshold;  // the threshold's number in `numbers_`, or negative
   };
 
-  bool add_category_bits(const Splits& splits, Index node, bool second_is_heavier, Tree& tree);
-  bool encode(std::span<const Column> columns, Index begin, Index rows, Small* tile) const;
-  void walk(const Tree& tree, const Small* tile, Index rows, bool has_missing, std::uint32_t* nodes) const;
+  bool add_category_bits(const Splits& splits, Index node, bool second_is_heavier, CompactTree& tree);
+  bool encode(std::span<const Column> columns, Index begin, Index rows, ShortCode* tile) const;
+  void traverse(const CompactTree& tree, const ShortCode* tile, Index rows, bool has_missing,
+                std::uint32_t* nodes) const;
   template <class Use>
-  void walk_one_row(const Small* codes, Use use) const;
+  void traverse_one_row(const ShortCode* codes, Use use) const;
   template <class Use>
-  void walk_all(std::span<const Column> columns, Index rows, int threads, Use use) const;
+  void traverse_all(std::span<const Column> columns, Index rows, int threads, Use use) const;
 
   std::vector<Kind> kinds_;
   std::vector<Index> categories_;
   Index width_;
-  std::vector<Tree> trees_;
+  std::vector<CompactTree> trees_;
   std::vector<std::uint8_t> bits_;
   std::vector<std::int32_t> features_;
-  std::vector<Input> inputs_;  // by column
-  Index lanes_ = 0, nodes_ = 0, keys_ = 0;
+  std::vector<InputColumn> inputs_;  // by column
+  Index code_columns_ = 0, nodes_ = 0, keys_ = 0;
   // Until `finish`: each column's thresholds, numbered as they came, and each split's.
   std::vector<std::unordered_map<double, std::int32_t>> numbers_;
-  std::vector<Waiting> waiting_;
+  std::vector<PendingSplit> waiting_;
 };
 
-// The codes of a column with levels, after which level 0 follows.
-inline constexpr CompactTrees::Small missing_small = 0, unknown_small = 1;
+// The two reserved codes. Category 0 follows them.
+inline constexpr CompactTrees::ShortCode nan_code = 0, unseen_code = 1;
 inline constexpr Index most_ranks = 0xfffd, no_limit = 0xffff;
-// Two places in the bits, which hold 0 for every code, but for a gap's in the first.
+// Two places in `bits_` from which every code's bit is 0, except a missing value's from the first.
 inline constexpr std::uint32_t missing_goes_second = 7, missing_goes_first = 8;
 
 }  // namespace splitwood

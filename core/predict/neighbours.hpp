@@ -5,8 +5,8 @@
 
 namespace splitwood {
 
-// For each of the `nodes`: up to its first ancestor that has enough rows, and then, if it is a leaf, down to
-// the leaf that lies at each of the `shares` of that ancestor's weight. The result is nodes x shares.
+// Climbs from each of the `nodes` to its first ancestor with enough rows. From a leaf it then descends to the
+// leaf that lies at each of the `shares` of that ancestor's weight. The result is nodes x shares.
 inline std::vector<std::int32_t> find_neighbours(std::span<const std::int32_t> child_count,
                                                  std::span<const std::int32_t> rows,
                                                  std::span<const double> weights, Index fewest_rows,

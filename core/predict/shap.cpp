@@ -1,10 +1,7 @@
 #include "predict/shap.hpp"
 
-#include <array>
-#include <numeric>
-
 #include "common/parallel.hpp"
-#include "common/vectors.hpp"
+#include "common/simd.hpp"
 
 namespace splitwood {
 namespace {
@@ -17,19 +14,19 @@ using Lanes = std::array<double, lanes>;  // a number for each of a block's rows
 
 }  // namespace
 
-Explainer::Explainer(const TreePredictor& predictor, std::span<const double> weights,
-                     std::span<const double> values, Index width)
+TreeExplainer::TreeExplainer(const TreePredictor& predictor, std::span<const double> weights,
+                             std::span<const double> values, Index width)
     : predictor_(predictor), values_(values), width_(width) {
   require(width > 0 && std::ssize(weights) == predictor.nodes() &&
               std::ssize(values) == predictor.nodes() * width,
           "each node needs a weight and values");
   expected_.resize(width);
-  struct Step {
+  struct PendingEdge {
     Edge edge;
     Index distinct;
     double reach;
   };
-  std::vector<Step> waiting{{{0, -1, 0, 0, 0, predictor.children(0) == 0, 1, 1}, 0, 1}};
+  std::vector<PendingEdge> waiting{{{0, -1, 0, 0, 0, predictor.children(0) == 0, 1, 1}, 0, 1}};
   std::vector<Edge> path;
   std::vector<Index> last_depth(predictor.features().size());
   while (!waiting.empty()) {
@@ -44,8 +41,7 @@ Explainer::Explainer(const TreePredictor& predictor, std::span<const double> wei
     }
     deepest_ = std::max(deepest_, edge.depth);
     longest_path_ = std::max(longest_path_, distinct);
-    for (Index part = 0; edge.ends && part < width; ++part)
-      expected_[part] += reach * values[edge.node * width + part];
+    for (Index k = 0; edge.ends && k < width; ++k) expected_[k] += reach * values[edge.node * width + k];
     if (edge.ends) continue;
 
     const Index first = predictor.first_child(edge.node), count = predictor.children(edge.node);
@@ -65,10 +61,10 @@ Explainer::Explainer(const TreePredictor& predictor, std::span<const double> wei
   }
 }
 
-// One worker's, for a few rows side by side. Its arrays are by depth on the current path, then by point.
-class Explainer::Block {
+// Explains a few rows side by side, a vector lane each. Its arrays are by depth on the path, then by point.
+class TreeExplainer::RowBlock {
  public:
-  Block(const Explainer& tree, std::span<const double> points, std::span<const double> point_weights)
+  RowBlock(const TreeExplainer& tree, std::span<const double> points, std::span<const double> point_weights)
       : tree_(tree),
         points_(points),
         point_weights_(point_weights),
@@ -104,7 +100,7 @@ class Explainer::Block {
       for (Index input = 0; input < std::ssize(columns); ++input) {
         double* const own =
             sums + ((begin + row) * table_columns + tree_.predictor_.features()[input]) * width;
-        for (Index part = 0; part < width; ++part) own[part] += results_[input * width + part][row];
+        for (Index k = 0; k < width; ++k) own[k] += results_[input * width + k][row];
       }
     }
   }
@@ -136,9 +132,9 @@ class Explainer::Block {
       }
       inverses_[depth * count_ + point] = inverse;
       products_[depth * count_ + point] = product;
-      for (Index part = 0; part < width; ++part) {
-        const double value = edge.ends ? tree_.values_[edge.node * width + part] : 0;
-        Lanes& below = below_[(depth * count_ + point) * width + part];
+      for (Index k = 0; k < width; ++k) {
+        const double value = edge.ends ? tree_.values_[edge.node * width + k] : 0;
+        Lanes& below = below_[(depth * count_ + point) * width + k];
         for (Index row = 0; row < lanes; ++row) below[row] = value * product[row];
       }
     }
@@ -158,17 +154,17 @@ class Explainer::Block {
       for (Index row = 0; row < lanes; ++row)
         credit[row] =
             weight * ((known[row] - unknown) * inverse[row] - (before[row] - unknown_before) * undo[row]);
-      for (Index part = 0; part < width; ++part) {
-        const Lanes below = below_[(depth * count_ + point) * width + part];
-        Lanes& result = results_[edge.input * width + part];
+      for (Index k = 0; k < width; ++k) {
+        const Lanes below = below_[(depth * count_ + point) * width + k];
+        Lanes& result = results_[edge.input * width + k];
         for (Index row = 0; row < lanes; ++row) result[row] += credit[row] * below[row];
-        Lanes& parent = below_[((depth - 1) * count_ + point) * width + part];
+        Lanes& parent = below_[((depth - 1) * count_ + point) * width + k];
         for (Index row = 0; row < lanes; ++row) parent[row] += below[row];
       }
     }
   }
 
-  const Explainer& tree_;
+  const TreeExplainer& tree_;
   std::span<const double> points_, point_weights_;
   Index count_;
   std::vector<Lanes> inputs_, results_, known_, branches_;
@@ -177,22 +173,21 @@ class Explainer::Block {
   std::vector<const Edge*> path_;
 };
 
-void Explainer::add_values(std::span<const Column> columns, Index rows, std::span<const double> points,
-                           std::span<const double> point_weights, int threads, Index table_columns,
-                           double* sums) const {
+void TreeExplainer::add_values(std::span<const Column> columns, Index rows, std::span<const double> points,
+                               std::span<const double> point_weights, int threads, Index table_columns,
+                               double* sums) const {
   const auto& features = predictor_.features();
   require(columns.size() == features.size() && (features.empty() || features.back() < table_columns),
           "the tree needs exactly the columns that it tests");
   require(points.size() == point_weights.size() && 2 * std::ssize(points) >= longest_path_, "too few points");
   if (edges_.empty()) return;
   const Index task_rows = lanes * blocks_per_task;
-  parallel_for((rows + task_rows - 1) / task_rows, workers_for(rows * std::ssize(edges_) * 4, threads),
-               [&](Index task, int) {
-                 Block block(*this, points, point_weights);
-                 for (Index begin = task * task_rows; begin < std::min(rows, (task + 1) * task_rows);
-                      begin += lanes)
-                   block.explain(columns, begin, std::min(lanes, rows - begin), table_columns, sums);
-               });
+  const int thread_count = threads_for(rows * std::ssize(edges_) * 4, threads);
+  parallel_for((rows + task_rows - 1) / task_rows, thread_count, [&](Index task, int) {
+    RowBlock block(*this, points, point_weights);
+    for (Index begin = task * task_rows; begin < std::min(rows, (task + 1) * task_rows); begin += lanes)
+      block.explain(columns, begin, std::min(lanes, rows - begin), table_columns, sums);
+  });
 }
 
 }  // namespace splitwood

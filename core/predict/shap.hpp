@@ -11,15 +11,15 @@
 
 namespace splitwood {
 
-class Explainer {
+class TreeExplainer {
  public:
   // `weights` is by node, and `values` nodes x `width`.
-  Explainer(const TreePredictor& predictor, std::span<const double> weights, std::span<const double> values,
-            Index width);
+  TreeExplainer(const TreePredictor& predictor, std::span<const double> weights,
+                std::span<const double> values, Index width);
 
-  // The most different columns on one path. It takes half as many points, rounded up.
+  // Returns the most distinct columns on one path. The quadrature needs half as many points, rounded up.
   Index longest_path() const { return longest_path_; }
-  // What the tree predicts with no column known.
+  // Returns what the tree predicts with no column known.
   const std::vector<double>& expected() const { return expected_; }
 
   // Adds to `sums`, which is rows x `table_columns` x width. The points lie within (0, 1).
@@ -36,7 +36,7 @@ class Explainer {
     bool ends;
     double share, unknown;  // of its parent's weight, and the product of those for its input so far
   };
-  class Block;
+  class RowBlock;
 
   const TreePredictor& predictor_;
   std::span<const double> values_;

@@ -1,8 +1,5 @@
 #include "predict/tree_predictor.hpp"
 
-#include <numeric>
-#include <utility>
-
 #include "common/parallel.hpp"
 
 namespace splitwood {
@@ -52,25 +49,25 @@ TreePredictor::TreePredictor(Splits splits, Surrogates surrogates, std::vector<s
 
 // All rows take one step at a time, so that their cache misses overlap.
 template <class Read>
-void TreePredictor::walk_block(Read read, Index rows, std::int64_t* leaves) const {
-  const Step* const steps = steps_.data();
-  std::int32_t walking[block_rows];
-  std::iota(walking, walking + rows, 0);
+void TreePredictor::traverse_block(Read read, Index rows, std::int64_t* leaves) const {
+  const PackedNode* const steps = steps_.data();
+  std::int32_t active[block_rows];
+  std::iota(active, active + rows, 0);
   std::fill_n(leaves, rows, 0);
   for (Index count = steps[0].first_child ? rows : 0; count > 0;) {
     Index remaining = 0;
     for (Index i = 0; i < count; ++i) {
-      const std::int32_t row = walking[i];
-      const Step& step = steps[leaves[row]];
+      const std::int32_t row = active[i];
+      const PackedNode& step = steps[leaves[row]];
       const double value = read(step.input, row);
       Index branch = value > step.threshold;
       if (std::isunordered(value, step.threshold)) {
-        branch = careful_branch(leaves[row], [&](Index input) { return read(input, row); });
+        branch = general_branch(leaves[row], [&](Index input) { return read(input, row); });
         if (branch == not_seen) continue;
         if (branch == shared) branch = heaviest_branch_[leaves[row]];
       }
       const Index child = leaves[row] = step.first_child + branch;
-      walking[remaining] = row;
+      active[remaining] = row;
       remaining += steps[child].first_child != 0;
     }
     count = remaining;
@@ -80,23 +77,23 @@ void TreePredictor::walk_block(Read read, Index rows, std::int64_t* leaves) cons
 void TreePredictor::find_leaves(std::span<const Column> columns, const std::int32_t* chosen, Index rows,
                                 int threads, std::int64_t* leaves) const {
   require(columns.size() == features_.size(), "the tree needs exactly the columns that it tests");
-  const int workers = workers_for(16 * rows, threads);
-  std::vector<std::vector<double>> blocks(workers);
-  parallel_for((rows + task_rows - 1) / task_rows, workers, [&](Index task, int worker) {
+  const int thread_count = threads_for(16 * rows, threads);
+  std::vector<std::vector<double>> blocks(thread_count);
+  parallel_for((rows + task_rows - 1) / task_rows, thread_count, [&](Index task, int thread) {
     const Index end = std::min(rows, (task + 1) * task_rows);
     for (Index begin = task * task_rows; begin < end; begin += block_rows) {
       const Index size = std::min(block_rows, end - begin);
       if (chosen || std::ssize(columns) > most_columns_copied) {
-        walk_block([&](Index input,
-                       Index row) { return columns[input][chosen ? chosen[begin + row] : begin + row]; },
-                   size, leaves + begin);
+        traverse_block([&](Index input,
+                           Index row) { return columns[input][chosen ? chosen[begin + row] : begin + row]; },
+                       size, leaves + begin);
         continue;
       }
-      double* const block = ensure_size(blocks[worker], block_rows * std::ssize(columns));
+      double* const block = ensure_size(blocks[thread], block_rows * std::ssize(columns));
       for (Index input = 0; input < std::ssize(columns); ++input)
         columns[input].read(begin, size, block + input * block_rows);
-      walk_block([block](Index input, Index row) { return block[input * block_rows + row]; }, size,
-                 leaves + begin);
+      traverse_block([block](Index input, Index row) { return block[input * block_rows + row]; }, size,
+                     leaves + begin);
     }
   });
 }
@@ -104,7 +101,7 @@ void TreePredictor::find_leaves(std::span<const Column> columns, const std::int3
 // Moves `node` down to where one row ends, and returns it.
 template <class Read>
 Index TreePredictor::descend(Index& node, Read input) const {
-  for (const Step* step; (step = &steps_[node])->first_child;) {
+  for (const PackedNode* step; (step = &steps_[node])->first_child;) {
     const Index taken = branch_at(node, input);
     if (taken == not_seen) break;
     node = step->first_child + (taken == shared ? heaviest_branch_[node] : taken);
@@ -112,10 +109,11 @@ Index TreePredictor::descend(Index& node, Read input) const {
   return node;
 }
 
-Detours TreePredictor::find_detours(std::span<const Column> columns, std::span<const std::int32_t> rows,
-                                    std::span<const std::int32_t> donors) const {
+PermutedLeaves TreePredictor::find_permuted_leaves(std::span<const Column> columns,
+                                                   std::span<const std::int32_t> rows,
+                                                   std::span<const std::int32_t> donors) const {
   require(columns.size() == features_.size() && rows.size() == donors.size(), "each row needs a donor");
-  Detours detours;
+  PermutedLeaves found;
   std::vector<std::int32_t> last_reader(columns.size(), -1);
   std::vector<std::pair<Index, Index>> first_reads;  // an input, and the node that read it
   for (std::int32_t place = 0; place < std::ssize(rows); ++place) {
@@ -130,20 +128,20 @@ Detours TreePredictor::find_detours(std::span<const Column> columns, std::span<c
         return columns[input][input == swapped_input ? donors[place] : own];
       };
       if (descend(node, read) == leaf) continue;
-      detours.places.push_back(place);
-      detours.features.push_back(features_[swapped]);
-      detours.leaves.push_back(static_cast<std::int32_t>(node));
+      found.places.push_back(place);
+      found.features.push_back(features_[swapped]);
+      found.leaves.push_back(static_cast<std::int32_t>(node));
     }
   }
-  return detours;
+  return found;
 }
 
-Shares TreePredictor::find_shares(std::span<const Column> columns, Index begin, Index rows,
-                                  Index enough) const {
+FractionalLeaves TreePredictor::find_shares(std::span<const Column> columns, Index begin, Index rows,
+                                            Index enough) const {
   require(columns.size() == features_.size() && begin >= 0,
           "the tree needs exactly the columns that it tests");
   require(weights_.size() == steps_.size(), "sharing rows needs the nodes' weights");
-  Shares shares;
+  FractionalLeaves shares;
   std::vector<std::pair<Index, double>> stack;
   for (Index row = begin; row < rows && std::ssize(shares.rows) < enough; ++row) {
     stack.emplace_back(0, 1);
@@ -152,7 +150,7 @@ Shares TreePredictor::find_shares(std::span<const Column> columns, Index begin, 
       stack.pop_back();
       const Index first = steps_[node].first_child;
       const Index branch =
-          first ? careful_branch(node, [&](Index input) { return columns[input][row]; }) : not_seen;
+          first ? general_branch(node, [&](Index input) { return columns[input][row]; }) : not_seen;
       if (branch == not_seen) {
         shares.rows.push_back(row);
         shares.nodes.push_back(node);

@@ -1,20 +1,18 @@
 // Takes rows down a tree.
 #pragma once
 
-#include <span>
-
 #include "tree/splits.hpp"
 
 namespace splitwood {
 
 // Where some rows end up, when a row may be shared among branches.
-struct Shares {
+struct FractionalLeaves {
   std::vector<std::int64_t> rows, nodes;
   std::vector<double> fractions;
 };
 
-// The rows that end elsewhere when one column takes another row's value.
-struct Detours {
+// For permutation importance: the rows that reach another leaf when one column takes another row's value.
+struct PermutedLeaves {
   std::vector<std::int32_t> places, features, leaves;
 };
 
@@ -29,17 +27,17 @@ class TreePredictor {
   // The columns that the tree tests, ascending. The calls below take these and no others.
   const std::vector<std::int32_t>& features() const { return features_; }
 
-  // One node for each of the first `rows`, or of as many `chosen`. A shared row takes the heaviest branch.
+  // Writes the leaves of the first `rows`, or of as many `chosen`. A shared row takes the heaviest branch.
   void find_leaves(std::span<const Column> columns, const std::int32_t* chosen, Index rows, int threads,
                    std::int64_t* leaves) const;
 
   // Gives each row its donor's value in one column at a time. Only the columns that its path reads can
   // matter, and only from there on, so the time doesn't grow with the table's width.
-  Detours find_detours(std::span<const Column> columns, std::span<const std::int32_t> rows,
-                       std::span<const std::int32_t> donors) const;
+  PermutedLeaves find_permuted_leaves(std::span<const Column> columns, std::span<const std::int32_t> rows,
+                                      std::span<const std::int32_t> donors) const;
 
-  // Every node at which a part of a row ends, for whole rows from `begin` until there are `enough` parts.
-  Shares find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const;
+  // Returns every node where a fraction of a row ends, for whole rows from `begin` until there are `enough`.
+  FractionalLeaves find_shares(std::span<const Column> columns, Index begin, Index rows, Index enough) const;
 
   Index nodes() const { return std::ssize(steps_); }
   Index children(Index node) const { return splits_.child_count[node]; }
@@ -47,26 +45,25 @@ class TreePredictor {
   Index input(Index node) const { return steps_[node].input; }
   bool stops() const { return stops_; }
 
-  // A branch, `shared`, or `not_seen` if the row ends at this split. read(a place in `features`) reads the
-  // row.
+  // Returns a branch, `shared`, or `not_seen` if the row ends here. read(place in `features`) reads the row.
   template <class Read>
   std::int32_t branch_at(Index node, Read read) const {
     const double value = read(steps_[node].input), threshold = steps_[node].threshold;
-    return std::isunordered(value, threshold) ? careful_branch(node, read) : value > threshold;
+    return std::isunordered(value, threshold) ? general_branch(node, read) : value > threshold;
   }
 
  private:
   // All that a known number needs, in a quarter of a cache line.
-  struct Step {
+  struct PackedNode {
     double threshold;          // NaN unless the split is a threshold on numbers
     std::int32_t input;        // a place in `features_`
     std::int32_t first_child;  // 0 at a leaf
   };
 
   template <class Read>
-  std::int32_t careful_branch(Index node, Read input) const;
+  std::int32_t general_branch(Index node, Read input) const;
   template <class Read>
-  void walk_block(Read read, Index rows, std::int64_t* leaves) const;
+  void traverse_block(Read read, Index rows, std::int64_t* leaves) const;
   template <class Read>
   Index descend(Index& node, Read input) const;
 
@@ -75,11 +72,11 @@ class TreePredictor {
   std::vector<std::int32_t> heaviest_branch_, features_, inputs_;
   std::vector<double> weights_;
   bool stops_;
-  std::vector<Step> steps_;
+  std::vector<PackedNode> steps_;
 };
 
 template <class Read>
-std::int32_t TreePredictor::careful_branch(Index node, Read input) const {
+std::int32_t TreePredictor::general_branch(Index node, Read input) const {
   const double value = input(steps_[node].input);
   std::int32_t branch = splits_.branch(node, value);
   if (!surrogates_.empty() && (std::isnan(value) || branch == not_seen)) {

@@ -1,8 +1,6 @@
 #include "pruning/error_pruning.hpp"
 
 #include <map>
-#include <numeric>
-#include <utility>
 
 #include "common/parallel.hpp"
 
@@ -30,53 +28,53 @@ struct Case {
 };
 using Cases = std::vector<Case>;
 
-struct Histogram {
+struct ClassCounts {
   std::vector<double> counts;
   Index rows = 0;
 
-  Histogram(Index classes, std::span<const Case> cases) : counts(classes), rows(std::ssize(cases)) {
+  ClassCounts(Index classes, std::span<const Case> cases) : counts(classes), rows(std::ssize(cases)) {
     for (const Case& one : cases) counts[one.label] += one.weight;
   }
   double weight() const { return std::accumulate(counts.begin(), counts.end(), 0.0); }
 };
 
-// A node's cases by branch. Levels that the split doesn't list get branches after its own.
+// A node's cases by branch. Categories that the split doesn't list get branches after its own.
 struct Division {
   Cases known, missing;
   std::vector<Index> bounds;
   std::vector<double> fractions;
   std::map<double, std::int32_t> new_categories;
-  Histogram missing_histogram{0, {}};
+  ClassCounts missing_totals{0, {}};
 
   Index branches() const { return std::ssize(fractions); }
   std::span<const Case> own(Index branch) const {
     return {known.data() + bounds[branch], known.data() + bounds[branch + 1]};
   }
 
+  // Returns `some` cases followed by the missing ones, each with this fraction of its weight.
+  Cases with_missing(Cases some, double fraction) const {
+    for (const Case& one : missing) some.push_back({one.row, one.label, one.weight * fraction});
+    return some;
+  }
+
   Cases cases(Index branch) const {
-    Cases all(own(branch).begin(), own(branch).end());
-    for (const Case& missing_bin : missing)
-      all.push_back({missing_bin.row, missing_bin.label, missing_bin.weight * fractions[branch]});
-    return all;
+    return with_missing({own(branch).begin(), own(branch).end()}, fractions[branch]);
   }
 
-  // All the cases, or those that a branch doesn't hold.
+  // Returns all the cases, or those that a branch doesn't hold.
   Cases cases_outside(Index branch = -1) const {
-    Cases rest(known.begin(), known.end());
+    Cases rest = known;
     if (branch >= 0) rest.erase(rest.begin() + bounds[branch], rest.begin() + bounds[branch + 1]);
-    const double part = branch >= 0 ? 1 - fractions[branch] : 1;
-    for (const Case& missing_bin : missing)
-      rest.push_back({missing_bin.row, missing_bin.label, missing_bin.weight * part});
-    return rest;
+    return with_missing(std::move(rest), branch >= 0 ? 1 - fractions[branch] : 1);
   }
 
-  // Without copying the shared cases, which a split on many levels would do many times.
-  Histogram tally(Index branch) const {
-    Histogram result(std::ssize(missing_histogram.counts), own(branch));
+  // Counts a branch without copying the shared cases, which a split on many categories would do many times.
+  ClassCounts totals(Index branch) const {
+    ClassCounts result(std::ssize(missing_totals.counts), own(branch));
     for (std::size_t label = 0; label < result.counts.size(); ++label) {
-      result.counts[label] += missing_histogram.counts[label] * fractions[branch];
+      result.counts[label] += missing_totals.counts[label] * fractions[branch];
     }
-    result.rows += missing_histogram.rows;
+    result.rows += missing_totals.rows;
     return result;
   }
 };
@@ -85,12 +83,10 @@ class Pruner {
  public:
   Pruner(const Splits& splits, std::span<const Column> columns, Index classes, ErrorBound bound)
       : columns_(columns), classes_(classes), bound_(bound) {
-    for (Index node = 0, next = 1; node < splits.size(); next += splits.child_count[node++]) {
-      const Index children = splits.child_count[node];
-      require(children == 0 || (next > node && next + children <= splits.size()),
-              "the nodes aren't in level order");
-      nodes_.push_back({splits.at(node), std::vector<Index>(children)});
-      std::iota(nodes_.back().children.begin(), nodes_.back().children.end(), next);
+    const std::vector<Index> first_child = first_children(splits.child_count);
+    for (Index node = 0; node < splits.size(); ++node) {
+      nodes_.push_back({splits.at(node), std::vector<Index>(splits.child_count[node])});
+      std::iota(nodes_.back().children.begin(), nodes_.back().children.end(), first_child[node]);
     }
   }
 
@@ -102,7 +98,7 @@ class Pruner {
     };
     std::vector<Visit> stack;
     const auto enter = [&](Index node, const Cases& own) {
-      settle(node, Histogram(classes_, own));
+      settle(node, ClassCounts(classes_, own));
       if (nodes_[node].children.empty()) return;
       Division division = divide(nodes_[node], own, false);
       add_leaves(node, division);
@@ -115,7 +111,7 @@ class Pruner {
       if (visit.next_branch < visit.division.branches()) {
         const Index branch = visit.next_branch++, child = nodes_[visit.node].children[branch];
         if (nodes_[child].children.empty()) {
-          settle(child, visit.division.tally(branch));
+          settle(child, visit.division.totals(branch));
         } else {
           enter(child, visit.division.cases(branch));
         }
@@ -133,8 +129,8 @@ class Pruner {
     for (std::size_t place = 0; place < queue.size(); ++place) {
       const Branching& node = nodes_[queue[place]];
       tree.splits.append(node.split);
-      tree.rows.push_back(static_cast<std::int32_t>(node.tally.rows));
-      tree.counts.insert(tree.counts.end(), node.tally.counts.begin(), node.tally.counts.end());
+      tree.rows.push_back(static_cast<std::int32_t>(node.totals.rows));
+      tree.counts.insert(tree.counts.end(), node.totals.counts.begin(), node.totals.counts.end());
       queue.insert(queue.end(), node.children.begin(), node.children.end());
     }
     return tree;
@@ -144,18 +140,18 @@ class Pruner {
   struct Branching {
     Split split;
     std::vector<Index> children;
-    Histogram tally{0, {}};
+    ClassCounts totals{0, {}};
     double estimate = 0;  // of the errors of all its leaves
     bool shares = false;  // whether any of its cases is shared, here or below
   };
 
-  double estimate(const Histogram& tally) const {
-    return bound_(tally.weight(), tally.weight() - std::ranges::max(tally.counts));
+  double estimate(const ClassCounts& totals) const {
+    return bound_(totals.weight(), totals.weight() - std::ranges::max(totals.counts));
   }
 
-  void settle(Index node, Histogram tally) {
-    nodes_[node].estimate = estimate(tally);
-    nodes_[node].tally = std::move(tally);
+  void settle(Index node, ClassCounts totals) {
+    nodes_[node].estimate = estimate(totals);
+    nodes_[node].totals = std::move(totals);
   }
 
   // With `added`, the cases come on top of those that the node's children hold.
@@ -195,18 +191,18 @@ class Pruner {
       division.fractions[branches[i]] += cases[i].weight;
     }
     for (Index branch = 0; added && branch < split.child_count; ++branch) {
-      division.fractions[branch] += nodes_[node.children[branch]].tally.weight();
+      division.fractions[branch] += nodes_[node.children[branch]].totals.weight();
     }
     const double known_weight = std::accumulate(division.fractions.begin(), division.fractions.end(), 0.0);
     for (double& fraction : division.fractions) {
       require(fraction > 0, "Subtree raising needs the rows that the tree was grown on: a branch got none.");
       fraction /= known_weight;
     }
-    division.missing_histogram = Histogram(classes_, division.missing);
+    division.missing_totals = ClassCounts(classes_, division.missing);
     return division;
   }
 
-  // A raised branch meets levels that its own rows didn't have.
+  // A raised branch meets categories that its own rows didn't have.
   void add_leaves(Index node, const Division& division) {
     for (const auto& [category, branch] : division.new_categories) {
       Split& split = nodes_[node].split;
@@ -219,7 +215,7 @@ class Pruner {
     }
   }
 
-  // A subtree's estimate if it were given these cases, or with `added` these as well as its own.
+  // Returns a subtree's estimate if it were given these cases, or with `added` these as well as its own.
   double estimate_with(Index top, Cases cases, bool added) const {
     double total = 0;
     std::vector<std::pair<Index, Cases>> stack;
@@ -236,17 +232,17 @@ class Pruner {
         } else if (child && !child->children.empty()) {
           stack.emplace_back(node.children[branch], division.cases(branch));
         } else {
-          Histogram tally = division.tally(branch);
+          ClassCounts totals = division.totals(branch);
           for (Index label = 0; added && child && label < classes_; ++label)
-            tally.counts[label] += child->tally.counts[label];
-          total += estimate(tally);
+            totals.counts[label] += child->totals.counts[label];
+          total += estimate(totals);
         }
       }
     }
     return total;
   }
 
-  // Makes the node a leaf, keeps it, or raises its largest branch. The last needs pruning again: true.
+  // Makes the node a leaf, keeps it, or raises its largest branch. Returns true if it must be pruned again.
   bool decide(Index place, const Division& division) {
     Branching& node = nodes_[place];
     double as_tree = 0;
@@ -256,7 +252,7 @@ class Pruner {
       const Branching& child = nodes_[node.children[branch]];
       as_tree += child.estimate;
       node.shares |= child.shares;
-      if (child.tally.weight() >= nodes_[node.children[largest_branch]].tally.weight() - rounding)
+      if (child.totals.weight() >= nodes_[node.children[largest_branch]].totals.weight() - rounding)
         largest_branch = branch;
     }
     const Index largest = node.children[largest_branch];
@@ -299,11 +295,10 @@ PrunedTree prune_and_raise(Splits splits, std::span<const Column> columns, std::
   Cases cases;
   for (const std::int32_t row : rows) {
     targets.check(row);
-    cases.push_back(
-        {row, static_cast<std::int32_t>(targets.values[row]), targets.weights ? targets.weights[row] : 1});
+    cases.push_back({row, static_cast<std::int32_t>(targets.values[row]), targets.weight(row)});
   }
   Pruner pruner(splits, columns, targets.classes, bound);
-  parallel_for(1, 1, [&](Index, int) { pruner.prune(cases); });  // for its checkpoints
+  run_interruptibly([&] { pruner.prune(cases); });
   return pruner.result();
 }
 

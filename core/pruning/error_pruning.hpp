@@ -13,7 +13,7 @@ struct ErrorBound {
   double confidence;
   double deviate;  // of the normal distribution, with `confidence` above it
 
-  // The upper confidence bound on the errors of a leaf.
+  // Returns the upper confidence bound on the errors of a leaf.
   double operator()(double cases, double errors) const;
 };
 
@@ -26,7 +26,7 @@ struct PrunedTree {
   std::vector<double> counts;  // nodes x classes
 };
 
-// The splits are thresholds or have a branch per level, and share their gaps. `rows` grew the tree.
+// The splits are thresholds or have a branch per category, and share missing values. `rows` grew the tree.
 PrunedTree prune_and_raise(Splits splits, std::span<const Column> columns, std::span<const std::int32_t> rows,
                            const Targets& targets, ErrorBound bound);
 

@@ -7,7 +7,12 @@ namespace splitwood {
 
 class ColumnDraws {
  public:
-  explicit ColumnDraws(std::vector<std::int32_t> features) : features_(std::move(features)) {}
+  // Draws among `features`, or if that is empty among all the table's `columns`.
+  ColumnDraws(std::vector<std::int32_t> features, std::size_t columns) : features_(std::move(features)) {
+    if (!features_.empty()) return;
+    features_.resize(columns);
+    std::iota(features_.begin(), features_.end(), 0);
+  }
 
   const std::vector<std::int32_t>& features() const { return features_; }
 

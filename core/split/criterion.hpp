@@ -1,11 +1,12 @@
 // A criterion is a struct of static functions in core/criteria/, which both engines instantiate. The build
 // lists that folder, and expects a file such as squared_error.hpp to define the struct SquaredError.
 //
-//   traits               as below
-//   purity(sums, weight) minus a branch's loss, give or take any term that is a sum over its rows. `sums`
-//                        holds its weight in each class, or its weighted sum of each output.
-//   impurity(shares)     for classes: a node's loss per unit of weight, summed over the outputs
-//   row_loss(...)        for numbers: one row's weighted loss around its node's mean
+//   traits                a CriterionTraits
+//   purity(sums, weight)  minus a branch's loss, up to any term that is a sum over its rows. `sums` holds its
+//                         weight in each class, or its weighted sum of each output.
+//   impurity(shares)      for classes: a node's loss per unit of weight, summed over the outputs
+//   row_loss(weight, target, mean, deviation)  for numbers: one row's loss around its node's mean
+//   term, mean_purity     optional, for classes: purity from one term per class, which is faster (see Gini)
 //
 // A criterion that can't be found from sums instead names a `Scanner` of its own for the exact engine.
 #pragma once
@@ -16,14 +17,15 @@ namespace splitwood {
 
 struct CriterionTraits {
   bool for_classes = false;
-  bool uses_histograms = true;
+  bool uses_histograms = true;  // false for a criterion that has its own Scanner
+  bool allows_many_outputs = true;
   // Purity is the sum of S^2 / W, as for Gini and squared error. Both engines have a faster sweep for that.
   bool is_quadratic = false;
-  bool is_entropy = false;  // categories are then ordered and charged in bits
-  // For numbers: the sums are of deviations from the node's mean, and not of the targets themselves.
+  bool is_entropy = false;  // categories are then ordered and penalised in bits
+  // For numbers: whether the sums are of deviations from the node's mean, and not of the targets themselves.
   bool centres = true;
 
-  // About what one degree of freedom of pure noise gains, per unit of weight in one row.
+  // Returns about what one degree of freedom of pure noise gains, per unit of weight in one row.
   double chance_variance(double impurity, std::span<const double> value) const {
     if (!for_classes) return impurity;
     // Naming a category's branch takes one bit. Otherwise two branches can use only one direction among the
@@ -32,6 +34,14 @@ struct CriterionTraits {
   }
 };
 
+// Turns a node's weight in each class into shares, and returns its loss. A pure node's share comes out as
+// exactly 1 if its class's weight was summed in the same order as `weight`.
+template <class Policy>
+double summarise_shares(std::span<double> by_class, double weight) {
+  for (double& share : by_class) share /= weight;
+  return weight * Policy::impurity(by_class);
+}
+
 struct MeanSummary {
   double weight = 0, origin = 0, shift = 0, loss = 0;
 
@@ -39,8 +49,8 @@ struct MeanSummary {
   double deviation(double target) const { return target - origin - shift; }
 };
 
-// One output of a node. Measuring from one of its own targets keeps a large offset from costing precision,
-// and gives a constant target no loss at all. A rate near 0 keeps its relative precision from the lowest.
+// Summarises one output of a node. Measuring from one of its own targets keeps a large offset from costing
+// precision, and gives a constant target no loss. Uncentred criteria use the lowest, for rates near 0.
 template <class Policy>
 MeanSummary summarise_mean(Index rows, auto weight_at, auto target_at) {
   MeanSummary summary{.origin = target_at(0)};

@@ -16,10 +16,11 @@ struct SearchRules {
   bool branch_per_category = false;
   Index min_leaf_rows = 1;
   double min_leaf_weight = 0;
-  bool two_branches_suffice = false;  // whether a branch per level may leave the others under the minimum
+  bool two_branches_suffice =
+      false;  // whether a branch per category needs only two branches of the minimum size
   // Each side of a threshold also needs this share of the known weight, up to a cap.
   double min_side_share = 0, min_side_cap = 0;
-  std::vector<double> resolutions;  // by column, or empty: no threshold parts values this close or closer
+  std::vector<double> resolutions;  // by column, or empty: values this close or closer stay together
   double least_improvement = 0;     // per unit of weight, for a later threshold to replace an earlier one
   bool plain_midpoints = false;     // for a caller that rounds thresholds its own way
   double category_penalty = 0;
@@ -36,19 +37,31 @@ struct Node {
   double effective_rows = 0;  // Kish's: the weight squared over the sum of squared weights
   double loss = 0;
   double prediction = 0;   // what a monotonic constraint orders: the value, or the second class's share
-  double chance_gain = 0;  // about what one more level of a column of pure noise adds to its gain
+  double chance_gain = 0;  // defined in common.hpp
   double lowest = -infinity, highest = infinity;  // in boosting, the bounds on its children's steps
 
   Index size() const { return end - begin; }
-  // Whether its children may predict these, if the first must not predict more (`direction` +1) or less (-1).
+  // Returns whether the children may predict these, within the bounds and the monotonic `direction`.
   bool permits(double first, double second, int direction) const {
     return std::min(first, second) >= lowest && std::max(first, second) <= highest &&
            (second - first) * direction >= 0;
   }
 };
 
-// The first cut whose gain ties with `best`. When no cut gains anything, as is common with medians, that
-// would peel off one row per depth, so the tied cut nearest to half of `twice_middle` is taken instead.
+// The cuts to try, from `first` to `last`. A cut sends that many of the known items to the first branch.
+struct CutRange {
+  Index first, last;
+  int direction = 0;  // +1 if the first branch must not predict more than the second, -1 for the reverse
+};
+
+// Calls sweep(cuts, missing_first) for each place that missing values can take, until it returns true. The
+// order breaks ties: in the second branch, on their own (which no monotonic constraint binds), in the first.
+void place_missing(CutRange cuts, Index known, auto sweep) {
+  if (!sweep(cuts, false) && !sweep(CutRange{known, known}, false)) sweep(cuts, true);
+}
+
+// Returns the first cut whose gain ties with `best`. When no cut gains anything, as is common with medians,
+// that would peel off one row per depth, so the tied cut nearest to half of `twice_middle` is taken instead.
 inline Index first_tied_cut(const double* gains, Index first, Index last, double best, const Node& node,
                             Index twice_middle) {
   const double tolerance = tie_tolerance * node.loss;

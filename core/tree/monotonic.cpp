@@ -1,9 +1,7 @@
 #include "tree/monotonic.hpp"
 
 #include <map>
-#include <numeric>
 #include <queue>
-#include <utility>
 
 namespace splitwood {
 namespace {
@@ -71,7 +69,7 @@ struct TopNode {
 };
 
 // An end is below another if raising one constrained column, and nothing else, takes a row from the first to
-// the second. Such a pair parts at a split on that column.
+// the second. Their paths diverge at a split on that column.
 void find_order(std::vector<TopNode>& top, const Splits& tree, const Regions& regions, Index feature,
                 Index low, Index high) {
   std::vector<std::pair<Index, Index>> pairs{{low, high}};
@@ -93,8 +91,8 @@ void find_order(std::vector<TopNode>& top, const Splits& tree, const Regions& re
   }
 }
 
-// Generalised pool-adjacent-violators (Burdakov and others, 2006). Each of the `ends` comes after those below
-// it. Returns the pooled values by place in the top.
+// Generalised pool-adjacent-violators (Burdakov and others, 2006). Each of the `ends` must come after those
+// below it. Returns the pooled values by place in the top.
 std::vector<double> pool_violators(const std::vector<TopNode>& top, std::span<const Index> ends,
                                    std::span<const double> weights, std::span<const double> values) {
   struct Pool {

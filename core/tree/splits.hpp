@@ -1,10 +1,6 @@
 // The tests at a list of nodes. Growth, pruning and prediction all send rows down by them.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <span>
-
 #include "data/column.hpp"
 
 namespace splitwood {
@@ -49,7 +45,7 @@ struct Splits {
   }
 };
 
-// By node of a tree in level order. It throws unless the counts form one.
+// Returns each node's first child, for a tree in level order. Throws unless the counts form a tree.
 std::vector<Index> first_children(std::span<const std::int32_t> child_count);
 
 // The nodes of a tree in level order, or of several end to end.
@@ -64,11 +60,11 @@ struct GrownTree {
     rows.push_back(static_cast<std::int32_t>(its_rows));
     weights.push_back(weight);
     impurities.push_back(loss / weight);
-    for (const double part : value) values.push_back(part);
+    for (const double k : value) values.push_back(k);
   }
 };
 
-// Each node's stand-ins for its own test, best first. Empty for a tree without any.
+// Each node's surrogate splits, best first. Empty for a tree without any.
 struct Surrogates {
   std::vector<std::int32_t> count;
   Splits splits;
@@ -77,7 +73,7 @@ struct Surrogates {
   bool empty() const { return count.empty(); }
   void check(const Splits& primary, std::span<const Kind> kinds);
 
-  // The first answer that any gives. value_of(feature) reads the row.
+  // Returns the branch of the first surrogate that has one for the row. value_of(feature) reads the row.
   template <class Read>
   std::int32_t branch(Index node, Read value_of) const {
     for (Index place = first[node]; place < first[node + 1]; ++place) {

@@ -1,4 +1,7 @@
-"""The compiled kernels. core/common/common.hpp defines the terms."""
+"""The compiled core. core/common/common.hpp defines its terms.
+
+An unaligned array is copied on the way in, or refused if it is to be updated in place.
+"""
 
 import enum
 from collections.abc import Callable, Sequence
@@ -32,7 +35,7 @@ class MissingRule(enum.Enum):
     surrogate = 3
 
 class SearchRules:
-    """core/exact/search.hpp explains the fields."""
+    """The rules of a split search. core/split/rules.hpp explains the fields."""
 
     missing: MissingRule
     branch_per_category: bool
@@ -51,12 +54,12 @@ class SearchRules:
     seed: int
 
 class SortedTable:
-    """Each column's order. The columns are float32 or float64, with any stride, and aren't copied."""
+    """Each column's sorted order. The columns are float32 or float64, with any stride, and aren't copied."""
 
     def __init__(self, columns: Sequence[NDArray[Any]], kinds: Sequence[Kind], threads: int) -> None: ...
 
 class Frontier:
-    """The rows of one growing tree. For each depth: tally, scan, describe, route.
+    """The rows of one growing tree. For each depth, call summarise, scan, describe and route.
 
     `rows` ascend and weigh more than 0; `targets` and `weights` cover the whole table. `classes` is 0 for
     regression. `take_table` empties `table` and reuses its memory. One thread at a time may call it.
@@ -77,11 +80,11 @@ class Frontier:
     def summarise(
         self,
     ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
-        """Each node's rows, weight, loss and predicted values."""
+        """Return each node's number of rows, weight, loss and predicted values."""
 
     def rows_of(self, node: int) -> NDArray[np.int32]: ...
     def scan(self, nodes: NDArray[np.intp], planes: int = 1) -> NDArray[np.float64]:
-        """Open these nodes for splitting, and give planes x columns x nodes; -inf where there is no split.
+        """Open these nodes for splitting, and return planes x columns x nodes; -inf for no split.
 
         One plane is each column's best score. Three are its gain, split information and number of cuts.
         """
@@ -89,12 +92,12 @@ class Frontier:
     def describe(
         self, features: NDArray[np.intp], scores: NDArray[np.float64]
     ) -> tuple[dict[str, NDArray[Any]], NDArray[np.float64]]:
-        """The fields of `Splits` for each node's chosen column, and each split's gain."""
+        """Return the fields of `Splits` for each node's chosen column, and each split's gain."""
 
     def find_surrogates(
         self, splits: Splits, most: int
     ) -> tuple[NDArray[np.int32], dict[str, NDArray[Any]], NDArray[np.float64]]:
-        """The fields of `Surrogates`."""
+        """Return the fields of `Surrogates`."""
 
     def route(self, splits: Splits, surrogates: Surrogates | None) -> None:
         """Replace the nodes with their children."""
@@ -112,7 +115,7 @@ class TreePredictor:
     def find_shares(
         self, columns: Table, begin: int, rows: int, enough: int
     ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
-        """Rows, end nodes and fractions, for whole rows from `begin` until there are `enough`."""
+        """Return rows, end nodes and fractions, for whole rows from `begin` until there are `enough`."""
 
     @property
     def features(self) -> list[int]:
@@ -123,19 +126,23 @@ class TreePredictor:
     ) -> NDArray[np.int64]: ...
     def find_detours(
         self, columns: Table, rows: int, chosen: NDArray[np.int32], donors: NDArray[np.int32]
-    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]: ...
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
+        """Give each chosen row its donor's value in one column at a time, as permutation importance does.
+
+        Return the place in `chosen`, the column and the new leaf, wherever the leaf changes.
+        """
 
 Ranges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]  # a Bins' fields
 MOST_ROWS: int
-STRIPE_ROWS: int
+STRIPE_ROWS: int  # boosting sums blocks of this many rows, and a worker must hold whole blocks
 
 def exact_sums(
     terms: NDArray[np.float64], labels: NDArray[np.float64] | None, count: int, comm: Communicator
 ) -> NDArray[np.float64]:
-    """By label, over all peers."""
+    """Return each label's sum over all workers, which doesn't depend on the order of the terms."""
 
 def hash_rows(columns: Sequence[Any], rows: int, threads: int) -> NDArray[np.uint64]:
-    """Rows with equal values get equal hashes, whatever the columns' precision or layout."""
+    """Return a hash of each row's values, which doesn't depend on the columns' precision or layout."""
 
 def find_neighbours(
     child_count: NDArray[Any],
@@ -145,24 +152,27 @@ def find_neighbours(
     shares: NDArray[np.float64],
     nodes: NDArray[Any],
 ) -> NDArray[np.int32]:
-    """core/predict/neighbours.hpp explains the arguments."""
+    """Return the nodes that supply quantiles. core/predict/neighbours.hpp explains the arguments."""
 
 def make_monotonic(
     tree: Any, kinds: Sequence[Kind], values: NDArray[np.float64], monotonic_cst: Sequence[int], most: int
 ) -> NDArray[np.float64]:
-    """core/tree/monotonic.hpp explains the arguments."""
+    """Return the nodes' values, made monotonic. core/tree/monotonic.hpp explains the arguments."""
 
 def on_grid(terms: NDArray[np.float64], bound: float) -> NDArray[np.float64]: ...
 def assign_folds(
     rows: int, labels: NDArray[Any] | None, ranks: Sequence[int], sizes: Sequence[int], count: int, seed: int
 ) -> NDArray[np.int32]:
-    """core/data/fold_assignment.hpp explains the arguments."""
+    """Return each row's fold. core/data/fold_assignment.hpp explains the arguments."""
 
 def choose_bins(sorted: NDArray[Any], counts: NDArray[Any] | None, kind: Kind, most_bins: int) -> Ranges: ...
 def widen_bins(bins: Bins, values: NDArray[Any]) -> Ranges: ...
 
 class BinnedColumn:
-    """`copy` holds the same as `values`, in whatever layout reads fastest. A category has no `bins`."""
+    """A column's values as the codes of their bins or categories.
+
+    `copy` holds the same as `values`, in whatever layout reads fastest. A categorical column has no `bins`.
+    """
 
     def __init__(
         self, values: Any, copy: Any, rows: int, kind: Kind, bins: Bins | None, categories: int
@@ -185,7 +195,7 @@ class Refining(enum.Enum):
     always = 2
 
 class GrowthRules:
-    """core/hist/growth.hpp explains the fields."""
+    """The limits on a histogram tree. core/hist/growth.hpp explains the fields."""
 
     refining: Refining
     max_features: int
@@ -209,10 +219,10 @@ def grow_binned(
     comm: Communicator,
     threads: int,
 ) -> dict[str, Any]:
-    """The fields of a Tree, with its values flat. The arguments are as for Frontier."""
+    """Return the fields of a Tree, with its values flat. The arguments are as for Frontier."""
 
 class LookaheadRules:
-    """core/lookahead/search.hpp explains the fields."""
+    """The limits on lookahead search. core/lookahead/search.hpp explains the fields."""
 
     max_depth: int
     max_leaves: int
@@ -232,16 +242,16 @@ def search_trees(
     threads: int,
     report: Callable[[float], None],
 ) -> list[dict[str, Any]]:
-    """Each tree as `grow_binned` gives it."""
+    """Return the trees that lookahead search finds, each as `grow_binned` would."""
 
 class CompactTrees:
     def sum_values(
         self, columns: Table, rows: int, threads: int, start: NDArray[np.float64]
     ) -> NDArray[np.float64]:
-        """For each row, `start` plus the values of its leaves."""
+        """Return for each row `start` plus the values of its leaves."""
 
     def find_leaves(self, columns: Table, rows: int, threads: int) -> NDArray[np.int32]:
-        """Trees x rows."""
+        """Return the leaves, of shape (n_trees, n_rows)."""
 
 def make_compact(
     trees: Sequence[Tree],
@@ -249,10 +259,10 @@ def make_compact(
     kinds: Sequence[Kind],
     categories: Sequence[int],
 ) -> CompactTrees | None:
-    """None if the trees don't fit the layout. Each tree's `values` are by node."""
+    """Lay trees out for prediction, or return None if they don't fit. Each tree's `values` are by node."""
 
 def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
+    """Return two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
 
 class LossKind(enum.Enum):
     given = 0
@@ -264,7 +274,7 @@ class LossKind(enum.Enum):
     multiclass = 6
 
 class BoostRules:
-    """core/boosting/leaf_search.hpp explains the fields."""
+    """The settings of a boosted tree. core/boosting/leaf_search.hpp explains the fields."""
 
     learning_rate: float
     max_leaves: int
@@ -284,7 +294,7 @@ class HistogramLayout:
     def __init__(self, table: BinnedTable, is_shared: bool, threads: int) -> None: ...
 
 class Booster:
-    """`roles` marks each row for training or as held out, and `scores` is updated in place."""
+    """Grows boosted trees, and updates `scores` in place. `masks` flags training and validation rows."""
 
     def __init__(
         self,
@@ -292,7 +302,7 @@ class Booster:
         targets: NDArray[np.float64],
         weights: NDArray[np.float64] | None,
         classes: int,
-        roles: NDArray[Any],
+        masks: NDArray[Any],
         scores: NDArray[np.float64],
         loss: LossKind,
         quantile: float,
@@ -303,7 +313,7 @@ class Booster:
         threads: int,
     ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
-        """Grow a tree a round, and give the weighted sums of the training and held-out loss after each."""
+        """Grow a tree a round, and return the weighted sums of training and validation loss after each."""
 
     def add_tree(
         self,
@@ -317,7 +327,7 @@ class Booster:
         """
 
     def take_trees(self) -> tuple[dict[str, Any], NDArray[np.int32]]:
-        """The fields of the trees so far, end to end, and each one's number of nodes."""
+        """Return the fields of the trees so far, end to end, and each one's number of nodes."""
 
 def add_shap_values(
     predictor: TreePredictor,
@@ -329,13 +339,13 @@ def add_shap_values(
     quadrature: Callable[[int], tuple[NDArray[np.float64], NDArray[np.float64]]],
     sums: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """Add one tree's to `sums`, rows x columns x the values' width, and give its expected value.
+    """Add one tree's SHAP values to `sums`, rows x columns x width, and return its expected value.
 
     `quadrature` gives so many Gauss-Legendre points within (0, 1), and their weights.
     """
 
 def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each node, the price per leaf from which cost-complexity pruning removes its split."""
+    """Return for each node the price per leaf from which cost-complexity pruning removes its split."""
 
 def add_path_losses(
     parent: NDArray[np.int32],
@@ -355,7 +365,7 @@ def add_path_losses(
 def estimate_errors(
     cases: NDArray[np.float64], errors: NDArray[np.float64], confidence: float, deviate: float
 ) -> NDArray[np.float64]:
-    """C4.5's upper bound on each leaf's errors. `deviate` is the normal one with `confidence` above it."""
+    """Return C4.5's upper bound on each leaf's errors. `deviate` is the z-score of 1 - `confidence`."""
 
 def prune_and_raise(
     splits: Splits,
@@ -368,7 +378,7 @@ def prune_and_raise(
     confidence: float,
     deviate: float,
 ) -> tuple[dict[str, NDArray[Any]], NDArray[np.int32], NDArray[np.float64]]:
-    """The pruned tree's splits, and each node's rows and class weights."""
+    """Return the pruned tree's splits, and each node's rows and class weights."""
 
 def limit_vector_bits(bits: int) -> None:
     """Use no wider vector instructions than this; 0 for the plain code. For tests."""

@@ -31,20 +31,20 @@ def table(rows=600):
     return X, signal, weights / weights.mean()
 
 
-def leaves(X, residuals, curvatures, rows, l1, depth=0):
-    def worth(some):
+def leaves(X, residuals, hessians, rows, l1, depth=0):
+    def purity(some):
         return (np.maximum(np.abs(residuals[some].sum(axis=0)) - l1, 0) ** 2).sum() / (
-            curvatures[some].sum() + L2
+            hessians[some].sum() + L2
         )
 
     sides = [
-        (values <= value) | (np.isnan(values) & gaps_first)
+        (values <= value) | (np.isnan(values) & missing_first)
         for values in X[rows].T
         for value in np.unique(values)
-        for gaps_first in (False, True)
+        for missing_first in (False, True)
     ]
     gains = [
-        worth(rows[side]) + worth(rows[~side]) - worth(rows)
+        purity(rows[side]) + purity(rows[~side]) - purity(rows)
         if FEWEST <= side.sum() <= len(rows) - FEWEST
         else 0
         for side in sides
@@ -53,22 +53,22 @@ def leaves(X, residuals, curvatures, rows, l1, depth=0):
         return [rows]
     side = sides[np.argmax(gains)]
     return [
-        leaf for part in (side, ~side) for leaf in leaves(X, residuals, curvatures, rows[part], l1, depth + 1)
+        leaf for part in (side, ~side) for leaf in leaves(X, residuals, hessians, rows[part], l1, depth + 1)
     ]
 
 
 def boost(X, weights, start, derive, l1=0, leaf_value=None, centred=False):
     scores = np.tile(start, (len(X), 1))
     for _ in range(ROUNDS):
-        residuals, curvatures = (part * weights[:, None] for part in derive(scores))
-        shared = curvatures[:, 0] if len(start) == 1 else curvatures.sum(axis=1) / 2
+        residuals, hessians = (part * weights[:, None] for part in derive(scores))
+        shared = hessians[:, 0] if len(start) == 1 else hessians.sum(axis=1) / 2
         steps = np.zeros_like(scores)
         for rows in leaves(X, residuals, shared, np.arange(len(X)), l1):
-            pull = residuals[rows].sum(axis=0)
-            newton = np.sign(pull) * np.maximum(np.abs(pull) - l1, 0) / (curvatures[rows].sum(axis=0) + L2)
+            total = residuals[rows].sum(axis=0)
+            newton = np.sign(total) * np.maximum(np.abs(total) - l1, 0) / (hessians[rows].sum(axis=0) + L2)
             steps[rows] = leaf_value(rows, scores) if leaf_value else newton
         if centred:
-            steps += (residuals - curvatures * steps).sum(axis=0) / (curvatures.sum(axis=0) + L2)
+            steps += (residuals - hessians * steps).sum(axis=0) / (hessians.sum(axis=0) + L2)
         scores += RATE * steps
     return scores
 

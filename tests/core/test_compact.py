@@ -1,4 +1,4 @@
-"""The compact layout against a naive walk of each tree."""
+"""The compact layout against a naive traversal of each tree."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +12,7 @@ import splitwood as sw
 from samples import mixed, numbers
 
 
-def assert_walks_naively(model, X):
+def assert_matches_naive_traversal(model, X):
     leaves = np.array([[naive.path(tree, row)[-1] for tree in model.model_.trees] for row in X])
     np.testing.assert_array_equal(model.apply(X), leaves)
     values = [tree.value[ends] for tree, ends in zip(model.model_.trees, leaves.T, strict=True)]
@@ -30,20 +30,20 @@ def test_numbers_on_and_beside_the_thresholds(depth, missing, vector_bits):
     cuts = rng.choice(tree.threshold[~tree.is_leaf], (300, 4))
     new = np.r_[cuts, np.nextafter(cuts[:40], np.inf), X[:40], [[np.inf, -np.inf, np.inf, 0]]]
     new[rng.random(new.shape) < missing] = np.nan
-    assert_walks_naively(model, new)
-    assert_walks_naively(model, new.astype(np.float32)[::-3])
-    assert_walks_naively(model, new[:1])
+    assert_matches_naive_traversal(model, new)
+    assert_matches_naive_traversal(model, new.astype(np.float32)[::-3])
+    assert_matches_naive_traversal(model, new[:1])
 
 
-def test_levels_with_gaps_and_strangers(vector_bits):
+def test_missing_and_unseen_categories(vector_bits):
     X, y = mixed()
     model = sw.RandomForestClassifier(5, categorical_features=[2, 3]).fit(X, y)
     new = mixed(seed=1)[0]
     new[::9, 2] = 77
-    assert_walks_naively(model, new)
+    assert_matches_naive_traversal(model, new)
 
 
-def test_ordered_levels():
+def test_ordered_categories():
     X, y = mixed(missing=0.05)
     table = pd.DataFrame({"x": X[:, 0], "size": pd.Categorical(X[:, 2], ordered=True)})
     model = sw.ExtraTreesClassifier(5).fit(table, y)
@@ -60,7 +60,7 @@ def test_more_thresholds_than_a_code_can_rank(vector_bits):
     )
 
 
-def test_more_levels_than_a_code_can_hold():
+def test_more_categories_than_a_code_can_hold():
     codes = np.r_[np.arange(66_000), np.arange(9000) % 3]
     model = sw.RandomForestRegressor(2, max_depth=2, categorical_features=[0]).fit(codes[:, None], codes == 1)
     np.testing.assert_allclose(model.predict([[0], [1], [2]]), [0, 1, 0], atol=1e-9)

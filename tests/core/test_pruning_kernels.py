@@ -19,14 +19,14 @@ def test_each_pruning_is_the_cheapest_subtree(seed):
         assert impurity + alpha * leaves == pytest.approx(cost)
 
 
-def loss(error, knee):
-    if knee == 0:
+def loss(error, delta):
+    if delta == 0:
         return error
-    return error**2 if error <= knee else knee**2 * (1 + np.log(error**2 / knee**2))
+    return error**2 if error <= delta else delta**2 * (1 + np.log(error**2 / delta**2))
 
 
-@pytest.mark.parametrize(("classes", "knee"), [(3, np.inf), (0, np.inf), (0, 0.0), (0, 0.7)])
-def test_path_losses_match_predicting_with_each_pruning(classes, knee):
+@pytest.mark.parametrize(("classes", "delta"), [(3, np.inf), (0, np.inf), (0, 0.0), (0, 0.7)])
+def test_path_losses_match_predicting_with_each_pruning(classes, delta):
     rng = np.random.default_rng(0)
     X, y = numbers(200)
     y = np.digitize(y, [-1, 1]).astype(float) if classes else y
@@ -41,11 +41,11 @@ def test_path_losses_match_predicting_with_each_pruning(classes, knee):
     changes, expected = np.zeros((2, 4)), np.zeros((2, 4))
     unfolding = tree.parent, first_step.astype(np.int32), tree.value.ravel()
     _core.add_path_losses(
-        *unfolding, model.apply(X), blocks, y[:, None], weights, classes, np.array([knee]), 0, changes
+        *unfolding, model.apply(X), blocks, y[:, None], weights, classes, np.array([delta]), 0, changes
     )
     for row, truth, weight, block in zip(X, y, weights, blocks, strict=True):
         for step in range(4):
             node = [node for node in naive.path(tree, row) if first_step[node] <= step][-1]
             error = tree.value[node, 0] - (np.eye(classes)[int(truth)] if classes else truth)
-            expected[block, step] += weight * sum(loss(abs(part), knee) for part in error)
+            expected[block, step] += weight * sum(loss(abs(part), delta) for part in error)
     np.testing.assert_allclose(changes.cumsum(axis=1), expected)

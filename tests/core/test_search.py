@@ -41,7 +41,7 @@ def assert_every_split_is_best(model, X, y, weights, categorical=(), min_rows=1)
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(("outputs", "values", "min_rows"), [(1, 2, 1), (1, 2, 3), (1, 4, 2), (2, 3, 1)])
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_numbers_with_ties_and_gaps(criterion, outputs, values, min_rows, weighted, estimator):
+def test_numbers_with_ties_and_missing_values(criterion, outputs, values, min_rows, weighted, estimator):
     rng = np.random.default_rng(outputs + values + min_rows)
     X = np.c_[rng.normal(size=45), rng.integers(-2, 3, (45, 2))]
     X[:, :2][rng.random((45, 2)) < 0.2] = np.nan
@@ -55,7 +55,7 @@ def test_numbers_with_ties_and_gaps(criterion, outputs, values, min_rows, weight
 @pytest.mark.parametrize(
     ("criterion", "values"), [("gini", 2), ("gini", 5), ("entropy", 2), ("entropy", 4), ("squared_error", 9)]
 )
-def test_categories_with_gaps(criterion, values, seed, estimator):
+def test_categories_with_missing_values(criterion, values, seed, estimator):
     rng = np.random.default_rng(seed)
     X = rng.integers(0, [6, 3], (50, 2)).astype(float)
     X[rng.random(X.shape) < 0.15] = np.nan

@@ -10,7 +10,7 @@ COLUMNS = {
     "float32": lambda rng, rows: rng.normal(size=rows).astype(np.float32),
     "differing in the last bits": lambda rng, rows: -1 - rng.integers(0, 2**28, rows) * 2.0**-52,
     "any magnitude": lambda rng, rows: rng.normal(size=rows) * 10.0 ** rng.integers(-320, 307, rows),
-    "ties, zeros and gaps": lambda rng, rows: rng.choice([-0.0, 0.0, 0.1, -0.1, np.nan, -np.nan, 7], rows),
+    "ties, zeros and NaN": lambda rng, rows: rng.choice([-0.0, 0.0, 0.1, -0.1, np.nan, -np.nan, 7], rows),
 }
 
 

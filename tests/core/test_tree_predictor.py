@@ -14,7 +14,7 @@ def table(rng, rows, categories, missing):
     return X
 
 
-def test_paths_match_a_plain_walk():
+def test_paths_match_a_plain_traversal():
     rng = np.random.default_rng(0)
     X, new = table(rng, 400, 30, 0.03), table(rng, 700, 35, 0.2)
     model = sw.DecisionTreeRegressor(prune=None, categorical_features=[2], category_penalty=0)

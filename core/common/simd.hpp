@@ -13,7 +13,7 @@ namespace splitwood {
 // Tests lower this, to compare each width's results with the plain code's.
 inline std::atomic<int> vector_bits_allowed = 512;
 
-// The widest that is allowed and that the processor has: 512, 256, or 0 for plain code.
+// Returns the widest width that is allowed and that the processor has: 512, 256, or 0 for plain code.
 inline int vector_bits() {
 #ifdef SPLITWOOD_X86
   static const int present = [] {

@@ -1,0 +1,136 @@
+// The bindings of prediction and TreeSHAP.
+#include "bindings/conversions.hpp"
+#include "predict/compact.hpp"
+#include "predict/neighbours.hpp"
+#include "predict/shap.hpp"
+
+namespace splitwood {
+namespace {
+
+void create_predictor(TreePredictor* self, nb::handle splits, nb::handle surrogates,
+                      const Integers& heaviest_branch, const Doubles& weights, bool stops,
+                      const std::vector<Kind>& kinds) {
+  new (self) TreePredictor(read_splits(splits), read_surrogates(surrogates), copy(heaviest_branch),
+                           copy(weights), stops, kinds);
+}
+
+Result<std::int64_t> find_leaves(const TreePredictor& self, nb::handle table, Index rows, int threads,
+                                 const std::optional<Integers>& chosen) {
+  const HeldColumns columns(table, rows, self.features());
+  if (chosen) check_within(*chosen, rows);
+  const Index count = chosen ? std::ssize(*chosen) : rows;
+  auto leaves = allocate<std::int64_t>(count);
+  without_gil([&] {
+    self.find_leaves(columns.views, chosen ? chosen->data() : nullptr, count, threads, leaves.data());
+  });
+  return leaves;
+}
+
+nb::tuple find_permuted_leaves(const TreePredictor& self, nb::handle table, Index rows,
+                               const Integers& chosen, const Integers& donors) {
+  const HeldColumns columns(table, rows, self.features());
+  check_within(chosen, rows);
+  check_within(donors, rows);
+  auto found = without_gil([&] { return self.find_permuted_leaves(columns.views, chosen, donors); });
+  return nb::make_tuple(release(found.places), release(found.features), release(found.leaves));
+}
+
+nb::tuple find_shares(const TreePredictor& self, nb::handle table, Index begin, Index rows, Index enough) {
+  const HeldColumns columns(table, rows, self.features());
+  auto found = without_gil([&] { return self.find_shares(columns.views, begin, rows, enough); });
+  return nb::make_tuple(release(found.rows), release(found.nodes), release(found.fractions));
+}
+
+std::optional<Held<CompactTrees>> make_compact(nb::sequence trees, const std::vector<Matrix>& values,
+                                               const std::vector<Kind>& kinds,
+                                               const std::vector<Index>& categories) {
+  require(!values.empty() && nb::len(trees) == values.size(), "each tree needs its values");
+  const std::size_t width = values[0].shape(1);
+  Held<CompactTrees> held{{values}, {kinds, categories, static_cast<Index>(width)}};
+  for (std::size_t place = 0; place < values.size(); ++place) {
+    const nb::object tree = trees[place];
+    const auto weights = nb::cast<Doubles>(tree.attr("weighted_n_node_samples"));
+    require(values[place].shape(0) == weights.size() && values[place].shape(1) == width,
+            "each node needs its values");
+    if (!held.kernel.add(read_splits(tree), weights, values[place].data())) return {};
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
+  return held.kernel.finish() ? std::optional(std::move(held)) : std::nullopt;
+}
+
+Result<double> sum_values(const Held<CompactTrees>& self, nb::handle table, Index rows, int threads,
+                          const Doubles& start) {
+  const HeldColumns columns(table, rows, self.kernel.features());
+  const Index width = std::ssize(start);
+  require(width == self.kernel.width(), "each sum needs its start");
+  auto sums = allocate<double>(rows, width);
+  without_gil([&] {
+    for (Index row = 0; row < rows; ++row) std::copy_n(start.data(), width, sums.data() + row * width);
+    self.kernel.add_values(columns.views, rows, threads, sums.data());
+  });
+  return sums;
+}
+
+Result<std::int32_t> leaves_by_tree(const Held<CompactTrees>& self, nb::handle table, Index rows,
+                                    int threads) {
+  const HeldColumns columns(table, rows, self.kernel.features());
+  auto leaves = allocate<std::int32_t>(self.kernel.size(), rows);
+  without_gil([&] { self.kernel.find_leaves(columns.views, rows, threads, leaves.data()); });
+  return leaves;
+}
+
+// In NumPy this would take as long as the rest of a single row's prediction.
+Result<double> logistic(const Input<const double, nb::shape<-1, 1, 1>, nb::c_contig>& scores) {
+  auto shares = allocate<double>(scores.size(), 1, 2);
+  for (std::size_t row = 0; row < scores.size(); ++row) {
+    const double odds = std::exp(std::min(-scores.data()[row], 700.0));
+    shares.data()[2 * row] = odds / (1 + odds);
+    shares.data()[2 * row + 1] = 1 / (1 + odds);
+  }
+  return shares;
+}
+
+Result<std::int32_t> neighbours(const Integers& child_count, const Integers& rows, const Doubles& weights,
+                                Index fewest_rows, const Doubles& shares, const Integers& nodes) {
+  auto found = find_neighbours(child_count, rows, weights, fewest_rows, shares, nodes);
+  return release(found);
+}
+
+Result<double> add_shap_values(const TreePredictor& predictor, const Doubles& weights, const Matrix& values,
+                               nb::handle table, Index rows, int threads, nb::callable quadrature,
+                               InPlace<3> sums) {
+  require(static_cast<Index>(sums.shape(0)) == rows && sums.shape(2) == values.shape(1),
+          "the sums don't fit");
+  const HeldColumns columns(table, rows, predictor.features());
+  const TreeExplainer explainer(predictor, weights, values, static_cast<Index>(values.shape(1)));
+  const nb::object rule = quadrature(explainer.longest_path() / 2 + 1);
+  const auto points = nb::cast<Doubles>(rule[0]), point_weights = nb::cast<Doubles>(rule[1]);
+  without_gil([&] {
+    explainer.add_values(columns.views, rows, points, point_weights, threads,
+                         static_cast<Index>(sums.shape(1)), writable_data(sums));
+  });
+  return to_array<double>(explainer.expected());
+}
+
+}  // namespace
+
+void bind_prediction(nb::module_& module) {
+  nb::class_<TreePredictor>(module, "TreePredictor")
+      .def("__init__", create_predictor, "splits"_a, "surrogates"_a.none(), "heaviest_branch"_a, "weights"_a,
+           "stops"_a, "kinds"_a)
+      .def_prop_ro("features", &TreePredictor::features)
+      .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a, "chosen"_a.none() = nb::none())
+      .def("find_detours", find_permuted_leaves, "columns"_a, "rows"_a, "chosen"_a, "donors"_a)
+      .def("find_shares", find_shares, "columns"_a, "begin"_a, "rows"_a, "enough"_a);
+  nb::class_<Held<CompactTrees>>(module, "CompactTrees")
+      .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
+      .def("find_leaves", leaves_by_tree, "columns"_a, "rows"_a, "threads"_a);
+  module.def("make_compact", make_compact, "trees"_a, "values"_a, "kinds"_a, "categories"_a);
+  module.def("logistic", logistic, "scores"_a);
+  module.def("find_neighbours", neighbours, "child_count"_a, "rows"_a, "weights"_a, "fewest_rows"_a,
+             "shares"_a, "nodes"_a);
+  module.def("add_shap_values", add_shap_values, "predictor"_a, "weights"_a, "values"_a, "columns"_a,
+             "rows"_a, "threads"_a, "quadrature"_a, "sums"_a.noconvert());
+}
+
+}  // namespace splitwood
