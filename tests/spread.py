@@ -10,6 +10,9 @@ import pandas as pd
 from sklearn.base import clone
 
 import splitwood as sw
+from splitwood.data.dataset import Dataset
+from splitwood.distributed.bin_mapper import EncodedRows
+from splitwood.distributed.cluster.worker import Worker
 
 
 def shop(rows=5000):
@@ -84,9 +87,7 @@ def assert_same_fit(estimator, table, target, ends, **columns):
 def leftovers(dask_worker):
     """Return what a worker still holds of a fit."""
     gc.collect()
-    held = [
-        type(one).__name__ for one in gc.get_objects() if type(one).__name__ in ("Shard", "Block", "Member")
-    ]
+    held = [type(one).__name__ for one in gc.get_objects() if type(one) in (Dataset, EncodedRows, Worker)]
     return [*held, *dask_worker.data, *dask_worker.state.actors]
 
 

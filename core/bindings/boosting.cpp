@@ -49,7 +49,7 @@ nb::tuple take_trees(Held<Booster>& self) {
 
 void bind_boosting(nb::module_& module) {
   module.attr("MOST_BOOSTED_LEAVES") = most_boosted_leaves;
-  module.attr("STRIPE_ROWS") = rows_per_block;
+  module.attr("BLOCK_ROWS") = rows_per_block;
   nb::enum_<LossKind>(module, "LossKind")
       .value("given", LossKind::given)
       .value("squared", LossKind::squared)

@@ -120,7 +120,7 @@ void bind_prediction(nb::module_& module) {
            "stops"_a, "kinds"_a)
       .def_prop_ro("features", &TreePredictor::features)
       .def("find_leaves", find_leaves, "columns"_a, "rows"_a, "threads"_a, "chosen"_a.none() = nb::none())
-      .def("find_detours", find_permuted_leaves, "columns"_a, "rows"_a, "chosen"_a, "donors"_a)
+      .def("find_permuted_leaves", find_permuted_leaves, "columns"_a, "rows"_a, "chosen"_a, "donors"_a)
       .def("find_shares", find_shares, "columns"_a, "begin"_a, "rows"_a, "enough"_a);
   nb::class_<Held<CompactTrees>>(module, "CompactTrees")
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)

@@ -124,7 +124,7 @@ class TreePredictor:
     def find_leaves(
         self, columns: Table, rows: int, threads: int, chosen: NDArray[np.int32] | None = None
     ) -> NDArray[np.int64]: ...
-    def find_detours(
+    def find_permuted_leaves(
         self, columns: Table, rows: int, chosen: NDArray[np.int32], donors: NDArray[np.int32]
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
         """Give each chosen row its donor's value in one column at a time, as permutation importance does.
@@ -134,7 +134,7 @@ class TreePredictor:
 
 Ranges = tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]  # a Bins' fields
 MOST_ROWS: int
-STRIPE_ROWS: int  # boosting sums blocks of this many rows, and a worker must hold whole blocks
+BLOCK_ROWS: int  # boosting sums blocks of this many rows, and a worker must hold whole blocks
 
 def exact_sums(
     terms: NDArray[np.float64], labels: NDArray[np.float64] | None, count: int, comm: Communicator

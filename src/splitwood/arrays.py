@@ -12,11 +12,6 @@ Integers: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 
-def aligned(value: Any) -> Any:
-    """Return the value, copied if it is an unaligned array, which Dask may make and the core can't read."""
-    return value.copy() if isinstance(value, np.ndarray) and not value.flags.aligned else value
-
-
 def is_whole(value: Any) -> bool:
     """Return whether the value is an integer of Python's or NumPy's, and not a boolean."""
     return isinstance(value, numbers.Integral) and not isinstance(value, bool)

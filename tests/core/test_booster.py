@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from sklearn.utils import check_random_state
 
 import splitwood as sw
 
@@ -57,17 +58,19 @@ def leaves(X, residuals, hessians, rows, l1, depth=0):
     ]
 
 
-def boost(X, weights, start, derive, l1=0, leaf_value=None, centred=False):
+def boost(X, weights, start, derive, l1=0, leaf_value=None, centred=False, sketch=None):
     scores = np.tile(start, (len(X), 1))
-    for _ in range(ROUNDS):
+    for number in range(ROUNDS):
         residuals, hessians = (part * weights[:, None] for part in derive(scores))
         shared = hessians[:, 0] if len(start) == 1 else hessians.sum(axis=1) / 2
         steps = np.zeros_like(scores)
-        for rows in leaves(X, residuals, shared, np.arange(len(X)), l1):
+        searched = residuals @ sketch(number) if sketch else residuals
+        for rows in leaves(X, searched, shared, np.arange(len(X)), l1):
             total = residuals[rows].sum(axis=0)
             newton = np.sign(total) * np.maximum(np.abs(total) - l1, 0) / (hessians[rows].sum(axis=0) + L2)
             steps[rows] = leaf_value(rows, scores) if leaf_value else newton
         if centred:
+            steps = np.clip(steps, -4, 4)
             steps += (residuals - hessians * steps).sum(axis=0) / (hessians.sum(axis=0) + L2)
         scores += RATE * steps
     return scores
@@ -143,3 +146,58 @@ def test_quantiles():
     )
     model = sw.GradientBoostingRegressor(loss="quantile", quantile=0.8, **PLAIN)
     assert_equal_but_for_the_start(model.fit(X, y, weights, X_val=X, y_val=y).predict(X), expected[:, 0])
+
+
+def test_huber(vector_bits):
+    X, y, weights = table()
+    y[::25] += 10
+
+    def quantile(values, share, weights):
+        return np.quantile(values, share, weights=weights, method="inverted_cdf")
+
+    def delta(scores):
+        is_off = y != scores[:, 0]
+        return quantile(np.abs(y - scores[:, 0])[is_off], 0.9, weights[is_off])
+
+    def step_from_the_median(rows, scores):
+        residuals, limit = y[rows] - scores[rows, 0], delta(scores)
+        median = quantile(residuals, 0.5, weights[rows])
+        return median + np.average(np.clip(residuals - median, -limit, limit), weights=weights[rows])
+
+    expected = boost(
+        X,
+        weights,
+        [quantile(y, 0.5, weights)],
+        lambda s: (np.clip(y[:, None] - s, -delta(s), delta(s)), 1),
+        leaf_value=step_from_the_median,
+    )[:, 0]
+    model = sw.GradientBoostingRegressor(loss="huber", **PLAIN).fit(X, y, weights)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-9)
+    assert model.train_loss_[-1] == pytest.approx(np.average(np.abs(y - expected), weights=weights))
+
+
+def split_mix(seed, part):
+    bits = (seed + (part + 1) * 0x9E3779B97F4A7C15) % 2**64
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = (bits ^ bits >> shift) * factor % 2**64
+    return bits ^ bits >> 31
+
+
+@pytest.mark.parametrize("classes", [8, 12])
+def test_many_classes_choose_splits_on_a_sketch_of_their_gradients(classes, vector_bits):
+    X, y, weights = table()
+    y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))
+    truth, seed = y[:, None] == np.arange(classes), int(check_random_state(0).randint(2**31 - 1))
+
+    def derive(scores):
+        shares = softmax(scores, axis=1)
+        return truth - shares, shares * (1 - shares)
+
+    def seven_random_mixtures(number):
+        signs = [split_mix(split_mix(~seed, number), place) >> 63 for place in range(8 * classes)]
+        return np.where(signs, 1, -1).reshape(classes, 8)[:, 1:] / np.sqrt(7)
+
+    start = np.log(np.average(truth, 0, weights))
+    expected = boost(X, weights, start, derive, centred=True, sketch=seven_random_mixtures)
+    model = sw.GradientBoostingClassifier(**PLAIN).fit(X, y, weights)
+    assert_equal_but_for_the_start(np.diff(model.predict_log_proba(X)), np.diff(expected))

@@ -231,3 +231,16 @@ def test_rows_match_after_dask_reads_parquet_and_shuffles(tmp_path):
         assert model.tree_.impurity[1:].tolist() == [0, 0]
         scored = frame.assign(predicted=model.predict(frame[["many"]])).compute()
         assert (scored.predicted == (scored["many"] > 3)).all()
+
+
+@pytest.mark.parametrize("target", ["two", "many", "number"])
+def test_best_first_growth_splits_several_leaves_per_round_trip(target):
+    table = TABLE.sample(frac=1, random_state=0, ignore_index=True)
+    kind = sw.DecisionTreeRegressor if target == "number" else Tree
+    trips = {}
+    for leaves in 2, 3, 25, 200:
+        whole, spread = assert_same_fit(kind(max_bins=64, max_leaf_nodes=leaves), table, target, [2500])
+        assert whole.get_n_leaves() == leaves
+        trips[leaves] = spread.traffic_.round_trips
+    # One leaf at a time, each further leaf would cost what the third did.
+    assert trips[200] - trips[2] < 40 * (trips[3] - trips[2])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers, aligned
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.communicator import Communicator
 from splitwood.data.sparse import Encoded, SparseColumn
 
@@ -105,7 +105,7 @@ def _counted(counted: ValueCounts) -> ValueCounts:
 
 def _merged(partitions: Sequence[ValueCounts]) -> ValueCounts:
     if len(partitions) == 1:
-        return ValueCounts(*map(aligned, partitions[0]))
+        return partitions[0]
     values, counts = (np.concatenate(field) for field in zip(*map(_counted, partitions), strict=True))
     order = np.argsort(values)
     return _counted(ValueCounts(values[order], counts[order]))

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitwood.arrays import Array, Floats, Integers, aligned
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.dates import (
     all_look_like_iso_dates,
     is_missing_date,
@@ -145,7 +145,7 @@ def read_numbers(cells: Cells, column: Column) -> Array:
         raise ValueError(f"Column {quoted(column.name)} must hold dates, but holds numbers.")
     precision = np.float32 if np.can_cast(cells.dtype, np.float32) else np.float64
     numbers = without_missing_numbers(cells.astype(precision, copy=False), column)
-    return aligned(numbers)
+    return numbers
 
 
 def _arrow_numbers(cells: Cells, column: Column) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers, Mask, aligned
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.categories import category_text
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
 from splitwood.data.schema import TextFormat
@@ -197,7 +197,7 @@ def read_weights(
         raise ValueError(
             f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}."
         )
-    weights = np.broadcast_to(aligned(weights), rows)
+    weights = np.broadcast_to(weights, rows)
     if unusable := int((~np.isfinite(weights)).sum()):
         raise ValueError(f"{called} is missing or infinite in {counted(unusable, 'row')}.")
     if negative := int((weights < 0).sum()):

@@ -160,7 +160,7 @@ def _notes(model: Model) -> Iterator[str]:
             if tree.stops
             else f"follows {'its surrogates, then ' * bool(tree.surrogates)}{heaviest}"
         )
-        rule = f"A gap or a level that a split doesn't name {ending}."
+        rule = f"A missing value or a category that a split doesn't name {ending}."
     yield f"* is a leaf. {rule}"
     if (threshold := model.decision.threshold) is not None:
         event = printable(str(model.classes_[model.decision.positive]))

@@ -26,9 +26,13 @@ from splitwood.learn.settings import Settings, only_for
 from splitwood.methods import METHODS
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Structure
-from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
 from splitwood.model.provenance import Provenance, checksum, telling_features
 from splitwood.model.tree import Tree
+from splitwood.model.unused_categories import (
+    counts_for,
+    without_unlisted_categories,
+    without_untested_columns,
+)
 from splitwood.threads import count_threads
 
 # These concern one call or one machine, or are in the schema, so a model doesn't list them.

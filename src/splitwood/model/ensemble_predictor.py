@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Array, Floats, Integers, Mask, aligned
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.schema import Schema
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
 from splitwood.model.quantiles import offered_targets, share_for, shifted_quantiles
@@ -27,7 +27,7 @@ class EnsemblePredictor:
         trees = ensemble.trees
         self.features = sorted(tested_by(trees))
         self._weight, self._shape = float(np.cumsum(ensemble.weights)[-1]), ensemble.shape
-        self._start = np.zeros(self._shape).ravel() if ensemble.start is None else aligned(ensemble.start)
+        self._start = np.zeros(self._shape).ravel() if ensemble.start is None else ensemble.start
         self._compact = None
         if not any(tree.surrogates or tree.stops for tree in trees):
             addends = [

@@ -286,12 +286,7 @@ class Model:
     def encode(self, X: Any, n_jobs: int | None) -> Rows:
         """Encode the columns of X that the model tests."""
         table: Any = X
-        if (
-            type(X) is np.ndarray
-            and X.shape[1:] == self._matrix_row
-            and X.dtype in _FLOATS
-            and X.flags.aligned
-        ):
+        if type(X) is np.ndarray and X.shape[1:] == self._matrix_row and X.dtype in _FLOATS:
             rows = len(X)
         else:
             source = open_source(X)

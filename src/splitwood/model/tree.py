@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers, Mask, aligned
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits, Surrogates
 
 
@@ -32,10 +31,6 @@ class Tree(Splits):
     stops: bool = False
     # (n_nodes, n_outputs): a training target from each leaf of a bagged regressor; NaN if it equals `value`.
     leaf_target: Floats | None = None
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        copies = {id(value): aligned(value) for value in state.values()}  # `value` may be `observed` itself
-        self.__dict__.update({name: copies[id(value)] for name, value in state.items()})
 
     @cached_property
     def shares_missing(self) -> bool:

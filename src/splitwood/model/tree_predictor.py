@@ -57,14 +57,14 @@ class TreePredictor:
     def find_leaves(self, rows: Rows, chosen: Integers | None = None) -> Integers:
         return self._kernel.find_leaves(*rows, chosen)
 
-    def find_detours(
+    def find_permuted_leaves(
         self, rows: Rows, chosen: Integers, donors: Integers
     ) -> tuple[Integers, Integers, Integers]:
         """Find where the chosen rows would end elsewhere, given their donors' values in one column.
 
         Return the row's index, the column and the node of each such case, for permutation importance.
         """
-        return self._kernel.find_detours(rows.columns, rows.size, chosen, donors)
+        return self._kernel.find_permuted_leaves(rows.columns, rows.size, chosen, donors)
 
     def add_shap_values(self, rows: Rows, values: Floats, sums: Floats) -> Floats:
         """Add the SHAP values of the nodes' `values` to `sums`, and return the expected value.

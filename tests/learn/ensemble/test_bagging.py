@@ -87,12 +87,12 @@ def test_out_of_bag_predictions_across_batches():
     [None, sw.DecisionTreeClassifier(max_depth=5, missing="surrogate"), sw.ID3Classifier(max_depth=4)],
     ids=str,
 )
-def test_find_detours_gives_the_rows_that_a_shuffled_column_moves(tree):
+def test_find_permuted_leaves_gives_the_rows_that_a_shuffled_column_moves(tree):
     X, y = mixed()
     member = sw.BaggingClassifier(tree, 1, categorical_features=[2, 3]).fit(X, y).estimators_[0]
     rows = np.arange(300, dtype=np.int32)
     donors = np.random.default_rng(0).permutation(rows)
-    places, features, leaves = member.predictor.find_detours(member.encode(X, 1), rows, donors)
+    places, features, leaves = member.predictor.find_permuted_leaves(member.encode(X, 1), rows, donors)
     for column in range(4):
         found = member.apply(X)
         found[places[features == column]] = leaves[features == column]

@@ -28,15 +28,15 @@ def assign_rows(
 ) -> dict[str, Assignment]:
     """Return each worker's assignment by address, given the scheduler's record of each.
 
-    A shard starts at a multiple of `STRIPE_ROWS`, so that boosting's sums match those of one machine.
+    A shard starts at a multiple of `BLOCK_ROWS`, so that boosting's sums match those of one machine.
     """
-    stripes = -(-scan.rows // _core.STRIPE_ROWS)
+    blocks = -(-scan.rows // _core.BLOCK_ROWS)
     memory = min(_USABLE_MEMORY * (worker["memory_limit"] or math.inf) for worker in workers.values())
     budget = MemoryBudget(memory, max(worker["nthreads"] for worker in workers.values()))
     is_whole = is_copied_whole(scan, requirements, budget, len(workers))
-    addresses = sorted(workers)[: None if is_whole else stripes]
+    addresses = sorted(workers)[: None if is_whole else blocks]
     size = len(addresses)
-    ends = [min(stripes * rank // size * _core.STRIPE_ROWS, scan.rows) for rank in range(size + 1)]
+    ends = [min(blocks * rank // size * _core.BLOCK_ROWS, scan.rows) for rank in range(size + 1)]
     return {
         address: Assignment(
             rank,

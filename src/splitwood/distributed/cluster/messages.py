@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from splitwood.arrays import Array, aligned
+from splitwood.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class PackedArray:
         return self.values.nbytes + (0 if self.places is None else self.places.nbytes)
 
     def unpack(self) -> Array:
-        return aligned(self.values).reshape(self.shape) if self.places is None else sum_arrays([self])
+        return self.values.reshape(self.shape) if self.places is None else sum_arrays([self])
 
 
 def sum_arrays(arrays: list[PackedArray]) -> Array:

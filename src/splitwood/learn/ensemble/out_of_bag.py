@@ -114,7 +114,7 @@ def permutation_importances(
         predictor = TreePredictor(tree, data.schema)
         table = as_rows(data, predictor.features)._replace(threads=1)
         before = _errors(tree.value, predictor.find_leaves(table, rows), data, rows)
-        places, features, leaves = predictor.find_detours(table, rows, generator.permutation(rows))
+        places, features, leaves = predictor.find_permuted_leaves(table, rows, generator.permutation(rows))
         changes = (_errors(tree.value, leaves, data, rows[places]) - before[places]) * weights[rows[places]]
         return np.bincount(features, changes, len(data.columns)) / weights[rows].sum()
 

@@ -28,8 +28,12 @@ from splitwood.learn.pruning.sizing import choose_sizing
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
 from splitwood.learn.tree.revisit import revisit
 from splitwood.model.fitted import Model, grown_alone
-from splitwood.model.forgetting import counts_for, without_unlisted_categories, without_untested_columns
 from splitwood.model.tree import Tree
+from splitwood.model.unused_categories import (
+    counts_for,
+    without_unlisted_categories,
+    without_untested_columns,
+)
 
 _OPTIONS = {
     "cost_complexity": {"ccp_alpha", "max_leaf_nodes", "cv", "groups"},
