@@ -23,6 +23,8 @@ from .estimators.lookahead import LookaheadTreeClassifier as LookaheadTreeClassi
 from .estimators.lookahead import LookaheadTreeRegressor as LookaheadTreeRegressor
 from .estimators.stacking import StackingClassifier as StackingClassifier
 from .estimators.stacking import StackingRegressor as StackingRegressor
+from .evaluation.comparison import compare as compare
+from .evaluation.fitting import fit as fit
 from .evaluation.gains import gains_table as gains_table
 from .evaluation.scores import evaluate as evaluate
 from .explain.rules import export_rules as export_rules
@@ -33,6 +35,7 @@ from .explain.text import export_text as export_text
 from .export.onnx import export_onnx as export_onnx
 from .export.python import export_python as export_python
 from .export.sql import export_sql as export_sql
+from .io.tables import read_table as read_table
 from .learn.tree.repruning import prune as prune
 from .model.file import load as load
 from .model.file import save as save

@@ -1,4 +1,4 @@
-"""Files appear whole or not at all."""
+"""Writes files so that they appear whole or not at all."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Write beside `path`, and take its place only once the block has ended well."""
+    """Open a temporary file beside `path`, which replaces it only if the block ends without an error."""
     given = Path(path)
     if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
         with given.open("wb") as stream:

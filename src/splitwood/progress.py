@@ -1,4 +1,4 @@
-"""Lets long work say how far it is, without knowing who listens."""
+"""Lets long work report its progress, without knowing who listens."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -7,6 +7,7 @@ from contextvars import ContextVar
 Listener = Callable[[float], None]
 
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda done: None)
+_shows_stages = ContextVar("shows_stages", default=False)
 
 
 def report(done: float) -> None:
@@ -30,13 +31,13 @@ def step(index: int, steps: int, length: int = 1) -> AbstractContextManager[None
 
 
 def unreported() -> AbstractContextManager[None]:
-    """For work too small a part to move the bar."""
+    """Within this block, reports are dropped. It is for work that is too small to move the bar."""
     return reported_to(lambda done: None)
 
 
 @contextmanager
 def bar(description: str, shown: bool = True) -> Iterator[None]:
-    """On standard error. It pulses until the work reports how far it is, and is gone afterwards."""
+    """Show a bar on standard error during the block. It pulses until the work reports its progress."""
     if not shown:
         yield
         return
@@ -48,3 +49,17 @@ def bar(description: str, shown: bool = True) -> Iterator[None]:
         task = display.add_task(description, total=None)
         with reported_to(lambda done: display.update(task, total=1, completed=done)):
             yield
+
+
+def stage(description: str) -> AbstractContextManager[None]:
+    """Mark a stage of a long task, such as reading. It gets a bar only within `showing_stages`."""
+    return bar(description, _shows_stages.get())
+
+
+@contextmanager
+def showing_stages(shown: bool) -> Iterator[None]:
+    token = _shows_stages.set(shown)
+    try:
+        yield
+    finally:
+        _shows_stages.reset(token)

@@ -9,15 +9,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 _LONGEST_QUOTE = 80
 
 
-class Faults(ValueError):
-    """An error whose arguments are the lines of its message."""
-
-    def __str__(self) -> str:
-        return "\n".join(self.args)
-
-
 def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey instead of showing."""
+    """Return the text with escapes for whatever a terminal would obey instead of showing."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
@@ -36,13 +29,18 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {_PLURALS.get(noun, noun + 's')}"
 
 
-_PLURALS = {"class": "classes", "leaf": "leaves"}
+_PLURALS = {"class": "classes", "leaf": "leaves", "category": "categories"}
+
+
+def closest(name: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that the name is likely a misspelling of, if any."""
+    folded = {choice.casefold(): choice for choice in choices}
+    return next((folded[near] for near in difflib.get_close_matches(name.casefold(), folded, n=1)), None)
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """Return a sentence that offers the nearest choice, or else lists the choices."""
     choices = list(choices)
-    folded = {choice.casefold(): choice for choice in choices}
-    if near := difflib.get_close_matches(name.casefold(), folded, n=1):
-        return f"Did you mean {quoted(folded[near[0]])}?"
+    if (near := closest(name, choices)) is not None:
+        return f"Did you mean {quoted(near)}?"
     return f"The choices are {listed([quoted(choice) for choice in choices], 20)}."

@@ -22,7 +22,7 @@ def test_fit_show_predict_and_evaluate_agree(cli, penguins):
     report = cli(*FIT, "-o", "m").out
     for part in (
         "classification of species",
-        "flipper_length_mm  number, 2 gaps",
+        "flipper_length_mm  number, 2 missing values",
         "always guess Adelie",
         "Confusion",
     ):

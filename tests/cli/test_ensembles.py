@@ -5,12 +5,16 @@ import pytest
 
 import splitwood as sw
 from samples import PENGUINS
-from splitwood.cli.options import Method
+from splitwood.learn.ensemble.forest import RandomForest
 from splitwood.methods import METHODS
 
 
-def test_every_method_has_its_name_everywhere():
-    assert tuple(Method) == tuple(METHODS)
+def test_help_lists_every_method(cli):
+    assert "|".join(METHODS) in cli("fit", "--help").out
+    assert (
+        "Did you mean 'forest'?"
+        in cli("fit", PENGUINS, "--target", "sex", "--model", "forrest", ok=False).err
+    )
 
 
 @pytest.mark.parametrize("target", ["species", "body_mass_g"])
@@ -45,16 +49,14 @@ def test_fit_predict_evaluate_and_show(method, target, cli):
 
 
 def test_out_of_bag_scores_need_no_refit_and_skip_rows_that_every_tree_saw(cli, monkeypatch):
-    fits, fit = [], sw.RandomForestClassifier.fit
-    monkeypatch.setattr(
-        sw.RandomForestClassifier, "fit", lambda self, *data: fits.append(self) or fit(self, *data)
-    )
+    fits, train = [], RandomForest.train
+    monkeypatch.setattr(RandomForest, "train", lambda *given: fits.append(train(*given)) or fits[-1])
     outcome = cli(
         "fit", PENGUINS, "--target", "species", "--model", "forest", "--set", "n_estimators=2", "--json"
     )
     scores, (forest,) = json.loads(outcome.out)["scores"], fits
-    assert scores["rows"] == np.isfinite(forest.oob_decision_function_[:, 0]).sum() < 344
-    assert scores["accuracy"] == pytest.approx(forest.oob_score_)
+    assert scores["rows"] == np.isfinite(forest.details["oob_decision_function"][:, 0]).sum() < 344
+    assert scores["accuracy"] == pytest.approx(forest.details["oob_score"])
 
 
 def test_the_tree_of_an_ensemble_can_be_set(cli):

@@ -12,9 +12,10 @@ import pandas as pd
 import pytest
 
 from samples import orders, panel, random_walk
-from splitwood.cli import streaming
+from splitwood.evaluation import streaming
 from splitwood.io import chunks, excerpt
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.sources import TableSource
 
 TABLE = orders(3000).sort_values("late", ignore_index=True)
 BOOSTING = "--target", "late", "--model", "boosting", "--set", "n_estimators=3"
@@ -75,7 +76,7 @@ FORMS = {
     "quotes": with_stray_quotes,
     "all quoted": lambda: plain(quoting=csv.QUOTE_ALL, encoding="utf-8-sig"),
     "old mac": lambda: plain(lineterminator="\r"),
-    "gaps in the target": lambda: plain(table=TABLE.assign(late=TABLE.late.where(TABLE.index % 1500 < 700))),
+    "missing targets": lambda: plain(table=TABLE.assign(late=TABLE.late.where(TABLE.index % 1500 < 700))),
     "rare values": lambda: plain(
         table=TABLE.assign(one=(TABLE.index == 1234) * 1, note=TABLE.zip.where(TABLE.index == 2345))
     ),
@@ -84,7 +85,7 @@ FORMS = {
             city=TABLE.city.mask(TABLE.index // 4 == 333, "Bern").mask(TABLE.index == 2333, "BERN")
         )
     ),
-    "many levels": lambda: plain(
+    "many categories": lambda: plain(
         table=TABLE.assign(
             shop=[f"shop {number}" for number in np.random.default_rng(0).integers(0, 900, 3000)]
         )
@@ -116,7 +117,7 @@ def test_chunks_give_what_the_whole_file_does(form, cli, as_large):
     path = FORMS[form]()
     whole = results("whole")
     as_large()
-    assert len(chunks.cut_into_chunks(path, ReadOptions())) >= 3
+    assert len(TableSource(path).cut_into_chunks(ReadOptions())) >= 3
     assert results("chunked") == whole
     assert "city" in [column["name"] for column in whole[0]["columns"]]
 
@@ -146,7 +147,7 @@ def test_a_late_fault_names_its_line_and_leaves_no_file(line, message, cli, as_l
         assert not Path("out").exists()
 
 
-def test_parquet_output_and_one_remark_for_all_chunks(cli, as_large):
+def test_parquet_output_and_one_notice_for_all_chunks(cli, as_large):
     cli("fit", plain(), *BOOSTING, "-o", "model")
     plain(table=TABLE.assign(city=TABLE.city.where(TABLE.index % 7 > 0, "Bern")))
     as_large()
@@ -223,7 +224,7 @@ def test_no_rows_reach_the_client(cli, monkeypatch):
     cli("fit", plain(table=table), *BOOSTING, "--drop", "secret", "--workers", "2")
     assert not any(b"hidden" in message or b"98765" in message for message in received)
     # The first message describes the columns, and the one that follows the fits has the scores.
-    for mark in b"Scan", b"Census":
+    for mark in b"Scan", b"ColumnCounts":
         assert 0 < max(len(message) for message in received if mark in message) < 5000
 
 
@@ -272,8 +273,8 @@ def test_workers(cli):
         "-o",
         "there",
     ]
-    remarks = subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()
-    assert remarks[::2] == ["Fitting on 2 workers.", "Saved the model, trained on all 3,000 rows, to there."]
+    notices = subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()
+    assert notices[::2] == ["Fitting on 2 workers.", "Saved the model, trained on all 3,000 rows, to there."]
     assert Path("there").read_bytes() == Path("here").read_bytes()
     assert "not both" in cli("fit", pattern, *BOOSTING, "--workers", "2", "--scheduler", "x", ok=False).err
     assert "must be in files" in cli("fit", "-", *BOOSTING, "--workers", "2", ok=False).err

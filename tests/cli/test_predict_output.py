@@ -52,12 +52,12 @@ def test_carried_columns(output, cli, fitted):
     assert (written.id.tolist(), written.zip.tolist()) == (fitted.id.tolist(), fitted.zip.tolist())
 
 
-def test_unseen_levels_are_reported(cli, fitted):
+def test_unseen_categories_are_reported(cli, fitted):
     fitted.assign(city=["Lima", "Lima", "ZÜRICH", *fitted.city[3:]]).to_csv("new.csv", index=False)
     for command in "predict", "evaluate":
-        remarks = cli(command, "m", "new.csv").err
-        assert "'city' has levels rare or unseen in training, in 2 rows: 'Lima'." in remarks
-        assert "read 'ZÜRICH' as 'Zürich'" in remarks
+        notices = cli(command, "m", "new.csv").err
+        assert "'city' has categories rare or unseen in training, in 2 rows: 'Lima'." in notices
+        assert "read 'ZÜRICH' as 'Zürich'" in notices
 
 
 def test_codes_that_lost_their_zeros_are_refused(cli, fitted):

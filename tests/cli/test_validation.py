@@ -7,6 +7,7 @@ import pytest
 
 import splitwood as sw
 from samples import loans, panel, random_walk
+from splitwood.learn.tree.cart import Cart
 
 
 def fit(cli, *words):
@@ -21,11 +22,11 @@ def fit(cli, *words):
 )
 def test_a_panel_with_random_labels_scores_as_chance(cli, words):
     panel().to_csv("table.csv", index=False)
-    found, remarks = fit(cli, "--target", "churn", *words)
+    found, notices = fit(cli, "--target", "churn", *words)
     assert found["scores"]["accuracy"] == pytest.approx(0.5, abs=0.05)
     assert found["scores"]["event"]["roc_auc"] == pytest.approx(0.5, abs=0.05)
     assert found["leaves"] <= 3 or found["trees"] > 1
-    assert ("looks like an id and repeats" in remarks) == ("--group" not in words)
+    assert ("looks like an id and repeats" in notices) == ("--group" not in words)
     assert "customer_id" not in sw.load("model").feature_names_in_
 
 
@@ -122,12 +123,8 @@ def test_a_test_file_of_the_training_rows_is_not_called_new(cli):
 
 
 def test_the_event_is_known_to_every_fit(cli, monkeypatch):
-    events, grow = [], sw.DecisionTreeClassifier.fit
-    monkeypatch.setattr(
-        sw.DecisionTreeClassifier,
-        "fit",
-        lambda tree, *rows: events.append(tree.positive) or grow(tree, *rows),
-    )
+    events, train = [], Cart.train
+    monkeypatch.setattr(Cart, "train", lambda tree, rows: events.append(tree.positive) or train(tree, rows))
     pd.DataFrame({"x": np.arange(60) % 7, "y": ["Rare", *"ab" * 29, "a"]}).to_csv("table.csv", index=False)
     found, _ = fit(cli, "--target", "y", "--positive", "rare")
     assert found["scores"]["event"]["class"] == "Rare"
@@ -202,15 +199,15 @@ def test_a_table_of_counts(cli):
         (["--keep", "weight"], "both --weight and --keep"),
         (["--cost", "yes"], "ACTUAL=COST"),
         (["--costs", "new.csv"], "isn't square"),
-        (["--costs", "gap.csv"], "no cost of taking 'no' for 'yes'"),
+        (["--costs", "blank.csv"], "no cost of taking 'no' for 'yes'"),
         (["--frequency", "late"], "not both"),
         (["--group", "default"], "both --target and --group"),
-        (["--test", "gap.csv"], "'default'"),
+        (["--test", "blank.csv"], "'default'"),
         (["--test", "new.csv", "-o", "new.csv"], "won't be overwritten"),
     ],
 )
 def test_slips(cli, files, words, message):
-    Path("gap.csv").write_text(",no,yes\nno,0,\nyes,5,0\n")
+    Path("blank.csv").write_text(",no,yes\nno,0,\nyes,5,0\n")
     assert message in cli("fit", "table.csv", *files, *words, ok=False).err
 
 

@@ -68,7 +68,7 @@ def test_reading_by_shapes_is_reading_each_cell(cells, mark):
 
 
 def test_a_doubtful_number_needs_a_preference():
-    with pytest.raises(CellError, match=r"'1\.234'.*--decimal"):
+    with pytest.raises(CellError, match=r"'1\.234'.*decimal='\.'"):
         values(parse_numbers, ["7", "1.234"])
     assert [values(parse_numbers, ["1.234"], mark)[0] for mark in ".,"] == [1.234, 1234]
 
@@ -160,7 +160,7 @@ def test_strays_among_dates(stray):
 
 
 def test_a_doubtful_date_needs_a_preference():
-    with pytest.raises(CellError, match=r"'01/02/2024'.*--date-order"):
+    with pytest.raises(CellError, match=r"'01/02/2024'.*date_order='dmy'"):
         values(parse_dates, ["01/01/2024", "01/02/2024"])
     expected = [pd.Timestamp(day).timestamp() for day in ("2024-02-01", "2024-01-02")]
     assert [values(parse_dates, ["01/02/2024"], order)[0] for order in ("dmy", "mdy")] == expected

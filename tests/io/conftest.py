@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from splitwood.cli.dataset import Roles, load_dataset
+from splitwood.evaluation.training_table import read_training_table
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.roles import ColumnRoles
+from splitwood.io.sources import TableSource
 
 
 @pytest.fixture
@@ -22,7 +24,9 @@ def cells():
     """The columns that `fit` would learn `y` from, with `y`."""
 
     def read(path, **options):
-        sample = load_dataset(path, ReadOptions(**options), Roles("y", no_group=True, keep=["x"])).sample
+        sample = read_training_table(
+            TableSource(path), ReadOptions(**options), ColumnRoles("y", no_group=True, keep=["x"])
+        ).sample
         return sample.table.to_pydict() | {"y": sample.y.tolist()}
 
     return read

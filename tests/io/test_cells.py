@@ -125,7 +125,7 @@ def test_short_years_over_many_days(pattern, is_read, write, cells, monkeypatch)
     if is_read:
         assert cells("t.csv")["x"] == days.tolist()
     else:
-        with pytest.raises(ValueError, match="--date-order"):
+        with pytest.raises(ValueError, match="date_order="):
             cells("t.csv")
 
 
@@ -180,7 +180,7 @@ def test_the_library_refuses_a_workbook_s_fractions(fit, predict):
     assert sw.load("m").predict(pd.DataFrame({"x": small})).tolist() == predict(["x", *small]) == ["low"] * 2
 
 
-def test_a_gap_that_matches_nothing_is_pointed_out(fit):
+def test_a_missing_value_that_matches_nothing_is_pointed_out(fit):
     assert "No cell holds '-9,-8'" in fit(["x,y", "-9,a", "1,b"], "--gap", "x=-9,-8").err
     assert "No cell" not in fit(["x,y", "<=5,a", "1,b", "2,a"], "--gap", "x=<=5").err
 

@@ -200,8 +200,8 @@ def test_a_lone_counter_is_learned_from_unless_it_is_named_as_one(fit):
 def test_rows_without_a_target_are_dropped_and_counted(fit, cli):
     outcome = fit([HEADER, *ROWS, "1,a,1,", "2,b,2, "])
     assert (json.loads(outcome.out)["rows"], len(cli("predict", "m", "t.csv").table)) == (200, 202)
-    for remarks in outcome.err, cli("evaluate", "m", "t.csv").err:
-        assert "Dropped 2 rows with no 'y'" in remarks
+    for notices in outcome.err, cli("evaluate", "m", "t.csv").err:
+        assert "Dropped 2 rows with no 'y'" in notices
 
 
 @pytest.mark.parametrize(

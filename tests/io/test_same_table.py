@@ -10,8 +10,10 @@ import pyarrow as pa
 import pytest
 
 from samples import orders
-from splitwood.cli.dataset import Roles, load_dataset
+from splitwood.evaluation.training_table import read_training_table
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.roles import ColumnRoles
+from splitwood.io.sources import TableSource
 
 
 def text(table, **options):
@@ -54,7 +56,7 @@ FORMS = {
     "trailing separators": lambda t: every_line(t, lambda n, line: line + ",,"),
     "trailing separators in some rows": lambda t: every_line(t, lambda n, line: line + "," * (n % 2)),
     "saved index": lambda t: t.set_axis(t.index[::-1] * 7 % 1009).to_csv(),
-    "gap words": lambda t: text(t, na_rep="#N/A"),
+    "words for missing": lambda t: text(t, na_rep="#N/A"),
     "money": lambda t: text(amounts(t, "${:,.2f}".format)),
     "thousands points": lambda t: text(
         amounts(t, lambda v: f"{v:_.2f} €".replace(".", ",").replace("_", ".")), sep=";", decimal=","
@@ -62,7 +64,7 @@ FORMS = {
     "percent": lambda t: text(amounts(t, "{}%".format)),
     "american dates": lambda t: text(t, date_format="%m/%d/%Y"),
     "named months": lambda t: text(t, date_format="%d %b %Y"),
-    "careless levels": lambda t: text(
+    "careless categories": lambda t: text(
         t.assign(
             city=t.city.where(t.index % 9 > 0, t.city.str.upper() + " "),
             late=t.late.where(t.index % 7 > 0, t.late.str.title()),
@@ -87,7 +89,7 @@ def expected(rows):
 def test_every_form(form, rows, tmp_path):
     content = FORMS[form](orders(rows))
     (tmp_path / "t").write_bytes(content if isinstance(content, bytes) else content.encode())
-    data = load_dataset(str(tmp_path / "t"), ReadOptions(), Roles("late"))
+    data = read_training_table(TableSource(tmp_path / "t"), ReadOptions(), ColumnRoles("late"))
     found = {name.lower(): cells for name, cells in data.sample.table.to_pydict().items()} | {
         "late": data.sample.y.tolist()
     }

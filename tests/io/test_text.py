@@ -61,7 +61,7 @@ def test_the_encoding_is_remembered_but_unicode_wins(later, cli, write):
 def test_stray_quotes_swallow_no_rows(rows, opening, closing, apart, write):
     notes = {rows - 2: '"real\nlines"', rows - 25: opening, rows - 25 + apart: closing}
     write("t.csv", "x,note,y", *(f"{row},{notes.get(row, 'boxed')},a" for row in range(rows)))
-    with pytest.raises(ValueError, match=f"line {rows - 23}: a quote .* --quoting none"):
+    with pytest.raises(ValueError, match=f"line {rows - 23}: a quote .* quoting='none'"):
         read_grid("t.csv", ReadOptions())
     assert read_grid("t.csv", ReadOptions(quoting="strict")).rows == rows - apart
     Path("t.csv").write_text(Path("t.csv").read_text().replace("real\n", ""))
@@ -81,7 +81,7 @@ def test_quotes_within_cells(write):
     write("t.tsv", "x\ty", 'she wrote "NA" here\ta')
     assert read_grid("t.tsv", ReadOptions())["x"].to_pylist() == ['she wrote "NA" here']
     write("t.csv", "x,y", r'"say \"hi\", ok",a')
-    with pytest.raises(ValueError, match="--quoting backslash"):
+    with pytest.raises(ValueError, match="quoting='backslash'"):
         read_grid("t.csv", ReadOptions())
     assert read_grid("t.csv", ReadOptions(quoting="backslash"))["x"].to_pylist() == ['say "hi", ok']
 

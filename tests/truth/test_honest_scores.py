@@ -47,8 +47,8 @@ def test_copies_make_no_model_worse(kind, copies):
 
     def brier(how):
         model = kind().fit(*with_copies(*events(600)[:2], how))
-        guess = model.predict_proba(fresh.assign(ticket=0)[model.feature_names_in_])[:, 1]
-        return np.mean((guess - chance) ** 2 + chance * (1 - chance))
+        predicted = model.predict_proba(fresh.assign(ticket=0)[model.feature_names_in_])[:, 1]
+        return np.mean((predicted - chance) ** 2 + chance * (1 - chance))
 
     assert brier(copies) < 1.05 * brier("none")
 

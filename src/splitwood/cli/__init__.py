@@ -5,7 +5,10 @@ import signal
 import sys
 from typing import NoReturn
 
-from splitwood.wording import Faults, printable
+from splitwood import progress
+from splitwood.cli.terminal import as_flag
+from splitwood.notices import InputError
+from splitwood.wording import printable
 
 # A shell gives a process that a signal ended the status 128 plus the signal's number.
 _SIGNALLED = 128
@@ -15,13 +18,14 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 def main() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    # By default these would end the process at once, and leave an output's draft behind.
+    # By default these would end the process at once, and leave an output's temporary file behind.
     stops = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     stops = [stop for stop in stops if signal.getsignal(stop) == signal.SIG_DFL]  # nohup ignores one
     for stop in stops:
         signal.signal(stop, lambda number, frame: sys.exit(_SIGNALLED + number))
     try:
-        _run()
+        with progress.showing_stages(sys.stderr.isatty()):
+            _run()
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
@@ -29,14 +33,18 @@ def main() -> None:
         sys.exit(_BROKEN_PIPE)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except ModuleNotFoundError as error:  # an extra
+    except ModuleNotFoundError as error:  # an optional dependency
         _fail(str(error))
     except MemoryError:
         _fail("There isn't enough memory for this table. Try fewer rows or columns.")
     except (ValueError, TypeError) as error:
         if os.environ.get("SPLITWOOD_TRACEBACK"):
             raise
-        _fail(*error.args) if isinstance(error, Faults) else _fail(str(error))
+        _fail(
+            *[line.spelled(as_flag) for line in error.lines]
+            if isinstance(error, InputError)
+            else [str(error)]
+        )
     finally:
         for stop in stops:
             signal.signal(stop, signal.SIG_DFL)

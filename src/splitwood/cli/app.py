@@ -10,8 +10,7 @@ from typer.core import TyperCommand
 
 from splitwood import __version__
 from splitwood.cli import options
-from splitwood.cli.reading_options import with_reading_options
-from splitwood.io.read_options import ReadOptions
+from splitwood.cli.reading_options import read_options, with_reading_options
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,7 +63,7 @@ def fit(
     output: Annotated[
         str | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
-    model: Annotated[options.Method, Option(case_sensitive=False, help="The method.")] = options.Method.cart,
+    model: Annotated[str, Option(metavar=options.METHOD_NAMES, help="The method.")] = "cart",
     settings: Annotated[
         options.Texts, options.repeated("--set", "NAME=VALUE", "A parameter, such as max_depth=3.")
     ] = None,
@@ -85,7 +84,7 @@ def fit(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
     workers: Annotated[
         int | None, Option(min=1, max=1024, metavar="N", help="Fit on a Dask cluster of N processes here.")
     ] = None,
@@ -97,22 +96,12 @@ def fit(
     tls_key: Annotated[str | None, Option(metavar="FILE", help="Your key, if not in that file.")] = None,
 ) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
+    given = dict(locals())
     from splitwood.cli.fit import run
-    from splitwood.cli.workers import workers_for
+    from splitwood.cli.settings import keywords_in, parse_settings
 
-    given = locals()
-    run(
-        data,
-        reading,
-        options.roles_in(given),
-        test,
-        options.deciding_in(given),
-        model.value,
-        settings or [],
-        output,
-        as_json,
-        workers_for(workers, scheduler, tls_ca_file, tls_cert, tls_key),
-    )
+    method = model.lower()
+    run(data, target, method, parse_settings(settings or [], method) | keywords_in(given), output, as_json)
 
 
 @app.command()
@@ -124,8 +113,7 @@ def compare(
         str | None, Option("--output", "-o", metavar="MODEL", help="Save the winner here.")
     ] = None,
     models: Annotated[
-        list[options.Method] | None,
-        Option("--model", case_sensitive=False, help="Try only this method. Repeatable."),
+        options.Texts, options.repeated("--model", options.METHOD_NAMES, "Try only this method.")
     ] = None,
     task: options.ChosenTask = None,
     drop: options.Dropped = None,
@@ -144,22 +132,14 @@ def compare(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
 ) -> None:
-    """Score every method on the same folds, beside a constant guess and a linear model."""
+    """Score every method on the same folds, beside a constant baseline and a linear model."""
+    given = dict(locals())
     from splitwood.cli.compare import run
+    from splitwood.cli.settings import keywords_in
 
-    given = locals()
-    run(
-        data,
-        reading,
-        options.roles_in(given),
-        test,
-        options.deciding_in(given),
-        [method.value for method in models or ()],
-        output,
-        as_json,
-    )
+    run(data, target, [name.lower() for name in models or ()], keywords_in(given), output, as_json)
 
 
 @app.command()
@@ -179,21 +159,13 @@ def predict(
     threshold: options.Threshold = None,
     cost: options.Cost = None,
     costs: options.CostTable = None,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
 ) -> None:
     """Write one prediction per row, as CSV on standard output."""
     from splitwood.cli.predict import run
+    from splitwood.cli.settings import decision_in
 
-    run(
-        model,
-        data,
-        reading,
-        carried or [],
-        options.deciding_in(locals()),
-        leaf,
-        reasons,
-        output,
-    )
+    run(model, data, read_options(reading), carried or [], decision_in(locals()), leaf, reasons, output)
 
 
 @app.command()
@@ -209,29 +181,20 @@ def evaluate(
     cost: options.Cost = None,
     costs: options.CostTable = None,
     leaves: Annotated[
-        bool, Option("--leaves", help="Add the gains table: each leaf, in training and here.")
+        bool, Option("--leaves", help="Add the gains table: each leaf, in training and validation.")
     ] = False,
     output: Annotated[
         str | None, Option("--output", "-o", metavar="OUT", help="Write that table as CSV.")
     ] = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
 ) -> None:
     """Score a model on a table that holds the true values."""
     from splitwood.cli.evaluate import run
+    from splitwood.cli.settings import decision_in
 
-    run(
-        model,
-        data,
-        reading,
-        target,
-        weight,
-        frequency,
-        options.deciding_in(locals()),
-        leaves,
-        output,
-        as_json,
-    )
+    deciding = decision_in(locals())
+    run(model, data, read_options(reading), target, weight, frequency, deciding, leaves, output, as_json)
 
 
 @app.command()
@@ -246,13 +209,20 @@ def splits(
     target: options.TrueValues = None,
     weight: options.Weight = None,
     as_json: options.AsJson = False,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
 ) -> None:
     """Show every column's best split of a node, and its score."""
     from splitwood.cli.splits import run
 
     run(
-        model, data, reading, target, weight, node, criterion and criterion.lower().replace("-", "_"), as_json
+        model,
+        data,
+        read_options(reading),
+        target,
+        weight,
+        node,
+        criterion and criterion.lower().replace("-", "_"),
+        as_json,
     )
 
 
@@ -260,7 +230,7 @@ def splits(
 def show(
     model: options.ModelFile,
     leaves: Annotated[int, Option(min=1, metavar="N", help="Show at most this many leaves.")] = 100,
-    whole: Annotated[bool, Option("--all", help="Show every node and every level.")] = False,
+    whole: Annotated[bool, Option("--all", help="Show every node and every category.")] = False,
     nodes: Annotated[bool, Option("--nodes", help="Number the nodes, for `splits --node`.")] = False,
     tree: options.TreeNumber = None,
     rules: Annotated[bool, Option("--rules", help="Print a rule for each leaf instead.")] = False,
@@ -278,12 +248,12 @@ def explain(
     data: options.Data,
     row: Annotated[int, Option(metavar="N", help="The row, from 0 for the first below the header.")],
     as_json: options.AsJson = False,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
 ) -> None:
     """Show one row's path, and what each column adds to its prediction."""
     from splitwood.cli.explain import run
 
-    run(model, data, reading, row, as_json)
+    run(model, data, read_options(reading), row, as_json)
 
 
 @app.command()
@@ -301,12 +271,12 @@ def report(
     min_rows: Annotated[
         int, Option(min=1, metavar="N", help="Show no figure that rests on fewer rows than this.")
     ] = 5,
-    reading: ReadOptions = ReadOptions(),
+    reading: Any = None,
 ) -> None:
     """Write one HTML page about the model, to explore or to send."""
     from splitwood.cli.report import run
 
-    run(model, data, reading, target, weight, frequency, tree, min_rows, output)
+    run(model, data, read_options(reading), target, weight, frequency, tree, min_rows, output)
 
 
 @app.command()

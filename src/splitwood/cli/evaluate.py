@@ -5,20 +5,21 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from splitwood.cli.decisions import Deciding
-from splitwood.cli.labelled import predict_labelled, read_labelled
+from splitwood import progress
 from splitwood.cli.leaves import segment_lines
 from splitwood.cli.paths import check_table_output
 from splitwood.cli.scores import score_lines, title_lines
-from splitwood.cli.tables import write_table
-from splitwood.cli.terminal import progress_bar
-from splitwood.evaluation.gains import segments
+from splitwood.cli.tables import write_tables
+from splitwood.evaluation.decisions import DecisionOptions
+from splitwood.evaluation.gains import Segment, segments
+from splitwood.evaluation.labelled import predict_labelled, read_labelled
 from splitwood.evaluation.scores import score
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.fitted import require_leaves
 
-_LEVELS_PRINTED = 6
+_CATEGORIES_PRINTED = 6
 
 
 def run(
@@ -28,7 +29,7 @@ def run(
     name: str | None,
     weight: str | None,
     frequency: str | None,
-    deciding: Deciding,
+    deciding: DecisionOptions,
     leaves: bool,
     output: str | None,
     as_json: bool,
@@ -39,19 +40,21 @@ def run(
     model = deciding.applied_to(load(model_path))
     if leaves:
         require_leaves(model)
-    with progress_bar("Evaluating"):
-        found = []
+    with progress.stage("Evaluating"):
+        found: list[Segment] = []
         if leaves:
-            data = read_labelled(model, path, reading, name, weight, frequency)
+            data = read_labelled(model, TableSource(path), reading, name, weight, frequency)
             name, values, truth = data.name, data.model.predict_values(data.table)[:, 0], data.truth
             is_whole = as_json or output is not None
-            found = segments(data.model, data.table, truth, None if is_whole else _LEVELS_PRINTED)
+            found = segments(data.model, data.table, truth, None if is_whole else _CATEGORIES_PRINTED)
         else:
-            name, values, truth, _ = predict_labelled(model, path, reading, name, weight, frequency)
+            name, values, truth, _ = predict_labelled(
+                model, TableSource(path), reading, name, weight, frequency
+            )
         scores = score(values, truth, model.decision)
     records = [*map(asdict, found)]
     if output is not None:
-        write_table(pa.Table.from_pylist(records), output)
+        write_tables(iter([pa.Table.from_pylist(records)]), output)
     if output == "-":
         return
     if as_json:

@@ -1,77 +1,30 @@
 """`splitwood explain`."""
 
 import json
-from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from splitwood.cli.predict import features_for, reading_for, remark_on_speaker
+from splitwood.evaluation.predictions import explain_row
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
-from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
-from splitwood.explain.rules import region_text
-from splitwood.io.formats import read_grid
+from splitwood.explain.reasons import Reasons
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
-from splitwood.model.regions import read_fork
 from splitwood.wording import counted, printable
 
-_MOST_REASONS, _MOST_CLASSES, _MOST_LEVELS, _BAR_WIDTH = 15, 5, 6, 20
+_MOST_REASONS, _MOST_CLASSES, _BAR_WIDTH = 15, 5, 20
 
 
 def run(model_path: str, path: str, reading: ReadOptions, row: int, as_json: bool) -> None:
     model = load(model_path)
-    grid = read_grid(path, replace(reading_for(model, reading), keeps_empty_rows=True))
-    if not 0 <= row < grid.rows:
-        numbers = f"Its rows are 0 to {grid.rows - 1}." if grid.rows else "It has none."
-        raise ValueError(f"{grid.origin} has no row {row}. {numbers}")
-    model, table = features_for(model, grid, reading)
-    table = table.slice(row, 1)
-    reasons = find_reasons(model, table, model.n_features_in_)
-    remark_on_speaker(reasons)
-    values = model.predict_values(table)
-    found = {
-        "row": row,
-        "prediction": model.decide(values).tolist()[0],
-        "probabilities": dict(zip(map(str, model.classes_), values[0, 0].tolist(), strict=True))
-        if model.is_classifier
-        else None,
-        "path": None if model.is_ensemble else _path(model, table),
-        "explained_class": None if reasons.classes is None else model.classes_.tolist()[reasons.classes[0]],
-        "units": reasons.units,
-        "base_value": float(reasons.bases[0]),
-        "contributions": {
-            text: float(effect)
-            for text, effect in zip(reasons.texts[0], reasons.effects[0], strict=True)
-            if text
-        },
-    }
+    found, reasons, place = explain_row(model, TableSource(path), reading, row)
     if as_json:
         print(json.dumps(found, indent=2))
         return
-    lines = [f"Row {row} ({grid.place(row)}): {_answer(model, found)}", *_path_lines(model, found)]
+    lines = [f"Row {row} ({place}): {_answer(model, found)}", *_path_lines(model, found)]
     print("\n".join([*lines, "", *_contribution_lines(found, reasons)]))
-
-
-def _path(model: Model, table: Any) -> list[dict[str, Any]]:
-    tree = model.tree_
-    nodes = tree.paths(model.apply(table))[0].tolist()
-    steps = [{"node": 0, "condition": "all", "because": ""}]
-    facts = {
-        feature: cell_facts(model, table, feature)[0] for feature in set(tree.feature[nodes[:-1]].tolist())
-    }
-    for parent, node in pairwise(nodes):
-        feature, branches, _ = read_fork(tree, parent, model.schema).tests[0]
-        condition = region_text(
-            branches[node - tree.first_child[parent]], model.schema.columns[feature], _MOST_LEVELS
-        )
-        steps.append({"node": node, "condition": condition, "because": facts[feature]})
-    return [
-        step | {"rows": int(tree.n_node_samples[node]), "value": tree.value[node, 0].tolist()}
-        for step, node in zip(steps, nodes, strict=True)
-    ]
 
 
 def _answer(model: Model, found: dict[str, Any]) -> str:
@@ -101,15 +54,15 @@ def _path_lines(model: Model, found: dict[str, Any]) -> list[str]:
         right(["rows", *(f"{step['rows']:,}" for step in steps)]),
         right(values),
     )
-    tree, has_gap = model.tree_, any(step["because"].endswith(" is missing") for step in steps)
+    tree, has_missing = model.tree_, any(step["because"].endswith(" is missing") for step in steps)
     notes = ["It stops here, since this split has no branch for it."] * bool(
         tree.child_count[steps[-1]["node"]]
     )
-    notes += ["A gap is shared among all branches; this is the heaviest path."] * (
-        has_gap and tree.shares_missing
+    notes += ["A row with a missing value is shared among all branches; this is the heaviest path."] * (
+        has_missing and tree.shares_missing
     )
-    notes += ["At a gap, the split's surrogates chose the branch."] * (
-        has_gap and tree.surrogates is not None
+    notes += ["At a missing value, the split's surrogates chose the branch."] * (
+        has_missing and tree.surrogates is not None
     )
     return ["", *lines, *notes]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from splitwood.cli.options import Format
 from splitwood.cli.paths import check_output
-from splitwood.cli.terminal import remark
+from splitwood.cli.terminal import tell
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, tree_of
 from splitwood.output import atomic_file
@@ -59,14 +59,14 @@ def _program(model: Model, form: Format, table: list[str], dialect: str | None, 
 
     used = (model.schema.columns[feature] for feature in model.used_features)
     if names := [quoted(column.name) for column in used if column.text_format.unit == "%"]:
-        remark(f"Give {listed(names)} in percent, as training had: 55 for 55%.")
+        tell(f"Give {listed(names)} in percent, as training had: 55 for 55%.")
     if form == Format.onnx:
         return onnx.export_onnx(model).SerializeToString()
     if form == Format.python:
         return python.export_python(model).encode()
     query = sql.export_sql(model, table or "data", dialect or "duckdb", prefix=prefix or "")
     if not (table and dialect):
-        remark(
+        tell(
             f"The query is for {dialect or 'duckdb'}, and reads {'.'.join(table) or 'data'}. "
             f"--dialect and --table change that."
         )

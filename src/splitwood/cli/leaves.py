@@ -1,4 +1,4 @@
-"""The gains table as text."""
+"""Prints the gains table."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -35,7 +35,10 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
     names = [side + name for side in ("training_", "") for name in ("rate", "low", "high")]
     rates = texts(names, percents if model.is_classifier else number_texts)
     columns = [right(["leaf", *(str(one.leaf) for one in shown)])]
-    for side, heading, (rate, low, high) in ("training_", "training", rates[:3]), ("", "here", rates[3:]):
+    for side, heading, (rate, low, high) in (
+        ("training_", "training", rates[:3]),
+        ("", "validation", rates[3:]),
+    ):
         intervals = [f"{start} to {end}" if start else "" for start, end in zip(low, high, strict=True)]
         columns += [
             right([heading, *texts([f"{side}size"], number_texts)[0]]),

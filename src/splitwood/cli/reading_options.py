@@ -1,6 +1,5 @@
 """The options for reading a file, which every subcommand that takes one shares."""
 
-import codecs
 import csv
 import inspect
 import re
@@ -12,7 +11,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from splitwood.cli.options import Texts, repeated
-from splitwood.io.read_options import ReadOptions
+from splitwood.cli.terminal import tell
 
 
 class Quoting(StrEnum):
@@ -76,50 +75,27 @@ def _reading(
             "A word alone does so among any numbers or dates.",
         ),
     ] = None,
-) -> ReadOptions:
-    from splitwood.cli.terminal import remark
-
-    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
-        raise ValueError(f"--separator takes one character other than a quote, or 'tab', not {separator!r}.")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal takes . or , and not {decimal!r}.")
-    if names is not None and header_rows:
-        raise ValueError("Give --names for a file without a header, or --header-rows, not both.")
-    try:
-        encoding = encoding and codecs.lookup(encoding).name
-    except LookupError:
-        raise ValueError(
-            f"--encoding doesn't know {encoding!r}. Examples: cp1251, shift_jis, utf-16-le."
-        ) from None
-    missing, column_missing = _read_gaps(gap or [])
-    return ReadOptions(
-        encoding=encoding,
-        separator=separator,
-        quoting=quoting and quoting.value,
-        names=() if names is None else _read_names(names),
-        header_rows=header_rows,
-        sheet=sheet,
-        decimal=decimal,
-        date_order=date_order and date_order.value,
-        first_year=first_year,
-        clock=clock and clock.value,
-        percent=percent and percent.value,
-        missing=missing,
-        column_missing=column_missing,
-        remark=remark,
-    )
+) -> dict[str, Any]:
+    """Return the options as the library's keywords."""
+    given: dict[str, Any] = {
+        name: value.value if isinstance(value, StrEnum) else value for name, value in locals().items()
+    }
+    given["missing_words"], given["missing_values"] = _read_missing(gap or [])
+    del given["gap"]
+    if names is not None:
+        given["names"] = next(csv.reader([",".join(names.splitlines())], skipinitialspace=True), [])
+    return given
 
 
-def _read_names(given: str) -> list[str]:
-    names = [name.strip() for row in csv.reader(given.splitlines(), skipinitialspace=True) for name in row]
-    if not names or not all(names) or len(set(names)) < len(names):
-        raise ValueError(f"--names takes a different name for each column, such as a,b,c, not {given!r}.")
-    return names
+def read_options(reading: dict[str, Any]) -> Any:
+    """Return the ReadOptions for those keywords. The import waits until now, so that help is quick."""
+    from splitwood.io.keywords import make_read_options
+
+    return make_read_options(reading, tell)
 
 
-def _read_gaps(given: list[str]) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
-    """The words for every column, and the values by column."""
+def _read_missing(given: list[str]) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
+    """Split the values of --gap into the words for any numbers or dates, and the values by column."""
     words, by_column = [], dict[str, tuple[str, ...]]()
     for text in given:
         # The = of <= or >= is part of a name or a value.

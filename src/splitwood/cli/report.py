@@ -1,9 +1,11 @@
 """`splitwood report`."""
 
-from splitwood.cli.labelled import read_labelled
+from splitwood import progress
 from splitwood.cli.paths import check_output
-from splitwood.cli.terminal import progress_bar, remark
+from splitwood.cli.terminal import tell
+from splitwood.evaluation.labelled import read_labelled
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.output import atomic_file
 from splitwood.report.page import make_page
@@ -22,15 +24,15 @@ def run(
 ) -> None:
     check_output(output, model_path, *filter(None, [path]))
     model = load(model_path)
-    with progress_bar("Reporting"):
+    with progress.stage("Reporting"):
         if path is None:
             page = make_page(model, None, None, tree, min_rows)
         else:
-            data = read_labelled(model, path, reading, target, weight, frequency, whole=None)
+            data = read_labelled(model, TableSource(path), reading, target, weight, frequency, whole=None)
             page = make_page(data.model, data.table, data.truth, tree, min_rows)
     with atomic_file(output) as stream:
         stream.write(page.encode())
-    remark(
+    tell(
         f"Wrote {output}."
         + " Name a table after the model, and it gets scores and curves too." * (path is None)
     )

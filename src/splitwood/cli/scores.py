@@ -1,4 +1,4 @@
-"""Scores as text."""
+"""Prints scores."""
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def forward_lines(scores: Scores | None, subject: str = "The model") -> list[str
         return []
     lines = [
         "",
-        f"{subject} leans on the date {printable(scores['time'])}. For later dates, go by these scores.",
+        f"{subject} relies on the date {printable(scores['time'])}. For later dates, go by these scores.",
         f"Forward in time, on {counted(scores['rows'], 'row')} ({scores['method']})",
     ]
     if "accuracy" not in scores:
@@ -57,7 +57,7 @@ def event_lines(scores: Scores) -> list[str]:
     if event["roc_auc"] is None:
         return [title, "With one outcome alone, there is no ranking to score."]
     rate, deciles = event["rate"], event["deciles"]
-    guessing = 0.5, rate, 0, -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
+    baseline = 0.5, rate, 0, -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
     figures = event["roc_auc"], event["average_precision"], event["ks"], scores["log_loss"]
     columns = [
         right([name, *(format(one[name], form) for one in deciles)])
@@ -74,7 +74,7 @@ def event_lines(scores: Scores) -> list[str]:
         *side_by_side(
             left(["", "ROC AUC", "Average precision", "KS", "Log loss"]),
             right(["model", *(f"{figure:.3f}" for figure in figures)]),
-            right(["guessing", *(f"{figure:.3f}" for figure in guessing)]),
+            right(["baseline", *(f"{figure:.3f}" for figure in baseline)]),
         ),
         "",
         *side_by_side(*columns),
@@ -93,10 +93,10 @@ def _decision_lines(scores: Scores) -> list[str]:
         ours, likeliest, constant = number_texts(
             np.array([cost["mean"], cost["of_likeliest"], cost["baseline"]["mean"]])
         )
-        guess = printable(str(cost["baseline"]["guess"]))
+        constant_text = printable(str(cost["baseline"]["guess"]))
         return [
             f"Cost {ours} a row, against {likeliest} for the likeliest "
-            f"class and {constant} for always {guess}"
+            f"class and {constant} for always {constant_text}"
         ]
     event = scores.get("event")
     if event and 0 < event["rate"] < _RARE:
@@ -116,11 +116,11 @@ def _number_lines(scores: Scores) -> list[str]:
     texts = number_texts(
         np.array([figures[name] for figures in (scores, baseline) for name in ("mae", "rmse")])
     )
-    guess = f"always {number_texts(np.array([baseline['guess']]))[0]}"
+    constant_text = f"always {number_texts(np.array([baseline['guess']]))[0]}"
     return side_by_side(
         left(["", "MAE", "RMSE", "R²"]),
         column("model", scores, texts[:2]),
-        column(guess, baseline, texts[2:]),
+        column(constant_text, baseline, texts[2:]),
     )
 
 

@@ -1,7 +1,6 @@
 """`splitwood show`."""
 
-import numpy as np
-
+from splitwood.evaluation.importances import importances
 from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
@@ -58,12 +57,6 @@ def _member_lines(model: Model) -> list[str]:
     ]
 
 
-def importances(model: Model, out_of_bag: bool = False) -> dict[str, float]:
-    shares, names = model.oob_importances if out_of_bag else model.feature_importances_, model.schema.names
-    assert shares is not None
-    return {names[feature]: float(shares[feature]) for feature in np.argsort(-shares, kind="stable")}
-
-
 def _importance_lines(model: Model, whole: bool) -> list[str]:
     by_impurity, is_shuffled = importances(model), model.oob_importances is not None
     used = [(name, share) for name, share in importances(model, is_shuffled).items() if by_impurity[name] > 0]
@@ -85,5 +78,5 @@ def _importance_lines(model: Model, whole: bool) -> list[str]:
         ),
         *more,
         "impurity: the column's share of the drop in training, which favours columns with many values",
-        "shuffled: how much a tree's out-of-bag error rises when it is shuffled, where guessing's error is 1",
+        "shuffled: how much a tree's out-of-bag error rises when it is shuffled, where the baseline's is 1",
     ]

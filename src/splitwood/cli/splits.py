@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.cli.labelled import read_labelled
-from splitwood.cli.terminal import progress_bar, remark
+from splitwood import progress
+from splitwood.cli.terminal import tell
+from splitwood.evaluation.labelled import read_labelled
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.explain.split_diagnostics import ColumnSplit, own_criterion, split_table
 from splitwood.explain.text import conditions_at
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, grown_alone
 from splitwood.wording import printable
@@ -41,9 +43,14 @@ def run(
     criterion: str | None,
     as_json: bool,
 ) -> None:
-    with progress_bar("Working"):
+    with progress.stage("Scoring splits"):
         data = read_labelled(
-            grown_alone(load(model_path), "`splitwood splits`"), path, reading, target, weight, whole=True
+            grown_alone(load(model_path), "`splitwood splits`"),
+            TableSource(path),
+            reading,
+            target,
+            weight,
+            whole=True,
         )
         model, labels = data.model, np.array(data.truth.labels, dtype=object)
         if model.is_classifier and len(labels) > len(model.classes_):
@@ -55,7 +62,7 @@ def run(
         model.tree_.weighted_n_node_samples[0],
     )
     if not math.isclose(total, trained, rel_tol=1e-9):
-        remark(
+        tell(
             f"This table weighs {total:,.6g}, and the tree's training {trained:,.6g}, "
             "so its splits may differ."
         )

@@ -31,13 +31,13 @@ _MIGHT_BE_DATE = (
 
 
 def seconds(cells: Any) -> Floats:
-    """Arrow dates, moments, times of day or durations in seconds."""
+    """Return Arrow dates, timestamps, times of day or durations as seconds."""
     if pa.types.is_date(cells.type):
         cells = cells.cast(pa.timestamp("s"), safe=False)
     elif pa.types.is_time(cells.type):
         cells = cells.cast(pa.time64("ns"))
     per_second = _TICKS_PER_SECOND[cells.type.unit]
-    # Whole seconds and the rest apart, so that one moment gives one number in any unit.
+    # Whole seconds are split from the rest, so that one moment gives one number in any unit.
     whole, rest = np.divmod(cells.cast(pa.int64()).fill_null(0).to_numpy(), per_second)
     return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, whole + rest / per_second)
 
@@ -47,7 +47,7 @@ def looks_like_iso_date(value: Any) -> bool:
 
 
 def all_look_like_iso_dates(text: Any, text_format: TextFormat) -> bool:
-    """Whether every cell of Arrow text does, but for the missing ones."""
+    """Return whether every cell of Arrow text that isn't missing looks like an ISO date."""
     cells = pc.utf8_trim_whitespace(text)
     fits = pc.or_(
         pc.match_substring_regex(cells, f"^{ISO_DATE.pattern}$"), spells_missing(cells, text_format.missing)
@@ -67,10 +67,12 @@ def parse_dates(text: Any, text_format: TextFormat = TextFormat()) -> Parsed:
         strays = np.zeros(len(places), dtype=bool)
         return Parsed("date", text, {None: seconds(moments)[places]}, strays, unit=moments.type.tz or "")
 
-    hopeful = pc.match_substring_regex(distinct, _MIGHT_BE_DATE).to_numpy(zero_copy_only=False) & ~is_missing
+    may_parse = (
+        pc.match_substring_regex(distinct, _MIGHT_BE_DATE).to_numpy(zero_copy_only=False) & ~is_missing
+    )
     table = np.full((len(distinct), len(ORDERS)), np.nan)
     is_zoned, is_short = np.zeros((2, len(distinct)), dtype=bool)
-    for place, cell in zip(np.flatnonzero(hopeful), distinct.filter(hopeful).to_pylist(), strict=True):
+    for place, cell in zip(np.flatnonzero(may_parse), distinct.filter(may_parse).to_pylist(), strict=True):
         if date := spelled_date(cell, text_format.first_year):
             table[place], is_zoned[place], is_short[place] = date
     by_order = dict(zip(ORDERS, table.T, strict=True))
@@ -96,8 +98,10 @@ def parse_dates(text: Any, text_format: TextFormat = TextFormat()) -> Parsed:
 
 
 def _starts_with_days(moments: Floats) -> bool:
-    """Whether the first parts of dates like 31/01/24 can only be days: as years, they would take two dozen
-    values and run into the future, and the last parts wouldn't. `moments` is dates x ORDERS.
+    """Return whether the first parts of dates like 31/01/24 can only be days.
+
+    That is so if, as years, they would take two dozen values and run into the future, and the last parts
+    wouldn't. `moments` is (n_dates, len(ORDERS)).
     """
     day_first, _, year_first = moments[~np.isnan(moments[:, [0, 2]]).any(axis=1)].T
     years = np.unique(year_first.astype("M8[s]").astype("M8[Y]"))
@@ -105,7 +109,7 @@ def _starts_with_days(moments: Floats) -> bool:
 
 
 def parse_iso(cells: Any) -> Any:
-    """Timestamps at Arrow's speed, or None unless the cells are all ISO and all agree on having a zone."""
+    """Parse timestamps with Arrow. Return None unless all are ISO, and all or none have a zone."""
     for moment in pa.timestamp("us"), pa.timestamp("us", "UTC"):
         try:
             cells.drop_null().slice(0, 1).cast(moment)  # a failing cast is slow, so fail on one cell

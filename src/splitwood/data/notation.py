@@ -13,30 +13,37 @@ from splitwood.data.schema import Kind
 from splitwood.data.spelled import Unreadable, missing_words
 from splitwood.data.spelled_dates import ORDER_DOUBT
 from splitwood.data.spelled_numbers import CLOCK_DOUBT, CLOCK_UNIT
+from splitwood.notices import InputError, Notice, Option, Part
 from splitwood.wording import quoted
 
 DECIMAL_DOUBT = (
     "can be read with a decimal point or a decimal comma",
-    "Say which with --decimal '.' or --decimal ','.",
+    *("Say which with ", ("decimal", "."), " or ", ("decimal", ","), "."),
 )
 
 
-class CellError(ValueError):
-    """A fault in one cell. Whoever knows where the row came from can say so instead of its position."""
+class CellError(InputError):
+    """An error in one cell. A caller that knows the row's line in a file can give that instead."""
 
-    def __init__(self, row: int, fault: str) -> None:
+    def __init__(self, row: int, fault: Part) -> None:
         super().__init__(row, fault)
         self.row, self.fault = row, fault
 
-    def __str__(self) -> str:
-        return f"Row {self.row:,} (counting from 0): {self.fault}"
+    def at(self, place: str) -> Notice:
+        """Return the message, for a cell at this place."""
+        return Notice("unreadable_cell", f"{place}: ", self.fault)
+
+    @property
+    def notice(self) -> Notice:
+        return self.at(f"Row {self.row:,} (counting from 0)")
 
 
 def cell_error(text: Any, row: int, name: str, why: Unreadable, others: int = 0) -> CellError:
-    """For a cell of the column `name`, in which so many `others` can't be read either."""
+    """Return the error for a cell of the column `name`, in which `others` more can't be read either."""
     more = f" ({others:,} more can't be read either)" if others else ""
-    fault = f"{quoted(text[row].as_py())} in column {quoted(name)} {why.fault}{more}. {why.remedy}"
-    return CellError(row, fault.strip())
+    fault = f"{quoted(text[row].as_py())} in column {quoted(name)} {why.fault}{more}."
+    remedy = [part if isinstance(part, str) else Option(*part) for part in why.remedy]
+    return CellError(row, (fault, " " * bool(remedy), *remedy))
 
 
 @dataclass(frozen=True)
@@ -45,12 +52,12 @@ class Parsed:
 
     kind: Kind  # "number" or "date"
     text: Any
-    # The values, with NaN for gaps and strays, in each notation that reads the most cells.
+    # The values, with NaN for missing and unparsed cells, in each notation that reads the most cells.
     # The one key is None if no cell depends on the notation.
     readings: Mapping[str | None, Floats]
-    strays: Mask  # cells that are neither read nor gaps
+    strays: Mask  # (n_rows,); cells that are neither parsed nor missing
     notes: Sequence[str] = ()  # what the user should be told of the reading
-    is_mixed: bool = False  # whether some notation reads each stray, though none reads them all
+    is_mixed: bool = False  # whether some notation reads each unparsed cell, though none reads them all
     unit: str = ""
     # For a notation in which the column can't be taken: the first row at fault, and why.
     faults: Mapping[str | None, tuple[int, Unreadable]] = field(default_factory=dict)
@@ -64,15 +71,13 @@ class Parsed:
     def any_reading(self) -> Floats:
         return next(iter(self.readings.values()))
 
-    def refuse_strays(self, name: str, advice: str = "") -> None:
+    def refuse_strays(self, name: str, *advice: str | tuple[str, object]) -> None:
         if self.strays.any():
-            why = Unreadable(f"is not a {self.kind}", advice)
+            why = Unreadable(f"is not a {self.kind}", *advice)
             raise cell_error(self.text, int(self.strays.argmax()), name, why, int(self.strays.sum()) - 1)
 
     def settle(self, name: str, preferences: Iterable[str | None]) -> tuple[Floats, str | None]:
-        """The values and their notation: the only one possible, or else the first of
-        `preferences` that is.
-        """
+        """Return the values and their notation: the only one possible, or else the first preferred one."""
         possible = self.readings if len(self.readings) == 1 else preferences
         for notation in (notation for notation in possible if notation in self.readings):
             if notation in self.faults:
@@ -88,7 +93,7 @@ class Parsed:
 
 
 def distinct_cells(text: Any) -> tuple[Any, Any]:
-    """The distinct texts, trimmed, and each cell's place among them."""
+    """Return the distinct texts, trimmed, and each cell's index among them."""
     coded = text.fill_null("").dictionary_encode()
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     return pc.utf8_trim_whitespace(coded.dictionary), coded.indices.to_numpy()
@@ -99,7 +104,7 @@ def chunks_of(cells: Any) -> list[Any]:
 
 
 def holds(text: Any, character: str) -> bool:
-    """Whether any cell has this character. A look at the bare bytes mostly spares a search by cell."""
+    """Return whether any cell has this character. Scanning the raw bytes usually spares a search by cell."""
     contents = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in chunks_of(text))
     if not any((content == character.encode()[0]).any() for content in contents):
         return False

@@ -37,7 +37,7 @@ def parse_numbers(text: Any, text_format: TextFormat = TextFormat()) -> Parsed:
 
 
 def first_padded_code(text: Any) -> str | None:
-    """The first cell that is a code such as 007, which a number would spoil."""
+    """Return the first cell that is a code such as 007, whose zeros a number would lose."""
     for chunk in chunks_of(text):
         # Two bytes of each cell, read in place, clear nearly all of them far faster than a pattern can.
         _, offsets, buffer = chunk.buffers()
@@ -57,7 +57,7 @@ def first_padded_code(text: Any) -> str | None:
 
 
 def parse_plain(text: Any, text_format: TextFormat) -> Parsed | None:
-    """The whole column at Arrow's speed, if it holds only bare numbers and gaps."""
+    """Parse the whole column with Arrow, if it holds only bare numbers and missing values."""
     for mark, is_trimmed in product(DECIMAL_MARKS, [True] if text_format.missing else [False, True]):
         # A failing cast is slow, so each way is first tried on a few cells.
         if _cast(_bare(text[:_PROBE], is_trimmed, mark, text_format)) is None:
@@ -80,7 +80,7 @@ def parse_plain(text: Any, text_format: TextFormat) -> Parsed | None:
 
 
 def _bare(text: Any, is_trimmed: bool, mark: str, text_format: TextFormat) -> Any:
-    """As Arrow casts numbers, if the cells have this decimal mark. None if they can't have."""
+    """Return the cells in the form that Arrow casts, or None if they can't have this decimal mark."""
     if is_trimmed:
         text = pc.utf8_trim_whitespace(text)
         text = pc.if_else(spells_missing(text, text_format.missing), None, text)
@@ -99,10 +99,10 @@ def _cast(cells: Any) -> Floats | None:
 def _parse_decorated(text: Any, text_format: TextFormat) -> Parsed:
     distinct, places = distinct_cells(text)
     is_missing = spells_missing(distinct, text_format.missing).to_numpy(zero_copy_only=False)
-    hopeful = (
+    may_parse = (
         pc.match_substring_regex(distinct, _MIGHT_BE_NUMBER).to_numpy(zero_copy_only=False) & ~is_missing
     )
-    shapes = Shapes(pc.if_else(hopeful, distinct, ""))
+    shapes = Shapes(pc.if_else(may_parse, distinct, ""))
     cells = {at: cell for at, cell in enumerate(map(spelled_number, shapes.texts.to_pylist())) if cell}
 
     rows = np.bincount(shapes.places, np.bincount(places, minlength=len(distinct)), len(shapes.texts))
@@ -126,7 +126,7 @@ def _parse_decorated(text: Any, text_format: TextFormat) -> Parsed:
 
 
 def _as_times(text: Any, places: Any, is_missing: Any, table: Floats) -> Parsed:
-    """`table` is the distinct texts x CLOCKS."""
+    """Return the column as times. `table` is (n_distinct_texts, len(CLOCKS))."""
     by_clock = dict(zip(CLOCKS, table.T, strict=True))
     parsed = best_readings(
         "number", text, places, is_missing, by_clock, ["times are read as seconds"], CLOCK_UNIT
@@ -138,10 +138,10 @@ def _as_times(text: Any, places: Any, is_missing: Any, table: Floats) -> Parsed:
 
 
 def _commonest_unit(cells: dict[int, Number], counts: list[int]) -> str:
-    """Bare numbers may stand among amounts of money, but not among percentages or measures."""
-    tally: Counter[str] = Counter()
+    """Return the column's unit. Bare numbers may stand among money, but not among other units."""
+    rows_by_unit: Counter[str] = Counter()
     for place, cell in cells.items():
-        tally[cell.unit] += counts[place] * (abs(cell.values[0]) != np.inf)  # infinity suits any unit
+        rows_by_unit[cell.unit] += counts[place] * (abs(cell.values[0]) != np.inf)  # infinity suits any unit
     if any(cell.is_currency for cell in cells.values()):
-        del tally[""]
-    return max(sorted(tally), key=tally.__getitem__, default="")
+        del rows_by_unit[""]
+    return max(sorted(rows_by_unit), key=rows_by_unit.__getitem__, default="")

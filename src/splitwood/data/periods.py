@@ -13,7 +13,7 @@ _DAY = 86_400 * 10**6  # in microseconds
 
 
 def period_starts(ordinals: Any, described: bytes) -> Any:
-    """From how pandas stores periods in Arrow: each one's number, and their length in JSON."""
+    """Return the start of each pandas period, from its ordinal and the JSON that gives its frequency."""
     try:
         import pandas as pd
     except ModuleNotFoundError:
@@ -24,7 +24,7 @@ def period_starts(ordinals: Any, described: bytes) -> Any:
 
 
 def interval_durations(months: Integers, days: Integers, microseconds: Integers, is_missing: Mask) -> Any:
-    """As databases count them: a year has 365.25 days, and a month 30."""
+    """Return intervals as durations. As in databases, a year has 365.25 days and a month 30."""
     years = np.trunc(months / 12).astype(np.int64)
     ticks = years * (_DAY * 1461 // 4) + (30 * (months - 12 * years) + days) * _DAY + microseconds
     return pa.array(ticks, pa.duration("us"), mask=is_missing)

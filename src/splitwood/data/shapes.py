@@ -33,7 +33,7 @@ class Shapes:
         )
 
     def values(self, by_shape: Floats) -> Floats:
-        """Each text's value, from its shape's."""
+        """Return each text's value, given the value of each shape."""
         values = by_shape[self.places]
         scaled = np.flatnonzero((self._digits > 0) & np.isfinite(values))
         decimals = np.round(np.log10(self._shape_digits[scaled] / np.abs(values[scaled]))).astype(np.int64)

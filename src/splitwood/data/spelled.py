@@ -19,16 +19,22 @@ MISSING_SPELLINGS = (
 
 
 class Unreadable(ValueError):
-    """Why a cell can't be read, as the end of a sentence about it, and what would settle that."""
+    """A cell can't be read. `fault` ends a sentence about the cell, and `remedy` says what would settle it.
 
-    def __init__(self, fault: str, remedy: str = "") -> None:
-        super().__init__(fault, remedy)
+    Each part of the remedy is text, or an option to name as a pair of its keyword and value.
+    """
+
+    def __init__(self, fault: str, *remedy: str | tuple[str, object]) -> None:
+        super().__init__(fault, *remedy)
         self.fault, self.remedy = fault, remedy
 
 
+MEND_OR_DECLARE = ("Mend it, or pass ", ("missing_values", [...]), " if it means a missing value.")
+
+
 def missing_words(missing: tuple[str, ...]) -> tuple[str, ...]:
-    """In lower case, the words that mean a missing number or date. `missing` holds the user's own."""
-    return (*MISSING_SPELLINGS, *(gap.strip().lower() for gap in missing)) if missing else MISSING_SPELLINGS
+    """Return the lower-case words that mean a missing number or date, with the user's own `missing`."""
+    return (*MISSING_SPELLINGS, *(word.strip().lower() for word in missing)) if missing else MISSING_SPELLINGS
 
 
 def is_missing_text(text: str, missing: tuple[str, ...] = ()) -> bool:

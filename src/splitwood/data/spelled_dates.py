@@ -5,18 +5,19 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from splitwood.data.spelled import Unreadable
+from splitwood.data.spelled import MEND_OR_DECLARE, Unreadable
 
 ORDERS = ("dmy", "mdy", "ymd")
 # As POSIX has it: 69 is 1969, and 00 is 2000.
 USUAL_FIRST_YEAR = 1969
 ORDER_DOUBT = (
     "can be read as two dates",
-    "Give the order of day, month and year: --date-order dmy, mdy or ymd.",
+    *("Give the order of day, month and year: ", ("date_order", "dmy"), ", mdy or ymd."),
 )
 CENTURY_DOUBT = (
     "has a two-digit year that is either in the future or in the last century",
-    "Give the earliest year that two digits can mean, such as --first-year 1930 or --first-year 2000.",
+    "Give the earliest year that two digits can mean, such as ",
+    *(("first_year", 1930), " or ", ("first_year", 2000), "."),
 )
 
 _EPOCH_DAY = datetime.date(1970, 1, 1).toordinal()
@@ -71,7 +72,7 @@ class Date(NamedTuple):
 
 
 def spelled_date(cell: str, first_year: int | None = None) -> Date | None:
-    """What the text can mean, or None if it isn't shaped like a date."""
+    """Return what the text can mean, or None if it isn't shaped like a date."""
     tidy = " ".join(cell.lower().split())
     if not (found := next(filter(None, (spelling.fullmatch(tidy) for spelling in _DATE_SPELLINGS)), None)):
         return None
@@ -101,7 +102,7 @@ def _midnight(year: str, month: int, day: int, first_year: int | None) -> float:
 
 
 def _whole_seconds(parts: dict[str, Any]) -> float:
-    """From midnight in UTC."""
+    """Return the whole seconds since midnight in UTC."""
     hour, minute, second = (int(parts[name] or 0) for name in ("hour", "minute", "second"))
     if hour > (12 if parts["half"] else 24) or minute > 59 or second > 60:
         return math.nan
@@ -114,23 +115,23 @@ def _whole_seconds(parts: dict[str, Any]) -> float:
 
 
 def start_of_future() -> float:
-    """The end of next year. A two-digit year that would come later may as well be a year of birth."""
+    """Return the end of next year. A two-digit year that would come later may be a year of birth."""
     return _midnight(str(datetime.date.today().year + 2), 1, 1, None)
 
 
 def read_date(text: str, notation: str | None = None, first_year: int | None = None) -> tuple[float, bool]:
-    """The seconds of a cell in a column whose dates have this order, and whether it has a zone."""
+    """Return a cell's seconds and whether it has a time zone, given its column's date order."""
     date = spelled_date(text, first_year)
     fitting = {} if date is None else dict(zip(ORDERS, date.moments, strict=True))
     fitting = {order: moment for order, moment in fitting.items() if not math.isnan(moment)}
     if date is None or not fitting:
-        raise Unreadable("is not a date", "Mend it, or pass --gap TEXT if it means a gap.")
+        raise Unreadable("is not a date", *MEND_OR_DECLARE)
     if notation not in ORDERS and len(set(fitting.values())) > 1:
         raise Unreadable(*ORDER_DOUBT)
     if notation in ORDERS and notation not in fitting:
         raise Unreadable(
             f"doesn't fit the order {notation}",
-            f"Mend it, or if all the dates are so written, pass --date-order {next(iter(fitting))}.",
+            *("Mend it, or if all the dates are so written, pass ", ("date_order", next(iter(fitting))), "."),
         )
     moment = fitting[notation] if notation in fitting else next(iter(fitting.values()))
     if date.has_short_year and first_year is None and moment >= start_of_future():

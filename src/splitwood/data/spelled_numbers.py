@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any, NamedTuple
 
-from splitwood.data.spelled import Unreadable, is_missing_text
+from splitwood.data.spelled import MEND_OR_DECLARE, Unreadable, is_missing_text
 
 LARGEST_EXACT_INTEGER = 2**53
 DECIMAL_MARKS = (".", ",")
@@ -15,8 +15,9 @@ CLOCKS = ("h:mm", "m:ss")
 TIME_OF_DAY = "hh:mm"
 CLOCK_DOUBT = (
     "can be hours and minutes, or minutes and seconds",
-    "Say which with --clock h:mm or --clock m:ss.",
+    *("Say which with ", ("clock", "h:mm"), " or ", ("clock", "m:ss"), "."),
 )
+PERCENT_CHOICES = (("percent", "fraction"), " or ", ("percent", "points"), ".")
 
 _GROUPING = " '’\u00a0\u202f\u2009"
 _CURRENCY = (
@@ -56,7 +57,7 @@ class Number(NamedTuple):
 
 
 def spelled_number(cell: str) -> Number | None:
-    """What trimmed text can mean, or None if it isn't shaped like a number."""
+    """Return what trimmed text can mean, or None if it isn't shaped like a number."""
     if len(cell) > _LONGEST_NUMBER:
         return None
     if ":" in cell:
@@ -96,12 +97,12 @@ def _spelled_time(cell: str) -> Number | None:
 
 
 def read_number(text: str, notation: str | None = None, unit: str = "", clock: str | None = None) -> float:
-    """The value of a cell, in a column that training wrote with this decimal mark, unit and clock."""
+    """Return a cell's value, in a column that training wrote with this decimal mark, unit and clock."""
     return value_of(spelled_number(text.strip()), notation, unit, clock)
 
 
 def number_or_text(text: str, missing: tuple[str, ...] = (), **text_format: Any) -> float | str | None:
-    """For categories that are numbers: None for a gap, and the text itself unless a double holds it."""
+    """Read a numeric category: None if missing, a float if that is exact, and otherwise the text."""
     try:
         number = None if is_missing_text(text, missing) else read_number(text, **text_format)
     except Unreadable:
@@ -111,13 +112,14 @@ def number_or_text(text: str, missing: tuple[str, ...] = (), **text_format: Any)
 
 def value_of(number: Number | None, notation: str | None, unit: str, clock: str | None) -> float:
     if number is None or all(map(math.isnan, number.values)):
-        raise Unreadable("is not a number", "Mend it, or pass --gap TEXT if it means a gap.")
+        raise Unreadable("is not a number", *MEND_OR_DECLARE)
     # A currency or a time says what a bare number may have meant. A scale such as % or k changes it.
     if number.unit not in ("", unit) and (unit or not (number.is_currency or number.unit == CLOCK_UNIT)):
         if number.unit == "%" and not unit:
             raise Unreadable(
                 "is a percentage, but training had bare numbers",
-                "Say whether those wrote 20% as 0.2 or as 20: --percent fraction or --percent points.",
+                "Say whether those wrote 20% as 0.2 or as 20: ",
+                *PERCENT_CHOICES,
             )
         trained = "times" if unit == CLOCK_UNIT else repr(unit) if unit else "no unit"
         raise Unreadable(f"is in another unit: training had {trained}", "Write it as training did.")
@@ -129,6 +131,7 @@ def value_of(number: Number | None, notation: str | None, unit: str, clock: str 
     if number.unit == CLOCK_UNIT and first == second and first % 60 and clock == TIME_OF_DAY:
         raise Unreadable(
             "has seconds, but training had only times like 14:35, which were taken for hours and minutes",
-            "If that is right, pass --clock h:mm. If not, fit again with --clock m:ss.",
+            *("If that is right, pass ", ("clock", "h:mm")),
+            *(". If not, fit again with ", ("clock", "m:ss"), "."),
         )
     return second if (clock == "m:ss" if number.unit == CLOCK_UNIT else notation == ",") else first

@@ -39,7 +39,7 @@ class TextValues:
 
     @property
     def first_other_mark(self) -> str:
-        """Says where the other decimal mark is, if anywhere."""
+        """A phrase that says where the other decimal mark is, or an empty string."""
         if (row := self.other_mark_row) is None:
             return ""
         return f"{quoted(self.text[row].as_py())} in row {row:,} has the other"
@@ -49,8 +49,8 @@ class TextValues:
         if not reason or self.column.kind != "number":
             return
         if (row := pc.index(pc.match_substring_regex(self.text, _AMBIGUOUS), True).as_py()) >= 0:
-            fault, remedy = DECIMAL_DOUBT
-            why = Unreadable(f"{fault}: '{self.mark}' is expected, but {reason}", remedy)
+            doubt = Unreadable(*DECIMAL_DOUBT)
+            why = Unreadable(f"{doubt.fault}: '{self.mark}' is expected, but {reason}", *doubt.remedy)
             raise cell_error(self.text, row, self.column.name, why)
 
 
@@ -59,13 +59,13 @@ def read_text(text: Any, column: Column) -> TextValues:
 
 
 def proves_mark(text: Any, mark: str) -> bool:
-    """Whether some cell has this decimal mark, and fits no other."""
+    """Return whether some cell has this decimal mark, and fits no other."""
     marked = text.filter(pc.match_substring_regex(text, f"^[^{mark}]*[{mark}][0-9][^.,]*$"))
     return bool(pc.any(pc.invert(pc.match_substring_regex(marked, _AMBIGUOUS))).as_py())
 
 
 def without_missing_numbers(values: Array, column: Column) -> Array:
-    """With NaN for the numbers that were declared missing."""
+    """Return the values with NaN for the numbers that were declared missing."""
     if not column.text_format.missing:
         return values
     return np.where(np.isin(values, column.missing_numbers), np.array(np.nan, values.dtype), values)
@@ -136,7 +136,7 @@ def _read_dates(text: Any, column: Column) -> TextValues:
 
 
 def _known_cells(text: Any, column: Column) -> tuple[Any, Integers]:
-    """As `distinct_cells`, with every spelling of a gap empty."""
+    """Return what `distinct_cells` does, with every spelling of a missing value made empty."""
     distinct, places = distinct_cells(text)
     return pc.if_else(spells_missing(distinct, column.text_format.missing), "", distinct), places
 
@@ -144,7 +144,10 @@ def _known_cells(text: Any, column: Column) -> tuple[Any, Integers]:
 def _read_each(
     text: Any, distinct: Any, places: Integers, column: Column, read: Callable[[str], Result]
 ) -> dict[int, Result]:
-    """What `read` makes of each distinct text that isn't empty, by its place. They are in the rows' order."""
+    """Apply `read` to each distinct text that isn't empty, and return the results by its index.
+
+    The distinct texts are in the order of their first rows.
+    """
     found, faulty, why = {}, [], None
     for place, cell in enumerate(distinct.to_pylist()):
         try:

@@ -12,17 +12,18 @@ from splitwood.data.targets import count_classes
 from splitwood.distributed.bin_mapper import MOST_CELLS_HELD_TWICE
 from splitwood.distributed.schema_scan import SchemaScan
 from splitwood.learn.requirements import Requirements
+from splitwood.notices import InputError, Option
 
 
 class MemoryBudget(NamedTuple):
-    """What one peer has."""
+    """The bytes of memory and the threads that one machine or worker has."""
 
     memory: float
     threads: int
 
 
 def free_memory() -> int:
-    """In bytes, within any limit on this process or its container."""
+    """Return the bytes that are free, within any limit on this process or its container."""
     import psutil
 
     process = psutil.Process()
@@ -40,24 +41,24 @@ def size_text(size: float) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
 
 
-def _cell_bytes(scan: SchemaScan, max_bins: int | None) -> int:
-    """For each row. Values are binned or sorted besides."""
+def _row_bytes(scan: SchemaScan, max_bins: int | None) -> int:
+    """Return the bytes that one row's features take. Raw values also need their bins or sort order."""
     if max_bins is None:
         return sum(np.dtype(precision).itemsize + 2 for precision in scan.precisions)
     sizes = (
         len(column.categories) + 1 if column.kind == "category" else max_bins
         for column in scan.schema.columns
     )
-    # A column of more than a byte is copied, listed or ranked too.
+    # A column whose bins need over a byte also gets a copy, a row list or a target encoding.
     return sum(1 if size <= BYTE_BINS else 20 for size in sizes)
 
 
 def bytes_needed(
     scan: SchemaScan, requirements: Requirements, rows: int, threads: int, trees_rows: int | None = None
 ) -> int:
-    """By one peer that holds so many rows, and grows its trees on `trees_rows` of them or on all."""
+    """Return the memory for a worker that holds `rows`, and grows each tree on `trees_rows` or on all."""
     classes = count_classes(scan.targets)
-    cells = _cell_bytes(scan, requirements.max_bins)
+    cells = _row_bytes(scan, requirements.max_bins)
     held = rows * (cells + 8 * len(scan.targets) + 24 * scan.has_weights + 40 * scan.has_groups)
     working = (requirements.row_bytes + requirements.class_bytes * classes * (classes > 2)) * min(
         rows, trees_rows or rows
@@ -74,7 +75,7 @@ def _whole_table(scan: SchemaScan, requirements: Requirements, budget: MemoryBud
     return bytes_needed(scan, requirements, scan.rows, budget.threads, sample)
 
 
-def _as_bins(scan: SchemaScan, requirements: Requirements, budget: MemoryBudget) -> str:
+def _binning_advice(scan: SchemaScan, requirements: Requirements, budget: MemoryBudget) -> str:
     fits = (
         requirements.max_bins is None
         and _whole_table(scan, requirements._replace(max_bins=BYTE_BINS), budget) <= budget.memory
@@ -84,30 +85,32 @@ def _as_bins(scan: SchemaScan, requirements: Requirements, budget: MemoryBudget)
 
 def check_machine(scan: SchemaScan, requirements: Requirements, budget: MemoryBudget) -> None:
     if (needed := _whole_table(scan, requirements, budget)) > budget.memory:
-        raise ValueError(
+        raise InputError(
+            "out_of_memory",
             f"Training on {scan.rows:,} rows needs about {size_text(needed)}"
             f"{' even as bins' * (requirements.max_bins is not None)}, "
             f"and {size_text(budget.memory)} is free."
-            f"{_as_bins(scan, requirements, budget)} Share them among the machines of a Dask cluster: "
-            "--scheduler ADDRESS, or in Python a Client."
+            f"{_binning_advice(scan, requirements, budget)} "
+            "Share them among the machines of a Dask cluster: ",
+            Option("scheduler"),
+            ", or for an estimator a Client.",
         )
 
 
 def is_copied_whole(scan: SchemaScan, requirements: Requirements, budget: MemoryBudget, workers: int) -> bool:
-    """Whether each worker gets the whole table, and not a shard. `budget` is the least that any has."""
+    """Return whether each worker gets the whole table rather than a shard, given the smallest budget."""
     if requirements.rows_per_tree and _whole_table(scan, requirements, budget) <= budget.memory:
         return True
     has = f"a worker has {size_text(budget.memory)} to spare"
     rows = -(-scan.rows // workers)
-    # While a shard is packed, its pieces are held too.
-    shard = bytes_needed(scan, requirements, rows, 1, requirements.rows_per_tree and 1) + rows * _cell_bytes(
+    # While a shard is packed, its partitions are held too.
+    shard = bytes_needed(scan, requirements, rows, 1, requirements.rows_per_tree and 1) + rows * _row_bytes(
         scan, requirements.max_bins
     )
     if shard > budget.memory:
         raise ValueError(
             f"Each of {workers} workers would need about {size_text(shard)} for its share of the "
-            f"{scan.rows:,} "
-            f"rows, and {has}. Add workers or memory."
+            f"{scan.rows:,} rows, and {has}. Add workers or memory."
         )
     if requirements.rows_per_tree is None:
         return False
@@ -123,6 +126,7 @@ def is_copied_whole(scan: SchemaScan, requirements: Requirements, budget: Memory
     most = int(max(spare, 0) * 1000 // (2 * bytes_needed(scan, requirements, 1000, 1)))
     if requirements.rows_per_tree(scan.counted_rows) > most:
         raise ValueError(
-            f"{too_large}{_as_bins(scan, requirements, budget)} Set max_samples to at most {most:,} rows."
+            f"{too_large}{_binning_advice(scan, requirements, budget)} "
+            f"Set max_samples to at most {most:,} rows."
         )
     return False

@@ -1,1 +1,1 @@
-"""Scores a model against the true values."""
+"""Scores models against the true values, and fits and compares methods on held-out rows."""

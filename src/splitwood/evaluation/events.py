@@ -1,4 +1,4 @@
-"""How well probabilities pick out an event, whatever the threshold."""
+"""Scores how well probabilities pick out an event, whatever the threshold."""
 
 from typing import Any
 
@@ -11,28 +11,28 @@ MOST_ROWS_RANKED = 2_000_000
 
 
 def score_event(
-    happened: Mask, chances: Floats, weights: Floats | None, folds: Integers | None = None
+    is_event: Mask, probabilities: Floats, weights: Floats | None, folds: Integers | None = None
 ) -> dict[str, Any]:
-    """The figures that compare the two outcomes are None if the rows hold only one.
+    """Return an event's rate, ranking scores, calibration and deciles.
 
-    Rows are ranked only within their `folds`, or the differences between the folds' models would pass for
-    skill.
+    The scores that compare the two outcomes are None if the rows hold only one. Rows are ranked only within
+    their `folds`, or the differences between the folds' models would pass for skill.
     """
-    if folds is None and len(chances) > MOST_ROWS_RANKED:
-        happened, chances, weights = _pooled(happened, chances, weights)
-    weights = np.ones(len(chances)) if weights is None else weights / weights.max()
-    folds = np.zeros(len(chances), dtype=np.intp) if folds is None else folds
+    if folds is None and len(probabilities) > MOST_ROWS_RANKED:
+        is_event, probabilities, weights = _pooled(is_event, probabilities, weights)
+    weights = np.ones(len(probabilities)) if weights is None else weights / weights.max()
+    folds = np.zeros(len(probabilities), dtype=np.intp) if folds is None else folds
     masks = [(folds == fold) & (weights > 0) for fold in np.unique(folds[weights > 0])]
-    parts = [(happened[rows], chances[rows], weights[rows]) for rows in masks]
+    by_fold = [(is_event[rows], probabilities[rows], weights[rows]) for rows in masks]
     sizes = np.array([weights[rows].sum() for rows in masks])
     gains = np.average(
-        [cumulative_gains(*part, np.linspace(0, 1, 11)) for part in parts], axis=0, weights=sizes
+        [cumulative_gains(*fold_rows, np.linspace(0, 1, 11)) for fold_rows in by_fold], axis=0, weights=sizes
     )
-    deciles, rankings = _deciles(*gains), [ranking_scores(*part) for part in parts]
+    deciles, rankings = _deciles(*gains), [ranking_scores(*fold_rows) for fold_rows in by_fold]
     (ranked,) = np.nonzero([one["roc_auc"] is not None for one in rankings])
     return {
-        "rate": float(np.average(happened, weights=weights)),
-        "predicted_rate": float(np.average(chances, weights=weights)),
+        "rate": float(np.average(is_event, weights=weights)),
+        "predicted_rate": float(np.average(probabilities, weights=weights)),
         **{
             name: float(np.average([rankings[at][name] for at in ranked], weights=sizes[ranked]))
             if len(ranked)
@@ -44,13 +44,15 @@ def score_event(
     }
 
 
-def _pooled(happened: Mask, chances: Floats, weights: Floats | None) -> tuple[Mask, Floats, Floats]:
-    """A row for each outcome and each probability to about five digits, which needs no sorting."""
-    keys = np.abs(chances.astype(np.float32)).view(np.int32) >> 7
+def _pooled(is_event: Mask, probabilities: Floats, weights: Floats | None) -> tuple[Mask, Floats, Floats]:
+    """Merge rows with the same outcome and the same probability to about five digits, without sorting."""
+    keys = np.abs(probabilities.astype(np.float32)).view(np.int32) >> 7
     totals = np.bincount(keys, weights)
     (used,) = totals.nonzero()
-    events = np.bincount(keys[happened], None if weights is None else weights[happened], len(totals))[used]
-    means = np.bincount(keys, chances if weights is None else chances * weights)[used] / totals[used]
+    events = np.bincount(keys[is_event], None if weights is None else weights[is_event], len(totals))[used]
+    means = (
+        np.bincount(keys, probabilities if weights is None else probabilities * weights)[used] / totals[used]
+    )
     return (
         np.repeat([True, False], len(used)),
         np.tile(means, 2),
@@ -58,26 +60,30 @@ def _pooled(happened: Mask, chances: Floats, weights: Floats | None) -> tuple[Ma
     )
 
 
-def ranking_scores(happened: Mask, chances: Floats, weights: Floats | None) -> dict[str, Any]:
-    if happened.all() or not happened.any():
+def ranking_scores(is_event: Mask, probabilities: Floats, weights: Floats | None) -> dict[str, Any]:
+    if is_event.all() or not is_event.any():
         return dict.fromkeys(("roc_auc", "average_precision", "ks"))
-    alarms, hits, _ = metrics.roc_curve(happened, chances, sample_weight=weights)
+    false_positive_rates, true_positive_rates, _ = metrics.roc_curve(
+        is_event, probabilities, sample_weight=weights
+    )
     return {
-        "roc_auc": float(metrics.auc(alarms, hits)),
-        "average_precision": float(metrics.average_precision_score(happened, chances, sample_weight=weights)),
-        "ks": float(np.abs(hits - alarms).max()),
+        "roc_auc": float(metrics.auc(false_positive_rates, true_positive_rates)),
+        "average_precision": float(
+            metrics.average_precision_score(is_event, probabilities, sample_weight=weights)
+        ),
+        "ks": float(np.abs(true_positive_rates - false_positive_rates).max()),
     }
 
 
-def cumulative_gains(happened: Mask, chances: Floats, weights: Floats, shares: Floats) -> list[Floats]:
-    """The events, observed and predicted, in each top share of the weight, over the whole weight.
+def cumulative_gains(is_event: Mask, probabilities: Floats, weights: Floats, shares: Floats) -> list[Floats]:
+    """Return the observed and predicted events in each top share of the weight, over the whole weight.
 
     Rows with one probability, such as a leaf's, are shared evenly, so the order of the rows doesn't matter.
     """
-    places = np.unique(-chances, return_inverse=True)[1]
+    places = np.unique(-probabilities, return_inverse=True)[1]
     reached, *sums = (
         np.r_[0, np.bincount(places, weights * amounts).cumsum()] / weights.sum()
-        for amounts in (1, happened, chances)
+        for amounts in (1, is_event, probabilities)
     )
     return [np.interp(shares, reached, cumulative) for cumulative in sums]
 

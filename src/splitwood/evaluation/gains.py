@@ -1,4 +1,4 @@
-"""The gains table: each leaf in training and in new rows, side by side."""
+"""The gains table: each leaf in training and in new rows, statistics by statistics."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,14 +11,37 @@ from splitwood.criteria import find_criterion
 from splitwood.evaluation.truth import Truth, read_truth
 from splitwood.explain.rules import conditions_text, endings
 from splitwood.model.fitted import Model, require_leaves
+from splitwood.records import Records
 
-_NORMAL = 1.959963984540054  # 95% lies within so many deviations
+_NORMAL = 1.959963984540054  # the normal distribution's 97.5% quantile
 
 
 @dataclass(frozen=True)
 class Segment:
-    """`rate` is the event's share of the rows, or for a number the mean. `low` and `high` bound its 95%
-    interval. A figure that the rows can't give is None.
+    """One leaf of a gains table. A figure that the rows can't give is None.
+
+    Attributes
+    ----------
+    leaf : int
+        The node's number.
+    rule : str
+        The conditions that lead to it.
+    prediction : object
+        Its class or value.
+    size, share : float
+        The weight of the new rows that reach it, and that as a share of them all.
+    rate : float or None
+        The event's share of those rows, or for a regression their mean.
+    low, high : float or None
+        The ends of the rate's 95% confidence interval.
+    training_size, training_share, training_rate, training_low, training_high : float or None
+        The same for the training rows.
+    lift : float or None
+        Its rate over that of all the new rows.
+    cumulative_share, cumulative_gain : float or None
+        The share of the new rows, and of their events or total, in this leaf and those listed before it.
+    psi : float
+        Its term of the population stability index.
     """
 
     leaf: int
@@ -34,14 +57,14 @@ class Segment:
     rate: float | None
     low: float | None
     high: float | None
-    lift: float | None  # its rate over that of all the new rows
-    cumulative_share: float  # of the new rows, down to this one
-    cumulative_gain: float | None  # the same of their events, or of their total
-    psi: float  # its part of the population stability index
+    lift: float | None
+    cumulative_share: float
+    cumulative_gain: float | None
+    psi: float
 
 
-class _Side(NamedTuple):
-    """By node."""
+class _NodeStatistics(NamedTuple):
+    """What one set of rows shows at each node. Each array is (n_nodes,)."""
 
     sizes: Floats
     cases: Floats  # how many rows of equal weight they are worth
@@ -49,44 +72,67 @@ class _Side(NamedTuple):
     variances: Floats | None  # None for shares
 
 
-def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> list[Segment]:
-    """A single tree's leaves, from the highest training rate down. docs/validation.md explains the
-    figures.
+def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Records[Segment]:
+    """Compare each leaf of a tree in training and on new rows.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+        A single tree of one target.
+    X : frame or array-like of shape (n_rows, n_features)
+        The rows to score, such as `read_table(path, like=model)` gives.
+    y : array-like of shape (n_rows,)
+        Their true values, none of them missing.
+    sample_weight : array-like of shape (n_rows,), default=None
+        Each row's weight. They are counts of cases if the model's were.
+
+    Returns
+    -------
+    segments : Records of Segment
+        A record for each leaf, from the highest training rate down. docs/validation.md explains the figures.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> table = sw.read_table("examples/penguins.csv")
+    >>> model = sw.fit(table, "species", max_depth=1).model
+    >>> [(one.prediction, one.size) for one in sw.gains_table(model, table, table["species"])]
+    [('Gentoo', 129.0), ('Adelie', 215.0)]
     """
     fitted, _, truth = read_truth(model, X, y, sample_weight)
     return segments(fitted, X, truth)
 
 
-def segments(model: Model, X: Any, truth: Truth, max_levels: int | None = None) -> list[Segment]:
+def segments(model: Model, X: Any, truth: Truth, max_levels: int | None = None) -> Records[Segment]:
     require_leaves(model)
     tree, event = model.tree_, model.decision.positive
-    # With many classes and no event, each leaf is judged by the class that it predicts.
+    # With many classes and no event, each leaf is scored by the class that it predicts.
     classes = model.choose(tree.value)[:, 0] if event is None else np.full(tree.node_count, event)
-    old, new = _training_side(model, classes), _new_side(model, X, truth, classes)
+    old, new = _training_statistics(model, classes), _validation_statistics(model, X, truth, classes)
     rules = {
         node: texts for node, texts in endings(model, max_levels) if tree.is_leaf[node] or new.sizes[node]
     }
     nodes = np.array(list(rules))
     nodes = nodes[np.argsort(-np.nan_to_num(old.rates[nodes], nan=-np.inf), kind="stable")]
-    old_figures, new_figures = (_figures(side, nodes) for side in (old, new))
+    old_figures, new_figures = (_figures(statistics, nodes) for statistics in (old, new))
     shares, gains = new_figures[1], np.nan_to_num(new_figures[1] * new_figures[2])
-    # Half a row stands in for an empty leaf, whose logarithm would be infinite.
+    # An empty leaf counts as half a row, or its logarithm would be infinite.
     before, after = (
-        np.where(figures[1] > 0, figures[1], 0.5 / max(side.cases[nodes].sum(), 1))
-        for figures, side in ((old_figures, old), (new_figures, new))
+        np.where(figures[1] > 0, figures[1], 0.5 / max(statistics.cases[nodes].sum(), 1))
+        for figures, statistics in ((old_figures, old), (new_figures, new))
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = [*old_figures, *new_figures, new_figures[2] / gains.sum(), shares.cumsum()]
         columns += [gains.cumsum() / gains.sum(), (after - before) * np.log(after / before)]
     predictions = model.decide(tree.value).tolist()
     cells: Any = np.where(np.isfinite(columns), np.array(columns, dtype=object), np.array(None)).T
-    return [
+    return Records(
         Segment(node, conditions_text(rules[node]), predictions[node], *row)
         for node, row in zip(nodes.tolist(), cells, strict=True)
-    ]
+    )
 
 
-def _training_side(model: Model, classes: Any) -> _Side:
+def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
     tree = model.tree_
     weights, values = model.training_figures()
     sizes, observed = weights * tree.is_leaf, values[:, 0]
@@ -96,13 +142,15 @@ def _training_side(model: Model, classes: Any) -> _Side:
     if not model.is_classifier:
         criterion, unknown = find_criterion(model.criterion), np.full(len(sizes), np.nan)
         if criterion.predicts_median:
-            return _Side(sizes, cases, unknown, unknown)
+            return _NodeStatistics(sizes, cases, unknown, unknown)
         power = criterion.variance_power
-        return _Side(sizes, cases, observed[:, 0], unknown if power is None else tree.impurity**power)
-    return _Side(sizes, cases, observed[np.arange(len(sizes)), classes], None)
+        return _NodeStatistics(
+            sizes, cases, observed[:, 0], unknown if power is None else tree.impurity**power
+        )
+    return _NodeStatistics(sizes, cases, observed[np.arange(len(sizes)), classes], None)
 
 
-def _new_side(model: Model, X: Any, truth: Truth, classes: Any) -> _Side:
+def _validation_statistics(model: Model, X: Any, truth: Truth, classes: Any) -> _NodeStatistics:
     rows, nodes, weights = map(
         np.concatenate, zip(*model.predictor.find_shares(model.encode(X, None)), strict=True)
     )
@@ -121,23 +169,25 @@ def _new_side(model: Model, X: Any, truth: Truth, classes: Any) -> _Side:
             variances = total(given / unit * np.nan_to_num(is_event - rates[nodes]) ** 2) / sizes**2
             if not truth.are_counts:  # which differs from Kish's size where the weights go with the event
                 cases = np.where(rates * (1 - rates) > 1e-12, rates * (1 - rates) / variances, cases)
-            return _Side(sizes * unit, cases, rates, None)
+            return _NodeStatistics(sizes * unit, cases, rates, None)
         means = total(values) / sizes
-        return _Side(sizes * unit, cases, means, total(np.nan_to_num(values - means[nodes]) ** 2) / sizes)
+        return _NodeStatistics(
+            sizes * unit, cases, means, total(np.nan_to_num(values - means[nodes]) ** 2) / sizes
+        )
 
 
-def _figures(side: _Side, nodes: Any) -> list[Floats]:
-    """Size, share, rate, and the ends of Wilson's interval for a share or of Student's for a mean."""
-    sizes, cases = side.sizes[nodes], side.cases[nodes]
-    rates = np.where(sizes > 0, side.rates[nodes], np.nan)
+def _figures(statistics: _NodeStatistics, nodes: Any) -> list[Floats]:
+    """Return the size, share, rate, and the ends of Wilson's interval for a share or Student's for a mean."""
+    sizes, cases = statistics.sizes[nodes], statistics.cases[nodes]
+    rates = np.where(sizes > 0, statistics.rates[nodes], np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        if side.variances is None:
-            pull = _NORMAL**2 / cases
-            centre = (rates + pull / 2) / (1 + pull)
-            reach = np.sqrt(pull * rates * (1 - rates) + pull**2 / 4) / (1 + pull)
-            ends = [np.clip(centre - reach, 0, rates), np.clip(centre + reach, rates, 1)]
+        if statistics.variances is None:
+            shift = _NORMAL**2 / cases
+            centre = (rates + shift / 2) / (1 + shift)
+            half_width = np.sqrt(shift * rates * (1 - rates) + shift**2 / 4) / (1 + shift)
+            ends = [np.clip(centre - half_width, 0, rates), np.clip(centre + half_width, rates, 1)]
         else:
             freedom = np.where(cases >= 2, cases - 1, np.nan)
-            reach = special.stdtrit(freedom, 0.975) * np.sqrt(side.variances[nodes] / freedom)
-            ends = [rates - reach, rates + reach]
+            half_width = special.stdtrit(freedom, 0.975) * np.sqrt(statistics.variances[nodes] / freedom)
+            ends = [rates - half_width, rates + half_width]
     return [sizes, sizes / sizes.sum(), rates, *ends]

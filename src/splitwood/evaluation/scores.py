@@ -1,4 +1,4 @@
-"""Scores predictions beside the best constant guess."""
+"""Scores predictions beside those of the best constant."""
 
 from typing import Any
 
@@ -14,27 +14,56 @@ Scores = dict[str, Any]
 
 
 def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
-    """What `splitwood evaluate --json` prints. docs/validation.md explains the figures."""
+    """Score a model's predictions, beside those of the best constant.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+        A model of one target.
+    X : frame or array-like of shape (n_rows, n_features)
+        The rows to score, such as `read_table(path, like=model)` gives.
+    y : array-like of shape (n_rows,)
+        Their true values, none of them missing.
+    sample_weight : array-like of shape (n_rows,), default=None
+        Each row's weight. They are counts of cases if the model's were.
+
+    Returns
+    -------
+    scores : dict
+        What `splitwood evaluate` prints as JSON. Any model has `rows`, `baseline` and `training_rows`, which
+        says whether these are the rows that it was trained on. A regression has `mae`, `rmse` and `r2`. A
+        classification has `accuracy`, `log_loss`, `classes` and `confusion_matrix`; `event` if it has a
+        positive class; and `cost` if it has costs. docs/validation.md explains them.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> table = sw.read_table("examples/penguins.csv")
+    >>> model = sw.fit(table, "species", max_depth=2).model
+    >>> scores = sw.evaluate(model, table, table["species"])
+    >>> round(scores["accuracy"], 2), scores["training_rows"]
+    (0.97, True)
+    """
     fitted, values, truth = read_truth(model, X, y, sample_weight)
     return score(values, truth, fitted.decision)
 
 
 def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | None = None) -> Scores:
-    """`values` is rows x a model's classes, or x 1 for a number. `folds` says which model predicted each."""
+    """Score `values` of shape (n_rows, n_classes) or (n_rows, 1). `folds` says which model predicted each."""
     about = {"rows": len(values), "weighted": truth.weights is not None, "training_rows": truth.is_training}
     if not truth.labels:
         return about | _score_numbers(truth.values, values[:, 0], truth.weights)
-    guess, weights = decision.choose(values), truth.weights
-    scores = about | _score_classes(truth.values, guess, truth.labels, weights)
+    predicted, weights = decision.choose(values), truth.weights
+    scores = about | _score_classes(truth.values, predicted, truth.labels, weights)
     scores["log_loss"] = log_loss(truth.values, values, weights)
     if decision.threshold is not None:
         scores["threshold"] = decision.threshold
     if decision.costs is not None:
-        by_guess = decision.cost_by_guess(truth.values)
-        rows, constant = np.arange(len(guess)), np.average(by_guess, axis=0, weights=weights)
+        by_prediction = decision.cost_by_guess(truth.values)
+        rows, constant = np.arange(len(predicted)), np.average(by_prediction, axis=0, weights=weights)
         scores["cost"] = {
-            "mean": float(np.average(by_guess[rows, guess], weights=weights)),
-            "of_likeliest": float(np.average(by_guess[rows, values.argmax(axis=1)], weights=weights)),
+            "mean": float(np.average(by_prediction[rows, predicted], weights=weights)),
+            "of_likeliest": float(np.average(by_prediction[rows, values.argmax(axis=1)], weights=weights)),
             "baseline": {"guess": truth.labels[constant.argmin()], "mean": float(constant.min())},
         }
     if (event := decision.positive) is not None:
@@ -45,22 +74,22 @@ def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | No
 
 
 def log_loss(truth: Array, shares: Floats, weights: Floats | None) -> float:
-    """scikit-learn's would want a column for each class that the model never saw."""
+    """Return the log loss. scikit-learn's would want a column for each class that the model never saw."""
     given = np.take_along_axis(shares, truth[:, None] % shares.shape[1], axis=1)[:, 0]
     given[truth >= shares.shape[1]] = 0
     np.log(np.maximum(given, np.finfo(float).eps, out=given), out=given)
     return 0.0 - float(np.average(given, weights=weights))
 
 
-def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Array | None) -> Scores:
-    """`truth` and `guess` are places in `labels`."""
+def _score_classes(truth: Array, predicted: Array, labels: list[Any], weights: Array | None) -> Scores:
+    """Score predicted classes. `truth` and `predicted` are indices into `labels`."""
     # scikit-learn gets a row for each pair that occurs, since it would copy a long table many times over.
-    totals = np.bincount(truth * len(labels) + guess, weights)
-    (truth, guess), weights = np.divmod(np.flatnonzero(totals), len(labels)), totals[totals > 0]
+    totals = np.bincount(truth * len(labels) + predicted, weights)
+    (truth, predicted), weights = np.divmod(np.flatnonzero(totals), len(labels)), totals[totals > 0]
     codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
-    matrix = metrics.confusion_matrix(truth, guess, labels=codes, sample_weight=weights)[:-1, :-1]
+    matrix = metrics.confusion_matrix(truth, predicted, labels=codes, sample_weight=weights)[:-1, :-1]
     figures = metrics.precision_recall_fscore_support(
-        truth, guess, labels=codes[:-1], average=None, sample_weight=weights, zero_division=0
+        truth, predicted, labels=codes[:-1], average=None, sample_weight=weights, zero_division=0
     )
     support = matrix.sum(axis=1)
     names = ("precision", "recall", "f1", "support")
@@ -76,7 +105,7 @@ def _score_classes(truth: Array, guess: Array, labels: list[Any], weights: Array
     }
 
 
-def _score_numbers(truth: Floats, guess: Floats, weights: Floats | None) -> Scores:
+def _score_numbers(truth: Floats, predicted: Floats, weights: Floats | None) -> Scores:
     def errors(values: Floats) -> Scores:
         return {
             "mae": float(metrics.mean_absolute_error(truth, values, sample_weight=weights)),
@@ -87,4 +116,4 @@ def _score_numbers(truth: Floats, guess: Floats, weights: Floats | None) -> Scor
         }
 
     mean = float(np.average(truth, weights=weights))
-    return errors(guess) | {"baseline": {"guess": mean} | errors(np.full(len(truth), mean))}
+    return errors(predicted) | {"baseline": {"guess": mean} | errors(np.full(len(truth), mean))}

@@ -13,7 +13,7 @@ from splitwood.model.provenance import checksum
 
 
 class Truth(NamedTuple):
-    values: Array  # numbers, or places in `labels`
+    values: Array  # (n_rows,); numbers, or indices into `labels`
     labels: list[Any]  # the model's classes, then any that it never saw
     weights: Floats | None
     are_counts: bool = False  # whether a weight is a number of cases
@@ -21,7 +21,7 @@ class Truth(NamedTuple):
 
 
 def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, Floats, Truth]:
-    """The model, what it predicts as rows x classes or x 1, and the truth."""
+    """Return the model, its (n_rows, n_classes) or (n_rows, 1) predictions, and the true values."""
     fitted = model_of(model)
     if len(fitted.targets) > 1:
         raise ValueError("Scores are for one target, and the model has several.")
@@ -39,9 +39,9 @@ def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, F
 
 
 def checksums(model: Model, X: Any, y: Array, weights: Floats | None) -> Integers | None:
-    """The rows' checksum, and that of the rows that they stand for if the weights are counts.
+    """Return the rows' checksum, and that of the rows that they stand for if the weights are counts.
 
-    Those of a table's chunks add up to the table's. None if the model has none to compare them with.
+    Those of a table's chunks add up to the table's. It is None if the model has none to compare them with.
     """
     if model.provenance is None or not {*model.provenance.features} <= {*model.used_features}:
         return None

@@ -1,1 +1,1 @@
-"""Tables as people save them: any format to a grid of cells, and those to typed columns."""
+"""Reads tables as people save them: any format to a grid of cells, and that to typed columns."""

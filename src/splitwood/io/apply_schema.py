@@ -1,4 +1,4 @@
-"""Reads a file by a model's schema instead of guessing again, so that no row depends on its neighbours."""
+"""Reads a file by a model's schema instead of inferring types, so that no row depends on another."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +28,7 @@ from splitwood.data.notation import cell_error, holds
 from splitwood.data.schema import Column
 from splitwood.data.source import cells_of
 from splitwood.data.spelled import Unreadable
+from splitwood.data.spelled_numbers import PERCENT_CHOICES
 from splitwood.data.text_values import TextValues, read_text
 from splitwood.io import decimal_marks
 from splitwood.io.categories import relabel
@@ -36,22 +37,23 @@ from splitwood.io.inference import Declared, as_arrow, infer_columns, without_de
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.spellings import loose_categories, tidy
 from splitwood.io.tags import untagged
+from splitwood.notices import Notice, Part
 from splitwood.wording import counted, listed, quoted
 
 
-def apply_schema(grid: Grid, columns: Sequence[Column], reading: ReadOptions, purpose: str) -> dict[str, Any]:
-    """Each column's cells under the model's name for it, as the type and in the spellings that it knows.
+def apply_schema(
+    grid: Grid, columns: Sequence[Column], reading: ReadOptions, purpose: Part
+) -> dict[str, Any]:
+    """Return each column's cells under the model's name for it, in the model's type and spellings.
 
-    The reading's declared gaps must be under the file's names, as `Grid.with_missing_columns` gives them.
+    The declared missing values must be under the file's names, as `Grid.with_missing_columns` gives them.
     """
     names = grid.require_all([column.name for column in columns], purpose)
     faults, cells, texts = grid.faults_in(names), {}, dict[str, TextValues]()
     for name, column in zip(names, columns, strict=True):
         column = _with_options(column, reading, name)
         with grid.noting(name, faults):
-            if (
-                column.has_categories and not column.categories
-            ):  # untested, so the model kept none to conform to
+            if column.has_categories and not column.categories:  # a model keeps none of an untested column
                 declared = Declared(categorical=[name], keep_case=[name] * column.text_format.keep_case)
                 cells[column.name] = infer_columns(grid, [name], reading, declared)[name].cells
             elif column.has_categories:
@@ -107,23 +109,26 @@ def _in_trained_unit(found: TextValues, column: Column, grid: Grid, reading: Rea
         return np.where(has_sign, _times(values, 0.01), values) if reading.percent == "fraction" else values
     if column.kind == "number" and found.units != {trained} - {""} and np.isfinite(values).any():
         now, then = (quoted(unit) if unit else "no unit" for unit in (min(found.units, default=""), trained))
-        reading.remark(
-            f"{quoted(column.name)} has {now}, where training had {then}. Its numbers stand as they are."
-        )
+        text = f"{quoted(column.name)} has {now}, where training had {then}. Its numbers stand as they are."
+        reading.notify(Notice("other_unit", text, column=column.name))
     return values
 
 
 def _as_points(
     values: Floats, is_bare: Mask, cells: Any, column: Column, grid: Grid, reading: ReadOptions
 ) -> Floats:
-    """For a column that training wrote like 55%. A workbook holds that as 0.55, and 120% as 1.2."""
+    """Return percentage points, for a column that training wrote like 55%.
+
+    A workbook holds that as 0.55, and 120% as 1.2.
+    """
     if reading.percent is not None:
         return np.where(is_bare, _times(values, 100), values) if reading.percent == "fraction" else values
     largest = np.inf if grid.format == "workbook" else 1
     if (in_doubt := is_bare & (values != 0) & (np.abs(values) <= largest)).any():
         why = Unreadable(
             "has no percent sign, but training had them",
-            "Say whether this file writes 20% as 0.2 or as 20: --percent fraction or --percent points.",
+            "Say whether this file writes 20% as 0.2 or as 20: ",
+            *PERCENT_CHOICES,
         )
         raise cell_error(cells, int(in_doubt.argmax()), column.name, why)
     return values
@@ -162,12 +167,13 @@ def _apply_categories(grid: Grid, name: str, column: Column, reading: ReadOption
             [quoted(categories[place]) for place in sorted(unseen, key=lambda place: -counts[place])], 4
         )
         rows = counted(int(counts[unseen].sum()), "row")
-        reading.remark(f"{quoted(column.name)} has levels rare or unseen in training, in {rows}: {examples}.")
+        text = f"{quoted(column.name)} has categories rare or unseen in training, in {rows}: {examples}."
+        reading.notify(Notice("unseen_categories", text, column=column.name))
     return relabel(places, categories)
 
 
 def _respell(column: Column, values: list[Any], reading: ReadOptions) -> list[Any]:
-    """What texts that the model doesn't know would be without stray spaces, letter case and a final stop."""
+    """Match unknown texts to the model's categories, ignoring stray spaces, letter case and a final stop."""
     if not values:
         return []
     category_of = loose_categories(
@@ -178,10 +184,11 @@ def _respell(column: Column, values: list[Any], reading: ReadOptions) -> list[An
     if merged := [
         f"{quoted(old)} as {quoted(new)}" for old, new in pairs if isinstance(old, str) and new != tidy(old)
     ]:
-        reading.remark(f"In {quoted(column.name)}, read {listed(merged, 4)}.")
+        text = f"In {quoted(column.name)}, read {listed(merged, 4)}."
+        reading.notify(Notice("merged_spellings", text, column=column.name))
     return respelled
 
 
 def as_table(cells: dict[str, Any], rows: int) -> Any:
-    """An Arrow table that has its rows even with no columns, as a one-leaf model needs none."""
+    """Return an Arrow table that keeps its row count even with no columns, as a one-leaf model needs."""
     return pa.table(cells) if cells else pa.table({"": pa.nulls(rows)})

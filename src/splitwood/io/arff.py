@@ -25,7 +25,7 @@ def read_arff(origin: str, text: bytes) -> Grid:
     names: list[str] = []
 
     def declaration(attribute: re.Match[str]) -> str:
-        """In the plainest form, since the parser stumbles over some names that Weka takes."""
+        """Rewrite an attribute plainly, since the parser rejects some names that Weka accepts."""
         names.append(attribute["bare"] or re.sub(r"\\(.)", r"\1", attribute["quoted"]))
         return f"@attribute c{len(names)} {_KINDS.get(attribute['kind'].lower(), attribute['kind'])}"
 

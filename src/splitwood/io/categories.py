@@ -15,6 +15,7 @@ from splitwood.io.grid import Grid
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.spellings import merge_spellings, missing_words, tidy
 from splitwood.io.tags import TAG, untagged
+from splitwood.notices import Notice, Option
 from splitwood.wording import listed, quoted
 
 
@@ -36,13 +37,15 @@ def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
 def as_categories(
     text: Any, grid: Grid, name: str, reading: ReadOptions, keep_case: bool, counts: Mapping[str, int] | None
 ) -> tuple[Any, Column]:
-    """`text` has its tags. If the grid is an excerpt, `counts` has the whole table's spellings."""
+    """Return a column of text as a dictionary array, and its schema.
+
+    `text` has its tags. If the grid is an excerpt, `counts` has the whole table's spellings.
+    """
     places, spellings = read_categories(cells_of(text))
     counts = counts or _in_use(places, spellings)
     quoted_words = {word for word in MISSING_WORDS if word + TAG in counts}
-    unquoted_missing = tuple(
-        sorted(quoted_words & counts.keys())
-    )  # as R tells a missing value from the text NA
+    # R writes a missing value as a bare NA, and the text NA in quotes.
+    unquoted_missing = tuple(sorted(quoted_words & counts.keys()))
     present: Counter[str] = Counter()
     for spelling, count in counts.items():
         present[untagged(spelling)] += count
@@ -57,8 +60,11 @@ def as_categories(
         if category and (category in present or tidy(text) != category)
     ]
     if merged:
-        hint = " --keep-case keeps them apart." if any(tidy(a) != b for a, b in aliases.items()) else ""
-        reading.remark_on_cells(name, f"In {quoted(name)}, merged {listed(merged, 4)}.{hint}")
+        differ_in_case = any(tidy(spelling) != category for spelling, category in aliases.items())
+        hint = (" ", Option("keep_case"), " keeps them apart.") * differ_in_case
+        reading.notify(
+            Notice("merged_spellings", f"In {quoted(name)}, merged {listed(merged, 4)}.", hint, column=name)
+        )
     text_format = TextFormat(
         missing=missing,
         aliases=tuple(sorted(aliases.items())),
@@ -69,7 +75,7 @@ def as_categories(
 
 
 def relabel(places: Any, categories: Sequence[str | None]) -> Any:
-    """A dictionary array in which equal levels are one, and blank ones are gaps."""
+    """Return a dictionary array in which equal categories are merged, and blank ones are missing."""
     codes: dict[str, int] = {}
     moved = np.array(
         [*(codes.setdefault(category, len(codes)) if category else -1 for category in categories), -1]

@@ -1,31 +1,30 @@
 """Cuts files into chunks of rows, each of which can be read by itself, here or on a worker."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from splitwood import progress
 from splitwood.io.delimited import find_layout, read_delimited
-from splitwood.io.formats import as_utf8, kind_of, read_file, read_grid, refuse_header_options, with_keys
+from splitwood.io.formats import as_utf8, kind_of, read_file, refuse_header_options, with_keys
 from splitwood.io.grid import Grid
 from splitwood.io.json_lines import read_json_lines
 from splitwood.io.parquet import parquet_file, read_parquet
-from splitwood.io.paths import STANDARD_INPUT, find_files, folder_keys
 from splitwood.io.quotes import end_of_last_line, end_of_whole_rows, with_doubled_quotes
 from splitwood.io.read_options import ReadOptions
+from splitwood.notices import InputError, Option, ignore
 from splitwood.wording import printable
 
 CHUNK_BYTES = 32 << 20
 # A table of more bytes than this is read in chunks, wherever that changes no result.
 LARGE_BYTES = 100_000_000
-_USUAL_PACKING = 4
+_USUAL_COMPRESSION = 4
 _START_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """A whole file."""
+    """Rows that can be read by themselves. This base class is a whole file."""
 
     origin: str
     path: str
@@ -43,6 +42,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class RowGroups(Chunk):
+    """Some row groups of a Parquet file."""
+
     groups: range
     first_row: int
 
@@ -53,6 +54,8 @@ class RowGroups(Chunk):
 
 @dataclass(frozen=True)
 class Lines(Chunk):
+    """A range of whole rows in a text file."""
+
     start: int
     lines_before: int
     separator: str | None  # None for JSON Lines
@@ -72,36 +75,30 @@ class Lines(Chunk):
         return read_delimited(self.origin, self.header + text, reading, skipped)
 
 
-def table_size(path: str) -> int:
-    """About its bytes in memory; 0 for one that can be read only once."""
-    names = find_files(path)
-    if path == STANDARD_INPUT or not all(Path(name).is_file() for name in names):
-        return 0
-    return sum(map(_size, names))
+class TableFile(NamedTuple):
+    """What a file's first bytes and metadata say of it."""
+
+    name: str
+    kind: str  # as `kind_of` gives it
+    size: int  # about its bytes in memory
+    row_groups: Sequence[RowGroups] = ()  # a Parquet file's chunks
 
 
-def cut_into_chunks(path: str, reading: ReadOptions) -> list[Chunk]:
-    chunks: list[Chunk] = []
-    for name in find_files(path):
-        kind, keys = _kind(name), folder_keys(name, path)
-        own: Iterable[Chunk] = [Chunk(printable(name), str(Path(name).absolute()), _size(name))]
-        if kind == "parquet" and reading.sheet is None:
-            own = _row_groups(name)
-        elif kind in ("text", "json") and _size(name) > CHUNK_BYTES and reading.sheet is None:
-            own = _lines(name, kind == "json", reading)
-        chunks += [replace(chunk, keys=chunk.keys | keys) for chunk in own]
-    return chunks
-
-
-def _size(name: str) -> int:
-    if (kind := _kind(name)) == "parquet":
-        return sum(chunk.size for chunk in _row_groups(name))
-    return Path(name).stat().st_size * (_USUAL_PACKING if kind == "whole" else 1)
-
-
-def _kind(name: str) -> str:
+def inspect_file(name: str) -> TableFile:
     with Path(name).open("rb") as file:
-        return kind_of(file.read(_START_BYTES))
+        kind = kind_of(file.read(_START_BYTES))
+    if kind == "parquet":
+        groups = list(_row_groups(name))
+        return TableFile(name, kind, sum(chunk.size for chunk in groups), groups)
+    return TableFile(name, kind, Path(name).stat().st_size * (_USUAL_COMPRESSION if kind == "whole" else 1))
+
+
+def cut_file(file: TableFile, reading: ReadOptions) -> Sequence[Chunk]:
+    if file.kind == "parquet" and reading.sheet is None:
+        return file.row_groups
+    if file.kind in ("text", "json") and file.size > CHUNK_BYTES and reading.sheet is None:
+        return _lines(file.name, file.kind == "json", reading)
+    return [Chunk(printable(file.name), str(Path(file.name).absolute()), file.size)]
 
 
 def _row_groups(name: str) -> Iterator[RowGroups]:
@@ -126,7 +123,7 @@ def _lines(name: str, is_json: bool, reading: ReadOptions) -> list[Lines]:
     origin, path, size = printable(name), Path(name).absolute(), Path(name).stat().st_size
     with path.open("rb") as file:
         block = file.read(CHUNK_BYTES)
-        quiet = replace(reading, remark=ReadOptions.remark)
+        quiet = replace(reading, notify=ignore)
         start = as_utf8(origin, block[: end_of_last_line(block, len(block))], quiet)
         separator, header = None, b""
         if not is_json:
@@ -144,9 +141,12 @@ def _lines(name: str, is_json: bool, reading: ReadOptions) -> list[Lines]:
             if begin + end < size and (filled := len(block[:end].rstrip(b"\r\n"))):
                 end = filled + 1 + block.startswith(b"\r\n", filled)
             if end == 0:
-                raise ValueError(
+                raise InputError(
+                    "bad_quotes",
                     f"{origin}, line {lines_before + 1}: the row is over {CHUNK_BYTES >> 20} MB long. Is a "
-                    f"quote left open? If quotes are ordinary characters in this file, pass --quoting none."
+                    "quote left open? If quotes are ordinary characters in this file, pass ",
+                    Option("quoting", "none"),
+                    ".",
                 )
             chunks.append(Lines(origin, str(path), end, begin, lines_before, separator, header * (begin > 0)))
             begin, lines_before = begin + end, lines_before + _count_lines(block[:end])
@@ -154,29 +154,3 @@ def _lines(name: str, is_json: bool, reading: ReadOptions) -> list[Lines]:
             block = file.read(CHUNK_BYTES)
     keys = dict.fromkeys(name for chunk in chunks if is_json for name in chunk.read(reading).names)
     return [replace(chunk, keys=keys) for chunk in chunks]
-
-
-def is_large(path: str) -> bool:
-    """And can be cut."""
-    return table_size(path) > LARGE_BYTES and (
-        len(names := find_files(path)) > 1 or _kind(names[0]) != "whole"
-    )
-
-
-def read_grids(path: str, reading: ReadOptions) -> Iterator[tuple[Grid, ReadOptions]]:
-    """A small table whole, and a large one by chunks. Each comes with the reading to go on with."""
-    if not is_large(path):
-        yield read_grid(path, reading), reading
-        return
-    chunks, told = cut_into_chunks(path, reading), set[str]()
-
-    def remark_once(text: str) -> None:
-        # The same remark on the same column, whatever its counts and examples.
-        if (subject := re.sub(r"(^[^']*'[^']*'.{8}|^[^'\d]*).*", r"\1", text)) not in told:
-            told.add(subject)
-            reading.remark(f"{text} (This is of one part of the table, and isn't repeated for others.)")
-
-    own = replace(reading, remark=remark_once)
-    for done, chunk in enumerate(chunks, 1):
-        yield chunk.read(own), own
-        progress.report(done / len(chunks))

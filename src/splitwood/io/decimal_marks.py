@@ -1,4 +1,4 @@
-"""Which decimal mark a cell like 1.250 has in a file to predict, and when that is too doubtful to go on."""
+"""Decides which decimal mark a cell like 1.250 has in a file to predict, or that it is too doubtful."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -8,6 +8,7 @@ from splitwood.data.notation import holds
 from splitwood.data.schema import TextFormat
 from splitwood.data.text_values import TextValues, proves_mark
 from splitwood.io.grid import Grid
+from splitwood.notices import Notice
 from splitwood.wording import quoted
 
 
@@ -16,7 +17,7 @@ def _is_like_training(text_format: TextFormat, grid: Grid) -> bool:
 
 
 def mark_for(text: Any, text_format: TextFormat, grid: Grid) -> str:
-    """Training's, unless the file has another separator, and that goes with the other mark."""
+    """Return training's decimal mark, unless the file has another separator that implies the other."""
     if _is_like_training(text_format, grid) or grid.usual_mark is None:
         return text_format.notation or "."
     # Some files with semicolons have decimal points all the same.
@@ -24,7 +25,7 @@ def mark_for(text: Any, text_format: TextFormat, grid: Grid) -> str:
 
 
 def note_doubts(
-    grid: Grid, texts: Mapping[str, TextValues], trained: Mapping[str, TextFormat], faults: dict[str, str]
+    grid: Grid, texts: Mapping[str, TextValues], trained: Mapping[str, TextFormat], faults: dict[str, Notice]
 ) -> None:
     """Add a fault for each column in which a cell depends on a mark that the file puts in doubt."""
     numbers = {name: found for name, found in texts.items() if found.column.kind == "number"}

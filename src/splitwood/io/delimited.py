@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin."""
+"""Reads CSV, TSV and other delimited text."""
 
 import csv
 import io
@@ -23,6 +23,7 @@ from splitwood.io.grid import Grid, check_width, long_cell_fault, make_grid
 from splitwood.io.header import HEADER_SEARCH_ROWS, Row, find_header, first_rows, grid_from_rows
 from splitwood.io.read_options import LONGEST_CELL, ReadOptions, name_key
 from splitwood.io.table_checks import checked_rows
+from splitwood.notices import InputError, Notice, Option, ignore
 
 # Where several fit, the first wins: cells hold commas and bars far more often than tabs or semicolons.
 _SEPARATORS = ["\t", ";", ",", "|"]
@@ -32,15 +33,15 @@ _LINE_END = re.compile(rb"\r\n|\r|\n")
 
 
 def find_layout(origin: str, text: bytes, reading: ReadOptions) -> tuple[str, slice]:
-    """From a file's start: its separator, and which lines hold its header."""
+    """Return a file's separator and which lines hold its header, given its start."""
     separator = _find_separator(text := quotes.with_doubled_quotes(text, reading.quoting), reading)
     head = first_rows(_rows(origin, text, separator, reading), reading)
-    _, start, stop = find_header(origin, head, replace(reading, remark=ReadOptions.remark))
+    _, start, stop = find_header(origin, head, replace(reading, notify=ignore))
     return separator, slice(head[start][0] - 1, head[stop][0] - 1 if stop < len(head) else None)
 
 
 def read_delimited(origin: str, text: bytes, reading: ReadOptions, skipped: int = 0) -> Grid:
-    """`text` is UTF-8. If it is a header and a later part of the file, so many lines were `skipped`."""
+    """Read UTF-8 text. If it is a header and a later chunk, `skipped` counts the lines between them."""
     text = quotes.with_doubled_quotes(text, reading.quoting)
     separator, has_quotes = _find_separator(text, reading), reading.quoting != "none" and b'"' in text
     tagged = quotes.with_quoted_words_tagged(text, separator) if has_quotes else None
@@ -66,7 +67,7 @@ def read_delimited(origin: str, text: bytes, reading: ReadOptions, skipped: int 
 
 
 def _find_separator(text: bytes, reading: ReadOptions) -> str:
-    """The one that parts the names that are expected, and that gives the most rows the header's width."""
+    """Return the separator that finds the expected names, and gives the most rows the header's width."""
     if reading.separator:
         return reading.separator
     if declared := _DECLARED_SEPARATOR.match(text):
@@ -75,7 +76,7 @@ def _find_separator(text: bytes, reading: ReadOptions) -> str:
     expected = {name_key(name) for name in reading.expected} - {""}
 
     def fit_of(separator: str) -> tuple[int, int, bool]:
-        """The names that it finds, the rows of the header's width, and whether it wins a tie."""
+        """Return how many names it finds, how many rows get the header's width, and if it wins a tie."""
         # Line by line, so that one stray quote spoils no other.
         rows = [next(_reader([line], separator, reading, True, False)) for line in lines if line.strip()]
         names = [len(expected.intersection(map(name_key, cells))) for cells in rows]
@@ -118,20 +119,22 @@ def _rows(origin: str, text: bytes, separator: str, reading: ReadOptions, skippe
         fault = "a quote that opens a cell isn't closed at the cell's end."
         if "field limit" in str(error):
             fault = f"{long_cell_fault('a cell')} Is a quote left open?"
-        raise ValueError(
+        raise InputError(
+            "bad_quotes",
             f"{origin}, line {line}: {fault} A quote within a cell is written twice. If a backslash comes "
-            "before it, as in Spark, pass --quoting backslash; if quotes are plain text, --quoting none."
+            "before it, as in Spark, pass ",
+            (Option("quoting", "backslash"), "; if quotes are plain text, ", Option("quoting", "none"), "."),
         ) from None
 
 
 def _read_regular(
     origin: str, text: bytes, separator: str, head: list[Row], reading: ReadOptions, skipped: int
 ) -> Grid | None:
-    """The grid at Arrow's speed, or None unless each row is full and its quotes are sound."""
+    """Parse the grid with Arrow, or return None unless each row is full and its quotes are sound."""
     if len(head) < HEADER_SEARCH_ROWS or not separator.isascii():
         return None
-    remarks: list[str] = []
-    names, _, stop = find_header(origin, head, replace(reading, remark=remarks.append))
+    notices: list[Notice] = []
+    names, _, stop = find_header(origin, head, replace(reading, notify=notices.append))
     if stop == len(head) or len(names) == 1:
         return None
     first_line, end = head[stop][0], len(text)
@@ -152,8 +155,8 @@ def _read_regular(
         if within.sum() != extra_lines:  # lines that end in a carriage return alone
             return None
         lines += within.cumsum() - within
-    for remark in remarks:
-        reading.remark(remark)
+    for notice in notices:
+        reading.notify(notice)
     return make_grid(origin, names, table.columns, lines, "text")
 
 
@@ -181,7 +184,7 @@ def _parse(body: memoryview, separator: str, width: int, has_quotes: bool) -> An
 
 
 def _line_ends_within(table: Any) -> Integers:
-    """By row."""
+    """Return how many line ends each row's cells hold."""
     counts = np.zeros(len(table), np.int64)
     for cells in table.columns:
         if holds(cells, "\n"):

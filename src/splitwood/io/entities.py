@@ -1,20 +1,18 @@
-"""Spots the column that says whose rows these are, when one customer or patient has several."""
+"""Finds the column that identifies an entity, such as a customer or a patient, that has several rows."""
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Integers
 from splitwood.data.categories import category_text
-from splitwood.data.cells import read_categories
 from splitwood.data.groups import cell_groups
 from splitwood.data.source import cells_of
-from splitwood.data.spelled import MISSING_SPELLINGS
-from splitwood.io.categories import relabel
 from splitwood.io.grid import Grid, is_blank
+from splitwood.io.keys import group_keys
 from splitwood.io.names import (
     EMAIL,
     UUID,
@@ -31,18 +29,18 @@ _ROUND_NUMBER = re.compile(r"\D?[\d,.]*0")
 _ROWS_LOOKED_AT, _COLUMNS_LOOKED_AT = 200, 40
 # With fewer values it is more likely a region or a product, which a model may well learn from.
 _FEWEST_ENTITIES = 20
-# The same for a product or a diagnosis, unless the name or the other columns say that it is someone.
+# The same for a product or a diagnosis, unless the name or the other columns say that it is an entity.
 _FEWEST_PLAIN_IDS = 100
 
 
-class Candidate(NamedTuple):
-    """A column that may say whose rows these are, and the signs that it does."""
+class IdCandidate(NamedTuple):
+    """A column that may identify entities, and the evidence that it does."""
 
     name: str
-    is_someone: bool  # by its name, such as `patient`
+    is_entity_name: bool  # it has a name such as `patient`
     is_id: bool  # by its name, or because it holds UUIDs or email addresses
     is_set_aside: bool  # as an id, so that holding its groups out costs no predictor
-    is_code: bool  # it holds such as C00123, or is called `hhid` or `name`, as a place or a product may be
+    is_code: bool  # it holds codes like C00123 or is called `hhid` or `name`, as a place or product may
 
 
 class GroupSample(NamedTuple):
@@ -52,18 +50,13 @@ class GroupSample(NamedTuple):
     share: float
 
 
-def group_keys(cells: Any) -> Any:
-    """As text, since long ids would merge as numbers; without case or stray spaces."""
-    places, categories = read_categories(cells_of(cells))
-    keys = ((category_text(category) or "").strip().casefold() for category in categories)
-    return relabel(places, [None if key in MISSING_SPELLINGS else key for key in keys])
-
-
 def groups_in(grid: Grid, name: str) -> Integers:
     return cell_groups(group_keys(grid[name]))
 
 
-def find_candidates(grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str]) -> list[Candidate]:
+def find_candidates(
+    grid: Grid, names: Collection[str], set_aside_as_ids: Collection[str]
+) -> list[IdCandidate]:
     candidates = []
     for name in names:
         held = grid.tagged(name).type
@@ -71,7 +64,7 @@ def find_candidates(grid: Grid, names: Collection[str], set_aside_as_ids: Collec
             continue
         cells = grid[name][:_ROWS_LOOKED_AT].to_pylist()
         texts = [text.strip() for text in map(category_text, cells) if text]
-        candidate = Candidate(
+        candidate = IdCandidate(
             name,
             is_named_like_entity(name),
             has_id_word(name) or _all_match(_UUID, texts) or _all_match(_EMAIL, texts),
@@ -90,34 +83,34 @@ def _all_match(pattern: re.Pattern[str], texts: list[str]) -> bool:
 
 
 def _are_codes(texts: list[str]) -> bool:
-    """Whether they are like C00123, with one prefix throughout."""
+    """Return whether the texts are like C00123, with one prefix throughout."""
     return _all_match(_CODE, texts) and len({_CODE.sub(r"\1", text).upper() for text in texts}) == 1
 
 
 def _are_amounts(texts: list[str]) -> bool:
-    """Whether most are round numbers, as one id in ten is."""
+    """Return whether most texts are round numbers, which only one id in ten would be."""
     distinct = set(texts)
     rounded = [*filter(_ROUND_NUMBER.fullmatch, distinct)]
     return len(rounded) >= max(5, 0.7 * len(distinct))
 
 
-def repeats(candidate: Candidate, groups: Integers) -> bool:
-    """Whether rows share ids often enough to matter. Names, unlike ids, repeat a little by chance."""
-    is_sure = candidate.is_someone or candidate.is_id or candidate.is_code
+def repeats(candidate: IdCandidate, groups: Integers) -> bool:
+    """Return whether rows share ids often enough to matter. Names, unlike ids, repeat a little by chance."""
+    is_sure = candidate.is_entity_name or candidate.is_id or candidate.is_code
     return bool(groups.max(initial=-1) + 1 <= len(groups) * (0.98 if is_sure else 0.9))
 
 
 def find_entity(
     grid: Grid,
-    candidates: list[Candidate],
+    candidates: list[IdCandidate],
     target: str,
     others: Collection[str],
     samples: Mapping[str, GroupSample],
 ) -> tuple[str, Integers] | None:
-    """The candidate that is an id and repeats, and its groups. One that has a sample is judged by that.
+    """Return the candidate that is a repeating id, and its groups. One with a sample is tested on that.
 
-    Of several, the one with the most values is the easiest to memorise. But if its rows nest in those of
-    someone, as loans do in customers, that one is taken.
+    Of several, the one with the most values is the easiest to memorise. But if its groups nest within those
+    of a named entity, as loans do within customers, that entity is taken.
     """
     found, counts = {}, {}
     for candidate in candidates:
@@ -139,13 +132,15 @@ def find_entity(
 
 
 def _is_entity(
-    candidate: Candidate, count: float, grid: Grid, groups: Integers, target: str, others: Collection[str]
+    candidate: IdCandidate, count: float, grid: Grid, groups: Integers, target: str, others: Collection[str]
 ) -> bool:
-    """A place has attributes too, such as its latitude. But its rows differ in their outcomes and in most
-    else, where a customer's rows say much the same.
+    """Return whether the groups are entities rather than, say, places.
+
+    A place has attributes too, such as its latitude. But its rows differ in their outcomes and in most other
+    columns, whereas a customer's rows are much alike.
     """
     is_many, is_id = count >= _FEWEST_PLAIN_IDS, candidate.is_id or candidate.is_set_aside
-    if candidate.is_someone or (is_id and is_many):
+    if candidate.is_entity_name or (is_id and is_many):
         return True
     has_one_outcome = _is_constant_within(groups, cell_groups(cells_of(grid[target])))
     if candidate.is_code and is_many and has_one_outcome:
@@ -156,7 +151,7 @@ def _is_entity(
     columns = [cell_groups(cells_of(grid[name])) for name in names[:_COLUMNS_LOOKED_AT]]
     columns = [codes for codes in columns if codes.any()]
     attributes = [codes for codes in columns if _is_constant_within(groups, codes)]
-    # Two that differ between most groups, as an income and a birthday do, let a model tell them apart.
+    # A model can tell groups apart by two attributes that differ between most, such as income and birthday.
     if sum(codes.max() > groups.max() / 2 for codes in attributes) < 2:
         return False
     if is_id or candidate.is_code:
@@ -165,8 +160,9 @@ def _is_entity(
 
 
 def _is_constant_within(fine: Integers, coarse: Integers) -> bool:
-    """Whether the rows that share a code in `fine` nearly always share one in `coarse`, and not just because
-    most rows do, as with a rare event.
+    """Return whether rows that share a code in `fine` nearly always share one in `coarse`.
+
+    It doesn't count if that is only because most rows share one, as with a rare event.
     """
     last = np.zeros(fine.max() + 1, dtype=coarse.dtype)
     last[fine] = coarse

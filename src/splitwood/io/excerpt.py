@@ -18,17 +18,17 @@ _RUNS, _MOST_VALUES_SHOWN = 4, 30
 
 
 def excerpt(grid: Grid, share: float, varied: Sequence[str]) -> Grid:
-    """Of a chunk that is this share of the table.
+    """Return some rows of a chunk that is this `share` of the table.
 
-    It takes runs of rows, in which a counter still counts. It adds the rows that prove a column neither empty
-    nor constant, and one for each of the first values of the `varied` columns.
+    It takes runs of rows, so that a row counter is still recognised. It adds the rows that prove a column
+    neither empty nor constant, and one for each of the first values of the `varied` columns.
     """
     quota = share * min(MOST_ROWS, max(_MOST_CELLS // max(len(grid.names), 1), _FEWEST_ROWS))
     if grid.rows <= quota:
         return grid
     kept = np.arange(grid.rows) % -(-grid.rows // _RUNS) < quota / _RUNS
     for cells in grid.columns:
-        kept[_witnesses(cells)] = True
+        kept[_telling_rows(cells)] = True
     for name in filter(None, map(grid.find, varied)):
         places = read_categories(cells_of(grid[name]))[0]
         kept[np.unique(places, return_index=True)[1][:_MOST_VALUES_SHOWN]] = True
@@ -37,12 +37,13 @@ def excerpt(grid: Grid, share: float, varied: Sequence[str]) -> Grid:
 
 
 def sample_of_groups(grid: Grid, name: str, share: float) -> Grid:
-    """The rows of about a share of the column's values, which are the same values in every chunk."""
+    """Return the rows of about a `share` of the column's values, which are the same in every chunk."""
     keys = key_hashes(grid[name])
     return grid.keeping((keys != NO_KEY) & (keys < share * 2.0**63))
 
 
-def _witnesses(cells: Any) -> list[int]:
+def _telling_rows(cells: Any) -> list[int]:
+    """Return a row with a value, one without, and one with another value, where there are such."""
     blank = is_blank(cells)
     rows = [int(blank.argmin()), int(blank.argmax())]
     if pa.types.is_dictionary(cells.type):

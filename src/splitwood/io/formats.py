@@ -21,13 +21,14 @@ from splitwood.io.raw_bytes import check_utf8, matches
 from splitwood.io.read_options import MOST_UNPACKED_BYTES, ReadOptions
 from splitwood.io.workbooks import read_workbook
 from splitwood.model.file import MAGIC
+from splitwood.notices import InputError, Notice, Option
 from splitwood.wording import printable
 
 _UNICODE = ["utf-8", "utf-8-sig", "utf-16"]
 # UTF-8 that Western text in Windows-1252 doesn't spell by chance: é, € or two letters of another script.
 _UTF8_SIGNS = r"\xc3[\x80-\xbf]|\xe2[\x80-\xbf]{2}|([\xc4-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}){2}"
 _BLOCK = 1 << 16
-_ADVICE = "If it is text, name its encoding with --encoding."
+_ADVICE = "If it is text, name its encoding with ", Option("encoding"), "."
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _JSON = re.compile(rb'\s*+\[?\s*+\{\s*["}]')
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
@@ -53,9 +54,14 @@ def with_keys(grid: Grid, keys: dict[str, str | None]) -> Grid:
     )
 
 
+def _is_parquet(content: bytes) -> bool:
+    """Return whether a file starts as Parquet does. A CSV file may start with PAR1 too, but has no NUL."""
+    return content.startswith(b"PAR1") and content.find(b"\0", 0, _BLOCK) >= 0
+
+
 def kind_of(start: bytes) -> str:
-    """From a file's first bytes: "parquet", "whole" for what can only be read whole, "json" or "text"."""
-    if start.startswith(b"PAR1") and b"\0" in start:
+    """Return "parquet", "json", "text", or "whole" for a file that can't be cut, given its start."""
+    if _is_parquet(start):
         return "parquet"
     if start.startswith((b"\x1f\x8b", MAGIC, *_WORKBOOKS)) or b"\0" in start:
         return "whole"
@@ -73,9 +79,8 @@ def read_file(path: str, reading: ReadOptions) -> Grid:
         raise ValueError(f"{origin} is a Splitwood model, not a table.")
     if content.startswith(_WORKBOOKS):
         return read_workbook(origin, content, reading)
-    if reading.sheet is not None:
-        raise ValueError(f"--sheet is for workbooks, and {origin} isn't one.")
-    if content.startswith(b"PAR1") and kind_of(content) == "parquet":
+    refuse_sheet(origin, reading)
+    if _is_parquet(content):
         refuse_header_options(origin, reading)
         return read_parquet(origin, pa.BufferReader(content))
     text = as_utf8(origin, content, reading)
@@ -87,7 +92,13 @@ def read_file(path: str, reading: ReadOptions) -> Grid:
 
 def refuse_header_options(origin: str, reading: ReadOptions) -> None:
     if reading.names or reading.header_rows:
-        raise ValueError(f"{origin} names its own columns, so --names and --header-rows don't apply.")
+        options = Option("names"), " and ", Option("header_rows")
+        raise InputError("bad_option", f"{origin} names its own columns, so ", options, " don't apply.")
+
+
+def refuse_sheet(origin: str, reading: ReadOptions) -> None:
+    if reading.sheet is not None:
+        raise InputError("bad_option", Option("sheet"), f" is for workbooks, and {origin} isn't one.")
 
 
 def _gunzip(origin: str, content: bytes) -> bytes:
@@ -106,7 +117,7 @@ def _gunzip(origin: str, content: bytes) -> bytes:
 
 
 def as_utf8(origin: str, content: bytes, reading: ReadOptions) -> bytes:
-    """Without a byte-order mark."""
+    """Return the content in UTF-8, without a byte-order mark."""
     encoding = reading.encoding or _detect_encoding(origin, content, reading)
     try:
         if encoding in ("ascii", "utf-8"):
@@ -114,9 +125,11 @@ def as_utf8(origin: str, content: bytes, reading: ReadOptions) -> bytes:
         else:
             text = content.decode(encoding).encode()
     except (UnicodeError, LookupError, pa.ArrowInvalid):
-        raise ValueError(f"{origin} is not text in {encoding} throughout. {_ADVICE}") from None
+        raise InputError(
+            "bad_encoding", f"{origin} is not text in {encoding} throughout. ", _ADVICE
+        ) from None
     if len(_BINARY.findall(text[:4096])) > len(text[:4096]) / 10:
-        raise ValueError(f"{origin} is not a table that can be read. {_ADVICE}")
+        raise InputError("bad_encoding", f"{origin} is not a table that can be read. ", _ADVICE)
     return text.removeprefix(codecs.BOM_UTF8)
 
 
@@ -131,11 +144,15 @@ def _detect_encoding(origin: str, content: bytes, reading: ReadOptions) -> str:
     sample = content[start : start + 16 * _BLOCK] + b"\n\n"
     found = chardet.detect(sample, include_encodings=_UNICODE, no_match_encoding=None)["encoding"]
     if found is None and reading.usual_encoding is None and matches(_UTF8_SIGNS, content):
-        raise ValueError(
+        raise InputError(
+            "bad_encoding",
             f"{origin} is partly UTF-8 and partly not, as when files are joined, so either reading would "
-            "garble some of it. Save it in one encoding, or name its encoding with --encoding."
+            "garble some of it. Save it in one encoding, or name its encoding with ",
+            Option("encoding"),
+            ".",
         )
     if found is None:
         name = f"{reading.usual_encoding}, as in training" if reading.usual_encoding else "Windows-1252"
-        reading.remark(f"{origin} isn't UTF-8, so it is read as {name}. --encoding overrides this.")
+        text = f"{origin} isn't UTF-8, so it is read as {name}. "
+        reading.notify(Notice("encoding", text, Option("encoding"), " overrides this."))
     return found or reading.usual_encoding or "cp1252"

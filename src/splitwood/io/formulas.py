@@ -1,4 +1,4 @@
-"""Keeps text that a spreadsheet would run as text, by a leading apostrophe, and takes that off again."""
+"""Escapes text that a spreadsheet would run as a formula with a leading apostrophe, and undoes that."""
 
 from typing import Any
 

@@ -17,34 +17,37 @@ from splitwood.data.notation import CellError, holds
 from splitwood.data.source import cells_of
 from splitwood.io.read_options import EVERY_COLUMN, LONGEST_CELL, MOST_COLUMNS, ReadOptions, name_key
 from splitwood.io.tags import TAG, untagged
-from splitwood.wording import Faults, listed, quoted, suggestion
+from splitwood.notices import InputError, Notice, Option, Part, SeveralErrors
+from splitwood.wording import closest, listed, quoted, suggestion
 
-Format = Literal["text", "workbook", "json", "parquet", "arff"]
+Format = Literal["text", "workbook", "json", "parquet", "arff", "frame"]
 _MOST_FAULTS_IN_FULL = 10
 
 
-def refuse(faults: Mapping[str, str]) -> None:
+def refuse(faults: Mapping[str, Notice]) -> None:
     """Raise one error for all the columns' faults, so that one run shows all there is to mend."""
-    if len(faults) == 1:
-        raise ValueError(*faults.values())
-    if faults:
-        lines, rest = [*faults.values()][:_MOST_FAULTS_IN_FULL], [*faults][_MOST_FAULTS_IN_FULL:]
-        more = [f"So do {listed([*map(quoted, rest)], 200)}."] * bool(rest)
-        raise Faults(f"{len(faults):,} columns need attention.", *lines, *more)
+    lines, rest = [*faults.values()][:_MOST_FAULTS_IN_FULL], [*faults][_MOST_FAULTS_IN_FULL:]
+    if len(lines) == 1:
+        raise InputError(lines[0].kind, lines[0].parts)
+    if lines:
+        more = [Notice("bad_columns", f"So do {listed([*map(quoted, rest)], 200)}.")] * bool(rest)
+        raise SeveralErrors(Notice("bad_columns", f"{len(faults):,} columns need attention."), *lines, *more)
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """The cells of a table, with where each row came from."""
+
     origin: str  # the file, as messages name it
     names: list[str]
     columns: list[Any]  # Arrow arrays: text with null for an empty cell, or Parquet's own types
-    lines: Integers  # where each row starts in the file
+    lines: Integers  # (n_rows,); where each row starts in the file
     format: Format = "text"
-    unnamed: frozenset[str] = frozenset()  # the names that stand in for an empty header cell
+    unnamed: frozenset[str] = frozenset()  # the names made up for empty header cells
     separator: str | None = None
     has_tags: bool = False  # whether `columns` may have tags.TAG, which grid[name] leaves out
     quotes_text: bool = False  # whether the file puts all its text in quotes, as R does
-    unreadable: Mapping[str, str] = field(default_factory=dict)  # by column, why it can't be used
+    unreadable: Mapping[str, Notice] = field(default_factory=dict)  # by column, why it can't be used
     # For rows from several files: their names, and by row which it came from.
     files: tuple[str, ...] = ()
     file_by_row: Integers | None = None
@@ -57,11 +60,11 @@ class Grid:
         return self.untagged._by_name[name] if self.has_tags else self._by_name[name]
 
     def tagged(self, name: str) -> Any:
-        """The column with its tags."""
+        """Return a column with its tags."""
         return self._by_name[name]
 
     def as_numbers(self, name: str) -> Any:
-        """A column of text in which a true 1.234 is 1.2340, which fits only a decimal point."""
+        """Return a column of text in which a typed 1.234 is 1.2340, which fits only a decimal point."""
         return self[name] if self.format == "text" else self._without_tags(name, "0")
 
     def _without_tags(self, name: str, replacement: str) -> Any:
@@ -91,7 +94,7 @@ class Grid:
         return names
 
     def find(self, name: str) -> str | None:
-        """The file's spelling of a name."""
+        """Return the file's spelling of a name, or None if it has no such column."""
         if name in self._by_name:
             return name
         alike = self._by_key.get(name_key(name), [])
@@ -106,30 +109,31 @@ class Grid:
         """The decimal mark that goes with its separator, if one does."""
         return {",": ".", ";": ","}.get(self.separator or "") if len(self.names) > 1 else None
 
-    def require(self, name: str, purpose: str) -> str:
+    def require(self, name: str, purpose: Part) -> str:
         return self.require_all([name], purpose)[0]
 
-    def require_all(self, names: Sequence[str], purpose: str) -> list[str]:
-        """The file's spelling of each."""
+    def require_all(self, names: Sequence[str], purpose: Part) -> list[str]:
+        """Return the file's spelling of each name. `purpose` ends the error for any that it lacks."""
         found = {name: self.find(name) for name in names}
         if absent := [name for name in names if found[name] is None]:
-            hint = suggestion(absent[0], self.names)
+            nearest, hint = suggestion(absent[0], self.names), tuple[Part, ...]()
             if self.separator and len(self.names) == 1:
-                hint += " If that is several names, pass --separator."
-            elif self.separator and not hint.startswith("Did") and not any(found.values()):
-                hint += " If the file has no header, name its columns with --names."
-            raise ValueError(
-                f"{self.origin} has no column {listed([*map(quoted, absent)])} {purpose}. {hint}"
-            )
+                hint = " If that is several names, pass ", Option("separator"), "."
+            elif self.separator and closest(absent[0], self.names) is None and not any(found.values()):
+                hint = " If the file has no header, name its columns with ", Option("names"), "."
+            fault = f"{self.origin} has no column {listed([*map(quoted, absent)])} "
+            raise InputError("no_such_column", fault, purpose, f". {nearest}", hint)
         return [str(found[name]) for name in names]
 
     def with_missing_columns(self, reading: ReadOptions, predictors: Iterable[str]) -> ReadOptions:
-        """The reading, with its declared gaps under this file's names."""
+        """Return the options with their declared missing values under this file's column names."""
         missing: dict[str, tuple[str, ...]] = {}
         for given, values in reading.column_missing.items():
             is_every = given == EVERY_COLUMN and self.find(given) is None
             for name in (
-                filter(None, map(self.find, predictors)) if is_every else [self.require(given, "for --gap")]
+                filter(None, map(self.find, predictors))
+                if is_every
+                else [self.require(given, ("for ", Option("missing_values")))]
             ):
                 missing[name] = (*missing.get(name, ()), *values)
         return replace(reading, column_missing=missing)
@@ -152,17 +156,19 @@ class Grid:
         return f"{origin}, {self.line_word} {self.lines[row]}"
 
     @contextmanager
-    def noting(self, name: str, faults: dict[str, str]) -> Iterator[None]:
+    def noting(self, name: str, faults: dict[str, Notice]) -> Iterator[None]:
         """Add what is wrong with a column to `faults`, with a cell's place in the file."""
         try:
             yield
         except CellError as error:
-            faults.setdefault(name, f"{self.place(error.row)}: {error.fault}")
+            faults.setdefault(name, error.at(self.place(error.row)))
+        except InputError as error:
+            faults.setdefault(name, error.notice)
         except ValueError as error:
-            faults.setdefault(name, str(error))
+            faults.setdefault(name, Notice("bad_column", str(error)))
 
-    def faults_in(self, names: Iterable[str]) -> dict[str, str]:
-        """Those that are known before any cell is typed."""
+    def faults_in(self, names: Iterable[str]) -> dict[str, Notice]:
+        """Return the faults of these columns that are known before any cell is typed."""
         return {name: self.unreadable[name] for name in names if name in self.unreadable}
 
 
@@ -179,9 +185,11 @@ def make_grid(
     names = [name or f"column {at + 1}" for at, name in kept]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         places = [str(at + 1) for (at, _), name in zip(kept, names, strict=True) if name == repeated[0]]
-        raise ValueError(
+        raise InputError(
+            "repeated_name",
             f"{origin}: the header names columns {' and '.join(places[:2])} both {quoted(repeated[0])}. "
-            "Rename one; or pass --names if the file has no header, or --header-rows 2 if it has two."
+            "Rename one; or pass ",
+            (Option("names"), " if the file has no header, or ", Option("header_rows", 2), " if it has two."),
         )
     unnamed = frozenset(name for name, (_, given) in zip(names, kept, strict=True) if not given)
     grid = Grid(
@@ -202,11 +210,11 @@ def make_grid(
 
 
 def joined(origin: str, grids: Sequence[Grid]) -> Grid:
-    """End to end, with their columns matched by name."""
+    """Concatenate grids, matching their columns by name."""
     if len(grids) == 1:
         return grids[0]
-    model = max(grids, key=lambda grid: len(grid.names))
-    tables = [pa.table(with_columns_of(model, grid).columns, model.names) for grid in grids]
+    widest = max(grids, key=lambda grid: len(grid.names))
+    tables = [pa.table(with_columns_of(widest, grid).columns, widest.names) for grid in grids]
     tables = _with_one_type([table for table in tables if len(table)] or tables[:1])
     try:
         table = pa.concat_tables(tables, promote_options="permissive")
@@ -215,12 +223,14 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
     files = tuple(dict.fromkeys(grid.origin for grid in grids))
     numbers = {name: number for number, name in enumerate(files)}
     return replace(
-        model,
+        widest,
         origin=origin,
         columns=[column if is_text(column) else column.combine_chunks() for column in table.columns],
         lines=np.concatenate([grid.lines for grid in grids]),
         has_tags=any(grid.has_tags for grid in grids),
-        unreadable={model.find(name) or name: why for grid in grids for name, why in grid.unreadable.items()},
+        unreadable={
+            widest.find(name) or name: why for grid in grids for name, why in grid.unreadable.items()
+        },
         files=files,
         file_by_row=np.repeat(
             np.array([numbers[grid.origin] for grid in grids], np.int32), [grid.rows for grid in grids]
@@ -229,7 +239,7 @@ def joined(origin: str, grids: Sequence[Grid]) -> Grid:
 
 
 def _with_one_type(tables: list[Any]) -> list[Any]:
-    """Where files differ, a column of nothing but gaps has no type, and a category is its values."""
+    """Where files' types differ, make an all-missing column untyped, and decode a dictionary column."""
     for place, name in enumerate(tables[0].column_names):
         if len({table[name].type for table in tables}) == 1:
             continue
@@ -243,15 +253,18 @@ def _with_one_type(tables: list[Any]) -> list[Any]:
     return tables
 
 
-def with_columns_of(model: Grid, grid: Grid) -> Grid:
-    """Only a nameless column may be absent, since one that is empty is left out."""
+def with_columns_of(widest: Grid, grid: Grid) -> Grid:
+    """Return the grid with the columns of `widest`.
+
+    Only a nameless column may be absent, since an empty one of those is left out.
+    """
     columns = [
         pa.nulls(grid.rows, pa.string())
-        if name in model.unnamed and name not in grid.names
-        else grid.tagged(grid.require(name, f"as {model.origin} has"))
-        for name in model.names
+        if name in widest.unnamed and name not in grid.names
+        else grid.tagged(grid.require(name, f"as {widest.origin} has"))
+        for name in widest.names
     ]
-    return replace(grid, names=model.names, columns=columns, unnamed=model.unnamed)
+    return replace(grid, names=widest.names, columns=columns, unnamed=widest.unnamed)
 
 
 def long_cell_fault(cell: str) -> str:

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from splitwood.io.grid import Format, Grid, check_width, make_grid
 from splitwood.io.read_options import ReadOptions, name_key
+from splitwood.notices import InputError, Notice, Option, Part
 from splitwood.wording import counted, quoted
 
 HEADER_SEARCH_ROWS = 100
@@ -23,13 +24,13 @@ Row = tuple[int, Sequence[str]]  # its line, and its cells
 
 class Header(NamedTuple):
     names: list[str]
-    # Its places among the first rows. The data start at `stop`.
+    # Its indices among the first rows. The data start at `stop`.
     start: int
     stop: int
 
 
 def first_rows(rows: Iterator[Row], reading: ReadOptions) -> list[Row]:
-    """Those among which the header is sought."""
+    """Return the rows among which the header is sought."""
     is_above = (lambda row: not row[1]) if reading.names else (lambda row: not _filled(row[1]))
     return list(islice(dropwhile(is_above, rows), HEADER_SEARCH_ROWS))
 
@@ -47,7 +48,7 @@ def find_header(origin: str, head: Sequence[Row], reading: ReadOptions) -> Heade
 
 
 def _names_in(rows: list[Sequence[str]]) -> list[str]:
-    """The first row names the columns. Where its cell is blank or repeated, the cells below help."""
+    """Return the first row's cells as names. One that is blank or repeated is joined to those below it."""
     times = Counter(cell.strip() for cell in rows[0])
     return [
         first
@@ -62,13 +63,16 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _count_names(cells: Sequence[str], expected: set[str], is_first: bool) -> int:
-    """One expected name beside numbers, below another wide row, is more likely a value in the data."""
+    """Count the expected names in a row.
+
+    One such name beside numbers, below another wide row, is more likely a value in the data.
+    """
     count = len(expected.intersection(map(name_key, cells)))
     return 0 if count == 1 and not is_first and any(map(_PLAIN_NUMBER.fullmatch, cells)) else count
 
 
 def _find_first_header_row(head: Sequence[Row], reading: ReadOptions) -> int:
-    """Titles and notes above the header have fewer cells than it has, or other words."""
+    """Return the header's index. Titles and notes above it have fewer cells, or lack the expected names."""
     filled = [_filled(cells) for _, cells in head]
     expected = {name_key(name) for name in reading.expected}
     typical = int(np.median([count for count in filled if count]))
@@ -85,14 +89,17 @@ def _find_first_header_row(head: Sequence[Row], reading: ReadOptions) -> int:
     header = min(at for at in wide if at > header - (reading.header_rows or 1))
     if skipped := [cells for _, cells in head[:header] if _filled(cells)]:
         first = quoted(next(cell for cell in skipped[0] if cell.strip()))
-        reading.remark(f"Skipped {counted(len(skipped), 'line')} above the header, starting with {first}.")
+        text = f"Skipped {counted(len(skipped), 'line')} above the header, starting with {first}."
+        reading.notify(Notice("skipped_title", text))
     return header
 
 
 def grid_from_rows(origin: str, rows: Iterable[Row], reading: ReadOptions, form: Format) -> Grid:
     head = first_rows(rows := iter(rows), reading)
     names, _, stop = find_header(origin, head, reading)
-    body = _even_rows(origin, chain(head[stop:], rows), names, "--names" if reading.names else "the header")
+    body = _even_rows(
+        origin, chain(head[stop:], rows), names, Option("names") if reading.names else "the header"
+    )
     chunks: list[list[Any]] = [[] for _ in names]
     lines: list[int] = []
     while batch := list(islice(body, _CELLS_PER_BATCH // len(names) + 1)):
@@ -104,8 +111,8 @@ def grid_from_rows(origin: str, rows: Iterable[Row], reading: ReadOptions, form:
     return make_grid(origin, names, columns, np.array(lines, dtype=np.int64), form)
 
 
-def _even_rows(origin: str, rows: Iterable[Row], names: list[str], named_by: str) -> Iterator[Row]:
-    """Rows of the header's width. Only separators at the end of a line may be spare or lacking."""
+def _even_rows(origin: str, rows: Iterable[Row], names: list[str], named_by: Part) -> Iterator[Row]:
+    """Yield rows of the header's width. Only separators at the end of a line may be spare or lacking."""
     width, needed = len(names), max(place for place, name in enumerate(names) if name.strip()) + 1
     blank_lines: list[int] = []  # held back, because those at the end of the file are no rows at all
     for line, cells in rows:
@@ -119,8 +126,10 @@ def _even_rows(origin: str, rows: Iterable[Row], names: list[str], named_by: str
         elif not _filled(cells[width:]) and (len(cells) >= needed or not _filled(cells)):
             yield line, [*cells[:width], *[""] * (width - len(cells))]
         else:
-            raise ValueError(
-                f"{origin}, line {line}: the row has {counted(len(cells), 'cell')}, "
-                f"but {named_by} has {needed}. It starts with {quoted(cells[0])}. Mend or remove it; "
-                "text that holds the separator needs quotes."
+            raise InputError(
+                "uneven_row",
+                f"{origin}, line {line}: the row has {counted(len(cells), 'cell')}, but ",
+                named_by,
+                f" has {needed}. It starts with {quoted(cells[0])}. Mend or remove it; "
+                "text that holds the separator needs quotes.",
             )

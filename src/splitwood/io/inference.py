@@ -32,6 +32,7 @@ from splitwood.data.text_values import without_missing_numbers
 from splitwood.io.categories import as_categories, holds_text
 from splitwood.io.grid import Grid, is_blank, refuse
 from splitwood.io.read_options import ReadOptions
+from splitwood.notices import Notice, Option
 from splitwood.wording import listed, quoted
 
 _FEWEST_ROWS_FOR_THREADS = 10_000
@@ -61,7 +62,10 @@ class Declared:
 def infer_columns(
     grid: Grid, names: Sequence[str], reading: ReadOptions, declared: Declared | None = None
 ) -> dict[str, Typed]:
-    """The declared missing values must be keyed as `Grid.with_missing_columns` gives them."""
+    """Infer each named column's type and text format, and convert its cells.
+
+    The declared missing values must be under the file's names, as `Grid.with_missing_columns` gives them.
+    """
     declared = declared or Declared()
     coded: dict[str, Any] = {}  # columns of words, as dictionaries, so that their cells are gone through once
 
@@ -96,24 +100,29 @@ def infer_columns(
                 typed[name] = _settle(name, accepted[name], proven, grid, reading)
                 continue
             if isinstance(found, Parsed):
-                is_declared_text = grid.format in ("parquet", "arff") and name not in declared.numeric
-                _judge_strays(name, found, name in declared.numeric, is_declared_text, reading)
+                is_declared_text = (
+                    grid.format in ("parquet", "arff", "frame") and name not in declared.numeric
+                )
+                _check_unparsed(name, found, name in declared.numeric, is_declared_text, reading)
             elif found:
-                reading.remark_on_cells(name, f"{quoted(name)} is text, {found}. --numeric overrides this.")
+                advice = Option("numeric"), " overrides this."
+                reading.notify(
+                    Notice("digits_as_text", f"{quoted(name)} is text, {found}. ", advice, column=name)
+                )
             if not holds_text(grid[name]):
                 typed[name] = _keep_type(cells_of(grid[name]), name, name in declared.numeric, reading)
                 continue
             text, counts = coded.get(name, grid.tagged(name)), (declared.spellings or {}).get(name)
             typed[name] = Typed(*as_categories(text, grid, name, reading, name in declared.keep_case, counts))
     refuse(faults)
-    _remark_on_missing_words(typed, grid, reading)
+    _report_missing_words(typed, grid, reading)
     if declared.spellings is None:  # an excerpt may lack a rare code
-        _remark_on_idle_gaps(typed, grid, reading)
+        _report_unused_missing_values(typed, grid, reading)
     return typed
 
 
 def _keep_type(cells: Any, name: str, is_numeric: bool, reading: ReadOptions) -> Typed:
-    """For a column that the file types."""
+    """Return a column in the type that the file gives it."""
     column = typed_column(cells, name)
     if is_numeric and column.has_categories and natural_kind(cells, name) == "number":  # long codes
         cells, column = pa.array(read_numbers(cells, Column(name))), Column(name)
@@ -124,16 +133,19 @@ def _keep_type(cells: Any, name: str, is_numeric: bool, reading: ReadOptions) ->
 
 
 def _are_words(text: Any) -> bool:
-    """Whether no cell could be a number or a date."""
+    """Return whether no cell could be a number or a date."""
     return not pc.any(pc.match_substring_regex(text, r"(?i)[0-9∞]|^\W*inf(inity)?\s*$")).as_py()
 
 
 def _parse(text: Any, as_categories: bool, text_format: TextFormat) -> Parsed | str | None:
-    """The column as numbers or dates, whichever reads more of it; or why its digits are text; or None."""
+    """Parse a column as numbers or dates, whichever reads more of it.
+
+    For a column of text, return why its digits aren't numbers, or None if that needs no saying.
+    """
     best = parse_numbers(text, text_format)
     if best.strays.sum() < len(text) / 2 and (code := first_padded_code(text)):
         return None if as_categories else f"to keep the zeros of codes such as {code}"
-    if as_categories:  # numbers still, so that 3, 3.0 and a gap spelled NA mean what they do elsewhere
+    if as_categories:  # numbers still, so that 3, 3.0 and a missing NA mean what they do elsewhere
         return best if _are_distinct_values(best) else None
     if best.strays.any():
         dates = parse_dates(text, text_format)
@@ -146,9 +158,7 @@ def _parse(text: Any, as_categories: bool, text_format: TextFormat) -> Parsed | 
 
 
 def _are_distinct_values(parsed: Parsed) -> bool:
-    """Whether reading the cells as numbers loses nothing, unlike with long ids or the
-    versions 1.1 and 1.10.
-    """
+    """Return whether reading the cells as numbers loses nothing, as it would for long ids or 1.1 and 1.10."""
     known = ~np.isnan(parsed.any_reading)
     values = parsed.any_reading[known]
     if (
@@ -163,32 +173,38 @@ def _are_distinct_values(parsed: Parsed) -> bool:
     )
 
 
-def _judge_strays(
+def _check_unparsed(
     name: str, parsed: Parsed, must_parse: bool, is_declared_text: bool, reading: ReadOptions
 ) -> None:
     """Refuse a column of numbers or dates with a few other cells. Any other mixture is text."""
     values = parsed.any_reading[~np.isnan(parsed.any_reading)]
     strays = int(parsed.strays.sum())
     share = strays / (strays + len(values))
-    is_slip = must_parse or share <= 0.05 or (strays <= 2 and share <= 0.5)
+    is_typo = must_parse or share <= 0.05 or (strays <= 2 and share <= 0.5)
     if len(np.unique(values)) > _FEW_VALUES:
-        is_slip |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
-        is_slip |= parsed.is_mixed
-    if is_slip and not is_declared_text:
+        is_typo |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
+        is_typo |= parsed.is_mixed
+    if is_typo and not is_declared_text:
         is_units_row = parsed.strays[0] and strays == 1
-        first = "If this is a row of units, pass --header-rows 2. Or" if is_units_row else "Mend it, or"
-        options = f"--gap TEXT if it means a gap, --categorical {quoted(name)} or --drop {quoted(name)}"
-        parsed.refuse_strays(name, f"{first} pass {options}.")
+        first = (
+            ("If this is a row of units, pass ", ("header_rows", 2), ". Or")
+            if is_units_row
+            else ("Mend it, or",)
+        )
+        parsed.refuse_strays(
+            name,
+            *first,
+            *(" pass ", ("missing_values", [...]), " if it means a missing value, "),
+            *(("categorical", [name]), " or ", ("drop", [name]), "."),
+        )
     if share < 0.5:
         example = quoted(parsed.text[int(parsed.strays.argmax())].as_py())
-        reading.remark_on_cells(
-            name,
-            f"{quoted(name)} is text: {share:.0%} of its cells, such as {example}, aren't {parsed.kind}s.",
-        )
+        text = f"{quoted(name)} is text: {share:.0%} of its cells, such as {example}, aren't {parsed.kind}s."
+        reading.notify(Notice("mixed_column", text, column=name))
 
 
 def _settle(name: str, parsed: Parsed, proven: set[str | None], grid: Grid, reading: ReadOptions) -> Typed:
-    """`proven` has the notations that the file's columns leave no doubt of."""
+    """Choose a parsed column's notation. `proven` has those that the file's columns leave no doubt of."""
     values, notation = parsed.settle(name, _preferences(parsed, proven, grid, reading))
     clock = None
     if parsed.unit == CLOCK_UNIT:
@@ -196,7 +212,7 @@ def _settle(name: str, parsed: Parsed, proven: set[str | None], grid: Grid, read
     elif notation is None and parsed.kind == "number":  # which a later file's cells may yet need
         notation = reading.decimal or _only(proven, DECIMAL_MARKS)
     for note in parsed.notes:
-        reading.remark_on_cells(name, f"In {quoted(name)}, {note}.")
+        reading.notify(Notice("text_format", f"In {quoted(name)}, {note}.", column=name))
     first_year = reading.first_year if parsed.kind == "date" else None
     text_format = TextFormat(
         notation,
@@ -213,7 +229,7 @@ def _settle(name: str, parsed: Parsed, proven: set[str | None], grid: Grid, read
 def _preferences(
     parsed: Parsed, proven: set[str | None], grid: Grid, reading: ReadOptions
 ) -> Iterator[str | None]:
-    """What settles a column that can be read in two notations, most trusted first."""
+    """Yield the notations to try for a column that can be read in two, the most trusted first."""
     if parsed.kind == "date":
         yield from (reading.date_order, _only(proven, ORDERS))
     elif parsed.unit == CLOCK_UNIT:
@@ -231,7 +247,7 @@ def _only(proven: set[str | None], notations: Iterable[str]) -> str | None:
 
 
 def without_declared_missing(cells: Any, column: Column) -> Any:
-    """Typed cells, with null for those that the column declares missing."""
+    """Return typed cells with null for those that the column declares missing."""
     if not column.text_format.missing:
         return cells
     cells = cells_of(cells)
@@ -252,7 +268,7 @@ def as_arrow(values: Floats, column: Column) -> Any:
     return pa.array(ticks, pa.timestamp("us", column.text_format.unit or None), mask=missing)
 
 
-def _remark_on_missing_words(typed: dict[str, Typed], grid: Grid, reading: ReadOptions) -> None:
+def _report_missing_words(typed: dict[str, Typed], grid: Grid, reading: ReadOptions) -> None:
     text_formats = {name: one.column.text_format for name, one in typed.items()}
     for word in MISSING_WORDS:
         if names := [
@@ -261,15 +277,18 @@ def _remark_on_missing_words(typed: dict[str, Typed], grid: Grid, reading: ReadO
             if (word, "") in own.aliases and word not in own.missing
         ]:
             hint = " In quotes it would be a category." * (grid.format == "text")
-            reading.remark(f"{word} is taken as missing in {listed([*map(quoted, names)])}.{hint}")
+            text = f"{word} is taken as missing in {listed([*map(quoted, names)])}.{hint}"
+            reading.notify(Notice("missing_word", text))
 
 
-def _remark_on_idle_gaps(typed: dict[str, Typed], grid: Grid, reading: ReadOptions) -> None:
+def _report_unused_missing_values(typed: dict[str, Typed], grid: Grid, reading: ReadOptions) -> None:
     is_found: dict[str, bool] = {}
     for name in reading.column_missing.keys() & typed.keys():
-        has_more_gaps = is_blank(typed[name].cells).sum() > is_blank(grid[name]).sum()
+        has_more_missing = is_blank(typed[name].cells).sum() > is_blank(grid[name]).sum()
         is_found |= {
-            value: is_found.get(value, False) or has_more_gaps for value in reading.column_missing[name]
+            value: is_found.get(value, False) or has_more_missing for value in reading.column_missing[name]
         }
-    if idle := sorted(quoted(value) for value, found in is_found.items() if not found):
-        reading.remark(f"No cell holds {listed(idle)}, which --gap names. Give --gap once for each value.")
+    if unused := sorted(quoted(value) for value, found in is_found.items() if not found):
+        option = Option("missing_values")
+        advice = option, " names. Give ", option, " each value separately."
+        reading.notify(Notice("unused_missing_value", f"No cell holds {listed(unused)}, which ", advice))

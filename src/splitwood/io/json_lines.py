@@ -1,4 +1,4 @@
-"""JSON Lines, whose cells come typed. They are spelled out, to be typed like any others."""
+"""Reads JSON Lines. Its typed values are turned into text, and then typed like any other cells."""
 
 import json
 from collections.abc import Iterator
@@ -63,5 +63,5 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _exact(digits: str) -> float | str:
-    """A decimal that a double would round stays text, so that it can be copied to the output whole."""
+    """Keep a decimal as text if a double would round it, so that it can be copied to the output whole."""
     return digits if len(digits) > _LONGEST_DOUBLE else float(digits)

@@ -1,4 +1,4 @@
-"""Hashes the cells of an id column, so that they can be matched between chunks and files."""
+"""Normalises and hashes the cells of an id column, so that they match between rows, chunks and files."""
 
 from contextlib import suppress
 from typing import Any
@@ -10,32 +10,48 @@ import pyarrow.compute as pc
 from splitwood.arrays import Integers
 from splitwood.data.bins import scrambled
 from splitwood.data.categories import category_text
+from splitwood.data.cells import is_text, read_categories
 from splitwood.data.notation import spells_missing
 from splitwood.data.source import cells_of
+from splitwood.io.categories import relabel
 
 NO_KEY = -1
-_FACTORS = scrambled(np.arange(256)) | 1  # by a byte's place in its cell
+_FACTORS = scrambled(np.arange(256)) | 1  # one for each position of a byte in its cell
 _CELLS_PER_BATCH = 1 << 16
 
 
+def group_keys(cells: Any) -> Any:
+    """Return the cells' keys as a dictionary array, with null for a missing one."""
+    places, categories = read_categories(cells_of(cells))
+    texts = pa.array(map(category_text, categories), pa.large_string())
+    return relabel(places, _normalised(texts).to_pylist())
+
+
 def key_hashes(cells: Any) -> Integers:
-    """63 bits for each cell, whatever its type, letter case and stray spaces; NO_KEY for a missing one."""
+    """Return a 63-bit hash of each cell's key, or NO_KEY for a missing one."""
     cells = cells_of(cells)
     batches = (cells[start : start + _CELLS_PER_BATCH] for start in range(0, len(cells), _CELLS_PER_BATCH))
-    return np.concatenate([np.empty(0, np.int64), *(_hash_texts(_as_text(batch)) for batch in batches)])
+    return np.concatenate([np.empty(0, np.int64), *(_hash_texts(_normalised(batch)) for batch in batches)])
 
 
-def _as_text(cells: Any) -> Any:
+def _normalised(cells: Any) -> Any:
+    """Return each cell's key: its text without letter case or outer spaces, and "" if it is missing.
+
+    Keys are text because long ids would merge as floats.
+    """
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if pa.types.is_floating(cells.type):  # whole numbers that were saved beside missing ones
+    if pa.types.is_floating(cells.type):  # integers become floats when saved beside missing values
         with suppress(pa.ArrowInvalid):
             cells = pc.if_else(pc.is_nan(cells), None, cells).cast(pa.int64())
-    try:
-        text = cells.cast(pa.large_string())
-    except pa.ArrowException:  # such as bytes that aren't UTF-8
-        text = pa.array(map(category_text, cells.to_pylist()), pa.large_string())
-    return pc.utf8_lower(pc.utf8_trim_whitespace(text.fill_null("")))
+    if not (is_text(cells) or pa.types.is_integer(cells.type)):
+        cells = pa.array(map(category_text, cells.to_pylist()), pa.large_string())
+    text = pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null(""))
+    if pc.all(pc.string_is_ascii(text)).as_py():
+        text = pc.ascii_lower(text)
+    else:  # Arrow has no case folding
+        text = pa.array(map(str.casefold, text.to_pylist()), pa.large_string())
+    return pc.if_else(spells_missing(text, ()), "", text)
 
 
 def _hash_texts(text: Any) -> Integers:
@@ -43,5 +59,4 @@ def _hash_texts(text: Any) -> Integers:
     ends = np.frombuffer(offsets, np.int64, len(text) + 1)
     places = np.arange(ends[-1]) - np.repeat(ends[:-1], np.diff(ends))
     terms = np.frombuffer(content or b"", np.uint8, ends[-1]) * _FACTORS[places & 255]
-    hashes = scrambled(np.diff(np.r_[0, terms.cumsum()][ends]))
-    return np.where(spells_missing(text, ()).to_numpy(zero_copy_only=False), NO_KEY, hashes)
+    return np.where(np.diff(ends) == 0, NO_KEY, scrambled(np.diff(np.r_[0, terms.cumsum()][ends])))

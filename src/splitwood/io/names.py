@@ -36,19 +36,19 @@ def is_named_like_entity(name: str) -> bool:
 
 
 def is_bare_entity(name: str) -> bool:
-    """Whether nothing but a noun such as `loan` names the column, which may then hold its amount."""
+    """Return whether the name is just a noun such as `loan`, so that the column may hold its amount."""
     return "".join(words_in(name)) in _ENTITIES
 
 
 def is_named_like_place(name: str) -> bool:
-    """Whether it names a place, as `district_id` does. New rows come from the same places as old ones."""
+    """Return whether it names a place, as `district_id` does. New rows come from the same places."""
     words = words_in(name)
     nouns = [word for word in words if word not in _ENDINGS]
     return (bool(nouns) and nouns[-1] in PLACES) or "".join(words) in PLACES
 
 
 def has_id_word(name: str) -> bool:
-    """Whether the name says id outright, which `visit_no` doesn't."""
+    """Return whether the name says id outright, which `visit_no` doesn't."""
     words = words_in(name)
     return bool(words) and (words[-1] in ID_WORDS or words[0] == "id")
 
@@ -62,10 +62,10 @@ def is_named_like_id(name: str) -> bool:
 
 
 def may_name_id(name: str) -> bool:
-    """Whether it ends as both `invoice_number` and `heat_index` do, so that only its values can tell."""
+    """Return whether it ends as `invoice_number` and `heat_index` do, so that only values can tell."""
     return bool(words := words_in(name)) and words[-1] in _AMBIGUOUS_WORDS and not is_named_like_place(name)
 
 
 def is_named_like_time(name: str) -> bool:
-    """Whether a column of numbers may be a date, as Unix seconds or 20240131 are."""
+    """Return whether a column of numbers may be a date, as Unix seconds or 20240131 are."""
     return not _TIME_WORDS.isdisjoint(words_in(name)[-1:])

@@ -1,4 +1,4 @@
-"""Parquet, whose columns come typed."""
+"""Reads Parquet, whose columns come typed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,7 +33,7 @@ def parquet_file(origin: str, source: Any) -> Iterator[Any]:
 
 
 def read_parquet(origin: str, source: Any, groups: range | None = None, first_row: int = 1) -> Grid:
-    """All of it, or some row groups."""
+    """Read the whole file, or some of its row groups."""
     with parquet_file(origin, source) as file:
         table = file.read() if groups is None else file.read_row_groups(groups)
         intervals = {column.path for column in file.schema if column.converted_type == "INTERVAL"}
@@ -52,7 +52,7 @@ def _cells(cells: Any, metadata: dict[bytes, bytes]) -> Any:
 
 
 def _intervals(cells: Any) -> Any:
-    """Arrow gives their bytes: months, days and milliseconds."""
+    """Return intervals as durations. Arrow gives only their bytes: months, days and milliseconds."""
     content = cells.fill_null(bytes(12)).combine_chunks().buffers()[1] or b""
     months, days, milliseconds = (
         np.frombuffer(content, "<u4", 3 * len(cells)).reshape(-1, 3).T.astype(np.int64)

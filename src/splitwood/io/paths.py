@@ -16,7 +16,7 @@ _HIDDEN_FROM_PATTERN = re.compile(
 
 
 def find_files(path: str) -> list[str]:
-    """The file, a folder's files, or those that match a pattern. part-2 comes before part-10."""
+    """Return the file, a folder's files, or those that match a pattern. part-2 comes before part-10."""
     is_folder, is_pattern = Path(path).is_dir(), bool(re.search(r"[*?[]", path)) and not Path(path).exists()
     if path == STANDARD_INPUT or not (is_folder or is_pattern):
         return [path]
@@ -37,10 +37,11 @@ def find_files(path: str) -> list[str]:
 
 
 def _holds_rows(file: Path, named: set[str], is_in_folder: bool) -> bool:
-    """Spark and Hive keep markers and failed attempts under names that start with an underscore.
+    """Return whether a file is data, and not one of Spark's or Hive's markers or failed attempts.
 
-    In a folder, any such name but a partition's is left out. A pattern may well mean to match _2024, so it
-    leaves out only the usual names. One that the user `named` always counts.
+    Their names start with an underscore. In a folder, any such name but a partition's is left out. A pattern
+    may well mean to match _2024, so it leaves out only the usual names. One that the user `named` always
+    counts.
     """
     hidden = _HIDDEN_IN_FOLDER if is_in_folder else _HIDDEN_FROM_PATTERN
     is_hidden = any(hidden.fullmatch(part) and part not in named for part in file.parts)
@@ -48,7 +49,7 @@ def _holds_rows(file: Path, named: set[str], is_in_folder: bool) -> bool:
 
 
 def folder_keys(name: str, pattern: str) -> dict[str, str | None]:
-    """The columns that a partitioned table keeps in its folders' names, such as year=2024."""
+    """Return the columns that a partitioned table keeps in its folders' names, such as year=2024."""
     if name == pattern:
         return {}
     pairs = (map(unquote, folder.split("=", 1)) for folder in Path(name).parts[:-1] if "=" in folder[1:])

@@ -1,4 +1,4 @@
-"""The quotes of a delimited file: where its rows end, which quotes are strays, and which words are quoted."""
+"""Handles the quotes of a delimited file: where rows end, which quotes are stray, and what is quoted."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ from splitwood.data.spelled import MISSING_WORDS
 from splitwood.io.grid import Grid
 from splitwood.io.raw_bytes import matches
 from splitwood.io.tags import TAG
+from splitwood.notices import InputError, Option
 
 _OPEN_CELL = '"(?:[^"]|"")*'
 _QUOTED_WORD = f'"({"|".join(map(re.escape, MISSING_WORDS))})"'
@@ -22,17 +23,17 @@ _LINE_END, _DIGITS = re.compile("\r\n|\r|\n"), re.compile("[0-9]+")
 
 
 def _cell_ends(separator: str) -> str:
-    """For a character class."""
+    """Return the bytes that end a cell, for use in a regular expression's character class."""
     return rf"\x{separator.encode()[-1]:02x}\r\n"
 
 
 def with_doubled_quotes(text: bytes, quoting: str | None) -> bytes:
-    """As CSV's standard writes a quote within a cell. The length stays the same."""
+    """Rewrite backslash-escaped quotes as doubled ones, as standard CSV has them. The length is kept."""
     return re.sub(rb'(\\\\)|\\"', lambda found: found[1] or b'""', text) if quoting == "backslash" else text
 
 
 def is_well_quoted(text: memoryview, separator: str) -> bool:
-    """Whether each quote that opens a cell is closed at the cell's end. Arrow's parser doesn't check."""
+    """Return whether each quote that opens a cell is closed at its end. Arrow's parser doesn't check."""
     ends = _cell_ends(separator)
     cell = rf'(?:{_OPEN_CELL}"| *[^" {ends}][^{ends}]*| *)'
     return matches(rf"^{cell}(?:[{ends}]{cell})*$", text)
@@ -43,7 +44,10 @@ def end_of_last_line(block: bytes, end: int) -> int:
 
 
 def end_of_whole_rows(block: bytes, separator: str) -> int:
-    """A quoted cell may hold line ends, and a quote within a plain cell opens nothing."""
+    """Return where the block's last complete row ends.
+
+    A quoted cell may hold line ends, and a quote within a plain cell opens nothing.
+    """
     ends, end = _cell_ends(separator), end_of_last_line(block, len(block))
     cell = rf' *(?:{_OPEN_CELL}" *|[^" {ends}][^{ends}]*)?'
     within_quotes = rf"^(?:\xef\xbb\xbf)?(?:{cell}[{ends}])* *{_OPEN_CELL}$"
@@ -54,7 +58,7 @@ def end_of_whole_rows(block: bytes, separator: str) -> int:
 
 
 def refuse_swallowed_rows(grid: Grid, separator: str) -> None:
-    """Two stray quotes, such as ditto marks, make one valid cell of all the rows between them."""
+    """Refuse two stray quotes, such as ditto marks, that make one cell of all the rows between them."""
     rows = np.flatnonzero(np.diff(grid.lines, append=-1) != 1)  # those that may run over several lines
 
     @cache
@@ -70,22 +74,28 @@ def refuse_swallowed_rows(grid: Grid, separator: str) -> None:
         for row, cell in zip(rows[has_row.to_numpy()], cells.filter(has_row).to_pylist(), strict=True):
             lines = [line.split(separator) for line in _LINE_END.split(cell, _LINES_SAMPLED)]
             if len(lines) > 1 and _are_rows(lines, column, len(grid.columns), patterns_in):
-                raise ValueError(
+                raise InputError(
+                    "bad_quotes",
                     f"{grid.place(row)}: a quote opens a cell of several lines, which look like rows. If "
-                    "quotes are ordinary characters in this file, pass --quoting none; if that is one cell, "
-                    "pass --quoting strict."
+                    "quotes are ordinary characters in this file, pass ",
+                    (
+                        Option("quoting", "none"),
+                        "; if that is one cell, pass ",
+                        Option("quoting", "strict"),
+                        ".",
+                    ),
                 )
 
 
 def _pattern(cell: str) -> str:
-    """What a cell has in common with others of its kind: all but its digits and sign."""
+    """Return a cell without its sign and with each run of digits as 0, to compare it with others."""
     return _DIGITS.sub("0", cell.strip().lstrip("-"))
 
 
 def _are_rows(
     lines: list[list[str]], column: int, width: int, patterns_in: Callable[[int], set[str]]
 ) -> bool:
-    """Whether the lines of a cell in that column, cut at the separator, are rows like the table's others."""
+    """Return whether a cell's lines, cut at the separator, look like the table's other rows."""
     first, *middle, last = lines
     lines = [
         [""] * column + first,
@@ -105,7 +115,10 @@ def _are_rows(
 
 
 def with_quoted_words_tagged(text: bytes, separator: str) -> bytes | None:
-    """None if no cell is a word like "NA" in quotes. The parsers don't say which cells were quoted."""
+    """Tag the cells that are a word like "NA" in quotes, or return None if there are none.
+
+    The parsers don't say which cells were quoted.
+    """
     if not matches(_QUOTED_WORD, text):
         return None
     ends = _cell_ends(separator)
@@ -114,5 +127,5 @@ def with_quoted_words_tagged(text: bytes, separator: str) -> bytes | None:
 
 
 def quotes_all_text(start: bytes, names: Sequence[str]) -> bool:
-    """From a file's start: whether it quotes every name, and more cells than those."""
+    """Return whether a file's start quotes every column name, and more cells besides."""
     return start.count(b'"') > 2 * len(names) + 2 and all(f'"{name}"'.encode() in start for name in names)

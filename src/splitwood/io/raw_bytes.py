@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 
 def _as_one_cell(content: bytes | memoryview) -> Any:
-    """An Arrow array of the bytes, without copying them."""
+    """Return an Arrow array of the bytes, without copying them."""
     offsets = pa.py_buffer(np.array([0, len(content)], np.int64))
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(content)])
 

@@ -1,7 +1,9 @@
 """What the user says about a file, and the limits on what is read."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from splitwood.notices import Notify, ignore
 
 MOST_COLUMNS = 100_000
 LONGEST_CELL = 1_000_000  # bytes
@@ -12,7 +14,7 @@ EVERY_COLUMN = "*"
 
 
 def name_key(name: str) -> str:
-    """What is left of a name without its letter case, spaces and underscores."""
+    """Return a name without its letter case, spaces and underscores."""
     return "".join(name.casefold().replace("_", " ").split())
 
 
@@ -22,7 +24,7 @@ class ReadOptions:
     encoding: str | None = None
     usual_encoding: str | None = None  # of text that isn't Unicode, if not Windows-1252
     separator: str | None = None
-    quoting: str | None = None  # "none": ordinary characters; "strict": never strays; "backslash": as in \"
+    quoting: str | None = None  # "none": plain characters; "strict": always enclose; "backslash": \"
     names: Sequence[str] = ()  # for a file without a header
     header_rows: int | None = None
     sheet: str | None = None
@@ -34,13 +36,8 @@ class ReadOptions:
     percent: str | None = None  # "fraction" if a bare 0.2 is 20%, and "points" if a bare 20 is
     missing: Sequence[str] = ()  # words that mean missing among any numbers or dates
     column_missing: Mapping[str, Sequence[str]] = field(default_factory=dict)  # values that do in one column
-    remark: Callable[[str], None] = lambda text: None  # told of each decision that the user should know
-    unquoted: Collection[str] = ()  # the columns whose cells no remark may quote
-
-    def remark_on_cells(self, column: str, text: str) -> None:
-        if column not in self.unquoted:
-            self.remark(text)
+    notify: Notify = ignore  # called for each decision that the user should know of
 
     def missing_in(self, name: str, is_text: bool = False) -> tuple[str, ...]:
-        """What the user declared missing in a column, under the file's name for it."""
+        """Return what the user declared missing in a column, given the file's name for it."""
         return (*(() if is_text else self.missing), *self.column_missing.get(name, ()))

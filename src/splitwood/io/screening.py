@@ -1,6 +1,7 @@
-"""Spots the columns that can only mislead a tree: counters, ids, free text, and those that never vary."""
+"""Finds the columns that can only mislead a tree: counters, ids, free text, and constants."""
 
 import re
+from enum import StrEnum
 
 import numpy as np
 
@@ -16,8 +17,20 @@ _FEWEST_ROWS_FOR_RISING = 50
 _FEWEST_DIGITS_IN_LABEL = 6
 
 
-def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False, share: float = 1) -> str | None:
-    """The cells may be only a `share` of the column's."""
+class SetAside(StrEnum):
+    """Why a column is set aside. The values are the words for it in messages."""
+
+    EMPTY = "empty"
+    CONSTANT = "constant"
+    SAVED_INDEX = "a saved index"
+    FREE_TEXT = "free text"
+    ID_OR_NAME = "an id or a name"
+    ROW_COUNTER = "a row counter"
+    ID = "an id"
+
+
+def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False, share: float = 1) -> SetAside | None:
+    """Return why not to learn from a column, or None. The cells may be only a `share` of its rows."""
     name, rows = typed.column.name, len(typed.cells)
     if typed.column.has_categories:
         places, categories = read_categories(typed.cells)
@@ -26,40 +39,40 @@ def reason_to_set_aside(typed: Typed, is_unnamed_first: bool = False, share: flo
         numbers = read_numbers(typed.cells, typed.column)
         values = numbers[~np.isnan(numbers)]
     if len(values) == 0:
-        return "empty"
+        return SetAside.EMPTY
     if len(values) == rows and values.min() == values.max():
-        return "constant"
+        return SetAside.CONSTANT
     if (is_unnamed_first or _SAVED_INDEX.fullmatch(name)) and len(np.unique(values)) > rows / 2:
-        return "a saved index"
+        return SetAside.SAVED_INDEX
     if typed.column.kind == "category":
-        return _judge_levels(
+        return _screen_categories(
             name, _count_distinct(values, share), len(values) / share, rows / share, categories
         )
     if typed.column.kind == "number" and len(values) > rows / 2:
-        return _judge_numbers(name, values)
+        return _screen_numbers(name, values)
     return None
 
 
 def _count_distinct(codes: Array, share: float) -> float:
-    """In the whole column, as estimated from those seen once and twice (Chao and Lin, 2012)."""
+    """Estimate the whole column's distinct values from those seen once and twice (Chao and Lin, 2012)."""
     counts = np.bincount(codes)
     seen, once, twice = (np.count_nonzero(found) for found in (counts, counts == 1, counts == 2))
     return seen + (once**2 / (2 * twice + once * share / (1 - share)) if share < 1 and once else 0)
 
 
-def _judge_levels(
+def _screen_categories(
     name: str, distinct: float, known: float, rows: float, categories: list[object]
-) -> str | None:
+) -> SetAside | None:
     if distinct < _FEWEST_ROWS_FOR_IDS or distinct <= known / 2:
         return None
     if np.mean([len(str(category).split()) for category in categories[:1000]]) >= 5:
-        return "free text"
-    # Among many gaps, having a value at all may tell something.
+        return SetAside.FREE_TEXT
+    # Among many missing values, having a value at all may tell something.
     is_id = distinct > 0.9 * rows or (distinct > max(rows / 2, 100) and not is_named_like_place(name))
-    return "an id or a name" if is_id else None
+    return SetAside.ID_OR_NAME if is_id else None
 
 
-def _judge_numbers(name: str, values: Array) -> str | None:
+def _screen_numbers(name: str, values: Array) -> SetAside | None:
     if (
         len(values) < 3
         or np.isinf(values).any()
@@ -78,19 +91,21 @@ def _judge_numbers(name: str, values: Array) -> str | None:
     if is_rising and (
         named or (count >= _FEWEST_ROWS_FOR_RISING and is_steady) or (count >= 10 and (steps == 1).all())
     ):
-        return "a row counter"
+        return SetAside.ROW_COUNTER
     if named and count >= 10:
         distinct = len(np.unique(values))
         is_sorted = distinct >= _FEWEST_ROWS_FOR_IDS and (steps >= 0).all()
         return (
-            "an id" if is_sorted or distinct >= max(min(count, _FEWEST_ROWS_FOR_IDS), 0.3 * count) else None
+            SetAside.ID
+            if is_sorted or distinct >= max(min(count, _FEWEST_ROWS_FOR_IDS), 0.3 * count)
+            else None
         )
     is_dense = count >= _FEWEST_ROWS_FOR_IDS and 0.9 * count < np.ptp(values) < 1.1 * count
-    return "an id" if is_dense and len(np.unique(values)) >= 0.95 * count else None
+    return SetAside.ID if is_dense and len(np.unique(values)) >= 0.95 * count else None
 
 
 def _are_labels(name: str, values: Array) -> bool:
-    """Whether whole numbers look handed out rather than measured."""
+    """Return whether whole numbers look assigned, as ids are, rather than measured."""
     least, most, distinct = values.min(), values.max(), len(np.unique(values))
     if least >= 10 ** (_FEWEST_DIGITS_IN_LABEL - 1) and np.floor(np.log10(least)) == np.floor(np.log10(most)):
         return True

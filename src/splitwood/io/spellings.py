@@ -1,4 +1,4 @@
-"""Merges the spellings of a level that differ by accident: stray spaces, letter case and a final stop."""
+"""Merges the spellings of a category that differ by accident: stray spaces, letter case and a final stop."""
 
 import re
 import unicodedata
@@ -26,7 +26,7 @@ def loose_key(text: str) -> str:
 
 
 def missing_words(spellings: Iterable[str], may_be_codes: bool) -> set[str]:
-    """The words like NA that mean missing among these spellings."""
+    """Return the words like NA that mean missing among these spellings."""
     texts = {text.strip() for text in spellings}
     if not (words := texts.intersection(MISSING_WORDS)) or not may_be_codes:
         return words
@@ -43,9 +43,9 @@ def merge_spellings(
     words: Collection[str] = (),
     declared: Collection[str] = (),
 ) -> dict[str, str]:
-    """The level that each spelling stands for, where that is another text.
+    """Return the category that each spelling stands for, where that is another text.
 
-    A gap stands for "": a spreadsheet's error, one of the `words`, or a `declared` value.
+    A missing value maps to "". It is a spreadsheet's error, one of the `words`, or a `declared` value.
     """
     key, missing = tidy if keep_case else loose_key, {*SPREADSHEET_ERRORS, *words}
     declared = set(map(key, declared))
@@ -71,7 +71,7 @@ def merge_spellings(
 
 
 def _with_stops_merged(tidied: dict[str, str], counts: Mapping[str, int]) -> dict[str, str]:
-    """`good.` is `good` where a column has both, unless the stop is the usual spelling, as in `Jr.`."""
+    """Merge `good.` into `good`, or the reverse if the stop is the usual spelling, as in `Jr.`."""
     if not any(own[-1:] in (".", ",", ";") for own in tidied.values()):
         return tidied
     endings = defaultdict[str, Counter[str]](Counter)
@@ -82,7 +82,10 @@ def _with_stops_merged(tidied: dict[str, str], counts: Mapping[str, int]) -> dic
 
 
 def _case_is_deliberate(clashes: list[list[str]], rows: Mapping[str, int], merged_categories: int) -> bool:
-    """A column whose words clash is typed carelessly. Where only codes do, both spellings must be common."""
+    """Return whether spellings that differ only in letter case are different categories.
+
+    If ordinary words clash, the column was typed carelessly. If only codes do, both spellings must be common.
+    """
     if not clashes or any(all(map(_is_word, group)) for group in clashes):
         return False
     rarer = sum(rows[text] for group in clashes for text in group[1:])
@@ -92,14 +95,14 @@ def _case_is_deliberate(clashes: list[list[str]], rows: Mapping[str, int], merge
 
 
 def _is_word(text: str) -> bool:
-    """Cased as people write words, unlike a, Qx7 or mAh."""
+    """Return whether the text is cased as people write words, unlike a, Qx7 or mAh."""
     longest = max(text.replace("-", " ").split(), key=len, default="")
     is_usual = any(longest == case(longest) for case in (str.lower, str.upper, str.capitalize))
     return text.casefold() == "no" or (len(longest) >= 3 and is_usual and not any(map(str.isdigit, longest)))
 
 
 def loose_categories(categories: Iterable[str], keep_case: bool) -> Callable[[str], str]:
-    """A function that gives the level that a text is another spelling of, or else the text tidied."""
+    """Return a function that maps a text to the category that it respells, or else tidies it."""
     categories = list(categories)
     key = (
         tidy

@@ -16,12 +16,12 @@ from splitwood.data.spelled import is_missing_text
 from splitwood.io.grid import Grid, is_blank
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.totals import refuse_totals
+from splitwood.notices import InputError, Notice, Option, Part
 from splitwood.wording import counted, quoted
 
 _PROBE = 50
 _FEWEST_ROWS_TO_COMPARE, _MOST_ROWS_TO_COMPARE = 4, 1000
 _MOST_HEADER_ROWS_FOUND = 3
-_HEADER_ROWS = "If it belongs to the header, pass --header-rows 2; if it is data, --header-rows 1."
 
 
 def checked_rows(
@@ -30,26 +30,27 @@ def checked_rows(
     are_blank: Callable[[Integers], Mask] | None = None,
     is_start: bool = True,
 ) -> Grid:
-    """The rows of data. `are_blank` says which lines lack even separators; those are never rows.
+    """Return the rows of data, and refuse a table with rows that only look like data.
 
-    Unless `is_start`, the grid is a later part of its file.
+    `are_blank` says which lines lack even separators; those are never rows. Unless `is_start`, the grid is a
+    later chunk of its file.
     """
     is_empty = _find_empty_rows(grid)
     filled = grid.keeping(~is_empty)
-    _refuse_oddities(filled.untagged, reading, is_start)
+    _check_table(filled.untagged, reading, is_start)
     if not is_empty.any():
         return grid
     if not reading.keeps_empty_rows:
         if filled.rows and (between := _count_between(is_empty)):
-            reading.remark(f"Skipped {counted(between, 'empty row')} between the data rows.")
+            text = f"Skipped {counted(between, 'empty row')} between the data rows."
+            reading.notify(Notice("skipped_empty_rows", text))
         return filled
     is_kept = np.ones(grid.rows, dtype=bool)
     if are_blank:
         is_kept[is_empty] = ~are_blank(grid.lines[is_empty])
     if count := int((is_empty & is_kept).sum()):
-        reading.remark(
-            f"Kept {counted(count, 'row')} with no values, so that the rows line up with the file's."
-        )
+        text = f"Kept {counted(count, 'row')} with no values, so that the rows line up with the file's."
+        reading.notify(Notice("kept_empty_rows", text))
     return grid.keeping(is_kept)
 
 
@@ -60,7 +61,7 @@ def _count_between(is_empty: Mask) -> int:
 
 def _find_empty_rows(grid: Grid) -> Mask:
     is_empty = np.zeros(grid.rows, dtype=bool)
-    rows = np.arange(grid.rows if len(grid.columns) > 1 else 0)  # in one column, it is a row with a gap
+    rows = np.arange(grid.rows if len(grid.columns) > 1 else 0)  # with one column, it is a missing value
     for column in grid.columns:
         if len(rows):
             rows = rows[is_blank(column if len(rows) == grid.rows else column.take(rows))]
@@ -68,7 +69,7 @@ def _find_empty_rows(grid: Grid) -> Mask:
     return is_empty
 
 
-def _refuse_oddities(grid: Grid, reading: ReadOptions, is_start: bool) -> None:
+def _check_table(grid: Grid, reading: ReadOptions, is_start: bool) -> None:
     if grid.rows == 0:
         return
     doubts_header = is_start and reading.header_rows is None
@@ -86,24 +87,32 @@ def _refuse_oddities(grid: Grid, reading: ReadOptions, is_start: bool) -> None:
 
 
 def _refuse_second_header(grid: Grid, reading: ReadOptions) -> None:
-    """Surveys put the wording of their questions, or "Response", in rows below the header."""
+    """Refuse rows of headings below the header, where surveys put their questions or "Response"."""
     extra = min(_MOST_HEADER_ROWS_FOUND, grid.rows - _FEWEST_ROWS_TO_COMPARE)
     below = [cells.slice(extra, _MOST_ROWS_TO_COMPARE) for cells in grid.columns]
     examples = list(takewhile(bool, (_heading_in(grid, row, below) for row in range(extra))))
     if not examples:
         return
     rows = (reading.header_rows or 1) + len(examples)
-    advice = f"If it belongs to the header, pass --header-rows {rows}; if it is data, " + (
-        "move it down." if reading.header_rows else "--header-rows 1."
-    )
-    advice = "If it is a header, remove it or leave out --names." if reading.names else advice
-    raise ValueError(
-        f"{grid.place(0)}: the row, with {quoted(examples[0])}, is unlike those below it. {advice}"
+    advice = _header_advice(rows, "move it down" if reading.header_rows else Option("header_rows", 1))
+    if reading.names:
+        advice = "If it is a header, remove it or leave out ", Option("names"), "."
+    fault = f"{grid.place(0)}: the row, with {quoted(examples[0])}, is unlike those below it. "
+    raise InputError("doubtful_header", fault, advice)
+
+
+def _header_advice(rows: int, if_data: Part) -> Part:
+    return (
+        "If it belongs to the header, pass ",
+        Option("header_rows", rows),
+        "; if it is data, ",
+        if_data,
+        ".",
     )
 
 
 def _heading_in(grid: Grid, row: int, below: list[Any]) -> str:
-    """One of the row's cells if it is a row of headings, else ""."""
+    """Return one of the row's cells if it is a row of headings, and otherwise ""."""
     texts = grid.texts_in(row)
     filled = [place for place, text in enumerate(texts) if not is_missing_text(text)]
     are_words = parse_numbers(pa.array([texts[place] for place in filled], pa.string())).strays
@@ -128,17 +137,14 @@ def _heading_in(grid: Grid, row: int, below: list[Any]) -> str:
 
 
 def _refuse_blank_units(grid: Grid) -> None:
-    """A row of real units is refused when its column is typed. One of dashes would pass for gaps."""
+    """Refuse a row of dashes for units, which would pass for missing values. Real units fail typing."""
     if len(grid.columns) > 1 and not any(cell.strip("-–—:") for cell in grid.texts_in(0)):
-        raise ValueError(
-            f"{grid.place(0)}: the row holds only dashes, as a row of units does. {_HEADER_ROWS}"
-        )
+        fault = f"{grid.place(0)}: the row holds only dashes, as a row of units does. "
+        raise InputError("doubtful_header", fault, _header_advice(2, Option("header_rows", 1)))
 
 
 def _refuse_missing_header(grid: Grid) -> None:
-    """Words above numbers or dates mark a header. Numbers above all of them mark none, unless
-    they count up.
-    """
+    """Refuse a header that looks like data: numbers above every numeric column, unless they count up."""
     names = [name for name in grid.names if name not in grid.unnamed]
     labels = pa.array(names, pa.string())
     values = np.fmin(parse_numbers(labels).any_reading, parse_dates(labels).any_reading)
@@ -152,10 +158,12 @@ def _refuse_missing_header(grid: Grid) -> None:
         probe = grid[name].slice(0, _PROBE)
         if probe.null_count < len(probe) and not parse_numbers(probe).strays.any():
             return
-    raise ValueError(
+    raise InputError(
+        "no_header",
         f"{grid.origin} seems to have no header: {grid.line_word} {grid.lines[0] - 1} holds values such as "
         f"{quoted(names[int(np.isnan(values).argmin())])}. "
-        "Name its columns with --names, or if those are its names, pass --header-rows 1."
+        "Name its columns with ",
+        (Option("names"), ", or if those are its names, pass ", Option("header_rows", 1), "."),
     )
 
 
@@ -168,14 +176,17 @@ def _refuse_repeated_header(grid: Grid) -> None:
         rows = rows[pc.equal(cells, name).fill_null(False).to_numpy(zero_copy_only=False)]
         if not len(rows):
             return
-    raise ValueError(
+    raise InputError(
+        "repeated_header",
         f"{grid.place(rows[0])}: the header is repeated, as when files are joined. Remove it; "
-        "or if the file has no header, pass --names."
+        "or if the file has no header, pass ",
+        Option("names"),
+        ".",
     )
 
 
 def _refuse_spilled_cells(grid: Grid) -> None:
-    """A few cells past the header's last name are a shifted row or a note, not a column."""
+    """Refuse a few cells past the header's last name, which are a shifted row or a note, not a column."""
     if grid.names[-1] in grid.unnamed and len(grid.names) > 1:
         filled = np.flatnonzero(~is_blank(grid.columns[-1]))
         if len(filled) <= grid.rows / 2:

@@ -18,7 +18,7 @@ def untagged(text: str) -> str:
 
 
 def spell(value: Any) -> str:
-    """A typed cell as text. A true 1.234 is tagged, so that it is never taken for a thousand."""
+    """Return a typed cell as text. A float like 1.234 is tagged, so that it is never read as 1234."""
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
     if isinstance(value, datetime.timedelta):

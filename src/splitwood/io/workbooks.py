@@ -1,4 +1,4 @@
-"""Workbooks, whose cells come typed. They are spelled out, to be typed like any others."""
+"""Reads workbooks. Their typed values are turned into text, and then typed like any other cells."""
 
 import io
 import re
@@ -12,6 +12,7 @@ from splitwood.io.header import Row, find_header, first_rows, grid_from_rows
 from splitwood.io.read_options import MOST_SHEET_CELLS, MOST_UNPACKED_BYTES, ReadOptions
 from splitwood.io.table_checks import checked_rows
 from splitwood.io.tags import spell
+from splitwood.notices import Notice, Option, ignore
 from splitwood.wording import listed, quoted, suggestion
 
 _CELL = rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)([0-9]+)"[^>]*(?<!/)>'
@@ -42,7 +43,7 @@ def read_workbook(origin: str, content: bytes, reading: ReadOptions) -> Grid:
     rows: list[Row] = list(enumerate(cells, top + 1))
     if merged:
         head = first_rows(iter(rows), reading)
-        _, start, stop = find_header(origin, head, replace(reading, remark=ReadOptions.remark))
+        _, start, stop = find_header(origin, head, replace(reading, notify=ignore))
         # A heading over several columns names them only together with a row below.
         is_tall = stop - start != 1
         _fill_merged(cells, merged, (top, left), head[start][0] - 1 - top + (not is_tall))
@@ -51,7 +52,7 @@ def read_workbook(origin: str, content: bytes, reading: ReadOptions) -> Grid:
 
 
 def _open_sheet(origin: str, content: bytes, reading: ReadOptions) -> tuple[Any, list[Any]]:
-    """The sheet to read, and its ranges of merged cells."""
+    """Return the sheet to read, and its ranges of merged cells."""
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -65,12 +66,13 @@ def _open_sheet(origin: str, content: bytes, reading: ReadOptions) -> tuple[Any,
         )
     if reading.sheet is None and len(names) > 1:
         others = listed([quoted(name) for name in names if name != sheet.name])
-        reading.remark(f"Read the sheet {quoted(sheet.name)}. --sheet picks another: {others}.")
+        advice = Option("sheet"), f" picks another: {others}."
+        reading.notify(Notice("sheet", f"Read the sheet {quoted(sheet.name)}. ", advice))
     return sheet, sheet.merged_cell_ranges if has_merged else []
 
 
 def _lists_merged_cells(origin: str, content: bytes) -> bool:
-    """Whether Calamine can. It can't for an .ods file, so one that merges rows is refused."""
+    """Return whether Calamine can list merged cells. It can't in .ods, so merged rows there are refused."""
     if not content.startswith(b"PK"):
         return True
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -95,7 +97,7 @@ def _fill_merged(cells: list[list[str]], merged: list[Any], corner: tuple[int, i
 
 
 def _formulas_without_results(content: bytes, name: str) -> list[tuple[int, int]]:
-    """Their rows and columns, from 0. Calamine would give them as empty, or as 0."""
+    """Return the row and column, from 0, of each formula with no saved result. Calamine gives 0 or empty."""
     if not content.startswith(b"PK"):
         return []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -124,15 +126,16 @@ def _with_unsaved_formulas(grid: Grid) -> Grid:
     faults = {}
     for name, cells in zip(grid.names, grid.columns, strict=True):
         if (row := cells.index(_NO_RESULT).as_py()) >= 0:
-            faults[name] = (
+            faults[name] = Notice(
+                "unsaved_formula",
                 f"{grid.place(row)}: column {quoted(name)} has a formula whose result wasn't saved. "
-                "Open the workbook in a spreadsheet and save it, or write values instead of formulas."
+                "Open the workbook in a spreadsheet and save it, or write values instead of formulas.",
             )
     return replace(grid, unreadable=faults)
 
 
 def _column_number(letters: bytes) -> int:
-    """A is 1."""
+    """Return the number of a column's letters, where A is 1."""
     return sum((letter - 64) * 26**at for at, letter in enumerate(letters[:-9:-1]))
 
 
@@ -145,7 +148,7 @@ def _find(sheet: str, names: list[str]) -> str:
 
 
 def _check_workbook_size(origin: str, content: bytes) -> None:
-    """Calamine lays a sheet out in full, and aborts the process if one far-off cell makes that too large."""
+    """Refuse a huge sheet. Calamine lays it out in full, so one far-off cell could abort the process."""
     if not content.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:

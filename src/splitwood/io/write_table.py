@@ -1,17 +1,35 @@
 """Writes a table, given in one piece or more, as CSV or Parquet."""
 
+import gzip
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.data.categories import category_text
 from splitwood.io import formulas
+from splitwood.output import atomic_file
 from splitwood.wording import printable
 
 _ROWS_PER_BATCH = 20_000
+
+
+def is_parquet_name(path: str | None) -> bool:
+    return path is not None and path.lower().endswith((".parquet", ".pq"))
+
+
+def write_file(tables: Iterator[Any], path: str) -> None:
+    """Write CSV, or Parquet or gzipped CSV if the name ends so."""
+    with atomic_file(path) as stream:
+        if is_parquet_name(path):
+            write_parquet(tables, stream)
+        elif path.lower().endswith(".gz"):
+            with gzip.open(stream, "wb") as packed:
+                write_csv(tables, cast(BinaryIO, packed))
+        else:
+            write_csv(tables, stream)
 
 
 def write_parquet(tables: Iterator[Any], stream: BinaryIO) -> None:
@@ -24,7 +42,7 @@ def write_parquet(tables: Iterator[Any], stream: BinaryIO) -> None:
 
 
 def write_csv(tables: Iterator[Any], stream: BinaryIO) -> None:
-    """UTF-8, with quotes only where they are needed. A terminal gets control codes spelled out."""
+    """Write UTF-8, with quotes only where they are needed. On a terminal, control codes are escaped."""
     for_terminal, first = stream.isatty(), next(tables)
     header = _fields(pa.array(first.column_names), for_terminal)
     stream.write((",".join(header.to_pylist()) + "\n").encode())

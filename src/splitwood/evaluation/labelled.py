@@ -1,4 +1,4 @@
-"""Reads a file that holds a model's columns and the true values."""
+"""Reads a table that holds a model's columns and the true values."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,42 +7,50 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.cli.dataset import Dataset, as_written, remark_on_dropped, rows_with_target, weights_in
-from splitwood.cli.predict import features_for, reading_for
-from splitwood.cli.roles import check_one_weight
-from splitwood.cli.sample import Sample
-from splitwood.data.categories import category_text, category_type
 from splitwood.data.cells import read_categories, read_numbers
 from splitwood.data.encoding import encode, learn_schema
 from splitwood.data.frequency import check_counts
-from splitwood.data.schema import Column, Schema
+from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of, open_source
 from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity
+from splitwood.evaluation.sample import Sample
+from splitwood.evaluation.training_table import (
+    TrainingTable,
+    checked_weights,
+    report_dropped,
+    rows_with_target,
+    with_text_formats,
+)
 from splitwood.evaluation.truth import Truth, checksums, with_origin
 from splitwood.explain.layout import percent_text
-from splitwood.io import chunks
 from splitwood.io.apply_schema import apply_schema, as_table
-from splitwood.io.entities import group_keys
-from splitwood.io.formats import read_grid
 from splitwood.io.grid import Grid, is_blank
-from splitwood.io.inference import Typed, infer_columns
+from splitwood.io.inference import infer_columns
 from splitwood.io.keys import NO_KEY, key_hashes
+from splitwood.io.model_tables import FeatureReader, reading_for, target_cells, target_column, weight_values
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.roles import check_one_weight
+from splitwood.io.sources import TableSource
 from splitwood.model.fitted import Model
 from splitwood.model.provenance import checksum
+from splitwood.notices import InputError, Notice, Option
 from splitwood.wording import printable, quoted
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    model: Model  # matching by name, even if it was fitted on an array
+    """A table that is typed for a model, with its true values."""
+
+    model: Model  # it matches columns by name, even if it was fitted on an array
     table: Any
     name: str  # the target's
     truth: Truth
-    group_keys: Integers | None  # by row, if a group column was asked for and the file has it
+    group_keys: Integers | None  # (n_rows,), if a group column was asked for and the file has it
 
 
 class Predicted(NamedTuple):
+    """A model's predictions for a table, with its true values."""
+
     name: str  # the target's
     values: Floats
     truth: Truth
@@ -51,7 +59,7 @@ class Predicted(NamedTuple):
 
 def read_labelled(
     model: Model,
-    path: str,
+    source: TableSource,
     reading: ReadOptions,
     name: str | None,
     weight: str | None,
@@ -59,52 +67,55 @@ def read_labelled(
     whole: bool | None = False,
     group: str | None = None,
 ) -> Labelled:
-    """`whole` reads the columns that the tree doesn't test, too; None if the file has them all."""
+    """Read the rows that have a target.
+
+    `whole` reads the columns that the model doesn't test, too. None does so if the table has them all.
+    """
     name = _target_name(model, name, weight, frequency)
-    grid = read_grid(path, reading_for(model, reading, name))
+    grid = source.read(reading_for(model, reading, name))
     name, weight, are_counts = _find_roles(model, grid, reading, name, weight, frequency)
     grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
     whole = all(map(grid.find, model.schema.names)) if whole is None else whole
-    named, table = features_for(model, grid, reading, [name, weight or ""], whole)
+    named, table = FeatureReader(model, whole).read(grid, reading, [name, weight or ""])
     truth = with_origin(truth, named, checksums(named, table, truth.values, truth.weights))
     return Labelled(named, table, name, truth, _keys_in(grid, group))
 
 
 def _keys_in(grid: Grid, group: str | None) -> Integers | None:
-    return key_hashes(group_keys(grid[name])) if group and (name := grid.find(group)) else None
+    return key_hashes(grid[name]) if group and (name := grid.find(group)) else None
 
 
 def predict_labelled(
     model: Model,
-    path: str,
+    source: TableSource,
     reading: ReadOptions,
     name: str | None = None,
     weight: str | None = None,
     frequency: str | None = None,
     group: str | None = None,
 ) -> Predicted:
-    """Of a large table, it holds little more than the predictions and the truth."""
-    if not chunks.is_large(path):
-        data = read_labelled(model, path, reading, name, weight, frequency, group=group)
+    """Predict the rows that have a target. Of a large table, only predictions and true values are kept."""
+    if not source.is_large:
+        data = read_labelled(model, source, reading, name, weight, frequency, group=group)
         return Predicted(data.name, data.model.predict_values(data.table)[:, 0], data.truth, data.group_keys)
     name, roles, rows = _target_name(model, name, weight, frequency), None, 0
     truths, weights, values, keys, sums = [], [], [], [], []
-    for grid, own in chunks.read_grids(path, reading_for(model, reading, name)):
+    features = FeatureReader(model)
+    for grid, own in source.read_grids(reading_for(model, reading, name)):
         name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
-        cells, rows = _target_cells(grid, model.targets[0], name, own), rows + grid.rows
+        cells, rows = target_cells(grid, model.targets[0], name, own), rows + grid.rows
         if (has_target := ~is_blank(cells)).any():
             grid = grid.keeping(has_target)
-            named, table = features_for(model, grid, own, [name, weight or ""])
+            named, table = features.read(grid, own, [name, weight or ""])
             values.append(named.predict_values(table)[:, 0])
             truths.append(cells.filter(has_target))
             if (own_keys := _keys_in(grid, group)) is not None:
                 keys.append(own_keys)
             if weight:
-                (cells,) = apply_schema(grid, [Column(weight)], own, "with the weights").values()
-                weights.append(read_numbers(cells_of(cells), Column(weight)))
+                weights.append(_weight_values(grid, weight, own))
             sums.append(_checksums_of_chunk(named, table, name, truths[-1], weights[-1] if weight else None))
-    remark_on_dropped(rows, sum(map(len, truths)), name, reading)
-    all_weights = weights_in(Typed(np.concatenate(weights), Column(weight))) if weight else None
+    report_dropped(rows, sum(map(len, truths)), name, reading)
+    all_weights = checked_weights(np.concatenate(weights), weight) if weight else None
     truth = _as_truth(
         cells_of(pa.chunked_array(truths)), model.targets[0], name, all_weights, weight, are_counts
     )
@@ -113,8 +124,8 @@ def predict_labelled(
 
 
 def _checksums_of_chunk(model: Model, table: Any, name: str, cells: Any, weights: Floats | None) -> Any:
-    """The target and weights are checked later, when the whole table's are known."""
-    schema = Schema((_column_for(model.targets[0], name),), named=True)
+    """Return a chunk's `checksums`. Its target and weights are validated later, with the whole table's."""
+    schema = Schema((target_column(model.targets[0], name),), named=True)
     (y,) = encode(schema, open_source(pa.table({name: cells})), [0])
     return checksums(model, table, y[:], None if weights is None else np.nan_to_num(weights))
 
@@ -125,7 +136,8 @@ def _target_name(model: Model, name: str | None, weight: str | None, frequency: 
             "This command takes one target, and the model has several. Use predict, or the library."
         )
     if (name := name or model.targets[0].name) is None:
-        raise ValueError("The model doesn't know its target's name. Give the column with --target.")
+        fault = "The model doesn't know its target's name. Give the column with "
+        raise InputError("no_target", fault, Option("target"), ".")
     check_one_weight(weight, frequency)
     return name
 
@@ -133,7 +145,7 @@ def _target_name(model: Model, name: str | None, weight: str | None, frequency: 
 def _find_roles(
     model: Model, grid: Grid, reading: ReadOptions, name: str, weight: str | None, frequency: str | None
 ) -> tuple[str, str | None, bool]:
-    """The target, the weight, and whether that counts cases."""
+    """Return the grid's names for the target and the weight, and whether the weights are frequencies."""
     name = grid.require(name, "with the true values")
     if given := weight or frequency:
         return name, grid.require(given, "with the weights"), frequency is not None
@@ -144,14 +156,12 @@ def _find_roles(
     )
 
 
-def with_test_file(data: Dataset, path: str | None, reading: ReadOptions) -> Dataset:
-    """The file is read as a model of the table would read it."""
-    if path is None:
-        return data
+def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptions) -> TrainingTable:
+    """Return the training table with a test table, which is read as its model would read it."""
     schema, columns = learn_schema(open_source(data.sample.table), data.categorical)
-    schema = as_written(schema, data)
-    grid = read_grid(path, replace(reading, expected=[*schema.names, data.target.name]))
-    # The schema holds the declared gaps, and this file may lack the other columns that they name.
+    schema = with_text_formats(schema, data)
+    grid = source.read(replace(reading, expected=[*schema.names, data.target.name]))
+    # The schema holds the declared missing values, and this file may lack the other columns that they name.
     reading = replace(reading, column_missing={})
     target = Target(data.target.name, data.classes, data.target.text_format)
     name = grid.require(data.target.name, "with the true values")
@@ -168,8 +178,8 @@ def with_test_file(data: Dataset, path: str | None, reading: ReadOptions) -> Dat
     )
 
 
-def _is_training(data: Dataset, schema: Schema, columns: list[Any], test: Sample) -> bool:
-    """Whether the test has the training rows, whose encoded `columns` these are, in any order."""
+def _is_training(data: TrainingTable, schema: Schema, columns: list[Any], test: Sample) -> bool:
+    """Return whether the test has the training rows, whose encoded `columns` these are, in any order."""
 
     def sum_of(sample: Sample, columns: list[Array]) -> int:
         counts = sample.weights if data.are_counts else None
@@ -189,10 +199,10 @@ def _fault(share: float, fault: str) -> str:
     return f"; but {percent_text(share)} of its rows {fault}" if share else ""
 
 
-def _caveat(data: Dataset, grid: Grid, reading: ReadOptions) -> str:
+def _caveat(data: TrainingTable, grid: Grid, reading: ReadOptions) -> str:
     caveat = ""
     if data.group and (keys := _keys_in(grid, data.group)) is not None:
-        is_known = np.isin(keys, key_hashes(group_keys(data.group_names))) & (keys != NO_KEY)
+        is_known = np.isin(keys, key_hashes(data.group_names)) & (keys != NO_KEY)
         caveat += overlap_caveat(data.group, is_known.mean())
     if (
         data.time_column
@@ -209,34 +219,35 @@ def _caveat(data: Dataset, grid: Grid, reading: ReadOptions) -> str:
 def _training_weight(grid: Grid, name: str | None, reading: ReadOptions) -> str | None:
     found = name and grid.find(name)
     if name:
-        reading.remark(
+        text = (
             f"The rows of {grid.origin} are weighted by {quoted(name)}, as in training."
             if found
             else f"{grid.origin} has no {quoted(name)}, which weighted training, so its rows weigh the same."
         )
+        reading.notify(Notice("test_weights", text))
     return found
 
 
 def _read_truth(
     grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: ReadOptions
 ) -> tuple[Grid, Truth]:
-    """And the rows that have one."""
-    cells = _target_cells(grid, target, name, reading)
+    """Return the rows that have a target, and their true values."""
+    cells = target_cells(grid, target, name, reading)
     has_target = rows_with_target(cells, name, reading)
     grid = grid.keeping(has_target)
-    weights = weights_in(infer_columns(grid, [weight], reading)[weight]) if weight else None
+    weights = checked_weights(_weight_values(grid, weight, reading), weight) if weight else None
     return grid, _as_truth(cells.filter(has_target), target, name, weights, weight, are_counts)
 
 
-def _target_cells(grid: Grid, target: Target, name: str, reading: ReadOptions) -> Any:
-    reading = grid.with_missing_columns(reading, ())
-    return cells_of(apply_schema(grid, [_column_for(target, name)], reading, "with the true values")[name])
+def _weight_values(grid: Grid, name: str, reading: ReadOptions) -> Floats:
+    """Read a weight column as training does."""
+    return weight_values(infer_columns(grid, [name], reading)[name])
 
 
 def _as_truth(
     cells: Any, target: Target, name: str, weights: Floats | None, weight: str | None, are_counts: bool
 ) -> Truth:
-    column = _column_for(target, name)
+    column = target_column(target, name)
     if are_counts and weights is not None:
         check_counts(weights, f"The frequency {quoted(weight)}")
     if target.classes is None:
@@ -252,13 +263,3 @@ def _as_truth(
     codes = {category: code for code, category in enumerate([*column.categories, *unseen])}
     values = np.array([codes[category] for category in categories], dtype=np.int32)[places]
     return Truth(values, [*target.classes.tolist(), *unseen], weights, are_counts)
-
-
-def _column_for(target: Target, name: str) -> Column:
-    if target.classes is None:
-        return Column(name, text_format=target.text_format)
-    labels = target.classes.tolist()
-    categories = tuple(category_text(label) or "" for label in labels)
-    # Classes such as 1.5 are held as text, but were read as numbers.
-    held = "number" if target.text_format.notation else category_type(labels)
-    return Column(name, "category", categories, held, text_format=target.text_format)

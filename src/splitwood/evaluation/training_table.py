@@ -1,4 +1,4 @@
-"""From a file and the user's choices to the table, target and weights that `fit` learns from."""
+"""Turns a grid and the columns' roles into the features, target and weights that `fit` learns from."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,85 +7,105 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from splitwood.arrays import Array, Floats, Mask
-from splitwood.cli.roles import Roles
-from splitwood.cli.sample import Sample
-from splitwood.cli.structure import read_groups, read_times
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.categories import category_text
 from splitwood.data.cells import read_categories, read_numbers
 from splitwood.data.frequency import as_cases
 from splitwood.data.schema import Column, Schema
 from splitwood.data.source import cells_of
 from splitwood.data.targets import MOST_CLASSES, read_weights, refuse_infinity
-from splitwood.io.entities import Candidate, GroupSample, find_candidates, find_entity
-from splitwood.io.formats import read_grid
+from splitwood.evaluation.sample import Sample
+from splitwood.io.entities import GroupSample, IdCandidate, find_candidates, find_entity, groups_in
 from splitwood.io.grid import Grid, is_blank, refuse
 from splitwood.io.inference import Declared, Typed, infer_columns
+from splitwood.io.model_tables import weight_values
 from splitwood.io.names import is_named_like_id
 from splitwood.io.read_options import ReadOptions
-from splitwood.io.screening import reason_to_set_aside
+from splitwood.io.roles import ColumnRoles
+from splitwood.io.screening import SetAside, reason_to_set_aside
+from splitwood.io.sources import TableSource
+from splitwood.methods import Task
 from splitwood.model.fitted import Model
+from splitwood.notices import InputError, Notice, Option
+from splitwood.records import Records
 from splitwood.wording import counted, listed, quoted
 
 # Whole numbers with no more values than this are taken for classes.
 _MOST_NUMBERED_CLASSES = 10
+_FEWEST_GROUPS = 5
 
 
-class Census(NamedTuple):
-    """Of some rows: how many, and by column their gaps and levels."""
+class ColumnCounts(NamedTuple):
+    """The number of some rows, and each column's count of missing values and set of categories."""
 
     rows: int
     missing: dict[str, int]
     categories: dict[str, set[Any]]
 
     @staticmethod
-    def of(table: Any, with_categories: Collection[str]) -> "Census":
+    def of(table: Any, with_categories: Collection[str]) -> "ColumnCounts":
         blank = {name: is_blank(table[name]) for name in table.column_names}
         categories = {
             name: set(cells_of(table[name].filter(~blank[name])).unique().to_pylist())
             for name in with_categories
         }
-        return Census(len(table), {name: int(missing.sum()) for name, missing in blank.items()}, categories)
+        return ColumnCounts(
+            len(table), {name: int(missing.sum()) for name, missing in blank.items()}, categories
+        )
 
-    def plus(self, other: "Census") -> "Census":
-        """It takes over this one's sets."""
+    def plus(self, other: "ColumnCounts") -> "ColumnCounts":
+        """Return the counts of both. It updates and reuses this one's sets of categories."""
         for name, categories in other.categories.items():
             self.categories.setdefault(name, set()).update(categories)
         missing = {name: count + self.missing.get(name, 0) for name, count in other.missing.items()}
-        return Census(self.rows + other.rows, missing, self.categories)
+        return ColumnCounts(self.rows + other.rows, missing, self.categories)
+
+
+class TableSummary(NamedTuple):
+    """What a result says of the table that it came from."""
+
+    task: Task
+    task_reason: Notice
+    target: str
+    rows: int
+    size: str  # such as "344 rows", or with frequencies "1,200 cases"
+    group: str | None
+    time: str | None
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class TrainingTable:
+    """A typed and screened table, with the role of each column. It isn't yet encoded for a learner."""
+
     sample: Sample
     features: dict[str, Typed]
     categorical: list[str]
-    unused: dict[str, str]  # why, by name
+    unused: dict[str, str]  # by column name, why it isn't a predictor
     order: list[str]  # every column but the target, as in the file
     target: Column
     classes: Array | None
-    task_reason: str
+    task_reason: Notice
     # The names of the columns in these roles.
     weight: str | None
     group: str | None
     time: str | None
-    are_counts: bool  # whether the weights are, in which case the sample's rows are their cases
-    group_names: Any = None  # the cells of that column
+    are_counts: bool  # whether the weights are frequencies; the sample's rows are then the cases
+    group_names: Any = None  # the group column's cells
     time_column: Column | None = None
-    candidates: Sequence[Candidate] = ()  # the columns that were considered for the groups
+    candidates: Sequence[IdCandidate] = ()  # the columns that were considered for the groups
     test: Sample | None = None
-    test_caveat: str = ""  # how its rows are less new than the groups or the time ask for
+    test_caveat: str = ""  # says if its rows overlap training's groups or period
     test_is_training: bool = False  # whether it holds the very same rows
     encoding: str | None = None  # as the user named it
-    census: Census | None = None  # of the whole table, if that is in chunks and so not in the sample
+    counts: ColumnCounts | None = None  # of the whole table, if that is in chunks and so not in the sample
 
     @property
-    def task(self) -> str:
+    def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What every estimator must be told of it."""
+        """The settings that every learner needs for this table."""
         return {
             "categorical_features": self.categorical,
             "weight_type": "frequency" if self.are_counts else "sampling",
@@ -93,33 +113,36 @@ class Dataset:
 
     @property
     def rows(self) -> int:
-        return self.census.rows if self.census else len(self.sample)
+        return self.counts.rows if self.counts else len(self.sample)
 
     @property
-    def size(self) -> str:
-        if not self.are_counts:
-            return counted(self.rows, "row")
-        return counted(
-            len(self.sample) if self.sample.weights is None else int(self.sample.weights.sum()), "case"
+    def summary(self) -> TableSummary:
+        size, weights = counted(self.rows, "row"), self.sample.weights
+        if self.are_counts:
+            size = counted(self.rows if weights is None else int(weights.sum()), "case")
+        return TableSummary(
+            self.task, self.task_reason, self.target.name, self.rows, size, self.group, self.time
         )
 
 
-def load_dataset(path: str, reading: ReadOptions, roles: Roles) -> Dataset:
-    grid = read_grid(path, replace(reading, expected=roles.expected))
-    data = make_dataset(grid, reading, roles)
+def read_training_table(source: TableSource, reading: ReadOptions, roles: ColumnRoles) -> TrainingTable:
+    grid = source.read(replace(reading, expected=roles.expected))
+    data = make_training_table(grid, reading, roles)
     return replace(data, sample=data.sample.with_copies_found(data.categorical))
 
 
-def make_dataset(
+def make_training_table(
     grid: Grid,
     reading: ReadOptions,
-    roles: Roles,
+    roles: ColumnRoles,
     share: float = 1,
     spellings: Mapping[str, Mapping[str, int]] | None = None,
     group_samples: Mapping[str, GroupSample] | None = None,
-) -> Dataset:
-    """The grid may be an excerpt with a `share` of the table's rows. `spellings` and `group_samples` are
-    then of the whole table.
+) -> TrainingTable:
+    """Type and screen the grid's columns, infer the task, and find any groups.
+
+    The grid may be an excerpt with a `share` of the table's rows. `spellings` and `group_samples` are then of
+    the whole table.
     """
     is_excerpt = spellings is not None
     roles = roles.spelled_as_in(grid)
@@ -151,8 +174,8 @@ def make_dataset(
         grid = grid.keeping(labelled)
     target = typed.pop(roles.target)
     task, reason = _decide_task(target, "classification" if as_classes and not roles.task else roles.task)
-    weights = None if weight is None else weights_in(typed.pop(weight))
-    times = None if roles.time is None else read_times(typed[roles.time])
+    weights = None if weight is None else checked_weights(weight_values(typed.pop(weight)), weight)
+    times = None if roles.time is None else _read_times(typed[roles.time])
 
     unused = dict.fromkeys(roles.drop, "dropped")
     unused |= {
@@ -168,28 +191,29 @@ def make_dataset(
         reading,
     )
     others = [name for name in grid.names if name not in (roles.target, weight, roles.time)]
-    ids = [name for name, reason in reasons.items() if reason.startswith("an id")]
+    ids = [name for name, reason in reasons.items() if reason in (SetAside.ID, SetAside.ID_OR_NAME)]
     candidates = [] if roles.group or roles.no_group else find_candidates(grid, others, ids)
-    group, groups = roles.group, None if roles.group is None else read_groups(grid, roles.group)
+    group, groups = roles.group, None if roles.group is None else _read_groups(grid, roles.group)
     if found := find_entity(grid, candidates, roles.target, others, group_samples or {}):
         group, groups = found
         count = "groups" if is_excerpt else counted(int(groups.max()) + 1, "group")
         use = "" if group in kept else ", and it isn't a predictor"
-        reading.remark(
-            f"{quoted(group)} looks like an id and repeats, so its {count} are held out whole{use}. "
-            f"--no-group overrides this."
-        )
+        text = f"{quoted(group)} looks like an id and repeats, so its {count} are held out whole{use}. "
+        reading.notify(Notice("grouped", text, Option("no_group", True), " overrides this."))
     if group is not None and group not in kept:
         unused[group] = "the group"
         reasons.pop(group, None)
+    keep = Option("keep", [...])
     if reasons:
         described = [f"{quoted(name)} ({reason})" for name, reason in reasons.items()]
-        reading.remark(f"Set aside {listed(described, 12)}. --keep COLUMN overrides this.")
+        reading.notify(Notice("set_aside", f"Set aside {listed(described, 12)}. ", keep, " overrides this."))
     unused |= {name: f"set aside: {reason}" for name, reason in reasons.items()}
     features = {name: column for name, column in typed.items() if name not in unused}
     if not features:
-        advice = " --keep COLUMN brings back one that was set aside." if typed else ""
-        raise ValueError(f"No column is left to predict {quoted(roles.target)} from.{advice}")
+        advice = (" ", keep, " brings back one that was set aside.") if typed else ()
+        raise InputError(
+            "no_predictors", f"No column is left to predict {quoted(roles.target)} from.", advice
+        )
 
     is_classes = task == "classification"
     y = labels_in(target.cells) if is_classes else read_numbers(target.cells, target.column).astype(float)
@@ -199,7 +223,7 @@ def make_dataset(
     if roles.frequency and weights is not None:
         origins, counts = as_cases(weights, len(features), f"The frequency {quoted(weight)}")
         sample = replace(sample.take(origins), weights=None if counts.max() == 1 else counts)
-    return Dataset(
+    return TrainingTable(
         sample,
         features,
         # Text is named too, or a fold in which it is all ISO dates would take it for a date.
@@ -226,25 +250,56 @@ def make_dataset(
 
 def rows_with_target(cells: Any, name: str, reading: ReadOptions) -> Mask:
     labelled = ~is_blank(cells)
-    remark_on_dropped(len(labelled), int(labelled.sum()), name, reading)
+    report_dropped(len(labelled), int(labelled.sum()), name, reading)
     return labelled
 
 
-def remark_on_dropped(rows: int, with_target: int, name: str, reading: ReadOptions) -> None:
+def report_dropped(rows: int, with_target: int, name: str, reading: ReadOptions) -> None:
     if not with_target:
         raise ValueError(f"The target {quoted(name)} has no values.")
     if with_target < rows:
-        reading.remark(f"Dropped {counted(rows - with_target, 'row')} with no {quoted(name)}.")
+        text = f"Dropped {counted(rows - with_target, 'row')} with no {quoted(name)}."
+        reading.notify(Notice("dropped_rows", text))
 
 
-def weights_in(typed: Typed) -> Floats | None:
-    called = f"The weight {quoted(typed.column.name)}"
-    if typed.column.kind != "number":
-        raise ValueError(f"{called} must hold numbers.")
-    return read_weights(read_numbers(typed.cells, typed.column), len(typed.cells), called)
+def checked_weights(values: Floats, name: str) -> Floats | None:
+    return read_weights(values, len(values), f"The weight {quoted(name)}")
 
 
-def _decide_task(target: Typed, asked: str | None) -> tuple[str, str]:
+def _read_groups(grid: Grid, name: str) -> Integers:
+    codes = groups_in(grid, name)
+    if (count := int(codes.max()) + 1) < _FEWEST_GROUPS:
+        raise InputError(
+            "too_few_groups",
+            f"{quoted(name)} has {counted(count, 'group')}, and holding groups out takes at least "
+            f"{_FEWEST_GROUPS}. To test on one of them, put its rows in a file for ",
+            Option("test"),
+            ".",
+        )
+    return codes
+
+
+def _read_times(typed: Typed) -> Floats:
+    name = quoted(typed.column.name)
+    if typed.column.kind == "category":
+        example = quoted(typed.cells.drop_null()[0].as_py()) if len(typed.cells.drop_null()) else "nothing"
+        raise InputError(
+            "bad_time",
+            Option("time"),
+            f" needs dates or numbers, but {name} holds {example}. Write it like 2024-01-31.",
+        )
+    if missing := int(is_blank(typed.cells).sum()):
+        raise ValueError(
+            f"The time {name} is missing in {counted(missing, 'row')}. Fill or remove those rows."
+        )
+    is_ordered = typed.column.kind == "ordered"
+    times = typed.cells.indices.to_numpy() if is_ordered else read_numbers(typed.cells, typed.column)
+    if times.min() == times.max():
+        raise ValueError(f"The time {name} has one value, so no row comes later than another.")
+    return times.astype(float)
+
+
+def _decide_task(target: Typed, asked: str | None) -> tuple[str, Notice]:
     name, kind, rows = quoted(target.column.name), target.column.kind, len(target.cells)
     if kind == "date":
         raise ValueError(f"The target {name} holds dates. Predict a number of days instead.")
@@ -267,13 +322,15 @@ def _decide_task(target: Typed, asked: str | None) -> tuple[str, str]:
     if (
         not asked
         and is_named_like_id(target.column.name)
-        and reason_to_set_aside(target) in ("an id", "a row counter")
+        and reason_to_set_aside(target) in (SetAside.ID, SetAside.ROW_COUNTER)
     ):
-        raise ValueError(f"The target {name} looks like an id. To predict it anyway, pass --task regression.")
-    return task, "as asked" if asked else f"since {reason}; --task overrides"
+        fault = f"The target {name} looks like an id. To predict it anyway, pass "
+        raise InputError("bad_target", fault, Option("task", "regression"), ".")
+    return task, Notice("task", "as asked" if asked else (f"since {reason}; ", Option("task"), " overrides"))
 
 
 def labels_in(cells: Any) -> Array:
+    """Return a target's classes as booleans, integers or text, whichever fits them all."""
     places, values = read_categories(cells)
     if all(isinstance(value, bool) for value in values):
         return np.array(values)[places]
@@ -287,8 +344,8 @@ def labels_in(cells: Any) -> Array:
 
 def _screen(
     grid: Grid, typed: dict[str, Typed], columns: int, share: float, reading: ReadOptions
-) -> dict[str, str]:
-    """Why to set aside each of those that should be, out of so many `columns`."""
+) -> dict[str, SetAside]:
+    """Return the reason to set aside each column that should be. The table has `columns` predictors."""
     reasons = {
         name: reason
         for name, column in typed.items()
@@ -297,18 +354,17 @@ def _screen(
     # In a table of just x and y, x = 1, 2, 3... is the measurement.
     if (
         columns == 1
-        and list(reasons.values()) == ["a row counter"]
+        and list(reasons.values()) == [SetAside.ROW_COUNTER]
         and not is_named_like_id(next(iter(typed)))
     ):
-        reading.remark(
-            f"{quoted(next(iter(typed)))} looks like a row counter, but is the only column to learn from."
-        )
+        text = f"{quoted(next(iter(typed)))} looks like a row counter, but is the only column to learn from."
+        reading.notify(Notice("only_a_counter", text))
         return {}
     return reasons
 
 
-def as_written(schema: Schema, data: Dataset) -> Schema:
-    """With how the file spelled things, so that later tables are read the same way."""
+def with_text_formats(schema: Schema, data: TrainingTable) -> Schema:
+    """Return the schema with how the file wrote each column, so that later tables are read alike."""
     columns = []
     for column in schema.columns:
         text_format = data.features[column.name].column.text_format
@@ -323,9 +379,28 @@ def as_written(schema: Schema, data: Dataset) -> Schema:
     return replace(schema, columns=tuple(columns))
 
 
-def remember_file(model: Model, data: Dataset) -> Model:
+def with_file_details(model: Model, data: TrainingTable) -> Model:
+    """Return the model with its table's text formats, encoding, and names of target and weight."""
     target = replace(model.targets[0], name=data.target.name, text_format=data.target.text_format)
     # Unicode is recognised without being named.
     encoding = None if data.encoding in ("utf-8", "utf-8-sig", "utf-16") else data.encoding
-    schema = as_written(model.schema, data)
+    schema = with_text_formats(model.schema, data)
     return replace(model, schema=schema, targets=(target,), weight_name=data.weight, encoding=encoding)
+
+
+def describe_columns(model: Model, data: TrainingTable) -> Records[dict[str, Any]]:
+    """Return a record of how each column but the target was used."""
+    kinds = {column.name: column for column in model.schema.columns}
+    counts = data.counts or ColumnCounts.of(
+        pa.table({name: typed.cells for name, typed in data.features.items()}),
+        [name for name, column in kinds.items() if column.has_categories],
+    )
+    described = Records[dict[str, Any]]()
+    for name in data.order:
+        if name in data.unused:
+            described.append({"name": name, "kind": "unused", "reason": data.unused[name]})
+            continue
+        kind = "category" if kinds[name].unseen_category else kinds[name].kind  # if target-encoded
+        categories = {"levels": len(counts.categories[name])} if name in counts.categories else {}
+        described.append({"name": name, "kind": kind, "gaps": counts.missing[name]} | categories)
+    return described

@@ -1,19 +1,18 @@
-"""Scores a model that leans on a date forward in time, since shuffled folds let it see the days around."""
+"""Scores a model that relies on a date forward in time, since shuffled folds show it the days around."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
 from splitwood import progress
-from splitwood.cli.dataset import Dataset
-from splitwood.cli.held_out import plan_in_time, score_held_out
-from splitwood.cli.terminal import progress_bar
 from splitwood.data.cells import read_numbers
 from splitwood.data.schema import Column
+from splitwood.evaluation.held_out import plan_in_time, refit, score_held_out
 from splitwood.evaluation.scores import Scores
+from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.names import is_named_like_time, words_in
+from splitwood.learn.learner import Learner
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
 
@@ -22,7 +21,7 @@ _CALENDAR_UNITS = ("year", "month", "day")
 
 
 def time_columns(columns: Sequence[Column]) -> dict[int, int]:
-    """The columns that tell the time, each with the one to order the rows by.
+    """Map the index of each column that tells the time to that of the column to order the rows by.
 
     That is itself, unless the date is spread over columns such as year and month: then it is the coarsest.
     """
@@ -38,8 +37,8 @@ def time_columns(columns: Sequence[Column]) -> dict[int, int]:
     return found
 
 
-def date_leaned_on(model: Model) -> str | None:
-    """The most important date column, if the dates together matter to the model."""
+def influential_date(model: Model) -> str | None:
+    """Return the most important date column, if the dates together matter to the model."""
     orders = time_columns(model.schema.columns)
     if not (dates := list(orders)):
         return None
@@ -50,23 +49,25 @@ def date_leaned_on(model: Model) -> str | None:
     return model.schema.names[orders[dates[shares[dates].argmax()]]]
 
 
-def score_forward(estimator: Any, data: Dataset, date: str | None, decision: Decision) -> Scores | None:
-    """Refit on the rows before each period of `date`. None if the user chose what to hold out."""
+def score_forward(
+    learner: Learner, data: TrainingTable, date: str | None, decision: Decision
+) -> Scores | None:
+    """Score refits on the rows before each period of `date`, unless the user chose what to hold out."""
     if date is None or data.time is not None or data.test is not None:
         return None
     typed = data.features[date]
-    trials = plan_in_time(data, read_numbers(typed.cells, typed.column).astype(float), date)
+    plan = plan_in_time(data, read_numbers(typed.cells, typed.column).astype(float), date)
     values, tests = [], []
-    with progress_bar("Scoring later rows"):
-        for index, ((train, test), (_, rows)) in enumerate(zip(trials, trials.folds, strict=True)):
+    with progress.stage("Scoring later rows"):
+        for index, ((train, test), (_, rows)) in enumerate(zip(plan, plan.folds, strict=True)):
             # An early period may be too short for the method, which is no reason to lose the fit.
-            with progress.step(index, len(trials)), suppress(ValueError):
-                values.append(test.predict(train.fit(estimator).model_, data.classes))
+            with progress.step(index, len(plan)), suppress(ValueError):
+                values.append(test.predict(refit(learner, train), data.classes))
                 tests.append(rows)
     if not tests:
         return None
     scored = data.sample.take(np.concatenate(tests))
     folds = np.repeat(np.arange(len(tests)), [*map(len, tests)])
     return {"time": date} | score_held_out(
-        decision, data, scored, np.concatenate(values), trials.description, folds
+        decision, data, scored, np.concatenate(values), plan.description, folds
     )

@@ -1,10 +1,10 @@
-"""Rows to fit on or to score, and how they hang together."""
+"""Rows to fit on or to score, with their weights, groups and times."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.cells import read_categories
@@ -12,10 +12,12 @@ from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.copies import find_copies, hash_table, units_of
 from splitwood.data.encoding import learn_schema
 from splitwood.data.source import open_source
-from splitwood.data.time_split import TimeSplit
 from splitwood.evaluation.truth import Truth
+from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
 from splitwood.threads import count_threads
+
+FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class Sample:
     weights: Floats | None = None
     groups: Integers | None = None
     times: Floats | None = None
-    units: Integers | None = None  # if some rows are copies: those that stay together share a number
+    units: Integers | None = None  # (n_rows,), if some are duplicates; rows that stay together share one
 
     def __len__(self) -> int:
         return len(self.y)
@@ -35,8 +37,8 @@ class Sample:
         return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
 
     @property
-    def kept_whole(self) -> Integers | None:
-        """What a fold mustn't part."""
+    def fold_units(self) -> Integers | None:
+        """A number for each row, shared by those that must be in the same fold."""
         return self.groups if self.units is None else self.units
 
     def with_copies_found(self, categorical: list[str]) -> "Sample":
@@ -50,24 +52,20 @@ class Sample:
         return replace(self, units=units)
 
     def take(self, rows: Integers) -> "Sample":
-        parts = {name: part.take(rows) for name, part in vars(self).items() if part is not None}
-        return replace(self, **parts)
+        taken = {name: values.take(rows) for name, values in vars(self).items() if values is not None}
+        return replace(self, **taken)
 
-    def fit(self, estimator: Any) -> Any:
-        """A fitted copy, whose inner folds keep to the groups and the order of time too."""
-        estimator = clone(estimator)
-        if (positive := getattr(estimator, "positive", None)) is not None and positive not in self.y:
-            estimator.set_params(positive=None)  # a fold may lack a rare class
+    def train(self, learner: Learner) -> Trained:
+        """Fit the learner to these rows. Its inner folds keep to the groups and the order of time too."""
+        learner = deepcopy(learner)  # so that each fit starts from the same random state
+        if learner.positive is not None and learner.positive not in self.y:
+            learner = replace(learner, positive=None)  # a fold may lack a rare class
         if self.times is not None:
-            for name, given in estimator.get_params().items():
-                if name in ("cv", "estimator__cv"):
-                    estimator.set_params(
-                        **{name: TimeSplit(self.times, given if isinstance(given, int) else 5)}
-                    )
-        return estimator.fit(self.table, self.y, self.weights, self.groups)
+            learner = learner.in_time_order(self.times, FOLDS)
+        return learner.train(learner.read(self.table, self.y, self.weights, self.groups))
 
     def predict(self, model: Model, classes: Array | None) -> Floats:
-        """Rows x `classes`, of which a fold's model may lack a rare one; or x 1 for a number."""
+        """Return (n_rows, n_classes) probabilities, or (n_rows, 1) numbers. The model may lack a class."""
         values = model.predict_values(self.table)[:, 0]
         if classes is None:
             return values

@@ -15,12 +15,15 @@ def _itself(value: Any) -> Any:
 
 
 class ChunkJobs(NamedTuple):
-    """On a cluster, `map` and `call` give delayed values, which only another job or `fetch` may take."""
+    """Runs jobs here, or on a cluster if there is one.
+
+    On a cluster, `map` and `call` return delayed values, which only another job or `fetch` may take.
+    """
 
     cluster: Any
 
     def map(self, job: Callable[..., Result], items: Sequence[Any], *results: Any) -> Iterable[Result]:
-        """Call job(item, *results) for each item, where `results` are earlier jobs'. Use the answer once."""
+        """Return job(item, *results) for each item, to iterate once. `results` come from earlier jobs."""
         readers, shared = [partial(_itself, item) for item in items], [[one] * len(items) for one in results]
         return Partitions(readers).map(job, *shared) if self.cluster is None else tasks(job, readers, *shared)
 

@@ -1,6 +1,6 @@
-"""What `compare` holds the trees against: a constant guess, and a linear model.
+"""The baselines that `compare` holds the trees against: a constant prediction, and a linear model.
 
-Each gives test rows x classes, or x 1 for a number.
+Each returns (n_test_rows, n_classes) probabilities, or (n_test_rows, 1) numbers.
 """
 
 import warnings
@@ -16,23 +16,23 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from splitwood.arrays import Floats
-from splitwood.cli.dataset import Dataset
-from splitwood.cli.sample import Sample
 from splitwood.data.encoding import encode, learn_schema
 from splitwood.data.source import open_source
+from splitwood.evaluation.sample import Sample
+from splitwood.evaluation.training_table import TrainingTable
 
-# Rarer levels share one column.
-_MOST_LEVELS = 200
+# Rarer categories share one column.
+_MOST_CATEGORIES = 200
 
 
-def guess(data: Dataset, train: Sample, test: Sample) -> Floats:
+def constant(data: TrainingTable, train: Sample, test: Sample) -> Floats:
     model = DummyRegressor() if data.classes is None else DummyClassifier()
     return _fit_and_predict(model, data, train, np.zeros((len(train), 1)), np.zeros((len(test), 1)))
 
 
-def linear(data: Dataset, train: Sample, test: Sample) -> Floats:
+def linear(data: TrainingTable, train: Sample, test: Sample) -> Floats:
     if (train.y == train.y[0]).all():
-        return guess(data, train, test)
+        return constant(data, train, test)
     schema, seen = learn_schema(open_source(train.table), data.categorical)
     unseen = encode(schema, open_source(test.table), range(len(seen)))
     is_category = np.array([column.kind == "category" for column in schema.columns])
@@ -43,7 +43,7 @@ def linear(data: Dataset, train: Sample, test: Sample) -> Floats:
     )
     categories = OneHotEncoder(
         handle_unknown="infrequent_if_exist",
-        max_categories=_MOST_LEVELS,
+        max_categories=_MOST_CATEGORIES,
     )
     encoder = make_column_transformer((numbers, ~is_category), (categories, is_category))
     return _fit_and_predict(
@@ -55,7 +55,7 @@ def linear(data: Dataset, train: Sample, test: Sample) -> Floats:
     )
 
 
-def _fit_and_predict(model: Any, data: Dataset, train: Sample, seen: Any, unseen: Any) -> Floats:
+def _fit_and_predict(model: Any, data: TrainingTable, train: Sample, seen: Any, unseen: Any) -> Floats:
     weights = None if train.weights is None else train.weights / train.weights.mean()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # 500 steps are near enough for a baseline

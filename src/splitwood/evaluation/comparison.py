@@ -1,0 +1,242 @@
+"""`compare`: scores several methods on the same folds."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.evaluation import baselines
+from splitwood.evaluation.decisions import DecisionOptions
+from splitwood.evaluation.events import ranking_scores
+from splitwood.evaluation.forward import influential_date, score_forward
+from splitwood.evaluation.held_out import ValidationPlan, decision_for, fixed_settings, plan_validation, refit
+from splitwood.evaluation.request import make_request
+from splitwood.evaluation.results import Comparison
+from splitwood.evaluation.sample import Sample
+from splitwood.evaluation.scores import log_loss, score
+from splitwood.evaluation.settings import make_learner, setting_names
+from splitwood.evaluation.training_table import TrainingTable, with_file_details
+from splitwood.evaluation.truth import Truth
+from splitwood.io.keywords import as_list
+from splitwood.learn.learner import Learner
+from splitwood.methods import METHODS, find_method
+from splitwood.model.decision import Decision
+from splitwood.model.fitted import Model
+from splitwood.records import Records
+
+# `compare` tries CART a second time under this name, with these settings.
+SMALL_CART, SMALL_CART_SETTINGS = "small cart", {"max_leaf_nodes": 16, "prune": "cost_complexity"}
+_MOST_READABLE_LEAVES = 50
+# A lone fold is cut into this many subsets, whose scores' spread is reported in place of the folds'.
+_SUBSETS = 5
+
+Figures = dict[str, float | None]
+
+
+@dataclass(eq=False)
+class _MethodRun:
+    """One method or baseline, and what each fold found for it."""
+
+    name: str
+    kind: str  # "tree", "ensemble" or "baseline"
+    learner: Learner | None = None  # None for a baseline
+    # These lists have an item for each fold.
+    seconds: list[float] = field(default_factory=list)
+    sizes: list[tuple[int, int]] = field(default_factory=list)  # trees and leaves
+    values: list[Floats] = field(default_factory=list)
+    scores: list[Figures] = field(default_factory=list)
+    subset_scores: list[Figures] = field(default_factory=list)  # if there is one fold
+    failure: str | None = None
+    date: str | None = None  # a date column that some fold's model relied on
+
+    def mean(self, score: str) -> float | None:
+        """Return a score's mean over the folds, or None if no fold could give it for want of an event."""
+        known = _known(self.scores, score)
+        return float(np.mean(known)) if known else None
+
+    def spread(self, score: str) -> float:
+        known = _known(self.subset_scores or self.scores, score)
+        return float(np.std(known, ddof=1)) if len(known) > 1 else 0.0
+
+    @property
+    def loss(self) -> float:
+        """The Brier score or the RMSE. Accuracy can't tell a sure answer from a lucky one."""
+        return np.inf if self.failure else float(np.mean(_known(self.scores, next(iter(self.scores[0])))))
+
+    @property
+    def size(self) -> list[int]:
+        """The mean numbers of trees and leaves."""
+        return [round(size) for size in np.mean(self.sizes, axis=0)] if self.sizes else [0, 0]
+
+    def as_record(self) -> dict[str, Any]:
+        record: dict[str, Any] = {"model": self.name, "kind": self.kind}
+        if self.failure:
+            return record | {"failure": self.failure}
+        for name in self.scores[0]:
+            record |= {name: self.mean(name), f"{name}_std": self.spread(name)}
+        trees, leaves = self.size
+        return record | {"trees": trees, "leaves": leaves, "seconds": float(np.mean(self.seconds))}
+
+
+def compare(data: Any, target: str, models: str | Sequence[str] | None = None, **options: Any) -> Comparison:
+    """Score several methods on the same held-out rows, as `splitwood compare` does.
+
+    A constant prediction and a linear model are scored too, as baselines. Methods are ranked by the RMSE or
+    the Brier score. The table is read into memory, and nothing is printed.
+
+    Parameters
+    ----------
+    data : str, path or frame
+        A file, a folder or a pattern of files, or a pandas, Polars or Arrow frame.
+    target : str
+        The column to predict. Rows without it are dropped.
+    models : str or list of str, default=None
+        The methods to try; by default all that suit the task. "cart" also tries CART with at most 16 leaves.
+    **options : dict
+        The options of `fit`, apart from those for a cluster. A setting, such as `max_depth=3`, goes to each
+        method that has it.
+
+    Returns
+    -------
+    comparison : Comparison
+        Its `table` has a row for each method, best first. Its `best` is the winner, fitted on all the rows.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> found = sw.compare("examples/penguins.csv", "species", models=["cart", "forest"])
+    >>> sorted(row["model"] for row in found.table)
+    ['always guess', 'cart', 'forest', 'logistic', 'small cart']
+    >>> found.best.method
+    'forest'
+    """
+    methods = [find_method(name).name for name in dict.fromkeys(as_list(models))]
+    known = {name for method in methods or METHODS for name in setting_names(method)}
+    request = make_request("compare", data, target, options, known)
+    table = request.read_whole()
+    decision = decision_for(table, request.deciding)
+    if not (plan := plan_validation(table)):
+        raise ValueError("Comparing methods needs rows to hold out, and the table has only one.")
+    methods = methods or [method.name for method in METHODS.values() if table.task in method.tasks]
+    runs = _runs_of(table, methods, request.settings | fixed_settings(table, request.deciding))
+    with progress.stage("Comparing"):
+        runs = _run_all(table, plan, runs, decision)
+
+    finished = [run for run in runs if not run.failure]
+    winner = next((run for run in finished if run.learner), None)
+    if winner is None or winner.learner is None:
+        raise ValueError(runs[-1].failure)
+    readable = (run.name for run in finished if run.kind == "tree" and run.size[1] <= _MOST_READABLE_LEAVES)
+    truth = plan.scored().truth(table.classes)._replace(is_training=table.test_is_training)
+    return Comparison(
+        table=Records(run.as_record() for run in runs),
+        winner=winner.name,
+        best_readable_tree=next(readable, None),
+        best_ensemble=next((run.name for run in finished if run.kind == "ensemble"), None),
+        scores=score(np.concatenate(winner.values), truth, decision, plan.fold_by_row),
+        forward_scores=score_forward(winner.learner, table, winner.date, decision),
+        score_names=list(winner.scores[0]),
+        scored_by=plan.description,
+        folds=len(plan),
+        data=table.summary,
+        notes=request.notes,
+        _fit_winner=partial(_fit_on_all_rows, winner.learner, table, request.deciding),
+    )
+
+
+def _fit_on_all_rows(learner: Learner, data: TrainingTable, deciding: DecisionOptions) -> Model:
+    with progress.stage("Growing"):
+        return with_file_details(deciding.applied_to(data.sample.train(learner).model), data)
+
+
+def _known(scores: list[Figures], name: str) -> list[float]:
+    return [figure for one in scores if (figure := one[name]) is not None]
+
+
+def _run_all(
+    data: TrainingTable, plan: ValidationPlan, runs: list[_MethodRun], decision: Decision
+) -> list[_MethodRun]:
+    """Score the baselines and the methods, and return them best first. Any that failed come last."""
+    jobs: list[tuple[_MethodRun, Callable[[Sample, Sample], Floats]]] = [
+        (_MethodRun("always guess", "baseline"), partial(baselines.constant, data)),
+        (
+            _MethodRun("linear" if data.classes is None else "logistic", "baseline"),
+            partial(baselines.linear, data),
+        ),
+    ]
+    jobs += [(run, partial(_fit_and_predict, run, data)) for run in runs]
+    for place, (train, test) in enumerate(plan):
+        truth = test.truth(data.classes)
+        for number, (run, predict) in enumerate(jobs):
+            if run.failure:
+                continue
+            start = time.perf_counter()
+            try:
+                with progress.step(place * len(jobs) + number, len(jobs) * len(plan)):
+                    run.values.append(values := predict(train, test))
+            except ValueError as error:
+                run.failure = str(error)
+                continue
+            run.seconds.append(time.perf_counter() - start)
+            run.scores.append(_score(truth, test.counted_rows, values, decision))
+            if len(plan) == 1:
+                run.subset_scores = [_score(truth, rows, values, decision) for rows in _subsets(test)]
+    return sorted((run for run, _ in jobs), key=lambda one: one.loss)
+
+
+def _subsets(test: Sample) -> list[Any]:
+    rows = test.counted_rows
+    units = rows if test.fold_units is None else test.fold_units[rows]
+    assigned = np.random.default_rng(0).permutation(units.max() + 1)[units] % _SUBSETS
+    return [rows[assigned == subset] for subset in np.unique(assigned)]
+
+
+def _runs_of(data: TrainingTable, methods: Sequence[str], settings: Mapping[str, Any]) -> list[_MethodRun]:
+    runs = []
+    for method in methods:
+        known = setting_names(method)
+        own = {name: value for name, value in settings.items() if name in known}
+        if method == "cart":
+            runs.append(
+                _MethodRun(SMALL_CART, "tree", make_learner(method, data.task, own | SMALL_CART_SETTINGS))
+            )
+        kind = "tree" if METHODS[method].family == "tree" else "ensemble"
+        runs.append(_MethodRun(method, kind, make_learner(method, data.task, own)))
+    return runs
+
+
+def _fit_and_predict(run: _MethodRun, data: TrainingTable, train: Sample, test: Sample) -> Floats:
+    assert run.learner is not None
+    model = refit(run.learner, train)
+    run.sizes.append((len(model.trees), model.get_n_leaves()))
+    run.date = run.date or influential_date(model)
+    return test.predict(model, data.classes)
+
+
+def _score(truth: Truth, rows: Any, values: Floats, decision: Decision) -> Figures:
+    """Return the scores on some rows. The first is the one to rank by."""
+    weights, actual, values = (
+        None if truth.weights is None else truth.weights[rows],
+        truth.values[rows],
+        values[rows],
+    )
+    mean = partial(np.average, weights=weights)
+    if not truth.labels:
+        errors = values[:, 0] - actual
+        return {"rmse": float(np.sqrt(mean(errors**2))), "mae": float(mean(np.abs(errors)))}
+    classes, predicted = values.shape[1], decision.choose(values)
+    squares = ((values - (actual[:, None] == np.arange(classes))) ** 2).sum(axis=1) + (actual >= classes)
+    # Halved, so that it runs from 0 to 1 and for two classes is the usual score.
+    figures: Figures = {"brier": float(mean(squares)) / 2}
+    if decision.positive is not None:
+        figures |= ranking_scores(actual == decision.positive, values[:, decision.positive], weights)
+        figures["log_loss"] = log_loss(actual, values, weights)
+    figures["accuracy"] = float(mean(predicted == actual))
+    if decision.costs is not None:
+        figures["cost"] = float(mean(decision.cost_by_guess(actual)[np.arange(len(predicted)), predicted]))
+    return figures

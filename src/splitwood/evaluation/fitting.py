@@ -1,0 +1,133 @@
+"""`fit`: from a file or a frame to a model, with scores on rows that it didn't see."""
+
+from typing import Any
+
+from splitwood import progress
+from splitwood.distributed.cluster.connect import (
+    CLUSTER_KEYWORDS,
+    ClusterOptions,
+    connect,
+    make_cluster_options,
+)
+from splitwood.evaluation.chunked import ChunkedTable
+from splitwood.evaluation.forward import influential_date, score_forward
+from splitwood.evaluation.held_out import fit_and_score, fixed_settings
+from splitwood.evaluation.request import Request, make_request
+from splitwood.evaluation.results import FitResult
+from splitwood.evaluation.scores import Scores
+from splitwood.evaluation.settings import make_learner, setting_names
+from splitwood.evaluation.streaming import settings_for_chunks, with_size_limit
+from splitwood.evaluation.training_table import TrainingTable, describe_columns, with_file_details
+from splitwood.model.fitted import Model
+from splitwood.notices import Notice, Option, Setting
+from splitwood.wording import quoted
+
+# The model, its table, its held-out scores, and its scores forward in time.
+_Fitted = tuple[Model, TrainingTable, Scores | None, Scores | None]
+
+
+def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResult:
+    """Fit a model to a table, and score it on rows that it didn't see, as `splitwood fit` does.
+
+    It types the columns, sets aside ids and the like, infers the task, and chooses which rows to hold out.
+    Large files are read in chunks. It prints nothing: what you should know is in the result's `notes`.
+
+    Parameters
+    ----------
+    data : str, path or frame
+        A file, a folder or a pattern of files, or a pandas, Polars or Arrow frame.
+    target : str
+        The column to predict. Rows without it are dropped.
+    model : str, default="cart"
+        The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting".
+    **options : dict
+        Any setting of the method, such as `max_depth=3`; any option of `read_table` for reading a file, such
+        as `missing_values={"age": [-9]}`; and these, which are None by default.
+
+        - `task`: "classification" or "regression", if not as inferred.
+        - `drop`, `keep`: a column or a list of columns to ignore, or to learn from even if set aside.
+        - `categorical`, `numeric`, `keep_case`: as for `read_table`.
+        - `weight`, `frequency`: the column of sampling weights, or of counts of cases.
+        - `group`: a column whose values' rows are held out together. `no_group=True` doesn't look for one.
+        - `time`: a column by which to score on later rows than those trained on.
+        - `test`: a path or a frame to score on, instead of folds.
+        - `positive`, `threshold`, `costs`: as for `with_decision`. The costs may also be a table's path.
+        - `workers`: how many Dask processes to start here. `scheduler`: the address of a cluster to join,
+          with `tls_ca_file`, `tls_cert` and `tls_key` for TLS. Either needs `data` to be in files.
+        - `notify`: a function that is called with each notice as it arises.
+
+        For bagging and AdaBoost, `estimator="c45"` picks the tree and `estimator__max_depth=3` sets it up.
+        For stacking, `estimators=["cart", "boosting"]` and `boosting__max_depth=3` do the same.
+
+    Returns
+    -------
+    result : FitResult
+        Its `model` is fitted on all the rows. Its `scores` come from repeating the fit without some of them.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> result = sw.fit("examples/penguins.csv", "species", drop="year", max_depth=2)
+    >>> result.model
+    <splitwood.Model: cart, classification, 4 leaves>
+    >>> result.scores["method"], result.scores["accuracy"] > 0.9
+    ('5-fold cross-validation', True)
+    """
+    request = make_request("fit", data, target, options, setting_names(model), CLUSTER_KEYWORDS)
+    cluster = make_cluster_options(options)
+    added = settings_for_chunks(request.source, model, request.settings, request.roles, cluster.is_given)
+    fitted, table, scores, forward = (
+        _fit_whole(request, model) if added is None else _fit_in_chunks(request, model, added, cluster)
+    )
+    _report_on_fit(request, fitted, table)
+    counted_rows = table.rows if table.counts else len(table.sample.counted_rows)
+    return FitResult(
+        model=fitted,
+        scores=scores,
+        forward_scores=forward,
+        notes=request.notes,
+        columns=describe_columns(fitted, table),
+        table=table.summary,
+        trained_rows=counted_rows if fitted.is_ensemble else int(fitted.tree_.n_node_samples[0]),
+    )
+
+
+def _fit_whole(request: Request, method: str) -> _Fitted:
+    data = request.read_whole()
+    learner = make_learner(method, data.task, request.settings | fixed_settings(data, request.deciding))
+    with progress.stage("Growing"):
+        model, scores = fit_and_score(learner, data, request.settings, request.deciding)
+    model = with_file_details(model, data)
+    return model, data, scores, score_forward(learner, data, influential_date(model), model.decision)
+
+
+def _fit_in_chunks(request: Request, method: str, added: dict[str, Any], options: ClusterOptions) -> _Fitted:
+    notify = request.reading.notify
+    if request.test is not None:
+        request.test.check_exists()  # so that a typo in its name doesn't cost a long fit
+    with connect(options, notify) as cluster:
+        with progress.stage("Reading"):
+            table = ChunkedTable(request.source, request.reading, request.roles, cluster)
+        if added := with_size_limit(added, request.settings, method, table.rows):
+            named = [part for setting in added.items() for part in (" and ", Setting(*setting))][1:]
+            notify(
+                Notice("added_settings", "The table is read in chunks, so it is fitted with ", *named, ".")
+            )
+        settings = request.settings | added | fixed_settings(table.data, request.deciding)
+        learner = make_learner(method, table.data.task, settings)
+        with progress.stage("Growing"):
+            model, data, scores = table.fit_and_score(learner, request.deciding, request.test)
+        return model, data, scores, None if request.test else table.score_forward(learner, model)
+
+
+def _report_on_fit(request: Request, model: Model, data: TrainingTable) -> None:
+    notify = request.reading.notify
+    if data.weight is not None and not data.are_counts:
+        text = (
+            f"{quoted(data.weight)} is taken for sampling weights, worth {model.effective_rows:,.0f} rows. "
+        )
+        notify(Notice("sampling_weights", text, "If it counts cases, use ", Option("frequency"), "."))
+    is_default_cart = model.method == "cart" and not request.settings
+    if is_default_cart and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0:
+        text = "No split did better than the baseline on held-out rows. "
+        notify(Notice("no_split", text, Setting("prune", None), " grows the tree regardless."))

@@ -1,0 +1,178 @@
+"""Scores a method on rows that it wasn't trained on."""
+
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Floats, Integers
+from splitwood.data.folds import shuffled_folds
+from splitwood.data.groups import renumbered
+from splitwood.data.time_split import TimeSplit
+from splitwood.evaluation.decisions import DecisionOptions
+from splitwood.evaluation.sample import FOLDS, Sample
+from splitwood.evaluation.scores import Scores, score
+from splitwood.evaluation.training_table import TrainingTable
+from splitwood.learn.ensemble.bagging import BaggedLearner
+from splitwood.learn.learner import Learner, Trained
+from splitwood.model.decision import Decision, make_decision, usual_event
+from splitwood.model.fitted import Model
+from splitwood.notices import InputError, Option
+from splitwood.wording import printable
+
+# Past this, one fold of held-out rows gives a steady enough score.
+_MOST_ROWS_FOR_ALL_FOLDS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class ValidationPlan:
+    """The pairs of rows to train on and to score: folds of the table, or the table and a test file."""
+
+    sample: Sample
+    folds: Sequence[tuple[Integers, Integers]]
+    test: Sample | None
+    description: str
+
+    def __len__(self) -> int:
+        return len(self.folds) if self.test is None else 1
+
+    def __iter__(self) -> Iterator[tuple[Sample, Sample]]:
+        if self.test is not None:
+            yield self.sample, self.test
+        for train, test in self.folds:
+            yield self.sample.take(train), self.sample.take(test)
+
+    @property
+    def fold_by_row(self) -> Integers | None:
+        """The fold of each of the `scored` rows."""
+        return np.repeat(np.arange(len(self)), [len(test) for _, test in self.folds]) if self.folds else None
+
+    def scored(self) -> Sample:
+        """Return the test rows of all the folds, concatenated."""
+        return self.test or self.sample.take(np.concatenate([test for _, test in self.folds]))
+
+
+def plan_validation(data: TrainingTable) -> ValidationPlan:
+    """Choose the rows to hold out: the test table, later periods, or shuffled folds."""
+    sample, rows = data.sample, data.sample.counted_rows
+    if data.test is not None:
+        return ValidationPlan(sample, [], data.test, "the test file" + data.test_caveat)
+    if sample.times is not None:
+        if not (plan := plan_in_time(data, sample.times, str(data.time))):
+            raise ValueError("No later rows are left to score, once their groups are kept out of training.")
+        return plan
+    groups = None if sample.fold_units is None else renumbered(sample.fold_units[rows])
+    labels = None if data.classes is None else data.classes.searchsorted(sample.y[rows])
+    count = FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
+    folds = list(islice(shuffled_folds(len(rows), FOLDS, 0, labels, groups), count))
+    how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{FOLDS} of the table"
+    how += grouping(data, sample.units is not None)
+    return ValidationPlan(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
+
+
+def plan_in_time(data: TrainingTable, times: Floats, name: str) -> ValidationPlan:
+    """Plan periods that are each predicted from the rows before. A row without a time takes no part."""
+    sample, rows = data.sample, data.sample.counted_rows
+    rows = rows[~np.isnan(times[rows])]
+    groups = None if sample.groups is None else renumbered(sample.groups[rows])
+    folds = list(TimeSplit(times[rows], FOLDS).within(np.arange(len(rows)), groups))
+    folds = folds if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else folds[-1:]
+    periods = f"{len(folds)} later periods" if len(folds) > 1 else "the last period"
+    how = f"{periods} of {printable(name)}, from the rows before{grouping(data)}"
+    return ValidationPlan(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
+
+
+def grouping(data: TrainingTable, has_copies: bool = False) -> str:
+    """Return the end of a plan's description, which says what rows were kept together."""
+    by_group = "" if data.group is None else f", grouped by {printable(data.group)}"
+    return by_group + ", with copies of a row kept together" * has_copies
+
+
+def decision_for(data: TrainingTable, deciding: DecisionOptions) -> Decision:
+    """Return how a model of the table will decide, so that a wrong option is refused before any fit."""
+    if data.classes is None:
+        if deciding.is_given:
+            options = Option("positive"), ", ", Option("threshold")
+            raise InputError("bad_option", options, " and costs are for classes, and the target is a number.")
+        return Decision()
+    totals = np.bincount(data.classes.searchsorted(data.sample.y), data.sample.weights, 2)
+    return make_decision(data.classes, usual_event(data.classes, totals), *deciding)
+
+
+def fixed_settings(data: TrainingTable, deciding: DecisionOptions) -> dict[str, Any]:
+    """Return the settings that come from the table and the options, whatever the method.
+
+    The event is among them, since `monotonic_cst` refers to it during the fit.
+    """
+    event = decision_for(data, deciding).positive
+    if deciding.positive is None or data.classes is None or event is None:
+        return data.settings
+    return data.settings | {"positive": data.classes.tolist()[event]}
+
+
+def fit_and_score(
+    learner: Learner, data: TrainingTable, settings: Mapping[str, Any], deciding: DecisionOptions
+) -> tuple[Model, Scores | None]:
+    """Return the model of all the rows, and held-out scores. `settings` are those that the user gave.
+
+    Out-of-bag rows spare the refits, but can't serve for a test table or for validation in time.
+    """
+    final = learner
+    if isinstance(learner, BaggedLearner) and learner.leaves_rows_out(len(data.sample.counted_rows)):
+        final = replace(
+            learner,
+            oob_score=data.test is None and data.time is None and settings.get("oob_score", True),
+            oob_importance=settings.get("oob_importance", True),
+        )
+    plan = None if final.setting("oob_score") else plan_validation(data)
+    refits = len(plan.folds) if plan else 0
+    with progress.step(0, refits + 1), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The out-of-bag score leaves out")  # the scores give the count
+        trained = data.sample.train(final)
+    model = deciding.applied_to(trained.model)
+    if plan is None:
+        return model, _score_out_of_bag(trained, model, data)
+    if not plan:
+        return model, None
+    values = []
+    for index, (train, test) in enumerate(plan, 1):
+        with progress.step(index, refits + 1):
+            # The whole fit is repeated, sizing included, so that no choice has seen the rows that score it.
+            values.append(test.predict(refit(learner, train) if refits else model, data.classes))
+    return model, score_held_out(
+        model.decision, data, plan.scored(), np.concatenate(values), plan.description, plan.fold_by_row
+    )
+
+
+def refit(learner: Learner, sample: Sample) -> Model:
+    """Fit a model that is only to be scored, and so needs no out-of-bag figures."""
+    if isinstance(learner, BaggedLearner):
+        learner = replace(learner, oob_score=False, oob_importance=False)
+    return sample.train(learner).model
+
+
+def _score_out_of_bag(trained: Trained, model: Model, data: TrainingTable) -> Scores | None:
+    details = trained.details
+    found = details["oob_decision_function"] if model.is_classifier else details["oob_prediction"][:, None]
+    rows = data.sample.counted_rows
+    if not len(rows := rows[~np.isnan(found[rows, 0])]):
+        return None
+    scored = replace(data.sample, table=None).take(rows)
+    how = "out of bag" + grouping(data, scored.units is not None)
+    return score_held_out(model.decision, data, scored, found[rows], how)
+
+
+def score_held_out(
+    decision: Decision,
+    data: TrainingTable,
+    scored: Sample,
+    values: Floats,
+    how: str,
+    folds: Integers | None = None,
+) -> Scores:
+    truth = scored.truth(data.classes)._replace(is_training=data.test_is_training)
+    return {"method": how} | score(values, truth, decision, folds)

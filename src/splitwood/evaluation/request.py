@@ -1,0 +1,62 @@
+"""Sorts the keywords of `fit` and `compare` into what reads the table, what decides, and what is learned."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
+from splitwood.evaluation.labelled import with_test_table
+from splitwood.evaluation.settings import refuse_own_options
+from splitwood.evaluation.training_table import TrainingTable, read_training_table
+from splitwood.io.keywords import READING_KEYWORDS, make_read_options, refuse_unknown
+from splitwood.io.read_options import ReadOptions
+from splitwood.io.roles import ROLE_KEYWORDS, ColumnRoles, make_roles
+from splitwood.io.sources import TableSource
+from splitwood.notices import Notice, ignore
+from splitwood.progress import stage
+
+_KEYWORDS = (*ROLE_KEYWORDS, "test", *DecisionOptions._fields, *READING_KEYWORDS, "notify")
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The checked arguments of one call."""
+
+    source: TableSource
+    test: TableSource | None
+    reading: ReadOptions
+    roles: ColumnRoles
+    deciding: DecisionOptions
+    settings: dict[str, Any]  # the method's
+    notes: list[Notice]  # it gains each notice that goes to `reading.notify`
+
+    def read_whole(self) -> TrainingTable:
+        """Read the table, and the test table if there is one, into memory."""
+        with stage("Reading"):
+            data = read_training_table(self.source, self.reading, self.roles)
+            return data if self.test is None else with_test_table(data, self.test, self.reading)
+
+
+def make_request(
+    function: str,
+    data: Any,
+    target: Any,
+    options: Mapping[str, Any],
+    setting_names: Collection[str],
+    other_keywords: Collection[str] = (),
+) -> Request:
+    """Check a call's arguments. The caller deals with its `other_keywords` itself."""
+    keywords = [*_KEYWORDS, *other_keywords]
+    refuse_unknown(function, options, [*keywords, *sorted(setting_names)])
+    settings = {name: value for name, value in options.items() if name not in keywords}
+    refuse_own_options(settings)
+    notes, listener = list[Notice](), options.get("notify") or ignore
+
+    def notify(notice: Notice) -> None:
+        notes.append(notice)
+        listener(notice)
+
+    reading, roles = make_read_options(options, notify), make_roles(target, options)
+    test = None if options.get("test") is None else TableSource(options["test"])
+    deciding = make_decision_options(options, reading)
+    return Request(TableSource(data), test, reading, roles, deciding, settings, notes)

@@ -1,0 +1,89 @@
+"""Decides whether `fit` reads its table in chunks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from splitwood.data.bins import BYTE_BINS
+from splitwood.distributed.memory_budget import free_memory, size_text
+from splitwood.evaluation.settings import make_learner
+from splitwood.io.roles import ColumnRoles
+from splitwood.io.sources import TableSource
+from splitwood.learn.requirements import NeedsWholeTable
+from splitwood.methods import METHODS
+from splitwood.notices import InputError, Option, Part
+
+# Past this size, a method that would look at every value uses bins instead.
+HUGE_BYTES = 1_000_000_000
+# Reading a table whole and growing on it takes about this many times its size.
+_COPIES = 4
+# For the methods that can switch to bins: the prefix of their trees' settings.
+_TREE_PREFIXES = {"cart": "", "forest": "", "extra-trees": "", "bagging": "estimator__"}
+_SIZE_LIMITS = ("max_depth", "max_leaf_nodes", "min_samples_leaf", "min_samples_split")
+_MOST_LEAVES = 10_000
+
+
+def settings_for_chunks(
+    source: TableSource, method: str, settings: dict[str, Any], roles: ColumnRoles, has_cluster: bool
+) -> dict[str, Any] | None:
+    """Return what to add to the user's settings to fit in chunks, or None to read the table whole."""
+    if has_cluster and not source.files:
+        raise ValueError("Workers read their own chunks of the table, so it must be in files.")
+    if not has_cluster and not source.is_large:
+        return None
+    fits = _COPIES * source.size <= free_memory()
+    added: dict[str, Any] = {}
+    if method in _TREE_PREFIXES and (
+        source.size > HUGE_BYTES or not fits or (has_cluster and method == "cart")
+    ):
+        added = {name: BYTE_BINS for name in [_TREE_PREFIXES[method] + "max_bins"] if name not in settings}
+    if (obstacle := _find_obstacle(method, settings | added, roles, has_cluster)) is None:
+        return added
+    if fits and not has_cluster:
+        return None
+    ending: Part = (
+        ("or leave out ", Option("workers"), " and ", Option("scheduler"))
+        if fits
+        else f"it would take about {size_text(_COPIES * source.size)}, and {size_text(free_memory())} is free"
+    )
+    what, remedy = obstacle
+    raise InputError(
+        "needs_whole_table", what, " needs all the rows in one place. ", remedy, "; ", ending, "."
+    )
+
+
+def _find_obstacle(
+    method: str, settings: dict[str, Any], roles: ColumnRoles, has_cluster: bool
+) -> tuple[Part, Part] | None:
+    """Return what keeps the table from being fitted in chunks, and its remedy."""
+    if roles.time:
+        return Option("time"), ("Put the latest rows in a file for ", Option("test"))
+    if roles.frequency:
+        return Option("frequency"), ("Use ", Option("weight"))
+    try:
+        if _needs_only_bins(method, settings) or has_cluster:
+            return None
+    except NeedsWholeTable as need:
+        return need.what, need.remedy
+    return f"{method} without max_bins", f"Set max_bins={BYTE_BINS}"
+
+
+def _needs_only_bins(method: str, settings: dict[str, Any]) -> bool:
+    """Ask the learner of the first task that takes these settings, since the task isn't known yet."""
+    faults = []
+    for task in METHODS[method].tasks:
+        try:
+            return make_learner(method, task, settings).requirements().max_bins is not None
+        except NeedsWholeTable:
+            raise
+        except ValueError as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+def with_size_limit(
+    added: dict[str, Any], settings: Mapping[str, Any], method: str, rows: int
+) -> dict[str, Any]:
+    """Limit the size of trees that were switched to bins, since at full size they would fill the memory."""
+    if added and rows >= 100 * _MOST_LEAVES and not any(name.endswith(_SIZE_LIMITS) for name in settings):
+        return added | {_TREE_PREFIXES[method] + "min_samples_leaf": rows // _MOST_LEAVES}
+    return added

@@ -1,0 +1,95 @@
+"""Reads the columns that a fitted model needs from a grid."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from splitwood.data.categories import category_text, category_type
+from splitwood.data.cells import read_numbers
+from splitwood.data.schema import Column
+from splitwood.data.source import cells_of
+from splitwood.data.targets import Target
+from splitwood.io.apply_schema import apply_schema, as_table
+from splitwood.io.grid import Grid
+from splitwood.io.inference import Typed
+from splitwood.io.read_options import ReadOptions
+from splitwood.model.fitted import Model
+from splitwood.wording import quoted
+
+
+def reading_for(model: Model, reading: ReadOptions, *other_names: str) -> ReadOptions:
+    """Return the options with what the model knows of its files: their column names and encoding."""
+    return replace(reading, expected=[*model.schema.names, *other_names], usual_encoding=model.encoding)
+
+
+class FeatureReader:
+    """Reads a model's features from the chunks of one table.
+
+    It reads only the columns that the model tests, unless `reads_all`.
+    """
+
+    def __init__(self, model: Model, reads_all: bool = False) -> None:
+        self._model = model
+        self._features = range(model.n_features_in_) if reads_all else model.used_features
+        # A new model lays out its predictor again, so one is kept for all the chunks.
+        self._adapted: dict[tuple[str, ...], Model] = {}
+
+    def read(self, grid: Grid, reading: ReadOptions, besides: Sequence[str] = ()) -> tuple[Model, Any]:
+        """Return the model that predicts the typed table, and that table.
+
+        A model without column names takes the grid's columns in order, apart from those in `besides`.
+        """
+        names = self._names_in(grid, besides)
+        needed = [replace(self._model.schema.columns[at], name=names[at]) for at in self._features]
+        cells = apply_schema(grid, needed, grid.with_missing_columns(reading, names), "which the model needs")
+        if names not in self._adapted:
+            self._adapted[names] = self._adapt(names, any(one.text_format.unit == "%" for one in needed))
+        return self._adapted[names], as_table(cells, grid.rows)
+
+    def _names_in(self, grid: Grid, besides: Sequence[str]) -> tuple[str, ...]:
+        if self._model.schema.named:
+            return tuple(self._model.schema.names)
+        names = tuple(name for name in grid.names if name not in besides)
+        if len(names) != self._model.n_features_in_:
+            raise ValueError(
+                f"The model was fitted on {self._model.n_features_in_} columns without names, "
+                f"so it reads by position, but {grid.origin} has {len(names)}."
+            )
+        return names
+
+    def _adapt(self, names: Sequence[str], has_percentages: bool) -> Model:
+        """Return the model with these column names, and without its check for percentages given as fractions.
+
+        Applying the schema has already settled what those mean.
+        """
+        model = self._model
+        if model.schema.named and not has_percentages:
+            return model
+        columns = [replace(one, name=name) for one, name in zip(model.schema.columns, names, strict=True)]
+        for at, column in enumerate(columns):
+            if has_percentages and column.text_format.unit == "%":
+                columns[at] = replace(column, text_format=replace(column.text_format, unit=""))
+        return replace(model, schema=replace(model.schema, columns=tuple(columns), named=True))
+
+
+def target_column(target: Target, name: str) -> Column:
+    """Return the schema by which a target's cells are read."""
+    if target.classes is None:
+        return Column(name, text_format=target.text_format)
+    labels = target.classes.tolist()
+    categories = tuple(category_text(label) or "" for label in labels)
+    # Classes such as 1.5 are held as text, but were read as numbers.
+    held = "number" if target.text_format.notation else category_type(labels)
+    return Column(name, "category", categories, held, text_format=target.text_format)
+
+
+def target_cells(grid: Grid, target: Target, name: str, reading: ReadOptions) -> Any:
+    reading = grid.with_missing_columns(reading, ())
+    return cells_of(apply_schema(grid, [target_column(target, name)], reading, "with the true values")[name])
+
+
+def weight_values(typed: Typed) -> Any:
+    """Return a weight column's numbers, which aren't yet checked for being valid weights."""
+    if typed.column.kind != "number":
+        raise ValueError(f"The weight {quoted(typed.column.name)} must hold numbers.")
+    return read_numbers(typed.cells, typed.column)
