@@ -42,3 +42,11 @@ def test_pictures_and_the_report(cli):
 def test_slips(cli, words, message):
     cli("fit", PENGUINS, "--target", "species", "--model", "forest", "--set", "n_estimators=3", "-o", "model")
     assert message in cli(*words, ok=False).err
+
+
+def test_explain_says_when_a_missing_value_was_shared_among_branches(cli):
+    cli("fit", PENGUINS, "--target", "species", "--model", "c45", "-o", "m")
+    said = [
+        "is shared among all branches" in cli("explain", "m", PENGUINS, "--row", row).out for row in (0, 3)
+    ]
+    assert said == [False, True]

@@ -63,7 +63,7 @@ def test_like_needs_the_tested_columns_and_takes_no_types(write):
     model = sw.fit(PENGUINS, "species", max_depth=1).model
     with pytest.raises(InputError, match="no column 'flipper_length_mm' which the model needs"):
         sw.read_table(write("t.csv", "a,b", "x,1"), like=model)
-    with pytest.raises(InputError, match="categorical=... can't go with like="):
+    with pytest.raises(InputError, match=r"categorical=... can't go with like="):
         sw.read_table(PENGUINS, like=model, categorical="year")
 
 

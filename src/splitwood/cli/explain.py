@@ -19,11 +19,11 @@ _MOST_REASONS, _MOST_CLASSES, _BAR_WIDTH = 15, 5, 20
 
 def run(model_path: str, path: str, reading: ReadOptions, row: int, as_json: bool) -> None:
     model = load(model_path)
-    found, reasons, place = explain_row(model, TableSource(path), reading, row)
+    found, reasons, place, has_missing = explain_row(model, TableSource(path), reading, row)
     if as_json:
         print(json.dumps(found, indent=2))
         return
-    lines = [f"Row {row} ({place}): {_answer(model, found)}", *_path_lines(model, found)]
+    lines = [f"Row {row} ({place}): {_answer(model, found)}", *_path_lines(model, found, has_missing)]
     print("\n".join([*lines, "", *_contribution_lines(found, reasons)]))
 
 
@@ -36,7 +36,7 @@ def _answer(model: Model, found: dict[str, Any]) -> str:
     return f"{name} = {printable(str(found['prediction']))} ({shares})"
 
 
-def _path_lines(model: Model, found: dict[str, Any]) -> list[str]:
+def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[str]:
     if (steps := found["path"]) is None:
         return []
     if model.is_classifier:
@@ -54,7 +54,7 @@ def _path_lines(model: Model, found: dict[str, Any]) -> list[str]:
         right(["rows", *(f"{step['rows']:,}" for step in steps)]),
         right(values),
     )
-    tree, has_missing = model.tree_, any(step["because"].endswith(" is missing") for step in steps)
+    tree = model.tree_
     notes = ["It stops here, since this split has no branch for it."] * bool(
         tree.child_count[steps[-1]["node"]]
     )

@@ -93,10 +93,10 @@ def _decision_lines(scores: Scores) -> list[str]:
         ours, likeliest, constant = number_texts(
             np.array([cost["mean"], cost["of_likeliest"], cost["baseline"]["mean"]])
         )
-        constant_text = printable(str(cost["baseline"]["guess"]))
+        label = printable(str(cost["baseline"]["guess"]))
         return [
             f"Cost {ours} a row, against {likeliest} for the likeliest "
-            f"class and {constant} for always {constant_text}"
+            f"class and {constant} for always {label}"
         ]
     event = scores.get("event")
     if event and 0 < event["rate"] < _RARE:
@@ -116,11 +116,11 @@ def _number_lines(scores: Scores) -> list[str]:
     texts = number_texts(
         np.array([figures[name] for figures in (scores, baseline) for name in ("mae", "rmse")])
     )
-    constant_text = f"always {number_texts(np.array([baseline['guess']]))[0]}"
+    label = f"always {number_texts(np.array([baseline['guess']]))[0]}"
     return side_by_side(
         left(["", "MAE", "RMSE", "R²"]),
         column("model", scores, texts[:2]),
-        column(constant_text, baseline, texts[2:]),
+        column(label, baseline, texts[2:]),
     )
 
 

@@ -55,9 +55,8 @@ _FEWEST_ROWS_TO_HOLD_OUT = 50
 class _PlacedChunk(NamedTuple):
     chunk: Chunk
     first_row: int
-    held_out: Mask | None = (
-        None  # set if the table has duplicates, which hashing row numbers would splitition
-    )
+    # It is set if the table has duplicates, which a hash of the row numbers would separate.
+    held_out: Mask | None = None
 
 
 class _ChunkScores(NamedTuple):

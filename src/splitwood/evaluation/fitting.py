@@ -109,7 +109,7 @@ def _fit_in_chunks(request: Request, method: str, added: dict[str, Any], options
         with progress.stage("Reading"):
             table = ChunkedTable(request.source, request.reading, request.roles, cluster)
         if added := with_size_limit(added, request.settings, method, table.rows):
-            named = [part for setting in added.items() for part in (" and ", Setting(*setting))][1:]
+            named = [part for setting in added.items() for part in (" ", Setting(*setting))][1:]
             notify(
                 Notice("added_settings", "The table is read in chunks, so it is fitted with ", *named, ".")
             )

@@ -1,4 +1,4 @@
-"""The gains table: each leaf in training and in new rows, statistics by statistics."""
+"""The gains table: each leaf in training and in new rows, side by side."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.data.cells import is_text
+from splitwood.data.encoding import encode
+from splitwood.data.source import open_source
 from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
 from splitwood.explain.rules import region_text
 from splitwood.io.grid import refuse
@@ -54,10 +57,15 @@ def predict_tables(
         notify = ignore  # what the reasons are of is said only once
 
 
-def explain_row(
-    model: Model, source: TableSource, reading: ReadOptions, row: int
-) -> tuple[dict[str, Any], Reasons, str]:
-    """Return a record of a row's prediction, path and SHAP values; its reasons; and its place in the file."""
+class ExplainedRow(NamedTuple):
+    record: dict[str, Any]  # its prediction, path and SHAP values, as JSON holds them
+    reasons: Reasons
+    place: str  # where it is in the file
+    has_missing: bool  # whether a split on its path tests a value that it lacks
+
+
+def explain_row(model: Model, source: TableSource, reading: ReadOptions, row: int) -> ExplainedRow:
+    """Explain the prediction for one row, counted from 0."""
     grid = source.read(replace(reading_for(model, reading), keeps_empty_rows=True))
     if not 0 <= row < grid.rows:
         numbers = f"Its rows are 0 to {grid.rows - 1}." if grid.rows else "It has none."
@@ -66,14 +74,14 @@ def explain_row(
     table = table.slice(row, 1)
     reasons = find_reasons(model, table, model.n_features_in_)
     _report_member(reasons, reading.notify)
-    values = model.predict_values(table)
+    values, path = model.predict_values(table), [] if model.is_ensemble else _path(model, table)
     found = {
         "row": row,
         "prediction": model.decide(values).tolist()[0],
         "probabilities": dict(zip(map(str, model.classes_), values[0, 0].tolist(), strict=True))
         if model.is_classifier
         else None,
-        "path": None if model.is_ensemble else _path(model, table),
+        "path": path or None,
         "explained_class": None if reasons.classes is None else model.classes_.tolist()[reasons.classes[0]],
         "units": reasons.units,
         "base_value": float(reasons.bases[0]),
@@ -83,7 +91,9 @@ def explain_row(
             if text
         },
     }
-    return found, reasons, grid.place(row)
+    tested = sorted({int(model.tree_.feature[step["node"]]) for step in path[:-1]})
+    cells: list[Any] = encode(model.schema, open_source(table), tested)
+    return ExplainedRow(found, reasons, grid.place(row), bool(np.isnan(cells).any()))
 
 
 def _path(model: Model, table: Any) -> list[dict[str, Any]]:

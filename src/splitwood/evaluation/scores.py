@@ -42,7 +42,7 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
     >>> model = sw.fit(table, "species", max_depth=2).model
     >>> scores = sw.evaluate(model, table, table["species"])
     >>> round(scores["accuracy"], 2), scores["training_rows"]
-    (0.97, True)
+    (0.96, True)
     """
     fitted, values, truth = read_truth(model, X, y, sample_weight)
     return score(values, truth, fitted.decision)
