@@ -56,7 +56,7 @@ def shop(rows=5000):
 FEATURES = ["price", "single", "items", "day", "city", "seller", "size", "flag", "late"]
 
 
-def in_parts(table, ends):
+def partition_at(table, ends):
     """Return a Dask frame that is cut at the rows `ends`. A repeated end makes an empty partition."""
     pieces = [table.iloc[begin:end] for begin, end in zip([0, *ends], [*ends, len(table)], strict=True)]
     return dd.from_map(
@@ -76,7 +76,7 @@ def assert_same_fit(estimator, table, target, ends, **columns):
         clone(estimator).fit(
             frame[FEATURES], frame[target], **{key: frame[name] for key, name in columns.items()}
         )
-        for frame in (table, in_parts(table, ends))
+        for frame in (table, partition_at(table, ends))
     )
     np.testing.assert_array_equal(*(one.model_.predict_values(table) for one in (partitioned, whole)))
     assert file_of(partitioned) == file_of(whole)

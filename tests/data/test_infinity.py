@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import splitwood as sw
 from splitwood.io import chunks
-from spread import file_of, in_parts
+from spread import file_of, partition_at
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -76,7 +76,7 @@ def test_partitions():
     X, y = ratios(np.linspace(-7, 30, 300))
     whole, partitioned = (
         sw.GradientBoostingClassifier(n_estimators=3, max_bins=16).fit(one[["ratio"]], one.y)
-        for one in (X.assign(y=y), in_parts(X.assign(y=y), [100, 450]))
+        for one in (X.assign(y=y), partition_at(X.assign(y=y), [100, 450]))
     )
     assert file_of(partitioned) == file_of(whole)
 

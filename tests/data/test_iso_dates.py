@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import splitwood as sw
-from spread import file_of, in_parts
+from spread import file_of, partition_at
 
 DAYS = pd.date_range("2022-01-01", periods=60)
 TEXT = DAYS.strftime("%Y-%m-%d").tolist()
@@ -68,12 +68,12 @@ def test_declared_categories_stay_and_predict_as_such():
 def test_partitions_decide_as_the_whole_does(last, kind):
     table = pd.DataFrame({"day": ["NA"] * 5 + [None] * 5 + TEXT[10:-1] + [last], "y": Y})
     whole, partitioned = (
-        tree(max_bins=255).fit(one[["day"]], one.y) for one in (table, in_parts(table, [5, 10, 30, 59]))
+        tree(max_bins=255).fit(one[["day"]], one.y) for one in (table, partition_at(table, [5, 10, 30, 59]))
     )
     assert kind_of(partitioned) == kind
     assert file_of(partitioned) == file_of(whole)
     assert (
-        partitioned.predict(in_parts(table, [5, 10])[["day"]]).compute().tolist()
+        partitioned.predict(partition_at(table, [5, 10])[["day"]]).compute().tolist()
         == whole.predict(table).tolist()
     )
 
@@ -127,6 +127,6 @@ def test_any_zone_will_do(cli):
 
 def test_some_times_with_a_zone_and_some_without():
     table = pd.concat([ZONED[:30].astype(str), LOCAL[30:].astype(str)]).assign(y=Y)
-    for one in table, in_parts(table, [30]):
+    for one in table, partition_at(table, [30]):
         with pytest.raises(ValueError, match=r"'at'.*zone"):
             tree(max_bins=255).fit(one[["at"]], one.y)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 import splitwood as sw
-from spread import in_parts
+from spread import partition_at
 
 X = np.arange(4.0)[:, None]
 LISTED_NULL = pa.DictionaryArray.from_arrays([0, 1, 2, 1], ["1", "2", None])
@@ -43,7 +43,7 @@ def test_a_missing_target_or_weight_is_refused(kind, values):
 def test_a_missing_target_in_a_table_or_a_partition():
     with pytest.raises(ValueError, match="'b' is missing"):
         sw.DecisionTreeClassifier().fit(X, pa.table({"a": list("abab"), "b": LISTED_NULL}))
-    partitioned = in_parts(pd.DataFrame({"x": X[:, 0], "y": ["a", "b", "a", ""]}), [2])
+    partitioned = partition_at(pd.DataFrame({"x": X[:, 0], "y": ["a", "b", "a", ""]}), [2])
     with pytest.raises(ValueError, match="'y' is missing"):
         sw.DecisionTreeClassifier(max_bins=9).fit(partitioned[["x"]], partitioned.y)
 

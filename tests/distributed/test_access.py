@@ -15,9 +15,8 @@ from distributed import Client, LocalCluster, Security
 
 from samples import PENGUINS, ROOT
 from splitwood import progress
-from splitwood.cli import workers
-from splitwood.distributed.cluster import worker_group
-from spread import FEATURES, Booster, in_parts, shop
+from splitwood.distributed.cluster import connect, worker_group
+from spread import FEATURES, Booster, partition_at, shop
 
 FIT = "fit", PENGUINS, "--target", "species", "--set", "max_depth=1", "--set", "prune=None"
 
@@ -36,7 +35,7 @@ def listening():
 
 def test_a_cluster_that_the_command_starts_is_its_own():
     before = listening()
-    with workers.cluster_of(workers.Workers(1)) as cluster:
+    with connect.connect(connect.make_cluster_options({"workers": 1}), print) as cluster:
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}
         address, known = cluster._client.scheduler.address, cluster._client.scheduler_info()
         assert all(one.startswith("tls://") for one in [address, *known["workers"]])
@@ -72,7 +71,7 @@ def test_a_scheduler_with_tls(cli, monkeypatch):
             assert "on 1 worker" in cli(*FIT, "--scheduler", place, *files, "cert.pem").err
         with dask.config.set({f"distributed.comm.tls.{key}": path for key, path in settings.items()}):
             assert "on 1 worker" in cli(*FIT, "--scheduler", address).err
-        monkeypatch.setattr(workers, "_SECONDS_TO_CONNECT", 1)
+        monkeypatch.setattr(connect, "_SECONDS_TO_CONNECT", 1)
         for words, message in [
             (["--scheduler", address], "needs --tls-ca-file"),
             (["--scheduler", address, *files, "other.pem"], "these certificates"),
@@ -85,7 +84,7 @@ def test_a_scheduler_with_tls(cli, monkeypatch):
 
 
 def test_no_worker_ever_comes(cli):
-    frame = in_parts(table := shop(), [2000])
+    frame = partition_at(table := shop(), [2000])
     with dask.config.set({"splitwood.worker-timeout": "1s"}), own_cluster(0) as cluster:
         assert "no workers for" in cli(*FIT, "--scheduler", cluster.scheduler_address, ok=False).err
         with Client(cluster):
@@ -97,7 +96,7 @@ def test_no_worker_ever_comes(cli):
 @pytest.mark.parametrize("when", [0, 0.12, 0.45])
 def test_the_last_worker_leaves(when, monkeypatch):
     monkeypatch.setattr(worker_group, "_SECONDS_FOR_A_NEW_WORKER", 1)
-    frame = in_parts(shop(), [1000, 2000])
+    frame = partition_at(shop(), [1000, 2000])
     with dask.config.set({"splitwood.worker-timeout": "1s"}), own_cluster(1) as cluster, Client(cluster):
 
         def leave(done):

@@ -29,8 +29,8 @@ from spread import (
     Tree,
     assert_same_fit,
     file_of,
-    in_parts,
     leftovers,
+    partition_at,
     shop,
 )
 
@@ -109,7 +109,7 @@ def test_out_of_bag_results():
 
 
 def test_every_worker_draws_the_same_without_a_seed():
-    frame = in_parts(TABLE, ENDS)
+    frame = partition_at(TABLE, ENDS)
     model = Booster(n_estimators=3, cv=2, random_state=None).fit(frame[FEATURES], frame.two)
     assert model.random_state is None
     assert model.train_loss_[-1] < model.train_loss_[0]
@@ -128,7 +128,7 @@ def test_a_forest_on_a_table_too_large_for_one_worker(forest, columns, client, m
     limit = min(worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
     monkeypatch.setattr(assignments, "_USABLE_MEMORY", 1e6 / limit)
     monkeypatch.setattr(budget, "_whole_table", lambda *_: 2e6)
-    frame = in_parts(TABLE, ENDS)
+    frame = partition_at(TABLE, ENDS)
     with pytest.raises(ValueError, match="Set max_samples to at most") as refusal:
         forest.fit(frame[FEATURES], frame.number, *(frame[name] for name in columns.values()))
     most = int(str(refusal.value).split()[-2].replace(",", ""))
@@ -149,7 +149,7 @@ def test_a_forest_on_a_table_too_large_for_one_worker(forest, columns, client, m
 )
 def test_a_worker_dies(estimator, client):
     client.wait_for_workers(2)
-    frame, victims = in_parts(TABLE, ENDS), list(client.run(os.getpid).values())[:1]
+    frame, victims = partition_at(TABLE, ENDS), list(client.run(os.getpid).values())[:1]
 
     def kill_halfway(done):
         if done > 0.45 and victims:
@@ -167,7 +167,7 @@ def test_memory_is_released_however_a_fit_ends(client):
         if done > 0.16:
             raise KeyboardInterrupt
 
-    frame = in_parts(TABLE, ENDS)
+    frame = partition_at(TABLE, ENDS)
     Tree(max_bins=9, max_depth=2).fit(frame[FEATURES], frame.two)
     assert_released(client)
     with pytest.raises(ValueError, match="never negative"):  # which only one shard can tell

@@ -18,7 +18,7 @@ from spread import (
     Tree,
     assert_same_fit,
     file_of,
-    in_parts,
+    partition_at,
     shop,
 )
 
@@ -53,7 +53,7 @@ def test_arrays_in_any_chunks(spread):
 
 def test_predictions_are_lazy():
     model, read = Tree(max_depth=3).fit(TABLE[FEATURES], TABLE[["two", "city"]].fillna("none")), []
-    frame = in_parts(TABLE, ENDS).map_partitions(
+    frame = partition_at(TABLE, ENDS).map_partitions(
         lambda partition: read.append(1) or partition, meta=TABLE.iloc[:0]
     )
     labels, shares, leaves = model.predict(frame), model.predict_proba(frame), model.apply(frame)
@@ -90,7 +90,7 @@ def test_a_forest_s_lazy_quantiles():
     ids=str,
 )
 def test_what_needs_all_the_rows_says_so_and_reads_none(estimator, message):
-    frame = in_parts(TABLE, ENDS).map_partitions(lambda partition: 1 / 0, meta=TABLE.iloc[:0])
+    frame = partition_at(TABLE, ENDS).map_partitions(lambda partition: 1 / 0, meta=TABLE.iloc[:0])
     with pytest.raises(ValueError, match=message) as refusal:
         estimator.fit(frame[FEATURES], frame.two)
     assert "all the rows in one place" in str(refusal.value)
@@ -99,20 +99,20 @@ def test_what_needs_all_the_rows_says_so_and_reads_none(estimator, message):
 def test_bins_that_would_not_fit_are_refused_before_they_are_made(monkeypatch):
     monkeypatch.setattr(fitting, "free_memory", lambda: 100_000)
     monkeypatch.delattr(fitting, "make_bin_mapper")
-    frame = in_parts(TABLE, ENDS)
+    frame = partition_at(TABLE, ENDS)
     with pytest.raises(ValueError, match=r"5,000 rows needs about .* even as bins.*Dask cluster"):
         Booster().fit(frame[FEATURES], frame.two)
 
 
 def test_partitions_that_do_not_match():
-    frame = in_parts(TABLE, ENDS)
+    frame = partition_at(TABLE, ENDS)
     with pytest.raises(ValueError, match="X has 6 partitions and y has 2"):
-        Booster().fit(frame[FEATURES], in_parts(TABLE, [10]).two)
+        Booster().fit(frame[FEATURES], partition_at(TABLE, [10]).two)
     with pytest.raises(ValueError, match="no rows"):
-        Booster().fit(*(in_parts(TABLE[:0], [0])[names] for names in (FEATURES, "two")))
+        Booster().fit(*(partition_at(TABLE[:0], [0])[names] for names in (FEATURES, "two")))
     with pytest.raises(ValueError, match="every row a weight of zero"):
         Booster().fit(frame[FEATURES], frame.two, frame.weight * 0)
-    mixed = in_parts(pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 1, 0, 1]}), [2])
+    mixed = partition_at(pd.DataFrame({"x": [1, 2, 3, 4], "y": [0, 1, 0, 1]}), [2])
     texts = mixed.map_partitions(
         lambda partition: partition.astype({"x": str}) if partition.index[0] else partition,
         meta=mixed._meta,
@@ -129,13 +129,13 @@ def test_partitions_that_do_not_match():
 )
 def test_scores_after_a_shuffle(estimator, target):
     estimator.fit(TABLE[FEATURES], TABLE[target])
-    frame = in_parts(TABLE, ENDS).shuffle("items")
+    frame = partition_at(TABLE, ENDS).shuffle("items")
     expected = estimator.score(TABLE, TABLE[target], TABLE.weight)
     assert estimator.score(frame[FEATURES], frame[target], frame.weight) == pytest.approx(expected)
 
 
 def test_other_methods_are_lazy_or_refused():
-    model, frame = Booster(**QUICK).fit(TABLE[FEATURES], TABLE.two), in_parts(TABLE, ENDS)
+    model, frame = Booster(**QUICK).fit(TABLE[FEATURES], TABLE.two), partition_at(TABLE, ENDS)
     np.testing.assert_array_equal(model.decision_function(frame).compute(), model.decision_function(TABLE))
     for ask in model.decision_path, lambda X: sw.shap_values(model, X):
         with pytest.raises(ValueError, match="all the rows in one place"):

@@ -7,7 +7,7 @@ import pytest
 
 import splitwood as sw
 from splitwood.threads import count_threads
-from spread import in_parts
+from spread import partition_at
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_joblib_s_workers_share_the_cores():
 @pytest.mark.parametrize("ends", [None, [30, 70]], ids=["whole", "partitioned"])
 def test_balanced_classes_weigh_the_same(ends):
     table = pd.DataFrame({"x": 0.0, "y": np.arange(100) < 20, "weight": np.arange(100.0)})
-    given = table if ends is None else in_parts(table, ends)
+    given = table if ends is None else partition_at(table, ends)
     model = sw.DecisionTreeClassifier(class_weight="balanced", max_bins=9, prune=None)
     model.fit(given[["x"]], given.y, given.weight)
     np.testing.assert_allclose(model.predict_proba(table[:1]), 0.5)

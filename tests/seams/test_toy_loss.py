@@ -6,7 +6,7 @@ from scipy.special import expit, logsumexp, softmax
 
 import splitwood as sw
 from splitwood.learn.ensemble.losses import Loss
-from spread import assert_same_fit, in_parts, shop
+from spread import assert_same_fit, partition_at, shop
 
 
 class LogCosh(Loss):
@@ -164,6 +164,6 @@ def test_a_loss_cannot_change_the_scores_or_the_targets():
 def test_what_cannot_be_honoured_is_refused():
     with pytest.raises(ValueError, match="logistic link, which doesn't suit"):
         sw.GradientBoostingRegressor(loss=Logistic()).fit(*table()[:2])
-    frame = in_parts(shop(), [700])
+    frame = partition_at(shop(), [700])
     with pytest.raises(ValueError, match="refits its leaves needs all the rows"):
         sw.GradientBoostingRegressor(loss=Median()).fit(frame[["price"]], frame.number)

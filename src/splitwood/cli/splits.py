@@ -19,7 +19,7 @@ from splitwood.explain.text import conditions_at
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
-from splitwood.model.fitted import Model, grown_alone
+from splitwood.model.fitted import Model, single_tree_of
 from splitwood.wording import printable
 
 _TITLES = {
@@ -45,7 +45,7 @@ def run(
 ) -> None:
     with progress.stage("Scoring splits"):
         data = read_labelled(
-            grown_alone(load(model_path), "`splitwood splits`"),
+            single_tree_of(load(model_path), "`splitwood splits`"),
             TableSource(path),
             reading,
             target,

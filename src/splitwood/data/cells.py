@@ -101,14 +101,14 @@ def read_categories(cells: Cells) -> tuple[Integers, list[Any]]:
     return indices.to_numpy().astype(np.int64, copy=False), cells.dictionary.to_pylist()
 
 
-def count_distinct_categories(places: Integers, categories: int) -> Integers:
+def count_values(places: Integers, categories: int) -> Integers:
     """Count the cells that hold each of the values that `read_categories` gave."""
     return np.bincount(places + 1, minlength=categories + 1)[1:]
 
 
 def values_in_use(places: Integers, distinct: list[Any]) -> list[Any]:
     """Return the distinct values that some cell holds. An Arrow dictionary may list others."""
-    return [*compress(distinct, count_distinct_categories(places, len(distinct)).tolist())]
+    return [*compress(distinct, count_values(places, len(distinct)).tolist())]
 
 
 def read_iso_dates(column: Column, places: Integers, distinct: list[Any]) -> tuple[Column, Floats] | None:

@@ -107,7 +107,9 @@ def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encod
             )
 
 
-def encode_anew(schema: Schema, source: Source, keep_sparse: bool = False) -> tuple[Schema, list[Encoded]]:
+def encode_extending(
+    schema: Schema, source: Source, keep_sparse: bool = False
+) -> tuple[Schema, list[Encoded]]:
     """Encode a table for further training, and return it with the extended schema.
 
     New categories are appended, so the known codes hold. An ordered column that has an unseen category maps

@@ -59,7 +59,7 @@ def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...],
     return tuple(targets), encoded
 
 
-def read_targets_anew(known: tuple[Target, ...], y: Any, rows: int) -> tuple[tuple[Target, ...], Floats]:
+def read_targets_extending(known: tuple[Target, ...], y: Any, rows: int) -> tuple[tuple[Target, ...], Floats]:
     """Encode `y` with a fitted model's class codes. A new class gets a code after the model's own."""
     given, encoded = read_targets(y, rows, known[0].classes is not None)
     if len(given) != len(known):

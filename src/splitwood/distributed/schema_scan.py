@@ -16,7 +16,7 @@ from splitwood.data.encoding import EXACT_IN_FLOAT32, chosen_positions, encode, 
 from splitwood.data.schema import Column, Schema
 from splitwood.data.source import Source, open_source
 from splitwood.data.spelled import MISSING_SPELLINGS
-from splitwood.data.targets import Target, read_targets, read_targets_anew, read_weights, rows_that_count
+from splitwood.data.targets import Target, read_targets, read_targets_extending, read_weights, rows_that_count
 from splitwood.distributed.partitions import Partition, Partitions
 from splitwood.wording import quoted
 
@@ -66,7 +66,7 @@ class SchemaScan:
             values.astype(self.precisions[feature], copy=False)
             for feature, values in zip(features, encode(self.schema, source, features), strict=True)
         ]
-        codes = read_targets_anew(self.targets, partition.y, source.rows)[1]
+        codes = read_targets_extending(self.targets, partition.y, source.rows)[1]
         weights = read_weights(partition.sample_weight, source.rows, is_partition=True)
         return PartitionValues(
             columns, codes, weights, rows_that_count(self.class_weight, self.targets, codes, weights)

@@ -61,7 +61,7 @@ def make_cards(
         ),
     ]
     summaries, legend = _summaries(model, is_shown)
-    shares = (weights := model.training_figures()[0]) / weights[0]
+    shares = (weights := model.training_statistics()[0]) / weights[0]
     is_weighted = not tree.shares_missing and not np.allclose(
         shares * tree.n_node_samples[0], tree.n_node_samples
     )

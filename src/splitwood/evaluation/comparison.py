@@ -238,5 +238,7 @@ def _score(truth: Truth, rows: Any, values: Floats, decision: Decision) -> Figur
         figures["log_loss"] = log_loss(actual, values, weights)
     figures["accuracy"] = float(mean(predicted == actual))
     if decision.costs is not None:
-        figures["cost"] = float(mean(decision.cost_by_guess(actual)[np.arange(len(predicted)), predicted]))
+        figures["cost"] = float(
+            mean(decision.cost_by_prediction(actual)[np.arange(len(predicted)), predicted])
+        )
     return figures

@@ -134,7 +134,7 @@ def segments(model: Model, X: Any, truth: Truth, max_levels: int | None = None) 
 
 def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
     tree = model.tree_
-    weights, values = model.training_figures()
+    weights, values = model.training_statistics()
     sizes, observed = weights * tree.is_leaf, values[:, 0]
     # A row that is shared among branches counts in each, so there the weights say more than the counts.
     rows = tree.weighted_n_node_samples if tree.shares_missing else tree.n_node_samples

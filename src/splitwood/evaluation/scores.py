@@ -59,7 +59,7 @@ def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | No
     if decision.threshold is not None:
         scores["threshold"] = decision.threshold
     if decision.costs is not None:
-        by_prediction = decision.cost_by_guess(truth.values)
+        by_prediction = decision.cost_by_prediction(truth.values)
         rows, constant = np.arange(len(predicted)), np.average(by_prediction, axis=0, weights=weights)
         scores["cost"] = {
             "mean": float(np.average(by_prediction[rows, predicted], weights=weights)),

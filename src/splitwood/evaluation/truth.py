@@ -7,7 +7,7 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.encoding import encode
 from splitwood.data.source import open_source
-from splitwood.data.targets import read_targets_anew, read_weights
+from splitwood.data.targets import read_targets_extending, read_weights
 from splitwood.model.fitted import Model, model_of
 from splitwood.model.provenance import checksum
 
@@ -28,7 +28,7 @@ def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, F
     values = fitted.predict_values(X)[:, 0]
     if not len(values):
         raise ValueError("The table has no rows.")
-    (target,), encoded = read_targets_anew(fitted.targets, y, len(values))
+    (target,), encoded = read_targets_extending(fitted.targets, y, len(values))
     weights = read_weights(sample_weight, len(values))
     are_counts = fitted.parameters.get("weight_type") == "frequency"
     if target.classes is None:

@@ -96,7 +96,7 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
     fitted = tree_of(model, tree)
     nodes = fitted.tree_
     predictions, chosen = fitted.decide(nodes.value).tolist(), fitted.choose(nodes.value)
-    weights, observed = fitted.training_figures()
+    weights, observed = fitted.training_statistics()
     shares = np.take_along_axis(observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
     return Records(
         Rule(

@@ -20,7 +20,7 @@ from splitwood.learn.tree.chaid_recipe import ChaidRecipe
 from splitwood.learn.tree.revisit import revisit
 from splitwood.learn.tree.significance import ChiSquare
 from splitwood.methods import METHODS
-from splitwood.model.fitted import Model, grown_alone
+from splitwood.model.fitted import Model, single_tree_of
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree_predictor import TreePredictor
 from splitwood.records import Records
@@ -135,7 +135,7 @@ def split_table(
     >>> [(one.feature, round(one.score, 3)) for one in sw.split_table(tree, X, y)]
     [('age', 0.5), ('plan', 0.167)]
     """
-    fitted = grown_alone(model, "A table of candidate splits")
+    fitted = single_tree_of(model, "A table of candidate splits")
     if not has_split_tables(fitted):
         raise ValueError(
             f"The method {fitted.method} doesn't rank the columns' splits, so it has no such table."

@@ -18,7 +18,7 @@ from splitwood.data.categories import (
     refuse_rounded,
 )
 from splitwood.data.cells import (
-    count_distinct_categories,
+    count_values,
     is_single_precision,
     is_text,
     read_categories,
@@ -158,7 +158,7 @@ def _apply_categories(grid: Grid, name: str, column: Column, reading: ReadOption
         else column.categories[int(code)]
         for code, value in zip(codes, values, strict=True)
     ]
-    counts = count_distinct_categories(places, len(values))
+    counts = count_values(places, len(values))
     if unseen := [place for place in new if codes[place] == NEW_CATEGORY and counts[place]]:
         if not any(isinstance(value, str) and value[:1] == "0" and len(value) > 1 for value in values):
             refuse_lost_zeros(column, [values[place] for place in unseen])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from splitwood.data.cells import count_distinct_categories, is_text, read_categories
+from splitwood.data.cells import count_values, is_text, read_categories
 from splitwood.data.schema import Column, TextFormat
 from splitwood.data.source import cells_of
 from splitwood.data.spelled import MISSING_WORDS
@@ -30,7 +30,7 @@ def count_spellings(text: Any) -> dict[str, int]:
 
 
 def _in_use(places: Any, spellings: list[str]) -> dict[str, int]:
-    counts = count_distinct_categories(places, len(spellings)).tolist()
+    counts = count_values(places, len(spellings)).tolist()
     return {text: count for text, count in zip(spellings, counts, strict=True) if count}
 
 

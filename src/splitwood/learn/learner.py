@@ -26,7 +26,7 @@ from splitwood.learn.settings import Settings, only_for
 from splitwood.methods import METHODS
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Structure
-from splitwood.model.provenance import Provenance, checksum, telling_features
+from splitwood.model.provenance import Provenance, checksum, checksum_features
 from splitwood.model.tree import Tree
 from splitwood.model.unused_categories import (
     counts_for,
@@ -199,7 +199,7 @@ class Learner(Settings):
             data.effective_rows,
             decision=self._decision(data, targets),
             class_factors=data.class_factors,
-            provenance=_provenance(data, telling_features(trees[0], schema), schema),
+            provenance=_provenance(data, checksum_features(trees[0], schema), schema),
             rows_per_copy=data.rows_per_copy,
             category_rows=counts_for(schema, data.schema, counts),
         )

@@ -44,7 +44,7 @@ class Decision:
         """The costs, negated and scaled to at most 1, so that the best class is an argmax."""
         return None if self.costs is None else (0 - self.costs) / (np.abs(self.costs).max() or 1)
 
-    def cost_by_guess(self, actual: Integers) -> Floats:
+    def cost_by_prediction(self, actual: Integers) -> Floats:
         """Return the cost of each prediction, (n_rows, n_classes). An unseen class costs the maximum."""
         assert self.costs is not None
         count = len(self.costs)

@@ -9,7 +9,7 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.schema import Schema
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
-from splitwood.model.quantiles import offered_targets, share_for, shifted_quantiles
+from splitwood.model.quantiles import sampled_targets, share_for, shifted_quantiles
 from splitwood.model.tree import tested_by
 from splitwood.model.tree_predictor import Rows, TreePredictor
 
@@ -104,7 +104,7 @@ class EnsemblePredictor:
     @cached_property
     def _sampled_targets(self) -> list[Floats]:
         return [
-            offered_targets(tree, np.arange(tree.node_count, dtype=np.int32), np.array([share_for(number)]))[
+            sampled_targets(tree, np.arange(tree.node_count, dtype=np.int32), np.array([share_for(number)]))[
                 :, 0
             ]
             for number, tree in enumerate(self._ensemble.trees)

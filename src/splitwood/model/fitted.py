@@ -242,7 +242,7 @@ class Model:
             columns = [column.astype(object) for column in columns]
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
 
-    def training_figures(self) -> tuple[Floats, Floats]:
+    def training_statistics(self) -> tuple[Floats, Floats]:
         """Return a tree's node weights and observed values, with any class weights undone."""
         weights, observed = self.tree_.weighted_n_node_samples, self.tree_.observed
         if self.class_factors is None:
@@ -526,7 +526,7 @@ def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Mo
     return fitted if number is None else fitted.estimators_[number]
 
 
-def grown_alone(model: Any, purpose: str) -> Model:
+def single_tree_of(model: Any, purpose: str) -> Model:
     """Return the model of a single-tree method, or raise a ValueError that names the `purpose`."""
     fitted = model_of(model)
     if fitted.family != "tree":

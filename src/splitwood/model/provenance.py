@@ -20,7 +20,7 @@ class Provenance(NamedTuple):
     checksum: int  # of those columns and the target
 
 
-def telling_features(tree: Tree, schema: Schema) -> tuple[int, ...]:
+def checksum_features(tree: Tree, schema: Schema) -> tuple[int, ...]:
     """Return the first features that the tree tests, except target-encoded ones, whose codes change."""
     tested = dict.fromkeys(tree.feature[:64][~tree.is_leaf[:64]].tolist())
     encoded = {

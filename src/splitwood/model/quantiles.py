@@ -38,7 +38,7 @@ def share_for(tree_number: Any) -> Any:
     return (tree_number * _GOLDEN + 0.5) % 1
 
 
-def offered_targets(tree: Tree, nodes: Integers, shares: Floats) -> Floats:
+def sampled_targets(tree: Tree, nodes: Integers, shares: Floats) -> Floats:
     """Return the nodes' sampled targets: (n_nodes, n_shares, n_outputs).
 
     A small leaf takes its target from beneath an ancestor that is large enough.

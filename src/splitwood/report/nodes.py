@@ -8,7 +8,7 @@ import numpy as np
 
 from splitwood.arrays import Floats
 from splitwood.data.categories import MISSING_TEXTS
-from splitwood.data.encoding import encode_anew
+from splitwood.data.encoding import encode_extending
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.draw import palette
@@ -229,7 +229,7 @@ def _add_competitors(nodes: Nodes, folded: Folded, table: LabelledRows, cases: F
     chosen = [
         at for at in np.argsort(-reached, kind="stable")[:count].tolist() if reached[at] >= 2 * min_rows
     ]
-    schema, encoded = encode_anew(model.schema, source)
+    schema, encoded = encode_extending(model.schema, source)
     unquoted = set()
     for feature, (column, codes) in enumerate(zip(schema.columns, encoded, strict=True)):
         counts = count_codes(codes, cases) if column.has_categories else np.empty(0)

@@ -5,11 +5,11 @@ from typing import Any, Self
 
 from splitwood.arrays import Array
 from splitwood.data.dataset import Dataset
-from splitwood.data.encoding import encode_anew
+from splitwood.data.encoding import encode_extending
 from splitwood.data.rare_categories import FEWEST_ROWS, pooled
 from splitwood.data.schema import Schema
 from splitwood.data.source import open_source
-from splitwood.data.targets import count_classes, read_targets_anew
+from splitwood.data.targets import count_classes, read_targets_extending
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.learner import Learner, Trained
 from splitwood.learn.settings import internal
@@ -46,10 +46,10 @@ class EnsembleLearner(Learner):
         if repr(self.setting("missing_values")) != earlier.warm_state.missing_values:
             raise ValueError("missing_values can't change in a warm start. Fit without warm_start.")
         source, targets = open_source(X), earlier.model.targets
-        schema, columns = encode_anew(
+        schema, columns = encode_extending(
             _schema_of(earlier), source, self.keeps_sparse(source.rows * source.width)
         )
-        found, encoded = read_targets_anew(targets, y, source.rows)
+        found, encoded = read_targets_extending(targets, y, source.rows)
         for new, old in zip(found, targets, strict=True):
             if new.classes is not None and len(new.classes) > count_classes([old]):
                 raise ValueError(

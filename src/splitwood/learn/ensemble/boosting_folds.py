@@ -12,7 +12,7 @@ from splitwood.data.encoding import encode
 from splitwood.data.folds import TEST, TRAIN, make_blocks, make_folds
 from splitwood.data.source import open_source
 from splitwood.data.sparse import SparseColumn, stacked
-from splitwood.data.targets import Target, read_targets_anew, read_weights, weigh_classes
+from splitwood.data.targets import Target, read_targets_extending, read_weights, weigh_classes
 from splitwood.data.training_set import TrainingSet
 from splitwood.wording import quoted
 
@@ -73,7 +73,7 @@ def with_validation_rows(
     is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
     columns = encode(data.schema, source, range(len(data.columns)), is_sparse)
     try:
-        found, encoded = read_targets_anew(targets, y, source.rows)
+        found, encoded = read_targets_extending(targets, y, source.rows)
     except ValueError as error:
         raise ValueError(f"In X_val and y_val: {error}") from None
     if data.classes and encoded.max() >= data.classes:

@@ -24,8 +24,8 @@ from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.quantiles import (
     NEIGHBOURS,
     QUANTILE_GRID,
-    offered_targets,
     quantiles_and_spreads,
+    sampled_targets,
     share_for,
 )
 from splitwood.model.tree import Tree
@@ -107,7 +107,7 @@ def _find_shifts(
     found = np.full((len(times_out), times_out.max(), each, calibration.targets.shape[1]), np.nan)
     for tree, its_shares, its_rows, earlier in zip(trees, shares, is_out, is_out.cumsum(axis=0), strict=True):
         (rows,) = its_rows.nonzero()
-        found[rows, earlier[rows] - 1] = offered_targets(
+        found[rows, earlier[rows] - 1] = sampled_targets(
             tree, find_leaves(calibration, tree, rows), its_shares
         )
     ascending = np.sort(found[tried].reshape(len(tried), -1, found.shape[3]).transpose(0, 2, 1))

@@ -27,7 +27,7 @@ from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves
 from splitwood.learn.pruning.sizing import choose_sizing
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
 from splitwood.learn.tree.revisit import revisit
-from splitwood.model.fitted import Model, grown_alone
+from splitwood.model.fitted import Model, single_tree_of
 from splitwood.model.tree import Tree
 from splitwood.model.unused_categories import (
     counts_for,
@@ -109,7 +109,7 @@ def prune(
     3
     """
     arguments = locals()
-    fitted = grown_alone(model, "Pruning")
+    fitted = single_tree_of(model, "Pruning")
     given = {name: arguments[name] for name in set().union(*_OPTIONS.values()) if arguments[name] is not None}
     check_parameters(
         {"method": method} | given,

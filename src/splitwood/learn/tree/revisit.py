@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from splitwood.data.dataset import Dataset
-from splitwood.data.encoding import encode, encode_anew
+from splitwood.data.encoding import encode, encode_extending
 from splitwood.data.source import open_source
-from splitwood.data.targets import read_targets_anew
+from splitwood.data.targets import read_targets_extending
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.parameters import restored
 from splitwood.learn.tree.base import TreeLearner
@@ -38,10 +38,10 @@ def revisit(
     if source.rows == 0:
         raise ValueError("The table has no rows.")
     if whole:
-        schema, columns = encode_anew(model.schema, source)
+        schema, columns = encode_extending(model.schema, source)
     else:
         schema, unread = model.schema, np.zeros(source.rows, dtype=np.float32)
         used = dict(zip(model.used_features, encode(schema, source, model.used_features), strict=True))
         columns = [used.get(feature, unread) for feature in range(model.n_features_in_)]
-    dataset = Dataset(schema, columns, *read_targets_anew(model.targets, y, source.rows))
+    dataset = Dataset(schema, columns, *read_targets_extending(model.targets, y, source.rows))
     return learner, learner.prepare(dataset.with_weights_and_groups(sample_weight, groups))
