@@ -26,6 +26,7 @@ from .estimators.stacking import StackingRegressor as StackingRegressor
 from .evaluation.comparison import compare as compare
 from .evaluation.fitting import fit as fit
 from .evaluation.gains import gains_table as gains_table
+from .evaluation.predictions import predict as predict
 from .evaluation.scores import evaluate as evaluate
 from .explain.rules import export_rules as export_rules
 from .explain.rules import rules as rules

@@ -4,6 +4,7 @@ A message is a sequence of parts, each either text or an `Option`. Spelling neve
 hold users' names and values.
 """
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -81,6 +82,12 @@ class NoticeWarning(UserWarning):
     @property
     def notice(self) -> Notice:
         return self.args[0]
+
+
+def warn_of(notices: Iterable[Notice]) -> None:
+    """Issue notices as warnings, at the line that called the public function."""
+    for notice in notices:
+        warnings.warn(NoticeWarning(notice), stacklevel=3)
 
 
 class InputError(ValueError):

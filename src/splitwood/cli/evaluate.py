@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from splitwood import progress
 from splitwood.cli.leaves import segment_lines
-from splitwood.cli.paths import check_table_output
 from splitwood.cli.scores import score_lines, title_lines
 from splitwood.cli.tables import write_tables
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.gains import Segment, segments
 from splitwood.evaluation.labelled import predict_labelled, read_labelled
 from splitwood.evaluation.scores import score
+from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load

@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 from splitwood.cli.options import Format
-from splitwood.cli.paths import check_output
 from splitwood.cli.terminal import tell
+from splitwood.io.output_paths import check_output
 from splitwood.model.file import load
 from splitwood.model.fitted import Model, tree_of
 from splitwood.output import atomic_file

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 from itertools import chain
 
 from splitwood import progress
-from splitwood.cli.paths import check_table_output
 from splitwood.cli.tables import write_tables
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.predictions import predict_tables
+from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.io.write_table import is_parquet_name

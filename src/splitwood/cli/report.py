@@ -1,9 +1,9 @@
 """`splitwood report`."""
 
 from splitwood import progress
-from splitwood.cli.paths import check_output
 from splitwood.cli.terminal import tell
 from splitwood.evaluation.labelled import read_labelled
+from splitwood.io.output_paths import check_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load

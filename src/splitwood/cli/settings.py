@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any
 
-from splitwood.cli.paths import check_output
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.io.cost_table import read_cost_table
 from splitwood.io.keywords import make_read_options
+from splitwood.io.output_paths import check_output
 from splitwood.wording import quoted, suggestion
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}

@@ -7,7 +7,7 @@ from splitwood.notices import Notice, Option, Setting
 from splitwood.wording import printable, quoted
 
 # Any other flag is its keyword with dashes.
-_FLAGS = {"missing_values": "--gap", "carried": "--with"}
+_FLAGS = {"missing_values": "--gap", "carry": "--with", "output": "-o"}
 _METAVARS = {"missing_values": "TEXT"}
 
 

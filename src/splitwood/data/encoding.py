@@ -99,7 +99,7 @@ def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encod
     sizes = np.abs(values.values if isinstance(values, SparseColumn) else values)
     if np.count_nonzero(sizes > 0) > 1 and not (sizes > 1).any():
         (position,) = _match(schema, source, [feature])
-        if not is_text(source.column(position)):
+        if not is_text(source.column(position)) and not source.is_percent(position):
             raise ValueError(
                 f"Column {quoted(schema.columns[feature].name)} was written like 55% in training, but now "
                 "holds only fractions. Multiply them by 100; or if they are that small, give them as "

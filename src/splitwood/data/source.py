@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as narwhals
@@ -24,6 +24,8 @@ from splitwood.wording import quoted
 Cells: TypeAlias = Any
 
 MOST_SPARSE_CELLS = 500_000_000
+# It marks an Arrow column whose numbers are known to be percentages, however small they are.
+PERCENT_METADATA = {b"unit": b"%"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Source:
     all_text: bool = False  # a NumPy string array, which can't say which of its columns hold numbers
     stored: Callable[[int], SparseColumn] | None = None  # a sparse matrix's columns, without their zeros
     from_records: bool = False  # dicts, whose keys come in no set order
+    is_percent: Callable[[int], bool] = lambda at: False  # whether a column has PERCENT_METADATA
 
     @property
     def names(self) -> list[str] | None:
@@ -80,7 +83,8 @@ def open_source(table: Any) -> Source:
     if narwhals.dependencies.is_pandas_dataframe(table):
         return _open_pandas(table)
     if isinstance(table, pa.Table):
-        return _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
+        source = _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
+        return replace(source, is_percent=lambda at: table.field(at).metadata == PERCENT_METADATA)
     frame = narwhals.from_native(table, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")

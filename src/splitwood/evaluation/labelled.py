@@ -167,7 +167,9 @@ def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptio
     name = grid.require(data.target.name, "with the true values")
     weight = _training_weight(grid, data.weight, reading)
     grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
-    table = as_table(apply_schema(grid, schema.columns, reading, "which training has"), grid.rows)
+    table = as_table(
+        apply_schema(grid, schema.columns, reading, "which training has"), grid.rows, schema.columns
+    )
     y = truth.values if data.classes is None else np.array(truth.labels, dtype=object)[truth.values]
     test = Sample(table, y, truth.weights)
     return replace(

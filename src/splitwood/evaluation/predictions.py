@@ -1,5 +1,6 @@
 """Predictions as the command gives them: a table with a row for each input row, or one row explained."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,21 +10,88 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from splitwood.arrays import is_whole
 from splitwood.data.cells import is_text
 from splitwood.data.encoding import encode
 from splitwood.data.source import open_source
+from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
 from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
 from splitwood.explain.rules import region_text
 from splitwood.io.grid import refuse
+from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
 from splitwood.io.model_tables import FeatureReader, reading_for
+from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
-from splitwood.model.fitted import Model, require_leaves
+from splitwood.io.write_table import is_parquet_name, write_file
+from splitwood.model.fitted import Model, model_of, require_leaves
 from splitwood.model.regions import read_fork
-from splitwood.notices import InputError, Notice, Notify, Option, ignore
+from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
 from splitwood.wording import quoted
 
 _MOST_CATEGORIES = 6
+
+
+def predict(
+    model: Any,
+    data: Any,
+    output: Any = None,
+    *,
+    carry: Any = (),
+    leaf: bool = False,
+    reasons: int = 0,
+    **options: Any,
+) -> Any:
+    """Predict every row of a file or a frame, as `splitwood predict` does.
+
+    The table is read by the model's schema, and large files in chunks. What you should know, such as unseen
+    categories, is reported as a `splitwood.notices.NoticeWarning`.
+
+    Parameters
+    ----------
+    model : Model or fitted estimator
+        The model.
+    data : str, path or frame
+        A table, as for `read_table`.
+    output : str, path or None, default=None
+        A CSV or Parquet file to write, a chunk at a time, so that the table needn't fit in memory.
+    carry : str or list of str, default=()
+        Columns to copy to the result, such as an id.
+    leaf : bool, default=False
+        Whether to add the leaf that each row reaches, for a single tree.
+    reasons : int, default=0
+        How many of each row's leading reasons to add.
+    **options : dict
+        `positive`, `threshold` and `costs`, as for `fit`, and the options of `read_table` that say how the
+        file is written.
+
+    Returns
+    -------
+    table : pyarrow.Table or None
+        A row for each of the table's, with its prediction and any probabilities. None if it is written.
+
+    Examples
+    --------
+    >>> import splitwood as sw
+    >>> model = sw.fit("examples/penguins.csv", "species").model
+    >>> table = sw.predict(model, "examples/penguins.csv", carry="island")
+    >>> table.select(["island", "prediction"]).to_pylist()[0]
+    {'island': 'Torgersen', 'prediction': 'Adelie'}
+    """
+    refuse_unknown("predict", options, [*READING_KEYWORDS, *DecisionOptions._fields])
+    if not is_whole(reasons) or reasons < 0:
+        raise ValueError(f"reasons must be a whole number from 0, not {reasons!r}.")
+    output, notices = None if output is None else os.fsdecode(output), list[Notice]()
+    check_table_output(output, *[os.fsdecode(data)] if isinstance(data, str | os.PathLike) else [])
+    reading, carried = make_read_options(options, notices.append), [*map(str, as_list(carry))]
+    fitted = make_decision_options(options, reading).applied_to(model_of(model))
+    is_typed = output is None or is_parquet_name(output)
+    tables = predict_tables(fitted, TableSource(data), reading, carried, leaf, reasons, is_typed)
+    result = pa.concat_tables(tables, promote_options="permissive") if output is None else None
+    if output is not None:
+        write_file(tables, output)
+    warn_of(notices)
+    return result
 
 
 def predict_tables(
@@ -44,13 +112,13 @@ def predict_tables(
         require_leaves(model)
     features, notify = FeatureReader(model), reading.notify
     for grid, own in source.read_grids(replace(reading_for(model, reading, *carried), keeps_empty_rows=True)):
-        refuse(grid.faults_in(names := grid.require_all(carried, ("for ", Option("carried")))))
+        refuse(grid.faults_in(names := grid.require_all(carried, ("for ", Option("carry")))))
         named, table = features.read(grid, own)
         predictions = _predictions(named, table) | ({"leaf": pa.array(named.apply(table))} if leaf else {})
         predictions |= _reasons(named, table, reasons, notify) if reasons else {}
         if clash := predictions.keys() & names:
             fault = " would clash with the output's own column of that name."
-            raise InputError("bad_option", Option("carried", [min(clash)]), fault)
+            raise InputError("bad_option", Option("carry", [min(clash)]), fault)
         is_typed = types_carried and not source.is_large
         columns = {name: _typed_if_lossless(grid[name]) if is_typed else grid[name] for name in names}
         yield pa.table(columns | predictions)

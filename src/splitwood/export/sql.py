@@ -13,6 +13,7 @@ from splitwood.export.sql_walk import Sums, is_better_walked, query_with_sums, w
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
 from splitwood.model.fitted import model_of
+from splitwood.notices import InputError, Option
 from splitwood.wording import quoted, suggestion
 
 # PostgreSQL takes an underflow for an error.
@@ -87,9 +88,11 @@ def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
             "Rename one and fit again, or export the model as Python or ONNX."
         )
     for name in (name for name in _result_names(program, prefix) if key(name) in times):
-        raise ValueError(
-            f"The table has a column {quoted(name)}, which is also the name of one of the query's results. "
-            "Give those a prefix, such as 'model_'."
+        fault = (
+            f"The table has a column {quoted(name)}, which is also the name of one of the query's results."
+        )
+        raise InputError(
+            "name_clash", fault, " Give those a prefix, as with ", Option("prefix", "model_"), "."
         )
 
 

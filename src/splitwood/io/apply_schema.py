@@ -26,7 +26,7 @@ from splitwood.data.cells import (
 )
 from splitwood.data.notation import cell_error, holds
 from splitwood.data.schema import Column
-from splitwood.data.source import cells_of
+from splitwood.data.source import PERCENT_METADATA, cells_of
 from splitwood.data.spelled import Unreadable
 from splitwood.data.spelled_numbers import PERCENT_CHOICES
 from splitwood.data.text_values import TextValues, read_text
@@ -189,6 +189,10 @@ def _respell(column: Column, values: list[Any], reading: ReadOptions) -> list[An
     return respelled
 
 
-def as_table(cells: dict[str, Any], rows: int) -> Any:
-    """Return an Arrow table that keeps its row count even with no columns, as a one-leaf model needs."""
-    return pa.table(cells) if cells else pa.table({"": pa.nulls(rows)})
+def as_table(cells: dict[str, Any], rows: int, columns: Sequence[Column]) -> Any:
+    """Return an Arrow table of cells that were read as these columns, with any percentages marked as such."""
+    if not cells:  # a one-leaf model needs no column, but it needs the number of rows
+        return pa.table({"": pa.nulls(rows)})
+    table, marked = pa.table(cells), {column.name for column in columns if column.text_format.unit == "%"}
+    fields = [one.with_metadata(PERCENT_METADATA) if one.name in marked else one for one in table.schema]
+    return pa.table(table.columns, schema=pa.schema(fields))

@@ -6,7 +6,7 @@ from typing import Any
 
 from splitwood.data.categories import category_text, category_type
 from splitwood.data.cells import read_numbers
-from splitwood.data.schema import Column
+from splitwood.data.schema import Column, Schema
 from splitwood.data.source import cells_of
 from splitwood.data.targets import Target
 from splitwood.io.apply_schema import apply_schema, as_table
@@ -31,8 +31,8 @@ class FeatureReader:
     def __init__(self, model: Model, reads_all: bool = False) -> None:
         self._model = model
         self._features = range(model.n_features_in_) if reads_all else model.used_features
-        # A new model lays out its predictor again, so one is kept for all the chunks.
-        self._adapted: dict[tuple[str, ...], Model] = {}
+        # A model without column names gets the table's. That copy is kept, since its predictor is costly.
+        self._named = {tuple(model.schema.names): model} if model.schema.named else {}
 
     def read(self, grid: Grid, reading: ReadOptions, besides: Sequence[str] = ()) -> tuple[Model, Any]:
         """Return the model that predicts the typed table, and that table.
@@ -42,9 +42,11 @@ class FeatureReader:
         names = self._names_in(grid, besides)
         needed = [replace(self._model.schema.columns[at], name=names[at]) for at in self._features]
         cells = apply_schema(grid, needed, grid.with_missing_columns(reading, names), "which the model needs")
-        if names not in self._adapted:
-            self._adapted[names] = self._adapt(names, any(one.text_format.unit == "%" for one in needed))
-        return self._adapted[names], as_table(cells, grid.rows)
+        if names not in self._named:
+            pairs = zip(self._model.schema.columns, names, strict=True)
+            columns = tuple(replace(column, name=name) for column, name in pairs)
+            self._named[names] = replace(self._model, schema=Schema(columns, named=True))
+        return self._named[names], as_table(cells, grid.rows, needed)
 
     def _names_in(self, grid: Grid, besides: Sequence[str]) -> tuple[str, ...]:
         if self._model.schema.named:
@@ -56,20 +58,6 @@ class FeatureReader:
                 f"so it reads by position, but {grid.origin} has {len(names)}."
             )
         return names
-
-    def _adapt(self, names: Sequence[str], has_percentages: bool) -> Model:
-        """Return the model with these column names, and without its check for percentages given as fractions.
-
-        Applying the schema has already settled what those mean.
-        """
-        model = self._model
-        if model.schema.named and not has_percentages:
-            return model
-        columns = [replace(one, name=name) for one, name in zip(model.schema.columns, names, strict=True)]
-        for at, column in enumerate(columns):
-            if has_percentages and column.text_format.unit == "%":
-                columns[at] = replace(column, text_format=replace(column.text_format, unit=""))
-        return replace(model, schema=replace(model.schema, columns=tuple(columns), named=True))
 
 
 def target_column(target: Target, name: str) -> Column:

@@ -1,6 +1,5 @@
 """`read_table`: from a file or a frame to a typed Arrow table."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ import pyarrow as pa
 
 from splitwood.data.cells import read_categories
 from splitwood.data.targets import Target
-from splitwood.io.apply_schema import apply_schema
+from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, refuse
 from splitwood.io.inference import Declared, infer_columns
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
@@ -17,7 +16,7 @@ from splitwood.io.model_tables import FeatureReader, reading_for, target_cells, 
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.fitted import Model, model_of
-from splitwood.notices import InputError, Notice, NoticeWarning, Option, ignore
+from splitwood.notices import InputError, Notice, Option, ignore, warn_of
 
 _TYPE_KEYWORDS = ("categorical", "numeric", "keep_case")
 
@@ -87,9 +86,8 @@ def read_table(source: Any, like: Any = None, **options: Any) -> Any:
         cells = _inferred(grid, reading, found)
     else:
         cells = _by_schema(grid, reading, model, found["drop"], found["target"])
-    for notice in notices:
-        warnings.warn(NoticeWarning(notice), stacklevel=2)
-    return pa.table(cells)
+    warn_of(notices)
+    return as_table(cells, grid.rows, () if model is None else model.schema.columns)
 
 
 def _inferred(grid: Grid, reading: ReadOptions, found: dict[str, list[str]]) -> dict[str, Any]:

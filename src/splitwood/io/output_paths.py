@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from splitwood.io.paths import STANDARD_INPUT, find_files
+from splitwood.notices import InputError, Option
 
 
 def check_output(output: str | None, *inputs: str) -> None:
@@ -12,15 +13,14 @@ def check_output(output: str | None, *inputs: str) -> None:
         return
     path = Path(output)
     if path.is_dir():
-        raise ValueError(f"{output} is a folder. Give -o a file's name.")
+        raise InputError("bad_option", f"{output} is a folder. Give ", Option("output"), " a file's name.")
     if not path.resolve().parent.is_dir() and not path.exists():
         raise ValueError(f"There is no folder {path.parent} to write {path.name} in.")
     for source in (name for given in inputs for name in find_files(given)) if path.is_file() else ():
         read = os.fstat(sys.stdin.fileno()) if source == STANDARD_INPUT else Path(source).stat()
         if os.path.samestat(read, path.stat()):
-            raise ValueError(
-                f"{output} is an input of this command, and won't be overwritten. Give -o another name."
-            )
+            fault = f"{output} is an input, and won't be overwritten. Give "
+            raise InputError("bad_option", fault, Option("output"), " another name.")
 
 
 def check_table_output(output: str | None, *inputs: str) -> None:
