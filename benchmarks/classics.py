@@ -21,12 +21,12 @@ from benchmarks.measure import THREADS, Rows, best_times, resident, seconds
 from splitwood import C45Classifier, CHAIDClassifier
 
 WEKA = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
-# PyPI's CHAID compares every pair of levels after each merge, and doesn't finish on thousands of them.
+# PyPI's CHAID compares every pair of categories after each merge, and doesn't finish on thousands of them.
 MOST_LEVELS_FOR_PEER = 200
 
 
 def write_arff(table: pd.DataFrame, path: Path) -> None:
-    """Levels become their codes in sorted order, which needs no quoting."""
+    """Categories become their codes in sorted order, which needs no quoting."""
     lines, cells = ["@relation table"], {}
     for place, (name, column) in enumerate(table.items()):
         if pd.api.types.is_numeric_dtype(column) and name != table.columns[-1]:

@@ -35,7 +35,7 @@ def read_csv() -> Rows:
     numbers = {f"x{column}": X[:, column] for column in range(28)}
     mixed = {name: (100 * values).astype(int) for name, values in list(numbers.items())[:10]}
     mixed |= {
-        f"level{n}": pa.array(["north", "south", "Zürich"]).take(abs(mixed[f"x{n}"]) % 3) for n in range(6)
+        f"region{n}": pa.array(["north", "south", "Zürich"]).take(abs(mixed[f"x{n}"]) % 3) for n in range(6)
     }
     mixed |= {f"day{n}": pa.array(19_000 + mixed[f"x{n}"], pa.int32()).cast(pa.date32()) for n in range(2)}
     mixed |= {name: pa.array(values.round(2), mask=values > 2) for name, values in list(numbers.items())[18:]}
@@ -45,7 +45,7 @@ def read_csv() -> Rows:
     pa.set_cpu_count(THREADS)
     tables = [
         ("28 columns of decimals", numbers, "none"),
-        ("28 of integers, text, dates and decimals with gaps", mixed, "none"),
+        ("28 of integers, text, dates and decimals with missing values", mixed, "none"),
         ("18, with quoted text, prices like €1,204.50 and dates like 31/01/2024", written, "needed"),
     ]
     yield ["1,000,000 rows", "Size", "Splitwood", "DuckDB", "Ratio"]

@@ -41,7 +41,7 @@ def orders(rows=150):
 
 
 def mixed(rows=300, seed=0, missing=0.1, classes=3):
-    """Two number columns and two of level codes, with gaps, as an array; and classes that depend on them."""
+    """Two number columns and two of category codes, with missing values; and classes that depend on them."""
     rng = np.random.default_rng(seed)
     X = np.c_[rng.normal(size=(rows, 2)).round(1), rng.integers(0, [6, 3], (rows, 2))]
     score = X[:, 0] + (X[:, 2] % 2) * X[:, 1] + (X[:, 3] == 1) + 0.6 * rng.normal(size=rows)
@@ -83,7 +83,7 @@ AWKWARD = ["R&D &lt;", '5" pipe', "it's; --", "back\\n", "$x_1$ {a}", "</script>
 
 
 def awkward(rows=600, seed=0):
-    """Odd names and levels, gaps, and numbers that rounding would merge."""
+    """Odd names and categories, missing values, and numbers that rounding would merge."""
     rng = np.random.default_rng(seed)
     category, tiny = rng.integers(0, 7, rows), rng.integers(0, 9, rows)
     X = pd.DataFrame({'a "b"': np.array(AWKWARD)[category], "select": 0.1 + tiny * 1e-13})

@@ -67,6 +67,9 @@ def open_source(table: Any) -> Source:
         return table
     if isinstance(table, np.ndarray):
         return _open_array(table)
+    # SciPy's DOK matrices are dicts too.
+    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
+        return _open_sparse(table)
     if isinstance(table, Mapping):
         return _open_columns(table) if holds_columns(table) else _open_records([table])
     if isinstance(table, list | tuple) and (not table or isinstance(table[0], Mapping)):
@@ -76,8 +79,6 @@ def open_source(table: Any) -> Source:
             "X is a Dask table, and this needs all the rows in one place. Pass a few of them, as with "
             "X.head(), or if they fit in memory X.compute()."
         )
-    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
-        return _open_sparse(table)
     if isinstance(table, pa.RecordBatch):
         table = pa.Table.from_batches([table])
     if narwhals.dependencies.is_pandas_dataframe(table):
