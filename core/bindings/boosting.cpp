@@ -11,14 +11,14 @@ void create_layout(HistogramLayout* self, const Held<BinnedTable>& table, bool i
 
 void create_booster(Held<Booster>* self, const HistogramLayout& table, Matrix values, Weights weights,
                     Index classes, Vector<std::int8_t> masks, InPlace<2> scores, LossKind kind,
-                    double quantile, const BoostRules& rules, std::uint64_t seed, Index first_round,
+                    double quantile, const BoostParams& params, std::uint64_t seed, Index first_round,
                     nb::handle comm, int threads) {
   const auto rows = static_cast<std::size_t>(table.binned().rows);
   const Targets targets = view_targets(values, weights, classes, rows);
   require(masks.size() == rows && scores.shape(0) == rows, "each row needs a mask and scores");
   const Loss loss{kind, quantile, static_cast<Index>(scores.shape(1))};
   new (self) Held<Booster>{{values, weights, masks, scores},
-                           {table, targets, masks.data(), writable_data(scores), loss, rules, seed,
+                           {table, targets, masks.data(), writable_data(scores), loss, params, seed,
                             first_round, read_communicator(comm, table.binned().rows), threads}};
 }
 
@@ -51,33 +51,33 @@ void bind_boosting(nb::module_& module) {
   module.attr("MOST_BOOSTED_LEAVES") = most_boosted_leaves;
   module.attr("BLOCK_ROWS") = rows_per_block;
   nb::enum_<LossKind>(module, "LossKind")
-      .value("given", LossKind::given)
+      .value("custom", LossKind::custom)
       .value("squared", LossKind::squared)
       .value("quantile", LossKind::quantile)
       .value("huber", LossKind::huber)
       .value("poisson", LossKind::poisson)
       .value("binary", LossKind::binary)
       .value("multiclass", LossKind::multiclass);
-  nb::class_<BoostRules>(module, "BoostRules")
+  nb::class_<BoostParams>(module, "BoostParams")
       .def(nb::init<>())
-      .def_rw("learning_rate", &BoostRules::learning_rate)
-      .def_rw("max_leaves", &BoostRules::max_leaves)
-      .def_rw("max_depth", &BoostRules::max_depth)
-      .def_rw("min_leaf_rows", &BoostRules::min_leaf_rows)
-      .def_rw("l1", &BoostRules::l1)
-      .def_rw("l2", &BoostRules::l2)
-      .def_rw("max_step", &BoostRules::max_step)
-      .def_rw("row_share", &BoostRules::row_share)
-      .def_rw("max_features", &BoostRules::max_features)
-      .def_rw("checks_dates", &BoostRules::checks_dates)
-      .def_rw("random_cut_share", &BoostRules::random_cut_share)
-      .def_rw("category_penalty", &BoostRules::category_penalty)
-      .def_rw("monotonic_cst", &BoostRules::monotonic_cst);
+      .def_rw("learning_rate", &BoostParams::learning_rate)
+      .def_rw("max_leaves", &BoostParams::max_leaves)
+      .def_rw("max_depth", &BoostParams::max_depth)
+      .def_rw("min_leaf_rows", &BoostParams::min_leaf_rows)
+      .def_rw("l1", &BoostParams::l1)
+      .def_rw("l2", &BoostParams::l2)
+      .def_rw("max_step", &BoostParams::max_step)
+      .def_rw("row_share", &BoostParams::row_share)
+      .def_rw("max_features", &BoostParams::max_features)
+      .def_rw("checks_dates", &BoostParams::checks_dates)
+      .def_rw("random_cut_share", &BoostParams::random_cut_share)
+      .def_rw("category_penalty", &BoostParams::category_penalty)
+      .def_rw("monotonic_cst", &BoostParams::monotonic_cst);
   nb::class_<HistogramLayout>(module, "HistogramLayout")
       .def("__init__", create_layout, "table"_a, "is_shared"_a, "threads"_a, nb::keep_alive<1, 2>());
   nb::class_<Held<Booster>>(module, "Booster")
       .def("__init__", create_booster, "table"_a, "targets"_a, "weights"_a.none(), "classes"_a, "masks"_a,
-           "scores"_a.noconvert(), "loss"_a, "quantile"_a, "rules"_a, "seed"_a, "first_round"_a, "comm"_a,
+           "scores"_a.noconvert(), "loss"_a, "quantile"_a, "params"_a, "seed"_a, "first_round"_a, "comm"_a,
            "threads"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 13>())
       .def("advance", advance, "rounds"_a)
       .def("add_tree", add_tree, "gradients"_a, "hessians"_a, "refit"_a.none())

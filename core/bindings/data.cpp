@@ -106,8 +106,8 @@ Result<double> exact_sums(const Strided& terms, const std::optional<Strided>& la
 
 Result<double> on_grid(const Strided& terms, double bound) {
   auto rounded = allocate<double>(terms.size());
-  const Grid grid(bound);
-  for (std::size_t row = 0; row < terms.size(); ++row) rounded.data()[row] = grid(terms(row));
+  const Quantizer quantize(bound);
+  for (std::size_t row = 0; row < terms.size(); ++row) rounded.data()[row] = quantize(terms(row));
   return rounded;
 }
 

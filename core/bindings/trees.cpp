@@ -20,12 +20,12 @@ void create_table(Held<SortedTable>* self, nb::sequence arrays, const std::vecto
 }
 
 void create_frontier(Held<Frontier>* self, Held<SortedTable>& table, const Integers& rows, Matrix values,
-                     Weights weights, Index classes, std::string_view criterion, const SearchRules& rules,
+                     Weights weights, Index classes, std::string_view criterion, const SearchParams& params,
                      int threads, bool take_table) {
   const Targets targets = view_targets(values, weights, classes, table.kernel.rows);
   SortedTable sorted = take_table ? std::move(table.kernel) : table.kernel;
   new (self) Held<Frontier>{{table.owners, values, weights},
-                            {std::move(sorted), copy(rows), targets, criterion, rules, threads}};
+                            {std::move(sorted), copy(rows), targets, criterion, params, threads}};
 }
 
 nb::tuple summarise(Held<Frontier>& self) {
@@ -38,9 +38,9 @@ nb::tuple summarise(Held<Frontier>& self) {
 
 auto rows_of(Held<Frontier>& self, Index node) { return to_array<std::int32_t>(self.kernel.rows_of(node)); }
 
-Result<double> scan(Held<Frontier>& self, const Vector<Index>& nodes, std::uint8_t planes) {
-  auto results = allocate<double>(Index{planes}, self.kernel.column_count(), nodes.size());
-  without_gil([&] { self.kernel.scan(nodes, planes, results.data()); });
+Result<double> scan(Held<Frontier>& self, const Vector<Index>& nodes, std::uint8_t statistics) {
+  auto results = allocate<double>(Index{statistics}, self.kernel.column_count(), nodes.size());
+  without_gil([&] { self.kernel.scan(nodes, statistics, results.data()); });
   return results;
 }
 
@@ -64,8 +64,8 @@ void route(Held<Frontier>& self, nb::handle split_fields, nb::handle surrogate_f
 }
 
 nb::dict grow(const Held<BinnedTable>& table, const Integers& rows, const Matrix& values,
-              const Weights& weights, Index classes, std::string_view criterion, const SearchRules& search,
-              const GrowthRules& growth, nb::handle python_comm, int threads) {
+              const Weights& weights, Index classes, std::string_view criterion, const SearchParams& search,
+              const GrowthParams& growth, nb::handle python_comm, int threads) {
   const Targets targets = view_targets(values, weights, classes, table.kernel.rows);
   const Communicator comm = read_communicator(python_comm, table.kernel.rows);
   return write_tree(without_gil(
@@ -73,15 +73,16 @@ nb::dict grow(const Held<BinnedTable>& table, const Integers& rows, const Matrix
 }
 
 nb::list look_ahead(const Held<BinnedTable>& table, const Integers& rows, const Matrix& values,
-                    const Weights& weights, Index classes, const SearchRules& search,
-                    const LookaheadRules& rules, int threads, nb::callable listener) {
+                    const Weights& weights, Index classes, const SearchParams& search,
+                    const LookaheadParams& params, int threads, nb::callable listener) {
   const Targets targets = view_targets(values, weights, classes, table.kernel.rows);
   const auto report = [&](double done) {
     const nb::gil_scoped_acquire acquired;
     listener(done);
   };
-  auto trees = without_gil(
-      [&] { return search_trees(table.kernel, rows, targets, search, rules, std::max(threads, 1), report); });
+  auto trees = without_gil([&] {
+    return search_trees(table.kernel, rows, targets, search, params, std::max(threads, 1), report);
+  });
   nb::list found;
   for (GrownTree& tree : trees) found.append(write_tree(std::move(tree)));
   return found;
@@ -99,9 +100,9 @@ Result<double> monotonic_values(nb::handle tree, const std::vector<Kind>& kinds,
 }
 
 Result<double> find_collapse_prices(const Integers& child_count, const Doubles& gains) {
-  auto prices = allocate<double>(child_count.size());
-  without_gil([&] { collapse_prices(child_count, gains, prices.data()); });
-  return prices;
+  auto alphas = allocate<double>(child_count.size());
+  without_gil([&] { effective_alphas(child_count, gains, alphas.data()); });
+  return alphas;
 }
 
 void score_paths(const Integers& parent, const Integers& first_step, const Doubles& values,
@@ -110,7 +111,7 @@ void score_paths(const Integers& parent, const Integers& first_step, const Doubl
                  const InPlace<2>& changes) {
   const HeldOutRows rows{leaves, blocks, view_targets(targets, weights, classes, leaves.size())};
   without_gil([&] {
-    add_path_losses({parent, first_step, values}, rows, deltas, bound > 0 ? Grid(bound) : Grid(),
+    add_path_losses({parent, first_step, values}, rows, deltas, bound > 0 ? Quantizer(bound) : Quantizer(),
                     static_cast<Index>(changes.shape(1)), {writable_data(changes), changes.size()});
   });
 }
@@ -147,64 +148,64 @@ void bind_trees(nb::module_& module) {
       .value("own_branch", MissingRule::own_branch)
       .value("share", MissingRule::share)
       .value("surrogate", MissingRule::surrogate);
-  nb::class_<SearchRules>(module, "SearchRules")
+  nb::class_<SearchParams>(module, "SearchParams")
       .def(nb::init<>())
-      .def_rw("missing", &SearchRules::missing)
-      .def_rw("branch_per_category", &SearchRules::branch_per_category)
-      .def_rw("min_leaf_rows", &SearchRules::min_leaf_rows)
-      .def_rw("min_leaf_weight", &SearchRules::min_leaf_weight)
-      .def_rw("two_branches_suffice", &SearchRules::two_branches_suffice)
-      .def_rw("min_side_share", &SearchRules::min_side_share)
-      .def_rw("min_side_cap", &SearchRules::min_side_cap)
-      .def_rw("resolutions", &SearchRules::resolutions)
-      .def_rw("least_improvement", &SearchRules::least_improvement)
-      .def_rw("plain_midpoints", &SearchRules::plain_midpoints)
-      .def_rw("category_penalty", &SearchRules::category_penalty)
-      .def_rw("monotonic_cst", &SearchRules::monotonic_cst)
-      .def_rw("features", &SearchRules::features)
-      .def_rw("random_cuts", &SearchRules::random_cuts)
-      .def_rw("seed", &SearchRules::seed);
-  nb::enum_<Refining>(module, "Refining")
-      .value("never", Refining::never)
-      .value("when_crowded", Refining::when_crowded)
-      .value("always", Refining::always);
-  nb::class_<GrowthRules>(module, "GrowthRules")
+      .def_rw("missing", &SearchParams::missing)
+      .def_rw("branch_per_category", &SearchParams::branch_per_category)
+      .def_rw("min_leaf_rows", &SearchParams::min_leaf_rows)
+      .def_rw("min_leaf_weight", &SearchParams::min_leaf_weight)
+      .def_rw("two_branches_suffice", &SearchParams::two_branches_suffice)
+      .def_rw("min_side_share", &SearchParams::min_side_share)
+      .def_rw("min_side_cap", &SearchParams::min_side_cap)
+      .def_rw("resolutions", &SearchParams::resolutions)
+      .def_rw("least_improvement", &SearchParams::least_improvement)
+      .def_rw("plain_midpoints", &SearchParams::plain_midpoints)
+      .def_rw("category_penalty", &SearchParams::category_penalty)
+      .def_rw("monotonic_cst", &SearchParams::monotonic_cst)
+      .def_rw("features", &SearchParams::features)
+      .def_rw("random_cuts", &SearchParams::random_cuts)
+      .def_rw("seed", &SearchParams::seed);
+  nb::enum_<ExactThresholds>(module, "ExactThresholds")
+      .value("never", ExactThresholds::never)
+      .value("when_few_bins", ExactThresholds::when_few_bins)
+      .value("always", ExactThresholds::always);
+  nb::class_<GrowthParams>(module, "GrowthParams")
       .def(nb::init<>())
-      .def_rw("refining", &GrowthRules::refining)
-      .def_rw("max_features", &GrowthRules::max_features)
-      .def_rw("in_forest", &GrowthRules::in_forest)
-      .def_rw("order_free", &GrowthRules::order_free)
-      .def_rw("max_depth", &GrowthRules::max_depth)
-      .def_rw("max_leaves", &GrowthRules::max_leaves)
-      .def_rw("min_split_rows", &GrowthRules::min_split_rows)
-      .def_rw("min_gain", &GrowthRules::min_gain)
-      .def_rw("min_loss", &GrowthRules::min_loss);
-  nb::class_<LookaheadRules>(module, "LookaheadRules")
+      .def_rw("exact_thresholds", &GrowthParams::exact_thresholds)
+      .def_rw("max_features", &GrowthParams::max_features)
+      .def_rw("in_forest", &GrowthParams::in_forest)
+      .def_rw("exact_sums", &GrowthParams::exact_sums)
+      .def_rw("max_depth", &GrowthParams::max_depth)
+      .def_rw("max_leaves", &GrowthParams::max_leaves)
+      .def_rw("min_split_rows", &GrowthParams::min_split_rows)
+      .def_rw("min_gain", &GrowthParams::min_gain)
+      .def_rw("min_loss", &GrowthParams::min_loss);
+  nb::class_<LookaheadParams>(module, "LookaheadParams")
       .def(nb::init<>())
-      .def_rw("max_depth", &LookaheadRules::max_depth)
-      .def_rw("max_leaves", &LookaheadRules::max_leaves)
-      .def_rw("counts_errors", &LookaheadRules::counts_errors)
-      .def_rw("work", &LookaheadRules::work)
-      .def_rw("most_rows_searched", &LookaheadRules::most_rows_searched)
-      .def_rw("leaf_penalty", &LookaheadRules::leaf_penalty, "penalty"_a.none());
+      .def_rw("max_depth", &LookaheadParams::max_depth)
+      .def_rw("max_leaves", &LookaheadParams::max_leaves)
+      .def_rw("counts_errors", &LookaheadParams::counts_errors)
+      .def_rw("work", &LookaheadParams::work)
+      .def_rw("most_rows_searched", &LookaheadParams::most_rows_searched)
+      .def_rw("leaf_penalty", &LookaheadParams::leaf_penalty, "penalty"_a.none());
   nb::class_<Held<SortedTable>>(module, "SortedTable")
       .def("__init__", create_table, "columns"_a, "kinds"_a, "threads"_a);
   nb::class_<Held<Frontier>>(module, "Frontier")
       .def("__init__", create_frontier, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
-           "criterion"_a, "rules"_a, "threads"_a, "take_table"_a = false)
+           "criterion"_a, "params"_a, "threads"_a, "take_table"_a = false)
       .def("summarise", summarise)
       .def("rows_of", rows_of, "node"_a)
-      .def("scan", scan, "nodes"_a, "planes"_a = 1)
+      .def("scan", scan, "nodes"_a, "statistics"_a = 1)
       .def("describe", describe, "features"_a, "scores"_a)
       .def("find_surrogates", find_surrogates, "splits"_a, "most"_a)
       .def("route", route, "splits"_a, "surrogates"_a.none());
   module.def("grow_binned", grow, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
              "criterion"_a, "search"_a, "growth"_a, "comm"_a, "threads"_a);
   module.def("search_trees", look_ahead, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
-             "search"_a, "rules"_a, "threads"_a, "report"_a);
+             "search"_a, "params"_a, "threads"_a, "report"_a);
   module.def("make_monotonic", monotonic_values, "tree"_a, "kinds"_a, "values"_a, "monotonic_cst"_a,
              "most"_a);
-  module.def("collapse_prices", find_collapse_prices, "child_count"_a, "gains"_a);
+  module.def("effective_alphas", find_collapse_prices, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
              "targets"_a, "weights"_a.none(), "classes"_a, "deltas"_a, "bound"_a, "changes"_a.noconvert());
   module.def("estimate_errors", estimate_errors, "cases"_a, "errors"_a, "confidence"_a, "deviate"_a);

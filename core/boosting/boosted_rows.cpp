@@ -38,7 +38,7 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
       rows_(table.binned().rows),
       threads_(threads_for(rows_ * (table.bins_per_row() + 4 * loss.scores) + 8 * table.bins(), threads)) {
   const bool has_a_score_per_class =
-      loss.kind == LossKind::multiclass || (loss.kind == LossKind::given && loss.scores > 1);
+      loss.kind == LossKind::multiclass || (loss.kind == LossKind::custom && loss.scores > 1);
   require(
       targets.outputs == 1 && loss.scores > 0 && loss.scores == (has_a_score_per_class ? targets.classes : 1),
       "the loss doesn't suit the targets");
@@ -177,8 +177,8 @@ std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index
                                                          : &class_gradients_[begin * loss_.scores];
       add_values(values, begin, size);
       given.gradients ? read_given(begin, size, gradients, hessians)
-                      : loss_.derive(targets_.values + begin, scores_ + begin * loss_.scores, size, gradients,
-                                     hessians, losses);
+                      : loss_.evaluate(targets_.values + begin, scores_ + begin * loss_.scores, size,
+                                       gradients, hessians, losses);
       for (auto& weights : buffers.weights) ensure_size(weights, rows_per_block);
       vectorised([&] {
         for (const int k : {0, 1}) {

@@ -12,28 +12,28 @@ constexpr Index histogram_bytes = 48 << 20;
 }  // namespace
 
 Booster::Booster(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks,
-                 double* scores, Loss loss, BoostRules rules, std::uint64_t seed, Index first_round,
+                 double* scores, Loss loss, BoostParams params, std::uint64_t seed, Index first_round,
                  Communicator comm, int threads)
     : table_(table),
-      rules_(std::move(rules)),
+      params_(std::move(params)),
       rows_(table, targets, masks, scores, loss, seed, std::move(comm), threads),
       seed_(seed),
       round_(first_round),
       most_histograms_(histogram_bytes / (table.bins() * rows_.words() * Index{sizeof(Fixed)})) {
-  require(rules_.max_leaves >= 2 && rules_.max_leaves <= most_boosted_leaves && rules_.min_leaf_rows >= 1,
+  require(params_.max_leaves >= 2 && params_.max_leaves <= most_boosted_leaves && params_.min_leaf_rows >= 1,
           "a limit is out of range");
-  require(rules_.monotonic_cst.empty() ||
-              (rules_.monotonic_cst.size() == table.binned().columns.size() && loss.scores == 1),
+  require(params_.monotonic_cst.empty() ||
+              (params_.monotonic_cst.size() == table.binned().columns.size() && loss.scores == 1),
           "there must be one monotonic constraint per column, and one score");
-  for (int thread = 0; thread < rows_.threads(); ++thread) searches_.emplace_back(table, rules_);
+  for (int thread = 0; thread < rows_.threads(); ++thread) searches_.emplace_back(table, params_);
 }
 
 bool Booster::may_split(const BoostedNode& node) const {
-  return node.depth < rules_.max_depth && rows_in(node) / 2 >= rules_.min_leaf_rows;
+  return node.depth < params_.max_depth && rows_in(node) / 2 >= params_.min_leaf_rows;
 }
 
 double Booster::newton_step(double negative_gradient, double hessian) const {
-  return bounded(soft_threshold(negative_gradient, rules_.l1) / std::max(hessian + rules_.l2, 1e-100));
+  return bounded(soft_threshold(negative_gradient, params_.l1) / std::max(hessian + params_.l2, 1e-100));
 }
 
 double Booster::newton_step(const BoostedNode& node) const {
@@ -48,7 +48,7 @@ void Booster::bound_children(const BoostedNode& node, double first, double secon
   BoostedNode* const children = node.children[0];  // the second follows it
   children[0].lowest = children[1].lowest = node.lowest;
   children[0].highest = children[1].highest = node.highest;
-  const int direction = std::isfinite(node.split.threshold) ? rules_.monotonic_cst[node.split.feature] : 0;
+  const int direction = std::isfinite(node.split.threshold) ? params_.monotonic_cst[node.split.feature] : 0;
   if (direction == 0) return;
   const double middle = std::midpoint(std::clamp(first, node.lowest, node.highest),
                                       std::clamp(second, node.lowest, node.highest));
@@ -120,15 +120,15 @@ Route Booster::apply_split(BoostedNode& node) {
                       &node});
     node.children[branch] = &nodes_.back();
   }
-  if (!rules_.monotonic_cst.empty())
+  if (!params_.monotonic_cst.empty())
     bound_children(node, newton_step(*node.children[0]), newton_step(*node.children[1]));
   return {number(&node), number(node.children[0]), node.split.feature, std::move(node.branch_of_code)};
 }
 
 void Booster::grow() {
-  root_ = rows_.start_tree(rules_.row_share, round_);
+  root_ = rows_.start_tree(params_.row_share, round_);
   nodes_.clear();
-  nodes_.reserve(2 * rules_.max_leaves);  // so that pointers to them last
+  nodes_.reserve(2 * params_.max_leaves);  // so that pointers to them last
   BoostedNode& root = nodes_.emplace_back(BoostedNode{{.seed = mix(mix(seed_, round_), ~0ULL)}, root_.sums});
   if (!may_split(root)) return;
 
@@ -150,7 +150,7 @@ void Booster::grow() {
     }
     rows_.route(routes);
   };
-  grow_tree(root, BestFirst(root, rules_.max_leaves, most_rows, false), search, apply_splits);
+  grow_tree(root, BestFirst(root, params_.max_leaves, most_rows, false), search, apply_splits);
   for (BoostedNode& node : nodes_) release_histogram(node);
 }
 
@@ -170,7 +170,7 @@ void Booster::centre(std::span<const Index> leaves, std::span<const double> clas
     residual += sums[1] - sums[0] * values_[leaves[place] * width + score];
     hessian += sums[0];
   }
-  const double shift = bounded(residual / std::max(hessian + rules_.l2, 1e-100));
+  const double shift = bounded(residual / std::max(hessian + params_.l2, 1e-100));
   for (Index node = 0; node < std::ssize(nodes_); ++node) values_[node * width + score] += shift;
 }
 
@@ -184,7 +184,7 @@ void Booster::find_values(const LeafRefit& refit) {
   values_.resize(count * width);
   std::vector<double> found;
   if (width > 1) found = rows_.sum_classes(leaves);
-  if (rows_.loss().renews_leaves()) found = rows_.fit_residuals(leaves);
+  if (rows_.loss().refits_leaves()) found = rows_.fit_residuals(leaves);
   if (refit) found = refit(rows_.sampled_leaves(leaves), std::ssize(leaves));
   require(!refit || found.size() == leaves.size(), "each leaf needs one value");
   for (Index place = 0; place < std::ssize(leaves); ++place) {
@@ -204,15 +204,15 @@ void Booster::find_values(const LeafRefit& refit) {
           share * values_[first * width + score] + (1 - share) * values_[(first + 1) * width + score];
   }
   // The bounds are set again from the final values, which for some losses aren't Newton steps.
-  for (Index place = 0; !rules_.monotonic_cst.empty() && place < count; ++place) {
+  for (Index place = 0; !params_.monotonic_cst.empty() && place < count; ++place) {
     const BoostedNode& node = nodes_[place];
     values_[place] = std::clamp(values_[place], node.lowest, node.highest);
     if (node.is_split)
       bound_children(node, values_[number(node.children[0])], values_[number(node.children[1])]);
   }
-  for (Index score = 0; rules_.max_step < infinity && !refit && score < width; ++score)
+  for (Index score = 0; params_.max_step < infinity && !refit && score < width; ++score)
     centre(leaves, found, score);
-  for (double& value : values_) value *= rules_.learning_rate;
+  for (double& value : values_) value *= params_.learning_rate;
 }
 
 void Booster::record_tree() {

@@ -9,7 +9,8 @@ class Booster {
  public:
   // The arguments are BoostedRows'. Draws depend on the round, which counts from `first_round`.
   Booster(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks, double* scores,
-          Loss loss, BoostRules rules, std::uint64_t seed, Index first_round, Communicator comm, int threads);
+          Loss loss, BoostParams params, std::uint64_t seed, Index first_round, Communicator comm,
+          int threads);
   Booster(const Booster&) = delete;
 
   // Writes what BoostedRows::measure returns after each round.
@@ -32,7 +33,7 @@ class Booster {
   Index number(const BoostedNode* node) const { return node - nodes_.data(); }
   Index rows_in(const BoostedNode& node) const { return root_.units.rows(node.sums.data()); }
   bool may_split(const BoostedNode& node) const;
-  double bounded(double step) const { return std::clamp(step, -rules_.max_step, rules_.max_step); }
+  double bounded(double step) const { return std::clamp(step, -params_.max_step, params_.max_step); }
   double newton_step(double negative_gradient, double hessian) const;
   double newton_step(const BoostedNode& node) const;
   void bound_children(const BoostedNode& node, double first, double second);
@@ -46,7 +47,7 @@ class Booster {
   void record_tree();
 
   const HistogramLayout& table_;
-  BoostRules rules_;
+  BoostParams params_;
   BoostedRows rows_;
   std::uint64_t seed_;
   Index round_;

@@ -9,11 +9,11 @@ constexpr double least_gain = 1e-9;
 
 }  // namespace
 
-LeafSearch::LeafSearch(const HistogramLayout& table, const BoostRules& rules)
+LeafSearch::LeafSearch(const HistogramLayout& table, const BoostParams& params)
     : table_(table),
-      rules_(rules),
-      search_({SquaredError(), rules.min_leaf_rows, 0, rules.category_penalty, categories_by_subset, rules.l1,
-               rules.l2}),
+      params_(params),
+      search_({SquaredError(), params.min_leaf_rows, 0, params.category_penalty, categories_by_subset,
+               params.l1, params.l2}),
       draws_({}, table.binned().columns.size()) {}
 
 void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root) {
@@ -26,15 +26,15 @@ void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& r
   units.convert(leaf.sums.data(), units.gradients, ensure_size(sums_.total, units.gradients + 3));
   Index chosen = no_feature;
   double highest = least_gain * root.chance_gain;
-  const bool shuffles = rules_.max_features < std::ssize(draws_.features());
+  const bool shuffles = params_.max_features < std::ssize(draws_.features());
   const auto try_column = [&](Index feature) {
     table_.read(feature, fixed_point, leaf.sums.data(), units, histogram_);
     if (histogram_.size < 2) return false;
     const std::uint64_t seed = mix(~leaf.seed, feature);
     choice_.score = highest;
     CutRange range{1, histogram_.known() - 1,
-                   rules_.monotonic_cst.empty() ? 0 : rules_.monotonic_cst[feature]};
-    if (range.last > 1 && unit_draw(mix(seed, 0)) < rules_.random_cut_share)
+                   params_.monotonic_cst.empty() ? 0 : params_.monotonic_cst[feature]};
+    if (range.last > 1 && unit_draw(mix(seed, 0)) < params_.random_cut_share)
       range.first = range.last = 1 + mix(seed, 1) % range.last;
     const bool improved = table_.binned().columns[feature]->is_category()
                               ? search_.try_categories(histogram_, sums_, choice_)
@@ -45,10 +45,10 @@ void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& r
     std::swap(choice_, best_);
     return true;
   };
-  draws_.draw(leaf.seed, rules_.max_features, shuffles, try_column);
+  draws_.draw(leaf.seed, params_.max_features, shuffles, try_column);
   if (chosen == no_feature) return;
   // A date can mimic any column that wasn't drawn, but only until the training rows end.
-  if (shuffles && rules_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date)
+  if (shuffles && params_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date)
     std::ranges::for_each(draws_.features(), try_column);
   describe(leaf, chosen, best_, fixed_point, units);
 }

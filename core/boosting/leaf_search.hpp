@@ -8,7 +8,7 @@
 
 namespace splitwood {
 
-struct BoostRules {
+struct BoostParams {
   double learning_rate = 0.1;
   Index max_leaves = 31, max_depth = most_rows, min_leaf_rows = 1;
   double l1 = 0, l2 = 0;
@@ -20,7 +20,7 @@ struct BoostRules {
   // How often a column offers a node one threshold drawn at random, instead of its best.
   double random_cut_share = 0;
   double category_penalty = 0;
-  std::vector<int> monotonic_cst;  // as in SearchRules
+  std::vector<int> monotonic_cst;  // as in SearchParams
 };
 
 struct BoostedNode : TreeNode<BoostedNode> {
@@ -37,7 +37,7 @@ struct BoostedNode : TreeNode<BoostedNode> {
 // Each thread has its own.
 class alignas(128) LeafSearch {
  public:
-  LeafSearch(const HistogramLayout& table, const BoostRules& rules);
+  LeafSearch(const HistogramLayout& table, const BoostParams& params);
 
   void search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root);
 
@@ -46,7 +46,7 @@ class alignas(128) LeafSearch {
                 const Units& units);
 
   const HistogramLayout& table_;
-  const BoostRules& rules_;
+  const BoostParams& params_;
   SplitSearch search_;
   ColumnDraws draws_;
   Histogram histogram_;

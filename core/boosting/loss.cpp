@@ -11,12 +11,12 @@ struct Derivatives {
 };
 
 template <class Derive>
-void derive_each(const double* targets, const double* scores, Index rows,
-                 double* __restrict negative_gradients, double* __restrict hessians,
-                 double* __restrict losses, Derive derive) {
+void evaluate_each(const double* targets, const double* scores, Index rows,
+                   double* __restrict negative_gradients, double* __restrict hessians,
+                   double* __restrict losses, Derive evaluate) {
   vectorised([=] {
     for (Index row = 0; row < rows; ++row) {
-      const Derivatives derived = derive(targets[row], scores[row]);
+      const Derivatives derived = evaluate(targets[row], scores[row]);
       negative_gradients[row] = derived.negative_gradient;
       hessians[row] = derived.hessian;
       losses[row] = derived.loss;
@@ -24,8 +24,8 @@ void derive_each(const double* targets, const double* scores, Index rows,
   });
 }
 
-void derive_softmax(const double* targets, const double* scores, Index rows, Index classes,
-                    double* negative_gradients, double* hessians, double* losses) {
+void evaluate_softmax(const double* targets, const double* scores, Index rows, Index classes,
+                      double* negative_gradients, double* hessians, double* losses) {
   for (Index row = 0; row < rows; ++row) {
     const double* const own = scores + row * classes;
     double highest = own[0];
@@ -53,13 +53,13 @@ void derive_softmax(const double* targets, const double* scores, Index rows, Ind
 
 }  // namespace
 
-void Loss::derive(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
-                  double* hessians, double* losses) const {
-  const auto each = [&](auto derive_row) {
-    derive_each(targets, row_scores, rows, negative_gradients, hessians, losses, derive_row);
+void Loss::evaluate(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
+                    double* hessians, double* losses) const {
+  const auto each = [&](auto evaluate_row) {
+    evaluate_each(targets, row_scores, rows, negative_gradients, hessians, losses, evaluate_row);
   };
   switch (kind) {
-    case LossKind::given:
+    case LossKind::custom:
       throw std::invalid_argument("this booster must be given its gradients");
     case LossKind::squared:
       return each([](double target, double score) {
@@ -90,7 +90,7 @@ void Loss::derive(const double* targets, const double* row_scores, Index rows, d
       });
     case LossKind::multiclass:
       return vectorised(
-          [&] { derive_softmax(targets, row_scores, rows, scores, negative_gradients, hessians, losses); });
+          [&] { evaluate_softmax(targets, row_scores, rows, scores, negative_gradients, hessians, losses); });
   }
 }
 

@@ -6,8 +6,8 @@
 
 namespace splitwood {
 
-// With `given`, the caller supplies the gradients and hessians of each round.
-enum class LossKind { given, squared, quantile, huber, poisson, binary, multiclass };
+// With `custom`, the caller supplies the gradients and hessians of each round.
+enum class LossKind { custom, squared, quantile, huber, poisson, binary, multiclass };
 
 struct Loss {
   LossKind kind = LossKind::squared;
@@ -16,12 +16,12 @@ struct Loss {
   double delta = infinity;
 
   // These have no useful hessian, so a leaf's value comes from its residuals.
-  bool renews_leaves() const { return kind == LossKind::quantile || kind == LossKind::huber; }
+  bool refits_leaves() const { return kind == LossKind::quantile || kind == LossKind::huber; }
 
   // `negative_gradients` and `row_scores` are rows x scores. Several scores share one hessian. Huber's delta
   // moves from round to round, so its `losses` are the absolute errors.
-  void derive(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
-              double* hessians, double* losses) const;
+  void evaluate(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
+                double* hessians, double* losses) const;
 };
 
 }  // namespace splitwood

@@ -11,10 +11,10 @@ inline double unit_for(double total, int bits) {
 }
 
 // Rounds terms to fixed point, so that doubles add them exactly while their sizes total about `bound`.
-class Grid {
+class Quantizer {
  public:
-  Grid() = default;  // rounds nothing
-  explicit Grid(double bound) : offset_(0x1.8p52 * unit_for(bound, 50)) {}
+  Quantizer() = default;  // rounds nothing
+  explicit Quantizer(double bound) : offset_(0x1.8p52 * unit_for(bound, 50)) {}
   double operator()(double term) const { return term + offset_ - offset_; }
 
  private:

@@ -83,7 +83,7 @@ class MedianScanner final : public Scanner {
       return {sorted(output)[std::min(rank, node.size() - 1)], weight, sum};
     }
 
-    double purity(double weight) const {
+    double proxy_gain(double weight) const {
       double loss = 0;
       for (Index output = 0; output < outputs(); ++output) {
         const Below below = descend(output, weight / 2);

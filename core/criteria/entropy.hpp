@@ -13,7 +13,7 @@ struct Entropy {
     for (const double share : shares) sum -= times_log(share);
     return sum;
   }
-  static double purity(std::span<const double> sums, double weight) {
+  static double proxy_gain(std::span<const double> sums, double weight) {
     double terms = 0, total = 0;  // the latter is the weight, once for each output
     for (const double sum : sums) {
       terms += term(sum);
@@ -27,7 +27,7 @@ struct Entropy {
     const int whole = static_cast<int>(std::clamp(sum, 0.0, whole_terms.size() - 1.0));
     return whole == sum ? whole_terms[whole] : times_log(sum);
   }
-  static double mean_purity(double terms, double, double weight_term, double outputs) {
+  static double mean_proxy_gain(double terms, double, double weight_term, double outputs) {
     return terms / outputs - weight_term;
   }
 

@@ -13,13 +13,13 @@ struct Gini {
     for (const double share : shares) sum += share * (1 - share);
     return sum;
   }
-  static double purity(std::span<const double> sums, double weight) {
-    return SquaredError::purity(sums, weight);
+  static double proxy_gain(std::span<const double> sums, double weight) {
+    return SquaredError::proxy_gain(sums, weight);
   }
 
-  // Optional: purity from a term for each class, which the exact engine updates one class at a time.
+  // Optional: proxy gain from a term for each class, which the exact engine updates one class at a time.
   static double term(double sum) { return sum * sum; }
-  static double mean_purity(double terms, double weight, double, double outputs) {
+  static double mean_proxy_gain(double terms, double weight, double, double outputs) {
     return terms / (weight * outputs);
   }
 };

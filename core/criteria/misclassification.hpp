@@ -9,7 +9,7 @@ struct Misclassification {
   static constexpr CriterionTraits traits{.for_classes = true, .allows_many_outputs = false};
 
   static double impurity(std::span<const double> shares) { return 1 - std::ranges::max(shares); }
-  static double purity(std::span<const double> sums, double) { return std::ranges::max(sums); }
+  static double proxy_gain(std::span<const double> sums, double) { return std::ranges::max(sums); }
 };
 
 }  // namespace splitwood

@@ -11,7 +11,7 @@ struct SquaredError {
   static double row_loss(double weight, double, double, double deviation) {
     return weight * deviation * deviation;
   }
-  static double purity(std::span<const double> sums, double weight) {
+  static double proxy_gain(std::span<const double> sums, double weight) {
     double squares = 0;
     for (const double sum : sums) squares += sum * sum;
     return squares / weight;

@@ -33,7 +33,7 @@ struct Std {
         mean += step * (weight / total);
         squares += step * step * weight * (before / total);
       }
-      double purity(double weight) const { return -std::sqrt(weight * squares); }
+      double proxy_gain(double weight) const { return -std::sqrt(weight * squares); }
       double prediction(double) const { return node.prediction + mean; }
     };
 
@@ -41,7 +41,7 @@ struct Std {
       MeanScanner::summarise_targets(node, rows, means, scratch);
       Side all{*this, node};
       for (Index slot = node.begin; slot < node.end; ++slot) all.add(slot, weight(slot));
-      return -all.purity(node.weight);
+      return -all.proxy_gain(node.weight);
     }
   };
 };

@@ -70,27 +70,28 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
       codes);
 }
 
-double BinnedColumn::threshold_within(double low, double high, double aim) const {
-  if (!std::isnan(aim) && std::isfinite(high - low)) {
-    const double slice = std::clamp(std::floor((aim - low) / (high - low) * slices), 0.0, slices - 1);
+double BinnedColumn::threshold_within(double low, double high, double preferred) const {
+  if (!std::isnan(preferred) && std::isfinite(high - low)) {
+    const double slice = std::clamp(std::floor((preferred - low) / (high - low) * slices), 0.0, slices - 1);
     const double from = std::lerp(low, high, slice / slices), to = std::lerp(low, high, (slice + 1) / slices);
     if (from < to) return threshold_between(from, to, values.kind, values.single_precision);
   }
   return threshold_between(low, high, values.kind, values.single_precision);
 }
 
-double BinnedColumn::threshold(Code low, Code high, double aim) const {
-  if (high == low + 1 && (has_mixed_bins || std::isnan(aim))) return bins.edges[low];
+double BinnedColumn::threshold(Code low, Code high, double preferred) const {
+  if (high == low + 1 && (has_mixed_bins || std::isnan(preferred))) return bins.edges[low];
   // Where bins are single values nothing is lost, so the threshold is the one that an exact search gives.
-  if (!has_mixed_bins) return threshold_within(bins.highest[low], bins.lowest[high], aim);
-  return bins.edges[nearest_edge(low, high, aim)];
+  if (!has_mixed_bins) return threshold_within(bins.highest[low], bins.lowest[high], preferred);
+  return bins.edges[nearest_edge(low, high, preferred)];
 }
 
-Code BinnedColumn::nearest_edge(Code low, Code high, double aim) const {
-  if (std::isnan(aim)) aim = std::midpoint(bins.highest[low], bins.lowest[high]);
+Code BinnedColumn::nearest_edge(Code low, Code high, double preferred) const {
+  if (std::isnan(preferred)) preferred = std::midpoint(bins.highest[low], bins.lowest[high]);
   const auto first = bins.edges.begin() + low;
-  const auto above = std::lower_bound(first, bins.edges.begin() + high - 1, aim);
-  return static_cast<Code>(above - bins.edges.begin() - (above != first && aim - above[-1] <= *above - aim));
+  const auto above = std::lower_bound(first, bins.edges.begin() + high - 1, preferred);
+  return static_cast<Code>(above - bins.edges.begin() -
+                           (above != first && preferred - above[-1] <= *above - preferred));
 }
 
 RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,

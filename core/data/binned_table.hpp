@@ -34,12 +34,12 @@ struct BinnedColumn {
   const std::uint8_t* bytes() const { return borrowed ? borrowed : std::get<0>(codes).data(); }
   void find_codes(std::span<const double> cells, Code* found) const;
 
-  // Returns a threshold between bins `low` and `high`, as near as possible to `aim` (NaN for halfway).
-  double threshold(Code low, Code high, double aim) const;
-  // Returns the bin whose upper edge is the nearest to `aim`, of the edges between `low` and `high`.
-  Code nearest_edge(Code low, Code high, double aim) const;
-  // Returns a threshold near `aim` between two of the column's own values.
-  double threshold_within(double low, double high, double aim) const;
+  // Returns a threshold between bins `low` and `high`, as near as possible to `preferred` (NaN for halfway).
+  double threshold(Code low, Code high, double preferred) const;
+  // Returns the bin whose upper edge is the nearest to `preferred`, of the edges between `low` and `high`.
+  Code nearest_edge(Code low, Code high, double preferred) const;
+  // Returns a threshold near `preferred` between two of the column's own values.
+  double threshold_within(double low, double high, double preferred) const;
 };
 
 // Returns some columns' one-byte codes in row-major order, with each row padded to `row_bytes`.

@@ -29,13 +29,13 @@ class ClassScanner final : public Scanner {
         }
       }
     }
-    double purity(double weight) const {
+    double proxy_gain(double weight) const {
       if constexpr (has_terms) {
         double terms = total;
         for (const double count : counts.first(running ? 0 : counts.size())) terms += scanner.term(count);
-        return Policy::mean_purity(terms, weight, scanner.term(weight), scanner.outputs());
+        return Policy::mean_proxy_gain(terms, weight, scanner.term(weight), scanner.outputs());
       }
-      return Policy::purity(counts, weight) / scanner.outputs();
+      return Policy::proxy_gain(counts, weight) / scanner.outputs();
     }
     double prediction(double weight) const { return counts.back() / weight; }
   };

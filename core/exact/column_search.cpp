@@ -43,16 +43,16 @@ Index ColumnSearch::draw_cut(std::span<const Entry> known) const {
 
 Ordering ColumnSearch::ordering_of(std::span<const Entry> order, Index first_cut, Index last_cut,
                                    int cut_direction) const {
-  double lightest = rules.min_leaf_weight;
-  if (rules.min_side_share > 0) {
-    lightest = std::max(lightest, std::min(rules.min_side_share * weight_of(order), rules.min_side_cap));
+  double lightest = params.min_leaf_weight;
+  if (params.min_side_share > 0) {
+    lightest = std::max(lightest, std::min(params.min_side_share * weight_of(order), params.min_side_cap));
   }
-  return {order, std::max(first_cut, rules.min_leaf_rows),
-          std::min(last_cut, std::ssize(order) - rules.min_leaf_rows), lightest, cut_direction};
+  return {order, std::max(first_cut, params.min_leaf_rows),
+          std::min(last_cut, std::ssize(order) - params.min_leaf_rows), lightest, cut_direction};
 }
 
 double ColumnSearch::penalised(double gain, const Grouping& grouping) const {
-  return grouping.penalised(gain, rules.category_penalty, node.chance_gain);
+  return grouping.penalised(gain, params.category_penalty, node.chance_gain);
 }
 
 // Calls visit(ordering, grouping) until it returns true.
@@ -67,7 +67,7 @@ void ColumnSearch::visit_orderings(Visit visit) const {
   if (known.empty()) return;
   const Index missing = node.size() - std::ssize(known);
   Index first_cut = 1, last_cut = std::ssize(known) - 1;
-  if (rules.random_cuts) {
+  if (params.random_cuts) {
     first_cut = draw_cut(known);
     last_cut = std::min(first_cut, last_cut);
   }
@@ -75,7 +75,7 @@ void ColumnSearch::visit_orderings(Visit visit) const {
     offer(ordering_of(resolution > 0 ? coarsened(known) : known, first_cut, last_cut, direction));
     return;
   }
-  if (rules.missing == MissingRule::own_branch) {
+  if (params.missing == MissingRule::own_branch) {
     const Ordering missing_apart = ordering_of(sorted, std::ssize(known), std::ssize(known), 0);
     if (missing_apart.first_cut > missing_apart.last_cut) return;
     const double gained_apart = scanner.sweep(missing_apart, node, workspace.scratch, false);
@@ -117,7 +117,7 @@ void ColumnSearch::visit_category_orders(Visit visit) const {
     });
   };
 
-  if (rules.random_cuts) {
+  if (params.random_cuts) {
     Index runs = categories.shuffle(seed), cut = 0;
     if (runs == 0) return;
     write_a_run_per_group();
@@ -125,8 +125,8 @@ void ColumnSearch::visit_category_orders(Visit visit) const {
     visit(ordering_of(reordered, cut, cut, 0));
     return;
   }
-  const CategoryOrder::Rules order{rules.min_leaf_rows, rules.min_leaf_weight, few_categories,
-                                   rules.category_penalty > 0, scanner.traits.is_entropy};
+  const CategoryOrder::Params order{params.min_leaf_rows, params.min_leaf_weight, few_categories,
+                                    params.category_penalty > 0, scanner.traits.is_entropy};
   categories.visit_orders(order, [&](const Grouping& grouping) {
     write_a_run_per_group();
     return visit(ordering_of(reordered, 1, node.size() - 1, 0), grouping);
@@ -138,14 +138,14 @@ double ColumnSearch::gain_by_category() const {
   Index categories = 0, large_enough = 0;
   for_each_run(sorted, [&](std::span<const Entry> run) {
     ++categories;
-    large_enough += std::ssize(run) >= rules.min_leaf_rows && weight_of(run) >= rules.min_leaf_weight;
+    large_enough += std::ssize(run) >= params.min_leaf_rows && weight_of(run) >= params.min_leaf_weight;
   });
-  if (large_enough < 2 || (large_enough < categories && !rules.two_branches_suffice)) return -infinity;
+  if (large_enough < 2 || (large_enough < categories && !params.two_branches_suffice)) return -infinity;
   return scanner.gain_by_run(sorted, node, workspace.scratch);
 }
 
 double ColumnSearch::score() const {
-  if (is_category() && rules.branch_per_category) return gain_by_category();
+  if (is_category() && params.branch_per_category) return gain_by_category();
   double best = -infinity;
   visit_orderings([&](const Ordering& ordering, const Grouping& grouping) {
     best = std::max(best, penalised(scanner.sweep(ordering, node, workspace.scratch, false), grouping));
@@ -158,10 +158,10 @@ double ColumnSearch::score() const {
 Index ColumnSearch::locate(const Ordering& ordering, double gain) const {
   const double* const gains = workspace.scratch.gains.data();
   Index cut = ordering.first_cut;
-  if (rules.least_improvement <= 0)
+  if (params.least_improvement <= 0)
     return first_tied_cut(gains, cut, ordering.last_cut, gain, node, std::ssize(ordering.entries));
   for (Index other = cut + 1; other <= ordering.last_cut; ++other) {
-    if (gains[other] > gains[cut] + rules.least_improvement * node.weight) cut = other;
+    if (gains[other] > gains[cut] + params.least_improvement * node.weight) cut = other;
   }
   return cut;
 }
@@ -171,7 +171,7 @@ GainRatioTerms ColumnSearch::measure() const {
   const auto add_branch = [&](std::span<const Entry> branch) {
     terms.information -= times_log(weight_of(branch) / node.weight);
   };
-  if (is_category() && rules.branch_per_category) {
+  if (is_category() && params.branch_per_category) {
     terms.gain = gain_by_category();
     if (terms.gain > -infinity) for_each_run(entries(), add_branch);
     return terms;
@@ -210,7 +210,7 @@ Split ColumnSearch::describe_categories(BranchOf branch_of) const {
 
 Split ColumnSearch::describe(double best_score, double& gain) const {
   Split split;
-  if (is_category() && rules.branch_per_category) {
+  if (is_category() && params.branch_per_category) {
     gain = best_score;
     split = describe_categories([next = 0](Entry) mutable { return next++; });
   } else {
@@ -221,7 +221,7 @@ Split ColumnSearch::describe(double best_score, double& gain) const {
       const Index cut = locate(ordering, found);
       gain = found + grouping.gained_apart;
       split = is_category() ? describe_category_sets(ordering, cut) : describe_threshold(ordering, cut);
-      if (rules.missing == MissingRule::surrogate) {
+      if (params.missing == MissingRule::surrogate) {
         split.missing_branch =
             weight_of(ordering.entries.subspan(cut)) > weight_of(ordering.entries.first(cut));
       }
@@ -229,7 +229,7 @@ Split ColumnSearch::describe(double best_score, double& gain) const {
     });
   }
   require(split.child_count >= 2, "the column offers no split at this node");
-  if (rules.missing == MissingRule::share) split.missing_branch = shared;
+  if (params.missing == MissingRule::share) split.missing_branch = shared;
   gain = std::max(gain, 0.0);
   return split;
 }
@@ -237,7 +237,7 @@ Split ColumnSearch::describe(double best_score, double& gain) const {
 double ColumnSearch::threshold_before(std::span<const Entry> order, Index cut) const {
   const double low = value(order[cut - 1]), high = value(order[cut]);
   if (std::isnan(high)) return infinity;
-  if (rules.plain_midpoints) return just_past_midpoint(low, high, column.values.single_precision);
+  if (params.plain_midpoints) return just_past_midpoint(low, high, column.values.single_precision);
   return threshold_between(low, high, column.values.kind, column.values.single_precision);
 }
 
@@ -249,7 +249,7 @@ Split ColumnSearch::describe_threshold(const Ordering& ordering, Index cut) cons
   if (!column.has_missing) return split;
   if (std::isnan(value(order.front()))) split.missing_branch = 0;
   if (std::isnan(value(order.back()))) split.missing_branch = 1;
-  if (rules.missing == MissingRule::own_branch && std::ssize(order) < node.size())
+  if (params.missing == MissingRule::own_branch && std::ssize(order) < node.size())
     split.missing_branch = split.child_count++;
   return split;
 }

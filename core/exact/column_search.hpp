@@ -30,7 +30,7 @@ struct alignas(128) Workspace {
 
 struct ColumnSearch {
   const Scanner& scanner;
-  const SearchRules& rules;
+  const SearchParams& params;
   const SortedColumn& column;
   const Node& node;
   const std::int32_t* rows;  // by slot
@@ -62,7 +62,7 @@ struct ColumnSearch {
  private:
   bool is_category() const { return column.values.kind == Kind::category; }
   bool ignores_missing() const {
-    return rules.missing == MissingRule::share || rules.missing == MissingRule::surrogate;
+    return params.missing == MissingRule::share || params.missing == MissingRule::surrogate;
   }
   std::span<const Entry> category_entries() const { return ignores_missing() ? known_entries() : entries(); }
   std::span<const Entry> coarsened(std::span<const Entry> known) const;

@@ -13,36 +13,36 @@ constexpr Index cells_per_tile = 1 << 17;
 }  // namespace
 
 Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targets& targets,
-                   std::string_view criterion, SearchRules rules, int threads)
+                   std::string_view criterion, SearchParams params, int threads)
     : columns_(std::move(table.columns)),
       targets_(targets),
       criterion_name_(criterion),
-      rules_(std::move(rules)),
+      params_(std::move(params)),
       table_rows_(table.rows),
       threads_(threads_for(8 * std::ssize(rows) * column_count(), threads)),
       nodes_{{.end = std::ssize(rows)}},
       rows_(std::move(rows)),
-      varies_(columns_.size(), rules_.features.empty()),
+      varies_(columns_.size(), params_.features.empty()),
       destination_(table_rows_, dropped),
       workspaces_(threads_) {
   const Index slots = std::ssize(rows_);
   targets.check_rows(rows_, table_rows_);
   require(!columns_.empty(), "the sorted table is empty or was given away");
-  require(rules_.min_leaf_rows >= 1, "a leaf needs at least one row");
-  require(rules_.resolutions.empty() || rules_.resolutions.size() == columns_.size(),
+  require(params_.min_leaf_rows >= 1, "a leaf needs at least one row");
+  require(params_.resolutions.empty() || params_.resolutions.size() == columns_.size(),
           "there must be one resolution per column");
-  require(rules_.monotonic_cst.empty() || rules_.monotonic_cst.size() == columns_.size(),
+  require(params_.monotonic_cst.empty() || params_.monotonic_cst.size() == columns_.size(),
           "there must be one monotonic constraint per column");
-  for (const Index feature : rules_.features) {
+  for (const Index feature : params_.features) {
     require(feature >= 0 && feature < column_count(), "no such column");
     varies_[feature] = true;
   }
   for (const SortedColumn& column : columns_) kinds_.push_back(column.values.kind);
   reserve_slots(slots);
   if (!scanner_->weighted()) {
-    const double rows_needed = std::min(std::ceil(rules_.min_leaf_weight), static_cast<double>(slots));
-    if (rows_needed > static_cast<double>(rules_.min_leaf_rows)) {
-      rules_.min_leaf_rows = static_cast<Index>(rows_needed);
+    const double rows_needed = std::min(std::ceil(params_.min_leaf_weight), static_cast<double>(slots));
+    if (rows_needed > static_cast<double>(params_.min_leaf_rows)) {
+      params_.min_leaf_rows = static_cast<Index>(rows_needed);
     }
   }
   for (Index slot = 0; slot < slots; ++slot) destination_[rows_[slot]] = make_entry(slot, false);
@@ -54,7 +54,7 @@ void Frontier::reserve_slots(Index slots) {
   scanner_.reset();
   scanner_ = make_scanner(criterion_name_, targets_, slots);
   const bool orders_categories =
-      !rules_.branch_per_category && std::ranges::count(kinds_, Kind::category) > 0;
+      !params_.branch_per_category && std::ranges::count(kinds_, Kind::category) > 0;
   if (orders_categories) scanner_->measure_errors(slots);
 }
 
@@ -70,11 +70,11 @@ void Frontier::check(Splits& splits) const {
 }
 
 ColumnSearch Frontier::search(Index column, Index node, int thread) {
-  const int direction = rules_.monotonic_cst.empty() ? 0 : rules_.monotonic_cst[column];
-  const double resolution = rules_.resolutions.empty() ? 0 : rules_.resolutions[column];
-  const std::uint64_t seed = rules_.random_cuts ? mix(mix(mix(rules_.seed, depth_), node), column) : 0;
-  return {*scanner_,  rules_, columns_[column],   nodes_[node], rows_.data(), direction,
-          resolution, seed,   workspaces_[thread]};
+  const int direction = params_.monotonic_cst.empty() ? 0 : params_.monotonic_cst[column];
+  const double resolution = params_.resolutions.empty() ? 0 : params_.resolutions[column];
+  const std::uint64_t seed = params_.random_cuts ? mix(mix(mix(params_.seed, depth_), node), column) : 0;
+  return {*scanner_,  params_, columns_[column],   nodes_[node], rows_.data(), direction,
+          resolution, seed,    workspaces_[thread]};
 }
 
 Index Frontier::live_rows() const {
@@ -127,16 +127,17 @@ std::vector<Frontier::Tile> Frontier::make_tiles() const {
   return tiles;
 }
 
-void Frontier::scan(std::span<const Index> open, Index planes, double* results) {
+void Frontier::scan(std::span<const Index> open, Index statistics, double* results) {
   require(stage_ == Stage::summarised, "scan follows summarise");
   std::vector<Index> places(nodes_.size(), -1);
   for (Index place = 0; place < std::ssize(open); ++place) {
     require(open[place] >= 0 && open[place] < std::ssize(nodes_), "no such node");
     places[open[place]] = place;
   }
-  require(planes == 0 || planes == 1 || planes == 3, "a scan gives nothing, scores or gain ratio terms");
-  const Index plane = column_count() * std::ssize(open);
-  std::fill_n(results, planes * plane, -infinity);
+  require(statistics == 0 || statistics == 1 || statistics == 3,
+          "a scan gives nothing, scores or gain ratio terms");
+  const Index statistic = column_count() * std::ssize(open);
+  std::fill_n(results, statistics * statistic, -infinity);
   for (Index node = 0; node < std::ssize(nodes_); ++node) {
     if (places[node] < 0) std::fill_n(&varies(node, 0), column_count(), false);
   }
@@ -158,13 +159,13 @@ void Frontier::scan(std::span<const Index> open, Index planes, double* results) 
         const Index position = column * std::ssize(open) + places[node];
         if (here.is_constant()) {
           varies(node, column) = false;
-        } else if (planes == 1) {
+        } else if (statistics == 1) {
           results[position] = here.score();
-        } else if (planes == 3) {
+        } else if (statistics == 3) {
           const GainRatioTerms terms = here.measure();
           results[position] = terms.gain;
-          results[plane + position] = terms.information;
-          results[2 * plane + position] = terms.cuts;
+          results[statistic + position] = terms.information;
+          results[2 * statistic + position] = terms.cuts;
         }
       }
     }

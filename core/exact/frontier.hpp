@@ -15,7 +15,7 @@ class Frontier {
   // `rows` are the ones to train on, ascending. The table's entries are only read, unless this holds the
   // last reference to them.
   Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targets& targets,
-           std::string_view criterion, SearchRules rules, int threads);
+           std::string_view criterion, SearchParams params, int threads);
 
   const std::vector<Node>& nodes() const { return nodes_; }
   Index column_count() const { return std::ssize(columns_); }
@@ -25,9 +25,9 @@ class Frontier {
   // Summarises every node; `values` is nodes x width.
   void summarise(double* values);
 
-  // Opens some nodes for splitting, and writes `planes` arrays of columns x those nodes: none, the scores,
-  // or the three fields of GainRatioTerms.
-  void scan(std::span<const Index> open, Index planes, double* results);
+  // Opens some nodes for splitting, and writes `statistics` arrays of columns x those nodes: none, the
+  // scores, or the three fields of GainRatioTerms.
+  void scan(std::span<const Index> open, Index statistics, double* results);
 
   // Returns a split for each node, on the column in `features` (or no_feature) whose score is in `scores`.
   Splits describe(std::span<const Index> features, std::span<const double> scores, double* gains);
@@ -71,7 +71,7 @@ class Frontier {
   std::string criterion_name_;
   std::unique_ptr<Scanner> scanner_;
   Index capacity_ = 0;  // the slots that the scanner has space for
-  SearchRules rules_;
+  SearchParams params_;
   Index table_rows_;
   int threads_;
 

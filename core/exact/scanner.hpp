@@ -6,7 +6,7 @@
 
 #include "data/targets.hpp"
 #include "split/criterion.hpp"
-#include "split/rules.hpp"
+#include "split/params.hpp"
 
 namespace splitwood {
 

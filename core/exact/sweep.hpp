@@ -6,7 +6,7 @@
 
 namespace splitwood {
 
-// A Side accumulates the rows of one branch. It has clear(), add(slot, weight), purity(weight) and
+// A Side accumulates the rows of one branch. It has clear(), add(slot, weight), proxy_gain(weight) and
 // prediction(weight), the last as in Node.
 // Each branch is built by adding alone, in a pass of its own, so that a light one loses no precision.
 template <class Side>
@@ -33,10 +33,10 @@ double sweep_sides(const Scanner& scanner, Side side, const Ordering& ordering, 
     gains[cut] = -infinity;
     if (!starts_run(entries[cut]) || weight < ordering.min_leaf_weight) continue;
     if (cut < ordering.first_cut || cut > ordering.last_cut) continue;
-    gains[cut] = side.purity(weight);
+    gains[cut] = side.proxy_gain(weight);
     if (ordering.direction != 0) right_predictions[cut] = side.prediction(weight);
   }
-  const double unsplit = side.purity(weight);
+  const double unsplit = side.proxy_gain(weight);
 
   side.clear();
   weight = 0;
@@ -48,7 +48,7 @@ double sweep_sides(const Scanner& scanner, Side side, const Ordering& ordering, 
     if (ordering.direction != 0) {
       allowed = allowed && node.permits(side.prediction(weight), right_predictions[cut], ordering.direction);
     }
-    gains[cut] = allowed ? gains[cut] + side.purity(weight) - unsplit : -infinity;
+    gains[cut] = allowed ? gains[cut] + side.proxy_gain(weight) - unsplit : -infinity;
     best = std::max(best, gains[cut]);
   }
   return best;
@@ -56,17 +56,17 @@ double sweep_sides(const Scanner& scanner, Side side, const Ordering& ordering, 
 
 template <class Side>
 double sum_runs(const Scanner& scanner, Side side, std::span<const Entry> entries) {
-  const auto purity_of = [&](std::span<const Entry> some) {
+  const auto proxy_gain_of = [&](std::span<const Entry> some) {
     double weight = 0;
     side.clear();
     for (const Entry entry : some) {
       side.add(slot_of(entry), scanner.weight(slot_of(entry)));
       weight += scanner.weight(slot_of(entry));
     }
-    return side.purity(weight);
+    return side.proxy_gain(weight);
   };
-  double gain = -purity_of(entries);
-  for_each_run(entries, [&](std::span<const Entry> run) { gain += purity_of(run); });
+  double gain = -proxy_gain_of(entries);
+  for_each_run(entries, [&](std::span<const Entry> run) { gain += proxy_gain_of(run); });
   return gain;
 }
 

@@ -22,7 +22,7 @@ struct DenseHistograms {
 class ExactSumBuilder : public TreeBuilder {
  public:
   ExactSumBuilder(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-                  const Criterion& criterion, const SearchRules& search, const GrowthRules& growth,
+                  const Criterion& criterion, const SearchParams& search, const GrowthParams& growth,
                   const Communicator& comm, int threads)
       : TreeBuilder(table, rows, targets, criterion, search, growth, threads),
         criterion_(criterion),

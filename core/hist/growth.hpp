@@ -8,13 +8,13 @@
 
 namespace splitwood {
 
-struct GrowthRules {
-  Refining refining = Refining::never;
+struct GrowthParams {
+  ExactThresholds exact_thresholds = ExactThresholds::never;
   Index max_features = most_rows;
   // A forest's tree tries columns in random order, so that ties favour none, and fewer subsets of categories.
   bool in_forest = false;
   // Makes every sum exact, so that it doesn't matter which worker holds a row. It takes a little longer.
-  bool order_free = false;
+  bool exact_sums = false;
   Index max_depth = most_rows;
   Index max_leaves = 0;  // no limit if 0
   Index min_split_rows = 2;
@@ -24,7 +24,7 @@ struct GrowthRules {
 
 // `rows` ascend. Each node's draws depend only on its path, so the threads and their order change nothing.
 GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-                      std::string_view criterion, const SearchRules& search, const GrowthRules& growth,
+                      std::string_view criterion, const SearchParams& search, const GrowthParams& growth,
                       const Communicator& comm, int threads);
 
 }  // namespace splitwood

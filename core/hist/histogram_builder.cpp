@@ -8,9 +8,9 @@ namespace {
 using Shape = NodeTargets::Shape;
 
 constexpr Index most_stats_by_code = 1 << 20;
-// A node is crowded if it fills at most this many bins, and its mixed ones hold about two rows each or more.
+// Exact thresholds start once a node fills at most this many bins, and its mixed ones average two rows.
 constexpr Index few_bins = 16;
-constexpr double crowd = 1.99;
+constexpr double two_rows = 1.99;
 
 }  // namespace
 
@@ -109,7 +109,7 @@ void HistogramBuilder::add_unstored_rows(const BinnedColumn& column, const NodeT
   stats[0] = std::max(stats[0], 1e-15 * node.weight);
 }
 
-bool HistogramBuilder::is_crowded(const BinnedColumn& column, const Node& node) const {
+bool HistogramBuilder::fills_few_bins(const BinnedColumn& column, const Node& node) const {
   if (histogram_.size > few_bins || histogram_.size == node.size()) return false;
   double mixed_bins = 0, weight = 0;
   for (Index bin = 0; bin < histogram_.known(); ++bin) {
@@ -117,7 +117,7 @@ bool HistogramBuilder::is_crowded(const BinnedColumn& column, const Node& node) 
     ++mixed_bins;
     weight += histogram_.weight(bin);
   }
-  return weight * static_cast<double>(node.size()) > crowd * mixed_bins * node.weight;
+  return weight * static_cast<double>(node.size()) > two_rows * mixed_bins * node.weight;
 }
 
 template <Shape shape>
@@ -136,14 +136,15 @@ void HistogramBuilder::build_for_shape(const NodeRows& node, const NodeTargets& 
     histogram_.has_missing = histogram_.codes[histogram_.size - 1] == column.missing_code;
   };
 
-  const Refining refining = column.has_mixed_bins ? refining_ : Refining::never;
-  bool by_value = refining == Refining::always;
+  const ExactThresholds exact_thresholds = column.has_mixed_bins ? exact_thresholds_ : ExactThresholds::never;
+  bool by_value = exact_thresholds == ExactThresholds::always;
   if (!by_value && codes * (width + 3) <= most_stats_by_code && codes <= 1024 * node.size()) {
     histogram_.reset(width, sums_only, std::min(codes, node.size()) + 1);
     constexpr Index stride = shape == Shape::single ? 4 : 0;
     finish(sums_only ? build_by_code<2>(node, feature, add_sums_only)
                      : build_by_code<stride>(node, feature, add));
-    by_value = refining == Refining::when_crowded && is_crowded(column, targets.sums.node);
+    by_value =
+        exact_thresholds == ExactThresholds::when_few_bins && fills_few_bins(column, targets.sums.node);
     if (!by_value) return;
   }
 

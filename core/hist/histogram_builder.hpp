@@ -7,16 +7,17 @@
 namespace splitwood {
 
 // When to look past the bins, at the values themselves.
-enum class Refining {
+enum class ExactThresholds {
   never,
-  when_crowded,  // once a node's rows lie in a few bins, so that no value is lost among its neighbours
+  when_few_bins,  // once a node's rows lie in a few bins, so that no value is lost among its neighbours
   always,
 };
 
 // Each thread has its own.
 class HistogramBuilder {
  public:
-  HistogramBuilder(Refining refining, bool counts_rows) : refining_(refining), counts_rows_(counts_rows) {}
+  HistogramBuilder(ExactThresholds exact_thresholds, bool counts_rows)
+      : exact_thresholds_(exact_thresholds), counts_rows_(counts_rows) {}
 
   bool has_sums_only(const BinnedColumn& column, NodeTargets::Shape shape) const {
     return shape == NodeTargets::Shape::single && !counts_rows_ && !column.is_category();
@@ -37,9 +38,9 @@ class HistogramBuilder {
   void build_for_shape(const NodeRows& node, const NodeTargets& targets, Index feature);
   void sort_items(const NodeRows& node, Index feature, bool by_value);
   void add_unstored_rows(const BinnedColumn& column, const NodeTargets& targets, Index visited);
-  bool is_crowded(const BinnedColumn& column, const Node& node) const;
+  bool fills_few_bins(const BinnedColumn& column, const Node& node) const;
 
-  Refining refining_;
+  ExactThresholds exact_thresholds_;
   bool counts_rows_;
   Histogram histogram_;
   // By code, and all zero between calls.

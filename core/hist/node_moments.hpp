@@ -7,7 +7,7 @@
 
 namespace splitwood {
 
-// The rows of a node that this worker holds. Their weights must be on a Grid.
+// The rows of a node that this worker holds. Their weights must be on a Quantizer.
 struct LocalRows {
   std::span<const std::int32_t> rows;
   const Sample* samples;

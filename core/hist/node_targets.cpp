@@ -55,9 +55,9 @@ void NodeTargets::lay_out(const std::int32_t* rows, const Sample* samples, const
                           const Moments* moments) {
   ensure_size(row_stats_, sums.node.size());
   if (moments) {
-    grid_ =
-        Grid(criterion_.centres ? std::sqrt(moments->weight) * std::sqrt(moments->spread)
-                                : moments->weight * std::accumulate(value, value + targets_.outputs, 0.0));
+    quantize_ = Quantizer(criterion_.centres
+                              ? std::sqrt(moments->weight) * std::sqrt(moments->spread)
+                              : moments->weight * std::accumulate(value, value + targets_.outputs, 0.0));
   }
   sums.scale = 1 / static_cast<double>(targets_.outputs);
   sums.centre = 0;
@@ -74,10 +74,10 @@ void NodeTargets::lay_out(const std::int32_t* rows, const Sample* samples, const
 template <class Read>
 void NodeTargets::lay_out_single(const Sample* samples, Read centred) {
   RowStats* const row_stats = row_stats_.data();
-  const Grid grid = grid_;
+  const Quantizer quantize = quantize_;
   double total = 0;
   for (Index place = 0, size = sums.node.size(); place < size; ++place) {
-    const double sum = grid(samples[place].weight * centred(samples[place].target));
+    const double sum = quantize(samples[place].weight * centred(samples[place].target));
     row_stats[place] = {samples[place].weight, sum};
     total += sum;
   }
@@ -132,7 +132,7 @@ void NodeTargets::lay_out_numbers(const std::int32_t* rows, const Sample* sample
     row_stats_[place] = {samples[place].weight, 0};
     for (Index output = 0; output < outputs; ++output) {
       sums.total[1 + output] += by_output[place * outputs + output] =
-          grid_(samples[place].weight * (target(rows, samples, place, output) - centre_of(output)));
+          quantize_(samples[place].weight * (target(rows, samples, place, output) - centre_of(output)));
     }
   }
 }
@@ -154,9 +154,9 @@ void NodeTargets::measure_errors(const std::int32_t* rows, const Sample* samples
     total = moments->spread;
     squared_shares = moments->squared_weights * per_weight * per_weight;
   }
-  const Grid grid = moments ? Grid(node.weight) : Grid();
+  const Quantizer quantize = moments ? Quantizer(node.weight) : Quantizer();
   const double scale = total > 0 ? node.weight / total : 0;
-  for (Index place = 0; place < node.size(); ++place) errors[place] = grid(errors[place] * scale);
+  for (Index place = 0; place < node.size(); ++place) errors[place] = quantize(errors[place] * scale);
 
   const double variance =
       criterion_.chance_variance(node.loss * per_weight, std::span(value, targets_.width()));

@@ -74,7 +74,7 @@ class NodeTargets {
   Targets targets_;
   Criterion criterion_;
   bool measures_errors_;
-  Grid grid_;
+  Quantizer quantize_;
   Shape shape_ = Shape::single;
   // By place in the node.
   RowVector<RowStats> row_stats_;

@@ -27,15 +27,15 @@ double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange 
   const double unsplit = total_sum * total_sum / (total_weight + l2),
                lightest = lightest_share * total_weight;
   const auto score_cuts = [=] {
-    // Purities are never negative, so their bits order as they do, and a maximum of integers vectorises.
+    // Proxy gains are never negative, so their bits order as they do, and a maximum of integers vectorises.
     std::int64_t best = 0;
     for (Index cut = range.first; cut <= range.last; ++cut) {
       const double left = gains[cut], right = total_sum - left, rest = total_weight - weights[cut];
       const double left_weight = weights[cut] + l2, right_weight = (rest > lightest ? rest : lightest) + l2;
-      const double purity =
+      const double proxy_gain =
           (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight);
-      gains[cut] = scale * (purity - unsplit);
-      best = std::max(best, std::bit_cast<std::int64_t>(purity));
+      gains[cut] = scale * (proxy_gain - unsplit);
+      best = std::max(best, std::bit_cast<std::int64_t>(proxy_gain));
     }
     return scale * (std::bit_cast<double>(best) - unsplit);
   };
@@ -47,7 +47,7 @@ double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange 
 // Leaves out the cuts that would make a branch too small.
 CutRange SplitSearch::narrow(const Histogram& histogram, const NodeSums& sums, CutRange range,
                              bool missing_first) const {
-  if (rules_.min_leaf_rows <= 1 && rules_.min_leaf_weight <= 0) return range;
+  if (params_.min_leaf_rows <= 1 && params_.min_leaf_weight <= 0) return range;
   const auto bins_needed = [&](Index first, Index step, bool with_missing) {
     double rows = 0, weight = 0;
     const auto add = [&](Index bin) {
@@ -56,7 +56,7 @@ CutRange SplitSearch::narrow(const Histogram& histogram, const NodeSums& sums, C
     };
     if (with_missing) add(histogram.size - 1);
     Index bins = 0;
-    while (rows < static_cast<double>(rules_.min_leaf_rows) || weight < rules_.min_leaf_weight) {
+    while (rows < static_cast<double>(params_.min_leaf_rows) || weight < params_.min_leaf_weight) {
       if (bins == histogram.known()) return sums.node.size() + 1;
       add(first + step * bins++);
     }
@@ -79,12 +79,12 @@ double SplitSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutR
   std::fill(left + 2, left + width + 1, 0.0);
   if (missing_first) histogram.add_to(histogram.size - 1, left);
   for (Index bin = 0; bin + 1 < range.first; ++bin) histogram.add_to(bin, left);
-  if (width == 1 && rules_.criterion.is_quadratic && range.direction == 0 && rules_.l1 == 0)
-    return sweep_one_sum(histogram, sums, range, rules_.l2, left, ensure_size(right_, histogram.size + 1),
+  if (width == 1 && params_.criterion.is_quadratic && range.direction == 0 && params_.l1 == 0)
+    return sweep_one_sum(histogram, sums, range, params_.l2, left, ensure_size(right_, histogram.size + 1),
                          gains);
 
   double best = -infinity;
-  rules_.criterion.visit(
+  params_.criterion.visit(
       [&]<class Policy>(Policy) { best = sweep_both_sides<Policy>(histogram, sums, range, missing_first); });
   return best;
 }
@@ -96,32 +96,32 @@ double SplitSearch::sweep_both_sides(const Histogram& histogram, const NodeSums&
   const Index width = histogram.width;
   double *const gains = gains_.data(), *const left = left_.data();
   double* const shrunk = ensure_size(shrunk_, width);
-  const auto purity = [&](const double* side) {
-    for (Index stat = 0; rules_.l1 > 0 && stat < width; ++stat)
-      shrunk[stat] = soft_threshold(side[1 + stat], rules_.l1);
-    return Policy::purity(std::span(rules_.l1 > 0 ? shrunk : side + 1, width), side[0] + rules_.l2);
+  const auto proxy_gain = [&](const double* side) {
+    for (Index stat = 0; params_.l1 > 0 && stat < width; ++stat)
+      shrunk[stat] = soft_threshold(side[1 + stat], params_.l1);
+    return Policy::proxy_gain(std::span(params_.l1 > 0 ? shrunk : side + 1, width), side[0] + params_.l2);
   };
   // The second branch is built by adding too, in a pass of its own, so that a light one loses no precision.
   double* const right = ensure_size(right_, width + 1);
   double* const predictions = ensure_size(predictions_, histogram.size + 1);
   const auto prediction = [&](const double* stats) {
-    return sums.centre + soft_threshold(stats[width], rules_.l1) / (stats[0] + rules_.l2);
+    return sums.centre + soft_threshold(stats[width], params_.l1) / (stats[0] + params_.l2);
   };
   std::fill_n(right, width + 1, 0.0);
   for (Index bin = histogram.size - 1 - missing_first; bin >= range.first; --bin) {
     histogram.add_to(bin, right);
     if (bin > range.last) continue;
-    gains[bin] = purity(right);
+    gains[bin] = proxy_gain(right);
     if (range.direction != 0) predictions[bin] = prediction(right);
   }
-  const double unsplit = purity(sums.total.data());
+  const double unsplit = proxy_gain(sums.total.data());
   double best = -infinity;
   for (Index cut = range.first; cut <= range.last; ++cut) {
     histogram.add_to(cut - 1, left);
-    const double purities = gains[cut] + purity(left);
+    const double proxy_gains = gains[cut] + proxy_gain(left);
     const bool allowed =
         range.direction == 0 || sums.node.permits(prediction(left), predictions[cut], range.direction);
-    gains[cut] = allowed && purities > -infinity ? sums.scale * (purities - unsplit) : -infinity;
+    gains[cut] = allowed && proxy_gains > -infinity ? sums.scale * (proxy_gains - unsplit) : -infinity;
     best = std::max(best, gains[cut]);
   }
   return best;
@@ -150,12 +150,12 @@ bool SplitSearch::try_thresholds(const Histogram& histogram, const NodeSums& sum
 
 void SplitSearch::list_categories(const Histogram& histogram, const NodeSums& sums) {
   // With two classes, the second's share is enough to order categories.
-  const bool is_binary = rules_.criterion.for_classes && histogram.width == 2 && sums.scale == 1;
+  const bool is_binary = params_.criterion.for_classes && histogram.width == 2 && sums.scale == 1;
   const Index dimensions = is_binary ? 1 : histogram.width;
   categories_.clear(dimensions);
   for (Index bin = 0; bin < histogram.size; ++bin) {
     std::copy_n(histogram.stats(bin) + 1 + is_binary, dimensions, categories_.target_sums());
-    categories_.add_category(static_cast<Index>(histogram.rows(bin)), histogram.weight(bin) + rules_.l2,
+    categories_.add_category(static_cast<Index>(histogram.rows(bin)), histogram.weight(bin) + params_.l2,
                              histogram.relative_error(bin));
   }
 }
@@ -171,7 +171,7 @@ bool SplitSearch::try_order(const Histogram& histogram, const NodeSums& sums, Cu
       reordered_.stats(group)[stat] += histogram.stats(bin)[stat];
   });
   const double gain = sweep(reordered_, sums, range, false);
-  const double score = grouping.penalised(gain, rules_.category_penalty, sums.node.chance_gain);
+  const double score = grouping.penalised(gain, params_.category_penalty, sums.node.chance_gain);
   if (!beats(score, best, sums)) return false;
 
   const Index cut = locate(sums, range, gain);
@@ -191,9 +191,9 @@ bool SplitSearch::try_order(const Histogram& histogram, const NodeSums& sums, Cu
 
 bool SplitSearch::try_categories(const Histogram& histogram, const NodeSums& sums, BinChoice& best) {
   list_categories(histogram, sums);
-  const CategoryOrder::Rules order{rules_.min_leaf_rows, rules_.min_leaf_weight,
-                                   rules_.most_categories_by_subset, rules_.category_penalty > 0,
-                                   rules_.criterion.is_entropy};
+  const CategoryOrder::Params order{params_.min_leaf_rows, params_.min_leaf_weight,
+                                    params_.most_categories_by_subset, params_.category_penalty > 0,
+                                    params_.criterion.is_entropy};
   bool improved = false;
   categories_.visit_orders(order, [&](const Grouping& grouping) {
     improved |= try_order(histogram, sums, {1, grouping.groups - 1}, grouping, best);
@@ -210,7 +210,7 @@ bool SplitSearch::try_random_categories(const Histogram& histogram, const NodeSu
 }
 
 Split describe_choice(const BinChoice& choice, const Histogram& histogram, const BinnedColumn& column,
-                      double aim) {
+                      double preferred) {
   Split split{2, no_feature, not_a_number, choice.missing_branch, {}, {}};
   const Index cut = choice.cut;
   if (!choice.branches.empty()) {
@@ -219,9 +219,9 @@ Split describe_choice(const BinChoice& choice, const Histogram& histogram, const
   } else if (cut == histogram.known()) {
     split.threshold = infinity;
   } else if (histogram.by_value) {
-    split.threshold = column.threshold_within(histogram.values[cut - 1], histogram.values[cut], aim);
+    split.threshold = column.threshold_within(histogram.values[cut - 1], histogram.values[cut], preferred);
   } else {
-    split.threshold = column.threshold(histogram.codes[cut - 1], histogram.codes[cut], aim);
+    split.threshold = column.threshold(histogram.codes[cut - 1], histogram.codes[cut], preferred);
   }
   return split;
 }

@@ -4,7 +4,7 @@
 #include "any_criterion.hpp"
 #include "hist/histogram.hpp"
 #include "split/category_order.hpp"
-#include "split/rules.hpp"
+#include "split/params.hpp"
 #include "tree/splits.hpp"
 
 namespace splitwood {
@@ -14,7 +14,7 @@ inline double soft_threshold(double sum, double l1) {
   return std::copysign(std::max(std::abs(sum) - l1, 0.0), sum);
 }
 
-struct BinRules {
+struct BinParams {
   Criterion criterion = SquaredError();
   Index min_leaf_rows = 1;  // more than 1 needs histograms that count their rows
   double min_leaf_weight = 0;
@@ -26,7 +26,7 @@ struct BinRules {
 struct NodeSums {
   Node node;                  // the search reads its size, loss, chance gain and bounds
   std::vector<double> total;  // all the stats of a bin, for the whole node
-  double scale = 1;           // turns a rise in purity into a gain
+  double scale = 1;           // turns a rise in proxy gain into a gain
   double centre = 0;          // a branch predicts this plus its last sum over its weight
 };
 
@@ -40,7 +40,7 @@ struct BinChoice {
 // Each thread has its own. A call that beats `best` by more than a tie replaces it, and returns true.
 class SplitSearch {
  public:
-  explicit SplitSearch(const BinRules& rules) : rules_(rules) {}
+  explicit SplitSearch(const BinParams& params) : params_(params) {}
 
   bool try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range, BinChoice& best);
   bool try_categories(const Histogram& histogram, const NodeSums& sums, BinChoice& best);
@@ -58,14 +58,14 @@ class SplitSearch {
   bool try_order(const Histogram& histogram, const NodeSums& sums, CutRange range, const Grouping& grouping,
                  BinChoice& best);
 
-  BinRules rules_;
+  BinParams params_;
   std::vector<double> gains_, left_, right_, shrunk_, predictions_;
   CategoryOrder categories_;
   Histogram reordered_;
 };
 
-// Returns the choice as a split of `column`, whose threshold lies near `aim` (NaN for halfway).
+// Returns the choice as a split of `column`, whose threshold lies near `preferred` (NaN for halfway).
 Split describe_choice(const BinChoice& choice, const Histogram& histogram, const BinnedColumn& column,
-                      double aim);
+                      double preferred);
 
 }  // namespace splitwood

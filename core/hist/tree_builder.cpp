@@ -14,16 +14,16 @@ constexpr Index rows_between_checkpoints = 1 << 16;
 }  // namespace
 
 TreeBuilder::TreeBuilder(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-                         const Criterion& criterion, const SearchRules& search, const GrowthRules& growth,
+                         const Criterion& criterion, const SearchParams& search, const GrowthParams& growth,
                          int threads)
     : table_(table), targets_(targets), search_(search), growth_(growth) {
   const ColumnDraws draws(search.features, table.columns.size());
   bool has_sparse = false, has_many_categories = false;
   for (const Index feature : draws.features()) {
     require(feature >= 0 && feature < std::ssize(table.columns), "no such column");
-    require(growth.refining == Refining::never || table.columns[feature]->values.data ||
+    require(growth.exact_thresholds == ExactThresholds::never || table.columns[feature]->values.data ||
                 table.columns[feature]->values.sparse,
-            "refining needs the values");
+            "exact thresholds need the values");
     has_sparse |= table.columns[feature]->sparse;
     has_many_categories |= table.columns[feature]->is_category() && table.columns[feature]->missing_code > 2;
   }
@@ -39,15 +39,15 @@ TreeBuilder::TreeBuilder(const BinnedTable& table, std::span<const std::int32_t>
     if (has_sparse) slots_[row].store(slot, std::memory_order_relaxed);
   }
 
-  const BinRules rules{criterion, search.min_leaf_rows, search.min_leaf_weight, search.category_penalty,
-                       growth.in_forest ? forest_categories_by_subset : few_categories};
+  const BinParams params{criterion, search.min_leaf_rows, search.min_leaf_weight, search.category_penalty,
+                         growth.in_forest ? forest_categories_by_subset : few_categories};
   const bool penalises = has_many_categories && search.category_penalty > 0 && !search.random_cuts;
   const int count = threads_for(std::ssize(rows) * std::ssize(draws.features()), threads);
   states_.reserve(count);
   for (int thread = 0; thread < count; ++thread)
     states_.push_back({{targets, criterion, penalises},
-                       {growth.refining, search.min_leaf_rows > 1},
-                       SplitSearch(rules),
+                       {growth.exact_thresholds, search.min_leaf_rows > 1},
+                       SplitSearch(params),
                        draws});
 }
 
@@ -57,7 +57,7 @@ void TreeBuilder::try_column(const GrowingNode& node, const NodeTargets& targets
   const Histogram& histogram = this->histogram(node, targets, feature, state);
   if (histogram.size < 2) return;
   const std::uint64_t seed = search_.random_cuts ? mix(~node.seed, feature) : 0;
-  double aim = not_a_number;
+  double preferred = not_a_number;
   bool improved;
   if (column.is_category()) {
     improved = search_.random_cuts
@@ -72,16 +72,16 @@ void TreeBuilder::try_column(const GrowingNode& node, const NodeTargets& targets
         return histogram.by_value ? histogram.values[bin]
                                   : std::midpoint(column.bins.lowest[code], column.bins.highest[code]);
       };
-      aim = point_in_range(middle, range.last + 1, unit_draw(seed));
+      preferred = point_in_range(middle, range.last + 1, unit_draw(seed));
       while (range.first < range.last) {
         const Index bin = std::midpoint(range.first, range.last);
-        middle(bin) <= aim ? range.first = bin + 1 : range.last = bin;
+        middle(bin) <= preferred ? range.first = bin + 1 : range.last = bin;
       }
     }
     improved = state.search.try_thresholds(histogram, targets.sums, range, best.choice);
   }
   if (!improved) return;
-  best.split = describe_choice(best.choice, histogram, column, aim);
+  best.split = describe_choice(best.choice, histogram, column, preferred);
   best.split.feature = static_cast<std::int32_t>(feature);
   best.by_value = histogram.by_value;
   if (best.choice.branches.empty()) best.last_code = histogram.codes[best.choice.cut - 1];
@@ -250,18 +250,18 @@ GrownTree TreeBuilder::grow() {
 }
 
 GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-                      std::string_view criterion_name, const SearchRules& search, const GrowthRules& growth,
+                      std::string_view criterion_name, const SearchParams& search, const GrowthParams& growth,
                       const Communicator& comm, int threads) {
   targets.check_rows(rows, table.rows, !comm.is_single());
-  require(growth.order_free ? growth.refining == Refining::never : comm.is_single(),
-          "only order-free growth has several workers, and it keeps to the bins");
+  require(growth.exact_sums ? growth.exact_thresholds == ExactThresholds::never : comm.is_single(),
+          "only growth from exact sums has several workers, and it keeps to the bins");
   require(search.missing == MissingRule::learn && !search.branch_per_category,
           "a binned tree has two branches and learns where missing values go");
   require(search.monotonic_cst.empty() || search.monotonic_cst.size() == table.columns.size(),
           "there must be one monotonic constraint per column");
   const Criterion criterion = Criterion::named(criterion_name, targets);
   require(criterion.uses_histograms, "this criterion needs the exact engine");
-  return growth.order_free
+  return growth.exact_sums
              ? ExactSumBuilder(table, rows, targets, criterion, search, growth, comm, threads).grow()
              : TreeBuilder(table, rows, targets, criterion, search, growth, threads).grow();
 }

@@ -48,7 +48,8 @@ struct alignas(128) ThreadState {
 class TreeBuilder {
  public:
   TreeBuilder(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-              const Criterion& criterion, const SearchRules& search, const GrowthRules& growth, int threads);
+              const Criterion& criterion, const SearchParams& search, const GrowthParams& growth,
+              int threads);
   virtual ~TreeBuilder() = default;
   virtual GrownTree grow();
 
@@ -84,8 +85,8 @@ class TreeBuilder {
 
   const BinnedTable& table_;
   const Targets& targets_;
-  const SearchRules& search_;
-  const GrowthRules& growth_;
+  const SearchParams& search_;
+  const GrowthParams& growth_;
   RowVector<std::int32_t> rows_[2];
   RowVector<Sample> samples_[2];
   std::vector<std::atomic<std::int32_t>> slots_;

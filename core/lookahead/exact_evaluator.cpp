@@ -41,14 +41,14 @@ bool as_choice(const CodeSplit& test, const BinnedColumn& column, const Histogra
 
 }  // namespace
 
-ExactEvaluator::ExactEvaluator(const BinnedTable& table, const Targets& targets, const BinRules& rules)
+ExactEvaluator::ExactEvaluator(const BinnedTable& table, const Targets& targets, const BinParams& params)
     : table_(table),
       targets_(targets),
-      rules_(rules),
-      node_(targets, rules.criterion,
-            rules.category_penalty > 0 && std::ranges::any_of(table.columns, &BinnedColumn::is_category)),
-      builder_(Refining::never, rules.min_leaf_rows > 1),
-      search_(rules),
+      params_(params),
+      node_(targets, params.criterion,
+            params.category_penalty > 0 && std::ranges::any_of(table.columns, &BinnedColumn::is_category)),
+      builder_(ExactThresholds::never, params.min_leaf_rows > 1),
+      search_(params),
       value_(targets.width()) {}
 
 TreePointer ExactEvaluator::leaf(const RowList& rows) {
@@ -61,7 +61,7 @@ TreePointer ExactEvaluator::leaf(const RowList& rows) {
 }
 
 double ExactEvaluator::penalty(Index categories) const {
-  return rules_.category_penalty * static_cast<double>(std::max<Index>(categories - 2, 0)) *
+  return params_.category_penalty * static_cast<double>(std::max<Index>(categories - 2, 0)) *
          node_.sums.node.chance_gain;
 }
 
@@ -91,7 +91,7 @@ double ExactEvaluator::loss_in(const CandidateTree& candidate, Index row) const 
   const CandidateTree* node = &candidate;
   while (node->test) node = node->children[node->test->branch(table_, row)].get();
   const double* const value = node->value.data();
-  if (!rules_.criterion.is_quadratic)
+  if (!params_.criterion.is_quadratic)
     return value[static_cast<Index>(targets_.values[row])] < std::ranges::max(node->value);
   return targets_.squared_distance(targets_.of_row(row), value, targets_.squared_length(value));
 }
@@ -143,11 +143,11 @@ TreePointer ExactEvaluator::refit(const CandidateTree& candidate, const RowList&
   if (!test) return unsplit;
   auto sides = test->partition(table_, rows);
   const auto is_too_small = [&](int side) {
-    return std::ssize(sides[side]) < rules_.min_leaf_rows * candidate.children[side]->leaves;
+    return std::ssize(sides[side]) < params_.min_leaf_rows * candidate.children[side]->leaves;
   };
   if (is_too_small(0) || is_too_small(1)) sides = (test = candidate.test)->partition(table_, rows);
   for (const int side : {0, 1}) {
-    if (std::ssize(sides[side]) < rules_.min_leaf_rows) return refit(*candidate.children[1 - side], rows);
+    if (std::ssize(sides[side]) < params_.min_leaf_rows) return refit(*candidate.children[1 - side], rows);
   }
   TreePointer first = refit(*candidate.children[0], sides[0]);
   return join(test, std::move(first), refit(*candidate.children[1], sides[1]));

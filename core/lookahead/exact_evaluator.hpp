@@ -9,7 +9,7 @@ namespace splitwood {
 // Each thread has its own.
 class alignas(128) ExactEvaluator {
  public:
-  ExactEvaluator(const BinnedTable& table, const Targets& targets, const BinRules& rules);
+  ExactEvaluator(const BinnedTable& table, const Targets& targets, const BinParams& params);
 
   // Returns a leaf for these rows, and makes them the present node.
   TreePointer leaf(const RowList& rows);
@@ -32,7 +32,7 @@ class alignas(128) ExactEvaluator {
 
   const BinnedTable& table_;
   const Targets& targets_;
-  BinRules rules_;
+  BinParams params_;
   NodeTargets node_;
   HistogramBuilder builder_;
   SplitSearch search_;

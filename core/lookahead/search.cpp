@@ -13,15 +13,15 @@ namespace {
 using TestPointer = std::shared_ptr<const CodeSplit>;
 
 constexpr Index categories_by_subset = 6;
-constexpr Index sketch_rows = 4000, most_refits = 8, most_refitted = 16, most_refitted_in_full = 3;
+constexpr Index coarse_rows = 4000, most_refits = 8, most_refitted = 16, most_refitted_in_full = 3;
 
 class LookaheadSearch {
  public:
-  LookaheadSearch(const BinnedTable& table, const Targets& targets, const BinRules& rules, int threads,
+  LookaheadSearch(const BinnedTable& table, const Targets& targets, const BinParams& params, int threads,
                   const std::function<void(double)>& report)
-      : table_(table), targets_(targets), rules_(rules), report_(report), scratch_(threads) {
+      : table_(table), targets_(targets), params_(params), report_(report), scratch_(threads) {
     evaluators_.reserve(threads);
-    for (int thread = 0; thread < threads; ++thread) evaluators_.emplace_back(table, targets, rules);
+    for (int thread = 0; thread < threads; ++thread) evaluators_.emplace_back(table, targets, params);
   }
 
   // Only the root, whose `thread` is `all_threads`, divides its work among the threads.
@@ -52,10 +52,10 @@ class LookaheadSearch {
 
   const BinnedTable& table_;
   const Targets& targets_;
-  const BinRules& rules_;
+  const BinParams& params_;
   const std::function<void(double)>& report_;
   std::vector<ExactEvaluator> evaluators_;
-  std::vector<Sketch::Buffers> scratch_;
+  std::vector<CoarseSample::Buffers> scratch_;
 };
 
 // A categorical column is put in several orders, each of which takes a few passes.
@@ -71,7 +71,7 @@ double LookaheadSearch::cost_of_scan(Index rows) const {
 std::vector<TreePointer> LookaheadSearch::solve_under(const TestPointer& test, const RowList& rows,
                                                       double loss, const Limits& limits, int thread) {
   const auto sides = test->partition(table_, rows);
-  if (std::min(std::ssize(sides[0]), std::ssize(sides[1])) < rules_.min_leaf_rows) return {};
+  if (std::min(std::ssize(sides[0]), std::ssize(sides[1])) < params_.min_leaf_rows) return {};
   std::vector<TreePointer> fronts[2];
   for (const int side : {0, 1}) {
     const double share = static_cast<double>(sides[side].size()) / static_cast<double>(rows.size());
@@ -107,30 +107,30 @@ TreePointer LookaheadSearch::refine(TreePointer candidate, const RowList& rows, 
 
 ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int thread) {
   if (limits.depth < 30) limits.leaves = std::min(limits.leaves, Index{1} << limits.depth);
-  limits.leaves = std::clamp<Index>(std::ssize(rows) / rules_.min_leaf_rows, 1, limits.leaves);
+  limits.leaves = std::clamp<Index>(std::ssize(rows) / params_.min_leaf_rows, 1, limits.leaves);
   limits.depth = std::min(limits.depth, limits.leaves - 1);
   ExactEvaluator& own = evaluator(thread);
   const TreePointer leaf = own.leaf(rows);
   ParetoFront front(leaf, limits.leaves);
   if (limits.leaves == 1 || leaf->cost <= 0) return front;
 
-  Sketch sketch(table_, targets_, rules_);
-  const ExactEvaluator::Visit sketch_column = [&](Index feature, const Histogram& histogram,
-                                                  const BinChoice& best) {
-    sketch.add_column(feature, histogram, best, own.penalty(histogram.size));
+  CoarseSample coarse(table_, targets_, params_);
+  const ExactEvaluator::Visit coarsen_column = [&](Index feature, const Histogram& histogram,
+                                                   const BinChoice& best) {
+    coarse.add_column(feature, histogram, best, own.penalty(histogram.size));
   };
   std::vector<TestPointer> tests;
-  if (TestPointer greedy = own.best_test(limits.depth > 1 ? sketch_column : ExactEvaluator::Visit()))
+  if (TestPointer greedy = own.best_test(limits.depth > 1 ? coarsen_column : ExactEvaluator::Visit()))
     tests.push_back(greedy);
-  if (sketch.columns() > 0) {
-    sketch.fill(rows, leaf->value, sketch_rows, columns_to_sketch(limits), limits.seed);
+  if (coarse.columns() > 0) {
+    coarse.fill(rows, leaf->value, coarse_rows, columns_to_coarsen(limits), limits.seed);
     const TaskRunner run = [&](Index tasks, double start, double end, const auto& work) {
       for_each(tasks, thread, start, end,
                [&](Index task, int task_thread) { work(task, scratch_[task_thread]); });
     };
     for (const auto& cut :
-         shortlist(sketch, limits, cost_of_scan(std::ssize(rows)), thread == all_threads, run))
-      tests.push_back(std::make_shared<const CodeSplit>(sketch.as_test(cut)));
+         shortlist(coarse, limits, cost_of_scan(std::ssize(rows)), thread == all_threads, run))
+      tests.push_back(std::make_shared<const CodeSplit>(coarse.as_test(cut)));
   }
   // With no work to spare, the greedy test gets no subtrees, or the tests would double with each depth.
   if (tests.size() == 2 && limits.depth > 2 && limits.work < 100 * cost_of_scan(std::ssize(rows))) {
@@ -151,7 +151,7 @@ ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int threa
     if (!candidates.empty()) rough.push_back(candidates.back());
   }
 
-  // The thresholds so far are the sketch's. The root refines its runners-up and its smaller trees too.
+  // The thresholds so far are the coarse sample's. The root refines its runners-up and its smaller trees too.
   std::ranges::stable_sort(rough, {}, &CandidateTree::cost);
   rough.resize(std::min<Index>(std::ssize(rough), thread == all_threads ? most_refitted / 2 : 1));
   if (const auto candidates = front.candidates();
@@ -181,16 +181,16 @@ std::vector<TreePointer> lower_hull(const std::vector<TreePointer>& candidates) 
 }  // namespace
 
 std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const std::int32_t> given,
-                                    const Targets& targets, const SearchRules& search,
-                                    const LookaheadRules& rules, int threads,
+                                    const Targets& targets, const SearchParams& search,
+                                    const LookaheadParams& params, int threads,
                                     const std::function<void(double)>& report) {
   targets.check_rows(given, table.rows);
-  require(targets.outputs == 1 && (targets.classes > 0 || !rules.counts_errors) && rules.max_depth > 0 &&
-              rules.max_leaves > 0 && rules.most_rows_searched > 0 && search.min_leaf_rows > 0 &&
+  require(targets.outputs == 1 && (targets.classes > 0 || !params.counts_errors) && params.max_depth > 0 &&
+              params.max_leaves > 0 && params.most_rows_searched > 0 && search.min_leaf_rows > 0 &&
               std::ranges::none_of(table.columns, &BinnedColumn::sparse),
           "lookahead can't search this");
   const RowList all(given.begin(), given.end());
-  RowList sample(std::min(std::ssize(all), rules.most_rows_searched));
+  RowList sample(std::min(std::ssize(all), params.most_rows_searched));
   for (Index place = 0; place < std::ssize(sample); ++place)
     sample[place] = all[shuffled(place, std::ssize(all), search.seed)];
   std::ranges::sort(sample);
@@ -202,9 +202,9 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
 
   const double share = static_cast<double>(sample.size()) / static_cast<double>(all.size());
   const Criterion impurity = targets.classes > 0 ? Criterion(Gini()) : SquaredError();
-  const BinRules exact{rules.counts_errors ? Misclassification() : impurity, search.min_leaf_rows, 0,
-                       search.category_penalty, categories_by_subset};
-  BinRules sampled = exact;
+  const BinParams exact{params.counts_errors ? Misclassification() : impurity, search.min_leaf_rows, 0,
+                        search.category_penalty, categories_by_subset};
+  BinParams sampled = exact;
   // With a margin of two standard errors, so that leaves are still large enough in all the rows.
   const double expected = static_cast<double>(exact.min_leaf_rows) * share;
   sampled.min_leaf_rows =
@@ -213,14 +213,14 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
   std::vector<GrownTree> trees;
   run_interruptibly([&] {
     LookaheadSearch searcher(table, targets, sampled, threads, report);
-    const Limits limits{rules.max_depth, rules.max_leaves, rules.work, search.seed};
+    const Limits limits{params.max_depth, params.max_leaves, params.work, search.seed};
     std::vector<TreePointer> candidates =
         lower_hull(searcher.solve(sample, limits, LookaheadSearch::all_threads).candidates());
     const RowList* rows = &sample;
-    if (rules.leaf_penalty) {
+    if (params.leaf_penalty) {
       const auto objective = [&](const TreePointer& candidate) {
         return candidate->cost +
-               *rules.leaf_penalty * weight_of(*rows) * static_cast<double>(candidate->leaves);
+               *params.leaf_penalty * weight_of(*rows) * static_cast<double>(candidate->leaves);
       };
       std::ranges::stable_sort(candidates, {}, objective);
       candidates.resize(std::min(std::ssize(candidates), share < 1 ? most_refitted_in_full : 1));

@@ -1,5 +1,6 @@
 // Searches for the best small trees by dynamic programming over a short list of splits for each node, as in
-// DPDT (Kohler, Akrour and Preux, 2025). A Sketch draws up the list, and an ExactEvaluator does the rest.
+// DPDT (Kohler, Akrour and Preux, 2025). A CoarseSample draws up the list, and an ExactEvaluator does the
+// rest.
 #pragma once
 
 #include <optional>
@@ -8,7 +9,7 @@
 
 namespace splitwood {
 
-struct LookaheadRules {
+struct LookaheadParams {
   Index max_depth = 3, max_leaves = 8;
   bool counts_errors = false;  // in place of Gini
   double work = 0;             // the budget, in about how many values it may visit
@@ -20,8 +21,8 @@ struct LookaheadRules {
 // would choose on the rows searched, smallest first. Their impurity is Gini or squared error. `report` is
 // told the share that is done, on the calling thread. Neither the threads nor the clock change the result.
 std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const std::int32_t> rows,
-                                    const Targets& targets, const SearchRules& search,
-                                    const LookaheadRules& rules, int threads,
+                                    const Targets& targets, const SearchParams& search,
+                                    const LookaheadParams& params, int threads,
                                     const std::function<void(double)>& report);
 
 }  // namespace splitwood

@@ -1,7 +1,7 @@
 // Which splits of a node lookahead search tries in full, and how it spends its work on choosing them.
 #pragma once
 
-#include "lookahead/sketch.hpp"
+#include "lookahead/coarse_sample.hpp"
 
 namespace splitwood {
 
@@ -21,13 +21,13 @@ inline constexpr double for_subtrees = 0.45;
 
 // Calls work(task, its thread's scratch) for each task. The reported progress goes from `start` to `end`.
 using TaskRunner = std::function<void(Index tasks, double start, double end,
-                                      const std::function<void(Index, Sketch::Buffers&)>& work)>;
+                                      const std::function<void(Index, CoarseSample::Buffers&)>& work)>;
 
-// Returns how many columns the node's sketch may have.
-Index columns_to_sketch(const Limits& limits);
+// Returns how many columns the node's coarse sample may have.
+Index columns_to_coarsen(const Limits& limits);
 
 // `scan` is the work of finding the node's greedy split.
-std::vector<Sketch::Cut> shortlist(const Sketch& sketch, const Limits& limits, double scan, bool is_root,
-                                   const TaskRunner& run);
+std::vector<CoarseSample::Cut> shortlist(const CoarseSample& coarse, const Limits& limits, double scan,
+                                         bool is_root, const TaskRunner& run);
 
 }  // namespace splitwood

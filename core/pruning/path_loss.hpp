@@ -22,7 +22,7 @@ struct HeldOutRows {
 // score. For numbers it is squared error up to the output's `delta`, and grows as a logarithm from there. A
 // delta of 0 gives absolute error. Each row's losses are rounded to the grid.
 inline void add_path_losses(const PruningSequence& tree, const HeldOutRows& rows,
-                            std::span<const double> deltas, Grid grid, Index steps,
+                            std::span<const double> deltas, Quantizer quantize, Index steps,
                             std::span<double> changes) {
   const Targets& targets = rows.targets;
   const Index nodes = std::ssize(tree.parent), width = targets.width();
@@ -61,7 +61,7 @@ inline void add_path_losses(const PruningSequence& tree, const HeldOutRows& rows
     Index until = steps;
     for (Index node = rows.leaves[row];; node = tree.parent[node]) {
       if (const Index from = tree.first_step[node]; from < until) {
-        const double loss = grid(weight * loss_at(node, row));
+        const double loss = quantize(weight * loss_at(node, row));
         change[from] += loss;
         if (until < steps) change[until] -= loss;
         until = from;

@@ -5,20 +5,20 @@
 
 namespace splitwood {
 
-// Splits that are pruned together, named by the topmost. They form skew heaps, with the highest price on top.
+// Splits that are pruned together, named by the topmost. They form skew heaps, with the highest alpha on top.
 struct SplitGroup {
   double gain = 0;
   std::int32_t added_leaves = 0;
   std::int32_t left = -1, right = -1;
 
-  double price() const { return gain / added_leaves; }
+  double alpha() const { return gain / added_leaves; }
 };
 
 inline std::int32_t merge_heaps(std::vector<SplitGroup>& groups, std::int32_t a, std::int32_t b) {
   std::int32_t top = -1;
   std::int32_t* link = &top;
   while (a >= 0 && b >= 0) {
-    if (groups[a].price() < groups[b].price()) std::swap(a, b);
+    if (groups[a].alpha() < groups[b].alpha()) std::swap(a, b);
     *link = a;
     std::swap(groups[a].left, groups[a].right);
     link = &groups[a].left;
@@ -28,10 +28,10 @@ inline std::int32_t merge_heaps(std::vector<SplitGroup>& groups, std::int32_t a,
   return top;
 }
 
-// Writes for each node of a tree in level order the price per leaf (ccp_alpha) from which it no longer
+// Writes for each node of a tree in level order the alpha per leaf (ccp_alpha) from which it no longer
 // splits: 0 for a leaf, and never more than its parent's. `gains` are the splits' own drops in loss.
-inline void collapse_prices(std::span<const std::int32_t> child_count, std::span<const double> gains,
-                            double* prices) {
+inline void effective_alphas(std::span<const std::int32_t> child_count, std::span<const double> gains,
+                             double* alphas) {
   const Index nodes = std::ssize(child_count);
   require(nodes > 0 && nodes <= most_rows && std::ssize(gains) == nodes, "each node needs a gain");
   const std::vector<Index> first_child = first_children(child_count);
@@ -39,7 +39,7 @@ inline void collapse_prices(std::span<const std::int32_t> child_count, std::span
 
   // A split can't go before one beneath it that is worth more, so it takes that one into its group.
   for (Index node = nodes - 1; node >= 0; --node) {
-    prices[node] = 0;
+    alphas[node] = 0;
     if (child_count[node] == 0) continue;
     require(child_count[node] >= 2, "a split needs two branches");
     std::int32_t below = -1;
@@ -47,17 +47,17 @@ inline void collapse_prices(std::span<const std::int32_t> child_count, std::span
       if (child_count[child] > 0) below = merge_heaps(groups, below, static_cast<std::int32_t>(child));
     }
     SplitGroup& group = groups[node] = {gains[node], child_count[node] - 1};
-    while (below >= 0 && groups[below].price() >= group.price()) {
+    while (below >= 0 && groups[below].alpha() >= group.alpha()) {
       group.gain += groups[below].gain;
       group.added_leaves += groups[below].added_leaves;
       below = merge_heaps(groups, groups[below].left, groups[below].right);
     }
     group.left = below;
-    prices[node] = group.price();
+    alphas[node] = group.alpha();
   }
   for (Index node = 0; node < nodes; ++node) {
-    for (double& price : std::span(prices + first_child[node], child_count[node]))
-      price = std::min(price, prices[node]);
+    for (double& alpha : std::span(alphas + first_child[node], child_count[node]))
+      alpha = std::min(alpha, alphas[node]);
   }
 }
 

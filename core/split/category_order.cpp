@@ -10,9 +10,9 @@ constexpr int power_iterations = 16;
 // That ranks it last, but lets an unpruned tree go on until its leaves are pure.
 constexpr double kept_share = 1e-3;
 
-// Entropy::purity rounds differently, and with fractional weights would pick another of two tied subsets.
-double purity_of(std::span<const double> sums, double weight, bool by_entropy) {
-  if (!by_entropy) return SquaredError::purity(sums, weight);
+// Entropy::proxy gain rounds differently, and with fractional weights would pick another of two tied subsets.
+double proxy_gain_of(std::span<const double> sums, double weight, bool by_entropy) {
+  if (!by_entropy) return SquaredError::proxy_gain(sums, weight);
   double terms = 0;
   for (const double sum : sums) terms += times_log(sum);
   return terms - std::accumulate(sums.begin(), sums.end(), 0.0) * std::log2(weight);
@@ -91,16 +91,16 @@ Grouping CategoryOrder::group(Index min_rows, bool by_entropy) {
   return grouping;
 }
 
-void CategoryOrder::sort(const Rules& rules) {
+void CategoryOrder::sort(const Params& params) {
   if (sums_.size() == 1) {
     // Exact for two classes and for squared error (Breiman and others, 1984).
     for (Group& group : groups_) {
       group.key = terms(group).empty() ? 0 : terms(group)[0].sum / categories_[group.category].weight;
     }
-  } else if (std::ssize(groups_) > rules.most_by_subset) {
+  } else if (std::ssize(groups_) > params.most_by_subset) {
     key_by_principal_axis();
   } else if (groups_.size() > 2) {
-    key_by_best_subset(rules);
+    key_by_best_subset(params);
   }
   sort_by_key();
 }
@@ -134,7 +134,7 @@ double CategoryOrder::sum_groups() {
 }
 
 // Subsets come in Gray code order, so each differs from the last by one group.
-void CategoryOrder::key_by_best_subset(const Rules& rules) {
+void CategoryOrder::key_by_best_subset(const Params& params) {
   const double total_weight = sum_groups();
   left_.assign(sums_.size(), 0);
   right_ = total_;
@@ -150,12 +150,12 @@ void CategoryOrder::key_by_best_subset(const Rules& rules) {
     weight += sign * categories_[groups_[moved].category].weight;
     rows += sign * categories_[groups_[moved].category].rows;
     const double lighter = std::min(weight, total_weight - weight);
-    if (std::min(rows, rows_ - rows) < rules.min_leaf_rows) continue;
-    if (lighter <= 0 || lighter < rules.min_leaf_weight) continue;
-    const double purity = purity_of(left_, weight, rules.by_entropy) +
-                          purity_of(right_, total_weight - weight, rules.by_entropy);
-    if (purity > best) {
-      best = purity;
+    if (std::min(rows, rows_ - rows) < params.min_leaf_rows) continue;
+    if (lighter <= 0 || lighter < params.min_leaf_weight) continue;
+    const double proxy_gain = proxy_gain_of(left_, weight, params.by_entropy) +
+                              proxy_gain_of(right_, total_weight - weight, params.by_entropy);
+    if (proxy_gain > best) {
+      best = proxy_gain;
       best_subset = subset;
     }
   }

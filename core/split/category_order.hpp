@@ -23,7 +23,7 @@ struct Grouping {
 // Each has weighted sums of its rows' targets, and they are ordered by those sums over their weight.
 class CategoryOrder {
  public:
-  struct Rules {
+  struct Params {
     Index min_leaf_rows;
     double min_leaf_weight;
     Index most_by_subset;
@@ -38,15 +38,15 @@ class CategoryOrder {
 
   // Takes each order that is worth a sweep, and calls visit(grouping) until it returns true.
   template <class Visit>
-  void visit_orders(const Rules& rules, Visit visit) {
+  void visit_orders(const Params& params, Visit visit) {
     // Categories with fewer than 1, 4, 16... rows are pooled, and the best penalised gain wins.
     constexpr Index pooling_step = 4;
     for (Index min_rows = 1, previous = 0;; min_rows *= pooling_step) {
-      const Grouping grouping = group(min_rows, rules.by_entropy);
+      const Grouping grouping = group(min_rows, params.by_entropy);
       if (grouping.groups < 2) return;
       if (std::exchange(previous, grouping.groups) == grouping.groups) continue;
-      sort(rules);
-      if (visit(grouping) || grouping.groups <= few_categories || !rules.pools) return;
+      sort(params);
+      if (visit(grouping) || grouping.groups <= few_categories || !params.pools) return;
     }
   }
 
@@ -84,12 +84,12 @@ class CategoryOrder {
 
   // Pools the categories with fewer than `min_rows` rows into one group, and makes each other its own.
   Grouping group(Index min_rows, bool by_entropy);
-  void sort(const Rules& rules);
+  void sort(const Params& params);
   void close_category(Index rows, double weight, double relative_error);
   std::span<const Term> terms(const Group& group) const;
   void add_sums(const Group& group, double factor, std::vector<double>& sums) const;
   double sum_groups();
-  void key_by_best_subset(const Rules& rules);
+  void key_by_best_subset(const Params& params);
   void key_by_principal_axis();
   void sort_by_key();
 

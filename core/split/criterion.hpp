@@ -2,11 +2,13 @@
 // lists that folder, and expects a file such as squared_error.hpp to define the struct SquaredError.
 //
 //   traits                a CriterionTraits
-//   purity(sums, weight)  minus a branch's loss, up to any term that is a sum over its rows. `sums` holds its
+//   proxy_gain(sums, weight)  minus a branch's loss, up to any term that is a sum over its rows. `sums` holds
+//   its
 //                         weight in each class, or its weighted sum of each output.
 //   impurity(shares)      for classes: a node's loss per unit of weight, summed over the outputs
 //   row_loss(weight, target, mean, deviation)  for numbers: one row's loss around its node's mean
-//   term, mean_purity     optional, for classes: purity from one term per class, which is faster (see Gini)
+//   term, mean_proxy_gain     optional, for classes: proxy gain from one term per class, which is faster (see
+//   Gini)
 //
 // A criterion that can't be found from sums instead names a `Scanner` of its own for the exact engine.
 #pragma once
@@ -19,7 +21,8 @@ struct CriterionTraits {
   bool for_classes = false;
   bool uses_histograms = true;  // false for a criterion that has its own Scanner
   bool allows_many_outputs = true;
-  // Purity is the sum of S^2 / W, as for Gini and squared error. Both engines have a faster sweep for that.
+  // The proxy gain is the sum of S^2 / W, as for Gini and squared error. Both engines have a faster sweep for
+  // that.
   bool is_quadratic = false;
   bool is_entropy = false;  // categories are then ordered and penalised in bits
   // For numbers: whether the sums are of deviations from the node's mean, and not of the targets themselves.

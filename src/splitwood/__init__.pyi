@@ -37,7 +37,7 @@ from .export.onnx import export_onnx as export_onnx
 from .export.python import export_python as export_python
 from .export.sql import export_sql as export_sql
 from .io.tables import read_table as read_table
-from .learn.tree.repruning import prune as prune
+from .learn.tree.prune import prune as prune
 from .model.file import load as load
 from .model.file import save as save
 from .model.fitted import Model as Model

@@ -34,7 +34,7 @@ class MissingRule(enum.Enum):
     share = 2
     surrogate = 3
 
-class SearchRules:
+class SearchParams:
     """The rules of a split search. core/split/rules.hpp explains the fields."""
 
     missing: MissingRule
@@ -73,7 +73,7 @@ class Frontier:
         weights: NDArray[np.float64] | None,
         classes: int,
         criterion: str,
-        rules: SearchRules,
+        params: SearchParams,
         threads: int,
         take_table: bool = False,
     ) -> None: ...
@@ -83,7 +83,7 @@ class Frontier:
         """Return each node's number of rows, weight, loss and predicted values."""
 
     def rows_of(self, node: int) -> NDArray[np.int32]: ...
-    def scan(self, nodes: NDArray[np.intp], planes: int = 1) -> NDArray[np.float64]:
+    def scan(self, nodes: NDArray[np.intp], statistics: int = 1) -> NDArray[np.float64]:
         """Open these nodes for splitting, and return planes x columns x nodes; -inf for no split.
 
         One plane is each column's best score. Three are its gain, split information and number of cuts.
@@ -189,18 +189,18 @@ class BinnedColumn:
 class BinnedTable:
     def __init__(self, columns: Sequence[BinnedColumn], keep_rows: bool, threads: int) -> None: ...
 
-class Refining(enum.Enum):
+class ExactThresholds(enum.Enum):
     never = 0
-    when_crowded = 1
+    when_few_bins = 1
     always = 2
 
-class GrowthRules:
+class GrowthParams:
     """The limits on a histogram tree. core/hist/growth.hpp explains the fields."""
 
-    refining: Refining
+    exact_thresholds: ExactThresholds
     max_features: int
     in_forest: bool
-    order_free: bool
+    exact_sums: bool
     max_depth: int
     max_leaves: int
     min_split_rows: int
@@ -214,14 +214,14 @@ def grow_binned(
     weights: NDArray[np.float64] | None,
     classes: int,
     criterion: str,
-    search: SearchRules,
-    growth: GrowthRules,
+    search: SearchParams,
+    growth: GrowthParams,
     comm: Communicator,
     threads: int,
 ) -> dict[str, Any]:
     """Return the fields of a Tree, with its values flat. The arguments are as for Frontier."""
 
-class LookaheadRules:
+class LookaheadParams:
     """The limits on lookahead search. core/lookahead/search.hpp explains the fields."""
 
     max_depth: int
@@ -237,8 +237,8 @@ def search_trees(
     targets: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
     classes: int,
-    search: SearchRules,
-    rules: LookaheadRules,
+    search: SearchParams,
+    params: LookaheadParams,
     threads: int,
     report: Callable[[float], None],
 ) -> list[dict[str, Any]]:
@@ -265,7 +265,7 @@ def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
 
 class LossKind(enum.Enum):
-    given = 0
+    custom = 0
     squared = 1
     quantile = 2
     huber = 3
@@ -273,7 +273,7 @@ class LossKind(enum.Enum):
     binary = 5
     multiclass = 6
 
-class BoostRules:
+class BoostParams:
     """The settings of a boosted tree. core/boosting/leaf_search.hpp explains the fields."""
 
     learning_rate: float
@@ -306,7 +306,7 @@ class Booster:
         scores: NDArray[np.float64],
         loss: LossKind,
         quantile: float,
-        rules: BoostRules,
+        params: BoostParams,
         seed: int,
         first_round: int,
         comm: Communicator,
@@ -344,7 +344,7 @@ def add_shap_values(
     `quadrature` gives so many Gauss-Legendre points within (0, 1), and their weights.
     """
 
-def collapse_prices(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
+def effective_alphas(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return for each node the price per leaf from which cost-complexity pruning removes its split."""
 
 def add_path_losses(

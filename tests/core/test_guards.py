@@ -17,7 +17,7 @@ KINDS = [_core.Kind.number]
 def frontier(rows=range(8), targets=X % 2, weights=None):
     table = _core.SortedTable([X], KINDS, 1)
     rows = np.array(rows, dtype=np.int32)
-    return _core.Frontier(table, rows, targets[:, None], weights, 2, "gini", _core.SearchRules(), 1)
+    return _core.Frontier(table, rows, targets[:, None], weights, 2, "gini", _core.SearchParams(), 1)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_unaligned_arrays_are_copied(padding):
     column, targets = unaligned(X, padding), unaligned((X[:, None] > 2) * 1.0, padding)
     rows = unaligned(np.arange(8, dtype=np.int32), padding)
     table = _core.SortedTable([column], KINDS, 1)
-    grown = _core.Frontier(table, rows, targets, None, 2, "gini", _core.SearchRules(), 1)
+    grown = _core.Frontier(table, rows, targets, None, 2, "gini", _core.SearchParams(), 1)
     column[:] = targets[:] = np.nan  # the core reads its copies from here on
     grown.summarise()
     root = np.zeros(1, dtype=np.intp)
@@ -88,7 +88,7 @@ def test_unaligned_arrays_are_copied(padding):
 def test_a_criterion_for_one_output_refuses_several():
     table, rows = _core.SortedTable([X], KINDS, 1), np.arange(8, dtype=np.int32)
     with pytest.raises(ValueError, match="takes one target"):
-        _core.Frontier(table, rows, np.zeros((8, 2)), None, 2, "misclassification", _core.SearchRules(), 1)
+        _core.Frontier(table, rows, np.zeros((8, 2)), None, 2, "misclassification", _core.SearchParams(), 1)
 
 
 def booster(scores):
@@ -96,7 +96,7 @@ def booster(scores):
     table = _core.BinnedTable([_core.BinnedColumn(X, X, 8, KINDS[0], bins, 0)], False, 1)
     data = _core.HistogramLayout(table, False, 1), X[:, None], None, 0, np.ones(8, dtype=np.int8)
     return _core.Booster(
-        *data, scores, _core.LossKind.squared, 0.5, _core.BoostRules(), 0, 0, Communicator(), 1
+        *data, scores, _core.LossKind.squared, 0.5, _core.BoostParams(), 0, 0, Communicator(), 1
     )
 
 

@@ -12,7 +12,7 @@ from sklearn.inspection import DecisionBoundaryDisplay, PartialDependenceDisplay
 
 import splitwood as sw
 from samples import AWKWARD, awkward, mixed, numbers, orders
-from splitwood.draw.tidy import tidy_centres
+from splitwood.draw.layout import tidy_centres
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(1, 50)), max_size=40))

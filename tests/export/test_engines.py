@@ -229,10 +229,10 @@ def test_no_onnx_node_has_a_leaf_and_a_node_of_one_number(seed):
 )
 def test_the_manual_s_onnx_recipe(cells):
     page = (ROOT / "docs/deploying.md").read_text("utf-8")
-    exec(page[page.index("def as_input") : page.index("birds = pd.read_csv")], recipe := {"pd": pd, "np": np})
+    exec(page[page.index("def as_input") : page.index("birds = pd.read_csv")], params := {"pd": pd, "np": np})
     model = sw.DecisionTreeRegressor(prune=None).fit(X := column(cells), [0, 1, 2])
     session = onnxruntime.InferenceSession(sw.export_onnx(model).SerializeToString())
-    feed = {"x": recipe["as_input"](X.x, session.get_inputs()[0].type)}
+    feed = {"x": params["as_input"](X.x, session.get_inputs()[0].type)}
     assert session.run(None, feed)[0].tolist() == [0, 1, 2]
 
 

@@ -18,7 +18,7 @@ X = pd.DataFrame(X).astype(float).add_prefix("x")
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Stump(Learner):
-    """A single tree with a criterion of its own and no recipe."""
+    """A single tree with a criterion of its own and no TreeParams."""
 
     method = "stump"
 
@@ -69,7 +69,7 @@ def test_a_boosters_steps_are_not_taken_for_what_its_loss_is_named_after():
     assert '"isStep":true' in sw.export_html(model)
 
 
-def test_a_tree_without_a_recipe_has_no_split_table():
+def test_a_tree_without_tree_params_has_no_split_table():
     with pytest.raises(ValueError, match="stump doesn't rank"):
         sw.split_table(stump(), X, y)
 

@@ -70,7 +70,7 @@ class Squares(LogCosh):
 
 
 class Logistic(Loss):
-    name, link, max_step, balances_totals = "logistic", "logistic", 4, True
+    name, link, max_step, calibrates_intercept = "logistic", "logistic", 4, True
 
     def initial_score(self, data):
         return np.diff(np.log(data.class_shares))

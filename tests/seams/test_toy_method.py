@@ -14,9 +14,9 @@ from samples import ESTIMATORS, PENGUINS
 from splitwood import _core
 from splitwood.learn.growth.grower import grow
 from splitwood.learn.growth.lookahead import Lookahead
-from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.tree.base import TreeLearner
-from splitwood.learn.tree.c45_recipe import C45Recipe
+from splitwood.learn.tree.c45_splits import C45Params
 from splitwood.learn.tree.cart import Cart
 from splitwood.methods import METHODS, Method
 
@@ -28,8 +28,8 @@ class OneRule(TreeLearner):
     method = "one-rule"
     max_depth: int = 1
 
-    def recipe(self, data):
-        return Recipe("gini", branch_per_category=True, **self.size_limits(len(data.targets)))
+    def tree_params(self, data):
+        return TreeParams("gini", branch_per_category=True, **self.size_limits(len(data.targets)))
 
 
 @pytest.fixture
@@ -91,13 +91,13 @@ def test_a_setting_of_the_other_task_is_refused():
 
 def test_an_engine_refuses_what_it_cannot_honour(penguins):
     learner = Cart(task="classification")
-    data, binned = learner.prepare(learner.read(*penguins)), Recipe("gini", max_bins=255)
+    data, binned = learner.prepare(learner.read(*penguins)), TreeParams("gini", max_bins=255)
     assert grow(data, binned).n_leaves > 3
     for name in "stops", "branch_per_category":
         with pytest.raises(ValueError, match=f"histogram engine can't honour {name}=True"):
             grow(data, replace(binned, **{name: True}))
-    with pytest.raises(ValueError, match="can't follow a C45Recipe"):
-        grow(data, C45Recipe(max_bins=255, missing=_core.MissingRule.learn))
+    with pytest.raises(ValueError, match="can't follow a C45Params"):
+        grow(data, C45Params(max_bins=255, missing=_core.MissingRule.learn))
     for name, value in {
         "monotonic_cst": (1,) * 7,
         "max_features": 2,
@@ -105,4 +105,4 @@ def test_an_engine_refuses_what_it_cannot_honour(penguins):
         "criterion": "entropy",
     }.items():
         with pytest.raises(ValueError, match=f"Lookahead search can't honour {name}="):
-            Lookahead(replace(Recipe("gini", max_depth=2), **{name: value}), 1.0, False)
+            Lookahead(replace(TreeParams("gini", max_depth=2), **{name: value}), 1.0, False)

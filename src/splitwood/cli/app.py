@@ -193,8 +193,19 @@ def evaluate(
     from splitwood.cli.evaluate import run
     from splitwood.cli.settings import decision_in
 
-    deciding = decision_in(locals())
-    run(model, data, read_options(reading), target, weight, frequency, deciding, leaves, output, as_json)
+    decision_options = decision_in(locals())
+    run(
+        model,
+        data,
+        read_options(reading),
+        target,
+        weight,
+        frequency,
+        decision_options,
+        leaves,
+        output,
+        as_json,
+    )
 
 
 @app.command()

@@ -29,7 +29,7 @@ def run(
     name: str | None,
     weight: str | None,
     frequency: str | None,
-    deciding: DecisionOptions,
+    decision_options: DecisionOptions,
     leaves: bool,
     output: str | None,
     as_json: bool,
@@ -37,7 +37,7 @@ def run(
     if output is not None and not leaves:
         raise ValueError("-o writes the table of leaves, so it needs --leaves. For the scores, use --json.")
     check_table_output(output, model_path, path)
-    model = deciding.applied_to(load(model_path))
+    model = decision_options.applied_to(load(model_path))
     if leaves:
         require_leaves(model)
     with progress.stage("Evaluating"):

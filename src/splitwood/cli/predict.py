@@ -21,13 +21,13 @@ def run(
     path: str,
     reading: ReadOptions,
     carried: Sequence[str],
-    deciding: DecisionOptions,
+    decision_options: DecisionOptions,
     leaf: bool,
     reasons: int,
     output: str | None,
 ) -> None:
     check_table_output(output, model_path, path)
-    model = deciding.applied_to(load(model_path))
+    model = decision_options.applied_to(load(model_path))
     tables = predict_tables(
         model, TableSource(path), reading, carried, leaf, reasons, is_parquet_name(output)
     )

@@ -7,8 +7,8 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Array, Integers
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.bins import Bins, draw_among, find_bins, temporary_copy
-from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import Communicator
 from splitwood.data.schema import Schema
 from splitwood.data.sparse import Encoded
@@ -56,7 +56,7 @@ def bin_table(
 
     def bin_column(feature: int) -> _core.BinnedColumn:
         values, kind, categories = columns[feature], kinds[feature], len(schema.columns[feature].categories)
-        if isinstance(values, CodedColumn):
+        if isinstance(values, BinCodes):
             return _core.BinnedColumn.from_codes(
                 values.codes, kind, values.single_precision, values.bins, categories
             )

@@ -13,7 +13,7 @@ from splitwood.data.sparse import Encoded, SparseColumn
 from splitwood.data.targets import Target, read_weights
 
 
-class Copies(NamedTuple):
+class Duplicates(NamedTuple):
     """Which rows are duplicates of each other."""
 
     rows: Integers  # the rows of positive weight
@@ -42,7 +42,7 @@ class Dataset:
 
     # A shard is one worker's range of a partitioned table. Its duplicates were found as it was packed.
     is_shard: bool = False
-    copies: Copies | None = None
+    duplicates: Duplicates | None = None
     comm: Communicator = SINGLE_PROCESS  # the workers that hold the other rows
     worker_group: Communicator = SINGLE_PROCESS  # the same workers, also when each holds the whole table
 

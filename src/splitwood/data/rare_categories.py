@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from splitwood.arrays import Integers, Mask
-from splitwood.data.coded import CodedColumn
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.schema import Schema, recoded
 from splitwood.data.training_set import TrainingSet
 
@@ -59,7 +59,7 @@ def pooled(data: TrainingSet, fewest_rows: int, earlier: Schema | None = None) -
         values, codes = columns[feature], column.recoding(described[feature])
         columns[feature] = (
             values.recoded(codes, len(described[feature].categories))
-            if isinstance(values, CodedColumn)
+            if isinstance(values, BinCodes)
             else recoded(values, codes)
         )
     return replace(

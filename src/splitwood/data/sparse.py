@@ -37,7 +37,7 @@ class SparseColumn:
         return SparseColumn(self.rows[stored] - np.int32(begin), self.values[stored], end - begin)
 
 
-# An array, or for the callers that ask for them a SparseColumn or a CodedColumn.
+# An array, or for the callers that ask for them a SparseColumn or a BinCodes.
 Encoded: TypeAlias = Any
 
 

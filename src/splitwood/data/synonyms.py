@@ -55,8 +55,10 @@ def other_precision(categories: Sequence[str]) -> dict[str, str]:
     fractions = [category for category in numbers_among(categories) if not float(category).is_integer()]
     found: dict[str, str | None] = {}
     for category, single in zip(fractions, in_single_precision([*map(float, fractions)]), strict=True):
-        twin = float(str(np.float32(single))) if single == float(category) else single
-        if np.isfinite(twin) and not twin.is_integer():
-            found[repr(twin)] = None if repr(twin) in found else category  # two categories may round alike
+        rounded = float(str(np.float32(single))) if single == float(category) else single
+        if np.isfinite(rounded) and not rounded.is_integer():
+            found[repr(rounded)] = (
+                None if repr(rounded) in found else category
+            )  # two categories may round alike
     known = set(categories)
     return {text: category for text, category in found.items() if category and text not in known}

@@ -11,12 +11,12 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask, rows_of
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.binning import Binned, bin_table
 from splitwood.data.bins import Bins, draw_among
-from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
-from splitwood.data.copies import find_copies, hash_table, units_of
 from splitwood.data.design_effects import clustering_effect
+from splitwood.data.duplicates import find_duplicates, hash_table, units_of
 from splitwood.data.schema import Schema
 from splitwood.data.sparse import Encoded, SparseColumn
 
@@ -25,7 +25,7 @@ _MOST_CELLS_KEPT_SORTED = 2_000_000
 FEWEST_ROWS_TO_VALIDATE = 20
 
 
-class Preparation:
+class TableCache:
     """A cache of a table's sorted and binned forms, which all its samples share across threads."""
 
     def __init__(self, threads: int, is_for_many_trees: bool = False) -> None:
@@ -49,14 +49,14 @@ class TrainingSet:
     classes: int  # the most classes of any output; 0 for regression
     weights: Floats | None  # (n_rows,); None when every row weighs 1
     threads: int
-    preparation: Preparation
+    cache: TableCache
     weight_unit: float = 1.0  # what a weight of 1 here stands for
     whole_table: Integers | None = None  # in a sample, the whole table's rows of positive weight
     features: Integers | None = None  # the columns that may be tested, if not all
     groups: Integers | None = None  # (n_rows,); rows that aren't independent share a group
     is_compressed: bool = False  # whether the tails of a heavy-tailed target were compressed
     unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
-    copies: Integers | None = None  # (n_rows,); duplicates of one row share a number
+    duplicates: Integers | None = None  # (n_rows,); duplicates of one row share a number
     rows_per_copy: float = 1.0  # the average row's number of duplicates, including itself
     units: Integers | None = None  # (n_rows,); a unit is a group or duplicates, which stay together
     event_is_first: bool = False  # whether the user named the first of two classes as the event
@@ -79,7 +79,7 @@ class TrainingSet:
         threads: int,
         comm: Communicator = SINGLE_PROCESS,
     ) -> "TrainingSet":
-        plain = TrainingSet(schema, columns, targets, classes, None, threads, Preparation(threads), comm=comm)
+        plain = TrainingSet(schema, columns, targets, classes, None, threads, TableCache(threads), comm=comm)
         if weights is None or not comm.sum(np.count_nonzero(weights != 1)):
             return plain
         # Dividing by a power of two is exact, and keeps squared weights within a double's range.
@@ -100,7 +100,7 @@ class TrainingSet:
         return self.comm.sum(len(self.rows))
 
     @property
-    def length(self) -> int:
+    def global_rows(self) -> int:
         """The number of rows of any weight, on all workers."""
         return len(self.targets) if self.comm.is_single else self.comm.rows
 
@@ -119,43 +119,49 @@ class TrainingSet:
         """Whether it has too few rows to learn anything from holding some out."""
         return self.row_count < FEWEST_ROWS_TO_VALIDATE
 
-    def with_copies_found(self) -> "TrainingSet":
+    def with_duplicates_found(self) -> "TrainingSet":
         """Return the training set with its duplicate rows marked, for a table that isn't partitioned."""
         hashes = hash_table(self.columns, self.schema.kinds, self.rows, self.threads)
-        return self.with_copies(find_copies(hashes, self.counted(self.targets), SINGLE_PROCESS))
+        return self.with_duplicates(
+            find_duplicates(hashes, self.with_positive_weight(self.targets), SINGLE_PROCESS)
+        )
 
-    def with_copies(self, numbers: Integers | None) -> "TrainingSet":
-        """Return the training set with duplicates marked, given what `find_copies` returned for `rows`."""
+    def with_duplicates(self, numbers: Integers | None) -> "TrainingSet":
+        """Return the training set with duplicates marked, given the result of `find_duplicates`."""
         if numbers is None:
             return self
         sizes = self.comm.allreduce(np.bincount(numbers, minlength=self.comm.max(numbers.max(initial=0)) + 1))
-        copies, units = np.zeros((2, len(self.targets)), dtype=np.int32)
-        copies[self.rows] = numbers
+        duplicates, units = np.zeros((2, len(self.targets)), dtype=np.int32)
+        duplicates[self.rows] = numbers
         groups = None if self.groups is None else self.groups[self.rows]
         units[self.rows] = units_of(numbers, groups, self.comm)
-        return replace(self, copies=copies, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum()))
+        return replace(
+            self, duplicates=duplicates, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum())
+        )
 
     def distinct_rows(self) -> Integers | slice:
         """Return the rows of positive weight, keeping only the first of each set of duplicates."""
-        if self.copies is None:
+        if self.duplicates is None:
             return slice(None) if len(self.rows) == len(self.targets) else self.rows
-        numbers = self.copies[self.rows]
+        numbers = self.duplicates[self.rows]
         earlier = max(self.comm.allgather(numbers.max(initial=-1))[: self.comm.rank], default=-1)
         return self.rows[numbers > np.maximum.accumulate(np.r_[earlier, numbers[:-1]])]
 
-    def counted(self, by_row: Array) -> Array:
+    def with_positive_weight(self, by_row: Array) -> Array:
         """Return the entries for this worker's rows of positive weight."""
         return rows_of(by_row, self.rows)
 
-    def drawn(self, by_row: Array) -> Array:
+    def global_sample(self, by_row: Array) -> Array:
         """Return the entries for all workers' rows of positive weight, sampled if the table is long."""
         places = draw_among(self.rows, self.comm)
-        return self.comm.concatenate(self.counted(by_row) if places is None else by_row[self.rows[places]])
+        return self.comm.concatenate(
+            self.with_positive_weight(by_row) if places is None else by_row[self.rows[places]]
+        )
 
     @property
-    def is_coded(self) -> bool:
+    def is_binned(self) -> bool:
         """Whether the columns hold only bin numbers, and not the original values."""
-        return any(isinstance(values, CodedColumn) for values in self.columns)
+        return any(isinstance(values, BinCodes) for values in self.columns)
 
     @property
     def table_rows(self) -> Integers:
@@ -226,7 +232,7 @@ class TrainingSet:
 
     def for_many_trees(self) -> "TrainingSet":
         """Return a training set that is sorted or binned only once for all of its samples."""
-        return replace(self, preparation=Preparation(self.threads, True))
+        return replace(self, cache=TableCache(self.threads, True))
 
     def reweighted(self, weights: Floats | None) -> "TrainingSet":
         """Return a sample with these weights, which shares this table's sorted and binned forms."""
@@ -234,8 +240,8 @@ class TrainingSet:
 
     def binned(self, max_bins: int) -> Binned:
         """Return the table in at most this many bins for each column, from the cache if it is there."""
-        with self.preparation.lock:
-            prepared = self.preparation
+        with self.cache.lock:
+            prepared = self.cache
             if max_bins not in (kept := prepared.binned):
                 kept[max_bins] = bin_table(
                     self.schema,
@@ -252,7 +258,7 @@ class TrainingSet:
         self,
         rows: Integers,
         criterion: str,
-        rules: _core.SearchRules,
+        core_params: _core.SearchParams,
         last: bool,
         max_bins: int | None = None,
     ) -> _core.Frontier:
@@ -260,7 +266,7 @@ class TrainingSet:
 
         With `max_bins`, the caller must then move the tree's thresholds onto the bins' edges.
         """
-        prepared, binned = self.preparation, max_bins and self.binned(max_bins)
+        prepared, binned = self.cache, max_bins and self.binned(max_bins)
         is_large = len(self.targets) * len(self.columns) > _MOST_CELLS_KEPT_SORTED
         take = (last or is_large) and not prepared.is_for_many_trees
         with prepared.lock:
@@ -271,13 +277,13 @@ class TrainingSet:
             )
             prepared.sorted = None if take else table
         return _core.Frontier(
-            table, rows, self.targets, self.weights, self.classes, criterion, rules, self.threads, take
+            table, rows, self.targets, self.weights, self.classes, criterion, core_params, self.threads, take
         )
 
     def root_impurity(self, criterion: str) -> float:
         blank = _core.SortedTable([np.zeros(len(self.targets), dtype=np.float32)], [_core.Kind.number], 1)
         root = _core.Frontier(
-            blank, self.rows, self.targets, self.weights, self.classes, criterion, _core.SearchRules(), 1
+            blank, self.rows, self.targets, self.weights, self.classes, criterion, _core.SearchParams(), 1
         )
         _, weights, losses, _ = root.summarise()
         return losses[0] / weights[0]

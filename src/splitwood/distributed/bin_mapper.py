@@ -8,18 +8,18 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, rows_of
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.bins import Bins, ColumnSketch, choose_bins, draw_rows, sketch_column, widened, widest
-from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import Communicator
-from splitwood.data.copies import (
+from splitwood.data.dataset import Dataset, Duplicates
+from splitwood.data.duplicates import (
     Hashes,
-    chance_of_twin,
+    chance_of_duplicate,
     comparisons,
     count_changes,
-    find_copies,
+    find_duplicates,
     sampled_places,
 )
-from splitwood.data.dataset import Copies, Dataset
 from splitwood.data.groups import group_keys
 from splitwood.data.targets import rows_that_count
 from splitwood.distributed.partitions import Partition, Partitions
@@ -110,22 +110,22 @@ class BinMapper:
             ranges = comm.allgather(block.ranges)
             bins = self.bins | {feature: widest([own[feature] for own in ranges]) for feature in self.sampled}
             columns = [
-                CodedColumn(
+                BinCodes(
                     codes, bins.get(feature), len(column.categories), scan.precisions[feature] == np.float32
                 )
                 for feature, (codes, column) in enumerate(
                     zip(block.columns, scan.schema.columns, strict=True)
                 )
             ]
-        groups, copies = None if block.groups is None else comm.codes(block.groups), None
+        groups, duplicates = None if block.groups is None else comm.codes(block.groups), None
         if block.hashes is not None:
             counted = rows_that_count(scan.class_weight, scan.targets, block.targets, block.weights)
             hashes = [
                 Hashes(rows_of(own, counted), partial(float, chance))
                 for own, chance in zip(block.hashes.T, self.chances, strict=True)
             ]
-            if (numbers := find_copies(hashes, rows_of(block.targets, counted), comm)) is not None:
-                copies = Copies(counted, numbers)
+            if (numbers := find_duplicates(hashes, rows_of(block.targets, counted), comm)) is not None:
+                duplicates = Duplicates(counted, numbers)
         return Dataset(
             scan.schema,
             columns,
@@ -134,7 +134,7 @@ class BinMapper:
             block.weights,
             groups,
             is_shard=True,
-            copies=copies,
+            duplicates=duplicates,
             comm=comm,
             worker_group=worker_group,
         )
@@ -145,18 +145,20 @@ def make_bin_mapper(
 ) -> BinMapper:
     """Choose the bins, and the columns that duplicates are compared on, in one pass over the partitions."""
     kinds, max_bins = scan.schema.kinds, requirements.max_bins
-    if max_bins is None and not requirements.finds_copies:
+    if max_bins is None and not requirements.finds_duplicates:
         return BinMapper(scan)
     binned = [feature for feature, kind in enumerate(kinds) if max_bins and kind != _core.Kind.category]
     summaries = partitions.map(
-        partial(_sample_partition, scan, binned, max_bins or 0, requirements.finds_copies), spans
+        partial(_sample_partition, scan, binned, max_bins or 0, requirements.finds_duplicates), spans
     )
     sketches, samples, changes = zip(*filter(None, summaries), strict=True)
     bin_mapper = BinMapper(scan)
-    if requirements.finds_copies:
+    if requirements.finds_duplicates:
         by_column = [*map(np.concatenate, zip(*samples, strict=True))]
         compared = comparisons(kinds, zip(by_column, np.sum(changes, axis=0), strict=True), scan.counted_rows)
-        chances = [chance_of_twin((by_column[at] for at in some), scan.counted_rows) for some in compared]
+        chances = [
+            chance_of_duplicate((by_column[at] for at in some), scan.counted_rows) for some in compared
+        ]
         bin_mapper = replace(bin_mapper, compared=compared, chances=chances)
     if max_bins is None:
         return bin_mapper
@@ -169,7 +171,12 @@ def make_bin_mapper(
 
 
 def _sample_partition(
-    scan: SchemaScan, binned: list[int], max_bins: int, finds_copies: bool, partition: Partition, span: Span
+    scan: SchemaScan,
+    binned: list[int],
+    max_bins: int,
+    finds_duplicates: bool,
+    partition: Partition,
+    span: Span,
 ) -> tuple[list[ColumnSketch], list[Array], list[int]] | None:
     """Return sketches of the `binned` columns, and to find duplicates a sample of every column.
 
@@ -178,12 +185,12 @@ def _sample_partition(
     if span.rows == 0:
         return None
     width = len(scan.schema.columns)
-    features = range(width) if finds_copies else binned
+    features = range(width) if finds_duplicates else binned
     found, _, _, counted = scan.read(partition, span, features)
     columns = dict(zip(features, found, strict=True))
     place = span.counted_before, len(counted), scan.counted_rows, width
     drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
-    samples = [values[sampled] for values in found] if finds_copies else []
+    samples = [values[sampled] for values in found] if finds_duplicates else []
     return (
         [sketch_column(rows_of(columns[feature], counted), drawn, max_bins) for feature in binned],
         [*map(np.sort, samples)],

@@ -12,7 +12,7 @@ from splitwood import progress
 from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.dataset import Dataset
 from splitwood.distributed.bin_mapper import BinMapper, make_bin_mapper
-from splitwood.distributed.holdout import held_out_with_copies
+from splitwood.distributed.holdout import held_out_with_duplicates
 from splitwood.distributed.memory_budget import MemoryBudget, check_machine, free_memory
 from splitwood.distributed.partitions import Job, Partition, Partitions
 from splitwood.distributed.schema_scan import SchemaScan, Span, scan_schema
@@ -54,7 +54,7 @@ def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
     """Scan the schema, choose the bins, pack the rows into shards, and train on those in step."""
     requirements, progress_bar = learner.requirements(), learner.progress_bar()
     if partitions.held_out_share:
-        requirements = requirements._replace(finds_copies=True)
+        requirements = requirements._replace(finds_duplicates=True)
     changes: dict[str, Any] = {"verbose": 0} if learner.setting("verbose") else {}
     if learner.random_state is None:  # every worker must draw the same numbers
         changes["random_state"] = np.random.RandomState()
@@ -90,7 +90,7 @@ def _train_on_shard(learner: Learner, held_out_share: float, shard: Dataset, thr
     if not held_out_share:
         return trained
     return replace(
-        trained, details={**trained.details, "held_out": held_out_with_copies(shard, held_out_share)}
+        trained, details={**trained.details, "held_out": held_out_with_duplicates(shard, held_out_share)}
     )
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from splitwood.arrays import Integers, Mask
 from splitwood.data.bins import scrambled
-from splitwood.data.copies import units_of
 from splitwood.data.dataset import Dataset
+from splitwood.data.duplicates import units_of
 
 
 def is_held_out(keys: Integers, share: float) -> Mask:
@@ -14,11 +14,11 @@ def is_held_out(keys: Integers, share: float) -> Mask:
     return scrambled(~keys) < share * 2.0**63
 
 
-def held_out_with_copies(shard: Dataset, share: float) -> Mask | None:
+def held_out_with_duplicates(shard: Dataset, share: float) -> Mask | None:
     """Return which rows of the whole table to hold out with their duplicates, or None if it has none."""
-    if shard.copies is None:
+    if shard.duplicates is None:
         return None
-    rows, numbers = shard.copies
+    rows, numbers = shard.duplicates
     units = units_of(numbers, None if shard.groups is None else shard.groups[rows], shard.comm)
     chosen = np.zeros(len(shard.y), dtype=bool)
     chosen[rows] = is_held_out(units.astype(np.int64), share)

@@ -177,7 +177,7 @@ def _number_summaries(model: Model, shown: Mask) -> tuple[list[Summary], Legend]
 def _multi_output_summaries(model: Model, shown: Mask) -> tuple[list[Summary], Legend]:
     answers = model.decide(model.tree_.value[shown])
     names = [short(target.name or f"target {output}") for output, target in enumerate(model.targets)]
-    is_step = model.holds_steps
+    is_step = model.has_raw_score_leaves
     names = [name.removeprefix("step for ") for name in names] if is_step else names
     summaries: list[Summary] = []
     for row in answers:

@@ -4,8 +4,8 @@ from typing import Any
 
 from splitwood.draw import palette
 from splitwood.draw.cards import MOST_LEAVES, make_cards
-from splitwood.draw.lettering import wrap
 from splitwood.draw.scene import is_small
+from splitwood.draw.text_metrics import wrap
 from splitwood.model.fitted import tree_of
 
 # Graphviz reads entities and backslashes even within quotes.

@@ -7,8 +7,8 @@ import numpy as np
 
 from splitwood.draw import palette
 from splitwood.draw.cards import Card, Legend, make_cards
-from splitwood.draw.lettering import width_of, wrap
-from splitwood.draw.tidy import tidy_centres
+from splitwood.draw.layout import tidy_centres
+from splitwood.draw.text_metrics import width_of, wrap
 from splitwood.model.fitted import Model, tree_of
 
 _TEXT, _SMALL, _LINE = 12, 10.5, 15
@@ -137,7 +137,7 @@ def _add_tree(scene: Scene, cards: list[Card], is_down: bool, top: float) -> Non
         return (sideways, forward) if is_down else (forward, sideways)
 
     for place, card in enumerate(cards):
-        (fork, label_start, start), centre = starts[place], centres[place]
+        (routing, label_start, start), centre = starts[place], centres[place]
         if not is_down:  # cards of one depth are as wide as each other, so their branches start in line
             sizes[place, 0] = bands[depths[place], 2]
         _add_card(scene, card, *point(start, centre - sizes[place, across] / 2), *sizes[place])
@@ -145,15 +145,20 @@ def _add_tree(scene: Scene, cards: list[Card], is_down: bool, top: float) -> Non
             continue
         origin, middle, end = (
             centres[card.parent],
-            (fork + label_start) / 2,
+            (routing + label_start) / 2,
             start - 2 * _CLEARANCE - label_sizes[place, along],
         )
         width = 1.5 + (_WIDEST_BRANCH - 1.5) * card.share
         colour = palette.mix(card.colour, palette.PAPER, 0.5)
-        bend = point(fork, origin), point(middle, origin), point(middle, centre), point(label_start, centre)
+        bend = (
+            point(routing, origin),
+            point(middle, origin),
+            point(middle, centre),
+            point(label_start, centre),
+        )
         scene.curves.append(Curve(bend, width, colour))
         behind = starts[card.parent, 2] + sizes[card.parent, along]
-        for first, last, line in (behind - 1, fork + 0.5, origin), (label_start - 0.5, end, centre):
+        for first, last, line in (behind - 1, routing + 0.5, origin), (label_start - 0.5, end, centre):
             if last - first > 1.5:
                 scene.curves.append(
                     Curve((point(first, line),) * 2 + (point(last, line),) * 2, width, colour)

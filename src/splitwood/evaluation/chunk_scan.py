@@ -79,9 +79,9 @@ def scan_chunks(
     look = partial(_take_excerpt, reading, [roles.target], sum(chunk.size for chunk in chunks))
     seen = jobs.call(partial(_join, origin), jobs.map(look, chunks))
     typed = jobs.call(partial(_type_excerpt, reading, roles), seen)
-    request = jobs.call(_request_scan, seen, typed)
-    scans = jobs.map(partial(_scan_chunk, reading), chunks, request)
-    return jobs.fetch(jobs.call(partial(_combine, reading, roles), seen, typed, request, scans))
+    arguments = jobs.call(_request_scan, seen, typed)
+    scans = jobs.map(partial(_scan_chunk, reading), chunks, arguments)
+    return jobs.fetch(jobs.call(partial(_combine, reading, roles), seen, typed, arguments, scans))
 
 
 def _take_excerpt(reading: ReadOptions, varied: list[str], table_size: int, chunk: Chunk) -> _Excerpt:
@@ -123,16 +123,16 @@ def _request_scan(seen: _Excerpt, first: _TypedExcerpt) -> _ScanRequest:
     )
 
 
-def _scan_chunk(reading: ReadOptions, chunk: Chunk, request: _ScanRequest) -> _ChunkScan:
-    if not request.texts and not request.ids:
+def _scan_chunk(reading: ReadOptions, chunk: Chunk, arguments: _ScanRequest) -> _ChunkScan:
+    if not arguments.texts and not arguments.ids:
         return _ChunkScan({}, {})
-    grid = chunk.read(replace(reading, expected=request.names))
+    grid = chunk.read(replace(reading, expected=arguments.names))
     found = partial(grid.require, purpose="as the other chunks have")
-    texts = {name: grid.tagged(found(name)) for name in request.texts}
-    samples = {name: sample_of_groups(grid, found(name), request.sample_share) for name in request.ids}
+    texts = {name: grid.tagged(found(name)) for name in arguments.texts}
+    samples = {name: sample_of_groups(grid, found(name), arguments.sample_share) for name in arguments.ids}
     return _ChunkScan(
         {name: count_spellings(cells) for name, cells in texts.items() if holds_text(cells)},
-        {name: rows.keeping(~is_blank(rows[found(request.target)])) for name, rows in samples.items()},
+        {name: rows.filtered(~is_blank(rows[found(arguments.target)])) for name, rows in samples.items()},
     )
 
 
@@ -141,7 +141,7 @@ def _combine(
     roles: ColumnRoles,
     seen: _Excerpt,
     first: _TypedExcerpt,
-    request: _ScanRequest,
+    arguments: _ScanRequest,
     scans: Iterable[_ChunkScan],
 ) -> TableScan:
     grid, spellings, pieces = seen.grid, dict[str, Counter[str]](), []
@@ -150,8 +150,8 @@ def _combine(
         for name, counts in scan.spellings.items():
             spellings.setdefault(name, Counter()).update(counts)
     samples = {
-        name: GroupSample(joined(grid.origin, [own[name] for own in pieces]), request.sample_share)
-        for name in request.ids
+        name: GroupSample(joined(grid.origin, [own[name] for own in pieces]), arguments.sample_share)
+        for name in arguments.ids
     }
     data, notices = _type_excerpt(reading, roles, seen, spellings, samples) if spellings or samples else first
     share = min(_HELD_OUT_SHARE, _MOST_ROWS_HELD_OUT / sum(seen.sizes))

@@ -87,7 +87,7 @@ class _ChunkReader:
         grid, first_row = place.chunk.read(self.reading), place.first_row
         (y,) = self._typed(grid, [self.target]).values()
         keys = first_row + np.flatnonzero(has_target := ~is_blank(y))
-        grid, y = grid.keeping(has_target), y.filter(has_target)
+        grid, y = grid.filtered(has_target), y.filter(has_target)
         weights = names = None
         if self.weight:
             weights = read_numbers(self._typed(grid, [self.weight])[self.weight.name], self.weight)
@@ -196,7 +196,7 @@ class ChunkedTable:
         self._reader = _reader_for(scan, replace(quiet, expected=scan.names, column_missing={}))
 
     def fit_and_score(
-        self, learner: Learner, deciding: DecisionOptions, test: TableSource | None
+        self, learner: Learner, decision_options: DecisionOptions, test: TableSource | None
     ) -> tuple[Model, TrainingTable, Scores | None]:
         """Return the model of all the rows, the table's description, and the scores.
 
@@ -206,8 +206,8 @@ class ChunkedTable:
         fits = 1 + (holds_out := test is None and self.rows >= _FEWEST_ROWS_TO_HOLD_OUT)
         with progress.step(0, fits):
             fitted = self._fit(reader, learner, False, reader.held_out_share * holds_out)
-            model = with_file_details(deciding.applied_to(fitted.model), data)
-        if has_copies := holds_out and fitted.details.get("held_out") is not None:
+            model = with_file_details(decision_options.applied_to(fitted.model), data)
+        if has_duplicates := holds_out and fitted.details.get("held_out") is not None:
             pairs = zip(self._places, fitted.details["held_out"], strict=True)
             self._places = [place._replace(held_out=held_out) for place, held_out in pairs]
         with progress.step(1, fits):
@@ -216,7 +216,7 @@ class ChunkedTable:
             tested = None if test is None else predict_labelled(model, test, self._reading, group=data.group)
             counts, scores, overlap = self._score(reader, model, held_out_model, tested and tested.group_keys)
         report_dropped(self.rows, counts.rows, data.target.name, self._reading)
-        how = f"a held-out 1/{1 / reader.held_out_share:.0f} of the table{grouping(data, has_copies)}"
+        how = f"a held-out 1/{1 / reader.held_out_share:.0f} of the table{grouping(data, has_duplicates)}"
         if tested is not None:
             how = "the test file" + overlap_caveat(data.group or "", overlap)
             scores = score(tested.values, tested.truth, model.decision)

@@ -11,17 +11,17 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.evaluation import baselines
+from splitwood.evaluation.arguments import make_arguments
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.events import ranking_scores
 from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import ValidationPlan, decision_for, fixed_settings, plan_validation, refit
-from splitwood.evaluation.request import make_request
 from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import log_loss, score
 from splitwood.evaluation.settings import make_learner, setting_names
 from splitwood.evaluation.training_table import TrainingTable, with_file_details
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner
 from splitwood.methods import METHODS, find_method
@@ -117,13 +117,13 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     """
     methods = [find_method(name).name for name in dict.fromkeys(as_list(models))]
     known = {name for method in methods or METHODS for name in setting_names(method)}
-    request = make_request("compare", data, target, options, known)
-    table = request.read_whole()
-    decision = decision_for(table, request.deciding)
+    arguments = make_arguments("compare", data, target, options, known)
+    table = arguments.read_whole()
+    decision = decision_for(table, arguments.decision_options)
     if not (plan := plan_validation(table)):
         raise ValueError("Comparing methods needs rows to hold out, and the table has only one.")
     methods = methods or [method.name for method in METHODS.values() if table.task in method.tasks]
-    runs = _runs_of(table, methods, request.settings | fixed_settings(table, request.deciding))
+    runs = _runs_of(table, methods, arguments.settings | fixed_settings(table, arguments.decision_options))
     with progress.stage("Comparing"):
         runs = _run_all(table, plan, runs, decision)
 
@@ -144,14 +144,14 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
         scored_by=plan.description,
         folds=len(plan),
         data=table.summary,
-        notes=request.notes,
-        _fit_winner=partial(_fit_on_all_rows, winner.learner, table, request.deciding),
+        notes=arguments.notes,
+        _fit_winner=partial(_fit_on_all_rows, winner.learner, table, arguments.decision_options),
     )
 
 
-def _fit_on_all_rows(learner: Learner, data: TrainingTable, deciding: DecisionOptions) -> Model:
+def _fit_on_all_rows(learner: Learner, data: TrainingTable, decision_options: DecisionOptions) -> Model:
     with progress.stage("Growing"):
-        return with_file_details(deciding.applied_to(data.sample.train(learner).model), data)
+        return with_file_details(decision_options.applied_to(data.sample.train(learner).model), data)
 
 
 def _known(scores: list[Figures], name: str) -> list[float]:
@@ -218,7 +218,7 @@ def _fit_and_predict(run: _MethodRun, data: TrainingTable, train: Sample, test: 
     return test.predict(model, data.classes)
 
 
-def _score(truth: Truth, rows: Any, values: Floats, decision: Decision) -> Figures:
+def _score(truth: TrueLabels, rows: Any, values: Floats, decision: Decision) -> Figures:
     """Return the scores on some rows. The first is the one to rank by."""
     weights, actual, values = (
         None if truth.weights is None else truth.weights[rows],

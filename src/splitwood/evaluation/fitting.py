@@ -9,10 +9,10 @@ from splitwood.distributed.cluster.connect import (
     connect,
     make_cluster_options,
 )
+from splitwood.evaluation.arguments import Arguments, make_arguments
 from splitwood.evaluation.chunked import ChunkedTable
 from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import fit_and_score, fixed_settings
-from splitwood.evaluation.request import Request, make_request
 from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.settings import make_learner, setting_names
@@ -73,61 +73,67 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     >>> result.scores["method"], result.scores["accuracy"] > 0.9
     ('5-fold cross-validation', True)
     """
-    request = make_request("fit", data, target, options, setting_names(model), CLUSTER_KEYWORDS)
+    arguments = make_arguments("fit", data, target, options, setting_names(model), CLUSTER_KEYWORDS)
     cluster = make_cluster_options(options)
-    added = settings_for_chunks(request.source, model, request.settings, request.roles, cluster.is_given)
-    fitted, table, scores, forward = (
-        _fit_whole(request, model) if added is None else _fit_in_chunks(request, model, added, cluster)
+    added = settings_for_chunks(
+        arguments.source, model, arguments.settings, arguments.roles, cluster.is_given
     )
-    _report_on_fit(request, fitted, table)
+    fitted, table, scores, forward = (
+        _fit_whole(arguments, model) if added is None else _fit_in_chunks(arguments, model, added, cluster)
+    )
+    _report_on_fit(arguments, fitted, table)
     counted_rows = table.rows if table.counts else len(table.sample.counted_rows)
     return FitResult(
         model=fitted,
         scores=scores,
         forward_scores=forward,
-        notes=request.notes,
+        notes=arguments.notes,
         columns=describe_columns(fitted, table),
         table=table.summary,
         trained_rows=counted_rows if fitted.is_ensemble else int(fitted.tree_.n_node_samples[0]),
     )
 
 
-def _fit_whole(request: Request, method: str) -> _Fitted:
-    data = request.read_whole()
-    learner = make_learner(method, data.task, request.settings | fixed_settings(data, request.deciding))
+def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
+    data = arguments.read_whole()
+    learner = make_learner(
+        method, data.task, arguments.settings | fixed_settings(data, arguments.decision_options)
+    )
     with progress.stage("Growing"):
-        model, scores = fit_and_score(learner, data, request.settings, request.deciding)
+        model, scores = fit_and_score(learner, data, arguments.settings, arguments.decision_options)
     model = with_file_details(model, data)
     return model, data, scores, score_forward(learner, data, influential_date(model), model.decision)
 
 
-def _fit_in_chunks(request: Request, method: str, added: dict[str, Any], options: ClusterOptions) -> _Fitted:
-    notify = request.reading.notify
-    if request.test is not None:
-        request.test.check_exists()  # so that a typo in its name doesn't cost a long fit
+def _fit_in_chunks(
+    arguments: Arguments, method: str, added: dict[str, Any], options: ClusterOptions
+) -> _Fitted:
+    notify = arguments.reading.notify
+    if arguments.test is not None:
+        arguments.test.check_exists()  # so that a typo in its name doesn't cost a long fit
     with connect(options, notify) as cluster:
         with progress.stage("Reading"):
-            table = ChunkedTable(request.source, request.reading, request.roles, cluster)
-        if added := with_size_limit(added, request.settings, method, table.rows):
+            table = ChunkedTable(arguments.source, arguments.reading, arguments.roles, cluster)
+        if added := with_size_limit(added, arguments.settings, method, table.rows):
             named = [part for setting in added.items() for part in (" ", Setting(*setting))][1:]
             notify(
                 Notice("added_settings", "The table is read in chunks, so it is fitted with ", *named, ".")
             )
-        settings = request.settings | added | fixed_settings(table.data, request.deciding)
+        settings = arguments.settings | added | fixed_settings(table.data, arguments.decision_options)
         learner = make_learner(method, table.data.task, settings)
         with progress.stage("Growing"):
-            model, data, scores = table.fit_and_score(learner, request.deciding, request.test)
-        return model, data, scores, None if request.test else table.score_forward(learner, model)
+            model, data, scores = table.fit_and_score(learner, arguments.decision_options, arguments.test)
+        return model, data, scores, None if arguments.test else table.score_forward(learner, model)
 
 
-def _report_on_fit(request: Request, model: Model, data: TrainingTable) -> None:
-    notify = request.reading.notify
+def _report_on_fit(arguments: Arguments, model: Model, data: TrainingTable) -> None:
+    notify = arguments.reading.notify
     if data.weight is not None and not data.are_counts:
         text = (
             f"{quoted(data.weight)} is taken for sampling weights, worth {model.effective_rows:,.0f} rows. "
         )
         notify(Notice("sampling_weights", text, "If it counts cases, use ", Option("frequency"), "."))
-    is_default_cart = model.method == "cart" and not request.settings
+    is_default_cart = model.method == "cart" and not arguments.settings
     if is_default_cart and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0:
         text = "No split did better than the baseline on held-out rows. "
         notify(Notice("no_split", text, Setting("prune", None), " grows the tree regardless."))

@@ -8,7 +8,7 @@ from scipy import special
 
 from splitwood.arrays import Floats
 from splitwood.criteria import find_criterion
-from splitwood.evaluation.truth import Truth, read_truth
+from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.rules import conditions_text, endings
 from splitwood.model.fitted import Model, require_leaves
 from splitwood.records import Records
@@ -103,7 +103,7 @@ def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Record
     return segments(fitted, X, truth)
 
 
-def segments(model: Model, X: Any, truth: Truth, max_levels: int | None = None) -> Records[Segment]:
+def segments(model: Model, X: Any, truth: TrueLabels, max_levels: int | None = None) -> Records[Segment]:
     require_leaves(model)
     tree, event = model.tree_, model.decision.positive
     # With many classes and no event, each leaf is scored by the class that it predicts.
@@ -150,7 +150,7 @@ def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
     return _NodeStatistics(sizes, cases, observed[np.arange(len(sizes)), classes], None)
 
 
-def _validation_statistics(model: Model, X: Any, truth: Truth, classes: Any) -> _NodeStatistics:
+def _validation_statistics(model: Model, X: Any, truth: TrueLabels, classes: Any) -> _NodeStatistics:
     rows, nodes, weights = map(
         np.concatenate, zip(*model.predictor.find_shares(model.encode(X, None)), strict=True)
     )

@@ -86,36 +86,36 @@ def plan_in_time(data: TrainingTable, times: Floats, name: str) -> ValidationPla
     return ValidationPlan(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
 
 
-def grouping(data: TrainingTable, has_copies: bool = False) -> str:
+def grouping(data: TrainingTable, has_duplicates: bool = False) -> str:
     """Return the end of a plan's description, which says what rows were kept together."""
     by_group = "" if data.group is None else f", grouped by {printable(data.group)}"
-    return by_group + ", with copies of a row kept together" * has_copies
+    return by_group + ", with copies of a row kept together" * has_duplicates
 
 
-def decision_for(data: TrainingTable, deciding: DecisionOptions) -> Decision:
+def decision_for(data: TrainingTable, decision_options: DecisionOptions) -> Decision:
     """Return how a model of the table will decide, so that a wrong option is refused before any fit."""
     if data.classes is None:
-        if deciding.is_given:
+        if decision_options.is_given:
             options = Option("positive"), ", ", Option("threshold")
             raise InputError("bad_option", options, " and costs are for classes, and the target is a number.")
         return Decision()
     totals = np.bincount(data.classes.searchsorted(data.sample.y), data.sample.weights, 2)
-    return make_decision(data.classes, usual_event(data.classes, totals), *deciding)
+    return make_decision(data.classes, usual_event(data.classes, totals), *decision_options)
 
 
-def fixed_settings(data: TrainingTable, deciding: DecisionOptions) -> dict[str, Any]:
+def fixed_settings(data: TrainingTable, decision_options: DecisionOptions) -> dict[str, Any]:
     """Return the settings that come from the table and the options, whatever the method.
 
     The event is among them, since `monotonic_cst` refers to it during the fit.
     """
-    event = decision_for(data, deciding).positive
-    if deciding.positive is None or data.classes is None or event is None:
+    event = decision_for(data, decision_options).positive
+    if decision_options.positive is None or data.classes is None or event is None:
         return data.settings
     return data.settings | {"positive": data.classes.tolist()[event]}
 
 
 def fit_and_score(
-    learner: Learner, data: TrainingTable, settings: Mapping[str, Any], deciding: DecisionOptions
+    learner: Learner, data: TrainingTable, settings: Mapping[str, Any], decision_options: DecisionOptions
 ) -> tuple[Model, Scores | None]:
     """Return the model of all the rows, and held-out scores. `settings` are those that the user gave.
 
@@ -133,7 +133,7 @@ def fit_and_score(
     with progress.step(0, refits + 1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The out-of-bag score leaves out")  # the scores give the count
         trained = data.sample.train(final)
-    model = deciding.applied_to(trained.model)
+    model = decision_options.applied_to(trained.model)
     if plan is None:
         return model, _score_out_of_bag(trained, model, data)
     if not plan:

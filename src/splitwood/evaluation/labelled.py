@@ -21,7 +21,7 @@ from splitwood.evaluation.training_table import (
     rows_with_target,
     with_text_formats,
 )
-from splitwood.evaluation.truth import Truth, checksums, with_origin
+from splitwood.evaluation.truth import TrueLabels, checksums, with_origin
 from splitwood.explain.layout import percent_text
 from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, is_blank
@@ -44,7 +44,7 @@ class Labelled:
     model: Model  # it matches columns by name, even if it was fitted on an array
     table: Any
     name: str  # the target's
-    truth: Truth
+    truth: TrueLabels
     group_keys: Integers | None  # (n_rows,), if a group column was asked for and the file has it
 
 
@@ -53,7 +53,7 @@ class Predicted(NamedTuple):
 
     name: str  # the target's
     values: Floats
-    truth: Truth
+    truth: TrueLabels
     group_keys: Integers | None
 
 
@@ -105,7 +105,7 @@ def predict_labelled(
         name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
         cells, rows = target_cells(grid, model.targets[0], name, own), rows + grid.rows
         if (has_target := ~is_blank(cells)).any():
-            grid = grid.keeping(has_target)
+            grid = grid.filtered(has_target)
             named, table = features.read(grid, own, [name, weight or ""])
             values.append(named.predict_values(table)[:, 0])
             truths.append(cells.filter(has_target))
@@ -232,11 +232,11 @@ def _training_weight(grid: Grid, name: str | None, reading: ReadOptions) -> str 
 
 def _read_truth(
     grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: ReadOptions
-) -> tuple[Grid, Truth]:
+) -> tuple[Grid, TrueLabels]:
     """Return the rows that have a target, and their true values."""
     cells = target_cells(grid, target, name, reading)
     has_target = rows_with_target(cells, name, reading)
-    grid = grid.keeping(has_target)
+    grid = grid.filtered(has_target)
     weights = checked_weights(_weight_values(grid, weight, reading), weight) if weight else None
     return grid, _as_truth(cells.filter(has_target), target, name, weights, weight, are_counts)
 
@@ -248,13 +248,13 @@ def _weight_values(grid: Grid, name: str, reading: ReadOptions) -> Floats:
 
 def _as_truth(
     cells: Any, target: Target, name: str, weights: Floats | None, weight: str | None, are_counts: bool
-) -> Truth:
+) -> TrueLabels:
     column = target_column(target, name)
     if are_counts and weights is not None:
         check_counts(weights, f"The frequency {quoted(weight)}")
     if target.classes is None:
         refuse_infinity(numbers := read_numbers(cells, column), f"The target {quoted(name)}")
-        return Truth(numbers.astype(float), [], weights, are_counts)
+        return TrueLabels(numbers.astype(float), [], weights, are_counts)
 
     places, categories = read_categories(cells)
     unseen = sorted(set(categories) - set(column.categories))
@@ -264,4 +264,4 @@ def _as_truth(
         )
     codes = {category: code for code, category in enumerate([*column.categories, *unseen])}
     values = np.array([codes[category] for category in categories], dtype=np.int32)[places]
-    return Truth(values, [*target.classes.tolist(), *unseen], weights, are_counts)
+    return TrueLabels(values, [*target.classes.tolist(), *unseen], weights, are_counts)

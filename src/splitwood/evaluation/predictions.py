@@ -25,7 +25,7 @@ from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.io.write_table import is_parquet_name, write_file
 from splitwood.model.fitted import Model, model_of, require_leaves
-from splitwood.model.regions import read_fork
+from splitwood.model.regions import read_routing
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
 from splitwood.wording import quoted
 
@@ -172,7 +172,7 @@ def _path(model: Model, table: Any) -> list[dict[str, Any]]:
         feature: cell_facts(model, table, feature)[0] for feature in set(tree.feature[nodes[:-1]].tolist())
     }
     for parent, node in pairwise(nodes):
-        feature, branches, _ = read_fork(tree, parent, model.schema).tests[0]
+        feature, branches, _ = read_routing(tree, parent, model.schema).tests[0]
         condition = region_text(
             branches[node - tree.first_child[parent]], model.schema.columns[feature], _MOST_CATEGORIES
         )

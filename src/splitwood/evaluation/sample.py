@@ -9,10 +9,10 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.cells import read_categories
 from splitwood.data.communicator import SINGLE_PROCESS
-from splitwood.data.copies import find_copies, hash_table, units_of
+from splitwood.data.duplicates import find_duplicates, hash_table, units_of
 from splitwood.data.encoding import learn_schema
 from splitwood.data.source import open_source
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
 from splitwood.threads import count_threads
@@ -41,14 +41,14 @@ class Sample:
         """A number for each row, shared by those that must be in the same fold."""
         return self.groups if self.units is None else self.units
 
-    def with_copies_found(self, categorical: list[str]) -> "Sample":
+    def with_duplicates_found(self, categorical: list[str]) -> "Sample":
         rows, (schema, columns) = self.counted_rows, learn_schema(open_source(self.table), categorical)
         targets = self.y[rows] if self.y.dtype.kind == "f" else read_categories(self.y[rows])[0].astype(float)
         hashes = hash_table(columns, schema.kinds, rows, count_threads(None))
-        if (copies := find_copies(hashes, targets[:, None], SINGLE_PROCESS)) is None:
+        if (duplicates := find_duplicates(hashes, targets[:, None], SINGLE_PROCESS)) is None:
             return self
         units = np.zeros(len(self), dtype=np.int64)
-        units[rows] = units_of(copies, None if self.groups is None else self.groups[rows], SINGLE_PROCESS)
+        units[rows] = units_of(duplicates, None if self.groups is None else self.groups[rows], SINGLE_PROCESS)
         return replace(self, units=units)
 
     def take(self, rows: Integers) -> "Sample":
@@ -73,9 +73,9 @@ class Sample:
         shares[:, classes.searchsorted(model.classes_)] = values
         return shares
 
-    def truth(self, classes: Array | None) -> Truth:
+    def truth(self, classes: Array | None) -> TrueLabels:
         if classes is None:
-            return Truth(self.y, [], self.weights)
+            return TrueLabels(self.y, [], self.weights)
         codes = {label: code for code, label in enumerate(classes.tolist())}
         places = np.array([codes.setdefault(label, len(codes)) for label in self.y.tolist()])
-        return Truth(places, list(codes), self.weights)
+        return TrueLabels(places, list(codes), self.weights)

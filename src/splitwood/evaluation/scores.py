@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.evaluation.events import score_event
-from splitwood.evaluation.truth import Truth, read_truth
+from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.model.decision import Decision
 
 Scores = dict[str, Any]
@@ -48,7 +48,7 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
     return score(values, truth, fitted.decision)
 
 
-def score(values: Floats, truth: Truth, decision: Decision, folds: Integers | None = None) -> Scores:
+def score(values: Floats, truth: TrueLabels, decision: Decision, folds: Integers | None = None) -> Scores:
     """Score `values` of shape (n_rows, n_classes) or (n_rows, 1). `folds` says which model predicted each."""
     about = {"rows": len(values), "weighted": truth.weights is not None, "training_rows": truth.is_training}
     if not truth.labels:

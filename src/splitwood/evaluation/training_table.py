@@ -128,7 +128,7 @@ class TrainingTable:
 def read_training_table(source: TableSource, reading: ReadOptions, roles: ColumnRoles) -> TrainingTable:
     grid = source.read(replace(reading, expected=roles.expected))
     data = make_training_table(grid, reading, roles)
-    return replace(data, sample=data.sample.with_copies_found(data.categorical))
+    return replace(data, sample=data.sample.with_duplicates_found(data.categorical))
 
 
 def make_training_table(
@@ -171,7 +171,7 @@ def make_training_table(
     )
     if not labelled.all():
         typed = {name: replace(column, cells=column.cells.filter(labelled)) for name, column in typed.items()}
-        grid = grid.keeping(labelled)
+        grid = grid.filtered(labelled)
     target = typed.pop(roles.target)
     task, reason = _decide_task(target, "classification" if as_classes and not roles.task else roles.task)
     weights = None if weight is None else checked_weights(weight_values(typed.pop(weight)), weight)

@@ -12,7 +12,7 @@ from splitwood.model.fitted import Model, model_of
 from splitwood.model.provenance import checksum
 
 
-class Truth(NamedTuple):
+class TrueLabels(NamedTuple):
     values: Array  # (n_rows,); numbers, or indices into `labels`
     labels: list[Any]  # the model's classes, then any that it never saw
     weights: Floats | None
@@ -20,7 +20,7 @@ class Truth(NamedTuple):
     is_training: bool | None = False  # whether these are the model's training rows; None if it can't tell
 
 
-def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, Floats, Truth]:
+def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, Floats, TrueLabels]:
     """Return the model, its (n_rows, n_classes) or (n_rows, 1) predictions, and the true values."""
     fitted = model_of(model)
     if len(fitted.targets) > 1:
@@ -32,9 +32,9 @@ def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, F
     weights = read_weights(sample_weight, len(values))
     are_counts = fitted.parameters.get("weight_type") == "frequency"
     if target.classes is None:
-        truth = Truth(encoded[:, 0], [], weights, are_counts)
+        truth = TrueLabels(encoded[:, 0], [], weights, are_counts)
     else:
-        truth = Truth(encoded[:, 0].astype(np.intp), target.classes.tolist(), weights, are_counts)
+        truth = TrueLabels(encoded[:, 0].astype(np.intp), target.classes.tolist(), weights, are_counts)
     return fitted, values, with_origin(truth, fitted, checksums(fitted, X, truth.values, truth.weights))
 
 
@@ -50,7 +50,7 @@ def checksums(model: Model, X: Any, y: Array, weights: Floats | None) -> Integer
     return np.array([plain, plain if weights is None else checksum(columns, weights)])
 
 
-def with_origin(truth: Truth, model: Model, sums: Integers | None) -> Truth:
+def with_origin(truth: TrueLabels, model: Model, sums: Integers | None) -> TrueLabels:
     """Note whether the rows with these `checksums` are those that the model was trained on."""
     if model.provenance is None or sums is None:
         return truth._replace(is_training=None)

@@ -11,7 +11,7 @@ from splitwood.data.schema import Column
 from splitwood.explain.conditions import category_list, category_name, threshold_text
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.model.fitted import Model, tree_of
-from splitwood.model.regions import Fork, Region, read_fork
+from splitwood.model.regions import NodeRouting, Region, read_routing
 from splitwood.records import Records
 from splitwood.wording import counted, printable
 
@@ -182,15 +182,15 @@ def paths(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, Pa
         node, path, ends = top
         if ends:
             continue
-        fork = read_fork(tree, node, model.schema)
-        feature, branches, unanswered = fork.tests[0]
-        if len(fork.tests) == 1 and not _narrowed(path, feature, unanswered).is_empty:
-            stack.append((node, path | {feature: _narrowed(path, feature, unanswered)}, True))
+        routing = read_routing(tree, node, model.schema)
+        feature, branches, unrouted = routing.tests[0]
+        if len(routing.tests) == 1 and not _narrowed(path, feature, unrouted).is_empty:
+            stack.append((node, path | {feature: _narrowed(path, feature, unrouted)}, True))
         for branch, child in reversed(list(enumerate(tree.children(node)))):
             step: Path = (
                 {feature: _narrowed(path, feature, branches[branch])}
-                if len(fork.tests) == 1
-                else {-1 - node: _with_surrogates(model, fork, branch, max_levels)}
+                if len(routing.tests) == 1
+                else {-1 - node: _with_surrogates(model, routing, branch, max_levels)}
             )
             stack.append((child, path | step, not tree.child_count[child]))
 
@@ -206,13 +206,13 @@ def path_conditions(model: Model, path: Path, max_levels: int | None = None) -> 
     )
 
 
-def _with_surrogates(model: Model, fork: Fork, branch: int, max_levels: int | None) -> str:
+def _with_surrogates(model: Model, routing: NodeRouting, branch: int, max_levels: int | None) -> str:
     text = ""
-    for feature, branches, unanswered in reversed(fork.tests):
+    for feature, branches, unrouted in reversed(routing.tests):
         column = model.schema.columns[feature]
         own = [] if branches[branch].is_empty else [region_text(branches[branch], column, max_levels)]
-        if text and not unanswered.is_empty:
-            own.append(f"({conditions_text((region_text(unanswered, column, max_levels), text))})")
+        if text and not unrouted.is_empty:
+            own.append(f"({conditions_text((region_text(unrouted, column, max_levels), text))})")
         text = " or ".join(own)
     return text
 

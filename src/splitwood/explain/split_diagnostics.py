@@ -13,11 +13,11 @@ from splitwood.arrays import Array, Floats, Integers, is_whole
 from splitwood.data.training_set import TrainingSet
 from splitwood.explain.conditions import branch_conditions
 from splitwood.learn.growth.grower import moved_to_edges
+from splitwood.learn.growth.params import Candidate, Depth, TreeParams
 from splitwood.learn.growth.predictions import as_rows
-from splitwood.learn.growth.recipe import Candidate, Depth, Recipe
 from splitwood.learn.tree.base import TreeLearner
-from splitwood.learn.tree.chaid_recipe import ChaidRecipe
-from splitwood.learn.tree.revisit import revisit
+from splitwood.learn.tree.chaid_splits import ChaidParams
+from splitwood.learn.tree.restore import restore_learner
 from splitwood.learn.tree.significance import ChiSquare
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model, single_tree_of
@@ -145,7 +145,7 @@ def split_table(
 
 
 def has_split_tables(model: Model) -> bool:
-    """Return whether the model's method grows one tree from a recipe, which can rank the columns."""
+    """Return whether the model's method grows one tree from TreeParams, which can rank the columns."""
     return model.family == "tree" and issubclass(METHODS[model.method].learner_class, TreeLearner)
 
 
@@ -153,22 +153,22 @@ def split_tables(
     model: Model, X: Any, y: Any, sample_weight: Any, nodes: list[int], criterion: str | None = None
 ) -> Iterator[list[ColumnSplit]]:
     """Yield the `split_table` of each of several nodes, reading and sorting the table once."""
-    learner, data = revisit(model, X, y, sample_weight)
-    recipe = learner.recipe(data).for_tree(len(data.rows), data.weight_of(data.rows))
+    learner, data = restore_learner(model, X, y, sample_weight)
+    params = learner.tree_params(data).for_tree(len(data.rows), data.weight_of(data.rows))
     data = data.for_many_trees() if len(nodes) > 1 else data
     for node in nodes:
-        yield _rank(model, _at_node(model, data, node), recipe, criterion or own_criterion(model))
+        yield _rank(model, _at_node(model, data, node), params, criterion or own_criterion(model))
 
 
-def _rank(fitted: Model, data: TrainingSet, recipe: Recipe, criterion: str) -> list[ColumnSplit]:
+def _rank(fitted: Model, data: TrainingSet, params: TreeParams, criterion: str) -> list[ColumnSplit]:
     own = own_criterion(fitted)
-    searched, recipe = _for_search(data, recipe, criterion, own)
+    searched, params = _for_search(data, params, criterion, own)
     frontier = searched.frontier(
-        data.rows, recipe.criterion, recipe.search_rules(data), True, recipe.edges_only
+        data.rows, params.criterion, params.search_params(data), True, params.edges_only
     )
-    candidates = recipe.rank_columns(frontier, data, Depth(0, *frontier.summarise()))
-    if recipe.edges_only:
-        on_edges = partial(moved_to_edges, data.binned(recipe.edges_only))
+    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))
+    if params.edges_only:
+        on_edges = partial(moved_to_edges, data.binned(params.edges_only))
         candidates = [one._replace(split=one.split and on_edges(one.split)) for one in candidates]
     labels = fitted.classes_.tolist() if fitted.is_classifier else None
     records = [_record(candidate, data, labels, criterion, own) for candidate in candidates]
@@ -214,23 +214,25 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     return data.reweighted(weights)
 
 
-def _for_search(data: TrainingSet, recipe: Recipe, criterion: str, own: str) -> tuple[TrainingSet, Recipe]:
-    recipe = replace(recipe, random_cuts=False)
-    if criterion == own or isinstance(recipe, ChaidRecipe):  # CHAID always merges by its own test
-        return data, recipe
+def _for_search(
+    data: TrainingSet, params: TreeParams, criterion: str, own: str
+) -> tuple[TrainingSet, TreeParams]:
+    params = replace(params, random_cuts=False)
+    if criterion == own or isinstance(params, ChaidParams):  # CHAID always merges by its own test
+        return data, params
     # The rules that rank columns belong to the model's own criterion.
-    recipe = replace(
-        recipe, criterion=_SEARCHED_BY.get(criterion, criterion), category_penalty=0, monotonic_cst=()
+    params = replace(
+        params, criterion=_SEARCHED_BY.get(criterion, criterion), category_penalty=0, monotonic_cst=()
     )
     if criterion != "chi_square":
-        return data, recipe
+        return data, params
     # Pearson's statistic is the drop in squared error of class indicators, each over the root of its share.
     labels = data.targets[:, 0].astype(np.intp)
     totals = np.bincount(
         labels[data.rows], None if data.weights is None else data.weights[data.rows], data.classes
     )
     indicators = np.diag(1 / np.sqrt(np.where(totals > 0, totals, 1)))[labels]
-    return replace(data, targets=indicators, classes=0), recipe
+    return replace(data, targets=indicators, classes=0), params
 
 
 def _record(

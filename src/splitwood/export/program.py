@@ -12,7 +12,7 @@ from splitwood.data.schema import Column, Schema
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import Ensemble, Link
 from splitwood.model.fitted import Model
-from splitwood.model.regions import Fork, Region, read_fork
+from splitwood.model.regions import NodeRouting, Region, read_routing
 from splitwood.model.splits import SHARED
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
@@ -28,7 +28,7 @@ Choice = TypeVar("Choice", covariant=True)
 class Edge(NamedTuple):
     """One way out of a node."""
 
-    fork: Fork
+    routing: NodeRouting
     branch: int  # or STOP
     node: int  # where it leads; `~node` to end at that split
 
@@ -57,8 +57,8 @@ class LoweredTree:
         )
         return replace(self, tree=replace(self.tree, missing_branch=missing_branch))
 
-    def fork(self, node: int) -> Fork:
-        return read_fork(self.tree, node, self.schema, sharing=True)
+    def routing(self, node: int) -> NodeRouting:
+        return read_routing(self.tree, node, self.schema, sharing=True)
 
     def is_end(self, node: int) -> bool:
         return node < 0 or not self.tree.child_count[node]
@@ -67,9 +67,9 @@ class LoweredTree:
         return self.values[max(node, ~node)].tolist()
 
     def edges(self, node: int) -> list[Edge]:
-        fork = self.fork(node)
-        stop = [] if fork.tests[-1].unanswered.is_empty else [Edge(fork, STOP, ~node)]
-        return [*(Edge(fork, *pair) for pair in enumerate(self.tree.children(node))), *stop]
+        routing = self.routing(node)
+        stop = [] if routing.tests[-1].unrouted.is_empty else [Edge(routing, STOP, ~node)]
+        return [*(Edge(routing, *pair) for pair in enumerate(self.tree.children(node))), *stop]
 
     def shares(self, node: int) -> list[float]:
         """Return the fraction of a row with a missing value that goes to each child."""
@@ -115,7 +115,7 @@ class LoweredTree:
             *edges, last = sorted(self.edges(node), key=lambda edge: region_of(edge).low)
             for edge in edges:
                 parent[slot] = len(tests)
-                tests.append(parent := [edge.fork.tests[0].feature, region_of(edge), 0, 0])
+                tests.append(parent := [edge.routing.tests[0].feature, region_of(edge), 0, 0])
                 waiting.append((edge.node, parent, 2))
                 slot = 3
             waiting.append((last.node, parent, slot))
@@ -139,8 +139,8 @@ class LoweredTree:
 
 def region_of(edge: Edge) -> Region:
     """Return the edge's region in the last of its node's tests."""
-    test = edge.fork.tests[-1]
-    return test.unanswered if edge.branch == STOP else test.branches[edge.branch]
+    test = edge.routing.tests[-1]
+    return test.unrouted if edge.branch == STOP else test.branches[edge.branch]
 
 
 def _catches(edge: Edge) -> int:

@@ -200,12 +200,11 @@ class _Module:
             yield "\n".join([f"def {name}{f'_{node}' * bool(node)}(row):", *body(node, "    ")])
 
     def _test(self, lowered: LoweredTree, edge: Edge) -> str:
-        *earlier, last = edge.fork.tests
+        *earlier, last = edge.routing.tests
         text = self._holds(region_of(edge), lowered.schema.columns[last.feature])
-        for feature, regions, unanswered in reversed(earlier):
+        for feature, regions, unrouted in reversed(earlier):
             own, passes = (
-                self._holds(one, lowered.schema.columns[feature])
-                for one in (regions[edge.branch], unanswered)
+                self._holds(one, lowered.schema.columns[feature]) for one in (regions[edge.branch], unrouted)
             )
             text = f"{own} or (({passes}) and ({text}))"
         return text

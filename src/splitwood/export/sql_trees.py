@@ -122,7 +122,7 @@ class TreeWriter:
         return add_up(terms, " + ")
 
     def _test(self, lowered: LoweredTree, edge: Edge) -> str:
-        tests, columns = edge.fork.tests, lowered.schema.columns
+        tests, columns = edge.routing.tests, lowered.schema.columns
         if len(tests) == 1:
             return self._holds(region_of(edge), columns[tests[0].feature])
         whens = (
@@ -193,14 +193,14 @@ class TreeWriter:
         if column.category_type == "boolean":
             return [self._dialect.label(column.categories[code] == "True") for code in codes]
         if column.category_type == "number":
-            twins = (
+            spellings = (
                 {} if column.truths else self._shared[column.name].synonyms
             )  # the same fractions in the other precision
             categories = [
                 text
                 for code in codes
                 for text in texts[code]
-                if text == column.categories[code] or text in twins
+                if text == column.categories[code] or text in spellings
             ]
             return [
                 category if category.lstrip("-").isdecimal() else self._dialect.category(float(category))

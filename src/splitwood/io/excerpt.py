@@ -39,7 +39,7 @@ def excerpt(grid: Grid, share: float, varied: Sequence[str]) -> Grid:
 def sample_of_groups(grid: Grid, name: str, share: float) -> Grid:
     """Return the rows of about a `share` of the column's values, which are the same in every chunk."""
     keys = key_hashes(grid[name])
-    return grid.keeping((keys != NO_KEY) & (keys < share * 2.0**63))
+    return grid.filtered((keys != NO_KEY) & (keys < share * 2.0**63))
 
 
 def _telling_rows(cells: Any) -> list[int]:

@@ -138,7 +138,7 @@ class Grid:
                 missing[name] = (*missing.get(name, ()), *values)
         return replace(reading, column_missing=missing)
 
-    def keeping(self, rows: Mask) -> "Grid":
+    def filtered(self, rows: Mask) -> "Grid":
         if rows.all():
             return self
         return replace(

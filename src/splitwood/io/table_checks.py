@@ -36,7 +36,7 @@ def checked_rows(
     later chunk of its file.
     """
     is_empty = _find_empty_rows(grid)
-    filled = grid.keeping(~is_empty)
+    filled = grid.filtered(~is_empty)
     _check_table(filled.untagged, reading, is_start)
     if not is_empty.any():
         return grid
@@ -51,7 +51,7 @@ def checked_rows(
     if count := int((is_empty & is_kept).sum()):
         text = f"Kept {counted(count, 'row')} with no values, so that the rows line up with the file's."
         reading.notify(Notice("kept_empty_rows", text))
-    return grid.keeping(is_kept)
+    return grid.filtered(is_kept)
 
 
 def _count_between(is_empty: Mask) -> int:

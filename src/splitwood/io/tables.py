@@ -107,10 +107,10 @@ def _by_schema(
     """Return the columns in the file's order, with the model's features under the model's names."""
     names = target_names or [grid.find(target.name or "") or "" for target in model.targets]
     targets = {name: target for name, target in zip(names, model.targets, strict=False) if name}
-    adapted, tested = FeatureReader(model).read(grid, reading, [*dropped, *targets])
-    features = {grid.find(column.name): column for column in adapted.schema.columns}
+    named, tested = FeatureReader(model).read(grid, reading, [*dropped, *targets])
+    features = {grid.find(column.name): column for column in named.schema.columns}
     weight = model.weight_name and grid.find(model.weight_name)
-    quiet = grid.with_missing_columns(replace(reading, notify=ignore), adapted.schema.names)
+    quiet = grid.with_missing_columns(replace(reading, notify=ignore), named.schema.names)
     cells = {}
     for name in (name for name in grid.names if name not in dropped):
         if (column := features.get(name)) and column.name in tested.column_names:

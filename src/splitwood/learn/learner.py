@@ -20,7 +20,7 @@ from splitwood.data.sparse import SparseColumn, repeated
 from splitwood.data.targets import Target, count_classes, read_targets, weigh_classes
 from splitwood.data.time_split import TimeSplit
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.parameters import plain, read_monotonic_cst
+from splitwood.learn.constraints import plain, read_monotonic_cst
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
 from splitwood.learn.settings import Settings, only_for
 from splitwood.methods import METHODS
@@ -94,7 +94,7 @@ class Learner(Settings):
         """Return whether a sparse table of this size is used as it is, rather than made dense."""
         return False
 
-    def needs_copies(self) -> bool:
+    def needs_duplicates(self) -> bool:
         """Return whether the fit must know which rows are duplicates, to keep them in one fold or sample."""
         return True
 
@@ -158,18 +158,20 @@ class Learner(Settings):
 
         # Making the decision now reports a wrong class name before the fit, not after it.
         event = self._decision(data, dataset.targets).positive
-        data = self.adapted(replace(data, event_is_first=event == 0 and self.setting("positive") is not None))
+        data = self.rescale_weights(
+            replace(data, event_is_first=event == 0 and self.setting("positive") is not None)
+        )
         if dataset.is_shard:
-            return data.with_copies(dataset.copies.numbers if dataset.copies else None)
-        return data.with_copies_found() if self.needs_copies() else data
+            return data.with_duplicates(dataset.duplicates.numbers if dataset.duplicates else None)
+        return data.with_duplicates_found() if self.needs_duplicates() else data
 
-    def adapted(self, data: TrainingSet) -> TrainingSet:
+    def rescale_weights(self, data: TrainingSet) -> TrainingSet:
         """Return the training set with its weights scaled as this method needs them."""
         return data.in_effective_rows() if self.counts_cases else data
 
     def saved_settings(self, data: TrainingSet) -> dict[str, Any]:
         """Return the settings as a model's file holds them."""
-        names = self.rules_for(self.task).keys() - _NOT_SAVED
+        names = self.constraints_for(self.task).keys() - _NOT_SAVED
         settings = {name: value for name, value in self.settings().items() if name in names}
         if "monotonic_cst" in settings:
             settings["monotonic_cst"] = read_monotonic_cst(settings["monotonic_cst"], data) or None
@@ -218,7 +220,7 @@ class Learner(Settings):
 
 def _provenance(data: TrainingSet, features: tuple[int, ...], kept: Schema) -> Provenance:
     """Checksum the table in the codes of the model's schema, including rows of zero weight."""
-    if data.is_coded:  # the values are gone, so splitwood.distributed.fitting reads them again
+    if data.is_binned:  # the values are gone, so splitwood.distributed.fitting reads them again
         return Provenance(features, 0)
     counts = None
     if data.cases is not None and data.cases > len(data.targets) and data.weights is not None:

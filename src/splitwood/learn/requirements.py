@@ -17,7 +17,7 @@ class Requirements(NamedTuple):
     # that holds only the sample can grow the tree.
     rows_per_tree: Callable[[int], int] | None = None
     may_sample: bool = False
-    finds_copies: bool = True
+    finds_duplicates: bool = True
 
 
 class NeedsWholeTable(ValueError):

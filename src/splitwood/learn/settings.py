@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar
 
-from splitwood.learn.parameters import ALLOWED, Allowed, check_parameters, word
+from splitwood.learn.constraints import ALLOWED, Allowed, check_parameters, word
 from splitwood.methods import Task
 
 _TASK_DEFAULT: Any = object()
@@ -31,20 +31,20 @@ def internal(default: Any) -> Any:
 class Settings:
     """The part of a learner that holds and checks its settings."""
 
-    # What a setting may be, where that differs from `splitwood.learn.parameters.ALLOWED`.
+    # What a setting may be, where that differs from `splitwood.learn.constraints.ALLOWED`.
     allowed: ClassVar[Allowed] = {}
 
     task: Task
 
     def __post_init__(self) -> None:
-        rules = self.rules_for(self.task)
+        constraints = self.constraints_for(self.task)
         for one in fields(self):
             value, tasks = getattr(self, one.name), one.metadata.get("tasks")
             if value is _TASK_DEFAULT:
                 object.__setattr__(self, one.name, next(iter(one.metadata["words"][self.task]), None))
             elif tasks and self.task not in tasks and value is not None:
                 raise ValueError(f"{one.name} doesn't apply to {self.task}.")
-        check_parameters(self.settings(), rules)
+        check_parameters(self.settings(), constraints)
 
     @classmethod
     @cache
@@ -55,7 +55,7 @@ class Settings:
 
     @classmethod
     @cache
-    def rules_for(cls, task: Task) -> Allowed:
+    def constraints_for(cls, task: Task) -> Allowed:
         """Return what each setting may be, by name."""
         words = {
             one.name: (word(*one.metadata["words"][task]), *cls.allowed.get(one.name, ()))

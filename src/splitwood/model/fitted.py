@@ -135,7 +135,7 @@ class Model:
         return not isinstance(self.structure, Tree)
 
     @property
-    def holds_steps(self) -> bool:
+    def has_raw_score_leaves(self) -> bool:
         """Whether its nodes hold what gradient boosting adds to the raw scores, rather than predictions."""
         return self.criterion == _STEP or (
             isinstance(self.structure, Ensemble) and self.structure.combine == "sum"
@@ -145,7 +145,7 @@ class Model:
     def node_criterion(self) -> Criterion | None:
         """The traits of the criterion that measured its nodes; None for steps, or for a method's own."""
         try:
-            return None if self.holds_steps else find_criterion(self.criterion)
+            return None if self.has_raw_score_leaves else find_criterion(self.criterion)
         except KeyError:
             return None
 

@@ -44,14 +44,14 @@ class Region:
             self.missing and other.missing,
         )
 
-    def joined(self, unanswered: "Region") -> "Region":
+    def joined(self, unrouted: "Region") -> "Region":
         """Return this region together with the values that its split has no branch for."""
-        categories = unanswered.categories - self.categories if unanswered.new else self.categories
+        categories = unrouted.categories - self.categories if unrouted.new else self.categories
         return replace(
             self,
             categories=categories,
-            new=self.new or unanswered.new,
-            missing=self.missing or unanswered.missing,
+            new=self.new or unrouted.new,
+            missing=self.missing or unrouted.missing,
         )
 
 
@@ -60,10 +60,10 @@ class SplitTest(NamedTuple):
 
     feature: int
     branches: list[Region]
-    unanswered: Region
+    unrouted: Region
 
 
-class Fork(NamedTuple):
+class NodeRouting(NamedTuple):
     """A node's tests. A row takes the branch of the first test that has one for it.
 
     If none has, the row ends at this node, unless its value is missing and `shared`: then it takes every
@@ -79,16 +79,16 @@ def read_test(splits: Splits, node: int, column: Column, with_missing: bool = Tr
     threshold, count = float(splits.threshold[node]), int(splits.child_count[node])
     # In an unordered column `new` also means "all but these", even if there is an unseen category.
     has_new = column.kind == "category" or (column.has_categories and column.unseen_category is None)
-    branches, unanswered = [Region()] * count, Region(new=has_new)
+    branches, unrouted = [Region()] * count, Region(new=has_new)
     keys, sides = (part.tolist() for part in splits.keys_at(node))
     if threshold == math.inf:
-        branches[0], unanswered = Region(-math.inf, math.inf, new=has_new), Region()
+        branches[0], unrouted = Region(-math.inf, math.inf, new=has_new), Region()
     elif column.kind == "category":
         groups: list[list[int]] = [[] for _ in range(count)]
         for key, side in zip(keys, sides, strict=True):
             groups[side].append(int(key))
         branches = [Region(categories=frozenset(group)) for group in groups]
-        unanswered = Region(categories=frozenset(map(int, keys)), new=True)
+        unrouted = Region(categories=frozenset(map(int, keys)), new=True)
     else:
         keys, sides = (keys, sides) if keys else ([threshold, math.inf], [0, 1])
         for low, high, side in zip([-math.inf, *keys], keys, sides, strict=False):
@@ -98,10 +98,10 @@ def read_test(splits: Splits, node: int, column: Column, with_missing: bool = Tr
     missing_branch = int(splits.missing_branch[node]) if with_missing else NOT_SEEN
     if missing_branch >= 0:
         branches[missing_branch] = replace(branches[missing_branch], missing=True)
-    return SplitTest(int(splits.feature[node]), branches, replace(unanswered, missing=missing_branch < 0))
+    return SplitTest(int(splits.feature[node]), branches, replace(unrouted, missing=missing_branch < 0))
 
 
-def read_fork(tree: Tree, node: int, schema: Schema, sharing: bool = False) -> Fork:
+def read_routing(tree: Tree, node: int, schema: Schema, sharing: bool = False) -> NodeRouting:
     """Return a node's tests. Unless `sharing`, a shared missing value takes the heaviest branch."""
     surrogate_splits, missing_branch = tree.surrogates, int(tree.missing_branch[node])
     tests = [read_test(tree, node, schema.columns[tree.feature[node]], surrogate_splits is None)]
@@ -112,10 +112,12 @@ def read_fork(tree: Tree, node: int, schema: Schema, sharing: bool = False) -> F
             read_test(splits, at, schema.columns[splits.feature[at]]) for at in surrogate_splits.at(node)
         ]
         fallback = missing_branch if missing_branch >= 0 else fallback
-    feature, branches, unanswered = tests[-1]
+    feature, branches, unrouted = tests[-1]
     if missing_branch == SHARED:
-        unanswered, heaviest = replace(unanswered, missing=False), int(tree.heaviest_branch[node])
+        unrouted, heaviest = replace(unrouted, missing=False), int(tree.heaviest_branch[node])
         branches[heaviest] = replace(branches[heaviest], missing=not sharing)
     if fallback >= 0:
-        branches[fallback], unanswered = branches[fallback].joined(unanswered), Region()
-    return Fork([*tests[:-1], SplitTest(feature, branches, unanswered)], sharing and missing_branch == SHARED)
+        branches[fallback], unrouted = branches[fallback].joined(unrouted), Region()
+    return NodeRouting(
+        [*tests[:-1], SplitTest(feature, branches, unrouted)], sharing and missing_branch == SHARED
+    )

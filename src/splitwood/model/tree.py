@@ -175,7 +175,7 @@ class Tree(Splits):
                     heapq.heappush(waiting, (-scores[child], child))
         return made
 
-    def keeping(self, splits: Mask) -> "Tree":
+    def pruned_to(self, splits: Mask) -> "Tree":
         """Return the subtree with just these splits, which must include the ancestors of each."""
         nodes = splits[self.parent]
         nodes[0] = True

@@ -10,7 +10,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.encoding import encode
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import value_text
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, prune_at
@@ -18,8 +18,8 @@ from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import Axis, Series, bars, chart, figure, grid, percents
-from splitwood.report.folding import node_rows, without_small_leaves
 from splitwood.report.privacy import Privacy
+from splitwood.report.suppression import node_rows, without_small_leaves
 from splitwood.wording import printable
 
 _SIZES, _ROWS_FOR_SIZES, _ROWS_FOR_DEPENDENCE = 24, 5000, 500
@@ -39,7 +39,7 @@ def _sample(model: Model, X: Any, most: int) -> tuple[Rows, Integers]:
     return Rows(columns, len(chosen), rows.threads), chosen
 
 
-def _error(values: Floats, truth: Truth, rows: Integers) -> float:
+def _error(values: Floats, truth: TrueLabels, rows: Integers) -> float:
     actual, weights = truth.values[rows], None if truth.weights is None else truth.weights[rows] + 1e-300
     if not truth.labels:
         return float(np.average((values[:, 0, 0] - actual) ** 2, weights=weights)) ** 0.5
@@ -47,7 +47,7 @@ def _error(values: Floats, truth: Truth, rows: Integers) -> float:
     return float(np.average((misses**2).sum(axis=1), weights=weights)) / 2
 
 
-def size_curve(model: Model, X: Any, truth: Truth | None) -> Iterator[str]:
+def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
     """Yield charts of the error as a tree is pruned back, or as an ensemble grew."""
     error = Axis("Brier score" if model.is_classifier else "RMSE")
     if model.sizing_curve is not None and len(model.sizing_curve) > 1:

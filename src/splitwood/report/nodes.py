@@ -13,7 +13,7 @@ from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.draw import palette
 from splitwood.draw.cards import Legend, make_cards
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import path_conditions, paths
@@ -21,9 +21,9 @@ from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, s
 from splitwood.explain.text import conditions_at, shown_splits
 from splitwood.model.decision import TIE
 from splitwood.model.fitted import Model
-from splitwood.model.regions import Region, read_fork
-from splitwood.report.folding import Folded, fold
+from splitwood.model.regions import Region, read_routing
 from splitwood.report.privacy import Privacy, count_codes, for_showing, identifies
+from splitwood.report.suppression import Folded, fold
 from splitwood.wording import printable
 
 MOST_LEAVES = 20_000
@@ -40,7 +40,7 @@ class LabelledRows(NamedTuple):
 
     model: Model
     X: Any
-    truth: Truth
+    truth: TrueLabels
 
 
 def describe_tree(model: Model, table: LabelledRows | None, privacy: Privacy) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def describe_tree(model: Model, table: LabelledRows | None, privacy: Privacy) ->
             None if decision.utilities is None else decision.utilities.tolist(),
         ],
         "tie": TIE,
-        "isStep": model.holds_steps,
+        "isStep": model.has_raw_score_leaves,
         "rateTitle": rate_title,
         "classesListed": _MOST_CLASSES_LISTED,
         "minRows": privacy.min_rows,
@@ -129,14 +129,14 @@ def _describe_nodes(public: Model, folded: Folded, privacy: Privacy) -> tuple[No
             children, conditions_at(public, node, _CATEGORIES_ON_A_CARD), strict=True
         ):
             nodes[child]["condition"] = condition
-        fork, tests = read_fork(tree, node, public.schema, sharing=True), list[Any]()
-        for feature, branches, _ in fork.tests:
+        routing, tests = read_routing(tree, node, public.schema, sharing=True), list[Any]()
+        for feature, branches, _ in routing.tests:
             column = public.schema.columns[feature]
             regions = [
                 _region(one, column) for at, one in enumerate(branches) if folded.is_shown[children[at]]
             ]
             tests.append([feature, [] if feature in privacy.id_features else regions])
-        nodes[node] |= {"tests": tests, "shared": fork.shared, "open": bool(is_open[node])}
+        nodes[node] |= {"tests": tests, "shared": routing.shared, "open": bool(is_open[node])}
     for node, path, _ in paths(public, _MOST_CATEGORIES):
         if node and "rule" not in nodes[node]:  # only its own step; the script gathers the rest
             parent = int(tree.parent[node])

@@ -9,7 +9,7 @@ from string import Template
 from typing import Any
 
 from splitwood.arrays import is_whole
-from splitwood.evaluation.truth import Truth, read_truth
+from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model, model_of, tree_of
 from splitwood.report import sections
@@ -65,7 +65,7 @@ def export_html(
     return make_page(model_of(model), X, truth, tree, int(min_rows))
 
 
-def make_page(model: Model, X: Any, truth: Truth | None, tree: int | None, min_rows: int) -> str:
+def make_page(model: Model, X: Any, truth: TrueLabels | None, tree: int | None, min_rows: int) -> str:
     number = (tree or 0) if model.is_ensemble else tree
     min_rows = round(min_rows * rows_per_case(model)) if min_rows > 1 else 1
     privacy = assess(model, X, truth, min_rows)

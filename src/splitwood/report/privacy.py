@@ -9,15 +9,15 @@ from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.encoding import encode
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.splits import AnySplits, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
-from splitwood.report.folding import Folded, node_rows
 from splitwood.report.identifiers import categories_identify, numbers_identify
+from splitwood.report.suppression import Folded, node_rows
 
 MIN_ROWS = 5
 
@@ -38,7 +38,7 @@ def rows_per_case(model: Model) -> float:
     return 1.0 if model.parameters.get("weight_type") == "frequency" else model.rows_per_copy
 
 
-def assess(model: Model, X: Any, truth: Truth | None, min_rows: int) -> Privacy:
+def assess(model: Model, X: Any, truth: TrueLabels | None, min_rows: int) -> Privacy:
     """Find the columns of ids, and count each category's rows."""
     rows, columns = int(model.trees[0].n_node_samples[0]), model.schema.columns
     ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
@@ -128,7 +128,9 @@ def _common_categories(folded: Folded, feature: int, column: Column, privacy: Pr
     return is_common
 
 
-def with_public_classes(model: Model, truth: Truth | None, privacy: Privacy) -> tuple[Model, Truth | None]:
+def with_public_classes(
+    model: Model, truth: TrueLabels | None, privacy: Privacy
+) -> tuple[Model, TrueLabels | None]:
     """Replace by numbers the classes that are names or ids, or that too few rows have."""
     if not model.is_classifier:
         return model, truth

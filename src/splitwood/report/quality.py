@@ -9,7 +9,7 @@ from sklearn import metrics
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.events import cumulative_gains, score_event
 from splitwood.evaluation.scores import Scores, score
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts
 from splitwood.model.fitted import Model
 from splitwood.report.charts import Axis, Series, chart, figure, grid, percents
@@ -22,7 +22,7 @@ _SHARES = np.linspace(0, 1, 101)
 _DIAGONAL = Series([0, 1], [0, 1], style="guide")
 
 
-def origin_note(is_training: bool | None, truth: Truth) -> str:
+def origin_note(is_training: bool | None, truth: TrueLabels) -> str:
     rows = f"{'weighted ' * (truth.weights is not None)}scores on {counted(len(truth.values), 'row')}"
     if is_training:
         return (
@@ -37,7 +37,7 @@ def origin_note(is_training: bool | None, truth: Truth) -> str:
     return f"These are {rows}, {origin}. They are fair if none of these rows was trained on."
 
 
-def quality_figures(model: Model, values: Floats, truth: Truth, privacy: Privacy) -> Iterator[str]:
+def quality_figures(model: Model, values: Floats, truth: TrueLabels, privacy: Privacy) -> Iterator[str]:
     scores = score(values, truth, model.decision)
     weights = np.ones(len(values)) if truth.weights is None else truth.weights / truth.weights.max()
     cases, least = np.ones(len(values)) if privacy.cases is None else privacy.cases, privacy.min_rows
@@ -80,7 +80,7 @@ def _class_scores(scores: Scores, can_rank: bool) -> str:
 
 
 def _confusion_matrix(
-    scores: Scores, truth: Truth, predictions: Integers, cases: Floats, least: int
+    scores: Scores, truth: TrueLabels, predictions: Integers, cases: Floats, least: int
 ) -> Iterator[str]:
     labels, matrix = [printable(str(label)) for label in truth.labels], np.array(scores["confusion_matrix"])
     if len(labels) <= _MOST_CLASSES_IN_MATRIX:
@@ -99,7 +99,7 @@ def _confusion_matrix(
 
 
 def _ranking_figures(
-    model: Model, values: Floats, truth: Truth, weights: Floats, cases: Floats, least: int
+    model: Model, values: Floats, truth: TrueLabels, weights: Floats, cases: Floats, least: int
 ) -> Iterator[str]:
     """Yield ROC, lift and calibration charts for the positive class, or for each common class."""
     totals, event = (

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.evaluation.truth import Truth
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import percent_text
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
@@ -20,7 +20,7 @@ _MOST_IMPORTANCES = 15
 
 
 def all_sections(
-    model: Model, X: Any, truth: Truth | None, privacy: Privacy, has_few_rows: bool
+    model: Model, X: Any, truth: TrueLabels | None, privacy: Privacy, has_few_rows: bool
 ) -> Iterator[str]:
     reason = f"The table has fewer than {privacy.min_rows:,} rows" if has_few_rows else "No table was given"
     is_training, note = None, f"{reason}, so there are no scores."

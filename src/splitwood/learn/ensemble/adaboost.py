@@ -10,7 +10,7 @@ from splitwood import progress
 from splitwood.arrays import Array, Floats
 from splitwood.data.dataset import Dataset
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.base import OverAnyTree
+from splitwood.learn.ensemble.base import MetaLearner
 from splitwood.learn.ensemble.sampling import draw_by_weight
 from splitwood.learn.growth.predictions import as_rows
 from splitwood.learn.learner import Trained
@@ -35,7 +35,7 @@ class RoundScore(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class AdaBoost(OverAnyTree):
+class AdaBoost(MetaLearner):
     """AdaBoost: each tree concentrates on the rows that the earlier ones got wrong."""
 
     method = "adaboost"
@@ -50,11 +50,11 @@ class AdaBoost(OverAnyTree):
         # A stump can name only two classes, so more classes get a deeper tree.
         depth = max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3
         tree = self.estimator or replace(self.tree(), max_depth=depth)
-        recipe = tree.recipe(data).in_rows(data.row_count)
+        params = tree.tree_params(data).in_rows(data.row_count)
         with self.progress_bar():
-            make_tree, seed = tree.tree_maker(recipe), self.draw_seed()
+            make_tree, seed = tree.tree_maker(params), self.draw_seed()
             ensemble, errors = _boost(data, make_tree, self.n_estimators, self.learning_rate, self.loss, seed)
-        model = self.make_model(ensemble, tree.criterion_name(recipe), data, dataset.targets)
+        model = self.make_model(ensemble, tree.criterion_name(params), data, dataset.targets)
         return Trained(model, {"estimator_weights": ensemble.weights.copy(), "estimator_errors": errors})
 
 

@@ -9,15 +9,15 @@ from splitwood import progress
 from splitwood.arrays import is_whole
 from splitwood.data.dataset import Dataset
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.constraints import count_features
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
-from splitwood.learn.ensemble.base import EnsembleLearner, OverAnyTree, WarmState
-from splitwood.learn.ensemble.distributed_bagging import grow_shared
+from splitwood.learn.ensemble.base import EnsembleLearner, MetaLearner, WarmState
+from splitwood.learn.ensemble.distributed_bagging import grow_distributed
 from splitwood.learn.ensemble.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
 from splitwood.learn.ensemble.quantile_shifts import prepare_shifts
 from splitwood.learn.ensemble.sampling import population_of
-from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.learner import Trained
-from splitwood.learn.parameters import count_features
 from splitwood.learn.requirements import TREE_BYTES_PER_ROW, Requirements
 from splitwood.learn.settings import choice
 from splitwood.learn.tree.base import TreeLearner
@@ -64,16 +64,16 @@ class BaggedLearner(EnsembleLearner):
         bootstrap = bool(self.bootstrap)
         new = [Bag(seed, number, size, bootstrap, columns) for number in range(len(trees), self.n_estimators)]
         drawn = drawn + [(bag, fingerprint) for bag in new]
-        recipe = self._recipe(replace(data, features=np.arange(columns))).in_rows(data.row_count)
-        population = population_of(data, bootstrap, recipe.usual_leaf_rows(size))
-        make_tree, steps = tree.tree_maker(recipe), 1 + bool(self.oob_importance)
+        params = self._tree_params(replace(data, features=np.arange(columns))).in_rows(data.row_count)
+        population = population_of(data, bootstrap, params.usual_leaf_rows(size))
+        make_tree, steps = tree.tree_maker(params), 1 + bool(self.oob_importance)
 
         with self.progress_bar():
             with progress.step(0, steps):
                 trees += tuple(
                     grow_bagged(data, population, new, make_tree)
                     if workers.is_single
-                    else grow_shared(data, population, new, make_tree, recipe.max_bins, workers)
+                    else grow_distributed(data, population, new, make_tree, params.max_bins, workers)
                 )
             ensemble = Ensemble(trees, self.combine, np.ones(len(trees)))
             of_this_table = [bag for bag, old in drawn if old == fingerprint]
@@ -84,7 +84,7 @@ class BaggedLearner(EnsembleLearner):
             elif not data.classes and not data.is_tiny:
                 shifts = prepare_shifts(data, population, trees, of_this_table, make_tree, workers)
                 ensemble = replace(ensemble, find_shifts=shifts)
-            model = self.make_model(ensemble, tree.criterion_name(recipe), data, dataset.targets)
+            model = self.make_model(ensemble, tree.criterion_name(params), data, dataset.targets)
             if workers.rank > 0:  # only the first worker has all the trees
                 return Trained(model)
 
@@ -106,8 +106,8 @@ class BaggedLearner(EnsembleLearner):
         is_subset = wanted is not None and (wanted if is_whole(wanted) else round(wanted * rows)) < rows
         return bool(self.bootstrap or is_subset)
 
-    def _recipe(self, data: TrainingSet) -> Recipe:
-        return self.tree().recipe(data)
+    def _tree_params(self, data: TrainingSet) -> TreeParams:
+        return self.tree().tree_params(data)
 
     def _columns_per_tree(self, columns: int) -> int:
         return columns
@@ -152,7 +152,7 @@ class BaggedLearner(EnsembleLearner):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Bagging(OverAnyTree, BaggedLearner):
+class Bagging(MetaLearner, BaggedLearner):
     """Bagging: any kind of tree, each grown on its own sample of the rows and columns."""
 
     method = "bagging"

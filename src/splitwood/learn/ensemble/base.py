@@ -72,7 +72,7 @@ def _schema_of(earlier: Trained) -> Schema:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class OverAnyTree(EnsembleLearner):
+class MetaLearner(EnsembleLearner):
     """An ensemble of whichever single-tree learner `estimator` is; by default unpruned CART."""
 
     estimator: TreeLearner | None = None

@@ -14,14 +14,7 @@ from splitwood.data.dataset import Dataset
 from splitwood.data.folds import TRAIN
 from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
-from splitwood.learn.ensemble.boosting_defaults import TOLERANCE, automatic_settings
-from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
-from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, rebalanced
-from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
-from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, Poisson, find_loss
-from splitwood.learn.learner import Trained
-from splitwood.learn.parameters import (
+from splitwood.learn.constraints import (
     ALLOWED,
     AUTO_CATEGORY_PENALTY,
     BIN_COUNT,
@@ -30,7 +23,7 @@ from splitwood.learn.parameters import (
     NONE,
     SHARE_BELOW_ONE,
     Allowed,
-    Option,
+    Constraint,
     above_zero,
     count_features,
     number,
@@ -38,6 +31,13 @@ from splitwood.learn.parameters import (
     whole,
     word,
 )
+from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
+from splitwood.learn.ensemble.boosting_defaults import TOLERANCE, automatic_settings
+from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
+from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, rebalanced
+from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
+from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, Poisson, find_loss
+from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
 from splitwood.learn.settings import choice, only_for
 from splitwood.model.ensemble import Ensemble
@@ -63,7 +63,7 @@ class Boosting(EnsembleLearner):
     method = "boosting"
     takes_several_targets = False
     allowed: ClassVar[Allowed] = {
-        "loss": (Option("a Loss", lambda value: isinstance(value, Loss)),),
+        "loss": (Constraint("a Loss", lambda value: isinstance(value, Loss)),),
         "quantile": (SHARE_BELOW_ONE, NONE),
         "n_estimators": (_AUTO, whole(1, MOST_TREES)),
         "learning_rate": (_AUTO, above_zero(2)),
@@ -129,8 +129,8 @@ class Boosting(EnsembleLearner):
             state.objective if state else find_loss(self.loss, self.quantile, given.classes).objective(given)
         )
         settings = automatic_settings(given, objective, self.settings())
-        rules, rounds, done = (
-            self._rules(given, settings, objective),
+        core_params, rounds, done = (
+            self._core_params(given, settings, objective),
             settings["n_estimators"],
             self._rounds_done,
         )
@@ -153,7 +153,9 @@ class Boosting(EnsembleLearner):
                 table_for(given.rows),
                 state is not None and state.fingerprint == fingerprint,
             )
-            boosted = self._boost(table, table_for, folds, objective, rules, stopping, seed, is_same_table)
+            boosted = self._boost(
+                table, table_for, folds, objective, core_params, stopping, seed, is_same_table
+            )
 
         ensemble = rebalanced(self._extended(boosted, objective), objective, table, given)
         model = self.make_model(ensemble, self._loss_name, given, dataset.targets, table.data.schema)
@@ -192,23 +194,28 @@ class Boosting(EnsembleLearner):
             return data, make_boosting_folds(data, True, self.cv, seed, count)
         return data, make_boosting_folds(data, objective.needs_held_out_rows, None, seed, 1)
 
-    def _rules(self, data: TrainingSet, settings: dict[str, Any], objective: Objective) -> _core.BoostRules:
-        rules, rows, leaf = _core.BoostRules(), data.row_count, settings["min_samples_leaf"]
-        rules.monotonic_cst = list(read_monotonic_cst(self.monotonic_cst, data))
-        if rules.monotonic_cst and data.classes > 2:
+    def _core_params(
+        self, data: TrainingSet, settings: dict[str, Any], objective: Objective
+    ) -> _core.BoostParams:
+        core_params, rows, leaf = _core.BoostParams(), data.row_count, settings["min_samples_leaf"]
+        core_params.monotonic_cst = list(read_monotonic_cst(self.monotonic_cst, data))
+        if core_params.monotonic_cst and data.classes > 2:
             raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
-        rules.learning_rate, rules.row_share = settings["learning_rate"], settings["subsample"]
+        core_params.learning_rate, core_params.row_share = settings["learning_rate"], settings["subsample"]
         # With a high learning rate even a bounded step can swing further each round.
-        rules.max_step = objective.loss.max_step / max(1.0, 4 * rules.learning_rate)
-        rules.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
-        rules.max_depth = min(self.max_depth or rows, rows)
-        rules.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else int(np.ceil(leaf * rows))
-        rules.l1, rules.l2 = self.l1_regularization / objective.gradient_unit, settings["l2_regularization"]
-        rules.max_features = count_features(settings["max_features"], len(data.columns))
-        rules.checks_dates = self.max_features == "auto"
-        rules.category_penalty = AUTO_CATEGORY_PENALTY * data.rows_per_copy
-        rules.random_cut_share = settings["random_cut_share"]
-        return rules
+        core_params.max_step = objective.loss.max_step / max(1.0, 4 * core_params.learning_rate)
+        core_params.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
+        core_params.max_depth = min(self.max_depth or rows, rows)
+        core_params.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else int(np.ceil(leaf * rows))
+        core_params.l1, core_params.l2 = (
+            self.l1_regularization / objective.gradient_unit,
+            settings["l2_regularization"],
+        )
+        core_params.max_features = count_features(settings["max_features"], len(data.columns))
+        core_params.checks_dates = self.max_features == "auto"
+        core_params.category_penalty = AUTO_CATEGORY_PENALTY * data.rows_per_copy
+        core_params.random_cut_share = settings["random_cut_share"]
+        return core_params
 
     def _boost(
         self,
@@ -216,7 +223,7 @@ class Boosting(EnsembleLearner):
         table_for: Callable[[Integers], BoostingTable],
         folds: BoostingFolds,
         objective: Objective,
-        rules: _core.BoostRules,
+        core_params: _core.BoostParams,
         stopping: Stopping,
         seed: int,
         is_same_table: bool,
@@ -227,7 +234,7 @@ class Boosting(EnsembleLearner):
                 Fold(own, mask, self._starting_scores(own.data, objective, number % count, count))
                 for number, (own, mask) in enumerate(zip(tables, masks, strict=True))
             ]
-            return boost(objective, started, rules, stopping, seed, self._rounds_done)
+            return boost(objective, started, core_params, stopping, seed, self._rounds_done)
 
         if folds.refit is None:
             return run([table] * len(folds.masks), folds.masks, stopping)

@@ -60,7 +60,7 @@ class Boosted(NamedTuple):
 def boost(
     objective: Objective,
     folds: Sequence[Fold],
-    rules: _core.BoostRules,
+    core_params: _core.BoostParams,
     stopping: Stopping,
     seed: int,
     first_round: int,
@@ -91,7 +91,7 @@ def boost(
             scores,
             objective.loss.kernel,
             objective.quantile,
-            rules,
+            core_params,
             seed + (number << 32),
             first_round + len(losses),
             comm,
@@ -102,7 +102,7 @@ def boost(
 
     def advance(number: int) -> Floats:
         """Grow the next rounds of one fold, and return its sums of the training and held-out loss."""
-        if objective.loss.kernel != _core.LossKind.given:
+        if objective.loss.kernel != _core.LossKind.custom:
             return boosters[number].advance(rounds)
         _, mask, scores = folds[number]
         numbers = range(first := first_round + len(losses), first + rounds)
@@ -111,7 +111,7 @@ def boost(
     totals = np.array(
         [sum(data.weight_of(mask & flag != 0) for _, mask, _ in folds) or np.nan for flag in (TRAIN, TEST)]
     )
-    cells = data.length * len(data.columns) * len(folds) * min(len(objective.start), 4)
+    cells = data.global_rows * len(data.columns) * len(folds) * min(len(objective.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
     # The intercept is corrected for the scores at the best round. A snapshot from just after that round
     # leaves only a few trees to subtract.
@@ -142,7 +142,7 @@ def boost(
 
 def _copy_scores(folds: Sequence[Fold], objective: Objective) -> Sequence[Fold]:
     """Return the folds with copies of their scores, if the intercept's correction will need those."""
-    if not objective.loss.balances_totals and not objective.needs_held_out_rows:
+    if not objective.loss.calibrates_intercept and not objective.needs_held_out_rows:
         return folds
     return [fold._replace(scores=fold.scores.copy()) for fold in folds]
 
@@ -153,7 +153,7 @@ def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[T
     It is rounded, so that a fit that lost its snapshot in a restart gets the very same number.
     """
     data, count = folds[0].table.data, len(folds)
-    if objective.loss.balances_totals:
+    if objective.loss.calibrates_intercept:
         scores = folds[0].scores if count == 1 else reduce(np.add, (fold.scores for fold in folds)) / count
         if dropped:
             scores -= find_scores(data, objective, dropped, np.full(len(dropped), 1 / count))
@@ -180,7 +180,7 @@ def rebalanced(
     has_rare_class = given.classes and given.class_shares.min() < RARE
     if (
         not table.encoded_thresholds
-        or not objective.loss.balances_totals
+        or not objective.loss.calibrates_intercept
         or not (has_rare_class or objective.link == "exp")
     ):
         return ensemble
@@ -193,7 +193,7 @@ def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], 
     ensemble = Ensemble(tuple(trees), "sum", weights / objective.score_unit, start=objective.core_start)
     predictor = EnsemblePredictor(ensemble, data.schema)
     features, rows = predictor.features, np.arange(len(data.targets), dtype=np.int32)
-    tables = decoded_rows(data, features, rows) if data.is_coded else [as_rows(data, features)]
+    tables = decoded_rows(data, features, rows) if data.is_binned else [as_rows(data, features)]
     return np.concatenate([predictor.find_scores(table)[:, 0] for table in tables])
 
 

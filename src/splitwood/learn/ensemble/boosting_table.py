@@ -90,6 +90,6 @@ def _needs_target_encoding(feature: int, data: TrainingSet) -> bool:
 def _encoding_target(data: TrainingSet) -> Floats:
     y = data.targets
     if not data.classes:  # clipped, so that one outlier can't decide its category's code
-        return np.clip(y, *np.quantile(data.drawn(y), [0.001, 0.999]))
+        return np.clip(y, *np.quantile(data.global_sample(y), [0.001, 0.999]))
     commonest = np.argsort(-data.class_totals, kind="stable")[:32]
     return y if data.classes == 2 else (y == commonest).astype(float)

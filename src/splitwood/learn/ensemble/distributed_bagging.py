@@ -8,20 +8,20 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Integers
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.bins import Bins, draw_among, find_bins
-from splitwood.data.coded import CodedColumn
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
-from splitwood.data.training_set import Preparation, TrainingSet
+from splitwood.data.training_set import TableCache, TrainingSet
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
 from splitwood.learn.ensemble.sampling import Population
 from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.tree import Tree
 
 _TREES_PER_THREAD_AT_ONCE = 4
-_BY_ROW = ("targets", "weights", "groups", "copies", "units")
+_BY_ROW = ("targets", "weights", "groups", "duplicates", "units")
 
 
-def grow_shared(
+def grow_distributed(
     data: TrainingSet,
     population: Population,
     bags: list[Bag],
@@ -43,7 +43,7 @@ def grow_shared(
                 trees = grow_bagged(data, population, own, make_tree)
             worker_group.save_checkpoints({bag.number: tree for bag, tree in zip(own, trees, strict=True)})
     else:
-        bins = _bins_of(data, max_bins) if max_bins and not data.is_coded else []
+        bins = _bins_of(data, max_bins) if max_bins and not data.is_binned else []
         for batch in _batches(waiting, worker_group.world_size, len(bags)):
             samples = [
                 (bag, _fetch_sample(data, bag, population, bins, owner)) for owner, bag in enumerate(batch)
@@ -69,7 +69,7 @@ def _bins_of(data: TrainingSet, max_bins: int) -> list[Bins | None]:
     return [
         None
         if kind == _core.Kind.category
-        else find_bins(data.counted(values), drawn, kind, max_bins, data.comm)
+        else find_bins(data.with_positive_weight(values), drawn, kind, max_bins, data.comm)
         for values, kind in zip(data.columns, data.schema.kinds, strict=True)
     ]
 
@@ -82,7 +82,7 @@ def _fetch_sample(
     weights = times.astype(np.float64) if population.weights is None else times * population.weights[places]
     if (sample := fetch_rows(data, places, owner)) is None:
         return None
-    sample.preparation.bins = bins
+    sample.cache.bins = bins
     return replace(sample, weights=weights)
 
 
@@ -102,7 +102,7 @@ def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet |
         data,
         **dict(zip(fields, joined, strict=False)),
         columns=joined[len(fields) :],
-        preparation=Preparation(data.threads),
+        cache=TableCache(data.threads),
         comm=SINGLE_PROCESS,
     )
 
@@ -110,6 +110,6 @@ def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet |
 def _concatenate(pieces: tuple[Any, ...]) -> Any:
     if len(pieces) == 1:
         return pieces[0]
-    if isinstance(pieces[0], CodedColumn):
+    if isinstance(pieces[0], BinCodes):
         return replace(pieces[0], codes=np.concatenate([piece.codes for piece in pieces]))
     return np.concatenate(pieces)

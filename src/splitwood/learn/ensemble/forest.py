@@ -7,15 +7,18 @@ from splitwood import _core
 from splitwood.criteria import cart_criteria
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.constraints import ALLOWED, BIN_COUNT, NONE, Allowed, word
 from splitwood.learn.ensemble.bagging import BaggedLearner
-from splitwood.learn.growth.recipe import Recipe
-from splitwood.learn.parameters import ALLOWED, BIN_COUNT, NONE, Allowed, word
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits
 from splitwood.learn.tree.cart import Cart
 
 # When a node tries thresholds within a bin, by `max_bins`. With a number of bins it never does.
-_REFINING: dict[Any, _core.Refining] = {"auto": _core.Refining.when_crowded, None: _core.Refining.always}
+_EXACT_THRESHOLDS: dict[Any, _core.ExactThresholds] = {
+    "auto": _core.ExactThresholds.when_few_bins,
+    None: _core.ExactThresholds.always,
+}
 _TREE_SETTINGS = (
     *(one.name for one in fields(SizeLimits)),
     *("criterion", "ccp_alpha", "monotonic_cst", "category_penalty", "random_state"),
@@ -47,21 +50,25 @@ class RandomForest(SizeLimits, BaggedLearner):
 
     def tree(self) -> Cart:
         settings = {name: getattr(self, name) for name in _TREE_SETTINGS}
-        max_bins = BYTE_BINS if self.max_bins in _REFINING else self.max_bins
+        max_bins = BYTE_BINS if self.max_bins in _EXACT_THRESHOLDS else self.max_bins
         return Cart(task=self.task, prune=None, splitter=self.splitter, max_bins=max_bins, **settings)
 
     def keeps_sparse(self, cells: int) -> bool:
         return self.tree().keeps_sparse(cells)
 
     def _bins_needed(self) -> int | None:
-        return None if self.max_bins in _REFINING else super()._bins_needed()
+        return None if self.max_bins in _EXACT_THRESHOLDS else super()._bins_needed()
 
-    def _recipe(self, data: TrainingSet) -> Recipe:
+    def _tree_params(self, data: TrainingSet) -> TreeParams:
         max_features, columns = self.max_features, len(data.columns)
         if max_features == "auto":
             max_features = max(1, round(1.5 * columns**0.5 if data.classes else columns * 2 / 3))
-        recipe = replace(self.tree(), max_features=max_features).recipe(data)
-        return replace(recipe, refining=_REFINING.get(self.max_bins, _core.Refining.never), in_forest=True)
+        params = replace(self.tree(), max_features=max_features).tree_params(data)
+        return replace(
+            params,
+            exact_thresholds=_EXACT_THRESHOLDS.get(self.max_bins, _core.ExactThresholds.never),
+            in_forest=True,
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

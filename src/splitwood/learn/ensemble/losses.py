@@ -34,8 +34,8 @@ class Loss:
     link: ClassVar[Link] = "identity"
     max_step: ClassVar[float] = math.inf  # the longest Newton step of a leaf, before the learning rate
     # Whether to correct the intercept, so that each class's or count's predicted total is the true one.
-    balances_totals: ClassVar[bool] = False
-    kernel: ClassVar[_core.LossKind] = _core.LossKind.given
+    calibrates_intercept: ClassVar[bool] = False
+    kernel: ClassVar[_core.LossKind] = _core.LossKind.custom
 
     def initial_score(self, data: TrainingSet) -> Floats:
         """Return the raw score before any tree. Sums over rows go through `data.comm`."""
@@ -117,7 +117,7 @@ class Objective:
 
 class BinaryLogLoss(Loss):
     name, link, kernel = "log_loss", "logistic", _core.LossKind.binary
-    max_step, balances_totals = _MAX_LOG_STEP, True
+    max_step, calibrates_intercept = _MAX_LOG_STEP, True
 
     def initial_score(self, data: TrainingSet) -> Floats:
         return np.diff(np.log(np.maximum(data.class_shares, _LEAST_SHARE)))
@@ -125,7 +125,7 @@ class BinaryLogLoss(Loss):
 
 class MulticlassLogLoss(Loss):
     name, link, kernel = "log_loss", "softmax", _core.LossKind.multiclass
-    max_step, balances_totals = _MAX_LOG_STEP, True
+    max_step, calibrates_intercept = _MAX_LOG_STEP, True
 
     def initial_score(self, data: TrainingSet) -> Floats:
         return np.log(np.maximum(data.class_shares, _LEAST_SHARE))
@@ -136,7 +136,9 @@ class SquaredError(Loss):
 
     def objective(self, data: TrainingSet) -> Objective:
         y, weights = _targets_and_weights(data)
-        origin = data.drawn(data.targets[:, 0])[0]  # measuring from a target keeps a large offset exact
+        origin = data.global_sample(data.targets[:, 0])[
+            0
+        ]  # measuring from a target keeps a large offset exact
         mean = origin + data.comm.mean(y - origin, weights)
         scale = _power_of_two(data.comm.mean(np.abs(y - mean), weights))
         return Objective(
@@ -146,14 +148,14 @@ class SquaredError(Loss):
 
 class Poisson(Loss):
     name, link, kernel = "poisson", "exp", _core.LossKind.poisson
-    max_step, balances_totals = _MAX_LOG_STEP, True
+    max_step, calibrates_intercept = _MAX_LOG_STEP, True
 
     def objective(self, data: TrainingSet) -> Objective:
         y, weights = _targets_and_weights(data)
         if (y < 0).any() or not (mean := data.comm.mean(y, weights)):
             raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
         # Beside a few huge counts, the mean would make the usual rows too light to outweigh the penalty.
-        counts = data.drawn(data.targets[:, 0])
+        counts = data.global_sample(data.targets[:, 0])
         usual = float(np.median(counts[counts > 0])) if counts.any() else mean
         scale = _power_of_two(np.clip(usual, mean / _FARTHEST, mean))
         start, core_start = np.log([mean]), np.log([mean / scale])
@@ -209,13 +211,15 @@ def find_loss(loss: str | Loss, quantile: float | None, classes: int) -> Loss:
 
 
 def _targets_and_weights(data: TrainingSet) -> tuple[Floats, Floats | None]:
-    return data.counted(data.targets[:, 0]), None if data.weights is None else data.counted(data.weights)
+    return data.with_positive_weight(
+        data.targets[:, 0]
+    ), None if data.weights is None else data.with_positive_weight(data.weights)
 
 
 def _robust_start_and_scale(data: TrainingSet, quantile: float) -> tuple[Floats, float]:
     """Return that quantile of the target, and a distance from it that outliers don't stretch."""
-    sample = data.drawn(data.targets[:, 0])
-    weights = np.ones(len(sample)) if data.weights is None else data.drawn(data.weights)
+    sample = data.global_sample(data.targets[:, 0])
+    weights = np.ones(len(sample)) if data.weights is None else data.global_sample(data.weights)
     start = next(weighted_quantiles(sample[:, None], weights[:, None], [quantile]))
     distances = np.abs(sample - start)[sample != start]
     return start, _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)

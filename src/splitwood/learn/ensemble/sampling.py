@@ -43,7 +43,7 @@ def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -
     """Return the population to draw from, for trees whose leaves hold about `leaf_rows` rows."""
 
     def of_all_workers(by_row: Array) -> Array:
-        return data.comm.concatenate(data.counted(by_row))
+        return data.comm.concatenate(data.with_positive_weight(by_row))
 
     units = None if data.units is None else np.unique(of_all_workers(data.units), return_inverse=True)[1]
     weights = None if data.weights is None else of_all_workers(data.weights)

@@ -57,7 +57,10 @@ def with_means_of(y: Floats, tree: Tree, data: TrainingSet, leaves: Integers) ->
 
     `y` and `leaves` have an entry for each row of positive weight.
     """
-    weights, totals = 1 if data.weights is None else data.counted(data.weights), tree.weighted_n_node_samples
+    weights, totals = (
+        1 if data.weights is None else data.with_positive_weight(data.weights),
+        tree.weighted_n_node_samples,
+    )
     labels = leaves.astype(np.float64)
     means = tree.sum_upward(data.comm.totals(labels, weights * y, tree.node_count)) / totals
     within = data.comm.totals(labels, weights * (y - means[leaves]) ** 2, tree.node_count)

@@ -12,19 +12,19 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.binning import Binned
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.leaf_budget import LeafBudget
-from splitwood.learn.growth.recipe import Depth, Recipe
+from splitwood.learn.growth.params import Depth, TreeParams
 from splitwood.model.splits import AnySplits, Splits, Surrogates
 from splitwood.model.tree import Tree
 
 MOST_SURROGATES = 5
-# The exact engine honours every field of a recipe, and the histogram engine only these.
+# The fields of TreeParams that the histogram engine honours. The exact engine honours them all.
 _HISTOGRAM_SETTINGS = {
     "category_penalty",
     "monotonic_cst",
     "random_cuts",
     "max_features",
     "max_bins",
-    "refining",
+    "exact_thresholds",
     "in_forest",
     "max_depth",
     "max_leaves",
@@ -35,36 +35,36 @@ _HISTOGRAM_SETTINGS = {
 }
 
 
-def grow(data: TrainingSet, recipe: Recipe, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
+def grow(data: TrainingSet, params: TreeParams, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
     """Grow a tree on `rows`. None means all rows, and that no more trees will be grown on this set.
 
     Nodes whose loss is below `min_loss` stay leaves, for callers that would prune them anyway.
     """
     is_last, rows = rows is None, data.rows if rows is None else rows
-    recipe = recipe.for_tree(data.comm.sum(len(rows)), data.weight_of(rows))
-    if recipe.uses_histograms:
-        return _grow_binned(data, recipe, rows, min_loss)
-    bins = recipe.edges_only
+    params = params.for_tree(data.comm.sum(len(rows)), data.weight_of(rows))
+    if params.uses_histograms:
+        return _grow_binned(data, params, rows, min_loss)
+    bins = params.edges_only
     by_depth = _grow_depths(
-        data.frontier(rows, recipe.criterion, recipe.search_rules(data), is_last, bins),
+        data.frontier(rows, params.criterion, params.search_params(data), is_last, bins),
         data,
-        recipe,
+        params,
         min_loss,
     )
     surrogates = Surrogates.join(by_depth.pop("surrogates")) if "surrogates" in by_depth else None
     # Joining one field at a time avoids holding the tree twice.
     fields = {name: np.concatenate(by_depth.pop(name)) for name in list(by_depth)}
     scores = fields.pop("score", None)
-    tree = tree_from_core(fields, data, surrogates=surrogates, stops=recipe.stops)
-    if scores is not None and recipe.max_leaves is not None:
-        tree = tree.keeping(tree.best_first(scores, recipe.max_leaves))
+    tree = tree_from_core(fields, data, surrogates=surrogates, stops=params.stops)
+    if scores is not None and params.max_leaves is not None:
+        tree = tree.pruned_to(tree.best_first(scores, params.max_leaves))
     if bins:
         on_edges = partial(moved_to_edges, data.binned(bins))
         surrogate_splits = tree.surrogates and replace(
             tree.surrogates, splits=on_edges(tree.surrogates.splits)
         )
         tree = replace(on_edges(tree), surrogates=surrogate_splits)
-    return recipe.finish(tree, data, rows)
+    return params.finish(tree, data, rows)
 
 
 def moved_to_edges(binned: Binned, splits: AnySplits) -> AnySplits:
@@ -88,28 +88,28 @@ def tree_from_core(fields: dict[str, Any], data: TrainingSet, **more: Any) -> Tr
     return Tree(**fields, observed=values, value=values, **more)
 
 
-def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: float) -> Tree:
-    assert recipe.max_bins is not None
-    recipe.refuse_all_but(_HISTOGRAM_SETTINGS, "The histogram engine")
-    rules = _core.GrowthRules()
-    rules.refining, rules.in_forest = recipe.refining, recipe.in_forest
-    rules.order_free = recipe.is_order_free
-    rules.max_features = recipe.max_features or len(data.columns)
-    rules.max_depth, rules.max_leaves = (
-        min(recipe.max_depth or data.length, data.length),
-        recipe.max_leaves or 0,
+def _grow_binned(data: TrainingSet, params: TreeParams, rows: Integers, min_loss: float) -> Tree:
+    assert params.max_bins is not None
+    params.refuse_all_but(_HISTOGRAM_SETTINGS, "The histogram engine")
+    core_params = _core.GrowthParams()
+    core_params.exact_thresholds, core_params.in_forest = params.exact_thresholds, params.in_forest
+    core_params.exact_sums = params.uses_exact_sums
+    core_params.max_features = params.max_features or len(data.columns)
+    core_params.max_depth, core_params.max_leaves = (
+        min(params.max_depth or data.global_rows, data.global_rows),
+        params.max_leaves or 0,
     )
-    rules.min_split_rows = int(recipe.min_split_rows)
-    rules.min_gain, rules.min_loss = recipe.min_impurity_decrease * recipe.tree_weight, min_loss
+    core_params.min_split_rows = int(params.min_split_rows)
+    core_params.min_gain, core_params.min_loss = params.min_impurity_decrease * params.tree_weight, min_loss
     fields = _core.grow_binned(
-        data.binned(recipe.max_bins).table,
+        data.binned(params.max_bins).table,
         rows,
         data.targets,
         data.weights,
         data.classes,
-        recipe.criterion,
-        recipe.search_rules(data),
-        rules,
+        params.criterion,
+        params.search_params(data),
+        core_params,
         data.comm,
         data.threads,
     )
@@ -117,25 +117,25 @@ def _grow_binned(data: TrainingSet, recipe: Recipe, rows: Integers, min_loss: fl
 
 
 def _grow_depths(
-    frontier: _core.Frontier, data: TrainingSet, recipe: Recipe, min_loss: float
+    frontier: _core.Frontier, data: TrainingSet, params: TreeParams, min_loss: float
 ) -> dict[str, list[Any]]:
     """Grow with the exact engine, and return each of the tree's fields as an array for each depth."""
-    budget = None if recipe.max_leaves is None else LeafBudget(recipe.max_leaves)
+    budget = None if params.max_leaves is None else LeafBudget(params.max_leaves)
     by_depth: dict[str, list[Any]] = defaultdict(list)
     root = depth = Depth(0, *frontier.summarise())
     while True:
-        is_open = recipe.may_split(depth) & (depth.losses >= min_loss)
+        is_open = params.may_split(depth) & (depth.losses >= min_loss)
         if budget:
             is_open &= budget.in_reach(depth.number)
-        splits, scores, gains = recipe.find_splits(frontier, data, depth, np.flatnonzero(is_open))
-        if recipe.min_impurity_decrease > 0:
-            least = recipe.min_impurity_decrease * recipe.tree_weight - _core.TIE_TOLERANCE * depth.losses
+        splits, scores, gains = params.find_splits(frontier, data, depth, np.flatnonzero(is_open))
+        if params.min_impurity_decrease > 0:
+            least = params.min_impurity_decrease * params.tree_weight - _core.TIE_TOLERANCE * depth.losses
             splits, scores = splits.subset(gains >= least), np.where(gains >= least, scores, -np.inf)
         if budget:
             splits = splits.subset(budget.admit(scores, splits.child_count))
             by_depth["score"].append(scores)
         surrogates = None
-        if recipe.missing == _core.MissingRule.surrogate:
+        if params.missing == _core.MissingRule.surrogate:
             count, fields, agreement = frontier.find_surrogates(splits, MOST_SURROGATES)
             by_depth["surrogates"].append(surrogates := Surrogates(count, Splits(**fields), agreement))
 

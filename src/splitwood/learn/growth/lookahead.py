@@ -10,12 +10,12 @@ from splitwood.arrays import Integers
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grower import tree_from_core
-from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.growth.params import TreeParams
 from splitwood.model.splits import NO_FEATURE
 from splitwood.model.tree import Tree
 
 MOST_LEAVES = 256
-# The fields of a recipe that the search honours.
+# The fields of TreeParams that the search honours.
 _SETTINGS = {"category_penalty", "max_depth", "max_leaves", "min_leaf_rows"}
 # At an effort of 1, a search may visit this many histogram entries, and look at this many rows.
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
@@ -25,26 +25,26 @@ _ENTRIES_PER_COLUMN, _ENTRIES_PER_CATEGORY = 2000, 50
 
 @dataclass(frozen=True)
 class Lookahead:
-    """A lookahead search, whose size limits are those of the greedy `recipe`."""
+    """A lookahead search, whose size limits are those of the greedy `params`."""
 
-    recipe: Recipe
+    params: TreeParams
     effort: float
     counts_errors: bool
 
     def __post_init__(self) -> None:
         # A node with fewer rows than two leaves need isn't split anyway.
-        splits_all = self.recipe.min_split_rows in (2, 2 * self.recipe.min_leaf_rows)
-        self.recipe.refuse_all_but(
+        splits_all = self.params.min_split_rows in (2, 2 * self.params.min_leaf_rows)
+        self.params.refuse_all_but(
             _SETTINGS | {"min_split_rows"} if splits_all else _SETTINGS, "Lookahead search"
         )
-        if self.recipe.criterion not in ("gini", "squared_error"):
-            raise ValueError(f"Lookahead search can't honour criterion={self.recipe.criterion!r}.")
+        if self.params.criterion not in ("gini", "squared_error"):
+            raise ValueError(f"Lookahead search can't honour criterion={self.params.criterion!r}.")
 
     @property
     def leaves(self) -> float:
         """The most leaves that the limits allow."""
-        depth = self.recipe.max_depth
-        return min(self.recipe.max_leaves or math.inf, math.inf if depth is None or depth > 60 else 2**depth)
+        depth = self.params.max_depth
+        return min(self.params.max_leaves or math.inf, math.inf if depth is None or depth > 60 else 2**depth)
 
     def loss(self, tree: Tree) -> float:
         """Return the tree's training loss per unit of weight."""
@@ -54,7 +54,7 @@ class Lookahead:
     def work(self, data: TrainingSet) -> float:
         """Estimate the histogram entries that one search visits: the effort's, plus the unavoidable ones."""
         rows = min(len(data.rows), self._rows_searched)
-        depths = min(self.recipe.max_depth or math.inf, 2 * math.log2(self.leaves))
+        depths = min(self.params.max_depth or math.inf, 2 * math.log2(self.leaves))
         nodes, width = min(2**depths, rows), data.classes + 2
         categories = sum(min(len(column.categories), rows) for column in data.schema.columns)
         per_node = width * (_ENTRIES_PER_COLUMN * len(data.columns) + _ENTRIES_PER_CATEGORY * categories)
@@ -66,12 +66,12 @@ class Lookahead:
 
     def search(self, data: TrainingSet, rows: Integers, penalty: float | None = None) -> list[Tree]:
         """Return the best tree under a penalty per leaf, or without one the best tree for each penalty."""
-        rules = _core.LookaheadRules()
-        rules.max_leaves = int(self.leaves)
-        rules.max_depth = min(self.recipe.max_depth or MOST_LEAVES, MOST_LEAVES)
-        rules.counts_errors, rules.leaf_penalty = self.counts_errors, penalty
-        rules.work, rules.most_rows_searched = WORK * self.effort, self._rows_searched
-        search = self.recipe.for_tree(len(rows), data.weight_of(rows)).search_rules(data)
+        core_params = _core.LookaheadParams()
+        core_params.max_leaves = int(self.leaves)
+        core_params.max_depth = min(self.params.max_depth or MOST_LEAVES, MOST_LEAVES)
+        core_params.counts_errors, core_params.leaf_penalty = self.counts_errors, penalty
+        core_params.work, core_params.most_rows_searched = WORK * self.effort, self._rows_searched
+        search = self.params.for_tree(len(rows), data.weight_of(rows)).search_params(data)
         binned, usable = data.binned(BYTE_BINS), np.array(data.usable, dtype=np.int32)
         table = binned.table
         if data.features is not None:  # the search tries every column of its table
@@ -84,7 +84,7 @@ class Lookahead:
             data.weights,
             data.classes,
             search,
-            rules,
+            core_params,
             data.threads,
             progress.report,
         ):

@@ -30,7 +30,7 @@ def enforced(tree: Tree, schema: Schema, monotonic_cst: Sequence[int], in_forest
     return replace(tree, value=value)
 
 
-def without_idle_splits(tree: Tree) -> Tree:
+def without_redundant_splits(tree: Tree) -> Tree:
     """Drop the splits whose whole subtree predicts one value after the constraints were enforced."""
     moves = (tree.value != tree.value[tree.parent]).any(axis=(1, 2)).astype(np.int64)
-    return tree.keeping(tree.sum_upward(moves) > moves)
+    return tree.pruned_to(tree.sum_upward(moves) > moves)

@@ -26,6 +26,6 @@ def decoded_rows(data: TrainingSet, features: list[int], rows: Integers) -> Iter
 def find_leaves(data: TrainingSet, tree: Tree, rows: Integers) -> Integers:
     """Return the leaf that each of these rows reaches."""
     predictor = TreePredictor(tree, data.schema)
-    if data.is_coded:
+    if data.is_binned:
         return np.concatenate([*map(predictor.find_leaves, decoded_rows(data, predictor.features, rows))])
     return predictor.find_leaves(as_rows(data, predictor.features), rows.astype(np.int32, copy=False))

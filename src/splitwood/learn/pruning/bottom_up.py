@@ -78,4 +78,4 @@ def _prune(tree: Tree, as_leaf: Floats, stopped: Floats, margin: float) -> Tree:
         )
         splits[parents] = as_leaf[parents] > as_subtree + margin
         costs[parents] = np.where(splits[parents], as_subtree, as_leaf[parents])
-    return tree.keeping(tree.with_ancestors(splits))
+    return tree.pruned_to(tree.with_ancestors(splits))

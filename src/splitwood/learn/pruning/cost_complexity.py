@@ -9,11 +9,11 @@ from splitwood.model.tree import Tree
 
 def collapse_alphas(tree: Tree) -> Floats:
     """Return for each node the lowest alpha at which pruning makes it a leaf or removes it."""
-    return _core.collapse_prices(tree.child_count, tree.gains())
+    return _core.effective_alphas(tree.child_count, tree.gains())
 
 
 def prune_at(tree: Tree, alpha: float) -> Tree:
-    return tree.keeping((collapse_alphas(tree) > alpha) & ~tree.is_leaf)
+    return tree.pruned_to((collapse_alphas(tree) > alpha) & ~tree.is_leaf)
 
 
 def pruning_path(tree: Tree) -> tuple[Floats, Floats]:

@@ -14,8 +14,8 @@ from splitwood.arrays import Floats
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grafting import with_means_of
 from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.growth.predictions import find_leaves
-from splitwood.learn.growth.recipe import Recipe
 from splitwood.learn.pruning.shrinkage import shrink
 from splitwood.model.tree import Tree
 
@@ -30,17 +30,17 @@ _TYPO_FACTOR = 10
 _NOISE_FACTOR = 2
 
 
-def compressed(data: TrainingSet, recipe: Recipe) -> TrainingSet | None:
+def log_transform_tails(data: TrainingSet, params: TreeParams) -> TrainingSet | None:
     """Return the training set with its target's tails compressed, or None if they needn't be.
 
     Beyond the median absolute deviation, the new target grows only as a logarithm. Tails are left alone if
     they aren't heavy, or if the columns explain them, as they may for a few large customers.
     """
-    if recipe.criterion != "squared_error" or data.targets.shape[1] > 1 or data.row_count < _FEWEST_ROWS:
+    if params.criterion != "squared_error" or data.targets.shape[1] > 1 or data.row_count < _FEWEST_ROWS:
         return None
-    drawn = data.drawn(data.targets[:, 0])
+    drawn = data.global_sample(data.targets[:, 0])
     squares = np.partition((drawn - drawn.mean()) ** 2, bulk := len(drawn) - round(_TAIL_SHARE * len(drawn)))
-    if squares[bulk:].sum() <= squares[:bulk].sum() or _is_mostly_signal(data, recipe):
+    if squares[bulk:].sum() <= squares[:bulk].sum() or _is_mostly_signal(data, params):
         return None
     centre, distances = _distances(drawn)
     delta, offsets = distances[(len(distances) - 1) // 2], data.targets - centre
@@ -48,11 +48,11 @@ def compressed(data: TrainingSet, recipe: Recipe) -> TrainingSet | None:
     return replace(data, targets=np.where(np.abs(offsets) <= delta, offsets, beyond), is_compressed=True)
 
 
-def with_larger_leaves(recipe: Recipe, data: TrainingSet) -> Recipe:
-    """Return the recipe with leaves so large that no outlier gets one of its own."""
-    recipe = recipe.in_rows(data.row_count)
+def with_larger_leaves(params: TreeParams, data: TrainingSet) -> TreeParams:
+    """Return the parameters with leaves so large that no outlier gets one of its own."""
+    params = params.in_rows(data.row_count)
     return replace(
-        recipe, min_leaf_rows=max(recipe.min_leaf_rows, round(_FEWEST_LEAF_ROWS * data.rows_per_copy))
+        params, min_leaf_rows=max(params.min_leaf_rows, round(_FEWEST_LEAF_ROWS * data.rows_per_copy))
     )
 
 
@@ -62,11 +62,11 @@ def _distances(targets: Floats) -> tuple[float, Floats]:
     return centre, np.sort(np.abs(targets[targets != centre] - centre))
 
 
-def _is_mostly_signal(data: TrainingSet, recipe: Recipe) -> bool:
+def _is_mostly_signal(data: TrainingSet, params: TreeParams) -> bool:
     """Return whether a shallow tree explains over half of the target's variance."""
     leaf_rows = math.ceil(_TRIAL_LEAF_ROWS * data.rows_per_copy)
     with progress.unreported():
-        trial = grow(data, replace(recipe, max_depth=_TRIAL_DEPTH, min_leaf_rows=leaf_rows), data.rows)
+        trial = grow(data, replace(params, max_depth=_TRIAL_DEPTH, min_leaf_rows=leaf_rows), data.rows)
     # A split on many categories can gather outliers by chance, so its gain is ignored.
     gains = trial.gains()[trial.key_count * _FEWEST_ROWS <= data.row_count]
     return bool(2 * gains.sum() > trial.impurity[0])
@@ -79,8 +79,8 @@ def with_real_means(tree: Tree, data: TrainingSet, strength: float, effective_sh
     excess is spread over leaves as far as the evidence requires. `strength` and `effective_share` are as for
     `shrink`.
     """
-    y, leaves = data.counted(data.targets[:, 0]), find_leaves(data, tree, data.rows)
-    centre, distances = _distances(data.drawn(data.targets[:, 0]))
+    y, leaves = data.with_positive_weight(data.targets[:, 0]), find_leaves(data, tree, data.rows)
+    centre, distances = _distances(data.global_sample(data.targets[:, 0]))
     reach = _TYPO_FACTOR * distances[-min(max(3, len(distances) // 1000), len(distances))]
     cap = distances[int((1 - _TAIL_SHARE) * (len(distances) - 1))]
     capped = np.clip(y, centre - cap, centre + cap)

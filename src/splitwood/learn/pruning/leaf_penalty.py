@@ -10,7 +10,13 @@ from splitwood.learn.growth.grower import grow
 from splitwood.learn.growth.lookahead import Lookahead
 from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.pruning.cost_complexity import prune_at
-from splitwood.learn.pruning.sizing import ALPHA_SHARES, STRENGTHS, CrossValidationScorer, Sizing, choose
+from splitwood.learn.pruning.cross_validation import (
+    ALPHA_SHARES,
+    STRENGTHS,
+    CrossValidationScorer,
+    PruningChoice,
+    choose,
+)
 from splitwood.model.tree import Tree
 
 
@@ -20,7 +26,7 @@ def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
     The search uses bins and may miss a tree, so the exact greedy tree competes too, and wins a tie.
     """
     with progress.unreported():
-        greedy = grow(data, lookahead.recipe)
+        greedy = grow(data, lookahead.params)
     trees = prune_at(greedy, penalty), greedy, *lookahead.search(data, data.rows, penalty)
     objectives = np.array([lookahead.loss(tree) + penalty * tree.n_leaves for tree in trees])
     is_best = objectives <= objectives.min() + 1e-12 * greedy.impurity[0]
@@ -29,20 +35,20 @@ def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
     )
 
 
-def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tuple[Tree, Sizing]:
+def grow_validated(data: TrainingSet, lookahead: Lookahead, folds: Folds) -> tuple[Tree, PruningChoice]:
     """Return the tree under the cross-validated penalty, and its sizing. The caller applies shrinkage."""
-    impurity, steps = data.root_impurity(lookahead.recipe.criterion), len(folds.masks) + 1
+    impurity, steps = data.root_impurity(lookahead.params.criterion), len(folds.masks) + 1
     if impurity == 0 or not folds.masks:
-        return best_tree(data, lookahead, 0), Sizing(0.0, 0.0)
+        return best_tree(data, lookahead, 0), PruningChoice(0.0, 0.0)
     scorer = _SearchScorer(data, lookahead, folds, impurity * ALPHA_SHARES)
     for index, mask in enumerate(folds.masks):
         with progress.step(index, steps):
             scorer.score_fold(mask)
     losses = scorer.losses()
-    sizing = scorer.sizing(*_lowest(losses), losses)
+    choice = scorer.choice(*_lowest(losses), losses)
     with progress.step(steps - 1, steps):
-        tree = best_tree(data, lookahead, sizing.alpha)
-    return tree, sizing
+        tree = best_tree(data, lookahead, choice.alpha)
+    return tree, choice
 
 
 def _lowest(losses: Floats) -> tuple[int, int]:
@@ -63,7 +69,7 @@ class _SearchScorer(CrossValidationScorer):
     """Scores each penalty by its own tree, since the best small tree isn't a pruning of a large one."""
 
     def __init__(self, data: TrainingSet, lookahead: Lookahead, folds: Folds, alphas: Floats) -> None:
-        super().__init__(data, lookahead.recipe, folds, alphas, STRENGTHS)
+        super().__init__(data, lookahead.params, folds, alphas, STRENGTHS)
         self._lookahead = lookahead
 
     def _score(self, train: Integers, test: Integers) -> None:

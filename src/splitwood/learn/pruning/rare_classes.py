@@ -14,8 +14,8 @@ from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grafting import graft
 from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.growth.predictions import find_leaves
-from splitwood.learn.growth.recipe import Recipe
 from splitwood.learn.pruning.cost_complexity import prune_at
 from splitwood.model.tree import Tree
 
@@ -28,7 +28,7 @@ _LEAST_ADDED = 0.05
 _MOST_CONDITIONS = 5
 
 
-def marked_nodes(tree: Tree, data: TrainingSet) -> Mask:
+def pure_rare_class_nodes(tree: Tree, data: TrainingSet) -> Mask:
     """Return the nodes in which a rare class is nearly pure, far beyond what chance would give."""
     shares = tree.observed[:, 0]
     usual, own = shares[0][shares.argmax(axis=1)], shares.max(axis=1)
@@ -54,17 +54,17 @@ def _log_choices(tree: Tree, data: TrainingSet) -> Floats:
     return choices
 
 
-def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: float) -> Tree:
+def with_rare_classes(tree: Tree, data: TrainingSet, params: TreeParams, alpha: float) -> Tree:
     """Return `tree`, which was pruned at `alpha`, or if it lost a marked class a new tree that keeps it."""
     found, leaves_used = _shares_found(tree, tree.is_leaf)
     is_kept = (found > 1 - _LEAST_ADDED) & (leaves_used == 1)
     (lost,) = np.nonzero((tree.observed[0, 0] > 0) & (tree.observed[0, 0] < RARE) & ~is_kept)
-    if not len(lost) or recipe.min_leaf_weight_share:  # balancing the classes would evade that limit
+    if not len(lost) or params.min_leaf_weight_share:  # balancing the classes would evade that limit
         return tree
-    recipe = recipe.in_rows(data.row_count)
+    params = params.in_rows(data.row_count)
     with progress.unreported():
-        top = _grow_for(lost, tree.observed[0, 0], data, recipe)
-    is_marked = marked_nodes(top, data)
+        top = _grow_for(lost, tree.observed[0, 0], data, params)
+    is_marked = pure_rare_class_nodes(top, data)
     is_marked &= top.with_ancestors(~is_marked)[top.parent]
     marked, nodes_used = (by_class[1:] for by_class in _shares_found(top, is_marked))
     added = marked - found[lost]
@@ -72,12 +72,12 @@ def with_rare_classes(tree: Tree, data: TrainingSet, recipe: Recipe, alpha: floa
     is_marked &= np.r_[False, is_gained][top.observed[:, 0].argmax(axis=1)]
     if not is_marked.any():
         return tree
-    top = top.keeping(top.sum_upward(is_marked.astype(np.int64)) > is_marked)
+    top = top.pruned_to(top.sum_upward(is_marked.astype(np.int64)) > is_marked)
     leaves, total, subtrees = find_leaves(data, top, data.rows), data.weight_of(data.rows), []
     for leaf in np.flatnonzero(top.is_leaf):
         rows = data.rows[leaves == leaf]
         with progress.unreported():
-            subtree = grow(data, recipe, rows, min_loss=alpha * total)
+            subtree = grow(data, params, rows, min_loss=alpha * total)
         subtrees.append(prune_at(subtree, alpha * total / data.weight_of(rows)))
     return graft(top, subtrees)
 
@@ -92,7 +92,7 @@ def _shares_found(tree: Tree, nodes: Mask) -> tuple[Floats, Integers]:
     )
 
 
-def _grow_for(lost: Integers, shares: Floats, data: TrainingSet, recipe: Recipe) -> Tree:
+def _grow_for(lost: Integers, shares: Floats, data: TrainingSet, params: TreeParams) -> Tree:
     """Grow a shallow tree whose classes are 1, 2 and so on for the `lost` ones, and 0 for all others.
 
     The classes are balanced while it grows, so that isolating a class has the highest Gini gain.
@@ -103,7 +103,7 @@ def _grow_for(lost: Integers, shares: Floats, data: TrainingSet, recipe: Recipe)
     factors = 1 / (len(sizes) * np.where(sizes > 0, sizes, 1))
     merged = replace(data, targets=labels[:, None].astype(float), classes=len(sizes))
     balanced = merged.reweighted(factors[labels] * (1 if data.weights is None else data.weights))
-    tree = grow(balanced, replace(recipe, max_depth=min(2 + len(lost), _MOST_CONDITIONS)), data.rows)
+    tree = grow(balanced, replace(params, max_depth=min(2 + len(lost), _MOST_CONDITIONS)), data.rows)
     totals = tree.observed * tree.weighted_n_node_samples[:, None, None] / factors
     weights = totals.sum(axis=(1, 2))
     return replace(tree, observed=totals / weights[:, None, None], weighted_n_node_samples=weights)

@@ -10,17 +10,17 @@ from splitwood.data.dataset import Dataset
 from splitwood.data.folds import hold_out, make_folds
 from splitwood.data.rare_categories import pooled
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.constraints import check_pruning
 from splitwood.learn.growth import monotonic
 from splitwood.learn.growth.grower import grow
-from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.learner import Learner, Trained
-from splitwood.learn.parameters import check_pruning
 from splitwood.learn.pruning.bottom_up import prune_by_errors, prune_on_held_out
 from splitwood.learn.pruning.cost_complexity import prune_at, pruning_path
-from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves, with_real_means
-from splitwood.learn.pruning.rare_classes import marked_nodes
+from splitwood.learn.pruning.cross_validation import PruningChoice, grow_and_prune_cv
+from splitwood.learn.pruning.heavy_tails import log_transform_tails, with_larger_leaves, with_real_means
+from splitwood.learn.pruning.rare_classes import pure_rare_class_nodes
 from splitwood.learn.pruning.shrinkage import shrink
-from splitwood.learn.pruning.sizing import Sizing, grow_sized
 from splitwood.learn.settings import internal
 from splitwood.model.tree import Tree
 
@@ -44,7 +44,7 @@ class SizeLimits:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TreeLearner(Learner):
-    """The base of the single-tree methods. A subclass implements `recipe`, and may define prune="auto"."""
+    """The base of the single-tree methods. A subclass implements `params`, and may define prune="auto"."""
 
     max_depth: int | None = None
     prune: str | None = "auto"
@@ -53,46 +53,46 @@ class TreeLearner(Learner):
     # A stack raises this, since none of its trees may test a rare category.
     min_category_rows: int = internal(1)
 
-    def recipe(self, data: TrainingSet) -> Recipe:
+    def tree_params(self, data: TrainingSet) -> TreeParams:
         """Return what the grower needs to know to grow this method's tree."""
         raise NotImplementedError
 
     def train(self, dataset: Dataset) -> Trained:
         data = self.prepare(dataset)
         data = pooled(data, self.min_category_rows) if self.min_category_rows > 1 else data
-        recipe = self.recipe(data)
-        tree, sizing = self._grow_and_prune(data, recipe)
+        params = self.tree_params(data)
+        tree, choice = self._grow_and_prune(data, params)
         tree = tree.in_units_of(data.weight_unit)
-        model = self.make_model(tree, self.criterion_name(recipe), data, dataset.targets)
+        model = self.make_model(tree, self.criterion_name(params), data, dataset.targets)
         details = {
-            "ccp_alpha": sizing.alpha,
-            "shrinkage": sizing.shrinkage,
-            "max_features": recipe.max_features or len(data.columns),
+            "ccp_alpha": choice.alpha,
+            "shrinkage": choice.shrinkage,
+            "max_features": params.max_features or len(data.columns),
         }
-        return Trained(replace(model, sizing_curve=sizing.curve), details)
+        return Trained(replace(model, sizing_curve=choice.curve), details)
 
     def pruning_path(self, dataset: Dataset) -> tuple[Floats, Floats]:
         """Return the alphas at which the unpruned tree loses splits, and its impurity at each."""
         return pruning_path(self._grow_unpruned(self.prepare(dataset)))
 
-    def tree_maker(self, recipe: Recipe) -> TreeMaker:
+    def tree_maker(self, params: TreeParams) -> TreeMaker:
         """Return the function with which an ensemble grows this learner's trees."""
 
         def make_tree(sample: TrainingSet, seed: int) -> Tree:
-            sample = self.adapted(sample)
-            return self._grow_and_prune(sample, replace(recipe, seed=seed))[0].in_units_of(sample.weight_unit)
+            sample = self.rescale_weights(sample)
+            return self._grow_and_prune(sample, replace(params, seed=seed))[0].in_units_of(sample.weight_unit)
 
         return make_tree
 
-    def criterion_name(self, recipe: Recipe) -> str:
+    def criterion_name(self, params: TreeParams) -> str:
         """Return the name that the model gives for what chose its splits."""
-        return recipe.criterion
+        return params.criterion
 
     def bins_needed(self) -> int | None:
         """Return `max_bins` if the bins are all that the tree needs of a table, and else None."""
         return None
 
-    def needs_copies(self) -> bool:
+    def needs_duplicates(self) -> bool:
         return self._holds_rows_out()
 
     def _automatic_pruning(self) -> str | None:
@@ -109,40 +109,44 @@ class TreeLearner(Learner):
         return method == "reduced_error" or (method == "cost_complexity" and self.ccp_alpha is None)
 
     def _grow_unpruned(self, data: TrainingSet) -> Tree:
-        return grow(data, self.recipe(data))
+        return grow(data, self.tree_params(data))
 
-    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+    def _grow_and_prune(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
         method = self._pruning()
         check_pruning(method, data.classes > 0, data.targets.shape[1])
         if method == "cost_complexity" and self.ccp_alpha is None:
-            return self._grow_validated(data, recipe)
+            return self._grow_validated(data, params)
 
-        train, test = hold_out(data, self.cv, recipe.seed) if method == "reduced_error" else (None, None)
-        tree = grow(data, recipe, train)
+        train, test = hold_out(data, self.cv, params.seed) if method == "reduced_error" else (None, None)
+        tree = grow(data, params, train)
         tree = prune_at(tree, self.ccp_alpha) if self.ccp_alpha else tree
         if test is not None:
-            tree = prune_on_held_out(tree, data, test, find_criterion(recipe.criterion).predicts_median)
+            tree = prune_on_held_out(tree, data, test, find_criterion(params.criterion).predicts_median)
         elif method == "error_based":
             tree = self._prune_by_errors(tree, data)
-        tree = monotonic.enforced(tree, data.schema, recipe.monotonic_cst, recipe.in_forest)
-        return tree, Sizing(float(self.ccp_alpha or 0), 0.0)
+        tree = monotonic.enforced(tree, data.schema, params.monotonic_cst, params.in_forest)
+        return tree, PruningChoice(float(self.ccp_alpha or 0), 0.0)
 
-    def _grow_validated(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+    def _grow_validated(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
         """Grow a tree whose size and shrinkage are chosen by cross-validation."""
         effective_share = data.effective_rows / data.row_count
-        if (transformed := compressed(data, recipe)) is not None:
-            tree, sizing = self._grow_sized(transformed, with_larger_leaves(recipe, data))
-            tree = with_real_means(tree, data, sizing.shrinkage, effective_share)
+        if (transformed := log_transform_tails(data, params)) is not None:
+            tree, choice = self._grow_and_prune_cv(transformed, with_larger_leaves(params, data))
+            tree = with_real_means(tree, data, choice.shrinkage, effective_share)
         else:
-            tree, sizing = self._grow_sized(data, recipe)
-            trusted = marked_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
-            tree = shrink(tree, sizing.shrinkage, effective_share, trusted)
-        if recipe.monotonic_cst:
-            tree = monotonic.without_idle_splits(monotonic.enforced(tree, data.schema, recipe.monotonic_cst))
-        return tree, sizing
+            tree, choice = self._grow_and_prune_cv(data, params)
+            trusted = (
+                pure_rare_class_nodes(tree, data) if data.classes and data.targets.shape[1] == 1 else None
+            )
+            tree = shrink(tree, choice.shrinkage, effective_share, trusted)
+        if params.monotonic_cst:
+            tree = monotonic.without_redundant_splits(
+                monotonic.enforced(tree, data.schema, params.monotonic_cst)
+            )
+        return tree, choice
 
-    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
-        return grow_sized(data, recipe, make_folds(data, self.cv, recipe.seed))
+    def _grow_and_prune_cv(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
+        return grow_and_prune_cv(data, params, make_folds(data, self.cv, params.seed))
 
     def _prune_by_errors(self, tree: Tree, data: TrainingSet) -> Tree:
         return prune_by_errors(tree, DEFAULT_CONFIDENCE, data.effective_rows)

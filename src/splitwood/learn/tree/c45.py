@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import Recipe
-from splitwood.learn.parameters import Allowed, whole
+from splitwood.learn.constraints import Allowed, whole
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.pruning.bottom_up import prune_and_raise, prune_by_errors
-from splitwood.learn.pruning.sizing import Sizing
+from splitwood.learn.pruning.cross_validation import PruningChoice
 from splitwood.learn.settings import only_for
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE, TreeLearner
-from splitwood.learn.tree.c45_recipe import C45Recipe, resolution
+from splitwood.learn.tree.c45_splits import C45Params, resolution
 from splitwood.model.tree import Tree
 from splitwood.wording import quoted
 
@@ -31,30 +31,30 @@ class C45(TreeLearner):
     subtree_raising: bool = True
     class_weight: Any = only_for("classification")
 
-    def recipe(self, data: TrainingSet) -> C45Recipe:
+    def tree_params(self, data: TrainingSet) -> C45Params:
         limits = self.size_limits(len(data.targets))
         limits["min_leaf_rows"] = 1  # C4.5's minimum is a weight, which `min_cases` holds
         columns = zip(data.columns, data.schema.columns, strict=True)
         resolutions = tuple(
             0.0 if column.has_categories else resolution(values[data.rows]) for values, column in columns
         )
-        return C45Recipe(
+        return C45Params(
             resolutions=resolutions, min_cases=min(self.min_samples_leaf, len(data.targets)), **limits
         )
 
-    def adapted(self, data: TrainingSet) -> TrainingSet:
-        data = super().adapted(data)
+    def rescale_weights(self, data: TrainingSet) -> TrainingSet:
+        data = super().rescale_weights(data)
         if data.weights is None and any(np.isnan(column).any() for column in data.columns):
             # A row that is shared among branches leaves a fraction of its weight in each.
             return replace(data, weights=np.ones(len(data.targets)))
         return data
 
-    def criterion_name(self, recipe: Recipe) -> str:
+    def criterion_name(self, params: TreeParams) -> str:
         return "gain_ratio"
 
-    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+    def _grow_and_prune(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
         try:
-            return super()._grow_and_prune(data, recipe)
+            return super()._grow_and_prune(data, params)
         except OverflowError:
             columns = zip(data.columns, data.schema.columns, strict=True)
             _, name = max(

@@ -8,10 +8,10 @@ from splitwood.criteria import cart_criteria, find_criterion
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.sparse import SparseColumn
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import Recipe, can_use_histograms
-from splitwood.learn.parameters import count_features, read_category_penalty, read_monotonic_cst
+from splitwood.learn.constraints import count_features, read_category_penalty, read_monotonic_cst
+from splitwood.learn.growth.params import TreeParams, can_use_histograms
+from splitwood.learn.pruning.cross_validation import PruningChoice
 from splitwood.learn.pruning.rare_classes import RARE, with_rare_classes
-from splitwood.learn.pruning.sizing import Sizing
 from splitwood.learn.requirements import TREE_BYTES_PER_ROW, NeedsWholeTable, Requirements
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits, TreeLearner
@@ -39,7 +39,7 @@ class Cart(SizeLimits, TreeLearner):
     category_penalty: float | str = "auto"
     max_bins: int | None = None
 
-    def recipe(self, data: TrainingSet) -> Recipe:
+    def tree_params(self, data: TrainingSet) -> TreeParams:
         monotonic_cst, criterion = read_monotonic_cst(self.monotonic_cst, data), self._impurity(data)
         if monotonic_cst and (data.targets.shape[1] > 1 or data.classes > 2):
             raise ValueError("monotonic_cst needs a single target that is a number or has two classes.")
@@ -54,7 +54,7 @@ class Cart(SizeLimits, TreeLearner):
                     f"criterion={criterion!r} needs a target that is never negative and not all zero."
                 )
         is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
-        return Recipe(
+        return TreeParams(
             criterion,
             _core.MissingRule[self.missing],
             category_penalty=read_category_penalty(self.category_penalty),
@@ -62,8 +62,8 @@ class Cart(SizeLimits, TreeLearner):
             random_cuts=self.splitter == "random",
             max_features=count_features(self.max_features, len(data.usable)),
             max_bins=self.max_bins or (BYTE_BINS if is_sparse else None),
-            refining=_core.Refining.never if self.max_bins else _core.Refining.always,
-            **self.size_limits(data.length),
+            exact_thresholds=_core.ExactThresholds.never if self.max_bins else _core.ExactThresholds.always,
+            **self.size_limits(data.global_rows),
         )
 
     def keeps_sparse(self, cells: int) -> bool:
@@ -87,7 +87,7 @@ class Cart(SizeLimits, TreeLearner):
         for name, is_obstacle in obstacles.items():
             if is_obstacle:
                 raise NeedsWholeTable(f"{name}={self.setting(name)!r}", "Leave it at its default")
-        return Requirements(self.max_bins, TREE_BYTES_PER_ROW, finds_copies=self.needs_copies())
+        return Requirements(self.max_bins, TREE_BYTES_PER_ROW, finds_duplicates=self.needs_duplicates())
 
     def _automatic_pruning(self) -> str | None:
         return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
@@ -101,9 +101,9 @@ class Cart(SizeLimits, TreeLearner):
         share = data.class_shares[1]
         return "entropy" if min(share, 1 - share) < RARE else "gini"
 
-    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
-        tree, sizing = super()._grow_sized(data, recipe)
+    def _grow_and_prune_cv(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
+        tree, choice = super()._grow_and_prune_cv(data, params)
         is_default = self.criterion == "auto" and self._automatic_pruning() is not None
         if is_default and data.classes > 2 and data.targets.shape[1] == 1:
-            tree = with_rare_classes(tree, data, recipe, sizing.alpha)
-        return tree, sizing
+            tree = with_rare_classes(tree, data, params, choice.alpha)
+        return tree, choice

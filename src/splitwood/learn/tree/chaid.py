@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import Recipe
-from splitwood.learn.parameters import ALLOWED, NONE, Allowed
+from splitwood.learn.constraints import ALLOWED, NONE, Allowed
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.settings import choice
 from splitwood.learn.tree.base import TreeLearner
-from splitwood.learn.tree.chaid_recipe import ChaidRecipe, make_categories
+from splitwood.learn.tree.chaid_splits import ChaidParams, make_categories
 
 # SPSS's default minimum for a child (a parent needs twice that), and the smallest table that it suits.
 _USUAL_CHILD, _USUAL_TABLE = 50, 750
@@ -41,7 +41,7 @@ class Chaid(TreeLearner):
     def _test(self) -> str:
         return self.criterion or "f_test"
 
-    def recipe(self, data: TrainingSet) -> ChaidRecipe:
+    def tree_params(self, data: TrainingSet) -> ChaidParams:
         limits = self.size_limits(len(data.targets))
         if self.min_samples_leaf is None:
             child, parent = _smallest_child(len(data.rows)), limits["min_split_rows"]
@@ -50,7 +50,7 @@ class Chaid(TreeLearner):
                 child if self.min_samples_split is None else max(1, min(child, int(parent // 2)))
             )
         columns, intervals = zip(data.columns, data.schema.columns, strict=True), int(self.n_intervals)
-        return ChaidRecipe(
+        return ChaidParams(
             find_criterion(self._test).name,
             categories=[make_categories(values, column, data.rows, intervals) for values, column in columns],
             test=self._test,
@@ -60,7 +60,7 @@ class Chaid(TreeLearner):
             **limits,
         )
 
-    def criterion_name(self, recipe: Recipe) -> str:
+    def criterion_name(self, params: TreeParams) -> str:
         return self._test
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from splitwood import _core
 from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import Recipe
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits, TreeLearner
 
@@ -21,6 +21,8 @@ class ID3(SizeLimits, TreeLearner):
     class_weight: Any = only_for("classification")
     prune: str | None = None
 
-    def recipe(self, data: TrainingSet) -> Recipe:
+    def tree_params(self, data: TrainingSet) -> TreeParams:
         criterion, limits = find_criterion(self.criterion).name, self.size_limits(len(data.targets))
-        return Recipe(criterion, _core.MissingRule.own_branch, branch_per_category=True, stops=True, **limits)
+        return TreeParams(
+            criterion, _core.MissingRule.own_branch, branch_per_category=True, stops=True, **limits
+        )

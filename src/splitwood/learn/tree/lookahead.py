@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from splitwood.data.folds import Folds, make_folds
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.constraints import NONE, Allowed, Constraint, number, read_category_penalty, word
 from splitwood.learn.growth.lookahead import MOST_LEAVES, WORK, Lookahead
-from splitwood.learn.growth.recipe import Recipe
-from splitwood.learn.parameters import NONE, Allowed, Option, number, read_category_penalty, word
+from splitwood.learn.growth.params import TreeParams
+from splitwood.learn.pruning.cross_validation import PruningChoice
 from splitwood.learn.pruning.leaf_penalty import best_tree, grow_validated
-from splitwood.learn.pruning.sizing import Sizing
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.model.tree import Tree
@@ -27,7 +27,7 @@ class LookaheadTree(TreeLearner):
 
     method = "lookahead"
     allowed: ClassVar[Allowed] = {
-        "effort": (Option("a number above 0", lambda value: number(0).accepts(value) and value > 0),),
+        "effort": (Constraint("a number above 0", lambda value: number(0).accepts(value) and value > 0),),
         "prune": (word("auto", "cost_complexity"), NONE),
     }
     takes_several_targets = False
@@ -41,35 +41,37 @@ class LookaheadTree(TreeLearner):
     category_penalty: float | str = "auto"
     verbose: int = 0
 
-    def recipe(self, data: TrainingSet) -> Recipe:
+    def tree_params(self, data: TrainingSet) -> TreeParams:
         penalty, limits = read_category_penalty(self.category_penalty), self.size_limits(len(data.targets))
-        return Recipe("gini" if data.classes else "squared_error", category_penalty=penalty, **limits)
+        return TreeParams("gini" if data.classes else "squared_error", category_penalty=penalty, **limits)
 
     def _automatic_pruning(self) -> str:
         return "cost_complexity"
 
-    def _grow_and_prune(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
+    def _grow_and_prune(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
         return (
-            self._grow_validated(data, recipe) if self._holds_rows_out() else self._grow_sized(data, recipe)
+            self._grow_validated(data, params)
+            if self._holds_rows_out()
+            else self._grow_and_prune_cv(data, params)
         )
 
-    def _grow_sized(self, data: TrainingSet, recipe: Recipe) -> tuple[Tree, Sizing]:
-        lookahead = Lookahead(recipe, float(self.effort), self.criterion == "misclassification")
+    def _grow_and_prune_cv(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
+        lookahead = Lookahead(params, float(self.effort), self.criterion == "misclassification")
         if lookahead.leaves > MOST_LEAVES:
             raise ValueError(
                 f"Lookahead searches trees of up to {MOST_LEAVES} leaves. Lower max_depth to "
                 f"{MOST_LEAVES.bit_length() - 1} or max_leaf_nodes to {MOST_LEAVES}, or use CART."
             )
-        folds = self._folds(data, recipe.seed) if self._holds_rows_out() else None
+        folds = self._folds(data, params.seed) if self._holds_rows_out() else None
         _check_work(lookahead, data, 1 + (len(folds.masks) if folds else 0))
         with self.progress_bar("Searching"):
             if folds:
                 return grow_validated(data, lookahead, folds)
             penalty = float(self.ccp_alpha or 0)
-            return best_tree(data, lookahead, penalty), Sizing(penalty, 0.0)
+            return best_tree(data, lookahead, penalty), PruningChoice(penalty, 0.0)
 
     def _grow_unpruned(self, data: TrainingSet) -> Tree:
-        return replace(self, prune=None, ccp_alpha=None)._grow_and_prune(data, self.recipe(data))[0]
+        return replace(self, prune=None, ccp_alpha=None)._grow_and_prune(data, self.tree_params(data))[0]
 
     def _folds(self, data: TrainingSet, seed: int) -> Folds:
         folds = make_folds(data, self.cv, seed, _FOLDS)

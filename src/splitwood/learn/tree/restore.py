@@ -9,13 +9,13 @@ from splitwood.data.encoding import encode, encode_extending
 from splitwood.data.source import open_source
 from splitwood.data.targets import read_targets_extending
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.parameters import restored
+from splitwood.learn.constraints import restored
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model
 
 
-def revisit(
+def restore_learner(
     model: Model, X: Any, y: Any, sample_weight: Any, whole: bool = True, groups: Any = None
 ) -> tuple[TreeLearner, TrainingSet]:
     """Return the model's learner, and the table encoded with the model's codes.

@@ -10,10 +10,7 @@ import numpy as np
 from splitwood.criteria import find_criterion
 from splitwood.data.folds import make_folds
 from splitwood.data.schema import Schema
-from splitwood.learn.growth import monotonic
-from splitwood.learn.growth.grafting import with_means_of
-from splitwood.learn.growth.predictions import find_leaves
-from splitwood.learn.parameters import (
+from splitwood.learn.constraints import (
     ALLOWED,
     PRUNING_METHODS,
     check_parameters,
@@ -21,12 +18,15 @@ from splitwood.learn.parameters import (
     whole,
     word,
 )
+from splitwood.learn.growth import monotonic
+from splitwood.learn.growth.grafting import with_means_of
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
 from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, collapse_alphas
-from splitwood.learn.pruning.heavy_tails import compressed, with_larger_leaves
-from splitwood.learn.pruning.sizing import choose_sizing
+from splitwood.learn.pruning.cross_validation import choose_pruning
+from splitwood.learn.pruning.heavy_tails import log_transform_tails, with_larger_leaves
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
-from splitwood.learn.tree.revisit import revisit
+from splitwood.learn.tree.restore import restore_learner
 from splitwood.model.fitted import Model, single_tree_of
 from splitwood.model.tree import Tree
 from splitwood.model.unused_categories import (
@@ -122,11 +122,11 @@ def prune(
     alpha, schema = None, fitted.schema
     if method == "cost_complexity":
         alpha, measured = _choose_alpha(fitted, given, X, y, sample_weight)
-        tree = fitted.tree_.keeping((collapse_alphas(measured) > alpha) & ~measured.is_leaf)
+        tree = fitted.tree_.pruned_to((collapse_alphas(measured) > alpha) & ~measured.is_leaf)
     elif method == "reduced_error":
         if X is None or y is None:
             raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
-        _, data = revisit(fitted, X, y, sample_weight, whole=False)
+        _, data = restore_learner(fitted, X, y, sample_weight, whole=False)
         tree = prune_on_held_out(
             fitted.tree_, data, data.rows, find_criterion(fitted.criterion).predicts_median
         )
@@ -173,16 +173,16 @@ def _choose_alpha(
         raise ValueError(
             "cost_complexity pruning needs ccp_alpha, max_leaf_nodes, or the training rows X and y."
         )
-    learner, data = revisit(model, X, y, sample_weight, groups=given.get("groups"))
-    data = data if learner.needs_copies() else data.with_copies_found()
-    recipe, tree = learner.recipe(data), model.tree_
-    if (transformed := compressed(data, recipe)) is not None:
-        data, recipe = transformed, with_larger_leaves(recipe, data)
-        y, leaves = data.counted(data.targets[:, 0]), find_leaves(data, tree, data.rows)
+    learner, data = restore_learner(model, X, y, sample_weight, groups=given.get("groups"))
+    data = data if learner.needs_duplicates() else data.with_duplicates_found()
+    params, tree = learner.tree_params(data), model.tree_
+    if (transformed := log_transform_tails(data, params)) is not None:
+        data, params = transformed, with_larger_leaves(params, data)
+        y, leaves = data.with_positive_weight(data.targets[:, 0]), find_leaves(data, tree, data.rows)
         tree = with_means_of(y, tree.in_units_of(1 / data.weight_unit), data, leaves)
-    folds = make_folds(data, given.get("cv"), recipe.seed)
+    folds = make_folds(data, given.get("cv"), params.seed)
     # The copy keeps its nodes' values, so the folds' trees are scored without shrinkage too.
-    return choose_sizing(data, recipe, folds, strengths=(0,)).alpha, tree
+    return choose_pruning(data, params, folds, strengths=(0,)).alpha, tree
 
 
 def _prune_by_errors(
@@ -198,7 +198,7 @@ def _prune_by_errors(
         raise ValueError("subtree_raising needs a C4.5 tree, and its training rows as X and y.")
     if not (can_raise and options["subtree_raising"]):
         return model.schema, prune_by_errors(tree, options["confidence"], model.effective_rows)
-    _, data = revisit(model, X, y, sample_weight)
+    _, data = restore_learner(model, X, y, sample_weight)
     totals = np.bincount(data.targets[:, 0].astype(np.intp), data.weights, data.classes) * data.weight_unit
     trained = tree.observed[0, 0] * tree.weighted_n_node_samples[0]
     if len(totals) != len(trained) or not np.allclose(totals, trained, rtol=1e-9, atol=0):

@@ -46,7 +46,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TreeParams:
     """The rules for growing a tree. This base class takes the column with the best gain.
 
     That is CART, or with `branch_per_category` ID3. A limit on rows that is a float is a share of the rows
@@ -62,10 +62,9 @@ class Recipe:
     random_cuts: bool = False
     max_features: int | None = None
     seed: int = 0
-    # With `max_bins` the tree is grown from histograms, and `refining` says when to try thresholds within a
-    # bin.
+    # With `max_bins` the tree is grown from histograms. `exact_thresholds` says when to look within a bin.
     max_bins: int | None = None
-    refining: _core.Refining = _core.Refining.never
+    exact_thresholds: _core.ExactThresholds = _core.ExactThresholds.never
     in_forest: bool = False  # core/hist/growth.hpp says what that changes
 
     max_depth: int | None = None
@@ -83,16 +82,16 @@ class Recipe:
     @property
     def edges_only(self) -> int | None:
         """The value of `max_bins` if only the bins' edges may be thresholds, and else None."""
-        return self.max_bins if self.refining == _core.Refining.never else None
+        return self.max_bins if self.exact_thresholds == _core.ExactThresholds.never else None
 
     @property
-    def is_order_free(self) -> bool:
+    def uses_exact_sums(self) -> bool:
         """Whether the tree is grown from exact sums, so that its rows may be spread over workers."""
         return self.uses_histograms and self.edges_only is not None and not self.in_forest
 
     def refuse_all_but(self, honoured: Set[str], engine: str) -> None:
-        """Raise a ValueError if the recipe asks for anything that an engine would silently ignore."""
-        if type(self) is not Recipe:
+        """Raise a ValueError if these parameters ask for anything that an engine would silently ignore."""
+        if type(self) is not TreeParams:
             raise ValueError(
                 f"{engine} chooses splits by their gain, so it can't follow a {type(self).__name__}."
             )
@@ -101,7 +100,7 @@ class Recipe:
                 raise ValueError(f"{engine} can't honour {name}={value!r}.")
 
     def in_rows(self, rows: int) -> Self:
-        """Return the recipe with its shares of rows turned into counts, for a table of this size."""
+        """Return the parameters with their shares of rows turned into counts, for a table of this size."""
         split, leaf = (
             min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
             for limit in (self.min_split_rows, self.min_leaf_rows)
@@ -114,21 +113,21 @@ class Recipe:
         return max(self.in_rows(rows).min_split_rows / 2, rows / leaves)
 
     def for_tree(self, rows: int, weight: float) -> Self:
-        """Return the recipe with its limits set for a tree on this many rows, of this total weight."""
+        """Return the parameters with their limits set for a tree on this many rows, of this total weight."""
         return replace(self.in_rows(rows), tree_weight=weight)
 
-    def search_rules(self, data: TrainingSet) -> _core.SearchRules:
+    def search_params(self, data: TrainingSet) -> _core.SearchParams:
         """Return the rules for the core's split search."""
-        rules = _core.SearchRules()
-        rules.missing, rules.branch_per_category = self.missing, self.branch_per_category
-        rules.min_leaf_rows = int(self.min_leaf_rows)
-        rules.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
+        core_params = _core.SearchParams()
+        core_params.missing, core_params.branch_per_category = self.missing, self.branch_per_category
+        core_params.min_leaf_rows = int(self.min_leaf_rows)
+        core_params.min_leaf_weight = self.min_leaf_weight_share * self.tree_weight
         # Duplicating every row doubles what noise gains, so the penalty grows likewise.
-        rules.category_penalty = self.category_penalty * data.rows_per_copy
-        rules.monotonic_cst = list(self.monotonic_cst)
-        rules.random_cuts, rules.seed = self.random_cuts, self.seed
-        rules.features = [] if data.features is None else data.features.tolist()
-        return rules
+        core_params.category_penalty = self.category_penalty * data.rows_per_copy
+        core_params.monotonic_cst = list(self.monotonic_cst)
+        core_params.random_cuts, core_params.seed = self.random_cuts, self.seed
+        core_params.features = [] if data.features is None else data.features.tolist()
+        return core_params
 
     def may_split(self, depth: Depth) -> Mask:
         """Return which nodes of this depth the limits allow to be split."""
@@ -142,7 +141,7 @@ class Recipe:
         scores = frontier.scan(nodes)[0]
         if self.max_features is not None and self.max_features < len(usable := data.usable):
             scores[usable] = self._sample_columns(scores[usable], self.max_features, depth.number)
-        best = first_best(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
+        best = best_column(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
         return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
@@ -176,7 +175,9 @@ class Recipe:
 
 # The fields that ask something of an engine. Every engine takes the others.
 _DEFAULTS = {
-    one.name: one.default for one in fields(Recipe) if one.name not in ("criterion", "seed", "tree_weight")
+    one.name: one.default
+    for one in fields(TreeParams)
+    if one.name not in ("criterion", "seed", "tree_weight")
 }
 ROOT = np.zeros(1, dtype=np.intp)
 
@@ -186,14 +187,14 @@ def can_use_histograms(criterion: str, missing: _core.MissingRule) -> bool:
     return find_criterion(criterion).uses_histograms and missing == _core.MissingRule.learn
 
 
-def first_best(scores: Floats, tolerance: Floats | float) -> Integers:
+def best_column(scores: Floats, tolerance: Floats | float) -> Integers:
     """Return each node's best column, given scores of shape (n_columns, n_nodes). Ties go to the first."""
     return (scores >= scores.max(axis=0) - tolerance).argmax(axis=0)
 
 
 def rank_features(scores: Floats, tolerance: float) -> list[int]:
-    """Return one node's columns from best to worst, starting with the one that `first_best` gives."""
-    leader = int(first_best(scores, tolerance))
+    """Return one node's columns from best to worst, starting with the one that `best_column` gives."""
+    leader = int(best_column(scores, tolerance))
     return [leader, *(column for column in np.argsort(-scores, kind="stable").tolist() if column != leader)]
 
 

@@ -91,21 +91,21 @@ def comparisons(
     return [loose, strict] if 0 < len(loose) < len(strict) else [strict]
 
 
-def chance_of_twin(samples: Iterable[Array], rows: int) -> float:
+def chance_of_duplicate(samples: Iterable[Array], rows: int) -> float:
     """Estimate the share of `rows` rows that would equal another if the columns were independent."""
-    generator, twins = np.random.default_rng(0), np.full(_SIMULATED_ROWS, rows - 1.0)
+    generator, matching_rows = np.random.default_rng(0), np.full(_SIMULATED_ROWS, rows - 1.0)
     for sample in samples:
         values, counts = np.unique(sample, return_counts=True)
         matches = (counts - 1) / max(len(sample) - 1, 1)
         if len(steps := np.diff(values[np.isfinite(values)])) >= _FEWEST_DISTINCT:
             # A measurement that could have taken many values between its neighbours repeats less by chance.
             matches[counts * _FEWEST_DISTINCT <= len(sample)] *= steps.min() / np.median(steps)
-        twins *= matches[
-            counts.cumsum().searchsorted(generator.integers(len(sample), size=len(twins)), "right")
+        matching_rows *= matches[
+            counts.cumsum().searchsorted(generator.integers(len(sample), size=len(matching_rows)), "right")
         ]
-        if twins.mean() < _LEAST_SHARE / 10:
+        if matching_rows.mean() < _LEAST_SHARE / 10:
             break
-    return float(-np.expm1(-twins).mean())
+    return float(-np.expm1(-matching_rows).mean())
 
 
 def hash_table(
@@ -123,14 +123,14 @@ def hash_table(
         return None if is_mostly_zero else (own := sample(values), count_changes(own))
 
     def chance(features: list[int]) -> float:
-        return chance_of_twin((sample(columns[feature]) for feature in features), len(rows))
+        return chance_of_duplicate((sample(columns[feature]) for feature in features), len(rows))
 
     for features in comparisons(kinds, map(sample_with_changes, columns), len(rows)):
         hashes = _core.hash_rows([columns[feature] for feature in features], length, threads)
         yield Hashes(hashes if len(rows) == length else hashes[rows], partial(chance, features))
 
 
-def find_copies(tries: Iterable[Hashes], targets: Floats, comm: Communicator) -> Integers | None:
+def find_duplicates(tries: Iterable[Hashes], targets: Floats, comm: Communicator) -> Integers | None:
     """Number the rows from 0, in the order of first appearance, so that copies share a number.
 
     Return None if there are no copies. `targets` is for the same rows as the hashes.
@@ -224,20 +224,20 @@ def _ranks_within(codes: Integers, comm: Communicator) -> Integers:
     return ranks + comm.exclusive_scan(sizes)[codes]
 
 
-def units_of(copies: Integers, groups: Integers | None, comm: Communicator) -> Integers:
+def units_of(duplicates: Integers, groups: Integers | None, comm: Communicator) -> Integers:
     """Number the sets of rows that must stay together.
 
     Groups that share copies become one, unless a chain of them would take in a fifth of all groups.
     """
     if groups is None:
-        return copies
+        return duplicates
     from scipy.sparse import coo_matrix
     from scipy.sparse.csgraph import connected_components
 
     count = comm.max(groups.max(initial=0)) + 1
-    last = np.zeros(comm.max(copies.max(initial=0)) + 1, int)
-    np.maximum.at(last, copies, groups)
-    others = comm.max(last)[copies]
+    last = np.zeros(comm.max(duplicates.max(initial=0)) + 1, int)
+    np.maximum.at(last, duplicates, groups)
+    others = comm.max(last)[duplicates]
     links = comm.concatenate(np.c_[groups, others][groups != others])
     if not len(links):
         return groups

@@ -34,7 +34,7 @@ def test_hashes_are_equal_just_where_rows_are():
 )
 def test_a_copy_may_have_a_column_of_its_own(own):
     X, y, _ = events(500)
-    found = copies_of(pd.concat([X, X]).assign(own=own), np.r_[y, y]).copies
+    found = copies_of(pd.concat([X, X]).assign(own=own), np.r_[y, y]).duplicates
     np.testing.assert_array_equal(found, np.tile(np.arange(500), 2))
 
 
@@ -42,14 +42,14 @@ def test_a_copy_may_have_a_column_of_its_own(own):
 def test_copies_share_a_number(how):
     X, y = with_copies(*events(500)[:2], how)
     expected = X.groupby(list("abcd"), sort=False).ngroup()
-    np.testing.assert_array_equal(copies_of(X, y).copies, expected)
+    np.testing.assert_array_equal(copies_of(X, y).duplicates, expected)
 
 
 def test_in_a_sparse_matrix_too():
     X = sparse.random(300, 50, 0.2, "csr", random_state=0)
     learner = RandomForest(task="classification")
     data = learner.prepare(learner.read(sparse.vstack([X, X]), np.arange(600) % 2, None))
-    np.testing.assert_array_equal(data.copies, np.arange(600) % 300)
+    np.testing.assert_array_equal(data.duplicates, np.arange(600) % 300)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_in_a_sparse_matrix_too():
 def test_rows_alike_by_chance_are_not_copies(rows, columns, values, noise):
     rng = np.random.default_rng(0)
     X = rng.integers(0, values, (rows, columns))
-    assert copies_of(X, (X[:, 0] >= values / 2) ^ (rng.random(rows) < noise)).copies is None
+    assert copies_of(X, (X[:, 0] >= values / 2) ^ (rng.random(rows) < noise)).duplicates is None
 
 
 def test_groups_that_share_a_copy_are_held_out_together():
@@ -73,4 +73,4 @@ def test_a_copy_may_name_the_export_that_it_came_from(again, is_shuffled):
     (X, y, _), rows = events(500), np.r_[0:500, 0:again]
     order = np.random.default_rng(0).permutation(len(rows)) if is_shuffled else np.arange(len(rows))
     table = X.iloc[rows].assign(source=["old"] * 500 + ["new"] * again).iloc[order]
-    np.testing.assert_array_equal(copies_of(table, y[rows][order]).copies, pd.factorize(rows[order])[0])
+    np.testing.assert_array_equal(copies_of(table, y[rows][order]).duplicates, pd.factorize(rows[order])[0])

@@ -11,8 +11,8 @@ from splitwood.criteria import find_criterion
 from splitwood.data.folds import TEST, TRAIN, Folds
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grower import grow
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.growth.predictions import find_leaves
-from splitwood.learn.growth.recipe import Recipe
 from splitwood.learn.pruning.cost_complexity import collapse_alphas, prune_at
 from splitwood.learn.pruning.shrinkage import shrunk_values
 from splitwood.model.tree import Tree
@@ -27,7 +27,7 @@ SLIGHT, NEGLIGIBLE = 0.05, 0.005
 
 
 @dataclass(frozen=True)
-class Sizing:
+class PruningChoice:
     """The chosen cost per leaf and shrinkage strength."""
 
     alpha: float
@@ -35,33 +35,33 @@ class Sizing:
     curve: Floats | None = None  # as Model.sizing_curve
 
 
-def choose_sizing(
-    data: TrainingSet, recipe: Recipe, folds: Folds, strengths: Sequence[float] = STRENGTHS
-) -> Sizing:
+def choose_pruning(
+    data: TrainingSet, params: TreeParams, folds: Folds, strengths: Sequence[float] = STRENGTHS
+) -> PruningChoice:
     """Return the alpha and the shrinkage strength that cross-validation chooses."""
-    if recipe.is_order_free:
-        impurity = grow(data, recipe, data.rows, min_loss=np.inf).impurity[0]
+    if params.uses_exact_sums:
+        impurity = grow(data, params, data.rows, min_loss=np.inf).impurity[0]
     else:
-        impurity = data.root_impurity(recipe.criterion)
+        impurity = data.root_impurity(params.criterion)
     if impurity == 0 or not folds.masks:
-        return Sizing(0.0, 0.0)
+        return PruningChoice(0.0, 0.0)
     alphas = impurity * ALPHA_SHARES
-    scorer = CrossValidationScorer(data, recipe, folds, alphas, strengths)
+    scorer = CrossValidationScorer(data, params, folds, alphas, strengths)
     for index, mask in enumerate(folds.masks):
         with progress.step(index, len(folds.masks) + 1):
             scorer.score_fold(mask)
             progress.report(1)
     losses = scorer.losses()
-    return scorer.sizing(*choose(losses), losses)
+    return scorer.choice(*choose(losses), losses)
 
 
-def grow_sized(data: TrainingSet, recipe: Recipe, folds: Folds) -> tuple[Tree, Sizing]:
+def grow_and_prune_cv(data: TrainingSet, params: TreeParams, folds: Folds) -> tuple[Tree, PruningChoice]:
     """Return a tree pruned at the cross-validated alpha, and its sizing. The caller applies shrinkage."""
-    sizing = choose_sizing(data, recipe, folds)
+    choice = choose_pruning(data, params, folds)
     with progress.step(len(folds.masks), len(folds.masks) + 1):
         # No subtree can gain more than its root's loss, so growth below this would be pruned anyway.
-        tree = grow(data, recipe, min_loss=sizing.alpha * data.weight_of(data.rows))
-    return prune_at(tree, sizing.alpha), sizing
+        tree = grow(data, params, min_loss=choice.alpha * data.weight_of(data.rows))
+    return prune_at(tree, choice.alpha), choice
 
 
 class CrossValidationScorer:
@@ -73,10 +73,10 @@ class CrossValidationScorer:
     """
 
     def __init__(
-        self, data: TrainingSet, recipe: Recipe, folds: Folds, alphas: Floats, strengths: Sequence[float]
+        self, data: TrainingSet, params: TreeParams, folds: Folds, alphas: Floats, strengths: Sequence[float]
     ) -> None:
         self._strengths, self._effective_share = strengths, data.effective_rows / data.row_count
-        self._data, self._recipe, self._blocks, self._alphas = data, recipe, folds.blocks, alphas
+        self._data, self._params, self._blocks, self._alphas = data, params, folds.blocks, alphas
         # (n_strengths, n_blocks, n_steps), the change in loss from each step to the next.
         self._changes = np.zeros((len(strengths), int(data.comm.max(folds.blocks.max())) + 1, len(alphas)))
         self._folds, self.leaves = len(folds.masks), np.zeros(len(alphas))  # (n_steps,), summed over folds
@@ -84,15 +84,15 @@ class CrossValidationScorer:
         self._deltas = np.zeros(data.targets.shape[1])
         if data.is_compressed:
             self._deltas[:] = np.inf
-        elif not data.classes and not find_criterion(recipe.criterion).predicts_median:
-            self._deltas[:] = [_usual_range(data.drawn(target)) for target in data.targets.T]
-        self._bound = self._largest_loss() * len(folds.masks) if recipe.is_order_free else 0.0
+        elif not data.classes and not find_criterion(params.criterion).predicts_median:
+            self._deltas[:] = [_usual_range(data.global_sample(target)) for target in data.targets.T]
+        self._bound = self._largest_loss() * len(folds.masks) if params.uses_exact_sums else 0.0
 
     def _largest_loss(self) -> float:
         """Return a bound on any tree's total loss. Rounding to a grid of that size makes the sums exact."""
         data, worst = self._data, 2.0 * self._data.targets.shape[1]
         if not data.classes:
-            counted, largest = data.counted(data.targets), data.comm.max
+            counted, largest = data.with_positive_weight(data.targets), data.comm.max
             spans = largest(counted.max(axis=0, initial=-np.inf)) + largest(
                 -counted.min(axis=0, initial=np.inf)
             )
@@ -140,7 +140,7 @@ class CrossValidationScorer:
 
     def _grow_and_predict(self, train: Integers, test: Integers) -> tuple[Tree, Floats, Integers]:
         """Grow a full tree, and return the part that test rows reach, its alphas, and the rows' leaves."""
-        tree = grow(self._data, self._recipe, train)
+        tree = grow(self._data, self._params, train)
         leaves = find_leaves(self._data, tree, test)
         arrivals = self._data.comm.allreduce(np.bincount(leaves, minlength=tree.node_count).astype(np.int32))
         reached = tree.sum_upward(arrivals) > 0
@@ -151,16 +151,16 @@ class CrossValidationScorer:
         self.leaves += 1 + added.cumsum()[:-1]
         # The smaller tree is made last, to keep the peak memory down.
         alphas, leaves = alphas[kept], np.cumsum(kept, dtype=np.int32)[leaves].astype(np.int64) - 1
-        return tree.keeping(reached & ~tree.is_leaf), alphas, leaves
+        return tree.pruned_to(reached & ~tree.is_leaf), alphas, leaves
 
-    def sizing(self, step: int, strength: int, losses: Floats) -> Sizing:
+    def choice(self, step: int, strength: int, losses: Floats) -> PruningChoice:
         """Return the sizing at this step and strength index, with the curve of `losses` by tree size."""
         sizes = np.maximum(self.leaves / self._folds, 1)
         shown = np.unique(
             np.r_[step, sizes.searchsorted(np.geomspace(1, sizes[-1], _CURVE_POINTS))].clip(0, len(sizes) - 1)
         )
         curve = np.c_[sizes[shown], losses.sum(axis=1).min(axis=0)[shown]]
-        return Sizing(float(self._alphas[step]), float(self._strengths[strength]), curve)
+        return PruningChoice(float(self._alphas[step]), float(self._strengths[strength]), curve)
 
     def losses(self) -> Floats:
         """Return the losses as (n_strengths, n_blocks, n_steps), scaled so that squares can't overflow."""

@@ -1,4 +1,4 @@
-"""CHAID's recipe (Kass, 1980), and Exhaustive CHAID's (Biggs, de Ville and Suen, 1991)."""
+"""How CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991) choose their splits."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.design_effects import weighting_effect
 from splitwood.data.schema import Column
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import Candidate, Depth, DepthSplits, Recipe
+from splitwood.learn.growth.params import Candidate, Depth, DepthSplits, TreeParams
 from splitwood.learn.tree.chaid_merging import Merging, sum_by
 from splitwood.learn.tree.significance import ChiSquare, FTest, SignificanceTest, log_bonferroni
 from splitwood.model.splits import NOT_SEEN, Splits
@@ -53,7 +53,7 @@ def make_categories(values: Array, column: Column, rows: Integers, intervals: in
 
 
 @dataclass(frozen=True)
-class ChaidRecipe(Recipe):
+class ChaidParams(TreeParams):
     """Chooses splits by `test`. `criterion` only measures impurity, for importances and pruning."""
 
     categories: Sequence[Categories] = ()

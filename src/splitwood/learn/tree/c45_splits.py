@@ -1,4 +1,4 @@
-"""C4.5's recipe, as in release 8 (Quinlan, 1993 and 1996)."""
+"""How C4.5 chooses its splits, as in release 8 (Quinlan, 1993 and 1996)."""
 
 from dataclasses import dataclass, replace
 
@@ -7,14 +7,14 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.recipe import (
+from splitwood.learn.growth.params import (
     ROOT,
     Candidate,
     Depth,
     DepthSplits,
-    Recipe,
+    TreeParams,
+    best_column,
     describe,
-    first_best,
     rank_features,
 )
 from splitwood.model.tree import Tree
@@ -30,7 +30,7 @@ _MANY_CATEGORIES_PER_ROW = 0.3
 
 
 @dataclass(frozen=True)
-class C45Recipe(Recipe):
+class C45Params(TreeParams):
     """Chooses the best gain ratio among the columns whose gain is at least average."""
 
     criterion: str = "entropy"
@@ -40,16 +40,16 @@ class C45Recipe(Recipe):
     min_cases: float = 2
     resolutions: tuple[float, ...] = ()
 
-    def search_rules(self, data: TrainingSet) -> _core.SearchRules:
-        rules = super().search_rules(data)
-        rules.min_leaf_weight, rules.two_branches_suffice = self.min_cases - _ROUNDING, True
-        rules.min_side_share, rules.min_side_cap = (
+    def search_params(self, data: TrainingSet) -> _core.SearchParams:
+        core_params = super().search_params(data)
+        core_params.min_leaf_weight, core_params.two_branches_suffice = self.min_cases - _ROUNDING, True
+        core_params.min_side_share, core_params.min_side_cap = (
             _SIDE_SHARE / data.classes * (1 - 1e-9),
             _SIDE_CAP - _ROUNDING,
         )
-        rules.least_improvement = _ROUNDING
-        rules.plain_midpoints, rules.resolutions = True, list(self.resolutions)
-        return rules
+        core_params.least_improvement = _ROUNDING
+        core_params.plain_midpoints, core_params.resolutions = True, list(self.resolutions)
+        return core_params
 
     def may_split(self, depth: Depth) -> Mask:
         errors = depth.weights * (1 - depth.values.max(axis=1))
@@ -63,7 +63,7 @@ class C45Recipe(Recipe):
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
     ) -> DepthSplits:
         drops, _, ratios, is_eligible = self._measure(frontier, data, depth, nodes)
-        best = first_best(np.where(is_eligible, ratios, 0), _ROUNDING)
+        best = best_column(np.where(is_eligible, ratios, 0), _ROUNDING)
         chosen = best, np.arange(len(nodes))
         scores = np.where(is_eligible[chosen] & (ratios[chosen] > _ROUNDING), drops[chosen], -np.inf)
         return describe(frontier, len(depth.rows), nodes, best, scores)
@@ -112,7 +112,9 @@ class C45Recipe(Recipe):
     def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
         """Collapse the subtrees that correct no training error, and move thresholds onto training values."""
         errors = tree.errors()
-        tree = tree.keeping(tree.with_ancestors(tree.sum_upward(errors * tree.is_leaf) < errors - _TOLERANCE))
+        tree = tree.pruned_to(
+            tree.with_ancestors(tree.sum_upward(errors * tree.is_leaf) < errors - _TOLERANCE)
+        )
         return replace(tree, threshold=_training_values(tree.feature, tree.threshold, data, rows))
 
 

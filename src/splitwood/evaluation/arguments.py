@@ -19,14 +19,14 @@ _KEYWORDS = (*ROLE_KEYWORDS, "test", *DecisionOptions._fields, *READING_KEYWORDS
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class Arguments:
     """The checked arguments of one call."""
 
     source: TableSource
     test: TableSource | None
     reading: ReadOptions
     roles: ColumnRoles
-    deciding: DecisionOptions
+    decision_options: DecisionOptions
     settings: dict[str, Any]  # the method's
     notes: list[Notice]  # it gains each notice that goes to `reading.notify`
 
@@ -37,14 +37,14 @@ class Request:
             return data if self.test is None else with_test_table(data, self.test, self.reading)
 
 
-def make_request(
+def make_arguments(
     function: str,
     data: Any,
     target: Any,
     options: Mapping[str, Any],
     setting_names: Collection[str],
     other_keywords: Collection[str] = (),
-) -> Request:
+) -> Arguments:
     """Check a call's arguments. The caller deals with its `other_keywords` itself."""
     keywords = [*_KEYWORDS, *other_keywords]
     refuse_unknown(function, options, [*keywords, *sorted(setting_names)])
@@ -58,5 +58,5 @@ def make_request(
 
     reading, roles = make_read_options(options, notify), make_roles(target, options)
     test = None if options.get("test") is None else TableSource(options["test"])
-    deciding = make_decision_options(options, reading)
-    return Request(TableSource(data), test, reading, roles, deciding, settings, notes)
+    decision_options = make_decision_options(options, reading)
+    return Arguments(TableSource(data), test, reading, roles, decision_options, settings, notes)

@@ -7,9 +7,10 @@
 
 namespace splitwood {
 
-class Sketch {
+class CoarseSample {
  public:
-  // A candidate split: one of the sketch's columns, and a bit for each group that goes to the first branch.
+  // A candidate split: one of the coarse sample's columns, and a bit for each group that goes to the first
+  // branch.
   struct Cut {
     Index column;
     std::uint32_t groups;
@@ -22,8 +23,8 @@ class Sketch {
     std::vector<double> by_group, sides, stats;
   };
 
-  Sketch(const BinnedTable& table, const Targets& targets, const BinRules& rules)
-      : table_(table), targets_(targets), rules_(rules) {}
+  CoarseSample(const BinnedTable& table, const Targets& targets, const BinParams& params)
+      : table_(table), targets_(targets), params_(params) {}
 
   // Call `add_column` for each column that varies, and then `fill`, which samples the rows.
   void add_column(Index feature, const Histogram& histogram, const BinChoice& best, double penalty);
@@ -33,12 +34,13 @@ class Sketch {
   // Its columns are in order of their own gains over chance's, and its rows in random order.
   Index columns() const { return std::ssize(columns_); }
   Index rows() const { return std::ssize(sampled_); }
-  // Returns a column's cuts, with their gains among these of the sketch's rows. It tries every `step`th.
+  // Returns a column's cuts, with their gains among these of the coarse sample's rows. It tries every
+  // `step`th.
   std::vector<Cut> look_ahead(Index column, std::span<const std::int32_t> rows, Index step,
                               Buffers& scratch) const;
   // Returns the work of `look_ahead` for an average column, in values visited.
   double cost(Index rows, Index step) const;
-  // Returns the gain of three depths under a cut, among the sketch's first `rows`.
+  // Returns the gain of three depths under a cut, among the coarse sample's first `rows`.
   double look_further(const Cut& cut, Index rows, Index step, Buffers& scratch) const;
   CodeSplit as_test(const Cut& cut) const;
 
@@ -62,18 +64,18 @@ class Sketch {
 
   std::vector<Cut> cuts_of(Index column, Index step) const;
   void add_row(Index row, double* bins) const;
-  double purity(const double* stats) const;
+  double proxy_gain(const double* stats) const;
   template <bool has_one_sum>
-  double best_purity(const double* bins, const double* total, double* scratch) const;
+  double best_proxy_gain(const double* bins, const double* total, double* scratch) const;
 
   const BinnedTable& table_;
   const Targets& targets_;
-  const BinRules& rules_;
+  const BinParams& params_;
   std::vector<Grouped> columns_;
   std::vector<SampledRow> sampled_;
   std::vector<std::uint32_t> bins_by_row_;  // rows x columns: where each row's bin starts
   Index stride_ = 2, bins_ = 0;
-  double scale_ = 1;  // from its purities to the node's gains
+  double scale_ = 1;  // from its proxy gains to the node's gains
   double lightest_ = 0;
 };
 

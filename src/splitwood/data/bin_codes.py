@@ -11,7 +11,7 @@ from splitwood.data.bins import Bins
 
 
 @dataclass(frozen=True, eq=False)
-class CodedColumn:
+class BinCodes:
     """A column stored as bin numbers, without its original values."""
 
     codes: Array  # as in core/data/binned_table.hpp
@@ -30,12 +30,12 @@ class CodedColumn:
         """Return a value for each row that every split on these bins routes as it would the original."""
         return self._value_by_code[self.codes[rows]]
 
-    def recoded(self, new_codes: Array, categories: int) -> "CodedColumn":
+    def recoded(self, new_codes: Array, categories: int) -> "BinCodes":
         """Return a column of categories in new codes, given the result of `Column.recoding`."""
         by_code = np.r_[new_codes[: self.categories], categories, categories + 1].astype(
             np.min_scalar_type(categories + 1)
         )
         return replace(self, codes=by_code[self.codes], categories=categories)
 
-    def take(self, rows: Any) -> "CodedColumn":
+    def take(self, rows: Any) -> "BinCodes":
         return replace(self, codes=self.codes[rows])

@@ -11,7 +11,7 @@ inline constexpr double tie_tolerance = 1e-11;
 // Under `share` and `surrogate`, a split is scored on the rows in which its column is known.
 enum class MissingRule { learn, own_branch, share, surrogate };
 
-struct SearchRules {
+struct SearchParams {
   MissingRule missing = MissingRule::learn;
   bool branch_per_category = false;
   Index min_leaf_rows = 1;

@@ -13,28 +13,30 @@ from splitwood.data.training_set import TrainingSet
 from splitwood.wording import quoted
 
 
-class Option(NamedTuple):
+class Constraint(NamedTuple):
     """One kind of value that a parameter may take: its description, and the test for it."""
 
     words: str
     accepts: Callable[[Any], bool]
 
 
-Allowed = dict[str, tuple[Option, ...]]  # each setting's options, by name
+Allowed = dict[str, tuple[Constraint, ...]]  # each setting's options, by name
 
 
-def word(*choices: str) -> Option:
-    return Option(", ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices)
+def word(*choices: str) -> Constraint:
+    return Constraint(
+        ", ".join(map(repr, choices)), lambda value: isinstance(value, str) and value in choices
+    )
 
 
-def whole(lowest: int, highest: float = math.inf) -> Option:
+def whole(lowest: int, highest: float = math.inf) -> Constraint:
     words = f"a whole number from {lowest}" + (f" to {highest:,}" if highest < math.inf else "")
-    return Option(words, lambda value: is_whole(value) and lowest <= value <= highest)
+    return Constraint(words, lambda value: is_whole(value) and lowest <= value <= highest)
 
 
-def number(lowest: float, highest: float = math.inf) -> Option:
+def number(lowest: float, highest: float = math.inf) -> Constraint:
     words = f"a number from {lowest}" + (f" to {highest}" if highest < math.inf else "")
-    return Option(words, lambda value: _is_real(value) and lowest <= value <= highest)
+    return Constraint(words, lambda value: _is_real(value) and lowest <= value <= highest)
 
 
 def _is_real(value: Any) -> bool:
@@ -45,8 +47,10 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
-def above_zero(highest: float) -> Option:
-    return Option(f"above 0 and at most {highest}", lambda value: _is_real(value) and 0 < value <= highest)
+def above_zero(highest: float) -> Constraint:
+    return Constraint(
+        f"above 0 and at most {highest}", lambda value: _is_real(value) and 0 < value <= highest
+    )
 
 
 PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
@@ -56,12 +60,12 @@ PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
 AUTO_CATEGORY_PENALTY = 1.25
 MOST_TREES = 1_000_000
 BIN_COUNT = whole(2, 65_535)
-FLAG = Option("True or False", lambda value: isinstance(value, bool | np.bool_))
-NONE = Option("None", lambda value: value is None)
-SHARE = Option(
+FLAG = Constraint("True or False", lambda value: isinstance(value, bool | np.bool_))
+NONE = Constraint("None", lambda value: value is None)
+SHARE = Constraint(
     "a share between 0 and 1", lambda value: _is_real(value) and not is_whole(value) and 0 < value <= 1
 )
-SHARE_BELOW_ONE = Option("above 0 and below 1", lambda value: _is_real(value) and 0 < value < 1)
+SHARE_BELOW_ONE = Constraint("above 0 and below 1", lambda value: _is_real(value) and 0 < value < 1)
 
 ALLOWED: Allowed = {
     "splitter": (word("best", "random"),),
@@ -72,16 +76,20 @@ ALLOWED: Allowed = {
     "max_features": (whole(1), SHARE, word("sqrt", "log2"), NONE),
     "max_leaf_nodes": (whole(2), NONE),
     "min_impurity_decrease": (number(0),),
-    "class_weight": (word("balanced"), Option("a dict", lambda value: isinstance(value, dict | list)), NONE),
+    "class_weight": (
+        word("balanced"),
+        Constraint("a dict", lambda value: isinstance(value, dict | list)),
+        NONE,
+    ),
     "ccp_alpha": (number(0), NONE),
-    "monotonic_cst": (Option("a list or a dict by column name", _is_collection), NONE),
+    "monotonic_cst": (Constraint("a list or a dict by column name", _is_collection), NONE),
     "prune": (word("auto", *PRUNING_METHODS), NONE),
     "missing": (word("learn", "surrogate"),),
     "max_bins": (BIN_COUNT, NONE),
     "n_estimators": (whole(1, MOST_TREES),),
     "bootstrap": (FLAG,),
     "max_samples": (whole(1), SHARE, NONE),
-    "oob_score": (FLAG, Option("a function", callable)),
+    "oob_score": (FLAG, Constraint("a function", callable)),
     "oob_importance": (FLAG,),
     "warm_start": (FLAG,),
     "min_category_rows": (whole(1),),
@@ -96,18 +104,20 @@ ALLOWED: Allowed = {
     "exhaustive": (FLAG,),
     "cv": (
         whole(2),
-        Option("a splitter", lambda value: hasattr(value, "get_n_splits") or _is_collection(value)),
+        Constraint("a splitter", lambda value: hasattr(value, "get_n_splits") or _is_collection(value)),
         NONE,
     ),
     "category_penalty": (word("auto"), number(0)),
     "categorical_features": (
-        Option("column names or positions", lambda value: isinstance(value, Iterable)),
+        Constraint("column names or positions", lambda value: isinstance(value, Iterable)),
         NONE,
     ),
-    "n_jobs": (Option("a whole number other than 0", lambda value: is_whole(value) and value != 0), NONE),
+    "n_jobs": (Constraint("a whole number other than 0", lambda value: is_whole(value) and value != 0), NONE),
     "random_state": (
-        Option("a whole number from 0 to 2**32 - 1", lambda value: is_whole(value) and 0 <= value < 2**32),
-        Option("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
+        Constraint(
+            "a whole number from 0 to 2**32 - 1", lambda value: is_whole(value) and 0 <= value < 2**32
+        ),
+        Constraint("a RandomState", lambda value: isinstance(value, np.random.RandomState)),
         NONE,
     ),
 }

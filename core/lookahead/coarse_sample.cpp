@@ -1,4 +1,4 @@
-#include "lookahead/sketch.hpp"
+#include "lookahead/coarse_sample.hpp"
 
 #include "common/parallel.hpp"
 #include "data/fold_assignment.hpp"
@@ -14,7 +14,8 @@ constexpr double group_ends[] = {0.02, 0.06, 0.12, 0.2, 0.28, 0.36, 0.43, 0.5,
 
 }  // namespace
 
-void Sketch::add_column(Index feature, const Histogram& histogram, const BinChoice& best, double penalty) {
+void CoarseSample::add_column(Index feature, const Histogram& histogram, const BinChoice& best,
+                              double penalty) {
   const BinnedColumn& binned = *table_.columns[feature];
   const Index known = histogram.known();
   // By chance alone, more cuts find more gain.
@@ -66,8 +67,8 @@ void Sketch::add_column(Index feature, const Histogram& histogram, const BinChoi
   if (column.size() >= 2) columns_.push_back(std::move(column));
 }
 
-void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn,
-                  Index most_columns, std::uint64_t seed) {
+void CoarseSample::fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn,
+                        Index most_columns, std::uint64_t seed) {
   std::ranges::stable_sort(columns_, std::greater(), &Grouped::score);
   if (columns() > most_columns) columns_.erase(columns_.begin() + most_columns, columns_.end());
 
@@ -79,7 +80,7 @@ void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index m
       std::ranges::count_if(labels, [&](Index label) { return value[label] > 0; }), most_classes);
   for (Index rank = 0; rank < targets_.classes; ++rank)
     stat_of_class[labels[rank]] = 1 + std::min(rank, present - 1);
-  const bool has_one_sum = targets_.classes == 0 || (present <= 2 && rules_.criterion.is_quadratic);
+  const bool has_one_sum = targets_.classes == 0 || (present <= 2 && params_.criterion.is_quadratic);
   stride_ = has_one_sum ? 2 : std::max<Index>(present, 2) + 1;
   for (Grouped& column : columns_) column.first_bin = std::exchange(bins_, bins_ + column.size());
 
@@ -108,10 +109,10 @@ void Sketch::fill(const RowList& rows, const std::vector<double>& value, Index m
   scale_ = (has_one_sum && targets_.classes > 0 ? 2 : 1) * rows_per_drawn;
   // Rounding in the differences of sums mustn't pass for a branch.
   lightest_ =
-      std::max(static_cast<double>(rules_.min_leaf_rows - 1) / static_cast<double>(size), 1e-9) * weight;
+      std::max(static_cast<double>(params_.min_leaf_rows - 1) / static_cast<double>(size), 1e-9) * weight;
 }
 
-std::vector<Sketch::Cut> Sketch::cuts_of(Index place, Index step) const {
+std::vector<CoarseSample::Cut> CoarseSample::cuts_of(Index place, Index step) const {
   const Grouped& column = columns_[place];
   const Index known = column.size() - column.has_missing;
   const double total = std::accumulate(column.weights.begin(), column.weights.end(), 0.0);
@@ -130,14 +131,14 @@ std::vector<Sketch::Cut> Sketch::cuts_of(Index place, Index step) const {
   return cuts;
 }
 
-CodeSplit Sketch::as_test(const Cut& cut) const {
+CodeSplit CoarseSample::as_test(const Cut& cut) const {
   const Grouped& column = columns_[cut.column];
   CodeSplit test{column.feature, column.group_of_code, column.penalty};
   for (std::uint8_t& branch : test.branch_of_code) branch = !(cut.groups >> branch & 1);
   return test;
 }
 
-void Sketch::add_row(Index row, double* bins) const {
+void CoarseSample::add_row(Index row, double* bins) const {
   const auto [weight, term, stat] = sampled_[row];
   const std::span starts(&bins_by_row_[row * columns()], columns());
   if (stride_ == 2) {
@@ -153,19 +154,20 @@ void Sketch::add_row(Index row, double* bins) const {
   }
 }
 
-double Sketch::purity(const double* stats) const {
+double CoarseSample::proxy_gain(const double* stats) const {
   if (!(stats[0] > lightest_)) return -infinity;
   const std::span sums(stats + 1, stride_ - 1);
-  return rules_.criterion.is_quadratic ? SquaredError::purity(sums, stats[0])
-                                       : Misclassification::purity(sums, stats[0]);
+  return params_.criterion.is_quadratic ? SquaredError::proxy_gain(sums, stats[0])
+                                        : Misclassification::proxy_gain(sums, stats[0]);
 }
 
-// Returns the purity of one branch, whose `bins` add up to `total`, after its best split or none.
+// Returns the proxy gain of one branch, whose `bins` add up to `total`, after its best split or none.
 template <bool has_one_sum>
-double Sketch::best_purity(const double* bins, const double* total, double* __restrict scratch) const {
+double CoarseSample::best_proxy_gain(const double* bins, const double* total,
+                                     double* __restrict scratch) const {
   const Index stride = has_one_sum ? 2 : stride_;
   const Index largest_stat = std::max_element(total + 1, total + stride) - total;
-  double best = purity(total);
+  double best = proxy_gain(total);
   for (const Grouped& column : columns_) {
     const double* order[most_groups + 2];
     Index size = 0;
@@ -184,7 +186,7 @@ double Sketch::best_purity(const double* bins, const double* total, double* __re
           sum += stats[1];
           first = sum * sum;
           second = (total[1] - sum) * (total[1] - sum);
-        } else if (!rules_.criterion.is_quadratic) {
+        } else if (!params_.criterion.is_quadratic) {
           for (Index stat = 1; stat < stride; ++stat) {
             first = std::max(first, scratch[stat] += stats[stat]);
             second = std::max(second, total[stat] - scratch[stat]);
@@ -218,8 +220,8 @@ double Sketch::best_purity(const double* bins, const double* total, double* __re
   return best;
 }
 
-std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::int32_t> rows, Index step,
-                                            Buffers& scratch) const {
+std::vector<CoarseSample::Cut> CoarseSample::look_ahead(Index place, std::span<const std::int32_t> rows,
+                                                        Index step, Buffers& scratch) const {
   checkpoint();
   const Grouped& column = columns_[place];
   const Index size = bins_ * stride_;
@@ -238,7 +240,7 @@ std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::in
     std::fill_n(total, stride_, 0.0);
     for (Index stat = 0; stat < column.size() * stride_; ++stat)
       total[stat % stride_] += bins[column.first_bin * stride_ + stat];
-    return purity(total);
+    return proxy_gain(total);
   };
   const double unsplit = add_up(second);
 
@@ -258,11 +260,11 @@ std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::in
       const double* const bins = side ? second : first;
       split[side] = whole[side] = add_up(bins);
       if (whole[side] == -infinity) continue;
-      split[side] = stride_ == 2 ? best_purity<true>(bins, total, total + stride_)
-                                 : best_purity<false>(bins, total, total + stride_);
+      split[side] = stride_ == 2 ? best_proxy_gain<true>(bins, total, total + stride_)
+                                 : best_proxy_gain<false>(bins, total, total + stride_);
     }
-    const auto gain = [&](double purities) {
-      return purities > -infinity ? scale_ * (purities - unsplit) - column.penalty : -infinity;
+    const auto gain = [&](double proxy_gains) {
+      return proxy_gains > -infinity ? scale_ * (proxy_gains - unsplit) - column.penalty : -infinity;
     };
     cut.with_three_leaves = gain(std::max(split[0] + whole[1], whole[0] + split[1]));
     cut.with_four_leaves = gain(split[0] + split[1]);
@@ -270,13 +272,13 @@ std::vector<Sketch::Cut> Sketch::look_ahead(Index place, std::span<const std::in
   return cuts;
 }
 
-double Sketch::cost(Index drawn, Index step) const {
+double CoarseSample::cost(Index drawn, Index step) const {
   const double cuts = static_cast<double>(bins_) / static_cast<double>(columns() * step);
   return static_cast<double>(std::min(drawn, rows()) * columns()) +
          cuts * static_cast<double>(bins_ * (2 + 2 * stride_));
 }
 
-double Sketch::look_further(const Cut& cut, Index drawn, Index step, Buffers& scratch) const {
+double CoarseSample::look_further(const Cut& cut, Index drawn, Index step, Buffers& scratch) const {
   const Grouped& column = columns_[cut.column];
   RowList sides[2];
   for (std::int32_t row = 0; row < std::min(drawn, rows()); ++row)
@@ -294,7 +296,7 @@ double Sketch::look_further(const Cut& cut, Index drawn, Index step, Buffers& sc
       for (const Cut& next : look_ahead(place, side, step, scratch))
         best = std::max(best, next.with_four_leaves);
     }
-    gain += scale_ * purity(total.data()) + best;
+    gain += scale_ * proxy_gain(total.data()) + best;
   }
   return gain;
 }
