@@ -3,19 +3,28 @@
 import re
 import shlex
 import shutil
+from unittest.mock import patch
 
 import pytest
 
 from samples import PENGUINS, ROOT
+from splitwood.methods import METHODS
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(python|console|text)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
+@pytest.fixture
+def registry():
+    """An example may register a method, which other tests mustn't see."""
+    with patch.dict(METHODS):
+        yield
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
-def test_examples(page, cli, capfd, figures):
+def test_examples(page, cli, capfd, figures, registry):
     shutil.copytree(ROOT / "examples", "examples")
     printed = ""
     for language, code in EXAMPLE.findall(page.read_text("utf-8")):

@@ -150,7 +150,7 @@ void Booster::grow() {
     }
     rows_.route(routes);
   };
-  grow_tree(root, BestFirst(root, params_.max_leaves, most_rows, false), search, apply_splits);
+  grow_tree(root, BatchedBestFirst<BoostedNode>(params_.max_leaves), search, apply_splits);
   for (BoostedNode& node : nodes_) release_histogram(node);
 }
 

@@ -23,7 +23,7 @@ class Booster {
   // Returns the shape of those two arrays.
   std::array<Index, 2> score_shape() const { return {table_.binned().rows, rows_.loss().scores}; }
 
-  // The trees so far, end to end. A node's weight is its rows, and its loss is the gain beneath it.
+  // The trees so far, end to end. A node's weight is its row count, and its loss its subtree's total gain.
   GrownTree trees;
   std::vector<std::int32_t> node_counts;
 

@@ -15,7 +15,7 @@ struct BoostParams {
   double max_step = infinity;  // of a leaf, before the learning rate
   double row_share = 1;
   Index max_features = most_rows;
-  // Whether a date that beats the columns drawn must then beat all the others too.
+  // If a date wins among a node's sampled columns, search all the columns before splitting on it.
   bool checks_dates = false;
   // How often a column offers a node one threshold drawn at random, instead of its best.
   double random_cut_share = 0;

@@ -35,37 +35,23 @@ struct DepthFirst {
   }
 };
 
-// Splits the leaves with the highest scores, until there are `max_leaves`. A batch holds up to the better
-// half of the leaves, so the passes over the rows, and a cluster's round trips, grow only with the depth.
-//
-// Boosting keeps every split of a batch. With `is_exact`, a batch is only speculation: a split is kept once
-// one-at-a-time growth would have made it, so the size of the batches doesn't change the tree.
+// Boosting's policy: each batch splits the better half of the leaves, until there are `max_leaves`. That is
+// nearly best-first growth, in a number of passes over the rows that grows only with the depth.
 template <class Node>
-class BestFirst {
+class BatchedBestFirst {
  public:
-  BestFirst(Node& root, Index max_leaves, Index most_per_batch, bool is_exact)
-      : splits_left_(max_leaves - 1), most_per_batch_(most_per_batch), is_exact_(is_exact) {
-    leaves_.push(&root);
-  }
+  explicit BatchedBestFirst(Index max_leaves) : splits_left_(max_leaves - 1) {}
 
   Index nodes_to_search(Index waiting) const { return waiting; }
   bool is_full() const { return splits_left_ == 0; }
 
   void choose(std::span<Node* const> searched, std::vector<Node*>& batch) {
     for (Node* node : searched) offer(unapplied_, node);
-    Node* const due = is_exact_ ? replay() : nullptr;
-    if (is_exact_ && !due) return;
-    if (due) batch.push_back(due);
-    const Index half = std::max(splits_left_ / 2, std::min<Index>(splits_left_, 2));
-    const Index size = std::min({(std::ssize(unapplied_) + 1) / 2, half, most_per_batch_});
-    for (; std::ssize(batch) < size && !unapplied_.empty(); unapplied_.pop()) {
-      if (Node* node = unapplied_.top(); node != due && !node->children[0]) batch.push_back(node);
-    }
-    // The last split needs no search of its children, so it is kept at once.
-    if (!is_exact_ || splits_left_ == 1) std::ranges::for_each(batch, [&](Node* node) { keep(*node); });
+    fill(batch, most_rows);
+    for (Node* node : batch) keep(*node);
   }
 
- private:
+ protected:
   struct ComesLater {
     bool operator()(const Node* a, const Node* b) const {
       return a->score != b->score ? a->score < b->score : a->tie_rank > b->tie_rank;
@@ -80,22 +66,49 @@ class BestFirst {
     node.is_split = true;
     --splits_left_;
   }
-
-  // Keeps the splits that are already applied, best first. Returns the leaf whose split must be applied next.
-  Node* replay() {
-    while (!is_full() && !leaves_.empty() && leaves_.top()->split.child_count > 0) {
-      Node* const best = leaves_.top();
-      if (!best->children[0]) return best;
-      leaves_.pop();
-      keep(*best);
-      for (Node* child : best->children) offer(leaves_, child);
+  // The batch may already hold one node.
+  void fill(std::vector<Node*>& batch, Index most) {
+    const Index half = std::max(splits_left_ / 2, std::min<Index>(splits_left_, 2));
+    const Index size = std::min({(std::ssize(unapplied_) + 1) / 2, half, most});
+    for (; std::ssize(batch) < size && !unapplied_.empty(); unapplied_.pop()) {
+      Node* const node = unapplied_.top();
+      if (!node->children[0] && (batch.empty() || node != batch[0])) batch.push_back(node);
     }
-    return nullptr;
   }
 
-  Index splits_left_, most_per_batch_;
-  bool is_exact_;
-  Queue unapplied_, leaves_;  // nodes whose splits await applying; the leaves under the kept splits
+  Index splits_left_;
+  Queue unapplied_;  // the nodes whose splits are found but not yet applied
+};
+
+// True best-first growth. A batch of more than one is only speculation, to spare a cluster round trips: a
+// split is kept once one-at-a-time growth would have made it, so the size of the batches doesn't change the
+// tree.
+template <class Node>
+class BestFirst : public BatchedBestFirst<Node> {
+ public:
+  BestFirst(Node& root, Index max_leaves, Index most_per_batch)
+      : BatchedBestFirst<Node>(max_leaves), most_per_batch_(most_per_batch) {
+    leaves_.push(&root);
+  }
+
+  void choose(std::span<Node* const> searched, std::vector<Node*>& batch) {
+    for (Node* node : searched) this->offer(this->unapplied_, node);
+    while (!this->is_full() && !leaves_.empty() && leaves_.top()->split.child_count > 0) {
+      Node* const best = leaves_.top();
+      if (!best->children[0]) {
+        batch.push_back(best);
+        // The last split needs no search of its children, so it is kept at once.
+        return this->splits_left_ == 1 ? this->keep(*best) : this->fill(batch, most_per_batch_);
+      }
+      leaves_.pop();
+      this->keep(*best);
+      for (Node* child : best->children) this->offer(leaves_, child);
+    }
+  }
+
+ private:
+  Index most_per_batch_;
+  typename BatchedBestFirst<Node>::Queue leaves_;  // those under the splits that are kept
 };
 
 // search(nodes) finds their splits. apply_split(nodes, waiting) makes their children, and adds those that are

@@ -45,7 +45,7 @@ class ExactSumBuilder : public TreeBuilder {
     const Index most = nodes_per_batch(), splits_at_once = comm_.is_single() ? 1 : (most + 1) / 2;
     run_interruptibly([&] {
       if (!may_split(root)) return;
-      growth_.max_leaves > 0 ? grow_by(BestFirst(root, growth_.max_leaves, splits_at_once, true))
+      growth_.max_leaves > 0 ? grow_by(BestFirst(root, growth_.max_leaves, splits_at_once))
                              : grow_by(DepthFirst{most});
     });
     return flatten(root);

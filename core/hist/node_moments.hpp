@@ -13,7 +13,7 @@ struct LocalRows {
   const Sample* samples;
 };
 
-// What is left of a constant target's squares is rounding, and below this share of them.
+// A variance below this share of the sum of squares is rounding, so the target counts as constant.
 inline constexpr double least_spread = 1e-12;
 
 struct MomentBatch {

@@ -238,7 +238,7 @@ GrownTree TreeBuilder::grow() {
   const int threads = static_cast<int>(states_.size());
   run_interruptibly([&] {
     if (growth_.max_leaves > 0)
-      return grow_from(root, BestFirst(root, growth_.max_leaves, 1, true), states_[0], threads, 0);
+      return grow_from(root, BestFirst(root, growth_.max_leaves, 1), states_[0], threads, 0);
     grow_from(root, DepthFirst(), states_[0], threads,
               threads > 1 ? root.size() / (subtrees_per_thread * threads) : 0);
   });

@@ -31,7 +31,7 @@ class CoarseSample {
   void fill(const RowList& rows, const std::vector<double>& value, Index most_rows_drawn, Index most_columns,
             std::uint64_t seed);
 
-  // Its columns are in order of their own gains over chance's, and its rows in random order.
+  // The columns are sorted by their best gain relative to chance, and the rows are shuffled.
   Index columns() const { return std::ssize(columns_); }
   Index rows() const { return std::ssize(sampled_); }
   // Returns a column's cuts, with their gains among these of the coarse sample's rows. It tries every

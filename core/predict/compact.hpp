@@ -83,7 +83,7 @@ class CompactTrees {
 // The two reserved codes. Category 0 follows them.
 inline constexpr CompactTrees::ShortCode nan_code = 0, unseen_code = 1;
 inline constexpr Index most_ranks = 0xfffd, no_limit = 0xffff;
-// Two places in `bits_` from which every code's bit is 0, except a missing value's from the first.
+// The offsets in `bits_` for a split with no category set. The first has one bit set: the missing code's.
 inline constexpr std::uint32_t missing_goes_second = 7, missing_goes_first = 8;
 
 }  // namespace splitwood

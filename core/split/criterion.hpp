@@ -31,8 +31,8 @@ struct CriterionTraits {
   // Returns about what one degree of freedom of pure noise gains, per unit of weight in one row.
   double chance_variance(double impurity, std::span<const double> value) const {
     if (!for_classes) return impurity;
-    // Naming a category's branch takes one bit. Otherwise two branches can use only one direction among the
-    // classes, whose variance is at most the impurity and at most the largest share.
+    // Under entropy, choosing a category's branch costs one bit. Otherwise a split separates the classes
+    // along one axis, whose variance is at most the impurity and at most the largest class's share.
     return is_entropy ? 1 : std::min(impurity, std::ranges::max(value));
   }
 };

@@ -15,7 +15,8 @@ class Criterion:
     uses_histograms: bool = True  # False if sums by bin aren't enough, so that it needs the sorted rows
     predicts_median: bool = False
     needs_counts: bool = False  # whether the target must be 0 or more
-    # A node's impurity to this power is its variance, or for medians its squared spread. None if no power is.
+    # impurity ** variance_power is a node's variance, or for medians its squared mean absolute deviation.
+    # It is None if the impurity says nothing of the spread.
     variance_power: int | None = None
 
 

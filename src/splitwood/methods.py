@@ -28,9 +28,6 @@ class Method:
 
     def make_learner(self, task: Task, **settings: Any) -> Any:
         """Return this method's learner for the task."""
-        if task not in self.tasks:
-            able = ", ".join(method.name for method in METHODS.values() if task in method.tasks)
-            raise ValueError(f"{self.name} can't do {task}. These methods can: {able}.")
         return self.learner_class(task=task, **settings)
 
     def estimator_class(self, task: Task) -> Any:
@@ -65,6 +62,14 @@ def find_method(name: str) -> Method:
     if name not in METHODS:
         raise ValueError(f"There is no method {quoted(name)}. {suggestion(name, list(METHODS))}")
     return METHODS[name]
+
+
+def method_of(learner: type) -> Method:
+    """Return the method whose learner is this very class."""
+    for method in METHODS.values():
+        if method.learner in (learner, f"{learner.__module__}:{learner.__name__}"):
+            return method
+    raise TypeError(f"{learner.__name__} needs an entry in splitwood.methods.METHODS.")
 
 
 def method_names(family: Family) -> list[str]:

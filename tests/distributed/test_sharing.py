@@ -81,4 +81,5 @@ def test_a_long_column_s_bins_hold_every_value_in_any_form(values):
     known = column[~np.isnan(column)]
     codes = whole.edges.searchsorted(known)
     assert whole.highest.tolist() == [known[codes == code].max() for code in range(len(whole.highest))]
-    assert (whole.lowest[-1] == 50) or values == "many"
+    if values != "many":
+        assert whole.lowest[-1] == 50

@@ -5,15 +5,12 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 
 import splitwood as sw
-from splitwood.learn.ensemble.losses import Loss
+from splitwood.learn.ensemble.losses import Loss, Quantile
 from spread import assert_same_fit, partition_at, shop
 
 
 class LogCosh(Loss):
     name = "log_cosh"
-
-    def initial_score(self, data):
-        return data.comm.mean(data.targets[:, 0], data.weights)
 
     def losses(self, y, raw):
         return np.logaddexp(raw - y, y - raw) - np.log(2)
@@ -30,6 +27,7 @@ def table(rows=800):
 
 def test_it_fits_saves_and_predicts(tmp_path):
     X, truth, noise, _ = table()
+    truth += 1000
     y = truth + noise + np.where(np.arange(len(X)) % 40 == 0, 30, 0)
     robust = sw.GradientBoostingRegressor(loss=LogCosh()).fit(X, y)
     errors = [
@@ -72,9 +70,6 @@ class Squares(LogCosh):
 class Logistic(Loss):
     name, link, max_step, calibrates_intercept = "logistic", "logistic", 4, True
 
-    def initial_score(self, data):
-        return np.diff(np.log(data.class_shares))
-
     def losses(self, y, raw):
         return np.logaddexp(0, raw) - y * raw
 
@@ -84,9 +79,6 @@ class Logistic(Loss):
 
 class Softmax(Logistic):
     name = link = "softmax"
-
-    def initial_score(self, data):
-        return np.log(data.class_shares)
 
     def losses(self, y, raw):
         return logsumexp(raw, axis=1) - raw[np.arange(len(y)), y.astype(int)]
@@ -167,3 +159,24 @@ def test_what_cannot_be_honoured_is_refused():
     frame = partition_at(shop(), [700])
     with pytest.raises(ValueError, match="refits its leaves needs all the rows"):
         sw.GradientBoostingRegressor(loss=Median()).fit(frame[["price"]], frame.number)
+    with pytest.raises(ValueError, match="quantile is for the built-in losses"):
+        sw.GradientBoostingRegressor(loss=Median(), quantile=0.9).fit(*table()[:2])
+    with pytest.raises(ValueError, match="a Loss of your own"):
+        sw.GradientBoostingRegressor(loss=Quantile(7)).fit(*table()[:2])
+    with pytest.raises(TypeError, match="would ignore gradients"):
+        type("Mine", (Quantile,), {"gradients": LogCosh.gradients})
+
+
+def test_a_warm_start_uses_the_loss_that_it_is_given():
+    class Frozen(LogCosh):
+        def gradients(self, y, raw):
+            return np.zeros_like(raw), np.ones_like(raw)
+
+    X, y, *_ = table()
+    booster = sw.GradientBoostingRegressor(
+        loss=LogCosh(), n_estimators=3, early_stopping=False, warm_start=True
+    )
+    before = booster.fit(X, y).predict(X)
+    np.testing.assert_array_equal(
+        booster.set_params(loss=Frozen(), n_estimators=6).fit(X, y).predict(X), before
+    )

@@ -25,11 +25,11 @@ from splitwood.methods import METHODS, Method
 class OneRule(TreeLearner):
     """Splits once, with a branch for each category (Holte, 1993)."""
 
-    method = "one-rule"
     max_depth: int = 1
+    impurity: str = "gini"
 
     def tree_params(self, data):
-        return TreeParams("gini", branch_per_category=True, **self.size_limits(len(data.targets)))
+        return replace(super().tree_params(data), criterion=self.impurity, branch_per_category=True)
 
 
 @pytest.fixture
@@ -43,12 +43,17 @@ def registered(monkeypatch):
 def test_it_fits_saves_and_predicts(tmp_path):
     X = pd.DataFrame({"noise": np.arange(90) % 2, "colour": np.repeat(["red", "green", "blue"], 30)})
     y = X.colour.map({"red": "stop", "green": "go", "blue": "wait"})
-    learner = OneRule(task="classification")
+    learner = OneRule(task="classification", impurity="entropy")
     sw.save(learner.fit(learner.read(X, y)), tmp_path / "model")
     model = sw.load(tmp_path / "model")
     assert (model.method, model.get_depth(), model.get_n_leaves()) == ("one-rule", 1, 3)
     assert model.predict(X).tolist() == y.tolist()
-    assert sw.split_table(model, X, y)[0].feature == "colour"
+    best = sw.split_table(model, X, y)[0]
+    assert (model.parameters["impurity"], best.feature, best.score) == (
+        "entropy",
+        "colour",
+        pytest.approx(np.log2(3)),
+    )
     assert "One rule" in sw.export_html(model)
     exec(sw.export_python(model), exported := {})
     assert exported["predict"]({"colour": "green"}) == "go"
@@ -84,9 +89,43 @@ print("sklearn" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
-def test_a_setting_of_the_other_task_is_refused():
-    with pytest.raises(ValueError, match="class_weight doesn't apply to regression"):
-        Cart(task="regression", class_weight="balanced")
+@pytest.mark.parametrize(
+    ("method", "task", "settings", "message"),
+    [
+        ("cart", "regression", {"class_weight": "balanced"}, "class_weight doesn't apply to regression"),
+        ("cart", "classify", {}, 'The task is "classification" or'),
+        ("c45", "regression", {}, "c45 can't do regression. These methods can: cart, id3, chaid"),
+        ("bagging", "regression", {"estimator": Cart(task="classification")}, "a single tree for regression"),
+        (
+            "bagging",
+            "classification",
+            {"estimator": Cart(task="classification", threshold=0.2)},
+            "threshold applies",
+        ),
+        (
+            "adaboost",
+            "regression",
+            {"estimator": Cart(task="regression", weight_type="frequency")},
+            "weight_type applies",
+        ),
+    ],
+)
+def test_a_learner_is_checked_when_it_is_made(method, task, settings, message):
+    with pytest.raises(ValueError, match=message):
+        METHODS[method].learner_class(task=task, **settings)
+
+
+def test_a_learner_must_be_registered():
+    with pytest.raises(TypeError, match="OneRule needs an entry"):
+        OneRule(task="classification")
+
+
+@pytest.mark.parametrize(
+    ("settings", "depth"), [({}, 1), ({"min_samples_leaf": 2}, 1), ({"max_depth": 3}, 3)]
+)
+def test_a_setting_of_adaboost_s_tree_changes_only_itself(settings, depth):
+    nested = {f"estimator__{name}": value for name, value in settings.items()}
+    assert sw.fit(PENGUINS, "sex", "adaboost", n_estimators=3, **nested).model.get_depth() == depth
 
 
 def test_an_engine_refuses_what_it_cannot_honour(penguins):

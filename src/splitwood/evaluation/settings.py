@@ -6,10 +6,11 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from splitwood.learn.ensemble.base import MetaLearner
 from splitwood.learn.ensemble.stacking import DEFAULT_MEMBERS
 from splitwood.learn.learner import Learner
 from splitwood.methods import METHODS, Task, find_method, method_names
-from splitwood.notices import InputError, Option
+from splitwood.notices import InputError, Option, Setting
 
 # These settings are worked out from the table and the option that each maps to.
 _OWN_OPTIONS = {
@@ -44,7 +45,7 @@ def setting_names(method: str) -> set[str]:
 def refuse_own_options(names: Iterable[str]) -> None:
     """Refuse the settings that must be given through an option instead."""
     for name in names:
-        if option := _OWN_OPTIONS.get(name.removeprefix("estimator__")):
+        if option := _OWN_OPTIONS.get(name.rpartition("__")[2]):
             raise InputError("bad_option", f"{name} has an option of its own: ", Option(option), ".")
 
 
@@ -59,14 +60,18 @@ def make_learner(method: str, task: Task, settings: Mapping[str, Any]) -> Learne
             name: _checked_learner(member, task, seed | nested.pop(name, {}), name)
             for name, member in _members(own.get("estimators")).items()
         }
-    elif "estimator" in own or "estimator" in nested:
-        if (tree := own.get("estimator")) not in (None, *method_names("tree")):
+    elif (tree := own.get("estimator")) is not None:
+        if tree not in method_names("tree"):
             raise ValueError(f"estimator must be one of {', '.join(method_names('tree'))}, not {tree!r}.")
-        inner_settings = ({} if tree else {"prune": None}) | nested.pop("estimator", {})
-        own["estimator"] = _checked_learner(tree or "cart", task, inner_settings, "estimator")
+        own["estimator"] = _checked_learner(tree, task, nested.pop("estimator", {}), "estimator")
+    learner = _checked_learner(method, task, own)
+    if isinstance(learner, MetaLearner) and "estimator" in nested:
+        _check_names(learner.tree().method, task, nested["estimator"], "estimator")
+        learner = learner.with_tree_settings(nested.pop("estimator"))
     for owner, unused in nested.items():
-        raise ValueError(f"{owner}.{min(unused)} doesn't apply, since {owner} isn't among the estimators.")
-    return _checked_learner(method, task, own)
+        fault = f" doesn't apply, since {owner} isn't among the estimators."
+        raise InputError("bad_setting", Setting(f"{owner}__{min(unused)}", unused[min(unused)]), fault)
+    return learner
 
 
 def _members(given: Any) -> dict[str, str]:
@@ -82,8 +87,12 @@ def _members(given: Any) -> dict[str, str]:
 
 
 def _checked_learner(method: str, task: Task, settings: dict[str, Any], owner: str = "") -> Learner:
+    _check_names(method, task, settings, owner)
+    return find_method(method).make_learner(task, **settings)
+
+
+def _check_names(method: str, task: Task, settings: dict[str, Any], owner: str) -> None:
     found = find_method(method)
     if task in found.tasks and (foreign := settings.keys() - found.learner_class.setting_names(task)):
-        name, kind = (f"{owner}.{min(foreign)}", f"{method} {task}") if owner else (min(foreign), task)
-        raise ValueError(f"{name} doesn't apply to {kind}.")
-    return found.make_learner(task, **settings)
+        name, kind = (f"{owner}__{min(foreign)}", f"{method} {task}") if owner else (min(foreign), task)
+        raise InputError("bad_setting", Setting(name, settings[min(foreign)]), f" doesn't apply to {kind}.")

@@ -10,7 +10,7 @@ from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource
 from splitwood.learn.requirements import NeedsWholeTable
 from splitwood.methods import METHODS
-from splitwood.notices import InputError, Option, Part
+from splitwood.notices import InputError, Option, Part, Setting
 
 # Past this size, a method that would look at every value uses bins instead.
 HUGE_BYTES = 1_000_000_000
@@ -64,7 +64,7 @@ def _find_obstacle(
             return None
     except NeedsWholeTable as need:
         return need.what, need.remedy
-    return f"{method} without max_bins", f"Set max_bins={BYTE_BINS}"
+    return f"{method} without max_bins", ("Use ", Setting("max_bins", BYTE_BINS))
 
 
 def _needs_only_bins(method: str, settings: dict[str, Any]) -> bool:

@@ -8,9 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitwood.arrays import is_whole
-from splitwood.data.encoding import find_column
-from splitwood.data.training_set import TrainingSet
-from splitwood.wording import quoted
 
 
 class Constraint(NamedTuple):
@@ -54,10 +51,6 @@ def above_zero(highest: float) -> Constraint:
 
 
 PRUNING_METHODS = ("cost_complexity", "reduced_error", "error_based")
-# With L categories of pure noise, the best split gains about 2/pi x L times the chance gain of one category
-# in training, and loses as much on new rows. So the fair penalty is near 4/pi. Any penalty above 1 rules out
-# a column of unique values.
-AUTO_CATEGORY_PENALTY = 1.25
 MOST_TREES = 1_000_000
 BIN_COUNT = whole(2, 65_535)
 FLAG = Constraint("True or False", lambda value: isinstance(value, bool | np.bool_))
@@ -135,70 +128,3 @@ def check_pruning(method: str | None, is_classifier: bool, targets: int) -> None
         raise ValueError(
             "error_based pruning is for one target with classes. Use cost_complexity or reduced_error."
         )
-
-
-def plain(value: Any) -> Any:
-    """Convert parameters to values that JSON can hold.
-
-    A dict whose keys aren't text, such as `class_weight`, becomes a list of pairs.
-    """
-    if isinstance(value, Mapping):
-        pairs = [[plain(key), plain(item)] for key, item in value.items()]
-        return (
-            dict(pairs) if all(isinstance(key, str) and key != "pairs" for key in value) else {"pairs": pairs}
-        )
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, str | int | float) else None
-
-
-def restored(value: Any) -> Any:
-    """Convert parameters back from the form that `plain` gives."""
-    if isinstance(value, Mapping):
-        return (
-            dict(value["pairs"]) if "pairs" in value else {key: restored(item) for key, item in value.items()}
-        )
-    return [restored(item) for item in value] if isinstance(value, list) else value
-
-
-def read_category_penalty(penalty: float | str) -> float:
-    return AUTO_CATEGORY_PENALTY if penalty == "auto" else float(penalty)
-
-
-def count_features(max_features: Any, columns: int) -> int:
-    """Return the number of columns that a `max_features` setting stands for."""
-    if max_features is None:
-        return columns
-    if isinstance(max_features, str):
-        return max(1, int(math.sqrt(columns) if max_features == "sqrt" else math.log2(columns)))
-    return min(int(max_features), columns) if is_whole(max_features) else max(1, int(max_features * columns))
-
-
-def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
-    """Return `monotonic_cst` as one sign for each column, or () if nothing is constrained.
-
-    For classes the signs refer to the last one, even if the user's refer to another `positive` class.
-    """
-    if constraints is None:
-        return ()
-    schema, names = data.schema, data.schema.names
-    if isinstance(constraints, Mapping):
-        signs: list[Any] = [0] * len(names)
-        for key, direction in constraints.items():
-            signs[find_column(key, names, "monotonic_cst")] = direction
-    else:
-        signs = list(constraints)
-    if len(signs) != len(names):
-        raise ValueError(f"monotonic_cst has {len(signs)} values, but X has {len(names)} columns.")
-    for column, direction in zip(schema.columns, signs, strict=True):
-        if not isinstance(direction, numbers.Real) or direction not in (-1, 0, 1):
-            raise ValueError(
-                f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}."
-            )
-        if direction and column.kind == "category":
-            raise ValueError(
-                f"monotonic_cst can't apply to {quoted(column.name)}, whose categories have no order."
-            )
-    sign = -1 if data.event_is_first else 1
-    return tuple(sign * int(direction) for direction in signs) if any(signs) else ()

@@ -20,10 +20,10 @@ from splitwood.data.sparse import SparseColumn, repeated
 from splitwood.data.targets import Target, count_classes, read_targets, weigh_classes
 from splitwood.data.time_split import TimeSplit
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.constraints import plain, read_monotonic_cst
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.settings import Settings, only_for
-from splitwood.methods import METHODS
+from splitwood.learn.setting_values import read_monotonic_cst
+from splitwood.learn.settings import Settings, only_for, plain
+from splitwood.methods import METHODS, method_of
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Structure
 from splitwood.model.provenance import Provenance, checksum, checksum_features
@@ -35,8 +35,16 @@ from splitwood.model.unused_categories import (
 )
 from splitwood.threads import count_threads
 
-# These concern one call or one machine, or are in the schema, so a model doesn't list them.
-_NOT_SAVED = {"cv", "n_jobs", "categorical_features", "verbose", "warm_start"}
+# A model doesn't list the settings that concern one call or one machine, or that it holds in another form.
+_NOT_SAVED = {"cv", "n_jobs", "verbose", "warm_start"} | {
+    "categorical_features",
+    "missing_values",
+    "positive",
+    "threshold",
+    "costs",
+    "estimator",
+    "estimators",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,6 @@ class Trained:
 class Learner(Settings):
     """The base class of the methods. A subclass adds its settings as fields, and implements `train`."""
 
-    method: ClassVar[str]  # its name in splitwood.methods.METHODS
     takes_several_targets: ClassVar[bool] = True
     counts_cases: ClassVar[bool] = False  # whether its formulas take a sum of weights for a number of rows
 
@@ -65,6 +72,20 @@ class Learner(Settings):
     missing_values: Any = None
     n_jobs: int | None = None
     random_state: Any = 0
+
+    def __post_init__(self) -> None:
+        if self.task not in (method := method_of(type(self))).tasks:
+            able = ", ".join(one.name for one in METHODS.values() if self.task in one.tasks)
+            advice = (
+                f"These methods can: {able}." if able else 'The task is "classification" or "regression".'
+            )
+            raise ValueError(f"{method.name} can't do {self.task}. {advice}")
+        super().__post_init__()
+
+    @property
+    def method(self) -> str:
+        """The method's name in the registry."""
+        return method_of(type(self)).name
 
     def fit(self, dataset: Dataset) -> Model:
         """Fit the method to a dataset, such as `read` gives."""
@@ -171,8 +192,7 @@ class Learner(Settings):
 
     def saved_settings(self, data: TrainingSet) -> dict[str, Any]:
         """Return the settings as a model's file holds them."""
-        names = self.constraints_for(self.task).keys() - _NOT_SAVED
-        settings = {name: value for name, value in self.settings().items() if name in names}
+        settings = {name: value for name, value in self.settings().items() if name not in _NOT_SAVED}
         if "monotonic_cst" in settings:
             settings["monotonic_cst"] = read_monotonic_cst(settings["monotonic_cst"], data) or None
         return plain(settings)

@@ -1,8 +1,11 @@
 """A learner's settings: dataclass fields that know which task they are for, and are checked when made."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar
+
+import numpy as np
 
 from splitwood.learn.constraints import ALLOWED, Allowed, check_parameters, word
 from splitwood.methods import Task
@@ -67,3 +70,28 @@ class Settings:
     def settings(self) -> dict[str, Any]:
         """Return the settings by name."""
         return {name: getattr(self, name) for name in self.setting_names(self.task)}
+
+
+def plain(value: Any) -> Any:
+    """Convert parameters to values that JSON can hold.
+
+    A dict whose keys aren't text, such as `class_weight`, becomes a list of pairs.
+    """
+    if isinstance(value, Mapping):
+        pairs = [[plain(key), plain(item)] for key, item in value.items()]
+        return (
+            dict(pairs) if all(isinstance(key, str) and key != "pairs" for key in value) else {"pairs": pairs}
+        )
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, str | int | float) else None
+
+
+def restored(value: Any) -> Any:
+    """Convert parameters back from the form that `plain` gives."""
+    if isinstance(value, Mapping):
+        return (
+            dict(value["pairs"]) if "pairs" in value else {key: restored(item) for key, item in value.items()}
+        )
+    return [restored(item) for item in value] if isinstance(value, list) else value

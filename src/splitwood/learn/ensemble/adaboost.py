@@ -1,8 +1,9 @@
 """AdaBoost: SAMME for classes (Zhu and others, 2009) and AdaBoost.R2 for numbers (Drucker, 1997)."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from splitwood.learn.ensemble.base import MetaLearner
 from splitwood.learn.ensemble.sampling import draw_by_weight
 from splitwood.learn.growth.predictions import as_rows
 from splitwood.learn.learner import Trained
-from splitwood.learn.settings import choice
+from splitwood.learn.settings import choice, internal
 from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.decision import first_best
 from splitwood.model.ensemble import Ensemble
@@ -38,18 +39,26 @@ class RoundScore(NamedTuple):
 class AdaBoost(MetaLearner):
     """AdaBoost: each tree concentrates on the rows that the earlier ones got wrong."""
 
-    method = "adaboost"
     takes_several_targets = False
 
     n_estimators: int = 50
     learning_rate: float = 1.0
     loss: str = choice(regression=("linear", "square", "exponential"))
+    has_default_depth: bool = internal(
+        False
+    )  # whether `estimator` is the default tree with other settings changed
+
+    def with_tree_settings(self, settings: Mapping[str, Any]) -> Self:
+        is_default = self.estimator is None and not settings.keys() & {"max_depth", "max_leaf_nodes"}
+        return replace(super().with_tree_settings(settings), has_default_depth=is_default)
 
     def train(self, dataset: Dataset) -> Trained:
         data = self.prepare(dataset)
         # A stump can name only two classes, so more classes get a deeper tree.
         depth = max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3
-        tree = self.estimator or replace(self.tree(), max_depth=depth)
+        tree = self.tree()
+        if self.estimator is None or self.has_default_depth:
+            tree = replace(tree, max_depth=depth)
         params = tree.tree_params(data).in_rows(data.row_count)
         with self.progress_bar():
             make_tree, seed = tree.tree_maker(params), self.draw_seed()

@@ -9,7 +9,6 @@ from splitwood import progress
 from splitwood.arrays import is_whole
 from splitwood.data.dataset import Dataset
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.constraints import count_features
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
 from splitwood.learn.ensemble.base import EnsembleLearner, MetaLearner, WarmState
 from splitwood.learn.ensemble.distributed_bagging import grow_distributed
@@ -19,8 +18,10 @@ from splitwood.learn.ensemble.sampling import population_of
 from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import TREE_BYTES_PER_ROW, Requirements
+from splitwood.learn.setting_values import count_features
 from splitwood.learn.settings import choice
 from splitwood.learn.tree.base import TreeLearner
+from splitwood.learn.tree.cart import Cart
 from splitwood.methods import METHODS
 from splitwood.model.ensemble import Combine, Ensemble
 from splitwood.wording import counted
@@ -121,7 +122,7 @@ class BaggedLearner(EnsembleLearner):
             None if needs_values else self._bins_needed(),
             TREE_BYTES_PER_ROW,
             rows_per_tree=self._rows_per_tree,
-            may_sample=not needs_values and self.tree().method == "cart",
+            may_sample=not needs_values and isinstance(self.tree(), Cart),
         )
 
     def _rows_per_tree(self, rows: int) -> int:
@@ -154,8 +155,6 @@ class BaggedLearner(EnsembleLearner):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Bagging(MetaLearner, BaggedLearner):
     """Bagging: any kind of tree, each grown on its own sample of the rows and columns."""
-
-    method = "bagging"
 
     n_estimators: int = 50
     max_features: int | float | str | None = 1.0

@@ -1,5 +1,6 @@
 """What the ensembles of trees share: pooling rare categories, warm starts, and a choice of tree."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -77,8 +78,26 @@ class MetaLearner(EnsembleLearner):
 
     estimator: TreeLearner | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (tree := self.estimator) is None:
+            return
+        if not isinstance(tree, TreeLearner) or tree.task != self.task:
+            raise ValueError(f"estimator must be a single tree for {self.task}.")
+        is_ignored = {
+            "threshold": tree.threshold is not None,
+            "costs": tree.costs is not None,
+            "weight_type": tree.weight_type not in ("sampling", self.weight_type),
+        }
+        for name in filter(is_ignored.get, is_ignored):
+            raise ValueError(f"{name} applies to the ensemble as a whole. Give it there, not to its tree.")
+
     def tree(self) -> TreeLearner:
         return self.estimator or Cart(task=self.task, prune=None)
+
+    def with_tree_settings(self, settings: Mapping[str, Any]) -> Self:
+        """Return the ensemble with these settings of its tree changed, and the others as they were."""
+        return replace(self, estimator=replace(self.tree(), **settings))
 
     def setting(self, name: str) -> Any:
         own = super().setting(name)

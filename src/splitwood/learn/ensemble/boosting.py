@@ -1,7 +1,7 @@
 """Gradient boosting: its settings, and the steps from a dataset to a model. docs/boosting.md describes it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -16,7 +16,6 @@ from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.constraints import (
     ALLOWED,
-    AUTO_CATEGORY_PENALTY,
     BIN_COUNT,
     FLAG,
     MOST_TREES,
@@ -25,9 +24,7 @@ from splitwood.learn.constraints import (
     Allowed,
     Constraint,
     above_zero,
-    count_features,
     number,
-    read_monotonic_cst,
     whole,
     word,
 )
@@ -36,9 +33,10 @@ from splitwood.learn.ensemble.boosting_defaults import TOLERANCE, automatic_sett
 from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
 from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, rebalanced
 from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
-from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, Poisson, find_loss
+from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, find_loss
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
+from splitwood.learn.setting_values import AUTO_CATEGORY_PENALTY, count_features, read_monotonic_cst
 from splitwood.learn.settings import choice, only_for
 from splitwood.model.ensemble import Ensemble
 
@@ -47,11 +45,15 @@ _BYTES_PER_ROW, _BYTES_PER_CLASS = 72, 32
 _AUTO = word("auto")
 
 
+def _is_custom(loss: Any) -> bool:
+    return isinstance(loss, Loss) and loss.kernel == _core.LossKind.custom
+
+
 @dataclass(frozen=True, eq=False)
 class _BoostingState(WarmState):
     encoded_schema: Schema | None  # the same as `schema`, but after target encoding
     objective: Objective
-    loss_settings: tuple[Any, Any]
+    quantile: float | None  # the setting
     seed: int
     fingerprint: int | None  # of the table
 
@@ -60,10 +62,9 @@ class _BoostingState(WarmState):
 class Boosting(EnsembleLearner):
     """Gradient boosting: each round adds a tree that takes a Newton step on the loss."""
 
-    method = "boosting"
     takes_several_targets = False
     allowed: ClassVar[Allowed] = {
-        "loss": (Constraint("a Loss", lambda value: isinstance(value, Loss)),),
+        "loss": (Constraint("a Loss of your own", _is_custom),),
         "quantile": (SHARE_BELOW_ONE, NONE),
         "n_estimators": (_AUTO, whole(1, MOST_TREES)),
         "learning_rate": (_AUTO, above_zero(2)),
@@ -99,6 +100,13 @@ class Boosting(EnsembleLearner):
     cv: Any = None
     warm_start: bool = False
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.loss, Loss) and self.quantile is not None:
+            raise ValueError(
+                "quantile is for the built-in losses. Give a Loss of your own its settings itself."
+            )
+
     @property
     def _loss_name(self) -> str:
         return self.loss if isinstance(self.loss, str) else self.loss.name
@@ -118,22 +126,11 @@ class Boosting(EnsembleLearner):
     def train(self, dataset: Dataset) -> Trained:
         given, earlier = self.prepare(dataset).with_mean_weight_one(), self.earlier
         state: _BoostingState | None = earlier.warm_state if earlier else None
-        loss_settings = self._loss_name, self.quantile
-        if state and state.loss_settings != loss_settings:
-            raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
-        seed, fingerprint = (
-            state.seed if state else self.draw_seed(),
-            given.fingerprint() if self.warm_start else None,
-        )
-        objective = (
-            state.objective if state else find_loss(self.loss, self.quantile, given.classes).objective(given)
-        )
+        objective, seed = self._objective(given, state), state.seed if state else self.draw_seed()
+        fingerprint = given.fingerprint() if self.warm_start else None
         settings = automatic_settings(given, objective, self.settings())
-        core_params, rounds, done = (
-            self._core_params(given, settings, objective),
-            settings["n_estimators"],
-            self._rounds_done,
-        )
+        core_params = self._core_params(given, settings, objective)
+        rounds, done = settings["n_estimators"], self._rounds_done
         if rounds < done:
             raise ValueError(
                 f"n_estimators is {rounds}, but a warm start keeps the {done} rounds that there are."
@@ -149,10 +146,8 @@ class Boosting(EnsembleLearner):
             table_for = partial(
                 prepare, data, blocks=folds.blocks, max_bins=settings["max_bins"], earlier=encoded
             )
-            table, is_same_table = (
-                table_for(given.rows),
-                state is not None and state.fingerprint == fingerprint,
-            )
+            table = table_for(given.rows)
+            is_same_table = state is not None and state.fingerprint == fingerprint
             boosted = self._boost(
                 table, table_for, folds, objective, core_params, stopping, seed, is_same_table
             )
@@ -164,9 +159,24 @@ class Boosting(EnsembleLearner):
             details[name] = np.r_[earlier.details[name] if earlier else [], losses]
         encoded = table.data.schema if self.warm_start else None
         state = _BoostingState(
-            *self._warm_fields(given), encoded, objective, loss_settings, seed, fingerprint
+            *self._warm_fields(given), encoded, objective, self.quantile, seed, fingerprint
         )
         return Trained(model, details, state)
+
+    def _objective(self, data: TrainingSet, state: _BoostingState | None) -> Objective:
+        """Return the loss with its start and units, which a warm start takes from the first fit."""
+        loss = find_loss(self.loss, self.quantile, data.classes)
+        if loss.needs_counts:
+            counts = data.with_positive_weight(data.targets)
+            if (counts < 0).any() or not data.comm.sum(counts.any()):
+                raise ValueError(
+                    f"loss={loss.name!r} needs a target that is never negative and not all zero."
+                )
+        if state is None:
+            return loss.objective(data)
+        if (state.objective.loss.name, state.quantile) != (loss.name, self.quantile):
+            raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
+        return replace(state.objective, loss=loss)
 
     @property
     def _rounds_done(self) -> int:
@@ -185,8 +195,8 @@ class Boosting(EnsembleLearner):
             both, folds = with_validation_rows(
                 data, dataset.targets, dataset.validation, self.class_weight, seed
             )
-            if isinstance(objective.loss, Poisson) and (both.targets[len(data.targets) :] < 0).any():
-                raise ValueError("loss='poisson' needs a y_val that is never negative.")
+            if objective.loss.needs_counts and (both.targets[len(data.targets) :] < 0).any():
+                raise ValueError(f"loss={self._loss_name!r} needs a y_val that is never negative.")
             return both, folds
         if data.is_tiny and self.cv is None and objective.needs_held_out_rows:
             return data, make_boosting_folds(data, True, count, seed, 1)

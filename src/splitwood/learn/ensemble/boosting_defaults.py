@@ -4,7 +4,7 @@ from typing import Any
 
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.losses import Objective, Quantile
+from splitwood.learn.ensemble.losses import Objective
 
 # Early stopping ignores an improvement below this share of the improvement so far.
 TOLERANCE = 1e-4
@@ -22,10 +22,7 @@ def automatic_settings(data: TrainingSet, objective: Objective, settings: dict[s
     rows, stops = data.row_count, given["early_stopping"] and not (data.is_tiny and given["cv"] is None)
     has_spare_rounds = stops and rows < _LARGE and "n_estimators" not in given
     leaves = 12 if rows < _SMALL else 31 if rows < _LARGE else 63 if rows < _HUGE else 127
-    leaf_rows = 20 if rows >= _LARGE else 3
-    if isinstance(objective.loss, Quantile):  # a leaf needs a few rows beyond its quantile
-        share = objective.quantile
-        leaf_rows = max(leaf_rows, round(4 / min(share, 1 - share)))
+    leaf_rows = max(20 if rows >= _LARGE else 3, objective.min_leaf_rows)
     automatic = {
         "n_estimators": _MOST_ROUNDS if stops else _ROUNDS_WITHOUT_STOPPING,
         "learning_rate": 0.05 if has_spare_rounds else 0.1,

@@ -29,7 +29,6 @@ _TREE_SETTINGS = (
 class RandomForest(SizeLimits, BaggedLearner):
     """Bagged CART trees that each try a random subset of the columns at every node."""
 
-    method = "forest"
     splitter: ClassVar[str] = "best"
     allowed: ClassVar[Allowed] = {
         "max_bins": (word("auto"), BIN_COUNT, NONE),
@@ -75,7 +74,6 @@ class RandomForest(SizeLimits, BaggedLearner):
 class ExtraTrees(RandomForest):
     """A forest whose thresholds are drawn at random, and whose trees see every row."""
 
-    method = "extra-trees"
     splitter = "random"
 
     bootstrap: bool = False

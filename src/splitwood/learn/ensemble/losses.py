@@ -5,7 +5,7 @@ that updates the scores.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -35,11 +35,30 @@ class Loss:
     max_step: ClassVar[float] = math.inf  # the longest Newton step of a leaf, before the learning rate
     # Whether to correct the intercept, so that each class's or count's predicted total is the true one.
     calibrates_intercept: ClassVar[bool] = False
+    needs_counts: ClassVar[bool] = False  # whether the target must be 0 or more
     kernel: ClassVar[_core.LossKind] = _core.LossKind.custom
 
+    def __init_subclass__(cls) -> None:
+        own = vars(cls).keys() & {"initial_score", "losses", "gradients", "leaf_values"}
+        if own and cls.kernel != _core.LossKind.custom:
+            raise TypeError(
+                f"A built-in loss runs in the core, which would ignore {min(own)}. Subclass Loss."
+            )
+
     def initial_score(self, data: TrainingSet) -> Floats:
-        """Return the raw score before any tree. Sums over rows go through `data.comm`."""
-        return np.zeros(data.classes if self.link == "softmax" else 1)
+        """Return the raw score before any tree: by default that of the mean, or of the classes' shares.
+
+        Sums over rows must go through `data.comm`.
+        """
+        if data.classes:
+            logs = np.log(np.maximum(data.class_shares, _LEAST_SHARE))
+            return logs if self.link == "softmax" else np.diff(logs)
+        mean = data.comm.mean(*_targets_and_weights(data))
+        if self.link == "exp" and not mean > 0:
+            raise ValueError(
+                f"The loss {self.name!r} has the exp link, so the target's mean must be above 0."
+            )
+        return np.log([mean]) if self.link == "exp" else np.array([mean])
 
     def losses(self, y: Floats, raw: Floats) -> Floats:
         """Return each row's loss, whose mean on held-out rows decides when to stop."""
@@ -87,6 +106,11 @@ class Objective:
     gradient_unit: float = 1.0  # what a gradient of 1 in the core stands for
     loss_unit: float = 1.0  # what a loss of 1 in the core stands for
     quantile: float = 0.5
+    min_leaf_rows: int = 1  # the fewest from which a leaf's value can be found
+    needs_held_out_rows: bool = (
+        False  # whether its quantile is calibrated on them, as training rows are overfitted
+    )
+    has_huge_counts: bool = False  # whether a few counts have raised the mean far above the usual count
 
     @property
     def link(self) -> Link:
@@ -95,16 +119,6 @@ class Objective:
     @property
     def score_unit(self) -> float:
         return self.scale if self.link == "identity" else 1.0
-
-    @property
-    def needs_held_out_rows(self) -> bool:
-        """Whether a quantile must be calibrated on held-out rows, since training rows are overfitted."""
-        return isinstance(self.loss, Quantile) and self.quantile != 0.5
-
-    @property
-    def has_huge_counts(self) -> bool:
-        """Whether a few counts have raised the mean far above the usual count."""
-        return isinstance(self.loss, Poisson) and self.core_start[0] > math.log(2)
 
     def core_targets(self, targets: Floats) -> Floats:
         """Return the targets in the core's units."""
@@ -119,16 +133,10 @@ class BinaryLogLoss(Loss):
     name, link, kernel = "log_loss", "logistic", _core.LossKind.binary
     max_step, calibrates_intercept = _MAX_LOG_STEP, True
 
-    def initial_score(self, data: TrainingSet) -> Floats:
-        return np.diff(np.log(np.maximum(data.class_shares, _LEAST_SHARE)))
-
 
 class MulticlassLogLoss(Loss):
     name, link, kernel = "log_loss", "softmax", _core.LossKind.multiclass
     max_step, calibrates_intercept = _MAX_LOG_STEP, True
-
-    def initial_score(self, data: TrainingSet) -> Floats:
-        return np.log(np.maximum(data.class_shares, _LEAST_SHARE))
 
 
 class SquaredError(Loss):
@@ -136,9 +144,8 @@ class SquaredError(Loss):
 
     def objective(self, data: TrainingSet) -> Objective:
         y, weights = _targets_and_weights(data)
-        origin = data.global_sample(data.targets[:, 0])[
-            0
-        ]  # measuring from a target keeps a large offset exact
+        # Measuring from one of the targets keeps a large offset from costing precision.
+        origin = data.global_sample(data.targets[:, 0])[0]
         mean = origin + data.comm.mean(y - origin, weights)
         scale = _power_of_two(data.comm.mean(np.abs(y - mean), weights))
         return Objective(
@@ -148,18 +155,25 @@ class SquaredError(Loss):
 
 class Poisson(Loss):
     name, link, kernel = "poisson", "exp", _core.LossKind.poisson
-    max_step, calibrates_intercept = _MAX_LOG_STEP, True
+    max_step, calibrates_intercept, needs_counts = _MAX_LOG_STEP, True, True
 
     def objective(self, data: TrainingSet) -> Objective:
         y, weights = _targets_and_weights(data)
-        if (y < 0).any() or not (mean := data.comm.mean(y, weights)):
-            raise ValueError("loss='poisson' needs a target that is never negative and not all zero.")
+        mean = data.comm.mean(y, weights)
         # Beside a few huge counts, the mean would make the usual rows too light to outweigh the penalty.
         counts = data.global_sample(data.targets[:, 0])
         usual = float(np.median(counts[counts > 0])) if counts.any() else mean
         scale = _power_of_two(np.clip(usual, mean / _FARTHEST, mean))
         start, core_start = np.log([mean]), np.log([mean / scale])
-        return Objective(self, start, core_start, scale=scale, gradient_unit=scale, loss_unit=scale)
+        return Objective(
+            self,
+            start,
+            core_start,
+            scale=scale,
+            gradient_unit=scale,
+            loss_unit=scale,
+            has_huge_counts=core_start[0] > math.log(2),
+        )
 
 
 @dataclass(frozen=True)
@@ -170,8 +184,14 @@ class Quantile(Loss):
     quantile: float = 0.5
 
     def objective(self, data: TrainingSet) -> Objective:
-        start, scale = _robust_start_and_scale(data, self.quantile)
-        return Objective(self, start, np.zeros(1), start[0], scale, _FARTHEST, 1.0, scale, self.quantile)
+        return replace(
+            _robust_objective(self, data, self.quantile),
+            quantile=self.quantile,
+            min_leaf_rows=round(
+                4 / min(self.quantile, 1 - self.quantile)
+            ),  # a few must lie beyond the quantile
+            needs_held_out_rows=self.quantile != 0.5,
+        )
 
 
 class AbsoluteError(Loss):
@@ -180,8 +200,8 @@ class AbsoluteError(Loss):
     name, kernel = "absolute_error", _core.LossKind.quantile
 
     def objective(self, data: TrainingSet) -> Objective:
-        start, scale = _robust_start_and_scale(data, 0.5)
-        return Objective(self, start, np.zeros(1), start[0], scale, _FARTHEST, 1.0, 2 * scale)
+        objective = _robust_objective(self, data, 0.5)
+        return replace(objective, loss_unit=2 * objective.scale)
 
 
 @dataclass(frozen=True)
@@ -192,8 +212,8 @@ class Huber(Loss):
     quantile: float = 0.9
 
     def objective(self, data: TrainingSet) -> Objective:
-        start, scale = _robust_start_and_scale(data, 0.5)
-        return Objective(self, start, np.zeros(1), start[0], scale, _FARTHEST, scale, scale, self.quantile)
+        objective = _robust_objective(self, data, 0.5)
+        return replace(objective, gradient_unit=objective.scale, quantile=self.quantile)
 
 
 REGRESSION_LOSSES = {loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson)}
@@ -211,18 +231,18 @@ def find_loss(loss: str | Loss, quantile: float | None, classes: int) -> Loss:
 
 
 def _targets_and_weights(data: TrainingSet) -> tuple[Floats, Floats | None]:
-    return data.with_positive_weight(
-        data.targets[:, 0]
-    ), None if data.weights is None else data.with_positive_weight(data.weights)
+    weights = None if data.weights is None else data.with_positive_weight(data.weights)
+    return data.with_positive_weight(data.targets[:, 0]), weights
 
 
-def _robust_start_and_scale(data: TrainingSet, quantile: float) -> tuple[Floats, float]:
-    """Return that quantile of the target, and a distance from it that outliers don't stretch."""
+def _robust_objective(loss: Loss, data: TrainingSet, quantile: float) -> Objective:
+    """Start at that quantile of the target, with a scale that outliers don't stretch."""
     sample = data.global_sample(data.targets[:, 0])
     weights = np.ones(len(sample)) if data.weights is None else data.global_sample(data.weights)
     start = next(weighted_quantiles(sample[:, None], weights[:, None], [quantile]))
     distances = np.abs(sample - start)[sample != start]
-    return start, _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
+    scale = _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
+    return Objective(loss, start, np.zeros(1), start[0], scale, _FARTHEST, loss_unit=scale)
 
 
 def _power_of_two(size: float) -> float:

@@ -30,7 +30,6 @@ _FOLDS = 3
 class Stacking(Learner):
     """Fits each member on all the rows, and weighs it by its cross-validated predictions."""
 
-    method = "stacking"
     takes_several_targets = False
 
     estimators: Mapping[str, Learner] | None = None  # the members, by name

@@ -17,7 +17,8 @@ from splitwood.model.splits import AnySplits, Splits, Surrogates
 from splitwood.model.tree import Tree
 
 MOST_SURROGATES = 5
-# The fields of TreeParams that the histogram engine honours. The exact engine honours them all.
+# The fields of TreeParams that the histogram engine honours. The exact engine honours the others too.
+# It tries every threshold and breaks ties by column order, whatever `exact_thresholds` and `in_forest` allow.
 _HISTOGRAM_SETTINGS = {
     "category_penalty",
     "monotonic_cst",

@@ -1,4 +1,4 @@
-"""Keeps a rare class that a few conditions mark, such as a flag.
+"""Keeps a rare class from being pruned away when a few conditions, such as one flag, pick out its rows.
 
 Gini splits on the common classes first, which scatters the rare one's rows until each cluster is too small to
 survive pruning. So those conditions go to the top of the tree, and the other rows grow their own beneath.

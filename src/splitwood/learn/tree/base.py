@@ -54,8 +54,8 @@ class TreeLearner(Learner):
     min_category_rows: int = internal(1)
 
     def tree_params(self, data: TrainingSet) -> TreeParams:
-        """Return what the grower needs to know to grow this method's tree."""
-        raise NotImplementedError
+        """Return what the grower needs to know. A method adds its own fields to these limits and seed."""
+        return TreeParams("gini" if data.classes else "squared_error", **self.size_limits(data.global_rows))
 
     def train(self, dataset: Dataset) -> Trained:
         data = self.prepare(dataset)
@@ -152,7 +152,7 @@ class TreeLearner(Learner):
         return prune_by_errors(tree, DEFAULT_CONFIDENCE, data.effective_rows)
 
     def size_limits(self, rows: int) -> dict[str, Any]:
-        """Return the recipe's seed, and its fields for whichever size limits this method has."""
+        """Return the fields of TreeParams for the seed, and for whichever size limits this method has."""
         leaves = self.setting("max_leaf_nodes")
         split, leaf = self.setting("min_samples_split") or 2, self.setting("min_samples_leaf") or 1
         return {

@@ -21,7 +21,6 @@ from splitwood.wording import quoted
 class C45(TreeLearner):
     """C4.5: a branch for each category, chosen by gain ratio and pruned by estimated errors."""
 
-    method = "c45"
     allowed: ClassVar[Allowed] = {"min_samples_leaf": (whole(1),)}
     takes_several_targets = False
     counts_cases = True

@@ -1,6 +1,6 @@
 """CART (Breiman, Friedman, Olshen and Stone, 1984). docs/cart.md describes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from splitwood import _core
@@ -8,11 +8,11 @@ from splitwood.criteria import cart_criteria, find_criterion
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.sparse import SparseColumn
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.constraints import count_features, read_category_penalty, read_monotonic_cst
 from splitwood.learn.growth.params import TreeParams, can_use_histograms
 from splitwood.learn.pruning.cross_validation import PruningChoice
 from splitwood.learn.pruning.rare_classes import RARE, with_rare_classes
 from splitwood.learn.requirements import TREE_BYTES_PER_ROW, NeedsWholeTable, Requirements
+from splitwood.learn.setting_values import count_features, read_category_penalty, read_monotonic_cst
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits, TreeLearner
 from splitwood.model.tree import Tree
@@ -24,8 +24,6 @@ _MOST_CELLS_MADE_DENSE = 5_000_000
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cart(SizeLimits, TreeLearner):
     """CART: two-way splits by the largest drop in impurity, sized by cross-validation."""
-
-    method = "cart"
 
     criterion: str = choice(
         classification=("auto", *cart_criteria("classification"), "log_loss"),
@@ -54,16 +52,16 @@ class Cart(SizeLimits, TreeLearner):
                     f"criterion={criterion!r} needs a target that is never negative and not all zero."
                 )
         is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
-        return TreeParams(
-            criterion,
-            _core.MissingRule[self.missing],
+        return replace(
+            super().tree_params(data),
+            criterion=criterion,
+            missing=_core.MissingRule[self.missing],
             category_penalty=read_category_penalty(self.category_penalty),
             monotonic_cst=monotonic_cst,
             random_cuts=self.splitter == "random",
             max_features=count_features(self.max_features, len(data.usable)),
             max_bins=self.max_bins or (BYTE_BINS if is_sparse else None),
             exact_thresholds=_core.ExactThresholds.never if self.max_bins else _core.ExactThresholds.always,
-            **self.size_limits(data.global_rows),
         )
 
     def keeps_sparse(self, cells: int) -> bool:

@@ -19,7 +19,6 @@ _USUAL_CHILD, _USUAL_TABLE = 50, 750
 class Chaid(TreeLearner):
     """CHAID: merges categories that don't differ significantly, and splits on the lowest p-value."""
 
-    method = "chaid"
     allowed: ClassVar[Allowed] = {
         name: (*ALLOWED[name], NONE) for name in ("min_samples_split", "min_samples_leaf")
     }

@@ -1,6 +1,6 @@
 """ID3 (Quinlan, 1986). docs/methods.md describes it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from splitwood import _core
@@ -15,14 +15,15 @@ from splitwood.learn.tree.base import SizeLimits, TreeLearner
 class ID3(SizeLimits, TreeLearner):
     """ID3: a branch for each category, and one more for missing values. It is unpruned by default."""
 
-    method = "id3"
-
     criterion: str = choice(classification=("entropy", "gini"), regression=("variance", "std"))
     class_weight: Any = only_for("classification")
     prune: str | None = None
 
     def tree_params(self, data: TrainingSet) -> TreeParams:
-        criterion, limits = find_criterion(self.criterion).name, self.size_limits(len(data.targets))
-        return TreeParams(
-            criterion, _core.MissingRule.own_branch, branch_per_category=True, stops=True, **limits
+        return replace(
+            super().tree_params(data),
+            criterion=find_criterion(self.criterion).name,
+            missing=_core.MissingRule.own_branch,
+            branch_per_category=True,
+            stops=True,
         )

@@ -5,11 +5,12 @@ from typing import Any, ClassVar
 
 from splitwood.data.folds import Folds, make_folds
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.constraints import NONE, Allowed, Constraint, number, read_category_penalty, word
+from splitwood.learn.constraints import NONE, Allowed, Constraint, number, word
 from splitwood.learn.growth.lookahead import MOST_LEAVES, WORK, Lookahead
 from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.pruning.cross_validation import PruningChoice
 from splitwood.learn.pruning.leaf_penalty import best_tree, grow_validated
+from splitwood.learn.setting_values import read_category_penalty
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.model.tree import Tree
@@ -25,7 +26,6 @@ _MOST_WORK = 4e12
 class LookaheadTree(TreeLearner):
     """Searches several splits deep, to find weak splits that open up strong ones."""
 
-    method = "lookahead"
     allowed: ClassVar[Allowed] = {
         "effort": (Constraint("a number above 0", lambda value: number(0).accepts(value) and value > 0),),
         "prune": (word("auto", "cost_complexity"), NONE),
@@ -42,8 +42,9 @@ class LookaheadTree(TreeLearner):
     verbose: int = 0
 
     def tree_params(self, data: TrainingSet) -> TreeParams:
-        penalty, limits = read_category_penalty(self.category_penalty), self.size_limits(len(data.targets))
-        return TreeParams("gini" if data.classes else "squared_error", category_penalty=penalty, **limits)
+        return replace(
+            super().tree_params(data), category_penalty=read_category_penalty(self.category_penalty)
+        )
 
     def _automatic_pruning(self) -> str:
         return "cost_complexity"

@@ -9,7 +9,7 @@ from splitwood.data.encoding import encode, encode_extending
 from splitwood.data.source import open_source
 from splitwood.data.targets import read_targets_extending
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.constraints import restored
+from splitwood.learn.settings import restored
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model
