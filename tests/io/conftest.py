@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from splitwood.evaluation.training_table import read_training_table
+from splitwood.evaluation.preparation import read_training_table
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from samples import orders
-from splitwood.evaluation.training_table import read_training_table
+from splitwood.evaluation.preparation import read_training_table
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource

@@ -6,8 +6,9 @@ from typing import Any
 
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
 from splitwood.evaluation.labelled import with_test_table
+from splitwood.evaluation.preparation import read_training_table
 from splitwood.evaluation.settings import refuse_own_options
-from splitwood.evaluation.training_table import TrainingTable, read_training_table
+from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.keywords import READING_KEYWORDS, make_read_options, refuse_unknown
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ROLE_KEYWORDS, ColumnRoles, make_roles

@@ -12,8 +12,9 @@ from splitwood.data.cells import read_numbers
 from splitwood.data.schema import Column
 from splitwood.evaluation.chunk_jobs import ChunkJobs
 from splitwood.evaluation.forward import time_columns
+from splitwood.evaluation.preparation import make_training_table
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.training_table import TrainingTable, make_training_table
+from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.categories import count_spellings, holds_text
 from splitwood.io.chunks import Chunk
 from splitwood.io.entities import GroupSample, groups_in, repeats

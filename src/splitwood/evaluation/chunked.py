@@ -22,18 +22,15 @@ from splitwood.distributed.partitions import Partition, Partitions
 from splitwood.evaluation.chunk_jobs import ChunkJobs
 from splitwood.evaluation.chunk_scan import TableScan, scan_chunks
 from splitwood.evaluation.decisions import DecisionOptions
+from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date
 from splitwood.evaluation.held_out import grouping
 from splitwood.evaluation.labelled import overlap_caveat, predict_labelled
+from splitwood.evaluation.preparation import report_dropped
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import Scores, score
-from splitwood.evaluation.training_table import (
-    ColumnCounts,
-    TrainingTable,
-    labels_in,
-    report_dropped,
-    with_file_details,
-)
+from splitwood.evaluation.task import labels_in
+from splitwood.evaluation.training_table import ColumnCounts, TrainingTable
 from splitwood.io.apply_schema import apply_schema
 from splitwood.io.categories import holds_text
 from splitwood.io.chunks import Chunk

@@ -14,13 +14,14 @@ from splitwood.evaluation import baselines
 from splitwood.evaluation.arguments import make_arguments
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.events import ranking_scores
+from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import ValidationPlan, decision_for, fixed_settings, plan_validation, refit
 from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import log_loss, score
 from splitwood.evaluation.settings import make_learner, setting_names
-from splitwood.evaluation.training_table import TrainingTable, with_file_details
+from splitwood.evaluation.training_table import TrainingTable
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner

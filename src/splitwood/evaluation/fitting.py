@@ -11,13 +11,14 @@ from splitwood.distributed.cluster.connect import (
 )
 from splitwood.evaluation.arguments import Arguments, make_arguments
 from splitwood.evaluation.chunked import ChunkedTable
+from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import fit_and_score, fixed_settings
 from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.settings import make_learner, setting_names
 from splitwood.evaluation.streaming import settings_for_chunks, with_size_limit
-from splitwood.evaluation.training_table import TrainingTable, describe_columns, with_file_details
+from splitwood.evaluation.training_table import TrainingTable, describe_columns
 from splitwood.model.fitted import Model
 from splitwood.notices import Notice, Option, Setting
 from splitwood.wording import quoted

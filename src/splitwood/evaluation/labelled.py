@@ -13,14 +13,10 @@ from splitwood.data.frequency import check_counts
 from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of, open_source
 from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity
+from splitwood.evaluation.file_details import with_text_formats
+from splitwood.evaluation.preparation import checked_weights, report_dropped, rows_with_target
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.training_table import (
-    TrainingTable,
-    checked_weights,
-    report_dropped,
-    rows_with_target,
-    with_text_formats,
-)
+from splitwood.evaluation.training_table import TrainingTable
 from splitwood.evaluation.truth import TrueLabels, checksums, with_origin
 from splitwood.explain.layout import percent_text
 from splitwood.io.apply_schema import apply_schema, as_table

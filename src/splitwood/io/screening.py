@@ -7,8 +7,12 @@ import numpy as np
 
 from splitwood.arrays import Array
 from splitwood.data.cells import read_categories, read_numbers
+from splitwood.io.grid import Grid
 from splitwood.io.inference import Typed
 from splitwood.io.names import is_named_like_id, is_named_like_place, may_name_id
+from splitwood.io.read_options import ReadOptions
+from splitwood.notices import Notice
+from splitwood.wording import quoted
 
 _SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|\.\.\.1")
 # With fewer rows, values are all different by chance.
@@ -114,3 +118,24 @@ def _are_labels(name: str, values: Array) -> bool:
         return True
     ties_by_chance = len(values) ** 2 / (2 * (most - least + 1))
     return bool(ties_by_chance >= 10) and distinct == len(values)
+
+
+def screen_columns(
+    grid: Grid, typed: dict[str, Typed], columns: int, share: float, reading: ReadOptions
+) -> dict[str, SetAside]:
+    """Return the reason to set aside each column that should be. The table has `columns` predictors."""
+    reasons = {
+        name: reason
+        for name, column in typed.items()
+        if (reason := reason_to_set_aside(column, name == grid.names[0] and name in grid.unnamed, share))
+    }
+    # In a table of just x and y, x = 1, 2, 3... is the measurement.
+    if (
+        columns == 1
+        and list(reasons.values()) == [SetAside.ROW_COUNTER]
+        and not is_named_like_id(next(iter(typed)))
+    ):
+        text = f"{quoted(next(iter(typed)))} looks like a row counter, but is the only column to learn from."
+        reading.notify(Notice("only_a_counter", text))
+        return {}
+    return reasons

@@ -1,0 +1,61 @@
+"""Infers the task from the target's cells, and gives its classes their type."""
+
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Array
+from splitwood.data.categories import category_text
+from splitwood.data.cells import read_categories, read_numbers
+from splitwood.data.targets import MOST_CLASSES, refuse_infinity
+from splitwood.io.inference import Typed
+from splitwood.io.names import is_named_like_id
+from splitwood.io.screening import SetAside, reason_to_set_aside
+from splitwood.notices import InputError, Notice, Option
+from splitwood.wording import counted, quoted
+
+# Whole numbers with no more values than this are taken for classes.
+_MOST_NUMBERED_CLASSES = 10
+
+
+def decide_task(target: Typed, asked: str | None) -> tuple[str, Notice]:
+    name, kind, rows = quoted(target.column.name), target.column.kind, len(target.cells)
+    if kind == "date":
+        raise ValueError(f"The target {name} holds dates. Predict a number of days instead.")
+    distinct = len(target.cells.unique())
+    if kind != "number":
+        if asked == "regression":
+            raise ValueError(f"Regression needs numbers, but {name} holds {quoted(target.cells[0].as_py())}.")
+        task, reason = "classification", "it isn't numeric"
+    else:
+        refuse_infinity(values := read_numbers(target.cells, target.column), f"The target {name}")
+        is_whole = bool((values == np.round(values)).all())
+        is_few = distinct <= 2 or (is_whole and distinct <= min(_MOST_NUMBERED_CLASSES, rows / 2))
+        task = asked or ("classification" if is_few else "regression")
+        reason = f"it has {'only ' * is_few}{counted(distinct, 'different number')}"
+    if task == "classification" and (distinct > MOST_CLASSES or distinct > max(20, rows / 2)):
+        raise ValueError(
+            f"The target {name} has {distinct:,} different values in {rows:,} rows, too many to be classes "
+            f"(at most {MOST_CLASSES:,}, and half the rows). Is it an id?"
+        )
+    if (
+        not asked
+        and is_named_like_id(target.column.name)
+        and reason_to_set_aside(target) in (SetAside.ID, SetAside.ROW_COUNTER)
+    ):
+        fault = f"The target {name} looks like an id. To predict it anyway, pass "
+        raise InputError("bad_target", fault, Option("task", "regression"), ".")
+    return task, Notice("task", "as asked" if asked else (f"since {reason}; ", Option("task"), " overrides"))
+
+
+def labels_in(cells: Any) -> Array:
+    """Return a target's classes as booleans, integers or text, whichever fits them all."""
+    places, values = read_categories(cells)
+    if all(isinstance(value, bool) for value in values):
+        return np.array(values)[places]
+    texts = [str(category_text(value)) for value in values]
+    if not any(isinstance(value, str) for value in values) and all(
+        t.lstrip("-").isdigit() and len(t) < 19 for t in texts
+    ):
+        return np.array([int(text) for text in texts])[places]
+    return np.array(texts, dtype=object)[places]
