@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 # Control codes, line breaks, the marks that reverse text, halves of surrogate pairs, and what XML forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -38,9 +38,9 @@ def closest(name: str, choices: Iterable[str]) -> str | None:
     return next((folded[near] for near in difflib.get_close_matches(name.casefold(), folded, n=1)), None)
 
 
-def suggestion(name: str, choices: Iterable[str]) -> str:
-    """Return a sentence that offers the nearest choice, or else lists the choices."""
+def suggestion(name: str, choices: Iterable[str], taken: Collection[str] = ()) -> str:
+    """Return a sentence that offers the nearest choice that isn't `taken`, or else lists the choices."""
     choices = list(choices)
-    if (near := closest(name, choices)) is not None:
+    if (near := closest(name, (one for one in choices if one not in taken))) is not None:
         return f"Did you mean {quoted(near)}?"
     return f"The choices are {listed([quoted(choice) for choice in choices], 20)}."

@@ -21,11 +21,14 @@ def fit(cli, *words):
     ids=str,
 )
 def test_a_panel_with_random_labels_scores_as_chance(cli, words):
-    panel().to_csv("table.csv", index=False)
+    (table := panel()).to_csv("table.csv", index=False)
     found, notices = fit(cli, "--target", "churn", *words)
     assert found["scores"]["accuracy"] == pytest.approx(0.5, abs=0.05)
     assert found["scores"]["event"]["roc_auc"] == pytest.approx(0.5, abs=0.05)
-    assert found["leaves"] <= 3 or found["trees"] > 1
+    if "forest" in words:  # it isn't pruned, so it learns its customers by heart and still scores as chance
+        assert sw.evaluate(sw.load("model"), table, table.churn)["accuracy"] > 0.8
+    else:
+        assert found["leaves"] <= 3
     assert ("looks like an id and repeats" in notices) == ("--group" not in words)
     assert "customer_id" not in sw.load("model").feature_names_in_
 

@@ -227,3 +227,113 @@ def test_a_method_added_at_run_time(cli, monkeypatch):
     assert sw.fit(PENGUINS, "species", "stump", depth=2).model.get_depth() == 2
     assert sw.compare(PENGUINS, "species", "stump").best.method == "stump"
     assert "Tree: 2 leaves" in cli("fit", PENGUINS, "--target", "species", "--model", "stump").out
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pa.Table.from_pandas], ids=["pandas", "arrow"])
+def test_editing_a_frame_later_changes_no_result(convert):
+    x = np.arange(200) % 20
+    frame = pd.DataFrame({"x": x / 2, "n": x % 3, "kind": pd.Categorical([*"ab"] * 100), "y": x * 1.5})
+    frame = frame.assign(day=pd.Timestamp("2024-01-01"), count=pd.array(x % 2, "Int64"))
+    data, original = convert(frame), frame.copy()
+    found, model = sw.compare(data, "y", "id3"), sw.fit(data, "y").model
+    tables = [
+        sw.read_table(data),
+        sw.read_table(data, like=model),
+        sw.predict(model, data, carry=list(frame)),
+    ]
+    before = [table.to_pylist() for table in tables]
+    frame.loc[:, "x"] *= 100
+    frame.loc[:, "y"] *= 100
+    for name, value in {"n": 7, "kind": "b", "day": pd.Timestamp("2000-01-01"), "count": 7}.items():
+        frame.loc[0, name] = value
+    assert [table.to_pylist() for table in tables] == before
+    assert sw.export_text(found.best) == sw.export_text(sw.compare(original, "y", "id3").best)
+
+
+def test_editing_an_option_later_changes_no_result():
+    costs = {"male": 4}
+    found = sw.compare(PENGUINS, "sex", "id3", costs=costs)
+    costs["male"] = 400
+    assert found.best.decision.costs.max() == 4
+
+
+def test_small_cart_obeys_the_users_settings():
+    def leaves(**settings):
+        found = sw.compare(PENGUINS, "sex", "cart", **settings)
+        return {row["model"]: row["leaves"] for row in found.table if row["kind"] == "tree"}
+
+    assert leaves(max_leaf_nodes=3, prune=None) == {"cart": 3}
+    assert leaves(max_leaf_nodes=20, prune=None) == {"cart": 20, "small cart": 16}
+    assert sw.compare(PENGUINS, "sex", "cart", max_leaf_nodes=3).best.get_n_leaves() <= 3
+
+
+def test_a_missing_value_that_the_target_holds_is_pointed_out(cli):
+    pd.DataFrame({"x": [1.5, 2.5, 3.5] * 20, "y": [0, 1, -9] * 20}).to_csv("t.csv", index=False)
+    notes = " ".join(map(str, sw.fit("t.csv", "y", missing_values=[-9]).notes))
+    assert "missing_values={'*': ['-9'], 'y': ['-9']}" in notes
+    assert "No cell" not in notes
+    assert "--gap '*=-9' --gap 'y=-9'" in cli("fit", "t.csv", "--target", "y", "--gap", "*=-9").err
+    declared = sw.fit("t.csv", "y", missing_values={"*": ["-9"], "y": ["-9"]})
+    assert (declared.data.rows, [note.kind for note in declared.notes]) == (40, ["dropped_rows", "task"])
+
+
+def test_the_reason_for_the_task_is_noted(cli):
+    text = "is classification, since it has only 3 different numbers. task='regression' overrides this."
+    assert text in repr(sw.fit(PENGUINS, "year"))
+    assert text in repr(sw.compare(PENGUINS, "year", "id3"))
+    assert "overrides" not in repr(sw.fit(PENGUINS, "year", task="regression"))
+    assert "The task for" not in cli("fit", PENGUINS, "--target", "year").err
+
+
+class Broken(Stump):
+    def train(self, dataset):
+        raise ValueError("It has no <roots>.")
+
+
+def test_why_a_method_failed_is_shown(cli, monkeypatch):
+    monkeypatch.setitem(METHODS, "stump", Method("stump", "Stump", "tree", Broken))
+    found = sw.compare(PENGUINS, "species", ["stump", "id3"])
+    assert found.notes[-1].kind == "method_failed"
+    assert "stump failed: It has no <roots>." in repr(found)
+    assert "stump failed: It has no &lt;roots&gt;." in found._repr_mimebundle_()["text/html"]
+    printed = cli("compare", PENGUINS, "--target", "species", "--model", "stump", "--model", "id3")
+    assert (printed.out + printed.err).count("It has no") == 1
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        (sw.fit, {"model": sw.RandomForestClassifier()}, "such as 'forest', not RandomForestClassifier"),
+        (sw.fit, {"model": None}, "takes a method's name, such as 'cart', not None"),
+        (sw.compare, {"models": sw.DecisionTreeClassifier}, "such as 'cart', not DecisionTreeClassifier"),
+        (sw.compare, {"models": sw.RandomForestClassifier()}, "not RandomForestClassifier"),
+        (sw.compare, {"models": ["cart", ["id3"]]}, "not list"),
+        (sw.fit, {"sample_weight": "year"}, "Use weight="),
+        (sw.fit, {"groups": "island"}, "Use group="),
+        (sw.fit, {"models": ["cart"]}, "Use model="),
+        (sw.compare, {"model": "cart"}, "Use models="),
+    ],
+)
+def test_habits_from_elsewhere_are_corrected(function, options, message):
+    with pytest.raises((TypeError, InputError), match=message):
+        function(PENGUINS, "species", **options)
+
+
+def test_a_result_is_not_a_model(tmp_path):
+    for result, name in (sw.fit(PENGUINS, "sex"), "model"), (sw.compare(PENGUINS, "sex", "id3"), "best"):
+        for use in (
+            sw.export_text,
+            lambda one: sw.predict(one, PENGUINS),
+            lambda one: sw.save(one, tmp_path / "m"),
+        ):
+            with pytest.raises(TypeError, match=rf"Pass its \.{name}\."):
+                use(result)
+
+
+def test_wide_tables_are_narrowed_for_a_notebook(penguins):
+    found = sw.compare(PENGUINS, "sex", "id3")
+    html = found.table._repr_html_()
+    assert html.count("<th ") == len(found.score_names) + 5
+    assert f"±{found.table[0]['brier_std']:.2g}" in html
+    gains = sw.gains_table(sw.DecisionTreeClassifier().fit(*penguins), *penguins)
+    assert (gains._repr_html_().count("<th "), gains.to_pandas().shape[1]) == (12, 17)

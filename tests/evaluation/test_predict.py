@@ -1,5 +1,6 @@
 """`predict` in the library gives what the command gives."""
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import pytest
@@ -24,7 +25,10 @@ def test_it_is_the_command(model, cli, tmp_path):
     assert (tmp_path / "out.csv").read_text() == cli("predict", "model", PENGUINS, *flags).out
     cli("predict", "model", PENGUINS, *flags, "-o", "out.parquet")
     for data in PENGUINS, pd.read_csv(PENGUINS):
-        assert sw.predict(model, data, **options).equals(pyarrow.parquet.read_table("out.parquet"))
+        assert (
+            sw.predict(model, data, **options).to_pylist()
+            == pyarrow.parquet.read_table("out.parquet").to_pylist()
+        )
 
 
 def test_a_large_file_is_read_in_chunks(model, monkeypatch):
@@ -62,3 +66,54 @@ def test_small_percentages_that_were_read_by_the_schema_are_not_taken_for_fracti
     )
     with pytest.raises(ValueError, match="only fractions"):
         model.predict(pd.DataFrame({"rate": [0.5, 0.7]}))
+
+
+@pytest.mark.filterwarnings("ignore::splitwood.notices.NoticeWarning")
+@pytest.mark.parametrize("is_large", [False, True])
+def test_carried_columns_are_typed_as_read_table_types_them(model, monkeypatch, is_large):
+    ids = (2**60 + np.arange(344)).tolist()
+    table = pd.read_csv(PENGUINS).assign(id=ids, code="007", tag=["Tea", "tea "] * 172, day="01/02/2024")
+    table.to_csv("t.csv", index=False, na_rep="NA")
+    typed = sw.read_table("t.csv", drop="day").select(["year", "body_mass_g", "id", "code", "sex"])
+    if is_large:
+        monkeypatch.setattr(chunks, "LARGE_BYTES", 1000)
+        monkeypatch.setattr(chunks, "CHUNK_BYTES", 4000)
+    found = sw.predict(model, "t.csv", carry=[*typed.column_names, "tag", "day"])
+    assert found.select(typed.column_names).schema == typed.schema
+    assert found.select(typed.column_names).to_pylist() == typed.to_pylist()
+    assert found["body_mass_g"][2:4].to_pylist() == [3250, None]
+    assert found.select(["id", "code", "tag", "day"]).to_pydict() == table[
+        ["id", "code", "tag", "day"]
+    ].to_dict("list")
+
+
+@pytest.mark.filterwarnings("ignore::splitwood.notices.NoticeWarning")
+def test_records_have_reasons(model):
+    frame = pd.read_csv(PENGUINS).head(5)
+    options = {"carry": "island", "reasons": 3, "leaf": True}
+    wanted, records = sw.predict(model, frame, **options).to_pylist(), frame.to_dict("records")
+    assert sw.predict(model, records, **options).to_pylist() == wanted
+    assert sw.predict(model, frame.to_dict("list"), **options).to_pylist() == wanted
+    assert sw.predict(model, records[0] | {"other": []}, **options).to_pylist() == wanted[:1]
+    assert len(sw.predict(model, [], carry="island")) == 0
+    with pytest.raises(ValueError, match="The record lacks"):
+        sw.predict(model, {"island": "Dream"})
+    with pytest.raises(InputError, match="Did you mean 'island'"):
+        sw.predict(model, records, carry="iland")
+    with pytest.raises(InputError, match="is for a file or a frame"):
+        sw.predict(model, records, decimal=",")
+
+
+def test_a_missing_column_is_not_mistaken_for_another_feature(model):
+    frame = pd.read_csv(PENGUINS)
+    with pytest.raises(InputError, match=r"no column 'bill_depth_mm' which the model needs\. The choices"):
+        sw.predict(model, frame.drop(columns="bill_depth_mm"))
+    with pytest.raises(InputError, match="Did you mean 'bill_depth'"):
+        sw.predict(model, frame.rename(columns={"bill_depth_mm": "bill_depth"}))
+
+
+def test_a_series_is_not_a_row(model):
+    row = pd.read_csv(PENGUINS).iloc[0]
+    for predict in model.predict, lambda data: sw.predict(model, data):
+        with pytest.raises(ValueError, match=r"\.to_dict\(\) if it is one row"):
+            predict(row)

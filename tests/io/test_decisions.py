@@ -12,8 +12,8 @@ import pytest
 
 import splitwood as sw
 from samples import orders
+from splitwood.data.spellings import merge_spellings
 from splitwood.io import formats
-from splitwood.io.spellings import merge_spellings
 
 ROWS = [f"{row % 37}.5,{'ab'[row % 2]},{row % 11},{'yes' if row % 3 else 'no'}" for row in range(200)]
 HEADER = "size,kind,count,y"

@@ -8,21 +8,28 @@ import numpy as np
 
 from splitwood.cli.scores import event_lines, forward_lines, training_lines
 from splitwood.cli.terminal import as_flag, tell
-from splitwood.evaluation.comparison import SMALL_CART, SMALL_CART_SETTINGS, compare
+from splitwood.evaluation.comparison import SMALL_CART, compare, small_cart_settings
 from splitwood.evaluation.results import SCORE_TITLES, Comparison
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.model.file import save
-from splitwood.notices import Setting
+from splitwood.notices import Notice, Setting
 from splitwood.wording import counted, printable
 
 _SCORES_WITH_SPREAD = 2
+_NOTICES_IN_REPORT = ("task", "method_failed")
 
 
 def run(
     path: str, target: str, methods: Sequence[str], options: dict[str, Any], output: str | None, as_json: bool
 ) -> None:
-    found = compare(path, target, methods, notify=tell, **options)
-    print(json.dumps(found.to_dict(), indent=2) if as_json else "\n".join(_report(found)), flush=True)
+    def notify(notice: Notice) -> None:
+        if notice.kind not in _NOTICES_IN_REPORT:
+            tell(notice)
+
+    found = compare(path, target, methods, notify=notify, **options)
+    print(
+        json.dumps(found.to_dict(), indent=2) if as_json else "\n".join(_report(found, options)), flush=True
+    )
     if output is None:
         tell(f"To keep the {found.winner} model, add -o MODEL.")
         return
@@ -30,7 +37,7 @@ def run(
     tell(f"Saved the {found.winner} model, trained on all {found.data.size}, to {output}.")
 
 
-def _report(found: Comparison) -> list[str]:
+def _report(found: Comparison, options: dict[str, Any]) -> list[str]:
     data, scores = found.data, found.scores
     return [
         f"Task: {data.task} of {printable(data.target)}, {data.task_reason.spelled(as_flag)}",
@@ -43,7 +50,7 @@ def _report(found: Comparison) -> list[str]:
         *(f"{row['model']} failed: {printable(row['failure'])}" for row in found.table if "failure" in row),
         "",
         *([f"For {found.winner}:", *event_lines(scores), ""] if "event" in scores else []),
-        *_verdict(found),
+        *_verdict(found, options),
         *forward_lines(found.forward_scores, f"The {found.winner} model"),
     ]
 
@@ -71,7 +78,7 @@ def _table(rows: list[dict[str, Any]], score_names: list[str]) -> list[str]:
     return side_by_side(*columns, right(["seconds a fold", *(f"{row['seconds']:.2f}" for row in rows)]))
 
 
-def _verdict(found: Comparison) -> Iterator[str]:
+def _verdict(found: Comparison, options: dict[str, Any]) -> Iterator[str]:
     loss, leader = found.score_names[0], found.table[0]["model"]
     yield f"Best by {SCORE_TITLES[loss]}, where lower is better: {leader}." + (
         f" The best that can be saved is {found.winner}." * (leader != found.winner)
@@ -92,5 +99,5 @@ def _verdict(found: Comparison) -> Iterator[str]:
     yield f"{cost}."
     if readable["model"] == SMALL_CART:
         yield "To grow it, fit with " + " ".join(
-            as_flag(Setting(*one)) for one in SMALL_CART_SETTINGS.items()
+            as_flag(Setting(*one)) for one in small_cart_settings(options).items()
         )

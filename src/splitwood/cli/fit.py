@@ -22,7 +22,7 @@ def run(
     path: str, target: str, method: str, options: dict[str, Any], output: str | None, as_json: bool
 ) -> None:
     def notify(notice: Notice) -> None:
-        if notice.kind not in _CLOSING_NOTICES:
+        if notice.kind not in (*_CLOSING_NOTICES, "task"):  # the report gives the task
             tell(notice)
 
     result = fit(path, target, method, notify=notify, **options)
@@ -32,13 +32,13 @@ def run(
     for notice in result.notes:
         if notice.kind in _CLOSING_NOTICES:
             tell(notice)
-    rows, table = result.trained_rows, result.table
+    rows, table = result.trained_rows, result.data
     trained_on = f"trained on {'all' if rows == table.rows else f'{rows:,} of the'} {table.size}"
     tell(f"Saved the model, {trained_on}, to {output}." if output else "To keep the model, add -o MODEL.")
 
 
 def _report(result: FitResult) -> list[str]:
-    model, table, scores = result.model, result.table, result.scores
+    model, table, scores = result.model, result.data, result.scores
     classes = f" ({counted(len(model.classes_), 'class')})" if model.is_classifier else ""
     lines = [
         f"Task: {table.task} of {printable(table.target)}{classes}, {table.task_reason.spelled(as_flag)}",

@@ -18,6 +18,8 @@ def as_flag(option: Option) -> str:
     flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
     if value is ... or value is True:
         return flag
+    if isinstance(value, dict):
+        return " ".join(f"{flag} {quoted(f'{key}={one}')}" for key, values in value.items() for one in values)
     if isinstance(value, list):
         return " ".join(
             f"{flag} {_METAVARS.get(name, 'COLUMN') if one is ... else quoted(one)}" for one in value

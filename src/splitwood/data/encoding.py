@@ -80,7 +80,7 @@ def encode(
     dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
     source.check_size(sum(dense) if source.stored else 0)
     encoded: list[Encoded] = []
-    for feature, position in zip(features, _match(schema, source, features), strict=True):
+    for feature, position in zip(features, match_columns(schema, source, features), strict=True):
         column = schema.columns[feature]
         if column.has_categories:
             cells = source.column(position)
@@ -98,7 +98,7 @@ def refuse_fractions(schema: Schema, source: Source, feature: int, values: Encod
     """Refuse a column of fractions where training had text like 55%, which a workbook holds as 0.55."""
     sizes = np.abs(values.values if isinstance(values, SparseColumn) else values)
     if np.count_nonzero(sizes > 0) > 1 and not (sizes > 1).any():
-        (position,) = _match(schema, source, [feature])
+        (position,) = match_columns(schema, source, [feature])
         if not is_text(source.column(position)) and not source.is_percent(position):
             raise ValueError(
                 f"Column {quoted(schema.columns[feature].name)} was written like 55% in training, but now "
@@ -116,7 +116,7 @@ def encode_extending(
     them to that instead.
     """
     columns, features = list(schema.columns), range(len(schema.columns))
-    for feature, position in zip(features, _match(schema, source, features), strict=True):
+    for feature, position in zip(features, match_columns(schema, source, features), strict=True):
         if (column := columns[feature]).kind == "category" or (
             column.has_categories and not column.unseen_category
         ):
@@ -250,7 +250,7 @@ def _encode_categories(column: Column, places: Integers, distinct: list[Any]) ->
     return codes.astype(np.float32 if len(column.categories) < EXACT_IN_FLOAT32 else np.float64)[places]
 
 
-def _match(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[int]:
+def match_columns(schema: Schema, source: Source, features: Sequence[int]) -> Sequence[int]:
     """Return the position in the table of each of these features."""
     names = source.names
     if source.from_records and not source.rows:

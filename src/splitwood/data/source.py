@@ -86,6 +86,7 @@ def open_source(table: Any) -> Source:
     if isinstance(table, pa.Table):
         source = _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
         return replace(source, is_percent=lambda at: table.field(at).metadata == PERCENT_METADATA)
+    refuse_series(table)
     frame = narwhals.from_native(table, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first.")
@@ -93,6 +94,15 @@ def open_source(table: Any) -> Source:
         names = frame.columns
         return _open_frame(names, len(frame), lambda at: _series_cells(frame.get_column(names[at])))
     return _open_array(as_array(table))
+
+
+def refuse_series(table: Any) -> None:
+    """Refuse a pandas Series, which could be either a row or a column."""
+    if narwhals.dependencies.is_pandas_series(table):
+        raise ValueError(
+            "A pandas Series isn't a table. Reshape your data with .to_dict() if it is one row, "
+            "or .to_frame() if it is one column."
+        )
 
 
 def _series_cells(series: Any) -> Cells:

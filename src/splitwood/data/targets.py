@@ -2,16 +2,18 @@
 
 import numbers
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
-from splitwood.data.categories import category_text
+from splitwood.data.categories import NEW_CATEGORY, category_text, category_type, look_up
+from splitwood.data.cells import read_categories, read_numbers
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
-from splitwood.data.schema import TextFormat
-from splitwood.data.source import as_array
+from splitwood.data.schema import Column, TextFormat
+from splitwood.data.source import as_array, cells_of
+from splitwood.data.spellings import loose_categories
 from splitwood.wording import counted, quoted
 
 MOST_CLASSES = 2_000
@@ -35,6 +37,21 @@ def count_classes(targets: Sequence[Target]) -> int:
 
 def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...], Floats]:
     """Check `y`, and return its targets and its encoded (n_rows, n_outputs) array."""
+    values = _as_columns(y, rows)
+    encoded, targets = np.empty(values.shape), []
+    for output, name in enumerate(_names(y, values.shape[1])):
+        called = _called(name)
+        if classify:
+            classes, encoded[:, output] = _read_classes(values[:, output], called)
+            targets.append(Target(name, classes))
+        else:
+            encoded[:, output] = _read_numbers(values[:, output], called)
+            targets.append(Target(name))
+    return tuple(targets), encoded
+
+
+def _as_columns(y: Any, rows: int) -> Array:
+    """Check the shape of `y`, and return it as (n_rows, n_outputs)."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
@@ -46,35 +63,70 @@ def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...],
         )
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
-    values = values.reshape(rows, -1)
-    encoded, targets = np.empty(values.shape), []
-    for output, name in enumerate(_names(y, values.shape[1])):
-        called = "y" if name is None else f"The target {quoted(name)}"
-        if classify:
-            classes, encoded[:, output] = _read_classes(values[:, output], called)
-            targets.append(Target(name, classes))
-        else:
-            encoded[:, output] = _read_numbers(values[:, output], called)
-            targets.append(Target(name))
-    return tuple(targets), encoded
+    return values.reshape(rows, -1)
+
+
+def target_column(target: Target, name: str) -> Column:
+    """Return the schema by which a target's cells are read."""
+    if target.classes is None:
+        return Column(name, text_format=target.text_format)
+    labels = target.classes.tolist()
+    categories = tuple(category_text(label) or "" for label in labels)
+    # Classes such as 1.5 are held as text, but were read as numbers.
+    held = "number" if target.text_format.notation else category_type(labels)
+    return Column(name, "category", categories, held, text_format=target.text_format)
 
 
 def read_targets_extending(known: tuple[Target, ...], y: Any, rows: int) -> tuple[tuple[Target, ...], Floats]:
-    """Encode `y` with a fitted model's class codes. A new class gets a code after the model's own."""
-    given, encoded = read_targets(y, rows, known[0].classes is not None)
-    if len(given) != len(known):
-        raise ValueError(f"y has {len(given)} columns, but the model has {len(known)} targets.")
-    targets = list(known)
-    for output, (target, found) in enumerate(zip(known, given, strict=True)):
-        if target.classes is None or found.classes is None:
+    """Encode `y` by a fitted model's targets. A new class gets a code after the model's own."""
+    values = _as_columns(y, rows)
+    if values.shape[1] != len(known):
+        raise ValueError(f"y has {values.shape[1]} columns, but the model has {len(known)} targets.")
+    encoded, targets = np.empty(values.shape), list(known)
+    for output, (target, name) in enumerate(zip(known, _names(y, len(known)), strict=True)):
+        own, column = values[:, output], target_column(target, name or "y")
+        if target.classes is not None:
+            classes, encoded[:, output] = _match_classes(own, target.classes, column, _called(name))
+            targets[output] = replace(target, classes=classes)
             continue
-        codes = {label: code for code, label in enumerate(target.classes.tolist())}
-        if not codes.keys() & set(found.classes.tolist()):
-            raise ValueError(f"y holds none of the model's classes, such as {quoted(target.classes[0])}.")
-        moved = np.array([codes.setdefault(label, len(codes)) for label in found.classes.tolist()])
-        encoded[:, output] = moved[encoded[:, output].astype(np.intp)]
-        targets[output] = Target(target.name, np.array(list(codes), dtype=object))
+        if target.text_format != TextFormat():  # training read it from text, or declared missing values
+            own = read_numbers(cells_of(own), column)
+        encoded[:, output] = _read_numbers(own, _called(name))
     return tuple(targets), encoded
+
+
+def _match_classes(values: Array, classes: Array, column: Column, called: str) -> tuple[Array, Array]:
+    """Return the model's classes followed by any new ones, and each value's index among them."""
+    _refuse_missing(values, called)
+    places, distinct = read_categories(cells_of(values))
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
+    codes = np.array([code_of.get(value, NEW_CATEGORY) for value in distinct], dtype=float)
+    # As in a file: first the spellings that training saw, then those that differ only by accident.
+    respell = loose_categories(
+        [*column.categories, *column.text_format.missing], column.text_format.keep_case
+    )
+    respelled = [respell(value) if isinstance(value, str) else value for value in distinct]
+    for spellings in distinct, respelled:
+        new = np.flatnonzero(codes == NEW_CATEGORY)
+        codes[new] = look_up(column, [spellings[place] for place in new])
+    if (is_missing := np.isnan(codes)).any():
+        raise ValueError(
+            f"{called} is missing in {counted(int(is_missing[places].sum()), 'row')}, where it holds "
+            f"{quoted(distinct[is_missing.argmax()])}. Drop those rows first."
+        )
+    if len(new := np.flatnonzero(codes == NEW_CATEGORY)) == len(codes):
+        raise ValueError(f"y holds none of the model's classes, such as {quoted(classes[0])}.")
+    if len(new):
+        are_text = isinstance(classes[0], str)
+        unseen = [category_text(respelled[place]) if are_text else respelled[place] for place in new]
+        labels, indices = _read_classes(np.array(unseen, dtype=object), called)
+        codes[new] = len(classes) + indices
+        return np.array([*code_of, *labels.tolist()], dtype=object), codes[places]
+    return np.array(list(code_of), dtype=object), codes[places]
+
+
+def _called(name: str | None) -> str:
+    return "y" if name is None else f"The target {quoted(name)}"
 
 
 def _names(y: Any, outputs: int) -> list[str | None]:

@@ -1,8 +1,11 @@
 """Sorts the keywords of `fit` and `compare` into what reads the table, what decides, and what is learned."""
 
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
 from splitwood.evaluation.labelled import with_test_table
@@ -13,7 +16,8 @@ from splitwood.io.keywords import READING_KEYWORDS, make_read_options, refuse_un
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ROLE_KEYWORDS, ColumnRoles, make_roles
 from splitwood.io.sources import TableSource
-from splitwood.notices import Notice, ignore
+from splitwood.methods import METHODS, find_method
+from splitwood.notices import InputError, Notice, Option, ignore
 from splitwood.progress import stage
 
 _KEYWORDS = (*ROLE_KEYWORDS, "test", *DecisionOptions._fields, *READING_KEYWORDS, "notify")
@@ -38,6 +42,18 @@ class Arguments:
             return data if self.test is None else with_test_table(data, self.test, self.reading)
 
 
+def method_named(given: Any, keyword: str) -> str:
+    """Return the name of a method, after checking that the value of this keyword is one."""
+    if isinstance(given, str):
+        return find_method(given).name
+    kind = (given if isinstance(given, type) else type(given)).__name__
+    stem = kind.removesuffix("Classifier").removesuffix("Regressor")
+    example = next((method.name for method in METHODS.values() if method.estimator == stem), None)
+    advice = " Pass its settings as keywords, such as max_depth=3." * (example is not None)
+    fault = f" takes a method's name, such as {example or 'cart'!r}, not {'None' if given is None else kind}."
+    raise InputError("bad_option", Option(keyword), fault, advice)
+
+
 def make_arguments(
     function: str,
     data: Any,
@@ -49,6 +65,11 @@ def make_arguments(
     """Check a call's arguments. The caller deals with its `other_keywords` itself."""
     keywords = [*_KEYWORDS, *other_keywords]
     refuse_unknown(function, options, [*keywords, *sorted(setting_names)])
+    # `compare` fits its winner later, by when the caller may have edited a dict or a table of costs.
+    options = {
+        name: deepcopy(one) if name == "costs" or isinstance(one, dict | list | np.ndarray) else one
+        for name, one in options.items()
+    }
     settings = {name: value for name, value in options.items() if name not in keywords}
     refuse_own_options(settings)
     notes, listener = list[Notice](), options.get("notify") or ignore

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, is_whole
 from splitwood.evaluation import baselines
-from splitwood.evaluation.arguments import make_arguments
+from splitwood.evaluation.arguments import make_arguments, method_named
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.events import ranking_scores
 from splitwood.evaluation.file_details import with_file_details
@@ -25,13 +25,14 @@ from splitwood.evaluation.training_table import TrainingTable
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner
-from splitwood.methods import METHODS, find_method
+from splitwood.methods import METHODS
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
+from splitwood.notices import Notice
 from splitwood.records import Records
 
-# `compare` tries CART a second time under this name, with these settings.
-SMALL_CART, SMALL_CART_SETTINGS = "small cart", {"max_leaf_nodes": 16, "prune": "cost_complexity"}
+# `compare` tries CART a second time under this name, with at most this many leaves.
+SMALL_CART, _SMALL_CART_LEAVES = "small cart", 16
 _MOST_READABLE_LEAVES = 50
 # A lone fold is cut into this many subsets, whose scores' spread is reported in place of the folds'.
 _SUBSETS = 5
@@ -97,7 +98,8 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     target : str
         The column to predict. Rows without it are dropped.
     models : str or list of str, default=None
-        The methods to try; by default all that suit the task. "cart" also tries CART with at most 16 leaves.
+        The methods to try; by default all that suit the task. "cart" also tries CART with at most 16 leaves,
+        unless `max_leaf_nodes` is already as low.
     **options : dict
         The options of `fit`, apart from those for a cluster. A setting, such as `max_depth=3`, goes to each
         method that has it.
@@ -116,9 +118,9 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     >>> found.best.method
     'forest'
     """
-    methods = [find_method(name).name for name in dict.fromkeys(as_list(models))]
+    methods = [*dict.fromkeys(method_named(one, "models") for one in as_list(models))]
     known = {name for method in methods or METHODS for name in setting_names(method)}
-    arguments = make_arguments("compare", data, target, options, known)
+    arguments = make_arguments("compare", data, target, options, known, ["models"])
     table = arguments.read_whole()
     decision = decision_for(table, arguments.decision_options)
     if not (plan := plan_validation(table)):
@@ -132,6 +134,9 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     winner = next((run for run in finished if run.learner), None)
     if winner is None or winner.learner is None:
         raise ValueError(runs[-1].failure)
+    for run in runs:
+        if run.failure:
+            arguments.reading.notify(Notice("method_failed", f"{run.name} failed: {run.failure}"))
     readable = (run.name for run in finished if run.kind == "tree" and run.size[1] <= _MOST_READABLE_LEAVES)
     truth = plan.scored().truth(table.classes)._replace(is_training=table.test_is_training)
     return Comparison(
@@ -197,15 +202,21 @@ def _subsets(test: Sample) -> list[Any]:
     return [rows[assigned == subset] for subset in np.unique(assigned)]
 
 
+def small_cart_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what the small CART adds to the user's settings, or nothing if they make CART as small."""
+    limit: Any = given.get("max_leaf_nodes")
+    if is_whole(limit) and limit <= _SMALL_CART_LEAVES:
+        return {}
+    return {"max_leaf_nodes": _SMALL_CART_LEAVES, "prune": given.get("prune", "cost_complexity")}
+
+
 def _runs_of(data: TrainingTable, methods: Sequence[str], settings: Mapping[str, Any]) -> list[_MethodRun]:
     runs = []
     for method in methods:
         known = setting_names(method)
         own = {name: value for name, value in settings.items() if name in known}
-        if method == "cart":
-            runs.append(
-                _MethodRun(SMALL_CART, "tree", make_learner(method, data.task, own | SMALL_CART_SETTINGS))
-            )
+        if method == "cart" and (small := small_cart_settings(own)):
+            runs.append(_MethodRun(SMALL_CART, "tree", make_learner(method, data.task, own | small)))
         kind = "tree" if METHODS[method].family == "tree" else "ensemble"
         runs.append(_MethodRun(method, kind, make_learner(method, data.task, own)))
     return runs

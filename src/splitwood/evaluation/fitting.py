@@ -9,7 +9,7 @@ from splitwood.distributed.cluster.connect import (
     connect,
     make_cluster_options,
 )
-from splitwood.evaluation.arguments import Arguments, make_arguments
+from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
 from splitwood.evaluation.chunked import ChunkedTable
 from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date, score_forward
@@ -45,6 +45,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         Any setting of the method, such as `max_depth=3`; any option of `read_table` for reading a file, such
         as `missing_values={"age": [-9]}`; and these, which are None by default.
 
+        - `missing_values`: a list, or the key "*", is for the predictors only. Name the target to cover it.
         - `task`: "classification" or "regression", if not as inferred.
         - `drop`, `keep`: a column or a list of columns to ignore, or to learn from even if set aside.
         - `categorical`, `numeric`, `keep_case`: as for `read_table`.
@@ -74,7 +75,10 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     >>> result.scores["method"], result.scores["accuracy"] > 0.9
     ('5-fold cross-validation', True)
     """
-    arguments = make_arguments("fit", data, target, options, setting_names(model), CLUSTER_KEYWORDS)
+    model = method_named(model, "model")
+    arguments = make_arguments(
+        "fit", data, target, options, setting_names(model), ["model", *CLUSTER_KEYWORDS]
+    )
     cluster = make_cluster_options(options)
     added = settings_for_chunks(
         arguments.source, model, arguments.settings, arguments.roles, cluster.is_given
@@ -90,7 +94,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         forward_scores=forward,
         notes=arguments.notes,
         columns=describe_columns(fitted, table),
-        table=table.summary,
+        data=table.summary,
         trained_rows=counted_rows if fitted.is_ensemble else int(fitted.tree_.n_node_samples[0]),
     )
 

@@ -62,6 +62,14 @@ class Segment:
     cumulative_gain: float | None
     psi: float
 
+    _HIDDEN_IN_NOTEBOOKS = (
+        "training_size",
+        "training_share",
+        "training_low",
+        "training_high",
+        "cumulative_share",
+    )
+
 
 class _NodeStatistics(NamedTuple):
     """What one set of rows shows at each node. Each array is (n_nodes,)."""

@@ -12,7 +12,7 @@ from splitwood.data.encoding import encode, learn_schema
 from splitwood.data.frequency import check_counts
 from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of, open_source
-from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity
+from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity, target_column
 from splitwood.evaluation.file_details import with_text_formats
 from splitwood.evaluation.preparation import checked_weights, report_dropped, rows_with_target
 from splitwood.evaluation.sample import Sample
@@ -23,7 +23,7 @@ from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, is_blank
 from splitwood.io.inference import infer_columns
 from splitwood.io.keys import NO_KEY, key_hashes
-from splitwood.io.model_tables import FeatureReader, reading_for, target_cells, target_column, weight_values
+from splitwood.io.model_tables import FeatureReader, reading_for, target_cells, weight_values
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import check_one_weight
 from splitwood.io.sources import TableSource
@@ -142,9 +142,9 @@ def _find_roles(
     model: Model, grid: Grid, reading: ReadOptions, name: str, weight: str | None, frequency: str | None
 ) -> tuple[str, str | None, bool]:
     """Return the grid's names for the target and the weight, and whether the weights are frequencies."""
-    name = grid.require(name, "with the true values")
+    name = grid.require(name, "with the true values", model.schema.names)
     if given := weight or frequency:
-        return name, grid.require(given, "with the weights"), frequency is not None
+        return name, grid.require(given, "with the weights", model.schema.names), frequency is not None
     return (
         name,
         _training_weight(grid, model.weight_name, reading),
@@ -160,7 +160,7 @@ def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptio
     # The schema holds the declared missing values, and this file may lack the other columns that they name.
     reading = replace(reading, column_missing={})
     target = Target(data.target.name, data.classes, data.target.text_format)
-    name = grid.require(data.target.name, "with the true values")
+    name = grid.require(data.target.name, "with the true values", schema.names)
     weight = _training_weight(grid, data.weight, reading)
     grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
     table = as_table(

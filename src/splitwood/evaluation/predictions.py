@@ -1,7 +1,7 @@
 """Predictions as the command gives them: a table with a row for each input row, or one row explained."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,8 +17,10 @@ from splitwood.data.source import open_source
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
 from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
 from splitwood.explain.rules import region_text
-from splitwood.io.grid import refuse
+from splitwood.io.frames import read_frame
+from splitwood.io.grid import Grid, joined, refuse
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
+from splitwood.io.lossless import carried_cells
 from splitwood.io.model_tables import FeatureReader, reading_for
 from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
@@ -27,7 +29,7 @@ from splitwood.io.write_table import is_parquet_name, write_file
 from splitwood.model.fitted import Model, model_of, require_leaves
 from splitwood.model.regions import read_routing
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
-from splitwood.wording import quoted
+from splitwood.wording import quoted, suggestion
 
 _MOST_CATEGORIES = 6
 
@@ -51,12 +53,13 @@ def predict(
     ----------
     model : Model or fitted estimator
         The model.
-    data : str, path or frame
-        A table, as for `read_table`.
+    data : str, path, frame, dict or list of dicts
+        A table, as for `read_table`; or records or a dict of columns, which are read as by `model.predict`.
     output : str, path or None, default=None
         A CSV or Parquet file to write, a chunk at a time, so that the table needn't fit in memory.
     carry : str or list of str, default=()
-        Columns to copy to the result, such as an id.
+        Columns to copy to the result, such as an id. A returned table types them as `read_table` does,
+        but merges no spellings.
     leaf : bool, default=False
         Whether to add the leaf that each row reaches, for a single tree.
     reasons : int, default=0
@@ -85,11 +88,18 @@ def predict(
     check_table_output(output, *[os.fsdecode(data)] if isinstance(data, str | os.PathLike) else [])
     reading, carried = make_read_options(options, notices.append), [*map(str, as_list(carry))]
     fitted = make_decision_options(options, reading).applied_to(model_of(model))
-    is_typed = output is None or is_parquet_name(output)
-    tables = predict_tables(fitted, TableSource(data), reading, carried, leaf, reasons, is_typed)
-    result = pa.concat_tables(tables, promote_options="permissive") if output is None else None
+    source = TableSource(data)
+    if isinstance(data, Mapping | list | tuple):
+        for name in READING_KEYWORDS:
+            if options.get(name) is not None:
+                raise InputError("conflicting_options", Option(name), " is for a file or a frame, not dicts.")
+        chunks = _chunks_of_dicts(fitted, data, reading, carried)
+    else:
+        chunks = _chunks_of_table(fitted, source, reading, carried)
+    predicted = _predict_chunks(chunks, leaf, reasons, reading.notify)
+    result = _as_one_table(predicted) if output is None else None
     if output is not None:
-        write_file(tables, output)
+        write_file(_as_tables(predicted, is_parquet_name(output) and not source.is_large), output)
     warn_of(notices)
     return result
 
@@ -103,26 +113,86 @@ def predict_tables(
     reasons: int = 0,
     types_carried: bool = False,
 ) -> Iterator[Any]:
-    """Yield an Arrow table of predictions for each chunk of the source.
+    """Return an iterator with an Arrow table of predictions for each chunk of the source.
 
     Each starts with the `carried` columns of the input. `types_carried` turns their text into numbers where
     that loses nothing, unless the source is in chunks, which must all give a column the same type.
     """
-    if leaf:
-        require_leaves(model)
-    features, notify = FeatureReader(model), reading.notify
+    predicted = _predict_chunks(
+        _chunks_of_table(model, source, reading, carried), leaf, reasons, reading.notify
+    )
+    return _as_tables(predicted, types_carried and not source.is_large)
+
+
+class _Chunk(NamedTuple):
+    model: Model
+    table: Any  # what it predicts
+    carried: Grid
+    reading: ReadOptions  # for typing the carried columns
+
+
+_Predicted = Iterator[tuple[_Chunk, dict[str, Any]]]
+
+
+def _chunks_of_table(
+    model: Model, source: TableSource, reading: ReadOptions, carried: Sequence[str]
+) -> Iterator[_Chunk]:
+    features = FeatureReader(model)
     for grid, own in source.read_grids(replace(reading_for(model, reading, *carried), keeps_empty_rows=True)):
-        refuse(grid.faults_in(names := grid.require_all(carried, ("for ", Option("carry")))))
-        named, table = features.read(grid, own)
-        predictions = _predictions(named, table) | ({"leaf": pa.array(named.apply(table))} if leaf else {})
-        predictions |= _reasons(named, table, reasons, notify) if reasons else {}
-        if clash := predictions.keys() & names:
+        names = [*dict.fromkeys(grid.require_all(carried, ("for ", Option("carry"))))]
+        refuse(grid.faults_in(names))
+        kept = replace(grid, names=names, columns=[*map(grid.tagged, names)])
+        yield _Chunk(*features.read(grid, own), kept, grid.with_missing_columns(own, model.schema.names))
+
+
+def _chunks_of_dicts(
+    model: Model, dicts: Any, reading: ReadOptions, carried: Sequence[str]
+) -> Iterator[_Chunk]:
+    source = open_source(dicts)
+    if (names := source.names) is None:
+        raise TypeError("A list must hold dicts. For rows without column names, use model.predict.")
+    if source.rows and (absent := [name for name in carried if name not in names]):
+        fault = f"There is no key {quoted(absent[0])} for ", Option("carry")
+        raise InputError("no_such_column", fault, f". {suggestion(absent[0], names)}")
+    cells = {name: source.column(names.index(name)) if source.rows else pa.nulls(0) for name in carried}
+    yield _Chunk(model, source, read_frame(pa.table(cells), reading), reading)
+
+
+def _predict_chunks(chunks: Iterator[_Chunk], leaf: bool, reasons: int, notify: Notify) -> _Predicted:
+    for chunk in chunks:
+        model, table = chunk.model, chunk.table
+        if leaf:
+            require_leaves(model)
+        predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
+        predictions |= _reasons(model, table, reasons, notify) if reasons else {}
+        if clash := predictions.keys() & chunk.carried.names:
             fault = " would clash with the output's own column of that name."
             raise InputError("bad_option", Option("carry", [min(clash)]), fault)
-        is_typed = types_carried and not source.is_large
-        columns = {name: _typed_if_lossless(grid[name]) if is_typed else grid[name] for name in names}
-        yield pa.table(columns | predictions)
+        yield chunk, predictions
         notify = ignore  # what the reasons are of is said only once
+
+
+def _as_tables(predicted: _Predicted, types_carried: bool) -> Iterator[Any]:
+    """Yield the tables to write to a file, in which the carried cells read as they did in the input."""
+    for chunk, predictions in predicted:
+        grid = chunk.carried
+        columns = {
+            name: _typed_if_lossless(grid[name]) if types_carried else grid[name] for name in grid.names
+        }
+        yield pa.table(columns | predictions)
+
+
+def _as_one_table(predicted: _Predicted) -> Any:
+    """Return all the predictions. The carried columns are typed once, so that no chunk decides for itself."""
+    grids, tables = [], []
+    for chunk, predictions in predicted:
+        grids.append(chunk.carried)
+        tables.append(pa.table(predictions))
+    table = pa.concat_tables(tables, promote_options="permissive")
+    grid = joined(grids[0].origin, grids) if grids[0].names else grids[0]
+    for place, name in enumerate(grid.names):
+        table = table.add_column(place, name, carried_cells(grid, name, chunk.reading))
+    return table
 
 
 class ExplainedRow(NamedTuple):

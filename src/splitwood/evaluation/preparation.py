@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Floats, Integers, Mask
-from splitwood.data.cells import read_numbers
+from splitwood.data.cells import is_text, read_numbers
 from splitwood.data.frequency import as_cases
+from splitwood.data.source import cells_of
 from splitwood.data.targets import read_weights
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.task import decide_task, labels_in
+from splitwood.evaluation.task import decide_task, labels_in, with_classes_as_text
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.entities import GroupSample, find_candidates, find_entity, groups_in
 from splitwood.io.grid import Grid, is_blank, refuse
 from splitwood.io.inference import Declared, Typed, infer_columns
 from splitwood.io.model_tables import weight_values
-from splitwood.io.read_options import ReadOptions
+from splitwood.io.read_options import EVERY_COLUMN, ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.screening import SetAside, screen_columns
 from splitwood.io.sources import TableSource
@@ -52,6 +53,7 @@ def make_training_table(
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
     special = (roles.target, roles.weight, roles.frequency, roles.group)
+    for_predictors = () if grid.find(EVERY_COLUMN) else reading.column_missing.get(EVERY_COLUMN, ())
     reading = grid.with_missing_columns(reading, [name for name in grid.names if name not in special])
     refuse(grid.faults_in(filter(None, special)))
     as_classes = roles.task == "classification" or roles.target in roles.categorical
@@ -66,6 +68,7 @@ def make_training_table(
             roles.numeric,
             roles.keep_case,
             spellings,
+            {name: for_predictors for name in (roles.target, weight) if name},
         ),
     )
 
@@ -76,7 +79,13 @@ def make_training_table(
         typed = {name: replace(column, cells=column.cells.filter(labelled)) for name, column in typed.items()}
         grid = grid.filtered(labelled)
     target = typed.pop(roles.target)
-    task, reason = decide_task(target, "classification" if as_classes and not roles.task else roles.task)
+    task, reason = decide_task(
+        target, "classification" if as_classes and not roles.task else roles.task, reading.notify
+    )
+    # A frame's text is compared with the predictions, so digits in it mustn't turn into numbers.
+    is_parsed = target.column.kind == "number" and is_text(grid[roles.target])
+    if task == "classification" and grid.format == "frame" and is_parsed:
+        target = with_classes_as_text(target, cells_of(grid[roles.target]))
     weights = None if weight is None else checked_weights(weight_values(typed.pop(weight)), weight)
     times = None if roles.time is None else _read_times(typed[roles.time])
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import Any, ClassVar
 
 from splitwood.evaluation.importances import importances
 from splitwood.evaluation.scores import Scores
@@ -48,7 +48,7 @@ class FitResult:
     columns : Records of dict
         Each column's `name` and `kind`, with its counts of missing values (`gaps`) and categories (`levels`)
         or the `reason` that it is unused.
-    table : TableSummary
+    data : TableSummary
         The table's `task`, `target` and `rows`, and its `group` and `time` columns.
     trained_rows : int
         How many of its rows the model was grown on. Rows of no weight, or held out for pruning, don't count.
@@ -59,12 +59,14 @@ class FitResult:
     forward_scores: Scores | None
     notes: list[Notice]
     columns: Records[dict[str, Any]]
-    table: TableSummary
+    data: TableSummary
     trained_rows: int
+
+    _model_attribute: ClassVar[str] = "model"
 
     def to_dict(self) -> dict[str, Any]:
         """Return what the command prints as JSON."""
-        model, table = self.model, self.table
+        model, table = self.model, self.data
         return {
             "model": model.method,
             "task": table.task,
@@ -88,7 +90,7 @@ class FitResult:
         size = (
             counted(len(model.trees), "tree") if model.is_ensemble else counted(model.get_n_leaves(), "leaf")
         )
-        lines = [f"{METHODS[model.method].title} with {size}, for {_task_text(self.table)}"]
+        lines = [f"{METHODS[model.method].title} with {size}, for {_task_text(self.data)}"]
         lines += ["No scores: there are too few rows to hold any out."] * (self.scores is None)
         return lines + [_scores_text(scores) for scores in (self.scores, self.forward_scores) if scores]
 
@@ -110,7 +112,7 @@ class Comparison:
         A row for each method and baseline, best first. `model` is its name, and `kind` is "tree", "ensemble"
         or "baseline". Each score is the mean over the folds, and has its standard deviation beside it, as
         `rmse` has `rmse_std`. `trees`, `leaves` and `seconds` are means too. A method that couldn't be fitted
-        has only a `failure`.
+        has only a `failure`, which is in the notes too.
     best : Model
         The best method other than a baseline, fitted on all the rows when first used.
     winner : str
@@ -145,6 +147,8 @@ class Comparison:
     data: TableSummary
     notes: list[Notice]
     _fit_winner: Callable[[], Model]
+
+    _model_attribute: ClassVar[str] = "best"
 
     @cached_property
     def best(self) -> Model:
@@ -182,8 +186,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         columns = [
-            right([name, *("n/a" if row.get(name) is None else f"{row[name]:.4g}" for row in self.table)])
-            for name in self.score_names
+            right([name, *(_score_text(row, name) for row in self.table)]) for name in self.score_names
         ]
         table = side_by_side(left(["model", *(row["model"] for row in self.table)]), *columns)
         return _plain_view([*self._summary(), *table], self.notes)
@@ -191,6 +194,10 @@ class Comparison:
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         html = _html_view(self._summary(), self.table._repr_html_(), self.notes)
         return {"text/plain": repr(self), "text/html": html}
+
+
+def _score_text(row: dict[str, Any], name: str) -> str:
+    return "failed" if "failure" in row else "n/a" if row[name] is None else f"{row[name]:.4g}"
 
 
 def _task_text(table: TableSummary) -> str:

@@ -7,18 +7,21 @@ import numpy as np
 from splitwood.arrays import Array
 from splitwood.data.categories import category_text
 from splitwood.data.cells import read_categories, read_numbers
+from splitwood.data.schema import Column, TextFormat
 from splitwood.data.targets import MOST_CLASSES, refuse_infinity
+from splitwood.io.categories import relabel
 from splitwood.io.inference import Typed
 from splitwood.io.names import is_named_like_id
 from splitwood.io.screening import SetAside, reason_to_set_aside
-from splitwood.notices import InputError, Notice, Option
+from splitwood.notices import InputError, Notice, Notify, Option
 from splitwood.wording import counted, quoted
 
 # Whole numbers with no more values than this are taken for classes.
 _MOST_NUMBERED_CLASSES = 10
 
 
-def decide_task(target: Typed, asked: str | None) -> tuple[str, Notice]:
+def decide_task(target: Typed, asked: str | None, notify: Notify) -> tuple[str, Notice]:
+    """Return the task and the reason for it. It is notified if the target allows the other task too."""
     name, kind, rows = quoted(target.column.name), target.column.kind, len(target.cells)
     if kind == "date":
         raise ValueError(f"The target {name} holds dates. Predict a number of days instead.")
@@ -45,6 +48,9 @@ def decide_task(target: Typed, asked: str | None) -> tuple[str, Notice]:
     ):
         fault = f"The target {name} looks like an id. To predict it anyway, pass "
         raise InputError("bad_target", fault, Option("task", "regression"), ".")
+    if not asked and kind == "number":
+        other = Option("task", "regression" if task == "classification" else "classification")
+        notify(Notice("task", f"The task for {name} is {task}, since {reason}. ", other, " overrides this."))
     return task, Notice("task", "as asked" if asked else (f"since {reason}; ", Option("task"), " overrides"))
 
 
@@ -59,3 +65,22 @@ def labels_in(cells: Any) -> Array:
     ):
         return np.array([int(text) for text in texts])[places]
     return np.array(texts, dtype=object)[places]
+
+
+def with_classes_as_text(target: Typed, text: Any) -> Typed:
+    """Return a target of numbers that were parsed from `text`, with each as its commonest spelling there.
+
+    The number's other spellings become aliases.
+    """
+    places, numbers = read_categories(target.cells)
+    spelled, spellings = read_categories(text)
+    number_of = np.empty(len(spellings), dtype=np.intp)
+    number_of[spelled] = places
+    labels, aliases = dict[int, str](), dict[str, str]()
+    for place in np.argsort(-np.bincount(spelled), kind="stable").tolist():
+        label = labels.setdefault(number_of[place], spellings[place].strip())
+        aliases |= dict.fromkeys([spellings[place], str(category_text(numbers[number_of[place]]))], label)
+    others = tuple(sorted(pair for pair in aliases.items() if pair[0] not in labels.values()))
+    text_format = TextFormat(missing=target.column.text_format.missing, aliases=others)
+    cells = relabel(places, [labels[place] for place in range(len(numbers))])
+    return Typed(cells, Column(target.column.name, "category", text_format=text_format))

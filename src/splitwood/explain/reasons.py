@@ -8,7 +8,7 @@ from splitwood import progress
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.categories import category_text
 from splitwood.data.cells import read_categories
-from splitwood.data.encoding import encode
+from splitwood.data.encoding import encode, match_columns
 from splitwood.data.source import open_source
 from splitwood.explain.conditions import cell_texts
 from splitwood.explain.shap import contributions, units, why_not_additive
@@ -83,8 +83,8 @@ def cell_facts(model: Model, table: Any, feature: int) -> Array:
     column, source = model.schema.columns[feature], open_source(table)
     (cells,) = encode(model.schema, source, [feature])
     if column.has_categories:  # from the table, so that a new category has its name
-        assert source.names is not None
-        places, categories = read_categories(source.column(source.names.index(column.name)))
+        (place,) = match_columns(model.schema, source, [feature])
+        places, categories = read_categories(source.column(place))
         texts = np.array(
             [*(printable(category_text(category) or "") for category in categories), ""], dtype=object
         )[places]

@@ -29,13 +29,13 @@ from splitwood.data.schema import Column
 from splitwood.data.source import PERCENT_METADATA, cells_of
 from splitwood.data.spelled import Unreadable
 from splitwood.data.spelled_numbers import PERCENT_CHOICES
+from splitwood.data.spellings import loose_categories, tidy
 from splitwood.data.text_values import TextValues, read_text
 from splitwood.io import decimal_marks
 from splitwood.io.categories import relabel
 from splitwood.io.grid import Grid, refuse
 from splitwood.io.inference import Declared, as_arrow, infer_columns, without_declared_missing
 from splitwood.io.read_options import ReadOptions
-from splitwood.io.spellings import loose_categories, tidy
 from splitwood.io.tags import untagged
 from splitwood.notices import Notice, Part
 from splitwood.wording import counted, listed, quoted
@@ -48,7 +48,7 @@ def apply_schema(
 
     The declared missing values must be under the file's names, as `Grid.with_missing_columns` gives them.
     """
-    names = grid.require_all([column.name for column in columns], purpose)
+    names = grid.require_all([column.name for column in columns], purpose, reading.expected)
     faults, cells, texts = grid.faults_in(names), {}, dict[str, TextValues]()
     for name, column in zip(names, columns, strict=True):
         column = _with_options(column, reading, name)

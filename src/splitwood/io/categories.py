@@ -11,9 +11,9 @@ from splitwood.data.cells import count_values, is_text, read_categories
 from splitwood.data.schema import Column, TextFormat
 from splitwood.data.source import cells_of
 from splitwood.data.spelled import MISSING_WORDS
+from splitwood.data.spellings import merge_spellings, missing_words, tidy
 from splitwood.io.grid import Grid
 from splitwood.io.read_options import ReadOptions
-from splitwood.io.spellings import merge_spellings, missing_words, tidy
 from splitwood.io.tags import TAG, untagged
 from splitwood.notices import Notice, Option
 from splitwood.wording import listed, quoted

@@ -109,14 +109,18 @@ class Grid:
         """The decimal mark that goes with its separator, if one does."""
         return {",": ".", ";": ","}.get(self.separator or "") if len(self.names) > 1 else None
 
-    def require(self, name: str, purpose: Part) -> str:
-        return self.require_all([name], purpose)[0]
+    def require(self, name: str, purpose: Part, others: Sequence[str] = ()) -> str:
+        return self.require_all([name], purpose, others)[0]
 
-    def require_all(self, names: Sequence[str], purpose: Part) -> list[str]:
-        """Return the file's spelling of each name. `purpose` ends the error for any that it lacks."""
+    def require_all(self, names: Sequence[str], purpose: Part, others: Sequence[str] = ()) -> list[str]:
+        """Return the file's spelling of each name. `purpose` ends the error for any that it lacks.
+
+        That error suggests no column that is among the names or the `others`, since those have their own use.
+        """
         found = {name: self.find(name) for name in names}
         if absent := [name for name in names if found[name] is None]:
-            nearest, hint = suggestion(absent[0], self.names), tuple[Part, ...]()
+            taken = {*filter(None, map(self.find, [*names, *others]))}
+            nearest, hint = suggestion(absent[0], self.names, taken), tuple[Part, ...]()
             if self.separator and len(self.names) == 1:
                 hint = " If that is several names, pass ", Option("separator"), "."
             elif self.separator and closest(absent[0], self.names) is None and not any(found.values()):

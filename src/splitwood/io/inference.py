@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from splitwood.data.spelled_numbers import CLOCK_UNIT, DECIMAL_MARKS, LARGEST_EX
 from splitwood.data.text_values import without_missing_numbers
 from splitwood.io.categories import as_categories, holds_text
 from splitwood.io.grid import Grid, is_blank, refuse
-from splitwood.io.read_options import ReadOptions
+from splitwood.io.read_options import EVERY_COLUMN, ReadOptions
 from splitwood.notices import Notice, Option
 from splitwood.wording import listed, quoted
 
@@ -57,6 +57,8 @@ class Declared:
     keep_case: Collection[str] = ()
     # If the grid is an excerpt: how often each text of a column occurs in the whole table.
     spellings: Mapping[str, Mapping[str, int]] | None = None
+    # By column, the missing values that were declared for every predictor, and so not for it.
+    exempt: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 def infer_columns(
@@ -116,8 +118,9 @@ def infer_columns(
             typed[name] = Typed(*as_categories(text, grid, name, reading, name in declared.keep_case, counts))
     refuse(faults)
     _report_missing_words(typed, grid, reading)
+    held = _report_exempt_values(typed, declared.exempt, reading)
     if declared.spellings is None:  # an excerpt may lack a rare code
-        _report_unused_missing_values(typed, grid, reading)
+        _report_unused_missing_values(typed, grid, reading, held)
     return typed
 
 
@@ -178,14 +181,14 @@ def _check_unparsed(
 ) -> None:
     """Refuse a column of numbers or dates with a few other cells. Any other mixture is text."""
     values = parsed.any_reading[~np.isnan(parsed.any_reading)]
-    strays = int(parsed.strays.sum())
-    share = strays / (strays + len(values))
-    is_typo = must_parse or share <= 0.05 or (strays <= 2 and share <= 0.5)
+    unparsed = int(parsed.strays.sum())
+    share = unparsed / (unparsed + len(values))
+    is_typo = must_parse or share <= 0.05 or (unparsed <= 2 and share <= 0.5)
     if len(np.unique(values)) > _FEW_VALUES:
         is_typo |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
         is_typo |= parsed.is_mixed
     if is_typo and not is_declared_text:
-        is_units_row = parsed.strays[0] and strays == 1
+        is_units_row = parsed.strays[0] and unparsed == 1
         first = (
             ("If this is a row of units, pass ", ("header_rows", 2), ". Or")
             if is_units_row
@@ -281,14 +284,40 @@ def _report_missing_words(typed: dict[str, Typed], grid: Grid, reading: ReadOpti
             reading.notify(Notice("missing_word", text))
 
 
-def _report_unused_missing_values(typed: dict[str, Typed], grid: Grid, reading: ReadOptions) -> None:
+def _report_exempt_values(
+    typed: dict[str, Typed], exempt: Mapping[str, Sequence[str]], reading: ReadOptions
+) -> set[str]:
+    """Report the predictors' missing values that the target or the weight holds, and return them."""
+    found = set[str]()
+    for name, values in exempt.items():
+        if held := [value for value in values if _holds_value(typed[name], value)]:
+            text = (
+                f"{quoted(name)} holds {listed([*map(quoted, held)])}, which is missing only in predictors. "
+            )
+            option = Option("missing_values", {EVERY_COLUMN: [*values], name: held})
+            advice = "If it is missing there too, pass ", option, "."
+            reading.notify(Notice("undeclared_missing_value", text, advice, column=name))
+            found.update(held)
+    return found
+
+
+def _holds_value(typed: Typed, value: str) -> bool:
+    column = replace(typed.column, text_format=replace(typed.column.text_format, missing=(value,)))
+    return is_blank(without_declared_missing(typed.cells, column)).sum() > is_blank(typed.cells).sum()
+
+
+def _report_unused_missing_values(
+    typed: dict[str, Typed], grid: Grid, reading: ReadOptions, held_elsewhere: set[str]
+) -> None:
     is_found: dict[str, bool] = {}
     for name in reading.column_missing.keys() & typed.keys():
         has_more_missing = is_blank(typed[name].cells).sum() > is_blank(grid[name]).sum()
         is_found |= {
             value: is_found.get(value, False) or has_more_missing for value in reading.column_missing[name]
         }
-    if unused := sorted(quoted(value) for value, found in is_found.items() if not found):
+    if unused := sorted(
+        quoted(value) for value, found in is_found.items() if not found and value not in held_elsewhere
+    ):
         option = Option("missing_values")
         advice = option, " names. Give ", option, " each value separately."
         reading.notify(Notice("unused_missing_value", f"No cell holds {listed(unused)}, which ", advice))

@@ -23,6 +23,13 @@ _CHOICES = {
     "percent": ("fraction", "points"),
 }
 _RANGES = {"header_rows": (1, 20), "first_year": (1000, 9900)}
+# What other functions call an option, with its keyword here and what that takes.
+_OTHER_NAMES = {
+    "sample_weight": ("weight", "a column's name"),
+    "groups": ("group", "a column's name"),
+    "model": ("models", "a method's name or a list of them"),
+    "models": ("model", "one method's name"),
+}
 READING_KEYWORDS = (
     *("sheet", "encoding", "separator", "names", "missing_values", "missing_words"),
     *_CHOICES,
@@ -31,10 +38,12 @@ READING_KEYWORDS = (
 
 
 def refuse_unknown(function: str, given: Iterable[str], known: Collection[str]) -> None:
-    """Raise a TypeError that suggests the nearest keyword, if one isn't known."""
+    """Raise a TypeError that suggests the keyword that was meant, if one isn't known."""
     for name in given:
         if name not in known:
-            raise TypeError(f"{function} has no option {quoted(name)}. {suggestion(name, known)}")
+            meant, value = _OTHER_NAMES.get(name, ("", ""))
+            advice = f"Use {meant}=, which takes {value}." if meant in known else suggestion(name, known)
+            raise TypeError(f"{function} has no option {quoted(name)}. {advice}")
 
 
 def bad_value(name: str, expected: str, value: Any) -> InputError:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from splitwood.data.categories import category_text, category_type
 from splitwood.data.cells import read_numbers
-from splitwood.data.schema import Column, Schema
+from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of
-from splitwood.data.targets import Target
+from splitwood.data.targets import Target, target_column
 from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid
 from splitwood.io.inference import Typed
@@ -58,17 +57,6 @@ class FeatureReader:
                 f"so it reads by position, but {grid.origin} has {len(names)}."
             )
         return names
-
-
-def target_column(target: Target, name: str) -> Column:
-    """Return the schema by which a target's cells are read."""
-    if target.classes is None:
-        return Column(name, text_format=target.text_format)
-    labels = target.classes.tolist()
-    categories = tuple(category_text(label) or "" for label in labels)
-    # Classes such as 1.5 are held as text, but were read as numbers.
-    held = "number" if target.text_format.notation else category_type(labels)
-    return Column(name, "category", categories, held, text_format=target.text_format)
 
 
 def target_cells(grid: Grid, target: Target, name: str, reading: ReadOptions) -> Any:

@@ -7,12 +7,13 @@ from typing import Any
 import pyarrow as pa
 
 from splitwood.data.cells import read_categories
-from splitwood.data.targets import Target
+from splitwood.data.targets import Target, target_column
 from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, refuse
 from splitwood.io.inference import Declared, infer_columns
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
-from splitwood.io.model_tables import FeatureReader, reading_for, target_cells, target_column
+from splitwood.io.lossless import exact_cells
+from splitwood.io.model_tables import FeatureReader, reading_for, target_cells
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.fitted import Model, model_of
@@ -43,7 +44,8 @@ def read_table(source: Any, like: Any = None, **options: Any) -> Any:
         - `categorical`, `numeric`, `keep_case`: columns to take as categories, to take as numbers even if
           written like 007, or whose categories differ by letter case. Not with `like`.
         - `target`: with `like`, the column of true values, if the model knows it by another name or none.
-        - `missing_values`: values that mean missing, as a dict by column or a list for every column.
+        - `missing_values`: values that mean missing, as a dict by column. A list, or the key "*", is for
+          every column that is read; but with `like`, and in `fit` and `compare`, only for the predictors.
         - `missing_words`: words that mean missing among any numbers or dates, but not among text.
         - `sheet`: a workbook's sheet, by name or by number from 1.
         - `encoding`, `separator`: those of a text file, if they aren't detected.
@@ -57,7 +59,7 @@ def read_table(source: Any, like: Any = None, **options: Any) -> Any:
     -------
     table : pyarrow.Table
         Numbers in text become floats, dates timestamps, and other text dictionary arrays. A missing value is
-        null.
+        null. Whole numbers too long for a float become 64-bit integers, or stay text if they don't fit those.
 
     Examples
     --------
@@ -94,7 +96,7 @@ def _inferred(grid: Grid, reading: ReadOptions, found: dict[str, list[str]]) -> 
     names = [name for name in grid.names if name not in found["drop"]]
     declared = Declared(found["categorical"], found["numeric"], found["keep_case"])
     typed = infer_columns(grid, names, grid.with_missing_columns(reading, names), declared)
-    cells = {name: _with_nulls(one.cells) for name, one in typed.items()}
+    cells = {name: exact_cells(one.cells, grid, name, reading.notify) for name, one in typed.items()}
     for name in cells.keys() & found["categorical"]:
         if not pa.types.is_dictionary(cells[name].type):
             cells[name] = cells[name].dictionary_encode()
@@ -126,7 +128,9 @@ def _by_schema(
         else:
             refuse(grid.faults_in([name]))
             cells[name] = grid[name]
-    return {name: _with_nulls(own) for name, own in cells.items()}
+    return {
+        name: exact_cells(own, grid, grid.find(name) or name, reading.notify) for name, own in cells.items()
+    }
 
 
 def _true_values(grid: Grid, target: Target, name: str, reading: ReadOptions) -> Any:
@@ -140,10 +144,3 @@ def _true_values(grid: Grid, target: Target, name: str, reading: ReadOptions) ->
         return cells.dictionary_decode()
     values = pa.array([labels[text] for text in texts], pa.array(target.classes.tolist()).type)
     return values.take(pa.array(places, mask=places < 0))
-
-
-def _with_nulls(cells: Any) -> Any:
-    """Return the cells with null for NaN, which is how Arrow and Polars say missing."""
-    if not pa.types.is_floating(cells.type):
-        return cells
-    return pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)

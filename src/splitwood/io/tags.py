@@ -1,6 +1,7 @@
-"""Carries one fact about a cell through the parsers: that the file leaves no doubt of its type.
+"""Marks the cells whose type the file states, so that the parsers don't guess it from their text.
 
-A tagged cell is a word like NA that a text file quotes, or a true number like 1.234 in a workbook or JSON.
+Two kinds of cell get the mark, or tag: a quoted word like "NA" in a text file, which is text and not missing;
+and a number like 1.234 in a workbook or JSON, whose point can't be a thousands separator.
 """
 
 import datetime

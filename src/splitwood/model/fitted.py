@@ -465,6 +465,8 @@ def model_of(model: Any) -> Model:
     """Return the Model, given either it or a fitted estimator."""
     if isinstance(model, Model):
         return model
+    if attribute := getattr(type(model), "_model_attribute", None):
+        raise TypeError(f"Expected a model, not a {type(model).__name__}. Pass its .{attribute}.")
     if not hasattr(type(model), "_fitted_model"):
         raise TypeError(f"Expected a Splitwood estimator or a loaded model, not {type(model).__name__}.")
     return model._fitted_model()
