@@ -51,7 +51,9 @@ def test_a_spelling_that_training_never_saw_and_a_new_class(table):
     ]
 
 
-@pytest.mark.parametrize("labels", [("0", "1"), ("1.0", "2.0"), ("2", "10"), (0, 1), (False, True)], ids=str)
+@pytest.mark.parametrize(
+    "labels", [("0", "1"), ("1.0", "2.0"), ("2", "10"), (0, 1), (2.5, 10.0), (False, True)], ids=str
+)
 def test_a_frames_target_keeps_its_type(tmp_path, labels):
     frame = pd.DataFrame({"x": [1.5, 2.5] * 30, "y": [*labels] * 30})
     sw.save(sw.fit(frame, "y", class_weight={labels[1]: 3}).model, tmp_path / "model")
@@ -73,3 +75,13 @@ def test_a_declared_missing_value_is_not_scored(task):
     model = sw.fit(frame, "y", task=task, missing_values={"y": -9}).model
     with pytest.raises(ValueError, match=r"missing.* in 20 rows"):
         sw.evaluate(model, frame, frame.y)
+
+
+@pytest.mark.parametrize("method", ["cart", "c45", "chaid", "forest", "adaboost", "boosting", "stacking"])
+def test_classes_that_are_fractions(table, method):
+    rated = table.assign(sex=table.sex.map({"female": 2.5, "male": 10.5}))
+    result = sw.fit(rated, "sex", method, positive=10.5, test=rated[:50])
+    assert result.model.classes_.tolist() == [2.5, 10.5]
+    assert (result.model.predict(rated) == rated.sex)[:50].mean() == result.scores["accuracy"]
+    classes = sw.evaluate(result.model, rated[:2], [2.5, 0.5])["classes"]
+    assert [one["class"] for one in classes] == [2.5, 10.5, 0.5]

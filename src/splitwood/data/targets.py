@@ -30,6 +30,13 @@ class Target:
     text_format: TextFormat = TextFormat()
 
 
+@dataclass(frozen=True, eq=False)
+class DeclaredClasses:
+    """A `y` that is known to hold classes, so that fractions in it are no sign of a regression."""
+
+    values: Floats  # (n_rows,), none of them missing
+
+
 def count_classes(targets: Sequence[Target]) -> int:
     """Return the most classes of any target, or 0 for regression."""
     return max(0 if target.classes is None else len(target.classes) for target in targets)
@@ -37,6 +44,9 @@ def count_classes(targets: Sequence[Target]) -> int:
 
 def read_targets(y: Any, rows: int, classify: bool) -> tuple[tuple[Target, ...], Floats]:
     """Check `y`, and return its targets and its encoded (n_rows, n_outputs) array."""
+    if isinstance(y, DeclaredClasses):
+        classes, codes = np.unique(y.values, return_inverse=True)
+        return (Target(None, classes),), codes.astype(float)[:, None]
     values = _as_columns(y, rows)
     encoded, targets = np.empty(values.shape), []
     for output, name in enumerate(_names(y, values.shape[1])):
@@ -119,7 +129,10 @@ def _match_classes(values: Array, classes: Array, column: Column, called: str) -
     if len(new):
         are_text = isinstance(classes[0], str)
         unseen = [category_text(respelled[place]) if are_text else respelled[place] for place in new]
-        labels, indices = _read_classes(np.array(unseen, dtype=object), called)
+        if classes.dtype.kind == "f" and (classes % 1).any():
+            labels, indices = np.unique(_read_numbers(np.array(unseen), called), return_inverse=True)
+        else:
+            labels, indices = _read_classes(np.array(unseen, dtype=object), called)
         codes[new] = len(classes) + indices
         return np.array([*code_of, *labels.tolist()], dtype=object), codes[places]
     return np.array(list(code_of), dtype=object), codes[places]

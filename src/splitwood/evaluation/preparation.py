@@ -13,7 +13,7 @@ from splitwood.data.frequency import as_cases
 from splitwood.data.source import cells_of
 from splitwood.data.targets import read_weights
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.task import decide_task, labels_in, with_classes_as_text
+from splitwood.evaluation.task import decide_task, holds_fractions, labels_in, with_classes_as_text
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.entities import GroupSample, find_candidates, find_entity, groups_in
 from splitwood.io.grid import Grid, is_blank, refuse
@@ -128,7 +128,11 @@ def make_training_table(
         )
 
     is_classes = task == "classification"
-    y = labels_in(target.cells) if is_classes else read_numbers(target.cells, target.column).astype(float)
+    # A frame's classes such as 1.5 stay numbers, as its text stays text.
+    if is_classes and not (grid.format == "frame" and holds_fractions(target)):
+        y = labels_in(target.cells)
+    else:
+        y = read_numbers(target.cells, target.column).astype(float)
     sample = Sample(
         pa.table({name: column.cells for name, column in features.items()}), y, weights, groups, times
     )

@@ -12,6 +12,7 @@ from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.duplicates import find_duplicates, hash_table, units_of
 from splitwood.data.encoding import learn_schema
 from splitwood.data.source import open_source
+from splitwood.data.targets import DeclaredClasses
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
@@ -62,7 +63,9 @@ class Sample:
             learner = replace(learner, positive=None)  # a fold may lack a rare class
         if self.times is not None:
             learner = learner.in_time_order(self.times, FOLDS)
-        return learner.train(learner.read(self.table, self.y, self.weights, self.groups))
+        is_float_classes = learner.task == "classification" and self.y.dtype.kind == "f"
+        y = DeclaredClasses(self.y) if is_float_classes else self.y
+        return learner.train(learner.read(self.table, y, self.weights, self.groups))
 
     def predict(self, model: Model, classes: Array | None) -> Floats:
         """Return (n_rows, n_classes) probabilities, or (n_rows, 1) numbers. The model may lack a class."""

@@ -54,6 +54,11 @@ def decide_task(target: Typed, asked: str | None, notify: Notify) -> tuple[str, 
     return task, Notice("task", "as asked" if asked else (f"since {reason}; ", Option("task"), " overrides"))
 
 
+def holds_fractions(target: Typed) -> bool:
+    """Return whether the target is of numbers, and some aren't whole."""
+    return target.column.kind == "number" and bool((read_numbers(target.cells, target.column) % 1).any())
+
+
 def labels_in(cells: Any) -> Array:
     """Return a target's classes as booleans, integers or text, whichever fits them all."""
     places, values = read_categories(cells)
