@@ -37,7 +37,7 @@ SECTIONS = {
     "cluster": large.cluster,
     "shap": explaining.shap,
     "report": explaining.report,
-    "export-writing": exports.text_format,
+    "export-writing": exports.writing,
     "export-running": exports.running,
     "export-forest": exports.forest,
     "reading": reading.read_csv,

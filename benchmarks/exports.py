@@ -32,7 +32,7 @@ def _booster(trees: int) -> Any:
     )
 
 
-def text_format() -> Rows:
+def writing() -> Rows:
     few, many = _booster(100), _booster(1000)
     yield ["Export", "100 trees", "1,000 trees", "The tenfold step"]
     for name, write in WRITERS.items():

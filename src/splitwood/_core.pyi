@@ -35,7 +35,7 @@ class MissingRule(enum.Enum):
     surrogate = 3
 
 class SearchParams:
-    """The rules of a split search. core/split/rules.hpp explains the fields."""
+    """The rules of a split search. core/split/params.hpp explains the fields."""
 
     missing: MissingRule
     branch_per_category: bool

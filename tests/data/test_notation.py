@@ -16,7 +16,7 @@ from splitwood.data.spelled_numbers import spelled_number
 
 def values(parse, cells, *preferences):
     parsed = parse(pa.array(cells, pa.string()))
-    parsed.refuse_strays("x")
+    parsed.refuse_unparsed("x")
     return parsed.settle("x", preferences)[0]
 
 
@@ -52,8 +52,8 @@ def test_numbers(cells, expected):
     + [["$1", "$2", "€3"], ["1 kg", "2 kg", "3 lb"], ["1.5", "2.5", "3,5"], ["4G", "5G"]],
     ids=str,
 )
-def test_strays_among_numbers(cells):
-    assert parse_numbers(pa.array(cells)).strays[-1]
+def test_unparsed_among_numbers(cells):
+    assert parse_numbers(pa.array(cells)).unparsed[-1]
 
 
 @given(st.lists(st.text("0123456789" * 3 + ".,$€-() e:%", max_size=18), max_size=5), st.sampled_from([0, 1]))
@@ -99,7 +99,7 @@ CELLS = [
 def test_the_quick_path_agrees_with_the_careful_one(first, last):
     text = pa.array(first * 300 + last, pa.string())
     quick, careful = parse_numbers(text), numbers._parse_decorated(text, TextFormat())
-    np.testing.assert_array_equal(quick.strays, careful.strays)
+    np.testing.assert_array_equal(quick.unparsed, careful.unparsed)
     np.testing.assert_equal(dict(quick.readings), dict(careful.readings))
 
 
@@ -155,8 +155,12 @@ def test_dates(expected, cells):
 
 
 @pytest.mark.parametrize("stray", ["2023-02-29", "1.2.10", "31/01/2024 25:00", "01/13/2024", "Mayo 5, 2024"])
-def test_strays_among_dates(stray):
-    assert parse_dates(pa.array(["13/01/2024", "14/01/2024", stray])).strays.tolist() == [False, False, True]
+def test_unparsed_among_dates(stray):
+    assert parse_dates(pa.array(["13/01/2024", "14/01/2024", stray])).unparsed.tolist() == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_a_doubtful_date_needs_a_preference():

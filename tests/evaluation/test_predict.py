@@ -117,3 +117,11 @@ def test_a_series_is_not_a_row(model):
     for predict in model.predict, lambda data: sw.predict(model, data):
         with pytest.raises(ValueError, match=r"\.to_dict\(\) if it is one row"):
             predict(row)
+
+
+def test_a_carried_number_that_could_be_read_two_ways_stays_text(tmp_path):
+    model = sw.DecisionTreeRegressor().fit(pd.DataFrame({"x": [1, 2]}), [1, 2])
+    (tmp_path / "new.csv").write_text('x,doubtful,sure\n1,"1,234","1,5"\n2,"2,500",NA\n')
+    table = sw.predict(model, tmp_path / "new.csv", carry=["doubtful", "sure"])
+    assert table["doubtful"].to_pylist() == ["1,234", "2,500"]
+    assert table["sure"].to_pylist() == [1.5, None]

@@ -134,7 +134,7 @@ def parse_iso_categories(
     if not all_look_like_iso_dates(text, text_format):
         return None
     parsed = parse_dates(text, text_format)
-    return None if parsed.strays.any() else parsed
+    return None if parsed.unparsed.any() else parsed
 
 
 def read_numbers(cells: Cells, column: Column) -> Array:

@@ -64,8 +64,8 @@ def parse_dates(text: Any, text_format: TextFormat = TextFormat()) -> Parsed:
     missing_cells = spells_missing(distinct, text_format.missing)
     is_missing = missing_cells.to_numpy(zero_copy_only=False)
     if (moments := parse_iso(pc.if_else(missing_cells, None, distinct))) is not None:
-        strays = np.zeros(len(places), dtype=bool)
-        return Parsed("date", text, {None: seconds(moments)[places]}, strays, unit=moments.type.tz or "")
+        unparsed = np.zeros(len(places), dtype=bool)
+        return Parsed("date", text, {None: seconds(moments)[places]}, unparsed, unit=moments.type.tz or "")
 
     may_parse = (
         pc.match_substring_regex(distinct, _MIGHT_BE_DATE).to_numpy(zero_copy_only=False) & ~is_missing

@@ -195,7 +195,7 @@ def _spelled_numbers(cells: Cells, name: str, text_format: TextFormat, is_untype
     ):
         return None
     parsed = parse_numbers(cells, text_format)
-    if parsed.strays.any() or first_padded_code(cells):
+    if parsed.unparsed.any() or first_padded_code(cells):
         return None
     notation = parsed.settle(name, [".", TIME_OF_DAY])[1]
     text_format = (

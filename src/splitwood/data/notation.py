@@ -55,7 +55,7 @@ class Parsed:
     # The values, with NaN for missing and unparsed cells, in each notation that reads the most cells.
     # The one key is None if no cell depends on the notation.
     readings: Mapping[str | None, Floats]
-    strays: Mask  # (n_rows,); cells that are neither parsed nor missing
+    unparsed: Mask  # (n_rows,); cells that are neither parsed nor missing
     notes: Sequence[str] = ()  # what the user should be told of the reading
     is_mixed: bool = False  # whether some notation reads each unparsed cell, though none reads them all
     unit: str = ""
@@ -71,10 +71,10 @@ class Parsed:
     def any_reading(self) -> Floats:
         return next(iter(self.readings.values()))
 
-    def refuse_strays(self, name: str, *advice: str | tuple[str, object]) -> None:
-        if self.strays.any():
+    def refuse_unparsed(self, name: str, *advice: str | tuple[str, object]) -> None:
+        if self.unparsed.any():
             why = Unreadable(f"is not a {self.kind}", *advice)
-            raise cell_error(self.text, int(self.strays.argmax()), name, why, int(self.strays.sum()) - 1)
+            raise cell_error(self.text, int(self.unparsed.argmax()), name, why, int(self.unparsed.sum()) - 1)
 
     def settle(self, name: str, preferences: Iterable[str | None]) -> tuple[Floats, str | None]:
         """Return the values and their notation: the only one possible, or else the first preferred one."""
@@ -137,6 +137,6 @@ def best_readings(
     for values in others:  # "1,5" beside "2.5": no notation reads both
         unread |= np.isnan(values)
     readings = {notation: values[places] for notation, values in best.items()}
-    strays = unread & ~is_missing
-    is_mixed = not np.isnan([values[strays] for values in by_notation.values()]).all(axis=0).any()
-    return Parsed(kind, text, readings, strays[places], notes, is_mixed, unit)
+    unparsed = unread & ~is_missing
+    is_mixed = not np.isnan([values[unparsed] for values in by_notation.values()]).all(axis=0).any()
+    return Parsed(kind, text, readings, unparsed[places], notes, is_mixed, unit)

@@ -92,7 +92,9 @@ def infer_columns(
     with ThreadPoolExecutor(pa.cpu_count() if grid.rows > _FEWEST_ROWS_FOR_THREADS else 1) as pool:
         results = dict(zip(names, pool.map(parse, names), strict=True))
     accepted = {
-        name: found for name, found in results.items() if isinstance(found, Parsed) and not found.strays.any()
+        name: found
+        for name, found in results.items()
+        if isinstance(found, Parsed) and not found.unparsed.any()
     }
     proven = {found.proven for found in accepted.values()}
     typed, faults = {}, grid.faults_in(names)
@@ -146,13 +148,13 @@ def _parse(text: Any, as_categories: bool, text_format: TextFormat) -> Parsed | 
     For a column of text, return why its digits aren't numbers, or None if that needs no saying.
     """
     best = parse_numbers(text, text_format)
-    if best.strays.sum() < len(text) / 2 and (code := first_padded_code(text)):
+    if best.unparsed.sum() < len(text) / 2 and (code := first_padded_code(text)):
         return None if as_categories else f"to keep the zeros of codes such as {code}"
     if as_categories:  # numbers still, so that 3, 3.0 and a missing NA mean what they do elsewhere
         return best if _are_distinct_values(best) else None
-    if best.strays.any():
+    if best.unparsed.any():
         dates = parse_dates(text, text_format)
-        best = dates if dates.strays.sum() < best.strays.sum() else best
+        best = dates if dates.unparsed.sum() < best.unparsed.sum() else best
     elif (is_long := np.abs(best.any_reading) >= LARGEST_EXACT_INTEGER).any():
         digits = pc.utf8_trim_whitespace(text.filter(is_long))
         if pc.all(pc.match_substring_regex(digits, "^-?[0-9]+$")).as_py() and are_long_codes(digits):
@@ -165,7 +167,7 @@ def _are_distinct_values(parsed: Parsed) -> bool:
     known = ~np.isnan(parsed.any_reading)
     values = parsed.any_reading[known]
     if (
-        parsed.strays.any()
+        parsed.unparsed.any()
         or parsed.notes
         or not known.any()
         or np.abs(values).max() >= LARGEST_EXACT_INTEGER
@@ -181,27 +183,27 @@ def _check_unparsed(
 ) -> None:
     """Refuse a column of numbers or dates with a few other cells. Any other mixture is text."""
     values = parsed.any_reading[~np.isnan(parsed.any_reading)]
-    unparsed = int(parsed.strays.sum())
+    unparsed = int(parsed.unparsed.sum())
     share = unparsed / (unparsed + len(values))
     is_typo = must_parse or share <= 0.05 or (unparsed <= 2 and share <= 0.5)
     if len(np.unique(values)) > _FEW_VALUES:
-        is_typo |= share <= 0.1 or len(parsed.text.filter(parsed.strays).unique()) <= 5
+        is_typo |= share <= 0.1 or len(parsed.text.filter(parsed.unparsed).unique()) <= 5
         is_typo |= parsed.is_mixed
     if is_typo and not is_declared_text:
-        is_units_row = parsed.strays[0] and unparsed == 1
+        is_units_row = parsed.unparsed[0] and unparsed == 1
         first = (
             ("If this is a row of units, pass ", ("header_rows", 2), ". Or")
             if is_units_row
             else ("Mend it, or",)
         )
-        parsed.refuse_strays(
+        parsed.refuse_unparsed(
             name,
             *first,
             *(" pass ", ("missing_values", [...]), " if it means a missing value, "),
             *(("categorical", [name]), " or ", ("drop", [name]), "."),
         )
     if share < 0.5:
-        example = quoted(parsed.text[int(parsed.strays.argmax())].as_py())
+        example = quoted(parsed.text[int(parsed.unparsed.argmax())].as_py())
         text = f"{quoted(name)} is text: {share:.0%} of its cells, such as {example}, aren't {parsed.kind}s."
         reading.notify(Notice("mixed_column", text, column=name))
 

@@ -50,11 +50,23 @@ def _is_rounded(text: str, value: float) -> bool:
 
 def carried_cells(grid: Grid, name: str, reading: ReadOptions) -> Any:
     """Return a column as `read_table` types it, but merge no spellings and refuse nothing."""
-    try:
-        cells = infer_columns(grid, [name], replace(reading, notify=ignore))[name].cells
-    except (TypeError, ValueError):
+    if (cells := _typed_alone(grid, name, reading)) is None:
         return grid[name]
+    if pa.types.is_floating(cells.type) and is_text(grid[name]) and reading.decimal is None:
+        # Only the file's other columns could tell which number 1,234 is, so such a column stays text.
+        point, comma = (_typed_alone(grid, name, replace(reading, decimal=mark)) for mark in ".,")
+        are_numbers = all(one is not None and one.type == cells.type for one in (point, comma))
+        if are_numbers and not np.array_equal(point, comma, equal_nan=True):
+            return grid[name]
     if holds_text(cells):
         text = cells_of(grid[name]).cast(pa.large_string())
         return pc.if_else(cells.is_valid(), text, None).dictionary_encode()
     return exact_cells(cells, grid, name, ignore)
+
+
+def _typed_alone(grid: Grid, name: str, reading: ReadOptions) -> Any:
+    """Return a column's typed cells, or None if it would be refused."""
+    try:
+        return infer_columns(grid, [name], replace(reading, notify=ignore))[name].cells
+    except (TypeError, ValueError):
+        return None

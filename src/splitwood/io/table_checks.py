@@ -115,7 +115,7 @@ def _heading_in(grid: Grid, row: int, below: list[Any]) -> str:
     """Return one of the row's cells if it is a row of headings, and otherwise ""."""
     texts = grid.texts_in(row)
     filled = [place for place, text in enumerate(texts) if not is_missing_text(text)]
-    are_words = parse_numbers(pa.array([texts[place] for place in filled], pa.string())).strays
+    are_words = parse_numbers(pa.array([texts[place] for place in filled], pa.string())).unparsed
     words, times = list(compress(filled, are_words)), Counter(texts)
     like, unlike, headings = len(filled) - len(words), 0, []
     for place in words if len(words) >= 2 * like else ():
@@ -123,8 +123,8 @@ def _heading_in(grid: Grid, row: int, below: list[Any]) -> str:
         counts = Counter(
             cell.strip().casefold() for cell in others.to_pylist() if cell and not is_missing_text(cell)
         )
-        is_above_numbers = bool(counts) and not parse_numbers(others).strays.any()
-        if text.casefold() in counts or not parse_dates(pa.array([text])).strays[0]:
+        is_above_numbers = bool(counts) and not parse_numbers(others).unparsed.any()
+        if text.casefold() in counts or not parse_dates(pa.array([text])).unparsed[0]:
             like += len(counts) > 1  # a box to tick has its own label for its one value
         # By Good and Turing, the share of values that occur once is the chance that one more is new.
         elif is_above_numbers or 20 * sum(count == 1 for count in counts.values()) < counts.total():
@@ -156,7 +156,7 @@ def _refuse_missing_header(grid: Grid) -> None:
         return
     for name in np.array(names)[np.isnan(values)]:
         probe = grid[name].slice(0, _PROBE)
-        if probe.null_count < len(probe) and not parse_numbers(probe).strays.any():
+        if probe.null_count < len(probe) and not parse_numbers(probe).unparsed.any():
             return
     raise InputError(
         "no_header",
