@@ -221,7 +221,7 @@ void Booster::record_tree() {
     BoostedNode& node = nodes_[place];
     node.gain = node.is_split ? node.gain + node.children[0]->gain + node.children[1]->gain : 0;
   }
-  for_each_node(nodes_[0], [&](const BoostedNode& node, const Split& split) {
+  for_each_node(nodes_[0], nodes_.size(), [&](const BoostedNode& node, const Split& split) {
     const Index rows = std::max<Index>(rows_in(node), 1);  // a sample of very few rows may be empty
     trees.append(split, rows, static_cast<double>(rows), node.gain,
                  std::span(values_).subspan(number(&node) * width, width));

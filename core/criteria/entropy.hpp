@@ -16,17 +16,19 @@ struct Entropy {
   static double proxy_gain(std::span<const double> sums, double weight) {
     double terms = 0, total = 0;  // the latter is the weight, once for each output
     for (const double sum : sums) {
-      terms += term(sum);
+      terms += cached_term(sum);
       total += sum;
     }
-    return terms - total / weight * term(weight);
+    return terms - total / weight * cached_term(weight);
   }
 
   // A bootstrap's weights are whole, and most nodes are small, so a table spares most logarithms.
-  static double term(double sum) {
+  static double cached_term(double sum) {
     const int whole = static_cast<int>(std::clamp(sum, 0.0, whole_terms.size() - 1.0));
     return whole == sum ? whole_terms[whole] : times_log(sum);
   }
+
+  static double term(double sum) { return times_log(sum); }
   static double mean_proxy_gain(double terms, double, double weight_term, double outputs) {
     return terms / outputs - weight_term;
   }

@@ -129,9 +129,10 @@ std::vector<Node*> grow_tree(Node& root, auto&& policy, auto search, auto apply_
 
 // Calls append(node, its split or none) for each node of the finished tree, in level order.
 template <class Node>
-void for_each_node(const Node& root, auto append) {
+void for_each_node(const Node& root, std::size_t most_nodes, auto append) {
   const Split leaf;
   std::vector<const Node*> order{&root};
+  order.reserve(most_nodes);
   for (std::size_t place = 0; place < order.size(); ++place) {
     const Node& node = *order[place];
     if (node.is_split) order.insert(order.end(), node.children, node.children + 2);

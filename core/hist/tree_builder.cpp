@@ -206,7 +206,7 @@ GrownTree TreeBuilder::flatten(const GrowingNode& root) const {
   for (const ThreadState& state : states_) count += state.nodes.size();
   GrownTree tree;
   tree.reserve(count, targets_.width());
-  for_each_node(root, [&](const GrowingNode& node, const Split& split) {
+  for_each_node(root, count, [&](const GrowingNode& node, const Split& split) {
     tree.append(split, node.rows, node.weight, node.loss, std::span(value_of(node), targets_.width()));
   });
   return tree;

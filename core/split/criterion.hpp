@@ -56,18 +56,16 @@ struct MeanSummary {
 // precision, and gives a constant target no loss. Uncentred criteria use the lowest, for rates near 0.
 template <class Policy>
 MeanSummary summarise_mean(Index rows, auto weight_at, auto target_at) {
-  MeanSummary summary{.origin = target_at(0)};
-  for (Index row = 1; !Policy::traits.centres && row < rows; ++row)
-    summary.origin = std::min(summary.origin, target_at(row));
+  double origin = target_at(0), weight = 0, sum = 0, loss = 0;
+  for (Index row = 1; !Policy::traits.centres && row < rows; ++row) origin = std::min(origin, target_at(row));
   for (Index row = 0; row < rows; ++row) {
-    summary.weight += weight_at(row);
-    summary.shift += weight_at(row) * (target_at(row) - summary.origin);
+    weight += weight_at(row);
+    sum += weight_at(row) * (target_at(row) - origin);
   }
-  summary.shift /= summary.weight;
+  const double shift = sum / weight;
   for (Index row = 0; row < rows; ++row)
-    summary.loss +=
-        Policy::row_loss(weight_at(row), target_at(row), summary.mean(), summary.deviation(target_at(row)));
-  return summary;
+    loss += Policy::row_loss(weight_at(row), target_at(row), origin + shift, target_at(row) - origin - shift);
+  return {weight, origin, shift, loss};
 }
 
 }  // namespace splitwood

@@ -37,7 +37,7 @@ def test_a_signal_stops_a_kernel_midway(threads):
     values = np.random.default_rng(0).normal(size=(2, rows))
     table = _core.SortedTable([values[0]] * columns, [_core.Kind.number] * columns, 2)
     targets = np.repeat(values[1][:, None], 8, axis=1)
-    rules, everyone = _core.SearchRules(), np.arange(rows, dtype=np.int32)
+    rules, everyone = _core.SearchParams(), np.arange(rows, dtype=np.int32)
     frontier = _core.Frontier(table, everyone, targets, None, 0, "absolute_error", rules, threads)
     frontier.summarise()
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -40,14 +40,17 @@ class Settings:
     task: Task
 
     def __post_init__(self) -> None:
-        constraints = self.constraints_for(self.task)
+        changed = {}
         for one in fields(self):
-            value, tasks = getattr(self, one.name), one.metadata.get("tasks")
-            if value is _TASK_DEFAULT:
+            if (value := getattr(self, one.name)) is _TASK_DEFAULT:
                 object.__setattr__(self, one.name, next(iter(one.metadata["words"][self.task]), None))
-            elif tasks and self.task not in tasks and value is not None:
+            elif value is one.default:  # which needs no check, and most settings are left at it
+                continue
+            elif self.task in (tasks := one.metadata.get("tasks", [self.task])):
+                changed[one.name] = value
+            elif tasks and value is not None:
                 raise ValueError(f"{one.name} doesn't apply to {self.task}.")
-        check_parameters(self.settings(), constraints)
+        check_parameters(changed, self.constraints_for(self.task))
 
     @classmethod
     @cache
