@@ -99,7 +99,7 @@ Result<double> monotonic_values(nb::handle tree, const std::vector<Kind>& kinds,
   return release(values);
 }
 
-Result<double> find_collapse_prices(const Integers& child_count, const Doubles& gains) {
+Result<double> find_effective_alphas(const Integers& child_count, const Doubles& gains) {
   auto alphas = allocate<double>(child_count.size());
   without_gil([&] { effective_alphas(child_count, gains, alphas.data()); });
   return alphas;
@@ -205,7 +205,7 @@ void bind_trees(nb::module_& module) {
              "search"_a, "params"_a, "threads"_a, "report"_a);
   module.def("make_monotonic", monotonic_values, "tree"_a, "kinds"_a, "values"_a, "monotonic_cst"_a,
              "most"_a);
-  module.def("effective_alphas", find_collapse_prices, "child_count"_a, "gains"_a);
+  module.def("effective_alphas", find_effective_alphas, "child_count"_a, "gains"_a);
   module.def("add_path_losses", score_paths, "parent"_a, "first_step"_a, "values"_a, "leaves"_a, "blocks"_a,
              "targets"_a, "weights"_a.none(), "classes"_a, "deltas"_a, "bound"_a, "changes"_a.noconvert());
   module.def("estimate_errors", estimate_errors, "cases"_a, "errors"_a, "confidence"_a, "deviate"_a);

@@ -50,17 +50,17 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
     total_weight.add(weight(row));
   }
   comm_.allreduce(std::span(&total_weight, 1));
-  whole_weight_ = 1 / unit_for(total_weight.value(), 50);
-  units_.gradients = std::min(loss.scores, most_gradients);
-  units_.words = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(units_.gradients + 1)));
-  units_.count_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(comm_.rows)));
+  weight_scale_ = 1 / unit_for(total_weight.value(), 50);
+  format_.gradients = std::min(loss.scores, most_gradients);
+  format_.words = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(format_.gradients + 1)));
+  format_.count_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(comm_.rows)));
 
   const Index worthwhile = std::min(rows_ / fewest_partition_rows,
                                     rows_ * table.bins_per_row() / (updates_per_bin * table.bins()));
   partitions_.resize(std::clamp<Index>(worthwhile, 1, threads_));
   buffers_.resize(threads_);
   block_sums_.resize(blocks());
-  pairs_.resize(rows_ * units_.words, 0);
+  pairs_.resize(rows_ * format_.words, 0);
   leaves_.resize(rows_, 0);
   class_gradients_.resize(loss.scores > 1 ? rows_ * loss.scores : 0);
 }
@@ -77,7 +77,7 @@ void BoostedRows::for_each_block(Index partition, Visit visit) const {
 }
 
 Residual BoostedRows::residual(Index row) const {
-  return {targets_.values[row] - scores_[row], std::ceil(weight(row) * whole_weight_)};
+  return {targets_.values[row] - scores_[row], std::ceil(weight(row) * weight_scale_)};
 }
 
 void BoostedRows::add_values(std::span<const double> values, Index begin, Index size) {
@@ -106,7 +106,7 @@ void BoostedRows::choose_huber_delta() {
 
 void BoostedRows::draw_sketch(Index round) {
   const double size = 1 / std::sqrt(static_cast<double>(most_gradients));
-  sketch_.resize(loss_.scores > most_gradients ? loss_.scores * units_.words : 0);
+  sketch_.resize(loss_.scores > most_gradients ? loss_.scores * format_.words : 0);
   for (Index place = 0; place < std::ssize(sketch_); ++place)
     sketch_[place] = mix(mix(~seed_, round), place) >> 63 ? size : -size;
 }
@@ -114,8 +114,8 @@ void BoostedRows::draw_sketch(Index round) {
 void BoostedRows::write_pairs(Index begin, Index size, const double* gradients, const BlockBuffers& buffers,
                               BlockSums& sums) {
   const double *const weights = buffers.weights[0].data(), *const hessians = buffers.hessians.data();
-  Fixed* __restrict const pairs = pairs_.data() + begin * units_.words;
-  const Index classes = loss_.scores, words = units_.words;
+  Fixed* __restrict const pairs = pairs_.data() + begin * format_.words;
+  const Index classes = loss_.scores, words = format_.words;
   sums.hessians = sum_of(size, [=](Index row) { return weights[row] * hessians[row]; });
   if (classes == 1) {
     for (Index row = 0; row < size; ++row) {
@@ -209,8 +209,8 @@ RootSums BoostedRows::start_tree(double share, Index round) {
   const auto& [losses, gradients, hessians, squared_gradients] = totals_;
   if (!std::isfinite(squared_gradients + hessians)) throw std::overflow_error("the scores have diverged");
   // Each leaves a spare bit, since every row's hessian is rounded up.
-  units_.gradient = unit_for(std::max(gradients, 1e-100), 61);
-  units_.hessian = unit_for(std::max(hessians, 1e-100), 62 - units_.count_bits);
+  format_.gradient = unit_for(std::max(gradients, 1e-100), 61);
+  format_.hessian = unit_for(std::max(hessians, 1e-100), 62 - format_.count_bits);
 
   const std::uint64_t seed = mix(seed_, round);
   const auto limit = static_cast<std::uint64_t>(std::clamp(share, 0.0, 1.0) * 0x1p53);
@@ -221,8 +221,8 @@ RootSums BoostedRows::start_tree(double share, Index round) {
     for_each_block(number, [&](Index, Index begin, Index size) {
       std::uint8_t is_sampled[rows_per_block];
       const auto fix = [&]<Index words> {
-        const double per_gradient = 1 / units_.gradient, per_hessian = 1 / units_.hessian;
-        const int count_bits = units_.count_bits;
+        const double per_gradient = 1 / format_.gradient, per_hessian = 1 / format_.hessian;
+        const int count_bits = format_.count_bits;
         Fixed* __restrict const pairs = pairs_.data() + begin * words;
         Fixed sums[words] = {};
         for (Index row = 0; row < size; ++row) {
@@ -246,7 +246,7 @@ RootSums BoostedRows::start_tree(double share, Index round) {
           [masks = masks_](Index row) { return masks[row] != 0; });
     });
   });
-  RootSums root{units_, {}, hessians > 0 ? squared_gradients / hessians : 0};
+  RootSums root{format_, {}, hessians > 0 ? squared_gradients / hessians : 0};
   for (const BinSums& sums : totals) std::ranges::transform(root.sums, sums, root.sums.begin(), std::plus());
   comm_.allreduce(root.sums);
   return root;
@@ -316,7 +316,7 @@ std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) cons
   std::vector<Fixed> all(leaves.size() * 2 * classes);
   parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
     std::vector<Fixed> sums(2 * classes);  // apart, so that threads share no cache line
-    vectorised([&, per_gradient = 1 / units_.gradient] {
+    vectorised([&, per_gradient = 1 / format_.gradient] {
       Fixed* __restrict const fixed = sums.data();
       for (const RowPartition& partition : partitions_) {
         for (const Index row : partition.sampled(leaves[place])) {
@@ -336,7 +336,7 @@ std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) cons
   comm_.allreduce(all);
   std::vector<double> sums(all.size());
   std::ranges::transform(all, sums.begin(),
-                         [&](Fixed sum) { return static_cast<double>(sum) * units_.gradient; });
+                         [&](Fixed sum) { return static_cast<double>(sum) * format_.gradient; });
   return sums;
 }
 

@@ -19,7 +19,7 @@ inline constexpr Index rows_per_block = 1024;
 using BinSums = std::array<Fixed, 8>;  // one bin's words
 
 struct RootSums {
-  Units units;
+  FixedPointFormat format;
   BinSums sums;
   double chance_gain;  // as in Node
 };
@@ -43,7 +43,7 @@ class BoostedRows {
   int threads() const { return threads_; }
   // Returns how many histograms one request takes up in memory. It is the same for all workers.
   Index histograms_per_request() const { return comm_.is_single() ? partitions() : 2; }
-  Index words() const { return units_.words; }
+  Index words() const { return format_.words; }
   const Loss& loss() const { return loss_; }
 
   // Adds the last tree's `values` by node, if any, to the scores, and then finds this round's gradients.
@@ -93,8 +93,8 @@ class BoostedRows {
   Communicator comm_;
   Index rows_;
   int threads_;
-  Units units_;
-  double whole_weight_ = 1;  // scales the weights to a total of about 2^50
+  FixedPointFormat format_;
+  double weight_scale_ = 1;  // scales the weights to a total of about 2^50
 
   std::vector<RowPartition> partitions_;
   std::vector<BlockBuffers> buffers_;  // by thread

@@ -38,7 +38,7 @@ double Booster::newton_step(double negative_gradient, double hessian) const {
 
 double Booster::newton_step(const BoostedNode& node) const {
   double stats[4];
-  root_.units.convert(node.sums.data(), 1, stats);
+  root_.format.convert(node.sums.data(), 1, stats);
   return newton_step(stats[1], stats[0]);
 }
 
@@ -162,7 +162,7 @@ void Booster::centre(std::span<const Index> leaves, std::span<const double> clas
   for (Index place = 0; place < std::ssize(leaves); ++place) {
     double sums[4];  // the hessian, and then the negative gradient
     if (width == 1) {
-      root_.units.convert(nodes_[leaves[place]].sums.data(), 1, sums);
+      root_.format.convert(nodes_[leaves[place]].sums.data(), 1, sums);
     } else {
       sums[0] = class_sums[(2 * place + 1) * width + score];
       sums[1] = class_sums[2 * place * width + score];

@@ -31,7 +31,7 @@ class Booster {
   using Nodes = std::span<BoostedNode* const>;
 
   Index number(const BoostedNode* node) const { return node - nodes_.data(); }
-  Index rows_in(const BoostedNode& node) const { return root_.units.rows(node.sums.data()); }
+  Index rows_in(const BoostedNode& node) const { return root_.format.rows(node.sums.data()); }
   bool may_split(const BoostedNode& node) const;
   double bounded(double step) const { return std::clamp(step, -params_.max_step, params_.max_step); }
   double newton_step(double negative_gradient, double hessian) const;

@@ -12,7 +12,7 @@ constexpr Index byte_codes = 256;
 // Listing the rows outside a column's most frequent bin pays if they are at most one in this many.
 constexpr Index rows_per_listed = 10;
 
-// The words of a bin or a row, as Units describes them. Several scores share one hessian.
+// The words of a bin or a row, as FixedPointFormat describes them. Several scores share one hessian.
 template <Index words>
 struct GradientPair {
   Fixed word[words];
@@ -170,10 +170,10 @@ void HistogramLayout::build_histograms(Index group, std::span<const std::int32_t
   if (words == 8) build_group<8>(group, rows, pairs, histogram);
 }
 
-void HistogramLayout::read(Index feature, Fixed* histogram, const Fixed* total, const Units& given,
+void HistogramLayout::read(Index feature, Fixed* histogram, const Fixed* total, const FixedPointFormat& given,
                            Histogram& output) const {
-  const Units units = given;
-  const Index codes = binned_.columns[feature]->missing_code + 1, words = units.words;
+  const FixedPointFormat format = given;
+  const Index codes = binned_.columns[feature]->missing_code + 1, words = format.words;
   Fixed* const bins = histogram + first_bins_[feature] * words;
   if (const Index frequent = most_frequent_bins_[feature]; frequent >= 0) {
     for (Index word = 0; word < words; ++word) {
@@ -183,7 +183,7 @@ void HistogramLayout::read(Index feature, Fixed* histogram, const Fixed* total, 
       bins[frequent * words + word] = rest;
     }
   }
-  output.reset(units.gradients, false, codes + 1);
+  output.reset(format.gradients, false, codes + 1);
   const auto collect = [&](auto width) {
     double* const converted = output.stats(0);
     Code* const collected = output.codes.data();
@@ -191,13 +191,14 @@ void HistogramLayout::read(Index feature, Fixed* histogram, const Fixed* total, 
     for (Index code = 0; code < codes; ++code) {
       const Fixed* const stats = bins + code * words;
       if (width > 1 && stats[0] == 0) continue;
-      units.convert(stats, width, converted + size * (width + 3));
+      format.convert(stats, width, converted + size * (width + 3));
       collected[size] = static_cast<Code>(code);
       size += stats[0] != 0;
     }
     return size;
   };
-  output.size = units.gradients == 1 ? collect(std::integral_constant<Index, 1>()) : collect(units.gradients);
+  output.size =
+      format.gradients == 1 ? collect(std::integral_constant<Index, 1>()) : collect(format.gradients);
   output.has_missing = bins[(codes - 1) * words] != 0;
 }
 

@@ -12,7 +12,7 @@ using Fixed = std::int64_t;
 
 // The fixed-point format of a bin. Word 0 packs the hessian sum (high bits) and the row count (low bits).
 // Words 1 to `gradients` are sums of negative gradients.
-struct Units {
+struct FixedPointFormat {
   Index gradients = 1, words = 2;  // `words` is 2, 4 or 8
   int count_bits = 0;
   double hessian = 1, gradient = 1;  // what 1 in fixed point stands for
@@ -44,7 +44,8 @@ class HistogramLayout {
                         Fixed* histogram) const;
 
   // Reads one column of a histogram whose rows add up to `total`, first filling in its most frequent bin.
-  void read(Index feature, Fixed* histogram, const Fixed* total, const Units& units, Histogram& output) const;
+  void read(Index feature, Fixed* histogram, const Fixed* total, const FixedPointFormat& format,
+            Histogram& output) const;
 
  private:
   void lay_out_rows(std::span<const BinnedColumn* const> columns, int threads);

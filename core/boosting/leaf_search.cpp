@@ -17,18 +17,18 @@ LeafSearch::LeafSearch(const HistogramLayout& table, const BoostParams& params)
       draws_({}, table.binned().columns.size()) {}
 
 void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root) {
-  const Units& units = root.units;
-  sums_.node = {.end = units.rows(leaf.sums.data()),
+  const FixedPointFormat& format = root.format;
+  sums_.node = {.end = format.rows(leaf.sums.data()),
                 .loss = root.chance_gain,  // only as the scale of a tie, which rounding mustn't decide
                 .chance_gain = root.chance_gain,
                 .lowest = leaf.lowest,
                 .highest = leaf.highest};
-  units.convert(leaf.sums.data(), units.gradients, ensure_size(sums_.total, units.gradients + 3));
+  format.convert(leaf.sums.data(), format.gradients, ensure_size(sums_.total, format.gradients + 3));
   Index chosen = no_feature;
   double highest = least_gain * root.chance_gain;
   const bool shuffles = params_.max_features < std::ssize(draws_.features());
   const auto try_column = [&](Index feature) {
-    table_.read(feature, fixed_point, leaf.sums.data(), units, histogram_);
+    table_.read(feature, fixed_point, leaf.sums.data(), format, histogram_);
     if (histogram_.size < 2) return false;
     const std::uint64_t seed = mix(~leaf.seed, feature);
     choice_.score = highest;
@@ -50,14 +50,14 @@ void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& r
   // A date can mimic any column that wasn't drawn, but only until the training rows end.
   if (shuffles && params_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date)
     std::ranges::for_each(draws_.features(), try_column);
-  describe(leaf, chosen, best_, fixed_point, units);
+  describe(leaf, chosen, best_, fixed_point, format);
 }
 
 // Thresholds are bin edges, so that unsampled rows go by their codes just as they would by value.
 void LeafSearch::describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
-                          const Units& units) {
+                          const FixedPointFormat& format) {
   const BinnedColumn& column = *table_.binned().columns[feature];
-  table_.read(feature, fixed_point, leaf.sums.data(), units, histogram_);
+  table_.read(feature, fixed_point, leaf.sums.data(), format, histogram_);
   leaf.split = describe_choice(choice, histogram_, column, not_a_number);
   leaf.split.feature = static_cast<std::int32_t>(feature);
   leaf.score = choice.score;
@@ -67,15 +67,15 @@ void LeafSearch::describe(BoostedNode& leaf, Index feature, const BinChoice& cho
     if (!choice.branches.empty()) return choice.branches[bin];
     return bin < histogram_.known() ? bin >= choice.cut : choice.missing_branch == 1;
   };
-  const Fixed* const bins = fixed_point + table_.first_bin(feature) * units.words;
-  for (Index word = 0; word < units.words; ++word) {
+  const Fixed* const bins = fixed_point + table_.first_bin(feature) * format.words;
+  for (Index word = 0; word < format.words; ++word) {
     Fixed sum = 0;
     for (Index bin = 0; bin < histogram_.size; ++bin)
-      sum += branch_of(bin) ? 0 : bins[histogram_.codes[bin] * units.words + word];
+      sum += branch_of(bin) ? 0 : bins[histogram_.codes[bin] * format.words + word];
     leaf.first_sums[word] = sum;
   }
 
-  const std::uint8_t heavier = 2 * units.rows(leaf.first_sums.data()) < units.rows(leaf.sums.data());
+  const std::uint8_t heavier = 2 * format.rows(leaf.first_sums.data()) < format.rows(leaf.sums.data());
   std::vector<std::uint8_t>& by_code = leaf.branch_of_code;
   by_code.assign(column.missing_code + 1, choice.branches.empty() ? 0 : heavier);
   for (Index bin = 0; bin < std::ssize(choice.branches); ++bin)

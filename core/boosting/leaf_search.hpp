@@ -43,7 +43,7 @@ class alignas(128) LeafSearch {
 
  private:
   void describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
-                const Units& units);
+                const FixedPointFormat& format);
 
   const HistogramLayout& table_;
   const BoostParams& params_;

@@ -10,7 +10,7 @@
 //   sweep           one pass that scores every cut of a list
 //   code            the number of a value's bin or category; missing values have the highest
 //   loss            a node's impurity times its weight; a split's gain is the drop in loss
-//   proxy gain          minus a branch's loss, up to terms that cancel in a gain (scikit-learn's proxy)
+//   proxy gain      minus a branch's loss, up to terms that cancel in a gain (scikit-learn's proxy)
 //   chance gain     about what one more category of a column of pure noise adds to a node's best gain
 //   score           a split's gain less the penalty for many categories; in boosting also a raw prediction
 //   relative error  a row's squared distance from its node's value, over the node's mean of those

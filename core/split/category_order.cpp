@@ -10,7 +10,7 @@ constexpr int power_iterations = 16;
 // That ranks it last, but lets an unpruned tree go on until its leaves are pure.
 constexpr double kept_share = 1e-3;
 
-// Entropy::proxy gain rounds differently, and with fractional weights would pick another of two tied subsets.
+// Entropy::proxy_gain rounds differently, and with fractional weights would pick another of two tied subsets.
 double proxy_gain_of(std::span<const double> sums, double weight, bool by_entropy) {
   if (!by_entropy) return SquaredError::proxy_gain(sums, weight);
   double terms = 0;

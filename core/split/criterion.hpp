@@ -1,14 +1,15 @@
 // A criterion is a struct of static functions in core/criteria/, which both engines instantiate. The build
 // lists that folder, and expects a file such as squared_error.hpp to define the struct SquaredError.
 //
-//   traits                a CriterionTraits
-//   proxy_gain(sums, weight)  minus a branch's loss, up to any term that is a sum over its rows. `sums` holds
-//   its
-//                         weight in each class, or its weighted sum of each output.
-//   impurity(shares)      for classes: a node's loss per unit of weight, summed over the outputs
-//   row_loss(weight, target, mean, deviation)  for numbers: one row's loss around its node's mean
-//   term, mean_proxy_gain     optional, for classes: proxy gain from one term per class, which is faster (see
-//   Gini)
+//   traits             a CriterionTraits
+//   proxy_gain(sums, weight)
+//                      minus a branch's loss, up to any term that is a sum over its rows. `sums` holds its
+//                      weight in each class, or its weighted sum of each output.
+//   impurity(shares)   for classes: a node's loss per unit of weight, summed over the outputs
+//   row_loss(weight, target, mean, deviation)
+//                      for numbers: one row's loss around its node's mean
+//   term, mean_proxy_gain
+//                      optional, for classes: a faster proxy gain, from one term per class (see Gini)
 //
 // A criterion that can't be found from sums instead names a `Scanner` of its own for the exact engine.
 #pragma once

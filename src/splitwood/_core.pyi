@@ -84,9 +84,9 @@ class Frontier:
 
     def rows_of(self, node: int) -> NDArray[np.int32]: ...
     def scan(self, nodes: NDArray[np.intp], statistics: int = 1) -> NDArray[np.float64]:
-        """Open these nodes for splitting, and return planes x columns x nodes; -inf for no split.
+        """Open these nodes for splitting, and return statistics x columns x nodes; -inf for no split.
 
-        One plane is each column's best score. Three are its gain, split information and number of cuts.
+        One statistic is each column's best score. Three are its gain, split information and number of cuts.
         """
 
     def describe(
@@ -345,7 +345,7 @@ def add_shap_values(
     """
 
 def effective_alphas(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return for each node the price per leaf from which cost-complexity pruning removes its split."""
+    """Return for each node the effective alpha, from which cost-complexity pruning removes its split."""
 
 def add_path_losses(
     parent: NDArray[np.int32],

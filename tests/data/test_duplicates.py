@@ -65,7 +65,7 @@ def test_rows_alike_by_chance_are_not_copies(rows, columns, values, noise):
 def test_groups_that_share_a_copy_are_held_out_together():
     X, y, _ = events(200)
     data = copies_of(pd.concat([X, X]), np.r_[y, y], groups=np.arange(400) // 4)
-    np.testing.assert_array_equal(data.units, np.arange(400) % 200 // 4)
+    np.testing.assert_array_equal(data.cv_groups, np.arange(400) % 200 // 4)
 
 
 @pytest.mark.parametrize(("again", "is_shuffled"), [(150, False), (500, False), (500, True)])

@@ -43,7 +43,7 @@ class ColumnSketch(NamedTuple):
     drawn: ValueCounts | None  # of the sampled rows; None if the table is too short to be sampled
 
 
-def scrambled(numbers: Array) -> Array:
+def hash63(numbers: Array) -> Array:
     """Return a 63-bit hash of each number, by SplitMix64's mixer."""
     bits = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
@@ -60,7 +60,7 @@ def draw_rows(first: int, rows: int, all_rows: int, columns: int = 1, max_bins: 
     if (step := -(-all_rows // most)) <= 1:
         return None
     stretches = np.arange(first // step, (first + rows) // step + 1)
-    places = stretches * step + scrambled(stretches) % step - first
+    places = stretches * step + hash63(stretches) % step - first
     return places[(places >= 0) & (places < rows)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
-from splitwood.data.bins import scrambled
+from splitwood.data.bins import hash63
 from splitwood.data.communicator import Communicator
 from splitwood.data.sparse import Encoded, SparseColumn
 
@@ -31,7 +31,7 @@ _MOST_BATCHES = 5  # a column with more values, such as a panel's months, is a p
 
 
 class Hashes(NamedTuple):
-    """The hashes of the rows of positive weight, on one of the sets of columns from `comparisons`."""
+    """The hashes of the rows of positive weight, on one of the `column_sets_to_compare`."""
 
     by_row: Array
     # Computes the share of rows that would equal another if the columns were independent, which is slow.
@@ -72,7 +72,7 @@ def is_batch_label(sample: Array, changes: int, rows: int) -> bool:
     return bool(changes < len(counts) or np.ptp(counts) <= noise)
 
 
-def comparisons(
+def column_sets_to_compare(
     kinds: Sequence[_core.Kind], samples: Iterable[tuple[Array, int] | None], rows: int
 ) -> list[list[int]]:
     """Return the sets of columns to compare rows on, given each column's sample and its `count_changes`.
@@ -125,7 +125,7 @@ def hash_table(
     def chance(features: list[int]) -> float:
         return chance_of_duplicate((sample(columns[feature]) for feature in features), len(rows))
 
-    for features in comparisons(kinds, map(sample_with_changes, columns), len(rows)):
+    for features in column_sets_to_compare(kinds, map(sample_with_changes, columns), len(rows)):
         hashes = _core.hash_rows([columns[feature] for feature in features], length, threads)
         yield Hashes(hashes if len(rows) == length else hashes[rows], partial(chance, features))
 
@@ -168,7 +168,7 @@ def _find_by(hashes: Hashes, targets: Floats, comm: Communicator) -> Integers | 
     keys = keys + _hash_targets(targets)
     if times > 1:
         codes = comm.codes(keys)
-        return comm.codes(scrambled(codes) + _ranks_within(codes, comm) // times)
+        return comm.codes(hash63(codes) + _ranks_within(codes, comm) // times)
     is_fine = len(np.unique(target_hashes)) >= 0.9 * len(same.sizes)
     if is_fine and len(sample) - len(same.sizes) > max(_LEAST_SHARE * len(sample), 2):
         return _numbered(keys, np.isin(keys, same.keys[same.sizes >= _COMMON_ROWS]), comm)
@@ -190,7 +190,7 @@ class _Sets(NamedTuple):
 
 def _hash_targets(targets: Floats) -> Array:
     # The second hash tells the target from the first column. Otherwise swapping the two would change nothing.
-    return scrambled(_core.hash_rows(list(targets.T), len(targets), 1)).astype(np.uint64)
+    return hash63(_core.hash_rows(list(targets.T), len(targets), 1)).astype(np.uint64)
 
 
 def _agree_as_copies_do(alike: _Sets, is_mixed: Mask, target_hashes: Array) -> bool:
@@ -213,7 +213,7 @@ def _are_beyond_chance(alike: _Sets, is_common: Mask, chance: float) -> bool:
 def _numbered(keys: Array, is_apart: Mask, comm: Communicator) -> Integers:
     """Number the rows by their keys, except that each row marked `is_apart` gets its own number."""
     places = comm.exclusive_scan(len(keys)) + np.arange(len(keys))
-    return comm.codes(np.where(is_apart, scrambled(places).astype(np.uint64), keys))
+    return comm.codes(np.where(is_apart, hash63(places).astype(np.uint64), keys))
 
 
 def _ranks_within(codes: Integers, comm: Communicator) -> Integers:
@@ -224,7 +224,7 @@ def _ranks_within(codes: Integers, comm: Communicator) -> Integers:
     return ranks + comm.exclusive_scan(sizes)[codes]
 
 
-def units_of(duplicates: Integers, groups: Integers | None, comm: Communicator) -> Integers:
+def merge_groups_by_duplicates(duplicates: Integers, groups: Integers | None, comm: Communicator) -> Integers:
     """Number the sets of rows that must stay together.
 
     Groups that share copies become one, unless a chain of them would take in a fifth of all groups.

@@ -52,7 +52,7 @@ def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = 
         cv = None
     if cv is None or isinstance(cv, numbers.Integral):
         count = int(cv or usual_count or (10 if data.row_count <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
-        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), _units(data), comm)
+        within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), _cv_groups(data), comm)
         found = [_mask(len(data.targets), rows[train], rows[test]) for train, test in within]
     else:
         found = [_mask(data.given_rows, train, test) for train, test in _given_pairs(data, cv, labels)]
@@ -78,12 +78,12 @@ def _given_pairs(data: TrainingSet, cv: Any, labels: Integers | None) -> Pairs:
 def make_blocks(data: TrainingSet, seed: int) -> Integers:
     """Assign each row to a random block, keeping groups and duplicate rows together."""
     rows, comm, blocks = data.rows, data.comm, np.zeros(len(data.targets), dtype=np.int8)
-    blocks[rows] = _assign_folds(len(rows), BLOCKS, seed + 1, None, _units(data), comm)
+    blocks[rows] = _assign_folds(len(rows), BLOCKS, seed + 1, None, _cv_groups(data), comm)
     return blocks
 
 
-def _units(data: TrainingSet) -> Integers | None:
-    return None if data.units is None else renumbered(data.units[data.rows], data.comm)
+def _cv_groups(data: TrainingSet) -> Integers | None:
+    return None if data.cv_groups is None else renumbered(data.cv_groups[data.rows], data.comm)
 
 
 def hold_out(data: TrainingSet, cv: Any, seed: int) -> tuple[Integers | None, Integers | None]:
@@ -102,12 +102,12 @@ def shuffled_folds(
     comm: Communicator = SINGLE_PROCESS,
 ) -> Pairs:
     """Return up to `count` stratified folds that keep `groups`, numbered consecutively from 0, whole."""
-    units = comm.sum(rows) if groups is None else int(comm.max(groups.max(initial=0))) + 1
-    if units < 2:
+    cv_groups = comm.sum(rows) if groups is None else int(comm.max(groups.max(initial=0))) + 1
+    if cv_groups < 2:
         if groups is not None:
             raise ValueError("groups must hold at least two groups, so that one can be held out.")
         return []
-    assignment = _assign_folds(rows, count := min(count, units), seed, labels, groups, comm)
+    assignment = _assign_folds(rows, count := min(count, cv_groups), seed, labels, groups, comm)
     return ((np.flatnonzero(assignment != fold), np.flatnonzero(assignment == fold)) for fold in range(count))
 
 

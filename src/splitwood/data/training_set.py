@@ -16,7 +16,7 @@ from splitwood.data.binning import Binned, bin_table
 from splitwood.data.bins import Bins, draw_among
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
 from splitwood.data.design_effects import clustering_effect
-from splitwood.data.duplicates import find_duplicates, hash_table, units_of
+from splitwood.data.duplicates import find_duplicates, hash_table, merge_groups_by_duplicates
 from splitwood.data.schema import Schema
 from splitwood.data.sparse import Encoded, SparseColumn
 
@@ -58,7 +58,7 @@ class TrainingSet:
     unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
     duplicates: Integers | None = None  # (n_rows,); duplicates of one row share a number
     rows_per_copy: float = 1.0  # the average row's number of duplicates, including itself
-    units: Integers | None = None  # (n_rows,); a unit is a group or duplicates, which stay together
+    cv_groups: Integers | None = None  # (n_rows,); groups merged with duplicates; a fold keeps each whole
     event_is_first: bool = False  # whether the user named the first of two classes as the event
     # If frequency weights were expanded into rows: each row's origin in the user's table, the number of rows
     # in that table, and the total number of cases.
@@ -131,12 +131,15 @@ class TrainingSet:
         if numbers is None:
             return self
         sizes = self.comm.allreduce(np.bincount(numbers, minlength=self.comm.max(numbers.max(initial=0)) + 1))
-        duplicates, units = np.zeros((2, len(self.targets)), dtype=np.int32)
+        duplicates, cv_groups = np.zeros((2, len(self.targets)), dtype=np.int32)
         duplicates[self.rows] = numbers
         groups = None if self.groups is None else self.groups[self.rows]
-        units[self.rows] = units_of(numbers, groups, self.comm)
+        cv_groups[self.rows] = merge_groups_by_duplicates(numbers, groups, self.comm)
         return replace(
-            self, duplicates=duplicates, units=units, rows_per_copy=float((sizes**2).sum() / sizes.sum())
+            self,
+            duplicates=duplicates,
+            cv_groups=cv_groups,
+            rows_per_copy=float((sizes**2).sum() / sizes.sum()),
         )
 
     def distinct_rows(self) -> Integers | slice:

@@ -15,7 +15,7 @@ from splitwood.data.dataset import Dataset, Duplicates
 from splitwood.data.duplicates import (
     Hashes,
     chance_of_duplicate,
-    comparisons,
+    column_sets_to_compare,
     count_changes,
     find_duplicates,
     sampled_places,
@@ -155,7 +155,9 @@ def make_bin_mapper(
     bin_mapper = BinMapper(scan)
     if requirements.finds_duplicates:
         by_column = [*map(np.concatenate, zip(*samples, strict=True))]
-        compared = comparisons(kinds, zip(by_column, np.sum(changes, axis=0), strict=True), scan.counted_rows)
+        compared = column_sets_to_compare(
+            kinds, zip(by_column, np.sum(changes, axis=0), strict=True), scan.counted_rows
+        )
         chances = [
             chance_of_duplicate((by_column[at] for at in some), scan.counted_rows) for some in compared
         ]

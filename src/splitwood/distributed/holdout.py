@@ -3,15 +3,15 @@
 import numpy as np
 
 from splitwood.arrays import Integers, Mask
-from splitwood.data.bins import scrambled
+from splitwood.data.bins import hash63
 from splitwood.data.dataset import Dataset
-from splitwood.data.duplicates import units_of
+from splitwood.data.duplicates import merge_groups_by_duplicates
 
 
 def is_held_out(keys: Integers, share: float) -> Mask:
     """Return which keys are held out. Equal keys get the same answer."""
     # The complement makes this independent of the hash that samples rows for the bins.
-    return scrambled(~keys) < share * 2.0**63
+    return hash63(~keys) < share * 2.0**63
 
 
 def held_out_with_duplicates(shard: Dataset, share: float) -> Mask | None:
@@ -19,7 +19,9 @@ def held_out_with_duplicates(shard: Dataset, share: float) -> Mask | None:
     if shard.duplicates is None:
         return None
     rows, numbers = shard.duplicates
-    units = units_of(numbers, None if shard.groups is None else shard.groups[rows], shard.comm)
+    cv_groups = merge_groups_by_duplicates(
+        numbers, None if shard.groups is None else shard.groups[rows], shard.comm
+    )
     chosen = np.zeros(len(shard.y), dtype=bool)
-    chosen[rows] = is_held_out(units.astype(np.int64), share)
+    chosen[rows] = is_held_out(cv_groups.astype(np.int64), share)
     return shard.comm.concatenate(chosen)

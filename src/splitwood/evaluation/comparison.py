@@ -197,8 +197,8 @@ def _run_all(
 
 def _subsets(test: Sample) -> list[Any]:
     rows = test.counted_rows
-    units = rows if test.fold_units is None else test.fold_units[rows]
-    assigned = np.random.default_rng(0).permutation(units.max() + 1)[units] % _SUBSETS
+    cv_groups = rows if test.fold_units is None else test.fold_units[rows]
+    assigned = np.random.default_rng(0).permutation(cv_groups.max() + 1)[cv_groups] % _SUBSETS
     return [rows[assigned == subset] for subset in np.unique(assigned)]
 
 

@@ -70,7 +70,7 @@ def plan_validation(data: TrainingTable) -> ValidationPlan:
     count = FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
     folds = list(islice(shuffled_folds(len(rows), FOLDS, 0, labels, groups), count))
     how = f"{len(folds)}-fold cross-validation" if len(folds) > 1 else f"a held-out 1/{FOLDS} of the table"
-    how += grouping(data, sample.units is not None)
+    how += grouping(data, sample.cv_groups is not None)
     return ValidationPlan(sample, [(rows[train], rows[test]) for train, test in folds], None, how)
 
 
@@ -162,7 +162,7 @@ def _score_out_of_bag(trained: Trained, model: Model, data: TrainingTable) -> Sc
     if not len(rows := rows[~np.isnan(found[rows, 0])]):
         return None
     scored = replace(data.sample, table=None).take(rows)
-    how = "out of bag" + grouping(data, scored.units is not None)
+    how = "out of bag" + grouping(data, scored.cv_groups is not None)
     return score_held_out(model.decision, data, scored, found[rows], how)
 
 

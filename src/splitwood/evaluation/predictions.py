@@ -20,7 +20,7 @@ from splitwood.explain.rules import region_text
 from splitwood.io.frames import read_frame
 from splitwood.io.grid import Grid, joined, refuse
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
-from splitwood.io.lossless import carried_cells
+from splitwood.io.lossless import passthrough_cells
 from splitwood.io.model_tables import FeatureReader, reading_for
 from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
@@ -191,7 +191,7 @@ def _as_one_table(predicted: _Predicted) -> Any:
     table = pa.concat_tables(tables, promote_options="permissive")
     grid = joined(grids[0].origin, grids) if grids[0].names else grids[0]
     for place, name in enumerate(grid.names):
-        table = table.add_column(place, name, carried_cells(grid, name, chunk.reading))
+        table = table.add_column(place, name, passthrough_cells(grid, name, chunk.reading))
     return table
 
 

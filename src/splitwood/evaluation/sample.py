@@ -9,7 +9,7 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.cells import read_categories
 from splitwood.data.communicator import SINGLE_PROCESS
-from splitwood.data.duplicates import find_duplicates, hash_table, units_of
+from splitwood.data.duplicates import find_duplicates, hash_table, merge_groups_by_duplicates
 from splitwood.data.encoding import learn_schema
 from splitwood.data.source import open_source
 from splitwood.data.targets import DeclaredClasses
@@ -28,7 +28,7 @@ class Sample:
     weights: Floats | None = None
     groups: Integers | None = None
     times: Floats | None = None
-    units: Integers | None = None  # (n_rows,), if some are duplicates; rows that stay together share one
+    cv_groups: Integers | None = None  # (n_rows,), if some are duplicates; rows that stay together share one
 
     def __len__(self) -> int:
         return len(self.y)
@@ -40,7 +40,7 @@ class Sample:
     @property
     def fold_units(self) -> Integers | None:
         """A number for each row, shared by those that must be in the same fold."""
-        return self.groups if self.units is None else self.units
+        return self.groups if self.cv_groups is None else self.cv_groups
 
     def with_duplicates_found(self, categorical: list[str]) -> "Sample":
         rows, (schema, columns) = self.counted_rows, learn_schema(open_source(self.table), categorical)
@@ -48,9 +48,11 @@ class Sample:
         hashes = hash_table(columns, schema.kinds, rows, count_threads(None))
         if (duplicates := find_duplicates(hashes, targets[:, None], SINGLE_PROCESS)) is None:
             return self
-        units = np.zeros(len(self), dtype=np.int64)
-        units[rows] = units_of(duplicates, None if self.groups is None else self.groups[rows], SINGLE_PROCESS)
-        return replace(self, units=units)
+        cv_groups = np.zeros(len(self), dtype=np.int64)
+        cv_groups[rows] = merge_groups_by_duplicates(
+            duplicates, None if self.groups is None else self.groups[rows], SINGLE_PROCESS
+        )
+        return replace(self, cv_groups=cv_groups)
 
     def take(self, rows: Integers) -> "Sample":
         taken = {name: values.take(rows) for name, values in vars(self).items() if values is not None}

@@ -92,7 +92,9 @@ class LoweredTree:
             is_shallow = self._heights[node] <= _SHALLOW
             last = max(
                 own,
-                key=lambda edge: _catches(edge) if is_shallow else edge.node > 0 and self._sizes[edge.node],
+                key=lambda edge: (
+                    _fallback_rank(edge) if is_shallow else edge.node > 0 and self._sizes[edge.node]
+                ),
             )
             edges += [edge for edge in own if edge is not last]
             node = last.node
@@ -143,7 +145,7 @@ def region_of(edge: Edge) -> Region:
     return test.unrouted if edge.branch == STOP else test.branches[edge.branch]
 
 
-def _catches(edge: Edge) -> int:
+def _fallback_rank(edge: Edge) -> int:
     return 2 * region_of(edge).new + region_of(edge).missing
 
 

@@ -28,7 +28,7 @@ def excerpt(grid: Grid, share: float, varied: Sequence[str]) -> Grid:
         return grid
     kept = np.arange(grid.rows) % -(-grid.rows // _RUNS) < quota / _RUNS
     for cells in grid.columns:
-        kept[_telling_rows(cells)] = True
+        kept[_representative_rows(cells)] = True
     for name in filter(None, map(grid.find, varied)):
         places = read_categories(cells_of(grid[name]))[0]
         kept[np.unique(places, return_index=True)[1][:_MOST_VALUES_SHOWN]] = True
@@ -42,7 +42,7 @@ def sample_of_groups(grid: Grid, name: str, share: float) -> Grid:
     return grid.filtered((keys != NO_KEY) & (keys < share * 2.0**63))
 
 
-def _telling_rows(cells: Any) -> list[int]:
+def _representative_rows(cells: Any) -> list[int]:
     """Return a row with a value, one without, and one with another value, where there are such."""
     blank = is_blank(cells)
     rows = [int(blank.argmin()), int(blank.argmax())]

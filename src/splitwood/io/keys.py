@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Integers
-from splitwood.data.bins import scrambled
+from splitwood.data.bins import hash63
 from splitwood.data.categories import category_text
 from splitwood.data.cells import is_text, read_categories
 from splitwood.data.notation import spells_missing
@@ -16,7 +16,7 @@ from splitwood.data.source import cells_of
 from splitwood.io.categories import relabel
 
 NO_KEY = -1
-_FACTORS = scrambled(np.arange(256)) | 1  # one for each position of a byte in its cell
+_FACTORS = hash63(np.arange(256)) | 1  # one for each position of a byte in its cell
 _CELLS_PER_BATCH = 1 << 16
 
 
@@ -59,4 +59,4 @@ def _hash_texts(text: Any) -> Integers:
     ends = np.frombuffer(offsets, np.int64, len(text) + 1)
     places = np.arange(ends[-1]) - np.repeat(ends[:-1], np.diff(ends))
     terms = np.frombuffer(content or b"", np.uint8, ends[-1]) * _FACTORS[places & 255]
-    return np.where(np.diff(ends) == 0, NO_KEY, scrambled(np.diff(np.r_[0, terms.cumsum()][ends])))
+    return np.where(np.diff(ends) == 0, NO_KEY, hash63(np.diff(np.r_[0, terms.cumsum()][ends])))

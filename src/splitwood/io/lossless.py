@@ -48,7 +48,7 @@ def _is_rounded(text: str, value: float) -> bool:
     return not has_exponent and not re.sub(r"\D", "", text).lstrip("0").startswith(str(int(abs(value))))
 
 
-def carried_cells(grid: Grid, name: str, reading: ReadOptions) -> Any:
+def passthrough_cells(grid: Grid, name: str, reading: ReadOptions) -> Any:
     """Return a column as `read_table` types it, but merge no spellings and refuse nothing."""
     if (cells := _typed_alone(grid, name, reading)) is None:
         return grid[name]

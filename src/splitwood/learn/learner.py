@@ -175,7 +175,7 @@ class Learner(Settings):
         data = TrainingSet.create(
             dataset.schema, columns, y, classes, weights, count_threads(self.n_jobs), comm
         )
-        data = replace(data, groups=groups, units=groups, **facts)
+        data = replace(data, groups=groups, cv_groups=groups, **facts)
 
         # Making the decision now reports a wrong class name before the fit, not after it.
         event = self._decision(data, dataset.targets).positive

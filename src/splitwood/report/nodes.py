@@ -220,7 +220,7 @@ def _add_competitors(nodes: Nodes, folded: Folded, table: LabelledRows, cases: F
     has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
     if not has_split_tables(model) or not has_all or has_new_class:
         return
-    reached = tree.sum_upward(np.bincount(model.apply(source), cases, tree.node_count))[folded.splitters]
+    reached = tree.sum_upward(np.bincount(model.apply(source), cases, tree.node_count))[folded.split_nodes]
     reached *= ~folded.routes.is_leaf
     count = min(
         max(_MOST_CELLS_FOR_COMPETITORS // (source.rows * model.n_features_in_), 1),
@@ -249,7 +249,7 @@ def _add_competitors(nodes: Nodes, folded: Folded, table: LabelledRows, cases: F
         ]
 
     y = model.classes_[truth.values] if model.is_classifier else truth.values
-    found = split_tables(model, source, y, truth.weights, folded.splitters[chosen].tolist())
+    found = split_tables(model, source, y, truth.weights, folded.split_nodes[chosen].tolist())
     for node, splits in zip(chosen, found, strict=True):
         nodes[node]["competitors"] = [
             [printable(one.feature), *describe(one)] for one in splits[: _COMPETITORS + 1] if one.split

@@ -18,7 +18,7 @@ class Folded(NamedTuple):
     routes: Tree  # with the model's own weights, which say where missing values and new categories go
     figures: Tree  # with the figures to show
     numbers: Integers  # each node's number in the model
-    splitters: Integers  # the number of the node whose split it shows
+    split_nodes: Integers  # the number of the node whose split it shows
     is_shown: Mask  # false for a small branch, which is there only to keep its siblings' places
     is_cut: Mask  # whether the model has a split at the node that isn't shown
 
@@ -51,23 +51,23 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
             order += tree.children(splitter[node])
     nodes = np.array(order)
     is_split = (splitter[nodes] >= 0) & is_large[nodes]
-    splitters = np.where(is_split, splitter[nodes], nodes)
+    split_nodes = np.where(is_split, splitter[nodes], nodes)
     routes = Tree(
-        **tree.take(splitters).subset(is_split).split_fields(),
+        **tree.take(split_nodes).subset(is_split).split_fields(),
         n_node_samples=tree.n_node_samples[nodes],
         weighted_n_node_samples=tree.weighted_n_node_samples[nodes],
         impurity=tree.impurity[nodes],
         observed=tree.observed[nodes],
         value=tree.value[nodes],
         surrogates=tree.surrogates
-        and tree.surrogates.take(splitters).subset(is_split, np.ones(len(nodes), dtype=bool)),
+        and tree.surrogates.take(split_nodes).subset(is_split, np.ones(len(nodes), dtype=bool)),
         stops=tree.stops,
     )
-    is_cut = np.where(is_split, splitters != nodes, ~tree.is_leaf[nodes])
+    is_cut = np.where(is_split, split_nodes != nodes, ~tree.is_leaf[nodes])
     criterion = _criterion_of(model)
     figures = _without_remainders(routes, rows[nodes], min_rows, criterion)
     figures = _without_exact_medians(figures) if min_rows > 1 and criterion.predicts_median else figures
-    return Folded(routes, figures, nodes, splitters, is_large[nodes], is_cut)
+    return Folded(routes, figures, nodes, split_nodes, is_large[nodes], is_cut)
 
 
 def _criterion_of(model: Model) -> Criterion:

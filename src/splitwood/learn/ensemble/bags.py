@@ -31,8 +31,8 @@ class Bag:
     def draw(self, population: Population) -> Integers:
         """Return the sample as positions among the population's rows. A row drawn twice appears twice."""
         generator, count, chances = self.generator(0), population.rows, population.chances
-        if population.units is not None:
-            places = np.repeat(np.arange(count), self._unit_draws(population)[population.units])
+        if population.cv_groups is not None:
+            places = np.repeat(np.arange(count), self._cv_group_draws(population)[population.cv_groups])
         elif not self.with_replacement:
             places = generator.choice(count, min(self.rows, count), replace=False, shuffle=False)
         elif chances is None:
@@ -45,9 +45,9 @@ class Bag:
         kept = places[self.generator(4).random(count)[places] < chances[places]]
         return kept if len(kept) else places
 
-    def _unit_draws(self, population: Population) -> Integers:
-        """Return how often each unit, a group or a set of duplicate rows, is drawn."""
-        count = population.unit_count
+    def _cv_group_draws(self, population: Population) -> Integers:
+        """Return how often each group, or set of duplicate rows, is drawn."""
+        count = population.cv_group_count
         size = max(1, round(count * self.rows / population.rows))
         generator = self.generator(0)
         if self.with_replacement:
@@ -59,8 +59,8 @@ class Bag:
         """Return each row's weight in the sample: how often it was drawn, times the weight of one draw."""
         if not self.with_replacement and self.rows >= population.rows and population.chances is None:
             return data.weights
-        if population.units is not None and population.chances is None:
-            times = self._unit_draws(population).astype(float).take(population.units)
+        if population.cv_groups is not None and population.chances is None:
+            times = self._cv_group_draws(population).astype(float).take(population.cv_groups)
         else:
             times = np.bincount(self.draw(population), minlength=population.rows).astype(float)
         if population.weights is not None:
@@ -72,9 +72,9 @@ class Bag:
         return weights
 
     def misses(self, population: Population) -> Mask:
-        """Return for each row of the population whether the tree sees neither it nor any of its unit."""
-        if population.units is not None:
-            return self._unit_draws(population)[population.units] == 0
+        """Return for each row of the population whether the tree sees neither it nor any of its group."""
+        if population.cv_groups is not None:
+            return self._cv_group_draws(population)[population.cv_groups] == 0
         return np.bincount(self.draw(population), minlength=population.rows) == 0
 
     def left_out(self, data: TrainingSet, population: Population) -> Mask:

@@ -31,7 +31,7 @@ from splitwood.learn.constraints import (
 from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
 from splitwood.learn.ensemble.boosting_defaults import TOLERANCE, automatic_settings
 from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
-from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, rebalanced
+from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, recalibrated
 from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
 from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, find_loss
 from splitwood.learn.learner import Trained
@@ -152,7 +152,7 @@ class Boosting(EnsembleLearner):
                 table, table_for, folds, objective, core_params, stopping, seed, is_same_table
             )
 
-        ensemble = rebalanced(self._extended(boosted, objective), objective, table, given)
+        ensemble = recalibrated(self._extended(boosted, objective), objective, table, given)
         model = self.make_model(ensemble, self._loss_name, given, dataset.targets, table.data.schema)
         details: dict[str, Any] = {"n_iter": done + len(boosted.losses), "settings": settings}
         for name, losses in zip(("train_loss", "validation_loss"), boosted.losses.T, strict=True):

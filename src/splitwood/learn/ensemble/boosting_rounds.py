@@ -16,7 +16,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import TEST, TRAIN
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.boosting_table import BoostingTable, as_predicted
-from splitwood.learn.ensemble.intercept import balancing_shift, covering_shift
+from splitwood.learn.ensemble.intercept import calibration_shift, conformal_shift
 from splitwood.learn.ensemble.losses import Objective
 from splitwood.learn.ensemble.python_loss import advance_in_python
 from splitwood.learn.growth.predictions import as_rows, decoded_rows
@@ -159,7 +159,7 @@ def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[T
             scores -= find_scores(data, objective, dropped, np.full(len(dropped), 1 / count))
             scores += objective.core_start
         is_trained = reduce(np.bitwise_or, (fold.mask for fold in folds)) & TRAIN != 0
-        return balancing_shift(objective, data, is_trained, scores).round(_SHIFT_DIGITS)
+        return calibration_shift(objective, data, is_trained, scores).round(_SHIFT_DIGITS)
     if not objective.needs_held_out_rows:
         return np.zeros(1)
     rows, held_out = [], []
@@ -168,11 +168,11 @@ def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[T
             own = own - find_scores(table.data, objective, its_dropped, np.ones(len(its_dropped)))
         rows.append(np.flatnonzero(mask & TEST))
         held_out.append(own[rows[-1], 0])
-    shift = covering_shift(objective, data, np.concatenate(rows), np.concatenate(held_out))
+    shift = conformal_shift(objective, data, np.concatenate(rows), np.concatenate(held_out))
     return shift.round(_SHIFT_DIGITS) * objective.score_unit
 
 
-def rebalanced(
+def recalibrated(
     ensemble: Ensemble, objective: Objective, table: BoostingTable, given: TrainingSet
 ) -> Ensemble:
     """Correct the intercept again if a column is target-encoded, since its codes in training differ."""
@@ -185,7 +185,7 @@ def rebalanced(
     ):
         return ensemble
     scores = find_scores(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
-    return replace(ensemble, start=objective.start + balancing_shift(objective, given, True, scores))
+    return replace(ensemble, start=objective.start + calibration_shift(objective, given, True, scores))
 
 
 def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], weights: Floats) -> Floats:

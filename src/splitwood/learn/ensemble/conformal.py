@@ -5,7 +5,7 @@ import numpy as np
 from splitwood.arrays import Floats
 
 
-def covering_quantiles(errors: Floats, weights: Floats | None, quantiles: Floats) -> Floats:
+def conformal_quantiles(errors: Floats, weights: Floats | None, quantiles: Floats) -> Floats:
     """Return a conformal quantile for each of `quantiles`, given errors of shape (n_quantiles, n_rows).
 
     A new error is equally likely to fall in any interval between n others, or beyond either end.

@@ -18,7 +18,7 @@ from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.tree import Tree
 
 _TREES_PER_THREAD_AT_ONCE = 4
-_BY_ROW = ("targets", "weights", "groups", "duplicates", "units")
+_BY_ROW = ("targets", "weights", "groups", "duplicates", "cv_groups")
 
 
 def grow_distributed(

@@ -9,7 +9,7 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.conformal import covering_quantiles
+from splitwood.learn.ensemble.conformal import conformal_quantiles
 from splitwood.learn.ensemble.losses import Objective
 from splitwood.model.ensemble import LARGEST_EXPONENT
 
@@ -18,7 +18,7 @@ _TOLERANCE, _MOST_STEPS = 1e-3, 20
 _VALUES_AT_ONCE = 65_536
 
 
-def balancing_shift(
+def calibration_shift(
     objective: Objective, data: TrainingSet, is_trained: Mask | bool, scores: Floats
 ) -> Floats:
     """Return the shift that makes each class's or count's predicted training total equal the observed.
@@ -56,10 +56,10 @@ def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: flo
     return totals
 
 
-def covering_shift(objective: Objective, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
+def conformal_shift(objective: Objective, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
     """Return the objective's quantile of the errors on these held-out rows, in the core's units."""
     errors = data.comm.concatenate(objective.core_targets(data.targets[rows, 0]) - scores)
     if not len(errors):
         return np.zeros(1)
     weights = None if data.weights is None else data.comm.concatenate(data.weights[rows])
-    return covering_quantiles(errors[None], weights, np.array([objective.quantile]))
+    return conformal_quantiles(errors[None], weights, np.array([objective.quantile]))

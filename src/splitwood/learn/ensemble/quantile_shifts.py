@@ -16,7 +16,7 @@ from splitwood.arrays import Floats, Mask
 from splitwood.data.communicator import Communicator
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
-from splitwood.learn.ensemble.conformal import covering_quantiles
+from splitwood.learn.ensemble.conformal import conformal_quantiles
 from splitwood.learn.ensemble.distributed_bagging import fetch_rows
 from splitwood.learn.ensemble.sampling import Population, population_of
 from splitwood.learn.growth.predictions import find_leaves
@@ -116,4 +116,4 @@ def _find_shifts(
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         scaled = np.clip(np.nan_to_num(errors / spreads), -_LONGEST_SHIFT, _LONGEST_SHIFT)
     weights = None if calibration.weights is None else calibration.weights[tried]
-    return np.array([covering_quantiles(own.T, weights, QUANTILE_GRID) for own in scaled.transpose(1, 0, 2)])
+    return np.array([conformal_quantiles(own.T, weights, QUANTILE_GRID) for own in scaled.transpose(1, 0, 2)])

@@ -26,12 +26,12 @@ class Population:
     rows: int
     weights: Floats | None = None  # (n_rows,), the weight of one draw of each row
     chances: Floats | None = None  # (n_rows,), the chance of being kept; None if all are 1
-    units: Integers | None = None  # (n_rows,), numbered from 0; the rows of a unit are drawn together
+    cv_groups: Integers | None = None  # (n_rows,), numbered from 0; the rows of one are drawn together
 
     @cached_property
-    def unit_count(self) -> int:
-        assert self.units is not None
-        return int(self.units.max()) + 1
+    def cv_group_count(self) -> int:
+        assert self.cv_groups is not None
+        return int(self.cv_groups.max()) + 1
 
     @cached_property
     def cumulative_chances(self) -> Floats:
@@ -45,10 +45,12 @@ def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -
     def of_all_workers(by_row: Array) -> Array:
         return data.comm.concatenate(data.with_positive_weight(by_row))
 
-    units = None if data.units is None else np.unique(of_all_workers(data.units), return_inverse=True)[1]
+    cv_groups = (
+        None if data.cv_groups is None else np.unique(of_all_workers(data.cv_groups), return_inverse=True)[1]
+    )
     weights = None if data.weights is None else of_all_workers(data.weights)
     if weights is None or weights.min() == weights.max():
-        return Population(data.row_count, weights, None, units)
+        return Population(data.row_count, weights, None, cv_groups)
     labels = np.zeros(len(weights), dtype=np.intp)
     if data.classes and data.targets.shape[1] == 1:
         labels = np.unique(of_all_workers(data.targets[:, 0]), return_inverse=True)[1]
@@ -64,7 +66,7 @@ def population_of(data: TrainingSet, with_replacement: bool, leaf_rows: float) -
     chances = np.clip(fewest / sizes, wanted, 1)[labels]
     if with_replacement:
         chances = chances * np.clip(weights / usual[labels], 1e-100, 1)
-    return Population(len(weights), weights / chances, chances if chances.min() < 1 else None, units)
+    return Population(len(weights), weights / chances, chances if chances.min() < 1 else None, cv_groups)
 
 
 def draw_by_weight(cumulative_weights: Floats, size: int, generator: np.random.Generator) -> Integers:

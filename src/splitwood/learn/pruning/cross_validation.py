@@ -13,7 +13,7 @@ from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.grower import grow
 from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.growth.predictions import find_leaves
-from splitwood.learn.pruning.cost_complexity import collapse_alphas, prune_at
+from splitwood.learn.pruning.cost_complexity import effective_alphas, prune_at
 from splitwood.learn.pruning.shrinkage import shrunk_values
 from splitwood.model.tree import Tree
 
@@ -145,7 +145,7 @@ class CrossValidationScorer:
         arrivals = self._data.comm.allreduce(np.bincount(leaves, minlength=tree.node_count).astype(np.int32))
         reached = tree.sum_upward(arrivals) > 0
         kept = reached[tree.parent]
-        alphas = collapse_alphas(tree)
+        alphas = effective_alphas(tree)
         first_steps = np.searchsorted(-self._alphas, -alphas[~tree.is_leaf], side="right")
         added = np.bincount(first_steps, tree.child_count[~tree.is_leaf] - 1, len(self._alphas) + 1)
         self.leaves += 1 + added.cumsum()[:-1]

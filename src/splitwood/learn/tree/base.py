@@ -44,7 +44,7 @@ class SizeLimits:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TreeLearner(Learner):
-    """The base of the single-tree methods. A subclass implements `params`, and may define prune="auto"."""
+    """The base of the single-tree methods. Each writes `tree_params`, and may define prune="auto"."""
 
     max_depth: int | None = None
     prune: str | None = "auto"

@@ -22,7 +22,7 @@ from splitwood.learn.growth import monotonic
 from splitwood.learn.growth.grafting import with_means_of
 from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.pruning.bottom_up import prune_and_raise, prune_by_errors, prune_on_held_out
-from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, collapse_alphas
+from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, effective_alphas
 from splitwood.learn.pruning.cross_validation import choose_pruning
 from splitwood.learn.pruning.heavy_tails import log_transform_tails, with_larger_leaves
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
@@ -122,7 +122,7 @@ def prune(
     alpha, schema = None, fitted.schema
     if method == "cost_complexity":
         alpha, measured = _choose_alpha(fitted, given, X, y, sample_weight)
-        tree = fitted.tree_.pruned_to((collapse_alphas(measured) > alpha) & ~measured.is_leaf)
+        tree = fitted.tree_.pruned_to((effective_alphas(measured) > alpha) & ~measured.is_leaf)
     elif method == "reduced_error":
         if X is None or y is None:
             raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
