@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,11 +138,17 @@ def _chunks_of_table(
     model: Model, source: TableSource, reading: ReadOptions, carried: Sequence[str]
 ) -> Iterator[_Chunk]:
     features = FeatureReader(model)
-    for grid, own in source.read_grids(replace(reading_for(model, reading, *carried), keeps_empty_rows=True)):
+
+    def read(grid: Grid, own: ReadOptions) -> _Chunk:
         names = [*dict.fromkeys(grid.require_all(carried, ("for ", Option("carry"))))]
         refuse(grid.faults_in(names))
         kept = replace(grid, names=names, columns=[*map(grid.tagged, names)])
-        yield _Chunk(*features.read(grid, own), kept, grid.with_missing_columns(own, model.schema.names))
+        return _Chunk(*features.read(grid, own), kept, grid.with_missing_columns(own, model.schema.names))
+
+    # A loop's variables would hold each chunk in memory while the next is read.
+    return starmap(
+        read, source.read_grids(replace(reading_for(model, reading, *carried), keeps_empty_rows=True))
+    )
 
 
 def _chunks_of_dicts(
@@ -168,6 +174,7 @@ def _predict_chunks(chunks: Iterator[_Chunk], leaf: bool, reasons: int, notify: 
         if clash := predictions.keys() & chunk.carried.names:
             fault = " would clash with the output's own column of that name."
             raise InputError("bad_option", Option("carry", [min(clash)]), fault)
+        chunk, table = chunk._replace(table=None), None  # which frees the features before the next are read
         yield chunk, predictions
         notify = ignore  # what the reasons are of is said only once
 
