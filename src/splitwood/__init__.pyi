@@ -41,7 +41,7 @@ from .learn.tree.prune import prune as prune
 from .model.file import load as load
 from .model.file import save as save
 from .model.fitted import Model as Model
-from .model.fitted import with_decision as with_decision
+from .model.selecting import with_decision as with_decision
 from .report.page import export_html as export_html
 
 __version__: str

@@ -2,6 +2,7 @@
 
 import pkgutil
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from splitwood.wording import quoted, suggestion
@@ -22,7 +23,7 @@ class Method:
     estimator: str | None = None  # the name of its estimators, less "Classifier" or "Regressor"
     tasks: tuple[Task, ...] = ("classification", "regression")
 
-    @property
+    @cached_property
     def learner_class(self) -> Any:
         return pkgutil.resolve_name(self.learner) if isinstance(self.learner, str) else self.learner
 

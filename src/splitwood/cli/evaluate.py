@@ -17,7 +17,7 @@ from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
-from splitwood.model.fitted import require_leaves
+from splitwood.model.selecting import require_leaves
 
 _CATEGORIES_PRINTED = 6
 

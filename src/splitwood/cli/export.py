@@ -7,7 +7,8 @@ from splitwood.cli.options import Format
 from splitwood.cli.terminal import tell
 from splitwood.io.output_paths import check_output
 from splitwood.model.file import load
-from splitwood.model.fitted import Model, tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import tree_of
 from splitwood.output import atomic_file
 from splitwood.wording import listed, printable, quoted
 

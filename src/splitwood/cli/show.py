@@ -6,7 +6,8 @@ from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
 from splitwood.methods import METHODS
 from splitwood.model.file import load
-from splitwood.model.fitted import Model, tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import tree_of
 from splitwood.model.stack import Stack
 from splitwood.wording import counted, printable
 

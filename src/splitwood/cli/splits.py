@@ -19,7 +19,8 @@ from splitwood.explain.text import conditions_at
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
-from splitwood.model.fitted import Model, single_tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import single_tree_of
 from splitwood.wording import printable
 
 _TITLES = {

@@ -6,7 +6,7 @@ from splitwood.draw import palette
 from splitwood.draw.cards import MOST_LEAVES, make_cards
 from splitwood.draw.scene import is_small
 from splitwood.draw.text_metrics import wrap
-from splitwood.model.fitted import tree_of
+from splitwood.model.selecting import tree_of
 
 # Graphviz reads entities and backslashes even within quotes.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})

@@ -9,7 +9,8 @@ from splitwood.draw import palette
 from splitwood.draw.cards import Card, Legend, make_cards
 from splitwood.draw.layout import tidy_centres
 from splitwood.draw.text_metrics import width_of, wrap
-from splitwood.model.fitted import Model, tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import tree_of
 
 _TEXT, _SMALL, _LINE = 12, 10.5, 15
 _MARGIN, _PADDING, _BAR, _CLEARANCE = 16, 8, 8, 4

@@ -197,7 +197,7 @@ def _run_all(
 
 def _subsets(test: Sample) -> list[Any]:
     rows = test.counted_rows
-    cv_groups = rows if test.fold_units is None else test.fold_units[rows]
+    cv_groups = rows if test.fold_groups is None else test.fold_groups[rows]
     assigned = np.random.default_rng(0).permutation(cv_groups.max() + 1)[cv_groups] % _SUBSETS
     return [rows[assigned == subset] for subset in np.unique(assigned)]
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from splitwood.io.cost_table import read_cost_table
 from splitwood.io.read_options import ReadOptions
-from splitwood.model.fitted import Model, with_decision
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import with_decision
 
 
 class DecisionOptions(NamedTuple):

@@ -10,7 +10,8 @@ from splitwood.arrays import Floats
 from splitwood.criteria import find_criterion
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.rules import conditions_text, endings
-from splitwood.model.fitted import Model, require_leaves
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import require_leaves
 from splitwood.records import Records
 
 _NORMAL = 1.959963984540054  # the normal distribution's 97.5% quantile

@@ -65,7 +65,7 @@ def plan_validation(data: TrainingTable) -> ValidationPlan:
         if not (plan := plan_in_time(data, sample.times, str(data.time))):
             raise ValueError("No later rows are left to score, once their groups are kept out of training.")
         return plan
-    groups = None if sample.fold_units is None else renumbered(sample.fold_units[rows])
+    groups = None if sample.fold_groups is None else renumbered(sample.fold_groups[rows])
     labels = None if data.classes is None else data.classes.searchsorted(sample.y[rows])
     count = FOLDS if len(rows) <= _MOST_ROWS_FOR_ALL_FOLDS else 1
     folds = list(islice(shuffled_folds(len(rows), FOLDS, 0, labels, groups), count))

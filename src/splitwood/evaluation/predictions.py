@@ -26,8 +26,9 @@ from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.io.write_table import is_parquet_name, write_file
-from splitwood.model.fitted import Model, model_of, require_leaves
+from splitwood.model.fitted import Model
 from splitwood.model.regions import read_routing
+from splitwood.model.selecting import model_of, require_leaves
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
 from splitwood.wording import quoted, suggestion
 

@@ -38,7 +38,7 @@ class Sample:
         return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
 
     @property
-    def fold_units(self) -> Integers | None:
+    def fold_groups(self) -> Integers | None:
         """A number for each row, shared by those that must be in the same fold."""
         return self.groups if self.cv_groups is None else self.cv_groups
 

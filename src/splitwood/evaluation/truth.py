@@ -8,8 +8,9 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.encoding import encode
 from splitwood.data.source import open_source
 from splitwood.data.targets import read_targets_extending, read_weights
-from splitwood.model.fitted import Model, model_of
+from splitwood.model.fitted import Model
 from splitwood.model.provenance import checksum
+from splitwood.model.selecting import model_of
 
 
 class TrueLabels(NamedTuple):

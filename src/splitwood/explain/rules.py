@@ -10,8 +10,9 @@ import numpy as np
 from splitwood.data.schema import Column
 from splitwood.explain.conditions import category_list, category_name, threshold_text
 from splitwood.explain.layout import number_texts, percent_text
-from splitwood.model.fitted import Model, tree_of
+from splitwood.model.fitted import Model
 from splitwood.model.regions import NodeRouting, Region, read_routing
+from splitwood.model.selecting import tree_of
 from splitwood.records import Records
 from splitwood.wording import counted, printable
 

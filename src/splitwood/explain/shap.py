@@ -11,7 +11,8 @@ from splitwood.data.encoding import encode
 from splitwood.data.source import Source, open_source
 from splitwood.explain.conditions import cell_texts
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import Model, model_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import model_of
 from splitwood.model.stack import Stack
 from splitwood.model.tree_predictor import Rows, TreePredictor
 from splitwood.threads import count_threads

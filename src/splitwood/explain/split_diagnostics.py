@@ -20,7 +20,8 @@ from splitwood.learn.tree.chaid_splits import ChaidParams
 from splitwood.learn.tree.restore import restore_learner
 from splitwood.learn.tree.significance import ChiSquare
 from splitwood.methods import METHODS
-from splitwood.model.fitted import Model, single_tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import single_tree_of
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree_predictor import TreePredictor
 from splitwood.records import Records

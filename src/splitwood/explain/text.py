@@ -9,7 +9,8 @@ import numpy as np
 from splitwood.arrays import Integers, Mask
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
-from splitwood.model.fitted import Model, tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import tree_of
 from splitwood.model.tree import Tree
 from splitwood.wording import counted, printable
 

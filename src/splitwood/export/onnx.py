@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from splitwood.export.program import Program, lower
-from splitwood.model.fitted import model_of
+from splitwood.model.selecting import model_of
 
 # Protocol Buffers end at 2 GB.
 _MOST_NODES = 50_000_000

@@ -17,8 +17,8 @@ from splitwood.export.program import STOP, Edge, LoweredTree, Member, Program, l
 from splitwood.methods import METHODS
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import LARGEST_EXPONENT
-from splitwood.model.fitted import model_of
 from splitwood.model.regions import Region
+from splitwood.model.selecting import model_of
 
 _HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None if missing."""
 

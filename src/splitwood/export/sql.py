@@ -12,7 +12,7 @@ from splitwood.export.sql_trees import TreeWriter
 from splitwood.export.sql_walk import Sums, is_better_walked, query_with_sums, walked_sums
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
-from splitwood.model.fitted import model_of
+from splitwood.model.selecting import model_of
 from splitwood.notices import InputError, Option
 from splitwood.wording import quoted, suggestion
 

@@ -16,7 +16,8 @@ from splitwood.io.lossless import exact_cells
 from splitwood.io.model_tables import FeatureReader, reading_for, target_cells
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
-from splitwood.model.fitted import Model, model_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import model_of
 from splitwood.notices import InputError, Notice, Option, ignore, warn_of
 
 _TYPE_KEYWORDS = ("categorical", "numeric", "keep_case")

@@ -36,7 +36,11 @@ from splitwood.model.unused_categories import (
 from splitwood.threads import count_threads
 
 # A model doesn't list the settings that concern one call or one machine, or that it holds in another form.
-_NOT_SAVED = {"cv", "n_jobs", "verbose", "warm_start"} | {
+_NOT_SAVED = {
+    "cv",
+    "n_jobs",
+    "verbose",
+    "warm_start",
     "categorical_features",
     "missing_values",
     "positive",

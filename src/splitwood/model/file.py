@@ -18,7 +18,7 @@ from splitwood.data.spelled_dates import USUAL_FIRST_YEAR
 from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.data.targets import Target
 from splitwood.model.ensemble import Ensemble
-from splitwood.model.fitted import Model, Structure, model_of
+from splitwood.model.fitted import Model, Structure
 from splitwood.model.header import (
     column_from_header,
     column_to_header,
@@ -28,6 +28,7 @@ from splitwood.model.header import (
     text_format_to_header,
 )
 from splitwood.model.provenance import Provenance
+from splitwood.model.selecting import model_of
 from splitwood.model.stack import Stack
 from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
 from splitwood.model.validation import check_model, check_table, check_trees, require

@@ -11,7 +11,8 @@ from typing import Any
 from splitwood.arrays import is_whole
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.methods import METHODS
-from splitwood.model.fitted import Model, model_of, tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import model_of, tree_of
 from splitwood.report import sections
 from splitwood.report.nodes import LabelledRows, describe_tree
 from splitwood.report.privacy import MIN_ROWS, assess, rows_per_case, with_public_classes

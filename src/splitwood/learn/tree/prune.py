@@ -27,7 +27,8 @@ from splitwood.learn.pruning.cross_validation import choose_pruning
 from splitwood.learn.pruning.heavy_tails import log_transform_tails, with_larger_leaves
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
 from splitwood.learn.tree.restore import restore_learner
-from splitwood.model.fitted import Model, single_tree_of
+from splitwood.model.fitted import Model
+from splitwood.model.selecting import single_tree_of
 from splitwood.model.tree import Tree
 from splitwood.model.unused_categories import (
     counts_for,
