@@ -155,6 +155,7 @@ def predict(
     ] = None,
     leaf: Annotated[bool, Option("--leaf", help="Add the leaf that each row reaches.")] = False,
     reasons: Annotated[int, Option(min=0, metavar="N", help="Add each row's N leading reasons.")] = 0,
+    against: options.Against = None,
     positive: options.Positive = None,
     threshold: options.Threshold = None,
     cost: options.Cost = None,
@@ -165,7 +166,17 @@ def predict(
     from splitwood.cli.predict import run
     from splitwood.cli.settings import decision_in
 
-    run(model, data, read_options(reading), carried or [], decision_in(locals()), leaf, reasons, output)
+    run(
+        model,
+        data,
+        read_options(reading),
+        carried or [],
+        decision_in(locals()),
+        leaf,
+        reasons,
+        against,
+        output,
+    )
 
 
 @app.command()
@@ -245,11 +256,15 @@ def show(
     nodes: Annotated[bool, Option("--nodes", help="Number the nodes, for `splits --node`.")] = False,
     tree: options.TreeNumber = None,
     rules: Annotated[bool, Option("--rules", help="Print a rule for each leaf instead.")] = False,
+    title: options.Title = None,
+    feature_names: options.FeatureNames = None,
+    class_names: options.ClassNames = None,
 ) -> None:
     """Print a model's tree and its columns' importances."""
+    from splitwood.cli.naming import naming_in
     from splitwood.cli.show import run
 
-    run(model, None if whole else leaves, nodes, tree, rules)
+    run(model, None if whole else leaves, nodes, tree, rules, naming_in(locals()))
 
 
 @app.command()
@@ -282,12 +297,32 @@ def report(
     min_rows: Annotated[
         int, Option(min=1, metavar="N", help="Show no figure that rests on fewer rows than this.")
     ] = 5,
+    segments: Annotated[
+        str | None, Option(metavar="OUT.xlsx", help="Also write the segments table as a workbook.")
+    ] = None,
+    title: options.Title = None,
+    feature_names: options.FeatureNames = None,
+    class_names: options.ClassNames = None,
     reading: Any = None,
 ) -> None:
     """Write one HTML page about the model, to explore or to send."""
+    from splitwood.cli.naming import naming_in
     from splitwood.cli.report import run
 
-    run(model, data, read_options(reading), target, weight, frequency, tree, min_rows, output)
+    naming = naming_in(locals())
+    run(
+        model,
+        data,
+        read_options(reading),
+        target,
+        weight,
+        frequency,
+        tree,
+        min_rows,
+        naming,
+        segments,
+        output,
+    )
 
 
 @app.command()
@@ -313,9 +348,13 @@ def export(
     prefix: Annotated[
         str | None, Option(metavar="TEXT", help="Starts the names of the SQL's results.")
     ] = None,
+    title: options.Title = None,
+    feature_names: options.FeatureNames = None,
+    class_names: options.ClassNames = None,
 ) -> None:
     """Write the model as SQL, Python or ONNX, or as a picture."""
     from splitwood.cli.export import run
+    from splitwood.cli.naming import naming_in
 
     run(
         model,
@@ -326,4 +365,5 @@ def export(
         [schema, table or "data"] if schema else [table] if table else [],
         dialect,
         prefix,
+        naming_in(locals()),
     )

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from splitwood.cli.options import Format
 from splitwood.cli.terminal import tell
@@ -26,6 +27,7 @@ def run(
     table: list[str],
     dialect: str | None,
     prefix: str | None,
+    naming: dict[str, Any],
 ) -> None:
     output = None if output == "-" else output
     check_output(output, model_path)

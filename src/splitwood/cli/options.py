@@ -18,6 +18,11 @@ class Format(StrEnum):
     dot = "dot"
 
 
+class Size(StrEnum):
+    readable = "readable"
+    best = "best"
+
+
 class Task(StrEnum):
     classification = "classification"
     regression = "regression"
@@ -58,5 +63,9 @@ Positive = Annotated[
     str | None, Option(metavar="CLASS", help="The event; by default yes, or the rarer class.")
 ]
 Threshold = Annotated[str | None, Option(metavar="P", help="Predict the event from this probability up.")]
+Title = Annotated[str | None, Option(metavar="TEXT", help="A title to put at the top.")]
+FeatureNames = Annotated[Texts, repeated("--feature-name", "COLUMN=NAME", "Show a column by this name.")]
+ClassNames = Annotated[Texts, repeated("--class-name", "CLASS=NAME", "Show a class by this name.")]
+Against = Annotated[str | None, Option(metavar="CLASS", help="Give only the reasons that count against it.")]
 Cost = Annotated[Texts, repeated("--cost", "ACTUAL[:PREDICTED]=COST", "A mistake's cost; others cost 1.")]
 CostTable = Annotated[str | None, Option(metavar="FILE", help="A table of costs, actual by predicted.")]

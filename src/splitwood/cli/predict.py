@@ -24,6 +24,7 @@ def run(
     decision_options: DecisionOptions,
     leaf: bool,
     reasons: int,
+    against: str | None,
     output: str | None,
 ) -> None:
     check_table_output(output, model_path, path)

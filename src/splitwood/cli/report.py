@@ -1,5 +1,7 @@
 """`splitwood report`."""
 
+from typing import Any
+
 from splitwood import progress
 from splitwood.cli.terminal import tell
 from splitwood.evaluation.labelled import read_labelled
@@ -20,6 +22,8 @@ def run(
     frequency: str | None,
     tree: int | None,
     min_rows: int,
+    naming: dict[str, Any],
+    segments: str | None,
     output: str,
 ) -> None:
     check_output(output, model_path, *filter(None, [path]))

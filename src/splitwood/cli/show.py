@@ -1,5 +1,7 @@
 """`splitwood show`."""
 
+from typing import Any
+
 from splitwood.evaluation.importances import importances
 from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.rules import export_rules
@@ -14,7 +16,14 @@ from splitwood.wording import counted, printable
 _MOST_IMPORTANCES, _BAR_WIDTH = 20, 30
 
 
-def run(path: str, max_leaves: int | None, node_numbers: bool, tree: int | None, as_rules: bool) -> None:
+def run(
+    path: str,
+    max_leaves: int | None,
+    node_numbers: bool,
+    tree: int | None,
+    as_rules: bool,
+    naming: dict[str, Any],
+) -> None:
     model = load(path)
     if tree is not None or node_numbers or as_rules:
         model = tree_of(model, tree, "--tree 0")

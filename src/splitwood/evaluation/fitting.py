@@ -1,5 +1,6 @@
 """`fit`: from a file or a frame to a model, with scores on rows that it didn't see."""
 
+from dataclasses import replace
 from typing import Any
 
 from splitwood import progress
@@ -89,7 +90,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     _report_on_fit(arguments, fitted, table)
     counted_rows = table.rows if table.counts else len(table.sample.counted_rows)
     return FitResult(
-        model=fitted,
+        model=replace(fitted, held_out_scores=scores),
         scores=scores,
         forward_scores=forward,
         notes=arguments.notes,

@@ -133,7 +133,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
+    header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None, "held_out_scores": None}
     header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         text_format = described["writing"]
@@ -179,6 +179,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
         "encoding": model.encoding,
+        "held_out_scores": model.held_out_scores,
         "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
@@ -253,6 +254,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         header["rows_per_copy"],
         {feature: _array(rows, int) for feature, rows in header["category_rows"]},
         header["encoding"],
+        header["held_out_scores"],
     )
     check_model(model)
     return model, data

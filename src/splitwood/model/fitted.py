@@ -103,6 +103,7 @@ class Model:
     # By column, the training rows of each of its categories. A report uses them to withhold rare ones.
     category_rows: Mapping[int, Integers] = field(default_factory=dict)
     encoding: str | None = None  # that of its training file, if the user named one that isn't Unicode
+    held_out_scores: Mapping[str, Any] | None = None  # those that `fit` or `compare` found for it
 
     def __repr__(self) -> str:
         size = counted(len(self.trees), "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
