@@ -186,6 +186,8 @@ void bind_trees(nb::module_& module) {
       .def_rw("max_leaves", &LookaheadParams::max_leaves)
       .def_rw("counts_errors", &LookaheadParams::counts_errors)
       .def_rw("work", &LookaheadParams::work)
+      .def_rw("by_entropy", &LookaheadParams::by_entropy)
+      .def_rw("rollouts", &LookaheadParams::rollouts)
       .def_rw("most_rows_searched", &LookaheadParams::most_rows_searched)
       .def_rw("leaf_penalty", &LookaheadParams::leaf_penalty, "penalty"_a.none());
   nb::class_<Held<SortedTable>>(module, "SortedTable")

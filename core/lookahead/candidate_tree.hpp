@@ -11,6 +11,7 @@ struct CodeSplit {
   Index feature = -1;
   std::vector<std::uint8_t> branch_of_code = {};
   double penalty = 0;  // for having many categories to choose from
+  double score = 0;    // its gain less that penalty, where it was chosen
 
   int branch(const BinnedTable& table, Index row) const {
     const BinnedColumn& column = *table.columns[feature];
@@ -31,6 +32,8 @@ struct CodeSplit {
   }
 };
 
+using TestPointer = std::shared_ptr<const CodeSplit>;
+
 struct CandidateTree;
 using TreePointer = std::shared_ptr<const CandidateTree>;
 
@@ -38,11 +41,11 @@ struct CandidateTree {
   double cost;  // its leaves' losses plus its tests' penalties
   Index leaves;
   std::vector<double> value;  // of a leaf
-  std::shared_ptr<const CodeSplit> test = {};
+  TestPointer test = {};
   TreePointer children[2] = {};
 };
 
-inline TreePointer join(std::shared_ptr<const CodeSplit> test, TreePointer first, TreePointer second) {
+inline TreePointer join(TestPointer test, TreePointer first, TreePointer second) {
   const double cost = first->cost + second->cost + test->penalty;
   const Index leaves = first->leaves + second->leaves;
   return std::make_shared<const CandidateTree>(
@@ -65,6 +68,16 @@ class ParetoFront {
     if (!candidate || !improves(candidate->leaves, candidate->cost)) return false;
     candidates_[candidate->leaves] = candidate;
     return true;
+  }
+  // Offers every tree that has this test, and one of each list beneath it.
+  void offer_joined(const TestPointer& test, const std::vector<TreePointer>& firsts,
+                    const std::vector<TreePointer>& seconds) {
+    for (const TreePointer& first : firsts) {
+      for (const TreePointer& second : seconds) {
+        if (improves(first->leaves + second->leaves, first->cost + second->cost + test->penalty))
+          offer(join(test, first, second));
+      }
+    }
   }
 
   // Returns the trees that cost less than every smaller one, smallest first.

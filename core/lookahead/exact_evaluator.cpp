@@ -7,25 +7,6 @@
 namespace splitwood {
 namespace {
 
-// A category that the node doesn't hold goes with the heavier branch.
-CodeSplit as_test(Index feature, const BinnedColumn& column, const Histogram& histogram,
-                  const BinChoice& choice) {
-  CodeSplit test{feature, {}, choice.gain - choice.score};
-  std::vector<std::uint8_t>& branches = test.branch_of_code;
-  if (choice.branches.empty()) {
-    branches.assign(column.missing_code + 1, choice.cut < histogram.known());
-    std::fill_n(branches.begin(), histogram.codes[choice.cut - 1] + 1, 0);
-    branches.back() = choice.missing_branch == 1;
-    return test;
-  }
-  double excess = 0;
-  for (Index bin = 0; bin < histogram.size; ++bin)
-    excess += (choice.branches[bin] ? 1 : -1) * histogram.weight(bin);
-  branches.assign(column.missing_code + 1, excess > 0);
-  for (Index bin = 0; bin < histogram.size; ++bin) branches[histogram.codes[bin]] = choice.branches[bin];
-  return test;
-}
-
 // The inverse of `as_test`. Returns true if the branches must swap, to put lone missing values second.
 bool as_choice(const CodeSplit& test, const BinnedColumn& column, const Histogram& histogram,
                BinChoice& choice) {
@@ -40,6 +21,24 @@ bool as_choice(const CodeSplit& test, const BinnedColumn& column, const Histogra
 }
 
 }  // namespace
+
+TestPointer as_test(Index feature, const BinnedColumn& column, const Histogram& histogram,
+                    const BinChoice& choice) {
+  CodeSplit test{feature, {}, choice.gain - choice.score, choice.score};
+  std::vector<std::uint8_t>& branches = test.branch_of_code;
+  if (choice.branches.empty()) {
+    branches.assign(column.missing_code + 1, choice.cut < histogram.known());
+    std::fill_n(branches.begin(), histogram.codes[choice.cut - 1] + 1, 0);
+    branches.back() = choice.missing_branch == 1;
+    return std::make_shared<const CodeSplit>(std::move(test));
+  }
+  double excess = 0;
+  for (Index bin = 0; bin < histogram.size; ++bin)
+    excess += (choice.branches[bin] ? 1 : -1) * histogram.weight(bin);
+  branches.assign(column.missing_code + 1, excess > 0);
+  for (Index bin = 0; bin < histogram.size; ++bin) branches[histogram.codes[bin]] = choice.branches[bin];
+  return std::make_shared<const CodeSplit>(std::move(test));
+}
 
 ExactEvaluator::ExactEvaluator(const BinnedTable& table, const Targets& targets, const BinParams& params)
     : table_(table),
@@ -65,10 +64,11 @@ double ExactEvaluator::penalty(Index categories) const {
          node_.sums.node.chance_gain;
 }
 
-std::shared_ptr<const CodeSplit> ExactEvaluator::best_test(const Visit& visit) {
+TestPointer ExactEvaluator::best_test(const Visit& visit) {
+  if (node_.sums.node.loss <= 0 || std::ssize(*rows_) < 2 * params_.min_leaf_rows) return nullptr;
   lay_out();
   const double tolerance = tie_tolerance * node_.sums.node.loss;
-  CodeSplit best;
+  TestPointer best;
   double highest = 0;
   BinChoice choice;
   for (Index feature = 0; feature < std::ssize(table_.columns); ++feature) {
@@ -84,20 +84,22 @@ std::shared_ptr<const CodeSplit> ExactEvaluator::best_test(const Visit& visit) {
     highest = choice.score;
     best = as_test(feature, column, histogram, choice);
   }
-  return highest > 0 ? std::make_shared<const CodeSplit>(std::move(best)) : nullptr;
+  return best;
 }
 
 double ExactEvaluator::loss_in(const CandidateTree& candidate, Index row) const {
   const CandidateTree* node = &candidate;
   while (node->test) node = node->children[node->test->branch(table_, row)].get();
   const double* const value = node->value.data();
+  if (params_.criterion.is_entropy)  // with a floor, since a pure leaf would refuse any row of another class
+    return -std::log2(std::max(value[static_cast<Index>(targets_.values[row])], 1e-4));
   if (!params_.criterion.is_quadratic)
     return value[static_cast<Index>(targets_.values[row])] < std::ranges::max(node->value);
   return targets_.squared_distance(targets_.of_row(row), value, targets_.squared_length(value));
 }
 
 // Each row has a lower loss in one subtree or the other. Returns the test with the lowest total.
-std::shared_ptr<const CodeSplit> ExactEvaluator::retest(const CandidateTree& candidate) {
+TestPointer ExactEvaluator::retest(const CandidateTree& candidate) {
   lay_out();
   double* const differences = ensure_size(differences_, std::ssize(*rows_));
   double lowest = candidate.test->penalty - tie_tolerance * node_.sums.node.loss;
@@ -107,7 +109,7 @@ std::shared_ptr<const CodeSplit> ExactEvaluator::retest(const CandidateTree& can
                          (loss_in(*candidate.children[0], row) - loss_in(*candidate.children[1], row));
     lowest += candidate.test->branch(table_, row) ? 0 : differences[place];
   }
-  std::shared_ptr<const CodeSplit> best = candidate.test;
+  TestPointer best = candidate.test;
   for (Index feature = 0; feature < std::ssize(table_.columns); ++feature) {
     if (feature % 16 == 0) checkpoint();
     const BinnedColumn& column = *table_.columns[feature];
@@ -151,6 +153,15 @@ TreePointer ExactEvaluator::refit(const CandidateTree& candidate, const RowList&
   }
   TreePointer first = refit(*candidate.children[0], sides[0]);
   return join(test, std::move(first), refit(*candidate.children[1], sides[1]));
+}
+
+TreePointer ExactEvaluator::refine(TreePointer candidate, const RowList& rows, Index refits) {
+  while (candidate->leaves > 2 && refits-- > 0) {
+    TreePointer next = refit(*candidate, rows);
+    if (!(next->cost < candidate->cost * (1 - 1e-9))) break;
+    candidate = std::move(next);
+  }
+  return candidate;
 }
 
 GrownTree ExactEvaluator::describe(const CandidateTree& root, const RowList& all_rows) {

@@ -6,6 +6,10 @@
 
 namespace splitwood {
 
+// Returns a choice as a test. A category that the node doesn't hold goes with the heavier branch.
+TestPointer as_test(Index feature, const BinnedColumn& column, const Histogram& histogram,
+                    const BinChoice& choice);
+
 // Each thread has its own.
 class alignas(128) ExactEvaluator {
  public:
@@ -15,20 +19,22 @@ class alignas(128) ExactEvaluator {
   TreePointer leaf(const RowList& rows);
   // `best_test` returns the present node's best split, if any gains. It also visits each column's best.
   using Visit = std::function<void(Index, const Histogram&, const BinChoice&)>;
-  std::shared_ptr<const CodeSplit> best_test(const Visit& visit = {});
+  TestPointer best_test(const Visit& visit = {});
   // Returns the penalty at the present node for a test among so many categories.
   double penalty(Index categories) const;
 
   // Returns a tree of the same shape, with each test made the best for its subtrees as they stand, from the
   // top down (Carreira-Perpiñán and Tavallali, 2018). A branch with too few rows is dropped.
   TreePointer refit(const CandidateTree& candidate, const RowList& rows);
+  // Refits the tree up to so many times, while its cost falls.
+  TreePointer refine(TreePointer candidate, const RowList& rows, Index refits);
   GrownTree describe(const CandidateTree& candidate, const RowList& rows);
 
  private:
   NodeRows reader() const { return {table_, *rows_, 0, nullptr}; }
   void lay_out() { node_.lay_out(rows_->data(), samples_.data(), value_.data(), nullptr); }
   double loss_in(const CandidateTree& candidate, Index row) const;
-  std::shared_ptr<const CodeSplit> retest(const CandidateTree& candidate);
+  TestPointer retest(const CandidateTree& candidate);
 
   const BinnedTable& table_;
   const Targets& targets_;

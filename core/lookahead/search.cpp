@@ -5,12 +5,11 @@
 #include "common/parallel.hpp"
 #include "data/fold_assignment.hpp"
 #include "lookahead/exact_evaluator.hpp"
+#include "lookahead/rollout.hpp"
 #include "lookahead/shortlist.hpp"
 
 namespace splitwood {
 namespace {
-
-using TestPointer = std::shared_ptr<const CodeSplit>;
 
 constexpr Index categories_by_subset = 6;
 constexpr Index coarse_rows = 4000, most_refits = 8, most_refitted = 16, most_refitted_in_full = 3;
@@ -27,7 +26,6 @@ class LookaheadSearch {
   // Only the root, whose `thread` is `all_threads`, divides its work among the threads.
   static constexpr int all_threads = -1;
   ParetoFront solve(const RowList& rows, Limits limits, int thread);
-  TreePointer refine(TreePointer candidate, const RowList& rows, Index refits, int thread);
   ExactEvaluator& evaluator(int thread) { return evaluators_[std::max(thread, 0)]; }
 
   // Calls work(task, its thread). At the root, the reported progress goes from `start` to `end`.
@@ -85,24 +83,10 @@ std::vector<TreePointer> LookaheadSearch::solve_under(const TestPointer& test, c
     fronts[side] = solve(sides[side], own, thread).candidates();
   }
   ParetoFront front(std::make_shared<const CandidateTree>(CandidateTree{loss, 1, {}}), limits.leaves);
-  for (const TreePointer& first : fronts[0]) {
-    for (const TreePointer& second : fronts[1]) {
-      if (front.improves(first->leaves + second->leaves, first->cost + second->cost + test->penalty))
-        front.offer(join(test, first, second));
-    }
-  }
+  front.offer_joined(test, fronts[0], fronts[1]);
   std::vector<TreePointer> candidates = front.candidates();
   candidates.erase(candidates.begin());
   return candidates;
-}
-
-TreePointer LookaheadSearch::refine(TreePointer candidate, const RowList& rows, Index refits, int thread) {
-  while (candidate->leaves > 2 && refits-- > 0) {
-    TreePointer next = evaluator(thread).refit(*candidate, rows);
-    if (!(next->cost < candidate->cost * (1 - 1e-9))) break;
-    candidate = std::move(next);
-  }
-  return candidate;
 }
 
 ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int thread) {
@@ -158,7 +142,7 @@ ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int threa
       thread == all_threads && std::ssize(candidates) <= most_refitted)
     rough.insert(rough.end(), candidates.begin(), candidates.end() - 1);
   for_each(std::ssize(rough), thread, 0.9, 1, [&](Index task, int task_thread) {
-    rough[task] = refine(rough[task], rows, thread == all_threads ? most_refits : 2, task_thread);
+    rough[task] = evaluator(task_thread).refine(rough[task], rows, thread == all_threads ? most_refits : 2);
   });
   for (const TreePointer& candidate : rough) front.offer(candidate);
   return front;
@@ -185,8 +169,9 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
                                     const LookaheadParams& params, int threads,
                                     const std::function<void(double)>& report) {
   targets.check_rows(given, table.rows);
-  require(targets.outputs == 1 && (targets.classes > 0 || !params.counts_errors) && params.max_depth > 0 &&
-              params.max_leaves > 0 && params.most_rows_searched > 0 && search.min_leaf_rows > 0 &&
+  require(targets.outputs == 1 && (targets.classes > 0 || !params.counts_errors) &&
+              (params.rollouts > 0 || !params.by_entropy) && params.max_depth > 0 && params.max_leaves > 0 &&
+              params.most_rows_searched > 0 && search.min_leaf_rows > 0 &&
               std::ranges::none_of(table.columns, &BinnedColumn::sparse),
           "lookahead can't search this");
   const RowList all(given.begin(), given.end());
@@ -201,7 +186,8 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
   };
 
   const double share = static_cast<double>(sample.size()) / static_cast<double>(all.size());
-  const Criterion impurity = targets.classes > 0 ? Criterion(Gini()) : SquaredError();
+  const Criterion of_classes = params.by_entropy ? Criterion(Entropy()) : Gini();
+  const Criterion impurity = targets.classes > 0 ? of_classes : SquaredError();
   const BinParams exact{params.counts_errors ? Misclassification() : impurity, search.min_leaf_rows, 0,
                         search.category_penalty, categories_by_subset};
   BinParams sampled = exact;
@@ -212,10 +198,14 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
   const ThreadPool pool(threads);
   std::vector<GrownTree> trees;
   run_interruptibly([&] {
-    LookaheadSearch searcher(table, targets, sampled, threads, report);
     const Limits limits{params.max_depth, params.max_leaves, params.work, search.seed};
-    std::vector<TreePointer> candidates =
-        lower_hull(searcher.solve(sample, limits, LookaheadSearch::all_threads).candidates());
+    const RolloutLimits rollout_limits{params.max_depth, params.max_leaves, params.rollouts,
+                                       params.leaf_penalty.value_or(0) * weight_of(sample)};
+    const ParetoFront front = params.rollouts > 0
+                                  ? roll_out(table, targets, sampled, sample, rollout_limits, threads)
+                                  : LookaheadSearch(table, targets, sampled, threads, report)
+                                        .solve(sample, limits, LookaheadSearch::all_threads);
+    std::vector<TreePointer> candidates = lower_hull(front.candidates());
     const RowList* rows = &sample;
     if (params.leaf_penalty) {
       const auto objective = [&](const TreePointer& candidate) {
@@ -229,7 +219,7 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
       LookaheadSearch whole(table, targets, exact, threads, silent);
       const auto refit = [&](Index task, int thread) {
         const TreePointer refitted = whole.evaluator(thread).refit(*candidates[task], all);
-        candidates[task] = whole.refine(refitted, all, most_refits / 2, thread);
+        candidates[task] = whole.evaluator(thread).refine(refitted, all, most_refits / 2);
       };
       whole.for_each(share < 1 ? std::ssize(candidates) : 0, LookaheadSearch::all_threads, 0, 1, refit);
       candidates = {std::ranges::min(candidates, {}, objective)};

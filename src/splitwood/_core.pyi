@@ -228,6 +228,8 @@ class LookaheadParams:
     max_leaves: int
     counts_errors: bool
     work: float
+    by_entropy: bool
+    rollouts: int
     most_rows_searched: int
     leaf_penalty: float | None
 

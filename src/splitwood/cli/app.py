@@ -64,6 +64,12 @@ def fit(
         str | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
     ] = None,
     model: Annotated[str, Option(metavar=options.METHOD_NAMES, help="The method.")] = "cart",
+    size: Annotated[
+        options.Size | None,
+        Option(
+            case_sensitive=False, help="CART's: one that fits on a page (the default), or that predicts best."
+        ),
+    ] = None,
     settings: Annotated[
         options.Texts, options.repeated("--set", "NAME=VALUE", "A parameter, such as max_depth=3.")
     ] = None,
@@ -101,7 +107,8 @@ def fit(
     from splitwood.cli.settings import keywords_in, parse_settings
 
     method = model.lower()
-    run(data, target, method, parse_settings(settings or [], method) | keywords_in(given), output, as_json)
+    chosen = parse_settings([*(settings or []), *([f"size={size}"] if size else [])], method)
+    run(data, target, method, chosen | keywords_in(given), output, as_json)
 
 
 @app.command()

@@ -8,11 +8,11 @@ import numpy as np
 
 from splitwood.cli.scores import event_lines, forward_lines, training_lines
 from splitwood.cli.terminal import as_flag, tell
-from splitwood.evaluation.comparison import SMALL_CART, compare, small_cart_settings
+from splitwood.evaluation.comparison import SMALL_CART, compare
 from splitwood.evaluation.results import SCORE_TITLES, Comparison
 from splitwood.explain.layout import left, number_texts, right, side_by_side
 from splitwood.model.file import save
-from splitwood.notices import Notice, Setting
+from splitwood.notices import Notice
 from splitwood.wording import counted, printable
 
 _SCORES_WITH_SPREAD = 2
@@ -27,9 +27,7 @@ def run(
             tell(notice)
 
     found = compare(path, target, methods, notify=notify, **options)
-    print(
-        json.dumps(found.to_dict(), indent=2) if as_json else "\n".join(_report(found, options)), flush=True
-    )
+    print(json.dumps(found.to_dict(), indent=2) if as_json else "\n".join(_report(found)), flush=True)
     if output is None:
         tell(f"To keep the {found.winner} model, add -o MODEL.")
         return
@@ -37,7 +35,7 @@ def run(
     tell(f"Saved the {found.winner} model, trained on all {found.data.size}, to {output}.")
 
 
-def _report(found: Comparison, options: dict[str, Any]) -> list[str]:
+def _report(found: Comparison) -> list[str]:
     data, scores = found.data, found.scores
     return [
         f"Task: {data.task} of {printable(data.target)}, {data.task_reason.spelled(as_flag)}",
@@ -50,7 +48,7 @@ def _report(found: Comparison, options: dict[str, Any]) -> list[str]:
         *(f"{row['model']} failed: {printable(row['failure'])}" for row in found.table if "failure" in row),
         "",
         *([f"For {found.winner}:", *event_lines(scores), ""] if "event" in scores else []),
-        *_verdict(found, options),
+        *_verdict(found),
         *forward_lines(found.forward_scores, f"The {found.winner} model"),
     ]
 
@@ -78,7 +76,7 @@ def _table(rows: list[dict[str, Any]], score_names: list[str]) -> list[str]:
     return side_by_side(*columns, right(["seconds a fold", *(f"{row['seconds']:.2f}" for row in rows)]))
 
 
-def _verdict(found: Comparison, options: dict[str, Any]) -> Iterator[str]:
+def _verdict(found: Comparison) -> Iterator[str]:
     loss, leader = found.score_names[0], found.table[0]["model"]
     yield f"Best by {SCORE_TITLES[loss]}, where lower is better: {leader}." + (
         f" The best that can be saved is {found.winner}." * (leader != found.winner)
@@ -98,6 +96,6 @@ def _verdict(found: Comparison, options: dict[str, Any]) -> Iterator[str]:
     yield f"The best readable tree ({tree}) {gives_up} the best ensemble ({ensemble['model']}):"
     yield f"{cost}."
     if readable["model"] == SMALL_CART:
-        yield "To grow it, fit with " + " ".join(
-            as_flag(Setting(*one)) for one in small_cart_settings(options).items()
-        )
+        yield "`splitwood fit` grows it by default."
+    elif readable["model"] == "cart":
+        yield "To grow it, fit with --size best."

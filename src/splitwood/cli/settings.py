@@ -13,7 +13,18 @@ from splitwood.wording import quoted, suggestion
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 # These arguments of fit and compare aren't passed on as they are.
-_NOT_KEYWORDS = {"data", "target", "model", "models", "settings", "output", "as_json", "reading", "cost"}
+_NOT_KEYWORDS = {
+    "data",
+    "target",
+    "model",
+    "models",
+    "size",
+    "settings",
+    "output",
+    "as_json",
+    "reading",
+    "cost",
+}
 
 
 def keywords_in(given: dict[str, Any]) -> dict[str, Any]:

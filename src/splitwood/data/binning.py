@@ -25,6 +25,7 @@ class Binned:
 
     columns: list[_core.BinnedColumn]
     table: _core.BinnedTable
+    bins: list[Bins | None]  # None for a column of categories
 
     def coarsened(self, columns: Sequence[Encoded]) -> list[Array]:
         """Return the columns with each bin's values made equal, so that an exact search finds only edges."""
@@ -54,17 +55,17 @@ def bin_table(
     length, kinds = len(columns[0]), schema.kinds
     drawn = draw_among(rows, comm, len(columns), max_bins)
 
-    def bin_column(feature: int) -> _core.BinnedColumn:
+    def bin_column(feature: int) -> tuple[_core.BinnedColumn, Bins | None]:
         values, kind, categories = columns[feature], kinds[feature], len(schema.columns[feature].categories)
         if isinstance(values, BinCodes):
             return _core.BinnedColumn.from_codes(
                 values.codes, kind, values.single_precision, values.bins, categories
-            )
+            ), values.bins
         is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
         copy, bins = temporary_copy(values) if is_strided else values, chosen[feature] if chosen else None
         if bins is None and kind != _core.Kind.category:
             bins = find_bins(copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm)
-        return _core.BinnedColumn(values, copy, length, kind, bins, categories)
+        return _core.BinnedColumn(values, copy, length, kind, bins, categories), bins
 
     step = _CELLS_PER_TASK // length + 1
     tasks = [range(first, min(first + step, len(columns))) for first in range(0, len(columns), step)]
@@ -72,7 +73,9 @@ def bin_table(
         by_task = map_in_threads(
             lambda features: [*map(bin_column, features)], tasks, threads if comm.is_single else 1
         )
-    binned = [column for some in by_task for column in some]
+    binned = [column for some in by_task for column, _ in some]
     return Binned(
-        binned, _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads)
+        binned,
+        _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads),
+        [bins for some in by_task for _, bins in some],
     )

@@ -34,16 +34,20 @@ class Folds:
 Pairs = Iterable[tuple[Integers, Integers]]
 
 
-def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = None) -> Folds:
+def make_folds(
+    data: TrainingSet, cv: Any, seed: int, usual_count: int | None = None, enough_rows: int | None = None
+) -> Folds:
     """Return the folds that `cv` asks for.
 
     Without `cv` there are `usual_count` folds, or as many as suit the table, and a tiny table gets none.
+    Only as many of those are kept as hold out `enough_rows`.
     """
     if cv is None and data.is_tiny:
         return Folds([], make_blocks(data, seed))
     rows, comm = data.rows, data.comm
     labels = data.targets[:, 0].astype(np.int32) if data.classes else None
     within: Pairs = []
+    enough_rows = enough_rows if cv is None else None
     if isinstance(cv, TimeSplit):
         cv.check(data.given_rows)
         # Rows that all share one time have no order to keep, and are shuffled like any others.
@@ -62,6 +66,8 @@ def make_folds(data: TrainingSet, cv: Any, seed: int, usual_count: int | None = 
     masks = [mask for mask in found if all(comm.sum((mask & flag).any()) for flag in (TRAIN, TEST))]
     if not masks and data.row_count > 1:
         raise ValueError("cv gave no fold with rows both to train on and to test on.")
+    if enough_rows is not None:
+        masks = masks[: -(-enough_rows * len(masks) // data.row_count)]
     return Folds(masks, make_blocks(data, seed))
 
 

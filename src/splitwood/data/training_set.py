@@ -182,6 +182,11 @@ class TrainingSet:
         return size / self.clustering
 
     @property
+    def independent_rows(self) -> float:
+        """The effective number of rows, with duplicates counted once."""
+        return self.effective_rows / self.rows_per_copy
+
+    @property
     def given_rows(self) -> int:
         """The number of rows in the user's table, before frequency weights were expanded."""
         return len(self.targets) if self.origins is None else self.origin_count
@@ -283,10 +288,16 @@ class TrainingSet:
             table, rows, self.targets, self.weights, self.classes, criterion, core_params, self.threads, take
         )
 
-    def root_impurity(self, criterion: str) -> float:
-        blank = _core.SortedTable([np.zeros(len(self.targets), dtype=np.float32)], [_core.Kind.number], 1)
+    def summarise(self, rows: Integers, criterion: str) -> tuple[Integers, Floats, Floats, Floats]:
+        """Return the row count, weight, loss and value of a node that holds these rows, each in an array."""
+        blank = _core.SortedTable([np.zeros(len(rows), dtype=np.float32)], [_core.Kind.number], 1)
+        targets, weights = self.targets[rows], None if self.weights is None else self.weights[rows]
+        places = np.arange(len(rows), dtype=np.int32)
         root = _core.Frontier(
-            blank, self.rows, self.targets, self.weights, self.classes, criterion, _core.SearchParams(), 1
+            blank, places, targets, weights, self.classes, criterion, _core.SearchParams(), 1
         )
-        _, weights, losses, _ = root.summarise()
+        return root.summarise()
+
+    def root_impurity(self, criterion: str) -> float:
+        _, weights, losses, _ = self.summarise(self.rows, criterion)
         return losses[0] / weights[0]

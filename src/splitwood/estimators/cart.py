@@ -21,6 +21,10 @@ class DecisionTreeClassifier(Classifier, TreeEstimator):
         The impurity that splits reduce. "log_loss" is the same as "entropy". "auto" is Gini, scikit-learn's
         default, except that a tree sized by cross-validation uses entropy when one of two classes is under 5%
         of the rows.
+    size : {"best", "readable"}, default="best"
+        "best" is as large as predicts best. "readable" searches for the best tree that fits on a page: it has
+        at most `max_leaf_nodes` leaves, by default 16 or twice the classes, no tiny ones, and round
+        thresholds. It is validated and smoothed too. docs/readable.md describes it.
     splitter : {"best", "random"}, default="best"
         Whether each column offers its best split, or one drawn at random. The best offer is taken.
     max_depth : int or None, default=None
@@ -144,6 +148,7 @@ class DecisionTreeClassifier(Classifier, TreeEstimator):
         self,
         *,
         criterion: str = "auto",
+        size: str = "best",
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: int | float = 2,
@@ -186,6 +191,10 @@ class DecisionTreeRegressor(Regressor, TreeEstimator):
     criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
         The impurity that splits reduce. With "absolute_error" a leaf predicts its median, and the fit is
         slower. "poisson" needs a target that is never negative.
+    size : {"best", "readable"}, default="best"
+        "best" is as large as predicts best. "readable" searches for the best tree that fits on a page: it has
+        at most `max_leaf_nodes` leaves, by default 16, no tiny ones, and round
+        thresholds. It is validated and smoothed too. docs/readable.md describes it.
     splitter : {"best", "random"}, default="best"
         Whether each column offers its best split, or one drawn at random. The best offer is taken.
     max_depth : int or None, default=None
@@ -291,6 +300,7 @@ class DecisionTreeRegressor(Regressor, TreeEstimator):
         self,
         *,
         criterion: str = "squared_error",
+        size: str = "best",
         splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: int | float = 2,

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import Floats, is_whole
+from splitwood.arrays import Floats
 from splitwood.evaluation import baselines
 from splitwood.evaluation.arguments import make_arguments, method_named
 from splitwood.evaluation.decisions import DecisionOptions
@@ -19,8 +19,8 @@ from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import ValidationPlan, decision_for, fixed_settings, plan_validation, refit
 from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.scores import log_loss, score
-from splitwood.evaluation.settings import make_learner, setting_names
+from splitwood.evaluation.scores import Scores, log_loss, score
+from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.keywords import as_list
@@ -31,8 +31,8 @@ from splitwood.model.fitted import Model
 from splitwood.notices import Notice
 from splitwood.records import Records
 
-# `compare` tries CART a second time under this name, with at most this many leaves.
-SMALL_CART, _SMALL_CART_LEAVES = "small cart", 16
+# `compare` tries CART a second time under this name, with the size that `fit` would give it.
+SMALL_CART = "small cart"
 _MOST_READABLE_LEAVES = 50
 # A lone fold is cut into this many subsets, whose scores' spread is reported in place of the folds'.
 _SUBSETS = 5
@@ -98,8 +98,8 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     target : str
         The column to predict. Rows without it are dropped.
     models : str or list of str, default=None
-        The methods to try; by default all that suit the task. "cart" also tries CART with at most 16 leaves,
-        unless `max_leaf_nodes` is already as low.
+        The methods to try; by default all that suit the task. "cart" is the best-sized tree. "small cart", the
+        readable one that `fit` grows, is tried with it, unless a setting fixes the size.
     **options : dict
         The options of `fit`, apart from those for a cluster. A setting, such as `max_depth=3`, goes to each
         method that has it.
@@ -139,25 +139,30 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
             arguments.reading.notify(Notice("method_failed", f"{run.name} failed: {run.failure}"))
     readable = (run.name for run in finished if run.kind == "tree" and run.size[1] <= _MOST_READABLE_LEAVES)
     truth = plan.scored().truth(table.classes)._replace(is_training=table.test_is_training)
+    scores = score(np.concatenate(winner.values), truth, decision, plan.fold_by_row)
+    saved = {"method": plan.description} | scores
     return Comparison(
         table=Records(run.as_record() for run in runs),
         winner=winner.name,
         best_readable_tree=next(readable, None),
         best_ensemble=next((run.name for run in finished if run.kind == "ensemble"), None),
-        scores=score(np.concatenate(winner.values), truth, decision, plan.fold_by_row),
+        scores=scores,
         forward_scores=score_forward(winner.learner, table, winner.date, decision),
         score_names=list(winner.scores[0]),
         scored_by=plan.description,
         folds=len(plan),
         data=table.summary,
         notes=arguments.notes,
-        _fit_winner=partial(_fit_on_all_rows, winner.learner, table, arguments.decision_options),
+        _fit_winner=partial(_fit_on_all_rows, winner.learner, table, arguments.decision_options, saved),
     )
 
 
-def _fit_on_all_rows(learner: Learner, data: TrainingTable, decision_options: DecisionOptions) -> Model:
+def _fit_on_all_rows(
+    learner: Learner, data: TrainingTable, decision_options: DecisionOptions, scores: Scores
+) -> Model:
     with progress.stage("Growing"):
-        return with_file_details(decision_options.applied_to(data.sample.train(learner).model), data)
+        model = with_file_details(decision_options.applied_to(data.sample.train(learner).model), data)
+    return replace(model, held_out_scores=scores)
 
 
 def _known(scores: list[Figures], name: str) -> list[float]:
@@ -202,21 +207,13 @@ def _subsets(test: Sample) -> list[Any]:
     return [rows[assigned == subset] for subset in np.unique(assigned)]
 
 
-def small_cart_settings(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return what the small CART adds to the user's settings, or nothing if they make CART as small."""
-    limit: Any = given.get("max_leaf_nodes")
-    if is_whole(limit) and limit <= _SMALL_CART_LEAVES:
-        return {}
-    return {"max_leaf_nodes": _SMALL_CART_LEAVES, "prune": given.get("prune", "cost_complexity")}
-
-
 def _runs_of(data: TrainingTable, methods: Sequence[str], settings: Mapping[str, Any]) -> list[_MethodRun]:
     runs = []
     for method in methods:
         known = setting_names(method)
         own = {name: value for name, value in settings.items() if name in known}
-        if method == "cart" and (small := small_cart_settings(own)):
-            runs.append(_MethodRun(SMALL_CART, "tree", make_learner(method, data.task, own | small)))
+        if method == "cart" and "size" not in own and (small := with_default_size(own))["size"] == "readable":
+            runs.append(_MethodRun(SMALL_CART, "tree", make_learner(method, data.task, small)))
         kind = "tree" if METHODS[method].family == "tree" else "ensemble"
         runs.append(_MethodRun(method, kind, make_learner(method, data.task, own)))
     return runs

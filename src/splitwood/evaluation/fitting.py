@@ -17,7 +17,7 @@ from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import fit_and_score, fixed_settings
 from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
-from splitwood.evaluation.settings import make_learner, setting_names
+from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
 from splitwood.evaluation.streaming import settings_for_chunks, with_size_limit
 from splitwood.evaluation.training_table import TrainingTable, describe_columns
 from splitwood.model.fitted import Model
@@ -41,7 +41,8 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     target : str
         The column to predict. Rows without it are dropped.
     model : str, default="cart"
-        The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting".
+        The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting". CART
+        has `size="readable"`, unless `size`, `max_depth`, `prune` or `ccp_alpha` is given.
     **options : dict
         Any setting of the method, such as `max_depth=3`; any option of `read_table` for reading a file, such
         as `missing_values={"age": [-9]}`; and these, which are None by default.
@@ -80,6 +81,8 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     arguments = make_arguments(
         "fit", data, target, options, setting_names(model), ["model", *CLUSTER_KEYWORDS]
     )
+    if model == "cart":
+        arguments = replace(arguments, settings=with_default_size(arguments.settings))
     cluster = make_cluster_options(options)
     added = settings_for_chunks(
         arguments.source, model, arguments.settings, arguments.roles, cluster.is_given
@@ -139,7 +142,7 @@ def _report_on_fit(arguments: Arguments, model: Model, data: TrainingTable) -> N
             f"{quoted(data.weight)} is taken for sampling weights, worth {model.effective_rows:,.0f} rows. "
         )
         notify(Notice("sampling_weights", text, "If it counts cases, use ", Option("frequency"), "."))
-    is_default_cart = model.method == "cart" and not arguments.settings
+    is_default_cart = model.method == "cart" and arguments.settings.keys() <= {"size"}
     if is_default_cart and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0:
         text = "No split did better than the baseline on held-out rows. "
         notify(Notice("no_split", text, Setting("prune", None), " grows the tree regardless."))

@@ -42,6 +42,12 @@ def setting_names(method: str) -> set[str]:
     return names
 
 
+def with_default_size(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return CART's settings for a readable tree, unless they size it in another way."""
+    is_sized = any(settings.get(name) is not None for name in ("max_depth", "ccp_alpha"))
+    return {"size": "best" if is_sized or settings.get("prune", "auto") != "auto" else "readable", **settings}
+
+
 def refuse_own_options(names: Iterable[str]) -> None:
     """Refuse the settings that must be given through an option instead."""
     for name in names:

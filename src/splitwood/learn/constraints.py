@@ -61,6 +61,7 @@ SHARE = Constraint(
 SHARE_BELOW_ONE = Constraint("above 0 and below 1", lambda value: _is_real(value) and 0 < value < 1)
 
 ALLOWED: Allowed = {
+    "size": (word("best", "readable"),),
     "splitter": (word("best", "random"),),
     "max_depth": (whole(1), NONE),
     "min_samples_split": (whole(2), SHARE),

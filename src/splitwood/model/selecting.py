@@ -64,7 +64,10 @@ def with_decision(model: Any, *, positive: Any = None, threshold: Any = None, co
                 "The model's threshold is for the other class. Give a threshold for this one too."
             )
         new = replace(old, positive=new.positive)
-    return replace(fitted, decision=new)
+    is_same = (new.positive, new.threshold) == (old.positive, old.threshold) and np.array_equal(
+        new.costs, old.costs
+    )  # type: ignore[arg-type]
+    return replace(fitted, decision=new, held_out_scores=fitted.held_out_scores if is_same else None)
 
 
 def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Model:

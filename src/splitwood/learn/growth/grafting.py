@@ -1,4 +1,4 @@
-"""Joins subtrees under a tree's leaves, and recomputes a tree's nodes for another target."""
+"""Takes trees apart, joins them, and recomputes their nodes for other rows or another target."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,8 +8,11 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.grower import tree_from_core
 from splitwood.model.splits import Splits, Surrogates, spans
 from splitwood.model.tree import Tree
+
+_STATISTICS = "n_node_samples", "weighted_n_node_samples", "impurity", "observed"
 
 
 def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
@@ -34,9 +37,7 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
         return np.concatenate([np.zeros_like(own, shape=(top.node_count, *own.shape[1:])), own])[order]
 
     fields: dict[str, Any] = splits.take(order).split_fields()
-    fields |= {
-        name: joined(name) for name in ("n_node_samples", "weighted_n_node_samples", "impurity", "observed")
-    }
+    fields |= {name: joined(name) for name in _STATISTICS}
     surrogates = top.surrogates and Surrogates.join(
         [tree.surrogates for tree in trees if tree.surrogates]
     ).take(order)
@@ -50,6 +51,26 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
         tree.observed[node] = np.average(tree.observed[children], axis=0, weights=weights[children])
         tree.impurity[node] = 1 - (tree.observed[node] ** 2).sum()
     return tree
+
+
+def subtree_at(tree: Tree, node: int) -> tuple[Tree, Integers]:
+    """Return the tree beneath a node, and the numbers that its nodes have in the whole tree."""
+    depths = [np.array([node])]
+    while len(children := spans(tree.first_child[depths[-1]], tree.child_count[depths[-1]])):
+        depths.append(children)
+    nodes = np.concatenate(depths)
+    fields: dict[str, Any] = tree.take(nodes).split_fields() | {
+        name: getattr(tree, name)[nodes] for name in (*_STATISTICS, "value")
+    }
+    return replace(tree, **fields, surrogates=tree.surrogates and tree.surrogates.take(nodes)), nodes
+
+
+def tree_of_rows(splits: Splits, data: TrainingSet, rows_at: Sequence[Integers], criterion: str) -> Tree:
+    """Return the tree that has these splits, and the statistics of the rows that are given for each node."""
+    by_node = (data.summarise(rows, criterion) for rows in rows_at)
+    counts, weights, losses, values = map(np.concatenate, zip(*by_node, strict=True))
+    statistics = {"n_node_samples": counts, "weighted_n_node_samples": weights, "impurity": losses / weights}
+    return tree_from_core(splits.split_fields() | statistics | {"value": values}, data)
 
 
 def with_means_of(y: Floats, tree: Tree, data: TrainingSet, leaves: Integers) -> Tree:

@@ -1,7 +1,7 @@
 """Small trees by lookahead search. core/lookahead/search.cpp has the search itself."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _SETTINGS = {"category_penalty", "max_depth", "max_leaves", "min_leaf_rows"}
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
 # The histogram entries that the smallest search of a node visits, for each class.
 _ENTRIES_PER_COLUMN, _ENTRIES_PER_CATEGORY = 2000, 50
+_MOST_ROLLOUTS, _ROLLOUT_WORK = 12, 1.5e9
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,25 @@ class Lookahead:
     params: TreeParams
     effort: float
     counts_errors: bool
+    rollouts: int = 0  # if above 0, it searches by rollout, with so many tests at each node
+
+    @staticmethod
+    def by_rollout(data: TrainingSet, params: TreeParams) -> "Lookahead | None":
+        """Return a search by rollout that suits the table's size, or None if there can't be one."""
+        # CART spells out these two even where they ask for nothing.
+        if params.max_features == len(data.usable) and params.max_bins is None:
+            params = replace(params, max_features=None, exact_thresholds=_core.ExactThresholds.never)
+        try:  # with a fixed seed, so that a long table's sample and so its splits never change
+            search = Lookahead(replace(params, seed=0), 1, False, _MOST_ROLLOUTS)
+        except ValueError:
+            return None
+        if data.targets.shape[1] > 1 or not 2 < search.leaves <= MOST_LEAVES:
+            return None
+        # A rollout scans the rows about as often as the tree's depth squared, and a histogram for each node.
+        rows, depths = min(len(data.rows), _ROWS_SEARCHED), math.log2(search.leaves) + 1
+        work = depths * len(data.usable) * (depths * rows + search.leaves * BYTE_BINS * (data.classes + 2))
+        rollouts = min(int(_ROLLOUT_WORK / work), _MOST_ROLLOUTS)
+        return replace(search, rollouts=rollouts) if rollouts > 1 else None
 
     def __post_init__(self) -> None:
         # A node with fewer rows than two leaves need isn't split anyway.
@@ -37,7 +57,7 @@ class Lookahead:
         self.params.refuse_all_but(
             _SETTINGS | {"min_split_rows"} if splits_all else _SETTINGS, "Lookahead search"
         )
-        if self.params.criterion not in ("gini", "squared_error"):
+        if self.params.criterion not in ("gini", "squared_error", *["entropy"] * (self.rollouts > 0)):
             raise ValueError(f"Lookahead search can't honour criterion={self.params.criterion!r}.")
 
     @property
@@ -71,6 +91,7 @@ class Lookahead:
         core_params.max_depth = min(self.params.max_depth or MOST_LEAVES, MOST_LEAVES)
         core_params.counts_errors, core_params.leaf_penalty = self.counts_errors, penalty
         core_params.work, core_params.most_rows_searched = WORK * self.effort, self._rows_searched
+        core_params.rollouts, core_params.by_entropy = self.rollouts, self.params.criterion == "entropy"
         search = self.params.for_tree(len(rows), data.weight_of(rows)).search_params(data)
         binned, usable = data.binned(BYTE_BINS), np.array(data.usable, dtype=np.int32)
         table = binned.table

@@ -36,9 +36,16 @@ class PruningChoice:
 
 
 def choose_pruning(
-    data: TrainingSet, params: TreeParams, folds: Folds, strengths: Sequence[float] = STRENGTHS
+    data: TrainingSet,
+    params: TreeParams,
+    folds: Folds,
+    strengths: Sequence[float] = STRENGTHS,
+    usual_alpha: float | None = None,
 ) -> PruningChoice:
-    """Return the alpha and the shrinkage strength that cross-validation chooses."""
+    """Return the alpha and the shrinkage strength that cross-validation chooses.
+
+    Given a `usual_alpha`, that stands unless the folds show that a higher one is better.
+    """
     if params.uses_exact_sums:
         impurity = grow(data, params, data.rows, min_loss=np.inf).impurity[0]
     else:
@@ -52,7 +59,9 @@ def choose_pruning(
             scorer.score_fold(mask)
             progress.report(1)
     losses = scorer.losses()
-    return scorer.choice(*choose(losses), losses)
+    if usual_alpha is None:
+        return scorer.choice(*choose(losses), losses)
+    return scorer.choice(*confirm(losses, max(int(np.count_nonzero(alphas >= usual_alpha)) - 1, 0)), losses)
 
 
 def grow_and_prune_cv(data: TrainingSet, params: TreeParams, folds: Folds) -> tuple[Tree, PruningChoice]:
@@ -183,9 +192,7 @@ def choose(losses: Floats) -> tuple[int, int]:
     best, so that a small but steady gain counts, within the limits below.
     """
     totals = losses.sum(axis=1)
-    rounding = 1e-12 * totals[0, 0]
-    strengths = (totals <= totals.min(axis=0) + rounding).argmax(axis=0)
-    curve = losses[strengths, :, np.arange(len(strengths))]
+    rounding, (strengths, curve) = 1e-12 * totals[0, 0], _at_best_strengths(losses)
     best = curve[curve.sum(axis=1).argmin()]
     # In a nearly perfect tree the last splits correct too few rows to be significant, so noise is capped.
     most = np.full(len(curve), 0.5 * _standard_error(best))
@@ -196,6 +203,28 @@ def choose(losses: Floats) -> tuple[int, int]:
     noise = np.maximum(np.minimum(2 * _standard_error(curve - best), most), least)
     step = int(((curve - best).sum(axis=1) <= noise + rounding).argmax())
     return step, int(strengths[step])
+
+
+def confirm(losses: Floats, step: int) -> tuple[int, int]:
+    """Return `step` and its best strength, unless an earlier step is better by two standard errors.
+
+    The folds' noise then seldom decides, so the size doesn't change with the seed. The bare root wins
+    wherever `choose` would take it.
+    """
+    if (cautious := choose(losses))[0] == 0:
+        return cautious
+    strengths, curve = _at_best_strengths(losses)
+    best = int(curve[: step + 1].sum(axis=1).argmin())
+    excess = curve[step] - curve[best]
+    step = best if excess.sum() > 2 * _standard_error(excess) + 1e-12 else step
+    return step, int(strengths[step])
+
+
+def _at_best_strengths(losses: Floats) -> tuple[Integers, Floats]:
+    """Return each step's best strength, and its losses at that strength as (n_steps, n_blocks)."""
+    totals = losses.sum(axis=1)
+    strengths = (totals <= totals.min(axis=0) + 1e-12 * totals[0, 0]).argmax(axis=0)
+    return strengths, losses[strengths, :, np.arange(len(strengths))]
 
 
 def _standard_error(by_block: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Chooses lookahead search's penalty per leaf by cross-validation, and grows the tree under it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from splitwood import progress
@@ -28,8 +30,13 @@ def best_tree(data: TrainingSet, lookahead: Lookahead, penalty: float) -> Tree:
     with progress.unreported():
         greedy = grow(data, lookahead.params)
     trees = prune_at(greedy, penalty), greedy, *lookahead.search(data, data.rows, penalty)
-    objectives = np.array([lookahead.loss(tree) + penalty * tree.n_leaves for tree in trees])
-    is_best = objectives <= objectives.min() + 1e-12 * greedy.impurity[0]
+    return cheapest(trees, [*map(lookahead.loss, trees)], penalty)
+
+
+def cheapest(trees: Sequence[Tree], losses: Sequence[float], penalty: float) -> Tree:
+    """Return the tree with the least loss plus penalty. Of equals it takes the smallest, then the first."""
+    objectives = np.array(losses) + penalty * np.array([tree.n_leaves for tree in trees])
+    is_best = objectives <= objectives.min() + 1e-12 * trees[0].impurity[0]
     return min(
         (tree for tree, best in zip(trees, is_best, strict=True) if best), key=lambda tree: tree.n_leaves
     )

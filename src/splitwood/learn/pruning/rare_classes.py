@@ -56,23 +56,9 @@ def _log_choices(tree: Tree, data: TrainingSet) -> Floats:
 
 def with_rare_classes(tree: Tree, data: TrainingSet, params: TreeParams, alpha: float) -> Tree:
     """Return `tree`, which was pruned at `alpha`, or if it lost a marked class a new tree that keeps it."""
-    found, leaves_used = _shares_found(tree, tree.is_leaf)
-    is_kept = (found > 1 - _LEAST_ADDED) & (leaves_used == 1)
-    (lost,) = np.nonzero((tree.observed[0, 0] > 0) & (tree.observed[0, 0] < RARE) & ~is_kept)
-    if not len(lost) or params.min_leaf_weight_share:  # balancing the classes would evade that limit
+    if (top := find_rare_class_conditions(tree, data, params)) is None:
         return tree
     params = params.in_rows(data.row_count)
-    with progress.unreported():
-        top = _grow_for(lost, tree.observed[0, 0], data, params)
-    is_marked = pure_rare_class_nodes(top, data)
-    is_marked &= top.with_ancestors(~is_marked)[top.parent]
-    marked, nodes_used = (by_class[1:] for by_class in _shares_found(top, is_marked))
-    added = marked - found[lost]
-    is_gained = (added >= _LEAST_ADDED) | ((added >= 0) & (nodes_used < leaves_used[lost]))
-    is_marked &= np.r_[False, is_gained][top.observed[:, 0].argmax(axis=1)]
-    if not is_marked.any():
-        return tree
-    top = top.pruned_to(top.sum_upward(is_marked.astype(np.int64)) > is_marked)
     leaves, total, subtrees = find_leaves(data, top, data.rows), data.weight_of(data.rows), []
     for leaf in np.flatnonzero(top.is_leaf):
         rows = data.rows[leaves == leaf]
@@ -80,6 +66,26 @@ def with_rare_classes(tree: Tree, data: TrainingSet, params: TreeParams, alpha: 
             subtree = grow(data, params, rows, min_loss=alpha * total)
         subtrees.append(prune_at(subtree, alpha * total / data.weight_of(rows)))
     return graft(top, subtrees)
+
+
+def find_rare_class_conditions(tree: Tree, data: TrainingSet, params: TreeParams) -> Tree | None:
+    """Return a shallow tree that marks the rare classes which `tree` lost, or None if there is none."""
+    found, leaves_used = _shares_found(tree, tree.is_leaf)
+    is_kept = (found > 1 - _LEAST_ADDED) & (leaves_used == 1)
+    (lost,) = np.nonzero((tree.observed[0, 0] > 0) & (tree.observed[0, 0] < RARE) & ~is_kept)
+    if not len(lost) or params.min_leaf_weight_share:  # balancing the classes would evade that limit
+        return None
+    with progress.unreported():
+        top = _grow_for(lost, tree.observed[0, 0], data, params.in_rows(data.row_count))
+    is_marked = pure_rare_class_nodes(top, data)
+    is_marked &= top.with_ancestors(~is_marked)[top.parent]
+    marked, nodes_used = (by_class[1:] for by_class in _shares_found(top, is_marked))
+    added = marked - found[lost]
+    is_gained = (added >= _LEAST_ADDED) | ((added >= 0) & (nodes_used < leaves_used[lost]))
+    is_marked &= np.r_[False, is_gained][top.observed[:, 0].argmax(axis=1)]
+    if not is_marked.any():
+        return None
+    return top.pruned_to(top.sum_upward(is_marked.astype(np.int64)) > is_marked)
 
 
 def _shares_found(tree: Tree, nodes: Mask) -> tuple[Floats, Integers]:

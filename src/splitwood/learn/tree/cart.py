@@ -15,6 +15,7 @@ from splitwood.learn.requirements import TREE_BYTES_PER_ROW, NeedsWholeTable, Re
 from splitwood.learn.setting_values import count_features, read_category_penalty, read_monotonic_cst
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits, TreeLearner
+from splitwood.learn.tree.readable import grow_readable
 from splitwood.model.tree import Tree
 
 # Past this, an exact tree on sparse input is grown from histograms, which skip the zeros.
@@ -29,6 +30,7 @@ class Cart(SizeLimits, TreeLearner):
         classification=("auto", *cart_criteria("classification"), "log_loss"),
         regression=cart_criteria("regression"),
     )
+    size: str = "best"
     splitter: str = "best"
     max_features: int | float | str | None = None
     class_weight: Any = only_for("classification")
@@ -36,6 +38,15 @@ class Cart(SizeLimits, TreeLearner):
     missing: str = "learn"
     category_penalty: float | str = "auto"
     max_bins: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size == "readable" and not self._is_validated():
+            name = "prune" if self.ccp_alpha is None else "ccp_alpha"
+            raise ValueError(
+                f"size='readable' is cross-validated, so it can't take {name}={self.setting(name)!r}. "
+                "Leave one of them out."
+            )
 
     def tree_params(self, data: TrainingSet) -> TreeParams:
         monotonic_cst, criterion = read_monotonic_cst(self.monotonic_cst, data), self._impurity(data)
@@ -88,18 +99,24 @@ class Cart(SizeLimits, TreeLearner):
         return Requirements(self.max_bins, TREE_BYTES_PER_ROW, finds_duplicates=self.needs_duplicates())
 
     def _automatic_pruning(self) -> str | None:
-        return "cost_complexity" if self.max_depth is None and self.max_leaf_nodes is None else None
+        is_unlimited = self.max_depth is None and self.max_leaf_nodes is None
+        return "cost_complexity" if is_unlimited or self.size == "readable" else None
+
+    def _is_validated(self) -> bool:
+        return self._pruning() == "cost_complexity" and self.ccp_alpha is None
 
     def _impurity(self, data: TrainingSet) -> str:
         if self.criterion != "auto":
             return find_criterion(self.criterion).name
-        if self._pruning() != "cost_complexity" or self.ccp_alpha is not None or data.classes != 2:
+        if not self._is_validated() or data.classes != 2:
             return "gini"
         # Gini peels off a few rows of a rare class, where entropy finds the broad segments that hold up.
         share = data.class_shares[1]
         return "entropy" if min(share, 1 - share) < RARE else "gini"
 
     def _grow_and_prune_cv(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
+        if self.size == "readable":
+            return grow_readable(data, params, self.cv)
         tree, choice = super()._grow_and_prune_cv(data, params)
         is_default = self.criterion == "auto" and self._automatic_pruning() is not None
         if is_default and data.classes > 2 and data.targets.shape[1] == 1:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from splitwood.data.folds import Folds, make_folds
+from splitwood.data.folds import make_folds
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.constraints import NONE, Allowed, Constraint, number, word
 from splitwood.learn.growth.lookahead import MOST_LEAVES, WORK, Lookahead
@@ -63,7 +63,9 @@ class LookaheadTree(TreeLearner):
                 f"Lookahead searches trees of up to {MOST_LEAVES} leaves. Lower max_depth to "
                 f"{MOST_LEAVES.bit_length() - 1} or max_leaf_nodes to {MOST_LEAVES}, or use CART."
             )
-        folds = self._folds(data, params.seed) if self._holds_rows_out() else None
+        folds = (
+            make_folds(data, self.cv, params.seed, _FOLDS, _ROWS_HELD_OUT) if self._holds_rows_out() else None
+        )
         _check_work(lookahead, data, 1 + (len(folds.masks) if folds else 0))
         with self.progress_bar("Searching"):
             if folds:
@@ -73,11 +75,6 @@ class LookaheadTree(TreeLearner):
 
     def _grow_unpruned(self, data: TrainingSet) -> Tree:
         return replace(self, prune=None, ccp_alpha=None)._grow_and_prune(data, self.tree_params(data))[0]
-
-    def _folds(self, data: TrainingSet, seed: int) -> Folds:
-        folds = make_folds(data, self.cv, seed, _FOLDS)
-        enough = -(-_ROWS_HELD_OUT * _FOLDS // len(data.rows))
-        return replace(folds, masks=folds.masks[:enough]) if self.cv is None else folds
 
 
 def _check_work(lookahead: Lookahead, data: TrainingSet, searches: int) -> None:
