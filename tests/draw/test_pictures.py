@@ -12,7 +12,8 @@ from sklearn.inspection import DecisionBoundaryDisplay, PartialDependenceDisplay
 
 import splitwood as sw
 from samples import AWKWARD, awkward, mixed, numbers, orders
-from splitwood.draw.layout import tidy_centres
+from splitwood.draw import painting
+from splitwood.draw.layout import squeezed, tidy_centres
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(1, 50)), max_size=40))
@@ -23,10 +24,14 @@ def test_no_two_nodes_of_a_depth_overlap(steps):
         depths.append(depths[parents[-1]] + 1)
     centres = tidy_centres(parents, sizes)
     assert (centres - sizes / 2).min() == pytest.approx(0, abs=1e-9)
+    width = np.bincount(depths, sizes).max() + 1
+    narrow = squeezed(centres, sizes, np.array(depths), width)
+    assert (abs(narrow - width / 2) <= (width - sizes) / 2 + 1e-9).all()
     for one, other in combinations(range(len(parents)), 2):
         assert (
             depths[one] != depths[other]
-            or centres[other] - centres[one] > (sizes[one] + sizes[other]) / 2 - 1e-9
+            or min(centres[other] - centres[one], narrow[other] - narrow[one])
+            > (sizes[one] + sizes[other]) / 2 - 1e-9
         )
 
 
@@ -46,7 +51,9 @@ def long_labels():
         (lambda: sw.DecisionTreeRegressor(max_leaf_nodes=200).fit(*numbers()), "auto"),
     ],
 )
-def test_drawn_text_never_overlaps(make, direction, figures):
+@pytest.mark.parametrize("fonts", [painting._FONTS, ()], ids=["installed", "Matplotlib's"])
+def test_drawn_text_never_overlaps(make, direction, fonts, figures, monkeypatch):
+    monkeypatch.setattr(painting, "_FONTS", fonts)
     ax = sw.plot_tree(make(), direction=direction)
     ax.figure.canvas.draw()
     texts = np.array([text.get_window_extent().extents for text in ax.texts])
@@ -104,7 +111,7 @@ def test_dates_folds_and_notebooks():
     model = sw.DecisionTreeClassifier(prune=None)
     assert "<svg" not in str(model._repr_mimebundle_())
     model.fit(X[["day"]], X.late)
-    assert "day <= 202" in shown(model._repr_mimebundle_()["image/svg+xml"])
+    assert "≤ 202" in shown(model._repr_mimebundle_()["image/svg+xml"])
     assert "leaves folded" in sw.export_svg(model, max_depth=1)
 
 

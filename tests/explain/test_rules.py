@@ -27,8 +27,13 @@ def table(rows, seed, missing):
     ), y
 
 
-def meets(condition, row):
+def meets(condition, row, marks):
     name = None
+    for column in set(condition.split()) & set(row) if marks else ():
+        is_missing = pd.isna(row[column])
+        is_new = not is_missing and row[column] not in KNOWN.get(column, [row[column]])
+        if (is_missing and "*" in marks) or (is_new and "†" in marks):
+            return True
 
     def test(words):
         nonlocal name
@@ -72,16 +77,34 @@ def test_every_new_row_meets_just_the_rule_of_its_leaf(model, missing):
     model.fit(*table(400, 0, missing))
     new = table(70, 1, 0.2)[0].astype({"size": object})
     new.loc[::7, "kind"], new.loc[::9, "size"] = "z", "XL"
-    rules = sw.rules(model, fallbacks=True)
+    rules = {
+        int(node): re.findall(r"^  (?:if |and) (.*?)( [*†]+)?$", lines, re.MULTILINE)
+        for node, lines in re.findall(r"Node (\d+).*\n((?:  .*\n)*)", sw.export_rules(model))
+    }
+    for rule in sw.rules(model, fallbacks=True):
+        assert tuple(text for text, _ in rules[rule.node]) == rule.conditions
     for row, node in zip(new.to_dict("records"), model.apply(new), strict=True):
-        assert [rule.node for rule in rules if all(meets(text, row) for text in rule.conditions)] == [node]
+        met = [at for at, rule in rules.items() if all(meets(text, row, marks) for text, marks in rule)]
+        assert met == [node]
+
+
+def test_rules_name_missing_values_only_where_training_had_them():
+    complete, gappy = (
+        sw.export_rules(sw.DecisionTreeClassifier(max_leaf_nodes=12).fit(*table(400, 0, missing)))
+        for missing in (0, 0.1)
+    )
+    assert not re.search("or (new|missing)", complete)
+    assert complete.count("missing") == 1
+    assert "or missing" in gappy
+    assert "or new" not in gappy
 
 
 def test_conditions_are_merged():
     ages = np.r_[10, 10, 26, 30, 30, 50, 50]
     model = sw.DecisionTreeClassifier(prune=None).fit(pd.DataFrame({"Age": ages}), (ages > 18) & (ages < 40))
     (rule,) = (rule for rule in sw.rules(model) if rule.prediction)
-    assert (rule.conditions, rule.support, rule.confidence) == (("18 < Age <= 40 or missing",), 3, 1)
+    assert (rule.conditions, rule.support, rule.confidence) == (("18 < Age <= 40",), 3, 1)
+    assert rule.also_met_by == (("missing",),)
 
 
 def test_class_weights_stay_out_of_support_and_confidence():

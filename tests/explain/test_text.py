@@ -17,12 +17,12 @@ def test_a_whole_tree():
     X = pd.DataFrame({"town": list("aaaabbbb"), "age": [1, 2, 3, 4, 1, 2, 3, np.nan]})
     model = sw.DecisionTreeClassifier(max_depth=2).fit(X, pd.Series(list("nnnnnyyy"), name="buys"))
     assert sw.export_text(model).splitlines()[:6] == [
-        "                            rows  buys     n     y",
-        "all                            8  n      62%   38%",
-        "├─ town = a                    4  n     100%    0%  *",
-        "└─ town = b                    4  y      25%   75%",
-        "   ├─ age <= 1.5               1  n     100%    0%  *",
-        "   └─ age > 1.5 or missing     3  y       0%  100%  *",
+        "                            rows  buys  count  predicts",
+        "all                            8   38%      3  n",
+        "├─ town = a                    4    0%      0  n         *",
+        "└─ town = b                    4   75%      3  y",
+        "   ├─ age <= 1.5               1    0%      0  n         *",
+        "   └─ age > 1.5 or missing     3  100%      3  y         *",
     ]
 
 
@@ -37,6 +37,8 @@ def test_a_whole_tree():
             [0, 1],
             ["x <= 2024-03-02 UTC", "x > 2024-03-02 UTC"],
         ),
+        ([1_200_000, 1_300_001], [0, 1], ["x <= 1,250,000", "x > 1,250,000"]),
+        ([2014, 2016], [0, 1], ["x <= 2015", "x > 2015"]),
         (list("abcde"), [0, 0, 0, 0, 1], ["x != e", "x = e"]),
         (["a, b", "missing", "c"], [0, 0, 1], ['x in {"a, b", "missing"}', "x = c"]),
         (["\x1b[31m", "b\n"], [0, 1], ["x = \\x1b[31m", 'x = "b\\n"']),
@@ -56,6 +58,27 @@ def test_long_lists_of_categories_are_shortened_unless_asked():
     categories, y = np.repeat(list("abcdefghijklmnopqrstuvwxyz"), 5), np.arange(130) >= 50
     assert conditions(categories, y)[0] == "x in {a, b, c, d, e, f and 4 more}"
     assert conditions(categories, y, max_levels=None)[0] == "x in {a, b, c, d, e, f, g, h, i, j}"
+
+
+def test_a_long_list_starts_with_the_commonest_and_is_the_shorter_side():
+    categories = np.repeat(list("abcdefghijklmnopqrstuvwxyz"), [*range(5, 29), 900, 200])
+    assert conditions(categories, categories < "y") == ["x in {y, z}", "x not in {y, z}"]
+    assert conditions(categories, categories > "j")[0] == "x in {j, i, h, g, f, e and 4 more}"
+
+
+def test_ranked_categories_are_named():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"code": (codes := rng.integers(100, 500, 8000)).astype(str)})
+    model = sw.GradientBoostingRegressor(n_estimators=1, max_depth=2, early_stopping=False)
+    tree = model.fit(X, rng.normal(size=500)[codes]).estimators_[0]
+    assert tree.schema.columns[0].kind == "ordered"
+    for export in sw.export_text, sw.export_rules, sw.export_svg, sw.export_dot:
+        assert not re.search(r"(<=|≤|&gt;| >) \d|\(new\)", export(model, tree=0))
+    X = pd.DataFrame({"code": [*set(X.code), "unseen"]})
+    for rule in sw.rules(tree):
+        test, names = re.fullmatch(r"code (in|not in) \{(.*)\}", *rule.conditions).groups()
+        listed = names.split(", ") + ["unseen"] * ("new" in rule.also_met_by[0])
+        assert (X.code.isin(listed) == (test == "in")).tolist() == (tree.apply(X) == rule.node).tolist()
 
 
 def test_printed_thresholds_are_the_tested_ones():

@@ -6,6 +6,7 @@ from typing import Any
 
 from splitwood.cli.options import Format
 from splitwood.cli.terminal import tell
+from splitwood.explain.naming import with_names
 from splitwood.io.output_paths import check_output
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
@@ -42,11 +43,15 @@ def run(
         raise ValueError("--table, --schema, --dialect and --prefix are for SQL.")
     if form in _PROGRAMS and (leaves or tree is not None):
         raise ValueError("--tree and --leaves are for pictures. The other exports hold the whole model.")
-    model = load(model_path)
+    if form in _PROGRAMS and any(value is not None for value in naming.values()):
+        raise ValueError(
+            "--title, --feature-name and --class-name are for pictures. Code needs the table's own names."
+        )
+    model = with_names(load(model_path), naming["feature_names"], naming["class_names"])
     if form in _PROGRAMS:
         content = _program(model, form, table, dialect, prefix)
     else:
-        content = _picture(tree_of(model, tree, "--tree 0"), form, leaves)
+        content = _picture(tree_of(model, tree, "--tree 0"), form, leaves, naming["title"])
     if output is None:
         if sys.stdout.isatty():
             content = "\n".join(map(printable, content.decode().split("\n"))).encode()
@@ -76,10 +81,11 @@ def _program(model: Model, form: Format, table: list[str], dialect: str | None, 
     return query.encode()
 
 
-def _picture(model: Model, form: Format, leaves: int | None) -> bytes:
+def _picture(model: Model, form: Format, leaves: int | None, title: str | None) -> bytes:
     from splitwood.draw import cards, dot, pyplot, svg
 
     leaves = leaves or cards.MOST_LEAVES
     if form in _BINARY:
-        return pyplot.render(model, form.value, leaves)
-    return (svg.export_svg if form == Format.svg else dot.export_dot)(model, max_leaves=leaves).encode()
+        return pyplot.render(model, form.value, leaves, title)
+    export = svg.export_svg if form == Format.svg else dot.export_dot
+    return export(model, max_leaves=leaves, title=title).encode()

@@ -4,6 +4,7 @@ from typing import Any
 
 from splitwood.evaluation.importances import importances
 from splitwood.explain.layout import left, percent_text, right, side_by_side
+from splitwood.explain.naming import title_lines, with_names
 from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
 from splitwood.methods import METHODS
@@ -24,13 +25,14 @@ def run(
     as_rules: bool,
     naming: dict[str, Any],
 ) -> None:
-    model = load(path)
+    model, title = with_names(load(path), naming["feature_names"], naming["class_names"]), naming["title"]
     if tree is not None or node_numbers or as_rules:
         model = tree_of(model, tree, "--tree 0")
     if as_rules:
-        print(export_rules(model), end="")
+        print(export_rules(model, title=title), end="")
     else:
-        print("\n".join(model_lines(model, max_leaves, "--all shows them all", node_numbers)))
+        lines = model_lines(model, max_leaves, "--all shows them all", node_numbers)
+        print("\n".join([*title_lines(title), *lines]))
 
 
 def model_lines(

@@ -1,13 +1,17 @@
 """A tree in Graphviz's DOT language."""
 
+from collections import Counter
 from typing import Any
 
 from splitwood.draw import palette
 from splitwood.draw.cards import MOST_LEAVES, make_cards
-from splitwood.draw.scene import is_small
+from splitwood.draw.scene import footnote
 from splitwood.draw.text_metrics import wrap
-from splitwood.model.selecting import tree_of
+from splitwood.explain.naming import Names, with_names
+from splitwood.model.selecting import model_of, tree_of
+from splitwood.wording import printable
 
+_MOST_ABREAST = 8
 # Graphviz reads entities and backslashes even within quotes.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
@@ -19,6 +23,9 @@ def export_dot(
     max_depth: int | None = None,
     max_leaves: int | None = MOST_LEAVES,
     node_numbers: bool = False,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
 ) -> str:
     """Return the tree in Graphviz's DOT language.
 
@@ -34,6 +41,12 @@ def export_dot(
         Fold away the least useful splits, to leave this many leaves.
     node_numbers : bool, default=False
         Whether to show the numbers that `apply` gives.
+    feature_names : list or dict, default=None
+        Names to show for the columns: one for each in order, or a dict from some of their own.
+    class_names : list or dict, default=None
+        Names to show for the classes: one for each of `classes_`, or a dict from some of them.
+    title : str, default=None
+        A heading.
 
     Returns
     -------
@@ -47,24 +60,32 @@ def export_dot(
     >>> sw.export_dot(tree).splitlines()[0]
     'digraph tree {'
     """
-    cards, legend = make_cards(tree_of(model, tree), max_depth, max_leaves, node_numbers)
+    fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
+    cards, legend = make_cards(fitted, max_depth, max_leaves, node_numbers, has_bars=False)
+    notes = wrap(footnote(fitted, legend), 1, 50)
+    heading = [*wrap(printable(str(title or "")), 1, 50), legend.title]
+    is_wide = max(Counter(card.depth for card in cards).values()) > _MOST_ABREAST
     lines = [
         "digraph tree {",
-        f"  graph [rankdir={'TB' if is_small(cards) else 'LR'}, ordering=out, "
-        f'labelloc=t, fontname="Helvetica", '
-        f"label={_quoted([legend.title])}];",
-        '  node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11];',
-        '  edge [arrowhead=none, fontname="Helvetica", fontsize=11];',
+        f"  graph [rankdir={'LR' if is_wide else 'TB'}, ordering=out, nodesep=0.15, ranksep=0.25, "
+        f'fontname="Helvetica", fontsize=10, label={_quoted(notes)}];',
+        '  node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11, margin="0.08,0.05"];',
+        f'  edge [arrowhead=none, fontname="Helvetica", fontsize=11, color="{palette.BRANCH}"];',
+        # A graph has one label, so the heading is that of a cluster.
+        f"  subgraph cluster {{ peripheries=0; labelloc=t; fontsize=14; label={_quoted(heading)};",
     ]
     for card in cards:
-        fill = palette.mix(card.colour, palette.PAPER, 0.8) if card.is_end else palette.PAPER
-        label = _quoted([f"{card.heading} {card.figure}".rstrip(), *card.lines])
-        lines.append(f'  {card.node} [label={label}, color="{card.colour}", fillcolor="{fill}"];')
+        split = [*wrap(card.column, 1, 14), *[card.test] * bool(card.test)]
+        label = _quoted([f"{card.heading} {card.figure}".rstrip(), *card.lines, *[""] * bool(split), *split])
+        edge = palette.INK if card.is_end else palette.LINE
+        style = f'color="{edge}", fillcolor="{card.colour}", fontcolor="{palette.ink_on(card.colour)}"'
+        lines.append(f"  {card.node} [label={label}, {style}];")
     for card in cards[1:]:
-        label, colour = _quoted(wrap(card.condition, 1, 28, 5)), palette.mix(card.colour, palette.PAPER, 0.5)
-        style = f'color="{colour}", penwidth={1 + 7 * card.share:.1f}'
-        lines.append(f"  {cards[card.parent].node} -> {card.node} [label={label}, {style}];")
-    return "\n".join([*lines, "}\n"])
+        label = _quoted([f" {line.rstrip()} " for line in wrap(card.condition, 1, 14)])
+        lines.append(
+            f"  {cards[card.parent].node} -> {card.node} [label={label}, penwidth={1 + 7 * card.share:.1f}];"
+        )
+    return "\n".join([*lines, "}}\n"])
 
 
 def _quoted(lines: list[str]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Floats, Integers
 
 
 def tidy_centres(parents: Sequence[int], sizes: Sequence[float]) -> Floats:
@@ -30,3 +30,18 @@ def tidy_centres(parents: Sequence[int], sizes: Sequence[float]) -> Floats:
     for node in range(1, len(parents)):
         offsets[node] += offsets[parents[node]]
     return offsets
+
+
+def squeezed(centres: Floats, sizes: Floats, levels: Integers, width: float) -> Floats | None:
+    """Return centres within a smaller width, in the same order, or None if some level can't fit in it."""
+    centres = centres * width / (centres + sizes / 2).max()
+    for level in np.unique(levels):
+        own = levels == level
+        if (spare := width - sizes[own].sum()) < 0:
+            return None
+        # The nodes don't overlap as long as the free space to their left never shrinks.
+        packed = np.cumsum(sizes[own]) - sizes[own] / 2
+        free = centres[own] - packed
+        free = (np.maximum.accumulate(free) + np.minimum.accumulate(free[::-1])[::-1]) / 2
+        centres[own] = packed + np.clip(free, 0, spare)
+    return centres

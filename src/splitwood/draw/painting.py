@@ -7,9 +7,11 @@ from matplotlib.patches import FancyBboxPatch, PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.text import Text
 
-from splitwood.draw.scene import Scene
+from splitwood.draw.shapes import Scene
 
-_FONT = "DejaVu Sans"  # which comes with Matplotlib
+_FONTS = ("Arial", "Liberation Sans", "Arimo")  # with the widths that the layout assumes
+# This one comes with Matplotlib. It is wider, so it is drawn smaller, and more so in bold.
+_FALLBACK, _FALLBACK_SCALES = "DejaVu Sans", {False: 0.86, True: 0.82}
 _ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
@@ -39,7 +41,7 @@ def paint(scene: Scene, ax: Any) -> None:
     ax.set(xlim=(0, scene.width), ylim=(scene.height, 0), aspect="equal")
     ax.set_axis_off()
     for curve in scene.curves:
-        path = Path(curve.points, [Path.MOVETO, *[Path.CURVE4] * 3])
+        path = Path(curve.points, [Path.MOVETO, *[Path.CURVE4] * (len(curve.points) - 1)])
         stroke = _ScaledCurve(path, fill=False, edgecolor=curve.colour, capstyle="butt")
         stroke.width_in_units = curve.width
         ax.add_artist(stroke)
@@ -67,17 +69,18 @@ def paint(scene: Scene, ax: Any) -> None:
                 usetex=False,
                 **style,
             )
-            label.size_in_units = text.size
+            label.size_in_units = text.size * (_FALLBACK_SCALES[text.bold] if fonts[0] == _FALLBACK else 1)
             label.set_in_layout(False)
             ax.add_artist(label)
 
 
 def _fonts_for(characters: set[str]) -> list[str]:
-    """Return the default font, and any installed ones that have the characters which it lacks."""
-    fonts, lacking = (
-        [_FONT],
-        {*map(ord, characters)} - font_manager.get_font(font_manager.findfont(_FONT)).get_charmap().keys(),
-    )
+    """Return the best font, and any installed ones that have the characters which it lacks."""
+    names = {font.name for font in font_manager.fontManager.ttflist}
+    fonts = [next((name for name in _FONTS if name in names), _FALLBACK)]
+    lacking = {*map(ord, characters)} - font_manager.get_font(
+        font_manager.findfont(fonts[0])
+    ).get_charmap().keys()
     installed = sorted(
         font_manager.fontManager.ttflist, key=lambda font: ("Sans" not in font.name, font.name)
     )

@@ -5,8 +5,11 @@ from importlib.util import find_spec
 from typing import Any
 
 from splitwood.draw.cards import MOST_LEAVES
-from splitwood.draw.scene import Scene, make_scene
+from splitwood.draw.scene import make_scene
+from splitwood.draw.shapes import Scene
+from splitwood.explain.naming import Names, with_names
 from splitwood.model.fitted import Model
+from splitwood.model.selecting import model_of, tree_of
 
 _UNITS_PER_INCH, _DOTS_PER_INCH, _MOST_DOTS, _MOST_DOTS_A_SIDE = 96, 192, 80e6, 60_000
 
@@ -20,6 +23,9 @@ def plot_tree(
     max_leaves: int | None = MOST_LEAVES,
     direction: str = "auto",
     node_numbers: bool = False,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
 ) -> Any:
     """Draw the tree with Matplotlib. The text scales with the axes, so it never overlaps.
 
@@ -36,9 +42,15 @@ def plot_tree(
     max_leaves : int or None, default=256
         Fold away the least useful splits, to leave this many leaves.
     direction : {"auto", "down", "right"}, default="auto"
-        The way that the tree grows. "auto" is down for up to ten leaves.
+        The way that the tree grows. "right" gives each node a row. "auto" is down if that fits a page.
     node_numbers : bool, default=False
         Whether to show the numbers that `apply` gives.
+    feature_names : list or dict, default=None
+        Names to show for the columns: one for each in order, or a dict from some of their own.
+    class_names : list or dict, default=None
+        Names to show for the classes: one for each of `classes_`, or a dict from some of them.
+    title : str, default=None
+        A heading.
 
     Returns
     -------
@@ -51,10 +63,11 @@ def plot_tree(
     >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
     >>> from matplotlib.figure import Figure
     >>> ax = sw.plot_tree(tree, Figure().add_subplot())
-    >>> "age > 40" in [text.get_text() for text in ax.texts]
+    >>> "> 40" in [text.get_text() for text in ax.texts]
     True
     """
-    scene = make_scene(model, tree, max_depth, max_leaves, direction, node_numbers)
+    fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
+    scene = make_scene(fitted, max_depth, max_leaves, direction, node_numbers, title)
     painting = _painting()
     if ax is None:
         from matplotlib import pyplot
@@ -64,9 +77,9 @@ def plot_tree(
     return ax
 
 
-def render(model: Model, form: str, max_leaves: int) -> bytes:
+def render(model: Model, form: str, max_leaves: int, title: str | None) -> bytes:
     """Return the picture as "png" or "pdf", without opening a window."""
-    scene, painting = make_scene(model, None, None, max_leaves, "auto", False), _painting()
+    scene, painting = make_scene(model, None, max_leaves, "auto", False, title), _painting()
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=_inches(scene))

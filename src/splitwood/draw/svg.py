@@ -4,10 +4,13 @@ from html import escape
 from typing import Any
 
 from splitwood.draw.cards import MOST_LEAVES
-from splitwood.draw.scene import Box, Curve, Text, make_scene
+from splitwood.draw.scene import make_scene
+from splitwood.draw.shapes import Box, Curve, Text
+from splitwood.explain.naming import Names, with_names
 from splitwood.model.fitted import Model
+from splitwood.model.selecting import model_of, tree_of
 
-_FONTS = "Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', sans-serif"
+_FONTS = "Helvetica, Arial, 'Liberation Sans', Arimo, sans-serif"
 _LEAVES_IN_A_NOTEBOOK = 32
 
 
@@ -19,6 +22,9 @@ def export_svg(
     max_leaves: int | None = MOST_LEAVES,
     direction: str = "auto",
     node_numbers: bool = False,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
 ) -> str:
     """Return a picture of the tree as SVG.
 
@@ -33,9 +39,15 @@ def export_svg(
     max_leaves : int or None, default=256
         Fold away the least useful splits, to leave this many leaves.
     direction : {"auto", "down", "right"}, default="auto"
-        The way that the tree grows. "auto" is down for up to ten leaves.
+        The way that the tree grows. "right" gives each node a row. "auto" is down if that fits a page.
     node_numbers : bool, default=False
         Whether to show the numbers that `apply` gives.
+    feature_names : list or dict, default=None
+        Names to show for the columns: one for each in order, or a dict from some of their own.
+    class_names : list or dict, default=None
+        Names to show for the classes: one for each of `classes_`, or a dict from some of them.
+    title : str, default=None
+        A heading.
 
     Returns
     -------
@@ -46,16 +58,17 @@ def export_svg(
     --------
     >>> import splitwood as sw
     >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 60]}, ["no", "yes"])
-    >>> "age &gt; 40" in sw.export_svg(tree)
+    >>> "≤ 40" in sw.export_svg(tree)
     True
     """
-    scene = make_scene(model, tree, max_depth, max_leaves, direction, node_numbers)
+    fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
+    scene = make_scene(fitted, max_depth, max_leaves, direction, node_numbers, title)
     width, height = round(scene.width), round(scene.height)
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
             f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" role="img">',
-            f"<title>{scene.description}</title>",
+            f"<title>{escape(scene.description, quote=False)}</title>",
             f'<rect width="{width}" height="{height}" fill="#FFFFFF"/>',
             *map(_curve, scene.curves),
             *map(_box, scene.boxes),

@@ -1,52 +1,62 @@
-"""Estimates how wide text is, without knowing the reader's fonts."""
+"""Measures, wraps and shortens text, without knowing the reader's fonts."""
 
 import re
 
 from rich.cells import cell_len
 
-# In ems, at least DejaVu Sans's, which is the widest of the fonts that are asked for.
+from splitwood.wording import printable
+
+# A space at which `wrap` doesn't break a line.
+GLUE = "\u00a0"
+# In ems, at least Helvetica's. Arial and Liberation Sans have the same widths.
 _WIDTHS = {
     character: width
     for characters, width in (
-        (" .,:;'|ilIjJ·/\\", 0.34),
-        ("!tfr()[]-", 0.42),
-        ('abcdeghknopqsuvxyz0123456789_$*?{}"“”', 0.64),
-        ("ABCDEFGHKLNOPQRSTUVXYZ&", 0.79),
-        ("<=>+±#^~w", 0.84),
+        ("'ijl", 0.23),
+        (f" {GLUE}.,:;|I/\\!tf[]", 0.28),
+        ('r()-{}·“”²"*', 0.36),
+        ("cksvxyzJ", 0.5),
+        ("abdeghnopqu0123456789_$?#L", 0.56),
+        ("<=>≤+±^~FTZχ", 0.62),
+        ("ABEKPSVXY&", 0.67),
+        ("CDHNRUw", 0.73),
+        ("GOQ", 0.78),
+        ("Mm%", 0.89),
     )
     for character in characters
 }
-_BOLD = 1.16
+_BOLD_EXTRA = 0.06
 
 
 def width_of(text: str, size: float, bold: bool = False) -> float:
     ems = sum(_WIDTHS.get(character) or _other_width(character) for character in text)
-    return ems * size * (_BOLD if bold else 1)
+    return size * (ems + bold * _BOLD_EXTRA * len(text))
+
+
+def widest(lines: list[str], size: float, bold: bool = False) -> float:
+    return max((width_of(line.rstrip(), size, bold) for line in lines), default=0)
 
 
 def _other_width(character: str) -> float:
     cells = cell_len(character)
-    return (
-        0
-        if cells == 0
-        else 1.1
-        if cells > 1
-        else 0.8
-        if character.islower() and not character.isascii()
-        else 1.0
-    )
+    return 0 if cells == 0 else 1.25 if cells > 1 else 0.75 if character.islower() else 1.02
 
 
-def wrap(text: str, size: float, widest: float, most_lines: int) -> list[str]:
-    """Break text into lines, which keep their trailing spaces. Text that is too long ends in an ellipsis."""
-    lines, used = [""], 0.0
-    for word in re.findall(r"\S*\s*", text):
-        for piece in [word] if width_of(word.rstrip(), size) <= widest else word:
-            if used and used + width_of(piece.rstrip(), size) > widest:
-                if len(lines) == most_lines:
-                    return [*lines[:-1], lines[-1].rstrip() + "…"]
-                lines.append("")
-                used = 0
-            lines[-1] += piece
-            used += width_of(piece, size)
-    return lines if text else []
+def wrap(text: str, size: float, width: float, bold: bool = False) -> list[str]:
+    """Break text at its spaces, which the lines keep. A word that is too wide gets a line to itself."""
+    lines: list[str] = []
+    for word in re.findall(r"[^ ]+ *", text):
+        if lines and width_of(lines[-1] + word.rstrip(), size, bold) <= width:
+            lines[-1] += word
+        else:
+            lines.append(word)
+    return [line.replace(GLUE, " ") for line in lines]
+
+
+def short(name: object, longest: int = 40) -> str:
+    """Return a name as printable text. A long one loses its middle, since its end often tells it apart."""
+    text = printable(str(name))
+    if (cells := cell_len(text)) <= longest:
+        return text
+    kept = longest * len(text) // cells - 1
+    return f"{text[: kept - kept // 3].rstrip()}…{text[len(text) - kept // 3 :].lstrip()}"

@@ -3,12 +3,15 @@
 import datetime
 import math
 import re
+from collections.abc import Collection
 from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
-from splitwood.arrays import Array
+from splitwood.arrays import Array, Integers
 from splitwood.data.schema import Column
+from splitwood.model.regions import Region, read_test
 from splitwood.model.splits import Splits
 from splitwood.wording import listed, printable
 
@@ -17,58 +20,139 @@ UNNAMED = ""
 
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NEEDS_QUOTES = re.compile(r'^[\s"“]|\s$|[,{}]|^missing$| or | and ')
+_LONGEST_SHORT_LIST = 8
+# Smaller numbers get no separators, since they may be years.
+_LEAST_GROUPED = 10_000
 
 
-def branch_conditions(
+class Condition(NamedTuple):
+    """Some of a column's values, in the parts that text and pictures spell."""
+
+    name: str
+    low: str | None = None  # above this...
+    high: str | None = None  # ...and up to this
+    categories: tuple[str, ...] = ()
+    excludes: bool = False  # whether it holds all but `categories`, or with none, every known value
+    extras: tuple[str, ...] = ()  # "new" and "missing", if it names them
+    unsaid: tuple[str, ...] = ()  # the same, if it holds for them and doesn't say so
+
+    def text(self, max_levels: int | None = None) -> str:
+        name = self.name
+        if len(self.categories) > 1:
+            test = f"{name} {'not ' * self.excludes}in {{{category_list([*self.categories], max_levels)}}}"
+        elif self.categories:
+            test = f"{name} {'!' * self.excludes}= {category_name(self.categories[0])}"
+        elif self.high is not None:
+            test = f"{f'{self.low} < ' if self.low else ''}{name} <= {self.high}"
+        elif self.low is not None:
+            test = f"{name} > {self.low}"
+        else:
+            return f"{name} is {self.without_values()}"
+        return " or ".join([test, *self.extras])
+
+    def without_values(self) -> str:
+        """Spell a condition that has no threshold or category."""
+        if not self.excludes:
+            return " or ".join(self.extras) or "anything else"
+        lacking = [f"not {one}" for one in ("new", "missing") if one not in self.extras]
+        return " and ".join(lacking) or "anything"
+
+
+def is_ranked(column: Column) -> bool:
+    """Whether boosting put the column's categories in an order, which means nothing to a reader."""
+    return column.kind == "ordered" and bool(column.unseen_category)
+
+
+def region_condition(
+    region: Region,
+    column: Column,
+    max_levels: int | None = None,
+    rows: Integers | None = None,
+    in_full: bool = False,
+) -> Condition:
+    """Return a region's condition. `rows` is the training rows of each of the column's categories.
+
+    Unless `in_full`, it leaves unsaid the missing values and new categories that it holds only by default.
+    """
+    name, new, hides_new = printable(column.name), region.new, region.new_by_default
+    count = len(column.categories)
+    if column.kind == "category":
+        condition = _listing(column, region.categories, new, max_levels, rows)
+    elif not region.has_interval:
+        condition = Condition(name)
+    elif is_ranked(column):
+        codes = {*range(math.floor(max(region.low, -1)) + 1, math.floor(min(region.high, count - 1)) + 1)}
+        new = hides_new = column.new_code in codes
+        condition = _listing(column, {*range(count)} - codes if new else codes, new, max_levels, rows)
+    else:
+        ends = (
+            threshold_text(end, column) if math.isfinite(end) else None for end in (region.low, region.high)
+        )
+        low, high = ends
+        condition = Condition(name, low, high, excludes=low is None and high is None)
+    held = {"new": new, "missing": region.missing}
+    if not (condition.categories or condition.low or condition.high):
+        held["new"] |= condition.excludes and (not column.has_categories or bool(column.unseen_category))
+        return condition._replace(extras=tuple(one for one in held if held[one]))
+    # "not in" holds for new categories, and a category that stands in for them is listed.
+    held["new"] &= not condition.excludes and column.unseen_category not in condition.categories
+    hidden = {"new": hides_new and not in_full, "missing": region.missing_by_default and not in_full}
+    return condition._replace(
+        extras=tuple(one for one in held if held[one] and not hidden[one]),
+        unsaid=tuple(one for one in held if held[one] and hidden[one]),
+    )
+
+
+def _listing(
+    column: Column, codes: Collection[int], excludes: bool, most: int | None, rows: Integers | None
+) -> Condition:
+    """Return a condition that lists these categories, or all the others if that reads better."""
+    count = len(column.categories)
+    if excludes:
+        turns = 0 < count - len(codes) <= len(codes)
+    else:  # only in place of a list that would be cut short, since "not in" suggests new categories too
+        turns = most is not None and len(codes) > max(most + 1, count - len(codes)) and len(codes) < count
+    order = sorted({*range(count)}.difference(codes) if turns else codes)
+    if is_ranked(column):
+        # Boosting's stand-in for new categories has no rows to name.
+        real = [code for code in order if code != column.new_code or (rows is not None and rows[code])]
+        order = sorted(real or order, key=column.categories.__getitem__)
+    if rows is not None and len(order) > min(most or _LONGEST_SHORT_LIST, _LONGEST_SHORT_LIST):
+        order.sort(key=lambda code: (code == column.new_code, -rows[code]))
+    categories = tuple(column.categories[code] for code in order)
+    return Condition(printable(column.name), categories=categories, excludes=excludes != turns)
+
+
+def split_conditions(
     splits: Splits,
     node: int,
     column: Column,
     max_levels: int | None = None,
     catch_all: int | None = None,
     names_missing: bool = True,
-) -> list[str]:
+    rows: Integers | None = None,
+) -> list[Condition]:
     """Return each branch's condition. `catch_all` is the branch, if any, for unlisted categories."""
-    name, threshold = printable(column.name), float(splits.threshold[node])
-    if threshold == math.inf:
-        return [f"{name} is not missing", f"{name} is missing"]
-    keys, branches = splits.keys_at(node) if splits.key_count[node] else ([threshold, math.inf], [0, 1])
-    groups: list[list[float]] = [[] for _ in range(splits.child_count[node])]
-    for key, branch in zip(keys, branches, strict=True):
-        groups[branch].append(key)
-    if column.kind == "category":
-        tests = [
-            f"{name} {test}" if test else ""
-            for test in _category_tests(groups, column, max_levels, catch_all)
-        ]
-    else:
-        tests, ends = [""] * len(groups), [threshold_text(float(key), column) for key in keys[:-1]]
-        for low, high, branch in zip([None, *ends], [*ends, None], branches, strict=True):
-            tests[branch] = (
-                f"{name} > {low}" if high is None else f"{f'{low} < ' if low else ''}{name} <= {high}"
+    is_about_missing = splits.threshold[node] == math.inf
+    _, regions, _ = read_test(splits, node, column, names_missing or is_about_missing)
+    found = [region_condition(region, column, max_levels, rows) for region in regions]
+    if catch_all is not None and len(found) == 2 and column.kind == "category":
+        # Saying what a branch doesn't take is often shorter.
+        own, other = regions[catch_all].categories, regions[1 - catch_all].categories
+        if other and len(own) > max(3, len(other)):
+            listing = found[1 - catch_all]
+            found[catch_all] = found[catch_all]._replace(
+                categories=listing.categories, excludes=not listing.excludes
             )
-    if names_missing and (missing := splits.missing_branch[node]) >= 0:
-        tests[missing] = f"{tests[missing]} or missing" if tests[missing] else f"{name} is missing"
-    return [test or f"{name} is anything else" for test in tests]
+    return found
 
 
-def _category_tests(
-    groups: list[list[float]], column: Column, max_levels: int | None, catch_all: int | None
+def branch_conditions(
+    splits: Splits, node: int, column: Column, max_levels: int | None = None, names_missing: bool = True
 ) -> list[str]:
-    def spell(group: list[float], one: str, several: str) -> str:
-        categories = [column.categories[int(code)] for code in group]
-        if len(categories) <= 1:
-            return f"{one} {category_name(categories[0])}" if categories else ""
-        return f"{several} {{{category_list(categories, max_levels)}}}"
-
-    tests = [spell(group, "=", "in") for group in groups]
-    # Saying what a branch doesn't take is often shorter.
-    if (
-        catch_all is not None
-        and len(groups) == 2
-        and len(groups[catch_all]) > max(3, len(groups[1 - catch_all]))
-    ):
-        tests[catch_all] = spell(groups[1 - catch_all], "!=", "not in")
-    return tests
+    """Return the text of each branch's condition, for a split that needn't be in a tree."""
+    found = split_conditions(splits, node, column, max_levels, None, names_missing)
+    return [condition.text(max_levels) for condition in found]
 
 
 def category_list(categories: list[str], most: int | None) -> str:
@@ -96,7 +180,7 @@ def value_text(value: float, column: Column) -> str:
         return "missing"
     if column.has_categories:
         return "a new category" if value == column.new_code else category_name(column.categories[int(value)])
-    return threshold_text(value, column)
+    return repr(value).removesuffix(".0") if column.kind == "number" else threshold_text(value, column)
 
 
 def cell_texts(cells: Array, column: Column) -> Array:
@@ -112,7 +196,7 @@ def threshold_text(threshold: float, column: Column) -> str:
         return category_name(column.categories[int(threshold)])
     if column.kind == "date":
         return f"{_date_text(threshold)} {printable(column.text_format.unit)}".rstrip()
-    return repr(threshold).removesuffix(".0")
+    return format(threshold, "," * (abs(threshold) >= _LEAST_GROUPED)).removesuffix(".0")
 
 
 def _date_text(seconds: float) -> str:

@@ -1,13 +1,14 @@
 """Numbers as text, and text in aligned columns."""
 
 import math
+from decimal import MIN_EMIN, Context, Decimal
 from typing import Any
 
 import numpy as np
 from rich.cells import cell_len
 
 # A longer cell overflows, rather than pushing every other line off the screen.
-_WIDEST_COLUMN = 72
+WIDEST_COLUMN = 72
 
 
 def percent_text(share: float) -> str:
@@ -28,9 +29,25 @@ def number_texts(values: Any) -> list[str]:
     return [f"{value:,.{max(decimals, 0)}f}" for value in values]
 
 
+def count_texts(counts: Any, totals: Any) -> list[str]:
+    """Spell weighted counts, as whole numbers unless the `totals` that they are parts of are too small."""
+    if totals.min() >= 10 or np.allclose([counts, totals], np.round([counts, totals]), rtol=0, atol=1e-6):
+        return [f"{count:,.0f}" if count < 1e15 else f"{count:.3g}" for count in counts]
+    return [f"{count:,.0f}" if 100 <= count < 1e15 else f"{count:.3g}" for count in counts]
+
+
+def p_value_text(log_p: float, digits: int) -> str:
+    """Spell a p-value from its logarithm, since it may be too small for a float."""
+    return (
+        f"{Decimal(log_p).exp(Context(digits, Emin=MIN_EMIN)):e}"
+        if log_p < -9
+        else f"{math.exp(log_p):.{digits}g}"
+    )
+
+
 def _padding(cells: list[str]) -> list[str]:
     widths = [cell_len(cell) for cell in cells]
-    widest = min(max(widths), _WIDEST_COLUMN)
+    widest = min(max(widths), WIDEST_COLUMN)
     return [" " * (widest - width) for width in widths]
 
 

@@ -1,6 +1,5 @@
 """Each leaf's rule, with the conditions on one column merged."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from splitwood.data.schema import Column
-from splitwood.explain.conditions import category_list, category_name, threshold_text
+from splitwood.explain.conditions import Condition, region_condition
 from splitwood.explain.layout import number_texts, percent_text
+from splitwood.explain.naming import Names, title_lines, with_names
+from splitwood.explain.notes import decision_notes
+from splitwood.explain.rates import event_rates
 from splitwood.model.fitted import Model
 from splitwood.model.regions import NodeRouting, Region, read_routing
-from splitwood.model.selecting import tree_of
+from splitwood.model.selecting import model_of, tree_of
 from splitwood.records import Records
 from splitwood.wording import counted, printable
 
 # The conditions on the way to a node, by feature. A split with surrogates can't be merged, and is at ~node.
 Path = dict[int, Region | str]
+_MARKS = {"missing": ("*", "a missing value"), "new": ("†", "a new category")}
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Rule:
         For classes, the share of that weight that has the predicted class.
     node : int
         The leaf's number, as `apply` gives it.
+    also_met_by : tuple of tuple of str
+        For each condition, which of "missing" and "new" meet it though it doesn't say so, because training
+        had no such value there.
     """
 
     conditions: tuple[str, ...]
@@ -43,6 +49,7 @@ class Rule:
     support: float
     confidence: float | None
     node: int
+    also_met_by: tuple[tuple[str, ...], ...]
 
     def as_row(self) -> dict[str, Any]:
         """Return the rule as a row of a table, with its conditions as one text."""
@@ -68,7 +75,8 @@ def conditions_text(conditions: tuple[str, ...]) -> str:
 def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Records[Rule]:
     """Return a rule for each leaf, from left to right.
 
-    A row meets the rule of the node that `apply` gives it, and no other.
+    A row meets the rule of the node that `apply` gives it, and no other. A missing value or a new
+    category that no condition names meets those that `also_met_by` says.
 
     Parameters
     ----------
@@ -90,9 +98,9 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
     >>> import splitwood as sw
     >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
     >>> sw.rules(tree).to_pandas()
-       node            conditions prediction  support  confidence
-    0     1  age <= 45 or missing         no      2.0         1.0
-    1     2              age > 45        yes      1.0         1.0
+       node conditions prediction  support  confidence
+    0     1  age <= 45         no      2.0         1.0
+    1     2   age > 45        yes      1.0         1.0
     """
     fitted = tree_of(model, tree)
     nodes = fitted.tree_
@@ -101,18 +109,29 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
     shares = np.take_along_axis(observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
     return Records(
         Rule(
-            conditions,
+            path_conditions(fitted, path),
             predictions[node],
             0.0 if nodes.child_count[node] else float(weights[node]),
             float(shares[node]) if fitted.is_classifier else None,
             node,
+            tuple(
+                () if isinstance(step, str) else _condition(fitted, feature, step, None).unsaid
+                for feature, step in path.items()
+            ),
         )
-        for node, conditions in endings(fitted)
-        if fallbacks or not nodes.child_count[node]
+        for node, path, ends in paths(fitted)
+        if ends and (fallbacks or not nodes.child_count[node])
     )
 
 
-def export_rules(model: Any, *, tree: int | None = None) -> str:
+def export_rules(
+    model: Any,
+    *,
+    tree: int | None = None,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
+) -> str:
     """Return the rules as text, fallbacks included.
 
     Parameters
@@ -121,6 +140,12 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
         The model to read.
     tree : int, default=None
         Which tree of an ensemble, from 0.
+    feature_names : list or dict, default=None
+        Names to show for the columns: one for each in order, or a dict from some of their own.
+    class_names : list or dict, default=None
+        Names to show for the classes: one for each of `classes_`, or a dict from some of them.
+    title : str, default=None
+        A heading.
 
     Returns
     -------
@@ -132,14 +157,17 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
     >>> import splitwood as sw
     >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
     >>> print(sw.export_rules(tree), end="")
-    Node 1: prediction = no (support 2, confidence 100%)
-      if  age <= 45 or missing
-    Node 2: prediction = yes (support 1, confidence 100%)
+    Node 1: prediction = no (support 2, confidence 100%), yes 0%
+      if  age <= 45 *
+    Node 2: prediction = yes (support 1, confidence 100%), yes 100%
       if  age > 45
     <BLANKLINE>
     2 rules. Every row meets exactly one.
+    * also holds for a missing value, which training didn't have there.
     """
-    fitted, lines = tree_of(model, tree), []
+    fitted, lines = tree_of(with_names(model_of(model), feature_names, class_names), tree), title_lines(title)
+    event = event_rates(fitted)
+    rates = event.texts(event.rates) if event else []
     found = rules(fitted, fallbacks=True)
     name = ", ".join(printable(target.name or "prediction") for target in fitted.targets)
     supports = number_texts(np.array([rule.support for rule in found]))
@@ -152,14 +180,25 @@ def export_rules(model: Any, *, tree: int | None = None) -> str:
     for rule, support, answer in zip(found, supports, answers, strict=True):
         notes = [f"support {support}"] if rule.support else ["no branch fits, so the split's own answer"]
         notes += [] if rule.confidence is None else [f"confidence {percent_text(rule.confidence)}"]
-        lines += [f"Node {rule.node}: {name} = {answer} ({', '.join(notes)})"]
-        lines += [f"  {'and' if place else 'if '} {text}" for place, text in enumerate(rule.conditions)]
-    if fitted.tree_.shares_missing:
-        lines += [
-            "",
-            "A row with a missing value is listed under the heaviest branch, but its prediction blends all.",
-        ]
-    return "\n".join([*lines, "", f"{counted(len(found), 'rule')}. Every row meets exactly one."]) + "\n"
+        rate = f", {event.name} {rates[rule.node]}" if event else ""
+        lines += [f"Node {rule.node}: {name} = {answer} ({', '.join(notes)}){rate}"]
+        for place, (text, unsaid) in enumerate(zip(rule.conditions, rule.also_met_by, strict=True)):
+            marks = "".join(mark for one, (mark, _) in _MARKS.items() if one in unsaid)
+            lines += [f"  {'and' if place else 'if '} {text}{f' {marks}' if marks else ''}"]
+    lines += ["", f"{counted(len(found), 'rule')}. Every row meets exactly one."]
+    return "\n".join([*lines, *_footnotes(fitted, found)]) + "\n"
+
+
+def _footnotes(model: Model, found: list[Rule]) -> Iterator[str]:
+    unsaid = {one for rule in found for condition in rule.also_met_by for one in condition}
+    if marks := [pair for one, pair in _MARKS.items() if one in unsaid]:
+        meanings = ", and ".join(
+            f"{mark} {'also holds ' * (not place)}for {what}" for place, (mark, what) in enumerate(marks)
+        )
+        yield f"{meanings}, which training didn't have there."
+    if model.tree_.shares_missing:
+        yield "A row with a missing value is listed under the heaviest branch, but its prediction blends all."
+    yield from decision_notes(model)
 
 
 def endings(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, tuple[str, ...]]]:
@@ -202,9 +241,14 @@ def _narrowed(path: Path, feature: int, region: Region) -> Region:
 
 def path_conditions(model: Model, path: Path, max_levels: int | None = None) -> tuple[str, ...]:
     return tuple(
-        step if isinstance(step, str) else region_text(step, model.schema.columns[feature], max_levels)
+        step if isinstance(step, str) else _condition(model, feature, step, max_levels).text(max_levels)
         for feature, step in path.items()
     )
+
+
+def _condition(model: Model, feature: int, region: Region, max_levels: int | None) -> Condition:
+    column, rows = model.schema.columns[feature], model.category_rows.get(feature)
+    return region_condition(region, column, max_levels, rows)
 
 
 def _with_surrogates(model: Model, routing: NodeRouting, branch: int, max_levels: int | None) -> str:
@@ -219,42 +263,5 @@ def _with_surrogates(model: Model, routing: NodeRouting, branch: int, max_levels
 
 
 def region_text(region: Region, column: Column, max_levels: int | None = None) -> str:
-    """Spell a region. "new" means any category that training never saw; != and "not in" include those."""
-    name = printable(column.name)
-    if column.kind == "category":
-        test, names_new = _categories_text(region, column, max_levels)
-    else:
-        test, names_new = _interval_text(region, column), region.new
-    if test is None:  # every known value
-        if column.has_categories and column.unseen_category is None and not region.new:
-            return f"{name} is not new" + " and not missing" * (not region.missing)
-        return f"{name} is anything" if region.missing else f"{name} is not missing"
-    extras = ["new"] * names_new + ["missing"] * region.missing
-    return " or ".join([test, *extras]) if test else f"{name} is {' or '.join(extras) or 'impossible'}"
-
-
-def _interval_text(region: Region, column: Column) -> str | None:
-    name = printable(column.name)
-    if not region.has_interval:
-        return ""
-    low, high = (
-        threshold_text(end, column) if math.isfinite(end) else None for end in (region.low, region.high)
-    )
-    if high is None:
-        return low and f"{name} > {low}"
-    return f"{name} <= {high}" if low is None else f"{low} < {name} <= {high}"
-
-
-def _categories_text(region: Region, column: Column, max_levels: int | None) -> tuple[str | None, bool]:
-    """Return the condition, and whether it must go on to name the new categories."""
-    codes, excludes = region.categories, region.new
-    if excludes and not codes:
-        return None, False
-    if excludes and len(column.categories) <= 2 * len(codes):
-        codes, excludes = frozenset(range(len(column.categories))) - codes, False
-    names = [column.categories[code] for code in sorted(codes)]
-    if len(names) > 1:
-        test = f"{'not in' if excludes else 'in'} {{{category_list(names, max_levels)}}}"
-    else:
-        test = f"{'!=' if excludes else '='} {category_name(names[0])}" if names else ""
-    return test and f"{printable(column.name)} {test}", region.new and not excludes
+    """Spell all of a region. "new" is a category that training never saw; != and "not in" include those."""
+    return region_condition(region, column, max_levels, in_full=True).text(max_levels)

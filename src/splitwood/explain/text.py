@@ -7,14 +7,25 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Integers, Mask
-from splitwood.explain.conditions import branch_conditions
-from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
+from splitwood.explain.conditions import Condition, split_conditions
+from splitwood.explain.layout import (
+    WIDEST_COLUMN,
+    count_texts,
+    left,
+    number_texts,
+    percent_text,
+    right,
+    side_by_side,
+)
+from splitwood.explain.naming import Names, title_lines, with_names
+from splitwood.explain.notes import decision_notes, significance_notes, significance_text, unseen_note
+from splitwood.explain.rates import EventRates, event_rates, is_weighted
 from splitwood.model.fitted import Model
-from splitwood.model.selecting import tree_of
+from splitwood.model.selecting import model_of, tree_of
 from splitwood.model.tree import Tree
 from splitwood.wording import counted, printable
 
-_MOST_CLASSES_SHOWN = 5
+_MOST_CLASSES_SHOWN, _USUAL_LEVELS = 5, 6
 # Past this, lines give their depth as a number, or a deep tree's text would grow with its depth squared.
 _DEEPEST_INDENT = 40
 
@@ -27,6 +38,9 @@ def export_text(
     max_leaves: int | None = None,
     max_levels: int | None = 6,
     node_numbers: bool = False,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
 ) -> str:
     """Return the tree as text, one node a line, with its training rows and what it predicts.
 
@@ -44,6 +58,12 @@ def export_text(
         The most categories to list in a condition. None lists them all.
     node_numbers : bool, default=False
         Whether to show the numbers that `apply` gives.
+    feature_names : list or dict, default=None
+        Names to show for the columns: one for each in order, or a dict from some of their own.
+    class_names : list or dict, default=None
+        Names to show for the classes: one for each of `classes_`, or a dict from some of them.
+    title : str, default=None
+        A heading.
 
     Returns
     -------
@@ -55,12 +75,15 @@ def export_text(
     >>> import splitwood as sw
     >>> tree = sw.DecisionTreeClassifier(prune=None).fit({"age": [20, 30, 60]}, ["no", "no", "yes"])
     >>> print(sw.export_text(tree).partition("* is a leaf")[0].rstrip())
-                  rows  prediction    no   yes
-    all              3  no           67%   33%
-    ├─ age <= 45     2  no          100%    0%  *
-    └─ age > 45      1  yes           0%  100%  *
+                  rows   yes  count  predicts
+    all              3   33%      1  no
+    ├─ age <= 45     2    0%      0  no        *
+    └─ age > 45      1  100%      1  yes       *
     """
-    return _tree_text(tree_of(model, tree), max_depth, max_leaves, max_levels, node_numbers)
+    fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
+    return "\n".join(
+        [*title_lines(title), _tree_text(fitted, max_depth, max_leaves, max_levels, node_numbers)]
+    )
 
 
 def _tree_text(
@@ -74,23 +97,31 @@ def _tree_text(
     shown = np.array(nodes)
 
     columns = [right(["node", *map(str, nodes)])] * node_numbers + [left(["", *labels])]
-    weights = number_texts(tree.weighted_n_node_samples[shown])
+    weights = number_texts(fitted.training_statistics()[0][shown])
     if tree.shares_missing:  # a shared row counts in part
         columns.append(right(["rows", *weights]))
     else:
         columns.append(right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])]))
-        columns += [right(["weight", *weights])] * _is_weighted(tree)
-    for output in range(len(fitted.targets)):
-        columns += _prediction_columns(fitted, output, shown)
+        columns += [right(["weight", *weights])] * is_weighted(fitted)
+    if event := event_rates(fitted):
+        columns += _event_columns(fitted, event, shown)
+    else:
+        for output in range(len(fitted.targets)):
+            columns += _prediction_columns(fitted, output, shown)
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64)).tolist()
     marks = [
-        "" if unfolded[n] else "*" if leaves[n] == 1 else f"+ {counted(leaves[n], 'leaf')}" for n in nodes
+        significance_text(fitted, n)
+        if unfolded[n]
+        else "*"
+        if leaves[n] == 1
+        else f"+ {counted(leaves[n], 'leaf')}"
+        for n in nodes
     ]
     left_out = (
         int(tree.child_count[0]) - int(np.count_nonzero(tree.parent[shown[1:]] == 0)) if unfolded[0] else 0
     )
     rest = [f"and {left_out:,} more of the root's branches"] * (left_out > 0)
-    return "\n".join([*side_by_side(*columns, ["", *marks]), *rest, "", *_notes(fitted)]) + "\n"
+    return "\n".join([*side_by_side(*columns, ["", *marks]), *rest, "", *_notes(fitted, event)]) + "\n"
 
 
 def shown_splits(tree: Tree, max_depth: int | None, max_leaves: int | None) -> Mask:
@@ -104,15 +135,16 @@ def shown_splits(tree: Tree, max_depth: int | None, max_leaves: int | None) -> M
 
 
 def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:
-    """Return the condition on each of a node's branches."""
-    tree, column = model.tree_, model.schema.columns[model.tree_.feature[node]]
+    """Return the text of the condition on each of a node's branches."""
+    return [condition.text(max_levels) for condition in branches_at(model, node, max_levels)]
+
+
+def branches_at(model: Model, node: int, max_levels: int | None) -> list[Condition]:
+    tree, feature = model.tree_, int(model.tree_.feature[node])
     has_catch_all = not tree.stops and tree.surrogates is None
     catch_all = int(tree.heaviest_branch[node]) if has_catch_all else None
-    return branch_conditions(tree, node, column, max_levels, catch_all, names_missing=tree.surrogates is None)
-
-
-def _is_weighted(tree: Tree) -> bool:
-    return bool((tree.weighted_n_node_samples != tree.n_node_samples).any())
+    column, rows = model.schema.columns[feature], model.category_rows.get(feature)
+    return split_conditions(tree, node, column, max_levels, catch_all, tree.surrogates is None, rows)
 
 
 def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str]]:
@@ -124,13 +156,36 @@ def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[t
         yield node, label
         if not unfolded[node]:
             continue
-        conditions = conditions_at(model, node, max_levels)
+        room = WIDEST_COLUMN - len(indent) - 3
+        conditions = [_within(room, one, max_levels) for one in branches_at(model, node, max_levels)]
         children = tree.children(node)
         for child, condition in reversed(list(zip(children, conditions, strict=True))):
             twig, stem = ("└─ ", "   ") if child == children[-1] else ("├─ ", "│  ")
             if depth >= _DEEPEST_INDENT:
                 twig, stem = f"[depth {depth + 1}] ", ""
             stack.append((child, depth + 1, indent + twig + condition, indent + stem))
+
+
+def _within(room: int, condition: Condition, max_levels: int | None) -> str:
+    """Spell a condition, with fewer categories if that keeps the columns in line."""
+    text = condition.text(max_levels)
+    for most in range(min(max_levels or 0, len(condition.categories)) - 1, 1, -1):
+        if len(text) <= room or max_levels != _USUAL_LEVELS:
+            break
+        text = condition.text(most)
+    return text
+
+
+def _event_columns(model: Model, event: EventRates, nodes: Integers) -> list[list[str]]:
+    rates, probabilities = event.texts(event.rates[nodes]), event.texts(event.probabilities[nodes])
+    counts = count_texts(event.counts[nodes], event.totals[nodes])
+    labels = [printable(str(label)) for label in model.decide(model.tree_.value[nodes])]
+    return [
+        right([event.name, *rates]),
+        right(["count", *counts]),
+        *[right(["probability", *probabilities])] * bool(event.adjustment),
+        left(["predicts", *labels]),
+    ]
 
 
 def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list[str]]:
@@ -147,27 +202,12 @@ def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list
     return [left([title, *(labels[code] for code in chosen)]), *columns]
 
 
-def _notes(model: Model) -> Iterator[str]:
-    tree = model.tree_
-    heaviest = (
-        f"the branch with {'most' if tree.child_count.max() > 2 else 'more'} "
-        f"{'weight' if _is_weighted(tree) else 'rows'}"
-    )
-    if tree.shares_missing:
-        rule = "A missing value is shared among a split's branches, and an unlisted category stops there."
-    else:
-        ending = (
-            "stops there"
-            if tree.stops
-            else f"follows {'its surrogates, then ' * bool(tree.surrogates)}{heaviest}"
-        )
-        rule = f"A missing value or a category that a split doesn't name {ending}."
-    yield f"* is a leaf. {rule}"
-    if (threshold := model.decision.threshold) is not None:
-        event = printable(str(model.classes_[model.decision.positive]))
-        yield f"It predicts {event} from a share of {threshold:g}."
-    elif model.decision.costs is not None:
-        yield "It predicts the class with the least expected cost."
-    if not np.allclose(tree.value, tree.observed, rtol=1e-12, atol=0):
+def _notes(model: Model, event: EventRates | None) -> Iterator[str]:
+    yield f"* is a leaf. {unseen_note(model)}"
+    if event and event.adjustment:
+        yield f"The model's probability is the training rows' rate of {event.name}, {event.adjustment}."
+    elif not np.allclose(model.tree_.value, model.tree_.observed, rtol=1e-12, atol=0):
         what = "Shares" if model.is_classifier else "Values"
         yield f"{what} are the model's estimates: the rows' own figures, smoothed."
+    yield from decision_notes(model)
+    yield from significance_notes(model)

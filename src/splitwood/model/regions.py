@@ -1,7 +1,7 @@
 """Which values of its column take each branch of a split: the predictor's rules, spelled out as sets."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from splitwood.data.schema import Column, Schema
@@ -18,6 +18,9 @@ class Region:
     categories: frozenset[int] = frozenset()  # with `new`, the categories that are left out
     new: bool = False  # whether it holds the categories that training never saw
     missing: bool = False
+    # Whether it holds missing values, or new categories, only because a split had no branch for them.
+    missing_by_default: bool = field(default=False, compare=False)
+    new_by_default: bool = field(default=False, compare=False)
 
     @property
     def has_interval(self) -> bool:
@@ -42,6 +45,8 @@ class Region:
             categories,
             self.new and other.new,
             self.missing and other.missing,
+            self.missing_by_default or other.missing_by_default,
+            self.new_by_default or other.new_by_default,
         )
 
     def joined(self, unrouted: "Region") -> "Region":
@@ -52,6 +57,8 @@ class Region:
             categories=categories,
             new=self.new or unrouted.new,
             missing=self.missing or unrouted.missing,
+            missing_by_default=unrouted.missing,
+            new_by_default=unrouted.new,
         )
 
 

@@ -31,6 +31,8 @@ class Tree(Splits):
     stops: bool = False
     # (n_nodes, n_outputs): a training target from each leaf of a bagged regressor; NaN if it equals `value`.
     leaf_target: Floats | None = None
+    # (n_nodes, 2): CHAID's statistic at each split, and the log of its adjusted p-value; NaN at a leaf.
+    significance: Floats | None = None
 
     @cached_property
     def shares_missing(self) -> bool:
@@ -189,6 +191,9 @@ class Tree(Splits):
             value=observed if self.value is self.observed else self.value[nodes],
             surrogates=self.surrogates and self.surrogates.subset(splits, nodes),
             stops=self.stops,
+            significance=None
+            if self.significance is None
+            else np.where(splits[:, None], self.significance, np.nan)[nodes],
         )
 
 

@@ -39,6 +39,7 @@ ARRAYS = (
     {"node_count": "<i4"}
     | TREE_ARRAYS
     | {f"surrogate_{name}": held for name, held in SURROGATE_ARRAYS.items()}
+    | {"significance": "<f8"}
 )
 
 
@@ -61,10 +62,13 @@ def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
     threads = (
         count_threads(None) if sum(tree.node_count for tree in trees) > _MOST_NODES_FOR_ONE_THREAD else 1
     )
+    names = [name for name in ARRAYS if name != "significance" or _have_tests(trees)]
     with progress.unreported():
-        return dict(
-            zip(map(header_key, ARRAYS), map_in_threads(compress, list(ARRAYS), threads), strict=True)
-        )
+        return dict(zip(map(header_key, names), map_in_threads(compress, names, threads), strict=True))
+
+
+def _have_tests(trees: Sequence[Tree]) -> bool:
+    return all(tree.significance is not None for tree in trees)
 
 
 def gather(trees: Sequence[Tree]) -> dict[str, Array]:
@@ -81,8 +85,10 @@ def unpack(
     sizes: dict[str, int], data: memoryview, trees: int, shape: tuple[int, int]
 ) -> tuple[dict[str, Array], memoryview]:
     """Return the arrays, and the data that is left. None is inflated past the length that others imply."""
-    packed, arrays = {}, {}
+    packed, arrays = {}, {"significance": np.empty(0)}
     for name in ARRAYS:
+        if name == "significance" and name not in sizes:  # only CHAID has it, and not in format 1
+            continue
         size = sizes[header_key(name)]
         packed[name], data = data[:size], data[size:]
 
@@ -104,6 +110,8 @@ def unpack(
         read(name, nodes * widths.get(name, 1))
     read_splits("surrogate_", surrogates := read("surrogate_count", nodes))
     read("surrogate_agreement", surrogates)
+    if "significance" in packed:
+        read("significance", 2 * nodes)
     return arrays, data
 
 
@@ -123,6 +131,8 @@ def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
     if name == "value" and all(tree.value is tree.observed for tree in trees):
         return
     if name == "leaf_target" and all(tree.leaf_target is None for tree in trees):
+        return
+    if name == "significance" and not _have_tests(trees):
         return
     for tree in trees:
         if name == "leaf_target" and tree.leaf_target is None:
@@ -149,6 +159,7 @@ def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) ->
         leaf_target=kept.reshape(nodes, shape[0]) if kept.size else None,
         surrogates=Surrogates(count, Splits(**surrogate_splits), agreement) if len(count) else None,
         stops=stops,
+        significance=tests.reshape(nodes, 2) if (tests := arrays["significance"]).size else None,
     )
 
 
@@ -188,4 +199,5 @@ def _tree_within(joined: Tree, nodes: slice) -> Tree:
         leaf_target=None if joined.leaf_target is None else joined.leaf_target[nodes],
         surrogates=surrogates,
         stops=joined.stops,
+        significance=None if joined.significance is None else joined.significance[nodes],
     )

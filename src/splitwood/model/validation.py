@@ -270,6 +270,9 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
 
 def _check_values(tree: Tree, targets: Sequence[Target]) -> None:
     require(tree.leaf_target is None or ~np.isinf(tree.leaf_target), "a node's statistic isn't a number")
+    if tree.significance is not None:
+        tests = tree.significance[~tree.is_leaf]
+        require(np.isfinite(tests).all() and tests[:, 1] <= 0, "a split's test isn't a number")
     for array in tree.weighted_n_node_samples, tree.impurity, tree.observed, tree.value:
         require(np.isfinite(array), "a node's statistic isn't a number")
     require((tree.n_node_samples > 0) & (tree.weighted_n_node_samples > 0), "a node has no rows")

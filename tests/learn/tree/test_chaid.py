@@ -7,6 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import splitwood as sw
+from samples import mixed
 from splitwood.learn.tree.chaid_merging import Merging
 from splitwood.learn.tree.significance import ChiSquare, FTest, log_bonferroni, log_chi_square_p, log_f_p
 
@@ -160,3 +161,31 @@ def test_large_weights_are_no_evidence():
         for _ in range(40)
     )
     assert sum(model.get_n_leaves() > 1 for model in fits) <= 5
+
+
+def test_each_split_keeps_its_test(tmp_path):
+    X, y = mixed(1500)
+    model = sw.CHAIDClassifier().fit(X, y)
+    sw.save(model, tmp_path / "m")
+    for one in (
+        model.model_,
+        sw.load(tmp_path / "m"),
+        sw.prune(model.model_, "cost_complexity", max_leaf_nodes=9),
+    ):
+        tree, paths = one.tree_, one.decision_path(X).toarray().astype(bool)
+        assert tree.max_depth > 1
+        assert np.isnan(tree.significance[tree.is_leaf]).all()
+        for node in np.flatnonzero(~tree.is_leaf).tolist():
+            table = np.array(
+                [np.bincount(y[paths[:, child]], minlength=y.max() + 1) for child in tree.children(node)]
+            )
+            expected = stats.chi2_contingency(table[:, table.any(axis=0)], correction=False)
+            log_p = sw.split_table(one, X, y, node=node)[0].log_p_value
+            assert tree.significance[node] == pytest.approx((expected.statistic, log_p))
+            for export in sw.export_text, sw.export_svg, sw.export_dot:
+                assert f"χ²({expected.dof}) = {expected.statistic:,.1f}" in export(one)
+
+
+def test_a_p_value_too_small_for_a_float_is_printed():
+    x = np.arange(4000) % 2
+    assert "χ²(1) = 4,000.0, p = 3.2e-871" in sw.export_text(sw.CHAIDClassifier().fit(x[:, None], x))

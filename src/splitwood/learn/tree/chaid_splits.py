@@ -1,8 +1,8 @@
 """How CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991) choose their splits."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,11 @@ from splitwood.data.design_effects import weighting_effect
 from splitwood.data.schema import Column
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.params import Candidate, Depth, DepthSplits, TreeParams
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.tree.chaid_merging import Merging, sum_by
 from splitwood.learn.tree.significance import ChiSquare, FTest, SignificanceTest, log_bonferroni
 from splitwood.model.splits import NOT_SEEN, Splits
+from splitwood.model.tree import Tree
 
 _MANY_CATEGORIES = {False: 20, True: 10}  # by whether the merging is exhaustive
 TESTS: dict[str, SignificanceTest] = {
@@ -69,16 +71,27 @@ class ChaidParams(TreeParams):
         frontier.scan(nodes, 0)
         splits, scores = [Splits.single()] * len(depth.rows), np.full(len(depth.rows), -np.inf)
         for node in nodes.tolist():
-            best = self._rank(data, frontier.rows_of(node))[0]
+            best = self._rank(data, frontier.rows_of(node), data.usable)[0]
             if best.split is not None and best.log_p is not None and best.log_p <= math.log(self.alpha_split):
                 splits[node], scores[node] = best.split, -best.log_p
         return DepthSplits(Splits.join(splits), scores, np.zeros(len(scores)))
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
-        return self._rank(data, frontier.rows_of(0))
+        return self._rank(data, frontier.rows_of(0), data.usable)
 
-    def _rank(self, data: TrainingSet, rows: Integers) -> list[Candidate]:
-        """Return every column's merged split of these rows, from the most significant."""
+    def finish(self, tree: Tree, data: TrainingSet, rows: Integers) -> Tree:
+        """Record each split's test, by repeating it on the split's own column."""
+        tests, leaves = np.full((tree.node_count, 2), np.nan), find_leaves(data, tree, rows)
+        rows, bounds = rows[np.argsort(leaves, kind="stable")], np.cumsum(np.bincount(leaves))
+        reaching = dict(enumerate(np.split(rows, bounds)))
+        for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+            reaching[node] = np.concatenate([reaching.pop(child) for child in tree.children(node)])
+            (found,) = self._rank(data, reaching[node], [int(tree.feature[node])])
+            tests[node] = found.statistic or 0, min(found.log_p or 0, 0)
+        return replace(super().finish(tree, data, rows), significance=tests)
+
+    def _rank(self, data: TrainingSet, rows: Integers, features: Iterable[int]) -> list[Candidate]:
+        """Return each column's merged split of these rows, from the most significant."""
         y, weights = data.targets[rows, 0], None if data.weights is None else data.weights[rows]
         if data.classes:
             classes, labels = _renumber(y.astype(np.intp))
@@ -92,7 +105,7 @@ class ChaidParams(TreeParams):
             else weighting_effect(labels if data.classes else y, data.classes > 0, weights)
         )
         candidates = []
-        for feature in data.usable:
+        for feature in features:
             categories = self.categories[feature]
             codes, size = categories.codes.take(rows), len(categories.keys) + 1
             present = np.arange(size)
