@@ -97,6 +97,8 @@ def test_rules_name_missing_values_only_where_training_had_them():
     assert complete.count("missing") == 1
     assert "or missing" in gappy
     assert "or new" not in gappy
+    alone = sw.DecisionTreeClassifier(max_depth=1, missing="surrogate").fit([[1], [2], [np.nan]], [0, 1, 1])
+    assert "or missing" in sw.export_rules(alone)
 
 
 def test_conditions_are_merged():

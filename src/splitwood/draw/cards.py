@@ -41,11 +41,17 @@ class Card(NamedTuple):
     test: str  # of that split, in CHAID
     heading: str
     figure: str  # beside the heading
-    lines: list[str]  # the first is its count
+    tally: str  # of its rows, or of the events among them
+    details: list[str]
+    size: str  # a fuller count, for where there is room
     bar: list[Stripe]
     colour: str
     share: float  # of the training weight
     is_end: bool  # a leaf, or a split that is folded
+
+    @property
+    def lines(self) -> list[str]:
+        return [*self.details, self.size]
 
 
 class Legend(NamedTuple):
@@ -84,12 +90,13 @@ def make_cards(
     for node, condition, (heading, figure, lines, bar, colour) in zip(
         nodes.tolist(), conditions, summaries, strict=True
     ):
-        size, is_end, parent = (
-            counted(int(rows[node]), "row"),
-            not unfolded[node],
-            int(places[tree.parent[node]]),
-        )
-        lines = [lines[0], *[size] * has_weights, *lines[1:]] if event else [size, *lines]
+        is_end, parent = not unfolded[node], int(places[tree.parent[node]])
+        count, share = counted(int(rows[node]), "row"), float(weights[node] / weights[0])
+        size = f"{count} · {percent_text(share)}"
+        if event:
+            events, total = lines[:2]
+            size = f"{count} · {events} {f'of {total} by weight' if has_weights else figure or 'events'}"
+            count, lines = f"{events} of {total}", [*[count] * has_weights, *lines[2:]]
         lines += [f"{counted(leaves[node], 'leaf')} folded"] * bool(leaves[node] > 1 and is_end)
         cards.append(
             Card(
@@ -103,10 +110,12 @@ def make_cards(
                 test="" if is_end else significance_text(model, node),
                 heading=heading,
                 figure=figure,
-                lines=lines + [f"#{node}"] * node_numbers,
+                tally=count,
+                details=lines + [f"#{node}"] * node_numbers,
+                size=size,
                 bar=bar,
                 colour=palette.behind_text(colour),
-                share=float(weights[node] / weights[0]),
+                share=share,
                 is_end=is_end,
             )
         )
@@ -172,7 +181,7 @@ def _event_summaries(
     colours, legend = _scale(f"Rate of {name}", rates, texts, note)
     summaries: list[Summary] = []
     for at, (count, total) in enumerate(counts):
-        lines = [f"{count} of {total}"]
+        lines = [count, total]  # which `make_cards` joins
         if ends[at]:
             lines += [f"{verb} {labels[chosen[at]]}"]
             # Otherwise the prediction would seem to contradict the rate.
@@ -222,12 +231,8 @@ def _spreads(model: Model) -> tuple[Floats | None, str]:
     impurity = model.tree_.impurity
     criterion = model.node_criterion
     if criterion is None or criterion.variance_power is None:
-        return (
-            None,
-            "Nodes show what they add to the raw score."
-            if model.has_raw_score_leaves
-            else "Nodes show their value.",
-        )
+        what = "what they add to the raw score" if model.has_raw_score_leaves else "their prediction"
+        return None, f"Nodes show {what}.\nA bar marks the node's value."
     spreads = impurity ** (criterion.variance_power / 2)
     if criterion.predicts_median:
         return spreads, "Nodes show the median ± the mean distance from it."

@@ -76,7 +76,9 @@ def export_dot(
     ]
     for card in cards:
         split = [*wrap(card.column, 1, 14), *[card.test] * bool(card.test)]
-        label = _quoted([f"{card.heading} {card.figure}".rstrip(), *card.lines, *[""] * bool(split), *split])
+        label = _quoted(
+            [f"{card.heading} {card.figure}".rstrip(), card.tally, *card.details, *[""] * bool(split), *split]
+        )
         edge = palette.INK if card.is_end else palette.LINE
         style = f'color="{edge}", fillcolor="{card.colour}", fontcolor="{palette.ink_on(card.colour)}"'
         lines.append(f"  {card.node} [label={label}, {style}];")

@@ -26,6 +26,7 @@ from splitwood.draw.text_metrics import GLUE, widest, wrap
 _ROOM = PAGE_WIDTH - 2 * MARGIN
 # The widths of cards, gaps and labels, from the most generous. The first that fits the page is used.
 _SPACINGS = ((104, 22, 170), (84, 12, 120), (60, 6, 84))
+_MOST_ON_A_PAGE = 150
 _WIDEST_BRANCH, _STEM, _BAR = 11, 7, 5
 
 
@@ -42,7 +43,7 @@ class _Plan(NamedTuple):
 
 
 def fits_downward(cards: list[Card]) -> bool:
-    return _plan(cards).width <= _ROOM + 1e-6
+    return len(cards) <= _MOST_ON_A_PAGE and _plan(cards).width <= _ROOM + 1e-6
 
 
 def _plan(cards: list[Card]) -> _Plan:
@@ -58,7 +59,10 @@ def _plan(cards: list[Card]) -> _Plan:
     )
     for narrowest, gap, label_width in _SPACINGS:
         widths = np.array(
-            [max(heading_width(one), widest(one.lines, SMALL) + 10, narrowest) for one in cards]
+            [
+                max(heading_width(one), widest([one.tally, *one.details], SMALL) + 10, narrowest)
+                for one in cards
+            ]
         )
         labels = [
             wrap(one.condition, TEXT, max(label_width, width))
@@ -90,7 +94,9 @@ def add_downward(scene: Scene, cards: list[Card]) -> None:
     plan, parents, depths = _plan(cards), [card.parent for card in cards], [card.depth for card in cards]
     scene.width = max(scene.width, plan.width + 2 * MARGIN)
     xs, name_xs = (one + (scene.width - plan.width) / 2 for one in (plan.centres, plan.column_centres))
-    heights = np.array([BAND + 6 + (_BAR + 4) * bool(card.bar) + 13 * len(card.lines) for card in cards])
+    heights = np.array(
+        [BAND + 6 + (_BAR + 4) * bool(card.bar) + 13 * (1 + len(card.details)) for card in cards]
+    )
     label_heights = LINE * np.array([*map(len, plan.labels)]) + 6
     name_heights = (
         LINE * np.array([len(a) + len(b) for a, b in zip(plan.columns, plan.tests, strict=True)]) + 4
@@ -99,7 +105,7 @@ def add_downward(scene: Scene, cards: list[Card]) -> None:
     is_split, levels = np.array([not card.is_end for card in cards]), np.array(depths)
     # A name goes below any taller card that it reaches under.
     drops = heights + _STEM
-    for at in np.flatnonzero(is_split):
+    for at in np.flatnonzero(is_split).tolist():
         reach = max(widest(plan.columns[at], TEXT, True), widest(plan.tests[at], SMALL)) + 8
         is_near = (levels == levels[at]) & (abs(xs - name_xs[at]) < (plan.widths + reach) / 2)
         drops[at] = max(drops[at], heights[is_near].max(initial=0) + 3)
@@ -141,4 +147,6 @@ def _add_card(scene: Scene, card: Card, x: float, y: float, width: float, height
     scene.add_heading(card, x, y, width)
     scene.add_bar(card, x + 6, y + BAND + 5, width - 12, _BAR)
     baseline = y + BAND + 13 + (_BAR + 4) * bool(card.bar)
-    scene.texts.append(Text(x + width / 2, baseline, card.lines, SMALL, anchor="middle", spacing=13))
+    scene.texts.append(
+        Text(x + width / 2, baseline, [card.tally, *card.details], SMALL, anchor="middle", spacing=13)
+    )

@@ -1,7 +1,5 @@
 """A tree with a row for each node, indented by depth. Its figures line up, and any size is a page wide."""
 
-from itertools import zip_longest
-
 from splitwood.draw import palette
 from splitwood.draw.cards import Card
 from splitwood.draw.shapes import (
@@ -25,8 +23,8 @@ _INDENT, _GAP, _BAR_WIDTH, _NARROWEST_LABEL, _WIDEST_BRANCH = 20, 12, 90, 170, 6
 
 def add_rightward(scene: Scene, cards: list[Card]) -> None:
     """Add the tree below what the scene has."""
-    cells = [[card.lines[0], percent_text(card.share), " · ".join(card.lines[1:])] for card in cards]
-    cell_widths = [widest([*column], SMALL) for column in zip_longest(*cells)]
+    cells = [[card.tally, percent_text(card.share), " · ".join(card.details)] for card in cards]
+    cell_widths = [widest([*column], SMALL) for column in zip(*cells, strict=True)]
     chip, bar = max(map(heading_width, cards)) + 4, _BAR_WIDTH * any(card.bar for card in cards)
     figures = chip + bar + sum(cell_widths) + 5 * _GAP
     lefts = [MARGIN + 18 + _INDENT * card.depth for card in cards]

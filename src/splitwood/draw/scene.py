@@ -69,7 +69,7 @@ def _add_legend(scene: Scene, legend: Legend) -> None:
         x += width_of(legend.title, TEXT, True) + 12
     for at, (text, colour) in enumerate(legend.entries):
         if legend.shades and at:
-            for shade in np.linspace(*legend.shades[at - 1 : at + 1], _SHADES).tolist():
+            for shade in np.linspace(legend.shades[at - 1], legend.shades[at], _SHADES).tolist():
                 scene.boxes.append(Box(x, y - 10, _SHADE_WIDTH + 1, 11, palette.ramp(shade)))
                 x += _SHADE_WIDTH
             x += 6

@@ -25,7 +25,8 @@ def unseen_note(model: Model) -> str:
     heaviest = f"{'most' if tree.child_count.max() > 2 else 'more'} {'weight' if is_by_weight else 'rows'}"
     surrogates = "its surrogates, then " * bool(tree.surrogates)
     ending = "stops there" if tree.stops else f"follows {surrogates}the branch with {heaviest}"
-    note = f"A missing value or a category that a split doesn't name {ending}."
+    unseen = "has no branch for" if tree.surrogates else "didn't see in training"
+    note = f"A missing value or a category that a split {unseen} {ending}."
     columns = (model.schema.columns[feature] for feature in tree.tested_features())
     if any(map(is_ranked, columns)):
         note += " Where categories were ranked, a new one goes with those of average effect."

@@ -125,6 +125,8 @@ def read_routing(tree: Tree, node: int, schema: Schema, sharing: bool = False) -
         branches[heaviest] = replace(branches[heaviest], missing=not sharing)
     if fallback >= 0:
         branches[fallback], unrouted = branches[fallback].joined(unrouted), Region()
+        if missing_branch >= 0:  # training chose this way for them
+            branches[fallback] = replace(branches[fallback], missing_by_default=False)
     return NodeRouting(
         [*tests[:-1], SplitTest(feature, branches, unrouted)], sharing and missing_branch == SHARED
     )

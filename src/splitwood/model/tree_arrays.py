@@ -62,13 +62,10 @@ def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
     threads = (
         count_threads(None) if sum(tree.node_count for tree in trees) > _MOST_NODES_FOR_ONE_THREAD else 1
     )
-    names = [name for name in ARRAYS if name != "significance" or _have_tests(trees)]
     with progress.unreported():
-        return dict(zip(map(header_key, names), map_in_threads(compress, names, threads), strict=True))
-
-
-def _have_tests(trees: Sequence[Tree]) -> bool:
-    return all(tree.significance is not None for tree in trees)
+        return dict(
+            zip(map(header_key, ARRAYS), map_in_threads(compress, list(ARRAYS), threads), strict=True)
+        )
 
 
 def gather(trees: Sequence[Tree]) -> dict[str, Array]:
@@ -87,7 +84,7 @@ def unpack(
     """Return the arrays, and the data that is left. None is inflated past the length that others imply."""
     packed, arrays = {}, {"significance": np.empty(0)}
     for name in ARRAYS:
-        if name == "significance" and name not in sizes:  # only CHAID has it, and not in format 1
+        if name == "significance" and name not in sizes:  # format 1 has none
             continue
         size = sizes[header_key(name)]
         packed[name], data = data[:size], data[size:]
@@ -132,7 +129,7 @@ def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
         return
     if name == "leaf_target" and all(tree.leaf_target is None for tree in trees):
         return
-    if name == "significance" and not _have_tests(trees):
+    if name == "significance" and any(tree.significance is None for tree in trees):
         return
     for tree in trees:
         if name == "leaf_target" and tree.leaf_target is None:
