@@ -77,3 +77,18 @@ def test_an_event_among_several_classes():
     model = sw.DecisionTreeClassifier(max_depth=1, positive=2).fit(X, y)
     counts = [f"{(y[own] == 2).sum()} of {own.sum()}" for own in (model.apply(X) == 1, model.apply(X) == 2)]
     assert [leaf[1] for leaf in leaves(model)[0]] == counts
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("x" * 70 + "_2024", "x" * 37 + "…" + "x" * 13 + "_2024"),
+        (
+            "How satisfied were you with the service that you received in March?",
+            "How satisfied were you with the…received in March?",
+        ),
+    ],
+)
+def test_a_long_name_loses_its_middle(name, shown):
+    model = sw.DecisionTreeClassifier(max_depth=1).fit({name: [1, 2]}, [0, 1])
+    assert make_cards(model.model_, None, None)[0][0].column == shown

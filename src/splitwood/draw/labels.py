@@ -17,7 +17,7 @@ def branch_label(condition: Condition) -> str:
         return condition.without_values()
     if condition.excludes:  # the extras come first, or they would seem to be left out too
         return ", or ".join([*condition.extras, f"all{GLUE}but {_list(condition.categories)}"])
-    return f" or{GLUE}".join([", ".join(ends) or _list(condition.categories), *condition.extras])
+    return f" or{GLUE}".join([" and ".join(ends) or _list(condition.categories), *condition.extras])
 
 
 def _list(categories: tuple[str, ...]) -> str:

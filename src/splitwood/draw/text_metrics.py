@@ -59,4 +59,5 @@ def short(name: object, longest: int = 40) -> str:
     if (cells := cell_len(text)) <= longest:
         return text
     kept = longest * len(text) // cells - 1
-    return f"{text[: kept - kept // 3].rstrip()}…{text[len(text) - kept // 3 :].lstrip()}"
+    start, end = text[: kept - kept // 3 + 1], text[len(text) - kept // 3 - 1 :]
+    return f"{start.rpartition(' ')[0] or start[:-1]}…{end.partition(' ')[2] or end[1:]}"
