@@ -50,3 +50,24 @@ def test_explain_says_when_a_missing_value_was_shared_among_branches(cli):
         "is shared among all branches" in cli("explain", "m", PENGUINS, "--row", row).out for row in (0, 3)
     ]
     assert said == [False, True]
+
+
+@pytest.mark.parametrize("method", ["cart", "c45", "boosting", "stacking"])
+def test_every_row_that_misses_the_class_has_a_reason_against_it(cli, method):
+    cli("fit", PENGUINS, "--target", "species", "--model", method, "-o", "model")
+    table = cli("predict", "model", PENGUINS, "--reasons", 2, "--against", "gentoo").table
+    assert (table.effect_1[table.prediction != "Gentoo"].astype(float) < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("target", "words", "message"),
+    [
+        ("species", ["--against", "Gentoo"], "such as --reasons 4"),
+        ("species", ["--reasons", 2, "--against", "Emperor"], "is 'Emperor', but the classes are 'Adelie'"),
+        ("body_mass_g", ["--reasons", 2, "--against", "3000"], "This model predicts a number"),
+    ],
+)
+def test_a_wrong_use_of_against_writes_nothing(cli, target, words, message):
+    cli("fit", PENGUINS, "--target", target, "-o", "model")
+    assert message in cli("predict", "model", PENGUINS, *words, "-o", "out.csv", ok=False).err
+    assert not Path("out.csv").exists()

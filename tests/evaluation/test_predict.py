@@ -125,3 +125,21 @@ def test_a_carried_number_that_could_be_read_two_ways_stays_text(tmp_path):
     table = sw.predict(model, tmp_path / "new.csv", carry=["doubtful", "sure"])
     assert table["doubtful"].to_pylist() == ["1,234", "2,500"]
     assert table["sure"].to_pylist() == [1.5, None]
+
+
+@pytest.mark.filterwarnings("ignore::splitwood.notices.NoticeWarning")
+def test_reasons_against_a_class_are_the_commands_in_chunks_too(model, cli, tmp_path, monkeypatch):
+    printed = cli("predict", "model", PENGUINS, "--reasons", 9, "--against", "MALE").out
+    assert printed.splitlines()[0].replace('"', "").endswith("reason_9,effect_9")
+    monkeypatch.setattr(chunks, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4000)
+    sw.predict(model, PENGUINS, tmp_path / "out.csv", reasons=9, against="male")
+    assert (tmp_path / "out.csv").read_text() == printed
+
+
+@pytest.mark.parametrize("against", [0, 0.0, "0", "0.0", False, "False"])
+def test_the_class_is_matched_as_a_positive_one_is(against):
+    tree = sw.DecisionTreeClassifier(prune=None).fit({"x": [1, 3]}, [0, 1])
+    with pytest.warns(NoticeWarning, match="on the probability of '?0"):
+        table = sw.predict(tree, {"x": [1, 3]}, reasons=1, against=against)
+    assert table["reason_1"].to_pylist() == [None, "x = 3 (x > 2)"]

@@ -30,7 +30,7 @@ def run(
     check_table_output(output, model_path, path)
     model = decision_options.applied_to(load(model_path))
     tables = predict_tables(
-        model, TableSource(path), reading, carried, leaf, reasons, is_parquet_name(output)
+        model, TableSource(path), reading, carried, leaf, reasons, against, is_parquet_name(output)
     )
     with ExitStack() as bar:
         bar.enter_context(progress.stage("Predicting"))

@@ -15,7 +15,8 @@ from splitwood.data.cells import is_text
 from splitwood.data.encoding import encode
 from splitwood.data.source import open_source
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
-from splitwood.explain.reasons import Reasons, cell_facts, find_reasons
+from splitwood.explain.adverse import AdverseReasons, find_reasons_against
+from splitwood.explain.reasons import MOST_CATEGORIES, Reasons, cell_facts, find_reasons
 from splitwood.explain.rules import region_text
 from splitwood.io.frames import read_frame
 from splitwood.io.grid import Grid, joined, refuse
@@ -26,13 +27,12 @@ from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.io.write_table import is_parquet_name, write_file
+from splitwood.model.decision import find_class
 from splitwood.model.fitted import Model
 from splitwood.model.regions import read_routing
 from splitwood.model.selecting import model_of, require_leaves
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
-from splitwood.wording import quoted, suggestion
-
-_MOST_CATEGORIES = 6
+from splitwood.wording import counted, quoted, suggestion
 
 
 def predict(
@@ -43,6 +43,7 @@ def predict(
     carry: Any = (),
     leaf: bool = False,
     reasons: int = 0,
+    against: Any = None,
     **options: Any,
 ) -> Any:
     """Predict every row of a file or a frame, as `splitwood predict` does.
@@ -65,6 +66,9 @@ def predict(
         Whether to add the leaf that each row reaches, for a single tree.
     reasons : int, default=0
         How many of each row's leading reasons to add.
+    against : class label, default=None
+        Give only the reasons that lower this class's probability, strongest first. A single tree's are
+        conditions on the row's own path.
     **options : dict
         `positive`, `threshold` and `costs`, as for `fit`, and the options of `read_table` that say how the
         file is written.
@@ -89,7 +93,7 @@ def predict(
     check_table_output(output, *[os.fsdecode(data)] if isinstance(data, str | os.PathLike) else [])
     reading, carried = make_read_options(options, notices.append), [*map(str, as_list(carry))]
     fitted = make_decision_options(options, reading).applied_to(model_of(model))
-    source = TableSource(data)
+    event, source = _class_against(fitted, reasons, against), TableSource(data)
     if isinstance(data, Mapping | list | tuple):
         for name in READING_KEYWORDS:
             if options.get(name) is not None:
@@ -97,7 +101,7 @@ def predict(
         chunks = _chunks_of_dicts(fitted, data, reading, carried)
     else:
         chunks = _chunks_of_table(fitted, source, reading, carried)
-    predicted = _predict_chunks(chunks, leaf, reasons, reading.notify)
+    predicted = _predict_chunks(chunks, leaf, reasons, event, reading.notify)
     result = _as_one_table(predicted) if output is None else None
     if output is not None:
         write_file(_as_tables(predicted, is_parquet_name(output) and not source.is_large), output)
@@ -112,6 +116,7 @@ def predict_tables(
     carried: Sequence[str] = (),
     leaf: bool = False,
     reasons: int = 0,
+    against: Any = None,
     types_carried: bool = False,
 ) -> Iterator[Any]:
     """Return an iterator with an Arrow table of predictions for each chunk of the source.
@@ -119,10 +124,26 @@ def predict_tables(
     Each starts with the `carried` columns of the input. `types_carried` turns their text into numbers where
     that loses nothing, unless the source is in chunks, which must all give a column the same type.
     """
+    event = _class_against(model, reasons, against)
     predicted = _predict_chunks(
-        _chunks_of_table(model, source, reading, carried), leaf, reasons, reading.notify
+        _chunks_of_table(model, source, reading, carried), leaf, reasons, event, reading.notify
     )
     return _as_tables(predicted, types_carried and not source.is_large)
+
+
+def _class_against(model: Model, reasons: int, against: Any) -> int | None:
+    """Return the index of the class that the reasons must count against, if there is one."""
+    if against is None:
+        return None
+    if not reasons:
+        fault = " chooses among reasons, so say how many to give, such as ", Option("reasons", 4)
+        raise InputError("bad_option", Option("against"), fault, ".")
+    if not model.is_classifier or len(model.targets) > 1:
+        has = "has several targets" if len(model.targets) > 1 else "predicts a number"
+        raise InputError(
+            "bad_option", Option("against"), f" is for one target with classes. This model {has}."
+        )
+    return find_class(model.classes_.tolist(), against, "The class to give reasons against")
 
 
 class _Chunk(NamedTuple):
@@ -165,19 +186,31 @@ def _chunks_of_dicts(
     yield _Chunk(model, source, read_frame(pa.table(cells), reading), reading)
 
 
-def _predict_chunks(chunks: Iterator[_Chunk], leaf: bool, reasons: int, notify: Notify) -> _Predicted:
+def _predict_chunks(
+    chunks: Iterator[_Chunk], leaf: bool, reasons: int, against: int | None, notify: Notify
+) -> _Predicted:
+    notify_once, unexplained = notify, 0
     for chunk in chunks:
         model, table = chunk.model, chunk.table
         if leaf:
             require_leaves(model)
         predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
-        predictions |= _reasons(model, table, reasons, notify) if reasons else {}
+        if against is not None:
+            found = find_reasons_against(model, table, reasons, against)
+            predictions |= _adverse_columns(found, reasons, model.classes_[against], notify_once)
+            unexplained += found.unexplained
+        elif reasons:
+            predictions |= _reasons(model, table, reasons, notify_once)
         if clash := predictions.keys() & chunk.carried.names:
             fault = " would clash with the output's own column of that name."
             raise InputError("bad_option", Option("carry", [min(clash)]), fault)
         chunk, table = chunk._replace(table=None), None  # which frees the features before the next are read
         yield chunk, predictions
-        notify = ignore  # what the reasons are of is said only once
+        notify_once = ignore  # what the reasons are of is said only once
+    if unexplained:
+        label = quoted(model.classes_[against])
+        text = f"There is no reason for {counted(unexplained, 'row')} that didn't get {label}"
+        notify(Notice("no_reason", f"{text}: no change to a column was found that makes it likelier."))
 
 
 def _as_tables(predicted: _Predicted, types_carried: bool) -> Iterator[Any]:
@@ -247,12 +280,13 @@ def _path(model: Model, table: Any) -> list[dict[str, Any]]:
     nodes = tree.paths(model.apply(table))[0].tolist()
     steps = [{"node": 0, "condition": "all", "because": ""}]
     facts = {
-        feature: cell_facts(model, table, feature)[0] for feature in set(tree.feature[nodes[:-1]].tolist())
+        feature: cell_facts(model, table, feature, np.arange(1))[0]
+        for feature in set(tree.feature[nodes[:-1]].tolist())
     }
     for parent, node in pairwise(nodes):
         feature, branches, _ = read_routing(tree, parent, model.schema).tests[0]
         condition = region_text(
-            branches[node - tree.first_child[parent]], model.schema.columns[feature], _MOST_CATEGORIES
+            branches[node - tree.first_child[parent]], model.schema.columns[feature], MOST_CATEGORIES
         )
         steps.append({"node": node, "condition": condition, "because": facts[feature]})
     return [
@@ -278,7 +312,7 @@ def _predictions(model: Model, table: Any) -> dict[str, Any]:
 
 
 def _reasons(model: Model, table: Any, count: int, notify: Notify) -> dict[str, Any]:
-    reasons, columns = find_reasons(model, table, count), {}
+    reasons = find_reasons(model, table, count)
     _report_member(reasons, notify)
     event = model.decision.positive
     whose = (
@@ -287,13 +321,29 @@ def _reasons(model: Model, table: Any, count: int, notify: Notify) -> dict[str, 
         else f" of {quoted(model.classes_[event])}"
     )
     notify(Notice("effect_units", f"Each effect is on the {reasons.units}{whose}."))
+    return _reason_columns(reasons)
+
+
+def _adverse_columns(reasons: AdverseReasons, count: int, label: Any, notify: Notify) -> dict[str, Any]:
+    """Return `count` pairs of columns, however few the model tests, so that a refit keeps the layout."""
+    _report_member(reasons, notify)
+    notify(Notice("effect_units", f"Each effect is on the {reasons.units} of {quoted(label)}."))
+    columns, (rows, filled) = _reason_columns(reasons), reasons.texts.shape
+    for place in range(filled + 1, count + 1):
+        columns[f"reason_{place}"] = pa.nulls(rows, pa.string())
+        columns[f"effect_{place}"] = pa.nulls(rows, pa.float64())
+    return columns
+
+
+def _reason_columns(reasons: Reasons | AdverseReasons) -> dict[str, Any]:
+    columns = {}
     for place, (texts, effects) in enumerate(zip(reasons.texts.T, reasons.effects.T, strict=True), 1):
         columns[f"reason_{place}"] = pa.array(texts, pa.string())
         columns[f"effect_{place}"] = pa.array(effects, mask=effects == 0)
     return columns
 
 
-def _report_member(reasons: Reasons, notify: Notify) -> None:
+def _report_member(reasons: Reasons | AdverseReasons, notify: Notify) -> None:
     if reasons.member:
         text = "This stack's members add up in different units, so these are the reasons of its "
         notify(Notice("stack_member", f"{text}{reasons.member}."))

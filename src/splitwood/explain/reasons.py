@@ -1,5 +1,6 @@
 """The columns that weigh most in each row's prediction, in words."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from splitwood.model.stack import Stack
 from splitwood.threads import count_threads
 from splitwood.wording import printable
 
+MOST_CATEGORIES = 6  # that one condition lists
 _VALUES_PER_BATCH = 10_000_000
 
 
@@ -39,19 +41,16 @@ def find_reasons(model: Model, table: Any, count: int) -> Reasons:
     """
     if len(model.targets) > 1:
         raise ValueError("Reasons are for one target, and the model has several.")
-    explained, source = _explainable(model), open_source(table)
+    explained, source = explainable(model), open_source(table)
     classes, event = np.zeros(source.rows, dtype=np.intp), model.decision.positive
     if model.is_classifier:
         classes = classes + event if event is not None else model.choose(model.predict_values(source))[:, 0]
     rows = explained.encode(source, None)._replace(threads=count_threads(None))
-    count, width = min(count, model.n_features_in_), len(model.classes_) if model.is_classifier else 1
+    count = min(count, model.n_features_in_)
     features, effects = np.zeros((rows.size, count), dtype=np.intp), np.zeros((rows.size, count))
     bases, totals = np.zeros((2, rows.size))
-    size = _VALUES_PER_BATCH // (model.n_features_in_ * width) + 1
-    for number, begin in enumerate(begins := range(0, rows.size, size)):
-        span = slice(begin, min(begin + size, rows.size))
-        with progress.step(number, len(begins)):
-            values, base = contributions(explained, rows.within(span))
+    for span in batches(model, rows.size):
+        values, base = contributions(explained, rows.within(span))
         values = values[np.arange(len(values)), :, classes[span]]
         features[span] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
         effects[span], bases[span] = np.take_along_axis(values, features[span], 1), base[classes[span]]
@@ -60,14 +59,23 @@ def find_reasons(model: Model, table: Any, count: int) -> Reasons:
     texts = np.full(features.shape, None, dtype=object)
     for feature in np.unique(features[effects != 0]).tolist():
         where = (features == feature) & (effects != 0)
-        texts[where] = cell_facts(model, table, feature)[where.nonzero()[0]]
+        texts[where] = cell_facts(model, table, feature, where.nonzero()[0])
     member = None if explained is model else explained.method
     return Reasons(
         texts, effects, bases, totals, classes if model.is_classifier else None, units(explained), member
     )
 
 
-def _explainable(model: Model) -> Model:
+def batches(model: Model, rows: int) -> Iterator[slice]:
+    """Yield spans of rows whose effects fit in memory, each as a step of the progress."""
+    width = len(model.classes_) if model.is_classifier else 1
+    size = _VALUES_PER_BATCH // (model.n_features_in_ * width) + 1
+    for number, begin in enumerate(begins := range(0, rows, size)):
+        with progress.step(number, len(begins)):
+            yield slice(begin, min(begin + size, rows))
+
+
+def explainable(model: Model) -> Model:
     """Return the model if it has SHAP values, or else a stack's heaviest member that has."""
     obstacle, stack = why_not_additive(model), model.structure
     if obstacle is None:
@@ -78,16 +86,16 @@ def _explainable(model: Model) -> Model:
     raise ValueError(obstacle)
 
 
-def cell_facts(model: Model, table: Any, feature: int) -> Array:
-    """Describe each row's value in one column, such as "age = 31" or "age is missing"."""
+def cell_facts(model: Model, table: Any, feature: int, rows: Integers) -> Array:
+    """Describe some rows' values in one column, such as "age = 31" or "age is missing"."""
     column, source = model.schema.columns[feature], open_source(table)
-    (cells,) = encode(model.schema, source, [feature])
+    cells = encode(model.schema, source, [feature])[0][rows]
     if column.has_categories:  # from the table, so that a new category has its name
         (place,) = match_columns(model.schema, source, [feature])
         places, categories = read_categories(source.column(place))
         texts = np.array(
             [*(printable(category_text(category) or "") for category in categories), ""], dtype=object
-        )[places]
+        )[places[rows]]
     else:
         texts = cell_texts(cells, column)
     name = printable(column.name)
