@@ -98,8 +98,8 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     target : str
         The column to predict. Rows without it are dropped.
     models : str or list of str, default=None
-        The methods to try; by default all that suit the task. "cart" is the best-sized tree. "small cart", the
-        readable one that `fit` grows, is tried with it, unless a setting fixes the size.
+        The methods to try; by default all that suit the task. "cart" is the best-sized tree. "small cart",
+        the readable one that `fit` grows, is tried with it, unless a setting fixes the size.
     **options : dict
         The options of `fit`, apart from those for a cluster. A setting, such as `max_depth=3`, goes to each
         method that has it.

@@ -8,6 +8,7 @@ import numpy as np
 from splitwood.methods import method_names
 from splitwood.model.decision import make_decision
 from splitwood.model.fitted import Model
+from splitwood.model.header import decision_to_header
 from splitwood.wording import counted
 
 
@@ -64,9 +65,8 @@ def with_decision(model: Any, *, positive: Any = None, threshold: Any = None, co
                 "The model's threshold is for the other class. Give a threshold for this one too."
             )
         new = replace(old, positive=new.positive)
-    is_same = (new.positive, new.threshold) == (old.positive, old.threshold) and np.array_equal(
-        new.costs, old.costs
-    )  # type: ignore[arg-type]
+    # The held-out scores count the decisions that it made then.
+    is_same = decision_to_header(new) == decision_to_header(old)
     return replace(fitted, decision=new, held_out_scores=fitted.held_out_scores if is_same else None)
 
 
