@@ -28,6 +28,7 @@ from splitwood.model.header import (
     text_format_to_header,
 )
 from splitwood.model.provenance import Provenance
+from splitwood.model.saved_scores import check_scores, scores_to_header
 from splitwood.model.selecting import model_of
 from splitwood.model.stack import Stack
 from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
@@ -134,6 +135,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None, "held_out_scores": None}
+    header["permutation_importances"] = header["oob_importances"]
     header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         text_format = described["writing"]
@@ -174,12 +176,12 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "effective_rows": model.effective_rows,
         "rows_per_copy": model.rows_per_copy,
         "category_rows": [[feature, rows.tolist()] for feature, rows in model.category_rows.items()],
-        "oob_importances": _listed(model.oob_importances),
+        "permutation_importances": _listed(model.permutation_importances),
         "decision": decision_to_header(model.decision),
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
         "encoding": model.encoding,
-        "held_out_scores": model.held_out_scores,
+        "held_out_scores": scores_to_header(model),
         "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
@@ -243,7 +245,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         structure,
         header["parameters"],
         header["effective_rows"],
-        _array(header["oob_importances"], float),
+        _array(header["permutation_importances"], float),
         decision_from_header(header["decision"]),
         _array(header["class_factors"], float),
         header["weight_name"],
@@ -257,6 +259,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         header["held_out_scores"],
     )
     check_model(model)
+    check_scores(model)
     return model, data
 
 
@@ -268,6 +271,7 @@ def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Structure, me
     members = []
     for described in header["members"]:
         require("members" not in described, "a stack holds another")
+        require(described["held_out_scores"] is None, "a stack's member has scores")
         member, data = _assemble(described, data)
         members.append(member)
     return Stack(tuple(members), np.array(header["weights"], dtype=float)), data

@@ -90,7 +90,8 @@ class Model:
     structure: Structure
     parameters: Mapping[str, Any]  # the estimator's, as JSON holds them
     effective_rows: float  # how many rows of equal weight its training was worth
-    oob_importances: Floats | None = None  # (n_features,), if a bagged model measured them
+    # (n_features,), if an ensemble's fit measured them, out of bag or with its refits on held-out rows.
+    permutation_importances: Floats | None = None
     decision: Decision = field(default_factory=Decision)
     class_factors: Floats | None = None  # what `class_weight` multiplied each class's rows by
     weight_name: str | None = None  # the column of sample weights, if it was fitted from a file
@@ -167,6 +168,8 @@ class Model:
         """Each tree as a model of its own. A boosted one predicts what it adds to the scores."""
         if isinstance(self.structure, Stack):
             return [tree for member in self.structure.members for tree in member.estimators_]
+        # What was measured of an ensemble isn't true of one of its trees.
+        bare = replace(self, permutation_importances=None, held_out_scores=None)
         if isinstance(self.structure, Ensemble) and self.structure.combine == "sum":
             width = self.structure.shape[1]
             steps = (
@@ -176,7 +179,7 @@ class Model:
             )
             return [
                 replace(
-                    self,
+                    bare,
                     criterion=_STEP,
                     targets=steps,
                     decision=Decision(),
@@ -185,7 +188,7 @@ class Model:
                 )
                 for tree in self.trees
             ]
-        return [replace(self, structure=tree, oob_importances=None) for tree in self.trees]
+        return [replace(bare, structure=tree) for tree in self.trees]
 
     @property
     def classes_(self) -> Any:

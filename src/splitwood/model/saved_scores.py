@@ -1,0 +1,119 @@
+"""The held-out scores in a model file: what is kept of them, and the checks of what is read."""
+
+import json
+import math
+from typing import Any
+
+from splitwood.model.fitted import Model
+from splitwood.model.validation import require
+from splitwood.wording import printable
+
+_FAULT = "its held-out scores are wrong"
+_ROUNDING = 1e-6
+_DECILES = 10
+
+
+def scores_to_header(model: Model) -> dict[str, Any] | None:
+    """Return the scores as a file keeps them. It keeps none if one overflowed, as JSON has no infinity."""
+    if model.held_out_scores is None:
+        return None
+    scores = {**model.held_out_scores, "method": printable(model.held_out_scores["method"])}
+    if model.is_classifier:
+        # A class that only the test table had is no part of the model, and may be a name.
+        labels = [one["class"] for one in scores["classes"]]
+        names = dict(zip(labels, _class_names(model, len(labels)), strict=True))
+        scores["classes"] = [one | {"class": names[one["class"]]} for one in scores["classes"]]
+        scores["baseline"] = scores["baseline"] | {"guess": names[scores["baseline"]["guess"]]}
+    try:
+        json.dumps(scores, allow_nan=False)
+    except ValueError:
+        return None
+    return scores
+
+
+def _class_names(model: Model, count: int) -> list[Any]:
+    known = model.classes_.tolist()
+    return known + [f"(new class {number + 1})" for number in range(count - len(known))]
+
+
+def check_scores(model: Model) -> None:
+    """Raise a ValueError unless the model's held-out scores, if it has any, are such as `fit` gives it."""
+    if (scores := model.held_out_scores) is None:
+        return
+    require(isinstance(scores, dict) and len(model.targets) == 1, _FAULT)
+    common = {
+        "method": lambda text: isinstance(text, str) and text == printable(text),
+        "rows": lambda rows: type(rows) is int and 0 < rows < 2**63,
+        "weighted": _is_flag,
+        "training_rows": _or_none(_is_flag),
+    }
+    layout = _for_classes(model, scores) if model.is_classifier else _for_numbers()
+    require(_follows(scores, common | layout), _FAULT)
+
+
+def _follows(value: Any, layout: Any) -> bool:
+    """Return whether a value has the keys or the length of a layout, and passes the tests that it holds."""
+    if isinstance(layout, dict):
+        has_keys = isinstance(value, dict) and value.keys() == layout.keys()
+        return has_keys and all(_follows(value[key], inner) for key, inner in layout.items())
+    if isinstance(layout, list):
+        return isinstance(value, list) and len(value) == len(layout) and all(map(_follows, value, layout))
+    return bool(layout(value))
+
+
+def _for_numbers() -> dict[str, Any]:
+    errors = {"mae": _is_amount, "rmse": _is_amount, "r2": _or_none(lambda r2: _is_number(r2) and r2 <= 1)}
+    return errors | {"baseline": errors | {"guess": _is_number}}
+
+
+def _for_classes(model: Model, scores: Any) -> dict[str, Any]:
+    listed = scores.get("classes")
+    names = _class_names(model, len(listed) if isinstance(listed, list) else 0)
+    figures = {"precision": _is_share, "recall": _is_share, "f1": _is_share, "support": _is_amount}
+    decile = dict.fromkeys(("predicted", "observed"), _is_share)
+    decile |= {"lift": _or_none(_is_amount), "captured": _or_none(_is_share)}
+    optional = {
+        "threshold": _is_share,
+        "cost": {
+            "mean": _is_number,
+            "of_likeliest": _is_number,
+            "baseline": {"guess": _among(names), "mean": _is_number},
+        },
+        "event": {
+            "class": _among(names),
+            **dict.fromkeys(("rate", "predicted_rate", "calibration_error"), _is_share),
+            **dict.fromkeys(("roc_auc", "average_precision", "ks"), _or_none(_is_share)),
+            "deciles": [decile | {"decile": _among([place + 1])} for place in range(_DECILES)],
+        },
+    }
+    return {
+        "accuracy": _is_share,
+        "log_loss": lambda loss: _is_number(loss) and loss >= -_ROUNDING,
+        "baseline": {"guess": _among(names), "accuracy": _is_share},
+        "classes": [figures | {"class": _among([name])} for name in names],
+        "confusion_matrix": [[_is_amount] * len(names)] * len(names),
+    } | {key: layout for key, layout in optional.items() if key in scores}
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < (2**63 if type(value) is int else math.inf)
+
+
+def _is_amount(value: Any) -> bool:
+    return _is_number(value) and value >= 0
+
+
+def _is_share(value: Any) -> bool:
+    return _is_number(value) and -_ROUNDING <= value <= 1 + _ROUNDING
+
+
+def _or_none(test: Any) -> Any:
+    return lambda value: value is None or test(value)
+
+
+def _among(choices: list[Any]) -> Any:
+    return lambda value: value in choices
