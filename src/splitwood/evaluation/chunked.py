@@ -1,6 +1,7 @@
 """Fits and scores a table a chunk at a time. On a cluster, the rows are scored where they are read."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -25,6 +26,15 @@ from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date
 from splitwood.evaluation.held_out import grouping
+from splitwood.evaluation.importances import (
+    ErrorRises,
+    draws_for,
+    error_rises,
+    lacks_importances,
+    prediction_budget,
+    take_rows,
+    with_importances,
+)
 from splitwood.evaluation.labelled import overlap_caveat, predict_labelled
 from splitwood.evaluation.preparation import report_dropped
 from splitwood.evaluation.sample import Sample
@@ -43,6 +53,7 @@ from splitwood.io.sources import TableSource
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
+from splitwood.model.tree_predictor import Rows
 from splitwood.notices import ignore
 from splitwood.wording import printable
 
@@ -62,7 +73,15 @@ class _ChunkScores(NamedTuple):
     counts: ColumnCounts
     held_out: Sample  # without its table
     values: Floats | None
+    to_shuffle: tuple[list[Array], Sample] | None  # a few of those rows, with their columns encoded
     shared_keys: Integers | None  # the indices of the test table's groups that the chunk has too
+
+
+class _TableScores(NamedTuple):
+    counts: ColumnCounts
+    scores: Scores | None
+    overlap: float  # the share of the test table's rows whose group this table has
+    rises: list[ErrorRises]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,16 +146,23 @@ class _ChunkReader:
         held_out_model: Model | None,
         classes: Array | None,
         test_keys: Integers | None,
+        shuffled_share: float,
         place: _PlacedChunk,
     ) -> _ChunkScores:
         partition, _, is_scored = self.read(place)
         held_out = Sample(*_within(partition, is_scored & (held_out_model is not None))[:3])
+        values = to_shuffle = None
+        if held_out_model is not None and len(held_out):
+            values = held_out.predict(held_out_model, classes)
+            if count := math.ceil(shuffled_share * len(held_out)):
+                few = held_out.take(np.random.default_rng(place.first_row).permutation(len(held_out))[:count])
+                encoded = held_out_model.encode(few.table, None)
+                to_shuffle = take_rows(held_out_model, encoded, np.arange(len(few))), replace(few, table=None)
         return _ChunkScores(
             ColumnCounts.of(partition.X, self.with_categories),
             replace(held_out, table=None),
-            held_out.predict(held_out_model, classes)
-            if held_out_model is not None and len(held_out)
-            else None,
+            values,
+            to_shuffle,
             None if test_keys is None else _places_among(test_keys, partition.groups),
         )
 
@@ -154,10 +180,13 @@ def _places_among(ascending: Integers, names: Array) -> Integers:
 
 
 def _sum_up(
-    classes: Array | None, decision: Decision, key_rows: Integers | None, chunks: Iterable[_ChunkScores]
-) -> tuple[ColumnCounts, Scores | None, float]:
-    """Return the table's counts, the held-out scores, and the share of test rows whose group it has."""
-    counts, tests, values = ColumnCounts(0, {}, {}), [], []
+    classes: Array | None,
+    decision: Decision,
+    key_rows: Integers | None,
+    shuffle: Callable[[list[tuple[list[Array], Sample]]], list[ErrorRises]],
+    chunks: Iterable[_ChunkScores],
+) -> _TableScores:
+    counts, tests, values, to_shuffle = ColumnCounts(0, {}, {}), [], [], []
     is_shared = np.zeros(0 if key_rows is None else len(key_rows), dtype=bool)
     for chunk in chunks:
         counts = counts.plus(chunk.counts)
@@ -166,14 +195,28 @@ def _sum_up(
         if chunk.values is not None:
             tests.append(chunk.held_out)
             values.append(chunk.values)
+        if chunk.to_shuffle is not None:
+            to_shuffle.append(chunk.to_shuffle)
     overlap = 0.0 if key_rows is None else float(key_rows[is_shared].sum() / key_rows.sum())
     if not tests:
-        return counts, None, overlap
-    weights = [one.weights for one in tests if one.weights is not None]
-    scored = Sample(
-        None, np.concatenate([one.y for one in tests]), np.concatenate(weights) if weights else None
-    )
-    return counts, score(np.concatenate(values), scored.truth(classes), decision), overlap
+        return _TableScores(counts, None, overlap, [])
+    scores = score(np.concatenate(values), _joined(tests).truth(classes), decision)
+    return _TableScores(counts, scores, overlap, shuffle(to_shuffle))
+
+
+def _joined(samples: Sequence[Sample]) -> Sample:
+    weights = [one.weights for one in samples if one.weights is not None]
+    y = np.concatenate([one.y for one in samples])
+    return Sample(None, y, np.concatenate(weights) if weights else None)
+
+
+def _shuffle(model: Model | None, budget: int, parts: list[tuple[list[Array], Sample]]) -> list[ErrorRises]:
+    """Shuffle rows from all the chunks together, since in a sorted file a column varies little within one."""
+    if model is None or not parts or not len((sample := _joined([few for _, few in parts])).counted_rows):
+        return []
+    columns = [np.concatenate(pieces) for pieces in zip(*(own for own, _ in parts), strict=True)]
+    y = sample.truth(model.targets[0].classes).values
+    return [error_rises(model, Rows([*columns], len(y), 1), y, sample.weights, budget)]
 
 
 class ChunkedTable:
@@ -211,14 +254,16 @@ class ChunkedTable:
             held_out_model = self._fit(reader, learner, True).model if holds_out else None
         with progress.unreported():
             tested = None if test is None else predict_labelled(model, test, self._reading, group=data.group)
-            counts, scores, overlap = self._score(reader, model, held_out_model, tested and tested.group_keys)
+            counts, scores, overlap, rises = self._score(
+                reader, model, held_out_model, tested and tested.group_keys, lacks_importances(model)
+            )
         report_dropped(self.rows, counts.rows, data.target.name, self._reading)
         how = f"a held-out 1/{1 / reader.held_out_share:.0f} of the table{grouping(data, has_duplicates)}"
         if tested is not None:
             how = "the test file" + overlap_caveat(data.group or "", overlap)
             scores = score(tested.values, tested.truth, model.decision)
         data = replace(data, counts=counts, classes=model.targets[0].classes)
-        return model, data, scores and {"method": how} | scores
+        return with_importances(model, rises), data, scores and {"method": how} | scores
 
     def score_forward(self, learner: Learner, model: Model) -> Scores | None:
         """If the model relies on a date, score the latest rows with a refit on the rows before."""
@@ -230,7 +275,7 @@ class ChunkedTable:
         with progress.stage("Scoring later rows"), suppress(ValueError):
             held_out_model = self._fit(reader, learner, True).model
             with progress.unreported():
-                scores = self._score(reader, model, held_out_model, None)[1]
+                scores = self._score(reader, model, held_out_model, None, False).scores
         how = f"the last period of {printable(date)}, from the rows before{grouping(self.data)}"
         return scores and {"time": date, "method": how} | scores
 
@@ -246,12 +291,20 @@ class ChunkedTable:
         )
 
     def _score(
-        self, reader: _ChunkReader, model: Model, held_out_model: Model | None, test_keys: Integers | None
-    ) -> tuple[ColumnCounts, Scores | None, float]:
+        self,
+        reader: _ChunkReader,
+        model: Model,
+        held_out_model: Model | None,
+        test_keys: Integers | None,
+        shuffles: bool,
+    ) -> _TableScores:
         classes, jobs = model.targets[0].classes, self._jobs
         keys, key_rows = (None, None) if test_keys is None else np.unique(test_keys, return_counts=True)
-        scored = jobs.map(partial(reader.score_chunk, held_out_model, classes, keys), self._places)
-        return jobs.fetch(jobs.call(partial(_sum_up, classes, model.decision, key_rows), scored))
+        budget = prediction_budget(held_out_model, self.rows) if held_out_model and shuffles else 0
+        share = budget and draws_for(budget) / (self.rows * reader.held_out_share)
+        scored = jobs.map(partial(reader.score_chunk, held_out_model, classes, keys, share), self._places)
+        shuffle = partial(_shuffle, held_out_model if budget else None, budget)
+        return jobs.fetch(jobs.call(partial(_sum_up, classes, model.decision, key_rows, shuffle), scored))
 
 
 def _reader_for(scan: TableScan, reading: ReadOptions) -> _ChunkReader:

@@ -14,6 +14,7 @@ from splitwood.data.folds import shuffled_folds
 from splitwood.data.groups import renumbered
 from splitwood.data.time_split import TimeSplit
 from splitwood.evaluation.decisions import DecisionOptions
+from splitwood.evaluation.importances import lacks_importances, prediction_budget, with_importances
 from splitwood.evaluation.sample import FOLDS, Sample
 from splitwood.evaluation.scores import Scores, score
 from splitwood.evaluation.training_table import TrainingTable
@@ -119,7 +120,8 @@ def fit_and_score(
 ) -> tuple[Model, Scores | None]:
     """Return the model of all the rows, and held-out scores. `settings` are those that the user gave.
 
-    Out-of-bag rows spare the refits, but can't serve for a test table or for validation in time.
+    Out-of-bag rows spare the refits, but can't serve for a test table or for validation in time. An ensemble
+    gets its permutation importances from the same rows.
     """
     final = learner
     if isinstance(learner, BaggedLearner) and learner.leaves_rows_out(len(data.sample.counted_rows)):
@@ -138,12 +140,17 @@ def fit_and_score(
         return model, _score_out_of_bag(trained, model, data)
     if not plan:
         return model, None
-    values = []
+    values, rises = [], []
+    shuffles = lacks_importances(model) and settings.get("oob_importance", True) and not data.test_is_training
     for index, (train, test) in enumerate(plan, 1):
         with progress.step(index, refits + 1):
             # The whole fit is repeated, sizing included, so that no choice has seen the rows that score it.
-            values.append(test.predict(refit(learner, train) if refits else model, data.classes))
-    return model, score_held_out(
+            scored = refit(learner, train) if refits else model
+            values.append(test.predict(scored, data.classes))
+            if shuffles:
+                budget = prediction_budget(scored, len(data.sample)) // len(plan)
+                rises.append(test.shuffle_columns(scored, budget))
+    return with_importances(model, rises), score_held_out(
         model.decision, data, plan.scored(), np.concatenate(values), plan.description, plan.fold_by_row
     )
 

@@ -13,6 +13,7 @@ from splitwood.data.duplicates import find_duplicates, hash_table, merge_groups_
 from splitwood.data.encoding import learn_schema
 from splitwood.data.source import open_source
 from splitwood.data.targets import DeclaredClasses
+from splitwood.evaluation.importances import ErrorRises, error_rises
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
@@ -77,6 +78,11 @@ class Sample:
         shares = np.zeros((len(self), len(classes)))
         shares[:, classes.searchsorted(model.classes_)] = values
         return shares
+
+    def shuffle_columns(self, model: Model, budget: int) -> ErrorRises:
+        """Return how much the model's error on these rows rises when each column is shuffled."""
+        y = self.truth(model.targets[0].classes).values
+        return error_rises(model, model.encode(self.table, None), y, self.weights, budget)
 
     def truth(self, classes: Array | None) -> TrueLabels:
         if classes is None:
