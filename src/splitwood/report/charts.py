@@ -1,16 +1,19 @@
-"""Small charts and tables for the report, as markup."""
+"""Small charts and tables for the report, as markup. A drawing scales whole, so its text fits anywhere."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.draw import palette
+from splitwood.draw.text_metrics import width_of
 from splitwood.explain.layout import number_texts
+from splitwood.report.labels import FONT, apart, flowing, plain, round_ticks, shortened
 
-_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 340, 250, 62, 22, 10, 44
+WIDTH, LINE = 320, 16
+_HEIGHT, _TOP, _BOTTOM, _EDGE = 230, 28, 40, 6
+_WIDEST_TICK, _WIDEST_NAME_BESIDE = 130, 195
 
 Spelling = Callable[[Any], list[str]]
 
@@ -33,111 +36,179 @@ def percents(values: Any) -> list[str]:
     return [f"{100 * value:.4g}%" for value in values]
 
 
-def _plain(values: Any) -> list[str]:
-    return [
-        f"{value:,.10g}" if 1e-4 <= abs(value) < 1e7 or value == 0 else f"{value:.3g}" for value in values
-    ]
+class Scale(NamedTuple):
+    """Places the values from `low` to `high` between two coordinates."""
 
+    low: float
+    high: float
+    start: float
+    end: float
 
-def _round_ticks(low: float, high: float) -> list[float]:
-    unit = 10.0 ** math.floor(math.log10((high - low) / 4))
-    step = unit * next(factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= 5.5)
-    return [place * step for place in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+    @staticmethod
+    def of(values: Any, start: float, end: float) -> "Scale":
+        low, high = float(np.min(values)), float(np.max(values))
+        margin = max(abs(low), abs(high)) * 0.05 or 1
+        margin *= high - low <= 1e-9 * margin
+        return Scale(low - margin, high + margin, start, end)
 
+    def __call__(self, value: Any) -> Any:
+        share = (np.asarray(value, float) - self.low) / (self.high - self.low)
+        return self.start + share * (self.end - self.start)
 
-def _limits(values: Any) -> tuple[float, float]:
-    low, high = float(np.min(values)), float(np.max(values))
-    margin = max(abs(low), abs(high)) * 0.05 or 1
-    return (low, high) if high - low > 1e-9 * margin else (low - margin, high + margin)
+    def ticks(self, axis: Axis) -> tuple[Sequence[float], list[str]]:
+        ticks = axis.ticks or round_ticks(self.low, self.high)
+        return ticks, [shortened(one, _WIDEST_TICK) for one in (axis.spell or plain)(ticks)]
 
 
 def figure(title: str, content: str, note: str = "") -> str:
-    paragraph = f'<p class="note">{escape(note)}</p>' * bool(note)
-    return f"<figure><figcaption>{escape(title)}</figcaption>{content}{paragraph}</figure>"
+    paragraph = f'<p class="note">{flowing(note)}</p>' * bool(note)
+    return f"<figure><figcaption>{flowing(title, bold=True)}</figcaption>{content}{paragraph}</figure>"
+
+
+def drawing(height: float, parts: Iterable[str], description: str) -> str:
+    return (
+        f'<svg viewBox="0 0 {WIDTH} {height:.0f}" style="max-width:{1.4 * WIDTH:.0f}px;font-size:{FONT}px" '
+        f'role="img" aria-label="{escape(description)}">{"".join(parts)}</svg>'
+    )
+
+
+def label(text: str, x: float, y: float, anchor: str = "start", widest: float = WIDTH, ink: str = "") -> str:
+    """Return a line of text. If it has to be shortened, pointing at it shows the whole."""
+    short = shortened(text, widest)
+    fill = f' fill="{ink}"' * bool(ink)
+    element = f'<text x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"{fill}>{escape(short)}</text>'
+    return element if short == text else f"<g><title>{escape(text)}</title>{element}</g>"
+
+
+def rule(x1: float, y1: float, x2: float, y2: float, colour: str = palette.TRACK) -> str:
+    return f'<path d="M{x1:.1f},{y1:.1f}L{x2:.1f},{y2:.1f}" stroke="{colour}"/>'
+
+
+def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
+    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"/>'
+
+
+def dot(x: float, y: float, colour: str, radius: float = 3) -> str:
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius}" fill="{colour}"/>'
+
+
+def legend(keys: Iterable[tuple[str, str]]) -> str:
+    """Return a key to these names and colours."""
+    items = "".join(
+        f'<span><i style="background:{colour}"></i>{flowing(name)}</span>' for name, colour in keys
+    )
+    return f'<p class="legend">{items}</p>' * bool(items)
+
+
+def bottom_axis(axis: Axis, x_of: Scale, y: float) -> list[str]:
+    """Return an axis at this height, with as many of its ticks as have room. It takes `2.5 * LINE`."""
+    ticks, texts = x_of.ticks(axis)
+    widths = np.array([width_of(text, FONT) for text in texts])
+    centres = x_of(ticks).clip(widths / 2, WIDTH - widths / 2)
+    parts = [rule(x_of.start, y, x_of.end, y, palette.LINE)]
+    for place in apart(centres.tolist(), widths.tolist(), 8):
+        x = x_of(ticks[place])
+        parts += rule(x, y, x, y + 4, palette.LINE), label(texts[place], centres[place], y + LINE, "middle")
+    middle = (x_of.start + x_of.end) / 2 if width_of(axis.title, FONT) < x_of.end - x_of.start else WIDTH / 2
+    return [*parts, label(axis.title, middle, y + 2 * LINE + 2, "middle")]
 
 
 def chart(title: str, across: Axis, up: Axis, series: Sequence[Series], note: str = "") -> str:
+    floor = _HEIGHT - _BOTTOM
+    heights = [np.r_[one.y, up.spans, [0] * (one.style == "bars")] for one in series]
+    y_of = Scale.of(np.concatenate(heights), floor, _TOP)
+    ticks, texts = y_of.ticks(up)
+    left = max(width_of(text, FONT) for text in texts) + _EDGE + 2
     edges = [np.r_[one.x, 2 * one.x[-1] - one.x[-2]] if one.style == "bars" else one.x for one in series]
-    left, right = _limits(np.concatenate(edges))
-    low, high = _limits(
-        np.concatenate([np.r_[one.y, up.spans, [0] * (one.style == "bars")] for one in series])
-    )
+    x_of = Scale.of(np.concatenate([*edges, across.spans]), left, WIDTH - 2 * _EDGE)
 
-    def x_of(value: Any) -> Any:
-        return _LEFT + (value - left) / (right - left) * (_WIDTH - _LEFT - _RIGHT)
-
-    def y_of(value: Any) -> Any:
-        return _HEIGHT - _BOTTOM - (value - low) / (high - low) * (_HEIGHT - _BOTTOM - _TOP)
-
-    parts, keys = [], []
-    ticks = up.ticks or _round_ticks(low, high)
-    for tick, text in zip(ticks, (up.spell or _plain)(ticks), strict=True):
-        parts.append(f'<path class="grid" d="M{_LEFT},{y_of(tick):.1f}H{_WIDTH - _RIGHT}"/>')
-        parts.append(
-            f'<text x="{_LEFT - 5}" y="{y_of(tick) + 4:.1f}" text-anchor="end">{escape(text)}</text>'
-        )
-    ticks = across.ticks or _round_ticks(left, right)
-    for tick, text in zip(ticks, (across.spell or _plain)(ticks), strict=True):
-        parts.append(
-            f'<text x="{x_of(tick):.1f}" y="{_HEIGHT - _BOTTOM + 16}" '
-            f'text-anchor="middle">{escape(text)}</text>'
-        )
-    parts.append(
-        f'<text x="{(_LEFT + _WIDTH - _RIGHT) / 2}" y="{_HEIGHT - 6}" '
-        f'text-anchor="middle">{escape(across.title)}</text>'
-    )
-    parts.append(
-        f'<text transform="translate(11,{(_HEIGHT - _BOTTOM) / 2})rotate(-90)" '
-        f'text-anchor="middle">{escape(up.title)}</text>'
-    )
+    parts, keys = [label(up.title, 0, 12)], []
+    for place in apart(y_of(ticks).tolist(), [LINE] * len(ticks), 0):
+        y = y_of(ticks[place])
+        parts += rule(left, y, x_of.end, y), label(texts[place], left - _EDGE, y + 3, "end")
+    parts += bottom_axis(across, x_of, floor + 3)
     colours = iter(palette.CLASSES)
     for one in series:
         colour = palette.MUTED if one.style == "guide" else next(colours)
-        parts += _marks(
-            one.style, x_of(np.asarray(one.x, float)), y_of(np.asarray(one.y, float)), y_of(0), colour
-        )
-        keys += [f'<span><i style="background:{colour}"></i>{escape(one.name)}</span>'] * bool(one.name)
-    label = escape(f"{title}: {up.title} by {across.title}")
-    drawing = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
-    return figure(title, drawing + f'<p class="legend">{"".join(keys)}</p>' * bool(keys), note)
+        parts += _marks(one.style, x_of(one.x), y_of(one.y), y_of(0), colour)
+        keys += [(one.name, colour)] * bool(one.name)
+    return figure(
+        title, drawing(_HEIGHT + 3, parts, f"{title}: {up.title} by {across.title}") + legend(keys), note
+    )
 
 
 def _marks(style: str, xs: Any, ys: Any, floor: float, colour: str) -> list[str]:
     points = list(zip(xs.round(1).tolist(), ys.round(1).tolist(), strict=True))
     if style == "bars":
         width = max(xs[1] - xs[0] - 1, 1)
-        return [
-            f'<rect x="{x}" y="{y}" width="{width:.1f}" height="{max(floor - y, 0):.1f}" fill="{colour}"/>'
-            for x, y in points
-        ]
+        return [_box(x, y, width, max(floor - y, 0), colour) for x, y in points]
     line = f'<polyline class="{style}" stroke="{colour}" points="{" ".join(f"{x},{y}" for x, y in points)}"/>'
-    return [
-        line,
-        *(f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}"/>' for x, y in points if style == "dots"),
-    ]
+    return [line, *(dot(x, y, colour) for x, y in points if style == "dots")]
+
+
+def _named_rows(names: Sequence[str], room: float) -> tuple[list[str], float, list[float]]:
+    """Return the names' markup, where their rows' marks may start, and the middle of each row.
+
+    The names go beside the marks if that leaves enough of the `room`, and otherwise above them.
+    """
+    widest = max(width_of(name, FONT) for name in names)
+    if is_beside := widest <= min(_WIDEST_NAME_BESIDE, room - 90):
+        middles = [(LINE + 3) * (place + 0.5) for place in range(len(names))]
+    else:
+        middles = [2 * LINE * (place + 0.75) for place in range(len(names))]
+    offset = 4 if is_beside else -11
+    parts = [label(name, 0, y + offset, ink=palette.INK) for name, y in zip(names, middles, strict=True)]
+    return parts, widest + _EDGE if is_beside else 0, middles
 
 
 def bars(
     names: Sequence[str], values: Any, spell: Spelling = number_texts, spans: Sequence[float] = ()
 ) -> str:
-    """Return a table of horizontal bars, which start at 0 or at the lowest value if that is negative."""
-    low = min(np.min(values), *spans, 0)
-    lengths = (np.asarray(values) - low) / (np.r_[values, spans].max() - low or 1)
-    rows = (
-        f'<tr><th scope="row">{escape(name)}</th><td>{escape(text)}</td><td><i '
-        f'style="width:{length:.1%}"></i></td></tr>'
-        for name, text, length in zip(names, spell(np.asarray(values)), lengths, strict=True)
-    )
-    return f'<table class="bars">{"".join(rows)}</table>'
+    """Return horizontal bars, which start at 0."""
+    return bars_from(0, names, values, spell, spans)
+
+
+def bars_from(
+    origin: float, names: Sequence[str], values: Any, spell: Spelling, spans: Sequence[float]
+) -> str:
+    """Return horizontal bars that go left or right from the origin, each with its name and value."""
+    texts = spell(np.asarray(values))
+    right = WIDTH - min(max(width_of(text, FONT) for text in texts), _WIDEST_TICK) - _EDGE
+    parts, left, middles = _named_rows(names, right)
+    x_of = Scale.of(np.r_[values, spans, origin], left + 1, right)
+    for value, text, y in zip(values, texts, middles, strict=True):
+        start, end = sorted(x_of([origin, value]))
+        parts += (
+            rule(left, y, right, y),
+            _box(start, y - 5, end - start, 10, palette.CLASSES[0]),
+            rule(x_of(origin), y - 7, x_of(origin), y + 7, palette.MUTED),
+            label(text, WIDTH, y + 4, "end", _WIDEST_TICK),
+        )
+    description = "; ".join(f"{name}: {text}" for name, text in zip(names, texts, strict=True))
+    return drawing(middles[-1] + 10, parts, description)
+
+
+def dot_plot(names: Sequence[str], values: Any, series: Sequence[str], across: Axis) -> str:
+    """Return a row for each name, with a dot for each series. `values` is (n_names, n_series)."""
+    parts, left, middles = _named_rows(names, WIDTH - 70)
+    x_of = Scale.of(np.r_[np.ravel(values), across.spans], left + _EDGE, WIDTH - 2 * _EDGE)
+    for row, y in zip(values, middles, strict=True):
+        parts.append(rule(x_of.start, y, x_of.end, y))
+        # Staggered, so that equal values don't hide each other.
+        ys = y + np.linspace(-3, 3, len(series))
+        parts += [dot(*place, 3.5) for place in zip(x_of(row), ys, palette.CLASSES, strict=False)]
+    parts += bottom_axis(across, x_of, middles[-1] + 12)
+    picture = drawing(middles[-1] + 12 + _BOTTOM, parts, f"{across.title} for {', '.join(names)}")
+    return picture + legend(zip(series, palette.CLASSES, strict=False))
 
 
 def grid(header: Sequence[str], rows: Sequence[Sequence[str]], shades: Any = None) -> str:
     """Return a table in which each row starts with its name. `shades`, from 0 to 1, tint the other cells."""
-    lines = ["".join(f'<th scope="col">{escape(text)}</th>' for text in header)]
+    lines = ["".join(f'<th scope="col">{flowing(text, bold=True)}</th>' for text in header)]
     for place, (name, *texts) in enumerate(rows):
         tints = [""] * len(texts) if shades is None else [*map(_tint, shades[place])]
         cells = (f"<td{tint}>{escape(text)}</td>" for tint, text in zip(tints, texts, strict=True))
-        lines.append(f'<th scope="row">{escape(name)}</th>{"".join(cells)}')
+        lines.append(f'<th scope="row">{flowing(name)}</th>{"".join(cells)}')
     return (
         f'<div class="scroll" '
         f'tabindex="0"><table>{"".join(f"<tr>{line}</tr>" for line in lines)}</table></div>'
