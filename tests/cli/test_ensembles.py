@@ -41,7 +41,7 @@ def test_fit_predict_evaluate_and_show(method, target, cli):
     )
     assert len(cli("predict", "m", PENGUINS).table) == 344
     assert "Scores on" in cli("evaluate", "m", PENGUINS).out
-    assert ("shuffled" in cli("show", "m").out) == (method in ("forest", "bagging"))
+    assert "shuffled" in cli("show", "m").out
     assert "Tree:" in cli("show", "m", "--tree", 1).out
     assert "trees are 0 to" in cli("show", "m", "--tree", 20, ok=False).err
     assert "--tree 0" in cli("show", "m", "--nodes", ok=False).err

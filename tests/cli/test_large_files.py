@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cloudpickle
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import splitwood as sw
 from samples import orders, panel, random_walk
 from splitwood.evaluation import streaming
 from splitwood.io import chunks, excerpt
@@ -29,6 +31,12 @@ def as_large(monkeypatch):
         monkeypatch.setattr(excerpt, "MOST_ROWS", 400)
 
     return lower
+
+
+def without_held_out(path):
+    """Return a model file's bytes, less what depends on which rows were held out."""
+    sw.save(replace(sw.load(path), held_out_scores=None, permutation_importances=None), "bare")
+    return Path("bare").read_bytes()
 
 
 def write_pieces(ending, write):
@@ -109,10 +117,10 @@ def test_chunks_give_what_the_whole_file_does(form, cli, as_large):
     def results(model):
         summary = json.loads(cli("fit", path, *BOOSTING, "--json", "-o", model).out)
         assert summary.pop("scores")["accuracy"] > 0.6
-        del summary["forward_scores"]
+        del summary["forward_scores"], summary["permutation_importances"]
         scores = cli("evaluate", model, path, "--json").out
         assert json.loads(scores)["training_rows"]
-        return summary, Path(model).read_bytes(), cli("predict", model, path, "--with", "zip").out, scores
+        return summary, without_held_out(model), cli("predict", model, path, "--with", "zip").out, scores
 
     path = FORMS[form]()
     whole = results("whole")
@@ -275,6 +283,6 @@ def test_workers(cli):
     ]
     notices = subprocess.run(words, capture_output=True, text=True, check=True).stderr.splitlines()
     assert notices[::2] == ["Fitting on 2 workers.", "Saved the model, trained on all 3,000 rows, to there."]
-    assert Path("there").read_bytes() == Path("here").read_bytes()
+    assert without_held_out("there") == without_held_out("here")
     assert "not both" in cli("fit", pattern, *BOOSTING, "--workers", "2", "--scheduler", "x", ok=False).err
     assert "must be in files" in cli("fit", "-", *BOOSTING, "--workers", "2", ok=False).err

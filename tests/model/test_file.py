@@ -225,7 +225,7 @@ def test_wrong_ensembles_under_a_right_checksum_are_refused(path):
                 right, trees=(replace(first, leaf_target=first.leaf_target[1:]), *right.trees[1:])
             )
         },
-        {"oob_importances": np.ones(2)},
+        {"permutation_importances": np.ones(2)},
         {"method": "cart"},
     ]:
         sw.save(replace(model, **wrong), path)

@@ -70,7 +70,7 @@ def _member_lines(model: Model) -> list[str]:
 
 
 def _importance_lines(model: Model, whole: bool) -> list[str]:
-    by_impurity, is_shuffled = importances(model), model.oob_importances is not None
+    by_impurity, is_shuffled = importances(model), model.permutation_importances is not None
     used = [(name, share) for name, share in importances(model, is_shuffled).items() if by_impurity[name] > 0]
     shown = dict(used if whole else used[:_MOST_IMPORTANCES])
     if not shown:
@@ -90,5 +90,5 @@ def _importance_lines(model: Model, whole: bool) -> list[str]:
         ),
         *more,
         "impurity: the column's share of the drop in training, which favours columns with many values",
-        "shuffled: how much a tree's out-of-bag error rises when it is shuffled, where the baseline's is 1",
+        "shuffled: how much the error on unseen rows rises when it is shuffled, where the baseline's is 1",
     ]

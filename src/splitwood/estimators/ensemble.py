@@ -46,7 +46,7 @@ class BaggedEstimator(EnsembleEstimator):
         It is the rise in a tree's squared error or Brier score when the column is shuffled, in units of the
         error of always predicting the mean. It needs a fit with `oob_importance=True`.
         """
-        if (importances := self._fitted_model().oob_importances) is None:
+        if (importances := self._fitted_model().permutation_importances) is None:
             raise AttributeError("oob_importances_ needs a fit with oob_importance=True.")
         return importances
 

@@ -43,7 +43,8 @@ def influential_date(model: Model) -> str | None:
     if not (dates := list(orders)):
         return None
     # A forest's deep trees split on any column with many values, so only shuffling shows which ones matter.
-    shares = model.feature_importances_ if model.oob_importances is None else model.oob_importances.clip(0)
+    shuffled = model.permutation_importances
+    shares = model.feature_importances_ if shuffled is None else shuffled.clip(0)
     if shares[dates].sum() <= _LEAST_IMPORTANCE * shares.sum():
         return None
     return model.schema.names[orders[dates[shares[dates].argmax()]]]

@@ -67,6 +67,7 @@ class FitResult:
     def to_dict(self) -> dict[str, Any]:
         """Return what the command prints as JSON."""
         model, table = self.model, self.data
+        shuffled = None if model.permutation_importances is None else importances(model, shuffled=True)
         return {
             "model": model.method,
             "task": table.task,
@@ -80,7 +81,8 @@ class FitResult:
             "trees": len(model.trees),
             "tree": None if model.is_ensemble else export_text(model, max_leaves=LEAVES_SHOWN),
             "importances": importances(model),
-            "oob_importances": None if model.oob_importances is None else importances(model, out_of_bag=True),
+            "oob_importances": shuffled if model.family == "bagged" else None,
+            "permutation_importances": shuffled,
             "scores": self.scores,
             "forward_scores": self.forward_scores,
         }

@@ -44,7 +44,7 @@ def check_model(model: Model) -> None:
         all(np.shape(rows) == sizes.get(feature) for feature, rows in model.category_rows.items()),
         "its categories' counts are wrong",
     )
-    if (importances := model.oob_importances) is not None:
+    if (importances := model.permutation_importances) is not None:
         require(
             importances.shape == (model.n_features_in_,) and np.isfinite(importances),
             "its importances are wrong",

@@ -92,9 +92,8 @@ class BaggedLearner(EnsembleLearner):
             bags, details = [bag for bag, _ in drawn], {}
             if self.oob_importance:
                 with progress.step(1, steps):
-                    model = replace(
-                        model, oob_importances=permutation_importances(trees, bags, data, population)
-                    )
+                    found = permutation_importances(trees, bags, data, population)
+                model = replace(model, permutation_importances=found)
             if self.oob_score:
                 values = predict_out_of_bag(model.predictor, bags, data, population)
                 scorer = self.oob_score if callable(self.oob_score) else None

@@ -21,8 +21,8 @@ from splitwood.model.tree_predictor import TreePredictor
 from splitwood.threads import map_in_threads
 from splitwood.wording import counted
 
-# More rows for one tree would add time, and next to no precision over all the trees.
-_MOST_ROWS_PERMUTED = 10_000
+# Each row has a prediction for each column and class, so those limit the rows.
+_FEWEST_ROWS_PERMUTED, _MOST_ROWS_PERMUTED, _MOST_VALUES = 1000, 20_000, 1_500_000
 
 
 def predict_out_of_bag(
@@ -96,38 +96,41 @@ def r_squared(errors: Floats, variances: Floats) -> float:
 def permutation_importances(
     trees: Sequence[Tree], bags: Sequence[Bag], data: TrainingSet, population: Population
 ) -> Floats:
-    """Return how much shuffling each column raises a tree's squared error on its out-of-bag rows.
+    """Return how much shuffling each column raises the squared error of the out-of-bag predictions.
 
-    The rise is averaged over the trees, and divided by the error of always predicting the mean. For classes
-    the error is the Brier score.
+    The rise is divided by the error of always predicting the mean. For classes the error is the Brier score.
+    It is that of the trees' mean, since one deep tree errs whenever any column moves a row to another leaf.
     """
-    weights = np.ones(len(data.targets)) if data.weights is None else data.weights
+    columns, width = len(data.columns), trees[0].value[0].size
+    generator = bags[0].generator(3)
+    count = np.clip(_MOST_VALUES // (columns * width), _FEWEST_ROWS_PERMUTED, _MOST_ROWS_PERMUTED)
+    rows, donors = np.sort(generator.permutation(data.rows)[:count]), generator.permutation(data.rows)[:count]
 
-    def rises(place: int) -> Floats | None:
-        tree, bag = trees[place], bags[place]
-        rows = data.rows[bag.left_out(data, population)[data.rows]]
-        if not len(rows):
-            return None
-        generator = bag.generator(3)
-        if len(rows) > _MOST_ROWS_PERMUTED:
-            rows = np.sort(generator.choice(rows, _MOST_ROWS_PERMUTED, replace=False))
-        predictor = TreePredictor(tree, data.schema)
+    def walk(place: int) -> tuple[Integers, ...]:
+        (own,) = np.nonzero(bags[place].left_out(data, population)[rows])
+        predictor = TreePredictor(trees[place], data.schema)
         table = as_rows(data, predictor.features)._replace(threads=1)
-        before = _errors(tree.value, predictor.find_leaves(table, rows), data, rows)
-        places, features, leaves = predictor.find_permuted_leaves(table, rows, generator.permutation(rows))
-        changes = (_errors(tree.value, leaves, data, rows[places]) - before[places]) * weights[rows[places]]
-        return np.bincount(features, changes, len(data.columns)) / weights[rows].sum()
+        ends = predictor.find_leaves(table, rows[own])
+        return own, ends, *predictor.find_permuted_leaves(table, rows[own], donors[own])
 
-    found = [rise for rise in map_in_threads(rises, range(len(trees)), data.threads) if rise is not None]
+    voters, sums = np.zeros(len(rows)), np.zeros((len(rows), width))
+    moves = np.zeros((len(rows) * columns, width))
+    for tree, walked in zip(trees, map_in_threads(walk, range(len(trees)), data.threads), strict=True):
+        (own, ends, places, features, leaves), values = walked, tree.value.reshape(-1, width)
+        voters[own] += 1
+        sums[own] += values[ends]
+        cells = own[places] * columns + features
+        moves[cells] = (
+            moves.take(cells, axis=0) + values.take(leaves, axis=0) - values.take(ends[places], axis=0)
+        )
+
+    weights = (voters > 0) * (1.0 if data.weights is None else data.weights[rows])
     baseline_error = data.root_impurity("gini" if data.classes else "squared_error") * data.targets.shape[1]
-    return (
-        np.mean(found, axis=0) / baseline_error if found and baseline_error else np.zeros(len(data.columns))
-    )
-
-
-def _errors(values: Floats, nodes: Integers, data: TrainingSet, rows: Integers) -> Floats:
-    truth = data.targets[rows]
-    if not data.classes:
-        return ((values[nodes, :, 0] - truth) ** 2).sum(axis=1)
-    right = values[nodes[:, None], np.arange(truth.shape[1]), truth.astype(np.intp)]
-    return np.einsum("noc,noc->n", values, values)[nodes] + (1 - 2 * right).sum(axis=1)
+    if not weights.any() or not baseline_error:
+        return np.zeros(columns)
+    truth = data.targets[rows, :, None] == np.arange(data.classes) if data.classes else data.targets[rows]
+    voters = voters.clip(1)[:, None]
+    misses = sums / voters - truth.reshape(len(rows), width)
+    moves = moves.reshape(len(rows), columns, width) / voters[:, None]
+    rises = (moves * (moves + 2 * misses[:, None])).sum(axis=2)
+    return np.average(rises, axis=0, weights=weights) / baseline_error
