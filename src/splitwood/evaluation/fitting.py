@@ -42,7 +42,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         The column to predict. Rows without it are dropped.
     model : str, default="cart"
         The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting". CART
-        has `size="readable"`, unless `size`, `max_depth`, `prune` or `ccp_alpha` is given.
+        has `size="readable"`, unless `size`, `max_depth`, `max_leaf_nodes`, `prune` or `ccp_alpha` is given.
     **options : dict
         Any setting of the method, such as `max_depth=3`; any option of `read_table` for reading a file, such
         as `missing_values={"age": [-9]}`; and these, which are None by default.

@@ -44,7 +44,7 @@ def setting_names(method: str) -> set[str]:
 
 def with_default_size(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return CART's settings for a readable tree, unless they size it in another way."""
-    is_sized = any(settings.get(name) is not None for name in ("max_depth", "ccp_alpha"))
+    is_sized = any(settings.get(name) is not None for name in ("max_depth", "max_leaf_nodes", "ccp_alpha"))
     return {"size": "best" if is_sized or settings.get("prune", "auto") != "auto" else "readable", **settings}
 
 

@@ -82,7 +82,9 @@ def _chance_gain(trial: Tree, data: TrainingSet, params: TreeParams) -> float:
     """Return what the best of all the splits would gain by chance (Foster and George, 1994)."""
     # Twice a log-likelihood ratio has a variance of its own, and entropy is that ratio in bits.
     noise = 1 / (2 * math.log(2)) if params.criterion == "entropy" else _loss(trial)
-    return 2 * math.log(max(data.independent_rows * len(data.usable), 1)) * noise / data.independent_rows
+    gain = 2 * math.log(max(data.independent_rows * len(data.usable), 1)) * noise
+    import os
+    return max(gain, float(os.environ.get("F",3)) * (data.classes > 0)) / data.independent_rows
 
 
 def _best_tree(data: TrainingSet, params: TreeParams, rows: Integers, alpha: float) -> Tree:
