@@ -13,11 +13,13 @@ from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.gains import Segment, segments
 from splitwood.evaluation.labelled import predict_labelled, read_labelled
 from splitwood.evaluation.scores import score
-from splitwood.io.output_paths import check_table_output
+from splitwood.io.output_paths import check_output, check_table_output, is_workbook_name
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.selecting import require_leaves
+from splitwood.report.segments import whole_table
+from splitwood.report.workbook import write_workbook
 
 _CATEGORIES_PRINTED = 6
 
@@ -36,7 +38,7 @@ def run(
 ) -> None:
     if output is not None and not leaves:
         raise ValueError("-o writes the table of leaves, so it needs --leaves. For the scores, use --json.")
-    check_table_output(output, model_path, path)
+    (check_output if is_workbook_name(output) else check_table_output)(output, model_path, path)
     model = decision_options.applied_to(load(model_path))
     if leaves:
         require_leaves(model)
@@ -53,7 +55,9 @@ def run(
             )
         scores = score(values, truth, model.decision)
     records = [*map(asdict, found)]
-    if output is not None:
+    if output is not None and is_workbook_name(output):
+        write_workbook(whole_table(model, found, truth), None, output)
+    elif output is not None:
         write_tables(iter([pa.Table.from_pylist(records)]), output)
     if output == "-":
         return

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.evaluation.gains import Segment
+from splitwood.evaluation.gains import Segment, stability_text
 from splitwood.explain.layout import number_texts, right, side_by_side
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
@@ -48,8 +48,6 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
     columns.append(right(["lift", *texts(["lift"], lambda values: [f"{value:.2f}" for value in values])[0]]))
     for heading, name in ("rows so far", "cumulative_share"), ("gain so far", "cumulative_gain"):
         columns.append(right([heading, *texts([name], percents)[0]]))
-    psi = sum(one.psi for one in segments)
-    verdict = "stable" if psi < 0.1 else "a moderate shift" if psi < 0.25 else "a large shift"
     more = len(segments) - len(shown)
     return [
         f"Leaves, by their {meaning} in training",
@@ -60,8 +58,5 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
             right(["leaf", *(str(one.leaf) for one in shown)]), ["rule", *(one.rule for one in shown)]
         ),
         "",
-        (
-            f"Population stability index {psi:.3f}: {verdict}. Below 0.1 is stable, "
-            f"and from 0.25 the shift is large."
-        ),
+        stability_text(sum(one.psi for one in segments)),
     ]

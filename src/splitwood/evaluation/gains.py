@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from splitwood.arrays import Floats
-from splitwood.criteria import find_criterion
+from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.rules import conditions_text, endings
 from splitwood.model.fitted import Model
@@ -72,6 +71,15 @@ class Segment:
     )
 
 
+class Visits(NamedTuple):
+    """Where labelled rows end in a tree. A row that is shared among branches has several entries."""
+
+    truth: TrueLabels
+    rows: Integers
+    nodes: Integers
+    fractions: Floats
+
+
 class _NodeStatistics(NamedTuple):
     """What one set of rows shows at each node. Each array is (n_nodes,)."""
 
@@ -114,14 +122,22 @@ def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Record
 
 def segments(model: Model, X: Any, truth: TrueLabels, max_levels: int | None = None) -> Records[Segment]:
     require_leaves(model)
+    return tabulate(model, dict(endings(model, max_levels)), find_visits(model, X, truth))
+
+
+def find_visits(model: Model, X: Any, truth: TrueLabels) -> Visits:
+    batches = model.predictor.find_shares(model.encode(X, None))
+    return Visits(truth, *map(np.concatenate, zip(*batches, strict=True)))
+
+
+def tabulate(model: Model, rules: dict[int, tuple[str, ...]], visits: Visits | None) -> Records[Segment]:
+    """Return the gains table of the nodes that have `rules`. Without `visits`, no new row reaches any."""
     tree, event = model.tree_, model.decision.positive
     # With many classes and no event, each leaf is scored by the class that it predicts.
     classes = model.choose(tree.value)[:, 0] if event is None else np.full(tree.node_count, event)
-    old, new = _training_statistics(model, classes), _validation_statistics(model, X, truth, classes)
-    rules = {
-        node: texts for node, texts in endings(model, max_levels) if tree.is_leaf[node] or new.sizes[node]
-    }
-    nodes = np.array(list(rules))
+    old, zeros = _training_statistics(model, classes), np.zeros(tree.node_count)
+    new = _validation_statistics(model, visits, classes) if visits else _NodeStatistics(*[zeros] * 4)
+    nodes = np.array([node for node in rules if tree.is_leaf[node] or new.sizes[node]])
     nodes = nodes[np.argsort(-np.nan_to_num(old.rates[nodes], nan=-np.inf), kind="stable")]
     old_figures, new_figures = (_figures(statistics, nodes) for statistics in (old, new))
     shares, gains = new_figures[1], np.nan_to_num(new_figures[1] * new_figures[2])
@@ -141,6 +157,14 @@ def segments(model: Model, X: Any, truth: TrueLabels, max_levels: int | None = N
     )
 
 
+def stability_text(psi: float) -> str:
+    verdict = "stable" if psi < 0.1 else "a moderate shift" if psi < 0.25 else "a large shift"
+    return (
+        f"Population stability index {psi:.3f}: {verdict}. Below 0.1 is stable, "
+        f"and from 0.25 the shift is large."
+    )
+
+
 def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
     tree = model.tree_
     weights, values = model.training_statistics()
@@ -149,20 +173,18 @@ def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
     rows = tree.weighted_n_node_samples if tree.shares_missing else tree.n_node_samples
     cases = rows * tree.is_leaf * (model.effective_rows / rows[0])
     if not model.is_classifier:
-        criterion, unknown = find_criterion(model.criterion), np.full(len(sizes), np.nan)
-        if criterion.predicts_median:
+        criterion, unknown = model.node_criterion, np.full(len(sizes), np.nan)
+        if criterion and criterion.predicts_median:
             return _NodeStatistics(sizes, cases, unknown, unknown)
-        power = criterion.variance_power
+        power = criterion.variance_power if criterion else None
         return _NodeStatistics(
             sizes, cases, observed[:, 0], unknown if power is None else tree.impurity**power
         )
     return _NodeStatistics(sizes, cases, observed[np.arange(len(sizes)), classes], None)
 
 
-def _validation_statistics(model: Model, X: Any, truth: TrueLabels, classes: Any) -> _NodeStatistics:
-    rows, nodes, weights = map(
-        np.concatenate, zip(*model.predictor.find_shares(model.encode(X, None)), strict=True)
-    )
+def _validation_statistics(model: Model, visits: Visits, classes: Any) -> _NodeStatistics:
+    truth, rows, nodes, weights = visits
     given = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
     unit, values = 2 ** np.floor(np.log2(given.max())), truth.values[rows]  # which divides exactly
     weights = weights * (given / unit)
@@ -199,4 +221,4 @@ def _figures(statistics: _NodeStatistics, nodes: Any) -> list[Floats]:
             freedom = np.where(cases >= 2, cases - 1, np.nan)
             half_width = special.stdtrit(freedom, 0.975) * np.sqrt(statistics.variances[nodes] / freedom)
             ends = [rates - half_width, rates + half_width]
-    return [sizes, sizes / sizes.sum(), rates, *ends]
+        return [sizes, sizes / sizes.sum(), rates, *ends]

@@ -1,33 +1,29 @@
 """One tree as the data that report.js draws and walks."""
 
 import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+import re
+from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Floats
 from splitwood.data.categories import MISSING_TEXTS
 from splitwood.data.encoding import encode_extending
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.draw import palette
 from splitwood.draw.cards import Legend, make_cards
-from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
-from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, split_tables
 from splitwood.explain.text import conditions_at, shown_splits
 from splitwood.model.decision import TIE
-from splitwood.model.fitted import Model
 from splitwood.model.regions import Region, read_routing
-from splitwood.report.privacy import Privacy, count_codes, for_showing, identifies
-from splitwood.report.suppression import Folded, fold
+from splitwood.report.privacy import Privacy, count_codes, identifies
+from splitwood.report.subject import ShownTree, Subject
+from splitwood.report.suppression import Folded
 from splitwood.wording import printable
 
-MOST_LEAVES = 20_000
-_LEAVES_OPEN, _COMPETITORS, _MOST_CLASSES_LISTED = 10, 4, 10
+_LEAVES_OPEN, _COMPETITORS, _MOST_CLASSES_LISTED = 16, 4, 10
 _MOST_CATEGORIES, _CATEGORIES_ON_A_CARD = 40, 8
 # Each node's competing splits take a pass over the table.
 _MOST_NODES_WITH_COMPETITORS, _MOST_CELLS_FOR_COMPETITORS = 100, 100_000_000
@@ -35,33 +31,19 @@ _MOST_NODES_WITH_COMPETITORS, _MOST_CELLS_FOR_COMPETITORS = 100, 100_000_000
 Nodes = list[dict[str, Any]]
 
 
-class LabelledRows(NamedTuple):
-    """Labelled rows, and the single tree that they are for, with its classes' real names."""
-
-    model: Model
-    X: Any
-    truth: TrueLabels
-
-
-def describe_tree(model: Model, table: LabelledRows | None, privacy: Privacy) -> dict[str, Any]:
-    """Return the JSON for report.js, without anything that `privacy` withholds."""
-    folded = fold(model, privacy.min_rows, privacy.id_features)
-    if (leaves := folded.routes.n_leaves) > MOST_LEAVES:
-        raise ValueError(
-            f"A report holds up to {MOST_LEAVES:,} leaves, and this tree has {leaves:,}. Prune it."
-        )
-    public, has_rows = for_showing(model, folded, privacy), bool(folded.is_shown[0])
-    nodes, legend = _describe_nodes(public, folded, privacy) if has_rows else _blank_root()
-    rate_title = None
-    if table is not None and privacy.cases is not None and has_rows:
-        rate_title = _add_rates(nodes, model, folded, table, privacy.cases, privacy.min_rows)
-        _add_competitors(nodes, folded, table, privacy.cases, privacy.min_rows)
+def describe_tree(subject: Subject, shown: ShownTree) -> dict[str, Any]:
+    """Return the JSON for report.js, without anything that the subject's privacy withholds."""
+    folded, model, privacy = shown.folded, shown.routes, subject.privacy
+    has_rows = bool(folded.is_shown[0])
+    nodes, legend = _describe_nodes(shown, privacy) if has_rows else _blank_root()
+    if has_rows and not subject.model.is_ensemble:
+        _add_competitors(nodes, folded, subject)
     decision, is_plain = model.decision, model.is_classifier and len(model.targets) == 1
-    tested = sorted(public.tree_.tested_features() - privacy.id_features)
+    tested = sorted(model.tree_.tested_features() - privacy.id_features)
     return {
         "nodes": [node for place, node in enumerate(nodes) if folded.is_shown[place] or not place],
         "legend": legend._asdict(),
-        "columns": {feature: _column(public.schema.columns[feature]) for feature in tested},
+        "columns": {feature: _column(model.schema.columns[feature]) for feature in tested},
         "classes": [printable(str(label)) for label in model.classes_] if is_plain and has_rows else None,
         "decision": [
             decision.positive,
@@ -70,15 +52,13 @@ def describe_tree(model: Model, table: LabelledRows | None, privacy: Privacy) ->
         ],
         "tie": TIE,
         "isStep": model.has_raw_score_leaves,
-        "rateTitle": rate_title,
         "classesListed": _MOST_CLASSES_LISTED,
-        "minRows": privacy.min_rows,
-        "withheld": _withheld_note(public, folded, privacy.min_rows),
+        "withheld": withheld_note(shown, privacy.min_rows),
     }
 
 
-def _withheld_note(public: Model, folded: Folded, min_rows: int) -> str:
-    notes = []
+def withheld_note(shown: ShownTree, min_rows: int) -> str:
+    folded, public, notes = shown.folded, shown.routes, []
     if folded.is_cut.any() or not folded.is_shown.all():
         notes.append(
             f"Branches with fewer than {min_rows:,} training rows are left out, so the counts needn't add up."
@@ -98,10 +78,10 @@ def _blank_root() -> tuple[Nodes, Legend]:
     return [{"id": 0, "parent": 0} | texts | figures], Legend("", [], "")
 
 
-def _describe_nodes(public: Model, folded: Folded, privacy: Privacy) -> tuple[Nodes, Legend]:
+def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
+    folded, public = shown.folded, shown.routes
     tree, figures, numbers = public.tree_, folded.figures, folded.numbers.tolist()
-    shown = replace(figures, threshold=tree.threshold, keys=tree.keys)  # those on ids are now ranks
-    cards, legend = make_cards(replace(public, structure=shown), None, None)
+    cards, legend = make_cards(shown.figures, None, None)
     is_open = shown_splits(tree, None, _LEAVES_OPEN)
     nodes: Nodes = [
         {
@@ -180,42 +160,13 @@ def _column(column: Column) -> dict[str, Any]:
     }
 
 
-def _add_rates(
-    nodes: Nodes, model: Model, folded: Folded, table: LabelledRows, cases: Floats, min_rows: int
-) -> str:
-    """Add each leaf's weight and rate in the table, if enough rows reach it. Return the rates' title."""
-    tree, truth, event = model.tree_, table.truth, model.decision.positive
-    leaves = np.flatnonzero(folded.routes.is_leaf & folded.is_shown)
-    # The model's own tree routes the rows, so that those of a branch that is left out are in no leaf.
-    owners = np.full(tree.node_count, folded.routes.node_count)
-    owners[folded.numbers[leaves]] = leaves
-    for depth in tree.depths[1:]:
-        owners[depth] = np.minimum(owners[depth], owners[tree.parent[depth]])
-    batches = table.model.predictor.find_shares(table.model.encode(table.X, None))
-    rows, ends, fractions = map(np.concatenate, zip(*batches, strict=True))
-    ends, outcomes = owners[ends], truth.values[rows]
-    if model.is_classifier:
-        chosen = np.append(model.choose(folded.figures.value)[:, 0], 0)
-        outcomes = outcomes == (chosen[ends] if event is None else event)
-    weights = fractions if truth.weights is None else fractions * truth.weights[rows]
-    counts, sizes, totals = (
-        np.bincount(ends, amounts, folded.routes.node_count)[leaves]
-        for amounts in (fractions * cases[rows], weights, weights * outcomes)
-    )
-    if (is_enough := (counts >= min_rows - 1e-6) & (sizes > 0)).any():
-        rates = totals[is_enough] / sizes[is_enough]
-        texts = [*map(percent_text, rates)] if model.is_classifier else number_texts(rates)
-        for leaf, size, rate, text in zip(leaves[is_enough], sizes[is_enough], rates, texts, strict=True):
-            nodes[leaf]["observed"] = [float(size), float(f"{rate:.5g}"), text]
-    if event is not None:
-        return f"{printable(str(model.classes_[event]))} in this table"
-    return "Accuracy in this table" if model.is_classifier else "Mean in this table"
-
-
-def _add_competitors(nodes: Nodes, folded: Folded, table: LabelledRows, cases: Floats, min_rows: int) -> None:
+def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     """Add the competing splits at the busiest nodes, if the table has every column and no new class."""
-    model, X, truth = table
-    source, tree = open_source(X), model.tree_
+    model, truth = subject.model, subject.truth
+    cases, min_rows = subject.privacy.cases, subject.privacy.min_rows
+    if truth is None or cases is None:
+        return
+    source, tree = open_source(subject.X), model.tree_
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
     has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
     if not has_split_tables(model) or not has_all or has_new_class:
@@ -240,17 +191,18 @@ def _add_competitors(nodes: Nodes, folded: Folded, table: LabelledRows, cases: F
     if truth.weights is not None and not truth.are_counts:
         least = np.sort(truth.weights)[::-1][: min_rows - 1].sum()
 
+    names = dict(zip(model.schema.names, subject.names, strict=True))
+
     def describe(one: ColumnSplit) -> list[str]:
+        name = printable(names[one.feature])
         if min(branch.weight for branch in one.branches) <= least * (1 + 1e-9):
-            return ["not shown", "a branch has too few rows"]
-        return [
-            f"{one.score:.4g}",
-            "by values that aren't shown" if one.feature in unquoted else str(one.split),
-        ]
+            return [name, "not shown", "a branch has too few rows"]
+        if one.feature in unquoted:
+            return [name, f"{one.score:.4g}", "by values that aren't shown"]
+        before_a_test = rf"(?<!\S){re.escape(printable(one.feature))}(?= ([<>=!]|in |not in |is ))"
+        return [name, f"{one.score:.4g}", re.sub(before_a_test, lambda _: name, str(one.split))]
 
     y = model.classes_[truth.values] if model.is_classifier else truth.values
     found = split_tables(model, source, y, truth.weights, folded.split_nodes[chosen].tolist())
     for node, splits in zip(chosen, found, strict=True):
-        nodes[node]["competitors"] = [
-            [printable(one.feature), *describe(one)] for one in splits[: _COMPETITORS + 1] if one.split
-        ]
+        nodes[node]["competitors"] = [describe(one) for one in splits[: _COMPETITORS + 1] if one.split]

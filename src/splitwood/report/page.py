@@ -8,15 +8,19 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from splitwood.arrays import is_whole
-from splitwood.evaluation.truth import TrueLabels, read_truth
+from splitwood.explain.naming import Names
 from splitwood.methods import METHODS
-from splitwood.model.fitted import Model
-from splitwood.model.selecting import model_of, tree_of
-from splitwood.report import sections
-from splitwood.report.nodes import LabelledRows, describe_tree
-from splitwood.report.privacy import MIN_ROWS, assess, rows_per_case, with_public_classes
-from splitwood.wording import counted, printable
+from splitwood.model.selecting import model_of
+from splitwood.report.findings import findings
+from splitwood.report.nodes import describe_tree
+from splitwood.report.privacy import MIN_ROWS
+from splitwood.report.scored import saved_scores, table_scores
+from splitwood.report.sections import columns_markup, leading_columns, scores_markup
+from splitwood.report.segment_markup import segments_markup
+from splitwood.report.segments import SegmentTable, public_table
+from splitwood.report.still_tree import still_tree
+from splitwood.report.subject import ShownTree, Subject, make_subject, show_tree, title_text, truth_of
+from splitwood.wording import counted
 
 
 def export_html(
@@ -27,6 +31,9 @@ def export_html(
     *,
     tree: int | None = None,
     min_rows: int = MIN_ROWS,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
 ) -> str:
     """Return the report, as one HTML page that loads nothing and shows no name or id.
 
@@ -37,13 +44,19 @@ def export_html(
     X : table of shape (n_rows, n_features), default=None
         Rows for partial dependence, and for counting each category.
     y : array-like of shape (n_rows,), default=None
-        Their true values, for scores.
+        Their true values, for scores beside those that the fit saved.
     sample_weight : array-like of shape (n_rows,), default=None
         The rows' weights.
     tree : int, default=None
-        Which tree of an ensemble to draw. None is the first.
+        Which tree of an ensemble to draw, at the end of the page. None draws none.
     min_rows : int, default=5
         The fewest rows that a figure may rest on. With 1, a small teaching table's tree is shown whole.
+    feature_names : list or dict, default=None
+        The names to show for the columns: one for each, or a dict from some of their own names.
+    class_names : list or dict, default=None
+        The same for the classes.
+    title : str, default=None
+        The page's title. None names the target.
 
     Returns
     -------
@@ -58,42 +71,74 @@ def export_html(
     >>> page.splitlines()[0]
     '<!doctype html>'
     """
-    if not is_whole(min_rows) or min_rows < 1:
-        raise ValueError(f"min_rows must be a whole number from 1 up, not {min_rows!r}.")
-    if X is None and y is not None:
-        raise ValueError("y needs the rows that it belongs to. Pass X too.")
-    truth = None if y is None else read_truth(model, X, y, sample_weight)[2]
-    return make_page(model_of(model), X, truth, tree, int(min_rows))
+    truth = truth_of(model, X, y, sample_weight)
+    subject = make_subject(model_of(model), X, truth, min_rows, feature_names, class_names)
+    return make_page(subject, tree, title)[0]
 
 
-def make_page(model: Model, X: Any, truth: TrueLabels | None, tree: int | None, min_rows: int) -> str:
-    number = (tree or 0) if model.is_ensemble else tree
-    min_rows = round(min_rows * rows_per_case(model)) if min_rows > 1 else 1
-    privacy = assess(model, X, truth, min_rows)
-    has_few_rows = privacy.cases is not None and privacy.cases.sum() < min_rows
-    if has_few_rows:
-        X, truth, privacy = None, None, assess(model, None, None, min_rows)
-    public, public_truth = with_public_classes(model, truth, privacy)
-    is_single = not model.is_ensemble
-    table = LabelledRows(model, X, truth) if is_single and truth is not None else None
-    data = describe_tree(tree_of(public, number), table, privacy)
-    names = ", ".join(printable(target.name) for target in model.targets if target.name)
+def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[str, SegmentTable | None]:
+    """Return the page, and a single tree's segments."""
+    model, truth, privacy = subject.public, subject.public_truth, subject.privacy
+    shown = None if model.is_ensemble and tree is None else show_tree(subject, tree)
+    table = public_table(subject, shown) if shown and not model.is_ensemble else None
+    saved, own, values = saved_scores(model, privacy.min_rows), None, None
+    if truth is not None:
+        values = model.predict_values(subject.X)[:, 0]
+        own = table_scores(model, values, truth, privacy)
+    leading = leading_columns(model, subject.X, truth) if privacy.training_rows >= privacy.min_rows else []
+    found = findings(subject, [one for one in (saved, own) if one], leading, shown, table)
+    points = "".join(f"<li>{escape(text)}</li>" for text in found)
+
+    # Each section's id, link, heading and content.
+    sections = [
+        ("findings", "Findings", "What was found", f"<ul>{points}</ul>"),
+        ("segments", "Segments", "The segments", segments_markup(table) if table and table.segments else ""),
+        ("scores", "Scores", "How well it predicts", scores_markup(subject, saved, own, values)),
+        ("columns", "Columns", "What it depends on", columns_markup(subject)),
+    ]
+    if shown and model.is_ensemble:
+        sections.append(
+            ("explore", "Tree", f"Tree {tree} of {len(model.trees):,}", _tree_markup(subject, shown))
+        )
+    elif shown:
+        sections.insert(2, ("explore", "Tree", "The tree", _tree_markup(subject, shown)))
+    sections = [section for section in sections if section[-1]]
+
     size = counted(len(model.trees), "tree") if model.is_ensemble else counted(model.get_n_leaves(), "leaf")
-    script, style = _asset("report.js"), _asset("report.css")
-    return Template(_asset("report.html")).substitute(
-        title=escape(f"What predicts {names}" if names else "A Splitwood model"),
+    script = _asset("report.js") + (_asset("tree.js") if shown else "")
+    page = Template(_asset("report.html")).substitute(
+        title=escape(title_text(model, title)),
         summary=escape(
             f"{METHODS[model.method].title} with {size}, from {counted(model.n_features_in_, 'column')}."
         ),
-        tree_title="The tree" if is_single else f"Tree {number} of {len(model.trees):,}",
-        tree_note="" if is_single else "This is one tree's part. The model combines them all.",
-        sections="\n".join(sections.all_sections(public, X, public_truth, privacy, has_few_rows)),
-        limit=f", and none rests on fewer than {min_rows:,} rows" * (min_rows > 1),
-        # With no "<", the data can't end its element or open a comment.
-        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        links=" ".join(f'<a href="#{name}">{link}</a>' for name, link, _, _ in sections),
+        sections="\n".join(
+            f'<section id="{name}"><h2>{heading}</h2>{content}</section>'
+            for name, _, heading, content in sections
+        ),
+        limit=f", and none rests on fewer than {privacy.min_rows:,} rows" * (privacy.min_rows > 1),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=style,
+        style=_asset("report.css"),
+    )
+    return page, table
+
+
+def _tree_markup(subject: Subject, shown: ShownTree) -> str:
+    data = describe_tree(subject, shown)
+    legend = data.pop("legend")
+    keys = (
+        f'<span><i style="background:{colour}"></i>{escape(text)}</span>'
+        for text, colour in legend["entries"]
+    )
+    notes = ["This is one tree's part. The model combines them all."] * subject.model.is_ensemble
+    return Template(_asset("tree.html")).substitute(
+        note=escape(" ".join([*notes, data["withheld"]]).strip()),
+        legend=f"<b>{escape(legend['title'])}</b>{''.join(keys)}"
+        f'<span class="note">{escape(legend["note"])}</span>',
+        still=still_tree(shown, data),
+        # With no "<", the data can't end its element or open a comment.
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
     )
 
 

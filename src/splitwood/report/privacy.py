@@ -129,9 +129,12 @@ def _common_categories(folded: Folded, feature: int, column: Column, privacy: Pr
 
 
 def with_public_classes(
-    model: Model, truth: TrueLabels | None, privacy: Privacy
+    model: Model, truth: TrueLabels | None, privacy: Privacy, names: list[str] | None = None
 ) -> tuple[Model, TrueLabels | None]:
-    """Replace by numbers the classes that are names or ids, or that too few rows have."""
+    """Replace by numbers the classes that are names or ids, or that too few rows have.
+
+    The others take the `names`, if there are any, but are judged by their own.
+    """
     if not model.is_classifier:
         return model, truth
     targets = list(model.targets)
@@ -144,8 +147,9 @@ def with_public_classes(
         is_named: Any = np.round(rows) >= privacy.min_rows
         is_named[:known] |= known <= 2 or privacy.min_rows == 1  # of two classes, one implies the other
         is_named &= not categories_identify(target.name or "", [*map(str, labels)], np.inf)
-        if is_named.all():
+        if is_named.all() and names is None:
             continue
+        labels = labels if names is None else [*names, *labels[known:]]
         numbers = (~is_named).cumsum()
         labels = [one if is_named[at] else f"(unnamed {numbers[at]})" for at, one in enumerate(labels)]
         targets[output] = replace(target, classes=np.array(labels[:known], dtype=object))

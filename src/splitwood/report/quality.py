@@ -4,49 +4,59 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.stats import entropy
 from sklearn import metrics
 
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.events import cumulative_gains, score_event
-from splitwood.evaluation.scores import Scores, score
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts
 from splitwood.model.fitted import Model
 from splitwood.report.charts import Axis, Series, chart, figure, grid, percents
-from splitwood.report.privacy import Privacy, pool
-from splitwood.wording import counted, printable
+from splitwood.report.privacy import pool
+from splitwood.report.scored import Scored
+from splitwood.wording import printable
 
 _MOST_CLASSES_IN_MATRIX, _MOST_CURVES = 30, 6
+_LONGEST_HEADING = 10
 _MOST_STEPS, _BARS = 1000, 25
 _SHARES = np.linspace(0, 1, 101)
 _DIAGONAL = Series([0, 1], [0, 1], style="guide")
 
 
-def origin_note(is_training: bool | None, truth: TrueLabels) -> str:
-    rows = f"{'weighted ' * (truth.weights is not None)}scores on {counted(len(truth.values), 'row')}"
-    if is_training:
-        return (
-            f"These are {rows}: the training rows themselves. They flatter the model, "
-            f"so expect worse on new rows."
+def score_figures(scored: Scored) -> Iterator[str]:
+    """Yield the table of scores and the confusion matrix."""
+    rows = _class_scores(scored) if scored.labels else _number_scores(scored)
+    note = "The baseline ignores the columns, and gives every row the same answer."
+    yield figure(f"Scores, {scored.tag}", grid(["", "Model", "Baseline"], rows), note)
+    if scored.counts is not None and len(scored.labels) <= _MOST_CLASSES_IN_MATRIX:
+        yield _confusion_matrix(scored, scored.counts)
+
+
+def decile_figures(scored: Scored) -> Iterator[str]:
+    """Yield the charts that saved scores allow, which have no rows."""
+    if deciles := scored.deciles:
+        predicted, observed, lifts = (
+            [one[name] for one in deciles] for name in ("predicted", "observed", "lift")
         )
-    origin = (
-        "which may be the training rows"
-        if is_training is None
-        else "which aren't the whole training table, but may overlap it"
-    )
-    return f"These are {rows}, {origin}. They are fair if none of these rows was trained on."
+        places = [*range(1, 11)]
+        yield chart(
+            f"Lift by decile, {scored.tag}",
+            Axis("tenth of the rows, likeliest first", ticks=places),
+            Axis("times the overall rate", spans=[0]),
+            [Series([1, 10], [1, 1], style="guide"), Series(places, lifts, style="dots")],
+        )
+        yield _calibration([Series(predicted, observed, style="dots")], scored.tag)
 
 
-def quality_figures(model: Model, values: Floats, truth: TrueLabels, privacy: Privacy) -> Iterator[str]:
-    scores = score(values, truth, model.decision)
+def row_figures(
+    model: Model, values: Floats, truth: TrueLabels, cases: Floats, least: int, tag: str
+) -> Iterator[str]:
+    """Yield the charts that need each row's prediction."""
     weights = np.ones(len(values)) if truth.weights is None else truth.weights / truth.weights.max()
-    cases, least = np.ones(len(values)) if privacy.cases is None else privacy.cases, privacy.min_rows
     if model.is_classifier:
-        yield _class_scores(scores, _can_rank(truth.values == model.decision.positive, cases, least))
-        yield from _confusion_matrix(scores, truth, model.decision.choose(values), cases, least)
-        yield from _ranking_figures(model, values, truth, weights, cases, least)
-    else:
-        yield from _number_figures(scores, values[:, 0], truth.values, weights, cases, least)
+        return _ranking_figures(model, values, truth, weights, cases, least, tag)
+    return _residual_figures(values[:, 0], truth.values, weights, cases, least, tag)
 
 
 def _can_rank(happened: Any, cases: Floats, least: int) -> bool:
@@ -63,9 +73,9 @@ def _bin_means(bins: Integers, amounts: Floats, weights: Floats) -> Floats:
     return np.bincount(bins, weights * amounts) / np.bincount(bins, weights)
 
 
-def _class_scores(scores: Scores, can_rank: bool) -> str:
-    rows = [["Accuracy", f"{scores['accuracy']:.1%}", f"{scores['baseline']['accuracy']:.1%}"]]
-    if can_rank and (event := scores.get("event")):
+def _class_scores(scored: Scored) -> list[list[str]]:
+    scores, rows = scored.scores, []
+    if event := scored.event:
         named = (
             ("ROC AUC", "roc_auc", 0.5),
             ("Average precision", "average_precision", event["rate"]),
@@ -74,32 +84,45 @@ def _class_scores(scores: Scores, can_rank: bool) -> str:
         rows += [[title, f"{event[name]:.3f}", f"{baseline:.3f}"] for title, name, baseline in named]
     if cost := scores.get("cost"):
         rows.append(["Cost a row", *number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))])
+    rows.append(["Accuracy", f"{scores['accuracy']:.1%}", f"{scores['baseline']['accuracy']:.1%}"])
+    # The baseline's log loss would give the exact share of a class that has few rows.
+    baseline = f"{entropy([one['support'] for one in scores['classes']]):.3f}" if event else ""
+    return [*rows, ["Log loss", f"{scores['log_loss']:.3f}", baseline]]
+
+
+def _number_scores(scored: Scored) -> list[list[str]]:
+    both = scored.scores, scored.scores["baseline"]
+    rows = [[name.upper(), *number_texts(np.array([one[name] for one in both]))] for name in ("mae", "rmse")]
+    if scored.scores["r2"] is not None:
+        rows.append(["R²", *(f"{round(one['r2'], 3) + 0:.3f}" for one in both)])
+    return rows
+
+
+def _confusion_matrix(scored: Scored, counts: Floats) -> str:
+    names, least = scored.labels, scored.min_rows
+    # A rare class's empty cells would say where its rows went.
+    is_few = (counts < least) & ((counts > 0) | (counts.sum(axis=1, keepdims=True) < least))
+    is_few &= counts.any(axis=1, keepdims=True)
+    matrix = np.where(is_few, 0, scored.scores["confusion_matrix"])
+    cells = np.where(matrix > 0, np.reshape(number_texts(matrix.ravel()), matrix.shape), "·")
+    texts, totals = np.where(is_few, f"<{least}", cells), matrix.sum(axis=1, keepdims=True)
+    headings = names
+    if max(map(len, names)) > (_LONGEST_HEADING if len(names) < 7 else 3):
+        headings = [f"({place + 1})" for place in range(len(names))]
+        names = [f"{heading} {name}" for heading, name in zip(headings, names, strict=True)]
+    rows = [[name, *row] for name, row in zip(names, texts.tolist(), strict=True)]
+    table = grid(["", *headings], rows, matrix / np.where(totals > 0, totals, 1))
+    # The style sheet shrinks the text until so many characters fit across.
+    width = min(max(map(len, names)), 16) + (np.char.str_len(np.r_[[headings], texts]).max(axis=0) + 1).sum()
     return figure(
-        "Scores", grid(["", "Model", "Baseline"], [*rows, ["Log loss", f"{scores['log_loss']:.3f}", ""]])
+        f"Confusion matrix, {scored.tag}",
+        f'<div class="matrix" style="--characters:{width}">{table}</div>',
+        "Rows are the actual classes, and columns the predicted.",
     )
 
 
-def _confusion_matrix(
-    scores: Scores, truth: TrueLabels, predictions: Integers, cases: Floats, least: int
-) -> Iterator[str]:
-    labels, matrix = [printable(str(label)) for label in truth.labels], np.array(scores["confusion_matrix"])
-    if len(labels) <= _MOST_CLASSES_IN_MATRIX:
-        counts = np.bincount(truth.values * len(labels) + predictions, cases, matrix.size).reshape(
-            matrix.shape
-        )
-        # A rare class's empty cells would say where its rows went.
-        is_few = (counts < least) & ((counts > 0) | (counts.sum(axis=1, keepdims=True) < least))
-        is_few &= counts.any(axis=1, keepdims=True)
-        matrix = np.where(is_few, 0, matrix)
-        cells = np.where(matrix > 0, np.reshape(number_texts(matrix.ravel()), matrix.shape), "·")
-        texts, totals = np.where(is_few, f"<{least}", cells).tolist(), matrix.sum(axis=1, keepdims=True)
-        rows = [[label, *row] for label, row in zip(labels, texts, strict=True)]
-        table = grid(["", *labels], rows, matrix / np.where(totals > 0, totals, 1))
-        yield figure("Confusion matrix", table, "Rows are the actual classes, and columns the predicted.")
-
-
 def _ranking_figures(
-    model: Model, values: Floats, truth: TrueLabels, weights: Floats, cases: Floats, least: int
+    model: Model, values: Floats, truth: TrueLabels, weights: Floats, cases: Floats, least: int, tag: str
 ) -> Iterator[str]:
     """Yield ROC, lift and calibration charts for the positive class, or for each common class."""
     totals, event = (
@@ -129,30 +152,33 @@ def _ranking_figures(
         )
     if not rocs:
         return
-    top = max(max(*one.x, *one.y) for one in fits)
     yield chart(
-        "ROC curve",
+        f"ROC curve, {tag}",
         Axis("false positive rate", percents),
         Axis("true positive rate", percents),
         [_DIAGONAL, *rocs],
     )
     flat = Series([0, 1], [1, 1], style="guide")
     yield chart(
-        "Lift", Axis("top share of the rows", percents), Axis("times the overall rate"), [flat, *lifts]
+        f"Lift, {tag}",
+        Axis("top share of the rows", percents),
+        Axis("times the overall rate"),
+        [flat, *lifts],
     )
-    ideal = Series([0, top], [0, top], style="guide")
-    yield chart(
-        "Calibration, by decile", Axis("predicted", percents), Axis("observed", percents), [ideal, *fits]
+    yield _calibration(fits, tag)
+
+
+def _calibration(fits: list[Series], tag: str) -> str:
+    top = max(max(*one.x, *one.y) for one in fits)
+    series = [Series([0, top], [0, top], style="guide"), *fits]
+    return chart(
+        f"Calibration by decile, {tag}", Axis("predicted", percents), Axis("observed", percents), series
     )
 
 
-def _number_figures(
-    scores: Scores, predictions: Floats, actual: Floats, weights: Floats, cases: Floats, least: int
+def _residual_figures(
+    predictions: Floats, actual: Floats, weights: Floats, cases: Floats, least: int, tag: str
 ) -> Iterator[str]:
-    both = scores, scores["baseline"]
-    rows = [[name.upper(), *number_texts(np.array([one[name] for one in both]))] for name in ("mae", "rmse")]
-    rows += [["R²", *(f"{round(one['r2'], 3) + 0:.3f}" for one in both)]] if scores["r2"] is not None else []
-    yield figure("Scores", grid(["", "Model", "Baseline"], rows))
     residuals = actual - predictions
     # The axis ends at a round number, short of the largest residuals.
     inside = min(0.99, 1 - (least - 1) / cases.sum())
@@ -164,7 +190,7 @@ def _number_figures(
     runs = _runs_of_bars(counts, least)
     spread = Series(edges[:-1], _bin_means(runs, heights / heights.sum(), np.ones(_BARS))[runs], style="bars")
     yield chart(
-        "Residuals",
+        f"Residuals, {tag}",
         Axis("actual less predicted"),
         Axis("share of the rows", percents),
         [spread],
@@ -178,7 +204,7 @@ def _number_figures(
     )
     lines = [Series(centres, 0 * centres, style="guide"), Series(centres, means, "mean", "dots")]
     lines.append(Series(centres, np.sqrt(np.maximum(squares - means**2, 0)), "standard deviation", "dots"))
-    yield chart("Residuals by prediction", Axis("predicted"), Axis("actual less predicted"), lines)
+    yield chart(f"Residuals by prediction, {tag}", Axis("predicted"), Axis("actual less predicted"), lines)
 
 
 def _runs_of_bars(counts: Floats, least: int) -> Integers:

@@ -1,18 +1,7 @@
 "use strict";
-// report/nodes.py describes the data. Its texts only ever become text nodes, never markup.
+// The page is whole without a script. This sorts the segments, and shortens long parts until they are asked for.
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const nodes = data.nodes;
-const WIDTH = 176, HEIGHT = 88, COLUMN = 222, ROW = 96, MARGIN = 16, LEAVES_A_PAGE = 50;
-const view = { zoom: 1, selected: nodes[0], shown: [], lit: new Set(), matches: [], width: 0, height: 0 };
-
-// A node's id is its number in the model, some of whose nodes aren't here. The root is its own parent.
-const numbered = new Map(nodes.map((node) => [node.id, node]));
-for (const node of nodes) {
-  const parent = numbered.get(node.parent);
-  Object.assign(node, { parent, children: [], depth: node.id && parent.depth + 1 });
-  if (node.id) parent.children.push(node);
-}
+const onPhone = matchMedia("(max-width: 700px)");
 
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -20,340 +9,49 @@ function make(tag, properties, ...children) {
   return element;
 }
 
-const painted = (style) => make("i", { style });
-const count = (value) => value.toLocaleString("en", { maximumFractionDigits: 1 });
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
-
-function pathTo(node) {
-  const path = [node];
-  while (path.at(-1).id) path.push(path.at(-1).parent);
-  return path.reverse();
+// Turns a cell's text into a button. Paper gets the plain text, since a repeated header would lose a button.
+function addButton(cell, properties) {
+  cell.replaceChildren(make("button", properties, cell.textContent), make("span", { className: "paper" }, cell.textContent));
 }
 
-// A later condition on a column already holds the earlier ones.
-const ruleOf = (node) => [...new Map(pathTo(node).slice(1).map((step) => step.rule)).values()];
-
-// The tree
-
-function layOut() {
-  view.shown = [];
-  let row = 0;
-  for (const waiting = [nodes[0]]; waiting.length; ) {
-    const node = waiting.pop();
-    view.shown.push(node);
-    node.x = MARGIN + node.depth * COLUMN;
-    if (node.open) node.children.toReversed().forEach((child) => waiting.push(child));
-    else node.y = MARGIN + ROW * row++;
-  }
-  for (const node of view.shown.toReversed()) {
-    if (node.open) node.y = (node.children[0].y + node.children.at(-1).y) / 2;
-  }
-  view.width = view.shown.reduce((most, node) => Math.max(most, node.x), 0) + WIDTH + 2 * MARGIN;
-  view.height = row * ROW + 2 * MARGIN;
-}
-
-function cardOf(node) {
-  const stripes = node.bar.map(([start, end, colour]) =>
-    painted(`left:${100 * start}%;width:${100 * (end - start)}%;background:${colour}`));
-  const card = make("div", { id: `node-${node.id}`, role: "treeitem", ariaLevel: node.depth + 1, title: node.condition },
-    make("div", { className: "condition" }, node.condition || "All rows"),
-    make("div", { className: "heading" }, make("span", {}, node.figure), make("b", {}, node.heading)),
-    make("div", { className: "bar" }, ...stripes),
-    make("div", { className: "lines" }, node.lines.at(-1)));
-  card.style = `--colour:${node.colour};width:${WIDTH}px;height:${HEIGHT}px`;
-  if (node.tests) card.append(make("span", { className: "toggle", ariaHidden: true }));
-  card.node = node;
-  return card;
-}
-
-function branchTo(node) {
-  const parent = node.parent, path = document.createElementNS(byId("branches").namespaceURI, "path");
-  const start = parent.x + WIDTH, bend = (start + node.x) / 2, from = parent.y + HEIGHT / 2, to = node.y + HEIGHT / 2;
-  path.setAttribute("d", `M${start},${from}C${bend},${from} ${bend},${to} ${node.x},${to}`);
-  path.setAttribute("stroke", node.colour);
-  path.setAttribute("stroke-width", 1.5 + (13 * node.weight) / nodes[0].weight);
-  path.classList.toggle("lit", view.lit.has(node));
-  return path;
-}
-
-function draw() {
-  layOut();
-  const cards = new DocumentFragment(), branches = new DocumentFragment(), matches = new Set(view.matches);
-  for (const node of view.shown) {
-    const card = (node.card ??= cardOf(node));
-    card.className = ["node", !node.tests && "leaf", view.lit.has(node) && "lit", matches.has(node) && "match"].filter(Boolean).join(" ");
-    Object.assign(card.style, { left: `${node.x}px`, top: `${node.y}px` });
-    if (node.tests) [card.ariaExpanded, card.lastChild.textContent] = [node.open, node.open ? "−" : "+"];
-    cards.append(card);
-    if (node.id) branches.append(branchTo(node));
-  }
-  byId("tree").replaceChildren(cards);
-  byId("branches").replaceChildren(branches);
-  setZoom(view.zoom);
-}
-
-function setZoom(zoom) {
-  const port = byId("viewport"), ratio = (zoom = Math.min(Math.max(zoom, 0.05), 2.5)) / view.zoom;
-  const x = (port.scrollLeft + port.clientWidth / 2) * ratio, y = (port.scrollTop + port.clientHeight / 2) * ratio;
-  view.zoom = zoom;
-  byId("canvas").style = `width:${view.width}px;height:${view.height}px;transform:scale(${zoom})`;
-  byId("extent").style = `width:${view.width * zoom}px;height:${view.height * zoom}px`;
-  port.scrollTo(x - port.clientWidth / 2, y - port.clientHeight / 2);
-}
-
-function fit(least = 0) {
-  const port = byId("viewport");
-  setZoom(Math.max(least, Math.min(1, port.clientWidth / view.width, port.clientHeight / view.height)));
-}
-
-// Scrolls only the tree's own frame, so that the page stays where it is.
-function bringIntoView(node) {
-  const port = byId("viewport"), frame = port.getBoundingClientRect(), card = node.card.getBoundingClientRect();
-  if (card.left < frame.left || card.right > frame.right) port.scrollLeft += (card.left + card.right - frame.left - frame.right) / 2;
-  if (card.top < frame.top || card.bottom > frame.bottom) port.scrollTop += (card.top + card.bottom - frame.top - frame.bottom) / 2;
-}
-
-function select(node, takesFocus = false) {
-  const old = view.selected.card;
-  if (old) Object.assign(old, { ariaSelected: false }).removeAttribute("tabindex");
-  view.selected = node;
-  Object.assign(node.card, { ariaSelected: true, tabIndex: 0 });
-  if (takesFocus) node.card.focus({ preventScroll: true });
-  bringIntoView(node);
-  describe(node);
-}
-
-function reveal(...targets) {
-  for (const target of targets) pathTo(target).slice(0, -1).forEach((node) => (node.open = true));
-  draw();
-  select(targets[0]);
-}
-
-function toggle(node) {
-  if (node.tests) node.open = !node.open;
-  draw();
-  select(node, true);
-}
-
-function describe(node) {
-  const rule = ruleOf(node), row = (...cells) => make("tr", {}, ...cells.map((cell) => make("td", {}, cell)));
-  const parts = [
-    make("h3", {}, `${node.tests ? "Node" : "Leaf"} ${node.id}: ${node.heading} ${node.figure}`),
-    ...node.lines.map((line) => make("p", { className: "note" }, line)),
-    ...(node.isCut ? [make("p", { className: "note" }, "The model has a split here that isn't shown.")] : []),
-    make("h3", {}, "Rule"),
-    make("ul", {}, ...(rule.length ? rule : ["All rows"]).map((text) => make("li", {}, text))),
-  ];
-  if (data.classes) {
-    const rows = likeliest(node.value, data.classesListed).map(([name, share]) => row(name, percent(share), painted(`width:${100 * share}%`)));
-    parts.push(make("h3", {}, "Classes"), make("table", { className: "bars" }, ...rows));
-  }
-  if (node.competitors) {
-    const rows = node.competitors.map(([name, score, split]) =>
-      make("li", {}, make("b", {}, `${name}: ${score}`), make("p", { className: "note" }, split)));
-    parts.push(make("h3", {}, "Best and competing splits, on this table"), make("ul", { id: "competitors" }, ...rows));
-  }
-  byId("details").replaceChildren(...parts);
-}
-
-const likeliest = (shares, most) =>
-  shares.map((share, place) => [data.classes[place], share]).sort((a, b) => b[1] - a[1]).slice(0, most);
-
-byId("tree").addEventListener("click", ({ target }) => {
-  const node = target.closest(".node")?.node;
-  if (node) target.matches(".toggle") ? toggle(node) : select(node, true);
-});
-
-byId("tree").addEventListener("keydown", (event) => {
-  const node = view.selected, place = view.shown.indexOf(node), go = (next) => next && select(next, true);
-  const action = {
-    ArrowDown: () => go(view.shown[place + 1]),
-    ArrowUp: () => go(view.shown[place - 1]),
-    ArrowRight: () => (node.open ? go(node.children[0]) : toggle(node)),
-    ArrowLeft: () => (node.open ? toggle(node) : go(node.parent)),
-    Home: () => go(nodes[0]),
-    End: () => go(view.shown.at(-1)),
-    Enter: () => toggle(node),
-    " ": () => toggle(node),
-    "+": () => setZoom(view.zoom * 1.25),
-    "-": () => setZoom(view.zoom / 1.25),
-  }[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  action();
-});
-
-// A finger pans by scrolling.
-byId("viewport").addEventListener("pointermove", (event) => {
-  const isOnCanvas = event.target !== event.currentTarget;
-  if (event.pointerType === "mouse" && event.buttons === 1 && isOnCanvas) event.currentTarget.scrollBy(-event.movementX, -event.movementY);
-});
-
-byId("viewport").addEventListener("wheel", (event) => {
-  if (!event.ctrlKey && !event.metaKey) return;
-  event.preventDefault();
-  setZoom(view.zoom * Math.exp(-Math.sign(event.deltaY) / 10));
-}, { passive: false });
-
-byId("zoom-in").onclick = () => setZoom(view.zoom * 1.25);
-byId("zoom-out").onclick = () => setZoom(view.zoom / 1.25);
-byId("fit").onclick = () => fit();
-for (const id of ["fold", "unfold"]) {
-  byId(id).onclick = () => {
-    nodes.forEach((node) => (node.open = Boolean(node.tests) && (id === "unfold" || !node.id)));
-    reveal(nodes[0]);
+// Hides the elements that `rest` returns, behind a button. They are still printed.
+function addMore(part, rest, singular, plural) {
+  const button = make("button", { className: "more" });
+  const refresh = () => {
+    part.querySelectorAll(".extra").forEach((element) => element.classList.remove("extra"));
+    const extras = button.isConnected ? [...rest()] : [];
+    extras.forEach((element) => element.classList.add("extra"));
+    button.textContent = `Show ${extras.length} ${extras.length > 1 ? plural : singular}`;
+    button.hidden = !extras.length;
   };
-}
-
-// Search
-
-function showMatch(place) {
-  const total = view.matches.length;
-  byId("found").value = total ? `${place + 1} of ${count(total)}; Enter for the next` : byId("search").value && "No match";
-  total ? reveal(view.matches[place]) : draw();
-}
-
-byId("search").addEventListener("input", ({ target }) => {
-  const wanted = target.value.trim().toLowerCase();
-  const textOf = (node) => `${node.condition} ${node.rule?.[1] ?? ""} ${node.tests ? "" : node.heading}`.toLowerCase();
-  view.matches = nodes.filter((node) => wanted && (textOf(node).includes(wanted) || wanted === `#${node.id}`));
-  showMatch(0);
-});
-
-byId("search").addEventListener("keydown", ({ key }) => {
-  if (key === "Enter") showMatch((view.matches.indexOf(view.selected) + 1) % view.matches.length);
-});
-
-// A typed row
-
-// Tests a value against a region, as model/regions.py defines one. A new category's code is -1.
-function holds({ ends, categories = [], others = false, missing = false }, value, kind) {
-  if (Number.isNaN(value)) return missing;
-  if (kind === "category") return categories.includes(value) !== others;
-  if (kind === "ordered" && value < 0) return others;
-  return Boolean(ends) && (ends[0] === null || value > ends[0]) && (ends[1] === null || value <= ends[1]);
-}
-
-// Returns the nodes at which the row ends, each with its fraction of the row, the heaviest path first.
-function walk(row) {
-  const ends = [];
-  for (const waiting = [[nodes[0], 1]]; waiting.length; ) {
-    const [node, share] = waiting.pop();
-    const isOnId = node.tests && !data.columns[node.tests[0][0]];
-    const branch = (isOnId ? [] : node.tests ?? [])
-      .map(([feature, regions]) => regions.findIndex((region) => holds(region, row[feature], data.columns[feature].kind)))
-      .find((place) => place >= 0);
-    if (branch !== undefined) waiting.push([node.children[branch], share]);
-    else if (node.shared && Number.isNaN(row[node.tests[0][0]])) {
-      const lightestFirst = node.children.toSorted((a, b) => a.weight - b.weight || b.id - a.id);
-      const total = node.children.reduce((sum, child) => sum + child.weight, 0);
-      lightestFirst.forEach((child) => waiting.push([child, (share * child.weight) / total]));
-    } else ends.push([node, share]);
-  }
-  return ends;
-}
-
-function decide(shares) {
-  const [event, threshold, utilities] = data.decision;
-  if (threshold !== null) return shares[event] >= threshold - data.tie ? event : 1 - event;
-  const expected = shares.map((share, predicted) => (utilities ? shares.reduce((sum, one, actual) => sum + one * utilities[actual][predicted], 0) : share));
-  return expected.findIndex((utility) => utility >= Math.max(...expected) - data.tie);
-}
-
-// Like the command line, it forgives stray spaces and letter case, and says so in `notices`.
-function readField({ value }, { name, kind, codes, choices, hasUnnamed, holdsNumbers, keepsCase, missing, newCode }, notices) {
-  if (value === "") return NaN;
-  if (kind === "number" || kind === "date") {
-    const number = kind === "date" ? Date.parse(`${value}Z`) / 1000 : Number(value);
-    if (missing.includes(number)) notices.push(`“${value}” means that ${name} is missing.`);
-    return missing.includes(number) ? NaN : number;
-  }
-  const known = new Map(codes);
-  const loose = (text) => (holdsNumbers ? Number(text) : keepsCase ? text.trim() : text.trim().toLowerCase());
-  const category = known.has(value) ? value : choices.find((one) => loose(one) === loose(value));
-  const unknown = hasUnnamed ? `isn't a category of ${name} that this page names, so it is taken as new` : `is a new category of ${name}`;
-  if (category !== value) notices.push(category === undefined ? `“${value}” ${unknown}.` : `“${value}” is read as “${category}”.`);
-  return category === undefined ? newCode : known.get(category) ?? NaN;
-}
-
-function answer() {
-  const notices = [];
-  const fields = Object.entries(data.columns).map(([feature, column]) => [feature, readField(byId(`field-${feature}`), column, notices)]);
-  const ends = walk(Object.fromEntries(fields)), [first] = ends[0];
-  if (ends.flatMap(([node]) => pathTo(node)).some((node) => node.isCut) || (first.tests && data.withheld)) {
-    notices.push("The model has splits on the way that this page can't follow, so its own answer may differ.");
-  }
-  view.lit = new Set(ends.flatMap(([node]) => pathTo(node)));
-  reveal(...ends.map(([node]) => node));
-  const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
-  const shares = data.classes && likeliest(value, 4).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
-  const text = data.classes ? `${data.classes[decide(value)]} (${shares})` : first.heading;
-  const claim = data.isStep ? `adds ${[text, ...first.lines.slice(0, -1)].join(", ")} to the model's raw score` : `predicts ${text}`;
-  byId("answer").value = [`The tree ${claim}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`, ...notices].join(" ");
-}
-
-for (const [feature, { name, kind, choices: categories }] of Object.entries(data.columns)) {
-  const type = { number: "number", date: "datetime-local" }[kind] ?? "text";
-  const field = make("input", { id: `field-${feature}`, type, step: kind === "date" ? 1 : "any" });
-  const choices = make("datalist", { id: `categories-${feature}` }, ...categories.slice(0, 1000).map((value) => make("option", { value })));
-  if (categories.length) field.setAttribute("list", choices.id);
-  byId("fields").append(make("label", {}, name, field), choices);
-}
-byId("row").hidden = !Object.keys(data.columns).length;
-byId("row").addEventListener("input", answer);
-byId("row").addEventListener("submit", (event) => event.preventDefault());
-
-// The table of leaves
-
-const table = { leaves: nodes.filter((node) => !node.tests), rows: LEAVES_A_PAGE, sortedBy: null, sign: 1 };
-
-function leafButton(leaf) {
-  const onclick = () => {
-    reveal(leaf);
-    leaf.card.focus();
+  button.onclick = () => {
+    button.remove();
+    refresh();
   };
-  return make("button", { onclick, ariaLabel: `Show leaf ${leaf.id} in the tree` }, String(leaf.id));
+  part.after(button);
+  onPhone.addEventListener("change", refresh);
+  refresh();
+  return refresh;
 }
 
-const ruleText = (leaf) => ruleOf(leaf).map((text, _, all) => (all.length > 1 && text.includes(" or ") ? `(${text})` : text)).join(" and ");
-// Each column's title, cell, and what it sorts by.
-const leafColumns = [
-  ["Leaf", leafButton, (leaf) => -leaf.id],
-  ["Predicts", (leaf) => `${leaf.heading} ${leaf.figure}`, (leaf) => leaf.value[data.decision[0] ?? 0]],
-  ["In training", (leaf) => count(leaf.weight), (leaf) => leaf.weight],
-  ...(data.rateTitle ? [
-    ["In this table", (leaf) => (leaf.observed ? count(leaf.observed[0]) : data.minRows > 1 ? `<${data.minRows}` : "0"), (leaf) => leaf.observed?.[0] ?? 0],
-    [data.rateTitle, (leaf) => leaf.observed?.[2] ?? "", (leaf) => leaf.observed?.[1] ?? -Number.MAX_VALUE],
-  ] : []),
-  ["Rule", (leaf) => ruleText(leaf) || "All rows", (leaf) => -leaf.depth],
-];
-
-function listLeaves() {
-  const rows = table.leaves.slice(0, table.rows).map((leaf) => make("tr", {}, ...leafColumns.map(([, cell]) => make("td", {}, cell(leaf)))));
-  byId("leaf-table").tBodies[0].replaceChildren(...rows);
-  byId("more").hidden = table.rows >= table.leaves.length;
+for (const part of document.querySelectorAll(".figures")) {
+  addMore(part, () => (onPhone.matches ? [...part.children].slice(1) : []), "more figure", "more figures");
 }
 
-function sortLeaves(place) {
-  const key = leafColumns[place][2];
-  [table.sign, table.sortedBy] = [table.sortedBy === place ? -table.sign : 1, place];
-  table.leaves.sort((a, b) => table.sign * (key(b) - key(a)));
-  listLeaves();
+if (byId("segment-table")) {
+  const table = byId("segment-table"), body = table.tBodies[0], headings = [...table.tHead.rows[1].cells];
+  // The middle is hidden, since the highest and the lowest matter most.
+  const middle = (ends) => (body.rows.length > 2 * ends + 1 ? [...body.rows].slice(ends, -ends) : []);
+  const refresh = addMore(table, () => middle(onPhone.matches ? 2 : 8), "more segment", "more segments");
+  headings.forEach((heading, place) => {
+    const onclick = () => {
+      const sign = heading.ariaSort === "descending" ? 1 : -1, key = (row) => Number(row.cells[place].dataset.key ?? -Number.MAX_VALUE);
+      const text = (row) => row.cells[place].textContent;
+      headings.forEach((other) => (other.ariaSort = null));
+      heading.ariaSort = sign > 0 ? "ascending" : "descending";
+      body.append(...[...body.rows].sort((a, b) => sign * (key(a) - key(b) || text(a).localeCompare(text(b), "en", { numeric: true }))));
+      refresh();
+    };
+    addButton(heading, { onclick });
+  });
 }
-
-const headings = leafColumns.map(([title], place) => make("th", { scope: "col" }, make("button", { onclick: () => sortLeaves(place) }, title)));
-byId("leaf-table").append(make("thead", {}, make("tr", {}, ...headings)), make("tbody", {}));
-byId("more").onclick = () => {
-  table.rows *= 2;
-  listLeaves();
-};
-
-byId("legend").append(
-  make("b", {}, data.legend.title),
-  ...data.legend.entries.map(([text, colour]) => make("span", {}, painted(`background:${colour}`), text)),
-  make("span", { className: "note" }, data.legend.note));
-byId("withheld").append(data.withheld);
-sortLeaves(2);
-draw();
-fit(0.7);
-select(nodes[0]);

@@ -1,0 +1,177 @@
+"""The segments table as an Excel workbook."""
+
+import io
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from splitwood.evaluation.gains import find_visits, tabulate
+from splitwood.explain.layout import number_texts
+from splitwood.explain.naming import Names, with_names
+from splitwood.explain.rules import endings
+from splitwood.io.output_paths import check_workbook_output
+from splitwood.model.selecting import model_of, require_leaves
+from splitwood.output import atomic_file
+from splitwood.report.privacy import MIN_ROWS
+from splitwood.report.segment_markup import prediction_texts, rule_text
+from splitwood.report.segments import SegmentTable, public_table, whole_table
+from splitwood.report.subject import make_subject, show_tree, title_text, truth_of
+
+# Excel's own limits.
+_LONGEST_TEXT, _MOST_ROWS = 32_000, 1_048_575
+_WIDEST_COLUMN, _PERCENT = 70, "0.0%"
+
+
+class _Column(NamedTuple):
+    title: str
+    values: list[Any]
+    form: str | None = None  # a number format; None for text
+
+
+def export_segments(
+    model: Any,
+    path: str | os.PathLike[str],
+    X: Any = None,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    min_rows: int | None = MIN_ROWS,
+    feature_names: Names = None,
+    class_names: Names = None,
+    title: str | None = None,
+) -> None:
+    """Write the report's segments table as an Excel workbook.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        A single tree.
+    path : str or path
+        The file to write, whose name ends in .xlsx. It appears whole or not at all.
+    X : table of shape (n_rows, n_features), default=None
+        New rows, to compare with those of training.
+    y : array-like of shape (n_rows,), default=None
+        Their true values.
+    sample_weight : array-like of shape (n_rows,), default=None
+        The rows' weights.
+    min_rows : int or None, default=5
+        The fewest rows that a figure may rest on. None withholds nothing, not even names and ids.
+    feature_names : list or dict, default=None
+        The names to show for the columns: one for each, or a dict from some of their own names.
+    class_names : list or dict, default=None
+        The same for the classes.
+    title : str, default=None
+        The workbook's title. None names the target.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import splitwood as sw
+    >>> model = sw.fit("examples/penguins.csv", "species", max_depth=2).model
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sw.export_segments(model, path := pathlib.Path(folder, "segments.xlsx"))
+    ...     len(sw.read_table(path))
+    4
+    """
+    fitted = model_of(model)
+    require_leaves(fitted)
+    check_workbook_output(os.fsdecode(path), option="path")
+    truth = truth_of(fitted, X, y, sample_weight)
+    if min_rows is None:
+        named = with_names(fitted, feature_names, class_names)
+        found = tabulate(named, dict(endings(named)), truth and find_visits(fitted, X, truth))
+        table = whole_table(named, found, truth)
+    else:
+        subject = make_subject(fitted, X, truth, min_rows, feature_names, class_names)
+        table = public_table(subject, show_tree(subject, None))
+    write_workbook(table, title, path)
+
+
+def write_workbook(table: SegmentTable, title: str | None, path: str | os.PathLike[str]) -> None:
+    import xlsxwriter
+
+    if len(table.segments) > _MOST_ROWS:
+        raise ValueError(f"A sheet holds {_MOST_ROWS:,} rows, and the tree has more leaves. Prune it.")
+    title, content = title_text(table.model, title), io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"title": title})
+        columns = _columns(table)
+        _add_sheet(book, "Segments", columns).autofilter(0, 0, len(table.segments), len(columns) - 1)
+        _add_sheet(book, "Notes", [_Column(title, table.notes())])
+    with atomic_file(path) as stream:
+        stream.write(content.getvalue())
+
+
+def _columns(table: SegmentTable) -> list[_Column]:
+    segments, model = table.segments, table.model
+
+    def values(name: str) -> list[Any]:
+        return [getattr(one, name) for one in segments]
+
+    rules, answers = [*map(rule_text, segments)], values("prediction")
+    columns = [
+        _Column("Leaf", values("leaf"), "0"),
+        _Column("Rule", [rule[:_LONGEST_TEXT] for rule in rules]),
+    ]
+    is_number = not model.is_classifier and len(model.targets) == 1
+    form = _number_format(answers) if is_number else _PERCENT
+    columns.append(
+        _Column("Predicts", answers, form)
+        if is_number
+        else _Column("Predicts", prediction_texts(table, segments))
+    )
+    sides = [("training_", "in training"), *[("", "in this table")] * (table.truth is not None)]
+    for (side, where), size in zip(sides, table.size_titles, strict=False):
+        columns.append(
+            _Column(f"{size} {where}", values(f"{side}size"), _number_format(values(f"{side}size")))
+        )
+        columns.append(_Column(f"Share {where}", values(f"{side}share"), _PERCENT))
+        if table.has_rates or not side:
+            titles = {"rate": table.rate_title, "low": "95% low", "high": "95% high"}
+            columns += [
+                _Column(f"{text} {where}", values(side + name), form) for name, text in titles.items()
+            ]
+        if table.has_lift:
+            columns.append(
+                _Column(f"Lift {where}", table.training_lifts(segments) if side else values("lift"), "0.00")
+            )
+    if table.truth is not None:
+        columns.append(_Column("Cumulative share", values("cumulative_share"), _PERCENT))
+        columns += [_Column("Cumulative gain", values("cumulative_gain"), _PERCENT)] * table.has_lift
+        columns.append(_Column("PSI", values("psi"), "0.000"))
+    for start in range(_LONGEST_TEXT, max(map(len, rules), default=0), _LONGEST_TEXT):
+        columns.append(_Column("Rule, continued", [rule[start : start + _LONGEST_TEXT] for rule in rules]))
+    return columns
+
+
+def _number_format(values: list[Any]) -> str:
+    """Return the format that shows the decimals that the page would."""
+    text = number_texts(np.array([value for value in values if value is not None] or [0]))[0]
+    decimals = len(text.partition(".")[2])
+    return "General" if "e" in text else "#,##0" + f".{'0' * decimals}" * (decimals > 0)
+
+
+def _add_sheet(book: Any, name: str, columns: list[_Column]) -> Any:
+    sheet = book.add_worksheet(name)
+    heading = {"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E6E9EE", "bottom": 1}
+    for place, (title, values, form) in enumerate(columns):
+        look = {"text_wrap": True} if form is None else {"num_format": form}
+        style = book.add_format(look | {"valign": "top"})
+        lengths = (len(one if form is None else f"{one:,.2f}") for one in values if one is not None)
+        sheet.set_column(place, place, min(max([12, *lengths]) + 2, _WIDEST_COLUMN))
+        sheet.write_string(0, place, _as_text(title), book.add_format(heading))
+        for row, value in enumerate(values, 1):
+            if value is not None:
+                write = sheet.write_string if form is None else sheet.write_number
+                write(row, place, _as_text(value) if form is None else value, style)
+    sheet.freeze_panes(1, 0)
+    sheet.repeat_rows(0)
+    sheet.set_landscape()
+    sheet.fit_to_pages(1, 0)
+    return sheet
+
+
+def _as_text(text: str) -> str:
+    """Return text that XlsxWriter will escape. It takes any between <r> and </r> for its own markup."""
+    return f"{text} " if text.endswith("</r>") else text
