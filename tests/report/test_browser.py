@@ -1,6 +1,5 @@
 """The report in real Chromium."""
 
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,34 +8,6 @@ import pytest
 
 import splitwood as sw
 from samples import AWKWARD, awkward, orders
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    page, faults, path = browser.new_page(), [], tmp_path / "report.html"
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
-
-    def load(model, *table, **options):
-        path.write_text(sw.export_html(model, *table, **options), "utf-8")
-        page.goto(path.as_uri())
-        return page
-
-    yield load
-    page.close()
-    assert faults == []
 
 
 def test_folding_searching_clicking_and_zooming(visit, penguins):
@@ -59,8 +30,8 @@ def test_folding_searching_clicking_and_zooming(visit, penguins):
 
 
 def test_keyboard_and_phone(visit, penguins):
-    page = visit(sw.DecisionTreeClassifier().fit(*penguins), *penguins)
-    page.set_viewport_size({"width": 360, "height": 700})
+    page = visit(sw.DecisionTreeClassifier().fit(*penguins), *penguins, width=360)
+    page.click("#to-live")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.focus("#fold")
     for key in "Tab", "ArrowRight", "Enter":
@@ -102,7 +73,7 @@ def test_names_stay_text(visit):
     X, y = awkward()
     page = visit(sw.ID3Classifier(max_depth=1).fit(X.iloc[:, :1], pd.Series(y, name="</title><b>$y")), X, y)
     assert page.title() == "What predicts </title><b>$y"
-    for part in "#tree", "#columns", "#leaves":
+    for part in "#tree", "#columns", "#segments":
         assert [category for category in AWKWARD if category not in page.inner_text(part)] == []
 
 
@@ -165,3 +136,23 @@ def test_the_unseen_category(visit):
     assert "city = (other)" in page.inner_text("#tree")
     page.fill("#field-0", "Rome")
     assert "predicts True" in page.inner_text("#answer")
+
+
+def test_segments_sort_and_lead_to_their_leaves(visit, penguins):
+    page = visit(sw.DecisionTreeClassifier(max_depth=3, prune=None).fit(*penguins))
+    page.click("#segment-table th.first button")
+    sizes = [int(text.split()[0]) for text in page.locator("#segment-table td.first").all_inner_texts()]
+    assert sizes == sorted(sizes, reverse=True)
+    leaf = page.locator("#segment-table td.leaf button").last
+    leaf.click()
+    assert f"Leaf {leaf.inner_text()}:" in page.inner_text("#details")
+
+
+def test_the_page_is_whole_without_its_script(browser, penguins):
+    model = sw.DecisionTreeClassifier(max_depth=2).fit(*penguins)
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.set_content(sw.export_html(model))
+        assert sorted(page.locator("td.rule").all_inner_texts()) == sorted(map(str, sw.rules(model)))
+        assert page.locator("#outline tr:visible").count() == model.tree_.node_count
+        assert page.locator("button:visible").count() == 0

@@ -16,7 +16,7 @@ def test_every_method_knows_its_training_rows(kind):
     assert "the training rows themselves" in page
     assert ("ROC curve" if hasattr(model, "classes_") else "Residuals") in page
     assert "may overlap it" in sw.export_html(model, X[100:], y[100:])
-    assert "No table was given" in sw.export_html(model)
+    assert "No table was given, and no scores are saved" in sw.export_html(model)
 
 
 def test_it_holds_no_rows():
@@ -47,7 +47,7 @@ def test_odd_models(model, table):
 def test_ids_stay_out_even_if_the_model_tests_them(model):
     X = orders(600).assign(name=[f"person {row // 2}" for row in range(600)])
     y = np.arange(600) // 2 % 2
-    assert "person " not in sw.export_html(model.fit(X, y), X.assign(city=X.name), y)
+    assert "person " not in sw.export_html(model.fit(X, y), X.assign(city=X.name), y, tree=0)
 
 
 def test_a_missing_value_that_matters_and_the_curve_that_sized_the_tree():

@@ -2,6 +2,7 @@
 
 import json
 import re
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,12 @@ def small(kind):
 
 def data_of(page):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def segments_of(page):
+    """Return the cells of the segments table, each as its first line."""
+    body = re.search(r'id="segment-table">.*?<tbody>(.*?)</tbody>', page)[1]
+    return [[*map(unescape, re.findall(r"<td[^>]*>([^<]*)", row))] for row in body.split("<tr>")[1:]]
 
 
 def rows_of(node):
@@ -48,11 +55,10 @@ def charts(monkeypatch):
 def test_no_node_nor_remainder_is_small(kind):
     X = orders(300)
     y = (X.pop("late") == "yes") ^ (np.arange(300) % 11 == 0)
-    nodes = data_of(sw.export_html(small(kind).fit(X, y), X, y))["nodes"]
+    nodes = data_of(sw.export_html(small(kind).fit(X, y), X, y, tree=0))["nodes"]
     assert len(nodes) > 1
     for node in nodes:
         assert rows_of(node) >= 5
-        assert node.get("observed", [5])[0] >= 5
         if kind is not sw.C45Classifier:  # whose rows are shared, and so rounded
             rest = rows_of(node) - sum(rows_of(one) for one in nodes[1:] if one["parent"] == node["id"])
             assert rest == 0 or rest >= 5
@@ -70,7 +76,7 @@ def test_no_node_nor_remainder_is_small(kind):
 def test_no_row_s_target_is_there(model):
     X, pay = salaries()
     pay = pay.round()
-    page = sw.export_html(model.fit(X, pay), X, pay)
+    page = sw.export_html(model.fit(X, pay), X, pay, tree=0)
     assert len(data_of(page)["nodes"]) > 20
     numbers = {float(text.replace(",", "")) for text in re.findall(r"\d\d,?\d{3}(?:\.\d+)?", page)}
     assert len(numbers & set(pay)) <= 2  # by chance
@@ -86,7 +92,8 @@ def test_an_outlier_costs_only_its_own_branch():
         ("x0 > 49.5", 50, 20),
     ]
     assert [node["id"] for node in data["nodes"][1:]] == model.apply([[0], [99]]).tolist()
-    assert [node["observed"][:2] for node in data["nodes"][1:]] == [[50, 10], [50, 20]]
+    new = segments_of(sw.export_html(model, X[1:], y[1:]))
+    assert [(int(row[5]), float(row[6])) for row in new] == [(50, 20), (49, 10)]
     assert data["nodes"][0]["figure"] == "± 5"
 
 
@@ -107,7 +114,7 @@ def test_patients_are_unnamed_and_cities_named(kind):
     who = np.arange(960) // 12
     y, names = who * 7 % 10 < 3, [f"Ng Surname{one:02}" for one in who]
     model = small(kind).fit(X := pd.DataFrame({"x": names}), y)
-    for page in sw.export_html(model), sw.export_html(model, X, y):
+    for page in sw.export_html(model, tree=0), sw.export_html(model, X, y, tree=0):
         assert "Surname" not in page
         assert data_of(page)["columns"] == {}
         assert all(regions == [] for node in data_of(page)["nodes"] for _, regions in node.get("tests", []))
@@ -158,7 +165,7 @@ def test_which_numbers_identify():
 def test_a_rare_class_is_unnamed(kind):
     X, y = np.arange(102.0)[:, None], np.array(["cold"] * 50 + ["flu"] * 50 + ["kuru"] * 2)
     model = small(kind).fit(X, y)
-    for page in sw.export_html(model), sw.export_html(model, X, np.r_[["pox"], y[1:]]):
+    for page in sw.export_html(model, tree=0), sw.export_html(model, X, np.r_[["pox"], y[1:]]):
         assert "cold" in page
         assert not re.search("kuru|pox", page)
     assert "<td>&lt;5</td>" in page
@@ -170,17 +177,17 @@ def test_curves_rest_on_several_rows(charts):
     sw.export_html(sw.DecisionTreeRegressor(prune=None).fit(np.r_[X[:30], [[29.1]], X[31:]], y), X, y)
     (dependence,) = charts["x0"]
     assert dependence.y.max() < 1e6 / 5
-    (bars,) = charts["Residuals"]
+    (bars,) = charts["Residuals, this table"]
     assert np.abs(bars.x).max() < 1000
 
     X, pay = salaries(60)
     sw.export_html(sw.DecisionTreeRegressor(max_depth=2).fit(X, pay), X, pay)
-    heights, widths = np.unique(charts["Residuals"][0].y.round(12), return_counts=True)
+    heights, widths = np.unique(charts["Residuals, training rows"][0].y.round(12), return_counts=True)
     assert (heights * widths * 60 > 4.99).all()
 
     y = (pay > 50_000) ^ (X.index % 4 == 0)
     sw.export_html(sw.RandomForestClassifier(20).fit(X, y), X, y)
-    assert len(np.unique(charts["Lift"][1].y[:6].round(9))) == 1  # the top five rows are 8%
+    assert len(np.unique(charts["Lift, training rows"][1].y[:6].round(9))) == 1  # the top five rows are 8%
 
 
 def test_pooling():
@@ -198,11 +205,11 @@ def test_a_table_of_few_rows_gets_no_scores():
 def test_counts_are_rows():
     X, y, counts = pd.DataFrame({"deck": ["top", "low"]}), ["yes", "no"], [40, 60]
     model = sw.DecisionTreeClassifier(weight_type="frequency").fit(X, y, counts)
-    nodes = data_of(sw.export_html(model, X, y, counts))["nodes"]
-    assert {node["condition"]: node["observed"][0] for node in nodes[1:]} == {
-        "deck = top": 40,
-        "deck = low": 60,
-    }
+    rows = segments_of(sw.export_html(model, X, y, [30, 70]))
+    assert [(row[1][:10], row[3], row[6]) for row in rows] == [
+        ("deck = top", "40", "30"),
+        ("deck = low", "60", "70"),
+    ]
 
 
 def test_a_teacher_lowers_the_limit(cli):
@@ -218,7 +225,7 @@ def test_copies_of_a_row_count_as_one():
     rng = np.random.default_rng(0)
     X, pay = rng.normal(size=(100, 3)), rng.integers(100_000, 999_999, 100)
     X, y = np.tile(X, (5, 1)), np.tile(pay, 5)
-    page = sw.export_html(sw.RandomForestRegressor(5).fit(X, y), X, y)
+    page = sw.export_html(sw.RandomForestRegressor(5).fit(X, y), X, y, tree=0)
     assert "fewer than 25 rows" in page
     assert sum(f"{one:,}" in page or str(one) in page for one in pay) <= 2
 
@@ -231,7 +238,7 @@ def test_without_a_table_a_rare_category_in_a_large_branch_is_unnamed(model, tmp
     sw.save(
         model.fit(pd.DataFrame({"town": town}), 1.0 * np.isin(town, ["Lima", "Smallville"])), tmp_path / "m"
     )
-    page = sw.export_html(sw.load(tmp_path / "m"))
+    page = sw.export_html(sw.load(tmp_path / "m"), tree=0)
     assert "Lima" in page
     assert "Smallville" not in page
 
@@ -241,3 +248,71 @@ def test_surnames_under_an_unknown_heading_are_unnamed():
     X, y = pd.DataFrame({"handled by": names}), np.repeat(np.arange(27.0), 30)
     page = sw.export_html(sw.DecisionTreeRegressor().fit(X, y), X, y)
     assert not any(name in page for name in set(names))
+
+
+def test_a_segment_of_few_new_rows_has_no_figures(tmp_path):
+    X, y = np.arange(90.0)[:, None], np.repeat([10.0, 20, 30], 30)
+    model, new = sw.DecisionTreeRegressor().fit(X, y), np.r_[0:20, 40:42, 70:80]
+    table = X[new], np.where(y == 20, 777, y)[new]
+    rows = segments_of(page := sw.export_html(model, *table))
+    assert [row[5] for row in rows] == ["10", "<5", "20"]
+    assert rows[1][6:] == ["", "", ""]
+    assert "777" not in page[page.index('id="findings"') : page.index('id="explore"')]
+    sw.export_segments(model, tmp_path / "s.xlsx", *table)
+    sheet = pd.read_excel(tmp_path / "s.xlsx", engine="openpyxl")
+    assert sheet.loc[1, "Rows in this table":].isna().all()
+    assert sheet["Cumulative share"][2] == pytest.approx(30 / 32)
+
+
+def test_a_small_branch_is_not_printed_nor_in_the_workbook(tmp_path):
+    X = pd.DataFrame({"city": ["Bern"] * 20 + ["Oslo"] * 20 + ["Tinyville"] * 2})
+    model = sw.ID3Regressor(prune=None).fit(X, [1] * 20 + [2] * 20 + [7654] * 2)
+    assert not re.search("7,?654", sw.export_html(model))
+    for least, means in (5, [2, 1]), (None, [7654, 2, 1]):
+        sw.export_segments(model, tmp_path / "s.xlsx", min_rows=least)
+        assert pd.read_excel(tmp_path / "s.xlsx", engine="openpyxl")["Mean in training"].tolist() == means
+
+
+def test_saved_scores_follow_the_rules():
+    x = np.arange(202.0)
+    table = pd.DataFrame({"x": x % 101, "y": ["cold"] * 100 + ["flu"] * 100 + ["kuru"] * 2, "z": x // 50})
+    page = sw.export_html(sw.fit(table, "y").model)
+    assert "kuru" not in page
+    assert "&lt;5</td>" in page[page.index("Confusion matrix, held out") :]
+
+    def page_of(rows, events, **options):
+        table = pd.DataFrame({"x": np.sin(x[:rows]), "y": x[:rows] < events, "w": 1.5 + x[:rows] % 3})
+        return sw.export_html(sw.fit(table, "y", **options).model)
+
+    assert "by decile" in page_of(50, 20)
+    assert "by decile" not in page_of(49, 20)
+    assert "ROC AUC" not in page_of(200, 4)
+    assert "Confusion matrix" not in page_of(200, 80, weight="w")
+
+
+def test_other_names_change_nothing_that_is_withheld():
+    X = pd.DataFrame(
+        {"doctor": np.repeat(["Ng", "Li", "Oz", "Oz"], [50, 50, 20, 2]), "city": ["Bern", "Oslo"] * 61}
+    )
+    y = np.where(X.doctor == "Ng", "flu", np.where(X.city == "Bern", "cold", "flu")).astype("U4")
+    y[-2:] = "kuru"
+    names = {"feature_names": ["type", "patient id"], "class_names": {"kuru": "rarity", "flu": "influenza"}}
+    page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y, **names)
+    assert not re.search(r"\b(Ng|Oz|kuru|rarity)\b", page)
+    assert "patient id = Bern" in page
+    assert "influenza" in page
+
+
+@pytest.mark.parametrize(
+    ("name", "count", "is_named"),
+    [
+        ("admission_type_id", 8, True),
+        ("admission_id", 8, False),
+        ("source_id", 8, False),
+        ("lead_source_id", 80, False),
+    ],
+)
+def test_the_codes_of_a_few_kinds_are_not_ids(name, count, is_named):
+    codes = np.arange(960) % count
+    X = pd.DataFrame({name: (codes + 7100).astype(str)})
+    assert ("7100" in sw.export_html(sw.DecisionTreeClassifier().fit(X, codes < 2))) == is_named

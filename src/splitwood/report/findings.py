@@ -9,13 +9,15 @@ from splitwood.evaluation.gains import Segment
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.rules import conditions_text, path_conditions, paths
 from splitwood.report.scored import HELD_OUT, TABLE, TRAINING, Scored
-from splitwood.report.segment_markup import listed_segments, prediction_texts, rate_spelling
+from splitwood.report.segment_markup import prediction_texts, rate_spelling
 from splitwood.report.segments import SegmentTable
 from splitwood.report.subject import ShownTree, Subject, event_text, target_text
 from splitwood.wording import printable
 
 # Always guessing the other class is right so often that accuracy says little of an event rarer than this.
 _RARE = 0.2
+# A gain of fewer standard errors may be chance, and a segment with a smaller share is no headline.
+_CLEAR_GAIN, _LEAST_SHARE = 2, 0.01
 _COLUMNS, _CATEGORIES = 3, 4
 
 
@@ -34,7 +36,7 @@ def findings(
     if not subject.model.used_features:
         answer = f": {prediction_texts(table, table.segments)[0]}" if table and table.segments else ""
         return [*found, f"It has no split, so it gives every row the same answer{answer}."]
-    if fairest and _gain(fairest) < 2:
+    if fairest and _gain(fairest) < _CLEAR_GAIN:
         return [*found, "So the patterns on this page may be chance."]
     if names := [printable(subject.names[feature]) for feature in leading[:_COLUMNS]]:
         then = f", then on {' and '.join(names[1:])}" * (len(names) > 1)
@@ -57,58 +59,71 @@ def _gain(scored: Scored) -> float:
     scores, rows = scored.scores, scored.cases
     if event := scored.event:  # by the variance of Mann and Whitney's statistic
         return (event["roc_auc"] - 0.5) * math.sqrt(12 * rows * event["rate"] * (1 - event["rate"]))
-    if scored.labels:
+    if "event" in scores:
+        return 0
+    if scored.labels:  # by its accuracy, or by the likelihood ratio of its probabilities
         usual = scores["baseline"]["accuracy"]
-        return (scores["accuracy"] - usual) * math.sqrt(rows / (usual * (1 - usual))) if usual < 1 else 0
+        right = (scores["accuracy"] - usual) * math.sqrt(rows / (usual * (1 - usual))) if usual < 1 else 0
+        return max(right, math.sqrt(2 * rows * max(scored.baseline_log_loss - scores["log_loss"], 0)))
     return math.sqrt(rows * max(scores["r2"] or 0, 0))
 
 
-def _score_findings(subject: Subject, scored: Scored) -> Iterator[str]:
-    gain, verdict = _gain(scored), ""
-    if gain < 2:
-        verdict = (
-            f"The model does {'no better' if gain < 1e-6 else 'not do clearly better'} than the baseline. "
-        )
-    caveat = {
-        TRAINING: " They flatter the model, so expect worse on new rows.",
-        TABLE: " It is fair if none of them was trained on.",
-    }.get(scored.tag, "")
-    start = "On its training rows, " * (scored.tag == TRAINING)
-    text = _class_text(subject, scored) if scored.labels else _number_text(subject, scored)
-    yield f"{verdict}{start}{'it' if start else 'It' if verdict else 'The model'} {text}"
-    if scored.deciles and not verdict:
+def _score_findings(subject: Subject, scored: Scored) -> list[str]:
+    if "event" in scored.scores and not scored.event:
+        return [f"One outcome has too few rows to judge the model by, among {scored.rows_text}."]
+    gain, found = (
+        _gain(scored),
+        [_class_text(subject, scored) if scored.labels else _number_text(subject, scored)],
+    )
+    if gain >= _CLEAR_GAIN and scored.deciles:
         top, rate = scored.deciles[0], scored.scores["event"]["rate"]
-        yield (
-            f"{start}{'the' if start else 'The'} tenth of the rows that it ranks highest holds "
-            f"{top['captured']:.0%} of the cases of {event_text(subject.public)}. "
-            f"Their rate is {top['observed']:.1%}, against {rate:.1%} overall."
+        found.insert(
+            _leads_with_accuracy(subject, scored),
+            f"The tenth of the rows that the model ranks highest holds {top['captured']:.0%} of the cases of "
+            f"{event_text(subject.public)}. Their rate is {top['observed']:.1%}, against {rate:.1%} overall.",
         )
-    yield from _decision_findings(subject, scored)
-    yield f"This was measured on {scored.rows_text}.{caveat}"
+    if scored.tag == TRAINING:
+        found = [f"On its training rows, {text[0].lower()}{text[1:]}" for text in found]
+    if gain < _CLEAR_GAIN:
+        found.insert(
+            0, f"The model does {'no' if gain < 1e-6 else 'not do clearly'} better than the baseline."
+        )
+    return [
+        *found,
+        *_decision_findings(subject, scored),
+        f"This was measured on {scored.rows_text}.{scored.caveat}",
+    ]
+
+
+def _leads_with_accuracy(subject: Subject, scored: Scored) -> bool:
+    scores, decision = scored.scores, subject.model.decision
+    aims_at_it = decision.threshold is None and decision.costs is None
+    is_common = _RARE <= scores["event"]["rate"] <= 1 - _RARE
+    return aims_at_it and is_common and scores["accuracy"] > scores["baseline"]["accuracy"]
 
 
 def _class_text(subject: Subject, scored: Scored) -> str:
-    scores, event, decision = scored.scores, scored.event, subject.model.decision
-    guess = scored.labels[[one["class"] for one in scores["classes"]].index(scores["baseline"]["guess"])]
+    scores, usual = scored.scores, scored.scores["baseline"]["accuracy"]
+    guess = scored.labels[int(np.argmax([one["support"] for one in scores["classes"]]))]
     accuracy = (
-        f"is right for {scores['accuracy']:.1%} of the rows, against {scores['baseline']['accuracy']:.1%} "
+        f"The model is right for {scores['accuracy']:.1%} of the rows, against {usual:.1%} "
         f"for always guessing “{guess}”."
     )
-    if not event:
-        if "event" in scores:
-            return f"can't be judged on so few rows of one outcome. It {accuracy}"
-        return accuracy
-    area = f"ROC AUC of {event['roc_auc']:.3f}, where chance gives 0.5 and a perfect ranking 1."
-    aims_at_accuracy = decision.threshold is None and decision.costs is None
-    if aims_at_accuracy and _RARE <= event["rate"] <= 1 - _RARE:
-        return f"{accuracy} It has a {area}"
-    return f"ranks rows by their chance of {event_text(subject.public)} with a {area}"
+    if event := scored.event:
+        area = f"ROC AUC is {event['roc_auc']:.3f}, where the baseline's is 0.5 and a perfect ranking's is 1."
+        if _leads_with_accuracy(subject, scored):
+            return f"{accuracy} Its {area}"
+        return f"For {event_text(subject.public)}, the model's {area}"
+    if scores["accuracy"] <= usual and _gain(scored) >= _CLEAR_GAIN:
+        losses = f"{scores['log_loss']:.3f}, against {scored.baseline_log_loss:.3f}"
+        return f"{accuracy} Only its probabilities are better, with a log loss of {losses}."
+    return accuracy
 
 
 def _number_text(subject: Subject, scored: Scored) -> str:
     scores, target = scored.scores, target_text(subject.public) or "the target"
     ours, theirs = number_texts(np.array([scores["mae"], scores["baseline"]["mae"]]))
-    text = f"misses {target} by {ours} on average, against {theirs} for always guessing the mean."
+    text = f"The model misses {target} by {ours} on average, against {theirs} for always guessing the mean."
     if (r2 := scores["r2"]) is None:
         return text
     explained = (
@@ -135,6 +150,8 @@ def _second_opinion(scored: Scored) -> str:
     scores = scored.scores
     if event := scored.event:
         text = f"its ROC AUC is {event['roc_auc']:.3f}"
+    elif "event" in scores:
+        text = "one outcome has too few rows to judge it by"
     elif scored.labels:
         text = f"its accuracy is {scores['accuracy']:.1%}, against {scores['baseline']['accuracy']:.1%}"
     else:
@@ -144,14 +161,11 @@ def _second_opinion(scored: Scored) -> str:
 
 
 def _segment_findings(table: SegmentTable, shown: ShownTree) -> Iterator[str]:
-    segments = [one for one in listed_segments(table) if one.training_rate is not None]
-    model, spell = table.model, rate_spelling(table)
-    among = f" of the {len(segments)} largest" * (
-        len(segments) < sum(one.training_size > 0 for one in table.segments)
-    )
-    ends = {"highest": segments[0], "lowest": segments[-1]}
-    if table.rate_title == "Accuracy":
-        ends = {"surest": segments[0], "least sure": segments[-1]}
+    every = [one for one in table.segments if one.training_rate is not None]
+    large = [one for one in every if one.training_share >= _LEAST_SHARE]
+    segments, model, spell = large if len(large) > 1 else every, table.model, rate_spelling(table)
+    words = ("surest", "least sure") if table.rate_title == "Accuracy" else ("highest", "lowest")
+    ends = dict(zip(words, (segments[0], segments[-1]), strict=True))
     rules = _short_rules(shown, [*ends.values()])
     for word, one in ends.items():
         if table.rate_title == "Accuracy":
@@ -159,6 +173,7 @@ def _segment_findings(table: SegmentTable, shown: ShownTree) -> Iterator[str]:
         else:
             thing = f"rate of {event_text(model)}" if model.is_classifier else f"mean {target_text(model)}"
             what = f"the {thing.strip()} is {spell(one.training_rate)}"
+        among = f" with {_LEAST_SHARE:.0%} of the rows or more" * (one not in (every[0], every[-1]))
         new = f", and {spell(one.rate)} in this table" * (one.rate is not None)
         yield (
             f"In the {word} segment{among}, {what} in training{new}. It is the "

@@ -11,6 +11,7 @@ from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
+from splitwood.io.names import words_in
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.splits import AnySplits, Splits
@@ -20,6 +21,8 @@ from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.suppression import Folded, node_rows
 
 MIN_ROWS = 5
+# A heading such as "admission_type_id" is over the codes of a few kinds, which are nobody's id.
+_KINDS, _MOST_KINDS = {"category", "disposition", "kind", "method", "reason", "source", "status", "type"}, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,10 @@ def identifies(model: Model, feature: int, column: Column) -> bool:
     """Return whether the column holds names or ids."""
     if column.has_categories:
         categories = [category for category in column.categories if category != column.unseen_category]
-        return categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
+        words = words_in(column.name)
+        are_kinds = len(words) > 2 and words[-2] in _KINDS and words[-1] == "id"
+        name = "type" if are_kinds and len(categories) <= _MOST_KINDS else column.name
+        return categories_identify(name, categories, model.trees[0].n_node_samples[0])
     cuts = (cut for tree in model.trees for cut in _cuts(tree, feature).tolist())
     return column.kind == "number" and numbers_identify(column.name, cuts)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy.stats import entropy
 from sklearn import metrics
 
 from splitwood.arrays import Floats, Integers
@@ -85,8 +84,7 @@ def _class_scores(scored: Scored) -> list[list[str]]:
     if cost := scores.get("cost"):
         rows.append(["Cost a row", *number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))])
     rows.append(["Accuracy", f"{scores['accuracy']:.1%}", f"{scores['baseline']['accuracy']:.1%}"])
-    # The baseline's log loss would give the exact share of a class that has few rows.
-    baseline = f"{entropy([one['support'] for one in scores['classes']]):.3f}" if event else ""
+    baseline = f"{scored.baseline_log_loss:.3f}" if event or "event" not in scores else ""
     return [*rows, ["Log loss", f"{scores['log_loss']:.3f}", baseline]]
 
 
@@ -116,7 +114,7 @@ def _confusion_matrix(scored: Scored, counts: Floats) -> str:
     width = min(max(map(len, names)), 16) + (np.char.str_len(np.r_[[headings], texts]).max(axis=0) + 1).sum()
     return figure(
         f"Confusion matrix, {scored.tag}",
-        f'<div class="matrix" style="--characters:{width}">{table}</div>',
+        f'<div class="matrix" style="--characters:{width};--classes:{len(names)}">{table}</div>',
         "Rows are the actual classes, and columns the predicted.",
     )
 
@@ -132,6 +130,7 @@ def _ranking_figures(
     rocs, lifts, fits = [], [], []
     for place in np.argsort(-totals, kind="stable")[:_MOST_CURVES].tolist() if event is None else [event]:
         happened, chances, name = truth.values == place, values[:, place], printable(str(truth.labels[place]))
+        name *= event is None  # a lone curve needs no legend
         if not _can_rank(happened, cases, least):
             continue
         # The rows of a bin tie, so that no step of a curve is a single row's.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from splitwood.arrays import Floats
 from splitwood.evaluation.scores import score
@@ -33,6 +34,19 @@ class Scored(NamedTuple):
             return None
         happened = self.class_cases[[one["class"] for one in self.scores["classes"]].index(event["class"])]
         return event if min(happened, self.class_cases.sum() - happened) >= self.min_rows - 1e-6 else None
+
+    @property
+    def baseline_log_loss(self) -> float:
+        support = np.array([one["support"] for one in self.scores["classes"]])
+        return float(entr(support / support.sum()).sum())
+
+    @property
+    def caveat(self) -> str:
+        return {
+            HELD_OUT: "",
+            TABLE: " The scores are fair if none of these rows was trained on.",
+            TRAINING: " They flatter the model, so expect worse on new rows.",
+        }[self.tag]
 
     @property
     def deciles(self) -> list[dict[str, Any]]:

@@ -21,11 +21,6 @@ from splitwood.wording import printable
 
 _MOST_IMPORTANCES = 15
 _HEADINGS = {HELD_OUT: "On held-out rows", TABLE: "On this table", TRAINING: "On the training rows"}
-_CAVEATS = {
-    HELD_OUT: "",
-    TABLE: " They are fair if none of these rows was trained on.",
-    TRAINING: " They flatter the model, so expect worse on new rows.",
-}
 
 
 def scores_markup(subject: Subject, saved: Scored | None, own: Scored | None, values: Floats | None) -> str:
@@ -57,7 +52,7 @@ def columns_markup(subject: Subject) -> str:
 
 
 def _scores_part(scored: Scored, charts: Iterable[str]) -> str:
-    text = f"These scores are on {scored.rows_text}.{_CAVEATS[scored.tag]}"
+    text = f"Measured on {scored.rows_text}.{scored.caveat}"
     note = _note(text, "warning" if scored.tag == TRAINING else "note")
     figures = _figures([*score_figures(scored), *charts])
     return f'<div class="part"><h3>{_HEADINGS[scored.tag]}</h3>{note}{figures}</div>'

@@ -29,7 +29,7 @@ class _Column(NamedTuple):
     kind: str = "number"
 
 
-def listed_segments(table: SegmentTable) -> list[Segment]:
+def _listed(table: SegmentTable) -> list[Segment]:
     """Return the segments that the page lists, which of a large tree are the largest."""
     largest = sorted(table.segments, key=lambda one: -one.training_size)[:_MOST_LISTED]
     kept = {one.leaf for one in largest}
@@ -63,7 +63,7 @@ def _spelling(values: Sequence[float | None]) -> Spelling:
 
 
 def segments_markup(table: SegmentTable) -> str:
-    segments, notes = listed_segments(table), table.notes()
+    segments, notes = _listed(table), table.notes()
     if len(segments) < len(table.segments):
         notes.insert(1, f"These are the {len(segments)} largest of {len(table.segments):,}.")
     columns = [

@@ -1,0 +1,142 @@
+"""The sentences that a report opens with, and the scores behind them."""
+
+import re
+from dataclasses import replace
+from html import unescape
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import splitwood as sw
+from samples import PENGUINS
+from splitwood.report.findings import _CLEAR_GAIN, _gain
+from splitwood.report.scored import saved_scores
+
+
+def found(*arguments, **options):
+    section = re.search(r'id="findings">(.*?)</section>', sw.export_html(*arguments, **options))[1]
+    return [*map(unescape, re.findall("<li>(.*?)</li>", section))]
+
+
+def visits(low=0.06, high=0.42):
+    """A tenth of the rows have the high rate."""
+    rows = np.arange(2000)
+    back = np.where(rows < 200, rows % 100 < 100 * high, rows % 100 < 100 * low)
+    return pd.DataFrame({"visits": np.where(rows < 200, 3, 0), "back": back.astype(int)})
+
+
+def stump(table, **options):
+    return sw.fit(table, "back", max_depth=1, prune=None, **options).model
+
+
+def test_a_rare_event_leads_with_its_top_tenth():
+    model = stump(visits())
+    first, area, how, columns, highest, lowest = found(model)
+    captured = model.held_out_scores["event"]["deciles"][0]["captured"]
+    assert captured == pytest.approx(84 / 192, abs=0.03)
+    assert f"holds {captured:.0%} of the cases of “back = 1”" in first
+    assert "against 9.6% overall" in first
+    assert f"ROC AUC is {model.held_out_scores['event']['roc_auc']:.3f}" in area
+    assert "2,000 rows that it wasn't trained on (5-fold cross-validation" in how
+    assert columns == "It relies only on visits."
+    assert re.search(r"highest .* 42\.0% in training\. It is the 10% of rows where visits >", highest)
+    assert re.search(r"lowest .* 6\.0% in training\. It is the 90% of rows", lowest)
+
+
+def test_a_common_event_leads_with_accuracy_unless_it_has_a_threshold_or_costs():
+    table = visits(0.3, 0.9)
+    assert found(stump(table))[0].startswith("The model is right for 72.0% of the rows, against 64.0%")
+    text = " ".join(found(stump(table, threshold=0.8)))
+    assert "flags 25% of the cases, and is right about 90%" in text
+    assert "is right for" not in text
+    assert "Its decisions cost" in " ".join(found(stump(table, costs={1: 3})))
+
+
+def test_training_scores_never_pass_for_held_out_ones():
+    table = visits()
+    model = stump(table)
+    assert found(model, table, table.back) == found(model)
+    page = sw.export_html(model, table, table.back)
+    assert page.index("Scores, held out") < page.index("Scores, training rows")
+    assert "In this table" not in page
+    unscored = replace(model, held_out_scores=None)
+    for sentences in found(unscored, table, table.back), found(stump(table, test=table)):
+        assert sentences[0].startswith("On its training rows, ")
+        assert "They flatter the model" in sentences[2]
+    assert found(unscored)[0].startswith("The model has no scores on held-out rows")
+
+
+def test_new_rows_are_shown_beside_the_held_out_ones():
+    new = visits(0.1, 0.3)[:400]
+    text = " ".join(found(stump(visits()), new, new.back))
+    assert "On this table's 400 rows" in text
+    assert "42.0% in training, and 30.0% in this table" in text
+    assert f"(PSI {0.4 * np.log(5) + 0.4 * np.log(1.8):.2f})" in text
+
+
+def test_classes_and_numbers():
+    model = sw.fit(PENGUINS, "species", max_depth=2).model
+    text = " ".join(found(model))
+    assert f"right for {model.held_out_scores['accuracy']:.1%} of the rows, against 44.2%" in text
+    assert "surest segment" in text
+    model = sw.fit(PENGUINS, "body_mass_g", max_depth=2).model
+    assert f"(R² {model.held_out_scores['r2']:.3f})" in found(model)[0]
+
+
+def test_several_targets():
+    X = pd.DataFrame({"x": np.arange(40.0)})
+    model = sw.DecisionTreeRegressor(max_depth=1).fit(X, pd.DataFrame({"a": X.x // 20, "b": 5 - X.x // 20}))
+    assert found(model) == [
+        "It predicts 2 targets at once. Scores are for one, so it has none.",
+        "It relies only on x.",
+    ]
+    assert ">1, 4</td>" in sw.export_html(model)
+
+
+def test_one_leaf():
+    sentences = found(sw.fit(visits(0.1, 0.1), "back").model)
+    assert sentences[0] == "The model does no better than the baseline."
+    assert sentences[-1] == "It has no split, so it gives every row the same answer: 0."
+
+
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_noise_is_seldom_said_to_beat_the_baseline_and_signal_is(classes):
+    def beats(seed, strength):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.normal(size=(300, 3)), columns=[*"abc"])
+        y = strength * table.a + rng.normal(size=300)
+        table["y"] = pd.qcut(y, classes, labels=[*"pqrs"][:classes]).astype(str) if classes else y
+        model = sw.fit(table, "y", max_depth=2, prune=None, min_samples_leaf=20).model
+        is_clear = _gain(saved_scores(model, 5)) >= _CLEAR_GAIN
+        assert seed or is_clear == ("may be chance" not in found(model)[-1])
+        return is_clear
+
+    assert sum(beats(seed, 0) for seed in range(40)) <= 5
+    assert all(beats(seed, 1) for seed in range(5))
+
+
+def test_an_ensemble_has_a_tree_only_if_asked_and_then_last():
+    model = sw.fit(visits(), "back", "boosting", n_estimators=5).model
+    page = sw.export_html(model)
+    assert re.findall('<section id="(.*?)"', page) == ["findings", "scores", "columns"]
+    assert "Lift by decile, held out" in page
+    page = sw.export_html(model, tree=0)
+    assert re.findall('<section id="(.*?)"', page) == ["findings", "scores", "columns", "explore"]
+
+
+def test_names_and_a_title(cli):
+    table = pd.read_csv(PENGUINS)
+    table[::2].to_csv("half.csv", index=False)
+    sw.save(sw.fit(table, "species", max_depth=2).model, "m")
+    names = ["--feature-name", "flipper_length_mm=Flipper <mm>", "--class-name", "Gentoo=Papua"]
+    cli("report", "m", "half.csv", "-o", "page.html", "--title", "Birds & <i>", *names)
+    page = Path("page.html").read_text("utf-8")
+    assert "<h1>Birds &amp; &lt;i&gt;</h1>" in page
+    assert "Flipper &lt;mm&gt; " in page
+    assert "Papua" in page
+    assert "Gentoo" not in page
+    assert "flipper_length_mm" not in page[: page.index('id="columns"')]
+    with pytest.raises(ValueError, match="Did you mean 'island'"):
+        sw.export_html(sw.load("m"), feature_names={"iland": "Isle"})
