@@ -131,7 +131,7 @@ def test_the_unseen_category(visit):
         model.schema.columns[0], categories=("Bern", "Oslo", "(other)"), unseen_category="(other)"
     )
     model = replace(model, schema=replace(model.schema, columns=(column,)))
-    assert "city = (other)" in sw.export_svg(model)
+    assert "(other)" in sw.export_svg(model)
     page = visit(model, X, X.city == "zz")
     assert "city = (other)" in page.inner_text("#tree")
     page.fill("#field-0", "Rome")

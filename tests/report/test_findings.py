@@ -76,6 +76,17 @@ def test_new_rows_are_shown_beside_the_held_out_ones():
     assert f"(PSI {0.4 * np.log(5) + 0.4 * np.log(1.8):.2f})" in text
 
 
+def test_a_shift_is_told_from_chance():
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, 1))
+    model = sw.DecisionTreeRegressor(max_depth=4, prune=None).fit(X, X[:, 0])
+    samples = [rng.random((60, 1)) for _ in range(30)]
+    pages = [sw.export_html(model, new, new[:, 0]) for new in samples]
+    assert sum("chance alone could" in page for page in pages) > 20
+    assert sum("far from those in training" in page for page in pages) <= 2
+    assert "far from those in training" in sw.export_html(model, samples[0] ** 4, samples[0][:, 0])
+
+
 def test_classes_and_numbers():
     model = sw.fit(PENGUINS, "species", max_depth=2).model
     text = " ".join(found(model))

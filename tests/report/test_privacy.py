@@ -33,7 +33,8 @@ def segments_of(page):
 
 
 def rows_of(node):
-    return int(node["lines"][-1].split()[0].replace(",", ""))
+    text = " ".join(node["lines"])
+    return int((re.search(r"([\d,]+) rows?", text) or re.search(r"of ([\d,]+)", text))[1].replace(",", ""))
 
 
 def salaries(rows=200):
@@ -161,7 +162,9 @@ def test_which_numbers_identify():
     assert not numbers_identify("student", [0.5])
 
 
-@pytest.mark.parametrize("kind", [sw.DecisionTreeClassifier, sw.GradientBoostingClassifier])
+@pytest.mark.parametrize(
+    "kind", [sw.DecisionTreeClassifier, sw.GradientBoostingClassifier, sw.StackingClassifier]
+)
 def test_a_rare_class_is_unnamed(kind):
     X, y = np.arange(102.0)[:, None], np.array(["cold"] * 50 + ["flu"] * 50 + ["kuru"] * 2)
     model = small(kind).fit(X, y)
@@ -316,3 +319,13 @@ def test_the_codes_of_a_few_kinds_are_not_ids(name, count, is_named):
     codes = np.arange(960) % count
     X = pd.DataFrame({name: (codes + 7100).astype(str)})
     assert ("7100" in sw.export_html(sw.DecisionTreeClassifier().fit(X, codes < 2))) == is_named
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "is_named"),
+    [("torque", "{}Nm@ 2000rpm", True), ("torque", "{} high st", False), ("customer", "{} kg", False)],
+)
+def test_many_measurements_are_not_ids(name, form, is_named):
+    codes = np.arange(960) % 96
+    X = pd.DataFrame({name: [form.format(code + 7100) for code in codes]})
+    assert ("7100" in sw.export_html(sw.DecisionTreeClassifier().fit(X, codes < 20))) == is_named

@@ -18,8 +18,6 @@ from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.selecting import require_leaves
-from splitwood.report.segments import whole_table
-from splitwood.report.workbook import write_workbook
 
 _CATEGORIES_PRINTED = 6
 
@@ -56,6 +54,9 @@ def run(
         scores = score(values, truth, model.decision)
     records = [*map(asdict, found)]
     if output is not None and is_workbook_name(output):
+        from splitwood.report.segments import whole_table
+        from splitwood.report.workbook import write_workbook
+
         write_workbook(whole_table(model, found, truth), None, output)
     elif output is not None:
         write_tables(iter([pa.Table.from_pylist(records)]), output)

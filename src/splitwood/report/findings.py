@@ -33,11 +33,15 @@ def findings(
     found = [*_score_findings(subject, fairest)] if fairest else [_no_scores(subject)]
     if fairest and fairest.tag == HELD_OUT:
         found += [_second_opinion(one) for one in scores if one.tag == TABLE]
+    if table and table.psi and table.psi >= 0.25 and table.is_shift_real:
+        found.append(
+            f"The segments' sizes in this table are far from those in training (PSI {table.psi:.2f})."
+        )
     if not subject.model.used_features:
         answer = f": {prediction_texts(table, table.segments)[0]}" if table and table.segments else ""
         return [*found, f"It has no split, so it gives every row the same answer{answer}."]
     if fairest and _gain(fairest) < _CLEAR_GAIN:
-        return [*found, "So the patterns on this page may be chance."]
+        return [*found, "The patterns on this page may be chance."]
     if names := [printable(subject.names[feature]) for feature in leading[:_COLUMNS]]:
         then = f", then on {' and '.join(names[1:])}" * (len(names) > 1)
         found.append(f"It relies {'most' if len(leading) > 1 else 'only'} on {names[0]}{then}.")
@@ -111,9 +115,10 @@ def _class_text(subject: Subject, scored: Scored) -> str:
     )
     if event := scored.event:
         area = f"ROC AUC is {event['roc_auc']:.3f}, where the baseline's is 0.5 and a perfect ranking's is 1."
+        ranking = f"For {event_text(subject.public)}, the model's {area}"
         if _leads_with_accuracy(subject, scored):
-            return f"{accuracy} Its {area}"
-        return f"For {event_text(subject.public)}, the model's {area}"
+            return f"{accuracy} Its {area}" if len(subject.model.classes_) == 2 else f"{accuracy} {ranking}"
+        return ranking
     if scores["accuracy"] <= usual and _gain(scored) >= _CLEAR_GAIN:
         losses = f"{scores['log_loss']:.3f}, against {scored.baseline_log_loss:.3f}"
         return f"{accuracy} Only its probabilities are better, with a log loss of {losses}."
@@ -179,14 +184,6 @@ def _segment_findings(table: SegmentTable, shown: ShownTree) -> Iterator[str]:
             f"In the {word} segment{among}, {what} in training{new}. It is the "
             f"{percent_text(one.training_share)} of rows where {rules[one.leaf]}."
         )
-    if table.psi is not None and table.psi >= 0.25 and _is_shift_real(table):
-        yield f"The segments' sizes in this table are far from those in training (PSI {table.psi:.2f})."
-
-
-def _is_shift_real(table: SegmentTable) -> bool:
-    """Return whether the PSI is well past what chance gives a table of this size."""
-    assert table.truth is not None
-    return (table.psi or 0) * len(table.truth.values) > 3 * len(table.segments) + 10
 
 
 def _short_rules(shown: ShownTree, segments: Sequence[Segment]) -> dict[int, str]:

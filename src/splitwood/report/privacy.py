@@ -9,20 +9,19 @@ from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.encoding import encode
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
+from splitwood.data.targets import Target
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
-from splitwood.io.names import words_in
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.splits import AnySplits, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
+from splitwood.report.code_lists import describes_things
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.suppression import Folded, node_rows
 
 MIN_ROWS = 5
-# A heading such as "admission_type_id" is over the codes of a few kinds, which are nobody's id.
-_KINDS, _MOST_KINDS = {"category", "disposition", "kind", "method", "reason", "source", "status", "type"}, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,10 +67,8 @@ def identifies(model: Model, feature: int, column: Column) -> bool:
     """Return whether the column holds names or ids."""
     if column.has_categories:
         categories = [category for category in column.categories if category != column.unseen_category]
-        words = words_in(column.name)
-        are_kinds = len(words) > 2 and words[-2] in _KINDS and words[-1] == "id"
-        name = "type" if are_kinds and len(categories) <= _MOST_KINDS else column.name
-        return categories_identify(name, categories, model.trees[0].n_node_samples[0])
+        is_like_ids = categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
+        return is_like_ids and not describes_things(column.name, categories)
     cuts = (cut for tree in model.trees for cut in _cuts(tree, feature).tolist())
     return column.kind == "number" and numbers_identify(column.name, cuts)
 
@@ -160,7 +157,14 @@ def with_public_classes(
         labels = [one if is_named[at] else f"(unnamed {numbers[at]})" for at, one in enumerate(labels)]
         targets[output] = replace(target, classes=np.array(labels[:known], dtype=object))
         truth = truth and truth._replace(labels=labels)
-    return (model if tuple(targets) == model.targets else replace(model, targets=tuple(targets))), truth
+    return (model if tuple(targets) == model.targets else _with_targets(model, tuple(targets))), truth
+
+
+def _with_targets(model: Model, targets: tuple[Target, ...]) -> Model:
+    if isinstance(stack := model.structure, Stack):  # whose trees take their classes from its members
+        members = tuple(_with_targets(member, targets) for member in stack.members)
+        model = replace(model, structure=replace(stack, members=members))
+    return replace(model, targets=targets)
 
 
 def _class_rows(model: Model) -> Floats:

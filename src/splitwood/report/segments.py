@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from splitwood.evaluation.gains import Segment, Visits, find_visits, stability_text, tabulate
 from splitwood.evaluation.truth import TrueLabels
@@ -58,6 +59,15 @@ class SegmentTable(NamedTuple):
         new = self.truth is not None and self.truth.weights is not None and not self.truth.are_counts
         return "Weight" if old else "Rows", "Weight" if new else "Rows"
 
+    @property
+    def is_shift_real(self) -> bool:
+        """Whether chance would give tables of these sizes such a PSI less than once in a hundred."""
+        if self.truth is None or not self.psi or len(self.segments) < 2:
+            return False
+        weights = np.ones(len(self.truth.values)) if self.truth.weights is None else self.truth.weights
+        rows = weights.sum() if self.truth.are_counts else 1 / ((weights / weights.sum()) ** 2).sum()
+        return self.psi > (1 / rows + 1 / self.model.effective_rows) * chdtri(len(self.segments) - 1, 0.01)
+
     def training_lifts(self, segments: Sequence[Segment]) -> list[float | None]:
         overall = self.overall
         return [one.training_rate and one.training_rate / overall for one in segments]
@@ -75,6 +85,8 @@ class SegmentTable(NamedTuple):
         if self.truth is not None and self.psi is not None:
             notes += ["This table is the training table."] * bool(self.truth.is_training)
             notes.append(f"PSI compares the segments' sizes with training. {stability_text(self.psi)}")
+            if self.psi >= 0.1 and not self.is_shift_real:
+                notes.append("With so few rows, though, chance alone could give that.")
             if any(one.size is None for one in self.segments):
                 notes.append(f"Figures on fewer than {self.min_rows:,} of this table's rows are left out.")
         return notes + [self.withheld] * bool(self.withheld)

@@ -87,7 +87,7 @@ function branchTo(node) {
   const parent = node.parent, path = document.createElementNS(byId("branches").namespaceURI, "path");
   const start = parent.x + parent.width, bend = (start + node.x) / 2, from = parent.y, to = node.y;
   path.setAttribute("d", `M${start},${from}C${bend},${from} ${bend},${to} ${node.x},${to}`);
-  path.setAttribute("stroke", node.colour);
+  path.style.setProperty("--colour", node.colour);
   path.setAttribute("stroke-width", 1.5 + (13 * node.weight) / nodes[0].weight);
   path.classList.toggle("lit", view.lit.has(node));
   return path;
@@ -249,7 +249,7 @@ function showMatch(place) {
 
 byId("search").addEventListener("input", ({ target }) => {
   const wanted = target.value.trim().toLowerCase();
-  const textOf = (node) => `${node.condition} ${node.rule?.[1] ?? ""} ${node.tests ? "" : node.heading}`.toLowerCase();
+  const textOf = (node) => `${node.condition} ${node.rule?.[1] ?? ""} ${node.tests ? "" : data.classes?.[decide(node.value)] ?? node.heading}`.toLowerCase();
   view.matches = nodes.filter((node) => wanted && (textOf(node).includes(wanted) || wanted === `#${node.id}`));
   showMatch(0);
 });
@@ -322,7 +322,7 @@ function answer() {
   const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
   const shares = data.classes && likeliest(value, 4).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
   const text = data.classes ? `${data.classes[decide(value)]} (${shares})` : first.heading;
-  const claim = data.isStep ? `adds ${[text, ...first.lines.slice(0, -1)].join(", ")} to the model's raw score` : `predicts ${text}`;
+  const claim = data.isStep ? `adds ${[text, ...first.lines.filter((line) => line.includes(": "))].join(", ")} to the model's raw score` : `predicts ${text}`;
   byId("answer").value = [`The tree ${claim}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`, ...notices].join(" ");
 }
 

@@ -71,7 +71,7 @@ def export_segments(
     >>> model = sw.fit("examples/penguins.csv", "species", max_depth=2).model
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     sw.export_segments(model, path := pathlib.Path(folder, "segments.xlsx"))
-    ...     len(sw.read_table(path))
+    ...     len(sw.read_table(path, sheet="Segments"))
     4
     """
     fitted = model_of(model)
