@@ -1,5 +1,6 @@
 """No text overlaps or is cut off, on a desktop, on a phone or on paper."""
 
+import re
 from functools import cache
 from string import ascii_uppercase
 
@@ -85,7 +86,7 @@ def test_on_a_desktop(visit, name):
 @pytest.mark.parametrize("name", CASES)
 def test_on_a_phone(visit, name):
     page = visit(*case(name), width=PHONE)
-    assert page.evaluate("document.documentElement.scrollHeight") < (10 if "long" in name else 7) * 844
+    assert page.evaluate("document.documentElement.scrollHeight") < (9 if "long" in name else 7) * 844
     show_everything(page)
     assert screen_faults(page) == []
 
@@ -97,10 +98,18 @@ def test_on_paper(visit, name, tmp_path):
     page.emulate_media(media="print")
     assert page.locator(":is(button, input, form, nav):visible").count() == 0
     assert screen_faults(page) == []
-    texts = page.locator(":is(#findings li, td.rule, figcaption, #outline th, #picture text):visible")
+    texts = page.locator(
+        ":is(#findings li, td.rule, #lists p, figcaption, #outline th, #picture text):visible"
+    )
     rules = [] if model.is_ensemble else [*map(str, sw.rules(model))]
-    assert page.locator("td.rule").count() == len(rules)
-    assert printed_faults(page, tmp_path / "page.pdf", [*texts.all_text_contents(), *rules]) == []
+    lists = [text.partition(": ")[2] for text in page.locator("#lists p").all_text_contents()]
+    assert bool(lists) == (name == "long names")
+    whole = [
+        re.sub(r"list (\d+)", lambda found: f"{{{lists[int(found[1]) - 1]}}}", text)
+        for text in page.locator("td.rule").all_text_contents()
+    ]
+    assert sorted(whole) == sorted(rules)
+    assert printed_faults(page, tmp_path / "page.pdf", texts.all_text_contents()) == []
     if rules and not page.locator("#picture").count():
         assert page.locator("#outline .end:visible").count() == len(rules)
 

@@ -38,6 +38,8 @@ for (const part of document.querySelectorAll(".figures")) {
   addMore(part, () => (onPhone.matches ? [...part.children].slice(1) : []), "more figure", "more figures");
 }
 
+if (byId("lists")) addMore(byId("lists"), () => (onPhone.matches ? byId("lists").children : []), "list", "lists");
+
 if (byId("segment-table")) {
   const table = byId("segment-table"), body = table.tBodies[0], headings = [...table.tHead.rows[1].cells];
   // The middle is hidden, since the highest and the lowest matter most.

@@ -1,5 +1,6 @@
 """The segments table as HTML."""
 
+import re
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from splitwood.explain.layout import number_texts, percent_text
 from splitwood.report.segments import SegmentTable
 from splitwood.wording import printable
 
-_MOST_LISTED = 100
+_MOST_LISTED, _LONGEST_LIST = 100, 150
+# A condition's categories. One that has a brace of its own is in quotes.
+_LIST = re.compile(r'(?<= in )\{(?:(?<=[{ ])(?:"[^"]*"|“[^”]*”)|[^{}])*+\}')
 
 Spelling = Callable[[float | None], str]
 
@@ -62,13 +65,30 @@ def _spelling(values: Sequence[float | None]) -> Spelling:
     return lambda value: "" if value is None else texts[value]
 
 
+def _with_lists_apart(rules: Sequence[str]) -> tuple[list[str], str]:
+    """Return the rules with a number for each long list of categories, and the markup of those lists.
+
+    A list near the root would otherwise fill every rule.
+    """
+    numbers: dict[str, int] = {}
+
+    def shorten(found: re.Match[str]) -> str:
+        is_long = len(found[0]) > _LONGEST_LIST
+        return f"list {numbers.setdefault(found[0], len(numbers) + 1)}" if is_long else found[0]
+
+    rules = [_LIST.sub(shorten, rule) for rule in rules]
+    lists = (f'<p class="note"><b>List {at}:</b> {escape(text[1:-1])}</p>' for text, at in numbers.items())
+    return rules, f'<div id="lists">{"".join(lists)}</div>' * bool(numbers)
+
+
 def segments_markup(table: SegmentTable) -> str:
     segments, notes = _listed(table), table.notes()
     if len(segments) < len(table.segments):
         notes.insert(1, f"These are the {len(segments)} largest of {len(table.segments):,}.")
+    rules, lists = _with_lists_apart([*map(rule_text, segments)])
     columns = [
         _Column("Leaf", [_Cell(str(one.leaf), one.leaf) for one in segments], kind="leaf"),
-        _Column("Rule", [_Cell(rule_text(one)) for one in segments], kind="rule"),
+        _Column("Rule", [*map(_Cell, rules)], kind="rule"),
     ]
     if table.model.is_classifier or not table.has_rates:
         columns.append(_Column("Predicts", [*map(_Cell, prediction_texts(table, segments))], kind="answer"))
@@ -86,7 +106,7 @@ def segments_markup(table: SegmentTable) -> str:
     rows = "".join(_row(columns, place) for place in range(len(segments)))
     return (
         f'<p class="note">{escape(" ".join(notes))}</p><table id="segment-table"><thead>'
-        f'<tr class="groups">{upper}</tr><tr>{lower}</tr></thead><tbody>{rows}</tbody></table>'
+        f'<tr class="groups">{upper}</tr><tr>{lower}</tr></thead><tbody>{rows}</tbody></table>{lists}'
     )
 
 
