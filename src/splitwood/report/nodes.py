@@ -24,7 +24,7 @@ from splitwood.report.suppression import Folded
 from splitwood.wording import printable
 
 _LEAVES_OPEN, _COMPETITORS, _MOST_CLASSES_LISTED = 16, 4, 10
-_MOST_CATEGORIES, _CATEGORIES_ON_A_CARD = 40, 8
+_MOST_CATEGORIES, _CATEGORIES_ON_A_CARD = 40, 4
 # Each node's competing splits take a pass over the table.
 _MOST_NODES_WITH_COMPETITORS, _MOST_CELLS_FOR_COMPETITORS = 100, 100_000_000
 
