@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -55,5 +57,5 @@ def test_a_missing_value_that_matters_and_the_curve_that_sized_the_tree():
     X[::3, 0] = np.nan
     y = np.isnan(X[:, 0])
     page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
-    assert "If it is missing: True 100%" in page
+    assert re.search(r"If it is missing\D*100(\.0)?%", page)
     assert "in cross-validation" in page

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from html import unescape
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import pytest
 
 import splitwood as sw
 from samples import ESTIMATORS, PLAY, orders
-from splitwood.report import curves, quality
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.privacy import pool
 
@@ -47,8 +47,10 @@ def salaries(rows=200):
 def charts(monkeypatch):
     """Return each chart's series, by its title."""
     found = {}
-    for module in curves, quality:
-        monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
+    package = sw.export_html.__module__.removesuffix("page")
+    for name, module in [*sys.modules.items()]:
+        if name.startswith(package) and hasattr(module, "chart"):
+            monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
     return found
 
 
