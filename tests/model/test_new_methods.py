@@ -66,7 +66,7 @@ def test_it_saves_prints_draws_reports_and_exports(make, tmp_path):
 def test_a_boosters_steps_are_not_taken_for_what_its_loss_is_named_after():
     model = booster("steps", "absolute_error")
     assert "A bar marks the node's value." in sw.export_svg(model, tree=0)
-    assert '"isStep":true' in sw.export_html(model)
+    assert '"isStep":true' in sw.export_html(model, tree=0)
 
 
 def test_a_tree_without_tree_params_has_no_split_table():

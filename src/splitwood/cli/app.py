@@ -202,7 +202,7 @@ def evaluate(
         bool, Option("--leaves", help="Add the gains table: each leaf, in training and validation.")
     ] = False,
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="OUT", help="Write that table as CSV.")
+        str | None, Option("--output", "-o", metavar="OUT", help="Write that table as .csv or .xlsx.")
     ] = None,
     as_json: options.AsJson = False,
     reading: Any = None,

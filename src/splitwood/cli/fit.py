@@ -15,7 +15,7 @@ from splitwood.wording import counted, listed, printable
 
 _MOST_COLUMNS_ONE_BY_ONE = 40
 # These notices concern the result, so they follow it rather than scroll away above it.
-_CLOSING_NOTICES = ("sampling_weights", "no_split")
+_CLOSING_NOTICES = ("sampling_weights", "no_split", "size")
 
 
 def run(
@@ -30,7 +30,9 @@ def run(
         save(result.model, output)
     print(json.dumps(result.to_dict(), indent=2) if as_json else "\n".join(_report(result)))
     for notice in result.notes:
-        if notice.kind in _CLOSING_NOTICES:
+        if notice.kind == "size" and not as_json:
+            print(f"\n{notice.spelled(as_flag)}")
+        elif notice.kind in _CLOSING_NOTICES:
             tell(notice)
     rows, table = result.trained_rows, result.data
     trained_on = f"trained on {'all' if rows == table.rows else f'{rows:,} of the'} {table.size}"

@@ -13,7 +13,7 @@ from splitwood import progress
 from splitwood.cli.terminal import tell
 from splitwood.evaluation.labelled import read_labelled
 from splitwood.explain.conditions import branch_conditions
-from splitwood.explain.layout import left, number_texts, right, side_by_side
+from splitwood.explain.layout import left, number_texts, p_value_text, right, side_by_side
 from splitwood.explain.split_diagnostics import ColumnSplit, own_criterion, split_table
 from splitwood.explain.text import conditions_at
 from splitwood.io.read_options import ReadOptions
@@ -104,7 +104,7 @@ def _table(records: list[ColumnSplit], criterion: str) -> list[str]:
     if any(record.gain is not None for record in records):
         figures["gain"] = lambda record: f"{record.gain:.4f}"
     if any(record.log_p_value is not None for record in records):
-        figures["adjusted p"] = lambda record: _p_text(record.log_p_value)
+        figures["adjusted p"] = lambda record: p_value_text(record.log_p_value, 4)
 
     rows = [row for record in records for row in _rows(record)]
     branches = [branch for _, _, branch in rows if branch]
@@ -134,13 +134,6 @@ def _rows(record: ColumnSplit) -> Iterator[tuple[str, Any, Any]]:
         yield f"  {branch.condition}", None, branch
     if len(record.branches) > _MOST_BRANCHES:
         yield f"  and {len(record.branches) - _MOST_BRANCHES:,} more branches", None, None
-
-
-def _p_text(log_p: float) -> str:
-    if log_p > math.log(1e-300):
-        return f"{math.exp(log_p):.4g}"
-    exponent, rest = divmod(log_p / math.log(10), 1)
-    return f"{10**rest:.2f}e{exponent:.0f}"
 
 
 def _surrogates(model: Model, node: int) -> list[str]:

@@ -11,6 +11,7 @@ from splitwood.distributed.cluster.connect import (
     make_cluster_options,
 )
 from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
+from splitwood.evaluation.best_size import compare_with_best_size, unmeasured_size_notice
 from splitwood.evaluation.chunked import ChunkedTable
 from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date, score_forward
@@ -109,7 +110,17 @@ def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
         method, data.task, arguments.settings | fixed_settings(data, arguments.decision_options)
     )
     with progress.stage("Growing"):
-        model, scores = fit_and_score(learner, data, arguments.settings, arguments.decision_options)
+        model, scores, plan, values = fit_and_score(
+            learner, data, arguments.settings, arguments.decision_options
+        )
+    if (
+        learner.setting("size") == "readable"
+        and plan
+        and not data.test_is_training
+        and model.get_n_leaves() > 1
+    ):
+        with progress.stage("Comparing sizes"):
+            arguments.reading.notify(compare_with_best_size(learner, data, plan, values, model.decision))
     model = with_file_details(model, data)
     return model, data, scores, score_forward(learner, data, influential_date(model), model.decision)
 
@@ -132,6 +143,8 @@ def _fit_in_chunks(
         learner = make_learner(method, table.data.task, settings)
         with progress.stage("Growing"):
             model, data, scores = table.fit_and_score(learner, arguments.decision_options, arguments.test)
+        if learner.setting("size") == "readable":
+            notify(unmeasured_size_notice())
         return model, data, scores, None if arguments.test else table.score_forward(learner, model)
 
 

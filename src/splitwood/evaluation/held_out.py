@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,15 @@ class ValidationPlan:
     def scored(self) -> Sample:
         """Return the test rows of all the folds, concatenated."""
         return self.test or self.sample.take(np.concatenate([test for _, test in self.folds]))
+
+
+class ScoredFit(NamedTuple):
+    """The model of all the rows, and its held-out scores."""
+
+    model: Model
+    scores: Scores | None
+    plan: ValidationPlan | None = None  # unless it was scored out of bag, or not at all
+    values: Sequence[Floats] = ()  # each fold's predictions
 
 
 def plan_validation(data: TrainingTable) -> ValidationPlan:
@@ -117,7 +126,7 @@ def fixed_settings(data: TrainingTable, decision_options: DecisionOptions) -> di
 
 def fit_and_score(
     learner: Learner, data: TrainingTable, settings: Mapping[str, Any], decision_options: DecisionOptions
-) -> tuple[Model, Scores | None]:
+) -> ScoredFit:
     """Return the model of all the rows, and held-out scores. `settings` are those that the user gave.
 
     Out-of-bag rows spare the refits, but can't serve for a test table or for validation in time. An ensemble
@@ -137,9 +146,9 @@ def fit_and_score(
         trained = data.sample.train(final)
     model = decision_options.applied_to(trained.model)
     if plan is None:
-        return model, _score_out_of_bag(trained, model, data)
+        return ScoredFit(model, _score_out_of_bag(trained, model, data))
     if not plan:
-        return model, None
+        return ScoredFit(model, None)
     values, rises = [], []
     shuffles = lacks_importances(model) and settings.get("oob_importance", True) and not data.test_is_training
     for index, (train, test) in enumerate(plan, 1):
@@ -150,9 +159,10 @@ def fit_and_score(
             if shuffles:
                 budget = prediction_budget(scored, len(data.sample)) // len(plan)
                 rises.append(test.shuffle_columns(scored, budget))
-    return with_importances(model, rises), score_held_out(
+    scores = score_held_out(
         model.decision, data, plan.scored(), np.concatenate(values), plan.description, plan.fold_by_row
     )
+    return ScoredFit(with_importances(model, rises), scores, plan, values)
 
 
 def refit(learner: Learner, sample: Sample) -> Model:

@@ -82,7 +82,7 @@ def decision_notes(model: Model, always: bool = False) -> list[str]:
 def significance_text(model: Model, node: int) -> str:
     """Return the test that made a CHAID split, or nothing for any other split."""
     tree = model.tree_
-    if tree.significance is None or tree.is_leaf[node]:
+    if tree.significance is None or np.isnan(tree.significance[node, 0]):
         return ""
     (statistic, log_p), (symbol, _) = tree.significance[node].tolist(), _test_of(model)
     if model.is_classifier:

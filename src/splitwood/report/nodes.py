@@ -90,7 +90,7 @@ def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
             "condition": "",
             "heading": card.heading,
             "figure": card.figure,
-            "lines": card.lines,
+            "lines": [*[card.test] * bool(card.test), *card.lines],
             "bar": [[round(start, 4), round(end, 4), colour] for start, end, colour in card.bar],
             "colour": card.colour,
             "weight": float(figures.weighted_n_node_samples[card.node]),

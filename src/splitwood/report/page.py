@@ -11,11 +11,12 @@ from typing import Any
 from splitwood.explain.naming import Names
 from splitwood.methods import METHODS
 from splitwood.model.selecting import model_of
+from splitwood.report.columns import leading_columns
 from splitwood.report.findings import findings
 from splitwood.report.nodes import describe_tree
 from splitwood.report.privacy import MIN_ROWS
 from splitwood.report.scored import saved_scores, table_scores
-from splitwood.report.sections import columns_markup, leading_columns, scores_markup
+from splitwood.report.sections import columns_markup, scores_markup
 from splitwood.report.segment_markup import segments_markup
 from splitwood.report.segments import SegmentTable, public_table
 from splitwood.report.still_tree import still_tree

@@ -1,25 +1,15 @@
 """The report's sections on scores and columns."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from html import escape
-from typing import Any
-
-import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.evaluation.truth import TrueLabels
-from splitwood.explain.layout import percent_text
-from splitwood.model.fitted import Model
-from splitwood.model.stack import Stack
-from splitwood.report.charts import bars, figure
-from splitwood.report.curves import dependence_figures, size_curve
-from splitwood.report.privacy import Privacy
+from splitwood.report.columns import column_figures
+from splitwood.report.curves import size_curve
 from splitwood.report.quality import decile_figures, row_figures, score_figures
 from splitwood.report.scored import HELD_OUT, TABLE, TRAINING, Scored
 from splitwood.report.subject import Subject
-from splitwood.wording import printable
 
-_MOST_IMPORTANCES = 15
 _HEADINGS = {HELD_OUT: "On held-out rows", TABLE: "On this table", TRAINING: "On the training rows"}
 
 
@@ -64,42 +54,3 @@ def _note(text: str, kind: str = "note") -> str:
 
 def _figures(figures: Iterable[str]) -> str:
     return f'<div class="figures">{"".join(figures)}</div>'
-
-
-def leading_columns(model: Model, X: Any, truth: TrueLabels | None) -> list[int]:
-    importances = model.feature_importances_ if model.oob_importances is None else model.oob_importances
-    return [one for one in np.argsort(-importances, kind="stable").tolist() if importances[one] > 0]
-
-
-def column_figures(
-    model: Model, X: Any, truth: TrueLabels | None, privacy: Privacy, names: Sequence[str]
-) -> list[str]:
-    figures = [*_importance_figures(model, names)]
-    if X is not None and len(model.targets) == 1:
-        importances = model.feature_importances_ if model.oob_importances is None else model.oob_importances
-        figures += dependence_figures(model, X, importances, privacy)
-    return figures
-
-
-def _importance_figures(model: Model, shown: Sequence[str]) -> Iterator[str]:
-    def percents(values: Any) -> list[str]:
-        return [*map(percent_text, values)]
-
-    for title, values, note in (
-        ("Importance", model.feature_importances_, "Each column's share of the drop in impurity."),
-        (
-            "Permutation importance",
-            model.oob_importances,
-            "The rise in out-of-bag error, relative to the baseline's error.",
-        ),
-    ):
-        order = (
-            [] if values is None else [one for one in np.argsort(-values, kind="stable") if values[one] > 0]
-        )
-        if order and values is not None:
-            names = [printable(shown[one]) for one in order[:_MOST_IMPORTANCES]]
-            yield figure(title, bars(names, values[order[:_MOST_IMPORTANCES]], percents), note)
-    if isinstance(stack := model.structure, Stack):
-        yield figure(
-            "The members' weights", bars([member.method for member in stack.members], stack.weights, percents)
-        )

@@ -9,6 +9,7 @@ from scipy.special import chdtri
 
 from splitwood.evaluation.gains import Segment, Visits, find_visits, stability_text, tabulate
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.explain.notes import unseen_note
 from splitwood.explain.rules import endings
 from splitwood.model.fitted import Model
 from splitwood.report.nodes import withheld_note
@@ -89,7 +90,7 @@ class SegmentTable(NamedTuple):
                 notes.append("With so few rows, though, chance alone could give that.")
             if any(one.size is None for one in self.segments):
                 notes.append(f"Figures on fewer than {self.min_rows:,} of this table's rows are left out.")
-        return notes + [self.withheld] * bool(self.withheld)
+        return [*notes, *filter(None, [unseen_note(self.model), self.withheld])]
 
 
 def whole_table(model: Model, segments: Sequence[Segment], truth: TrueLabels | None) -> SegmentTable:

@@ -38,6 +38,7 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
     tree, rows = model.tree_, node_rows(model.tree_)
     is_large = rows >= min_rows
     large_children = np.bincount(tree.parent[1:], is_large[1:], tree.node_count)
+    is_whole = large_children == tree.child_count
     # A branch for each id would give each person's figures, in the order of their ids.
     is_by_person = np.isin(tree.feature, list(id_features)) & (tree.child_count > 2)
     # The node whose split is shown in each one's place, or -1.
@@ -62,6 +63,10 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
         surrogates=tree.surrogates
         and tree.surrogates.take(split_nodes).subset(is_split, np.ones(len(nodes), dtype=bool)),
         stops=tree.stops,
+        # A test of a split that has a hidden branch would say something of that branch's rows.
+        significance=None
+        if tree.significance is None
+        else np.where((is_split & is_whole[split_nodes])[:, None], tree.significance[split_nodes], np.nan),
     )
     is_cut = np.where(is_split, split_nodes != nodes, ~tree.is_leaf[nodes])
     criterion = _criterion_of(model)

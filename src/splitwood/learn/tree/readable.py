@@ -28,6 +28,8 @@ USUAL_LEAVES = 16
 _SPARE_DEPTH = 4
 # A leaf holds this share of the rows that a greedy tree gets wrong, within these bounds.
 _LEAF_SHARE, _FEWEST_LEAF_ROWS, _AMPLE_LEAF_ROWS = 0.02, 5, 100
+# Correcting one stray row gains 2 in Gini, however little noise a tree has left.
+_LEAST_CLASS_GAIN = 3
 _FOLDS, _ROWS_HELD_OUT = 5, 50_000
 # Keeping a rare class may cost this share of the root's impurity.
 _FOR_RARE_CLASSES = 0.01
@@ -80,11 +82,10 @@ def _fewest_leaf_rows(trial: Tree, data: TrainingSet) -> int:
 
 def _chance_gain(trial: Tree, data: TrainingSet, params: TreeParams) -> float:
     """Return what the best of all the splits would gain by chance (Foster and George, 1994)."""
-    # Twice a log-likelihood ratio has a variance of its own, and entropy is that ratio in bits.
+    # A gain in entropy is a log-likelihood ratio in bits, so its noise is the same in any table.
     noise = 1 / (2 * math.log(2)) if params.criterion == "entropy" else _loss(trial)
     gain = 2 * math.log(max(data.independent_rows * len(data.usable), 1)) * noise
-    import os
-    return max(gain, float(os.environ.get("F",3)) * (data.classes > 0)) / data.independent_rows
+    return max(gain, _LEAST_CLASS_GAIN * (data.classes > 0)) / data.independent_rows
 
 
 def _best_tree(data: TrainingSet, params: TreeParams, rows: Integers, alpha: float) -> Tree:

@@ -1,0 +1,65 @@
+"""Says what a readable tree gives up against the tree of the best size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.evaluation.held_out import ValidationPlan, refit, score_held_out
+from splitwood.evaluation.scores import Scores
+from splitwood.evaluation.training_table import TrainingTable
+from splitwood.learn.learner import Learner
+from splitwood.model.decision import Decision
+from splitwood.notices import Notice, Option
+from splitwood.wording import counted
+
+# Both trees are scored on the same rows, so this many tell them apart. Each further fold costs a large tree.
+_ENOUGH_ROWS = 4000
+_BEST, _BOOSTING = Option("size", "best"), Option("model", "boosting")
+
+
+def compare_with_best_size(
+    learner: Learner, data: TrainingTable, plan: ValidationPlan, values: Sequence[Floats], decision: Decision
+) -> Notice:
+    """Fit the best-sized tree on the first folds, whose rows the readable `learner` predicted as `values`."""
+    count = 1 + sum(rows < _ENOUGH_ROWS for rows in accumulate(map(len, values[:-1])))
+    plan, settings = replace(plan, folds=plan.folds[:count]), dict[str, Any](size="best", max_leaf_nodes=None)
+    best_values, leaves = [], []
+    for index, (train, test) in enumerate(plan):
+        with progress.step(index, len(plan)):
+            model = refit(replace(learner, **settings), train)
+        best_values.append(test.predict(model, data.classes))
+        leaves.append(model.get_n_leaves())
+    readable, best = (
+        score_held_out(decision, data, plan.scored(), np.concatenate(one), "", plan.fold_by_row)
+        for one in (values[:count], best_values)
+    )
+    size = counted(int(float(f"{np.median(leaves):.2g}")), "leaf")
+    gain = _gain_text(readable, best)
+    verdict = f"has about {size} and {gain}" if gain else "does no better"
+    return Notice(
+        "size", "The best-sized tree (", _BEST, f") {verdict}. For the most accuracy, try ", _BOOSTING, "."
+    )
+
+
+def unmeasured_size_notice() -> Notice:
+    """Return the notice for a table that is too large to grow both trees on unasked."""
+    return Notice(
+        "size", "This tree is kept readable. For more accuracy, try ", _BEST, " or ", _BOOSTING, "."
+    )
+
+
+def _gain_text(readable: Scores, best: Scores) -> str:
+    """Return how much better the best size is by the task's main score, or nothing if it hardly is."""
+    if "rmse" in best:
+        share = 1 - best["rmse"] / readable["rmse"] if readable["rmse"] else 0
+        return f"{share:.0%} less RMSE" * (share >= 0.01)
+    if best.get("event", {}).get("roc_auc") is not None:
+        gain = best["event"]["roc_auc"] - readable["event"]["roc_auc"]
+        return f"{gain:.3f} more ROC AUC" * (gain >= 0.005)
+    gain = best["accuracy"] - readable["accuracy"]
+    return f"{100 * gain:.1f} points more accuracy" * (gain >= 0.005)
