@@ -169,7 +169,7 @@ def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[t
 def _within(room: int, condition: Condition, max_levels: int | None) -> str:
     """Spell a condition, with fewer categories if that keeps the columns in line."""
     text = condition.text(max_levels)
-    for most in range(min(max_levels or 0, len(condition.categories)) - 1, 1, -1):
+    for most in range(min(max_levels or 0, len(condition.categories)) - 1, 0, -1):
         if len(text) <= room or max_levels != _USUAL_LEVELS:
             break
         text = condition.text(most)

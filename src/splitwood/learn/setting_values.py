@@ -14,10 +14,14 @@ from splitwood.wording import quoted
 # in training, and loses as much on new rows. So the fair penalty is near 4/pi. Any penalty above 1 rules out
 # a column of unique values.
 AUTO_CATEGORY_PENALTY = 1.25
+# A readable tree takes a long list of categories only where it gains clearly more than a threshold would.
+_READABLE_CATEGORY_PENALTY = 2.0
 
 
-def read_category_penalty(penalty: float | str) -> float:
-    return AUTO_CATEGORY_PENALTY if penalty == "auto" else float(penalty)
+def read_category_penalty(penalty: float | str, is_readable: bool = False) -> float:
+    if penalty != "auto":
+        return float(penalty)
+    return _READABLE_CATEGORY_PENALTY if is_readable else AUTO_CATEGORY_PENALTY
 
 
 def count_features(max_features: Any, columns: int) -> int:

@@ -43,7 +43,7 @@ class Lookahead:
             search = Lookahead(replace(params, seed=0), 1, False, _MOST_ROLLOUTS)
         except ValueError:
             return None
-        if data.targets.shape[1] > 1 or not 2 < search.leaves <= MOST_LEAVES:
+        if data.targets.shape[1] > 1 or not data.usable or not 2 < search.leaves <= MOST_LEAVES:
             return None
         # A rollout scans the rows about as often as the tree's depth squared, and a histogram for each node.
         rows, depths = min(len(data.rows), _ROWS_SEARCHED), math.log2(search.leaves) + 1

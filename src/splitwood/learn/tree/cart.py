@@ -67,7 +67,7 @@ class Cart(SizeLimits, TreeLearner):
             super().tree_params(data),
             criterion=criterion,
             missing=_core.MissingRule[self.missing],
-            category_penalty=read_category_penalty(self.category_penalty),
+            category_penalty=read_category_penalty(self.category_penalty, self.size == "readable"),
             monotonic_cst=monotonic_cst,
             random_cuts=self.splitter == "random",
             max_features=count_features(self.max_features, len(data.usable)),

@@ -30,6 +30,7 @@ _SPARE_DEPTH = 4
 _LEAF_SHARE, _FEWEST_LEAF_ROWS, _AMPLE_LEAF_ROWS = 0.02, 5, 100
 # Correcting one stray row gains 2 in Gini, however little noise a tree has left.
 _LEAST_CLASS_GAIN = 3
+_MOST_COLUMNS, _LARGER = 100, 8
 _FOLDS, _ROWS_HELD_OUT = 5, 50_000
 # Keeping a rare class may cost this share of the root's impurity.
 _FOR_RARE_CLASSES = 0.01
@@ -91,6 +92,11 @@ def _chance_gain(trial: Tree, data: TrainingSet, params: TreeParams) -> float:
 def _best_tree(data: TrainingSet, params: TreeParams, rows: Integers, alpha: float) -> Tree:
     """Return the best tree on these rows at this price per leaf. It is greedy if no search can serve."""
     trees = [prune_at(grow(data, _on_bins(params), rows), alpha)]
+    if len(data.usable) > _MOST_COLUMNS and params.max_leaves and params.max_features == len(data.usable):
+        # Of a wide table, the search gets only the columns that a much larger tree tests.
+        larger = replace(params, max_leaves=_LARGER * params.max_leaves, max_depth=None)
+        features = np.array(sorted(grow(data, _on_bins(larger), rows).tested_features()), dtype=np.intp)
+        data, params = replace(data, features=features), replace(params, max_features=len(features))
     if (search := Lookahead.by_rollout(data, params)) is not None:
         trees += search.search(data, rows, alpha)
     return cheapest(trees, [*map(_loss, trees)], alpha)
