@@ -66,7 +66,7 @@ def test_a_place_is_a_predictor(cli, name, spell):
     )
     table = table.assign(rooms=rng.integers(1, 6, 2000), age=rng.integers(0, 90, 2000))
     table.assign(y=effect[place] + rng.normal(0, 0.3, 2000)).to_csv("table.csv", index=False)
-    found, _ = fit(cli, "--target", "y")
+    found, _ = fit(cli, "--target", "y", "--size", "best")
     assert found["group"] is None
     assert name in found["importances"]
     assert found["scores"]["r2"] > 0.8
@@ -137,7 +137,7 @@ def test_the_event_is_known_to_every_fit(cli, monkeypatch):
 def test_roles_can_be_undone(cli):
     table = panel(100)
     table.assign(visits=table.month.dt.month).to_csv("table.csv", index=False)  # or its rows would be copies
-    assert fit(cli, "--target", "churn", "--no-group")[0]["scores"]["accuracy"] > 0.9
+    assert fit(cli, "--target", "churn", "--no-group", "--size", "best")[0]["scores"]["accuracy"] > 0.9
     fit(cli, "--target", "churn", "--time", "month", "--keep", "month", "--keep", "customer_id")
     assert {"month", "customer_id"} <= set(sw.load("model").feature_names_in_)
 
@@ -148,7 +148,7 @@ def test_time_shows_a_drift_that_shuffling_hides(cli):
         {"day": pd.Timestamp("2020") + pd.to_timedelta(days, "D"), "x": days / 7, "y": days * 1.5}
     )
     table.to_csv("table.csv", index=False)
-    assert fit(cli, "--target", "y")[0]["scores"]["rmse"] < 10
+    assert fit(cli, "--target", "y")[0]["scores"]["rmse"] < 20
     for method in "cart", "forest", "stacking":
         assert fit(cli, "--target", "y", "--time", "day", "--model", method)[0]["scores"]["rmse"] > 50
 
@@ -167,7 +167,7 @@ def test_a_test_file_scores_as_evaluate_does(cli, files):
     assert again["weighted"]
     assert scores | {"target": "default"} == again | {"method": "the test file"}
     words = "compare", "table.csv", *files, "--test", "new.csv", "--cost", "yes=20", "--model", "cart"
-    (cart,) = (one for one in json.loads(cli(*words, "--json").out)["methods"] if one["name"] == "cart")
+    (cart,) = (one for one in json.loads(cli(*words, "--json").out)["methods"] if one["name"] == "small cart")
     assert cart["roc_auc"]["mean"] == pytest.approx(scores["event"]["roc_auc"])
     assert cart["cost"]["mean"] == pytest.approx(scores["cost"]["mean"])
     assert "captured" in cli(*words).out

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -219,6 +220,8 @@ def test_the_command_joins_it(client, cli):
     )
     cli(*words, "-o", "here")
     assert "Fitting on 2 workers" in cli(*words, "--scheduler", client.scheduler.address, "-o", "there").err
+    for name in "here", "there":  # which were scored on different rows
+        sw.save(replace(sw.load(name), held_out_scores=None, permutation_importances=None), name)
     assert Path("there").read_bytes() == Path("here").read_bytes()
 
 

@@ -263,7 +263,8 @@ def test_small_cart_obeys_the_users_settings():
         return {row["model"]: row["leaves"] for row in found.table if row["kind"] == "tree"}
 
     assert leaves(max_leaf_nodes=3, prune=None) == {"cart": 3}
-    assert leaves(max_leaf_nodes=20, prune=None) == {"cart": 20, "small cart": 16}
+    assert leaves(size="readable", max_leaf_nodes=2) == {"cart": 2}
+    assert leaves(min_samples_leaf=120) == {"cart": 2, "small cart": 2}
     assert sw.compare(PENGUINS, "sex", "cart", max_leaf_nodes=3).best.get_n_leaves() <= 3
 
 
@@ -274,7 +275,10 @@ def test_a_missing_value_that_the_target_holds_is_pointed_out(cli):
     assert "No cell" not in notes
     assert "--gap '*=-9' --gap 'y=-9'" in cli("fit", "t.csv", "--target", "y", "--gap", "*=-9").err
     declared = sw.fit("t.csv", "y", missing_values={"*": ["-9"], "y": ["-9"]})
-    assert (declared.data.rows, [note.kind for note in declared.notes]) == (40, ["dropped_rows", "task"])
+    assert (declared.data.rows, [note.kind for note in declared.notes]) == (
+        40,
+        ["dropped_rows", "task", "size"],
+    )
 
 
 def test_the_reason_for_the_task_is_noted(cli):

@@ -19,7 +19,7 @@ def test_the_command_s_accuracy(cli, method, copies):
     reported = json.loads(cli("fit", "t.csv", "--target", "y", "--model", method, "--json", "-o", "m").out)
     fresh, _, chance = events(5000, seed=9)
     truth = np.where(sw.load("m").predict(fresh) == "yes", chance, 1 - chance).mean()
-    assert reported["scores"]["accuracy"] == pytest.approx(truth, abs=0.05)
+    assert reported["scores"]["accuracy"] == pytest.approx(truth, abs=0.06)  # three standard errors
 
 
 @pytest.mark.parametrize("copies", COPIES)

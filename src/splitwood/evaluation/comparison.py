@@ -19,7 +19,7 @@ from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import ValidationPlan, decision_for, fixed_settings, plan_validation, refit
 from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.scores import Scores, log_loss, score
+from splitwood.evaluation.scores import log_loss, score
 from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.evaluation.truth import TrueLabels
@@ -140,14 +140,15 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     readable = (run.name for run in finished if run.kind == "tree" and run.size[1] <= _MOST_READABLE_LEAVES)
     truth = plan.scored().truth(table.classes)._replace(is_training=table.test_is_training)
     scores = score(np.concatenate(winner.values), truth, decision, plan.fold_by_row)
-    saved = {"method": plan.description} | scores
+    forward = score_forward(winner.learner, table, winner.date, decision)
+    saved = {"held_out_scores": {"method": plan.description} | scores, "forward_scores": forward}
     return Comparison(
         table=Records(run.as_record() for run in runs),
         winner=winner.name,
         best_readable_tree=next(readable, None),
         best_ensemble=next((run.name for run in finished if run.kind == "ensemble"), None),
         scores=scores,
-        forward_scores=score_forward(winner.learner, table, winner.date, decision),
+        forward_scores=forward,
         score_names=list(winner.scores[0]),
         scored_by=plan.description,
         folds=len(plan),
@@ -158,11 +159,11 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
 
 
 def _fit_on_all_rows(
-    learner: Learner, data: TrainingTable, decision_options: DecisionOptions, scores: Scores
+    learner: Learner, data: TrainingTable, decision_options: DecisionOptions, scores: dict[str, Any]
 ) -> Model:
     with progress.stage("Growing"):
         model = with_file_details(decision_options.applied_to(data.sample.train(learner).model), data)
-    return replace(model, held_out_scores=scores)
+    return replace(model, **scores)
 
 
 def _known(scores: list[Figures], name: str) -> list[float]:

@@ -94,7 +94,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     _report_on_fit(arguments, fitted, table)
     counted_rows = table.rows if table.counts else len(table.sample.counted_rows)
     return FitResult(
-        model=replace(fitted, held_out_scores=scores),
+        model=replace(fitted, held_out_scores=scores, forward_scores=forward),
         scores=scores,
         forward_scores=forward,
         notes=arguments.notes,

@@ -105,6 +105,7 @@ class Model:
     category_rows: Mapping[int, Integers] = field(default_factory=dict)
     encoding: str | None = None  # that of its training file, if the user named one that isn't Unicode
     held_out_scores: Mapping[str, Any] | None = None  # those that `fit` or `compare` found for it
+    forward_scores: Mapping[str, Any] | None = None  # the same on later rows, if it relies on a date
 
     def __repr__(self) -> str:
         size = counted(len(self.trees), "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")

@@ -66,8 +66,9 @@ def with_decision(model: Any, *, positive: Any = None, threshold: Any = None, co
             )
         new = replace(old, positive=new.positive)
     # The held-out scores count the decisions that it made then.
-    is_same = decision_to_header(new) == decision_to_header(old)
-    return replace(fitted, decision=new, held_out_scores=fitted.held_out_scores if is_same else None)
+    if decision_to_header(new) == decision_to_header(old):
+        return fitted
+    return replace(fitted, decision=new, held_out_scores=None, forward_scores=None)
 
 
 def tree_of(model: Any, number: int | None, how_to_choose: str = "tree=0") -> Model:

@@ -36,7 +36,7 @@ def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
             _leaves_axis(sizes.max()),
             Axis("error, relative to the baseline", percents),
             [kept, Series(np.log(sizes), shares, style="dots")],
-            "The tree is the smallest whose error on held-out rows was within noise of the least.",
+            "Each size's error on held-out rows, for trees that are grown within the same limits.",
         )
     if not model.is_ensemble and model.get_n_leaves() > 1:
         limits = np.unique(np.geomspace(1, model.get_n_leaves(), _SIZES).round())

@@ -90,8 +90,10 @@ def segments_markup(table: SegmentTable) -> str:
         _Column("Leaf", [_Cell(str(one.leaf), one.leaf) for one in segments], kind="leaf"),
         _Column("Rule", [*map(_Cell, rules)], kind="rule"),
     ]
-    if table.model.is_classifier or not table.has_rates:
-        columns.append(_Column("Predicts", [*map(_Cell, prediction_texts(table, segments))], kind="answer"))
+    predictions = prediction_texts(table, segments)
+    # Where every segment predicts the same, as for a rare event, the rates say it all.
+    if not table.has_rates or (table.model.is_classifier and len(set(predictions)) > table.has_lift):
+        columns.append(_Column("Predicts", [*map(_Cell, predictions)], kind="answer"))
     columns += _figure_columns(table, segments, "training_")
     if table.truth is not None:
         columns += _figure_columns(table, segments, "")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from splitwood import _core
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
@@ -79,7 +80,7 @@ def measure_branches(
         is_second[is_known],
         (first - second)[is_known],
         loss / len(rows) * data.row_count / data.independent_rows,
-        _NEGLIGIBLE * max(min(loss, unsplit.sum() - loss), 0),
+        max(_NEGLIGIBLE * min(loss, unsplit.sum() - loss), _core.TIE_TOLERANCE * unsplit.sum()),
         leaves[:, is_known],
         weights[is_known],
         needed(None, params.min_leaf_rows),

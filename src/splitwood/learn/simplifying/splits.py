@@ -14,7 +14,7 @@ from splitwood.learn.simplifying.thresholds import round_between_values, round_w
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
-# A category stays in a list longer than this only if it gains so many rows' noise, which is a 5% test.
+# A category stays in a list longer than this only if it gains so many times the mean loss: a 5% test.
 _SHORT_LIST, _SIGNIFICANT = 3, 3.84
 
 

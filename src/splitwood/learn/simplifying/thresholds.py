@@ -9,8 +9,9 @@ from splitwood.arrays import Array, Floats
 from splitwood.data.bins import Bins
 from splitwood.learn.simplifying.branch_costs import BranchCosts
 
-# The thresholds that cost up to this many rows' noise make a 95% confidence set (Hansen, 2000).
+# The thresholds that cost up to this many times the mean loss make a 95% confidence set (Hansen, 2000).
 _WITHIN_NOISE = 7.35
+_WIDE_GAP = 0.05  # of the range of a node's values
 _DAY = 86_400
 _LATEST_SECOND = 1e11  # past the year 5000
 
@@ -23,24 +24,23 @@ def round_within_noise(threshold: float, costs: BranchCosts, column: Array, is_d
     if not 0 < cut < len(distinct):
         return threshold
     steps = np.bincount(places, costs.extra_losses)
-    by_cut, tolerance = (
-        np.r_[np.inf, steps.cumsum()[:-1], np.inf],
-        max(_WITHIN_NOISE * costs.noise, costs.negligible),
-    )
+    by_cut = np.r_[np.inf, steps.cumsum()[:-1], np.inf]
+    tolerance = max(_WITHIN_NOISE * costs.noise, costs.negligible)
     # The tree was grown on bins, and the best cut may lie inside one.
     if by_cut[best := int(by_cut.argmin())] < by_cut[cut] - tolerance and costs.keeps_leaves(places >= best):
         cut, threshold = best, float(distinct[best - 1])
     if not np.isfinite(distinct[[cut - 1, cut]]).all():
         return threshold
 
-    resolution = np.diff(distinct).min()
+    resolution, wide_gap = np.diff(distinct).min(), _WIDE_GAP * np.ptp(distinct[np.isfinite(distinct)])
     for candidate in _round_values_between(distinct[cut - 1], distinct[cut], distinct, is_date):
         at = int(distinct.searchsorted(candidate, side="right"))
         if (cost := by_cut[at] - by_cut[cut]) > tolerance:
             continue
         # Near one end of a wide gap, it would misplace new rows like the one at that end.
         low, high = distinct[at - 1 : at + 1].tolist()
-        if abs(off_centre := candidate + (resolution - low - high) / 2) > (high - low) / 4 + resolution / 2:
+        off_centre = candidate + (resolution - low - high) / 2
+        if high - low > wide_gap and abs(off_centre) > (high - low) / 4 + resolution / 2:
             nearest = at - (off_centre < 0)
             cost += abs(steps[nearest]) / counts[nearest] / 2
         if cost <= tolerance and _survives_float32(candidate, column) and costs.keeps_leaves(places >= at):
@@ -72,7 +72,9 @@ def _round_numbers(value: float) -> Iterator[float]:
     for exponent in range(min(magnitude, 300), max(magnitude - 17, -300), -1):
         for digits in 10, 5:
             steps = value / (digits * 10.0**exponent)
-            for count in sorted({math.floor(steps), math.ceil(steps)}, key=lambda one: abs(one - steps)):
+            for count in sorted(
+                range(math.floor(steps) - 1, math.floor(steps) + 3), key=lambda one: abs(one - steps)
+            ):
                 yield float(f"{count * digits}e{exponent}")  # through text, so that it prints as briefly
 
 

@@ -145,7 +145,13 @@ def prune(
     schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, maybe_rare)
     counts = counts_for(schema, fitted.schema, fitted.category_rows)
     smaller = replace(
-        fitted, sizing_curve=None, held_out_scores=None, structure=tree, schema=schema, category_rows=counts
+        fitted,
+        sizing_curve=None,
+        held_out_scores=None,
+        forward_scores=None,
+        structure=tree,
+        schema=schema,
+        category_rows=counts,
     )
     if fitted.provenance and not all(
         feature in tree.tested_features() and schema.columns[feature] == fitted.schema.columns[feature]

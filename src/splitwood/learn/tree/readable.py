@@ -55,9 +55,12 @@ def grow_readable(data: TrainingSet, given: TreeParams, cv: Any) -> tuple[Tree, 
         if data.classes and data.targets.shape[1] == 1:
             top = find_rare_class_conditions(tree, data, _on_bins(given))
             if top is not None and 2 * top.n_leaves <= leaves and top.max_depth < depth:
-                other = _grow_beneath(top, data, params, leaves, depth, choice.alpha)
-                tree = other if _loss(other) <= _loss(tree) + _FOR_RARE_CLASSES * tree.impurity[0] else tree
-        return simplified(tree, data, params), choice
+                beneath = replace(params, max_depth=depth - top.max_depth)
+                other = _grow_beneath(top, data, beneath, leaves - top.n_leaves, choice.alpha)
+                if _loss(other) <= _loss(tree) + _FOR_RARE_CLASSES * tree.impurity[0]:
+                    return prune_at(simplified(other, data, params), 0), choice
+        # A threshold that moves within its bin can leave a split below it with little to gain.
+        return prune_at(simplified(tree, data, params), choice.alpha), choice
 
 
 def _loss(tree: Tree) -> float:
@@ -66,7 +69,7 @@ def _loss(tree: Tree) -> float:
 
 def _on_bins(params: TreeParams) -> TreeParams:
     """Return parameters that grow much the same tree without sorting the table."""
-    binned = replace(params, max_bins=BYTE_BINS, exact_thresholds=_core.ExactThresholds.when_few_bins)
+    binned = replace(params, max_bins=BYTE_BINS, exact_thresholds=_core.ExactThresholds.never)
     return binned if params.max_bins is None and binned.uses_histograms else params
 
 
@@ -102,18 +105,14 @@ def _best_tree(data: TrainingSet, params: TreeParams, rows: Integers, alpha: flo
     return cheapest(trees, [*map(_loss, trees)], alpha)
 
 
-def _grow_beneath(
-    top: Tree, data: TrainingSet, params: TreeParams, leaves: int, depth: int, alpha: float
-) -> Tree:
-    """Return `top` with a tree under each leaf. They share the spare leaves by their numbers of errors."""
+def _grow_beneath(top: Tree, data: TrainingSet, params: TreeParams, spare_leaves: int, alpha: float) -> Tree:
+    """Return `top` with a tree under each leaf. Those trees share the spare leaves by their rows."""
     reached, total = find_leaves(data, top, data.rows), data.weight_of(data.rows)
-    errors = top.errors()[top.is_leaf].cumsum()
-    spares = np.diff(np.round((leaves - top.n_leaves) * errors / (errors[-1] or 1)), prepend=0)
+    shares = top.n_node_samples[top.is_leaf].cumsum() / top.n_node_samples[0]
+    spares = np.diff(np.round(spare_leaves * shares), prepend=0)
     subtrees = []
     for leaf, spare in zip(np.flatnonzero(top.is_leaf), spares, strict=True):
-        rows, own = (
-            data.rows[reached == leaf],
-            replace(params, max_leaves=1 + int(spare), max_depth=depth - top.max_depth),
-        )
+        rows = data.rows[reached == leaf]
+        own = replace(params, max_leaves=1 + int(spare))
         subtrees.append(_best_tree(data, own, rows, alpha * total / data.weight_of(rows)))
     return graft(top, subtrees)
