@@ -25,6 +25,8 @@ SECTIONS = {
     "scaling": cart.scaling,
     "memory": cart.memory,
     "accuracy": accuracy.compare,
+    "readable": accuracy.readable,
+    "readable-speed": accuracy.readable_speed,
     "classics": classics.compare,
     "lookahead": lookahead.optimality,
     "lookahead-memory": lookahead.memory,

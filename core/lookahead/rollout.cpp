@@ -7,7 +7,9 @@ namespace {
 
 // A subtree is also tried with this many more leaves than it has, so that leaves can move between branches.
 constexpr Index spare_leaves = 2;
-constexpr Index most_refined = 3, refits = 2, last_refits = 4;
+// A test must gain this share of what the best one gains at once, or a reader would see no point in it.
+constexpr double least_own_gain = 0.1;
+constexpr Index most_refined = 3, refits = 2;
 
 // Returns the cut that halves the weight of a histogram's known values, or 0 if `usual` is close to it.
 Index median_cut(const Histogram& histogram, Index usual) {
@@ -46,10 +48,7 @@ ParetoFront Rollout::search(const RowList& rows, RolloutLimits limits) {
   const TreePointer& smaller = sizes[std::max<Index>(std::ssize(sizes) - 1 - spare_leaves, 0)];
   limits.leaf_penalty = std::max(
       {limits.leaf_penalty, (smaller->cost - greedy->cost) / spare_leaves, tie_tolerance * sizes[0]->cost});
-  ParetoFront front = improve(greedy, rows, limits);
-  const TreePointer refined = evaluators_[0].refine(front.candidates().back(), rows, last_refits);
-  for (const TreePointer& candidate : prunings(refined, rows, 0).candidates()) front.offer(candidate);
-  return front;
+  return improve(greedy, rows, limits);
 }
 
 // Settles the node's test, and then improves the subtrees under it in the same way.
@@ -60,29 +59,29 @@ ParetoFront Rollout::improve(const TreePointer& start, const RowList& rows, cons
   const auto objective = [&](const TreePointer& tree) {
     return tree->cost + limits.leaf_penalty * static_cast<double>(tree->leaves);
   };
-  // Makes trees in parallel, and returns the best pruning of each, best first.
+  const std::vector<TestPointer> tests = promising_tests(rows, start->test ? limits.tests : 1);
+  const double least_gain = tests.empty() ? 0 : least_own_gain * tests[0]->score;
+  // Makes so many trees in parallel, and keeps the best pruning of each, best first.
+  std::vector<TreePointer> trees{leaf};
   const auto try_trees = [&](Index count, const auto& make) {
     std::vector<std::vector<TreePointer>> by_size(count);
     parallel_for(count, static_cast<int>(evaluators_.size()), [&](Index task, int thread) {
       by_size[task] = prunings(make(task, thread), rows, thread).candidates();
     });
-    std::vector<TreePointer> trees;
-    for (const auto& candidates : by_size) {
-      for (const TreePointer& candidate : candidates) front.offer(candidate);
-      trees.push_back(std::ranges::min(candidates, {}, objective));
+    for (const auto& sizes : by_size) {
+      if (sizes.size() < 2 || sizes[1]->leaves > 2 || leaf->cost - sizes[1]->cost < least_gain) continue;
+      for (const TreePointer& candidate : sizes) front.offer(candidate);
+      trees.push_back(std::ranges::min(sizes, {}, objective));
     }
     std::ranges::stable_sort(trees, {}, objective);
     trees.erase(std::ranges::unique(trees, {}, objective).begin(), trees.end());
-    return trees;
   };
-
-  const std::vector<TestPointer> tests = promising_tests(rows, start->test ? limits.tests : 1);
-  const std::vector<TreePointer> rough = try_trees(std::ssize(tests) + 1, [&](Index task, int thread) {
+  try_trees(std::ssize(tests) + 1, [&](Index task, int thread) {
     return task == 0 ? start : grow(tests[task - 1], rows, limits, thread);
   });
-  const TreePointer best = try_trees(std::min(most_refined, std::ssize(rough)), [&](Index task, int thread) {
-                             return evaluators_[thread].refine(rough[task], rows, refits);
-                           }).front();
+  try_trees(std::min(most_refined, std::ssize(trees)),
+            [&](Index task, int thread) { return evaluators_[thread].refine(trees[task], rows, refits); });
+  const TreePointer best = trees.front();
   if (!best->test) return front;
 
   const auto sides = best->test->partition(table_, rows);
@@ -115,7 +114,8 @@ std::vector<TestPointer> Rollout::promising_tests(const RowList& rows, Index cou
   return best;
 }
 
-// Grows the greedy tree, best first. Its root has the `first` test, if that isn't null.
+// Grows the greedy tree, best first. Its root has the `first` test, if that isn't null. The histogram driver
+// can't serve: it sets up for a whole table, and its trees can't be refitted or share subtrees.
 TreePointer Rollout::grow(const TestPointer& first, const RowList& rows, const RolloutLimits& limits,
                           int thread) {
   struct Growing {

@@ -13,7 +13,7 @@ struct RolloutLimits {
   double leaf_penalty;  // in the units of a tree's cost
 };
 
-// Returns the best tree of each size that it finds. None is worse than the greedy tree of that size.
+// Returns the best tree of each size that it finds.
 ParetoFront roll_out(const BinnedTable& table, const Targets& targets, const BinParams& params,
                      const RowList& rows, RolloutLimits limits, int threads);
 

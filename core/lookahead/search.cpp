@@ -219,7 +219,8 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
       LookaheadSearch whole(table, targets, exact, threads, silent);
       const auto refit = [&](Index task, int thread) {
         const TreePointer refitted = whole.evaluator(thread).refit(*candidates[task], all);
-        candidates[task] = whole.evaluator(thread).refine(refitted, all, most_refits / 2);
+        candidates[task] =
+            whole.evaluator(thread).refine(refitted, all, params.rollouts > 0 ? 1 : most_refits / 2);
       };
       whole.for_each(share < 1 ? std::ssize(candidates) : 0, LookaheadSearch::all_threads, 0, 1, refit);
       candidates = {std::ranges::min(candidates, {}, objective)};

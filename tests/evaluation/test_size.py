@@ -36,6 +36,9 @@ def test_it_is_readable_unless_a_setting_sizes_it(settings, size):
     result = sw.fit(table(200), "y", **settings)
     assert result.model.parameters["size"] == size
     assert bool(size_note(result)) == (size == "readable")
+    assert any(note.kind == "greedy" for note in result.notes) == (
+        settings in ({"max_depth": 2}, {"max_leaf_nodes": 4})
+    )
 
 
 def test_the_note_has_the_best_size_s_gain():
@@ -47,7 +50,7 @@ def test_the_note_has_the_best_size_s_gain():
 
 def test_the_note_where_little_is_given_up():
     X, y, _ = events(3000, strength=3)
-    assert "(size='best') does no better" in size_note(sw.fit(X.assign(y=y), "y"))
+    assert "(size='best') does about as well" in size_note(sw.fit(X.assign(y=y), "y"))
 
 
 def test_the_command(cli):
@@ -57,9 +60,7 @@ def test_the_command(cli):
     readable, best = cli(*start, "--json"), cli(*start, "--json", "--size", "BEST")
     assert json.loads(readable.out)["leaves"] == 16 < json.loads(best.out)["leaves"]
     assert "--size best" in readable.err
-    assert (
-        "forest has no parameter 'size'" in cli(*start, "--model", "forest", "--size", "best", ok=False).err
-    )
+    assert "--size is for --model cart" in cli(*start, "--model", "forest", "--size", "best", ok=False).err
 
 
 def test_saved_scores_go_when_they_no_longer_hold():

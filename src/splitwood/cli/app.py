@@ -104,10 +104,10 @@ def fit(
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
     given = dict(locals())
     from splitwood.cli.fit import run
-    from splitwood.cli.settings import keywords_in, parse_settings
+    from splitwood.cli.settings import keywords_in, parse_settings, with_size
 
     method = model.lower()
-    chosen = parse_settings([*(settings or []), *([f"size={size}"] if size else [])], method)
+    chosen = with_size(parse_settings(settings or [], method), size and size.value, method)
     run(data, target, method, chosen | keywords_in(given), output, as_json)
 
 

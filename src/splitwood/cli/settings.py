@@ -66,6 +66,17 @@ def _read_cost(text: str) -> tuple[Any, float]:
     return tuple(classes.split(":")) if ":" in classes else classes, _number(cost, fault)
 
 
+def with_size(settings: dict[str, Any], size: str | None, method: str) -> dict[str, Any]:
+    """Return the values of --set together with that of --size."""
+    if size is None:
+        return settings
+    if method != "cart":
+        raise ValueError(f"--size is for --model cart, not {method}.")
+    if settings.get("size", size) != size:
+        raise ValueError("--size and --set size disagree. Keep one.")
+    return settings | {"size": size}
+
+
 def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
     """Return the values of --set by name. Each is a Python literal, or else a plain word."""
     from splitwood.evaluation.settings import refuse_own_options, setting_names

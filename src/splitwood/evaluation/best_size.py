@@ -18,7 +18,7 @@ from splitwood.notices import Notice, Option
 from splitwood.wording import counted
 
 # Both trees are scored on the same rows, so this many tell them apart. Each further fold costs a large tree.
-_ENOUGH_ROWS = 4000
+_ENOUGH_ROWS = 8000
 _BEST, _BOOSTING = Option("size", "best"), Option("model", "boosting")
 
 
@@ -38,9 +38,9 @@ def compare_with_best_size(
         score_held_out(decision, data, plan.scored(), np.concatenate(one), "", plan.fold_by_row)
         for one in (values[:count], best_values)
     )
-    size = counted(int(float(f"{np.median(leaves):.2g}")), "leaf")
+    size = counted(int(float(f"{np.median(leaves):.1g}")), "leaf")
     gain = _gain_text(readable, best)
-    verdict = f"has about {size} and {gain}" if gain else "does no better"
+    verdict = f"has about {size} and {gain}" if gain else "does about as well"
     return Notice(
         "size", "The best-sized tree (", _BEST, f") {verdict}. For the most accuracy, try ", _BOOSTING, "."
     )
@@ -54,12 +54,15 @@ def unmeasured_size_notice() -> Notice:
 
 
 def _gain_text(readable: Scores, best: Scores) -> str:
-    """Return how much better the best size is by the task's main score, or nothing if it hardly is."""
+    """Return how much better the best size is by the task's main score, or nothing if it hardly is.
+
+    The figure is rounded as far as another set of folds might move it.
+    """
     if "rmse" in best:
         share = 1 - best["rmse"] / readable["rmse"] if readable["rmse"] else 0
-        return f"{share:.0%} less RMSE" * (share >= 0.01)
+        return f"{share:.0%} less RMSE" * (share >= 0.02)
     if best.get("event", {}).get("roc_auc") is not None:
         gain = best["event"]["roc_auc"] - readable["event"]["roc_auc"]
-        return f"{gain:.3f} more ROC AUC" * (gain >= 0.005)
+        return f"{gain:.2f} more ROC AUC" * (gain >= 0.01)
     gain = best["accuracy"] - readable["accuracy"]
-    return f"{100 * gain:.1f} points more accuracy" * (gain >= 0.005)
+    return f"{counted(round(100 * gain), 'point')} more accuracy" * (gain >= 0.01)

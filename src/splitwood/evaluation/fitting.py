@@ -18,7 +18,7 @@ from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import fit_and_score, fixed_settings
 from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
-from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
+from splitwood.evaluation.settings import SIZE_LIMITS, make_learner, setting_names, with_default_size
 from splitwood.evaluation.streaming import settings_for_chunks, with_size_limit
 from splitwood.evaluation.training_table import TrainingTable, describe_columns
 from splitwood.model.fitted import Model
@@ -83,7 +83,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         "fit", data, target, options, setting_names(model), ["model", *CLUSTER_KEYWORDS]
     )
     if model == "cart":
-        arguments = replace(arguments, settings=with_default_size(arguments.settings))
+        arguments = _with_size(arguments)
     cluster = make_cluster_options(options)
     added = settings_for_chunks(
         arguments.source, model, arguments.settings, arguments.roles, cluster.is_given
@@ -102,6 +102,15 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         data=table.summary,
         trained_rows=counted_rows if fitted.is_ensemble else int(fitted.tree_.n_node_samples[0]),
     )
+
+
+def _with_size(arguments: Arguments) -> Arguments:
+    given = arguments.settings
+    limits = [Setting(name, given[name]) for name in SIZE_LIMITS if given.get(name) is not None]
+    if limits and not given.keys() & {"size", "prune", "ccp_alpha"}:
+        advice = " the tree is the greedy one, unpruned. Add ", Option("size", "readable")
+        arguments.reading.notify(Notice("greedy", "With ", limits[0], advice, " to validate and round it."))
+    return replace(arguments, settings=with_default_size(given))
 
 
 def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
@@ -158,4 +167,5 @@ def _report_on_fit(arguments: Arguments, model: Model, data: TrainingTable) -> N
     is_default_cart = model.method == "cart" and arguments.settings.keys() <= {"size"}
     if is_default_cart and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0:
         text = "No split did better than the baseline on held-out rows. "
-        notify(Notice("no_split", text, Setting("prune", None), " grows the tree regardless."))
+        advice = Option("model", "boosting"), " may find a weaker signal, and ", Setting("prune", None)
+        notify(Notice("no_split", text, advice, " grows the tree regardless."))

@@ -12,6 +12,8 @@ from splitwood.learn.learner import Learner
 from splitwood.methods import METHODS, Task, find_method, method_names
 from splitwood.notices import InputError, Option, Setting
 
+# As for the estimators, either of these asks for the greedy tree, unless `size` says otherwise.
+SIZE_LIMITS = "max_depth", "max_leaf_nodes"
 # These settings are worked out from the table and the option that each maps to.
 _OWN_OPTIONS = {
     "categorical_features": "categorical",
@@ -44,7 +46,7 @@ def setting_names(method: str) -> set[str]:
 
 def with_default_size(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return CART's settings for a readable tree, unless they size it in another way."""
-    is_sized = any(settings.get(name) is not None for name in ("max_depth", "max_leaf_nodes", "ccp_alpha"))
+    is_sized = any(settings.get(name) is not None for name in (*SIZE_LIMITS, "ccp_alpha"))
     return {"size": "best" if is_sized or settings.get("prune", "auto") != "auto" else "readable", **settings}
 
 

@@ -84,6 +84,7 @@ def with_size_limit(
     added: dict[str, Any], settings: Mapping[str, Any], method: str, rows: int
 ) -> dict[str, Any]:
     """Limit the size of trees that were switched to bins, since at full size they would fill the memory."""
-    if added and rows >= 100 * _MOST_LEAVES and not any(name.endswith(_SIZE_LIMITS) for name in settings):
+    is_limited = settings.get("size") == "readable" or any(name.endswith(_SIZE_LIMITS) for name in settings)
+    if added and rows >= 100 * _MOST_LEAVES and not is_limited:
         return added | {_TREE_PREFIXES[method] + "min_samples_leaf": rows // _MOST_LEAVES}
     return added

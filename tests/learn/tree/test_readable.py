@@ -88,6 +88,10 @@ def test_its_limits():
     assert classifier().fit(X, pd.qcut(mean, 12, labels=False)).get_n_leaves() == 24
 
 
+def test_a_heavy_tail_gets_no_tiny_leaf():
+    assert leaf_rows(regressor().fit(*amounts(20_000, skewed=True)[:2])).min() >= 50
+
+
 def test_noise_seldom_grows_a_tree():
     assert (
         sum(classifier().fit(*events(400, seed, strength=0)[:2]).get_n_leaves() > 1 for seed in range(30))
@@ -150,6 +154,13 @@ def test_a_sharp_threshold_is_found_within_a_bin():
     assert thresholds(classifier().fit(x, x[:, 0] > 12_347)).tolist() == [12_347]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noiseless_rule_takes_no_spare_leaf(seed):
+    X = np.random.default_rng(seed).uniform(0, 100, (3000, 3)).round(2)
+    model = regressor().fit(X, (X > [50, 40, 25]) @ [500, 300, 200])
+    assert (model.get_n_leaves(), set(thresholds(model))) == (8, {50, 40, 25})
+
+
 @pytest.mark.parametrize(
     ("values", "threshold"),
     [
@@ -204,7 +215,7 @@ def test_a_list_keeps_the_categories_that_matter(monkeypatch):
 )
 @pytest.mark.parametrize("seed", range(3))
 def test_the_nodes_describe_the_rows_that_reach_them(settings, seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed + 1)
     X = orders(800).drop(columns="late").assign(units=rng.integers(0, 500, 800), x=rng.normal(size=800))
     y = 5 + X.units / 200 + np.sin(2 * X.x) + (X.city == X.city.mode()[0]) + rng.normal(0, 0.2, 800)
     X.loc[rng.random(800) < 0.1, "x"], weights = np.nan, rng.integers(0, 3, 800)

@@ -21,7 +21,8 @@ _SETTINGS = {"category_penalty", "max_depth", "max_leaves", "min_leaf_rows"}
 WORK, _ROWS_SEARCHED = 1.5e9, 30_000
 # The histogram entries that the smallest search of a node visits, for each class.
 _ENTRIES_PER_COLUMN, _ENTRIES_PER_CATEGORY = 2000, 50
-_MOST_ROLLOUTS, _ROLLOUT_WORK = 12, 1.5e9
+# Rollout tries up to this many tests at a node, and fewer if those would visit more entries than `WORK`.
+_MOST_ROLLOUTS = 18
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,12 @@ class Lookahead:
         # A rollout scans the rows about as often as the tree's depth squared, and a histogram for each node.
         rows, depths = min(len(data.rows), _ROWS_SEARCHED), math.log2(search.leaves) + 1
         work = depths * len(data.usable) * (depths * rows + search.leaves * BYTE_BINS * (data.classes + 2))
-        rollouts = min(int(_ROLLOUT_WORK / work), _MOST_ROLLOUTS)
+        rollouts = min(int(WORK / work), _MOST_ROLLOUTS)
         return replace(search, rollouts=rollouts) if rollouts > 1 else None
 
     def __post_init__(self) -> None:
         # A node with fewer rows than two leaves need isn't split anyway.
-        splits_all = self.params.min_split_rows in (2, 2 * self.params.min_leaf_rows)
+        splits_all = self.params.min_split_rows <= max(2, 2 * self.params.min_leaf_rows)
         self.params.refuse_all_but(
             _SETTINGS | {"min_split_rows"} if splits_all else _SETTINGS, "Lookahead search"
         )

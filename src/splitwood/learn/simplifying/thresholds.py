@@ -67,7 +67,8 @@ def _round_values_between(low: float, high: float, values: Floats, is_date: bool
 
 
 def _round_numbers(value: float) -> Iterator[float]:
-    """Yield the nearest multiples of ever finer steps, such as 100, 50, 10, 5, 1 and 0.5."""
+    """Yield 0, and the nearest multiples of ever finer steps, such as 100, 50, 10, 5, 1 and 0.5."""
+    yield 0.0
     magnitude = math.floor(math.log10(abs(value) or 1))
     for exponent in range(min(magnitude, 300), max(magnitude - 17, -300), -1):
         for digits in 10, 5:

@@ -116,7 +116,7 @@ class Cart(SizeLimits, TreeLearner):
 
     def _grow_and_prune_cv(self, data: TrainingSet, params: TreeParams) -> tuple[Tree, PruningChoice]:
         if self.size == "readable":
-            return grow_readable(data, params, self.cv)
+            return grow_readable(data, params, self.cv, self.min_samples_leaf != 1)
         tree, choice = super()._grow_and_prune_cv(data, params)
         is_default = self.criterion == "auto" and self._automatic_pruning() is not None
         if is_default and data.classes > 2 and data.targets.shape[1] == 1:
