@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -74,7 +75,7 @@ def shown(svg):
     return "".join(ElementTree.fromstring(svg.encode()).itertext())
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.filterwarnings("ignore:No installed font")
 def test_names_appear_as_typed(figures):
     X, y = awkward()
     model = sw.ID3Classifier(max_depth=1).fit(X.iloc[:, :1], y)
@@ -129,3 +130,21 @@ def test_scikit_learns_inspection_tools(penguins, figures):
     assert DecisionBoundaryDisplay.from_estimator(
         sw.DecisionTreeClassifier().fit(pair, y), pair
     ).response.shape[:2] == (100, 100)
+
+
+def test_letters_that_no_font_has_get_one_notice(cli, figures, monkeypatch, caplog):
+    own = [font for font in painting.font_manager.fontManager.ttflist if font.name == "DejaVu Sans"]
+    own = [font for font in own if font.weight == 400]  # as many scripts' fonts have no bold
+    own = [replace(font, name="Plain Sans") for font in own]
+    monkeypatch.setattr(painting, "_FONTS", ["Plain Sans"])
+    monkeypatch.setattr(painting.font_manager.fontManager, "ttflist", own)
+    model = sw.DecisionTreeClassifier(max_depth=1).fit({"年齢": [1, 2]}, ["नहीं", "हाँ"])
+    with pytest.warns(UserWarning, match="No installed font") as caught:
+        sw.plot_tree(model).figure.canvas.draw()
+    assert [one.message.notice.kind for one in caught] == ["missing_font"]
+    sw.save(model, "m")
+    for name in "a.png", "a.pdf":
+        (line,) = cli("export", "m", "-o", name).err.splitlines()
+        assert "Use SVG, or install a font" in line
+    assert not cli("export", "m", "-o", "a.svg").err
+    assert not caplog.records

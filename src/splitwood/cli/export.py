@@ -86,6 +86,6 @@ def _picture(model: Model, form: Format, leaves: int | None, title: str | None) 
 
     leaves = leaves or cards.MOST_LEAVES
     if form in _BINARY:
-        return pyplot.render(model, form.value, leaves, title)
+        return pyplot.render(model, form.value, leaves, title, tell)
     export = svg.export_svg if form == Format.svg else dot.export_dot
     return export(model, max_leaves=leaves, title=title).encode()

@@ -14,7 +14,8 @@ from splitwood.model.selecting import tree_of
 from splitwood.model.stack import Stack
 from splitwood.wording import counted, printable
 
-_MOST_IMPORTANCES, _BAR_WIDTH = 20, 30
+_MOST_IMPORTANCES = 20
+_BAR_WIDTH = 30
 
 
 def run(
@@ -25,7 +26,8 @@ def run(
     as_rules: bool,
     naming: dict[str, Any],
 ) -> None:
-    model, title = with_names(load(path), naming["feature_names"], naming["class_names"]), naming["title"]
+    model = with_names(load(path), naming["feature_names"], naming["class_names"])
+    title = naming["title"]
     if tree is not None or node_numbers or as_rules:
         model = tree_of(model, tree, "--tree 0")
     if as_rules:
@@ -70,12 +72,14 @@ def _member_lines(model: Model) -> list[str]:
 
 
 def _importance_lines(model: Model, whole: bool) -> list[str]:
-    by_impurity, is_shuffled = importances(model), model.permutation_importances is not None
+    by_impurity = importances(model)
+    is_shuffled = model.permutation_importances is not None
     used = [(name, share) for name, share in importances(model, is_shuffled).items() if by_impurity[name] > 0]
     shown = dict(used if whole else used[:_MOST_IMPORTANCES])
     if not shown:
         return []
-    names, shares = [*map(printable, shown)], [percent_text(by_impurity[name]) for name in shown]
+    names = [*map(printable, shown)]
+    shares = [percent_text(by_impurity[name]) for name in shown]
     bars = ["█" * round(_BAR_WIDTH * share / max(1, *shown.values())) for share in shown.values()]
     more = [f"and {len(used) - len(shown):,} more"] * (len(used) > len(shown))
     if not is_shuffled:

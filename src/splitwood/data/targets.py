@@ -28,6 +28,12 @@ class Target:
     name: str | None = None
     classes: Array | None = None  # sorted; None for a number
     text_format: TextFormat = TextFormat()
+    step_for: str | None = None  # in one tree of a booster, the class to whose raw score it adds
+
+
+def step_target(label: Any) -> Target:
+    """Return what one tree of a booster predicts for a class."""
+    return Target(f"step for {label}", step_for=str(label))
 
 
 @dataclass(frozen=True, eq=False)

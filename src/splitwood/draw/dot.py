@@ -77,7 +77,13 @@ def export_dot(
     for card in cards:
         split = [*wrap(card.column, 1, 14), *[card.test] * bool(card.test)]
         label = _quoted(
-            [f"{card.heading} {card.figure}".rstrip(), card.tally, *card.details, *[""] * bool(split), *split]
+            [
+                f"{card.heading} {card.figure}".rstrip(),
+                card.count_text,
+                *card.details,
+                *[""] * bool(split),
+                *split,
+            ]
         )
         edge = palette.INK if card.is_end else palette.LINE
         style = f'color="{edge}", fillcolor="{card.colour}", fontcolor="{palette.ink_on(card.colour)}"'

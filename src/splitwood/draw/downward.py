@@ -27,7 +27,9 @@ _ROOM = PAGE_WIDTH - 2 * MARGIN
 # The widths of cards, gaps and labels, from the most generous. The first that fits the page is used.
 _SPACINGS = ((104, 22, 170), (84, 12, 120), (60, 6, 84))
 _MOST_ON_A_PAGE = 150
-_WIDEST_BRANCH, _STEM, _BAR = 11, 7, 5
+_WIDEST_BRANCH = 11
+_STEM = 7
+_BAR = 5
 
 
 class _Plan(NamedTuple):
@@ -49,6 +51,7 @@ def fits_downward(cards: list[Card]) -> bool:
 def _plan(cards: list[Card]) -> _Plan:
     splits = [place for place, card in enumerate(cards) if not card.is_end]
     # Each split's name is laid out as one more node, so that it may reach out over the leaves beside it.
+    # The entries are a depth, whether it is a name, and a card.
     order = sorted(
         [(cards[at].depth, 0, at) for at in range(len(cards))] + [(cards[at].depth, 1, at) for at in splits]
     )
@@ -60,7 +63,7 @@ def _plan(cards: list[Card]) -> _Plan:
     for narrowest, gap, label_width in _SPACINGS:
         widths = np.array(
             [
-                max(heading_width(one), widest([one.tally, *one.details], SMALL) + 10, narrowest)
+                max(heading_width(one), widest([one.count_text, *one.details], SMALL) + 10, narrowest)
                 for one in cards
             ]
         )
@@ -79,7 +82,7 @@ def _plan(cards: list[Card]) -> _Plan:
         centres = tidy_centres(parents, sizes.tolist())
         if (centres + sizes / 2).max() <= _ROOM:
             break
-    else:
+    else:  # even the tightest spacing is too wide, so let the subtrees reach over each other
         narrow = squeezed(
             centres, sizes, np.array([2 * depth + is_name for depth, is_name, _ in order]), _ROOM
         )
@@ -91,7 +94,9 @@ def _plan(cards: list[Card]) -> _Plan:
 
 def add_downward(scene: Scene, cards: list[Card]) -> None:
     """Add the tree below what the scene has. Each depth has its own bands for labels, cards and names."""
-    plan, parents, depths = _plan(cards), [card.parent for card in cards], [card.depth for card in cards]
+    plan = _plan(cards)
+    parents = [card.parent for card in cards]
+    depths = [card.depth for card in cards]
     scene.width = max(scene.width, plan.width + 2 * MARGIN)
     xs, name_xs = (one + (scene.width - plan.width) / 2 for one in (plan.centres, plan.column_centres))
     heights = np.array(
@@ -102,13 +107,15 @@ def add_downward(scene: Scene, cards: list[Card]) -> None:
         LINE * np.array([len(a) + len(b) for a, b in zip(plan.columns, plan.tests, strict=True)]) + 4
     )
     reaches = np.clip(abs(xs - name_xs[parents]) / 4, 20, 40)
-    is_split, levels = np.array([not card.is_end for card in cards]), np.array(depths)
+    is_split = np.array([not card.is_end for card in cards])
+    levels = np.array(depths)
     # A name goes below any taller card that it reaches under.
     drops = heights + _STEM
     for at in np.flatnonzero(is_split).tolist():
         reach = max(widest(plan.columns[at], TEXT, True), widest(plan.tests[at], SMALL)) + 8
         is_near = (levels == levels[at]) & (abs(xs - name_xs[at]) < (plan.widths + reach) / 2)
         drops[at] = max(drops[at], heights[is_near].max(initial=0) + 3)
+    # For each depth, the heights of its branches' curves, of their labels, and of its cards with their names.
     bands = np.zeros((depths[-1] + 1, 3))
     np.maximum.at(
         bands, depths, np.c_[reaches, label_heights, np.where(is_split, drops + name_heights, heights)]
@@ -116,7 +123,8 @@ def add_downward(scene: Scene, cards: list[Card]) -> None:
     bands[0, :2] = 0
     starts = (bands.cumsum().reshape(-1, 3) - bands + scene.height)[depths]
     for at, card in enumerate(cards):
-        (fork, label_top, top), x = starts[at], xs[at]
+        fork, label_top, top = starts[at]
+        x = xs[at]
         thickness = 1.2 + (_WIDEST_BRANCH - 1.2) * card.share
         _add_card(scene, card, x - plan.widths[at] / 2, top, plan.widths[at], heights[at])
         if not card.is_end:
@@ -128,8 +136,10 @@ def add_downward(scene: Scene, cards: list[Card]) -> None:
             y += 12 + LINE * len(plan.columns[at])
             scene.texts.append(Text(name_xs[at], y, plan.tests[at], SMALL, palette.MUTED, "middle"))
         if at:
-            up, end = card.parent, top - label_heights[at]
-            origin, middle = name_xs[up], (fork + label_top) / 2
+            up = card.parent
+            end = top - label_heights[at]
+            origin = name_xs[up]
+            middle = (fork + label_top) / 2
             below_name = starts[up, 2] + drops[up] + name_heights[up]
             points = [(origin, below_name)] * 2 + [(origin, fork)] * 2
             points += [(origin, middle), (x, middle), *[(x, label_top)] * 2, *[(x, end)] * 2]
@@ -148,5 +158,5 @@ def _add_card(scene: Scene, card: Card, x: float, y: float, width: float, height
     scene.add_bar(card, x + 6, y + BAND + 5, width - 12, _BAR)
     baseline = y + BAND + 13 + (_BAR + 4) * bool(card.bar)
     scene.texts.append(
-        Text(x + width / 2, baseline, [card.tally, *card.details], SMALL, anchor="middle", spacing=13)
+        Text(x + width / 2, baseline, [card.count_text, *card.details], SMALL, anchor="middle", spacing=13)
     )

@@ -4,7 +4,8 @@ from splitwood.draw.text_metrics import GLUE, short
 from splitwood.explain.conditions import UNNAMED, Condition, category_name
 
 MOST_CATEGORIES = 8
-_LONGEST_LIST, _LONGEST_UNBROKEN = 64, 16
+_LONGEST_LIST = 64
+_LONGEST_UNBROKEN = 16
 
 
 def branch_label(condition: Condition) -> str:

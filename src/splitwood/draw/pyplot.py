@@ -10,8 +10,12 @@ from splitwood.draw.shapes import Scene
 from splitwood.explain.naming import Names, with_names
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, tree_of
+from splitwood.notices import Notify, warn_of
 
-_UNITS_PER_INCH, _DOTS_PER_INCH, _MOST_DOTS, _MOST_DOTS_A_SIDE = 96, 192, 80e6, 60_000
+_UNITS_PER_INCH = 96
+_DOTS_PER_INCH = 192
+_MOST_DOTS = 80e6
+_MOST_DOTS_A_SIDE = 60_000
 
 
 def plot_tree(
@@ -73,17 +77,19 @@ def plot_tree(
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=_inches(scene), dpi=min(100, _resolution(scene))).add_axes((0, 0, 1, 1))
-    painting.paint(scene, ax)
+    warn_of(painting.paint(scene, ax))
     return ax
 
 
-def render(model: Model, form: str, max_leaves: int, title: str | None) -> bytes:
+def render(model: Model, form: str, max_leaves: int, title: str | None, notify: Notify) -> bytes:
     """Return the picture as "png" or "pdf", without opening a window."""
-    scene, painting = make_scene(model, None, max_leaves, "auto", False, title), _painting()
+    scene = make_scene(model, None, max_leaves, "auto", False, title)
+    painting = _painting()
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=_inches(scene))
-    painting.paint(scene, figure.add_axes((0, 0, 1, 1)))
+    for notice in painting.paint(scene, figure.add_axes((0, 0, 1, 1))):
+        notify(notice)
     figure.savefig(stream := io.BytesIO(), format=form, dpi=_resolution(scene))
     return stream.getvalue()
 

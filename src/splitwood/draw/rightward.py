@@ -18,14 +18,19 @@ from splitwood.draw.shapes import (
 from splitwood.draw.text_metrics import widest, wrap
 from splitwood.explain.layout import percent_text
 
-_INDENT, _GAP, _BAR_WIDTH, _NARROWEST_LABEL, _WIDEST_BRANCH = 20, 12, 90, 170, 6
+_INDENT = 20
+_GAP = 12
+_BAR_WIDTH = 90
+_NARROWEST_LABEL = 170
+_WIDEST_BRANCH = 6
 
 
 def add_rightward(scene: Scene, cards: list[Card]) -> None:
     """Add the tree below what the scene has."""
-    cells = [[card.tally, percent_text(card.share), " · ".join(card.details)] for card in cards]
+    cells = [[card.count_text, percent_text(card.share), " · ".join(card.details)] for card in cards]
     cell_widths = [widest([*column], SMALL) for column in zip(*cells, strict=True)]
-    chip, bar = max(map(heading_width, cards)) + 4, _BAR_WIDTH * any(card.bar for card in cards)
+    chip = max(map(heading_width, cards)) + 4
+    bar = _BAR_WIDTH * any(card.bar for card in cards)
     figures = chip + bar + sum(cell_widths) + 5 * _GAP
     lefts = [MARGIN + 18 + _INDENT * card.depth for card in cards]
     rooms = [max(PAGE_WIDTH - MARGIN - figures - left - _GAP, _NARROWEST_LABEL) for left in lefts]
@@ -39,9 +44,11 @@ def add_rightward(scene: Scene, cards: list[Card]) -> None:
     count_end = start + chip + bar + cell_widths[0] + 2 * _GAP
     share_end = count_end + _GAP + cell_widths[1]
     scene.texts.append(Text(share_end, scene.height + 8, ["share of all"], SMALL, palette.MUTED, "end"))
-    y, middles = scene.height + 14, {}
+    y = scene.height + 14
+    middles = {}
     for at in _depth_first(cards):
-        card, left = cards[at], lefts[at]
+        card = cards[at]
+        left = lefts[at]
         height = BAND + LINE * (len(labels[at]) + len(tests[at]) - 1)
         middles[at] = middle = y + BAND / 2
         if card.is_end:
@@ -51,7 +58,8 @@ def add_rightward(scene: Scene, cards: list[Card]) -> None:
         else:
             scene.boxes.append(Box(left - 14, middle - 4, 8, 8, palette.MUTED, None, 4))
         if at:
-            x, end = lefts[card.parent] - 10, left - (4 if card.is_end else 10)
+            x = lefts[card.parent] - 10
+            end = left - (4 if card.is_end else 10)
             points = [(x, middles[card.parent])] * 2 + [(x, middle - 9)] * 2
             points += [(x, middle - 3), (x + 3, middle), *[(x + 9, middle)] * 2, *[(end, middle)] * 2]
             scene.curves.append(Curve(tuple(points), 1.2 + _WIDEST_BRANCH * card.share, palette.BRANCH))
@@ -79,7 +87,8 @@ def _depth_first(cards: list[Card]) -> list[int]:
     children: list[list[int]] = [[] for _ in cards]
     for at in range(1, len(cards)):
         children[cards[at].parent].append(at)
-    order, stack = [], [0]
+    order = []
+    stack = [0]
     while stack:
         order.append(at := stack.pop())
         stack += reversed(children[at])

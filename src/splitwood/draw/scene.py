@@ -12,8 +12,10 @@ from splitwood.explain.notes import unseen_note
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
 
-_TITLE, _NARROWEST = 17, 440
-_SHADES, _SHADE_WIDTH = 20, 3
+_TITLE = 17
+_NARROWEST = 440
+_SHADES = 20
+_SHADE_WIDTH = 3
 
 
 def make_scene(

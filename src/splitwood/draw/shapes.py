@@ -54,7 +54,8 @@ class Scene:
 
     def add_heading(self, card: Card, x: float, y: float, width: float) -> None:
         """Write a card's heading and figure, on a band of its colour whose top left is given."""
-        ink, y = palette.ink_on(card.colour), y + BAND / 2 + 4.2
+        ink = palette.ink_on(card.colour)
+        y = y + BAND / 2 + 4.2
         if card.figure:
             self.texts.append(Text(x + 6, y, [card.heading], TEXT, ink, bold=True))
             self.texts.append(Text(x + width - 6, y, [card.figure], SMALL, ink, "end"))

@@ -1,5 +1,6 @@
 """Gives a model's columns and classes the names that readers should see."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import is_whole
+from splitwood.data.targets import step_target
 from splitwood.model.decision import find_class
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
@@ -15,20 +17,19 @@ from splitwood.wording import counted, printable, quoted, suggestion
 
 # A name for each column or class in order, or a dict from some of their own names.
 Names = Iterable[Any] | Mapping[Any, Any] | None
-_STEP_FOR = "step for "
 
 
 def with_names(model: Model, feature_names: Names = None, class_names: Names = None) -> Model:
     """Return a copy of the model to show. It can't read a table, whose columns have the old names."""
     if feature_names is not None:
-        model = _with_columns(model, _column_names(model, feature_names))
+        model = _with_columns(model, _distinct(_column_names(model, feature_names), "columns"))
     if class_names is None:
         return model
-    if model.has_raw_score_leaves and (model.targets[0].name or "").startswith(_STEP_FOR):
+    if model.targets[0].step_for is not None:
         return _with_steps(model, class_names)
     if not model.is_classifier or len(model.targets) > 1:
         raise ValueError("Class names are for one target that has classes.")
-    return _with_classes(model, _class_names(model.classes_.tolist(), class_names))
+    return _with_classes(model, _distinct(_class_names(model.classes_.tolist(), class_names), "classes"))
 
 
 def title_lines(title: str | None) -> list[str]:
@@ -57,7 +58,7 @@ def _with_members(model: Model, rename: Callable[[Model, list[str]], Model], nam
 
 def _with_steps(model: Model, given: Any) -> Model:
     """Rename the classes in one tree of a booster. Of two classes, it knows only the second."""
-    labels = [str(target.name).removeprefix(_STEP_FOR) for target in model.targets]
+    labels = [str(target.step_for) for target in model.targets]
     if len(labels) > 1:
         names = _class_names(labels, given)
     elif isinstance(given, Mapping):
@@ -67,8 +68,7 @@ def _with_steps(model: Model, given: Any) -> Model:
                 names = _class_names(labels, {key: name})
     else:
         names = _in_order(given, 2, "class_names", "class")[1:]
-    steps = (replace(one, name=_STEP_FOR + name) for one, name in zip(model.targets, names, strict=True))
-    return replace(model, targets=tuple(steps))
+    return replace(model, targets=tuple(map(step_target, _distinct(names, "classes"))))
 
 
 def _column_names(model: Model, given: Any) -> list[str]:
@@ -92,6 +92,13 @@ def _class_names(labels: Sequence[Any], given: Any) -> list[str]:
     names = [*map(str, labels)]
     for key, name in given.items():
         names[find_class([*labels], key, "A class to rename")] = str(name)
+    return names
+
+
+def _distinct(names: list[str], nouns: str) -> list[str]:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{count:,} {nouns} would be named {quoted(name)}. Give each a name of its own.")
     return names
 
 

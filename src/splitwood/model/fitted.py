@@ -14,7 +14,7 @@ from splitwood.data.encoding import encode, refuse_fractions
 from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema
 from splitwood.data.source import open_source
-from splitwood.data.targets import Target
+from splitwood.data.targets import Target, step_target
 from splitwood.methods import METHODS, Family, Task
 from splitwood.model.decision import Decision, first_best
 from splitwood.model.ensemble import Ensemble
@@ -174,9 +174,7 @@ class Model:
         if isinstance(self.structure, Ensemble) and self.structure.combine == "sum":
             width = self.structure.shape[1]
             steps = (
-                tuple(Target(f"step for {label}") for label in self.classes_[-width:])
-                if self.is_classifier
-                else (Target("step"),)
+                tuple(map(step_target, self.classes_[-width:])) if self.is_classifier else (Target("step"),)
             )
             return [
                 replace(
