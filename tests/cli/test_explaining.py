@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import splitwood as sw
 from samples import PENGUINS
 
 
@@ -71,3 +72,50 @@ def test_a_wrong_use_of_against_writes_nothing(cli, target, words, message):
     cli("fit", PENGUINS, "--target", target, "-o", "model")
     assert message in cli("predict", "model", PENGUINS, *words, "-o", "out.csv", ok=False).err
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("trained", "cells", "conditions"),
+    [
+        ([1, 1, 3], ["1", "NA"], ["x <= 2", "x <= 2 or missing"]),
+        ([1, None, 3], ["1", "NA"], ["x <= 2 or missing", "x <= 2 or missing"]),
+        (["a", "a", "b"], ["a", "NA", "z"], ["x = a", "x = a or missing", "x = a or new"]),
+    ],
+)
+def test_a_path_names_missing_and_new_only_if_training_or_the_row_has_them(cli, trained, cells, conditions):
+    sw.save(sw.DecisionTreeClassifier(prune=None).fit({"x": trained}, [0, 0, 1]), "m")
+    Path("rows.csv").write_text("x,other\n" + "".join(f"{cell},1\n" for cell in cells))
+    found = [cli("explain", "m", "rows.csv", "--row", row, "--json").out for row in range(len(cells))]
+    assert [json.loads(one)["path"][1]["condition"] for one in found] == conditions
+
+
+@pytest.fixture
+def incomes(cli):
+    X = {"age>=18": [0, 1], "town": [1, 1]}
+    sw.save(sw.DecisionTreeClassifier(prune=None).fit(X, ["<=50K", "1"]), "m")
+
+
+def test_either_side_of_a_name_may_have_equals_signs(cli, incomes):
+    names = (
+        "--class-name",
+        "1=pay >= 50K",
+        "--class-name",
+        "<=50K=low",
+        "--feature-name",
+        "age>=18=adult (=1)",
+    )
+    text = cli("show", "m", "--rules", *names).out
+    assert all(part in text for part in ("= pay >= 50K (", "= low (", "if  adult (=1) > 0"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--class-name", "2=pay >= 50K"], "starts with none that the model has"),
+        (["--class-name", "1="], "takes CLASS=NAME"),
+        (["--class-name", "1=all", "--class-name", "<=50K=all"], "2 classes would be named 'all'"),
+        (["--feature-name", "age>=18=town"], "2 columns would be named 'town'"),
+    ],
+)
+def test_wrong_names(cli, incomes, words, message):
+    assert message in cli("show", "m", *words, ok=False).err

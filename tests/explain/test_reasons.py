@@ -84,7 +84,9 @@ def naive_effects(model, row, event, node=0, fraction=1.0):
     for place, child in enumerate(tree.children(node)):
         if branch in (place, SHARED):
             part = fraction * (weights[child] / weights[node] if branch == SHARED else 1)
-            effects[model.schema.names[feature]] += part * (values[child] - values[node])
+            change = part * (values[child] - values[node])
+            is_for_known = tree.threshold[node] == math.inf and not math.isnan(row[tree.feature[node]])
+            effects[model.schema.names[feature]] += max(change, 0) if is_for_known else change
             effects.update(naive_effects(model, row, event, child, part))
     return effects
 
@@ -242,3 +244,41 @@ def test_batches_change_nothing(model, monkeypatch):
     batched = find_reasons_against(fitted, X, 2, 0)
     assert (batched.texts == whole.texts).all()
     assert batched.effects == pytest.approx(whole.effects)
+
+
+def test_having_a_value_is_no_reason_while_there_is_another():
+    groups = [([np.nan, 50], 100), ([np.nan, 0], 100), ([0, 0], 10), ([0, 50], 30), ([3, 50], 30)]
+    tree = sw.DecisionTreeClassifier(prune=None).fit(*applicants(groups, ["arrears", "income"]))
+    assert [[*found] for found in listed(tree, {"arrears": [0, 0], "income": [0, 50]}, "Good")] == [
+        ["income = 0 (income <= 25)"],
+        ["arrears has a value (rows without one do better)"],
+    ]
+
+
+@pytest.mark.parametrize(("clean", "poor"), [(0, 3), ("none", "some")])
+def test_a_good_value_is_not_blamed_for_being_known(clean, poor):
+    groups = [([None], 100), ([None], 100), ([clean], 60), ([poor], 30)]
+    tree = sw.DecisionTreeClassifier(prune=None).fit(*applicants(groups, ["arrears"]))
+    first, second = listed(tree, {"arrears": [clean, poor]}, "Good")
+    assert first == {}
+    assert [*second.values()] == [pytest.approx(0.3 - 0.45)]
+
+
+@pytest.mark.parametrize(
+    ("value", "shown"),
+    [
+        (94.366666667, "94.3667"),
+        (1234567.891, "1234567.89"),
+        (0.000123456789, "0.000123457"),
+        (0.1000000123, "0.10000001"),
+        (np.float32(0.1), "0.10000000149011612"),
+        (np.float32(0.7), "0.7"),
+    ],
+)
+def test_a_value_is_brief_and_on_its_own_side_of_the_threshold(value, shown):
+    tree = sw.DecisionTreeClassifier(prune=None).fit({"x": [0.05, 0.15]}, ["Good", "Bad"])
+    assert tree.tree_.threshold[0] == 0.1
+    row, is_high = {"x": np.array([value])}, float(value) > 0.1
+    (found,) = listed(tree, row, "Good" if is_high else "Bad")
+    assert [*found] == [f"x = {shown} (x {'>' if is_high else '<='} 0.1)"]
+    assert sw.predict(tree, row, reasons=1)["reason_1"].to_pylist() == [f"x = {shown}"]

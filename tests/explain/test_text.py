@@ -101,3 +101,14 @@ def test_a_very_deep_tree(tmp_path):
     model = sw.load(tmp_path / "m")
     assert (model.get_depth(), model.predict(X).tolist()) == (1999, y.tolist())
     assert max(map(len, sw.export_text(model).splitlines())) < 200
+
+
+@pytest.mark.parametrize("options", [{}, {"max_levels": 5}, {"node_numbers": True}])
+def test_a_long_condition_stays_whole_above_its_figures(options):
+    names = [f"{kind} by standing order from a bank" for kind in ("Weekly", "Monthly", "Yearly")]
+    X = pd.DataFrame({"pays": np.repeat([*names, *"abcd"], [2, 2, 2, 4, 4, 4, 4])})
+    model = sw.DecisionTreeClassifier(max_depth=1).fit(X, X.pays.isin(names))
+    lines = sw.export_text(model, **options).partition("\n\n")[0].splitlines()
+    assert all(line.endswith("{" + ", ".join(sorted(names)) + "}") for line in lines[2::2])
+    end = lines[0].index("rows") + len("rows")
+    assert sorted(line[end - 3 : end + 1] for line in lines[1::2]) == ["  6 ", " 16 ", " 22 "]

@@ -8,13 +8,16 @@ import numpy as np
 from splitwood.evaluation.predictions import explain_row
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
 from splitwood.explain.reasons import Reasons
+from splitwood.explain.text import labelled_lines
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
 
-_MOST_REASONS, _MOST_CLASSES, _BAR_WIDTH = 15, 5, 20
+_MOST_REASONS = 15
+_MOST_CLASSES = 5
+_BAR_WIDTH = 20
 
 
 def run(model_path: str, path: str, reading: ReadOptions, row: int, as_json: bool) -> None:
@@ -47,12 +50,14 @@ def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[
         ]
     else:
         values = ["value", *number_texts(np.array([step["value"][0] for step in steps]))]
-    lines = side_by_side(
-        right(["node", *(str(step["node"]) for step in steps)]),
-        left(["path", *(step["condition"] for step in steps)]),
-        left(["this row", *(step["because"] for step in steps)]),
-        right(["rows", *(f"{step['rows']:,}" for step in steps)]),
-        right(values),
+    lines = labelled_lines(
+        ["node", *(str(step["node"]) for step in steps)],
+        ["path", *(step["condition"] for step in steps)],
+        [
+            left(["this row", *(step["because"] for step in steps)]),
+            right(["rows", *(f"{step['rows']:,}" for step in steps)]),
+            right(values),
+        ],
     )
     tree = model.tree_
     notes = ["It stops here, since this split has no branch for it."] * bool(

@@ -17,7 +17,7 @@ from splitwood.data.source import open_source
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
 from splitwood.explain.adverse import AdverseReasons, find_reasons_against
 from splitwood.explain.reasons import MOST_CATEGORIES, Reasons, cell_facts, find_reasons
-from splitwood.explain.rules import region_text
+from splitwood.explain.rules import feature_condition
 from splitwood.io.frames import read_frame
 from splitwood.io.grid import Grid, joined, refuse
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
@@ -89,11 +89,14 @@ def predict(
     refuse_unknown("predict", options, [*READING_KEYWORDS, *DecisionOptions._fields])
     if not is_whole(reasons) or reasons < 0:
         raise ValueError(f"reasons must be a whole number from 0, not {reasons!r}.")
-    output, notices = None if output is None else os.fsdecode(output), list[Notice]()
+    output = None if output is None else os.fsdecode(output)
+    notices = list[Notice]()
     check_table_output(output, *[os.fsdecode(data)] if isinstance(data, str | os.PathLike) else [])
-    reading, carried = make_read_options(options, notices.append), [*map(str, as_list(carry))]
+    reading = make_read_options(options, notices.append)
+    carried = [*map(str, as_list(carry))]
     fitted = make_decision_options(options, reading).applied_to(model_of(model))
-    event, source = _class_against(fitted, reasons, against), TableSource(data)
+    event = _class_against(fitted, reasons, against)
+    source = TableSource(data)
     if isinstance(data, Mapping | list | tuple):
         for name in READING_KEYWORDS:
             if options.get(name) is not None:
@@ -189,9 +192,11 @@ def _chunks_of_dicts(
 def _predict_chunks(
     chunks: Iterator[_Chunk], leaf: bool, reasons: int, against: int | None, notify: Notify
 ) -> _Predicted:
-    notify_once, unexplained = notify, 0
+    notify_once = notify
+    unexplained = 0
     for chunk in chunks:
-        model, table = chunk.model, chunk.table
+        model = chunk.model
+        table = chunk.table
         if leaf:
             require_leaves(model)
         predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
@@ -225,7 +230,8 @@ def _as_tables(predicted: _Predicted, types_carried: bool) -> Iterator[Any]:
 
 def _as_one_table(predicted: _Predicted) -> Any:
     """Return all the predictions. The carried columns are typed once, so that no chunk decides for itself."""
-    grids, tables = [], []
+    grids = []
+    tables = []
     for chunk, predictions in predicted:
         grids.append(chunk.carried)
         tables.append(pa.table(predictions))
@@ -253,7 +259,8 @@ def explain_row(model: Model, source: TableSource, reading: ReadOptions, row: in
     table = table.slice(row, 1)
     reasons = find_reasons(model, table, model.n_features_in_)
     _report_member(reasons, reading.notify)
-    values, path = model.predict_values(table), [] if model.is_ensemble else _path(model, table)
+    values = model.predict_values(table)
+    path = [] if model.is_ensemble else _path(model, table)
     found = {
         "row": row,
         "prediction": model.decide(values).tolist()[0],
@@ -279,20 +286,27 @@ def _path(model: Model, table: Any) -> list[dict[str, Any]]:
     tree = model.tree_
     nodes = tree.paths(model.apply(table))[0].tolist()
     steps = [{"node": 0, "condition": "all", "because": ""}]
-    facts = {
-        feature: cell_facts(model, table, feature, np.arange(1))[0]
-        for feature in set(tree.feature[nodes[:-1]].tolist())
-    }
     for parent, node in pairwise(nodes):
         feature, branches, _ = read_routing(tree, parent, model.schema).tests[0]
-        condition = region_text(
-            branches[node - tree.first_child[parent]], model.schema.columns[feature], MOST_CATEGORIES
+        condition = feature_condition(
+            model, feature, branches[node - tree.first_child[parent]], MOST_CATEGORIES
         )
-        steps.append({"node": node, "condition": condition, "because": facts[feature]})
+        text = condition.saying(_missing_or_new(model, table, feature)).text(MOST_CATEGORIES)
+        fact = cell_facts(model, table, feature, np.arange(1))[0]
+        steps.append({"node": node, "condition": text, "because": fact})
     return [
         step | {"rows": int(tree.n_node_samples[node]), "value": tree.value[node, 0].tolist()}
         for step, node in zip(steps, nodes, strict=True)
     ]
+
+
+def _missing_or_new(model: Model, table: Any, feature: int) -> str | None:
+    """Return "missing" or "new" if the only row's value in a column is such."""
+    column = model.schema.columns[feature]
+    cell = encode(model.schema, open_source(table), [feature])[0][0]
+    if np.isnan(cell):
+        return "missing"
+    return "new" if column.has_categories and cell == column.new_code else None
 
 
 def _predictions(model: Model, table: Any) -> dict[str, Any]:
@@ -328,7 +342,8 @@ def _adverse_columns(reasons: AdverseReasons, count: int, label: Any, notify: No
     """Return `count` pairs of columns, however few the model tests, so that a refit keeps the layout."""
     _report_member(reasons, notify)
     notify(Notice("effect_units", f"Each effect is on the {reasons.units} of {quoted(label)}."))
-    columns, (rows, filled) = _reason_columns(reasons), reasons.texts.shape
+    columns = _reason_columns(reasons)
+    rows, filled = reasons.texts.shape
     for place in range(filled + 1, count + 1):
         columns[f"reason_{place}"] = pa.nulls(rows, pa.string())
         columns[f"effect_{place}"] = pa.nulls(rows, pa.float64())

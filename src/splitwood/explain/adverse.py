@@ -12,7 +12,7 @@ from splitwood.data.encoding import encode
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.explain.path_effects import path_effects
-from splitwood.explain.reasons import MOST_CATEGORIES, batches, cell_facts, explainable
+from splitwood.explain.reasons import MOST_CATEGORIES, batches, cell_facts, explainable, thresholds
 from splitwood.explain.rules import region_text
 from splitwood.explain.shap import contributions, units
 from splitwood.model.decision import TIE
@@ -20,6 +20,7 @@ from splitwood.model.fitted import Model
 from splitwood.model.regions import Region
 from splitwood.model.tree_predictor import Rows
 from splitwood.threads import count_threads
+from splitwood.wording import printable
 
 _MOST_TRIALS = 20  # of other values in one column
 
@@ -38,41 +39,55 @@ def find_reasons_against(model: Model, table: Any, count: int, event: int) -> Ad
     """Find what counts against the class at index `event`: on a tree's path, or in an ensemble's SHAP values.
 
     Both compare a row with an average one, which a row can beat in every column and still not get
-    the class. Such a row is compared with the best that it could have had instead.
+    the class. Such a row is compared with the best that it could have had instead. Having given a
+    value is nothing that an applicant can mend, so a tree names that only if the row has no other reason.
     """
-    explained, source = explainable(model), open_source(table)
+    explained = explainable(model)
+    source = open_source(table)
     used = np.array(explained.used_features, dtype=np.intp)
     cells: list[Any] = encode(explained.schema, source, explained.used_features)
     declined = model.choose(model.predict_values(source))[:, 0] != event
     shape = source.rows, min(count, len(used))
-    places, effects, conditions = np.zeros(shape, np.intp), np.zeros(shape), np.full(shape, "", dtype=object)
+    places = np.zeros(shape, np.intp)
+    effects = np.zeros(shape)
+    conditions = np.full(shape, "", dtype=object)
+    for_known = np.zeros(source.rows, dtype=bool)  # the rows whose reasons are that they have a value
 
-    def rank(chosen: Integers, from_best: bool) -> None:
+    def rank(chosen: Integers, from_best: bool, blames_known: bool) -> None:
         own = [values[chosen] for values in cells]
         if model.is_ensemble:
             rows = Rows(own, len(chosen), count_threads(None))
             found = (_shortfalls if from_best else _shap_effects)(explained, rows, event)
         else:
-            found, numbers, regions = path_effects(model, own, len(chosen), event, from_best)
+            found, numbers, regions = path_effects(model, own, len(chosen), event, from_best, blames_known)
         found = np.where(found < -TIE, found, 0)
         places[chosen] = order = np.argsort(found, axis=1, kind="stable")[:, :count]
         effects[chosen] = np.take_along_axis(found, order, 1)
         if not model.is_ensemble:
             numbers = np.take_along_axis(numbers, order, 1) * (effects[chosen] < 0)
             conditions[chosen] = _condition_texts(model, used[order], numbers, regions)
+            for_known[chosen] = blames_known
 
+    # Each try is `from_best` and `blames_known`, for the declined rows that still have no reason.
+    retries = [(True, False)] if model.is_ensemble else [(True, False), (False, True), (True, True)]
     for span in batches(model, source.rows if len(used) else 0):
-        rank(chosen := np.arange(span.start, span.stop), False)
-        if len(rest := chosen[declined[span] & (effects[span, 0] == 0)]):
-            rank(rest, True)
+        chosen = np.arange(span.start, span.stop)
+        rank(chosen, False, False)
+        for from_best, blames_known in retries:
+            if len(rest := chosen[declined[span] & (effects[span, 0] == 0)]):
+                rank(rest, from_best, blames_known)
     texts = np.full(shape, None, dtype=object)
     for place, feature in enumerate(used.tolist()):
         if (where := (places == place) & (effects < 0)).any():
-            rows, notes = where.nonzero()[0], conditions[where]
+            rows = where.nonzero()[0]
+            notes = conditions[where]
             notes[np.isnan(cells[place][rows])] = ""
-            if model.schema.columns[feature].has_categories:
+            column = model.schema.columns[feature]
+            if column.has_categories:
                 notes[cells[place][rows] == NEW_CATEGORY] = " (a new category)"
-            texts[where] = cell_facts(model, table, feature, rows) + notes
+            facts = cell_facts(model, table, feature, rows) + notes
+            facts[for_known[rows]] = f"{printable(column.name)} has a value (rows without one do better)"
+            texts[where] = facts
     scale = "probability" if units(explained) == "probability" else "log odds"
     member = None if explained is model else explained.method
     return AdverseReasons(texts, effects, scale, member, int((declined & ~effects.any(axis=1)).sum()))
@@ -80,7 +95,8 @@ def find_reasons_against(model: Model, table: Any, count: int, event: int) -> Ad
 
 def _condition_texts(model: Model, features: Integers, numbers: Integers, regions: list[Region]) -> Array:
     """Spell the regions that `numbers` name. Each region is of one feature."""
-    owners, texts = np.full(len(regions), -1), np.full(len(regions), "", dtype=object)
+    owners = np.full(len(regions), -1)
+    texts = np.full(len(regions), "", dtype=object)
     owners[numbers] = features
     for number in (1 + np.flatnonzero(owners[1:] >= 0)).tolist():
         texts[number] = _condition_text(regions[number], model.schema.columns[owners[number]])
@@ -124,7 +140,8 @@ def _shortfalls(model: Model, rows: Rows, event: int) -> Floats:
             return shares[:, event]
         return _log_odds(np.log(np.maximum(shares, np.finfo(float).tiny)), event)
 
-    actual, shortfalls = predicted([*rows.columns]), np.zeros((rows.size, len(model.used_features)))
+    actual = predicted([*rows.columns])
+    shortfalls = np.zeros((rows.size, len(model.used_features)))
     for place, feature in enumerate(model.used_features):
         for value in _trial_values(model, feature):
             columns = [*rows.columns[:place], np.full(rows.size, value), *rows.columns[place + 1 :]]
@@ -138,11 +155,6 @@ def _trial_values(model: Model, feature: int) -> Floats:
     if column.has_categories:
         values = np.arange(len(column.categories), dtype=float)
     else:
-        ends = [
-            np.r_[tree.threshold[tree.feature == feature], tree.keys[tree.is_key_of(feature)]]
-            for tree in model.trees
-        ]
-        values = np.unique(np.concatenate(ends))
-        values = values[np.isfinite(values)]
+        values = thresholds(model.trees, feature)
         values = np.append(values, np.nextafter(values[-1], np.inf) if len(values) else 0)
     return values[np.linspace(0, len(values) - 1, min(len(values), _MOST_TRIALS)).astype(int)]

@@ -50,6 +50,12 @@ class Condition(NamedTuple):
             return f"{name} is {self.without_values()}"
         return " or ".join([test, *self.extras])
 
+    def saying(self, extra: str | None) -> "Condition":
+        """Return the condition with "new" or "missing" said, if it holds for that without saying so."""
+        if extra not in self.unsaid:
+            return self
+        return self._replace(extras=tuple(one for one in ("new", "missing") if one in (extra, *self.extras)))
+
     def without_values(self) -> str:
         """Spell a condition that has no threshold or category."""
         if not self.excludes:
@@ -74,7 +80,9 @@ def region_condition(
 
     Unless `in_full`, it leaves unsaid the missing values and new categories that it holds only by default.
     """
-    name, new, hides_new = printable(column.name), region.new, region.new_by_default
+    name = printable(column.name)
+    new = region.new
+    hides_new = region.new_by_default
     count = len(column.categories)
     if column.kind == "category":
         condition = _listing(column, region.categories, new, max_levels, rows)
@@ -90,6 +98,7 @@ def region_condition(
         )
         low, high = ends
         condition = Condition(name, low, high, excludes=low is None and high is None)
+    # Whether the region holds each of these. Those that it holds only by default are then `hidden`.
     held = {"new": new, "missing": region.missing}
     if not (condition.categories or condition.low or condition.high):
         held["new"] |= condition.excludes and (not column.has_categories or bool(column.unseen_category))
@@ -109,10 +118,12 @@ def _listing(
     """Return a condition that lists these categories, or all the others if that reads better."""
     count = len(column.categories)
     if excludes:
-        turns = 0 < count - len(codes) <= len(codes)
+        lists_others = 0 < count - len(codes) <= len(codes)
     else:  # only in place of a list that would be cut short, since "not in" suggests new categories too
-        turns = most is not None and len(codes) > max(most + 1, count - len(codes)) and len(codes) < count
-    order = sorted({*range(count)}.difference(codes) if turns else codes)
+        lists_others = (
+            most is not None and len(codes) > max(most + 1, count - len(codes)) and len(codes) < count
+        )
+    order = sorted({*range(count)}.difference(codes) if lists_others else codes)
     if is_ranked(column):
         # Boosting's stand-in for new categories has no rows to name.
         real = [code for code in order if code != column.new_code or (rows is not None and rows[code])]
@@ -120,7 +131,7 @@ def _listing(
     if rows is not None and len(order) > min(most or _LONGEST_SHORT_LIST, _LONGEST_SHORT_LIST):
         order.sort(key=lambda code: (code == column.new_code, -rows[code]))
     categories = tuple(column.categories[code] for code in order)
-    return Condition(printable(column.name), categories=categories, excludes=excludes != turns)
+    return Condition(printable(column.name), categories=categories, excludes=excludes != lists_others)
 
 
 def split_conditions(

@@ -35,7 +35,8 @@ def unseen_note(model: Model) -> str:
 
 def probability_threshold(model: Model) -> float | None:
     """Return the probability from which the positive one of two classes is predicted."""
-    event, costs = model.decision.positive, model.decision.costs
+    event = model.decision.positive
+    costs = model.decision.costs
     if event is None or len(model.classes_) != 2:
         return None
     if costs is None:
@@ -46,7 +47,9 @@ def probability_threshold(model: Model) -> float | None:
 
 def rate_threshold(model: Model) -> float | None:
     """Return that threshold as a rate among the rows, which class weights move."""
-    threshold, event, factors = probability_threshold(model), model.decision.positive, model.class_factors
+    threshold = probability_threshold(model)
+    event = model.decision.positive
+    factors = model.class_factors
     if threshold is None or event is None or factors is None:
         return threshold
     below, above = threshold * factors[1 - event], (1 - threshold) * factors[event]
@@ -55,7 +58,8 @@ def rate_threshold(model: Model) -> float | None:
 
 def decision_notes(model: Model, always: bool = False) -> list[str]:
     """Say how a class is chosen. Unless `always`, say nothing if it is simply the likeliest."""
-    decision, notes = model.decision, []
+    decision = model.decision
+    notes = []
     if (costs := decision.costs) is not None:
         labels = [printable(str(label)) for label in model.classes_]
         usual = 1 - np.eye(len(costs)) if len(costs) > 2 else 0
@@ -67,7 +71,8 @@ def decision_notes(model: Model, always: bool = False) -> list[str]:
         notes.append(
             f"The model predicts the class with the least expected cost: {listed(named + rest, _MOST_COSTS)}."
         )
-    threshold, rate = probability_threshold(model), rate_threshold(model)
+    threshold = probability_threshold(model)
+    rate = rate_threshold(model)
     if threshold is None or rate is None or decision.positive is None:
         return notes
     if always or notes or decision.threshold is not None or rate != threshold:
@@ -84,7 +89,8 @@ def significance_text(model: Model, node: int) -> str:
     tree = model.tree_
     if tree.significance is None or np.isnan(tree.significance[node, 0]):
         return ""
-    (statistic, log_p), (symbol, _) = tree.significance[node].tolist(), _test_of(model)
+    statistic, log_p = tree.significance[node].tolist()
+    symbol, _ = _test_of(model)
     if model.is_classifier:
         symbol += f"({(tree.child_count[node] - 1) * (np.count_nonzero(tree.observed[node]) - 1)})"
     size = f"{statistic:,.1f}" if statistic < 1e9 else f"{statistic:.2g}"

@@ -31,28 +31,39 @@ class _Step(NamedTuple):
     share: float = 1.0
 
 
-def path_effects(model: Model, cells: list[Array], size: int, event: int, from_best: bool) -> PathEffects:
+def path_effects(
+    model: Model, cells: list[Array], size: int, event: int, from_best: bool, blames_known: bool = True
+) -> PathEffects:
     """Credit each change in the class's probability to the column that chose the branch.
 
     `cells` are the used features, encoded. A row's effects add up to its probability less the root's. With
     `from_best`, a node is worth its best leaf, so they add up to the row's probability less the highest.
+    Unless `blames_known`, they leave out any fall that comes only of having a value in a column.
     """
-    tree, places = model.tree_, {feature: place for place, feature in enumerate(model.used_features)}
+    tree = model.tree_
+    places = {feature: place for place, feature in enumerate(model.used_features)}
     answers = tree.value[:, 0, event]
     worth = _best_below(tree, answers) if from_best else answers
     # In double precision, in which the predictor compares them.
     by_feature = {feature: cells[place].astype(float, copy=False) for feature, place in places.items()}
-    effects, conditions = np.zeros((len(places), size)), np.zeros((len(places), size), dtype=np.intp)
+    effects = np.zeros((len(places), size))
+    conditions = np.zeros((len(places), size), dtype=np.intp)
     regions = [Region()]
     waiting = [(0, np.arange(size), np.ones(size))] if tree.node_count > 1 else []
     while waiting:
         node, rows, fractions = waiting.pop()
         arrivals = np.zeros((tree.child_count[node], len(rows)))
+        spares_known = not blames_known and _only_parts_missing(model, node)
         for taken, feature, region, child, share in _steps(model, node, by_feature, rows):
             if not taken.any():
                 continue
-            own, parts, place = rows[taken], fractions[taken] * share, places[feature]
-            effects[place, own] += parts * ((answers if child == node else worth)[child] - worth[node])
+            own = rows[taken]
+            parts = fractions[taken] * share
+            place = places[feature]
+            changes = parts * ((answers if child == node else worth)[child] - worth[node])
+            if spares_known:
+                changes[(changes < 0) & ~np.isnan(by_feature[int(tree.feature[node])][own])] = 0
+            effects[place, own] += changes
             earlier, which = np.unique(conditions[place, own], return_inverse=True)
             conditions[place, own] = len(regions) + which
             regions += [regions[number] & region if number else region for number in earlier.tolist()]
@@ -62,6 +73,13 @@ def path_effects(model: Model, cells: list[Array], size: int, event: int, from_b
             if tree.child_count[child] and (arrived := parts > 0).any():
                 waiting.append((child, rows[arrived], parts[arrived]))
     return PathEffects(effects.T, conditions.T, regions)
+
+
+def _only_parts_missing(model: Model, node: int) -> bool:
+    """Whether a split sends all the known values one way."""
+    tree = model.tree_
+    branches = read_test(tree, node, model.schema.columns[tree.feature[node]]).branches
+    return sum(bool(region.has_interval or region.categories) for region in branches) <= 1
 
 
 def _best_below(tree: Tree, answers: Floats) -> Floats:
@@ -74,9 +92,11 @@ def _best_below(tree: Tree, answers: Floats) -> Floats:
 def _steps(model: Model, node: int, cells: dict[int, Floats], rows: Integers) -> Iterator[_Step]:
     tree = model.tree_
     tests, shared = read_routing(tree, node, model.schema, sharing=True)
-    own, left = tests[0], np.ones(len(rows), dtype=bool)
+    own = tests[0]
+    left = np.ones(len(rows), dtype=bool)
     for test in tests:
-        values, column = cells[test.feature][rows], model.schema.columns[test.feature]
+        values = cells[test.feature][rows]
+        column = model.schema.columns[test.feature]
         # The last surrogate also routes the rows that none has a branch for, which isn't its doing.
         by_default = np.zeros(len(rows), dtype=bool)
         if tree.surrogates and test is not own and test is tests[-1]:
@@ -88,7 +108,8 @@ def _steps(model: Model, node: int, cells: dict[int, Floats], rows: Integers) ->
             yield _Step(taken & ~by_default, test.feature, region, child)
             yield _Step(taken & by_default, own.feature, own.unrouted, child)
     if shared:
-        missing, weights = left & np.isnan(cells[own.feature][rows]), tree.weighted_n_node_samples
+        missing = left & np.isnan(cells[own.feature][rows])
+        weights = tree.weighted_n_node_samples
         left &= ~missing
         for child in tree.children(node):
             yield _Step(missing, own.feature, Region(missing=True), child, weights[child] / weights[node])

@@ -104,7 +104,8 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
     """
     fitted = tree_of(model, tree)
     nodes = fitted.tree_
-    predictions, chosen = fitted.decide(nodes.value).tolist(), fitted.choose(nodes.value)
+    predictions = fitted.decide(nodes.value).tolist()
+    chosen = fitted.choose(nodes.value)
     weights, observed = fitted.training_statistics()
     shares = np.take_along_axis(observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
     return Records(
@@ -115,7 +116,7 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
             float(shares[node]) if fitted.is_classifier else None,
             node,
             tuple(
-                () if isinstance(step, str) else _condition(fitted, feature, step, None).unsaid
+                () if isinstance(step, str) else feature_condition(fitted, feature, step, None).unsaid
                 for feature, step in path.items()
             ),
         )
@@ -165,7 +166,8 @@ def export_rules(
     2 rules. Every row meets exactly one.
     * also holds for a missing value, which training didn't have there.
     """
-    fitted, lines = tree_of(with_names(model_of(model), feature_names, class_names), tree), title_lines(title)
+    fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
+    lines = title_lines(title)
     event = event_rates(fitted)
     rates = event.texts(event.rates) if event else []
     found = rules(fitted, fallbacks=True)
@@ -241,13 +243,16 @@ def _narrowed(path: Path, feature: int, region: Region) -> Region:
 
 def path_conditions(model: Model, path: Path, max_levels: int | None = None) -> tuple[str, ...]:
     return tuple(
-        step if isinstance(step, str) else _condition(model, feature, step, max_levels).text(max_levels)
+        step
+        if isinstance(step, str)
+        else feature_condition(model, feature, step, max_levels).text(max_levels)
         for feature, step in path.items()
     )
 
 
-def _condition(model: Model, feature: int, region: Region, max_levels: int | None) -> Condition:
-    column, rows = model.schema.columns[feature], model.category_rows.get(feature)
+def feature_condition(model: Model, feature: int, region: Region, max_levels: int | None) -> Condition:
+    column = model.schema.columns[feature]
+    rows = model.category_rows.get(feature)
     return region_condition(region, column, max_levels, rows)
 
 

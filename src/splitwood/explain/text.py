@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from rich.cells import cell_len
 
 from splitwood.arrays import Integers, Mask
 from splitwood.explain.conditions import Condition, split_conditions
@@ -25,7 +26,7 @@ from splitwood.model.selecting import model_of, tree_of
 from splitwood.model.tree import Tree
 from splitwood.wording import counted, printable
 
-_MOST_CLASSES_SHOWN, _USUAL_LEVELS = 5, 6
+_MOST_CLASSES_SHOWN = 5
 # Past this, lines give their depth as a number, or a deep tree's text would grow with its depth squared.
 _DEEPEST_INDENT = 40
 
@@ -43,6 +44,8 @@ def export_text(
     title: str | None = None,
 ) -> str:
     """Return the tree as text, one node a line, with its training rows and what it predicts.
+
+    A long condition takes a line of its own, above its figures.
 
     Parameters
     ----------
@@ -91,12 +94,12 @@ def _tree_text(
 ) -> str:
     tree = fitted.tree_
     unfolded = shown_splits(tree, max_depth, max_leaves)
-    nodes, labels = zip(
+    nodes, labels, stems = zip(
         *islice(_outline(fitted, unfolded, max_levels), max_leaves and 3 * max_leaves), strict=True
     )
     shown = np.array(nodes)
 
-    columns = [right(["node", *map(str, nodes)])] * node_numbers + [left(["", *labels])]
+    columns = []
     weights = number_texts(fitted.training_statistics()[0][shown])
     if tree.shares_missing:  # a shared row counts in part
         columns.append(right(["rows", *weights]))
@@ -121,7 +124,30 @@ def _tree_text(
         int(tree.child_count[0]) - int(np.count_nonzero(tree.parent[shown[1:]] == 0)) if unfolded[0] else 0
     )
     rest = [f"and {left_out:,} more of the root's branches"] * (left_out > 0)
-    return "\n".join([*side_by_side(*columns, ["", *marks]), *rest, "", *_notes(fitted, event)]) + "\n"
+    numbers = ["node", *map(str, nodes)] if node_numbers else None
+    lines = labelled_lines(numbers, ["", *labels], [*columns, ["", *marks]], ["", *stems])
+    return "\n".join([*lines, *rest, "", *_notes(fitted, event)]) + "\n"
+
+
+def labelled_lines(
+    numbers: list[str] | None, labels: list[str], columns: list[list[str]], stems: list[str] | None = None
+) -> list[str]:
+    """Return a table's lines. A label too long for its column has a line to itself, above its figures.
+
+    Its stem, if there is one, then takes its place beside them.
+    """
+    starts = [f"{number}  " for number in right(numbers)] if numbers else [""] * len(labels)
+    are_long = [cell_len(label) > WIDEST_COLUMN for label in labels]
+    cells = [
+        stem[:WIDEST_COLUMN] if is_long else label
+        for label, stem, is_long in zip(labels, stems or [""] * len(labels), are_long, strict=True)
+    ]
+    lines = []
+    for start, label, is_long, line in zip(
+        starts, labels, are_long, side_by_side(left(cells), *columns), strict=True
+    ):
+        lines += [start + label, " " * len(start) + line] if is_long else [start + line]
+    return lines
 
 
 def shown_splits(tree: Tree, max_depth: int | None, max_leaves: int | None) -> Mask:
@@ -140,24 +166,26 @@ def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:
 
 
 def branches_at(model: Model, node: int, max_levels: int | None) -> list[Condition]:
-    tree, feature = model.tree_, int(model.tree_.feature[node])
+    """Return the condition on each of a node's branches."""
+    tree = model.tree_
+    feature = int(model.tree_.feature[node])
     has_catch_all = not tree.stops and tree.surrogates is None
     catch_all = int(tree.heaviest_branch[node]) if has_catch_all else None
-    column, rows = model.schema.columns[feature], model.category_rows.get(feature)
+    column = model.schema.columns[feature]
+    rows = model.category_rows.get(feature)
     return split_conditions(tree, node, column, max_levels, catch_all, tree.surrogates is None, rows)
 
 
-def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str]]:
-    """Yield each shown node and its indented condition, depth first."""
+def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str, str]]:
+    """Yield each shown node, its indented condition and the stems that run on below that, depth first."""
     tree = model.tree_
     stack = [(0, 0, "all", "")]
     while stack:
         node, depth, label, indent = stack.pop()
-        yield node, label
+        yield node, label, indent + "│" * bool(unfolded[node])
         if not unfolded[node]:
             continue
-        room = WIDEST_COLUMN - len(indent) - 3
-        conditions = [_within(room, one, max_levels) for one in branches_at(model, node, max_levels)]
+        conditions = conditions_at(model, node, max_levels)
         children = tree.children(node)
         for child, condition in reversed(list(zip(children, conditions, strict=True))):
             twig, stem = ("└─ ", "   ") if child == children[-1] else ("├─ ", "│  ")
@@ -166,18 +194,9 @@ def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[t
             stack.append((child, depth + 1, indent + twig + condition, indent + stem))
 
 
-def _within(room: int, condition: Condition, max_levels: int | None) -> str:
-    """Spell a condition, with fewer categories if that keeps the columns in line."""
-    text = condition.text(max_levels)
-    for most in range(min(max_levels or 0, len(condition.categories)) - 1, 0, -1):
-        if len(text) <= room or max_levels != _USUAL_LEVELS:
-            break
-        text = condition.text(most)
-    return text
-
-
 def _event_columns(model: Model, event: EventRates, nodes: Integers) -> list[list[str]]:
-    rates, probabilities = event.texts(event.rates[nodes]), event.texts(event.probabilities[nodes])
+    rates = event.texts(event.rates[nodes])
+    probabilities = event.texts(event.probabilities[nodes])
     counts = count_texts(event.counts[nodes], event.totals[nodes])
     labels = [printable(str(label)) for label in model.decide(model.tree_.value[nodes])]
     return [
@@ -189,7 +208,8 @@ def _event_columns(model: Model, event: EventRates, nodes: Integers) -> list[lis
 
 
 def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list[str]]:
-    target, values = model.targets[output], model.tree_.value[nodes, output]
+    target = model.targets[output]
+    values = model.tree_.value[nodes, output]
     title = printable(target.name or ("prediction" if len(model.targets) == 1 else f"target {output}"))
     if target.classes is None:
         return [right([title, *number_texts(values[:, 0])])]
