@@ -1,4 +1,5 @@
 import io
+import shutil
 import signal
 import sys
 from dataclasses import dataclass
@@ -65,3 +66,13 @@ def figures():
     pyplot.switch_backend("agg")
     yield pyplot
     pyplot.close("all")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -1,4 +1,4 @@
-"""Finds text that overlaps other text or is cut off, in a browser's page and in a PDF."""
+"""Finds text that overlaps other text, is cut off or breaks badly, in a browser's page and in a PDF."""
 
 import unicodedata
 
@@ -24,7 +24,7 @@ _LINES = """() => {
           isScrolled = true;
           [left, top] = [Math.max(left, edge.left), Math.max(top, edge.top)];
           [right, bottom] = [Math.min(right, edge.right), Math.min(bottom, edge.bottom)];
-        } else if (!isScrolled && (overflow !== "visible" || frame.matches("body, figure, td, th, .node"))) {
+        } else if (!isScrolled && (overflow !== "visible" || frame.matches("body, figure, svg, td, th, .node"))) {
           const spill = Math.max(edge.left - left, right - edge.right, edge.top - top, bottom - edge.bottom);
           isCut ||= spill > 1 && !owner.matches(".toggle");
         }
@@ -35,12 +35,28 @@ _LINES = """() => {
   return lines;
 }"""
 
+# Returns the dates, and the figures' words, that are broken across lines.
+_BROKEN = """() => {
+  const broken = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+  const range = new Range();
+  while (walker.nextNode()) {
+    const text = walker.currentNode, isInFigure = text.parentElement.closest("figure:not(:has(.matrix))");
+    for (const word of text.data.matchAll(isInFigure ? /[0-9-]{10}|[A-Za-z0-9]+/g : /[0-9-]{10}/g)) {
+      range.setStart(text, word.index);
+      range.setEnd(text, word.index + word[0].length);
+      if (range.getClientRects().length > 1) broken.push(word[0]);
+    }
+  }
+  return broken;
+}"""
+
 
 def screen_faults(page):
     """Return what is wrong with a page as Chromium lays it out now."""
     texts, boxes, are_cut = zip(*page.evaluate(_LINES), strict=True)
     faults = [f"cut off: {text}" for text, is_cut in zip(texts, are_cut, strict=True) if is_cut]
     faults += [f"overlap: {texts[a]} | {texts[b]}" for a, b in _overlaps(np.array(boxes))]
+    faults += [f"broken: {word}" for word in page.evaluate(_BROKEN)]
     is_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
     return faults + ["the page scrolls sideways"] * is_wide
 

@@ -1,16 +1,12 @@
 """The SVG as a browser draws it."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import splitwood as sw
+from page_layout import screen_faults
 from samples import AWKWARD
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
 
 NAMES = ["NetFractionRevolvingBurden", "MSinceMostRecentInqexcl7days", "Income (€, a year)", "region"]
 WIDE = ["W" * 70, "a question that goes on and on, as those in a survey do, to its end", "Доход", "地域"]
@@ -27,11 +23,8 @@ MEASURE = """() => {
 
 
 @pytest.fixture(scope="module")
-def page():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+def page(browser):
+    return browser.new_page()
 
 
 def fitted(kind, names, seed=0):
@@ -66,9 +59,9 @@ def test_no_text_overlaps_or_leaves_its_card(page, kind, names):
     model = fitted(kind, names)
     for direction in "auto", "down", "right":
         page.set_content(sw.export_svg(model, direction=direction, title=" ".join(names * 2)))
-        texts, boxes, picture, lines = map(np.array, page.evaluate(MEASURE))
-        assert lines[meet(texts, texts).sum(axis=1) > 1].tolist() == []
-        assert lines[~within(texts, picture[None])[:, 0]].tolist() == []
+        texts, boxes, (_, _, width, _), lines = map(np.array, page.evaluate(MEASURE))
+        page.set_viewport_size({"width": int(width) + 100, "height": 900})
+        assert screen_faults(page) == []
         # A card's band is a box within its own, which holds all that touches it.
         outer = boxes[within(boxes, boxes).sum(axis=1) == 1]
         assert lines[(meet(texts, outer) & ~within(texts, outer)).any(axis=1)].tolist() == []

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import splitwood as sw
-from splitwood.evaluation.importances import error_rises, importances, with_importances
+from splitwood.evaluation.importances import importances, loss_increase, with_importances
 from splitwood.io.sources import TableSource
-from splitwood.report.columns import leading_columns
+from splitwood.report.ranking import rank_columns
 
 
 def noisy(rows=4000, seed=0):
@@ -32,7 +32,17 @@ def test_noise_ranks_last_and_near_zero(method, tmp_path):
     assert [*found][:2] == ["flag", "level"]
     assert (found["flag"], found["level"]) == pytest.approx((0.5, 0.2), rel=0.35)
     assert (found["random"], found["city"]) == pytest.approx((0, 0), abs=0.02)
-    assert leading_columns(model, None, None) == [3, 2]
+    assert rank_columns(model, None, None).leading == [3, 2]
+
+
+def test_a_small_forest_s_noise_columns_seldom_count():
+    def importances_for(seed):
+        table = pd.DataFrame(np.random.default_rng(seed).normal(size=(400, 8)), columns=[*"xabcdefy"])
+        return sw.fit(table.assign(y=table.y + 0.7 * table.x), "y", "forest").model.permutation_importances
+
+    found = np.array([*map(importances_for, range(10))])
+    assert (found[:, 0] > 0.2).all()
+    assert np.count_nonzero(found[:, 1:]) <= 3  # of 60
 
 
 def test_a_rare_class_and_a_test_table():
@@ -60,7 +70,7 @@ def test_weights_count():
     X = pd.DataFrame(rng.integers(0, 2, (4000, 3)), columns=["a", "b", "half"])
     y = np.where(X.half, X.a, X.b).astype(float)
     model = sw.RandomForestRegressor(5, max_features=None).fit(X, y).model_
-    rises = error_rises(model, model.encode(X, None), y, X.half.to_numpy(float), 30_000)
+    rises = loss_increase(model, model.encode(X, None), y, X.half.to_numpy(float), 30_000)
     assert with_importances(model, [rises]).permutation_importances == pytest.approx([2, 0, 0], abs=0.15)
 
 

@@ -28,10 +28,10 @@ def header_of(path):
     return json.loads(data[24 : 24 + size], parse_constant=pytest.fail), data[:16], data[24 + size : -32]
 
 
-def edited(path, scores):
+def edited(path, scores, key="held_out_scores"):
     """Return a copy of the file with other scores, under a right checksum."""
     header, start, arrays = header_of(path)
-    text = json.dumps(header | {"held_out_scores": scores}).encode()
+    text = json.dumps(header | {key: scores}).encode()
     data = start + struct.pack("<Q", len(text)) + text + arrays
     (changed := path.with_name("edited")).write_bytes(data + hashlib.sha256(data).digest())
     return changed
@@ -76,6 +76,16 @@ def test_any_wrong_value_is_refused(kind, tmp_path):
     for scores in damaged:
         with pytest.raises(ValueError, match="damaged: its held-out scores are wrong"):
             sw.load(edited(path, scores))
+
+
+def test_scores_forward_in_time_are_checked_too(tmp_path):
+    result = FITS["numbers"]()
+    forward = result.scores | {"time": "day"}
+    sw.save(replace(result.model, forward_scores=forward), path := tmp_path / "m")
+    assert sw.load(path).forward_scores == forward
+    for wrong in result.scores, forward | {"time": 1}, forward | {"mae": -1}:
+        with pytest.raises(ValueError, match="damaged: its scores forward in time are wrong"):
+            sw.load(edited(path, wrong, "forward_scores"))
 
 
 def test_a_column_s_name_in_the_scores_stays_text(tmp_path):

@@ -1,49 +1,22 @@
 """In Chromium, no chart's text overlaps, is clipped or breaks within a word."""
 
-import shutil
 from importlib.resources import files
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import splitwood as sw
+from page_layout import screen_faults
 from splitwood.evaluation.truth import read_truth
 from splitwood.report.charts import Axis, Series, bars, chart
 from splitwood.report.columns import column_figures
 from splitwood.report.curves import size_curve
-from splitwood.report.labels import date_ticks, plain, shortened
 from splitwood.report.privacy import assess
+from splitwood.report.ranking import rank_columns
+from splitwood.report.text_fit import shortened
+from splitwood.report.ticks import date_ticks, plain
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 LONG = "NumberOfRevolvingTradesWithHighUtilizationInTheLastTwelveMonths"
-FAULTS = """() => {
-  const faults = [];
-  for (const figure of document.querySelectorAll("figure")) {
-    const frame = figure.getBoundingClientRect();
-    if (figure.scrollWidth > figure.clientWidth || frame.right > innerWidth) faults.push(figure.innerText);
-    for (const drawing of figure.querySelectorAll("svg")) {
-      const edge = drawing.getBoundingClientRect();
-      const texts = [...drawing.querySelectorAll("text")];
-      const boxes = texts.map(one => [one.textContent, one.getBoundingClientRect()]);
-      boxes.forEach(([text, a], place) => {
-        if (Math.max(edge.left - a.left, a.right - edge.right, edge.top - a.top, a.bottom - edge.bottom) > 1)
-          faults.push(`clipped: ${text}`);
-        for (const [other, b] of boxes.slice(place + 1))
-          if (a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom)
-            faults.push(`overlap: ${text}, ${other}`);
-      });
-    }
-    const walker = document.createTreeWalker(figure, NodeFilter.SHOW_TEXT), range = new Range();
-    while (walker.nextNode())
-      for (const word of walker.currentNode.data.matchAll(/[A-Za-z0-9]+/g)) {
-        range.setStart(walker.currentNode, word.index);
-        range.setEnd(walker.currentNode, word.index + word[0].length);
-        if (range.getClientRects().length > 1) faults.push(`broken: ${word[0]}`);
-      }
-  }
-  return faults;
-}"""
 
 
 def awkward_figures():
@@ -73,7 +46,9 @@ def awkward_figures():
         (sw.DecisionTreeClassifier(max_depth=5), classes.where(classes != "ok", "Q" * 50)),
     ):
         model, _, truth = read_truth(estimator.fit(X, y), X, y, None)
-        yield from column_figures(model, X, truth, assess(model, X, truth, 5), model.schema.names)
+        yield from column_figures(
+            model, X, truth, assess(model, X, truth, 5), model.schema.names, rank_columns(model, X, truth)
+        )
         yield from size_curve(model, X, truth)
     for size in 1e-9, 1, 123_456, 1e13, 1e200:
         line = Series(size * np.array([1, 1.00001]), size * np.array([-1, 1]), LONG)
@@ -81,19 +56,15 @@ def awkward_figures():
         yield f"<figure>{bars([LONG[:30], 'b'], size * np.array([-1, 2]))}</figure>"
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium")
-def test_text_fits_on_a_phone_a_desktop_and_paper():
-    from playwright.sync_api import sync_playwright
-
+def test_text_fits_on_a_phone_a_desktop_and_paper(browser):
     style, figures = files("splitwood.report").joinpath("report.css").read_text(), [*awkward_figures()]
     assert len(figures) > 30
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
-        page.set_content(f'<style>{style}</style><div class="figures">{"".join(figures)}</div>')
-        for width, media in (390, "screen"), (1400, "screen"), (700, "print"):  # A4 less its margins
-            page.set_viewport_size({"width": width, "height": 900})
-            page.emulate_media(media=media)
-            assert page.evaluate(FAULTS) == []
+    page = browser.new_page()
+    page.set_content(f'<style>{style}</style><div class="figures">{"".join(figures)}</div>')
+    for width, media in (390, "screen"), (1400, "screen"), (700, "print"):  # A4 less its margins
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(media=media)
+        assert screen_faults(page) == []
 
 
 def test_a_shortened_name_keeps_both_ends():

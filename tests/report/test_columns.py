@@ -10,15 +10,23 @@ from scipy import sparse
 
 import splitwood as sw
 from splitwood.evaluation.truth import read_truth
-from splitwood.report import ranking, shap_summary
-from splitwood.report.columns import column_figures, leading_columns
+from splitwood.learn.ensemble.losses import Loss
+from splitwood.report import dependence, ranking, shap_summary
+from splitwood.report.columns import column_figures
 from splitwood.report.privacy import assess
 
 
 def figures_of(estimator, X=None, y=None, weights=None, names=None):
     """Return each figure's markup by its title."""
     model, truth = estimator.model_, None if y is None else read_truth(estimator, X, y, weights)[2]
-    found = column_figures(model, X, truth, assess(model, X, truth, 5), names or model.schema.names)
+    found = column_figures(
+        model,
+        X,
+        truth,
+        assess(model, X, truth, 5),
+        names or model.schema.names,
+        ranking.rank_columns(model, X, truth),
+    )
     return {re.search("<figcaption>(.*?)</", one)[1]: one for one in found}
 
 
@@ -47,21 +55,45 @@ def with_noise(rows=2500, seed=0):
 def test_a_table_ranks_an_estimator_s_columns_fairly(estimator, seed, source):
     model, (X, y) = estimator.fit(*with_noise()).model_, with_noise(seed=seed)
     assert model.feature_importances_[:2].sum() > 0.3
-    assert leading_columns(model, X, read_truth(model, X, y, None)[2]) == [2]
+    assert ranking.rank_columns(model, X, read_truth(model, X, y, None)[2]).leading == [2]
     assert source in figures_of(estimator, X, y)["Permutation importance"]
     assert "even useless ones" in figures_of(estimator)["Importance"]
 
 
-def test_the_findings_and_the_chart_measure_once(monkeypatch):
-    calls, measure = [], ranking._measure
-    monkeypatch.setattr(ranking, "_measure", lambda *given: calls.append(1) or measure(*given))
-    X, y = with_noise(300)
-    model = sw.RandomForestClassifier(5).fit(X, y).model_
-    for count in 1, 2:
-        truth = read_truth(model, X, y, None)[2]
-        leading_columns(model, X, truth)
-        column_figures(model, X, truth, assess(model, X, truth, 5), model.schema.names)
-        assert len(calls) == count
+class OwnLoss(Loss):
+    def loss(self, y, raw):
+        return (y - raw) ** 2 / 2
+
+    def gradients(self, y, raw):
+        return raw - y, np.ones_like(raw)
+
+
+def test_what_can_t_be_refitted_is_ranked_by_impurity():
+    X = pd.DataFrame({"x": np.arange(60.0)})
+    assert "Importance" in figures_of(sw.GradientBoostingRegressor(loss=OwnLoss()).fit(X, X.x), X, X.x)
+    assert "Importance" in figures_of(sw.RandomForestRegressor(5).fit(X[:12], X.x[:12]), X[:12], X.x[:12])
+    y = 1.0 * (X.x == 59)  # which is all 0 in one fold's training rows
+    assert figures_of(sw.GradientBoostingRegressor(loss="poisson", n_estimators=5).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("tail_matters", [True, False])
+def test_dependence_reaches_into_a_tail_that_matters(monkeypatch, tail_matters):
+    X = pd.DataFrame({"debt": np.r_[np.linspace(0, 40, 2970), np.linspace(45, 200, 30)]})
+    y, drawn = X.debt.clip(upper=30) + 100 * tail_matters * (X.debt > 44), []
+    monkeypatch.setattr(dependence, "chart", lambda *given: drawn.extend(given[3]) or "<figcaption>debt</")
+    figures_of(sw.RandomForestRegressor(5).fit(X, y), X, y)
+    (line,) = drawn
+    assert line.y[-1] == pytest.approx(30 + 100 * tail_matters, abs=1)
+    assert 44 < line.x[-1] < 195 if tail_matters else line.x[-1] < 41
+
+
+def test_a_class_has_one_colour_on_a_page():
+    X = pd.DataFrame({"x": np.arange(600.0)})
+    y = np.repeat(["ant", "bee", "cow", "dog", "eel"], [20, 40, 90, 150, 300])
+    page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
+    keys = re.findall(r'background:(#\w+)"></i>(ant|bee|cow|dog|eel)<', page[page.index('id="scores"') :])
+    assert len(keys) > 15
+    assert len(set(keys)) == 5
 
 
 def test_a_target_of_noise_has_no_leading_column():
@@ -73,8 +105,8 @@ def test_a_target_of_noise_has_no_leading_column():
 def test_the_shap_summary_gives_directions_and_sizes(monkeypatch):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"age": rng.uniform(0, 100, 3000), "plan": rng.choice(["basic", "gold"], 3000)})
-    y, strips, draw = 20 * (X.plan == "gold") - X.age, [], shap_summary._draw
-    monkeypatch.setattr(shap_summary, "_draw", lambda own, axis: strips.extend(own) or draw(own, axis))
+    y, strips, draw = 20 * (X.plan == "gold") - X.age, [], shap_summary.strip_plot
+    monkeypatch.setattr(shap_summary, "strip_plot", lambda own, axis: strips.extend(own) or draw(own, axis))
     summary = figures_of(sw.GradientBoostingRegressor().fit(X, y), X, y, names=["Age", "Plan"])[
         "SHAP summary"
     ]
@@ -150,4 +182,4 @@ def test_a_table_of_counts_is_ranked_by_its_cases():
     X = pd.DataFrame({"deck": ["top", "low"] * 4, "day": ["Mon", "Mon", "Tue", "Tue"] * 2})
     y, counts = ["yes"] * 4 + ["no"] * 4, [400, 100, 400, 100, 100, 400, 100, 400]
     model = sw.GradientBoostingClassifier(weight_type="frequency").fit(X, y, counts).model_
-    assert leading_columns(model, X, read_truth(model, X, y, counts)[2]) == [0]
+    assert ranking.rank_columns(model, X, read_truth(model, X, y, counts)[2]).leading == [0]

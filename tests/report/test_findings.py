@@ -17,7 +17,7 @@ from splitwood.report.scored import saved_scores
 
 def found(*arguments, **options):
     section = re.search(r'id="findings">(.*?)</section>', sw.export_html(*arguments, **options))[1]
-    return [*map(unescape, re.findall("<li>(.*?)</li>", section))]
+    return [*map(unescape, re.findall("<li>(.*?)</li>", re.sub("</?time>", "", section)))]
 
 
 def visits(low=0.06, high=0.42):
@@ -36,13 +36,13 @@ def test_a_rare_event_leads_with_its_top_tenth():
     first, area, how, columns, highest, lowest = found(model)
     captured = model.held_out_scores["event"]["deciles"][0]["captured"]
     assert captured == pytest.approx(84 / 192, abs=0.03)
-    assert f"holds {captured:.0%} of the cases of “back = 1”" in first
+    assert f"holds {captured:.0%} of the cases of “back”" in first
     assert "against 9.6% overall" in first
     assert f"ROC AUC is {model.held_out_scores['event']['roc_auc']:.3f}" in area
     assert "2,000 rows that it wasn't trained on (5-fold cross-validation" in how
     assert columns == "It relies only on visits."
-    assert re.search(r"highest .* 42\.0% in training\. It is the 10% of rows where visits >", highest)
-    assert re.search(r"lowest .* 6\.0% in training\. It is the 90% of rows", lowest)
+    assert re.search(r"highest .* 42\.0% in training\. It has 10% of the training rows and 44% of", highest)
+    assert re.search(r"lowest .* 6\.0% in training\. It has 90% of the training rows, and", lowest)
 
 
 def test_a_common_event_leads_with_accuracy_unless_it_has_a_threshold_or_costs():
@@ -65,6 +65,7 @@ def test_training_scores_never_pass_for_held_out_ones():
     for sentences in found(unscored, table, table.back), found(stump(table, test=table)):
         assert sentences[0].startswith("On its training rows, ")
         assert "They flatter the model" in sentences[2]
+        assert "unvalidated" in sentences[3]
     assert found(unscored)[0].startswith("The model has no scores on held-out rows")
 
 
@@ -87,6 +88,63 @@ def test_a_shift_is_told_from_chance():
     assert "far from those in training" in sw.export_html(model, samples[0] ** 4, samples[0][:, 0])
 
 
+def test_scores_forward_in_time_lead(tmp_path):
+    rng = np.random.default_rng(1)
+    days = rng.integers(0, 720, 3000)
+    late = rng.random(3000) < np.where(days // 60 % 2, 0.85, 0.15)
+    result = sw.fit(
+        pd.DataFrame({"day": pd.Timestamp("2022") + pd.to_timedelta(days, "D"), "late": late}), "late"
+    )
+    sw.save(result.model, tmp_path / "m")
+    first, *rest, shuffled, last = found(model := sw.load(tmp_path / "m"))
+    assert model.forward_scores == result.forward_scores
+    assert re.match("On later dates, the model does (no|not do clearly) better", first)
+    assert f"ROC AUC is {result.forward_scores['event']['roc_auc']:.3f}" in " ".join(rest)
+    assert f"ROC AUC is {result.scores['event']['roc_auc']:.3f}. That holds only for dates" in shuffled
+    assert last == "The patterns on this page may not last."
+    assert "Scores, later rows" in sw.export_html(model)
+
+
+def test_a_tiny_segment_with_many_of_the_events_is_named():
+    sizes = [70, 330, 19_600]
+    X = pd.DataFrame({"x": np.repeat([2, 1, 0], sizes)})
+    y = pd.Series(np.concatenate([*map(np.arange, sizes)]) < np.repeat([21, 0, 6], sizes), name="fraud")
+    *_, highest, lowest = found(sw.DecisionTreeClassifier(max_depth=1, prune=None).fit(X, y))
+    assert "rate of “fraud” is 30.0% in training" in highest
+    assert "of the training rows and 78% of the cases" in highest
+    assert "is 0.030% in training" in lowest
+
+
+def test_a_share_of_weight_is_not_called_one_of_rows():
+    table = visits().assign(w=lambda X: np.where(X.back, 1.5, 15))
+    text = " ".join(found(stump(table, weight="w")))
+    assert "of the training weight" in text
+    assert not re.search("of the (training )?rows", text)
+
+
+def test_uneven_weights_don_t_make_noise_a_clear_gain():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 1))
+    model = sw.DecisionTreeClassifier(max_depth=2).fit(X, X[:, 0] > 0)
+    tables = ((X, rng.random(2000) < 0.5, rng.lognormal(0, 1.5, 2000)) for _ in range(40))
+    assert sum("baseline." not in found(model, *table)[0] for table in tables) <= 3
+
+
+def test_the_page_says_when_predictions_are_smoothed():
+    assert "are smoothed" in sw.export_html(sw.fit(visits(), "back").model)
+    assert "are smoothed" not in sw.export_html(stump(visits(), smoothing=0))
+
+
+def test_a_table_needs_no_target(cli):
+    sw.save(stump(visits()), "m")
+    visits()[:400].assign(other=1).drop(columns="back").to_csv("new.csv", index=False)
+    assert "no column 'back'" in cli("report", "m", "new.csv", "-o", "page.html", "--segments", "s.xlsx").err
+    assert f"(PSI {0.4 * np.log(5) + 0.4 * np.log(1.8):.2f})" in Path("page.html").read_text("utf-8")
+    sheet = pd.read_excel("s.xlsx", engine="openpyxl")
+    assert sheet.filter(like="this table").to_numpy().tolist() == [[200, 0.5], [200, 0.5]]
+    assert "true values" in cli("report", "m", "new.csv", "-o", "page.html", "--target", "back", ok=False).err
+
+
 def test_classes_and_numbers():
     model = sw.fit(PENGUINS, "species", max_depth=2).model
     text = " ".join(found(model))
@@ -101,6 +159,7 @@ def test_several_targets():
     model = sw.DecisionTreeRegressor(max_depth=1).fit(X, pd.DataFrame({"a": X.x // 20, "b": 5 - X.x // 20}))
     assert found(model) == [
         "It predicts 2 targets at once. Scores are for one, so it has none.",
+        "The patterns on this page are unvalidated: without held-out rows, they may be chance.",
         "It relies only on x.",
     ]
     assert ">1, 4</td>" in sw.export_html(model)
@@ -120,7 +179,7 @@ def test_noise_is_seldom_said_to_beat_the_baseline_and_signal_is(classes):
         y = strength * table.a + rng.normal(size=300)
         table["y"] = pd.qcut(y, classes, labels=[*"pqrs"][:classes]).astype(str) if classes else y
         model = sw.fit(table, "y", max_depth=2, prune=None, min_samples_leaf=20).model
-        is_clear = _gain(saved_scores(model, 5)) >= _CLEAR_GAIN
+        is_clear = _gain(saved_scores(model, 5)[0]) >= _CLEAR_GAIN
         assert seed or is_clear == ("may be chance" not in found(model)[-1])
         return is_clear
 

@@ -133,6 +133,8 @@ def test_a_small_tree_is_printed_as_a_picture_and_a_large_one_folded(visit, tmp_
         ("#findings li { height: 0; margin: 0 }", "overlap", "overlap"),
         ("td.rule { display: block; height: 5px; overflow: hidden }", "cut off", "not printed"),
         ("h1 { position: relative; left: 90vw; white-space: nowrap }", "the page scrolls", None),
+        ("time { white-space: normal } td.rule { display: block; width: 4em !important }", "broken", None),
+        ("figure svg text { translate: 300px }", "cut off", None),
         ("figure svg text { font-size: 40px !important }", "overlap", "overlap"),
         ("@page { margin: 0 } h1 { position: relative; left: -20px }", "cut off", "off the page"),
     ],

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from html import unescape
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 
 import splitwood as sw
 from samples import ESTIMATORS, PLAY, orders
+from splitwood.report import curves, dependence, quality
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.privacy import pool
 
@@ -19,6 +19,9 @@ KINDS = [kind for tasks in ESTIMATORS.values() for kind in tasks.values()]
 
 
 def small(kind):
+    if kind in (sw.StackingClassifier, sw.StackingRegressor):
+        task = next(task for task, one in ESTIMATORS["stacking"].items() if one is kind)
+        return kind([(name, small(ESTIMATORS[name][task])) for name in ("cart", "forest", "boosting")])
     return kind(**({"n_estimators": 5} if "n_estimators" in kind().get_params() else {}))
 
 
@@ -47,10 +50,8 @@ def salaries(rows=200):
 def charts(monkeypatch):
     """Return each chart's series, by its title."""
     found = {}
-    package = sw.export_html.__module__.removesuffix("page")
-    for name, module in [*sys.modules.items()]:
-        if name.startswith(package) and hasattr(module, "chart"):
-            monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
+    for module in curves, dependence, quality:
+        monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
     return found
 
 
@@ -109,7 +110,7 @@ def test_a_rare_category_costs_only_its_own_branch():
         assert [rows_of(node) for node in data_of(page)["nodes"]] == [40, 20, 20]
     page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
     assert "Tinyville" not in page
-    assert "city in {Oslo and 1 more}" in page
+    assert "city in {Oslo and 1 unnamed}" in [row[1] for row in segments_of(page)]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -146,6 +147,13 @@ def test_ids_that_are_numbers(model):
         ("x0", ["Mary Ng", "John Li", "Xi Oz"], True),
         ("x0", ["+44 20 7946 0000", "+44 20 7946 0001"], True),
         ("x0", [f"P{number}" for number in range(30)], True),
+        ("admission_type_id", [*"12345678"], False),
+        ("admission_id", [*"12345678"], True),
+        ("source_id", [*"12345678"], True),
+        ("lead_source_id", [*map(str, range(80))], True),
+        ("patient_source_id", [*"12345678"], True),
+        ("payment_method_id", ["pm_26752c", "pm_91f3aa"], True),
+        ("lead_source_id", ["4400100", "4400137"], True),
         ("student", ["Yes", "No"], False),
         ("customer", ["new", "returning", "lapsed"], False),
         ("Contract", ["Month-to-month", "One year", "Two year"], False),
@@ -266,7 +274,23 @@ def test_a_segment_of_few_new_rows_has_no_figures(tmp_path):
     sw.export_segments(model, tmp_path / "s.xlsx", *table)
     sheet = pd.read_excel(tmp_path / "s.xlsx", engine="openpyxl")
     assert sheet.loc[1, "Rows in this table":].isna().all()
-    assert sheet["Cumulative share"][2] == pytest.approx(30 / 32)
+    # Nor do the others' figures give the totals, from which it could be worked out.
+    assert sheet["Rows in this table"][0] / sheet["Share in this table"][0] == pytest.approx(30)
+    assert sheet["Mean in this table"][0] / sheet["Lift in this table"][0] == pytest.approx(500 / 30)
+    sw.export_segments(model, tmp_path / "t.xlsx", X[np.r_[new, 43]], y[np.r_[new, 43]])
+    pd.testing.assert_frame_equal(sheet, pd.read_excel(tmp_path / "t.xlsx", engine="openpyxl"))
+
+
+def test_a_small_cell_of_a_confusion_matrix_can_t_be_worked_out():
+    X = np.repeat([[0.0], [1]], [104, 101], axis=0)
+    model = sw.DecisionTreeClassifier().fit(X, X[:, 0] > 0)
+
+    def cells(misses):
+        page = sw.export_html(model, X, np.repeat([True, False, True, False], [misses, 104 - misses, 79, 22]))
+        return re.findall("<td[^>]*>([^<]*)", re.search('class="matrix".*?</table>', page)[0])
+
+    assert cells(1) == cells(4) == ["100", "20", "&lt;5", "80"]
+    assert cells(5) == ["99", "22", "5", "79"]
 
 
 def test_a_small_branch_is_not_printed_nor_in_the_workbook(tmp_path):
@@ -306,21 +330,6 @@ def test_other_names_change_nothing_that_is_withheld():
     assert not re.search(r"\b(Ng|Oz|kuru|rarity)\b", page)
     assert "patient id = Bern" in page
     assert "influenza" in page
-
-
-@pytest.mark.parametrize(
-    ("name", "count", "is_named"),
-    [
-        ("admission_type_id", 8, True),
-        ("admission_id", 8, False),
-        ("source_id", 8, False),
-        ("lead_source_id", 80, False),
-    ],
-)
-def test_the_codes_of_a_few_kinds_are_not_ids(name, count, is_named):
-    codes = np.arange(960) % count
-    X = pd.DataFrame({name: (codes + 7100).astype(str)})
-    assert ("7100" in sw.export_html(sw.DecisionTreeClassifier().fit(X, codes < 2))) == is_named
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_figures_and_formats(tmp_path):
     assert book["Segments"].freeze_panes == "A2"
     assert [cell.value for cell in book["Notes"]["A"]][:3:2] == [
         "Q3",
-        "The rate is that of class “back”, with its 95% interval.",
+        "The rate is that of “back”, with its 95% interval.",
     ]
 
 
@@ -99,7 +99,8 @@ def test_a_failure_writes_nothing(cli, monkeypatch):
         ("forest", "page.html", "s.xlsx", "single tree"),
         ("tree", "page.html", "s.csv", "misnamed"),
         ("tree", "page.html", "absent/s.xlsx", "no folder"),
-        ("tree", "s.xlsx", "s.xlsx", "can't both"),
+        ("tree", "s.xlsx", "s.xlsx", "is HTML"),
+        ("tree", "page.PDF", "s.xlsx", "For a PDF"),
         ("tree", "page.html", "s.xlsx", "A sheet holds"),
     ):
         assert fault in cli("report", model, "-o", page, "--segments", book, ok=False).err

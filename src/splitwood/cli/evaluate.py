@@ -44,7 +44,9 @@ def run(
         found: list[Segment] = []
         if leaves:
             data = read_labelled(model, TableSource(path), reading, name, weight, frequency)
-            name, values, truth = data.name, data.model.predict_values(data.table)[:, 0], data.truth
+            name = data.name
+            values = data.model.predict_values(data.table)[:, 0]
+            truth = data.truth
             is_whole = as_json or output is not None
             found = segments(data.model, data.table, truth, None if is_whole else _CATEGORIES_PRINTED)
         else:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.evaluation.gains import Segment, stability_text
-from splitwood.explain.layout import number_texts, right, side_by_side
+from splitwood.explain.layout import number_texts, rate_texts, right, side_by_side
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
 
@@ -14,13 +14,17 @@ _MOST_PRINTED = 100
 
 
 def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
-    shown, event = segments[:_MOST_PRINTED], model.decision.positive
+    shown = segments[:_MOST_PRINTED]
+    event = model.decision.positive
     if not model.is_classifier:
-        title, meaning = "mean", "mean"
+        title = "mean"
+        meaning = "mean"
     elif event is None:
-        title, meaning = "right", "share of the class that each predicts"
+        title = "right"
+        meaning = "share of the class that each predicts"
     else:
-        title, meaning = "rate", f"rate of {printable(str(model.classes_[event]))}"
+        title = "rate"
+        meaning = f"rate of {printable(str(model.classes_[event]))}"
 
     def texts(names: list[str], spell: Callable[[Any], list[str]]) -> list[list[str]]:
         values = np.array([[getattr(one, name) for one in shown] for name in names], dtype=float)
@@ -29,11 +33,8 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
             cells[is_known] = spell(values[is_known])
         return cells.tolist()
 
-    def percents(values: Any) -> list[str]:
-        return [f"{value:.1%}" for value in values]
-
     names = [side + name for side in ("training_", "") for name in ("rate", "low", "high")]
-    rates = texts(names, percents if model.is_classifier else number_texts)
+    rates = texts(names, rate_texts if model.is_classifier else number_texts)
     columns = [right(["leaf", *(str(one.leaf) for one in shown)])]
     for side, heading, (rate, low, high) in (
         ("training_", "training", rates[:3]),
@@ -47,7 +48,7 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
         ]
     columns.append(right(["lift", *texts(["lift"], lambda values: [f"{value:.2f}" for value in values])[0]]))
     for heading, name in ("rows so far", "cumulative_share"), ("gain so far", "cumulative_gain"):
-        columns.append(right([heading, *texts([name], percents)[0]]))
+        columns.append(right([heading, *texts([name], rate_texts)[0]]))
     more = len(segments) - len(shown)
     return [
         f"Leaves, by their {meaning} in training",

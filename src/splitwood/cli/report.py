@@ -6,15 +6,36 @@ from typing import Any
 from splitwood import progress
 from splitwood.cli.terminal import tell
 from splitwood.evaluation.labelled import read_labelled
+from splitwood.evaluation.truth import TrueLabels
+from splitwood.io.grid import Grid
+from splitwood.io.model_tables import FeatureReader, reading_for
 from splitwood.io.output_paths import check_output, check_workbook_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
+from splitwood.model.fitted import Model
 from splitwood.model.selecting import require_leaves
 from splitwood.output import atomic_file
 from splitwood.report.page import make_page
 from splitwood.report.subject import make_subject
 from splitwood.report.workbook import write_workbook
+from splitwood.wording import quoted
+
+_OTHER_FORMATS = {
+    "pdf",
+    "png",
+    "jpg",
+    "jpeg",
+    "svg",
+    "doc",
+    "docx",
+    "pptx",
+    "xls",
+    "xlsx",
+    "csv",
+    "json",
+    "md",
+}
 
 
 def run(
@@ -32,23 +53,61 @@ def run(
 ) -> None:
     inputs = [model_path, *filter(None, [path])]
     check_output(output, *inputs)
-    model, rows, truth = load(model_path), None, None
+    _check_page_name(output)
+    model = load(model_path)
+    rows = None
+    truth = None
     if segments is not None:
         require_leaves(model)
         check_workbook_output(segments, *inputs, option="segments")
-        if Path(segments).resolve() == Path(output).resolve():
-            raise ValueError(f"The page and the workbook can't both be {output}.")
     with progress.stage("Reporting"):
         if path is not None:
-            data = read_labelled(model, TableSource(path), reading, target, weight, frequency, whole=None)
-            model, rows, truth = data.model, data.table, data.truth
+            model, rows, truth = _read(model, path, reading, target, weight, frequency)
         subject = make_subject(model, rows, truth, min_rows, naming["feature_names"], naming["class_names"])
         page, table = make_page(subject, tree, naming["title"])
     with atomic_file(output) as stream:
         stream.write(page.encode())
         if segments is not None and table is not None:  # inside, so that if it fails there is no page either
             write_workbook(table, naming["title"], segments)
-    tell(
-        f"Wrote {' and '.join(filter(None, [output, segments]))}."
-        + " Name a table after the model, and it gets that table's scores and curves too." * (path is None)
-    )
+    hint = ""
+    if path is None:
+        hint = " Name a table after the model, and it gets that table's scores and curves too."
+    elif truth is None:
+        hint = f" The table has no column {quoted(model.targets[0].name)}, so it has no scores of its own."
+    tell(f"Wrote {' and '.join(filter(None, [output, segments]))}.{hint}")
+
+
+def _check_page_name(output: str) -> None:
+    if Path(output).suffix.lower().lstrip(".") in _OTHER_FORMATS:
+        raise ValueError(
+            f"The report is HTML, so {output} would be misnamed. End its name in .html. For a PDF, open that "
+            "in a browser and print it; for a workbook, add --segments OUT.xlsx."
+        )
+
+
+def _read(
+    model: Model,
+    path: str,
+    reading: ReadOptions,
+    target: str | None,
+    weight: str | None,
+    frequency: str | None,
+) -> tuple[Model, Any, TrueLabels | None]:
+    """Read the table, which needn't have the true values unless an option names a column."""
+    name = target or model.targets[0].name
+    source = _AlreadyRead(path, reading_for(model, reading, *filter(None, [name])))
+    if name and not (target or weight or frequency or source.grid.find(name)):
+        return *FeatureReader(model).read(source.grid, reading), None
+    data = read_labelled(model, source, reading, target, weight, frequency, whole=None)
+    return data.model, data.table, data.truth
+
+
+class _AlreadyRead(TableSource):
+    """A table that is read only once, as a pipe must be."""
+
+    def __init__(self, path: str, reading: ReadOptions) -> None:
+        super().__init__(path)
+        self.grid = super().read(reading)
+
+    def read(self, reading: ReadOptions) -> Grid:
+        return self.grid

@@ -27,10 +27,9 @@ from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date
 from splitwood.evaluation.held_out import grouping
 from splitwood.evaluation.importances import (
-    ErrorRises,
     draws_for,
-    error_rises,
     lacks_importances,
+    loss_increase,
     prediction_budget,
     take_rows,
     with_importances,
@@ -50,6 +49,7 @@ from splitwood.io.keys import NO_KEY, group_keys, key_hashes
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource
+from splitwood.learn.ensemble.permutation import LossIncrease
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
@@ -81,7 +81,7 @@ class _TableScores(NamedTuple):
     counts: ColumnCounts
     scores: Scores | None
     overlap: float  # the share of the test table's rows whose group this table has
-    rises: list[ErrorRises]
+    rises: list[LossIncrease]
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +183,7 @@ def _sum_up(
     classes: Array | None,
     decision: Decision,
     key_rows: Integers | None,
-    shuffle: Callable[[list[tuple[list[Array], Sample]]], list[ErrorRises]],
+    shuffle: Callable[[list[tuple[list[Array], Sample]]], list[LossIncrease]],
     chunks: Iterable[_ChunkScores],
 ) -> _TableScores:
     counts, tests, values, to_shuffle = ColumnCounts(0, {}, {}), [], [], []
@@ -210,13 +210,13 @@ def _joined(samples: Sequence[Sample]) -> Sample:
     return Sample(None, y, np.concatenate(weights) if weights else None)
 
 
-def _shuffle(model: Model | None, budget: int, parts: list[tuple[list[Array], Sample]]) -> list[ErrorRises]:
+def _shuffle(model: Model | None, budget: int, parts: list[tuple[list[Array], Sample]]) -> list[LossIncrease]:
     """Shuffle rows from all the chunks together, since in a sorted file a column varies little within one."""
     if model is None or not parts or not len((sample := _joined([few for _, few in parts])).counted_rows):
         return []
     columns = [np.concatenate(pieces) for pieces in zip(*(own for own, _ in parts), strict=True)]
     y = sample.truth(model.targets[0].classes).values
-    return [error_rises(model, Rows([*columns], len(y), 1), y, sample.weights, budget)]
+    return [loss_increase(model, Rows([*columns], len(y), 1), y, sample.weights, budget)]
 
 
 class ChunkedTable:

@@ -1,6 +1,7 @@
 """The gains table: each leaf in training and in new rows, side by side."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +72,20 @@ class Segment:
     )
 
 
+class Measure(Enum):
+    """What a segment's `rate` is."""
+
+    MEAN = auto()  # of a number
+    RATE = auto()  # of the event
+    ACCURACY = auto()  # of its prediction, if there are many classes and no event
+
+    @staticmethod
+    def of(model: Model) -> "Measure":
+        if not model.is_classifier:
+            return Measure.MEAN
+        return Measure.ACCURACY if model.decision.positive is None else Measure.RATE
+
+
 class Visits(NamedTuple):
     """Where labelled rows end in a tree. A row that is shared among branches has several entries."""
 
@@ -132,29 +147,36 @@ def find_visits(model: Model, X: Any, truth: TrueLabels) -> Visits:
 
 def tabulate(model: Model, rules: dict[int, tuple[str, ...]], visits: Visits | None) -> Records[Segment]:
     """Return the gains table of the nodes that have `rules`. Without `visits`, no new row reaches any."""
-    tree, event = model.tree_, model.decision.positive
+    tree = model.tree_
+    event = model.decision.positive
     # With many classes and no event, each leaf is scored by the class that it predicts.
     classes = model.choose(tree.value)[:, 0] if event is None else np.full(tree.node_count, event)
-    old, zeros = _training_statistics(model, classes), np.zeros(tree.node_count)
+    old = _training_statistics(model, classes)
+    zeros = np.zeros(tree.node_count)
     new = _validation_statistics(model, visits, classes) if visits else _NodeStatistics(*[zeros] * 4)
     nodes = np.array([node for node in rules if tree.is_leaf[node] or new.sizes[node]])
     nodes = nodes[np.argsort(-np.nan_to_num(old.rates[nodes], nan=-np.inf), kind="stable")]
     old_figures, new_figures = (_figures(statistics, nodes) for statistics in (old, new))
-    shares, gains = new_figures[1], np.nan_to_num(new_figures[1] * new_figures[2])
-    # An empty leaf counts as half a row, or its logarithm would be infinite.
-    before, after = (
-        np.where(figures[1] > 0, figures[1], 0.5 / max(statistics.cases[nodes].sum(), 1))
-        for figures, statistics in ((old_figures, old), (new_figures, new))
-    )
+    shares = new_figures[1]
+    gains = np.nan_to_num(new_figures[1] * new_figures[2])
+    psi = psi_terms(old_figures[1], shares, old.cases[nodes].sum(), new.cases[nodes].sum())
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = [*old_figures, *new_figures, new_figures[2] / gains.sum(), shares.cumsum()]
-        columns += [gains.cumsum() / gains.sum(), (after - before) * np.log(after / before)]
+        columns += [gains.cumsum() / gains.sum(), psi]
     predictions = model.decide(tree.value).tolist()
     cells: Any = np.where(np.isfinite(columns), np.array(columns, dtype=object), np.array(None)).T
     return Records(
         Segment(node, conditions_text(rules[node]), predictions[node], *row)
         for node, row in zip(nodes.tolist(), cells, strict=True)
     )
+
+
+def psi_terms(before: Floats, after: Floats, rows_before: float, rows_after: float) -> Floats:
+    """Return each segment's term of the population stability index, given its shares of two tables."""
+    # An empty segment counts as half a row, or its logarithm would be infinite.
+    before = np.where(before > 0, before, 0.5 / max(rows_before, 1))
+    after = np.where(after > 0, after, 0.5 / max(rows_after, 1))
+    return (after - before) * np.log(after / before)
 
 
 def stability_text(psi: float) -> str:
@@ -168,12 +190,14 @@ def stability_text(psi: float) -> str:
 def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
     tree = model.tree_
     weights, values = model.training_statistics()
-    sizes, observed = weights * tree.is_leaf, values[:, 0]
+    sizes = weights * tree.is_leaf
+    observed = values[:, 0]
     # A row that is shared among branches counts in each, so there the weights say more than the counts.
     rows = tree.weighted_n_node_samples if tree.shares_missing else tree.n_node_samples
     cases = rows * tree.is_leaf * (model.effective_rows / rows[0])
     if not model.is_classifier:
-        criterion, unknown = model.node_criterion, np.full(len(sizes), np.nan)
+        criterion = model.node_criterion
+        unknown = np.full(len(sizes), np.nan)
         if criterion and criterion.predicts_median:
             return _NodeStatistics(sizes, cases, unknown, unknown)
         power = criterion.variance_power if criterion else None
@@ -186,7 +210,8 @@ def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
 def _validation_statistics(model: Model, visits: Visits, classes: Any) -> _NodeStatistics:
     truth, rows, nodes, weights = visits
     given = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
-    unit, values = 2 ** np.floor(np.log2(given.max())), truth.values[rows]  # which divides exactly
+    unit = 2 ** np.floor(np.log2(given.max()))
+    values = truth.values[rows]  # which divides exactly
     weights = weights * (given / unit)
 
     def total(amounts: Any) -> Floats:
@@ -209,7 +234,8 @@ def _validation_statistics(model: Model, visits: Visits, classes: Any) -> _NodeS
 
 def _figures(statistics: _NodeStatistics, nodes: Any) -> list[Floats]:
     """Return the size, share, rate, and the ends of Wilson's interval for a share or Student's for a mean."""
-    sizes, cases = statistics.sizes[nodes], statistics.cases[nodes]
+    sizes = statistics.sizes[nodes]
+    cases = statistics.cases[nodes]
     rates = np.where(sizes > 0, statistics.rates[nodes], np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
         if statistics.variances is None:

@@ -2,27 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.learn.ensemble.permutation import LossIncrease, clear_importances, loss_changes, residuals
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
 
-_FEWEST_PREDICTIONS, _MOST_PREDICTIONS = 10_000, 400_000
-_FEWEST_DRAWS, _MOST_DRAWS = 8, 20_000
+_FEWEST_PREDICTIONS = 10_000
+_MOST_PREDICTIONS = 400_000
+_FEWEST_DRAWS = 8
+_MOST_DRAWS = 20_000
 # Trees that test no category predict this many times as fast. A fit's time grows with so many columns.
-_SPEEDUP_FOR_NUMBERS, _MANY_COLUMNS = 4, 100
-_EQUAL_LEADERS, _STANDARD_ERRORS = 6, 2
-
-
-class ErrorRises(NamedTuple):
-    """Squared errors, or Brier scores, summed over some rows. Those of several folds add up."""
-
-    by_feature: Floats  # how much the error rises when each is shuffled
-    variances: Floats  # of those estimates
-    baseline: float  # the error of always predicting the mean
+_SPEEDUP_FOR_NUMBERS = 4
+_MANY_COLUMNS = 100
+_EQUAL_LEADERS = 6
 
 
 def importances(model: Model, shuffled: bool = False) -> dict[str, float]:
@@ -50,6 +45,11 @@ def draws_for(budget: int) -> int:
     return max(min(budget // 8, _MOST_DRAWS), _FEWEST_DRAWS)
 
 
+def effective_rows(weights: Floats, are_counts: bool) -> float:
+    """Return how many rows of equal weight these are worth, by Kish's formula unless they are counts."""
+    return float(weights.sum() if are_counts else 1 / ((weights / weights.sum()) ** 2).sum())
+
+
 def take_rows(model: Model, rows: Rows, chosen: Integers) -> list[Array]:
     """Return some of the rows that the model encoded, as a dense column for each of its `used_features`."""
     table = rows.columns
@@ -59,21 +59,24 @@ def take_rows(model: Model, rows: Rows, chosen: Integers) -> list[Array]:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `with_importances` drops what overflows
-def error_rises(model: Model, rows: Rows, y: Array, weights: Floats | None, budget: int) -> ErrorRises:
+def loss_increase(model: Model, rows: Rows, y: Array, weights: Floats | None, budget: int) -> LossIncrease:
     """Shuffle each column in turn, within about `budget` predictions. Classes in `y` are indices.
 
     Every column is tried on a few rows. The rest of the budget goes to those that move the predictions.
     """
     weights = np.ones(rows.size) if weights is None else weights
-    misses, features = _baseline_errors(y, weights, model.is_classifier), model.used_features
+    misses = _baseline_errors(y, weights, model.is_classifier)
+    features = model.used_features
     # A rare class and a long tail make up most of the error, so they are drawn more often and count for less.
     emphasis = np.sqrt(misses) + (np.average(np.sqrt(misses), weights=weights) or 1)
-    draws, generator = draws_for(budget), np.random.default_rng(0)
-    chosen, donors = (_draw(chances, draws, generator) for chances in (weights * emphasis, weights))
+    draws = draws_for(budget)
+    generator = np.random.default_rng(0)
+    chosen, permuted = (_draw(chances, draws, generator) for chances in (weights * emphasis, weights))
     factors = (weights * emphasis).sum() / emphasis[chosen]
-    actual = y[chosen, None] == np.arange(len(model.classes_)) if model.is_classifier else y[chosen, None]
-    own, shuffled = take_rows(model, rows, chosen), take_rows(model, rows, donors)
+    own = take_rows(model, rows, chosen)
+    shuffled = take_rows(model, rows, permuted)
     before = model.predictor.find_values(Rows([*own], draws, rows.threads))[:, 0]
+    errors = residuals(before, y[chosen], model.is_classifier)
 
     def moves(place: int, span: slice) -> Floats:
         table = Rows([*own[:place], shuffled[place], *own[place + 1 :]], draws, rows.threads).within(span)
@@ -85,19 +88,17 @@ def error_rises(model: Model, rows: Rows, y: Array, weights: Floats | None, budg
     # The strongest columns need no more rows than the runners-up.
     sizes = sizes.clip(max=np.sort(sizes[sizes > 0])[-_EQUAL_LEADERS:].min(initial=np.inf))
     counts = np.minimum(few + np.nan_to_num(sizes / (sizes.sum() or 1)) * budget * 0.7, draws).astype(int)
-    cases = weights.sum() if model.parameters.get("weight_type") == "frequency" else rows.size
+    cases = effective_rows(weights, model.parameters.get("weight_type") == "frequency")
     rises, variances = np.zeros((2, model.n_features_in_))
     for place, count in enumerate(counts.tolist()):
         moved = (
             np.concatenate([first[place], moves(place, slice(few, count))]) if count > few else first[place]
         )
-        changes = (moved * (moved + 2 * (before[:count] - actual[:count]))).sum(axis=1) * factors[:count]
+        changes = loss_changes(errors[:count], moved) * factors[:count]
         # Drawing a row again says nothing new of its target.
-        rises[features[place]], variances[features[place]] = (
-            changes.mean(),
-            changes.var() / min(count, cases),
-        )
-    return ErrorRises(rises, variances, float((misses * weights).sum()))
+        rises[features[place]] = changes.mean()
+        variances[features[place]] = changes.var() / min(count, cases)
+    return LossIncrease(rises, variances, float((misses * weights).sum()))
 
 
 def _baseline_errors(y: Array, weights: Floats, are_classes: bool) -> Floats:
@@ -114,17 +115,9 @@ def _draw(chances: Floats, draws: int, generator: np.random.Generator) -> Intege
     return generator.permutation(order[reached.searchsorted((np.arange(draws) + 0.5) / draws * reached[-1])])
 
 
-def with_importances(model: Model, folds: Sequence[ErrorRises]) -> Model:
-    """Return the model with the permutation importances that it, or refits of it, showed on held-out rows.
-
-    A rise that is within its sampling error counts as 0, as does that of an untested column.
-    """
-    if not folds:
+def with_importances(model: Model, folds: Sequence[LossIncrease]) -> Model:
+    """Return the model with the permutation importances that it, or refits of it, showed on held-out rows."""
+    if not folds or (found := clear_importances(folds)) is None:
         return model
-    rises, variances, baseline = (np.sum(parts, axis=0) for parts in zip(*folds, strict=True))
-    if not (0 < baseline < np.inf and np.isfinite(variances).all()):
-        return model
-    is_clear = (rises > _STANDARD_ERRORS * np.sqrt(variances)) & np.isin(
-        range(len(rises)), model.used_features
-    )
-    return replace(model, permutation_importances=np.where(is_clear, rises / baseline, 0))
+    is_tested = np.isin(range(len(found)), model.used_features)
+    return replace(model, permutation_importances=found * is_tested)

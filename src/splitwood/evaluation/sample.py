@@ -13,8 +13,9 @@ from splitwood.data.duplicates import find_duplicates, hash_table, merge_groups_
 from splitwood.data.encoding import learn_schema
 from splitwood.data.source import open_source
 from splitwood.data.targets import DeclaredClasses
-from splitwood.evaluation.importances import ErrorRises, error_rises
+from splitwood.evaluation.importances import loss_increase
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.ensemble.permutation import LossIncrease
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
 from splitwood.threads import count_threads
@@ -44,7 +45,8 @@ class Sample:
         return self.groups if self.cv_groups is None else self.cv_groups
 
     def with_duplicates_found(self, categorical: list[str]) -> "Sample":
-        rows, (schema, columns) = self.counted_rows, learn_schema(open_source(self.table), categorical)
+        rows = self.counted_rows
+        schema, columns = learn_schema(open_source(self.table), categorical)
         targets = self.y[rows] if self.y.dtype.kind == "f" else read_categories(self.y[rows])[0].astype(float)
         hashes = hash_table(columns, schema.kinds, rows, count_threads(None))
         if (duplicates := find_duplicates(hashes, targets[:, None], SINGLE_PROCESS)) is None:
@@ -79,10 +81,10 @@ class Sample:
         shares[:, classes.searchsorted(model.classes_)] = values
         return shares
 
-    def shuffle_columns(self, model: Model, budget: int) -> ErrorRises:
+    def shuffle_columns(self, model: Model, budget: int) -> LossIncrease:
         """Return how much the model's error on these rows rises when each column is shuffled."""
         y = self.truth(model.targets[0].classes).values
-        return error_rises(model, model.encode(self.table, None), y, self.weights, budget)
+        return loss_increase(model, model.encode(self.table, None), y, self.weights, budget)
 
     def truth(self, classes: Array | None) -> TrueLabels:
         if classes is None:

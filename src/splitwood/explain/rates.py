@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.explain.layout import percent_decimals, percent_text
 from splitwood.model.fitted import Model
 from splitwood.wording import printable
 
 _MEANS_YES = re.compile(r"1|1\.0|true|t|yes|y", re.IGNORECASE)
 _MEANS_NO = re.compile(r"0|0\.0|-1|false|f|no|n", re.IGNORECASE)
 _MEANS_LITTLE = re.compile(r"false|no|.|[-+<>=\d. ]+", re.IGNORECASE)
-_MOST_DECIMALS = 4
 
 
 class EventRates(NamedTuple):
@@ -29,21 +29,22 @@ class EventRates(NamedTuple):
 
     def texts(self, rates: Floats) -> list[str]:
         """Spell rates alike, as percentages that are 0% or 100% only if they are exactly that."""
-        return [_percentage(100 * rate, self.decimals) for rate in rates.tolist()]
+        return [percent_text(rate, self.decimals) for rate in rates.tolist()]
 
 
 def event_rates(model: Model) -> EventRates | None:
     """Return the rates of a tree's positive class, if it has one."""
     if (event := model.decision.positive) is None:
         return None
-    tree, (totals, observed) = model.tree_, model.training_statistics()
+    tree = model.tree_
+    totals, observed = model.training_statistics()
     rates = observed[:, 0, event]
-    adjustments = ["smoothed"] * (not np.allclose(tree.value, tree.observed, rtol=1e-12, atol=0))
+    adjustments = ["smoothed"] * is_smoothed(model)
     adjustments += ["reweighted by class"] * (model.class_factors is not None)
     # Enough decimals for two digits of the overall rate, and of the differences from it.
-    size = min(one for one in (rates[0], 1 - rates[0], np.ptp(rates), 0.5) if one > 1e-12)
-    decimals = min(-1 - math.floor(math.log10(size) + 1e-9), _MOST_DECIMALS)
-    probabilities, adjustment = tree.value[:, 0, event], " and ".join(adjustments)
+    decimals = percent_decimals([rates[0], min(np.ptp(rates), 0.5)])
+    probabilities = tree.value[:, 0, event]
+    adjustment = " and ".join(adjustments)
     return EventRates(
         class_text(model, event), totals, totals * rates, rates, probabilities, adjustment, decimals
     )
@@ -51,7 +52,8 @@ def event_rates(model: Model) -> EventRates | None:
 
 def class_text(model: Model, code: int) -> str:
     """Name a class so that it makes sense alone: a class such as 1 or "yes" takes the target's name."""
-    label, target = str(model.classes_[code]), model.targets[0].name
+    label = str(model.classes_[code])
+    target = model.targets[0].name
     other_is_no = len(model.classes_) == 2 and _MEANS_NO.fullmatch(str(model.classes_[1 - code]))
     if target and other_is_no and _MEANS_YES.fullmatch(label):
         return printable(target)
@@ -60,18 +62,14 @@ def class_text(model: Model, code: int) -> str:
     return printable(label)
 
 
+def is_smoothed(model: Model) -> bool:
+    return not np.allclose(model.tree_.value, model.tree_.observed, rtol=1e-12, atol=0)
+
+
 def is_weighted(model: Model) -> bool:
     """Whether a tree's rows had weights, other than those of their classes."""
-    tree, weights = model.tree_, model.training_statistics()[0]
+    tree = model.tree_
+    weights = model.training_statistics()[0]
     if tree.shares_missing:  # below the root, a shared row counts in part
         return not math.isclose(weights[0], tree.n_node_samples[0])
     return not np.allclose(weights, tree.n_node_samples, rtol=1e-9)
-
-
-def _percentage(percent: float, decimals: int) -> str:
-    step = 10.0**-decimals
-    if min(percent, 100 - percent) < 1e-10:
-        return f"{abs(percent):.0f}%"
-    if percent <= step / 2:
-        return f"<{step:.{decimals}f}%"
-    return f">{100 - step:.{decimals}f}%" if percent >= 100 - step / 2 else f"{percent:.{decimals}f}%"

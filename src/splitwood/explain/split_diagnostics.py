@@ -1,7 +1,7 @@
 """Split diagnostics: every column's best split at a node, and its score."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -151,17 +151,29 @@ def has_split_tables(model: Model) -> bool:
 
 
 def split_tables(
-    model: Model, X: Any, y: Any, sample_weight: Any, nodes: list[int], criterion: str | None = None
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    nodes: list[int],
+    criterion: str | None = None,
+    names: Sequence[str] = (),
 ) -> Iterator[list[ColumnSplit]]:
-    """Yield the `split_table` of each of several nodes, reading and sorting the table once."""
+    """Yield the `split_table` of each of several nodes, reading and sorting the table once.
+
+    The columns take the `names`, if there are any.
+    """
     learner, data = restore_learner(model, X, y, sample_weight)
     params = learner.tree_params(data).for_tree(len(data.rows), data.weight_of(data.rows))
     data = data.for_many_trees() if len(nodes) > 1 else data
     for node in nodes:
-        yield _rank(model, _at_node(model, data, node), params, criterion or own_criterion(model))
+        reached = _at_node(model, data, node)
+        yield _rank(model, reached, params, criterion or own_criterion(model), names or data.schema.names)
 
 
-def _rank(fitted: Model, data: TrainingSet, params: TreeParams, criterion: str) -> list[ColumnSplit]:
+def _rank(
+    fitted: Model, data: TrainingSet, params: TreeParams, criterion: str, names: Sequence[str]
+) -> list[ColumnSplit]:
     own = own_criterion(fitted)
     searched, params = _for_search(data, params, criterion, own)
     frontier = searched.frontier(
@@ -172,7 +184,7 @@ def _rank(fitted: Model, data: TrainingSet, params: TreeParams, criterion: str) 
         on_edges = partial(moved_to_edges, data.binned(params.edges_only))
         candidates = [one._replace(split=one.split and on_edges(one.split)) for one in candidates]
     labels = fitted.classes_.tolist() if fitted.is_classifier else None
-    records = [_record(candidate, data, labels, criterion, own) for candidate in candidates]
+    records = [_record(one, names[one.feature], data, labels, criterion, own) for one in candidates]
     return (
         records
         if criterion == own
@@ -202,7 +214,8 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     """Return the table with each row weighted by the fraction of it that reaches the node."""
     if node == 0:
         return data
-    tree, predictor = model.tree_, TreePredictor(model.tree_, model.schema)
+    tree = model.tree_
+    predictor = TreePredictor(model.tree_, model.schema)
     is_below = np.arange(tree.node_count) == node
     for nodes in tree.depths[1:]:
         is_below[nodes] |= is_below[tree.parent[nodes]]
@@ -237,18 +250,23 @@ def _for_search(
 
 
 def _record(
-    candidate: Candidate, data: TrainingSet, labels: list[Any] | None, criterion: str, own: str
+    candidate: Candidate, name: str, data: TrainingSet, labels: list[Any] | None, criterion: str, own: str
 ) -> ColumnSplit:
-    column, split = data.schema.columns[candidate.feature], candidate.split
+    column = replace(data.schema.columns[candidate.feature], name=name)
+    split = candidate.split
     if split is None:
         return ColumnSplit(column.name, None, 0.0)
-    rows, count = data.rows, int(split.child_count[0])
+    rows = data.rows
+    count = int(split.child_count[0])
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     branches = _branches(
         split, data.columns[candidate.feature][rows], ignores_missing=candidate.ignores_missing
     )
-    known, total = branches >= 0, weights.sum()
-    branches, y, weights = branches[known], data.targets[rows, 0][known], weights[known]
+    known = branches >= 0
+    total = weights.sum()
+    branches = branches[known]
+    y = data.targets[rows, 0][known]
+    weights = weights[known]
     sizes = np.bincount(branches, weights, count)
 
     if labels is None:
@@ -305,7 +323,8 @@ def _impurity(counts: Array, criterion: str) -> Floats:
 
 def _branches(split: Splits, values: Array, ignores_missing: bool) -> Integers:
     """Return each training row's branch, or a negative number for a missing value that is left out."""
-    values, missing_branch = values.astype(float), split.missing_branch[0]
+    values = values.astype(float)
+    missing_branch = split.missing_branch[0]
     if split.key_count[0]:
         branches = split.key_branches.take(split.keys.searchsorted(values), mode="clip")
     else:

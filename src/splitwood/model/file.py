@@ -119,7 +119,8 @@ def load(path: str | os.PathLike[str]) -> Model:
             f"{name} has format version {version}, which is newer than this Splitwood reads ({VERSION}). "
             "Upgrade Splitwood."
         )
-    body, checksum = rest[:-_CHECKSUM_SIZE], hashlib.sha256(preamble)
+    body = rest[:-_CHECKSUM_SIZE]
+    checksum = hashlib.sha256(preamble)
     checksum.update(body)
     if checksum.digest() != rest[-_CHECKSUM_SIZE:]:
         raise ValueError(f"{name} is damaged: its checksum doesn't match, so it was changed or cut short.")
@@ -134,7 +135,8 @@ def load(path: str | os.PathLike[str]) -> Model:
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None, "held_out_scores": None}
+    header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
+    header |= {"held_out_scores": None, "forward_scores": None}
     header["permutation_importances"] = header["oob_importances"]
     header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
@@ -181,7 +183,8 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
         "encoding": model.encoding,
-        "held_out_scores": scores_to_header(model),
+        "held_out_scores": scores_to_header(model, model.held_out_scores),
+        "forward_scores": scores_to_header(model, model.forward_scores),
         "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
@@ -257,6 +260,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
         {feature: _array(rows, int) for feature, rows in header["category_rows"]},
         header["encoding"],
         header["held_out_scores"],
+        header["forward_scores"],
     )
     check_model(model)
     check_scores(model)
@@ -271,7 +275,9 @@ def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Structure, me
     members = []
     for described in header["members"]:
         require("members" not in described, "a stack holds another")
-        require(described["held_out_scores"] is None, "a stack's member has scores")
+        require(
+            described["held_out_scores"] is described["forward_scores"] is None, "a stack's member has scores"
+        )
         member, data = _assemble(described, data)
         members.append(member)
     return Stack(tuple(members), np.array(header["weights"], dtype=float)), data
@@ -280,10 +286,8 @@ def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Structure, me
 def _read_trees(
     schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview
 ) -> tuple[Structure, memoryview]:
-    width, ensemble = (
-        max(1 if target.classes is None else len(target.classes) for target in targets),
-        header["ensemble"],
-    )
+    width = max(1 if target.classes is None else len(target.classes) for target in targets)
+    ensemble = header["ensemble"]
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
     shape = len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width
     arrays, data = unpack(header["sizes"], data, 1 if ensemble is None else len(ensemble["weights"]), shape)
@@ -300,7 +304,8 @@ def _read_trees(
 def _read_classes(target: dict[str, Any]) -> Array | None:
     if "classes" not in target:
         return None
-    labels, held = target["classes"], target["class_type"]
+    labels = target["classes"]
+    held = target["class_type"]
     expected = str if held in ("str", "object") else (int, float)
     require(
         held in _CLASS_TYPES and all(isinstance(label, expected) for label in labels),

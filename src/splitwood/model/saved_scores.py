@@ -2,26 +2,26 @@
 
 import json
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from splitwood.model.fitted import Model
 from splitwood.model.validation import require
 from splitwood.wording import printable
 
-_FAULT = "its held-out scores are wrong"
 _ROUNDING = 1e-6
 _DECILES = 10
 
 
-def scores_to_header(model: Model) -> dict[str, Any] | None:
+def scores_to_header(model: Model, given: Mapping[str, Any] | None) -> dict[str, Any] | None:
     """Return the scores as a file keeps them. It keeps none if one overflowed, as JSON has no infinity."""
-    if model.held_out_scores is None:
+    if given is None:
         return None
-    scores = {**model.held_out_scores, "method": printable(model.held_out_scores["method"])}
+    scores = {**given, **{key: printable(given[key]) for key in ("method", "time") if key in given}}
     if model.is_classifier:
         # A class that only the test table had is no part of the model, and may be a name.
         labels = [one["class"] for one in scores["classes"]]
-        names = dict(zip(labels, _class_names(model, len(labels)), strict=True))
+        names = dict(zip(labels, class_labels(model, len(labels)), strict=True))
         scores["classes"] = [one | {"class": names[one["class"]]} for one in scores["classes"]]
         scores["baseline"] = scores["baseline"] | {"guess": names[scores["baseline"]["guess"]]}
     try:
@@ -31,24 +31,30 @@ def scores_to_header(model: Model) -> dict[str, Any] | None:
     return scores
 
 
-def _class_names(model: Model, count: int) -> list[Any]:
+def class_labels(model: Model, count: int) -> list[Any]:
+    """Return the model's classes, and then stand-ins for those that only the scored rows had."""
     known = model.classes_.tolist()
     return known + [f"(new class {number + 1})" for number in range(count - len(known))]
 
 
 def check_scores(model: Model) -> None:
-    """Raise a ValueError unless the model's held-out scores, if it has any, are such as `fit` gives it."""
-    if (scores := model.held_out_scores) is None:
+    """Raise a ValueError unless the model's scores, if it has any, are such as `fit` gives it."""
+    _check(model, model.held_out_scores, {}, "its held-out scores are wrong")
+    _check(model, model.forward_scores, {"time": _is_text}, "its scores forward in time are wrong")
+
+
+def _check(model: Model, scores: Any, extras: dict[str, Any], fault: str) -> None:
+    if scores is None:
         return
-    require(isinstance(scores, dict) and len(model.targets) == 1, _FAULT)
+    require(isinstance(scores, dict) and len(model.targets) == 1, fault)
     common = {
-        "method": lambda text: isinstance(text, str) and text == printable(text),
+        "method": _is_text,
         "rows": lambda rows: type(rows) is int and 0 < rows < 2**63,
         "weighted": _is_flag,
         "training_rows": _or_none(_is_flag),
     }
     layout = _for_classes(model, scores) if model.is_classifier else _for_numbers()
-    require(_follows(scores, common | layout), _FAULT)
+    require(_follows(scores, common | layout | extras), fault)
 
 
 def _follows(value: Any, layout: Any) -> bool:
@@ -68,7 +74,7 @@ def _for_numbers() -> dict[str, Any]:
 
 def _for_classes(model: Model, scores: Any) -> dict[str, Any]:
     listed = scores.get("classes")
-    names = _class_names(model, len(listed) if isinstance(listed, list) else 0)
+    names = class_labels(model, len(listed) if isinstance(listed, list) else 0)
     figures = {"precision": _is_share, "recall": _is_share, "f1": _is_share, "support": _is_amount}
     decile = dict.fromkeys(("predicted", "observed"), _is_share)
     decile |= {"lift": _or_none(_is_amount), "captured": _or_none(_is_share)}
@@ -93,6 +99,10 @@ def _for_classes(model: Model, scores: Any) -> dict[str, Any]:
         "classes": [figures | {"class": _among([name])} for name in names],
         "confusion_matrix": [[_is_amount] * len(names)] * len(names),
     } | {key: layout for key, layout in optional.items() if key in scores}
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and value == printable(value)
 
 
 def _is_flag(value: Any) -> bool:

@@ -70,7 +70,9 @@ def check_model(model: Model) -> None:
 
 def _check_decision(model: Model) -> None:
     count = len(model.classes_) if model.is_classifier and len(model.targets) == 1 else 0
-    positive, threshold, costs = model.decision.positive, model.decision.threshold, model.decision.costs
+    positive = model.decision.positive
+    threshold = model.decision.threshold
+    costs = model.decision.costs
     require(
         positive is None or (type(positive) is int and 0 <= positive < count),
         "its positive class doesn't exist",
@@ -226,7 +228,9 @@ def _check_shape(tree: Tree, node_counts: Integers) -> None:
 
 
 def _check_splits(splits: Splits, schema: Schema) -> None:
-    children, feature, threshold = splits.child_count, splits.feature, splits.threshold
+    children = splits.child_count
+    feature = splits.feature
+    threshold = splits.threshold
     by_node = feature, threshold, splits.missing_branch, splits.key_count
     require(all(len(array) == len(children) for array in by_node), "its arrays differ in length")
     require(splits.key_count >= 0, "a split has a negative number of keys")
@@ -234,7 +238,8 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
         len(splits.keys) == len(splits.key_branches) == splits.key_count.sum(dtype=np.int64),
         "its keys don't add up",
     )
-    is_split, has_keys = children > 0, splits.key_count > 0
+    is_split = children > 0
+    has_keys = splits.key_count > 0
     exists = (feature >= 0) & (feature < len(schema.columns))
     require(np.where(is_split, exists, feature == NO_FEATURE), "a split's column doesn't exist")
     require(
@@ -257,7 +262,8 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
     require(has_keys | (children <= 2 + np.isfinite(threshold)), "a threshold has too many branches")
 
     owner = np.repeat(np.arange(len(children)), splits.key_count)
-    keys, is_last = splits.keys, np.diff(owner, append=len(children)) > 0
+    keys = splits.keys
+    is_last = np.diff(owner, append=len(children)) > 0
     require((keys[1:] > keys[:-1]) | is_last[:-1], "a split's keys aren't in order")
     require(np.where(is_last & ~is_category[owner], keys == np.inf, np.isfinite(keys)), "a key is wrong")
     require(

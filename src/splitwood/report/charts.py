@@ -9,11 +9,18 @@ import numpy as np
 from splitwood.draw import palette
 from splitwood.draw.text_metrics import width_of
 from splitwood.explain.layout import number_texts
-from splitwood.report.labels import FONT, apart, flowing, plain, round_ticks, shortened
+from splitwood.report.text_fit import FONT, flowing, shortened
+from splitwood.report.ticks import apart, plain, round_ticks
 
-WIDTH, LINE = 320, 16
-_HEIGHT, _TOP, _BOTTOM, _EDGE = 230, 28, 40, 6
-_WIDEST_TICK, _WIDEST_NAME_BESIDE = 130, 195
+WIDTH = 320
+LINE = 16
+_HEIGHT = 230
+_TOP = 28
+_BOTTOM = 40
+_EDGE = 6
+_WIDEST_TICK = 130
+_WIDEST_NAME_BESIDE = 195
+_SHADES = (palette.INK, 0), (palette.INK, 0.45), (palette.PAPER, 0.5), (palette.INK, 0.7)
 
 Spelling = Callable[[Any], list[str]]
 
@@ -23,6 +30,7 @@ class Series(NamedTuple):
     y: Any
     name: str = ""
     style: str = "line"  # or "dots" (a line with them), "bars", or "guide" (a dashed line)
+    colour: str = ""  # by default, the palette's next
 
 
 class Axis(NamedTuple):
@@ -32,8 +40,10 @@ class Axis(NamedTuple):
     spans: Sequence[float] = ()  # values that it must reach, besides the series'
 
 
-def percents(values: Any) -> list[str]:
-    return [f"{100 * value:.4g}%" for value in values]
+def class_colour(place: int) -> str:
+    """Return a class's colour, which is the same in every chart. The palette repeats in other shades."""
+    turn, hue = divmod(place, len(palette.CLASSES))
+    return palette.mix(palette.CLASSES[hue], *_SHADES[turn % len(_SHADES)])
 
 
 class Scale(NamedTuple):
@@ -122,14 +132,15 @@ def chart(title: str, across: Axis, up: Axis, series: Sequence[Series], note: st
     edges = [np.r_[one.x, 2 * one.x[-1] - one.x[-2]] if one.style == "bars" else one.x for one in series]
     x_of = Scale.of(np.concatenate([*edges, across.spans]), left, WIDTH - 2 * _EDGE)
 
-    parts, keys = [label(up.title, 0, 12)], []
+    parts = [label(up.title, 0, 12)]
+    keys = []
     for place in apart(y_of(ticks).tolist(), [LINE] * len(ticks), 0):
         y = y_of(ticks[place])
         parts += rule(left, y, x_of.end, y), label(texts[place], left - _EDGE, y + 3, "end")
     parts += bottom_axis(across, x_of, floor + 3)
     colours = iter(palette.CLASSES)
     for one in series:
-        colour = palette.MUTED if one.style == "guide" else next(colours)
+        colour = palette.MUTED if one.style == "guide" else one.colour or next(colours)
         parts += _marks(one.style, x_of(one.x), y_of(one.y), y_of(0), colour)
         keys += [(one.name, colour)] * bool(one.name)
     return figure(
@@ -188,7 +199,9 @@ def bars_from(
     return drawing(middles[-1] + 10, parts, description)
 
 
-def dot_plot(names: Sequence[str], values: Any, series: Sequence[str], across: Axis) -> str:
+def dot_plot(
+    names: Sequence[str], values: Any, series: Sequence[str], colours: Sequence[str], across: Axis
+) -> str:
     """Return a row for each name, with a dot for each series. `values` is (n_names, n_series)."""
     parts, left, middles = _named_rows(names, WIDTH - 70)
     x_of = Scale.of(np.r_[np.ravel(values), across.spans], left + _EDGE, WIDTH - 2 * _EDGE)
@@ -196,10 +209,10 @@ def dot_plot(names: Sequence[str], values: Any, series: Sequence[str], across: A
         parts.append(rule(x_of.start, y, x_of.end, y))
         # Staggered, so that equal values don't hide each other.
         ys = y + np.linspace(-3, 3, len(series))
-        parts += [dot(*place, 3.5) for place in zip(x_of(row), ys, palette.CLASSES, strict=False)]
+        parts += [dot(*place, 3.5) for place in zip(x_of(row), ys, colours, strict=True)]
     parts += bottom_axis(across, x_of, middles[-1] + 12)
     picture = drawing(middles[-1] + 12 + _BOTTOM, parts, f"{across.title} for {', '.join(names)}")
-    return picture + legend(zip(series, palette.CLASSES, strict=False))
+    return picture + legend(zip(series, colours, strict=True))
 
 
 def grid(header: Sequence[str], rows: Sequence[Sequence[str]], shades: Any = None) -> str:

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.evaluation.row_sample import RowSample, sample_rows
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.ensemble.permutation import residuals
 from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, prune_at
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
-from splitwood.report.charts import Axis, Series, chart, percents
-from splitwood.report.sampling import Drawn, draw_rows
+from splitwood.report.charts import Axis, Series, chart
+from splitwood.report.ticks import percents
 
-_SIZES, _ROWS_FOR_SIZES = 24, 5000
+_SIZES = 24
+_ROWS_FOR_SIZES = 5000
 
 
-def _error(values: Floats, truth: TrueLabels, drawn: Drawn) -> float:
-    actual, weights = truth.values[drawn.indices], drawn.weights
-    if not truth.labels:
-        return float(np.average((values[:, 0, 0] - actual) ** 2, weights=weights)) ** 0.5
-    misses = values[:, 0] - (actual[:, None] == np.arange(values.shape[2]))
-    return float(np.average((misses**2).sum(axis=1), weights=weights)) / 2
+def _error(values: Floats, truth: TrueLabels, sample: RowSample) -> float:
+    misses = residuals(values[:, 0], truth.values[sample.indices], bool(truth.labels))
+    loss = float(np.average((misses**2).sum(axis=1), weights=sample.weights))
+    return loss / 2 if truth.labels else loss**0.5
 
 
 def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
@@ -48,18 +49,20 @@ def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
         if truth is None:
             error = Axis("impurity in training")
         else:
-            drawn = draw_rows(model, model.encode(X, None), truth, _ROWS_FOR_SIZES * 10)
+            sample = sample_rows(model, model.encode(X, None), truth, _ROWS_FOR_SIZES * 10)
             predictors = (replace(model, structure=tree).predictor for tree in trees.values())
             errors = [
-                _error(one.find_values(drawn.rows.narrowed(model.used_features, one.features)), truth, drawn)
+                _error(
+                    one.find_values(sample.rows.narrowed(model.used_features, one.features)), truth, sample
+                )
                 for one in predictors
             ]
         leaves = _leaves_axis(model.get_n_leaves())
         yield chart("Pruning curve", leaves, error, [Series(np.log(list(trees)), errors, style="dots")])
     elif isinstance(ensemble := model.structure, Ensemble) and truth is not None:
         most = _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1)
-        drawn = draw_rows(model, model.encode(X, None), truth, most)
-        errors = [_error(values, truth, drawn) for _, values in model.predictor.find_stages(drawn.rows)]
+        sample = sample_rows(model, model.encode(X, None), truth, most)
+        errors = [_error(values, truth, sample) for _, values in model.predictor.find_stages(sample.rows)]
         rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
         across = Axis("rounds" if model.family == "boosted" else "trees")
         yield chart("Learning curve", across, error, [Series(rounds + 1, np.take(errors, rounds))])

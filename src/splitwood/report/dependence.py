@@ -7,24 +7,30 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats
 from splitwood.data.schema import Column
+from splitwood.evaluation.row_sample import RowSample, sample_rows
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import value_text
-from splitwood.explain.layout import number_texts
+from splitwood.explain.layout import number_texts, rate_texts
+from splitwood.explain.rates import class_text
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
-from splitwood.report.charts import Axis, Series, bars_from, chart, dot_plot, figure, percents
-from splitwood.report.labels import class_text, date_ticks, share_texts
+from splitwood.report.charts import Axis, Series, bars_from, chart, class_colour, dot_plot, figure
+from splitwood.report.dependence_grid import number_grid, without_flat_tails
 from splitwood.report.privacy import Privacy
-from splitwood.report.sampling import Drawn, draw_rows
 from splitwood.report.suppression import node_rows, without_small_leaves
+from splitwood.report.ticks import date_ticks, percents
 from splitwood.wording import counted, printable
 
-_ROWS, _ROWS_FOR_ENSEMBLES = 5000, 500
+_ROWS = 5000
+_ROWS_FOR_ENSEMBLES = 500
 _FLAT = 0.02  # of the greatest effect; a chart that varies less would show nothing
-_GRID, _CATEGORIES, _CLASSES = 24, 12, 4
+_CATEGORIES = 12
+_CLASSES = 4
 _MOST_VALUES_AS_BARS = 3
 # Every category is tried on a few rows, to find those that matter. The work is in rows x trees.
-_SCREENING_WORK, _FEWEST_ROWS_TO_SCREEN, _MOST_CATEGORIES_SCREENED = 5_000_000, 10, 5000
+_SCREENING_WORK = 5_000_000
+_FEWEST_ROWS_TO_SCREEN = 10
+_MOST_CATEGORIES_SCREENED = 5000
 _CELLS_PER_BATCH = 4_000_000
 
 
@@ -34,6 +40,7 @@ class _Curve(NamedTuple):
     points: Floats  # encoded values; the last is NaN if enough are missing
     means: Floats  # (n_points, n_lines)
     lines: list[str]  # the classes, or the target
+    colours: list[str]
     others: int  # how many of its categories aren't among the points
 
 
@@ -41,33 +48,33 @@ def dependence_figures(
     model: Model, rows: Rows, truth: TrueLabels | None, privacy: Privacy, names: Mapping[int, str]
 ) -> Iterator[str]:
     """Yield the partial dependence of the named features, over a sample of the rows."""
-    many = draw_rows(model, rows, truth, _ROWS)
+    many = sample_rows(model, rows, truth, _ROWS)
     if not len(many.indices) or (cases := privacy.cases) is None:
         return
     # On a narrow table, a point would otherwise be one leaf's value.
-    whole, model = model, without_small_leaves(model, privacy.min_rows)
-    drawn = many.first(_ROWS_FOR_ENSEMBLES) if model.is_ensemble else many
-    overall, factors = _overall(model, drawn), None
-    if model.is_classifier and model.is_ensemble:
-        # A rare class's probability is off in a small sample, and lowered by pooling a forest's small leaves.
-        pooled, overall = overall, _overall(whole, many)
-        factors = overall / np.where(pooled > 0, pooled, 1)
+    model = without_small_leaves(model, privacy.min_rows)
+    sample = many.first(_ROWS_FOR_ENSEMBLES) if model.is_ensemble else many
+    overall = np.average(model.predictor.find_values(sample.rows)[:, 0], 0, sample.weights)
     curves = []
     for feature, name in names.items():
-        column, place, others = model.schema.columns[feature], model.used_features.index(feature), 0
+        column = model.schema.columns[feature]
+        place = model.used_features.index(feature)
+        others = 0
         table = rows.columns
         cells = table[place][np.arange(rows.size)] if isinstance(table, list) else table[:, feature]
+        usual = -np.inf, np.inf
         if column.has_categories:
-            points, others = _categories(model, drawn, feature, privacy)
+            points, others = _categories(model, sample, feature, privacy)
         else:
-            points = _numbers(cells, cases, _cuts(model, feature, privacy.min_rows), privacy.min_rows)
+            points, usual = number_grid(
+                cells, cases, _cuts(model, feature, privacy.min_rows), privacy.min_rows
+            )
         points = np.r_[points, [np.nan] * bool(cases[np.isnan(cells)].sum() >= privacy.min_rows)]
         if len(points) > 1:
-            means = _means(model, drawn, place, points)
-            if factors is not None:
-                means = means * factors / (means * factors).sum(axis=1, keepdims=True).clip(1e-300)
+            points, means = without_flat_tails(points, _means(model, sample, place, points), *usual)
             outputs, lines = _outputs(model, means)
-            curves.append(_Curve(name, column, points, means[:, outputs], lines, others))
+            colours = [*map(class_colour, outputs if len(outputs) > 1 else [0])]
+            curves.append(_Curve(name, column, points, means[:, outputs], lines, colours, others))
     # On one scale, or a slight effect would look as large as the greatest.
     scale = [float(extreme(curve.means)) for curve in curves for extreme in (np.min, np.max)]
     for curve in curves:
@@ -79,19 +86,16 @@ def dependence_figures(
             yield _line_figure(curve, model.is_classifier, scale)
 
 
-def _overall(model: Model, drawn: Drawn) -> Floats:
-    return np.average(model.predictor.find_values(drawn.rows)[:, 0], 0, drawn.weights)
-
-
-def _means(model: Model, drawn: Drawn, place: int, points: Array) -> Floats:
+def _means(model: Model, sample: RowSample, place: int, points: Array) -> Floats:
     """Return the mean prediction with each of the points in one column: (n_points, n_classes)."""
-    size, means = len(drawn.indices), []
-    step = max(_CELLS_PER_BATCH // (size * (len(drawn.columns) + model.trees[0].value[0].size)), 1)
+    size = len(sample.indices)
+    means = []
+    step = max(_CELLS_PER_BATCH // (size * (len(sample.columns) + model.trees[0].value[0].size)), 1)
     for batch in np.split(points, range(step, len(points), step)):
-        table = [np.tile(values, len(batch)) for values in drawn.columns]
+        table = [np.tile(values, len(batch)) for values in sample.columns]
         table[place] = np.repeat(batch.astype(float), size)
-        found = model.predictor.find_values(Rows([*table], len(batch) * size, drawn.threads))
-        means.append(np.average(found[:, 0].reshape(len(batch), size, -1), 1, drawn.weights))
+        found = model.predictor.find_values(Rows([*table], len(batch) * size, sample.threads))
+        means.append(np.average(found[:, 0].reshape(len(batch), size, -1), 1, sample.weights))
     return np.concatenate(means)
 
 
@@ -104,14 +108,15 @@ def _outputs(model: Model, means: Floats) -> tuple[list[int], list[str]]:
     return places, [class_text(model, place) for place in places]
 
 
-def _categories(model: Model, drawn: Drawn, feature: int, privacy: Privacy) -> tuple[Floats, int]:
+def _categories(model: Model, sample: RowSample, feature: int, privacy: Privacy) -> tuple[Floats, int]:
     """Return the codes of the categories to show, and the number of others."""
-    column, counts = model.schema.columns[feature], privacy.counts[feature]
+    column = model.schema.columns[feature]
+    counts = privacy.counts[feature]
     codes = np.argsort(-counts, kind="stable")
     every = codes[codes != column.new_code]
     codes = every[counts[every] >= privacy.min_rows][:_MOST_CATEGORIES_SCREENED]
     if len(codes) > _CATEGORIES:
-        few = drawn.first(
+        few = sample.first(
             max(_SCREENING_WORK // (len(model.trees) + 10) // len(codes), _FEWEST_ROWS_TO_SCREEN)
         )
         means = _means(model, few, model.used_features.index(feature), codes)
@@ -134,37 +139,8 @@ def _cuts(model: Model, feature: int, min_rows: int) -> Floats:
     return tree.threshold[is_sound]
 
 
-def _numbers(values: Array, cases: Floats, cuts: Floats, min_rows: int) -> Floats:
-    """Return the column's few values, or a grid that omits extremes unless they are among `cuts`."""
-    is_known = np.isfinite(values)
-    distinct, places = np.unique(values[is_known].astype(float), return_inverse=True)
-    counts = np.bincount(places, cases[is_known])
-    is_common = counts >= min_rows
-    are_few = is_common.sum() <= _GRID and counts[is_common].sum() >= 0.98 * counts.sum() and not len(cuts)
-    if is_common.sum() > 1 and (are_few or len(distinct) <= _CATEGORIES):
-        return distinct[is_common]
-    if counts.sum() < 2 * min_rows:
-        return np.empty(0)
-    # Each end is the mean of a few rows, past the outermost, so that it is no row's own value.
-    reached = counts.cumsum()
-    for skipped in max(0.02 * reached[-1], min_rows - 1), min_rows - 1:
-        ranks = skipped + 0.5 + np.arange(min_rows)
-        low, high = (distinct[reached.searchsorted(at)].mean() for at in (ranks, reached[-1] - ranks))
-        if low < high:
-            break
-    if len(cuts):
-        margin = (max(high, cuts.max()) - min(low, cuts.min())) / _GRID
-        low, high = min(low, cuts.min() - margin), max(high, cuts.max() + margin)
-    if not low < high:
-        return np.empty(0)
-    grid = np.linspace(low, high, _GRID)
-    if 0 < len(cuts) <= _GRID:  # a small tree's steps are drawn where they are
-        return np.unique(np.r_[grid, cuts, np.nextafter(cuts, np.inf)])
-    return grid
-
-
 def _spell(values: Floats, is_share: bool) -> list[str]:
-    return share_texts(values) if is_share else number_texts(values)
+    return rate_texts(values) if is_share else number_texts(values)
 
 
 def _axis(curve: _Curve, is_share: bool, scale: list[float]) -> Axis:
@@ -174,32 +150,39 @@ def _axis(curve: _Curve, is_share: bool, scale: list[float]) -> Axis:
 
 
 def _bar_figure(curve: _Curve, is_share: bool, scale: list[float], overall: float) -> str:
-    column, axis = curve.column, _axis(curve, is_share, scale)
+    column = curve.column
+    axis = _axis(curve, is_share, scale)
     # A ranked column's order is the model's own, and means nothing to a reader.
     has_order = column.kind != "category" and column.unseen_category is None
     order = np.arange(len(curve.points)) if has_order else np.argsort(-curve.means[:, 0], kind="stable")
-    names, means = [value_text(point, column) for point in curve.points[order].tolist()], curve.means[order]
+    names = [value_text(point, column) for point in curve.points[order].tolist()]
+    means = curve.means[order]
     others = f" Not shown: {counted(curve.others, 'category')}, rarer or with less effect."
     others *= curve.others > 0
     if len(curve.lines) > 1:
-        return figure(curve.name, dot_plot(names, means, curve.lines, axis), others.strip())
+        return figure(curve.name, dot_plot(names, means, curve.lines, curve.colours, axis), others.strip())
     *texts, usual = _spell(np.r_[means[:, 0], overall], is_share)
     picture = bars_from(overall, names, means[:, 0], lambda _: texts, scale)
     return figure(curve.name, picture, f"The {axis.title}. Bars start at the overall {usual}.{others}")
 
 
 def _line_figure(curve: _Curve, is_share: bool, scale: list[float]) -> str:
-    points, means, note, across = curve.points, curve.means, "", Axis(curve.name)
+    points = curve.points
+    means = curve.means
+    note = ""
+    across = Axis(curve.name)
     if np.isnan(points[-1]):
         pairs = zip(curve.lines, _spell(means[-1], is_share), strict=True)
         texts = (f"{name} {text}" if len(curve.lines) > 1 else text for name, text in pairs)
-        points, means, note = points[:-1], means[:-1], f"If it is missing: {', '.join(texts)}."
+        points = points[:-1]
+        means = means[:-1]
+        note = f"If it is missing: {', '.join(texts)}."
     if curve.column.kind == "date":
         dates = date_ticks(points[0], points[-1])
         across = Axis(curve.name, lambda ticks: [dates[tick] for tick in ticks], list(dates))
     style = "dots" if len(points) <= _CATEGORIES else "line"
     series = [
-        Series(points, line, name * (len(curve.lines) > 1), style)
-        for line, name in zip(means.T, curve.lines, strict=True)
+        Series(points, line, name * (len(curve.lines) > 1), style, colour)
+        for line, name, colour in zip(means.T, curve.lines, curve.colours, strict=True)
     ]
     return chart(curve.name, across, _axis(curve, is_share, scale), series, note)

@@ -5,20 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from splitwood.evaluation.gains import Segment
-from splitwood.explain.layout import number_texts, percent_text
-from splitwood.explain.rules import conditions_text, path_conditions, paths
-from splitwood.report.scored import HELD_OUT, TABLE, TRAINING, Scored
-from splitwood.report.segment_markup import prediction_texts, rate_spelling
+from splitwood.explain.layout import number_texts, percent_text, rate_text
+from splitwood.report.scored import FORWARD, HELD_OUT, TAGS, TRAINING, Scored
+from splitwood.report.segment_findings import segment_findings
 from splitwood.report.segments import SegmentTable
 from splitwood.report.subject import ShownTree, Subject, event_text, target_text
 from splitwood.wording import printable
 
 # Always guessing the other class is right so often that accuracy says little of an event rarer than this.
 _RARE = 0.2
-# A gain of fewer standard errors may be chance, and a segment with a smaller share is no headline.
-_CLEAR_GAIN, _LEAST_SHARE = 2, 0.01
-_COLUMNS, _CATEGORIES = 3, 4
+_CLEAR_GAIN = 2  # in standard errors
+_COLUMNS = 3
 
 
 def findings(
@@ -29,24 +26,26 @@ def findings(
     table: SegmentTable | None,
 ) -> list[str]:
     """Return the findings, from the fairest of the `scores`. `leading` are the most important features."""
-    fairest = min(scores, key=lambda one: [HELD_OUT, TABLE, TRAINING].index(one.tag), default=None)
+    fairest = min(scores, key=lambda one: TAGS.index(one.tag), default=None)
     found = [*_score_findings(subject, fairest)] if fairest else [_no_scores(subject)]
-    if fairest and fairest.tag == HELD_OUT:
-        found += [_second_opinion(one) for one in scores if one.tag == TABLE]
+    found += [_second_opinion(one) for one in scores if one is not fairest and one.tag != TRAINING]
     if table and table.psi and table.psi >= 0.25 and table.is_shift_real:
         found.append(
             f"The segments' sizes in this table are far from those in training (PSI {table.psi:.2f})."
         )
     if not subject.model.used_features:
-        answer = f": {prediction_texts(table, table.segments)[0]}" if table and table.segments else ""
+        answer = f": {table.prediction_texts(table.segments)[0]}" if table and table.segments else ""
         return [*found, f"It has no split, so it gives every row the same answer{answer}."]
     if fairest and _gain(fairest) < _CLEAR_GAIN:
-        return [*found, "The patterns on this page may be chance."]
+        doubt = "not last" if fairest.tag == FORWARD else "be chance"
+        return [*found, f"The patterns on this page may {doubt}."]
+    if not fairest or fairest.tag == TRAINING:
+        found.append("The patterns on this page are unvalidated: without held-out rows, they may be chance.")
     if names := [printable(subject.names[feature]) for feature in leading[:_COLUMNS]]:
         then = f", then on {' and '.join(names[1:])}" * (len(names) > 1)
         found.append(f"It relies {'most' if len(leading) > 1 else 'only'} on {names[0]}{then}.")
     if shown and table and table.has_rates and len(table.segments) > 1:
-        found += _segment_findings(table, shown)
+        found += segment_findings(table, shown)
     return found
 
 
@@ -60,7 +59,8 @@ def _no_scores(subject: Subject) -> str:
 
 def _gain(scored: Scored) -> float:
     """Return by how many standard errors the main score beats that of a model without skill."""
-    scores, rows = scored.scores, scored.cases
+    scores = scored.scores
+    rows = scored.effective_rows
     if event := scored.event:  # by the variance of Mann and Whitney's statistic
         return (event["roc_auc"] - 0.5) * math.sqrt(12 * rows * event["rate"] * (1 - event["rate"]))
     if "event" in scores:
@@ -75,23 +75,22 @@ def _gain(scored: Scored) -> float:
 def _score_findings(subject: Subject, scored: Scored) -> list[str]:
     if "event" in scored.scores and not scored.event:
         return [f"One outcome has too few rows to judge the model by, among {scored.rows_text}."]
-    gain, found = (
-        _gain(scored),
-        [_class_text(subject, scored) if scored.labels else _number_text(subject, scored)],
-    )
+    gain = _gain(scored)
+    found = [_class_text(subject, scored) if scored.labels else _number_text(subject, scored)]
     if gain >= _CLEAR_GAIN and scored.deciles:
-        top, rate = scored.deciles[0], scored.scores["event"]["rate"]
+        top = scored.deciles[0]
+        rate = scored.scores["event"]["rate"]
         found.insert(
             _leads_with_accuracy(subject, scored),
-            f"The tenth of the rows that the model ranks highest holds {top['captured']:.0%} of the cases of "
-            f"{event_text(subject.public)}. Their rate is {top['observed']:.1%}, against {rate:.1%} overall.",
+            f"The tenth of the {scored.rows_noun} that the model ranks highest holds "
+            f"{percent_text(top['captured'])} of the cases of {event_text(subject.public)}. "
+            f"Their rate is {rate_text(top['observed'])}, against {rate_text(rate)} overall.",
         )
-    if scored.tag == TRAINING:
-        found = [f"On its training rows, {text[0].lower()}{text[1:]}" for text in found]
     if gain < _CLEAR_GAIN:
-        found.insert(
-            0, f"The model does {'no' if gain < 1e-6 else 'not do clearly'} better than the baseline."
-        )
+        verdict = "no" if gain < 1e-6 else "not do clearly"
+        found.insert(0, f"The model does {verdict} better than the baseline.")
+    if opening := {TRAINING: "On its training rows", FORWARD: "On later dates"}.get(scored.tag):
+        found = [f"{opening}, {text[0].lower()}{text[1:]}" for text in found]
     return [
         *found,
         *_decision_findings(subject, scored),
@@ -100,17 +99,20 @@ def _score_findings(subject: Subject, scored: Scored) -> list[str]:
 
 
 def _leads_with_accuracy(subject: Subject, scored: Scored) -> bool:
-    scores, decision = scored.scores, subject.model.decision
+    scores = scored.scores
+    decision = subject.model.decision
     aims_at_it = decision.threshold is None and decision.costs is None
     is_common = _RARE <= scores["event"]["rate"] <= 1 - _RARE
     return aims_at_it and is_common and scores["accuracy"] > scores["baseline"]["accuracy"]
 
 
 def _class_text(subject: Subject, scored: Scored) -> str:
-    scores, usual = scored.scores, scored.scores["baseline"]["accuracy"]
+    scores = scored.scores
+    usual = scored.scores["baseline"]["accuracy"]
     guess = scored.labels[int(np.argmax([one["support"] for one in scores["classes"]]))]
     accuracy = (
-        f"The model is right for {scores['accuracy']:.1%} of the rows, against {usual:.1%} "
+        f"The model is right for {rate_text(scores['accuracy'])} of the {scored.rows_noun}, "
+        f"against {rate_text(usual)} "
         f"for always guessing “{guess}”."
     )
     if event := scored.event:
@@ -126,7 +128,8 @@ def _class_text(subject: Subject, scored: Scored) -> str:
 
 
 def _number_text(subject: Subject, scored: Scored) -> str:
-    scores, target = scored.scores, target_text(subject.public) or "the target"
+    scores = scored.scores
+    target = target_text(subject.public) or "the target"
     ours, theirs = number_texts(np.array([scores["mae"], scores["baseline"]["mae"]]))
     text = f"The model misses {target} by {ours} on average, against {theirs} for always guessing the mean."
     if (r2 := scores["r2"]) is None:
@@ -138,7 +141,8 @@ def _number_text(subject: Subject, scored: Scored) -> str:
 
 
 def _decision_findings(subject: Subject, scored: Scored) -> Iterator[str]:
-    scores, event = scored.scores, subject.model.decision.positive
+    scores = scored.scores
+    event = subject.model.decision.positive
     if cost := scores.get("cost"):
         ours, theirs = number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))
         yield f"Its decisions cost {ours} a row, against {theirs} for the best single answer."
@@ -158,39 +162,10 @@ def _second_opinion(scored: Scored) -> str:
     elif "event" in scores:
         text = "one outcome has too few rows to judge it by"
     elif scored.labels:
-        text = f"its accuracy is {scores['accuracy']:.1%}, against {scores['baseline']['accuracy']:.1%}"
+        ours, theirs = rate_text(scores["accuracy"]), rate_text(scores["baseline"]["accuracy"])
+        text = f"its accuracy is {ours}, against {theirs}"
     else:
         ours, theirs = number_texts(np.array([scores["mae"], scores["baseline"]["mae"]]))
         text = f"it misses by {ours} on average, against {theirs}"
-    return f"On {scored.rows_text}, {text}."
-
-
-def _segment_findings(table: SegmentTable, shown: ShownTree) -> Iterator[str]:
-    every = [one for one in table.segments if one.training_rate is not None]
-    large = [one for one in every if one.training_share >= _LEAST_SHARE]
-    segments, model, spell = large if len(large) > 1 else every, table.model, rate_spelling(table)
-    words = ("surest", "least sure") if table.rate_title == "Accuracy" else ("highest", "lowest")
-    ends = dict(zip(words, (segments[0], segments[-1]), strict=True))
-    rules = _short_rules(shown, [*ends.values()])
-    for word, one in ends.items():
-        if table.rate_title == "Accuracy":
-            what = f"{spell(one.training_rate)} are “{printable(str(one.prediction))}”"
-        else:
-            thing = f"rate of {event_text(model)}" if model.is_classifier else f"mean {target_text(model)}"
-            what = f"the {thing.strip()} is {spell(one.training_rate)}"
-        among = f" with {_LEAST_SHARE:.0%} of the rows or more" * (one not in (every[0], every[-1]))
-        new = f", and {spell(one.rate)} in this table" * (one.rate is not None)
-        yield (
-            f"In the {word} segment{among}, {what} in training{new}. It is the "
-            f"{percent_text(one.training_share)} of rows where {rules[one.leaf]}."
-        )
-
-
-def _short_rules(shown: ShownTree, segments: Sequence[Segment]) -> dict[int, str]:
-    """Return the segments' rules, with long lists of categories cut short."""
-    wanted, numbers = {one.leaf for one in segments}, shown.folded.numbers.tolist()
-    return {
-        numbers[node]: conditions_text(path_conditions(shown.routes, path, _CATEGORIES))
-        for node, path, _ in paths(shown.routes, _CATEGORIES)
-        if numbers[node] in wanted
-    }
+    caveat = " That holds only for dates among those that it has seen." * (scored.tag == HELD_OUT)
+    return f"On {scored.rows_text}, {text}.{caveat}"

@@ -46,18 +46,30 @@ _PERSONAL = re.compile(
     r"|(.*, )?(Mr|Mrs|Ms|Miss|Dr|Prof)\.? \w.*"
 )
 _SERIAL = re.compile(r"\D+\d+")
+_MEASUREMENT = re.compile(
+    r"\d[\d.,]* ?(nm|kgm|rpm|cc|b?hp|kwh?|kmpl|mpg|mph|[kmc]m|[km]g|lbs?|oz|ml|[gmt]b|[gm]hz|sq ?ft)\b", re.I
+)
+_KINDS = _words("category disposition kind method reason source status type")
+_LONGEST_CODE = 3
 # Fewer than these are kinds of a thing, unless something else says that they are people.
-_FEWEST_ENTITIES, _MOST_KINDS_OF_PEOPLE = 20, 9
+_FEWEST_ENTITIES = 20
+_MOST_KINDS_OF_PEOPLE = 9
 # A column that nothing explains is taken for ids if it has so many categories, with so few rows each.
-_MANY_CATEGORIES, _FEW_ROWS_EACH = 50, 20
+_MANY_CATEGORIES = 50
+_FEW_ROWS_EACH = 20
 _MOST_VALUES_READ = 500
+
+
+def _heading_words(name: str) -> list[str]:
+    words: list[str] = []
+    for word in words_in(name):
+        words += found.groups() if (found := _RUN_ON.fullmatch(word)) else [word]
+    return words
 
 
 def _read_heading(name: str) -> tuple[str, set[str]]:
     """Return the noun that says what the column holds, and the words such as "id" that go with it."""
-    words: list[str] = []
-    for word in words_in(name):
-        words += found.groups() if (found := _RUN_ON.fullmatch(word)) else [word]
+    words = _heading_words(name)
     endings = set(words[:1]) & ID_WORDS
     while words and words[-1] in ID_WORDS | NUMBER_WORDS | _NAMES:
         endings.add(words.pop())
@@ -66,6 +78,15 @@ def _read_heading(name: str) -> tuple[str, set[str]]:
 
 def _is_headed_as_id(noun: str, endings: set[str]) -> bool:
     return bool(endings & ID_WORDS or (endings & NUMBER_WORDS and noun in _PEOPLE | _RECORDS))
+
+
+def _are_codes_of_kinds(name: str, categories: Sequence[str]) -> bool:
+    """Return whether they are a few short codes under a heading such as "admission_type_id"."""
+    words = _heading_words(name)
+    is_kind = len(words) > 2 and words[-2] in _KINDS and words[-1] == "id"
+    names_people = any({word, word.removesuffix("s")} & _PEOPLE for word in words)
+    are_short = all(len(category) <= _LONGEST_CODE for category in categories)
+    return is_kind and not names_people and are_short and len(categories) <= _MANY_CATEGORIES
 
 
 def numbers_identify(name: str, thresholds: Iterable[float]) -> bool:
@@ -78,11 +99,14 @@ def numbers_identify(name: str, thresholds: Iterable[float]) -> bool:
 def categories_identify(name: str, categories: Sequence[str], rows: float) -> bool:
     """Return whether the categories, of a table with so many rows, are names or ids."""
     noun, endings = _read_heading(name)
-    count, values = len(categories), categories[:: len(categories) // _MOST_VALUES_READ + 1]
+    count = len(categories)
+    values = categories[:: len(categories) // _MOST_VALUES_READ + 1]
 
     def share(test: Callable[[str], object]) -> float:
         return sum(bool(test(value.strip())) for value in values) / max(len(values), 1)
 
+    if _are_codes_of_kinds(name, categories):
+        return False
     if _is_headed_as_id(noun, endings) or share(_PERSONAL.fullmatch) > 0.3:
         return True
     if endings & _NAMES and noun in {"", *_PEOPLE, *_RECORDS, *_PARTS_OF_NAMES}:
@@ -101,7 +125,7 @@ def categories_identify(name: str, categories: Sequence[str], rows: float) -> bo
         return False
     if noun in _RECORDS or share(_SERIAL.fullmatch) > 0.8 or share(_is_like_name) > 0.8:
         return True
-    return count > _MANY_CATEGORIES and rows < _FEW_ROWS_EACH * count
+    return count > _MANY_CATEGORIES and rows < _FEW_ROWS_EACH * count and share(_MEASUREMENT.search) <= 0.8
 
 
 def _is_like_name(value: str) -> bool:

@@ -1,7 +1,6 @@
-"""One tree as the data that report.js draws and walks."""
+"""One tree as the data that tree.js draws and walks."""
 
 import math
-import re
 from typing import Any
 
 import numpy as np
@@ -23,22 +22,29 @@ from splitwood.report.subject import ShownTree, Subject
 from splitwood.report.suppression import Folded
 from splitwood.wording import printable
 
-_LEAVES_OPEN, _COMPETITORS, _MOST_CLASSES_LISTED = 16, 4, 10
-_MOST_CATEGORIES, _CATEGORIES_ON_A_CARD = 40, 4
+_LEAVES_OPEN = 16
+_COMPETITORS = 4
+_MOST_CLASSES_LISTED = 10
+_MOST_CATEGORIES = 40
+_CATEGORIES_ON_A_CARD = 4
 # Each node's competing splits take a pass over the table.
-_MOST_NODES_WITH_COMPETITORS, _MOST_CELLS_FOR_COMPETITORS = 100, 100_000_000
+_MOST_NODES_WITH_COMPETITORS = 100
+_MOST_CELLS_FOR_COMPETITORS = 100_000_000
 
 Nodes = list[dict[str, Any]]
 
 
 def describe_tree(subject: Subject, shown: ShownTree) -> dict[str, Any]:
-    """Return the JSON for report.js, without anything that the subject's privacy withholds."""
-    folded, model, privacy = shown.folded, shown.routes, subject.privacy
+    """Return the JSON for tree.js, without anything that the subject's privacy withholds."""
+    folded = shown.folded
+    model = shown.routes
+    privacy = subject.privacy
     has_rows = bool(folded.is_shown[0])
     nodes, legend = _describe_nodes(shown, privacy) if has_rows else _blank_root()
     if has_rows and not subject.model.is_ensemble:
         _add_competitors(nodes, folded, subject)
-    decision, is_plain = model.decision, model.is_classifier and len(model.targets) == 1
+    decision = model.decision
+    is_plain = model.is_classifier and len(model.targets) == 1
     tested = sorted(model.tree_.tested_features() - privacy.id_features)
     return {
         "nodes": [node for place, node in enumerate(nodes) if folded.is_shown[place] or not place],
@@ -58,7 +64,9 @@ def describe_tree(subject: Subject, shown: ShownTree) -> dict[str, Any]:
 
 
 def withheld_note(shown: ShownTree, min_rows: int) -> str:
-    folded, public, notes = shown.folded, shown.routes, []
+    folded = shown.folded
+    public = shown.routes
+    notes = []
     if folded.is_cut.any() or not folded.is_shown.all():
         notes.append(
             f"Branches with fewer than {min_rows:,} training rows are left out, so the counts needn't add up."
@@ -79,8 +87,11 @@ def _blank_root() -> tuple[Nodes, Legend]:
 
 
 def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
-    folded, public = shown.folded, shown.routes
-    tree, figures, numbers = public.tree_, folded.figures, folded.numbers.tolist()
+    folded = shown.folded
+    public = shown.routes
+    tree = public.tree_
+    figures = folded.figures
+    numbers = folded.numbers.tolist()
     cards, legend = make_cards(shown.figures, None, None)
     is_open = shown_splits(tree, None, _LEAVES_OPEN)
     nodes: Nodes = [
@@ -109,7 +120,8 @@ def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
             children, conditions_at(public, node, _CATEGORIES_ON_A_CARD), strict=True
         ):
             nodes[child]["condition"] = condition
-        routing, tests = read_routing(tree, node, public.schema, sharing=True), list[Any]()
+        routing = read_routing(tree, node, public.schema, sharing=True)
+        tests = list[Any]()
         for feature, branches, _ in routing.tests:
             column = public.schema.columns[feature]
             regions = [
@@ -162,11 +174,14 @@ def _column(column: Column) -> dict[str, Any]:
 
 def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     """Add the competing splits at the busiest nodes, if the table has every column and no new class."""
-    model, truth = subject.model, subject.truth
-    cases, min_rows = subject.privacy.cases, subject.privacy.min_rows
+    model = subject.model
+    truth = subject.truth
+    cases = subject.privacy.cases
+    min_rows = subject.privacy.min_rows
     if truth is None or cases is None:
         return
-    source, tree = open_source(subject.X), model.tree_
+    source = open_source(subject.X)
+    tree = model.tree_
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
     has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
     if not has_split_tables(model) or not has_all or has_new_class:
@@ -185,24 +200,23 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     for feature, (column, codes) in enumerate(zip(schema.columns, encoded, strict=True)):
         counts = count_codes(codes, cases) if column.has_categories else np.empty(0)
         if identifies(model, feature, column) or ((counts > 0) & (counts < min_rows)).any():
-            unquoted.add(column.name)
+            unquoted.add(subject.names[feature])
     # A branch's weight is known, but not its rows. The heaviest rows can't reach this with too few.
     least = min_rows - 1.0
     if truth.weights is not None and not truth.are_counts:
         least = np.sort(truth.weights)[::-1][: min_rows - 1].sum()
 
-    names = dict(zip(model.schema.names, subject.names, strict=True))
-
     def describe(one: ColumnSplit) -> list[str]:
-        name = printable(names[one.feature])
+        name = printable(one.feature)
         if min(branch.weight for branch in one.branches) <= least * (1 + 1e-9):
             return [name, "not shown", "a branch has too few rows"]
         if one.feature in unquoted:
             return [name, f"{one.score:.4g}", "by values that aren't shown"]
-        before_a_test = rf"(?<!\S){re.escape(printable(one.feature))}(?= ([<>=!]|in |not in |is ))"
-        return [name, f"{one.score:.4g}", re.sub(before_a_test, lambda _: name, str(one.split))]
+        return [name, f"{one.score:.4g}", str(one.split)]
 
     y = model.classes_[truth.values] if model.is_classifier else truth.values
-    found = split_tables(model, source, y, truth.weights, folded.split_nodes[chosen].tolist())
+    found = split_tables(
+        model, source, y, truth.weights, folded.split_nodes[chosen].tolist(), names=subject.names
+    )
     for node, splits in zip(chosen, found, strict=True):
         nodes[node]["competitors"] = [describe(one) for one in splits[: _COMPETITORS + 1] if one.split]

@@ -11,16 +11,17 @@ from typing import Any
 from splitwood.explain.naming import Names
 from splitwood.methods import METHODS
 from splitwood.model.selecting import model_of
-from splitwood.report.columns import leading_columns
 from splitwood.report.findings import findings
 from splitwood.report.nodes import describe_tree
 from splitwood.report.privacy import MIN_ROWS
+from splitwood.report.ranking import rank_columns
 from splitwood.report.scored import saved_scores, table_scores
 from splitwood.report.sections import columns_markup, scores_markup
 from splitwood.report.segment_markup import segments_markup
 from splitwood.report.segments import SegmentTable, public_table
-from splitwood.report.still_tree import still_tree
+from splitwood.report.static_tree import static_tree
 from splitwood.report.subject import ShownTree, Subject, make_subject, show_tree, title_text, truth_of
+from splitwood.report.text_fit import prose
 from splitwood.wording import counted
 
 
@@ -43,7 +44,7 @@ def export_html(
     model : fitted estimator or Model
         The model to describe.
     X : table of shape (n_rows, n_features), default=None
-        Rows for partial dependence, and for counting each category.
+        Rows for partial dependence, for the segments' sizes, and for counting each category.
     y : array-like of shape (n_rows,), default=None
         Their true values, for scores beside those that the fit saved.
     sample_weight : array-like of shape (n_rows,), default=None
@@ -79,23 +80,29 @@ def export_html(
 
 def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[str, SegmentTable | None]:
     """Return the page, and a single tree's segments."""
-    model, truth, privacy = subject.public, subject.public_truth, subject.privacy
+    model = subject.public
+    truth = subject.public_truth
+    privacy = subject.privacy
     shown = None if model.is_ensemble and tree is None else show_tree(subject, tree)
     table = public_table(subject, shown) if shown and not model.is_ensemble else None
-    saved, own, values = saved_scores(model, privacy.min_rows), None, None
+    saved = saved_scores(model, privacy.min_rows)
+    own = None
+    values = None
     if truth is not None:
         values = model.predict_values(subject.X)[:, 0]
         own = table_scores(model, values, truth, privacy)
-    leading = leading_columns(model, subject.X, truth) if privacy.training_rows >= privacy.min_rows else []
-    found = findings(subject, [one for one in (saved, own) if one], leading, shown, table)
-    points = "".join(f"<li>{escape(text)}</li>" for text in found)
+    ranking = rank_columns(model, subject.X, truth) if privacy.training_rows >= privacy.min_rows else None
+    found = findings(
+        subject, [*saved, own] if own else saved, ranking.leading if ranking else [], shown, table
+    )
+    points = "".join(f"<li>{prose(text)}</li>" for text in found)
 
     # Each section's id, link, heading and content.
     sections = [
         ("findings", "Findings", "What was found", f"<ul>{points}</ul>"),
         ("segments", "Segments", "The segments", segments_markup(table) if table and table.segments else ""),
         ("scores", "Scores", "How well it predicts", scores_markup(subject, saved, own, values)),
-        ("columns", "Columns", "What it depends on", columns_markup(subject)),
+        ("columns", "Columns", "What it depends on", columns_markup(subject, ranking) if ranking else ""),
     ]
     if shown and model.is_ensemble:
         sections.append(
@@ -137,7 +144,7 @@ def _tree_markup(subject: Subject, shown: ShownTree) -> str:
         note=escape(" ".join([*notes, data["withheld"]]).strip()),
         legend=f"<b>{escape(legend['title'])}</b>{''.join(keys)}"
         f'<span class="note">{escape(legend["note"])}</span>',
-        still=still_tree(shown, data),
+        static=static_tree(shown, data),
         # With no "<", the data can't end its element or open a comment.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
     )

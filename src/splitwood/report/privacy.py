@@ -17,7 +17,6 @@ from splitwood.model.fitted import Model
 from splitwood.model.splits import AnySplits, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
-from splitwood.report.code_lists import describes_things
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.suppression import Folded, node_rows
 
@@ -42,7 +41,8 @@ def rows_per_case(model: Model) -> float:
 
 def assess(model: Model, X: Any, truth: TrueLabels | None, min_rows: int) -> Privacy:
     """Find the columns of ids, and count each category's rows."""
-    rows, columns = int(model.trees[0].n_node_samples[0]), model.schema.columns
+    rows = int(model.trees[0].n_node_samples[0])
+    columns = model.schema.columns
     ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
     counts = {feature: np.zeros(len(columns[feature].categories)) for feature in model.used_features}
     counts |= {feature: np.round(own * rows_per_case(model)) for feature, own in model.category_rows.items()}
@@ -67,8 +67,7 @@ def identifies(model: Model, feature: int, column: Column) -> bool:
     """Return whether the column holds names or ids."""
     if column.has_categories:
         categories = [category for category in column.categories if category != column.unseen_category]
-        is_like_ids = categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
-        return is_like_ids and not describes_things(column.name, categories)
+        return categories_identify(column.name, categories, model.trees[0].n_node_samples[0])
     cuts = (cut for tree in model.trees for cut in _cuts(tree, feature).tolist())
     return column.kind == "number" and numbers_identify(column.name, cuts)
 
@@ -80,7 +79,8 @@ def _cuts(splits: Splits, feature: int) -> Floats:
 
 def for_showing(model: Model, folded: Folded, privacy: Privacy) -> Model:
     """Return the folded tree as a model, in which whatever mustn't be named is UNNAMED."""
-    tree, columns = folded.routes, list(model.schema.columns)
+    tree = folded.routes
+    columns = list(model.schema.columns)
     for feature in tree.tested_features():
         column = columns[feature]
         if not column.has_categories and feature in privacy.id_features:
@@ -121,7 +121,8 @@ def _with_ranks(tree: Tree, feature: int, column: Column) -> tuple[Tree, Column]
 
 def _common_categories(folded: Folded, feature: int, column: Column, privacy: Privacy) -> Mask:
     """Return which categories have `min_rows`, by their count or by a branch that is theirs alone."""
-    tree, least = folded.routes, privacy.min_rows
+    tree = folded.routes
+    least = privacy.min_rows
     is_common = (privacy.counts[feature] >= least) | (least == 1)
     if column.kind != "ordered":
         is_own = tree.is_key_of(feature)
@@ -184,7 +185,8 @@ def _class_rows(model: Model) -> Floats:
 
 def pool(counts: Array, least: float) -> Integers:
     """Join neighbouring bins until each run has `least` rows, and return each bin's run."""
-    reached, ends = np.cumsum(counts), list[int]()
+    reached = np.cumsum(counts)
+    ends = list[int]()
     while (end := int(reached.searchsorted(least + (reached[ends[-1]] if ends else 0)))) < len(counts):
         ends.append(end)
     return np.searchsorted(ends[:-1], np.arange(len(counts)))  # what is left over joins the last run

@@ -9,16 +9,19 @@ from sklearn import metrics
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.events import cumulative_gains, score_event
 from splitwood.evaluation.truth import TrueLabels
-from splitwood.explain.layout import number_texts
+from splitwood.explain.layout import number_texts, rate_texts
+from splitwood.explain.rates import class_text
 from splitwood.model.fitted import Model
-from splitwood.report.charts import Axis, Series, chart, figure, grid, percents
+from splitwood.report.charts import Axis, Series, chart, class_colour, figure, grid
 from splitwood.report.privacy import pool
 from splitwood.report.scored import Scored
-from splitwood.wording import printable
+from splitwood.report.ticks import percents, round_step
 
-_MOST_CLASSES_IN_MATRIX, _MOST_CURVES = 30, 6
+_MOST_CLASSES_IN_MATRIX = 30
+_MOST_CURVES = 6
 _LONGEST_HEADING = 10
-_MOST_STEPS, _BARS = 1000, 25
+_MOST_STEPS = 1000
+_BARS = 25
 _SHARES = np.linspace(0, 1, 101)
 _DIAGONAL = Series([0, 1], [0, 1], style="guide")
 
@@ -73,7 +76,8 @@ def _bin_means(bins: Integers, amounts: Floats, weights: Floats) -> Floats:
 
 
 def _class_scores(scored: Scored) -> list[list[str]]:
-    scores, rows = scored.scores, []
+    scores = scored.scores
+    rows = []
     if event := scored.event:
         named = (
             ("ROC AUC", "roc_auc", 0.5),
@@ -83,7 +87,7 @@ def _class_scores(scored: Scored) -> list[list[str]]:
         rows += [[title, f"{event[name]:.3f}", f"{baseline:.3f}"] for title, name, baseline in named]
     if cost := scores.get("cost"):
         rows.append(["Cost a row", *number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))])
-    rows.append(["Accuracy", f"{scores['accuracy']:.1%}", f"{scores['baseline']['accuracy']:.1%}"])
+    rows.append(["Accuracy", *rate_texts([scores["accuracy"], scores["baseline"]["accuracy"]])])
     baseline = f"{scored.baseline_log_loss:.3f}" if event or "event" not in scores else ""
     return [*rows, ["Log loss", f"{scores['log_loss']:.3f}", baseline]]
 
@@ -97,13 +101,21 @@ def _number_scores(scored: Scored) -> list[list[str]]:
 
 
 def _confusion_matrix(scored: Scored, counts: Floats) -> str:
-    names, least = scored.labels, scored.min_rows
+    names = scored.labels
+    least = scored.min_rows
     # A rare class's empty cells would say where its rows went.
     is_few = (counts < least) & ((counts > 0) | (counts.sum(axis=1, keepdims=True) < least))
     is_few &= counts.any(axis=1, keepdims=True)
     matrix = np.where(is_few, 0, scored.scores["confusion_matrix"])
+    note = "Rows are the actual classes, and columns the predicted."
+    if is_few.any() and matrix.any():
+        # The number of rows and the accuracy would give a small cell away, if the others were exact.
+        step = round_step(2 * least * matrix.sum() / counts[~is_few].sum())
+        matrix = np.where(matrix > 0, np.floor(matrix / step + 0.5).clip(1) * step, 0)
+        note += f" Counts are rounded to the nearest {step:,g}, so that the small ones can't be worked out."
     cells = np.where(matrix > 0, np.reshape(number_texts(matrix.ravel()), matrix.shape), "·")
-    texts, totals = np.where(is_few, f"<{least}", cells), matrix.sum(axis=1, keepdims=True)
+    texts = np.where(is_few, f"<{least}", cells)
+    totals = matrix.sum(axis=1, keepdims=True)
     headings = names
     if max(map(len, names)) > (_LONGEST_HEADING if len(names) < 7 else 3):
         headings = [f"({place + 1})" for place in range(len(names))]
@@ -115,7 +127,7 @@ def _confusion_matrix(scored: Scored, counts: Floats) -> str:
     return figure(
         f"Confusion matrix, {scored.tag}",
         f'<div class="matrix" style="--characters:{width};--classes:{len(names)}">{table}</div>',
-        "Rows are the actual classes, and columns the predicted.",
+        note,
     )
 
 
@@ -123,14 +135,16 @@ def _ranking_figures(
     model: Model, values: Floats, truth: TrueLabels, weights: Floats, cases: Floats, least: int, tag: str
 ) -> Iterator[str]:
     """Yield ROC, lift and calibration charts for the positive class, or for each common class."""
-    totals, event = (
-        np.bincount(truth.values, weights, values.shape[1])[: values.shape[1]],
-        model.decision.positive,
-    )
-    rocs, lifts, fits = [], [], []
+    totals = np.bincount(truth.values, weights, values.shape[1])[: values.shape[1]]
+    event = model.decision.positive
+    rocs = []
+    lifts = []
+    fits = []
     for place in np.argsort(-totals, kind="stable")[:_MOST_CURVES].tolist() if event is None else [event]:
-        happened, chances, name = truth.values == place, values[:, place], printable(str(truth.labels[place]))
-        name *= event is None  # a lone curve needs no legend
+        happened = truth.values == place
+        chances = values[:, place]
+        # A lone curve needs no legend.
+        key = {"name": class_text(model, place), "colour": class_colour(place)} if event is None else {}
         if not _can_rank(happened, cases, least):
             continue
         # The rows of a bin tie, so that no step of a curve is a single row's.
@@ -139,15 +153,20 @@ def _ranking_figures(
         alarms, hits, _ = metrics.roc_curve(happened, chances, sample_weight=weights)
         along = np.linspace(0, 2, 101)
         rocs.append(
-            Series(np.interp(along, alarms + hits, alarms), np.interp(along, alarms + hits, hits), name)
+            Series(np.interp(along, alarms + hits, alarms), np.interp(along, alarms + hits, hits), **key)
         )
         gains = cumulative_gains(
             happened[weights > 0], chances[weights > 0], weights[weights > 0], _SHARES[2:]
         )[0]
-        lifts.append(Series(_SHARES[2:], gains / gains[-1] / _SHARES[2:], name))
+        lifts.append(Series(_SHARES[2:], gains / gains[-1] / _SHARES[2:], **key))
         deciles = score_event(happened, chances, weights)["deciles"]
         fits.append(
-            Series([one["predicted"] for one in deciles], [one["observed"] for one in deciles], name, "dots")
+            Series(
+                [one["predicted"] for one in deciles],
+                [one["observed"] for one in deciles],
+                style="dots",
+                **key,
+            )
         )
     if not rocs:
         return

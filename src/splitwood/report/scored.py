@@ -7,22 +7,26 @@ import numpy as np
 from scipy.special import entr
 
 from splitwood.arrays import Floats
+from splitwood.evaluation.importances import effective_rows
 from splitwood.evaluation.scores import score
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.model.fitted import Model
+from splitwood.model.saved_scores import class_labels
 from splitwood.report.privacy import Privacy
 from splitwood.wording import counted, printable
 
-HELD_OUT, TABLE, TRAINING = "held out", "this table", "training rows"
+# Which rows some scores are from, the fairest first.
+TAGS = FORWARD, HELD_OUT, TABLE, TRAINING = "later rows", "held out", "this table", "training rows"
 
 
 class Scored(NamedTuple):
     scores: Mapping[str, Any]
-    tag: str  # HELD_OUT, TABLE or TRAINING
+    tag: str  # one of TAGS
     rows_text: str  # which rows they are, to follow "on"
     labels: list[str]  # the classes, as they are shown
     cases: float  # how many rows they rest on
     class_cases: Floats  # the same for each class
+    effective_rows: float  # how many rows of equal weight they are worth
     counts: Floats | None  # the rows in each cell of the confusion matrix, if they are known
     min_rows: int
 
@@ -41,8 +45,13 @@ class Scored(NamedTuple):
         return float(entr(support / support.sum()).sum())
 
     @property
+    def rows_noun(self) -> str:
+        return "weighted rows" if self.scores["weighted"] else "rows"
+
+    @property
     def caveat(self) -> str:
         return {
+            FORWARD: " The model relies on that date, so go by these scores for dates to come.",
             HELD_OUT: "",
             TABLE: " The scores are fair if none of these rows was trained on.",
             TRAINING: " They flatter the model, so expect worse on new rows.",
@@ -53,32 +62,38 @@ class Scored(NamedTuple):
         return event["deciles"] if (event := self.event) and self.cases >= 10 * self.min_rows else []
 
 
-def saved_scores(public: Model, min_rows: int) -> Scored | None:
-    """Return the scores that the fit saved with the model."""
-    if not (scores := public.held_out_scores):
-        return None
+def saved_scores(public: Model, min_rows: int) -> list[Scored]:
+    """Return the scores that the fit saved with the model, those forward in time first."""
+    saved = (public.forward_scores, FORWARD), (public.held_out_scores, HELD_OUT)
+    found = [_saved(public, scores, tag, min_rows) for scores, tag in saved if scores]
+    return [one for one in found if one.cases >= min_rows]
+
+
+def _saved(public: Model, scores: Mapping[str, Any], tag: str, min_rows: int) -> Scored:
     matrix = np.array(scores.get("confusion_matrix", np.empty((0, 0))), dtype=float)
     are_counts = not scores["weighted"] or public.parameters.get("weight_type") == "frequency"
     cases = max(scores["rows"], matrix.sum()) if are_counts else min(scores["rows"], public.effective_rows)
-    if cases < min_rows:
-        return None
-    # A test file may have classes that training didn't. Nothing says whether those are names.
-    known = [printable(str(label)) for label in public.classes_] if public.is_classifier else []
-    labels = known + [f"(new class {place + 1})" for place in range(len(matrix) - len(known))]
-    tag, rows = (TRAINING if scores["training_rows"] else HELD_OUT), _rows_text(scores)
+    # The weights aren't saved, so those of training stand in for them.
+    kept = min(public.effective_rows / public.trees[0].n_node_samples[0], 1)
+    worth = cases if are_counts else scores["rows"] * kept
+    labels = (
+        [printable(str(one)) for one in class_labels(public, len(matrix))] if public.is_classifier else []
+    )
+    tag = TRAINING if scores["training_rows"] else tag
     origin = ": the training rows themselves" if tag == TRAINING else " that it wasn't trained on"
-    text = f"{rows}{origin} ({printable(scores['method'])})"
+    text = f"{_rows_text(scores)}{origin} ({printable(scores['method'])})"
     class_cases = cases * matrix.sum(axis=1) / (matrix.sum() or 1)
     # A cell of sampling weights doesn't say how many rows it has.
-    counts = matrix if known and (are_counts or min_rows == 1) else None
-    return Scored(scores, tag, text, labels, cases, class_cases, counts, min_rows)
+    counts = matrix if labels and (are_counts or min_rows == 1) else None
+    return Scored(scores, tag, text, labels, cases, class_cases, worth, counts, min_rows)
 
 
 def table_scores(public: Model, values: Floats, truth: TrueLabels, privacy: Privacy) -> Scored:
     assert privacy.cases is not None
     # By position, since two classes may be shown under one name.
     scores = score(values, truth._replace(labels=[*range(len(truth.labels))]), public.decision)
-    counts, size = None, len(truth.labels)
+    counts = None
+    size = len(truth.labels)
     if size:
         cells = truth.values * size + public.decision.choose(values)
         counts = np.bincount(cells, privacy.cases, size**2).reshape(size, size).astype(float)
@@ -87,9 +102,13 @@ def table_scores(public: Model, values: Floats, truth: TrueLabels, privacy: Priv
         False: "this table's {}, which aren't the whole training table, but may overlap it",
         None: "this table's {}, which may be the training rows",
     }[truth.is_training].format(_rows_text(scores))
-    labels, tag = [printable(str(label)) for label in truth.labels], TRAINING if truth.is_training else TABLE
+    labels = [printable(str(label)) for label in truth.labels]
+    tag = TRAINING if truth.is_training else TABLE
     class_cases = np.empty(0) if counts is None else counts.sum(axis=1)
-    return Scored(scores, tag, text, labels, privacy.cases.sum(), class_cases, counts, privacy.min_rows)
+    worth = effective_rows(privacy.cases if truth.weights is None else truth.weights, truth.are_counts)
+    return Scored(
+        scores, tag, text, labels, privacy.cases.sum(), class_cases, worth, counts, privacy.min_rows
+    )
 
 
 def _rows_text(scores: Mapping[str, Any]) -> str:

@@ -7,16 +7,24 @@ from splitwood.arrays import Floats
 from splitwood.report.columns import column_figures
 from splitwood.report.curves import size_curve
 from splitwood.report.quality import decile_figures, row_figures, score_figures
-from splitwood.report.scored import HELD_OUT, TABLE, TRAINING, Scored
+from splitwood.report.ranking import Ranking
+from splitwood.report.scored import FORWARD, HELD_OUT, TABLE, TRAINING, Scored
 from splitwood.report.subject import Subject
 
-_HEADINGS = {HELD_OUT: "On held-out rows", TABLE: "On this table", TRAINING: "On the training rows"}
+_HEADINGS = {
+    FORWARD: "Forward in time",
+    HELD_OUT: "On held-out rows",
+    TABLE: "On this table",
+    TRAINING: "On the training rows",
+}
 
 
-def scores_markup(subject: Subject, saved: Scored | None, own: Scored | None, values: Floats | None) -> str:
+def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None, values: Floats | None) -> str:
     """Return the scores that the fit `saved`, and the table's `own`, from its predicted `values`."""
-    model, truth, privacy = subject.public, subject.public_truth, subject.privacy
-    parts = [_scores_part(saved, decile_figures(saved))] if saved else []
+    model = subject.public
+    truth = subject.public_truth
+    privacy = subject.privacy
+    parts = [_scores_part(one, decile_figures(one)) for one in saved]
     if own and truth and values is not None and privacy.cases is not None:
         parts.append(
             _scores_part(own, row_figures(model, values, truth, privacy.cases, privacy.min_rows, own.tag))
@@ -34,10 +42,10 @@ def scores_markup(subject: Subject, saved: Scored | None, own: Scored | None, va
     return "".join(parts)
 
 
-def columns_markup(subject: Subject) -> str:
-    if subject.privacy.training_rows < subject.privacy.min_rows:
-        return ""
-    figures = column_figures(subject.public, subject.X, subject.public_truth, subject.privacy, subject.names)
+def columns_markup(subject: Subject, ranking: Ranking) -> str:
+    figures = column_figures(
+        subject.public, subject.X, subject.public_truth, subject.privacy, subject.names, ranking
+    )
     return _figures(figures) if figures else ""
 
 

@@ -1,22 +1,42 @@
 """The segments table: the gains table of the tree that a report shows, and how to read it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
-from splitwood.evaluation.gains import Segment, Visits, find_visits, stability_text, tabulate
+from splitwood.evaluation.gains import (
+    Measure,
+    Segment,
+    Visits,
+    find_visits,
+    psi_terms,
+    stability_text,
+    tabulate,
+)
+from splitwood.evaluation.importances import effective_rows
 from splitwood.evaluation.truth import TrueLabels
-from splitwood.explain.notes import unseen_note
-from splitwood.explain.rules import endings
+from splitwood.explain.layout import number_texts
+from splitwood.explain.notes import decision_notes, unseen_note
+from splitwood.explain.rates import is_smoothed, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.report.nodes import withheld_note
+from splitwood.report.segment_rules import Rule, rule_text, segment_rules
 from splitwood.report.subject import ShownTree, Subject, event_text, target_text
+from splitwood.wording import printable
 
-_NEW_FIGURES = ("size", "share", "rate", "low", "high", "lift", "cumulative_share", "cumulative_gain", "psi")
-_NO_NEW_FIGURES: dict[str, Any] = dict.fromkeys(_NEW_FIGURES)
+_NO_RATES: dict[str, Any] = dict.fromkeys(("rate", "low", "high", "lift", "cumulative_gain"))
+_NO_FIGURES: dict[str, Any] = _NO_RATES | dict.fromkeys(("size", "share", "cumulative_share", "psi"))
+
+
+class NewRows(NamedTuple):
+    """The table that the segments are compared with."""
+
+    truth: TrueLabels | None
+    effective_rows: float
+    psi: float | None  # None if no segment has enough of its rows
 
 
 class SegmentTable(NamedTuple):
@@ -24,8 +44,8 @@ class SegmentTable(NamedTuple):
 
     model: Model  # for its names and its kind of target
     segments: Sequence[Segment]
-    truth: TrueLabels | None  # of the new rows, if there are any
-    psi: float | None
+    rules: Mapping[int, Rule]  # by leaf
+    new: NewRows | None
     min_rows: int = 1
     withheld: str = ""  # a note on what is left out
 
@@ -36,7 +56,7 @@ class SegmentTable(NamedTuple):
     @property
     def has_lift(self) -> bool:
         """Whether the rates are of one thing, and have a ratio that means something."""
-        if not self.has_rates or (self.model.is_classifier and self.model.decision.positive is None):
+        if not self.has_rates or self.measure is Measure.ACCURACY:
             return False
         return min(one.training_rate or 0 for one in self.segments) >= 0 and self.overall > 0
 
@@ -46,90 +66,150 @@ class SegmentTable(NamedTuple):
         return sum(one.training_share * (one.training_rate or 0) for one in self.segments)
 
     @property
-    def rate_title(self) -> str:
-        if not self.model.is_classifier:
-            return "Mean"
-        return "Accuracy" if self.model.decision.positive is None else "Rate"
+    def measure(self) -> Measure:
+        return Measure.of(self.model)
 
     @property
-    def size_titles(self) -> tuple[str, str]:
-        """What the sizes are, in training and in the new rows."""
-        tree, weights = self.model.tree_, self.model.training_statistics()[0]
-        nodes = slice(1 if tree.shares_missing else None)  # a shared row counts in part, below the root
-        old = not np.allclose(weights[nodes], tree.n_node_samples[nodes])
-        new = self.truth is not None and self.truth.weights is not None and not self.truth.are_counts
-        return "Weight" if old else "Rows", "Weight" if new else "Rows"
+    def psi(self) -> float | None:
+        return self.new.psi if self.new else None
 
     @property
     def is_shift_real(self) -> bool:
         """Whether chance would give tables of these sizes such a PSI less than once in a hundred."""
-        if self.truth is None or not self.psi or len(self.segments) < 2:
+        if self.new is None or not self.psi or len(self.segments) < 2:
             return False
-        weights = np.ones(len(self.truth.values)) if self.truth.weights is None else self.truth.weights
-        rows = weights.sum() if self.truth.are_counts else 1 / ((weights / weights.sum()) ** 2).sum()
-        return self.psi > (1 / rows + 1 / self.model.effective_rows) * chdtri(len(self.segments) - 1, 0.01)
+        noise = 1 / self.new.effective_rows + 1 / self.model.effective_rows
+        return self.psi > noise * chdtri(len(self.segments) - 1, 0.01)
 
-    def training_lifts(self, segments: Sequence[Segment]) -> list[float | None]:
-        overall = self.overall
-        return [one.training_rate and one.training_rate / overall for one in segments]
+    def prediction_texts(self, segments: Sequence[Segment]) -> list[str]:
+        is_class = self.model.is_classifier
+        if not is_class and len(self.model.targets) == 1:
+            return number_texts(np.array([one.prediction for one in segments]))
+        answers = (
+            one.prediction if isinstance(one.prediction, list) else [one.prediction] for one in segments
+        )
+        return [
+            ", ".join(printable(str(one)) if is_class else f"{one:,.4g}" for one in row) for row in answers
+        ]
 
     def notes(self) -> list[str]:
-        notes = ["Each segment is a leaf of the tree."]
-        if self.has_rates:
-            meaning = {
-                "Mean": f"The mean is that of {target_text(self.model) or 'the target'}",
-                "Accuracy": "Accuracy is the share of its rows that have the predicted class",
-            }.get(self.rate_title) or f"The rate is that of {event_text(self.model)}"
-            notes.append(f"{meaning}, with its 95% interval.")
-            notes += [f"Lift is the {self.rate_title.lower()} over that of all the rows."] * self.has_lift
-            notes.append("Figures from training flatter, since the tree was chosen to fit them.")
-        if self.truth is not None and self.psi is not None:
-            notes += ["This table is the training table."] * bool(self.truth.is_training)
-            notes.append(f"PSI compares the segments' sizes with training. {stability_text(self.psi)}")
-            if self.psi >= 0.1 and not self.is_shift_real:
-                notes.append("With so few rows, though, chance alone could give that.")
+        notes = ["Each segment is a leaf of the tree.", *(self._rate_notes() if self.has_rates else [])]
+        if self.new is not None:
+            notes += ["This table is the training table."] * bool(
+                self.new.truth and self.new.truth.is_training
+            )
+            if self.psi is not None:
+                notes.append(f"PSI compares the segments' sizes with training. {stability_text(self.psi)}")
+                if self.psi >= 0.1 and not self.is_shift_real:
+                    notes.append("With so few rows, though, chance alone could give that.")
             if any(one.size is None for one in self.segments):
-                notes.append(f"Figures on fewer than {self.min_rows:,} of this table's rows are left out.")
+                notes.append(
+                    f"Segments with fewer than {self.min_rows:,} of this table's rows are left out of its "
+                    "figures here, and count as one for PSI."
+                )
         return [*notes, *filter(None, [unseen_note(self.model), self.withheld])]
+
+    def _rate_notes(self) -> list[str]:
+        model = self.model
+        if self.measure is Measure.MEAN:
+            meaning = f"The mean is that of {target_text(model) or 'the target'}"
+        elif self.measure is Measure.RATE:
+            meaning = f"The rate is that of {event_text(model)}"
+        else:
+            meaning = "Accuracy is the share of its rows that have the predicted class"
+        notes = [f"{meaning}, with its 95% interval."]
+        notes += [f"Lift is the {self.measure.name.lower()} over that of all the rows."] * self.has_lift
+        notes.append("Figures from training flatter, since the tree was chosen to fit them.")
+        if is_smoothed(model):
+            notes.append(
+                "Predictions are smoothed toward those of the larger groups that a segment is part of, "
+                "so they may differ from what its own rows suggest."
+            )
+        return notes + decision_notes(model)
 
 
 def whole_table(model: Model, segments: Sequence[Segment], truth: TrueLabels | None) -> SegmentTable:
     """Return a gains table as it is, with nothing withheld."""
-    return SegmentTable(model, segments, truth, truth and sum(one.psi for one in segments))
+    new = truth and NewRows(truth, _effective_rows(truth), sum(one.psi for one in segments))
+    return SegmentTable(model, segments, segment_rules(model), new)
 
 
 def public_table(subject: Subject, shown: ShownTree) -> SegmentTable:
-    """Return the shown tree's segments. The training table would only repeat the training figures."""
-    folded, truth, (least, cases) = (
-        shown.folded,
-        subject.truth,
-        (subject.privacy.min_rows, subject.privacy.cases),
+    """Return the shown tree's segments."""
+    folded = shown.folded
+    least = subject.privacy.min_rows
+    rules = {node: rule for node, rule in segment_rules(shown.routes).items() if folded.is_shown[node]}
+    texts: dict[int, tuple[str, ...]] = {node: (rule_text(rule),) for node, rule in rules.items()}
+    new = None
+    if not rules:
+        segments: Sequence[Segment] = []
+    elif _has_new_rows(subject):
+        segments, new = _compared(subject, shown, texts)
+    else:
+        segments = [replace(one, **_NO_FIGURES) for one in tabulate(shown.figures, texts, None)]
+    numbers = folded.numbers.tolist()
+    return SegmentTable(
+        shown.figures,
+        [replace(one, leaf=numbers[one.leaf]) for one in segments],
+        {numbers[node]: rule for node, rule in rules.items()},
+        new,
+        least,
+        withheld_note(shown, least),
     )
-    rules = {node: texts for node, texts in endings(shown.routes) if folded.is_shown[node]}
-    visits, is_enough = None, np.zeros(folded.routes.node_count, dtype=bool)
-    if truth is not None and cases is not None and not truth.is_training:
-        visits = _in_shown_tree(find_visits(subject.model, subject.X, truth), subject.model, shown)
-        counts = np.bincount(visits.nodes, visits.fractions * cases[visits.rows], len(is_enough))
-        is_enough = (counts >= least - 1e-6) | ((counts == 0) & (least == 1))
-    found = tabulate(shown.figures, rules, visits) if rules else list[Segment]()
-    segments, share, gain = [], 0.0, 0.0
-    for one in found:
-        if is_enough[one.leaf]:
-            # The running totals skip what is withheld, or their steps would give it away.
-            share, gain = share + (one.share or 0), gain + (one.share or 0) * (one.lift or 0)
-            kept = replace(one, cumulative_share=share, cumulative_gain=one.cumulative_gain and gain)
-        elif folded.routes.is_leaf[one.leaf]:
-            kept = replace(one, **_NO_NEW_FIGURES)
-        else:
-            continue
-        segments.append(replace(kept, leaf=int(folded.numbers[one.leaf])))
-    psi = sum(one.psi for one in found) if visits else None
-    return SegmentTable(shown.figures, segments, visits and truth, psi, least, withheld_note(shown, least))
+
+
+def _has_new_rows(subject: Subject) -> bool:
+    if subject.truth is not None:
+        return not subject.truth.is_training  # which would only repeat the training figures
+    # Weights come with the true values, and shares of rows don't compare with shares of weight.
+    return subject.X is not None and not is_weighted(subject.model)
+
+
+def _effective_rows(truth: TrueLabels) -> float:
+    return len(truth.values) if truth.weights is None else effective_rows(truth.weights, truth.are_counts)
+
+
+def _compared(
+    subject: Subject, shown: ShownTree, rules: dict[int, tuple[str, ...]]
+) -> tuple[list[Segment], NewRows]:
+    """Return the segments with the table's figures. A small one's rows are in none, or totals would tell."""
+    cases = subject.privacy.cases
+    least = subject.privacy.min_rows
+    assert cases is not None
+    truth = subject.truth or TrueLabels(np.zeros(len(cases)), [], None)
+    visits = _in_shown_tree(find_visits(subject.model, subject.X, truth), subject.model, shown)
+    counts = np.bincount(visits.nodes, visits.fractions * cases[visits.rows], shown.folded.routes.node_count)
+    is_enough = (counts >= least - 1e-6) | ((counts == 0) & (least == 1))
+    found = tabulate(
+        shown.figures, rules, visits._replace(fractions=visits.fractions * is_enough[visits.nodes])
+    )
+
+    kept = [one for one in found if is_enough[one.leaf]]
+    terms = [one.psi for one in kept]
+    if kept and len(kept) < len(found):
+        before = np.array([one.training_share for one in kept])
+        after = np.array([one.share or 0 for one in kept])
+        rest_before = 1 - before.sum()
+        if counts[~is_enough].sum() >= least:
+            weights = visits.fractions * (1 if truth.weights is None else truth.weights[visits.rows])
+            rest = np.average(~is_enough[visits.nodes], weights=weights)
+        else:  # their number is withheld, so it is taken to be the one that shows the least shift
+            rest = min(rest_before, (least - 1) / (counts[is_enough].sum() + least - 1))
+        rows = subject.model.effective_rows, counts[is_enough].sum()
+        terms = psi_terms(np.r_[before, rest_before], np.r_[after * (1 - rest), rest], *rows).tolist()
+    psi = {one.leaf: term for one, term in zip(kept, terms, strict=False)}
+    unknown = _NO_RATES if subject.truth is None else {}
+    segments = [
+        replace(one, psi=psi[one.leaf], **unknown) if one.leaf in psi else replace(one, **_NO_FIGURES)
+        for one in found
+    ]
+    return segments, NewRows(subject.truth, _effective_rows(truth), sum(terms) if kept else None)
 
 
 def _in_shown_tree(visits: Visits, model: Model, shown: ShownTree) -> Visits:
     """Renumber the nodes of the model's own tree. A row of a branch that is left out is in no segment."""
-    tree, folded = model.tree_, shown.folded
+    tree = model.tree_
+    folded = shown.folded
     leaves = np.flatnonzero(folded.routes.is_leaf & folded.is_shown)
     owners = np.full(tree.node_count, -1)
     owners[folded.numbers[leaves]] = leaves

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from splitwood.arrays import is_whole
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.naming import Names, with_names
+from splitwood.explain.rates import class_text, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import tree_of
 from splitwood.report.privacy import Privacy, assess, for_showing, rows_per_case, with_public_classes
@@ -50,14 +51,17 @@ def make_subject(
     privacy = assess(model, X, truth, min_rows)
     has_few_rows = privacy.cases is not None and bool(privacy.cases.sum() < min_rows)
     if has_few_rows:
-        X, truth, privacy = None, None, assess(model, None, None, min_rows)
+        X = None
+        truth = None
+        privacy = assess(model, None, None, min_rows)
     classes = None if class_names is None else named.classes_.tolist()
     public, public_truth = with_public_classes(model, truth, privacy, classes)
     return Subject(model, X, truth, privacy, public, public_truth, list(named.schema.names), has_few_rows)
 
 
 def show_tree(subject: Subject, number: int | None) -> ShownTree:
-    model, privacy = tree_of(subject.public, number), subject.privacy
+    model = tree_of(subject.public, number)
+    privacy = subject.privacy
     folded = fold(model, privacy.min_rows, privacy.id_features)
     if (leaves := folded.routes.n_leaves) > MOST_LEAVES:
         raise ValueError(
@@ -67,6 +71,11 @@ def show_tree(subject: Subject, number: int | None) -> ShownTree:
     # The thresholds on ids are now ranks.
     figures = replace(folded.figures, threshold=routes.tree_.threshold, keys=routes.tree_.keys)
     return ShownTree(folded, routes, replace(routes, structure=figures))
+
+
+def share_unit(model: Model) -> str:
+    """Return what a single tree's shares are shares of."""
+    return "weight" if is_weighted(model) else "rows"
 
 
 def target_text(model: Model) -> str:
@@ -80,6 +89,6 @@ def title_text(model: Model, title: str | None) -> str:
 
 
 def event_text(model: Model) -> str:
-    """Return the positive class with its target's name, since a class such as 1 says nothing alone."""
-    label, target = printable(str(model.classes_[model.decision.positive])), target_text(model)
-    return f"“{target} = {label}”" if target else f"class “{label}”"
+    """Return the event's name as the pictures have it, in quotes for a sentence."""
+    assert model.decision.positive is not None
+    return f"“{class_text(model, model.decision.positive)}”"

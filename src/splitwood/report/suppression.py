@@ -25,7 +25,8 @@ class Folded(NamedTuple):
 
 def node_rows(tree: Tree) -> Floats:
     """Return each node's training rows. A row that is shared among branches counts only in part."""
-    rows, weights = tree.n_node_samples.astype(float), tree.weighted_n_node_samples
+    rows = tree.n_node_samples.astype(float)
+    weights = tree.weighted_n_node_samples
     return np.minimum(rows, np.round(weights * (rows[0] / weights[0]), 6)) if tree.shares_missing else rows
 
 
@@ -35,7 +36,8 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
     A split needs two branches of that size. If it has one, that branch's next such split takes its place,
     so that setting an outlier apart doesn't cost the whole subtree. If there is none, the node is a leaf.
     """
-    tree, rows = model.tree_, node_rows(model.tree_)
+    tree = model.tree_
+    rows = node_rows(model.tree_)
     is_large = rows >= min_rows
     large_children = np.bincount(tree.parent[1:], is_large[1:], tree.node_count)
     is_whole = large_children == tree.child_count
@@ -85,8 +87,11 @@ def _without_remainders(tree: Tree, rows: Floats, min_rows: int, criterion: Crit
 
     Otherwise a node less its shown children would give those rows away.
     """
-    counts, weights = tree.n_node_samples.copy(), tree.weighted_n_node_samples.copy()
-    impurity, observed, value = tree.impurity.copy(), tree.observed.copy(), tree.value.copy()
+    counts = tree.n_node_samples.copy()
+    weights = tree.weighted_n_node_samples.copy()
+    impurity = tree.impurity.copy()
+    observed = tree.observed.copy()
+    value = tree.value.copy()
     rows, is_large = rows.copy(), rows >= min_rows
     power = criterion.variance_power or 1  # this power makes the impurity a variance
     for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
@@ -126,7 +131,8 @@ def without_small_leaves(model: Model, min_rows: int) -> Model:
     """Return the whole model, in which a small node predicts as its nearest large ancestor does."""
 
     def pooled(tree: Tree) -> Tree:
-        source, is_small = np.arange(tree.node_count), node_rows(tree) < min_rows
+        source = np.arange(tree.node_count)
+        is_small = node_rows(tree) < min_rows
         for nodes in tree.depths[1:]:
             source[nodes] = np.where(is_small[nodes], source[tree.parent[nodes]], source[nodes])
         tree = replace(tree, value=tree.value[source])

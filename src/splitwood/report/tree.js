@@ -24,6 +24,8 @@ function pathTo(node) {
   return path.reverse();
 }
 
+// A browser would break a date at its hyphens.
+const prose = (text) => text.split(/(\d{4}-\d\d-\d\d)/).map((part, place) => (place % 2 ? make("time", {}, part) : part));
 // A later condition on a column already holds the earlier ones.
 const ruleOf = (node) => [...new Map(pathTo(node).slice(1).map((step) => step.rule)).values()];
 
@@ -73,7 +75,7 @@ function cardOf(node) {
   const stripes = node.bar.map(([start, end, colour]) =>
     painted(`left:${100 * start}%;width:${100 * (end - start)}%;background:${colour}`));
   const card = make("div", { id: `node-${node.id}`, role: "treeitem", ariaLevel: node.depth + 1 },
-    make("div", { className: "condition" }, node.condition || "All rows"),
+    make("div", { className: "condition" }, ...prose(node.condition || "All rows")),
     make("div", { className: "heading" }, make("b", {}, node.heading), make("span", {}, node.figure)),
     make("div", { className: "bar" }, ...stripes),
     ...node.lines.map((line) => make("div", { className: "lines" }, line)));
@@ -176,7 +178,7 @@ function describe(node) {
     ...node.lines.map((line) => make("p", { className: "note" }, line)),
     ...(node.isCut ? [make("p", { className: "note" }, "The model has a split here that isn't shown.")] : []),
     make("h3", {}, "Rule"),
-    make("ul", {}, ...(rule.length ? rule : ["All rows"]).map((text) => make("li", {}, text))),
+    make("ul", {}, ...(rule.length ? rule : ["All rows"]).map((text) => make("li", {}, ...prose(text)))),
   ];
   if (data.classes) {
     const rows = likeliest(node.value, data.classesListed).map(([name, share]) => row(name, percent(share), painted(`width:${100 * share}%`)));
@@ -356,5 +358,5 @@ function explore() {
 
 // A phone starts with the outline, which needs no panning.
 addMore(byId("outline"), () => byId("outline").querySelectorAll(".deep"), "more branch", "more branches");
-byId("still").append(make("button", { id: "to-live", onclick: explore }, "Explore the tree"));
+byId("static").append(make("button", { id: "to-live", onclick: explore }, "Explore the tree"));
 if (!onPhone.matches) explore();

@@ -4,23 +4,23 @@ import io
 import os
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from splitwood.evaluation.gains import find_visits, tabulate
-from splitwood.explain.layout import number_texts
 from splitwood.explain.naming import Names, with_names
 from splitwood.explain.rules import endings
 from splitwood.io.output_paths import check_workbook_output
 from splitwood.model.selecting import model_of, require_leaves
 from splitwood.output import atomic_file
 from splitwood.report.privacy import MIN_ROWS
-from splitwood.report.segment_markup import prediction_texts, rule_text
+from splitwood.report.segment_columns import decimals_of, segment_columns
+from splitwood.report.segment_rules import rule_text
 from splitwood.report.segments import SegmentTable, public_table, whole_table
 from splitwood.report.subject import make_subject, show_tree, title_text, truth_of
 
 # Excel's own limits.
-_LONGEST_TEXT, _MOST_ROWS = 32_000, 1_048_575
-_WIDEST_COLUMN, _PERCENT = 70, "0.0%"
+_LONGEST_TEXT = 32_000
+_MOST_ROWS = 1_048_575
+_WIDEST_COLUMN = 70
+_OF_THE_TABLE_ALONE = {"cumulative_share", "cumulative_gain", "psi"}
 
 
 class _Column(NamedTuple):
@@ -93,7 +93,8 @@ def write_workbook(table: SegmentTable, title: str | None, path: str | os.PathLi
 
     if len(table.segments) > _MOST_ROWS:
         raise ValueError(f"A sheet holds {_MOST_ROWS:,} rows, and the tree has more leaves. Prune it.")
-    title, content = title_text(table.model, title), io.BytesIO()
+    title = title_text(table.model, title)
+    content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"title": title})
         columns = _columns(table)
@@ -104,52 +105,31 @@ def write_workbook(table: SegmentTable, title: str | None, path: str | os.PathLi
 
 
 def _columns(table: SegmentTable) -> list[_Column]:
-    segments, model = table.segments, table.model
-
-    def values(name: str) -> list[Any]:
-        return [getattr(one, name) for one in segments]
-
-    rules, answers = [*map(rule_text, segments)], values("prediction")
+    segments = table.segments
+    rules = [rule_text(table.rules[one.leaf]) for one in segments]
     columns = [
-        _Column("Leaf", values("leaf"), "0"),
+        _Column("Leaf", [one.leaf for one in segments], "0"),
         _Column("Rule", [rule[:_LONGEST_TEXT] for rule in rules]),
     ]
-    is_number = not model.is_classifier and len(model.targets) == 1
-    form = _number_format(answers) if is_number else _PERCENT
-    columns.append(
-        _Column("Predicts", answers, form)
-        if is_number
-        else _Column("Predicts", prediction_texts(table, segments))
-    )
-    sides = [("training_", "in training"), *[("", "in this table")] * (table.truth is not None)]
-    for (side, where), size in zip(sides, table.size_titles, strict=False):
-        columns.append(
-            _Column(f"{size} {where}", values(f"{side}size"), _number_format(values(f"{side}size")))
-        )
-        columns.append(_Column(f"Share {where}", values(f"{side}share"), _PERCENT))
-        if table.has_rates or not side:
-            titles = {"rate": table.rate_title, "low": "95% low", "high": "95% high"}
-            columns += [
-                _Column(f"{text} {where}", values(side + name), form) for name, text in titles.items()
-            ]
-        if table.has_lift:
-            columns.append(
-                _Column(f"Lift {where}", table.training_lifts(segments) if side else values("lift"), "0.00")
-            )
-    if table.truth is not None:
-        columns.append(_Column("Cumulative share", values("cumulative_share"), _PERCENT))
-        columns += [_Column("Cumulative gain", values("cumulative_gain"), _PERCENT)] * table.has_lift
-        columns.append(_Column("PSI", values("psi"), "0.000"))
+    if table.model.is_classifier or len(table.model.targets) > 1:
+        columns.append(_Column("Predicts", table.prediction_texts(segments)))
+    else:
+        answers = [one.prediction for one in segments]
+        columns.append(_Column("Predicts", answers, _number_format(decimals_of(answers))))
+    for where, figures in segment_columns(table, segments).items():
+        for name, (title, values, decimals, are_shares) in figures.items():
+            heading = title if name in _OF_THE_TABLE_ALONE else f"{title} {where}"
+            columns.append(_Column(heading, values, _number_format(decimals, are_shares)))
     for start in range(_LONGEST_TEXT, max(map(len, rules), default=0), _LONGEST_TEXT):
         columns.append(_Column("Rule, continued", [rule[start : start + _LONGEST_TEXT] for rule in rules]))
     return columns
 
 
-def _number_format(values: list[Any]) -> str:
-    """Return the format that shows the decimals that the page would."""
-    text = number_texts(np.array([value for value in values if value is not None] or [0]))[0]
-    decimals = len(text.partition(".")[2])
-    return "General" if "e" in text else "#,##0" + f".{'0' * decimals}" * (decimals > 0)
+def _number_format(decimals: int | None, is_share: bool = False) -> str:
+    if decimals is None:
+        return "General"
+    fraction = f".{'0' * decimals}" * (decimals > 0)
+    return f"0{fraction}%" if is_share else f"#,##0{fraction}"
 
 
 def _add_sheet(book: Any, name: str, columns: list[_Column]) -> Any:

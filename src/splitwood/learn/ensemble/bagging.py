@@ -53,21 +53,27 @@ class BaggedLearner(EnsembleLearner):
         raise NotImplementedError
 
     def train(self, dataset: Dataset) -> Trained:
-        data, tree, workers = self.prepare(dataset), self.tree(), dataset.worker_group
+        data = self.prepare(dataset)
+        tree = self.tree()
+        workers = dataset.worker_group
         if len(dataset.targets) > 1 and not tree.takes_several_targets:
             raise ValueError(f"{METHODS[tree.method].title} predicts one target. CART and ID3 take several.")
-        earlier, fingerprint = self.earlier, data.fingerprint()
+        earlier = self.earlier
+        fingerprint = data.fingerprint()
         trees, drawn = (earlier.model.trees, earlier.warm_state.bags) if earlier else ((), [])
         self._check_samples(data, [old == fingerprint for _, old in drawn])
 
-        seed, size = self.draw_seed(), self._rows_per_tree(data.row_count)
-        seed, columns = drawn[0][0].seed if drawn else seed, self._columns_per_tree(len(data.columns))
+        seed = self.draw_seed()
+        size = self._rows_per_tree(data.row_count)
+        seed = drawn[0][0].seed if drawn else seed
+        columns = self._columns_per_tree(len(data.columns))
         bootstrap = bool(self.bootstrap)
         new = [Bag(seed, number, size, bootstrap, columns) for number in range(len(trees), self.n_estimators)]
         drawn = drawn + [(bag, fingerprint) for bag in new]
         params = self._tree_params(replace(data, features=np.arange(columns))).in_rows(data.row_count)
         population = population_of(data, bootstrap, params.usual_leaf_rows(size))
-        make_tree, steps = tree.tree_maker(params), 1 + bool(self.oob_importance)
+        make_tree = tree.tree_maker(params)
+        steps = 1 + bool(self.oob_importance)
 
         with self.progress_bar():
             with progress.step(0, steps):
@@ -89,7 +95,8 @@ class BaggedLearner(EnsembleLearner):
             if workers.rank > 0:  # only the first worker has all the trees
                 return Trained(model)
 
-            bags, details = [bag for bag, _ in drawn], {}
+            bags = [bag for bag, _ in drawn]
+            details = {}
             if self.oob_importance:
                 with progress.step(1, steps):
                     found = permutation_importances(trees, bags, data, population)

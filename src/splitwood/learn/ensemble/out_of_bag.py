@@ -11,6 +11,7 @@ import numpy as np
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.bags import Bag
+from splitwood.learn.ensemble.permutation import LossIncrease, clear_importances, loss_changes, residuals
 from splitwood.learn.ensemble.sampling import Population
 from splitwood.learn.growth.predictions import as_rows
 from splitwood.model.decision import Decision
@@ -22,7 +23,9 @@ from splitwood.threads import map_in_threads
 from splitwood.wording import counted
 
 # Each row has a prediction for each column and class, so those limit the rows.
-_FEWEST_ROWS_PERMUTED, _MOST_ROWS_PERMUTED, _MOST_VALUES = 1000, 20_000, 1_500_000
+_FEWEST_ROWS_PERMUTED = 1000
+_MOST_ROWS_PERMUTED = 20_000
+_MOST_VALUES = 1_500_000
 
 
 def predict_out_of_bag(
@@ -95,42 +98,49 @@ def r_squared(errors: Floats, variances: Floats) -> float:
 
 def permutation_importances(
     trees: Sequence[Tree], bags: Sequence[Bag], data: TrainingSet, population: Population
-) -> Floats:
+) -> Floats | None:
     """Return how much shuffling each column raises the squared error of the out-of-bag predictions.
 
     The rise is divided by the error of always predicting the mean. For classes the error is the Brier score.
     It is that of the trees' mean, since one deep tree errs whenever any column moves a row to another leaf.
     """
-    columns, width = len(data.columns), trees[0].value[0].size
+    columns = len(data.columns)
+    width = trees[0].value[0].size
     generator = bags[0].generator(3)
     count = np.clip(_MOST_VALUES // (columns * width), _FEWEST_ROWS_PERMUTED, _MOST_ROWS_PERMUTED)
-    rows, donors = np.sort(generator.permutation(data.rows)[:count]), generator.permutation(data.rows)[:count]
+    rows = np.sort(generator.permutation(data.rows)[:count])
+    permuted = generator.permutation(data.rows)[:count]
 
     def walk(place: int) -> tuple[Integers, ...]:
         (own,) = np.nonzero(bags[place].left_out(data, population)[rows])
         predictor = TreePredictor(trees[place], data.schema)
         table = as_rows(data, predictor.features)._replace(threads=1)
         ends = predictor.find_leaves(table, rows[own])
-        return own, ends, *predictor.find_permuted_leaves(table, rows[own], donors[own])
+        return own, ends, *predictor.find_permuted_leaves(table, rows[own], permuted[own])
 
-    voters, sums = np.zeros(len(rows)), np.zeros((len(rows), width))
+    tree_counts = np.zeros(len(rows))
+    sums = np.zeros((len(rows), width))
     moves = np.zeros((len(rows) * columns, width))
     for tree, walked in zip(trees, map_in_threads(walk, range(len(trees)), data.threads), strict=True):
-        (own, ends, places, features, leaves), values = walked, tree.value.reshape(-1, width)
-        voters[own] += 1
+        own, ends, places, features, leaves = walked
+        values = tree.value.reshape(-1, width)
+        tree_counts[own] += 1
         sums[own] += values[ends]
         cells = own[places] * columns + features
         moves[cells] = (
             moves.take(cells, axis=0) + values.take(leaves, axis=0) - values.take(ends[places], axis=0)
         )
 
-    weights = (voters > 0) * (1.0 if data.weights is None else data.weights[rows])
+    weights = (tree_counts > 0) * (1.0 if data.weights is None else data.weights[rows])
     baseline_error = data.root_impurity("gini" if data.classes else "squared_error") * data.targets.shape[1]
     if not weights.any() or not baseline_error:
         return np.zeros(columns)
-    truth = data.targets[rows, :, None] == np.arange(data.classes) if data.classes else data.targets[rows]
-    voters = voters.clip(1)[:, None]
-    misses = sums / voters - truth.reshape(len(rows), width)
-    moves = moves.reshape(len(rows), columns, width) / voters[:, None]
-    rises = (moves * (moves + 2 * misses[:, None])).sum(axis=2)
-    return np.average(rises, axis=0, weights=weights) / baseline_error
+    tree_counts = tree_counts.clip(1)[:, None]
+    means = (sums / tree_counts).reshape(len(rows), *trees[0].value[0].shape)
+    misses = residuals(means, data.targets[rows], bool(data.classes)).reshape(len(rows), 1, width)
+    changes = loss_changes(misses, moves.reshape(len(rows), columns, width) / tree_counts[:, None])
+    changes /= baseline_error
+    rises = np.average(changes, axis=0, weights=weights)
+    cases = data.effective_rows * np.count_nonzero(weights) / len(data.rows)
+    variances = np.average((changes - rises) ** 2, axis=0, weights=weights) / cases
+    return clear_importances([LossIncrease(rises, variances, 1)])

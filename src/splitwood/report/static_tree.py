@@ -1,24 +1,28 @@
 """The tree for paper, for a phone, and for a page without its script."""
 
-import re
 from html import escape
 from typing import Any
 
 import numpy as np
 
+from splitwood.draw.scene import make_scene
 from splitwood.draw.svg import export_svg
 from splitwood.explain.text import shown_splits
 from splitwood.report.subject import ShownTree
+from splitwood.report.text_fit import prose
 
 # What an A4 page has left for the picture, in CSS pixels, and how far its text may shrink.
-_WIDTH, _HEIGHT, _LEAST_SCALE = 700, 930, 0.66
-_MOST_LEAVES, _DEEPEST = 64, 16
+_WIDTH = 700
+_HEIGHT = 930
+_LEAST_SCALE = 0.66
+_MOST_LEAVES = 64
+_DEEPEST = 16
 
 
-def still_tree(shown: ShownTree, data: dict[str, Any]) -> str:
+def static_tree(shown: ShownTree, data: dict[str, Any]) -> str:
     """Return an outline of the tree that `data` describes, and a picture to print instead if one fits."""
     picture = _picture(shown)
-    return f'<div id="still">{picture}<div id="outline">{_outline(shown, data)}</div></div>'
+    return f'<div id="static">{picture}<div id="outline">{_outline(shown, data)}</div></div>'
 
 
 def _picture(shown: ShownTree) -> str:
@@ -27,18 +31,24 @@ def _picture(shown: ShownTree) -> str:
     if not folded.is_shown.all() or folded.routes.n_leaves > _MOST_LEAVES:
         return ""
     has_own_numbers = bool((folded.numbers == np.arange(len(folded.numbers))).all())
+    scene = make_scene(shown.figures, None, None, "auto", has_own_numbers, None)
+    scale = min(_WIDTH / scene.width, _HEIGHT / scene.height, 1)
+    if scale < _LEAST_SCALE:
+        return ""
     svg = export_svg(shown.figures, node_numbers=has_own_numbers)
-    width, height = map(float, re.findall(r'viewBox="0 0 (\S+) (\S+)"', svg)[0])
-    scale = min(_WIDTH / width, _HEIGHT / height, 1)
-    return f'<div id="picture" style="width:{scale * width:.0f}px">{svg}</div>' * (scale >= _LEAST_SCALE)
+    return f'<div id="picture" style="width:{scale * scene.width:.0f}px">{svg}</div>'
 
 
 def _outline(shown: ShownTree, data: dict[str, Any]) -> str:
-    folded, tree = shown.folded, shown.folded.routes
-    nodes, numbers = {node["id"]: node for node in data["nodes"]}, folded.numbers.tolist()
+    folded = shown.folded
+    tree = shown.folded.routes
+    nodes = {node["id"]: node for node in data["nodes"]}
+    numbers = folded.numbers.tolist()
     unfolded = shown_splits(tree, _DEEPEST, _MOST_LEAVES)
     leaves = tree.sum_upward((tree.is_leaf & folded.is_shown).astype(np.int64)).tolist()
-    rows, waiting, listed = [], [(0, 0, True)], 0
+    rows = []
+    waiting = [(0, 0, True)]
+    listed = 0
     while waiting:
         place, depth, is_first = waiting.pop()
         node = nodes[numbers[place]]
@@ -64,7 +74,7 @@ def _row(node: dict[str, Any], depth: int, end: str, is_first: bool) -> str:
         for start, stop, colour in node["bar"]
     )
     classes = " ".join(["end"] * bool(end) + ["deep"] * (not is_first))
-    condition = escape(node["condition"] or "All rows") + f" <small>{end}</small>" * bool(end)
+    condition = prose(node["condition"] or "All rows") + f" <small>{end}</small>" * bool(end)
     return (
         f'<tr class="{classes}" style="--depth:{depth};--colour:{node["colour"]}">'
         f'<th scope="row">{condition}</th>'

@@ -1,4 +1,4 @@
-"""Takes a bounded sample of the table for the charts."""
+"""Takes a bounded sample of a table's encoded rows."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
 
 
-class Drawn(NamedTuple):
+class RowSample(NamedTuple):
     """Some of a table's rows in random order, so that the first few are a sample too."""
 
     columns: list[Array]  # encoded, one for each of the model's `used_features`
@@ -19,17 +19,17 @@ class Drawn(NamedTuple):
     weights: Floats
     threads: int
 
-    def first(self, count: int) -> "Drawn":
+    def first(self, count: int) -> "RowSample":
         columns = [values[:count] for values in self.columns]
-        return Drawn(columns, self.indices[:count], self.weights[:count], self.threads)
+        return RowSample(columns, self.indices[:count], self.weights[:count], self.threads)
 
     @property
     def rows(self) -> Rows:
         return Rows([*self.columns], len(self.indices), self.threads)
 
 
-def draw_rows(model: Model, rows: Rows, truth: TrueLabels | None, most: int) -> Drawn:
+def sample_rows(model: Model, rows: Rows, truth: TrueLabels | None, most: int) -> RowSample:
     """Draw from the encoded rows that have any weight."""
     weights = np.ones(rows.size) if truth is None or truth.weights is None else truth.weights
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:most]
-    return Drawn(take_rows(model, rows, chosen), chosen, weights[chosen], rows.threads)
+    return RowSample(take_rows(model, rows, chosen), chosen, weights[chosen], rows.threads)

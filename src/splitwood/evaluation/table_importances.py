@@ -1,0 +1,114 @@
+"""Measures a fitted ensemble's permutation importances with a table, which may be its training table."""
+
+import warnings
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.data.folds import shuffled_folds
+from splitwood.data.groups import renumbered
+from splitwood.evaluation.held_out import refit
+from splitwood.evaluation.importances import loss_increase, with_importances
+from splitwood.evaluation.row_sample import sample_rows
+from splitwood.evaluation.sample import Sample
+from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.ensemble.permutation import LossIncrease
+from splitwood.learn.learner import Learner
+from splitwood.methods import METHODS
+from splitwood.model.fitted import Model
+
+_ROWS_TO_REFIT = 15_000
+_FOLDS = 3
+_ROWS_FOR_ONE_FOLD = 3000
+_FEWEST_CASES = 20  # to refit on
+_BUDGET = 40_000  # predictions
+# These name columns, classes or rows, or count the rows, so they don't carry over to a sample's codes.
+_TABLE_SETTINGS = {"categorical_features", "missing_values", "positive", "max_samples", "verbose"}
+
+
+def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
+    """Return the importances, or None if the table or the model's settings allow none.
+
+    On its own rows a model relies on whatever it memorised, so there only a refit can tell.
+    """
+    if truth.is_training is False:
+        found = [loss_increase(model, model.encode(X, None), truth.values, truth.weights, _BUDGET)]
+    else:
+        with progress.unreported(), warnings.catch_warnings(action="ignore"):
+            found = _refit_and_shuffle(model, X, truth)
+    return with_importances(model, found).permutation_importances
+
+
+def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncrease]:
+    has_own_loss = model.parameters.get("loss", "") is None  # the user's code, which a model doesn't keep
+    if not (features := model.used_features) or has_own_loss:
+        return []
+    chosen = sample_rows(model, model.encode(X, None), truth, _ROWS_TO_REFIT)
+    table = pa.table(dict(zip(map(str, features), chosen.columns, strict=True)))
+    # A ranked column's order came from the targets of all the rows, so the refit must find its own.
+    columns = {str(feature): model.schema.columns[feature] for feature in features}
+    categorical = [
+        name for name, one in columns.items() if one.kind == "category" or one.unseen_category is not None
+    ]
+    sample = Sample(table, truth.values[chosen.indices], None if truth.weights is None else chosen.weights)
+    learner = _learner_like(model, categorical)
+    rises = []
+    folds = (
+        _split_counts(sample)
+        if truth.are_counts and truth.weights is not None
+        else _split_rows(sample, categorical, model)
+    )
+    for train, test in folds:
+        if not _can_fit(train, truth.are_counts):
+            continue
+        found = test.shuffle_columns(refit(learner, train), _BUDGET // len(folds))
+        widened = np.zeros((2, model.n_features_in_))
+        widened[:, features] = found.by_feature, found.variances
+        rises.append(LossIncrease(widened[0], widened[1], found.baseline))
+    return rises
+
+
+def _can_fit(sample: Sample, are_counts: bool) -> bool:
+    rows = sample.counted_rows
+    cases = sample.weights.sum() if are_counts and sample.weights is not None else len(rows)
+    return cases >= _FEWEST_CASES and np.ptp(sample.y[rows]) > 0
+
+
+def _split_rows(sample: Sample, categorical: list[str], model: Model) -> list[tuple[Sample, Sample]]:
+    groups = sample.with_duplicates_found(categorical).fold_groups
+    if groups is not None and not (groups := renumbered(groups)).any():  # every row is a copy of one
+        return []
+    labels = sample.y if model.is_classifier else None
+    folds = islice(
+        shuffled_folds(len(sample), _FOLDS, 0, labels, groups),
+        1 if len(sample) > _ROWS_FOR_ONE_FOLD else None,
+    )
+    return [(sample.take(train), sample.take(test)) for train, test in folds]
+
+
+def _split_counts(sample: Sample) -> list[tuple[Sample, Sample]]:
+    """Hold out some of each row's cases, since a table of counts may have only one row for a combination."""
+    counts = np.asarray(sample.weights)
+    held = np.random.default_rng(0).binomial(counts.astype(np.int64), 1 / _FOLDS).astype(float)
+    return [(replace(sample, weights=counts - held), replace(sample, weights=held))] * bool(held.any())
+
+
+def _learner_like(model: Model, categorical: list[str]) -> Learner:
+    """Return a learner with those of the model's settings that are single numbers or words."""
+    method = METHODS[model.method]
+    names = set(method.learner_class.setting_names(model.task)) - _TABLE_SETTINGS
+    settings = {
+        name: value
+        for name, value in model.parameters.items()
+        if name in names and not isinstance(value, list | dict)
+    }
+    if type(most := settings.get("max_features")) is int:
+        settings["max_features"] = min(most, len(model.used_features))
+    return method.make_learner(
+        model.task, **settings | {"categorical_features": categorical, "random_state": 0}
+    )
