@@ -9,6 +9,7 @@ import pdfplumber
 _LINES = """() => {
   const lines = [], walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   const range = new Range(), page = document.documentElement;
+  const frames = "body, figure, svg, td, th, .node";
   while (walker.nextNode()) {
     const text = walker.currentNode, owner = text.parentElement;
     if (!text.data.trim() || !owner.checkVisibility()) continue;
@@ -24,7 +25,7 @@ _LINES = """() => {
           isScrolled = true;
           [left, top] = [Math.max(left, edge.left), Math.max(top, edge.top)];
           [right, bottom] = [Math.min(right, edge.right), Math.min(bottom, edge.bottom)];
-        } else if (!isScrolled && (overflow !== "visible" || frame.matches("body, figure, svg, td, th, .node"))) {
+        } else if (!isScrolled && (overflow !== "visible" || frame.matches(frames))) {
           const spill = Math.max(edge.left - left, right - edge.right, edge.top - top, bottom - edge.bottom);
           isCut ||= spill > 1 && !owner.matches(".toggle");
         }

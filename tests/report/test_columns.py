@@ -61,7 +61,9 @@ def test_a_table_ranks_an_estimator_s_columns_fairly(estimator, seed, source):
 
 
 class OwnLoss(Loss):
-    def loss(self, y, raw):
+    name = "own"
+
+    def losses(self, y, raw):
         return (y - raw) ** 2 / 2
 
     def gradients(self, y, raw):

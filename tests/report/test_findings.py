@@ -132,7 +132,7 @@ def test_uneven_weights_don_t_make_noise_a_clear_gain():
 
 def test_the_page_says_when_predictions_are_smoothed():
     assert "are smoothed" in sw.export_html(sw.fit(visits(), "back").model)
-    assert "are smoothed" not in sw.export_html(stump(visits(), smoothing=0))
+    assert "are smoothed" not in sw.export_html(sw.ID3Classifier().fit(visits()[["visits"]], visits().back))
 
 
 def test_a_table_needs_no_target(cli):

@@ -110,6 +110,8 @@ def test_a_rare_category_costs_only_its_own_branch():
         assert [rows_of(node) for node in data_of(page)["nodes"]] == [40, 20, 20]
     page = sw.export_html(sw.DecisionTreeClassifier().fit(X, y), X, y)
     assert "Tinyville" not in page
+    X = pd.DataFrame({"city": np.repeat(["Bern", "Lima", "Rome", "Oslo", "Tinyville"], [20, 20, 20, 20, 2])})
+    page = sw.export_html(sw.DecisionTreeClassifier().fit(X, X.city.isin(["Oslo", "Tinyville"])))
     assert "city in {Oslo and 1 unnamed}" in [row[1] for row in segments_of(page)]
 
 
