@@ -17,6 +17,7 @@ from splitwood.evaluation.importances import loss_increase, with_importances
 from splitwood.evaluation.row_sample import sample_rows
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.ensemble.losses import REGRESSION_LOSSES
 from splitwood.learn.ensemble.permutation import LossIncrease
 from splitwood.learn.learner import Learner
 from splitwood.methods import METHODS
@@ -45,7 +46,8 @@ def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
 
 
 def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncrease]:
-    has_own_loss = model.parameters.get("loss", "") is None  # the user's code, which a model doesn't keep
+    # A model keeps only the name of a loss that is the user's code.
+    has_own_loss = model.parameters.get("loss", "log_loss") not in ("log_loss", *REGRESSION_LOSSES)
     if not (features := model.used_features) or has_own_loss:
         return []
     chosen = sample_rows(model, model.encode(X, None), truth, _ROWS_TO_REFIT)
