@@ -35,7 +35,10 @@ def as_large(monkeypatch):
 
 def without_held_out(path):
     """Return a model file's bytes, less what depends on which rows were held out."""
-    sw.save(replace(sw.load(path), held_out_scores=None, permutation_importances=None), "bare")
+    sw.save(
+        replace(sw.load(path), held_out_scores=None, forward_scores=None, permutation_importances=None),
+        "bare",
+    )
     return Path("bare").read_bytes()
 
 

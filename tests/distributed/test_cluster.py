@@ -221,7 +221,10 @@ def test_the_command_joins_it(client, cli):
     cli(*words, "-o", "here")
     assert "Fitting on 2 workers" in cli(*words, "--scheduler", client.scheduler.address, "-o", "there").err
     for name in "here", "there":  # which were scored on different rows
-        sw.save(replace(sw.load(name), held_out_scores=None, permutation_importances=None), name)
+        sw.save(
+            replace(sw.load(name), held_out_scores=None, forward_scores=None, permutation_importances=None),
+            name,
+        )
     assert Path("there").read_bytes() == Path("here").read_bytes()
 
 

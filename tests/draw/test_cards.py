@@ -19,7 +19,7 @@ def segments(events=(54, 42), rows=(900, 100)):
 
 def leaves(model):
     cards, legend = make_cards(getattr(model, "model_", model), None, None)
-    return [(card.heading, card.tally, *card.details) for card in cards if card.is_end], legend.note
+    return [(card.heading, card.count_text, *card.details) for card in cards if card.is_end], legend.note
 
 
 def smoothed(model, rates):

@@ -157,7 +157,7 @@ def test_options_are_spelled_for_the_caller_and_users_text_is_not(cli):
     table = pd.DataFrame({"--keep keep=[...]": range(60), "x": np.arange(60) % 7, "y": [*"ab"] * 30})
     table.to_csv("t.csv", index=False)
     start, heard = "Set aside '--keep keep=[...]' (a row counter). ", []
-    (note,) = sw.fit("t.csv", "y", max_depth=1, notify=heard.append).notes
+    (note,) = sw.fit("t.csv", "y", prune=None, notify=heard.append).notes
     assert heard == [note]
     copy = pickle.loads(pickle.dumps(note))
     assert (copy.kind, copy.options, str(copy)) == (
@@ -264,7 +264,7 @@ def test_small_cart_obeys_the_users_settings():
 
     assert leaves(max_leaf_nodes=3, prune=None) == {"cart": 3}
     assert leaves(size="readable", max_leaf_nodes=2) == {"cart": 2}
-    assert leaves(min_samples_leaf=120) == {"cart": 2, "small cart": 2}
+    assert leaves(min_samples_leaf=200) == {"cart": 1, "small cart": 1}
     assert sw.compare(PENGUINS, "sex", "cart", max_leaf_nodes=3).best.get_n_leaves() <= 3
 
 

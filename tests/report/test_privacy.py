@@ -97,7 +97,7 @@ def test_an_outlier_costs_only_its_own_branch():
     ]
     assert [node["id"] for node in data["nodes"][1:]] == model.apply([[0], [99]]).tolist()
     new = segments_of(sw.export_html(model, X[1:], y[1:]))
-    assert [(int(row[5]), float(row[6])) for row in new] == [(50, 20), (49, 10)]
+    assert [row[5:7] for row in new] == [["50", "20"], ["withheld", ""]]  # or totals would give the outlier
     assert data["nodes"][0]["figure"] == "± 5"
 
 
@@ -266,20 +266,22 @@ def test_surnames_under_an_unknown_heading_are_unnamed():
 
 
 def test_a_segment_of_few_new_rows_has_no_figures(tmp_path):
-    X, y = np.arange(90.0)[:, None], np.repeat([10.0, 20, 30], 30)
-    model, new = sw.DecisionTreeRegressor().fit(X, y), np.r_[0:20, 40:42, 70:80]
+    X, y = np.arange(120.0)[:, None], np.repeat([10.0, 20, 30, 40], 30)
+    model, new = sw.DecisionTreeRegressor().fit(X, y), np.r_[0:20, 40:42, 70:80, 100:106]
     table = X[new], np.where(y == 20, 777, y)[new]
     rows = segments_of(page := sw.export_html(model, *table))
-    assert [row[5] for row in rows] == ["10", "<5", "20"]
-    assert rows[1][6:] == ["", "", ""]
+    # The next smallest goes too, or the scores of all the rows would give the two away.
+    assert [row[5] for row in rows] == ["withheld", "10", "withheld", "20"]
+    assert rows[2][6:] == ["", "", ""]
     assert "777" not in page[page.index('id="findings"') : page.index('id="explore"')]
     sw.export_segments(model, tmp_path / "s.xlsx", *table)
     sheet = pd.read_excel(tmp_path / "s.xlsx", engine="openpyxl")
-    assert sheet.loc[1, "Rows in this table":].isna().all()
+    assert sheet.loc[2, "Rows in this table":].isna().all()
     # Nor do the others' figures give the totals, from which it could be worked out.
-    assert sheet["Rows in this table"][0] / sheet["Share in this table"][0] == pytest.approx(30)
-    assert sheet["Mean in this table"][0] / sheet["Lift in this table"][0] == pytest.approx(500 / 30)
-    sw.export_segments(model, tmp_path / "t.xlsx", X[np.r_[new, 43]], y[np.r_[new, 43]])
+    assert sheet["Rows in this table"][1] / sheet["Share in this table"][1] == pytest.approx(30)
+    assert sheet["Mean in this table"][1] / sheet["Lift in this table"][1] == pytest.approx(500 / 30)
+    new[-1] = 43
+    sw.export_segments(model, tmp_path / "t.xlsx", X[new], y[new])
     pd.testing.assert_frame_equal(sheet, pd.read_excel(tmp_path / "t.xlsx", engine="openpyxl"))
 
 

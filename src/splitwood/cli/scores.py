@@ -3,7 +3,7 @@
 import numpy as np
 
 from splitwood.evaluation.scores import Scores
-from splitwood.explain.layout import left, number_texts, right, side_by_side
+from splitwood.explain.layout import left, number_texts, rate_text, right, side_by_side
 from splitwood.wording import counted, printable
 
 _MOST_CLASSES_IN_MATRIX = 30
@@ -52,7 +52,7 @@ def event_lines(scores: Scores) -> list[str]:
     event = scores["event"]
     title = (
         f"The event is {printable(str(event['class']))} (--positive changes it), "
-        f"in {event['rate']:.1%} of the rows"
+        f"in {rate_text(event['rate'])} of the rows"
     )
     if event["roc_auc"] is None:
         return [title, "With one outcome alone, there is no ranking to score."]
@@ -78,7 +78,7 @@ def event_lines(scores: Scores) -> list[str]:
         ),
         "",
         *side_by_side(*columns),
-        f"Calibration: {event['predicted_rate']:.1%} predicted in all; "
+        f"Calibration: {rate_text(event['predicted_rate'])} predicted in all; "
         f"a decile is off by {100 * event['calibration_error']:.1f} points on average.",
     ]
 

@@ -8,7 +8,7 @@ import numpy as np
 from splitwood.arrays import Floats, Mask
 from splitwood.draw import palette
 from splitwood.draw.text_metrics import short
-from splitwood.explain.layout import count_texts, number_texts, percent_text
+from splitwood.explain.layout import count_texts, number_decimals, number_texts, percent_text
 from splitwood.explain.notes import rate_threshold
 from splitwood.explain.rates import EventRates
 from splitwood.model.fitted import Model
@@ -176,8 +176,8 @@ def _number_summaries(model: Model, shown: Mask) -> Summaries:
     )
     texts = number_texts(values)
     colours, legend = _scale(short(model.targets[0].name or "value"), values, texts, note)
-    decimals = len(texts[0].partition(".")[2])
-    sizes = [f"± {one:.3g}" if "e" in texts[0] else f"± {one:,.{decimals}f}" for one in reach]
+    decimals = number_decimals(values)
+    sizes = [f"± {one:.3g}" if decimals is None else f"± {one:,.{decimals}f}" for one in reach]
     is_beside = max(map(len, texts)) + max(map(len, sizes)) <= _LONGEST_PAIR
     summaries: list[Summary] = []
     for at, size in enumerate(sizes):

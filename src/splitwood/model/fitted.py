@@ -170,7 +170,7 @@ class Model:
         if isinstance(self.structure, Stack):
             return [tree for member in self.structure.members for tree in member.estimators_]
         # What was measured of an ensemble isn't true of one of its trees.
-        bare = replace(self, permutation_importances=None, held_out_scores=None)
+        bare = replace(self, permutation_importances=None, held_out_scores=None, forward_scores=None)
         if isinstance(self.structure, Ensemble) and self.structure.combine == "sum":
             width = self.structure.shape[1]
             steps = (

@@ -69,7 +69,7 @@ def segments_markup(table: SegmentTable) -> str:
     if not table.has_rates or (table.model.is_classifier and len(set(predictions)) > table.has_lift):
         columns.append(_Column("Predicts", [*map(_Cell, predictions)], kind="answer"))
     for where, figures in segment_columns(table, segments).items():
-        columns += _figure_columns(figures, where.capitalize(), table.min_rows)
+        columns += _figure_columns(figures, where.capitalize())
     groups = [column.group for column in columns]
     upper = "".join(
         f'<th colspan="{groups.count(group)}" scope="colgroup">{group}</th>'
@@ -83,13 +83,13 @@ def segments_markup(table: SegmentTable) -> str:
     )
 
 
-def _figure_columns(figures: dict[str, Figures], group: str, min_rows: int) -> Iterator[_Column]:
+def _figure_columns(figures: dict[str, Figures], group: str) -> Iterator[_Column]:
     """Yield the page's columns. A share goes under its size, and an interval under its rate."""
 
     def cell(name: str, place: int) -> _Cell:
         value = figures[name].values[place]
         if value is None:
-            return _Cell(f"<{min_rows}" * (name == "size"))
+            return _Cell("withheld" * (name == "size"))
         detail = ""
         if name == "size":
             detail = percent_text(figures["share"].values[place] or 0)

@@ -105,7 +105,7 @@ class SegmentTable(NamedTuple):
             if any(one.size is None for one in self.segments):
                 notes.append(
                     f"Segments with fewer than {self.min_rows:,} of this table's rows are left out of its "
-                    "figures here, and count as one for PSI."
+                    "figures here, with another if totals would give them away. They count as one for PSI."
                 )
         return [*notes, *filter(None, [unseen_note(self.model), self.withheld])]
 
@@ -180,6 +180,9 @@ def _compared(
     visits = _in_shown_tree(find_visits(subject.model, subject.X, truth), subject.model, shown)
     counts = np.bincount(visits.nodes, visits.fractions * cases[visits.rows], shown.folded.routes.node_count)
     is_enough = (counts >= least - 1e-6) | ((counts == 0) & (least == 1))
+    # The table's scores count all its rows, so a few that are withheld alone could be found by subtraction.
+    if is_enough.any() and 1e-6 < cases.sum() - counts[is_enough].sum() < least - 1e-6:
+        is_enough[np.where(is_enough, counts, np.inf).argmin()] = False
     found = tabulate(
         shown.figures, rules, visits._replace(fractions=visits.fractions * is_enough[visits.nodes])
     )
@@ -189,14 +192,12 @@ def _compared(
     if kept and len(kept) < len(found):
         before = np.array([one.training_share for one in kept])
         after = np.array([one.share or 0 for one in kept])
-        rest_before = 1 - before.sum()
-        if counts[~is_enough].sum() >= least:
-            weights = visits.fractions * (1 if truth.weights is None else truth.weights[visits.rows])
-            rest = np.average(~is_enough[visits.nodes], weights=weights)
-        else:  # their number is withheld, so it is taken to be the one that shows the least shift
-            rest = min(rest_before, (least - 1) / (counts[is_enough].sum() + least - 1))
+        weights = np.ones(len(cases)) if truth.weights is None else truth.weights
+        rest = 1 - (visits.fractions * weights[visits.rows])[is_enough[visits.nodes]].sum() / weights.sum()
         rows = subject.model.effective_rows, counts[is_enough].sum()
-        terms = psi_terms(np.r_[before, rest_before], np.r_[after * (1 - rest), rest], *rows).tolist()
+        terms = psi_terms(
+            np.r_[before, 1 - before.sum()], np.r_[after * (1 - rest), round(rest, 12)], *rows
+        ).tolist()
     psi = {one.leaf: term for one, term in zip(kept, terms, strict=False)}
     unknown = _NO_RATES if subject.truth is None else {}
     segments = [
