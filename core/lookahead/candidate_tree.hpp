@@ -69,6 +69,9 @@ class ParetoFront {
     candidates_[candidate->leaves] = candidate;
     return true;
   }
+  void offer_all(const std::vector<TreePointer>& candidates) {
+    for (const TreePointer& candidate : candidates) offer(candidate);
+  }
   // Offers every tree that has this test, and one of each list beneath it.
   void offer_joined(const TestPointer& test, const std::vector<TreePointer>& firsts,
                     const std::vector<TreePointer>& seconds) {

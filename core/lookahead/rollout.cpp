@@ -9,6 +9,8 @@ namespace {
 constexpr Index spare_leaves = 2;
 // A test must gain this share of what the best one gains at once, or a reader would see no point in it.
 constexpr double least_own_gain = 0.1;
+// Readers expect the strongest column at the root, so another must save the price of this many leaves.
+constexpr Index other_root_leaves = 3;
 constexpr Index most_refined = 3, refits = 2;
 
 // Returns the cut that halves the weight of a histogram's known values, or 0 if `usual` is close to it.
@@ -31,7 +33,8 @@ class Rollout {
   ParetoFront search(const RowList& rows, RolloutLimits limits);
 
  private:
-  ParetoFront improve(const TreePointer& start, const RowList& rows, const RolloutLimits& limits);
+  ParetoFront improve(const TreePointer& start, const RowList& rows, const RolloutLimits& limits,
+                      bool is_root);
   std::vector<TestPointer> promising_tests(const RowList& rows, Index count);
   TreePointer grow(const TestPointer& first, const RowList& rows, const RolloutLimits& limits, int thread);
   ParetoFront prunings(const TreePointer& tree, const RowList& rows, int thread);
@@ -48,19 +51,23 @@ ParetoFront Rollout::search(const RowList& rows, RolloutLimits limits) {
   const TreePointer& smaller = sizes[std::max<Index>(std::ssize(sizes) - 1 - spare_leaves, 0)];
   limits.leaf_penalty = std::max(
       {limits.leaf_penalty, (smaller->cost - greedy->cost) / spare_leaves, tie_tolerance * sizes[0]->cost});
-  return improve(greedy, rows, limits);
+  return improve(greedy, rows, limits, true);
 }
 
 // Settles the node's test, and then improves the subtrees under it in the same way.
-ParetoFront Rollout::improve(const TreePointer& start, const RowList& rows, const RolloutLimits& limits) {
+ParetoFront Rollout::improve(const TreePointer& start, const RowList& rows, const RolloutLimits& limits,
+                             bool is_root) {
   const TreePointer leaf = evaluators_[0].leaf(rows);
   ParetoFront front(leaf, limits.leaves);
   if (limits.depth == 0 || leaf->cost <= 0) return front;
-  const auto objective = [&](const TreePointer& tree) {
-    return tree->cost + limits.leaf_penalty * static_cast<double>(tree->leaves);
-  };
   const std::vector<TestPointer> tests = promising_tests(rows, start->test ? limits.tests : 1);
-  const double least_gain = tests.empty() ? 0 : least_own_gain * tests[0]->score;
+  if (tests.empty()) return front;
+  const auto objective = [&](const TreePointer& tree) {
+    const bool is_surprise = is_root && tree->test && tree->test->feature != tests[0]->feature;
+    return tree->cost +
+           limits.leaf_penalty * static_cast<double>(tree->leaves + (is_surprise ? other_root_leaves : 0));
+  };
+  const double least_gain = least_own_gain * tests[0]->score;
   // Makes so many trees in parallel, and keeps the best pruning of each, best first.
   std::vector<TreePointer> trees{leaf};
   const auto try_trees = [&](Index count, const auto& make) {
@@ -70,7 +77,7 @@ ParetoFront Rollout::improve(const TreePointer& start, const RowList& rows, cons
     });
     for (const auto& sizes : by_size) {
       if (sizes.size() < 2 || sizes[1]->leaves > 2 || leaf->cost - sizes[1]->cost < least_gain) continue;
-      for (const TreePointer& candidate : sizes) front.offer(candidate);
+      if (!is_root) front.offer_all(sizes);
       trees.push_back(std::ranges::min(sizes, {}, objective));
     }
     std::ranges::stable_sort(trees, {}, objective);
@@ -84,12 +91,13 @@ ParetoFront Rollout::improve(const TreePointer& start, const RowList& rows, cons
   const TreePointer best = trees.front();
   if (!best->test) return front;
 
+  front.offer_all(prunings(best, rows, 0).candidates());
   const auto sides = best->test->partition(table_, rows);
   std::vector<TreePointer> under[2];
   for (const int side : {0, 1}) {
     const Index leaves = std::min(limits.leaves - 1, best->children[side]->leaves + spare_leaves);
     const RolloutLimits own{limits.depth - 1, leaves, limits.tests, limits.leaf_penalty};
-    under[side] = improve(best->children[side], sides[side], own).candidates();
+    under[side] = improve(best->children[side], sides[side], own, false).candidates();
   }
   front.offer_joined(best->test, under[0], under[1]);
   return front;

@@ -131,7 +131,7 @@ ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int threa
   });
   std::vector<TreePointer> rough;
   for (const auto& candidates : found) {
-    for (const TreePointer& candidate : candidates) front.offer(candidate);
+    front.offer_all(candidates);
     if (!candidates.empty()) rough.push_back(candidates.back());
   }
 
@@ -144,7 +144,7 @@ ParetoFront LookaheadSearch::solve(const RowList& rows, Limits limits, int threa
   for_each(std::ssize(rough), thread, 0.9, 1, [&](Index task, int task_thread) {
     rough[task] = evaluator(task_thread).refine(rough[task], rows, thread == all_threads ? most_refits : 2);
   });
-  for (const TreePointer& candidate : rough) front.offer(candidate);
+  front.offer_all(rough);
   return front;
 }
 

@@ -34,10 +34,14 @@ def leaf_loss(tree):
     return tree.losses()[tree.is_leaf].sum()
 
 
-def naive_best(criterion, X, y, weights, leaves):
-    """Return the least loss of any tree with up to so many leaves."""
+def naive_best(criterion, X, y, weights, leaves, root=None):
+    """Return the least loss of any tree with up to so many leaves, and with this column at its root."""
     losses = [naive.loss(criterion, y, weights)]
-    for first in (one for column in X.T for one in naive.partitions(column, False)) if leaves > 1 else ():
+    for first in (
+        (one for column in (X.T if root is None else [X[:, root]]) for one in naive.partitions(column, False))
+        if leaves > 1
+        else ()
+    ):
         for own in range(1, leaves):
             sides = (first, own), (~first, leaves - own)
             losses.append(sum(naive_best(criterion, X[at], y[at], weights[at], size) for at, size in sides))
@@ -57,8 +61,9 @@ def test_rollout_beside_the_greedy_and_the_best_tree(criterion):
         leaves = np.array([naive.path(tree, row)[-1] for row in X])
         own = sum(naive.loss(criterion, y[leaves == at, None], weights[leaves == at]) for at in set(leaves))
         assert leaf_loss(tree) * weights.sum() == pytest.approx(own)
-        greedy = leaf_loss(grow(data, params, data.rows)) * weights.sum()
-        found.append((naive_best(criterion, X, y[:, None], weights, 4), own, greedy))
+        greedy = grow(data, params, data.rows)
+        best = naive_best(criterion, X, y[:, None], weights, 4, tree.feature[0])
+        found.append((best, own, leaf_loss(greedy) * weights.sum()))
     best, own, greedy = np.array(found).T
     assert (best - 1e-9 <= own).all()
     assert (own <= greedy + 1e-9).all()
