@@ -46,11 +46,14 @@ class Rollout {
 
 ParetoFront Rollout::search(const RowList& rows, RolloutLimits limits) {
   const TreePointer greedy = grow(nullptr, rows, limits, 0);
-  // Subtrees compete at the price of a leaf, which is at least what the greedy tree's last ones gain.
+  // Subtrees compete at the price of a leaf, which is at least what the greedy tree's last ones gain. If its
+  // splits gain only together, that price would prune them all, so it is kept below their average gain.
   const std::vector<TreePointer> sizes = prunings(greedy, rows, 0).candidates();
   const TreePointer& smaller = sizes[std::max<Index>(std::ssize(sizes) - 1 - spare_leaves, 0)];
-  limits.leaf_penalty = std::max(
-      {limits.leaf_penalty, (smaller->cost - greedy->cost) / spare_leaves, tie_tolerance * sizes[0]->cost});
+  const double last_gain = (smaller->cost - greedy->cost) / spare_leaves;
+  const double average_gain = (sizes[0]->cost - greedy->cost) / static_cast<double>(greedy->leaves);
+  limits.leaf_penalty =
+      std::max({limits.leaf_penalty, std::min(last_gain, average_gain), tie_tolerance * sizes[0]->cost});
   return improve(greedy, rows, limits, true);
 }
 

@@ -27,7 +27,8 @@ def compare_with_best_size(
 ) -> Notice:
     """Fit the best-sized tree on the first folds, whose rows the readable `learner` predicted as `values`."""
     count = 1 + sum(rows < _ENOUGH_ROWS for rows in accumulate(map(len, values[:-1])))
-    plan, settings = replace(plan, folds=plan.folds[:count]), dict[str, Any](size="best", max_leaf_nodes=None)
+    plan = replace(plan, folds=plan.folds[:count])
+    settings: dict[str, Any] = {"size": "best", "max_leaf_nodes": None, "prune": "cost_complexity"}
     best_values, leaves = [], []
     for index, (train, test) in enumerate(plan):
         with progress.step(index, len(plan)):

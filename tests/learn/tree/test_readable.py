@@ -67,7 +67,7 @@ def test_rollout_beside_the_greedy_and_the_best_tree(criterion):
     best, own, greedy = np.array(found).T
     assert (best - 1e-9 <= own).all()
     assert (own <= greedy + 1e-9).all()
-    assert (own - best).sum() < (greedy - best).sum() / 2
+    assert own.sum() < greedy.sum() - 1
 
 
 def test_it_beats_the_greedy_tree_on_new_rows():

@@ -32,7 +32,8 @@ def round_within_noise(threshold: float, costs: BranchCosts, column: Array, is_d
     if not np.isfinite(distinct[[cut - 1, cut]]).all():
         return threshold
 
-    resolution, wide_gap = np.diff(distinct).min(), _WIDE_GAP * np.ptp(distinct[np.isfinite(distinct)])
+    resolution = np.diff(distinct).min()
+    wide_gap = _WIDE_GAP * np.ptp(distinct[np.isfinite(distinct)])
     for candidate in _round_values_between(distinct[cut - 1], distinct[cut], distinct, is_date):
         at = int(distinct.searchsorted(candidate, side="right"))
         if (cost := by_cut[at] - by_cut[cut]) > tolerance:
@@ -73,9 +74,8 @@ def _round_numbers(value: float) -> Iterator[float]:
     for exponent in range(min(magnitude, 300), max(magnitude - 17, -300), -1):
         for digits in 10, 5:
             steps = value / (digits * 10.0**exponent)
-            for count in sorted(
-                range(math.floor(steps) - 1, math.floor(steps) + 3), key=lambda one: abs(one - steps)
-            ):
+            nearby = range(math.floor(steps) - 1, math.floor(steps) + 3)
+            for count in sorted(nearby, key=lambda one: abs(one - steps)):
                 yield float(f"{count * digits}e{exponent}")  # through text, so that it prints as briefly
 
 
