@@ -50,6 +50,7 @@ def bin_table(
     comm: Communicator,
     keep_rows: bool = True,
     chosen: Sequence[Bins | None] = (),
+    round_edges: bool = False,
 ) -> Binned:
     """Bin every row, with edges that are learned from `rows` alone, unless they are already `chosen`."""
     length, kinds = len(columns[0]), schema.kinds
@@ -64,7 +65,9 @@ def bin_table(
         is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
         copy, bins = temporary_copy(values) if is_strided else values, chosen[feature] if chosen else None
         if bins is None and kind != _core.Kind.category:
-            bins = find_bins(copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm)
+            bins = find_bins(
+                copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm, round_edges
+            )
         return _core.BinnedColumn(values, copy, length, kind, bins, categories), bins
 
     step = _CELLS_PER_TASK // length + 1

@@ -5,6 +5,7 @@ A long column's edges come from a sample, unless it has few values. core/data/bi
 
 import mmap
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.communicator import Communicator
+from splitwood.data.round_values import roundest_between
 from splitwood.data.sparse import Encoded, SparseColumn
 
 BYTE_BINS = 255  # with the code for missing values, these fill a byte
@@ -122,14 +124,33 @@ def sketch_column(values: Encoded, drawn: Integers | None, max_bins: int) -> Col
     return ColumnSketch(every, sample)
 
 
-def choose_bins(sketches: Sequence[ColumnSketch], kind: _core.Kind, max_bins: int) -> tuple[Bins, bool]:
+def choose_bins(
+    sketches: Sequence[ColumnSketch], kind: _core.Kind, max_bins: int, round_edges: bool = False
+) -> tuple[Bins, bool]:
     """Return the bins, and whether they come from the sample and so must still be `widened`."""
     every = [one.every for one in sketches if one.every is not None]
     drawn = [one.drawn for one in sketches if one.drawn is not None]
     counted = _merged(every) if len(every) == len(sketches) else None
+    is_sampled = False
     if counted is None or (drawn and len(counted.values) > max(_FEW_VALUES, max_bins)):
-        return Bins(*_core.choose_bins(*_merged(drawn), kind, max_bins)), True
-    return Bins(*_core.choose_bins(*counted, kind, max_bins)), False
+        counted, is_sampled = _merged(drawn), True
+    bins = Bins(*_core.choose_bins(*counted, kind, max_bins))
+    if round_edges and kind != _core.Kind.ordered and (bins.lowest < bins.highest).any():
+        bins = _with_round_edges(bins, _counted(counted).values.astype(float), kind == _core.Kind.date)
+    return bins, is_sampled
+
+
+def _with_round_edges(bins: Bins, values: Floats, is_date: bool) -> Bins:
+    """Move each edge to the roundest place between the middles of its two bins. `values` ascend."""
+    with np.errstate(invalid="ignore"):
+        middles = bins.lowest / 2 + bins.highest / 2
+    edges = []
+    for edge, (low, high) in zip(bins.edges.tolist(), pairwise(middles.tolist()), strict=True):
+        first, last = values.searchsorted([low, high])
+        edges.append(roundest_between(low, high, edge, values[max(first - 1, 0) : last + 1], is_date))
+    # A bin that is left without a value goes.
+    cuts, kept = np.unique(values.searchsorted(edges, side="right"), return_index=True)
+    return Bins(np.take(edges, kept), values[np.r_[0, cuts]], values[np.r_[cuts, len(values)] - 1])
 
 
 def widened(bins: Bins, values: Encoded) -> Bins:
@@ -146,8 +167,15 @@ def widest(by_partition: Sequence[Bins]) -> Bins:
 
 
 def find_bins(
-    values: Encoded, drawn: Integers | None, kind: _core.Kind, max_bins: int, comm: Communicator
+    values: Encoded,
+    drawn: Integers | None,
+    kind: _core.Kind,
+    max_bins: int,
+    comm: Communicator,
+    round_edges: bool = False,
 ) -> Bins:
     """Sketch, choose and widen the bins of a column whose rows may be spread over workers."""
-    bins, is_sampled = choose_bins(comm.allgather(sketch_column(values, drawn, max_bins)), kind, max_bins)
+    bins, is_sampled = choose_bins(
+        comm.allgather(sketch_column(values, drawn, max_bins)), kind, max_bins, round_edges
+    )
     return widest(comm.allgather(widened(bins, values))) if is_sampled else bins

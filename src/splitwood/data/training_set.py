@@ -55,6 +55,7 @@ class TrainingSet:
     features: Integers | None = None  # the columns that may be tested, if not all
     groups: Integers | None = None  # (n_rows,); rows that aren't independent share a group
     is_compressed: bool = False  # whether the tails of a heavy-tailed target were compressed
+    round_edges: bool = False  # whether its bins are to have round edges
     unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
     duplicates: Integers | None = None  # (n_rows,); duplicates of one row share a number
     rows_per_copy: float = 1.0  # the average row's number of duplicates, including itself
@@ -259,6 +260,7 @@ class TrainingSet:
                     prepared.threads,
                     self.comm,
                     chosen=prepared.bins,
+                    round_edges=self.round_edges,
                 )
             return kept[max_bins]
 

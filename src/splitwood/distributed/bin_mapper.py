@@ -165,7 +165,7 @@ def make_bin_mapper(
     if max_bins is None:
         return bin_mapper
     chosen = {
-        feature: choose_bins(own, kinds[feature], max_bins)
+        feature: choose_bins(own, kinds[feature], max_bins, requirements.round_edges)
         for feature, own in zip(binned, zip(*sketches, strict=True), strict=True)
     }
     sampled = frozenset(feature for feature, (_, is_sampled) in chosen.items() if is_sampled)

@@ -18,6 +18,7 @@ class Requirements(NamedTuple):
     rows_per_tree: Callable[[int], int] | None = None
     may_sample: bool = False
     finds_duplicates: bool = True
+    round_edges: bool = False  # of the bins
 
 
 class NeedsWholeTable(ValueError):

@@ -1,5 +1,6 @@
 """CART with size="readable"."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -179,6 +180,17 @@ def test_a_noiseless_rule_takes_no_spare_leaf(seed):
 def test_the_threshold_between(values, threshold, settings):
     x = np.repeat(values, 30)[:, None]
     assert thresholds(classifier(**settings).fit(x, np.arange(len(x)) < len(x) / 2)).tolist() == [threshold]
+
+
+def test_bins_get_round_edges_on_partitions_too():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(20_000, 2)), columns=["a", "b"])
+    y = X.a + np.sin(2 * X.b) + rng.normal(size=20_000)
+    whole = regressor(max_bins=64).fit(X, y)
+    assert whole.get_n_leaves() == 16
+    assert (thresholds(whole) == thresholds(whole).round(2)).all()
+    parts = regressor(max_bins=64).fit(*(dd.from_pandas(one, npartitions=3) for one in (X, y)))
+    assert sw.export_text(parts) == sw.export_text(whole)
 
 
 def test_a_date_ends_a_period():

@@ -6,6 +6,7 @@ from typing import Any
 from splitwood import _core
 from splitwood.criteria import cart_criteria, find_criterion
 from splitwood.data.bins import BYTE_BINS
+from splitwood.data.dataset import Dataset
 from splitwood.data.sparse import SparseColumn
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.params import TreeParams, can_use_histograms
@@ -75,6 +76,13 @@ class Cart(SizeLimits, TreeLearner):
             exact_thresholds=_core.ExactThresholds.never if self.max_bins else _core.ExactThresholds.always,
         )
 
+    def prepare(self, dataset: Dataset) -> TrainingSet:
+        return replace(super().prepare(dataset), round_edges=self._has_round_edges())
+
+    def _has_round_edges(self) -> bool:
+        """Return whether thresholds must be round from the start, since only the bins' edges can be any."""
+        return self.size == "readable" and self.max_bins is not None
+
     def keeps_sparse(self, cells: int) -> bool:
         return (self.max_bins is not None or cells > _MOST_CELLS_MADE_DENSE) and self._can_use_histograms()
 
@@ -96,7 +104,12 @@ class Cart(SizeLimits, TreeLearner):
         for name, is_obstacle in obstacles.items():
             if is_obstacle:
                 raise NeedsWholeTable(f"{name}={self.setting(name)!r}", "Leave it at its default")
-        return Requirements(self.max_bins, TREE_BYTES_PER_ROW, finds_duplicates=self.needs_duplicates())
+        return Requirements(
+            self.max_bins,
+            TREE_BYTES_PER_ROW,
+            finds_duplicates=self.needs_duplicates(),
+            round_edges=self._has_round_edges(),
+        )
 
     def _automatic_pruning(self) -> str | None:
         is_unlimited = self.max_depth is None and self.max_leaf_nodes is None
