@@ -41,7 +41,8 @@ def _round_dates(seconds: float, are_days: bool) -> Iterator[float]:
     """Yield the nearest turns of a year, a month and so on. Among days, a period ends on its last one."""
     moment = np.datetime64(math.floor(seconds), "s")
     for unit in "YMDhms":
-        turns = (moment.astype(f"datetime64[{unit}]") + np.arange(2)).astype("datetime64[s]").astype(float)
+        periods = moment.astype(f"datetime64[{unit}]") + np.arange(2).astype(f"timedelta64[{unit}]")
+        turns = periods.astype("datetime64[s]").astype(float)
         yield from sorted((turns - _DAY * are_days).tolist(), key=lambda turn: abs(turn - seconds))
 
 
