@@ -16,8 +16,6 @@ from splitwood.explain.text import branches_at, shown_splits
 from splitwood.model.fitted import Model
 from splitwood.wording import counted
 
-__all__ = ["MOST_LEAVES", "Card", "Legend", "make_cards"]
-
 MOST_LEAVES = 256
 _LONGEST_COLUMN = 56
 

@@ -3,10 +3,11 @@
 import numpy as np
 
 from splitwood.draw import palette
-from splitwood.draw.cards import Card, Legend, make_cards
+from splitwood.draw.cards import Card, make_cards
 from splitwood.draw.downward import add_downward, fits_downward
 from splitwood.draw.rightward import add_rightward
 from splitwood.draw.shapes import LINE, MARGIN, PAGE_HEIGHT, PAGE_WIDTH, SMALL, TEXT, Box, Scene, Text
+from splitwood.draw.summaries import Legend
 from splitwood.draw.text_metrics import widest, width_of, wrap
 from splitwood.explain.notes import unseen_note
 from splitwood.model.fitted import Model

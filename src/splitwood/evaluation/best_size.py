@@ -35,8 +35,9 @@ def compare_with_best_size(
             model = refit(replace(learner, **settings), train)
         best_values.append(test.predict(model, data.classes))
         leaves.append(model.get_n_leaves())
+    scored = plan.scored()
     readable, best = (
-        score_held_out(decision, data, plan.scored(), np.concatenate(one), "", plan.fold_by_row)
+        score_held_out(decision, data, scored, np.concatenate(one), "", plan.fold_by_row)
         for one in (values[:count], best_values)
     )
     size = counted(int(float(f"{np.median(leaves):.1g}")), "leaf")

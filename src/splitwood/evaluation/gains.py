@@ -210,8 +210,8 @@ def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
 def _validation_statistics(model: Model, visits: Visits, classes: Any) -> _NodeStatistics:
     truth, rows, nodes, weights = visits
     given = np.ones(len(rows)) if truth.weights is None else truth.weights[rows]
-    unit = 2 ** np.floor(np.log2(given.max()))
-    values = truth.values[rows]  # which divides exactly
+    unit = 2 ** np.floor(np.log2(given.max()))  # a power of two divides exactly
+    values = truth.values[rows]
     weights = weights * (given / unit)
 
     def total(amounts: Any) -> Floats:

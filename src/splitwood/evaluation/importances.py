@@ -95,8 +95,8 @@ def loss_increase(model: Model, rows: Rows, y: Array, weights: Floats | None, bu
             np.concatenate([first[place], moves(place, slice(few, count))]) if count > few else first[place]
         )
         changes = loss_changes(errors[:count], moved) * factors[:count]
-        # Drawing a row again says nothing new of its target.
         rises[features[place]] = changes.mean()
+        # Drawing a row again says nothing new of its target.
         variances[features[place]] = changes.var() / min(count, cases)
     return LossIncrease(rises, variances, float((misses * weights).sum()))
 

@@ -20,7 +20,7 @@ from splitwood.explain.layout import (
 )
 from splitwood.explain.naming import Names, title_lines, with_names
 from splitwood.explain.notes import decision_notes, significance_notes, significance_text, unseen_note
-from splitwood.explain.rates import EventRates, event_rates, is_weighted
+from splitwood.explain.rates import EventRates, event_rates, is_smoothed, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, tree_of
 from splitwood.model.tree import Tree
@@ -226,7 +226,7 @@ def _notes(model: Model, event: EventRates | None) -> Iterator[str]:
     yield f"* is a leaf. {unseen_note(model)}"
     if event and event.adjustment:
         yield f"The model's probability is the training rows' rate of {event.name}, {event.adjustment}."
-    elif not np.allclose(model.tree_.value, model.tree_.observed, rtol=1e-12, atol=0):
+    elif is_smoothed(model):
         what = "Shares" if model.is_classifier else "Values"
         yield f"{what} are the model's estimates: the rows' own figures, smoothed."
     yield from decision_notes(model)

@@ -136,6 +136,10 @@ class Tree(Splits):
         """Return each node's impurity times its share of the training weight."""
         return self.impurity * (self.weighted_n_node_samples / self.weighted_n_node_samples[0])
 
+    def total_loss(self) -> float:
+        """Return the sum of the leaves' losses."""
+        return float(self.losses()[self.is_leaf].sum())
+
     def gains(self) -> Floats:
         """Return how much each split lowers the tree's impurity, with 0 at a leaf."""
         loss = self.losses()

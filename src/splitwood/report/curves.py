@@ -45,7 +45,7 @@ def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
             (tree := prune_at(model.tree_, alpha_for_leaves(model.tree_, most))).n_leaves: tree
             for most in limits
         }
-        errors = [tree.losses()[tree.is_leaf].sum() for tree in trees.values()]
+        errors = [tree.total_loss() for tree in trees.values()]
         if truth is None:
             error = Axis("impurity in training")
         else:

@@ -10,7 +10,8 @@ from splitwood.data.encoding import encode_extending
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.draw import palette
-from splitwood.draw.cards import Legend, make_cards
+from splitwood.draw.cards import make_cards
+from splitwood.draw.summaries import Legend
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, split_tables

@@ -19,7 +19,7 @@ def prune_at(tree: Tree, alpha: float) -> Tree:
 def pruning_path(tree: Tree) -> tuple[Floats, Floats]:
     """Return the alphas at which the pruned tree changes, starting from 0, and its impurity at each."""
     alphas, step = np.unique(effective_alphas(tree), return_inverse=True)
-    return alphas, tree.losses()[tree.is_leaf].sum() + np.cumsum(np.bincount(step, tree.gains()))
+    return alphas, tree.total_loss() + np.cumsum(np.bincount(step, tree.gains()), dtype=np.float64)
 
 
 def alpha_for_leaves(tree: Tree, max_leaves: float) -> float:

@@ -192,7 +192,8 @@ def choose(losses: Floats) -> tuple[int, int]:
     best, so that a small but steady gain counts, within the limits below.
     """
     totals = losses.sum(axis=1)
-    rounding, (strengths, curve) = 1e-12 * totals[0, 0], _at_best_strengths(losses)
+    rounding = 1e-12 * totals[0, 0]
+    strengths, curve = _at_best_strengths(losses)
     best = curve[curve.sum(axis=1).argmin()]
     # In a nearly perfect tree the last splits correct too few rows to be significant, so noise is capped.
     most = np.full(len(curve), 0.5 * _standard_error(best))

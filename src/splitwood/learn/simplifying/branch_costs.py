@@ -61,8 +61,9 @@ def measure_branches(
     values = data.columns[tree.feature[node]][rows].astype(float)
     is_known, is_second = ~np.isnan(values), reached == leaves[1]
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    targets = data.targets[rows]
     first, second, unsplit = (
-        weights * _losses(tree.observed, nodes, data.targets[rows], data.classes > 0, params.criterion)
+        weights * _losses(tree.observed, nodes, targets, data.classes > 0, params.criterion)
         for nodes in (*leaves, np.full(len(rows), node))
     )
     loss = np.where(is_second, second, first).sum()

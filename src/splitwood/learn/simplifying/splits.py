@@ -24,9 +24,11 @@ def simplified(tree: Tree, data: TrainingSet, params: TreeParams) -> Tree:
     if params.edges_only or tree.surrogates:
         return _rounded_in_place(tree, data, params.edges_only)
     params = params.for_tree(data.row_count, data.weight_of(data.rows))
-    rows_at, splits = [data.rows], [Splits.single()] * tree.node_count
+    rows_at = [data.rows]
+    splits = [Splits.single()] * tree.node_count
     for node in np.flatnonzero(~tree.is_leaf).tolist():
-        splits[node], is_second = _simplify(tree, node, data, rows := rows_at[node], params)
+        rows = rows_at[node]
+        splits[node], is_second = _simplify(tree, node, data, rows, params)
         rows_at += [rows[~is_second], rows[is_second]]
     return tree_of_rows(Splits.join(splits), data, rows_at, params.criterion)
 
@@ -72,13 +74,20 @@ def _with_shorter_list(is_second: Mask, places: Integers, costs: BranchCosts) ->
 
 def _rounded_in_place(tree: Tree, data: TrainingSet, max_bins: int | None) -> Tree:
     thresholds = tree.threshold.copy()
-    for node in np.flatnonzero(np.isfinite(thresholds)).tolist():
-        feature = tree.feature[node]
-        if max_bins:
-            bins = data.binned(max_bins).bins[feature]
-        else:
-            distinct = np.unique(data.columns[feature][data.rows]).astype(float)
-            bins = Bins(distinct[:0], *[distinct[~np.isnan(distinct)]] * 2)
-        if (kind := data.schema.columns[feature].kind) != "ordered" and bins is not None:
+    has_threshold = np.isfinite(thresholds)
+    for feature in np.unique(tree.feature[has_threshold]).tolist():
+        kind = data.schema.columns[feature].kind
+        if kind == "ordered" or (bins := _bins_of(feature, data, max_bins)) is None:
+            continue
+        for node in np.flatnonzero(has_threshold & (tree.feature == feature)).tolist():
             thresholds[node] = round_between_values(float(thresholds[node]), bins, kind == "date")
     return replace(tree, threshold=thresholds)
+
+
+def _bins_of(feature: int, data: TrainingSet, max_bins: int | None) -> Bins | None:
+    """Return the column's bins, or without `max_bins` a bin for each distinct value."""
+    if max_bins:
+        return data.binned(max_bins).bins[feature]
+    distinct = np.unique(data.columns[feature][data.rows]).astype(float)
+    known = distinct[~np.isnan(distinct)]
+    return Bins(known[:0], known, known)

@@ -60,10 +60,6 @@ def grow_readable(
         return prune_at(simplified(tree, data, params), choice.alpha), choice
 
 
-def _loss(tree: Tree) -> float:
-    return float(tree.losses()[tree.is_leaf].sum())
-
-
 def _fewest_leaf_rows(trial: Tree, data: TrainingSet) -> int:
     """Return the square root of the rows that a greedy tree gets wrong, within bounds.
 
@@ -72,7 +68,7 @@ def _fewest_leaf_rows(trial: Tree, data: TrainingSet) -> int:
     if data.classes:
         wrong = trial.errors()[trial.is_leaf].sum() / trial.weighted_n_node_samples[0]
     else:  # half of the unexplained share, as a coin gets half of two classes wrong
-        wrong = _loss(trial) / (2 * trial.impurity[0] or 1)
+        wrong = trial.total_loss() / (2 * trial.impurity[0] or 1)
     cases = max(data.effective_rows, data.row_count) / data.rows_per_copy
     fewest = min(np.clip(math.sqrt(wrong * cases), _FEWEST_LEAF_ROWS, _AMPLE_LEAF_ROWS), cases // 10)
     return max(round(fewest * data.row_count / cases), 1)
@@ -81,7 +77,7 @@ def _fewest_leaf_rows(trial: Tree, data: TrainingSet) -> int:
 def _chance_gain(trial: Tree, data: TrainingSet, params: TreeParams) -> float:
     """Return what the best of all the splits would gain by chance (Foster and George, 1994)."""
     # A gain in entropy is a log-likelihood ratio in bits, so its noise is the same in any table.
-    noise = 1 / (2 * math.log(2)) if params.criterion == "entropy" else _loss(trial)
+    noise = 1 / (2 * math.log(2)) if params.criterion == "entropy" else trial.total_loss()
     gain = 2 * math.log(max(data.independent_rows * len(data.usable), 1)) * noise
     return max(gain, _LEAST_CLASS_GAIN * (data.classes > 0)) / data.independent_rows
 
@@ -96,7 +92,7 @@ def _best_tree(data: TrainingSet, params: TreeParams, rows: Integers, alpha: flo
         data, params = replace(data, features=features), replace(params, max_features=len(features))
     if (search := Lookahead.by_rollout(data, params)) is not None:
         trees += search.search(data, rows, alpha)
-    return cheapest(trees, [*map(_loss, trees)], alpha)
+    return cheapest(trees, [tree.total_loss() for tree in trees], alpha)
 
 
 def _with_rare_classes(
@@ -122,4 +118,5 @@ def _with_rare_classes(
         price = alpha * data.weight_of(data.rows) / data.weight_of(rows)
         subtrees.append(_best_tree(data, own, rows, price) if spare else grow(data, params, rows, np.inf))
     grafted = graft(top, subtrees)
-    return grafted if _loss(grafted) <= _loss(tree) + _FOR_RARE_CLASSES * tree.impurity[0] else None
+    most_loss = tree.total_loss() + _FOR_RARE_CLASSES * tree.impurity[0]
+    return grafted if grafted.total_loss() <= most_loss else None
