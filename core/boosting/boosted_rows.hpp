@@ -43,6 +43,7 @@ class BoostedRows {
   int threads() const { return threads_; }
   // Returns how many histograms one request takes up in memory. It is the same for all workers.
   Index histograms_per_request() const { return comm_.is_single() ? partitions() : 2; }
+  bool is_distributed() const { return !comm_.is_single(); }
   Index words() const { return format_.words; }
   const Loss& loss() const { return loss_; }
 

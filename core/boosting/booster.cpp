@@ -9,6 +9,12 @@ namespace {
 // The memory budget for the histograms that wait to be subtracted from, and again for those of one batch.
 constexpr Index histogram_bytes = 48 << 20;
 
+// Rounds to this many significant bits, by Veltkamp's splitting.
+double rounded(double value, int bits) {
+  const double scaled = value * static_cast<double>((std::int64_t{1} << (53 - bits)) + 1);
+  return bits < 53 && std::isfinite(scaled) ? scaled - (scaled - value) : value;
+}
+
 }  // namespace
 
 Booster::Booster(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks,
@@ -20,7 +26,8 @@ Booster::Booster(const HistogramLayout& table, const Targets& targets, const std
       seed_(seed),
       round_(first_round),
       most_histograms_(histogram_bytes / (table.bins() * rows_.words() * Index{sizeof(Fixed)})) {
-  require(params_.max_leaves >= 2 && params_.max_leaves <= most_boosted_leaves && params_.min_leaf_rows >= 1,
+  require(params_.max_leaves >= 2 && params_.max_leaves <= most_boosted_leaves &&
+              params_.min_leaf_rows >= 1 && params_.step_bits > 1 && params_.step_bits <= 53,
           "a limit is out of range");
   require(params_.monotonic_cst.empty() ||
               (params_.monotonic_cst.size() == table.binned().columns.size() && loss.scores == 1),
@@ -115,9 +122,10 @@ Route Booster::apply_split(BoostedNode& node) {
   BinSums second;
   std::ranges::transform(node.sums, node.first_sums, second.begin(), std::minus());
   for (const int branch : {0, 1}) {
-    nodes_.push_back({{node.depth + 1, mix(node.seed, branch), std::ssize(nodes_)},
-                      branch ? second : node.first_sums,
-                      &node});
+    // Ties go by the seed, since a node's number depends on the batches.
+    const std::uint64_t seed = mix(node.seed, branch);
+    nodes_.push_back(
+        {{node.depth + 1, seed, static_cast<Index>(seed >> 1)}, branch ? second : node.first_sums, &node});
     node.children[branch] = &nodes_.back();
   }
   if (!params_.monotonic_cst.empty())
@@ -128,7 +136,8 @@ Route Booster::apply_split(BoostedNode& node) {
 void Booster::grow() {
   root_ = rows_.start_tree(params_.row_share, round_);
   nodes_.clear();
-  nodes_.reserve(2 * params_.max_leaves);  // so that pointers to them last
+  const Index spare_splits = std::min(params_.max_leaves, most_boosted_leaves - params_.max_leaves);
+  nodes_.reserve(2 * (params_.max_leaves + spare_splits));  // so that pointers to them last
   BoostedNode& root = nodes_.emplace_back(BoostedNode{{.seed = mix(mix(seed_, round_), ~0ULL)}, root_.sums});
   if (!may_split(root)) return;
 
@@ -150,7 +159,14 @@ void Booster::grow() {
     }
     rows_.route(routes);
   };
-  grow_tree(root, BatchedBestFirst<BoostedNode>(params_.max_leaves), search, apply_splits);
+  // If the depth alone limits the tree, the order of its splits doesn't matter.
+  if (params_.max_depth < 16 && Index{1} << params_.max_depth <= params_.max_leaves) {
+    grow_tree(root, DepthFirst{most_rows}, search, apply_splits);
+  } else {
+    const Index most_per_batch = rows_.is_distributed() ? most_rows : rows_.threads();
+    grow_tree(root, BestFirst<BoostedNode>(root, params_.max_leaves, most_per_batch, spare_splits), search,
+              apply_splits);
+  }
   for (BoostedNode& node : nodes_) release_histogram(node);
 }
 
@@ -174,14 +190,26 @@ void Booster::centre(std::span<const Index> leaves, std::span<const double> clas
   for (Index node = 0; node < std::ssize(nodes_); ++node) values_[node * width + score] += shift;
 }
 
+// Parents come before their children, so each child is drawn toward a value that is already smoothed.
+void Booster::smooth_paths() {
+  const Index width = rows_.loss().scores;
+  for (const BoostedNode& node : std::span(nodes_).subspan(1)) {
+    const double rows = static_cast<double>(rows_in(node)), share = rows / (rows + params_.path_smoothing);
+    double* const own = &values_[number(&node) * width];
+    const double* const above = &values_[number(node.parent) * width];
+    for (Index score = 0; score < width; ++score)
+      own[score] = above[score] + share * (own[score] - above[score]);
+  }
+}
+
 void Booster::find_values(const LeafRefit& refit) {
   const Index width = rows_.loss().scores, count = std::ssize(nodes_);
   std::vector<Index> leaves;
   for (Index node = 0; node < count; ++node) {
-    if (!nodes_[node].is_split) leaves.push_back(node);
+    if (!nodes_[node].is_split && nodes_[node].is_in_tree()) leaves.push_back(node);
   }
   rows_.finish_tree(leaves);
-  values_.resize(count * width);
+  values_.assign(count * width, 0);
   std::vector<double> found;
   if (width > 1) found = rows_.sum_classes(leaves);
   if (rows_.loss().refits_leaves()) found = rows_.fit_residuals(leaves);
@@ -203,6 +231,7 @@ void Booster::find_values(const LeafRefit& refit) {
       values_[node * width + score] =
           share * values_[first * width + score] + (1 - share) * values_[(first + 1) * width + score];
   }
+  if (params_.path_smoothing > 0) smooth_paths();
   // The bounds are set again from the final values, which for some losses aren't Newton steps.
   for (Index place = 0; !params_.monotonic_cst.empty() && place < count; ++place) {
     const BoostedNode& node = nodes_[place];
@@ -212,7 +241,7 @@ void Booster::find_values(const LeafRefit& refit) {
   }
   for (Index score = 0; params_.max_step < infinity && !refit && score < width; ++score)
     centre(leaves, found, score);
-  for (double& value : values_) value *= params_.learning_rate;
+  for (double& value : values_) value = rounded(value * params_.learning_rate, params_.step_bits);
 }
 
 void Booster::record_tree() {
@@ -226,7 +255,7 @@ void Booster::record_tree() {
     trees.append(split, rows, static_cast<double>(rows), node.gain,
                  std::span(values_).subspan(number(&node) * width, width));
   });
-  node_counts.push_back(static_cast<std::int32_t>(count));
+  node_counts.push_back(static_cast<std::int32_t>(std::ranges::count_if(nodes_, &BoostedNode::is_in_tree)));
 }
 
 void Booster::advance(Index rounds, double* losses) {

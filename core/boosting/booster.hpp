@@ -43,6 +43,7 @@ class Booster {
   Route apply_split(BoostedNode& node);
   void grow();
   void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index score);
+  void smooth_paths();
   void find_values(const LeafRefit& refit);
   void record_tree();
 

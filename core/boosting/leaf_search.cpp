@@ -1,5 +1,7 @@
 #include "boosting/leaf_search.hpp"
 
+#include "common/exponential.hpp"
+
 namespace splitwood {
 namespace {
 
@@ -16,6 +18,24 @@ LeafSearch::LeafSearch(const HistogramLayout& table, const BoostParams& params)
                params.l1, params.l2}),
       draws_({}, table.binned().columns.size()) {}
 
+// Returns whether the column in `histogram_` has a split that scores above `to_beat`, and puts it in
+// `choice_`.
+bool LeafSearch::search_column(Index feature, std::uint64_t seed, double to_beat) {
+  choice_.score = to_beat;
+  const bool is_random = unit_draw(mix(seed, 0)) < params_.random_cut_share;
+  if (table_.binned().columns[feature]->is_category())
+    return is_random ? search_.try_random_categories(histogram_, sums_, mix(seed, 1), choice_)
+                     : search_.try_categories(histogram_, sums_, choice_);
+  CutRange range{1, histogram_.known() - 1,
+                 params_.monotonic_cst.empty() ? 0 : params_.monotonic_cst[feature]};
+  if (range.last > 1 && is_random) range.first = range.last = 1 + mix(seed, 1) % range.last;
+  if (!search_.try_thresholds(histogram_, sums_, range, choice_)) return false;
+  if (range.last <= range.first || params_.threshold_penalty == 0) return true;
+  const double luck = quick_log(static_cast<double>(range.last)) * sums_.node.chance_gain;
+  choice_.score = std::max(choice_.gain - params_.threshold_penalty * luck, kept_share * choice_.gain);
+  return choice_.score > to_beat;
+}
+
 void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root) {
   const FixedPointFormat& format = root.format;
   sums_.node = {.end = format.rows(leaf.sums.data()),
@@ -30,16 +50,7 @@ void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& r
   const auto try_column = [&](Index feature) {
     table_.read(feature, fixed_point, leaf.sums.data(), format, histogram_);
     if (histogram_.size < 2) return false;
-    const std::uint64_t seed = mix(~leaf.seed, feature);
-    choice_.score = highest;
-    CutRange range{1, histogram_.known() - 1,
-                   params_.monotonic_cst.empty() ? 0 : params_.monotonic_cst[feature]};
-    if (range.last > 1 && unit_draw(mix(seed, 0)) < params_.random_cut_share)
-      range.first = range.last = 1 + mix(seed, 1) % range.last;
-    const bool improved = table_.binned().columns[feature]->is_category()
-                              ? search_.try_categories(histogram_, sums_, choice_)
-                              : search_.try_thresholds(histogram_, sums_, range, choice_);
-    if (!improved) return true;
+    if (!search_column(feature, mix(~leaf.seed, feature), highest)) return true;
     highest = choice_.score;
     chosen = feature;
     std::swap(choice_, best_);

@@ -17,9 +17,14 @@ struct BoostParams {
   Index max_features = most_rows;
   // If a date wins among a node's sampled columns, search all the columns before splitting on it.
   bool checks_dates = false;
-  // How often a column offers a node one threshold drawn at random, instead of its best.
+  // How often a column offers a node one threshold drawn at random, or one random set of categories.
   double random_cut_share = 0;
   double category_penalty = 0;
+  // The best of n thresholds gains about log(n) chance gains by luck. This many times that is taken off.
+  double threshold_penalty = 0;
+  // A node of n rows moves only n / (n + this) of the way from its parent's step to its own.
+  double path_smoothing = 0;
+  int step_bits = 53;              // the significant bits of a node's value; fewer make a smaller file
   std::vector<int> monotonic_cst;  // as in SearchParams
 };
 
@@ -32,6 +37,9 @@ struct BoostedNode : TreeNode<BoostedNode> {
   double gain = 0;
   BinSums first_sums = {};
   std::vector<std::uint8_t> branch_of_code = {};
+
+  // False if it was made on speculation, for a split that wasn't kept.
+  bool is_in_tree() const { return !parent || parent->is_split; }
 };
 
 // Each thread has its own.
@@ -42,6 +50,7 @@ class alignas(128) LeafSearch {
   void search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root);
 
  private:
+  bool search_column(Index feature, std::uint64_t seed, double to_beat);
   void describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
                 const FixedPointFormat& format);
 

@@ -35,23 +35,37 @@ struct DepthFirst {
   }
 };
 
-// Boosting's policy: each batch splits the better half of the leaves, until there are `max_leaves`. That is
-// nearly best-first growth, in a number of passes over the rows that grows only with the depth.
+// Best-first growth. A batch of more than one is speculation, which keeps threads busy and spares a cluster
+// round trips. A split is kept once one-at-a-time growth would have made it, so batches don't change the
+// tree.
 template <class Node>
-class BatchedBestFirst {
+class BestFirst {
  public:
-  explicit BatchedBestFirst(Index max_leaves) : splits_left_(max_leaves - 1) {}
+  // At most `spare_splits` are applied and not kept.
+  BestFirst(Node& root, Index max_leaves, Index most_per_batch, Index spare_splits = most_rows)
+      : splits_left_(max_leaves - 1), most_per_batch_(most_per_batch), spare_splits_(spare_splits) {
+    leaves_.push(&root);
+  }
 
   Index nodes_to_search(Index waiting) const { return waiting; }
   bool is_full() const { return splits_left_ == 0; }
 
   void choose(std::span<Node* const> searched, std::vector<Node*>& batch) {
     for (Node* node : searched) offer(unapplied_, node);
-    fill(batch, most_rows);
-    for (Node* node : batch) keep(*node);
+    while (!is_full() && !leaves_.empty() && leaves_.top()->split.child_count > 0) {
+      Node* const best = leaves_.top();
+      if (!best->children[0]) {
+        batch.push_back(best);
+        // The last split needs no search of its children, so it is kept at once.
+        return splits_left_ == 1 ? keep(*best) : speculate(batch);
+      }
+      leaves_.pop();
+      keep(*best);
+      for (Node* child : best->children) offer(leaves_, child);
+    }
   }
 
- protected:
+ private:
   struct ComesLater {
     bool operator()(const Node* a, const Node* b) const {
       return a->score != b->score ? a->score < b->score : a->tie_rank > b->tie_rank;
@@ -65,50 +79,22 @@ class BatchedBestFirst {
   void keep(Node& node) {
     node.is_split = true;
     --splits_left_;
+    ++spare_splits_;
   }
-  // The batch may already hold one node.
-  void fill(std::vector<Node*>& batch, Index most) {
+  // Adds up to the better half of the other leaves to a batch that holds the best one.
+  void speculate(std::vector<Node*>& batch) {
     const Index half = std::max(splits_left_ / 2, std::min<Index>(splits_left_, 2));
-    const Index size = std::min({(std::ssize(unapplied_) + 1) / 2, half, most});
+    const Index size = std::min({(std::ssize(unapplied_) + 1) / 2, half, most_per_batch_, spare_splits_ + 1});
     for (; std::ssize(batch) < size && !unapplied_.empty(); unapplied_.pop()) {
       Node* const node = unapplied_.top();
-      if (!node->children[0] && (batch.empty() || node != batch[0])) batch.push_back(node);
+      if (!node->children[0] && node != batch[0]) batch.push_back(node);
     }
+    spare_splits_ -= std::ssize(batch);
   }
 
-  Index splits_left_;
+  Index splits_left_, most_per_batch_, spare_splits_;
+  Queue leaves_;     // those under the splits that are kept
   Queue unapplied_;  // the nodes whose splits are found but not yet applied
-};
-
-// True best-first growth. A batch of more than one is only speculation, to spare a cluster round trips: a
-// split is kept once one-at-a-time growth would have made it, so the size of the batches doesn't change the
-// tree.
-template <class Node>
-class BestFirst : public BatchedBestFirst<Node> {
- public:
-  BestFirst(Node& root, Index max_leaves, Index most_per_batch)
-      : BatchedBestFirst<Node>(max_leaves), most_per_batch_(most_per_batch) {
-    leaves_.push(&root);
-  }
-
-  void choose(std::span<Node* const> searched, std::vector<Node*>& batch) {
-    for (Node* node : searched) this->offer(this->unapplied_, node);
-    while (!this->is_full() && !leaves_.empty() && leaves_.top()->split.child_count > 0) {
-      Node* const best = leaves_.top();
-      if (!best->children[0]) {
-        batch.push_back(best);
-        // The last split needs no search of its children, so it is kept at once.
-        return this->splits_left_ == 1 ? this->keep(*best) : this->fill(batch, most_per_batch_);
-      }
-      leaves_.pop();
-      this->keep(*best);
-      for (Node* child : best->children) this->offer(leaves_, child);
-    }
-  }
-
- private:
-  Index most_per_batch_;
-  typename BatchedBestFirst<Node>::Queue leaves_;  // those under the splits that are kept
 };
 
 // search(nodes) finds their splits. apply_split(nodes, waiting) makes their children, and adds those that are

@@ -6,9 +6,6 @@ namespace splitwood {
 namespace {
 
 constexpr int power_iterations = 16;
-// A column with few categories can't memorise much, so it keeps this share of its gain whatever the penalty.
-// That ranks it last, but lets an unpruned tree go on until its leaves are pure.
-constexpr double kept_share = 1e-3;
 
 // Entropy::proxy_gain rounds differently, and with fractional weights would pick another of two tied subsets.
 double proxy_gain_of(std::span<const double> sums, double weight, bool by_entropy) {

@@ -7,6 +7,9 @@ namespace splitwood {
 
 // Up to this many categories, every subset is tried when no single order is sure to hold the best split.
 inline constexpr Index few_categories = 12;
+// A column of thresholds or of few categories can't memorise much, so it keeps this share of its gain
+// whatever the penalty. That ranks it last, but lets an unpruned tree go on until its leaves are pure.
+inline constexpr double kept_share = 1e-3;
 
 // The groups that a sweep cuts between. Each is one category, or the pool of all the rare ones.
 struct Grouping {

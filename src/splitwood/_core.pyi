@@ -289,6 +289,9 @@ class BoostParams:
     max_features: int
     checks_dates: bool
     random_cut_share: float
+    threshold_penalty: float
+    path_smoothing: float
+    step_bits: int
     category_penalty: float
     monotonic_cst: list[int]
 
