@@ -8,7 +8,9 @@ namespace {
 
 // A group's bins fit in the L2 cache.
 constexpr Index columns_per_group = 64, rows_per_checkpoint = 1 << 16, rows_ahead = 24, few_columns = 8;
-constexpr Index byte_codes = 256;
+// A padded column's bins. With just 256, the first bins of all the columns would compete for one set of the
+// cache, which makes columns that are mostly zero several times slower.
+constexpr Index padded_bins = 260;
 // Listing the rows outside a column's most frequent bin pays if they are at most one in this many.
 constexpr Index rows_per_listed = 10;
 
@@ -79,7 +81,7 @@ HistogramLayout::HistogramLayout(const BinnedTable& binned, bool is_shared, int 
 
   Index bins = 0, codes = 0;
   for (const Index feature : dense) codes += binned.columns[feature]->missing_code + 1;
-  is_padded_ = 4 * codes > 3 * byte_codes * std::ssize(dense);
+  is_padded_ = 4 * codes > 3 * padded_bins * std::ssize(dense);
   const auto place = [&](Index feature) {
     return first_bins_[feature] = std::exchange(bins, bins + binned.columns[feature]->missing_code + 1);
   };
@@ -87,7 +89,7 @@ HistogramLayout::HistogramLayout(const BinnedTable& binned, bool is_shared, int 
   for (const Index feature : dense) {
     if (bytes.size() % columns_per_group == 0) group_starts_.push_back(bins);
     dense_starts_.push_back(place(feature));
-    if (is_padded_) bins = dense_starts_.back() + byte_codes;
+    if (is_padded_) bins = dense_starts_.back() + padded_bins;
     bytes.push_back(binned.columns[feature]);
   }
   if (!listed.empty()) group_starts_.push_back(bins);
@@ -157,7 +159,7 @@ void HistogramLayout::build_group(Index group, std::span<const std::int32_t> row
     const auto add = [&](auto bins_of) {
       vectorised([&] { add_rows<words>(some, by_row_ + first, row_bytes_, by_row, last - first, bins_of); });
     };
-    is_padded_ ? add([start = by_column[0]](Index column) { return start + column * byte_codes; })
+    is_padded_ ? add([start = by_column[0]](Index column) { return start + column * padded_bins; })
                : add([&](Index column) { return by_column[column]; });
   }
 }
@@ -197,8 +199,14 @@ void HistogramLayout::read(Index feature, Fixed* histogram, const Fixed* total, 
     }
     return size;
   };
-  output.size =
-      format.gradients == 1 ? collect(std::integral_constant<Index, 1>()) : collect(format.gradients);
+  // A width that is known to the compiler converts a whole bin in a few vector instructions.
+  const auto collect_as = [&]<Index width> {
+    return vectorised([&] { return collect(std::integral_constant<Index, width>()); });
+  };
+  output.size = format.gradients == 1   ? collect(std::integral_constant<Index, 1>())
+                : format.gradients == 3 ? collect_as.operator()<3>()
+                : format.gradients == 7 ? collect_as.operator()<7>()
+                                        : collect(format.gradients);
   output.has_missing = bins[(codes - 1) * words] != 0;
 }
 

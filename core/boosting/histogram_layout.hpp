@@ -61,7 +61,7 @@ class HistogramLayout {
   const std::uint8_t* by_row_ = nullptr;
   RowVector<std::uint8_t> copied_;  // empty if the columns are row-major already
   Index row_bytes_ = 0;
-  bool is_padded_;  // to 256 bins each, which spares looking up where a column's bins start
+  bool is_padded_;  // to equal widths, which spares looking up where a column's bins start
   // The other columns are the last group. A row lists its bins in those, except the most frequent ones.
   std::vector<Index> most_frequent_bins_;  // by column; -1 for a dense one
   RowVector<std::uint32_t> listed_bins_;

@@ -15,7 +15,7 @@ LeafSearch::LeafSearch(const HistogramLayout& table, const BoostParams& params)
     : table_(table),
       params_(params),
       search_({SquaredError(), params.min_leaf_rows, 0, params.category_penalty, categories_by_subset,
-               params.l1, params.l2}),
+               params.l1, params.l2, true}),
       draws_({}, table.binned().columns.size()) {}
 
 // Returns whether the column in `histogram_` has a split that scores above `to_beat`, and puts it in

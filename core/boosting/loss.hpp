@@ -1,4 +1,4 @@
-// The gradients and hessians of the built-in losses. splitwood.learn.ensemble.losses has the rest of each.
+// The gradients and hessians of the built-in losses. splitwood.learn.boosting.losses has the rest of each.
 // Throughout core/boosting/ gradients are stored negated, so a Newton step is their sum over the hessian sum.
 #pragma once
 

@@ -13,27 +13,45 @@ bool beats(double score, const BinChoice& best, const NodeSums& sums) {
   return score > best.score + tie_tolerance * sums.node.loss;
 }
 
-// The fast sweep, for a quadratic criterion with one sum and no constraint. `weights` is scratch space.
-double sweep_one_sum(const Histogram& histogram, const NodeSums& sums, CutRange range, double l2,
-                     const double* start, double* __restrict weights, double* __restrict gains) {
+// The fast sweep, for a quadratic criterion with no constraint. `start` holds the weight and the sums before
+// the first cut's last bin, and `scratch` has room for two numbers a cut.
+template <Index width>
+double sweep_quadratic(const Histogram& histogram, const NodeSums& sums, CutRange range, double l2,
+                       const double* start, double* scratch, double* __restrict gains) {
   const Index stride = histogram.stride;
+  double* __restrict const weights = scratch, * __restrict const right_squares = scratch + range.last + 1;
   const double* stats = histogram.stats(range.first - 1);
-  double weight = start[0], sum = start[1];
+  double left[width + 1], total[width + 1];
+  std::copy_n(start, width + 1, left);
+  std::copy_n(sums.total.data(), width + 1, total);
   for (Index cut = range.first; cut <= range.last; ++cut, stats += stride) {
-    weights[cut] = weight += stats[0];
-    gains[cut] = sum += stats[1];
+    weights[cut] = left[0] += stats[0];
+    if constexpr (width == 1) {
+      gains[cut] = left[1] += stats[1];
+    } else {
+      double on_left = 0, on_right = 0;
+      for (Index k = 1; k <= width; ++k) {
+        left[k] += stats[k];
+        on_left += left[k] * left[k];
+        on_right += (total[k] - left[k]) * (total[k] - left[k]);
+      }
+      gains[cut] = on_left;
+      right_squares[cut] = on_right;
+    }
   }
-  const double total_weight = sums.total[0], total_sum = sums.total[1], scale = sums.scale;
-  const double unsplit = total_sum * total_sum / (total_weight + l2),
+  const double total_weight = total[0], total_sum = total[1], scale = sums.scale;
+  const double unsplit = SquaredError::proxy_gain(std::span(total + 1, width), total_weight + l2),
                lightest = lightest_share * total_weight;
   const auto score_cuts = [=] {
     // Proxy gains are never negative, so their bits order as they do, and a maximum of integers vectorises.
     std::int64_t best = 0;
     for (Index cut = range.first; cut <= range.last; ++cut) {
-      const double left = gains[cut], right = total_sum - left, rest = total_weight - weights[cut];
+      const double sum = gains[cut], rest = total_weight - weights[cut];
+      const double on_left = width == 1 ? sum * sum : sum,
+                   on_right = width == 1 ? (total_sum - sum) * (total_sum - sum) : right_squares[cut];
       const double left_weight = weights[cut] + l2, right_weight = (rest > lightest ? rest : lightest) + l2;
       const double proxy_gain =
-          (left * left * right_weight + right * right * left_weight) / (left_weight * right_weight);
+          (on_left * right_weight + on_right * left_weight) / (left_weight * right_weight);
       gains[cut] = scale * (proxy_gain - unsplit);
       best = std::max(best, std::bit_cast<std::int64_t>(proxy_gain));
     }
@@ -79,9 +97,29 @@ double SplitSearch::sweep(const Histogram& histogram, const NodeSums& sums, CutR
   std::fill(left + 2, left + width + 1, 0.0);
   if (missing_first) histogram.add_to(histogram.size - 1, left);
   for (Index bin = 0; bin + 1 < range.first; ++bin) histogram.add_to(bin, left);
-  if (width == 1 && params_.criterion.is_quadratic && range.direction == 0 && params_.l1 == 0)
-    return sweep_one_sum(histogram, sums, range, params_.l2, left, ensure_size(right_, histogram.size + 1),
-                         gains);
+  const auto quadratic = [&]<Index sum_count> {
+    double* const scratch = ensure_size(right_, 2 * (histogram.size + 1));
+    return sweep_quadratic<sum_count>(histogram, sums, range, params_.l2, left, scratch, gains);
+  };
+  if (params_.criterion.is_quadratic && range.direction == 0 && params_.l1 == 0) {
+    // A booster's trees have up to seven sums. A tree of classes keeps the precision of a light branch.
+    switch (width == 1 || params_.is_boosted ? width : 0) {
+      case 1:
+        return quadratic.operator()<1>();
+      case 3:
+        return quadratic.operator()<3>();
+      case 4:
+        return quadratic.operator()<4>();
+      case 5:
+        return quadratic.operator()<5>();
+      case 6:
+        return quadratic.operator()<6>();
+      case 7:
+        return quadratic.operator()<7>();
+      default:
+        break;
+    }
+  }
 
   double best = -infinity;
   params_.criterion.visit(

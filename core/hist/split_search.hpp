@@ -21,6 +21,7 @@ struct BinParams {
   double category_penalty = 0;
   Index most_categories_by_subset = few_categories;
   double l1 = 0, l2 = 0;  // boosting moves each gradient sum l1 toward 0, and adds l2 to the hessian sum
+  bool is_boosted = false;
 };
 
 struct NodeSums {

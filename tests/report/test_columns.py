@@ -10,7 +10,7 @@ from scipy import sparse
 
 import splitwood as sw
 from splitwood.evaluation.truth import read_truth
-from splitwood.learn.ensemble.losses import Loss
+from splitwood.learn.boosting.losses import Loss
 from splitwood.report import dependence, ranking, shap_summary
 from splitwood.report.columns import column_figures
 from splitwood.report.privacy import assess

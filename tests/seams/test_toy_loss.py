@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, logsumexp, softmax
 
 import splitwood as sw
-from splitwood.learn.ensemble.losses import Loss, Quantile
+from splitwood.learn.boosting.losses import Loss, Quantile
 from spread import assert_same_fit, partition_at, shop
 
 

@@ -14,7 +14,7 @@ from splitwood.model.selecting import tree_of
 from splitwood.model.stack import Stack
 from splitwood.wording import counted, printable
 
-_MOST_IMPORTANCES = 20
+_MOST_IMPORTANCES, _MOST_DERIVED = 20, 6
 _BAR_WIDTH = 30
 
 
@@ -48,7 +48,12 @@ def model_lines(
             f"{counted(round(leaves / count), 'leaf')} on average, "
             f"depth up to {model.get_depth()}. `splitwood show MODEL --tree N` prints one."
         )
-        return [title, *_member_lines(model), *_importance_lines(model, max_leaves is None)]
+        return [
+            title,
+            *_derived_lines(model, max_leaves is None),
+            *_member_lines(model),
+            *_importance_lines(model, max_leaves is None),
+        ]
     title = f"Tree: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
     if max_leaves is None:
         tree = export_text(model, max_levels=None, node_numbers=node_numbers)
@@ -56,6 +61,14 @@ def model_lines(
         tree = export_text(model, max_leaves=max_leaves, node_numbers=node_numbers)
         title += f". The most useful splits are below; {how_to_see_all}." * (leaves > max_leaves)
     return [title, *tree.rstrip("\n").split("\n"), *_importance_lines(model, max_leaves is None)]
+
+
+def _derived_lines(model: Model, whole: bool) -> list[str]:
+    if not (names := [*map(printable, model.derived_features_)]):
+        return []
+    shown = names if whole else names[:_MOST_DERIVED]
+    more = [f"  and {len(names) - len(shown):,} more"] * (len(names) > len(shown))
+    return ["", "Derived columns, which helped on held-out rows", *(f"  {name}" for name in shown), *more]
 
 
 def _member_lines(model: Model) -> list[str]:

@@ -37,5 +37,12 @@ class BinCodes:
         )
         return replace(self, codes=by_code[self.codes], categories=categories)
 
+    def merged(self, step: int) -> "BinCodes":
+        """Return a column of numbers with each `step` neighbouring bins made one."""
+        assert self.bins is not None
+        bins = self.bins.merged(step)
+        by_code = np.r_[np.arange(len(self.bins.highest)) // step, len(bins.highest)]
+        return replace(self, codes=by_code.astype(np.min_scalar_type(by_code[-1]))[self.codes], bins=bins)
+
     def take(self, rows: Any) -> "BinCodes":
         return replace(self, codes=self.codes[rows])

@@ -32,6 +32,11 @@ class Bins(NamedTuple):
     lowest: Floats
     highest: Floats
 
+    def merged(self, step: int) -> "Bins":
+        """Return the bins with each `step` neighbours made one."""
+        lasts = np.append(self.highest[:-1][step - 1 :: step], self.highest[-1])
+        return Bins(*map(np.ascontiguousarray, (self.edges[step - 1 :: step], self.lowest[::step], lasts)))
+
 
 class ValueCounts(NamedTuple):
     values: Array  # ascending
@@ -54,11 +59,16 @@ def hash63(numbers: Array) -> Array:
 
 
 def draw_rows(first: int, rows: int, all_rows: int, columns: int = 1, max_bins: int = 0) -> Integers | None:
-    """Return the sample's positions among `rows` rows that follow `first` others, or None to take all.
+    """Return the sample's positions among `rows` rows that follow `first` others, or None to take all."""
+    most = max(min(_MOST_CELLS_DRAWN // columns, MOST_ROWS_DRAWN), _FEWEST_ROWS_DRAWN, 4 * max_bins)
+    return draw_at_most(most, first, rows, all_rows)
+
+
+def draw_at_most(most: int, first: int, rows: int, all_rows: int) -> Integers | None:
+    """Do as `draw_rows` does, for a sample of this size.
 
     One row is chosen by a hash from each equal stretch of the table, so a partition can find its own.
     """
-    most = max(min(_MOST_CELLS_DRAWN // columns, MOST_ROWS_DRAWN), _FEWEST_ROWS_DRAWN, 4 * max_bins)
     if (step := -(-all_rows // most)) <= 1:
         return None
     stretches = np.arange(first // step, (first + rows) // step + 1)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from splitwood.arrays import Floats, Integers
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.derivation import Derivation
+from splitwood.data.derived_columns import derive_further, with_derivations
 from splitwood.data.groups import group_codes
 from splitwood.data.schema import Schema
 from splitwood.data.source import check_dense_size
@@ -52,6 +54,13 @@ class Dataset:
         return replace(
             self, weights=weights, groups=None if groups is None else group_codes(groups, len(self.y))
         )
+
+    def with_derivations(self, derivations: Sequence[Derivation]) -> "Dataset":
+        """Return the dataset with these derived columns after its own."""
+        if not derivations:
+            return self
+        schema = with_derivations(self.schema, derivations)
+        return replace(self, schema=schema, columns=derive_further(schema, self.columns))
 
     def dense(self) -> "Dataset":
         """Return the dataset with its sparse columns made dense."""

@@ -29,6 +29,7 @@ from splitwood.data.cells import (
     typed_column,
     values_in_use,
 )
+from splitwood.data.derived_columns import Deriver
 from splitwood.data.numbers import first_padded_code, parse_numbers
 from splitwood.data.schema import Column, Kind, Schema, TextFormat
 from splitwood.data.source import Cells, Source
@@ -76,7 +77,12 @@ def learn_schema(
 def encode(
     schema: Schema, source: Source, features: Sequence[int], keep_sparse: bool = False
 ) -> list[Encoded]:
-    """Encode some of the schema's columns from another table."""
+    """Encode some of the schema's columns from another table. Derived ones are computed."""
+    if max(features, default=0) >= len(schema.given):
+        derive = Deriver(schema, features)
+        return derive(
+            dict(zip(derive.sources, encode(schema, source, derive.sources, keep_sparse), strict=True))
+        )
     dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
     source.check_size(sum(dense) if source.stored else 0)
     encoded: list[Encoded] = []
@@ -115,7 +121,7 @@ def encode_extending(
     New categories are appended, so the known codes hold. An ordered column that has an unseen category maps
     them to that instead.
     """
-    columns, features = list(schema.columns), range(len(schema.columns))
+    columns, features = list(schema.columns), range(len(schema.given))
     for feature, position in zip(features, match_columns(schema, source, features), strict=True):
         if (column := columns[feature]).kind == "category" or (
             column.has_categories and not column.unseen_category
@@ -129,7 +135,7 @@ def encode_extending(
                 raise ValueError(f"{quoted(new[0])} has no place in the order of {quoted(column.name)}.")
             columns[feature] = replace(column, categories=(*column.categories, *new))
     schema = replace(schema, columns=tuple(columns))
-    return schema, encode(schema, source, features, keep_sparse)
+    return schema, encode(schema, source, range(len(columns)), keep_sparse)
 
 
 def find_column(key: Any, names: Sequence[str], parameter: str) -> int:
@@ -257,10 +263,10 @@ def match_columns(schema: Schema, source: Source, features: Sequence[int]) -> Se
         return features
     # The order of a record's keys means nothing, so records always match by name.
     if names is None or not (schema.named or source.from_records):
-        if source.width != len(schema.columns):
+        if source.width != len(schema.given):
             raise ValueError(
                 f"X has {source.width} features, but Splitwood is expecting "
-                f"{len(schema.columns)} features as input."
+                f"{len(schema.given)} features as input."
             )
         return features
     # A model fitted from a file knows its header without stray spaces.

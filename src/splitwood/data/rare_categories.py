@@ -45,7 +45,9 @@ def pooled(data: TrainingSet, fewest_rows: int, earlier: Schema | None = None) -
     described, columns = list(data.schema.columns), list(data.columns)
     for feature, is_rare in find_rare(count_categories(data), fewest_rows).items():
         is_rare[: len(earlier.columns[feature].categories) if earlier else 0] = False
-        if (column := described[feature]).kind != "category" or not is_rare.any():
+        if (column := described[feature]).unseen_category is not None:
+            is_rare[int(column.new_code)] = False
+        if column.kind != "category" or not is_rare.any():
             continue
         categories = tuple(
             category for category, rare in zip(column.categories, is_rare, strict=True) if not rare

@@ -1,8 +1,9 @@
 """What a model remembers of its table."""
 
 import math
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats
+from splitwood.data.derivation import Derivation
 from splitwood.data.spelled import Unreadable
 from splitwood.data.spelled_dates import read_date
 from splitwood.data.spelled_numbers import read_number
@@ -58,6 +60,7 @@ class Column:
     category_type: CategoryType = "text"
     text_format: TextFormat = TextFormat()
     unseen_category: str | None = None  # the category that new ones are taken for, if any
+    derivation: Derivation | None = None  # how it is computed, if it isn't one of the table's own
 
     @property
     def has_categories(self) -> bool:
@@ -150,15 +153,56 @@ def recoded(values: Array, recoding: Floats) -> Array:
 
 @dataclass(frozen=True)
 class Schema:
-    """The features of the training table, in order."""
+    """The training table's columns in order, and then any that are derived from them."""
 
     columns: tuple[Column, ...]
     # Whether the names are the user's own. If not, later tables match by position.
     named: bool
 
+    @cached_property
+    def given(self) -> tuple[Column, ...]:
+        """The table's own columns."""
+        return tuple(column for column in self.columns if column.derivation is None)
+
+    @property
+    def derivations(self) -> list[Derivation]:
+        return [column.derivation for column in self.columns[len(self.given) :] if column.derivation]
+
     @property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        """The names of the table's own columns."""
+        return [column.name for column in self.given]
+
+    def with_given(self, given: Sequence[Column]) -> "Schema":
+        """Return the schema with these as the table's own columns, and the derived ones named after them."""
+        names, columns = [column.name for column in given], list(given)
+        taken = set(names)
+        for column, derivation in zip(self.columns[len(given) :], self.derivations, strict=True):
+            name = derivation.name(names)
+            while name in taken:
+                name += "'"
+            taken.add(name)
+            columns.append(replace(column, name=name))
+        return replace(self, columns=tuple(columns))
+
+    def sources_of(self, features: Iterable[int]) -> list[int]:
+        """Return the table's own columns that these features are, or are derived from, in order."""
+        found = set[int]()
+        for feature in features:
+            derivation = self.columns[feature].derivation
+            found.update(derivation.sources if derivation else (feature,))
+        return sorted(found)
+
+    def credited(self, amounts: Floats, axis: int = 0) -> Floats:
+        """Turn amounts by feature into amounts by the table's own columns. Two sources share equally."""
+        if not (derivations := self.derivations):
+            return amounts
+        by_feature = np.moveaxis(amounts, axis, 0)
+        totals = by_feature[: len(self.given)].copy(order="K")
+        for own, derivation in zip(by_feature[len(self.given) :], derivations, strict=True):
+            for source in derivation.sources:
+                totals[source] += own / len(derivation.sources)
+        return np.moveaxis(totals, 0, axis)
 
     @cached_property
     def kinds(self) -> list[_core.Kind]:

@@ -41,6 +41,10 @@ class SparseColumn:
 Encoded: TypeAlias = Any
 
 
+def as_dense(column: Encoded) -> Array:
+    return column.dense() if isinstance(column, SparseColumn) else column
+
+
 def repeated(column: Encoded, origins: Integers) -> Encoded:
     """Return the column's rows at `origins`, which ascend and may repeat."""
     values = column[origins]

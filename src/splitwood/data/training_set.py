@@ -122,7 +122,8 @@ class TrainingSet:
 
     def with_duplicates_found(self) -> "TrainingSet":
         """Return the training set with its duplicate rows marked, for a table that isn't partitioned."""
-        hashes = hash_table(self.columns, self.schema.kinds, self.rows, self.threads)
+        given = len(self.schema.given)
+        hashes = hash_table(self.columns[:given], self.schema.kinds[:given], self.rows, self.threads)
         return self.with_duplicates(
             find_duplicates(hashes, self.with_positive_weight(self.targets), SINGLE_PROCESS)
         )

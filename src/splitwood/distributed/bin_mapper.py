@@ -156,7 +156,7 @@ def make_bin_mapper(
     if requirements.finds_duplicates:
         by_column = [*map(np.concatenate, zip(*samples, strict=True))]
         compared = column_sets_to_compare(
-            kinds, zip(by_column, np.sum(changes, axis=0), strict=True), scan.counted_rows
+            kinds[: len(by_column)], zip(by_column, np.sum(changes, axis=0), strict=True), scan.counted_rows
         )
         chances = [
             chance_of_duplicate((by_column[at] for at in some), scan.counted_rows) for some in compared
@@ -186,13 +186,13 @@ def _sample_partition(
     """
     if span.rows == 0:
         return None
-    width = len(scan.schema.columns)
+    width, given = len(scan.schema.columns), len(scan.schema.given)
     features = range(width) if finds_duplicates else binned
     found, _, _, counted = scan.read(partition, span, features)
     columns = dict(zip(features, found, strict=True))
-    place = span.counted_before, len(counted), scan.counted_rows, width
-    drawn, sampled = draw_rows(*place, max_bins), counted[sampled_places(*place)]
-    samples = [values[sampled] for values in found] if finds_duplicates else []
+    place = span.counted_before, len(counted), scan.counted_rows
+    drawn, sampled = draw_rows(*place, width, max_bins), counted[sampled_places(*place, given)]
+    samples = [values[sampled] for values in found[:given]] if finds_duplicates else []
     return (
         [sketch_column(rows_of(columns[feature], counted), drawn, max_bins) for feature in binned],
         [*map(np.sort, samples)],

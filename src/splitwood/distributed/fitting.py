@@ -12,6 +12,7 @@ from splitwood import progress
 from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.dataset import Dataset
 from splitwood.distributed.bin_mapper import BinMapper, make_bin_mapper
+from splitwood.distributed.deriving import with_derived_columns
 from splitwood.distributed.holdout import held_out_with_duplicates
 from splitwood.distributed.memory_budget import MemoryBudget, check_machine, free_memory
 from splitwood.distributed.partitions import Job, Partition, Partitions
@@ -58,7 +59,8 @@ def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
     changes: dict[str, Any] = {"verbose": 0} if learner.setting("verbose") else {}
     if learner.random_state is None:  # every worker must draw the same numbers
         changes["random_state"] = np.random.RandomState()
-    job = partial(_train_on_shard, replace(learner, **changes), partitions.held_out_share)
+    learner = replace(learner, **changes)
+    job = partial(_train_on_shard, learner, partitions.held_out_share)
     with progress_bar:
         with progress.step(0, _STEPS):
             scan, spans = scan_schema(
@@ -70,6 +72,9 @@ def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
             )
         host = partitions.cluster or ThisMachine(count_threads(learner.n_jobs))
         host.check(scan, requirements)
+        with progress.unreported():
+            scan = with_derived_columns(learner, partitions, scan, spans)
+        host.check(scan, requirements)  # again, since derived columns take memory too
         with progress.step(1, _STEPS):
             bin_mapper = make_bin_mapper(partitions, scan, spans, requirements)
         with progress.step(2, _STEPS, _STEPS - 3):

@@ -41,6 +41,9 @@ class AdaBoostClassifier(StagedClassifier, MetaEstimator):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -74,6 +77,8 @@ class AdaBoostClassifier(StagedClassifier, MetaEstimator):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -105,6 +110,7 @@ class AdaBoostClassifier(StagedClassifier, MetaEstimator):
         costs: Any = None,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -140,6 +146,9 @@ class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -169,6 +178,8 @@ class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -198,6 +209,7 @@ class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
         loss: str = "linear",
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,

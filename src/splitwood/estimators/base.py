@@ -129,6 +129,11 @@ class Estimator(BaseEstimator):
         return self._fitted_model().feature_names_in_
 
     @property
+    def derived_features_(self) -> list[str]:
+        """The names of the derived columns. In a tree's `feature`, their numbers follow the table's own."""
+        return self._fitted_model().derived_features_
+
+    @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the total gain of the splits, as (n_features_in_,)."""
         return self._fitted_model().feature_importances_

@@ -149,6 +149,9 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether to add the parts of dates, and the differences, ratios, pairs and counts of columns, that help
+        on held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -187,6 +190,8 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -211,6 +216,7 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         self,
         *,
         loss: str = "log_loss",
+        effort: float = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
@@ -222,6 +228,9 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         max_features: int | float | str | None = "auto",
         max_bins: int | str = "auto",
         random_cut_share: float | str = "auto",
+        category_penalty: float | str = "auto",
+        threshold_penalty: float | str = "auto",
+        path_smoothing: float | str = "auto",
         monotonic_cst: Any = None,
         class_weight: Any = None,
         early_stopping: bool = True,
@@ -233,6 +242,7 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         costs: Any = None,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -315,6 +325,9 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether to add the parts of dates, and the differences, ratios, pairs and counts of columns, that help
+        on held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -349,6 +362,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -374,6 +389,7 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         *,
         loss: str = "squared_error",
         quantile: float | None = None,
+        effort: float = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
@@ -385,6 +401,9 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         max_features: int | float | str | None = "auto",
         max_bins: int | str = "auto",
         random_cut_share: float | str = "auto",
+        category_penalty: float | str = "auto",
+        threshold_penalty: float | str = "auto",
+        path_smoothing: float | str = "auto",
         monotonic_cst: Any = None,
         early_stopping: bool = True,
         n_iter_no_change: int | str = "auto",
@@ -392,6 +411,7 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         warm_start: bool = False,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,

@@ -89,6 +89,9 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -126,6 +129,8 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -176,6 +181,7 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
         costs: Any = None,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -251,6 +257,9 @@ class RandomForestRegressor(BaggedRegressor):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -284,6 +293,8 @@ class RandomForestRegressor(BaggedRegressor):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -330,6 +341,7 @@ class RandomForestRegressor(BaggedRegressor):
         category_penalty: float | str = "auto",
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -422,6 +434,9 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -459,6 +474,8 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -509,6 +526,7 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
         costs: Any = None,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -585,6 +603,9 @@ class ExtraTreesRegressor(BaggedRegressor):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -618,6 +639,8 @@ class ExtraTreesRegressor(BaggedRegressor):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -664,6 +687,7 @@ class ExtraTreesRegressor(BaggedRegressor):
         category_penalty: float | str = "auto",
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,

@@ -60,6 +60,9 @@ class LookaheadTreeClassifier(Classifier, TreeEstimator):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -96,6 +99,8 @@ class LookaheadTreeClassifier(Classifier, TreeEstimator):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -133,6 +138,7 @@ class LookaheadTreeClassifier(Classifier, TreeEstimator):
         threshold: float | None = None,
         costs: Any = None,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -182,6 +188,9 @@ class LookaheadTreeRegressor(Regressor, TreeEstimator):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        Whether a date may also offer its hour, weekday, month and day of the year, where those help on
+        held-out rows. docs/derived-columns.md describes them.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -214,6 +223,8 @@ class LookaheadTreeRegressor(Regressor, TreeEstimator):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        The names of the columns that were derived from those, such as a date's weekday.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -247,6 +258,7 @@ class LookaheadTreeRegressor(Regressor, TreeEstimator):
         cv: Any = None,
         category_penalty: float | str = "auto",
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,

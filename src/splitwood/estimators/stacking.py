@@ -150,6 +150,8 @@ class StackingClassifier(Classifier, _Stacking):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        False keeps every member from deriving columns, such as a date's weekday.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -212,6 +214,7 @@ class StackingClassifier(Classifier, _Stacking):
         costs: Any = None,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,
@@ -245,6 +248,8 @@ class StackingRegressor(Regressor, _Stacking):
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
+    derive_columns : bool, default=True
+        False keeps every member from deriving columns, such as a date's weekday.
     categorical_features : list of str, list of int, boolean mask or None, default=None
         The columns to treat as categories although they hold numbers, by name or position. Text and
         categorical columns are categories already.
@@ -300,6 +305,7 @@ class StackingRegressor(Regressor, _Stacking):
         cv: Any = None,
         min_category_rows: int = 3,
         weight_type: str = "sampling",
+        derive_columns: bool = True,
         categorical_features: Any = None,
         missing_values: Any = None,
         n_jobs: int | None = None,

@@ -10,7 +10,7 @@ from splitwood.model.fitted import Model
 def with_text_formats(schema: Schema, data: TrainingTable) -> Schema:
     """Return the schema with how the file wrote each column, so that later tables are read alike."""
     columns = []
-    for column in schema.columns:
+    for column in schema.given:
         text_format = data.features[column.name].column.text_format
         text_format = replace(text_format, unit=text_format.unit or column.text_format.unit)
         # Another spelling of a category that the model has forgotten would give it away.
@@ -20,7 +20,7 @@ def with_text_formats(schema: Schema, data: TrainingTable) -> Schema:
             if pair[1] in column.codes or (column.categories and not pair[1])
         )
         columns.append(replace(column, text_format=replace(text_format, aliases=aliases)))
-    return replace(schema, columns=tuple(columns))
+    return schema.with_given(columns)
 
 
 def with_file_details(model: Model, data: TrainingTable) -> Model:

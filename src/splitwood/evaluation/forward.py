@@ -39,7 +39,7 @@ def time_columns(columns: Sequence[Column]) -> dict[int, int]:
 
 def influential_date(model: Model) -> str | None:
     """Return the most important date column, if the dates together matter to the model."""
-    orders = time_columns(model.schema.columns)
+    orders = time_columns(model.schema.given)
     if not (dates := list(orders)):
         return None
     # A forest's deep trees split on any column with many values, so only shuffling shows which ones matter.

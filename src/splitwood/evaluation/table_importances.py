@@ -9,15 +9,16 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood import progress
-from splitwood.arrays import Floats
+from splitwood.arrays import Array, Floats
 from splitwood.data.folds import shuffled_folds
 from splitwood.data.groups import renumbered
+from splitwood.data.schema import Column
 from splitwood.evaluation.held_out import refit
 from splitwood.evaluation.importances import loss_increase, with_importances
 from splitwood.evaluation.row_sample import sample_rows
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.truth import TrueLabels
-from splitwood.learn.ensemble.losses import REGRESSION_LOSSES
+from splitwood.learn.boosting.losses import REGRESSION_LOSSES
 from splitwood.learn.ensemble.permutation import LossIncrease
 from splitwood.learn.learner import Learner
 from splitwood.methods import METHODS
@@ -51,9 +52,9 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
     if not (features := model.used_features) or has_own_loss:
         return []
     chosen = sample_rows(model, model.encode(X, None), truth, _ROWS_TO_REFIT)
-    table = pa.table(dict(zip(map(str, features), chosen.columns, strict=True)))
     # A ranked column's order came from the targets of all the rows, so the refit must find its own.
     columns = {str(feature): model.schema.columns[feature] for feature in features}
+    table = pa.table([*map(_as_cells, columns.values(), chosen.columns)], list(columns))
     categorical = [
         name for name, one in columns.items() if one.kind == "category" or one.unseen_category is not None
     ]
@@ -73,6 +74,11 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
         widened[:, features] = found.by_feature, found.variances
         rises.append(LossIncrease(widened[0], widened[1], found.baseline))
     return rises
+
+
+def _as_cells(column: Column, values: Array) -> Array:
+    """Return an encoded column for a refit. A date must be one again, to offer its parts."""
+    return (values * 1e6).astype("M8[us]") if column.kind == "date" else values
 
 
 def _can_fit(sample: Sample, are_counts: bool) -> bool:

@@ -112,7 +112,7 @@ class TrainingTable:
 
 def describe_columns(model: Model, data: TrainingTable) -> Records[dict[str, Any]]:
     """Return a record of how each column but the target was used."""
-    kinds = {column.name: column for column in model.schema.columns}
+    kinds = {column.name: column for column in model.schema.given}
     counts = data.counts or ColumnCounts.of(
         pa.table({name: typed.cells for name, typed in data.features.items()}),
         [name for name, column in kinds.items() if column.has_categories],

@@ -44,8 +44,10 @@ def find_reasons_against(model: Model, table: Any, count: int, event: int) -> Ad
     """
     explained = explainable(model)
     source = open_source(table)
-    used = np.array(explained.used_features, dtype=np.intp)
-    cells: list[Any] = encode(explained.schema, source, explained.used_features)
+    # A tree's path names a derived column itself, where SHAP values credit its sources.
+    features = explained.used_features if model.is_ensemble else sorted(model.tree_.tested_features())
+    used = np.array(features, dtype=np.intp)
+    cells: list[Any] = encode(explained.schema, source, features)
     declined = model.choose(model.predict_values(source))[:, 0] != event
     shape = source.rows, min(count, len(used))
     places = np.zeros(shape, np.intp)

@@ -38,9 +38,9 @@ def title_lines(title: str | None) -> list[str]:
 
 
 def _with_columns(model: Model, names: list[str]) -> Model:
-    columns = (replace(one, name=name) for one, name in zip(model.schema.columns, names, strict=True))
+    columns = (replace(one, name=name) for one, name in zip(model.schema.given, names, strict=True))
     model = _with_members(model, _with_columns, names)
-    return replace(model, schema=replace(model.schema, columns=tuple(columns)))
+    return replace(model, schema=model.schema.with_given([*columns]))
 
 
 def _with_classes(model: Model, names: list[str]) -> Model:

@@ -36,12 +36,12 @@ def path_effects(
 ) -> PathEffects:
     """Credit each change in the class's probability to the column that chose the branch.
 
-    `cells` are the used features, encoded. A row's effects add up to its probability less the root's. With
+    `cells` are the tested features, encoded. A row's effects add up to its probability less the root's. With
     `from_best`, a node is worth its best leaf, so they add up to the row's probability less the highest.
     Unless `blames_known`, they leave out any fall that comes only of having a value in a column.
     """
     tree = model.tree_
-    places = {feature: place for place, feature in enumerate(model.used_features)}
+    places = {feature: place for place, feature in enumerate(sorted(tree.tested_features()))}
     answers = tree.value[:, 0, event]
     worth = _best_below(tree, answers) if from_best else answers
     # In double precision, in which the predictor compares them.

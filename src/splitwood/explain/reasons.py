@@ -102,7 +102,7 @@ def cell_facts(model: Model, table: Any, feature: int, rows: Integers) -> Array:
     column = model.schema.columns[feature]
     source = open_source(table)
     cells = encode(model.schema, source, [feature])[0][rows]
-    if column.has_categories:  # from the table, so that a new category has its name
+    if column.has_categories and not column.derivation:  # from the table, so that a new category has its name
         (place,) = match_columns(model.schema, source, [feature])
         places, categories = read_categories(source.column(place))
         texts = np.array(

@@ -79,7 +79,8 @@ class ShapValues:
 def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
     """Return each column's contribution to each prediction, by exact TreeSHAP.
 
-    A column that is left out follows a split's branches in their shares of the training weight.
+    A column that is left out follows a split's branches in their shares of the training weight. A derived
+    column's contribution goes to its source, or in halves to its two sources.
 
     Parameters
     ----------
@@ -157,17 +158,17 @@ def contributions(model: Model, rows: Rows) -> tuple[Floats, Array]:
         return values, base
     ensemble = structure if isinstance(structure, Ensemble) else Ensemble((structure,), "mean", np.ones(1))
     width = model.trees[0].value[0].size
-    values, base = np.zeros((rows.size, model.n_features_in_, width)), np.zeros(width)
+    values, base = np.zeros((rows.size, len(model.schema.columns), width)), np.zeros(width)
+    tested, rows = model.tested_rows(rows)
     scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
     for place, tree in enumerate(ensemble.trees):
         predictor, addends = (
             TreePredictor(tree, model.schema),
             ensemble.addends(tree.value, place).reshape(-1, width),
         )
-        base += predictor.add_shap_values(
-            rows.narrowed(model.used_features, predictor.features), addends * scale, values
-        )
+        base += predictor.add_shap_values(rows.narrowed(tested, predictor.features), addends * scale, values)
         progress.report((place + 1) / len(ensemble.trees))
+    values = model.schema.credited(values, axis=1)
     base += 0 if ensemble.start is None else ensemble.start
     if ensemble.link == "logistic":  # each class's own log odds
         return np.concatenate([0 - values, values], axis=2), np.r_[-base, base]

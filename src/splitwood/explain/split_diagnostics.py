@@ -12,6 +12,7 @@ from scipy.special import entr
 from splitwood.arrays import Array, Floats, Integers, is_whole
 from splitwood.data.training_set import TrainingSet
 from splitwood.explain.conditions import branch_conditions
+from splitwood.explain.naming import with_names
 from splitwood.learn.growth.grower import moved_to_edges
 from splitwood.learn.growth.params import Candidate, Depth, TreeParams
 from splitwood.learn.growth.predictions import as_rows
@@ -166,9 +167,11 @@ def split_tables(
     learner, data = restore_learner(model, X, y, sample_weight)
     params = learner.tree_params(data).for_tree(len(data.rows), data.weight_of(data.rows))
     data = data.for_many_trees() if len(nodes) > 1 else data
+    schema = with_names(model, names).schema if names else data.schema
+    names = [column.name for column in schema.columns]
     for node in nodes:
         reached = _at_node(model, data, node)
-        yield _rank(model, reached, params, criterion or own_criterion(model), names or data.schema.names)
+        yield _rank(model, reached, params, criterion or own_criterion(model), names)
 
 
 def _rank(

@@ -1,60 +1,24 @@
-"""Builds an ONNX graph a node at a time, and its TreeEnsemble node from trees."""
+"""Builds an ONNX graph's TreeEnsemble node from trees, and the features that it tests."""
 
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Array, Floats
+from splitwood.data.derived_columns import label_codes
 from splitwood.data.schema import Column
 from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.export.cells import Spellings, codes_within, without_leading_zeros
-from splitwood.export.program import LoweredTree
+from splitwood.export.onnx_derived import calculated, looked_up, take
+from splitwood.export.onnx_nodes import Graph
+from splitwood.export.program import LoweredTree, Program
 from splitwood.model.regions import Region
 
 _AT_MOST = 0  # TreeEnsemble's BRANCH_LEQ
-_PREFIX = "splitwood/"
 # The year 10,000. A date or a duration that goes past it is in some smaller unit than seconds.
 _MOST_SECONDS = 2.6e11
-
-
-class Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def constant(self, value: Any, dtype: Any = np.float64) -> str:
-        self.constants.append(
-            numpy_helper.from_array(np.asarray(value, dtype), f"{_PREFIX}constant{len(self.constants)}")
-        )
-        return self.constants[-1].name
-
-    def indices(self, value: Any) -> str:
-        return self.constant(value, np.int64)
-
-    def add(
-        self,
-        operator: str,
-        *inputs: str,
-        name: str | None = None,
-        title: str | None = None,
-        **attributes: Any,
-    ) -> str:
-        """Add a node and return its output's `name`. `title` is the node's own name, which errors quote."""
-        name = name or f"{_PREFIX}{operator}{len(self.nodes)}"
-        domain = "ai.onnx.ml" if operator in ("TreeEnsemble", "LabelEncoder") else None
-        self.nodes.append(
-            helper.make_node(
-                operator,
-                inputs,
-                [name],
-                title and f"{title} ({len(self.nodes)})",
-                domain=domain,
-                **attributes,
-            )
-        )
-        return name
 
 
 class Trees:
@@ -65,10 +29,10 @@ class Trees:
     """
 
     def __init__(
-        self, graph: Graph, inputs: dict[str, str], shared: dict[str, Column], percentages: set[str]
+        self, graph: Graph, inputs: dict[str, str], shared: dict[str, Column], program: Program
     ) -> None:
         """Take the graph's input and the model's column for each column's name."""
-        self._graph, self._inputs, self._shared, self._percentages = graph, inputs, shared, percentages
+        self._graph, self._inputs, self._shared, self._program = graph, inputs, shared, program
         # By the column's id: itself, and for each of its regions (None for a number) a feature's place.
         self._features: dict[int, tuple[Column, dict[Region | None, int]]] = {}
         self._count = 0
@@ -130,9 +94,9 @@ class Trees:
 
     def _block(self, column: Column, regions: list[Any]) -> str:
         """Return the features that are derived from one column: (n_rows, n_regions)."""
-        graph, cells, shared = self._graph, self._inputs[column.name], self._shared[column.name]
+        graph = self._graph
         if not column.has_categories:
-            return graph.add("Unsqueeze", self._numbers(cells, shared), graph.indices([1]))
+            return graph.add("Unsqueeze", self._numbers(column), graph.indices([1]))
         new, missing = len(column.categories), len(column.categories) + 1
         outside = np.ones((missing + 1, len(regions)), dtype=np.uint8)
         for place, region in enumerate(regions):
@@ -142,28 +106,44 @@ class Trees:
             else:
                 outside[codes_within(region.low, region.high, column), place] = 0
             outside[[new, missing], place] = not region.new, not region.missing
-        codes = _codes_by_text(column, shared, missing)
-        unknown = new if column.unseen_category is None else int(column.new_code)
+        return graph.add("Cast", self._by_category(column, outside), to=TensorProto.DOUBLE)
+
+    def _by_category(self, column: Column, table: Array) -> str:
+        """Return each row's entry of a table that has one for each category, for new ones and for missing."""
+        graph, new, missing = self._graph, len(column.categories), len(column.categories) + 1
+        if column.derivation:
+            parts, codes = self._numbers(column), label_codes(column)
+            places = graph.add("Where", graph.add("IsNaN", parts), graph.constant(len(codes)), parts)
+            found = take(graph, np.append(np.where(codes < 0, new, codes), missing), places)
+            found = graph.add("Cast", found, to=TensorProto.INT64)
+            return graph.add("Gather", graph.constant(table, table.dtype), found)
+        by_text = _codes_by_text(column, self._shared[column.name], missing)
         found = graph.add(
             "LabelEncoder",
-            cells,
-            keys_strings=[*codes],
-            values_int64s=[*codes.values()],
-            default_int64=unknown,
+            self._inputs[column.name],
+            keys_strings=[*by_text],
+            values_int64s=[*by_text.values()],
+            default_int64=new if column.unseen_category is None else int(column.new_code),
         )
         title = f"Column {column.name} must hold categories as training spelled them, leading zeros included"
-        flags = graph.add("Gather", graph.constant(outside, np.uint8), found, title=title)
-        return graph.add("Cast", flags, to=TensorProto.DOUBLE)
+        return graph.add("Gather", graph.constant(table, table.dtype), found, title=title)
 
-    def _numbers(self, cells: str, column: Column) -> str:
+    def _numbers(self, column: Column) -> str:
         graph = self._graph
+        if derivation := column.derivation:
+            sources = self._program.sources[id(column)]
+            if not derivation.is_lookup:
+                return calculated(graph, derivation.operation, [*map(self._numbers, sources)])
+            codes = [self._by_category(one, np.r_[2 : len(one.categories) + 2, 1, 0]) for one in sources]
+            return looked_up(graph, derivation, sources, codes)
+        cells, column = self._inputs[column.name], self._shared[column.name]
         for number in column.missing_numbers:
             is_missing = graph.add("Equal", cells, graph.constant(number))
             cells = graph.add("Where", is_missing, graph.constant(np.nan), cells)
         if column.kind == "date" or column.text_format.unit == CLOCK_UNIT:
             is_huge = graph.add("Greater", graph.add("Abs", cells), graph.constant(_MOST_SECONDS))
             cells = self._unless(is_huge, cells, f"Column {column.name} must be given in seconds")
-        if column.name in self._percentages:  # as splitwood.data.encoding.refuse_fractions
+        if column.name in self._program.percentages:  # as splitwood.data.encoding.refuse_fractions
             some = graph.add("Greater", self._count_above(cells, 0), graph.constant(1))
             are_fractions = graph.add(
                 "And", some, graph.add("Less", self._count_above(cells, 1), graph.constant(1))

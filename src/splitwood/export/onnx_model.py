@@ -8,7 +8,8 @@ from onnx import TensorProto, helper
 from splitwood import __version__
 from splitwood.arrays import Floats
 from splitwood.data.schema import Column
-from splitwood.export.onnx_graph import Graph, Trees
+from splitwood.export.onnx_graph import Trees
+from splitwood.export.onnx_nodes import Graph
 from splitwood.export.program import Member, Program
 from splitwood.model.ensemble import LARGEST_EXPONENT
 
@@ -20,7 +21,7 @@ def make_onnx(program: Program) -> Any:
     model, graph = program.model, Graph()
     columns = [model.schema.columns[feature] for feature in model.used_features or [0]]
     inputs = _input_names(program, columns)
-    trees = Trees(graph, inputs, {one.name: one for one in columns}, program.percentages)
+    trees = Trees(graph, inputs, {one.name: one for one in columns}, program)
     operations = _Operations(program, graph, trees)
     results, outputs = program.results(operations), []
     for suffix, labels, places in program.outputs():

@@ -15,7 +15,7 @@ from splitwood.model.fitted import Model
 from splitwood.model.regions import NodeRouting, Region, read_routing
 from splitwood.model.splits import SHARED
 from splitwood.model.stack import Stack
-from splitwood.model.tree import Tree
+from splitwood.model.tree import Tree, tested_by
 
 # A branch that stands for "none fits, so the row ends here".
 STOP = -1
@@ -169,6 +169,12 @@ class Member:
     def schema(self) -> Schema:
         return self.trees[0].schema
 
+    @property
+    def derived_columns(self) -> list[Column]:
+        """The derived columns that its trees test."""
+        tested = sorted(tested_by([lowered.tree for lowered in self.trees]))
+        return [column for feature in tested if (column := self.schema.columns[feature]).derivation]
+
 
 class Operations(Protocol[Vector, Choice]):
     """The expression nodes that links, blends and decisions are lowered to. Each export spells them.
@@ -244,6 +250,16 @@ class Program:
         """The columns that the model reads, by name."""
         columns = (self.model.schema.columns[feature] for feature in self.model.used_features)
         return {column.name: column for column in columns}
+
+    @cached_property
+    def sources(self) -> dict[int, list[Column]]:
+        """The sources of each member's derived columns, by the column's id, as members may share a name."""
+        return {
+            id(column): [member.schema.columns[source] for source in column.derivation.sources]
+            for member in self.members
+            for column in member.schema.columns
+            if column.derivation
+        }
 
     @cached_property
     def percentages(self) -> set[str]:

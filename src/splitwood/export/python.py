@@ -9,6 +9,7 @@ from typing import Any
 
 from splitwood.arrays import Floats
 from splitwood.data import spelled, spelled_dates, spelled_numbers
+from splitwood.data.derivation import ARITHMETIC, LABELS, LARGEST_OPERAND, SMALLEST_OPERAND
 from splitwood.data.schema import Column
 from splitwood.data.synonyms import NO, YES
 from splitwood.export import runtime
@@ -66,10 +67,13 @@ class _Module:
         self._program, self._constants = program, list[str]()
         self._trees: dict[str, LoweredTree] = {}  # by the name of its function
         self._ranks: dict[int, str] = {}  # by an ordered column's id: the name of its table of codes
+        self._derivers: list[str] = []  # the functions that add derived columns to a row
 
     def text(self) -> str:
         model, results = self._program.model, self._program.results(self)
-        own = "\n\n\n".join([*self._public(), self._reader(), f"def _results(row):\n    return {results}"])
+        own = "\n\n\n".join(
+            [*self._public(), self._reader(), *self._derivers, f"def _results(row):\n    return {results}"]
+        )
         functions = [text for name, lowered in self._trees.items() for text in self._functions(name, lowered)]
         classes = [labels for _, labels, _ in self._program.outputs()]
         header = _HEADER.format(
@@ -134,19 +138,46 @@ class _Module:
         names = [f"_tree_{len(self._trees) + place}" for place in range(len(member.trees))]
         self._trees.update(zip(names, member.trees, strict=True))
         call = (
-            "_blend(tree, row)"
-            if any(lowered.tree.shares_missing for lowered in member.trees)
-            else "tree(row)"
+            "_blend({}, row)" if any(lowered.tree.shares_missing for lowered in member.trees) else "{}(row)"
         )
+        row = self._with_derived(member)
         if not self._program.model.is_ensemble:
-            return call.replace("tree", names[0])
-        rows = f"[{call} for tree in ({', '.join(names)},)]"
+            return call.format(names[0]).replace("row", row)
+        once = f"for row in [{row}] " * (row != "row")
+        rows = f"[{call.format('tree')} {once}for tree in ({', '.join(names)},)]"
         if member.combine == "sum":
             return f"_add([{member.start!r}, *{rows}])" if any(member.start) else f"_add({rows})"
         weights = self._constant("WEIGHTS", member.weights)
         if member.combine == "vote":
             return f"_votes({rows}, {weights}, {TIE})"
         return f"_medians({rows}, {weights}, {self._program.width}, {TIE})"
+
+    def _with_derived(self, member: Member) -> str:
+        """Return an expression for the row with the member's derived columns."""
+        if not (columns := member.derived_columns):
+            return "row"
+        lines = [f"        {column.name!r}: {self._derived(column)}," for column in columns]
+        name = f"_derive_{len(self._derivers)}"
+        self._derivers.append(
+            "\n".join([f"def {name}(row):", "    return {", "        **row,", *lines, "    }"])
+        )
+        return f"{name}(row)"
+
+    def _derived(self, column: Column) -> str:
+        derivation = column.derivation
+        assert derivation is not None
+        operation = derivation.operation
+        cells = ", ".join(f"row[{source.name!r}]" for source in self._program.sources[id(column)])
+        if derivation.is_lookup:
+            table = self._constant("TABLE", dict(zip(derivation.keys, derivation.values, strict=True)))
+            return f"{table}.get(({cells},), {derivation.default!r})"
+        if operation in ARITHMETIC:
+            return f"_calculate({operation!r}, {cells}, {SMALLEST_OPERAND!r}, {LARGEST_OPERAND!r})"
+        if operation == "days":
+            return f"_days_between({cells})"
+        return (
+            f"_date_part({operation!r}, {cells}{f', {LABELS[operation]!r}' if operation in LABELS else ''})"
+        )
 
     def exp(self, scores: str) -> str:
         return f"[math.exp(min({scores}[0], {LARGEST_EXPONENT:g}))]"

@@ -112,6 +112,32 @@ def _not_boolean(cell: Any, name: str) -> Any:
     return cell
 
 
+def _calculate(
+    operation: str, first: float | None, second: float | None, least: float, most: float
+) -> float | None:
+    """Combine two numbers. One below `least` in size counts as 0, and one above `most` as missing."""
+    if first is None or second is None or not (abs(first) <= most and abs(second) <= most):
+        return None
+    first, second = (0.0 if abs(one) < least else one for one in (first, second))
+    if operation == "/":
+        return first / second if second else None
+    return first * second if operation == "*" else first + second if operation == "+" else first - second
+
+
+def _days_between(end: datetime.datetime | None, start: datetime.datetime | None) -> float | None:
+    if end is None or start is None:
+        return None
+    return (end.replace(microsecond=0) - start.replace(microsecond=0)) / datetime.timedelta(days=1)
+
+
+def _date_part(part: str, moment: datetime.datetime | None, labels: tuple[str, ...] = ()) -> int | str | None:
+    if moment is None:
+        return None
+    if labels:
+        return labels[moment.weekday() if part == "weekday" else moment.month - 1]
+    return moment.hour if part == "hour" else moment.timetuple().tm_yday
+
+
 def _blend(tree: Any, row: dict[str, Any]) -> list[float]:
     """Predict with a tree that returns either values, or the subtrees that share the row and their shares."""
     waiting, ends = [(1.0, tree)], []

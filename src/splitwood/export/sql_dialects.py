@@ -114,6 +114,18 @@ class Dialect:
     def moment(self, moment: datetime.datetime, is_utc: bool) -> str:
         return f"TIMESTAMPTZ '{moment}+00'" if is_utc else f"TIMESTAMP '{moment}'"
 
+    def whole_seconds(self, moment: str) -> str:
+        """Return the seconds from 1970 as a double, rounded down."""
+        return f"floor(epoch_us({moment}) / 1e6)"
+
+    def date_part(self, part: str, moment: str, is_utc: bool) -> str:
+        """Return one of DATE_PARTS as an integer. Monday and January are 1."""
+        field = {"weekday": "isodow", "day_of_year": "doy"}.get(part, part)
+        return f"CAST(extract({field} FROM {self._in_utc(moment) if is_utc else moment}) AS INTEGER)"
+
+    def _in_utc(self, moment: str) -> str:
+        return f"make_timestamp(epoch_us({moment}))"
+
     def label(self, label: Any) -> str:
         if isinstance(label, str):
             return self.text(label)
@@ -181,6 +193,12 @@ class PostgreSQL(Dialect):
     def threshold(self, value: float) -> str:
         return repr(value).removesuffix(".0")
 
+    def whole_seconds(self, moment: str) -> str:
+        return f"CAST(floor(extract(epoch FROM {moment})) AS float8)"
+
+    def _in_utc(self, moment: str) -> str:
+        return f"({moment} AT TIME ZONE 'UTC')"
+
     def is_nan(self, cell: str) -> str:
         return f"{cell} = 'NaN'::float8"
 
@@ -220,6 +238,14 @@ class SQLite(Dialect):
 
     def moment(self, moment: datetime.datetime, is_utc: bool) -> str:
         return f"'{str(moment).rstrip('0') if moment.microsecond else moment}'"
+
+    def whole_seconds(self, moment: str) -> str:
+        return f"CAST(strftime('%s', substr({moment}, 1, 19)) AS REAL)"
+
+    def date_part(self, part: str, moment: str, is_utc: bool) -> str:
+        field = {"hour": "H", "weekday": "w", "month": "m", "day_of_year": "j"}[part]
+        number = f"CAST(strftime('%{field}', substr({moment}, 1, 19)) AS INTEGER)"
+        return f"(({number} + 6) % 7 + 1)" if part == "weekday" else number
 
     def label(self, label: Any) -> str:
         return str(int(label)) if isinstance(label, bool) else super().label(label)

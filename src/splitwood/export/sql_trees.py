@@ -8,6 +8,7 @@ from splitwood.data.schema import Column
 from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_categories
 from splitwood.export.program import STOP, Edge, LoweredTree, Program, region_of
 from splitwood.export.sql_cells import is_plain_number, read_cell
+from splitwood.export.sql_derived import calculated, looked_up
 from splitwood.export.sql_dialects import PREFIX, Dialect, Steps, add_up, identifier
 from splitwood.model.regions import Region
 
@@ -26,6 +27,8 @@ class TreeWriter:
         self._spellings: dict[int, Spellings] = {}  # by the column's id
         self._coded: dict[int, tuple[str, Column, set[float]]] = {}  # its name, itself, and its thresholds
         self._read: dict[str, str] = {}  # by the column's name, its name once it is read
+        self._sources = program.sources
+        self._derived: dict[int, tuple[str, str]] = {}  # by the column's id, its name and its expression
         self._subtrees: Steps = []
         self._names = 0
 
@@ -40,18 +43,39 @@ class TreeWriter:
             own: read_cell(self._shared[name], self._dialect, self._percent_tables.get(name))
             for name, own in self._read.items()
         }
-        return [reads, codes, *reversed(self._subtrees)]
+        return [reads, dict(self._derived.values()), codes, *reversed(self._subtrees)]
 
     def _cell(self, column: Column) -> str:
-        """Return the name of the column as the first step reads it, with NULL for a missing value."""
+        """Return the name of the column as the first step reads it, with NULL for a missing value.
+
+        A derived column gets a step of its own, unless the tree is alone.
+        """
+        if column.derivation and self._is_alone:
+            return self._derive(column)
+        if column.derivation:
+            if id(column) not in self._derived:
+                self._derived[id(column)] = self.name(), self._derive(column)
+            return self._derived[id(column)][0]
         if column.name not in self._read:
             words = re.sub(r"\W+", "_", column.name, flags=re.ASCII)[:_LONGEST_NAME]
             self._read[column.name] = f"{self.name()}_{words}"
         return self._read[column.name]
 
+    def _derive(self, column: Column) -> str:
+        derivation, sources = column.derivation, self._sources[id(column)]
+        assert derivation is not None
+        if not derivation.is_lookup:
+            return calculated(derivation.operation, [*map(self._cell, sources)], sources, self._dialect)
+        return looked_up(
+            derivation,
+            sources,
+            lambda codes, missing, one: self._among(codes, False, missing, one),
+            self._dialect,
+        )
+
     def as_double(self, column: Column) -> str:
         """Return a DuckDB double: a number, a date's microseconds, or a category's code (NaN if new)."""
-        cell = self._cell(column)
+        cell = self._derive(column) if column.derivation else self._cell(column)
         if not column.has_categories:
             return f"CAST({f'epoch_us({cell})' if column.kind == 'date' else cell} AS DOUBLE)"
         pairs = [
@@ -161,7 +185,8 @@ class TreeWriter:
             cell, is_utc = self._cell(column), column.text_format.unit == "UTC"
             tests = [f"{cell} {sign} {dialect.moment(last_moment_within(end), is_utc)}" for sign, end in ends]
         else:
-            if self._is_alone and is_plain_number(self._shared[column.name]) and not dialect.has_loose_types:
+            is_plain = not column.derivation and is_plain_number(self._shared[column.name])
+            if self._is_alone and is_plain and not dialect.has_loose_types:
                 is_nan = dialect.is_nan(cell := f"t.{identifier(column.name)}")
             else:
                 cell = self._cell(column)
@@ -185,7 +210,9 @@ class TreeWriter:
 
     def _spelled(self, column: Column) -> Spellings:
         if id(column) not in self._spellings:
-            self._spellings[id(column)] = Spellings(column, self._shared[column.name])
+            self._spellings[id(column)] = Spellings(
+                column, column if column.derivation else self._shared[column.name]
+            )
         return self._spellings[id(column)]
 
     def _literals(self, codes: list[int], column: Column) -> list[str]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from splitwood.data.cells import read_numbers
-from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of
 from splitwood.data.targets import Target, target_column
 from splitwood.io.apply_schema import apply_schema, as_table
@@ -42,9 +41,10 @@ class FeatureReader:
         needed = [replace(self._model.schema.columns[at], name=names[at]) for at in self._features]
         cells = apply_schema(grid, needed, grid.with_missing_columns(reading, names), "which the model needs")
         if names not in self._named:
-            pairs = zip(self._model.schema.columns, names, strict=True)
+            pairs = zip(self._model.schema.given, names, strict=True)
             columns = tuple(replace(column, name=name) for column, name in pairs)
-            self._named[names] = replace(self._model, schema=Schema(columns, named=True))
+            schema = replace(self._model.schema.with_given(columns), named=True)
+            self._named[names] = replace(self._model, schema=schema)
         return self._named[names], as_table(cells, grid.rows, needed)
 
     def _names_in(self, grid: Grid, besides: Sequence[str]) -> tuple[str, ...]:

@@ -90,7 +90,7 @@ def read_table(source: Any, like: Any = None, **options: Any) -> Any:
     else:
         cells = _by_schema(grid, reading, model, found["drop"], found["target"])
     warn_of(notices)
-    return as_table(cells, grid.rows, () if model is None else model.schema.columns)
+    return as_table(cells, grid.rows, () if model is None else model.schema.given)
 
 
 def _inferred(grid: Grid, reading: ReadOptions, found: dict[str, list[str]]) -> dict[str, Any]:
@@ -111,7 +111,7 @@ def _by_schema(
     names = target_names or [grid.find(target.name or "") or "" for target in model.targets]
     targets = {name: target for name, target in zip(names, model.targets, strict=False) if name}
     named, tested = FeatureReader(model).read(grid, reading, [*dropped, *targets])
-    features = {grid.find(column.name): column for column in named.schema.columns}
+    features = {grid.find(column.name): column for column in named.schema.given}
     weight = model.weight_name and grid.find(model.weight_name)
     quiet = grid.with_missing_columns(replace(reading, notify=ignore), named.schema.names)
     cells = {}

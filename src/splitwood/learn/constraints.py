@@ -86,6 +86,7 @@ ALLOWED: Allowed = {
     "oob_score": (FLAG, Constraint("a function", callable)),
     "oob_importance": (FLAG,),
     "warm_start": (FLAG,),
+    "derive_columns": (FLAG,),
     "min_category_rows": (whole(1),),
     "weight_type": (word("sampling", "frequency"),),
     "verbose": (FLAG, whole(0)),

@@ -1,6 +1,7 @@
 """The base of every method: frozen settings, with a `fit` that turns a Dataset into a Model."""
 
 import numbers
+import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -9,24 +10,30 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import Array, is_whole
+from splitwood.arrays import Array, Integers, is_whole
 from splitwood.data.dataset import Dataset
+from splitwood.data.derivation import Derivation
+from splitwood.data.derived_columns import with_pairs_as_numbers
 from splitwood.data.encoding import learn_schema
 from splitwood.data.frequency import as_cases
-from splitwood.data.rare_categories import count_categories, find_rare
+from splitwood.data.rare_categories import FEWEST_ROWS, count_categories, find_rare, pooled
 from splitwood.data.schema import Schema, recoded
 from splitwood.data.source import open_source
-from splitwood.data.sparse import SparseColumn, repeated
-from splitwood.data.targets import Target, count_classes, read_targets, weigh_classes
+from splitwood.data.sparse import as_dense, repeated
+from splitwood.data.targets import Target, count_classes, read_targets, rows_that_count, weigh_classes
 from splitwood.data.time_split import TimeSplit
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.boosting.losses import find_loss
+from splitwood.learn.deriving.date_parts import find_date_parts
+from splitwood.learn.deriving.sample import Sample, sample_places, with_rows
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.setting_values import read_monotonic_cst
+from splitwood.learn.setting_values import monotonic_signs, read_monotonic_cst
 from splitwood.learn.settings import Settings, only_for, plain
 from splitwood.methods import METHODS, method_of
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Structure
 from splitwood.model.provenance import Provenance, checksum, checksum_features
+from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
 from splitwood.model.unused_categories import (
     counts_for,
@@ -35,6 +42,7 @@ from splitwood.model.unused_categories import (
 )
 from splitwood.threads import count_threads
 
+_FEWEST_ROWS_TO_DERIVE, _MOST_TARGETS_TO_DERIVE = 50, 4
 # A model doesn't list the settings that concern one call or one machine, or that it holds in another form.
 _NOT_SAVED = {
     "cv",
@@ -72,6 +80,7 @@ class Learner(Settings):
     threshold: float | None = only_for("classification")
     costs: Any = only_for("classification")
     weight_type: str = "sampling"
+    derive_columns: bool = True
     categorical_features: Any = None
     missing_values: Any = None
     n_jobs: int | None = None
@@ -155,6 +164,47 @@ class Learner(Settings):
         """Return a context that shows a progress bar if the `verbose` setting asks for one."""
         return progress.bar(title, bool(self.setting("verbose")))
 
+    def may_derive(self, schema: Schema, rows: int) -> bool:
+        """Return whether `find_derivations` could find anything in such a table."""
+        return (
+            bool(self.setting("derive_columns"))
+            and rows >= _FEWEST_ROWS_TO_DERIVE
+            and bool(self._dates(schema))
+        )
+
+    def find_derivations(self, sample: Dataset) -> list[Derivation]:
+        """Return the derived columns that help on held-out rows of a sample from `sample_places`."""
+        data = pooled(self.prepare(sample), FEWEST_ROWS).with_mean_weight_one()
+        seed, found = self.draw_seed(), list[Derivation]()
+        for output, target in enumerate(sample.targets[:_MOST_TARGETS_TO_DERIVE]):
+            own = replace(data, targets=data.targets[:, [output]], classes=count_classes([target]))
+            if own.classes != 1:
+                loss = find_loss("squared_error", None, own.classes)
+                found += find_date_parts(Sample.of(own, loss, seed), self._dates(data.schema))
+        return list(dict.fromkeys(found))
+
+    def with_derived_columns(self, dataset: Dataset) -> Dataset:
+        """Return the dataset with the useful derived columns. A shard has had them since it was packed."""
+        if dataset.is_shard or self.setting("earlier") or not self.may_derive(dataset.schema, sys.maxsize):
+            return dataset
+        rows = rows_that_count(self.setting("class_weight"), dataset.targets, dataset.y, dataset.weights)
+        if not self.may_derive(dataset.schema, len(rows)):
+            return dataset
+        with progress.unreported():
+            return dataset.with_derivations(self.find_derivations(self._sample(dataset, rows)))
+
+    def _sample(self, dataset: Dataset, rows: Integers) -> Dataset:
+        return with_rows(dataset, rows[sample_places(0, len(rows), len(rows), len(dataset.columns))])
+
+    def _constrained(self, schema: Schema) -> set[int]:
+        """Return the columns under a monotonic constraint, which a column derived from one could break."""
+        signs = monotonic_signs(self.setting("monotonic_cst"), schema)
+        return {feature for feature, sign in enumerate(signs) if sign}
+
+    def _dates(self, schema: Schema) -> list[int]:
+        dates = [feature for feature, column in enumerate(schema.columns) if column.kind == "date"]
+        return dates and sorted(set(dates) - self._constrained(schema))
+
     def prepare(self, dataset: Dataset) -> TrainingSet:
         """Apply this learner's frequency and class weights, and find duplicate rows if it needs them."""
         if len(dataset.targets) > 1 and not self.takes_several_targets:
@@ -198,7 +248,8 @@ class Learner(Settings):
         """Return the settings as a model's file holds them."""
         settings = {name: value for name, value in self.settings().items() if name not in _NOT_SAVED}
         if "monotonic_cst" in settings:
-            settings["monotonic_cst"] = read_monotonic_cst(settings["monotonic_cst"], data) or None
+            signs = read_monotonic_cst(settings["monotonic_cst"], data)
+            settings["monotonic_cst"] = signs[: len(data.schema.given)] or None
         return plain(settings)
 
     def make_model(
@@ -210,9 +261,9 @@ class Learner(Settings):
         schema: Schema | None = None,
     ) -> Model:
         """Wrap what was grown in a Model. `schema` is that of the trees, if it isn't the training set's."""
-        trees = [structure] if isinstance(structure, Tree) else structure.trees
+        first = structure if isinstance(structure, Tree) else structure.trees[0]
         rare = find_rare(counts := count_categories(data))
-        schema = without_untested_columns(schema or data.schema, trees, rare)
+        schema = without_untested_columns(with_pairs_as_numbers(schema or data.schema), structure, rare)
         if isinstance(structure, Tree):
             schema, structure = without_unlisted_categories(schema, structure, rare)
         return Model(
@@ -225,7 +276,10 @@ class Learner(Settings):
             data.effective_rows,
             decision=self._decision(data, targets),
             class_factors=data.class_factors,
-            provenance=_provenance(data, checksum_features(trees[0], schema), schema),
+            # A stack takes its first member's, whose trees may test columns that only it derives.
+            provenance=None
+            if isinstance(structure, Stack)
+            else _provenance(data, checksum_features(first, schema), schema),
             rows_per_copy=data.rows_per_copy,
             category_rows=counts_for(schema, data.schema, counts),
         )
@@ -252,6 +306,6 @@ def _provenance(data: TrainingSet, features: tuple[int, ...], kept: Schema) -> P
     columns = [data.targets[:, 0]]
     for feature in features:
         values, own, other = data.columns[feature], data.schema.columns[feature], kept.columns[feature]
-        values = values.dense() if isinstance(values, SparseColumn) else values
+        values = as_dense(values)
         columns.append(values if own.categories == other.categories else recoded(values, own.recoding(other)))
     return Provenance(features, checksum(columns, counts))

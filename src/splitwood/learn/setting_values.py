@@ -7,6 +7,7 @@ from typing import Any
 
 from splitwood.arrays import is_whole
 from splitwood.data.encoding import find_column
+from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
 from splitwood.wording import quoted
 
@@ -34,13 +35,21 @@ def count_features(max_features: Any, columns: int) -> int:
 
 
 def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
-    """Return `monotonic_cst` as one sign for each column, or () if nothing is constrained.
+    """Return `monotonic_cst` as one sign for each feature, or () if nothing is constrained.
 
     For classes the signs refer to the last one, even if the user's refer to another `positive` class.
     """
-    if constraints is None:
+    if not any(signs := monotonic_signs(constraints, data.schema)):
         return ()
-    schema, names = data.schema, data.schema.names
+    sign = -1 if data.event_is_first else 1
+    return tuple(sign * direction for direction in signs) + (0,) * len(data.schema.derivations)
+
+
+def monotonic_signs(constraints: Any, schema: Schema) -> list[int]:
+    """Check `monotonic_cst`, and return the user's sign for each of the table's columns, if there are any."""
+    if constraints is None:
+        return []
+    names = schema.names
     if isinstance(constraints, Mapping):
         signs: list[Any] = [0] * len(names)
         for key, direction in constraints.items():
@@ -49,7 +58,7 @@ def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
         signs = list(constraints)
     if len(signs) != len(names):
         raise ValueError(f"monotonic_cst has {len(signs)} values, but X has {len(names)} columns.")
-    for column, direction in zip(schema.columns, signs, strict=True):
+    for column, direction in zip(schema.given, signs, strict=True):
         if not isinstance(direction, numbers.Real) or direction not in (-1, 0, 1):
             raise ValueError(
                 f"monotonic_cst must be -1, 0 or 1 for {quoted(column.name)}, not {direction!r}."
@@ -58,5 +67,4 @@ def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:
             raise ValueError(
                 f"monotonic_cst can't apply to {quoted(column.name)}, whose categories have no order."
             )
-    sign = -1 if data.event_is_first else 1
-    return tuple(sign * int(direction) for direction in signs) if any(signs) else ()
+    return [*map(int, signs)]

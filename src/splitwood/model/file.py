@@ -138,7 +138,7 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
     header |= {"held_out_scores": None, "forward_scores": None}
     header["permutation_importances"] = header["oob_importances"]
-    header["columns"] = [{"stand_in": None} | column for column in header["columns"]]
+    header["columns"] = [{"stand_in": None, "derivation": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         text_format = described["writing"]
         # That release read every two-digit year from 1969, and every 59:30 as hours and minutes.
@@ -155,7 +155,10 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
         text_format["aliases"] += _rightly_decoded([*categories, *text_format["aliases"]])
     if "members" in header:
         return header | {"members": [*map(_from_version_1, header["members"])]}
-    return header | {"ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None}}
+    return header | {
+        "dictionaries": {},
+        "ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None},
+    }
 
 
 def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
@@ -204,7 +207,9 @@ def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
             "members": [_describe(member, packed) for member in structure.members],
             "weights": _listed(structure.weights),
         }
-    packed += (arrays := pack(model.trees)).values()
+    # Finding the distinct values would double the time to save a forest, and save little there.
+    arrays, dictionaries = pack(model.trees, model.has_raw_score_leaves)
+    packed += arrays.values()
     ensemble = None
     if isinstance(structure, Ensemble):
         ensemble = {"combine": structure.combine, "link": structure.link} | {
@@ -214,6 +219,7 @@ def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "stops": model.trees[0].stops,
         "ensemble": ensemble,
         "sizes": {name: len(array) for name, array in arrays.items()},
+        "dictionaries": dictionaries,
     }
 
 
@@ -290,7 +296,13 @@ def _read_trees(
     ensemble = header["ensemble"]
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
     shape = len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width
-    arrays, data = unpack(header["sizes"], data, 1 if ensemble is None else len(ensemble["weights"]), shape)
+    arrays, data = unpack(
+        header["sizes"],
+        header["dictionaries"],
+        data,
+        1 if ensemble is None else len(ensemble["weights"]),
+        shape,
+    )
     joined = end_to_end(arrays, shape, header["stops"])
     check_trees(joined, arrays["node_count"], schema, () if is_sum else targets)
     trees = separate(joined, arrays["node_count"])

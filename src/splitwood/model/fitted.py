@@ -17,6 +17,7 @@ from splitwood.data.source import open_source
 from splitwood.data.targets import Target, step_target
 from splitwood.methods import METHODS, Family, Task
 from splitwood.model.decision import Decision, first_best
+from splitwood.model.deriving_predictor import DerivingPredictor
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_predictor import EnsemblePredictor
 from splitwood.model.paths import joined_path_matrices, path_matrix
@@ -66,7 +67,9 @@ class Model:
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the total drop in impurity.
     used_features : list of int
-        The positions of the columns that the model tests.
+        The positions of the columns that the model tests, or derives a tested column from.
+    derived_features_ : list of str
+        The names of its derived columns. In a tree's `feature`, their numbers follow the table's own.
     tree_ : Tree
         A single tree's arrays, under scikit-learn's names.
     estimators_ : list of Model
@@ -198,7 +201,7 @@ class Model:
 
     @property
     def n_features_in_(self) -> int:
-        return len(self.schema.columns)
+        return len(self.schema.given)
 
     @property
     def feature_names_in_(self) -> Array:
@@ -207,12 +210,16 @@ class Model:
         return np.array(self.schema.names, dtype=object)
 
     @property
+    def derived_features_(self) -> list[str]:
+        return [column.name for column in self.schema.columns[self.n_features_in_ :]]
+
+    @property
     def feature_importances_(self) -> Floats:
-        return self.structure.importances(self.n_features_in_)
+        return self.schema.credited(self.structure.importances(len(self.schema.columns)))
 
     @cached_property
     def used_features(self) -> list[int]:
-        """The columns that the model tests. Predicting reads no others."""
+        """The table's columns that the model needs. Predicting reads no others."""
         return self.predictor.features
 
     @cached_property
@@ -220,11 +227,19 @@ class Model:
         """The object that predicts encoded rows, built on first use."""
         if isinstance(self.structure, Stack):
             return StackPredictor(self.structure, self.schema)
-        return (
+        predictor = (
             TreePredictor(self.structure, self.schema)
             if isinstance(self.structure, Tree)
             else EnsemblePredictor(self.structure, self.schema)
         )
+        tests_derived = max(predictor.features, default=0) >= self.n_features_in_
+        return DerivingPredictor(predictor, self.schema) if tests_derived else predictor
+
+    def tested_rows(self, rows: Rows) -> tuple[list[int], Rows]:
+        """Return the features that the trees test, derived ones too, and the encoded rows with just those."""
+        if isinstance(predictor := self.predictor, DerivingPredictor):
+            return predictor.inner.features, predictor.tested_rows(rows)
+        return self.used_features, rows
 
     @cached_property
     def _node_predictions(self) -> Array:
@@ -268,9 +283,7 @@ class Model:
     @cached_property
     def _matrix_row(self) -> tuple[int] | None:
         """The shape of a row if a matrix of floats needs no encoding, and else None."""
-        is_plain = all(
-            column.kind == "number" and not column.missing_numbers for column in self.schema.columns
-        )
+        is_plain = all(column.kind == "number" and not column.missing_numbers for column in self.schema.given)
         return (self.n_features_in_,) if is_plain and not self.percent_features else None
 
     @cached_property

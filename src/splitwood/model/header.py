@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.data.derivation import Derivation
 from splitwood.data.schema import Column, TextFormat
 from splitwood.model.decision import Decision
 
@@ -19,6 +20,7 @@ def column_to_header(column: Column) -> dict[str, Any]:
         "level_type": column.category_type,
         "writing": text_format_to_header(column.text_format),
         "stand_in": column.unseen_category,
+        "derivation": column.derivation and _derivation_to_header(column.derivation),
     }
 
 
@@ -30,6 +32,27 @@ def column_from_header(header: dict[str, Any]) -> Column:
         category_type=header["level_type"],
         text_format=text_format_from_header(header["writing"]),
         unseen_category=header["stand_in"],
+        derivation=None if header["derivation"] is None else _derivation_from_header(header["derivation"]),
+    )
+
+
+def _derivation_to_header(derivation: Derivation) -> dict[str, Any]:
+    return {
+        "operation": derivation.operation,
+        "sources": derivation.sources,
+        "keys": derivation.keys,
+        "values": derivation.values,
+        "default": derivation.default,
+    }
+
+
+def _derivation_from_header(header: dict[str, Any]) -> Derivation:
+    return Derivation(
+        operation=header["operation"],
+        sources=tuple(header["sources"]),
+        keys=tuple(map(tuple, header["keys"])),
+        values=tuple(header["values"]),
+        default=header["default"],
     )
 
 

@@ -21,8 +21,12 @@ class Provenance(NamedTuple):
 
 
 def checksum_features(tree: Tree, schema: Schema) -> tuple[int, ...]:
-    """Return the first features that the tree tests, except target-encoded ones, whose codes change."""
-    tested = dict.fromkeys(tree.feature[:64][~tree.is_leaf[:64]].tolist())
+    """Return the first features that the tree tests, except target-encoded ones, whose codes change.
+
+    A derived column's sources take its place.
+    """
+    first = tree.feature[:64][~tree.is_leaf[:64]].tolist()
+    tested = dict.fromkeys(source for feature in first for source in schema.sources_of([feature]))
     encoded = {
         one for one in tested if (column := schema.columns[one]).kind == "ordered" and column.unseen_category
     }

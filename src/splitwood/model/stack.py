@@ -28,7 +28,7 @@ class Stack:
     def importances(self, columns: int) -> Floats:
         totals = np.sum(
             [
-                weight * member.structure.importances(columns)
+                weight * member.feature_importances_
                 for member, weight in zip(self.members, self.weights, strict=True)
             ],
             axis=0,

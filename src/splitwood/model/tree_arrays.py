@@ -17,6 +17,7 @@ from splitwood.threads import count_threads, map_in_threads
 _MOST_NODES_FOR_ONE_THREAD = 100_000
 # At the compression level that `pack` uses, zlib shrinks nothing more than about 230 times.
 MOST_INFLATION = 300
+_MOST_DISTINCT = 2**16
 _SPLIT_ARRAYS = {
     "threshold": "<f8",
     "keys": "<f8",
@@ -48,24 +49,47 @@ def header_key(name: str) -> str:
     return name.replace("missing_branch", "gap_branch")
 
 
-def pack(trees: Sequence[Tree]) -> dict[str, bytes]:
-    """Return the compressed arrays, by their keys in the header."""
+def pack(trees: Sequence[Tree], is_compact: bool) -> tuple[dict[str, bytes], dict[str, int]]:
+    """Return the compressed arrays by their keys in the header, and the lengths of their dictionaries.
+
+    If `is_compact`, an array of few distinct values is stored as a dictionary of those and an index.
+    """
+    dictionaries = {}
 
     def compress(name: str) -> bytes:
+        pieces = (np.ascontiguousarray(piece, ARRAYS[name]).ravel() for piece in _pieces(trees, name))
+        if is_compact and (items := np.concatenate([np.empty(0, ARRAYS[name]), *pieces])).size:
+            # By their bits, which tell -0 from 0.
+            distinct, index = np.unique(items.view(f"<u{items.itemsize}"), return_inverse=True)
+            pieces = (one for one in [items])
+            if len(distinct) <= min(_MOST_DISTINCT, len(items) // 2):
+                dictionaries[header_key(name)] = len(distinct)
+                index = index.astype(_index_type(len(distinct)))
+                pieces = (_byte_planes(one) for one in (distinct, index))
         packer = zlib.compressobj(1)
-        parts = [
-            packer.compress(np.ascontiguousarray(piece, ARRAYS[name]).ravel().data)
-            for piece in _pieces(trees, name)
-        ]
-        return b"".join([*parts, packer.flush()])
+        return b"".join([*(packer.compress(piece.data) for piece in pieces), packer.flush()])
 
     threads = (
         count_threads(None) if sum(tree.node_count for tree in trees) > _MOST_NODES_FOR_ONE_THREAD else 1
     )
     with progress.unreported():
-        return dict(
+        packed = dict(
             zip(map(header_key, ARRAYS), map_in_threads(compress, list(ARRAYS), threads), strict=True)
         )
+    return packed, dict(sorted(dictionaries.items()))
+
+
+def _index_type(distinct: int) -> np.dtype[Any]:
+    return np.dtype("u1" if distinct <= 256 else "<u2")
+
+
+def _byte_planes(items: Array) -> Array:
+    """Return the items' first bytes, then their second, and so on, which compresses better."""
+    return items.view(np.uint8).reshape(len(items), -1).T.ravel()
+
+
+def _from_byte_planes(planes: Array, stored_as: np.dtype[Any]) -> Array:
+    return np.ascontiguousarray(planes.reshape(stored_as.itemsize, -1).T).view(stored_as).ravel()
 
 
 def gather(trees: Sequence[Tree]) -> dict[str, Array]:
@@ -79,7 +103,7 @@ def gather(trees: Sequence[Tree]) -> dict[str, Array]:
 
 
 def unpack(
-    sizes: dict[str, int], data: memoryview, trees: int, shape: tuple[int, int]
+    sizes: dict[str, int], dictionaries: dict[str, int], data: memoryview, trees: int, shape: tuple[int, int]
 ) -> tuple[dict[str, Array], memoryview]:
     """Return the arrays, and the data that is left. None is inflated past the length that others imply."""
     packed, arrays = {}, {"significance": np.empty(0)}
@@ -91,7 +115,12 @@ def unpack(
 
     def read(name: str, length: int) -> int:
         """Inflate one array. If it holds counts, return their total."""
-        arrays[name] = _inflate(packed[name], np.dtype(ARRAYS[name]), length)
+        stored_as, distinct = np.dtype(ARRAYS[name]), dictionaries.get(header_key(name))
+        arrays[name] = (
+            _inflate(packed[name], stored_as, length)
+            if distinct is None
+            else _inflate_indexed(packed[name], stored_as, length, distinct)
+        )
         return max(int(arrays[name].sum(dtype=np.int64)), 0) if name.endswith("count") else 0
 
     def read_splits(prefix: str, count: int) -> None:
@@ -123,9 +152,22 @@ def _inflate(packed: memoryview, stored_as: np.dtype[Any], most_items: int) -> A
     return np.frombuffer(plain, stored_as).astype(stored_as.newbyteorder("="), copy=False)
 
 
+def _inflate_indexed(packed: memoryview, stored_as: np.dtype[Any], most_items: int, distinct: int) -> Array:
+    if type(distinct) is not int or not 0 < distinct <= _MOST_DISTINCT:
+        raise ValueError("an array's dictionary has a wrong length")
+    index_type, start = _index_type(distinct), distinct * stored_as.itemsize
+    plain = _inflate(packed, np.dtype(np.uint8), start + most_items * index_type.itemsize)
+    dictionary = _from_byte_planes(plain[:start], stored_as).astype(stored_as.newbyteorder("="))
+    return dictionary[_from_byte_planes(plain[start:], index_type)]
+
+
 def _pieces(trees: Sequence[Tree], name: str) -> Iterator[Array]:
     """Yield one array of each tree, or nothing if that array would be redundant."""
     if name == "value" and all(tree.value is tree.observed for tree in trees):
+        return
+    if name == "weighted_n_node_samples" and all(
+        np.array_equal(tree.weighted_n_node_samples, tree.n_node_samples) for tree in trees
+    ):
         return
     if name == "leaf_target" and all(tree.leaf_target is None for tree in trees):
         return
@@ -145,6 +187,8 @@ def end_to_end(arrays: dict[str, Array], shape: tuple[int, int], stops: bool) ->
     """Put all the nodes in one Tree, to check them at once. Its methods don't apply to such a forest."""
     fields = {name: arrays[name] for name in TREE_ARRAYS}
     nodes = len(fields["child_count"])
+    if not fields["weighted_n_node_samples"].size:
+        fields["weighted_n_node_samples"] = fields["n_node_samples"].astype(float)
     observed = fields.pop("observed").reshape(nodes, *shape)
     value, kept = fields.pop("value"), fields.pop("leaf_target")
     surrogate_splits = {name: arrays[f"surrogate_{name}"] for name in SURROGATE_ARRAYS}

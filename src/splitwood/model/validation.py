@@ -6,7 +6,8 @@ from typing import Any, get_args
 import numpy as np
 
 from splitwood.arrays import Integers
-from splitwood.data.schema import CategoryType, Kind, Schema, TextFormat
+from splitwood.data.derivation import LABELS, SOURCE_KINDS, Derivation
+from splitwood.data.schema import CategoryType, Column, Kind, Schema, TextFormat
 from splitwood.data.spelled_dates import ORDERS
 from splitwood.data.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 from splitwood.data.targets import Target
@@ -131,10 +132,11 @@ def _check_stack(stack: Stack, model: Model) -> None:
 
     def outline(one: Model) -> list[Any]:
         return [
-            [column.has_categories or column.kind for column in one.schema.columns],
+            [column.has_categories or column.kind for column in one.schema.given],
             [None if target.classes is None else target.classes.tolist() for target in one.targets],
         ]
 
+    require(not model.schema.derivations, "a stack has derived columns of its own")
     require(
         all(outline(member) == outline(model) for member in stack.members),
         "its members differ in their columns or targets",
@@ -182,8 +184,11 @@ def _are_distinct_texts(items: Any) -> bool:
 
 
 def _check_schema(schema: Schema) -> None:
-    require(isinstance(schema.named, bool) and len(schema.columns) > 0, "it has no columns")
-    require(_are_distinct_texts(schema.names), "its columns' names aren't distinct texts")
+    require(isinstance(schema.named, bool) and len(schema.given) > 0, "it has no columns")
+    require(
+        _are_distinct_texts([one.name for one in schema.columns]), "its columns' names aren't distinct texts"
+    )
+    require(schema.columns[: len(schema.given)] == schema.given, "its derived columns aren't the last")
     for column in schema.columns:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.category_type in get_args(CategoryType), "a column's category type is unknown")
@@ -193,6 +198,29 @@ def _check_schema(schema: Schema) -> None:
             "a category doesn't exist",
         )
         _check_text_format(column.text_format)
+        if column.derivation:
+            _check_derivation(column.derivation, column, schema.given)
+
+
+def _check_derivation(derivation: Derivation, column: Column, given: Sequence[Column]) -> None:
+    sources, keys = derivation.sources, derivation.keys
+    require(all(type(one) is int and 0 <= one < len(given) for one in sources), "a column doesn't exist")
+    kinds = tuple("category" if given[one].has_categories else given[one].kind for one in sources)
+    require(SOURCE_KINDS.get(derivation.operation) == kinds, "a derived column doesn't suit its sources")
+    require(
+        (column.kind, column.category_type, column.text_format)
+        == ("category" if derivation.operation in LABELS else "number", "text", TextFormat()),
+        "a derived column's kind is wrong",
+    )
+    numbers = (*derivation.values, derivation.default)
+    require(
+        len(keys) == len(derivation.values)
+        and all(
+            len(key) == len(sources) and all(isinstance(part, str | None) for part in key) for key in keys
+        )
+        and all(type(number) is float and abs(number) < np.inf for number in numbers),
+        "a derived column's table is wrong",
+    )
 
 
 def _check_text_format(text_format: TextFormat) -> None:

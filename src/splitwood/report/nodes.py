@@ -13,6 +13,7 @@ from splitwood.draw import palette
 from splitwood.draw.cards import make_cards
 from splitwood.draw.summaries import Legend
 from splitwood.explain.conditions import UNNAMED
+from splitwood.explain.naming import with_names
 from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, split_tables
 from splitwood.explain.text import conditions_at, shown_splits
@@ -197,11 +198,11 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
         at for at in np.argsort(-reached, kind="stable")[:count].tolist() if reached[at] >= 2 * min_rows
     ]
     schema, encoded = encode_extending(model.schema, source)
-    unquoted = set()
+    unquoted, named = set(), with_names(model, subject.names).schema.columns
     for feature, (column, codes) in enumerate(zip(schema.columns, encoded, strict=True)):
         counts = count_codes(codes, cases) if column.has_categories else np.empty(0)
         if identifies(model, feature, column) or ((counts > 0) & (counts < min_rows)).any():
-            unquoted.add(subject.names[feature])
+            unquoted.add(named[feature].name)
     # A branch's weight is known, but not its rows. The heaviest rows can't reach this with too few.
     least = min_rows - 1.0
     if truth.weights is not None and not truth.are_counts:

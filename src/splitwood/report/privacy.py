@@ -44,7 +44,11 @@ def assess(model: Model, X: Any, truth: TrueLabels | None, min_rows: int) -> Pri
     rows = int(model.trees[0].n_node_samples[0])
     columns = model.schema.columns
     ids = {feature for feature in model.used_features if identifies(model, feature, columns[feature])}
-    counts = {feature: np.zeros(len(columns[feature].categories)) for feature in model.used_features}
+    derived = range(model.n_features_in_, len(columns))
+    ids |= {feature for feature in derived if ids & {*model.schema.sources_of([feature])}}
+    counts = {
+        feature: np.zeros(len(columns[feature].categories)) for feature in [*model.used_features, *derived]
+    }
     counts |= {feature: np.round(own * rows_per_case(model)) for feature, own in model.category_rows.items()}
     if X is None:
         return Privacy(min_rows, ids, rows, None, counts)

@@ -53,7 +53,7 @@ class AdaBoost(MetaLearner):
         return replace(super().with_tree_settings(settings), has_default_depth=is_default)
 
     def train(self, dataset: Dataset) -> Trained:
-        data = self.prepare(dataset)
+        data = self.prepare(self.with_derived_columns(dataset))
         # A stump can name only two classes, so more classes get a deeper tree.
         depth = max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3
         tree = self.tree()

@@ -53,7 +53,7 @@ class BaggedLearner(EnsembleLearner):
         raise NotImplementedError
 
     def train(self, dataset: Dataset) -> Trained:
-        data = self.prepare(dataset)
+        data = self.prepare(self.with_derived_columns(dataset))
         tree = self.tree()
         workers = dataset.worker_group
         if len(dataset.targets) > 1 and not tree.takes_several_targets:

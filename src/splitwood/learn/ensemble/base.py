@@ -101,6 +101,10 @@ class MetaLearner(EnsembleLearner):
 
     def setting(self, name: str) -> Any:
         own = super().setting(name)
+        if name == "derive_columns":
+            return own and self.tree().derive_columns
+        if name == "monotonic_cst":
+            return self.tree().setting(name)
         return self.estimator.setting(name) if own is None and self.estimator and name in _INHERITED else own
 
     def keeps_sparse(self, cells: int) -> bool:

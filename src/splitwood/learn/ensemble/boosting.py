@@ -1,19 +1,38 @@
 """Gradient boosting: its settings, and the steps from a dataset to a model. docs/boosting.md describes it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Floats, Integers, is_whole
+from splitwood.arrays import Integers, is_whole
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.dataset import Dataset
-from splitwood.data.folds import TRAIN
+from splitwood.data.derivation import Derivation
 from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.boosting.defaults import (
+    TREE_SETTINGS,
+    TreeSettings,
+    candidate_settings,
+    is_auto,
+    plain_settings,
+)
+from splitwood.learn.boosting.fitting import BoostingFit, Earlier
+from splitwood.learn.boosting.folds import (
+    BoostingFolds,
+    trial_folds,
+    with_validation_rows,
+)
+from splitwood.learn.boosting.losses import REGRESSION_LOSSES, Loss, Objective, find_loss
+from splitwood.learn.boosting.rounds import (
+    COMPACT_BITS,
+    Boosted,
+    recalibrated,
+)
+from splitwood.learn.boosting.schedule import Schedule
+from splitwood.learn.boosting.tuning import Plan, blend_size
 from splitwood.learn.constraints import (
     ALLOWED,
     BIN_COUNT,
@@ -28,21 +47,22 @@ from splitwood.learn.constraints import (
     whole,
     word,
 )
+from splitwood.learn.deriving.combinations import find_combinations
+from splitwood.learn.deriving.date_parts import find_date_parts
+from splitwood.learn.deriving.sample import Sample
 from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
-from splitwood.learn.ensemble.boosting_defaults import TOLERANCE, automatic_settings
-from splitwood.learn.ensemble.boosting_folds import BoostingFolds, make_boosting_folds, with_validation_rows
-from splitwood.learn.ensemble.boosting_rounds import Boosted, Fold, Stopping, boost, find_scores, recalibrated
-from splitwood.learn.ensemble.boosting_table import BoostingTable, prepare
-from splitwood.learn.ensemble.losses import REGRESSION_LOSSES, Loss, Objective, find_loss
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.setting_values import AUTO_CATEGORY_PENALTY, count_features, read_monotonic_cst
+from splitwood.learn.setting_values import read_monotonic_cst
 from splitwood.learn.settings import choice, only_for
 from splitwood.model.ensemble import Ensemble
 
 # Working memory besides the bins. The second is for each of more than two classes.
 _BYTES_PER_ROW, _BYTES_PER_CLASS = 72, 32
 _AUTO = word("auto")
+_MOST_EFFORT, _FEWEST_ROWS_TO_COMBINE = 100, 200
+# In rounds: those of a trial, or those of the final booster, which are smaller steps.
+_PATIENCE = {False: 20, True: 50}
 
 
 def _is_custom(loss: Any) -> bool:
@@ -76,12 +96,16 @@ class Boosting(EnsembleLearner):
         "max_features": (_AUTO, *ALLOWED["max_features"]),
         "max_bins": (_AUTO, BIN_COUNT),
         "random_cut_share": (_AUTO, number(0, 1)),
+        "threshold_penalty": (_AUTO, number(0)),
+        "path_smoothing": (_AUTO, number(0)),
+        "effort": (number(0, _MOST_EFFORT),),
         "early_stopping": (FLAG,),
         "n_iter_no_change": (_AUTO, whole(1)),
     }
 
     loss: str | Loss = choice(classification=("log_loss",), regression=tuple(REGRESSION_LOSSES))
     quantile: float | None = only_for("regression")
+    effort: float = 1
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
     max_leaf_nodes: int | str | None = "auto"
@@ -93,6 +117,9 @@ class Boosting(EnsembleLearner):
     max_features: int | float | str | None = "auto"
     max_bins: int | str = "auto"
     random_cut_share: float | str = "auto"
+    category_penalty: float | str = "auto"
+    threshold_penalty: float | str = "auto"
+    path_smoothing: float | str = "auto"
     monotonic_cst: Any = None
     class_weight: Any = only_for("classification")
     early_stopping: bool = True
@@ -120,40 +147,84 @@ class Boosting(EnsembleLearner):
     def _requirements(self) -> Requirements:
         if isinstance(self.loss, Loss) and self.loss.refits_leaves:
             raise NeedsWholeTable("A loss that refits its leaves", "Let them take Newton steps")
-        max_bins = BYTE_BINS if isinstance(self.max_bins, str) else self.max_bins
-        return Requirements(max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS)
+        return Requirements(self._max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS)
+
+    @property
+    def _max_bins(self) -> int:
+        return BYTE_BINS if isinstance(self.max_bins, str) else self.max_bins
+
+    def may_derive(self, schema: Schema, rows: int) -> bool:
+        return super().may_derive(schema, rows) or (self.derive_columns and self._combines(rows))
+
+    def _combines(self, rows: int) -> bool:
+        return self.early_stopping and self.effort > 0 and rows >= _FEWEST_ROWS_TO_COMBINE
+
+    def _sample(self, dataset: Dataset, rows: Integers) -> Dataset:
+        """A splitter's folds are of the whole table, so with one that is the sample."""
+        return super()._sample(dataset, rows) if self.cv is None or is_whole(self.cv) else dataset
+
+    def find_derivations(self, sample: Dataset) -> list[Derivation]:
+        data, seed = self.prepare(sample).with_mean_weight_one(), self.draw_seed()
+        loss = find_loss(self.loss, self.quantile, data.classes)
+        if data.classes == 1 or (loss.needs_counts and not _are_counts(data)):
+            return []
+        tried = Sample.of(data, loss, seed)
+        found = [*find_date_parts(tried, self._dates(data.schema))]
+        if self._combines(data.row_count) and (masks := trial_folds(data, self.cv, seed, self.effort).masks):
+            barred = self._constrained(data.schema)
+            found += find_combinations(
+                tried.extended(found), masks, barred, self.min_category_rows, self.effort
+            )
+        return found
 
     def train(self, dataset: Dataset) -> Trained:
+        with self.progress_bar():
+            return self._train(self.with_derived_columns(dataset))
+
+    def _train(self, dataset: Dataset) -> Trained:
         given, earlier = self.prepare(dataset).with_mean_weight_one(), self.earlier
         state: _BoostingState | None = earlier.warm_state if earlier else None
         objective, seed = self._objective(given, state), state.seed if state else self.draw_seed()
         fingerprint = given.fingerprint() if self.warm_start else None
-        settings = automatic_settings(given, objective, self.settings())
-        core_params = self._core_params(given, settings, objective)
-        rounds, done = settings["n_estimators"], self._rounds_done
-        if rounds < done:
+        schedule, done = self._schedule(given, dataset), earlier.details["n_iter"] if earlier else 0
+        if schedule.most_rounds < done:
             raise ValueError(
-                f"n_estimators is {rounds}, but a warm start keeps the {done} rounds that there are."
+                f"n_estimators is {schedule.most_rounds}, "
+                f"but a warm start keeps the {done} rounds that there are."
             )
-        if earlier and rounds == done:
+        if earlier and schedule.most_rounds == done:
             return earlier
 
-        data, folds = self._folds(dataset, given, objective, settings["folds"], seed)
-        stops_early = self.early_stopping and folds.holds_out(data.comm)
-        stopping = Stopping(rounds - done, settings["n_iter_no_change"] if stops_early else None, TOLERANCE)
-        with self.progress_bar():
-            encoded = (earlier.warm_state.encoded_schema or earlier.model.schema) if earlier else None
-            table_for = partial(
-                prepare, data, blocks=folds.blocks, max_bins=settings["max_bins"], earlier=encoded
+        data, user_fold = self._with_validation_rows(dataset, given, objective, seed)
+        before = None
+        if earlier and state and isinstance(ensemble := earlier.model.structure, Ensemble):
+            before = Earlier(
+                ensemble, state.encoded_schema or earlier.model.schema, state.fingerprint == fingerprint
             )
-            table = table_for(given.rows)
-            is_same_table = state is not None and state.fingerprint == fingerprint
-            boosted = self._boost(
-                table, table_for, folds, objective, core_params, stopping, seed, is_same_table
-            )
+        fit = BoostingFit(data, objective, schedule, self._max_bins, self.cv, seed, user_fold, before)
+        candidates, table = self._candidates(given, objective, schedule.stops_early), fit.table()
+        size = blend_size(self.effort) if schedule.stops_early and not earlier else 1
+        # The user's own rows stop the final booster, so there a trial is needed only to choose something.
+        is_settled = user_fold and len(candidates) == size == 1 and schedule.rate
+        settled = (
+            Plan(candidates, *schedule.without_trial(done))
+            if is_settled or not schedule.stops_early
+            else None
+        )
+        trial_steps = 0 if settled else min(len(candidates), 2)
+        with progress.step(0, trial_steps + 1, trial_steps):
+            plan = fit.plan(table, candidates, size, settled)
+        with progress.step(trial_steps, trial_steps + 1):
+            boosted = fit.boost(table, plan, schedule.stops_early)
 
-        ensemble = recalibrated(self._extended(boosted, objective), objective, table, given)
+        ensemble = recalibrated(_extended(before, boosted, objective), objective, table, given)
         model = self.make_model(ensemble, self._loss_name, given, dataset.targets, table.data.schema)
+        settings = {name: plan.members[0][name] for name in TREE_SETTINGS} | {
+            "n_estimators": schedule.most_rounds,
+            "learning_rate": plan.rates[0],
+            "max_bins": self._max_bins,
+            "n_iter_no_change": schedule.patience,
+        }
         details: dict[str, Any] = {"n_iter": done + len(boosted.losses), "settings": settings}
         for name, losses in zip(("train_loss", "validation_loss"), boosted.losses.T, strict=True):
             details[name] = np.r_[earlier.details[name] if earlier else [], losses]
@@ -163,120 +234,74 @@ class Boosting(EnsembleLearner):
         )
         return Trained(model, details, state)
 
+    def _earlier_settings(self) -> dict[str, Any]:
+        """Return the user's settings, with a warm start's earlier values in place of "auto"."""
+        earlier = self.earlier.details["settings"] if self.earlier else {}
+        return {
+            name: earlier.get(name, own) if is_auto(own) else own for name, own in self.settings().items()
+        }
+
+    def _schedule(self, data: TrainingSet, dataset: Dataset) -> Schedule:
+        rate, patience = self._earlier_settings()["learning_rate"], self.n_iter_no_change
+        has_own_rows = dataset.validation is not None
+        return Schedule(
+            None if isinstance(rate, str) else rate,
+            None if isinstance(self.n_estimators, str) else self.n_estimators,
+            _PATIENCE[has_own_rows] if isinstance(patience, str) else patience,
+            data.row_count,
+            self.effort,
+            bool(self.early_stopping and (has_own_rows or self.cv is not None or not data.is_tiny)),
+        )
+
+    def _candidates(self, data: TrainingSet, objective: Objective, stops_early: bool) -> list[TreeSettings]:
+        """Return the settings of each booster that is to be tried, with those that they all share."""
+        shared = {
+            "monotonic_cst": read_monotonic_cst(self.monotonic_cst, data),
+            "max_depth": self.max_depth,
+            "l1_regularization": self.l1_regularization,
+            "checks_dates": is_auto(self.max_features),
+        }
+        if shared["monotonic_cst"] and data.classes > 2:
+            raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
+        if not stops_early:
+            return [plain_settings(data, objective, self.settings()) | shared]
+        found = candidate_settings(data, objective, self._earlier_settings(), self.effort)
+        return [settings | shared | {"step_bits": COMPACT_BITS} for settings in found]
+
     def _objective(self, data: TrainingSet, state: _BoostingState | None) -> Objective:
         """Return the loss with its start and units, which a warm start takes from the first fit."""
         loss = find_loss(self.loss, self.quantile, data.classes)
-        if loss.needs_counts:
-            counts = data.with_positive_weight(data.targets)
-            if (counts < 0).any() or not data.comm.sum(counts.any()):
-                raise ValueError(
-                    f"loss={loss.name!r} needs a target that is never negative and not all zero."
-                )
+        if loss.needs_counts and not _are_counts(data):
+            raise ValueError(f"loss={loss.name!r} needs a target that is never negative and not all zero.")
         if state is None:
             return loss.objective(data)
         if (state.objective.loss.name, state.quantile) != (loss.name, self.quantile):
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
         return replace(state.objective, loss=loss)
 
-    @property
-    def _rounds_done(self) -> int:
-        return self.earlier.details["n_iter"] if self.earlier else 0
+    def _with_validation_rows(
+        self, dataset: Dataset, data: TrainingSet, objective: Objective, seed: int
+    ) -> tuple[TrainingSet, BoostingFolds | None]:
+        """Return the training set with any validation rows below it, and the fold that holds those out."""
+        if dataset.validation is None:
+            return data, None
+        both, fold = with_validation_rows(data, dataset.targets, dataset.validation, self.class_weight, seed)
+        if objective.loss.needs_counts and (both.targets[len(data.targets) :] < 0).any():
+            raise ValueError(f"loss={self._loss_name!r} needs a y_val that is never negative.")
+        return both, fold
 
-    @property
-    def _earlier_trees(self) -> Ensemble | None:
-        structure = self.earlier and self.earlier.model.structure
-        return structure if isinstance(structure, Ensemble) else None
 
-    def _folds(
-        self, dataset: Dataset, data: TrainingSet, objective: Objective, count: int, seed: int
-    ) -> tuple[TrainingSet, BoostingFolds]:
-        """Return the training set, with any validation rows below it, and the rows of each booster."""
-        if dataset.validation is not None:
-            both, folds = with_validation_rows(
-                data, dataset.targets, dataset.validation, self.class_weight, seed
-            )
-            if objective.loss.needs_counts and (both.targets[len(data.targets) :] < 0).any():
-                raise ValueError(f"loss={self._loss_name!r} needs a y_val that is never negative.")
-            return both, folds
-        if data.is_tiny and self.cv is None and objective.needs_held_out_rows:
-            return data, make_boosting_folds(data, True, count, seed, 1)
-        if self.early_stopping:
-            return data, make_boosting_folds(data, True, self.cv, seed, count)
-        return data, make_boosting_folds(data, objective.needs_held_out_rows, None, seed, 1)
+def _are_counts(data: TrainingSet) -> bool:
+    counts = data.with_positive_weight(data.targets)
+    return not (counts < 0).any() and bool(data.comm.sum(counts.any()))
 
-    def _core_params(
-        self, data: TrainingSet, settings: dict[str, Any], objective: Objective
-    ) -> _core.BoostParams:
-        core_params, rows, leaf = _core.BoostParams(), data.row_count, settings["min_samples_leaf"]
-        core_params.monotonic_cst = list(read_monotonic_cst(self.monotonic_cst, data))
-        if core_params.monotonic_cst and data.classes > 2:
-            raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
-        core_params.learning_rate, core_params.row_share = settings["learning_rate"], settings["subsample"]
-        # With a high learning rate even a bounded step can swing further each round.
-        core_params.max_step = objective.loss.max_step / max(1.0, 4 * core_params.learning_rate)
-        core_params.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
-        core_params.max_depth = min(self.max_depth or rows, rows)
-        core_params.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else int(np.ceil(leaf * rows))
-        core_params.l1, core_params.l2 = (
-            self.l1_regularization / objective.gradient_unit,
-            settings["l2_regularization"],
-        )
-        core_params.max_features = count_features(settings["max_features"], len(data.columns))
-        core_params.checks_dates = self.max_features == "auto"
-        core_params.category_penalty = AUTO_CATEGORY_PENALTY * data.rows_per_copy
-        core_params.random_cut_share = settings["random_cut_share"]
-        return core_params
 
-    def _boost(
-        self,
-        table: BoostingTable,
-        table_for: Callable[[Integers], BoostingTable],
-        folds: BoostingFolds,
-        objective: Objective,
-        core_params: _core.BoostParams,
-        stopping: Stopping,
-        seed: int,
-        is_same_table: bool,
-    ) -> Boosted:
-        def run(tables: list[BoostingTable], masks: list[Integers], stopping: Stopping) -> Boosted:
-            count = len(masks) if is_same_table else 1
-            started = [
-                Fold(own, mask, self._starting_scores(own.data, objective, number % count, count))
-                for number, (own, mask) in enumerate(zip(tables, masks, strict=True))
-            ]
-            return boost(objective, started, core_params, stopping, seed, self._rounds_done)
-
-        if folds.refit is None:
-            return run([table] * len(folds.masks), folds.masks, stopping)
-        with progress.step(0, 2):
-            # Later rows mustn't help to encode each other, so each fold encodes from its own training rows.
-            tables = [
-                table_for(np.flatnonzero(mask & TRAIN)) if table.encoded_thresholds else table
-                for mask in folds.masks
-            ]
-            trial = run(tables, folds.masks, stopping)
-        with progress.step(1, 2):
-            final = run([table], [folds.refit], Stopping(len(trial.losses)))
-        shift = trial.shift if objective.needs_held_out_rows else final.shift
-        return Boosted(final.trees, np.c_[final.losses[:, 0], trial.losses[:, 1]], shift)
-
-    def _starting_scores(self, data: TrainingSet, objective: Objective, fold: int, folds: int) -> Floats:
-        """Return one fold's raw scores before its first new round.
-
-        In a warm start each fold continues from its own trees, or from all of them if the folds changed.
-        """
-        if (earlier := self._earlier_trees) is None:
-            return np.tile(objective.core_start, (len(data.targets), 1))
-        trees, weights = earlier.trees, earlier.weights
-        if (np.diff(earlier.stages, prepend=0) == folds).all():
-            trees, weights = trees[fold::folds], np.ones(len(trees) // folds)
-        return find_scores(data, objective, trees, weights)
-
-    def _extended(self, boosted: Boosted, objective: Objective) -> Ensemble:
-        """Return the new trees as an ensemble, after those of any earlier fit."""
-        trees, per_round = tuple(boosted.trees), len(boosted.trees) // len(boosted.losses)
-        weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
-        if (old := self._earlier_trees) is not None:
-            trees, weights = old.trees + trees, np.r_[old.weights, weights]
-            ends = np.r_[old.stages, ends + len(old.trees)]
-        return Ensemble(trees, "sum", weights, objective.link, objective.start + boosted.shift, ends)
+def _extended(earlier: Earlier | None, boosted: Boosted, objective: Objective) -> Ensemble:
+    """Return the new trees as an ensemble, after those of any earlier fit."""
+    trees, per_round = tuple(boosted.trees), len(boosted.trees) // len(boosted.losses)
+    weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
+    if earlier:
+        old = earlier.ensemble
+        trees, weights = old.trees + trees, np.r_[old.weights, weights]
+        ends = np.r_[old.stages, ends + len(old.trees)]
+    return Ensemble(trees, "sum", weights, objective.link, objective.start + boosted.shift, ends)

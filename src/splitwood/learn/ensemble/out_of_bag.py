@@ -134,12 +134,13 @@ def permutation_importances(
     weights = (tree_counts > 0) * (1.0 if data.weights is None else data.weights[rows])
     baseline_error = data.root_impurity("gini" if data.classes else "squared_error") * data.targets.shape[1]
     if not weights.any() or not baseline_error:
-        return np.zeros(columns)
+        return np.zeros(len(data.schema.given))
     tree_counts = tree_counts.clip(1)[:, None]
     means = (sums / tree_counts).reshape(len(rows), *trees[0].value[0].shape)
     misses = residuals(means, data.targets[rows], bool(data.classes)).reshape(len(rows), 1, width)
     changes = loss_changes(misses, moves.reshape(len(rows), columns, width) / tree_counts[:, None])
     changes /= baseline_error
+    changes = data.schema.credited(changes, axis=1)
     rises = np.average(changes, axis=0, weights=weights)
     cases = data.effective_rows * np.count_nonzero(weights) / len(data.rows)
     variances = np.average((changes - rises) ** 2, axis=0, weights=weights) / cases

@@ -99,6 +99,8 @@ class Stacking(Learner):
             }
             if member.setting("earlier") is not None:  # its earlier trees may have seen the held-out rows
                 changes["earlier"] = None
+            if not self.derive_columns:
+                changes["derive_columns"] = False
             if member.setting("positive") is None:
                 changes["positive"] = self.positive
             if METHODS[member.method].family == "tree" or self.min_category_rows != FEWEST_ROWS:

@@ -24,7 +24,11 @@ def enforced(tree: Tree, schema: Schema, monotonic_cst: Sequence[int], in_forest
         return tree
     most = _MOST_LEAVES_POOLED_IN_FOREST if in_forest else _MOST_LEAVES_POOLED
     value, before = tree.value.copy(), np.ascontiguousarray(tree.value[:, 0, -1])
-    value[:, 0, -1] = after = _core.make_monotonic(tree, schema.kinds, before, monotonic_cst, most)
+    signs = [
+        *monotonic_cst,
+        *[0] * (len(schema.columns) - len(monotonic_cst)),
+    ]  # a model lists none for derived ones
+    value[:, 0, -1] = after = _core.make_monotonic(tree, schema.kinds, before, signs, most)
     if value.shape[2] == 2:
         value[after != before, 0, 0] = 1 - after[after != before]
     return replace(tree, value=value)

@@ -58,7 +58,7 @@ class TreeLearner(Learner):
         return TreeParams("gini" if data.classes else "squared_error", **self.size_limits(data.global_rows))
 
     def train(self, dataset: Dataset) -> Trained:
-        data = self.prepare(dataset)
+        data = self.prepare(self.with_derived_columns(dataset))
         data = pooled(data, self.min_category_rows) if self.min_category_rows > 1 else data
         params = self.tree_params(data)
         tree, choice = self._grow_and_prune(data, params)
@@ -73,7 +73,7 @@ class TreeLearner(Learner):
 
     def pruning_path(self, dataset: Dataset) -> tuple[Floats, Floats]:
         """Return the alphas at which the unpruned tree loses splits, and its impurity at each."""
-        return pruning_path(self._grow_unpruned(self.prepare(dataset)))
+        return pruning_path(self._grow_unpruned(self.prepare(self.with_derived_columns(dataset))))
 
     def tree_maker(self, params: TreeParams) -> TreeMaker:
         """Return the function with which an ensemble grows this learner's trees."""

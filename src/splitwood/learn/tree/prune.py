@@ -142,7 +142,7 @@ def prune(
         for feature, column in enumerate(schema.columns)
         if column.kind == "category"
     }
-    schema, tree = without_unlisted_categories(without_untested_columns(schema, [tree], {}), tree, maybe_rare)
+    schema, tree = without_unlisted_categories(without_untested_columns(schema, tree, {}), tree, maybe_rare)
     counts = counts_for(schema, fitted.schema, fitted.category_rows)
     smaller = replace(
         fitted,
@@ -154,7 +154,8 @@ def prune(
         category_rows=counts,
     )
     if fitted.provenance and not all(
-        feature in tree.tested_features() and schema.columns[feature] == fitted.schema.columns[feature]
+        feature in schema.sources_of(tree.tested_features())
+        and schema.columns[feature] == fitted.schema.columns[feature]
         for feature in fitted.provenance.features
     ):
         smaller = replace(smaller, provenance=None)

@@ -30,7 +30,7 @@ def restore_learner(
     if settings.get("criterion") == "auto":  # another table might settle it otherwise
         settings["criterion"] = model.criterion
     if signs := settings.get("monotonic_cst"):  # an untested column may have lost its order
-        pairs = zip(signs, model.schema.columns, strict=True)
+        pairs = zip(signs, model.schema.given, strict=True)
         settings["monotonic_cst"] = [sign * (column.kind != "category") for sign, column in pairs]
     learner = method.make_learner(model.task, **settings)
 
@@ -41,7 +41,8 @@ def restore_learner(
         schema, columns = encode_extending(model.schema, source)
     else:
         schema, unread = model.schema, np.zeros(source.rows, dtype=np.float32)
-        used = dict(zip(model.used_features, encode(schema, source, model.used_features), strict=True))
-        columns = [used.get(feature, unread) for feature in range(model.n_features_in_)]
+        tested = sorted(model.tree_.tested_features())
+        used = dict(zip(tested, encode(schema, source, tested), strict=True))
+        columns = [used.get(feature, unread) for feature in range(len(schema.columns))]
     dataset = Dataset(schema, columns, *read_targets_extending(model.targets, y, source.rows))
     return learner, learner.prepare(dataset.with_weights_and_groups(sample_weight, groups))

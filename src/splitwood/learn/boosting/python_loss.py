@@ -9,7 +9,7 @@ from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import TEST, TRAIN
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.losses import Loss
+from splitwood.learn.boosting.losses import Loss
 
 
 def advance_in_python(

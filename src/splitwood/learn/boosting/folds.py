@@ -1,4 +1,4 @@
-"""Chooses the rows that each booster trains on, and those held out for early stopping."""
+"""Chooses the rows that each booster trains on, and those that it holds out."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Integers
-from splitwood.data.communicator import Communicator
 from splitwood.data.dataset import ValidationRows
 from splitwood.data.encoding import encode
 from splitwood.data.folds import TEST, TRAIN, make_blocks, make_folds
@@ -14,46 +13,54 @@ from splitwood.data.source import open_source
 from splitwood.data.sparse import SparseColumn, stacked
 from splitwood.data.targets import Target, read_targets_extending, read_weights, weigh_classes
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.boosting.defaults import LARGE, SMALL
 from splitwood.wording import quoted
 
-# With one booster, it holds out one block of rows in this many.
+# A large table's one fold holds out one block of rows in this many.
 _BLOCKS_PER_HELD_OUT = 11
+# Pairs of folds are added until they hold out this many rows, at an effort of 1.
+_ENOUGH_HELD_OUT = 6000
 
 
 @dataclass(frozen=True, eq=False)
 class BoostingFolds:
-    """The training and validation rows of each booster."""
+    """The training and validation rows of each trial booster."""
 
-    masks: list[Integers]  # for each booster, (n_rows,) of TRAIN and TEST flags
+    masks: list[Integers]  # for each fold, (n_rows,) of TRAIN and TEST flags; none if nothing is held out
     blocks: Integers  # as in Folds
-    refit: Integers | None = None  # the mask of a final booster, if the folds only choose its rounds
-
-    def holds_out(self, comm: Communicator) -> bool:
-        return bool(comm.sum((self.masks[0] & TEST).any()))
+    # Whether each fold must target-encode from its own training rows, as when the others come later in time.
+    encodes_apart: bool = False
 
 
-def _all_training(data: TrainingSet) -> Integers:
+def all_training(data: TrainingSet) -> Integers:
+    """Return the mask that trains on every row of positive weight."""
     mask = np.zeros(len(data.targets), dtype=np.int8)
     mask[data.rows] = TRAIN
     return mask
 
 
-def make_boosting_folds(data: TrainingSet, holds_out: bool, cv: Any, seed: int, folds: int) -> BoostingFolds:
-    """Return the folds of `cv`, or else `folds` of them. 1 means one booster with one validation set."""
-    everything = _all_training(data)
-    if not holds_out or (data.is_tiny and cv is None) or data.row_count < 2:
-        return BoostingFolds([everything], make_blocks(data, seed))
-    if cv is None and folds == 1 and data.groups is None:
-        blocks = make_blocks(data, seed)
-        return BoostingFolds(
-            [np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)], blocks
-        )
-    found = make_folds(data, cv, seed, folds if folds > 1 else _BLOCKS_PER_HELD_OUT)
-    masks = list(found.masks[:1] if cv is None and folds == 1 else found.masks)
-    # An average of boosters would underweight rows that few of them train on, such as the latest in time.
-    times_trained = np.sum([mask & TRAIN for mask in masks], axis=0)[data.rows]
-    is_even = cv is None or not data.comm.sum((times_trained != len(masks) - 1).any())
-    return BoostingFolds(masks, found.blocks, None if is_even else everything)
+def _one_fold(data: TrainingSet, seed: int) -> BoostingFolds:
+    """Return a single fold, which holds out few of the rows."""
+    if data.groups is not None:
+        found = make_folds(data, _BLOCKS_PER_HELD_OUT, seed)
+        return BoostingFolds([*found.masks[:1]], found.blocks)
+    everything, blocks = all_training(data), make_blocks(data, seed)
+    mask = np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)
+    return BoostingFolds([mask] * all(data.comm.sum((mask & flag).any()) for flag in (TRAIN, TEST)), blocks)
+
+
+def trial_folds(data: TrainingSet, cv: Any, seed: int, effort: float) -> BoostingFolds:
+    """Return the folds of `cv`, or else as many as the table's size and the effort call for."""
+    if cv is None and data.row_count >= LARGE:
+        return _one_fold(data, seed)
+    count = 6 if data.row_count < SMALL else 4
+    found = make_folds(data, cv, seed, count)
+    if cv is None:
+        pairs = np.ceil(_ENOUGH_HELD_OUT * effort * count / (2 * data.row_count))
+        return BoostingFolds([*found.masks[: 2 * int(np.clip(pairs, 1, count))]], found.blocks)
+    times_trained = np.sum([mask & TRAIN for mask in found.masks] or [all_training(data)], axis=0)[data.rows]
+    is_uneven = bool(data.comm.sum((times_trained != len(found.masks) - 1).any()))
+    return BoostingFolds([*found.masks], found.blocks, is_uneven)
 
 
 def with_validation_rows(
@@ -88,7 +95,7 @@ def with_validation_rows(
             np.ones(len(data.targets)) if data.weights is None else data.weights,
             np.ones(source.rows) if weights is None else weights / weights.mean(),
         ]
-    mask = np.r_[_all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
+    mask = np.r_[all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
     blocks = np.r_[make_blocks(data, seed), np.zeros(source.rows, dtype=np.int8)]
     both = replace(
         data,

@@ -1,16 +1,18 @@
 """Prepares a table for boosting: target-encodes the columns with many categories, and bins all columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Floats, Integers
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.binning import bin_table
-from splitwood.data.bins import BYTE_BINS
+from splitwood.data.bins import BYTE_BINS, Bins
 from splitwood.data.schema import Schema, recoded
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.target_encoding import target_encode
+from splitwood.learn.boosting.target_encoding import target_encode
 
 MOST_CATEGORIES_SEARCHED = BYTE_BINS - 1
 _ROWS_PER_CATEGORY = 15
@@ -24,6 +26,7 @@ class BoostingTable:
     data: TrainingSet  # after target encoding
     layout: _core.HistogramLayout
     encoded_thresholds: dict[int, Floats]  # the thresholds that each target-encoded column allows
+    bins: list[Bins | None]  # None for a column of categories
 
 
 def prepare(
@@ -56,10 +59,36 @@ def prepare(
             encoded.ends,
         )
     data = replace(data, schema=replace(data.schema, columns=tuple(described)), columns=columns)
-    binned = bin_table(data.schema, columns, train_rows, max_bins, data.threads, data.comm, keep_rows=False)
-    return BoostingTable(
-        data, _core.HistogramLayout(binned.table, not data.comm.is_single, data.threads), encoded_thresholds
+    return _binned(data, train_rows, max_bins, encoded_thresholds)
+
+
+def coarsened(table: BoostingTable, most_bins: int) -> BoostingTable:
+    """Return the table with neighbouring bins merged. That needs no values, which a shard lacks."""
+    steps = [-(-len(bins.highest) // most_bins) if bins else 1 for bins in table.bins]
+    if max(steps) == 1:
+        return table
+    columns = [
+        values.merged(step) if isinstance(values, BinCodes) and step > 1 else values
+        for values, step in zip(table.data.columns, steps, strict=True)
+    ]
+    chosen = [
+        bins.merged(step) if bins and step > 1 else bins for bins, step in zip(table.bins, steps, strict=True)
+    ]
+    return _binned(
+        replace(table.data, columns=columns), table.data.rows, most_bins, table.encoded_thresholds, chosen
     )
+
+
+def _binned(
+    data: TrainingSet,
+    rows: Integers,
+    max_bins: int,
+    encoded_thresholds: dict[int, Floats],
+    chosen: Sequence[Bins | None] = (),
+) -> BoostingTable:
+    binned = bin_table(data.schema, data.columns, rows, max_bins, data.threads, data.comm, False, chosen)
+    layout = _core.HistogramLayout(binned.table, not data.comm.is_single, data.threads)
+    return BoostingTable(data, layout, encoded_thresholds, binned.bins)
 
 
 def as_predicted(table: BoostingTable, given: TrainingSet) -> TrainingSet:
@@ -79,6 +108,8 @@ def _needs_target_encoding(feature: int, data: TrainingSet) -> bool:
 
     One order can't suit many classes, so with those the search is used whenever there are enough rows.
     """
+    if (derivation := data.schema.columns[feature].derivation) is not None:
+        return derivation.operation == "pair"
     categories = len((data.unpooled or data.schema).columns[feature].categories)
     if len(data.schema.columns[feature].categories) <= _FEW_CATEGORIES_LEFT:
         return False

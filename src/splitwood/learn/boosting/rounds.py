@@ -1,7 +1,6 @@
 """The rounds of gradient boosting (Friedman, 2001), with Newton steps and early stopping.
 
-Several boosters may advance in step, each with a different fold held out. Their pooled held-out loss says
-when to stop, and their average is the model, which beats any one of them and needs no refit.
+Several boosters may advance in step: those of a trial's folds, or those whose mean is a blend.
 """
 
 from collections.abc import Sequence
@@ -13,12 +12,13 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
+from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.folds import TEST, TRAIN
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.boosting_table import BoostingTable, as_predicted
-from splitwood.learn.ensemble.intercept import calibration_shift, conformal_shift
-from splitwood.learn.ensemble.losses import Objective
-from splitwood.learn.ensemble.python_loss import advance_in_python
+from splitwood.learn.boosting.intercept import calibration_shift, conformal_shift
+from splitwood.learn.boosting.losses import Objective
+from splitwood.learn.boosting.python_loss import advance_in_python
+from splitwood.learn.boosting.table import BoostingTable, as_predicted
 from splitwood.learn.growth.predictions import as_rows, decoded_rows
 from splitwood.learn.pruning.rare_classes import RARE
 from splitwood.model.ensemble import Ensemble
@@ -30,14 +30,17 @@ from splitwood.threads import map_in_threads
 # The rounds of one call to the core: enough to hide Python's time, and few enough to report progress.
 _CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
 _SHIFT_DIGITS = 10
+# The significant bits of a compact model's steps and gains. Later rounds make up for what a step loses.
+COMPACT_BITS = 8
 
 
 class Fold(NamedTuple):
-    """One booster's table, rows and raw scores."""
+    """One booster's table, rows, raw scores and settings."""
 
     table: BoostingTable
     mask: Integers  # (n_rows,) of TRAIN and TEST flags
     scores: Floats  # (n_rows, n_scores), in the core's units; the booster updates them in place
+    params: _core.BoostParams
 
 
 @dataclass(frozen=True)
@@ -57,18 +60,79 @@ class Boosted(NamedTuple):
     shift: Floats  # the correction to the intercept, as intercept.py describes
 
 
+class Boosters:
+    """A booster for each fold, which advance in step."""
+
+    def __init__(
+        self, objective: Objective, folds: Sequence[Fold], seed: int, first_round: int, threads: int
+    ) -> None:
+        self._objective, self._folds, self._round = objective, folds, first_round
+        data = folds[0].table.data
+        self._at_once = min(threads, len(folds)) if data.comm.is_single else 1
+        self._targets = objective.core_targets(data.targets)
+        self._boosters = [
+            _core.Booster(
+                table.layout,
+                self._targets,
+                data.weights,
+                data.classes,
+                mask,
+                scores,
+                objective.loss.kernel,
+                objective.quantile,
+                params,
+                seed + (number << 32),
+                first_round,
+                data.comm,
+                threads // self._at_once,
+            )
+            for number, (table, mask, scores, params) in enumerate(folds)
+        ]
+
+    def advance(self, rounds: int) -> Floats:
+        """Grow more rounds, and return the sums of the training and held-out loss: (n_folds, rounds, 2)."""
+        loss, numbers = self._objective.loss, range(self._round, self._round + rounds)
+
+        def advance_one(place: int) -> Floats:
+            booster, (table, mask, scores, _) = self._boosters[place], self._folds[place]
+            if loss.kernel != _core.LossKind.custom:
+                return booster.advance(rounds)
+            return advance_in_python(booster, loss, table.data, self._targets, mask, scores, numbers)
+
+        self._round += rounds
+        with progress.unreported():
+            return np.array(map_in_threads(advance_one, range(len(self._folds)), self._at_once))
+
+    def take_trees(self) -> list[Tree]:
+        """Return the trees that were grown since the last call, by round and then by fold."""
+        by_fold = [
+            _take_trees(booster, self._objective, fold)
+            for booster, fold in zip(self._boosters, self._folds, strict=True)
+        ]
+        return [tree for some in zip(*by_fold, strict=True) for tree in some]
+
+    def drop_trees(self) -> None:
+        for booster in self._boosters:
+            booster.take_trees()
+
+
 def boost(
     objective: Objective,
     folds: Sequence[Fold],
-    core_params: _core.BoostParams,
     stopping: Stopping,
     seed: int,
     first_round: int,
+    resumes: bool,
 ) -> Boosted:
-    """Run a booster for each fold in step, resuming from any checkpoints, until `stopping` says to end."""
-    data, comm = folds[0].table.data, folds[0].table.data.comm
+    """Run a booster for each fold in step until `stopping` says to end.
+
+    If it `resumes`, it keeps checkpoints and starts from any that there are.
+    """
+    data = folds[0].table.data
+    comm = data.comm if resumes else SINGLE_PROCESS
     trees, losses = list[Tree](), np.empty((0, 2))
-    for _, (some_trees, some_losses) in sorted(comm.load_checkpoints().items()):
+    saved = {key: item for key, item in comm.load_checkpoints().items() if key >= 0}  # others hold no rounds
+    for _, (some_trees, some_losses) in sorted(saved.items()):
         trees, losses = trees + some_trees, np.concatenate([losses, some_losses])
     if trees:
         folds = [
@@ -79,53 +143,19 @@ def boost(
             )
             for number, fold in enumerate(folds)
         ]
-    parallel_folds = min(data.threads, len(folds)) if comm.is_single else 1
-    targets = objective.core_targets(data.targets)
-    boosters = [
-        _core.Booster(
-            table.layout,
-            targets,
-            data.weights,
-            data.classes,
-            mask,
-            scores,
-            objective.loss.kernel,
-            objective.quantile,
-            core_params,
-            seed + (number << 32),
-            first_round + len(losses),
-            comm,
-            data.threads // parallel_folds,
-        )
-        for number, (table, mask, scores) in enumerate(folds)
-    ]
-
-    def advance(number: int) -> Floats:
-        """Grow the next rounds of one fold, and return its sums of the training and held-out loss."""
-        if objective.loss.kernel != _core.LossKind.custom:
-            return boosters[number].advance(rounds)
-        _, mask, scores = folds[number]
-        numbers = range(first := first_round + len(losses), first + rounds)
-        return advance_in_python(boosters[number], objective.loss, data, targets, mask, scores, numbers)
-
+    boosters = Boosters(objective, folds, seed, first_round + len(losses), data.threads)
     totals = np.array(
-        [sum(data.weight_of(mask & flag != 0) for _, mask, _ in folds) or np.nan for flag in (TRAIN, TEST)]
+        [sum(data.weight_of(fold.mask & flag != 0) for fold in folds) or np.nan for flag in (TRAIN, TEST)]
     )
     cells = data.global_rows * len(data.columns) * len(folds) * min(len(objective.start), 4)
     at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
     # The intercept is corrected for the scores at the best round. A snapshot from just after that round
     # leaves only a few trees to subtract.
     snapshot, snapshot_rounds = _copy_scores(folds, objective) if trees else folds, len(losses)
-    while not len(losses) or (kept := _rounds_to_keep(losses[:, 1], stopping, objective)) is None:
+    while not len(losses) or (kept := rounds_to_keep(losses[:, 1], stopping, objective)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
-        with progress.unreported():
-            sums = map_in_threads(advance, range(len(folds)), parallel_folds)
-        by_fold = [
-            _take_trees(booster, objective, fold.table.encoded_thresholds)
-            for booster, fold in zip(boosters, folds, strict=True)
-        ]
-        new_trees = [tree for some in zip(*by_fold, strict=True) for tree in some]
-        new_losses = np.sum(sums, axis=0) / totals * objective.loss_unit
+        new_losses = boosters.advance(rounds).sum(axis=0) / totals * objective.loss_unit
+        new_trees = boosters.take_trees()
         comm.save_checkpoints({len(losses): (new_trees, new_losses)} if comm.rank == 0 else {})
         trees, losses = trees + new_trees, np.concatenate([losses, new_losses])
         if stopping.patience is None:
@@ -134,7 +164,7 @@ def boost(
             del snapshot  # free it before the next one is allocated
             snapshot, snapshot_rounds = _copy_scores(folds, objective), len(losses)
         progress.report(len(losses) / stopping.most_rounds)
-    boosters.clear()  # free their memory for the last step
+    del boosters  # free their memory for the last step
     end = kept * len(folds)
     shift = _find_shift(objective, snapshot, trees[end : snapshot_rounds * len(folds)])
     return Boosted(trees[:end], losses[:kept], shift)
@@ -163,7 +193,7 @@ def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[T
     if not objective.needs_held_out_rows:
         return np.zeros(1)
     rows, held_out = [], []
-    for number, (table, mask, own) in enumerate(folds):
+    for number, (table, mask, own, _) in enumerate(folds):
         if its_dropped := dropped[number::count]:
             own = own - find_scores(table.data, objective, its_dropped, np.ones(len(its_dropped)))
         rows.append(np.flatnonzero(mask & TEST))
@@ -197,7 +227,7 @@ def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], 
     return np.concatenate([predictor.find_scores(table)[:, 0] for table in tables])
 
 
-def _rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -> int | None:
+def rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -> int | None:
     """Return the number of rounds to keep, or None if boosting should go on.
 
     The answer doesn't depend on how many rounds were run at once.
@@ -217,13 +247,14 @@ def _rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) 
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1
 
 
-def _take_trees(
-    booster: _core.Booster, objective: Objective, encoded_thresholds: dict[int, Floats]
-) -> tuple[Tree, ...]:
+def _take_trees(booster: _core.Booster, objective: Objective, fold: Fold) -> tuple[Tree, ...]:
     """Return the booster's new trees, with thresholds on target-encoded columns moved onto group ends."""
     fields, node_counts = booster.take_trees()
     values = fields.pop("value").reshape(-1, 1, len(objective.start)) * objective.score_unit
-    for feature, allowed in encoded_thresholds.items():
+    if fold.params.step_bits == COMPACT_BITS:
+        fractions, exponents = np.frexp(fields["impurity"])
+        fields["impurity"] = np.ldexp(np.round(np.ldexp(fractions, COMPACT_BITS)), exponents - COMPACT_BITS)
+    for feature, allowed in fold.table.encoded_thresholds.items():
         nodes = (fields["feature"] == feature) & np.isfinite(fields["threshold"])
         fields["threshold"][nodes] = allowed[
             allowed.searchsorted(fields["threshold"][nodes], side="right") - 1

@@ -9,8 +9,8 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.ensemble.conformal import conformal_quantiles
-from splitwood.learn.ensemble.losses import Objective
+from splitwood.learn.boosting.losses import Objective
+from splitwood.learn.conformal import conformal_quantiles
 from splitwood.model.ensemble import LARGEST_EXPONENT
 
 # A predicted total within this relative error of the observed one is good enough.

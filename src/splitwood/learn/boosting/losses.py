@@ -120,6 +120,10 @@ class Objective:
     def score_unit(self) -> float:
         return self.scale if self.link == "identity" else 1.0
 
+    def starting_scores(self, data: TrainingSet) -> Floats:
+        """Return the (n_rows, n_scores) raw scores before any tree, in the core's units."""
+        return np.tile(self.core_start, (len(data.targets), 1))
+
     def core_targets(self, targets: Floats) -> Floats:
         """Return the targets in the core's units."""
         if (self.offset, self.scale, self.limit) == (0, 1, math.inf):

@@ -1,0 +1,115 @@
+"""Adds derived columns to a schema, and computes their encoded values from those of their sources."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
+from splitwood.data.derivation import LABELS, Derivation, calculate
+from splitwood.data.schema import Column, Schema
+from splitwood.data.sparse import Encoded, as_dense
+
+# The category of a "pair" column for all the pairs that it doesn't list.
+_OTHER_PAIRS = "(other)"
+
+
+def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schema:
+    """Return the schema with a further column for each derivation."""
+    columns = []
+    for derivation in derivations:
+        labels = _labels(derivation)
+        unseen = _OTHER_PAIRS if derivation.operation == "pair" else None
+        kind = "category" if labels else "number"
+        columns.append(Column("", kind, labels, unseen_category=unseen, derivation=derivation))  # type: ignore[arg-type]
+    return replace(schema, columns=(*schema.columns, *columns)).with_given(schema.given)
+
+
+def _labels(derivation: Derivation) -> tuple[str, ...]:
+    """Return the category for each number that the derivation gives. Pairs are categories while training."""
+    if derivation.operation == "pair":
+        return (*map(str, range(len(derivation.keys))), _OTHER_PAIRS)
+    return LABELS.get(derivation.operation, ())
+
+
+def label_codes(column: Column) -> Floats:
+    """Return the column's code for each number that its derivation gives. Rare ones may have been pooled."""
+    assert column.derivation is not None
+    return np.array([column.codes.get(label, column.new_code) for label in _labels(column.derivation)], float)
+
+
+def with_pairs_as_numbers(schema: Schema) -> Schema:
+    """Make each target-encoded column of pairs look up its code directly, so that it needs no categories."""
+    columns = list(schema.columns)
+    for feature, column in enumerate(columns):
+        if (derivation := column.derivation) and derivation.operation == "pair" and column.has_categories:
+            *values, default = label_codes(column).tolist()
+            derivation = replace(derivation, values=tuple(values), default=default)
+            columns[feature] = Column(column.name, derivation=derivation)
+    return replace(schema, columns=tuple(columns))
+
+
+def joint_codes(columns: Sequence[Column], codes: Sequence[Array]) -> Integers:
+    """Return one number for each row's combination of categories, which may be missing or new."""
+    joint = np.zeros(len(codes[0]), dtype=np.int64)
+    for column, own in zip(columns, codes, strict=True):
+        joint = joint * (len(column.categories) + 2) + (np.fmax(own, -2).astype(np.int64) + 2)
+    return joint
+
+
+def lookup_table(derivation: Derivation, sources: Sequence[Column]) -> tuple[Integers, Floats]:
+    """Return a lookup's keys as ascending `joint_codes` of these source columns, and their values."""
+    codes = np.array(
+        [
+            [
+                np.nan if key[place] is None else source.codes.get(key[place] or "", -1)
+                for key in derivation.keys
+            ]
+            for place, source in enumerate(sources)
+        ]
+    )
+    is_known = ~(codes == -1).any(axis=0)
+    keys, first = np.unique(joint_codes(sources, [*codes[:, is_known]]), return_index=True)
+    return keys, np.array(derivation.values, dtype=float)[is_known][first]
+
+
+class Deriver:
+    """Computes some of a schema's features, derived or not, from the encoded columns of their sources."""
+
+    def __init__(self, schema: Schema, features: Sequence[int]) -> None:
+        self._schema, self._features = schema, features
+        self.sources = schema.sources_of(features)
+        self._tables = {
+            feature: lookup_table(derivation, self._source_columns(derivation))
+            for feature in features
+            if (derivation := schema.columns[feature].derivation) and derivation.is_lookup
+        }
+
+    def _source_columns(self, derivation: Derivation) -> list[Column]:
+        return [self._schema.columns[source] for source in derivation.sources]
+
+    def __call__(self, sources: Mapping[int, Encoded] | Sequence[Encoded]) -> list[Encoded]:
+        """Return the features' columns. `sources` is indexed by feature."""
+        return [self._derive(feature, sources) for feature in self._features]
+
+    def _derive(self, feature: int, sources: Mapping[int, Encoded] | Sequence[Encoded]) -> Encoded:
+        column = self._schema.columns[feature]
+        if (derivation := column.derivation) is None:
+            return sources[feature]
+        operands = [as_dense(sources[source]).astype(float, copy=False) for source in derivation.sources]
+        if derivation.is_lookup:
+            keys, values = self._tables[feature]
+            joint = joint_codes(self._source_columns(derivation), operands)
+            places = keys.searchsorted(joint)
+            places[np.append(keys, -1)[places] != joint] = len(keys)
+            found = np.append(values, derivation.default)[places]
+        else:
+            found = calculate(derivation.operation, operands)
+        if not column.has_categories:
+            return found
+        return np.append(label_codes(column), np.nan)[np.nan_to_num(found, nan=-1).astype(np.intp)]
+
+
+def derive_further(schema: Schema, columns: Sequence[Encoded]) -> list[Encoded]:
+    """Return the encoded columns, followed by those of the schema that come after them."""
+    return [*columns, *Deriver(schema, range(len(columns), len(schema.columns)))(columns)]

@@ -1,0 +1,28 @@
+"""Predicts with trees that test derived columns, from rows that hold only the table's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from splitwood.data.derived_columns import Deriver
+from splitwood.data.schema import Schema
+from splitwood.model.tree_predictor import Rows
+
+
+class DerivingPredictor:
+    """Has the methods of another predictor, and derives that one's columns before each call."""
+
+    def __init__(self, inner: Any, schema: Schema) -> None:
+        self.inner, self._derive = inner, Deriver(schema, inner.features)
+        self.features = self._derive.sources
+
+    def tested_rows(self, rows: Rows) -> Rows:
+        """Return the rows with the columns of `inner.features`."""
+        given = rows.columns
+        sources = dict(zip(self.features, given, strict=True)) if isinstance(given, list) else [*given.T]
+        return rows._replace(columns=self._derive(sources))
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if not name.startswith("find_"):  # only those take the rows first
+            raise AttributeError(name)
+        method = getattr(self.inner, name)
+        return lambda rows, *arguments: method(self.tested_rows(rows), *arguments)
