@@ -75,6 +75,7 @@ void bind_boosting(nb::module_& module) {
       .def_rw("threshold_penalty", &BoostParams::threshold_penalty)
       .def_rw("path_smoothing", &BoostParams::path_smoothing)
       .def_rw("step_bits", &BoostParams::step_bits)
+      .def_rw("step_unit", &BoostParams::step_unit)
       .def_rw("monotonic_cst", &BoostParams::monotonic_cst);
   nb::class_<HistogramLayout>(module, "HistogramLayout")
       .def("__init__", create_layout, "table"_a, "is_shared"_a, "threads"_a, nb::keep_alive<1, 2>());

@@ -9,10 +9,11 @@ namespace {
 // The memory budget for the histograms that wait to be subtracted from, and again for those of one batch.
 constexpr Index histogram_bytes = 48 << 20;
 
-// Rounds to this many significant bits, by Veltkamp's splitting.
-double rounded(double value, int bits) {
-  const double scaled = value * static_cast<double>((std::int64_t{1} << (53 - bits)) + 1);
-  return bits < 53 && std::isfinite(scaled) ? scaled - (scaled - value) : value;
+// Rounds value / unit to this many significant bits, by Veltkamp's splitting.
+double rounded(double value, int bits, double unit) {
+  const double ratio = value / unit,
+               scaled = ratio * static_cast<double>((std::int64_t{1} << (53 - bits)) + 1);
+  return bits < 53 && std::isfinite(scaled) ? (scaled - (scaled - ratio)) * unit : value;
 }
 
 }  // namespace
@@ -205,9 +206,10 @@ void Booster::smooth_paths() {
 void Booster::find_values(const LeafRefit& refit) {
   const Index width = rows_.loss().scores, count = std::ssize(nodes_);
   std::vector<Index> leaves;
-  for (Index node = 0; node < count; ++node) {
-    if (!nodes_[node].is_split && nodes_[node].is_in_tree()) leaves.push_back(node);
-  }
+  // In the tree's order, since the nodes' numbers depend on the batches, and `centre` adds doubles.
+  for_each_node(nodes_[0], nodes_.size(), [&](const BoostedNode& node, const Split&) {
+    if (!node.is_split) leaves.push_back(number(&node));
+  });
   rows_.finish_tree(leaves);
   values_.assign(count * width, 0);
   std::vector<double> found;
@@ -241,7 +243,8 @@ void Booster::find_values(const LeafRefit& refit) {
   }
   for (Index score = 0; params_.max_step < infinity && !refit && score < width; ++score)
     centre(leaves, found, score);
-  for (double& value : values_) value = rounded(value * params_.learning_rate, params_.step_bits);
+  for (double& value : values_)
+    value = rounded(value * params_.learning_rate, params_.step_bits, params_.step_unit);
 }
 
 void Booster::record_tree() {
@@ -255,7 +258,8 @@ void Booster::record_tree() {
     trees.append(split, rows, static_cast<double>(rows), node.gain,
                  std::span(values_).subspan(number(&node) * width, width));
   });
-  node_counts.push_back(static_cast<std::int32_t>(std::ranges::count_if(nodes_, &BoostedNode::is_in_tree)));
+  node_counts.push_back(
+      static_cast<std::int32_t>(2 * std::ranges::count_if(nodes_, &BoostedNode::is_split) + 1));
 }
 
 void Booster::advance(Index rounds, double* losses) {

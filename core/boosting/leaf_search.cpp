@@ -33,7 +33,7 @@ bool LeafSearch::search_column(Index feature, std::uint64_t seed, double to_beat
   if (range.last <= range.first || params_.threshold_penalty == 0) return true;
   const double luck = quick_log(static_cast<double>(range.last)) * sums_.node.chance_gain;
   choice_.score = std::max(choice_.gain - params_.threshold_penalty * luck, kept_share * choice_.gain);
-  return choice_.score > to_beat;
+  return choice_.score > to_beat + tie_tolerance * sums_.node.loss;
 }
 
 void LeafSearch::search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root) {

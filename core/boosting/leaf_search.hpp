@@ -24,7 +24,9 @@ struct BoostParams {
   double threshold_penalty = 0;
   // A node of n rows moves only n / (n + this) of the way from its parent's step to its own.
   double path_smoothing = 0;
-  int step_bits = 53;              // the significant bits of a node's value; fewer make a smaller file
+  // A node's value is rounded to this many significant bits of `step_unit`, which makes a smaller file.
+  int step_bits = 53;
+  double step_unit = 1;
   std::vector<int> monotonic_cst;  // as in SearchParams
 };
 
@@ -37,9 +39,6 @@ struct BoostedNode : TreeNode<BoostedNode> {
   double gain = 0;
   BinSums first_sums = {};
   std::vector<std::uint8_t> branch_of_code = {};
-
-  // False if it was made on speculation, for a split that wasn't kept.
-  bool is_in_tree() const { return !parent || parent->is_split; }
 };
 
 // Each thread has its own.

@@ -292,6 +292,7 @@ class BoostParams:
     threshold_penalty: float
     path_smoothing: float
     step_bits: int
+    step_unit: float
     category_penalty: float
     monotonic_cst: list[int]
 

@@ -289,3 +289,33 @@ def test_workers(cli):
     assert without_held_out("there") == without_held_out("here")
     assert "not both" in cli("fit", pattern, *BOOSTING, "--workers", "2", "--scheduler", "x", ok=False).err
     assert "must be in files" in cli("fit", "-", *BOOSTING, "--workers", "2", ok=False).err
+
+
+def test_the_sample_for_derived_columns_stays_on_the_workers(monkeypatch):
+    import dask.dataframe as dd
+    from distributed import Client, Future
+
+    from splitwood.distributed.cluster.coordinator import Coordinator
+
+    rng, sizes, result, answer = np.random.default_rng(0), [], Future.result, Coordinator.answer
+    X = pd.DataFrame(rng.lognormal(size=(6000, 2)).round(1) + 0.1, columns=["a", "b"])
+    y = np.log(X.a / X.b).clip(-1, 1) > 0
+
+    def spy(future, *arguments):
+        value = result(future, *arguments)
+        if isinstance(value, list):  # the sample would come as a list of columns
+            sizes.extend(len(one) for one in value if isinstance(one, np.ndarray))
+        return value
+
+    def spy_on_requests(coordinator, requests):
+        sizes.extend(len(cloudpickle.dumps(request.content)) for request in requests)
+        return answer(coordinator, requests)
+
+    monkeypatch.setattr(Future, "result", spy)
+    monkeypatch.setattr(Coordinator, "answer", spy_on_requests)
+    lazy, model = dd.from_pandas(X.assign(y=y), 2), sw.GradientBoostingClassifier(effort=0.1)
+    with Client(processes=False, n_workers=2, host="127.0.0.1", security=True, dashboard_address=None):
+        found = model.fit(lazy[["a", "b"]], lazy.y).predict_proba(X)
+    assert model.derived_features_
+    assert max(sizes, default=0) < 1000
+    np.testing.assert_array_equal(found, model.fit(X, y).predict_proba(X))

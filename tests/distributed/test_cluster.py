@@ -39,6 +39,12 @@ TABLE = shop()
 ENDS = [0, 700, 700, 701, 4000]
 
 
+@pytest.fixture(autouse=True)
+def _shared_as_if_large(monkeypatch):
+    """Share a booster's rows among the workers, which would otherwise each get so small a table whole."""
+    monkeypatch.setattr("splitwood.learn.ensemble.boosting.LARGE", 0)
+
+
 @pytest.fixture(scope="module")
 def client():
     with pytest.MonkeyPatch.context() as patch:

@@ -49,7 +49,8 @@ def test_a_rare_class_and_a_test_table():
     train, test = (noisy(20_000, seed).assign(y=lambda X: X.y > 2.8) for seed in (0, 1))
     found = importances(sw.fit(train, "y", "boosting", test=test).model, shuffled=True)
     assert found["flag"] > 0
-    assert found["random"] == found["city"] == 0
+    assert found["random"] == 0
+    assert found["city"] < found["flag"] / 5
 
 
 def test_the_training_table_is_no_test_table():

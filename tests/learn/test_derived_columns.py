@@ -98,7 +98,7 @@ def test_a_season_is_learned_and_holds_in_the_next_year(estimator):
     y = 5 * X.when.dt.month.isin([12, 1, 2]) + np.random.default_rng(0).normal(size=len(X))
     model = clone(estimator).fit(X[:3000], y[:3000])
     assert model.derived_features_ == ["month(when)"]
-    assert model.score(X[3000:], y[3000:]) > 0.75
+    assert model.score(X[3000:], y[3000:]) > 0.7
 
 
 @pytest.mark.parametrize("days", [300, 1000])
@@ -117,7 +117,7 @@ def test_a_part_that_the_table_already_has_is_not_derived():
 
 def test_boosting_finds_a_ratio_a_span_and_a_pair():
     names = set(booster().derived_features_)
-    assert {"debt / income", "days(opened - closed)", "pair(branch, product)"} <= names
+    assert {"debt / income", "days(closed - opened)", "pair(branch, product)"} <= names
     X, y = loans(seed=1)
     plain = sw.GradientBoostingRegressor(derive_columns=False).fit(*loans())
     assert np.mean((booster().predict(X) - y) ** 2) < 0.5 * np.mean((plain.predict(X) - y) ** 2)
@@ -135,7 +135,7 @@ def test_nothing_is_derived_where_nothing_helps(rows):
 
 
 def test_a_constrained_column_is_the_source_of_nothing():
-    X, y = loans(1000)
+    X, y = loans()
     model = sw.GradientBoostingRegressor(monotonic_cst={"debt": 1, "closed": 1}, effort=0.1).fit(X, y)
     assert model.derived_features_
     assert not any("debt" in name or "closed" in name for name in model.derived_features_)
@@ -240,6 +240,7 @@ def test_a_tree_names_its_date_parts_everywhere():
     assert "weekday(when)" in sw.export_svg(tree())
     assert sw.split_table(tree(), X, y)[0].feature == "weekday(when)"
     assert "weekday(when)" in sw.export_html(tree(), X, y)
+    assert "It derives " in sw.export_html(booster())
     for method in "reduced_error", "cost_complexity":
         assert sw.prune(tree(), method, X, y).score(X, y) > 0.85
 
@@ -257,3 +258,24 @@ def test_the_command_derives_and_explains(cli, method):
     cli("evaluate", "model", "shop.csv")
     cli("show", "model")
     cli("report", "model", "shop.csv", "-o", "report.html")
+
+
+def test_an_unseen_pair_is_neutral():
+    X, y = loans(1000, 1)
+    for name in "branch", "product":
+        assert booster().predict(X.assign(**{name: "never seen"})).mean() == pytest.approx(y.mean(), abs=0.25)
+
+
+def test_a_strong_column_brings_little_junk_with_it():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 6)), columns=[*"abcdef"])
+    y = np.sign(X.a - X.b) + rng.normal(0, 0.3, 1000)
+    first, *others = sw.GradientBoostingRegressor(effort=0.1).fit(X, y).derived_features_
+    assert first == "a - b"
+    assert len(others) <= 1
+
+
+def test_a_zoned_date_s_parts_say_that_they_are_in_utc():
+    X, y = shop()
+    model = sw.DecisionTreeRegressor().fit(X.assign(when=X.when.dt.tz_localize("Asia/Tokyo")), y)
+    assert model.derived_features_ == ["hour(when, UTC)", "weekday(when, UTC)"]

@@ -43,9 +43,11 @@ class Derivation:
     def is_lookup(self) -> bool:
         return self.operation in ("count", "pair")
 
-    def name(self, names: Sequence[str]) -> str:
-        """Return the column's name, given those of the table's columns."""
-        own = [names[source] for source in self.sources]
+    def name(self, names: Sequence[str], is_zoned: bool) -> str:
+        """Return the column's name, given those of the table's columns. A zoned date's parts are in UTC."""
+        own = [names[source] for source in self.sources] + ["UTC"] * (
+            is_zoned and self.operation in DATE_PARTS
+        )
         if self.operation in ARITHMETIC:
             return f" {self.operation} ".join(own)
         return f"{self.operation}({(' - ' if self.operation == 'days' else ', ').join(own)})"

@@ -7,11 +7,8 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.derivation import LABELS, Derivation, calculate
-from splitwood.data.schema import Column, Schema
+from splitwood.data.schema import Column, Kind, Schema
 from splitwood.data.sparse import Encoded, as_dense
-
-# The category of a "pair" column for all the pairs that it doesn't list.
-_OTHER_PAIRS = "(other)"
 
 
 def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schema:
@@ -19,16 +16,15 @@ def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schem
     columns = []
     for derivation in derivations:
         labels = _labels(derivation)
-        unseen = _OTHER_PAIRS if derivation.operation == "pair" else None
-        kind = "category" if labels else "number"
-        columns.append(Column("", kind, labels, unseen_category=unseen, derivation=derivation))  # type: ignore[arg-type]
+        kind: Kind = "category" if labels else "number"
+        columns.append(Column("", kind, labels, derivation=derivation))
     return replace(schema, columns=(*schema.columns, *columns)).with_given(schema.given)
 
 
 def _labels(derivation: Derivation) -> tuple[str, ...]:
     """Return the category for each number that the derivation gives. Pairs are categories while training."""
     if derivation.operation == "pair":
-        return (*map(str, range(len(derivation.keys))), _OTHER_PAIRS)
+        return tuple(map(str, range(len(derivation.keys))))
     return LABELS.get(derivation.operation, ())
 
 
@@ -43,8 +39,8 @@ def with_pairs_as_numbers(schema: Schema) -> Schema:
     columns = list(schema.columns)
     for feature, column in enumerate(columns):
         if (derivation := column.derivation) and derivation.operation == "pair" and column.has_categories:
-            *values, default = label_codes(column).tolist()
-            derivation = replace(derivation, values=tuple(values), default=default)
+            values, default = tuple(label_codes(column).tolist()), float(column.new_code)
+            derivation = replace(derivation, values=values, default=default)
             columns[feature] = Column(column.name, derivation=derivation)
     return replace(schema, columns=tuple(columns))
 
@@ -107,7 +103,9 @@ class Deriver:
             found = calculate(derivation.operation, operands)
         if not column.has_categories:
             return found
-        return np.append(label_codes(column), np.nan)[np.nan_to_num(found, nan=-1).astype(np.intp)]
+        # A pair that isn't listed comes right after the labels. As a new category it is encoded as neutral.
+        codes = np.append(label_codes(column), [column.new_code, np.nan])
+        return codes[np.nan_to_num(found, nan=-1).astype(np.intp)]
 
 
 def derive_further(schema: Schema, columns: Sequence[Encoded]) -> list[Encoded]:

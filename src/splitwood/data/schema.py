@@ -178,7 +178,7 @@ class Schema:
         names, columns = [column.name for column in given], list(given)
         taken = set(names)
         for column, derivation in zip(self.columns[len(given) :], self.derivations, strict=True):
-            name = derivation.name(names)
+            name = derivation.name(names, given[derivation.sources[0]].text_format.unit == "UTC")
             while name in taken:
                 name += "'"
             taken.add(name)

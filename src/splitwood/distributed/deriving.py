@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array
 from splitwood.data.dataset import Dataset
+from splitwood.data.derivation import Derivation
 from splitwood.data.derived_columns import with_derivations
 from splitwood.data.groups import group_keys
 from splitwood.distributed.partitions import Partition, Partitions
@@ -22,14 +24,20 @@ def with_derived_columns(
     """Return the scan with the derived columns that a fit on the whole table in memory would have."""
     if not learner.may_derive(scan.schema, scan.counted_rows):
         return scan
-    pieces = filter(None, partitions.map(partial(_sample_partition, scan), spans))
+    derivations = partitions.reduce(
+        partial(_find_derivations, learner, scan), partial(_sample_partition, scan), spans
+    )
+    schema = with_derivations(scan.schema, derivations)
+    return replace(scan, schema=schema, precisions=[*scan.precisions, *[np.float64] * len(derivations)])
+
+
+def _find_derivations(learner: Learner, scan: SchemaScan, pieces: list[Any]) -> list[Derivation]:
     y, weights, groups, *columns = (
-        None if own[0] is None else np.concatenate(own) for own in zip(*pieces, strict=True)
+        None if own[0] is None else np.concatenate(own) for own in zip(*filter(None, pieces), strict=True)
     )
     assert y is not None
-    sample = with_rows(Dataset(scan.schema, columns, scan.targets, y, weights, groups), np.arange(len(y)))
-    schema = with_derivations(scan.schema, derivations := learner.find_derivations(sample))
-    return replace(scan, schema=schema, precisions=[*scan.precisions, *[np.float64] * len(derivations)])
+    sample = Dataset(scan.schema, columns, scan.targets, y, weights, groups)
+    return learner.find_derivations(with_rows(sample, np.arange(len(y))))
 
 
 def _sample_partition(scan: SchemaScan, partition: Partition, span: Span) -> list[Array | None] | None:

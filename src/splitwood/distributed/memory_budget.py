@@ -99,7 +99,8 @@ def check_machine(scan: SchemaScan, requirements: Requirements, budget: MemoryBu
 
 def is_copied_whole(scan: SchemaScan, requirements: Requirements, budget: MemoryBudget, workers: int) -> bool:
     """Return whether each worker gets the whole table rather than a shard, given the smallest budget."""
-    if requirements.rows_per_tree and _whole_table(scan, requirements, budget) <= budget.memory:
+    wants_all = requirements.rows_per_tree or scan.rows < requirements.rows_to_share
+    if wants_all and _whole_table(scan, requirements, budget) <= budget.memory:
         return True
     has = f"a worker has {size_text(budget.memory)} to spare"
     rows = -(-scan.rows // workers)

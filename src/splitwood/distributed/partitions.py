@@ -57,6 +57,14 @@ class Partitions:
             yield result
         pa.default_memory_pool().release_unused()
 
+    def reduce(
+        self, combine: Callable[[list[Any]], Result], job: Callable[..., Any], *by_partition: Sequence[Any]
+    ) -> Result:
+        """Return `combine` of the results of `map`. On a cluster a worker does it, so those stay there."""
+        if self.cluster is not None:
+            return self.cluster.reduce(combine, job, self.readers, *by_partition)
+        return combine(list(self.map(job, *by_partition)))
+
 
 def is_partitioned(X: Any) -> bool:
     return isinstance(X, Partitions) or is_lazy(X)

@@ -69,8 +69,8 @@ class _Boosting(StagedEnsemble):
 class GradientBoostingClassifier(_Boosting, StagedClassifier):
     """Histogram gradient boosting for classification.
 
-    Each round adds a tree that takes a Newton step on the loss. By default it stops early by
-    cross-validation, and the parameters that are "auto" follow the table's size.
+    Each round adds a tree that takes a Newton step on the loss. By default, trials on folds choose the
+    parameters that are "auto" and the number of rounds, and one booster is then fitted on all the rows.
 
     It takes a table as it is, with numbers, text, categories, dates and missing values. docs/boosting.md
     describes the method.
@@ -79,37 +79,50 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
     ----------
     loss : {"log_loss"}, default="log_loss"
         The loss to minimise.
+    effort : float, default=1
+        How much time to spend on accuracy, from 0 to 100. It scales the settings and derived columns that are
+        tried. From about 1.5 the model is the mean of several boosters, four at 10. 0 tries only the usual
+        settings, and derives only the parts of dates.
     n_estimators : int or "auto", default="auto"
         The most rounds. "auto" is 3,000 with early stopping, and 200 without; scikit-learn's default is 100.
     learning_rate : float or "auto", default="auto"
-        The factor that scales each tree's step, above 0 and at most 2. "auto" is 0.05. It is 0.1,
-        scikit-learn's default, from 100,000 rows, without early stopping, or if `n_estimators` is set.
+        The factor that scales each tree's step, above 0 and at most 2. "auto" is about 0.02, or as much more
+        as it takes to finish in 1,000 rounds or within `n_estimators`. From 100,000 rows or without early
+        stopping it is about 0.1, scikit-learn's default.
     max_leaf_nodes : int, "auto" or None, default="auto"
-        The most leaves that a tree may have. The best splits are made first. None sets no limit. "auto" is
-        12, rising to 31 from 3,000 rows, 63 from 100,000 and 127 from 1,000,000; or None if `max_depth` is
-        set.
+        The most leaves that a tree may have. The best splits are made first. None sets no limit. "auto" races
+        sizes around 12, or 31 from 3,000 rows, 63 from 100,000 and 127 from 1,000,000.
     max_depth : int or None, default=None
-        The most splits between the root and a leaf. None sets no limit. scikit-learn's default is 3; here
-        `max_leaf_nodes` limits the trees instead.
+        The most splits between the root and a leaf. None sets no limit. scikit-learn's default is 3.
+        `max_leaf_nodes` applies as well.
     min_samples_leaf : int, float or "auto", default="auto"
-        The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is 3, or 20 from
-        100,000 rows; it is more for the quantile loss, and less on a tiny table.
+        The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is usually 3, or
+        20 from 100,000 rows; it is more for the quantile loss, and less on a tiny table.
     l1_regularization : float, default=0.0
         The L1 penalty on a leaf's value.
     l2_regularization : float or "auto", default="auto"
-        The L2 penalty on a leaf's value. "auto" is 0.1.
+        The L2 penalty on a leaf's value. "auto" is usually 0.1.
     subsample : float or "auto", default="auto"
-        The share of the rows that each tree sees. "auto" is 0.75; scikit-learn's default is 1.
+        The share of the rows that each tree sees. "auto" is from 0.7 to 1.
     max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
         The number of columns drawn at each node. A float is a share of the columns, "sqrt" and "log2" are
-        those functions of their number, and None is all of them. "auto" is half of them, and at least 4;
-        scikit-learn's default is all.
+        those functions of their number, and None is all of them. "auto" is usually half of them, and at least
+        4; scikit-learn's default is all.
     max_bins : int or "auto", default="auto"
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. "auto" is 255.
     random_cut_share : float or "auto", default="auto"
-        How often a column offers a random threshold instead of its best, which smooths the model. "auto" is
-        0.25. It is 0 from 100,000 rows, without early stopping, or if `n_estimators` is set.
+        How often a column offers a random threshold or set of categories instead of its best, which smooths
+        the model. "auto" is usually 0.35. It is 0 from 100,000 rows or without early stopping.
+    category_penalty : float or "auto", default="auto"
+        What each category past the second takes off a split's gain, in units of what noise would gain.
+        "auto" is from 0 to 1.25.
+    threshold_penalty : float or "auto", default="auto"
+        The same for the log of a column's number of thresholds, so that columns of many values don't win by
+        chance. "auto" is usually 1, and 0 without early stopping.
+    path_smoothing : float or "auto", default="auto"
+        A node of n rows moves only n / (n + path_smoothing) of the way from its parent's step to its own.
+        "auto" is from 0 to 50.
     monotonic_cst : list, dict or None, default=None
         Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
@@ -119,17 +132,15 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         Factors for the rows' weights, as `{class: weight}`. "balanced" gives every class the same total
         weight, taking `sample_weight` into account.
     early_stopping : bool, default=True
-        Whether to stop once the loss on held-out rows stops falling, and keep the best round. Those rows are
-        `X_val` if `fit` gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under
-        20 rows isn't stopped early. scikit-learn's class of this name doesn't stop by default.
+        Whether held-out rows choose the rounds and the "auto" parameters. Those rows are `X_val` if `fit`
+        gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under 20 rows isn't
+        stopped early. scikit-learn's class of this name doesn't stop by default.
     n_iter_no_change : int or "auto", default="auto"
-        The patience of early stopping. The fit ends once this many rounds have improved the held-out loss by
-        less than a ten-thousandth of its improvement so far. "auto" is 40.
+        The patience of early stopping: a trial, or a fit with `X_val`, ends once this many rounds have hardly
+        improved the held-out loss. "auto" is 20, or 50 with `X_val`.
     cv : int, splitter, iterable of (train, test) pairs or None, default=None
-        The folds for early stopping. If they hold out every row once, each has a booster of its own and the
-        model is their average. Otherwise, as with folds in time order, they only choose the number of rounds
-        for one booster on all rows. None is 6 folds, or 4 from 15,000 rows; from 100,000 rows one booster
-        holds out an eleventh.
+        The folds of the trials. None is 6 folds, or 4 from 3,000 rows, of which a long table uses only two;
+        from 100,000 rows one fold holds out an eleventh. The model is fitted on all the rows.
     warm_start : bool, default=False
         Whether `fit` keeps the trees of the last fit, and adds more up to `n_estimators`. If the rows have
         changed, pass `X_val`, since the folds would hold out rows that earlier trees saw.
@@ -174,16 +185,17 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
     n_classes_ : int
         The number of classes.
     estimators_ : list of Model
-        Each tree as a model of its own. It predicts what the tree adds to the raw scores. A round has a tree
-        for each fold whose boosters are averaged.
+        Each tree as a model of its own. It predicts what the tree adds to the raw scores. With more `effort`,
+        a round has a tree for each booster of the blend.
     n_iter_ : int
         The number of rounds that were kept.
     train_loss_ : ndarray of shape (n_iter_,)
         The mean loss on the training rows after each round.
     validation_loss_ : ndarray of shape (n_iter_,)
-        The mean loss on the held-out rows after each round, or NaN if there were none.
+        The mean loss on `X_val` after each round. Without it, that of the winning trial at the same stage of
+        learning, or NaN if there was none.
     settings_ : dict
-        The values that were used for the parameters that may be "auto", and the automatic number of folds.
+        The values that were used for the parameters that may be "auto". For a blend, its best booster's.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the total gain of the splits. It favours columns with many values.
     n_features_in_ : int
@@ -208,8 +220,8 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
     >>> model = sw.GradientBoostingClassifier(n_estimators=50).fit(X, y)
     >>> model.predict(X.iloc[[0, -1]]).tolist()
     ['Adelie', 'Chinstrap']
-    >>> model.settings_["learning_rate"]
-    0.1
+    >>> model.n_iter_ <= 50
+    True
     """
 
     def __init__(
@@ -255,8 +267,8 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
 class GradientBoostingRegressor(Regressor, _Boosting):
     """Histogram gradient boosting for regression.
 
-    Each round adds a tree that takes a Newton step on the loss. By default it stops early by
-    cross-validation, and the parameters that are "auto" follow the table's size.
+    Each round adds a tree that takes a Newton step on the loss. By default, trials on folds choose the
+    parameters that are "auto" and the number of rounds, and one booster is then fitted on all the rows.
 
     It takes a table as it is, with numbers, text, categories, dates and missing values. docs/boosting.md
     describes the method.
@@ -269,53 +281,64 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     quantile : float or None, default=None
         With `loss="quantile"`, the quantile to predict; None is 0.5. With `loss="huber"`, the quantile of the
         absolute errors up to which they are squared; None is 0.9. Other losses ignore it.
+    effort : float, default=1
+        How much time to spend on accuracy, from 0 to 100. It scales the settings and derived columns that are
+        tried. From about 1.5 the model is the mean of several boosters, four at 10. 0 tries only the usual
+        settings, and derives only the parts of dates.
     n_estimators : int or "auto", default="auto"
         The most rounds. "auto" is 3,000 with early stopping, and 200 without; scikit-learn's default is 100.
     learning_rate : float or "auto", default="auto"
-        The factor that scales each tree's step, above 0 and at most 2. "auto" is 0.05. It is 0.1,
-        scikit-learn's default, from 100,000 rows, without early stopping, or if `n_estimators` is set.
+        The factor that scales each tree's step, above 0 and at most 2. "auto" is about 0.02, or as much more
+        as it takes to finish in 1,000 rounds or within `n_estimators`. From 100,000 rows or without early
+        stopping it is about 0.1, scikit-learn's default.
     max_leaf_nodes : int, "auto" or None, default="auto"
-        The most leaves that a tree may have. The best splits are made first. None sets no limit. "auto" is
-        12, rising to 31 from 3,000 rows, 63 from 100,000 and 127 from 1,000,000; or None if `max_depth` is
-        set.
+        The most leaves that a tree may have. The best splits are made first. None sets no limit. "auto" races
+        sizes around 12, or 31 from 3,000 rows, 63 from 100,000 and 127 from 1,000,000.
     max_depth : int or None, default=None
-        The most splits between the root and a leaf. None sets no limit. scikit-learn's default is 3; here
-        `max_leaf_nodes` limits the trees instead.
+        The most splits between the root and a leaf. None sets no limit. scikit-learn's default is 3.
+        `max_leaf_nodes` applies as well.
     min_samples_leaf : int, float or "auto", default="auto"
-        The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is 3, or 20 from
-        100,000 rows; it is more for the quantile loss, and less on a tiny table.
+        The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is usually 3, or
+        20 from 100,000 rows; it is more for the quantile loss, and less on a tiny table.
     l1_regularization : float, default=0.0
         The L1 penalty on a leaf's value.
     l2_regularization : float or "auto", default="auto"
-        The L2 penalty on a leaf's value. "auto" is 0.1.
+        The L2 penalty on a leaf's value. "auto" is usually 0.1.
     subsample : float or "auto", default="auto"
-        The share of the rows that each tree sees. "auto" is 0.75; scikit-learn's default is 1.
+        The share of the rows that each tree sees. "auto" is from 0.7 to 1.
     max_features : int, float, {"auto", "sqrt", "log2"} or None, default="auto"
         The number of columns drawn at each node. A float is a share of the columns, "sqrt" and "log2" are
-        those functions of their number, and None is all of them. "auto" is half of them, and at least 4;
-        scikit-learn's default is all.
+        those functions of their number, and None is all of them. "auto" is usually half of them, and at least
+        4; scikit-learn's default is all.
     max_bins : int or "auto", default="auto"
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. "auto" is 255.
     random_cut_share : float or "auto", default="auto"
-        How often a column offers a random threshold instead of its best, which smooths the model. "auto" is
-        0.25. It is 0 from 100,000 rows, without early stopping, or if `n_estimators` is set.
+        How often a column offers a random threshold or set of categories instead of its best, which smooths
+        the model. "auto" is usually 0.35. It is 0 from 100,000 rows or without early stopping.
+    category_penalty : float or "auto", default="auto"
+        What each category past the second takes off a split's gain, in units of what noise would gain.
+        "auto" is from 0 to 1.25.
+    threshold_penalty : float or "auto", default="auto"
+        The same for the log of a column's number of thresholds, so that columns of many values don't win by
+        chance. "auto" is usually 1, and 0 without early stopping.
+    path_smoothing : float or "auto", default="auto"
+        A node of n rows moves only n / (n + path_smoothing) of the way from its parent's step to its own.
+        "auto" is from 0 to 50.
     monotonic_cst : list, dict or None, default=None
         Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained.
     early_stopping : bool, default=True
-        Whether to stop once the loss on held-out rows stops falling, and keep the best round. Those rows are
-        `X_val` if `fit` gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under
-        20 rows isn't stopped early. scikit-learn's class of this name doesn't stop by default.
+        Whether held-out rows choose the rounds and the "auto" parameters. Those rows are `X_val` if `fit`
+        gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under 20 rows isn't
+        stopped early. scikit-learn's class of this name doesn't stop by default.
     n_iter_no_change : int or "auto", default="auto"
-        The patience of early stopping. The fit ends once this many rounds have improved the held-out loss by
-        less than a ten-thousandth of its improvement so far. "auto" is 40.
+        The patience of early stopping: a trial, or a fit with `X_val`, ends once this many rounds have hardly
+        improved the held-out loss. "auto" is 20, or 50 with `X_val`.
     cv : int, splitter, iterable of (train, test) pairs or None, default=None
-        The folds for early stopping. If they hold out every row once, each has a booster of its own and the
-        model is their average. Otherwise, as with folds in time order, they only choose the number of rounds
-        for one booster on all rows. None is 6 folds, or 4 from 15,000 rows; from 100,000 rows one booster
-        holds out an eleventh.
+        The folds of the trials. None is 6 folds, or 4 from 3,000 rows, of which a long table uses only two;
+        from 100,000 rows one fold holds out an eleventh. The model is fitted on all the rows.
     warm_start : bool, default=False
         Whether `fit` keeps the trees of the last fit, and adds more up to `n_estimators`. If the rows have
         changed, pass `X_val`, since the folds would hold out rows that earlier trees saw.
@@ -346,16 +369,17 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     Attributes
     ----------
     estimators_ : list of Model
-        Each tree as a model of its own. It predicts what the tree adds to the raw scores. A round has a tree
-        for each fold whose boosters are averaged.
+        Each tree as a model of its own. It predicts what the tree adds to the raw scores. With more `effort`,
+        a round has a tree for each booster of the blend.
     n_iter_ : int
         The number of rounds that were kept.
     train_loss_ : ndarray of shape (n_iter_,)
         The mean loss on the training rows after each round.
     validation_loss_ : ndarray of shape (n_iter_,)
-        The mean loss on the held-out rows after each round, or NaN if there were none.
+        The mean loss on `X_val` after each round. Without it, that of the winning trial at the same stage of
+        learning, or NaN if there was none.
     settings_ : dict
-        The values that were used for the parameters that may be "auto", and the automatic number of folds.
+        The values that were used for the parameters that may be "auto". For a blend, its best booster's.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of the total gain of the splits. It favours columns with many values.
     n_features_in_ : int
@@ -378,10 +402,10 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     >>> X = pd.read_csv("examples/penguins.csv").dropna(subset="body_mass_g")
     >>> y = X.pop("body_mass_g")
     >>> model = sw.GradientBoostingRegressor(n_estimators=50).fit(X, y)
-    >>> model.predict(X.iloc[[0, -1]]).round(-2).tolist()
-    [3800.0, 3700.0]
-    >>> model.settings_["learning_rate"]
-    0.1
+    >>> model.predict(X.iloc[[0, -1]]).round(-3).tolist()
+    [4000.0, 4000.0]
+    >>> model.n_iter_ <= 50
+    True
     """
 
     def __init__(

@@ -185,6 +185,8 @@ class StackingClassifier(Classifier, _Stacking):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        Always empty, since each member derives its own columns.
     n_outputs_ : int
         The number of targets.
     model_ : Model
@@ -279,6 +281,8 @@ class StackingRegressor(Regressor, _Stacking):
         The number of columns seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The names of those columns. It exists only if they had names.
+    derived_features_ : list of str
+        Always empty, since each member derives its own columns.
     n_outputs_ : int
         The number of targets.
     model_ : Model

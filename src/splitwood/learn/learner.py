@@ -4,6 +4,7 @@ import numbers
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -175,13 +176,17 @@ class Learner(Settings):
     def find_derivations(self, sample: Dataset) -> list[Derivation]:
         """Return the derived columns that help on held-out rows of a sample from `sample_places`."""
         data = pooled(self.prepare(sample), FEWEST_ROWS).with_mean_weight_one()
-        seed, found = self.draw_seed(), list[Derivation]()
+        seed, found = self._search_seed(), list[Derivation]()
         for output, target in enumerate(sample.targets[:_MOST_TARGETS_TO_DERIVE]):
             own = replace(data, targets=data.targets[:, [output]], classes=count_classes([target]))
             if own.classes != 1:
                 loss = find_loss("squared_error", None, own.classes)
                 found += find_date_parts(Sample.of(own, loss, seed), self._dates(data.schema))
         return list(dict.fromkeys(found))
+
+    def _search_seed(self) -> int:
+        """Return a seed without advancing a generator, which a cluster's worker couldn't do either."""
+        return replace(self, random_state=deepcopy(self.random_state)).draw_seed()
 
     def with_derived_columns(self, dataset: Dataset) -> Dataset:
         """Return the dataset with the useful derived columns. A shard has had them since it was packed."""

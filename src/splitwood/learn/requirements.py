@@ -19,6 +19,8 @@ class Requirements(NamedTuple):
     may_sample: bool = False
     finds_duplicates: bool = True
     round_edges: bool = False  # of the bins
+    # A table of under so many rows is copied to each worker if it fits, which saves the fit's round trips.
+    rows_to_share: int = 0
 
 
 class NeedsWholeTable(ValueError):

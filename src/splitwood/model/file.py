@@ -294,6 +294,7 @@ def _read_trees(
 ) -> tuple[Structure, memoryview]:
     width = max(1 if target.classes is None else len(target.classes) for target in targets)
     ensemble = header["ensemble"]
+    require(isinstance(header["dictionaries"], dict), "its dictionaries aren't listed")
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
     shape = len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width
     arrays, data = unpack(

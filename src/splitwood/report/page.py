@@ -8,7 +8,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from splitwood.explain.naming import Names
+from splitwood.explain.naming import Names, with_names
 from splitwood.methods import METHODS
 from splitwood.model.selecting import model_of
 from splitwood.report.findings import findings
@@ -22,7 +22,7 @@ from splitwood.report.segments import SegmentTable, public_table
 from splitwood.report.static_tree import static_tree
 from splitwood.report.subject import ShownTree, Subject, make_subject, show_tree, title_text, truth_of
 from splitwood.report.text_fit import prose
-from splitwood.wording import counted
+from splitwood.wording import counted, listed, printable
 
 
 def export_html(
@@ -118,6 +118,7 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
         title=escape(title_text(model, title)),
         summary=escape(
             f"{METHODS[model.method].title} with {size}, from {counted(model.n_features_in_, 'column')}."
+            + _derived_sentence(subject)
         ),
         links=" ".join(f'<a href="#{name}">{link}</a>' for name, link, _, _ in sections),
         sections="\n".join(
@@ -148,6 +149,13 @@ def _tree_markup(subject: Subject, shown: ShownTree) -> str:
         # With no "<", the data can't end its element or open a comment.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
     )
+
+
+def _derived_sentence(subject: Subject) -> str:
+    if not (names := with_names(subject.model, subject.names).derived_features_):
+        return ""
+    derived = listed([*map(printable, names)], 6)
+    return f" It derives {derived}, whose effects are shown under the columns that they come from."
 
 
 def _asset(name: str) -> str:

@@ -47,6 +47,18 @@ class Cluster:
                 progress.report(done / len(futures))
                 yield result
 
+    def reduce(
+        self,
+        combine: Callable[[list[Any]], Result],
+        job: Callable[..., Any],
+        readers: Sequence[Any],
+        *by_partition: Sequence[Any],
+    ) -> Result:
+        """Do what `Partitions.reduce` does, on the workers."""
+        (combined,) = tasks(combine, [delayed(list)(tasks(job, readers, *by_partition))])
+        with self._computing([combined]) as (future,):
+            return future.result()
+
     def check(self, scan: SchemaScan, requirements: Requirements) -> None:
         """Raise an error if the workers' memory can't hold the fit."""
         self._plan(scan, requirements)

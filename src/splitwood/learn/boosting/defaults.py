@@ -128,4 +128,5 @@ def core_params(
     params.path_smoothing = settings["path_smoothing"]
     params.random_cut_share = settings["random_cut_share"]
     params.step_bits = settings.get("step_bits", params.step_bits)
+    params.step_unit = objective.spread
     return params

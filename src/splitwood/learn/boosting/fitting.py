@@ -1,7 +1,7 @@
 """The steps of one boosting fit: trials choose the settings, and the winner is fitted on all rows."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,9 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import TRAIN, make_blocks
-from splitwood.data.gathering import whole_table
 from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.boosting.defaults import LARGE, TreeSettings, core_params, trial_bins
+from splitwood.learn.boosting.defaults import TreeSettings, core_params, trial_bins
 from splitwood.learn.boosting.folds import BoostingFolds, all_training, trial_folds
 from splitwood.learn.boosting.losses import Objective
 from splitwood.learn.boosting.rounds import Boosted, Fold, Stopping, boost, find_scores
@@ -21,8 +20,6 @@ from splitwood.learn.boosting.table import BoostingTable, coarsened, prepare
 from splitwood.learn.boosting.tuning import Plan, tune
 from splitwood.model.ensemble import Ensemble
 
-# On a cluster every worker runs the trials of a table up to this size itself, which saves their round trips.
-_MOST_CELLS_GATHERED = 50_000_000
 _PLAN_KEY = -1  # among the checkpoints, whose other keys are rounds
 _FOLDS_OF_TINY_TABLE = 6
 
@@ -65,57 +62,51 @@ class BoostingFit:
         return self.user_fold.masks[0] if self.user_fold else all_training(self.data)
 
     def plan(
-        self, table: BoostingTable, candidates: list[TreeSettings], size: int, given: Plan | None
+        self, table: BoostingTable, candidates: list[TreeSettings], size: int, settled: Plan | None
     ) -> Plan:
-        """Return the plan for `size` boosters that the trials choose, unless one is `given`.
+        """Return the plan for `size` boosters that the trials choose, unless one is `settled`.
 
         Either way a quantile's plan gets its shift.
         """
         calibrates = self.objective.needs_held_out_rows and not self.user_fold
-        if given and not calibrates:
-            return given
+        if settled and not calibrates:
+            return settled
         data, comm = self.data, self.data.comm
         if saved := comm.load_checkpoints(comm.checkpoint_keys() & {_PLAN_KEY}):
             return saved[_PLAN_KEY]
-        fit = self
-        if (
-            not comm.is_single
-            and data.row_count < LARGE
-            and comm.rows * len(data.columns) <= _MOST_CELLS_GATHERED
-        ):
-            table = (fit := replace(self, data=whole_table(data))).table()
         # Earlier trees have seen the rows that folds of the same table would hold out, so those start afresh.
         repeated = (
             self.rounds_done if self.earlier and self.earlier.is_same_table and not self.user_fold else 0
         )
-        start = None if repeated else fit._starting_scores
+        start = None if repeated else self._starting_scores
         cv = _FOLDS_OF_TINY_TABLE if self.cv is None and data.is_tiny else self.cv
-        folds = self.user_fold or trial_folds(fit.data, cv, self.seed, 0 if given else self.schedule.effort)
+        folds = self.user_fold or trial_folds(data, cv, self.seed, 0 if settled else self.schedule.effort)
         # A calibration needs the model's own bins.
         most_bins = self.max_bins if calibrates else trial_bins(data, self.max_bins)
         tables = [coarsened(table, most_bins)] * len(folds.masks)
         if folds.encodes_apart and table.encoded_thresholds:
-            tables = [coarsened(fit.table(mask), most_bins) for mask in folds.masks]
-        plan = given or Plan(candidates[:1], *self.schedule.without_trial(self.rounds_done))
-        if tables and not given:
+            tables = [coarsened(self.table(mask), most_bins) for mask in folds.masks]
+        plan = settled or Plan(candidates[:1], *self.schedule.without_trial(self.rounds_done))
+        if tables and not settled:
             schedule = self.schedule.after(self.rounds_done - repeated)
             plan = tune(
-                tables, folds, self.objective, candidates, schedule, size, cv is None, self.seed, start
+                tables, folds, self.objective, candidates, schedule, size, self.seed, start, halves=cv is None
             )
             plan = plan._replace(rounds=max(plan.rounds - repeated, 1))
         if tables and calibrates:
-            # A quantile's errors depend on how closely it was fitted, so the folds mimic the model.
-            rounds = math.ceil((plan.rounds + repeated) / math.sqrt(plan.growth))
-            started = [
-                fit._fold(own, mask, plan, 0, start is None)
-                for own, mask in zip(tables, folds.masks, strict=True)
-            ]
-            with progress.unreported():
-                plan = plan._replace(
-                    shift=boost(self.objective, started, Stopping(rounds), self.seed, 0, False).shift
-                )
+            plan = plan._replace(shift=self._quantile_shift(tables, folds, plan, repeated))
         comm.save_checkpoints({_PLAN_KEY: plan} if comm.rank == 0 else {})
         return plan
+
+    def _quantile_shift(
+        self, tables: list[BoostingTable], folds: BoostingFolds, plan: Plan, repeated: int
+    ) -> Floats:
+        """Fit the folds as the model will be, since a quantile's errors depend on how close the fit is."""
+        stopping = Stopping(math.ceil((plan.rounds + repeated) / math.sqrt(plan.growth)))
+        pairs = zip(tables, folds.masks, strict=True)
+        started = [self._fold(table, mask, plan, member=0, afresh=repeated > 0) for table, mask in pairs]
+        with progress.unreported():
+            return boost(self.objective, started, stopping, self.seed, first_round=0, resumes=False).shift
 
     def boost(self, table: BoostingTable, plan: Plan, stops_early: bool) -> Boosted:
         """Fit the plan's boosters on all the training rows. Only the user's own rows can stop them early."""
@@ -125,7 +116,7 @@ class BoostingFit:
                 self.schedule.most_rounds - self.rounds_done, self.schedule.patience, TOLERANCE
             )
         members = [self._fold(table, mask, plan, member) for member in range(len(plan.members))]
-        boosted = boost(self.objective, members, stopping, self.seed, self.rounds_done, True)
+        boosted = boost(self.objective, members, stopping, self.seed, self.rounds_done, resumes=True)
         if self.user_fold:
             return boosted
         losses = np.c_[boosted.losses[:, 0], plan.validation_losses()]

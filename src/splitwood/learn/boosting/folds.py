@@ -57,7 +57,7 @@ def trial_folds(data: TrainingSet, cv: Any, seed: int, effort: float) -> Boostin
     found = make_folds(data, cv, seed, count)
     if cv is None:
         pairs = np.ceil(_ENOUGH_HELD_OUT * effort * count / (2 * data.row_count))
-        return BoostingFolds([*found.masks[: 2 * int(np.clip(pairs, 1, count))]], found.blocks)
+        return BoostingFolds([*found.masks[: 2 * int(np.clip(pairs, 1, count // 2))]], found.blocks)
     times_trained = np.sum([mask & TRAIN for mask in found.masks] or [all_training(data)], axis=0)[data.rows]
     is_uneven = bool(data.comm.sum((times_trained != len(found.masks) - 1).any()))
     return BoostingFolds([*found.masks], found.blocks, is_uneven)

@@ -105,6 +105,8 @@ class Objective:
     limit: float = math.inf  # the core's targets are clipped to this size
     gradient_unit: float = 1.0  # what a gradient of 1 in the core stands for
     loss_unit: float = 1.0  # what a loss of 1 in the core stands for
+    # The targets' spread in the core's units. Steps are rounded in it, so alike whatever the user's units.
+    spread: float = 1.0
     quantile: float = 0.5
     min_leaf_rows: int = 1  # the fewest from which a leaf's value can be found
     needs_held_out_rows: bool = (
@@ -151,9 +153,16 @@ class SquaredError(Loss):
         # Measuring from one of the targets keeps a large offset from costing precision.
         origin = data.global_sample(data.targets[:, 0])[0]
         mean = origin + data.comm.mean(y - origin, weights)
-        scale = _power_of_two(data.comm.mean(np.abs(y - mean), weights))
+        scale = _power_of_two(spread := data.comm.mean(np.abs(y - mean), weights))
         return Objective(
-            self, np.array([mean]), np.zeros(1), mean, scale, gradient_unit=scale, loss_unit=scale**2
+            self,
+            np.array([mean]),
+            np.zeros(1),
+            mean,
+            scale,
+            gradient_unit=scale,
+            loss_unit=scale**2,
+            spread=spread / scale or 1,
         )
 
 
@@ -245,8 +254,11 @@ def _robust_objective(loss: Loss, data: TrainingSet, quantile: float) -> Objecti
     weights = np.ones(len(sample)) if data.weights is None else data.global_sample(data.weights)
     start = next(weighted_quantiles(sample[:, None], weights[:, None], [quantile]))
     distances = np.abs(sample - start)[sample != start]
-    scale = _power_of_two(float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0)
-    return Objective(loss, start, np.zeros(1), start[0], scale, _FARTHEST, loss_unit=scale)
+    spread = float(np.quantile(distances, 0.99, method="lower")) if len(distances) else 0
+    scale = _power_of_two(spread)
+    return Objective(
+        loss, start, np.zeros(1), start[0], scale, _FARTHEST, loss_unit=scale, spread=spread / scale or 1
+    )
 
 
 def _power_of_two(size: float) -> float:

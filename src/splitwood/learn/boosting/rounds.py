@@ -252,8 +252,9 @@ def _take_trees(booster: _core.Booster, objective: Objective, fold: Fold) -> tup
     fields, node_counts = booster.take_trees()
     values = fields.pop("value").reshape(-1, 1, len(objective.start)) * objective.score_unit
     if fold.params.step_bits == COMPACT_BITS:
-        fractions, exponents = np.frexp(fields["impurity"])
+        fractions, exponents = np.frexp(fields["impurity"] / objective.spread**2)
         fields["impurity"] = np.ldexp(np.round(np.ldexp(fractions, COMPACT_BITS)), exponents - COMPACT_BITS)
+        fields["impurity"] *= objective.spread**2
     for feature, allowed in fold.table.encoded_thresholds.items():
         nodes = (fields["feature"] == feature) & np.isfinite(fields["threshold"])
         fields["threshold"][nodes] = allowed[

@@ -55,7 +55,7 @@ class Schedule:
         )
 
     def after_probe(self, best_round: int) -> "Schedule":
-        """Pace the trials to peak after enough rounds, but no more. Too few steps would favour small trees."""
+        """Pace the trials to peak after enough rounds, but no more. Too few would favour small trees."""
         is_capped = best_round >= self.most_rounds  # then the probe's peak is unknown
         return self if is_capped else replace(self, pace=max(best_round / _ROUNDS_TO_COMPARE, _SLOWEST_PACE))
 

@@ -52,9 +52,10 @@ def tune(
     candidates: Sequence[TreeSettings],
     schedule: Schedule,
     size: int,
-    halves: bool,
     seed: int,
-    start: Callable[[TrainingSet], Floats] | None = None,
+    start: Callable[[TrainingSet], Floats] | None,
+    *,
+    halves: bool,
 ) -> Plan:
     """Return the plan for `size` boosters. `tables` are by fold, and `start` gives their first raw scores.
 

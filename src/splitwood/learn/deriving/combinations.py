@@ -5,16 +5,16 @@ A short booster ranks the candidates by their gain. The best few are tried on fo
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations, islice
+from itertools import chain, combinations, islice, zip_longest
 
 import numpy as np
 
-from splitwood.arrays import Integers
 from splitwood.data.derivation import ARITHMETIC, Derivation
 from splitwood.data.derived_columns import joint_codes
 from splitwood.data.sparse import as_dense
+from splitwood.learn.boosting.folds import BoostingFolds
 from splitwood.learn.boosting.rounds import Stopping
-from splitwood.learn.boosting.trials import Entry, Trials
+from splitwood.learn.boosting.trials import Entry, Trial, Trials
 from splitwood.learn.deriving.sample import Sample
 
 _MOST_COLUMNS = 100
@@ -22,7 +22,7 @@ _MOST_COLUMNS = 100
 _LEADING, _CORRELATED = 10, 80
 _LEAST_CORRELATION, _ROWS_FOR_CORRELATION, _MOST_CELLS_SCREENED = 0.6, 2000, 25_000_000
 _FEWEST_VALUES, _FEWEST_CATEGORIES_COUNTED = 6, 16
-_SIZES = 6, 16, 40
+_SIZES, _WEAK_SHARE = (6, 16, 40), 0.1
 _RATE, _STOPPING = 0.3, Stopping(100, 10, 1e-3)
 # More columns must lower the loss by this share, and by as much as this many rows hold, since the ranking
 # has seen the held-out rows.
@@ -30,7 +30,7 @@ _LEAST_GAIN, _ROWS_GAINED = 0.004, 30
 
 
 def find_combinations(
-    sample: Sample, masks: Sequence[Integers], barred: Collection[int], fewest_rows: int, effort: float
+    sample: Sample, folds: BoostingFolds, barred: Collection[int], fewest_rows: int, effort: float
 ) -> list[Derivation]:
     """Return the useful derivations. None has a `barred` source, or a key of under `fewest_rows`."""
     sample = sample.with_leading(_MOST_COLUMNS)
@@ -38,14 +38,14 @@ def find_combinations(
     order = [sample.features[place] for place in np.argsort(-sample.gains(), kind="stable")]
     order = [feature for feature in order if feature not in barred and not columns[feature].derivation]
     scale = effort**0.25
-    candidates = [
-        *_lookups(sample, [one for one in order if columns[one].has_categories], scale, fewest_rows),
-        *(
-            Derivation("days", pair)
-            for pair in _pairs([one for one in order if columns[one].kind == "date"], scale)
-        ),
-        *_arithmetic(sample, [one for one in order if columns[one].kind == "number"], scale),
-    ][: _MOST_CELLS_SCREENED // sample.data.row_count]
+    kinds = [
+        _lookups(sample, [one for one in order if columns[one].has_categories], scale, fewest_rows),
+        _spans(sample, [one for one in order if columns[one].kind == "date"], scale),
+        _arithmetic(sample, [one for one in order if columns[one].kind == "number"], scale),
+    ]
+    # The kinds take turns, so that none is left out if there are too many.
+    in_turns = filter(None, chain.from_iterable(zip_longest(*kinds)))
+    candidates = [*islice(in_turns, _MOST_CELLS_SCREENED // sample.data.row_count)]
     if not candidates:
         return []
     gains = sample.gains(candidates)[len(sample.features) :]
@@ -53,27 +53,40 @@ def find_combinations(
     for place in np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)]:
         ranked.setdefault(candidates[place].sources, candidates[place])
 
-    trials = Trials(sample.objective, masks, sample.seed)
+    trials = Trials(sample.objective, folds.masks, sample.seed)
 
-    def loss(derivations: list[Derivation]) -> float:
-        table = sample.table(derivations)
-        return trials.run([Entry([table] * len(masks), sample.params(table, _RATE), _STOPPING)])[0].loss
+    def trial(derivations: list[Derivation]) -> Trial:
+        if folds.encodes_apart:
+            tables = [sample.table(derivations, mask=mask) for mask in folds.masks]
+        else:
+            tables = [sample.table(derivations)] * len(folds.masks)
+        return trials.run([Entry(tables, sample.params(tables[0], _RATE), _STOPPING)])[0]
 
-    kept: list[Derivation] = []
-    least = loss(kept) if ranked else 0
+    if not ranked:
+        return []
+    kept, best = list[Derivation](), trial([])
     for size in _SIZES:
         if len(more := [*islice(ranked.values(), size)]) == len(kept):
             break
-        margin = _LEAST_GAIN + _ROWS_GAINED / sample.data.independent_rows
-        if least - (found := loss(more)) > margin * abs(least):
-            kept, least = more, found
-        elif found > least or size > _SIZES[0]:
+        if sample.improves(found := trial(more), best, _LEAST_GAIN, _ROWS_GAINED):
+            kept, best = more, found
+        elif found.loss > best.loss or size > _SIZES[0]:
             break
-    return kept
+    # One strong column can carry a whole set, so the weak ones must earn their places too.
+    gain_of = dict(zip(candidates, gains, strict=True))
+    strong = [one for one in kept if gain_of[one] >= _WEAK_SHARE * gains.max()]
+    return kept if strong == kept or sample.improves(best, trial(strong), _LEAST_GAIN, 0) else strong
 
 
 def _pairs(order: Sequence[int], scale: float) -> Iterator[tuple[int, int]]:
     return combinations(sorted(order[: math.ceil(_LEADING * scale)]), 2)
+
+
+def _spans(sample: Sample, order: Sequence[int], scale: float) -> Iterator[Derivation]:
+    """Yield the days between two dates, counted from the one that usually comes first."""
+    for first, second in _pairs(order, scale):
+        days = sample.data.columns[second] - sample.data.columns[first]
+        yield Derivation("days", (second, first) if (days > 0).sum() >= (days < 0).sum() else (first, second))
 
 
 def _arithmetic(sample: Sample, order: Sequence[int], scale: float) -> Iterator[Derivation]:

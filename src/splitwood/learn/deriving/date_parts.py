@@ -18,12 +18,10 @@ from splitwood.learn.deriving.sample import Sample
 # Each part's cycle in days. The dates must span it one and a half times, or a trend could pass for it.
 _CYCLES = {"hour": 1, "weekday": 7, "month": 365.25, "day_of_year": 365.25}
 _LEAST_CYCLES = 1.5
-_FOLDS, _RATE, _LEAVES, _STOPPING = 4, 0.3, 12, Stopping(100, 8, 1e-3)
+_FOLDS, _RATE, _LEAVES, _STOPPING = 4, 0.2, 12, Stopping(100, 8, 1e-3)
 _MOST_COLUMNS, _MOST_DATES = 24, 6
 # A part must lower the loss by this share, and by as much as this many rows hold.
-_LEAST_GAIN, _ROWS_GAINED = 0.002, 6
-# Stretches of time differ by chance, so the folds that gain must gain this many times what the others lose.
-_GAIN_PER_LOSS = 3
+_LEAST_GAIN, _ROWS_GAINED = 0.002, 20
 
 
 def find_date_parts(sample: Sample, dates: Sequence[int]) -> Iterator[Derivation]:
@@ -73,9 +71,7 @@ def _useful(sample: Sample, parts: list[Derivation], masks: list[Integers]) -> l
         )
 
     def beats(new: Trial, old: Trial) -> bool:
-        gains = old.sums[len(old.curve) - 1] - new.sums[len(new.curve) - 1]
-        least = abs(old.loss) * (_LEAST_GAIN + _ROWS_GAINED / sample.data.independent_rows)
-        return old.loss - new.loss > least and gains.clip(0).sum() > _GAIN_PER_LOSS * (-gains).clip(0).sum()
+        return sample.improves(new, old, _LEAST_GAIN, _ROWS_GAINED)
 
     without, with_all = run([], parts)
     if not beats(with_all, without):

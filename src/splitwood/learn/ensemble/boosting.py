@@ -1,5 +1,6 @@
 """Gradient boosting: its settings, and the steps from a dataset to a model. docs/boosting.md describes it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from splitwood.data.derivation import Derivation
 from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.defaults import (
+    LARGE,
     TREE_SETTINGS,
     TreeSettings,
     candidate_settings,
@@ -62,7 +64,7 @@ _BYTES_PER_ROW, _BYTES_PER_CLASS = 72, 32
 _AUTO = word("auto")
 _MOST_EFFORT, _FEWEST_ROWS_TO_COMBINE = 100, 200
 # In rounds: those of a trial, or those of the final booster, which are smaller steps.
-_PATIENCE = {False: 20, True: 50}
+_TRIAL_PATIENCE, _FINAL_PATIENCE = 20, 50
 
 
 def _is_custom(loss: Any) -> bool:
@@ -129,6 +131,8 @@ class Boosting(EnsembleLearner):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.cv, Iterator):  # the folds are used more than once
+            object.__setattr__(self, "cv", list(self.cv))
         if isinstance(self.loss, Loss) and self.quantile is not None:
             raise ValueError(
                 "quantile is for the built-in losses. Give a Loss of your own its settings itself."
@@ -147,7 +151,8 @@ class Boosting(EnsembleLearner):
     def _requirements(self) -> Requirements:
         if isinstance(self.loss, Loss) and self.loss.refits_leaves:
             raise NeedsWholeTable("A loss that refits its leaves", "Let them take Newton steps")
-        return Requirements(self._max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS)
+        rows_to_share = LARGE if self.early_stopping else 0  # a race has thousands of short rounds
+        return Requirements(self._max_bins, _BYTES_PER_ROW, _BYTES_PER_CLASS, rows_to_share=rows_to_share)
 
     @property
     def _max_bins(self) -> int:
@@ -157,23 +162,24 @@ class Boosting(EnsembleLearner):
         return super().may_derive(schema, rows) or (self.derive_columns and self._combines(rows))
 
     def _combines(self, rows: int) -> bool:
-        return self.early_stopping and self.effort > 0 and rows >= _FEWEST_ROWS_TO_COMBINE
+        is_additive = self.max_depth == 1 or self.max_leaf_nodes == 2  # which a combination would undo
+        return self.early_stopping and not is_additive and self.effort > 0 and rows >= _FEWEST_ROWS_TO_COMBINE
 
     def _sample(self, dataset: Dataset, rows: Integers) -> Dataset:
         """A splitter's folds are of the whole table, so with one that is the sample."""
         return super()._sample(dataset, rows) if self.cv is None or is_whole(self.cv) else dataset
 
     def find_derivations(self, sample: Dataset) -> list[Derivation]:
-        data, seed = self.prepare(sample).with_mean_weight_one(), self.draw_seed()
+        data, seed = self.prepare(sample).with_mean_weight_one(), self._search_seed()
         loss = find_loss(self.loss, self.quantile, data.classes)
         if data.classes == 1 or (loss.needs_counts and not _are_counts(data)):
             return []
         tried = Sample.of(data, loss, seed)
         found = [*find_date_parts(tried, self._dates(data.schema))]
-        if self._combines(data.row_count) and (masks := trial_folds(data, self.cv, seed, self.effort).masks):
+        if self._combines(data.row_count) and (folds := trial_folds(data, self.cv, seed, self.effort)).masks:
             barred = self._constrained(data.schema)
             found += find_combinations(
-                tried.extended(found), masks, barred, self.min_category_rows, self.effort
+                tried.extended(found), folds, barred, self.min_category_rows, self.effort
             )
         return found
 
@@ -244,10 +250,11 @@ class Boosting(EnsembleLearner):
     def _schedule(self, data: TrainingSet, dataset: Dataset) -> Schedule:
         rate, patience = self._earlier_settings()["learning_rate"], self.n_iter_no_change
         has_own_rows = dataset.validation is not None
+        usual_patience = _FINAL_PATIENCE if has_own_rows else _TRIAL_PATIENCE
         return Schedule(
             None if isinstance(rate, str) else rate,
             None if isinstance(self.n_estimators, str) else self.n_estimators,
-            _PATIENCE[has_own_rows] if isinstance(patience, str) else patience,
+            usual_patience if isinstance(patience, str) else patience,
             data.row_count,
             self.effort,
             bool(self.early_stopping and (has_own_rows or self.cv is not None or not data.is_tiny)),

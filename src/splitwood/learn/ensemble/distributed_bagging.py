@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from splitwood import _core, progress
+from splitwood.arrays import Integers
+from splitwood.data.bin_codes import BinCodes
 from splitwood.data.bins import Bins, draw_among, find_bins
-from splitwood.data.communicator import Communicator
-from splitwood.data.gathering import fetch_rows
-from splitwood.data.training_set import TrainingSet
+from splitwood.data.communicator import SINGLE_PROCESS, Communicator
+from splitwood.data.training_set import TableCache, TrainingSet
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
 from splitwood.learn.ensemble.sampling import Population
 from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.tree import Tree
 
 _TREES_PER_THREAD_AT_ONCE = 4
+_BY_ROW = ("targets", "weights", "groups", "duplicates", "cv_groups")
 
 
 def grow_distributed(
@@ -81,3 +84,32 @@ def _fetch_sample(
         return None
     sample.cache.bins = bins
     return replace(sample, weights=weights)
+
+
+def fetch_rows(data: TrainingSet, places: Integers, owner: int) -> TrainingSet | None:
+    """Gather some rows on the worker `owner`. The others get None.
+
+    `places` are ascending positions among all workers' rows of positive weight.
+    """
+    first = data.comm.exclusive_scan(len(data.rows))
+    rows = data.rows[places[(places >= first) & (places < first + len(data.rows))] - first]
+    fields = {name: own[rows] for name in _BY_ROW if (own := getattr(data, name)) is not None}
+    pieces = data.comm.allgather([*fields.values(), *(values.take(rows) for values in data.columns)], owner)
+    if not pieces:
+        return None
+    joined = [*map(_concatenate, zip(*pieces, strict=True))]
+    return replace(
+        data,
+        **dict(zip(fields, joined, strict=False)),
+        columns=joined[len(fields) :],
+        cache=TableCache(data.threads),
+        comm=SINGLE_PROCESS,
+    )
+
+
+def _concatenate(pieces: tuple[Any, ...]) -> Any:
+    if len(pieces) == 1:
+        return pieces[0]
+    if isinstance(pieces[0], BinCodes):
+        return replace(pieces[0], codes=np.concatenate([piece.codes for piece in pieces]))
+    return np.concatenate(pieces)

@@ -14,10 +14,10 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats, Mask
 from splitwood.data.communicator import Communicator
-from splitwood.data.gathering import fetch_rows
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.conformal import conformal_quantiles
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
+from splitwood.learn.ensemble.distributed_bagging import fetch_rows
 from splitwood.learn.ensemble.sampling import Population, population_of
 from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.tree.base import TreeMaker
