@@ -8,6 +8,8 @@ namespace {
 // Where the second branch is the total less the first, this floor keeps rounding from passing for a gain.
 constexpr double lightest_share = 1e-15;
 constexpr Index fewest_cuts_for_vectors = 16;
+// An end cut leaves less than this share of the node's weight on one side.
+constexpr double end_share = 1. / 64;
 
 bool beats(double score, const BinChoice& best, const NodeSums& sums) {
   return score > best.score + tie_tolerance * sums.node.loss;
@@ -169,14 +171,42 @@ Index SplitSearch::locate(const NodeSums& sums, CutRange range, double gain) con
   return first_tied_cut(gains_.data(), range.first, range.last, gain, sums.node, range.first + range.last);
 }
 
+// Bins are narrow in a column's tails, so noise has many chances there to cut off a few rows, which leads
+// nowhere. An end cut therefore competes with its gain times the root of its part of `end_share`. A true step
+// still wins, since a cut that takes k times its rows has only 1 / k of its gain.
+Index SplitSearch::discount_end_cuts(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                                     bool missing_first, Index best_cut) const {
+  const double total = sums.total[0], missing = missing_first ? histogram.weight(histogram.size - 1) : 0;
+  const auto discounted = [&](Index cut, double left) {
+    return gains_[cut] * std::sqrt(std::clamp(std::min(left, total - left) / (end_share * total), 0., 1.));
+  };
+  double left = missing;
+  for (Index bin = 0; bin < best_cut; ++bin) left += histogram.weight(bin);
+  double highest = discounted(best_cut, left);
+  if (highest == gains_[best_cut]) return best_cut;
+  left = missing;
+  for (Index cut = 1; cut <= range.last; ++cut) {
+    left += histogram.weight(cut - 1);
+    if (cut < range.first || gains_[cut] <= highest || !(discounted(cut, left) > highest)) continue;
+    highest = discounted(cut, left);
+    best_cut = cut;
+  }
+  return best_cut;
+}
+
 bool SplitSearch::try_thresholds(const Histogram& histogram, const NodeSums& sums, CutRange range,
                                  BinChoice& best) {
   bool improved = false;
   const auto offer = [&](CutRange cuts, bool missing_first) {
-    const double gain = sweep(histogram, sums, cuts, missing_first);
+    double gain = sweep(histogram, sums, cuts, missing_first);
     if (!beats(gain, best, sums)) return false;
+    Index cut = locate(sums, cuts, gain);
+    if (params_.is_boosted && cuts.first < cuts.last) {
+      cut = discount_end_cuts(histogram, sums, cuts, missing_first, cut);
+      if (!beats(gain = gains_[cut], best, sums)) return false;
+    }
     best.score = best.gain = gain;
-    best.cut = locate(sums, cuts, gain);
+    best.cut = cut;
     best.missing_branch = histogram.has_missing ? !missing_first : not_seen;
     best.branches.clear();
     improved = true;

@@ -55,6 +55,8 @@ class SplitSearch {
   double sweep_both_sides(const Histogram& histogram, const NodeSums& sums, CutRange range,
                           bool missing_first);
   Index locate(const NodeSums& sums, CutRange range, double gain) const;
+  Index discount_end_cuts(const Histogram& histogram, const NodeSums& sums, CutRange range,
+                          bool missing_first, Index best_cut) const;
   void list_categories(const Histogram& histogram, const NodeSums& sums);
   bool try_order(const Histogram& histogram, const NodeSums& sums, CutRange range, const Grouping& grouping,
                  BinChoice& best);

@@ -201,3 +201,32 @@ def test_many_classes_choose_splits_on_a_sketch_of_their_gradients(classes, vect
     expected = boost(X, weights, start, derive, centred=True, sketch=seven_random_mixtures)
     model = sw.GradientBoostingClassifier(**PLAIN).fit(X, y, weights)
     assert_equal_but_for_the_start(np.diff(model.predict_log_proba(X)), np.diff(expected))
+
+
+def first_split(x, y):
+    stump = PLAIN | {"n_estimators": 1, "max_depth": 1, "min_samples_leaf": 1, "l2_regularization": 0}
+    found = sw.GradientBoostingRegressor(**stump).fit(x[:, None], y).predict(x[:, None])
+    return found == found[np.nanargmin(x)]
+
+
+@pytest.mark.parametrize("missing", [0, 10])
+def test_a_cut_near_a_column_s_end_is_discounted(missing):
+    x, changed = np.append(np.arange(2000.0) // 8, [np.nan] * missing), 0
+    sides = np.array([(x <= value) | (np.isnan(x) & first) for first in (0, 1) for value in range(249)], bool)
+    rows = sides.sum(axis=1)
+    discounts = np.sqrt(np.minimum(64 * np.minimum(rows, len(x) - rows) / len(x), 1))
+    for seed in range(20):
+        y = np.random.default_rng(seed).normal(size=len(x)) * (1 + (np.nan_to_num(x / 125, nan=1) - 1) ** 8)
+        gains = (sides @ (y - y.mean())) ** 2 / (rows * (len(x) - rows))
+        # Each place for the missing values offers one cut, and those compete on their true gains.
+        offered = (gains * discounts).reshape(2, -1).argmax(axis=1) + [0, 249]
+        best = offered[gains[offered].argmax()]
+        assert (first_split(x, y) == sides[best]).all()
+        changed += gains[best] < gains.max()
+    assert changed >= 2
+
+
+def test_a_true_step_near_a_column_s_end_is_found_exactly():
+    x = np.arange(5000.0) // 20
+    y = 3 * (x == 249) + np.random.default_rng(0).normal(size=len(x))
+    assert (first_split(x, y) == (x < 249)).all()
