@@ -15,7 +15,7 @@ from splitwood.arrays import Array
 GRID = {"max_depth": [2, 3, 4, 6, 8, 12, None], "min_samples_leaf": [1, 3, 10, 30]}
 
 
-def _squared_error(model: Any, X: Array, y: Array) -> float:
+def squared_error(model: Any, X: Array, y: Array) -> float:
     """Brier's score for classes."""
     if hasattr(model, "predict_proba"):
         return float(((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(axis=1).mean())
@@ -32,7 +32,7 @@ def _beside_peer(settings: dict[str, Any], make_peer: Callable[[Any], Any]) -> R
             ours = getattr(splitwood, kind)(**settings).fit(X[train], y[train])
             peer = make_peer(getattr(tree, kind)(random_state=0)).fit(X[train], y[train])
             models = ours, getattr(peer, "best_estimator_", peer)
-            losses.append([_squared_error(model, X[test], y[test]) for model in models])
+            losses.append([squared_error(model, X[test], y[test]) for model in models])
             leaves.append([model.get_n_leaves() for model in models])
         ours_loss, peer_loss = np.sqrt(np.mean(losses, axis=0))
         yield [
@@ -44,7 +44,7 @@ def _beside_peer(settings: dict[str, Any], make_peer: Callable[[Any], Any]) -> R
 
 
 def compare() -> Rows:
-    return _beside_peer({}, lambda peer: GridSearchCV(peer, GRID, scoring=lambda *fit: -_squared_error(*fit)))
+    return _beside_peer({}, lambda peer: GridSearchCV(peer, GRID, scoring=lambda *fit: -squared_error(*fit)))
 
 
 def readable() -> Rows:

@@ -219,7 +219,7 @@ def test_a_cut_near_a_column_s_end_is_discounted(missing):
         y = np.random.default_rng(seed).normal(size=len(x)) * (1 + (np.nan_to_num(x / 125, nan=1) - 1) ** 8)
         gains = (sides @ (y - y.mean())) ** 2 / (rows * (len(x) - rows))
         # Each place for the missing values offers one cut, and those compete on their true gains.
-        offered = (gains * discounts).reshape(2, -1).argmax(axis=1) + [0, 249]
+        offered = (gains * discounts).reshape(2, -1).argmax(axis=1) + np.array([0, 249])
         best = offered[gains[offered].argmax()]
         assert (first_split(x, y) == sides[best]).all()
         changed += gains[best] < gains.max()

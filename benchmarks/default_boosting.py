@@ -1,0 +1,62 @@
+"""Default boosting beside default CatBoost, on public tables.
+
+SPLITWOOD_TABLES names a folder of Parquet files. Its index.json lists each one's "name", "target" and "task",
+which is "regression" or anything else for classes, and "has_copies" if its copied rows are to be dropped.
+CatBoost takes hours on them all, so catboost_losses.json records its losses on the same splits.
+"""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import splitwood as sw
+from benchmarks.accuracy import squared_error
+from benchmarks.measure import THREADS, Rows, best_times
+
+MOST_ROWS, FEW_ROWS = 30_000, 5000
+# This is added to each relative loss, so that a table that every model solves can't dominate a ratio.
+FLOOR = 0.02
+
+
+def _fits(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[tuple[float, float]]:
+    """For each split, the loss over that of predicting the training mean, and the fit's seconds."""
+    X = pd.read_parquet(folder / f"{entry['name']}.parquet")
+    X = X.drop_duplicates() if entry.get("has_copies") else X
+    is_number = entry["task"] == "regression"
+    y = X.pop(entry["target"]).to_numpy(float if is_number else str)
+    outcomes = y[:, None] if is_number else y[:, None] == np.unique(y)
+    estimator = sw.GradientBoostingRegressor if is_number else sw.GradientBoostingClassifier
+    for seed in range(3 if len(y) < FEW_ROWS else 1):
+        order = np.random.RandomState(seed).permutation(len(y))[:MOST_ROWS]
+        train, test = np.split(order, [int(0.7 * len(order))])
+        model = estimator(effort=effort, n_jobs=THREADS)
+        (taken,) = best_times(partial(model.fit, X.iloc[train], y[train]), rounds=1)
+        baseline = ((outcomes[test] - outcomes[train].mean(axis=0)) ** 2).sum(axis=1).mean()
+        yield np.sqrt(squared_error(model, X.iloc[test], y[test]) / baseline), taken
+
+
+def compare() -> Rows:
+    if not (folder := os.environ.get("SPLITWOOD_TABLES")):
+        return
+    entries = json.loads(Path(folder, "index.json").read_text("utf-8"))
+    recorded = json.loads(Path(__file__).with_name("catboost_losses.json").read_text("utf-8"))
+    theirs = np.array([recorded[entry["name"]] for entry in entries])
+    yield ["`effort`", "Loss over CatBoost's, geometric mean", "Median", "Worst", "Tables won", "Mean fit"]
+    for effort in 1, 10:
+        by_table = [np.mean(list(_fits(Path(folder), entry, effort)), axis=0) for entry in entries]
+        losses, times = np.transpose(by_table)
+        ratios = (losses + FLOOR) / (theirs + FLOOR)
+        yield [
+            str(effort),
+            f"{np.exp(np.log(ratios).mean()):.3f}",
+            f"{np.median(ratios):.3f}",
+            f"{ratios.max():.3f}, {entries[ratios.argmax()]['name']}",
+            f"{(ratios < 1).sum()} of {len(entries)}",
+            f"{times.mean():.1f} s",
+        ]
