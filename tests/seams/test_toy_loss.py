@@ -115,7 +115,9 @@ class Median(Loss):
         (Softmax(), "log_loss", 10),
     ],
 )
-def test_given_gradients_grow_the_trees_of_the_fused_path(loss, built_in, classes):
+def test_given_gradients_grow_the_trees_of_the_fused_path(loss, built_in, classes, monkeypatch):
+    # A built-in loss rounds its steps in the target's spread, and a given one in its own units.
+    monkeypatch.setattr("splitwood.learn.ensemble.boosting.COMPACT_BITS", 53)
     X, truth, noise, weights = table()
     y = np.argsort(np.argsort(truth + noise)) * classes // len(X) if classes else truth + noise
     kind = sw.GradientBoostingClassifier if classes else sw.GradientBoostingRegressor
