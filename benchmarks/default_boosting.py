@@ -2,7 +2,7 @@
 
 SPLITWOOD_TABLES names a folder of Parquet files. Its index.json lists each one's "name", "target" and "task",
 which is "regression" or anything else for classes, and "has_copies" if its copied rows are to be dropped.
-CatBoost takes hours on them all, so catboost_losses.json records its losses on the same splits.
+CatBoost is slow on some of them, so catboost_losses.json records its losses on the same splits.
 """
 
 import json

@@ -171,9 +171,10 @@ Index SplitSearch::locate(const NodeSums& sums, CutRange range, double gain) con
   return first_tied_cut(gains_.data(), range.first, range.last, gain, sums.node, range.first + range.last);
 }
 
-// Bins are narrow in a column's tails, so noise has many chances there to cut off a few rows, which leads
-// nowhere. An end cut therefore competes with its gain times the root of its part of `end_share`. A true step
-// still wins, since a cut that takes k times its rows has only 1 / k of its gain.
+// Bins are narrow in a column's tails, so noise often favours a cut that splits off a few rows. If a cut's
+// lighter child has a share s of the hessian, with s below `end_share`, its gain is multiplied by
+// sqrt(s / end_share) while the column's cuts are compared. A real step in a tail still wins, because a cut
+// that takes k times as many rows has only 1 / k of its gain.
 Index SplitSearch::discount_end_cuts(const Histogram& histogram, const NodeSums& sums, CutRange range,
                                      bool missing_first, Index best_cut) const {
   const double total = sums.total[0], missing = missing_first ? histogram.weight(histogram.size - 1) : 0;
