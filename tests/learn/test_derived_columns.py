@@ -279,3 +279,15 @@ def test_a_zoned_date_s_parts_say_that_they_are_in_utc():
     X, y = shop()
     model = sw.DecisionTreeRegressor().fit(X.assign(when=X.when.dt.tz_localize("Asia/Tokyo")), y)
     assert model.derived_features_ == ["hour(when, UTC)", "weekday(when, UTC)"]
+
+
+@pytest.mark.filterwarnings("ignore::splitwood.notices.NoticeWarning")
+def test_fractions_are_refused_for_a_percentage_that_a_derived_column_uses():
+    rate, limit = np.random.default_rng(0).uniform(2, 90, (2, 1500)).round(2)
+    written = pd.DataFrame({"rate": [f"{value}%" for value in rate], "limit": limit, "y": rate > limit})
+    model = sw.fit(written, "y", "boosting", n_estimators=3, max_leaf_nodes=3, max_features=None).model
+    assert model.derived_features_
+    assert not any((tree.feature == 0).any() for tree in model.trees)
+    assert (model.predict(written.assign(rate=rate)) == written["y"]).mean() > 0.95
+    with pytest.raises(ValueError, match="only fractions"):
+        model.predict(written.assign(rate=rate / 100))

@@ -288,14 +288,23 @@ class Model:
 
     @cached_property
     def percent_features(self) -> list[int]:
-        """The features that training wrote like 55% and that are split above 1%, so can't be fractions."""
+        """The features that training wrote like 55% and that can't be fractions.
+
+        They are split above 1%, or are a derived column's sources, whose own scale no threshold shows.
+        """
+        sources = {
+            source for one in self.schema.columns if one.derivation for source in one.derivation.sources
+        }
         return [
             feature
             for feature in self.used_features
             if self.schema.columns[feature].text_format.unit == "%"
-            and any(
-                ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
-                for tree in self.trees
+            and (
+                feature in sources
+                or any(
+                    ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
+                    for tree in self.trees
+                )
             )
         ]
 
