@@ -9,7 +9,7 @@ from sklearn import datasets, tree
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 import splitwood
-from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, seconds
 from splitwood.arrays import Array
 
 GRID = {"max_depth": [2, 3, 4, 6, 8, 12, None], "min_samples_leaf": [1, 3, 10, 30]}
@@ -62,5 +62,5 @@ def readable_speed() -> Rows:
             splitwood.DecisionTreeClassifier(size="readable", n_jobs=THREADS),
             tree.DecisionTreeClassifier(max_leaf_nodes=16),
         )
-        times = best_times(*(partial(model.fit, X, y) for model in models), rounds=2)
+        times = median_times(*(partial(model.fit, X, y) for model in models))
         yield [f"{rows:,}", *map(seconds, times), *(f"{1 - model.score(new, truth):.1%}" for model in models)]

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from xgboost import XGBClassifier
 
 import splitwood as sw
-from benchmarks.measure import THREADS, Rows, best_times, make_table, megabytes, peak_memory, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, megabytes, peak_memory, seconds
 
 ROWS, LEAVES = 1_000_000, 63
 OPTIONS: dict[str, Any] = {"n_estimators": 100, "learning_rate": 0.1, "n_jobs": THREADS}
@@ -38,7 +38,7 @@ def speed() -> Rows:
         "1,000 rows, one at a time": lambda model: [model.predict_proba(row[None]) for row in new[:1000]],
     }
     for title, job in jobs.items():
-        times = best_times(*(partial(job, model) for model in boosters.values()), rounds=2)
+        times = median_times(*(partial(job, model) for model in boosters.values()))
         yield [title, *map(seconds, times), f"{min(times[1:]) / times[0]:.1f}×"]
     losses = [log_loss(truth, model.predict_proba(new)) for model in boosters.values()]
     yield ["Log loss on new rows", *(f"{loss:.4f}" for loss in losses), ""]
@@ -50,7 +50,7 @@ def _make_job(library: str, rows: int) -> Any:
 
 
 def scaling() -> Rows:
-    times = best_times(*(_make_job("Splitwood", rows) for rows in (ROWS // 10, ROWS)), rounds=2)
+    times = median_times(*(_make_job("Splitwood", rows) for rows in (ROWS // 10, ROWS)))
     peaks = [peak_memory(partial(_make_job, library), ROWS) for library in ("Splitwood", "LightGBM")]
     yield [f"{ROWS // 10:,} rows", f"{ROWS:,} rows", "The tenfold step", "Peak memory", "LightGBM's"]
     yield [*map(seconds, times), f"{times[1] / times[0]:.1f}×", *map(megabytes, peaks)]

@@ -7,7 +7,7 @@ import numpy as np
 import xgboost
 from sklearn import tree
 
-from benchmarks.measure import THREADS, Rows, best_times, make_table, peak_memory, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, peak_memory, seconds
 from splitwood import DecisionTreeClassifier, DecisionTreeRegressor
 
 ROWS = 200_000
@@ -23,22 +23,22 @@ def speed() -> Rows:
     (X, number, sign), new = make_table(ROWS), make_table(ROWS // 2, seed=1)[0]
     yield ["Job", "Splitwood", "Peer", "Peer's time", "Speed-up"]
     full, peer = Classifier(prune=None), tree.DecisionTreeClassifier()
-    times = best_times(*(partial(model.fit, X, sign) for model in (full, Classifier(), peer)))
+    times = median_times(*(partial(model.fit, X, sign) for model in (full, Classifier(), peer)))
     yield _row("Full Gini tree", times[0], "scikit-learn", times[2])
     yield _row(
         "Default: five folds and the final tree", times[1], "scikit-learn, one unpruned tree", times[2]
     )
-    times = best_times(
+    times = median_times(
         *(partial(m.fit, X, number) for m in (Regressor(prune=None), tree.DecisionTreeRegressor()))
     )
     yield _row("Full regression tree", times[0], "scikit-learn", times[1])
     exact = xgboost.XGBClassifier(n_estimators=1, max_depth=10, tree_method="exact", n_jobs=THREADS)
-    times = best_times(*(partial(model.fit, X, sign) for model in (Classifier(max_depth=10), exact)))
+    times = median_times(*(partial(model.fit, X, sign) for model in (Classifier(max_depth=10), exact)))
     yield _row("Depth 10", times[0], "XGBoost, exact", times[1])
     binned = Classifier(prune=None, max_bins=255)
-    times = best_times(*(partial(model.fit, X, sign) for model in (binned, full)))
+    times = median_times(*(partial(model.fit, X, sign) for model in (binned, full)))
     yield _row("Full Gini tree, `max_bins=255`", times[0], "the exact one", times[1])
-    times = best_times(partial(full.predict, new), partial(peer.predict, new), rounds=9)
+    times = median_times(partial(full.predict, new), partial(peer.predict, new), rounds=9)
     yield _row(f"Predicting {len(new):,} rows with the full tree", times[0], "scikit-learn", times[1])
 
 
@@ -58,7 +58,7 @@ def criteria() -> Rows:
         classify = criterion in ("gini", "entropy")
         ours = (Classifier if classify else Regressor)(criterion=criterion, prune=None)
         peer = (tree.DecisionTreeClassifier if classify else tree.DecisionTreeRegressor)(criterion=criterion)
-        times = best_times(*(partial(model.fit, X, *arguments) for model in (ours, peer)), rounds=2)
+        times = median_times(*(partial(model.fit, X, *arguments) for model in (ours, peer)))
         yield _row(title, times[0], "scikit-learn", times[1])
 
 
@@ -67,7 +67,7 @@ def scaling() -> Rows:
     tables = [make_table(rows) for rows in sizes]
     yield ["Full tree", *(f"{rows:,} rows" for rows in sizes), "Each tenfold step"]
     for title, model, target in ("Gini", Classifier(prune=None), 2), ("Regression", Regressor(prune=None), 1):
-        times = best_times(*(partial(model.fit, table[0], table[target]) for table in tables))
+        times = median_times(*(partial(model.fit, table[0], table[target]) for table in tables))
         yield [title, *map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]
 
 
@@ -92,5 +92,5 @@ def grouping() -> Rows:
         X, _, y = make_table(rows)
         names = np.array([f"C{row // 12:06}" for row in range(rows)], dtype=object)
         fit = partial(Classifier().fit, X, y)
-        plain, grouped = best_times(fit, partial(fit, groups=names))
+        plain, grouped = median_times(fit, partial(fit, groups=names))
         yield [f"{rows:,}", seconds(plain), seconds(grouped), f"{grouped / plain - 1:+.0%}"]

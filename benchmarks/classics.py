@@ -17,7 +17,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.measure import THREADS, Rows, best_times, resident, seconds
+from benchmarks.measure import THREADS, Rows, median_times, resident, seconds
 from splitwood import C45Classifier, CHAIDClassifier
 
 WEKA = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
@@ -61,11 +61,11 @@ def peer_chaid(table: pd.DataFrame) -> tuple[float, int]:
         trees.append(Tree.from_pandas_df(table.fillna("missing"), kinds, table.columns[-1], **limits))
         trees[-1].build_tree()
 
-    return best_times(build, rounds=1)[0], sum(node.is_terminal for node in trees[0].tree_store)
+    return median_times(build, rounds=1)[0], sum(node.is_terminal for node in trees[0].tree_store)
 
 
 def ours(estimator: Any, table: pd.DataFrame) -> tuple[float, int, int]:
-    time = best_times(partial(estimator.fit, table.iloc[:, :-1], table.iloc[:, -1]))[0]
+    time = median_times(partial(estimator.fit, table.iloc[:, :-1], table.iloc[:, -1]))[0]
     return time, estimator.get_n_leaves(), resident("VmHWM")
 
 

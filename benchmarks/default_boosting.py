@@ -17,7 +17,7 @@ import pandas as pd
 
 import splitwood as sw
 from benchmarks.accuracy import squared_error
-from benchmarks.measure import THREADS, Rows, best_times
+from benchmarks.measure import THREADS, Rows, median_times
 
 MOST_ROWS, FEW_ROWS = 30_000, 5000
 # This is added to each relative loss, so that a table that every model solves can't dominate a ratio.
@@ -36,7 +36,7 @@ def _fits(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[tuple[fl
         order = np.random.RandomState(seed).permutation(len(y))[:MOST_ROWS]
         train, test = np.split(order, [int(0.7 * len(order))])
         model = estimator(effort=effort, n_jobs=THREADS)
-        (taken,) = best_times(partial(model.fit, X.iloc[train], y[train]), rounds=1)
+        (taken,) = median_times(partial(model.fit, X.iloc[train], y[train]), rounds=1)
         baseline = ((outcomes[test] - outcomes[train].mean(axis=0)) ** 2).sum(axis=1).mean()
         yield np.sqrt(squared_error(model, X.iloc[test], y[test]) / baseline), taken
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import ensemble
 
 import splitwood as sw
-from benchmarks.measure import THREADS, Rows, best_times, make_table, megabytes, peak_memory, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, megabytes, peak_memory, seconds
 
 ROWS = 100_000
 OPTIONS = {"n_estimators": 50, "max_features": "sqrt", "n_jobs": THREADS}
@@ -28,8 +28,8 @@ def _forests(kind: str, **options: Any) -> dict[str, Any]:
     return {name: getattr(library, kind)(**OPTIONS | options) for name, library in libraries.items()}
 
 
-def _race(job: str, models: dict[str, Any], call: str, *arguments: Any, rounds: int = 2) -> list[str]:
-    times = best_times(
+def _race(job: str, models: dict[str, Any], call: str, *arguments: Any, rounds: int = 3) -> list[str]:
+    times = median_times(
         *(partial(getattr(model, call), *arguments) for model in models.values()), rounds=rounds
     )
     cells = [*map(seconds, times), *[""] * (3 - len(times))]
@@ -105,6 +105,6 @@ def size() -> Rows:
 
 def scaling() -> Rows:
     sizes = ROWS // 10, ROWS, 10 * ROWS
-    times = best_times(*(_make_job("Splitwood", "Classifier", rows) for rows in sizes), rounds=2)
+    times = median_times(*(_make_job("Splitwood", "Classifier", rows) for rows in sizes))
     yield [*(f"{rows:,} rows" for rows in sizes), "Each tenfold step"]
     yield [*map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]

@@ -9,7 +9,7 @@ from pathlib import Path
 from lightgbm import LGBMClassifier
 
 import splitwood as sw
-from benchmarks.measure import THREADS, Rows, best_times, make_table, megabytes, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, megabytes, seconds
 
 
 def shap() -> Rows:
@@ -20,7 +20,7 @@ def shap() -> Rows:
             n_estimators=100, max_leaf_nodes=leaves, early_stopping=False
         ).fit(X, y)
         theirs = LGBMClassifier(num_leaves=leaves, verbose=-1, n_jobs=THREADS).fit(X, y)
-        times = best_times(
+        times = median_times(
             partial(sw.shap_values, ours, X[:2000], n_jobs=THREADS),
             partial(theirs.predict, X[:2000], pred_contrib=True),
             rounds=2,
@@ -52,7 +52,7 @@ def report() -> Rows:
             page.fill("#search", "x13")
             page.wait_for_selector(".match[aria-selected=true]")
 
-        times = [best_times(job, rounds=1)[0] for job in (open_and_click, search)]
+        times = [median_times(job, rounds=1)[0] for job in (open_and_click, search)]
         yield ["Leaves", "Size", "Writing it", "Opening it and clicking a node", "A search"]
         yield [
             f"{model.get_n_leaves():,}",

@@ -11,7 +11,7 @@ import onnxruntime
 import pandas as pd
 
 import splitwood as sw
-from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, seconds
 
 ROWS = 50_000
 WRITERS: dict[str, Callable[[Any], Any]] = {
@@ -36,7 +36,7 @@ def writing() -> Rows:
     few, many = _booster(100), _booster(1000)
     yield ["Export", "100 trees", "1,000 trees", "The tenfold step"]
     for name, write in WRITERS.items():
-        times = best_times(partial(write, few), partial(write, many))
+        times = median_times(partial(write, few), partial(write, many))
         yield [name, *map(seconds, times), f"{times[1] / times[0]:.1f}×"]
 
 
@@ -84,7 +84,7 @@ def forest() -> Rows:
     yield [f"A forest of {model.model_.get_n_leaves():,} leaves", "DuckDB", "SQLite"]
     for rows in 100, ROWS:
         jobs = (_forest_query(model, X[:rows], dialect) for dialect in ("duckdb", "sqlite"))
-        yield [f"{rows:,} rows", *map(seconds, best_times(*jobs, rounds=2))]
+        yield [f"{rows:,} rows", *map(seconds, median_times(*jobs))]
 
 
 def running() -> Rows:
@@ -98,6 +98,6 @@ def running() -> Rows:
             name,
             *(
                 f"{float(f'{ROWS / time:.2g}'):,.0f}"
-                for time in best_times(*(jobs[name] for jobs in by_model), rounds=2)
+                for time in median_times(*(jobs[name] for jobs in by_model))
             ),
         ]

@@ -16,7 +16,7 @@ from xgboost.dask import DaskXGBClassifier
 
 import splitwood as sw
 from benchmarks.boosting import LEAVES, OPTIONS, PLAIN
-from benchmarks.measure import Rows, best_times, make_table, resident, seconds
+from benchmarks.measure import Rows, make_table, median_times, resident, seconds
 
 STREAMED_ROWS, STREAMED_ROUNDS, CLUSTER_ROWS, ROWS_PER_FILE = 30_000_000, 20, 5_000_000, 500_000
 
@@ -76,7 +76,7 @@ def cluster() -> Rows:
         table = dd.read_parquet(folder).persist()
         wait(table)
         X, y = table.drop(columns="y"), table["y"]
-        times = best_times(*(lambda model=model: model.fit(X, y) for model in models.values()), rounds=1)
+        times = median_times(*(lambda model=model: model.fit(X, y) for model in models.values()), rounds=1)
         new = _frame(ROWS_PER_FILE, 0)
         truth, (*ours, theirs) = new.pop("y"), models.values()
         shares = *(model.predict_proba(new) for model in ours), theirs.get_booster().inplace_predict(new)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import splitwood as sw
-from benchmarks.measure import THREADS, Rows, best_times, make_table, megabytes, peak_memory, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, megabytes, peak_memory, seconds
 
 TABLES = ("magic_telescope", "phoneme", "segment", "spambase", "letter")
 SECONDS_FOR_PEER, MEMORY_ROWS = 300, 200_000
@@ -43,7 +43,7 @@ def optimality() -> Rows:
             sw.LookaheadTreeClassifier(criterion="misclassification", **OPTIONS),
             ConTree(max_depth=3, time_limit=SECONDS_FOR_PEER),
         ]
-        times = best_times(*(partial(model.fit, X, y) for model in models), rounds=1)
+        times = median_times(*(partial(model.fit, X, y) for model in models), rounds=1)
         found.append([*(100 * np.mean(model.predict(X) == y) for model in models), *times[2:]])
         yield _row(f"{name}, {len(X):,} × {X.shape[1]}", found[-1])
     yield _row("Mean accuracy, total time", [*np.mean(found, axis=0)[:4], *np.sum(found, axis=0)[4:]])
@@ -68,6 +68,6 @@ def memory() -> Rows:
         make_job = partial(_make_job, kind, options)
         yield [
             name,
-            seconds(*best_times(make_job(MEMORY_ROWS))),
+            seconds(*median_times(make_job(MEMORY_ROWS))),
             megabytes(peak_memory(make_job, MEMORY_ROWS)),
         ]

@@ -23,15 +23,14 @@ def make_table(rows: int, seed: int = 0) -> tuple[Array, Array, Array]:
     return X, number, (number > np.median(number)).astype(np.int64)
 
 
-def best_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
-    """The jobs take turns, so that a busy moment can't favour one."""
-    best = [np.inf] * len(jobs)
-    for _ in range(rounds):
-        for place, job in enumerate(jobs):
-            start = time.perf_counter()
-            job()
-            best[place] = min(best[place], time.perf_counter() - start)
-    return best
+def median_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:
+    """Each job's median time. The jobs take turns, so that a busy moment can't favour one."""
+    times = np.empty((rounds, len(jobs)))
+    for turn, place in np.ndindex(times.shape):
+        start = time.perf_counter()
+        jobs[place]()
+        times[turn, place] = time.perf_counter() - start
+    return np.median(times, axis=0).tolist()
 
 
 def seconds(value: float) -> str:

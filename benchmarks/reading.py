@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from benchmarks.measure import THREADS, Rows, best_times, make_table, seconds
+from benchmarks.measure import THREADS, Rows, make_table, median_times, seconds
 from splitwood.io.formats import read_grid
 from splitwood.io.inference import infer_columns
 from splitwood.io.read_options import ReadOptions
@@ -53,7 +53,7 @@ def read_csv() -> Rows:
         path = Path(folder, "table.csv")
         for title, columns, quoting in tables:
             pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style=quoting))
-            ours, theirs = best_times(
+            ours, theirs = median_times(
                 *(partial(read, str(path)) for read in (_read_and_type, _read_with_duckdb)), rounds=5
             )
             yield [
@@ -76,4 +76,4 @@ def start_up() -> Rows:
         for title, words in commands.items():
             command = [sys.executable, "-m", "splitwood", *words]
             run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-            yield [title, seconds(best_times(run, rounds=5)[0])]
+            yield [title, seconds(median_times(run, rounds=5)[0])]
