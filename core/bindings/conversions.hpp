@@ -238,5 +238,6 @@ void bind_data(nb::module_& module);
 void bind_trees(nb::module_& module);
 void bind_boosting(nb::module_& module);
 void bind_prediction(nb::module_& module);
+void bind_shap(nb::module_& module);
 
 }  // namespace splitwood

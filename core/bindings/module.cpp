@@ -17,4 +17,5 @@ NB_MODULE(_core, module) {
   bind_trees(module);
   bind_boosting(module);
   bind_prediction(module);
+  bind_shap(module);
 }

@@ -1,8 +1,7 @@
-// The bindings of prediction and TreeSHAP.
+// The bindings of prediction.
 #include "bindings/conversions.hpp"
 #include "predict/compact.hpp"
 #include "predict/neighbours.hpp"
-#include "predict/shap.hpp"
 
 namespace splitwood {
 namespace {
@@ -96,22 +95,6 @@ Result<std::int32_t> neighbours(const Integers& child_count, const Integers& row
   return release(found);
 }
 
-Result<double> add_shap_values(const TreePredictor& predictor, const Doubles& weights, const Matrix& values,
-                               nb::handle table, Index rows, int threads, nb::callable quadrature,
-                               InPlace<3> sums) {
-  require(static_cast<Index>(sums.shape(0)) == rows && sums.shape(2) == values.shape(1),
-          "the sums don't fit");
-  const HeldColumns columns(table, rows, predictor.features());
-  const TreeExplainer explainer(predictor, weights, values, static_cast<Index>(values.shape(1)));
-  const nb::object rule = quadrature(explainer.longest_path() / 2 + 1);
-  const auto points = nb::cast<Doubles>(rule[0]), point_weights = nb::cast<Doubles>(rule[1]);
-  without_gil([&] {
-    explainer.add_values(columns.views, rows, points, point_weights, threads,
-                         static_cast<Index>(sums.shape(1)), writable_data(sums));
-  });
-  return to_array<double>(explainer.expected());
-}
-
 }  // namespace
 
 void bind_prediction(nb::module_& module) {
@@ -129,8 +112,6 @@ void bind_prediction(nb::module_& module) {
   module.def("logistic", logistic, "scores"_a);
   module.def("find_neighbours", neighbours, "child_count"_a, "rows"_a, "weights"_a, "fewest_rows"_a,
              "shares"_a, "nodes"_a);
-  module.def("add_shap_values", add_shap_values, "predictor"_a, "weights"_a, "values"_a, "columns"_a,
-             "rows"_a, "threads"_a, "quadrature"_a, "sums"_a.noconvert());
 }
 
 }  // namespace splitwood
