@@ -2,6 +2,7 @@
 #include "bindings/conversions.hpp"
 #include "predict/compact.hpp"
 #include "predict/neighbours.hpp"
+#include "predict/tree_predictor.hpp"
 
 namespace splitwood {
 namespace {
