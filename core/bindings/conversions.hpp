@@ -133,8 +133,9 @@ struct HeldColumns {
 
   HeldColumns(nb::handle columns, Index rows, std::span<const Kind> kinds = {}) {
     require(rows >= 0 && (kinds.empty() || kinds.size() == nb::len(columns)), "each column needs a kind");
+    std::optional<SparseMatrix> last;
     for (const nb::handle column : columns)
-      add(column, rows, kinds.empty() ? Kind::number : kinds[views.size()]);
+      add(column, rows, kinds.empty() ? Kind::number : kinds[views.size()], last);
   }
 
   // For prediction, `table` is a list of the `features` alone, or a matrix of all the columns.
@@ -155,21 +156,51 @@ struct HeldColumns {
   }
 
  private:
-  void add(nb::handle column, Index rows, Kind kind) {
-    AnyColumn values;
-    const bool sparse = !nb::try_cast(column, values);
-    if (sparse) values = nb::cast<AnyColumn>(column.attr("values"));
-    views.push_back(view_column(values, kind));
-    arrays.emplace_back(values);
-    if (!sparse) return require(static_cast<Index>(values.size()) == rows, "the columns differ in length");
-    const auto stored = nb::cast<Integers>(column.attr("rows"));
+  // The arrays of the last SparseColumn. A matrix's columns share them, and converting them is slow.
+  struct SparseMatrix {
+    nb::handle type;
+    nb::str rows_name{"all_rows"}, values_name{"all_values"}, begin_name{"begin"}, end_name{"end"};
+    nb::object rows_object = {}, values_object = {};
+    std::span<const std::int32_t> rows = {};
+    Column values = {};
+    Index item_size = 0;
+  };
+
+  void add(nb::handle column, Index rows, Kind kind, std::optional<SparseMatrix>& last) {
+    if (!last || !column.type().is(last->type)) {
+      if (AnyColumn values; nb::try_cast(column, values)) {
+        views.push_back(view_column(values, kind));
+        arrays.emplace_back(values);
+        return require(static_cast<Index>(values.size()) == rows, "the columns differ in length");
+      }
+      last = SparseMatrix{column.type()};
+    }
+    add_sparse(column, rows, kind, *last);
+  }
+
+  void add_sparse(nb::handle column, Index rows, Kind kind, SparseMatrix& matrix) {
+    const nb::object its_rows = column.attr(matrix.rows_name), its_values = column.attr(matrix.values_name);
+    if (!its_rows.is(matrix.rows_object) || !its_values.is(matrix.values_object)) {
+      const auto stored = nb::cast<Integers>(matrix.rows_object = its_rows);
+      const auto values = nb::cast<AnyColumn>(matrix.values_object = its_values);
+      require(stored.size() == values.size(), "each stored row needs a value");
+      matrix.rows = stored;
+      matrix.values = view_column(values);
+      matrix.item_size = static_cast<Index>(values.itemsize());
+      arrays.emplace_back(stored);
+      arrays.emplace_back(values);
+    }
+    const auto begin = nb::cast<Index>(column.attr(matrix.begin_name)),
+               end = nb::cast<Index>(column.attr(matrix.end_name));
+    require(begin >= 0 && begin <= end && end <= std::ssize(matrix.rows), "a sparse column is out of range");
+    Column& view = views.emplace_back(matrix.values);
+    view.data = static_cast<const char*>(view.data) + begin * view.stride * matrix.item_size;
+    view.kind = kind;
+    view.sparse = true;
+    view.stored_rows = matrix.rows.subspan(begin, end - begin);
     Index previous = -1;
-    for (const Index row : stored)
+    for (const Index row : view.stored_rows)
       require(row > std::exchange(previous, row) && row < rows, "stored rows must ascend");
-    require(stored.size() == values.size(), "each stored row needs a value");
-    views.back().sparse = true;
-    views.back().stored_rows = stored;
-    arrays.emplace_back(stored);
   }
 };
 

@@ -2,6 +2,7 @@
 #include "bindings/conversions.hpp"
 #include "data/fold_assignment.hpp"
 #include "data/row_hashes.hpp"
+#include "data/short_columns.hpp"
 #include "data/threshold.hpp"
 
 namespace splitwood {
@@ -47,6 +48,22 @@ void create_column(Held<BinnedColumn>* self, nb::handle values, nb::handle copy,
     return BinnedColumn(kept.views[0], read.views[0], rows, std::move(bins), categories);
   };
   new (self) Held<BinnedColumn>{{kept}, without_gil(bin)};
+}
+
+nb::list create_short_columns(nb::handle given, const std::vector<Kind>& kinds,
+                              const Vector<std::uint8_t>& uses, Index most_bins, Index few_values,
+                              int threads) {
+  const auto columns = std::make_shared<const HeldColumns>(given, std::ssize(uses), std::span(kinds));
+  const BinningRules rules{
+      {reinterpret_cast<const RowUse*>(uses.data()), uses.size()}, most_bins, few_values};
+  nb::list binned;
+  for (auto& column : without_gil([&] { return bin_short_columns(columns->views, rules, threads); }))
+    binned.append(Held<BinnedColumn>{{columns}, std::move(*column)});
+  return binned;
+}
+
+nb::object bins_of(const Held<BinnedColumn>& self) {
+  return self.kernel.is_category() ? nb::none() : nb::object(write_bins(self.kernel.bins));
 }
 
 // The codes are what `copy_codes` gave for the same bins or categories.
@@ -142,10 +159,13 @@ void bind_data(nb::module_& module) {
       .def_static("from_codes", from_codes, "codes"_a, "kind"_a, "single_precision"_a, "bins"_a.none(),
                   "categories"_a)
       .def("copy_codes", copy_codes)
+      .def("copy_bins", bins_of)
       .def_prop_ro("lossy_edges", lossy_edges, nb::rv_policy::move);
   nb::class_<Held<BinnedTable>>(module, "BinnedTable")
       .def("__init__", create_table, "columns"_a, "keep_rows"_a, "threads"_a);
   module.def("choose_bins", choose, "sorted"_a, "counts"_a.none(), "kind"_a, "most_bins"_a);
+  module.def("bin_short_columns", create_short_columns, "columns"_a, "kinds"_a, "uses"_a, "most_bins"_a,
+             "few_values"_a, "threads"_a);
   module.def("widen_bins", widen, "bins"_a, "values"_a);
   module.def("threshold_between", threshold_between, "low"_a, "high"_a, "kind"_a, "single_precision"_a);
   module.def("exact_sums", exact_sums, "terms"_a, "labels"_a.none(), "count"_a, "comm"_a);

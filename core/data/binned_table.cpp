@@ -50,13 +50,22 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
         double block[block_rows];
         Code found[block_rows];
         if (sparse) {
-          for (Index place = 0; place < std::ssize(copy.stored_rows); ++place) {
-            block[0] = copy.stored(place);
-            find_codes({block, 1}, found);
-            if (found[0] == most_frequent_bin) continue;
-            stored_rows.push_back(copy.stored_rows[place]);
-            narrow.push_back(static_cast<Stored>(found[0]));
+          const Index stored = std::ssize(copy.stored_rows);
+          stored_rows.resize(stored);
+          narrow.resize(stored);
+          Index kept = 0;
+          for (Index begin = 0; begin < stored; begin += block_rows) {
+            const Index count = std::min(block_rows, stored - begin);
+            for (Index i = 0; i < count; ++i) block[i] = copy.stored(begin + i);
+            find_codes(std::span(block).first(count), found);
+            for (Index i = 0; i < count; ++i) {
+              stored_rows[kept] = copy.stored_rows[begin + i];
+              narrow[kept] = static_cast<Stored>(found[i]);
+              kept += found[i] != most_frequent_bin;
+            }
           }
+          stored_rows.resize(kept);
+          narrow.resize(kept);
           return;
         }
         narrow.resize(rows);

@@ -182,9 +182,20 @@ class BinnedColumn:
         codes: NDArray[Any], kind: Kind, single_precision: bool, bins: Bins | None, categories: int
     ) -> BinnedColumn: ...
     def copy_codes(self) -> NDArray[Any]: ...
+    def copy_bins(self) -> Ranges | None: ...
     @property
     def lossy_edges(self) -> NDArray[np.float64]:
         """The edges between its bins; none if each bin holds a single value."""
+
+def bin_short_columns(
+    columns: Sequence[Any],
+    kinds: Sequence[Kind],
+    uses: NDArray[np.uint8],
+    most_bins: int,
+    few_values: int,
+    threads: int,
+) -> list[BinnedColumn]:
+    """Choose the columns' bins and apply them. core/data/short_columns.hpp explains the arguments."""
 
 class BinnedTable:
     def __init__(self, columns: Sequence[BinnedColumn], keep_rows: bool, threads: int) -> None: ...

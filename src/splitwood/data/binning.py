@@ -2,21 +2,39 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Array, Integers
 from splitwood.data.bin_codes import BinCodes
-from splitwood.data.bins import Bins, draw_among, find_bins, temporary_copy
+from splitwood.data.bins import Bins, bin_short_columns, draw_among, find_bins, temporary_copy
 from splitwood.data.communicator import Communicator
 from splitwood.data.schema import Schema
-from splitwood.data.sparse import Encoded
+from splitwood.data.sparse import Encoded, count_stored
 from splitwood.threads import map_in_threads
 
 _CELLS_PER_TASK = 500_000
+# NumPy sorts a column that stores more values than this so much faster that Python's overhead is repaid.
+_MOST_VALUES_IF_SHORT = 30_000
 # A row longer than this spans so many cache lines that a copy by rows saves none.
 _MOST_COLUMNS_BY_ROW = 512
+
+
+@dataclass(frozen=True, eq=False)
+class _BinsByColumn(Sequence[Bins | None]):
+    """Copies a column's bins out of the core only when they are asked for."""
+
+    columns: list[_core.BinnedColumn]
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __getitem__(self, feature: Any) -> Any:
+        ranges = self.columns[feature].copy_bins()
+        return ranges and Bins(*ranges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +43,11 @@ class Binned:
 
     columns: list[_core.BinnedColumn]
     table: _core.BinnedTable
-    bins: list[Bins | None]  # None for a column of categories
+
+    @property
+    def bins(self) -> Sequence[Bins | None]:
+        """Each column's bins, or None for a column of categories."""
+        return _BinsByColumn(self.columns)
 
     def coarsened(self, columns: Sequence[Encoded]) -> list[Array]:
         """Return the columns with each bin's values made equal, so that an exact search finds only edges."""
@@ -56,29 +78,42 @@ def bin_table(
     length, kinds = len(columns[0]), schema.kinds
     drawn = draw_among(rows, comm, len(columns), max_bins)
 
-    def bin_column(feature: int) -> tuple[_core.BinnedColumn, Bins | None]:
+    def bin_column(feature: int) -> _core.BinnedColumn:
         values, kind, categories = columns[feature], kinds[feature], len(schema.columns[feature].categories)
         if isinstance(values, BinCodes):
             return _core.BinnedColumn.from_codes(
                 values.codes, kind, values.single_precision, values.bins, categories
-            ), values.bins
+            )
         is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
         copy, bins = temporary_copy(values) if is_strided else values, chosen[feature] if chosen else None
         if bins is None and kind != _core.Kind.category:
             bins = find_bins(
                 copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm, round_edges
             )
-        return _core.BinnedColumn(values, copy, length, kind, bins, categories), bins
+        return _core.BinnedColumn(values, copy, length, kind, bins, categories)
 
-    step = _CELLS_PER_TASK // length + 1
-    tasks = [range(first, min(first + step, len(columns))) for first in range(0, len(columns), step)]
+    is_short, binned = np.zeros(len(columns), bool), np.empty(len(columns), object)
+    if comm.is_single and not chosen and not round_edges:
+        category = _core.Kind.category
+        is_short = count_stored(columns) <= _MOST_VALUES_IF_SHORT
+        is_short &= [
+            kind is not category and type(one) is not BinCodes
+            for one, kind in zip(columns, kinds, strict=True)
+        ]
+    if is_short.any():
+        short, their_kinds = ([*compress(each, is_short.tolist())] for each in (columns, kinds))
+        binned[is_short] = np.fromiter(
+            bin_short_columns(short, their_kinds, rows, drawn, max_bins, threads), object
+        )
+
+    others, step = np.flatnonzero(~is_short).tolist(), _CELLS_PER_TASK // length + 1
+    tasks = [others[first : first + step] for first in range(0, len(others), step)]
     with progress.unreported():
         by_task = map_in_threads(
             lambda features: [*map(bin_column, features)], tasks, threads if comm.is_single else 1
         )
-    binned = [column for some in by_task for column, _ in some]
+    binned[others] = [column for some in by_task for column in some]
+    in_order = binned.tolist()
     return Binned(
-        binned,
-        _core.BinnedTable(binned, keep_rows and len(binned) <= _MOST_COLUMNS_BY_ROW, threads),
-        [bins for some in by_task for _, bins in some],
+        in_order, _core.BinnedTable(in_order, keep_rows and len(columns) <= _MOST_COLUMNS_BY_ROW, threads)
     )

@@ -163,6 +163,22 @@ def _with_round_edges(bins: Bins, values: Floats, is_date: bool) -> Bins:
     return Bins(np.take(edges, kept), values[np.r_[0, cuts]], values[np.r_[cuts, len(values)] - 1])
 
 
+def bin_short_columns(
+    columns: Sequence[Encoded],
+    kinds: Sequence[_core.Kind],
+    rows: Integers,
+    drawn: Integers | None,
+    max_bins: int,
+    threads: int,
+) -> list[_core.BinnedColumn]:
+    """Bin columns in one call of the core, with the bins that `find_bins` gives for their `rows`."""
+    uses = np.zeros(len(columns[0]), np.uint8)
+    uses[rows] = 1
+    if drawn is not None:
+        uses[rows[drawn]] = 2
+    return _core.bin_short_columns(columns, kinds, uses, max_bins, max(_FEW_VALUES, max_bins), threads)
+
+
 def widened(bins: Bins, values: Encoded) -> Bins:
     """Return the bins with their lowest and highest values extended to cover these values."""
     if isinstance(values, SparseColumn):

@@ -18,7 +18,7 @@ from splitwood.data.dates import (
 )
 from splitwood.data.notation import Parsed
 from splitwood.data.schema import Column, Kind, TextFormat
-from splitwood.data.source import Cells
+from splitwood.data.source import Cells, as_floats
 from splitwood.data.spelled_numbers import CLOCK_UNIT, LARGEST_EXACT_INTEGER
 from splitwood.data.text_values import check_zone, read_text, without_missing_numbers
 from splitwood.wording import quoted
@@ -143,9 +143,7 @@ def read_numbers(cells: Cells, column: Column) -> Array:
         cells = _arrow_numbers(cells, column)
     elif column.kind == "date" and not np.isnan(cells).all():
         raise ValueError(f"Column {quoted(column.name)} must hold dates, but holds numbers.")
-    precision = np.float32 if np.can_cast(cells.dtype, np.float32) else np.float64
-    numbers = without_missing_numbers(cells.astype(precision, copy=False), column)
-    return numbers
+    return without_missing_numbers(as_floats(cells), column)
 
 
 def _arrow_numbers(cells: Cells, column: Column) -> Array:

@@ -55,6 +55,12 @@ def is_id(sample: Array) -> bool:
     return bool(distinct >= _DISTINCT_IN_ID * len(known) and (known == np.round(known)).all())
 
 
+def _is_measurement(sample: Array) -> bool:
+    """Return whether a column's first few values already show that it is neither an id nor a batch label."""
+    head = set(sample[: 2 * _MOST_BATCHES].tolist())
+    return len(head) > _MOST_BATCHES and any(value % 1 > 0 for value in head)
+
+
 def count_changes(sample: Array) -> int:
     """Return how often a value differs from the one before it, ignoring missing values."""
     known = sample[~np.isnan(sample)]
@@ -81,12 +87,12 @@ def column_sets_to_compare(
     may then be too coarse to tell, so a second set leaves out only the ids. A column that has no sample is
     always compared.
     """
-    loose, strict = [], []
+    loose, strict, date = [], [], _core.Kind.date
     for feature, found in enumerate(samples):
         if found and is_id(found[0]):
             continue
         strict.append(feature)
-        if kinds[feature] != _core.Kind.date and not (found and is_batch_label(*found, rows)):
+        if kinds[feature] is not date and not (found and is_batch_label(*found, rows)):
             loose.append(feature)
     return [loose, strict] if 0 < len(loose) < len(strict) else [strict]
 
@@ -113,14 +119,15 @@ def hash_table(
 ) -> Iterator[Hashes]:
     """Yield the hashes of `rows` for each set of columns to compare, for a table that isn't partitioned."""
     length, places = len(columns[0]), sampled_places(0, len(rows), len(rows), len(columns))
-    chosen = places if len(rows) == length else rows[places]
+    chosen, row_count = places if len(rows) == length else rows[places], len(rows)
 
     def sample(values: Encoded) -> Array:
         return (values.dense() if isinstance(values, SparseColumn) else values)[chosen]
 
     def sample_with_changes(values: Encoded) -> tuple[Array, int] | None:
-        is_mostly_zero = isinstance(values, SparseColumn) and 2 * len(values.rows) < len(rows)
-        return None if is_mostly_zero else (own := sample(values), count_changes(own))
+        if type(values) is SparseColumn and 2 * (values.end - values.begin) < row_count:
+            return None
+        return None if _is_measurement(own := sample(values)) else (own, count_changes(own))
 
     def chance(features: list[int]) -> float:
         return chance_of_duplicate((sample(columns[feature]) for feature in features), len(rows))

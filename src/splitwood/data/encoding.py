@@ -60,17 +60,20 @@ def learn_schema(
         for place, missing in _declared_missing(missing_values, names).items()
     }
     source.check_size(len(forced) if keep_sparse else source.width)
-    columns, encoded = [], list[Encoded]()
-    for position, name in enumerate(names):
-        text_format = text_formats.get(position, _PLAIN)
+    columns, positions = Column.of_numbers(names), list(range(source.width))
+    if source.numbers and (keep_sparse or not source.stored):
+        encoded, positions = source.numbers(), sorted({*forced, *text_formats})
+    else:
+        encoded = [None] * source.width
+    for position in positions:
+        name, text_format = names[position], text_formats.get(position, _PLAIN)
         if keep_sparse and source.stored and position not in forced:
-            columns.append(Column(name, text_format=text_format))
-            encoded.append(_sparse_numbers(source.stored(position), columns[-1]))
-            continue
-        cells = source.column(position)
-        column, values = _learn_column(cells, name, text_format, position in forced, source.all_text)
-        columns.append(column)
-        encoded.append(values)
+            columns[position] = Column(name, text_format=text_format)
+            encoded[position] = _sparse_numbers(source.stored(position), columns[position])
+        else:
+            columns[position], encoded[position] = _learn_column(
+                source.column(position), name, text_format, position in forced, source.all_text
+            )
     return Schema(tuple(columns), named=source.labels is not None), encoded
 
 

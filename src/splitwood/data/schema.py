@@ -62,6 +62,15 @@ class Column:
     unseen_category: str | None = None  # the category that new ones are taken for, if any
     derivation: Derivation | None = None  # how it is computed, if it isn't one of the table's own
 
+    @staticmethod
+    def of_numbers(names: Iterable[str]) -> list["Column"]:
+        """Return `Column(name)` for each name, several times faster: the other fields are the class's."""
+        columns, create, assign = [], object.__new__, object.__setattr__
+        for name in names:
+            columns.append(column := create(Column))
+            assign(column, "name", name)
+        return columns
+
     @property
     def has_categories(self) -> bool:
         return self.kind in ("ordered", "category")
@@ -86,6 +95,8 @@ class Column:
     def missing_numbers(self) -> tuple[float, ...]:
         """The numbers, or a date's seconds, that were declared missing."""
         text_format, found = self.text_format, []
+        if not text_format.missing:
+            return ()
         for text in text_format.missing if not self.has_categories or self.category_type == "number" else ():
             with suppress(Unreadable):  # a word
                 if self.kind == "date":
@@ -206,4 +217,5 @@ class Schema:
 
     @cached_property
     def kinds(self) -> list[_core.Kind]:
-        return [_core.Kind[column.kind] for column in self.columns]
+        by_name = dict(_core.Kind.__members__)
+        return [by_name[column.kind] for column in self.columns]

@@ -17,7 +17,7 @@ from splitwood.data.categories import category_text
 from splitwood.data.dicts import column_array, count_rows, holds_columns, record_keys, record_values
 from splitwood.data.lazy import is_lazy
 from splitwood.data.periods import PERIOD, arrow_interval_durations, period_starts
-from splitwood.data.sparse import SparseColumn
+from splitwood.data.sparse import Encoded, SparseColumn, columns_of
 from splitwood.wording import quoted
 
 # Plain numbers and booleans stay NumPy views, uncopied. Everything else is an Arrow array.
@@ -38,6 +38,8 @@ class Source:
     labels: Sequence[Any] | None = None  # a frame's column names, as the user gave them
     all_text: bool = False  # a NumPy string array, which can't say which of its columns hold numbers
     stored: Callable[[int], SparseColumn] | None = None  # a sparse matrix's columns, without their zeros
+    # All the columns at once as floats, sparse if the table is, for a matrix that can hold only numbers.
+    numbers: Callable[[], list[Encoded]] | None = None
     from_records: bool = False  # dicts, whose keys come in no set order
     is_percent: Callable[[int], bool] = lambda at: False  # whether a column has PERCENT_METADATA
 
@@ -208,7 +210,14 @@ def _open_array(array: Array) -> Source:
     _check_two_dimensions(array.shape)
     table = array if np.ma.isMaskedArray(array) else np.asarray(array)
     rows, width = table.shape
-    return Source(rows, width, lambda at: cells_of(table[:, at]), all_text=table.dtype.kind in "UST")
+    is_encoded = type(table) is np.ndarray and table.dtype in (np.float32, np.float64)
+    return Source(
+        rows,
+        width,
+        lambda at: cells_of(table[:, at]),
+        all_text=table.dtype.kind in "UST",
+        numbers=(lambda: [*table.T]) if is_encoded else None,
+    )
 
 
 def _open_sparse(matrix: Any) -> Source:
@@ -220,10 +229,17 @@ def _open_sparse(matrix: Any) -> Source:
     row_numbers, values = by_column.indices.astype(np.int32, copy=False), cells_of(by_column.data)
 
     def stored(at: int) -> SparseColumn:
-        span = slice(*by_column.indptr[at : at + 2])
-        return SparseColumn(row_numbers[span], values[span], rows)
+        return SparseColumn(row_numbers, values, rows, *by_column.indptr[at : at + 2].tolist())
 
-    return Source(rows, width, lambda at: stored(at).dense(), stored=stored)
+    def numbers() -> list[Encoded]:
+        return columns_of(by_column.indptr, row_numbers, as_floats(values), rows)
+
+    return Source(rows, width, lambda at: stored(at).dense(), stored=stored, numbers=numbers)
+
+
+def as_floats(values: Array) -> Array:
+    """Return numbers as float32 if that holds their type exactly, and else as float64."""
+    return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
 
 
 def cells_of(values: Any) -> Cells:

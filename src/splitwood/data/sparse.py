@@ -1,6 +1,7 @@
 """A column of a sparse matrix, encoded without its zeros."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,11 +9,31 @@ import numpy as np
 from splitwood.arrays import Array, Integers
 
 
-@dataclass(frozen=True, eq=False)
 class SparseColumn:
-    rows: Integers  # int32, ascending
-    values: Array
-    length: int
+    """A column's stored values and their rows, which are a span of arrays that other columns may share.
+
+    A matrix can have millions of columns, so one is cheap to make, and slices the arrays only when asked.
+    """
+
+    __slots__ = ("all_rows", "all_values", "begin", "end", "length")
+
+    def __init__(
+        self, rows: Integers, values: Array, length: int, begin: int = 0, end: int | None = None
+    ) -> None:
+        self.all_rows = rows
+        self.all_values = values
+        self.length = length
+        self.begin = begin
+        self.end = len(rows) if end is None else end
+
+    @property
+    def rows(self) -> Integers:
+        """The stored rows, as int32 and ascending."""
+        return self.all_rows[self.begin : self.end]
+
+    @property
+    def values(self) -> Array:
+        return self.all_values[self.begin : self.end]
 
     def __len__(self) -> int:
         return self.length
@@ -39,6 +60,19 @@ class SparseColumn:
 
 # An array, or for the callers that ask for them a SparseColumn or a BinCodes.
 Encoded: TypeAlias = Any
+
+
+def columns_of(starts: Integers, rows: Integers, values: Array, length: int) -> list[SparseColumn]:
+    """Return the columns of a matrix in compressed sparse column form."""
+    bounds = starts.tolist()
+    return [*map(SparseColumn, repeat(rows), repeat(values), repeat(length), bounds, bounds[1:])]
+
+
+def count_stored(columns: Sequence[Encoded]) -> Integers:
+    """Return how many values each column stores."""
+    return np.array(
+        [one.end - one.begin if type(one) is SparseColumn else len(one) for one in columns], np.int64
+    )
 
 
 def as_dense(column: Encoded) -> Array:

@@ -26,7 +26,7 @@ class BoostingTable:
     data: TrainingSet  # after target encoding
     layout: _core.HistogramLayout
     encoded_thresholds: dict[int, Floats]  # the thresholds that each target-encoded column allows
-    bins: list[Bins | None]  # None for a column of categories
+    bins: Sequence[Bins | None]  # None for a column of categories
 
 
 def prepare(
