@@ -44,6 +44,8 @@ class TreePredictor {
   Index first_child(Index node) const { return steps_[node].first_child; }
   Index input(Index node) const { return steps_[node].input; }
   bool stops() const { return stops_; }
+  const Splits& splits() const { return splits_; }
+  bool has_surrogates() const { return !surrogates_.empty(); }
 
   // Returns a branch, `shared`, or `not_seen` if the row ends here. read(place in `features`) reads the row.
   template <class Read>
