@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from samples import PENGUINS
 from splitwood import _core
-from splitwood.cli import main
+from splitwood.cli import run as run_command
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("repeatable")
@@ -43,7 +43,7 @@ def cli(tmp_path, monkeypatch, capfd):
     def run(*words, ok=True):
         monkeypatch.setattr(sys, "argv", ["splitwood", *map(str, words)])
         with pytest.raises(SystemExit) as stopped:
-            main()
+            run_command()
         outcome = Outcome(*capfd.readouterr())
         assert (stopped.value.code == 0) == ok, outcome.err
         return outcome

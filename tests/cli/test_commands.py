@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from typer.main import get_command
 
 import splitwood as sw
 from samples import PENGUINS, PLAY, numbers, orders
@@ -189,12 +188,12 @@ def run_traced(*words, **options):
 def test_help_and_predict_import_no_more_than_they_need(cli):
     text, imported = run_traced("fit", "--help")
     assert "--target" in text
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numpy", "sklearn", "pyarrow"}
     cli(*FIT, "--set", "max_depth=1", "-o", "m")
     text, imported = run_traced("predict", "m", "-", input=PENGUINS.read_bytes())
     assert len(text.splitlines()) == 345
-    assert not imported & {"sklearn", "scipy"}
+    assert not imported & {"sklearn", "scipy", "pandas.core", "narwhals"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
@@ -237,7 +236,7 @@ def test_a_terminal_gets_progress_and_ctrl_c_ends_cleanly(tmp_path):
 
 
 def test_no_option_takes_a_second_value(cli):
-    for name, command in get_command(app).commands.items():
+    for name, command in app.commands.items():
         for option in command.params:
             if option.param_type_name == "option" and not (option.multiple or option.is_flag):
                 refusal = cli(name, option.opts[0], "1", option.opts[-1], "2", ok=False).err

@@ -3,9 +3,11 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 from splitwood import progress
+from splitwood.cli.process import own_process
 from splitwood.cli.terminal import as_flag
 from splitwood.notices import InputError
 from splitwood.wording import printable
@@ -16,6 +18,13 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 def main() -> None:
+    """Run the command as a process of its own, which it tunes to start and end quickly."""
+    with own_process() as load_subcommand:
+        run(load_subcommand)
+
+
+def run(load_subcommand: Callable[[str], None] = lambda name: None) -> None:
+    """Run the command in `sys.argv`. `load_subcommand` is given its name, once its options are read."""
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # By default these would end the process at once, and leave an output's temporary file behind.
@@ -25,7 +34,7 @@ def main() -> None:
         signal.signal(stop, lambda number, frame: sys.exit(_SIGNALLED + number))
     try:
         with progress.showing_stages(sys.stderr.isatty()):
-            _run()
+            _run(load_subcommand)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
@@ -50,16 +59,23 @@ def main() -> None:
             signal.signal(stop, signal.SIG_DFL)
 
 
-def _run() -> None:
+def _run(load_subcommand: Callable[[str], None]) -> NoReturn:
+    import click
+
     from splitwood.cli.app import app
 
+    status = 0
     try:
-        app(prog_name="splitwood")
-    except SystemExit as ending:
-        if isinstance(ending.__context__, BrokenPipeError):  # which Click turns into status 1
-            raise ending.__context__ from None
-        sys.stdout.flush()
-        raise
+        # Click's own `main` would turn Ctrl-C and a closed pipe into status 1.
+        with app.make_context("splitwood", sys.argv[1:], obj=load_subcommand) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as ending:
+        status = ending.exit_code
+    except click.ClickException as misuse:
+        misuse.show()
+        status = misuse.exit_code
+    sys.stdout.flush()
+    sys.exit(status)
 
 
 def _fail(*lines: str) -> NoReturn:

@@ -1,288 +1,191 @@
 """The subcommands and their options."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
-import typer
-from typer import Argument, Option
-from typer.core import TyperCommand
+import click
+from click import IntRange
 
 from splitwood import __version__
 from splitwood.cli import options
+from splitwood.cli.options import choice, flag, repeated, value
 from splitwood.cli.reading_options import read_options, with_reading_options
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Texts = tuple[str, ...]
 
 
-class _Command(TyperCommand):
-    """Refuses a second value for an option that takes one, where Click would keep the last."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Refuse a second value for an option that takes one, where Click would keep the last."""
         given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
         for option, times in Counter(given).items():
             if times > 1 and not (option.multiple or option.is_flag):
                 ctx.fail(f"{'/'.join(option.opts)} takes one value, but is given {times} times. Keep one.")
         return super().parse_args(ctx, args)
 
-
-class _App(typer.Typer):
-    def command(self, *names: Any, **settings: Any) -> Callable[[Function], Function]:
-        return super().command(*names, cls=_Command, **settings)
-
-
-app = _App(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+    def invoke(self, ctx: click.Context) -> None:
+        ctx.obj(self.name)
+        super().invoke(ctx)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"splitwood {__version__}")
-        raise typer.Exit
+class _App(click.Group):
+    command_class = _Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
 
-@app.callback()
-def splitwood(
-    version: Annotated[
-        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
+@click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="splitwood %(version)s", help="Show the version.")
+def app() -> None:
     """Decision trees for real tables. Start with: splitwood fit DATA --target COLUMN"""
 
 
 @app.command()
+@options.data
+@options.predicted
+@options.output("MODEL", "Save the model here.")
+@value("--model", options.METHOD_NAMES, "The method.", default="cart")
+@choice(
+    "--size", ["readable", "best"], "CART's: one that fits on a page (the default), or that predicts best."
+)
+@repeated("--set settings", "NAME=VALUE", "A parameter, such as max_depth=3.")
+@options.training
+@options.decision
+@options.as_json
 @with_reading_options
-def fit(
-    data: options.Data,
-    target: options.Predicted,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")
-    ] = None,
-    model: Annotated[str, Option(metavar=options.METHOD_NAMES, help="The method.")] = "cart",
-    size: Annotated[
-        options.Size | None,
-        Option(
-            case_sensitive=False, help="CART's: one that fits on a page (the default), or that predicts best."
-        ),
-    ] = None,
-    settings: Annotated[
-        options.Texts, options.repeated("--set", "NAME=VALUE", "A parameter, such as max_depth=3.")
-    ] = None,
-    task: options.ChosenTask = None,
-    drop: options.Dropped = None,
-    keep: options.Kept = None,
-    categorical: options.Categorical = None,
-    numeric: options.Numeric = None,
-    keep_case: options.KeptCase = None,
-    weight: options.Weight = None,
-    frequency: options.Frequency = None,
-    group: options.Group = None,
-    no_group: options.NoGroup = False,
-    time: options.Time = None,
-    test: options.TestFile = None,
-    positive: options.Positive = None,
-    threshold: options.Threshold = None,
-    cost: options.Cost = None,
-    costs: options.CostTable = None,
-    as_json: options.AsJson = False,
-    reading: Any = None,
-    workers: Annotated[
-        int | None, Option(min=1, max=1024, metavar="N", help="Fit on a Dask cluster of N processes here.")
-    ] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Fit on the Dask cluster there.")] = None,
-    tls_ca_file: Annotated[
-        str | None, Option(metavar="FILE", help="For a tls:// scheduler: its authority's certificate.")
-    ] = None,
-    tls_cert: Annotated[str | None, Option(metavar="FILE", help="Your certificate for it.")] = None,
-    tls_key: Annotated[str | None, Option(metavar="FILE", help="Your key, if not in that file.")] = None,
-) -> None:
+@value("--workers", "N", "Fit on a Dask cluster of N processes here.", type=IntRange(1, 1024))
+@value("--scheduler", "ADDRESS", "Fit on the Dask cluster there.")
+@value("--tls-ca-file", "FILE", "For a tls:// scheduler: its authority's certificate.")
+@value("--tls-cert", "FILE", "Your certificate for it.")
+@value("--tls-key", "FILE", "Your key, if not in that file.")
+def fit(target: str, model: str, size: str | None, settings: Texts, as_json: bool, **given: Any) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
-    given = dict(locals())
     from splitwood.cli.fit import run
     from splitwood.cli.settings import keywords_in, parse_settings, with_size
 
     method = model.lower()
-    chosen = with_size(parse_settings(settings or [], method), size and size.value, method)
-    run(data, target, method, chosen | keywords_in(given), output, as_json)
+    chosen = with_size(parse_settings(settings, method), size, method)
+    run(given["data"], target, method, chosen | keywords_in(given), given["output"], as_json)
 
 
 @app.command()
+@options.data
+@options.predicted
+@options.output("MODEL", "Save the winner here.")
+@repeated("--model models", options.METHOD_NAMES, "Try only this method.")
+@options.training
+@options.decision
+@options.as_json
 @with_reading_options
-def compare(
-    data: options.Data,
-    target: options.Predicted,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="MODEL", help="Save the winner here.")
-    ] = None,
-    models: Annotated[
-        options.Texts, options.repeated("--model", options.METHOD_NAMES, "Try only this method.")
-    ] = None,
-    task: options.ChosenTask = None,
-    drop: options.Dropped = None,
-    keep: options.Kept = None,
-    categorical: options.Categorical = None,
-    numeric: options.Numeric = None,
-    keep_case: options.KeptCase = None,
-    weight: options.Weight = None,
-    frequency: options.Frequency = None,
-    group: options.Group = None,
-    no_group: options.NoGroup = False,
-    time: options.Time = None,
-    test: options.TestFile = None,
-    positive: options.Positive = None,
-    threshold: options.Threshold = None,
-    cost: options.Cost = None,
-    costs: options.CostTable = None,
-    as_json: options.AsJson = False,
-    reading: Any = None,
-) -> None:
+def compare(target: str, models: Texts, as_json: bool, **given: Any) -> None:
     """Score every method on the same folds, beside a constant baseline and a linear model."""
-    given = dict(locals())
     from splitwood.cli.compare import run
     from splitwood.cli.settings import keywords_in
 
-    run(data, target, [name.lower() for name in models or ()], keywords_in(given), output, as_json)
+    run(given["data"], target, [*map(str.lower, models)], keywords_in(given), given["output"], as_json)
 
 
 @app.command()
+@options.model_file
+@options.data
+@options.output("OUT", "A .csv or .parquet file.")
+@repeated("--with carried", "COLUMN", "Copy this column, such as an id, to the output.")
+@flag("--leaf", "Add the leaf that each row reaches.")
+@value("--reasons", "N", "Add each row's N leading reasons.", type=IntRange(0), default=0)
+@value("--against", "CLASS", "Give only the reasons that count against it.")
+@options.decision
 @with_reading_options
 def predict(
-    model: options.ModelFile,
-    data: options.Data,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="OUT", help="A .csv or .parquet file.")
-    ] = None,
-    carried: Annotated[
-        options.Texts, options.repeated("--with", "COLUMN", "Copy this column, such as an id, to the output.")
-    ] = None,
-    leaf: Annotated[bool, Option("--leaf", help="Add the leaf that each row reaches.")] = False,
-    reasons: Annotated[int, Option(min=0, metavar="N", help="Add each row's N leading reasons.")] = 0,
-    against: options.Against = None,
-    positive: options.Positive = None,
-    threshold: options.Threshold = None,
-    cost: options.Cost = None,
-    costs: options.CostTable = None,
-    reading: Any = None,
+    model: str, data: str, carried: Texts, leaf: bool, reasons: int, against: str | None, **given: Any
 ) -> None:
     """Write one prediction per row, as CSV on standard output."""
     from splitwood.cli.predict import run
     from splitwood.cli.settings import decision_in
 
-    run(
-        model,
-        data,
-        read_options(reading),
-        carried or [],
-        decision_in(locals()),
-        leaf,
-        reasons,
-        against,
-        output,
-    )
+    reading = read_options(given["reading"])
+    run(model, data, reading, carried, decision_in(given), leaf, reasons, against, given["output"])
 
 
 @app.command()
+@options.model_file
+@options.data
+@options.true_values
+@options.weight
+@options.frequency
+@options.decision
+@flag("--leaves", "Add the gains table: each leaf, in training and validation.")
+@options.output("OUT", "Write that table as .csv or .xlsx.")
+@options.as_json
 @with_reading_options
 def evaluate(
-    model: options.ModelFile,
-    data: options.Data,
-    target: options.TrueValues = None,
-    weight: options.Weight = None,
-    frequency: options.Frequency = None,
-    positive: options.Positive = None,
-    threshold: options.Threshold = None,
-    cost: options.Cost = None,
-    costs: options.CostTable = None,
-    leaves: Annotated[
-        bool, Option("--leaves", help="Add the gains table: each leaf, in training and validation.")
-    ] = False,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="OUT", help="Write that table as .csv or .xlsx.")
-    ] = None,
-    as_json: options.AsJson = False,
-    reading: Any = None,
+    model: str,
+    data: str,
+    target: str | None,
+    weight: str | None,
+    frequency: str | None,
+    leaves: bool,
+    as_json: bool,
+    **given: Any,
 ) -> None:
     """Score a model on a table that holds the true values."""
     from splitwood.cli.evaluate import run
     from splitwood.cli.settings import decision_in
 
-    decision_options = decision_in(locals())
-    run(
-        model,
-        data,
-        read_options(reading),
-        target,
-        weight,
-        frequency,
-        decision_options,
-        leaves,
-        output,
-        as_json,
-    )
+    decision_options = decision_in(given)
+    reading = read_options(given["reading"])
+    run(model, data, reading, target, weight, frequency, decision_options, leaves, given["output"], as_json)
 
 
 @app.command()
+@options.model_file
+@options.data
+@value("--node", "N", "As `show --nodes` numbers them; 0 is the root.", default=0)
+@value("--criterion", "NAME", "gini, entropy, gain_ratio, chi_square, variance or std.")
+@options.true_values
+@options.weight
+@options.as_json
 @with_reading_options
 def splits(
-    model: options.ModelFile,
-    data: options.Data,
-    node: Annotated[int, Option(metavar="N", help="As `show --nodes` numbers them; 0 is the root.")] = 0,
-    criterion: Annotated[
-        str | None, Option(metavar="NAME", help="gini, entropy, gain_ratio, chi_square, variance or std.")
-    ] = None,
-    target: options.TrueValues = None,
-    weight: options.Weight = None,
-    as_json: options.AsJson = False,
-    reading: Any = None,
+    model: str,
+    data: str,
+    node: int,
+    criterion: str | None,
+    target: str | None,
+    weight: str | None,
+    as_json: bool,
+    reading: dict[str, Any],
 ) -> None:
     """Show every column's best split of a node, and its score."""
     from splitwood.cli.splits import run
 
-    run(
-        model,
-        data,
-        read_options(reading),
-        target,
-        weight,
-        node,
-        criterion and criterion.lower().replace("-", "_"),
-        as_json,
-    )
+    criterion = criterion and criterion.lower().replace("-", "_")
+    run(model, data, read_options(reading), target, weight, node, criterion, as_json)
 
 
 @app.command()
-def show(
-    model: options.ModelFile,
-    leaves: Annotated[int, Option(min=1, metavar="N", help="Show at most this many leaves.")] = 100,
-    whole: Annotated[bool, Option("--all", help="Show every node and every category.")] = False,
-    nodes: Annotated[bool, Option("--nodes", help="Number the nodes, for `splits --node`.")] = False,
-    tree: options.TreeNumber = None,
-    rules: Annotated[bool, Option("--rules", help="Print a rule for each leaf instead.")] = False,
-    title: options.Title = None,
-    feature_names: options.FeatureNames = None,
-    class_names: options.ClassNames = None,
-) -> None:
+@options.model_file
+@value("--leaves", "N", "Show at most this many leaves.", type=IntRange(1), default=100)
+@flag("--all whole", "Show every node and every category.")
+@flag("--nodes", "Number the nodes, for `splits --node`.")
+@options.tree_number
+@flag("--rules", "Print a rule for each leaf instead.")
+@options.naming
+def show(leaves: int, whole: bool, nodes: bool, tree: int | None, rules: bool, **given: Any) -> None:
     """Print a model's tree and its columns' importances."""
     from splitwood.cli.naming import naming_in
     from splitwood.cli.show import run
 
-    run(model, None if whole else leaves, nodes, tree, rules, naming_in(locals()))
+    run(given["model"], None if whole else leaves, nodes, tree, rules, naming_in(given))
 
 
 @app.command()
+@options.model_file
+@options.data
+@value("--row", "N", "The row, from 0 for the first below the header.", type=int, required=True)
+@options.as_json
 @with_reading_options
-def explain(
-    model: options.ModelFile,
-    data: options.Data,
-    row: Annotated[int, Option(metavar="N", help="The row, from 0 for the first below the header.")],
-    as_json: options.AsJson = False,
-    reading: Any = None,
-) -> None:
+def explain(model: str, data: str, row: int, as_json: bool, reading: dict[str, Any]) -> None:
     """Show one row's path, and what each column adds to its prediction."""
     from splitwood.cli.explain import run
 
@@ -290,87 +193,62 @@ def explain(
 
 
 @app.command()
+@options.model_file
+@click.argument("data", required=False, help="A table with the true values, for scores.")
+@options.output("PAGE.html", "The page to write.", required=True)
+@options.true_values
+@options.weight
+@options.frequency
+@options.tree_number
+@value("--min-rows", "N", "Show no figure that rests on fewer rows than this.", type=IntRange(1), default=5)
+@value("--segments", "OUT.xlsx", "Also write the segments table as a workbook.")
+@options.naming
 @with_reading_options
 def report(
-    model: options.ModelFile,
-    output: Annotated[str, Option("--output", "-o", metavar="PAGE.html", help="The page to write.")],
-    data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="A table with the true values, for scores.")
-    ] = None,
-    target: options.TrueValues = None,
-    weight: options.Weight = None,
-    frequency: options.Frequency = None,
-    tree: options.TreeNumber = None,
-    min_rows: Annotated[
-        int, Option(min=1, metavar="N", help="Show no figure that rests on fewer rows than this.")
-    ] = 5,
-    segments: Annotated[
-        str | None, Option(metavar="OUT.xlsx", help="Also write the segments table as a workbook.")
-    ] = None,
-    title: options.Title = None,
-    feature_names: options.FeatureNames = None,
-    class_names: options.ClassNames = None,
-    reading: Any = None,
+    data: str | None,
+    output: str,
+    target: str | None,
+    weight: str | None,
+    frequency: str | None,
+    tree: int | None,
+    min_rows: int,
+    segments: str | None,
+    **given: Any,
 ) -> None:
     """Write one HTML page about the model, to explore or to send."""
     from splitwood.cli.naming import naming_in
     from splitwood.cli.report import run
 
-    naming = naming_in(locals())
-    run(
-        model,
-        data,
-        read_options(reading),
-        target,
-        weight,
-        frequency,
-        tree,
-        min_rows,
-        naming,
-        segments,
-        output,
-    )
+    naming = naming_in(given)
+    reading = read_options(given["reading"])
+    run(given["model"], data, reading, target, weight, frequency, tree, min_rows, naming, segments, output)
 
 
 @app.command()
+@options.model_file
+@choice("--to", options.Format, "By default as -o's name ends.")
+@options.output("OUT", "By default standard output.")
+@options.tree_number
+@value("--leaves", "N", "Draw at most this many; by default 256.", type=IntRange(1))
+@value("--dialect", "NAME", "duckdb (the default), sqlite or postgresql.")
+@value("--table", "NAME", "The table that the SQL reads; by default data.")
+@value("--schema", "NAME", "That table's schema.")
+@value("--prefix", "TEXT", "Starts the names of the SQL's results.")
+@options.naming
 def export(
-    model: options.ModelFile,
-    to: Annotated[
-        options.Format | None, Option(case_sensitive=False, help="By default as -o's name ends.")
-    ] = None,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="OUT", help="By default standard output.")
-    ] = None,
-    tree: options.TreeNumber = None,
-    leaves: Annotated[
-        int | None, Option(min=1, metavar="N", help="Draw at most this many; by default 256.")
-    ] = None,
-    dialect: Annotated[
-        str | None, Option(metavar="NAME", help="duckdb (the default), sqlite or postgresql.")
-    ] = None,
-    table: Annotated[
-        str | None, Option(metavar="NAME", help="The table that the SQL reads; by default data.")
-    ] = None,
-    schema: Annotated[str | None, Option(metavar="NAME", help="That table's schema.")] = None,
-    prefix: Annotated[
-        str | None, Option(metavar="TEXT", help="Starts the names of the SQL's results.")
-    ] = None,
-    title: options.Title = None,
-    feature_names: options.FeatureNames = None,
-    class_names: options.ClassNames = None,
+    to: options.Format | None,
+    output: str | None,
+    tree: int | None,
+    leaves: int | None,
+    dialect: str | None,
+    table: str | None,
+    schema: str | None,
+    prefix: str | None,
+    **given: Any,
 ) -> None:
     """Write the model as SQL, Python or ONNX, or as a picture."""
     from splitwood.cli.export import run
     from splitwood.cli.naming import naming_in
 
-    run(
-        model,
-        to,
-        output,
-        tree,
-        leaves,
-        [schema, table or "data"] if schema else [table] if table else [],
-        dialect,
-        prefix,
-        naming_in(locals()),
-    )
+    table_name = [schema, table or "data"] if schema else [table] if table else []
+    run(given["model"], to, output, tree, leaves, table_name, dialect, prefix, naming_in(given))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.evaluation.predictions import explain_row
+from splitwood.evaluation.explained_row import explain_row
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
 from splitwood.explain.reasons import Reasons
 from splitwood.explain.text import labelled_lines

@@ -15,11 +15,11 @@ def naming_in(given: dict[str, Any]) -> dict[str, Any]:
     model = cache(lambda: load(given["model"]))  # read only if a pair has several equals signs
     columns = [
         _pair(text, "--feature-name takes COLUMN=NAME", lambda name: name in model().schema.names)
-        for text in given["feature_names"] or ()
+        for text in given["feature_names"]
     ]
     classes = [
         _pair(text, "--class-name takes CLASS=NAME", lambda name: _has_class(model(), name))
-        for text in given["class_names"] or ()
+        for text in given["class_names"]
     ]
     return {
         "title": given["title"],

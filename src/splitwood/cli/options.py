@@ -1,11 +1,14 @@
 """The options that several subcommands share."""
 
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Any, TypeAlias
 
-from typer import Argument, Option
+import click
 
 from splitwood.methods import METHODS
+
+Decorator: TypeAlias = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class Format(StrEnum):
@@ -18,54 +21,71 @@ class Format(StrEnum):
     dot = "dot"
 
 
-class Size(StrEnum):
-    readable = "readable"
-    best = "best"
+def value(names: str, metavar: str, help_text: str, **settings: Any) -> Decorator:
+    """Declare an option. `names` holds its flags, then its parameter's name if that differs."""
+    return click.option(*names.split(), metavar=metavar, help=help_text, show_default=True, **settings)
 
 
-class Task(StrEnum):
-    classification = "classification"
-    regression = "regression"
+def repeated(names: str, metavar: str, help_text: str) -> Decorator:
+    return value(names, metavar, f"{help_text} Repeatable.", multiple=True)
 
 
-def repeated(name: str, metavar: str, help_text: str) -> Any:
-    return Option(name, metavar=metavar, help=f"{help_text} Repeatable.", show_default=False)
+def flag(names: str, help_text: str) -> Decorator:
+    return click.option(*names.split(), is_flag=True, help=help_text)
+
+
+def choice(names: str, choices: Any, help_text: str) -> Decorator:
+    return click.option(*names.split(), type=click.Choice(choices, case_sensitive=False), help=help_text)
+
+
+def output(metavar: str, help_text: str, required: bool = False) -> Decorator:
+    return value("--output -o", metavar, help_text, required=required)
+
+
+def together(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 METHOD_NAMES = f"[{'|'.join(METHODS)}]"
-Texts = list[str] | None
-Data = Annotated[
-    str,
-    Argument(
-        metavar="DATA",
-        help="CSV, TSV, Parquet, xlsx, JSON Lines or ARFF; a folder or 'parts/*.csv' for several; "
-        "- for standard input.",
-    ),
-]
-ModelFile = Annotated[str, Argument(metavar="MODEL", help="A file that `fit -o` saved.")]
-TrueValues = Annotated[str | None, Option(metavar="COLUMN", help="The true values, if named otherwise.")]
-AsJson = Annotated[bool, Option("--json", help="Print the results as JSON.")]
-Predicted = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
-ChosenTask = Annotated[Task | None, Option(case_sensitive=False, help="Inferred from the target by default.")]
-Dropped = Annotated[Texts, repeated("--drop", "COLUMN", "Don't learn from this column.")]
-Kept = Annotated[Texts, repeated("--keep", "COLUMN", "Learn from it even if it looks like an id.")]
-Categorical = Annotated[Texts, repeated("--categorical", "COLUMN", "Take its values as categories.")]
-Numeric = Annotated[Texts, repeated("--numeric", "COLUMN", "Take it as numbers, even if written like 007.")]
-KeptCase = Annotated[Texts, repeated("--keep-case", "COLUMN", "Its categories differ by letter case.")]
-Weight = Annotated[str | None, Option(metavar="COLUMN", help="Each row's sampling weight.")]
-Frequency = Annotated[str | None, Option(metavar="COLUMN", help="How many cases each row stands for.")]
-Group = Annotated[str | None, Option(metavar="COLUMN", help="Hold out rows that share its value together.")]
-NoGroup = Annotated[bool, Option("--no-group", help="Don't group by an id that repeats.")]
-Time = Annotated[str | None, Option(metavar="COLUMN", help="Score on later rows than those trained on.")]
-TreeNumber = Annotated[int | None, Option(metavar="N", help="This tree of an ensemble, from 0.")]
-TestFile = Annotated[str | None, Option(metavar="FILE", help="Score on this table instead of on folds.")]
-Positive = Annotated[
-    str | None, Option(metavar="CLASS", help="The event; by default yes, or the rarer class.")
-]
-Threshold = Annotated[str | None, Option(metavar="P", help="Predict the event from this probability up.")]
-Title = Annotated[str | None, Option(metavar="TEXT", help="A title to put at the top.")]
-FeatureNames = Annotated[Texts, repeated("--feature-name", "COLUMN=NAME", "Show a column by this name.")]
-ClassNames = Annotated[Texts, repeated("--class-name", "CLASS=NAME", "Show a class by this name.")]
-Against = Annotated[str | None, Option(metavar="CLASS", help="Give only the reasons that count against it.")]
-Cost = Annotated[Texts, repeated("--cost", "ACTUAL[:PREDICTED]=COST", "A mistake's cost; others cost 1.")]
-CostTable = Annotated[str | None, Option(metavar="FILE", help="A table of costs, actual by predicted.")]
+data = click.argument(
+    "data",
+    help="CSV, TSV, Parquet, xlsx, JSON Lines or ARFF; a folder or 'parts/*.csv' for several; "
+    "- for standard input.",
+)
+model_file = click.argument("model", help="A file that `fit -o` saved.")
+predicted = value("--target", "COLUMN", "The column to predict.", required=True)
+true_values = value("--target", "COLUMN", "The true values, if named otherwise.")
+as_json = flag("--json as_json", "Print the results as JSON.")
+weight = value("--weight", "COLUMN", "Each row's sampling weight.")
+frequency = value("--frequency", "COLUMN", "How many cases each row stands for.")
+tree_number = value("--tree", "N", "This tree of an ensemble, from 0.", type=int)
+training = together(
+    choice("--task", ["classification", "regression"], "Inferred from the target by default."),
+    repeated("--drop", "COLUMN", "Don't learn from this column."),
+    repeated("--keep", "COLUMN", "Learn from it even if it looks like an id."),
+    repeated("--categorical", "COLUMN", "Take its values as categories."),
+    repeated("--numeric", "COLUMN", "Take it as numbers, even if written like 007."),
+    repeated("--keep-case", "COLUMN", "Its categories differ by letter case."),
+    weight,
+    frequency,
+    value("--group", "COLUMN", "Hold out rows that share its value together."),
+    flag("--no-group", "Don't group by an id that repeats."),
+    value("--time", "COLUMN", "Score on later rows than those trained on."),
+    value("--test", "FILE", "Score on this table instead of on folds."),
+)
+decision = together(
+    value("--positive", "CLASS", "The event; by default yes, or the rarer class."),
+    value("--threshold", "P", "Predict the event from this probability up."),
+    repeated("--cost", "ACTUAL[:PREDICTED]=COST", "A mistake's cost; others cost 1."),
+    value("--costs", "FILE", "A table of costs, actual by predicted."),
+)
+naming = together(
+    value("--title", "TEXT", "A title to put at the top."),
+    repeated("--feature-name feature_names", "COLUMN=NAME", "Show a column by this name."),
+    repeated("--class-name class_names", "CLASS=NAME", "Show a class by this name."),
+)

@@ -1,90 +1,55 @@
 """The options for reading a file, which every subcommand that takes one shares."""
 
 import csv
-import inspect
 import re
-from collections.abc import Callable
-from enum import StrEnum
+from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option
+from click import IntRange
 
-from splitwood.cli.options import Texts, repeated
+from splitwood.cli.options import choice, repeated, together, value
 from splitwood.cli.terminal import tell
 
+_OPTIONS = {
+    "sheet": value("--sheet", "NAME", "The workbook's sheet, by name or number."),
+    "encoding": value("--encoding", "NAME", "If not UTF-8, UTF-16 or Windows-1252."),
+    "separator": value("--separator", "CHARACTER", "If it isn't detected; 'tab' for a tab."),
+    "quoting": choice(
+        "--quoting",
+        ["none", "strict", "backslash"],
+        "Quotes are plain characters, always enclose cells, or are escaped.",
+    ),
+    "names": value("--names", "A,B,C", "The columns of a file with no header."),
+    "header_rows": value("--header-rows", "N", "How many rows the header takes.", type=IntRange(1, 20)),
+    "decimal": value("--decimal", ".|,", "Settles numbers such as 1.234."),
+    "date_order": choice("--date-order", ["dmy", "mdy", "ymd"], "Settles dates such as 01/02/2024."),
+    "first_year": value(
+        "--first-year", "YEAR", "The earliest that two digits can mean.", type=IntRange(1000, 9900)
+    ),
+    "clock": choice("--clock", ["h:mm", "m:ss"], "Settles times such as 59:30."),
+    "percent": choice("--percent", ["fraction", "points"], "Whether 20% without its sign is 0.2 or 20."),
+    "gap": repeated(
+        "--gap",
+        "[COLUMN=]VALUE",
+        "A value that means missing in that column, or in every predictor for *. "
+        "A word alone does so among any numbers or dates.",
+    ),
+}
 
-class Quoting(StrEnum):
-    none = "none"
-    strict = "strict"
-    backslash = "backslash"
 
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add those options to a command. It gets them as `reading`, a dict of the library's keywords."""
 
-class DateOrder(StrEnum):
-    dmy = "dmy"
-    mdy = "mdy"
-    ymd = "ymd"
+    @wraps(command)
+    def run(**given: Any) -> None:
+        reading = {name: given.pop(name) for name in _OPTIONS}
+        reading["missing_words"], reading["missing_values"] = _read_missing(reading.pop("gap"))
+        if (names := reading["names"]) is not None:
+            reading["names"] = next(csv.reader([",".join(names.splitlines())], skipinitialspace=True), [])
+        command(**given, reading=reading)
 
-
-class Clock(StrEnum):
-    hours = "h:mm"
-    minutes = "m:ss"
-
-
-class Percent(StrEnum):
-    fraction = "fraction"
-    points = "points"
-
-
-def _choice(help_text: str) -> Any:
-    return Option(case_sensitive=False, help=help_text)
-
-
-def _reading(
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="The workbook's sheet, by name or number.")
-    ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="If not UTF-8, UTF-16 or Windows-1252.")
-    ] = None,
-    separator: Annotated[
-        str | None, Option(metavar="CHARACTER", help="If it isn't detected; 'tab' for a tab.")
-    ] = None,
-    quoting: Annotated[
-        Quoting | None, _choice("Quotes are plain characters, always enclose cells, or are escaped.")
-    ] = None,
-    names: Annotated[
-        str | None, Option(metavar="A,B,C", help="The columns of a file with no header.")
-    ] = None,
-    header_rows: Annotated[
-        int | None, Option(min=1, max=20, metavar="N", help="How many rows the header takes.")
-    ] = None,
-    decimal: Annotated[str | None, Option(metavar=".|,", help="Settles numbers such as 1.234.")] = None,
-    date_order: Annotated[DateOrder | None, _choice("Settles dates such as 01/02/2024.")] = None,
-    first_year: Annotated[
-        int | None, Option(min=1000, max=9900, metavar="YEAR", help="The earliest that two digits can mean.")
-    ] = None,
-    clock: Annotated[Clock | None, _choice("Settles times such as 59:30.")] = None,
-    percent: Annotated[Percent | None, _choice("Whether 20% without its sign is 0.2 or 20.")] = None,
-    gap: Annotated[
-        Texts,
-        repeated(
-            "--gap",
-            "[COLUMN=]VALUE",
-            "A value that means missing in that column, or in every predictor for *. "
-            "A word alone does so among any numbers or dates.",
-        ),
-    ] = None,
-) -> dict[str, Any]:
-    """Return the options as the library's keywords."""
-    given: dict[str, Any] = {
-        name: value.value if isinstance(value, StrEnum) else value for name, value in locals().items()
-    }
-    given["missing_words"], given["missing_values"] = _read_missing(gap or [])
-    del given["gap"]
-    if names is not None:
-        given["names"] = next(csv.reader([",".join(names.splitlines())], skipinitialspace=True), [])
-    return given
+    return together(*_OPTIONS.values())(run)
 
 
 def read_options(reading: dict[str, Any]) -> Any:
@@ -94,7 +59,7 @@ def read_options(reading: dict[str, Any]) -> Any:
     return make_read_options(reading, tell)
 
 
-def _read_missing(given: list[str]) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
+def _read_missing(given: Sequence[str]) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
     """Split the values of --gap into the words for any numbers or dates, and the values by column."""
     words, by_column = [], dict[str, tuple[str, ...]]()
     for text in given:
@@ -113,22 +78,3 @@ def _read_missing(given: list[str]) -> tuple[tuple[str, ...], dict[str, tuple[st
         else:
             words.append(text)
     return tuple(words), by_column
-
-
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer those options in place of the command's `reading` parameter."""
-    own, shared = inspect.signature(command), inspect.signature(_reading).parameters
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        reading = _reading(**{name: given.pop(name) for name in shared})
-        command(**given, reading=reading)
-
-    parameters = [
-        one
-        for name, given in own.parameters.items()
-        for one in (shared.values() if name == "reading" else [given])
-    ]
-    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {one.name: one.annotation for one in parameters}
-    return run

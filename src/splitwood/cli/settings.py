@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Sequence
-from enum import Enum
 from typing import Any
 
 from splitwood.evaluation.decisions import DecisionOptions
@@ -13,25 +12,14 @@ from splitwood.wording import quoted, suggestion
 
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
 # These arguments of fit and compare aren't passed on as they are.
-_NOT_KEYWORDS = {
-    "data",
-    "target",
-    "model",
-    "models",
-    "size",
-    "settings",
-    "output",
-    "as_json",
-    "reading",
-    "cost",
-}
+_NOT_KEYWORDS = {"data", "output", "reading", "cost"}
 
 
 def keywords_in(given: dict[str, Any]) -> dict[str, Any]:
     """Return the options for the library's `fit` or `compare`, from that command's arguments."""
     check_output(given["output"], given["data"], *filter(None, [given["test"]]))
     plain = {
-        name: value.value if isinstance(value, Enum) else value
+        name: (list(value) or None) if isinstance(value, tuple) else value
         for name, value in given.items()
         if name not in _NOT_KEYWORDS
     }
@@ -44,7 +32,7 @@ def decision_in(given: dict[str, Any]) -> DecisionOptions:
     if given["costs"]:
         check_output(None if given["output"] == "-" else given["output"], given["costs"])
         costs = read_cost_table(given["costs"], make_read_options(given["reading"]))
-    costs |= dict(map(_read_cost, given["cost"] or ()))
+    costs |= dict(map(_read_cost, given["cost"]))
     if text is not None:
         fault = f"--threshold takes a probability, not {quoted(text)}."
         threshold = _number(text.strip().removesuffix("%"), fault) / (100 if "%" in text else 1)

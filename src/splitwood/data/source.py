@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-import narwhals.stable.v2 as narwhals
 import numpy as np
 import pyarrow as pa
 
@@ -83,11 +82,13 @@ def open_source(table: Any) -> Source:
         )
     if isinstance(table, pa.RecordBatch):
         table = pa.Table.from_batches([table])
-    if narwhals.dependencies.is_pandas_dataframe(table):
-        return _open_pandas(table)
     if isinstance(table, pa.Table):
         source = _open_frame(table.column_names, len(table), lambda at: cells_of(table.column(at)))
         return replace(source, is_percent=lambda at: table.field(at).metadata == PERCENT_METADATA)
+    import narwhals.stable.v2 as narwhals  # only now, since the command never needs it
+
+    if narwhals.dependencies.is_pandas_dataframe(table):
+        return _open_pandas(table)
     refuse_series(table)
     frame = narwhals.from_native(table, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
@@ -100,6 +101,8 @@ def open_source(table: Any) -> Source:
 
 def refuse_series(table: Any) -> None:
     """Refuse a pandas Series, which could be either a row or a column."""
+    import narwhals.stable.v2 as narwhals
+
     if narwhals.dependencies.is_pandas_series(table):
         raise ValueError(
             "A pandas Series isn't a table. Reshape your data with .to_dict() if it is one row, "
@@ -108,6 +111,8 @@ def refuse_series(table: Any) -> None:
 
 
 def _series_cells(series: Any) -> Cells:
+    import narwhals.stable.v2 as narwhals
+
     if series.dtype not in (narwhals.Int128, narwhals.UInt128):
         return cells_of(series.to_arrow())
     digits = cells_of(series.cast(narwhals.String).to_arrow())  # Arrow has no such integers
@@ -186,6 +191,8 @@ def _open_columns(table: Mapping[Any, Any]) -> Source:
             raise ValueError(f"Column {quoted(keys[at])} must have one dimension, not shape {values.shape}.")
         if isinstance(values, np.ndarray | pa.Array | pa.ChunkedArray) or hasattr(values, "iloc"):
             return cells_of(values)
+        import narwhals.stable.v2 as narwhals
+
         if narwhals.dependencies.is_into_series(values):
             return _series_cells(narwhals.from_native(values, series_only=True))
         return cells_of(column_array(values, keys[at]))

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 from splitwood.arrays import Floats, Integers, Mask
+from splitwood.evaluation.metrics import metric
 
 MOST_ROWS_RANKED = 2_000_000
 
@@ -63,13 +63,13 @@ def _pooled(is_event: Mask, probabilities: Floats, weights: Floats | None) -> tu
 def ranking_scores(is_event: Mask, probabilities: Floats, weights: Floats | None) -> dict[str, Any]:
     if is_event.all() or not is_event.any():
         return dict.fromkeys(("roc_auc", "average_precision", "ks"))
-    false_positive_rates, true_positive_rates, _ = metrics.roc_curve(
-        is_event, probabilities, sample_weight=weights
+    false_positive_rates, true_positive_rates, _ = metric(
+        "roc_curve", is_event, probabilities, sample_weight=weights
     )
     return {
-        "roc_auc": float(metrics.auc(false_positive_rates, true_positive_rates)),
+        "roc_auc": float(metric("auc", false_positive_rates, true_positive_rates)),
         "average_precision": float(
-            metrics.average_precision_score(is_event, probabilities, sample_weight=weights)
+            metric("average_precision_score", is_event, probabilities, sample_weight=weights)
         ),
         "ks": float(np.abs(true_positive_rates - false_positive_rates).max()),
     }

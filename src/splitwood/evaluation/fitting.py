@@ -119,7 +119,7 @@ def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
         method, data.task, arguments.settings | fixed_settings(data, arguments.decision_options)
     )
     with progress.stage("Growing"):
-        model, scores, plan, values = fit_and_score(
+        model, score, plan, values = fit_and_score(
             learner, data, arguments.settings, arguments.decision_options
         )
     if (
@@ -131,7 +131,9 @@ def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
         with progress.stage("Comparing sizes"):
             arguments.reading.notify(compare_with_best_size(learner, data, plan, values, model.decision))
     model = with_file_details(model, data)
-    return model, data, scores, score_forward(learner, data, influential_date(model), model.decision)
+    forward = score_forward(learner, data, influential_date(model), model.decision)
+    # Scoring comes last, which gives the command's subprocess the most time to import the metrics.
+    return model, data, score(), forward
 
 
 def _fit_in_chunks(

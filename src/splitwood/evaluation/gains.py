@@ -5,7 +5,6 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import special
 
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.truth import TrueLabels, read_truth
@@ -245,6 +244,8 @@ def _figures(statistics: _NodeStatistics, nodes: Any) -> list[Floats]:
             ends = [np.clip(centre - half_width, 0, rates), np.clip(centre + half_width, rates, 1)]
         else:
             freedom = np.where(cases >= 2, cases - 1, np.nan)
-            half_width = special.stdtrit(freedom, 0.975) * np.sqrt(statistics.variances[nodes] / freedom)
+            from scipy.special import stdtrit  # slow to import
+
+            half_width = stdtrit(freedom, 0.975) * np.sqrt(statistics.variances[nodes] / freedom)
             ends = [rates - half_width, rates + half_width]
         return [sizes, sizes / sizes.sum(), rates, *ends]

@@ -1,8 +1,9 @@
 """Scores a method on rows that it wasn't trained on."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -53,15 +54,16 @@ class ValidationPlan:
         return np.repeat(np.arange(len(self)), [len(test) for _, test in self.folds]) if self.folds else None
 
     def scored(self) -> Sample:
-        """Return the test rows of all the folds, concatenated."""
-        return self.test or self.sample.take(np.concatenate([test for _, test in self.folds]))
+        """Return the true values and weights of all the folds' test rows, concatenated."""
+        rows = [test for _, test in self.folds]
+        return self.test or replace(self.sample, table=None).take(np.concatenate(rows))
 
 
 class ScoredFit(NamedTuple):
-    """The model of all the rows, and its held-out scores."""
+    """The model of all the rows, and what it takes to score it on held-out ones."""
 
     model: Model
-    scores: Scores | None
+    score: Callable[[], Scores | None]
     plan: ValidationPlan | None = None  # unless it was scored out of bag, or not at all
     values: Sequence[Floats] = ()  # each fold's predictions
 
@@ -146,9 +148,9 @@ def fit_and_score(
         trained = data.sample.train(final)
     model = decision_options.applied_to(trained.model)
     if plan is None:
-        return ScoredFit(model, _score_out_of_bag(trained, model, data))
+        return ScoredFit(model, partial(_score_out_of_bag, trained, model, data))
     if not plan:
-        return ScoredFit(model, None)
+        return ScoredFit(model, lambda: None)
     values, rises = [], []
     shuffles = lacks_importances(model) and settings.get("oob_importance", True) and not data.test_is_training
     for index, (train, test) in enumerate(plan, 1):
@@ -159,10 +161,9 @@ def fit_and_score(
             if shuffles:
                 budget = prediction_budget(scored, len(data.sample)) // len(plan)
                 rises.append(test.shuffle_columns(scored, budget))
-    scores = score_held_out(
-        model.decision, data, plan.scored(), np.concatenate(values), plan.description, plan.fold_by_row
-    )
-    return ScoredFit(with_importances(model, rises), scores, plan, values)
+    held_out = plan.scored(), np.concatenate(values), plan.description, plan.fold_by_row
+    scoring = partial(score_held_out, model.decision, data, *held_out)
+    return ScoredFit(with_importances(model, rises), scoring, plan, values)
 
 
 def refit(learner: Learner, sample: Sample) -> Model:

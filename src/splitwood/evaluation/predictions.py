@@ -1,23 +1,18 @@
-"""Predictions as the command gives them: a table with a row for each input row, or one row explained."""
+"""Predictions as the command gives them: a table with a row for each input row."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise, starmap
+from itertools import starmap
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import is_whole
 from splitwood.data.cells import is_text
-from splitwood.data.encoding import encode
 from splitwood.data.source import open_source
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
-from splitwood.explain.adverse import AdverseReasons, find_reasons_against
-from splitwood.explain.reasons import MOST_CATEGORIES, Reasons, cell_facts, find_reasons
-from splitwood.explain.rules import feature_condition
 from splitwood.io.frames import read_frame
 from splitwood.io.grid import Grid, joined, refuse
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
@@ -29,7 +24,6 @@ from splitwood.io.sources import TableSource
 from splitwood.io.write_table import is_parquet_name, write_file
 from splitwood.model.decision import find_class
 from splitwood.model.fitted import Model
-from splitwood.model.regions import read_routing
 from splitwood.model.selecting import model_of, require_leaves
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
 from splitwood.wording import counted, quoted, suggestion
@@ -201,11 +195,16 @@ def _predict_chunks(
             require_leaves(model)
         predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
         if against is not None:
+            from splitwood.evaluation.reason_columns import adverse_columns
+            from splitwood.explain.adverse import find_reasons_against
+
             found = find_reasons_against(model, table, reasons, against)
-            predictions |= _adverse_columns(found, reasons, model.classes_[against], notify_once)
+            predictions |= adverse_columns(found, reasons, model.classes_[against], notify_once)
             unexplained += found.unexplained
         elif reasons:
-            predictions |= _reasons(model, table, reasons, notify_once)
+            from splitwood.evaluation.reason_columns import leading_columns  # slow to import
+
+            predictions |= leading_columns(model, table, reasons, notify_once)
         if clash := predictions.keys() & chunk.carried.names:
             fault = " would clash with the output's own column of that name."
             raise InputError("bad_option", Option("carry", [min(clash)]), fault)
@@ -242,73 +241,6 @@ def _as_one_table(predicted: _Predicted) -> Any:
     return table
 
 
-class ExplainedRow(NamedTuple):
-    record: dict[str, Any]  # its prediction, path and SHAP values, as JSON holds them
-    reasons: Reasons
-    place: str  # where it is in the file
-    has_missing: bool  # whether a split on its path tests a value that it lacks
-
-
-def explain_row(model: Model, source: TableSource, reading: ReadOptions, row: int) -> ExplainedRow:
-    """Explain the prediction for one row, counted from 0."""
-    grid = source.read(replace(reading_for(model, reading), keeps_empty_rows=True))
-    if not 0 <= row < grid.rows:
-        numbers = f"Its rows are 0 to {grid.rows - 1}." if grid.rows else "It has none."
-        raise ValueError(f"{grid.origin} has no row {row}. {numbers}")
-    model, table = FeatureReader(model).read(grid, reading)
-    table = table.slice(row, 1)
-    reasons = find_reasons(model, table, model.n_features_in_)
-    _report_member(reasons, reading.notify)
-    values = model.predict_values(table)
-    path = [] if model.is_ensemble else _path(model, table)
-    found = {
-        "row": row,
-        "prediction": model.decide(values).tolist()[0],
-        "probabilities": dict(zip(map(str, model.classes_), values[0, 0].tolist(), strict=True))
-        if model.is_classifier
-        else None,
-        "path": path or None,
-        "explained_class": None if reasons.classes is None else model.classes_.tolist()[reasons.classes[0]],
-        "units": reasons.units,
-        "base_value": float(reasons.bases[0]),
-        "contributions": {
-            text: float(effect)
-            for text, effect in zip(reasons.texts[0], reasons.effects[0], strict=True)
-            if text
-        },
-    }
-    tested = sorted({int(model.tree_.feature[step["node"]]) for step in path[:-1]})
-    cells: list[Any] = encode(model.schema, open_source(table), tested)
-    return ExplainedRow(found, reasons, grid.place(row), bool(np.isnan(cells).any()))
-
-
-def _path(model: Model, table: Any) -> list[dict[str, Any]]:
-    tree = model.tree_
-    nodes = tree.paths(model.apply(table))[0].tolist()
-    steps = [{"node": 0, "condition": "all", "because": ""}]
-    for parent, node in pairwise(nodes):
-        feature, branches, _ = read_routing(tree, parent, model.schema).tests[0]
-        condition = feature_condition(
-            model, feature, branches[node - tree.first_child[parent]], MOST_CATEGORIES
-        )
-        text = condition.saying(_missing_or_new(model, table, feature)).text(MOST_CATEGORIES)
-        fact = cell_facts(model, table, feature, np.arange(1))[0]
-        steps.append({"node": node, "condition": text, "because": fact})
-    return [
-        step | {"rows": int(tree.n_node_samples[node]), "value": tree.value[node, 0].tolist()}
-        for step, node in zip(steps, nodes, strict=True)
-    ]
-
-
-def _missing_or_new(model: Model, table: Any, feature: int) -> str | None:
-    """Return "missing" or "new" if the only row's value in a column is such."""
-    column = model.schema.columns[feature]
-    cell = encode(model.schema, open_source(table), [feature])[0][0]
-    if np.isnan(cell):
-        return "missing"
-    return "new" if column.has_categories and cell == column.new_code else None
-
-
 def _predictions(model: Model, table: Any) -> dict[str, Any]:
     all_values = model.predict_values(table)
     columns = {}
@@ -323,45 +255,6 @@ def _predictions(model: Model, table: Any) -> dict[str, Any]:
         for code, label in enumerate(labels):
             columns[f"probability{suffix}_{label}"] = pa.array(values[:, code])
     return columns
-
-
-def _reasons(model: Model, table: Any, count: int, notify: Notify) -> dict[str, Any]:
-    reasons = find_reasons(model, table, count)
-    _report_member(reasons, notify)
-    event = model.decision.positive
-    whose = (
-        " of the predicted class" * model.is_classifier
-        if event is None
-        else f" of {quoted(model.classes_[event])}"
-    )
-    notify(Notice("effect_units", f"Each effect is on the {reasons.units}{whose}."))
-    return _reason_columns(reasons)
-
-
-def _adverse_columns(reasons: AdverseReasons, count: int, label: Any, notify: Notify) -> dict[str, Any]:
-    """Return `count` pairs of columns, however few the model tests, so that a refit keeps the layout."""
-    _report_member(reasons, notify)
-    notify(Notice("effect_units", f"Each effect is on the {reasons.units} of {quoted(label)}."))
-    columns = _reason_columns(reasons)
-    rows, filled = reasons.texts.shape
-    for place in range(filled + 1, count + 1):
-        columns[f"reason_{place}"] = pa.nulls(rows, pa.string())
-        columns[f"effect_{place}"] = pa.nulls(rows, pa.float64())
-    return columns
-
-
-def _reason_columns(reasons: Reasons | AdverseReasons) -> dict[str, Any]:
-    columns = {}
-    for place, (texts, effects) in enumerate(zip(reasons.texts.T, reasons.effects.T, strict=True), 1):
-        columns[f"reason_{place}"] = pa.array(texts, pa.string())
-        columns[f"effect_{place}"] = pa.array(effects, mask=effects == 0)
-    return columns
-
-
-def _report_member(reasons: Reasons | AdverseReasons, notify: Notify) -> None:
-    if reasons.member:
-        text = "This stack's members add up in different units, so these are the reasons of its "
-        notify(Notice("stack_member", f"{text}{reasons.member}."))
 
 
 def _typed_if_lossless(cells: Any) -> Any:

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.evaluation.events import score_event
+from splitwood.evaluation.metrics import metric
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.model.decision import Decision
 
@@ -87,9 +87,15 @@ def _score_classes(truth: Array, predicted: Array, labels: list[Any], weights: A
     totals = np.bincount(truth * len(labels) + predicted, weights)
     (truth, predicted), weights = np.divmod(np.flatnonzero(totals), len(labels)), totals[totals > 0]
     codes = np.arange(len(labels) + 1)  # one spare, since scikit-learn warns of a single class
-    matrix = metrics.confusion_matrix(truth, predicted, labels=codes, sample_weight=weights)[:-1, :-1]
-    figures = metrics.precision_recall_fscore_support(
-        truth, predicted, labels=codes[:-1], average=None, sample_weight=weights, zero_division=0
+    matrix = metric("confusion_matrix", truth, predicted, labels=codes, sample_weight=weights)[:-1, :-1]
+    figures = metric(
+        "precision_recall_fscore_support",
+        truth,
+        predicted,
+        labels=codes[:-1],
+        average=None,
+        sample_weight=weights,
+        zero_division=0,
     )
     support = matrix.sum(axis=1)
     names = ("precision", "recall", "f1", "support")
@@ -108,9 +114,9 @@ def _score_classes(truth: Array, predicted: Array, labels: list[Any], weights: A
 def _score_numbers(truth: Floats, predicted: Floats, weights: Floats | None) -> Scores:
     def errors(values: Floats) -> Scores:
         return {
-            "mae": float(metrics.mean_absolute_error(truth, values, sample_weight=weights)),
-            "rmse": float(metrics.root_mean_squared_error(truth, values, sample_weight=weights)),
-            "r2": float(metrics.r2_score(truth, values, sample_weight=weights))
+            "mae": float(metric("mean_absolute_error", truth, values, sample_weight=weights)),
+            "rmse": float(metric("root_mean_squared_error", truth, values, sample_weight=weights)),
+            "r2": float(metric("r2_score", truth, values, sample_weight=weights))
             if np.ptp(truth) > 0
             else None,
         }

@@ -1,7 +1,7 @@
 """Reads Parquet, whose columns come typed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,10 @@ def read_parquet(origin: str, source: Any, groups: range | None = None, first_ro
     with parquet_file(origin, source) as file:
         table = file.read() if groups is None else file.read_row_groups(groups)
         intervals = {column.path for column in file.schema if column.converted_type == "INTERVAL"}
+    if any("[ns" in str(field.type) for field in table.schema):
+        # Only pandas has Python values so fine. This makes Arrow look for it again, if the command hid it.
+        with suppress(ImportError):
+            pa.nulls(0).to_pandas()
     columns = [
         _intervals(cells) if field.name in intervals else _cells(cells, field.metadata or {})
         for field, cells in zip(table.schema, table.columns, strict=True)

@@ -1,7 +1,6 @@
 """Stacking's weights (Wolpert, 1992; Breiman, 1996)."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from splitwood.arrays import Floats
 
@@ -30,6 +29,8 @@ def blend(products: Floats) -> Floats:
     sizes, axes = np.linalg.eigh(products / least)
     root = np.sqrt(np.maximum(sizes, 0))[:, None] * axes.T
     # Least squares toward zero error and a sum of 1 gives a multiple of the constrained solution.
+    from scipy.optimize import nnls  # slow to import
+
     weights = nnls(np.vstack([root, np.ones(count)]), np.append(np.zeros(count), 1))[0]
     weights[weights < _LEAST_WEIGHT * weights.max()] = 0
     return weights / weights.sum()

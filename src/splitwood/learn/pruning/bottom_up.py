@@ -4,7 +4,6 @@ from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
-from scipy.special import entr
 
 from splitwood import _core
 from splitwood.arrays import Floats, Integers
@@ -28,6 +27,8 @@ def prune_by_errors(tree: Tree, confidence: float, cases: float) -> Tree:
 
 def prune_and_raise(tree: Tree, confidence: float, data: TrainingSet) -> Tree:
     """Prune a C4.5 tree by error estimates with subtree raising, given the table that it was grown on."""
+    from scipy.special import entr  # slow to import
+
     table = data.columns, data.schema.kinds, data.rows, data.targets, data.weights, data.classes
     fields, rows, counts = _core.prune_and_raise(tree, *table, confidence, -NormalDist().inv_cdf(confidence))
     weights = counts.reshape(len(rows), -1).sum(axis=1)

@@ -1,0 +1,70 @@
+"""What the command does to its own process to start quickly changes none of its answers."""
+
+import gc
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from sklearn.exceptions import UndefinedMetricWarning
+
+from samples import PENGUINS
+from splitwood.evaluation.metrics import metric, metrics_in_subprocess
+
+
+def as_process(*words):
+    command = [sys.executable, "-X", "importtime", "-m", "splitwood", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done.stdout, {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("target", ["sex", "body_mass_g"])
+def test_a_subprocess_gives_the_same_scores(cli, target):
+    for words in ("fit", PENGUINS, "--target", target, "-o", "m"), ("evaluate", "m", PENGUINS):
+        text, imported = as_process(*words, "--json")
+        assert text == cli(*words, "--json").out
+        assert not imported & {"sklearn", "scipy.special", "pandas.core"}
+    assert gc.isenabled()
+    assert not gc.get_freeze_count()
+
+
+def test_the_subprocess_leaves_warnings_and_errors_to_its_caller():
+    before = psutil.Process().children()
+    with metrics_in_subprocess():
+        assert metric("mean_absolute_error", [1, 2], [1, 3]) == 0.5
+        with pytest.warns(UndefinedMetricWarning):
+            assert np.isnan(metric("r2_score", [1], [1]))
+        with pytest.raises(ValueError, match="inconsistent"):
+            metric("r2_score", [1, 2], [1])
+    assert set(psutil.Process().children()) <= set(before)
+
+
+def test_metrics_need_no_subprocess(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
+    with metrics_in_subprocess():
+        assert metric("mean_absolute_error", [1, 2], [1, 3]) == 0.5
+
+
+def test_pandas_types_are_read_though_it_was_hidden(cli):
+    ticks = np.arange(60) * (10**14 + 1)  # which Python's own times are too coarse for
+    columns = {
+        "at": pd.to_datetime(ticks),
+        "zoned": pd.to_datetime(ticks, utc=True).tz_convert("Europe/Paris"),
+        "lasted": pd.to_timedelta(ticks),
+        "month": pd.period_range("2020-01", periods=60, freq="M"),
+        "kind": pd.to_datetime(ticks[np.arange(60) // 20]),
+        "batch": pd.to_datetime(ticks[np.arange(60) % 10]),
+    }
+    pd.DataFrame(columns).assign(y=np.where(np.arange(60) < 20, "a", "b")).to_parquet("t.parquet")
+    carried = [word for name in columns for word in ("--with", name)]
+    roles = "--categorical", "kind", "--group", "batch", "--drop", "at", "--drop", "zoned"
+    for words in (
+        ("fit", "t.parquet", "--target", "y", *roles, "-o", "m"),
+        ("predict", "m", "t.parquet", *carried, "--reasons", 1),
+        ("explain", "m", "t.parquet", "--row", 1),
+        ("fit", "t.parquet", "--target", "y", "--time", "zoned"),
+    ):
+        assert as_process(*words)[0] == cli(*words).out
