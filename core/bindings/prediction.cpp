@@ -1,5 +1,6 @@
 // The bindings of prediction.
 #include "bindings/conversions.hpp"
+#include "predict/arithmetic.hpp"
 #include "predict/compact.hpp"
 #include "predict/neighbours.hpp"
 #include "predict/tree_predictor.hpp"
@@ -90,6 +91,17 @@ Result<double> logistic(const Input<const double, nb::shape<-1, 1, 1>, nb::c_con
   return shares;
 }
 
+Result<double> column_arithmetic(char operation, const Input<const double, nb::ndim<1>>& first,
+                                 const Input<const double, nb::ndim<1>>& second) {
+  require(first.size() == second.size(), "the columns differ in length");
+  auto results = allocate<double>(first.size());
+  without_gil([&, left = first.view(), right = second.view(), out = results.data()] {
+    for (std::size_t row = 0; row < left.shape(0); ++row)
+      out[row] = arithmetic(operation, left(row), right(row));
+  });
+  return results;
+}
+
 Result<std::int32_t> neighbours(const Integers& child_count, const Integers& rows, const Doubles& weights,
                                 Index fewest_rows, const Doubles& shares, const Integers& nodes) {
   auto found = find_neighbours(child_count, rows, weights, fewest_rows, shares, nodes);
@@ -110,6 +122,9 @@ void bind_prediction(nb::module_& module) {
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
       .def("find_leaves", leaves_by_tree, "columns"_a, "rows"_a, "threads"_a);
   module.def("make_compact", make_compact, "trees"_a, "values"_a, "kinds"_a, "categories"_a);
+  module.def("arithmetic", arithmetic);
+  module.def("column_arithmetic", column_arithmetic, "operation"_a, "first"_a, "second"_a);
+  module.attr("OPERAND_RANGE") = nb::make_tuple(smallest_operand, largest_operand);
   module.def("logistic", logistic, "scores"_a);
   module.def("find_neighbours", neighbours, "child_count"_a, "rows"_a, "weights"_a, "fewest_rows"_a,
              "shares"_a, "nodes"_a);

@@ -274,6 +274,16 @@ def make_compact(
 ) -> CompactTrees | None:
     """Lay trees out for prediction, or return None if they don't fit. Each tree's `values` are by node."""
 
+OPERAND_RANGE: tuple[float, float]
+
+def arithmetic(operation: str, first: float, second: float, /) -> float:
+    """Return a derived column's value for one row. `operation` is one of + - * /."""
+
+def column_arithmetic(
+    operation: str, first: NDArray[np.float64], second: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return the same for each row."""
+
 def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
 

@@ -1,6 +1,7 @@
 """A dict, a list of dicts or a dict of columns gives what the same values in a frame give."""
 
 import datetime
+import itertools
 from collections import defaultdict
 from decimal import Decimal
 
@@ -66,6 +67,47 @@ def test_records_fit_and_predict_as_a_frame_does(kind, missing):
     assert by_frame.predict(records).tolist() == expected
     assert [by_frame.predict(record).item() for record in records] == expected
     assert by_frame.predict({"x": [record["x"] for record in records]}).tolist() == expected
+
+
+def outcome(call, X):
+    try:
+        return call(X).tolist()
+    except (ValueError, TypeError) as error:
+        return str(error)
+
+
+def assert_as_general_path(model, tables):
+    for X in tables:
+        general = outcome(lambda X: model.predictor.find_values(model.encode(X, 1)), X)
+        assert outcome(model.predict_values, X) == outcome(model.predict_values, X) == general, X
+
+
+@pytest.mark.parametrize("options", [{}, {"categorical_features": ["x"]}, {"missing_values": [3]}], ids=str)
+@pytest.mark.parametrize("kind", ["int", "float", "long int", "bool", "text", "padded code", "date", "zoned"])
+def test_the_short_way_for_records_gives_the_general_answers_and_errors(kind, options):
+    records = [{"x": VALUES[kind](n)} for n in range(10)] + [{"x": None}]
+    model = sw.DecisionTreeRegressor(prune=None, **options).fit(records, np.arange(11)).model_
+    values = [make(3) for make in VALUES.values()] + [
+        None,
+        np.nan,
+        np.inf,
+        "",
+        "NA",
+        np.float64(3),
+        2**53 + 1,
+    ]
+    pairs = itertools.combinations([3, 0.5, True, "kind 3", "new", "3", None, np.nan, DAY], 2)
+    lists = [[{"x": value}] for value in values] + [[{"x": one}, {"x": other}] for one, other in pairs]
+    assert_as_general_path(model, [{"x": value} for value in values] + lists + [*map(pd.DataFrame, lists)])
+
+
+@pytest.mark.parametrize("method", [sw.GradientBoostingClassifier, sw.StackingClassifier])
+def test_a_record_is_predicted_as_it_is_in_a_long_table(table, method):
+    X = table.drop(columns="late")
+    model = method().fit(X, table.late)
+    X = X.assign(city=X.city.where(X.index % 3 > 0, "new"), zip=X.zip.where(X.index % 4 > 0))
+    by_record = [model.predict_proba(record)[0] for record in X.to_dict("records")]
+    np.testing.assert_array_equal(by_record, model.predict_proba(X))
 
 
 @pytest.mark.parametrize("value", ["2", "2.0", Decimal(2), np.uint8(2), np.float16(2), np.array(2.0)])

@@ -69,7 +69,10 @@ def test_a_booster_s_export_derives_as_the_library_does(target, derivation):
         sw.GradientBoostingRegressor(n_estimators=6, early_stopping=False, max_features=2), [derivation]
     )
     assert any(model.n_features_in_ in tree.feature for tree in model.trees)
-    check(target, model, table(200, 1))
+    check(target, model, X := table(200, 1))
+    np.testing.assert_array_equal(
+        [*map(model.predict, X[:20].to_dict("records"))], model.predict(X)[:20, None]
+    )
 
 
 @pytest.mark.parametrize(

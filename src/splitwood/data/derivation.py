@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from splitwood import _core
 from splitwood.arrays import Floats
 
 SECONDS_PER_DAY = 86_400
@@ -14,7 +15,7 @@ LABELS = {
     "month": ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"),
 }
 DATE_PARTS = ("hour", "weekday", "month", "day_of_year")
-ARITHMETIC = {"-": np.subtract, "/": np.divide, "+": np.add, "*": np.multiply}
+ARITHMETIC = ("-", "/", "+", "*")
 # Each operation's sources, by their kinds. "category" takes in ordered columns too.
 SOURCE_KINDS = {
     **dict.fromkeys(DATE_PARTS, ("date",)),
@@ -23,9 +24,8 @@ SOURCE_KINDS = {
     "count": ("category",),
     "pair": ("category", "category"),
 }
-# An operand counts as 0 below the first size, and as missing above the second. So no result overflows or
-# underflows, which PostgreSQL would take for an error.
-SMALLEST_OPERAND, LARGEST_OPERAND = 1e-150, 1e150
+# An operand counts as 0 below the first size, and as missing above the second.
+SMALLEST_OPERAND, LARGEST_OPERAND = _core.OPERAND_RANGE
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,7 @@ class Derivation:
 def calculate(operation: str, operands: Sequence[Floats]) -> Floats:
     """Apply any operation but a lookup. Dates are in seconds, and a part with LABELS is counted from 0."""
     if operation in ARITHMETIC:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            result = ARITHMETIC[operation](*map(_bounded, operands))
-        return np.where(np.isinf(result), np.nan, result)
+        return _core.column_arithmetic(operation, *operands)
     seconds = [np.floor(values) for values in operands]
     if operation == "days":
         return (seconds[0] - seconds[1]) / SECONDS_PER_DAY
@@ -73,8 +71,3 @@ def calculate(operation: str, operands: Sequence[Floats]) -> Floats:
     else:
         part = 1 + days - days.astype("M8[D]").astype("M8[Y]").astype("M8[D]").astype(np.int64)
     return np.where(is_known, part, np.nan)
-
-
-def _bounded(values: Floats) -> Floats:
-    sizes = np.abs(values)
-    return np.where(sizes < SMALLEST_OPERAND, 0, np.where(sizes > LARGEST_OPERAND, np.nan, values))

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
+from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.data.derivation import LABELS, Derivation, calculate
+from splitwood.data.derivation import ARITHMETIC, LABELS, Derivation, calculate
 from splitwood.data.schema import Column, Kind, Schema
 from splitwood.data.sparse import Encoded, as_dense
+
+_REMEMBERED_VALUES = 16_384
 
 
 def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schema:
@@ -73,7 +77,7 @@ class Deriver:
     """Computes some of a schema's features, derived or not, from the encoded columns of their sources."""
 
     def __init__(self, schema: Schema, features: Sequence[int]) -> None:
-        self._schema, self._features = schema, features
+        self._schema, self.features = schema, features
         self.sources = schema.sources_of(features)
         self._tables = {
             feature: lookup_table(derivation, self._source_columns(derivation))
@@ -86,9 +90,9 @@ class Deriver:
 
     def __call__(self, sources: Mapping[int, Encoded] | Sequence[Encoded]) -> list[Encoded]:
         """Return the features' columns. `sources` is indexed by feature."""
-        return [self._derive(feature, sources) for feature in self._features]
+        return [self.derive(feature, sources) for feature in self.features]
 
-    def _derive(self, feature: int, sources: Mapping[int, Encoded] | Sequence[Encoded]) -> Encoded:
+    def derive(self, feature: int, sources: Mapping[int, Encoded] | Sequence[Encoded]) -> Encoded:
         column = self._schema.columns[feature]
         if (derivation := column.derivation) is None:
             return sources[feature]
@@ -106,6 +110,38 @@ class Deriver:
         # A pair that isn't listed comes right after the labels. As a new category it is encoded as neutral.
         codes = np.append(label_codes(column), [column.new_code, np.nan])
         return codes[np.nan_to_num(found, nan=-1).astype(np.intp)]
+
+
+class RowDeriver:
+    """Derives columns one row at a time, where NumPy's cost for each call would outweigh the work."""
+
+    def __init__(self, schema: Schema, deriver: Deriver) -> None:
+        self._deriver, self._blank = deriver, [np.nan] * len(schema.derivations)
+        self._derivations = {
+            feature: derivation
+            for feature in deriver.features
+            if (derivation := schema.columns[feature].derivation)
+        }
+        self._value = lru_cache(_REMEMBERED_VALUES)(self._ask)
+
+    def __call__(self, given: list[float]) -> list[float]:
+        """Return the values of the table's own columns, followed by those of the derived ones."""
+        row = given + self._blank
+        for feature, derivation in self._derivations.items():
+            sources = derivation.sources
+            if derivation.operation in ARITHMETIC:
+                row[feature] = _core.arithmetic(derivation.operation, row[sources[0]], row[sources[1]])
+            else:  # NaN equals nothing, so it would never be found again
+                row[feature] = self._value(
+                    feature, *[row[at] if row[at] == row[at] else None for at in sources]
+                )
+        return row
+
+    def _ask(self, feature: int, *operands: float | None) -> float:
+        columns = dict(
+            zip(self._derivations[feature].sources, np.array(operands, float)[:, None], strict=True)
+        )
+        return float(as_dense(self._deriver.derive(feature, columns))[0])
 
 
 def derive_further(schema: Schema, columns: Sequence[Encoded]) -> list[Encoded]:

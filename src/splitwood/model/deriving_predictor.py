@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from splitwood.data.derived_columns import Deriver
+import numpy as np
+
+from splitwood.data.derived_columns import Deriver, RowDeriver
 from splitwood.data.schema import Schema
 from splitwood.model.tree_predictor import Rows
+
+_MOST_ROWS_ONE_BY_ONE = 8
 
 
 class DerivingPredictor:
@@ -14,6 +18,7 @@ class DerivingPredictor:
     def __init__(self, inner: Any, schema: Schema) -> None:
         self.inner, self._derive = inner, Deriver(schema, inner.features)
         self.features = self._derive.sources
+        self._derive_row = RowDeriver(schema, self._derive)
 
     def tested_rows(self, rows: Rows) -> Rows:
         """Return the rows with the columns of `inner.features`."""
@@ -21,8 +26,16 @@ class DerivingPredictor:
         sources = dict(zip(self.features, given, strict=True)) if isinstance(given, list) else [*given.T]
         return rows._replace(columns=self._derive(sources))
 
+    def _completed(self, rows: Rows) -> Rows:
+        if isinstance(rows.columns, list) or not 0 < rows.size <= _MOST_ROWS_ONE_BY_ONE:
+            return self.tested_rows(rows)
+        return Rows(np.array([*map(self._derive_row, rows.columns.tolist())]), rows.size, rows.threads)
+
+    def find_values(self, rows: Rows) -> Any:
+        return self.inner.find_values(self._completed(rows))
+
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if not name.startswith("find_"):  # only those take the rows first
             raise AttributeError(name)
         method = getattr(self.inner, name)
-        return lambda rows, *arguments: method(self.tested_rows(rows), *arguments)
+        return lambda rows, *arguments: method(self._completed(rows), *arguments)

@@ -10,10 +10,8 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.criteria import Criterion, find_criterion
-from splitwood.data.encoding import encode, refuse_fractions
 from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema
-from splitwood.data.source import open_source
 from splitwood.data.targets import Target, step_target
 from splitwood.methods import METHODS, Family, Task
 from splitwood.model.decision import Decision, first_best
@@ -24,14 +22,11 @@ from splitwood.model.paths import joined_path_matrices, path_matrix
 from splitwood.model.provenance import Provenance
 from splitwood.model.quantiles import read_quantiles
 from splitwood.model.stack import Stack, StackPredictor
+from splitwood.model.table_encoder import TableEncoder
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
-from splitwood.threads import count_threads
 from splitwood.wording import counted
 
-# In rows x trees. Below this, asking how many cores there are takes longer than it saves.
-_FEWEST_PATHS_FOR_THREADS = 10_000
-_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 # The criterion of one tree that is taken from a booster, whose own criterion is the name of its loss.
 _STEP = "boosting step"
 
@@ -281,46 +276,17 @@ class Model:
         return max(tree.max_depth for tree in self.trees)
 
     @cached_property
-    def _matrix_row(self) -> tuple[int] | None:
-        """The shape of a row if a matrix of floats needs no encoding, and else None."""
-        is_plain = all(column.kind == "number" and not column.missing_numbers for column in self.schema.given)
-        return (self.n_features_in_,) if is_plain and not self.percent_features else None
+    def _encoder(self) -> TableEncoder:
+        return TableEncoder(self.schema, self.used_features, self.trees)
 
-    @cached_property
+    @property
     def percent_features(self) -> list[int]:
-        """The features that training wrote like 55% and that can't be fractions.
-
-        They are split above 1%, or are a derived column's sources, whose own scale no threshold shows.
-        """
-        sources = {
-            source for one in self.schema.columns if one.derivation for source in one.derivation.sources
-        }
-        return [
-            feature
-            for feature in self.used_features
-            if self.schema.columns[feature].text_format.unit == "%"
-            and (
-                feature in sources
-                or any(
-                    ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
-                    for tree in self.trees
-                )
-            )
-        ]
+        """The features that training wrote like 55% and that can't be fractions."""
+        return self._encoder.percent_features
 
     def encode(self, X: Any, n_jobs: int | None) -> Rows:
         """Encode the columns of X that the model tests."""
-        table: Any = X
-        if type(X) is np.ndarray and X.shape[1:] == self._matrix_row and X.dtype in _FLOATS:
-            rows = len(X)
-        else:
-            source = open_source(X)
-            table, rows = encode(self.schema, source, self.used_features, keep_sparse=True), source.rows
-            for feature in self.percent_features:
-                refuse_fractions(self.schema, source, feature, table[self.used_features.index(feature)])
-        return Rows(
-            table, rows, count_threads(n_jobs) if rows * len(self.trees) >= _FEWEST_PATHS_FOR_THREADS else 1
-        )
+        return self._encoder.encode(X, n_jobs)
 
     @by_partition
     def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
@@ -338,7 +304,7 @@ class Model:
         ndarray of shape (n_rows,), or (n_rows, n_trees) for an ensemble
             The nodes' numbers.
         """
-        return self.predictor.find_leaves(self.encode(X, n_jobs))
+        return self.predictor.find_leaves(self._encoder.for_prediction(X, n_jobs))
 
     def predict_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
         """Return the probabilities or numbers, in one shape for every kind of model.
@@ -355,7 +321,7 @@ class Model:
         ndarray of shape (n_rows, n_targets, n_classes)
             The last axis has length 1 for regression.
         """
-        return self.predictor.find_values(self.encode(X, n_jobs))
+        return self.predictor.find_values(self._encoder.for_prediction(X, n_jobs))
 
     @by_partition
     def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
@@ -411,7 +377,7 @@ class Model:
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             The second of two classes' log odds, or else scores whose softmax is the probabilities.
         """
-        return margins(self.predictor.find_scores(self.encode(X, n_jobs)))
+        return margins(self.predictor.find_scores(self._encoder.for_prediction(X, n_jobs)))
 
     def probabilities(self, values: Floats) -> Any:
         """Turn the result of `predict_values` into that of `predict_proba`."""
@@ -448,7 +414,9 @@ class Model:
                 "GradientBoostingRegressor(loss='quantile'), whose quantile does."
             )
         shares = read_quantiles(quantiles)
-        found = self.predictor.find_quantiles(self.encode(X, n_jobs), shares.ravel().tolist())
+        found = self.predictor.find_quantiles(
+            self._encoder.for_prediction(X, n_jobs), shares.ravel().tolist()
+        )
         found = found if len(self.targets) > 1 else found[:, 0]
         return found if shares.ndim else found[..., 0]
 
@@ -469,7 +437,7 @@ class Model:
         n_nodes_ptr : ndarray of shape (n_trees + 1,)
             Only for an ensemble: the column at which each tree starts.
         """
-        leaves = self.predictor.find_leaves(self.encode(X, n_jobs))
+        leaves = self.predictor.find_leaves(self._encoder.for_prediction(X, n_jobs))
         return (
             joined_path_matrices(self.trees, leaves) if self.is_ensemble else path_matrix(self.tree_, leaves)
         )

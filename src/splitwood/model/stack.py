@@ -41,10 +41,11 @@ class StackPredictor:
         self._stack = stack
         self.features = sorted({feature for member in stack.members for feature in member.used_features})
         self._recodings = [
-            [
-                _recoding(schema.columns[feature], member.schema.columns[feature])
-                for feature in member.used_features
-            ]
+            {
+                place: codes
+                for place, feature in enumerate(member.used_features)
+                if (codes := _recoding(schema.columns[feature], member.schema.columns[feature])) is not None
+            }
             for member in stack.members
         ]
 
@@ -53,9 +54,14 @@ class StackPredictor:
         tables = []
         for member, recodings in zip(self._stack.members, self._recodings, strict=True):
             own = rows.narrowed(self.features, member.used_features)
-            for place, codes in enumerate(recodings):
-                if codes is not None:
+            if isinstance(own.columns, list):
+                for place, codes in recodings.items():
                     own.columns[place] = recoded(own.columns[place], codes)
+            elif recodings:
+                own = own._replace(columns=(matrix := own.columns.copy()))
+                for place, codes in recodings.items():
+                    feature = member.used_features[place]
+                    matrix[:, feature] = recoded(matrix[:, feature], codes)
             tables.append((member, own))
         return tables
 

@@ -19,7 +19,7 @@ _VALUES_PER_BATCH = 2_000_000
 class Rows(NamedTuple):
     """An encoded table, and the number of threads to predict it with."""
 
-    # Just the columns that are tested, in order. A matrix of all columns will do if they are all numbers.
+    # Just the columns that are tested, in order. Or a matrix of all the columns.
     columns: list[Encoded] | Array
     size: int
     threads: int
