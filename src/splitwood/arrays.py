@@ -14,7 +14,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 def is_whole(value: Any) -> bool:
     """Return whether the value is an integer of Python's or NumPy's, and not a boolean."""
-    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    return isinstance(value, int | numbers.Integral) and not isinstance(value, bool)
 
 
 def rows_of(values: Array, rows: Integers) -> Array:

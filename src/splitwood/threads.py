@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from splitwood import progress
@@ -24,9 +25,17 @@ def count_threads(n_jobs: int | None) -> int:
     """
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MOST_THREADS)
-    from joblib import cpu_count  # honours affinity and container quotas, but is slow to import
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+    cores = _count_cores(allowed, os.environ.get("LOKY_MAX_CPU_COUNT"))
+    return max(1, cores + 1 + int(n_jobs)) if n_jobs else min(cores, _thread_limit())
 
-    return max(1, cpu_count() + 1 + int(n_jobs)) if n_jobs else min(cpu_count(), _thread_limit())
+
+@cache
+def _count_cores(*limits: object) -> int:
+    """Count the cores once for each state of the `limits`: it reads a container's quota from files."""
+    from joblib import cpu_count  # slow to import
+
+    return cpu_count()
 
 
 def _thread_limit() -> int:

@@ -1,5 +1,7 @@
 """What `n_jobs=None` and `class_weight="balanced"` come to."""
 
+import os
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from spread import partition_at
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
+    monkeypatch.setattr("splitwood.threads._count_cores", lambda *limits: 8)
     monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
 
 
@@ -31,6 +33,17 @@ def test_the_limit_that_dask_sets_is_not_the_user_s(eight_cores, monkeypatch):
     for name, value in dask.config.get("distributed.nanny.pre-spawn-environ").items():
         monkeypatch.setenv(name, str(value))
     assert count_threads(None) == 8
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs affinity")
+def test_the_count_follows_a_change_of_affinity():
+    allowed, before = os.sched_getaffinity(0), count_threads(-1)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert count_threads(-1) == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert count_threads(-1) == before
 
 
 def test_joblib_s_workers_share_the_cores():

@@ -27,6 +27,8 @@ def category_text(value: Any) -> str | None:
         return str(value) or None
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace") or None
+    if isinstance(value, int):
+        return str(value)
     # pandas' NA can't be compared, and pandas may not be installed.
     if value is None or value is np.ma.masked or type(value).__name__ == "NAType" or np.any(value != value):
         return None

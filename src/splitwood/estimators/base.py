@@ -100,7 +100,9 @@ class Estimator(BaseEstimator):
             learner.requirements()  # raises before any partition is computed, if the method can't use them
             partitions = as_partitions(Partition(X, y, sample_weight, groups))
             return self._keep(train_on_partitions(learner, partitions))
-        dataset = replace(learner.read(X, y, sample_weight, groups), validation=validation)
+        dataset = learner.read(X, y, sample_weight, groups)
+        if validation is not None:
+            dataset = replace(dataset, validation=validation)
         is_column = len(dataset.targets) == 1 and not learner.takes_several_targets
         if is_column and (getattr(y, "ndim", None) or np.asarray(y).ndim) == 2:
             warnings.warn(

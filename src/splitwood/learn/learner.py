@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -119,7 +120,10 @@ class Learner(Settings):
             self.keeps_sparse(source.rows * source.width),
         )
         targets, encoded = read_targets(y, source.rows, self.task == "classification")
-        return Dataset(schema, columns, targets, encoded).with_weights_and_groups(sample_weight, groups)
+        dataset = Dataset(schema, columns, targets, encoded)
+        if sample_weight is None and groups is None:
+            return dataset
+        return dataset.with_weights_and_groups(sample_weight, groups)
 
     def setting(self, name: str) -> Any:
         """Return a setting, or None if this method doesn't have it."""
@@ -158,8 +162,7 @@ class Learner(Settings):
     def draw_seed(self) -> int:
         """Draw a seed from `random_state`, as scikit-learn does. None means NumPy's global generator."""
         state = self.random_state
-        generator = np.random if state is None else np.random.RandomState(state) if is_whole(state) else state
-        return int(generator.randint(np.iinfo(np.int32).max))
+        return _first_draw(state) if is_whole(state) else _draw(np.random if state is None else state)
 
     def progress_bar(self, title: str = "Growing") -> AbstractContextManager[None]:
         """Return a context that shows a progress bar if the `verbose` setting asks for one."""
@@ -234,13 +237,13 @@ class Learner(Settings):
         data = TrainingSet.create(
             dataset.schema, columns, y, classes, weights, count_threads(self.n_jobs), comm
         )
-        data = replace(data, groups=groups, cv_groups=groups, **facts)
-
-        # Making the decision now reports a wrong class name before the fit, not after it.
-        event = self._decision(data, dataset.targets).positive
-        data = self.rescale_weights(
-            replace(data, event_is_first=event == 0 and self.setting("positive") is not None)
-        )
+        if groups is not None or facts:
+            data = replace(data, groups=groups, cv_groups=groups, **facts)
+        if self._has_decision_settings():
+            # Making the decision now reports a wrong class name before the fit, not after it.
+            event = self._decision(data, dataset.targets).positive
+            data = replace(data, event_is_first=event == 0 and self.positive is not None)
+        data = self.rescale_weights(data)
         if dataset.is_shard:
             return data.with_duplicates(dataset.duplicates.numbers if dataset.duplicates else None)
         return data.with_duplicates_found() if self.needs_duplicates() else data
@@ -289,16 +292,28 @@ class Learner(Settings):
             category_rows=counts_for(schema, data.schema, counts),
         )
 
+    def _has_decision_settings(self) -> bool:
+        return not (self.positive is None and self.threshold is None and self.costs is None)
+
     def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
-        given = [self.setting("positive"), self.threshold, self.costs]
         if (classes := targets[0].classes) is None or len(targets) > 1:
-            if any(setting is not None for setting in given):
+            if self._has_decision_settings():
                 raise ValueError("positive, threshold and costs are for one target that has classes.")
             return Decision()
         totals = data.class_totals
         if data.class_factors is not None:
             totals = totals / np.where(data.class_factors > 0, data.class_factors, 1)
-        return make_decision(classes, usual_event(classes, totals), *given)
+        return make_decision(classes, usual_event(classes, totals), self.positive, self.threshold, self.costs)
+
+
+def _draw(generator: Any) -> int:
+    return int(generator.randint(np.iinfo(np.int32).max))
+
+
+@lru_cache(maxsize=64)
+def _first_draw(seed: int) -> int:
+    """Seeding a generator takes a tenth of a small fit, so its draw is kept."""
+    return _draw(np.random.RandomState(seed))
 
 
 def _provenance(data: TrainingSet, features: tuple[int, ...], kept: Schema) -> Provenance:

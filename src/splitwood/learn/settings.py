@@ -80,6 +80,8 @@ def plain(value: Any) -> Any:
 
     A dict whose keys aren't text, such as `class_weight`, becomes a list of pairs.
     """
+    if value is None or type(value) in (str, int, float, bool):
+        return value
     if isinstance(value, Mapping):
         pairs = [[plain(key), plain(item)] for key, item in value.items()]
         return (

@@ -64,7 +64,7 @@ class Splits:
         )
 
     def split_fields(self) -> dict[str, Array]:
-        return {field.name: getattr(self, field.name) for field in fields(Splits)}
+        return {name: getattr(self, name) for name in Splits.__dataclass_fields__}
 
     @cached_property
     def first_key(self) -> Integers:

@@ -12,7 +12,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.binning import Binned
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.leaf_budget import LeafBudget
-from splitwood.learn.growth.params import Depth, TreeParams
+from splitwood.learn.growth.params import Depth, DepthSplits, TreeParams
 from splitwood.model.splits import AnySplits, Splits, Surrogates
 from splitwood.model.tree import Tree
 
@@ -123,12 +123,18 @@ def _grow_depths(
     """Grow with the exact engine, and return each of the tree's fields as an array for each depth."""
     budget = None if params.max_leaves is None else LeafBudget(params.max_leaves)
     by_depth: dict[str, list[Any]] = defaultdict(list)
+    has_surrogates = params.missing == _core.MissingRule.surrogate
     root = depth = Depth(0, *frontier.summarise())
     while True:
-        is_open = params.may_split(depth) & (depth.losses >= min_loss)
+        is_open = params.may_split(depth)
+        if min_loss:
+            is_open &= depth.losses >= min_loss
         if budget:
             is_open &= budget.in_reach(depth.number)
-        splits, scores, gains = params.find_splits(frontier, data, depth, np.flatnonzero(is_open))
+        if len(nodes := is_open.nonzero()[0]) or has_surrogates:
+            splits, scores, gains = params.find_splits(frontier, data, depth, nodes)
+        else:
+            splits, scores, gains = DepthSplits.leaves(len(is_open))
         if params.min_impurity_decrease > 0:
             least = params.min_impurity_decrease * params.tree_weight - _core.TIE_TOLERANCE * depth.losses
             splits, scores = splits.subset(gains >= least), np.where(gains >= least, scores, -np.inf)
@@ -136,7 +142,7 @@ def _grow_depths(
             splits = splits.subset(budget.admit(scores, splits.child_count))
             by_depth["score"].append(scores)
         surrogates = None
-        if params.missing == _core.MissingRule.surrogate:
+        if has_surrogates:
             count, fields, agreement = frontier.find_surrogates(splits, MOST_SURROGATES)
             by_depth["surrogates"].append(surrogates := Surrogates(count, Splits(**fields), agreement))
 
@@ -146,7 +152,7 @@ def _grow_depths(
         by_depth["weighted_n_node_samples"].append(depth.weights)
         by_depth["impurity"].append(depth.losses / depth.weights)
         by_depth["value"].append(depth.values)
-        if not splits.child_count.any():
+        if not np.count_nonzero(splits.child_count):
             return by_depth
 
         frontier.route(splits, surrogates)

@@ -11,7 +11,7 @@ from splitwood import _core
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
-from splitwood.model.splits import NO_FEATURE, Splits
+from splitwood.model.splits import NO_FEATURE, NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
 
@@ -31,6 +31,13 @@ class DepthSplits(NamedTuple):
     splits: Splits
     scores: Floats  # (n_nodes,), the priority in best-first growth; -inf at a leaf
     gains: Floats
+
+    @staticmethod
+    def leaves(count: int) -> "DepthSplits":
+        whole = np.array([[0], [NO_FEATURE], [NOT_SEEN], [0]], dtype=np.int32).repeat(count, axis=1)
+        thresholds, scores, gains = np.array([[np.nan], [-np.inf], [0]]).repeat(count, axis=1)
+        splits = Splits(whole[0], whole[1], thresholds, whole[2], whole[3], gains[:0], whole[0, :0])
+        return DepthSplits(splits, scores, gains)
 
 
 class Candidate(NamedTuple):
@@ -101,20 +108,20 @@ class TreeParams:
 
     def in_rows(self, rows: int) -> Self:
         """Return the parameters with their shares of rows turned into counts, for a table of this size."""
+        return self.for_tree(rows, self.tree_weight)
+
+    def for_tree(self, rows: int, weight: float) -> Self:
+        """Return the parameters with their limits set for a tree on this many rows, of this total weight."""
         split, leaf = (
             min(limit, rows + 1) if isinstance(limit, int) else math.ceil(limit * rows)
             for limit in (self.min_split_rows, self.min_leaf_rows)
         )
-        return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf)
+        return replace(self, min_split_rows=max(split, 2 * leaf), min_leaf_rows=leaf, tree_weight=weight)
 
     def usual_leaf_rows(self, rows: int) -> float:
         """Return the fewest rows that the limits allow an average leaf, in a tree on this many rows."""
         leaves = min(self.max_leaves or rows, 2 ** min(self.max_depth or 32, 32))
         return max(self.in_rows(rows).min_split_rows / 2, rows / leaves)
-
-    def for_tree(self, rows: int, weight: float) -> Self:
-        """Return the parameters with their limits set for a tree on this many rows, of this total weight."""
-        return replace(self.in_rows(rows), tree_weight=weight)
 
     def search_params(self, data: TrainingSet) -> _core.SearchParams:
         """Return the rules for the core's split search."""
@@ -131,8 +138,9 @@ class TreeParams:
 
     def may_split(self, depth: Depth) -> Mask:
         """Return which nodes of this depth the limits allow to be split."""
-        is_shallow = self.max_depth is None or depth.number < self.max_depth
-        return (depth.rows >= self.min_split_rows) & (depth.losses > 0) & is_shallow
+        if self.max_depth is not None and depth.number >= self.max_depth:
+            return np.zeros(len(depth.rows), dtype=bool)
+        return (depth.rows >= self.min_split_rows) & (depth.losses > 0)
 
     def find_splits(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
@@ -202,7 +210,9 @@ def describe(
     frontier: _core.Frontier, count: int, nodes: Integers, columns: Integers, scores: Floats
 ) -> DepthSplits:
     """Build the splits of `count` nodes, given the chosen column and its score for each of `nodes`."""
-    features, all_scores = np.full(count, NO_FEATURE, dtype=np.intp), np.full(count, -np.inf)
-    features[nodes], all_scores[nodes] = np.where(scores > -np.inf, columns, NO_FEATURE), scores
+    features, all_scores = np.where(scores > -np.inf, columns, NO_FEATURE), scores
+    if len(nodes) < count:
+        chosen, features, all_scores = features, np.full(count, NO_FEATURE), np.full(count, -np.inf)
+        features[nodes], all_scores[nodes] = chosen, scores
     fields, gains = frontier.describe(features, all_scores)
     return DepthSplits(Splits(**fields), all_scores, gains)

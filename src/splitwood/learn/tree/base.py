@@ -69,7 +69,7 @@ class TreeLearner(Learner):
             "shrinkage": choice.shrinkage,
             "max_features": params.max_features or len(data.columns),
         }
-        return Trained(replace(model, sizing_curve=choice.curve), details)
+        return Trained(model if choice.curve is None else replace(model, sizing_curve=choice.curve), details)
 
     def pruning_path(self, dataset: Dataset) -> tuple[Floats, Floats]:
         """Return the alphas at which the unpruned tree loses splits, and its impurity at each."""

@@ -77,7 +77,8 @@ class Cart(SizeLimits, TreeLearner):
         )
 
     def prepare(self, dataset: Dataset) -> TrainingSet:
-        return replace(super().prepare(dataset), round_edges=self._has_round_edges())
+        data = super().prepare(dataset)
+        return replace(data, round_edges=True) if self._has_round_edges() else data
 
     def _has_round_edges(self) -> bool:
         """Return whether thresholds must be round from the start, since only the bins' edges can be any."""
