@@ -6,27 +6,40 @@
 namespace splitwood {
 namespace {
 
-Result<double> add_shap_values(const TreePredictor& predictor, const Doubles& weights, const Matrix& values,
-                               nb::handle table, Index rows, int threads, nb::callable quadrature,
-                               InPlace<3> sums) {
-  require(static_cast<Index>(sums.shape(0)) == rows && sums.shape(2) == values.shape(1),
-          "the sums don't fit");
-  const HeldColumns columns(table, rows, predictor.features());
-  const TreeExplainer explainer(predictor, weights, values, static_cast<Index>(values.shape(1)));
-  const nb::object rule = quadrature(explainer.longest_path() / 2 + 1);
-  const auto points = nb::cast<Doubles>(rule[0]), point_weights = nb::cast<Doubles>(rule[1]);
-  without_gil([&] {
-    explainer.add_values(columns.views, rows, points, point_weights, threads,
-                         static_cast<Index>(sums.shape(1)), writable_data(sums));
-  });
-  return to_array<double>(explainer.expected());
+Result<double> add_shap_values(const std::vector<const TreePredictor*>& predictors,
+                               const std::vector<Doubles>& weights, const std::vector<Matrix>& values,
+                               const std::vector<std::int32_t>& features, nb::handle table, Index rows,
+                               int threads, nb::handle quadrature, InPlace<3> sums) {
+  require(static_cast<Index>(sums.shape(0)) == rows, "the sums don't fit");
+  require(weights.size() == predictors.size() && values.size() == predictors.size(),
+          "each tree needs its values");
+  require(std::ranges::is_sorted(features) && (features.empty() || features[0] >= 0),
+          "the features must ascend");
+  std::vector<shap::ValuedTree> trees;
+  for (std::size_t place = 0; place < predictors.size(); ++place) {
+    require(predictors[place], "each tree needs its predictor");
+    trees.push_back({predictors[place], weights[place], values[place]});
+  }
+  const auto rule = [quadrature](Index count) {
+    const nb::gil_scoped_acquire acquired;
+    const auto found = nb::cast<Matrix>(quadrature(count));
+    require(static_cast<Index>(found.size()) == 2 * count, "each point needs a weight");
+    std::vector<shap::Point> points;
+    for (Index point = 0; point < count; ++point)
+      points.push_back({found.data()[2 * point], found.data()[2 * point + 1]});
+    return points;
+  };
+  const HeldColumns columns(table, rows, features);
+  const auto table_columns = static_cast<Index>(sums.shape(1)), width = static_cast<Index>(sums.shape(2));
+  const shap::Job job{trees, features, columns.views, rows, table_columns, width, threads, rule};
+  return to_array<double>(without_gil([&] { return shap::add_values(job, writable_data(sums)); }));
 }
 
 }  // namespace
 
 void bind_shap(nb::module_& module) {
-  module.def("add_shap_values", add_shap_values, "predictor"_a, "weights"_a, "values"_a, "columns"_a,
-             "rows"_a, "threads"_a, "quadrature"_a, "sums"_a.noconvert());
+  module.def("add_shap_values", add_shap_values, "predictors"_a, "weights"_a, "values"_a, "features"_a,
+             "columns"_a, "rows"_a, "threads"_a, "quadrature"_a, "sums"_a.noconvert());
 }
 
 }  // namespace splitwood

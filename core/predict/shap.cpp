@@ -1,193 +1,275 @@
 #include "predict/shap.hpp"
 
+#include <map>
+#include <optional>
+
 #include "common/parallel.hpp"
 #include "common/simd.hpp"
+#include "predict/shap_routing.hpp"
+#include "predict/shap_table.hpp"
 
-namespace splitwood {
+namespace splitwood::shap {
 namespace {
 
-constexpr Index lanes = 16, blocks_per_task = 8;
-// Stands in for 0, so that every factor can be divided by.
-constexpr double least_share = 1e-100;
+// The rows are passed over once for each batch of sections, whose tables should stay in the processor's
+// cache.
+constexpr Index usual_batch_numbers = 1 << 20, usual_batch_slots = 4096;
+constexpr Index fewest_rows_for_codes = 16;
 
-using Lanes = std::array<double, lanes>;  // a number for each of a block's rows
+struct PlannedTree {
+  const TreePredictor* predictor;
+  std::vector<std::int32_t> places;  // of its inputs in the job's columns
+  bool shares_rows;
+  Plan plan;
+};
 
-}  // namespace
-
-TreeExplainer::TreeExplainer(const TreePredictor& predictor, std::span<const double> weights,
-                             std::span<const double> values, Index width)
-    : predictor_(predictor), values_(values), width_(width) {
-  require(width > 0 && std::ssize(weights) == predictor.nodes() &&
-              std::ssize(values) == predictor.nodes() * width,
-          "each node needs a weight and values");
-  expected_.resize(width);
-  struct PendingEdge {
-    Edge edge;
-    Index distinct;
-    double reach;
-  };
-  std::vector<PendingEdge> waiting{{{0, -1, 0, 0, 0, predictor.children(0) == 0, 1, 1}, 0, 1}};
-  std::vector<Edge> path;
-  std::vector<Index> last_depth(predictor.features().size());
-  while (!waiting.empty()) {
-    const auto [edge, distinct, reach] = waiting.back();
-    waiting.pop_back();
-    for (; std::ssize(path) > edge.depth; path.pop_back())
-      last_depth[path.back().input] = path.back().previous;
-    path.push_back(edge);
-    if (edge.depth > 0) {
-      edges_.push_back(edge);
-      last_depth[edge.input] = edge.depth;
-    }
-    deepest_ = std::max(deepest_, edge.depth);
-    longest_path_ = std::max(longest_path_, distinct);
-    for (Index k = 0; edge.ends && k < width; ++k) expected_[k] += reach * values[edge.node * width + k];
-    if (edge.ends) continue;
-
-    const Index first = predictor.first_child(edge.node), count = predictor.children(edge.node);
-    const Index input = predictor.input(edge.node), previous = last_depth[input];
-    const double total = std::accumulate(&weights[first], &weights[first] + count, 0.0);
-    const auto push = [&, above = edge, so_far = distinct, arrived = reach](Index node, Index branch,
-                                                                            bool ends, double share) {
-      const double unknown = std::max(path[previous].unknown * share, least_share);
-      waiting.push_back(
-          {{node, input, above.depth + 1, previous, static_cast<std::int32_t>(branch), ends, share, unknown},
-           so_far + (previous == 0),
-           arrived * share});
-    };
-    if (predictor.stops()) push(edge.node, not_seen, true, 0);
-    for (Index child = first + count; child-- > first;)
-      push(child, child - first, predictor.children(child) == 0, weights[child] / total);
-  }
-}
-
-// Explains a few rows side by side, a vector lane each. Its arrays are by depth on the path, then by point.
-class TreeExplainer::RowBlock {
+// The sums for the columns and outputs that some part has, by block, so that rows are side by side.
+class BlockSums {
  public:
-  RowBlock(const TreeExplainer& tree, std::span<const double> points, std::span<const double> point_weights)
-      : tree_(tree),
-        points_(points),
-        point_weights_(point_weights),
-        count_(std::ssize(points)),
-        inputs_(tree.predictor_.features().size()),
-        results_(inputs_.size() * tree.width_),
-        known_(tree.deepest_ + 1),
-        branches_(known_.size()),
-        inverses_(known_.size() * count_),
-        products_(inverses_.size()),
-        below_(inverses_.size() * tree.width_),
-        path_(known_.size()) {
-    known_[0].fill(1);
-    std::fill_n(inverses_.begin(), count_, known_[0]);
-    std::fill_n(products_.begin(), count_, known_[0]);
-  }
+  static constexpr std::int32_t spare = 0;  // a place whose sums are dropped
 
-  void explain(std::span<const Column> columns, Index begin, Index size, Index table_columns, double* sums) {
-    for (Index input = 0; input < std::ssize(columns); ++input)
-      columns[input].read(begin, size, inputs_[input].data());
-    std::ranges::fill(results_, Lanes{});
-    vectorised([&] {
-      Index depth = 0;
-      choose_branches(0, 0);
-      for (const Edge& edge : tree_.edges_) {
-        while (depth >= edge.depth) leave(*path_[depth--]);
-        enter(*(path_[++depth] = &edge));
-      }
-      while (depth > 0) leave(*path_[depth--]);
-    });
-    const Index width = tree_.width_;
-    for (Index row = 0; row < size; ++row) {
-      for (Index input = 0; input < std::ssize(columns); ++input) {
-        double* const own =
-            sums + ((begin + row) * table_columns + tree_.predictor_.features()[input]) * width;
-        for (Index k = 0; k < width; ++k) own[k] += results_[input * width + k][row];
+  BlockSums(const Job& job, std::span<const PlannedTree> trees, int threads)
+      : job_(job), threads_(threads), places_(job.columns.size() * job.width, spare) {
+    for (const PlannedTree& tree : trees) {
+      for (const Section& section : tree.plan.sections) {
+        for (const Part& part : section.parts)
+          for_each_cell(tree, part, [&](Index cell) { places_[cell] = 1; });
       }
     }
+    for (Index cell = 0; cell < std::ssize(places_); ++cell) {
+      if (places_[cell] == spare) continue;
+      offsets_.push_back(job.features[cell / job.width] * job.width + cell % job.width);
+      places_[cell] = static_cast<std::int32_t>(offsets_.size());
+    }
+    sums_.resize(blocks_of(job.rows) * stride());
+    for_each_block(job.rows, threads,
+                   [&](Index block, int) { std::fill_n(of(block), stride(), ByRow<double>{}); });
+  }
+
+  ByRow<double>* of(Index block) { return sums_.data() + block * stride(); }
+
+  // Returns where each of the part's cells is among a block's sums, and then the spare place.
+  std::vector<std::int32_t> places_of(const PlannedTree& tree, const Part& part) const {
+    std::vector<std::int32_t> found;
+    found.reserve(part.cells() + 1);
+    for_each_cell(tree, part, [&](Index cell) { found.push_back(places_[cell]); });
+    found.push_back(spare);
+    return found;
+  }
+
+  void add_to(double* by_row) {
+    for_each_block(job_.rows, threads_, [&](Index block, int) {
+      const ByRow<double>* const sums = of(block) + 1;
+      for (Index row = 0; row < rows_in(block, job_.rows); ++row) {
+        double* const own = by_row + (block * block_rows + row) * job_.table_columns * job_.width;
+        for (Index place = 0; place < std::ssize(offsets_); ++place) own[offsets_[place]] += sums[place][row];
+      }
+    });
   }
 
  private:
-  void choose_branches(Index node, Index depth) {
-    for (Index row = 0; row < lanes; ++row)
-      branches_[depth][row] =
-          tree_.predictor_.branch_at(node, [&](Index input) { return inputs_[input][row]; });
-  }
-
-  void enter(const Edge& edge) {
-    const Index depth = edge.depth, width = tree_.width_;
-    const Lanes branches = branches_[depth - 1], before = known_[edge.previous];
-    const double own = edge.branch, share = edge.share, unknown = edge.unknown;
-    Lanes known;
-    for (Index row = 0; row < lanes; ++row)
-      known[row] = before[row] * (branches[row] == own ? 1 : branches[row] == shared ? share : 0);
-    known_[depth] = known;
-    for (Index point = 0; point < count_; ++point) {
-      const Lanes above = products_[(depth - 1) * count_ + point],
-                  undo = inverses_[edge.previous * count_ + point];
-      const double t = points_[point];
-      Lanes inverse, product;
-      for (Index row = 0; row < lanes; ++row) {
-        const double factor = unknown * (1 - t) + known[row] * t;
-        inverse[row] = 1 / factor;
-        product[row] = above[row] * undo[row] * factor;
-      }
-      inverses_[depth * count_ + point] = inverse;
-      products_[depth * count_ + point] = product;
-      for (Index k = 0; k < width; ++k) {
-        const double value = edge.ends ? tree_.values_[edge.node * width + k] : 0;
-        Lanes& below = below_[(depth * count_ + point) * width + k];
-        for (Index row = 0; row < lanes; ++row) below[row] = value * product[row];
-      }
-    }
-    if (!edge.ends) choose_branches(edge.node, depth);
-  }
-
-  // Credits the edge's column for the leaves below, in place of what the last edge on that column gave it.
-  void leave(const Edge& edge) {
-    const Index depth = edge.depth, width = tree_.width_;
-    const Lanes known = known_[depth], before = known_[edge.previous];
-    const double unknown = edge.unknown, unknown_before = edge.previous ? path_[edge.previous]->unknown : 1;
-    for (Index point = 0; point < count_; ++point) {
-      const Lanes inverse = inverses_[depth * count_ + point],
-                  undo = inverses_[edge.previous * count_ + point];
-      const double weight = point_weights_[point];
-      Lanes credit;
-      for (Index row = 0; row < lanes; ++row)
-        credit[row] =
-            weight * ((known[row] - unknown) * inverse[row] - (before[row] - unknown_before) * undo[row]);
-      for (Index k = 0; k < width; ++k) {
-        const Lanes below = below_[(depth * count_ + point) * width + k];
-        Lanes& result = results_[edge.input * width + k];
-        for (Index row = 0; row < lanes; ++row) result[row] += credit[row] * below[row];
-        Lanes& parent = below_[((depth - 1) * count_ + point) * width + k];
-        for (Index row = 0; row < lanes; ++row) parent[row] += below[row];
-      }
+  Index stride() const { return 1 + std::ssize(offsets_); }
+  void for_each_cell(const PlannedTree& tree, const Part& part, auto visit) const {
+    for (const Index input : part.columns) {
+      for (const Index k : part.outputs) visit(tree.places[input] * job_.width + k);
     }
   }
 
-  const TreeExplainer& tree_;
-  std::span<const double> points_, point_weights_;
-  Index count_;
-  std::vector<Lanes> inputs_, results_, known_, branches_;
-  std::vector<Lanes> inverses_, products_;  // of the edge's factor; of each column's latest
-  std::vector<Lanes> below_;                // the sum over the leaves below of value x product
-  std::vector<const Edge*> path_;
+  const Job& job_;
+  const int threads_;
+  std::vector<std::int32_t> places_;  // by the job's column and output
+  std::vector<Index> offsets_;        // by place from 1, within a row of the job's sums
+  RowVector<ByRow<double>> sums_;
 };
 
-void TreeExplainer::add_values(std::span<const Column> columns, Index rows, std::span<const double> points,
-                               std::span<const double> point_weights, int threads, Index table_columns,
-                               double* sums) const {
-  const auto& features = predictor_.features();
-  require(columns.size() == features.size() && (features.empty() || features.back() < table_columns),
-          "the tree needs exactly the columns that it tests");
-  require(points.size() == point_weights.size() && 2 * std::ssize(points) >= longest_path_, "too few points");
-  if (edges_.empty()) return;
-  const Index task_rows = lanes * blocks_per_task;
-  const int thread_count = threads_for(rows * std::ssize(edges_) * 4, threads);
-  parallel_for((rows + task_rows - 1) / task_rows, thread_count, [&](Index task, int) {
-    RowBlock block(*this, points, point_weights);
-    for (Index begin = task * task_rows; begin < std::min(rows, (task + 1) * task_rows); begin += lanes)
-      block.explain(columns, begin, std::min(lanes, rows - begin), table_columns, sums);
-  });
+// Explains every row by a few sections at a time, so that memory is bounded however large the trees.
+class Batch {
+ public:
+  Batch(const Job& job, const CodedTable& table, int threads, BlockSums& sums)
+      : job_(job), table_(table), sums_(sums), spaces_(threads) {}
+
+  void add(const PlannedTree& tree, const Section& section) {
+    const bool by_codes = job_.rows >= fewest_rows_for_codes && !tree.shares_rows;
+    steps_.push_back({{*tree.predictor, tree.places, section, table_, by_codes}, tree.shares_rows, {}});
+    for (const Part& part : section.parts) {
+      auto& rule = rules_[part.points];
+      if (rule.empty()) rule = job_.quadrature(part.points);
+      Term& term = steps_.back().terms.emplace_back(Term{&part, rule, sums_.places_of(tree, part), {}});
+      if (part.has_table) term.table.emplace(part);
+    }
+    most_slots_ = std::max(most_slots_, std::ssize(section.shares));
+    slots_ += std::ssize(section.shares);
+    numbers_ += section.table_size;
+    if (slots_ >= usual_batch_slots || numbers_ >= usual_batch_numbers) finish();
+  }
+
+  void finish() {
+    if (steps_.empty()) return;
+    fill_tables();
+    for_each_block(job_.rows, threads(), [&](Index block, int thread) { explain(block, spaces_[thread]); });
+    steps_.clear();
+    most_slots_ = slots_ = numbers_ = 0;
+  }
+
+ private:
+  struct Term {
+    const Part* part;
+    std::span<const Point> points;
+    std::vector<std::int32_t> places;
+    std::optional<Table> table;
+  };
+  struct Step {
+    Router router;
+    bool shares_rows;
+    std::vector<Term> terms;
+  };
+  // What a thread needs for one block.
+  struct alignas(64) Space {
+    std::vector<ByRow<Mask>> masks;
+    std::vector<ByRow<double>> fractions;
+    std::vector<Lanes> known;
+    Integrator integrator;
+  };
+
+  int threads() const { return static_cast<int>(spaces_.size()); }
+
+  void fill_tables() {
+    constexpr Index line = 8;  // numbers in a cache line
+    if (std::ssize(tables_) < numbers_ + line) {
+      tables_ = {};
+      tables_.resize(std::min(2 * numbers_, numbers_ + usual_batch_numbers) + line);
+    }
+    double* space =
+        tables_.data() + -reinterpret_cast<std::uintptr_t>(tables_.data()) / sizeof(double) % line;
+    std::vector<std::pair<Term*, double*>> tasks;
+    for (Step& step : steps_) {
+      for (Term& term : step.terms) {
+        if (term.table) tasks.emplace_back(&term, std::exchange(space, space + term.table->size()));
+      }
+    }
+    std::ranges::sort(tasks, std::greater(), [](const auto& task) { return task.first->table->size(); });
+    parallel_for(std::ssize(tasks), threads(), [&](Index task, int) {
+      tasks[task].first->table->fill(tasks[task].first->points, tasks[task].second);
+    });
+  }
+
+  void explain(Index block, Space& space) const {
+    for (const Step& step : steps_) {
+      if (step.shares_rows) {
+        step.router.route(block, ensure_size(space.fractions, most_slots_));
+        for (const Term& term : step.terms) integrate(term, space.fractions.data(), block, space);
+        continue;
+      }
+      step.router.route(block, ensure_size(space.masks, most_slots_));
+      for (const Term& term : step.terms) {
+        if (term.table) {
+          term.table->add_values(space.masks.data(), term.places.data(), sums_.of(block));
+        } else {
+          integrate(term, space.masks.data(), block, space);
+        }
+      }
+    }
+  }
+
+  template <class Known>
+  void integrate(const Term& term, const ByRow<Known>* sources, Index block, Space& space) const {
+    const Part& part = *term.part;
+    Lanes* const known = ensure_size(space.known, std::ssize(part.edges));
+    checkpoint();
+    vectorised([&] {
+      for (Index first = 0; first < rows_in(block, job_.rows); first += lanes) {
+        for (Index edge = 0; edge < std::ssize(part.edges); ++edge) {
+          const Known* const own = &sources[part.edges[edge].source][first];
+          for (Index lane = 0; lane < lanes; ++lane) {
+            if constexpr (std::is_same_v<Known, Mask>) {
+              known[edge][lane] = own[lane] & 1;
+            } else {
+              known[edge][lane] = own[lane];
+            }
+          }
+        }
+        space.integrator.integrate(part, 0, known, term.points);
+        for (Index cell = 0; cell < part.cells(); ++cell) {
+          const Lanes values = space.integrator.values()[cell];
+          double* const sums = &sums_.of(block)[term.places[cell]][first];
+          for (Index lane = 0; lane < lanes; ++lane) sums[lane] += values[lane];
+        }
+      }
+    });
+  }
+
+  const Job& job_;
+  const CodedTable& table_;
+  BlockSums& sums_;
+  std::map<Index, std::vector<Point>> rules_;
+  std::vector<Step> steps_;
+  Index most_slots_ = 0, slots_ = 0, numbers_ = 0;
+  RowVector<double> tables_;
+  std::vector<Space> spaces_;
+};
+
+bool has_missing(const Column& column, Index rows) {
+  const Index stored = column.sparse ? std::ssize(column.stored_rows) : rows;
+  for (Index place = 0; place < stored; ++place) {
+    if (std::isnan(column.stored(place))) return true;
+  }
+  return false;
 }
 
-}  // namespace splitwood
+PlannedTree plan(const Job& job, const ValuedTree& tree) {
+  const TreePredictor& predictor = *tree.predictor;
+  require(std::ssize(tree.weights) == predictor.nodes() &&
+              std::ssize(tree.values) == predictor.nodes() * job.width,
+          "each node needs a weight and values");
+  PlannedTree planned{&predictor, {}, false, {}};
+  for (const std::int32_t feature : predictor.features()) {
+    const auto found = std::ranges::lower_bound(job.features, feature);
+    require(found != job.features.end() && *found == feature, "the trees need the columns that they test");
+    planned.places.push_back(static_cast<std::int32_t>(found - job.features.begin()));
+  }
+  if (std::ranges::count(predictor.splits().missing_branch, shared) > 0) {
+    planned.shares_rows = predictor.has_surrogates() || std::ranges::any_of(planned.places, [&](Index place) {
+                            return has_missing(job.columns[place], job.rows);
+                          });
+  }
+  // A table has no place for a fraction of a row.
+  planned.plan = plan_tree(tree, job.width, planned.shares_rows ? 0 : job.rows);
+  return planned;
+}
+
+}  // namespace
+
+std::vector<double> add_values(const Job& job, double* sums) {
+  require(job.width > 0 && job.columns.size() == job.features.size(), "each feature needs its column");
+  for (const Index feature : job.features)
+    require(feature >= 0 && feature < job.table_columns, "no such column");
+  Index nodes = 0;
+  for (const ValuedTree& tree : job.trees) nodes += tree.predictor->nodes();
+  const int threads = threads_for(4 * nodes * (job.rows + lanes), job.threads);
+  const ThreadPool pool(threads);
+
+  std::vector<PlannedTree> trees(job.trees.size());
+  parallel_for(std::ssize(trees), threads,
+               [&](Index place, int) { trees[place] = plan(job, job.trees[place]); });
+  std::vector<double> expected(job.width);
+  CodedTable table(job.columns, job.rows);
+  if (job.rows >= fewest_rows_for_codes) {
+    for (const PlannedTree& tree : trees) table.add_thresholds(*tree.predictor, tree.places);
+    table.encode(threads);
+  }
+  BlockSums block_sums(job, trees, threads);
+  Batch batch(job, table, threads, block_sums);
+  // As one job, so that Ctrl-C is heard however short each batch is.
+  run_interruptibly([&] {
+    for (const PlannedTree& tree : trees) {
+      for (Index k = 0; k < job.width; ++k) expected[k] += tree.plan.expected[k];
+      for (const Section& section : tree.plan.sections) batch.add(tree, section);
+      checkpoint();
+    }
+    batch.finish();
+  });
+  block_sums.add_to(sums);
+  return expected;
+}
+
+}  // namespace splitwood::shap

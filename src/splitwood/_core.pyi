@@ -357,18 +357,20 @@ class Booster:
         """Return the fields of the trees so far, end to end, and each one's number of nodes."""
 
 def add_shap_values(
-    predictor: TreePredictor,
-    weights: NDArray[np.float64],
-    values: NDArray[np.float64],
+    predictors: list[TreePredictor],
+    weights: list[NDArray[np.float64]],
+    values: list[NDArray[np.float64]],
+    features: list[int],
     columns: Table,
     rows: int,
     threads: int,
-    quadrature: Callable[[int], tuple[NDArray[np.float64], NDArray[np.float64]]],
+    quadrature: Callable[[int], NDArray[np.float64]],
     sums: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """Add one tree's SHAP values to `sums`, rows x columns x width, and return its expected value.
+    """Add some trees' SHAP values to `sums`, rows x columns x width, and return their expected sum.
 
-    `quadrature` gives so many Gauss-Legendre points within (0, 1), and their weights.
+    Each tree has `weights` by node, and `values` that are nodes x width. `columns` has the `features`.
+    `quadrature` gives so many rows of a Gauss-Legendre point within (0, 1) and its weight.
     """
 
 def effective_alphas(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:

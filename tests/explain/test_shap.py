@@ -56,11 +56,12 @@ def naive_branch(tree, codes, node):
     ],
     ids=repr,
 )
-def test_against_every_coalition(estimator, vector_bits):
+@pytest.mark.parametrize("copies", [1, 500], ids=["integrals", "tables"])
+def test_against_every_coalition(estimator, copies, vector_bits):
     model, new = estimator.fit(*mixed()).model_, mixed(18, seed=1, missing=0.2)[0]
     new[::5, 2] = 9
-    found = sw.shap_values(model, new)
-    for row, values, base in zip(new, found.values, found.base_values, strict=True):
+    found = sw.shap_values(model, np.tile(new, (copies, 1)))
+    for row, values, base in zip(new, found.values[-18:], found.base_values[-18:], strict=True):
         codes = np.where(row == 9, -1, row)
         worth = {
             frozenset(known): expected(
@@ -104,6 +105,59 @@ def test_they_add_up(estimator, classes, link):
     )
 
 
+def in_small_batches(model, X):
+    """So few rows are routed one by one, and get no tables."""
+    return np.concatenate([sw.shap_values(model, X[begin : begin + 15]).values for begin in range(0, 90, 15)])
+
+
+@pytest.mark.parametrize("missing", [0, 0.2])
+@pytest.mark.parametrize(
+    ("estimator", "classes"),
+    [
+        (sw.DecisionTreeClassifier(missing="surrogate", prune=None), 3),
+        (sw.C45Classifier(), 2),
+        (sw.ID3Classifier(), 3),
+        (sw.CHAIDRegressor(), 5),
+        (sw.RandomForestClassifier(3), 12),
+        (sw.GradientBoostingClassifier(n_estimators=4, max_leaf_nodes=40, early_stopping=False), 3),
+    ],
+    ids=repr,
+)
+def test_other_rows_change_only_the_rounding(estimator, classes, missing):
+    estimator.set_params(**CATEGORICAL).fit(*mixed(1500, classes=classes))
+    X = mixed(9000, seed=1, missing=missing)[0]
+    X[::7, 2] = 9
+    np.testing.assert_allclose(
+        sw.shap_values(estimator, X).values[:90], in_small_batches(estimator, X), rtol=0, atol=1e-12
+    )
+
+
+def test_long_paths_with_and_without_tables(vector_bits):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 25))
+    model = sw.ExtraTreesRegressor(2, min_samples_leaf=8).fit(X[:3000], np.exp(X[:3000, :9].sum(axis=1) / 3))
+    found = sw.shap_values(model, X)
+    np.testing.assert_allclose(found.values[:90], in_small_batches(model, X), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, model.predict(X))
+
+
+def test_more_thresholds_than_codes():
+    X = np.arange(40_000.0)[:, None]
+    found = sw.shap_values(sw.DecisionTreeRegressor(prune=None).fit(X, X[:, 0]), X[::400])
+    np.testing.assert_allclose(found.values[:, 0] + found.base_values, X[::400, 0], atol=1e-6)
+
+
+def test_calls_of_the_core_add_up(monkeypatch):
+    X, y = mixed()
+    model = sw.RandomForestClassifier(4).fit(X, y)
+    whole = sw.shap_values(model, X)
+    for name in "_NODES_PER_CALL", "_SUMS_PER_CALL", "_FEWEST_ROWS_PER_CALL":
+        monkeypatch.setattr(f"splitwood.explain.shap.{name}", 70)
+    parts = sw.shap_values(model, X)
+    np.testing.assert_allclose(parts.values, whole.values, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(parts.base_values, whole.base_values)
+
+
 def test_a_very_deep_tree_on_many_sparse_columns():
     X, y = sparse.csr_array(np.eye(300)), 1.02 ** np.arange(300)
     model = sw.DecisionTreeRegressor(prune=None).fit(X, y)
@@ -112,9 +166,10 @@ def test_a_very_deep_tree_on_many_sparse_columns():
     np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, y[::30])
 
 
-def test_threads_change_nothing():
+@pytest.mark.parametrize("depth", [5, None])
+def test_threads_change_nothing(depth):
     X, y = numbers(3000)
-    model = sw.RandomForestRegressor(2).fit(X, y)
+    model = sw.RandomForestRegressor(2, max_depth=depth).fit(X, y)
     np.testing.assert_array_equal(*(sw.shap_values(model, X, n_jobs=count).values for count in (1, 3)))
 
 

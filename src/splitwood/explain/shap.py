@@ -1,11 +1,14 @@
 """Each column's contribution to each prediction. core/predict/shap.hpp has the method."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from splitwood import progress
+from splitwood import _core, progress
 from splitwood.arrays import Array, Floats
 from splitwood.data.encoding import encode
 from splitwood.data.source import Source, open_source
@@ -18,6 +21,10 @@ from splitwood.model.tree_predictor import Rows, TreePredictor
 from splitwood.threads import count_threads
 
 MOST_VALUES = 1_000_000_000
+# These bound the memory of one call of the core. Fewer rows would share too little work.
+_NODES_PER_CALL, _VALUES_PER_CALL = 100_000, 2_000_000
+_SUMS_PER_CALL, _FEWEST_ROWS_PER_CALL = 10_000_000, 10_000
+_WORK_PER_CALL = 10_000_000_000  # in rows x nodes, so that the progress bar moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,29 +154,69 @@ def why_not_additive(model: Model) -> str | None:
     return None
 
 
-def contributions(model: Model, rows: Rows) -> tuple[Floats, Array]:
-    """Return the SHAP values, (n_rows, n_features, n_classes or n_targets), and the base values."""
+def contributions(model: Model, rows: Rows, output: int | None = None) -> tuple[Floats, Array]:
+    """Return the SHAP values, (n_rows, n_features, n_classes or n_targets), and the base values.
+
+    With an `output`, the last axis has only that class or target.
+    """
     structure = model.structure
     if isinstance(structure, Stack):
-        parts = [contributions(member, own) for member, own in model.predictor.for_members(rows)]
+        parts = [contributions(member, own, output) for member, own in model.predictor.for_members(rows)]
         values, base = (
             np.average(side, axis=0, weights=structure.weights) for side in zip(*parts, strict=True)
         )
         return values, base
     ensemble = structure if isinstance(structure, Ensemble) else Ensemble((structure,), "mean", np.ones(1))
-    width = model.trees[0].value[0].size
-    values, base = np.zeros((rows.size, len(model.schema.columns), width)), np.zeros(width)
+    outputs = slice(None) if output is None else slice(output, output + 1)
+    is_logistic = ensemble.link == "logistic"
+    if not is_logistic and not (units(model) == "probability" and ensemble.shape == (1, 2)):
+        return _sum_over_trees(model, ensemble, rows, outputs)
+    # Of two classes, the first loses what the second gains.
+    values, base = _sum_over_trees(model, ensemble, rows, slice(-1, None))
+    bases = np.r_[-base if is_logistic else 1 - base, base][outputs]
+    sides = np.empty((*values.shape[:2], len(bases)))
+    for place, operation in enumerate([np.subtract, np.add][outputs]):
+        operation(0, values[..., 0], out=sides[..., place])
+    return sides, bases
+
+
+def _sum_over_trees(model: Model, ensemble: Ensemble, rows: Rows, outputs: slice) -> tuple[Floats, Floats]:
+    width = math.prod(ensemble.shape)
+    base = np.zeros(width)[outputs] + (0 if ensemble.start is None else ensemble.start[outputs])
+    values = np.zeros((rows.size, len(model.schema.columns), len(base)))
     tested, rows = model.tested_rows(rows)
     scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
-    for place, tree in enumerate(ensemble.trees):
-        predictor, addends = (
-            TreePredictor(tree, model.schema),
-            ensemble.addends(tree.value, place).reshape(-1, width),
-        )
-        base += predictor.add_shap_values(rows.narrowed(tested, predictor.features), addends * scale, values)
-        progress.report((place + 1) / len(ensemble.trees))
-    values = model.schema.credited(values, axis=1)
-    base += 0 if ensemble.start is None else ensemble.start
-    if ensemble.link == "logistic":  # each class's own log odds
-        return np.concatenate([0 - values, values], axis=2), np.r_[-base, base]
-    return values, base
+    most_rows = max(_SUMS_PER_CALL // (len(tested) * len(base) + 1), _FEWEST_ROWS_PER_CALL)
+    for group in _groups(ensemble, rows.size):
+        trees = [ensemble.trees[place] for place in group]
+        addends = (ensemble.addends(ensemble.trees[place].value, place) for place in group)
+        predictors = [TreePredictor(tree, model.schema).kernel for tree in trees]
+        weights = [tree.weighted_n_node_samples for tree in trees]
+        scaled = [own.reshape(-1, width)[:, outputs] * scale for own in addends]
+        for begin in range(0, max(rows.size, 1), most_rows):
+            span = slice(begin, min(begin + most_rows, rows.size))
+            expected = _core.add_shap_values(
+                predictors, weights, scaled, tested, *rows.within(span), _quadrature, values[span]
+            )
+        base += expected
+        progress.report(group.stop / len(ensemble.trees))
+    return model.schema.credited(values, axis=1), base
+
+
+def _groups(ensemble: Ensemble, rows: int) -> Iterator[range]:
+    """Yield the places of as many trees as one call of the core should have."""
+    most_nodes = min(
+        _NODES_PER_CALL, _VALUES_PER_CALL / math.prod(ensemble.shape), _WORK_PER_CALL / (rows + 1)
+    )
+    first = nodes = 0
+    for end, tree in enumerate(ensemble.trees, 1):
+        nodes += tree.node_count
+        if nodes >= most_nodes or end == len(ensemble.trees):
+            yield range(first, end)
+            first, nodes = end, 0
+
+
+@cache
+def _quadrature(count: int) -> Floats:
+    points, weights = np.polynomial.legendre.leggauss(count)
+    return np.c_[(points + 1) / 2, weights / 2]

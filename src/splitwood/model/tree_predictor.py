@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -39,12 +38,6 @@ class Rows(NamedTuple):
         return self._replace(columns=[self.columns[bisect_left(features, feature)] for feature in wanted])
 
 
-@cache
-def _quadrature(count: int) -> tuple[Floats, Floats]:
-    points, weights = np.polynomial.legendre.leggauss(count)
-    return (points + 1) / 2, weights / 2
-
-
 class TreePredictor:
     def __init__(self, tree: Tree, schema: Schema) -> None:
         weights = tree.weighted_n_node_samples if tree.shares_missing else np.empty(0)
@@ -66,13 +59,9 @@ class TreePredictor:
         """
         return self._kernel.find_permuted_leaves(rows.columns, rows.size, chosen, donors)
 
-    def add_shap_values(self, rows: Rows, values: Floats, sums: Floats) -> Floats:
-        """Add the SHAP values of the nodes' `values` to `sums`, and return the expected value.
-
-        `values` is (n_nodes, width), and `sums` is (n_rows, n_features, width).
-        """
-        weights = self._tree.weighted_n_node_samples
-        return _core.add_shap_values(self._kernel, weights, values, *rows, _quadrature, sums)
+    @property
+    def kernel(self) -> _core.TreePredictor:
+        return self._kernel
 
     def find_shares(self, rows: Rows) -> Iterator[tuple[Integers, Integers, Floats]]:
         """Yield batches of rows, the nodes at which they end, and the fraction of each that ends there."""
