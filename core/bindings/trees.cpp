@@ -68,8 +68,12 @@ nb::dict grow(const Held<BinnedTable>& table, const Integers& rows, const Matrix
               const GrowthParams& growth, nb::handle python_comm, int threads) {
   const Targets targets = view_targets(values, weights, classes, table.kernel.rows);
   const Communicator comm = read_communicator(python_comm, table.kernel.rows);
-  return write_tree(without_gil(
-      [&] { return grow_binned(table.kernel, rows, targets, criterion, search, growth, comm, threads); }));
+  BinnedTree tree = without_gil(
+      [&] { return grow_binned(table.kernel, rows, targets, criterion, search, growth, comm, threads); });
+  nb::dict fields = write_tree(std::move(static_cast<GrownTree&>(tree)));
+  if (growth.lists_classes)
+    fields["value"] = nb::make_tuple(release(tree.class_counts), release(tree.classes), fields["value"]);
+  return fields;
 }
 
 nb::list look_ahead(const Held<BinnedTable>& table, const Integers& rows, const Matrix& values,
@@ -175,6 +179,7 @@ void bind_trees(nb::module_& module) {
       .def_rw("max_features", &GrowthParams::max_features)
       .def_rw("in_forest", &GrowthParams::in_forest)
       .def_rw("exact_sums", &GrowthParams::exact_sums)
+      .def_rw("lists_classes", &GrowthParams::lists_classes)
       .def_rw("max_depth", &GrowthParams::max_depth)
       .def_rw("max_leaves", &GrowthParams::max_leaves)
       .def_rw("min_split_rows", &GrowthParams::min_split_rows)

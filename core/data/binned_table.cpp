@@ -1,6 +1,7 @@
 #include "data/binned_table.hpp"
 
 #include "common/parallel.hpp"
+#include "data/stored_by_row.hpp"
 #include "data/threshold.hpp"
 
 namespace splitwood {
@@ -33,6 +34,9 @@ BinnedColumn::BinnedColumn(const Column& column, Index row_count, Bins its_bins,
   // The code after the categories is for an unseen one, which only a held-out row can have.
   missing_code = static_cast<Code>(is_category() ? categories + 1 : bins.size());
   for (Index bin = 0; bin < bins.size(); ++bin) has_mixed_bins |= bins.is_mixed(bin);
+  mixed_bytes.resize(has_mixed_bins && missing_code <= 0xff ? missing_code + 1 : 0);
+  for (Index bin = 0; bin + 1 < std::ssize(mixed_bytes) && bin < bins.size(); ++bin)
+    mixed_bytes[bin] = bins.is_mixed(bin);
   if (missing_code > 0xff) codes.emplace<1>();
   if (missing_code > 0xffff) codes.emplace<2>();
 }
@@ -126,12 +130,21 @@ BinnedTable::BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows
   std::vector<const BinnedColumn*> bytes;
   for (Index column = 0; column < std::ssize(columns); ++column) {
     require(columns[column]->rows == rows, "the columns differ in length");
+    sparse_columns += columns[column]->sparse;
+    stored_codes += std::ssize(columns[column]->stored_rows);
+    has_many_categories |= columns[column]->is_category() && columns[column]->missing_code > 2;
+    has_values &= columns[column]->values.data || columns[column]->values.sparse;
     if (!keep_rows || !columns[column]->is_dense_bytes() || columns[column]->byte_stride > 1) continue;
     place_in_row[column] = std::ssize(bytes);
     bytes.push_back(columns[column]);
   }
   row_bytes = (std::ssize(bytes) + 7) / 8 * 8;
   by_row = interleave(bytes, rows, row_bytes, threads);
+}
+
+const StoredByRow& BinnedTable::stored_by_row() const {
+  std::call_once(lazy_->once, [&] { lazy_->stored_by_row = std::make_shared<const StoredByRow>(*this); });
+  return *lazy_->stored_by_row;
 }
 
 }  // namespace splitwood

@@ -1,6 +1,7 @@
 // A table of codes: each value is replaced by the number of its bin or category. Missing values come last.
 #pragma once
 
+#include <mutex>
 #include <variant>
 
 #include "data/bins.hpp"
@@ -19,7 +20,8 @@ struct BinnedColumn {
   Index rows;
   Bins bins;
   Code missing_code;
-  bool has_mixed_bins = false;  // whether any bin holds several distinct values
+  bool has_mixed_bins = false;            // whether any bin holds several distinct values
+  std::vector<std::uint8_t> mixed_bytes;  // if any does, and codes are bytes: by code, whether its bin does
   // A sparse column has codes only for `stored_rows`. The other rows are in `most_frequent_bin`.
   bool sparse = false;
   Code most_frequent_bin = 0;
@@ -46,6 +48,8 @@ struct BinnedColumn {
 RowVector<std::uint8_t> interleave(std::span<const BinnedColumn* const> columns, Index rows, Index row_bytes,
                                    int threads);
 
+class StoredByRow;
+
 struct BinnedTable {
   BinnedTable(std::vector<const BinnedColumn*> binned, bool keep_rows, int threads);
 
@@ -56,6 +60,20 @@ struct BinnedTable {
   RowVector<std::uint8_t> by_row;
   Index row_bytes = 0;              // a multiple of 8
   std::vector<Index> place_in_row;  // by column; -1 if it has none
+  // The sparse columns, and their stored codes in all.
+  Index sparse_columns = 0, stored_codes = 0;
+  bool has_many_categories = false;  // whether any column has more than one
+  bool has_values = true;            // whether every column still has its own
+
+  // It is built on first use, by whichever thread asks.
+  const StoredByRow& stored_by_row() const;
+
+ private:
+  struct Lazy {
+    std::once_flag once;
+    std::shared_ptr<const StoredByRow> stored_by_row;
+  };
+  std::shared_ptr<Lazy> lazy_ = std::make_shared<Lazy>();
 };
 
 }  // namespace splitwood

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "data/binned_table.hpp"
+#include "data/gathered_codes.hpp"
 
 namespace splitwood {
 
@@ -13,8 +13,14 @@ struct NodeRows {
   Index first_slot;
   // Each row's slot or -1, to speed up sparse columns; may be null. Other threads write to it too.
   const std::atomic<std::int32_t>* slots;
+  const GatheredCodes* gathered = nullptr;  // for these rows, if any were
 
   Index size() const { return std::ssize(rows); }
+  // Until a node's rows are this scattered, a column's own cache lines serve several each.
+  bool are_scattered() const {
+    constexpr Index rows_apart = 5;
+    return size() * rows_apart < table.rows;
+  }
 
   // Calls visit(place, code) in order. For a sparse column it skips the rows in the most frequent bin.
   template <class Visit>
@@ -24,9 +30,11 @@ struct NodeRows {
       return std::visit([&](const auto& codes) { visit_stored(column, codes, visit); }, column.codes);
     if (!column.is_dense_bytes())
       return std::visit([&](const auto& codes) { visit_dense(codes.data(), 1, visit); }, column.codes);
-    // Until a node's rows are this scattered, a column's own cache lines serve several each.
-    constexpr Index rows_apart = 5;
-    const bool by_row = table.place_in_row[feature] >= 0 && size() * rows_apart < table.rows;
+    if (const std::uint8_t* __restrict const codes = gathered ? gathered->find(feature) : nullptr) {
+      for (Index place = 0, count = size(); place < count; ++place) visit(place, Code{codes[place]});
+      return;
+    }
+    const bool by_row = table.place_in_row[feature] >= 0 && are_scattered();
     visit_dense(by_row ? table.by_row.data() + table.place_in_row[feature] : column.bytes(),
                 by_row ? table.row_bytes : column.byte_stride, visit);
   }
@@ -60,9 +68,22 @@ struct NodeRows {
     const std::vector<std::int32_t>& stored = column.stored_rows;
     const bool has_many_rows = size() * steps_per_search > std::ssize(stored);
     if (has_many_rows && slots) {
-      for (Index i = 0; i < std::ssize(stored); ++i) {
-        const Index place = slots[stored[i]].load(std::memory_order_relaxed) - first_slot;
-        if (static_cast<std::size_t>(place) < rows.size()) visit(place, Code{codes[i]});
+      // Whether a row is in the node can't be predicted, so those that are get listed without a branch.
+      constexpr Index block_size = 256;
+      std::int32_t places[block_size], found[block_size];
+      const std::int32_t* const numbers = stored.data();
+      const std::atomic<std::int32_t>* const by_row = slots;
+      const auto first = static_cast<std::int32_t>(first_slot);
+      const auto length = static_cast<std::uint32_t>(rows.size());
+      for (Index begin = 0; begin < std::ssize(stored); begin += block_size) {
+        Index count = 0;
+        for (Index i = begin, end = std::min(begin + block_size, std::ssize(stored)); i < end; ++i) {
+          const std::int32_t place = by_row[numbers[i]].load(std::memory_order_relaxed) - first;
+          places[count] = place;
+          found[count] = static_cast<std::int32_t>(i);
+          count += static_cast<std::uint32_t>(place) < length;
+        }
+        for (Index i = 0; i < count; ++i) visit(places[i], Code{codes[found[i]]});
       }
       return;
     }

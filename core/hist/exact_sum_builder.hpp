@@ -25,12 +25,11 @@ class ExactSumBuilder : public TreeBuilder {
                   const Criterion& criterion, const SearchParams& search, const GrowthParams& growth,
                   const Communicator& comm, int threads)
       : TreeBuilder(table, rows, targets, criterion, search, growth, threads),
-        criterion_(criterion),
         comm_(comm),
         threads_(static_cast<int>(states_.size())),
         reduced_(threads_) {}
 
-  GrownTree grow() override {
+  BinnedTree grow() override {
     const ThreadPool pool(threads_);
     if (targets_.weights) round_weights();
     GrowingNode root = make_root();
@@ -78,6 +77,7 @@ class ExactSumBuilder : public TreeBuilder {
       rows += node->size();
       node->owner = &states_[0];
       node->first_value = std::ssize(values);
+      node->value_count = targets_.width();
       values.resize(values.size() + targets_.width());
     }
     const auto found = measure_nodes(shares, targets_, criterion_, comm_, threads_for(4 * rows, threads_),
@@ -137,6 +137,7 @@ class ExactSumBuilder : public TreeBuilder {
       state.targets.sums.node = {
           .begin = node.begin, .end = node.end, .weight = node.weight, .loss = node.loss};
       state.targets.lay_out(rows_of(node), samples_of(node), value_of(node), &moments_.at(&node));
+      state.is_laid_out = true;
       comm_.is_single() ? find_split(node, state, threads)
                         : build_dense_histograms(node, state, threads, all_dense[place]);
     };
@@ -157,6 +158,7 @@ class ExactSumBuilder : public TreeBuilder {
     parallel_for(std::ssize(all_dense), threads_, [&](Index place, int thread) {
       NodeTargets& targets = states_[thread].targets;
       targets.sums = all_dense[place].sums;
+      states_[thread].is_laid_out = true;
       std::copy_n(all_dense[place].bins.begin() + 1, targets.width() + 1, targets.sums.total.begin() + 1);
       reduced_[thread].dense = &all_dense[place];
       find_split(*batch[place], states_[thread], 1);
@@ -185,7 +187,6 @@ class ExactSumBuilder : public TreeBuilder {
     Histogram histogram;  // one column of those, without its empty bins
   };
 
-  Criterion criterion_;
   const Communicator& comm_;
   int threads_;
   std::unordered_map<const GrowingNode*, Moments> moments_;  // of the nodes that wait to be searched

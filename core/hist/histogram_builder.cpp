@@ -8,9 +8,6 @@ namespace {
 using Shape = NodeTargets::Shape;
 
 constexpr Index most_stats_by_code = 1 << 20;
-// Exact thresholds start once a node fills at most this many bins, and its mixed ones average two rows.
-constexpr Index few_bins = 16;
-constexpr double two_rows = 1.99;
 
 }  // namespace
 
@@ -110,14 +107,14 @@ void HistogramBuilder::add_unstored_rows(const BinnedColumn& column, const NodeT
 }
 
 bool HistogramBuilder::fills_few_bins(const BinnedColumn& column, const Node& node) const {
-  if (histogram_.size > few_bins || histogram_.size == node.size()) return false;
-  double mixed_bins = 0, weight = 0;
+  if (histogram_.size > FewBins::most || histogram_.size == node.size()) return false;
+  FewBins found{histogram_.size};
   for (Index bin = 0; bin < histogram_.known(); ++bin) {
     if (!column.bins.is_mixed(histogram_.codes[bin])) continue;
-    ++mixed_bins;
-    weight += histogram_.weight(bin);
+    ++found.mixed_bins;
+    found.mixed_weight += histogram_.weight(bin);
   }
-  return weight * static_cast<double>(node.size()) > two_rows * mixed_bins * node.weight;
+  return found.hide_values(node.size(), node.weight);
 }
 
 template <Shape shape>

@@ -13,6 +13,22 @@ enum class ExactThresholds {
   always,
 };
 
+// The bins that a node's rows fill, for `when_few_bins`.
+struct FewBins {
+  static constexpr Index most = 16;
+  Index bins = 0, mixed_bins = 0;
+  double mixed_weight = 0;
+
+  // Exact thresholds start once the bins are few, and the mixed ones average two rows.
+  bool hide_values(Index rows, double weight) const {
+    constexpr double two_rows = 1.99;
+    return bins <= most && bins != rows &&
+           mixed_weight * static_cast<double>(rows) > two_rows * static_cast<double>(mixed_bins) * weight;
+  }
+  // Returns whether they might, if at least this many are mixed.
+  static bool are_possible(Index mixed, Index rows) { return FewBins{mixed, mixed, 1}.hide_values(rows, 1); }
+};
+
 // Each thread has its own.
 class HistogramBuilder {
  public:

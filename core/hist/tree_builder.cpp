@@ -1,6 +1,7 @@
 #include "hist/tree_builder.hpp"
 
 #include "common/parallel.hpp"
+#include "data/stored_by_row.hpp"
 #include "data/threshold.hpp"
 #include "hist/exact_sum_builder.hpp"
 
@@ -9,50 +10,105 @@ namespace {
 
 constexpr Index forest_categories_by_subset = 6;
 constexpr Index subtrees_per_thread = 8;
+constexpr Index columns_per_task = 64;  // in a table that has many times more
+// Looking at a sparse column takes as long as this many of its stored codes do.
+constexpr Index codes_per_column = 30;
 constexpr Index rows_between_checkpoints = 1 << 16;
+// A smaller node's rows stay in the cache from one column to the next.
+constexpr Index fewest_rows_gathered = 128;
+constexpr std::size_t most_columns_fetched = 512;
+
+void read_samples(const Targets& targets, std::span<const std::int32_t> rows, Sample* samples) {
+  for (const Index row : rows) *samples++ = {targets.weight(row), *targets.of_row(row)};
+}
+
+void prefetch_bytes(const void* start, std::size_t size) {
+  for (std::size_t line = 0; line < size; line += 64) prefetch(static_cast<const char*>(start) + line);
+}
+
+// Moves a node's rows, and what each carries, from one buffer to the other. The second branch starts at
+// `middle`.
+template <class Item>
+void move_rows(const GrowingNode& node, Index middle, const std::uint8_t* branches,
+               RowVector<std::int32_t> (&rows)[2], RowVector<Item> (&items)[2]) {
+  const Index from = node.depth % 2;
+  const std::int32_t* const old_rows = rows[from].data() + node.begin;
+  const Item* const old_items = items[from].data() + node.begin;
+  std::int32_t* const new_rows = rows[1 - from].data();
+  Item* const new_items = items[1 - from].data();
+  for (Index place = 0, size = node.size(), left = node.begin, right = middle; place < size; ++place) {
+    const Index branch = branches[place], slot = left + (-branch & (right - left));
+    new_rows[slot] = old_rows[place];
+    new_items[slot] = old_items[place];
+    left += 1 - branch;
+    right += branch;
+  }
+}
 
 }  // namespace
 
 TreeBuilder::TreeBuilder(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
                          const Criterion& criterion, const SearchParams& search, const GrowthParams& growth,
                          int threads)
-    : table_(table), targets_(targets), search_(search), growth_(growth) {
+    : table_(table), targets_(targets), search_(search), growth_(growth), criterion_(criterion) {
   const ColumnDraws draws(search.features, table.columns.size());
-  bool has_sparse = false, has_many_categories = false;
-  for (const Index feature : draws.features()) {
+  const bool has_sparse = table.sparse_columns > 0;
+  for (const Index feature : search.features)
     require(feature >= 0 && feature < std::ssize(table.columns), "no such column");
-    require(growth.exact_thresholds == ExactThresholds::never || table.columns[feature]->values.data ||
-                table.columns[feature]->values.sparse,
-            "exact thresholds need the values");
-    has_sparse |= table.columns[feature]->sparse;
-    has_many_categories |= table.columns[feature]->is_category() && table.columns[feature]->missing_code > 2;
-  }
-  for (const int buffer : {0, 1}) {
-    rows_[buffer].resize(rows.size());
-    samples_[buffer].resize(rows.size());
+  require(growth.exact_thresholds == ExactThresholds::never || table.has_values,
+          "exact thresholds need the values");
+  rows_[0].assign(rows.begin(), rows.end());
+  rows_[1].resize(rows.size());
+  counts_classes_ = criterion.is_quadratic && !growth.exact_sums && !search.random_cuts &&
+                    search.monotonic_cst.empty() && search.min_leaf_weight <= 0 &&
+                    ClassCounts::tally(targets, rows, tallies_[0]);
+  if (counts_classes_) {
+    tallies_[1].resize(rows.size());
+  } else {
+    for (RowVector<Sample>& samples : samples_) samples.resize(rows.size());
+    read_samples(targets, rows, samples_[0].data());
   }
   slots_ = std::vector<std::atomic<std::int32_t>>(has_sparse ? table.rows : 0);
   for (auto& slot : slots_) slot.store(-1, std::memory_order_relaxed);
-  for (std::int32_t slot = 0; slot < std::ssize(rows); ++slot) {
-    const Index row = rows_[0][slot] = rows[slot];
-    samples_[0][slot] = {targets.weight(row), *targets.of_row(row)};
-    if (has_sparse) slots_[row].store(slot, std::memory_order_relaxed);
-  }
+  for (std::int32_t slot = 0; has_sparse && slot < std::ssize(rows); ++slot)
+    slots_[rows[slot]].store(slot, std::memory_order_relaxed);
 
   const BinParams params{criterion, search.min_leaf_rows, search.min_leaf_weight, search.category_penalty,
                          growth.in_forest ? forest_categories_by_subset : few_categories};
-  const bool penalises = has_many_categories && search.category_penalty > 0 && !search.random_cuts;
+  const bool penalises = table.has_many_categories && search.category_penalty > 0 && !search.random_cuts;
   const int count = threads_for(std::ssize(rows) * std::ssize(draws.features()), threads);
   states_.reserve(count);
   for (int thread = 0; thread < count; ++thread)
     states_.push_back({{targets, criterion, penalises},
                        {growth.exact_thresholds, search.min_leaf_rows > 1},
                        SplitSearch(params),
-                       draws});
+                       draws,
+                       ClassCounts(counts_classes_ ? targets.classes : 0),
+                       {growth.exact_thresholds, search.min_leaf_rows}});
 }
 
-void TreeBuilder::try_column(const GrowingNode& node, const NodeTargets& targets, Index feature,
-                             ThreadState& state, Candidate& best) const {
+void TreeBuilder::try_column(const GrowingNode& node, ThreadState& owner, Index feature, ThreadState& state,
+                             Candidate& best) const {
+  if (counts_classes_) {
+    CountedCut cut{best.choice.score, 0, 0, not_seen};
+    const auto outcome = state.count_search.try_column(reader(node, state), owner.counts, feature,
+                                                       tie_tolerance * node.loss, cut);
+    if (outcome == CountSearch::Outcome::better) {
+      best.choice.score = best.choice.gain = cut.gain;
+      best.choice.missing_branch = cut.missing_branch;
+      best.feature = feature;
+      best.between = Candidate::Between::bins;
+      best.low = cut.low;
+      best.high = cut.high;
+    }
+    if (outcome != CountSearch::Outcome::needs_histogram) return;
+  }
+  lay_out(node, owner);
+  try_histogram(node, owner.targets, feature, state, best);
+}
+
+void TreeBuilder::try_histogram(const GrowingNode& node, const NodeTargets& targets, Index feature,
+                                ThreadState& state, Candidate& best) const {
   const BinnedColumn& column = *table_.columns[feature];
   const Histogram& histogram = this->histogram(node, targets, feature, state);
   if (histogram.size < 2) return;
@@ -81,17 +137,71 @@ void TreeBuilder::try_column(const GrowingNode& node, const NodeTargets& targets
     improved = state.search.try_thresholds(histogram, targets.sums, range, best.choice);
   }
   if (!improved) return;
-  best.split = describe_choice(best.choice, histogram, column, preferred);
-  best.split.feature = static_cast<std::int32_t>(feature);
-  best.by_value = histogram.by_value;
-  if (best.choice.branches.empty()) best.last_code = histogram.codes[best.choice.cut - 1];
+  best.feature = feature;
+  const Index cut = best.choice.cut;
+  if (!best.choice.branches.empty()) {
+    best.between = Candidate::Between::neither;
+    best.split = describe_choice(best.choice, histogram, column, preferred);
+    return;
+  }
+  best.low = histogram.codes[cut - 1];
+  best.high = histogram.codes[cut];
+  best.preferred = preferred;
+  best.between = histogram.by_value ? Candidate::Between::values : Candidate::Between::bins;
+  if (!histogram.by_value) return;
+  best.low_value = histogram.values[cut - 1];
+  best.high_value = histogram.values[cut];
+}
+
+// Returns about how many codes a search of every column would read.
+Index TreeBuilder::count_cells(const GrowingNode& node) const {
+  const Index dense = std::ssize(table_.columns) - table_.sparse_columns;
+  return node.size() * dense + table_.stored_codes + table_.sparse_columns * codes_per_column;
+}
+
+// A small node's own rows tell which sparse columns it has nothing in, for less than looking at the columns
+// costs.
+void TreeBuilder::mark_stored_columns(const GrowingNode& node, ThreadState& state) const {
+  state.stored_columns.clear();
+  if (table_.sparse_columns == 0 || growth_.exact_sums) return;
+  const auto stored = static_cast<double>(table_.stored_codes), rows = static_cast<double>(node.size());
+  const double drawn_share =
+      static_cast<double>(std::min(growth_.max_features, std::ssize(state.draws.features()))) /
+      static_cast<double>(table_.columns.size());
+  const double in_node = stored * rows / static_cast<double>(table_.rows),
+               sparse = static_cast<double>(table_.sparse_columns);
+  if (in_node < sparse && in_node < drawn_share * (stored + sparse * codes_per_column))
+    table_.stored_by_row().mark_columns(reader(node).rows, state.stored_columns);
+}
+
+// Reading the drawn columns together lets their cache misses overlap.
+void TreeBuilder::fetch_columns(const GrowingNode& node, std::span<const std::int32_t> features,
+                                ThreadState& state) const {
+  if (node.size() >= fewest_rows_gathered && reader(node).are_scattered() && table_.row_bytes > 0) {
+    state.gathered.gather(table_, reader(node).rows, features);
+    state.gathered_node = &node;
+  }
+  if (table_.sparse_columns == 0 || features.size() > most_columns_fetched) return;
+  for (const Index feature : features) {
+    if (state.may_split_on(feature)) prefetch_bytes(table_.columns[feature], sizeof(BinnedColumn));
+  }
+  for (const Index feature : features) {
+    if (!state.may_split_on(feature)) continue;
+    const BinnedColumn& column = *table_.columns[feature];
+    prefetch_bytes(column.stored_rows.data(), std::min<std::size_t>(4 * column.stored_rows.size(), 512));
+    std::visit([](const auto& codes) { prefetch(codes.data()); }, column.codes);
+  }
 }
 
 // If none of the drawn columns can split the node, draws on until one can.
 void TreeBuilder::try_drawn_columns(const GrowingNode& node, ThreadState& state) const {
   const bool shuffles = growth_.in_forest || growth_.max_features < std::ssize(state.draws.features());
-  state.draws.draw(node.seed, growth_.max_features, shuffles, [&](Index feature) {
-    try_column(node, state.targets, feature, state, state.best);
+  const auto fetch = [&](std::span<const std::int32_t> features) { fetch_columns(node, features, state); };
+  // No split can beat one that leaves no loss.
+  const double unbeatable = node.loss * (1 - tie_tolerance / 2);
+  state.draws.draw(node.seed, growth_.max_features, shuffles, fetch, [&](Index feature) {
+    if (state.best.choice.score >= unbeatable || !state.may_split_on(feature)) return false;
+    try_column(node, state, feature, state, state.best);
     if ((state.rows_since_checkpoint += node.size()) > rows_between_checkpoints) {
       state.rows_since_checkpoint = 0;
       checkpoint();
@@ -102,31 +212,78 @@ void TreeBuilder::try_drawn_columns(const GrowingNode& node, ThreadState& state)
 
 // The threads find each column's score, and the winner is then searched again for its split.
 void TreeBuilder::try_columns_at_once(const GrowingNode& node, ThreadState& state, int threads) {
-  std::vector<double> scores(state.draws.features().size());
-  parallel_for(std::ssize(scores), threads, [&](Index place, int thread) {
+  lay_out(node, state);
+  const std::vector<std::int32_t>& features = state.draws.features();
+  const Index count = std::ssize(features),
+              step = std::clamp<Index>(count / (16 * threads), 1, columns_per_task);
+  std::vector<double> scores(count);
+  parallel_for((count + step - 1) / step, threads, [&](Index task, int thread) {
     Candidate own;
-    try_column(node, state.targets, state.draws.features()[place], states_[thread], own);
-    scores[place] = own.choice.score;
+    for (Index place = task * step; place < std::min(count, (task + 1) * step); ++place) {
+      own.choice.score = -infinity;
+      try_column(node, state, features[place], states_[thread], own);
+      scores[place] = own.choice.score;
+    }
   });
   Index best = 0;
-  for (Index place = 1; place < std::ssize(scores); ++place) {
+  for (Index place = 1; place < count; ++place) {
     if (scores[place] > scores[best] + tie_tolerance * node.loss) best = place;
   }
-  try_column(node, state.targets, state.draws.features()[best], state, state.best);
+  try_column(node, state, features[best], state, state.best);
+}
+
+void TreeBuilder::summarise_by_sums(const GrowingNode& node, const Sample* samples,
+                                    ThreadState& state) const {
+  state.targets.sums.node = {.begin = node.begin, .end = node.end};
+  state.targets.summarise(rows_of(node), samples, ensure_size(state.node_value, targets_.width()));
+}
+
+void TreeBuilder::summarise_by_counts(GrowingNode& node, ThreadState& state) const {
+  ClassCounts& counts = state.counts;
+  counts.count(std::span(tallies_[node.depth % 2]).subspan(node.begin, node.size()));
+  if (growth_.lists_classes) {
+    for (const std::int32_t label : counts.present()) {
+      state.values.push_back(counts.by_class[label]);
+      state.classes.push_back(label);
+    }
+  } else {
+    for (const double weight : counts.by_class) state.values.push_back(weight);
+  }
+  node.weight = counts.weight;
+  node.loss = criterion_.class_loss(std::span(state.values).subspan(node.first_value), node.weight);
 }
 
 // Leaves the summary in `state` too, for the search.
 void TreeBuilder::summarise(GrowingNode& node, ThreadState& state) const {
   node.owner = &state;
   node.first_value = std::ssize(state.values);
-  state.values.resize(node.first_value + targets_.width());
-  double* const value = &state.values[node.first_value];
-  Node& summary = state.targets.sums.node;
-  summary = {.begin = node.begin, .end = node.end};
-  state.targets.summarise(rows_of(node), samples_of(node), value);
-  node.weight = summary.weight;
-  node.loss = summary.loss;
   node.rows = node.size();
+  state.is_laid_out = false;
+  if (counts_classes_) {
+    summarise_by_counts(node, state);
+  } else {
+    summarise_by_sums(node, samples_of(node), state);
+    node.weight = state.targets.sums.node.weight;
+    node.loss = state.targets.sums.node.loss;
+    for (std::int32_t place = 0; place < targets_.width(); ++place) {
+      if (growth_.lists_classes && state.node_value[place] == 0) continue;
+      state.values.push_back(state.node_value[place]);
+      if (growth_.lists_classes) state.classes.push_back(place);
+    }
+  }
+  node.value_count = std::ssize(state.values) - node.first_value;
+}
+
+// Counts serve most columns, so this waits until one needs a histogram.
+void TreeBuilder::lay_out(const GrowingNode& node, ThreadState& state) const {
+  if (state.is_laid_out) return;
+  if (counts_classes_) {
+    read_samples(targets_, reader(node).rows, ensure_size(state.samples, node.size()));
+    summarise_by_sums(node, state.samples.data(), state);
+  }
+  state.targets.lay_out(rows_of(node), counts_classes_ ? state.samples.data() : samples_of(node),
+                        state.node_value.data(), nullptr);
+  state.is_laid_out = true;
 }
 
 bool TreeBuilder::may_split(const GrowingNode& node) const {
@@ -139,23 +296,38 @@ void TreeBuilder::find_split(GrowingNode& node, ThreadState& state, int threads)
   Candidate& best = state.best;
   best.choice.score = -infinity;
   const Index columns = std::ssize(state.draws.features());
-  threads = growth_.in_forest || growth_.max_features < columns
+  mark_stored_columns(node, state);
+  threads = growth_.in_forest || growth_.max_features < columns || !state.stored_columns.empty()
                 ? 1
-                : threads_for(node.size() * columns / 4, threads);
+                : threads_for(count_cells(node) / 4, threads);
   threads > 1 ? try_columns_at_once(node, state, threads) : try_drawn_columns(node, state);
   if (best.choice.score == -infinity) return;
   if (growth_.min_gain > 0 && best.choice.gain < growth_.min_gain - tie_tolerance * node.loss) return;
   node.score = best.choice.score;
-  node.split = std::move(best.split);
-  node.by_value = best.by_value;
-  node.last_code = best.last_code;
+  Split& split = node.split;
+  const BinnedColumn& column = *table_.columns[best.feature];
+  if (best.between == Candidate::Between::neither) {
+    split = std::move(best.split);
+  } else {
+    node.by_value = best.between == Candidate::Between::values;
+    node.last_code = best.low;
+    split.child_count = 2;
+    split.missing_branch = best.choice.missing_branch;
+    split.threshold = best.high == column.missing_code ? infinity
+                      : node.by_value
+                          ? column.threshold_within(best.low_value, best.high_value, best.preferred)
+                          : column.threshold(best.low, best.high, best.preferred);
+  }
+  split.feature = static_cast<std::int32_t>(best.feature);
 }
 
 const std::uint8_t* TreeBuilder::mark_branches(const GrowingNode& node, ThreadState& state) const {
   const Split& split = node.split;
   const BinnedColumn& column = *table_.columns[split.feature];
   std::uint8_t* const branches = ensure_size(state.branches, node.size());
-  const auto mark = [&](auto branch_of) { reader(node).mark_branches(split.feature, branches, branch_of); };
+  const auto mark = [&](auto branch_of) {
+    reader(node, state).mark_branches(split.feature, branches, branch_of);
+  };
   if (node.by_value) {
     for (Index place = 0; place < node.size(); ++place) {
       const double value = column.values[rows_of(node)[place]];
@@ -180,39 +352,47 @@ void TreeBuilder::apply_split(GrowingNode& node, ThreadState& state) {
   const Index size = node.size(),
               middle = node.end - std::reduce(branches, branches + size, std::uint32_t{0});
   require(size < node.rows || (middle > node.begin && middle < node.end), "a split left a branch empty");
-  const std::int32_t* const rows = rows_of(node);
-  const Sample* const samples = samples_of(node);
-  std::int32_t* const moved_rows = rows_[1 - node.depth % 2].data();
-  Sample* const moved_samples = samples_[1 - node.depth % 2].data();
-  for (Index place = 0, left = node.begin, right = middle; place < size; ++place) {
-    const Index branch = branches[place], slot = left + (-branch & (right - left));
-    moved_rows[slot] = rows[place];
-    moved_samples[slot] = samples[place];
-    left += 1 - branch;
-    right += branch;
-  }
+  counts_classes_ ? move_rows(node, middle, branches, rows_, tallies_)
+                  : move_rows(node, middle, branches, rows_, samples_);
+  const std::int32_t* const moved_rows = rows_[1 - node.depth % 2].data();
   for (Index slot = node.begin; !slots_.empty() && slot < node.end; ++slot)
     slots_[moved_rows[slot]].store(static_cast<std::int32_t>(slot), std::memory_order_relaxed);
 
   for (const int branch : {0, 1}) {
-    const Index begin = branch ? middle : node.begin, depth = node.depth + 1;
-    node.children[branch] = &state.nodes.emplace_back(
-        GrowingNode{{depth, mix(node.seed, branch), depth << 32 | begin}, begin, branch ? node.end : middle});
+    GrowingNode& child = *(node.children[branch] = &state.nodes.add());
+    child.begin = branch ? middle : node.begin;
+    child.end = branch ? node.end : middle;
+    child.depth = node.depth + 1;
+    child.seed = mix(node.seed, branch);
+    child.tie_rank = child.depth << 32 | child.begin;
   }
 }
 
-GrownTree TreeBuilder::flatten(const GrowingNode& root) const {
-  std::size_t count = 1;
-  for (const ThreadState& state : states_) count += state.nodes.size();
-  GrownTree tree;
-  tree.reserve(count, targets_.width());
+BinnedTree TreeBuilder::flatten(const GrowingNode& root) const {
+  std::size_t count = 1, values = 0;
+  for (const ThreadState& state : states_) {
+    count += state.nodes.size();
+    values += state.values.size();
+  }
+  BinnedTree tree;
+  tree.reserve(count, 0);
+  tree.values.reserve(values);
+  tree.classes.reserve(growth_.lists_classes ? values : 0);
+  tree.class_counts.reserve(growth_.lists_classes ? count : 0);
   for_each_node(root, count, [&](const GrowingNode& node, const Split& split) {
-    tree.append(split, node.rows, node.weight, node.loss, std::span(value_of(node), targets_.width()));
+    if (node.is_split) {
+      for (const GrowingNode* child : node.children) prefetch_bytes(child, sizeof node);
+    }
+    tree.append(split, node.rows, node.weight, node.loss, std::span(value_of(node), node.value_count));
+    if (!growth_.lists_classes) return;
+    tree.class_counts.push_back(static_cast<std::int32_t>(node.value_count));
+    for (const std::int32_t label : std::span(&node.owner->classes[node.first_value], node.value_count))
+      tree.classes.push_back(label);
   });
   return tree;
 }
 
-GrownTree TreeBuilder::grow() {
+BinnedTree TreeBuilder::grow() {
   GrowingNode root = make_root();
   // Threads share the columns of large nodes, and then take whole subtrees of up to `small_rows` rows.
   std::vector<GrowingNode*> subtrees;
@@ -221,9 +401,7 @@ GrownTree TreeBuilder::grow() {
     const auto search = [&](Nodes nodes) {
       for (GrowingNode* node : nodes) {
         summarise(*node, state);
-        if (!may_split(*node)) continue;
-        state.targets.lay_out(rows_of(*node), samples_of(*node), value_of(*node), nullptr);
-        find_split(*node, state, threads);
+        if (may_split(*node)) find_split(*node, state, threads);
       }
     };
     const auto apply_splits = [&](Nodes nodes, std::vector<GrowingNode*>& waiting) {
@@ -249,12 +427,14 @@ GrownTree TreeBuilder::grow() {
   return flatten(root);
 }
 
-GrownTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
-                      std::string_view criterion_name, const SearchParams& search, const GrowthParams& growth,
-                      const Communicator& comm, int threads) {
+BinnedTree grow_binned(const BinnedTable& table, std::span<const std::int32_t> rows, const Targets& targets,
+                       std::string_view criterion_name, const SearchParams& search,
+                       const GrowthParams& growth, const Communicator& comm, int threads) {
   targets.check_rows(rows, table.rows, !comm.is_single());
   require(growth.exact_sums ? growth.exact_thresholds == ExactThresholds::never : comm.is_single(),
           "only growth from exact sums has several workers, and it keeps to the bins");
+  require(!growth.lists_classes || (targets.classes > 0 && !growth.exact_sums),
+          "this tree can't list its classes");
   require(search.missing == MissingRule::learn && !search.branch_per_category,
           "a binned tree has two branches and learns where missing values go");
   require(search.monotonic_cst.empty() || search.monotonic_cst.size() == table.columns.size(),

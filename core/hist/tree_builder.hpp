@@ -1,8 +1,7 @@
 // Searches and splits the nodes of one histogram tree. ExactSumBuilder extends it for a cluster.
 #pragma once
 
-#include <deque>
-
+#include "hist/count_search.hpp"
 #include "hist/driver.hpp"
 #include "hist/growth.hpp"
 #include "split/column_draws.hpp"
@@ -16,7 +15,7 @@ struct GrowingNode : TreeNode<GrowingNode> {
   Index rows = 0;  // on all workers
   double weight = 0, loss = 0;
   const ThreadState* owner = nullptr;  // the thread state that stores its value
-  Index first_value = 0;
+  Index first_value = 0, value_count = 0;
   bool by_value = false;  // whether its threshold may lie within a bin
   Code last_code = 0;     // otherwise, the last bin of the first branch
 
@@ -25,12 +24,31 @@ struct GrowingNode : TreeNode<GrowingNode> {
 
 using Nodes = std::span<GrowingNode* const>;
 
-// The best split so far.
+// Nodes never move, and are allocated many at a time.
+class NodePool {
+ public:
+  GrowingNode& add() {
+    if (chunks_.empty() || chunks_.back().size() == nodes_per_chunk)
+      chunks_.emplace_back().reserve(nodes_per_chunk);
+    return chunks_.back().emplace_back();
+  }
+  std::size_t size() const {
+    return chunks_.empty() ? 0 : (chunks_.size() - 1) * nodes_per_chunk + chunks_.back().size();
+  }
+
+ private:
+  static constexpr std::size_t nodes_per_chunk = 128;
+  std::vector<std::vector<GrowingNode>> chunks_;
+};
+
+// The best split so far. Placing a threshold is slow, so that waits until the winner is known.
 struct Candidate {
   BinChoice choice;
-  Split split;
-  bool by_value = false;
-  Code last_code = 0;
+  Index feature = 0;
+  Split split;  // unless it is between two bins or values
+  enum class Between { neither, bins, values } between = Between::neither;
+  Code low = 0, high = 0;
+  double low_value = 0, high_value = 0, preferred = not_a_number;
 };
 
 struct alignas(128) ThreadState {
@@ -38,11 +56,23 @@ struct alignas(128) ThreadState {
   HistogramBuilder builder;
   SplitSearch search;
   ColumnDraws draws;
+  ClassCounts counts;
+  CountSearch count_search;
+  bool is_laid_out = false;  // whether `targets` is ready for histograms of the node
   Candidate best = {};
+  GatheredCodes gathered = {};
+  const GrowingNode* gathered_node = nullptr;
+  RowVector<Sample> samples = {};  // of the node, in a tree that keeps tallies instead
   std::vector<std::uint8_t> branches = {}, branch_of_code = {};
-  std::deque<GrowingNode> nodes = {};
-  std::vector<double> values = {};
+  std::vector<std::uint64_t> stored_columns = {};  // a bit for each that may split the node; empty if all may
+  NodePool nodes = {};
+  std::vector<double> values = {}, node_value = {};  // of all its nodes, and of the last in full
+  std::vector<std::int32_t> classes = {};            // by value, if nodes list their classes
   Index rows_since_checkpoint = 0;
+
+  bool may_split_on(Index feature) const {
+    return stored_columns.empty() || (stored_columns[feature / 64] >> feature % 64 & 1);
+  }
 };
 
 class TreeBuilder {
@@ -51,7 +81,7 @@ class TreeBuilder {
               const Criterion& criterion, const SearchParams& search, const GrowthParams& growth,
               int threads);
   virtual ~TreeBuilder() = default;
-  virtual GrownTree grow();
+  virtual BinnedTree grow();
 
  protected:
   // A node's rows lie in one of two buffers, and go to the other when it is split.
@@ -64,31 +94,50 @@ class TreeBuilder {
   NodeRows reader(const GrowingNode& node) const {
     return {table_, std::span(rows_of(node), node.size()), node.begin, slots_.data()};
   }
+  NodeRows reader(const GrowingNode& node, const ThreadState& state) const {
+    NodeRows rows = reader(node);
+    rows.gathered = state.gathered_node == &node ? &state.gathered : nullptr;
+    return rows;
+  }
 
   const double* value_of(const GrowingNode& node) const { return &node.owner->values[node.first_value]; }
   virtual const Histogram& histogram(const GrowingNode& node, const NodeTargets& targets, Index feature,
                                      ThreadState& state) const {
-    return state.builder.build(reader(node), targets, feature);
+    return state.builder.build(reader(node, state), targets, feature);
   }
 
   bool may_split(const GrowingNode& node) const;
   void find_split(GrowingNode& node, ThreadState& state, int threads);
   void summarise(GrowingNode& node, ThreadState& state) const;
-  void try_column(const GrowingNode& node, const NodeTargets& targets, Index feature, ThreadState& state,
+  void summarise_by_counts(GrowingNode& node, ThreadState& state) const;
+  void summarise_by_sums(const GrowingNode& node, const Sample* samples, ThreadState& state) const;
+  void lay_out(const GrowingNode& node, ThreadState& state) const;
+  Index count_cells(const GrowingNode& node) const;
+  void mark_stored_columns(const GrowingNode& node, ThreadState& state) const;
+  // `owner` holds the node's targets, and `state` is the thread's own.
+  void try_column(const GrowingNode& node, ThreadState& owner, Index feature, ThreadState& state,
                   Candidate& best) const;
+  void try_histogram(const GrowingNode& node, const NodeTargets& targets, Index feature, ThreadState& state,
+                     Candidate& best) const;
+  void fetch_columns(const GrowingNode& node, std::span<const std::int32_t> features,
+                     ThreadState& state) const;
   void try_drawn_columns(const GrowingNode& node, ThreadState& state) const;
   void try_columns_at_once(const GrowingNode& node, ThreadState& state, int threads);
   const std::uint8_t* mark_branches(const GrowingNode& node, ThreadState& state) const;
   void apply_split(GrowingNode& node, ThreadState& state);
   GrowingNode make_root() const { return {{.seed = mix(search_.seed, 0)}, 0, std::ssize(rows_[0])}; }
-  GrownTree flatten(const GrowingNode& root) const;
+  BinnedTree flatten(const GrowingNode& root) const;
 
   const BinnedTable& table_;
   const Targets& targets_;
   const SearchParams& search_;
   const GrowthParams& growth_;
+  const Criterion criterion_;
+  bool counts_classes_;  // whether CountSearch serves this tree
   RowVector<std::int32_t> rows_[2];
+  // The rows move with their tallies if classes are counted, and otherwise with their samples.
   RowVector<Sample> samples_[2];
+  RowVector<Tally> tallies_[2];
   std::vector<std::atomic<std::int32_t>> slots_;
   std::vector<ThreadState> states_;
 };

@@ -19,14 +19,24 @@ class ColumnDraws {
   // Calls visit(column) for `count` columns, and then for more until it has returned true.
   template <class Visit>
   void draw(std::uint64_t seed, Index count, bool shuffles, Visit visit) {
+    draw(seed, count, shuffles, [](std::span<const std::int32_t>) {}, visit);
+  }
+
+  // Does the same, but first shows the `count` columns to `preview`.
+  template <class Preview, class Visit>
+  void draw(std::uint64_t seed, Index count, bool shuffles, Preview preview, Visit visit) {
     const Index size = std::ssize(features_);
+    const auto shuffle = [&](Index drawn) {
+      const std::uint64_t bits = mix(seed, 2 + drawn) >> 32;
+      swaps_.push_back(drawn + static_cast<Index>(bits * (size - drawn) >> 32));
+      std::swap(features_[drawn], features_[swaps_.back()]);
+    };
+    count = std::clamp<Index>(count, 0, size);
+    for (Index drawn = 0; shuffles && drawn < count; ++drawn) shuffle(drawn);
+    preview(std::span<const std::int32_t>(features_).first(count));
     bool is_satisfied = false;
     for (Index drawn = 0; drawn < size && (drawn < count || !is_satisfied); ++drawn) {
-      if (shuffles) {
-        const std::uint64_t bits = mix(seed, 2 + drawn) >> 32;
-        swaps_.push_back(drawn + static_cast<Index>(bits * (size - drawn) >> 32));
-        std::swap(features_[drawn], features_[swaps_.back()]);
-      }
+      if (shuffles && drawn >= count) shuffle(drawn);
       is_satisfied |= visit(features_[drawn]);
     }
     // Putting them back makes the next node's draws depend on its seed alone.

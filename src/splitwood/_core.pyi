@@ -212,6 +212,7 @@ class GrowthParams:
     max_features: int
     in_forest: bool
     exact_sums: bool
+    lists_classes: bool
     max_depth: int
     max_leaves: int
     min_split_rows: int
