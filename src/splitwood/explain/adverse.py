@@ -120,10 +120,10 @@ def _condition_text(region: Region, column: Column) -> str:
 
 def _shap_effects(model: Model, rows: Rows, event: int) -> Floats:
     """Return each used feature's effect on the class's probability or log odds."""
+    if units(model) != "score":
+        return contributions(model, rows, event)[0][:, model.used_features, 0]
     values, base = contributions(model, rows)
     values = values[:, model.used_features]
-    if units(model) != "score":
-        return values[:, :, event]
     # A column that lowers the class's score helps it all the same if it lowers its rivals' by more.
     scores = base + values.sum(axis=1, keepdims=True)
     return _log_odds(scores, event) - _log_odds(scores - values, event)

@@ -191,7 +191,11 @@ def value_text(value: float, column: Column) -> str:
         return "missing"
     if column.has_categories:
         return "a new category" if value == column.new_code else category_name(column.categories[int(value)])
-    return repr(value).removesuffix(".0") if column.kind == "number" else threshold_text(value, column)
+    return number_text(value) if column.kind == "number" else threshold_text(value, column)
+
+
+def number_text(value: float) -> str:
+    return repr(value).removesuffix(".0")
 
 
 def cell_texts(cells: Array, column: Column) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats, Integers
@@ -13,16 +14,19 @@ from splitwood.data.categories import category_text
 from splitwood.data.cells import read_categories
 from splitwood.data.encoding import encode, match_columns
 from splitwood.data.source import open_source
-from splitwood.explain.conditions import cell_texts, value_text
+from splitwood.explain.conditions import cell_texts, number_text
 from splitwood.explain.shap import contributions, units, why_not_additive
 from splitwood.model.fitted import Model
 from splitwood.model.splits import Splits
 from splitwood.model.stack import Stack
+from splitwood.model.tree_predictor import Rows
 from splitwood.threads import count_threads
 from splitwood.wording import printable
 
 MOST_CATEGORIES = 6  # that one condition lists
 _VALUES_PER_BATCH = 10_000_000
+# For each class, from which its own pass over the trees is quicker than one pass for every class.
+_FEWEST_ROWS_BY_CLASS = 2000
 # A row's value is rounded to so many significant digits, but keeps its cents.
 _DIGITS = 6
 _FEWEST_DECIMALS = 2
@@ -58,27 +62,65 @@ def find_reasons(model: Model, table: Any, count: int) -> Reasons:
     features = np.zeros((rows.size, count), dtype=np.intp)
     effects = np.zeros((rows.size, count))
     bases, totals = np.zeros((2, rows.size))
-    for span in batches(model, rows.size):
-        values, base = contributions(explained, rows.within(span))
-        values = values[np.arange(len(values)), :, classes[span]]
-        features[span] = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
-        effects[span] = np.take_along_axis(values, features[span], 1)
-        bases[span] = base[classes[span]]
-        totals[span] = bases[span] + values.sum(axis=1)
+    for chosen, values, base in _own_contributions(explained, rows, classes):
+        features[chosen] = largest = _largest(np.abs(values), count)
+        effects[chosen] = np.take_along_axis(values, largest, 1)
+        bases[chosen] = base
+        totals[chosen] = base + values.sum(axis=1)
     effects[np.abs(effects) <= 1e-12 * np.abs(effects[:, :1])] = 0
     texts = np.full(features.shape, None, dtype=object)
-    for feature in np.unique(features[effects != 0]).tolist():
-        where = (features == feature) & (effects != 0)
-        texts[where] = cell_facts(model, table, feature, where.nonzero()[0])
+    listed = np.flatnonzero(effects)
+    listed = listed[np.argsort(features.take(listed), kind="stable")]
+    ends = np.bincount(features.take(listed)).cumsum()
+    for feature, own in enumerate(np.split(listed, ends[:-1])):
+        if len(own):
+            texts.put(own, cell_facts(model, table, feature, own // count))
     member = None if explained is model else explained.method
     return Reasons(
         texts, effects, bases, totals, classes if model.is_classifier else None, units(explained), member
     )
 
 
-def batches(model: Model, rows: int) -> Iterator[slice]:
+def _own_contributions(model: Model, rows: Rows, classes: Integers) -> Iterator[tuple[Any, Floats, Floats]]:
+    """Yield some rows at a time, with the SHAP values and the base value of each one's class."""
+    present = np.flatnonzero(np.bincount(classes)).tolist()
+    batch_rows = min(rows.size, _VALUES_PER_BATCH // model.n_features_in_)
+    by_class = len(present) <= 2 or batch_rows >= _FEWEST_ROWS_BY_CLASS * len(present)
+    for span in batches(model, rows.size, every_class=not by_class):
+        batch, own = rows.within(span), classes[span]
+        if not by_class:
+            values, bases = contributions(model, batch)
+            yield span, values[np.arange(batch.size), :, own], bases[own]
+            continue
+        for number, output in enumerate(present):
+            if len(chosen := np.flatnonzero(own == output)):
+                with progress.step(number, len(present)):
+                    values, bases = contributions(model, _among(batch, chosen), output)
+                yield span.start + chosen, values[..., 0], bases
+
+
+def _among(rows: Rows, chosen: Integers) -> Rows:
+    if len(chosen) == rows.size:
+        return rows
+    table = rows.columns
+    columns = [values[chosen] for values in table] if isinstance(table, list) else table[chosen]
+    return Rows(columns, len(chosen), rows.threads)
+
+
+def _largest(sizes: Floats, count: int) -> Integers:
+    """Return the places of each row's largest sizes, the first of equals first. This may change `sizes`."""
+    if count > math.log2(sizes.shape[1]) + 1:
+        return np.argsort(-sizes, axis=1, kind="stable")[:, :count]
+    places = np.empty((len(sizes), count), dtype=np.intp)
+    for own in places.T:
+        own[:] = sizes.argmax(axis=1)
+        np.put_along_axis(sizes, own[:, None], -1, 1)
+    return places
+
+
+def batches(model: Model, rows: int, every_class: bool = True) -> Iterator[slice]:
     """Yield spans of rows whose effects fit in memory, each as a step of the progress."""
-    width = len(model.classes_) if model.is_classifier else 1
+    width = len(model.classes_) if model.is_classifier and every_class else 1
     size = _VALUES_PER_BATCH // (model.n_features_in_ * width) + 1
     for number, begin in enumerate(begins := range(0, rows, size)):
         with progress.step(number, len(begins)):
@@ -102,20 +144,22 @@ def cell_facts(model: Model, table: Any, feature: int, rows: Integers) -> Array:
     column = model.schema.columns[feature]
     source = open_source(table)
     cells = encode(model.schema, source, [feature])[0][rows]
+    name = printable(column.name)
     if column.has_categories and not column.derivation:  # from the table, so that a new category has its name
         (place,) = match_columns(model.schema, source, [feature])
         places, categories = read_categories(source.column(place))
-        texts = np.array(
-            [*(printable(category_text(category) or "") for category in categories), ""], dtype=object
-        )[places[rows]]
-    elif column.kind == "number":
-        cuts = _printed_thresholds(model, feature)
-        distinct, places = np.unique(cells, return_inverse=True)
-        texts = np.array([value_text(_rounded(one, cuts), column) for one in distinct], dtype=object)[places]
+        texts = [*(printable(category_text(category) or "") for category in categories), ""]
+        places = places[rows]
     else:
-        texts = cell_texts(cells, column)
-    name = printable(column.name)
-    return np.where(np.isnan(cells), f"{name} is missing", f"{name} = " + texts)
+        distinct, places = np.unique(cells, return_inverse=True)
+        if column.kind == "number":
+            numbers = _all_rounded(distinct, _printed_thresholds(model, feature))
+            texts = [*map(number_text, numbers.tolist())]
+        else:
+            texts = cell_texts(distinct, column).tolist()
+    facts = np.array([f"{name} = {text}" for text in texts], dtype=object)[places]
+    facts[np.isnan(cells)] = f"{name} is missing"
+    return facts
 
 
 def thresholds(all_splits: Iterable[Splits], feature: int) -> Floats:
@@ -134,6 +178,23 @@ def _printed_thresholds(model: Model, feature: int) -> list[float]:
         return []
     tree = model.tree_
     return thresholds([tree, tree.surrogates.splits] if tree.surrogates else [tree], feature).tolist()
+
+
+def _all_rounded(cells: Array, cuts: list[float]) -> Floats:
+    """Return what `_rounded` would for each cell, leaving to it only those that are in any doubt."""
+    exact = cells.astype(float)
+    typed = exact if cells.dtype == float else pa.array(cells).cast(pa.string()).cast(pa.float64()).to_numpy()
+    with np.errstate(all="ignore"):
+        magnitudes = np.log10(np.abs(exact))
+        scales = 10 ** np.maximum(_DIGITS - 1 - np.floor(magnitudes), _FEWEST_DECIMALS)
+        scaled = typed * scales
+        brief = np.rint(scaled) / scales
+        # The scale must be exact, and no rounding error may decide the magnitude or a half.
+        is_sure = (scales < 1e15) & (np.abs(magnitudes - np.rint(magnitudes)) > 1e-9)
+        is_sure &= np.abs(scaled % 1 - 0.5) > 1e-14 * np.abs(scaled)
+    is_sure &= np.searchsorted(cuts, brief) == np.searchsorted(cuts, exact)
+    brief[~is_sure] = [_rounded(cell, cuts) for cell in cells[~is_sure]]
+    return brief
 
 
 def _rounded(cell: np.floating[Any], cuts: list[float]) -> float:
