@@ -1,9 +1,11 @@
 """Patterns, and files that are read in chunks. The limits are lowered, so that small files will do."""
 
 import csv
+import errno
 import json
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -319,3 +321,23 @@ def test_the_sample_for_derived_columns_stays_on_the_workers(monkeypatch):
     assert model.derived_features_
     assert max(sizes, default=0) < 1000
     np.testing.assert_array_equal(found, model.fit(X, y).predict_proba(X))
+
+
+def full_disk(*arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize("obstacle", [("_is_in_memory", lambda folder: True), ("pickle.dump", full_disk)])
+def test_text_is_typed_once_if_the_disk_can_keep_it(obstacle, cli, as_large, monkeypatch):
+    as_large()
+    read, reads = chunks.Chunk.read, Counter()
+    monkeypatch.setattr(
+        chunks.Chunk, "read", lambda one, *more: reads.update([one.start]) or read(one, *more)
+    )
+    monkeypatch.setattr("splitwood.evaluation.spool._is_in_memory", lambda folder: False)
+    kept = cli("fit", plain(), *BOOSTING, "--json", "-o", "kept")
+    assert set(reads.values()) == {3}  # for the excerpt, the spellings and the fits
+    monkeypatch.setattr(f"splitwood.evaluation.spool.{obstacle[0]}", obstacle[1])
+    assert cli("fit", plain(), *BOOSTING, "--json", "-o", "again").out == kept.out
+    assert min(reads.values()) > 6
+    assert Path("again").read_bytes() == Path("kept").read_bytes()

@@ -148,7 +148,7 @@ def _mask(rows: int, train: Integers, test: Integers) -> Integers:
     """Return a fold as one byte of flags for each row, where row numbers would take eight."""
     mask = np.zeros(rows, dtype=np.int8)
     try:
-        mask[train] |= TRAIN
+        mask[train] = TRAIN
         mask[test] |= TEST
     except IndexError as error:
         raise ValueError(f"cv gave a row that X doesn't have: {error}") from None

@@ -38,11 +38,12 @@ from splitwood.evaluation.labelled import overlap_caveat, predict_labelled
 from splitwood.evaluation.preparation import report_dropped
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import Scores, score
+from splitwood.evaluation.spool import Spool
 from splitwood.evaluation.task import labels_in
 from splitwood.evaluation.training_table import ColumnCounts, TrainingTable
 from splitwood.io.apply_schema import apply_schema
 from splitwood.io.categories import holds_text
-from splitwood.io.chunks import Chunk
+from splitwood.io.chunks import Chunk, RowGroups
 from splitwood.io.grid import Grid, is_blank
 from splitwood.io.inference import without_declared_missing
 from splitwood.io.keys import NO_KEY, group_keys, key_hashes
@@ -62,9 +63,11 @@ _FEWEST_ROWS_TO_HOLD_OUT = 50
 
 class _PlacedChunk(NamedTuple):
     chunk: Chunk
+    number: int
     first_row: int
     # It is set if the table has duplicates, which a hash of the row numbers would separate.
     held_out: Mask | None = None
+    spool: Spool | None = None
 
 
 class _ChunkScores(NamedTuple):
@@ -100,7 +103,20 @@ class _ChunkReader:
 
     def read(self, place: _PlacedChunk) -> tuple[Partition, Mask, Mask]:
         """Return the chunk's rows, with the train and validation masks."""
-        grid, first_row = place.chunk.read(self.reading), place.first_row
+        parse = partial(self._parse, place.chunk, place.first_row)
+        partition, is_held = place.spool.get(place.number, parse) if place.spool else parse()
+        is_held = is_held if place.held_out is None else place.held_out
+        if self.cutoff is None:
+            return partition, ~is_held, is_held
+        date, start = self.cutoff
+        times = read_numbers(cells_of(partition.X[date.name]), date)
+        if self.group:
+            return partition, (times < start) & ~is_held, (times >= start) & is_held
+        return partition, times < start, times >= start
+
+    def _parse(self, chunk: Chunk, first_row: int) -> tuple[Partition, Mask]:
+        """Return the chunk's rows, and which of them a hash holds out."""
+        grid = chunk.read(self.reading)
         (y,) = self._typed(grid, [self.target]).values()
         keys = first_row + np.flatnonzero(has_target := ~is_blank(y))
         grid, y = grid.filtered(has_target), y.filter(has_target)
@@ -116,16 +132,8 @@ class _ChunkReader:
             y = read_numbers(y, self.target).astype(float)
         elif (y := labels_in(y)).dtype != object and self.label_type == np.dtype(object):
             y = y.astype(str).astype(object)
-        is_held = is_held_out(keys, self.held_out_share) if place.held_out is None else place.held_out
-        cells = self._typed(grid, self.features)
-        partition = Partition(pa.table(cells), y, weights, names)
-        if self.cutoff is None:
-            return partition, ~is_held, is_held
-        date, start = self.cutoff
-        times = read_numbers(cells[date.name], date)
-        if self.group:
-            return partition, (times < start) & ~is_held, (times >= start) & is_held
-        return partition, times < start, times >= start
+        table = pa.table(self._typed(grid, self.features))
+        return Partition(table, y, weights, names), is_held_out(keys, self.held_out_share)
 
     def _typed(self, grid: Grid, columns: list[Column]) -> dict[str, Any]:
         cells = {
@@ -232,8 +240,18 @@ class ChunkedTable:
         for notice in scan.notices:
             reading.notify(notice)
         self.data, self.rows, self._cutoffs = scan.data, sum(scan.sizes), scan.cutoffs
-        self._places = [*map(_PlacedChunk, chunks, np.cumsum([0, *scan.sizes]).tolist())]
+        firsts = np.cumsum([0, *scan.sizes]).tolist()
+        self._places = [*map(_PlacedChunk, chunks, range(len(chunks)), firsts)]
+        self._spool = None
+        # Parquet comes typed, and a cluster's workers read for themselves.
+        if cluster is None and not all(isinstance(chunk, RowGroups) for chunk in chunks):
+            self._spool = Spool(source.size)
+            self._places = [place._replace(spool=self._spool) for place in self._places]
         self._reader = _reader_for(scan, replace(quiet, expected=scan.names, column_missing={}))
+
+    def close(self) -> None:
+        if self._spool:
+            self._spool.close()
 
     def fit_and_score(
         self, learner: Learner, decision_options: DecisionOptions, test: TableSource | None

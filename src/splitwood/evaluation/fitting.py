@@ -1,5 +1,6 @@
 """`fit`: from a file or a frame to a model, with scores on rows that it didn't see."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -142,9 +143,10 @@ def _fit_in_chunks(
     notify = arguments.reading.notify
     if arguments.test is not None:
         arguments.test.check_exists()  # so that a typo in its name doesn't cost a long fit
-    with connect(options, notify) as cluster:
+    with connect(options, notify) as cluster, ExitStack() as stack:
         with progress.stage("Reading"):
             table = ChunkedTable(arguments.source, arguments.reading, arguments.roles, cluster)
+        stack.callback(table.close)
         if added := with_size_limit(added, arguments.settings, method, table.rows):
             named = [part for setting in added.items() for part in (" ", Setting(*setting))][1:]
             notify(

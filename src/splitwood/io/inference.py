@@ -46,6 +46,7 @@ class Typed:
 
     cells: Any
     column: Column
+    is_ambiguous: bool = False  # whether its own cells fit several notations
 
 
 @dataclass(frozen=True)
@@ -228,7 +229,7 @@ def _settle(name: str, parsed: Parsed, proven: set[str | None], grid: Grid, read
         separator=grid.separator or "",
     )
     column = Column(name, parsed.kind, text_format=text_format)
-    return Typed(as_arrow(without_missing_numbers(values, column), column), column)
+    return Typed(as_arrow(without_missing_numbers(values, column), column), column, len(parsed.readings) > 1)
 
 
 def _preferences(

@@ -14,7 +14,7 @@ from splitwood.data.source import cells_of
 from splitwood.data.spelled_numbers import LARGEST_EXACT_INTEGER
 from splitwood.io.categories import holds_text
 from splitwood.io.grid import Grid
-from splitwood.io.inference import infer_columns
+from splitwood.io.inference import Typed, infer_columns
 from splitwood.io.read_options import ReadOptions
 from splitwood.notices import Notice, Notify, ignore
 from splitwood.wording import quoted
@@ -50,13 +50,13 @@ def _is_rounded(text: str, value: float) -> bool:
 
 def passthrough_cells(grid: Grid, name: str, reading: ReadOptions) -> Any:
     """Return a column as `read_table` types it, but merge no spellings and refuse nothing."""
-    if (cells := _typed_alone(grid, name, reading)) is None:
+    if (typed := _typed_alone(grid, name, reading)) is None:
         return grid[name]
-    if pa.types.is_floating(cells.type) and is_text(grid[name]) and reading.decimal is None:
+    cells = typed.cells
+    if typed.is_ambiguous and pa.types.is_floating(cells.type) and reading.decimal is None:
         # Only the file's other columns could tell which number 1,234 is, so such a column stays text.
         point, comma = (_typed_alone(grid, name, replace(reading, decimal=mark)) for mark in ".,")
-        are_numbers = all(one is not None and one.type == cells.type for one in (point, comma))
-        if are_numbers and not np.array_equal(point, comma, equal_nan=True):
+        if point and comma and not np.array_equal(point.cells, comma.cells, equal_nan=True):
             return grid[name]
     if holds_text(cells):
         text = cells_of(grid[name]).cast(pa.large_string())
@@ -64,9 +64,9 @@ def passthrough_cells(grid: Grid, name: str, reading: ReadOptions) -> Any:
     return exact_cells(cells, grid, name, ignore)
 
 
-def _typed_alone(grid: Grid, name: str, reading: ReadOptions) -> Any:
-    """Return a column's typed cells, or None if it would be refused."""
+def _typed_alone(grid: Grid, name: str, reading: ReadOptions) -> Typed | None:
+    """Return a typed column, or None if it would be refused."""
     try:
-        return infer_columns(grid, [name], replace(reading, notify=ignore))[name].cells
+        return infer_columns(grid, [name], replace(reading, notify=ignore))[name]
     except (TypeError, ValueError):
         return None

@@ -76,7 +76,8 @@ def _useful(sample: Sample, parts: list[Derivation], masks: list[Integers]) -> l
     without, with_all = run([], parts)
     if not beats(with_all, without):
         return []
-    for part, alone in zip(parts, run(*([part] for part in parts)) if parts[1:] else (), strict=False):
+    for part in parts if parts[1:] else ():
+        (alone,) = run([part])
         if beats(alone, without) and not beats(with_all, alone):
             return [part]
     return parts

@@ -60,6 +60,7 @@ def measure_branches(
     reached, leaves = leaves_from(node), np.array([*map(leaves_from, tree.children(node))])
     values = data.columns[tree.feature[node]][rows].astype(float)
     is_known, is_second = ~np.isnan(values), reached == leaves[1]
+    has_missing = not is_known.all()
     weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     targets = data.targets[rows]
     first, second, unsplit = (
@@ -70,20 +71,20 @@ def measure_branches(
 
     def needed(amounts: Floats | None, least: float) -> Floats:
         """Return what each leaf needs beyond its rows with missing values, which never move."""
-        now, known = (
-            np.bincount(reached, one, tree.node_count)
-            for one in (amounts, is_known * (1 if amounts is None else amounts))
-        )
-        return np.minimum(known, least - (now - known))
+        now = of_known = np.bincount(reached, amounts, tree.node_count).astype(float)
+        if has_missing:
+            of_known = np.bincount(reached, is_known * (1 if amounts is None else amounts), tree.node_count)
+        return np.minimum(of_known, least - (now - of_known))
 
+    known = is_known if has_missing else slice(None)  # which copies nothing
     costs = BranchCosts(
-        values[is_known],
-        is_second[is_known],
-        (first - second)[is_known],
+        values[known],
+        is_second[known].copy(),
+        (first - second)[known],
         loss / len(rows) * data.row_count / data.independent_rows,
         max(_NEGLIGIBLE * min(loss, unsplit.sum() - loss), _core.TIE_TOLERANCE * unsplit.sum()),
-        leaves[:, is_known],
-        weights[is_known],
+        leaves[:, known],
+        weights[known],
         needed(None, params.min_leaf_rows),
         needed(weights, params.min_leaf_weight_share * params.tree_weight),
     )
@@ -93,7 +94,8 @@ def measure_branches(
 def _losses(values: Floats, nodes: Integers, targets: Floats, are_classes: bool, criterion: str) -> Floats:
     """Return each row's Brier score, or its squared or absolute error, if its node's value predicted it."""
     if are_classes:
-        own = values[nodes[:, None], np.arange(targets.shape[1]), targets.astype(np.intp)]
-        return (values**2).sum(axis=(1, 2))[nodes] + (1 - 2 * own).sum(axis=1)
+        _, outputs, classes = values.shape
+        places = (nodes[:, None] * outputs + np.arange(outputs)) * classes + targets.astype(np.intp)
+        return (values**2).sum(axis=(1, 2))[nodes] + (1 - 2 * values).take(places).sum(axis=1)
     power = 1 if find_criterion(criterion).predicts_median else 2
     return (np.abs(values[nodes, :, 0] - targets) ** power).sum(axis=1)
