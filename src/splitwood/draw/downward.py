@@ -32,7 +32,7 @@ _STEM = 7
 _BAR = 5
 
 
-class _Plan(NamedTuple):
+class Plan(NamedTuple):
     """Where everything goes across the page. The arrays and lists are by card."""
 
     labels: list[list[str]]
@@ -44,11 +44,15 @@ class _Plan(NamedTuple):
     width: float
 
 
-def fits_downward(cards: list[Card]) -> bool:
-    return len(cards) <= _MOST_ON_A_PAGE and _plan(cards).width <= _ROOM + 1e-6
+def plan_within_page(cards: list[Card]) -> Plan | None:
+    """Return the plan, if it is no wider than a page."""
+    if len(cards) > _MOST_ON_A_PAGE:
+        return None
+    plan = plan_downward(cards)
+    return plan if plan.width <= _ROOM + 1e-6 else None
 
 
-def _plan(cards: list[Card]) -> _Plan:
+def plan_downward(cards: list[Card]) -> Plan:
     splits = [place for place, card in enumerate(cards) if not card.is_end]
     # Each split's name is laid out as one more node, so that it may reach out over the leaves beside it.
     # The entries are a depth, whether it is a name, and a card.
@@ -89,12 +93,11 @@ def _plan(cards: list[Card]) -> _Plan:
         # A name must stay below its own card.
         if narrow is not None and (abs(narrow[names] - narrow[own]) <= sizes[names] / 3).all():
             centres = narrow
-    return _Plan(labels, columns, tests, widths, centres[own], centres[names], (centres + sizes / 2).max())
+    return Plan(labels, columns, tests, widths, centres[own], centres[names], (centres + sizes / 2).max())
 
 
-def add_downward(scene: Scene, cards: list[Card]) -> None:
+def add_downward(scene: Scene, cards: list[Card], plan: Plan) -> None:
     """Add the tree below what the scene has. Each depth has its own bands for labels, cards and names."""
-    plan = _plan(cards)
     parents = [card.parent for card in cards]
     depths = [card.depth for card in cards]
     scene.width = max(scene.width, plan.width + 2 * MARGIN)

@@ -4,7 +4,7 @@ import numpy as np
 
 from splitwood.draw import palette
 from splitwood.draw.cards import Card, make_cards
-from splitwood.draw.downward import add_downward, fits_downward
+from splitwood.draw.downward import Plan, add_downward, plan_downward, plan_within_page
 from splitwood.draw.rightward import add_rightward
 from splitwood.draw.shapes import LINE, MARGIN, PAGE_HEIGHT, PAGE_WIDTH, SMALL, TEXT, Box, Scene, Text
 from splitwood.draw.summaries import Legend
@@ -31,11 +31,13 @@ def make_scene(
         raise ValueError(f"direction must be 'auto', 'down' or 'right', not {direction!r}.")
     cards, legend = make_cards(model, max_depth, max_leaves, node_numbers)
     title = printable(str(title or ""))
-    if direction == "down" or (direction == "auto" and fits_downward(cards)):
-        scene = _compose(model, cards, legend, title, is_down=True)
-        if direction == "down" or scene.height <= PAGE_HEIGHT:
+    if direction == "down":
+        return _compose(model, cards, legend, title, plan_downward(cards))
+    if direction == "auto" and (plan := plan_within_page(cards)):
+        scene = _compose(model, cards, legend, title, plan)
+        if scene.height <= PAGE_HEIGHT:
             return scene
-    return _compose(model, cards, legend, title, is_down=False)
+    return _compose(model, cards, legend, title, None)
 
 
 def footnote(model: Model, legend: Legend) -> str:
@@ -43,12 +45,15 @@ def footnote(model: Model, legend: Legend) -> str:
     return legend.note + f" Wider branches carry more rows. {unseen_note(model)}" * has_splits
 
 
-def _compose(model: Model, cards: list[Card], legend: Legend, title: str, is_down: bool) -> Scene:
+def _compose(model: Model, cards: list[Card], legend: Legend, title: str, downward: Plan | None) -> Scene:
     description = title or f"A decision tree with {counted(model.get_n_leaves(), 'leaf')}"
     scene = Scene(_NARROWEST, MARGIN, description)
     _add_paragraph(scene, title, _TITLE, PAGE_WIDTH, palette.INK, bold=True)
     _add_legend(scene, legend)
-    (add_downward if is_down else add_rightward)(scene, cards)
+    if downward:
+        add_downward(scene, cards, downward)
+    else:
+        add_rightward(scene, cards)
     scene.height += 12
     _add_paragraph(scene, footnote(model, legend), SMALL, min(scene.width, PAGE_WIDTH), palette.MUTED)
     scene.height += MARGIN - 6
