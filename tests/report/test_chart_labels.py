@@ -46,10 +46,11 @@ def awkward_figures():
         (sw.DecisionTreeClassifier(max_depth=5), classes.where(classes != "ok", "Q" * 50)),
     ):
         model, _, truth = read_truth(estimator.fit(X, y), X, y, None)
+        rows = model.encode(X, None)
         yield from column_figures(
-            model, X, truth, assess(model, X, truth, 5), model.schema.names, rank_columns(model, X, truth)
+            model, rows, truth, assess(model, X, truth, 5), model.schema.names, rank_columns(model, X, truth)
         )
-        yield from size_curve(model, X, truth)
+        yield from size_curve(model, rows, truth)
     for size in 1e-9, 1, 123_456, 1e13, 1e200:
         line = Series(size * np.array([1, 1.00001]), size * np.array([-1, 1]), LONG)
         yield chart(LONG, Axis(LONG), Axis(LONG), [line])

@@ -21,7 +21,7 @@ def figures_of(estimator, X=None, y=None, weights=None, names=None):
     model, truth = estimator.model_, None if y is None else read_truth(estimator, X, y, weights)[2]
     found = column_figures(
         model,
-        X,
+        None if X is None else model.encode(X, None),
         truth,
         assess(model, X, truth, 5),
         names or model.schema.names,

@@ -143,7 +143,7 @@ def split_table(
             f"The method {fitted.method} doesn't rank the columns' splits, so it has no such table."
         )
     _check(fitted, node, own_criterion(fitted) if criterion is None else criterion)
-    return Records(next(split_tables(fitted, X, y, sample_weight, [node], criterion)))
+    return Records(next(split_tables(fitted, X, y, sample_weight, [node], criterion=criterion)))
 
 
 def has_split_tables(model: Model) -> bool:
@@ -157,12 +157,13 @@ def split_tables(
     y: Any,
     sample_weight: Any,
     nodes: list[int],
-    criterion: str | None = None,
     names: Sequence[str] = (),
+    most: int | None = None,
+    criterion: str | None = None,
 ) -> Iterator[list[ColumnSplit]]:
     """Yield the `split_table` of each of several nodes, reading and sorting the table once.
 
-    The columns take the `names`, if there are any.
+    The columns take the `names`, if there are any. Only the `most` that the model ranks first are listed.
     """
     learner, data = restore_learner(model, X, y, sample_weight)
     params = learner.tree_params(data).for_tree(len(data.rows), data.weight_of(data.rows))
@@ -171,18 +172,23 @@ def split_tables(
     names = [column.name for column in schema.columns]
     for node in nodes:
         reached = _at_node(model, data, node)
-        yield _rank(model, reached, params, criterion or own_criterion(model), names)
+        yield _rank(model, reached, params, criterion or own_criterion(model), names, most)
 
 
 def _rank(
-    fitted: Model, data: TrainingSet, params: TreeParams, criterion: str, names: Sequence[str]
+    fitted: Model,
+    data: TrainingSet,
+    params: TreeParams,
+    criterion: str,
+    names: Sequence[str],
+    most: int | None,
 ) -> list[ColumnSplit]:
     own = own_criterion(fitted)
     searched, params = _for_search(data, params, criterion, own)
     frontier = searched.frontier(
         data.rows, params.criterion, params.search_params(data), True, params.edges_only
     )
-    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))
+    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))[:most]
     if params.edges_only:
         on_edges = partial(moved_to_edges, data.binned(params.edges_only))
         candidates = [one._replace(split=one.split and on_edges(one.split)) for one in candidates]

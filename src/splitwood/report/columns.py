@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
 
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import rate_text, rate_texts
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
+from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import bars, figure
 from splitwood.report.dependence import dependence_figures
 from splitwood.report.privacy import Privacy
@@ -20,17 +20,21 @@ _MOST_CHARTS = 6
 
 
 def column_figures(
-    model: Model, X: Any, truth: TrueLabels | None, privacy: Privacy, names: Sequence[str], ranking: Ranking
+    model: Model,
+    rows: Rows | None,
+    truth: TrueLabels | None,
+    privacy: Privacy,
+    names: Sequence[str],
+    ranking: Ranking,
 ) -> list[str]:
     """Return the importances, and with a table the leading columns' SHAP summary and partial dependence."""
     names = [*map(printable, names)]
     leading = ranking.leading
     shown = {feature: names[feature] for feature in leading if feature not in privacy.id_features}
-    has_charts = X is not None and len(model.targets) == 1
+    has_charts = rows is not None and len(model.targets) == 1
     withheld = [names[feature] for feature in leading[:_MOST_CHARTS] if feature not in shown and has_charts]
     figures = _importance_figures(ranking, names, withheld)
-    if has_charts and shown:
-        rows = model.encode(X, None)
+    if rows is not None and has_charts and shown:
         shown = dict(islice(shown.items(), _MOST_CHARTS))
         figures += shap_figures(model, rows, truth, privacy, shown) if model.is_ensemble else []
         figures += dependence_figures(model, rows, truth, privacy, shown)

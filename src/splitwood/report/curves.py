@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from splitwood.learn.ensemble.permutation import residuals
 from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, prune_at
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
+from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import Axis, Series, chart
 from splitwood.report.ticks import percents
 
@@ -26,7 +26,7 @@ def _error(values: Floats, truth: TrueLabels, sample: RowSample) -> float:
     return loss / 2 if truth.labels else loss**0.5
 
 
-def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
+def size_curve(model: Model, rows: Rows | None, truth: TrueLabels | None) -> Iterator[str]:
     """Yield charts of the error as a tree is pruned back, or as an ensemble grew."""
     error = Axis("Brier score" if model.is_classifier else "RMSE")
     if model.sizing_curve is not None and len(model.sizing_curve) > 1:
@@ -46,10 +46,10 @@ def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
             for most in limits
         }
         errors = [tree.total_loss() for tree in trees.values()]
-        if truth is None:
+        if rows is None or truth is None:
             error = Axis("impurity in training")
         else:
-            sample = sample_rows(model, model.encode(X, None), truth, _ROWS_FOR_SIZES * 10)
+            sample = sample_rows(model, rows, truth, _ROWS_FOR_SIZES * 10)
             predictors = (replace(model, structure=tree).predictor for tree in trees.values())
             errors = [
                 _error(
@@ -59,9 +59,9 @@ def size_curve(model: Model, X: Any, truth: TrueLabels | None) -> Iterator[str]:
             ]
         leaves = _leaves_axis(model.get_n_leaves())
         yield chart("Pruning curve", leaves, error, [Series(np.log(list(trees)), errors, style="dots")])
-    elif isinstance(ensemble := model.structure, Ensemble) and truth is not None:
+    elif isinstance(ensemble := model.structure, Ensemble) and rows is not None and truth is not None:
         most = _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1)
-        sample = sample_rows(model, model.encode(X, None), truth, most)
+        sample = sample_rows(model, rows, truth, most)
         errors = [_error(values, truth, sample) for _, values in model.predictor.find_stages(sample.rows)]
         rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
         across = Axis("rounds" if model.family == "boosted" else "trees")

@@ -180,7 +180,7 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     truth = subject.truth
     cases = subject.privacy.cases
     min_rows = subject.privacy.min_rows
-    if truth is None or cases is None:
+    if truth is None or cases is None or subject.rows is None:
         return
     source = open_source(subject.X)
     tree = model.tree_
@@ -188,7 +188,8 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
     if not has_split_tables(model) or not has_all or has_new_class:
         return
-    reached = tree.sum_upward(np.bincount(model.apply(source), cases, tree.node_count))[folded.split_nodes]
+    leaves = model.predictor.find_leaves(subject.rows)
+    reached = tree.sum_upward(np.bincount(leaves, cases, tree.node_count))[folded.split_nodes]
     reached *= ~folded.routes.is_leaf
     count = min(
         max(_MOST_CELLS_FOR_COMPETITORS // (source.rows * model.n_features_in_), 1),
@@ -218,7 +219,7 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
 
     y = model.classes_[truth.values] if model.is_classifier else truth.values
     found = split_tables(
-        model, source, y, truth.weights, folded.split_nodes[chosen].tolist(), names=subject.names
+        model, source, y, truth.weights, folded.split_nodes[chosen].tolist(), subject.names, _COMPETITORS + 1
     )
     for node, splits in zip(chosen, found, strict=True):
-        nodes[node]["competitors"] = [describe(one) for one in splits[: _COMPETITORS + 1] if one.split]
+        nodes[node]["competitors"] = [describe(one) for one in splits if one.split]

@@ -20,7 +20,7 @@ from splitwood.report.sections import columns_markup, scores_markup
 from splitwood.report.segment_markup import segments_markup
 from splitwood.report.segments import SegmentTable, public_table
 from splitwood.report.static_tree import static_tree
-from splitwood.report.subject import ShownTree, Subject, make_subject, show_tree, title_text, truth_of
+from splitwood.report.subject import ShownTree, Subject, make_subject, show_tree, title_text, values_and_truth
 from splitwood.report.text_fit import prose
 from splitwood.wording import counted, listed, printable
 
@@ -73,8 +73,8 @@ def export_html(
     >>> page.splitlines()[0]
     '<!doctype html>'
     """
-    truth = truth_of(model, X, y, sample_weight)
-    subject = make_subject(model_of(model), X, truth, min_rows, feature_names, class_names)
+    values, truth = values_and_truth(model, X, y, sample_weight)
+    subject = make_subject(model_of(model), X, truth, min_rows, feature_names, class_names, values)
     return make_page(subject, tree, title)[0]
 
 
@@ -86,11 +86,8 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
     shown = None if model.is_ensemble and tree is None else show_tree(subject, tree)
     table = public_table(subject, shown) if shown and not model.is_ensemble else None
     saved = saved_scores(model, privacy.min_rows)
-    own = None
-    values = None
-    if truth is not None:
-        values = model.predict_values(subject.X)[:, 0]
-        own = table_scores(model, values, truth, privacy)
+    values = subject.values
+    own = None if truth is None or values is None else table_scores(model, values, truth, privacy)
     ranking = rank_columns(model, subject.X, truth) if privacy.training_rows >= privacy.min_rows else None
     found = findings(
         subject, [*saved, own] if own else saved, ranking.leading if ranking else [], shown, table
@@ -101,7 +98,7 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
     sections = [
         ("findings", "Findings", "What was found", f"<ul>{points}</ul>"),
         ("segments", "Segments", "The segments", segments_markup(table) if table and table.segments else ""),
-        ("scores", "Scores", "How well it predicts", scores_markup(subject, saved, own, values)),
+        ("scores", "Scores", "How well it predicts", scores_markup(subject, saved, own)),
         ("columns", "Columns", "What it depends on", columns_markup(subject, ranking) if ranking else ""),
     ]
     if shown and model.is_ensemble:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from html import escape
 
-from splitwood.arrays import Floats
 from splitwood.report.columns import column_figures
 from splitwood.report.curves import size_curve
 from splitwood.report.quality import decile_figures, row_figures, score_figures
@@ -19,11 +18,11 @@ _HEADINGS = {
 }
 
 
-def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None, values: Floats | None) -> str:
-    """Return the scores that the fit `saved`, and the table's `own`, from its predicted `values`."""
+def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None) -> str:
+    """Return the scores that the fit `saved`, and the table's `own`."""
     model = subject.public
     truth = subject.public_truth
-    privacy = subject.privacy
+    privacy, values = subject.privacy, subject.values
     parts = [_scores_part(one, decile_figures(one)) for one in saved]
     if own and truth and values is not None and privacy.cases is not None:
         parts.append(
@@ -34,7 +33,7 @@ def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None, val
     elif not saved:
         missing = "No table was given" if subject.X is None else "The table came without true values"
         parts.append(_note(f"{missing}, and no scores are saved with the model."))
-    if privacy.training_rows >= privacy.min_rows and (curves := [*size_curve(model, subject.X, truth)]):
+    if privacy.training_rows >= privacy.min_rows and (curves := [*size_curve(model, subject.rows, truth)]):
         rows = "this table" if own and own.tag == TABLE else "the training rows, which flatter the model"
         start = "Measured" if model.sizing_curve is None else "Except in cross-validation, measured"
         note = _note(f"{start} on {rows}.")
@@ -44,7 +43,7 @@ def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None, val
 
 def columns_markup(subject: Subject, ranking: Ranking) -> str:
     figures = column_figures(
-        subject.public, subject.X, subject.public_truth, subject.privacy, subject.names, ranking
+        subject.public, subject.rows, subject.public_truth, subject.privacy, subject.names, ranking
     )
     return _figures(figures) if figures else ""
 

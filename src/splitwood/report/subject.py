@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from splitwood.arrays import is_whole
+from splitwood.arrays import Floats, is_whole
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.naming import Names, with_names
 from splitwood.explain.rates import class_text, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import tree_of
+from splitwood.model.tree_predictor import Rows
 from splitwood.report.privacy import Privacy, assess, for_showing, rows_per_case, with_public_classes
 from splitwood.report.suppression import Folded, fold
 from splitwood.wording import printable
@@ -19,7 +20,9 @@ MOST_LEAVES = 20_000
 class Subject(NamedTuple):
     model: Model  # with its real names
     X: Any
+    rows: Rows | None  # the same, encoded
     truth: TrueLabels | None
+    values: Floats | None  # the predictions, if there are true values to compare them with
     privacy: Privacy
     public: Model  # with the classes as they are shown. Its columns keep their names, so it reads the table
     public_truth: TrueLabels | None
@@ -35,15 +38,24 @@ class ShownTree(NamedTuple):
     figures: Model
 
 
-def truth_of(model: Any, X: Any, y: Any, sample_weight: Any) -> TrueLabels | None:
+def values_and_truth(
+    model: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[Floats | None, TrueLabels | None]:
     if X is None and y is not None:
         raise ValueError("y needs the rows that it belongs to. Pass X too.")
-    return None if y is None else read_truth(model, X, y, sample_weight)[2]
+    return (None, None) if y is None else read_truth(model, X, y, sample_weight)[1:]
 
 
 def make_subject(
-    model: Model, X: Any, truth: TrueLabels | None, min_rows: int, feature_names: Names, class_names: Names
+    model: Model,
+    X: Any,
+    truth: TrueLabels | None,
+    min_rows: int,
+    feature_names: Names,
+    class_names: Names,
+    values: Floats | None = None,
 ) -> Subject:
+    """Gather what the report needs. A caller that has the predictions passes them as `values`."""
     if not is_whole(min_rows) or min_rows < 1:
         raise ValueError(f"min_rows must be a whole number from 1 up, not {min_rows!r}.")
     named = with_names(model, feature_names, class_names)
@@ -56,7 +68,13 @@ def make_subject(
         privacy = assess(model, None, None, min_rows)
     classes = None if class_names is None else named.classes_.tolist()
     public, public_truth = with_public_classes(model, truth, privacy, classes)
-    return Subject(model, X, truth, privacy, public, public_truth, list(named.schema.names), has_few_rows)
+    rows = None if X is None else model.encode(X, None)
+    if truth is None:
+        values = None
+    elif values is None:
+        values = model.predictor.find_values(rows)[:, 0]
+    names = list(named.schema.names)
+    return Subject(model, X, rows, truth, values, privacy, public, public_truth, names, has_few_rows)
 
 
 def show_tree(subject: Subject, number: int | None) -> ShownTree:

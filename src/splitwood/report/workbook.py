@@ -14,7 +14,7 @@ from splitwood.report.privacy import MIN_ROWS
 from splitwood.report.segment_columns import decimals_of, segment_columns
 from splitwood.report.segment_rules import rule_text
 from splitwood.report.segments import SegmentTable, public_table, whole_table
-from splitwood.report.subject import make_subject, show_tree, title_text, truth_of
+from splitwood.report.subject import make_subject, show_tree, title_text, values_and_truth
 
 # Excel's own limits.
 _LONGEST_TEXT = 32_000
@@ -77,13 +77,13 @@ def export_segments(
     fitted = model_of(model)
     require_leaves(fitted)
     check_workbook_output(os.fsdecode(path), option="path")
-    truth = truth_of(fitted, X, y, sample_weight)
+    values, truth = values_and_truth(fitted, X, y, sample_weight)
     if min_rows is None:
         named = with_names(fitted, feature_names, class_names)
         found = tabulate(named, dict(endings(named)), truth and find_visits(fitted, X, truth))
         table = whole_table(named, found, truth)
     else:
-        subject = make_subject(fitted, X, truth, min_rows, feature_names, class_names)
+        subject = make_subject(fitted, X, truth, min_rows, feature_names, class_names, values)
         table = public_table(subject, show_tree(subject, None))
     write_workbook(table, title, path)
 
