@@ -22,7 +22,6 @@ SECTIONS = {
     "machine": machine.describe,
     "speed": cart.speed,
     "criteria": cart.criteria,
-    "grouping": cart.grouping,
     "scaling": cart.scaling,
     "memory": cart.memory,
     "accuracy": accuracy.compare,

@@ -9,6 +9,7 @@ from sklearn import tree
 
 from benchmarks.measure import THREADS, Rows, make_table, median_times, peak_memory, seconds
 from splitwood import DecisionTreeClassifier, DecisionTreeRegressor
+from splitwood.arrays import Array
 
 ROWS = 200_000
 Classifier = partial(DecisionTreeClassifier, n_jobs=THREADS)
@@ -20,35 +21,50 @@ def _row(job: str, ours: float, peer: str, theirs: float) -> list[str]:
 
 
 def speed() -> Rows:
-    (X, number, sign), new = make_table(ROWS), make_table(ROWS // 2, seed=1)[0]
-    yield ["Job", "Splitwood", "Peer", "Peer's time", "Speed-up"]
+    (X, _, sign), new = make_table(ROWS), make_table(ROWS // 2, seed=1)[0]
+    names = np.array([f"C{row // 12:06}" for row in range(ROWS)], dtype=object)
     full, peer = Classifier(prune=None), tree.DecisionTreeClassifier()
-    times = median_times(*(partial(model.fit, X, sign) for model in (full, Classifier(), peer)))
-    yield _row("Full Gini tree", times[0], "scikit-learn", times[2])
-    yield _row(
-        "Default: five folds and the final tree", times[1], "scikit-learn, one unpruned tree", times[2]
+    others = {
+        "The same with `max_bins=255`": Classifier(prune=None, max_bins=255).fit,
+        "Default: five folds and the final tree": Classifier().fit,
+        "Default, with `groups` of twelve rows": partial(Classifier().fit, groups=names),
+    }
+    yield ["Job", "Splitwood", "Peer", "Peer's time", "Speed-up"]
+    theirs, ours, *times = median_times(
+        *(partial(fit, X, sign) for fit in (peer.fit, full.fit, *others.values()))
     )
-    times = median_times(
-        *(partial(m.fit, X, number) for m in (Regressor(prune=None), tree.DecisionTreeRegressor()))
-    )
-    yield _row("Full regression tree", times[0], "scikit-learn", times[1])
+    yield _row("Full Gini tree", ours, "scikit-learn", theirs)
+    for title, time in zip(others, times, strict=True):
+        yield [title, seconds(time), "that same full tree", "", f"{theirs / time:.1f}×"]
     exact = xgboost.XGBClassifier(n_estimators=1, max_depth=10, tree_method="exact", n_jobs=THREADS)
     times = median_times(*(partial(model.fit, X, sign) for model in (Classifier(max_depth=10), exact)))
     yield _row("Depth 10", times[0], "XGBoost, exact", times[1])
-    binned = Classifier(prune=None, max_bins=255)
-    times = median_times(*(partial(model.fit, X, sign) for model in (binned, full)))
-    yield _row("Full Gini tree, `max_bins=255`", times[0], "the exact one", times[1])
     times = median_times(partial(full.predict, new), partial(peer.predict, new), rounds=9)
     yield _row(f"Predicting {len(new):,} rows with the full tree", times[0], "scikit-learn", times[1])
+    yield _classroom_tree(X[:150, :16].copy(), sign[:150])
+
+
+def _classroom_tree(X: Array, y: Array) -> list[str]:
+    models = DecisionTreeClassifier(max_depth=3), tree.DecisionTreeClassifier(max_depth=3)
+    ours, theirs = median_times(*(partial(model.fit, X, y) for model in models), rounds=201)
+    title = f"A classroom tree: {len(X)} rows of {X.shape[1]} columns, depth 3"
+    return [
+        title,
+        f"{1000 * ours:.2f} ms",
+        "scikit-learn",
+        f"{1000 * theirs:.2f} ms",
+        f"{theirs / ours:.1f}×",
+    ]
 
 
 def criteria() -> Rows:
-    X, number, sign = make_table(ROWS // 4)
+    X, number, sign = make_table(ROWS // 10)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(X))
     jobs: list[tuple[str, str, tuple[Any, ...]]] = [
         ("Gini, weighted", "gini", (sign, weights)),
         ("Gini, five classes", "gini", (np.digitize(number, [-1, 0, 0.5, 1.5]),)),
         ("Entropy", "entropy", (sign,)),
+        ("Squared error", "squared_error", (number,)),
         ("Squared error, two targets", "squared_error", (np.c_[number, sign],)),
         ("Poisson", "poisson", (np.exp(number / 2),)),
         ("Absolute error", "absolute_error", (number,)),
@@ -63,7 +79,7 @@ def criteria() -> Rows:
 
 
 def scaling() -> Rows:
-    sizes = ROWS // 10, ROWS, 10 * ROWS
+    sizes = ROWS // 20, ROWS // 2, 5 * ROWS  # which no other section times
     tables = [make_table(rows) for rows in sizes]
     yield ["Full tree", *(f"{rows:,} rows" for rows in sizes), "Each tenfold step"]
     for title, model, target in ("Gini", Classifier(prune=None), 2), ("Regression", Regressor(prune=None), 1):
@@ -84,13 +100,3 @@ def memory() -> Rows:
     for title, classes in ("Regression", 0), ("2 classes", 2), ("10 classes", 10), ("100 classes", 100):
         peaks = (peak_memory(partial(_make_job, classes, prune), ROWS) for prune in (None, "auto"))
         yield [title, *(f"{peak / table_size:.1f}×" for peak in peaks)]
-
-
-def grouping() -> Rows:
-    yield ["Rows", "Without groups", "With groups", "Added"]
-    for rows in ROWS // 10, ROWS:
-        X, _, y = make_table(rows)
-        names = np.array([f"C{row // 12:06}" for row in range(rows)], dtype=object)
-        fit = partial(Classifier().fit, X, y)
-        plain, grouped = median_times(fit, partial(fit, groups=names))
-        yield [f"{rows:,}", seconds(plain), seconds(grouped), f"{grouped / plain - 1:+.0%}"]

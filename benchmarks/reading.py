@@ -18,6 +18,12 @@ from splitwood.io.inference import infer_columns
 from splitwood.io.read_options import ReadOptions
 
 PENGUINS = str(Path(__file__).parent.parent / "examples/penguins.csv")
+# The least that a user of scikit-learn would run. It scores nothing, and takes only the columns of numbers.
+_SCRIPT = f"""
+import pandas, sklearn.tree
+table = pandas.read_csv({PENGUINS!r})
+sklearn.tree.DecisionTreeClassifier().fit(table.select_dtypes("number"), table.species)
+"""
 
 
 def _read_and_type(path: str) -> None:
@@ -66,14 +72,20 @@ def read_csv() -> Rows:
 
 
 def start_up() -> Rows:
-    yield ["Command", "Time"]
+    commands = {
+        "`fit`": ["fit", PENGUINS, "--target", "species", "-o", "model"],
+        "`evaluate`": ["evaluate", "model", PENGUINS],
+        "`predict`": ["predict", "model", PENGUINS],
+        "`explain`": ["explain", "model", PENGUINS, "--row", "0"],
+        "`show`": ["show", "model"],
+        "`export --to sql`": ["export", "model", "--to", "sql"],
+        "`--help`": ["--help"],
+    }
+    yield ["On the penguins", "Time", "Speed-up"]
     with tempfile.TemporaryDirectory() as folder:
-        commands = {
-            "`--help`": ["--help"],
-            "`fit` on the penguins": ["fit", PENGUINS, "--target", "species", "-o", "model"],
-            "`predict` on the penguins": ["predict", "model", PENGUINS],
-        }
-        for title, words in commands.items():
-            command = [sys.executable, "-m", "splitwood", *words]
-            run = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-            yield [title, seconds(median_times(run, rounds=5)[0])]
+        run = partial(subprocess.run, cwd=folder, check=True, capture_output=True)
+        jobs = [["-c", _SCRIPT], *(["-m", "splitwood", *words] for words in commands.values())]
+        script, *times = median_times(*(partial(run, [sys.executable, *job]) for job in jobs), rounds=5)
+    yield ["A script that fits scikit-learn's tree", seconds(script), ""]
+    for title, time in zip(commands, times, strict=True):
+        yield [title, seconds(time), f"{script / time:.1f}×"]

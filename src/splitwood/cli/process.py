@@ -1,6 +1,7 @@
 """Tunes the command's own process to start and end quickly. The library must never call this."""
 
 import gc
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,8 @@ def own_process() -> Iterator[Callable[[str], None]]:
         gc.freeze()
         gc.enable()
 
+    # Once NumPy is imported, its idle BLAS threads would spin for a tenth of a second on the other cores.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     gc.disable()  # imports make many objects and next to no garbage
     try:
         with ExitStack() as helpers:

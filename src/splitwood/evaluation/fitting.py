@@ -13,7 +13,6 @@ from splitwood.distributed.cluster.connect import (
 )
 from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
 from splitwood.evaluation.best_size import compare_with_best_size, unmeasured_size_notice
-from splitwood.evaluation.chunked import ChunkedTable
 from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.forward import influential_date, score_forward
 from splitwood.evaluation.held_out import fit_and_score, fixed_settings
@@ -140,6 +139,8 @@ def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
 def _fit_in_chunks(
     arguments: Arguments, method: str, added: dict[str, Any], options: ClusterOptions
 ) -> _Fitted:
+    from splitwood.evaluation.chunked import ChunkedTable  # slow to import
+
     notify = arguments.reading.notify
     if arguments.test is not None:
         arguments.test.check_exists()  # so that a typo in its name doesn't cost a long fit
