@@ -14,6 +14,7 @@ from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema
 from splitwood.data.targets import Target, step_target
 from splitwood.methods import METHODS, Family, Task
+from splitwood.model.class_shares import in_batches
 from splitwood.model.decision import Decision, first_best
 from splitwood.model.deriving_predictor import DerivingPredictor
 from splitwood.model.ensemble import Ensemble
@@ -154,13 +155,13 @@ class Model:
     def trees(self) -> tuple[Tree, ...]:
         return (self.structure,) if isinstance(self.structure, Tree) else self.structure.trees
 
-    @property
+    @cached_property
     def tree_(self) -> Tree:
         if not isinstance(self.structure, Tree):
             raise AttributeError(
                 f"The model has {counted(len(self.trees), 'tree')}. Take one from estimators_."
             )
-        return self.structure
+        return self.structure.in_full()
 
     @cached_property
     def estimators_(self) -> list["Model"]:
@@ -238,7 +239,7 @@ class Model:
 
     @cached_property
     def _node_predictions(self) -> Array:
-        return self.decide(self.tree_.value)
+        return np.concatenate([*map(self.decide, in_batches(self.trees[0].value))])
 
     def choose(self, values: Floats) -> Integers:
         """Return class indices (n_rows, n_outputs), from probabilities (n_rows, n_outputs, n_classes)."""
@@ -339,7 +340,7 @@ class Model:
         ndarray of shape (n_rows,) or (n_rows, n_targets)
             The predictions.
         """
-        if self.is_ensemble or self.tree_.shares_missing:
+        if self.is_ensemble or self.trees[0].shares_missing:
             return self.decide(self.predict_values(X, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
@@ -439,7 +440,9 @@ class Model:
         """
         leaves = self.predictor.find_leaves(self._encoder.for_prediction(X, n_jobs))
         return (
-            joined_path_matrices(self.trees, leaves) if self.is_ensemble else path_matrix(self.tree_, leaves)
+            joined_path_matrices(self.trees, leaves)
+            if self.is_ensemble
+            else path_matrix(self.trees[0], leaves)
         )
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.model.class_shares import ClassShares, in_full, values_of
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits, Surrogates
 
 
@@ -24,6 +25,7 @@ class Tree(Splits):
     weighted_n_node_samples: Floats
     impurity: Floats
     # Both are (n_nodes, n_outputs, n_classes or 1), and are the same array unless the tree was shrunk.
+    # A large tree of many classes holds ClassShares instead, which read alike. `in_full` gives it arrays.
     observed: Floats  # the training rows' class shares, mean or median
     value: Floats  # what the node predicts
     surrogates: Surrogates | None = None
@@ -40,6 +42,19 @@ class Tree(Splits):
 
     def tested_features(self) -> set[int]:
         return tested_by([self])
+
+    @property
+    def lists_classes(self) -> bool:
+        return isinstance(self.observed, ClassShares)
+
+    def in_full(self) -> "Tree":
+        """Return the tree with a value for every class at every node."""
+        if not self.lists_classes:
+            return self
+        observed = in_full(self.observed)
+        return replace(
+            self, observed=observed, value=observed if self.value is self.observed else in_full(self.value)
+        )
 
     def in_units_of(self, weight: float) -> "Tree":
         """Return the tree with its weights in the user's units, given what 1 stood for in training."""
@@ -185,14 +200,14 @@ class Tree(Splits):
         """Return the subtree with just these splits, which must include the ancestors of each."""
         nodes = splits[self.parent]
         nodes[0] = True
-        observed = self.observed[nodes]
+        observed = values_of(self.observed, nodes)
         return Tree(
             **self.subset(splits, nodes).split_fields(),
             n_node_samples=self.n_node_samples[nodes],
             weighted_n_node_samples=self.weighted_n_node_samples[nodes],
             impurity=self.impurity[nodes],
             observed=observed,
-            value=observed if self.value is self.observed else self.value[nodes],
+            value=observed if self.value is self.observed else values_of(self.value, nodes),
             surrogates=self.surrogates and self.surrogates.subset(splits, nodes),
             stops=self.stops,
             significance=None

@@ -13,6 +13,7 @@ from splitwood.data.binning import Binned
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.leaf_budget import LeafBudget
 from splitwood.learn.growth.params import Depth, DepthSplits, TreeParams
+from splitwood.model.class_shares import ClassShares, is_worth_listing
 from splitwood.model.splits import AnySplits, Splits, Surrogates
 from splitwood.model.tree import Tree
 
@@ -54,7 +55,7 @@ def grow(data: TrainingSet, params: TreeParams, rows: Integers | None = None, mi
     )
     surrogates = Surrogates.join(by_depth.pop("surrogates")) if "surrogates" in by_depth else None
     # Joining one field at a time avoids holding the tree twice.
-    fields = {name: np.concatenate(by_depth.pop(name)) for name in list(by_depth)}
+    fields = {name: _joined(by_depth.pop(name)) for name in list(by_depth)}
     scores = fields.pop("score", None)
     tree = tree_from_core(fields, data, surrogates=surrogates, stops=params.stops)
     if scores is not None and params.max_leaves is not None:
@@ -66,6 +67,10 @@ def grow(data: TrainingSet, params: TreeParams, rows: Integers | None = None, mi
         )
         tree = replace(on_edges(tree), surrogates=surrogate_splits)
     return params.finish(tree, data, rows)
+
+
+def _joined(parts: list[Any]) -> Any:
+    return ClassShares.join(parts) if isinstance(parts[0], ClassShares) else np.concatenate(parts)
 
 
 def moved_to_edges(binned: Binned, splits: AnySplits) -> AnySplits:
@@ -85,7 +90,8 @@ def moved_to_edges(binned: Binned, splits: AnySplits) -> AnySplits:
 
 def tree_from_core(fields: dict[str, Any], data: TrainingSet, **more: Any) -> Tree:
     """Make a Tree of the arrays that the core gives, in which the nodes' values are flat."""
-    values = fields.pop("value").reshape(-1, data.targets.shape[1], max(data.classes, 1))
+    if not isinstance(values := fields.pop("value"), ClassShares):
+        values = values.reshape(-1, data.targets.shape[1], max(data.classes, 1))
     return Tree(**fields, observed=values, value=values, **more)
 
 
@@ -95,6 +101,7 @@ def _grow_binned(data: TrainingSet, params: TreeParams, rows: Integers, min_loss
     core_params = _core.GrowthParams()
     core_params.exact_thresholds, core_params.in_forest = params.exact_thresholds, params.in_forest
     core_params.exact_sums = params.uses_exact_sums
+    core_params.lists_classes = not params.uses_exact_sums and is_worth_listing(len(rows), data.classes)
     core_params.max_features = params.max_features or len(data.columns)
     core_params.max_depth, core_params.max_leaves = (
         min(params.max_depth or data.global_rows, data.global_rows),
@@ -114,6 +121,9 @@ def _grow_binned(data: TrainingSet, params: TreeParams, rows: Integers, min_loss
         data.comm,
         data.threads,
     )
+    if core_params.lists_classes:
+        counts, places, shares = fields["value"]
+        fields["value"] = ClassShares(counts, places, shares, (data.targets.shape[1], data.classes))
     return tree_from_core(fields, data)
 
 
@@ -125,6 +135,7 @@ def _grow_depths(
     by_depth: dict[str, list[Any]] = defaultdict(list)
     has_surrogates = params.missing == _core.MissingRule.surrogate
     root = depth = Depth(0, *frontier.summarise())
+    lists_classes = is_worth_listing(root.rows[0], data.classes)
     while True:
         is_open = params.may_split(depth)
         if min_loss:
@@ -151,12 +162,18 @@ def _grow_depths(
         by_depth["n_node_samples"].append(depth.rows)
         by_depth["weighted_n_node_samples"].append(depth.weights)
         by_depth["impurity"].append(depth.losses / depth.weights)
-        by_depth["value"].append(depth.values)
+        by_depth["value"].append(
+            ClassShares.of(depth.values.reshape(len(depth.rows), -1, data.classes))
+            if lists_classes
+            else depth.values
+        )
         if not np.count_nonzero(splits.child_count):
             return by_depth
 
         frontier.route(splits, surrogates)
-        depth = Depth(depth.number + 1, *frontier.summarise())
+        number = depth.number + 1
+        del depth  # with many classes, its values are large
+        depth = Depth(number, *frontier.summarise())
         if budget:
             budget.descend(splits.child_count)
         progress.report(max(0, 1 - depth.losses.sum() / root.losses[0]))

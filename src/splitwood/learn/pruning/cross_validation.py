@@ -15,6 +15,7 @@ from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.pruning.cost_complexity import effective_alphas, prune_at
 from splitwood.learn.pruning.shrinkage import shrunk_values
+from splitwood.learn.pruning.tree_parts import parts_reached
 from splitwood.model.tree import Tree
 
 STRENGTHS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512)
@@ -129,6 +130,10 @@ class CrossValidationScorer:
     def _add_losses(
         self, tree: Tree, first_step: Integers, test: Integers, leaves: Integers, by_strength: Floats
     ) -> None:
+        if tree.lists_classes:  # a shrunk value has a share of every class
+            for part, kept, places, its_leaves in parts_reached(tree, leaves):
+                self._add_losses(part, first_step[kept], test[places], its_leaves, by_strength)
+            return
         data = self._data
         by_leaf = np.argsort(leaves, kind="stable")  # rows in nearby leaves share most of their path
         test, leaves = test[by_leaf], leaves[by_leaf]

@@ -20,6 +20,9 @@ def shrink(tree: Tree, strength: float, effective_share: float = 1.0, trusted: M
 
     `effective_share` is the table's effective number of rows divided by its actual number.
     """
+    if strength == 0:
+        return tree
+    tree = tree.in_full()
     return replace(tree, value=next(shrunk_values(tree, [strength], effective_share, trusted)))
 
 
