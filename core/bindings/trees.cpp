@@ -38,9 +38,13 @@ nb::tuple summarise(Held<Frontier>& self) {
 
 auto rows_of(Held<Frontier>& self, Index node) { return to_array<std::int32_t>(self.kernel.rows_of(node)); }
 
-Result<double> scan(Held<Frontier>& self, const Vector<Index>& nodes, std::uint8_t statistics) {
+Result<double> scan(Held<Frontier>& self, const Vector<Index>& nodes, std::uint8_t statistics,
+                    const std::optional<Input<const bool, nb::ndim<2>, nb::c_contig>>& wanted) {
+  require(!wanted || wanted->size() == self.kernel.column_count() * nodes.size(),
+          "each column of each node needs a flag");
   auto results = allocate<double>(Index{statistics}, self.kernel.column_count(), nodes.size());
-  without_gil([&] { self.kernel.scan(nodes, statistics, results.data()); });
+  without_gil(
+      [&] { self.kernel.scan(nodes, statistics, wanted ? wanted->data() : nullptr, results.data()); });
   return results;
 }
 
@@ -202,7 +206,7 @@ void bind_trees(nb::module_& module) {
            "criterion"_a, "params"_a, "threads"_a, "take_table"_a = false)
       .def("summarise", summarise)
       .def("rows_of", rows_of, "node"_a)
-      .def("scan", scan, "nodes"_a, "statistics"_a = 1)
+      .def("scan", scan, "nodes"_a, "statistics"_a = 1, "wanted"_a.none() = nb::none())
       .def("describe", describe, "features"_a, "scores"_a)
       .def("find_surrogates", find_surrogates, "splits"_a, "most"_a)
       .def("route", route, "splits"_a, "surrogates"_a.none());

@@ -127,8 +127,9 @@ std::vector<Frontier::Tile> Frontier::make_tiles() const {
   return tiles;
 }
 
-void Frontier::scan(std::span<const Index> open, Index statistics, double* results) {
-  require(stage_ == Stage::summarised, "scan follows summarise");
+void Frontier::scan(std::span<const Index> open, Index statistics, const bool* wanted, double* results) {
+  const bool is_first = !(wanted && stage_ == Stage::scanned);
+  require(!is_first || stage_ == Stage::summarised, "scan follows summarise");
   std::vector<Index> places(nodes_.size(), -1);
   for (Index place = 0; place < std::ssize(open); ++place) {
     require(open[place] >= 0 && open[place] < std::ssize(nodes_), "no such node");
@@ -143,20 +144,21 @@ void Frontier::scan(std::span<const Index> open, Index statistics, double* resul
   }
 
   stage_ = Stage::failed;  // unless it gets to the end
-  if (!open.empty() && !families_.empty()) partition_multiway(places);
+  if (is_first && !open.empty() && !families_.empty()) partition_multiway(places);
   const std::vector<Tile> tiles = open.empty() ? std::vector<Tile>() : make_tiles();
   const int thread_count = threads_for(live_rows() * column_count(), threads_);
   parallel_for(std::ssize(tiles), thread_count, [&](Index task, int thread) {
     const Tile& tile = tiles[task];
     for (Index column = tile.first_column; column < tile.last_column; ++column) {
-      if (depth_ == 0 && varies(0, column)) select_rows(column);
+      if (is_first && depth_ == 0 && varies(0, column)) select_rows(column);
       for (Index node = tile.first_node; node < tile.last_node; ++node) {
-        const bool starts_family = depth_ > 0 && families_.empty() && node % 2 == 0;
+        const bool starts_family = is_first && depth_ > 0 && families_.empty() && node % 2 == 0;
         if (starts_family && (varies(node, column) || varies(node + 1, column)))
           partition_in_two(column, node, thread);
         if (!varies(node, column)) continue;
-        const ColumnSearch here = search(column, node, thread);
         const Index position = column * std::ssize(open) + places[node];
+        if (wanted && !wanted[position]) continue;
+        const ColumnSearch here = search(column, node, thread);
         if (here.is_constant()) {
           varies(node, column) = false;
         } else if (statistics == 1) {

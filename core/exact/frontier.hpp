@@ -26,8 +26,9 @@ class Frontier {
   void summarise(double* values);
 
   // Opens some nodes for splitting, and writes `statistics` arrays of columns x those nodes: none, the
-  // scores, or the three fields of GainRatioTerms.
-  void scan(std::span<const Index> open, Index statistics, double* results);
+  // scores, or the three fields of GainRatioTerms. If `wanted` isn't null, it says which columns x nodes to
+  // score, and a later call with the same nodes may want others.
+  void scan(std::span<const Index> open, Index statistics, const bool* wanted, double* results);
 
   // Returns a split for each node, on the column in `features` (or no_feature) whose score is in `scores`.
   Splits describe(std::span<const Index> features, std::span<const double> scores, double* gains);

@@ -83,7 +83,9 @@ class Frontier:
         """Return each node's number of rows, weight, loss and predicted values."""
 
     def rows_of(self, node: int) -> NDArray[np.int32]: ...
-    def scan(self, nodes: NDArray[np.intp], statistics: int = 1) -> NDArray[np.float64]:
+    def scan(
+        self, nodes: NDArray[np.intp], statistics: int = 1, wanted: NDArray[np.bool_] | None = None
+    ) -> NDArray[np.float64]:
         """Open these nodes for splitting, and return statistics x columns x nodes; -inf for no split.
 
         One statistic is each column's best score. Three are its gain, split information and number of cuts.

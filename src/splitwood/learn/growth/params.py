@@ -146,9 +146,10 @@ class TreeParams:
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
     ) -> DepthSplits:
         """Choose the splits of one depth. Only `nodes` may be split, and the others become leaves."""
-        scores = frontier.scan(nodes)[0]
-        if self.max_features is not None and self.max_features < len(usable := data.usable):
-            scores[usable] = self._sample_columns(scores[usable], self.max_features, depth.number)
+        if self.max_features is not None and self.max_features < len(data.usable):
+            scores = self._scan_drawn_columns(frontier, data, nodes, self.max_features, depth.number)
+        else:
+            scores = frontier.scan(nodes)[0]
         best = best_column(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
         return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
 
@@ -173,12 +174,19 @@ class TreeParams:
         """Make the method's own last changes to a tree that was grown on these rows."""
         return tree
 
-    def _sample_columns(self, scores: Floats, count: int, depth: int) -> Floats:
-        """Hide the scores of all but `count` random columns, drawing more until one can split the node."""
-        draws = np.random.default_rng([self.seed, depth]).random(scores.shape)
-        last_drawn = np.partition(draws, count - 1, axis=0)[count - 1]
-        first_usable = np.where(scores > -np.inf, draws, 1).min(axis=0)
-        return np.where(draws <= np.maximum(last_drawn, first_usable), scores, -np.inf)
+    def _scan_drawn_columns(
+        self, frontier: _core.Frontier, data: TrainingSet, nodes: Integers, count: int, depth: int
+    ) -> Floats:
+        """Score only `count` random columns at each node, drawing more until one can split it."""
+        draws = np.full((len(data.columns), len(nodes)), np.inf)
+        draws[data.usable] = np.random.default_rng([self.seed, depth]).random((len(data.usable), len(nodes)))
+        is_drawn = draws <= np.partition(draws, count - 1, axis=0)[count - 1]
+        scores = frontier.scan(nodes, wanted=is_drawn)[0]
+        if (is_stuck := scores.max(axis=0) == -np.inf).any():
+            others = frontier.scan(nodes, wanted=is_stuck & ~is_drawn)[0][:, is_stuck]
+            first_usable = np.where(others > -np.inf, draws[:, is_stuck], 1).min(axis=0)
+            scores[:, is_stuck] = np.where(draws[:, is_stuck] <= first_usable, others, -np.inf)
+        return scores
 
 
 # The fields that ask something of an engine. Every engine takes the others.
