@@ -11,8 +11,10 @@ from splitwood.data.derived_columns import derive_further, with_derivations
 from splitwood.data.groups import group_codes
 from splitwood.data.schema import Schema
 from splitwood.data.source import check_dense_size
-from splitwood.data.sparse import Encoded, SparseColumn
+from splitwood.data.sparse import Encoded, SparseColumn, count_stored
 from splitwood.data.targets import Target, read_weights
+
+_MOST_CELLS_IF_NEARLY_DENSE, _LEAST_SHARE_STORED = 5_000_000, 0.1
 
 
 class Duplicates(NamedTuple):
@@ -61,6 +63,15 @@ class Dataset:
             return self
         schema = with_derivations(self.schema, derivations)
         return replace(self, schema=schema, columns=derive_further(schema, self.columns))
+
+    @property
+    def is_nearly_dense(self) -> bool:
+        """Whether the table is small, and stores so many of its cells that making it dense costs little."""
+        cells = len(self.y) * len(self.columns)
+        return (
+            cells <= _MOST_CELLS_IF_NEARLY_DENSE
+            and count_stored(self.columns).sum() >= _LEAST_SHARE_STORED * cells
+        )
 
     def dense(self) -> "Dataset":
         """Return the dataset with its sparse columns made dense."""

@@ -117,7 +117,7 @@ class Learner(Settings):
             source,
             self.setting("categorical_features"),
             self.setting("missing_values"),
-            self.keeps_sparse(source.rows * source.width),
+            self.keeps_sparse(),
         )
         targets, encoded = read_targets(y, source.rows, self.task == "classification")
         dataset = Dataset(schema, columns, targets, encoded)
@@ -129,8 +129,8 @@ class Learner(Settings):
         """Return a setting, or None if this method doesn't have it."""
         return getattr(self, name, None)
 
-    def keeps_sparse(self, cells: int) -> bool:
-        """Return whether a sparse table of this size is used as it is, rather than made dense."""
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        """Return whether a sparse table is used as it is, rather than made dense."""
         return False
 
     def needs_duplicates(self) -> bool:
@@ -218,7 +218,7 @@ class Learner(Settings):
         if len(dataset.targets) > 1 and not self.takes_several_targets:
             title = METHODS[self.method].title
             raise ValueError(f"{title} predicts one target. CART, ID3 and the forests take several.")
-        if not self.keeps_sparse(len(dataset.y) * len(dataset.columns)):
+        if not self.keeps_sparse(dataset.is_nearly_dense):
             dataset = dataset.dense()
         columns, y, weights, groups = list(dataset.columns), dataset.y, dataset.weights, dataset.groups
         facts: dict[str, Any] = {}

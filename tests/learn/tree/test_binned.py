@@ -170,6 +170,14 @@ def test_sparse_columns_give_the_dense_tree(criterion):
     np.testing.assert_array_equal(stored.apply(sparse.coo_array(X)), dense.apply(X))
 
 
+@pytest.mark.parametrize("density", [0.01, 0.05, 0.3])
+def test_an_exact_tree_is_the_same_on_sparse_columns(density):
+    X = sparse.random_array((500, 200), density=density, rng=0, format="csr")
+    y = X @ np.random.default_rng(0).normal(size=200) > 0
+    dense, stored = (sw.DecisionTreeClassifier(prune=None).fit(table, y) for table in (X.toarray(), X))
+    assert_same_tree(stored.tree_, dense.tree_)
+
+
 def test_a_huge_sparse_table_is_never_made_dense():
     X = sparse.eye_array(200_000, 3_000, format="csr")
     y = np.arange(200_000) == 5

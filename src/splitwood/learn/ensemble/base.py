@@ -47,9 +47,7 @@ class EnsembleLearner(Learner):
         if repr(self.setting("missing_values")) != earlier.warm_state.missing_values:
             raise ValueError("missing_values can't change in a warm start. Fit without warm_start.")
         source, targets = open_source(X), earlier.model.targets
-        schema, columns = encode_extending(
-            _schema_of(earlier), source, self.keeps_sparse(source.rows * source.width)
-        )
+        schema, columns = encode_extending(_schema_of(earlier), source, self.keeps_sparse())
         found, encoded = read_targets_extending(targets, y, source.rows)
         for new, old in zip(found, targets, strict=True):
             if new.classes is not None and len(new.classes) > count_classes([old]):
@@ -107,8 +105,8 @@ class MetaLearner(EnsembleLearner):
             return self.tree().setting(name)
         return self.estimator.setting(name) if own is None and self.estimator and name in _INHERITED else own
 
-    def keeps_sparse(self, cells: int) -> bool:
-        return self.tree().keeps_sparse(cells)
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        return self.tree().keeps_sparse(is_nearly_dense)
 
     def in_time_order(self, times: Array, n_splits: int) -> Self:
         return replace(self, estimator=self.estimator and self.estimator.in_time_order(times, n_splits))

@@ -142,7 +142,7 @@ class Boosting(EnsembleLearner):
     def _loss_name(self) -> str:
         return self.loss if isinstance(self.loss, str) else self.loss.name
 
-    def keeps_sparse(self, cells: int) -> bool:
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
         return True
 
     def saved_settings(self, data: TrainingSet) -> dict[str, Any]:

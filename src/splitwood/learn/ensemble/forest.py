@@ -52,8 +52,8 @@ class RandomForest(SizeLimits, BaggedLearner):
         max_bins = BYTE_BINS if self.max_bins in _EXACT_THRESHOLDS else self.max_bins
         return Cart(task=self.task, prune=None, splitter=self.splitter, max_bins=max_bins, **settings)
 
-    def keeps_sparse(self, cells: int) -> bool:
-        return self.tree().keeps_sparse(cells)
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        return self.tree().keeps_sparse(is_nearly_dense)
 
     def _bins_needed(self) -> int | None:
         return None if self.max_bins in _EXACT_THRESHOLDS else super()._bins_needed()

@@ -37,7 +37,7 @@ class Stacking(Learner):
     min_category_rows: int = FEWEST_ROWS
     verbose: int = 0
 
-    def keeps_sparse(self, cells: int) -> bool:
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
         return True
 
     def train(self, dataset: Dataset) -> Trained:

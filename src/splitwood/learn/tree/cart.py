@@ -19,9 +19,6 @@ from splitwood.learn.tree.base import SizeLimits, TreeLearner
 from splitwood.learn.tree.readable import grow_readable
 from splitwood.model.tree import Tree
 
-# Past this, an exact tree on sparse input is grown from histograms, which skip the zeros.
-_MOST_CELLS_MADE_DENSE = 5_000_000
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cart(SizeLimits, TreeLearner):
@@ -84,8 +81,9 @@ class Cart(SizeLimits, TreeLearner):
         """Return whether thresholds must be round from the start, since only the bins' edges can be any."""
         return self.size == "readable" and self.max_bins is not None
 
-    def keeps_sparse(self, cells: int) -> bool:
-        return (self.max_bins is not None or cells > _MOST_CELLS_MADE_DENSE) and self._can_use_histograms()
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        # Histograms skip the zeros, but sorted columns are quicker where there are few.
+        return (self.max_bins is not None or not is_nearly_dense) and self._can_use_histograms()
 
     def bins_needed(self) -> int | None:
         return self.max_bins if self._can_use_histograms() else None
