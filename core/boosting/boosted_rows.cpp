@@ -6,8 +6,9 @@
 namespace splitwood {
 namespace {
 
-// A further partition must save more than it costs to clear and merge its histograms.
-constexpr Index updates_per_bin = 100, fewest_partition_rows = 8192;
+// Dividing a node by rows must save more than it costs to clear and merge the further histograms.
+constexpr Index updates_per_bin = 60;
+constexpr Index fewest_partition_rows = 2048;
 // With more classes, splits are chosen on this many random projections (Iosipoi and Vakhrushev, 2022).
 constexpr Index most_gradients = 7;
 constexpr Index rows_for_huber_delta = 8192;
@@ -55,9 +56,9 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
   format_.words = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(format_.gradients + 1)));
   format_.count_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(comm_.rows)));
 
-  const Index worthwhile = std::min(rows_ / fewest_partition_rows,
-                                    rows_ * table.bins_per_row() / (updates_per_bin * table.bins()));
-  partitions_.resize(std::clamp<Index>(worthwhile, 1, threads_));
+  partitions_.resize(std::clamp<Index>(rows_ / fewest_partition_rows, 1, threads_));
+  groups_ = table.groups(threads_);
+  partition_groups_ = table.groups(threads_ / partitions());
   buffers_.resize(threads_);
   block_sums_.resize(blocks());
   pairs_.resize(rows_ * format_.words, 0);
@@ -239,7 +240,7 @@ RootSums BoostedRows::start_tree(double share, Index round) {
         for (Index row = 0; row < size; ++row) is_sampled[row] = masks[row] & train_flag;
         for (Index row = 0; share < 1 && row < size; ++row)
           is_sampled[row] &= mix(seed, first + row) >> 11 < limit;
-        words() == 2 ? fix.operator()<2>() : words() == 4 ? fix.operator()<4>() : fix.operator()<8>();
+        with_words(words(), fix);
       });
       partition.add_rows(
           begin, size, [&](Index row) { return is_sampled[row - begin]; },
@@ -258,27 +259,62 @@ void BoostedRows::route(std::span<const Route> routes) {
   });
 }
 
-// The first partition sums into the histogram itself, and the others' histograms are then added to it.
-void BoostedRows::build_histograms(std::span<const HistogramRequest> requests) {
+// Threads divide a small node by columns, so that its bins stay in their own caches. They divide a large one
+// by rows, so that each row is fetched once: every partition but the first gets a spare histogram, to be
+// added in.
+void BoostedRows::build_histograms(std::span<const HistogramRequest> requests, const UseGroup& use) {
+  using Group = HistogramLayout::Group;
   const Index size = table_.bins() * words(), count = std::ssize(requests), others = partitions() - 1;
-  ensure_size(spare_histograms_, count * others);
-  for (Index spare = 0; spare < count * others; ++spare) spare_histograms_[spare].resize(size);
-  parallel_for(count * table_.groups() * partitions(), threads_, [&](Index task, int) {
-    const Index partition = task % partitions(), group = task / partitions() % table_.groups(),
-                place = task / partitions() / table_.groups();
-    Fixed* const histogram =
-        partition == 0 ? requests[place].histogram : spare_histograms_[place * others + partition - 1].data();
-    table_.build_histograms(group, partitions_[partition].sampled(requests[place].node), pairs_.data(),
-                            words(), histogram);
+  const auto build = [&](const Group& group, Index node, std::span<const RowPartition> some, Fixed* histogram,
+                         int thread) {
+    std::fill(histogram + group.first_bin * words(), histogram + group.last_bin * words(), 0);
+    for (const RowPartition& partition : some)
+      table_.add_rows(group, partition.sampled(node), pairs_.data(), words(), buffers_[thread].tile,
+                      histogram);
+  };
+
+  std::vector<Index> large, first_spare(count, -1);
+  for (Index place = 0; others > 0 && place < count; ++place) {
+    Index rows = 0;
+    for (const RowPartition& partition : partitions_)
+      rows += std::ssize(partition.sampled(requests[place].node));
+    if (rows * table_.bins_per_row() < updates_per_bin * table_.bins() * others) continue;
+    first_spare[place] = std::ssize(large) * others;
+    large.push_back(place);
+  }
+  const Index spares = std::ssize(large) * others, parts = std::ssize(partition_groups_);
+  for (RowVector<Fixed>& spare : std::span(ensure_size(spare_histograms_, spares), spares))
+    spare.resize(size);
+  parallel_for(std::ssize(large) * parts * partitions(), threads_, [&](Index task, int thread) {
+    const Index partition = task % partitions(), place = large[task / partitions() / parts];
+    build(
+        partition_groups_[task / partitions() % parts], requests[place].node,
+        std::span(partitions_).subspan(partition, 1),
+        partition ? spare_histograms_[first_spare[place] + partition - 1].data() : requests[place].histogram,
+        thread);
   });
-  parallel_for(others > 0 ? count : 0, threads_, [&](Index place, int) {
+
+  const auto for_each_group = [&](auto visit) {
+    parallel_for(count * std::ssize(groups_), threads_, [&](Index task, int thread) {
+      visit(task / std::ssize(groups_), groups_[task % std::ssize(groups_)], thread);
+    });
+  };
+  for_each_group([&](Index place, const Group& group, int thread) {
     Fixed* const histogram = requests[place].histogram;
-    for (const RowVector<Fixed>& spare : std::span(spare_histograms_).subspan(place * others, others))
-      vectorised([&] { std::transform(histogram, histogram + size, spare.data(), histogram, std::plus()); });
+    if (first_spare[place] < 0) build(group, requests[place].node, partitions_, histogram, thread);
+    const Index begin = group.first_bin * words(), end = group.last_bin * words();
+    for (Index other = 0; first_spare[place] >= 0 && other < others; ++other) {
+      vectorised([=, spare = spare_histograms_[first_spare[place] + other].data()] {
+        std::transform(histogram + begin, histogram + end, spare + begin, histogram + begin, std::plus());
+      });
+    }
+    if (comm_.is_single()) use(place, group, thread);
   });
+  if (comm_.is_single()) return;
   std::vector<std::span<Fixed>> histograms;
   for (const HistogramRequest& request : requests) histograms.emplace_back(request.histogram, size);
   comm_.allreduce_each(histograms);
+  for_each_group(use);
 }
 
 void BoostedRows::finish_tree(std::span<const Index> leaves) {

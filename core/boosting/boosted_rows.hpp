@@ -54,7 +54,9 @@ class BoostedRows {
   // Draws the round's sample, and converts the gradient pairs to fixed point.
   RootSums start_tree(double share, Index round);
   void route(std::span<const Route> routes);
-  void build_histograms(std::span<const HistogramRequest> requests);
+  // Calls use(request's place, group, thread) as soon as that group of that histogram is complete.
+  using UseGroup = std::function<void(Index, const HistogramLayout::Group&, int)>;
+  void build_histograms(std::span<const HistogramRequest> requests, const UseGroup& use);
   // Notes each row's leaf for `measure`.
   void finish_tree(std::span<const Index> leaves);
 
@@ -70,6 +72,7 @@ class BoostedRows {
   };
   struct alignas(128) BlockBuffers {
     std::vector<double> gradients, hessians, losses, weights[2];
+    HistogramLayout::Tile tile;
   };
 
   Index partitions() const { return std::ssize(partitions_); }
@@ -101,6 +104,7 @@ class BoostedRows {
   std::vector<BlockBuffers> buffers_;  // by thread
   std::vector<BlockSums> block_sums_;
   BlockSums totals_ = {};
+  std::vector<HistogramLayout::Group> groups_, partition_groups_;  // for all threads, and for a partition's
   std::vector<RowVector<Fixed>> spare_histograms_;
   // Rows x words: the gradient pairs. They hold doubles' bits from `measure` until `start_tree`.
   RowVector<Fixed> pairs_;

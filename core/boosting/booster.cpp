@@ -77,45 +77,58 @@ void Booster::release_histogram(BoostedNode& node) {
 }
 
 // Builds the histogram of each smaller sibling, and subtracts it from the parent's to get the larger's.
-void Booster::search_children(Nodes children) {
-  struct Siblings {
-    BoostedNode *smaller, *larger;
-    bool subtracts;
+void Booster::search(Nodes nodes) {
+  struct Family {
+    BoostedNode* built;
+    BoostedNode* rest;  // its sibling, if that holds their parent's histogram
   };
-  std::vector<Siblings> siblings;
+  std::vector<Family> families;
   std::vector<HistogramRequest> requests;
-  const auto request = [&](BoostedNode& node) {
-    take_histogram(node);
-    requests.push_back({number(&node), node.histogram.data()});
+  const auto request = [&](BoostedNode* built, BoostedNode* rest) {
+    take_histogram(*built);
+    families.push_back({built, rest});
+    requests.push_back({number(built), built->histogram.data()});
   };
-  for (std::size_t place = 0; place < children.size(); place += 2) {
-    BoostedNode *smaller = children[place], *larger = children[place + 1];
+  if (nodes.size() == 1) request(nodes[0], nullptr);
+  for (std::size_t place = 0; place + 1 < nodes.size(); place += 2) {
+    BoostedNode *smaller = nodes[place], *larger = nodes[place + 1];
     if (rows_in(*larger) < rows_in(*smaller)) std::swap(smaller, larger);
     larger->histogram = std::exchange(larger->parent->histogram, {});
-    if (!may_split(*larger)) {
-      release_histogram(*larger);
-      continue;
-    }
-    siblings.push_back({smaller, larger, !larger->histogram.empty()});
-    if (!siblings.back().subtracts) request(*larger);
-    request(*smaller);
+    if (!may_split(*larger)) continue;
+    const bool subtracts = !larger->histogram.empty();
+    if (!subtracts) request(larger, nullptr);
+    if (subtracts || may_split(*smaller)) request(smaller, subtracts ? larger : nullptr);
   }
-  rows_.build_histograms(requests);
-  parallel_for(std::ssize(siblings), rows_.threads(), [&](Index place, int thread) {
-    const auto [smaller, larger, subtracts] = siblings[place];
-    RowVector<Fixed>& rest = larger->histogram;
-    if (subtracts)
-      vectorised([&, &other = smaller->histogram] {
-        std::ranges::transform(rest, other, rest.begin(), std::minus());
+
+  // Each family has two places for its nodes' draws.
+  ensure_size(drawn_, 2 * std::ssize(families));
+  const auto searched = [&](Index place) {
+    BoostedNode* const node = place % 2 ? families[place / 2].rest : families[place / 2].built;
+    return node && may_split(*node) ? node : nullptr;
+  };
+  for (Index place = 0; place < 2 * std::ssize(families); ++place) {
+    if (const BoostedNode* node = searched(place)) searches_[0].draw(*node, drawn_[place]);
+  }
+  // A group's bins are subtracted and swept while they are still in the cache of the thread that built them.
+  rows_.build_histograms(requests, [&](Index family, const HistogramLayout::Group& group, int thread) {
+    if (BoostedNode* const rest = families[family].rest) {
+      const Index begin = group.first_bin * rows_.words(), end = group.last_bin * rows_.words();
+      vectorised([=, own = rest->histogram.data(), other = requests[family].histogram] {
+        std::transform(own + begin, own + end, other + begin, own + begin, std::minus());
       });
-    for (BoostedNode* child : {smaller, larger}) {
-      if (may_split(*child)) searches_[thread].search(*child, child->histogram.data(), root_);
+    }
+    for (const Index place : {2 * family, 2 * family + 1}) {
+      if (BoostedNode* node = searched(place)) searches_[thread].bound(*node, root_, group, drawn_[place]);
     }
   });
-  for (const Siblings& both : siblings) {
-    for (BoostedNode* child : {both.smaller, both.larger}) {
-      if (child->split.child_count == 0 || histograms_held_ > most_histograms_) release_histogram(*child);
-    }
+  parallel_for(2 * std::ssize(families), nodes.size() > 1 ? rows_.threads() : 1,
+               [&](Index place, int thread) {
+                 if (BoostedNode* node = searched(place))
+                   searches_[thread].choose(*node, root_, drawn_[place]);
+               });
+  for (BoostedNode* node : nodes) {
+    if (node->split.child_count == 0 || (node->parent && histograms_held_ > most_histograms_))
+      release_histogram(*node);
   }
 }
 
@@ -143,14 +156,9 @@ void Booster::grow() {
   if (!may_split(root)) return;
 
   const std::size_t at_once = 2 * std::max<Index>(1, most_histograms_ / (2 * rows_.histograms_per_request()));
-  const auto search = [&](Nodes nodes) {
-    if (nodes[0] == &root) {
-      take_histogram(root);
-      rows_.build_histograms(std::array{HistogramRequest{0, root.histogram.data()}});
-      return searches_[0].search(root, root.histogram.data(), root_);
-    }
+  const auto search_all = [&](Nodes nodes) {
     for (std::size_t first = 0; first < nodes.size(); first += at_once)
-      search_children(nodes.subspan(first, std::min(at_once, nodes.size() - first)));
+      search(nodes.subspan(first, std::min(at_once, nodes.size() - first)));
   };
   const auto apply_splits = [&](Nodes nodes, std::vector<BoostedNode*>& waiting) {
     std::vector<Route> routes;
@@ -162,11 +170,11 @@ void Booster::grow() {
   };
   // If the depth alone limits the tree, the order of its splits doesn't matter.
   if (params_.max_depth < 16 && Index{1} << params_.max_depth <= params_.max_leaves) {
-    grow_tree(root, DepthFirst{most_rows}, search, apply_splits);
+    grow_tree(root, DepthFirst{most_rows}, search_all, apply_splits);
   } else {
     const Index most_per_batch = rows_.is_distributed() ? most_rows : rows_.threads();
-    grow_tree(root, BestFirst<BoostedNode>(root, params_.max_leaves, most_per_batch, spare_splits), search,
-              apply_splits);
+    grow_tree(root, BestFirst<BoostedNode>(root, params_.max_leaves, most_per_batch, spare_splits),
+              search_all, apply_splits);
   }
   for (BoostedNode& node : nodes_) release_histogram(node);
 }

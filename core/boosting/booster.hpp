@@ -39,7 +39,7 @@ class Booster {
   void bound_children(const BoostedNode& node, double first, double second);
   void take_histogram(BoostedNode& node);
   void release_histogram(BoostedNode& node);
-  void search_children(Nodes children);
+  void search(Nodes nodes);  // the root, or pairs of siblings
   Route apply_split(BoostedNode& node);
   void grow();
   void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index score);
@@ -54,6 +54,7 @@ class Booster {
   Index round_;
   bool is_measured_ = false;
   std::vector<LeafSearch> searches_;  // by thread
+  std::vector<DrawnColumns> drawn_;   // for the nodes that are being searched
 
   RootSums root_;
   std::vector<BoostedNode> nodes_;

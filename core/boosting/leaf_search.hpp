@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boosting/boosted_rows.hpp"
+#include "boosting/gain_bound.hpp"
 #include "hist/driver.hpp"
 #include "hist/split_search.hpp"
 #include "split/column_draws.hpp"
@@ -41,24 +42,40 @@ struct BoostedNode : TreeNode<BoostedNode> {
   std::vector<std::uint8_t> branch_of_code = {};
 };
 
-// Each thread has its own.
+// The columns that a leaf has drawn, each with a score that its best split can't exceed.
+struct DrawnColumns {
+  std::vector<std::int32_t> order;  // empty if all are drawn, in the table's order
+  std::vector<double> bounds;       // by feature; NaN unless it is drawn
+};
+
+// A search takes three steps, of which threads can share the second by groups of columns. Each has its own.
 class alignas(128) LeafSearch {
  public:
   LeafSearch(const HistogramLayout& table, const BoostParams& params);
 
-  void search(BoostedNode& leaf, Fixed* fixed_point, const RootSums& root);
+  void draw(const BoostedNode& leaf, DrawnColumns& drawn);
+  void bound(BoostedNode& leaf, const RootSums& root, const HistogramLayout::Group& group,
+             DrawnColumns& drawn);
+  void choose(BoostedNode& leaf, const RootSums& root, const DrawnColumns& drawn);
 
  private:
+  bool draws_all() const { return params_.max_features >= std::ssize(draws_.features()); }
+  void start(const BoostedNode& leaf, const RootSums& root);
+  bool is_random(std::uint64_t seed) const;
+  double penalised(double gain, Index cuts) const;
+  template <Index words>
+  double bound_column(const Fixed* bins, const HistogramLayout::ColumnBins& column, std::uint64_t seed,
+                      const FixedPointFormat& format, const Fixed* total, const GainBound& quick);
   bool search_column(Index feature, std::uint64_t seed, double to_beat);
-  void describe(BoostedNode& leaf, Index feature, const BinChoice& choice, Fixed* fixed_point,
-                const FixedPointFormat& format);
+  void describe(BoostedNode& leaf, Index feature, const FixedPointFormat& format);
 
   const HistogramLayout& table_;
   const BoostParams& params_;
   SplitSearch search_;
   ColumnDraws draws_;
-  Histogram histogram_;
+  Histogram histogram_, best_histogram_;
   NodeSums sums_;
+  double unsplit_ = 0;  // the leaf's own proxy gain
   BinChoice choice_, best_;
 };
 

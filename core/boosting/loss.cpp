@@ -24,6 +24,21 @@ void evaluate_each(const double* targets, const double* scores, Index rows,
   });
 }
 
+// In one loop the steps would form a chain too long for the processor to overlap with the next rows'.
+void evaluate_logistic(const double* labels, const double* scores, Index rows,
+                       double* __restrict negative_gradients, double* __restrict hessians,
+                       double* __restrict losses) {
+  for (Index row = 0; row < rows; ++row) hessians[row] = quick_exp(-std::abs(scores[row]));
+  for (Index row = 0; row < rows; ++row) losses[row] = quick_log(1 + hessians[row]);
+  for (Index row = 0; row < rows; ++row) {
+    const double sign = 2 * labels[row] - 1, margin = sign * scores[row], odds = hessians[row];
+    const double likelier = 1 / (1 + odds);
+    negative_gradients[row] = sign * (margin < 0 ? likelier : odds * likelier);
+    hessians[row] = odds * likelier * likelier;
+    losses[row] -= margin < 0 ? margin : 0;
+  }
+}
+
 void evaluate_softmax(const double* targets, const double* scores, Index rows, Index classes,
                       double* negative_gradients, double* hessians, double* losses) {
   for (Index row = 0; row < rows; ++row) {
@@ -82,12 +97,8 @@ void Loss::evaluate(const double* targets, const double* row_scores, Index rows,
         return Derivatives{count - rate, rate, 2 * (count * (quick_log(count + 1e-300) - score - 1) + rate)};
       });
     case LossKind::binary:
-      return each([](double label, double score) {
-        const double sign = 2 * label - 1, margin = sign * score, odds = quick_exp(-std::abs(margin));
-        const double likelier = 1 / (1 + odds), wrong = margin < 0 ? likelier : odds * likelier;
-        return Derivatives{sign * wrong, odds * likelier * likelier,
-                           quick_log(1 + odds) - (margin < 0 ? margin : 0)};
-      });
+      return vectorised(
+          [&] { evaluate_logistic(targets, row_scores, rows, negative_gradients, hessians, losses); });
     case LossKind::multiclass:
       return vectorised(
           [&] { evaluate_softmax(targets, row_scores, rows, scores, negative_gradients, hessians, losses); });

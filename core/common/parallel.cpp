@@ -19,11 +19,16 @@ constexpr Index cells_per_thread = 40'000;  // about the cost of starting a thre
 
 struct Abandoned {};
 
+// The next of one thread's own tasks, in a cache line to itself.
+struct alignas(128) NextTask {
+  std::atomic<Index> task = 0;
+};
+
 struct Job {
   Index tasks;
   int thread_count;
   const std::function<void(Index, int)>& work;
-  std::atomic<Index> next_task = 0;
+  NextTask* next = nullptr;  // by thread
   std::atomic<bool> failed = false;
   std::exception_ptr failure = {};
   std::thread::id caller = std::this_thread::get_id();
@@ -41,33 +46,44 @@ struct Job {
 thread_local Job* current_job = nullptr;
 thread_local ThreadPool::Threads* idle_pool = nullptr;
 
+// The tasks are dealt round, so that in a series of jobs a thread finds the same data in its cache. One that
+// has done its own helps the others.
 void take_tasks(Job& job, int thread) {
   current_job = &job;
   job.attempt([&] {
-    for (Index task; (task = job.next_task++) < job.tasks;) {
-      checkpoint();
-      job.work(task, thread);
+    const int threads = std::max(job.thread_count, 1);
+    for (int turn = 0; turn < threads; ++turn) {
+      std::atomic<Index>& next = job.next[(thread + turn) % threads].task;
+      for (Index task; next < job.tasks && (task = next.fetch_add(threads)) < job.tasks;) {
+        checkpoint();
+        job.work(task, thread);
+      }
     }
   });
 }
 
 template <class Condition>
-void yield_until(Condition is_met) {
-  for (const auto end = Clock::now() + patience; !is_met() && Clock::now() < end;) std::this_thread::yield();
+bool yield_until(Condition is_met) {
+  for (const auto end = Clock::now() + patience; !is_met(); std::this_thread::yield()) {
+    if (Clock::now() >= end) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
-// A job never waits for a thread that hasn't joined it, so one that is descheduled holds nothing up.
+// A job never waits for a thread that hasn't joined it, so one that is descheduled holds nothing up. The
+// mutex is only for going to sleep and waking, since a booster posts jobs that last a few microseconds.
 struct ThreadPool::Threads {
   std::vector<std::thread> threads;
+  std::vector<NextTask> next_tasks;
   std::mutex mutex;
-  std::condition_variable posted, left;
-  Job* job = nullptr;
-  bool dismissed = false;
-  std::atomic<Index> posts = 0, working = 0;
+  std::condition_variable changed;
+  std::atomic<Job*> job = nullptr;
+  std::atomic<bool> dismissed = false;
+  std::atomic<Index> posts = 0, working = 0, sleeping = 0;
 
-  explicit Threads(int count) {
+  explicit Threads(int count) : next_tasks(std::max(count, 1)) {
     threads.reserve(count);
     try {
       for (int thread = 1; thread < count; ++thread) threads.emplace_back([this, thread] { serve(thread); });
@@ -77,43 +93,53 @@ struct ThreadPool::Threads {
   }
 
   ~Threads() {
-    post(nullptr, true);
+    dismissed = true;
+    ++posts;
+    wake();
     for (std::thread& one : threads) one.join();
   }
 
-  void post(Job* next, bool last) {
+  void wake() {
+    if (sleeping == 0) return;
     const std::lock_guard lock(mutex);
-    job = next;
-    dismissed = last;
-    ++posts;
-    posted.notify_all();
+    changed.notify_all();
+  }
+
+  // Returns whether the condition was met within the polling interval.
+  bool sleep_until(auto is_met) {
+    std::unique_lock lock(mutex);
+    ++sleeping;
+    const bool was_met = changed.wait_for(lock, poll_interval, is_met);
+    --sleeping;
+    return was_met;
   }
 
   void serve(int thread) {
     for (Index seen = 0;;) {
-      yield_until([&] { return posts != seen; });
-      std::unique_lock lock(mutex);
-      posted.wait(lock, [&] { return posts != seen; });
+      const auto is_posted = [&] { return posts != seen; };
+      for (bool is_met = yield_until(is_posted); !is_met;) is_met = sleep_until(is_posted);
       seen = posts;
       if (dismissed) return;
-      if (!job || thread >= job->thread_count) continue;
-      Job& joined = *job;
+      // The caller withdraws its job before it looks at `working`, so one that is still there will last.
       ++working;
-      lock.unlock();
-      take_tasks(joined, thread);
-      lock.lock();
-      --working;
-      left.notify_one();
+      if (Job* const joined = job; joined && thread < joined->thread_count) take_tasks(*joined, thread);
+      if (--working == 0) wake();
     }
   }
 
   void run(Job& next) {
-    post(&next, false);
+    next.thread_count = std::min(next.thread_count, static_cast<int>(next_tasks.size()));
+    next.next = next_tasks.data();
+    for (int thread = 0; thread < next.thread_count; ++thread)
+      next_tasks[thread].task.store(thread, std::memory_order_relaxed);
+    job = &next;
+    ++posts;
+    wake();
     take_tasks(next, 0);
-    yield_until([&] { return working == 0; });
-    std::unique_lock lock(mutex);
     job = nullptr;
-    while (!left.wait_for(lock, poll_interval, [&] { return working == 0; })) next.attempt(checkpoint);
+    const auto is_done = [&] { return working == 0; };
+    if (yield_until(is_done)) return;
+    while (!sleep_until(is_done)) next.attempt(checkpoint);
   }
 };
 
@@ -139,7 +165,9 @@ void checkpoint() {
 void parallel_for(Index tasks, int threads, const std::function<void(Index, int)>& work) {
   Job job{tasks, static_cast<int>(std::min<Index>(threads, tasks)), work};
   Job* const outer_job = current_job;  // a signal handler may itself call the core
+  NextTask only;
   if (job.thread_count <= 1) {
+    job.next = &only;
     take_tasks(job, 0);
   } else if (ThreadPool::Threads* const pool = std::exchange(idle_pool, nullptr)) {
     pool->run(job);

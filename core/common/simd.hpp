@@ -8,6 +8,13 @@
 #define SPLITWOOD_X86
 #endif
 
+// GCC from version 12 and Clang have vector types with shuffles, for any processor.
+#if defined(__has_builtin) && defined(__BYTE_ORDER__)
+#if __has_builtin(__builtin_shufflevector) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define SPLITWOOD_SHUFFLES
+#endif
+#endif
+
 namespace splitwood {
 
 // Tests lower this, to compare each width's results with the plain code's.
