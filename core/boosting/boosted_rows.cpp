@@ -8,7 +8,9 @@ namespace {
 
 // Dividing a node by rows must save more than it costs to clear and merge the further histograms.
 constexpr Index updates_per_bin = 60;
-constexpr Index fewest_partition_rows = 2048;
+// A partition's codes and lists stay in the L2 cache while it takes a batch of splits.
+constexpr Index fewest_partition_rows = 2048, usual_partition_rows = 40'000, most_partitions_per_thread = 32;
+constexpr Index most_rows_joined = 8192;
 // With more classes, splits are chosen on this many random projections (Iosipoi and Vakhrushev, 2022).
 constexpr Index most_gradients = 7;
 constexpr Index rows_for_huber_delta = 8192;
@@ -28,12 +30,14 @@ double sum_of(Index size, Term term) {
 }  // namespace
 
 BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks,
-                         double* scores, Loss loss, std::uint64_t seed, Communicator comm, int threads)
+                         double* scores, Loss loss, double row_share, std::uint64_t seed, Communicator comm,
+                         int threads)
     : table_(table),
       targets_(targets),
       masks_(masks),
       scores_(scores),
       loss_(loss),
+      row_share_(row_share),
       seed_(seed),
       comm_(std::move(comm)),
       rows_(table.binned().rows),
@@ -56,9 +60,11 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
   format_.words = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(format_.gradients + 1)));
   format_.count_bits = static_cast<int>(std::bit_width(static_cast<std::size_t>(comm_.rows)));
 
-  partitions_.resize(std::clamp<Index>(rows_ / fewest_partition_rows, 1, threads_));
+  const Index per_thread =
+      std::min(rows_ / (threads_ * usual_partition_rows) + 1, most_partitions_per_thread);
+  partitions_.resize(std::clamp<Index>(rows_ / fewest_partition_rows, 1, per_thread * threads_));
   groups_ = table.groups(threads_);
-  partition_groups_ = table.groups(threads_ / partitions());
+  share_groups_ = table.groups(threads_ / shares());
   buffers_.resize(threads_);
   block_sums_.resize(blocks());
   pairs_.resize(rows_ * format_.words, 0);
@@ -67,15 +73,6 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
 }
 
 Index BoostedRows::blocks() const { return (rows_ + rows_per_block - 1) / rows_per_block; }
-
-// Calls visit(block, its first row, its size). Partitions take turns, so a sorted table loads them evenly.
-template <class Visit>
-void BoostedRows::for_each_block(Index partition, Visit visit) const {
-  for (Index block = partition; block < blocks(); block += partitions()) {
-    if (block / partitions() % 256 == 255) checkpoint();
-    visit(block, block * rows_per_block, std::min(rows_per_block, rows_ - block * rows_per_block));
-  }
-}
 
 Residual BoostedRows::residual(Index row) const {
   return {targets_.values[row] - scores_[row], std::ceil(weight(row) * weight_scale_)};
@@ -105,11 +102,11 @@ void BoostedRows::choose_huber_delta() {
   loss_.delta = weighted_quantiles({&distances, 1}, loss_.quantile, comm_, 1)[0];
 }
 
-void BoostedRows::draw_sketch(Index round) {
+void BoostedRows::draw_sketch() {
   const double size = 1 / std::sqrt(static_cast<double>(most_gradients));
   sketch_.resize(loss_.scores > most_gradients ? loss_.scores * format_.words : 0);
   for (Index place = 0; place < std::ssize(sketch_); ++place)
-    sketch_[place] = mix(mix(~seed_, round), place) >> 63 ? size : -size;
+    sketch_[place] = mix(mix(~seed_, round_), place) >> 63 ? size : -size;
 }
 
 void BoostedRows::write_pairs(Index begin, Index size, const double* gradients, const BlockBuffers& buffers,
@@ -161,39 +158,87 @@ void BoostedRows::read_given(Index begin, Index size, double* gradients, double*
   }
 }
 
+// Finds a block's gradient pairs as doubles, and its sums.
+void BoostedRows::measure_block(Index begin, Index size, BlockBuffers& buffers, BlockSums& sums) {
+  double* const hessians = ensure_size(buffers.hessians, rows_per_block);
+  double* const losses = ensure_size(buffers.losses, rows_per_block);
+  double* const gradients = class_gradients_.empty() ? ensure_size(buffers.gradients, rows_per_block)
+                                                     : &class_gradients_[begin * loss_.scores];
+  given_.gradients ? read_given(begin, size, gradients, hessians)
+                   : loss_.evaluate(targets_.values + begin, scores_ + begin * loss_.scores, size, gradients,
+                                    hessians, losses);
+  for (auto& weights : buffers.weights) ensure_size(weights, rows_per_block);
+  vectorised([&] {
+    for (const int k : {0, 1}) {
+      double* __restrict const weights = buffers.weights[k].data();
+      const std::int8_t *const masks = masks_ + begin, flag = k ? validation_flag : train_flag;
+      for (Index row = 0; row < size; ++row) weights[row] = (masks[row] & flag) != 0;
+      for (Index row = 0; targets_.weights && row < size; ++row)
+        weights[row] *= targets_.weights[begin + row];
+      sums.losses[k] = sum_of(size, [=](Index row) { return weights[row] * losses[row]; });
+    }
+    write_pairs(begin, size, gradients, buffers, sums);
+  });
+}
+
+// Draws a block's share of the sample, and converts its gradient pairs to fixed point.
+void BoostedRows::sample_block(Index begin, Index size, RowPartition& partition, BlockSums& sums) {
+  const double per_gradient = 1 / format_.gradient, per_hessian = 1 / format_.hessian;
+  const int count_bits = format_.count_bits;
+  // Such a block would overflow. The units are then about to change, and it is done again.
+  if (!(sums.gradients * per_gradient <= 0x1p61 &&
+        std::ldexp(sums.hessians * per_hessian, count_bits) <= 0x1p62))
+    return;
+  std::uint8_t is_sampled[rows_per_block];
+  const auto fix = [&]<Index words> {
+    Fixed* __restrict const pairs = pairs_.data() + begin * words;
+    Fixed totals[words] = {};
+    for (Index row = 0; row < size; ++row) {
+      for (Index word = 0; word < words; ++word) {
+        const auto fixed = static_cast<Fixed>(std::bit_cast<double>(pairs[row * words + word]) *
+                                              (word ? per_gradient : per_hessian));
+        totals[word] += -Fixed{is_sampled[row]} &
+                        (pairs[row * words + word] = word ? fixed : (fixed + 1) << count_bits | 1);
+      }
+    }
+    std::copy_n(totals, words, sums.sampled.begin());
+  };
+  const auto limit = static_cast<std::uint64_t>(std::clamp(row_share_, 0.0, 1.0) * 0x1p53);
+  vectorised([&, masks = masks_ + begin, first = comm_.first_row + begin, seed = mix(seed_, round_),
+              share = row_share_] {
+    for (Index row = 0; row < size; ++row) is_sampled[row] = masks[row] & train_flag;
+    for (Index row = 0; share < 1 && row < size; ++row)
+      is_sampled[row] &= mix(seed, first + row) >> 11 < limit;
+    with_words(words(), fix);
+  });
+  partition.add_rows(begin, size, is_sampled, masks_ + begin);
+}
+
+// One pass does everything for a block while it is in the cache.
+void BoostedRows::prepare_rows(std::span<const double> values) {
+  parallel_for(partitions(), threads_, [&](Index number, int thread) {
+    const Index first = blocks() * number / partitions(), last = blocks() * (number + 1) / partitions();
+    partitions_[number].start((last - first) * rows_per_block);
+    for (Index block = first; block < last; ++block) {
+      if (block % 256 == 255) checkpoint();
+      const Index begin = block * rows_per_block, size = std::min(rows_per_block, rows_ - begin);
+      add_values(values, begin, size);
+      measure_block(begin, size, buffers_[thread], block_sums_[block]);
+      sample_block(begin, size, partitions_[number], block_sums_[block]);
+    }
+  });
+}
+
 std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index round,
                                            GivenGradients given) {
   given_ = given;
+  round_ = round;
   if (loss_.kind == LossKind::huber) {
     add_values(std::exchange(values, {}), 0, rows_);
     choose_huber_delta();
   }
-  draw_sketch(round);
-  parallel_for(partitions(), threads_, [&](Index partition, int thread) {
-    BlockBuffers& buffers = buffers_[thread];
-    double* const hessians = ensure_size(buffers.hessians, rows_per_block);
-    double* const losses = ensure_size(buffers.losses, rows_per_block);
-    for_each_block(partition, [&](Index block, Index begin, Index size) {
-      double* const gradients = class_gradients_.empty() ? ensure_size(buffers.gradients, rows_per_block)
-                                                         : &class_gradients_[begin * loss_.scores];
-      add_values(values, begin, size);
-      given.gradients ? read_given(begin, size, gradients, hessians)
-                      : loss_.evaluate(targets_.values + begin, scores_ + begin * loss_.scores, size,
-                                       gradients, hessians, losses);
-      for (auto& weights : buffers.weights) ensure_size(weights, rows_per_block);
-      vectorised([&] {
-        for (const int k : {0, 1}) {
-          double* __restrict const weights = buffers.weights[k].data();
-          const std::int8_t *const masks = masks_ + begin, flag = k ? validation_flag : train_flag;
-          for (Index row = 0; row < size; ++row) weights[row] = (masks[row] & flag) != 0;
-          for (Index row = 0; targets_.weights && row < size; ++row)
-            weights[row] *= targets_.weights[begin + row];
-          block_sums_[block].losses[k] = sum_of(size, [=](Index row) { return weights[row] * losses[row]; });
-        }
-        write_pairs(begin, size, gradients, buffers, block_sums_[block]);
-      });
-    });
-  });
+  draw_sketch();
+  prepare_rows(values);
   std::array<ExactSum, 5> all;
   for (const BlockSums& sums : block_sums_) {
     ExactSum* sum = all.data();
@@ -202,77 +247,63 @@ std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index
       sum++->add(term);
   }
   comm_.allreduce(all);
-  totals_ = {{all[0].value(), all[1].value()}, all[2].value(), all[3].value(), all[4].value()};
+  totals_ = {{all[0].value(), all[1].value()}, all[2].value(), all[3].value(), all[4].value(), {}};
   return std::to_array(totals_.losses);
 }
 
-RootSums BoostedRows::start_tree(double share, Index round) {
-  const auto& [losses, gradients, hessians, squared_gradients] = totals_;
-  if (!std::isfinite(squared_gradients + hessians)) throw std::overflow_error("the scores have diverged");
+RootSums BoostedRows::start_tree() {
+  const double hessians = totals_.hessians;
+  if (!std::isfinite(totals_.squared_gradients + hessians))
+    throw std::overflow_error("the scores have diverged");
   // Each leaves a spare bit, since every row's hessian is rounded up.
-  format_.gradient = unit_for(std::max(gradients, 1e-100), 61);
-  format_.hessian = unit_for(std::max(hessians, 1e-100), 62 - format_.count_bits);
-
-  const std::uint64_t seed = mix(seed_, round);
-  const auto limit = static_cast<std::uint64_t>(std::clamp(share, 0.0, 1.0) * 0x1p53);
-  std::vector<BinSums> totals(partitions());
-  parallel_for(partitions(), threads_, [&](Index number, int) {
-    RowPartition& partition = partitions_[number];
-    partition.start((blocks() / partitions() + 1) * rows_per_block);
-    for_each_block(number, [&](Index, Index begin, Index size) {
-      std::uint8_t is_sampled[rows_per_block];
-      const auto fix = [&]<Index words> {
-        const double per_gradient = 1 / format_.gradient, per_hessian = 1 / format_.hessian;
-        const int count_bits = format_.count_bits;
-        Fixed* __restrict const pairs = pairs_.data() + begin * words;
-        Fixed sums[words] = {};
-        for (Index row = 0; row < size; ++row) {
-          for (Index word = 0; word < words; ++word) {
-            const auto fixed = static_cast<Fixed>(std::bit_cast<double>(pairs[row * words + word]) *
-                                                  (word ? per_gradient : per_hessian));
-            sums[word] += -Fixed{is_sampled[row]} &
-                          (pairs[row * words + word] = word ? fixed : (fixed + 1) << count_bits | 1);
-          }
-        }
-        for (Index word = 0; word < words; ++word) totals[number][word] += sums[word];
-      };
-      vectorised([&, masks = masks_ + begin, first = comm_.first_row + begin] {
-        for (Index row = 0; row < size; ++row) is_sampled[row] = masks[row] & train_flag;
-        for (Index row = 0; share < 1 && row < size; ++row)
-          is_sampled[row] &= mix(seed, first + row) >> 11 < limit;
-        with_words(words(), fix);
-      });
-      partition.add_rows(
-          begin, size, [&](Index row) { return is_sampled[row - begin]; },
-          [masks = masks_](Index row) { return masks[row] != 0; });
-    });
-  });
-  RootSums root{format_, {}, hessians > 0 ? squared_gradients / hessians : 0};
-  for (const BinSums& sums : totals) std::ranges::transform(root.sums, sums, root.sums.begin(), std::plus());
+  const double gradient_unit = unit_for(std::max(totals_.gradients, 1e-100), 61),
+               hessian_unit = unit_for(std::max(hessians, 1e-100), 62 - format_.count_bits);
+  // `measure` took the last round's units. They are powers of two, and so seldom change.
+  if (gradient_unit != format_.gradient || hessian_unit != format_.hessian) {
+    format_.gradient = gradient_unit;
+    format_.hessian = hessian_unit;
+    prepare_rows({});
+  }
+  RootSums root{format_, {}, hessians > 0 ? totals_.squared_gradients / hessians : 0};
+  for (const BlockSums& sums : block_sums_)
+    std::ranges::transform(root.sums, sums.sampled, root.sums.begin(), std::plus());
   comm_.allreduce(root.sums);
   return root;
 }
 
 void BoostedRows::route(std::span<const Route> routes) {
-  parallel_for(partitions(), threads_, [&](Index partition, int) {
-    for (const Route& route : routes) partitions_[partition].route(table_.binned(), route);
+  parallel_for(partitions(), threads_, [&](Index partition, int thread) {
+    for (const Route& route : routes)
+      partitions_[partition].route(table_.binned(), route, buffers_[thread].routing);
   });
 }
 
+// Overwrites the group's bins with the sums of the node's rows in every `step`th partition from `first`.
+void BoostedRows::build_group(const HistogramLayout::Group& group, Index node, Index first, Index step,
+                              Fixed* histogram, BlockBuffers& buffers) const {
+  std::fill(histogram + group.first_bin * words(), histogram + group.last_bin * words(), 0);
+  const auto add = [&](std::span<const std::int32_t> rows) {
+    if (!rows.empty()) table_.add_rows(group, rows, pairs_.data(), words(), buffers.tile, histogram);
+  };
+  // Short lists are joined, so that their rows can be fetched ahead.
+  buffers.joined.clear();
+  for (Index partition = first; partition < partitions(); partition += step) {
+    const auto rows = partitions_[partition].sampled(node);
+    if (std::ssize(rows) > most_rows_joined) {
+      add(rows);
+    } else {
+      buffers.joined.insert(buffers.joined.end(), rows.begin(), rows.end());
+    }
+  }
+  add(buffers.joined);
+}
+
 // Threads divide a small node by columns, so that its bins stay in their own caches. They divide a large one
-// by rows, so that each row is fetched once: every partition but the first gets a spare histogram, to be
+// by rows, so that each row is fetched once: every share but the first gets a spare histogram, to be
 // added in.
 void BoostedRows::build_histograms(std::span<const HistogramRequest> requests, const UseGroup& use) {
   using Group = HistogramLayout::Group;
-  const Index size = table_.bins() * words(), count = std::ssize(requests), others = partitions() - 1;
-  const auto build = [&](const Group& group, Index node, std::span<const RowPartition> some, Fixed* histogram,
-                         int thread) {
-    std::fill(histogram + group.first_bin * words(), histogram + group.last_bin * words(), 0);
-    for (const RowPartition& partition : some)
-      table_.add_rows(group, partition.sampled(node), pairs_.data(), words(), buffers_[thread].tile,
-                      histogram);
-  };
-
+  const Index size = table_.bins() * words(), count = std::ssize(requests), others = shares() - 1;
   std::vector<Index> large, first_spare(count, -1);
   for (Index place = 0; others > 0 && place < count; ++place) {
     Index rows = 0;
@@ -282,16 +313,15 @@ void BoostedRows::build_histograms(std::span<const HistogramRequest> requests, c
     first_spare[place] = std::ssize(large) * others;
     large.push_back(place);
   }
-  const Index spares = std::ssize(large) * others, parts = std::ssize(partition_groups_);
+  const Index spares = std::ssize(large) * others, parts = std::ssize(share_groups_);
   for (RowVector<Fixed>& spare : std::span(ensure_size(spare_histograms_, spares), spares))
     spare.resize(size);
-  parallel_for(std::ssize(large) * parts * partitions(), threads_, [&](Index task, int thread) {
-    const Index partition = task % partitions(), place = large[task / partitions() / parts];
-    build(
-        partition_groups_[task / partitions() % parts], requests[place].node,
-        std::span(partitions_).subspan(partition, 1),
-        partition ? spare_histograms_[first_spare[place] + partition - 1].data() : requests[place].histogram,
-        thread);
+  parallel_for(std::ssize(large) * parts * shares(), threads_, [&](Index task, int thread) {
+    const Index share = task % shares(), place = large[task / shares() / parts];
+    Fixed* const histogram =
+        share == 0 ? requests[place].histogram : spare_histograms_[first_spare[place] + share - 1].data();
+    build_group(share_groups_[task / shares() % parts], requests[place].node, share, shares(), histogram,
+                buffers_[thread]);
   });
 
   const auto for_each_group = [&](auto visit) {
@@ -301,7 +331,7 @@ void BoostedRows::build_histograms(std::span<const HistogramRequest> requests, c
   };
   for_each_group([&](Index place, const Group& group, int thread) {
     Fixed* const histogram = requests[place].histogram;
-    if (first_spare[place] < 0) build(group, requests[place].node, partitions_, histogram, thread);
+    if (first_spare[place] < 0) build_group(group, requests[place].node, 0, 1, histogram, buffers_[thread]);
     const Index begin = group.first_bin * words(), end = group.last_bin * words();
     for (Index other = 0; first_spare[place] >= 0 && other < others; ++other) {
       vectorised([=, spare = spare_histograms_[first_spare[place] + other].data()] {

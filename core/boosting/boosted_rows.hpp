@@ -38,21 +38,20 @@ class BoostedRows {
  public:
   // `masks` is by row. `scores`, the raw predictions that this updates, is rows x loss.scores.
   BoostedRows(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks, double* scores,
-              Loss loss, std::uint64_t seed, Communicator comm, int threads);
+              Loss loss, double row_share, std::uint64_t seed, Communicator comm, int threads);
 
   int threads() const { return threads_; }
   // Returns how many histograms one request takes up in memory. It is the same for all workers.
-  Index histograms_per_request() const { return comm_.is_single() ? partitions() : 2; }
+  Index histograms_per_request() const { return comm_.is_single() ? shares() : 2; }
   bool is_distributed() const { return !comm_.is_single(); }
   Index words() const { return format_.words; }
   const Loss& loss() const { return loss_; }
 
-  // Adds the last tree's `values` by node, if any, to the scores, and then finds this round's gradients.
-  // Returns the weighted sums of the training loss and the validation loss.
+  // Adds the last tree's `values` by node, if any, to the scores, and then finds this round's gradients and
+  // sample. Returns the weighted sums of the training loss and the validation loss.
   std::array<double, 2> measure(std::span<const double> values, Index round, GivenGradients given = {});
   void add_values(std::span<const double> values, Index begin, Index size);
-  // Draws the round's sample, and converts the gradient pairs to fixed point.
-  RootSums start_tree(double share, Index round);
+  RootSums start_tree();
   void route(std::span<const Route> routes);
   // Calls use(request's place, group, thread) as soon as that group of that histogram is complete.
   using UseGroup = std::function<void(Index, const HistogramLayout::Group&, int)>;
@@ -69,23 +68,31 @@ class BoostedRows {
  private:
   struct BlockSums {
     double losses[2], gradients, hessians, squared_gradients;
+    BinSums sampled;
   };
   struct alignas(128) BlockBuffers {
     std::vector<double> gradients, hessians, losses, weights[2];
     HistogramLayout::Tile tile;
+    RowPartition::Scratch routing;
+    std::vector<std::int32_t> joined;
   };
 
   Index partitions() const { return std::ssize(partitions_); }
   Index blocks() const;
-  template <class Visit>
-  void for_each_block(Index partition, Visit visit) const;
+  // How many ways the threads divide a large node's rows.
+  Index shares() const { return std::min<Index>(partitions(), threads_); }
   double weight(Index row) const { return targets_.weights ? targets_.weights[row] : 1; }
   Residual residual(Index row) const;
   void read_given(Index begin, Index size, double* gradients, double* hessians) const;
   void choose_huber_delta();
-  void draw_sketch(Index round);
+  void draw_sketch();
   void write_pairs(Index begin, Index size, const double* gradients, const BlockBuffers& buffers,
                    BlockSums& sums);
+  void measure_block(Index begin, Index size, BlockBuffers& buffers, BlockSums& sums);
+  void sample_block(Index begin, Index size, RowPartition& partition, BlockSums& sums);
+  void prepare_rows(std::span<const double> values);
+  void build_group(const HistogramLayout::Group& group, Index node, Index first, Index step, Fixed* histogram,
+                   BlockBuffers& buffers) const;
 
   const HistogramLayout& table_;
   Targets targets_;
@@ -93,7 +100,9 @@ class BoostedRows {
   double* scores_;
   Loss loss_;
   GivenGradients given_;
+  double row_share_;
   std::uint64_t seed_;
+  Index round_ = 0;
   Communicator comm_;
   Index rows_;
   int threads_;
@@ -104,9 +113,9 @@ class BoostedRows {
   std::vector<BlockBuffers> buffers_;  // by thread
   std::vector<BlockSums> block_sums_;
   BlockSums totals_ = {};
-  std::vector<HistogramLayout::Group> groups_, partition_groups_;  // for all threads, and for a partition's
+  std::vector<HistogramLayout::Group> groups_, share_groups_;  // for all threads, and for a share's
   std::vector<RowVector<Fixed>> spare_histograms_;
-  // Rows x words: the gradient pairs. They hold doubles' bits from `measure` until `start_tree`.
+  // Rows x words: the gradient pairs. They hold doubles' bits until their block is sampled.
   RowVector<Fixed> pairs_;
   RowVector<NodeNumber> leaves_;
   RowVector<double> class_gradients_;

@@ -23,7 +23,7 @@ Booster::Booster(const HistogramLayout& table, const Targets& targets, const std
                  Communicator comm, int threads)
     : table_(table),
       params_(std::move(params)),
-      rows_(table, targets, masks, scores, loss, seed, std::move(comm), threads),
+      rows_(table, targets, masks, scores, loss, params_.row_share, seed, std::move(comm), threads),
       seed_(seed),
       round_(first_round),
       most_histograms_(histogram_bytes / (table.bins() * rows_.words() * Index{sizeof(Fixed)})) {
@@ -148,7 +148,7 @@ Route Booster::apply_split(BoostedNode& node) {
 }
 
 void Booster::grow() {
-  root_ = rows_.start_tree(params_.row_share, round_);
+  root_ = rows_.start_tree();
   nodes_.clear();
   const Index spare_splits = std::min(params_.max_leaves, most_boosted_leaves - params_.max_leaves);
   nodes_.reserve(2 * (params_.max_leaves + spare_splits));  // so that pointers to them last

@@ -1,10 +1,6 @@
 #include "exact/partition.hpp"
 
-#include "common/simd.hpp"
-
-#ifdef SPLITWOOD_X86
-#include <immintrin.h>
-#endif
+#include "common/packing.hpp"
 
 namespace splitwood {
 namespace {
@@ -37,17 +33,6 @@ void partition_plainly(PartitionCursor& at, const Entry* end, const Entry* desti
 
 #ifdef SPLITWOOD_X86
 
-// For each subset of a vector's eight lanes, the permutation that moves those lanes to the front.
-alignas(32) constexpr auto packings = [] {
-  std::array<std::array<std::int32_t, 8>, 256> table{};
-  for (int lanes = 0; lanes < 256; ++lanes) {
-    for (int lane = 0, packed = 0; lane < 8; ++lane) {
-      if (lanes >> lane & 1) table[lanes][packed++] = lane;
-    }
-  }
-  return table;
-}();
-
 // Moves each mark to the first of this side's lanes at or after it. An addition does that: the other
 // side's lanes are runs of ones, through which a mark carries. What carries out waits in `pending`.
 unsigned carry_marks(unsigned marks, unsigned lanes, unsigned other_lanes, Entry& pending) {
@@ -75,12 +60,8 @@ unsigned carry_marks(unsigned marks, unsigned lanes, unsigned other_lanes, Entry
         carry_marks(old_marks, lefts, rights, left_mark) | carry_marks(old_marks, rights, lefts, right_mark);
     const __m256i spread = _mm256_srlv_epi32(_mm256_set1_epi32(static_cast<int>(marks)), lane_numbers);
     moved = _mm256_or_si256(moved, _mm256_and_si256(spread, ones));
-    const auto* const orders = reinterpret_cast<const __m256i*>(packings.data());
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(left), _mm256_permutevar8x32_epi32(moved, orders[lefts]));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(right),
-                        _mm256_permutevar8x32_epi32(moved, orders[rights]));
-    left += __builtin_popcount(lefts);
-    right += __builtin_popcount(rights);
+    left = store_packed(moved, lefts, left);
+    right = store_packed(moved, rights, right);
   }
   at = {input, left, right, left_mark, right_mark};
 }
