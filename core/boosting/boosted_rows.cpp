@@ -15,18 +15,6 @@ constexpr Index most_rows_joined = 8192;
 constexpr Index most_gradients = 7;
 constexpr Index rows_for_huber_delta = 8192;
 
-// Returns the sum of term(0) to term(size - 1), in a fixed order that vectorises.
-template <class Term>
-double sum_of(Index size, Term term) {
-  double partial_sums[8] = {};
-  Index first = 0;
-  for (; first + 8 <= size; first += 8) {
-    for (Index k = 0; k < 8; ++k) partial_sums[k] += term(first + k);
-  }
-  for (; first < size; ++first) partial_sums[0] += term(first);
-  return std::accumulate(partial_sums, partial_sums + 8, 0.0);
-}
-
 }  // namespace
 
 BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks,
@@ -52,8 +40,9 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
   for (Index row = 0; row < rows_; ++row) {
     Targets{targets.values, nullptr, 1, targets.classes}.check(row);
     require(weight(row) >= 0 && std::isfinite(weight(row)), "a row's weight is out of range");
-    total_weight.add(weight(row));
+    if (targets.weights) total_weight.add(weight(row));
   }
+  if (!targets.weights) total_weight.add(static_cast<double>(rows_));
   comm_.allreduce(std::span(&total_weight, 1));
   weight_scale_ = 1 / unit_for(total_weight.value(), 50);
   format_.gradients = std::min(loss.scores, most_gradients);

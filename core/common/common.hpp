@@ -81,6 +81,18 @@ Bits ordered_bits(Number number) {
   return bits ^ (-(bits >> top) | Bits{1} << top);
 }
 
+// Returns the sum of term(0) to term(size - 1), in a fixed order that vectorises.
+template <class Term>
+double sum_of(Index size, Term term) {
+  double partial_sums[8] = {};
+  Index first = 0;
+  for (; first + 8 <= size; first += 8) {
+    for (Index k = 0; k < 8; ++k) partial_sums[k] += term(first + k);
+  }
+  for (; first < size; ++first) partial_sums[0] += term(first);
+  return std::accumulate(partial_sums, partial_sums + 8, 0.0);
+}
+
 inline double times_log(double count) { return count > 0 ? count * std::log2(count) : 0; }
 
 inline void prefetch([[maybe_unused]] const void* address) {

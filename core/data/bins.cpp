@@ -3,6 +3,7 @@
 // terms, and the edges are the quantiles of that mass.
 #include "data/bins.hpp"
 
+#include "common/simd.hpp"
 #include "data/threshold.hpp"
 
 namespace splitwood {
@@ -12,6 +13,8 @@ namespace {
 constexpr double by_rows = 0.7, by_tails = 0.15, by_width = 0.15, by_spikes = 0.15;
 // A spike is a value that repeats this many times as often as either neighbour.
 constexpr double spike_ratio = 5;
+constexpr Index block_rows = 1024, fewest_values_for_index = 8192, fewest_edges_for_index = 8;
+constexpr int index_bits = 15;
 
 struct Distinct {
   const Column& sorted;
@@ -35,20 +38,34 @@ RowVector<float> measure_masses(const Distinct& values) {
   double rows = values.counts ? 0 : values.starts.back();
   for (Index i = 0; values.counts && i <= boundaries; ++i) rows += values.rows(i);
   // Quarters, so that the range of two huge values can't overflow.
-  const auto span = [&](Index from, Index to) { return values.value(to) / 4 - values.value(from) / 4; };
-  const double range = span(std::isinf(values.value(0)), boundaries - std::isinf(values.value(boundaries)));
+  const double range = values.value(boundaries - std::isinf(values.value(boundaries))) / 4 -
+                       values.value(std::isinf(values.value(0))) / 4;
   const double per_row = by_rows / (2 * rows), per_tail = by_tails * rows / (2 * std::log(rows) + 1);
   RowVector<float> masses(boundaries);
   std::vector<Index> spikes;
-  double below = 0;
-  for (Index i = 0; i < boundaries; ++i) {
-    const double between = values.rows(i) + values.rows(i + 1);
-    // The step to infinity counts as the whole of the finite range.
-    const double step = span(i, i + 1), width = step == infinity ? 1 : range > 0 ? step / range : 0;
-    below += values.rows(i);
-    masses[i] =
-        static_cast<float>(per_row * between + per_tail / (below * (rows - below)) + by_width * width);
-    if (between > spike_ratio && (values.is_spike(i) || values.is_spike(i + 1))) spikes.push_back(i);
+  double so_far = 0;
+  // In blocks, so that the divisions can be vectorised.
+  for (Index begin = 0; begin < boundaries; begin += block_rows) {
+    const Index count = std::min(block_rows, boundaries - begin);
+    double quarters[block_rows + 1], own[block_rows + 1], below[block_rows];
+    for (Index i = 0; i <= count; ++i) {
+      quarters[i] = values.value(begin + i) / 4;
+      own[i] = values.rows(begin + i);
+    }
+    for (Index i = 0; i < count; ++i) {
+      below[i] = values.counts ? so_far += own[i] : values.starts[begin + i + 1];
+      if (own[i] + own[i + 1] > spike_ratio && (values.is_spike(begin + i) || values.is_spike(begin + i + 1)))
+        spikes.push_back(begin + i);
+    }
+    vectorised([&, output = masses.data() + begin] {
+      for (Index i = 0; i < count; ++i) {
+        // The step to infinity counts as the whole of the finite range.
+        const double step = quarters[i + 1] - quarters[i], share = step / (range > 0 ? range : infinity);
+        output[i] =
+            static_cast<float>(per_row * (own[i] + own[i + 1]) + per_tail / (below[i] * (rows - below[i])) +
+                               by_width * (step == infinity ? 1 : share));
+      }
+    });
   }
   for (const Index i : spikes)
     masses[i] += static_cast<float>(by_spikes / static_cast<double>(spikes.size()));
@@ -59,16 +76,35 @@ RowVector<float> measure_masses(const Distinct& values) {
 double find_mass_per_edge(std::span<const float> masses, Index edges) {
   double per_edge = infinity;
   for (Index capped = -1;;) {
-    double rest = 0;
-    Index above = 0;
-    for (const double mass : masses) {
-      above += mass > per_edge;
-      rest += mass > per_edge ? 0 : mass;
-    }
+    const auto [above, rest] = vectorised([=] {
+      return std::pair(
+          std::ranges::count_if(masses, [=](double mass) { return mass > per_edge; }),
+          sum_of(std::ssize(masses), [=](Index i) { return masses[i] > per_edge ? 0.0 : masses[i]; }));
+    });
     if (above <= capped || above >= edges) return per_edge;
     capped = above;
     per_edge = rest / static_cast<double>(edges - above);
   }
+}
+
+// Binary searches without branches, several in step so that their loads overlap. Each is among the `window`
+// edges from start_of(the value's place).
+void search_edges(const double* edges, Index window, std::span<const double> values, std::uint32_t* counts,
+                  auto start_of) {
+  const auto search = [&]<Index together>(Index first) {
+    Index found[together];
+    for (Index i = 0; i < together; ++i) found[i] = start_of(first + i);
+    for (Index remaining = window; remaining > 1; remaining -= remaining / 2) {
+      const double* const middles = edges + remaining / 2 - 1;
+      for (Index i = 0; i < together; ++i)
+        found[i] += (values[first + i] > middles[found[i]]) * (remaining / 2);
+    }
+    for (Index i = 0; i < together; ++i)
+      counts[first + i] = static_cast<std::uint32_t>(found[i] + (values[first + i] > edges[found[i]]));
+  };
+  Index first = 0;
+  for (; first + 8 <= std::ssize(values); first += 8) search.template operator()<8>(first);
+  for (; first < std::ssize(values); ++first) search.template operator()<1>(first);
 }
 
 }  // namespace
@@ -115,13 +151,13 @@ Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, I
 }
 
 void widen_bins(Bins& bins, const Column& values, Index size) {
-  constexpr Index block_rows = 1024;
+  const EdgeIndex index(bins.edges, size);
   double block[block_rows];
   std::uint32_t codes[block_rows];
   for (Index begin = 0; begin < size; begin += block_rows) {
     const Index count = std::min(block_rows, size - begin);
     values.read(begin, count, block);
-    count_below(bins.edges, std::span(block).first(count), codes);
+    index.count_below(std::span(block).first(count), codes);
     for (Index i = 0; i < count; ++i) {
       if (block[i] < bins.lowest[codes[i]]) bins.lowest[codes[i]] = block[i];
       if (block[i] > bins.highest[codes[i]]) bins.highest[codes[i]] = block[i];
@@ -129,22 +165,28 @@ void widen_bins(Bins& bins, const Column& values, Index size) {
   }
 }
 
-// Binary searches without branches, several in step so that their loads overlap.
 void count_below(std::span<const double> edges, std::span<const double> values, std::uint32_t* counts) {
   if (edges.empty()) return std::ranges::fill(std::span(counts, values.size()), 0), void();
-  const auto search = [&]<Index together>(Index first) {
-    Index found[together] = {};
-    for (Index remaining = std::ssize(edges); remaining > 1; remaining -= remaining / 2) {
-      const double* const middles = edges.data() + remaining / 2 - 1;
-      for (Index i = 0; i < together; ++i)
-        found[i] += (values[first + i] > middles[found[i]]) * (remaining / 2);
-    }
-    for (Index i = 0; i < together; ++i)
-      counts[first + i] = static_cast<std::uint32_t>(found[i] + (values[first + i] > edges[found[i]]));
-  };
-  Index first = 0;
-  for (; first + 8 <= std::ssize(values); first += 8) search.operator()<8>(first);
-  for (; first < std::ssize(values); ++first) search.operator()<1>(first);
+  search_edges(edges.data(), std::ssize(edges), values, counts, [](Index) { return 0; });
+}
+
+EdgeIndex::EdgeIndex(std::span<const double> edges, Index values) : edges_(edges) {
+  if (values < fewest_values_for_index || std::ssize(edges) < fewest_edges_for_index) return;
+  lowest_ = key_of(edges.front());
+  highest_ = key_of(edges.back());
+  shift_ = std::max(static_cast<int>(std::bit_width(highest_ - lowest_)) - index_bits, 0);
+  firsts_.assign(cell_of(edges.back()) + 1, 0);
+  for (const double edge : edges) ++firsts_[cell_of(edge)];
+  window_ = std::ranges::max(firsts_);
+  std::exclusive_scan(firsts_.begin(), firsts_.end(), firsts_.begin(), 0U);
+  for (std::uint32_t& first : firsts_)
+    first = std::min(first, static_cast<std::uint32_t>(std::ssize(edges) - window_));
+}
+
+void EdgeIndex::count_below(std::span<const double> values, std::uint32_t* counts) const {
+  if (firsts_.empty()) return splitwood::count_below(edges_, values, counts);
+  vectorised([&] { std::ranges::transform(values, counts, [&](double value) { return cell_of(value); }); });
+  search_edges(edges_.data(), window_, values, counts, [&](Index place) { return firsts_[counts[place]]; });
 }
 
 }  // namespace splitwood

@@ -78,8 +78,9 @@ class Communicator:
 
     def totals(self, labels: Floats, weights: Floats | None, count: int) -> Floats:
         """Return what `np.bincount` would over all workers' rows, independent of their order."""
-        terms = np.broadcast_to(1.0, len(labels)) if weights is None else weights
-        return _core.exact_sums(terms, labels, count, self)
+        if weights is None:
+            return self.allreduce(np.bincount(labels.astype(np.intp), minlength=count)).astype(float)
+        return _core.exact_sums(weights, labels, count, self)
 
     def mean(self, values: Floats, weights: Floats | None) -> float:
         """Return the weighted mean over all workers' rows."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class BoostingFit:
 
     def table(self, mask: Integers | None = None) -> BoostingTable:
         """Return the table in bins, with codes that are learned from the training rows, or from `mask`'s."""
-        blocks = self.user_fold.blocks if self.user_fold else make_blocks(self.data, self.seed)
+        blocks = cache(lambda: self.user_fold.blocks if self.user_fold else make_blocks(self.data, self.seed))
         rows = np.flatnonzero((self._training_mask if mask is None else mask) & TRAIN).astype(np.int32)
         earlier = self.earlier.schema if self.earlier else None
         return prepare(self.data, rows, blocks, self.max_bins, earlier)

@@ -1,6 +1,6 @@
 """Prepares a table for boosting: target-encodes the columns with many categories, and bins all columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,17 +30,20 @@ class BoostingTable:
 
 
 def prepare(
-    data: TrainingSet, train_rows: Integers, blocks: Integers, max_bins: int, earlier: Schema | None
+    data: TrainingSet, train_rows: Integers, blocks: Callable[[], Integers], max_bins: int, earlier: Schema | None
 ) -> BoostingTable:
     """Target-encode and bin the table, learning both from `train_rows` alone.
 
-    In a warm start, `earlier` holds the order of the categories, which is kept.
+    In a warm start, `earlier` holds the order of the categories, which is kept. `blocks` returns each row's
+    block, and is called only if a column is encoded.
     """
     described, columns, encoded_thresholds = list(data.schema.columns), list(data.columns), {}
     for feature, column in enumerate(data.schema.columns):
+        if column.kind != "category":
+            continue
         before = None if earlier is None else earlier.columns[feature]
         is_encoded = _needs_target_encoding(feature, data) if before is None else before.kind == "ordered"
-        if column.kind != "category" or not is_encoded:
+        if not is_encoded:
             continue
         weights = np.zeros(len(data.targets))
         weights[train_rows] = 1 if data.weights is None else data.weights[train_rows]
@@ -49,7 +52,7 @@ def prepare(
             columns[feature][:],
             _encoding_target(data),
             weights,
-            blocks,
+            blocks(),
             data.comm,
             before,
         )

@@ -81,7 +81,7 @@ class Sample:
             columns=[columns[feature] for feature in kept],
         )
         rows = data.rows if mask is None else np.flatnonzero(mask & TRAIN).astype(np.int32)
-        return prepare(narrowed, rows, self.blocks, trial_bins(data, max_bins), None)
+        return prepare(narrowed, rows, lambda: self.blocks, trial_bins(data, max_bins), None)
 
     def params(self, table: BoostingTable, rate: float, **changes: Any) -> _core.BoostParams:
         """Return the core's form of boosting's usual settings for such a table, with these changes.
