@@ -10,13 +10,13 @@ import numpy as np
 from splitwood import _core, progress
 from splitwood.arrays import Array, Integers
 from splitwood.data.bin_codes import BinCodes
-from splitwood.data.bins import Bins, bin_short_columns, draw_among, find_bins, temporary_copy
+from splitwood.data.bins import Bins, bin_short_columns, contiguous, draw_among, find_bins
 from splitwood.data.communicator import Communicator
 from splitwood.data.schema import Schema
 from splitwood.data.sparse import Encoded, count_stored
 from splitwood.threads import map_in_threads
 
-_CELLS_PER_TASK = 500_000
+_CELLS_PER_TASK, _MOST_COLUMNS_COPIED = 500_000, 8
 # NumPy sorts a column that stores more values than this so much faster that Python's overhead is repaid.
 _MOST_VALUES_IF_SHORT = 30_000
 # A row longer than this spans so many cache lines that a copy by rows saves none.
@@ -78,14 +78,13 @@ def bin_table(
     length, kinds = len(columns[0]), schema.kinds
     drawn = draw_among(rows, comm, len(columns), max_bins)
 
-    def bin_column(feature: int) -> _core.BinnedColumn:
+    def bin_column(feature: int, copy: Encoded) -> _core.BinnedColumn:
         values, kind, categories = columns[feature], kinds[feature], len(schema.columns[feature].categories)
         if isinstance(values, BinCodes):
             return _core.BinnedColumn.from_codes(
                 values.codes, kind, values.single_precision, values.bins, categories
             )
-        is_strided = isinstance(values, np.ndarray) and not values.flags.c_contiguous
-        copy, bins = temporary_copy(values) if is_strided else values, chosen[feature] if chosen else None
+        bins = chosen[feature] if chosen else None
         if bins is None and kind != _core.Kind.category:
             bins = find_bins(
                 copy if len(rows) == length else copy.take(rows), drawn, kind, max_bins, comm, round_edges
@@ -106,12 +105,15 @@ def bin_table(
             bin_short_columns(short, their_kinds, rows, drawn, max_bins, threads), object
         )
 
-    others, step = np.flatnonzero(~is_short).tolist(), _CELLS_PER_TASK // length + 1
+    def bin_some(features: list[int]) -> list[_core.BinnedColumn]:
+        return [*map(bin_column, features, contiguous([columns[feature] for feature in features]))]
+
+    others = np.flatnonzero(~is_short).tolist()
+    # The threads' copies hold up to about a third of a long table.
+    step = max(_CELLS_PER_TASK // length + 1, min(len(others) // (3 * threads), _MOST_COLUMNS_COPIED))
     tasks = [others[first : first + step] for first in range(0, len(others), step)]
     with progress.unreported():
-        by_task = map_in_threads(
-            lambda features: [*map(bin_column, features)], tasks, threads if comm.is_single else 1
-        )
+        by_task = map_in_threads(bin_some, tasks, threads if comm.is_single else 1)
     binned[others] = [column for some in by_task for column in some]
     in_order = binned.tolist()
     return Binned(

@@ -22,6 +22,7 @@ BYTE_BINS = 255  # with the code for missing values, these fill a byte
 MOST_ROWS_DRAWN, _FEWEST_ROWS_DRAWN, _MOST_CELLS_DRAWN = 250_000, 20_000, 25_000_000
 # A column with up to this many distinct values is counted in full, so that a rare value keeps its bin.
 _FEW_VALUES = 4096
+_ROWS_COPIED_AT_ONCE = 16_384
 _ZERO = np.zeros(1, np.float32)
 
 
@@ -81,16 +82,30 @@ def draw_among(rows: Integers, comm: Communicator, columns: int = 1, max_bins: i
     return draw_rows(comm.exclusive_scan(len(rows)), len(rows), comm.sum(len(rows)), columns, max_bins)
 
 
-def temporary_copy(values: Array) -> Array:
-    """Return a copy whose memory goes back to the system when it is freed.
+def _temporary_like(values: Array) -> Array:
+    """Return an empty array whose memory goes back to the system when it is freed.
 
     A large one is mapped directly, since malloc would keep a thread's memory after the thread has ended.
     """
     if values.nbytes < 2**20:
-        return values.copy()
-    copy = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
-    copy[:] = values
-    return copy
+        return np.empty(len(values), values.dtype)
+    return np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
+
+
+def contiguous(columns: Sequence[Encoded]) -> list[Encoded]:
+    """Return the columns, with copies of those that are views of a row-major table.
+
+    They are copied together, a block of rows at a time, so that the table is fetched from memory once.
+    """
+    copies = [
+        _temporary_like(one) if isinstance(one, np.ndarray) and not one.flags.c_contiguous else one
+        for one in columns
+    ]
+    pairs = [(copy, one) for copy, one in zip(copies, columns, strict=True) if copy is not one]
+    for begin in range(0, len(columns[0]), _ROWS_COPIED_AT_ONCE):
+        for copy, one in pairs:
+            copy[begin : begin + _ROWS_COPIED_AT_ONCE] = one[begin : begin + _ROWS_COPIED_AT_ONCE]
+    return copies
 
 
 def _sorted_values(values: Encoded) -> ValueCounts:
@@ -101,7 +116,9 @@ def _sorted_values(values: Encoded) -> ValueCounts:
         counts = np.ones(len(ascending), dtype=np.int64)
         counts[ascending.searchsorted(0)] = zeros
         return ValueCounts(ascending, counts)
-    (ascending := temporary_copy(values)).sort()
+    ascending = _temporary_like(values)
+    ascending[:] = values
+    ascending.sort()
     return ValueCounts(ascending)
 
 

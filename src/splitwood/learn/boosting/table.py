@@ -30,7 +30,11 @@ class BoostingTable:
 
 
 def prepare(
-    data: TrainingSet, train_rows: Integers, blocks: Callable[[], Integers], max_bins: int, earlier: Schema | None
+    data: TrainingSet,
+    train_rows: Integers,
+    blocks: Callable[[], Integers],
+    max_bins: int,
+    earlier: Schema | None,
 ) -> BoostingTable:
     """Target-encode and bin the table, learning both from `train_rows` alone.
 
