@@ -26,7 +26,7 @@ def test_a_subprocess_gives_the_same_scores(cli, target):
     for words in ("fit", PENGUINS, "--target", target, "-o", "m"), ("evaluate", "m", PENGUINS):
         text, imported = as_process(*words, "--json")
         assert text == cli(*words, "--json").out
-        assert not imported & {"sklearn", "scipy.special", "pandas.core"}
+        assert not imported & {"sklearn", "scipy", "pandas.core"}
     assert gc.isenabled()
     assert not gc.get_freeze_count()
 

@@ -14,6 +14,7 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.bins import hash63
 from splitwood.data.communicator import Communicator
+from splitwood.data.groups import connected_components
 from splitwood.data.sparse import Encoded, SparseColumn
 
 # Limits on the sample of each column's values, and on the rows that are compared with each other.
@@ -238,9 +239,6 @@ def merge_groups_by_duplicates(duplicates: Integers, groups: Integers | None, co
     """
     if groups is None:
         return duplicates
-    from scipy.sparse import coo_matrix
-    from scipy.sparse.csgraph import connected_components
-
     count = comm.max(groups.max(initial=0)) + 1
     last = np.zeros(comm.max(duplicates.max(initial=0)) + 1, int)
     np.maximum.at(last, duplicates, groups)
@@ -248,6 +246,5 @@ def merge_groups_by_duplicates(duplicates: Integers, groups: Integers | None, co
     links = comm.concatenate(np.c_[groups, others][groups != others])
     if not len(links):
         return groups
-    graph = coo_matrix((np.ones(len(links)), links.T), (count, count))
-    _, joined = connected_components(graph, directed=False)
+    joined = connected_components(links, count)
     return joined[groups] if 5 * np.bincount(joined).max() <= count else groups

@@ -7,11 +7,11 @@ words every error.
 
 import datetime
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as narwhals
 import numpy as np
 
 from splitwood.arrays import Floats
@@ -60,7 +60,8 @@ class RecordEncoder:
         return np.array(rows, float) if rows else None
 
     def _rows(self, table: Any) -> list[list[float]]:
-        if narwhals.dependencies.is_pandas_dataframe(table) and self._schema.named:
+        pandas = sys.modules.get("pandas")
+        if pandas and isinstance(table, pandas.DataFrame) and self._schema.named:
             table = _frame_records(table) if len(table) <= self._most_records else []
         if type(table) is not list or len(table) > self._most_records or {*map(type, table)} != {dict}:
             return []
