@@ -67,17 +67,45 @@ void route(Held<Frontier>& self, nb::handle split_fields, nb::handle surrogate_f
   without_gil([&] { self.kernel.route(std::move(splits), std::move(surrogates)); });
 }
 
+nb::dict write_binned_tree(BinnedTree tree) {
+  nb::dict fields = write_tree(std::move(static_cast<GrownTree&>(tree)));
+  if (!tree.class_counts.empty())
+    fields["value"] = nb::make_tuple(release(tree.class_counts), release(tree.classes), fields["value"]);
+  return fields;
+}
+
 nb::dict grow(const Held<BinnedTable>& table, const Integers& rows, const Matrix& values,
               const Weights& weights, Index classes, std::string_view criterion, const SearchParams& search,
               const GrowthParams& growth, nb::handle python_comm, int threads) {
   const Targets targets = view_targets(values, weights, classes, table.kernel.rows);
   const Communicator comm = read_communicator(python_comm, table.kernel.rows);
-  BinnedTree tree = without_gil(
-      [&] { return grow_binned(table.kernel, rows, targets, criterion, search, growth, comm, threads); });
-  nb::dict fields = write_tree(std::move(static_cast<GrownTree&>(tree)));
-  if (growth.lists_classes)
-    fields["value"] = nb::make_tuple(release(tree.class_counts), release(tree.classes), fields["value"]);
-  return fields;
+  return write_binned_tree(without_gil(
+      [&] { return grow_binned(table.kernel, rows, targets, criterion, search, growth, comm, threads); }));
+}
+
+nb::list grow_each(const Held<BinnedTable>& table, const Matrix& values, const std::vector<Weights>& samples,
+                   const std::vector<std::uint64_t>& seeds, Index classes, std::string_view criterion,
+                   SearchParams search, const GrowthParams& growth, int threads) {
+  require(samples.size() == seeds.size(), "each tree needs a seed");
+  const Index length = table.kernel.rows;
+  std::vector<BinnedTree> trees;
+  without_gil([&] {
+    std::vector<std::int32_t> rows(length);
+    for (std::size_t place = 0; place < seeds.size(); ++place) {
+      const Targets targets = view_targets(values, samples[place], classes, length);
+      std::size_t count = 0;
+      for (std::int32_t row = 0; row < length; ++row) {
+        rows[count] = row;
+        count += targets.weight(row) > 0;
+      }
+      search.seed = seeds[place];
+      trees.push_back(grow_binned(table.kernel, std::span(rows).first(count), targets, criterion, search,
+                                  growth, {0, length}, threads));
+    }
+  });
+  nb::list grown;
+  for (BinnedTree& tree : trees) grown.append(write_binned_tree(std::move(tree)));
+  return grown;
 }
 
 nb::list look_ahead(const Held<BinnedTable>& table, const Integers& rows, const Matrix& values,
@@ -212,6 +240,8 @@ void bind_trees(nb::module_& module) {
       .def("route", route, "splits"_a, "surrogates"_a.none());
   module.def("grow_binned", grow, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
              "criterion"_a, "search"_a, "growth"_a, "comm"_a, "threads"_a);
+  module.def("grow_each_binned", grow_each, "table"_a, "targets"_a, "samples"_a, "seeds"_a, "classes"_a,
+             "criterion"_a, "search"_a, "growth"_a, "threads"_a);
   module.def("search_trees", look_ahead, "table"_a, "rows"_a, "targets"_a, "weights"_a.none(), "classes"_a,
              "search"_a, "params"_a, "threads"_a, "report"_a);
   module.def("make_monotonic", monotonic_values, "tree"_a, "kinds"_a, "values"_a, "monotonic_cst"_a,

@@ -221,6 +221,19 @@ class GrowthParams:
     min_gain: float
     min_loss: float
 
+def grow_each_binned(
+    table: BinnedTable,
+    targets: NDArray[np.float64],
+    samples: Sequence[NDArray[np.float64] | None],
+    seeds: Sequence[int],
+    classes: int,
+    criterion: str,
+    search: SearchParams,
+    growth: GrowthParams,
+    threads: int,
+) -> list[dict[str, Any]]:
+    """Do as `grow_binned` does for each seed, on the rows to which its sample gives a positive weight."""
+
 def grow_binned(
     table: BinnedTable,
     rows: NDArray[np.int32],

@@ -299,3 +299,16 @@ def test_quantiles_cover_their_share_with_few_columns(columns):
     y = X[:, 0] + rng.normal(size=6000)
     low, high = sw.RandomForestRegressor().fit(X[::2], y[::2]).predict_quantiles(X[1::2], [0.05, 0.95]).T
     assert 0.82 < ((low <= y[1::2]) & (y[1::2] <= high)).mean() < 0.95
+
+
+@pytest.mark.parametrize("forest", [sw.RandomForestClassifier, sw.ExtraTreesClassifier, *FORESTS])
+@pytest.mark.parametrize("options", [{}, {"min_samples_leaf": 0.02, "max_samples": 0.5, "bootstrap": True}])
+def test_trees_grown_in_batches_are_those_grown_one_by_one(forest, options, monkeypatch):
+    X, y = numbers(300)
+    y, weights = y.round(), np.arange(300) % 4 * 2.5
+    together = forest(20, n_jobs=2, **options).fit(X, y, weights)
+    monkeypatch.setattr("splitwood.learn.ensemble.forest.can_grow_together", lambda params: False)
+    apart = forest(20, n_jobs=2, **options).fit(X, y, weights)
+    for own, other in zip(together.model_.trees, apart.model_.trees, strict=True):
+        for name in own.__dataclass_fields__:
+            np.testing.assert_equal(getattr(own, name), getattr(other, name))

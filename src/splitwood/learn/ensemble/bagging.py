@@ -14,7 +14,7 @@ from splitwood.learn.ensemble.base import EnsembleLearner, MetaLearner, WarmStat
 from splitwood.learn.ensemble.distributed_bagging import grow_distributed
 from splitwood.learn.ensemble.out_of_bag import permutation_importances, predict_out_of_bag, score_out_of_bag
 from splitwood.learn.ensemble.quantile_shifts import prepare_shifts
-from splitwood.learn.ensemble.sampling import population_of
+from splitwood.learn.ensemble.sampling import Population, population_of
 from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import TREE_BYTES_PER_ROW, Requirements
@@ -24,6 +24,7 @@ from splitwood.learn.tree.base import TreeLearner
 from splitwood.learn.tree.cart import Cart
 from splitwood.methods import METHODS
 from splitwood.model.ensemble import Combine, Ensemble
+from splitwood.model.tree import Tree
 from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
@@ -78,7 +79,7 @@ class BaggedLearner(EnsembleLearner):
         with self.progress_bar():
             with progress.step(0, steps):
                 trees += tuple(
-                    grow_bagged(data, population, new, make_tree)
+                    self._grow(data, population, new, params)
                     if workers.is_single
                     else grow_distributed(data, population, new, make_tree, params.max_bins, workers)
                 )
@@ -112,6 +113,11 @@ class BaggedLearner(EnsembleLearner):
         wanted = self.max_samples
         is_subset = wanted is not None and (wanted if is_whole(wanted) else round(wanted * rows)) < rows
         return bool(self.bootstrap or is_subset)
+
+    def _grow(
+        self, data: TrainingSet, population: Population, bags: list[Bag], params: TreeParams
+    ) -> list[Tree]:
+        return grow_bagged(data, population, bags, self.tree().tree_maker(params))
 
     def _tree_params(self, data: TrainingSet) -> TreeParams:
         return self.tree().tree_params(data)

@@ -7,11 +7,15 @@ import numpy as np
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.sampling import Population, draw_by_weight
+from splitwood.learn.growth.binned import grow_together
+from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.tree.base import TreeMaker
 from splitwood.model.quantiles import share_for
 from splitwood.model.tree import Tree
 from splitwood.threads import map_in_threads
+
+_ROWS_PER_BATCH = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,15 @@ class Bag:
 
     def generator(self, purpose: int) -> np.random.Generator:
         """Return the random stream for one purpose, which is independent of the others."""
-        return np.random.default_rng([self.seed, self.number, purpose])
+        return np.random.Generator(self._bits(purpose))
+
+    def _bits(self, purpose: int) -> np.random.PCG64:
+        return np.random.PCG64(np.array([self.seed, self.number, purpose], np.uint32))
+
+    @property
+    def tree_seed(self) -> int:
+        """The seed of the tree's own draws, in 31 bits."""
+        return (self._bits(2).random_raw() & 0xFFFFFFFF) >> 1
 
     def draw(self, population: Population) -> Integers:
         """Return the sample as positions among the population's rows. A row drawn twice appears twice."""
@@ -91,7 +103,7 @@ class Bag:
             sample = replace(
                 sample, features=np.sort(self.generator(1).choice(width, self.columns, replace=False))
             )
-        tree = make_tree(sample, int(self.generator(2).integers(2**31)))
+        tree = make_tree(sample, self.tree_seed)
         return tree if sample.classes else _with_leaf_targets(tree, sample, share_for(self.number))
 
 
@@ -107,6 +119,27 @@ def grow_bagged(
         )
 
     return map_in_threads(grow_one, bags, data.threads)
+
+
+def grow_in_batches(
+    data: TrainingSet, population: Population, bags: list[Bag], params: TreeParams
+) -> list[Tree]:
+    """Do as `grow_bagged` does, for unpruned histogram trees on all the columns, a few at a time."""
+    size = max(1, min(_ROWS_PER_BATCH // len(data.targets), len(bags) // (4 * data.threads)))
+    shared = replace(data, threads=max(1, data.threads // max(len(bags), 1)))
+
+    def grow_batch(batch: list[Bag]) -> list[Tree]:
+        samples = [bag.weights(data, population) for bag in batch]
+        trees = grow_together(shared, params, samples, [bag.tree_seed for bag in batch])
+        if not data.classes:
+            trees = [
+                _with_leaf_targets(tree, shared.reweighted(weights), share_for(bag.number))
+                for tree, weights, bag in zip(trees, samples, batch, strict=True)
+            ]
+        return [tree.in_units_of(data.weight_unit) for tree in trees]
+
+    batches = [bags[first : first + size] for first in range(0, len(bags), size)]
+    return [tree for trees in map_in_threads(grow_batch, batches, data.threads) for tree in trees]
 
 
 def _with_leaf_targets(tree: Tree, data: TrainingSet, share: float) -> Tree:

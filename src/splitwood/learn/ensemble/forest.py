@@ -9,10 +9,14 @@ from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.constraints import ALLOWED, BIN_COUNT, NONE, Allowed, word
 from splitwood.learn.ensemble.bagging import BaggedLearner
+from splitwood.learn.ensemble.bags import Bag, grow_in_batches
+from splitwood.learn.ensemble.sampling import Population
+from splitwood.learn.growth.binned import can_grow_together
 from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits
 from splitwood.learn.tree.cart import Cart
+from splitwood.model.tree import Tree
 
 # When a node tries thresholds within a bin, by `max_bins`. With a number of bins it never does.
 _EXACT_THRESHOLDS: dict[Any, _core.ExactThresholds] = {
@@ -57,6 +61,13 @@ class RandomForest(SizeLimits, BaggedLearner):
 
     def _bins_needed(self) -> int | None:
         return None if self.max_bins in _EXACT_THRESHOLDS else super()._bins_needed()
+
+    def _grow(
+        self, data: TrainingSet, population: Population, bags: list[Bag], params: TreeParams
+    ) -> list[Tree]:
+        if self.ccp_alpha or params.monotonic_cst or not can_grow_together(params):
+            return super()._grow(data, population, bags, params)
+        return grow_in_batches(data, population, bags, params)
 
     def _tree_params(self, data: TrainingSet) -> TreeParams:
         max_features, columns = self.max_features, len(data.columns)

@@ -8,7 +8,7 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.grower import tree_from_core
+from splitwood.learn.growth.binned import tree_from_core
 from splitwood.model.splits import Splits, Surrogates, spans
 from splitwood.model.tree import Tree
 

@@ -1,4 +1,4 @@
-"""Grows one tree: from sorted columns a depth at a time, or from histograms in the core's own loop."""
+"""Grows one tree: from sorted columns a depth at a time, unless histograms are asked for."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -11,6 +11,7 @@ from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
 from splitwood.data.binning import Binned
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.binned import grow_binned, tree_from_core
 from splitwood.learn.growth.leaf_budget import LeafBudget
 from splitwood.learn.growth.params import Depth, DepthSplits, TreeParams
 from splitwood.model.class_shares import ClassShares, is_worth_listing
@@ -18,23 +19,6 @@ from splitwood.model.splits import AnySplits, Splits, Surrogates
 from splitwood.model.tree import Tree
 
 MOST_SURROGATES = 5
-# The fields of TreeParams that the histogram engine honours. The exact engine honours the others too.
-# It tries every threshold and breaks ties by column order, whatever `exact_thresholds` and `in_forest` allow.
-_HISTOGRAM_SETTINGS = {
-    "category_penalty",
-    "monotonic_cst",
-    "random_cuts",
-    "max_features",
-    "max_bins",
-    "exact_thresholds",
-    "in_forest",
-    "max_depth",
-    "max_leaves",
-    "min_split_rows",
-    "min_leaf_rows",
-    "min_leaf_weight_share",
-    "min_impurity_decrease",
-}
 
 
 def grow(data: TrainingSet, params: TreeParams, rows: Integers | None = None, min_loss: float = 0.0) -> Tree:
@@ -45,7 +29,7 @@ def grow(data: TrainingSet, params: TreeParams, rows: Integers | None = None, mi
     is_last, rows = rows is None, data.rows if rows is None else rows
     params = params.for_tree(data.comm.sum(len(rows)), data.weight_of(rows))
     if params.uses_histograms:
-        return _grow_binned(data, params, rows, min_loss)
+        return grow_binned(data, params, rows, min_loss)
     bins = params.edges_only
     by_depth = _grow_depths(
         data.frontier(rows, params.criterion, params.search_params(data), is_last, bins),
@@ -86,45 +70,6 @@ def moved_to_edges(binned: Binned, splits: AnySplits) -> AnySplits:
 
     keys = moved(splits.keys, np.repeat(splits.feature, splits.key_count))
     return replace(splits, threshold=moved(splits.threshold, splits.feature), keys=keys)
-
-
-def tree_from_core(fields: dict[str, Any], data: TrainingSet, **more: Any) -> Tree:
-    """Make a Tree of the arrays that the core gives, in which the nodes' values are flat."""
-    if not isinstance(values := fields.pop("value"), ClassShares):
-        values = values.reshape(-1, data.targets.shape[1], max(data.classes, 1))
-    return Tree(**fields, observed=values, value=values, **more)
-
-
-def _grow_binned(data: TrainingSet, params: TreeParams, rows: Integers, min_loss: float) -> Tree:
-    assert params.max_bins is not None
-    params.refuse_all_but(_HISTOGRAM_SETTINGS, "The histogram engine")
-    core_params = _core.GrowthParams()
-    core_params.exact_thresholds, core_params.in_forest = params.exact_thresholds, params.in_forest
-    core_params.exact_sums = params.uses_exact_sums
-    core_params.lists_classes = not params.uses_exact_sums and is_worth_listing(len(rows), data.classes)
-    core_params.max_features = params.max_features or len(data.columns)
-    core_params.max_depth, core_params.max_leaves = (
-        min(params.max_depth or data.global_rows, data.global_rows),
-        params.max_leaves or 0,
-    )
-    core_params.min_split_rows = int(params.min_split_rows)
-    core_params.min_gain, core_params.min_loss = params.min_impurity_decrease * params.tree_weight, min_loss
-    fields = _core.grow_binned(
-        data.binned(params.max_bins).table,
-        rows,
-        data.targets,
-        data.weights,
-        data.classes,
-        params.criterion,
-        params.search_params(data),
-        core_params,
-        data.comm,
-        data.threads,
-    )
-    if core_params.lists_classes:
-        counts, places, shares = fields["value"]
-        fields["value"] = ClassShares(counts, places, shares, (data.targets.shape[1], data.classes))
-    return tree_from_core(fields, data)
 
 
 def _grow_depths(

@@ -9,7 +9,7 @@ from splitwood import _core, progress
 from splitwood.arrays import Integers
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.growth.grower import tree_from_core
+from splitwood.learn.growth.binned import tree_from_core
 from splitwood.learn.growth.params import TreeParams
 from splitwood.model.splits import NO_FEATURE
 from splitwood.model.tree import Tree
