@@ -15,7 +15,7 @@ from splitwood.model.quantiles import share_for
 from splitwood.model.tree import Tree
 from splitwood.threads import map_in_threads
 
-_ROWS_PER_BATCH = 20_000
+_ROWS_PER_BATCH, _BATCHES_PER_THREAD = 20_000, 6
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,9 @@ def grow_in_batches(
     data: TrainingSet, population: Population, bags: list[Bag], params: TreeParams
 ) -> list[Tree]:
     """Do as `grow_bagged` does, for unpruned histogram trees on all the columns, a few at a time."""
-    size = max(1, min(_ROWS_PER_BATCH // len(data.targets), len(bags) // (4 * data.threads)))
+    size = max(
+        1, min(_ROWS_PER_BATCH // len(data.targets), len(bags) // (_BATCHES_PER_THREAD * data.threads))
+    )
     shared = replace(data, threads=max(1, data.threads // max(len(bags), 1)))
 
     def grow_batch(batch: list[Bag]) -> list[Tree]:
