@@ -58,7 +58,7 @@ def _send(message: Any, pipe: Any) -> None:
 def _serve() -> None:
     """Answer calls until the caller's end of the pipe closes."""
     gc.disable()
-    with hiding("pandas"):
+    with hiding("pandas"), hiding("rich"):
         import_module("sklearn.metrics")
     warnings.simplefilter("error")
     while True:
