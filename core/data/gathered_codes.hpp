@@ -1,6 +1,7 @@
 // Several columns' one-byte codes for the scattered rows of one node, copied in one pass over those rows.
 #pragma once
 
+#include "common/unrolling.hpp"
 #include "data/binned_table.hpp"
 
 namespace splitwood {
@@ -31,6 +32,7 @@ class GatheredCodes {
         for (const Index end = std::min(next + fetched_per_column, size); next < end; ++next)
           prefetch(table.by_row.data() + rows[next] * table.row_bytes + place);
         std::uint8_t* __restrict const output = codes + column * size + begin;
+        SPLITWOOD_UNROLLED
         for (Index i = 0; i < length; ++i) output[i] = starts[i][place];
       }
     }

@@ -1,13 +1,7 @@
 #include "hist/count_search.hpp"
 
 #include "common/simd.hpp"
-
-// Left whole, a loop over lanes becomes a few vector instructions. Unrolled first, it may not.
-#ifdef __GNUC__
-#define SPLITWOOD_LANES _Pragma("GCC unroll 1")
-#else
-#define SPLITWOOD_LANES
-#endif
+#include "common/unrolling.hpp"
 
 namespace splitwood {
 namespace {
@@ -143,6 +137,7 @@ void CountSearch::list_pairwise_cuts() {
 void CountSearch::list_two_class_cuts(CodeRange range) {
   const std::int16_t* const codes = codes_.data();
   const Tally* const tallies = tallies_;
+  SPLITWOOD_UNROLLED
   for (Index place = 0, size = size_; place < size; ++place) by_code_[codes[place]] += tallies[place];
   const Index cuts = cuts_ = range.last - range.first + 1;
   Tally* const bins = by_code_.data() + range.first;

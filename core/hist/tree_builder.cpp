@@ -350,7 +350,7 @@ const std::uint8_t* TreeBuilder::mark_branches(const GrowingNode& node, ThreadSt
 void TreeBuilder::apply_split(GrowingNode& node, ThreadState& state) {
   const std::uint8_t* const branches = mark_branches(node, state);
   const Index size = node.size(),
-              middle = node.end - std::reduce(branches, branches + size, std::uint32_t{0});
+              middle = node.end - std::accumulate(branches, branches + size, std::uint32_t{0});
   require(size < node.rows || (middle > node.begin && middle < node.end), "a split left a branch empty");
   counts_classes_ ? move_rows(node, middle, branches, rows_, tallies_)
                   : move_rows(node, middle, branches, rows_, samples_);
@@ -359,12 +359,8 @@ void TreeBuilder::apply_split(GrowingNode& node, ThreadState& state) {
     slots_[moved_rows[slot]].store(static_cast<std::int32_t>(slot), std::memory_order_relaxed);
 
   for (const int branch : {0, 1}) {
-    GrowingNode& child = *(node.children[branch] = &state.nodes.add());
-    child.begin = branch ? middle : node.begin;
-    child.end = branch ? node.end : middle;
-    child.depth = node.depth + 1;
-    child.seed = mix(node.seed, branch);
-    child.tie_rank = child.depth << 32 | child.begin;
+    node.children[branch] = &state.nodes.add(node.depth + 1, mix(node.seed, branch),
+                                             branch ? middle : node.begin, branch ? node.end : middle);
   }
 }
 

@@ -10,14 +10,20 @@ namespace splitwood {
 
 struct ThreadState;
 
-struct GrowingNode : TreeNode<GrowingNode> {
-  Index begin = 0, end = 0;
+struct alignas(64) GrowingNode : TreeNode<GrowingNode> {
+  GrowingNode(Index its_depth, std::uint64_t its_seed, Index first, Index last) : begin(first), end(last) {
+    depth = its_depth;
+    seed = its_seed;
+    tie_rank = depth << 32 | begin;
+  }
+
+  bool by_value = false;  // whether its threshold may lie within a bin
+  Code last_code = 0;     // otherwise, the last bin of the first branch
+  Index begin, end;
   Index rows = 0;  // on all workers
   double weight = 0, loss = 0;
   const ThreadState* owner = nullptr;  // the thread state that stores its value
   Index first_value = 0, value_count = 0;
-  bool by_value = false;  // whether its threshold may lie within a bin
-  Code last_code = 0;     // otherwise, the last bin of the first branch
 
   Index size() const { return end - begin; }
 };
@@ -27,10 +33,10 @@ using Nodes = std::span<GrowingNode* const>;
 // Nodes never move, and are allocated many at a time.
 class NodePool {
  public:
-  GrowingNode& add() {
+  GrowingNode& add(auto... fields) {
     if (chunks_.empty() || chunks_.back().size() == nodes_per_chunk)
       chunks_.emplace_back().reserve(nodes_per_chunk);
-    return chunks_.back().emplace_back();
+    return chunks_.back().emplace_back(fields...);
   }
   std::size_t size() const {
     return chunks_.empty() ? 0 : (chunks_.size() - 1) * nodes_per_chunk + chunks_.back().size();
@@ -125,7 +131,7 @@ class TreeBuilder {
   void try_columns_at_once(const GrowingNode& node, ThreadState& state, int threads);
   const std::uint8_t* mark_branches(const GrowingNode& node, ThreadState& state) const;
   void apply_split(GrowingNode& node, ThreadState& state);
-  GrowingNode make_root() const { return {{.seed = mix(search_.seed, 0)}, 0, std::ssize(rows_[0])}; }
+  GrowingNode make_root() const { return {0, mix(search_.seed, 0), 0, std::ssize(rows_[0])}; }
   BinnedTree flatten(const GrowingNode& root) const;
 
   const BinnedTable& table_;
