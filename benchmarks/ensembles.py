@@ -15,7 +15,15 @@ import splitwood as sw
 from benchmarks.measure import THREADS, Rows, make_table, median_times, megabytes, peak_memory, seconds
 
 ROWS = 100_000
-OPTIONS = {"n_estimators": 50, "max_features": "sqrt", "n_jobs": THREADS}
+OPTIONS = {"n_estimators": 20, "max_features": "sqrt", "n_jobs": THREADS}
+HEADER = [
+    "Job",
+    "Splitwood",
+    "scikit-learn",
+    "oneDAL",
+    "Over the faster peer",
+    "Test error over the better peer's",
+]
 
 
 def _forests(kind: str, **options: Any) -> dict[str, Any]:
@@ -36,43 +44,58 @@ def _race(job: str, models: dict[str, Any], call: str, *arguments: Any, rounds: 
     return [job, *cells, f"{min(times[1:]) / times[0]:.1f}×"]
 
 
+def _fit_race(
+    job: str, models: dict[str, Any], X: Any, y: Any, new: Any, truth: Any, rounds: int = 1
+) -> list[str]:
+    """A peer takes seconds over most jobs, so by default each fits once."""
+    row = _race(job, models, "fit", X, y, rounds=rounds)
+    is_class = y.dtype.kind == "i"
+    ours, *theirs = (
+        (model.predict(new) != truth).mean() if is_class else ((model.predict(new) - truth) ** 2).mean()
+        for model in models.values()
+    )
+    return [*row, f"{ours / min(theirs):.3f}"]
+
+
 def speed() -> Rows:
-    (X, number, sign), (new, new_number, new_sign) = make_table(ROWS), make_table(ROWS, seed=1)
-    yield [
-        "Job",
-        "Splitwood",
-        "scikit-learn",
-        "oneDAL",
-        "Over the faster peer",
-        "Test error over the better peer's",
-    ]
-
-    def fitted(job: str, models: dict[str, Any], X: Any, y: Any, new: Any, truth: Any) -> list[str]:
-        row = _race(job, models, "fit", X, y)
-        ours, *theirs = (((model.predict(new) - truth) ** 2).mean() for model in models.values())
-        return [*row, f"{ours / min(theirs):.3f}"]
-
+    (X, number, sign), (new, new_number, new_sign) = make_table(ROWS), make_table(ROWS // 2, seed=1)
+    yield HEADER
     forests = _forests("RandomForestClassifier")
-    yield fitted("Forest", forests, X, sign, new, new_sign)
+    yield _fit_race("Forest", forests, X, sign, new, new_sign)
     yield [*_race("Its predictions", forests, "predict_proba", new, rounds=5), ""]
     exact = {
         "Splitwood": sw.RandomForestClassifier(max_bins=None, **OPTIONS),
         "peer": forests["scikit-learn"],
     }  # type: ignore[arg-type]
-    yield fitted("Exact forest", exact, X, sign, new, new_sign)
-    yield fitted("Regression forest", _forests("RandomForestRegressor"), X, number, new, new_number)
-    yield fitted("Extra trees", _forests("ExtraTreesClassifier"), X, sign, new, new_sign)
-    wide = np.c_[X[:20_000], np.random.default_rng(2).standard_normal((20_000, 1972), dtype=np.float32)]
-    yield fitted(
-        "Forest, 10,000 × 2,000", forests, wide[::2].copy(), sign[:20_000:2], wide[1::2], sign[1:20_000:2]
-    )
-    words, topic = _documents(40_000, 30_000)
-    forests.pop("oneDAL", None)
-    yield fitted("Forest, sparse 20,000 × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2])
+    yield _fit_race("Exact forest", exact, X, sign, new, new_sign)
+    yield _fit_race("Regression forest", _forests("RandomForestRegressor"), X, number, new, new_number)
+    yield _fit_race("Extra trees", _forests("ExtraTreesClassifier"), X, sign, new, new_sign)
     for task, y, truth in ("Classifier", sign, new_sign), ("Regressor", number, new_number):
-        name = f"AdaBoost{task}"
-        boosters = {"Splitwood": getattr(sw, name)(n_jobs=THREADS), "peer": getattr(ensemble, name)()}
-        yield fitted(f"AdaBoost, {'stumps' if y is sign else 'R2'}", boosters, X, y, new, truth)
+        name, rounds = f"AdaBoost{task}", OPTIONS["n_estimators"]
+        boosters = {
+            "Splitwood": getattr(sw, name)(n_estimators=rounds, n_jobs=THREADS),
+            "peer": getattr(ensemble, name)(n_estimators=rounds),
+        }
+        yield _fit_race(f"AdaBoost, {'stumps' if y is sign else 'R2'}", boosters, X, y, new, truth)
+
+
+def shapes() -> Rows:
+    """Forests on small, many-class, wide and sparse tables."""
+    rows = ROWS // 5
+    (X, number, sign), (new, new_number, new_sign) = make_table(rows), make_table(rows, seed=1)
+    yield HEADER
+    small = _forests("RandomForestClassifier", n_estimators=100)
+    yield _fit_race("800 rows, 100 trees", small, X[:800], sign[:800], new, new_sign, 9)
+    forests, edges = _forests("RandomForestClassifier"), np.quantile(number, np.arange(1, 26) / 26)
+    classes, new_classes = np.digitize(number, edges), np.digitize(new_number, edges)
+    yield _fit_race(f"{rows:,} rows, 26 classes", forests, X, classes, new, new_classes, 3)
+    wide = np.c_[X, np.random.default_rng(2).standard_normal((rows, 1972), dtype=np.float32)]
+    yield _fit_race(f"{rows // 2:,} × 2,000", forests, wide[::2].copy(), sign[::2], wide[1::2], sign[1::2], 3)
+    words, topic = _documents(2 * rows, 30_000)
+    forests.pop("oneDAL", None)
+    yield _fit_race(
+        f"Sparse, {rows:,} × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2], 3
+    )
 
 
 def _documents(rows: int, columns: int) -> tuple[Any, Any]:
