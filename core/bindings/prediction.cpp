@@ -42,18 +42,19 @@ nb::tuple find_shares(const TreePredictor& self, nb::handle table, Index begin, 
   return nb::make_tuple(release(found.rows), release(found.nodes), release(found.fractions));
 }
 
-std::optional<Held<CompactTrees>> make_compact(nb::sequence trees, const std::vector<Matrix>& values,
+std::optional<Held<CompactTrees>> make_compact(nb::iterable batches, Index nodes, Index width,
                                                const std::vector<Kind>& kinds,
                                                const std::vector<Index>& categories) {
-  require(!values.empty() && nb::len(trees) == values.size(), "each tree needs its values");
-  const std::size_t width = values[0].shape(1);
-  Held<CompactTrees> held{{values}, {kinds, categories, static_cast<Index>(width)}};
-  for (std::size_t place = 0; place < values.size(); ++place) {
-    const nb::object tree = trees[place];
-    const auto weights = nb::cast<Doubles>(tree.attr("weighted_n_node_samples"));
-    require(values[place].shape(0) == weights.size() && values[place].shape(1) == width,
-            "each node needs its values");
-    if (!held.kernel.add(read_splits(tree), weights, values[place].data())) return {};
+  require(width > 0, "a leaf needs a value");
+  if (nodes > most_rows) return {};
+  Held<CompactTrees> held{{}, {kinds, categories, width, nodes}};
+  for (const nb::handle batch : batches) {
+    const auto values = nb::cast<Input<const double, nb::c_contig>>(batch.attr("leaf_values"));
+    const auto counts = nb::cast<Integers>(batch.attr("node_counts"));
+    const auto weights = nb::cast<Doubles>(batch.attr("node_weights"));
+    held.owners.emplace_back(values);
+    Splits splits = read_splits(batch.attr("splits"));
+    if (!without_gil([&] { return held.kernel.add(std::move(splits), counts, weights, values); })) return {};
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
   return held.kernel.finish() ? std::optional(std::move(held)) : std::nullopt;
@@ -91,14 +92,10 @@ Result<double> logistic(const Input<const double, nb::shape<-1, 1, 1>, nb::c_con
   return shares;
 }
 
-Result<double> column_arithmetic(char operation, const Input<const double, nb::ndim<1>>& first,
-                                 const Input<const double, nb::ndim<1>>& second) {
+Result<double> column_arithmetic(char operation, const Doubles& first, const Doubles& second) {
   require(first.size() == second.size(), "the columns differ in length");
   auto results = allocate<double>(first.size());
-  without_gil([&, left = first.view(), right = second.view(), out = results.data()] {
-    for (std::size_t row = 0; row < left.shape(0); ++row)
-      out[row] = arithmetic(operation, left(row), right(row));
-  });
+  without_gil([&] { arithmetic(operation, first.data(), second.data(), std::ssize(first), results.data()); });
   return results;
 }
 
@@ -119,10 +116,11 @@ void bind_prediction(nb::module_& module) {
       .def("find_permuted_leaves", find_permuted_leaves, "columns"_a, "rows"_a, "chosen"_a, "donors"_a)
       .def("find_shares", find_shares, "columns"_a, "begin"_a, "rows"_a, "enough"_a);
   nb::class_<Held<CompactTrees>>(module, "CompactTrees")
+      .def_prop_ro("features", [](const Held<CompactTrees>& self) { return self.kernel.features(); })
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
       .def("find_leaves", leaves_by_tree, "columns"_a, "rows"_a, "threads"_a);
-  module.def("make_compact", make_compact, "trees"_a, "values"_a, "kinds"_a, "categories"_a);
-  module.def("arithmetic", arithmetic);
+  module.def("make_compact", make_compact, "batches"_a, "nodes"_a, "width"_a, "kinds"_a, "categories"_a);
+  module.def("arithmetic", nb::overload_cast<char, double, double>(arithmetic));
   module.def("column_arithmetic", column_arithmetic, "operation"_a, "first"_a, "second"_a);
   module.attr("OPERAND_RANGE") = nb::make_tuple(smallest_operand, largest_operand);
   module.def("logistic", logistic, "scores"_a);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/common.hpp"
+#include "common/simd.hpp"
 
 namespace splitwood {
 
@@ -18,6 +19,18 @@ inline double arithmetic(char operation, double first, double second) {
   second = bounded(second);
   if (operation == '/') return second == 0 ? not_a_number : first / second;
   return operation == '*' ? first * second : operation == '+' ? first + second : first - second;
+}
+
+inline void arithmetic(char operation, const double* first, const double* second, Index rows,
+                       double* results) {
+  const auto apply = [=]<char fixed>() {
+    vectorised([=] {
+      for (Index row = 0; row < rows; ++row) results[row] = arithmetic(fixed, first[row], second[row]);
+    });
+  };
+  if (operation == '/') return apply.operator()<'/'>();
+  if (operation == '*') return apply.operator()<'*'>();
+  operation == '+' ? apply.operator()<'+'>() : apply.operator()<'-'>();
 }
 
 }  // namespace splitwood

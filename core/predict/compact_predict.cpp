@@ -1,111 +1,186 @@
-// The half of CompactTrees that predicts. Rows go in tiles, whose codes stay in the nearest cache.
-
-#include <cstring>
+// The half of CompactTrees that predicts.
 
 #include "common/parallel.hpp"
 #include "common/simd.hpp"
-#include "data/bins.hpp"
 #include "predict/compact.hpp"
 
 namespace splitwood {
 namespace {
 
-using ShortCode = CompactTrees::ShortCode;
-using CompactNode = CompactTrees::CompactNode;
-
-constexpr Index tile_rows = 256;
-constexpr Index fewest_rows_in_turn = 6, fewest_rows_for_vectors = 64;
+constexpr Index fewest_rows_for_tiles = 16;
 // Large trees come from a distant cache, so each is used for as many tiles as fit in a nearer one.
-constexpr Index most_cached_nodes = 20'000, cached_codes = 1 << 19;
-constexpr Index steps_per_pass = 4;
+constexpr Index cached_codes = 1 << 19, most_places = 1 << 24;
+// A row's sums stay in registers for this many trees.
+constexpr Index trees_together = 8;
 
-bool bit_at(const std::uint8_t* bits, std::uint32_t place) { return bits[place / 8] >> place % 8 & 1; }
+// Where some rows ended in some trees, by tree and then by row. A byte is the number of an exit of a
+// whole top, and anything wider is a node.
+template <class End>
+struct Ends {
+  Index first_tree, trees, first_row, rows;
+  const End* ends;
+  Index stride;
+};
 
-// Rows take a few steps each in turn, without branches, so that their loads overlap. Vector gathers
-// measured slower than this.
-template <class TakesSecond>
-void traverse_rows(const CompactNode* steps, const ShortCode* tile, Index rows, std::uint32_t* nodes,
-                   TakesSecond takes_second) {
-  struct ActiveRow {
-    std::uint32_t row, node;
-  } active[tile_rows];
-  for (std::uint32_t row = 0; row < rows; ++row) active[row] = {row, nodes[row]};
-  const auto next = [=](ActiveRow at) {
-    const CompactNode& step = steps[at.node];
-    prefetch(steps + step.first_child);
-    return step.first_child + takes_second(at.node, tile[step.code_column * tile_rows + at.row], step.limit);
-  };
-  for (Index count = rows; count > 0;) {
+// Takes each of `nodes` on to its leaf: either many rows' in one tree, or one row's in many trees. They take
+// a few steps each in turn, without branches, so that their loads overlap. Vector gathers measured slower.
+// step(place, node) returns the next node, and is_leaf takes the same arguments.
+template <Index steps_per_pass>
+void walk_to_leaves(std::uint32_t* nodes, Index count, auto step, auto is_leaf) {
+  struct Walk {
+    std::uint32_t place, node;
+  } walks[tile_rows];
+  Index remaining = 0;
+  for (std::uint32_t place = 0; place < count; ++place) {
+    walks[remaining] = {place, nodes[place]};
+    remaining += !is_leaf(place, nodes[place]);
+  }
+  while (remaining > 0) {
+    const std::span active(walks, std::exchange(remaining, 0));
     for (Index taken = 1; taken < steps_per_pass; ++taken) {
-      for (ActiveRow& at : std::span(active, count)) at.node = next(at);
+      for (Walk& at : active) at.node = step(at.place, at.node);
     }
-    Index remaining = 0;
-    for (const ActiveRow at : std::span(active, count)) {
-      active[remaining] = {at.row, nodes[at.row] = next(at)};
-      remaining += steps[at.node].first_child != at.node;
+    for (const Walk at : active) {
+      walks[remaining] = {at.place, nodes[at.place] = step(at.place, at.node)};
+      remaining += !is_leaf(at.place, at.node);
     }
-    count = remaining;
   }
 }
 
-#ifdef SPLITWOOD_X86
-// Every row is put to every test, and those that stand at the split move on. A short tile's other rows
-// hold old codes, and are ignored.
-template <Index lanes>
-void descend_top_by(const CompactNode* steps, const std::uint32_t* first_bits,
-                    std::span<const ShortCode> top_splits, const ShortCode* tile, std::uint32_t* nodes) {
-  using CodeVector [[gnu::vector_size(2 * lanes)]] = ShortCode;
-  constexpr Index together = 8;
-  for (Index first_row = 0; first_row < tile_rows; first_row += together * lanes) {
-    CodeVector at[together] = {};
-    for (const ShortCode node : top_splits) {
-      // Taking one from each code makes a missing value's the highest.
-      const ShortCode shift = first_bits[node] == missing_goes_second, limit = steps[node].limit - shift;
-      const CodeVector first = CodeVector{} + static_cast<ShortCode>(steps[node].first_child),
-                       second = first + 1;
-      for (Index k = 0; k < together; ++k) {
-        CodeVector codes;
-        std::memcpy(&codes, tile + steps[node].code_column * tile_rows + first_row + k * lanes, sizeof codes);
-        at[k] = at[k] == node ? (codes - shift > limit ? second : first) : at[k];
-      }
-    }
-    ShortCode reached[together * lanes];
-    std::memcpy(reached, at, sizeof at);
-    std::ranges::copy(reached, nodes + first_row);
-  }
-}
-#endif
-
-// Returns false, having done nothing, without vectors that are wide enough to gain by it.
-template <class... Arguments>
-bool descend_top([[maybe_unused]] const Arguments&... arguments) {
-#ifdef SPLITWOOD_X86
-  if (vector_bits() >= 512) return with_512_bits([&] { return descend_top_by<32>(arguments...), true; });
-  if (vector_bits() >= 256) return with_256_bits([&] { return descend_top_by<16>(arguments...), true; });
-#endif
-  return false;
+// Calls walk(takes_second) with the cheapest test that will do. It takes a node's place among all of them.
+void with_test(const CompactNodes& all, bool needs_bits, auto walk) {
+  if (!needs_bits) return walk([](Index, ShortCode code, ShortCode limit) { return code > limit; });
+  walk([bits = all.bits.data(), first_bits = all.first_bits.data()](Index place, ShortCode code,
+                                                                    ShortCode limit) {
+    return (code > limit) | bit_at(bits, first_bits[place] + code);
+  });
 }
 
-template <Index fixed_width>
-void add_leaves(const double* by_node, const std::uint32_t* nodes, Index rows, Index any_width,
-                double* __restrict sums) {
+void walk_rows(const CompactNodes& all, const CompactTree& tree, const ShortCode* tile, Index rows,
+               bool has_missing, std::uint32_t* nodes) {
+  const Index root = tree.root;
+  const CompactNode* const steps = &all.steps[root];
+  with_test(all, has_missing || tree.tests_categories, [=](auto takes_second) {
+    const auto step = [=](std::uint32_t row, std::uint32_t node) {
+      const CompactNode& at = steps[node];
+      prefetch(steps + at.first_child);
+      return at.first_child + takes_second(root + node, tile[at.code_column * tile_rows + row], at.limit);
+    };
+    walk_to_leaves<4>(nodes, rows, step,
+                      [=](std::uint32_t, std::uint32_t node) { return steps[node].first_child == node; });
+  });
+}
+
+void walk_trees(const CompactNodes& all, std::span<const CompactTree> trees, const ShortCode* codes,
+                bool has_missing, std::uint32_t* nodes) {
+  const CompactNode* const steps = all.steps.data();
+  std::fill_n(nodes, trees.size(), 0);
+  with_test(all, has_missing || std::ranges::any_of(trees, &CompactTree::tests_categories),
+            [=](auto takes_second) {
+              const auto step = [=](std::uint32_t tree, std::uint32_t node) {
+                const Index root = trees[tree].root;
+                const CompactNode& at = steps[root + node];
+                prefetch(steps + root + at.first_child);
+                return at.first_child + takes_second(root + node, codes[at.code_column], at.limit);
+              };
+              walk_to_leaves<2>(nodes, std::ssize(trees), step, [=](std::uint32_t tree, std::uint32_t node) {
+                return steps[trees[tree].root + node].first_child == node;
+              });
+            });
+}
+
+// leaf_of(tree, row) returns a leaf's number in that tree's `values`.
+template <Index trees, Index fixed_width>
+void add_leaves(const std::array<const double*, trees> values, Index rows, Index any_width,
+                double* __restrict sums, auto leaf_of) {
   const Index width = fixed_width ? fixed_width : any_width;
   for (Index row = 0; row < rows; ++row) {
-    for (Index k = 0; k < width; ++k) sums[row * width + k] += by_node[nodes[row] * width + k];
+    keep_loop();  // vectors built from scattered loads take twice as long
+    const double* leaves[trees];
+    for (Index tree = 0; tree < trees; ++tree) leaves[tree] = values[tree] + leaf_of(tree, row) * width;
+    for (Index k = 0; k < width; ++k) {
+      double sum = sums[row * width + k];
+      for (Index tree = 0; tree < trees; ++tree) sum += leaves[tree][k];
+      sums[row * width + k] = sum;
+    }
   }
+}
+
+// Hides a value from the optimiser.
+void keep_in_register([[maybe_unused]] auto& value) {
+#ifdef SPLITWOOD_X86
+  if constexpr (sizeof value == sizeof(double)) {
+    asm("" : "+x"(value));
+  } else {
+    asm("" : "+r"(value));
+  }
+#endif
+}
+
+// The same for one value a leaf. Eight rows advance together, so that their additions overlap.
+template <Index trees>
+void add_single_values(const std::array<const double*, trees> values, const std::uint8_t* exits, Index rows,
+                       double* __restrict sums) {
+  Index row = 0;
+  for (; row + 8 <= rows; row += 8) {
+    keep_loop();
+    double own[8];
+    for (Index k = 0; k < 8; ++k) own[k] = sums[row + k];
+#pragma GCC unroll 8
+    for (Index tree = 0; tree < trees; ++tree) {
+      for (Index k = 0; k < 8; k += 2) {
+        const std::uint8_t* const both = exits + tree * tile_rows + row + k;
+        std::uint32_t pair = both[0] | both[1] << 8;
+        keep_in_register(pair);  // one load instead of two
+        keep_in_register(own[k] += values[tree][pair & 0xff]);
+        keep_in_register(own[k + 1] += values[tree][pair >> 8]);
+      }
+    }
+    for (Index k = 0; k < 8; ++k) sums[row + k] = own[k];
+  }
+  add_leaves<trees, 1>(values, rows - row, 1, sums + row,
+                       [=](Index tree, Index later) { return exits[tree * tile_rows + row + later]; });
+}
+
+// values_of(tree's number) returns its values, and leaf_of(tree's number, end) a leaf's number in those.
+template <Index fixed_width, class End>
+void add_ends(const Ends<End>& found, Index width, double* sums, auto values_of, auto leaf_of) {
+  const Index stride = sizeof(End) == 1 ? tile_rows : found.stride;
+  const auto add = [&]<Index trees>(Index place) {
+    const Index first = found.first_tree + place;
+    std::array<const double*, trees> values;
+    for (Index tree = 0; tree < trees; ++tree) values[tree] = values_of(first + tree);
+    if constexpr (sizeof(End) == 1 && fixed_width == 1) {
+      return add_single_values<trees>(values, found.ends + place * stride, found.rows,
+                                      sums + found.first_row);
+    }
+    add_leaves<trees, fixed_width>(values, found.rows, width, sums + found.first_row * width,
+                                   [=, ends = found.ends + place * stride](Index tree, Index row) -> Index {
+                                     return leaf_of(first + tree, ends[tree * stride + row]);
+                                   });
+  };
+  Index tree = 0;
+  for (; tree + trees_together <= found.trees; tree += trees_together)
+    add.template operator()<trees_together>(tree);
+  for (; tree < found.trees; ++tree) add.template operator()<1>(tree);
 }
 
 }  // namespace
 
-// Returns whether a number is missing.
-bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index rows, ShortCode* tile) const {
+const TreeTops& CompactTrees::tops() const {
+  std::call_once(tops_->once, [&] { tops_->made = std::make_unique<TreeTops>(nodes_, width_); });
+  return *tops_->made;
+}
+
+// Writes each code column's codes, `stride` apart. Returns whether a number is missing.
+bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index rows, Index stride,
+                          ShortCode* codes) const {
   double values[tile_rows];
   std::uint32_t ranks[tile_rows];
-  bool has_missing = false;
+  std::uint32_t missing = 0;
   for (Index place = 0; place < std::ssize(features_); ++place) {
     const Index feature = features_[place];
     const InputColumn& input = inputs_[feature];
-    ShortCode* codes = tile + input.first_code_column * tile_rows;
     columns[place].read(begin, rows, values);
     if (has_categories(kinds_[feature])) {
       const auto categories = static_cast<double>(categories_[feature]);
@@ -115,116 +190,127 @@ bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index ro
                      : std::isnan(value)              ? nan_code
                                                       : unseen_code;
       }
+      codes += stride;
       continue;
     }
-    count_below(input.thresholds, std::span(values).first(rows), ranks);
-    for (Index code_column = 0; code_column < input.code_columns; ++code_column, codes += tile_rows) {
-      for (Index row = 0; row < rows; ++row)
-        codes[row] = static_cast<ShortCode>(
-            1 + std::clamp<std::int32_t>(static_cast<std::int32_t>(ranks[row] - code_column * most_ranks), 0,
-                                         most_ranks));
-      for (Index row = 0; row < rows; ++row) {
-        if (!std::isnan(values[row])) continue;
-        codes[row] = nan_code;
-        has_missing = true;
+    input.thresholds.count_below(values, rows, ranks);
+    vectorised([&] {
+      for (Index part = 0; part < input.code_columns; ++part, codes += stride) {
+        const auto first_rank = static_cast<std::uint32_t>(part * most_ranks);
+        for (Index row = 0; row < rows; ++row) {
+          const std::int32_t rank = std::min<std::int32_t>(
+              std::max(static_cast<std::int32_t>(ranks[row] - first_rank), 0), most_ranks);
+          codes[row] = static_cast<ShortCode>(std::isnan(values[row]) ? nan_code : 1 + rank);
+          missing |= codes[row] == nan_code;
+        }
       }
-    }
+    });
   }
-  return has_missing;
+  return missing;
 }
 
-void CompactTrees::traverse(const CompactTree& tree, const ShortCode* tile, Index rows, bool has_missing,
-                            std::uint32_t* nodes) const {
-  const CompactNode* const steps = tree.steps.data();
-  const bool did_top = rows >= fewest_rows_for_vectors && !tree.top_splits.empty() &&
-                       descend_top(steps, tree.first_bits.data(), tree.top_splits, tile, nodes);
-  if (!did_top) std::fill_n(nodes, rows, 0);
-  if (tree.steps.size() == 1 + (did_top ? 2 * tree.top_splits.size() : 0)) return;
-  if (!has_missing && !tree.tests_categories)
-    return traverse_rows(steps, tile, rows, nodes,
-                         [](Index, ShortCode code, ShortCode limit) { return code > limit; });
-  traverse_rows(steps, tile, rows, nodes,
-                [bits = bits_.data(), first_bits = tree.first_bits.data()](Index node, ShortCode code,
-                                                                           ShortCode limit) {
-                  return (code > limit) | bit_at(bits, first_bits[node] + code);
-                });
-}
-
-// With few rows, several trees advance together instead. Calls use(tree's number, its leaf), in order.
 template <class Use>
-void CompactTrees::traverse_one_row(const ShortCode* codes, Use use) const {
-  constexpr Index together = 8;
-  const std::uint8_t* const bits = bits_.data();
-  for (Index first = 0; first < size(); first += together) {
-    const CompactTree* trees[together];
-    for (Index i = 0; i < together; ++i) trees[i] = &trees_[std::min(first + i, size() - 1)];
-    std::uint32_t nodes[together] = {};
-    for (std::uint32_t moved = code_columns_ > 0; std::exchange(moved, 0);) {
-      for (Index i = 0; i < together; ++i) {
-        const CompactNode& step = trees[i]->steps[nodes[i]];
-        const ShortCode code = codes[step.code_column * tile_rows];
-        moved |= step.first_child ^ nodes[i];
-        nodes[i] =
-            step.first_child + ((code > step.limit) | bit_at(bits, trees[i]->first_bits[nodes[i]] + code));
-      }
+void CompactTrees::traverse_by_row(std::span<const Column> columns, Index rows, Use use) const {
+  std::vector<ShortCode> codes(code_columns());
+  std::uint32_t nodes[tile_rows];
+  for (Index row = 0; row < rows; ++row) {
+    const bool has_missing = encode(columns, row, 1, 1, codes.data());
+    for (Index first = 0; first < size(); first += tile_rows) {
+      const Index count = std::min(tile_rows, size() - first);
+      walk_trees(nodes_, std::span(nodes_.trees).subspan(first, count), codes.data(), has_missing, nodes);
+      use(Ends<std::uint32_t>{first, count, row, 1, nodes, 1});
     }
-    for (Index i = 0; i < std::min(together, size() - first); ++i) use(first + i, nodes[i]);
   }
 }
 
-// Calls use(tree's number, first row, rows, their leaves). For any one row, the trees come in order.
+// Calls use(Ends). For any one row, the trees come in order.
 template <class Use>
 void CompactTrees::traverse_all(std::span<const Column> columns, Index rows, int threads, Use use) const {
   require(columns.size() == features_.size(), "the trees need exactly the columns that they test");
-  const int thread_count = threads_for(rows * (4 * size() + code_columns_), threads);
-  const Index tile_size = std::max<Index>(code_columns_, 1) * tile_rows,
+  if (rows < fewest_rows_for_tiles) return traverse_by_row(columns, rows, use);
+  const TreeTops& tops = this->tops();
+  const int thread_count = threads_for(rows * (size() + 4 * code_columns()), threads);
+  const Index tile_size = std::max<Index>(code_columns(), 1) * tile_rows,
               tiles = (rows + tile_rows - 1) / tile_rows;
   const Index group =
-      nodes_ <= most_cached_nodes
+      tops.are_whole()
           ? 1
-          : std::max<Index>(1, std::min(cached_codes / tile_size, tiles / (2 * thread_count)));
-  std::vector<RowVector<ShortCode>> buffers(thread_count);
+          : std::max<Index>(1, std::min({cached_codes / tile_size, most_places / (size() * tile_rows),
+                                         tiles / (2 * thread_count)}));
+  struct Buffers {
+    RowVector<ShortCode> codes;
+    RowVector<std::uint8_t> places;  // among the tops' exits, by tile and tree
+    TreeTops::Masks masks;
+  };
+  std::vector<Buffers> buffers(thread_count);
   parallel_for((tiles + group - 1) / group, thread_count, [&](Index task, int thread) {
-    if (buffers[thread].empty()) {
-      rows < fewest_rows_for_vectors ? buffers[thread].resize(tile_size)
-                                     : buffers[thread].resize(group * tile_size, 0);
-    }
+    TreeTops::Masks& masks = buffers[thread].masks;
+    ShortCode* const codes = ensure_size(buffers[thread].codes, group * tile_size);
+    std::uint8_t* const places =
+        ensure_size(buffers[thread].places, (tops.are_whole() ? trees_together : group * size()) * tile_rows);
     const auto for_each_tile = [&](auto visit) {
       for (Index tile = task * group; tile < std::min(tiles, (task + 1) * group); ++tile)
         visit(tile * tile_rows, std::min(tile_rows, rows - tile * tile_rows),
-              &buffers[thread][tile % group * tile_size]);
+              codes + tile % group * tile_size, places + tile % group * size() * tile_rows);
     };
     bool has_missing = false;
-    for_each_tile([&](Index begin, Index count, ShortCode* tile) {
-      has_missing |= encode(columns, begin, count, tile);
+    for_each_tile([&](Index begin, Index count, ShortCode* tile, std::uint8_t* own) {
+      tops.fill(tile, count, encode(columns, begin, count, tile_rows, tile), masks);
+      has_missing |= masks.has_missing;
+      const Index together = tops.are_whole() ? trees_together : size();
+      for (Index first = 0; first < size(); first += together) {
+        const Index trees = std::min(together, size() - first);
+        for (Index tree = 0; tree < trees; ++tree) tops.descend(first + tree, masks, own + tree * tile_rows);
+        if (tops.are_whole()) use(Ends<std::uint8_t>{first, trees, begin, count, own, tile_rows});
+      }
     });
-    if (rows < fewest_rows_in_turn) {
-      for (Index row = 0; row < rows; ++row)
-        traverse_one_row(&buffers[thread][row],
-                         [&](Index tree, std::uint32_t leaf) { use(tree, row, 1, &leaf); });
-      return;
-    }
+    if (tops.are_whole()) return;
     std::uint32_t nodes[tile_rows];
     for (Index tree = 0; tree < size(); ++tree) {
-      for_each_tile([&](Index begin, Index count, const ShortCode* tile) {
-        traverse(trees_[tree], tile, count, has_missing, nodes);
-        use(tree, begin, count, nodes);
+      checkpoint();
+      const std::uint16_t* const exits = tops.exits(tree);
+      for_each_tile([&](Index begin, Index count, const ShortCode* tile, const std::uint8_t* own) {
+        own += tree * tile_rows;
+        if (tops.is_whole(tree)) return use(Ends<std::uint8_t>{tree, 1, begin, count, own, tile_rows});
+        for (Index row = 0; row < count; ++row) nodes[row] = exits[own[row]];
+        walk_rows(nodes_, nodes_.trees[tree], tile, count, has_missing, nodes);
+        use(Ends<std::uint32_t>{tree, 1, begin, count, nodes, tile_rows});
       });
     }
   });
 }
 
 void CompactTrees::add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const {
-  const auto add = width_ == 1 ? add_leaves<1> : width_ == 2 ? add_leaves<2> : add_leaves<0>;
-  traverse_all(columns, rows, threads, [&](Index tree, Index begin, Index count, const std::uint32_t* nodes) {
-    add(trees_[tree].values, nodes, count, width_, sums + begin * width_);
+  const auto add = [&](const auto& found, auto... arguments) {
+    if (width_ == 1) return vectorised([&] { add_ends<1>(found, 1, sums, arguments...); });
+    if (width_ == 2) return vectorised([&] { add_ends<2>(found, 2, sums, arguments...); });
+    vectorised([&] { add_ends<0>(found, width_, sums, arguments...); });
+  };
+  traverse_all(columns, rows, threads, [&]<class End>(const Ends<End>& found) {
+    if constexpr (sizeof(End) == 1) {
+      add(
+          found, [&tops = tops()](Index tree) { return tops.values(tree); },
+          [](Index, End exit) { return exit; });
+    } else {
+      add(
+          found, [&](Index tree) { return nodes_.trees[tree].values; },
+          [&](Index tree, End node) { return nodes_.leaf_number(nodes_.trees[tree], node); });
+    }
   });
 }
 
 void CompactTrees::find_leaves(std::span<const Column> columns, Index rows, int threads,
                                std::int32_t* leaves) const {
-  traverse_all(columns, rows, threads, [&](Index tree, Index begin, Index count, const std::uint32_t* nodes) {
-    std::copy_n(nodes, count, leaves + tree * rows + begin);
+  traverse_all(columns, rows, threads, [&]<class End>(const Ends<End>& found) {
+    for (Index tree = found.first_tree; tree < found.first_tree + found.trees; ++tree) {
+      const std::span ends(found.ends + (tree - found.first_tree) * found.stride, found.rows);
+      std::int32_t* const own = leaves + tree * rows + found.first_row;
+      if constexpr (sizeof(End) == 1) {
+        std::ranges::transform(ends, own, [exits = tops().exits(tree)](End place) { return exits[place]; });
+      } else {
+        std::ranges::copy(ends, own);
+      }
+    }
   });
 }
 

@@ -4,7 +4,7 @@ An unaligned array is copied on the way in, or refused if it is to be updated in
 """
 
 import enum
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from splitwood.data.bins import Bins
 from splitwood.data.communicator import Communicator
 from splitwood.model.splits import Splits, Surrogates
-from splitwood.model.tree import Tree
+from splitwood.model.tree_batches import TreeBatch
 
 # The tested columns, each an array or a SparseColumn; or a matrix of all columns.
 Table: TypeAlias = list[Any] | NDArray[Any]
@@ -274,6 +274,8 @@ def search_trees(
     """Return the trees that lookahead search finds, each as `grow_binned` would."""
 
 class CompactTrees:
+    @property
+    def features(self) -> list[int]: ...
     def sum_values(
         self, columns: Table, rows: int, threads: int, start: NDArray[np.float64]
     ) -> NDArray[np.float64]:
@@ -283,12 +285,13 @@ class CompactTrees:
         """Return the leaves, of shape (n_trees, n_rows)."""
 
 def make_compact(
-    trees: Sequence[Tree],
-    values: Sequence[NDArray[np.float64]],
+    batches: Iterable[TreeBatch],
+    nodes: int,
+    width: int,
     kinds: Sequence[Kind],
     categories: Sequence[int],
 ) -> CompactTrees | None:
-    """Lay trees out for prediction, or return None if they don't fit. Each tree's `values` are by node."""
+    """Lay trees out for prediction, or return None if they don't fit. The batches have `nodes` in all."""
 
 OPERAND_RANGE: tuple[float, float]
 

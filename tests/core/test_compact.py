@@ -43,6 +43,41 @@ def test_missing_and_unseen_categories(vector_bits):
     assert_matches_naive_traversal(model, new)
 
 
+@pytest.mark.parametrize("leaves", [2, 8, 9, 65, 130, 256, 257])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_small_trees_in_full_and_short_tiles(leaves, classes, vector_bits):
+    X, y = mixed(2500, classes=classes)
+    model = sw.RandomForestClassifier(9, max_leaf_nodes=leaves, categorical_features=[2, 3]).fit(X, y)
+    assert model.model_.trees[0].n_leaves == leaves
+    new = mixed(530, seed=1)[0]
+    new[::9, 2] = 77
+    assert_matches_naive_traversal(model, new)
+    by_row = [model.predict_proba(new[row : row + 1])[0] for row in range(20)]
+    np.testing.assert_array_equal(by_row, model.predict_proba(new[:20]))
+
+
+def test_more_trees_than_one_row_takes_at_once(vector_bits):
+    X, y = numbers(60)
+    model = sw.RandomForestRegressor(530, max_depth=2).fit(X, y)
+    assert_matches_naive_traversal(model, X[:3])
+    assert_matches_naive_traversal(model, X[:27])
+
+
+def test_sets_of_many_categories(vector_bits):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 1500, (30_000, 2))
+    y = rng.normal(size=1500)[X].sum(axis=1)
+    model = sw.RandomForestRegressor(2, max_depth=7, categorical_features=[0, 1]).fit(X, y)
+    np.testing.assert_array_equal(model.apply(X[:99]).T, [tree.apply(X[:99]) for tree in model.estimators_])
+
+
+@pytest.mark.parametrize("values", [[0, 5e-324, 1e-320], [-1.7e308, 0, 1.7e308], 3.0 ** np.arange(-99, 99)])
+def test_thresholds_of_any_spread(values, vector_bits):
+    X = np.r_[values, -np.inf, np.inf, np.nan][:, None]
+    model = sw.RandomForestRegressor(2, max_bins=None, bootstrap=False, min_samples_leaf=1)
+    assert_matches_naive_traversal(model.fit(X, np.arange(len(X))), np.tile(X, (3, 1)))
+
+
 def test_ordered_categories():
     X, y = mixed(missing=0.05)
     table = pd.DataFrame({"x": X[:, 0], "size": pd.Categorical(X[:, 2], ordered=True)})

@@ -1,6 +1,7 @@
 """Predicts encoded rows with all the trees of an ensemble."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +12,7 @@ from splitwood.data.schema import Schema
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
 from splitwood.model.quantiles import sampled_targets, share_for, shifted_quantiles
 from splitwood.model.tree import tested_by
+from splitwood.model.tree_batches import TreeBatch
 from splitwood.model.tree_predictor import Rows, TreePredictor
 
 _VALUES_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 2_000_000, 256
@@ -25,17 +27,29 @@ class EnsemblePredictor:
     def __init__(self, ensemble: Ensemble, schema: Schema) -> None:
         self._ensemble, self._schema = ensemble, schema
         trees = ensemble.trees
-        self.features = sorted(tested_by(trees))
         self._weight, self._shape = float(np.cumsum(ensemble.weights)[-1]), ensemble.shape
         self._start = np.zeros(self._shape).ravel() if ensemble.start is None else ensemble.start
         self._compact = None
         if not any(tree.surrogates or tree.stops for tree in trees):
-            addends = [
-                ensemble.addends(tree.value, place).reshape(tree.node_count, -1)
-                for place, tree in enumerate(trees)
-            ]
+            nodes = sum(tree.node_count for tree in trees)
             categories = [len(column.categories) for column in schema.columns]
-            self._compact = _core.make_compact(trees, addends, schema.kinds, categories)
+            batches = self._with_addends(map(TreeBatch.of, trees))
+            self._compact = _core.make_compact(batches, nodes, len(self._start), schema.kinds, categories)
+        self.features = self._compact.features if self._compact else sorted(tested_by(trees))
+
+    def _with_addends(self, batches: Iterable[TreeBatch]) -> Iterator[TreeBatch]:
+        """Yield the batches with what each leaf adds to the scores, in place of its value."""
+        ensemble, first = self._ensemble, 0
+        is_plain = ensemble.combine != "vote" and (ensemble.weights == 1).all()
+        for batch in batches:
+            if is_plain:
+                yield batch
+                continue
+            # Only two-way trees will be laid out, and they have one more leaf than splits.
+            by_tree = np.split(batch.leaf_values, np.cumsum(batch.node_counts // 2 + 1)[:-1])
+            addends = [ensemble.addends(values, place) for place, values in enumerate(by_tree, first)]
+            first += len(by_tree)
+            yield replace(batch, leaf_values=np.concatenate(addends))
 
     @cached_property
     def _predictors(self) -> list[TreePredictor]:
