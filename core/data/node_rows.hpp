@@ -47,6 +47,9 @@ struct NodeRows {
   }
 
  private:
+  // Lists the positions of those given rows that are in the node, by their slots, and returns how many are.
+  Index find_own(std::span<const std::int32_t> given, std::int32_t* positions) const;
+
   template <class Stored, class Visit>
   void visit_dense(const Stored* codes, Index stride, Visit visit) const {
     const std::int32_t* const numbers = rows.data();
@@ -68,22 +71,12 @@ struct NodeRows {
     const std::vector<std::int32_t>& stored = column.stored_rows;
     const bool has_many_rows = size() * steps_per_search > std::ssize(stored);
     if (has_many_rows && slots) {
-      // Whether a row is in the node can't be predicted, so those that are get listed without a branch.
       constexpr Index block_size = 256;
-      std::int32_t places[block_size], found[block_size];
-      const std::int32_t* const numbers = stored.data();
-      const std::atomic<std::int32_t>* const by_row = slots;
-      const auto first = static_cast<std::int32_t>(first_slot);
-      const auto length = static_cast<std::uint32_t>(rows.size());
+      std::int32_t positions[block_size];
       for (Index begin = 0; begin < std::ssize(stored); begin += block_size) {
-        Index count = 0;
-        for (Index i = begin, end = std::min(begin + block_size, std::ssize(stored)); i < end; ++i) {
-          const std::int32_t place = by_row[numbers[i]].load(std::memory_order_relaxed) - first;
-          places[count] = place;
-          found[count] = static_cast<std::int32_t>(i);
-          count += static_cast<std::uint32_t>(place) < length;
-        }
-        for (Index i = 0; i < count; ++i) visit(places[i], Code{codes[found[i]]});
+        const auto block = std::span(stored).subspan(begin, std::min(block_size, std::ssize(stored) - begin));
+        for (const Index i : std::span(positions, find_own(block, positions)))
+          visit(slots[block[i]].load(std::memory_order_relaxed) - first_slot, Code{codes[begin + i]});
       }
       return;
     }

@@ -1,12 +1,17 @@
 // Searches and splits the nodes of one histogram tree. ExactSumBuilder extends it for a cluster.
 #pragma once
 
+#include "data/stored_by_row.hpp"
 #include "hist/count_search.hpp"
 #include "hist/driver.hpp"
 #include "hist/growth.hpp"
 #include "split/column_draws.hpp"
 
 namespace splitwood {
+
+inline void prefetch_bytes(const void* start, std::size_t size) {
+  for (std::size_t line = 0; line < size; line += 64) prefetch(static_cast<const char*>(start) + line);
+}
 
 struct ThreadState;
 
@@ -70,15 +75,11 @@ struct alignas(128) ThreadState {
   const GrowingNode* gathered_node = nullptr;
   RowVector<Sample> samples = {};  // of the node, in a tree that keeps tallies instead
   std::vector<std::uint8_t> branches = {}, branch_of_code = {};
-  std::vector<std::uint64_t> stored_columns = {};  // a bit for each that may split the node; empty if all may
+  StoredColumns stored_columns = {};
   NodePool nodes = {};
   std::vector<double> values = {}, node_value = {};  // of all its nodes, and of the last in full
   std::vector<std::int32_t> classes = {};            // by value, if nodes list their classes
   Index rows_since_checkpoint = 0;
-
-  bool may_split_on(Index feature) const {
-    return stored_columns.empty() || (stored_columns[feature / 64] >> feature % 64 & 1);
-  }
 };
 
 class TreeBuilder {
