@@ -13,7 +13,7 @@ constexpr Index columns_per_group = 64, columns_per_slice = 8, codes_per_tile = 
                 most_tile_rows = 1024;
 // A further group must be worth reading the rows again.
 constexpr Index fewest_dense_in_group = 3, fewest_listed_bins_in_group = 8192;
-constexpr Index rows_ahead = 24, tiles_per_checkpoint = 32, few_columns = 8;
+constexpr Index rows_together = 32, tiles_per_checkpoint = 32, few_columns = 8;
 // With 256 bins each, the first bins of all the columns would compete for one set of the cache, which makes
 // columns that are mostly zero several times slower.
 constexpr Index fewest_padded_bins = 192, padded_bins = 260;
@@ -204,7 +204,7 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
   std::uint16_t* const offsets = ensure_size(tile.offsets, slices * stride);
   Fixed* const tile_pairs = ensure_size(tile.pairs, tile_rows * words);
   const ColumnBins* const own = &columns_[group.first];
-  std::uint16_t starts[columns_per_group / columns_per_slice][columns_per_slice] = {};
+  std::array<std::uint16_t, columns_per_slice> starts[columns_per_group / columns_per_slice] = {};
   for (Index slice = 0, place = 0; slice < slices; ++slice) {
     for (Index lane = 0; lane < slice_width && place < width; ++lane, ++place)
       starts[slice][lane] = static_cast<std::uint16_t>(own[place].first_bin - own[place - lane].first_bin);
@@ -212,24 +212,35 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
   const std::uint8_t* const bytes = by_row_ + group.first;
   // A slice is read whole, which from this row on could pass the table's end.
   const Index first_unsafe_row = binned_.rows - 1 - columns_per_slice / row_bytes;
-  std::uint8_t spare[columns_per_group + columns_per_slice] = {};
+  std::uint8_t last_rows[1 + columns_per_slice][columns_per_group + columns_per_slice] = {};
 
   for (Index begin = 0; begin < size; begin += tile_rows) {
     if (begin / tile_rows % tiles_per_checkpoint == tiles_per_checkpoint - 1) checkpoint();
     const Index count = std::min(tile_rows, size - begin);
-    vectorised([=, &starts, &spare] {
-      for (Index place = 0; place < count; ++place) {
-        const Index row = rows[begin + place], coming = rows[std::min(begin + place + rows_ahead, size - 1)];
-        prefetch(bytes + coming * row_bytes);
-        prefetch(bytes + coming * row_bytes + width - 1);
-        prefetch(pairs + coming * words);
-        std::memcpy(tile_pairs + place * words, pairs + row * words, words * sizeof(Fixed));
-        const std::uint8_t* codes = bytes + row * row_bytes;
-        if (row >= first_unsafe_row) [[unlikely]]
-          codes = static_cast<std::uint8_t*>(std::memcpy(spare, codes, width));
-        for (Index slice = 0; slice < slices; ++slice)
-          widen(codes + slice * slice_width, starts[slice], words,
-                offsets + slice * stride + place * columns_per_slice);
+    // The last tile's slices have fetched these rows, if there were enough of them.
+    const bool fetches = begin == 0 || slices < 2;
+    vectorised([=, &starts, &last_rows] {
+      for (Index first = 0; first < count; first += rows_together) {
+        const Index together = std::min(rows_together, count - first);
+        const std::uint8_t* codes[rows_together];
+        for (Index place = begin + first + together; fetches && place < std::min(begin + first + 2 * together, size); ++place) {
+          prefetch(bytes + rows[place] * row_bytes);
+          prefetch(bytes + rows[place] * row_bytes + width - 1);
+          prefetch(pairs + rows[place] * words);
+        }
+        for (Index place = 0; place < together; ++place) {
+          const Index row = rows[begin + first + place];
+          std::memcpy(tile_pairs + (first + place) * words, pairs + row * words, words * sizeof(Fixed));
+          codes[place] = bytes + row * row_bytes;
+          if (row >= first_unsafe_row) [[unlikely]]
+            codes[place] = static_cast<std::uint8_t*>(std::memcpy(last_rows[row - first_unsafe_row], codes[place], width));
+        }
+        for (Index slice = 0; slice < slices; ++slice) {
+          const auto own_starts = starts[slice];
+          std::uint16_t* const output = offsets + slice * stride + first * columns_per_slice;
+          for (Index place = 0; place < together; ++place)
+            widen(codes[place] + slice * slice_width, own_starts.data(), words, output + place * columns_per_slice);
+        }
       }
     });
     const auto next = rows.subspan(begin + count, std::min(tile_rows, size - begin - count));
