@@ -1,5 +1,7 @@
 #include "boosting/boosted_rows.hpp"
 
+#include <cstring>
+
 #include "common/parallel.hpp"
 #include "common/simd.hpp"
 
@@ -14,6 +16,26 @@ constexpr Index most_rows_joined = 8192;
 // With more classes, splits are chosen on this many random projections (Iosipoi and Vakhrushev, 2022).
 constexpr Index most_gradients = 7;
 constexpr Index rows_for_huber_delta = 8192;
+
+// Multiplies a row's gradients by `sketch`, which is classes x (1 + most_gradients).
+void project(const double* gradients, const double* sketch, Index classes, double* projected) {
+#ifdef SPLITWOOD_SHUFFLES
+  // Left to itself, the compiler vectorises across the classes, which takes three times as long.
+  using Part [[gnu::vector_size(32)]] = double;
+#else
+  using Part = double;
+#endif
+  constexpr Index words = 1 + most_gradients, lanes = sizeof(Part) / sizeof(double);
+  Part sums[words / lanes] = {};
+  for (Index label = 0; label < classes; ++label) {
+    for (Index part = 0; part < words / lanes; ++part) {
+      Part factors;
+      std::memcpy(&factors, sketch + label * words + part * lanes, sizeof factors);
+      sums[part] += gradients[label] * factors;
+    }
+  }
+  std::memcpy(projected, sums, sizeof sums);
+}
 
 }  // namespace
 
@@ -73,9 +95,12 @@ void BoostedRows::add_values(std::span<const double> values, Index begin, Index 
   const NodeNumber* const leaves = leaves_.data();
   if (values.empty()) return;
   for (Index row = begin; width == 1 && row < begin + size; ++row) scores[row] += values[leaves[row]];
-  for (Index row = begin; width > 1 && row < begin + size; ++row) {
-    for (Index k = 0; k < width; ++k) scores[row * width + k] += values[leaves[row] * width + k];
-  }
+  if (width == 1) return;
+  vectorised([=] {
+    for (Index row = begin; row < begin + size; ++row) {
+      for (Index k = 0; k < width; ++k) scores[row * width + k] += values[leaves[row] * width + k];
+    }
+  });
 }
 
 // Zero residuals are left out, or a target that is mostly one value would leave no gradient at all.
@@ -118,10 +143,7 @@ void BoostedRows::write_pairs(Index begin, Index size, const double* gradients, 
   for (Index row = 0; row < size; ++row) {
     double mixed[most_gradients + 1] = {};
     if (sketch_.empty()) std::copy_n(gradients + row * classes, classes, mixed + 1);
-    for (Index label = 0; !sketch_.empty() && label < classes; ++label) {
-      for (Index word = 0; word <= most_gradients; ++word)
-        mixed[word] += gradients[row * classes + label] * sketch_[label * words + word];
-    }
+    if (!sketch_.empty()) project(gradients + row * classes, sketch_.data(), classes, mixed);
     double squares = 0;
     for (Index word = 1; word < words; ++word) squares += mixed[word] * mixed[word];
     mixed[0] = hessians[row];
@@ -368,26 +390,39 @@ std::vector<double> BoostedRows::fit_residuals(std::span<const Index> leaves) co
 
 std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) const {
   const Index classes = loss_.scores;
-  std::vector<Fixed> all(leaves.size() * 2 * classes);
-  parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
-    std::vector<Fixed> sums(2 * classes);  // apart, so that threads share no cache line
-    vectorised([&, per_gradient = 1 / format_.gradient] {
-      Fixed* __restrict const fixed = sums.data();
-      for (const RowPartition& partition : partitions_) {
-        for (const Index row : partition.sampled(leaves[place])) {
-          const double *const own = &class_gradients_[row * classes], scale = weight(row) * per_gradient;
-          const double* const given = given_.hessians ? given_.hessians + row * classes : nullptr;
-          for (Index label = 0; label < classes; ++label) {
-            // Under the softmax a gradient's size is the class's probability p or 1 - p, so this is p(1 - p).
-            const double hessian = given ? given[label] : std::abs(own[label]) * (1 - std::abs(own[label]));
-            fixed[label] += static_cast<Fixed>(own[label] * scale);
-            fixed[classes + label] += static_cast<Fixed>(hessian * scale);
-          }
+  const Index size = std::ssize(leaves) * 2 * classes;
+  std::vector<RowVector<Fixed>> by_share(shares());
+  parallel_for(shares(), threads_, [&](Index share, int) {
+    by_share[share].assign(size, 0);
+    const auto add = [&, classes, per_gradient = 1 / format_.gradient](
+                         std::span<const std::int32_t> rows, Fixed* __restrict sums, auto hessian_of) {
+      for (Index place = 0; place < std::ssize(rows); ++place) {
+        const Index first = rows[place] * classes,
+                    coming = rows[std::min(place + 4, std::ssize(rows) - 1)] * classes;
+        const double *const own = &class_gradients_[first], scale = weight(rows[place]) * per_gradient;
+        for (Index label = 0; label < classes; label += 8) prefetch(&class_gradients_[coming + label]);
+        for (Index label = 0; label < classes; ++label) {
+          sums[label] += static_cast<Fixed>(own[label] * scale);
+          sums[classes + label] += static_cast<Fixed>(hessian_of(first + label, own[label]) * scale);
+        }
+      }
+    };
+    const auto given = [hessians = given_.hessians](Index item, double) { return hessians[item]; };
+    // Under the softmax a gradient's size is the class's probability p or 1 - p, so this is p(1 - p).
+    const auto softmax = [](Index, double gradient) { return std::abs(gradient) * (1 - std::abs(gradient)); };
+    vectorised([&] {
+      for (Index partition = share; partition < partitions(); partition += shares()) {
+        for (Index place = 0; place < std::ssize(leaves); ++place) {
+          const auto rows = partitions_[partition].sampled(leaves[place]);
+          Fixed* const sums = by_share[share].data() + place * 2 * classes;
+          given_.hessians ? add(rows, sums, given) : add(rows, sums, softmax);
         }
       }
     });
-    std::ranges::copy(sums, all.begin() + place * 2 * classes);
   });
+  RowVector<Fixed>& all = by_share[0];
+  for (const RowVector<Fixed>& own : std::span(by_share).subspan(1))
+    std::ranges::transform(all, own, all.begin(), std::plus());
   comm_.allreduce(all);
   std::vector<double> sums(all.size());
   std::ranges::transform(all, sums.begin(),

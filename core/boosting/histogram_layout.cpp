@@ -223,7 +223,8 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
       for (Index first = 0; first < count; first += rows_together) {
         const Index together = std::min(rows_together, count - first);
         const std::uint8_t* codes[rows_together];
-        for (Index place = begin + first + together; fetches && place < std::min(begin + first + 2 * together, size); ++place) {
+        for (Index place = begin + first + together;
+             fetches && place < std::min(begin + first + 2 * together, size); ++place) {
           prefetch(bytes + rows[place] * row_bytes);
           prefetch(bytes + rows[place] * row_bytes + width - 1);
           prefetch(pairs + rows[place] * words);
@@ -233,13 +234,15 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
           std::memcpy(tile_pairs + (first + place) * words, pairs + row * words, words * sizeof(Fixed));
           codes[place] = bytes + row * row_bytes;
           if (row >= first_unsafe_row) [[unlikely]]
-            codes[place] = static_cast<std::uint8_t*>(std::memcpy(last_rows[row - first_unsafe_row], codes[place], width));
+            codes[place] = static_cast<std::uint8_t*>(
+                std::memcpy(last_rows[row - first_unsafe_row], codes[place], width));
         }
         for (Index slice = 0; slice < slices; ++slice) {
           const auto own_starts = starts[slice];
           std::uint16_t* const output = offsets + slice * stride + first * columns_per_slice;
           for (Index place = 0; place < together; ++place)
-            widen(codes[place] + slice * slice_width, own_starts.data(), words, output + place * columns_per_slice);
+            widen(codes[place] + slice * slice_width, own_starts.data(), words,
+                  output + place * columns_per_slice);
         }
       }
     });

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <new>
 #include <vector>
 
 #ifdef __linux__
@@ -14,6 +15,8 @@ namespace splitwood {
 template <class Item>
 struct RowAllocator {
   using value_type = Item;
+  // So that no row, and no bin of a histogram, lies in more cache lines than it must.
+  static constexpr std::align_val_t cache_line{64};
 
   RowAllocator() = default;
   template <class Other>
@@ -21,7 +24,7 @@ struct RowAllocator {
   bool operator==(const RowAllocator&) const = default;
 
   Item* allocate(std::size_t size) {
-    Item* const items = std::allocator<Item>().allocate(size);
+    Item* const items = static_cast<Item*>(::operator new(size * sizeof(Item), cache_line));
 #ifdef __linux__
     advise(items, size, 2 << 20, MADV_HUGEPAGE);
 #endif
@@ -36,7 +39,7 @@ struct RowAllocator {
     // The C library would keep the pages for the thread that allocated them, which may be gone.
     if (size * sizeof(Item) > 256 << 10) advise(items, size, 64 << 10, MADV_DONTNEED);
 #endif
-    std::allocator<Item>().deallocate(items, size);
+    ::operator delete(items, cache_line);
   }
 
 #ifdef __linux__
