@@ -8,11 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import ensemble
 
 import splitwood as sw
-from benchmarks.measure import THREADS, Rows, make_table, median_times, megabytes, peak_memory, seconds
+from benchmarks.measure import (
+    THREADS,
+    Rows,
+    make_documents,
+    make_table,
+    median_times,
+    megabytes,
+    peak_memory,
+    seconds,
+    widened,
+)
 
 ROWS = 100_000
 OPTIONS = {"n_estimators": 20, "max_features": "sqrt", "n_jobs": THREADS}
@@ -89,24 +98,13 @@ def shapes() -> Rows:
     forests, edges = _forests("RandomForestClassifier"), np.quantile(number, np.arange(1, 26) / 26)
     classes, new_classes = np.digitize(number, edges), np.digitize(new_number, edges)
     yield _fit_race(f"{rows:,} rows, 26 classes", forests, X, classes, new, new_classes, 3)
-    wide = np.c_[X, np.random.default_rng(2).standard_normal((rows, 1972), dtype=np.float32)]
+    wide = widened(X, 2000)
     yield _fit_race(f"{rows // 2:,} × 2,000", forests, wide[::2].copy(), sign[::2], wide[1::2], sign[1::2], 3)
-    words, topic = _documents(2 * rows, 30_000)
+    words, topic = make_documents(2 * rows, 30_000)
     forests.pop("oneDAL", None)
     yield _fit_race(
         f"Sparse, {rows:,} × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2], 3
     )
-
-
-def _documents(rows: int, columns: int) -> tuple[Any, Any]:
-    """Counts of 60 words a row, drawn by Zipf's law; and a class that the words add up to."""
-    rng = np.random.default_rng(0)
-    words = (columns ** rng.random((rows, 60))).astype(np.int32) - 1
-    bounds = np.arange(rows + 1, dtype=np.int32) * 60
-    counts = sparse.csr_array((np.ones(words.size, np.float32), words.ravel(), bounds), (rows, columns))
-    counts.sum_duplicates()
-    score = counts @ rng.standard_normal(columns)
-    return counts, (score > np.median(score)).astype(np.int64)
 
 
 def _make_job(library: str, task: str, rows: int) -> Any:

@@ -5,8 +5,10 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from splitwood.arrays import Array
 
@@ -21,6 +23,24 @@ def make_table(rows: int, seed: int = 0) -> tuple[Array, Array, Array]:
     curves = np.cos(2 * X[:, 0]) + X[:, 1] * X[:, 2] + np.maximum(X[:, 3], X[:, 4]) - 0.4 * X[:, 5] ** 2
     number = curves + 0.2 * X[:, 6:14].sum(axis=1) + 0.8 * rng.standard_normal(rows)
     return X, number, (number > np.median(number)).astype(np.int64)
+
+
+def widened(X: Array, columns: int) -> Array:
+    """The table with columns of noise added, up to this many in all."""
+    return np.c_[
+        X, np.random.default_rng(2).standard_normal((len(X), columns - X.shape[1]), dtype=np.float32)
+    ]
+
+
+def make_documents(rows: int, columns: int) -> tuple[Any, Any]:
+    """Counts of 60 words a row, drawn by Zipf's law; and a class that the words add up to."""
+    rng = np.random.default_rng(0)
+    words = (columns ** rng.random((rows, 60))).astype(np.int32) - 1
+    bounds = np.arange(rows + 1, dtype=np.int32) * 60
+    counts = sparse.csr_array((np.ones(words.size, np.float32), words.ravel(), bounds), (rows, columns))
+    counts.sum_duplicates()
+    score = counts @ rng.standard_normal(columns)
+    return counts, (score > np.median(score)).astype(np.int64)
 
 
 def median_times(*jobs: Callable[[], object], rounds: int = 3) -> list[float]:

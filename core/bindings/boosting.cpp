@@ -45,6 +45,18 @@ nb::tuple take_trees(Held<Booster>& self) {
   return nb::make_tuple(write_tree(std::exchange(self.kernel.trees, {})), release(self.kernel.node_counts));
 }
 
+// For tests. `bins` is codes x words, and both units are 1.
+double bound_proxy_gain(const Input<const Fixed, nb::ndim<2>, nb::c_contig>& bins, int count_bits,
+                        Index min_leaf_rows, double l2) {
+  const auto codes = static_cast<Index>(bins.shape(0)), words = static_cast<Index>(bins.shape(1));
+  require(codes > 1 && (words == 2 || words == 4 || words == 8) && count_bits > 0 && count_bits < 62,
+          "no histogram has that format");
+  BinSums total = {};
+  for (Index item = 0; item < codes * words; ++item) total[item % words] += bins.data()[item];
+  return GainBound({words - 1, words, count_bits}, total.data(), min_leaf_rows, l2)
+      .proxy_gain(bins.data(), codes);
+}
+
 }  // namespace
 
 void bind_boosting(nb::module_& module) {
@@ -86,6 +98,7 @@ void bind_boosting(nb::module_& module) {
       .def("advance", advance, "rounds"_a)
       .def("add_tree", add_tree, "gradients"_a, "hessians"_a, "refit"_a.none())
       .def("take_trees", take_trees);
+  module.def("bound_proxy_gain", bound_proxy_gain, "bins"_a, "count_bits"_a, "min_leaf_rows"_a, "l2"_a);
 }
 
 }  // namespace splitwood

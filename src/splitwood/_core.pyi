@@ -336,6 +336,8 @@ class BoostParams:
     category_penalty: float
     monotonic_cst: list[int]
 
+def bound_proxy_gain(bins: NDArray[np.int64], count_bits: int, min_leaf_rows: int, l2: float) -> float: ...
+
 class HistogramLayout:
     def __init__(self, table: BinnedTable, is_shared: bool, threads: int) -> None: ...
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from splitwood import _core
-from splitwood.data.bins import bin_short_columns, draw_at_most, find_bins
+from splitwood.data.bins import Bins, bin_short_columns, draw_at_most, find_bins
 from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.encoding import learn_schema
 from splitwood.data.schema import Column
@@ -47,3 +47,18 @@ def test_a_matrix_is_read_in_bulk_but_for_the_columns_with_settings(table):
 def test_a_bad_span_of_a_sparse_matrix_is_refused(begin, end):
     with pytest.raises(ValueError, match=r"out of range|must ascend"):
         _core.hash_rows([SparseColumn(np.array([0, 1, 0], np.int32), np.ones(3), 2, begin, end)], 2, 1)
+
+
+@pytest.mark.parametrize("max_bins", [20, 255, 5000])
+@pytest.mark.parametrize(
+    "reshape",
+    [lambda x: x, lambda x: np.exp(9 * x), lambda x: 1.7e9 + x, lambda x: x * 1e300, lambda x: x * 1e-300],
+    ids=["normal", "skewed", "narrow", "huge", "tiny"],
+)
+def test_a_long_column_s_codes_are_its_places_among_the_edges(reshape, max_bins, vector_bits):
+    values = reshape(np.random.default_rng(0).normal(size=20_000))
+    edges, *ranges = _core.choose_bins(np.sort(values), None, _core.Kind.number, max_bins)
+    values = np.r_[values, edges, np.nextafter(edges, np.inf), np.inf, -np.inf, 0.0, -0.0, np.nan, -np.nan]
+    column = _core.BinnedColumn(values, values, len(values), _core.Kind.number, Bins(edges, *ranges), 0)
+    expected = np.where(np.isnan(values), len(edges) + 1, edges.searchsorted(values))
+    np.testing.assert_array_equal(column.copy_codes(), expected)
