@@ -9,27 +9,41 @@ constexpr Index fewest_values_for_radix = 64;
 // Neighbouring columns of a row-major table share cache lines, so a thread takes several.
 constexpr Index columns_per_task = 16;
 
-// Sorts numbers, none of them missing, a byte at a time.
 template <class Number>
-void sort_numbers(std::vector<Number>& numbers, std::vector<Number>& spare) {
-  using Bits = std::conditional_t<sizeof(Number) == 4, std::uint32_t, std::uint64_t>;
+using BitsOf = std::conditional_t<sizeof(Number) == 4, std::uint32_t, std::uint64_t>;
+
+// Sorts numbers, none of them missing, a byte at a time.
+template <class Number, class Bits = BitsOf<Number>>
+void sort_numbers(std::vector<Number>& numbers, std::vector<Bits>& scratch) {
+  const Index size = std::ssize(numbers);
   if (std::ranges::is_sorted(numbers)) return;
-  if (std::ssize(numbers) < fewest_values_for_radix) return std::ranges::sort(numbers), void();
-  const auto digit = [](Number number, std::size_t byte) {
-    return ordered_bits<Bits>(number) >> 8 * byte & 0xff;
-  };
-  std::array<std::array<std::uint32_t, 256>, sizeof(Number)> counts{};
-  for (const Number number : numbers) {
-    for (std::size_t byte = 0; byte < sizeof(Number); ++byte) ++counts[byte][digit(number, byte)];
+  if (size < fewest_values_for_radix) return std::ranges::sort(numbers), void();
+  Bits *keys = ensure_size(scratch, 2 * size), *spare = keys + size;
+  std::ranges::transform(numbers, keys, ordered_bits<Bits, Number>);
+  using Counts = std::array<std::uint32_t, 256>;
+  std::array<Counts, sizeof(Bits)> counts{};
+  for (const Bits key : std::span(keys, size)) {
+    for (std::size_t byte = 0; byte < sizeof(Bits); ++byte) ++counts[byte][key >> 8 * byte & 0xff];
   }
-  spare.resize(numbers.size());
-  for (std::size_t byte = 0; byte < sizeof(Number); ++byte) {
-    auto& next = counts[byte];
-    if (next[digit(numbers[0], byte)] == numbers.size()) continue;
-    std::exclusive_scan(next.begin(), next.end(), next.begin(), std::uint32_t{0});
-    for (const Number number : numbers) spare[next[digit(number, byte)]++] = number;
-    numbers.swap(spare);
+  for (std::size_t byte = 0; byte < sizeof(Bits); ++byte) {
+    const auto digit = [byte](Bits key) { return key >> 8 * byte & 0xff; };
+    if (counts[byte][digit(keys[0])] == size) continue;
+    // Filling each digit's range from both ends halves the waits for a counter.
+    Counts begins, ends;
+    std::exclusive_scan(counts[byte].begin(), counts[byte].end(), begins.begin(), std::uint32_t{0});
+    std::ranges::transform(begins, counts[byte], ends.begin(), std::plus());
+    for (Index place = 0; place < size / 2; ++place) {
+      const Bits early = keys[place], late = keys[size - 1 - place];
+      const Index first = begins[digit(early)]++, last = --ends[digit(late)];
+      spare[first] = early;
+      spare[last] = late;
+    }
+    if (size % 2) spare[begins[digit(keys[size / 2])]] = keys[size / 2];
+    std::swap(keys, spare);
   }
+  constexpr Bits sign = ~(~Bits{0} >> 1);
+  std::ranges::transform(keys, keys + size, numbers.begin(),
+                         [](Bits key) { return std::bit_cast<Number>(key & sign ? key ^ sign : ~key); });
 }
 
 struct RowCounts {
@@ -100,7 +114,8 @@ class alignas(128) ColumnBinner {
     counts_.insert(counts_.begin() + place, zeros);
   }
 
-  std::vector<Number> stored_, sorted_, counted_, spare_;
+  std::vector<Number> stored_, sorted_, counted_;
+  std::vector<BitsOf<Number>> spare_;
   std::vector<std::int64_t> counts_;
 };
 
