@@ -42,6 +42,43 @@ nb::tuple find_shares(const TreePredictor& self, nb::handle table, Index begin, 
   return nb::make_tuple(release(found.rows), release(found.nodes), release(found.fractions));
 }
 
+// Returns the first items, and drops them.
+template <class Item>
+std::span<const Item> take(std::span<const Item>& items, Index count) {
+  require(count >= 0 && count <= std::ssize(items), "the trees' arrays differ in length");
+  return std::exchange(items, items.subspan(count)).first(count);
+}
+
+// Adds a TreeBatch. One tree at a time is copied, so that it stays in cache.
+bool add_batch(Held<CompactTrees>& held, nb::handle batch) {
+  const auto leaf_values = nb::cast<Input<const double, nb::c_contig>>(batch.attr("leaf_values"));
+  held.owners.emplace_back(leaf_values);
+  const auto node_counts = nb::cast<Integers>(batch.attr("node_counts"));
+  const auto node_weights = nb::cast<Doubles>(batch.attr("node_weights"));
+  std::span<const double> weights = node_weights, values = leaf_values;
+  Splits tree;
+  std::vector<std::function<void(Index)>> node_readers, key_readers;
+  for_each_field(tree, [&]<class Item>(const char* name, std::vector<Item>& field) {
+    const auto array = nb::cast<Vector<Item>>(batch.attr("splits").attr(name));
+    const bool is_by_key = name == std::string_view("keys") || name == std::string_view("key_branches");
+    (is_by_key ? key_readers : node_readers)
+        .push_back([&field, array, rest = std::span<const Item>(array)](Index count) mutable {
+          const auto own = take(rest, count);
+          field.assign(own.begin(), own.end());
+        });
+  });
+  return without_gil([&] {
+    for (const Index nodes : node_counts) {
+      for (const auto& read : node_readers) read(nodes);
+      const Index keys = std::accumulate(tree.key_count.begin(), tree.key_count.end(), Index{0});
+      for (const auto& read : key_readers) read(keys);
+      if (!held.kernel.add(tree, take(weights, nodes), values)) return false;
+      take(values, (nodes / 2 + 1) * held.kernel.width());
+    }
+    return true;
+  });
+}
+
 std::optional<Held<CompactTrees>> make_compact(nb::iterable batches, Index nodes, Index width,
                                                const std::vector<Kind>& kinds,
                                                const std::vector<Index>& categories) {
@@ -49,12 +86,7 @@ std::optional<Held<CompactTrees>> make_compact(nb::iterable batches, Index nodes
   if (nodes > most_rows) return {};
   Held<CompactTrees> held{{}, {kinds, categories, width, nodes}};
   for (const nb::handle batch : batches) {
-    const auto values = nb::cast<Input<const double, nb::c_contig>>(batch.attr("leaf_values"));
-    const auto counts = nb::cast<Integers>(batch.attr("node_counts"));
-    const auto weights = nb::cast<Doubles>(batch.attr("node_weights"));
-    held.owners.emplace_back(values);
-    Splits splits = read_splits(batch.attr("splits"));
-    if (!without_gil([&] { return held.kernel.add(std::move(splits), counts, weights, values); })) return {};
+    if (!add_batch(held, batch)) return {};
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
   return held.kernel.finish() ? std::optional(std::move(held)) : std::nullopt;

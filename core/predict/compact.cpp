@@ -11,11 +11,7 @@ constexpr Index spare_bytes = 16 << 20, bytes_per_item = 32, most_bytes = 500 <<
 }  // namespace
 
 CompactTrees::CompactTrees(std::vector<Kind> kinds, std::vector<Index> categories, Index width, Index nodes)
-    : kinds_(std::move(kinds)),
-      categories_(std::move(categories)),
-      width_(width),
-      inputs_(kinds_.size()),
-      numbers_(kinds_.size()) {
+    : kinds_(std::move(kinds)), categories_(std::move(categories)), width_(width), inputs_(kinds_.size()) {
   require(categories_.size() == kinds_.size(), "each column needs its number of categories");
   require(nodes > 0 && nodes <= most_rows, "the number of nodes is out of range");
   nodes_.steps.resize(nodes);
@@ -44,6 +40,17 @@ bool CompactTrees::add_category_bits(const Splits& splits, Index node, bool seco
       require(category >= 0 && category < static_cast<double>(categories), "a category is out of range");
       record(2 + static_cast<Index>(category), splits.key_branches[key]);
     }
+  } else if (splits.key_count[node] == 0) {
+    // The categories above a threshold take the second branch, so whole bytes can be set at once.
+    const double above =
+        std::isnan(splits.threshold[node]) ? infinity : std::floor(splits.threshold[node]) + 1;
+    const Index cut = 2 + static_cast<Index>(std::clamp(above, 0.0, static_cast<double>(categories)));
+    const Index end = second_is_heavier ? cut : 2 + categories;
+    for (Index code = second_is_heavier ? 2 : cut; code < end;) {
+      const Index count = std::min(8 - code % 8, end - code);
+      bits[first + code / 8] ^= static_cast<std::uint8_t>(((1 << count) - 1) << code % 8);
+      code += count;
+    }
   } else {
     for (Index category = 0; category < categories; ++category)
       record(2 + category, splits.branch(node, static_cast<double>(category)));
@@ -57,10 +64,7 @@ bool CompactTrees::add_split(const Splits& splits, Index node, bool second_is_he
   const bool is_number = !has_categories(splits.kind[node]);
   const double threshold = is_number ? splits.threshold[node] + 0.0 : 0;  // adding zero makes -0 into +0
   if (std::isnan(threshold) || (is_number && splits.key_count[node] > 0)) return false;
-  const auto [found, is_new] =
-      numbers_[splits.feature[node]].try_emplace(std::bit_cast<std::uint64_t>(threshold), tests_);
-  tests_ += is_new;
-  waiting_.push_back(found->second);
+  waiting_.push_back(numbers_.number_of(splits.feature[node], threshold));
   if (!is_number) return add_category_bits(splits, node, second_is_heavier, place);
   const std::int32_t missing = splits.missing_branch[node];
   const bool is_second = missing == not_seen ? second_is_heavier : missing == 1;
@@ -68,64 +72,51 @@ bool CompactTrees::add_split(const Splits& splits, Index node, bool second_is_he
   return true;
 }
 
-bool CompactTrees::add(Splits splits, std::span<const std::int32_t> node_counts,
-                       std::span<const double> weights, std::span<const double> leaf_values) {
+bool CompactTrees::add(Splits& splits, std::span<const double> weights, std::span<const double> values) {
   splits.check(kinds_);
-  require(std::ssize(weights) == splits.size() && nodes_added_ + splits.size() <= std::ssize(nodes_.steps),
-          "the trees have too many nodes");
+  const Index nodes = splits.size(), root = std::exchange(nodes_added_, nodes_added_ + nodes);
+  require(nodes > 0 && std::ssize(weights) == nodes, "the tree has no root");
+  require(nodes_added_ <= std::ssize(nodes_.steps), "the trees have too many nodes");
   keys_ += std::ssize(splits.keys);
-  Index first = 0, first_value = 0;
-  for (const Index nodes : node_counts) {
-    require(nodes > 0 && first + nodes <= splits.size(), "the tree has no root");
-    const Index root = std::exchange(nodes_added_, nodes_added_ + nodes);
-    nodes_.trees.push_back({static_cast<std::uint32_t>(root), static_cast<std::uint32_t>(nodes),
-                            static_cast<std::uint32_t>(leaves_), false, leaf_values.data() + first_value});
-    Index next = 1;
-    for (Index node = 0; node < nodes; next += splits.child_count[first + node++]) {
-      const Index place = root + node, children = splits.child_count[first + node];
-      require(node < next, "the nodes aren't in level order");
-      nodes_.steps[place] = {0, no_limit, static_cast<std::uint32_t>(children ? next : node)};
-      nodes_.first_bits[place] = missing_goes_first;
-      nodes_.leaf_bits[place / 32].is_leaf |= std::uint32_t{children == 0} << place % 32;
-      if (children == 0) continue;
-      if (children != 2 || splits.missing_branch[first + node] == shared) return false;
-      require(next + 2 <= nodes, "the nodes aren't in level order");
-      // The margin is that of splitwood.model.tree.Tree.heaviest_branch.
-      const bool second_is_heavier = weights[first + next] < weights[first + next + 1] * (1 - 1e-12);
-      if (!add_split(splits, first + node, second_is_heavier, place)) return false;
-    }
-    first += nodes;
-    leaves_ += nodes / 2 + 1;
-    first_value += (nodes / 2 + 1) * width_;
-    require(first_value <= std::ssize(leaf_values), "each leaf needs its values");
+  nodes_.trees.push_back({static_cast<std::uint32_t>(root), static_cast<std::uint32_t>(nodes),
+                          static_cast<std::uint32_t>(leaves_), false, values.data()});
+  for (Index node = 0, next = 1; node < nodes; next += splits.child_count[node++]) {
+    const Index place = root + node, children = splits.child_count[node];
+    require(node < next, "the nodes aren't in level order");
+    nodes_.steps[place] = {0, no_limit, static_cast<std::uint32_t>(children ? next : node)};
+    nodes_.first_bits[place] = missing_goes_first;
+    nodes_.leaf_bits[place / 32].is_leaf |= std::uint32_t{children == 0} << place % 32;
+    if (children == 0) continue;
+    if (children != 2 || splits.missing_branch[node] == shared) return false;
+    require(next + 2 <= nodes, "the nodes aren't in level order");
+    // The margin is that of splitwood.model.tree.Tree.heaviest_branch.
+    if (!add_split(splits, node, weights[next] < weights[next + 1] * (1 - 1e-12), place)) return false;
   }
+  leaves_ += nodes / 2 + 1;
+  require((nodes / 2 + 1) * width_ <= std::ssize(values), "each leaf needs its values");
   return true;
 }
 
 bool CompactTrees::finish() {
   require(nodes_added_ == std::ssize(nodes_.steps), "the trees have too few nodes");
-  std::vector<CompactNode> tests(tests_);
-  for (std::int32_t feature = 0; feature < std::ssize(kinds_); ++feature) {
-    if (numbers_[feature].empty()) continue;
-    std::vector<std::pair<double, std::uint32_t>> numbered;
-    for (const auto& [bits, number] : numbers_[feature])
-      numbered.emplace_back(std::bit_cast<double>(bits), number);
-    std::ranges::sort(numbered);
-    InputColumn& input = inputs_[feature];
+  const auto pairs = std::exchange(numbers_, {}).sorted();
+  std::vector<CompactNode> tests(pairs.size());
+  for (auto begin = pairs.begin(), end = begin; begin != pairs.end(); begin = end) {
+    const std::int32_t feature = features_.emplace_back(begin->feature);
+    end = std::find_if(begin, pairs.end(), [=](const auto& pair) { return pair.feature != feature; });
     const bool is_number = !has_categories(kinds_[feature]);
     const Index first_code_column = code_columns();
     std::vector<double> thresholds;
-    for (Index rank = 0; const auto& [threshold, number] : numbered) {
+    for (Index rank = 0; rank < end - begin; ++rank) {
       if (rank % most_ranks == 0)
         nodes_.code_counts.push_back(
-            2 + (is_number ? std::min(most_ranks, std::ssize(numbered) - rank) : categories_[feature]));
-      tests[number].code_column = static_cast<ShortCode>(code_columns() - 1);
-      tests[number].limit = static_cast<ShortCode>(is_number ? 1 + rank++ % most_ranks : no_limit);
-      thresholds.push_back(threshold);
+            2 + (is_number ? std::min(most_ranks, end - begin - rank) : categories_[feature]));
+      CompactNode& test = tests[begin[rank].number];
+      test.code_column = static_cast<ShortCode>(code_columns() - 1);
+      test.limit = static_cast<ShortCode>(is_number ? 1 + rank % most_ranks : no_limit);
+      thresholds.push_back(begin[rank].threshold);
     }
-    input.thresholds = ThresholdRanks(std::move(thresholds));
-    input.code_columns = code_columns() - first_code_column;
-    features_.push_back(feature);
+    inputs_[feature] = {ThresholdRanks(std::move(thresholds)), code_columns() - first_code_column};
   }
   if (code_columns() > no_limit) return false;
 
@@ -140,7 +131,6 @@ bool CompactTrees::finish() {
       step.limit = tests[*waiting++].limit;
     }
   }
-  numbers_ = decltype(numbers_)();
   waiting_ = decltype(waiting_)();
   return true;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <mutex>
-#include <unordered_map>
 
+#include "predict/threshold_numbers.hpp"
 #include "predict/threshold_ranks.hpp"
 #include "predict/tree_tops.hpp"
 #include "tree/splits.hpp"
@@ -17,10 +17,10 @@ class CompactTrees {
   // many all the trees have.
   CompactTrees(std::vector<Kind> kinds, std::vector<Index> categories, Index width, Index nodes);
 
-  // These return false if the trees don't fit the layout. `add` takes some trees end to end. A row that a
-  // split has no branch for takes the heavier one, by the nodes' `weights`.
-  bool add(Splits splits, std::span<const std::int32_t> node_counts, std::span<const double> weights,
-           std::span<const double> leaf_values);
+  // These return false if the trees don't fit the layout. A row that a split has no branch for takes the
+  // heavier one, by the nodes' `weights`. `values` must outlive this, and start with those of the tree's
+  // leaves.
+  bool add(Splits& splits, std::span<const double> weights, std::span<const double> values);
   bool finish();
 
   // The columns that the trees test, ascending. The calls below take these and no others.
@@ -63,9 +63,8 @@ class CompactTrees {
   std::vector<std::int32_t> features_;
   std::vector<InputColumn> inputs_;  // by column
   Index nodes_added_ = 0, leaves_ = 0, keys_ = 0;
-  // Until `finish`: the distinct pairs of a column and a threshold, numbered as they came, and each split's.
-  std::vector<std::unordered_map<std::uint64_t, std::uint32_t>> numbers_;
-  std::uint32_t tests_ = 0;
+  // Until `finish`: the distinct thresholds, with 0 for any set of categories, and each split's number.
+  ThresholdNumbers numbers_;
   std::vector<std::uint32_t> waiting_;
 };
 

@@ -78,11 +78,13 @@ def test_thresholds_of_any_spread(values, vector_bits):
     assert_matches_naive_traversal(model.fit(X, np.arange(len(X))), np.tile(X, (3, 1)))
 
 
-def test_ordered_categories():
+@pytest.mark.parametrize("spread", [1, 7])
+def test_ordered_categories(spread):
     X, y = mixed(missing=0.05)
+    X[:, 2] = X[:, 2] * spread + np.arange(300) % spread
     table = pd.DataFrame({"x": X[:, 0], "size": pd.Categorical(X[:, 2], ordered=True)})
     model = sw.ExtraTreesClassifier(5).fit(table, y)
-    new = table.assign(size=np.where(np.arange(300) % 5, X[:, 2], 9))
+    new = table.assign(size=np.where(np.arange(300) % 5, X[:, 2], 99))
     np.testing.assert_array_equal(model.apply(new).T, [tree.apply(new) for tree in model.estimators_])
 
 

@@ -1,11 +1,13 @@
+import contextlib
 import hashlib
+import itertools
 import json
 import os
 import pickle
 import struct
 import tracemalloc
-import zlib
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,8 @@ import pytest
 
 import splitwood as sw
 from samples import numbers, orders
-from splitwood.model import file, tree_arrays
+from splitwood.model import file, packed_trees, tree_arrays
+from splitwood.model.array_codec import compress, decompress
 
 START = len(file.MAGIC) + 12
 
@@ -125,7 +128,7 @@ def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(path):
     good = path.read_bytes()[:-32]
     size = struct.unpack_from("<Q", good, START - 8)[0]
     header, refused = json.loads(good[START : START + size]), 0
-    for part in header, header["columns"][1], header["targets"][0], header["sizes"]:
+    for part in header, header["columns"][1], header["targets"][0], header["batches"][0]:
         for key, right in list(part.items()):
             for wrong in None, -1, 2**70, "x", [], [[1]], [1, 1], {"a": 1}:
                 part[key] = wrong
@@ -142,9 +145,9 @@ def with_arrays(path, **replaced):
     good = path.read_bytes()[:-32]
     size = struct.unpack_from("<Q", good, START - 8)[0]
     header, data, packed = json.loads(good[START : START + size]), good[START + size :], b""
-    for name, length in header["sizes"].items():
+    for name, length in (sizes := header["batches"][0]).items():
         packed += (own := replaced.get(name, data[:length]))
-        header["sizes"][name], data = len(own), data[length:]
+        sizes[name], data = len(own), data[length:]
     text = json.dumps(header).encode()
     write_with_checksum(path, good[: START - 8] + struct.pack("<Q", len(text)) + text + packed)
 
@@ -158,17 +161,59 @@ def peak_of_refusal(path):
     return peak
 
 
-@pytest.mark.parametrize("name", [*map(tree_arrays.header_key, tree_arrays.ARRAYS)])
+@pytest.mark.parametrize("name", [*map(packed_trees.header_key, packed_trees.STORED_ARRAYS)])
 def test_no_array_is_inflated_past_its_length(name, path):
-    with_arrays(path, **{name: zlib.compress(bytes(10_000_000), 1)})
+    with_arrays(path, **{name: compress(np.ones(2_000_000, np.int32))})
     assert peak_of_refusal(path) < 1_000_000
 
 
 def test_a_small_file_that_claims_a_huge_tree_is_not_inflated(path):
     nodes, counts = 5_000_000, ("child_count", "key_count", "feature")
-    claim = zlib.compress(struct.pack("<i", nodes))
-    with_arrays(path, node_count=claim, **dict.fromkeys(counts, zlib.compress(bytes(4 * nodes), 9)))
+    unpadded = compress(np.zeros(nodes, np.int32))[:1000]
+    with_arrays(path, node_count=compress(np.array([nodes], np.int32)), **dict.fromkeys(counts, unpadded))
     assert peak_of_refusal(path) < 1_000_000
+
+
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize(
+    "values",
+    [[0.0, -0.0], [np.nan, np.inf, 1], [-2, 255], [2.0**31, 7], np.arange(300) / 7, np.arange(9000) / 7],
+)
+def test_an_array_keeps_every_bit(values, width):
+    items = np.resize(np.array(values, float), 9000)
+    assert decompress(memoryview(compress(items, width)), "<f8").tobytes() == items.tobytes()
+
+
+def test_any_changed_byte_of_an_array_is_refused_or_keeps_its_length():
+    good = compress(np.resize(np.arange(6) / 7, 60), 2)
+    for at, bit in itertools.product(range(8, len(good)), (1, 4, 128)):
+        with contextlib.suppress(ValueError):
+            changed = good[:at] + bytes([good[at] ^ bit]) + good[at + 1 :]
+            assert len(decompress(memoryview(changed), "<f8")) == 60
+
+
+@pytest.mark.parametrize(
+    "method", [sw.RandomForestClassifier, sw.AdaBoostClassifier, sw.GradientBoostingClassifier]
+)
+def test_an_ensemble_predicts_from_its_batches_without_making_a_tree(method, path, monkeypatch):
+    X = orders()
+    fitted = method(n_estimators=8).fit(X, X.pop("late"))
+    monkeypatch.setattr(packed_trees, "_NODES_PER_BATCH", 7)
+    sw.save(fitted, path)
+    with mock.patch.object(tree_arrays, "Tree", None):
+        loaded = sw.load(path)
+        np.testing.assert_array_equal(loaded.predict_proba(X), fitted.predict_proba(X))
+    np.testing.assert_equal(tree_arrays.gather(loaded.trees), tree_arrays.gather(fitted.model_.trees))
+    assert pickle.loads(pickle.dumps(loaded)).predict(X).tolist() == fitted.predict(X).tolist()
+
+
+def test_a_wrong_array_that_predicting_ignores_is_refused_when_a_tree_is_wanted(path):
+    model = sw.RandomForestRegressor(2, max_depth=2).fit(*numbers(60)).model_
+    trees = [replace(tree, impurity=tree.impurity * np.nan) for tree in model.trees]
+    sw.save(replace(model, structure=replace(model.structure, trees=trees)), path)
+    loaded = sw.load(path)
+    with pytest.raises(ValueError, match="is damaged: a node's statistic"):
+        loaded.get_depth()
 
 
 def test_the_most_repetitive_model_still_loads(path):

@@ -1,6 +1,6 @@
 """Several trees, and how their predictions are combined."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.model.decision import first_best
 from splitwood.model.tree import Tree
 from splitwood.model.tree_arrays import end_to_end, gather, separate
+from splitwood.model.tree_batches import LazyTrees
 
 Combine = Literal["mean", "median", "vote", "sum"]
 Link = Literal["identity", "softmax", "logistic", "exp"]
@@ -24,7 +25,7 @@ LARGEST_EXPONENT = 700.0
 class Ensemble:
     """The trees' values are combined into scores, and the link turns those into what the model predicts."""
 
-    trees: tuple[Tree, ...]
+    trees: Sequence[Tree]
     combine: Combine
     weights: Floats  # (n_trees,)
     # Without a link, a mean or vote is divided by the total weight.
@@ -59,7 +60,7 @@ class Ensemble:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one row's scores: (n_outputs, n_classes)."""
-        return self.trees[0].value.shape[1:]
+        return self.trees.shape if isinstance(self.trees, LazyTrees) else self.trees[0].value.shape[1:]
 
     def addends(self, values: Floats, place: int) -> Floats:
         """Return what one tree adds to the scores for each of its `values`. Medians don't use this."""

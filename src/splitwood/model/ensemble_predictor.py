@@ -12,7 +12,7 @@ from splitwood.data.schema import Schema
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
 from splitwood.model.quantiles import sampled_targets, share_for, shifted_quantiles
 from splitwood.model.tree import tested_by
-from splitwood.model.tree_batches import TreeBatch
+from splitwood.model.tree_batches import LazyTrees, TreeBatch
 from splitwood.model.tree_predictor import Rows, TreePredictor
 
 _VALUES_PER_BATCH, _FEWEST_ROWS_PER_BATCH = 2_000_000, 256
@@ -30,12 +30,15 @@ class EnsemblePredictor:
         self._weight, self._shape = float(np.cumsum(ensemble.weights)[-1]), ensemble.shape
         self._start = np.zeros(self._shape).ravel() if ensemble.start is None else ensemble.start
         self._compact = None
-        if not any(tree.surrogates or tree.stops for tree in trees):
-            nodes = sum(tree.node_count for tree in trees)
-            categories = [len(column.categories) for column in schema.columns]
-            batches = self._with_addends(map(TreeBatch.of, trees))
-            self._compact = _core.make_compact(batches, nodes, len(self._start), schema.kinds, categories)
+        if isinstance(trees, LazyTrees):
+            self._compact = self._lay_out(trees.batches(), trees.node_count)
+        elif not any(tree.surrogates or tree.stops for tree in trees):
+            self._compact = self._lay_out(map(TreeBatch.of, trees), sum(tree.node_count for tree in trees))
         self.features = self._compact.features if self._compact else sorted(tested_by(trees))
+
+    def _lay_out(self, batches: Iterable[TreeBatch], nodes: int) -> _core.CompactTrees | None:
+        kinds, categories = self._schema.kinds, [len(column.categories) for column in self._schema.columns]
+        return _core.make_compact(self._with_addends(batches), nodes, len(self._start), kinds, categories)
 
     def _with_addends(self, batches: Iterable[TreeBatch]) -> Iterator[TreeBatch]:
         """Yield the batches with what each leaf adds to the scores, in place of its value."""

@@ -5,8 +5,10 @@ import json
 import os
 import struct
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +29,14 @@ from splitwood.model.header import (
     text_format_from_header,
     text_format_to_header,
 )
+from splitwood.model.packed_trees import PackedBatch, PackedTrees, in_threads, pack, unpack_version_1
 from splitwood.model.provenance import Provenance
 from splitwood.model.saved_scores import check_scores, scores_to_header
 from splitwood.model.selecting import model_of
 from splitwood.model.stack import Stack
-from splitwood.model.tree_arrays import end_to_end, pack, separate, unpack
-from splitwood.model.validation import check_model, check_table, check_trees, require
+from splitwood.model.tree import Tree
+from splitwood.model.tree_arrays import end_to_end, separate
+from splitwood.model.validation import check_batch, check_model, check_table, check_trees, require
 from splitwood.output import atomic_file
 from splitwood.wording import printable
 
@@ -124,14 +128,20 @@ def load(path: str | os.PathLike[str]) -> Model:
     checksum.update(body)
     if checksum.digest() != rest[-_CHECKSUM_SIZE:]:
         raise ValueError(f"{name} is damaged: its checksum doesn't match, so it was changed or cut short.")
-    try:
+    with _faults_of(name):
         require(version > 0, f"there is no format version {version}")
         header = json.loads(bytes(body[:header_size]))
-        model, rest = _assemble(_from_version_1(header) if version == 1 else header, body[header_size:])
+        model, rest = _assemble(_from_version_1(header) if version == 1 else header, body[header_size:], name)
         require(len(rest) == 0, "its arrays don't fill it")
+    return model
+
+
+@contextmanager
+def _faults_of(name: str) -> Iterator[None]:
+    try:
+        yield
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
         raise ValueError(f"{name} is damaged: {printable(str(error))}.") from None
-    return model
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
@@ -156,7 +166,7 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     if "members" in header:
         return header | {"members": [*map(_from_version_1, header["members"])]}
     return header | {
-        "dictionaries": {},
+        "batches": None,
         "ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None},
     }
 
@@ -207,9 +217,8 @@ def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
             "members": [_describe(member, packed) for member in structure.members],
             "weights": _listed(structure.weights),
         }
-    # Finding the distinct values would double the time to save a forest, and save little there.
-    arrays, dictionaries = pack(model.trees, model.has_raw_score_leaves)
-    packed += arrays.values()
+    batches = pack(model.trees)
+    packed += (array for batch in batches for array in batch.values())
     ensemble = None
     if isinstance(structure, Ensemble):
         ensemble = {"combine": structure.combine, "link": structure.link} | {
@@ -218,8 +227,7 @@ def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
     return {
         "stops": model.trees[0].stops,
         "ensemble": ensemble,
-        "sizes": {name: len(array) for name, array in arrays.items()},
-        "dictionaries": dictionaries,
+        "batches": [{name: len(array) for name, array in batch.items()} for batch in batches],
     }
 
 
@@ -235,8 +243,8 @@ def _describe_target(target: Target) -> dict[str, Any]:
     }
 
 
-def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryview]:
-    """Return the model, and the data that is left after its arrays."""
+def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Model, memoryview]:
+    """Return the model, and the data that is left after its arrays. `name` is the file's."""
     columns = tuple(map(column_from_header, header["columns"]))
     targets = tuple(
         Target(target["name"], _read_classes(target), text_format_from_header(target["writing"]))
@@ -245,7 +253,7 @@ def _assemble(header: dict[str, Any], data: memoryview) -> tuple[Model, memoryvi
     schema = Schema(columns, header["named"])
     check_table(schema, targets)
     read = _read_stack if "members" in header else partial(_read_trees, schema, targets)
-    structure, data = read(header, data)
+    structure, data = read(header, data, name)
     model = Model(
         header["method"],
         header["criterion"],
@@ -277,40 +285,59 @@ def _array(items: Any, kind: type) -> Any:
     return None if items is None else np.array(items, dtype=kind)
 
 
-def _read_stack(header: dict[str, Any], data: memoryview) -> tuple[Structure, memoryview]:
+def _read_stack(header: dict[str, Any], data: memoryview, name: str) -> tuple[Structure, memoryview]:
     members = []
     for described in header["members"]:
         require("members" not in described, "a stack holds another")
         require(
             described["held_out_scores"] is described["forward_scores"] is None, "a stack's member has scores"
         )
-        member, data = _assemble(described, data)
+        member, data = _assemble(described, data, name)
         members.append(member)
     return Stack(tuple(members), np.array(header["weights"], dtype=float)), data
 
 
 def _read_trees(
-    schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview
+    schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview, name: str
 ) -> tuple[Structure, memoryview]:
     width = max(1 if target.classes is None else len(target.classes) for target in targets)
-    ensemble = header["ensemble"]
-    require(isinstance(header["dictionaries"], dict), "its dictionaries aren't listed")
+    ensemble, stops = header["ensemble"], header["stops"]
+    count = 1 if ensemble is None else len(ensemble["weights"])
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
     shape = len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width
-    arrays, data = unpack(
-        header["sizes"],
-        header["dictionaries"],
-        data,
-        1 if ensemble is None else len(ensemble["weights"]),
-        shape,
-    )
-    joined = end_to_end(arrays, shape, header["stops"])
-    check_trees(joined, arrays["node_count"], schema, () if is_sum else targets)
-    trees = separate(joined, arrays["node_count"])
+    predicted = () if is_sum else targets
+
+    def checked_trees(arrays: dict[str, Array]) -> tuple[Tree, ...]:
+        joined = end_to_end(arrays, shape, stops)
+        check_trees(joined, arrays["node_count"], schema, predicted)
+        return separate(joined, arrays["node_count"])
+
+    def unpack() -> tuple[Tree, ...]:
+        return tuple(chain(*in_threads(lambda batch: checked_trees(batch.arrays()), batches)))
+
+    batches: list[PackedBatch] = []
+    trees: Sequence[Tree]
+    if header["batches"] is None:
+        arrays, data = unpack_version_1(header["sizes"], data, count, shape)
+        trees = checked_trees(arrays)
+    else:
+        for sizes in header["batches"]:
+            batch, data = PackedBatch.cut(sizes, data, shape)
+            batches.append(batch)
+        require(0 < sum(batch.trees for batch in batches) == count, "its trees don't add up")
+        if (
+            ensemble is None
+            or stops is not False
+            or any(batch.packed["surrogate_count"] for batch in batches)
+        ):
+            trees = unpack()
+        else:
+            check = partial(check_batch, schema=schema, targets=predicted)
+            trees = PackedTrees(batches, check, _faults_of(name)(unpack))
     if ensemble is None:
         require(len(trees) == 1, "it doesn't say how its trees are combined")
         return trees[0], data
-    lists = {name: _array(ensemble[name], kind) for name, kind in _ENSEMBLE_ARRAYS.items()}
+    lists = {key: _array(ensemble[key], kind) for key, kind in _ENSEMBLE_ARRAYS.items()}
     return Ensemble(trees, ensemble["combine"], link=ensemble["link"], **lists), data
 
 

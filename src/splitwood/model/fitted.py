@@ -107,7 +107,7 @@ class Model:
     forward_scores: Mapping[str, Any] | None = None  # the same on later rows, if it relies on a date
 
     def __repr__(self) -> str:
-        size = counted(len(self.trees), "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
+        size = counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
         return f"<splitwood.Model: {self.method}, {self.task}, {size}>"
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
@@ -153,7 +153,14 @@ class Model:
 
     @cached_property
     def trees(self) -> tuple[Tree, ...]:
-        return (self.structure,) if isinstance(self.structure, Tree) else self.structure.trees
+        return (self.structure,) if isinstance(self.structure, Tree) else tuple(self.structure.trees)
+
+    @property
+    def tree_count(self) -> int:
+        """The length of `trees`, which a loaded model knows without making them."""
+        if isinstance(self.structure, Stack):
+            return sum(member.tree_count for member in self.structure.members)
+        return 1 if isinstance(self.structure, Tree) else len(self.structure.trees)
 
     @cached_property
     def tree_(self) -> Tree:
@@ -278,7 +285,7 @@ class Model:
 
     @cached_property
     def _encoder(self) -> TableEncoder:
-        return TableEncoder(self.schema, self.used_features, self.trees)
+        return TableEncoder(self.schema, self.used_features, self.tree_count, lambda: self.trees)
 
     @property
     def percent_features(self) -> list[int]:

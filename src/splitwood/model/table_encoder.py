@@ -1,6 +1,6 @@
 """Turns whatever a model is given to predict into encoded rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,12 @@ _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 class TableEncoder:
-    """Encodes the `features` that a model's `trees` need."""
+    """Encodes the `features` that a model needs. Only a percentage makes it call `trees`."""
 
-    def __init__(self, schema: Schema, features: list[int], trees: Sequence[Tree]) -> None:
-        self._schema, self._features, self._tree_count = schema, features, len(trees)
+    def __init__(
+        self, schema: Schema, features: list[int], tree_count: int, trees: Callable[[], Sequence[Tree]]
+    ) -> None:
+        self._schema, self._features, self._tree_count = schema, features, tree_count
         self.percent_features = _percent_features(schema, features, trees)
         self._records = RecordEncoder(schema, features, bool(self.percent_features))
         is_plain = all(column.kind == "number" and not column.missing_numbers for column in schema.given)
@@ -50,7 +52,7 @@ class TableEncoder:
         return Rows(table, rows, count_threads(n_jobs) if is_large else 1)
 
 
-def _percent_features(schema: Schema, features: list[int], trees: Sequence[Tree]) -> list[int]:
+def _percent_features(schema: Schema, features: list[int], trees: Callable[[], Sequence[Tree]]) -> list[int]:
     """Return the features that training wrote like 55% and that can't be fractions.
 
     They are split above 1%, or are a derived column's sources, whose own scale no threshold shows.
@@ -64,7 +66,7 @@ def _percent_features(schema: Schema, features: list[int], trees: Sequence[Tree]
             feature in sources
             or any(
                 ((tree.feature == feature) & (tree.threshold > 1) & (tree.threshold < np.inf)).any()
-                for tree in trees
+                for tree in trees()
             )
         )
     ]

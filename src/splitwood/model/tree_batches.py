@@ -1,5 +1,7 @@
 """Trees in the form that the core lays out for prediction: their splits, and their leaves' values."""
 
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,3 +26,13 @@ class TreeBatch:
         return TreeBatch(
             tree, counts, tree.weighted_n_node_samples, tree.value.compress(tree.is_leaf, axis=0)
         )
+
+
+class LazyTrees(Sequence[Tree]):
+    """Trees that are made only when one is asked for. Laying them out for prediction needs none."""
+
+    shape: tuple[int, ...]  # that of a node's values
+    node_count: int
+
+    @abstractmethod
+    def batches(self) -> Iterator[TreeBatch]: ...

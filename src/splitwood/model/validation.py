@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from splitwood.arrays import Integers
+from splitwood.arrays import Floats, Integers
 from splitwood.data.derivation import LABELS, SOURCE_KINDS, Derivation
 from splitwood.data.schema import CategoryType, Column, Kind, Schema, TextFormat
 from splitwood.data.spelled_dates import ORDERS
@@ -19,6 +19,7 @@ from splitwood.model.quantiles import QUANTILE_GRID
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
 from splitwood.model.tree import Tree
+from splitwood.model.tree_batches import TreeBatch
 from splitwood.wording import quoted
 
 # The links that may follow each way of combining trees.
@@ -157,12 +158,11 @@ def check_table(schema: Schema, targets: Sequence[Target]) -> None:
 def check_trees(tree: Tree, node_counts: Integers, schema: Schema, targets: Sequence[Target]) -> None:
     """Check all the trees, which `tree` holds end to end. `targets` is empty if they hold raw scores."""
     require(isinstance(tree.stops, bool), "its settings are unknown")
-    _check_shape(tree, node_counts)
+    by_node = tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity
+    require(all(len(array) == tree.node_count for array in by_node), "its arrays differ in length")
+    _check_shape(tree.child_count, node_counts)
     _check_splits(tree, schema)
-    require(
-        any(target.classes is not None for target in targets) or not tree.shares_missing,
-        "a regression tree shares rows",
-    )
+    _check_sharing(tree, targets)
     if surrogates := tree.surrogates:
         require(len(surrogates.count) == tree.node_count, "its arrays differ in length")
         require(
@@ -177,6 +177,28 @@ def check_trees(tree: Tree, node_counts: Integers, schema: Schema, targets: Sequ
         require(surrogates.splits.child_count == 2, "a surrogate doesn't have two branches")
         _check_splits(surrogates.splits, schema)
     _check_values(tree, targets)
+
+
+def check_batch(batch: TreeBatch, schema: Schema, targets: Sequence[Target]) -> None:
+    """Check the parts of some trees that predicting relies on. `targets` is as for `check_trees`."""
+    splits, weights = batch.splits, batch.node_weights
+    leaves = np.count_nonzero(splits.child_count == 0)
+    require(
+        len(weights) == len(splits.child_count) and len(batch.leaf_values) == leaves,
+        "its arrays differ in length",
+    )
+    _check_shape(splits.child_count, batch.node_counts)
+    _check_splits(splits, schema)
+    _check_sharing(splits, targets)
+    require((weights > 0) & (weights < np.inf), "a node has no rows")
+    _check_node_values(batch.leaf_values, targets)
+
+
+def _check_sharing(splits: Splits, targets: Sequence[Target]) -> None:
+    require(
+        any(target.classes is not None for target in targets) or splits.missing_branch != SHARED,
+        "a regression tree shares rows",
+    )
 
 
 def _are_distinct_texts(items: Any) -> bool:
@@ -241,18 +263,18 @@ def _check_text_format(text_format: TextFormat) -> None:
     require(year is None or (type(year) is int and 0 < year < 10_000), "a column's first year is wrong")
 
 
-def _check_shape(tree: Tree, node_counts: Integers) -> None:
-    nodes = tree.node_count
-    by_node = tree.n_node_samples, tree.weighted_n_node_samples, tree.impurity
-    require(nodes > 0 and all(len(array) == nodes for array in by_node), "its arrays differ in length")
-    require(tree.is_leaf | (tree.child_count >= 2), "a split has fewer than two branches")
-    require(node_counts.sum(dtype=np.int64) == nodes and node_counts > 0, "its nodes don't form a tree")
+def _check_shape(children: Integers, node_counts: Integers) -> None:
+    require((children == 0) | (children >= 2), "a split has fewer than two branches")
+    require(
+        0 < node_counts.sum(dtype=np.int64) == len(children) and node_counts > 0,
+        "its nodes don't form a tree",
+    )
     # Within each tree, the nodes that have been named as children and are still to come.
-    owner = np.repeat(np.arange(len(node_counts)), node_counts)
-    awaited = np.cumsum(tree.child_count - np.int64(1)) + owner + 1
-    is_last = np.diff(owner, append=-1) != 0
-    require(awaited[is_last] == 0, "its nodes don't form a tree")
-    require(is_last | (awaited > 0), "its nodes aren't in level order")
+    ends, changes = np.cumsum(node_counts, dtype=np.int64), children - np.int64(1)
+    changes[ends - node_counts] += 1
+    awaited = np.cumsum(changes, out=changes)
+    require(awaited[ends - 1] == 0, "its nodes don't form a tree")
+    require(np.count_nonzero(awaited <= 0) == len(ends), "its nodes aren't in level order")
 
 
 def _check_splits(splits: Splits, schema: Schema) -> None:
@@ -269,37 +291,42 @@ def _check_splits(splits: Splits, schema: Schema) -> None:
     is_split = children > 0
     has_keys = splits.key_count > 0
     exists = (feature >= 0) & (feature < len(schema.columns))
-    require(np.where(is_split, exists, feature == NO_FEATURE), "a split's column doesn't exist")
+    require((is_split & exists) | (~is_split & (feature == NO_FEATURE)), "a split's column doesn't exist")
     require(
         (splits.missing_branch >= SHARED) & (splits.missing_branch < children),
         "a missing value's branch doesn't exist",
     )
 
-    by_column = [
-        (column.kind == "category", column.has_categories, len(column.categories))
-        for column in schema.columns
-    ]
-    is_category, has_categories, sizes = (
-        np.array(facts).take(feature, mode="clip") for facts in zip(*by_column, strict=True)
-    )
     require(
         ((threshold > -np.inf) == (is_split & ~has_keys)) & (is_split | ~has_keys),
         "a split has no test, or two",
     )
-    require(~np.isfinite(threshold) | ~is_category, "a split doesn't suit its column")
-    require(has_keys | (children <= 2 + np.isfinite(threshold)), "a threshold has too many branches")
+    is_finite = np.isfinite(threshold)
+    require(has_keys | (children <= 2) | ((children == 3) & is_finite), "a threshold has too many branches")
 
-    owner = np.repeat(np.arange(len(children)), splits.key_count)
-    keys = splits.keys
-    is_last = np.diff(owner, append=len(children)) > 0
-    require((keys[1:] > keys[:-1]) | is_last[:-1], "a split's keys aren't in order")
-    require(np.where(is_last & ~is_category[owner], keys == np.inf, np.isfinite(keys)), "a key is wrong")
-    require(
-        (splits.key_branches >= 0) & (splits.key_branches < children[owner]), "a key's branch doesn't exist"
-    )
-    for codes, nodes in (threshold, np.arange(len(children))), (keys, owner):
-        names_category = np.isfinite(codes) & has_categories[nodes]
-        require(((codes >= 0) & (codes < sizes[nodes]))[names_category], "a category doesn't exist")
+    # By column. Only one with categories limits its codes.
+    is_category = np.array([column.kind == "category" for column in schema.columns])
+    has_categories = np.array([column.has_categories for column in schema.columns])
+    sizes = np.array([len(column.categories) for column in schema.columns], float)
+    lows, highs = np.where(has_categories, 0, -np.inf), np.where(has_categories, sizes, np.inf)
+    if has_categories.any():
+        cuts = np.flatnonzero(is_finite & has_categories.take(feature, mode="clip"))
+        require(~is_category[feature[cuts]], "a split doesn't suit its column")
+        require((threshold[cuts] >= 0) & (threshold[cuts] < sizes[feature[cuts]]), "a category doesn't exist")
+
+    # A split's keys ascend, so its first and last vouch for the rest.
+    nodes, keys = np.flatnonzero(has_keys), splits.keys
+    columns, counts = feature[nodes], splits.key_count[nodes]
+    lasts = np.cumsum(counts, dtype=np.int64) - 1
+    ascends = keys[1:] > keys[:-1]
+    ascends[lasts[:-1]] = True
+    require(ascends, "a split's keys aren't in order")
+    first, last = keys[lasts - counts + 1], keys[lasts]
+    require((first > -np.inf) & ((last == np.inf) != is_category[columns]), "a key is wrong")
+    branches = splits.key_branches
+    require((branches >= 0) & (branches < children[nodes].repeat(counts)), "a key's branch doesn't exist")
+    highest = np.where(last < np.inf, last, np.where(counts > 1, keys[lasts - 1], -np.inf))
+    require((first >= lows[columns]) & (highest < highs[columns]), "a category doesn't exist")
 
 
 def _check_values(tree: Tree, targets: Sequence[Target]) -> None:
@@ -307,13 +334,21 @@ def _check_values(tree: Tree, targets: Sequence[Target]) -> None:
     if tree.significance is not None:
         tests = tree.significance[~tree.is_leaf]
         require(np.isfinite(tests).all() and tests[:, 1] <= 0, "a split's test isn't a number")
-    for array in tree.weighted_n_node_samples, tree.impurity, tree.observed, tree.value:
+    for array in tree.weighted_n_node_samples, tree.impurity:
         require(np.isfinite(array), "a node's statistic isn't a number")
     require((tree.n_node_samples > 0) & (tree.weighted_n_node_samples > 0), "a node has no rows")
+    _check_node_values(tree.observed, targets)
+    if tree.value is not tree.observed:
+        _check_node_values(tree.value, targets)
+
+
+def _check_node_values(values: Floats, targets: Sequence[Target]) -> None:
+    least, most = values.min(), values.max()
+    require(-np.inf < least and most < np.inf, "a node's statistic isn't a number")
     for output, target in enumerate(targets):
         if target.classes is None:
             continue
-        for shares in tree.observed[:, output], tree.value[:, output]:
-            require((shares >= 0) & (shares <= 1), "a class's share isn't between 0 and 1")
-            require(not shares[:, len(target.classes) :].any(), "a share belongs to no class")
-            require(np.abs(shares.sum(axis=1) - 1) < 1e-6, "a node's shares don't add up to 1")
+        shares = values[:, output]
+        require(least >= 0 and most <= 1, "a class's share isn't between 0 and 1")
+        require(not shares[:, len(target.classes) :].any(), "a share belongs to no class")
+        require(np.abs(np.einsum("ij->i", shares) - 1) < 1e-6, "a node's shares don't add up to 1")

@@ -309,6 +309,6 @@ def _extended(earlier: Earlier | None, boosted: Boosted, objective: Objective) -
     weights, ends = np.full(len(trees), 1 / per_round), np.arange(per_round, len(trees) + 1, per_round)
     if earlier:
         old = earlier.ensemble
-        trees, weights = old.trees + trees, np.r_[old.weights, weights]
+        trees, weights = (*old.trees, *trees), np.r_[old.weights, weights]
         ends = np.r_[old.stages, ends + len(old.trees)]
     return Ensemble(trees, "sum", weights, objective.link, objective.start + boosted.shift, ends)
