@@ -7,6 +7,19 @@ namespace {
 // A categorical split takes a bit for every category, where the tree lists only those that reached it. Past
 // this many bytes for each of the trees' nodes and keys, that isn't compact.
 constexpr Index spare_bytes = 16 << 20, bytes_per_item = 32, most_bytes = 500 << 20;
+constexpr Index fewest_categories_to_list = 256, most_listed_keys = 32;
+
+// Calls visit(code, branch) for the two reserved codes, and for the categories that are the split's keys.
+void for_each_listed(const Splits& splits, Index node, Index categories, auto visit) {
+  visit(nan_code, splits.branch(node, not_a_number));
+  visit(unseen_code, splits.branch(node, -1));
+  if (splits.kind[node] != Kind::category) return;
+  for (Index key = splits.first_key[node]; key < splits.first_key[node + 1]; ++key) {
+    const double category = splits.keys[key];
+    require(category >= 0 && category < static_cast<double>(categories), "a category is out of range");
+    visit(2 + static_cast<Index>(category), splits.key_branches[key]);
+  }
+}
 
 }  // namespace
 
@@ -32,15 +45,8 @@ bool CompactTrees::add_category_bits(const Splits& splits, Index node, bool seco
   const auto record = [own = &bits[first], second_is_heavier](std::size_t code, std::int32_t branch) {
     own[code / 8] ^= static_cast<std::uint8_t>((branch == !second_is_heavier) << code % 8);
   };
-  record(nan_code, splits.branch(node, not_a_number));
-  record(unseen_code, splits.branch(node, -1));
-  if (splits.kind[node] == Kind::category && splits.key_count[node] > 0) {
-    for (Index key = splits.first_key[node]; key < splits.first_key[node + 1]; ++key) {
-      const double category = splits.keys[key];
-      require(category >= 0 && category < static_cast<double>(categories), "a category is out of range");
-      record(2 + static_cast<Index>(category), splits.key_branches[key]);
-    }
-  } else if (splits.key_count[node] == 0) {
+  for_each_listed(splits, node, categories, record);
+  if (splits.key_count[node] == 0) {
     // The categories above a threshold take the second branch, so whole bytes can be set at once.
     const double above =
         std::isnan(splits.threshold[node]) ? infinity : std::floor(splits.threshold[node]) + 1;
@@ -51,11 +57,30 @@ bool CompactTrees::add_category_bits(const Splits& splits, Index node, bool seco
       bits[first + code / 8] ^= static_cast<std::uint8_t>(((1 << count) - 1) << code % 8);
       code += count;
     }
-  } else {
+  } else if (splits.kind[node] == Kind::ordered) {
     for (Index category = 0; category < categories; ++category)
       record(2 + category, splits.branch(node, static_cast<double>(category)));
   }
   nodes_.first_bits[place] = static_cast<std::uint32_t>(8 * first);
+  nodes_.trees.back().tests_categories = true;
+  return true;
+}
+
+// Returns false, having done nothing, if bits suit the split better. A tree's top always has bits.
+bool CompactTrees::add_category_list(const Splits& splits, Index node, bool second_is_heavier, Index place) {
+  std::vector<ShortCode>& lists = nodes_.lists;
+  const Index categories = categories_[splits.feature[node]], first = std::ssize(lists),
+              keys = splits.key_count[node];
+  if (node < 2 * most_exits || splits.kind[node] != Kind::category ||
+      categories < fewest_categories_to_list || categories > most_ranks || keys == 0 ||
+      keys > most_listed_keys || first > most_bytes)
+    return false;
+  lists.insert(lists.end(), {second_is_heavier, 0});
+  for_each_listed(splits, node, categories, [&](Index code, std::int32_t branch) {
+    if (branch == !second_is_heavier) lists.push_back(static_cast<ShortCode>(code));
+  });
+  lists[first + 1] = static_cast<ShortCode>(std::ssize(lists) - first - 2);
+  nodes_.first_bits[place] = static_cast<std::uint32_t>(8 * first + is_listed);
   nodes_.trees.back().tests_categories = true;
   return true;
 }
@@ -65,7 +90,9 @@ bool CompactTrees::add_split(const Splits& splits, Index node, bool second_is_he
   const double threshold = is_number ? splits.threshold[node] + 0.0 : 0;  // adding zero makes -0 into +0
   if (std::isnan(threshold) || (is_number && splits.key_count[node] > 0)) return false;
   waiting_.push_back(numbers_.number_of(splits.feature[node], threshold));
-  if (!is_number) return add_category_bits(splits, node, second_is_heavier, place);
+  if (!is_number)
+    return add_category_list(splits, node, second_is_heavier, place) ||
+           add_category_bits(splits, node, second_is_heavier, place);
   const std::int32_t missing = splits.missing_branch[node];
   const bool is_second = missing == not_seen ? second_is_heavier : missing == 1;
   nodes_.first_bits[place] = is_second ? missing_goes_second : missing_goes_first;

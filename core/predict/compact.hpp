@@ -47,6 +47,7 @@ class CompactTrees {
 
   bool add_split(const Splits& splits, Index node, bool second_is_heavier, Index place);
   bool add_category_bits(const Splits& splits, Index node, bool second_is_heavier, Index place);
+  bool add_category_list(const Splits& splits, Index node, bool second_is_heavier, Index place);
   Index code_columns() const { return std::ssize(nodes_.code_counts); }
   const TreeTops& tops() const;
   bool encode(std::span<const Column> columns, Index begin, Index rows, Index stride, ShortCode* codes) const;

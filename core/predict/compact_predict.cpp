@@ -50,9 +50,15 @@ void walk_to_leaves(std::uint32_t* nodes, Index count, auto step, auto is_leaf) 
 // Calls walk(takes_second) with the cheapest test that will do. It takes a node's place among all of them.
 void with_test(const CompactNodes& all, bool needs_bits, auto walk) {
   if (!needs_bits) return walk([](Index, ShortCode code, ShortCode limit) { return code > limit; });
-  walk([bits = all.bits.data(), first_bits = all.first_bits.data()](Index place, ShortCode code,
-                                                                    ShortCode limit) {
+  const std::uint8_t* const bits = all.bits.data();
+  const std::uint32_t* const first_bits = all.first_bits.data();
+  const auto by_bits = [=](Index place, ShortCode code, ShortCode limit) -> bool {
     return (code > limit) | bit_at(bits, first_bits[place] + code);
+  };
+  if (all.lists.empty()) return walk(by_bits);
+  walk([=, &all](Index place, ShortCode code, ShortCode limit) {
+    return first_bits[place] % 8 == is_listed ? all.list_takes_second(first_bits[place], code)
+                                              : by_bits(place, code, limit);
   });
 }
 

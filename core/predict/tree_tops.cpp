@@ -13,8 +13,6 @@ using Word = TreeTops::Word;
 using Mask = TreeTops::Mask;
 
 constexpr Index words = tile_rows / 8 / sizeof(Word), mask_bytes = sizeof(Mask), mask_offset = mask_bytes / 8;
-// A byte numbers the exits. One costs a few thousandths of a row's step, but every row pays for each one.
-constexpr Index most_exits = 256;
 // Past this many categories in its sets, a tree is quicker to take row by row.
 constexpr Index most_members = 4000;
 // In place of an earlier exit: every row is a candidate.

@@ -63,11 +63,13 @@ def test_more_trees_than_one_row_takes_at_once(vector_bits):
     assert_matches_naive_traversal(model, X[:27])
 
 
-def test_sets_of_many_categories(vector_bits):
+@pytest.mark.parametrize("depth", [7, None])
+def test_sets_of_many_categories(depth, vector_bits):
     rng = np.random.default_rng(0)
     X = rng.integers(0, 1500, (30_000, 2))
     y = rng.normal(size=1500)[X].sum(axis=1)
-    model = sw.RandomForestRegressor(2, max_depth=7, categorical_features=[0, 1]).fit(X, y)
+    model = sw.RandomForestRegressor(2, max_depth=depth, categorical_features=[0, 1]).fit(X, y)
+    X = np.where(rng.random(X.shape) < 0.1, rng.choice([np.nan, 9999], X.shape), X)
     np.testing.assert_array_equal(model.apply(X[:99]).T, [tree.apply(X[:99]) for tree in model.estimators_])
 
 
