@@ -21,6 +21,8 @@ inline constexpr std::uint32_t is_listed = 1;
 inline constexpr Index most_exits = 256;
 // Rows go in tiles, which hold so many codes of one column and then of the next.
 inline constexpr Index tile_rows = 512;
+// Columns are padded, or a row's codes would all fall in a few of the cache's sets.
+inline constexpr Index column_stride = tile_rows + 32;
 
 // A row takes the second branch if its code in `code_column` is above `limit`. A leaf leads to itself.
 struct CompactNode {

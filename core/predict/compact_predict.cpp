@@ -70,7 +70,7 @@ void walk_rows(const CompactNodes& all, const CompactTree& tree, const ShortCode
     const auto step = [=](std::uint32_t row, std::uint32_t node) {
       const CompactNode& at = steps[node];
       prefetch(steps + at.first_child);
-      return at.first_child + takes_second(root + node, tile[at.code_column * tile_rows + row], at.limit);
+      return at.first_child + takes_second(root + node, tile[at.code_column * column_stride + row], at.limit);
     };
     walk_to_leaves<4>(nodes, rows, step,
                       [=](std::uint32_t, std::uint32_t node) { return steps[node].first_child == node; });
@@ -236,13 +236,14 @@ void CompactTrees::traverse_all(std::span<const Column> columns, Index rows, int
   if (rows < fewest_rows_for_tiles) return traverse_by_row(columns, rows, use);
   const TreeTops& tops = this->tops();
   const int thread_count = threads_for(rows * (size() + 4 * code_columns()), threads);
-  const Index tile_size = std::max<Index>(code_columns(), 1) * tile_rows,
+  const Index tile_size = std::max<Index>(code_columns(), 1) * column_stride,
               tiles = (rows + tile_rows - 1) / tile_rows;
-  const Index group =
-      tops.are_whole()
-          ? 1
-          : std::max<Index>(1, std::min({cached_codes / tile_size, most_places / (size() * tile_rows),
-                                         tiles / (2 * thread_count)}));
+  const Index largest_group =
+      tops.are_whole() ? 1 : std::min(cached_codes / tile_size, most_places / (size() * tile_rows));
+  // Each thread gets as many groups, and at least two.
+  const Index turns =
+                  std::max<Index>(2, 1 + (tiles - 1) / (std::max<Index>(largest_group, 1) * thread_count)),
+              group = 1 + (tiles - 1) / (turns * thread_count);
   struct Buffers {
     RowVector<ShortCode> codes;
     RowVector<std::uint8_t> places;  // among the tops' exits, by tile and tree
@@ -261,7 +262,7 @@ void CompactTrees::traverse_all(std::span<const Column> columns, Index rows, int
     };
     bool has_missing = false;
     for_each_tile([&](Index begin, Index count, ShortCode* tile, std::uint8_t* own) {
-      tops.fill(tile, count, encode(columns, begin, count, tile_rows, tile), masks);
+      tops.fill(tile, count, encode(columns, begin, count, column_stride, tile), masks);
       has_missing |= masks.has_missing;
       const Index together = tops.are_whole() ? trees_together : size();
       for (Index first = 0; first < size(); first += together) {

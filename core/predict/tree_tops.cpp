@@ -157,7 +157,7 @@ void TreeTops::fill(const ShortCode* tile, Index rows, bool has_missing, Masks& 
   masks.has_missing = has_missing;
   vectorised([=, this] {
     for (const ShortCode* codes = tile; const TestedColumn& column : columns_) {
-      const ShortCode* const own_codes = std::exchange(codes, codes + tile_rows);
+      const ShortCode* const own_codes = std::exchange(codes, codes + column_stride);
       if (column.mask_by_code.empty()) continue;
       Mask* const own = all + column.first_mask;
       const std::uint16_t* const mask_by_code = column.mask_by_code.data();
