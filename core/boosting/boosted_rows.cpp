@@ -201,25 +201,35 @@ void BoostedRows::sample_block(Index begin, Index size, RowPartition& partition,
         std::ldexp(sums.hessians * per_hessian, count_bits) <= 0x1p62))
     return;
   std::uint8_t is_sampled[rows_per_block];
-  const auto fix = [&]<Index words> {
+  const auto fix = [=, this, &is_sampled, &sums]<Index words> {
     Fixed* __restrict const pairs = pairs_.data() + begin * words;
     Fixed totals[words] = {};
-    for (Index row = 0; row < size; ++row) {
-      for (Index word = 0; word < words; ++word) {
-        const auto fixed = static_cast<Fixed>(std::bit_cast<double>(pairs[row * words + word]) *
-                                              (word ? per_gradient : per_hessian));
-        totals[word] += -Fixed{is_sampled[row]} &
-                        (pairs[row * words + word] = word ? fixed : (fixed + 1) << count_bits | 1);
+    // This loop waits for nothing, so it is where the next block is fetched from memory.
+    const Index next = std::min(size, rows_ - begin - size);
+    const double *const scores = scores_ + next + begin, *const targets = targets_.values + next + begin;
+    for (Index first = 0; first < size; first += 4) {
+      prefetch(pairs + (next + first) * words);
+      if constexpr (words == 2) prefetch(first % 8 ? scores + first : targets + first);
+      for (Index row = first; row < std::min(first + 4, size); ++row) {
+        for (Index word = 0; word < words; ++word) {
+          const auto fixed = static_cast<Fixed>(std::bit_cast<double>(pairs[row * words + word]) *
+                                                (word ? per_gradient : per_hessian));
+          totals[word] += -Fixed{is_sampled[row]} &
+                          (pairs[row * words + word] = word ? fixed : (fixed + 1) << count_bits | 1);
+        }
       }
     }
     std::copy_n(totals, words, sums.sampled.begin());
   };
   const auto limit = static_cast<std::uint64_t>(std::clamp(row_share_, 0.0, 1.0) * 0x1p53);
-  vectorised([&, masks = masks_ + begin, first = comm_.first_row + begin, seed = mix(seed_, round_),
-              share = row_share_] {
-    for (Index row = 0; row < size; ++row) is_sampled[row] = masks[row] & train_flag;
-    for (Index row = 0; share < 1 && row < size; ++row)
-      is_sampled[row] &= mix(seed, first + row) >> 11 < limit;
+  vectorised([=, this, &is_sampled] {
+    const std::int8_t* const masks = masks_ + begin;
+    const std::uint64_t seed = mix(seed_, round_), first = comm_.first_row + begin;
+    std::uint8_t* __restrict const flags = is_sampled;
+    const Index count = size;
+    for (Index row = 0; row < count; ++row) flags[row] = masks[row] & train_flag;
+    for (Index row = 0, drawn = row_share_ < 1 ? count : 0; row < drawn; ++row)
+      flags[row] &= mix(seed, first + row) >> 11 < limit;
     with_words(words(), fix);
   });
   partition.add_rows(begin, size, is_sampled, masks_ + begin);

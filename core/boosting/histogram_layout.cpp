@@ -79,12 +79,19 @@ void add_slice(Index columns, const std::uint16_t* offsets, const Fixed* pairs, 
     if (columns < most_columns)
       return add_slice<words, most_columns - 1>(columns, offsets, pairs, rows, bins, coming);
   }
-  for (Index row = 0; row < rows; ++row, offsets += columns_per_slice) {
-    if (row < std::ssize(coming.rows)) prefetch(coming.items + coming.rows[row] * coming.item_bytes);
+  const auto add = [=](Index row) {
     GradientPair<words> pair;
     std::memcpy(&pair, pairs + row * words, sizeof pair);
-    for (Index column = 0; column < most_columns; ++column) pair.add_to(bins + offsets[column]);
+    for (Index column = 0; column < most_columns; ++column)
+      pair.add_to(bins + offsets[row * columns_per_slice + column]);
+  };
+  Index row = 0;
+  for (; row + 2 <= std::ssize(coming.rows); row += 2) {
+    for (const Index own : {row, row + 1}) prefetch(coming.items + coming.rows[own] * coming.item_bytes);
+    add(row);
+    add(row + 1);
   }
+  for (; row < rows; ++row) add(row);
 }
 
 // Returns the most frequent bin and its share of the rows, estimated from a few thousand.
@@ -219,6 +226,8 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
     const Index count = std::min(tile_rows, size - begin);
     // The last tile's slices have fetched these rows, if there were enough of them.
     const bool fetches = begin == 0 || slices < 2;
+    // Neighbouring rows, as at the root, have their pairs in order already.
+    const bool is_run = rows[begin + count - 1] - rows[begin] == count - 1;
     vectorised([=, &starts, &last_rows] {
       for (Index first = 0; first < count; first += rows_together) {
         const Index together = std::min(rows_together, count - first);
@@ -231,7 +240,8 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
         }
         for (Index place = 0; place < together; ++place) {
           const Index row = rows[begin + first + place];
-          std::memcpy(tile_pairs + (first + place) * words, pairs + row * words, words * sizeof(Fixed));
+          if (!is_run)
+            std::memcpy(tile_pairs + (first + place) * words, pairs + row * words, words * sizeof(Fixed));
           codes[place] = bytes + row * row_bytes;
           if (row >= first_unsafe_row) [[unlikely]]
             codes[place] = static_cast<std::uint8_t*>(
@@ -250,12 +260,13 @@ void HistogramLayout::add_dense(const Group& group, std::span<const std::int32_t
     // Counted from the last slice.
     const Coming coming[] = {{next, bytes, row_bytes},
                              {next, reinterpret_cast<const std::uint8_t*>(pairs), words * sizeof(Fixed)},
-                             {next, bytes + width - 1, row_bytes},
+                             {is_run ? next.first(0) : next, bytes + width - 1, row_bytes},
                              {}};
     for (Index slice = 0; slice < slices; ++slice) {
       vectorised([=, &coming] {
         add_slice<words>(std::min(slice_width, width - slice * slice_width), offsets + slice * stride,
-                         tile_pairs, count, histogram + own[slice * slice_width].first_bin * words,
+                         is_run ? pairs + rows[begin] * words : tile_pairs, count,
+                         histogram + own[slice * slice_width].first_bin * words,
                          coming[std::min<Index>(slices - 1 - slice, 3)]);
       });
     }

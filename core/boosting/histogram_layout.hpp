@@ -66,7 +66,7 @@ class HistogramLayout {
   // Divides the columns into groups that this many threads can share evenly.
   std::vector<Group> groups(Index threads) const;
 
-  // Adds these rows' gradient `pairs`, which are by row, to the group's bins.
+  // Adds the ascending rows' gradient `pairs`, which are by row, to the group's bins.
   void add_rows(const Group& group, std::span<const std::int32_t> rows, const Fixed* pairs, Index words,
                 Tile& tile, Fixed* histogram) const;
 

@@ -6,16 +6,17 @@
 namespace splitwood {
 namespace {
 
-constexpr Index lanes = 8;
+constexpr Index lanes = 8, cache_line = 64;
 
 #ifdef SPLITWOOD_X86
 // Partitions whole vectors of the rows in place, and returns how many took the first branch.
-[[gnu::target("avx2,popcnt")]] Index partition_by_eights(std::int32_t* rows, Index size,
-                                                         const std::uint8_t* branches, std::int32_t* second) {
+[[gnu::target("avx2,popcnt")]] Index partition_by_eights(std::int32_t* rows, Index size, std::int32_t* second,
+                                                         auto branch_at) {
   std::int32_t* first = rows;
   for (Index place = 0; place < size; place += lanes) {
     const __m256i items = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + place));
-    const unsigned seconds = _mm_movemask_epi8(_mm_slli_epi16(_mm_loadu_si64(branches + place), 7));
+    unsigned seconds = 0;
+    for (Index lane = lanes; lane-- > 0;) seconds = 2 * seconds + branch_at(place + lane);
     first = store_packed(items, seconds ^ 0xff, first);
     second = store_packed(items, seconds, second);
   }
@@ -24,13 +25,13 @@ constexpr Index lanes = 8;
 #endif
 
 // Moves the rows of the first branch to the front, and returns their number. Both sides keep their order.
-Index partition(std::int32_t* rows, Index size, const std::uint8_t* branches, std::int32_t* spare) {
+Index partition(std::int32_t* rows, Index size, std::int32_t* spare, auto branch_at) {
   Index done = 0, firsts = 0;
 #ifdef SPLITWOOD_X86
-  if (vector_bits() >= 256) firsts = partition_by_eights(rows, done = size / lanes * lanes, branches, spare);
+  if (vector_bits() >= 256) firsts = partition_by_eights(rows, done = size / lanes * lanes, spare, branch_at);
 #endif
   firsts += partition_rows(rows + done, size - done, rows + firsts, spare + done - firsts,
-                           [=](Index place, Index) { return branches[done + place]; });
+                           [=](Index place, Index) { return branch_at(done + place); });
   std::copy_n(spare, size - firsts, rows + firsts);
   return firsts;
 }
@@ -64,17 +65,26 @@ void RowPartition::add_rows(Index first, Index count, const std::uint8_t* is_sam
 }
 
 void RowPartition::route(const BinnedTable& table, const Route& route, Scratch& scratch) {
+  const BinnedColumn& column = *table.columns[route.feature];
   const std::uint8_t* const by_code = route.branch_of_code.data();
   for (List* list : {&sampled_, &unsampled_}) {
     const auto [begin, end] = list->ranges[route.node];
-    std::int32_t middle = begin;
-    if (begin < end) {
+    std::int32_t *const rows = list->rows.data() + begin, *const spare =
+                                                              ensure_size(scratch.rows, end - begin + lanes);
+    Index firsts = 0;
+    if (begin < end && column.is_dense_bytes() && column.byte_stride == 1) {
+      const std::uint8_t* const codes = column.bytes();
+      if (end - begin > (rows[end - begin - 1] - rows[0]) / cache_line) {
+        for (Index row = rows[0]; row < rows[end - begin - 1]; row += cache_line) prefetch(codes + row);
+      }
+      firsts = partition(rows, end - begin, spare, [=](Index place) { return by_code[codes[rows[place]]]; });
+    } else if (begin < end) {
       std::uint8_t* const branches = ensure_size(scratch.branches, end - begin);
       NodeRows{table, list->of(route.node), 0, nullptr}.mark_branches(
           route.feature, branches, [=](Code code) { return by_code[code]; });
-      middle += static_cast<std::int32_t>(partition(list->rows.data() + begin, end - begin, branches,
-                                                    ensure_size(scratch.rows, end - begin + lanes)));
+      firsts = partition(rows, end - begin, spare, [=](Index place) { return branches[place]; });
     }
+    const auto middle = static_cast<std::int32_t>(begin + firsts);
     Range* const children = ensure_size(list->ranges, route.first_child + 2) + route.first_child;
     children[0] = {begin, middle};
     children[1] = {middle, end};
