@@ -11,7 +11,7 @@ namespace {
 // Dividing a node by rows must save more than it costs to clear and merge the further histograms.
 constexpr Index updates_per_bin = 60;
 // A partition's codes and lists stay in the L2 cache while it takes a batch of splits.
-constexpr Index fewest_partition_rows = 2048, usual_partition_rows = 40'000, most_partitions_per_thread = 32;
+constexpr Index fewest_partition_rows = 2048, usual_partition_rows = 100'000, most_partitions_per_thread = 32;
 constexpr Index most_rows_joined = 8192;
 // With more classes, splits are chosen on this many random projections (Iosipoi and Vakhrushev, 2022).
 constexpr Index most_gradients = 7;

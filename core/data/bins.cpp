@@ -14,7 +14,7 @@ constexpr double by_rows = 0.7, by_tails = 0.15, by_width = 0.15, by_spikes = 0.
 // A spike is a value that repeats this many times as often as either neighbour.
 constexpr double spike_ratio = 5;
 constexpr Index block_rows = 1024, fewest_values_for_index = 8192, fewest_edges_for_index = 8;
-constexpr int index_bits = 15;
+constexpr int index_bits = 16;
 
 struct Distinct {
   const Column& sorted;
@@ -152,6 +152,7 @@ Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, I
 
 void widen_bins(Bins& bins, const Column& values, Index size) {
   const EdgeIndex index(bins.edges, size);
+  double *const lowest = bins.lowest.data(), *const highest = bins.highest.data();
   double block[block_rows];
   std::uint32_t codes[block_rows];
   for (Index begin = 0; begin < size; begin += block_rows) {
@@ -159,8 +160,10 @@ void widen_bins(Bins& bins, const Column& values, Index size) {
     values.read(begin, count, block);
     index.count_below(std::span(block).first(count), codes);
     for (Index i = 0; i < count; ++i) {
-      if (block[i] < bins.lowest[codes[i]]) bins.lowest[codes[i]] = block[i];
-      if (block[i] > bins.highest[codes[i]]) bins.highest[codes[i]] = block[i];
+      if (block[i] < lowest[codes[i]]) [[unlikely]]
+        lowest[codes[i]] = block[i];
+      if (block[i] > highest[codes[i]]) [[unlikely]]
+        highest[codes[i]] = block[i];
     }
   }
 }

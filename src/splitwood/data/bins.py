@@ -5,6 +5,7 @@ A long column's edges come from a sample, unless it has few values. core/data/bi
 
 import mmap
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -89,7 +90,10 @@ def _temporary_like(values: Array) -> Array:
     """
     if values.nbytes < 2**20:
         return np.empty(len(values), values.dtype)
-    return np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
+    pages = mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # only Linux has huge pages, which spare most page faults
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(pages, values.dtype)
 
 
 def contiguous(columns: Sequence[Encoded]) -> list[Encoded]:

@@ -213,6 +213,9 @@ def _read_classes(values: Array, called: str) -> tuple[Array, Array]:
             "Use a regressor, such as DecisionTreeRegressor or RandomForestRegressor, "
             "or pass the classes as text."
         )
+    if values.dtype.kind == "i" and len(values) and 0 <= values.min() <= values.max() < MOST_CLASSES:
+        is_class = np.bincount(values) > 0  # which is several times as fast as hashing or sorting
+        return np.flatnonzero(is_class).astype(values.dtype), (is_class.cumsum() - 1.0).take(values)
     classes = np.unique(values)
     _check_class_count(len(classes), called)
     return classes, np.searchsorted(classes, values)

@@ -49,8 +49,11 @@ def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: flo
     totals, step = np.zeros(len(factors), dtype=np.int64), _VALUES_AT_ONCE // len(factors)
     for begin in range(0, len(scores), step):
         own = scores[begin : begin + step].T
-        own = np.concatenate([-own / 2, own / 2]) if len(own) < len(factors) else own.copy()
-        odds = np.exp(own - own.max(axis=0)) * factors[:, None]
+        if len(own) < len(factors):  # the likelier of two classes has odds of 1
+            odds = np.maximum(np.exp(-np.abs(own)), np.concatenate([own <= 0, own >= 0]))
+        else:
+            odds = np.exp((own := own.copy()) - own.max(axis=0))
+        odds *= factors[:, None]
         odds *= weights[begin : begin + step] / (unit * odds.sum(axis=0))
         totals += odds.astype(np.int64).sum(axis=1)
     return totals
