@@ -93,12 +93,13 @@ def speed() -> Rows:
 def defaults() -> Rows:
     models = {
         "Splitwood": sw.GradientBoostingClassifier(n_jobs=THREADS),
+        "With `effort=0`": sw.GradientBoostingClassifier(effort=0, n_jobs=THREADS),
         "CatBoost": CatBoostClassifier(verbose=0, thread_count=THREADS, allow_writing_files=False),
         "LightGBM": LGBMClassifier(verbose=-1, n_jobs=THREADS),
         "XGBoost": XGBClassifier(n_jobs=THREADS),
     }
     yield ["Time, and log loss on new rows", *models]
-    for rows in 5000, 50_000:
+    for rows in 3000, 30_000:
         pairs = zip(*_fit(models, *_table(rows)), strict=True)
         yield [f"{rows:,} rows", *(f"{seconds(taken)}, {loss:.4f}" for taken, loss in pairs)]
 

@@ -8,7 +8,6 @@ CatBoost is slow on some of them, so catboost_losses.json records its losses on 
 import json
 import os
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +16,15 @@ import pandas as pd
 
 import splitwood as sw
 from benchmarks.accuracy import squared_error
-from benchmarks.measure import THREADS, Rows, median_times
+from benchmarks.measure import THREADS, Rows
 
 MOST_ROWS, FEW_ROWS = 30_000, 5000
 # This is added to each relative loss, so that a table that every model solves can't dominate a ratio.
 FLOOR = 0.02
 
 
-def _fits(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[tuple[float, float]]:
-    """For each split, the loss over that of predicting the training mean, and the fit's seconds."""
+def _losses(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[float]:
+    """For each split, the loss over that of predicting the training mean."""
     X = pd.read_parquet(folder / f"{entry['name']}.parquet")
     X = X.drop_duplicates() if entry.get("has_copies") else X
     is_number = entry["task"] == "regression"
@@ -35,10 +34,9 @@ def _fits(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[tuple[fl
     for seed in range(3 if len(y) < FEW_ROWS else 1):
         order = np.random.RandomState(seed).permutation(len(y))[:MOST_ROWS]
         train, test = np.split(order, [int(0.7 * len(order))])
-        model = estimator(effort=effort, n_jobs=THREADS)
-        (taken,) = median_times(partial(model.fit, X.iloc[train], y[train]), rounds=1)
+        model = estimator(effort=effort, n_jobs=THREADS).fit(X.iloc[train], y[train])
         baseline = ((outcomes[test] - outcomes[train].mean(axis=0)) ** 2).sum(axis=1).mean()
-        yield np.sqrt(squared_error(model, X.iloc[test], y[test]) / baseline), taken
+        yield np.sqrt(squared_error(model, X.iloc[test], y[test]) / baseline)
 
 
 def compare() -> Rows:
@@ -47,10 +45,9 @@ def compare() -> Rows:
     entries = json.loads(Path(folder, "index.json").read_text("utf-8"))
     recorded = json.loads(Path(__file__).with_name("catboost_losses.json").read_text("utf-8"))
     theirs = np.array([recorded[entry["name"]] for entry in entries])
-    yield ["`effort`", "Loss over CatBoost's, geometric mean", "Median", "Worst", "Tables won", "Mean fit"]
+    yield ["`effort`", "Loss over CatBoost's, geometric mean", "Median", "Worst", "Tables won"]
     for effort in 1, 10:
-        by_table = [np.mean(list(_fits(Path(folder), entry, effort)), axis=0) for entry in entries]
-        losses, times = np.transpose(by_table)
+        losses = np.array([np.mean(list(_losses(Path(folder), entry, effort))) for entry in entries])
         ratios = (losses + FLOOR) / (theirs + FLOOR)
         yield [
             str(effort),
@@ -58,5 +55,4 @@ def compare() -> Rows:
             f"{np.median(ratios):.3f}",
             f"{ratios.max():.3f}, {entries[ratios.argmax()]['name']}",
             f"{(ratios < 1).sum()} of {len(entries)}",
-            f"{times.mean():.1f} s",
         ]

@@ -23,7 +23,7 @@ from benchmarks.measure import (
     widened,
 )
 
-ROWS = 100_000
+ROWS = 50_000
 OPTIONS = {"n_estimators": 20, "max_features": "sqrt", "n_jobs": THREADS}
 HEADER = [
     "Job",
@@ -54,9 +54,8 @@ def _race(job: str, models: dict[str, Any], call: str, *arguments: Any, rounds: 
 
 
 def _fit_race(
-    job: str, models: dict[str, Any], X: Any, y: Any, new: Any, truth: Any, rounds: int = 1
+    job: str, models: dict[str, Any], X: Any, y: Any, new: Any, truth: Any, rounds: int = 3
 ) -> list[str]:
-    """A peer takes seconds over most jobs, so by default each fits once."""
     row = _race(job, models, "fit", X, y, rounds=rounds)
     is_class = y.dtype.kind == "i"
     ours, *theirs = (
@@ -90,21 +89,19 @@ def speed() -> Rows:
 
 def shapes() -> Rows:
     """Forests on small, many-class, wide and sparse tables."""
-    rows = ROWS // 5
+    rows = 20_000
     (X, number, sign), (new, new_number, new_sign) = make_table(rows), make_table(rows, seed=1)
     yield HEADER
     small = _forests("RandomForestClassifier", n_estimators=100)
     yield _fit_race("800 rows, 100 trees", small, X[:800], sign[:800], new, new_sign, 9)
     forests, edges = _forests("RandomForestClassifier"), np.quantile(number, np.arange(1, 26) / 26)
     classes, new_classes = np.digitize(number, edges), np.digitize(new_number, edges)
-    yield _fit_race(f"{rows:,} rows, 26 classes", forests, X, classes, new, new_classes, 3)
+    yield _fit_race(f"{rows:,} rows, 26 classes", forests, X, classes, new, new_classes)
     wide = widened(X, 2000)
-    yield _fit_race(f"{rows // 2:,} × 2,000", forests, wide[::2].copy(), sign[::2], wide[1::2], sign[1::2], 3)
+    yield _fit_race(f"{rows // 2:,} × 2,000", forests, wide[::2].copy(), sign[::2], wide[1::2], sign[1::2])
     words, topic = make_documents(2 * rows, 30_000)
     forests.pop("oneDAL", None)
-    yield _fit_race(
-        f"Sparse, {rows:,} × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2], 3
-    )
+    yield _fit_race(f"Sparse, {rows:,} × 30,000", forests, words[::2], topic[::2], words[1::2], topic[1::2])
 
 
 def _make_job(library: str, task: str, rows: int) -> Any:
@@ -125,7 +122,7 @@ def size() -> Rows:
 
 
 def scaling() -> Rows:
-    sizes = ROWS // 10, ROWS, 10 * ROWS
+    sizes = 10_000, 100_000, 1_000_000
     times = median_times(*(_make_job("Splitwood", "Classifier", rows) for rows in sizes))
     yield [*(f"{rows:,} rows" for rows in sizes), "Each tenfold step"]
     yield [*map(seconds, times), f"{times[1] / times[0]:.1f}× and {times[2] / times[1]:.1f}×"]

@@ -76,7 +76,7 @@ def report() -> Rows:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         path, start = Path(folder) / "report.html", time.perf_counter()
         path.write_text(sw.export_html(model, X, y), "utf-8")
-        text_format, page = (
+        writing, page = (
             time.perf_counter() - start,
             playwright.chromium.launch(executable_path=chromium).new_page(),
         )
@@ -95,5 +95,5 @@ def report() -> Rows:
         yield [
             f"{model.get_n_leaves():,}",
             megabytes(path.stat().st_size),
-            *map(seconds, [text_format, *times]),
+            *map(seconds, [writing, *times]),
         ]

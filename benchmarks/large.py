@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import dask.dataframe as dd
 import pandas as pd
@@ -15,10 +16,18 @@ from sklearn.metrics import log_loss
 from xgboost.dask import DaskXGBClassifier
 
 import splitwood as sw
-from benchmarks.boosting import LEAVES, OPTIONS, PLAIN
 from benchmarks.measure import Rows, make_table, median_times, resident, seconds
 
 STREAMED_ROWS, STREAMED_ROUNDS, CLUSTER_ROWS, ROWS_PER_FILE = 30_000_000, 20, 5_000_000, 500_000
+LEAVES = 63
+OPTIONS: dict[str, Any] = {"n_estimators": 100, "learning_rate": 0.1, "n_jobs": 1}
+PLAIN = OPTIONS | {
+    "max_leaf_nodes": LEAVES,
+    "min_samples_leaf": 20,
+    "subsample": 1.0,
+    "max_features": 1.0,
+    "early_stopping": False,
+}
 
 
 def _frame(rows: int, seed: int) -> pd.DataFrame:
@@ -61,12 +70,11 @@ def streaming() -> Rows:
 
 
 def cluster() -> Rows:
-    options = {"n_jobs": 1}
     models = {
-        "Splitwood": sw.GradientBoostingClassifier(**PLAIN | options),
-        "Splitwood, 130 rounds": sw.GradientBoostingClassifier(**PLAIN | options | {"n_estimators": 130}),
+        "Splitwood": sw.GradientBoostingClassifier(**PLAIN),
+        "Splitwood, 130 rounds": sw.GradientBoostingClassifier(**PLAIN | {"n_estimators": 130}),
         "`xgboost.dask`": DaskXGBClassifier(
-            max_leaves=LEAVES, max_depth=0, grow_policy="lossguide", **OPTIONS | options
+            max_leaves=LEAVES, max_depth=0, grow_policy="lossguide", **OPTIONS
         ),
     }
     with (

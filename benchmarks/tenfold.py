@@ -10,7 +10,6 @@ import splitwood as sw
 from benchmarks.measure import THREADS, Rows, make_table, median_times, seconds
 
 Job = Callable[[], object]
-HEADER = ["Job", "Usual size", "Time", "At ten times the size", "The tenfold step"]
 
 
 @cache
@@ -49,13 +48,9 @@ def _step(title: str, size: int, unit: str, make_job: Callable[[int], Job], roun
 
 
 def steps() -> Rows:
-    yield HEADER
+    yield ["Job", "Usual size", "Time", "At ten times the size", "The tenfold step"]
     yield _step("A lookahead tree", 20_000, "rows", _lookahead)
     yield _step("A tree's report", 50_000, "rows", lambda rows: _report(_tree(100), rows))
     yield _step("A tree's report", 500, "leaves", lambda leaves: _report(_tree(leaves), 50_000))
     yield _step("A booster's report", 100, "trees", lambda trees: _report(_booster(trees), 50_000))
-
-
-def compare() -> Rows:
-    yield HEADER
-    yield _step("`compare`, on 8 columns", 1000, "rows", _compare, rounds=1)
+    yield _step("`compare`, on 8 columns, once", 1000, "rows", _compare, rounds=1)
