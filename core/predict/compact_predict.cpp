@@ -187,7 +187,7 @@ bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index ro
   for (Index place = 0; place < std::ssize(features_); ++place) {
     const Index feature = features_[place];
     const InputColumn& input = inputs_[feature];
-    columns[place].read(begin, rows, values);
+    vectorised([&] { columns[place].read(begin, rows, values); });
     if (has_categories(kinds_[feature])) {
       const auto categories = static_cast<double>(categories_[feature]);
       for (Index row = 0; row < rows; ++row) {

@@ -190,7 +190,7 @@ void TreeTops::fill(const ShortCode* tile, Index rows, bool has_missing, Masks& 
 }
 
 void TreeTops::descend(Index tree, const Masks& masks, std::uint8_t* places) const {
-  vectorised([&] {
+  const auto loops = [&] {
     const Index groups = tops_[tree].exits / 8;
     const std::uint16_t* const earlier_exits = &earlier_exits_[tops_[tree].first_exit];
     const std::uint32_t* const tests = &tests_[masks.has_missing][tops_[tree].first_exit];
@@ -203,7 +203,9 @@ void TreeTops::descend(Index tree, const Masks& masks, std::uint8_t* places) con
     };
     Mask candidates[all_rows + 1];
     for (Word& word : candidates[all_rows].words) word = ~Word{};
+    const double* const own_values = is_whole(tree) ? values(tree) : nullptr;
     for (Index group = 0; group < groups; ++group) {
+      if (own_values) prefetch(own_values + 8 * group);
       for (Index k = 0, exit = 8 * group; k < 8; ++k, ++exit) {
         const Mask &earlier = at(candidates, earlier_exits[exit]), &test = at(by_test, tests[exit]);
         for (Index word = 0; word < words; ++word)
@@ -242,7 +244,9 @@ void TreeTops::descend(Index tree, const Masks& masks, std::uint8_t* places) con
         std::memcpy(places + plane * mask_bytes + word * sizeof(Word), &bytes, sizeof bytes);
       }
     }
-  });
+  };
+  // Passing its captures by value would wait for all the last tree's stores.
+  vectorised([&loops] { loops(); });
 }
 
 }  // namespace splitwood

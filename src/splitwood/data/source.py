@@ -313,12 +313,14 @@ def _mixes_dates(values: Array) -> bool:
 
 def _pandas_cells(series: Any) -> Cells:
     dtype = series.dtype
+    if isinstance(dtype, np.dtype):  # first, since NumPy is slow to name a type
+        return _numpy_cells(series.to_numpy())
     if dtype.name == "category":
         codes = series.cat.codes.to_numpy()
         categories = pa.array(_pandas_cells(dtype.categories.to_series()))
         return pa.DictionaryArray.from_arrays(codes, categories, mask=codes < 0, ordered=bool(dtype.ordered))
     if dtype.name.startswith("period"):
         return _pandas_cells(series.dt.to_timestamp())
-    if isinstance(dtype, np.dtype) or dtype.name.startswith(("interval", "Sparse")):
+    if dtype.name.startswith(("interval", "Sparse")):
         return _numpy_cells(series.to_numpy())
     return cells_of(pa.array(series))
