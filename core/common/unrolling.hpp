@@ -1,4 +1,4 @@
-// Hints that precede a loop. They change only its speed.
+// Hints to the compiler about a loop. They change only its speed.
 #pragma once
 
 #ifdef __GNUC__
@@ -10,3 +10,14 @@
 #define SPLITWOOD_LANES
 #define SPLITWOOD_UNROLLED
 #endif
+
+namespace splitwood {
+
+// In a loop, stops the compiler from vectorising it or turning it into a call.
+inline void keep_loop() {
+#ifdef __GNUC__
+  asm volatile("");
+#endif
+}
+
+}  // namespace splitwood

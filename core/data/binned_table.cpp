@@ -15,8 +15,8 @@ constexpr double slices = 16;
 
 }  // namespace
 
-void BinnedColumn::find_codes(const EdgeIndex& index, std::span<const double> cells, Code* found) const {
-  if (!is_category()) index.count_below(cells, found);
+void BinnedColumn::find_codes(const ThresholdRanks& ranks, std::span<const double> cells, Code* found) const {
+  if (!is_category()) ranks.count_below(cells.data(), std::ssize(cells), found);
   for (Index i = 0; i < std::ssize(cells); ++i) {
     if (std::isnan(cells[i])) {
       found[i] = missing_code;
@@ -44,9 +44,9 @@ BinnedColumn::BinnedColumn(const Column& column, Index row_count, Bins its_bins,
 BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_count, Bins its_bins,
                            Index categories)
     : BinnedColumn(column, row_count, std::move(its_bins), categories) {
-  const EdgeIndex index(bins.edges, copy.sparse ? std::ssize(copy.stored_rows) : rows);
+  const ThresholdRanks ranks(bins.edges);
   if (copy.sparse && !is_category() && rows_per_stored * std::ssize(copy.stored_rows) <= rows) {
-    find_codes(index, std::array{0.0}, &most_frequent_bin);
+    find_codes(ranks, std::array{0.0}, &most_frequent_bin);
     sparse = !bins.is_mixed(most_frequent_bin);  // or the values that share zero's bin would be taken for 0
   }
 
@@ -62,7 +62,7 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
           for (Index begin = 0; begin < stored; begin += block_rows) {
             const Index count = std::min(block_rows, stored - begin);
             for (Index i = 0; i < count; ++i) block[i] = copy.stored(begin + i);
-            find_codes(index, std::span(block).first(count), found);
+            find_codes(ranks, std::span(block).first(count), found);
             for (Index i = 0; i < count; ++i) {
               stored_rows[kept] = copy.stored_rows[begin + i];
               narrow[kept] = static_cast<Stored>(found[i]);
@@ -77,7 +77,7 @@ BinnedColumn::BinnedColumn(const Column& column, const Column& copy, Index row_c
         for (Index begin = 0; begin < rows; begin += block_rows) {
           const Index count = std::min(block_rows, rows - begin);
           copy.read(begin, count, block);
-          find_codes(index, std::span(block).first(count), found);
+          find_codes(ranks, std::span(block).first(count), found);
           std::copy_n(found, count, narrow.data() + begin);
         }
       },

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "data/bins.hpp"
+#include "data/threshold_ranks.hpp"
 
 namespace splitwood {
 
@@ -34,7 +35,7 @@ struct BinnedColumn {
   bool is_category() const { return values.kind == Kind::category; }
   bool is_dense_bytes() const { return !sparse && codes.index() == 0; }
   const std::uint8_t* bytes() const { return borrowed ? borrowed : std::get<0>(codes).data(); }
-  void find_codes(const EdgeIndex& index, std::span<const double> cells, Code* found) const;
+  void find_codes(const ThresholdRanks& ranks, std::span<const double> cells, Code* found) const;
 
   // Returns a threshold between bins `low` and `high`, as near as possible to `preferred` (NaN for halfway).
   double threshold(Code low, Code high, double preferred) const;

@@ -5,6 +5,7 @@
 
 #include "common/simd.hpp"
 #include "data/threshold.hpp"
+#include "data/threshold_ranks.hpp"
 
 namespace splitwood {
 namespace {
@@ -13,8 +14,7 @@ namespace {
 constexpr double by_rows = 0.7, by_tails = 0.15, by_width = 0.15, by_spikes = 0.15;
 // A spike is a value that repeats this many times as often as either neighbour.
 constexpr double spike_ratio = 5;
-constexpr Index block_rows = 1024, fewest_values_for_index = 8192, fewest_edges_for_index = 8;
-constexpr int index_bits = 16;
+constexpr Index block_rows = 1024;
 
 struct Distinct {
   const Column& sorted;
@@ -87,26 +87,6 @@ double find_mass_per_edge(std::span<const float> masses, Index edges) {
   }
 }
 
-// Binary searches without branches, several in step so that their loads overlap. Each is among the `window`
-// edges from start_of(the value's place).
-void search_edges(const double* edges, Index window, std::span<const double> values, std::uint32_t* counts,
-                  auto start_of) {
-  const auto search = [&]<Index together>(Index first) {
-    Index found[together];
-    for (Index i = 0; i < together; ++i) found[i] = start_of(first + i);
-    for (Index remaining = window; remaining > 1; remaining -= remaining / 2) {
-      const double* const middles = edges + remaining / 2 - 1;
-      for (Index i = 0; i < together; ++i)
-        found[i] += (values[first + i] > middles[found[i]]) * (remaining / 2);
-    }
-    for (Index i = 0; i < together; ++i)
-      counts[first + i] = static_cast<std::uint32_t>(found[i] + (values[first + i] > edges[found[i]]));
-  };
-  Index first = 0;
-  for (; first + 8 <= std::ssize(values); first += 8) search.template operator()<8>(first);
-  for (; first < std::ssize(values); ++first) search.template operator()<1>(first);
-}
-
 }  // namespace
 
 Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, Index most_bins) {
@@ -151,14 +131,14 @@ Bins choose_bins(const Column& sorted, Index size, const std::int64_t* counts, I
 }
 
 void widen_bins(Bins& bins, const Column& values, Index size) {
-  const EdgeIndex index(bins.edges, size);
+  const ThresholdRanks ranks(bins.edges);
   double *const lowest = bins.lowest.data(), *const highest = bins.highest.data();
   double block[block_rows];
   std::uint32_t codes[block_rows];
   for (Index begin = 0; begin < size; begin += block_rows) {
     const Index count = std::min(block_rows, size - begin);
     values.read(begin, count, block);
-    index.count_below(std::span(block).first(count), codes);
+    ranks.count_below(block, count, codes);
     for (Index i = 0; i < count; ++i) {
       if (block[i] < lowest[codes[i]]) [[unlikely]]
         lowest[codes[i]] = block[i];
@@ -166,30 +146,6 @@ void widen_bins(Bins& bins, const Column& values, Index size) {
         highest[codes[i]] = block[i];
     }
   }
-}
-
-void count_below(std::span<const double> edges, std::span<const double> values, std::uint32_t* counts) {
-  if (edges.empty()) return std::ranges::fill(std::span(counts, values.size()), 0), void();
-  search_edges(edges.data(), std::ssize(edges), values, counts, [](Index) { return 0; });
-}
-
-EdgeIndex::EdgeIndex(std::span<const double> edges, Index values) : edges_(edges) {
-  if (values < fewest_values_for_index || std::ssize(edges) < fewest_edges_for_index) return;
-  lowest_ = key_of(edges.front());
-  highest_ = key_of(edges.back());
-  shift_ = std::max(static_cast<int>(std::bit_width(highest_ - lowest_)) - index_bits, 0);
-  firsts_.assign(cell_of(edges.back()) + 1, 0);
-  for (const double edge : edges) ++firsts_[cell_of(edge)];
-  window_ = std::ranges::max(firsts_);
-  std::exclusive_scan(firsts_.begin(), firsts_.end(), firsts_.begin(), 0U);
-  for (std::uint32_t& first : firsts_)
-    first = std::min(first, static_cast<std::uint32_t>(std::ssize(edges) - window_));
-}
-
-void EdgeIndex::count_below(std::span<const double> values, std::uint32_t* counts) const {
-  if (firsts_.empty()) return splitwood::count_below(edges_, values, counts);
-  vectorised([&] { std::ranges::transform(values, counts, [&](double value) { return cell_of(value); }); });
-  search_edges(edges_.data(), window_, values, counts, [&](Index place) { return firsts_[counts[place]]; });
 }
 
 }  // namespace splitwood

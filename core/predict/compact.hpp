@@ -3,8 +3,8 @@
 
 #include <mutex>
 
+#include "data/threshold_ranks.hpp"
 #include "predict/threshold_numbers.hpp"
-#include "predict/threshold_ranks.hpp"
 #include "predict/tree_tops.hpp"
 #include "tree/splits.hpp"
 
@@ -36,7 +36,7 @@ class CompactTrees {
  private:
   // A column with more thresholds than a code can rank has several code columns.
   struct InputColumn {
-    ThresholdRanks thresholds;
+    ThresholdRanks thresholds{};
     Index code_columns = 0;
   };
   // Only many rows need the tops, so the first such call makes them.

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/common.hpp"
+#include "common/unrolling.hpp"
 
 namespace splitwood {
 
@@ -37,13 +38,6 @@ struct CompactTree {
 };
 
 inline bool bit_at(const std::uint8_t* bits, std::uint32_t place) { return bits[place / 8] >> place % 8 & 1; }
-
-// In a loop, stops the compiler from vectorising it or turning it into a call.
-inline void keep_loop() {
-#ifdef __GNUC__
-  asm volatile("");
-#endif
-}
 
 struct CompactNodes {
   std::vector<CompactTree> trees;

@@ -10,10 +10,9 @@ namespace splitwood {
 // bisect. Rounding can't mislead it, since a greater number never gets an earlier bucket.
 class ThresholdRanks {
  public:
-  ThresholdRanks() = default;
-
-  explicit ThresholdRanks(std::vector<double> ascending)
+  explicit ThresholdRanks(std::vector<double> ascending = {})
       : thresholds_(std::move(ascending)), before_(buckets_per_threshold * thresholds_.size() + 1) {
+    if (thresholds_.empty()) return;
     // The outermost are often far out, or infinite.
     const std::size_t count = thresholds_.size(), margin = (count + 61) / 64;
     last_bucket_ = static_cast<double>(std::min<std::size_t>(before_.size() - 2, most_rows));
