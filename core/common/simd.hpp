@@ -8,8 +8,9 @@
 #define SPLITWOOD_X86
 #endif
 
-// GCC from version 12 and Clang have vector types with shuffles, for any processor.
-#if defined(__has_builtin) && defined(__BYTE_ORDER__)
+// GCC from version 12 and Clang have vector types with shuffles, for any processor. CI also builds without
+// them.
+#if defined(__has_builtin) && defined(__BYTE_ORDER__) && !defined(SPLITWOOD_NO_SHUFFLES)
 #if __has_builtin(__builtin_shufflevector) && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 #define SPLITWOOD_SHUFFLES
 #endif

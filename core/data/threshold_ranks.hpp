@@ -10,7 +10,8 @@ namespace splitwood {
 // bisect. Rounding can't mislead it, since a greater number never gets an earlier bucket.
 class ThresholdRanks {
  public:
-  explicit ThresholdRanks(std::vector<double> ascending = {})
+  ThresholdRanks() : ThresholdRanks(std::vector<double>()) {}
+  explicit ThresholdRanks(std::vector<double> ascending)
       : thresholds_(std::move(ascending)), before_(buckets_per_threshold * thresholds_.size() + 1) {
     if (thresholds_.empty()) return;
     // The outermost are often far out, or infinite.

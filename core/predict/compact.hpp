@@ -36,7 +36,7 @@ class CompactTrees {
  private:
   // A column with more thresholds than a code can rank has several code columns.
   struct InputColumn {
-    ThresholdRanks thresholds{};
+    ThresholdRanks thresholds;
     Index code_columns = 0;
   };
   // Only many rows need the tops, so the first such call makes them.

@@ -3,7 +3,11 @@
 namespace splitwood::shap {
 
 CodedTable::CodedTable(std::span<const Column> columns, Index rows)
-    : columns_(columns), rows_(rows), thresholds_(columns.size()), with_categories_(columns.size()) {}
+    : columns_(columns),
+      rows_(rows),
+      thresholds_(columns.size()),
+      ranks_(columns.size()),
+      with_categories_(columns.size()) {}
 
 void CodedTable::add_thresholds(const TreePredictor& predictor, std::span<const std::int32_t> places) {
   const Splits& splits = predictor.splits();
@@ -24,6 +28,7 @@ void CodedTable::encode(int threads) {
     std::ranges::sort(own);
     own.erase(std::unique(own.begin(), own.end()), own.end());
     own.resize(std::min<Index>(std::ssize(own), highest));
+    ranks_[column] = ThresholdRanks(own);
     own.push_back(infinity);  // so that every number has a place
   });
   codes_.resize(blocks_of(rows_) * columns_.size());
@@ -43,13 +48,9 @@ ByRow<CodedTable::Code> CodedTable::encode_block(Index column, Index block) cons
     for (Index row = 0; row < block_rows; ++row)
       codes[row] = values[row] >= 0 && values[row] <= highest ? static_cast<Code>(values[row]) : other;
   } else {
-    // The rows' binary searches go in step, so that none waits for its last look-up.
-    const std::vector<double>& thresholds = thresholds_[column];
-    for (Index remaining = std::ssize(thresholds); remaining > 1; remaining -= remaining / 2) {
-      const Index half = remaining / 2;
-      for (Index row = 0; row < block_rows; ++row)
-        codes[row] = static_cast<Code>(codes[row] + (thresholds[codes[row] + half - 1] < values[row]) * half);
-    }
+    ByRow<std::uint32_t> ranks;
+    ranks_[column].count_below(values.data(), block_rows, ranks.data());
+    for (Index row = 0; row < block_rows; ++row) codes[row] = static_cast<Code>(ranks[row]);
   }
   for (Index row = 0; row < block_rows; ++row) codes[row] = std::isnan(values[row]) ? missing : codes[row];
   return codes;

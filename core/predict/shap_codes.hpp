@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "data/threshold_ranks.hpp"
 #include "predict/shap_part.hpp"
 #include "predict/tree_predictor.hpp"
 
@@ -34,6 +35,7 @@ class CodedTable {
   std::span<const Column> columns_;
   Index rows_;
   std::vector<std::vector<double>> thresholds_;
+  std::vector<ThresholdRanks> ranks_;
   std::vector<bool> with_categories_;
   RowVector<ByRow<Code>> codes_;
   std::vector<Code> lowest_;

@@ -3,25 +3,28 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-
-class _Refusal:
-    def __init__(self, package: str) -> None:
-        self._package = package
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == self._package:
-            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+from importlib.machinery import PathFinder
+from typing import Any
 
 
 @contextmanager
-def hiding(package: str) -> Iterator[None]:
-    """Within this block the package seems not to be installed, unless it is imported already.
+def hiding(*packages: str) -> Iterator[None]:
+    """Within this block the packages seem not to be installed, unless they are imported already.
 
     Libraries remember that, so this is only for a process that is Splitwood's own.
     """
-    sys.meta_path.insert(0, refusal := _Refusal(package))
+
+    class Finder(PathFinder):
+        @classmethod
+        def find_spec(cls, fullname: str, path: Any = None, target: Any = None) -> Any:
+            return None if fullname in packages else super().find_spec(fullname, path, target)
+
+    _replace_finder(PathFinder, Finder)
     try:
         yield
     finally:
-        sys.meta_path.remove(refusal)
+        _replace_finder(Finder, PathFinder)
+
+
+def _replace_finder(old: Any, new: Any) -> None:
+    sys.meta_path[:] = [new if finder is old else finder for finder in sys.meta_path]

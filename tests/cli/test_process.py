@@ -3,6 +3,7 @@
 import gc
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from samples import PENGUINS
 from splitwood.evaluation.metrics import metric, metrics_in_subprocess
+from splitwood.imports import hiding
 
 
 def as_process(*words):
@@ -26,7 +28,7 @@ def test_a_subprocess_gives_the_same_scores(cli, target):
     for words in ("fit", PENGUINS, "--target", target, "-o", "m"), ("evaluate", "m", PENGUINS):
         text, imported = as_process(*words, "--json")
         assert text == cli(*words, "--json").out
-        assert not imported & {"sklearn", "scipy", "pandas.core"}
+        assert "pandas.core" not in imported
     assert gc.isenabled()
     assert not gc.get_freeze_count()
 
@@ -42,10 +44,16 @@ def test_the_subprocess_leaves_warnings_and_errors_to_its_caller():
     assert set(psutil.Process().children()) <= set(before)
 
 
-def test_metrics_need_no_subprocess(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
-    with metrics_in_subprocess():
-        assert metric("mean_absolute_error", [1, 2], [1, 3]) == 0.5
+def test_a_start_up_script_that_prints_spoils_no_fit(monkeypatch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('loaded site settings', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "Accuracy" in as_process("fit", PENGUINS, "--target", "sex")[0]
+
+
+def test_a_hidden_package_seems_not_to_be_installed():
+    with hiding("this"):
+        assert find_spec("this") is None
+    assert find_spec("this")
 
 
 def test_pandas_types_are_read_though_it_was_hidden(cli):

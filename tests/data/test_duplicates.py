@@ -5,7 +5,6 @@ from scipy import sparse
 from worlds import events, with_copies
 
 from splitwood import _core
-from splitwood.data.groups import connected_components
 from splitwood.learn.ensemble.forest import RandomForest
 from splitwood.learn.tree.cart import Cart
 
@@ -75,14 +74,3 @@ def test_a_copy_may_name_the_export_that_it_came_from(again, is_shuffled):
     order = np.random.default_rng(0).permutation(len(rows)) if is_shuffled else np.arange(len(rows))
     table = X.iloc[rows].assign(source=["old"] * 500 + ["new"] * again).iloc[order]
     np.testing.assert_array_equal(copies_of(table, y[rows][order]).duplicates, pd.factorize(rows[order])[0])
-
-
-@pytest.mark.parametrize("count", [1, 30, 5000])
-def test_linked_groups_are_numbered_as_scipy_numbers_them(count):
-    rng = np.random.default_rng(count)
-    order = rng.permutation(count)
-    chain, star = np.c_[order[:-1], order[1:]], np.c_[order, np.full(count, count - 1)]
-    for links in chain, star, chain[rng.random(count - 1) < 0.9], rng.integers(count, size=(count // 2, 2)):
-        graph = sparse.coo_matrix((np.ones(len(links)), links.T), (count, count))
-        expected = sparse.csgraph.connected_components(graph, directed=False)[1]
-        assert connected_components(links, count).tolist() == expected.tolist()

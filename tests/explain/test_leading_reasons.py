@@ -40,3 +40,13 @@ def test_values_are_rounded_together_as_one_by_one(dtype):
     cuts = np.sort(spread[::5] * (1 + 1e-7)).tolist()
     expected = [reasons._rounded(cell, cuts) for cell in cells]
     np.testing.assert_array_equal(reasons._all_rounded(cells, cuts), expected)
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_tied_reasons_don_t_depend_on_the_other_rows(count):
+    corners = np.array(np.meshgrid(*[[0, 1.0]] * 4)).reshape(4, -1).T
+    X = np.tile(corners, (125, 1))
+    model = sw.DecisionTreeRegressor(prune=None).fit(X, X.prod(axis=1) * 0.7).model_
+    among_many, among_few = (reasons.find_reasons(model, rows, count).texts[:16] for rows in (X, corners))
+    assert among_many.tolist() == among_few.tolist()
+    assert [text[:2] for text in among_many[0]] == ["x0", "x1", "x2", "x3"][:count]

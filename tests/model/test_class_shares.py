@@ -94,3 +94,12 @@ def test_a_large_tree_keeps_no_array_of_every_class():
     model.predict(X)
     assert model.structure.lists_classes
     assert "tree_" not in vars(model)
+
+
+def test_they_refuse_to_be_changed_and_give_one_output_of_some_nodes():
+    shares = ClassShares.of(values := np.eye(4)[:, None])
+    np.testing.assert_array_equal(shares[np.array([3, 1]), 0], values[[3, 1], 0])
+    with pytest.raises(ValueError, match="read-only"):
+        shares *= 2
+    with pytest.raises(ValueError, match="read-only"):
+        shares.fill(0)

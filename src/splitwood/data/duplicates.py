@@ -14,7 +14,6 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.bins import hash63
 from splitwood.data.communicator import Communicator
-from splitwood.data.groups import connected_components
 from splitwood.data.sparse import Encoded, SparseColumn
 
 # Limits on the sample of each column's values, and on the rows that are compared with each other.
@@ -246,5 +245,9 @@ def merge_groups_by_duplicates(duplicates: Integers, groups: Integers | None, co
     links = comm.concatenate(np.c_[groups, others][groups != others])
     if not len(links):
         return groups
-    joined = connected_components(links, count)
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_matrix((np.ones(len(links)), links.T), (count, count))
+    _, joined = connected_components(graph, directed=False)
     return joined[groups] if 5 * np.bincount(joined).max() <= count else groups

@@ -60,7 +60,7 @@ def learn_schema(
         for place, missing in _declared_missing(missing_values, names).items()
     }
     source.check_size(len(forced) if keep_sparse else source.width)
-    columns, positions = Column.of_numbers(names), list(range(source.width))
+    columns, positions = [*map(Column, names)], list(range(source.width))
     if source.numbers and (keep_sparse or not source.stored):
         encoded, positions = source.numbers(), sorted({*forced, *text_formats})
     else:

@@ -43,21 +43,6 @@ def renumbered(codes: Integers, comm: Communicator = SINGLE_PROCESS) -> Integers
     return (np.cumsum(sizes > 0) - 1)[codes]
 
 
-def connected_components(links: Integers, count: int) -> Integers:
-    """Number the sets of groups that (n_links, 2) `links` join, in the order of their lowest groups.
-
-    Importing SciPy's would take a fifth as long as the whole command on a small table.
-    """
-    roots = np.arange(count)
-    while len(links := links[links[:, 0] != links[:, 1]]):
-        # Each root joins its lowest neighbour, which at least halves the linked roots in two rounds.
-        np.minimum.at(roots, links.max(axis=1), links.min(axis=1))
-        while ((above := roots[roots]) != roots).any():
-            roots = above
-        links = roots[links]
-    return renumbered(roots)
-
-
 def _by_first_row(codes: Integers) -> Integers:
     np.minimum.at(firsts := np.full(codes.max(initial=0) + 1, len(codes)), codes, np.arange(len(codes)))
     return renumbered(firsts[codes])

@@ -62,15 +62,6 @@ class Column:
     unseen_category: str | None = None  # the category that new ones are taken for, if any
     derivation: Derivation | None = None  # how it is computed, if it isn't one of the table's own
 
-    @staticmethod
-    def of_numbers(names: Iterable[str]) -> list["Column"]:
-        """Return `Column(name)` for each name, several times faster: the other fields are the class's."""
-        columns, create, assign = [], object.__new__, object.__setattr__
-        for name in names:
-            columns.append(column := create(Column))
-            assign(column, "name", name)
-        return columns
-
     @property
     def has_categories(self) -> bool:
         return self.kind in ("ordered", "category")

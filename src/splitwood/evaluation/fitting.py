@@ -100,7 +100,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         notes=arguments.notes,
         columns=describe_columns(fitted, table),
         data=table.summary,
-        trained_rows=counted_rows if fitted.is_ensemble else int(fitted.tree_.n_node_samples[0]),
+        trained_rows=counted_rows if fitted.is_ensemble else int(fitted.trees[0].n_node_samples[0]),
     )
 
 
@@ -170,7 +170,7 @@ def _report_on_fit(arguments: Arguments, model: Model, data: TrainingTable) -> N
         )
         notify(Notice("sampling_weights", text, "If it counts cases, use ", Option("frequency"), "."))
     is_default_cart = model.method == "cart" and arguments.settings.keys() <= {"size"}
-    if is_default_cart and model.get_n_leaves() == 1 and model.tree_.impurity[0] > 0:
+    if is_default_cart and model.get_n_leaves() == 1 and model.trees[0].impurity[0] > 0:
         text = "No split did better than the baseline on held-out rows. "
         advice = Option("model", "boosting"), " may find a weaker signal, and ", Setting("prune", None)
         notify(Notice("no_split", text, advice, " grows the tree regardless."))

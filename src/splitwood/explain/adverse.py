@@ -12,7 +12,14 @@ from splitwood.data.encoding import encode
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.explain.path_effects import path_effects
-from splitwood.explain.reasons import MOST_CATEGORIES, batches, cell_facts, explainable, thresholds
+from splitwood.explain.reasons import (
+    MOST_CATEGORIES,
+    batches,
+    cell_facts,
+    explainable,
+    largest_places,
+    thresholds,
+)
 from splitwood.explain.rules import region_text
 from splitwood.explain.shap import contributions, units
 from splitwood.model.decision import TIE
@@ -63,7 +70,7 @@ def find_reasons_against(model: Model, table: Any, count: int, event: int) -> Ad
         else:
             found, numbers, regions = path_effects(model, own, len(chosen), event, from_best, blames_known)
         found = np.where(found < -TIE, found, 0)
-        places[chosen] = order = np.argsort(found, axis=1, kind="stable")[:, :count]
+        places[chosen] = order = largest_places(-found, count)
         effects[chosen] = np.take_along_axis(found, order, 1)
         if not model.is_ensemble:
             numbers = np.take_along_axis(numbers, order, 1) * (effects[chosen] < 0)

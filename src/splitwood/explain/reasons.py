@@ -24,6 +24,7 @@ from splitwood.threads import count_threads
 from splitwood.wording import printable
 
 MOST_CATEGORIES = 6  # that one condition lists
+_TIE = 1e-11  # as a share of the row's largest effect
 _VALUES_PER_BATCH = 10_000_000
 # For each class, from which its own pass over the trees is quicker than one pass for every class.
 _FEWEST_ROWS_BY_CLASS = 2000
@@ -63,7 +64,7 @@ def find_reasons(model: Model, table: Any, count: int) -> Reasons:
     effects = np.zeros((rows.size, count))
     bases, totals = np.zeros((2, rows.size))
     for chosen, values, base in _own_contributions(explained, rows, classes):
-        features[chosen] = largest = _largest(np.abs(values), count)
+        features[chosen] = largest = largest_places(np.abs(values), count)
         effects[chosen] = np.take_along_axis(values, largest, 1)
         bases[chosen] = base
         totals[chosen] = base + values.sum(axis=1)
@@ -107,14 +108,21 @@ def _among(rows: Rows, chosen: Integers) -> Rows:
     return Rows(columns, len(chosen), rows.threads)
 
 
-def _largest(sizes: Floats, count: int) -> Integers:
-    """Return the places of each row's largest sizes, the first of equals first. This may change `sizes`."""
-    if count > math.log2(sizes.shape[1]) + 1:
-        return np.argsort(-sizes, axis=1, kind="stable")[:, :count]
+def largest_places(sizes: Floats, count: int) -> Integers:
+    """Return the places of each row's largest sizes, the first of equals first. This may change `sizes`.
+
+    Sizes that differ only by rounding are equal, or a row's reasons would depend on its batch.
+    """
+    tie = _TIE * sizes.max(axis=1, keepdims=True, initial=0)
+    if count > math.log2(max(sizes.shape[1], 1)) + 1:
+        order = np.argsort(-sizes, axis=1, kind="stable")
+        ranks = (np.diff(np.take_along_axis(sizes, order, 1), prepend=np.inf) < -tie).cumsum(axis=1)
+        return np.take_along_axis(order, np.lexsort((order, ranks))[:, :count], 1)
     places = np.empty((len(sizes), count), dtype=np.intp)
     for own in places.T:
-        own[:] = sizes.argmax(axis=1)
-        np.put_along_axis(sizes, own[:, None], -1, 1)
+        largest = np.take_along_axis(sizes, sizes.argmax(axis=1, keepdims=True), 1)
+        own[:] = (sizes >= largest - tie).argmax(axis=1)
+        np.put_along_axis(sizes, own[:, None], -np.inf, 1)
     return places
 
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from splitwood.arrays import Array
 
-# A file must spend a byte on this many items, so that a small one can't claim a huge model.
-MOST_ITEMS_PER_BYTE = 300
+# No array grows more than this many times, so that a small file can't claim a huge model.
+MOST_INFLATION = 300
+MOST_ITEMS_PER_BYTE = MOST_INFLATION // 8
 # The items; the rows of the dictionary, if any, and the items in each; the codes' type; the frame's length.
 _HEAD = struct.Struct("<QQIcQ")
 _INTEGERS = [np.dtype(code) for code in "BbHhi"]
@@ -35,9 +36,8 @@ def compress(items: Array, width: int = 1) -> bytes:
 def count_items(packed: memoryview) -> int:
     if not packed:
         return 0
-    if len(packed) < _HEAD.size or (count := _HEAD.unpack_from(packed)[0]) > MOST_ITEMS_PER_BYTE * len(
-        packed
-    ):
+    most = MOST_ITEMS_PER_BYTE * len(packed)
+    if len(packed) < _HEAD.size or (count := _HEAD.unpack_from(packed)[0]) > most:
         raise ValueError("an array is cut short, or longer than it may be")
     return count
 
@@ -83,7 +83,7 @@ def inflate(packed: memoryview, held: str, most_items: int) -> Array:
     """Read an array of format 1, which zlib compressed as it was."""
     stored_as = np.dtype(held)
     most_bytes = most_items * stored_as.itemsize
-    if most_bytes > MOST_ITEMS_PER_BYTE * len(packed):  # the array must be empty, or the file is damaged
+    if most_bytes > MOST_INFLATION * len(packed):  # the array must be empty, or the file is damaged
         most_bytes = 0
     inflater = zlib.decompressobj()
     plain = inflater.decompress(packed, most_bytes + 1)

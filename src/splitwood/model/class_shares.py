@@ -68,16 +68,22 @@ class ClassShares(NDArrayOperatorsMixin):
         return self._expand(np.diff(self._starts), slice(None)).astype(dtype or float, copy=False)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(output, ClassShares) for output in options.get("out", ())):
+            raise ValueError("A tree's class shares are read-only.")
         return getattr(ufunc, method)(*map(in_full, inputs), **options)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):  # such as the protocols that pickle and NumPy look for
             raise AttributeError(name)
-        return getattr(np.asarray(self), name)
+        (values := np.asarray(self)).flags.writeable = False  # or `fill` would seem to work
+        return getattr(values, name)
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):
-            return self[key[0]][key[1:]] if key and is_whole(key[0]) else np.asarray(self)[key]
+            if key and is_whole(key[0]):
+                return self[key[0]][key[1:]]
+            is_one_output = len(key) == 2 and np.ndim(key[0]) == 1 and is_whole(key[1])
+            return self[key[0]][:, key[1]] if is_one_output else np.asarray(self)[key]
         firsts = self._starts[:-1][key]
         counts = np.ravel(self._starts[1:][key] - firsts)
         ends = counts.cumsum()

@@ -166,7 +166,7 @@ class Model:
     def tree_(self) -> Tree:
         if not isinstance(self.structure, Tree):
             raise AttributeError(
-                f"The model has {counted(len(self.trees), 'tree')}. Take one from estimators_."
+                f"The model has {counted(self.tree_count, 'tree')}. Take one from estimators_."
             )
         return self.structure.in_full()
 
