@@ -113,13 +113,26 @@ Result<std::int32_t> leaves_by_tree(const Held<CompactTrees>& self, nb::handle t
   return leaves;
 }
 
-// In NumPy this would take as long as the rest of a single row's prediction.
+// In NumPy these two would take as long as the rest of a single row's prediction.
 Result<double> logistic(const Input<const double, nb::shape<-1, 1, 1>, nb::c_contig>& scores) {
   auto shares = allocate<double>(scores.size(), 1, 2);
   for (std::size_t row = 0; row < scores.size(); ++row) {
     const double odds = std::exp(std::min(-scores.data()[row], 700.0));
     shares.data()[2 * row] = odds / (1 + odds);
     shares.data()[2 * row + 1] = 1 / (1 + odds);
+  }
+  return shares;
+}
+
+Result<double> softmax(const Input<const double, nb::ndim<3>, nb::c_contig>& scores) {
+  auto shares = allocate<double>(scores.shape(0), scores.shape(1), scores.shape(2));
+  for (std::size_t first = 0; first < scores.size(); first += scores.shape(2)) {
+    const std::span own(shares.data() + first, scores.shape(2));
+    const std::span given(scores.data() + first, own.size());
+    const double highest = std::ranges::max(given);
+    std::ranges::transform(given, own.begin(), [=](double score) { return std::exp(score - highest); });
+    const double total = std::accumulate(own.begin(), own.end(), 0.0);
+    for (double& share : own) share /= total;
   }
   return shares;
 }
@@ -156,6 +169,7 @@ void bind_prediction(nb::module_& module) {
   module.def("column_arithmetic", column_arithmetic, "operation"_a, "first"_a, "second"_a);
   module.attr("OPERAND_RANGE") = nb::make_tuple(smallest_operand, largest_operand);
   module.def("logistic", logistic, "scores"_a);
+  module.def("softmax", softmax, "scores"_a);
   module.def("find_neighbours", neighbours, "child_count"_a, "rows"_a, "weights"_a, "fewest_rows"_a,
              "shares"_a, "nodes"_a);
 }

@@ -154,6 +154,13 @@ void add_ends(const Ends<End>& found, Index width, double* sums, auto values_of,
   const Index stride = sizeof(End) == 1 ? tile_rows : found.stride;
   const auto add = [&]<Index trees>(Index place) {
     const Index first = found.first_tree + place;
+    // One row's leaves of many classes are scattered over far more memory than the nearer caches hold.
+    const Index last = fixed_width == 0 && found.rows == 1 ? std::min(place + 3 * trees, found.trees) : 0;
+    for (Index coming = place + 2 * trees; coming < last; ++coming) {
+      const Index tree = found.first_tree + coming;
+      const double* const leaf = values_of(tree) + leaf_of(tree, found.ends[coming * stride]) * width;
+      for (Index k = 0; k < width; k += 8) prefetch(leaf + k);
+    }
     std::array<const double*, trees> values;
     for (Index tree = 0; tree < trees; ++tree) values[tree] = values_of(first + tree);
     if constexpr (sizeof(End) == 1 && fixed_width == 1) {

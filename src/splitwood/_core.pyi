@@ -303,6 +303,7 @@ def column_arithmetic(
 ) -> NDArray[np.float64]:
     """Return the same for each row."""
 
+def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]: ...
 def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return two classes' probabilities, rows x 1 x 2, from rows x 1 x 1 log odds."""
 

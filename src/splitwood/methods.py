@@ -2,9 +2,9 @@
 
 import pkgutil
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
+from splitwood.caching import cached_property
 from splitwood.wording import quoted, suggestion
 
 Task = Literal["classification", "regression"]

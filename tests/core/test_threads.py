@@ -1,5 +1,6 @@
 import multiprocessing
 import signal
+import threading
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import pytest
 import splitwood as sw
 from samples import numbers
 from splitwood import _core
+from splitwood.caching import cached_property
 
 
 def predictions(n_jobs, **options):
@@ -50,3 +52,25 @@ def test_a_signal_stops_a_kernel_midway(threads):
     # Had the scan run to its end before the signal was seen, this would be allowed.
     with pytest.raises(ValueError, match="describe follows scan"):
         frontier.describe(np.array([-2]), np.zeros(1))
+
+
+def test_one_object_s_cached_property_never_waits_for_another_s():
+    """With a shared lock, a process that was forked meanwhile would wait for ever."""
+
+    class Slow:
+        def __init__(self, wait):
+            self.wait = wait
+
+        @cached_property
+        def value(self):
+            started.set()
+            return self.wait()
+
+    started, finished = threading.Event(), threading.Event()
+    first = Slow(lambda: finished.wait(20))
+    (thread := threading.Thread(target=lambda: first.value)).start()
+    started.wait()
+    assert Slow(lambda: 5).value == 5
+    finished.set()
+    thread.join()
+    assert first.value is True

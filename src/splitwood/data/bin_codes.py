@@ -1,12 +1,12 @@
 """A column of which only the bins' numbers are kept."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array
+from splitwood.caching import cached_property
 from splitwood.data.bins import Bins
 
 

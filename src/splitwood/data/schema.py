@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats
+from splitwood.caching import cached_property
 from splitwood.data.derivation import Derivation
 from splitwood.data.spelled import Unreadable
 from splitwood.data.spelled_dates import read_date

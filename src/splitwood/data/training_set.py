@@ -5,12 +5,12 @@ import threading
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask, rows_of
+from splitwood.caching import cached_property
 from splitwood.data.bin_codes import BinCodes
 from splitwood.data.binning import Binned, bin_table
 from splitwood.data.bins import Bins, draw_among
@@ -94,7 +94,6 @@ class TrainingSet:
             return np.arange(len(self.targets), dtype=np.int32)
         return np.flatnonzero(self.weights > 0).astype(np.int32)
 
-    # A property that uses `comm` can't be a cached_property, whose lock all threads share in Python 3.11.
     @property
     def row_count(self) -> int:
         """The number of rows of positive weight, on all workers."""

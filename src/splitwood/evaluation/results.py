@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
 from typing import Any, ClassVar
 
+from splitwood.caching import cached_property
 from splitwood.evaluation.importances import importances
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.training_table import TableSummary

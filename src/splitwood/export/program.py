@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.caching import cached_property
 from splitwood.data.schema import Column, Schema
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import Ensemble, Link

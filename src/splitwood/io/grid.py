@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from splitwood.arrays import Integers, Mask
+from splitwood.caching import cached_property
 from splitwood.data.cells import is_text
 from splitwood.data.notation import CellError, holds
 from splitwood.data.source import cells_of

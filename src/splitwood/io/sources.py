@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from splitwood import progress
+from splitwood.caching import cached_property
 from splitwood.io import chunks
 from splitwood.io.formats import read_grid
 from splitwood.io.frames import read_frame

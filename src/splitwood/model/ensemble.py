@@ -74,10 +74,7 @@ class Ensemble:
             return sums if self.combine == "sum" else sums / weight
         if self.link == "exp":
             return np.exp(np.minimum(sums, LARGEST_EXPONENT))
-        if self.link == "logistic":
-            return _core.logistic(sums)
-        powers = np.exp(sums - sums.max(axis=-1, keepdims=True))
-        return powers / powers.sum(axis=-1, keepdims=True)
+        return _core.logistic(sums) if self.link == "logistic" else _core.softmax(sums)
 
     def median(self, values: Floats, weights: Floats) -> Floats:
         """Return the weighted median over trees.

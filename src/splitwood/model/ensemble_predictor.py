@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.caching import cached_property
 from splitwood.data.schema import Schema
 from splitwood.model.ensemble import Ensemble, weighted_quantiles
 from splitwood.model.quantiles import sampled_targets, share_for, shifted_quantiles

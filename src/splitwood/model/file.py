@@ -140,6 +140,8 @@ def load(path: str | os.PathLike[str]) -> Model:
 def _faults_of(name: str) -> Iterator[None]:
     try:
         yield
+    except KeyError as error:
+        raise ValueError(f"{name} is damaged: its header lacks {printable(str(error))}.") from None
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError, zlib.error) as error:
         raise ValueError(f"{name} is damaged: {printable(str(error))}.") from None
 

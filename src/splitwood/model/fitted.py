@@ -3,12 +3,12 @@
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.caching import cached_property
 from splitwood.criteria import Criterion, find_criterion
 from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Array, Floats
+from splitwood.caching import cached_property
 from splitwood.model.array_codec import compress, count_items, decompress, inflate
 from splitwood.model.splits import Splits
 from splitwood.model.tree import Tree

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.caching import cached_property
 
 NO_FEATURE = -2
 # In place of a branch: no training row went this way, or the row is shared among all branches.

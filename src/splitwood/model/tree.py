@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.caching import cached_property
 from splitwood.model.class_shares import ClassShares, in_full, values_of
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits, Surrogates
 

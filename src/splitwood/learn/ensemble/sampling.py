@@ -6,11 +6,11 @@ A row that is drawn weighs its own weight over its chance, which keeps the sampl
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.caching import cached_property
 from splitwood.data.training_set import TrainingSet
 
 # However light a class is, a sample keeps this many of its rows, and this share of the second largest class.
