@@ -76,3 +76,7 @@ def test_pandas_types_are_read_though_it_was_hidden(cli):
         ("fit", "t.parquet", "--target", "y", "--time", "zoned"),
     ):
         assert as_process(*words)[0] == cli(*words).out
+
+
+def test_help_cuts_no_summary_short(cli):
+    assert "..." not in cli("--help").out.partition("Commands:")[2]

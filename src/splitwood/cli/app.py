@@ -1,5 +1,6 @@
 """The subcommands and their options."""
 
+import sys
 from collections import Counter
 from typing import Any
 
@@ -22,6 +23,10 @@ class _Command(click.Command):
             if times > 1 and not (option.multiple or option.is_flag):
                 ctx.fail(f"{'/'.join(option.opts)} takes one value, but is given {times} times. Keep one.")
         return super().parse_args(ctx, args)
+
+    def get_short_help_str(self, limit: int = 45) -> str:
+        """Return the whole first sentence, which Click would cut at the end of the line."""
+        return super().get_short_help_str(sys.maxsize)
 
     def invoke(self, ctx: click.Context) -> None:
         ctx.obj(self.name)
