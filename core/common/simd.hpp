@@ -57,4 +57,14 @@ auto vectorised(Loops loops) {
   return loops();
 }
 
+// The same for loops that declare their own vectors. Their template argument is the bytes in one.
+template <class Loops>
+void vectorised_by_width(Loops loops) {
+#ifdef SPLITWOOD_X86
+  if (vector_bits() >= 512) return with_512_bits([=] { loops.template operator()<64>(); });
+  if (vector_bits() >= 256) return with_256_bits([=] { loops.template operator()<32>(); });
+#endif
+  loops.template operator()<16>();
+}
+
 }  // namespace splitwood

@@ -3,6 +3,7 @@
 #include "common/parallel.hpp"
 #include "common/simd.hpp"
 #include "predict/compact.hpp"
+#include "predict/register_tables.hpp"
 
 namespace splitwood {
 namespace {
@@ -12,6 +13,8 @@ constexpr Index fewest_rows_for_tiles = 16;
 constexpr Index cached_codes = 1 << 19, most_places = 1 << 24;
 // A row's sums stay in registers for this many trees.
 constexpr Index trees_together = 8;
+// A tile goes down this many small trees before their values are added.
+constexpr Index trees_per_turn = 128;
 
 // Where some rows ended in some trees, by tree and then by row. A byte is the number of an exit of a
 // whole top, and anything wider is a node.
@@ -261,7 +264,7 @@ void CompactTrees::traverse_all(std::span<const Column> columns, Index rows, int
     TreeTops::Masks& masks = buffers[thread].masks;
     ShortCode* const codes = ensure_size(buffers[thread].codes, group * tile_size);
     std::uint8_t* const places =
-        ensure_size(buffers[thread].places, (tops.are_whole() ? trees_together : group * size()) * tile_rows);
+        ensure_size(buffers[thread].places, (tops.are_whole() ? trees_per_turn : group * size()) * tile_rows);
     const auto for_each_tile = [&](auto visit) {
       for (Index tile = task * group; tile < std::min(tiles, (task + 1) * group); ++tile)
         visit(tile * tile_rows, std::min(tile_rows, rows - tile * tile_rows),
@@ -271,7 +274,7 @@ void CompactTrees::traverse_all(std::span<const Column> columns, Index rows, int
     for_each_tile([&](Index begin, Index count, ShortCode* tile, std::uint8_t* own) {
       tops.fill(tile, count, encode(columns, begin, count, column_stride, tile), masks);
       has_missing |= masks.has_missing;
-      const Index together = tops.are_whole() ? trees_together : size();
+      const Index together = tops.are_whole() ? trees_per_turn : size();
       for (Index first = 0; first < size(); first += together) {
         const Index trees = std::min(together, size() - first);
         for (Index tree = 0; tree < trees; ++tree) tops.descend(first + tree, masks, own + tree * tile_rows);
@@ -302,8 +305,14 @@ void CompactTrees::add_values(std::span<const Column> columns, Index rows, int t
   };
   traverse_all(columns, rows, threads, [&]<class End>(const Ends<End>& found) {
     if constexpr (sizeof(End) == 1) {
+      const TreeTops& tops = this->tops();
+      std::span<const double> tables[trees_per_turn];
+      for (Index tree = 0; tree < found.trees; ++tree) tables[tree] = tops.values(found.first_tree + tree);
+      if (width_ == 1 &&
+          add_from_registers(std::span(tables, found.trees), found.ends, found.rows, sums + found.first_row))
+        return;
       add(
-          found, [&tops = tops()](Index tree) { return tops.values(tree); },
+          found, [&](Index tree) { return tables[tree - found.first_tree].data(); },
           [](Index, End exit) { return exit; });
     } else {
       add(

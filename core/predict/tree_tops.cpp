@@ -9,10 +9,9 @@
 namespace splitwood {
 namespace {
 
-using Word = TreeTops::Word;
 using Mask = TreeTops::Mask;
 
-constexpr Index words = tile_rows / 8 / sizeof(Word), mask_bytes = sizeof(Mask), mask_offset = mask_bytes / 8;
+constexpr Index words = Mask::size, mask_bytes = sizeof(Mask), mask_offset = mask_bytes / 8;
 // Past this many categories in its sets, a tree is quicker to take row by row.
 constexpr Index most_members = 4000;
 // In place of an earlier exit: every row is a candidate.
@@ -23,7 +22,7 @@ void add_rows(Mask& mask, const Mask& more) {
 }
 
 // One of the three steps that transpose every 8 x 8 block of bits, made of the same byte of each plane.
-template <int distance>
+template <int distance, class Word>
 void swap_bits(Word* planes, std::uint64_t low_bits) {
   for (int plane = 0; plane < 8; ++plane) {
     if (plane & distance) continue;
@@ -121,8 +120,9 @@ struct TreeTops::Builder {
   }
 
   void add_top(const CompactTree& tree, Index splits, Index width) {
+    const bool is_whole = 2 * splits + 1 == tree.size;
     const Top top{std::ssize(tops.exits_), (splits + 8) / 8 * 8, std::ssize(tops.values_),
-                  2 * splits + 1 == tree.size};
+                  is_whole ? (splits + 1) * width : 0, is_whole};
     tops.tops_.push_back(top);
     tops.are_whole_ &= top.is_whole;
     add_exit(all_rows, 0, false);  // a row that is a candidate for no exit gets the first
@@ -189,64 +189,68 @@ void TreeTops::fill(const ShortCode* tile, Index rows, bool has_missing, Masks& 
   });
 }
 
-void TreeTops::descend(Index tree, const Masks& masks, std::uint8_t* places) const {
-  const auto loops = [&] {
-    const Index groups = tops_[tree].exits / 8;
-    const std::uint16_t* const earlier_exits = &earlier_exits_[tops_[tree].first_exit];
-    const std::uint32_t* const tests = &tests_[masks.has_missing][tops_[tree].first_exit];
-    const Mask* const by_test = masks.by_test.data();
-    // The next tree's masks are fetched meanwhile, where it has as many.
-    const bool has_next = tree + 1 < std::ssize(tops_) && tops_[tree + 1].exits >= 8 * groups;
-    const std::uint32_t* const next_tests = tests + has_next * 8 * groups;
-    const auto at = [](const Mask* first, std::size_t offset) -> const Mask& {
-      return *reinterpret_cast<const Mask*>(reinterpret_cast<const char*>(first) + 8 * offset);
-    };
-    Mask candidates[all_rows + 1];
-    for (Word& word : candidates[all_rows].words) word = ~Word{};
-    const double* const own_values = is_whole(tree) ? values(tree) : nullptr;
-    for (Index group = 0; group < groups; ++group) {
-      if (own_values) prefetch(own_values + 8 * group);
-      for (Index k = 0, exit = 8 * group; k < 8; ++k, ++exit) {
-        const Mask &earlier = at(candidates, earlier_exits[exit]), &test = at(by_test, tests[exit]);
-        for (Index word = 0; word < words; ++word)
-          candidates[exit].words[word] = earlier.words[word] & test.words[word];
-      }
-    }
-    // Plane k holds bit k of the Gray code of each row's exit. From one exit to the next a single bit of that
-    // flips, for the rows that end there or later. The first exit flips a spare plane.
-    Word low[3][words] = {}, later[words] = {};
-    Mask high[6];
-    for (Mask& plane : high) {
-      for (Word& word : plane.words) word = Word{};
-      keep_loop();
-    }
-    for (Index group = groups - 1; group >= 0; --group) {
-      Mask& flipped = high[std::countr_zero(static_cast<unsigned>(group | 32))];
-#pragma GCC unroll 8
-      for (int k = 7; k >= 0; --k) {
-        prefetch(&at(by_test, next_tests[8 * group + k]));
-        for (Index word = 0; word < words; ++word) {
-          later[word] |= candidates[8 * group + k].words[word];
-          (k ? low[k & 1 ? 0 : k & 2 ? 1 : 2][word] : flipped.words[word]) ^= later[word];
-        }
-      }
-    }
-#pragma GCC unroll 2
-    for (Index word = 0; word < words; ++word) {
-      Word planes[8], binary = {};
-      for (int plane = 7; plane >= 0; --plane)
-        planes[plane] = binary ^= plane < 3 ? low[plane][word] : high[plane - 3].words[word];
-      swap_bits<1>(planes, 0x5555555555555555);
-      swap_bits<2>(planes, 0x3333333333333333);
-      swap_bits<4>(planes, 0x0f0f0f0f0f0f0f0f);
-      for (Index plane = 0; plane < 8; ++plane) {
-        const Word bytes = planes[plane];
-        std::memcpy(places + plane * mask_bytes + word * sizeof(Word), &bytes, sizeof bytes);
-      }
-    }
+template <class Wide>
+void TreeTops::descend_in(Index tree, const Masks& masks, std::uint8_t* places) const {
+  using Word = typename Wide::Word;
+  const Index groups = tops_[tree].exits / 8;
+  const std::uint16_t* const earlier_exits = &earlier_exits_[tops_[tree].first_exit];
+  const std::uint32_t* const tests = &tests_[masks.has_missing][tops_[tree].first_exit];
+  const auto* const by_test = masks.by_test.data();
+  // The next tree's masks are fetched meanwhile, where it has as many.
+  const bool has_next = tree + 1 < std::ssize(tops_) && tops_[tree + 1].exits >= 8 * groups;
+  const std::uint32_t* const next_tests = tests + has_next * 8 * groups;
+  const auto at = [](const auto* first, std::size_t offset) {
+    return reinterpret_cast<const Word*>(reinterpret_cast<const char*>(first) + 8 * offset);
   };
+  Wide candidates[all_rows + 1];
+  for (Word& word : candidates[all_rows].words) word = ~Word{};
+  const double* const own_values = is_whole(tree) ? values(tree).data() : nullptr;
+  for (Index group = 0; group < groups; ++group) {
+    if (own_values) prefetch(own_values + 8 * group);
+    for (Index k = 0, exit = 8 * group; k < 8; ++k, ++exit) {
+      const Word *earlier = at(candidates, earlier_exits[exit]), *test = at(by_test, tests[exit]);
+      for (Index word = 0; word < Wide::size; ++word)
+        candidates[exit].words[word] = earlier[word] & test[word];
+    }
+  }
+  // Plane k holds bit k of the Gray code of each row's exit. From one exit to the next a single bit of that
+  // flips, for the rows that end there or later. The first exit flips a spare plane.
+  Word low[3][Wide::size] = {}, later[Wide::size] = {};
+  Wide high[6];
+  for (Wide& plane : high) {
+    for (Word& word : plane.words) word = Word{};
+    keep_loop();
+  }
+  for (Index group = groups - 1; group >= 0; --group) {
+    Wide& flipped = high[std::countr_zero(static_cast<unsigned>(group | 32))];
+#pragma GCC unroll 8
+    for (int k = 7; k >= 0; --k) {
+      prefetch(at(by_test, next_tests[8 * group + k]));
+      for (Index word = 0; word < Wide::size; ++word) {
+        later[word] |= candidates[8 * group + k].words[word];
+        (k ? low[k & 1 ? 0 : k & 2 ? 1 : 2][word] : flipped.words[word]) ^= later[word];
+      }
+    }
+  }
+#pragma GCC unroll 2
+  for (Index word = 0; word < Wide::size; ++word) {
+    Word planes[8], binary = {};
+    for (int plane = 7; plane >= 0; --plane)
+      planes[plane] = binary ^= plane < 3 ? low[plane][word] : high[plane - 3].words[word];
+    swap_bits<1>(planes, 0x5555555555555555);
+    swap_bits<2>(planes, 0x3333333333333333);
+    swap_bits<4>(planes, 0x0f0f0f0f0f0f0f0f);
+    for (Index plane = 0; plane < 8; ++plane) {
+      const Word bytes = planes[plane];
+      std::memcpy(places + plane * mask_bytes + word * sizeof(Word), &bytes, sizeof bytes);
+    }
+  }
+}
+
+void TreeTops::descend(Index tree, const Masks& masks, std::uint8_t* places) const {
+  const auto loops = [&]<Index bytes>() { descend_in<MaskIn<bytes>>(tree, masks, places); };
   // Passing its captures by value would wait for all the last tree's stores.
-  vectorised([&loops] { loops(); });
+  vectorised_by_width([&loops]<Index bytes>() { loops.template operator()<bytes>(); });
 }
 
 }  // namespace splitwood

@@ -13,14 +13,20 @@ namespace splitwood {
 
 class TreeTops {
  public:
+  // A mask in words of so many bytes. Words that are wider than the registers compile to slow code.
+  template <Index bytes>
+  struct alignas(tile_rows / 8) MaskIn {
 #ifdef __GNUC__
-  using Word [[gnu::vector_size(32)]] = std::uint64_t;
+    using Word [[gnu::vector_size(bytes), gnu::may_alias]] = std::uint64_t;
+    static constexpr Index size = tile_rows / 8 / bytes;
 #else
-  using Word = std::uint64_t;
+    using Word = std::uint64_t;
+    static constexpr Index size = tile_rows / 64;
 #endif
-  struct alignas(tile_rows / 8) Mask {
-    Word words[tile_rows / 8 / sizeof(Word)];
+    Word words[size];
   };
+  using Mask = MaskIn<32>;
+  static_assert(sizeof(Mask) == tile_rows / 8);
   // One tile's masks, by test.
   struct Masks {
     std::vector<Mask> by_test;
@@ -34,7 +40,9 @@ class TreeTops {
   // Whether the top is the whole tree, so that its exits are its leaves. Only then has it values, by exit.
   bool is_whole(Index tree) const { return tops_[tree].is_whole; }
   bool are_whole() const { return are_whole_; }
-  const double* values(Index tree) const { return &values_[tops_[tree].first_value]; }
+  std::span<const double> values(Index tree) const {
+    return std::span(values_).subspan(tops_[tree].first_value, tops_[tree].values);
+  }
 
   void fill(const ShortCode* tile, Index rows, bool has_missing, Masks& masks) const;
   // Writes the number of each row's exit, for a full tile.
@@ -42,7 +50,7 @@ class TreeTops {
 
  private:
   struct Top {
-    Index first_exit, exits, first_value;  // its exits are padded to a multiple of 8
+    Index first_exit, exits, first_value, values;  // its exits are padded to a multiple of 8
     bool is_whole;
   };
   // A row first sets its bit in the mask that its code selects. For numbers, each mask then takes in the
@@ -59,6 +67,9 @@ class TreeTops {
     bool is_complement;
   };
   struct Builder;
+
+  template <class Wide>
+  void descend_in(Index tree, const Masks& masks, std::uint8_t* places) const;
 
   std::vector<Top> tops_;
   // By exit: its node; the exit whose candidates it narrows; and the test that narrows them, in a tile
