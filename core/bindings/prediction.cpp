@@ -144,6 +144,25 @@ Result<double> column_arithmetic(char operation, const Doubles& first, const Dou
   return results;
 }
 
+Result<double> row_arithmetic(const Matrix& given, const char* letters, const Integers& sources) {
+  const std::string_view operations(letters);
+  const Index rows = given.shape(0), own = given.shape(1), derived = std::ssize(operations);
+  require(std::ssize(sources) == 2 * derived &&
+              std::all_of(sources.begin(), sources.end(), [=](Index at) { return at >= 0 && at < own; }),
+          "each operation needs two of the columns");
+  auto results = allocate<double>(rows, own + derived);
+  double* next = results.data();
+  for (Index row = 0; row < rows; ++row) {
+    const double* const values = given.data() + row * own;
+    next = std::copy_n(values, own, next);
+    for (const std::int32_t* pair = sources.data(); const char operation : operations) {
+      *next++ = operation == ' ' ? not_a_number : arithmetic(operation, values[pair[0]], values[pair[1]]);
+      pair += 2;
+    }
+  }
+  return results;
+}
+
 Result<std::int32_t> neighbours(const Integers& child_count, const Integers& rows, const Doubles& weights,
                                 Index fewest_rows, const Doubles& shares, const Integers& nodes) {
   auto found = find_neighbours(child_count, rows, weights, fewest_rows, shares, nodes);
@@ -165,7 +184,7 @@ void bind_prediction(nb::module_& module) {
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
       .def("find_leaves", leaves_by_tree, "columns"_a, "rows"_a, "threads"_a);
   module.def("make_compact", make_compact, "batches"_a, "nodes"_a, "width"_a, "kinds"_a, "categories"_a);
-  module.def("arithmetic", nb::overload_cast<char, double, double>(arithmetic));
+  module.def("row_arithmetic", row_arithmetic, "given"_a, "operations"_a, "sources"_a);
   module.def("column_arithmetic", column_arithmetic, "operation"_a, "first"_a, "second"_a);
   module.attr("OPERAND_RANGE") = nb::make_tuple(smallest_operand, largest_operand);
   module.def("logistic", logistic, "scores"_a);

@@ -295,13 +295,15 @@ def make_compact(
 
 OPERAND_RANGE: tuple[float, float]
 
-def arithmetic(operation: str, first: float, second: float, /) -> float:
-    """Return a derived column's value for one row. `operation` is one of + - * /."""
-
 def column_arithmetic(
     operation: str, first: NDArray[np.float64], second: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    """Return the same for each row."""
+    """Return a derived column. `operation` is one of + - * /."""
+
+def row_arithmetic(
+    given: NDArray[np.floating], operations: str, sources: NDArray[np.int32]
+) -> NDArray[np.float64]:
+    """Return the matrix with a further column for each operation on two sources. A space gives NaN."""
 
 def softmax(scores: NDArray[np.float64]) -> NDArray[np.float64]: ...
 def logistic(scores: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -56,6 +56,15 @@ def test_small_trees_in_full_and_short_tiles(leaves, classes, vector_bits):
     np.testing.assert_array_equal(by_row, model.predict_proba(new[:20]))
 
 
+@pytest.mark.parametrize("leaves", [2, 9, 33, 63, 64, 65, 97, 128, 129])
+@pytest.mark.parametrize("rows", [17, 512 + 33])
+def test_one_value_a_leaf_in_tables_of_any_size(leaves, rows, vector_bits):
+    X, y = numbers(2500)
+    model = sw.RandomForestRegressor(3, max_leaf_nodes=leaves).fit(X, y * 1e3 - 7)
+    assert model.model_.trees[0].n_leaves == leaves
+    assert_matches_naive_traversal(model, X[:rows])
+
+
 def test_more_trees_than_one_row_takes_at_once(vector_bits):
     X, y = numbers(60)
     model = sw.RandomForestRegressor(530, max_depth=2).fit(X, y)

@@ -113,34 +113,35 @@ class Deriver:
 
 
 class RowDeriver:
-    """Derives columns one row at a time, where NumPy's cost for each call would outweigh the work."""
+    """Derives columns for a few rows, where NumPy's cost for each call would outweigh the work."""
 
     def __init__(self, schema: Schema, deriver: Deriver) -> None:
-        self._deriver, self._blank = deriver, [np.nan] * len(schema.derivations)
-        self._derivations = {
-            feature: derivation
+        self._deriver, self._value = deriver, lru_cache(_REMEMBERED_VALUES)(self._ask)
+        steps = [
+            (one.operation, one.sources) if one.operation in ARITHMETIC else (" ", (0, 0))
+            for one in schema.derivations
+        ]
+        self._operations = "".join(operation for operation, _ in steps)
+        self._operands = np.array([sources for _, sources in steps], np.int32).ravel()
+        # The sources of the columns that aren't arithmetic, whose values are remembered.
+        self._sources = {
+            feature: derivation.sources
             for feature in deriver.features
-            if (derivation := schema.columns[feature].derivation)
+            if (derivation := schema.columns[feature].derivation) and derivation.operation not in ARITHMETIC
         }
-        self._value = lru_cache(_REMEMBERED_VALUES)(self._ask)
 
-    def __call__(self, given: list[float]) -> list[float]:
-        """Return the values of the table's own columns, followed by those of the derived ones."""
-        row = given + self._blank
-        for feature, derivation in self._derivations.items():
-            sources = derivation.sources
-            if derivation.operation in ARITHMETIC:
-                row[feature] = _core.arithmetic(derivation.operation, row[sources[0]], row[sources[1]])
-            else:  # NaN equals nothing, so it would never be found again
-                row[feature] = self._value(
-                    feature, *[row[at] if row[at] == row[at] else None for at in sources]
-                )
-        return row
+    def __call__(self, given: Floats) -> Floats:
+        """Return the matrix of the table's own columns, followed by the derived ones."""
+        matrix = _core.row_arithmetic(given, self._operations, self._operands)
+        for place, row in enumerate(given.tolist() if self._sources else ()):
+            for feature, sources in self._sources.items():
+                # NaN equals nothing, so it would never be found again.
+                operands = [row[at] if row[at] == row[at] else None for at in sources]
+                matrix[place, feature] = self._value(feature, *operands)
+        return matrix
 
     def _ask(self, feature: int, *operands: float | None) -> float:
-        columns = dict(
-            zip(self._derivations[feature].sources, np.array(operands, float)[:, None], strict=True)
-        )
+        columns = dict(zip(self._sources[feature], np.array(operands, float)[:, None], strict=True))
         return float(as_dense(self._deriver.derive(feature, columns))[0])
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from splitwood.data.derived_columns import Deriver, RowDeriver
 from splitwood.data.schema import Schema
 from splitwood.model.tree_predictor import Rows
@@ -18,7 +16,7 @@ class DerivingPredictor:
     def __init__(self, inner: Any, schema: Schema) -> None:
         self.inner, self._derive = inner, Deriver(schema, inner.features)
         self.features = self._derive.sources
-        self._derive_row = RowDeriver(schema, self._derive)
+        self._derive_rows = RowDeriver(schema, self._derive)
 
     def tested_rows(self, rows: Rows) -> Rows:
         """Return the rows with the columns of `inner.features`."""
@@ -29,7 +27,7 @@ class DerivingPredictor:
     def _completed(self, rows: Rows) -> Rows:
         if isinstance(rows.columns, list) or not 0 < rows.size <= _MOST_ROWS_ONE_BY_ONE:
             return self.tested_rows(rows)
-        return Rows(np.array([*map(self._derive_row, rows.columns.tolist())]), rows.size, rows.threads)
+        return Rows(self._derive_rows(rows.columns), rows.size, rows.threads)
 
     def find_values(self, rows: Rows) -> Any:
         return self.inner.find_values(self._completed(rows))

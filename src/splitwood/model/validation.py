@@ -29,7 +29,7 @@ _NOTATIONS = (None, *DECIMAL_MARKS, *ORDERS)
 
 
 def require(condition: Any, fault: str) -> None:
-    if not np.all(condition):
+    if condition is not True and not np.all(condition):
         raise ValueError(fault)
 
 
