@@ -24,6 +24,7 @@ SECTIONS = {
     "machine": machine.describe,
     "speed": cart.speed,
     "criteria": cart.criteria,
+    "sparse-trees": cart.sparse_trees,
     "scaling": cart.scaling,
     "memory": cart.memory,
     "accuracy": accuracy.compare,

@@ -7,8 +7,15 @@ import numpy as np
 import xgboost
 from sklearn import tree
 
-from benchmarks.measure import THREADS, Rows, make_table, median_times, peak_memory, seconds
-from splitwood import DecisionTreeClassifier, DecisionTreeRegressor
+from benchmarks.measure import THREADS, Rows, make_documents, make_table, median_times, peak_memory, seconds
+from splitwood import (
+    C45Classifier,
+    CHAIDClassifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    LookaheadTreeClassifier,
+)
 from splitwood.arrays import Array
 
 ROWS = 200_000
@@ -55,6 +62,20 @@ def _classroom_tree(X: Array, y: Array) -> list[str]:
         f"{1000 * theirs:.2f} ms",
         f"{theirs / ours:.1f}×",
     ]
+
+
+def sparse_trees() -> Rows:
+    models = {
+        "CART, in full": Classifier(prune=None),
+        "ID3": ID3Classifier(n_jobs=THREADS),
+        "C4.5": C45Classifier(n_jobs=THREADS),
+        "CHAID": CHAIDClassifier(n_jobs=THREADS),
+        "Lookahead": LookaheadTreeClassifier(n_jobs=THREADS),
+        "scikit-learn, in full": tree.DecisionTreeClassifier(),
+    }
+    X, y = make_documents(20_000, 30_000)
+    yield [*models]
+    yield [*map(seconds, median_times(*(partial(model.fit, X, y) for model in models.values())))]
 
 
 def criteria() -> Rows:

@@ -48,6 +48,11 @@ Result<double> scan(Held<Frontier>& self, const Vector<Index>& nodes, std::uint8
   return results;
 }
 
+nb::tuple scan_sparse(Held<Frontier>& self, const Vector<Index>& nodes, std::uint8_t statistics) {
+  SparseScores found = without_gil([&] { return self.kernel.scan_sparse(nodes, statistics); });
+  return nb::make_tuple(release(found.starts), release(found.columns), release(found.results));
+}
+
 nb::tuple describe(Held<Frontier>& self, const Vector<Index>& features, const Doubles& scores) {
   auto gains = allocate<double>(features.size());
   Splits splits = without_gil([&] { return self.kernel.describe(features, scores, gains.data()); });
@@ -235,6 +240,8 @@ void bind_trees(nb::module_& module) {
       .def("summarise", summarise)
       .def("rows_of", rows_of, "node"_a)
       .def("scan", scan, "nodes"_a, "statistics"_a = 1, "wanted"_a.none() = nb::none())
+      .def_prop_ro("is_sparse", [](const Held<Frontier>& self) { return self.kernel.is_sparse(); })
+      .def("scan_sparse", scan_sparse, "nodes"_a, "statistics"_a)
       .def("describe", describe, "features"_a, "scores"_a)
       .def("find_surrogates", find_surrogates, "splits"_a, "most"_a)
       .def("route", route, "splits"_a, "surrogates"_a.none());

@@ -21,12 +21,19 @@ class ClassScanner final : public Scanner {
       total = 0;
     }
     void add(Index slot, double weight) {
-      for (const std::int32_t label : scanner.labels_of(slot)) {
-        counts[label] += weight;
-        if constexpr (running) {
-          const double term = scanner.term(counts[label]);
-          total += term - std::exchange(counts.data()[counts.size() + label], term);
-        }
+      for (const std::int32_t label : scanner.labels_of(slot)) add_to_class(label, weight);
+    }
+    void add(const Zeros& zeros) {
+      const Index first = scanner.is_binary();
+      if (first == 1) add_to_class(0, std::max(zeros.weight - zeros.sums[0], 0.0));
+      for (Index label = first; label < std::ssize(counts); ++label)
+        add_to_class(label, std::max(zeros.sums[label - first], 0.0));
+    }
+    void add_to_class(Index label, double weight) {
+      counts[label] += weight;
+      if constexpr (running) {
+        const double term = scanner.term(counts[label]);
+        total += term - std::exchange(counts.data()[counts.size() + label], term);
       }
     }
     double proxy_gain(double weight) const {

@@ -5,19 +5,27 @@
 namespace splitwood {
 
 std::span<const Entry> ColumnSearch::known_entries() const {
-  const auto sorted = entries();
-  Index known = node.size();
-  if (column.has_missing && std::isnan(value(sorted.back()))) {
-    while (!starts_run(sorted[--known])) continue;
+  Index known = std::ssize(entries);
+  if (column.has_missing && std::isnan(value(entries.back()))) {
+    while (!starts_run(entries[--known])) continue;
   }
-  return sorted.first(known);
+  return entries.first(known);
+}
+
+// Returns the place of the entry that stands for the zeros, or else the end.
+Index ColumnSearch::zeros_place(std::span<const Entry> some) const {
+  return zeros.rows > 0 ? std::ranges::find_if(some, is_zeros) - some.begin() : std::ssize(some);
+}
+
+Index ColumnSearch::rows_in(std::span<const Entry> some) const {
+  return std::ssize(some) + (zeros_place(some) < std::ssize(some) ? zeros.rows - 1 : 0);
 }
 
 double ColumnSearch::weight_of(std::span<const Entry> some) const {
-  if (!scanner.weighted()) return static_cast<double>(some.size());
-  if (std::ssize(some) == node.size()) return node.weight;
+  if (!scanner.weighted()) return static_cast<double>(rows_in(some));
+  if (rows_in(some) == node.size()) return node.weight;
   double weight = 0;
-  for (const Entry entry : some) weight += scanner.weight(slot_of(entry));
+  for (const Entry entry : some) weight += is_zeros(entry) ? zeros.weight : scanner.weight(slot_of(entry));
   return weight;
 }
 
@@ -47,8 +55,19 @@ Ordering ColumnSearch::ordering_of(std::span<const Entry> order, Index first_cut
   if (params.min_side_share > 0) {
     lightest = std::max(lightest, std::min(params.min_side_share * weight_of(order), params.min_side_cap));
   }
-  return {order, std::max(first_cut, params.min_leaf_rows),
-          std::min(last_cut, std::ssize(order) - params.min_leaf_rows), lightest, cut_direction};
+  // Returns how many entries make up a leaf's rows, at an end that has so many before the zeros.
+  const auto leaf_entries = [&](Index before) {
+    return before >= params.min_leaf_rows ? params.min_leaf_rows
+                                          : std::max(before + 1, params.min_leaf_rows - zeros.rows + 1);
+  };
+  const Index size = std::ssize(order), place = zeros_place(order);
+  const bool has_zeros = place < size;
+  return {order,
+          std::max(first_cut, has_zeros ? leaf_entries(place) : params.min_leaf_rows),
+          std::min(last_cut, size - (has_zeros ? leaf_entries(size - 1 - place) : params.min_leaf_rows)),
+          lightest,
+          cut_direction,
+          zeros};
 }
 
 double ColumnSearch::penalised(double gain, const Grouping& grouping) const {
@@ -63,9 +82,9 @@ void ColumnSearch::visit_orderings(Visit visit) const {
   };
   if (is_category()) return visit_category_orders(offer);
 
-  const auto sorted = entries(), known = known_entries();
+  const auto sorted = entries, known = known_entries();
   if (known.empty()) return;
-  const Index missing = node.size() - std::ssize(known);
+  const Index missing = std::ssize(sorted) - std::ssize(known);
   Index first_cut = 1, last_cut = std::ssize(known) - 1;
   if (params.random_cuts) {
     first_cut = draw_cut(known);
@@ -158,8 +177,12 @@ double ColumnSearch::score() const {
 Index ColumnSearch::locate(const Ordering& ordering, double gain) const {
   const double* const gains = workspace.scratch.gains.data();
   Index cut = ordering.first_cut;
-  if (params.least_improvement <= 0)
-    return first_tied_cut(gains, cut, ordering.last_cut, gain, node, std::ssize(ordering.entries));
+  if (params.least_improvement <= 0) {
+    const auto rows_before = [&, place = zeros_place(ordering.entries)](Index other) {
+      return other > place ? other + zeros.rows - 1 : other;
+    };
+    return first_tied_cut(gains, cut, ordering.last_cut, gain, node, rows_in(ordering.entries), rows_before);
+  }
   for (Index other = cut + 1; other <= ordering.last_cut; ++other) {
     if (gains[other] > gains[cut] + params.least_improvement * node.weight) cut = other;
   }
@@ -173,7 +196,7 @@ GainRatioTerms ColumnSearch::measure() const {
   };
   if (is_category() && params.branch_per_category) {
     terms.gain = gain_by_category();
-    if (terms.gain > -infinity) for_each_run(entries(), add_branch);
+    if (terms.gain > -infinity) for_each_run(entries, add_branch);
     return terms;
   }
   visit_orderings([&](const Ordering& ordering, const Grouping&) {
@@ -185,10 +208,18 @@ GainRatioTerms ColumnSearch::measure() const {
     const Index cut = locate(ordering, terms.gain);
     add_branch(ordering.entries.first(cut));
     add_branch(ordering.entries.subspan(cut));
-    add_branch(entries().subspan(ordering.entries.size()));
+    add_branch(entries.subspan(ordering.entries.size()));
     return true;
   });
   return terms;
+}
+
+void ColumnSearch::write_statistics(Index count, double* results, Index stride) const {
+  if (count == 1) return void(*results = score());
+  const GainRatioTerms terms = measure();
+  results[0] = terms.gain;
+  results[stride] = terms.information;
+  results[2 * stride] = terms.cuts;
 }
 
 // branch_of(entry) is called once for each category, in order.
@@ -249,7 +280,7 @@ Split ColumnSearch::describe_threshold(const Ordering& ordering, Index cut) cons
   if (!column.has_missing) return split;
   if (std::isnan(value(order.front()))) split.missing_branch = 0;
   if (std::isnan(value(order.back()))) split.missing_branch = 1;
-  if (params.missing == MissingRule::own_branch && std::ssize(order) < node.size())
+  if (params.missing == MissingRule::own_branch && order.size() < entries.size())
     split.missing_branch = split.child_count++;
   return split;
 }
@@ -271,10 +302,13 @@ void ColumnSearch::mark_branches(const Splits& splits, Index place, std::int32_t
                                  std::int32_t* branches) const {
   const auto branch_of = [&](Entry entry) { return splits.branch(place, value(entry)); };
   const auto mark = [&](std::span<const Entry> some, std::int32_t branch) {
-    for (const Entry entry : some) branches[slot_of(entry)] = branch;
+    for (const Entry entry : some) {
+      if (!is_zeros(entry)) branches[slot_of(entry)] = branch;
+    }
   };
+  if (zeros.rows > 0) std::fill(branches + node.begin, branches + node.end, splits.branch(place, 0));
   auto known = known_entries();
-  mark(entries().subspan(known.size()), missing_mark);
+  mark(entries.subspan(known.size()), missing_mark);
   if (is_category())
     return for_each_run(known, [&](std::span<const Entry> run) { mark(run, branch_of(run[0])); });
   while (!known.empty()) {

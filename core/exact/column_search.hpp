@@ -24,7 +24,8 @@ struct alignas(128) Workspace {
   Scratch scratch;
   CategoryOrder categories;
   std::vector<std::span<const Entry>> runs;  // by category
-  std::vector<Entry> reordered;
+  std::vector<Entry> reordered, with_zeros;
+  std::vector<double> zero_sums;
   std::vector<std::uint8_t> branches;
 };
 
@@ -38,20 +39,21 @@ struct ColumnSearch {
   double resolution;
   std::uint64_t seed;
   Workspace& workspace;
+  std::span<const Entry> entries;  // the node's, sorted
+  Zeros zeros = {};
 
-  std::span<const Entry> entries() const {
-    return {column.entries->data() + node.first_entry, static_cast<std::size_t>(node.size())};
-  }
   std::span<const Entry> known_entries() const;
-  double value(Entry entry) const { return column.values[rows[slot_of(entry)]]; }
+  double value(Entry entry) const { return is_zeros(entry) ? 0 : column.values[rows[slot_of(entry)]]; }
   double weight_of(std::span<const Entry> some) const;
   double threshold_before(std::span<const Entry> order, Index cut) const;
-  bool is_constant() const { return std::ranges::none_of(entries().subspan(1), starts_run); }
+  bool is_constant() const { return std::ranges::none_of(entries.subspan(1), starts_run); }
 
   // Returns the best gain less the penalty for many categories, or -infinity if the column offers no split.
   double score() const;
   // This needs rules under which there is only one ordering to sweep.
   GainRatioTerms measure() const;
+  // Writes the score, or if `count` is 3 the fields of GainRatioTerms, `stride` apart.
+  void write_statistics(Index count, double* results, Index stride) const;
   // Returns the first split that ties with `best_score`, which must be what `score` returned.
   Split describe(double best_score, double& gain) const;
 
@@ -60,11 +62,14 @@ struct ColumnSearch {
                      std::int32_t* branches) const;
 
  private:
+  static bool is_zeros(Entry entry) { return slot_of(entry) == Zeros::slot; }
+  Index zeros_place(std::span<const Entry> some) const;
+  Index rows_in(std::span<const Entry> some) const;
   bool is_category() const { return column.values.kind == Kind::category; }
   bool ignores_missing() const {
     return params.missing == MissingRule::share || params.missing == MissingRule::surrogate;
   }
-  std::span<const Entry> category_entries() const { return ignores_missing() ? known_entries() : entries(); }
+  std::span<const Entry> category_entries() const { return ignores_missing() ? known_entries() : entries; }
   std::span<const Entry> coarsened(std::span<const Entry> known) const;
   Index draw_cut(std::span<const Entry> known) const;
   Ordering ordering_of(std::span<const Entry> order, Index first_cut, Index last_cut,

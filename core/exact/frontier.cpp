@@ -19,6 +19,7 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
       criterion_name_(criterion),
       params_(std::move(params)),
       table_rows_(table.rows),
+      is_sparse_(table.is_sparse),
       threads_(threads_for(8 * std::ssize(rows) * column_count(), threads)),
       nodes_{{.end = std::ssize(rows)}},
       rows_(std::move(rows)),
@@ -39,6 +40,9 @@ Frontier::Frontier(SortedTable table, std::vector<std::int32_t> rows, const Targ
   }
   for (const SortedColumn& column : columns_) kinds_.push_back(column.values.kind);
   reserve_slots(slots);
+  require(!is_sparse_ ||
+              (scanner_->takes_sums && !params_.random_cuts && params_.missing != MissingRule::surrogate),
+          "these rules need a dense table");
   if (!scanner_->weighted()) {
     const double rows_needed = std::min(std::ceil(params_.min_leaf_weight), static_cast<double>(slots));
     if (rows_needed > static_cast<double>(params_.min_leaf_rows)) {
@@ -70,11 +74,19 @@ void Frontier::check(Splits& splits) const {
 }
 
 ColumnSearch Frontier::search(Index column, Index node, int thread) {
+  require(column >= 0 && column < column_count() && (is_sparse_ || varies(node, column)),
+          "that column can't split");
+  if (is_sparse_) return search_listed(node, sparse_nodes_[node].place_of(column), thread);
+  const Entry* const first = columns_[column].entries->data() + nodes_[node].first_entry;
+  return search_among({first, first + nodes_[node].size()}, column, node, thread);
+}
+
+ColumnSearch Frontier::search_among(std::span<const Entry> entries, Index column, Index node, int thread) {
   const int direction = params_.monotonic_cst.empty() ? 0 : params_.monotonic_cst[column];
   const double resolution = params_.resolutions.empty() ? 0 : params_.resolutions[column];
   const std::uint64_t seed = params_.random_cuts ? mix(mix(mix(params_.seed, depth_), node), column) : 0;
-  return {*scanner_,  params_, columns_[column],   nodes_[node], rows_.data(), direction,
-          resolution, seed,    workspaces_[thread]};
+  return {*scanner_,  params_, columns_[column],    nodes_[node], rows_.data(), direction,
+          resolution, seed,    workspaces_[thread], entries};
 }
 
 Index Frontier::live_rows() const {
@@ -127,9 +139,8 @@ std::vector<Frontier::Tile> Frontier::make_tiles() const {
   return tiles;
 }
 
-void Frontier::scan(std::span<const Index> open, Index statistics, const bool* wanted, double* results) {
-  const bool is_first = !(wanted && stage_ == Stage::scanned);
-  require(!is_first || stage_ == Stage::summarised, "scan follows summarise");
+// Returns each node's place in `open`, or -1.
+std::vector<Index> Frontier::places_of(std::span<const Index> open, Index statistics) const {
   std::vector<Index> places(nodes_.size(), -1);
   for (Index place = 0; place < std::ssize(open); ++place) {
     require(open[place] >= 0 && open[place] < std::ssize(nodes_), "no such node");
@@ -137,6 +148,14 @@ void Frontier::scan(std::span<const Index> open, Index statistics, const bool* w
   }
   require(statistics == 0 || statistics == 1 || statistics == 3,
           "a scan gives nothing, scores or gain ratio terms");
+  return places;
+}
+
+void Frontier::scan(std::span<const Index> open, Index statistics, const bool* wanted, double* results) {
+  const bool is_first = !(wanted && stage_ == Stage::scanned);
+  require(!is_sparse_ && (!is_first || stage_ == Stage::summarised),
+          "a dense table's scan follows summarise");
+  const std::vector<Index> places = places_of(open, statistics);
   const Index statistic = column_count() * std::ssize(open);
   std::fill_n(results, statistics * statistic, -infinity);
   for (Index node = 0; node < std::ssize(nodes_); ++node) {
@@ -161,13 +180,8 @@ void Frontier::scan(std::span<const Index> open, Index statistics, const bool* w
         const ColumnSearch here = search(column, node, thread);
         if (here.is_constant()) {
           varies(node, column) = false;
-        } else if (statistics == 1) {
-          results[position] = here.score();
-        } else if (statistics == 3) {
-          const GainRatioTerms terms = here.measure();
-          results[position] = terms.gain;
-          results[statistic + position] = terms.information;
-          results[2 * statistic + position] = terms.cuts;
+        } else if (statistics > 0) {
+          here.write_statistics(statistics, results + position, statistic);
         }
       }
     }
@@ -183,7 +197,6 @@ Splits Frontier::describe(std::span<const Index> features, std::span<const doubl
     const Index column = features[node];
     gains[node] = 0;
     if (column == no_feature) return;
-    require(column >= 0 && column < column_count() && varies(node, column), "that column can't split");
     found[node] = search(column, node, thread).describe(scores[node], gains[node]);
     found[node].feature = static_cast<std::int32_t>(column);
   });
@@ -194,6 +207,7 @@ Splits Frontier::describe(std::span<const Index> features, std::span<const doubl
 
 Surrogates Frontier::find_surrogates(Splits splits, Index most, std::vector<double>& agreements) {
   check(splits);
+  require(!is_sparse_, "surrogates need a dense table");
   ensure_size(branches_, std::ssize(rows_));
   std::vector<std::vector<Surrogate>> found(nodes_.size());
   for_each_node(column_count(), [&](Index node, int thread) {

@@ -67,6 +67,9 @@ class MeanScanner : public Scanner {
       for (Index output = 0; output < std::ssize(sums); ++output)
         sums[output] += weight * slot_targets[slot * std::ssize(sums) + output];
     }
+    void add(const Zeros& zeros) {
+      for (Index output = 0; output < std::ssize(sums); ++output) sums[output] += zeros.sums[output];
+    }
     double proxy_gain(double weight) const { return Policy::proxy_gain(sums, weight) * per_output; }
     double prediction(double weight) const { return centre + sums[0] / weight; }
   };

@@ -5,23 +5,10 @@
 #include "exact/partition.hpp"
 
 namespace splitwood {
-namespace {
-
-// A shared row is copied into every branch, so a column with many categories and many missing values can
-// exhaust any memory. A slot takes about 40 bytes, and an entry 4.
-constexpr Index most_added_slots = 50'000'000, most_added_entries = 500'000'000;
-
-void limit_copies(Index copies, Index most) {
-  if (copies > most) throw std::overflow_error("too many copies of shared rows");
-}
-
-}  // namespace
 
 void Frontier::mark_branches(const Splits& splits, const Surrogates& surrogates, Index node, int thread) {
-  const Index column = splits.feature[node];
-  require(varies(node, column), "that column can't split");
   const std::int32_t missing_branch = splits.missing_branch[node];
-  search(column, node, thread)
+  search(splits.feature[node], node, thread)
       .mark_branches(splits, node, surrogates.empty() ? missing_branch : not_seen, branches_.data());
   if (surrogates.empty()) return;
   for (Index slot = nodes_[node].begin; slot < nodes_[node].end; ++slot) {
@@ -70,7 +57,7 @@ void Frontier::route_multiway(const Splits& splits, std::span<const Index> first
   Index slots = 0;
   for (Index node = 0; node < splits.size(); ++node) {
     if (splits.child_count[node] == 0) continue;
-    families_.push_back({nodes_[node].first_entry, nodes_[node].size(), first_child[node],
+    families_.push_back({node, nodes_[node].first_entry, nodes_[node].size(), first_child[node],
                          splits.child_count[node], shared_rows[node]});
     for (Node& child : std::span(children).subspan(first_child[node], splits.child_count[node])) {
       require(child.end > 0, "a split left a branch empty");
@@ -116,7 +103,7 @@ void Frontier::route(Splits splits, Surrogates surrogates) {
   surrogates.check(splits, kinds_);
   std::vector<Index> first_child(nodes_.size());
   Index child_count = 0;
-  bool in_two = fractions_.empty();
+  bool in_two = fractions_.empty() && !is_sparse_;
   for (Index node = 0; node < splits.size(); ++node) {
     require(splits.child_count[node] <= nodes_[node].size(), "a split left a branch empty");
     first_child[node] = std::exchange(child_count, child_count + splits.child_count[node]);
@@ -130,13 +117,13 @@ void Frontier::route(Splits splits, Surrogates surrogates) {
   ensure_size(branches_, std::ssize(rows_));
   ensure_size(destination_, std::ssize(rows_));
   std::vector<Node> children(child_count);
-  std::vector<std::uint8_t> inherited(child_count * column_count());
+  std::vector<std::uint8_t> inherited(is_sparse_ ? 0 : child_count * column_count());
   for_each_node(2, [&](Index node, int thread) {
     if (splits.child_count[node] == 0) return;
     const Index first = first_child[node];
     mark_branches(splits, surrogates, node, thread);
     if (in_two) route_in_two(node, children[first], children[first + 1], thread);
-    for (Index child = first; child < first + splits.child_count[node]; ++child) {
+    for (Index child = first; !is_sparse_ && child < first + splits.child_count[node]; ++child) {
       std::copy_n(&varies(node, 0), column_count(), &inherited[child * column_count()]);
     }
   });

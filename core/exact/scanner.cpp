@@ -48,7 +48,9 @@ std::unique_ptr<Scanner> make_scanner(std::string_view name, const Targets& targ
     } else {
       using Chosen =
           std::conditional_t<Policy::traits.for_classes, ClassScanner<Policy>, MeanScanner<Policy>>;
-      return std::make_unique<Chosen>(targets, slots);
+      auto scanner = std::make_unique<Chosen>(targets, slots);
+      scanner->takes_sums = Policy::traits.centres;
+      return scanner;
     }
   };
   return std::visit(make, Criterion::named(name, targets).policy);

@@ -10,6 +10,14 @@
 
 namespace splitwood {
 
+// A node's rows that are 0 in a sparse column. One entry, whose slot is no row's, stands for them all.
+struct Zeros {
+  static constexpr Index slot = most_rows;
+  Index rows = 0;
+  double weight = 0;
+  const double* sums = nullptr;  // as Scanner::add_target_sums gives them
+};
+
 // A node's rows, or its known ones, in some order, and the cuts to try: those from `first_cut` to `last_cut`
 // that start a run.
 struct Ordering {
@@ -17,6 +25,7 @@ struct Ordering {
   Index first_cut = 1, last_cut = 0;
   double min_leaf_weight = 0;
   int direction = 0;  // as in CutRange; unless it is 0, both branches must also keep within the node's bounds
+  Zeros zeros = {};
 };
 
 // One thread's reusable buffers.
@@ -56,6 +65,8 @@ class Scanner {
   virtual void add_target_sums(std::span<const Entry> entries, double* sums) const = 0;
 
   const CriterionTraits traits;
+  // Whether a sweep can take Zeros. Their sums are differences, so they must not need to be exactly 0.
+  bool takes_sums = false;
 
  protected:
   // Returns the loss, summed over the outputs.

@@ -112,12 +112,39 @@ void sort_column(SortedColumn& column, Index rows, bool has_lower_halves, SortBu
   if (has_lower_halves) sort_lower_halves(column.values, rows, entries, buffers);
 }
 
+// Most of a sparse table's columns are too short for a radix sort to pay.
+SortedColumn sort_stored(const Column& column, Index rows) {
+  std::vector<std::pair<std::uint64_t, Index>> items;
+  SortedColumn sorted{column, false, std::make_shared<RowVector<Entry>>()};
+  for (Index place = 0; place < (column.sparse ? std::ssize(column.stored_rows) : rows); ++place) {
+    const double value = column.stored(place);
+    if (column.sparse && value == 0) continue;
+    sorted.has_missing |= std::isnan(value);
+    sorted.negatives += value < 0;
+    items.emplace_back(std::isnan(value) ? ~std::uint64_t{0} : ordered_bits<std::uint64_t>(value),
+                       column.sparse ? column.stored_rows[place] : place);
+  }
+  std::ranges::sort(items);
+  sorted.entries->resize(items.size());
+  for (std::size_t i = 0; i < items.size(); ++i)
+    (*sorted.entries)[i] = make_entry(items[i].second, i == 0 || items[i].first != items[i - 1].first);
+  return sorted;
+}
+
 }  // namespace
 
 SortedTable::SortedTable(const std::vector<Column>& unsorted, Index row_count, int threads)
-    : columns(unsorted.size()), rows(row_count) {
+    : columns(unsorted.size()), rows(row_count), is_sparse(std::ranges::any_of(unsorted, &Column::sparse)) {
   require(rows > 0 && rows <= most_rows, "a table needs from 1 to 2,147,483,646 rows");
   const Index width = std::ssize(columns);
+  if (is_sparse) {
+    parallel_for(width, threads_for(rows * width, threads), [&](Index column, int) {
+      require(!unsorted[column].sparse || !has_categories(unsorted[column].kind),
+              "a sparse column holds numbers");
+      columns[column] = sort_stored(unsorted[column], rows);
+    });
+    return;
+  }
   // A thread's buffers are as large as a few sorted columns, so many threads would multiply the memory.
   const int thread_count =
       threads_for(4 * rows * width, static_cast<int>(std::min<Index>(threads, 2 + width / 4)));

@@ -10,6 +10,7 @@ struct SortedColumn {
   bool has_missing = false;
   // Slots are row numbers here, and equal values are in row order.
   std::shared_ptr<RowVector<Entry>> entries;
+  Index negatives = 0;  // in a sparse column, whose zeros have no entries, those that come before them
 };
 
 struct SortedTable {
@@ -17,6 +18,7 @@ struct SortedTable {
 
   std::vector<SortedColumn> columns;
   Index rows;
+  bool is_sparse;  // whether any column is
 };
 
 }  // namespace splitwood

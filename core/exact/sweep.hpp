@@ -7,7 +7,7 @@
 namespace splitwood {
 
 // A Side accumulates the rows of one branch. It has clear(), add(slot, weight), proxy_gain(weight) and
-// prediction(weight), the last as in Node.
+// prediction(weight), the last as in Node. For sparse tables it also has add(zeros).
 // Each branch is built by adding alone, in a pass of its own, so that a light one loses no precision.
 template <class Side>
 double sweep_sides(const Scanner& scanner, Side side, const Ordering& ordering, const Node& node,
@@ -22,6 +22,13 @@ double sweep_sides(const Scanner& scanner, Side side, const Ordering& ordering, 
   const auto add = [&](Index position) {
     if ((position & checkpoint_mask) == checkpoint_mask) checkpoint();
     const Index slot = slot_of(entries[position]);
+    if constexpr (requires { side.add(ordering.zeros); }) {
+      if (slot == Zeros::slot) [[unlikely]] {
+        side.add(ordering.zeros);
+        weight += ordering.zeros.weight;
+        return;
+      }
+    }
     const double row_weight = scanner.weight(slot);
     side.add(slot, row_weight);
     weight += row_weight;
@@ -81,7 +88,8 @@ class DeviationSweep {
   bool suits(const Ordering& ordering, const Node& node) const {
     const bool keeps_minimum =
         factors_.empty() || ordering.min_leaf_weight <= static_cast<double>(ordering.first_cut);
-    return keeps_minimum && ordering.direction == 0 && std::ssize(ordering.entries) == node.size();
+    return keeps_minimum && ordering.direction == 0 && ordering.zeros.rows == 0 &&
+           std::ssize(ordering.entries) == node.size();
   }
 
   // Without weights the factor depends on the position alone, so all columns share one division.

@@ -16,7 +16,13 @@ struct CodeSplit {
   int branch(const BinnedTable& table, Index row) const {
     const BinnedColumn& column = *table.columns[feature];
     if (column.is_dense_bytes()) return branch_of_code[column.bytes()[row * column.byte_stride]];
-    return std::visit([&](const auto& codes) { return branch_of_code[codes[row]]; }, column.codes);
+    Index place = row;
+    if (column.sparse) {
+      const auto found = std::ranges::lower_bound(column.stored_rows, row);
+      if (found == column.stored_rows.end() || *found != row) return branch_of_code[column.most_frequent_bin];
+      place = found - column.stored_rows.begin();
+    }
+    return std::visit([&](const auto& codes) { return branch_of_code[codes[place]]; }, column.codes);
   }
 
   std::array<RowList, 2> partition(const BinnedTable& table, const RowList& rows) const {

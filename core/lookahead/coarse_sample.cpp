@@ -98,12 +98,22 @@ void CoarseSample::fill(const RowList& rows, const std::vector<double>& value, I
     sampled_.push_back({own, own * term, has_one_sum ? 1 : stat});
     weight += own;
   }
+  // A sparse column is read in the order of its rows.
+  RowList order(drawn);
+  std::iota(order.begin(), order.end(), 0);
+  if (table_.sparse_columns > 0) {
+    std::ranges::sort(order, {}, [&](Index place) { return chosen[place]; });
+    std::ranges::sort(chosen);
+  }
   for (Index place = 0; place < columns(); ++place) {
     const Grouped& column = columns_[place];
-    NodeRows{table_, chosen, 0, nullptr}.visit_codes(column.feature, [&](Index row, Code code) {
-      bins_by_row_[row * columns() + place] =
+    const auto write = [&](Index row, Code code) {
+      bins_by_row_[order[row] * columns() + place] =
           static_cast<std::uint32_t>((column.first_bin + column.group_of_code[code]) * stride_);
-    });
+    };
+    const BinnedColumn& binned = *table_.columns[column.feature];
+    for (Index row = 0; binned.sparse && row < drawn; ++row) write(row, binned.most_frequent_bin);
+    NodeRows{table_, chosen, 0, nullptr}.visit_codes(column.feature, write);
   }
   const double rows_per_drawn = static_cast<double>(size) / static_cast<double>(drawn);
   scale_ = (has_one_sum && targets_.classes > 0 ? 2 : 1) * rows_per_drawn;

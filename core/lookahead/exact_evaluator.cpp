@@ -48,7 +48,19 @@ ExactEvaluator::ExactEvaluator(const BinnedTable& table, const Targets& targets,
             params.category_penalty > 0 && std::ranges::any_of(table.columns, &BinnedColumn::is_category)),
       builder_(ExactThresholds::never, params.min_leaf_rows > 1),
       search_(params),
-      value_(targets.width()) {}
+      slots_(table.sparse_columns > 0 ? table.rows : 0),
+      value_(targets.width()) {
+  for (auto& slot : slots_) slot.store(-1, std::memory_order_relaxed);
+}
+
+void ExactEvaluator::lay_out() {
+  node_.lay_out(rows_->data(), samples_.data(), value_.data(), nullptr);
+  if (slots_.empty()) return;
+  for (const Index row : slotted_) slots_[row].store(-1, std::memory_order_relaxed);
+  slotted_ = *rows_;
+  for (std::int32_t place = 0; const Index row : slotted_)
+    slots_[row].store(place++, std::memory_order_relaxed);
+}
 
 TreePointer ExactEvaluator::leaf(const RowList& rows) {
   rows_ = &rows;
@@ -109,6 +121,7 @@ TestPointer ExactEvaluator::retest(const CandidateTree& candidate) {
                          (loss_in(*candidate.children[0], row) - loss_in(*candidate.children[1], row));
     lowest += candidate.test->branch(table_, row) ? 0 : differences[place];
   }
+  const double total = std::accumulate(differences, differences + rows_->size(), 0.0);
   TestPointer best = candidate.test;
   for (Index feature = 0; feature < std::ssize(table_.columns); ++feature) {
     if (feature % 16 == 0) checkpoint();
@@ -117,6 +130,8 @@ TestPointer ExactEvaluator::retest(const CandidateTree& candidate) {
     sums_.assign(missing_code + 1, 0);
     reader().visit_codes(
         feature, [=, sums = sums_.data()](Index place, Code code) { sums[code] += differences[place]; });
+    if (column.sparse)
+      sums_[column.most_frequent_bin] = total - std::accumulate(sums_.begin(), sums_.end(), 0.0);
     // Sum the differences of the rows in the first branch. Only categories may each go either way.
     double change = std::min(sums_[missing_code], 0.0), so_far = change, its_penalty = 0;
     Index cut = 0;

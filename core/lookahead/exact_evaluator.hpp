@@ -31,8 +31,8 @@ class alignas(128) ExactEvaluator {
   GrownTree describe(const CandidateTree& candidate, const RowList& rows);
 
  private:
-  NodeRows reader() const { return {table_, *rows_, 0, nullptr}; }
-  void lay_out() { node_.lay_out(rows_->data(), samples_.data(), value_.data(), nullptr); }
+  NodeRows reader() const { return {table_, *rows_, 0, slots_.data()}; }
+  void lay_out();
   double loss_in(const CandidateTree& candidate, Index row) const;
   TestPointer retest(const CandidateTree& candidate);
 
@@ -43,6 +43,9 @@ class alignas(128) ExactEvaluator {
   HistogramBuilder builder_;
   SplitSearch search_;
   const RowList* rows_ = nullptr;
+  // If a column is sparse: each row's place in the node that was last laid out, or -1; and that node's rows.
+  std::vector<std::atomic<std::int32_t>> slots_;
+  RowList slotted_;
   std::vector<Sample> samples_;
   std::vector<double> value_, differences_, sums_;
 };

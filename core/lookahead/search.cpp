@@ -171,8 +171,7 @@ std::vector<GrownTree> search_trees(const BinnedTable& table, std::span<const st
   targets.check_rows(given, table.rows);
   require(targets.outputs == 1 && (targets.classes > 0 || !params.counts_errors) &&
               (params.rollouts > 0 || !params.by_entropy) && params.max_depth > 0 && params.max_leaves > 0 &&
-              params.most_rows_searched > 0 && search.min_leaf_rows > 0 &&
-              std::ranges::none_of(table.columns, &BinnedColumn::sparse),
+              params.most_rows_searched > 0 && search.min_leaf_rows > 0,
           "lookahead can't search this");
   const RowList all(given.begin(), given.end());
   RowList sample(std::min(std::ssize(all), params.most_rows_searched));

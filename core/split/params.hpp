@@ -62,14 +62,17 @@ void place_missing(CutRange cuts, Index known, auto sweep) {
 
 // Returns the first cut whose gain ties with `best`. When no cut gains anything, as is common with medians,
 // that would peel off one row per depth, so the tied cut nearest to half of `twice_middle` is taken instead.
-inline Index first_tied_cut(const double* gains, Index first, Index last, double best, const Node& node,
-                            Index twice_middle) {
+// position(cut) is on that scale.
+template <class Position = std::identity>
+Index first_tied_cut(const double* gains, Index first, Index last, double best, const Node& node,
+                     Index twice_middle, Position position = {}) {
+  const auto distance = [&](Index cut) { return std::abs(2 * position(cut) - twice_middle); };
   const double tolerance = tie_tolerance * node.loss;
   const auto ties = [&](Index cut) { return gains[cut] >= best - tolerance; };
   Index cut = first;
   while (cut < last && !ties(cut)) ++cut;
   for (Index other = cut + 1; best <= tolerance && other <= last; ++other) {
-    if (std::abs(2 * other - twice_middle) < std::abs(2 * cut - twice_middle) && ties(other)) cut = other;
+    if (distance(other) < distance(cut) && ties(other)) cut = other;
   }
   return cut;
 }

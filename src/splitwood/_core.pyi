@@ -91,6 +91,16 @@ class Frontier:
         One statistic is each column's best score. Three are its gain, split information and number of cuts.
         """
 
+    @property
+    def is_sparse(self) -> bool: ...
+    def scan_sparse(
+        self, nodes: NDArray[np.intp], statistics: int
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+        """Scan a sparse table, in only the columns that aren't all 0 at a node.
+
+        Returns where each node's columns start and the last's end, the columns, and their statistics in turn.
+        """
+
     def describe(
         self, features: NDArray[np.intp], scores: NDArray[np.float64]
     ) -> tuple[dict[str, NDArray[Any]], NDArray[np.float64]]:

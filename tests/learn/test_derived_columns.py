@@ -183,6 +183,8 @@ def test_arrays_and_sparse_matrices_derive_alike():
     )
     assert "x0 / x1" in dense.derived_features_
     np.testing.assert_array_equal(dense.predict(csr_matrix(X)), sparse.predict(X))
+    for matrix in X[::-2], np.asfortranarray(X), X.astype(np.float32):
+        np.testing.assert_array_equal(dense.predict(matrix[:5]), dense.predict(matrix)[:5])
 
 
 def test_a_pair_of_few_rows_is_not_in_the_model():

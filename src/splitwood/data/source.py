@@ -56,9 +56,9 @@ def check_dense_size(rows: int, columns: int) -> None:
     """Refuse to make a huge sparse table dense."""
     if rows * columns > MOST_SPARSE_CELLS:
         raise ValueError(
-            f"This method makes a sparse table dense, and {rows:,} x {columns:,} is past the limit of "
-            f"{MOST_SPARSE_CELLS:,} cells. CART and the forests keep numbers sparse. If it is one-hot "
-            "encoded, pass the original columns instead."
+            f"This makes a sparse table dense, and {rows:,} x {columns:,} is past the limit of "
+            f"{MOST_SPARSE_CELLS:,} cells. With its default settings, every method keeps numbers sparse. "
+            "If it is one-hot encoded, pass the original columns instead."
         )
 
 

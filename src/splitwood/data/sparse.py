@@ -79,6 +79,19 @@ def as_dense(column: Encoded) -> Array:
     return column.dense() if isinstance(column, SparseColumn) else column
 
 
+def stored_values(column: Encoded) -> Array:
+    """Return the column's values, without the zeros that a sparse one leaves out."""
+    return column.values if isinstance(column, SparseColumn) else column
+
+
+def values_among(column: Encoded, rows: Integers) -> Array:
+    """Return the values of these ascending rows, in which one 0 may stand for many."""
+    if not isinstance(column, SparseColumn):
+        return column[rows]
+    values = (column if len(rows) == len(column) else column.take(rows)).values
+    return values if len(values) == len(rows) else np.append(values, values.dtype.type(0))
+
+
 def repeated(column: Encoded, origins: Integers) -> Encoded:
     """Return the column's rows at `origins`, which ascend and may repeat."""
     values = column[origins]

@@ -183,7 +183,7 @@ def test_a_huge_sparse_table_is_never_made_dense():
     y = np.arange(200_000) == 5
     assert sw.DecisionTreeClassifier(prune=None).fit(X, y).predict(X).tolist() == y.tolist()
     with pytest.raises(ValueError, match="limit of 500,000,000 cells"):
-        sw.ID3Classifier().fit(X, y)
+        sw.DecisionTreeClassifier(missing="surrogate").fit(X, y)
 
 
 @pytest.mark.parametrize(

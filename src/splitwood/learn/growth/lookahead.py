@@ -37,9 +37,11 @@ class Lookahead:
     @staticmethod
     def by_rollout(data: TrainingSet, params: TreeParams) -> "Lookahead | None":
         """Return a search by rollout that suits the table's size, or None if there can't be one."""
-        # CART spells out these two even where they ask for nothing.
-        if params.max_features == len(data.usable) and params.max_bins is None:
-            params = replace(params, max_features=None, exact_thresholds=_core.ExactThresholds.never)
+        # CART spells out these even where they ask for nothing.
+        if params.max_features == len(data.usable) and params.edges_only is None:
+            params = replace(
+                params, max_features=None, max_bins=None, exact_thresholds=_core.ExactThresholds.never
+            )
         try:  # with a fixed seed, so that a long table's sample and so its splits never change
             search = Lookahead(replace(params, seed=0), 1, False, _MOST_ROLLOUTS)
         except ValueError:

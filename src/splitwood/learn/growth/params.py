@@ -11,6 +11,7 @@ from splitwood import _core
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.growth.scans import Scan, choose_columns
 from splitwood.model.splits import NO_FEATURE, NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
@@ -146,12 +147,18 @@ class TreeParams:
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
     ) -> DepthSplits:
         """Choose the splits of one depth. Only `nodes` may be split, and the others become leaves."""
+
+        def choose(found: Scan) -> tuple[Integers, Floats]:
+            scores = found.statistics[0]
+            best = best_column(scores, _core.TIE_TOLERANCE * depth.losses[found.nodes])
+            return best, scores[best, np.arange(len(best))]
+
         if self.max_features is not None and self.max_features < len(data.usable):
-            scores = self._scan_drawn_columns(frontier, data, nodes, self.max_features, depth.number)
+            drawn = self._scan_drawn_columns(frontier, data, nodes, self.max_features, depth.number)
+            chosen = choose(Scan(nodes, drawn[None]))
         else:
-            scores = frontier.scan(nodes)[0]
-        best = best_column(scores, _core.TIE_TOLERANCE * depth.losses[nodes])
-        return describe(frontier, len(depth.rows), nodes, best, scores[best, np.arange(len(nodes))])
+            chosen = choose_columns(frontier, nodes, 1, choose)
+        return describe(frontier, len(depth.rows), nodes, *chosen)
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
         """Return every column's best split of the root, in the order that `find_splits` prefers."""

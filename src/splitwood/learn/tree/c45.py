@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from splitwood.data.sparse import stored_values, values_among
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.constraints import Allowed, whole
 from splitwood.learn.growth.params import TreeParams
@@ -35,15 +36,23 @@ class C45(TreeLearner):
         limits["min_leaf_rows"] = 1  # C4.5's minimum is a weight, which `min_cases` holds
         columns = zip(data.columns, data.schema.columns, strict=True)
         resolutions = tuple(
-            0.0 if column.has_categories else resolution(values[data.rows]) for values, column in columns
+            0.0 if column.has_categories else resolution(values_among(values, data.rows))
+            for values, column in columns
         )
+        counts = [len(one.categories) if one.kind == "category" else -1 for one in data.schema.columns]
         return C45Params(
-            resolutions=resolutions, min_cases=min(self.min_samples_leaf, len(data.targets)), **limits
+            resolutions=resolutions,
+            category_counts=np.array(counts),
+            min_cases=min(self.min_samples_leaf, len(data.targets)),
+            **limits,
         )
+
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        return not is_nearly_dense
 
     def rescale_weights(self, data: TrainingSet) -> TrainingSet:
         data = super().rescale_weights(data)
-        if data.weights is None and any(np.isnan(column).any() for column in data.columns):
+        if data.weights is None and any(np.isnan(stored_values(column)).any() for column in data.columns):
             # A row that is shared among branches leaves a fraction of its weight in each.
             return replace(data, weights=np.ones(len(data.targets)))
         return data
@@ -57,7 +66,7 @@ class C45(TreeLearner):
         except OverflowError:
             columns = zip(data.columns, data.schema.columns, strict=True)
             _, name = max(
-                (np.isnan(values).sum() * max(len(column.categories), 2), column.name)
+                (np.isnan(stored_values(values)).sum() * max(len(column.categories), 2), column.name)
                 for values, column in columns
             )
             raise ValueError(

@@ -1,11 +1,12 @@
 """How C4.5 chooses its splits, as in release 8 (Quinlan, 1993 and 1996)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers, Mask
+from splitwood.data.sparse import values_among
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.params import (
     ROOT,
@@ -17,6 +18,7 @@ from splitwood.learn.growth.params import (
     describe,
     rank_features,
 )
+from splitwood.learn.growth.scans import Scan, choose_columns
 from splitwood.model.tree import Tree
 
 # C4.5's own tolerances. The first is for rounding. The second is for a gain to count as average, and for a
@@ -39,6 +41,8 @@ class C45Params(TreeParams):
     stops: bool = True
     min_cases: float = 2
     resolutions: tuple[float, ...] = ()
+    # (n_columns,): how many categories each has, or -1 if it is split by a threshold.
+    category_counts: Integers = field(default_factory=lambda: np.zeros(0, int))
 
     def search_params(self, data: TrainingSet) -> _core.SearchParams:
         core_params = super().search_params(data)
@@ -62,16 +66,19 @@ class C45Params(TreeParams):
     def find_splits(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
     ) -> DepthSplits:
-        drops, _, ratios, is_eligible = self._measure(frontier, data, depth, nodes)
-        best = best_column(np.where(is_eligible, ratios, 0), _ROUNDING)
-        chosen = best, np.arange(len(nodes))
-        scores = np.where(is_eligible[chosen] & (ratios[chosen] > _ROUNDING), drops[chosen], -np.inf)
-        return describe(frontier, len(depth.rows), nodes, best, scores)
+        is_averaged = self._is_averaged(data)
+
+        def choose(found: Scan) -> tuple[Integers, Floats]:
+            drops, _, ratios, is_eligible = self._measure(found, depth, is_averaged)
+            best = best_column(np.where(is_eligible, ratios, 0), _ROUNDING)
+            chosen = best, np.arange(len(best))
+            return best, np.where(is_eligible[chosen] & (ratios[chosen] > _ROUNDING), drops[chosen], -np.inf)
+
+        return describe(frontier, len(depth.rows), nodes, *choose_columns(frontier, nodes, 3, choose))
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
-        drops, gains, ratios, is_eligible = (
-            array[:, 0] for array in self._measure(frontier, data, root, ROOT)
-        )
+        measured = self._measure(Scan(ROOT, frontier.scan(ROOT, 3)), root, self._is_averaged(data))
+        drops, gains, ratios, is_eligible = (array[:, 0] for array in measured)
         candidates = []
         for feature in rank_features(
             np.where(drops > -np.inf, ratios + (ratios.max() + 1) * is_eligible, -np.inf), _ROUNDING
@@ -91,21 +98,22 @@ class C45Params(TreeParams):
             )
         return candidates
 
-    def _measure(
-        self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
-    ) -> tuple[Array, Array, Array, Array]:
+    def _is_averaged(self, data: TrainingSet) -> Mask:
+        """Return which columns count toward the average gain."""
+        has_many = self.category_counts >= _MANY_CATEGORIES_PER_ROW * len(data.table_rows)
+        return ~has_many | (has_many if data.features is None else has_many[data.features]).all()
+
+    def _measure(self, found: Scan, depth: Depth, is_averaged: Mask) -> tuple[Array, Array, Array, Array]:
         """Return the drop in loss, the gain, the gain ratio and eligibility, each (n_columns, n_nodes)."""
-        drops, information, cuts = frontier.scan(nodes, 3)
+        drops, information, cuts = found.statistics
         has_split = drops > -np.inf
         # Naming one of many thresholds costs bits, which come off the gain.
-        gains = np.where(has_split, drops - np.log2(np.maximum(cuts, 1)), 0) / depth.weights[nodes]
-        is_category = np.array([[column.kind == "category"] for column in data.schema.columns])
+        gains = np.where(has_split, drops - np.log2(np.maximum(cuts, 1)), 0) / depth.weights[found.nodes]
+        is_category = self.category_counts[found.columns, None] >= 0
         is_valid = has_split & (is_category | (gains > _ROUNDING))
         ratios = np.divide(gains, information, out=np.zeros_like(gains), where=is_valid & (information > 0))
 
-        categories = np.array([[len(column.categories)] for column in data.schema.columns])
-        has_many = is_category & (categories >= _MANY_CATEGORIES_PER_ROW * len(data.table_rows))
-        counted = is_valid & (~has_many | has_many[data.usable].all())
+        counted = is_valid & is_averaged[found.columns, None]
         average = (gains * counted).sum(axis=0) / np.maximum(counted.sum(axis=0), 1)
         return drops, gains, ratios, is_valid & counted.any(axis=0) & (gains >= average - _TOLERANCE)
 
@@ -134,7 +142,7 @@ def _training_values(features: Integers, midpoints: Floats, data: TrainingSet, r
     thresholds, has_threshold = midpoints.copy(), ~np.isnan(midpoints)
     for feature in np.unique(features[has_threshold]):
         values, nodes = (
-            np.sort(data.columns[feature][rows]).astype(float),
+            np.sort(values_among(data.columns[feature], rows)).astype(float),
             has_threshold & (features == feature),
         )
         if lowest := values.searchsorted(-np.inf, side="right"):

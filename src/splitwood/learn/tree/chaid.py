@@ -1,6 +1,7 @@
 """CHAID (Kass, 1980) and Exhaustive CHAID. docs/methods.md describes them."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import ClassVar
 
 from splitwood.criteria import find_criterion
@@ -40,6 +41,9 @@ class Chaid(TreeLearner):
     def _test(self) -> str:
         return self.criterion or "f_test"
 
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        return not is_nearly_dense
+
     def tree_params(self, data: TrainingSet) -> ChaidParams:
         limits = self.size_limits(len(data.targets))
         if self.min_samples_leaf is None:
@@ -48,10 +52,9 @@ class Chaid(TreeLearner):
             limits["min_leaf_rows"] = (
                 child if self.min_samples_split is None else max(1, min(child, int(parent // 2)))
             )
-        columns, intervals = zip(data.columns, data.schema.columns, strict=True), int(self.n_intervals)
         return ChaidParams(
             find_criterion(self._test).name,
-            categories=[make_categories(values, column, data.rows, intervals) for values, column in columns],
+            categories=cache(partial(make_categories, data, int(self.n_intervals))),
             test=self._test,
             alpha_merge=self.alpha_merge,
             alpha_split=self.alpha_split,

@@ -1,7 +1,7 @@
 """How CHAID (Kass, 1980) and Exhaustive CHAID (Biggs, de Ville and Suen, 1991) choose their splits."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,10 +10,11 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.design_effects import weighting_effect
-from splitwood.data.schema import Column
+from splitwood.data.sparse import Encoded, SparseColumn
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.params import Candidate, Depth, DepthSplits, TreeParams
 from splitwood.learn.growth.predictions import find_leaves
+from splitwood.learn.growth.scans import scan_each
 from splitwood.learn.tree.chaid_merging import Merging, sum_by
 from splitwood.learn.tree.significance import ChiSquare, FTest, SignificanceTest, log_bonferroni
 from splitwood.model.splits import NOT_SEEN, Splits
@@ -30,35 +31,46 @@ TESTS: dict[str, SignificanceTest] = {
 class Categories(NamedTuple):
     """A column as CHAID sees it: numbers and dates are cut into intervals."""
 
-    codes: Integers  # (n_rows,); the code for missing values comes after all others
+    codes: Encoded  # (n_rows,); the code for missing values comes after all others
     keys: Floats  # (n_codes,), the category's own code, or the interval's upper end
     ordered: bool
+    zero_code: int = 0  # what was taken from the codes of a sparse column, so that they are sparse too
+
+    def codes_of(self, rows: Integers) -> Integers:
+        if isinstance(self.codes, SparseColumn):
+            return self.codes[rows] + np.int32(self.zero_code)
+        return self.codes.take(rows)
 
 
-def make_categories(values: Array, column: Column, rows: Integers, intervals: int) -> Categories:
+def make_categories(data: TrainingSet, intervals: int, feature: int) -> Categories:
+    values, column = data.columns[feature], data.schema.columns[feature]
     if column.has_categories:
         keys = np.arange(len(column.categories), dtype=float)
         return Categories(
             np.nan_to_num(values, nan=len(keys)).astype(np.int32), keys, column.kind == "ordered"
         )
-    known = np.sort(values[rows])
+    known = np.sort(values[data.rows])
     known = known[: np.searchsorted(known, np.nan)]
     cuts = np.flatnonzero(known[:-1] != known[1:]) + 1
     if len(cuts) >= intervals:  # the first cut at or after each quantile
         quantiles = np.arange(1, intervals) * len(known) / intervals
         cuts = cuts[np.unique(np.minimum(cuts.searchsorted(quantiles), len(cuts) - 1))]
-    kind, is_single = _core.Kind[column.kind], values.dtype == np.float32
+    kind, is_single = _core.Kind[column.kind], known.dtype == np.float32
     keys = np.array(
         [*(_core.threshold_between(known[cut - 1], known[cut], kind, is_single) for cut in cuts), np.inf]
     )
+    if isinstance(values, SparseColumn):
+        zero_code = int(keys.searchsorted(0))
+        codes = (keys.searchsorted(values.values) - zero_code).astype(np.int32)
+        return Categories(SparseColumn(values.rows, codes, len(values)), keys, True, zero_code)
     return Categories(keys.searchsorted(values).astype(np.int32), keys, True)  # NaN sorts after infinity
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ChaidParams(TreeParams):
     """Chooses splits by `test`. `criterion` only measures impurity, for importances and pruning."""
 
-    categories: Sequence[Categories] = ()
+    categories: Callable[[int], Categories]  # by feature
     test: str = "chi_square"
     alpha_merge: float = 0.05
     alpha_split: float = 0.05
@@ -68,10 +80,11 @@ class ChaidParams(TreeParams):
     def find_splits(
         self, frontier: _core.Frontier, data: TrainingSet, depth: Depth, nodes: Integers
     ) -> DepthSplits:
-        frontier.scan(nodes, 0)
         splits, scores = [Splits.single()] * len(depth.rows), np.full(len(depth.rows), -np.inf)
-        for node in nodes.tolist():
-            best = self._rank(data, frontier.rows_of(node), data.usable)[0]
+        for node, features in zip(nodes.tolist(), _columns_to_try(frontier, data, nodes), strict=True):
+            if not features:
+                continue
+            best = self._rank(data, frontier.rows_of(node), features)[0]
             if best.split is not None and best.log_p is not None and best.log_p <= math.log(self.alpha_split):
                 splits[node], scores[node] = best.split, -best.log_p
         return DepthSplits(Splits.join(splits), scores, np.zeros(len(scores)))
@@ -106,8 +119,8 @@ class ChaidParams(TreeParams):
         )
         candidates = []
         for feature in features:
-            categories = self.categories[feature]
-            codes, size = categories.codes.take(rows), len(categories.keys) + 1
+            categories = self.categories(feature)
+            codes, size = categories.codes_of(rows), len(categories.keys) + 1
             present = np.arange(size)
             if size > len(rows):  # so that a small node's cost doesn't grow with all the categories
                 present, codes = np.unique(codes, return_inverse=True)
@@ -136,7 +149,7 @@ class ChaidParams(TreeParams):
         return sorted(candidates, key=lambda one: np.inf if one.log_p is None else float(f"{one.log_p:.10g}"))
 
     def _merge(self, feature: int, present: Integers, table: Floats, rows: Array) -> Candidate:
-        categories, test = self.categories[feature], TESTS[self.test]
+        categories, test = self.categories(feature), TESTS[self.test]
         if len(present) < 2:
             return Candidate(feature, None)
         has_missing = bool(present[-1] == len(categories.keys))
@@ -156,6 +169,18 @@ class ChaidParams(TreeParams):
         note = "" if log_p <= math.log(self.alpha_split) else "not significant"
         split = _split(feature, categories, present, groups, has_missing)
         return Candidate(feature, split, note=note, statistic=statistic, log_p=log_p)
+
+
+def _columns_to_try(frontier: _core.Frontier, data: TrainingSet, nodes: Integers) -> list[Sequence[int]]:
+    """Open the nodes, and return each one's columns. Most of a sparse table's can't fill two branches."""
+    if not frontier.is_sparse:
+        frontier.scan(nodes, 0)
+        return [data.usable] * len(nodes)
+    has_categories = np.array([column.has_categories for column in data.schema.columns])
+    return [
+        found.columns[(found.statistics[0, :, 0] > -np.inf) | has_categories[found.columns]].tolist()
+        for found in scan_each(frontier, nodes, 1)
+    ]
 
 
 def _renumber(codes: Integers) -> tuple[Integers, Integers]:

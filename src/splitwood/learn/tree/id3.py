@@ -19,6 +19,9 @@ class ID3(SizeLimits, TreeLearner):
     class_weight: Any = only_for("classification")
     prune: str | None = None
 
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        return not is_nearly_dense and find_criterion(self.criterion).uses_histograms
+
     def tree_params(self, data: TrainingSet) -> TreeParams:
         return replace(
             super().tree_params(data),

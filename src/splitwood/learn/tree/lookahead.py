@@ -41,6 +41,9 @@ class LookaheadTree(TreeLearner):
     category_penalty: float | str = "auto"
     verbose: int = 0
 
+    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        return not is_nearly_dense
+
     def tree_params(self, data: TrainingSet) -> TreeParams:
         return replace(
             super().tree_params(data), category_penalty=read_category_penalty(self.category_penalty)

@@ -85,7 +85,7 @@ def _chance_gain(trial: Tree, data: TrainingSet, params: TreeParams) -> float:
 def _best_tree(data: TrainingSet, params: TreeParams, rows: Integers, alpha: float) -> Tree:
     """Return the best tree on these rows at this price per leaf. It is greedy if no search can serve."""
     trees = [prune_at(grow(data, params, rows), alpha)]
-    is_wide = len(data.usable) > _MOST_COLUMNS and params.max_bins is None
+    is_wide = len(data.usable) > _MOST_COLUMNS and params.edges_only is None
     if is_wide and params.max_leaves and params.max_features == len(data.usable):
         larger = replace(params, max_leaves=_LARGER * params.max_leaves, max_depth=None)
         features = np.array(sorted(grow(data, larger, rows).tested_features()), dtype=np.intp)
