@@ -17,8 +17,14 @@ Index ColumnSearch::zeros_place(std::span<const Entry> some) const {
   return zeros.rows > 0 ? std::ranges::find_if(some, is_zeros) - some.begin() : std::ssize(some);
 }
 
-Index ColumnSearch::rows_in(std::span<const Entry> some) const {
-  return std::ssize(some) + (zeros_place(some) < std::ssize(some) ? zeros.rows - 1 : 0);
+// An entry is one row, but for that of the zeros. These two convert from a number of entries at one end of an
+// ordering to their rows, and back to the fewest that hold so many. The zeros are `place` from that end.
+Index ColumnSearch::rows_for(Index count, Index place) const {
+  return count > place ? count + zeros.rows - 1 : count;
+}
+
+Index ColumnSearch::entries_for(Index count, Index place) const {
+  return count > place && zeros.rows > 0 ? std::max(place + 1, count - zeros.rows + 1) : count;
 }
 
 double ColumnSearch::weight_of(std::span<const Entry> some) const {
@@ -55,19 +61,12 @@ Ordering ColumnSearch::ordering_of(std::span<const Entry> order, Index first_cut
   if (params.min_side_share > 0) {
     lightest = std::max(lightest, std::min(params.min_side_share * weight_of(order), params.min_side_cap));
   }
-  // Returns how many entries make up a leaf's rows, at an end that has so many before the zeros.
-  const auto leaf_entries = [&](Index before) {
-    return before >= params.min_leaf_rows ? params.min_leaf_rows
-                                          : std::max(before + 1, params.min_leaf_rows - zeros.rows + 1);
-  };
   const Index size = std::ssize(order), place = zeros_place(order);
-  const bool has_zeros = place < size;
-  return {order,
-          std::max(first_cut, has_zeros ? leaf_entries(place) : params.min_leaf_rows),
-          std::min(last_cut, size - (has_zeros ? leaf_entries(size - 1 - place) : params.min_leaf_rows)),
-          lightest,
-          cut_direction,
-          zeros};
+  const Index first_leaf = entries_for(params.min_leaf_rows, place),
+              second_leaf = entries_for(params.min_leaf_rows, place < size ? size - 1 - place : size);
+  return {
+      order, std::max(first_cut, first_leaf), std::min(last_cut, size - second_leaf), lightest, cut_direction,
+      zeros};
 }
 
 double ColumnSearch::penalised(double gain, const Grouping& grouping) const {
@@ -179,7 +178,7 @@ Index ColumnSearch::locate(const Ordering& ordering, double gain) const {
   Index cut = ordering.first_cut;
   if (params.least_improvement <= 0) {
     const auto rows_before = [&, place = zeros_place(ordering.entries)](Index other) {
-      return other > place ? other + zeros.rows - 1 : other;
+      return rows_for(other, place);
     };
     return first_tied_cut(gains, cut, ordering.last_cut, gain, node, rows_in(ordering.entries), rows_before);
   }

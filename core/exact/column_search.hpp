@@ -64,7 +64,9 @@ struct ColumnSearch {
  private:
   static bool is_zeros(Entry entry) { return slot_of(entry) == Zeros::slot; }
   Index zeros_place(std::span<const Entry> some) const;
-  Index rows_in(std::span<const Entry> some) const;
+  Index rows_for(Index count, Index place) const;
+  Index entries_for(Index count, Index place) const;
+  Index rows_in(std::span<const Entry> some) const { return rows_for(std::ssize(some), zeros_place(some)); }
   bool is_category() const { return column.values.kind == Kind::category; }
   bool ignores_missing() const {
     return params.missing == MissingRule::share || params.missing == MissingRule::surrogate;

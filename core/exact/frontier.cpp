@@ -153,8 +153,8 @@ std::vector<Index> Frontier::places_of(std::span<const Index> open, Index statis
 
 void Frontier::scan(std::span<const Index> open, Index statistics, const bool* wanted, double* results) {
   const bool is_first = !(wanted && stage_ == Stage::scanned);
-  require(!is_sparse_ && (!is_first || stage_ == Stage::summarised),
-          "a dense table's scan follows summarise");
+  require(!is_sparse_, "a sparse table needs scan_sparse");
+  require(!is_first || stage_ == Stage::summarised, "scan follows summarise");
   const std::vector<Index> places = places_of(open, statistics);
   const Index statistic = column_count() * std::ssize(open);
   std::fill_n(results, statistics * statistic, -infinity);

@@ -100,9 +100,10 @@ class Frontier {
   void select_rows(Index column);
   void partition_in_two(Index column, Index first_child, int thread);
   void partition_multiway(std::span<const Index> places);
-  void list_root();
+  void list_root(std::span<const Index> places);
   void list_children(std::span<const Index> places);
   Index listed_entries() const;
+  void add_up_others(Index node, std::span<const Entry> listed, double* sums, Workspace& space) const;
 
   std::vector<SortedColumn> columns_;
   std::vector<Kind> kinds_;

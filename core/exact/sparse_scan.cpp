@@ -14,6 +14,8 @@ namespace {
 
 constexpr Index entries_per_task = 1 << 13;
 constexpr Index cost_per_column = 16;  // in entries
+// Below this share of a node's weight, the zeros would be lost in the rounding of a difference.
+constexpr double lightest_zeros = 1e-4;
 
 }  // namespace
 
@@ -35,9 +37,10 @@ Index SparseNode::place_of(Index column) const {
   return found - columns.begin();
 }
 
-void Frontier::list_root() {
+// Only open nodes, those with a place, get entries.
+void Frontier::list_root(std::span<const Index> places) {
   SparseNode& root = sparse_nodes_.emplace_back();
-  for (Index column = 0; column < column_count(); ++column) {
+  for (Index column = 0; places[0] >= 0 && column < column_count(); ++column) {
     if (!params_.features.empty() && !std::ranges::binary_search(params_.features, column)) continue;
     const SortedColumn& sorted = columns_[column];
     bool is_new = true;
@@ -50,7 +53,6 @@ void Frontier::list_root() {
   }
 }
 
-// Only open nodes, those with a place, get entries.
 void Frontier::list_children(std::span<const Index> places) {
   std::vector<SparseNode> children(nodes_.size());
   std::atomic<Index> copies = 0;
@@ -93,6 +95,19 @@ Index Frontier::listed_entries() const {
   return entries;
 }
 
+// Adds up the target sums of the node's rows that aren't listed, and leaves their entries in `reordered`.
+void Frontier::add_up_others(Index node, std::span<const Entry> listed, double* sums,
+                             Workspace& space) const {
+  const Node& own = nodes_[node];
+  space.reordered.resize(own.size());
+  for (Index slot = own.begin; slot < own.end; ++slot)
+    space.reordered[slot - own.begin] = make_entry(slot, false);
+  for (const Entry entry : listed) space.reordered[slot_of(entry) - own.begin] = dropped;
+  std::erase(space.reordered, dropped);
+  std::fill_n(sums, scanner_->sum_count(), 0.0);
+  scanner_->add_target_sums(space.reordered, sums);
+}
+
 ColumnSearch Frontier::search_listed(Index node, Index place, int thread) {
   const SparseNode& own = sparse_nodes_[node];
   const auto listed = own.entries_at(place);
@@ -101,10 +116,14 @@ ColumnSearch Frontier::search_listed(Index node, Index place, int thread) {
 
   Workspace& space = workspaces_[thread];
   space.zero_sums.assign(own.sums.size(), 0);
-  scanner_->add_target_sums(listed, space.zero_sums.data());
-  std::ranges::transform(own.sums, space.zero_sums, space.zero_sums.begin(), std::minus());
-  // The floor is for rounding, where the zeros weigh next to nothing.
-  const double weight = std::max(nodes_[node].weight - search.weight_of(listed), nodes_[node].weight * 1e-15);
+  double weight = nodes_[node].weight - search.weight_of(listed);
+  if (weight < lightest_zeros * nodes_[node].weight) {
+    add_up_others(node, listed, space.zero_sums.data(), space);
+    weight = search.weight_of(space.reordered);
+  } else {
+    scanner_->add_target_sums(listed, space.zero_sums.data());
+    std::ranges::transform(own.sums, space.zero_sums, space.zero_sums.begin(), std::minus());
+  }
   search.zeros = {nodes_[node].size() - std::ssize(listed), weight, space.zero_sums.data()};
   space.with_zeros.assign(listed.begin(), listed.end());
   space.with_zeros.insert(space.with_zeros.begin() + own.columns[place].negatives,
@@ -117,7 +136,7 @@ SparseScores Frontier::scan_sparse(std::span<const Index> open, Index statistics
   require(is_sparse_ && stage_ == Stage::summarised, "a sparse table's scan follows summarise");
   const std::vector<Index> places = places_of(open, statistics);
   stage_ = Stage::failed;  // unless it gets to the end
-  depth_ == 0 ? list_root() : list_children(places);
+  depth_ == 0 ? list_root(places) : list_children(places);
 
   struct Task {
     Index node, begin, end, first_result;
@@ -126,11 +145,8 @@ SparseScores Frontier::scan_sparse(std::span<const Index> open, Index statistics
   SparseScores found{{0}, {}, {}};
   for (const Index node : open) {
     SparseNode& own = sparse_nodes_[node];
-    Entry* const all = ensure_size(workspaces_[0].reordered, nodes_[node].size());
-    for (Index place = 0; place < nodes_[node].size(); ++place)
-      all[place] = make_entry(nodes_[node].begin + place, false);
-    own.sums.assign(scanner_->sum_count(), 0);
-    scanner_->add_target_sums(std::span(all, nodes_[node].size()), own.sums.data());
+    own.sums.resize(scanner_->sum_count());
+    add_up_others(node, {}, own.sums.data(), workspaces_[0]);
     for (Index place = 0, cost = 0; statistics > 0 && place < std::ssize(own.columns); ++place) {
       if (place == 0 || cost >= entries_per_task) {
         tasks.push_back({node, place, place, found.starts.back()});

@@ -13,6 +13,7 @@ from splitwood.data.schema import Column, Kind, Schema
 from splitwood.data.sparse import Encoded, as_dense
 
 _REMEMBERED_VALUES = 16_384
+_LEAVE_MISSING = (" ", (0, 0))  # the operation and sources for a column that the core is to skip
 
 
 def with_derivations(schema: Schema, derivations: Iterable[Derivation]) -> Schema:
@@ -118,7 +119,7 @@ class RowDeriver:
     def __init__(self, schema: Schema, deriver: Deriver) -> None:
         self._deriver, self._value = deriver, lru_cache(_REMEMBERED_VALUES)(self._ask)
         steps = [
-            (one.operation, one.sources) if one.operation in ARITHMETIC else (" ", (0, 0))
+            (one.operation, one.sources) if one.operation in ARITHMETIC else _LEAVE_MISSING
             for one in schema.derivations
         ]
         self._operations = "".join(operation for operation, _ in steps)

@@ -7,7 +7,7 @@ from splitwood.data.derived_columns import Deriver, RowDeriver
 from splitwood.data.schema import Schema
 from splitwood.model.tree_predictor import Rows
 
-_MOST_ROWS_ONE_BY_ONE = 8
+_MOST_ROWS_AS_A_MATRIX = 8
 
 
 class DerivingPredictor:
@@ -25,7 +25,7 @@ class DerivingPredictor:
         return rows._replace(columns=self._derive(sources))
 
     def _completed(self, rows: Rows) -> Rows:
-        if isinstance(rows.columns, list) or not 0 < rows.size <= _MOST_ROWS_ONE_BY_ONE:
+        if isinstance(rows.columns, list) or not 0 < rows.size <= _MOST_ROWS_AS_A_MATRIX:
             return self.tested_rows(rows)
         return Rows(self._derive_rows(rows.columns), rows.size, rows.threads)
 

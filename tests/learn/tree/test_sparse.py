@@ -73,6 +73,18 @@ def test_with_a_column_of_categories(kind, fit_both):
     fit_both(kind(categorical_features=[0]), X, target(kind(), number, 3))
 
 
+@pytest.mark.parametrize("kind", [sw.ID3Regressor, sw.CHAIDRegressor])
+def test_zeros_that_weigh_next_to_nothing(kind, fit_both):
+    X, number = table(0)
+    fit_both(kind(max_depth=2), X, number + 1e6 * (X[:, 0] == 0), np.where(X[:, 0] == 0, 1e-13, 1))
+
+
+def test_lookahead_counts_the_work_of_the_stored_values_alone(monkeypatch):
+    monkeypatch.setattr("splitwood.learn.tree.lookahead._MOST_WORK", 2e9)
+    X = sparse.eye_array(20_000, 2000, format="csr")
+    assert sw.LookaheadTreeClassifier(effort=0.01, prune=None).fit(X, np.arange(20_000) == 5).get_depth() == 1
+
+
 def test_several_targets(fit_both):
     X, number = table(0)
     fit_both(sw.ID3Classifier(), X, np.c_[number > 0, X[:, 0] > 0])

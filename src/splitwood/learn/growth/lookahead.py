@@ -8,6 +8,7 @@ import numpy as np
 from splitwood import _core, progress
 from splitwood.arrays import Integers
 from splitwood.data.bins import BYTE_BINS
+from splitwood.data.sparse import count_stored
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.binned import tree_from_core
 from splitwood.learn.growth.params import TreeParams
@@ -81,7 +82,8 @@ class Lookahead:
         nodes, width = min(2**depths, rows), data.classes + 2
         categories = sum(min(len(column.categories), rows) for column in data.schema.columns)
         per_node = width * (_ENTRIES_PER_COLUMN * len(data.columns) + _ENTRIES_PER_CATEGORY * categories)
-        return WORK * self.effort + 10 * depths**2 * rows * len(data.columns) + nodes * per_node
+        cells = count_stored(data.columns).sum() * rows / len(data.targets)
+        return WORK * self.effort + 10 * depths**2 * cells + nodes * per_node
 
     @property
     def _rows_searched(self) -> int:

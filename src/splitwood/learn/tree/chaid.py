@@ -10,7 +10,8 @@ from splitwood.learn.constraints import ALLOWED, NONE, Allowed
 from splitwood.learn.growth.params import TreeParams
 from splitwood.learn.settings import choice
 from splitwood.learn.tree.base import TreeLearner
-from splitwood.learn.tree.chaid_splits import ChaidParams, make_categories
+from splitwood.learn.tree.chaid_splits import ChaidParams
+from splitwood.learn.tree.chaid_tables import make_categories
 
 # SPSS's default minimum for a child (a parent needs twice that), and the smallest table that it suits.
 _USUAL_CHILD, _USUAL_TABLE = 50, 750

@@ -3,19 +3,17 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.data.design_effects import weighting_effect
-from splitwood.data.sparse import Encoded, SparseColumn
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.params import Candidate, Depth, DepthSplits, TreeParams
 from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.growth.scans import scan_each
 from splitwood.learn.tree.chaid_merging import Merging, sum_by
+from splitwood.learn.tree.chaid_tables import Categories, NodeTables
 from splitwood.learn.tree.significance import ChiSquare, FTest, SignificanceTest, log_bonferroni
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree import Tree
@@ -26,44 +24,6 @@ TESTS: dict[str, SignificanceTest] = {
     "likelihood_ratio": ChiSquare(True),
     "f_test": FTest(),
 }
-
-
-class Categories(NamedTuple):
-    """A column as CHAID sees it: numbers and dates are cut into intervals."""
-
-    codes: Encoded  # (n_rows,); the code for missing values comes after all others
-    keys: Floats  # (n_codes,), the category's own code, or the interval's upper end
-    ordered: bool
-    zero_code: int = 0  # what was taken from the codes of a sparse column, so that they are sparse too
-
-    def codes_of(self, rows: Integers) -> Integers:
-        if isinstance(self.codes, SparseColumn):
-            return self.codes[rows] + np.int32(self.zero_code)
-        return self.codes.take(rows)
-
-
-def make_categories(data: TrainingSet, intervals: int, feature: int) -> Categories:
-    values, column = data.columns[feature], data.schema.columns[feature]
-    if column.has_categories:
-        keys = np.arange(len(column.categories), dtype=float)
-        return Categories(
-            np.nan_to_num(values, nan=len(keys)).astype(np.int32), keys, column.kind == "ordered"
-        )
-    known = np.sort(values[data.rows])
-    known = known[: np.searchsorted(known, np.nan)]
-    cuts = np.flatnonzero(known[:-1] != known[1:]) + 1
-    if len(cuts) >= intervals:  # the first cut at or after each quantile
-        quantiles = np.arange(1, intervals) * len(known) / intervals
-        cuts = cuts[np.unique(np.minimum(cuts.searchsorted(quantiles), len(cuts) - 1))]
-    kind, is_single = _core.Kind[column.kind], known.dtype == np.float32
-    keys = np.array(
-        [*(_core.threshold_between(known[cut - 1], known[cut], kind, is_single) for cut in cuts), np.inf]
-    )
-    if isinstance(values, SparseColumn):
-        zero_code = int(keys.searchsorted(0))
-        codes = (keys.searchsorted(values.values) - zero_code).astype(np.int32)
-        return Categories(SparseColumn(values.rows, codes, len(values)), keys, True, zero_code)
-    return Categories(keys.searchsorted(values).astype(np.int32), keys, True)  # NaN sorts after infinity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,46 +65,8 @@ class ChaidParams(TreeParams):
 
     def _rank(self, data: TrainingSet, rows: Integers, features: Iterable[int]) -> list[Candidate]:
         """Return each column's merged split of these rows, from the most significant."""
-        y, weights = data.targets[rows, 0], None if data.weights is None else data.weights[rows]
-        if data.classes:
-            classes, labels = _renumber(y.astype(np.intp))
-        else:
-            y = y - np.average(y, weights=weights)
-            y /= np.abs(y).max() or 1
-            moments = [weights, *(y**power * (1 if weights is None else weights) for power in (1, 2))]
-        effect = (
-            1.0
-            if weights is None
-            else weighting_effect(labels if data.classes else y, data.classes > 0, weights)
-        )
-        candidates = []
-        for feature in features:
-            categories = self.categories(feature)
-            codes, size = categories.codes_of(rows), len(categories.keys) + 1
-            present = np.arange(size)
-            if size > len(rows):  # so that a small node's cost doesn't grow with all the categories
-                present, codes = np.unique(codes, return_inverse=True)
-            if data.classes:
-                cells = np.bincount(codes * len(classes) + labels, weights, len(present) * len(classes))
-                table = cells.reshape(len(present), -1).astype(float)
-            else:
-                table = np.column_stack([np.bincount(codes, moment, len(present)) for moment in moments])
-            counts = (
-                table.sum(axis=1)
-                if data.classes and weights is None
-                else np.bincount(codes, None, len(present))
-            )
-            if weights is not None and data.cases is None:
-                # Each category gets its own effective size, since survey weights differ greatly between
-                # strata.
-                shares = weights / weights.max()
-                totals, squares = (np.bincount(codes, shares**power, len(present)) for power in (1, 2))
-                table *= (totals / np.maximum(squares, 1e-300) / (weights.max() * effect * data.clustering))[
-                    :, None
-                ]
-            candidates.append(
-                self._merge(feature, present[counts > 0], table[counts > 0], counts[counts > 0])
-            )
+        tables = NodeTables(data, rows)
+        candidates = [self._merge(feature, *tables.of(self.categories(feature))) for feature in features]
         # Rounding must not break a tie, which goes to the first column.
         return sorted(candidates, key=lambda one: np.inf if one.log_p is None else float(f"{one.log_p:.10g}"))
 
@@ -181,12 +103,6 @@ def _columns_to_try(frontier: _core.Frontier, data: TrainingSet, nodes: Integers
         found.columns[(found.statistics[0, :, 0] > -np.inf) | has_categories[found.columns]].tolist()
         for found in scan_each(frontier, nodes, 1)
     ]
-
-
-def _renumber(codes: Integers) -> tuple[Integers, Integers]:
-    """Return what `np.unique` does with `return_inverse`, without sorting."""
-    is_present = np.bincount(codes) > 0
-    return np.flatnonzero(is_present), codes if is_present.all() else (np.cumsum(is_present) - 1)[codes]
 
 
 def _split(

@@ -20,6 +20,7 @@ class ID3(SizeLimits, TreeLearner):
     prune: str | None = None
 
     def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
+        # The zeros are swept as one sum, which a criterion that has no histograms can't take.
         return not is_nearly_dense and find_criterion(self.criterion).uses_histograms
 
     def tree_params(self, data: TrainingSet) -> TreeParams:
