@@ -9,13 +9,14 @@ import splitwood as sw
 from splitwood import _core
 from splitwood.data.bins import Bins
 from splitwood.data.communicator import Communicator
+from splitwood.data.sparse import SparseColumn
 
 X = np.arange(8.0)
 KINDS = [_core.Kind.number]
 
 
-def frontier(rows=range(8), targets=X % 2, weights=None):
-    table = _core.SortedTable([X], KINDS, 1)
+def frontier(rows=range(8), targets=X % 2, weights=None, column=X):
+    table = _core.SortedTable([column], KINDS, 1)
     rows = np.array(rows, dtype=np.int32)
     return _core.Frontier(table, rows, targets[:, None], weights, 2, "gini", _core.SearchParams(), 1)
 
@@ -34,6 +35,16 @@ def frontier(rows=range(8), targets=X % 2, weights=None):
 def test_bad_training_rows(arguments, fault):
     with pytest.raises(ValueError, match=fault):
         frontier(**arguments)
+
+
+def test_a_sparse_node_that_was_not_opened():
+    grown = frontier(column=SparseColumn(np.array([3], np.int32), X[3:4], 8))
+    grown.summarise()
+    with pytest.raises(ValueError, match="needs scan_sparse"):
+        grown.scan(np.zeros(1, dtype=np.intp))
+    grown.scan_sparse(np.zeros(0, dtype=np.intp), 1)
+    with pytest.raises(ValueError, match="can't split"):
+        grown.describe(np.zeros(1, dtype=np.intp), np.zeros(1))
 
 
 def test_steps_out_of_order():

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import splitwood as sw
 from samples import orders
@@ -200,3 +201,29 @@ def test_records_never_match_by_position():
     assert tree.predict({"x1": 0, "x0": 1}).tolist() == [1]
     with pytest.raises(ValueError, match="keys are x0, x1"):
         tree.predict({"a": 1, "b": 5})
+
+
+@pytest.mark.parametrize("value", [np.float16(1.5), np.longdouble(1.5), np.uint64(2**64 - 1)], ids=repr)
+@pytest.mark.parametrize("neighbour", [300, 1.0, np.int8(1)], ids=repr)
+def test_a_number_is_read_alike_beside_one_of_another_type(value, neighbour):
+    values = [-1, 1, 1.5, 2, 300, 2.0**64]
+    model = sw.DecisionTreeRegressor(prune=None).fit({"a": values}, range(6))
+    expected = [values.index(float(value)), values.index(neighbour)]
+    assert model.predict([{"a": value}, {"a": neighbour}]).tolist() == expected
+    assert model.predict(pd.DataFrame({"a": [neighbour, value]}, dtype=object)).tolist() == expected[::-1]
+
+
+def test_bytes_for_a_number_are_read_as_text():
+    model = sw.DecisionTreeRegressor(prune=None).fit({"a": [1, 2]}, [10, 20])
+    assert model.predict({"a": b"2"}).tolist() == [20]
+    with pytest.raises(ValueError, match=r"'female'.*not a number"):
+        model.predict({"a": b"female"})
+
+
+@pytest.mark.parametrize("held", [bool, np.int64, np.float32])
+def test_a_few_sparse_rows_are_predicted_as_among_many(held):
+    X = sparse.csr_array((np.random.default_rng(0).random((200, 30)) < 0.05).astype(held))
+    model = sw.RandomForestRegressor(3).fit(X, X @ np.arange(30.0))
+    np.testing.assert_array_equal(model.predict(X[:9]), model.predict(X)[:9])
+    with pytest.raises(ValueError, match="has 29 features"):
+        model.predict(X[:1, 1:])

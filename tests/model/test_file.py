@@ -276,3 +276,11 @@ def test_wrong_ensembles_under_a_right_checksum_are_refused(path):
         sw.save(replace(model, **wrong), path)
         with pytest.raises(ValueError, match="damaged"):
             sw.load(path)
+
+
+def test_a_wide_table_s_columns_take_little_more_than_their_names(tmp_path):
+    X = np.random.default_rng(0).integers(0, 3, (20, 2000))
+    model = sw.DecisionTreeRegressor(prune=None, categorical_features=[5, 6]).fit(X, X[:, 5] + X[:, 7])
+    sw.save(model, path := tmp_path / "wide")
+    assert path.stat().st_size < 2000 * 15
+    assert sw.load(path).schema == model.model_.schema

@@ -18,7 +18,7 @@ from splitwood.data.dates import (
 )
 from splitwood.data.notation import Parsed
 from splitwood.data.schema import Column, Kind, TextFormat
-from splitwood.data.source import Cells, as_floats
+from splitwood.data.source import Cells, as_floats, as_text
 from splitwood.data.spelled_numbers import CLOCK_UNIT, LARGEST_EXACT_INTEGER
 from splitwood.data.text_values import check_zone, read_text, without_missing_numbers
 from splitwood.wording import quoted
@@ -151,6 +151,8 @@ def _arrow_numbers(cells: Cells, column: Column) -> Array:
         cells = cells.dictionary_decode()
     if cells.null_count == len(cells):
         return np.full(len(cells), np.nan)
+    if cells.type in (pa.binary(), pa.large_binary()):
+        cells = as_text(cells.to_pylist())
     if is_text(cells):
         found = read_text(cells, column)
         found.refuse_doubt(found.first_other_mark)

@@ -63,6 +63,18 @@ class Column:
     derivation: Derivation | None = None  # how it is computed, if it isn't one of the table's own
 
     @property
+    def traits(self) -> tuple[Any, ...]:
+        """Its fields after the name, in order. Most of a wide table's columns have the same."""
+        return (
+            self.kind,
+            self.categories,
+            self.category_type,
+            self.text_format,
+            self.unseen_category,
+            self.derivation,
+        )
+
+    @property
     def has_categories(self) -> bool:
         return self.kind in ("ordered", "category")
 

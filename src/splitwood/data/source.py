@@ -3,7 +3,7 @@
 import datetime
 import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
@@ -25,6 +25,14 @@ Cells: TypeAlias = Any
 MOST_SPARSE_CELLS = 500_000_000
 # It marks an Arrow column whose numbers are known to be percentages, however small they are.
 PERCENT_METADATA = {b"unit": b"%"}
+# Beside numbers of another type, Arrow would truncate these or change their sign.
+_AS_PYTHON: dict[type, type] = {
+    np.float16: float,
+    np.longdouble: float,
+    np.uint64: int,
+    np.ulonglong: int,
+    np.bool_: bool,
+}
 
 
 @dataclass(frozen=True)
@@ -68,8 +76,7 @@ def open_source(table: Any) -> Source:
         return table
     if isinstance(table, np.ndarray):
         return _open_array(table)
-    # SciPy's DOK matrices are dicts too.
-    if (scipy_sparse := sys.modules.get("scipy.sparse")) and scipy_sparse.issparse(table):
+    if is_sparse_matrix(table):  # first, since SciPy's DOK matrices are dicts too
         return _open_sparse(table)
     if isinstance(table, Mapping):
         return _open_columns(table) if holds_columns(table) else _open_records([table])
@@ -97,6 +104,12 @@ def open_source(table: Any) -> Source:
         names = frame.columns
         return _open_frame(names, len(frame), lambda at: _series_cells(frame.get_column(names[at])))
     return _open_array(as_array(table))
+
+
+def is_sparse_matrix(table: Any) -> bool:
+    """Return whether it is one of SciPy's, without importing that."""
+    scipy_sparse = sys.modules.get("scipy.sparse")
+    return scipy_sparse is not None and scipy_sparse.issparse(table)
 
 
 def refuse_series(table: Any) -> None:
@@ -291,16 +304,31 @@ def _numpy_cells(values: Array) -> Cells:
     try:
         cells = pa.array(values, from_pandas=True)
         if values.dtype == object and pa.types.is_temporal(cells.type) and _mixes_dates(values):
-            return _as_text(values)
+            return as_text(values)
+        if values.dtype == object and _mixes_numpy_numbers(values, cells.type):
+            return _numpy_cells(
+                np.array(
+                    [_AS_PYTHON[type(one)](one) if type(one) in _AS_PYTHON else one for one in values], object
+                )
+            )
         return cells_of(cells)
     except (pa.ArrowException, TypeError, OverflowError):  # cells of several types
         if _holds_masks(values):
             return _numpy_cells(np.where([one is np.ma.masked for one in values], np.array(None), values))
-        return _as_text(values)
+        return as_text(values)
 
 
-def _as_text(values: Array) -> Cells:
+def as_text(values: Iterable[Any]) -> Cells:
+    """Return each value as a category would spell it."""
     return pa.array([category_text(value) for value in values], pa.large_string())
+
+
+def _mixes_numpy_numbers(values: Array, found: Any) -> bool:
+    """Return whether Arrow may have misread some of NumPy's scalars, to give the values one type."""
+    if not pa.types.is_integer(found) and not pa.types.is_floating(found):
+        return False
+    types = set(map(type, values)) - {type(None)}
+    return len(types) > 1 and not types.isdisjoint(_AS_PYTHON)
 
 
 def _mixes_dates(values: Array) -> bool:

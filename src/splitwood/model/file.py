@@ -22,8 +22,8 @@ from splitwood.data.targets import Target
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, Structure
 from splitwood.model.header import (
-    column_from_header,
-    column_to_header,
+    columns_from_header,
+    columns_to_header,
     decision_from_header,
     decision_to_header,
     text_format_from_header,
@@ -203,7 +203,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
-        "columns": [column_to_header(column) for column in model.schema.columns],
+        "columns": columns_to_header(model.schema.columns),
         "targets": [_describe_target(target) for target in model.targets],
     } | _describe_structure(model, packed)
 
@@ -247,7 +247,7 @@ def _describe_target(target: Target) -> dict[str, Any]:
 
 def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Model, memoryview]:
     """Return the model, and the data that is left after its arrays. `name` is the file's."""
-    columns = tuple(map(column_from_header, header["columns"]))
+    columns = columns_from_header(header["columns"])
     targets = tuple(
         Target(target["name"], _read_classes(target), text_format_from_header(target["writing"]))
         for target in header["targets"]

@@ -3,6 +3,8 @@
 They are spelled out here, so that renaming a field never changes the format.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,27 @@ from splitwood.data.schema import Column, TextFormat
 from splitwood.model.decision import Decision
 
 
-def column_to_header(column: Column) -> dict[str, Any]:
+def columns_to_header(columns: Sequence[Column]) -> list[dict[str, Any] | str]:
+    """Describe each column, or only name it if it is otherwise the same as the one before."""
+    return [
+        _column_to_header(columns[0]),
+        *(
+            one.name if one.traits == last.traits else _column_to_header(one)
+            for last, one in pairwise(columns)
+        ),
+    ]
+
+
+def columns_from_header(header: list[Any]) -> tuple[Column, ...]:
+    columns: list[Column] = []
+    for one in header:
+        columns.append(
+            Column(one, *columns[-1].traits) if columns and type(one) is str else _column_from_header(one)
+        )
+    return tuple(columns)
+
+
+def _column_to_header(column: Column) -> dict[str, Any]:
     return {
         "name": column.name,
         "kind": column.kind,
@@ -24,7 +46,7 @@ def column_to_header(column: Column) -> dict[str, Any]:
     }
 
 
-def column_from_header(header: dict[str, Any]) -> Column:
+def _column_from_header(header: dict[str, Any]) -> Column:
     return Column(
         name=header["name"],
         kind=header["kind"],

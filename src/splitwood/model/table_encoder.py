@@ -7,14 +7,15 @@ import numpy as np
 
 from splitwood.data.encoding import encode, refuse_fractions
 from splitwood.data.schema import Schema
-from splitwood.data.source import open_source
-from splitwood.model.records import RecordEncoder
+from splitwood.data.source import as_floats, is_sparse_matrix, open_source
+from splitwood.model.records import MOST_RECORDS, RecordEncoder
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows
 from splitwood.threads import count_threads
 
 # In rows x trees. Below this, asking how many cores there are takes longer than it saves.
 _FEWEST_PATHS_FOR_THREADS = 10_000
+_MOST_CELLS_MADE_DENSE = 2_000_000
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 
 
@@ -27,7 +28,10 @@ class TableEncoder:
         self._schema, self._features, self._tree_count = schema, features, tree_count
         self.percent_features = _percent_features(schema, features, trees)
         self._records = RecordEncoder(schema, features, bool(self.percent_features))
-        is_plain = all(column.kind == "number" and not column.missing_numbers for column in schema.given)
+        is_plain = all(
+            column.kind == "number" and not (column.text_format.missing and column.missing_numbers)
+            for column in schema.given
+        )
         # The shape of a row, if a matrix of floats needs no encoding.
         self._matrix_row = (len(schema.given),) if is_plain and not self.percent_features else None
 
@@ -43,9 +47,14 @@ class TableEncoder:
 
     def for_prediction(self, X: Any, n_jobs: int | None) -> Rows:
         """Encode in the quickest way, which for a few records is as a matrix."""
-        if type(X) is np.ndarray or (matrix := self._records(X)) is None:
-            return self.encode(X, n_jobs)
-        return self._rows(matrix, len(matrix), n_jobs)
+        if type(X) is not np.ndarray and (matrix := self._records(X)) is not None:
+            return self._rows(matrix, len(matrix), n_jobs)
+        return self.encode(as_floats(X.toarray()) if self._is_a_few_sparse_rows(X) else X, n_jobs)
+
+    def _is_a_few_sparse_rows(self, X: Any) -> bool:
+        if not is_sparse_matrix(X) or X.shape[1:] != self._matrix_row or X.dtype.kind == "c":
+            return False
+        return X.shape[0] <= min(MOST_RECORDS, _MOST_CELLS_MADE_DENSE / X.shape[1])
 
     def _rows(self, table: Any, rows: int, n_jobs: int | None) -> Rows:
         is_large = rows > 1 and rows * self._tree_count >= _FEWEST_PATHS_FOR_THREADS

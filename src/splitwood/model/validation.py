@@ -1,6 +1,8 @@
 """Checks that a model from outside makes sense, before the core or anything else relies on it."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, get_args
 
 import numpy as np
@@ -211,7 +213,7 @@ def _check_schema(schema: Schema) -> None:
         _are_distinct_texts([one.name for one in schema.columns]), "its columns' names aren't distinct texts"
     )
     require(schema.columns[: len(schema.given)] == schema.given, "its derived columns aren't the last")
-    for column in schema.columns:
+    for _, (column, *_) in groupby(schema.columns, attrgetter("traits")):
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.category_type in get_args(CategoryType), "a column's category type is unknown")
         require(_are_distinct_texts(column.categories), "a column's categories aren't distinct texts")

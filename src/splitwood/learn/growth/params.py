@@ -161,7 +161,7 @@ class TreeParams:
         return describe(frontier, len(depth.rows), nodes, *chosen)
 
     def rank_columns(self, frontier: _core.Frontier, data: TrainingSet, root: Depth) -> list[Candidate]:
-        """Return every column's best split of a dense table's root, in the order that `find_splits` prefers."""
+        """Return each column's best split of a dense table's root, in the order of `find_splits`."""
         scores = frontier.scan(ROOT)[0, :, 0]
         candidates = []
         for feature in rank_features(scores, _core.TIE_TOLERANCE * root.losses[0]):

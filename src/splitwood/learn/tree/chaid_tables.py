@@ -116,10 +116,11 @@ class NodeTables:
         if len(places) == len(self._rows):
             return sums
         zeros = self._whole - sums.sum(axis=0)
+        zeros[np.abs(zeros) < 1e-13 * np.abs(self._whole)] = 0  # or a class could be there by rounding
         if self._weights is not None and zeros[-2] < _LIGHTEST_ZEROS * self._whole[-2]:
             others = np.delete(np.arange(len(self._rows)), places)
             zeros = self._sums(np.zeros_like(others), 1, others)[0]
-        sums[categories.zero_code] += np.maximum(zeros, 0) if self._data.classes else zeros
+        sums[categories.zero_code] += zeros
         return sums
 
     @cached_property
