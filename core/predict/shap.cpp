@@ -20,7 +20,7 @@ struct PlannedTree {
   const TreePredictor* predictor;
   std::vector<std::int32_t> places;  // of its inputs in the job's columns
   bool shares_rows;
-  Plan plan;
+  const Plan* plan;
 };
 
 // The sums for the columns and outputs that some part has, by block, so that rows are side by side.
@@ -31,7 +31,7 @@ class BlockSums {
   BlockSums(const Job& job, std::span<const PlannedTree> trees, int threads)
       : job_(job), threads_(threads), places_(job.columns.size() * job.width, spare) {
     for (const PlannedTree& tree : trees) {
-      for (const Section& section : tree.plan.sections) {
+      for (const Section& section : tree.plan->sections) {
         for (const Part& part : section.parts)
           for_each_cell(tree, part, [&](Index cell) { places_[cell] = 1; });
       }
@@ -216,12 +216,11 @@ bool has_missing(const Column& column, Index rows) {
   return false;
 }
 
-PlannedTree plan(const Job& job, const ValuedTree& tree) {
+// Unless the tree has its plan already, this makes one in `space`.
+PlannedTree plan(const Job& job, Index number, Plan& space) {
+  const ValuedTree& tree = job.trees.all[number];
   const TreePredictor& predictor = *tree.predictor;
-  require(std::ssize(tree.weights) == predictor.nodes() &&
-              std::ssize(tree.values) == predictor.nodes() * job.width,
-          "each node needs a weight and values");
-  PlannedTree planned{&predictor, {}, false, {}};
+  PlannedTree planned{&predictor, {}, false, &space};
   for (const std::int32_t feature : predictor.features()) {
     const auto found = std::ranges::lower_bound(job.features, feature);
     require(found != job.features.end() && *found == feature, "the trees need the columns that they test");
@@ -232,25 +231,41 @@ PlannedTree plan(const Job& job, const ValuedTree& tree) {
                             return has_missing(job.columns[place], job.rows);
                           });
   }
-  // A table has no place for a fraction of a row.
-  planned.plan = plan_tree(tree, job.width, planned.shares_rows ? 0 : job.rows);
+  if (job.trees.plans.empty()) {
+    // A table has no place for a fraction of a row.
+    space = plan_tree(tree, job.width, planned.shares_rows ? 0 : job.rows);
+  } else {
+    planned.plan = &job.trees.plans[number];
+  }
   return planned;
 }
 
 }  // namespace
 
+Trees::Trees(std::vector<ValuedTree> valued, Index value_width, bool for_few_rows, int threads)
+    : all(std::move(valued)), width(value_width), plans(for_few_rows ? all.size() : 0) {
+  for (const ValuedTree& tree : all) {
+    const Index size = tree.predictor->nodes();
+    require(width > 0 && std::ssize(tree.weights) == size && std::ssize(tree.values) == size * width,
+            "each node needs a weight and values");
+    nodes += size;
+  }
+  parallel_for(std::ssize(plans), threads_for(32 * nodes, threads),
+               [&](Index place, int) { plans[place] = plan_tree(all[place], width, 0); });
+}
+
 std::vector<double> add_values(const Job& job, double* sums) {
-  require(job.width > 0 && job.columns.size() == job.features.size(), "each feature needs its column");
+  require(job.width == job.trees.width, "the sums don't fit");
+  require(job.columns.size() == job.features.size(), "each feature needs its column");
   for (const Index feature : job.features)
     require(feature >= 0 && feature < job.table_columns, "no such column");
-  Index nodes = 0;
-  for (const ValuedTree& tree : job.trees) nodes += tree.predictor->nodes();
-  const int threads = threads_for(4 * nodes * (job.rows + lanes), job.threads);
+  const int threads = threads_for(4 * job.trees.nodes * (job.rows + lanes), job.threads);
   const ThreadPool pool(threads);
 
-  std::vector<PlannedTree> trees(job.trees.size());
+  std::vector<PlannedTree> trees(job.trees.all.size());
+  std::vector<Plan> plans(trees.size());
   parallel_for(std::ssize(trees), threads,
-               [&](Index place, int) { trees[place] = plan(job, job.trees[place]); });
+               [&](Index place, int) { trees[place] = plan(job, place, plans[place]); });
   std::vector<double> expected(job.width);
   CodedTable table(job.columns, job.rows);
   if (job.rows >= fewest_rows_for_codes) {
@@ -262,8 +277,8 @@ std::vector<double> add_values(const Job& job, double* sums) {
   // As one job, so that Ctrl-C is heard however short each batch is.
   run_interruptibly([&] {
     for (const PlannedTree& tree : trees) {
-      for (Index k = 0; k < job.width; ++k) expected[k] += tree.plan.expected[k];
-      for (const Section& section : tree.plan.sections) batch.add(tree, section);
+      for (Index k = 0; k < job.width; ++k) expected[k] += tree.plan->expected[k];
+      for (const Section& section : tree.plan->sections) batch.add(tree, section);
       checkpoint();
     }
     batch.finish();

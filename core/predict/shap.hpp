@@ -10,8 +10,18 @@
 
 namespace splitwood::shap {
 
+// Trees whose values have the same `width`. They never change, so any number of threads may use them.
+struct Trees {
+  // Planning takes longer than explaining a few rows, so `for_few_rows` does it now, for all later jobs.
+  Trees(std::vector<ValuedTree> valued, Index value_width, bool for_few_rows, int threads);
+
+  std::vector<ValuedTree> all;
+  Index width, nodes = 0;
+  std::vector<Plan> plans;  // by tree, or empty
+};
+
 struct Job {
-  std::span<const ValuedTree> trees;
+  const Trees& trees;
   std::span<const std::int32_t> features;  // that the trees test, ascending
   std::span<const Column> columns;         // one for each of those
   Index rows, table_columns, width;

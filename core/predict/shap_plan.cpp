@@ -8,8 +8,6 @@ namespace {
 
 // Stands in for 0, so that every factor can be divided by.
 constexpr double least_share = 1e-100;
-// Below this, weighing up tables takes longer than they save.
-constexpr Index fewest_rows_for_tables = 500;
 constexpr Index usual_part_edges = 256, usual_section_slots = 256;
 constexpr double largest_table = 1 << 19, cached_numbers = 30'000;
 

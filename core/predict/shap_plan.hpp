@@ -6,6 +6,9 @@
 
 namespace splitwood::shap {
 
+// Below this, weighing up tables takes longer than they save. So one plan suits any fewer rows.
+inline constexpr Index fewest_rows_for_tables = 500;
+
 struct ValuedTree {
   const TreePredictor* predictor;
   std::span<const double> weights, values;  // by node; nodes x outputs

@@ -390,22 +390,36 @@ class Booster:
     def take_trees(self) -> tuple[dict[str, Any], NDArray[np.int32]]:
         """Return the fields of the trees so far, end to end, and each one's number of nodes."""
 
-def add_shap_values(
-    predictors: list[TreePredictor],
-    weights: list[NDArray[np.float64]],
-    values: list[NDArray[np.float64]],
-    features: list[int],
-    columns: Table,
-    rows: int,
-    threads: int,
-    quadrature: Callable[[int], NDArray[np.float64]],
-    sums: NDArray[np.float64],
-) -> NDArray[np.float64]:
-    """Add some trees' SHAP values to `sums`, rows x columns x width, and return their expected sum.
+FEWEST_ROWS_FOR_SHAP_TABLES: int
 
-    Each tree has `weights` by node, and `values` that are nodes x width. `columns` has the `features`.
-    `quadrature` gives so many rows of a Gauss-Legendre point within (0, 1) and its weight.
+class ShapTrees:
+    """Trees to explain. Each has `weights` by node, and `values` that are nodes x width.
+
+    `for_few_rows` plans them now, without tables. Otherwise each call plans for its own rows.
     """
+
+    def __init__(
+        self,
+        predictors: tuple[TreePredictor, ...],
+        weights: list[NDArray[np.float64]],
+        values: list[NDArray[np.float64]],
+        for_few_rows: bool,
+        threads: int,
+    ) -> None: ...
+    def add_values(
+        self,
+        features: list[int],
+        columns: Table,
+        rows: int,
+        threads: int,
+        quadrature: Callable[[int], NDArray[np.float64]],
+        sums: NDArray[np.float64],
+    ) -> NDArray[np.float64]:
+        """Add the SHAP values to `sums`, rows x columns x width, and return the trees' expected sum.
+
+        `columns` has the `features`. `quadrature` gives so many rows of a Gauss-Legendre point within (0, 1)
+        and its weight.
+        """
 
 def effective_alphas(child_count: NDArray[np.int32], gains: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return for each node the effective alpha, from which cost-complexity pruning removes its split."""

@@ -1,5 +1,8 @@
 """TreeSHAP against Shapley's formula, summed over every set of columns."""
 
+import copy
+import gc
+import weakref
 from itertools import combinations
 from math import comb
 
@@ -10,6 +13,7 @@ from scipy.special import expit, softmax
 
 import splitwood as sw
 from samples import mixed, numbers
+from splitwood.explain.shap import contributions
 from splitwood.model.splits import SHARED
 
 CATEGORICAL = {"categorical_features": [2, 3]}
@@ -153,7 +157,7 @@ def test_calls_of_the_core_add_up(monkeypatch):
     whole = sw.shap_values(model, X)
     for name in "_NODES_PER_CALL", "_SUMS_PER_CALL", "_FEWEST_ROWS_PER_CALL":
         monkeypatch.setattr(f"splitwood.explain.shap.{name}", 70)
-    parts = sw.shap_values(model, X)
+    parts = sw.shap_values(copy.copy(model.model_), X)  # the first call's trees are kept for its model
     np.testing.assert_allclose(parts.values, whole.values, rtol=0, atol=1e-12)
     np.testing.assert_allclose(parts.base_values, whole.base_values)
 
@@ -189,3 +193,18 @@ def test_the_shap_package_plots_them(penguins, figures):
     )
     figures.figure()
     assert len(shap.plots.beeswarm(explanation, show=False).get_yticklabels()) == 7
+
+
+def test_one_row_after_another_is_explained_alike_and_frees_the_model():
+    X, y = mixed(600)
+    model = sw.GradientBoostingClassifier(n_estimators=5, early_stopping=False).fit(X, y).model_
+    expected = sw.shap_values(model, X).values
+    for row in range(12):
+        np.testing.assert_allclose(sw.shap_values(model, X[[row]]).values[0], expected[row], atol=1e-12)
+        for output in row % 3, row % 3, 2:
+            found, _ = contributions(model, model.encode(X[[row]], 1), output)
+            np.testing.assert_allclose(found[0, :, 0], expected[row, :, output], atol=1e-12)
+    alive = weakref.ref(model)
+    del model
+    gc.collect()
+    assert alive() is None

@@ -1,10 +1,11 @@
 """Each column's contribution to each prediction. core/predict/shap.hpp has the method."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,6 +26,12 @@ MOST_VALUES = 1_000_000_000
 _NODES_PER_CALL, _VALUES_PER_CALL = 100_000, 2_000_000
 _SUMS_PER_CALL, _FEWEST_ROWS_PER_CALL = 10_000_000, 10_000
 _WORK_PER_CALL = 10_000_000_000  # in rows x nodes, so that the progress bar moves
+_PLAN_BYTES_PER_NODE, _MOST_BYTES_KEPT = 150, 100_000_000
+
+# Some trees in the core's form, after the place at which they end.
+_Group = tuple[int, _core.ShapTrees]
+# By model, the outputs and trees with which a few rows were last explained.
+_KEPT: WeakKeyDictionary[Model, tuple[slice, list[_Group]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,22 +192,38 @@ def _sum_over_trees(model: Model, ensemble: Ensemble, rows: Rows, outputs: slice
     base = np.zeros(width)[outputs] + (0 if ensemble.start is None else ensemble.start[outputs])
     values = np.zeros((rows.size, len(model.schema.columns), len(base)))
     tested, rows = model.tested_rows(rows)
-    scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
     most_rows = max(_SUMS_PER_CALL // (len(tested) * len(base) + 1), _FEWEST_ROWS_PER_CALL)
-    for group in _groups(ensemble, rows.size):
-        trees = [ensemble.trees[place] for place in group]
-        addends = (ensemble.addends(ensemble.trees[place].value, place) for place in group)
-        predictors = [TreePredictor(tree, model.schema).kernel for tree in trees]
-        weights = [tree.weighted_n_node_samples for tree in trees]
-        scaled = [own.reshape(-1, width)[:, outputs] * scale for own in addends]
+    for end, trees in _prepared(model, ensemble, rows, outputs):
         for begin in range(0, max(rows.size, 1), most_rows):
             span = slice(begin, min(begin + most_rows, rows.size))
-            expected = _core.add_shap_values(
-                predictors, weights, scaled, tested, *rows.within(span), _quadrature, values[span]
-            )
+            expected = trees.add_values(tested, *rows.within(span), _quadrature, values[span])
         base += expected
-        progress.report(group.stop / len(ensemble.trees))
+        progress.report(end / len(ensemble.trees))
     return model.schema.credited(values, axis=1), base
+
+
+def _prepared(model: Model, ensemble: Ensemble, rows: Rows, outputs: slice) -> Iterable[_Group]:
+    """Return the trees in the core's form. For a few rows that is most of the work, so it is kept."""
+    is_few = rows.size < _core.FEWEST_ROWS_FOR_SHAP_TABLES
+    if is_few and (kept := _KEPT.get(model)) and kept[0] == outputs:
+        return kept[1]
+    width = math.prod(ensemble.shape)
+    scale = 1 / ensemble.weights.sum() if ensemble.link == "identity" and ensemble.combine != "sum" else 1
+
+    def prepare(group: range) -> _Group:
+        trees = [ensemble.trees[place] for place in group]
+        addends = (ensemble.addends(ensemble.trees[place].value, place) for place in group)
+        predictors = tuple(TreePredictor(tree, model.schema).kernel for tree in trees)
+        weights = [tree.weighted_n_node_samples for tree in trees]
+        scaled = [own.reshape(-1, width)[:, outputs] * scale for own in addends]
+        return group.stop, _core.ShapTrees(predictors, weights, scaled, is_few, rows.threads)
+
+    groups = map(prepare, _groups(ensemble, rows.size))
+    bytes_per_node = _PLAN_BYTES_PER_NODE + 16 * len(range(width)[outputs])
+    if not is_few or bytes_per_node * sum(tree.node_count for tree in ensemble.trees) > _MOST_BYTES_KEPT:
+        return groups
+    kept = _KEPT[model] = outputs, list(groups)
+    return kept[1]
 
 
 def _groups(ensemble: Ensemble, rows: int) -> Iterator[range]:
