@@ -181,6 +181,24 @@ void add_ends(const Ends<End>& found, Index width, double* sums, auto values_of,
   for (; tree < found.trees; ++tree) add.template operator()<1>(tree);
 }
 
+// Writes the codes of numbers whose ranks count from `first_rank`. Returns whether one is missing.
+bool code_ranks(const double* values, const std::uint32_t* ranks, Index rows, std::uint32_t first_rank,
+                ShortCode* codes) {
+  static_assert(nan_code == 0);
+  return vectorised([=] {
+    std::int32_t missing = 0;
+    for (Index row = 0; row < rows; ++row) {
+      const std::int32_t is_missing = std::isnan(values[row]);
+      const std::int32_t rank = std::min<std::int32_t>(
+          std::max(static_cast<std::int32_t>(ranks[row] - first_rank), 0), most_ranks);
+      // A choice in place of this product keeps the loop from being vectorised.
+      codes[row] = static_cast<ShortCode>((1 + rank) * (1 - is_missing));
+      missing |= is_missing;
+    }
+    return missing != 0;
+  });
+}
+
 }  // namespace
 
 const TreeTops& CompactTrees::tops() const {
@@ -193,7 +211,7 @@ bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index ro
                           ShortCode* codes) const {
   double values[tile_rows];
   std::uint32_t ranks[tile_rows];
-  std::uint32_t missing = 0;
+  bool has_missing = false;
   for (Index place = 0; place < std::ssize(features_); ++place) {
     const Index feature = features_[place];
     const InputColumn& input = inputs_[feature];
@@ -210,19 +228,10 @@ bool CompactTrees::encode(std::span<const Column> columns, Index begin, Index ro
       continue;
     }
     input.thresholds.count_below(values, rows, ranks);
-    vectorised([&] {
-      for (Index part = 0; part < input.code_columns; ++part, codes += stride) {
-        const auto first_rank = static_cast<std::uint32_t>(part * most_ranks);
-        for (Index row = 0; row < rows; ++row) {
-          const std::int32_t rank = std::min<std::int32_t>(
-              std::max(static_cast<std::int32_t>(ranks[row] - first_rank), 0), most_ranks);
-          codes[row] = static_cast<ShortCode>(std::isnan(values[row]) ? nan_code : 1 + rank);
-          missing |= codes[row] == nan_code;
-        }
-      }
-    });
+    for (Index part = 0; part < input.code_columns; ++part, codes += stride)
+      has_missing |= code_ranks(values, ranks, rows, static_cast<std::uint32_t>(part * most_ranks), codes);
   }
-  return missing;
+  return has_missing;
 }
 
 template <class Use>

@@ -208,6 +208,7 @@ void TreeTops::descend_in(Index tree, const Masks& masks, std::uint8_t* places) 
   for (Index group = 0; group < groups; ++group) {
     if (own_values) prefetch(own_values + 8 * group);
     for (Index k = 0, exit = 8 * group; k < 8; ++k, ++exit) {
+      if (k % 2) prefetch(at(by_test, next_tests[exit]));
       const Word *earlier = at(candidates, earlier_exits[exit]), *test = at(by_test, tests[exit]);
       for (Index word = 0; word < Wide::size; ++word)
         candidates[exit].words[word] = earlier[word] & test[word];
@@ -225,7 +226,7 @@ void TreeTops::descend_in(Index tree, const Masks& masks, std::uint8_t* places) 
     Wide& flipped = high[std::countr_zero(static_cast<unsigned>(group | 32))];
 #pragma GCC unroll 8
     for (int k = 7; k >= 0; --k) {
-      prefetch(at(by_test, next_tests[8 * group + k]));
+      if (k % 2 == 0) prefetch(at(by_test, next_tests[8 * group + k]));
       for (Index word = 0; word < Wide::size; ++word) {
         later[word] |= candidates[8 * group + k].words[word];
         (k ? low[k & 1 ? 0 : k & 2 ? 1 : 2][word] : flipped.words[word]) ^= later[word];
