@@ -189,8 +189,8 @@ bool code_ranks(const double* values, const std::uint32_t* ranks, Index rows, st
     std::int32_t missing = 0;
     for (Index row = 0; row < rows; ++row) {
       const std::int32_t is_missing = std::isnan(values[row]);
-      const std::int32_t rank = std::min<std::int32_t>(
-          std::max(static_cast<std::int32_t>(ranks[row] - first_rank), 0), most_ranks);
+      const std::int32_t rank =
+          std::min<std::int32_t>(std::max(static_cast<std::int32_t>(ranks[row] - first_rank), 0), most_ranks);
       // A choice in place of this product keeps the loop from being vectorised.
       codes[row] = static_cast<ShortCode>((1 + rank) * (1 - is_missing));
       missing |= is_missing;
