@@ -208,6 +208,7 @@ void TreeTops::descend_in(Index tree, const Masks& masks, std::uint8_t* places) 
   for (Index group = 0; group < groups; ++group) {
     if (own_values) prefetch(own_values + 8 * group);
     for (Index k = 0, exit = 8 * group; k < 8; ++k, ++exit) {
+      // Half of the next tree's masks are fetched in this pass and half in the next, to spread the loads.
       if (k % 2) prefetch(at(by_test, next_tests[exit]));
       const Word *earlier = at(candidates, earlier_exits[exit]), *test = at(by_test, tests[exit]);
       for (Index word = 0; word < Wide::size; ++word)

@@ -28,6 +28,7 @@ class TableEncoder:
         self._schema, self._features, self._tree_count = schema, features, tree_count
         self.percent_features = _percent_features(schema, features, trees)
         self._records = RecordEncoder(schema, features, bool(self.percent_features))
+        # Asking every column of a wide table for its `missing_numbers` would slow the first prediction.
         is_plain = all(
             column.kind == "number" and not (column.text_format.missing and column.missing_numbers)
             for column in schema.given
