@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from splitwood.methods import Task
 
+USUAL_POWER = 1.5  # of the Tweedie loss, halfway between Poisson's and Gamma's
+
 
 @dataclass(frozen=True)
 class Criterion:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.communicator import SINGLE_PROCESS, Communicator
 from splitwood.data.derivation import Derivation
 from splitwood.data.derived_columns import derive_further, with_derivations
+from splitwood.data.exposure import as_rates, marked, read_exposure, read_offset
 from splitwood.data.groups import group_codes
 from splitwood.data.schema import Schema
 from splitwood.data.source import check_dense_size
@@ -30,6 +31,8 @@ class ValidationRows(NamedTuple):
     X: Any
     y: Any
     sample_weight: Any = None
+    offset: Any = None
+    exposure: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,11 @@ class Dataset:
     y: Floats  # (n_rows, n_targets); a class is its index among the target's classes
     weights: Floats | None = None
     groups: Integers | None = None  # (n_rows,), from 0
+    offset: Floats | None = None  # (n_rows, 1) or (n_rows, n_scores)
+    # (n_rows,). `y` has been divided by it, and `weights` multiplied. A shard doesn't keep it.
+    exposure: Floats | None = None
     validation: ValidationRows | None = None
+    is_trained: Mask | None = None  # (n_rows,), in a refit that holds the other rows out
 
     # A shard is one worker's range of a partitioned table. Its duplicates were found as it was packed.
     is_shard: bool = False
@@ -56,6 +63,15 @@ class Dataset:
         return replace(
             self, weights=weights, groups=None if groups is None else group_codes(groups, len(self.y))
         )
+
+    def with_offset_and_exposure(self, offset: Any, exposure: Any) -> "Dataset":
+        """Return a copy with these arguments of `fit`. An exposure turns `y` into rates, and weights them."""
+        targets = marked(self.targets, exposure, offset)
+        offset, exposure = read_offset(offset, len(self.y)), read_exposure(exposure, len(self.y))
+        y, weights = as_rates(self.y, self.weights, exposure)
+        if exposure is not None:
+            weights = read_weights(weights, len(y), "exposure")
+        return replace(self, targets=targets, y=y, weights=weights, offset=offset, exposure=exposure)
 
     def with_derivations(self, derivations: Sequence[Derivation]) -> "Dataset":
         """Return the dataset with these derived columns after its own."""

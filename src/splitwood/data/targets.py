@@ -29,6 +29,15 @@ class Target:
     classes: Array | None = None  # sorted; None for a number
     text_format: TextFormat = TextFormat()
     step_for: str | None = None  # in one tree of a booster, the class to whose raw score it adds
+    # If training had these, the columns that a table is expected to hold them in.
+    exposure: Column | None = None  # the target is then a total, and the model predicts its rate
+    offset: Column | None = None  # a booster adds it to the raw scores
+    quantiles: tuple[float, ...] = ()  # if a list of them is predicted; they take the place of classes
+
+    @property
+    def width(self) -> int:
+        """How many numbers are predicted for it: one for each class or quantile, or else one."""
+        return len(self.quantiles) or (1 if self.classes is None else len(self.classes))
 
 
 def step_target(label: Any) -> Target:
@@ -255,18 +264,25 @@ def refuse_infinity(values: Array, called: str) -> None:
         raise ValueError(f"{called} holds infinity, which has no mean or error. Drop those rows first.")
 
 
+def as_numbers(given: Any, called: str) -> Floats:
+    """Return an argument as an array of floats, with NaN for each missing value."""
+    try:
+        if (values := as_array(given)).dtype.kind in "OSUT":
+            values = np.where(_are_missing(values.ravel()).reshape(values.shape), np.array(None), values)
+        if values.dtype.kind in "Mmc":
+            raise TypeError(f"its type is {values.dtype}")
+        return values.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{called} must hold numbers ({error}).") from None
+
+
 def read_weights(
     sample_weight: Any, rows: int, called: str = "sample_weight", is_partition: bool = False
 ) -> Floats | None:
     """Check the weights, and return them as (n_rows,). Only a partition's may all be zero."""
     if sample_weight is None:
         return None
-    try:
-        if (weights := as_array(sample_weight)).dtype.kind in "OSUT":
-            weights = np.where(_are_missing(weights.ravel()).reshape(weights.shape), np.array(None), weights)
-        weights = weights.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{called} must hold numbers ({error}).") from None
+    weights = as_numbers(sample_weight, called)
     if weights.shape not in ((), (rows,)):
         raise ValueError(
             f"{called} must have one weight for each of {rows:,} rows, not shape {weights.shape}."

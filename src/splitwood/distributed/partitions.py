@@ -23,6 +23,8 @@ class Partition(NamedTuple):
     y: Any
     sample_weight: Any = None
     groups: Any = None
+    offset: Any = None
+    exposure: Any = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.encoding import encode
 from splitwood.data.source import open_source
 from splitwood.data.targets import read_targets_extending, read_weights
+from splitwood.evaluation.measure import Measure
 from splitwood.model.fitted import Model
+from splitwood.model.intervals import USUAL_COVERAGE
 from splitwood.model.provenance import checksum
 from splitwood.model.selecting import model_of
 
@@ -19,6 +21,13 @@ class TrueLabels(NamedTuple):
     weights: Floats | None
     are_counts: bool = False  # whether a weight is a number of cases
     is_training: bool | None = False  # whether these are the model's training rows; None if it can't tell
+    # The rest is by row too. With an exposure, `values` are rates and `weights` have been multiplied by it.
+    exposure: Floats | None = None
+    offset: Floats | None = None  # (n_rows, 1) or (n_rows, n_scores); the predictions already include it
+    glm_values: Floats | None = None  # what the baseline GLM predicts, in the shape of the model's values
+    bounds: Floats | None = None  # (n_rows, 2), the model's intervals; with an exposure, for the totals
+    coverage: float = USUAL_COVERAGE  # what `bounds` are meant to cover
+    measure: Measure = Measure()
 
 
 def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, Floats, TrueLabels]:

@@ -110,8 +110,24 @@ class Learner(Settings):
         """Fit the method, and return the model together with the details of the fit."""
         raise NotImplementedError
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
+    def read(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> Dataset:
         """Encode the arguments of scikit-learn's `fit`, for a table that isn't partitioned."""
+        dataset = self._read_table(X, y)
+        if sample_weight is not None or groups is not None:
+            dataset = dataset.with_weights_and_groups(sample_weight, groups)
+        if offset is not None or exposure is not None:
+            dataset = dataset.with_offset_and_exposure(offset, exposure)
+        return dataset
+
+    def _read_table(self, X: Any, y: Any) -> Dataset:
         source = open_source(X)
         schema, columns = learn_schema(
             source,
@@ -120,10 +136,7 @@ class Learner(Settings):
             self.keeps_sparse(),
         )
         targets, encoded = read_targets(y, source.rows, self.task == "classification")
-        dataset = Dataset(schema, columns, targets, encoded)
-        if sample_weight is None and groups is None:
-            return dataset
-        return dataset.with_weights_and_groups(sample_weight, groups)
+        return Dataset(schema, columns, targets, encoded)
 
     def setting(self, name: str) -> Any:
         """Return a setting, or None if this method doesn't have it."""

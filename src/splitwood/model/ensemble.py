@@ -14,7 +14,8 @@ from splitwood.model.tree_arrays import end_to_end, gather, separate
 from splitwood.model.tree_batches import LazyTrees
 
 Combine = Literal["mean", "median", "vote", "sum"]
-Link = Literal["identity", "softmax", "logistic", "exp"]
+# "sort" puts the scores of several quantiles in order, so that they never cross.
+Link = Literal["identity", "softmax", "logistic", "exp", "sort"]
 
 # Cumulative weights this close to a quantile's share count as equal to it.
 ROUNDING = 1e-12
@@ -72,6 +73,8 @@ class Ensemble:
         """Apply the link to sums of addends, given the total weight of their trees."""
         if self.link == "identity":
             return sums if self.combine == "sum" else sums / weight
+        if self.link == "sort":
+            return np.sort(sums)
         if self.link == "exp":
             return np.exp(np.minimum(sums, LARGEST_EXPONENT))
         return _core.logistic(sums) if self.link == "logistic" else _core.softmax(sums)

@@ -101,9 +101,9 @@ class EnsemblePredictor:
             results[span] = np.where(np.reshape(counts.any(axis=0), (-1, 1, 1)), found, np.nan)
         return results
 
-    def find_stages(self, rows: Rows) -> Iterator[tuple[Floats, Floats]]:
+    def find_stages(self, rows: Rows, offset: Floats | float = 0) -> Iterator[tuple[Floats, Floats]]:
         """Yield the raw scores and the predicted values after each round."""
-        ensemble, sums, so_far = self._ensemble, self._starting_sums(rows), []
+        ensemble, sums, so_far = self._ensemble, self._starting_sums(rows) + offset, []
         ends = set(ensemble.stages.tolist())
         for place, (predictor, own) in enumerate(self._one_by_one(rows)):
             values, weights = predictor.find_values(own), ensemble.weights[: place + 1]

@@ -1,5 +1,6 @@
 """The fitted model: all that predicting, saving and explaining ever see."""
 
+import math
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -10,15 +11,19 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.caching import cached_property
 from splitwood.criteria import Criterion, find_criterion
+from splitwood.data.exposure import check_offset_width
 from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema
 from splitwood.data.targets import Target, step_target
+from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
 from splitwood.methods import METHODS, Family, Task
 from splitwood.model.class_shares import in_batches
 from splitwood.model.decision import Decision, first_best
 from splitwood.model.deriving_predictor import DerivingPredictor
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.ensemble_predictor import EnsemblePredictor
+from splitwood.model.exposure import exposure_for, offset_for
+from splitwood.model.intervals import USUAL_COVERAGE, Intervals
 from splitwood.model.paths import joined_path_matrices, path_matrix
 from splitwood.model.provenance import Provenance
 from splitwood.model.quantiles import read_quantiles
@@ -26,6 +31,7 @@ from splitwood.model.stack import Stack, StackPredictor
 from splitwood.model.table_encoder import TableEncoder
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
+from splitwood.notices import InputError, Setting
 from splitwood.wording import counted
 
 # The criterion of one tree that is taken from a booster, whose own criterion is the name of its loss.
@@ -105,6 +111,8 @@ class Model:
     encoding: str | None = None  # that of its training file, if the user named one that isn't Unicode
     held_out_scores: Mapping[str, Any] | None = None  # those that `fit` or `compare` found for it
     forward_scores: Mapping[str, Any] | None = None  # the same on later rows, if it relies on a date
+    intervals: tuple[Intervals, ...] = ()  # one for each target, if it has prediction intervals
+    glm: Any = None  # the LinearModel that its scores have as a baseline, if they have one
 
     def __repr__(self) -> str:
         size = counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
@@ -176,11 +184,20 @@ class Model:
         if isinstance(self.structure, Stack):
             return [tree for member in self.structure.members for tree in member.estimators_]
         # What was measured of an ensemble isn't true of one of its trees.
-        bare = replace(self, permutation_importances=None, held_out_scores=None, forward_scores=None)
+        bare = replace(
+            self,
+            permutation_importances=None,
+            held_out_scores=None,
+            forward_scores=None,
+            intervals=(),
+            glm=None,
+        )
         if isinstance(self.structure, Ensemble) and self.structure.combine == "sum":
             width = self.structure.shape[1]
             steps = (
-                tuple(map(step_target, self.classes_[-width:])) if self.is_classifier else (Target("step"),)
+                tuple(map(step_target, self.classes_[-width:]))
+                if self.is_classifier
+                else tuple(Target(f"step{suffix}") for suffix in self.number_suffixes)
             )
             return [
                 replace(
@@ -189,7 +206,9 @@ class Model:
                     targets=steps,
                     decision=Decision(),
                     class_factors=None,
-                    structure=replace(tree, observed=(value := tree.value.transpose(0, 2, 1)), value=value),
+                    structure=replace(
+                        tree, observed=(value := tree.value.reshape(tree.node_count, -1, 1)), value=value
+                    ),
                 )
                 for tree in self.trees
             ]
@@ -254,6 +273,8 @@ class Model:
 
     def decide(self, values: Floats) -> Array:
         """Turn the result of `predict_values` into that of `predict`."""
+        if self.targets[0].quantiles:
+            return values[:, 0]
         chosen = self.choose(values) if self.is_classifier else values[:, :, 0]
         columns = [
             own if target.classes is None else target.classes[own]
@@ -274,6 +295,12 @@ class Model:
     def suffix(self, output: int) -> str:
         """Return the suffix that tells one target's columns from another's in a table of predictions."""
         return "" if len(self.targets) == 1 else f"_{self.targets[output].name or output}"
+
+    @property
+    def number_suffixes(self) -> list[str]:
+        """The suffix of each number that a regression predicts: one for each target, or for each quantile."""
+        by_quantile = [f"_{quantile}" for quantile in self.targets[0].quantiles]
+        return by_quantile or [*map(self.suffix, range(len(self.targets)))]
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves in all the trees."""
@@ -296,6 +323,20 @@ class Model:
         """Encode the columns of X that the model tests."""
         return self._encoder.encode(X, n_jobs)
 
+    def values_for(self, rows: Rows, offset: Floats | None) -> Floats:
+        """Return what `predict_values` does, for encoded rows and the offsets that `offset_for` gives."""
+        if offset is None:
+            return self.predictor.find_values(rows)
+        assert isinstance(self.structure, Ensemble)
+        return self.structure.predictions(self.predictor.find_scores(rows) + self.as_scores(offset), 1)
+
+    def as_scores(self, offset: Floats | None) -> Floats | float:
+        """Return offsets in a shape that adds to a booster's raw scores, or 0 if there are none."""
+        if offset is None or not isinstance(ensemble := self.structure, Ensemble):
+            return 0
+        check_offset_width(offset, math.prod(ensemble.shape), ensemble.link == "softmax")
+        return offset.reshape(len(offset), *(ensemble.shape if offset.shape[1] > 1 else (1, 1)))
+
     @by_partition
     def apply(self, X: Any, *, n_jobs: int | None = None) -> Integers:
         """Return the node at which each row ends. A row that is shared among branches follows the heaviest.
@@ -314,51 +355,66 @@ class Model:
         """
         return self.predictor.find_leaves(self._encoder.for_prediction(X, n_jobs))
 
-    def predict_values(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+    def predict_values(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
         """Return the probabilities or numbers, in one shape for every kind of model.
 
         Parameters
         ----------
         X : table, dict or list of dicts
             The rows.
+        offset : array-like, float or str, default=None
+            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
         Returns
         -------
         ndarray of shape (n_rows, n_targets, n_classes)
-            The last axis has length 1 for regression.
+            For regression the last axis has length 1, or an entry for each of a booster's quantiles.
         """
-        return self.predictor.find_values(self._encoder.for_prediction(X, n_jobs))
+        rows = self._encoder.for_prediction(X, n_jobs)
+        return self.values_for(rows, offset_for(self.targets[0], X, offset, rows.size))
 
     @by_partition
-    def predict(self, X: Any, *, n_jobs: int | None = None) -> Array:
+    def predict(
+        self, X: Any, *, offset: Any = None, exposure: Any = None, n_jobs: int | None = None
+    ) -> Array:
         """Return each row's number or class: the likeliest, unless the model has a threshold or costs.
 
         Parameters
         ----------
         X : table, dict or list of dicts
             The rows.
+        offset : array-like, float or str, default=None
+            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+        exposure : array-like, float or str, default=None
+            For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
+            gives the rate, for one unit.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
         Returns
         -------
-        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        ndarray of shape (n_rows,), (n_rows, n_targets) or (n_rows, n_quantiles)
             The predictions.
         """
-        if self.is_ensemble or self.trees[0].shares_missing:
-            return self.decide(self.predict_values(X, n_jobs=n_jobs))
+        if exposure is not None:
+            rates = self.predict(X, offset=offset, n_jobs=n_jobs)
+            return (rates.T * exposure_for(self.targets[0], X, exposure, len(rates))).T
+        if self.is_ensemble or self.trees[0].shares_missing or offset is not None:
+            return self.decide(self.predict_values(X, offset=offset, n_jobs=n_jobs))
         return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
     @by_partition
-    def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Any:
+    def predict_proba(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Any:
         """Return the probability of each class.
 
         Parameters
         ----------
         X : table, dict or list of dicts
             The rows.
+        offset : array-like, float or str, default=None
+            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
@@ -367,16 +423,18 @@ class Model:
         ndarray of shape (n_rows, n_classes)
             In the order of `classes_`. With several targets, a list of such arrays.
         """
-        return self.probabilities(self.predict_values(X, n_jobs=n_jobs))
+        return self.probabilities(self.predict_values(X, offset=offset, n_jobs=n_jobs))
 
     @by_partition
-    def predict_margins(self, X: Any, *, n_jobs: int | None = None) -> Floats:
+    def predict_margins(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
         """Return a boosted classifier's raw scores, as its `decision_function` does.
 
         Parameters
         ----------
         X : table, dict or list of dicts
             The rows.
+        offset : array-like, float or str, default=None
+            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
@@ -385,7 +443,9 @@ class Model:
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             The second of two classes' log odds, or else scores whose softmax is the probabilities.
         """
-        return margins(self.predictor.find_scores(self._encoder.for_prediction(X, n_jobs)))
+        rows = self._encoder.for_prediction(X, n_jobs)
+        added = self.as_scores(offset_for(self.targets[0], X, offset, rows.size))
+        return margins(self.predictor.find_scores(rows) + added)
 
     def probabilities(self, values: Floats) -> Any:
         """Turn the result of `predict_values` into that of `predict_proba`."""
@@ -427,6 +487,60 @@ class Model:
         )
         found = found if len(self.targets) > 1 else found[:, 0]
         return found if shares.ndim else found[..., 0]
+
+    @by_partition
+    def predict_interval(
+        self,
+        X: Any,
+        coverage: float = USUAL_COVERAGE,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        n_jobs: int | None = None,
+    ) -> Floats:
+        """Return an interval for each row's target, from a regression that was fitted with intervals.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows. The intervals may need columns that `predict` doesn't.
+        coverage : float, default=0.9
+            The share of new rows whose target should lie within its interval.
+        offset : array-like, float or str, default=None
+            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+        exposure : array-like, float or str, default=None
+            For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
+            gives the rate, for one unit.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2) or (n_rows, n_targets, 2)
+            The lower and upper ends.
+        """
+        self.require_intervals()
+        predicted = self.predict(X, offset=offset, exposure=exposure, n_jobs=n_jobs)
+        by_output = predicted if predicted.ndim > 1 else predicted[:, None]
+        bounds = [
+            own.bounds(
+                by_output[:, own.output], own.spread.predict(X, n_jobs=n_jobs) if own.spread else 1, coverage
+            )
+            for own in self.intervals
+        ]
+        return bounds[0] if len(bounds) == 1 else np.stack(bounds, axis=1)
+
+    def require_intervals(self) -> None:
+        """Raise a ValueError that says why, if the model has no prediction intervals."""
+        if self.is_classifier:
+            raise ValueError("Prediction intervals are for a regression, and this model predicts classes.")
+        if not self.intervals:
+            raise InputError(
+                "no_intervals",
+                "The model has no prediction intervals. Fit it with ",
+                Setting("intervals", True),
+                f", on at least {FEWEST_ROWS_TO_VALIDATE} rows.",
+            )
 
     def decision_path(self, X: Any, *, n_jobs: int | None = None) -> Any:
         """Return the nodes that each row passes through.

@@ -7,6 +7,7 @@ from typing import Any, Self
 from splitwood.arrays import Array
 from splitwood.data.dataset import Dataset
 from splitwood.data.encoding import encode_extending
+from splitwood.data.exposure import marked
 from splitwood.data.rare_categories import FEWEST_ROWS, pooled
 from splitwood.data.schema import Schema
 from splitwood.data.source import open_source
@@ -40,10 +41,10 @@ class EnsembleLearner(Learner):
     verbose: int = 0
     earlier: Trained | None = internal(None)  # the fit that a warm start continues
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Dataset:
-        """Encode the arguments of `fit`. A warm start uses the codes that the earlier trees know."""
+    def _read_table(self, X: Any, y: Any) -> Dataset:
+        """A warm start uses the codes that the earlier trees know."""
         if (earlier := self.earlier) is None:
-            return super().read(X, y, sample_weight, groups)
+            return super()._read_table(X, y)
         if repr(self.setting("missing_values")) != earlier.warm_state.missing_values:
             raise ValueError("missing_values can't change in a warm start. Fit without warm_start.")
         source, targets = open_source(X), earlier.model.targets
@@ -55,7 +56,7 @@ class EnsembleLearner(Learner):
                     f"y holds the class {quoted(new.classes[-1])}, "
                     "which the earlier trees don't know. Fit without warm_start."
                 )
-        return Dataset(schema, columns, targets, encoded).with_weights_and_groups(sample_weight, groups)
+        return Dataset(schema, columns, marked(targets, None, None), encoded)
 
     def prepare(self, dataset: Dataset) -> TrainingSet:
         known = None if self.earlier is None else _schema_of(self.earlier)
