@@ -11,12 +11,12 @@ void create_layout(HistogramLayout* self, const Held<BinnedTable>& table, bool i
 
 void create_booster(Held<Booster>* self, const HistogramLayout& table, Matrix values, Weights weights,
                     Index classes, Vector<std::int8_t> masks, InPlace<2> scores, LossKind kind,
-                    double quantile, const BoostParams& params, std::uint64_t seed, Index first_round,
-                    nb::handle comm, int threads) {
+                    std::vector<double> parameters, const BoostParams& params, std::uint64_t seed,
+                    Index first_round, nb::handle comm, int threads) {
   const auto rows = static_cast<std::size_t>(table.binned().rows);
   const Targets targets = view_targets(values, weights, classes, rows);
   require(masks.size() == rows && scores.shape(0) == rows, "each row needs a mask and scores");
-  const Loss loss{kind, quantile, static_cast<Index>(scores.shape(1))};
+  const Loss loss{kind, static_cast<Index>(scores.shape(1)), std::move(parameters)};
   new (self) Held<Booster>{{values, weights, masks, scores},
                            {table, targets, masks.data(), writable_data(scores), loss, params, seed,
                             first_round, read_communicator(comm, table.binned().rows), threads}};
@@ -39,6 +39,13 @@ void add_tree(Held<Booster>& self, const Matrix& gradients, const Matrix& hessia
   };
   without_gil(
       [&] { self.kernel.add_tree(gradients.data(), hessians.data(), refit.is_none() ? nullptr : call); });
+}
+
+nb::tuple sum_losses(Held<Booster>& self, const Doubles& losses) {
+  require(static_cast<Index>(losses.size()) == self.kernel.score_shape()[0], "each row needs a loss");
+  std::array<double, 2> sums;
+  without_gil([&] { sums = self.kernel.sum_losses(losses.data()); });
+  return nb::make_tuple(sums[0], sums[1]);
 }
 
 nb::tuple take_trees(Held<Booster>& self) {
@@ -68,6 +75,8 @@ void bind_boosting(nb::module_& module) {
       .value("quantile", LossKind::quantile)
       .value("huber", LossKind::huber)
       .value("poisson", LossKind::poisson)
+      .value("gamma", LossKind::gamma)
+      .value("tweedie", LossKind::tweedie)
       .value("binary", LossKind::binary)
       .value("multiclass", LossKind::multiclass);
   nb::class_<BoostParams>(module, "BoostParams")
@@ -88,15 +97,17 @@ void bind_boosting(nb::module_& module) {
       .def_rw("path_smoothing", &BoostParams::path_smoothing)
       .def_rw("step_bits", &BoostParams::step_bits)
       .def_rw("step_unit", &BoostParams::step_unit)
-      .def_rw("monotonic_cst", &BoostParams::monotonic_cst);
+      .def_rw("monotonic_cst", &BoostParams::monotonic_cst)
+      .def_rw("interactions", &BoostParams::interactions);
   nb::class_<HistogramLayout>(module, "HistogramLayout")
       .def("__init__", create_layout, "table"_a, "is_shared"_a, "threads"_a, nb::keep_alive<1, 2>());
   nb::class_<Held<Booster>>(module, "Booster")
       .def("__init__", create_booster, "table"_a, "targets"_a, "weights"_a.none(), "classes"_a, "masks"_a,
-           "scores"_a.noconvert(), "loss"_a, "quantile"_a, "params"_a, "seed"_a, "first_round"_a, "comm"_a,
+           "scores"_a.noconvert(), "loss"_a, "parameters"_a, "params"_a, "seed"_a, "first_round"_a, "comm"_a,
            "threads"_a, nb::keep_alive<1, 2>(), nb::keep_alive<1, 13>())
       .def("advance", advance, "rounds"_a)
       .def("add_tree", add_tree, "gradients"_a, "hessians"_a, "refit"_a.none())
+      .def("sum_losses", sum_losses, "losses"_a)
       .def("take_trees", take_trees);
   module.def("bound_proxy_gain", bound_proxy_gain, "bins"_a, "count_bits"_a, "min_leaf_rows"_a, "l2"_a);
 }

@@ -189,6 +189,14 @@ void bind_trees(nb::module_& module) {
       .value("own_branch", MissingRule::own_branch)
       .value("share", MissingRule::share)
       .value("surrogate", MissingRule::surrogate);
+  nb::class_<Interactions>(module, "Interactions")
+      .def(nb::init<std::vector<std::vector<std::int32_t>>, bool>(), "groups"_a, "pairwise"_a)
+      .def(
+          "allowed_after",
+          [](const Interactions& self, const std::vector<std::int32_t>& path) {
+            return self.allowed_after(path);
+          },
+          "path"_a);
   nb::class_<SearchParams>(module, "SearchParams")
       .def(nb::init<>())
       .def_rw("missing", &SearchParams::missing)
@@ -203,6 +211,7 @@ void bind_trees(nb::module_& module) {
       .def_rw("plain_midpoints", &SearchParams::plain_midpoints)
       .def_rw("category_penalty", &SearchParams::category_penalty)
       .def_rw("monotonic_cst", &SearchParams::monotonic_cst)
+      .def_rw("interactions", &SearchParams::interactions)
       .def_rw("features", &SearchParams::features)
       .def_rw("random_cuts", &SearchParams::random_cuts)
       .def_rw("seed", &SearchParams::seed);

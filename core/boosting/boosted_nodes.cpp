@@ -106,19 +106,28 @@ std::vector<std::int32_t> BoostedRows::sampled_leaves(std::span<const Index> lea
 
 std::vector<double> BoostedRows::fit_residuals(std::span<const Index> leaves) const {
   std::vector<std::vector<Residual>> lists(leaves.size());
-  parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
-    std::size_t size = 0;
-    for (const RowPartition& partition : partitions_) size += partition.sampled(leaves[place]).size();
-    lists[place].reserve(size);
-    for (const RowPartition& partition : partitions_) {
-      for (const Index row : partition.sampled(leaves[place])) lists[place].push_back(residual(row));
-    }
-  });
-  return loss_.kind == LossKind::huber ? huber_centres(lists, loss_.delta, comm_, threads_)
-                                       : weighted_quantiles(lists, loss_.quantile, comm_, threads_);
+  std::vector<double> values(leaves.size() * loss_.scores);
+  for (Index output = 0; output < loss_.scores; ++output) {
+    parallel_for(std::ssize(leaves), threads_, [&](Index place, int) {
+      std::size_t size = 0;
+      for (const RowPartition& partition : partitions_) size += partition.sampled(leaves[place]).size();
+      lists[place].clear();
+      lists[place].reserve(size);
+      for (const RowPartition& partition : partitions_) {
+        for (const Index row : partition.sampled(leaves[place]))
+          lists[place].push_back(residual(row, output));
+      }
+    });
+    const std::vector<double> found =
+        loss_.kind == LossKind::huber ? huber_centres(lists, loss_.deltas[output], comm_, threads_)
+                                      : weighted_quantiles(lists, loss_.parameters[output], comm_, threads_);
+    for (Index place = 0; place < std::ssize(leaves); ++place)
+      values[place * loss_.scores + output] = found[place];
+  }
+  return values;
 }
 
-std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) const {
+std::vector<double> BoostedRows::sum_scores(std::span<const Index> leaves) const {
   const Index classes = loss_.scores;
   const Index size = std::ssize(leaves) * 2 * classes;
   std::vector<RowVector<Fixed>> by_share(shares());
@@ -129,15 +138,15 @@ std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) cons
       for (Index place = 0; place < std::ssize(rows); ++place) {
         const Index first = rows[place] * classes,
                     coming = rows[std::min(place + 4, std::ssize(rows) - 1)] * classes;
-        const double *const own = &class_gradients_[first], scale = weight(rows[place]) * per_gradient;
-        for (Index label = 0; label < classes; label += 8) prefetch(&class_gradients_[coming + label]);
+        const double *const own = &score_gradients_[first], scale = weight(rows[place]) * per_gradient;
+        for (Index label = 0; label < classes; label += 8) prefetch(&score_gradients_[coming + label]);
         for (Index label = 0; label < classes; ++label) {
           sums[label] += static_cast<Fixed>(own[label] * scale);
           sums[classes + label] += static_cast<Fixed>(hessian_of(first + label, own[label]) * scale);
         }
       }
     };
-    const auto given = [hessians = given_.hessians](Index item, double) { return hessians[item]; };
+    const auto given = [hessians = score_hessians()](Index item, double) { return hessians[item]; };
     // Under the softmax a gradient's size is the class's probability p or 1 - p, so this is p(1 - p).
     const auto softmax = [](Index, double gradient) { return std::abs(gradient) * (1 - std::abs(gradient)); };
     vectorised([&] {
@@ -145,7 +154,7 @@ std::vector<double> BoostedRows::sum_classes(std::span<const Index> leaves) cons
         for (Index place = 0; place < std::ssize(leaves); ++place) {
           const auto rows = partitions_[partition].sampled(leaves[place]);
           Fixed* const sums = by_share[share].data() + place * 2 * classes;
-          given_.hessians ? add(rows, sums, given) : add(rows, sums, softmax);
+          score_hessians() ? add(rows, sums, given) : add(rows, sums, softmax);
         }
       }
     });

@@ -52,14 +52,16 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
       rows_(table.binned().rows),
       threads_(threads_for(rows_ * (table.bins_per_row() + 4 * loss.scores) + 8 * table.bins(), threads)) {
   const bool has_a_score_per_class =
-      loss.kind == LossKind::multiclass || (loss.kind == LossKind::custom && loss.scores > 1);
-  require(
-      targets.outputs == 1 && loss.scores > 0 && loss.scores == (has_a_score_per_class ? targets.classes : 1),
-      "the loss doesn't suit the targets");
+      loss.kind == LossKind::multiclass || (loss.kind == LossKind::custom && loss.scores > targets.outputs);
+  require(loss.scores > 0 && loss.scores == (has_a_score_per_class ? targets.classes : targets.outputs) &&
+              (targets.outputs == 1 || (targets.classes == 0 && loss.kind != LossKind::binary)) &&
+              std::ssize(loss.parameters) == targets.outputs,
+          "the loss doesn't suit the targets");
+  loss_.deltas.assign(targets.outputs, infinity);
   require(comm_.first_row % rows_per_block == 0, "a worker must hold whole blocks of rows");
   ExactSum total_weight;
   for (Index row = 0; row < rows_; ++row) {
-    Targets{targets.values, nullptr, 1, targets.classes}.check(row);
+    Targets{targets.values, nullptr, targets.outputs, targets.classes}.check(row);
     require(weight(row) >= 0 && std::isfinite(weight(row)), "a row's weight is out of range");
     if (targets.weights) total_weight.add(weight(row));
   }
@@ -79,13 +81,15 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
   block_sums_.resize(blocks());
   pairs_.resize(rows_ * format_.words, 0);
   leaves_.resize(rows_, 0);
-  class_gradients_.resize(loss.scores > 1 ? rows_ * loss.scores : 0);
+  score_gradients_.resize(loss.scores > 1 ? rows_ * loss.scores : 0);
+  score_hessians_.resize(targets.outputs > 1 && loss.kind != LossKind::custom ? rows_ * loss.scores : 0);
 }
 
 Index BoostedRows::blocks() const { return (rows_ + rows_per_block - 1) / rows_per_block; }
 
-Residual BoostedRows::residual(Index row) const {
-  return {targets_.values[row] - scores_[row], std::ceil(weight(row) * weight_scale_)};
+Residual BoostedRows::residual(Index row, Index output) const {
+  const Index place = row * targets_.outputs + output;
+  return {targets_.values[place] - scores_[place], std::ceil(weight(row) * weight_scale_)};
 }
 
 void BoostedRows::add_values(std::span<const double> values, Index begin, Index size) {
@@ -103,16 +107,16 @@ void BoostedRows::add_values(std::span<const double> values, Index begin, Index 
 }
 
 // Zero residuals are left out, or a target that is mostly one value would leave no gradient at all.
-void BoostedRows::choose_huber_delta() {
+void BoostedRows::choose_huber_delta(Index output) {
   std::vector<Residual> distances;
   const Index step = comm_.rows / rows_for_huber_delta + 1, begin = comm_.first_row;
   for (Index first = begin / step * step; first < begin + rows_; first += step) {
     const Index row = std::min(comm_.rows - 1, first + static_cast<Index>(mix(seed_, first) % step)) - begin;
     if (row < 0 || row >= rows_) continue;
-    const auto [value, its_weight] = residual(row);
+    const auto [value, its_weight] = residual(row, output);
     if (masks_[row] & train_flag && value != 0) distances.push_back({std::abs(value), its_weight});
   }
-  loss_.delta = weighted_quantiles({&distances, 1}, loss_.quantile, comm_, 1)[0];
+  loss_.deltas[output] = weighted_quantiles({&distances, 1}, loss_.parameters[output], comm_, 1)[0];
 }
 
 void BoostedRows::draw_sketch() {
@@ -139,6 +143,8 @@ void BoostedRows::write_pairs(Index begin, Index size, const double* gradients, 
     return;
   }
   sums.gradients = sums.squared_gradients = 0;
+  const bool is_softmax = !score_hessians();
+  const double hessians_per_shared = this->hessians_per_shared();
   for (Index row = 0; row < size; ++row) {
     double mixed[most_gradients + 1] = {};
     if (sketch_.empty()) std::copy_n(gradients + row * classes, classes, mixed + 1);
@@ -149,42 +155,87 @@ void BoostedRows::write_pairs(Index begin, Index size, const double* gradients, 
     for (Index word = 0; word < words; ++word)
       pairs[row * words + word] = std::bit_cast<Fixed>(weights[row] * mixed[word]);
     // This bounds every sum that is kept in the gradients' unit. Under the softmax, none is above 1.
-    double bound = given_.gradients ? 2 * hessians[row] : 1;
-    for (Index label = 0; given_.gradients && label < classes; ++label)
+    double bound = is_softmax ? 1 : hessians_per_shared * hessians[row];
+    for (Index label = 0; !is_softmax && label < classes; ++label)
       bound += std::abs(gradients[row * classes + label]);
     sums.gradients += weights[row] * bound;
     sums.squared_gradients += weights[row] * weights[row] * squares / 2;
   }
 }
 
-// Negates the gradients. Several scores share one hessian: half the sum of theirs, as under the softmax.
+// Negates the gradients.
 void BoostedRows::read_given(Index begin, Index size, double* gradients, double* hessians) const {
   const Index width = loss_.scores;
   std::transform(given_.gradients + begin * width, given_.gradients + (begin + size) * width, gradients,
                  std::negate());
   for (Index row = 0; row < size; ++row) {
     const double* const own = given_.hessians + (begin + row) * width;
-    hessians[row] = width == 1 ? *own : std::accumulate(own, own + width, 0.0) / 2;
+    hessians[row] = width == 1 ? *own : std::accumulate(own, own + width, 0.0) / hessians_per_shared();
   }
+}
+
+// The loss is the sum of the targets' own.
+void BoostedRows::evaluate_targets(Index begin, Index size, double* gradients, double* hessians,
+                                   double* losses) {
+  const Index width = targets_.outputs;
+  const double share = 1 / hessians_per_shared();
+  double targets[rows_per_block], scores[rows_per_block], own[3][rows_per_block];
+  std::fill_n(hessians, size, 0);
+  std::fill_n(losses, size, 0);
+  for (Index output = 0; output < width; ++output) {
+    const Index first = begin * width + output;
+    for (Index row = 0; row < size; ++row) {
+      targets[row] = targets_.values[first + row * width];
+      scores[row] = scores_[first + row * width];
+    }
+    loss_.evaluate(output, targets, scores, size, own[0], own[1], own[2]);
+    for (Index row = 0; row < size; ++row) {
+      gradients[row * width + output] = own[0][row];
+      score_hessians_[first + row * width] = own[1][row];
+      hessians[row] += share * own[1][row];
+      losses[row] += own[2][row];
+    }
+  }
+}
+
+// Writes each row's weight if its mask has the flag, and else 0.
+void BoostedRows::weigh_block(Index begin, Index size, std::int8_t flag, double* __restrict weights) const {
+  vectorised([=, masks = masks_ + begin, given = targets_.weights] {
+    for (Index row = 0; row < size; ++row) weights[row] = (masks[row] & flag) != 0;
+    for (Index row = 0; given && row < size; ++row) weights[row] *= given[begin + row];
+  });
+}
+
+std::array<double, 2> BoostedRows::sum_losses(const double* losses) const {
+  std::array<ExactSum, 2> all;
+  double weights[rows_per_block];
+  for (Index begin = 0; begin < rows_; begin += rows_per_block) {
+    const Index size = std::min(rows_per_block, rows_ - begin);
+    for (const int k : {0, 1}) {
+      weigh_block(begin, size, k ? validation_flag : train_flag, weights);
+      all[k].add(sum_of(size, [&](Index row) { return weights[row] * losses[begin + row]; }));
+    }
+  }
+  comm_.allreduce(all);
+  return {all[0].value(), all[1].value()};
 }
 
 // Finds a block's gradient pairs as doubles, and its sums.
 void BoostedRows::measure_block(Index begin, Index size, BlockBuffers& buffers, BlockSums& sums) {
   double* const hessians = ensure_size(buffers.hessians, rows_per_block);
   double* const losses = ensure_size(buffers.losses, rows_per_block);
-  double* const gradients = class_gradients_.empty() ? ensure_size(buffers.gradients, rows_per_block)
-                                                     : &class_gradients_[begin * loss_.scores];
-  given_.gradients ? read_given(begin, size, gradients, hessians)
-                   : loss_.evaluate(targets_.values + begin, scores_ + begin * loss_.scores, size, gradients,
-                                    hessians, losses);
-  for (auto& weights : buffers.weights) ensure_size(weights, rows_per_block);
+  double* const gradients = score_gradients_.empty() ? ensure_size(buffers.gradients, rows_per_block)
+                                                     : &score_gradients_[begin * loss_.scores];
+  given_.gradients       ? read_given(begin, size, gradients, hessians)
+  : targets_.outputs > 1 ? evaluate_targets(begin, size, gradients, hessians, losses)
+                         : loss_.evaluate(0, targets_.values + begin, scores_ + begin * loss_.scores, size,
+                                          gradients, hessians, losses);
+  for (const int k : {0, 1})
+    weigh_block(begin, size, k ? validation_flag : train_flag,
+                ensure_size(buffers.weights[k], rows_per_block));
   vectorised([&] {
     for (const int k : {0, 1}) {
-      double* __restrict const weights = buffers.weights[k].data();
-      const std::int8_t *const masks = masks_ + begin, flag = k ? validation_flag : train_flag;
-      for (Index row = 0; row < size; ++row) weights[row] = (masks[row] & flag) != 0;
-      for (Index row = 0; targets_.weights && row < size; ++row)
-        weights[row] *= targets_.weights[begin + row];
+      const double* const weights = buffers.weights[k].data();
       sums.losses[k] = sum_of(size, [=](Index row) { return weights[row] * losses[row]; });
     }
     write_pairs(begin, size, gradients, buffers, sums);
@@ -255,7 +306,7 @@ std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index
   round_ = round;
   if (loss_.kind == LossKind::huber) {
     add_values(std::exchange(values, {}), 0, rows_);
-    choose_huber_delta();
+    for (Index output = 0; output < targets_.outputs; ++output) choose_huber_delta(output);
   }
   draw_sketch();
   prepare_rows(values);

@@ -51,6 +51,7 @@ class BoostedRows {
   // sample. Returns the weighted sums of the training loss and the validation loss.
   std::array<double, 2> measure(std::span<const double> values, Index round, GivenGradients given = {});
   void add_values(std::span<const double> values, Index begin, Index size);
+  std::array<double, 2> sum_losses(const double* losses) const;
   RootSums start_tree();
   void route(std::span<const Route> routes);
   // Calls use(request's place, group, thread) as soon as that group of that histogram is complete.
@@ -61,9 +62,10 @@ class BoostedRows {
 
   // These serve the losses whose leaves need more than a histogram's sums.
   std::vector<std::int32_t> sampled_leaves(std::span<const Index> leaves) const;
+  // Returns leaves x scores.
   std::vector<double> fit_residuals(std::span<const Index> leaves) const;
-  // Returns leaves x (each class's sum of negative gradients, then each class's sum of hessians).
-  std::vector<double> sum_classes(std::span<const Index> leaves) const;
+  // Returns leaves x (each score's sum of negative gradients, then each score's sum of hessians).
+  std::vector<double> sum_scores(std::span<const Index> leaves) const;
 
  private:
   struct BlockSums {
@@ -82,9 +84,20 @@ class BoostedRows {
   // How many ways the threads divide a large node's rows.
   Index shares() const { return std::min<Index>(partitions(), threads_); }
   double weight(Index row) const { return targets_.weights ? targets_.weights[row] : 1; }
-  Residual residual(Index row) const;
+  Residual residual(Index row, Index output) const;
+  // Returns each score's own hessian, as rows x scores, or null if the softmax implies it.
+  const double* score_hessians() const {
+    return given_.hessians || score_hessians_.empty() ? given_.hessians : score_hessians_.data();
+  }
+  // Splits are chosen with one hessian for all scores: their sum over this. It makes that of several targets
+  // their mean.
+  double hessians_per_shared() const {
+    return targets_.outputs > 1 ? static_cast<double>(targets_.outputs) : 2;
+  }
+  void weigh_block(Index begin, Index size, std::int8_t flag, double* weights) const;
+  void evaluate_targets(Index begin, Index size, double* gradients, double* hessians, double* losses);
   void read_given(Index begin, Index size, double* gradients, double* hessians) const;
-  void choose_huber_delta();
+  void choose_huber_delta(Index output);
   void draw_sketch();
   void write_pairs(Index begin, Index size, const double* gradients, const BlockBuffers& buffers,
                    BlockSums& sums);
@@ -118,7 +131,7 @@ class BoostedRows {
   // Rows x words: the gradient pairs. They hold doubles' bits until their block is sampled.
   RowVector<Fixed> pairs_;
   RowVector<NodeNumber> leaves_;
-  RowVector<double> class_gradients_;
+  RowVector<double> score_gradients_, score_hessians_;  // rows x scores, if there are several
   std::vector<double> sketch_;  // classes x words: the random projection of the gradients
 };
 

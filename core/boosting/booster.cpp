@@ -33,6 +33,7 @@ Booster::Booster(const HistogramLayout& table, const Targets& targets, const std
   require(params_.monotonic_cst.empty() ||
               (params_.monotonic_cst.size() == table.binned().columns.size() && loss.scores == 1),
           "there must be one monotonic constraint per column, and one score");
+  params_.interactions.check(table.binned().columns.size());
   for (int thread = 0; thread < rows_.threads(); ++thread) searches_.emplace_back(table, params_);
 }
 
@@ -139,7 +140,8 @@ Route Booster::apply_split(BoostedNode& node) {
     // Ties go by the seed, since a node's number depends on the batches.
     const std::uint64_t seed = mix(node.seed, branch);
     nodes_.push_back(
-        {{node.depth + 1, seed, static_cast<Index>(seed >> 1)}, branch ? second : node.first_sums, &node});
+        {{.depth = node.depth + 1, .seed = seed, .tie_rank = static_cast<Index>(seed >> 1), .parent = &node},
+         branch ? second : node.first_sums});
     node.children[branch] = &nodes_.back();
   }
   if (!params_.monotonic_cst.empty())
@@ -181,7 +183,7 @@ void Booster::grow() {
 
 // Only upward steps are ever long enough to be clipped, so a rare event's expected total would sink round by
 // round. One more Newton step, shared by all nodes, takes up the gradient that the leaves left over.
-void Booster::centre(std::span<const Index> leaves, std::span<const double> class_sums, Index score) {
+void Booster::centre(std::span<const Index> leaves, std::span<const double> score_sums, Index score) {
   const Index width = rows_.loss().scores;
   double residual = 0, hessian = 0;
   for (Index place = 0; place < std::ssize(leaves); ++place) {
@@ -189,8 +191,8 @@ void Booster::centre(std::span<const Index> leaves, std::span<const double> clas
     if (width == 1) {
       root_.format.convert(nodes_[leaves[place]].sums.data(), 1, sums);
     } else {
-      sums[0] = class_sums[(2 * place + 1) * width + score];
-      sums[1] = class_sums[2 * place * width + score];
+      sums[0] = score_sums[(2 * place + 1) * width + score];
+      sums[1] = score_sums[2 * place * width + score];
     }
     residual += sums[1] - sums[0] * values_[leaves[place] * width + score];
     hessian += sums[0];
@@ -221,15 +223,18 @@ void Booster::find_values(const LeafRefit& refit) {
   rows_.finish_tree(leaves);
   values_.assign(count * width, 0);
   std::vector<double> found;
-  if (width > 1) found = rows_.sum_classes(leaves);
+  const bool is_refitted = refit || rows_.loss().refits_leaves();
+  if (width > 1 && !is_refitted) found = rows_.sum_scores(leaves);
   if (rows_.loss().refits_leaves()) found = rows_.fit_residuals(leaves);
   if (refit) found = refit(rows_.sampled_leaves(leaves), std::ssize(leaves));
   require(!refit || found.size() == leaves.size(), "each leaf needs one value");
   for (Index place = 0; place < std::ssize(leaves); ++place) {
     double* const value = &values_[leaves[place] * width];
-    if (width == 1) *value = found.empty() ? newton_step(nodes_[leaves[place]]) : found[place];
-    for (Index label = 0; width > 1 && label < width; ++label)
-      value[label] = newton_step(found[2 * place * width + label], found[(2 * place + 1) * width + label]);
+    for (Index score = 0; score < width; ++score)
+      value[score] = is_refitted  ? found[place * width + score]
+                     : width == 1 ? newton_step(nodes_[leaves[place]])
+                                  : newton_step(found[2 * place * width + score],
+                                                found[(2 * place + 1) * width + score]);
   }
 
   for (Index node = count; node-- > 0;) {
@@ -249,7 +254,7 @@ void Booster::find_values(const LeafRefit& refit) {
     if (node.is_split)
       bound_children(node, values_[number(node.children[0])], values_[number(node.children[1])]);
   }
-  for (Index score = 0; params_.max_step < infinity && !refit && score < width; ++score)
+  for (Index score = 0; params_.max_step < infinity && !is_refitted && score < width; ++score)
     centre(leaves, found, score);
   for (double& value : values_)
     value = rounded(value * params_.learning_rate, params_.step_bits, params_.step_unit);

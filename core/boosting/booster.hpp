@@ -20,7 +20,9 @@ class Booster {
   using LeafRefit = std::function<std::vector<double>(std::vector<std::int32_t>, Index)>;
   // Grows one tree from the caller's gradients (not negated) and hessians, and adds it to the scores.
   void add_tree(const double* gradients, const double* hessians, const LeafRefit& refit);
-  // Returns the shape of those two arrays.
+  // Returns the weighted sums of the caller's `losses`, by row, over the training and the validation rows.
+  std::array<double, 2> sum_losses(const double* losses) const { return rows_.sum_losses(losses); }
+  // Returns the shape of the gradients and hessians.
   std::array<Index, 2> score_shape() const { return {table_.binned().rows, rows_.loss().scores}; }
 
   // The trees so far, end to end. A node's weight is its row count, and its loss its subtree's total gain.
@@ -42,7 +44,7 @@ class Booster {
   void search(Nodes nodes);  // the root, or pairs of siblings
   Route apply_split(BoostedNode& node);
   void grow();
-  void centre(std::span<const Index> leaves, std::span<const double> class_sums, Index score);
+  void centre(std::span<const Index> leaves, std::span<const double> score_sums, Index score);
   void smooth_paths();
   void find_values(const LeafRefit& refit);
   void record_tree();

@@ -61,9 +61,11 @@ bool LeafSearch::search_column(Index feature, std::uint64_t seed, double to_beat
 
 void LeafSearch::draw(const BoostedNode& leaf, DrawnColumns& drawn) {
   drawn.order.clear();
-  if (draws_all()) return drawn.bounds.resize(draws_.features().size());
+  drawn.allowed = params_.interactions.draws_at(leaf);
+  if (!drawn.allowed && params_.max_features >= std::ssize(draws_.features()))
+    return drawn.bounds.resize(draws_.features().size());
   drawn.bounds.assign(draws_.features().size(), not_a_number);
-  draws_.draw(leaf.seed, params_.max_features, true, [&](std::int32_t feature) {
+  draws_for(drawn).draw(leaf.seed, params_.max_features, true, [&](std::int32_t feature) {
     drawn.order.push_back(feature);
     drawn.bounds[feature] = 0;
     return true;
@@ -120,7 +122,7 @@ void LeafSearch::bound(BoostedNode& leaf, const RootSums& root, const HistogramL
   });
 }
 
-void LeafSearch::choose(BoostedNode& leaf, const RootSums& root, const DrawnColumns& drawn) {
+void LeafSearch::choose(BoostedNode& leaf, const RootSums& root, DrawnColumns& drawn) {
   start(leaf, root);
   const auto read = [&](Index feature) {
     const HistogramLayout::ColumnBins& column = table_.column(feature);
@@ -146,7 +148,8 @@ void LeafSearch::choose(BoostedNode& leaf, const RootSums& root, const DrawnColu
 
   // The column with the highest bound goes first, and then few others can match it. Of tied columns, the one
   // that was drawn first wins.
-  const std::vector<std::int32_t>& order = draws_all() ? draws_.features() : drawn.order;
+  const bool draws_all = drawn.order.empty();
+  const std::vector<std::int32_t>& order = draws_all ? draws_.features() : drawn.order;
   const Index likeliest = std::ranges::max(order, {}, [&](Index feature) { return drawn.bounds[feature]; });
   if (drawn.bounds[likeliest] > lowest) try_column(likeliest, false);
   bool is_earlier = true;
@@ -156,15 +159,15 @@ void LeafSearch::choose(BoostedNode& leaf, const RootSums& root, const DrawnColu
       try_column(feature, is_earlier && chosen == likeliest);
   }
   // If all the drawn columns are constant here, the draws go on until one isn't.
-  if (chosen == no_feature && !draws_all() && std::ranges::none_of(order, read)) {
-    draws_.draw(leaf.seed, params_.max_features, true, [&](Index feature) {
+  if (chosen == no_feature && !draws_all && std::ranges::none_of(order, read)) {
+    draws_for(drawn).draw(leaf.seed, params_.max_features, true, [&](Index feature) {
       return std::isnan(drawn.bounds[feature]) && try_column(feature, false);
     });
   }
   if (chosen == no_feature) return;
   // A date can mimic any column that wasn't drawn, but only until the training rows end.
-  if (!draws_all() && params_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date) {
-    for (const Index feature : draws_.features()) {
+  if (!draws_all && params_.checks_dates && table_.binned().columns[chosen]->values.kind == Kind::date) {
+    for (const Index feature : draws_for(drawn).features()) {
       if (std::isnan(drawn.bounds[feature])) try_column(feature, false);
     }
   }

@@ -5,7 +5,7 @@
 #include "boosting/gain_bound.hpp"
 #include "hist/driver.hpp"
 #include "hist/split_search.hpp"
-#include "split/column_draws.hpp"
+#include "split/interactions.hpp"
 
 namespace splitwood {
 
@@ -29,11 +29,11 @@ struct BoostParams {
   int step_bits = 53;
   double step_unit = 1;
   std::vector<int> monotonic_cst;  // as in SearchParams
+  Interactions interactions;
 };
 
 struct BoostedNode : TreeNode<BoostedNode> {
   BinSums sums = {};
-  BoostedNode* parent = nullptr;
   double lowest = -infinity, highest = infinity;  // as in Node
   RowVector<Fixed> histogram = {};                // empty unless it is kept for the children
   // These describe its split.
@@ -44,8 +44,9 @@ struct BoostedNode : TreeNode<BoostedNode> {
 
 // The columns that a leaf has drawn, each with a score that its best split can't exceed.
 struct DrawnColumns {
-  std::vector<std::int32_t> order;  // empty if all are drawn, in the table's order
-  std::vector<double> bounds;       // by feature; NaN unless it is drawn
+  std::vector<std::int32_t> order;     // empty if all are drawn, in the table's order
+  std::vector<double> bounds;          // by feature; NaN unless it is drawn
+  std::optional<ColumnDraws> allowed;  // if interaction constraints bar some columns
 };
 
 // A search takes three steps, of which threads can share the second by groups of columns. Each has its own.
@@ -56,10 +57,10 @@ class alignas(128) LeafSearch {
   void draw(const BoostedNode& leaf, DrawnColumns& drawn);
   void bound(BoostedNode& leaf, const RootSums& root, const HistogramLayout::Group& group,
              DrawnColumns& drawn);
-  void choose(BoostedNode& leaf, const RootSums& root, const DrawnColumns& drawn);
+  void choose(BoostedNode& leaf, const RootSums& root, DrawnColumns& drawn);
 
  private:
-  bool draws_all() const { return params_.max_features >= std::ssize(draws_.features()); }
+  ColumnDraws& draws_for(DrawnColumns& drawn) { return drawn.allowed ? *drawn.allowed : draws_; }
   void start(const BoostedNode& leaf, const RootSums& root);
   bool is_random(std::uint64_t seed) const;
   double penalised(double gain, Index cuts) const;

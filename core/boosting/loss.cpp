@@ -39,6 +39,26 @@ void evaluate_logistic(const double* labels, const double* scores, Index rows,
   }
 }
 
+// The power is between 1 and 2. As above, the slow steps have loops of their own.
+void evaluate_tweedie(const double* amounts, const double* scores, Index rows, double power,
+                      double* __restrict negative_gradients, double* __restrict hessians,
+                      double* __restrict losses) {
+  const double below = power - 1, above = 2 - power;
+  const auto bounded = [](double score) { return score < -100 ? -100 : score > 100 ? 100 : score; };
+  for (Index row = 0; row < rows; ++row) negative_gradients[row] = quick_exp(-below * bounded(scores[row]));
+  for (Index row = 0; row < rows; ++row) hessians[row] = quick_exp(above * bounded(scores[row]));
+  for (Index row = 0; row < rows; ++row) losses[row] = quick_log(amounts[row] + 1e-300);
+  for (Index row = 0; row < rows; ++row) losses[row] = quick_exp(above * losses[row]);
+  const double per_below = 2 / below, per_above = 2 / above, per_both = 2 / (below * above);
+  for (Index row = 0; row < rows; ++row) {
+    const double observed = amounts[row] * negative_gradients[row], expected = hessians[row];
+    negative_gradients[row] = observed - expected;
+    hessians[row] = below * observed + above * expected;
+    losses[row] =
+        observed * per_below + expected * per_above - (amounts[row] > 0 ? losses[row] : 0) * per_both;
+  }
+}
+
 void evaluate_softmax(const double* targets, const double* scores, Index rows, Index classes,
                       double* negative_gradients, double* hessians, double* losses) {
   for (Index row = 0; row < rows; ++row) {
@@ -68,8 +88,8 @@ void evaluate_softmax(const double* targets, const double* scores, Index rows, I
 
 }  // namespace
 
-void Loss::evaluate(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
-                    double* hessians, double* losses) const {
+void Loss::evaluate(Index output, const double* targets, const double* row_scores, Index rows,
+                    double* negative_gradients, double* hessians, double* losses) const {
   const auto each = [&](auto evaluate_row) {
     evaluate_each(targets, row_scores, rows, negative_gradients, hessians, losses, evaluate_row);
   };
@@ -81,12 +101,12 @@ void Loss::evaluate(const double* targets, const double* row_scores, Index rows,
         return Derivatives{target - score, 1, (target - score) * (target - score)};
       });
     case LossKind::quantile:
-      return each([share = quantile](double target, double score) {
+      return each([share = parameters[output]](double target, double score) {
         const double negative_gradient = target > score ? share : target < score ? share - 1 : 0;
         return Derivatives{negative_gradient, 1, negative_gradient * (target - score)};
       });
     case LossKind::huber:
-      return each([limit = delta](double target, double score) {
+      return each([limit = deltas[output]](double target, double score) {
         const double residual = target - score;
         const double clipped = residual > limit ? limit : residual < -limit ? -limit : residual;
         return Derivatives{clipped, 1, std::abs(residual)};
@@ -95,6 +115,15 @@ void Loss::evaluate(const double* targets, const double* row_scores, Index rows,
       return each([](double count, double score) {
         const double rate = quick_exp(score < 100 ? score : 100);
         return Derivatives{count - rate, rate, 2 * (count * (quick_log(count + 1e-300) - score - 1) + rate)};
+      });
+    case LossKind::gamma:
+      return each([](double amount, double score) {
+        const double ratio = amount * quick_exp(score > -100 ? -score : 100);
+        return Derivatives{ratio - 1, ratio, 2 * (ratio - 1 - quick_log(ratio + 1e-300))};
+      });
+    case LossKind::tweedie:
+      return vectorised([&] {
+        evaluate_tweedie(targets, row_scores, rows, parameters[output], negative_gradients, hessians, losses);
       });
     case LossKind::binary:
       return vectorised(

@@ -7,21 +7,23 @@
 namespace splitwood {
 
 // With `custom`, the caller supplies the gradients and hessians of each round.
-enum class LossKind { custom, squared, quantile, huber, poisson, binary, multiclass };
+enum class LossKind { custom, squared, quantile, huber, poisson, binary, multiclass, gamma, tweedie };
 
 struct Loss {
   LossKind kind = LossKind::squared;
-  double quantile = 0.5;  // for Huber's loss, the share of the residuals that lie within `delta`
-  Index scores = 1;       // per row: one, or one for each of more than two classes
-  double delta = infinity;
+  Index scores = 1;  // per row: one for each target, or for each of more than two classes
+  // By target: the quantile, Tweedie's power, or for Huber's loss the share of residuals within its delta.
+  std::vector<double> parameters;
+  std::vector<double> deltas = {};
 
   // These have no useful hessian, so a leaf's value comes from its residuals.
   bool refits_leaves() const { return kind == LossKind::quantile || kind == LossKind::huber; }
 
-  // `negative_gradients` and `row_scores` are rows x scores. Several scores share one hessian. Huber's delta
-  // moves from round to round, so its `losses` are the absolute errors.
-  void evaluate(const double* targets, const double* row_scores, Index rows, double* negative_gradients,
-                double* hessians, double* losses) const;
+  // Evaluates one target. Under the softmax, `negative_gradients` and `row_scores` are rows x scores, and
+  // the scores share one hessian. Huber's delta moves from round to round, so its `losses` are the absolute
+  // errors.
+  void evaluate(Index output, const double* targets, const double* row_scores, Index rows,
+                double* negative_gradients, double* hessians, double* losses) const;
 };
 
 }  // namespace splitwood

@@ -16,7 +16,7 @@ struct TreeNode {
   Index tie_rank = 0;  // of two equal scores, best-first growth takes the lower rank first
   Split split = {};    // the best that was found, if any
   double score = 0;
-  Derived* children[2] = {};
+  Derived *parent = nullptr, *children[2] = {};
   bool is_split = false;  // false at a leaf, even if its children were made on speculation
 };
 

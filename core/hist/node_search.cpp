@@ -128,15 +128,17 @@ void TreeBuilder::try_drawn_columns(const GrowingNode& node, ThreadState& state)
   const auto fetch = [&](std::span<const std::int32_t> features) { fetch_columns(node, features, state); };
   // No split can beat one that leaves no loss.
   const double unbeatable = node.loss * (1 - tie_tolerance / 2);
-  state.draws.draw(node.seed, growth_.max_features, shuffles, fetch, [&](Index feature) {
-    if (state.best.choice.score >= unbeatable || !state.stored_columns.has(feature)) return false;
-    try_column(node, state, feature, state, state.best);
-    if ((state.rows_since_checkpoint += node.size()) > rows_between_checkpoints) {
-      state.rows_since_checkpoint = 0;
-      checkpoint();
-    }
-    return state.best.choice.score > -infinity;
-  });
+  std::optional<ColumnDraws> allowed = search_.interactions.draws_at(node);
+  (allowed ? *allowed : state.draws)
+      .draw(node.seed, growth_.max_features, shuffles, fetch, [&](Index feature) {
+        if (state.best.choice.score >= unbeatable || !state.stored_columns.has(feature)) return false;
+        try_column(node, state, feature, state, state.best);
+        if ((state.rows_since_checkpoint += node.size()) > rows_between_checkpoints) {
+          state.rows_since_checkpoint = 0;
+          checkpoint();
+        }
+        return state.best.choice.score > -infinity;
+      });
 }
 
 // The threads find each column's score, and the winner is then searched again for its split.
@@ -167,7 +169,8 @@ void TreeBuilder::find_split(GrowingNode& node, ThreadState& state, int threads)
   best.choice.score = -infinity;
   const Index columns = std::ssize(state.draws.features());
   mark_stored_columns(node, state);
-  threads = growth_.in_forest || growth_.max_features < columns || !state.stored_columns.has_all()
+  threads = growth_.in_forest || growth_.max_features < columns || !state.stored_columns.has_all() ||
+                    !search_.interactions.groups.empty()
                 ? 1
                 : threads_for(count_cells(node) / 4, threads);
   threads > 1 ? try_columns_at_once(node, state, threads) : try_drawn_columns(node, state);

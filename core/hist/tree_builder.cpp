@@ -42,6 +42,9 @@ TreeBuilder::TreeBuilder(const BinnedTable& table, std::span<const std::int32_t>
   const bool has_sparse = table.sparse_columns > 0;
   for (const Index feature : search.features)
     require(feature >= 0 && feature < std::ssize(table.columns), "no such column");
+  search.interactions.check(table.columns.size());
+  require(search.features.empty() || search.interactions.groups.empty(),
+          "interaction constraints need all the columns");
   require(growth.exact_thresholds == ExactThresholds::never || table.has_values,
           "exact thresholds need the values");
   rows_[0].assign(rows.begin(), rows.end());
@@ -173,6 +176,7 @@ void TreeBuilder::apply_split(GrowingNode& node, ThreadState& state) {
   for (const int branch : {0, 1}) {
     node.children[branch] = &state.nodes.add(node.depth + 1, mix(node.seed, branch),
                                              branch ? middle : node.begin, branch ? node.end : middle);
+    node.children[branch]->parent = &node;
   }
 }
 

@@ -1,7 +1,7 @@
 // What the split searches of both engines share: their rules, a node's summary, and how ties are broken.
 #pragma once
 
-#include "common/common.hpp"
+#include "split/interactions.hpp"
 
 namespace splitwood {
 
@@ -26,6 +26,7 @@ struct SearchParams {
   double category_penalty = 0;
   std::vector<int> monotonic_cst;      // by column; empty without monotonic constraints
   std::vector<std::int32_t> features;  // the columns that may be tested, ascending; empty for all
+  Interactions interactions;           // the exact engine's caller applies these itself
   bool random_cuts = false;
   std::uint64_t seed = 0;
 };

@@ -34,6 +34,13 @@ class MissingRule(enum.Enum):
     share = 2
     surrogate = 3
 
+class Interactions:
+    """Interaction constraints. core/split/interactions.hpp explains the arguments."""
+
+    def __init__(self, groups: Sequence[Sequence[int]], pairwise: bool) -> None: ...
+    def allowed_after(self, path: Sequence[int]) -> list[int]:
+        """Return the columns that may follow those of a path, or none if any may."""
+
 class SearchParams:
     """The rules of a split search. core/split/params.hpp explains the fields."""
 
@@ -50,6 +57,7 @@ class SearchParams:
     category_penalty: float
     monotonic_cst: list[int]
     features: list[int]
+    interactions: Interactions
     random_cuts: bool
     seed: int
 
@@ -327,6 +335,8 @@ class LossKind(enum.Enum):
     poisson = 4
     binary = 5
     multiclass = 6
+    gamma = 7
+    tweedie = 8
 
 class BoostParams:
     """The settings of a boosted tree. core/boosting/leaf_search.hpp explains the fields."""
@@ -348,6 +358,7 @@ class BoostParams:
     step_unit: float
     category_penalty: float
     monotonic_cst: list[int]
+    interactions: Interactions
 
 def bound_proxy_gain(bins: NDArray[np.int64], count_bits: int, min_leaf_rows: int, l2: float) -> float: ...
 
@@ -366,7 +377,7 @@ class Booster:
         masks: NDArray[Any],
         scores: NDArray[np.float64],
         loss: LossKind,
-        quantile: float,
+        parameters: Sequence[float],
         params: BoostParams,
         seed: int,
         first_round: int,
@@ -375,6 +386,9 @@ class Booster:
     ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
         """Grow a tree a round, and return the weighted sums of training and validation loss after each."""
+
+    def sum_losses(self, losses: NDArray[np.float64]) -> tuple[float, float]:
+        """Return the weighted sums of these losses over the training and the validation rows."""
 
     def add_tree(
         self,

@@ -107,7 +107,7 @@ def booster(scores):
     table = _core.BinnedTable([_core.BinnedColumn(X, X, 8, KINDS[0], bins, 0)], False, 1)
     data = _core.HistogramLayout(table, False, 1), X[:, None], None, 0, np.ones(8, dtype=np.int8)
     return _core.Booster(
-        *data, scores, _core.LossKind.squared, 0.5, _core.BoostParams(), 0, 0, Communicator(), 1
+        *data, scores, _core.LossKind.squared, [0.5], _core.BoostParams(), 0, 0, Communicator(), 1
     )
 
 

@@ -79,7 +79,7 @@ class Boosters:
                 mask,
                 scores,
                 objective.loss.kernel,
-                objective.quantile,
+                [objective.quantile],
                 params,
                 seed + (number << 32),
                 first_round,
