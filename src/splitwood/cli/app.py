@@ -11,6 +11,7 @@ from splitwood import __version__
 from splitwood.cli import options
 from splitwood.cli.options import choice, flag, repeated, value
 from splitwood.cli.reading_options import read_options, with_reading_options
+from splitwood.methods import METHODS
 
 Texts = tuple[str, ...]
 
@@ -50,11 +51,11 @@ def app() -> None:
 @options.data
 @options.predicted
 @options.output("MODEL", "Save the model here.")
-@value("--model", options.METHOD_NAMES, "The method.", default="cart")
+@value("--model", options.METHOD_NAMES, "The method; by default cart, or boosting with --offset.")
 @choice(
     "--size", ["readable", "best"], "CART's: one that fits on a page (the default), or that predicts best."
 )
-@repeated("--set settings", "NAME=VALUE", "A parameter, such as max_depth=3.")
+@options.settings
 @options.training
 @options.decision
 @options.as_json
@@ -64,12 +65,15 @@ def app() -> None:
 @value("--tls-ca-file", "FILE", "For a tls:// scheduler: its authority's certificate.")
 @value("--tls-cert", "FILE", "Your certificate for it.")
 @value("--tls-key", "FILE", "Your key, if not in that file.")
-def fit(target: str, model: str, size: str | None, settings: Texts, as_json: bool, **given: Any) -> None:
+def fit(
+    target: str, model: str | None, size: str | None, settings: Texts, as_json: bool, **given: Any
+) -> None:
     """Grow a tree or an ensemble, describe it, and score it on rows that it didn't see."""
     from splitwood.cli.fit import run
     from splitwood.cli.settings import keywords_in, parse_settings, with_size
+    from splitwood.evaluation.suited_losses import default_method
 
-    method = model.lower()
+    method = default_method(given["offset"]) if model is None else model.lower()
     chosen = with_size(parse_settings(settings, method), size, method)
     run(given["data"], target, method, chosen | keywords_in(given), given["output"], as_json)
 
@@ -79,16 +83,19 @@ def fit(target: str, model: str, size: str | None, settings: Texts, as_json: boo
 @options.predicted
 @options.output("MODEL", "Save the winner here.")
 @repeated("--model models", options.METHOD_NAMES, "Try only this method.")
+@options.settings
 @options.training
 @options.decision
 @options.as_json
 @with_reading_options
-def compare(target: str, models: Texts, as_json: bool, **given: Any) -> None:
+def compare(target: str, models: Texts, settings: Texts, as_json: bool, **given: Any) -> None:
     """Score every method on the same folds, beside a constant baseline and a linear model."""
     from splitwood.cli.compare import run
-    from splitwood.cli.settings import keywords_in
+    from splitwood.cli.settings import keywords_in, parse_settings
 
-    run(given["data"], target, [*map(str.lower, models)], keywords_in(given), given["output"], as_json)
+    methods = [*map(str.lower, models)]
+    chosen = parse_settings(settings, *methods or METHODS)
+    run(given["data"], target, methods, chosen | keywords_in(given), given["output"], as_json)
 
 
 @app.command()
@@ -188,13 +195,16 @@ def show(leaves: int, whole: bool, nodes: bool, tree: int | None, rules: bool, *
 @options.model_file
 @options.data
 @value("--row", "N", "The row, from 0 for the first below the header.", type=int, required=True)
+@options.offset
 @options.as_json
 @with_reading_options
-def explain(model: str, data: str, row: int, as_json: bool, reading: dict[str, Any]) -> None:
+def explain(
+    model: str, data: str, row: int, offset: str | None, as_json: bool, reading: dict[str, Any]
+) -> None:
     """Show one row's path, and what each column adds to its prediction."""
     from splitwood.cli.explain import run
 
-    run(model, data, read_options(reading), row, as_json)
+    run(model, data, read_options(reading), row, as_json, offset=offset)
 
 
 @app.command()
@@ -204,6 +214,8 @@ def explain(model: str, data: str, row: int, as_json: bool, reading: dict[str, A
 @options.true_values
 @options.weight
 @options.frequency
+@options.exposure
+@options.offset
 @options.tree_number
 @value("--min-rows", "N", "Show no figure that rests on fewer rows than this.", type=IntRange(1), default=5)
 @value("--segments", "OUT.xlsx", "Also write the segments table as a workbook.")
@@ -226,7 +238,21 @@ def report(
 
     naming = naming_in(given)
     reading = read_options(given["reading"])
-    run(given["model"], data, reading, target, weight, frequency, tree, min_rows, naming, segments, output)
+    roles = {"exposure": given["exposure"], "offset": given["offset"]}
+    run(
+        given["model"],
+        data,
+        reading,
+        target,
+        weight,
+        frequency,
+        tree,
+        min_rows,
+        naming,
+        segments,
+        output,
+        **roles,
+    )
 
 
 @app.command()
@@ -239,6 +265,8 @@ def report(
 @value("--table", "NAME", "The table that the SQL reads; by default data.")
 @value("--schema", "NAME", "That table's schema.")
 @value("--prefix", "TEXT", "Starts the names of the SQL's results.")
+@value("--exposure", "COLUMN", "Give totals over this column, rather than rates.")
+@options.interval("Add the ends of an interval with this coverage, such as 0.9.")
 @options.naming
 def export(
     to: options.Format | None,
@@ -256,4 +284,5 @@ def export(
     from splitwood.cli.naming import naming_in
 
     table_name = [schema, table or "data"] if schema else [table] if table else []
-    run(given["model"], to, output, tree, leaves, table_name, dialect, prefix, naming_in(given))
+    outputs = {"interval": given["interval"], "exposure": given["exposure"]}
+    run(given["model"], to, output, tree, leaves, table_name, dialect, prefix, naming_in(given), **outputs)

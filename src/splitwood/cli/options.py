@@ -42,6 +42,10 @@ def output(metavar: str, help_text: str, required: bool = False) -> Decorator:
     return value("--output -o", metavar, help_text, required=required)
 
 
+def interval(help_text: str) -> Decorator:
+    return value("--interval", "COVERAGE", help_text, type=float)
+
+
 def together(*options: Decorator) -> Decorator:
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         for option in reversed(options):
@@ -63,6 +67,9 @@ true_values = value("--target", "COLUMN", "The true values, if named otherwise."
 as_json = flag("--json as_json", "Print the results as JSON.")
 weight = value("--weight", "COLUMN", "Each row's sampling weight.")
 frequency = value("--frequency", "COLUMN", "How many cases each row stands for.")
+exposure = value("--exposure", "COLUMN", "Each row's exposure, if not named as in training.")
+offset = value("--offset", "COLUMN", "Each row's offset, if not named as in training.")
+settings = repeated("--set settings", "NAME=VALUE", "A parameter, such as max_depth=3.")
 tree_number = value("--tree", "N", "This tree of an ensemble, from 0.", type=int)
 training = together(
     choice("--task", ["classification", "regression"], "Inferred from the target by default."),
@@ -73,6 +80,8 @@ training = together(
     repeated("--keep-case", "COLUMN", "Its categories differ by letter case."),
     weight,
     frequency,
+    value("--exposure", "COLUMN", "The time or size at risk. The target is a total over it."),
+    value("--offset", "COLUMN", "A known part of each row's raw score, for boosting."),
     value("--group", "COLUMN", "Hold out rows that share its value together."),
     flag("--no-group", "Don't group by an id that repeats."),
     value("--time", "COLUMN", "Score on later rows than those trained on."),

@@ -65,18 +65,19 @@ def with_size(settings: dict[str, Any], size: str | None, method: str) -> dict[s
     return settings | {"size": size}
 
 
-def parse_settings(settings: Sequence[str], method: str) -> dict[str, Any]:
-    """Return the values of --set by name. Each is a Python literal, or else a plain word."""
+def parse_settings(settings: Sequence[str], *methods: str) -> dict[str, Any]:
+    """Return the values of --set for these methods by name. Each is a Python literal, or else a plain word."""
     from splitwood.evaluation.settings import refuse_own_options, setting_names
 
-    known, values = setting_names(method), {}
+    known, values = {name for method in methods for name in setting_names(method)}, {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         name = name.lower().replace("-", "_").replace(".", "__")
         if not equals:
             raise ValueError(f"--set takes NAME=VALUE, such as max_depth=3, not {quoted(setting)}.")
         if name not in known:
-            raise ValueError(f"{method} has no parameter {quoted(name)}. {suggestion(name, sorted(known))}")
+            fault = f"{methods[0]} has no" if len(methods) == 1 else "None of the methods has a"
+            raise ValueError(f"{fault} parameter {quoted(name)}. {suggestion(name, sorted(known))}")
         refuse_own_options([name])
         try:
             values[name] = _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)

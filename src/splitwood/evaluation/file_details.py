@@ -5,6 +5,7 @@ from dataclasses import replace
 from splitwood.data.schema import Schema
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.model.fitted import Model
+from splitwood.model.intervals import Intervals
 
 
 def with_text_formats(schema: Schema, data: TrainingTable) -> Schema:
@@ -24,9 +25,22 @@ def with_text_formats(schema: Schema, data: TrainingTable) -> Schema:
 
 
 def with_file_details(model: Model, data: TrainingTable) -> Model:
-    """Return the model with its table's text formats, encoding, and names of target and weight."""
-    target = replace(model.targets[0], name=data.target.name, text_format=data.target.text_format)
+    """Return the model with its table's text formats, encoding, and the names of the columns in roles."""
+    target = replace(
+        model.targets[0],
+        name=data.target.name,
+        text_format=data.target.text_format,
+        exposure=data.exposure,
+        offset=data.offset,
+    )
     # Unicode is recognised without being named.
     encoding = None if data.encoding in ("utf-8", "utf-8-sig", "utf-16") else data.encoding
     schema = with_text_formats(model.schema, data)
-    return replace(model, schema=schema, targets=(target,), weight_name=data.weight, encoding=encoding)
+    model = replace(model, schema=schema, targets=(target,), weight_name=data.weight, encoding=encoding)
+    return replace(model, intervals=tuple(_with_formats(one, data) for one in model.intervals))
+
+
+def _with_formats(intervals: Intervals, data: TrainingTable) -> Intervals:
+    if (spread := intervals.spread) is None:
+        return intervals
+    return replace(intervals, spread=replace(spread, schema=with_text_formats(spread.schema, data)))

@@ -20,7 +20,9 @@ from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.settings import SIZE_LIMITS, make_learner, setting_names, with_default_size
 from splitwood.evaluation.streaming import settings_for_chunks, with_size_limit
+from splitwood.evaluation.suited_losses import check_takes_offset, default_method, loss_notice, settings_for
 from splitwood.evaluation.training_table import TrainingTable, describe_columns
+from splitwood.learn.learner import Learner
 from splitwood.model.fitted import Model
 from splitwood.notices import Notice, Option, Setting
 from splitwood.wording import quoted
@@ -29,7 +31,7 @@ from splitwood.wording import quoted
 _Fitted = tuple[Model, TrainingTable, Scores | None, Scores | None]
 
 
-def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResult:
+def fit(data: Any, target: str, model: str | None = None, **options: Any) -> FitResult:
     """Fit a model to a table, and score it on rows that it didn't see, as `splitwood fit` does.
 
     It types the columns, sets aside ids and the like, infers the task, and chooses which rows to hold out.
@@ -41,9 +43,10 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         A file, a folder or a pattern of files, or a pandas, Polars or Arrow frame.
     target : str
         The column to predict. Rows without it are dropped.
-    model : str, default="cart"
-        The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting". CART
-        has `size="readable"`, unless `size`, `max_depth`, `max_leaf_nodes`, `prune` or `ccp_alpha` is given.
+    model : str, default=None
+        The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting". None is
+        "cart", or "boosting" if there is an `offset`. CART has `size="readable"`, unless `size`, `max_depth`,
+        `max_leaf_nodes`, `prune` or `ccp_alpha` is given.
     **options : dict
         Any setting of the method, such as `max_depth=3`; any option of `read_table` for reading a file, such
         as `missing_values={"age": [-9]}`; and these, which are None by default.
@@ -53,6 +56,9 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
         - `drop`, `keep`: a column or a list of columns to ignore, or to learn from even if set aside.
         - `categorical`, `numeric`, `keep_case`: as for `read_table`.
         - `weight`, `frequency`: the column of sampling weights, or of counts of cases.
+        - `exposure`: the column of time or size at risk. The target is then a total, whose rate is predicted,
+          by a loss that suits counts or amounts unless one is set.
+        - `offset`: a column to add to gradient boosting's raw score.
         - `group`: a column whose values' rows are held out together. `no_group=True` doesn't look for one.
         - `time`: a column by which to score on later rows than those trained on.
         - `test`: a path or a frame to score on, instead of folds.
@@ -68,6 +74,7 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     -------
     result : FitResult
         Its `model` is fitted on all the rows. Its `scores` come from repeating the fit without some of them.
+        A regression has prediction intervals from the same refits, unless `intervals=False`.
 
     Examples
     --------
@@ -78,7 +85,8 @@ def fit(data: Any, target: str, model: str = "cart", **options: Any) -> FitResul
     >>> result.scores["method"], result.scores["accuracy"] > 0.9
     ('5-fold cross-validation', True)
     """
-    model = method_named(model, "model")
+    model = default_method(options.get("offset")) if model is None else method_named(model, "model")
+    check_takes_offset(model, options.get("offset"))
     arguments = make_arguments(
         "fit", data, target, options, setting_names(model), ["model", *CLUSTER_KEYWORDS]
     )
@@ -113,11 +121,17 @@ def _with_size(arguments: Arguments) -> Arguments:
     return replace(arguments, settings=with_default_size(given))
 
 
+def _learner_for(arguments: Arguments, method: str, data: TrainingTable, added: dict[str, Any]) -> Learner:
+    settings = settings_for(method, data, arguments.settings) | added
+    learner = make_learner(method, data.task, settings | fixed_settings(data, arguments.decision_options))
+    if notice := loss_notice(method, data, arguments.settings):
+        arguments.reading.notify(notice)
+    return learner
+
+
 def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
     data = arguments.read_whole()
-    learner = make_learner(
-        method, data.task, arguments.settings | fixed_settings(data, arguments.decision_options)
-    )
+    learner = _learner_for(arguments, method, data, {})
     with progress.stage("Growing"):
         model, score, plan, values = fit_and_score(
             learner, data, arguments.settings, arguments.decision_options
@@ -153,8 +167,7 @@ def _fit_in_chunks(
             notify(
                 Notice("added_settings", "The table is read in chunks, so it is fitted with ", *named, ".")
             )
-        settings = arguments.settings | added | fixed_settings(table.data, arguments.decision_options)
-        learner = make_learner(method, table.data.task, settings)
+        learner = _learner_for(arguments, method, table.data, added)
         with progress.stage("Growing"):
             model, data, scores = table.fit_and_score(learner, arguments.decision_options, arguments.test)
         if learner.setting("size") == "readable":

@@ -23,7 +23,7 @@ from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, is_blank
 from splitwood.io.inference import infer_columns
 from splitwood.io.keys import NO_KEY, key_hashes
-from splitwood.io.model_tables import FeatureReader, reading_for, target_cells, weight_values
+from splitwood.io.model_tables import FeatureReader, reading_for, role_values, target_cells
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import check_one_weight
 from splitwood.io.sources import TableSource
@@ -239,7 +239,7 @@ def _read_truth(
 
 def _weight_values(grid: Grid, name: str, reading: ReadOptions) -> Floats:
     """Read a weight column as training does."""
-    return weight_values(infer_columns(grid, [name], reading)[name])
+    return role_values(infer_columns(grid, [name], reading)[name], "weight")
 
 
 def _as_truth(

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.cells import is_text, read_numbers
+from splitwood.data.exposure import as_rates, read_exposure, read_offset
 from splitwood.data.frequency import as_cases
 from splitwood.data.source import cells_of
 from splitwood.data.targets import read_weights
@@ -18,7 +19,7 @@ from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.entities import GroupSample, find_candidates, find_entity, groups_in
 from splitwood.io.grid import Grid, is_blank, refuse
 from splitwood.io.inference import Declared, Typed, infer_columns
-from splitwood.io.model_tables import weight_values
+from splitwood.io.model_tables import role_values
 from splitwood.io.read_options import EVERY_COLUMN, ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.screening import SetAside, screen_columns
@@ -52,13 +53,14 @@ def make_training_table(
     roles = roles.spelled_as_in(grid)
     if grid.rows == 0:
         raise ValueError(f"{grid.origin} has a header but no rows.")
-    special = (roles.target, roles.weight, roles.frequency, roles.group)
+    special = (roles.target, roles.weight, roles.frequency, roles.exposure, roles.offset, roles.group)
     for_predictors = () if grid.find(EVERY_COLUMN) else reading.column_missing.get(EVERY_COLUMN, ())
     reading = grid.with_missing_columns(reading, [name for name in grid.names if name not in special])
     refuse(grid.faults_in(filter(None, special)))
     as_classes = roles.task == "classification" or roles.target in roles.categorical
     weight, kept = roles.weight or roles.frequency, {*roles.keep, *roles.categorical}
-    unread = {*roles.drop, *{roles.group} - kept} - {weight, roles.time}
+    numbers = {"weight": weight, "exposure": roles.exposure, "offset": roles.offset}
+    unread = {*roles.drop, *{roles.group} - kept} - {*numbers.values(), roles.time}
     typed = infer_columns(
         grid,
         [name for name in grid.names if name not in unread],
@@ -68,7 +70,7 @@ def make_training_table(
             roles.numeric,
             roles.keep_case,
             spellings,
-            {name: for_predictors for name in (roles.target, weight) if name},
+            {name: for_predictors for name in (roles.target, *numbers.values()) if name},
         ),
     )
 
@@ -79,20 +81,21 @@ def make_training_table(
         typed = {name: replace(column, cells=column.cells.filter(labelled)) for name, column in typed.items()}
         grid = grid.filtered(labelled)
     target = typed.pop(roles.target)
-    task, reason = decide_task(
-        target, "classification" if as_classes and not roles.task else roles.task, reading.notify
-    )
+    asked = "classification" if as_classes and not roles.task else roles.task
+    task, reason = decide_task(target, asked, reading.notify, roles.exposure, roles.offset is not None)
     # A frame's text is compared with the predictions, so digits in it mustn't turn into numbers.
     is_parsed = target.column.kind == "number" and is_text(grid[roles.target])
     if task == "classification" and grid.format == "frame" and is_parsed:
         target = with_classes_as_text(target, cells_of(grid[roles.target]))
-    weights = None if weight is None else checked_weights(weight_values(typed.pop(weight)), weight)
+    in_role = {role: typed.pop(name) for role, name in numbers.items() if name}
+    values = {role: role_values(column, role) for role, column in in_role.items()}
+    weights = None if weight is None else checked_weights(values["weight"], weight)
     times = None if roles.time is None else _read_times(typed[roles.time])
 
     unused = dict.fromkeys(roles.drop, "dropped")
     unused |= {
-        name: role
-        for name, role in ((weight, "the weight"), (roles.time, "the time"))
+        name: f"the {role}"
+        for role, name in (numbers | {"time": roles.time}).items()
         if name and name not in kept
     }
     reasons = screen_columns(
@@ -102,7 +105,7 @@ def make_training_table(
         share,
         reading,
     )
-    others = [name for name in grid.names if name not in (roles.target, weight, roles.time)]
+    others = [name for name in grid.names if name not in (roles.target, *numbers.values(), roles.time)]
     ids = [name for name, reason in reasons.items() if reason in (SetAside.ID, SetAside.ID_OR_NAME)]
     candidates = [] if roles.group or roles.no_group else find_candidates(grid, others, ids)
     group, groups = roles.group, None if roles.group is None else _read_groups(grid, roles.group)
@@ -136,6 +139,9 @@ def make_training_table(
     sample = Sample(
         pa.table({name: column.cells for name, column in features.items()}), y, weights, groups, times
     )
+    sample = with_exposure_and_offset(sample, values, roles.exposure, roles.offset)
+    if roles.exposure and not is_excerpt and not len(sample.counted_rows):
+        raise ValueError(f"The exposure {quoted(roles.exposure)} is 0 in every row.")
     if roles.frequency and weights is not None:
         origins, counts = as_cases(weights, len(features), f"The frequency {quoted(weight)}")
         sample = replace(sample.take(origins), weights=None if counts.max() == 1 else counts)
@@ -161,6 +167,8 @@ def make_training_table(
         typed[roles.time].column if roles.time else None,
         candidates,
         encoding=reading.encoding,
+        exposure=in_role["exposure"].column if roles.exposure else None,
+        offset=in_role["offset"].column if roles.offset else None,
     )
 
 
@@ -180,6 +188,22 @@ def report_dropped(rows: int, with_target: int, name: str, reading: ReadOptions)
 
 def checked_weights(values: Floats, name: str) -> Floats | None:
     return read_weights(values, len(values), f"The weight {quoted(name)}")
+
+
+def with_exposure_and_offset(
+    sample: Sample, values: Mapping[str, Floats], exposure: str | None, offset: str | None
+) -> Sample:
+    """Return the sample with the `values` of these roles, checked under their columns' names."""
+    if exposure is not None:
+        called = f"The exposure {quoted(exposure)}"
+        sample = replace(sample, exposure=read_exposure(values["exposure"], len(sample), called))
+        as_rates(sample.y, sample.weights, sample.exposure, called)
+    if offset is not None:
+        sample = replace(
+            sample,
+            offset=np.ravel(read_offset(values["offset"], len(sample), f"The offset {quoted(offset)}")),
+        )
+    return sample
 
 
 def _read_groups(grid: Grid, name: str) -> Integers:

@@ -1,4 +1,4 @@
-"""Rows to fit on or to score, with their weights, groups and times."""
+"""Rows to fit on or to score, with their weights, groups, times, exposure and offsets."""
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -9,10 +9,13 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.cells import read_categories
 from splitwood.data.communicator import SINGLE_PROCESS
+from splitwood.data.dataset import Dataset
 from splitwood.data.duplicates import find_duplicates, hash_table, merge_groups_by_duplicates
 from splitwood.data.encoding import learn_schema
+from splitwood.data.exposure import as_rates
 from splitwood.data.source import open_source
 from splitwood.data.targets import DeclaredClasses
+from splitwood.evaluation.amounts import TargetTally
 from splitwood.evaluation.importances import loss_increase
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.ensemble.permutation import LossIncrease
@@ -31,13 +34,20 @@ class Sample:
     groups: Integers | None = None
     times: Floats | None = None
     cv_groups: Integers | None = None  # (n_rows,), if some are duplicates; rows that stay together share one
+    exposure: Floats | None = None  # (n_rows,); `y` then holds totals, and the predictions are rates
+    offset: Floats | None = None  # (n_rows,)
 
     def __len__(self) -> int:
         return len(self.y)
 
     @property
     def counted_rows(self) -> Integers:
-        return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+        factors = [one for one in (self.weights, self.exposure) if one is not None]
+        return np.flatnonzero(np.all(factors, axis=0)) if factors else np.arange(len(self))
+
+    @property
+    def tally(self) -> TargetTally:
+        return TargetTally.of(self.y[self.counted_rows])
 
     @property
     def fold_groups(self) -> Integers | None:
@@ -47,7 +57,8 @@ class Sample:
     def with_duplicates_found(self, categorical: list[str]) -> "Sample":
         rows = self.counted_rows
         schema, columns = learn_schema(open_source(self.table), categorical)
-        targets = self.y[rows] if self.y.dtype.kind == "f" else read_categories(self.y[rows])[0].astype(float)
+        y = as_rates(self.y, self.weights, self.exposure)[0][rows]
+        targets = y if y.dtype.kind == "f" else read_categories(y)[0].astype(float)
         hashes = hash_table(columns, schema.kinds, rows, count_threads(None))
         if (duplicates := find_duplicates(hashes, targets[:, None], SINGLE_PROCESS)) is None:
             return self
@@ -68,13 +79,17 @@ class Sample:
             learner = replace(learner, positive=None)  # a fold may lack a rare class
         if self.times is not None:
             learner = learner.in_time_order(self.times, FOLDS)
+        return learner.train(self.read_by(learner))
+
+    def read_by(self, learner: Learner) -> Dataset:
+        """Return these rows as the learner encodes them."""
         is_float_classes = learner.task == "classification" and self.y.dtype.kind == "f"
         y = DeclaredClasses(self.y) if is_float_classes else self.y
-        return learner.train(learner.read(self.table, y, self.weights, self.groups))
+        return learner.read(self.table, y, self.weights, self.groups, self.offset, self.exposure)
 
     def predict(self, model: Model, classes: Array | None) -> Floats:
-        """Return (n_rows, n_classes) probabilities, or (n_rows, 1) numbers. The model may lack a class."""
-        values = model.predict_values(self.table)[:, 0]
+        """Return each row's probabilities, number or quantiles. The model may lack a class."""
+        values = model.predict_values(self.table, offset=self.offset)[:, 0]
         if classes is None:
             return values
         shares = np.zeros((len(self), len(classes)))
@@ -83,12 +98,16 @@ class Sample:
 
     def shuffle_columns(self, model: Model, budget: int) -> LossIncrease:
         """Return how much the model's error on these rows rises when each column is shuffled."""
-        y = self.truth(model.targets[0].classes).values
-        return loss_increase(model, model.encode(self.table, None), y, self.weights, budget)
+        truth = self.truth(model.targets[0].classes)
+        return loss_increase(
+            model, model.encode(self.table, None), truth.values, truth.weights, budget, truth.offset
+        )
 
     def truth(self, classes: Array | None) -> TrueLabels:
+        offset = None if self.offset is None else self.offset[:, None]
         if classes is None:
-            return TrueLabels(self.y, [], self.weights)
+            rates, weights = as_rates(self.y, self.weights, self.exposure)
+            return TrueLabels(rates, [], weights, exposure=self.exposure, offset=offset)
         codes = {label: code for code, label in enumerate(classes.tolist())}
         places = np.array([codes.setdefault(label, len(codes)) for label in self.y.tolist()])
-        return TrueLabels(places, list(codes), self.weights)
+        return TrueLabels(places, list(codes), self.weights, offset=offset)

@@ -14,17 +14,25 @@ from splitwood.io.inference import Typed
 from splitwood.io.names import is_named_like_id
 from splitwood.io.screening import SetAside, reason_to_set_aside
 from splitwood.notices import InputError, Notice, Notify, Option
-from splitwood.wording import counted, quoted
+from splitwood.wording import counted, printable, quoted
 
 # Whole numbers with no more values than this are taken for classes.
 _MOST_NUMBERED_CLASSES = 10
 
 
-def decide_task(target: Typed, asked: str | None, notify: Notify) -> tuple[str, Notice]:
+def decide_task(
+    target: Typed, asked: str | None, notify: Notify, exposure: str | None = None, has_offset: bool = False
+) -> tuple[str, Notice]:
     """Return the task and the reason for it. It is notified if the target allows the other task too."""
     name, kind, rows = quoted(target.column.name), target.column.kind, len(target.cells)
     if kind == "date":
         raise ValueError(f"The target {name} holds dates. Predict a number of days instead.")
+    if exposure is not None:
+        if kind != "number":
+            fault = f" is for a count or an amount, but {name} holds {quoted(target.cells[0].as_py())}."
+            raise InputError("bad_target", Option("exposure"), fault)
+        refuse_infinity(read_numbers(target.cells, target.column), f"The target {name}")
+        return "regression", Notice("task", f"as a rate for each unit of {printable(exposure)}")
     distinct = len(target.cells.unique())
     if kind != "number":
         if asked == "regression":
@@ -33,9 +41,12 @@ def decide_task(target: Typed, asked: str | None, notify: Notify) -> tuple[str, 
     else:
         refuse_infinity(values := read_numbers(target.cells, target.column), f"The target {name}")
         is_whole = bool((values == np.round(values)).all())
-        is_few = distinct <= 2 or (is_whole and distinct <= min(_MOST_NUMBERED_CLASSES, rows / 2))
+        # One column can't be the offset of several classes, so with one those are counts.
+        is_few = distinct <= (min(_MOST_NUMBERED_CLASSES, rows / 2) if is_whole and not has_offset else 0)
+        is_few |= distinct <= 2
         task = asked or ("classification" if is_few else "regression")
         reason = f"it has {'only ' * is_few}{counted(distinct, 'different number')}"
+        reason += " and an offset" * (has_offset and not is_few)
     if task == "classification" and (distinct > MOST_CLASSES or distinct > max(20, rows / 2)):
         raise ValueError(
             f"The target {name} has {distinct:,} different values in {rows:,} rows, too many to be classes "

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from splitwood.arrays import Array
+from splitwood.caching import cached_property
 from splitwood.data.schema import Column
 from splitwood.data.source import cells_of
+from splitwood.evaluation.amounts import TargetTally
 from splitwood.evaluation.sample import Sample
 from splitwood.io.entities import IdCandidate
 from splitwood.io.grid import is_blank
@@ -56,6 +58,8 @@ class TableSummary(NamedTuple):
     size: str  # such as "344 rows", or with frequencies "1,200 cases"
     group: str | None
     time: str | None
+    exposure: str | None = None
+    offset: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +87,14 @@ class TrainingTable:
     test_is_training: bool = False  # whether it holds the very same rows
     encoding: str | None = None  # as the user named it
     counts: ColumnCounts | None = None  # of the whole table, if that is in chunks and so not in the sample
+    chunks_tally: TargetTally | None = None  # likewise, of a target that is a number
+    exposure: Column | None = None
+    offset: Column | None = None
+
+    @cached_property
+    def tally(self) -> TargetTally:
+        """The kinds of number that the target holds, in the rows that count."""
+        return self.chunks_tally or self.sample.tally
 
     @property
     def task(self) -> Task:
@@ -93,7 +105,8 @@ class TrainingTable:
         """The settings that every learner needs for this table."""
         return {
             "categorical_features": self.categorical,
-            "weight_type": "frequency" if self.are_counts else "sampling",
+            # An exposure makes the weights fractional. Each case has had a row of its own since it was read.
+            "weight_type": "frequency" if self.are_counts and self.exposure is None else "sampling",
         }
 
     @property
@@ -105,9 +118,8 @@ class TrainingTable:
         size, weights = counted(self.rows, "row"), self.sample.weights
         if self.are_counts:
             size = counted(self.rows if weights is None else int(weights.sum()), "case")
-        return TableSummary(
-            self.task, self.task_reason, self.target.name, self.rows, size, self.group, self.time
-        )
+        roles = self.group, self.time, *(one.name if one else None for one in (self.exposure, self.offset))
+        return TableSummary(self.task, self.task_reason, self.target.name, self.rows, size, *roles)
 
 
 def describe_columns(model: Model, data: TrainingTable) -> Records[dict[str, Any]]:

@@ -64,8 +64,8 @@ def target_cells(grid: Grid, target: Target, name: str, reading: ReadOptions) ->
     return cells_of(apply_schema(grid, [target_column(target, name)], reading, "with the true values")[name])
 
 
-def weight_values(typed: Typed) -> Any:
-    """Return a weight column's numbers, which aren't yet checked for being valid weights."""
+def role_values(typed: Typed, role: str) -> Any:
+    """Return the numbers of a weight, an exposure or an offset, which aren't yet checked for being valid."""
     if typed.column.kind != "number":
-        raise ValueError(f"The weight {quoted(typed.column.name)} must hold numbers.")
+        raise ValueError(f"The {role} {quoted(typed.column.name)} must hold numbers.")
     return read_numbers(typed.cells, typed.column)

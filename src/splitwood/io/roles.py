@@ -12,13 +12,13 @@ from splitwood.methods import Task
 from splitwood.notices import InputError, Option
 from splitwood.wording import quoted
 
-_SINGLE = ("weight", "frequency", "group", "time")
+_SINGLE = ("weight", "frequency", "exposure", "offset", "group", "time")
 _REPEATED = ("drop", "keep", "categorical", "numeric", "keep_case")
 _EXCLUSIVE = [
     ("keep", "drop"),
     ("numeric", "categorical"),
     ("target", "drop"),
-    *product(("weight", "frequency"), ("keep", "categorical")),
+    *product(("weight", "frequency", "exposure", "offset"), ("keep", "categorical")),
     *combinations(("target", *_SINGLE), 2),
 ]
 
@@ -29,6 +29,8 @@ class ColumnRoles:
     task: Task | None = None
     weight: str | None = None
     frequency: str | None = None
+    exposure: str | None = None
+    offset: str | None = None
     group: str | None = None
     time: str | None = None
     no_group: bool = False
@@ -79,6 +81,9 @@ def make_roles(target: Any, options: Mapping[str, Any]) -> ColumnRoles:
     if roles.task not in (None, *get_args(Task)):
         raise bad_value("task", " or ".join(map(repr, get_args(Task))), roles.task)
     check_one_weight(roles.weight, roles.frequency)
+    if roles.exposure and (roles.task == "classification" or roles.target in roles.categorical):
+        fault = " is for a count or an amount, so the target can't be taken for classes."
+        raise InputError("conflicting_options", Option("exposure"), fault)
     if roles.group and roles.no_group:
         raise InputError(
             "conflicting_options", "Give ", Option("group"), " or ", Option("no_group", True), ", not both."

@@ -1,0 +1,98 @@
+"""Chooses the loss for a count or an amount over an exposure, and the measure to score it by."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from splitwood.evaluation.measure import Measure, measure_for
+from splitwood.evaluation.training_table import TrainingTable
+from splitwood.notices import InputError, Notice, Option, Setting
+from splitwood.wording import counted, quoted
+
+OFFSET_METHOD = "boosting"  # the only one that has raw scores to add an offset to
+# For the methods whose trees can split by Poisson's deviance: the setting that says so.
+_CRITERIA = dict.fromkeys(("cart", "forest", "extra-trees"), "criterion") | {
+    "bagging": "estimator__criterion"
+}
+
+
+def default_method(offset: Any) -> str:
+    """Return the method to fit if the user names none."""
+    return "cart" if offset is None else OFFSET_METHOD
+
+
+def check_takes_offset(method: str, offset: Any) -> None:
+    """Refuse an offset for a method that can't take one."""
+    if offset is not None and method != OFFSET_METHOD:
+        fault = " is for ", Option("model", OFFSET_METHOD), f", not {method}. For a time or a size at risk, "
+        raise InputError("bad_option", Option("offset"), fault, "any method takes ", Option("exposure"), ".")
+
+
+def suited_loss(data: TrainingTable) -> str | None:
+    """Return the loss for a count or an amount that has an exposure or an offset, and otherwise None."""
+    if data.classes is not None or not (data.exposure or data.offset) or not data.tally.are_amounts:
+        return None
+    tally = data.tally
+    # An offset alone may be in the target's own units. Many zeros mark claims, where it is a logarithm.
+    if data.exposure is None and 10 * tally.zero < tally.positive:
+        return None
+    return "poisson" if tally.are_counts else "tweedie" if tally.zero else "gamma"
+
+
+def _loss_for(data: TrainingTable, settings: Mapping[str, Any]) -> Any:
+    """Return the loss that the user's settings name or imply, or else the one that suits the table."""
+    if settings.get("loss") is not None:
+        return settings["loss"]
+    implied = {"power": "tweedie", "quantile": "quantile"}
+    return next((loss for name, loss in implied.items() if settings.get(name) is not None), suited_loss(data))
+
+
+def settings_for(method: str, data: TrainingTable, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a method's settings, with the loss or criterion that suits the table unless they name one."""
+    check_takes_offset(method, data.offset)
+    if data.classes is not None:
+        return dict(settings)
+    if method == "boosting" and (loss := _loss_for(data, settings)) is not None:
+        _check_target(data, measure_for(loss, {}), loss)
+        return {**settings, "loss": loss}
+    if method in _CRITERIA and suited_loss(data) and settings.get("estimator") in (None, "cart"):
+        return {_CRITERIA[method]: "poisson", **settings}
+    return dict(settings)
+
+
+def table_measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
+    """Return the measure by which to score any method on this table, given the user's own settings."""
+    if data.classes is not None:
+        return Measure()
+    criterion = settings.get("criterion") or settings.get("estimator__criterion")
+    if not (loss := _loss_for(data, settings)) or not isinstance(loss, str):
+        loss = suited_loss(data) or criterion
+    return measure_for(loss, settings)
+
+
+def loss_notice(method: str, data: TrainingTable, settings: Mapping[str, Any]) -> Notice | None:
+    """Return what to say of how an exposure or an offset is used, if the user's settings left that open."""
+    if data.classes is not None or settings.keys() & {"loss", "power", "quantile", *_CRITERIA.values()}:
+        return None
+    target, chosen = quoted(data.target.name), settings_for(method, data, settings)
+    if not (added := sorted(chosen.keys() - settings.keys())):
+        if data.offset is None:
+            return None
+        text = f"The offset {quoted(data.offset.name)} is added to the prediction. If it is a logarithm, use "
+        return Notice("loss", text, Setting("loss", "poisson"), ", gamma or tweedie.")
+    tally = data.tally
+    holds = "counts" if tally.are_counts else "amounts and zeros" if tally.zero else "positive amounts"
+    ending = f", and {quoted(data.offset.name)} is added to the prediction's logarithm" if data.offset else ""
+    setting = Setting(added[0], chosen[added[0]])
+    return Notice("loss", f"{target} holds {holds}, so it is fitted with ", setting, f"{ending}.")
+
+
+def _check_target(data: TrainingTable, measure: Measure, loss: Any) -> None:
+    """Refuse what the loss would, but by the column's name and before any fit."""
+    target, tally = f"The target {quoted(data.target.name)}", data.tally
+    if measure.power and tally.negative:
+        fault = f"{target} is negative in {counted(tally.negative, 'row')}, and ", Setting("loss", loss)
+        raise InputError("bad_target", fault, " needs 0 or more.")
+    if measure.power == 2 and tally.zero:
+        fault = f"{target} is 0 in {counted(tally.zero, 'row')}, and ", Setting("loss", loss)
+        advice = " needs amounts above 0. Use ", Setting("loss", "tweedie"), ", or leave those rows out."
+        raise InputError("bad_target", fault, advice)
