@@ -1,5 +1,6 @@
 """Scores how well probabilities pick out an event, whatever the threshold."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from splitwood.arrays import Floats, Integers, Mask
 from splitwood.evaluation.metrics import metric
 
 MOST_ROWS_RANKED = 2_000_000
+RANKING_SCORES = "roc_auc", "average_precision", "ks"
 
 
 def score_event(
@@ -62,7 +64,7 @@ def _pooled(is_event: Mask, probabilities: Floats, weights: Floats | None) -> tu
 
 def ranking_scores(is_event: Mask, probabilities: Floats, weights: Floats | None) -> dict[str, Any]:
     if is_event.all() or not is_event.any():
-        return dict.fromkeys(("roc_auc", "average_precision", "ks"))
+        return dict.fromkeys(RANKING_SCORES)
     false_positive_rates, true_positive_rates, _ = metric(
         "roc_curve", is_event, probabilities, sample_weight=weights
     )
@@ -80,12 +82,15 @@ def cumulative_gains(is_event: Mask, probabilities: Floats, weights: Floats, sha
 
     Rows with one probability, such as a leaf's, are shared evenly, so the order of the rows doesn't matter.
     """
-    places = np.unique(-probabilities, return_inverse=True)[1]
-    reached, *sums = (
-        np.r_[0, np.bincount(places, weights * amounts).cumsum()] / weights.sum()
-        for amounts in (1, is_event, probabilities)
-    )
+    running = running_sums(-probabilities, weights, (1, is_event, probabilities))
+    reached, *sums = (own / weights.sum() for own in running)
     return [np.interp(shares, reached, cumulative) for cumulative in sums]
+
+
+def running_sums(keys: Floats, weights: Floats, amounts: Iterable[Any]) -> list[Floats]:
+    """Return each of the amounts' weighted sums, from 0, up to each distinct key in ascending order."""
+    places = np.unique(keys, return_inverse=True)[1]
+    return [np.r_[0, np.bincount(places, weights * own).cumsum()] for own in amounts]
 
 
 def _deciles(observed: Floats, predicted: Floats) -> list[dict[str, Any]]:

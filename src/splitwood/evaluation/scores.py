@@ -5,15 +5,26 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.evaluation.events import score_event
+from splitwood.evaluation.constants import constant_shares
+from splitwood.evaluation.events import RANKING_SCORES, score_event
 from splitwood.evaluation.metrics import metric
+from splitwood.evaluation.number_scores import score_numbers
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.model.decision import Decision
 
 Scores = dict[str, Any]
 
 
-def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
+def evaluate(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    offset: Any = None,
+    exposure: Any = None,
+    interval: float | None = None,
+) -> Scores:
     """Score a model's predictions, beside those of the best constant.
 
     Parameters
@@ -26,14 +37,22 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
         Their true values, none of them missing.
     sample_weight : array-like of shape (n_rows,), default=None
         Each row's weight. They are counts of cases if the model's were.
+    offset : array-like, float or str, default=None
+        For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+    exposure : array-like, float or str, default=None
+        The same for a model that was fitted with an exposure. `y` then holds totals. Either is by default the
+        column of `X` that has the name it had in training.
+    interval : float, default=None
+        The coverage at which to score the model's prediction intervals. None is 0.9, if it has them.
 
     Returns
     -------
     scores : dict
         What `splitwood evaluate` prints as JSON. Any model has `rows`, `baseline` and `training_rows`, which
-        says whether these are the rows that it was trained on. A regression has `mae`, `rmse` and `r2`. A
-        classification has `accuracy`, `log_loss`, `classes` and `confusion_matrix`; `event` if it has a
-        positive class; and `cost` if it has costs. docs/validation.md explains them.
+        says whether these are the rows that it was trained on. A regression has `mae`, `rmse` and `r2`, and
+        where they apply `deviance`, `quantiles` and `interval`. A classification has `accuracy`, `log_loss`,
+        `classes` and `confusion_matrix`; `event` if it has a positive class; and `cost` if it has costs.
+        docs/validation.md explains them.
 
     Examples
     --------
@@ -44,15 +63,18 @@ def evaluate(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Scores:
     >>> round(scores["accuracy"], 2), scores["training_rows"]
     (0.96, True)
     """
-    fitted, values, truth = read_truth(model, X, y, sample_weight)
+    fitted, values, truth = read_truth(model, X, y, sample_weight, offset, exposure, interval)
     return score(values, truth, fitted.decision)
 
 
 def score(values: Floats, truth: TrueLabels, decision: Decision, folds: Integers | None = None) -> Scores:
-    """Score `values` of shape (n_rows, n_classes) or (n_rows, 1). `folds` says which model predicted each."""
+    """Score `values` of shape (n_rows, n_classes or n_quantiles or 1).
+
+    `folds` says which model predicted each row. `score_numbers` describes a regression's scores.
+    """
     about = {"rows": len(values), "weighted": truth.weights is not None, "training_rows": truth.is_training}
     if not truth.labels:
-        return about | _score_numbers(truth.values, values[:, 0], truth.weights)
+        return about | score_numbers(values, truth, folds)
     predicted, weights = decision.choose(values), truth.weights
     scores = about | _score_classes(truth.values, predicted, truth.labels, weights)
     scores["log_loss"] = log_loss(truth.values, values, weights)
@@ -70,7 +92,23 @@ def score(values: Floats, truth: TrueLabels, decision: Decision, folds: Integers
         scores["event"] = {"class": truth.labels[event]} | score_event(
             truth.values == event, values[:, event], weights, folds
         )
+    if truth.offset is not None:
+        scores["baseline"] |= _score_offset_alone(truth, decision, folds)
     return scores
+
+
+def _score_offset_alone(truth: TrueLabels, decision: Decision, folds: Integers | None) -> Scores:
+    """Score the probabilities that the offset gives with the best constant."""
+    shares = constant_shares(truth)
+    scores = {
+        "offset": True,
+        "accuracy": float(np.average(decision.choose(shares) == truth.values, weights=truth.weights)),
+        "log_loss": log_loss(truth.values, shares, truth.weights),
+    }
+    if (event := decision.positive) is None:
+        return scores
+    ranking = score_event(truth.values == event, shares[:, event], truth.weights, folds)
+    return scores | {name: ranking[name] for name in RANKING_SCORES}
 
 
 def log_loss(truth: Array, shares: Floats, weights: Floats | None) -> float:
@@ -109,17 +147,3 @@ def _score_classes(truth: Array, predicted: Array, labels: list[Any], weights: A
         ],
         "confusion_matrix": matrix.tolist(),
     }
-
-
-def _score_numbers(truth: Floats, predicted: Floats, weights: Floats | None) -> Scores:
-    def errors(values: Floats) -> Scores:
-        return {
-            "mae": float(metric("mean_absolute_error", truth, values, sample_weight=weights)),
-            "rmse": float(metric("root_mean_squared_error", truth, values, sample_weight=weights)),
-            "r2": float(metric("r2_score", truth, values, sample_weight=weights))
-            if np.ptp(truth) > 0
-            else None,
-        }
-
-    mean = float(np.average(truth, weights=weights))
-    return errors(predicted) | {"baseline": {"guess": mean} | errors(np.full(len(truth), mean))}

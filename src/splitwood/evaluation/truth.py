@@ -1,18 +1,23 @@
 """The true values that a model is scored against."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.encoding import encode
+from splitwood.data.exposure import as_rates
 from splitwood.data.source import open_source
-from splitwood.data.targets import read_targets_extending, read_weights
-from splitwood.evaluation.measure import Measure
+from splitwood.data.targets import Target, read_targets_extending, read_weights
+from splitwood.evaluation.measure import Measure, measure_of
+from splitwood.model.exposure import exposure_for, offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import USUAL_COVERAGE
 from splitwood.model.provenance import checksum
 from splitwood.model.selecting import model_of
+from splitwood.notices import InputError, Option
+from splitwood.wording import quoted
 
 
 class TrueLabels(NamedTuple):
@@ -29,23 +34,85 @@ class TrueLabels(NamedTuple):
     coverage: float = USUAL_COVERAGE  # what `bounds` are meant to cover
     measure: Measure = Measure()
 
+    @property
+    def has_log_link(self) -> bool:
+        """Whether an offset is on the log scale, rather than in the target's units."""
+        return self.measure.power is not None
 
-def read_truth(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Model, Floats, TrueLabels]:
-    """Return the model, its (n_rows, n_classes) or (n_rows, 1) predictions, and the true values."""
+    @property
+    def deviance_power(self) -> float | None:
+        """The power of the deviance that scores these rows, if one does. Poisson's suits any rate."""
+        if self.labels or self.measure.quantiles:
+            return None
+        power = self.measure.power or (None if self.exposure is None else 1.0)
+        return None if power == 1 and (self.values < 0).any() else power
+
+    def take(self, rows: Any) -> "TrueLabels":
+        """Return the truth for some of the rows."""
+        by_row = {name: own[rows] for name, own in self._asdict().items() if isinstance(own, np.ndarray)}
+        return self._replace(**by_row)
+
+
+def read_truth(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any = None,
+    exposure: Any = None,
+    interval: float | None = None,
+) -> tuple[Model, Floats, TrueLabels]:
+    """Return the model, its predictions as (n_rows, n_classes or n_quantiles or 1), and the true values.
+
+    The arguments are those of `evaluate`.
+    """
     fitted = model_of(model)
     if len(fitted.targets) > 1:
         raise ValueError("Scores are for one target, and the model has several.")
-    values = fitted.predict_values(X)[:, 0]
-    if not len(values):
+    if not (rows := open_source(X).rows):
         raise ValueError("The table has no rows.")
-    (target,), encoded = read_targets_extending(fitted.targets, y, len(values))
-    weights = read_weights(sample_weight, len(values))
-    are_counts = fitted.parameters.get("weight_type") == "frequency"
-    if target.classes is None:
-        truth = TrueLabels(encoded[:, 0], [], weights, are_counts)
-    else:
-        truth = TrueLabels(encoded[:, 0].astype(np.intp), target.classes.tolist(), weights, are_counts)
+    offset = offset_for(fitted.targets[0], X, offset, rows)
+    exposure = _exposure_of_totals(fitted.targets[0], X, exposure, rows)
+    values = fitted.predict_values(X, offset=offset)[:, 0]
+    (target,), encoded = read_targets_extending(fitted.targets, y, rows)
+    numbers, weights = as_rates(encoded[:, 0], read_weights(sample_weight, rows), exposure)
+    if exposure is not None:
+        weights = read_weights(weights, rows, "exposure")
+    truth = TrueLabels(
+        numbers if target.classes is None else numbers.astype(np.intp),
+        [] if target.classes is None else target.classes.tolist(),
+        weights,
+        fitted.parameters.get("weight_type") == "frequency",
+        exposure=exposure,
+        offset=offset,
+        glm_values=glm_values(fitted, X, offset),
+        measure=measure_of(fitted),
+    )
+    if interval is not None:
+        bounds = fitted.predict_interval(X, interval, offset=offset, exposure=exposure)
+        truth = truth._replace(bounds=bounds, coverage=float(interval))
+    elif fitted.intervals:
+        with suppress(ValueError):  # they may need absent columns, or rest on too few rows for this coverage
+            truth = truth._replace(bounds=fitted.predict_interval(X, offset=offset, exposure=exposure))
     return fitted, values, with_origin(truth, fitted, checksums(fitted, X, truth.values, truth.weights))
+
+
+def _exposure_of_totals(target: Target, X: Any, exposure: Any, rows: int) -> Floats | None:
+    """Return the rows' exposure. A model of rates can't be scored against totals without it."""
+    if exposure is None and target.exposure is not None:
+        exposure = target.exposure.name
+        if exposure not in (open_source(X).names or ()):
+            fault = "The model was fitted with an exposure, so its scores need one. Give ", Option("exposure")
+            raise InputError("no_exposure", fault, f", or a column named {quoted(exposure)}.")
+    return exposure_for(target, X, exposure, rows)
+
+
+def glm_values(model: Model, X: Any, offset: Floats | None) -> Floats | None:
+    """Return what the model's GLM predicts, or None if it has none or can't read its columns in X."""
+    if model.glm is not None:
+        with suppress(ValueError):
+            return model.glm.reading_like(model.schema).predict_values(X, offset)
+    return None
 
 
 def checksums(model: Model, X: Any, y: Array, weights: Floats | None) -> Integers | None:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from splitwood.model.fitted import Model
@@ -10,7 +11,8 @@ from splitwood.model.validation import require
 from splitwood.wording import printable
 
 _ROUNDING = 1e-6
-_DECILES = 10
+DECILES = 10
+LORENZ_POINTS = 21
 
 
 def scores_to_header(model: Model, given: Mapping[str, Any] | None) -> dict[str, Any] | None:
@@ -53,7 +55,7 @@ def _check(model: Model, scores: Any, extras: dict[str, Any], fault: str) -> Non
         "weighted": _is_flag,
         "training_rows": _or_none(_is_flag),
     }
-    layout = _for_classes(model, scores) if model.is_classifier else _for_numbers()
+    layout = _for_classes(model, scores) if model.is_classifier else _for_numbers(scores)
     require(_follows(scores, common | layout | extras), fault)
 
 
@@ -67,9 +69,45 @@ def _follows(value: Any, layout: Any) -> bool:
     return bool(layout(value))
 
 
-def _for_numbers() -> dict[str, Any]:
+def _for_numbers(scores: Any) -> dict[str, Any]:
     errors = {"mae": _is_amount, "rmse": _is_amount, "r2": _or_none(lambda r2: _is_number(r2) and r2 <= 1)}
-    return errors | {"baseline": errors | {"guess": _is_number}}
+    fit = {"mean": _is_amount, "explained": _or_none(_is_number), "gini": _or_none(_is_number)}
+    fit |= {"expected": _is_number}
+    decile = {"predicted": _is_number, "observed": _is_number}
+    quantile = {"quantile": _is_share, "pinball": _is_amount, "coverage": _is_share, "baseline": _is_amount}
+    listed = scores.get("quantiles")
+    optional = {
+        "deviance": fit
+        | {
+            "power": lambda power: _is_number(power) and 1 <= power <= 2,
+            "baseline": _is_amount,
+            "baseline_gini": _or_none(_is_number),
+            "actual": _is_amount,
+            "exposure": _or_none(_is_amount),
+            "deciles": _deciles(decile),
+            "lorenz": _or_none(partial(_follows, layout=[_is_share] * LORENZ_POINTS)),
+            "glm": _or_none(partial(_follows, layout=fit)),
+        },
+        "quantiles": [quantile | {"glm": _or_none(_is_amount)}]
+        * max(len(listed) if isinstance(listed, list) else 0, 1),
+        "interval": {"level": _is_share, "coverage": _is_share, "width": _is_amount},
+    }
+    baseline = errors | {"guess": _is_number} | _if_offset(scores, {})
+    return errors | {"baseline": baseline} | _those_in(scores, optional)
+
+
+def _those_in(scores: Any, optional: dict[str, Any]) -> dict[str, Any]:
+    return {key: layout for key, layout in optional.items() if key in scores}
+
+
+def _if_offset(scores: Any, layout: dict[str, Any]) -> dict[str, Any]:
+    """Return what a baseline gains by including an offset, if it does."""
+    has_offset = isinstance(baseline := scores.get("baseline"), dict) and "offset" in baseline
+    return layout | {"offset": lambda flag: flag is True} if has_offset else {}
+
+
+def _deciles(layout: dict[str, Any]) -> list[Any]:
+    return [layout | {"decile": _among([place + 1])} for place in range(DECILES)]
 
 
 def _for_classes(model: Model, scores: Any) -> dict[str, Any]:
@@ -78,6 +116,9 @@ def _for_classes(model: Model, scores: Any) -> dict[str, Any]:
     figures = {"precision": _is_share, "recall": _is_share, "f1": _is_share, "support": _is_amount}
     decile = dict.fromkeys(("predicted", "observed"), _is_share)
     decile |= {"lift": _or_none(_is_amount), "captured": _or_none(_is_share)}
+    ranking = dict.fromkeys(("roc_auc", "average_precision", "ks"), _or_none(_is_share))
+    loss = {"log_loss": lambda loss: _is_number(loss) and loss >= -_ROUNDING}
+    of_offset = _if_offset(scores, loss | (ranking if "event" in scores else {}))
     optional = {
         "threshold": _is_share,
         "cost": {
@@ -88,17 +129,17 @@ def _for_classes(model: Model, scores: Any) -> dict[str, Any]:
         "event": {
             "class": _among(names),
             **dict.fromkeys(("rate", "predicted_rate", "calibration_error"), _is_share),
-            **dict.fromkeys(("roc_auc", "average_precision", "ks"), _or_none(_is_share)),
-            "deciles": [decile | {"decile": _among([place + 1])} for place in range(_DECILES)],
+            **ranking,
+            "deciles": _deciles(decile),
         },
     }
     return {
         "accuracy": _is_share,
-        "log_loss": lambda loss: _is_number(loss) and loss >= -_ROUNDING,
-        "baseline": {"guess": _among(names), "accuracy": _is_share},
+        **loss,
+        "baseline": {"guess": _among(names), "accuracy": _is_share} | of_offset,
         "classes": [figures | {"class": _among([name])} for name in names],
         "confusion_matrix": [[_is_amount] * len(names)] * len(names),
-    } | {key: layout for key, layout in optional.items() if key in scores}
+    } | _those_in(scores, optional)
 
 
 def _is_text(value: Any) -> bool:
