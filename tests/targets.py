@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import closing
 from unittest import mock
 
 import duckdb
@@ -55,7 +56,7 @@ def fill(connection, X, types, mark):
     connection.cursor().executemany(f"INSERT INTO {QUOTED} VALUES ({', '.join([mark] * X.shape[1])})", rows)
 
 
-def run_duckdb(model, X):
+def run_duckdb(model, X, **options):
     rows = X.assign(place=range(len(X)))
     table = pa.table(
         {
@@ -65,18 +66,18 @@ def run_duckdb(model, X):
     )
     with duckdb.connect() as connection:
         connection.execute("SET TimeZone = 'Asia/Tokyo'")
-        found = connection.register(TABLE, table).sql(sw.export_sql(model, TABLE, "duckdb")).df()
+        found = connection.register(TABLE, table).sql(sw.export_sql(model, TABLE, "duckdb", **options)).df()
     assert list(found)[: rows.shape[1]] == list(rows)
     return dict(found.sort_values("place").iloc[:, rows.shape[1] :].items())
 
 
-def run_duckdb_walk(model, X):
+def run_duckdb_walk(model, X, **options):
     """Run the query that DuckDB would get if the model were large."""
     with mock.patch.object(sql_walk, "_NEVER_CASES", 0):
-        return run_duckdb(model, X)
+        return run_duckdb(model, X, **options)
 
 
-def run_sqlite(model, X):
+def run_sqlite(model, X, **options):
     connection = sqlite3.connect(":memory:")
     fill(
         connection,
@@ -84,12 +85,11 @@ def run_sqlite(model, X):
         {"f": "REAL", "i": "INTEGER", "b": "INTEGER", "O": "TEXT", "M": "TEXT", "z": "TEXT"},
         "?",
     )
-    found = in_order(connection.execute(sw.export_sql(model, TABLE, "sqlite")), X)
-    connection.close()
-    return found
+    with closing(connection):
+        return in_order(connection.execute(sw.export_sql(model, TABLE, "sqlite", **options)), X)
 
 
-def run_postgresql(model, X):
+def run_postgresql(model, X, **options):
     if "SPLITWOOD_POSTGRES" not in os.environ:
         pytest.skip("SPLITWOOD_POSTGRES names no server")
     import psycopg
@@ -102,31 +102,45 @@ def run_postgresql(model, X):
             {"f": "float8", "i": "bigint", "b": "boolean", "O": "text", "M": "timestamp", "z": "timestamptz"},
             "%s",
         )
-        return in_order(connection.execute(sw.export_sql(model, TABLE, "postgresql")), X)
+        return in_order(connection.execute(sw.export_sql(model, TABLE, "postgresql", **options)), X)
 
 
 def by_name(model, predictions, shares):
     """Name the output columns, given each target's predictions and probabilities."""
+    if not model.is_classifier:
+        return dict(
+            zip([f"prediction{suffix}" for suffix in model.number_suffixes], predictions, strict=True)
+        )
     found = {}
     for output, target in enumerate(model.targets):
         found[f"prediction{model.suffix(output)}"] = predictions[output]
-        for place, label in enumerate(() if target.classes is None else target.classes.tolist()):
+        for place, label in enumerate(target.classes.tolist()):
             found[f"probability{model.suffix(output)}_{label}"] = np.asarray(shares[output])[:, place]
     return found
 
 
-def run_python(model, X):
-    exec(sw.export_python(model), module := {})
+def bounds_by_name(model, bounds):
+    """Name the ends of the intervals, given in the shape of `predict_interval`."""
+    names = [end + model.suffix(output) for output in range(len(model.targets)) for end in ("lower", "upper")]
+    return dict(zip(names, np.reshape(bounds, (len(bounds), -1)).T, strict=True))
+
+
+def run_python(model, X, **options):
+    exec(sw.export_python(model, **options), module := {})
 
     def each(name):
         answers = [module[name](row) for row in records(X)]
-        return list(zip(*answers, strict=True)) if len(model.targets) > 1 else [answers]
+        is_list = len(model.targets) > 1 or model.targets[0].quantiles
+        return list(zip(*answers, strict=True)) if is_list else [answers]
 
-    return by_name(model, each("predict"), model.is_classifier and each("predict_proba"))
+    found = by_name(model, each("predict"), model.is_classifier and each("predict_proba"))
+    if "interval" in options:
+        found |= bounds_by_name(model, [*map(module["predict_interval"], records(X))])
+    return found
 
 
-def run_onnx(model, X):
-    onnx.checker.check_model(proto := sw.export_onnx(model), full_check=True)
+def run_onnx(model, X, **options):
+    onnx.checker.check_model(proto := sw.export_onnx(model, **options), full_check=True)
     session, feed = onnxruntime.InferenceSession(proto.SerializeToString()), {}
     for one in session.get_inputs():
         cells = X[one.name]
@@ -139,7 +153,9 @@ def run_onnx(model, X):
         else:
             feed[one.name] = cells.to_numpy(float)
     found = session.run(None, feed)
-    return by_name(model, found[::2], found[1::2]) if model.is_classifier else by_name(model, found, None)
+    if model.is_classifier:
+        return by_name(model, found[::2], found[1::2])
+    return {one.name: column for one, column in zip(session.get_outputs(), found, strict=True)}
 
 
 RUNNERS = {
@@ -152,7 +168,7 @@ RUNNERS = {
 }
 
 
-def check(target, estimator, X):
+def check(target, estimator, X, **options):
     """Check that the export gives the library's answers."""
     model = getattr(estimator, "model_", estimator)
     is_beyond_onnx = any(
@@ -163,8 +179,14 @@ def check(target, estimator, X):
         with pytest.raises(ValueError, match="SQL and Python exports can"):
             sw.export_onnx(model)
         return
-    found, values = RUNNERS[target](model, X), model.predict_values(X)
-    expected = by_name(model, model.decide(values).reshape(len(X), -1).T, values.transpose(1, 0, 2))
+    found, values = (
+        RUNNERS[target](model, X, **options),
+        model.predict_values(X, offset=options.get("offset")),
+    )
+    roles = {role: options.get(role) for role in ("offset", "exposure")}
+    expected = by_name(model, model.predict(X, **roles).reshape(len(X), -1).T, values.transpose(1, 0, 2))
+    if "interval" in options:
+        expected |= bounds_by_name(model, model.predict_interval(X, options["interval"], **roles))
     if target not in ("python", "onnx") and not model.is_ensemble:
         expected["leaf"] = model.apply(X)
     assert list(found) == list(expected)

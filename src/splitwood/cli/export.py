@@ -29,6 +29,9 @@ def run(
     dialect: str | None,
     prefix: str | None,
     naming: dict[str, Any],
+    interval: float | None = None,
+    exposure: str | None = None,
+    offset: str | None = None,
 ) -> None:
     output = None if output == "-" else output
     check_output(output, model_path)
@@ -41,6 +44,9 @@ def run(
         raise ValueError(f"{form.upper()} isn't text. Name a file for it with -o.")
     if form != Format.sql and (table or dialect or prefix):
         raise ValueError("--table, --schema, --dialect and --prefix are for SQL.")
+    wanted = {"offset": offset, "exposure": exposure, "interval": interval}
+    if form not in _PROGRAMS and (given := [name for name, value in wanted.items() if value is not None]):
+        raise ValueError(f"--{given[0]} is for SQL, Python and ONNX.")
     if form in _PROGRAMS and (leaves or tree is not None):
         raise ValueError("--tree and --leaves are for pictures. The other exports hold the whole model.")
     if form in _PROGRAMS and any(value is not None for value in naming.values()):
@@ -49,7 +55,8 @@ def run(
         )
     model = with_names(load(model_path), naming["feature_names"], naming["class_names"])
     if form in _PROGRAMS:
-        content = _program(model, form, table, dialect, prefix)
+        content = _program(model, form, table, dialect, prefix, wanted)
+        _tell_of_columns(model, form, wanted)
     else:
         content = _picture(tree_of(model, tree, "--tree 0"), form, leaves, naming["title"])
     if output is None:
@@ -62,23 +69,38 @@ def run(
         stream.write(content)
 
 
-def _program(model: Model, form: Format, table: list[str], dialect: str | None, prefix: str | None) -> bytes:
+def _program(
+    model: Model,
+    form: Format,
+    table: list[str],
+    dialect: str | None,
+    prefix: str | None,
+    wanted: dict[str, Any],
+) -> bytes:
     from splitwood.export import onnx, python, sql
 
-    used = (model.schema.columns[feature] for feature in model.used_features)
-    if names := [quoted(column.name) for column in used if column.text_format.unit == "%"]:
-        tell(f"Give {listed(names)} in percent, as training had: 55 for 55%.")
     if form == Format.onnx:
-        return onnx.export_onnx(model).SerializeToString()
+        return onnx.export_onnx(model, **wanted).SerializeToString()
     if form == Format.python:
-        return python.export_python(model).encode()
-    query = sql.export_sql(model, table or "data", dialect or "duckdb", prefix=prefix or "")
+        return python.export_python(model, **wanted).encode()
+    query = sql.export_sql(model, table or "data", dialect or "duckdb", prefix=prefix or "", **wanted)
     if not (table and dialect):
         tell(
             f"The query is for {dialect or 'duckdb'}, and reads {'.'.join(table) or 'data'}. "
             f"--dialect and --table change that."
         )
     return query.encode()
+
+
+def _tell_of_columns(model: Model, form: Format, wanted: dict[str, Any]) -> None:
+    """Say what the export expects of the table, and what it gives, where a user might assume otherwise."""
+    has_intervals = wanted["interval"] is not None or form == Format.python
+    parts = [model, *(one.spread for one in model.intervals if one.spread and has_intervals)]
+    used = (part.schema.columns[feature] for part in parts for feature in part.used_features)
+    if names := list(dict.fromkeys(quoted(one.name) for one in used if one.text_format.unit == "%")):
+        tell(f"Give {listed(names)} in percent, as training had: 55 for 55%.")
+    if (exposure := model.targets[0].exposure) and wanted["exposure"] is None:
+        tell(f"It predicts a rate. For totals, give --exposure a column such as {quoted(exposure.name)}.")
 
 
 def _picture(model: Model, form: Format, leaves: int | None, title: str | None) -> bytes:

@@ -11,9 +11,10 @@ from splitwood.data.derived_columns import label_codes
 from splitwood.data.schema import Column
 from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.export.cells import Spellings, codes_within, without_leading_zeros
+from splitwood.export.lowered_tree import LoweredTree
 from splitwood.export.onnx_derived import calculated, looked_up, take
 from splitwood.export.onnx_nodes import Graph
-from splitwood.export.program import LoweredTree, Program
+from splitwood.export.program import Program
 from splitwood.model.regions import Region
 
 _AT_MOST = 0  # TreeEnsemble's BRANCH_LEQ
@@ -136,19 +137,13 @@ class Trees:
                 return calculated(graph, derivation.operation, [*map(self._numbers, sources)])
             codes = [self._by_category(one, np.r_[2 : len(one.categories) + 2, 1, 0]) for one in sources]
             return looked_up(graph, derivation, sources, codes)
-        cells, column = self._inputs[column.name], self._shared[column.name]
-        for number in column.missing_numbers:
-            is_missing = graph.add("Equal", cells, graph.constant(number))
-            cells = graph.add("Where", is_missing, graph.constant(np.nan), cells)
-        if column.kind == "date" or column.text_format.unit == CLOCK_UNIT:
-            is_huge = graph.add("Greater", graph.add("Abs", cells), graph.constant(_MOST_SECONDS))
-            cells = self._unless(is_huge, cells, f"Column {column.name} must be given in seconds")
+        cells = read_numbers(graph, self._inputs[column.name], self._shared[column.name])
         if column.name in self._program.percentages:  # as splitwood.data.encoding.refuse_fractions
             some = graph.add("Greater", self._count_above(cells, 0), graph.constant(1))
             are_fractions = graph.add(
                 "And", some, graph.add("Less", self._count_above(cells, 1), graph.constant(1))
             )
-            cells = self._unless(
+            cells = graph.unless(
                 are_fractions, cells, f"Column {column.name} must hold percentages, with 55 for 55%"
             )
         return cells
@@ -158,11 +153,16 @@ class Trees:
         is_above = graph.add("Greater", graph.add("Abs", cells), graph.constant(size))
         return graph.add("ReduceSum", graph.add("Cast", is_above, to=TensorProto.DOUBLE))
 
-    def _unless(self, is_wrong: str, cells: str, message: str) -> str:
-        """Fail the run if `is_wrong`. ONNX can't raise, but an index out of range names its node."""
-        graph = self._graph
-        places = graph.add("Cast", is_wrong, to=TensorProto.INT64)
-        return graph.add("Add", cells, graph.add("Gather", graph.constant([0]), places, title=message))
+
+def read_numbers(graph: Graph, cells: str, column: Column) -> str:
+    """Return an input of doubles, with NaN for the codes that mean missing."""
+    for number in column.missing_numbers:
+        is_missing = graph.add("Equal", cells, graph.constant(number))
+        cells = graph.add("Where", is_missing, graph.constant(np.nan), cells)
+    if column.kind == "date" or column.text_format.unit == CLOCK_UNIT:
+        is_huge = graph.add("Greater", graph.add("Abs", cells), graph.constant(_MOST_SECONDS))
+        cells = graph.unless(is_huge, cells, f"Column {column.name} must be given in seconds")
+    return cells
 
 
 def _codes_by_text(column: Column, shared: Column, missing: int) -> dict[str, int]:

@@ -8,27 +8,28 @@ from onnx import TensorProto, helper
 from splitwood import __version__
 from splitwood.arrays import Floats
 from splitwood.data.schema import Column
-from splitwood.export.onnx_graph import Trees
+from splitwood.data.targets import LARGEST_TARGET
+from splitwood.export.onnx_graph import Trees, read_numbers
 from splitwood.export.onnx_nodes import Graph
-from splitwood.export.program import Member, Program
+from splitwood.export.program import RATE_NOTE, Given, Member, Program, segments
 from splitwood.model.ensemble import LARGEST_EXPONENT
+from splitwood.model.intervals import Intervals
 
 # The oldest that have TreeEnsemble.
 _OPSET, _ML_OPSET, _IR_VERSION = 21, 5, 10
 
 
 def make_onnx(program: Program) -> Any:
-    model, graph = program.model, Graph()
-    columns = [model.schema.columns[feature] for feature in model.used_features or [0]]
+    graph = Graph()
+    by_name = {one.name: one for own in (program, *program.spreads) for one in _tested(own).values()}
+    columns = list((by_name | {given.column.name: given.column for given in program.givens}).values())
     inputs = _input_names(program, columns)
-    trees = Trees(graph, inputs, {one.name: one for one in columns}, program)
-    operations = _Operations(program, graph, trees)
+    operations = _Operations(program, graph, inputs)
     results, outputs = program.results(operations), []
     for suffix, labels, places in program.outputs():
         prediction, probabilities = f"prediction{suffix}", f"probabilities{suffix}"
         if labels is None:
-            graph.add("Gather", results, graph.indices(places[0]), axis=1, name=prediction)
-            outputs.append(helper.make_tensor_value_info(prediction, TensorProto.DOUBLE, ["rows"]))
+            outputs.append(_number_output(graph, results, places[0], prediction))
             continue
         graph.add(
             "Min",
@@ -43,6 +44,9 @@ def make_onnx(program: Program) -> Any:
         outputs.append(
             helper.make_tensor_value_info(probabilities, TensorProto.DOUBLE, ["rows", len(labels)])
         )
+    names = iter(program.bound_names)
+    for ends in program.bounds(operations, results):
+        outputs += [_number_output(graph, ends, place, next(names)) for place in range(2)]
     described = [
         helper.make_tensor_value_info(
             inputs[column.name], TensorProto.STRING if column.has_categories else TensorProto.DOUBLE, ["rows"]
@@ -55,18 +59,30 @@ def make_onnx(program: Program) -> Any:
         ir_version=_IR_VERSION,
         producer_name="splitwood",
         producer_version=__version__,
+        **{"doc_string": RATE_NOTE} if program.is_rate else {},
     )
+
+
+def _tested(program: Program) -> dict[str, Column]:
+    """Return the columns that the trees read. Bare roots need one too, to have a test."""
+    first = program.model.schema.columns[0]
+    return program.columns or {first.name: first}
+
+
+def _number_output(graph: Graph, values: str, place: int, name: str) -> Any:
+    graph.add("Gather", values, graph.indices(place), axis=1, name=name)
+    return helper.make_tensor_value_info(name, TensorProto.DOUBLE, ["rows"])
 
 
 def _input_names(program: Program, columns: list[Column]) -> dict[str, str]:
     """Name each input after its column, with a suffix if that name is empty or an output's."""
     outputs = {
         f"{name}{suffix}" for suffix, _, _ in program.outputs() for name in ("prediction", "probabilities")
-    }
-    names = {}
+    } | {*program.bound_names}
+    names, known = {}, {*program.model.schema.names, *(column.name for column in columns)}
     for column in columns:
         name = column.name
-        while not name or name in outputs or (name != column.name and name in program.model.schema.names):
+        while not name or name in outputs or (name != column.name and name in known):
             name += "_input"
         names[column.name] = name
     return names
@@ -75,8 +91,9 @@ def _input_names(program: Program, columns: list[Column]) -> dict[str, str]:
 class _Operations:
     """Spells each operation as nodes of the graph. A vector is the name of a tensor (n_rows, n)."""
 
-    def __init__(self, program: Program, graph: Graph, trees: Trees) -> None:
-        self._graph, self._is_ensemble = graph, program.model.is_ensemble
+    def __init__(self, program: Program, graph: Graph, inputs: dict[str, str]) -> None:
+        self._graph, self._inputs, self._coverage = graph, inputs, program.coverage
+        self._is_ensemble, trees = program.model.is_ensemble, Trees(graph, inputs, _tested(program), program)
         self._spans: dict[Member, range] = {}  # each member's columns in the output of the TreeEnsemble
         spare, first = min(program.model.used_features, default=0), 0
         for member in program.members:
@@ -97,6 +114,28 @@ class _Operations:
         sums = graph.add("Gather", self._sums, graph.indices(self._spans[member]), axis=1)
         return graph.add("Add", sums, graph.constant(member.start))
 
+    def given(self, given: Given) -> str:
+        graph = self._graph
+        cells = read_numbers(graph, self._inputs[given.column.name], given.column)
+        # NaN passes neither test.
+        is_right = graph.add(
+            "And",
+            graph.add("GreaterOrEqual", cells, graph.constant(given.least)),
+            graph.add("LessOrEqual", cells, graph.constant(LARGEST_TARGET)),
+        )
+        cells = graph.unless(graph.add("Not", is_right), cells, given.rule)
+        return graph.add("Unsqueeze", cells, graph.indices([1]))
+
+    def spread(self, program: Program) -> str:
+        return program.results(_Operations(program, self._graph, self._inputs))
+
+    def multipliers(self, intervals: Intervals) -> str:
+        return self._graph.constant(intervals.multipliers(self._coverage))
+
+    def sort(self, scores: str) -> str:
+        count = self._graph.add("Shape", scores, start=1)
+        return self._graph.add("TopK", scores, count, unused_outputs=1, axis=1, largest=0)
+
     def exp(self, scores: str) -> str:
         return self._graph.add("Exp", self._graph.add("Min", scores, self._graph.constant(LARGEST_EXPONENT)))
 
@@ -108,6 +147,27 @@ class _Operations:
 
     def weighted_sum(self, terms: list[str], weights: list[float]) -> str:
         return self._graph.add("Sum", *map(self._scaled, terms, weights))
+
+    def add(self, first: str, second: str) -> str:
+        return self._graph.add("Add", first, second)
+
+    def multiply(self, first: str, second: str) -> str:
+        return self._graph.add("Mul", first, second)
+
+    def take(self, values: str, position: int) -> str:
+        return self._graph.add("Gather", values, self._graph.indices([position]), axis=1)
+
+    def interpolate(self, value: str, knots: Floats, heights: Floats) -> str:
+        graph, lines = self._graph, segments(knots, heights)
+        is_past = graph.add("GreaterOrEqual", value, graph.constant([line.start for line in lines[1:]]))
+        place = graph.add("ReduceSum", graph.add("Cast", is_past, to=TensorProto.INT64), graph.indices([1]))
+        start, height, slope = (
+            graph.add("Gather", graph.constant(field), place) for field in zip(*lines, strict=True)
+        )
+        return self.add(self.multiply(slope, graph.add("Sub", value, start)), height)
+
+    def not_negative(self, values: str) -> str:
+        return self._graph.add("Max", values, self._graph.constant(0))
 
     def matmul(self, values: str, matrix: Floats) -> str:
         return self._graph.add("MatMul", values, self._graph.constant(matrix))

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 _PREFIX = "splitwood/"
 
@@ -28,6 +28,7 @@ class Graph:
         *inputs: str,
         name: str | None = None,
         title: str | None = None,
+        unused_outputs: int = 0,
         **attributes: Any,
     ) -> str:
         """Add a node and return its output's `name`. `title` is the node's own name, which errors quote."""
@@ -37,10 +38,15 @@ class Graph:
             helper.make_node(
                 operator,
                 inputs,
-                [name],
+                [name, *(f"{name}/{place}" for place in range(unused_outputs))],
                 title and f"{title} ({len(self.nodes)})",
                 domain=domain,
                 **attributes,
             )
         )
         return name
+
+    def unless(self, is_wrong: str, cells: str, message: str) -> str:
+        """Fail the run if `is_wrong`. ONNX can't raise, but an index out of range names its node."""
+        places = self.add("Cast", is_wrong, to=TensorProto.INT64)
+        return self.add("Add", cells, self.add("Gather", self.constant([0]), places, title=message))

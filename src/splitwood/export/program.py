@@ -1,7 +1,8 @@
 """A model lowered to the few things that every target has to spell out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -9,144 +10,20 @@ import numpy as np
 from splitwood.arrays import Floats
 from splitwood.caching import cached_property
 from splitwood.data.schema import Column, Schema
+from splitwood.data.targets import LARGEST_TARGET
+from splitwood.export.lowered_tree import LoweredTree
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import Ensemble, Link
+from splitwood.model.exposure import exposure_for, named_like, offset_for
 from splitwood.model.fitted import Model
-from splitwood.model.regions import NodeRouting, Region, read_routing
-from splitwood.model.splits import SHARED
+from splitwood.model.intervals import Intervals
 from splitwood.model.stack import Stack
-from splitwood.model.tree import Tree, tested_by
-
-# A branch that stands for "none fits, so the row ends here".
-STOP = -1
-_SHALLOW = 5  # the height up to which a subtree is written to be read
+from splitwood.model.tree import tested_by
 
 Vector = TypeVar("Vector")
 Choice = TypeVar("Choice", covariant=True)
 
-
-class Edge(NamedTuple):
-    """One way out of a node."""
-
-    routing: NodeRouting
-    branch: int  # or STOP
-    node: int  # where it leads; `~node` to end at that split
-
-
-class TwoWay(NamedTuple):
-    """A test of whether a cell is in a region. A branch is a test's index, or `~index` among the ends."""
-
-    feature: int
-    region: Region
-    yes: int
-    no: int
-
-
-@dataclass(frozen=True, eq=False)
-class LoweredTree:
-    """One tree, with the values that it contributes. A negative node `~node` ends at that split."""
-
-    tree: Tree
-    schema: Schema
-    values: Floats  # (n_nodes, n_scores)
-
-    def without_sharing(self) -> "LoweredTree":
-        """Return the tree in which a missing value takes the heaviest branch, as in `apply`."""
-        missing_branch = np.where(
-            self.tree.missing_branch == SHARED, self.tree.heaviest_branch, self.tree.missing_branch
-        )
-        return replace(self, tree=replace(self.tree, missing_branch=missing_branch))
-
-    def routing(self, node: int) -> NodeRouting:
-        return read_routing(self.tree, node, self.schema, sharing=True)
-
-    def is_end(self, node: int) -> bool:
-        return node < 0 or not self.tree.child_count[node]
-
-    def value(self, node: int) -> list[float]:
-        return self.values[max(node, ~node)].tolist()
-
-    def edges(self, node: int) -> list[Edge]:
-        routing = self.routing(node)
-        stop = [] if routing.tests[-1].unrouted.is_empty else [Edge(routing, STOP, ~node)]
-        return [*(Edge(routing, *pair) for pair in enumerate(self.tree.children(node))), *stop]
-
-    def shares(self, node: int) -> list[float]:
-        """Return the fraction of a row with a missing value that goes to each child."""
-        weights = self.tree.weighted_n_node_samples
-        return (weights[self.tree.children(node)] / weights[node]).tolist()
-
-    def is_shared(self, node: int) -> bool:
-        return node >= 0 and self._shared[node]
-
-    def if_chain(self, node: int) -> tuple[list[Edge], int]:
-        """Return a subtree as the edges of an if/else-if chain, and the node that its "else" leads to.
-
-        The "else" goes on into the largest branch, so chains nest only as deep as the logarithm of the
-        leaves, however deep the tree is. Near the leaves it takes the missing values instead, which reads
-        better.
-        """
-        edges = []
-        while not self.is_end(node) and not self.is_shared(node):
-            own = self.edges(node)
-            is_shallow = self._heights[node] <= _SHALLOW
-            last = max(
-                own,
-                key=lambda edge: (
-                    _fallback_rank(edge) if is_shallow else edge.node > 0 and self._sizes[edge.node]
-                ),
-            )
-            edges += [edge for edge in own if edge is not last]
-            node = last.node
-        return edges, node
-
-    def two_way(self, spare: int) -> tuple[list[TwoWay], list[int]]:
-        """Return the tree as binary tests, root first, and the nodes at which rows end.
-
-        A split becomes a chain, from its lowest region up. A bare root gets a test of the `spare` feature.
-        """
-        tests: list[list[Any]] = []
-        ends: list[int] = []
-        waiting: list[tuple[int, list[Any], int]] = [(0, root := [spare, Region(high=0), -1, -1], 2)]
-        while waiting:
-            node, parent, slot = waiting.pop()
-            if self.is_end(node):
-                parent[slot] = ~len(ends)
-                ends.append(max(node, ~node))
-                continue
-            *edges, last = sorted(self.edges(node), key=lambda edge: region_of(edge).low)
-            for edge in edges:
-                parent[slot] = len(tests)
-                tests.append(parent := [edge.routing.tests[0].feature, region_of(edge), 0, 0])
-                waiting.append((edge.node, parent, 2))
-                slot = 3
-            waiting.append((last.node, parent, slot))
-        return [TwoWay(*test) for test in tests or [root]], ends
-
-    @cached_property
-    def _shared(self) -> list[bool]:
-        return (self.tree.missing_branch == SHARED).tolist()
-
-    @cached_property
-    def _sizes(self) -> list[int]:
-        return self.tree.sum_upward(np.ones(self.tree.node_count, dtype=np.int64)).tolist()
-
-    @cached_property
-    def _heights(self) -> list[int]:
-        heights, parents = [0] * self.tree.node_count, self.tree.parent.tolist()
-        for node in range(self.tree.node_count - 1, 0, -1):
-            heights[parents[node]] = max(heights[parents[node]], heights[node] + 1)
-        return heights
-
-
-def region_of(edge: Edge) -> Region:
-    """Return the edge's region in the last of its node's tests."""
-    test = edge.routing.tests[-1]
-    return test.unrouted if edge.branch == STOP else test.branches[edge.branch]
-
-
-def _fallback_rank(edge: Edge) -> int:
-    return 2 * region_of(edge).new + region_of(edge).missing
+RATE_NOTE = "The prediction is a rate, for one unit of exposure."
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +53,42 @@ class Member:
         return [column for feature in tested if (column := self.schema.columns[feature]).derivation]
 
 
+class Given(NamedTuple):
+    """A column that isn't a feature. Every row must hold a number from `least` to LARGEST_TARGET."""
+
+    role: str  # "offset" or "exposure"
+    column: Column
+
+    @property
+    def least(self) -> float:
+        return -LARGEST_TARGET if self.role == "offset" else 0.0
+
+    @property
+    def rule(self) -> str:
+        """What an export says as it stops at a row that breaks this."""
+        wanted = "a finite number" + " of 0 or more" * (self.least == 0)
+        return f"Column {self.column.name} must hold the {self.role} as {wanted}"
+
+
+class Segment(NamedTuple):
+    """One piece of a line through knots: `slope * (x - start) + height`, up to the next one's start."""
+
+    start: float
+    height: float
+    slope: float
+
+
+def segments(knots: Floats, heights: Floats) -> list[Segment]:
+    """Return the pieces of `np.interp`. The first and last are flat, and the first lies below its start."""
+    points = list(zip(knots.tolist(), heights.tolist(), strict=True))
+    inner = [
+        Segment(start, low, (high - low) / (end - start))
+        for (start, low), (end, high) in pairwise(points)
+        if start < end
+    ]
+    return [Segment(*points[0], 0.0), *inner, Segment(*points[-1], 0.0)]
+
+
 class Operations(Protocol[Vector, Choice]):
     """The expression nodes that links, blends and decisions are lowered to. Each export spells them.
 
@@ -185,8 +98,20 @@ class Operations(Protocol[Vector, Choice]):
     def scores(self, member: Member, /) -> Vector:
         """Spell the member's combined trees, before its link."""
 
+    def given(self, given: Given, /) -> Vector:
+        """Spell the row's offset or exposure, and stop at one that the library would refuse."""
+
+    def spread(self, program: "Program", /) -> Vector:
+        """Spell another program's results. It reads the same row, by its own schema."""
+
+    def multipliers(self, intervals: Intervals, /) -> Vector:
+        """Spell `intervals.multipliers(coverage)`."""
+
     def exp(self, scores: Vector, /) -> Vector:
-        """Spell exp(min(score, LARGEST_EXPONENT)) of a single score."""
+        """Spell exp(min(score, LARGEST_EXPONENT)) of each score."""
+
+    def sort(self, scores: Vector, /) -> Vector:
+        """Spell the scores in ascending order."""
 
     def logistic(self, scores: Vector, /) -> Vector:
         """Spell both classes' probabilities, from the log odds of the second."""
@@ -196,6 +121,21 @@ class Operations(Protocol[Vector, Choice]):
 
     def weighted_sum(self, terms: list[Vector], weights: list[float], /) -> Vector:
         """Spell the sum of the vectors, each times its weight."""
+
+    def add(self, first: Vector, second: Vector, /) -> Vector:
+        """Spell `first + second`. A single number goes with each of the other's."""
+
+    def multiply(self, first: Vector, second: Vector, /) -> Vector:
+        """Spell `first * second`, likewise."""
+
+    def take(self, values: Vector, position: int, /) -> Vector:
+        """Spell the vector of just `values[position]`."""
+
+    def interpolate(self, value: Vector, knots: Floats, heights: Floats, /) -> Vector:
+        """Spell `np.interp(value, knots, heights)` of a single number."""
+
+    def not_negative(self, values: Vector, /) -> Vector:
+        """Spell max(value, 0) of each value."""
 
     def matmul(self, values: Vector, matrix: Floats, /) -> Vector:
         """Spell `values @ matrix`."""
@@ -213,17 +153,38 @@ class Program:
 
     model: Model
     members: list[Member]
+    offset: Given | None = None
+    exposure: Given | None = None
+    coverage: float | None = None  # that of the intervals, if they are wanted
 
     def results(self, operations: Operations[Vector, Any]) -> Vector:
         """Spell a row's predicted numbers or probabilities: (n_outputs * n_classes,)."""
-        links = {"exp": operations.exp, "logistic": operations.logistic, "softmax": operations.softmax}
-        terms = []
-        for member in self.members:
-            scores = operations.scores(member)
-            terms.append(scores if member.link == "identity" else links[member.link](scores))
-        if len(terms) == 1:
-            return terms[0]
-        return operations.weighted_sum(terms, [member.share for member in self.members])
+        terms = [self._linked(operations, member) for member in self.members]
+        shares = [member.share for member in self.members]
+        results = operations.weighted_sum(terms, shares) if terms[1:] else terms[0]
+        return operations.multiply(results, operations.given(self.exposure)) if self.exposure else results
+
+    def _linked(self, operations: Operations[Vector, Any], member: Member) -> Vector:
+        links = {
+            "exp": operations.exp,
+            "logistic": operations.logistic,
+            "softmax": operations.softmax,
+            "sort": operations.sort,
+        }
+        scores = operations.scores(member)
+        if self.offset:
+            scores = operations.add(scores, operations.given(self.offset))
+        return scores if member.link == "identity" else links[member.link](scores)
+
+    def bounds(self, operations: Operations[Vector, Any], results: Vector) -> Iterator[Vector]:
+        """Spell the lower and upper end of each target's interval, as `Intervals.bounds` does."""
+        for intervals, spread in self.intervals:
+            predicted = operations.take(results, intervals.output)
+            usual = operations.interpolate(predicted, intervals.knots, intervals.scales)
+            if spread:
+                usual = operations.multiply(usual, operations.spread(spread))
+            ends = operations.add(predicted, operations.multiply(usual, operations.multipliers(intervals)))
+            yield operations.not_negative(ends) if intervals.is_never_negative else ends
 
     def choice(self, operations: Operations[Vector, Choice], probabilities: Vector) -> Choice:
         """Spell the class that is predicted from one target's probabilities, as `Decision.choose` does."""
@@ -237,17 +198,58 @@ class Program:
     @property
     def width(self) -> int:
         """The number of results for each target. Those past a target's own classes are 0."""
-        return max(1 if target.classes is None else len(target.classes) for target in self.model.targets)
+        return max(target.width for target in self.model.targets)
 
     def outputs(self) -> Iterator[tuple[str, list[object] | None, range]]:
-        """Yield each target's suffix for column names, its classes, and its positions in the results."""
+        """Yield each prediction's suffix for column names, its classes, and its positions in the results."""
+        if not self.model.is_classifier:
+            for place, suffix in enumerate(self.model.number_suffixes):
+                yield suffix, None, range(place, place + 1)
+            return
         for output, target in enumerate(self.model.targets):
-            labels, first = None if target.classes is None else target.classes.tolist(), output * self.width
-            yield self.model.suffix(output), labels, range(first, first + len(labels or [0]))
+            assert target.classes is not None
+            first = output * self.width
+            yield self.model.suffix(output), target.classes.tolist(), range(first, first + target.width)
+
+    @cached_property
+    def intervals(self) -> list[tuple[Intervals, "Program | None"]]:
+        """Each target's intervals and the program of their spread, if intervals are wanted."""
+        wanted = () if self.coverage is None else self.model.intervals
+        return [(one, lower(one.spread) if one.spread else None) for one in wanted]
+
+    @property
+    def spreads(self) -> list["Program"]:
+        return [spread for _, spread in self.intervals if spread]
+
+    @property
+    def bound_names(self) -> list[str]:
+        """The names of the intervals' ends, in the order of `bounds`."""
+        suffixes = map(self.model.suffix, range(len(self.intervals)))
+        return [end + suffix for suffix in suffixes for end in ("lower", "upper")]
+
+    @property
+    def is_rate(self) -> bool:
+        """Whether the model was fitted with an exposure, and the results aren't multiplied by one."""
+        return self.model.targets[0].exposure is not None and self.exposure is None
+
+    @property
+    def has_offset_by_class(self) -> bool:
+        """Whether a row needs an offset for each class, which no one column can hold."""
+        return self.offset is not None and self.members[0].link == "softmax"
+
+    @property
+    def givens(self) -> list[Given]:
+        return [given for given in (self.offset, self.exposure) if given]
+
+    @property
+    def inputs(self) -> list[Column]:
+        """Every column that is read. A name recurs if more than one of the model's parts reads it."""
+        tested = [column for program in (self, *self.spreads) for column in program.columns.values()]
+        return tested + [given.column for given in self.givens]
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """The columns that the model reads, by name."""
+        """The columns that the model's trees read, by name."""
         columns = (self.model.schema.columns[feature] for feature in self.model.used_features)
         return {column.name: column for column in columns}
 
@@ -271,10 +273,32 @@ class Program:
         return [lowered for member in self.members for lowered in member.trees]
 
 
-def lower(model: Model) -> Program:
-    """Return the program that predicts as the model does."""
+def lower(model: Model, offset: Any = None, exposure: Any = None, coverage: float | None = None) -> Program:
+    """Return the program that predicts as the model does, given the names of the columns in those roles."""
     stack = model.structure if isinstance(model.structure, Stack) else Stack((model,), np.ones(1))
-    return Program(model, [*map(_lower_member, stack.members, stack.weights.tolist())])
+    target = model.targets[0]
+    # These refuse whatever the model doesn't take, in the words that predicting uses.
+    if offset is not None:
+        offset_for(target, None, 0, 1)
+    if exposure is not None:
+        exposure_for(target, None, 1, 1)
+    if coverage is not None:
+        model.require_intervals()
+        for intervals in model.intervals:
+            intervals.multipliers(coverage)
+    return Program(
+        model,
+        [*map(_lower_member, stack.members, stack.weights.tolist())],
+        target.offset and _given("offset", target.offset, target.offset.name if offset is None else offset),
+        None if exposure is None else target.exposure and _given("exposure", target.exposure, exposure),
+        None if coverage is None else float(coverage),
+    )
+
+
+def _given(role: str, trained: Column, name: Any) -> Given:
+    if not isinstance(name, str):
+        raise TypeError(f"An export's {role} must be the name of a column, not {type(name).__name__}.")
+    return Given(role, named_like(trained, name))
 
 
 def _lower_member(model: Model, share: float) -> Member:
@@ -294,5 +318,5 @@ def _lower_member(model: Model, share: float) -> Member:
         )
         for place, tree in enumerate(model.trees)
     ]
-    start = np.zeros(trees[0].values.shape[1]) if ensemble.start is None else ensemble.start
+    start = np.zeros(trees[0].values.shape[1]) if ensemble.start is None else ensemble.start.ravel()
     return Member(trees, combine, (ensemble.weights * scale).tolist(), start.tolist(), ensemble.link, share)

@@ -1,27 +1,19 @@
 """A model as a Python module that needs only the standard library."""
 
-import ast
-import inspect
-import math
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import replace
 from typing import Any
 
-from splitwood.arrays import Floats
-from splitwood.data import spelled, spelled_dates, spelled_numbers
-from splitwood.data.derivation import ARITHMETIC, LABELS, LARGEST_OPERAND, SMALLEST_OPERAND
-from splitwood.data.schema import Column
-from splitwood.data.synonyms import NO, YES
-from splitwood.export import runtime
-from splitwood.export.cells import Spellings, last_moment_within, listed_categories, without_leading_zeros
-from splitwood.export.program import STOP, Edge, LoweredTree, Member, Program, lower, region_of
+from splitwood.data.targets import LARGEST_TARGET
+from splitwood.export.program import RATE_NOTE, Given, Program, lower
+from splitwood.export.python_cells import Constants, reading_options
+from splitwood.export.python_helpers import helpers
+from splitwood.export.python_operations import Expressions
 from splitwood.methods import METHODS
-from splitwood.model.decision import TIE
-from splitwood.model.ensemble import LARGEST_EXPONENT
-from splitwood.model.regions import Region
+from splitwood.model.intervals import USUAL_COVERAGE
 from splitwood.model.selecting import model_of
 
-_HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None if missing."""
+_HEADER = '''"""A Splitwood model ({title}). A row is a dict by column name, with None if missing.{notes}"""
 
 import datetime
 import math
@@ -34,19 +26,29 @@ CLASSES = {classes!r}
 '''
 
 
-def export_python(model: Any) -> str:
+def export_python(
+    model: Any, *, offset: str | None = None, exposure: str | None = None, interval: float | None = None
+) -> str:
     """Return the source of a Python module that needs only the standard library.
 
     Parameters
     ----------
     model : fitted estimator or Model
         The model to export.
+    offset : str, default=None
+        For a booster that was fitted with one: the offset's column, if not the one that the model names.
+    exposure : str, default=None
+        For a model that was fitted with one: the column that the module multiplies the rate by, unless a call
+        says otherwise. None gives the rate.
+    interval : float, default=None
+        The coverage that `predict_interval` has unless a call says otherwise. None means 0.9.
 
     Returns
     -------
     str
-        A module with `predict(row)` and, for classes, `predict_proba(row)`. A row is a dict that has every
-        name in the module's `COLUMNS`, with None for a missing value.
+        A module with `predict(row)`, for classes `predict_proba(row)`, and for a regression that has
+        intervals `predict_interval(row, coverage)`. A row is a dict that has every name in the module's
+        `COLUMNS`, with None for a missing value. They take `offset=` and `exposure=` if the model does.
 
     Examples
     --------
@@ -57,270 +59,108 @@ def export_python(model: Any) -> str:
     >>> module["predict"]({"age": 55})
     'yes'
     """
-    return _Module(lower(model_of(model))).text()
+    return _Module(lower(model_of(model), offset, exposure, interval)).text()
 
 
 class _Module:
-    """Writes the module. It spells each of the program's operations as an expression for a list."""
+    """Writes the module. Its callers choose the exposure and the coverage, so the program's are defaults."""
 
-    def __init__(self, program: Program) -> None:
-        self._program, self._constants = program, list[str]()
-        self._trees: dict[str, LoweredTree] = {}  # by the name of its function
-        self._ranks: dict[int, str] = {}  # by an ordered column's id: the name of its table of codes
-        self._derivers: list[str] = []  # the functions that add derived columns to a row
+    def __init__(self, asked: Program) -> None:
+        trained = asked.model.targets[0].exposure
+        self._program = program = replace(
+            asked,
+            exposure=asked.exposure or (trained and Given("exposure", trained)),
+            coverage=asked.coverage or USUAL_COVERAGE,
+        )
+        self._is_rate, self._constants = asked.is_rate, Constants()
+        self._expressions = Expressions(program, self._constants)
+        self._roles = [given.role for given in program.givens]
+        defaults = {given.role: given.column.name for given in asked.givens}
+        keywords = "".join(f", {role}={defaults.get(role)!r}" for role in self._roles)
+        self._keywords = keywords and f", *{keywords}"
+        self._results = f"_results(_read(row){''.join(f', _{role}(row, {role})' for role in self._roles)})"
 
     def text(self) -> str:
-        model, results = self._program.model, self._program.results(self)
-        own = "\n\n\n".join(
-            [*self._public(), self._reader(), *self._derivers, f"def _results(row):\n    return {results}"]
+        program, expressions = self._program, self._expressions
+        results = (
+            f"def _results({', '.join(['row', *self._roles])}):\n    return {program.results(expressions)}"
         )
-        functions = [text for name, lowered in self._trees.items() for text in self._functions(name, lowered)]
-        classes = [labels for _, labels, _ in self._program.outputs()]
-        header = _HEADER.format(
-            title=METHODS[model.method].title,
-            columns=[model.schema.names[feature] for feature in model.used_features],
+        givens = map(self._given, program.givens)
+        own = [*self._public(), expressions.reader(), *givens, *expressions.derivers, results]
+        trees, carried = list(expressions.trees()), helpers("\n".join(own))
+        parts = [self._header() + "\n".join(self._constants.lines), *own, *trees, *carried]
+        return "\n\n\n".join(parts + (self._intervals(carried) if program.intervals else [])) + "\n"
+
+    def _header(self) -> str:
+        program = self._program
+        classes = [labels for _, labels, _ in program.outputs()]
+        notes = [f"{RATE_NOTE} For a total, give exposure= a number or a column's name."] * self._is_rate
+        if quantiles := program.model.targets[0].quantiles:
+            notes.append(f"It predicts the quantiles {', '.join(map(str, quantiles))}.")
+        notes += ["predict_interval, and all that only it needs, is at the end."] * bool(program.intervals)
+        return _HEADER.format(
+            title=METHODS[program.model.method].title,
+            notes="\n".join(["\n", *notes, ""]) if notes else "",
+            columns=list(program.columns),
             classes=classes[0] if len(classes) == 1 else classes,
         )
-        return "\n\n\n".join([header + "\n".join(self._constants), own, *functions, *_helpers(own)]) + "\n"
-
-    def _constant(self, name: str, value: object) -> str:
-        self._constants.append(f"{(name := f'_{name}_{len(self._constants)}')} = {value!r}")
-        return name
 
     def _public(self) -> Iterator[str]:
-        outputs, results = list(self._program.outputs()), "_results(_read(row))"
-        if outputs[0][1] is None:
-            yield "def predict(row):\n    return " + (
-                f"{results}[0]" if len(outputs) == 1 else f"list({results})"
-            )
+        program, results = self._program, self._results
+        outputs = list(program.outputs())
+        predict, predict_proba = (
+            f"def {name}(row{self._keywords}):\n    " for name in ("predict", "predict_proba")
+        )
+        if not program.model.is_classifier:
+            is_single = len(outputs) == 1 and not program.model.targets[0].quantiles
+            yield f"{predict}return " + (f"{results}[0]" if is_single else f"list({results})")
             return
-        results, choice = f"[min(share, 1.0) for share in {results}]", self._program.choice(self, "shares")
+        results, choice = (
+            f"[min(share, 1.0) for share in {results}]",
+            program.choice(self._expressions, "shares"),
+        )
+        shares = f"predict_proba(row{''.join(f', {role}={role}' for role in self._roles)})"
         if len(outputs) == 1:
-            yield f"def predict(row):\n    shares = predict_proba(row)\n    return CLASSES[{choice}]"
+            yield f"{predict}shares = {shares}\n    return CLASSES[{choice}]"
             summary = '"""Return the probabilities, in the order of CLASSES."""'
-            yield f"def predict_proba(row):\n    {summary}\n    return {results}"
+            yield f"{predict_proba}{summary}\n    return {results}"
             return
-        pairs = "zip(CLASSES, predict_proba(row))"
         spans = ", ".join(f"results[{places.start}:{places.stop}]" for _, _, places in outputs)
-        yield f"def predict(row):\n    return [labels[{choice}] for labels, shares in {pairs}]"
-        yield f"def predict_proba(row):\n    results = {results}\n    return [{spans}]"
+        yield f"{predict}return [labels[{choice}] for labels, shares in zip(CLASSES, {shares})]"
+        yield f"{predict_proba}results = {results}\n    return [{spans}]"
 
-    def _reader(self) -> str:
-        lines = [f"        {name!r}: {self._read(column)}," for name, column in self._program.columns.items()]
-        return "\n".join(["def _read(row):", "    return {", *lines, "    }"])
-
-    def _read(self, column: Column) -> str:
-        """Return an expression for the column's value, which is None if that is missing."""
-        name, text_format, is_date = repr(column.name), column.text_format, column.kind == "date"
-        given = {
-            "missing_texts": text_format.missing,
-            "missing_numbers": not column.has_categories and column.missing_numbers,
-            "notation": text_format.notation,
-            "unit": not is_date and text_format.unit,
-            "clock": text_format.clock,
-            "first_year": is_date and text_format.first_year,
-            "has_zone": is_date and text_format.unit == "UTC",
-        }
-        cell, options = f"row[{name}]", "".join(f", {key}={value!r}" for key, value in given.items() if value)
-        if not column.has_categories:
-            return f"{'_moment' if is_date else '_number'}({cell}, {name}{options})"
-        if column.refuses_booleans:
-            cell = f"_not_boolean({cell}, {name})"
-        # The module spells a whole number without ".0".
-        if padded := {text: code for text, code in without_leading_zeros(column).items() if "." not in text}:
-            cell = f"_with_zeros({cell}, {name}, {self._constant('PADDED', padded)})"
-        if column.category_type == "number":
-            cell = f"_numbered({cell}{options})"
-        cell = f"_category({cell}, {self._constant('SPELLINGS', _respelled(column))})"
-        return f"_boolean({cell}, {name}, {YES!r}, {NO!r})" if column.category_type == "boolean" else cell
-
-    def scores(self, member: Member) -> str:
-        names = [f"_tree_{len(self._trees) + place}" for place in range(len(member.trees))]
-        self._trees.update(zip(names, member.trees, strict=True))
-        call = (
-            "_blend({}, row)" if any(lowered.tree.shares_missing for lowered in member.trees) else "{}(row)"
-        )
-        row = self._with_derived(member)
-        if not self._program.model.is_ensemble:
-            return call.format(names[0]).replace("row", row)
-        once = f"for row in [{row}] " * (row != "row")
-        rows = f"[{call.format('tree')} {once}for tree in ({', '.join(names)},)]"
-        if member.combine == "sum":
-            return f"_add([{member.start!r}, *{rows}])" if any(member.start) else f"_add({rows})"
-        weights = self._constant("WEIGHTS", member.weights)
-        if member.combine == "vote":
-            return f"_votes({rows}, {weights}, {TIE})"
-        return f"_medians({rows}, {weights}, {self._program.width}, {TIE})"
-
-    def _with_derived(self, member: Member) -> str:
-        """Return an expression for the row with the member's derived columns."""
-        if not (columns := member.derived_columns):
-            return "row"
-        lines = [f"        {column.name!r}: {self._derived(column)}," for column in columns]
-        name = f"_derive_{len(self._derivers)}"
-        self._derivers.append(
-            "\n".join([f"def {name}(row):", "    return {", "        **row,", *lines, "    }"])
-        )
-        return f"{name}(row)"
-
-    def _derived(self, column: Column) -> str:
-        derivation = column.derivation
-        assert derivation is not None
-        operation = derivation.operation
-        cells = ", ".join(f"row[{source.name!r}]" for source in self._program.sources[id(column)])
-        if derivation.is_lookup:
-            table = self._constant("TABLE", dict(zip(derivation.keys, derivation.values, strict=True)))
-            return f"{table}.get(({cells},), {derivation.default!r})"
-        if operation in ARITHMETIC:
-            return f"_calculate({operation!r}, {cells}, {SMALLEST_OPERAND!r}, {LARGEST_OPERAND!r})"
-        if operation == "days":
-            return f"_days_between({cells})"
+    def _given(self, given: Given) -> str:
+        """Return the function that turns the argument `offset` or `exposure` into a list of numbers."""
+        program, role = self._program, given.role
+        trained = getattr(program.model.targets[0], role)
+        formats = {trained.name: options} if (options := reading_options(trained)) else {}
+        scores = len(program.members[0].start) if role == "offset" else 1
+        counts = sorted({scores} if program.has_offset_by_class else {1, scores})
+        default = repr(given.column.name) if role == "offset" else "1"
+        rules = ", ".join(map(repr, (role, counts, given.least, LARGEST_TARGET, formats)))
         return (
-            f"_date_part({operation!r}, {cells}{f', {LABELS[operation]!r}' if operation in LABELS else ''})"
+            f"def _{role}(row, given):\n    given = {default} if given is None else given\n"
+            f"    return _given(row, given, {rules})"
         )
 
-    def exp(self, scores: str) -> str:
-        return f"[math.exp(min({scores}[0], {LARGEST_EXPONENT:g}))]"
-
-    def logistic(self, scores: str) -> str:
-        return self.softmax(f"[0, *{scores}]")
-
-    def softmax(self, scores: str) -> str:
-        return f"_softmax({scores})"
-
-    def weighted_sum(self, terms: list[str], weights: list[float]) -> str:
-        return f"_weighted_sum([{', '.join(terms)}], {weights!r})"
-
-    def matmul(self, values: str, matrix: Floats) -> str:
-        return f"_weighted_sum({self._constant('MATRIX', matrix.tolist())}, {values})"
-
-    def argmax(self, values: str, tolerance: float) -> str:
-        return f"_first_best({values}, {tolerance})"
-
-    def at_least(self, values: str, position: int, bound: float) -> str:
-        return f"{position} if {values}[{position}] >= {bound!r} else {1 - position}"
-
-    def _functions(self, name: str, lowered: LoweredTree) -> Iterator[str]:
-        """Yield a tree's functions. Where a split shares rows, each branch has its own, for `_blend`."""
-        waiting = [0]
-
-        def body(node: int, indent: str) -> Iterator[str]:
-            edges, last = lowered.if_chain(node)
-            for edge in edges:
-                yield f"{indent}if {self._test(lowered, edge)}:"
-                yield from body(edge.node, indent + "    ")
-            if not lowered.is_shared(last):
-                yield f"{indent}return {tuple(lowered.value(last))!r}"
-                return
-            waiting.extend(children := lowered.tree.children(last))
-            for edge in lowered.edges(last):
-                onward = (
-                    repr(tuple(lowered.value(edge.node)))
-                    if edge.branch == STOP
-                    else f"[(1, {name}_{edge.node})]"
-                )
-                yield f"{indent}if {self._test(lowered, edge)}:\n{indent}    return {onward}"
-            shares = (
-                f"({share!r}, {name}_{child})"
-                for share, child in zip(lowered.shares(last), children, strict=True)
-            )
-            yield f"{indent}return [{', '.join(shares)}]"
-
-        while waiting:
-            node = waiting.pop()
-            yield "\n".join([f"def {name}{f'_{node}' * bool(node)}(row):", *body(node, "    ")])
-
-    def _test(self, lowered: LoweredTree, edge: Edge) -> str:
-        *earlier, last = edge.routing.tests
-        text = self._holds(region_of(edge), lowered.schema.columns[last.feature])
-        for feature, regions, unrouted in reversed(earlier):
-            own, passes = (
-                self._holds(one, lowered.schema.columns[feature]) for one in (regions[edge.branch], unrouted)
-            )
-            text = f"{own} or (({passes}) and ({text}))"
-        return text
-
-    def _holds(self, region: Region, column: Column) -> str:
-        cell = value = f"row[{column.name!r}]"
-        if column.kind == "category":
-            codes, but_those = listed_categories(region, column)
-            categories: list[str | None] = [column.categories[code] for code in codes]
-            categories += [None] * (region.missing != but_those)
-            if len(categories) == 1 and categories[0] is not None:
-                return f"{cell} {'!=' if but_those else '=='} {categories[0]!r}"
-            return (
-                f"{cell} {'not in' if but_those else 'in'} {{{', '.join(map(repr, categories))}}}"
-                if categories
-                else str(but_those)
-            )
-        low, high = (
-            repr(last_moment_within(end) if column.kind == "date" else end) if math.isfinite(end) else None
-            for end in (region.low, region.high)
+    def _intervals(self, carried: list[str]) -> list[str]:
+        """Return the end of the module, given the helpers that it has already."""
+        program, expressions, earlier = self._program, self._expressions, len(self._constants.lines)
+        bounds = list(program.bounds(expressions, "results"))
+        answer = f"[{', '.join(bounds)}]" if bounds[1:] else bounds[0]
+        public = (
+            f"def predict_interval(row, coverage={program.coverage!r}{self._keywords}):\n"
+            '    """Return the lower and upper end. The row must have every name in INTERVAL_COLUMNS."""\n'
+            f"    results = {self._results}\n"
+            f"    return {answer}"
         )
-        if column.has_categories:
-            if id(column) not in self._ranks:
-                self._ranks[id(column)] = self._constant(
-                    "ORDER", {category: code for code, category in enumerate(column.categories)}
-                )
-            value, low = f"{self._ranks[id(column)]}.get({cell}, {column.new_code})", low or "-1"
-        tests = [
-            f"{low} < {value} <= {high}"
-            if low and high
-            else f"{value} <= {high}"
-            if high
-            else f"{value} > {low}"
-            if low
-            else "True"
+        own = [public, *(text for spread in expressions.spreads for text in spread.definitions)]
+        trees = [text for spread in expressions.spreads for text in spread.trees()]
+        columns = list(dict.fromkeys(name for one in (program, *program.spreads) for name in one.columns))
+        constants = [
+            "# Prediction intervals\n",
+            f"INTERVAL_COLUMNS = {columns!r}",
+            *self._constants.lines[earlier:],
         ]
-        tests = tests * region.has_interval + [f"{value} < 0"] * region.new
-        if region.missing:
-            return " or ".join([f"{cell} is None", *tests])
-        return (
-            f"{cell} is not None and {f'({tests[0]} or {tests[1]})' if tests[1:] else tests[0]}"
-            if tests
-            else "False"
-        )
-
-
-def _respelled(column: Column) -> dict[str, str | None]:
-    """Map the other spellings of categories to the categories, and those of a missing value to None."""
-    spellings = Spellings(column, column)
-    found: dict[str, str | None] = dict.fromkeys(spellings.missing)
-    if column.category_type == "boolean":  # `_boolean` reads the rest
-        return found
-    for category, texts in zip(column.categories, spellings.by_code, strict=True):
-        found |= {text: category for text in texts if text != category}
-    return found
-
-
-def _helpers(text: str) -> list[str]:
-    """Return the sources of the helpers and constants that the text needs, directly or not."""
-    definitions, needed, waiting = _definitions(), set[int](), _names_in(ast.parse(text), ast.Load)
-    while waiting:
-        new = {at for at, (_, defined, _) in enumerate(definitions) if defined & waiting} - needed
-        needed, waiting = needed | new, {name for at in new for name in definitions[at][2]}
-    return [definitions[at][0] for at in sorted(needed)]
-
-
-@cache
-def _definitions() -> list[tuple[str, set[str], set[str]]]:
-    """Return the source, the defined names and the used names of each statement that may be copied."""
-    found = []
-    for module in spelled, spelled_numbers, spelled_dates, runtime:
-        lines = (source := inspect.getsource(module)).splitlines()
-        for node in ast.parse(source).body:
-            if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                defined = {node.name}
-            elif isinstance(node, ast.Assign | ast.AugAssign):
-                defined = _names_in(
-                    node.targets[0] if isinstance(node, ast.Assign) else node.target, ast.Store
-                )
-            else:
-                continue
-            text = "\n".join(lines[node.lineno - 1 : node.end_lineno])
-            found.append((text, defined, _names_in(node, ast.Load)))
-    return found
-
-
-def _names_in(node: ast.AST, context: type) -> set[str]:
-    return {one.id for one in ast.walk(node) if isinstance(one, ast.Name) and isinstance(one.ctx, context)}
+        more = [text for text in helpers("\n".join(own)) if text not in carried]
+        return ["\n".join(constants), *own, *trees, *more]

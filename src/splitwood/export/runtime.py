@@ -112,6 +112,26 @@ def _not_boolean(cell: Any, name: str) -> Any:
     return cell
 
 
+def _given(
+    row: Any, given: Any, role: str, counts: list[int], least: float, most: float, formats: dict[str, Any]
+) -> list[float]:
+    """Read an offset or an exposure, from a column's name or from one of `counts` of numbers."""
+    if isinstance(given, str):
+        if given not in row:
+            raise ValueError(f"The row has no column {given!r} for the {role}.")
+        values = [_number(row[given], given, **formats.get(given, {}))]
+    else:
+        is_list = hasattr(given, "__len__") and getattr(given, "ndim", 1)
+        values = [_number(one, role) for one in (given if is_list else [given])]
+    if len(values) not in counts:
+        raise ValueError(f"The {role} must be {' or '.join(map(str, counts))} numbers, not {len(values)}.")
+    usable = [value for value in values if value is not None and least <= value <= most]
+    if len(usable) < len(values):
+        fault = "missing or infinite" if least else "missing, negative or infinite"
+        raise ValueError(f"The {role} {given!r} is {fault}.")
+    return usable
+
+
 def _calculate(
     operation: str, first: float | None, second: float | None, least: float, most: float
 ) -> float | None:
@@ -159,6 +179,20 @@ def _scale(values: Any, factor: float) -> list[float]:
     return [value * factor for value in values]
 
 
+def _pairs(first: Any, second: Any) -> Any:
+    """Pair two lists' numbers. A single number goes with each of the other's."""
+    width = max(len(first), len(second))
+    return zip(first * (width // len(first)), second * (width // len(second)), strict=True)
+
+
+def _plus(first: Any, second: Any) -> list[float]:
+    return [one + other for one, other in _pairs(first, second)]
+
+
+def _times(first: Any, second: Any) -> list[float]:
+    return [one * other for one, other in _pairs(first, second)]
+
+
 def _weighted_sum(rows: list[Any], weights: Any) -> list[float]:
     return _add([*map(_scale, rows, weights)])
 
@@ -198,3 +232,25 @@ def _softmax(scores: list[float]) -> list[float]:
     highest = max(scores)
     powers = [math.exp(score - highest) for score in scores]
     return _scale(powers, 1 / sum(powers))
+
+
+def _interpolate(values: list[float], knots: list[float], heights: list[float]) -> list[float]:
+    """Follow the line through the knots, which is flat beyond them."""
+    found = []
+    for value in values:
+        after = sum(knot <= value for knot in knots)
+        if 0 < after < len(knots):
+            slope = (heights[after] - heights[after - 1]) / (knots[after] - knots[after - 1])
+            found.append(slope * (value - knots[after - 1]) + heights[after - 1])
+        else:
+            found.append(heights[-1 if after else 0])
+    return found
+
+
+def _levels(coverage: float, lower_share: float, most: float) -> list[float]:
+    """Return the quantiles of the errors at which an interval ends."""
+    if not 0 < coverage <= most:
+        shown = math.floor(1000 * most) / 1000
+        raise ValueError(f"The coverage must be above 0 and at most {shown:g}, not {coverage!r}.")
+    missed = 1 - float(coverage)
+    return [missed * lower_share, 1 - missed * (1 - lower_share)]

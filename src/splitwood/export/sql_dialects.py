@@ -165,6 +165,10 @@ class Dialect:
         """Return a query with a row for each value and weight, as v and w."""
         return f"SELECT unnest(ARRAY[{', '.join(values)}]) AS v, unnest(ARRAY[{', '.join(weights)}]) AS w"
 
+    def in_order(self, values: list[str], place: int) -> str:
+        """Return the value that has this place, from 0, once they are sorted."""
+        return f"list_sort([{', '.join(values)}])[{place + 1}]"
+
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
         """Return a single tree's select list for the table's own columns, its FROM, and its leaf."""
         if not reads:
@@ -211,6 +215,9 @@ class PostgreSQL(Dialect):
     def error(self, message: str, kind: str) -> str:
         """Cast the message to a date. A query can't raise an error, but that failure quotes the text."""
         return f"CAST({message} AS DATE)::text::{kind}"
+
+    def in_order(self, values: list[str], place: int) -> str:
+        return f"(SELECT v FROM unnest(ARRAY[{', '.join(values)}]) AS v ORDER BY 1 LIMIT 1 OFFSET {place})"
 
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
         joined = f"\nCROSS JOIN LATERAL (SELECT\n{_step(reads)}\nOFFSET 0) AS r" * bool(reads)
@@ -261,6 +268,9 @@ class SQLite(Dialect):
     def pairs(self, values: list[str], weights: list[str]) -> str:
         rows = ", ".join(f"({value}, {weight})" for value, weight in zip(values, weights, strict=True))
         return f"SELECT column1 AS v, column2 AS w FROM (VALUES {rows})"
+
+    def in_order(self, values: list[str], place: int) -> str:
+        return f"(SELECT column1 FROM (VALUES ({'), ('.join(values)})) ORDER BY 1 LIMIT 1 OFFSET {place})"
 
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
         return "t.*", f"{table} AS t", f"(SELECT {leaf}\nFROM (SELECT\n{_step(reads) or '  1'}) AS r)"

@@ -2,11 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 
 from splitwood.data.schema import Column
 from splitwood.export.cells import Spellings, codes_within, last_moment_within, listed_categories
-from splitwood.export.program import STOP, Edge, LoweredTree, Program, region_of
+from splitwood.export.lowered_tree import STOP, Edge, LoweredTree, region_of
+from splitwood.export.program import Program
 from splitwood.export.sql_cells import is_plain_number, read_cell
 from splitwood.export.sql_derived import calculated, looked_up
 from splitwood.export.sql_dialects import PREFIX, Dialect, Steps, add_up, identifier
@@ -20,8 +22,18 @@ _LONGEST_NAME = 40  # of the part of a column's name that goes into a name of ou
 class TreeWriter:
     """Writes trees as CASE expressions, and gathers the steps that must run before them."""
 
-    def __init__(self, program: Program, dialect: Dialect, table: str, is_alone: bool) -> None:
-        """Prepare to write. A tree that `is_alone` is written to be read, and needs only one step."""
+    def __init__(
+        self,
+        program: Program,
+        dialect: Dialect,
+        table: str,
+        is_alone: bool,
+        numbers: Iterator[int] | None = None,
+    ) -> None:
+        """Prepare to write. A tree that `is_alone` is written to be read, and needs only one step.
+
+        The writers of one query share the `numbers` that they make names from.
+        """
         self._dialect, self._shared, self._is_alone = dialect, program.columns, is_alone
         self._percent_tables = dict.fromkeys(program.percentages, table)
         self._spellings: dict[int, Spellings] = {}  # by the column's id
@@ -30,11 +42,10 @@ class TreeWriter:
         self._sources = program.sources
         self._derived: dict[int, tuple[str, str]] = {}  # by the column's id, its name and its expression
         self._subtrees: Steps = []
-        self._names = 0
+        self.numbers = numbers or count(1)
 
     def name(self) -> str:
-        self._names += 1
-        return f"{PREFIX}{self._names}"
+        return f"{PREFIX}{next(self.numbers)}"
 
     def steps(self) -> Steps:
         """Return the steps so far. The first reads the table's columns, and any may be empty."""
