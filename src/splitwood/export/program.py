@@ -289,13 +289,16 @@ def lower(model: Model, offset: Any = None, exposure: Any = None, coverage: floa
     return Program(
         model,
         [*map(_lower_member, stack.members, stack.weights.tolist())],
-        target.offset and _given("offset", target.offset, target.offset.name if offset is None else offset),
-        None if exposure is None else target.exposure and _given("exposure", target.exposure, exposure),
+        _given("offset", target.offset, offset),
+        None if exposure is None else _given("exposure", target.exposure, exposure),
         None if coverage is None else float(coverage),
     )
 
 
-def _given(role: str, trained: Column, name: Any) -> Given:
+def _given(role: str, trained: Column | None, name: Any) -> Given | None:
+    if trained is None:
+        return None
+    name = trained.name if name is None else name
     if not isinstance(name, str):
         raise TypeError(f"An export's {role} must be the name of a column, not {type(name).__name__}.")
     return Given(role, named_like(trained, name))

@@ -69,7 +69,7 @@ class _Module:
         trained = asked.model.targets[0].exposure
         self._program = program = replace(
             asked,
-            exposure=asked.exposure or (trained and Given("exposure", trained)),
+            exposure=asked.exposure or (Given("exposure", trained) if trained else None),
             coverage=asked.coverage or USUAL_COVERAGE,
         )
         self._is_rate, self._constants = asked.is_rate, Constants()

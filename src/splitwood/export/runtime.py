@@ -121,7 +121,7 @@ def _given(
             raise ValueError(f"The row has no column {given!r} for the {role}.")
         values = [_number(row[given], given, **formats.get(given, {}))]
     else:
-        is_list = hasattr(given, "__len__") and getattr(given, "ndim", 1)
+        is_list = hasattr(given, "__len__") and getattr(given, "ndim", 1) > 0
         values = [_number(one, role) for one in (given if is_list else [given])]
     if len(values) not in counts:
         raise ValueError(f"The {role} must be {' or '.join(map(str, counts))} numbers, not {len(values)}.")
