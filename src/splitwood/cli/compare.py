@@ -4,19 +4,22 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
+from splitwood.cli.number_scores import decile_lines, figure_texts
 from splitwood.cli.scores import event_lines, forward_lines, training_lines
 from splitwood.cli.terminal import as_flag, tell
 from splitwood.evaluation.comparison import SMALL_CART, compare
+from splitwood.evaluation.deviance import deviance_name
 from splitwood.evaluation.results import SCORE_TITLES, Comparison
-from splitwood.explain.layout import left, number_texts, right, side_by_side
+from splitwood.explain.layout import left, right, side_by_side
 from splitwood.model.file import save
 from splitwood.notices import Notice
 from splitwood.wording import counted, printable
 
 _SCORES_WITH_SPREAD = 2
 _NOTICES_IN_REPORT = ("task", "method_failed")
+# An empty format has as many decimals as the figures need.
+_FORMATS = {"accuracy": ".1%", "brier": ".4f", "explained": ".2%", "coverage_error": ".1%"}
+_FORMATS |= dict.fromkeys(("rmse", "mae", "cost", "deviance", "pinball"), "")
 
 
 def run(
@@ -44,22 +47,24 @@ def _report(found: Comparison) -> list[str]:
         f"over {counted(scores['rows'], 'row')}. "
         f"± is the standard deviation between {'folds' if found.folds > 1 else 'fifths of it'}.",
         *training_lines(scores),
-        *_table([row for row in found.table if "failure" not in row], found.score_names),
+        *_table([row for row in found.table if "failure" not in row], _shown_scores(found)),
         *(f"{row['model']} failed: {printable(row['failure'])}" for row in found.table if "failure" in row),
         "",
         *([f"For {found.winner}:", *event_lines(scores), ""] if "event" in scores else []),
+        *([f"For {found.winner}:", *decile_lines(scores), ""] if "deviance" in scores else []),
         *_verdict(found),
         *forward_lines(found.forward_scores, f"The {found.winner} model"),
     ]
 
 
 def _texts(score: str, values: Sequence[float | None]) -> list[str]:
-    known = np.array([value for value in values if value is not None])
-    form = {"accuracy": ".1%", "brier": ".4f"}.get(score, ".3f")
-    texts = iter(
-        number_texts(known) if score in ("rmse", "mae", "cost") else [format(one, form) for one in known]
-    )
-    return ["n/a" if value is None else next(texts) for value in values]
+    return figure_texts(values, _FORMATS.get(score, ".3f"))
+
+
+def _shown_scores(found: Comparison) -> list[str]:
+    """Return the scores to print. Squared errors say little of a model that has another loss."""
+    names = found.score_names
+    return [name for name in names if names[0] == "rmse" or name not in ("rmse", "mae")]
 
 
 def _table(rows: list[dict[str, Any]], score_names: list[str]) -> list[str]:
@@ -78,7 +83,8 @@ def _table(rows: list[dict[str, Any]], score_names: list[str]) -> list[str]:
 
 def _verdict(found: Comparison) -> Iterator[str]:
     loss, leader = found.score_names[0], found.table[0]["model"]
-    yield f"Best by {SCORE_TITLES[loss]}, where lower is better: {leader}." + (
+    title = deviance_name(found.scores["deviance"]["power"]) if loss == "deviance" else SCORE_TITLES[loss]
+    yield f"Best by {title}, where lower is better: {leader}." + (
         f" The best that can be saved is {found.winner}." * (leader != found.winner)
     )
     if found.best_readable_tree is None or found.best_ensemble is None:
@@ -92,6 +98,10 @@ def _verdict(found: Comparison) -> Iterator[str]:
         cost += f", accuracy {readable['accuracy']:.1%} against {ensemble['accuracy']:.1%}"
     excess = f"{ours / theirs - 1:.0%} " if theirs else ""
     gives_up = "gives up nothing to" if ours <= theirs else f"has {excess}more error than"
+    if loss == "deviance" and ours > theirs and readable["explained"] is not None:
+        # Most of a count's deviance is chance, so a ratio of deviances would hide the difference.
+        gives_up = "explains less of the deviance than"
+        cost = " against ".join(_texts("explained", [readable["explained"], ensemble["explained"]]))
     tree = f"{readable['model']}, {counted(readable['leaves'], 'leaf')}"
     yield f"The best readable tree ({tree}) {gives_up} the best ensemble ({ensemble['model']}):"
     yield f"{cost}."

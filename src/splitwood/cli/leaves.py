@@ -16,7 +16,11 @@ _MOST_PRINTED = 100
 def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
     shown = segments[:_MOST_PRINTED]
     event = model.decision.positive
-    if not model.is_classifier:
+    has_exposure = model.targets[0].exposure is not None
+    if has_exposure:
+        title = "rate"
+        meaning = "rate"
+    elif not model.is_classifier:
         title = "mean"
         meaning = "mean"
     elif event is None:
@@ -47,11 +51,12 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
             right(["95% interval", *intervals]),
         ]
     columns.append(right(["lift", *texts(["lift"], lambda values: [f"{value:.2f}" for value in values])[0]]))
-    for heading, name in ("rows so far", "cumulative_share"), ("gain so far", "cumulative_gain"):
+    so_far = "exposure so far" if has_exposure else "rows so far"
+    for heading, name in (so_far, "cumulative_share"), ("gain so far", "cumulative_gain"):
         columns.append(right([heading, *texts([name], rate_texts)[0]]))
     more = len(segments) - len(shown)
     return [
-        f"Leaves, by their {meaning} in training",
+        f"Leaves, by their {meaning} in training" + ". Their sizes are exposure." * has_exposure,
         *side_by_side(*columns),
         *[f"and {counted(more, 'leaf')} more, which -o FILE.csv writes"] * (more > 0),
         "",

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from splitwood.cli.number_scores import OFFSET_ALONE, decile_lines, number_lines
+from splitwood.evaluation.events import RANKING_SCORES
 from splitwood.evaluation.scores import Scores
 from splitwood.explain.layout import left, number_texts, rate_text, right, side_by_side
 from splitwood.wording import counted, printable
@@ -32,7 +34,7 @@ def forward_lines(scores: Scores | None, subject: str = "The model") -> list[str
         f"Forward in time, on {counted(scores['rows'], 'row')} ({scores['method']})",
     ]
     if "accuracy" not in scores:
-        return [*lines, *_number_lines(scores)]
+        return [*lines, *number_lines(scores)]
     area = scores.get("event", {}).get("roc_auc")
     ranking = "" if area is None else f"ROC AUC {area:.3f}, "
     return [
@@ -44,7 +46,7 @@ def forward_lines(scores: Scores | None, subject: str = "The model") -> list[str
 
 def score_lines(scores: Scores) -> list[str]:
     if "accuracy" not in scores:
-        return _number_lines(scores)
+        return [*number_lines(scores), *(["", *decile_lines(scores)] if "deviance" in scores else [])]
     return [*_class_lines(scores), *(["", *event_lines(scores)] if "event" in scores else [])]
 
 
@@ -58,6 +60,8 @@ def event_lines(scores: Scores) -> list[str]:
         return [title, "With one outcome alone, there is no ranking to score."]
     rate, deciles = event["rate"], event["deciles"]
     baseline = 0.5, rate, 0, -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
+    if "offset" in scores["baseline"]:
+        baseline = tuple(scores["baseline"][name] for name in (*RANKING_SCORES, "log_loss"))
     figures = event["roc_auc"], event["average_precision"], event["ks"], scores["log_loss"]
     columns = [
         right([name, *(format(one[name], form) for one in deciles)])
@@ -106,30 +110,10 @@ def _decision_lines(scores: Scores) -> list[str]:
     return []
 
 
-def _number_lines(scores: Scores) -> list[str]:
-    def column(title: str, figures: Scores, texts: list[str]) -> list[str]:
-        return right(
-            [title, *texts, "n/a" if figures["r2"] is None else f"{round(figures['r2'], 3) + 0:.3f}"]
-        )
-
-    baseline = scores["baseline"]
-    texts = number_texts(
-        np.array([figures[name] for figures in (scores, baseline) for name in ("mae", "rmse")])
-    )
-    label = f"always {number_texts(np.array([baseline['guess']]))[0]}"
-    return side_by_side(
-        left(["", "MAE", "RMSE", "R²"]),
-        column("model", scores, texts[:2]),
-        column(label, baseline, texts[2:]),
-    )
-
-
 def _accuracy_line(scores: Scores) -> str:
     baseline = scores["baseline"]
-    return (
-        f"Accuracy {scores['accuracy']:.1%}, against the baseline's {baseline['accuracy']:.1%} "
-        f"(always guess {printable(str(baseline['guess']))})"
-    )
+    how = OFFSET_ALONE if "offset" in baseline else f"always guess {printable(str(baseline['guess']))}"
+    return f"Accuracy {scores['accuracy']:.1%}, against the baseline's {baseline['accuracy']:.1%} ({how})"
 
 
 def _class_lines(scores: Scores) -> list[str]:

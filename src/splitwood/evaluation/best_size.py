@@ -60,6 +60,11 @@ def _gain_text(readable: Scores, best: Scores) -> str:
 
     The figure is rounded as far as another set of folds might move it.
     """
+    if "deviance" in best:
+        # Most of a count's deviance is chance, so what counts is the gain on what the readable tree explains.
+        ours, theirs = (one["deviance"]["explained"] or 0 for one in (readable, best))
+        is_better = theirs - ours >= max(0.002, 0.05 * min(ours, 1 - ours))
+        return f"explains {theirs:.1%} of the deviance against {ours:z.1%} on the same rows" * is_better
     if "rmse" in best:
         share = 1 - best["rmse"] / readable["rmse"] if readable["rmse"] else 0
         return f"{share:.0%} less RMSE" * (share >= 0.02)

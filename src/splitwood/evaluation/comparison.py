@@ -11,33 +11,40 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.evaluation import baselines
-from splitwood.evaluation.arguments import make_arguments, method_named
-from splitwood.evaluation.decisions import DecisionOptions
-from splitwood.evaluation.events import ranking_scores
-from splitwood.evaluation.file_details import with_file_details
-from splitwood.evaluation.forward import influential_date, score_forward
-from splitwood.evaluation.held_out import ValidationPlan, decision_for, fixed_settings, plan_validation, refit
+from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
+from splitwood.evaluation.calibration import wants_intervals, with_own_intervals
+from splitwood.evaluation.comparison_scores import Figures, score_fold
+from splitwood.evaluation.forward import influential_date, validate_forward
+from splitwood.evaluation.held_out import (
+    HeldOut,
+    ValidationPlan,
+    completed,
+    decision_for,
+    fixed_settings,
+    plan_validation,
+    refit,
+)
+from splitwood.evaluation.measure import Measure
 from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.scores import log_loss, score
+from splitwood.evaluation.scores import score
 from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
+from splitwood.evaluation.suited_losses import OFFSET_METHOD, settings_for, table_measure
 from splitwood.evaluation.training_table import TrainingTable
-from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner
-from splitwood.methods import METHODS
+from splitwood.methods import METHODS, method_names
 from splitwood.model.decision import Decision
 from splitwood.model.fitted import Model
 from splitwood.notices import Notice
 from splitwood.records import Records
+from splitwood.wording import listed
 
 # `compare` tries CART a second time under this name, with the size that `fit` would give it.
 SMALL_CART = "small cart"
 _MOST_READABLE_LEAVES = 50
 # A lone fold is cut into this many subsets, whose scores' spread is reported in place of the folds'.
 _SUBSETS = 5
-
-Figures = dict[str, float | None]
 
 
 @dataclass(eq=False)
@@ -67,7 +74,7 @@ class _MethodRun:
 
     @property
     def loss(self) -> float:
-        """The Brier score or the RMSE. Accuracy can't tell a sure answer from a lucky one."""
+        """The first score. For classes it is Brier's, as accuracy can't tell a sure answer from luck."""
         return np.inf if self.failure else float(np.mean(_known(self.scores, next(iter(self.scores[0])))))
 
     @property
@@ -89,7 +96,10 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     """Score several methods on the same held-out rows, as `splitwood compare` does.
 
     A constant prediction and a linear model are scored too, as baselines. Methods are ranked by the RMSE or
-    the Brier score. The table is read into memory, and nothing is printed.
+    the Brier score. With an `exposure`, or a `loss` for counts, amounts or quantiles, they are ranked by the
+    deviance or the pinball loss, and the linear model is a GLM or a quantile regression. Methods that can't
+    take an `offset` or predict quantiles are then skipped. The table is read into memory, and nothing is
+    printed.
 
     Parameters
     ----------
@@ -126,7 +136,10 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     if not (plan := plan_validation(table)):
         raise ValueError("Comparing methods needs rows to hold out, and the table has only one.")
     methods = methods or [method.name for method in METHODS.values() if table.task in method.tasks]
-    runs = _runs_of(table, methods, arguments.settings | fixed_settings(table, arguments.decision_options))
+    table = replace(table, measure=table_measure(table, arguments.settings))
+    methods = _able_methods(methods, table, arguments.reading.notify)
+    fixed = fixed_settings(table, arguments.decision_options)
+    runs = _runs_of(table, methods, arguments.settings, fixed)
     with progress.stage("Comparing"):
         runs = _run_all(table, plan, runs, decision)
 
@@ -138,52 +151,92 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
         if run.failure:
             arguments.reading.notify(Notice("method_failed", f"{run.name} failed: {run.failure}"))
     readable = (run.name for run in finished if run.kind == "tree" and run.size[1] <= _MOST_READABLE_LEAVES)
-    truth = plan.scored().truth(table.classes)._replace(is_training=table.test_is_training)
-    scores = score(np.concatenate(winner.values), truth, decision, plan.fold_by_row)
-    forward = score_forward(winner.learner, table, winner.date, decision)
-    saved = {"held_out_scores": {"method": plan.description} | scores, "forward_scores": forward}
+    linear = next((run for run in finished if run.name in (baselines.GLM, baselines.LINEAR)), None)
+    values, learner = np.concatenate(winner.values), winner.learner
+    glm_values = None if linear is None else np.concatenate(linear.values)
+    truth = table.truth_of(plan.scored())._replace(is_training=table.test_is_training, glm_values=glm_values)
+    scores = score(values, truth, decision, plan.fold_by_row)
+    saved: dict[str, Any] = {}
+    held_out = None
+    if _lends_quantiles(learner, table):
+        table = replace(table, measure=Measure())  # its own prediction is a mean, which these don't score
+    else:
+        forward = validate_forward(learner, table, winner.date, decision)
+        saved = {
+            "held_out_scores": {"method": plan.description} | scores,
+            "forward_scores": forward and forward.scores,
+        }
+        held_out = forward.held_out if forward else HeldOut(plan.scored_rows, values) if plan.folds else None
     return Comparison(
         table=Records(run.as_record() for run in runs),
         winner=winner.name,
         best_readable_tree=next(readable, None),
         best_ensemble=next((run.name for run in finished if run.kind == "ensemble"), None),
         scores=scores,
-        forward_scores=forward,
+        forward_scores=saved.get("forward_scores"),
         score_names=list(winner.scores[0]),
         scored_by=plan.description,
         folds=len(plan),
         data=table.summary,
         notes=arguments.notes,
-        _fit_winner=partial(_fit_on_all_rows, winner.learner, table, arguments.decision_options, saved),
+        _fit_winner=partial(_fit_on_all_rows, learner, table, arguments, held_out, saved),
     )
 
 
 def _fit_on_all_rows(
-    learner: Learner, data: TrainingTable, decision_options: DecisionOptions, scores: dict[str, Any]
+    learner: Learner,
+    data: TrainingTable,
+    arguments: Arguments,
+    held_out: HeldOut | None,
+    scores: dict[str, Any],
 ) -> Model:
+    has_intervals = wants_intervals(learner, arguments.settings)
+    learner = with_own_intervals(learner, has_intervals and held_out is None)
     with progress.stage("Growing"):
-        model = with_file_details(decision_options.applied_to(data.sample.train(learner).model), data)
-    return replace(model, **scores)
+        model = arguments.decision_options.applied_to(data.sample.train(learner).model)
+        model = replace(model, glm=data.fit_glm(data.sample), **scores)
+        return completed(model, learner, data, held_out if has_intervals else None)
+
+
+def _lends_quantiles(learner: Learner, data: TrainingTable) -> bool:
+    """Return whether the method is scored by `predict_quantiles`, as a forest is by the pinball loss."""
+    return bool(data.measure.quantiles) and METHODS[learner.method].family == "bagged"
 
 
 def _known(scores: list[Figures], name: str) -> list[float]:
     return [figure for one in scores if (figure := one[name]) is not None]
 
 
+def _able_methods(methods: list[str], data: TrainingTable, notify: Callable[[Notice], None]) -> list[str]:
+    """Return the methods that can do what is asked, and say which can't."""
+    if data.offset:
+        able, fault = [OFFSET_METHOD], "can't take an offset"
+    elif data.measure.quantiles:
+        able, fault = [*method_names("bagged"), "boosting"], "can't predict quantiles"
+    else:
+        return methods
+    skipped = [method for method in methods if method not in able]
+    if skipped == methods:
+        raise ValueError(f"There is nothing to compare, since {listed(skipped)} {fault}. Try {able[-1]}.")
+    if skipped:
+        notify(Notice("methods_skipped", f"Skipped {listed(skipped)}, which {fault}."))
+    return [method for method in methods if method in able]
+
+
 def _run_all(
     data: TrainingTable, plan: ValidationPlan, runs: list[_MethodRun], decision: Decision
 ) -> list[_MethodRun]:
     """Score the baselines and the methods, and return them best first. Any that failed come last."""
+    # This is settled once, since one fold might have a negative value and another none.
+    by_deviance = all(data.truth_of(rows).deviance_power for rows in (data.sample, plan.scored()))
     jobs: list[tuple[_MethodRun, Callable[[Sample, Sample], Floats]]] = [
-        (_MethodRun("always guess", "baseline"), partial(baselines.constant, data)),
-        (
-            _MethodRun("linear" if data.classes is None else "logistic", "baseline"),
-            partial(baselines.linear, data),
-        ),
+        (_MethodRun(name, "baseline"), predict)
+        for name, predict in baselines.for_table(data, by_deviance).items()
     ]
     jobs += [(run, partial(_fit_and_predict, run, data)) for run in runs]
     for place, (train, test) in enumerate(plan):
-        truth = test.truth(data.classes)
+        truth = data.truth_of(test)
+        parts = [test.counted_rows, *(_subsets(test) if len(plan) == 1 else ())]
         for number, (run, predict) in enumerate(jobs):
             if run.failure:
                 continue
@@ -195,9 +248,10 @@ def _run_all(
                 run.failure = str(error)
                 continue
             run.seconds.append(time.perf_counter() - start)
-            run.scores.append(_score(truth, test.counted_rows, values, decision))
-            if len(plan) == 1:
-                run.subset_scores = [_score(truth, rows, values, decision) for rows in _subsets(test)]
+            whole, *run.subset_scores = (
+                score_fold(values[rows], truth.take(rows), decision, by_deviance) for rows in parts
+            )
+            run.scores.append(whole)
     return sorted((run for run, _ in jobs), key=lambda one: one.loss)
 
 
@@ -208,11 +262,16 @@ def _subsets(test: Sample) -> list[Any]:
     return [rows[assigned == subset] for subset in np.unique(assigned)]
 
 
-def _runs_of(data: TrainingTable, methods: Sequence[str], settings: Mapping[str, Any]) -> list[_MethodRun]:
+def _runs_of(
+    data: TrainingTable, methods: Sequence[str], settings: Mapping[str, Any], fixed: Mapping[str, Any]
+) -> list[_MethodRun]:
     runs = []
     for method in methods:
         known = setting_names(method)
         own = {name: value for name, value in settings.items() if name in known}
+        if method == "adaboost" and data.measure != Measure():
+            own.pop("loss", None)  # it is gradient boosting's, and AdaBoost's setting means something else
+        own = settings_for(method, data, own) | {name: fixed[name] for name in known & fixed.keys()}
         if method == "cart" and "size" not in own and (small := with_default_size(own))["size"] == "readable":
             runs.append(_MethodRun(SMALL_CART, "tree", make_learner(method, data.task, small)))
         kind = "tree" if METHODS[method].family == "tree" else "ensemble"
@@ -225,30 +284,6 @@ def _fit_and_predict(run: _MethodRun, data: TrainingTable, train: Sample, test: 
     model = refit(run.learner, train)
     run.sizes.append((len(model.trees), model.get_n_leaves()))
     run.date = run.date or influential_date(model)
+    if _lends_quantiles(run.learner, data):
+        return model.predict_quantiles(test.table, data.measure.quantiles)
     return test.predict(model, data.classes)
-
-
-def _score(truth: TrueLabels, rows: Any, values: Floats, decision: Decision) -> Figures:
-    """Return the scores on some rows. The first is the one to rank by."""
-    weights, actual, values = (
-        None if truth.weights is None else truth.weights[rows],
-        truth.values[rows],
-        values[rows],
-    )
-    mean = partial(np.average, weights=weights)
-    if not truth.labels:
-        errors = values[:, 0] - actual
-        return {"rmse": float(np.sqrt(mean(errors**2))), "mae": float(mean(np.abs(errors)))}
-    classes, predicted = values.shape[1], decision.choose(values)
-    squares = ((values - (actual[:, None] == np.arange(classes))) ** 2).sum(axis=1) + (actual >= classes)
-    # Halved, so that it runs from 0 to 1 and for two classes is the usual score.
-    figures: Figures = {"brier": float(mean(squares)) / 2}
-    if decision.positive is not None:
-        figures |= ranking_scores(actual == decision.positive, values[:, decision.positive], weights)
-        figures["log_loss"] = log_loss(actual, values, weights)
-    figures["accuracy"] = float(mean(predicted == actual))
-    if decision.costs is not None:
-        figures["cost"] = float(
-            mean(decision.cost_by_prediction(actual)[np.arange(len(predicted)), predicted])
-        )
-    return figures

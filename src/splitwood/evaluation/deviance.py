@@ -81,6 +81,11 @@ def score_deviance(
     }
 
 
+def balance(actual: float, expected: float) -> float | None:
+    """Return actual over expected, or None if nothing was expected."""
+    return actual / expected if expected > 0 else None
+
+
 def share_explained(deviance: float, null: float, truth: TrueLabels) -> float | None:
     """Return the share of the baseline's deviance that a model explains, if there is any to explain."""
     return 1 - deviance / null if null and np.ptp(truth.values) > 0 else None

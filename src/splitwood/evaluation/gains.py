@@ -10,7 +10,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.rules import conditions_text, endings
 from splitwood.model.fitted import Model
-from splitwood.model.selecting import require_leaves
+from splitwood.model.selecting import model_of, require_leaves
 from splitwood.records import Records
 
 _NORMAL = 1.959963984540054  # the normal distribution's 97.5% quantile
@@ -103,7 +103,9 @@ class _NodeStatistics(NamedTuple):
     variances: Floats | None  # None for shares
 
 
-def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Records[Segment]:
+def gains_table(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None
+) -> Records[Segment]:
     """Compare each leaf of a tree in training and on new rows.
 
     Parameters
@@ -116,6 +118,9 @@ def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Record
         Their true values, none of them missing.
     sample_weight : array-like of shape (n_rows,), default=None
         Each row's weight. They are counts of cases if the model's were.
+    exposure : array-like, float or str, default=None
+        For a tree that was fitted with one: each row's exposure, or the name of its column in `X`. `y` then
+        holds totals, a leaf's `size` is its exposure, and its `rate` is for one unit of that.
 
     Returns
     -------
@@ -130,7 +135,8 @@ def gains_table(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Record
     >>> [(one.prediction, one.size) for one in sw.gains_table(model, table, table["species"])]
     [('Gentoo', 129.0), ('Adelie', 215.0)]
     """
-    fitted, _, truth = read_truth(model, X, y, sample_weight)
+    require_leaves(model_of(model))
+    fitted, _, truth = read_truth(model, X, y, sample_weight, exposure=exposure)
     return segments(fitted, X, truth)
 
 
@@ -156,6 +162,8 @@ def tabulate(model: Model, rules: dict[int, tuple[str, ...]], visits: Visits | N
     nodes = np.array([node for node in rules if tree.is_leaf[node] or new.sizes[node]])
     nodes = nodes[np.argsort(-np.nan_to_num(old.rates[nodes], nan=-np.inf), kind="stable")]
     old_figures, new_figures = (_figures(statistics, nodes) for statistics in (old, new))
+    if model.targets[0].exposure and np.nanmin(np.r_[0, old.rates, new.rates]) == 0:
+        old_figures[3], new_figures[3] = old_figures[3].clip(0), new_figures[3].clip(0)  # no rate is below 0
     shares = new_figures[1]
     gains = np.nan_to_num(new_figures[1] * new_figures[2])
     psi = psi_terms(old_figures[1], shares, old.cases[nodes].sum(), new.cases[nodes].sum())
@@ -226,9 +234,14 @@ def _validation_statistics(model: Model, visits: Visits, classes: Any) -> _NodeS
                 cases = np.where(rates * (1 - rates) > 1e-12, rates * (1 - rates) / variances, cases)
             return _NodeStatistics(sizes * unit, cases, rates, None)
         means = total(values) / sizes
-        return _NodeStatistics(
-            sizes * unit, cases, means, total(np.nan_to_num(values - means[nodes]) ** 2) / sizes
-        )
+        squares = np.nan_to_num(values - means[nodes]) ** 2
+        if truth.exposure is None:
+            return _NodeStatistics(sizes * unit, cases, means, total(squares) / sizes)
+        # A short exposure has a wild rate and little weight, so this is the variance of a ratio of totals.
+        per_case = (truth.exposure[rows] if truth.are_counts else given) / unit
+        if truth.are_counts:
+            cases = total(np.where(per_case > 0, 1 / per_case, 0))
+        return _NodeStatistics(sizes * unit, cases, means, cases * total(per_case * squares) / sizes**2)
 
 
 def _figures(statistics: _NodeStatistics, nodes: Any) -> list[Floats]:

@@ -24,5 +24,10 @@ def measure_for(loss: Any, settings: Mapping[str, Any]) -> Measure:
 
 
 def measure_of(model: Model) -> Measure:
-    """Return the measure that suits what the model was fitted to minimise."""
+    """Return the measure that the model's fit scored it by, or else the one that suits its loss.
+
+    A tree splits amounts by Poisson's deviance, for want of Tweedie's, by which `fit` still scores it.
+    """
+    if (deviance := (model.held_out_scores or {}).get("deviance")) and model.targets[0].offset is None:
+        return Measure(deviance["power"])
     return measure_for(model.criterion, model.parameters)

@@ -1,16 +1,27 @@
 """Scores a regression: its errors, and where they suit it a deviance, pinball losses and intervals."""
 
-from typing import Any
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.constants import best_constants, pinball, with_offset
-from splitwood.evaluation.deviance import score_deviance
+from splitwood.evaluation.deviance import deviance_name, score_deviance
 from splitwood.evaluation.metrics import metric
 from splitwood.evaluation.truth import TrueLabels
 
 _ROUNDING = 1e-12  # a total that is remade from its rate may be off by this share
+
+
+class MainLoss(NamedTuple):
+    """A loss's name, and its value for a model and for the two baselines."""
+
+    name: str
+    model: float
+    baseline: float
+    glm: float | None
 
 
 def score_numbers(values: Floats, truth: TrueLabels, folds: Integers | None = None) -> dict[str, Any]:
@@ -46,6 +57,17 @@ def score_numbers(values: Floats, truth: TrueLabels, folds: Integers | None = No
     return scores
 
 
+def main_loss(scores: Mapping[str, Any]) -> MainLoss:
+    """Return the loss that a regression is judged by. That of several quantiles is their mean."""
+    if deviance := scores.get("deviance"):
+        glm = deviance["glm"] and deviance["glm"]["mean"]
+        return MainLoss(deviance_name(deviance["power"]), deviance["mean"], deviance["baseline"], glm)
+    if quantiles := scores.get("quantiles"):
+        model, baseline, glm = ([one[name] for one in quantiles] for name in ("pinball", "baseline", "glm"))
+        return MainLoss("Pinball loss", fmean(model), fmean(baseline), None if None in glm else fmean(glm))
+    return MainLoss("RMSE", scores["rmse"], scores["baseline"]["rmse"], None)
+
+
 def central_quantile(quantiles: tuple[float, ...]) -> int:
     """Return the place of the quantile that is nearest to the median, or 0 if there are none."""
     return min(range(len(quantiles)), key=lambda place: abs(quantiles[place] - 0.5), default=0)
@@ -55,6 +77,11 @@ def pinball_losses(values: Floats, truth: TrueLabels) -> Floats:
     """Return the mean pinball loss of each quantile's predictions."""
     losses = pinball(truth.values[:, None] - values, np.array(truth.measure.quantiles))
     return np.average(losses, axis=0, weights=truth.weights)
+
+
+def coverages(values: Floats, truth: TrueLabels) -> Floats:
+    """Return the share of the rows that are at or below each quantile's predictions."""
+    return np.average(truth.values[:, None] <= values, axis=0, weights=truth.weights)
 
 
 def _errors(truth: TrueLabels, predicted: Floats) -> dict[str, Any]:
@@ -71,7 +98,7 @@ def _errors(truth: TrueLabels, predicted: Floats) -> dict[str, Any]:
 def _score_quantiles(values: Floats, baseline: Floats, truth: TrueLabels) -> list[dict[str, Any]]:
     figures = {
         "pinball": pinball_losses(values, truth),
-        "coverage": np.average(truth.values[:, None] <= values, axis=0, weights=truth.weights),
+        "coverage": coverages(values, truth),
         "baseline": pinball_losses(baseline, truth),
         "glm": None if truth.glm_values is None else pinball_losses(truth.glm_values, truth),
     }

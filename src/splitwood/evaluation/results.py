@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from splitwood.caching import cached_property
 from splitwood.evaluation.importances import importances
+from splitwood.evaluation.number_scores import main_loss
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.training_table import TableSummary
 from splitwood.explain.layout import left, right, side_by_side
@@ -28,6 +29,12 @@ SCORE_TITLES = {
     "cost": "cost",
     "rmse": "RMSE",
     "mae": "MAE",
+    "deviance": "deviance",
+    "explained": "explained",
+    "gini": "Gini",
+    "balance": "actual / expected",
+    "pinball": "pinball loss",
+    "coverage_error": "coverage off by",
 }
 
 
@@ -213,7 +220,11 @@ def _scores_text(scores: Scores) -> str:
         area = scores.get("event", {}).get("roc_auc")
         text += "" if area is None else f", ROC AUC {area:.3f}"
     else:
-        text = f"RMSE {scores['rmse']:,.5g} against the baseline's {baseline['rmse']:,.5g}"
+        loss, deviance = main_loss(scores), scores.get("deviance", {})
+        text = f"{loss.name} {loss.model:,.5g} against the baseline's {loss.baseline:,.5g}"
+        if loss.glm is not None:
+            text += f" and {'a GLM' if deviance else 'a linear model'}'s {loss.glm:,.5g}"
+        text += "" if deviance.get("gini") is None else f", Gini {deviance['gini']:.3f}"
     return f"{text} ({scores['method']})" + ". These are the training rows." * bool(scores["training_rows"])
 
 

@@ -72,7 +72,11 @@ def score(values: Floats, truth: TrueLabels, decision: Decision, folds: Integers
 
     `folds` says which model predicted each row. `score_numbers` describes a regression's scores.
     """
-    about = {"rows": len(values), "weighted": truth.weights is not None, "training_rows": truth.is_training}
+    about: Scores = {
+        "rows": len(values),
+        "weighted": truth.weights is not None,
+        "training_rows": truth.is_training,
+    }
     if not truth.labels:
         return about | score_numbers(values, truth, folds)
     predicted, weights = decision.choose(values), truth.weights

@@ -40,7 +40,12 @@ def class_labels(model: Model, count: int) -> list[Any]:
 
 
 def check_scores(model: Model) -> None:
-    """Raise a ValueError unless the model's scores, if it has any, are such as `fit` gives it."""
+    """Raise a ValueError unless the model's scores and GLM, if it has any, are such as `fit` gives."""
+    if model.glm is not None:
+        is_regression = len(model.targets) == 1 and not model.is_classifier
+        require(
+            is_regression and len(model.glm.intercepts) == model.targets[0].width, "its baseline GLM is wrong"
+        )
     _check(model, model.held_out_scores, {}, "its held-out scores are wrong")
     _check(model, model.forward_scores, {"time": _is_text}, "its scores forward in time are wrong")
 
