@@ -11,8 +11,8 @@ from splitwood.evaluation.truth import read_truth
 from splitwood.report.charts import Axis, Series, bars, chart
 from splitwood.report.columns import column_figures
 from splitwood.report.curves import size_curve
-from splitwood.report.privacy import assess
 from splitwood.report.ranking import rank_columns
+from splitwood.report.subject import make_subject
 from splitwood.report.text_fit import shortened
 from splitwood.report.ticks import date_ticks, plain
 
@@ -47,9 +47,7 @@ def awkward_figures():
     ):
         model, _, truth = read_truth(estimator.fit(X, y), X, y, None)
         rows = model.encode(X, None)
-        yield from column_figures(
-            model, rows, truth, assess(model, X, truth, 5), model.schema.names, rank_columns(model, X, truth)
-        )
+        yield from column_figures(make_subject(model, X, truth, 5, None, None), rank_columns(model, X, truth))
         yield from size_curve(model, rows, truth)
     for size in 1e-9, 1, 123_456, 1e13, 1e200:
         line = Series(size * np.array([1, 1.00001]), size * np.array([-1, 1]), LONG)

@@ -13,20 +13,14 @@ from splitwood.evaluation.truth import read_truth
 from splitwood.learn.boosting.losses import Loss
 from splitwood.report import dependence, ranking, shap_summary
 from splitwood.report.columns import column_figures
-from splitwood.report.privacy import assess
+from splitwood.report.subject import make_subject
 
 
 def figures_of(estimator, X=None, y=None, weights=None, names=None):
     """Return each figure's markup by its title."""
     model, truth = estimator.model_, None if y is None else read_truth(estimator, X, y, weights)[2]
-    found = column_figures(
-        model,
-        None if X is None else model.encode(X, None),
-        truth,
-        assess(model, X, truth, 5),
-        names or model.schema.names,
-        ranking.rank_columns(model, X, truth),
-    )
+    subject = make_subject(model, X, truth, 5, names, None)
+    found = column_figures(subject, ranking.rank_columns(model, X, truth))
     return {re.search("<figcaption>(.*?)</", one)[1]: one for one in found}
 
 

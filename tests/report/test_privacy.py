@@ -11,7 +11,7 @@ import pytest
 
 import splitwood as sw
 from samples import ESTIMATORS, PLAY, orders
-from splitwood.report import curves, dependence, quality
+from splitwood.report import curves, dependence, deviance_quality, number_quality, quality, quantile_quality
 from splitwood.report.identifiers import categories_identify, numbers_identify
 from splitwood.report.privacy import pool
 
@@ -50,7 +50,7 @@ def salaries(rows=200):
 def charts(monkeypatch):
     """Return each chart's series, by its title."""
     found = {}
-    for module in curves, dependence, quality:
+    for module in curves, dependence, deviance_quality, number_quality, quality, quantile_quality:
         monkeypatch.setattr(module, "chart", lambda title, *rest: found.update({title: rest[2]}) or "")
     return found
 

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.arrays import Floats
 from splitwood.evaluation.explained_row import explain_row
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
+from splitwood.explain.outputs import has_exposure, offset_name, per_unit
 from splitwood.explain.reasons import Reasons
 from splitwood.explain.text import labelled_lines
 from splitwood.io.read_options import ReadOptions
@@ -20,20 +22,25 @@ _MOST_CLASSES = 5
 _BAR_WIDTH = 20
 
 
-def run(model_path: str, path: str, reading: ReadOptions, row: int, as_json: bool) -> None:
+def run(
+    model_path: str, path: str, reading: ReadOptions, row: int, as_json: bool, offset: str | None
+) -> None:
     model = load(model_path)
-    found, reasons, place, has_missing = explain_row(model, TableSource(path), reading, row)
+    found, reasons, place, has_missing = explain_row(model, TableSource(path), reading, row, offset)
     if as_json:
         print(json.dumps(found, indent=2))
         return
     lines = [f"Row {row} ({place}): {_answer(model, found)}", *_path_lines(model, found, has_missing)]
-    print("\n".join([*lines, "", *_contribution_lines(found, reasons)]))
+    print("\n".join([*lines, "", *_contribution_lines(model, found, reasons)]))
 
 
 def _answer(model: Model, found: dict[str, Any]) -> str:
     name = printable(model.targets[0].name or "prediction")
     if not model.is_classifier:
-        return f"{name} = {number_texts(np.array([found['prediction']]))[0]}"
+        numbers = np.reshape(found["prediction"], (-1, 1))
+        names = [*map(printable, found["outputs"])] if "outputs" in found else [name]
+        text = ", ".join(f"{one} = {number_texts(own)[0]}" for one, own in zip(names, numbers, strict=True))
+        return f"{name}{per_unit(model)}, {text}" if model.targets[0].quantiles else text + per_unit(model)
     likeliest = sorted(found["probabilities"].items(), key=lambda item: -item[1])[:_MOST_CLASSES]
     shares = ", ".join(f"{printable(label)} {percent_text(share)}" for label, share in likeliest)
     return f"{name} = {printable(str(found['prediction']))} ({shares})"
@@ -44,19 +51,19 @@ def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[
         return []
     if model.is_classifier:
         place = model.classes_.tolist().index(found["explained_class"])
-        values = [
-            printable(str(found["explained_class"])),
-            *(percent_text(step["value"][place]) for step in steps),
-        ]
+        shares = [percent_text(step["value"][place]) for step in steps]
+        values = [[printable(str(found["explained_class"])), *shares]]
     else:
-        values = ["value", *number_texts(np.array([step["value"][0] for step in steps]))]
+        titles = found.get("outputs") or ["rate" if has_exposure(model) else "value"]
+        by_output = np.array([step["value"] for step in steps]).T
+        values = [[printable(one), *number_texts(own)] for one, own in zip(titles, by_output, strict=True)]
     lines = labelled_lines(
         ["node", *(str(step["node"]) for step in steps)],
         ["path", *(step["condition"] for step in steps)],
         [
             left(["this row", *(step["because"] for step in steps)]),
             right(["rows", *(f"{step['rows']:,}" for step in steps)]),
-            right(values),
+            *map(right, values),
         ],
     )
     tree = model.tree_
@@ -72,30 +79,56 @@ def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[
     return ["", *lines, *notes]
 
 
-def _contribution_lines(found: dict[str, Any], reasons: Reasons) -> list[str]:
+def _contribution_lines(model: Model, found: dict[str, Any], reasons: list[Reasons]) -> list[str]:
+    """Return the SHAP values, in a column for each of several targets or quantiles."""
     items = list(found["contributions"].items())
+    offsets = [items.pop()] if (has_offset := model.targets[0].offset is not None) else []
     if rest := items[_MOST_REASONS:]:
-        items = [
-            *items[:_MOST_REASONS],
-            (f"{counted(len(rest), 'other column')}", sum(effect for _, effect in rest)),
-        ]
-    effects = np.array([effect for _, effect in items])
-    base, total, *sizes = number_texts(np.r_[reasons.bases[0], reasons.totals[0], np.abs(effects)])
-    if reasons.units == "probability":
-        base, total, *sizes = (
-            f"{value:.1%}" for value in (reasons.bases[0], reasons.totals[0], *np.abs(effects))
-        )
-    signs = ["+" if effect > 0 else "-" for effect in effects]
-    bars = [
-        sign * round(_BAR_WIDTH * abs(effect) / np.abs(effects).max())
-        for sign, effect in zip(signs, effects, strict=True)
+        others = counted(len(rest), "other column"), np.sum([effect for _, effect in rest], axis=0)
+        items = [*items[:_MOST_REASONS], others]
+    effects = np.reshape([effect for _, effect in items + offsets], (-1, len(reasons)))
+    texts = [text for text, _ in items] + ([printable(offset_name(model))] if has_offset else [])
+    columns = [
+        ["an average row" + ", before its offset" * has_offset, *texts, "this row"],
+        *(_effect_texts(one, own) for one, own in zip(reasons, effects.T, strict=True)),
     ]
+    units = reasons[0].units
     whose = "" if found["explained_class"] is None else f" of {printable(str(found['explained_class']))}"
+    heading = f"Contributions to the {units}{whose}{per_unit(model)} (SHAP values)"
+    if "outputs" in found:
+        titles = ["", *map(printable, found["outputs"])]
+        first, *figures = ([title, *column] for title, column in zip(titles, columns, strict=True))
+        return [heading, *side_by_side(left(first), *map(right, figures))]
+    ends = reasons[0].bases[0], reasons[0].totals[0]
+    factors = [right(_factor_texts(ends, effects[:, 0]))] if units == "log of the prediction" else []
+    bars = ["", *_bars(effects[: len(items), 0]), *[""] * (1 + has_offset)]
+    return [heading, *side_by_side(left(columns[0]), right(columns[1]), *factors, bars)]
+
+
+def _effect_texts(reasons: Reasons, effects: Floats) -> list[str]:
+    """Spell the base value, the effects with their signs, and the total."""
+    numbers = np.r_[reasons.bases[0], reasons.totals[0], np.abs(effects)]
+    is_share = reasons.units == "probability"
+    base, total, *sizes = [f"{value:.1%}" for value in numbers] if is_share else number_texts(numbers)
     return [
-        f"Contributions to the {reasons.units}{whose} (SHAP values)",
-        *side_by_side(
-            left(["an average row", *(text for text, _ in items), "this row"]),
-            right([base, *map(str.__add__, signs, sizes), total]),
-            ["", *bars, ""],
-        ),
+        base,
+        *("-+"[int(effect >= 0)] + size for effect, size in zip(effects, sizes, strict=True)),
+        total,
+    ]
+
+
+@np.errstate(over="ignore")
+def _factor_texts(ends: tuple[float, float], effects: Floats) -> list[str]:
+    """Spell effects on a logarithm as the factors that lead from the base value to the prediction."""
+    base, total = (number_texts(np.exp([end]))[0] for end in ends)
+    return [
+        base,
+        *(f"x {factor:#,.4g}" if factor < 1000 else f"x {factor:,.0f}" for factor in np.exp(effects)),
+        total,
+    ]
+
+
+def _bars(effects: Floats) -> list[str]:
+    return [
+        "-+"[int(effect > 0)] * round(_BAR_WIDTH * abs(effect) / np.abs(effects).max()) for effect in effects
     ]

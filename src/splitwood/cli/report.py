@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from splitwood import progress
+from splitwood.arrays import Floats
 from splitwood.cli.terminal import tell
 from splitwood.evaluation.labelled import read_labelled
 from splitwood.evaluation.truth import TrueLabels
@@ -11,6 +12,7 @@ from splitwood.io.grid import Grid
 from splitwood.io.model_tables import FeatureReader, reading_for
 from splitwood.io.output_paths import check_output, check_workbook_output
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.role_columns import role_columns
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
@@ -50,20 +52,29 @@ def run(
     naming: dict[str, Any],
     segments: str | None,
     output: str,
+    exposure: str | None,
+    offset: str | None,
 ) -> None:
     inputs = [model_path, *filter(None, [path])]
     check_output(output, *inputs)
     _check_page_name(output)
+    if path is None and (exposure or offset):
+        raise ValueError(
+            f"--{'exposure' if exposure else 'offset'} names a column, so name a table after the model."
+        )
     model = load(model_path)
     rows = None
-    truth = None
+    truth = offsets = None
     if segments is not None:
         require_leaves(model)
         check_workbook_output(segments, *inputs, option="segments")
     with progress.stage("Reporting"):
         if path is not None:
-            model, rows, truth = _read(model, path, reading, target, weight, frequency)
-        subject = make_subject(model, rows, truth, min_rows, naming["feature_names"], naming["class_names"])
+            model, rows, truth, offsets = _read(
+                model, path, reading, target, weight, frequency, exposure, offset
+            )
+        names = naming["feature_names"], naming["class_names"]
+        subject = make_subject(model, rows, truth, min_rows, *names, offset=offsets)
         page, table = make_page(subject, tree, naming["title"])
     with atomic_file(output) as stream:
         stream.write(page.encode())
@@ -92,14 +103,20 @@ def _read(
     target: str | None,
     weight: str | None,
     frequency: str | None,
-) -> tuple[Model, Any, TrueLabels | None]:
-    """Read the table, which needn't have the true values unless an option names a column."""
+    exposure: str | None,
+    offset: str | None,
+) -> tuple[Model, Any, TrueLabels | None, Floats | None]:
+    """Read the table and its offsets. It needn't have the true values, unless an option is about them."""
     name = target or model.targets[0].name
     source = _AlreadyRead(path, reading_for(model, reading, *filter(None, [name])))
-    if name and not (target or weight or frequency or source.grid.find(name)):
-        return *FeatureReader(model).read(source.grid, reading), None
-    data = read_labelled(model, source, reading, target, weight, frequency, whole=None)
-    return data.model, data.table, data.truth
+    if name and not (target or weight or frequency or exposure or source.grid.find(name)):
+        roles = role_columns(model.targets[0], None, offset, has_totals=False)
+        _, offsets = roles.read(source.grid, reading)
+        return *FeatureReader(model).read(source.grid, reading, roles.names), None, offsets
+    data = read_labelled(
+        model, source, reading, target, weight, frequency, whole=None, exposure=exposure, offset=offset
+    )
+    return data.model, data.table, data.truth, data.truth.offset
 
 
 class _AlreadyRead(TableSource):

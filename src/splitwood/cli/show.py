@@ -5,6 +5,7 @@ from typing import Any
 from splitwood.evaluation.importances import importances
 from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.naming import title_lines, with_names
+from splitwood.explain.outputs import outputs_sentence
 from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
 from splitwood.methods import METHODS
@@ -50,6 +51,7 @@ def model_lines(
         )
         return [
             title,
+            *_output_lines(model),
             *_derived_lines(model, max_leaves is None),
             *_member_lines(model),
             *_importance_lines(model, max_leaves is None),
@@ -61,6 +63,10 @@ def model_lines(
         tree = export_text(model, max_leaves=max_leaves, node_numbers=node_numbers)
         title += f". The most useful splits are below; {how_to_see_all}." * (leaves > max_leaves)
     return [title, *tree.rstrip("\n").split("\n"), *_importance_lines(model, max_leaves is None)]
+
+
+def _output_lines(model: Model) -> list[str]:
+    return [text] if (text := outputs_sentence(model)) else []
 
 
 def _derived_lines(model: Model, whole: bool) -> list[str]:

@@ -14,6 +14,7 @@ from splitwood.cli.terminal import tell
 from splitwood.evaluation.labelled import read_labelled
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.layout import left, number_texts, p_value_text, right, side_by_side
+from splitwood.explain.outputs import has_exposure
 from splitwood.explain.split_diagnostics import ColumnSplit, own_criterion, split_table
 from splitwood.explain.text import conditions_at
 from splitwood.io.read_options import ReadOptions
@@ -57,7 +58,8 @@ def run(
         if model.is_classifier and len(labels) > len(model.classes_):
             raise ValueError(f"{data.name} holds a class that the model never saw: {labels[-1]}.")
         y = model.classes_[data.truth.values] if model.is_classifier else data.truth.values
-        records = split_table(model, data.table, y, node, criterion, data.truth.weights)
+        unit = 1 if has_exposure(model) else None  # the truth already has rates, weighted by their exposure
+        records = split_table(model, data.table, y, node, criterion, data.truth.weights, exposure=unit)
     total, trained = (
         len(y) if data.truth.weights is None else data.truth.weights.sum(),
         model.tree_.weighted_n_node_samples[0],
@@ -75,7 +77,7 @@ def run(
             [
                 *_heading(model, node),
                 "",
-                *_table(records, criterion or own_criterion(model)),
+                *_table(records, criterion or own_criterion(model), has_exposure(model)),
                 *_surrogates(model, node),
             ]
         )
@@ -93,7 +95,7 @@ def _heading(model: Model, node: int) -> list[str]:
     return [*lines, f"The tree splits it on {name}, into nodes {children[0]} to {children[-1]}."]
 
 
-def _table(records: list[ColumnSplit], criterion: str) -> list[str]:
+def _table(records: list[ColumnSplit], criterion: str, are_rates: bool) -> list[str]:
     figures: dict[str, Any] = {
         _TITLES.get(criterion, f"drop in {criterion.replace('_', ' ')}"): lambda record: (
             f"{record.score:.4f}" if 1e-4 <= record.score < 1e9 else f"{record.score:.4g}"
@@ -113,9 +115,11 @@ def _table(records: list[ColumnSplit], criterion: str) -> list[str]:
         columns.append(
             right([title, *(text(record) if record and record.split else "" for _, record, _ in rows)])
         )
-    amounts = [("rows", [branch.weight for branch in branches])] if branches else []
+    amounts = (
+        [("exposure" if are_rates else "rows", [branch.weight for branch in branches])] if branches else []
+    )
     if branches and branches[0].counts is None:
-        amounts.append(("mean", [branch.mean for branch in branches]))
+        amounts.append(("rate" if are_rates else "mean", [branch.mean for branch in branches]))
     elif branches:
         amounts += [
             (printable(str(label)), [branch.counts[label] for branch in branches])

@@ -9,8 +9,9 @@ from splitwood.draw import palette
 from splitwood.draw.labels import MOST_CATEGORIES, branch_label
 from splitwood.draw.summaries import Legend, Stripe, Summary, summarize
 from splitwood.draw.text_metrics import short
-from splitwood.explain.layout import percent_text
+from splitwood.explain.layout import count_texts, percent_text
 from splitwood.explain.notes import decision_notes, significance_notes, significance_text
+from splitwood.explain.outputs import has_exposure
 from splitwood.explain.rates import event_rates, is_weighted
 from splitwood.explain.text import branches_at, shown_splits
 from splitwood.model.fitted import Model
@@ -69,13 +70,17 @@ def make_cards(
     rows = _row_counts(model, weights)
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64))
     has_weights = is_weighted(model)
+    amounts = count_texts(weights[nodes], weights[nodes])
     cards: list[Card] = []
-    for node, condition, summary in zip(nodes.tolist(), conditions, summaries.nodes, strict=True):
+    for node, condition, summary, amount in zip(
+        nodes.tolist(), conditions, summaries.nodes, amounts, strict=True
+    ):
         is_end = not unfolded[node]
         parent = int(places[tree.parent[node]])
         share = float(weights[node] / weights[0])
         rows_text = counted(int(rows[node]), "row")
         details = [rows_text] if event and has_weights else []
+        details += [f"exposure {amount}"] * has_exposure(model)
         details += summary.details
         details += [f"{counted(leaves[node], 'leaf')} folded"] * bool(leaves[node] > 1 and is_end)
         details += [f"#{node}"] * node_numbers
@@ -101,7 +106,10 @@ def make_cards(
         )
     notes = [summaries.legend.note]
     notes += [summaries.bar_note] * bool(has_bars and summaries.bar_note)
-    notes += ["All but the numbers of rows are by weight."] * has_weights
+    if has_exposure(model):
+        notes += ["Shares are of the exposure."]
+    elif has_weights:
+        notes += ["All but the numbers of rows are by weight."]
     if not event:
         notes += ["Figures are smoothed estimates."] * (not np.allclose(tree.value, tree.observed))
         notes += ["Classes are reweighted."] * (model.class_factors is not None)

@@ -10,6 +10,7 @@ from splitwood.draw import palette
 from splitwood.draw.text_metrics import short
 from splitwood.explain.layout import count_texts, number_decimals, number_texts, percent_text
 from splitwood.explain.notes import rate_threshold
+from splitwood.explain.outputs import has_exposure, per_unit
 from splitwood.explain.rates import EventRates
 from splitwood.model.fitted import Model
 
@@ -157,6 +158,8 @@ def _spreads(model: Model) -> tuple[Floats | None, str]:
     """Return each node's spread if its impurity gives one, and the legend's note."""
     impurity = model.tree_.impurity
     criterion = model.node_criterion
+    if has_exposure(model):  # the spread of the rows' rates says more of their exposure than of the node
+        return None, f"Nodes show the rate{per_unit(model)}."
     if criterion is None or criterion.variance_power is None:
         what = "what they add to the raw score" if model.has_raw_score_leaves else "their prediction"
         return None, f"Nodes show {what}."
@@ -175,7 +178,9 @@ def _number_summaries(model: Model, shown: Mask) -> Summaries:
         0.01 + 0.98 * (one - lowest) / span for one in (values - reach, values, values + reach)
     )
     texts = number_texts(values)
-    colours, legend = _scale(short(model.targets[0].name or "value"), values, texts, note)
+    name = short(model.targets[0].name or "")
+    title = (f"Rate of {name}" if name else "Rate") if has_exposure(model) else name or "value"
+    colours, legend = _scale(title, values, texts, note)
     decimals = number_decimals(values)
     sizes = [f"± {one:.3g}" if decimals is None else f"± {one:,.{decimals}f}" for one in reach]
     is_beside = max(map(len, texts)) + max(map(len, sizes)) <= _LONGEST_PAIR
@@ -194,13 +199,15 @@ def _multi_output_summaries(model: Model, shown: Mask) -> Summaries:
         for output, target in enumerate(model.targets)
     ]
     is_step = model.has_raw_score_leaves
+    # Of many classes, those that gain most come first. Quantiles and targets keep their order.
+    is_ranked = model.targets[0].step_for is not None
     summaries: list[Summary] = []
     for row in answers:
-        order = range(len(row)) if not is_step else np.argsort(-row, kind="stable").tolist()
+        order = range(len(row)) if not is_ranked else np.argsort(-row, kind="stable").tolist()
         first, *rest = (
             f"{names[at]}: {short(row[at]) if model.is_classifier else format(row[at], '.4g')}"
             for at in order[:_MOST_TARGETS]
         )
         summaries.append(Summary(first, "", rest, [], palette.TRACK))
-    note = f"Each node shows up to {_MOST_TARGETS} of its {len(names)} values."
+    note = f"Each node shows up to {_MOST_TARGETS} of its {len(names)} values{per_unit(model)}."
     return Summaries(summaries, Legend("step" * is_step, [], note))

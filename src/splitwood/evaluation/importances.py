@@ -6,7 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.learn.ensemble.permutation import LossIncrease, clear_importances, loss_changes, residuals
+from splitwood.evaluation.measure import measure_of
+from splitwood.evaluation.row_losses import baseline_loss, has_squared_loss, loss_rises
+from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.ensemble.permutation import LossIncrease, clear_importances
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
 
@@ -59,12 +62,18 @@ def take_rows(model: Model, rows: Rows, chosen: Integers) -> list[Array]:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # `with_importances` drops what overflows
-def loss_increase(model: Model, rows: Rows, y: Array, weights: Floats | None, budget: int) -> LossIncrease:
+def loss_increase(
+    model: Model, rows: Rows, y: Array, weights: Floats | None, budget: int, offset: Floats | None = None
+) -> LossIncrease:
     """Shuffle each column in turn, within about `budget` predictions. Classes in `y` are indices.
 
-    Every column is tried on a few rows. The rest of the budget goes to those that move the predictions.
+    Every column is tried on a few rows. The rest of the budget goes to those that move the predictions. With
+    an exposure, `y` and `weights` are as TrueLabels has them.
     """
     weights = np.ones(rows.size) if weights is None else weights
+    labels = model.classes_.tolist() if model.is_classifier else []
+    exposure = weights if model.targets[0].exposure else None
+    truth = TrueLabels(y, labels, weights, exposure=exposure, offset=offset, measure=measure_of(model))
     misses = _baseline_errors(y, weights, model.is_classifier)
     features = model.used_features
     # A rare class and a long tail make up most of the error, so they are drawn more often and count for less.
@@ -75,12 +84,12 @@ def loss_increase(model: Model, rows: Rows, y: Array, weights: Floats | None, bu
     factors = (weights * emphasis).sum() / emphasis[chosen]
     own = take_rows(model, rows, chosen)
     shuffled = take_rows(model, rows, permuted)
-    before = model.predictor.find_values(Rows([*own], draws, rows.threads))[:, 0]
-    errors = residuals(before, y[chosen], model.is_classifier)
+    offsets = None if offset is None else offset[chosen]
+    before = model.values_for(Rows([*own], draws, rows.threads), offsets)[:, 0]
 
     def moves(place: int, span: slice) -> Floats:
         table = Rows([*own[:place], shuffled[place], *own[place + 1 :]], draws, rows.threads).within(span)
-        return model.predictor.find_values(table)[:, 0] - before[span]
+        return model.values_for(table, None if offsets is None else offsets[span])[:, 0] - before[span]
 
     few = min(max(budget // (4 * len(features) + 1), _FEWEST_DRAWS), draws)
     first = [moves(place, slice(0, few)) for place in range(len(features))]
@@ -94,11 +103,13 @@ def loss_increase(model: Model, rows: Rows, y: Array, weights: Floats | None, bu
         moved = (
             np.concatenate([first[place], moves(place, slice(few, count))]) if count > few else first[place]
         )
-        changes = loss_changes(errors[:count], moved) * factors[:count]
+        changes = loss_rises(before[:count], moved, y[chosen[:count]], truth) * factors[:count]
         rises[features[place]] = changes.mean()
         # Drawing a row again says nothing new of its target.
         variances[features[place]] = changes.var() / min(count, cases)
-    return LossIncrease(rises, variances, float((misses * weights).sum()))
+    is_plain = offset is None and has_squared_loss(truth)
+    baseline = (misses * weights).sum() if is_plain else baseline_loss(truth) * weights.sum()
+    return LossIncrease(rises, variances, float(baseline))
 
 
 def _baseline_errors(y: Array, weights: Floats, are_classes: bool) -> Floats:

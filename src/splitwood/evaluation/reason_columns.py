@@ -5,14 +5,21 @@ from typing import Any
 import pyarrow as pa
 
 from splitwood.explain.adverse import AdverseReasons
+from splitwood.explain.outputs import per_unit
 from splitwood.explain.reasons import Reasons, find_reasons
 from splitwood.model.fitted import Model
 from splitwood.notices import Notice, Notify
 from splitwood.wording import quoted
 
 
-def leading_columns(model: Model, table: Any, count: int, notify: Notify) -> dict[str, Any]:
-    reasons = find_reasons(model, table, count)
+def leading_columns(
+    model: Model, table: Any, count: int, notify: Notify, offset: Any = None
+) -> dict[str, Any]:
+    """Return pairs of columns. Each of several numbers has its own, with its prediction's suffix."""
+    columns = {}
+    for output, suffix in enumerate(model.number_suffixes):
+        reasons = find_reasons(model, table, count, offset, output)
+        columns |= {name + suffix: column for name, column in _reason_columns(reasons).items()}
     report_member(reasons, notify)
     event = model.decision.positive
     whose = (
@@ -20,8 +27,8 @@ def leading_columns(model: Model, table: Any, count: int, notify: Notify) -> dic
         if event is None
         else f" of {quoted(model.classes_[event])}"
     )
-    notify(Notice("effect_units", f"Each effect is on the {reasons.units}{whose}."))
-    return _reason_columns(reasons)
+    notify(Notice("effect_units", f"Each effect is on the {reasons.units}{whose}{per_unit(model)}."))
+    return columns
 
 
 def adverse_columns(reasons: AdverseReasons, count: int, label: Any, notify: Notify) -> dict[str, Any]:

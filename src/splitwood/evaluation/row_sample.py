@@ -18,18 +18,24 @@ class RowSample(NamedTuple):
     indices: Integers
     weights: Floats
     threads: int
+    offset: Floats | None
 
     def first(self, count: int) -> "RowSample":
         columns = [values[:count] for values in self.columns]
-        return RowSample(columns, self.indices[:count], self.weights[:count], self.threads)
+        offset = None if self.offset is None else self.offset[:count]
+        return RowSample(columns, self.indices[:count], self.weights[:count], self.threads, offset)
 
     @property
     def rows(self) -> Rows:
         return Rows([*self.columns], len(self.indices), self.threads)
 
 
-def sample_rows(model: Model, rows: Rows, truth: TrueLabels | None, most: int) -> RowSample:
-    """Draw from the encoded rows that have any weight."""
+def sample_rows(
+    model: Model, rows: Rows, truth: TrueLabels | None, most: int, offset: Floats | None = None
+) -> RowSample:
+    """Draw from the encoded rows that have any weight. `offset` is for rows with no `truth` to hold it."""
+    offset = offset if truth is None else truth.offset
     weights = np.ones(rows.size) if truth is None or truth.weights is None else truth.weights
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(weights))[:most]
-    return RowSample(take_rows(model, rows, chosen), chosen, weights[chosen], rows.threads)
+    offset = None if offset is None else offset[chosen]
+    return RowSample(take_rows(model, rows, chosen), chosen, weights[chosen], rows.threads, offset)

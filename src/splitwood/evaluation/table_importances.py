@@ -31,6 +31,8 @@ _FEWEST_CASES = 20  # to refit on
 _BUDGET = 40_000  # predictions
 # These name columns, classes or rows, or count the rows, so they don't carry over to a sample's codes.
 _TABLE_SETTINGS = {"categorical_features", "missing_values", "positive", "max_samples", "verbose"}
+# A refit has no use for intervals, and a model keeps only the name of a scorer that is the user's code.
+_SKIPPED_SETTINGS = {"intervals", "scoring"}
 
 
 def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
@@ -39,7 +41,9 @@ def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
     On its own rows a model relies on whatever it memorised, so there only a refit can tell.
     """
     if truth.is_training is False:
-        found = [loss_increase(model, model.encode(X, None), truth.values, truth.weights, _BUDGET)]
+        found = [
+            loss_increase(model, model.encode(X, None), truth.values, truth.weights, _BUDGET, truth.offset)
+        ]
     else:
         with progress.unreported(), warnings.catch_warnings(action="ignore"):
             found = _refit_and_shuffle(model, X, truth)
@@ -58,12 +62,12 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
     categorical = [
         name for name, one in columns.items() if one.kind == "category" or one.unseen_category is not None
     ]
-    sample = Sample(table, truth.values[chosen.indices], None if truth.weights is None else chosen.weights)
+    sample = _as_sample(table, truth.take(chosen.indices))
     learner = _learner_like(model, categorical)
     rises = []
     folds = (
         _split_counts(sample)
-        if truth.are_counts and truth.weights is not None
+        if truth.are_counts and sample.weights is not None
         else _split_rows(sample, categorical, model)
     )
     for train, test in folds:
@@ -74,6 +78,16 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
         widened[:, features] = found.by_feature, found.variances
         rises.append(LossIncrease(widened[0], widened[1], found.baseline))
     return rises
+
+
+def _as_sample(table: Any, truth: TrueLabels) -> Sample:
+    """Return rows to refit on, which have totals where the truth has rates. None may have a weight of 0."""
+    offset = truth.offset[:, 0] if truth.offset is not None and truth.offset.shape[1] == 1 else truth.offset
+    if truth.exposure is None or truth.weights is None:
+        return Sample(table, truth.values, truth.weights, offset=offset)
+    weights = truth.weights / truth.exposure
+    weights = weights.round() if truth.are_counts else weights
+    return Sample(table, truth.values * truth.exposure, weights, exposure=truth.exposure, offset=offset)
 
 
 def _as_cells(column: Column, values: Array) -> Array:
@@ -107,13 +121,13 @@ def _split_counts(sample: Sample) -> list[tuple[Sample, Sample]]:
 
 
 def _learner_like(model: Model, categorical: list[str]) -> Learner:
-    """Return a learner with those of the model's settings that are single numbers or words."""
+    """Return a learner with the model's quantiles, and its settings that are single numbers or words."""
     method = METHODS[model.method]
-    names = set(method.learner_class.setting_names(model.task)) - _TABLE_SETTINGS
+    names = set(method.learner_class.setting_names(model.task)) - _TABLE_SETTINGS - _SKIPPED_SETTINGS
     settings = {
         name: value
         for name, value in model.parameters.items()
-        if name in names and not isinstance(value, list | dict)
+        if name in names and (name == "quantile" or not isinstance(value, list | dict))
     }
     if type(most := settings.get("max_features")) is int:
         settings["max_features"] = min(most, len(model.used_features))

@@ -21,8 +21,9 @@ from splitwood.explain.reasons import (
     thresholds,
 )
 from splitwood.explain.rules import region_text
-from splitwood.explain.shap import contributions, units
+from splitwood.explain.shap import contributions, offset_terms, units
 from splitwood.model.decision import TIE
+from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.regions import Region
 from splitwood.model.tree_predictor import Rows
@@ -42,7 +43,9 @@ class AdverseReasons(NamedTuple):
     unexplained: int  # the rows that didn't get the class, and have no reason
 
 
-def find_reasons_against(model: Model, table: Any, count: int, event: int) -> AdverseReasons:
+def find_reasons_against(
+    model: Model, table: Any, count: int, event: int, offset: Any = None
+) -> AdverseReasons:
     """Find what counts against the class at index `event`: on a tree's path, or in an ensemble's SHAP values.
 
     Both compare a row with an average one, which a row can beat in every column and still not get
@@ -55,7 +58,8 @@ def find_reasons_against(model: Model, table: Any, count: int, event: int) -> Ad
     features = explained.used_features if model.is_ensemble else sorted(model.tree_.tested_features())
     used = np.array(features, dtype=np.intp)
     cells: list[Any] = encode(explained.schema, source, features)
-    declined = model.choose(model.predict_values(source))[:, 0] != event
+    offset = offset_for(model.targets[0], table, offset, source.rows)
+    declined = model.choose(model.predict_values(source, offset=offset))[:, 0] != event
     shape = source.rows, min(count, len(used))
     places = np.zeros(shape, np.intp)
     effects = np.zeros(shape)
@@ -66,7 +70,9 @@ def find_reasons_against(model: Model, table: Any, count: int, event: int) -> Ad
         own = [values[chosen] for values in cells]
         if model.is_ensemble:
             rows = Rows(own, len(chosen), count_threads(None))
-            found = (_shortfalls if from_best else _shap_effects)(explained, rows, event)
+            found = (_shortfalls if from_best else _shap_effects)(
+                explained, rows, event, None if offset is None else offset[chosen]
+            )
         else:
             found, numbers, regions = path_effects(model, own, len(chosen), event, from_best, blames_known)
         found = np.where(found < -TIE, found, 0)
@@ -125,7 +131,7 @@ def _condition_text(region: Region, column: Column) -> str:
     return f" ({region_text(region, column, MOST_CATEGORIES)})"
 
 
-def _shap_effects(model: Model, rows: Rows, event: int) -> Floats:
+def _shap_effects(model: Model, rows: Rows, event: int, offset: Floats | None) -> Floats:
     """Return each used feature's effect on the class's probability or log odds."""
     if units(model) != "score":
         return contributions(model, rows, event)[0][:, model.used_features, 0]
@@ -133,6 +139,7 @@ def _shap_effects(model: Model, rows: Rows, event: int) -> Floats:
     values = values[:, model.used_features]
     # A column that lowers the class's score helps it all the same if it lowers its rivals' by more.
     scores = base + values.sum(axis=1, keepdims=True)
+    scores += 0 if offset is None else offset_terms(model, offset)[:, None]
     return _log_odds(scores, event) - _log_odds(scores - values, event)
 
 
@@ -140,11 +147,11 @@ def _log_odds(scores: Floats, event: int) -> Floats:
     return scores[..., event] - np.logaddexp.reduce(np.delete(scores, event, axis=-1), axis=-1)
 
 
-def _shortfalls(model: Model, rows: Rows, event: int) -> Floats:
+def _shortfalls(model: Model, rows: Rows, event: int, offset: Floats | None) -> Floats:
     """Return how far each row is below what it would get with the best value in each used feature alone."""
 
     def predicted(columns: list[Any]) -> Floats:
-        shares = model.predictor.find_values(rows._replace(columns=columns))[:, 0]
+        shares = model.values_for(rows._replace(columns=columns), offset)[:, 0]
         if units(model) == "probability":
             return shares[:, event]
         return _log_odds(np.log(np.maximum(shares, np.finfo(float).tiny)), event)

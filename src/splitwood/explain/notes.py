@@ -4,6 +4,7 @@ import numpy as np
 
 from splitwood.explain.conditions import is_ranked
 from splitwood.explain.layout import p_value_text
+from splitwood.explain.outputs import weight_noun
 from splitwood.explain.rates import class_text, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.wording import listed, printable
@@ -22,7 +23,9 @@ def unseen_note(model: Model) -> str:
     if tree.shares_missing:
         return "A missing value is shared among a split's branches, and an unlisted category stops there."
     is_by_weight = is_weighted(model) or model.class_factors is not None
-    heaviest = f"{'most' if tree.child_count.max() > 2 else 'more'} {'weight' if is_by_weight else 'rows'}"
+    heaviest = (
+        f"{'most' if tree.child_count.max() > 2 else 'more'} {weight_noun(model) if is_by_weight else 'rows'}"
+    )
     surrogates = "its surrogates, then " * bool(tree.surrogates)
     ending = "stops there" if tree.stops else f"follows {surrogates}the branch with {heaviest}"
     unseen = "has no branch for" if tree.surrogates else "didn't see in training"

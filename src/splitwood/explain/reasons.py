@@ -15,7 +15,9 @@ from splitwood.data.cells import read_categories
 from splitwood.data.encoding import encode, match_columns
 from splitwood.data.source import open_source
 from splitwood.explain.conditions import cell_texts, number_text
-from splitwood.explain.shap import contributions, units, why_not_additive
+from splitwood.explain.outputs import output_names
+from splitwood.explain.shap import contributions, offset_terms, units, why_not_additive
+from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.splits import Splits
 from splitwood.model.stack import Stack
@@ -39,26 +41,31 @@ class Reasons(NamedTuple):
     texts: Array  # (n_rows, count), such as "sex = female"; None where no further column had an effect
     effects: Floats  # (n_rows, count)
     bases: Floats  # (n_rows,)
-    totals: Floats  # the base and all the effects, listed or not
+    offsets: Floats | None  # (n_rows,). An offset isn't measured from an average, so it is no reason
+    totals: Floats  # the base, the offset and all the effects, listed or not
     classes: Integers | None  # (n_rows,): the class that the effects are on
     units: str
     member: str | None  # the method of the member that was explained, if a whole stack can't be
 
 
-def find_reasons(model: Model, table: Any, count: int) -> Reasons:
+def find_reasons(model: Model, table: Any, count: int, offset: Any = None, output: int = 0) -> Reasons:
     """Find each row's largest effects of either sign, on the positive class or else on its prediction.
 
-    `table` has the model's columns by name.
+    `table` has the model's columns by name. `output` is the place of one of several numbers or quantiles.
     """
-    if len(model.targets) > 1:
-        raise ValueError("Reasons are for one target, and the model has several.")
+    if model.is_classifier and len(model.targets) > 1:
+        raise ValueError("Reasons are for one target with classes, and the model has several.")
     explained = explainable(model)
     source = open_source(table)
-    classes = np.zeros(source.rows, dtype=np.intp)
-    event = model.decision.positive
-    if model.is_classifier:
-        classes = classes + event if event is not None else model.choose(model.predict_values(source))[:, 0]
+    offset = offset_for(model.targets[0], table, offset, source.rows)
     rows = explained.encode(source, None)._replace(threads=count_threads(None))
+    classes = np.full(source.rows, model.decision.positive or output, dtype=np.intp)
+    if model.is_classifier and model.decision.positive is None:
+        classes = model.choose(model.predict_values(source, offset=offset))[:, 0]
+    elif model.targets[0].quantiles:  # a quantile is whichever raw score sorts into its place
+        scores = model.predictor.find_scores(rows) + model.as_scores(offset)
+        classes = np.argsort(scores[:, 0], axis=1, kind="stable")[:, output]
+    offsets = None if offset is None else offset_terms(model, offset)[np.arange(rows.size), classes]
     count = min(count, model.n_features_in_)
     features = np.zeros((rows.size, count), dtype=np.intp)
     effects = np.zeros((rows.size, count))
@@ -77,8 +84,16 @@ def find_reasons(model: Model, table: Any, count: int) -> Reasons:
         if len(own):
             texts.put(own, cell_facts(model, table, feature, own // count))
     member = None if explained is model else explained.method
+    totals += 0 if offsets is None else offsets
     return Reasons(
-        texts, effects, bases, totals, classes if model.is_classifier else None, units(explained), member
+        texts,
+        effects,
+        bases,
+        offsets,
+        totals,
+        classes if model.is_classifier else None,
+        units(explained),
+        member,
     )
 
 
@@ -128,7 +143,7 @@ def largest_places(sizes: Floats, count: int) -> Integers:
 
 def batches(model: Model, rows: int, every_class: bool = True) -> Iterator[slice]:
     """Yield spans of rows whose effects fit in memory, each as a step of the progress."""
-    width = len(model.classes_) if model.is_classifier and every_class else 1
+    width = len(output_names(model)) if every_class else 1
     size = _VALUES_PER_BATCH // (model.n_features_in_ * width) + 1
     for number, begin in enumerate(begins := range(0, rows, size)):
         with progress.step(number, len(begins)):

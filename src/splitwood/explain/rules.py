@@ -11,6 +11,7 @@ from splitwood.explain.conditions import Condition, region_condition
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.naming import Names, title_lines, with_names
 from splitwood.explain.notes import decision_notes
+from splitwood.explain.outputs import has_exposure, per_unit
 from splitwood.explain.rates import event_rates
 from splitwood.model.fitted import Model
 from splitwood.model.regions import NodeRouting, Region, read_routing
@@ -34,7 +35,7 @@ class Rule:
     prediction : class label, float or list
         What the leaf predicts; a list if there are several targets.
     support : float
-        The leaf's training weight, without class weights.
+        The leaf's training weight, without class weights; or its exposure, if the tree predicts a rate.
     confidence : float or None
         For classes, the share of that weight that has the predicted class.
     node : int
@@ -179,11 +180,12 @@ def export_rules(
         answers = [printable(str(rule.prediction)) for rule in found]
     else:
         answers = number_texts(np.array([rule.prediction for rule in found]))
+    size = "exposure" if has_exposure(fitted) else "support"
     for rule, support, answer in zip(found, supports, answers, strict=True):
-        notes = [f"support {support}"] if rule.support else ["no branch fits, so the split's own answer"]
+        notes = [f"{size} {support}"] if rule.support else ["no branch fits, so the split's own answer"]
         notes += [] if rule.confidence is None else [f"confidence {percent_text(rule.confidence)}"]
         rate = f", {event.name} {rates[rule.node]}" if event else ""
-        lines += [f"Node {rule.node}: {name} = {answer} ({', '.join(notes)}){rate}"]
+        lines += [f"Node {rule.node}: {name} = {answer}{per_unit(fitted)} ({', '.join(notes)}){rate}"]
         for place, (text, unsaid) in enumerate(zip(rule.conditions, rule.also_met_by, strict=True)):
             marks = "".join(mark for one, (mark, _) in _MARKS.items() if one in unsaid)
             lines += [f"  {'and' if place else 'if '} {text}{f' {marks}' if marks else ''}"]

@@ -14,7 +14,9 @@ from splitwood.arrays import Array, Floats
 from splitwood.data.encoding import encode
 from splitwood.data.source import Source, open_source
 from splitwood.explain.conditions import cell_texts
+from splitwood.explain.outputs import offset_name, output_names
 from splitwood.model.ensemble import Ensemble
+from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of
 from splitwood.model.stack import Stack
@@ -41,15 +43,16 @@ class ShapValues:
     Attributes
     ----------
     values : ndarray of shape (n_rows, n_features) or (n_rows, n_features, n_outputs)
-        The last axis is for a classifier's classes, or for several targets.
+        The last axis is for a classifier's classes, or for several targets or quantiles. A model's offset is
+        one more feature, after the others.
     base_values : ndarray of shape (n_rows,) or (n_rows, n_outputs)
-        The expected value in training.
+        The expected value in training, before any offset.
     units : {"prediction", "probability", "log odds", "log of the prediction", "score"}
         The scale on which they add up.
     feature_names : list of str
-        The columns' names.
+        The columns' names, and the offset's.
     output_names : list of str or None
-        The classes or targets of the last axis, if there is one.
+        The classes, targets or quantiles of the last axis, if there is one.
     """
 
     values: Floats
@@ -80,6 +83,10 @@ class ShapValues:
                 if schema.columns[feature].kind == "number"
                 else cell_texts(cells, schema.columns[feature])
             )
+        if self._model.targets[0].offset:
+            data[:, -1] = shown[:, -1] = (
+                self.values[:, -1] if self.values.ndim == 2 else self.values[:, -1, -1]
+            )
         return shap.Explanation(
             self.values,
             self.base_values,
@@ -90,11 +97,13 @@ class ShapValues:
         )
 
 
-def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
+def shap_values(model: Any, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> ShapValues:
     """Return each column's contribution to each prediction, by exact TreeSHAP.
 
     A column that is left out follows a split's branches in their shares of the training weight. A derived
-    column's contribution goes to its source, or in halves to its two sources.
+    column's contribution goes to its source, or in halves to its two sources. A model that was fitted
+    with an exposure is explained by its rate. Where a row's quantiles were sorted so as not to cross, each
+    has the contributions to the raw score that took its place.
 
     Parameters
     ----------
@@ -102,6 +111,8 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
         Any whose trees are added or averaged. A median of trees has no exact contributions.
     X : table, dict or list of dicts
         The rows to explain.
+    offset : array-like, float or str, default=None
+        For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
     n_jobs : int, default=None
         The number of threads. None uses every core.
 
@@ -123,18 +134,31 @@ def shap_values(model: Any, X: Any, *, n_jobs: int | None = None) -> ShapValues:
         raise ValueError(obstacle)
     if fitted.is_classifier and len(fitted.targets) > 1:
         raise ValueError("SHAP values are for one target with classes, and the model has several.")
-    names = fitted.classes_.tolist() if fitted.is_classifier else [target.name for target in fitted.targets]
+    names, features = output_names(fitted), fitted.schema.names
     if source.rows * fitted.n_features_in_ * len(names) > MOST_VALUES:
         raise ValueError(f"That would be over {MOST_VALUES:,} SHAP values. Pass the rows in batches.")
+    offset = offset_for(fitted.targets[0], X, offset, source.rows)
     values, base = contributions(
         fitted, fitted.encode(source, n_jobs)._replace(threads=count_threads(n_jobs))
     )
     bases = np.tile(base, (source.rows, 1))
-    if not fitted.is_classifier and len(names) == 1:
-        return ShapValues(
-            values[..., 0], bases[:, 0], units(fitted), fitted.schema.names, None, fitted, source
-        )
-    return ShapValues(values, bases, units(fitted), fitted.schema.names, [*map(str, names)], fitted, source)
+    if offset is not None:
+        values = np.concatenate([values, offset_terms(fitted, offset)[:, None]], axis=1)
+        features = [*features, offset_name(fitted)]
+    if fitted.targets[0].quantiles:
+        order = np.argsort(bases + values.sum(axis=1), axis=1, kind="stable")
+        values, bases = np.take_along_axis(values, order[:, None], 2), np.take_along_axis(bases, order, 1)
+    elif not fitted.is_classifier and len(names) == 1:
+        return ShapValues(values[..., 0], bases[:, 0], units(fitted), features, None, fitted, source)
+    return ShapValues(values, bases, units(fitted), features, names, fitted, source)
+
+
+def offset_terms(model: Model, offset: Floats) -> Floats:
+    """Return what each row's offset adds to each output, in the units of its SHAP values."""
+    added = np.reshape(model.as_scores(offset), offset.shape)
+    if units(model) == "log odds":
+        return np.c_[-added, added]
+    return np.broadcast_to(added, (len(added), len(output_names(model))))
 
 
 def units(model: Model) -> str:
@@ -164,7 +188,8 @@ def why_not_additive(model: Model) -> str | None:
 def contributions(model: Model, rows: Rows, output: int | None = None) -> tuple[Floats, Array]:
     """Return the SHAP values, (n_rows, n_features, n_classes or n_targets), and the base values.
 
-    With an `output`, the last axis has only that class or target.
+    With an `output`, the last axis has only that class or target. Both leave out any offset, and a list of
+    quantiles is as it is before sorting.
     """
     structure = model.structure
     if isinstance(structure, Stack):

@@ -20,6 +20,7 @@ from splitwood.explain.layout import (
 )
 from splitwood.explain.naming import Names, title_lines, with_names
 from splitwood.explain.notes import decision_notes, significance_notes, significance_text, unseen_note
+from splitwood.explain.outputs import has_exposure, per_unit, weight_noun
 from splitwood.explain.rates import EventRates, event_rates, is_smoothed, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, tree_of
@@ -102,10 +103,10 @@ def _tree_text(
     columns = []
     weights = number_texts(fitted.training_statistics()[0][shown])
     if tree.shares_missing:  # a shared row counts in part
-        columns.append(right(["rows", *weights]))
+        columns.append(right(["exposure" if has_exposure(fitted) else "rows", *weights]))
     else:
         columns.append(right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])]))
-        columns += [right(["weight", *weights])] * is_weighted(fitted)
+        columns += [right([weight_noun(fitted), *weights])] * (is_weighted(fitted) or has_exposure(fitted))
     if event := event_rates(fitted):
         columns += _event_columns(fitted, event, shown)
     else:
@@ -212,6 +213,8 @@ def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list
     values = model.tree_.value[nodes, output]
     title = printable(target.name or ("prediction" if len(model.targets) == 1 else f"target {output}"))
     if target.classes is None:
+        if has_exposure(model):
+            title = "rate" if len(model.targets) == 1 else f"{title} rate"
         return [right([title, *number_texts(values[:, 0])])]
     labels = [printable(str(label)) for label in target.classes]
     chosen = model.choose(model.tree_.value[nodes])[:, output]
@@ -224,6 +227,9 @@ def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list
 
 def _notes(model: Model, event: EventRates | None) -> Iterator[str]:
     yield f"* is a leaf. {unseen_note(model)}"
+    if has_exposure(model):
+        names = " or ".join(printable(target.name) for target in model.targets if target.name)
+        yield f"A rate is {names or 'the target'}{per_unit(model)}."
     if event and event.adjustment:
         yield f"The model's probability is the training rows' rate of {event.name}, {event.adjustment}."
     elif is_smoothed(model):

@@ -3,32 +3,25 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from splitwood.evaluation.truth import TrueLabels
+from splitwood.evaluation.row_sample import sample_rows
 from splitwood.explain.layout import rate_text, rate_texts
-from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
-from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import bars, figure
 from splitwood.report.dependence import dependence_figures
-from splitwood.report.privacy import Privacy
 from splitwood.report.ranking import Ranking
 from splitwood.report.shap_summary import shap_figures
+from splitwood.report.subject import Subject
 from splitwood.wording import counted, listed, printable
 
 _MOST_BARS = 12
 _MOST_CHARTS = 6
+_ROWS = 5000
 
 
-def column_figures(
-    model: Model,
-    rows: Rows | None,
-    truth: TrueLabels | None,
-    privacy: Privacy,
-    names: Sequence[str],
-    ranking: Ranking,
-) -> list[str]:
+def column_figures(subject: Subject, ranking: Ranking) -> list[str]:
     """Return the importances, and with a table the leading columns' SHAP summary and partial dependence."""
-    names = [*map(printable, names)]
+    model, rows, privacy = subject.public, subject.rows, subject.privacy
+    names = [*map(printable, subject.names)]
     leading = ranking.leading
     shown = {feature: names[feature] for feature in leading if feature not in privacy.id_features}
     has_charts = rows is not None and len(model.targets) == 1
@@ -36,8 +29,9 @@ def column_figures(
     figures = _importance_figures(ranking, names, withheld)
     if rows is not None and has_charts and shown:
         shown = dict(islice(shown.items(), _MOST_CHARTS))
-        figures += shap_figures(model, rows, truth, privacy, shown) if model.is_ensemble else []
-        figures += dependence_figures(model, rows, truth, privacy, shown)
+        sample = sample_rows(model, rows, subject.truth, _ROWS, subject.offset)
+        figures += shap_figures(model, sample, privacy, shown) if model.is_ensemble else []
+        figures += dependence_figures(model, rows, sample, privacy, shown)
     if isinstance(stack := model.structure, Stack):
         methods = [member.method for member in stack.members]
         figures.append(figure("The members' weights", bars(methods, stack.weights, rate_texts)))

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.evaluation.row_sample import RowSample, sample_rows
+from splitwood.evaluation.deviance import deviance_name
+from splitwood.evaluation.row_losses import has_squared_loss, mean_loss
+from splitwood.evaluation.row_sample import sample_rows
 from splitwood.evaluation.truth import TrueLabels
-from splitwood.learn.ensemble.permutation import residuals
 from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, prune_at
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
@@ -20,15 +21,19 @@ _SIZES = 24
 _ROWS_FOR_SIZES = 5000
 
 
-def _error(values: Floats, truth: TrueLabels, sample: RowSample) -> float:
-    misses = residuals(values[:, 0], truth.values[sample.indices], bool(truth.labels))
-    loss = float(np.average((misses**2).sum(axis=1), weights=sample.weights))
-    return loss / 2 if truth.labels else loss**0.5
+def _error(values: Floats, truth: TrueLabels) -> float:
+    loss = mean_loss(values[:, 0], truth)
+    return loss / 2 if truth.labels else loss**0.5 if has_squared_loss(truth) else loss
+
+
+def _error_axis(truth: TrueLabels) -> Axis:
+    if (power := truth.deviance_power) is not None:
+        return Axis(deviance_name(power))
+    return Axis("Brier score" if truth.labels else "pinball loss" if truth.measure.quantiles else "RMSE")
 
 
 def size_curve(model: Model, rows: Rows | None, truth: TrueLabels | None) -> Iterator[str]:
     """Yield charts of the error as a tree is pruned back, or as an ensemble grew."""
-    error = Axis("Brier score" if model.is_classifier else "RMSE")
     if model.sizing_curve is not None and len(model.sizing_curve) > 1:
         sizes, shares = model.sizing_curve.T
         kept = Series(np.log([model.get_n_leaves()] * 2), [shares.min(), shares.max()], "this tree", "guide")
@@ -50,11 +55,10 @@ def size_curve(model: Model, rows: Rows | None, truth: TrueLabels | None) -> Ite
             error = Axis("impurity in training")
         else:
             sample = sample_rows(model, rows, truth, _ROWS_FOR_SIZES * 10)
+            error, sampled = _error_axis(truth), truth.take(sample.indices)
             predictors = (replace(model, structure=tree).predictor for tree in trees.values())
             errors = [
-                _error(
-                    one.find_values(sample.rows.narrowed(model.used_features, one.features)), truth, sample
-                )
+                _error(one.find_values(sample.rows.narrowed(model.used_features, one.features)), sampled)
                 for one in predictors
             ]
         leaves = _leaves_axis(model.get_n_leaves())
@@ -62,7 +66,9 @@ def size_curve(model: Model, rows: Rows | None, truth: TrueLabels | None) -> Ite
     elif isinstance(ensemble := model.structure, Ensemble) and rows is not None and truth is not None:
         most = _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1)
         sample = sample_rows(model, rows, truth, most)
-        errors = [_error(values, truth, sample) for _, values in model.predictor.find_stages(sample.rows)]
+        error, sampled = _error_axis(truth), truth.take(sample.indices)
+        stages = model.predictor.find_stages(sample.rows, model.as_scores(sample.offset))
+        errors = [_error(values, sampled) for _, values in stages]
         rounds = np.unique(np.linspace(0, len(errors) - 1, 150).astype(int))
         across = Axis("rounds" if model.family == "boosted" else "trees")
         yield chart("Learning curve", across, error, [Series(rounds + 1, np.take(errors, rounds))])

@@ -7,21 +7,21 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats
 from splitwood.data.schema import Column
-from splitwood.evaluation.row_sample import RowSample, sample_rows
-from splitwood.evaluation.truth import TrueLabels
+from splitwood.evaluation.row_sample import RowSample
 from splitwood.explain.conditions import value_text
 from splitwood.explain.layout import number_texts, rate_texts
+from splitwood.explain.outputs import output_names, quantity_text
 from splitwood.explain.rates import class_text
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import Axis, Series, bars_from, chart, class_colour, dot_plot, figure
 from splitwood.report.dependence_grid import number_grid, without_flat_tails
 from splitwood.report.privacy import Privacy
+from splitwood.report.quantile_quality import drawn_quantiles
 from splitwood.report.suppression import node_rows, without_small_leaves
 from splitwood.report.ticks import date_ticks, percents
-from splitwood.wording import counted, printable
+from splitwood.wording import counted
 
-_ROWS = 5000
 _ROWS_FOR_ENSEMBLES = 500
 _FLAT = 0.02  # of the greatest effect; a chart that varies less would show nothing
 _CATEGORIES = 12
@@ -39,22 +39,22 @@ class _Curve(NamedTuple):
     column: Column
     points: Floats  # encoded values; the last is NaN if enough are missing
     means: Floats  # (n_points, n_lines)
-    lines: list[str]  # the classes, or the target
+    lines: list[str]  # the classes, the quantiles or the target
+    quantity: str  # what is predicted, if it is a number
     colours: list[str]
     others: int  # how many of its categories aren't among the points
 
 
 def dependence_figures(
-    model: Model, rows: Rows, truth: TrueLabels | None, privacy: Privacy, names: Mapping[int, str]
+    model: Model, rows: Rows, many: RowSample, privacy: Privacy, names: Mapping[int, str]
 ) -> Iterator[str]:
     """Yield the partial dependence of the named features, over a sample of the rows."""
-    many = sample_rows(model, rows, truth, _ROWS)
     if not len(many.indices) or (cases := privacy.cases) is None:
         return
     # On a narrow table, a point would otherwise be one leaf's value.
     model = without_small_leaves(model, privacy.min_rows)
     sample = many.first(_ROWS_FOR_ENSEMBLES) if model.is_ensemble else many
-    overall = np.average(model.predictor.find_values(sample.rows)[:, 0], 0, sample.weights)
+    overall = np.average(model.values_for(sample.rows, sample.offset)[:, 0], 0, sample.weights)
     curves = []
     for feature, name in names.items():
         column = model.schema.columns[feature]
@@ -74,7 +74,9 @@ def dependence_figures(
             points, means = without_flat_tails(points, _means(model, sample, place, points), *usual)
             outputs, lines = _outputs(model, means)
             colours = [*map(class_colour, outputs if len(outputs) > 1 else [0])]
-            curves.append(_Curve(name, column, points, means[:, outputs], lines, colours, others))
+            curves.append(
+                _Curve(name, column, points, means[:, outputs], lines, quantity_text(model), colours, others)
+            )
     # On one scale, or a slight effect would look as large as the greatest.
     scale = [float(extreme(curve.means)) for curve in curves for extreme in (np.min, np.max)]
     for curve in curves:
@@ -94,15 +96,18 @@ def _means(model: Model, sample: RowSample, place: int, points: Array) -> Floats
     for batch in np.split(points, range(step, len(points), step)):
         table = [np.tile(values, len(batch)) for values in sample.columns]
         table[place] = np.repeat(batch.astype(float), size)
-        found = model.predictor.find_values(Rows([*table], len(batch) * size, sample.threads))
+        offset = None if sample.offset is None else np.tile(sample.offset, (len(batch), 1))
+        found = model.values_for(Rows([*table], len(batch) * size, sample.threads), offset)
         means.append(np.average(found[:, 0].reshape(len(batch), size, -1), 1, sample.weights))
     return np.concatenate(means)
 
 
 def _outputs(model: Model, means: Floats) -> tuple[list[int], list[str]]:
-    """Return the places and names of the target, the event, or the classes that the column moves most."""
+    """Return the places and names of the target, some quantiles, the event, or the classes that move most."""
     if not model.is_classifier:
-        return [0], [f"predicted {printable(model.targets[0].name or 'value')}"]
+        names = output_names(model)
+        places = drawn_quantiles(len(names))
+        return places, [names[place] for place in places]
     moved = sorted(np.argsort(-np.ptp(means, axis=0), kind="stable")[:_CLASSES].tolist())
     places = moved if model.decision.positive is None else [model.decision.positive]
     return places, [class_text(model, place) for place in places]
@@ -145,7 +150,7 @@ def _spell(values: Floats, is_share: bool) -> list[str]:
 
 def _axis(curve: _Curve, is_share: bool, scale: list[float]) -> Axis:
     if not is_share:
-        return Axis(f"mean {curve.lines[0]}", spans=scale)
+        return Axis(f"mean predicted {curve.quantity}", spans=scale)
     return Axis("mean probability" + f" of {curve.lines[0]}" * (len(curve.lines) == 1), percents, spans=scale)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from splitwood.explain.layout import number_texts, percent_text, rate_text
+from splitwood.report.number_findings import main_score_text, number_findings, share_explained
 from splitwood.report.scored import FORWARD, HELD_OUT, TAGS, TRAINING, Scored
 from splitwood.report.segment_findings import segment_findings
 from splitwood.report.segments import SegmentTable
-from splitwood.report.subject import ShownTree, Subject, event_text, target_text
+from splitwood.report.subject import ShownTree, Subject, event_text
 from splitwood.wording import printable
 
 # Always guessing the other class is right so often that accuracy says little of an event rarer than this.
@@ -35,6 +36,7 @@ def findings(
         )
     if not subject.model.used_features:
         answer = f": {table.prediction_texts(table.segments)[0]}" if table and table.segments else ""
+        answer += ", apart from its offset" * bool(subject.model.targets[0].offset)
         return [*found, f"It has no split, so it gives every row the same answer{answer}."]
     if fairest and _gain(fairest) < _CLEAR_GAIN:
         doubt = "not last" if fairest.tag == FORWARD else "be chance"
@@ -61,6 +63,8 @@ def _gain(scored: Scored) -> float:
     """Return by how many standard errors the main score beats that of a model without skill."""
     scores = scored.scores
     rows = scored.effective_rows
+    if scored.labels and scored.has_offset:  # the offset ranks the rows too, so only the likelihood tells
+        return _likelihood_gain(scored)
     if event := scored.event:  # by the variance of Mann and Whitney's statistic
         return (event["roc_auc"] - 0.5) * math.sqrt(12 * rows * event["rate"] * (1 - event["rate"]))
     if "event" in scores:
@@ -68,15 +72,23 @@ def _gain(scored: Scored) -> float:
     if scored.labels:  # by its accuracy, or by the likelihood ratio of its probabilities
         usual = scores["baseline"]["accuracy"]
         right = (scores["accuracy"] - usual) * math.sqrt(rows / (usual * (1 - usual))) if usual < 1 else 0
-        return max(right, math.sqrt(2 * rows * max(scored.baseline_log_loss - scores["log_loss"], 0)))
-    return math.sqrt(rows * max(scores["r2"] or 0, 0))
+        return max(right, _likelihood_gain(scored))
+    return math.sqrt(rows * max(share_explained(scored), 0))
+
+
+def _likelihood_gain(scored: Scored) -> float:
+    return math.sqrt(2 * scored.effective_rows * max(scored.baseline_log_loss - scored.scores["log_loss"], 0))
 
 
 def _score_findings(subject: Subject, scored: Scored) -> list[str]:
     if "event" in scored.scores and not scored.event:
         return [f"One outcome has too few rows to judge the model by, among {scored.rows_text}."]
     gain = _gain(scored)
-    found = [_class_text(subject, scored) if scored.labels else _number_text(subject, scored)]
+    found = (
+        [_class_text(subject, scored)]
+        if scored.labels
+        else [*number_findings(subject.public, scored, gain >= _CLEAR_GAIN)]
+    )
     if gain >= _CLEAR_GAIN and scored.deciles:
         top = scored.deciles[0]
         rate = scored.scores["event"]["rate"]
@@ -113,10 +125,15 @@ def _class_text(subject: Subject, scored: Scored) -> str:
     accuracy = (
         f"The model is right for {rate_text(scores['accuracy'])} of the {scored.rows_noun}, "
         f"against {rate_text(usual)} "
-        f"for always guessing “{guess}”."
+        + ("for the offset alone." if scored.has_offset else f"for always guessing “{guess}”.")
     )
     if event := scored.event:
-        area = f"ROC AUC is {event['roc_auc']:.3f}, where the baseline's is 0.5 and a perfect ranking's is 1."
+        baseline = (
+            f"the offset's is {scores['baseline']['roc_auc']:.3f}"
+            if scored.has_offset
+            else "the baseline's is 0.5"
+        )
+        area = f"ROC AUC is {event['roc_auc']:.3f}, where {baseline} and a perfect ranking's is 1."
         ranking = f"For {event_text(subject.public)}, the model's {area}"
         if _leads_with_accuracy(subject, scored):
             return f"{accuracy} Its {area}" if len(subject.model.classes_) == 2 else f"{accuracy} {ranking}"
@@ -125,19 +142,6 @@ def _class_text(subject: Subject, scored: Scored) -> str:
         losses = f"{scores['log_loss']:.3f}, against {scored.baseline_log_loss:.3f}"
         return f"{accuracy} Only its probabilities are better, with a log loss of {losses}."
     return accuracy
-
-
-def _number_text(subject: Subject, scored: Scored) -> str:
-    scores = scored.scores
-    target = target_text(subject.public) or "the target"
-    ours, theirs = number_texts(np.array([scores["mae"], scores["baseline"]["mae"]]))
-    text = f"The model misses {target} by {ours} on average, against {theirs} for always guessing the mean."
-    if (r2 := scores["r2"]) is None:
-        return text
-    explained = (
-        f"It explains {percent_text(r2)} of the variation" if r2 > 0 else "It explains none of the variation"
-    )
-    return f"{text} {explained} (R² {round(r2, 3) + 0:.3f})."
 
 
 def _decision_findings(subject: Subject, scored: Scored) -> Iterator[str]:
@@ -165,7 +169,6 @@ def _second_opinion(scored: Scored) -> str:
         ours, theirs = rate_text(scores["accuracy"]), rate_text(scores["baseline"]["accuracy"])
         text = f"its accuracy is {ours}, against {theirs}"
     else:
-        ours, theirs = number_texts(np.array([scores["mae"], scores["baseline"]["mae"]]))
-        text = f"it misses by {ours} on average, against {theirs}"
+        text = main_score_text(scored)
     caveat = " That holds only for dates among those that it has seen." * (scored.tag == HELD_OUT)
     return f"On {scored.rows_text}, {text}.{caveat}"

@@ -14,6 +14,7 @@ from splitwood.draw.cards import make_cards
 from splitwood.draw.summaries import Legend
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.naming import with_names
+from splitwood.explain.outputs import per_unit
 from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, split_tables
 from splitwood.explain.text import conditions_at, shown_splits
@@ -60,6 +61,7 @@ def describe_tree(subject: Subject, shown: ShownTree) -> dict[str, Any]:
         ],
         "tie": TIE,
         "isStep": model.has_raw_score_leaves,
+        "perUnit": per_unit(model),
         "classesListed": _MOST_CLASSES_LISTED,
         "withheld": withheld_note(shown, privacy.min_rows),
     }

@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from splitwood.explain.naming import Names, with_names
+from splitwood.explain.outputs import outputs_sentence
 from splitwood.methods import METHODS
 from splitwood.model.selecting import model_of
 from splitwood.report.findings import findings
@@ -31,6 +32,8 @@ def export_html(
     y: Any = None,
     sample_weight: Any = None,
     *,
+    exposure: Any = None,
+    offset: Any = None,
     tree: int | None = None,
     min_rows: int = MIN_ROWS,
     feature_names: Names = None,
@@ -49,6 +52,11 @@ def export_html(
         Their true values, for scores beside those that the fit saved.
     sample_weight : array-like of shape (n_rows,), default=None
         The rows' weights.
+    exposure : array-like, float or str, default=None
+        For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
+        takes the column that the model names. `y` holds the totals.
+    offset : array-like, float or str, default=None
+        The same for a booster's offset.
     tree : int, default=None
         Which tree of an ensemble to draw, at the end of the page. None draws none.
     min_rows : int, default=5
@@ -73,8 +81,8 @@ def export_html(
     >>> page.splitlines()[0]
     '<!doctype html>'
     """
-    values, truth = values_and_truth(model, X, y, sample_weight)
-    subject = make_subject(model_of(model), X, truth, min_rows, feature_names, class_names, values)
+    values, truth = values_and_truth(model, X, y, sample_weight, exposure, offset)
+    subject = make_subject(model_of(model), X, truth, min_rows, feature_names, class_names, values, offset)
     return make_page(subject, tree, title)[0]
 
 
@@ -115,6 +123,7 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
         title=escape(title_text(model, title)),
         summary=escape(
             f"{METHODS[model.method].title} with {size}, from {counted(model.n_features_in_, 'column')}."
+            + f" {outputs_sentence(model)}".rstrip()
             + _derived_sentence(subject)
         ),
         links=" ".join(f'<a href="#{name}">{link}</a>' for name, link, _, _ in sections),

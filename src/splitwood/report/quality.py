@@ -1,4 +1,4 @@
-"""The report's scores, and the charts that show where the model errs."""
+"""A classifier's scores, and the charts that show where it errs."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Floats
 from splitwood.evaluation.events import cumulative_gains, score_event
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_texts
 from splitwood.explain.rates import class_text
 from splitwood.model.fitted import Model
 from splitwood.report.charts import Axis, Series, chart, class_colour, figure, grid
-from splitwood.report.privacy import pool
+from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.scored import Scored
 from splitwood.report.ticks import percents, round_step
 
@@ -21,16 +21,14 @@ _MOST_CLASSES_IN_MATRIX = 30
 _MOST_CURVES = 6
 _LONGEST_HEADING = 10
 _MOST_STEPS = 1000
-_BARS = 25
 _SHARES = np.linspace(0, 1, 101)
 _DIAGONAL = Series([0, 1], [0, 1], style="guide")
 
 
 def score_figures(scored: Scored) -> Iterator[str]:
     """Yield the table of scores and the confusion matrix."""
-    rows = _class_scores(scored) if scored.labels else _number_scores(scored)
-    note = "The baseline ignores the columns, and gives every row the same answer."
-    yield figure(f"Scores, {scored.tag}", grid(["", "Model", "Baseline"], rows), note)
+    table = grid(["", "Model", "Baseline"], _class_scores(scored))
+    yield figure(f"Scores, {scored.tag}", table, scored.baseline_note)
     if scored.counts is not None and len(scored.labels) <= _MOST_CLASSES_IN_MATRIX:
         yield _confusion_matrix(scored, scored.counts)
 
@@ -51,28 +49,8 @@ def decile_figures(scored: Scored) -> Iterator[str]:
         yield _calibration([Series(predicted, observed, style="dots")], scored.tag)
 
 
-def row_figures(
-    model: Model, values: Floats, truth: TrueLabels, cases: Floats, least: int, tag: str
-) -> Iterator[str]:
-    """Yield the charts that need each row's prediction."""
-    weights = np.ones(len(values)) if truth.weights is None else truth.weights / truth.weights.max()
-    if model.is_classifier:
-        return _ranking_figures(model, values, truth, weights, cases, least, tag)
-    return _residual_figures(values[:, 0], truth.values, weights, cases, least, tag)
-
-
 def _can_rank(happened: Any, cases: Floats, least: int) -> bool:
     return min(cases[happened].sum(), cases[~happened].sum()) >= least
-
-
-def _prediction_bins(predictions: Floats, cases: Floats, least: float) -> Integers:
-    """Return each row's bin. The bins ascend by prediction, and each has at least `least` rows."""
-    places = np.unique(predictions, return_inverse=True)[1]
-    return pool(np.bincount(places, cases), least)[places]
-
-
-def _bin_means(bins: Integers, amounts: Floats, weights: Floats) -> Floats:
-    return np.bincount(bins, weights * amounts) / np.bincount(bins, weights)
 
 
 def _class_scores(scored: Scored) -> list[list[str]]:
@@ -84,20 +62,15 @@ def _class_scores(scored: Scored) -> list[list[str]]:
             ("Average precision", "average_precision", event["rate"]),
             ("KS", "ks", 0),
         )
-        rows += [[title, f"{event[name]:.3f}", f"{baseline:.3f}"] for title, name, baseline in named]
+        rows += [
+            [title, f"{event[name]:.3f}", f"{scores['baseline'].get(name) or usual:.3f}"]
+            for title, name, usual in named
+        ]
     if cost := scores.get("cost"):
         rows.append(["Cost a row", *number_texts(np.array([cost["mean"], cost["baseline"]["mean"]]))])
     rows.append(["Accuracy", *rate_texts([scores["accuracy"], scores["baseline"]["accuracy"]])])
     baseline = f"{scored.baseline_log_loss:.3f}" if event or "event" not in scores else ""
     return [*rows, ["Log loss", f"{scores['log_loss']:.3f}", baseline]]
-
-
-def _number_scores(scored: Scored) -> list[list[str]]:
-    both = scored.scores, scored.scores["baseline"]
-    rows = [[name.upper(), *number_texts(np.array([one[name] for one in both]))] for name in ("mae", "rmse")]
-    if scored.scores["r2"] is not None:
-        rows.append(["R²", *(f"{round(one['r2'], 3) + 0:.3f}" for one in both)])
-    return rows
 
 
 def _confusion_matrix(scored: Scored, counts: Floats) -> str:
@@ -131,10 +104,11 @@ def _confusion_matrix(scored: Scored, counts: Floats) -> str:
     )
 
 
-def _ranking_figures(
-    model: Model, values: Floats, truth: TrueLabels, weights: Floats, cases: Floats, least: int, tag: str
+def row_figures(
+    model: Model, values: Floats, truth: TrueLabels, cases: Floats, least: int, tag: str
 ) -> Iterator[str]:
     """Yield ROC, lift and calibration charts for the positive class, or for each common class."""
+    weights = row_weights(truth)
     totals = np.bincount(truth.values, weights, values.shape[1])[: values.shape[1]]
     event = model.decision.positive
     rocs = []
@@ -148,8 +122,8 @@ def _ranking_figures(
         if not _can_rank(happened, cases, least):
             continue
         # The rows of a bin tie, so that no step of a curve is a single row's.
-        bins = _prediction_bins(chances, cases, max(least, cases.sum() / _MOST_STEPS))
-        chances = _bin_means(bins, chances, weights)[bins]
+        bins = prediction_bins(chances, cases, max(least, cases.sum() / _MOST_STEPS))
+        chances = bin_means(bins, chances, weights)[bins]
         alarms, hits, _ = metrics.roc_curve(happened, chances, sample_weight=weights)
         along = np.linspace(0, 2, 101)
         rocs.append(
@@ -192,44 +166,3 @@ def _calibration(fits: list[Series], tag: str) -> str:
     return chart(
         f"Calibration by decile, {tag}", Axis("predicted", percents), Axis("observed", percents), series
     )
-
-
-def _residual_figures(
-    predictions: Floats, actual: Floats, weights: Floats, cases: Floats, least: int, tag: str
-) -> Iterator[str]:
-    residuals = actual - predictions
-    # The axis ends at a round number, short of the largest residuals.
-    inside = min(0.99, 1 - (least - 1) / cases.sum())
-    reach = float(f"{np.quantile(np.abs(residuals), inside, weights=cases, method='inverted_cdf'):.2g}") or 1
-    (heights, edges), (counts, _) = (
-        np.histogram(residuals.clip(-reach, reach), _BARS, (-reach, reach), weights=amounts)
-        for amounts in (weights, cases)
-    )
-    runs = _runs_of_bars(counts, least)
-    spread = Series(edges[:-1], _bin_means(runs, heights / heights.sum(), np.ones(_BARS))[runs], style="bars")
-    yield chart(
-        f"Residuals, {tag}",
-        Axis("actual less predicted"),
-        Axis("share of the rows", percents),
-        [spread],
-        "The end bars hold the tails."
-        + " Bars with few rows are averaged with their neighbours." * (least > 1),
-    )
-
-    bins = _prediction_bins(predictions, cases, max(2 * least, cases.sum() // 10))
-    centres, means, squares = (
-        _bin_means(bins, one, weights) for one in (predictions, residuals, residuals**2)
-    )
-    lines = [Series(centres, 0 * centres, style="guide"), Series(centres, means, "mean", "dots")]
-    lines.append(Series(centres, np.sqrt(np.maximum(squares - means**2, 0)), "standard deviation", "dots"))
-    yield chart(f"Residuals by prediction, {tag}", Axis("predicted"), Axis("actual less predicted"), lines)
-
-
-def _runs_of_bars(counts: Floats, least: int) -> Integers:
-    """Return each bar's run. Bars join from both ends inward, so a thin tail doesn't flatten the peak."""
-    if least == 1:
-        return np.arange(len(counts))
-    peak = int(counts.argmax())
-    left, right = pool(counts[: peak + 1], least), pool(counts[:peak:-1], least)[::-1]
-    runs = np.r_[left, left[-1] + 1 + right.max(initial=0) - right]
-    return pool(np.bincount(runs, counts), least)[runs]

@@ -10,6 +10,7 @@ from splitwood.arrays import Floats
 from splitwood.evaluation.importances import effective_rows
 from splitwood.evaluation.scores import score
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.explain.outputs import has_exposure
 from splitwood.model.fitted import Model
 from splitwood.model.saved_scores import class_labels
 from splitwood.report.privacy import Privacy
@@ -40,9 +41,21 @@ class Scored(NamedTuple):
         return event if min(happened, self.class_cases.sum() - happened) >= self.min_rows - 1e-6 else None
 
     @property
+    def has_offset(self) -> bool:
+        """Whether the baseline is the rows' offset plus a constant."""
+        return "offset" in self.scores["baseline"]
+
+    @property
     def baseline_log_loss(self) -> float:
+        if self.has_offset:
+            return self.scores["baseline"]["log_loss"]
         support = np.array([one["support"] for one in self.scores["classes"]])
         return float(entr(support / support.sum()).sum())
+
+    @property
+    def baseline_note(self) -> str:
+        answer = "its offset plus one constant" if self.has_offset else "the same answer"
+        return f"The baseline ignores the columns, and gives every row {answer}."
 
     @property
     def rows_noun(self) -> str:
@@ -60,6 +73,13 @@ class Scored(NamedTuple):
     @property
     def deciles(self) -> list[dict[str, Any]]:
         return event["deciles"] if (event := self.event) and self.cases >= 10 * self.min_rows else []
+
+    def can_divide(self, parts: int) -> bool:
+        """Return whether each of so many equal parts of the weight is sure to hold enough rows."""
+        if self.cases < parts * self.min_rows:
+            return False
+        # If k rows held a whole part, all the rows would be worth at most k * parts**2 of equal weight.
+        return not self.scores["weighted"] or self.effective_rows > parts**2 * (self.min_rows - 1)
 
 
 def saved_scores(public: Model, min_rows: int) -> list[Scored]:
@@ -81,7 +101,7 @@ def _saved(public: Model, scores: Mapping[str, Any], tag: str, min_rows: int) ->
     )
     tag = TRAINING if scores["training_rows"] else tag
     origin = ": the training rows themselves" if tag == TRAINING else " that it wasn't trained on"
-    text = f"{_rows_text(scores)}{origin} ({printable(scores['method'])})"
+    text = f"{_rows_text(public, scores)}{origin} ({printable(scores['method'])})"
     class_cases = cases * matrix.sum(axis=1) / (matrix.sum() or 1)
     # A cell of sampling weights doesn't say how many rows it has.
     counts = matrix if labels and (are_counts or min_rows == 1) else None
@@ -101,7 +121,7 @@ def table_scores(public: Model, values: Floats, truth: TrueLabels, privacy: Priv
         True: "{}: the training rows themselves",
         False: "this table's {}, which aren't the whole training table, but may overlap it",
         None: "this table's {}, which may be the training rows",
-    }[truth.is_training].format(_rows_text(scores))
+    }[truth.is_training].format(_rows_text(public, scores))
     labels = [printable(str(label)) for label in truth.labels]
     tag = TRAINING if truth.is_training else TABLE
     class_cases = np.empty(0) if counts is None else counts.sum(axis=1)
@@ -111,5 +131,6 @@ def table_scores(public: Model, values: Floats, truth: TrueLabels, privacy: Priv
     )
 
 
-def _rows_text(scores: Mapping[str, Any]) -> str:
-    return counted(scores["rows"], "weighted row" if scores["weighted"] else "row")
+def _rows_text(model: Model, scores: Mapping[str, Any]) -> str:
+    is_weighted = scores["weighted"] and not has_exposure(model)
+    return counted(scores["rows"], "weighted row" if is_weighted else "row")

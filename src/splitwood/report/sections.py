@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from html import escape
 
+from splitwood.model.fitted import Model
+from splitwood.report import deviance_quality, number_quality, quality
 from splitwood.report.columns import column_figures
 from splitwood.report.curves import size_curve
-from splitwood.report.quality import decile_figures, row_figures, score_figures
 from splitwood.report.ranking import Ranking
 from splitwood.report.scored import FORWARD, HELD_OUT, TABLE, TRAINING, Scored
 from splitwood.report.subject import Subject
@@ -23,11 +24,11 @@ def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None) -> 
     model = subject.public
     truth = subject.public_truth
     privacy, values = subject.privacy, subject.values
-    parts = [_scores_part(one, decile_figures(one)) for one in saved]
+    parts = [_scores_part(model, one, _saved_figures(model, one)) for one in saved]
     if own and truth and values is not None and privacy.cases is not None:
-        parts.append(
-            _scores_part(own, row_figures(model, values, truth, privacy.cases, privacy.min_rows, own.tag))
-        )
+        row_figures = quality.row_figures if model.is_classifier else number_quality.row_figures
+        charts = row_figures(model, values, truth, privacy.cases, privacy.min_rows, own.tag)
+        parts.append(_scores_part(model, own, charts))
     elif subject.has_few_rows:
         parts.append(_note(f"The table has fewer than {privacy.min_rows:,} rows, so it has no scores."))
     elif not saved:
@@ -42,16 +43,19 @@ def scores_markup(subject: Subject, saved: list[Scored], own: Scored | None) -> 
 
 
 def columns_markup(subject: Subject, ranking: Ranking) -> str:
-    figures = column_figures(
-        subject.public, subject.rows, subject.public_truth, subject.privacy, subject.names, ranking
-    )
+    figures = column_figures(subject, ranking)
     return _figures(figures) if figures else ""
 
 
-def _scores_part(scored: Scored, charts: Iterable[str]) -> str:
+def _saved_figures(model: Model, scored: Scored) -> Iterable[str]:
+    return quality.decile_figures(scored) if scored.labels else deviance_quality.saved_figures(model, scored)
+
+
+def _scores_part(model: Model, scored: Scored, charts: Iterable[str]) -> str:
     text = f"Measured on {scored.rows_text}.{scored.caveat}"
     note = _note(text, "warning" if scored.tag == TRAINING else "note")
-    figures = _figures([*score_figures(scored), *charts])
+    tables = quality.score_figures(scored) if scored.labels else number_quality.score_figures(model, scored)
+    figures = _figures([*tables, *charts])
     return f'<div class="part"><h3>{_HEADINGS[scored.tag]}</h3>{note}{figures}</div>'
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from splitwood.evaluation.gains import Measure, Segment
 from splitwood.explain.layout import number_decimals, number_text, percent_decimals, rate_text
+from splitwood.explain.outputs import weight_noun
 from splitwood.report.segments import SegmentTable
 from splitwood.report.subject import share_unit
 
@@ -44,7 +45,7 @@ def segment_columns(table: SegmentTable, segments: Sequence[Segment]) -> dict[st
         return {"size": Figures(unit.capitalize(), own, decimals), "share": shares("Share", f"{prefix}share")}
 
     def rates(prefix: str) -> dict[str, Figures]:
-        titles = dict(zip(_RATES, (table.measure.name.capitalize(), "95% low", "95% high"), strict=True))
+        titles = dict(zip(_RATES, (table.rate_title, "95% low", "95% high"), strict=True))
         if table.measure is not Measure.MEAN:
             return {name: shares(title, prefix + name) for name, title in titles.items()}
         fields = [side + name for side in ("training_", "") for name in _RATES]
@@ -58,7 +59,8 @@ def segment_columns(table: SegmentTable, segments: Sequence[Segment]) -> dict[st
     if table.new is None:
         return {IN_TRAINING: old}
     truth = table.new.truth
-    new = sizes("", "weight" if truth and truth.weights is not None and not truth.are_counts else "rows")
+    has_weights = truth and truth.weights is not None and (not truth.are_counts or truth.exposure is not None)
+    new = sizes("", weight_noun(table.model) if has_weights else "rows")
     new |= rates("") if truth else {}
     if truth and table.has_lift:
         new["lift"] = Figures("Lift", values("lift"), 2)

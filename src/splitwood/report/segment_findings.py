@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from splitwood.evaluation.gains import Measure, Segment
 from splitwood.explain.layout import percent_text
+from splitwood.explain.outputs import has_exposure, per_unit
 from splitwood.explain.rules import conditions_text, endings
 from splitwood.report.segment_columns import IN_TABLE, IN_TRAINING, segment_columns
 from splitwood.report.segments import SegmentTable
@@ -36,6 +37,8 @@ def segment_findings(table: SegmentTable, shown: ShownTree) -> Iterator[str]:
             what = f"{rate} are “{printable(str(one.prediction))}”"
         elif table.measure is Measure.RATE:
             what = f"the rate of {event_text(model)} is {rate}"
+        elif has_exposure(model):
+            what = f"the rate of {target_text(model) or 'the target'} is {rate}{per_unit(model)}"
         else:
             what = f"the {f'mean {target_text(model)}'.strip()} is {rate}"
         among = ", tiny ones aside" * (one not in (every[0], every[-1]))

@@ -20,6 +20,7 @@ from splitwood.evaluation.importances import effective_rows
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts
 from splitwood.explain.notes import decision_notes, unseen_note
+from splitwood.explain.outputs import has_exposure, per_unit
 from splitwood.explain.rates import is_smoothed, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.report.nodes import withheld_note
@@ -70,6 +71,10 @@ class SegmentTable(NamedTuple):
         return Measure.of(self.model)
 
     @property
+    def rate_title(self) -> str:
+        return "Rate" if has_exposure(self.model) else self.measure.name.capitalize()
+
+    @property
     def psi(self) -> float | None:
         return self.new.psi if self.new else None
 
@@ -111,14 +116,17 @@ class SegmentTable(NamedTuple):
 
     def _rate_notes(self) -> list[str]:
         model = self.model
-        if self.measure is Measure.MEAN:
+        if has_exposure(model):
+            meaning = f"The rate is {target_text(model) or 'the target'}{per_unit(model)}"
+        elif self.measure is Measure.MEAN:
             meaning = f"The mean is that of {target_text(model) or 'the target'}"
         elif self.measure is Measure.RATE:
             meaning = f"The rate is that of {event_text(model)}"
         else:
             meaning = "Accuracy is the share of its rows that have the predicted class"
-        notes = [f"{meaning}, with its 95% interval."]
-        notes += [f"Lift is the {self.measure.name.lower()} over that of all the rows."] * self.has_lift
+        has_intervals = any(one.training_low is not None or one.low is not None for one in self.segments)
+        notes = [f"{meaning}{', with its 95% interval' * has_intervals}."]
+        notes += [f"Lift is the {self.rate_title.lower()} over that of all the rows."] * self.has_lift
         notes.append("Figures from training flatter, since the tree was chosen to fit them.")
         if is_smoothed(model):
             notes.append(

@@ -7,14 +7,14 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Floats
-from splitwood.evaluation.row_sample import sample_rows
-from splitwood.evaluation.truth import TrueLabels
+from splitwood.evaluation.number_scores import central_quantile
+from splitwood.evaluation.row_sample import RowSample
+from splitwood.explain.outputs import has_exposure, output_names
 from splitwood.explain.rates import class_text
 from splitwood.explain.shap import contributions, units, why_not_additive
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.stack import Stack
-from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import (
     Axis,
     figure,
@@ -36,25 +36,24 @@ _MOST_VALUES = 20_000_000
 _LEAST_SHARE = 0.02  # of the rows, for a dot of their own
 
 
-def shap_figures(
-    model: Model, rows: Rows, truth: TrueLabels | None, privacy: Privacy, names: Mapping[int, str]
-) -> Iterator[str]:
+def shap_figures(model: Model, many: RowSample, privacy: Privacy, names: Mapping[int, str]) -> Iterator[str]:
     """Yield the summary of the named features, if the model has SHAP values to give."""
     if why_not_additive(model) or privacy.cases is None:
         return
     small = _thinned(model, _MOST_WORK / _USUAL_ROWS / _work_per_row(model))
-    width = len(model.classes_) if model.is_classifier else 1
+    width = len(output_names(model))
     count = int(
         min(_MOST_WORK / _work_per_row(small), _MOST_VALUES / model.n_features_in_ / width, _MOST_ROWS)
     )
     if count < _FEWEST_ROWS / 4:  # even the fewest rows would take several seconds
         return
-    sample = sample_rows(model, rows, truth, max(count, _FEWEST_ROWS))
+    sample = many.first(max(count, _FEWEST_ROWS))
     small = without_small_leaves(small, privacy.min_rows)
     with progress.unreported():
         values = contributions(small, sample.rows.narrowed(model.used_features, small.used_features))[0]
     cases = privacy.cases[sample.indices]
     least = max(privacy.min_rows, _LEAST_SHARE * cases.sum())
+    central = central_quantile(model.targets[0].quantiles)
     strips = []
     for feature, name in names.items():
         cells = sample.columns[model.used_features.index(feature)]
@@ -63,13 +62,15 @@ def shap_figures(
         means = np.array(
             [np.average(values[one.rows, feature], 0, sample.weights[one.rows]) for one in groups]
         )
-        output = model.decision.positive
+        output = model.decision.positive if model.is_classifier else central
         output = int(np.ptp(means, axis=0).argmax()) if output is None else output
         about = f", for {class_text(model, output)}" if _has_no_event(model) else ""
         strips.append((name + about, groups, means[:, output]))
     if strips:
         note = "A dot is the mean contribution to the predictions of the rows with such values."
         note += " Each column is shown for the class that it moves most." * _has_no_event(model)
+        if model.targets[0].quantiles:
+            note += f" They are for {output_names(model)[central]}, before the quantiles are sorted."
         yield figure("SHAP summary", strip_plot(strips, _axis(model)), note)
 
 
@@ -101,6 +102,7 @@ def _axis(model: Model) -> Axis:
     if (event := model.decision.positive) is not None:
         unit += f" of {class_text(model, event)}"
     elif not model.is_classifier:
+        target = "the rate" if has_exposure(model) else target
         unit = target if unit == "prediction" else f"the log of {target}"
 
     def signed(ticks: Floats) -> list[str]:

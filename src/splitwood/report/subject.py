@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from splitwood.arrays import Floats, is_whole
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.explain.naming import Names, with_names
+from splitwood.explain.outputs import has_exposure, weight_noun
 from splitwood.explain.rates import class_text, is_weighted
+from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import tree_of
 from splitwood.model.tree_predictor import Rows
@@ -21,6 +23,7 @@ class Subject(NamedTuple):
     model: Model  # with its real names
     X: Any
     rows: Rows | None  # the same, encoded
+    offset: Floats | None  # theirs, if the model takes one
     truth: TrueLabels | None
     values: Floats | None  # the predictions, if there are true values to compare them with
     privacy: Privacy
@@ -39,11 +42,16 @@ class ShownTree(NamedTuple):
 
 
 def values_and_truth(
-    model: Any, X: Any, y: Any, sample_weight: Any
+    model: Any, X: Any, y: Any, sample_weight: Any, exposure: Any, offset: Any = None
 ) -> tuple[Floats | None, TrueLabels | None]:
-    if X is None and y is not None:
-        raise ValueError("y needs the rows that it belongs to. Pass X too.")
-    return (None, None) if y is None else read_truth(model, X, y, sample_weight)[1:]
+    for name, given in {"y": y, "exposure": exposure, "offset": offset}.items():
+        if X is None and given is not None:
+            raise ValueError(f"{name} needs the rows that it belongs to. Pass X too.")
+    if y is None:
+        if exposure is not None:
+            raise ValueError("exposure needs the totals that it belongs to. Pass y too.")
+        return None, None
+    return read_truth(model, X, y, sample_weight, exposure=exposure, offset=offset)[1:]
 
 
 def make_subject(
@@ -54,8 +62,12 @@ def make_subject(
     feature_names: Names,
     class_names: Names,
     values: Floats | None = None,
+    offset: Any = None,
 ) -> Subject:
-    """Gather what the report needs. A caller that has the predictions passes them as `values`."""
+    """Gather what the report needs. A caller that has the predictions passes them as `values`.
+
+    `offset` is as `predict` takes it. True values have their own.
+    """
     if not is_whole(min_rows) or min_rows < 1:
         raise ValueError(f"min_rows must be a whole number from 1 up, not {min_rows!r}.")
     named = with_names(model, feature_names, class_names)
@@ -69,12 +81,14 @@ def make_subject(
     classes = None if class_names is None else named.classes_.tolist()
     public, public_truth = with_public_classes(model, truth, privacy, classes)
     rows = None if X is None else model.encode(X, None)
-    if truth is None:
+    if rows is None or truth is None:
         values = None
-    elif values is None:
-        values = model.predictor.find_values(rows)[:, 0]
+        offset = None if rows is None else offset_for(model.targets[0], X, offset, rows.size)
+    else:
+        offset = truth.offset
+        values = model.values_for(rows, offset)[:, 0] if values is None else values
     names = list(named.schema.names)
-    return Subject(model, X, rows, truth, values, privacy, public, public_truth, names, has_few_rows)
+    return Subject(model, X, rows, offset, truth, values, privacy, public, public_truth, names, has_few_rows)
 
 
 def show_tree(subject: Subject, number: int | None) -> ShownTree:
@@ -93,7 +107,7 @@ def show_tree(subject: Subject, number: int | None) -> ShownTree:
 
 def share_unit(model: Model) -> str:
     """Return what a single tree's shares are shares of."""
-    return "weight" if is_weighted(model) else "rows"
+    return weight_noun(model) if is_weighted(model) or has_exposure(model) else "rows"
 
 
 def target_text(model: Model) -> str:

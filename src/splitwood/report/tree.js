@@ -324,7 +324,7 @@ function answer() {
   const value = first.value.map((_, place) => ends.reduce((sum, [node, share]) => sum + share * node.value[place], 0));
   const shares = data.classes && likeliest(value, 4).map(([name, share]) => `${name} ${percent(share)}`).join(", ");
   const text = data.classes ? `${data.classes[decide(value)]} (${shares})` : first.heading;
-  const claim = data.isStep ? `adds ${[text, ...first.lines.filter((line) => line.includes(": "))].join(", ")} to the model's raw score` : `predicts ${text}`;
+  const claim = data.isStep ? `adds ${[text, ...first.lines.filter((line) => line.includes(": "))].join(", ")} to the model's raw score` : `predicts ${text}${data.perUnit}`;
   byId("answer").value = [`The tree ${claim}, ${ends.length > 1 ? `blending ${ends.length} leaves` : `at node ${first.id}`}.`, ...notices].join(" ");
 }
 

@@ -36,6 +36,7 @@ def export_segments(
     y: Any = None,
     sample_weight: Any = None,
     *,
+    exposure: Any = None,
     min_rows: int | None = MIN_ROWS,
     feature_names: Names = None,
     class_names: Names = None,
@@ -55,6 +56,9 @@ def export_segments(
         Their true values.
     sample_weight : array-like of shape (n_rows,), default=None
         The rows' weights.
+    exposure : array-like, float or str, default=None
+        For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
+        takes the column that the model names. `y` holds the totals.
     min_rows : int or None, default=5
         The fewest rows that a figure may rest on. None withholds nothing, not even names and ids.
     feature_names : list or dict, default=None
@@ -77,7 +81,7 @@ def export_segments(
     fitted = model_of(model)
     require_leaves(fitted)
     check_workbook_output(os.fsdecode(path), option="path")
-    values, truth = values_and_truth(fitted, X, y, sample_weight)
+    values, truth = values_and_truth(fitted, X, y, sample_weight, exposure)
     if min_rows is None:
         named = with_names(fitted, feature_names, class_names)
         found = tabulate(named, dict(endings(named)), truth and find_visits(fitted, X, truth))
