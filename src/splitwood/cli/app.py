@@ -106,17 +106,19 @@ def compare(target: str, models: Texts, settings: Texts, as_json: bool, **given:
 @flag("--leaf", "Add the leaf that each row reaches.")
 @value("--reasons", "N", "Add each row's N leading reasons.", type=IntRange(0), default=0)
 @value("--against", "CLASS", "Give only the reasons that count against it.")
+@options.interval("Add the ends of an interval with this coverage, such as 0.9.")
+@value("--exposure", "COLUMN", "Give totals over this column, rather than rates.")
+@options.offset
 @options.decision
 @with_reading_options
-def predict(
-    model: str, data: str, carried: Texts, leaf: bool, reasons: int, against: str | None, **given: Any
-) -> None:
+def predict(model: str, data: str, **given: Any) -> None:
     """Write one prediction per row, as CSV on standard output."""
     from splitwood.cli.predict import run
     from splitwood.cli.settings import decision_in
+    from splitwood.evaluation.predictions import Wanted
 
-    reading = read_options(given["reading"])
-    run(model, data, reading, carried, decision_in(given), leaf, reasons, against, given["output"])
+    wanted = Wanted(*(given[name] for name in Wanted._fields))
+    run(model, data, read_options(given["reading"]), decision_in(given), wanted, given["output"])
 
 
 @app.command()
@@ -125,6 +127,9 @@ def predict(
 @options.true_values
 @options.weight
 @options.frequency
+@options.exposure
+@options.offset
+@options.interval("Score the intervals of this coverage; by default 0.9.")
 @options.decision
 @flag("--leaves", "Add the gains table: each leaf, in training and validation.")
 @options.output("OUT", "Write that table as .csv or .xlsx.")
@@ -146,7 +151,21 @@ def evaluate(
 
     decision_options = decision_in(given)
     reading = read_options(given["reading"])
-    run(model, data, reading, target, weight, frequency, decision_options, leaves, given["output"], as_json)
+    run(
+        model,
+        data,
+        reading,
+        target,
+        weight,
+        frequency,
+        decision_options,
+        leaves,
+        given["output"],
+        as_json,
+        given["exposure"],
+        given["offset"],
+        given["interval"],
+    )
 
 
 @app.command()

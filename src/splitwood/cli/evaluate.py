@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from typing import Any
 
 import pyarrow as pa
 
@@ -33,6 +34,9 @@ def run(
     leaves: bool,
     output: str | None,
     as_json: bool,
+    exposure: str | None,
+    offset: str | None,
+    coverage: float | None,
 ) -> None:
     if output is not None and not leaves:
         raise ValueError("-o writes the table of leaves, so it needs --leaves. For the scores, use --json.")
@@ -42,16 +46,17 @@ def run(
         require_leaves(model)
     with progress.stage("Evaluating"):
         found: list[Segment] = []
+        named: dict[str, Any] = {"exposure": exposure, "offset": offset, "coverage": coverage}
         if leaves:
-            data = read_labelled(model, TableSource(path), reading, name, weight, frequency)
+            data = read_labelled(model, TableSource(path), reading, name, weight, frequency, **named)
             name = data.name
-            values = data.model.predict_values(data.table)[:, 0]
+            values = data.predict()
             truth = data.truth
             is_whole = as_json or output is not None
             found = segments(data.model, data.table, truth, None if is_whole else _CATEGORIES_PRINTED)
         else:
             name, values, truth, _ = predict_labelled(
-                model, TableSource(path), reading, name, weight, frequency
+                model, TableSource(path), reading, name, weight, frequency, **named
             )
         scores = score(values, truth, model.decision)
     records = [*map(asdict, found)]

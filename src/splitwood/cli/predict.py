@@ -1,14 +1,13 @@
 """`splitwood predict`. It must not import scikit-learn, which would take longer than all the rest."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import chain
 
 from splitwood import progress
 from splitwood.cli.tables import write_tables
 from splitwood.evaluation.decisions import DecisionOptions
-from splitwood.evaluation.predictions import predict_tables
+from splitwood.evaluation.predictions import Wanted, predict_tables
 from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
@@ -20,18 +19,13 @@ def run(
     model_path: str,
     path: str,
     reading: ReadOptions,
-    carried: Sequence[str],
     decision_options: DecisionOptions,
-    leaf: bool,
-    reasons: int,
-    against: str | None,
+    wanted: Wanted,
     output: str | None,
 ) -> None:
     check_table_output(output, model_path, path)
     model = decision_options.applied_to(load(model_path))
-    tables = predict_tables(
-        model, TableSource(path), reading, carried, leaf, reasons, against, is_parquet_name(output)
-    )
+    tables = predict_tables(model, TableSource(path), reading, wanted, is_parquet_name(output))
     with ExitStack() as bar:
         bar.enter_context(progress.stage("Predicting"))
         first = next(tables)

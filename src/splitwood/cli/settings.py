@@ -66,7 +66,7 @@ def with_size(settings: dict[str, Any], size: str | None, method: str) -> dict[s
 
 
 def parse_settings(settings: Sequence[str], *methods: str) -> dict[str, Any]:
-    """Return the values of --set for these methods by name. Each is a Python literal, or else a plain word."""
+    """Return the values of --set for these methods. Each is a Python literal, or else a plain word."""
     from splitwood.evaluation.settings import refuse_own_options, setting_names
 
     known, values = {name for method in methods for name in setting_names(method)}, {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from splitwood.evaluation.decisions import DecisionOptions, make_decision_option
 from splitwood.evaluation.labelled import with_test_table
 from splitwood.evaluation.preparation import read_training_table
 from splitwood.evaluation.settings import refuse_own_options
+from splitwood.evaluation.suited_losses import names_regression_loss
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.keywords import READING_KEYWORDS, make_read_options, refuse_unknown
 from splitwood.io.read_options import ReadOptions
@@ -79,6 +80,8 @@ def make_arguments(
         listener(notice)
 
     reading, roles = make_read_options(options, notify), make_roles(target, options)
+    if roles.task is None and roles.target not in roles.categorical and names_regression_loss(settings):
+        roles = replace(roles, task="regression")  # so that a few counts aren't taken for classes
     test = None if options.get("test") is None else TableSource(options["test"])
     decision_options = make_decision_options(options, reading)
     return Arguments(TableSource(data), test, reading, roles, decision_options, settings, notes)

@@ -37,7 +37,8 @@ def with_file_details(model: Model, data: TrainingTable) -> Model:
     encoding = None if data.encoding in ("utf-8", "utf-8-sig", "utf-16") else data.encoding
     schema = with_text_formats(model.schema, data)
     model = replace(model, schema=schema, targets=(target,), weight_name=data.weight, encoding=encoding)
-    return replace(model, intervals=tuple(_with_formats(one, data) for one in model.intervals))
+    intervals = tuple(_with_formats(one, data) for one in model.intervals)
+    return replace(model, intervals=intervals, glm=model.glm and model.glm.reading_like(schema))
 
 
 def _with_formats(intervals: Intervals, data: TrainingTable) -> Intervals:

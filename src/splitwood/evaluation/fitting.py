@@ -13,14 +13,21 @@ from splitwood.distributed.cluster.connect import (
 )
 from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
 from splitwood.evaluation.best_size import compare_with_best_size, unmeasured_size_notice
-from splitwood.evaluation.file_details import with_file_details
-from splitwood.evaluation.forward import influential_date, score_forward
-from splitwood.evaluation.held_out import fit_and_score, fixed_settings
+from splitwood.evaluation.calibration import wants_intervals, with_own_intervals
+from splitwood.evaluation.forward import influential_date, validate_forward
+from splitwood.evaluation.held_out import completed, fit_and_score, fixed_settings
 from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.settings import SIZE_LIMITS, make_learner, setting_names, with_default_size
 from splitwood.evaluation.streaming import settings_for_chunks, with_size_limit
-from splitwood.evaluation.suited_losses import check_takes_offset, default_method, loss_notice, settings_for
+from splitwood.evaluation.suited_losses import (
+    check_takes_offset,
+    default_method,
+    depends_on_target,
+    loss_notice,
+    settings_for,
+    table_measure,
+)
 from splitwood.evaluation.training_table import TrainingTable, describe_columns
 from splitwood.learn.learner import Learner
 from splitwood.model.fitted import Model
@@ -132,8 +139,9 @@ def _learner_for(arguments: Arguments, method: str, data: TrainingTable, added: 
 def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
     data = arguments.read_whole()
     learner = _learner_for(arguments, method, data, {})
+    data = replace(data, measure=table_measure(data, arguments.settings))
     with progress.stage("Growing"):
-        model, score, plan, values = fit_and_score(
+        model, score, plan, values, held_out = fit_and_score(
             learner, data, arguments.settings, arguments.decision_options
         )
     if (
@@ -144,10 +152,14 @@ def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
     ):
         with progress.stage("Comparing sizes"):
             arguments.reading.notify(compare_with_best_size(learner, data, plan, values, model.decision))
-    model = with_file_details(model, data)
-    forward = score_forward(learner, data, influential_date(model), model.decision)
+    forward = validate_forward(learner, data, influential_date(model), model.decision)
+    # Shuffled folds would make the intervals of a model that relies on a date too narrow for later rows.
+    held_out = forward.held_out if forward else held_out
+    model = completed(
+        model, learner, data, held_out if wants_intervals(learner, arguments.settings) else None
+    )
     # Scoring comes last, which gives the command's subprocess the most time to import the metrics.
-    return model, data, score(), forward
+    return model, data, score(), None if forward is None else forward.scores
 
 
 def _fit_in_chunks(
@@ -167,12 +179,20 @@ def _fit_in_chunks(
             notify(
                 Notice("added_settings", "The table is read in chunks, so it is fitted with ", *named, ".")
             )
+        if depends_on_target(table.data, arguments.settings):
+            table.tally_target()
         learner = _learner_for(arguments, method, table.data, added)
+        table.data = replace(table.data, measure=table_measure(table.data, arguments.settings))
         with progress.stage("Growing"):
-            model, data, scores = table.fit_and_score(learner, arguments.decision_options, arguments.test)
+            intervals = wants_intervals(learner, arguments.settings)
+            learner = with_own_intervals(learner, False)
+            model, data, scores = table.fit_and_score(
+                learner, arguments.decision_options, arguments.test, intervals
+            )
         if learner.setting("size") == "readable":
             notify(unmeasured_size_notice())
-        return model, data, scores, None if arguments.test else table.score_forward(learner, model)
+        model, forward = (model, None) if arguments.test else table.score_forward(learner, model)
+        return model, data, scores, forward
 
 
 def _report_on_fit(arguments: Arguments, model: Model, data: TrainingTable) -> None:

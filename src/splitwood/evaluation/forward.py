@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from splitwood import progress
 from splitwood.data.cells import read_numbers
 from splitwood.data.schema import Column
-from splitwood.evaluation.held_out import plan_in_time, refit, score_held_out
+from splitwood.evaluation.held_out import HeldOut, plan_in_time, refit, score_held_out, stacked
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.names import is_named_like_time, words_in
@@ -50,25 +52,42 @@ def influential_date(model: Model) -> str | None:
     return model.schema.names[orders[dates[shares[dates].argmax()]]]
 
 
+class Forward(NamedTuple):
+    scores: Scores
+    held_out: HeldOut
+
+
 def score_forward(
     learner: Learner, data: TrainingTable, date: str | None, decision: Decision
 ) -> Scores | None:
+    """Return the scores of `validate_forward`."""
+    forward = validate_forward(learner, data, date, decision)
+    return None if forward is None else forward.scores
+
+
+def validate_forward(
+    learner: Learner, data: TrainingTable, date: str | None, decision: Decision
+) -> Forward | None:
     """Score refits on the rows before each period of `date`, unless the user chose what to hold out."""
     if date is None or data.time is not None or data.test is not None:
         return None
     typed = data.features[date]
     plan = plan_in_time(data, read_numbers(typed.cells, typed.column).astype(float), date)
-    values, tests = [], []
+    values, tests, glm_values = [], [], []
     with progress.stage("Scoring later rows"):
         for index, ((train, test), (_, rows)) in enumerate(zip(plan, plan.folds, strict=True)):
             # An early period may be too short for the method, which is no reason to lose the fit.
             with progress.step(index, len(plan)), suppress(ValueError):
-                values.append(test.predict(refit(learner, train), data.classes))
+                predicted = test.predict(refit(learner, train), data.classes)
+                glm_values.append(test.predict_glm(data.fit_glm(train)))
+                values.append(predicted)
                 tests.append(rows)
     if not tests:
         return None
-    scored = data.sample.take(np.concatenate(tests))
+    held_out = HeldOut(np.concatenate(tests), np.concatenate(values))
+    scored = replace(data.sample, table=None).take(held_out.rows)
     folds = np.repeat(np.arange(len(tests)), [*map(len, tests)])
-    return {"time": date} | score_held_out(
-        decision, data, scored, np.concatenate(values), plan.description, folds
+    scores = score_held_out(
+        decision, data, scored, held_out.values, plan.description, folds, glm_values=stacked(glm_values)
     )
+    return Forward({"time": date} | scores, held_out)

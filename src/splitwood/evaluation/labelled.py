@@ -1,5 +1,7 @@
 """Reads a table that holds a model's columns and the true values."""
 
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,10 +11,12 @@ import pyarrow as pa
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.cells import read_categories, read_numbers
 from splitwood.data.encoding import encode, learn_schema
+from splitwood.data.exposure import as_rates
 from splitwood.data.frequency import check_counts
 from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of, open_source
 from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity, target_column
+from splitwood.evaluation.extra_predictions import ExtraPredictions
 from splitwood.evaluation.file_details import with_text_formats
 from splitwood.evaluation.preparation import checked_weights, report_dropped, rows_with_target
 from splitwood.evaluation.sample import Sample
@@ -23,8 +27,9 @@ from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, is_blank
 from splitwood.io.inference import infer_columns
 from splitwood.io.keys import NO_KEY, key_hashes
-from splitwood.io.model_tables import FeatureReader, reading_for, role_values, target_cells
+from splitwood.io.model_tables import reading_for, role_values, target_cells
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.role_columns import RoleColumns, exposure_called, role_columns
 from splitwood.io.roles import check_one_weight
 from splitwood.io.sources import TableSource
 from splitwood.model.fitted import Model
@@ -43,6 +48,10 @@ class Labelled:
     truth: TrueLabels
     group_keys: Integers | None  # (n_rows,), if a group column was asked for and the file has it
 
+    def predict(self) -> Floats:
+        """Return each row's probabilities, number or quantiles."""
+        return self.model.predict_values(self.table, offset=self.truth.offset)[:, 0]
+
 
 class Predicted(NamedTuple):
     """A model's predictions for a table, with its true values."""
@@ -51,6 +60,19 @@ class Predicted(NamedTuple):
     values: Floats
     truth: TrueLabels
     group_keys: Integers | None
+
+
+class _Roles(NamedTuple):
+    """A table's names for the target and the weight, and its columns of exposure and offset."""
+
+    name: str
+    weight: str | None
+    are_counts: bool  # whether the weights are frequencies
+    columns: RoleColumns
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, self.weight or "", *self.columns.names]
 
 
 def read_labelled(
@@ -62,19 +84,27 @@ def read_labelled(
     frequency: str | None = None,
     whole: bool | None = False,
     group: str | None = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+    coverage: float | None = None,
 ) -> Labelled:
     """Read the rows that have a target.
 
     `whole` reads the columns that the model doesn't test, too. None does so if the table has them all.
+    Without a `coverage`, the truth has the model's usual intervals if the table has the columns for them.
     """
     name = _target_name(model, name, weight, frequency)
+    columns, extra = role_columns(model.targets[0], exposure, offset, True), ExtraPredictions(model, coverage)
     grid = source.read(reading_for(model, reading, name))
-    name, weight, are_counts = _find_roles(model, grid, reading, name, weight, frequency)
-    grid, truth = _read_truth(grid, model.targets[0], name, weight, are_counts, reading)
+    roles = _find_roles(model, grid, reading, name, weight, frequency, columns)
+    grid, sample, totals = _read_truth(grid, model.targets[0], roles, reading)
     whole = all(map(grid.find, model.schema.names)) if whole is None else whole
-    named, table = FeatureReader(model, whole).read(grid, reading, [name, weight or ""])
-    truth = with_origin(truth, named, checksums(named, table, truth.values, truth.weights))
-    return Labelled(named, table, name, truth, _keys_in(grid, group))
+    named, table = extra.feature_reader(whole).read(grid, reading, roles.names)
+    truth = _with_rates(totals, sample, roles)._replace(
+        **extra.settings, **extra.by_row(named, replace(sample, table=table))
+    )
+    truth = with_origin(truth, named, checksums(named, table, truth.values, totals.weights))
+    return Labelled(named, table, roles.name, truth, _keys_in(grid, group))
 
 
 def _keys_in(grid: Grid, group: str | None) -> Integers | None:
@@ -89,41 +119,59 @@ def predict_labelled(
     weight: str | None = None,
     frequency: str | None = None,
     group: str | None = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+    coverage: float | None = None,
 ) -> Predicted:
     """Predict the rows that have a target. Of a large table, only predictions and true values are kept."""
     if not source.is_large:
-        data = read_labelled(model, source, reading, name, weight, frequency, group=group)
-        return Predicted(data.name, data.model.predict_values(data.table)[:, 0], data.truth, data.group_keys)
+        data = read_labelled(
+            model, source, reading, name, weight, frequency, False, group, exposure, offset, coverage
+        )
+        return Predicted(data.name, data.predict(), data.truth, data.group_keys)
     name, roles, rows = _target_name(model, name, weight, frequency), None, 0
-    truths, weights, values, keys, sums = [], [], [], [], []
-    features = FeatureReader(model)
+    columns, extra = role_columns(model.targets[0], exposure, offset, True), ExtraPredictions(model, coverage)
+    features = extra.feature_reader(False)
+    truths, sums, by_row = [], [], defaultdict[str, list[Any]](list)
     for grid, own in source.read_grids(reading_for(model, reading, name)):
-        name, weight, are_counts = roles = roles or _find_roles(model, grid, reading, name, weight, frequency)
-        cells, rows = target_cells(grid, model.targets[0], name, own), rows + grid.rows
+        roles = roles or _find_roles(model, grid, reading, name, weight, frequency, columns)
+        cells, rows = target_cells(grid, model.targets[0], roles.name, own), rows + grid.rows
         if (has_target := ~is_blank(cells)).any():
             grid = grid.filtered(has_target)
-            named, table = features.read(grid, own, [name, weight or ""])
-            values.append(named.predict_values(table)[:, 0])
+            named, table = features.read(grid, own, roles.names)
             truths.append(cells.filter(has_target))
-            if (own_keys := _keys_in(grid, group)) is not None:
-                keys.append(own_keys)
-            if weight:
-                weights.append(_weight_values(grid, weight, own))
-            sums.append(_checksums_of_chunk(named, table, name, truths[-1], weights[-1] if weight else None))
-    report_dropped(rows, sum(map(len, truths)), name, reading)
-    all_weights = checked_weights(np.concatenate(weights), weight) if weight else None
-    truth = _as_truth(
-        cells_of(pa.chunked_array(truths)), model.targets[0], name, all_weights, weight, are_counts
-    )
-    truth = with_origin(truth, model, None if not sums or sums[0] is None else np.sum(sums, axis=0))
-    return Predicted(name, np.concatenate(values), truth, np.concatenate(keys) if keys else None)
+            sample = replace(_sample_of(grid, roles, own), table=table)
+            found = {
+                "values": named.predict_values(table, offset=sample.offset)[:, 0],
+                "keys": _keys_in(grid, group),
+                "weights": sample.weights,
+                "exposure": sample.exposure,
+                "offset": sample.offset,
+            }
+            for key, values in (found | extra.by_row(named, sample)).items():
+                by_row[key] += [] if values is None else [values]
+            sums.append(_checksums_of_chunk(named, roles.name, truths[-1], sample))
+    report_dropped(rows, sum(map(len, truths)), roles.name if roles else name, reading)
+    assert roles is not None
+    joined: dict[str, Any] = {
+        key: np.concatenate(parts) if len(parts) == len(truths) else None for key, parts in by_row.items()
+    }
+    values, keys = joined.pop("values"), joined.pop("keys")
+    totals = _as_truth(cells_of(pa.chunked_array(truths)), model.targets[0], roles, joined.pop("weights"))
+    sample = Sample(None, totals.values, exposure=joined.pop("exposure"), offset=joined.pop("offset"))
+    truth = _with_rates(totals, sample, roles)._replace(**extra.settings, **joined)
+    truth = with_origin(truth, model, None if sums[0] is None else np.sum(sums, axis=0))
+    return Predicted(roles.name, values, truth, keys)
 
 
-def _checksums_of_chunk(model: Model, table: Any, name: str, cells: Any, weights: Floats | None) -> Any:
+def _checksums_of_chunk(model: Model, name: str, cells: Any, sample: Sample) -> Any:
     """Return a chunk's `checksums`. Its target and weights are validated later, with the whole table's."""
     schema = Schema((target_column(model.targets[0], name),), named=True)
     (y,) = encode(schema, open_source(pa.table({name: cells})), [0])
-    return checksums(model, table, y[:], None if weights is None else np.nan_to_num(weights))
+    weights = None if sample.weights is None else np.nan_to_num(sample.weights)
+    with suppress(ValueError):
+        y = as_rates(y[:], weights, sample.exposure)[0]
+    return checksums(model, sample.table, y[:], weights)
 
 
 def _target_name(model: Model, name: str | None, weight: str | None, frequency: str | None) -> str:
@@ -139,17 +187,21 @@ def _target_name(model: Model, name: str | None, weight: str | None, frequency: 
 
 
 def _find_roles(
-    model: Model, grid: Grid, reading: ReadOptions, name: str, weight: str | None, frequency: str | None
-) -> tuple[str, str | None, bool]:
-    """Return the grid's names for the target and the weight, and whether the weights are frequencies."""
+    model: Model,
+    grid: Grid,
+    reading: ReadOptions,
+    name: str,
+    weight: str | None,
+    frequency: str | None,
+    columns: RoleColumns,
+) -> _Roles:
     name = grid.require(name, "with the true values", model.schema.names)
     if given := weight or frequency:
-        return name, grid.require(given, "with the weights", model.schema.names), frequency is not None
-    return (
-        name,
-        _training_weight(grid, model.weight_name, reading),
-        model.parameters.get("weight_type") == "frequency",
-    )
+        return _Roles(
+            name, grid.require(given, "with the weights", model.schema.names), frequency is not None, columns
+        )
+    are_counts = model.parameters.get("weight_type") == "frequency"
+    return _Roles(name, _training_weight(grid, model.weight_name, reading), are_counts, columns)
 
 
 def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptions) -> TrainingTable:
@@ -162,12 +214,14 @@ def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptio
     target = Target(data.target.name, data.classes, data.target.text_format)
     name = grid.require(data.target.name, "with the true values", schema.names)
     weight = _training_weight(grid, data.weight, reading)
-    grid, truth = _read_truth(grid, target, name, weight, data.are_counts, reading)
+    roles = _Roles(name, weight, data.are_counts, RoleColumns(data.exposure, data.offset))
+    grid, sample, truth = _read_truth(grid, target, roles, reading)
+    _with_rates(truth, sample, roles)  # which refuses a total over no exposure
     table = as_table(
         apply_schema(grid, schema.columns, reading, "which training has"), grid.rows, schema.columns
     )
     y = truth.values if data.classes is None else np.array(truth.labels, dtype=object)[truth.values]
-    test = Sample(table, y, truth.weights)
+    test = replace(sample, table=table, y=y, weights=truth.weights)
     return replace(
         data,
         test=test,
@@ -227,24 +281,37 @@ def _training_weight(grid: Grid, name: str | None, reading: ReadOptions) -> str 
 
 
 def _read_truth(
-    grid: Grid, target: Target, name: str, weight: str | None, are_counts: bool, reading: ReadOptions
-) -> tuple[Grid, TrueLabels]:
-    """Return the rows that have a target, and their true values."""
-    cells = target_cells(grid, target, name, reading)
-    has_target = rows_with_target(cells, name, reading)
-    grid = grid.filtered(has_target)
-    weights = checked_weights(_weight_values(grid, weight, reading), weight) if weight else None
-    return grid, _as_truth(cells.filter(has_target), target, name, weights, weight, are_counts)
+    grid: Grid, target: Target, roles: _Roles, reading: ReadOptions
+) -> tuple[Grid, Sample, TrueLabels]:
+    """Return the rows that have a target, their `_sample_of`, and their true values as the file has them."""
+    cells = target_cells(grid, target, roles.name, reading)
+    has_target = rows_with_target(cells, roles.name, reading)
+    sample = _sample_of(grid := grid.filtered(has_target), roles, reading)
+    return grid, sample, _as_truth(cells.filter(has_target), target, roles, sample.weights)
 
 
-def _weight_values(grid: Grid, name: str, reading: ReadOptions) -> Floats:
-    """Read a weight column as training does."""
-    return role_values(infer_columns(grid, [name], reading)[name], "weight")
+def _sample_of(grid: Grid, roles: _Roles, reading: ReadOptions) -> Sample:
+    """Return the rows' exposure, offsets and unchecked weights, with no table or target."""
+    name, (exposure, offset) = roles.weight, roles.columns.read(grid, reading)
+    weights = role_values(infer_columns(grid, [name], reading)[name], "weight") if name else None
+    return Sample(None, np.zeros(grid.rows, dtype=bool), weights, exposure=exposure, offset=offset)
 
 
-def _as_truth(
-    cells: Any, target: Target, name: str, weights: Floats | None, weight: str | None, are_counts: bool
-) -> TrueLabels:
+def _with_rates(totals: TrueLabels, sample: Sample, roles: _Roles) -> TrueLabels:
+    """Return the truth with the sample's offsets, and as rates if it has an exposure."""
+    truth = totals._replace(offset=None if sample.offset is None else sample.offset[:, None])
+    if roles.columns.exposure is None:
+        return truth
+    called = exposure_called(roles.columns.exposure.name)
+    rates, weights = as_rates(truth.values, truth.weights, sample.exposure, called)
+    if not np.any(weights):
+        raise ValueError(f"{called} is 0 in every row.")
+    return truth._replace(values=rates, weights=weights, are_counts=False, exposure=sample.exposure)
+
+
+def _as_truth(cells: Any, target: Target, roles: _Roles, weights: Floats | None) -> TrueLabels:
+    name, weight, are_counts, _ = roles
+    weights = checked_weights(weights, weight) if weight and weights is not None else None
     column = target_column(target, name)
     if are_counts and weights is not None:
         check_counts(weights, f"The frequency {quoted(weight)}")

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import starmap
+from itertools import product, starmap
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from splitwood.arrays import is_whole
+from splitwood.arrays import Floats, is_whole
 from splitwood.data.cells import is_text
 from splitwood.data.source import open_source
 from splitwood.evaluation.decisions import DecisionOptions, make_decision_options
@@ -17,12 +17,14 @@ from splitwood.io.frames import read_frame
 from splitwood.io.grid import Grid, joined, refuse
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
 from splitwood.io.lossless import passthrough_cells
-from splitwood.io.model_tables import FeatureReader, reading_for
+from splitwood.io.model_tables import FeatureReader, check_coverage, interval_columns, reading_for
 from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.role_columns import role_columns
 from splitwood.io.sources import TableSource
 from splitwood.io.write_table import is_parquet_name, write_file
 from splitwood.model.decision import find_class
+from splitwood.model.exposure import exposure_for, offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, require_leaves
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
@@ -38,6 +40,9 @@ def predict(
     leaf: bool = False,
     reasons: int = 0,
     against: Any = None,
+    exposure: str | None = None,
+    offset: str | None = None,
+    interval: float | None = None,
     **options: Any,
 ) -> Any:
     """Predict every row of a file or a frame, as `splitwood predict` does.
@@ -63,6 +68,12 @@ def predict(
     against : class label, default=None
         Give only the reasons that lower this class's probability, strongest first. A single tree's are
         conditions on the row's own path.
+    exposure : str, default=None
+        For a model that was fitted with one: the column to multiply its rates by. None gives the rates.
+    offset : str, default=None
+        For a booster that was fitted with one: its column, if it isn't named as in training.
+    interval : float, default=None
+        A coverage, such as 0.9, for which to add the columns `lower` and `upper` to a regression's.
     **options : dict
         `positive`, `threshold` and `costs`, as for `fit`, and the options of `read_table` that say how the
         file is written.
@@ -89,16 +100,16 @@ def predict(
     reading = make_read_options(options, notices.append)
     carried = [*map(str, as_list(carry))]
     fitted = make_decision_options(options, reading).applied_to(model_of(model))
-    event = _class_against(fitted, reasons, against)
+    wanted = Wanted(carried, leaf, reasons, against, exposure, offset, interval).checked_for(fitted)
     source = TableSource(data)
     if isinstance(data, Mapping | list | tuple):
         for name in READING_KEYWORDS:
             if options.get(name) is not None:
                 raise InputError("conflicting_options", Option(name), " is for a file or a frame, not dicts.")
-        chunks = _chunks_of_dicts(fitted, data, reading, carried)
+        chunks = _chunks_of_dicts(fitted, data, reading, wanted)
     else:
-        chunks = _chunks_of_table(fitted, source, reading, carried)
-    predicted = _predict_chunks(chunks, leaf, reasons, event, reading.notify)
+        chunks = _chunks_of_table(fitted, source, reading, wanted)
+    predicted = _predict_chunks(chunks, wanted, reading.notify)
     result = _as_one_table(predicted) if output is None else None
     if output is not None:
         write_file(_as_tables(predicted, is_parquet_name(output) and not source.is_large), output)
@@ -106,25 +117,40 @@ def predict(
     return result
 
 
+class Wanted(NamedTuple):
+    """The options of `predict` that say which columns to give."""
+
+    carried: Sequence[str] = ()
+    leaf: bool = False
+    reasons: int = 0
+    against: Any = None
+    exposure: str | None = None
+    offset: str | None = None
+    interval: float | None = None
+
+    def checked_for(self, model: Model) -> "Wanted":
+        """Refuse what the model can't give before any table is read. `against` becomes a class's index."""
+        for role, name in ("exposure", self.exposure), ("offset", self.offset):
+            if not isinstance(name, str | None):
+                fault = (
+                    f" takes a column's name, not this {type(name).__name__}. For numbers, use model.predict."
+                )
+                raise InputError("bad_option", Option(role), fault)
+        if self.interval is not None:
+            check_coverage(model, self.interval)
+        return self._replace(against=_class_against(model, self.reasons, self.against))
+
+
 def predict_tables(
-    model: Model,
-    source: TableSource,
-    reading: ReadOptions,
-    carried: Sequence[str] = (),
-    leaf: bool = False,
-    reasons: int = 0,
-    against: Any = None,
-    types_carried: bool = False,
+    model: Model, source: TableSource, reading: ReadOptions, wanted: Wanted, types_carried: bool = False
 ) -> Iterator[Any]:
     """Return an iterator with an Arrow table of predictions for each chunk of the source.
 
     Each starts with the `carried` columns of the input. `types_carried` turns their text into numbers where
     that loses nothing, unless the source is in chunks, which must all give a column the same type.
     """
-    event = _class_against(model, reasons, against)
-    predicted = _predict_chunks(
-        _chunks_of_table(model, source, reading, carried), leaf, reasons, event, reading.notify
-    )
+    wanted = wanted.checked_for(model)
+    predicted = _predict_chunks(_chunks_of_table(model, source, reading, wanted), wanted, reading.notify)
     return _as_tables(predicted, types_carried and not source.is_large)
 
 
@@ -148,21 +174,28 @@ class _Chunk(NamedTuple):
     table: Any  # what it predicts
     carried: Grid
     reading: ReadOptions  # for typing the carried columns
+    exposure: Floats | None
+    offset: Floats | None
 
 
 _Predicted = Iterator[tuple[_Chunk, dict[str, Any]]]
 
 
 def _chunks_of_table(
-    model: Model, source: TableSource, reading: ReadOptions, carried: Sequence[str]
+    model: Model, source: TableSource, reading: ReadOptions, wanted: Wanted
 ) -> Iterator[_Chunk]:
-    features = FeatureReader(model)
+    features = FeatureReader(model, False, None if wanted.interval is None else interval_columns(model))
+    carried = wanted.carried
+    roles = role_columns(model.targets[0], wanted.exposure, wanted.offset, has_totals=False)
 
     def read(grid: Grid, own: ReadOptions) -> _Chunk:
         names = [*dict.fromkeys(grid.require_all(carried, ("for ", Option("carry"))))]
         refuse(grid.faults_in(names))
         kept = replace(grid, names=names, columns=[*map(grid.tagged, names)])
-        return _Chunk(*features.read(grid, own), kept, grid.with_missing_columns(own, model.schema.names))
+        named, table = features.read(grid, own, roles.names)
+        return _Chunk(
+            named, table, kept, grid.with_missing_columns(own, model.schema.names), *roles.read(grid, own)
+        )
 
     # A loop's variables would hold each chunk in memory while the next is read.
     return starmap(
@@ -170,22 +203,21 @@ def _chunks_of_table(
     )
 
 
-def _chunks_of_dicts(
-    model: Model, dicts: Any, reading: ReadOptions, carried: Sequence[str]
-) -> Iterator[_Chunk]:
-    source = open_source(dicts)
+def _chunks_of_dicts(model: Model, dicts: Any, reading: ReadOptions, wanted: Wanted) -> Iterator[_Chunk]:
+    source, carried, target = open_source(dicts), wanted.carried, model.targets[0]
     if (names := source.names) is None:
         raise TypeError("A list must hold dicts. For rows without column names, use model.predict.")
     if source.rows and (absent := [name for name in carried if name not in names]):
         fault = f"There is no key {quoted(absent[0])} for ", Option("carry")
         raise InputError("no_such_column", fault, f". {suggestion(absent[0], names)}")
     cells = {name: source.column(names.index(name)) if source.rows else pa.nulls(0) for name in carried}
-    yield _Chunk(model, source, read_frame(pa.table(cells), reading), reading)
+    exposure = exposure_for(target, source, wanted.exposure, source.rows)
+    offset = offset_for(target, source, wanted.offset, source.rows)
+    yield _Chunk(model, source, read_frame(pa.table(cells), reading), reading, exposure, offset)
 
 
-def _predict_chunks(
-    chunks: Iterator[_Chunk], leaf: bool, reasons: int, against: int | None, notify: Notify
-) -> _Predicted:
+def _predict_chunks(chunks: Iterator[_Chunk], wanted: Wanted, notify: Notify) -> _Predicted:
+    leaf, reasons, against = wanted.leaf, wanted.reasons, wanted.against
     notify_once = notify
     unexplained = 0
     for chunk in chunks:
@@ -193,18 +225,19 @@ def _predict_chunks(
         table = chunk.table
         if leaf:
             require_leaves(model)
-        predictions = _predictions(model, table) | ({"leaf": pa.array(model.apply(table))} if leaf else {})
+        predictions = _classes(chunk) if model.is_classifier else _numbers(chunk, wanted.interval)
+        predictions |= {"leaf": pa.array(model.apply(table))} if leaf else {}
         if against is not None:
             from splitwood.evaluation.reason_columns import adverse_columns
             from splitwood.explain.adverse import find_reasons_against
 
-            found = find_reasons_against(model, table, reasons, against)
+            found = find_reasons_against(model, table, reasons, against, chunk.offset)
             predictions |= adverse_columns(found, reasons, model.classes_[against], notify_once)
             unexplained += found.unexplained
         elif reasons:
             from splitwood.evaluation.reason_columns import leading_columns  # slow to import
 
-            predictions |= leading_columns(model, table, reasons, notify_once)
+            predictions |= leading_columns(model, table, reasons, notify_once, chunk.offset)
         if clash := predictions.keys() & chunk.carried.names:
             fault = " would clash with the output's own column of that name."
             raise InputError("bad_option", Option("carry", [min(clash)]), fault)
@@ -241,15 +274,26 @@ def _as_one_table(predicted: _Predicted) -> Any:
     return table
 
 
-def _predictions(model: Model, table: Any) -> dict[str, Any]:
-    all_values = model.predict_values(table)
+def _numbers(chunk: _Chunk, coverage: float | None) -> dict[str, Any]:
+    model, suffixes = chunk.model, chunk.model.number_suffixes
+    roles: dict[str, Any] = {"offset": chunk.offset, "exposure": chunk.exposure}
+    values = model.predict(chunk.table, **roles).reshape(-1, len(suffixes))
+    columns = {f"prediction{suffix}": pa.array(values[:, at]) for at, suffix in enumerate(suffixes)}
+    if coverage is not None:
+        bounds = model.predict_interval(chunk.table, coverage, **roles).reshape(-1, len(model.targets), 2)
+        for output, (side, end) in product(range(len(model.targets)), enumerate(("lower", "upper"))):
+            columns[f"{end}{model.suffix(output)}"] = pa.array(bounds[:, output, side])
+    return columns
+
+
+def _classes(chunk: _Chunk) -> dict[str, Any]:
+    model = chunk.model
+    all_values = model.predict_values(chunk.table, offset=chunk.offset)
     columns = {}
     for output, target in enumerate(model.targets):
         suffix = model.suffix(output)
         values = all_values[:, output]
-        if target.classes is None:
-            columns[f"prediction{suffix}"] = pa.array(values[:, 0])
-            continue
+        assert target.classes is not None
         labels = target.classes.tolist()
         columns[f"prediction{suffix}"] = pa.array(labels).take(model.choose(all_values)[:, output])
         for code, label in enumerate(labels):

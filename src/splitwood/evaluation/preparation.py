@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.cells import is_text, read_numbers
-from splitwood.data.exposure import as_rates, read_exposure, read_offset
+from splitwood.data.exposure import as_rates
 from splitwood.data.frequency import as_cases
 from splitwood.data.source import cells_of
 from splitwood.data.targets import read_weights
@@ -21,6 +21,7 @@ from splitwood.io.grid import Grid, is_blank, refuse
 from splitwood.io.inference import Declared, Typed, infer_columns
 from splitwood.io.model_tables import role_values
 from splitwood.io.read_options import EVERY_COLUMN, ReadOptions
+from splitwood.io.role_columns import checked_exposure, checked_offset, exposure_called
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.screening import SetAside, screen_columns
 from splitwood.io.sources import TableSource
@@ -141,7 +142,7 @@ def make_training_table(
     )
     sample = with_exposure_and_offset(sample, values, roles.exposure, roles.offset)
     if roles.exposure and not is_excerpt and not len(sample.counted_rows):
-        raise ValueError(f"The exposure {quoted(roles.exposure)} is 0 in every row.")
+        raise ValueError(f"{exposure_called(roles.exposure)} is 0 in every row.")
     if roles.frequency and weights is not None:
         origins, counts = as_cases(weights, len(features), f"The frequency {quoted(weight)}")
         sample = replace(sample.take(origins), weights=None if counts.max() == 1 else counts)
@@ -195,14 +196,10 @@ def with_exposure_and_offset(
 ) -> Sample:
     """Return the sample with the `values` of these roles, checked under their columns' names."""
     if exposure is not None:
-        called = f"The exposure {quoted(exposure)}"
-        sample = replace(sample, exposure=read_exposure(values["exposure"], len(sample), called))
-        as_rates(sample.y, sample.weights, sample.exposure, called)
+        sample = replace(sample, exposure=checked_exposure(values["exposure"], exposure))
+        as_rates(sample.y, sample.weights, sample.exposure, exposure_called(exposure))
     if offset is not None:
-        sample = replace(
-            sample,
-            offset=np.ravel(read_offset(values["offset"], len(sample), f"The offset {quoted(offset)}")),
-        )
+        sample = replace(sample, offset=checked_offset(values["offset"], offset))
     return sample
 
 

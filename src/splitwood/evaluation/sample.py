@@ -1,12 +1,14 @@
 """Rows to fit on or to score, with their weights, groups, times, exposure and offsets."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Array, Floats, Integers, Mask
 from splitwood.data.cells import read_categories
 from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.dataset import Dataset
@@ -21,6 +23,7 @@ from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.ensemble.permutation import LossIncrease
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
+from splitwood.model.linear import LinearModel
 from splitwood.threads import count_threads
 
 FOLDS = 5
@@ -72,6 +75,22 @@ class Sample:
         taken = {name: values.take(rows) for name, values in vars(self).items() if values is not None}
         return replace(self, **taken)
 
+    def within(self, is_kept: Mask) -> "Sample":
+        return self.take(np.flatnonzero(is_kept))
+
+    @staticmethod
+    def joined(samples: Sequence["Sample"]) -> "Sample":
+        """Return the rows of several samples that have the same fields."""
+        fields = {}
+        for name in (name for name, values in vars(samples[0]).items() if values is not None):
+            parts = [getattr(one, name) for one in samples]
+            fields[name] = (
+                pa.concat_tables(parts, promote_options="permissive")
+                if name == "table"
+                else np.concatenate(parts)
+            )
+        return replace(samples[0], **fields)
+
     def train(self, learner: Learner) -> Trained:
         """Fit the learner to these rows. Its inner folds keep to the groups and the order of time too."""
         learner = deepcopy(learner)  # so that each fit starts from the same random state
@@ -95,6 +114,10 @@ class Sample:
         shares = np.zeros((len(self), len(classes)))
         shares[:, classes.searchsorted(model.classes_)] = values
         return shares
+
+    def predict_glm(self, glm: LinearModel | None) -> Floats | None:
+        offset = None if self.offset is None else self.offset[:, None]
+        return None if glm is None else glm.predict_values(self.table, offset)
 
     def shuffle_columns(self, model: Model, budget: int) -> LossIncrease:
         """Return how much the model's error on these rows rises when each column is shuffled."""

@@ -13,6 +13,7 @@ OFFSET_METHOD = "boosting"  # the only one that has raw scores to add an offset 
 _CRITERIA = dict.fromkeys(("cart", "forest", "extra-trees"), "criterion") | {
     "bagging": "estimator__criterion"
 }
+_LOSS_SETTINGS = {"loss", "power", "quantile", *_CRITERIA.values()}
 
 
 def default_method(offset: Any) -> str:
@@ -27,6 +28,12 @@ def check_takes_offset(method: str, offset: Any) -> None:
         raise InputError("bad_option", Option("offset"), fault, "any method takes ", Option("exposure"), ".")
 
 
+def names_regression_loss(settings: Mapping[str, Any]) -> bool:
+    """Return whether the user asks for a loss for counts, amounts or quantiles."""
+    named = settings.get("loss"), *map(settings.get, _CRITERIA.values())
+    return any(name in ("poisson", "gamma", "tweedie", "quantile") for name in named if isinstance(name, str))
+
+
 def suited_loss(data: TrainingTable) -> str | None:
     """Return the loss for a count or an amount that has an exposure or an offset, and otherwise None."""
     if data.classes is not None or not (data.exposure or data.offset) or not data.tally.are_amounts:
@@ -36,6 +43,11 @@ def suited_loss(data: TrainingTable) -> str | None:
     if data.exposure is None and 10 * tally.zero < tally.positive:
         return None
     return "poisson" if tally.are_counts else "tweedie" if tally.zero else "gamma"
+
+
+def depends_on_target(data: TrainingTable, settings: Mapping[str, Any]) -> bool:
+    """Return whether the loss, its checks or its baseline will need the target's `tally`."""
+    return data.classes is None and bool(data.exposure or data.offset or settings.keys() & _LOSS_SETTINGS)
 
 
 def _loss_for(data: TrainingTable, settings: Mapping[str, Any]) -> Any:
@@ -64,14 +76,13 @@ def table_measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
     if data.classes is not None:
         return Measure()
     criterion = settings.get("criterion") or settings.get("estimator__criterion")
-    if not (loss := _loss_for(data, settings)) or not isinstance(loss, str):
-        loss = suited_loss(data) or criterion
-    return measure_for(loss, settings)
+    measure = measure_for(_loss_for(data, settings) or criterion, settings)
+    return measure._replace(quantiles=tuple(sorted(measure.quantiles)))
 
 
 def loss_notice(method: str, data: TrainingTable, settings: Mapping[str, Any]) -> Notice | None:
     """Return what to say of how an exposure or an offset is used, if the user's settings left that open."""
-    if data.classes is not None or settings.keys() & {"loss", "power", "quantile", *_CRITERIA.values()}:
+    if data.classes is not None or settings.keys() & _LOSS_SETTINGS:
         return None
     target, chosen = quoted(data.target.name), settings_for(method, data, settings)
     if not (added := sorted(chosen.keys() - settings.keys())):

@@ -1,7 +1,7 @@
 """The typed table that `fit` and `compare` learn from, and what their results say of it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -11,12 +11,16 @@ from splitwood.caching import cached_property
 from splitwood.data.schema import Column
 from splitwood.data.source import cells_of
 from splitwood.evaluation.amounts import TargetTally
+from splitwood.evaluation.glm import fit_glm
+from splitwood.evaluation.measure import Measure
 from splitwood.evaluation.sample import Sample
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.entities import IdCandidate
 from splitwood.io.grid import is_blank
 from splitwood.io.inference import Typed
 from splitwood.methods import Task
 from splitwood.model.fitted import Model
+from splitwood.model.linear import LinearModel
 from splitwood.notices import Notice
 from splitwood.records import Records
 from splitwood.wording import counted
@@ -90,6 +94,7 @@ class TrainingTable:
     chunks_tally: TargetTally | None = None  # likewise, of a target that is a number
     exposure: Column | None = None
     offset: Column | None = None
+    measure: Measure = field(default_factory=Measure)  # what a regression is scored by
 
     @cached_property
     def tally(self) -> TargetTally:
@@ -112,6 +117,20 @@ class TrainingTable:
     @property
     def rows(self) -> int:
         return self.counts.rows if self.counts else len(self.sample)
+
+    def truth_of(self, sample: Sample) -> TrueLabels:
+        """Return the true values of its rows or the test table's, with the measure to score them by."""
+        return sample.truth(self.classes)._replace(measure=self.measure)
+
+    def fit_glm(self, sample: Sample) -> LinearModel | None:
+        """Fit the baseline GLM to some of its rows, if its scores have one."""
+        if not self.has_glm or not len(sample.counted_rows):
+            return None
+        return fit_glm(sample.table, self.truth_of(sample), self.categorical)
+
+    @property
+    def has_glm(self) -> bool:
+        return self.exposure is not None or self.measure != Measure()
 
     @property
     def summary(self) -> TableSummary:

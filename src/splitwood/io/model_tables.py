@@ -1,10 +1,13 @@
 """Reads the columns that a fitted model needs from a grid."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from splitwood.data.cells import read_numbers
+from splitwood.data.schema import Column
 from splitwood.data.source import cells_of
 from splitwood.data.targets import Target, target_column
 from splitwood.io.apply_schema import apply_schema, as_table
@@ -12,6 +15,7 @@ from splitwood.io.grid import Grid
 from splitwood.io.inference import Typed
 from splitwood.io.read_options import ReadOptions
 from splitwood.model.fitted import Model
+from splitwood.notices import ignore
 from splitwood.wording import quoted
 
 
@@ -23,11 +27,19 @@ def reading_for(model: Model, reading: ReadOptions, *other_names: str) -> ReadOp
 class FeatureReader:
     """Reads a model's features from the chunks of one table.
 
-    It reads only the columns that the model tests, unless `reads_all`.
+    It reads only the columns that the model tests, unless `reads_all`. `further` are others to read, by
+    position, such as its intervals need. Those that are `optional` are left out if they can't be read.
     """
 
-    def __init__(self, model: Model, reads_all: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model,
+        reads_all: bool = False,
+        further: Mapping[int, Column] | None = None,
+        optional: Collection[int] = (),
+    ) -> None:
         self._model = model
+        self._further, self._optional = further or {}, optional
         self._features = range(model.n_features_in_) if reads_all else model.used_features
         # A model without column names gets the table's. That copy is kept, since its predictor is costly.
         self._named = {tuple(model.schema.names): model} if model.schema.named else {}
@@ -39,13 +51,23 @@ class FeatureReader:
         """
         names = self._names_in(grid, besides)
         needed = [replace(self._model.schema.columns[at], name=names[at]) for at in self._features]
-        cells = apply_schema(grid, needed, grid.with_missing_columns(reading, names), "which the model needs")
+        reading = grid.with_missing_columns(reading, names)
+        cells = apply_schema(grid, needed, reading, "which the model needs")
+        further = {
+            at: replace(own, name=names[at]) for at, own in self._further.items() if names[at] not in cells
+        }
+        # These know only a sample's categories, so one that is new to them is no news.
+        read = partial(
+            apply_schema, grid, reading=replace(reading, notify=ignore), purpose="which the intervals need"
+        )
+        if required := [column for at, column in further.items() if at not in self._optional]:
+            cells |= read(required)
+        for at in (at for at in further if at in self._optional and grid.find(names[at])):
+            with suppress(ValueError):
+                cells |= read([further[at]])
         if names not in self._named:
-            pairs = zip(self._model.schema.given, names, strict=True)
-            columns = tuple(replace(column, name=name) for column, name in pairs)
-            schema = replace(self._model.schema.with_given(columns), named=True)
-            self._named[names] = replace(self._model, schema=schema)
-        return self._named[names], as_table(cells, grid.rows, needed)
+            self._named[names] = _with_names(self._model, names)
+        return self._named[names], as_table(cells, grid.rows, [*needed, *further.values()])
 
     def _names_in(self, grid: Grid, besides: Sequence[str]) -> tuple[str, ...]:
         if self._model.schema.named:
@@ -57,6 +79,29 @@ class FeatureReader:
                 f"so it reads by position, but {grid.origin} has {len(names)}."
             )
         return names
+
+
+def check_coverage(model: Model, coverage: Any) -> None:
+    """Refuse a coverage that the model has no intervals for, so that no table is read in vain."""
+    model.require_intervals()
+    for intervals in model.intervals:
+        intervals.multipliers(coverage)
+
+
+def interval_columns(model: Model) -> dict[int, Column]:
+    """Return the columns that the width of the model's intervals depends on, by position."""
+    spreads = [one.spread for one in model.intervals if one.spread]
+    return {at: spread.schema.columns[at] for spread in spreads for at in spread.used_features}
+
+
+def _with_names(model: Model, names: Sequence[str]) -> Model:
+    columns = tuple(
+        replace(column, name=name) for column, name in zip(model.schema.given, names, strict=True)
+    )
+    intervals = tuple(
+        replace(one, spread=one.spread and _with_names(one.spread, names)) for one in model.intervals
+    )
+    return replace(model, schema=replace(model.schema.with_given(columns), named=True), intervals=intervals)
 
 
 def target_cells(grid: Grid, target: Target, name: str, reading: ReadOptions) -> Any:

@@ -13,8 +13,9 @@ from splitwood.io.grid import Grid, refuse
 from splitwood.io.inference import Declared, infer_columns
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
 from splitwood.io.lossless import exact_cells
-from splitwood.io.model_tables import FeatureReader, reading_for, target_cells
+from splitwood.io.model_tables import FeatureReader, interval_columns, reading_for, target_cells
 from splitwood.io.read_options import ReadOptions
+from splitwood.io.role_columns import role_columns
 from splitwood.io.sources import TableSource
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of
@@ -36,8 +37,8 @@ def read_table(source: Any, like: Any = None, **options: Any) -> Any:
         pandas, Polars or Arrow frame.
     like : Model or fitted estimator, default=None
         Read by this model's schema instead of inferring types, so that it can predict the result. The table
-        needs the columns that the model tests. Its other features, its target and its weight are typed if
-        present, and any other column stays as the file has it.
+        needs the columns that the model tests. Its other features, its target, and its weight, exposure and
+        offset are typed if present, and any other column stays as the file has it.
     **options : dict
         Each of these is None by default.
 
@@ -110,9 +111,15 @@ def _by_schema(
     """Return the columns in the file's order, with the model's features under the model's names."""
     names = target_names or [grid.find(target.name or "") or "" for target in model.targets]
     targets = {name: target for name, target in zip(names, model.targets, strict=False) if name}
-    named, tested = FeatureReader(model).read(grid, reading, [*dropped, *targets])
+    roles = role_columns(model.targets[0], None, None, has_totals=True)
+    named, tested = FeatureReader(model).read(grid, reading, [*dropped, *targets, *roles.names])
     features = {grid.find(column.name): column for column in named.schema.given}
     weight = model.weight_name and grid.find(model.weight_name)
+    # These are typed like the features that the model doesn't test.
+    others = [*interval_columns(named).values(), *filter(None, roles)]
+    features |= {
+        grid.find(column.name): column for column in others if column.name not in tested.column_names
+    }
     quiet = grid.with_missing_columns(replace(reading, notify=ignore), named.schema.names)
     cells = {}
     for name in (name for name in grid.names if name not in dropped):
