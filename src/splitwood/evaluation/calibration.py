@@ -7,17 +7,10 @@ from typing import Any
 from splitwood import progress
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.sample import Sample
+from splitwood.learn.intervals import calibration_rows, fit_intervals
 from splitwood.learn.learner import Learner
-from splitwood.model.fitted import Model
+from splitwood.model.intervals import Intervals
 from splitwood.threads import count_threads
-
-try:  # TEMP
-    from splitwood.learn.intervals import calibration_rows, with_intervals
-except ImportError:
-    import numpy as np
-
-    calibration_rows = lambda n, k: np.arange(min(n, 20000))  # noqa
-    with_intervals = lambda model, *a: model  # noqa
 
 
 def wants_intervals(learner: Learner, settings: Mapping[str, Any]) -> bool:
@@ -31,9 +24,9 @@ def with_own_intervals(learner: Learner, has_them: bool) -> Learner:
     return replace(learner, **changes) if learner.setting("intervals") not in (None, has_them) else learner
 
 
-def calibrated(model: Model, learner: Learner, sample: Sample, rows: Integers, values: Floats) -> Model:
-    """Return the model with intervals, given the `values` that refits predicted for some held-out `rows`."""
-    chosen = calibration_rows(len(rows), model.n_features_in_)
+def intervals_from(learner: Learner, sample: Sample, rows: Integers, values: Floats) -> tuple[Intervals, ...]:
+    """Return a model's intervals, given the `values` that its refits predicted for some held-out `rows`."""
+    chosen = calibration_rows(len(rows), sample.table.num_columns)
     dataset = sample.take(rows[chosen]).read_by(learner)
     with progress.unreported():
-        return with_intervals(model, dataset, values[chosen], count_threads(learner.n_jobs))
+        return fit_intervals(dataset, values[chosen], count_threads(learner.n_jobs))

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.evaluation.calibration import calibrated
+from splitwood.evaluation.calibration import intervals_from
 from splitwood.evaluation.chunk_reader import ChunkReader, PlacedChunk
 from splitwood.evaluation.held_out import stacked
 from splitwood.evaluation.importances import (
@@ -94,7 +94,7 @@ def _places_among(ascending: Integers, names: Any) -> Integers:
 def sum_up(
     data: TrainingTable,
     decision: Decision,
-    calibrate: Callable[[list[tuple[Sample, Floats]]], tuple[Intervals, ...]],
+    learner: Learner,
     key_rows: Integers | None,
     shuffle: Callable[[list[tuple[list[Array], Sample]]], list[LossIncrease]],
     chunks: Iterable[_ChunkScores],
@@ -114,19 +114,16 @@ def sum_up(
     _, _, tests, values, glm_values, to_shuffle, to_calibrate = zip(*scored, strict=True)
     truth = data.truth_of(Sample.joined(tests))._replace(glm_values=stacked(glm_values))
     scores = score(np.concatenate(values), truth, decision)
-    intervals = calibrate([*filter(None, to_calibrate)])
+    intervals = _calibrate(learner, [*filter(None, to_calibrate)])
     return TableScores(counts, overlap, scores, shuffle([*filter(None, to_shuffle)]), intervals)
 
 
-def calibrate_chunks(
-    model: Model | None, learner: Learner, parts: list[tuple[Sample, Floats]]
-) -> tuple[Intervals, ...]:
-    """Return the model's intervals, from some of each chunk's held-out rows and their predictions."""
-    if model is None or not parts:
+def _calibrate(learner: Learner, parts: list[tuple[Sample, Floats]]) -> tuple[Intervals, ...]:
+    if not parts:
         return ()
     samples, values = zip(*parts, strict=True)
     sample = Sample.joined(samples)
-    return calibrated(model, learner, sample, np.arange(len(sample)), np.concatenate(values)).intervals
+    return intervals_from(learner, sample, np.arange(len(sample)), np.concatenate(values))
 
 
 def shuffle_chunks(

@@ -13,7 +13,6 @@ from splitwood.arrays import Integers
 from splitwood.distributed.fitting import train_on_partitions
 from splitwood.distributed.partitions import Partitions
 from splitwood.evaluation.amounts import TargetTally
-from splitwood.evaluation.calibration import calibration_rows
 from splitwood.evaluation.chunk_glm import draw_for_glm, fit_glms
 from splitwood.evaluation.chunk_jobs import ChunkJobs
 from splitwood.evaluation.chunk_reader import ChunkReader, PlacedChunk, reader_for
@@ -21,7 +20,6 @@ from splitwood.evaluation.chunk_scan import scan_chunks
 from splitwood.evaluation.chunk_scores import (
     ChunkScorer,
     TableScores,
-    calibrate_chunks,
     shuffle_chunks,
     sum_up,
 )
@@ -44,6 +42,7 @@ from splitwood.io.chunks import RowGroups
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource
+from splitwood.learn.intervals import calibration_rows
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
 from splitwood.model.linear import LinearModel
@@ -193,8 +192,6 @@ class ChunkedTable:
             ChunkScorer(reader, refit.model, data.classes, refit.glm, keys, *shares), self._places
         )
         shuffle = partial(shuffle_chunks, refit.model if budget else None, budget)
-        # The intervals need the model itself, which otherwise isn't worth sending to a worker.
-        job = partial(
-            sum_up, data, model.decision, partial(calibrate_chunks, model if calibrating else None, learner)
+        return jobs.fetch(
+            jobs.call(partial(sum_up, data, model.decision, learner, key_rows, shuffle), scored)
         )
-        return jobs.fetch(jobs.call(partial(job, key_rows, shuffle), scored))

@@ -14,7 +14,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import shuffled_folds
 from splitwood.data.groups import renumbered
 from splitwood.data.time_split import TimeSplit
-from splitwood.evaluation.calibration import calibrated, wants_intervals, with_own_intervals
+from splitwood.evaluation.calibration import intervals_from, wants_intervals, with_own_intervals
 from splitwood.evaluation.decisions import DecisionOptions
 from splitwood.evaluation.extra_predictions import ExtraPredictions
 from splitwood.evaluation.file_details import with_file_details
@@ -201,7 +201,7 @@ def stacked(folds: Sequence[Any]) -> Floats | None:
 def completed(model: Model, learner: Learner, data: TrainingTable, held_out: HeldOut | None) -> Model:
     """Return the model with its file's details, and with intervals if it is given `held_out` predictions."""
     if held_out is not None and len(held_out.rows):
-        model = calibrated(model, learner, data.sample, *held_out)
+        model = replace(model, intervals=intervals_from(learner, data.sample, *held_out))
     return with_file_details(model, data)
 
 

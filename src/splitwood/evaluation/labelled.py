@@ -9,33 +9,39 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.data.cells import read_categories, read_numbers
+from splitwood.data.cells import read_numbers
 from splitwood.data.encoding import encode, learn_schema
 from splitwood.data.exposure import as_rates
-from splitwood.data.frequency import check_counts
 from splitwood.data.schema import Schema
 from splitwood.data.source import cells_of, open_source
-from splitwood.data.targets import MOST_CLASSES, Target, refuse_infinity, target_column
+from splitwood.data.targets import Target, target_column
 from splitwood.evaluation.extra_predictions import ExtraPredictions
 from splitwood.evaluation.file_details import with_text_formats
-from splitwood.evaluation.preparation import checked_weights, report_dropped, rows_with_target
+from splitwood.evaluation.preparation import report_dropped
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.training_table import TrainingTable
+from splitwood.evaluation.true_values import (
+    TruthColumns,
+    as_truth,
+    read_roles,
+    read_true_values,
+    training_weight,
+    with_rates,
+)
 from splitwood.evaluation.truth import TrueLabels, checksums, with_origin
 from splitwood.explain.layout import percent_text
 from splitwood.io.apply_schema import apply_schema, as_table
 from splitwood.io.grid import Grid, is_blank
-from splitwood.io.inference import infer_columns
 from splitwood.io.keys import NO_KEY, key_hashes
-from splitwood.io.model_tables import reading_for, role_values, target_cells
+from splitwood.io.model_tables import reading_for, target_cells
 from splitwood.io.read_options import ReadOptions
-from splitwood.io.role_columns import RoleColumns, exposure_called, role_columns
+from splitwood.io.role_columns import RoleColumns, role_columns
 from splitwood.io.roles import check_one_weight
 from splitwood.io.sources import TableSource
 from splitwood.model.fitted import Model
 from splitwood.model.provenance import checksum
-from splitwood.notices import InputError, Notice, Option
-from splitwood.wording import printable, quoted
+from splitwood.notices import InputError, Option
+from splitwood.wording import printable
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +68,6 @@ class Predicted(NamedTuple):
     group_keys: Integers | None
 
 
-class _Roles(NamedTuple):
-    """A table's names for the target and the weight, and its columns of exposure and offset."""
-
-    name: str
-    weight: str | None
-    are_counts: bool  # whether the weights are frequencies
-    columns: RoleColumns
-
-    @property
-    def names(self) -> list[str]:
-        return [self.name, self.weight or "", *self.columns.names]
-
-
 def read_labelled(
     model: Model,
     source: TableSource,
@@ -97,10 +90,10 @@ def read_labelled(
     columns, extra = role_columns(model.targets[0], exposure, offset, True), ExtraPredictions(model, coverage)
     grid = source.read(reading_for(model, reading, name))
     roles = _find_roles(model, grid, reading, name, weight, frequency, columns)
-    grid, sample, totals = _read_truth(grid, model.targets[0], roles, reading)
+    grid, sample, totals = read_true_values(grid, model.targets[0], roles, reading)
     whole = all(map(grid.find, model.schema.names)) if whole is None else whole
     named, table = extra.feature_reader(whole).read(grid, reading, roles.names)
-    truth = _with_rates(totals, sample, roles)._replace(
+    truth = with_rates(totals, sample, roles)._replace(
         **extra.settings, **extra.by_row(named, replace(sample, table=table))
     )
     truth = with_origin(truth, named, checksums(named, table, truth.values, totals.weights))
@@ -140,7 +133,7 @@ def predict_labelled(
             grid = grid.filtered(has_target)
             named, table = features.read(grid, own, roles.names)
             truths.append(cells.filter(has_target))
-            sample = replace(_sample_of(grid, roles, own), table=table)
+            sample = replace(read_roles(grid, roles, own), table=table)
             found = {
                 "values": named.predict_values(table, offset=sample.offset)[:, 0],
                 "keys": _keys_in(grid, group),
@@ -157,9 +150,9 @@ def predict_labelled(
         key: np.concatenate(parts) if len(parts) == len(truths) else None for key, parts in by_row.items()
     }
     values, keys = joined.pop("values"), joined.pop("keys")
-    totals = _as_truth(cells_of(pa.chunked_array(truths)), model.targets[0], roles, joined.pop("weights"))
+    totals = as_truth(cells_of(pa.chunked_array(truths)), model.targets[0], roles, joined.pop("weights"))
     sample = Sample(None, totals.values, exposure=joined.pop("exposure"), offset=joined.pop("offset"))
-    truth = _with_rates(totals, sample, roles)._replace(**extra.settings, **joined)
+    truth = with_rates(totals, sample, roles)._replace(**extra.settings, **joined)
     truth = with_origin(truth, model, None if sums[0] is None else np.sum(sums, axis=0))
     return Predicted(roles.name, values, truth, keys)
 
@@ -194,14 +187,14 @@ def _find_roles(
     weight: str | None,
     frequency: str | None,
     columns: RoleColumns,
-) -> _Roles:
+) -> TruthColumns:
     name = grid.require(name, "with the true values", model.schema.names)
     if given := weight or frequency:
-        return _Roles(
+        return TruthColumns(
             name, grid.require(given, "with the weights", model.schema.names), frequency is not None, columns
         )
     are_counts = model.parameters.get("weight_type") == "frequency"
-    return _Roles(name, _training_weight(grid, model.weight_name, reading), are_counts, columns)
+    return TruthColumns(name, training_weight(grid, model.weight_name, reading), are_counts, columns)
 
 
 def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptions) -> TrainingTable:
@@ -213,10 +206,10 @@ def with_test_table(data: TrainingTable, source: TableSource, reading: ReadOptio
     reading = replace(reading, column_missing={})
     target = Target(data.target.name, data.classes, data.target.text_format)
     name = grid.require(data.target.name, "with the true values", schema.names)
-    weight = _training_weight(grid, data.weight, reading)
-    roles = _Roles(name, weight, data.are_counts, RoleColumns(data.exposure, data.offset))
-    grid, sample, truth = _read_truth(grid, target, roles, reading)
-    _with_rates(truth, sample, roles)  # which refuses a total over no exposure
+    weight = training_weight(grid, data.weight, reading)
+    roles = TruthColumns(name, weight, data.are_counts, RoleColumns(data.exposure, data.offset))
+    grid, sample, truth = read_true_values(grid, target, roles, reading)
+    with_rates(truth, sample, roles)  # which refuses a total over no exposure
     table = as_table(
         apply_schema(grid, schema.columns, reading, "which training has"), grid.rows, schema.columns
     )
@@ -266,65 +259,3 @@ def _caveat(data: TrainingTable, grid: Grid, reading: ReadOptions) -> str:
         is_old = read_numbers(cells_of(cells), data.time_column) <= data.sample.times.max()
         caveat += _fault(is_old.mean(), "are no later than training")
     return caveat
-
-
-def _training_weight(grid: Grid, name: str | None, reading: ReadOptions) -> str | None:
-    found = name and grid.find(name)
-    if name:
-        text = (
-            f"The rows of {grid.origin} are weighted by {quoted(name)}, as in training."
-            if found
-            else f"{grid.origin} has no {quoted(name)}, which weighted training, so its rows weigh the same."
-        )
-        reading.notify(Notice("test_weights", text))
-    return found
-
-
-def _read_truth(
-    grid: Grid, target: Target, roles: _Roles, reading: ReadOptions
-) -> tuple[Grid, Sample, TrueLabels]:
-    """Return the rows that have a target, their `_sample_of`, and their true values as the file has them."""
-    cells = target_cells(grid, target, roles.name, reading)
-    has_target = rows_with_target(cells, roles.name, reading)
-    sample = _sample_of(grid := grid.filtered(has_target), roles, reading)
-    return grid, sample, _as_truth(cells.filter(has_target), target, roles, sample.weights)
-
-
-def _sample_of(grid: Grid, roles: _Roles, reading: ReadOptions) -> Sample:
-    """Return the rows' exposure, offsets and unchecked weights, with no table or target."""
-    name, (exposure, offset) = roles.weight, roles.columns.read(grid, reading)
-    weights = role_values(infer_columns(grid, [name], reading)[name], "weight") if name else None
-    return Sample(None, np.zeros(grid.rows, dtype=bool), weights, exposure=exposure, offset=offset)
-
-
-def _with_rates(totals: TrueLabels, sample: Sample, roles: _Roles) -> TrueLabels:
-    """Return the truth with the sample's offsets, and as rates if it has an exposure."""
-    truth = totals._replace(offset=None if sample.offset is None else sample.offset[:, None])
-    if roles.columns.exposure is None:
-        return truth
-    called = exposure_called(roles.columns.exposure.name)
-    rates, weights = as_rates(truth.values, truth.weights, sample.exposure, called)
-    if not np.any(weights):
-        raise ValueError(f"{called} is 0 in every row.")
-    return truth._replace(values=rates, weights=weights, are_counts=False, exposure=sample.exposure)
-
-
-def _as_truth(cells: Any, target: Target, roles: _Roles, weights: Floats | None) -> TrueLabels:
-    name, weight, are_counts, _ = roles
-    weights = checked_weights(weights, weight) if weight and weights is not None else None
-    column = target_column(target, name)
-    if are_counts and weights is not None:
-        check_counts(weights, f"The frequency {quoted(weight)}")
-    if target.classes is None:
-        refuse_infinity(numbers := read_numbers(cells, column), f"The target {quoted(name)}")
-        return TrueLabels(numbers.astype(float), [], weights, are_counts)
-
-    places, categories = read_categories(cells)
-    unseen = sorted(set(categories) - set(column.categories))
-    if len(unseen) > MOST_CLASSES or (len(unseen) == len(categories) and len(categories) > 1):
-        raise ValueError(
-            f"{quoted(name)} doesn't hold the model's classes, such as {quoted(target.classes[0])}."
-        )
-    codes = {category: code for code, category in enumerate([*column.categories, *unseen])}
-    values = np.array([codes[category] for category in categories], dtype=np.int32)[places]
-    return TrueLabels(values, [*target.classes.tolist(), *unseen], weights, are_counts)

@@ -9,7 +9,7 @@ from splitwood.evaluation.settings import make_learner
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource
 from splitwood.learn.requirements import NeedsWholeTable
-from splitwood.methods import METHODS
+from splitwood.methods import METHODS, Task
 from splitwood.notices import InputError, Option, Part, Setting
 
 # Past this size, a method that would look at every value uses bins instead.
@@ -60,24 +60,25 @@ def _find_obstacle(
     if roles.frequency:
         return Option("frequency"), ("Use ", Option("weight"))
     try:
-        if _needs_only_bins(method, settings) or has_cluster:
+        if _needs_only_bins(method, settings, roles.task) or has_cluster:
             return None
     except NeedsWholeTable as need:
         return need.what, need.remedy
     return f"{method} without max_bins", ("Use ", Setting("max_bins", BYTE_BINS))
 
 
-def _needs_only_bins(method: str, settings: dict[str, Any]) -> bool:
-    """Ask the learner of the first task that takes these settings, since the task isn't known yet."""
+def _needs_only_bins(method: str, settings: dict[str, Any], asked: Task | None) -> bool:
+    """Ask the learner of the first task that takes these settings, unless the task is known already."""
     faults = []
-    for task in METHODS[method].tasks:
+    for task in [asked] if asked else METHODS[method].tasks:
         try:
             return make_learner(method, task, settings).requirements().max_bins is not None
         except NeedsWholeTable:
             raise
         except ValueError as fault:
             faults.append(fault)
-    raise faults[0]
+    # A setting that is only for the other task is a lesser fault than one with a wrong value.
+    raise min(faults, key=lambda fault: isinstance(fault, InputError) and fault.kind == "bad_setting")
 
 
 def with_size_limit(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from splitwood.evaluation.measure import Measure, measure_for
+from splitwood.evaluation.settings import make_learner
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.notices import InputError, Notice, Option, Setting
 from splitwood.wording import counted, quoted
@@ -13,7 +14,8 @@ OFFSET_METHOD = "boosting"  # the only one that has raw scores to add an offset 
 _CRITERIA = dict.fromkeys(("cart", "forest", "extra-trees"), "criterion") | {
     "bagging": "estimator__criterion"
 }
-_LOSS_SETTINGS = {"loss", "power", "quantile", *_CRITERIA.values()}
+_IMPLIED_LOSSES = {"power": "tweedie", "quantile": "quantile"}
+_LOSS_SETTINGS = {"loss", *_IMPLIED_LOSSES, *_CRITERIA.values()}
 
 
 def default_method(offset: Any) -> str:
@@ -30,6 +32,8 @@ def check_takes_offset(method: str, offset: Any) -> None:
 
 def names_regression_loss(settings: Mapping[str, Any]) -> bool:
     """Return whether the user asks for a loss for counts, amounts or quantiles."""
+    if any(settings.get(name) is not None for name in _IMPLIED_LOSSES):
+        return True
     named = settings.get("loss"), *map(settings.get, _CRITERIA.values())
     return any(name in ("poisson", "gamma", "tweedie", "quantile") for name in named if isinstance(name, str))
 
@@ -54,8 +58,8 @@ def _loss_for(data: TrainingTable, settings: Mapping[str, Any]) -> Any:
     """Return the loss that the user's settings name or imply, or else the one that suits the table."""
     if settings.get("loss") is not None:
         return settings["loss"]
-    implied = {"power": "tweedie", "quantile": "quantile"}
-    return next((loss for name, loss in implied.items() if settings.get(name) is not None), suited_loss(data))
+    implied = (loss for name, loss in _IMPLIED_LOSSES.items() if settings.get(name) is not None)
+    return next(implied, suited_loss(data))
 
 
 def settings_for(method: str, data: TrainingTable, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,8 +80,10 @@ def table_measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
     if data.classes is not None:
         return Measure()
     criterion = settings.get("criterion") or settings.get("estimator__criterion")
-    measure = measure_for(_loss_for(data, settings) or criterion, settings)
-    return measure._replace(quantiles=tuple(sorted(measure.quantiles)))
+    loss = _loss_for(data, settings)
+    if shaping := {name: settings[name] for name in _IMPLIED_LOSSES if settings.get(name) is not None}:
+        make_learner("boosting", data.task, shaping | {"loss": loss})  # which refuses a wrong value
+    return measure_for(loss or criterion, settings)
 
 
 def loss_notice(method: str, data: TrainingTable, settings: Mapping[str, Any]) -> Notice | None:
