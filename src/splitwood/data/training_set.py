@@ -54,6 +54,8 @@ class TrainingSet:
     whole_table: Integers | None = None  # in a sample, the whole table's rows of positive weight
     features: Integers | None = None  # the columns that may be tested, if not all
     groups: Integers | None = None  # (n_rows,); rows that aren't independent share a group
+    offset: Floats | None = None  # as in Dataset
+    is_rate: bool = False  # whether the targets are totals over an exposure, which the weights hold
     is_compressed: bool = False  # whether the tails of a heavy-tailed target were compressed
     round_edges: bool = False  # whether its bins are to have round edges
     unpooled: Schema | None = None  # the schema before rare categories were pooled, if they were
@@ -143,6 +145,19 @@ class TrainingSet:
             rows_per_copy=float((sizes**2).sum() / sizes.sum()),
         )
 
+    def only(self, is_kept: Mask) -> "TrainingSet":
+        """Return the training set with a weight of 0 for the other rows."""
+        weights = is_kept * (1.0 if self.weights is None else self.weights)
+        cases = self.cases and self.cases * weights.sum() / self.weight_of(self.rows)
+        groups, cv_groups = (
+            own if own is not None and self._has_several(own[weights > 0]) else None  # one can't be held out
+            for own in (self.groups, self.cv_groups)
+        )
+        return replace(self, weights=weights, cases=cases, groups=groups, cv_groups=cv_groups)
+
+    def _has_several(self, groups: Integers) -> bool:
+        return len(np.unique(self.comm.concatenate(np.r_[groups[:1], groups[groups != groups[:1]][:1]]))) > 1
+
     def distinct_rows(self) -> Integers | slice:
         """Return the rows of positive weight, keeping only the first of each set of duplicates."""
         if self.duplicates is None:
@@ -219,7 +234,7 @@ class TrainingSet:
             values.rows if isinstance(values, SparseColumn) else values[:: len(values) // 1000 + 1]
             for values in self.columns[:: len(self.columns) // 100 + 1]
         ]
-        arrays = [self.targets, self.weights, self.groups, *cells]
+        arrays = [self.targets, self.weights, self.groups, self.offset, *cells]
         return zlib.crc32(b"".join(array.tobytes() for array in arrays if array is not None))
 
     def with_mean_weight_one(self) -> "TrainingSet":

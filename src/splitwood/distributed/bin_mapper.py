@@ -38,17 +38,19 @@ class EncodedRows:
     columns: list[Array]
     targets: Floats
     weights: Array | None
+    offset: Array | None
     groups: Array | None  # (n_rows,), from `group_keys`
     hashes: Array | None  # (n_rows, n_comparisons), for finding duplicate rows
     ranges: dict[int, Bins]  # each sampled column's bins, widened to cover these rows' values
 
+    @property
+    def optional(self) -> tuple[Array | None, ...]:
+        return self.weights, self.offset, self.groups, self.hashes
+
     def within(self, rows: slice) -> "EncodedRows":
-        weights, groups, hashes = (
-            None if field is None else field[rows].copy()
-            for field in (self.weights, self.groups, self.hashes)
-        )
+        weights, offset, groups, hashes = (None if own is None else own[rows].copy() for own in self.optional)
         columns = [values[rows].copy() for values in self.columns]
-        return EncodedRows(columns, self.targets[rows].copy(), weights, groups, hashes, self.ranges)
+        return EncodedRows(columns, self.targets[rows].copy(), weights, offset, groups, hashes, self.ranges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,12 +69,12 @@ class BinMapper:
             return None
         schema = self.scan.schema
         features = range(len(schema.columns))
-        columns, targets, weights, counted = self.scan.read(partition, span, features)
+        columns, targets, weights, counted, offset, _ = self.scan.read(partition, span, features)
         groups = None if partition.groups is None else group_keys(partition.groups, span.rows, span.first_row)
         by_set = [_core.hash_rows([columns[at] for at in some], span.rows, threads) for some in self.compared]
         hashes = np.column_stack(by_set) if by_set else None
         if (bins := self.bins) is None:
-            return EncodedRows(columns, targets, weights, groups, hashes, {})
+            return EncodedRows(columns, targets, weights, offset, groups, hashes, {})
         ranges = {}
 
         def code(feature: int) -> Array:
@@ -87,7 +89,9 @@ class BinMapper:
                 values, values, span.rows, kind, bins.get(feature), categories
             ).copy_codes()
 
-        return EncodedRows(map_in_threads(code, features, threads), targets, weights, groups, hashes, ranges)
+        return EncodedRows(
+            map_in_threads(code, features, threads), targets, weights, offset, groups, hashes, ranges
+        )
 
     def pack(self, blocks: Iterable[EncodedRows], rows: int) -> EncodedRows:
         """Concatenate the blocks, holding only one of them at a time."""
@@ -133,6 +137,7 @@ class BinMapper:
             block.targets,
             block.weights,
             groups,
+            block.offset,
             is_shard=True,
             duplicates=duplicates,
             comm=comm,
@@ -188,7 +193,7 @@ def _sample_partition(
         return None
     width, given = len(scan.schema.columns), len(scan.schema.given)
     features = range(width) if finds_duplicates else binned
-    found, _, _, counted = scan.read(partition, span, features)
+    found, _, _, counted, *_ = scan.read(partition, span, features)
     columns = dict(zip(features, found, strict=True))
     place = span.counted_before, len(counted), scan.counted_rows
     drawn, sampled = draw_rows(*place, width, max_bins), counted[sampled_places(*place, given)]
@@ -201,11 +206,7 @@ def _sample_partition(
 
 
 def _arrays(block: EncodedRows) -> list[Array]:
-    return [
-        array
-        for array in (*block.columns, block.targets, block.weights, block.groups, block.hashes)
-        if array is not None
-    ]
+    return [array for array in (*block.columns, block.targets, *block.optional) if array is not None]
 
 
 def _empty_like(block: EncodedRows, rows: int) -> EncodedRows:
@@ -216,10 +217,9 @@ def _empty_like(block: EncodedRows, rows: int) -> EncodedRows:
     columns = [
         next(places) if values.itemsize == 1 else np.empty(rows, values.dtype) for values in block.columns
     ]
-    weights, groups, hashes = (
-        None if field is None else np.empty((rows, *field.shape[1:]), field.dtype)
-        for field in (block.weights, block.groups, block.hashes)
+    weights, offset, groups, hashes = (
+        None if field is None else np.empty((rows, *field.shape[1:]), field.dtype) for field in block.optional
     )
     return EncodedRows(
-        columns, np.empty((rows, block.targets.shape[1])), weights, groups, hashes, dict(block.ranges)
+        columns, np.empty((rows, block.targets.shape[1])), weights, offset, groups, hashes, dict(block.ranges)
     )

@@ -44,7 +44,7 @@ def _current_client() -> Any:
 
 
 def _alongside(values: Any, name: str, X: Any, tables: list[Any]) -> list[Any]:
-    """Split `y`, the weights or the groups to match X's partitions."""
+    """Split `y`, or another argument with a value for each row, to match X's partitions."""
     if not is_lazy(values):
         if np.ndim(values) == 0:
             return [values] * len(tables)

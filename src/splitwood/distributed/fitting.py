@@ -16,7 +16,9 @@ from splitwood.distributed.deriving import with_derived_columns
 from splitwood.distributed.holdout import held_out_with_duplicates
 from splitwood.distributed.memory_budget import MemoryBudget, check_machine, free_memory
 from splitwood.distributed.partitions import Job, Partition, Partitions
+from splitwood.distributed.samples import InPartitions
 from splitwood.distributed.schema_scan import SchemaScan, Span, scan_schema
+from splitwood.learn.finishing import finished
 from splitwood.learn.learner import Learner, Trained
 from splitwood.learn.requirements import Requirements
 from splitwood.model.provenance import Provenance, checksum
@@ -54,6 +56,11 @@ class ThisMachine(NamedTuple):
 def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
     """Scan the schema, choose the bins, pack the rows into shards, and train on those in step."""
     requirements, progress_bar = learner.requirements(), learner.progress_bar()
+    if partitions.cluster and learner.setting("callback"):
+        raise ValueError(
+            "callbacks can't be used on a cluster, whose workers run the rounds. Leave them out, or fit "
+            "without a Dask client."
+        )
     if partitions.held_out_share:
         requirements = requirements._replace(finds_duplicates=True)
     changes: dict[str, Any] = {"verbose": 0} if learner.setting("verbose") else {}
@@ -70,7 +77,12 @@ def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
                 learner.task == "classification",
                 learner.setting("class_weight"),
             )
-        host = partitions.cluster or ThisMachine(count_threads(learner.n_jobs))
+        learner.check_roles(scan.targets[0])
+        threads = count_threads(learner.n_jobs)
+        host, table = (
+            partitions.cluster or ThisMachine(threads),
+            InPartitions(partitions, scan, spans, threads),
+        )
         host.check(scan, requirements)
         with progress.unreported():
             scan = with_derived_columns(learner, partitions, scan, spans)
@@ -79,14 +91,16 @@ def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
             bin_mapper = make_bin_mapper(partitions, scan, spans, requirements)
         with progress.step(2, _STEPS, _STEPS - 3):
             trained = host.run(job, partitions, spans, bin_mapper, requirements)
-        model, details, provenance = trained.model, dict(trained.details), None
+        with progress.unreported():
+            model = finished(trained.model, trained.held_out, table)
+        details, provenance = dict(trained.details), None
         if model.provenance and not partitions.is_trial:
             with progress.step(_STEPS - 1, _STEPS):
                 scan = replace(scan, schema=model.schema)
                 provenance = _provenance(partitions, scan, spans, model.provenance.features)
     if details.get("held_out") is not None:
         details["held_out"] = np.split(details["held_out"], [span.first_row for span in spans[1:]])
-    return replace(trained, model=replace(model, provenance=provenance), details=details)
+    return replace(trained, model=replace(model, provenance=provenance), details=details, held_out=None)
 
 
 def _train_on_shard(learner: Learner, held_out_share: float, shard: Dataset, threads: int) -> Trained:

@@ -13,6 +13,7 @@ from splitwood import _core
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.cells import are_long_codes, long_integers
 from splitwood.data.encoding import EXACT_IN_FLOAT32, chosen_positions, encode, learn_schema
+from splitwood.data.exposure import as_rates, marked, read_exposure, read_offset
 from splitwood.data.schema import Column, Schema
 from splitwood.data.source import Source, open_source
 from splitwood.data.spelled import MISSING_SPELLINGS
@@ -38,6 +39,8 @@ class PartitionValues(NamedTuple):
     targets: Floats
     weights: Floats | None
     counted: Integers
+    offset: Floats | None
+    exposure: Floats | None  # the targets are then rates, and the weights have been multiplied by it
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +70,17 @@ class SchemaScan:
             for feature, values in zip(features, encode(self.schema, source, features), strict=True)
         ]
         codes = read_targets_extending(self.targets, partition.y, source.rows)[1]
-        weights = read_weights(partition.sample_weight, source.rows, is_partition=True)
-        return PartitionValues(
-            columns, codes, weights, rows_that_count(self.class_weight, self.targets, codes, weights)
-        )
+        return _read_roles(partition, self.targets, codes, self.class_weight)._replace(columns=columns)
+
+
+def _read_roles(
+    partition: Partition, targets: tuple[Target, ...], y: Floats, class_weight: Any
+) -> PartitionValues:
+    """Read all of a partition but its columns, given its encoded targets."""
+    exposure = read_exposure(partition.exposure, len(y))
+    y, weights = as_rates(y, read_weights(partition.sample_weight, len(y), is_partition=True), exposure)
+    counted = rows_that_count(class_weight, targets, y, weights)
+    return PartitionValues([], y, weights, counted, read_offset(partition.offset, len(y)), exposure)
 
 
 def scan_schema(
@@ -96,7 +106,7 @@ def scan_schema(
     if so_far is None:
         raise ValueError("The table has no rows.")
     if counted == 0:
-        raise ValueError("sample_weight or class_weight gives every row a weight of zero.")
+        raise ValueError("sample_weight, class_weight or exposure gives every row a weight of zero.")
     return replace(so_far, precisions=[precision or np.float64 for precision in so_far.precisions]), spans
 
 
@@ -109,15 +119,16 @@ def _scan_partition(
         return None
     schema, columns = learn_schema(source, categorical, missing_values)
     targets, codes = read_targets(partition.y, source.rows, classify)
-    weights = read_weights(partition.sample_weight, source.rows, is_partition=True)
+    targets = marked(targets, partition.exposure, partition.offset)
+    roles = _read_roles(partition, targets, codes, class_weight)
     return SchemaScan(
         schema,
         [None if np.isnan(values[0]) and np.isnan(values).all() else values.dtype.type for values in columns],
         targets,
         class_weight,
         source.rows,
-        len(rows_that_count(class_weight, targets, codes, weights)),
-        weights is not None,
+        len(roles.counted),
+        roles.weights is not None,
         partition.groups is not None,
         dict(_few_long_integers(source, schema)),
     )

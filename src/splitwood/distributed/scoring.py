@@ -30,7 +30,8 @@ def score_partitions(model: Model, given: Partition) -> float:
 def _summarise(model: Model, partition: Partition) -> tuple[float, Any, Any] | None:
     """Return a partition's weight, accuracy or squared errors, and its targets' means and variances."""
     X, y, sample_weight, _, offset, exposure = partition
-    predicted = model.predict(X, offset=offset, exposure=exposure, n_jobs=1).reshape(-1, len(model.targets))
+    predicted = model.middle_quantile(model.predict(X, offset=offset, exposure=exposure, n_jobs=1))
+    predicted = predicted.reshape(-1, len(model.targets))
     weights = read_weights(1 if sample_weight is None else sample_weight, len(predicted), is_partition=True)
     if weights is None or not weights.any():
         return None

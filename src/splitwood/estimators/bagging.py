@@ -182,6 +182,9 @@ class BaggingRegressor(MetaEstimator, BaggedRegressor):
     min_category_rows : int, default=3
         The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
         out of the model. 1 pools none, and nor does a table of under 20 rows.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -258,6 +261,7 @@ class BaggingRegressor(MetaEstimator, BaggedRegressor):
         oob_importance: bool = False,
         warm_start: bool = False,
         min_category_rows: int = 3,
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from splitwood.arrays import Array, Floats, Integers
@@ -18,10 +19,11 @@ from splitwood.distributed.dask_tables import as_partitions
 from splitwood.distributed.fitting import train_on_partitions
 from splitwood.distributed.partitions import Partition, is_partitioned
 from splitwood.distributed.scoring import score_partitions
-from splitwood.learn.learner import Trained
+from splitwood.learn.learner import Learner, Trained
 from splitwood.learn.requirements import NeedsWholeTable
 from splitwood.methods import METHODS, Task
 from splitwood.model.fitted import Model
+from splitwood.model.intervals import USUAL_COVERAGE
 
 
 class Estimator(BaseEstimator):
@@ -88,19 +90,16 @@ class Estimator(BaseEstimator):
         >>> model.n_features_in_
         1
         """
-        return self._fit(X, y, sample_weight, groups)
+        return self._fit(self._learner(), Partition(X, y, sample_weight, groups))
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, validation: ValidationRows | None = None
-    ) -> Self:
-        learner = self._learner()
+    def _fit(self, learner: Learner, given: Partition, validation: ValidationRows | None = None) -> Self:
+        X, y = given.X, given.y
         if is_partitioned(X):
             if validation is not None:
                 raise NeedsWholeTable("X_val", "Leave it out, and pass groups if some rows belong together")
             learner.requirements()  # raises before any partition is computed, if the method can't use them
-            partitions = as_partitions(Partition(X, y, sample_weight, groups))
-            return self._keep(train_on_partitions(learner, partitions))
-        dataset = learner.read(X, y, sample_weight, groups)
+            return self._keep(train_on_partitions(learner, as_partitions(given)))
+        dataset = learner.read(*given)
         if validation is not None:
             dataset = replace(dataset, validation=validation)
         is_column = len(dataset.targets) == 1 and not learner.takes_several_targets
@@ -212,10 +211,22 @@ class Estimator(BaseEstimator):
         """
         return self._fitted_model().decision_path(X, n_jobs=self.n_jobs)
 
+    def _score(self, given: Partition) -> float:
+        model = self._fitted_model()
+        if is_lazy(given.X):
+            return score_partitions(model, given)
+        # scikit-learn's metrics would read the values under a mask, and take a blank for a class.
+        refuse_missing(given.y)
+        weights = None if given.sample_weight is None else read_weights(given.sample_weight, len(given.y))
+        predicted = model.predict(given.X, offset=given.offset, exposure=given.exposure, n_jobs=self.n_jobs)
+        predicted = model.middle_quantile(predicted)
+        metric = accuracy_score if model.is_classifier else r2_score
+        return float(metric(given.y, predicted, sample_weight=weights))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.target_tags.multi_output = METHODS[self._method].learner_class.takes_several_targets
+        tags.target_tags.multi_output = self._task in METHODS[self._method].learner_class.several_targets
         if tags.classifier_tags:
             tags.classifier_tags.multi_label = tags.target_tags.multi_output
         return tags
@@ -314,9 +325,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> model.score(X, ["a", "a", "a", "b"])
         0.75
         """
-        if is_lazy(X):
-            return score_partitions(self._fitted_model(), Partition(X, y, sample_weight))
-        return super().score(X, y, _checked_weights(y, sample_weight))
+        return self._score(Partition(X, y, sample_weight))
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -324,7 +333,95 @@ class Regressor(RegressorMixin, Estimator):
 
     _task = "regression"
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None
+    ) -> Self:
+        """Fit the model to a table.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
+            The training table, with numbers, text, categories, dates and missing values as they are.
+            Forests, bagging and CART with `max_bins` also take a Dask frame or array.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            The target, with no missing values. CART, ID3, and forests and bagging of those take several.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights, read as `weight_type` says. A row of weight 0 is the same as no row.
+        groups : array-like of shape (n_rows,), default=None
+            A label for each row, such as its customer. Rows with one label stay together in every fold and
+            sample.
+        exposure : array-like of shape (n_rows,), default=None
+            How much time or volume each row's `y` is a total over, such as a policy's years.
+            The model then predicts the rate for one unit, and its totals balance on these rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], [10, 10, 20, 20]
+        >>> model = sw.DecisionTreeRegressor().fit(X, y, exposure=[2, 2, 2, 2])
+        >>> model.predict([[1], [4]]).tolist()
+        [5.0, 10.0]
+        """
+        return self._fit(self._learner(), Partition(X, y, sample_weight, groups, None, exposure))
+
+    def predict(self, X: Any, *, exposure: Any = None) -> Array:
+        """Predict each row's value.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+        exposure : array-like of shape (n_rows,), float or str, default=None
+            If `fit` had one: each row's exposure, or the name of its column in `X`. None is one unit.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The predictions. For a Dask table they are lazy.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], [10, 10, 20, 20]
+        >>> model = sw.DecisionTreeRegressor().fit(X, y)
+        >>> model.predict([[0], [5]]).tolist()
+        [10.0, 20.0]
+        """
+        return self._fitted_model().predict(X, exposure=exposure, n_jobs=self.n_jobs)
+
+    def predict_interval(self, X: Any, coverage: float = USUAL_COVERAGE, *, exposure: Any = None) -> Floats:
+        """Return an interval for each row's target. It needs a fit with `intervals=True`.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+        coverage : float, default=0.9
+            The share of new rows whose target should lie within its interval.
+        exposure : array-like of shape (n_rows,), float or str, default=None
+            If `fit` had one: each row's exposure, or the name of its column in `X`. None is one unit.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2) or (n_rows, n_outputs, 2)
+            The lower and upper ends.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[row] for row in range(60)], [row + row % 7 for row in range(60)]
+        >>> model = sw.DecisionTreeRegressor(intervals=True).fit(X, y)
+        >>> model.predict_interval([[5], [50]], 0.8).shape
+        (2, 2)
+        """
+        return self._fitted_model().predict_interval(X, coverage, exposure=exposure, n_jobs=self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
         """Return the R² of the predictions.
 
         Parameters
@@ -335,6 +432,8 @@ class Regressor(RegressorMixin, Estimator):
             The true target, with no missing values.
         sample_weight : array-like of shape (n_rows,), default=None
             The rows' weights in the score.
+        exposure : array-like of shape (n_rows,), float or str, default=None
+            If `fit` had one: each row's exposure, or the name of its column in `X`. None is one unit.
 
         Returns
         -------
@@ -349,15 +448,4 @@ class Regressor(RegressorMixin, Estimator):
         >>> model.score(X, y)
         1.0
         """
-        if is_lazy(X):
-            return score_partitions(self._fitted_model(), Partition(X, y, sample_weight))
-        return super().score(X, y, _checked_weights(y, sample_weight))
-
-
-def _checked_weights(y: Any, sample_weight: Any) -> Floats | None:
-    """Check `y`, and return the checked weights.
-
-    scikit-learn's metrics would read the values under a mask, and take a blank for a class.
-    """
-    refuse_missing(y)
-    return None if sample_weight is None else read_weights(sample_weight, len(y))
+        return self._score(Partition(X, y, sample_weight, exposure=exposure))

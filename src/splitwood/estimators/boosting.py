@@ -1,72 +1,11 @@
 """Gradient boosting. docs/boosting.md describes it."""
 
-from typing import Any, Self
+from typing import Any
 
-from splitwood.data.dataset import ValidationRows
-from splitwood.estimators.base import Regressor
-from splitwood.estimators.ensemble import StagedClassifier, StagedEnsemble
+from splitwood.estimators.boosting_base import BoostingClassifier, BoostingRegressor
 
 
-class _Boosting(StagedEnsemble):
-    _method = "boosting"
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> Self:
-        """Fit the model to a table.
-
-        Parameters
-        ----------
-        X : DataFrame, array-like or sparse matrix of shape (n_rows, n_features)
-            The training table, with numbers, text, categories, dates and missing values as they are. It may
-            also be a Dask frame or array.
-        y : array-like of shape (n_rows,)
-            The target, with no missing values.
-        sample_weight : array-like of shape (n_rows,), default=None
-            The rows' weights, read as `weight_type` says. A row of weight 0 is the same as no row.
-        groups : array-like of shape (n_rows,), default=None
-            A label for each row, such as its customer. Rows with one label stay together in every fold and
-            sample.
-        X_val : DataFrame, array-like or sparse matrix, default=None
-            Your own rows for early stopping, in place of `cv`. The model is then one booster on all of `X`,
-            which can't be a Dask table.
-        y_val : array-like of shape (n_validation_rows,), default=None
-            The target of `X_val`.
-        sample_weight_val : array-like of shape (n_validation_rows,), default=None
-            The weights of the rows of `X_val`.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-
-        Examples
-        --------
-        >>> import splitwood as sw
-        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
-        >>> model = sw.GradientBoostingClassifier(n_estimators=3)
-        >>> model.fit(X, y, X_val=[[0], [5]], y_val=["a", "b"]).n_iter_
-        3
-        """
-        has_validation = X_val is not None or y_val is not None
-        return self._fit(
-            X,
-            y,
-            sample_weight,
-            groups,
-            ValidationRows(X_val, y_val, sample_weight_val) if has_validation else None,
-        )
-
-
-class GradientBoostingClassifier(_Boosting, StagedClassifier):
+class GradientBoostingClassifier(BoostingClassifier):
     """Histogram gradient boosting for classification.
 
     Each round adds a tree that takes a Newton step on the loss. By default, trials on folds choose the
@@ -77,8 +16,9 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
 
     Parameters
     ----------
-    loss : {"log_loss"}, default="log_loss"
-        The loss to minimise.
+    loss : "log_loss" or callable, default="log_loss"
+        The loss to minimise. `function(y, raw)` returns the gradients and hessians of your own, in the shape
+        of `raw`. `y` holds each class's position in `classes_`, and `raw` the scores of `decision_function`.
     effort : float, default=1
         How much time to spend on accuracy, from 0 to 100. It scales the settings and derived columns that are
         tried. From about 1.5 the model is the mean of several boosters, four at 10. 0 tries only the usual
@@ -128,6 +68,10 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained. It needs two classes, and is about the probability of
         `positive`, or if that isn't set, of the last class.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups of columns or None, default=None
+        Which columns may be tested on one path from a tree's root. Given groups, by name or position, a
+        path's columns must all be in one group; the columns in no group form another. "pairwise" allows any
+        two columns, and "no_interactions" only one.
     class_weight : dict, "balanced" or None, default=None
         Factors for the rows' weights, as `{class: weight}`. "balanced" gives every class the same total
         weight, taking `sample_weight` into account.
@@ -135,6 +79,10 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         Whether held-out rows choose the rounds and the "auto" parameters. Those rows are `X_val` if `fit`
         gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under 20 rows isn't
         stopped early. scikit-learn's class of this name doesn't stop by default.
+    scoring : str, callable or None, default=None
+        What early stopping watches, if not the loss: a scikit-learn scorer's name, such as "roc_auc", a
+        scorer, or a function `metric(y_true, y_pred)` of the probabilities, of the second
+        class if there are two. A metric may be better when lower.
     n_iter_no_change : int or "auto", default="auto"
         The patience of early stopping: a trial, or a fit with `X_val`, ends once this many rounds have hardly
         improved the held-out loss. "auto" is 20, or 50 with `X_val`.
@@ -194,6 +142,8 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
     validation_loss_ : ndarray of shape (n_iter_,)
         The mean loss on `X_val` after each round. Without it, that of the winning trial at the same stage of
         learning, or NaN if there was none.
+    validation_score_ : ndarray of shape (n_iter_,)
+        The same for `scoring`, or else the negated loss. Higher is better.
     settings_ : dict
         The values that were used for the parameters that may be "auto". For a blend, its best booster's.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -227,7 +177,7 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
     def __init__(
         self,
         *,
-        loss: str = "log_loss",
+        loss: Any = "log_loss",
         effort: float = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
@@ -244,8 +194,10 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         threshold_penalty: float | str = "auto",
         path_smoothing: float | str = "auto",
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         class_weight: Any = None,
         early_stopping: bool = True,
+        scoring: Any = None,
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,
@@ -264,7 +216,7 @@ class GradientBoostingClassifier(_Boosting, StagedClassifier):
         self._store(locals())
 
 
-class GradientBoostingRegressor(Regressor, _Boosting):
+class GradientBoostingRegressor(BoostingRegressor):
     """Histogram gradient boosting for regression.
 
     Each round adds a tree that takes a Newton step on the loss. By default, trials on folds choose the
@@ -275,12 +227,18 @@ class GradientBoostingRegressor(Regressor, _Boosting):
 
     Parameters
     ----------
-    loss : {"squared_error", "absolute_error", "huber", "quantile", "poisson"}, default="squared_error"
+    loss : str or callable, default="squared_error"
         The loss to minimise. "absolute_error" and "huber" resist outliers, and "quantile" predicts a
-        quantile. "poisson" is for counts, and needs a target that is never negative.
-    quantile : float or None, default=None
-        With `loss="quantile"`, the quantile to predict; None is 0.5. With `loss="huber"`, the quantile of the
-        absolute errors up to which they are squared; None is 0.9. Other losses ignore it.
+        quantile. "poisson" is for counts, "gamma" for amounts above 0, and "tweedie" for amounts that are
+        often 0. `function(y, raw)` returns the gradients and hessians of your own loss, in the shape of
+        `raw`; the model then predicts `raw`.
+    quantile : float, list of float or None, default=None
+        With `loss="quantile"`, the quantile to predict; None is 0.5. An ascending list gives a column for
+        each, and they never cross. With `loss="huber"`, the quantile of the absolute errors up to which they
+        are squared; None is 0.9. Other losses ignore it.
+    power : float or None, default=None
+        With `loss="tweedie"`, the power of the mean that the variance grows as, from 1 (Poisson) to 2
+        (Gamma). None is 1.5.
     effort : float, default=1
         How much time to spend on accuracy, from 0 to 100. It scales the settings and derived columns that are
         tried. From about 1.5 the model is the mean of several boosters, four at 10. 0 tries only the usual
@@ -329,10 +287,17 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups of columns or None, default=None
+        Which columns may be tested on one path from a tree's root. Given groups, by name or position, a
+        path's columns must all be in one group; the columns in no group form another. "pairwise" allows any
+        two columns, and "no_interactions" only one.
     early_stopping : bool, default=True
         Whether held-out rows choose the rounds and the "auto" parameters. Those rows are `X_val` if `fit`
         gets it, and else the folds of `cv`. With neither `X_val` nor `cv`, a table of under 20 rows isn't
         stopped early. scikit-learn's class of this name doesn't stop by default.
+    scoring : str, callable or None, default=None
+        What early stopping watches, if not the loss: a scikit-learn scorer's name, such as "r2", a
+        scorer, or a function `metric(y_true, y_pred)`. A metric may be better when lower.
     n_iter_no_change : int or "auto", default="auto"
         The patience of early stopping: a trial, or a fit with `X_val`, ends once this many rounds have hardly
         improved the held-out loss. "auto" is 20, or 50 with `X_val`.
@@ -345,6 +310,9 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     min_category_rows : int, default=3
         The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
         out of the model. 1 pools none, and nor does a table of under 20 rows.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -378,6 +346,8 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     validation_loss_ : ndarray of shape (n_iter_,)
         The mean loss on `X_val` after each round. Without it, that of the winning trial at the same stage of
         learning, or NaN if there was none.
+    validation_score_ : ndarray of shape (n_iter_,)
+        The same for `scoring`, or else the negated loss. Higher is better.
     settings_ : dict
         The values that were used for the parameters that may be "auto". For a blend, its best booster's.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -411,8 +381,9 @@ class GradientBoostingRegressor(Regressor, _Boosting):
     def __init__(
         self,
         *,
-        loss: str = "squared_error",
-        quantile: float | None = None,
+        loss: Any = "squared_error",
+        quantile: Any = None,
+        power: float | None = None,
         effort: float = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
@@ -429,11 +400,14 @@ class GradientBoostingRegressor(Regressor, _Boosting):
         threshold_penalty: float | str = "auto",
         path_smoothing: float | str = "auto",
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         early_stopping: bool = True,
+        scoring: Any = None,
         n_iter_no_change: int | str = "auto",
         cv: Any = None,
         warm_start: bool = False,
         min_category_rows: int = 3,
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,

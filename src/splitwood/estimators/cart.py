@@ -247,6 +247,9 @@ class DecisionTreeRegressor(Regressor, TreeEstimator):
     max_bins : int or None, default=None
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. None tries every threshold. A Dask table needs a number.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -327,6 +330,7 @@ class DecisionTreeRegressor(Regressor, TreeEstimator):
         missing: str = "learn",
         category_penalty: float | str = "auto",
         max_bins: int | None = None,
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,

@@ -192,6 +192,9 @@ class CHAIDRegressor(Regressor, TreeEstimator):
     cv : int, splitter, iterable of (train, test) pairs or None, default=None
         The folds for pruning. None is 10 shuffled folds, or 5 above 20,000 rows, and leaves a table of under
         20 rows unpruned. "reduced_error" holds out the last fold, by default a third of the rows.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -264,6 +267,7 @@ class CHAIDRegressor(Regressor, TreeEstimator):
         prune: str | None = None,
         ccp_alpha: float | None = None,
         cv: Any = None,
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,

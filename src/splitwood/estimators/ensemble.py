@@ -7,6 +7,7 @@ from splitwood.arrays import Array, Floats
 from splitwood.estimators.base import Classifier, Estimator, Regressor
 from splitwood.estimators.tree import TreeEstimator
 from splitwood.methods import METHODS
+from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model, margins
 
 
@@ -87,17 +88,21 @@ class BaggedRegressor(Regressor, BaggedEstimator):
 class StagedEnsemble(EnsembleEstimator):
     """An ensemble whose trees were grown one after another."""
 
-    def _stages(self, X: Any) -> Iterator[tuple[Floats, Floats]]:
+    def _stages(self, X: Any, offset: Any) -> Iterator[tuple[Floats, Floats]]:
         model = self._fitted_model()
-        return model.predictor.find_stages(model.encode(X, self.n_jobs))
+        rows = model.encode(X, self.n_jobs)
+        added = model.as_scores(offset_for(model.targets[0], X, offset, rows.size))
+        return model.predictor.find_stages(rows, added)
 
-    def staged_predict(self, X: Any) -> Iterator[Array]:
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Array]:
         """Yield the predictions after each round.
 
         Parameters
         ----------
         X : DataFrame, array-like, sparse matrix, dict or list of dicts
             The rows, with the columns seen in `fit`. A dict by column name is one row.
+        offset : array-like, float or str, default=None
+            If gradient boosting was fitted with one: each row's offset, or the name of its column in `X`.
 
         Yields
         ------
@@ -112,7 +117,7 @@ class StagedEnsemble(EnsembleEstimator):
         >>> [stage.shape for stage in model.staged_predict(X)]
         [(4,), (4,), (4,)]
         """
-        return (self.model_.decide(values) for _, values in self._stages(X))
+        return (self.model_.decide(values) for _, values in self._stages(X, offset))
 
 
 class StagedClassifier(Classifier, StagedEnsemble):
@@ -141,13 +146,15 @@ class StagedClassifier(Classifier, StagedEnsemble):
         """
         return self._fitted_model().predict_margins(X, n_jobs=self.n_jobs)
 
-    def staged_decision_function(self, X: Any) -> Iterator[Floats]:
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Yield the raw scores after each round.
 
         Parameters
         ----------
         X : DataFrame, array-like, sparse matrix, dict or list of dicts
             The rows, with the columns seen in `fit`. A dict by column name is one row.
+        offset : array-like, float or str, default=None
+            If gradient boosting was fitted with one: each row's offset, or the name of its column in `X`.
 
         Yields
         ------
@@ -162,15 +169,17 @@ class StagedClassifier(Classifier, StagedEnsemble):
         >>> [stage.shape for stage in model.staged_decision_function(X)]
         [(4,), (4,), (4,)]
         """
-        return (margins(scores) for scores, _ in self._stages(X))
+        return (margins(scores) for scores, _ in self._stages(X, offset))
 
-    def staged_predict_proba(self, X: Any) -> Iterator[Floats]:
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Yield the class probabilities after each round.
 
         Parameters
         ----------
         X : DataFrame, array-like, sparse matrix, dict or list of dicts
             The rows, with the columns seen in `fit`. A dict by column name is one row.
+        offset : array-like, float or str, default=None
+            If gradient boosting was fitted with one: each row's offset, or the name of its column in `X`.
 
         Yields
         ------
@@ -185,4 +194,4 @@ class StagedClassifier(Classifier, StagedEnsemble):
         >>> [stage.shape for stage in model.staged_predict_proba(X)]
         [(4, 2), (4, 2), (4, 2)]
         """
-        return (values[:, 0] for _, values in self._stages(X))
+        return (values[:, 0] for _, values in self._stages(X, offset))

@@ -62,6 +62,10 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained. It needs two classes, and is about the probability of
         `positive`, or if that isn't set, of the last class.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups of columns or None, default=None
+        Which columns may be tested on one path from a tree's root. Given groups, by name or position, a
+        path's columns must all be in one group; the columns in no group form another. "pairwise" allows any
+        two columns, and "no_interactions" only one.
     max_bins : int, "auto" or None, default="auto"
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. None tries every threshold. "auto" uses 255 bins, and tries every
@@ -173,6 +177,7 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
         class_weight: Any = None,
         ccp_alpha: float | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         max_bins: int | str | None = "auto",
         combine: Combine = "mean",
         category_penalty: float | str = "auto",
@@ -241,6 +246,10 @@ class RandomForestRegressor(BaggedRegressor):
         Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups of columns or None, default=None
+        Which columns may be tested on one path from a tree's root. Given groups, by name or position, a
+        path's columns must all be in one group; the columns in no group form another. "pairwise" allows any
+        two columns, and "no_interactions" only one.
     max_bins : int, "auto" or None, default="auto"
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. None tries every threshold. "auto" uses 255 bins, and tries every
@@ -254,6 +263,9 @@ class RandomForestRegressor(BaggedRegressor):
     min_category_rows : int, default=3
         The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
         out of the model. 1 pools none, and nor does a table of under 20 rows.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -336,10 +348,12 @@ class RandomForestRegressor(BaggedRegressor):
         warm_start: bool = False,
         ccp_alpha: float | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         max_bins: int | str | None = "auto",
         combine: Combine = "mean",
         category_penalty: float | str = "auto",
         min_category_rows: int = 3,
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,
@@ -407,6 +421,10 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained. It needs two classes, and is about the probability of
         `positive`, or if that isn't set, of the last class.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups of columns or None, default=None
+        Which columns may be tested on one path from a tree's root. Given groups, by name or position, a
+        path's columns must all be in one group; the columns in no group form another. "pairwise" allows any
+        two columns, and "no_interactions" only one.
     max_bins : int, "auto" or None, default="auto"
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. None tries every threshold. "auto" uses 255 bins, and tries every
@@ -518,6 +536,7 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
         class_weight: Any = None,
         ccp_alpha: float | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         max_bins: int | str | None = "auto",
         combine: Combine = "mean",
         category_penalty: float | str = "auto",
@@ -587,6 +606,10 @@ class ExtraTreesRegressor(BaggedRegressor):
         Monotonic constraints, as a list with a value for each column or a dict by column name: 1 if the
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups of columns or None, default=None
+        Which columns may be tested on one path from a tree's root. Given groups, by name or position, a
+        path's columns must all be in one group; the columns in no group form another. "pairwise" allows any
+        two columns, and "no_interactions" only one.
     max_bins : int, "auto" or None, default="auto"
         The most bins into which each numeric, date or ordered column is cut, from 2 to 65,535. Only the bins'
         edges are tried as thresholds. None tries every threshold. "auto" uses 255 bins, and tries every
@@ -600,6 +623,9 @@ class ExtraTreesRegressor(BaggedRegressor):
     min_category_rows : int, default=3
         The fewest rows that a category needs. Rarer ones, which are often names, are pooled into one and kept
         out of the model. 1 pools none, and nor does a table of under 20 rows.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -682,10 +708,12 @@ class ExtraTreesRegressor(BaggedRegressor):
         warm_start: bool = False,
         ccp_alpha: float | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         max_bins: int | str | None = "auto",
         combine: Combine = "mean",
         category_penalty: float | str = "auto",
         min_category_rows: int = 3,
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,

@@ -185,6 +185,9 @@ class LookaheadTreeRegressor(Regressor, TreeEstimator):
         The penalty on a split's gain for each category after the second, in units of what a category of pure
         noise would gain. It stops a column with many categories from winning by chance. "auto" is 1.25, and 0
         turns it off.
+    intervals : bool, default=False
+        Whether to fit prediction intervals, for `predict_interval`. They are conformal, from rows that the
+        fit holds out, and wider where errors are larger. docs/intervals.md describes them.
     weight_type : {"sampling", "frequency"}, default="sampling"
         What `sample_weight` means. "sampling" weights are relative, so their scale changes nothing.
         "frequency" weights are whole counts, and a row of weight 5 is fitted as five rows.
@@ -257,6 +260,7 @@ class LookaheadTreeRegressor(Regressor, TreeEstimator):
         ccp_alpha: float | None = None,
         cv: Any = None,
         category_penalty: float | str = "auto",
+        intervals: bool = False,
         weight_type: str = "sampling",
         derive_columns: bool = True,
         categorical_features: Any = None,

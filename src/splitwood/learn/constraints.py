@@ -77,6 +77,12 @@ ALLOWED: Allowed = {
     ),
     "ccp_alpha": (number(0), NONE),
     "monotonic_cst": (Constraint("a list or a dict by column name", _is_collection), NONE),
+    "interaction_cst": (
+        word("pairwise", "no_interactions"),
+        Constraint("a list of groups of columns", lambda value: isinstance(value, list | tuple | np.ndarray)),
+        NONE,
+    ),
+    "intervals": (FLAG,),
     "prune": (word("auto", *PRUNING_METHODS), NONE),
     "missing": (word("learn", "surrogate"),),
     "max_bins": (BIN_COUNT, NONE),

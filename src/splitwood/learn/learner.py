@@ -27,11 +27,14 @@ from splitwood.data.time_split import TimeSplit
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.losses import find_loss
 from splitwood.learn.deriving.date_parts import find_date_parts
-from splitwood.learn.deriving.sample import Sample, sample_places, with_rows
+from splitwood.learn.deriving.sample import Sample, sample_places
+from splitwood.learn.finishing import InMemory, finished
+from splitwood.learn.held_out import HeldOut
+from splitwood.learn.refits import predict_by_refits
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.setting_values import monotonic_signs, read_monotonic_cst
+from splitwood.learn.setting_values import interaction_groups, monotonic_signs, read_monotonic_cst
 from splitwood.learn.settings import Settings, only_for, plain
-from splitwood.methods import METHODS, method_of
+from splitwood.methods import METHODS, Task, method_of
 from splitwood.model.decision import Decision, make_decision, usual_event
 from splitwood.model.fitted import Model, Structure
 from splitwood.model.provenance import Provenance, checksum, checksum_features
@@ -69,18 +72,22 @@ class Trained:
     # Results such as the loss after each round. An estimator exposes each with a trailing underscore.
     details: Mapping[str, Any] = field(default_factory=dict)
     warm_state: Any = None  # what a warm start needs besides the model
+    held_out: HeldOut | None = None  # if intervals were asked for, and the fit held rows out anyway
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Learner(Settings):
-    """The base class of the methods. A subclass adds its settings as fields, and implements `train`."""
+    """The base class of the methods. A subclass adds its settings as fields, and implements `fit_model`."""
 
-    takes_several_targets: ClassVar[bool] = True
+    several_targets: ClassVar[tuple[Task, ...]] = ("classification", "regression")  # the tasks that take them
+    takes_offset: ClassVar[bool] = False
+    takes_exposure: ClassVar[bool] = True
     counts_cases: ClassVar[bool] = False  # whether its formulas take a sum of weights for a number of rows
 
     positive: Any = only_for("classification")
     threshold: float | None = only_for("classification")
     costs: Any = only_for("classification")
+    intervals: bool = only_for("regression", False)
     weight_type: str = "sampling"
     derive_columns: bool = True
     categorical_features: Any = None
@@ -102,13 +109,51 @@ class Learner(Settings):
         """The method's name in the registry."""
         return method_of(type(self)).name
 
+    @property
+    def takes_several_targets(self) -> bool:
+        return self.task in self.several_targets
+
     def fit(self, dataset: Dataset) -> Model:
         """Fit the method to a dataset, such as `read` gives."""
         return self.train(dataset).model
 
     def train(self, dataset: Dataset) -> Trained:
-        """Fit the method, and return the model together with the details of the fit."""
+        """Fit the method, and return the model together with the details of the fit.
+
+        On a shard the steps that need the table's own values are left to splitwood.distributed.fitting.
+        """
+        self.check_roles(dataset.targets[0])
+        trained = self.fit_model(dataset)
+        if self.intervals and trained.held_out is None and dataset.validation is None:
+            trained = replace(trained, held_out=predict_by_refits(self, dataset))
+        if dataset.is_shard or self.task == "classification":
+            return trained
+        table = InMemory(dataset, count_threads(self.n_jobs))
+        held_out = trained.held_out
+        if self.intervals and dataset.validation is not None:
+            table, held_out = table.validation(trained.model)
+        return replace(trained, model=finished(trained.model, held_out, table), held_out=None)
+
+    def fit_model(self, dataset: Dataset) -> Trained:
+        """Do the method's own part of `train`."""
         raise NotImplementedError
+
+    def check_roles(self, target: Target) -> None:
+        """Raise a ValueError if the method can't use the target's offset or exposure."""
+        title = METHODS[self.method].title
+        if target.offset and not self.takes_offset:
+            raise ValueError(f"An offset is for gradient boosting. {title} has no raw score to add it to.")
+        if target.exposure and not self.takes_exposure:
+            raise ValueError(f"{title} takes no exposure. Use gradient boosting, a tree or a forest.")
+        if target.exposure and self.weight_type == "frequency":
+            raise ValueError(
+                "An exposure can't go with weight_type='frequency'. Multiply the target and the exposure by "
+                "the counts instead."
+            )
+        if earlier := self.setting("earlier"):
+            before = earlier.model.targets[0]
+            if (bool(before.offset), bool(before.exposure)) != (bool(target.offset), bool(target.exposure)):
+                raise ValueError("A warm start needs an offset or an exposure just if the first fit had one.")
 
     def read(
         self,
@@ -192,15 +237,15 @@ class Learner(Settings):
     def find_derivations(self, sample: Dataset) -> list[Derivation]:
         """Return the derived columns that help on held-out rows of a sample from `sample_places`."""
         data = pooled(self.prepare(sample), FEWEST_ROWS).with_mean_weight_one()
-        seed, found = self._search_seed(), list[Derivation]()
+        seed, found = self.search_seed(), list[Derivation]()
         for output, target in enumerate(sample.targets[:_MOST_TARGETS_TO_DERIVE]):
             own = replace(data, targets=data.targets[:, [output]], classes=count_classes([target]))
             if own.classes != 1:
-                loss = find_loss("squared_error", None, own.classes)
+                loss = find_loss("squared_error", own.classes)
                 found += find_date_parts(Sample.of(own, loss, seed), self._dates(data.schema))
         return list(dict.fromkeys(found))
 
-    def _search_seed(self) -> int:
+    def search_seed(self) -> int:
         """Return a seed without advancing a generator, which a cluster's worker couldn't do either."""
         return replace(self, random_state=deepcopy(self.random_state)).draw_seed()
 
@@ -215,7 +260,7 @@ class Learner(Settings):
             return dataset.with_derivations(self.find_derivations(self._sample(dataset, rows)))
 
     def _sample(self, dataset: Dataset, rows: Integers) -> Dataset:
-        return with_rows(dataset, rows[sample_places(0, len(rows), len(rows), len(dataset.columns))])
+        return dataset.with_rows(rows[sample_places(0, len(rows), len(rows), len(dataset.columns))])
 
     def _constrained(self, schema: Schema) -> set[int]:
         """Return the columns under a monotonic constraint, which a column derived from one could break."""
@@ -230,14 +275,18 @@ class Learner(Settings):
         """Apply this learner's frequency and class weights, and find duplicate rows if it needs them."""
         if len(dataset.targets) > 1 and not self.takes_several_targets:
             title = METHODS[self.method].title
-            raise ValueError(f"{title} predicts one target. CART, ID3 and the forests take several.")
+            raise ValueError(
+                f"{title} predicts one target. CART, ID3 and the forests take several, and gradient "
+                "boosting takes several numbers."
+            )
         if not self.keeps_sparse(dataset.is_nearly_dense):
             dataset = dataset.dense()
         columns, y, weights, groups = list(dataset.columns), dataset.y, dataset.weights, dataset.groups
-        facts: dict[str, Any] = {}
+        facts: dict[str, Any] = {"offset": dataset.offset, "is_rate": dataset.targets[0].exposure is not None}
         if weights is not None and self.weight_type == "frequency":
             origins, counts = as_cases(weights, len(columns))
-            facts = {"origins": origins, "origin_count": len(weights), "cases": float(counts.sum())}
+            facts["offset"] = None if dataset.offset is None else dataset.offset[origins]
+            facts |= {"origins": origins, "origin_count": len(weights), "cases": float(counts.sum())}
             columns, y, weights = [repeated(values, origins) for values in columns], y[origins], counts
             groups = None if groups is None else groups[origins]
 
@@ -250,16 +299,16 @@ class Learner(Settings):
         data = TrainingSet.create(
             dataset.schema, columns, y, classes, weights, count_threads(self.n_jobs), comm
         )
-        if groups is not None or facts:
-            data = replace(data, groups=groups, cv_groups=groups, **facts)
+        data = replace(data, groups=groups, cv_groups=groups, **facts)
         if self._has_decision_settings():
             # Making the decision now reports a wrong class name before the fit, not after it.
             event = self._decision(data, dataset.targets).positive
             data = replace(data, event_is_first=event == 0 and self.positive is not None)
-        data = self.rescale_weights(data)
         if dataset.is_shard:
-            return data.with_duplicates(dataset.duplicates.numbers if dataset.duplicates else None)
-        return data.with_duplicates_found() if self.needs_duplicates() else data
+            data = data.with_duplicates(dataset.duplicates.numbers if dataset.duplicates else None)
+        elif self.needs_duplicates():
+            data = data.with_duplicates_found()
+        return self.rescale_weights(data if dataset.is_trained is None else data.only(dataset.is_trained))
 
     def rescale_weights(self, data: TrainingSet) -> TrainingSet:
         """Return the training set with its weights scaled as this method needs them."""
@@ -271,6 +320,8 @@ class Learner(Settings):
         if "monotonic_cst" in settings:
             signs = read_monotonic_cst(settings["monotonic_cst"], data)
             settings["monotonic_cst"] = signs[: len(data.schema.given)] or None
+        if not isinstance(groups := settings.get("interaction_cst"), str | None):
+            settings["interaction_cst"] = interaction_groups(groups, data.schema)
         return plain(settings)
 
     def make_model(

@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from splitwood.arrays import is_whole
 from splitwood.data.encoding import find_column
@@ -32,6 +32,50 @@ def count_features(max_features: Any, columns: int) -> int:
     if isinstance(max_features, str):
         return max(1, int(math.sqrt(columns) if max_features == "sqrt" else math.log2(columns)))
     return min(int(max_features), columns) if is_whole(max_features) else max(1, int(max_features * columns))
+
+
+class Interactions(NamedTuple):
+    """Interaction constraints, as core/split/interactions.hpp describes them."""
+
+    groups: tuple[tuple[int, ...], ...] = ()
+    pairwise: bool = False
+
+
+NO_INTERACTION_LIMITS = Interactions()
+
+
+def interaction_groups(constraints: Any, schema: Schema) -> list[list[int]]:
+    """Check a list given as `interaction_cst`, and return each of its groups as positions."""
+    names, groups = schema.names, []
+    for group in constraints:
+        if isinstance(group, str) or not isinstance(group, Iterable):
+            raise ValueError(
+                f"interaction_cst must be a list of groups of columns, such as [['a', 'b'], ['c']], but it "
+                f"holds {group!r}."
+            )
+        groups.append(sorted({find_column(key, names, "interaction_cst") for key in group}))
+    return groups
+
+
+def read_interaction_cst(constraints: Any, schema: Schema) -> Interactions:
+    """Return `interaction_cst` as groups of features. The parts of a date go wherever the date may."""
+    if constraints is None:
+        return NO_INTERACTION_LIMITS
+    given = range(len(schema.given))
+    if is_word := isinstance(constraints, str):
+        groups = [[feature] for feature in given]
+    else:
+        groups = interaction_groups(constraints, schema)
+        groups.append(sorted(set(given).difference(*groups)))  # as in scikit-learn, the rest form one group
+    derived = list(enumerate(schema.derivations, len(given)))
+    return Interactions(
+        tuple(
+            (*group, *(feature for feature, one in derived if set(one.sources) <= set(group)))
+            for group in groups
+            if group
+        ),
+        is_word and constraints == "pairwise",
+    )
 
 
 def read_monotonic_cst(constraints: Any, data: TrainingSet) -> tuple[int, ...]:

@@ -20,9 +20,9 @@ def choice(*, classification: tuple[str, ...] = (), regression: tuple[str, ...] 
     return field(default=_TASK_DEFAULT, metadata={"tasks": tasks, "words": words})
 
 
-def only_for(task: Task) -> Any:
-    """Declare a setting that one task has, and that is None by default."""
-    return field(default=None, metadata={"tasks": [task]})
+def only_for(task: Task, default: Any = None) -> Any:
+    """Declare a setting that only one task has."""
+    return field(default=default, metadata={"tasks": [task]})
 
 
 def internal(default: Any) -> Any:

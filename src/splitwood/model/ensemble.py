@@ -71,13 +71,11 @@ class Ensemble:
 
     def predictions(self, sums: Floats, weight: Floats | float) -> Floats:
         """Apply the link to sums of addends, given the total weight of their trees."""
-        if self.link == "identity":
-            return sums if self.combine == "sum" else sums / weight
-        if self.link == "sort":
-            return np.sort(sums)
-        if self.link == "exp":
-            return np.exp(np.minimum(sums, LARGEST_EXPONENT))
-        return _core.logistic(sums) if self.link == "logistic" else _core.softmax(sums)
+        return (
+            sums / weight
+            if self.link == "identity" and self.combine != "sum"
+            else apply_link(self.link, sums)
+        )
 
     def median(self, values: Floats, weights: Floats) -> Floats:
         """Return the weighted median over trees.
@@ -95,6 +93,17 @@ class Ensemble:
             gain = tree.impurity[0] * tree.weighted_n_node_samples[0] if self.combine == "sum" else 1
             totals += weight * gain * tree.importances(columns)
         return totals / (totals.sum() or 1)
+
+
+def apply_link(link: Link, scores: Floats) -> Floats:
+    """Turn raw scores of shape (n_rows, n_outputs, n_scores) into predicted numbers or probabilities."""
+    if link == "identity":
+        return scores
+    if link == "sort":
+        return np.sort(scores)
+    if link == "exp":
+        return np.exp(np.minimum(scores, LARGEST_EXPONENT))
+    return _core.logistic(scores) if link == "logistic" else _core.softmax(scores)
 
 
 def _as_shares(medians: Floats, values: Floats, weights: Floats) -> Floats:

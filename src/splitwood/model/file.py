@@ -26,9 +26,11 @@ from splitwood.model.header import (
     columns_to_header,
     decision_from_header,
     decision_to_header,
-    text_format_from_header,
-    text_format_to_header,
+    target_from_header,
+    target_to_header,
 )
+from splitwood.model.intervals import Intervals
+from splitwood.model.linear import LinearModel
 from splitwood.model.packed_trees import PackedBatch, PackedTrees, in_threads, pack, unpack_version_1
 from splitwood.model.provenance import Provenance
 from splitwood.model.saved_scores import check_scores, scores_to_header
@@ -46,7 +48,6 @@ VERSION = 2
 _PREAMBLE = struct.Struct(f"<{len(MAGIC)}sIQ")  # magic, version, the header's length
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _ENSEMBLE_ARRAYS = {"weights": float, "start": float, "round_ends": int, "quantile_shifts": float}
-_CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -148,7 +149,7 @@ def _faults_of(name: str) -> Iterator[None]:
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
-    header |= {"held_out_scores": None, "forward_scores": None}
+    header |= {"held_out_scores": None, "forward_scores": None, "intervals": [], "glm": None}
     header["permutation_importances"] = header["oob_importances"]
     header["columns"] = [{"stand_in": None, "derivation": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
@@ -185,7 +186,7 @@ def _rightly_decoded(spellings: list[list[Any]]) -> list[list[str]]:
 
 def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
     """Return the model's header, and append its arrays to `packed`."""
-    seen = model.provenance
+    seen, structure = model.provenance, _describe_structure(model, packed)
     return {
         "method": model.method,
         "criterion": model.criterion,
@@ -204,8 +205,33 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
         "columns": columns_to_header(model.schema.columns),
-        "targets": [_describe_target(target) for target in model.targets],
-    } | _describe_structure(model, packed)
+        "targets": [target_to_header(target) for target in model.targets],
+        "glm": model.glm and model.glm.to_header(),
+        "intervals": [_describe_intervals(own, packed) for own in model.intervals],
+    } | structure
+
+
+def _describe_intervals(intervals: Intervals, packed: list[bytes]) -> dict[str, Any]:
+    return {
+        "output": intervals.output,
+        "knots": intervals.knots.tolist(),
+        "scales": intervals.scales.tolist(),
+        "ratios": intervals.ratios.tolist(),
+        "lower_share": intervals.lower_share,
+        "never_negative": intervals.is_never_negative,
+        "rows": intervals.rows,
+        "spread": intervals.spread and _describe(intervals.spread, packed),
+    }
+
+
+def _read_intervals(header: dict[str, Any], data: memoryview, name: str) -> tuple[Intervals, memoryview]:
+    spread = header["spread"]
+    if spread is not None:
+        require(spread["intervals"] == [] and "members" not in spread, "its intervals are wrong")
+        spread, data = _assemble(spread, data, name)
+    knots, scales, ratios = (np.array(header[key], dtype=float) for key in ("knots", "scales", "ratios"))
+    rest = header["lower_share"], header["never_negative"], header["rows"]
+    return Intervals(header["output"], knots, scales, spread, ratios, *rest), data
 
 
 def _listed(array: Array | None) -> Any:
@@ -233,29 +259,18 @@ def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
     }
 
 
-def _describe_target(target: Target) -> dict[str, Any]:
-    if target.classes is None:
-        return {"name": target.name, "writing": text_format_to_header(target.text_format)}
-    held = "str" if target.classes.dtype.kind == "U" else target.classes.dtype.name
-    return {
-        "name": target.name,
-        "writing": text_format_to_header(target.text_format),
-        "classes": target.classes.tolist(),
-        "class_type": held,
-    }
-
-
 def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Model, memoryview]:
     """Return the model, and the data that is left after its arrays. `name` is the file's."""
     columns = columns_from_header(header["columns"])
-    targets = tuple(
-        Target(target["name"], _read_classes(target), text_format_from_header(target["writing"]))
-        for target in header["targets"]
-    )
+    targets = tuple(map(target_from_header, header["targets"]))
     schema = Schema(columns, header["named"])
     check_table(schema, targets)
     read = _read_stack if "members" in header else partial(_read_trees, schema, targets)
     structure, data = read(header, data, name)
+    intervals = []
+    for described in header["intervals"]:
+        own, data = _read_intervals(described, data, name)
+        intervals.append(own)
     model = Model(
         header["method"],
         header["criterion"],
@@ -277,6 +292,8 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
         header["encoding"],
         header["held_out_scores"],
         header["forward_scores"],
+        tuple(intervals),
+        None if header["glm"] is None else LinearModel.from_header(header["glm"], schema),
     )
     check_model(model)
     check_scores(model)
@@ -302,7 +319,7 @@ def _read_stack(header: dict[str, Any], data: memoryview, name: str) -> tuple[St
 def _read_trees(
     schema: Schema, targets: tuple[Target, ...], header: dict[str, Any], data: memoryview, name: str
 ) -> tuple[Structure, memoryview]:
-    width = max(1 if target.classes is None else len(target.classes) for target in targets)
+    width = max(target.width for target in targets)
     ensemble, stops = header["ensemble"], header["stops"]
     count = 1 if ensemble is None else len(ensemble["weights"])
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
@@ -341,16 +358,3 @@ def _read_trees(
         return trees[0], data
     lists = {key: _array(ensemble[key], kind) for key, kind in _ENSEMBLE_ARRAYS.items()}
     return Ensemble(trees, ensemble["combine"], link=ensemble["link"], **lists), data
-
-
-def _read_classes(target: dict[str, Any]) -> Array | None:
-    if "classes" not in target:
-        return None
-    labels = target["classes"]
-    held = target["class_type"]
-    expected = str if held in ("str", "object") else (int, float)
-    require(
-        held in _CLASS_TYPES and all(isinstance(label, expected) for label in labels),
-        "a class's type is wrong",
-    )
-    return np.array(labels, dtype=held)

@@ -284,6 +284,10 @@ class Model:
             columns = [column.astype(object) for column in columns]
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
 
+    def middle_quantile(self, predicted: Array) -> Array:
+        """Return the result of `predict`, with only the middle one of several quantiles."""
+        return predicted[:, predicted.shape[1] // 2] if self.targets[0].quantiles else predicted
+
     def training_statistics(self) -> tuple[Floats, Floats]:
         """Return a tree's node weights and observed values, with any class weights undone."""
         weights, observed = self.tree_.weighted_n_node_samples, self.tree_.observed

@@ -1,4 +1,4 @@
-"""The keys under which a model file's header holds columns, text formats and decisions.
+"""The keys under which a model file's header holds columns, targets, text formats and decisions.
 
 They are spelled out here, so that renaming a field never changes the format.
 """
@@ -9,9 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.arrays import Array
 from splitwood.data.derivation import Derivation
 from splitwood.data.schema import Column, TextFormat
+from splitwood.data.targets import Target
 from splitwood.model.decision import Decision
+
+_CLASS_TYPES = {"str", "object", "bool"} | {np.dtype(code).name for code in "bhilqBHILQefd"}
 
 
 def columns_to_header(columns: Sequence[Column]) -> list[dict[str, Any] | str]:
@@ -76,6 +80,44 @@ def _derivation_from_header(header: dict[str, Any]) -> Derivation:
         values=tuple(header["values"]),
         default=header["default"],
     )
+
+
+def target_to_header(target: Target) -> dict[str, Any]:
+    header: dict[str, Any] = {"name": target.name, "writing": text_format_to_header(target.text_format)}
+    if (classes := target.classes) is not None:
+        held = "str" if classes.dtype.kind == "U" else classes.dtype.name
+        header |= {"classes": classes.tolist(), "class_type": held}
+    if target.quantiles:
+        header["quantiles"] = target.quantiles
+    for key, column in {"exposure": target.exposure, "offset": target.offset}.items():
+        if column:
+            header[key] = {"name": column.name, "writing": text_format_to_header(column.text_format)}
+    return header
+
+
+def target_from_header(header: dict[str, Any]) -> Target:
+    exposure, offset = (
+        Column(header[key]["name"], text_format=text_format_from_header(header[key]["writing"]))
+        if key in header
+        else None
+        for key in ("exposure", "offset")
+    )
+    return Target(
+        header["name"],
+        _classes_from_header(header) if "classes" in header else None,
+        text_format_from_header(header["writing"]),
+        exposure=exposure,
+        offset=offset,
+        quantiles=tuple(header["quantiles"]) if "quantiles" in header else (),
+    )
+
+
+def _classes_from_header(header: dict[str, Any]) -> Array:
+    labels, held = header["classes"], header["class_type"]
+    expected = str if held in ("str", "object") else (int, float)
+    if held not in _CLASS_TYPES or not all(isinstance(label, expected) for label in labels):
+        raise ValueError("a class's type is wrong")
+    return np.array(labels, dtype=held)
 
 
 def text_format_to_header(text_format: TextFormat) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Checks that a model from outside makes sense, before the core or anything else relies on it."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -17,6 +18,7 @@ from splitwood.methods import METHODS
 from splitwood.model.decision import LARGEST_COST
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
+from splitwood.model.intervals import LEVELS, Intervals
 from splitwood.model.quantiles import QUANTILE_GRID
 from splitwood.model.splits import NO_FEATURE, SHARED, Splits
 from splitwood.model.stack import Stack
@@ -25,7 +27,7 @@ from splitwood.model.tree_batches import TreeBatch
 from splitwood.wording import quoted
 
 # The links that may follow each way of combining trees.
-_FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp")}
+_FOR_NUMBERS = {"mean": ("identity",), "median": ("identity",), "sum": ("identity", "exp", "sort")}
 _FOR_CLASSES = _FOR_NUMBERS | {"vote": ("identity", "softmax"), "sum": ("logistic", "softmax")}
 _NOTATIONS = (None, *DECIMAL_MARKS, *ORDERS)
 
@@ -66,10 +68,53 @@ def check_model(model: Model) -> None:
             curve.shape[1:] == (2,) and np.isfinite(curve).all() and curve[:, 0] >= 1, "its curve is wrong"
         )
     _check_decision(model)
+    _check_roles(model)
+    require(
+        not model.intervals or (len(model.intervals) == len(model.targets) and not model.is_classifier),
+        "its intervals don't suit its targets",
+    )
+    for intervals in model.intervals:
+        _check_intervals(intervals, model)
     if isinstance(model.structure, Ensemble):
         _check_ensemble(model.structure, model)
     if isinstance(model.structure, Stack):
         _check_stack(model.structure, model)
+
+
+def _check_roles(model: Model) -> None:
+    structure, first = model.structure, model.targets[0]
+    is_sum = isinstance(structure, Ensemble) and structure.combine == "sum"
+    is_sorted = isinstance(structure, Ensemble) and structure.link == "sort"
+    require(is_sorted == bool(first.quantiles), "its link doesn't suit its targets")
+    for target in model.targets:
+        require(target.offset is None or is_sum, "it has an offset, but no raw score")
+        require(target.exposure is None or target.classes is None, "its classes have an exposure")
+
+
+def _check_intervals(intervals: Intervals, model: Model) -> None:
+    knots, scales, ratios, spread = intervals.knots, intervals.scales, intervals.ratios, intervals.spread
+    require(
+        type(intervals.output) is type(intervals.rows) is int
+        and 0 <= intervals.output < len(model.number_suffixes)
+        and intervals.rows > 0
+        and isinstance(intervals.is_never_negative, bool)
+        and 0 <= intervals.lower_share <= 1
+        and knots.shape == scales.shape == (knots.size or 1,)
+        and ratios.shape == LEVELS.shape
+        and np.isfinite(np.r_[knots, scales, ratios]).all()
+        and np.r_[np.diff(knots), scales, np.diff(ratios)] >= 0,
+        "its intervals are wrong",
+    )
+    require(
+        spread is None
+        or (
+            isinstance(spread.structure, Ensemble)
+            and (spread.structure.link, spread.structure.shape) == ("exp", (1, 1))
+            and spread.targets[0].offset is None
+            and spread.schema.names == model.schema.names
+        ),
+        "its intervals' spread is wrong",
+    )
 
 
 def _check_decision(model: Model) -> None:
@@ -106,12 +151,13 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
     _check_weights(ensemble.weights, len(ensemble.trees))
     if ensemble.combine == "sum":
         require(
-            len(model.targets) == 1 and (ensemble.link != "logistic" or len(model.classes_) == 2),
+            (len(model.targets) == 1 or not model.is_classifier)
+            and (ensemble.link != "logistic" or len(model.classes_) == 2),
             "its link doesn't suit its targets",
         )
         require(
             ensemble.start is not None
-            and ensemble.start.shape == ensemble.shape[1:]
+            and ensemble.start.shape == (math.prod(ensemble.shape),)
             and np.isfinite(ensemble.start),
             "its start is wrong",
         )
@@ -153,6 +199,18 @@ def check_table(schema: Schema, targets: Sequence[Target]) -> None:
     for target in targets:
         require(target.name is None or isinstance(target.name, str), "a target's name isn't text")
         _check_text_format(target.text_format)
+        for column in filter(None, (target.exposure, target.offset)):
+            require(isinstance(column.name, str), "a column's name isn't text")
+            _check_text_format(column.text_format)
+        require(
+            not target.quantiles
+            or (
+                len(targets) == 1
+                and all(type(one) is float for one in target.quantiles)
+                and np.diff([0, *target.quantiles, 1]) > 0
+            ),
+            "its quantiles are wrong",
+        )
         if (classes := target.classes) is not None:
             require(classes.ndim == 1 and np.all(classes[:-1] < classes[1:]), "its classes aren't in order")
 

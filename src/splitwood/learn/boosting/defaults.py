@@ -7,8 +7,8 @@ from typing import Any
 from splitwood import _core
 from splitwood.arrays import is_whole
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.boosting.losses import Objective
-from splitwood.learn.setting_values import AUTO_CATEGORY_PENALTY, count_features
+from splitwood.learn.boosting.objective import Objective
+from splitwood.learn.setting_values import AUTO_CATEGORY_PENALTY, NO_INTERACTION_LIMITS, count_features
 
 # The settings of one booster's trees, by name.
 TreeSettings = dict[str, Any]
@@ -113,6 +113,7 @@ def core_params(
     """Return the core's form of a booster's settings. Those beyond TREE_SETTINGS may be left out."""
     params, rows, leaf = _core.BoostParams(), data.row_count, settings["min_samples_leaf"]
     params.monotonic_cst = list(settings.get("monotonic_cst", ()))
+    params.interactions = _core.Interactions(*settings.get("interactions", NO_INTERACTION_LIMITS))
     params.learning_rate, params.row_share = rate, settings["subsample"]
     # With a high learning rate even a bounded step can swing further each round.
     params.max_step = objective.loss.max_step / max(1.0, 4 * rate)

@@ -1,7 +1,7 @@
 """The steps of one boosting fit: trials choose the settings, and the winner is fitted on all rows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -14,11 +14,15 @@ from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.defaults import TreeSettings, core_params, trial_bins
 from splitwood.learn.boosting.folds import BoostingFolds, all_training, trial_folds
-from splitwood.learn.boosting.losses import Objective
-from splitwood.learn.boosting.rounds import Boosted, Fold, Stopping, boost, find_scores
+from splitwood.learn.boosting.hooks import Callback, RoundState
+from splitwood.learn.boosting.intercept import quantile_shift
+from splitwood.learn.boosting.objective import Objective
+from splitwood.learn.boosting.rounds import HELD_OUT, TRAINING, Boosted, Fold, Stopping, boost, find_scores
 from splitwood.learn.boosting.schedule import TOLERANCE, Schedule
 from splitwood.learn.boosting.table import BoostingTable, coarsened, prepare
+from splitwood.learn.boosting.trials import Entry, Trials
 from splitwood.learn.boosting.tuning import Plan, tune
+from splitwood.learn.held_out import FoldPredictions, HeldOut, gather_held_out
 from splitwood.model.ensemble import Ensemble
 
 _PLAN_KEY = -1  # among the checkpoints, whose other keys are rounds
@@ -46,6 +50,7 @@ class BoostingFit:
     seed: int
     user_fold: BoostingFolds | None  # if the user's validation rows are at the end of `data`
     earlier: Earlier | None
+    keeps_predictions: bool  # whether trials keep their held-out predictions, for intervals
 
     @property
     def rounds_done(self) -> int:
@@ -56,7 +61,7 @@ class BoostingFit:
         blocks = cache(lambda: self.user_fold.blocks if self.user_fold else make_blocks(self.data, self.seed))
         rows = np.flatnonzero((self._training_mask if mask is None else mask) & TRAIN).astype(np.int32)
         earlier = self.earlier.schema if self.earlier else None
-        return prepare(self.data, rows, blocks, self.max_bins, earlier)
+        return prepare(self.data, self.objective, rows, blocks, self.max_bins, earlier)
 
     @property
     def _training_mask(self) -> Integers:
@@ -72,63 +77,94 @@ class BoostingFit:
         calibrates = self.objective.needs_held_out_rows and not self.user_fold
         if settled and not calibrates:
             return settled
-        data, comm = self.data, self.data.comm
+        comm = self.data.comm
         if saved := comm.load_checkpoints(comm.checkpoint_keys() & {_PLAN_KEY}):
             return saved[_PLAN_KEY]
-        # Earlier trees have seen the rows that folds of the same table would hold out, so those start afresh.
-        repeated = (
-            self.rounds_done if self.earlier and self.earlier.is_same_table and not self.user_fold else 0
-        )
-        start = None if repeated else self._starting_scores
-        cv = _FOLDS_OF_TINY_TABLE if self.cv is None and data.is_tiny else self.cv
-        folds = self.user_fold or trial_folds(data, cv, self.seed, 0 if settled else self.schedule.effort)
-        # A calibration needs the model's own bins.
-        most_bins = self.max_bins if calibrates else trial_bins(data, self.max_bins)
-        tables = [coarsened(table, most_bins)] * len(folds.masks)
-        if folds.encodes_apart and table.encoded_thresholds:
-            tables = [coarsened(self.table(mask), most_bins) for mask in folds.masks]
+        tables, trials = self._trials(table, 0 if settled else self.schedule.effort)
         plan = settled or Plan(candidates[:1], *self.schedule.without_trial(self.rounds_done))
         if tables and not settled:
-            schedule = self.schedule.after(self.rounds_done - repeated)
-            plan = tune(
-                tables, folds, self.objective, candidates, schedule, size, self.seed, start, halves=cv is None
-            )
-            plan = plan._replace(rounds=max(plan.rounds - repeated, 1))
+            schedule = self.schedule.after(self.rounds_done - self._repeated_rounds)
+            plan = tune(trials, tables, candidates, schedule, size, halves=self._cv is None)
+            plan = plan._replace(rounds=max(plan.rounds - self._repeated_rounds, 1))
         if tables and calibrates:
-            plan = plan._replace(shift=self._quantile_shift(tables, folds, plan, repeated))
+            predictions = self._predict_folds(tables, trials, plan)
+            plan = plan._replace(
+                shift=quantile_shift(self.objective, self.data, predictions),
+                held_out=gather_held_out(self.data, predictions) if self.keeps_predictions else None,
+            )
         comm.save_checkpoints({_PLAN_KEY: plan} if comm.rank == 0 else {})
         return plan
 
-    def _quantile_shift(
-        self, tables: list[BoostingTable], folds: BoostingFolds, plan: Plan, repeated: int
-    ) -> Floats:
-        """Fit the folds as the model will be, since a quantile's errors depend on how close the fit is."""
-        stopping = Stopping(math.ceil((plan.rounds + repeated) / math.sqrt(plan.growth)))
-        pairs = zip(tables, folds.masks, strict=True)
-        started = [self._fold(table, mask, plan, member=0, afresh=repeated > 0) for table, mask in pairs]
-        with progress.unreported():
-            return boost(self.objective, started, stopping, self.seed, first_round=0, resumes=False).shift
+    @property
+    def _cv(self) -> Any:
+        return _FOLDS_OF_TINY_TABLE if self.cv is None and self.data.is_tiny else self.cv
 
-    def boost(self, table: BoostingTable, plan: Plan, stops_early: bool) -> Boosted:
+    @property
+    def _repeated_rounds(self) -> int:
+        """Earlier trees have seen the rows that folds of the same table hold out, so those start afresh."""
+        return self.rounds_done if self.earlier and self.earlier.is_same_table and not self.user_fold else 0
+
+    def _trials(self, table: BoostingTable, effort: float) -> tuple[list[BoostingTable], Trials]:
+        """Return each fold's table, and what runs trials on those folds."""
+        folds = self.user_fold or trial_folds(self.data, self._cv, self.seed, effort)
+        # A calibration needs the model's own bins.
+        calibrates = self.objective.needs_held_out_rows and not self.user_fold
+        most_bins = self.max_bins if calibrates else trial_bins(self.data, self.max_bins)
+        tables = [coarsened(table, most_bins)] * len(folds.masks)
+        if folds.encodes_apart and table.encoded_thresholds:
+            tables = [coarsened(self.table(mask), most_bins) for mask in folds.masks]
+        is_afresh = self._repeated_rounds or not self.earlier
+        starts = [] if is_afresh else [self._starting_scores(one.data) for one in tables]
+        return tables, Trials(self.objective, folds.masks, self.seed, starts, self.keeps_predictions)
+
+    def _predict_folds(self, tables: list[BoostingTable], trials: Trials, plan: Plan) -> FoldPredictions:
+        """Fit the folds as the model will be, since their errors depend on how close the fit is."""
+        stopping = Stopping(math.ceil((plan.rounds + self._repeated_rounds) / math.sqrt(plan.growth)))
+        entry = Entry(
+            tables, core_params(tables[0].data, self.objective, plan.members[0], plan.rates[0]), stopping
+        )
+        with progress.unreported():
+            return replace(trials, keeps_predictions=True).run([entry])[0].predictions
+
+    def boost(self, table: BoostingTable, plan: Plan, callback: Callback | None) -> Boosted:
         """Fit the plan's boosters on all the training rows. Only the user's own rows can stop them early."""
-        mask, stopping = self._training_mask, Stopping(plan.rounds)
-        if self.user_fold and stops_early:
-            stopping = Stopping(
-                self.schedule.most_rounds - self.rounds_done, self.schedule.patience, TOLERANCE
+        mask, schedule, stopping = self._training_mask, self.schedule, Stopping(plan.rounds)
+        if self.user_fold and schedule.stops_early:
+            stopping = Stopping(schedule.most_rounds - self.rounds_done, schedule.patience, TOLERANCE)
+        of_trial = plan.validation_losses()
+        if self.user_fold:
+            stopping = replace(stopping, scorer=schedule.scorer)
+
+        def after_round(rounds: int, losses: Floats) -> bool:
+            held_out, negated = losses[HELD_OUT:] if self.user_fold else of_trial[rounds - 1]
+            score = -float(losses[TRAINING] if np.isnan(negated) else negated)
+            state = RoundState(self.rounds_done + rounds, score, float(losses[TRAINING]), float(held_out))
+            return bool(callback and callback(state))
+
+        members = [
+            Fold(
+                table, mask, self._starting_scores(table.data), core_params(table.data, self.objective, *own)
             )
-        members = [self._fold(table, mask, plan, member) for member in range(len(plan.members))]
-        boosted = boost(self.objective, members, stopping, self.seed, self.rounds_done, resumes=True)
+            for own in zip(plan.members, plan.rates, strict=True)
+        ]
+        boosted = boost(
+            self.objective, members, stopping, self.seed, self.rounds_done, after_round if callback else None
+        )
         if self.user_fold:
             return boosted
-        losses = np.c_[boosted.losses[:, 0], plan.validation_losses()]
+        losses = np.c_[boosted.losses[:, TRAINING], of_trial[: len(boosted.losses)]]
         return Boosted(boosted.trees, losses, boosted.shift if plan.shift is None else plan.shift)
 
-    def _fold(
-        self, table: BoostingTable, mask: Integers, plan: Plan, member: int, afresh: bool = False
-    ) -> Fold:
-        scores = self.objective.starting_scores(table.data) if afresh else self._starting_scores(table.data)
-        params = core_params(table.data, self.objective, plan.members[member], plan.rates[member])
-        return Fold(table, mask, scores, params)
+    def held_out(self, table: BoostingTable, plan: Plan, rounds: int) -> HeldOut | None:
+        """Return held-out predictions like those of the plan's model after so many rounds."""
+        found = plan.held_out
+        if found is None or rounds < plan.rounds:  # there was no trial, or a callback ended the fit
+            tables, trials = self._trials(table, 1)
+            predictions = self._predict_folds(tables, trials, plan._replace(rounds=rounds)) if tables else ()
+            found = gather_held_out(self.data, predictions)
+        if found is None or plan.shift is None:
+            return found
+        return found._replace(predictions=found.predictions + plan.shift)
 
     def _starting_scores(self, data: TrainingSet) -> Floats:
         if self.earlier is None:

@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Integers
-from splitwood.data.dataset import ValidationRows
-from splitwood.data.encoding import encode
+from splitwood.data.dataset import Dataset
 from splitwood.data.folds import TEST, TRAIN, make_blocks, make_folds
-from splitwood.data.source import open_source
-from splitwood.data.sparse import SparseColumn, stacked
-from splitwood.data.targets import Target, read_targets_extending, read_weights, weigh_classes
+from splitwood.data.sparse import stacked
+from splitwood.data.targets import weigh_classes
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.defaults import LARGE, SMALL
-from splitwood.wording import quoted
 
 # A large table's one fold holds out one block of rows in this many.
 _BLOCKS_PER_HELD_OUT = 11
@@ -64,43 +61,29 @@ def trial_folds(data: TrainingSet, cv: Any, seed: int, effort: float) -> Boostin
 
 
 def with_validation_rows(
-    data: TrainingSet,
-    targets: tuple[Target, ...],
-    rows: ValidationRows,
-    class_weight: Any,
-    seed: int,
+    data: TrainingSet, rows: Dataset, class_weight: Any, seed: int
 ) -> tuple[TrainingSet, BoostingFolds]:
     """Return the training set with the user's validation rows appended, and the one fold that results."""
-    X, y, sample_weight = rows
-    if X is None or y is None:
-        raise ValueError("X_val and y_val go together.")
-    source = open_source(X)
-    if source.rows == 0:
-        raise ValueError("X_val has no rows.")
-    is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
-    columns = encode(data.schema, source, range(len(data.columns)), is_sparse)
-    try:
-        found, encoded = read_targets_extending(targets, y, source.rows)
-    except ValueError as error:
-        raise ValueError(f"In X_val and y_val: {error}") from None
-    if data.classes and encoded.max() >= data.classes:
-        raise ValueError(
-            f"y_val holds the class {quoted(np.asarray(found[0].classes)[-1])}, which y doesn't."
-        )
-    weights = read_weights(sample_weight, source.rows, "sample_weight_val")
+    weights, count = rows.weights, len(rows.y)
     if class_weight is not None:
-        weights = weigh_classes(class_weight, targets, encoded, weights)
+        weights = weigh_classes(class_weight, rows.targets, rows.y, weights)
     if weights is not None or data.weights is not None:
         weights = np.r_[
             np.ones(len(data.targets)) if data.weights is None else data.weights,
-            np.ones(source.rows) if weights is None else weights / weights.mean(),
+            np.ones(count) if weights is None else weights / weights.mean(),
         ]
-    mask = np.r_[all_training(data), np.full(source.rows, TEST, dtype=np.int8)]
-    blocks = np.r_[make_blocks(data, seed), np.zeros(source.rows, dtype=np.int8)]
+    offset = data.offset
+    if offset is not None and rows.offset is not None:
+        if offset.shape[1] != rows.offset.shape[1]:
+            raise ValueError("offset_val must have as many columns as offset.")
+        offset = np.r_[offset, rows.offset]
+    mask = np.r_[all_training(data), np.full(count, TEST, dtype=np.int8)]
+    blocks = np.r_[make_blocks(data, seed), np.zeros(count, dtype=np.int8)]
     both = replace(
         data,
-        columns=[*map(stacked, data.columns, columns)],
-        targets=np.r_[data.targets, encoded],
+        columns=[*map(stacked, data.columns, rows.columns)],
+        targets=np.r_[data.targets, rows.y],
         weights=weights,
+        offset=offset,
     )
     return both, BoostingFolds([mask], blocks)

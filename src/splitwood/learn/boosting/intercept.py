@@ -9,9 +9,10 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.boosting.losses import Objective
+from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.conformal import conformal_quantiles
-from splitwood.model.ensemble import LARGEST_EXPONENT
+from splitwood.learn.held_out import FoldPredictions
+from splitwood.model.ensemble import apply_link
 
 # A predicted total within this relative error of the observed one is good enough.
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
@@ -23,15 +24,20 @@ def calibration_shift(
 ) -> Floats:
     """Return the shift that makes each class's or count's predicted training total equal the observed.
 
-    `scores` is (n_rows, n_scores), in the core's units.
+    `scores` is (n_rows, n_scores). They and the shift are in the core's units.
     """
-    comm, targets = data.comm, objective.core_targets(data.targets[:, 0])
+    comm, targets = data.comm, objective.core_targets(data)
     weights = np.ones(len(targets)) if data.weights is None else data.weights.copy()
     weights *= is_trained
+
+    def totals(values: Floats) -> Floats:
+        return np.array([comm.total(weights * own) for own in values.T])
+
+    if objective.link == "identity":
+        return totals(targets - scores) / comm.total(weights)
     if objective.link == "exp":
-        rates = np.exp(np.minimum(scores[:, 0], LARGEST_EXPONENT))
-        return np.log([comm.total(weights * targets) / comm.total(weights * rates)])
-    observed, factors = comm.totals(targets, weights, data.classes), np.ones(data.classes)
+        return np.log(totals(targets) / totals(apply_link("exp", scores)))
+    observed, factors = comm.totals(targets[:, 0], weights, data.classes), np.ones(data.classes)
     # Whole multiples of this add up exactly, however the rows are divided among workers.
     unit = math.ldexp(1, math.frexp(observed.sum())[1] - 61)
     # This is iterative scaling. Newton's method would move the boundary of a model that is nearly certain.
@@ -59,10 +65,13 @@ def _expected_totals(scores: Floats, weights: Floats, factors: Floats, unit: flo
     return totals
 
 
-def conformal_shift(objective: Objective, data: TrainingSet, rows: Integers, scores: Floats) -> Floats:
-    """Return the objective's quantile of the errors on these held-out rows, in the core's units."""
-    errors = data.comm.concatenate(objective.core_targets(data.targets[rows, 0]) - scores)
+def quantile_shift(objective: Objective, data: TrainingSet, by_fold: FoldPredictions) -> Floats:
+    """Return the objective's quantiles of the errors on held-out rows, in the target's units."""
+    rows, values = map(np.concatenate, zip(*by_fold, strict=True))
+    order = np.argsort(rows, kind="stable")  # the order of ties mustn't depend on the workers
+    rows, values = rows[order], values[order].reshape(len(rows), len(objective.start))
+    errors = data.comm.concatenate(data.targets[rows] - values)
     if not len(errors):
-        return np.zeros(1)
+        return np.zeros(len(objective.start))
     weights = None if data.weights is None else data.comm.concatenate(data.weights[rows])
-    return conformal_quantiles(errors[None], weights, np.array([objective.quantile]))
+    return conformal_quantiles(errors.T, weights, np.array(objective.parameters))

@@ -5,134 +5,26 @@ that updates the scores.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Floats
+from splitwood.criteria import USUAL_POWER
 from splitwood.data.training_set import TrainingSet
-from splitwood.model.ensemble import Link, weighted_quantiles
+from splitwood.learn.boosting.objective import Loss, Objective, targets_and_weights
+from splitwood.model.ensemble import weighted_quantiles
 
-# The share that a class is given if no row of positive weight has it.
-_LEAST_SHARE = 1e-12
 # Targets are clipped at this many times their scale. A robust loss treats a larger one no differently, but it
 # would round every other row out of the mean loss.
 _FARTHEST = 1e9
 # The longest step in log odds or log rate, where a Newton step from far away can overshoot without bound.
 _MAX_LOG_STEP = 4.0
-
-
-class Loss:
-    """The function that boosting minimises. `y` is (n_rows,), with classes as codes from 0.
-
-    `raw` holds the scores before the link: (n_rows,), or (n_rows, n_classes) under the softmax link.
-    """
-
-    name: ClassVar[str]  # for the model's file, which holds no code
-    link: ClassVar[Link] = "identity"
-    max_step: ClassVar[float] = math.inf  # the longest Newton step of a leaf, before the learning rate
-    # Whether to correct the intercept, so that each class's or count's predicted total is the true one.
-    calibrates_intercept: ClassVar[bool] = False
-    needs_counts: ClassVar[bool] = False  # whether the target must be 0 or more
-    kernel: ClassVar[_core.LossKind] = _core.LossKind.custom
-
-    def __init_subclass__(cls) -> None:
-        own = vars(cls).keys() & {"initial_score", "losses", "gradients", "leaf_values"}
-        if own and cls.kernel != _core.LossKind.custom:
-            raise TypeError(
-                f"A built-in loss runs in the core, which would ignore {min(own)}. Subclass Loss."
-            )
-
-    def initial_score(self, data: TrainingSet) -> Floats:
-        """Return the raw score before any tree: by default that of the mean, or of the classes' shares.
-
-        Sums over rows must go through `data.comm`.
-        """
-        if data.classes:
-            logs = np.log(np.maximum(data.class_shares, _LEAST_SHARE))
-            return logs if self.link == "softmax" else np.diff(logs)
-        mean = data.comm.mean(*_targets_and_weights(data))
-        if self.link == "exp" and not mean > 0:
-            raise ValueError(
-                f"The loss {self.name!r} has the exp link, so the target's mean must be above 0."
-            )
-        return np.log([mean]) if self.link == "exp" else np.array([mean])
-
-    def losses(self, y: Floats, raw: Floats) -> Floats:
-        """Return each row's loss, whose mean on held-out rows decides when to stop."""
-        raise NotImplementedError
-
-    def gradients(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        """Return the gradients and the hessians of the loss, each in the shape of `raw`."""
-        raise NotImplementedError
-
-    def leaf_values(self, y: Floats, raw: Floats, weights: Floats, leaves: Integers, n_leaves: int) -> Floats:
-        """Return each leaf's step, given the sampled rows and their leaves. Only one score is supported.
-
-        A loss without useful hessians overrides this. Otherwise each leaf takes a Newton step.
-        """
-        raise NotImplementedError
-
-    @property
-    def refits_leaves(self) -> bool:
-        """Whether the loss sets its leaves' values itself, by overriding `leaf_values`."""
-        return type(self).leaf_values is not Loss.leaf_values
-
-    def objective(self, data: TrainingSet) -> "Objective":
-        """Return the loss together with its starting score and units on this table."""
-        links = (
-            ("identity", "exp") if not data.classes else ("softmax", "logistic")[: 1 + (data.classes == 2)]
-        )
-        if self.link not in links:
-            raise ValueError(
-                f"The loss {self.name!r} has the {self.link} link, which doesn't suit this target."
-            )
-        start = np.array(self.initial_score(data), dtype=float, ndmin=1)
-        return Objective(self, start, start)
-
-
-@dataclass(frozen=True, eq=False)
-class Objective:
-    """A loss fitted to one table. The core gets targets of about unit size, so settings have no units."""
-
-    loss: Loss
-    start: Floats  # the model's raw score before any tree
-    core_start: Floats  # the same in the core's units
-    offset: float = 0.0
-    scale: float = 1.0  # a power of two, which divides the targets exactly
-    limit: float = math.inf  # the core's targets are clipped to this size
-    gradient_unit: float = 1.0  # what a gradient of 1 in the core stands for
-    loss_unit: float = 1.0  # what a loss of 1 in the core stands for
-    # The targets' spread in the core's units. Steps are rounded in it, so alike whatever the user's units.
-    spread: float = 1.0
-    quantile: float = 0.5
-    min_leaf_rows: int = 1  # the fewest from which a leaf's value can be found
-    needs_held_out_rows: bool = (
-        False  # whether its quantile is calibrated on them, as training rows are overfitted
-    )
-    has_huge_counts: bool = False  # whether a few counts have raised the mean far above the usual count
-
-    @property
-    def link(self) -> Link:
-        return self.loss.link
-
-    @property
-    def score_unit(self) -> float:
-        return self.scale if self.link == "identity" else 1.0
-
-    def starting_scores(self, data: TrainingSet) -> Floats:
-        """Return the (n_rows, n_scores) raw scores before any tree, in the core's units."""
-        return np.tile(self.core_start, (len(data.targets), 1))
-
-    def core_targets(self, targets: Floats) -> Floats:
-        """Return the targets in the core's units."""
-        if (self.offset, self.scale, self.limit) == (0, 1, math.inf):
-            return targets
-        with np.errstate(over="ignore"):
-            scaled = (targets - self.offset) / self.scale
-        return scaled if self.limit == math.inf else np.clip(scaled, -self.limit, self.limit)
+# Tweedie's deviance divides by the power's distance from 1 and from 2, so this close it is taken for those.
+_NEAREST_POWER = 1e-6
 
 
 class BinaryLogLoss(Loss):
@@ -149,8 +41,8 @@ class SquaredError(Loss):
     name, kernel = "squared_error", _core.LossKind.squared
 
     def objective(self, data: TrainingSet) -> Objective:
-        y, weights = _targets_and_weights(data)
-        # Measuring from one of the targets keeps a large offset from costing precision.
+        y, weights = targets_and_weights(data)
+        # Measuring from one of the targets keeps a large mean from costing precision.
         origin = data.global_sample(data.targets[:, 0])[0]
         mean = origin + data.comm.mean(y - origin, weights)
         scale = _power_of_two(spread := data.comm.mean(np.abs(y - mean), weights))
@@ -163,30 +55,63 @@ class SquaredError(Loss):
             gradient_unit=scale,
             loss_unit=scale**2,
             spread=spread / scale or 1,
+            balances_totals=data.is_rate,
+        )
+
+    def target_size(self, data: TrainingSet, objective: Objective) -> float:
+        """The standard deviation, which gives every target the same loss at the start."""
+        squares = data.with_positive_weight(objective.core_targets(data)[:, 0]) ** 2
+        return float(objective.scale) * (
+            math.sqrt(data.comm.mean(squares, targets_and_weights(data)[1])) or 1
         )
 
 
 class Poisson(Loss):
     name, link, kernel = "poisson", "exp", _core.LossKind.poisson
-    max_step, calibrates_intercept, needs_counts = _MAX_LOG_STEP, True, True
+    max_step, calibrates_intercept = _MAX_LOG_STEP, True
+    power = 1.0  # the variance grows as the mean to this power
+
+    def check_target(self, y: Floats, called: str) -> None:
+        if (y < 0).any():
+            raise ValueError(f"loss={self.name!r} needs {called} that is never negative.")
 
     def objective(self, data: TrainingSet) -> Objective:
-        y, weights = _targets_and_weights(data)
-        mean = data.comm.mean(y, weights)
+        mean = math.exp((start := self.initial_score(data))[0])
         # Beside a few huge counts, the mean would make the usual rows too light to outweigh the penalty.
         counts = data.global_sample(data.targets[:, 0])
         usual = float(np.median(counts[counts > 0])) if counts.any() else mean
         scale = _power_of_two(np.clip(usual, mean / _FARTHEST, mean))
-        start, core_start = np.log([mean]), np.log([mean / scale])
+        core_start = start - math.log(scale)
         return Objective(
             self,
             start,
             core_start,
             scale=scale,
-            gradient_unit=scale,
-            loss_unit=scale,
-            has_huge_counts=core_start[0] > math.log(2),
+            gradient_unit=scale ** (2 - self.power),
+            loss_unit=scale ** (2 - self.power),
+            parameters=(self.power,),
+            has_huge_counts=self.power == 1 and core_start[0] > math.log(2),
         )
+
+
+class Gamma(Poisson):
+    name, kernel, power = "gamma", _core.LossKind.gamma, 2.0
+
+    def check_target(self, y: Floats, called: str) -> None:
+        if (y <= 0).any():
+            raise ValueError(
+                f"The Gamma loss needs {called} that is always above 0, and this one is "
+                f"{'negative' if (y < 0).any() else '0'} in some rows. Drop those rows, or if they are "
+                "amounts of 0, use loss='tweedie' with a power below 2."
+            )
+
+
+@dataclass(frozen=True)
+class Tweedie(Poisson):
+    """A Poisson number of Gamma amounts, added up (Jørgensen, 1987)."""
+
+    name, kernel = "tweedie", _core.LossKind.tweedie
+    power: float = USUAL_POWER
 
 
 @dataclass(frozen=True)
@@ -199,11 +124,34 @@ class Quantile(Loss):
     def objective(self, data: TrainingSet) -> Objective:
         return replace(
             _robust_objective(self, data, self.quantile),
-            quantile=self.quantile,
-            min_leaf_rows=round(
-                4 / min(self.quantile, 1 - self.quantile)
-            ),  # a few must lie beyond the quantile
+            parameters=(self.quantile,),
+            # A few rows must lie beyond the quantile.
+            min_leaf_rows=round(4 / min(self.quantile, 1 - self.quantile)),
             needs_held_out_rows=self.quantile != 0.5,
+        )
+
+
+@dataclass(frozen=True)
+class Quantiles(Loss):
+    """The mean pinball loss of several quantiles of one target, which share their trees."""
+
+    name, kernel = "quantile", _core.LossKind.quantile
+    quantiles: tuple[float, ...]
+
+    def objective(self, data: TrainingSet) -> Objective:
+        each = [Quantile(quantile).objective(data) for quantile in self.quantiles]
+        middle, start = each[len(each) // 2], np.concatenate([one.start for one in each])
+        return replace(
+            middle,
+            loss=self,
+            start=start,
+            core_start=np.zeros(len(each)),
+            origin=start,
+            loss_unit=middle.loss_unit / len(each),
+            parameters=self.quantiles,
+            quantiles=self.quantiles,
+            min_leaf_rows=max(one.min_leaf_rows for one in each),
+            needs_held_out_rows=any(one.needs_held_out_rows for one in each),
         )
 
 
@@ -214,7 +162,7 @@ class AbsoluteError(Loss):
 
     def objective(self, data: TrainingSet) -> Objective:
         objective = _robust_objective(self, data, 0.5)
-        return replace(objective, loss_unit=2 * objective.scale)
+        return replace(objective, loss_unit=2 * objective.loss_unit)
 
 
 @dataclass(frozen=True)
@@ -226,26 +174,46 @@ class Huber(Loss):
 
     def objective(self, data: TrainingSet) -> Objective:
         objective = _robust_objective(self, data, 0.5)
-        return replace(objective, gradient_unit=objective.scale, quantile=self.quantile)
+        return replace(objective, gradient_unit=objective.loss_unit, parameters=(self.quantile,))
 
 
-REGRESSION_LOSSES = {loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson)}
+class FunctionLoss(Loss):
+    """A user's `function(y, raw)`, which returns the gradients and the hessians."""
+
+    def __init__(self, function: Callable[[Floats, Floats], Any], classes: int) -> None:
+        self._function, self.name = function, function_name(function)
+        if classes:
+            self.link, self.max_step = "logistic" if classes == 2 else "softmax", _MAX_LOG_STEP
+
+    def gradients(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        return self._function(y, raw)
 
 
-def find_loss(loss: str | Loss, quantile: float | None, classes: int) -> Loss:
-    """Return the loss that the settings `loss` and `quantile` name."""
-    if isinstance(loss, Loss):
-        return loss
+def function_name(function: Any) -> str:
+    """Return a function's name with brackets after it, which tell it from a built-in of the same name."""
+    function = getattr(function, "func", function)  # that of a functools.partial
+    return f"{getattr(function, '__name__', type(function).__name__).strip('<>')}()"
+
+
+REGRESSION_LOSSES = {
+    loss.name: loss for loss in (SquaredError, AbsoluteError, Huber, Quantile, Poisson, Tweedie, Gamma)
+}
+
+
+def find_loss(loss: Any, classes: int, quantile: Any = None, power: float | None = None) -> Loss:
+    """Return the loss that the settings `loss`, `quantile` and `power` name."""
+    if not isinstance(loss, str):
+        return loss if isinstance(loss, Loss) else FunctionLoss(loss, classes)
     if classes:
         return BinaryLogLoss() if classes == 2 else MulticlassLogLoss()
     if quantile is not None and loss in (Quantile.name, Huber.name):
+        if isinstance(quantile, tuple):
+            return Quantiles(quantile)
         return Quantile(quantile) if loss == Quantile.name else Huber(quantile)
+    if power is not None and loss == Tweedie.name:
+        is_inside = 1 + _NEAREST_POWER < power < 2 - _NEAREST_POWER
+        return Tweedie(float(power)) if is_inside else Poisson() if power < USUAL_POWER else Gamma()
     return REGRESSION_LOSSES[loss]()
-
-
-def _targets_and_weights(data: TrainingSet) -> tuple[Floats, Floats | None]:
-    weights = None if data.weights is None else data.with_positive_weight(data.weights)
-    return data.with_positive_weight(data.targets[:, 0]), weights
 
 
 def _robust_objective(loss: Loss, data: TrainingSet, quantile: float) -> Objective:

@@ -3,7 +3,7 @@
 Several boosters may advance in step: those of a trial's folds, or those whose mean is a blend.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import NamedTuple
@@ -12,12 +12,12 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
-from splitwood.data.communicator import SINGLE_PROCESS
 from splitwood.data.folds import TEST, TRAIN
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.boosting.intercept import calibration_shift, conformal_shift
-from splitwood.learn.boosting.losses import Objective
-from splitwood.learn.boosting.python_loss import advance_in_python
+from splitwood.learn.boosting.hooks import Scorer
+from splitwood.learn.boosting.intercept import calibration_shift, quantile_shift
+from splitwood.learn.boosting.objective import Objective
+from splitwood.learn.boosting.python_loss import PythonBooster
 from splitwood.learn.boosting.table import BoostingTable, as_predicted
 from splitwood.learn.growth.predictions import as_rows, decoded_rows
 from splitwood.learn.pruning.rare_classes import RARE
@@ -32,6 +32,9 @@ _CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
 _SHIFT_DIGITS = 10
 # The significant bits of a compact model's steps and gains. Later rounds make up for what a step loses.
 COMPACT_BITS = 8
+# The columns of each round's losses. The last decides when to stop: the negated score if there is a scorer,
+# and else the held-out loss again.
+TRAINING, HELD_OUT, STOPPING = range(3)
 
 
 class Fold(NamedTuple):
@@ -50,13 +53,14 @@ class Stopping:
     most_rounds: int
     patience: int | None = None  # None never stops early
     tolerance: float = 0.0  # an improvement counts if it exceeds this share of the improvement so far
+    scorer: Scorer | None = None  # what must improve, if not the loss
 
 
 class Boosted(NamedTuple):
     """The result of the rounds."""
 
     trees: list[Tree]  # ordered by round, then by fold
-    losses: Floats  # (n_rounds, 2), the mean training and validation loss; NaN without such rows
+    losses: Floats  # (n_rounds, 3), the means of TRAINING, HELD_OUT and STOPPING; NaN without such rows
     shift: Floats  # the correction to the intercept, as intercept.py describes
 
 
@@ -64,22 +68,28 @@ class Boosters:
     """A booster for each fold, which advance in step."""
 
     def __init__(
-        self, objective: Objective, folds: Sequence[Fold], seed: int, first_round: int, threads: int
+        self,
+        objective: Objective,
+        folds: Sequence[Fold],
+        seed: int,
+        first_round: int,
+        threads: int,
+        scorer: Scorer | None = None,
     ) -> None:
-        self._objective, self._folds, self._round = objective, folds, first_round
+        self._objective, self._folds, self._scorer = objective, folds, scorer
         data = folds[0].table.data
         self._at_once = min(threads, len(folds)) if data.comm.is_single else 1
-        self._targets = objective.core_targets(data.targets)
+        targets = objective.core_targets(data)
         self._boosters = [
             _core.Booster(
                 table.layout,
-                self._targets,
+                targets,
                 data.weights,
                 data.classes,
                 mask,
                 scores,
                 objective.loss.kernel,
-                [objective.quantile],
+                objective.parameters,
                 params,
                 seed + (number << 32),
                 first_round,
@@ -88,20 +98,41 @@ class Boosters:
             )
             for number, (table, mask, scores, params) in enumerate(folds)
         ]
+        self._advancing: Sequence[_core.Booster | PythonBooster] = self._boosters
+        if not objective.loss.is_built_in:
+            self._advancing = [
+                PythonBooster(booster, objective.loss, fold.table.data, fold.scores, first_round)
+                for booster, fold in zip(self._boosters, folds, strict=True)
+            ]
 
     def advance(self, rounds: int) -> Floats:
-        """Grow more rounds, and return the sums of the training and held-out loss: (n_folds, rounds, 2)."""
-        loss, numbers = self._objective.loss, range(self._round, self._round + rounds)
+        """Grow more rounds, and return each one's weighted sums of losses: (n_folds, rounds, 3)."""
+        if self._scorer is None:
+            return self._advance(rounds)
+        by_round = []
+        for _ in range(rounds):
+            by_round.append(sums := self._advance(1))
+            sums[:, 0, STOPPING] = -self._weighted_scores(self._scorer)
+        return np.concatenate(by_round, axis=1)
 
-        def advance_one(place: int) -> Floats:
-            booster, (table, mask, scores, _) = self._boosters[place], self._folds[place]
-            if loss.kernel != _core.LossKind.custom:
-                return booster.advance(rounds)
-            return advance_in_python(booster, loss, table.data, self._targets, mask, scores, numbers)
-
-        self._round += rounds
+    def _advance(self, rounds: int) -> Floats:
         with progress.unreported():
-            return np.array(map_in_threads(advance_one, range(len(self._folds)), self._at_once))
+            sums = map_in_threads(lambda booster: booster.advance(rounds), self._advancing, self._at_once)
+        return np.array(sums)[:, :, [TRAINING, HELD_OUT, HELD_OUT]]
+
+    def _weighted_scores(self, scorer: Scorer) -> Floats:
+        """Return each fold's score times its held-out weight. The boosters of a blend are scored as one."""
+        folds, found = self._folds, []
+        is_blend = all(fold.mask is folds[0].mask for fold in folds)
+        for table, mask, own, _ in folds[:1] if is_blend else folds:
+            data, rows = table.data, np.flatnonzero(mask & TEST)
+            scores = np.mean([fold.scores[rows] for fold in folds], axis=0) if is_blend else own[rows]
+            y, values = map(
+                data.comm.concatenate, (data.targets[rows], self._objective.predictions(data, rows, scores))
+            )
+            weights = None if data.weights is None else data.comm.concatenate(data.weights[rows])
+            found.append(scorer(y, values, weights) * data.weight_of(rows))
+        return np.array(found)
 
     def take_trees(self) -> list[Tree]:
         """Return the trees that were grown since the last call, by round and then by fold."""
@@ -122,15 +153,16 @@ def boost(
     stopping: Stopping,
     seed: int,
     first_round: int,
-    resumes: bool,
+    after_round: Callable[[int, Floats], bool] | None = None,
 ) -> Boosted:
-    """Run a booster for each fold in step until `stopping` says to end.
+    """Run the boosters of a blend in step until `stopping` says to end. Their folds share one mask.
 
-    If it `resumes`, it keeps checkpoints and starts from any that there are.
+    It keeps checkpoints, and starts from any that there are. `after_round` gets the number of rounds so far
+    and the last one's losses, and ends the fit by returning True.
     """
     data = folds[0].table.data
-    comm = data.comm if resumes else SINGLE_PROCESS
-    trees, losses = list[Tree](), np.empty((0, 2))
+    comm = data.comm
+    trees, losses = list[Tree](), np.empty((0, 3))
     saved = {key: item for key, item in comm.load_checkpoints().items() if key >= 0}  # others hold no rounds
     for _, (some_trees, some_losses) in sorted(saved.items()):
         trees, losses = trees + some_trees, np.concatenate([losses, some_losses])
@@ -143,27 +175,30 @@ def boost(
             )
             for number, fold in enumerate(folds)
         ]
-    boosters = Boosters(objective, folds, seed, first_round + len(losses), data.threads)
+    boosters = Boosters(objective, folds, seed, first_round + len(losses), data.threads, stopping.scorer)
     totals = np.array(
         [sum(data.weight_of(fold.mask & flag != 0) for fold in folds) or np.nan for flag in (TRAIN, TEST)]
-    )
+    )[[TRAINING, HELD_OUT, HELD_OUT]]
+    units = np.array([objective.loss_unit] * 2 + [1 if stopping.scorer else objective.loss_unit])
     cells = data.global_rows * len(data.columns) * len(folds) * min(len(objective.start), 4)
-    at_once = min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
+    at_once = 1 if after_round else min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
     # The intercept is corrected for the scores at the best round. A snapshot from just after that round
     # leaves only a few trees to subtract.
     snapshot, snapshot_rounds = _copy_scores(folds, objective) if trees else folds, len(losses)
-    while not len(losses) or (kept := rounds_to_keep(losses[:, 1], stopping, objective)) is None:
+    while not len(losses) or (kept := rounds_to_keep(losses[:, STOPPING], stopping, objective)) is None:
         rounds = min(at_once, stopping.most_rounds - len(losses))
-        new_losses = boosters.advance(rounds).sum(axis=0) / totals * objective.loss_unit
+        new_losses = boosters.advance(rounds).sum(axis=0) / totals * units
         new_trees = boosters.take_trees()
         comm.save_checkpoints({len(losses): (new_trees, new_losses)} if comm.rank == 0 else {})
         trees, losses = trees + new_trees, np.concatenate([losses, new_losses])
         if stopping.patience is None:
             snapshot, snapshot_rounds = folds, len(losses)
-        elif losses[:, 1].argmin() >= len(losses) - rounds:
+        elif losses[:, STOPPING].argmin() >= len(losses) - rounds:
             del snapshot  # free it before the next one is allocated
             snapshot, snapshot_rounds = _copy_scores(folds, objective), len(losses)
         progress.report(len(losses) / stopping.most_rounds)
+        if after_round and after_round(len(losses), losses[-1]):
+            stopping = replace(stopping, most_rounds=len(losses))
     del boosters  # free their memory for the last step
     end = kept * len(folds)
     shift = _find_shift(objective, snapshot, trees[end : snapshot_rounds * len(folds)])
@@ -172,7 +207,7 @@ def boost(
 
 def _copy_scores(folds: Sequence[Fold], objective: Objective) -> Sequence[Fold]:
     """Return the folds with copies of their scores, if the intercept's correction will need those."""
-    if not objective.loss.calibrates_intercept and not objective.needs_held_out_rows:
+    if not objective.calibrates_intercept and not objective.needs_held_out_rows:
         return folds
     return [fold._replace(scores=fold.scores.copy()) for fold in folds]
 
@@ -182,24 +217,17 @@ def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[T
 
     It is rounded, so that a fit that lost its snapshot in a restart gets the very same number.
     """
-    data, count = folds[0].table.data, len(folds)
-    if objective.loss.calibrates_intercept:
-        scores = folds[0].scores if count == 1 else reduce(np.add, (fold.scores for fold in folds)) / count
-        if dropped:
-            scores -= find_scores(data, objective, dropped, np.full(len(dropped), 1 / count))
-            scores += objective.core_start
-        is_trained = reduce(np.bitwise_or, (fold.mask for fold in folds)) & TRAIN != 0
-        return calibration_shift(objective, data, is_trained, scores).round(_SHIFT_DIGITS)
-    if not objective.needs_held_out_rows:
+    if not objective.calibrates_intercept and not objective.needs_held_out_rows:
         return np.zeros(1)
-    rows, held_out = [], []
-    for number, (table, mask, own, _) in enumerate(folds):
-        if its_dropped := dropped[number::count]:
-            own = own - find_scores(table.data, objective, its_dropped, np.ones(len(its_dropped)))
-        rows.append(np.flatnonzero(mask & TEST))
-        held_out.append(own[rows[-1], 0])
-    shift = conformal_shift(objective, data, np.concatenate(rows), np.concatenate(held_out))
-    return shift.round(_SHIFT_DIGITS) * objective.score_unit
+    data, mask, count = folds[0].table.data, folds[0].mask, len(folds)
+    scores = folds[0].scores if count == 1 else reduce(np.add, (fold.scores for fold in folds)) / count
+    if dropped:
+        scores -= _sum_trees(data, objective, dropped, np.full(len(dropped), 1 / count))
+    if objective.calibrates_intercept:
+        shift = calibration_shift(objective, data, mask & TRAIN != 0, scores)
+        return shift.round(_SHIFT_DIGITS) * objective.score_unit
+    rows = np.flatnonzero(mask & TEST)
+    return quantile_shift(objective, data, [(rows, objective.predictions(data, rows, scores[rows]))])
 
 
 def recalibrated(
@@ -210,21 +238,33 @@ def recalibrated(
     has_rare_class = given.classes and given.class_shares.min() < RARE
     if (
         not table.encoded_thresholds
-        or not objective.loss.calibrates_intercept
-        or not (has_rare_class or objective.link == "exp")
+        or not objective.calibrates_intercept
+        or (given.classes and not has_rare_class)
     ):
         return ensemble
     scores = find_scores(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
-    return replace(ensemble, start=objective.start + calibration_shift(objective, given, True, scores))
+    shift = calibration_shift(objective, given, True, scores)
+    return replace(ensemble, start=objective.with_shifted_start(shift).start)
 
 
 def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], weights: Floats) -> Floats:
     """Return the (n_rows, n_scores) raw scores after these trees, in the core's units."""
-    ensemble = Ensemble(tuple(trees), "sum", weights / objective.score_unit, start=objective.core_start)
-    predictor = EnsemblePredictor(ensemble, data.schema)
+    return objective.with_offset(data, _sum_trees(data, objective, trees, weights, objective.core_start))
+
+
+def _sum_trees(
+    data: TrainingSet,
+    objective: Objective,
+    trees: Sequence[Tree],
+    weights: Floats,
+    start: Floats | None = None,
+) -> Floats:
+    unit = np.reshape(objective.score_unit, (-1, 1))
+    scaled = tuple(replace(tree, value=tree.value / unit) for tree in trees)
+    predictor = EnsemblePredictor(Ensemble(scaled, "sum", weights, start=start), data.schema)
     features, rows = predictor.features, np.arange(len(data.targets), dtype=np.int32)
     tables = decoded_rows(data, features, rows) if data.is_binned else [as_rows(data, features)]
-    return np.concatenate([predictor.find_scores(table)[:, 0] for table in tables])
+    return np.concatenate([*map(predictor.find_scores, tables)]).reshape(len(rows), len(objective.start))
 
 
 def rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -> int | None:
@@ -239,7 +279,8 @@ def rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -
     before, now = best[: -stopping.patience], best[stopping.patience :]
     # The tolerance is relative to the improvement, since one outlier can make the loss itself huge.
     measure = best[0] - now
-    if objective.link == "exp":  # here a few huge counts can make the improvement huge too
+    # Under the exp link, a few huge counts can make the improvement huge too.
+    if objective.link == "exp" and not stopping.scorer:
         measure = np.minimum(measure, now)
     (stalls,) = np.nonzero(before - now <= stopping.tolerance * measure)
     if not len(stalls) and not is_last:
@@ -250,7 +291,9 @@ def rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -
 def _take_trees(booster: _core.Booster, objective: Objective, fold: Fold) -> tuple[Tree, ...]:
     """Return the booster's new trees, with thresholds on target-encoded columns moved onto group ends."""
     fields, node_counts = booster.take_trees()
-    values = fields.pop("value").reshape(-1, 1, len(objective.start)) * objective.score_unit
+    values = (fields.pop("value").reshape(-1, len(objective.start)) * objective.score_unit).reshape(
+        -1, *objective.shape
+    )
     if fold.params.step_bits == COMPACT_BITS:
         fractions, exponents = np.frexp(fields["impurity"] / objective.spread**2)
         fields["impurity"] = np.ldexp(np.round(np.ldexp(fractions, COMPACT_BITS)), exponents - COMPACT_BITS)

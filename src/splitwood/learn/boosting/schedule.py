@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from splitwood.learn.boosting.defaults import LARGE, TreeSettings
+from splitwood.learn.boosting.hooks import Scorer
 from splitwood.learn.boosting.rounds import Stopping
 
 # Early stopping ignores an improvement below this share of the improvement so far.
@@ -31,6 +32,7 @@ class Schedule:
     rows: int
     effort: float
     stops_early: bool
+    scorer: Scorer | None = None
     pace: float = 1.0  # multiplies the trials' rates
 
     @property
@@ -51,6 +53,7 @@ class Schedule:
             self,
             cap=min(self.most_rounds, _FASTEST_PACE * _ROUNDS_TO_COMPARE),
             rate=None,
+            scorer=None,
             patience=_PROBE_PATIENCE,
         )
 
@@ -68,7 +71,8 @@ class Schedule:
         """Return how a trial stops. It needn't go further than the final booster's rounds could."""
         most = math.inf if self.rate else _MOST_TRIAL_ROUNDS / max(self.pace, 1)
         reach = self.most_rounds * (self.rate or self._highest_rate(settings))
-        return Stopping(math.ceil(min(most, reach / self.trial_rate(settings))), self.patience, 3 * TOLERANCE)
+        rounds = math.ceil(min(most, reach / self.trial_rate(settings)))
+        return Stopping(rounds, self.patience, 3 * TOLERANCE, self.scorer)
 
     def final(
         self, members: Sequence[TreeSettings], best_rounds: Sequence[int], growth: float

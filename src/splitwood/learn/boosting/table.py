@@ -12,6 +12,7 @@ from splitwood.data.binning import bin_table
 from splitwood.data.bins import BYTE_BINS, Bins
 from splitwood.data.schema import Schema, recoded
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.boosting.target_encoding import target_encode
 
 MOST_CATEGORIES_SEARCHED = BYTE_BINS - 1
@@ -31,6 +32,7 @@ class BoostingTable:
 
 def prepare(
     data: TrainingSet,
+    objective: Objective,
     train_rows: Integers,
     blocks: Callable[[], Integers],
     max_bins: int,
@@ -54,7 +56,7 @@ def prepare(
         encoded = target_encode(
             column,
             columns[feature][:],
-            _encoding_target(data),
+            _encoding_target(data, objective),
             weights,
             blocks(),
             data.comm,
@@ -125,9 +127,17 @@ def _needs_target_encoding(feature: int, data: TrainingSet) -> bool:
     )
 
 
-def _encoding_target(data: TrainingSet) -> Floats:
-    y = data.targets
-    if not data.classes:  # clipped, so that one outlier can't decide its category's code
-        return np.clip(y, *np.quantile(data.global_sample(y), [0.001, 0.999]))
-    commonest = np.argsort(-data.class_totals, kind="stable")[:32]
-    return y if data.classes == 2 else (y == commonest).astype(float)
+def _encoding_target(data: TrainingSet, objective: Objective) -> Floats:
+    """Return what the categories are sorted by: the targets, less whatever an offset explains."""
+    y, kept = data.targets, np.arange(data.targets.shape[1])
+    if data.classes:
+        kept = np.argsort(-data.class_totals, kind="stable")[:32] if data.classes > 2 else np.array([1])
+        y = (y == kept).astype(float)
+    if data.offset is not None:
+        expected = objective.predictions(data, slice(None), objective.starting_scores(data))
+        y = y - expected.reshape(len(y), -1)[:, kept]
+    if data.classes:
+        return y
+    # It is clipped, so that one outlier can't decide its category's code.
+    y = np.clip(y, *np.quantile(data.global_sample(y), [0.001, 0.999], axis=0))
+    return y / objective.scale if y.shape[1] > 1 else y

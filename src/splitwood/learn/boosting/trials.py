@@ -9,8 +9,8 @@ import numpy as np
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import TEST
-from splitwood.learn.boosting.losses import Objective
-from splitwood.learn.boosting.rounds import Boosters, Fold, Stopping, rounds_to_keep
+from splitwood.learn.boosting.objective import Objective
+from splitwood.learn.boosting.rounds import HELD_OUT, STOPPING, Boosters, Fold, Stopping, rounds_to_keep
 from splitwood.learn.boosting.table import BoostingTable
 from splitwood.model.ensemble import Ensemble
 from splitwood.threads import map_in_threads
@@ -34,12 +34,15 @@ class Trial:
 
     sums: Floats  # (n_rounds, n_folds), of the weighted losses
     weight: float  # of the held-out rows
+    scores: Floats | None = None  # (n_rounds,), if a scorer rather than the loss tells the best round
+    # If asked for, each fold's held-out rows and their predictions at about the best round.
+    predictions: tuple[tuple[Integers, Floats], ...] = ()
 
     @property
     def curve(self) -> Floats:
         """The mean held-out loss after each round, up to the best one."""
         means = self.sums.sum(axis=1) / self.weight
-        return means[: means.argmin() + 1]
+        return means[: (means.argmin() if self.scores is None else self.scores.argmax()) + 1]
 
     @property
     def loss(self) -> float:
@@ -49,7 +52,9 @@ class Trial:
         """Pool two sets of folds. The set that stopped first keeps its last loss."""
         rounds = max(len(self.sums), len(other.sums))
         padded = [np.pad(one.sums, ((0, rounds - len(one.sums)), (0, 0)), "edge") for one in (self, other)]
-        return Trial(np.hstack(padded), self.weight + other.weight)
+        return Trial(
+            np.hstack(padded), self.weight + other.weight, None, self.predictions + other.predictions
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +65,7 @@ class Trials:
     masks: Sequence[Integers]
     seed: int
     starts: Sequence[Floats] = ()  # each fold's raw scores before the first round, if not the objective's
+    keeps_predictions: bool = False
 
     def run(self, entries: Sequence[Entry], folds: Sequence[int] = ()) -> list[Trial]:
         """Try each entry on these folds, or on all."""
@@ -101,16 +107,21 @@ class Trials:
             )
             for fold in folds
         ]
-        boosters = Boosters(self.objective, started, self.seed + folds[0], 0, threads)
+        boosters = Boosters(self.objective, started, self.seed + folds[0], 0, threads, stopping.scorer)
         weight = sum(data.weight_of(self.masks[fold] & TEST != 0) for fold in folds)
-        sums, last = np.empty((0, len(folds))), None
+        tested = [np.flatnonzero(fold.mask & TEST) for fold in started if self.keeps_predictions]
+        sums, last, kept = np.empty((0, len(folds), 3)), None, []
         while last is None:
             new = boosters.advance(min(_ROUNDS_AT_ONCE, stopping.most_rounds - len(sums)))
             boosters.drop_trees()
-            sums = np.concatenate([sums, new[:, :, 1].T])
-            last = rounds_to_keep(sums.sum(axis=1) / weight, stopping, self.objective)
+            sums = np.concatenate([sums, new.swapaxes(0, 1)])
+            means = sums[:, :, STOPPING].sum(axis=1) / weight
+            if stopping.patience is None or means.argmin() >= len(means) - new.shape[1]:
+                kept = [(rows, fold.scores[rows]) for rows, fold in zip(tested, started, strict=False)]
+            last = rounds_to_keep(means, stopping, self.objective)
             progress.report(len(sums) / stopping.most_rounds)
-        return Trial(sums, weight)
+        predictions = tuple((rows, self.objective.predictions(data, rows, own)) for rows, own in kept)
+        return Trial(sums[:, :, HELD_OUT], weight, -means if stopping.scorer else None, predictions)
 
 
 def column_gains(

@@ -1,7 +1,8 @@
 """Races boosting's candidate settings, and plans the final boosters from the winners."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,11 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.data.folds import TRAIN
-from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.defaults import TreeSettings, core_params
-from splitwood.learn.boosting.folds import BoostingFolds
-from splitwood.learn.boosting.losses import Objective
 from splitwood.learn.boosting.schedule import Schedule
 from splitwood.learn.boosting.table import BoostingTable
 from splitwood.learn.boosting.trials import Entry, Trials
+from splitwood.learn.held_out import HeldOut, gather_held_out
 
 _FOLDS_PER_RUNG = 2
 # A setting joins a blend only if its loss is at most this many times the winner's.
@@ -28,16 +27,17 @@ class Plan(NamedTuple):
     members: list[TreeSettings]  # the best first
     rates: list[float]  # by member
     rounds: int
-    curve: Floats | None = None  # the held-out loss after each round of the best member's trial
+    curve: Floats | None = None  # (n_rounds, 2), HELD_OUT and STOPPING in the best member's trial
     growth: float = 1.0  # how many times as many rows there are as a trial trained on
     shift: Floats | None = None  # a quantile's correction to the intercept, from held-out rows
+    held_out: HeldOut | None = None  # that trial's predictions, if intervals will need them
 
     def validation_losses(self) -> Floats:
-        """Return the trial's held-out loss at the same stage as each round, or NaN without a trial."""
+        """Return the trial's `curve` at the same stage as each round, or NaN without a trial."""
         if self.curve is None:
-            return np.full(self.rounds, np.nan)
+            return np.full((self.rounds, 2), np.nan)
         stages = np.arange(1, self.rounds + 1) * len(self.curve) / self.rounds
-        return np.interp(stages, np.arange(1, len(self.curve) + 1), self.curve)
+        return np.column_stack([np.interp(stages, np.arange(1, len(own) + 1), own) for own in self.curve.T])
 
 
 def blend_size(effort: float) -> int:
@@ -46,36 +46,34 @@ def blend_size(effort: float) -> int:
 
 
 def tune(
+    trials: Trials,
     tables: Sequence[BoostingTable],
-    folds: BoostingFolds,
-    objective: Objective,
     candidates: Sequence[TreeSettings],
     schedule: Schedule,
     size: int,
-    seed: int,
-    start: Callable[[TrainingSet], Floats] | None,
     *,
     halves: bool,
 ) -> Plan:
-    """Return the plan for `size` boosters. `tables` are by fold, and `start` gives their first raw scores.
+    """Return the plan for `size` boosters. `tables` are by fold.
 
-    Unless `halves`, every candidate goes through all the folds.
+    Unless `halves`, every candidate goes through all the folds. They race by their loss, which is quicker
+    and less noisy than a scorer. Any scorer then finds the winners' best rounds.
     """
-    data = tables[0].data
-    trials = Trials(objective, folds.masks, seed, [start(table.data) for table in tables] if start else ())
+    data, objective, is_race = tables[0].data, trials.objective, len(candidates) > 1
 
     def entry(settings: TreeSettings, schedule: Schedule) -> Entry:
         params = core_params(data, objective, settings, schedule.trial_rate(settings))
         return Entry(tables, params, schedule.trial_stopping(settings))
 
-    if len(candidates) > 1:
+    if is_race:
         with progress.unreported():
             (probe,) = trials.run(
                 [entry(candidates[0], schedule.for_probe())], range(len(tables))[:_FOLDS_PER_RUNG]
             )
         schedule = schedule.after_probe(len(probe.curve))
-    entries = [entry(settings, schedule) for settings in candidates]
-    ranked = trials.race(entries, _FOLDS_PER_RUNG if halves and len(entries) > 1 else len(tables), size + 1)
+    racing = replace(schedule, scorer=None) if is_race else schedule
+    entries = [entry(settings, racing) for settings in candidates]
+    ranked = trials.race(entries, _FOLDS_PER_RUNG if halves and is_race else len(tables), size + 1)
     best = next(iter(ranked.values()))
     good = [
         place
@@ -85,6 +83,12 @@ def tune(
     # With too few good settings, they come round again with other seeds.
     chosen = [good[place % len(good)] for place in range(size)]
     members = [candidates[place] for place in chosen]
-    growth = data.weight_of(data.rows) / np.mean([data.weight_of(mask & TRAIN != 0) for mask in folds.masks])
-    rounds, rates = schedule.final(members, [len(ranked[place].curve) for place in chosen], growth)
-    return Plan(members, rates, rounds, best.curve * objective.loss_unit, growth)
+    winners = [ranked[place] for place in chosen]
+    if is_race and schedule.scorer:
+        with progress.unreported():
+            winners = trials.run([entry(settings, schedule) for settings in members])
+    growth = data.weight_of(data.rows) / np.mean([data.weight_of(mask & TRAIN != 0) for mask in trials.masks])
+    rounds, rates = schedule.final(members, [len(one.curve) for one in winners], growth)
+    losses, scores = winners[0].curve * objective.loss_unit, winners[0].scores
+    curve = np.c_[losses, losses if scores is None else -scores[: len(losses)]]
+    return Plan(members, rates, rounds, curve, growth, held_out=gather_held_out(data, winners[0].predictions))

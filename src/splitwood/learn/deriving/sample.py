@@ -9,8 +9,6 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.data.bins import BYTE_BINS, draw_at_most
-from splitwood.data.communicator import SINGLE_PROCESS
-from splitwood.data.dataset import Dataset
 from splitwood.data.derivation import Derivation
 from splitwood.data.derived_columns import derive_further, with_derivations
 from splitwood.data.folds import TRAIN, make_blocks
@@ -18,7 +16,8 @@ from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.defaults import candidate_settings, core_params, trial_bins
 from splitwood.learn.boosting.folds import all_training
-from splitwood.learn.boosting.losses import Loss, Objective
+from splitwood.learn.boosting.objective import Loss, Objective
+from splitwood.learn.boosting.start import objective_for
 from splitwood.learn.boosting.table import BoostingTable, prepare
 from splitwood.learn.boosting.trials import Trial, column_gains
 
@@ -37,20 +36,6 @@ def sample_places(first: int, rows: int, all_rows: int, columns: int) -> Integer
     return np.arange(rows) if places is None else places
 
 
-def with_rows(dataset: Dataset, rows: Integers) -> Dataset:
-    """Return a dataset of these rows, with its groups numbered afresh."""
-    is_whole = len(rows) == len(dataset.y)
-    groups = None if dataset.groups is None else SINGLE_PROCESS.codes(dataset.groups[rows])
-    return Dataset(
-        dataset.schema,
-        dataset.columns if is_whole else [values.take(rows) for values in dataset.columns],
-        dataset.targets,
-        dataset.y[rows],
-        None if dataset.weights is None else dataset.weights[rows],
-        groups if groups is not None and groups.any() else None,  # one group can't be held out
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Sample:
     """A sample, with the loss that its trials use and the columns that they start from."""
@@ -63,7 +48,9 @@ class Sample:
 
     @staticmethod
     def of(data: TrainingSet, loss: Loss, seed: int) -> "Sample":
-        return Sample(data, loss.objective(data), make_blocks(data, seed), seed, range(len(data.columns)))
+        return Sample(
+            data, objective_for(loss, data), make_blocks(data, seed), seed, range(len(data.columns))
+        )
 
     def table(
         self, derivations: Sequence[Derivation] = (), max_bins: int = BYTE_BINS, mask: Integers | None = None
@@ -81,7 +68,7 @@ class Sample:
             columns=[columns[feature] for feature in kept],
         )
         rows = data.rows if mask is None else np.flatnonzero(mask & TRAIN).astype(np.int32)
-        return prepare(narrowed, rows, lambda: self.blocks, trial_bins(data, max_bins), None)
+        return prepare(narrowed, self.objective, rows, lambda: self.blocks, trial_bins(data, max_bins), None)
 
     def params(self, table: BoostingTable, rate: float, **changes: Any) -> _core.BoostParams:
         """Return the core's form of boosting's usual settings for such a table, with these changes.

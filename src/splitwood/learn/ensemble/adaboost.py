@@ -39,7 +39,8 @@ class RoundScore(NamedTuple):
 class AdaBoost(MetaLearner):
     """AdaBoost: each tree concentrates on the rows that the earlier ones got wrong."""
 
-    takes_several_targets = False
+    several_targets = ()
+    takes_exposure = False  # it predicts a median, and most rows' rate is 0
 
     n_estimators: int = 50
     learning_rate: float = 1.0
@@ -52,7 +53,7 @@ class AdaBoost(MetaLearner):
         is_default = self.estimator is None and not settings.keys() & {"max_depth", "max_leaf_nodes"}
         return replace(super().with_tree_settings(settings), has_default_depth=is_default)
 
-    def train(self, dataset: Dataset) -> Trained:
+    def fit_model(self, dataset: Dataset) -> Trained:
         data = self.prepare(self.with_derived_columns(dataset))
         # A stump can name only two classes, so more classes get a deeper tree.
         depth = max(1, 2 * (data.classes - 1).bit_length() - 1) if data.classes else 3

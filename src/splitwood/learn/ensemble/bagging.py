@@ -16,6 +16,7 @@ from splitwood.learn.ensemble.out_of_bag import permutation_importances, predict
 from splitwood.learn.ensemble.quantile_shifts import prepare_shifts
 from splitwood.learn.ensemble.sampling import Population, population_of
 from splitwood.learn.growth.params import TreeParams
+from splitwood.learn.held_out import gather_held_out
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import TREE_BYTES_PER_ROW, Requirements
 from splitwood.learn.setting_values import count_features
@@ -29,6 +30,7 @@ from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
 _MOST_DRAWS_PER_ROW = 100
+_EVENTS_PER_LEAF = 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ class BaggedLearner(EnsembleLearner):
         """Return the learner of the single trees."""
         raise NotImplementedError
 
-    def train(self, dataset: Dataset) -> Trained:
+    def fit_model(self, dataset: Dataset) -> Trained:
         data = self.prepare(self.with_derived_columns(dataset))
         tree = self.tree()
         workers = dataset.worker_group
@@ -71,7 +73,10 @@ class BaggedLearner(EnsembleLearner):
         bootstrap = bool(self.bootstrap)
         new = [Bag(seed, number, size, bootstrap, columns) for number in range(len(trees), self.n_estimators)]
         drawn = drawn + [(bag, fingerprint) for bag in new]
-        params = self._tree_params(replace(data, features=np.arange(columns))).in_rows(data.row_count)
+        params = self._tree_params(replace(data, features=np.arange(columns)))
+        if data.is_rate and params.min_leaf_rows == 1:
+            params = replace(params, min_leaf_rows=_leaf_rows_for_rates(data))
+        params = params.in_rows(data.row_count)
         population = population_of(data, bootstrap, params.usual_leaf_rows(size))
         make_tree = tree.tree_maker(params)
         steps = 1 + bool(self.oob_importance)
@@ -97,16 +102,24 @@ class BaggedLearner(EnsembleLearner):
                 return Trained(model)
 
             bags = [bag for bag, _ in drawn]
-            details = {}
+            details, held_out = {}, None
             if self.oob_importance:
                 with progress.step(1, steps):
                     found = permutation_importances(trees, bags, data, population)
                 model = replace(model, permutation_importances=found)
-            if self.oob_score:
+            # Trees from another table may have seen any of these rows.
+            holds_out = (
+                self.intervals and self.leaves_rows_out(data.row_count) and len(of_this_table) == len(bags)
+            )
+            if self.oob_score or holds_out:
                 values = predict_out_of_bag(model.predictor, bags, data, population)
+            if holds_out:
+                rows = data.rows[~np.isnan(values[data.rows, 0, 0])]
+                held_out = gather_held_out(data, [(rows, values[rows])])
+            if self.oob_score:
                 scorer = self.oob_score if callable(self.oob_score) else None
                 details = score_out_of_bag(model, values, data, dataset.weights, scorer)
-        return Trained(model, details, _BaggingState(*self._warm_fields(data), drawn))
+        return Trained(model, details, _BaggingState(*self._warm_fields(data), drawn), held_out)
 
     def leaves_rows_out(self, rows: int) -> bool:
         """Return whether a table of this size has out-of-bag rows."""
@@ -129,7 +142,7 @@ class BaggedLearner(EnsembleLearner):
         return self.tree().bins_needed()
 
     def _requirements(self) -> Requirements:
-        needs_values = bool(self.oob_score or self.oob_importance)
+        needs_values = bool(self.oob_score or self.oob_importance or self.intervals)
         return Requirements(
             None if needs_values else self._bins_needed(),
             TREE_BYTES_PER_ROW,
@@ -162,6 +175,12 @@ class BaggedLearner(EnsembleLearner):
             raise ValueError(
                 "Out-of-bag figures after a warm start need the rows and weights of the earlier fits."
             )
+
+
+def _leaf_rows_for_rates(data: TrainingSet) -> int:
+    """Return the rows in which several events are expected, since one row's rate is mostly noise."""
+    events = data.comm.sum(data.with_positive_weight(data.targets).any(axis=1).sum())
+    return max(round(min(_EVENTS_PER_LEAF, events**0.5 / 3) * data.row_count / max(events, 1)), 1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

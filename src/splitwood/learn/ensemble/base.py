@@ -85,6 +85,7 @@ class MetaLearner(EnsembleLearner):
             raise ValueError(f"estimator must be a single tree for {self.task}.")
         is_ignored = {
             "threshold": tree.threshold is not None,
+            "intervals": tree.intervals,
             "costs": tree.costs is not None,
             "weight_type": tree.weight_type not in ("sampling", self.weight_type),
         }

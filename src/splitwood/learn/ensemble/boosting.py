@@ -1,5 +1,6 @@
 """Gradient boosting: its settings, and the steps from a dataset to a model. docs/boosting.md describes it."""
 
+import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -12,6 +13,8 @@ from splitwood.data.bins import BYTE_BINS
 from splitwood.data.dataset import Dataset
 from splitwood.data.derivation import Derivation
 from splitwood.data.schema import Schema
+from splitwood.data.sparse import SparseColumn
+from splitwood.data.targets import Target
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.defaults import (
     LARGE,
@@ -27,13 +30,19 @@ from splitwood.learn.boosting.folds import (
     trial_folds,
     with_validation_rows,
 )
-from splitwood.learn.boosting.losses import REGRESSION_LOSSES, Loss, Objective, find_loss
+from splitwood.learn.boosting.hooks import Callback, Scorer
+from splitwood.learn.boosting.losses import REGRESSION_LOSSES, Quantile, Tweedie, find_loss, function_name
+from splitwood.learn.boosting.objective import Loss, Objective
 from splitwood.learn.boosting.rounds import (
     COMPACT_BITS,
+    HELD_OUT,
+    STOPPING,
+    TRAINING,
     Boosted,
     recalibrated,
 )
 from splitwood.learn.boosting.schedule import Schedule
+from splitwood.learn.boosting.start import check_table, objective_for
 from splitwood.learn.boosting.tuning import Plan, blend_size
 from splitwood.learn.constraints import (
     ALLOWED,
@@ -55,8 +64,8 @@ from splitwood.learn.deriving.sample import Sample
 from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.setting_values import read_monotonic_cst
-from splitwood.learn.settings import choice, only_for
+from splitwood.learn.setting_values import read_interaction_cst, read_monotonic_cst
+from splitwood.learn.settings import choice, internal, only_for
 from splitwood.model.ensemble import Ensemble
 
 # Working memory besides the bins. The second is for each of more than two classes.
@@ -68,14 +77,19 @@ _TRIAL_PATIENCE, _FINAL_PATIENCE = 20, 50
 
 
 def _is_custom(loss: Any) -> bool:
-    return isinstance(loss, Loss) and loss.kernel == _core.LossKind.custom
+    return not loss.is_built_in if isinstance(loss, Loss) else callable(loss) and not isinstance(loss, type)
+
+
+def _are_quantiles(value: Any) -> bool:
+    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    return is_list and len(value) > 0 and all(map(SHARE_BELOW_ONE.accepts, value)) and all(np.diff(value) > 0)
 
 
 @dataclass(frozen=True, eq=False)
 class _BoostingState(WarmState):
     encoded_schema: Schema | None  # the same as `schema`, but after target encoding
     objective: Objective
-    quantile: float | None  # the setting
+    loss_settings: tuple[Any, ...]  # its name, quantile and power
     seed: int
     fingerprint: int | None  # of the table
 
@@ -84,10 +98,16 @@ class _BoostingState(WarmState):
 class Boosting(EnsembleLearner):
     """Gradient boosting: each round adds a tree that takes a Newton step on the loss."""
 
-    takes_several_targets = False
+    several_targets = ("regression",)
+    takes_offset = True
     allowed: ClassVar[Allowed] = {
-        "loss": (Constraint("a Loss of your own", _is_custom),),
-        "quantile": (SHARE_BELOW_ONE, NONE),
+        "loss": (Constraint("a function or a Loss of your own", _is_custom),),
+        "quantile": (SHARE_BELOW_ONE, Constraint("an ascending list of such numbers", _are_quantiles), NONE),
+        "power": (number(1, 2), NONE),
+        "scoring": (
+            Constraint("a scorer's name or a function", lambda v: isinstance(v, str) or callable(v)),
+            NONE,
+        ),
         "n_estimators": (_AUTO, whole(1, MOST_TREES)),
         "learning_rate": (_AUTO, above_zero(2)),
         "max_leaf_nodes": (_AUTO, whole(2, _core.MOST_BOOSTED_LEAVES), NONE),
@@ -105,8 +125,9 @@ class Boosting(EnsembleLearner):
         "n_iter_no_change": (_AUTO, whole(1)),
     }
 
-    loss: str | Loss = choice(classification=("log_loss",), regression=tuple(REGRESSION_LOSSES))
-    quantile: float | None = only_for("regression")
+    loss: Any = choice(classification=("log_loss",), regression=tuple(REGRESSION_LOSSES))
+    quantile: Any = only_for("regression")
+    power: float | None = only_for("regression")
     effort: float = 1
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
@@ -123,30 +144,43 @@ class Boosting(EnsembleLearner):
     threshold_penalty: float | str = "auto"
     path_smoothing: float | str = "auto"
     monotonic_cst: Any = None
+    interaction_cst: Any = None
     class_weight: Any = only_for("classification")
     early_stopping: bool = True
+    scoring: Any = None
     n_iter_no_change: int | str = "auto"
     cv: Any = None
     warm_start: bool = False
+    callback: Callback | None = internal(None)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if isinstance(self.cv, Iterator):  # the folds are used more than once
             object.__setattr__(self, "cv", list(self.cv))
-        if isinstance(self.loss, Loss) and self.quantile is not None:
-            raise ValueError(
-                "quantile is for the built-in losses. Give a Loss of your own its settings itself."
-            )
+        if not isinstance(self.loss, str) and self.quantile is not None:
+            raise ValueError("quantile is for the built-in losses. Give your own loss its settings itself.")
+        if self.power is not None and self.loss != Tweedie.name:
+            raise ValueError(f"power is for loss='tweedie', not for {self._loss_name!r}.")
+        if np.ndim(self.quantile):
+            if self.loss != Quantile.name:
+                raise ValueError(f"A list of quantiles is for loss='quantile', not for {self._loss_name!r}.")
+            object.__setattr__(self, "quantile", tuple(map(float, self.quantile)))
 
     @property
     def _loss_name(self) -> str:
-        return self.loss if isinstance(self.loss, str) else self.loss.name
+        if isinstance(self.loss, str):
+            return self.loss
+        return self.loss.name if isinstance(self.loss, Loss) else function_name(self.loss)
+
+    def _find_loss(self, data: TrainingSet) -> Loss:
+        return find_loss(self.loss, data.classes, self.quantile, self.power)
 
     def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
         return True
 
     def saved_settings(self, data: TrainingSet) -> dict[str, Any]:
-        return super().saved_settings(data) | {"loss": self._loss_name}
+        scoring = function_name(self.scoring) if callable(self.scoring) else self.scoring
+        return super().saved_settings(data) | {"loss": self._loss_name, "scoring": scoring}
 
     def _requirements(self) -> Requirements:
         if isinstance(self.loss, Loss) and self.loss.refits_leaves:
@@ -162,17 +196,19 @@ class Boosting(EnsembleLearner):
         return super().may_derive(schema, rows) or (self.derive_columns and self._combines(rows))
 
     def _combines(self, rows: int) -> bool:
-        is_additive = self.max_depth == 1 or self.max_leaf_nodes == 2  # which a combination would undo
-        return self.early_stopping and not is_additive and self.effort > 0 and rows >= _FEWEST_ROWS_TO_COMBINE
+        # A combination of columns would get round any of these limits on interactions.
+        is_limited = self.max_depth == 1 or self.max_leaf_nodes == 2 or self.interaction_cst is not None
+        return self.early_stopping and not is_limited and self.effort > 0 and rows >= _FEWEST_ROWS_TO_COMBINE
 
     def _sample(self, dataset: Dataset, rows: Integers) -> Dataset:
         """A splitter's folds are of the whole table, so with one that is the sample."""
         return super()._sample(dataset, rows) if self.cv is None or is_whole(self.cv) else dataset
 
     def find_derivations(self, sample: Dataset) -> list[Derivation]:
-        data, seed = self.prepare(sample).with_mean_weight_one(), self._search_seed()
-        loss = find_loss(self.loss, self.quantile, data.classes)
-        if data.classes == 1 or (loss.needs_counts and not _are_counts(data)):
+        data, seed = self.prepare(sample).with_mean_weight_one(), self.search_seed()
+        loss = self._find_loss(data)
+        # A sample of rare counts may hold none.
+        if data.classes == 1 or (loss.link == "exp" and not data.targets[data.rows].any(axis=0).all()):
             return []
         tried = Sample.of(data, loss, seed)
         found = [*find_date_parts(tried, self._dates(data.schema))]
@@ -183,7 +219,7 @@ class Boosting(EnsembleLearner):
             )
         return found
 
-    def train(self, dataset: Dataset) -> Trained:
+    def fit_model(self, dataset: Dataset) -> Trained:
         with self.progress_bar():
             return self._train(self.with_derived_columns(dataset))
 
@@ -191,8 +227,9 @@ class Boosting(EnsembleLearner):
         given, earlier = self.prepare(dataset).with_mean_weight_one(), self.earlier
         state: _BoostingState | None = earlier.warm_state if earlier else None
         objective, seed = self._objective(given, state), state.seed if state else self.draw_seed()
+        targets = tuple(replace(target, quantiles=objective.quantiles) for target in dataset.targets)
         fingerprint = given.fingerprint() if self.warm_start else None
-        schedule, done = self._schedule(given, dataset), earlier.details["n_iter"] if earlier else 0
+        schedule, done = self._schedule(given, dataset, targets), earlier.details["n_iter"] if earlier else 0
         if schedule.most_rounds < done:
             raise ValueError(
                 f"n_estimators is {schedule.most_rounds}, "
@@ -207,7 +244,10 @@ class Boosting(EnsembleLearner):
             before = Earlier(
                 ensemble, state.encoded_schema or earlier.model.schema, state.fingerprint == fingerprint
             )
-        fit = BoostingFit(data, objective, schedule, self._max_bins, self.cv, seed, user_fold, before)
+        holds_out = bool(self.intervals) and not user_fold
+        fit = BoostingFit(
+            data, objective, schedule, self._max_bins, self.cv, seed, user_fold, before, holds_out
+        )
         candidates, table = self._candidates(given, objective, schedule.stops_early), fit.table()
         size = blend_size(self.effort) if schedule.stops_early and not earlier else 1
         # The user's own rows stop the final booster, so there a trial is needed only to choose something.
@@ -221,10 +261,10 @@ class Boosting(EnsembleLearner):
         with progress.step(0, trial_steps + 1, trial_steps):
             plan = fit.plan(table, candidates, size, settled)
         with progress.step(trial_steps, trial_steps + 1):
-            boosted = fit.boost(table, plan, schedule.stops_early)
+            boosted = fit.boost(table, plan, self.callback)
 
         ensemble = recalibrated(_extended(before, boosted, objective), objective, table, given)
-        model = self.make_model(ensemble, self._loss_name, given, dataset.targets, table.data.schema)
+        model = self.make_model(ensemble, self._loss_name, given, targets, table.data.schema)
         settings = {name: plan.members[0][name] for name in TREE_SETTINGS} | {
             "n_estimators": schedule.most_rounds,
             "learning_rate": plan.rates[0],
@@ -232,13 +272,30 @@ class Boosting(EnsembleLearner):
             "n_iter_no_change": schedule.patience,
         }
         details: dict[str, Any] = {"n_iter": done + len(boosted.losses), "settings": settings}
-        for name, losses in zip(("train_loss", "validation_loss"), boosted.losses.T, strict=True):
-            details[name] = np.r_[earlier.details[name] if earlier else [], losses]
+        curves = {
+            "train_loss": boosted.losses[:, TRAINING],
+            "validation_loss": boosted.losses[:, HELD_OUT],
+            "validation_score": -boosted.losses[:, STOPPING],
+        }
+        for name, curve in curves.items():
+            details[name] = np.r_[earlier.details[name] if earlier else [], curve]
         encoded = table.data.schema if self.warm_start else None
         state = _BoostingState(
-            *self._warm_fields(given), encoded, objective, self.quantile, seed, fingerprint
+            *self._warm_fields(given), encoded, objective, self._loss_settings, seed, fingerprint
         )
-        return Trained(model, details, state)
+        held_out = fit.held_out(table, plan, len(boosted.losses)) if holds_out else None
+        return Trained(model, details, state, held_out)
+
+    @property
+    def _loss_settings(self) -> tuple[Any, ...]:
+        return self._loss_name, self.quantile, self.power
+
+    def _scorer(self, data: TrainingSet, targets: tuple[Target, ...]) -> Scorer | None:
+        if self.scoring is None or self.scoring == "loss":
+            return None
+        # Looked up by name, since it needs scikit-learn, which learning otherwise does without.
+        make_scorer = pkgutil.resolve_name("splitwood.evaluation.scorers:HeldOutScorer")
+        return make_scorer(self.scoring, targets, self._decision(data, targets))
 
     def _earlier_settings(self) -> dict[str, Any]:
         """Return the user's settings, with a warm start's earlier values in place of "auto"."""
@@ -247,7 +304,7 @@ class Boosting(EnsembleLearner):
             name: earlier.get(name, own) if is_auto(own) else own for name, own in self.settings().items()
         }
 
-    def _schedule(self, data: TrainingSet, dataset: Dataset) -> Schedule:
+    def _schedule(self, data: TrainingSet, dataset: Dataset, targets: tuple[Target, ...]) -> Schedule:
         rate, patience = self._earlier_settings()["learning_rate"], self.n_iter_no_change
         has_own_rows = dataset.validation is not None
         usual_patience = _FINAL_PATIENCE if has_own_rows else _TRIAL_PATIENCE
@@ -258,18 +315,23 @@ class Boosting(EnsembleLearner):
             data.row_count,
             self.effort,
             bool(self.early_stopping and (has_own_rows or self.cv is not None or not data.is_tiny)),
+            self._scorer(data, targets),
         )
 
     def _candidates(self, data: TrainingSet, objective: Objective, stops_early: bool) -> list[TreeSettings]:
         """Return the settings of each booster that is to be tried, with those that they all share."""
         shared = {
             "monotonic_cst": read_monotonic_cst(self.monotonic_cst, data),
+            "interactions": read_interaction_cst(self.interaction_cst, data.schema),
             "max_depth": self.max_depth,
             "l1_regularization": self.l1_regularization,
             "checks_dates": is_auto(self.max_features),
         }
-        if shared["monotonic_cst"] and data.classes > 2:
-            raise ValueError("monotonic_cst needs a target that is a number or has two classes.")
+        if shared["monotonic_cst"] and len(objective.start) > 1:
+            raise ValueError(
+                "monotonic_cst needs a target that is a number or has two classes, and one target or "
+                "quantile."
+            )
         if not stops_early:
             return [plain_settings(data, objective, self.settings()) | shared]
         found = candidate_settings(data, objective, self._earlier_settings(), self.effort)
@@ -277,13 +339,12 @@ class Boosting(EnsembleLearner):
 
     def _objective(self, data: TrainingSet, state: _BoostingState | None) -> Objective:
         """Return the loss with its start and units, which a warm start takes from the first fit."""
-        loss = find_loss(self.loss, self.quantile, data.classes)
-        if loss.needs_counts and not _are_counts(data):
-            raise ValueError(f"loss={loss.name!r} needs a target that is never negative and not all zero.")
+        loss = self._find_loss(data)
         if state is None:
-            return loss.objective(data)
-        if (state.objective.loss.name, state.quantile) != (loss.name, self.quantile):
+            return objective_for(loss, data)
+        if state.loss_settings != self._loss_settings:
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
+        check_table(loss, data)
         return replace(state.objective, loss=loss)
 
     def _with_validation_rows(
@@ -292,15 +353,11 @@ class Boosting(EnsembleLearner):
         """Return the training set with any validation rows below it, and the fold that holds those out."""
         if dataset.validation is None:
             return data, None
-        both, fold = with_validation_rows(data, dataset.targets, dataset.validation, self.class_weight, seed)
-        if objective.loss.needs_counts and (both.targets[len(data.targets) :] < 0).any():
-            raise ValueError(f"loss={self._loss_name!r} needs a y_val that is never negative.")
+        is_sparse = any(isinstance(values, SparseColumn) for values in data.columns)
+        rows = dataset.read_validation(data.schema, is_sparse)
+        both, fold = with_validation_rows(data, rows, self.class_weight, seed)
+        check_table(objective.loss, both, "a y_val")
         return both, fold
-
-
-def _are_counts(data: TrainingSet) -> bool:
-    counts = data.with_positive_weight(data.targets)
-    return not (counts < 0).any() and bool(data.comm.sum(counts.any()))
 
 
 def _extended(earlier: Earlier | None, boosted: Boosted, objective: Objective) -> Ensemble:

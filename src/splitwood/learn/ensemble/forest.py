@@ -13,6 +13,7 @@ from splitwood.learn.ensemble.bags import Bag, grow_in_batches
 from splitwood.learn.ensemble.sampling import Population
 from splitwood.learn.growth.binned import can_grow_together
 from splitwood.learn.growth.params import TreeParams
+from splitwood.learn.setting_values import read_interaction_cst
 from splitwood.learn.settings import choice, only_for
 from splitwood.learn.tree.base import SizeLimits
 from splitwood.learn.tree.cart import Cart
@@ -48,6 +49,7 @@ class RandomForest(SizeLimits, BaggedLearner):
     class_weight: Any = only_for("classification")
     ccp_alpha: float | None = None
     monotonic_cst: Any = None
+    interaction_cst: Any = None
     max_bins: Any = "auto"
     category_penalty: float | str = "auto"
 
@@ -78,6 +80,7 @@ class RandomForest(SizeLimits, BaggedLearner):
             params,
             exact_thresholds=_EXACT_THRESHOLDS.get(self.max_bins, _core.ExactThresholds.never),
             in_forest=True,
+            interactions=read_interaction_cst(self.interaction_cst, data.schema),
         )
 
 

@@ -14,12 +14,11 @@ from splitwood.data.folds import TEST, TRAIN, make_folds
 from splitwood.data.rare_categories import FEWEST_ROWS, pooled
 from splitwood.data.time_split import TimeSplit, is_time_series_split
 from splitwood.learn.ensemble.blending import blend, error_products
+from splitwood.learn.held_out import gather_held_out
 from splitwood.learn.learner import Learner, Trained
+from splitwood.learn.refits import predict_rows
 from splitwood.methods import METHODS
-from splitwood.model.fitted import Model
-from splitwood.model.stack import Stack, StackPredictor
-from splitwood.model.tree_predictor import Rows
-from splitwood.threads import count_threads
+from splitwood.model.stack import Stack
 
 DEFAULT_MEMBERS = {"tree": "cart", "forest": "forest", "boosting": "boosting"}  # each one's method, by name
 # A blend has so few weights that more folds would only cost time.
@@ -30,7 +29,7 @@ _FOLDS = 3
 class Stacking(Learner):
     """Fits each member on all the rows, and weighs it by its cross-validated predictions."""
 
-    takes_several_targets = False
+    several_targets = ()
 
     estimators: Mapping[str, Learner] | None = None  # the members, by name
     cv: Any = None
@@ -40,12 +39,14 @@ class Stacking(Learner):
     def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
         return True
 
-    def train(self, dataset: Dataset) -> Trained:
+    def fit_model(self, dataset: Dataset) -> Trained:
         data, rows = self.prepare(dataset), len(dataset.y)
         members, folds = self._members(rows), make_folds(data, self.cv, self.draw_seed(), _FOLDS).masks
         weights = np.ones(len(data.targets)) if data.weights is None else data.weights * data.weight_unit
         origins = np.arange(rows) if data.origins is None else data.origins
         products, steps = np.zeros((len(members), len(members))), (len(folds) + 1) * len(members)
+
+        by_fold: list[tuple[Integers, Floats]] = []
 
         def train_all(step: int, weights: Floats | None) -> list[Trained]:
             by_row = None if weights is None else np.bincount(origins, weights, rows).astype(float)
@@ -61,7 +62,11 @@ class Stacking(Learner):
             for step, mask in enumerate(folds):
                 # A weight of 0 leaves a row out without slicing the table, and keeps every class's column.
                 test, trained = np.flatnonzero(mask & TEST), train_all(step, weights * (mask & TRAIN))
-                predictions = np.stack([self._predict(one.model, dataset, origins[test]) for one in trained])
+                values = np.stack(
+                    [predict_rows(one.model, dataset, origins[test], data.threads) for one in trained]
+                )
+                by_fold += [(test, values)] if self.intervals else []
+                predictions = values[:, :, 0]
                 truth = data.targets[test] == np.arange(data.classes) if data.classes else data.targets[test]
                 products += error_products(predictions - truth, weights[test] / weights.max())
             trained = train_all(len(folds), None if dataset.weights is None else weights)
@@ -71,7 +76,8 @@ class Stacking(Learner):
         model = self.make_model(stack, "squared_error", data, dataset.targets)
         by_name = {name: (members[name], one) for name, one in zip(members, trained, strict=True)}
         details = {"weights": shares, "members": by_name}
-        return Trained(replace(model, provenance=kept[0].provenance), details)
+        held_out = gather_held_out(data, [(test, np.tensordot(shares, own, 1)) for test, own in by_fold])
+        return Trained(replace(model, provenance=kept[0].provenance), details, held_out=held_out)
 
     def _members(self, rows: int) -> dict[str, Learner]:
         """Return the members, set to start afresh and to follow the stack's reading and time order."""
@@ -95,6 +101,7 @@ class Stacking(Learner):
                 "categorical_features": self.categorical_features,
                 "missing_values": self.missing_values,
                 "weight_type": self.weight_type,
+                "intervals": False,
                 "n_jobs": member.n_jobs or self.n_jobs,
             }
             if member.setting("earlier") is not None:  # its earlier trees may have seen the held-out rows
@@ -110,12 +117,6 @@ class Stacking(Learner):
                 member.in_time_order(cv.times, cv.n_splits) if isinstance(cv, TimeSplit) else member
             )
         return members
-
-    def _predict(self, model: Model, dataset: Dataset, rows: Integers) -> Floats:
-        # A stack of one member recodes the dataset's categories to that member's own.
-        predictor = StackPredictor(Stack((model,), np.ones(1)), dataset.schema)
-        columns = [dataset.columns[feature] for feature in predictor.features]
-        return predictor.find_values(Rows(columns, len(dataset.y), count_threads(self.n_jobs)))[rows, 0]
 
 
 def _reweighted(dataset: Dataset, weights: Floats | None) -> Dataset:

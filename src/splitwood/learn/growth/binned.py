@@ -15,6 +15,7 @@ from splitwood.model.tree import Tree
 _HISTOGRAM_SETTINGS = {
     "category_penalty",
     "monotonic_cst",
+    "interactions",
     "random_cuts",
     "max_features",
     "max_bins",

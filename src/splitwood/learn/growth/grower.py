@@ -79,7 +79,8 @@ def _grow_depths(
     budget = None if params.max_leaves is None else LeafBudget(params.max_leaves)
     by_depth: dict[str, list[Any]] = defaultdict(list)
     has_surrogates = params.missing == _core.MissingRule.surrogate
-    root = depth = Depth(0, *frontier.summarise())
+    paths = [frozenset[int]()] if params.interactions.groups else []
+    root = depth = Depth(0, *frontier.summarise(), paths)
     lists_classes = is_worth_listing(root.rows[0], data.classes)
     while True:
         is_open = params.may_split(depth)
@@ -118,7 +119,12 @@ def _grow_depths(
         frontier.route(splits, surrogates)
         number = depth.number + 1
         del depth  # with many classes, its values are large
-        depth = Depth(number, *frontier.summarise())
+        paths = [
+            path | {int(feature)}
+            for path, feature, children in zip(paths, splits.feature, splits.child_count, strict=False)
+            for _ in range(children)
+        ]
+        depth = Depth(number, *frontier.summarise(), paths)
         if budget:
             budget.descend(splits.child_count)
         progress.report(max(0, 1 - depth.losses.sum() / root.losses[0]))

@@ -1,7 +1,7 @@
 """What a method tells the grower: how to score splits, which to choose, and when to stop."""
 
 import math
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
 
@@ -12,6 +12,7 @@ from splitwood.arrays import Floats, Integers, Mask
 from splitwood.criteria import find_criterion
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.scans import Scan, choose_columns
+from splitwood.learn.setting_values import NO_INTERACTION_LIMITS, Interactions
 from splitwood.model.splits import NO_FEATURE, NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
@@ -24,6 +25,7 @@ class Depth(NamedTuple):
     weights: Floats
     losses: Floats
     values: Floats
+    paths: Sequence[frozenset[int]] = ()  # the columns tested above it, under interaction constraints
 
 
 class DepthSplits(NamedTuple):
@@ -67,6 +69,7 @@ class TreeParams:
     stops: bool = False  # whether a row with no branch stops at the split, as in Tree
     category_penalty: float = 0.0
     monotonic_cst: tuple[int, ...] = ()  # (n_columns,), or empty
+    interactions: Interactions = NO_INTERACTION_LIMITS
     random_cuts: bool = False
     max_features: int | None = None
     seed: int = 0
@@ -135,6 +138,7 @@ class TreeParams:
         core_params.monotonic_cst = list(self.monotonic_cst)
         core_params.random_cuts, core_params.seed = self.random_cuts, self.seed
         core_params.features = [] if data.features is None else data.features.tolist()
+        core_params.interactions = _core.Interactions(*self.interactions)
         return core_params
 
     def may_split(self, depth: Depth) -> Mask:
@@ -153,8 +157,8 @@ class TreeParams:
             best = best_column(scores, _core.TIE_TOLERANCE * depth.losses[found.nodes])
             return best, scores[best, np.arange(len(best))]
 
-        if self.max_features is not None and self.max_features < len(data.usable):
-            drawn = self._scan_drawn_columns(frontier, data, nodes, self.max_features, depth.number)
+        if (count := self.max_features or len(data.usable)) < len(data.usable) or depth.paths:
+            drawn = self._scan_drawn_columns(frontier, data, nodes, count, depth)
             chosen = choose(Scan(nodes, drawn[None]))
         else:
             chosen = choose_columns(frontier, nodes, 1, choose)
@@ -182,16 +186,22 @@ class TreeParams:
         return tree
 
     def _scan_drawn_columns(
-        self, frontier: _core.Frontier, data: TrainingSet, nodes: Integers, count: int, depth: int
+        self, frontier: _core.Frontier, data: TrainingSet, nodes: Integers, count: int, depth: Depth
     ) -> Floats:
         """Score only `count` random columns at each node, drawing more until one can split it."""
         draws = np.full((len(data.columns), len(nodes)), np.inf)
-        draws[data.usable] = np.random.default_rng([self.seed, depth]).random((len(data.usable), len(nodes)))
-        is_drawn = draws <= np.partition(draws, count - 1, axis=0)[count - 1]
+        draws[data.usable] = np.random.default_rng([self.seed, depth.number]).random(
+            (len(data.usable), len(nodes))
+        )
+        limits = _core.Interactions(*self.interactions)
+        for place, node in enumerate(nodes if depth.paths else ()):
+            if allowed := limits.allowed_after(list(depth.paths[node])):
+                draws[np.delete(np.arange(len(draws)), allowed), place] = np.inf
+        is_drawn = draws <= np.minimum(np.partition(draws, count - 1, axis=0)[count - 1], 1)
         scores = frontier.scan(nodes, wanted=is_drawn)[0]
         if (is_stuck := scores.max(axis=0) == -np.inf).any():
             others = frontier.scan(nodes, wanted=is_stuck & ~is_drawn)[0][:, is_stuck]
-            first_usable = np.where(others > -np.inf, draws[:, is_stuck], 1).min(axis=0)
+            first_usable = np.where(others > -np.inf, draws[:, is_stuck], 1).min(axis=0, initial=1)
             scores[:, is_stuck] = np.where(draws[:, is_stuck] <= first_usable, others, -np.inf)
         return scores
 

@@ -57,7 +57,7 @@ class TreeLearner(Learner):
         """Return what the grower needs to know. A method adds its own fields to these limits and seed."""
         return TreeParams("gini" if data.classes else "squared_error", **self.size_limits(data.global_rows))
 
-    def train(self, dataset: Dataset) -> Trained:
+    def fit_model(self, dataset: Dataset) -> Trained:
         data = self.prepare(self.with_derived_columns(dataset))
         data = pooled(data, self.min_category_rows) if self.min_category_rows > 1 else data
         params = self.tree_params(data)
@@ -93,7 +93,7 @@ class TreeLearner(Learner):
         return None
 
     def needs_duplicates(self) -> bool:
-        return self._holds_rows_out()
+        return self._holds_rows_out() or self.intervals
 
     def _automatic_pruning(self) -> str | None:
         """Return the pruning method that prune="auto" stands for."""

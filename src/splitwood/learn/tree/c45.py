@@ -23,7 +23,7 @@ class C45(TreeLearner):
     """C4.5: a branch for each category, chosen by gain ratio and pruned by estimated errors."""
 
     allowed: ClassVar[Allowed] = {"min_samples_leaf": (whole(1),)}
-    takes_several_targets = False
+    several_targets = ()
     counts_cases = True
 
     confidence: float = DEFAULT_CONFIDENCE

@@ -24,7 +24,7 @@ class Chaid(TreeLearner):
     allowed: ClassVar[Allowed] = {
         name: (*ALLOWED[name], NONE) for name in ("min_samples_split", "min_samples_leaf")
     }
-    takes_several_targets = False
+    several_targets = ()
     counts_cases = True
 
     criterion: str | None = choice(classification=("chi_square", "likelihood_ratio"))

@@ -30,7 +30,7 @@ class LookaheadTree(TreeLearner):
         "effort": (Constraint("a number above 0", lambda value: number(0).accepts(value) and value > 0),),
         "prune": (word("auto", "cost_complexity"), NONE),
     }
-    takes_several_targets = False
+    several_targets = ()
 
     criterion: str = choice(classification=("gini", "misclassification"), regression=("squared_error",))
     max_depth: int | None = 3

@@ -1,0 +1,80 @@
+"""Fits a loss to a table: finds where its scores start, whatever the offset and the number of targets."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.data.exposure import check_offset_width
+from splitwood.data.training_set import TrainingSet
+from splitwood.learn.boosting.intercept import calibration_shift
+from splitwood.learn.boosting.losses import FunctionLoss, Quantiles
+from splitwood.learn.boosting.objective import Loss, Objective
+from splitwood.learn.boosting.python_loss import zero_of_gradients
+
+# No rate is e to this power, so a larger offset can't be a logarithm.
+_LARGEST_LOG_OFFSET = 100
+
+
+def objective_for(loss: Loss, data: TrainingSet) -> Objective:
+    """Return the loss together with its starting scores and units on this table."""
+    check_table(loss, data)
+    by_target = [_one_target(loss, data, output) for output in range(data.targets.shape[1])]
+    each = [loss.objective(own) for own in by_target]
+    objective = each[0] if len(each) == 1 else _joined(each, by_target)
+    if isinstance(loss, FunctionLoss) and not data.classes:
+        start = zero_of_gradients(loss, data)
+        return replace(objective, start=start, core_start=start)
+    if data.offset is None or loss.link == "identity":
+        return objective
+    return objective.with_shifted_start(
+        calibration_shift(objective, data, True, objective.starting_scores(data))
+    )
+
+
+def check_table(loss: Loss, data: TrainingSet, called: str = "a target") -> None:
+    """Raise a ValueError if the loss can't take these targets and offsets."""
+    targets = data.targets.shape[1]
+    if targets > 1 and (isinstance(loss, Quantiles) or loss.refits_leaves):
+        what = "A list of quantiles" if loss.is_built_in else "A loss that refits its leaves"
+        raise ValueError(f"{what} is for one target. Fit a model for each.")
+    loss.check_target(data.with_positive_weight(data.targets), called)
+    if data.offset is None:
+        return
+    is_softmax = loss.link == "softmax"
+    check_offset_width(data.offset, data.classes if is_softmax else targets, is_softmax)
+    if loss.link == "exp" and (np.abs(data.offset) > _LARGEST_LOG_OFFSET).any():
+        raise ValueError(
+            f"With loss={loss.name!r} the offset is added to the logarithm of the prediction, and this one "
+            f"goes beyond {_LARGEST_LOG_OFFSET}. Give its logarithm, or give it as the exposure."
+        )
+
+
+def _one_target(loss: Loss, data: TrainingSet, output: int) -> TrainingSet:
+    """Return the table with just this target, less any offset if that is in the target's own units."""
+    is_net = data.offset is not None and loss.link == "identity"
+    if data.targets.shape[1] == 1 and not is_net:
+        return data
+    targets = data.targets - data.offset if is_net else data.targets
+    return replace(data, targets=targets[:, [output]], offset=None)
+
+
+def _joined(each: list[Objective], by_target: list[TrainingSet]) -> Objective:
+    """Return the objective of several targets. A built-in loss sees each in units of its own size."""
+    loss, start = each[0].loss, np.concatenate([one.start for one in each])
+    parameters = tuple(one.parameters[0] for one in each)
+    if not loss.is_built_in:
+        return Objective(loss, start, start, parameters=parameters)
+    sizes: Floats = np.array([*map(loss.target_size, by_target, each)])
+    return replace(
+        each[0],
+        start=start,
+        core_start=np.zeros(len(each)),
+        origin=np.array([one.origin for one in each]),
+        scale=sizes,
+        gradient_unit=1.0,
+        loss_unit=1 / len(each),
+        spread=1.0,
+        parameters=parameters,
+        has_huge_counts=any(one.has_huge_counts for one in each),
+    )

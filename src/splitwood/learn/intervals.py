@@ -1,0 +1,136 @@
+"""Fits prediction intervals to held-out predictions. splitwood.model.intervals says how they are applied."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from splitwood import progress
+from splitwood.arrays import Floats
+from splitwood.data.dataset import Dataset
+from splitwood.data.targets import Target, rows_that_count
+from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
+from splitwood.learn.conformal import conformal_quantiles
+from splitwood.learn.held_out import calibration_rows
+from splitwood.methods import METHODS
+from splitwood.model.fitted import Model
+from splitwood.model.intervals import LEVELS, USUAL_COVERAGE, Intervals
+
+__all__ = ["calibration_rows", "fit_intervals", "with_intervals"]
+
+_ROWS_PER_KNOT, _MOST_KNOTS = 150, 12
+# No row's usual error is below this share of the mean error, and no error counts beyond this quantile.
+_LEAST_SCALE, _CLIPPED_AT = 0.02, 0.99
+_FEWEST_ROWS_FOR_SPREAD = 200
+# The booster of the spread is kept if it explains this share of the deviance, plus that of so many rows.
+_LEAST_GAIN, _CHANCE_ROWS = 0.01, 4
+_SPREAD_SETTINGS = {
+    "loss": "poisson",
+    "effort": 0,
+    "n_estimators": 60,
+    "learning_rate": 0.15,
+    "max_leaf_nodes": 8,
+    "min_samples_leaf": 20,
+    "min_category_rows": 20,
+    "n_iter_no_change": 10,
+    "cv": 4,
+    "derive_columns": False,
+    "intervals": True,  # which makes it keep its held-out predictions
+}
+# The misses are split unevenly between the two sides only if that narrows the intervals by this much.
+_LOWER_SHARES, _LEAST_NARROWING, _FEWEST_ROWS_TO_SKEW = (0.5, 0.25, 0.75, 0.05, 0.95), 0.03, 500
+
+
+def with_intervals(model: Model, dataset: Dataset, predictions: Floats, threads: int) -> Model:
+    """Return the model with the intervals of `fit_intervals`."""
+    return replace(model, intervals=fit_intervals(dataset, predictions, threads))
+
+
+def fit_intervals(dataset: Dataset, predictions: Floats, threads: int) -> tuple[Intervals, ...]:
+    """Return each target's intervals, or none if there are too few rows.
+
+    `predictions` is (n_rows, n_outputs), from models that didn't see the dataset's rows. With an exposure
+    they are rates, and the intervals are for the totals.
+    """
+    rows = rows_that_count(None, dataset.targets, dataset.y, dataset.weights)
+    if len(rows) < FEWEST_ROWS_TO_VALIDATE:
+        return ()
+    dataset, predictions = dataset.with_rows(rows), predictions[rows]
+    y, weights = dataset.y, np.ones(len(rows)) if dataset.weights is None else dataset.weights
+    if (exposure := dataset.exposure) is not None:
+        y, predictions, weights = y * exposure[:, None], predictions * exposure[:, None], weights / exposure
+    # A list of quantiles has one target, whose interval goes round the middle one.
+    outputs = range(y.shape[1]) if predictions.shape == y.shape else [predictions.shape[1] // 2]
+    # Rounding hides the last bits, which the weights' scale would otherwise move.
+    weights = (weights / weights.mean()).astype(np.float32).astype(float)
+    table = replace(dataset, targets=(Target("error"),), weights=weights, offset=None, exposure=None)
+    return tuple(
+        _fit_one(table, own, predictions[:, output], weights, output, threads)
+        for own, output in zip(y.T, outputs, strict=True)
+    )
+
+
+def _fit_one(
+    table: Dataset, y: Floats, predicted: Floats, weights: Floats, output: int, threads: int
+) -> Intervals:
+    errors = y - predicted
+    knots, scales = _scale_by_prediction(predicted, np.abs(errors), weights)
+    ratios = np.divide(errors, np.interp(predicted, knots, scales), out=np.zeros(len(y)), where=errors != 0)
+    spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, threads)
+    quantiles = conformal_quantiles((ratios / spreads)[None], weights, LEVELS[None])[0].round(4)
+    even = Intervals(output, knots, scales, spread, quantiles, 0.5, bool(y.min() >= 0), len(y))
+    if len(y) < _FEWEST_ROWS_TO_SKEW:
+        return even
+
+    def width(intervals: Intervals) -> float:
+        widths = np.diff(intervals.bounds(predicted, spreads, USUAL_COVERAGE))[:, 0]
+        return np.average(widths, weights=weights) * (
+            1 if intervals.lower_share == 0.5 else 1 + _LEAST_NARROWING
+        )
+
+    return min((replace(even, lower_share=share) for share in _LOWER_SHARES), key=width)
+
+
+def _clipped(sizes: Floats) -> Floats:
+    """Cut down the largest sizes, so that one outlier can't widen its neighbours' intervals."""
+    return np.minimum(sizes, np.quantile(sizes, _CLIPPED_AT, method="lower") or np.inf)
+
+
+def _scale_by_prediction(predicted: Floats, sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the knots and values of a line through the mean absolute error of bands of the predictions."""
+    count = int(np.clip(len(sizes) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
+    edges = np.quantile(predicted, np.arange(1, count) / count, method="lower")
+    bands = np.unique(edges.searchsorted(predicted), return_inverse=True)[1]
+    points = []
+    for band in range(bands.max() + 1):
+        own, its_weights = predicted[bands == band], weights[bands == band]
+        knot = np.clip(np.average(own, weights=its_weights), own.min(), own.max())
+        points.append((knot, np.average(_clipped(sizes[bands == band]), weights=its_weights)))
+    knots, scales = np.array(points).T
+    scales = np.maximum(scales, _LEAST_SCALE * scales.mean())
+    # Errors that grow with the prediction go on growing above the last band's middle.
+    if len(knots) > 2 and scales[-1] > scales[-3] and predicted.max() > knots[-1]:
+        slope = (scales[-1] - scales[-3]) / (knots[-1] - knots[-3])
+        top = predicted.max()
+        return np.r_[knots, top], np.r_[scales, scales[-1] + slope * (top - knots[-1])]
+    return knots, scales
+
+
+def _fit_spread(
+    table: Dataset, sizes: Floats, weights: Floats, threads: int
+) -> tuple[Model | None, Floats | float]:
+    """Return a small booster of the errors' sizes and its own held-out predictions, if it predicts them."""
+    if np.count_nonzero(sizes) < _FEWEST_ROWS_FOR_SPREAD:
+        return None, 1.0
+    learner = METHODS["boosting"].make_learner("regression", n_jobs=threads, **_SPREAD_SETTINGS)
+    with progress.unreported():
+        trained = learner.fit_model(replace(table, y=sizes[:, None]))
+    if len(trained.held_out.rows) < len(sizes):
+        return None, 1.0
+    spreads, mean = trained.held_out.predictions[:, 0], np.average(sizes, weights=weights)
+
+    def deviance(predicted: Floats | float) -> float:
+        return np.average(sizes * np.log(sizes / predicted + 1e-300) - sizes + predicted, weights=weights)
+
+    if deviance(spreads) >= (1 - _LEAST_GAIN - _CHANCE_ROWS / len(sizes)) * deviance(mean):
+        return None, 1.0
+    return replace(trained.model, parameters={}, provenance=None, category_rows={}), spreads
