@@ -270,7 +270,9 @@ class SQLite(Dialect):
         return f"SELECT column1 AS v, column2 AS w FROM (VALUES {rows})"
 
     def in_order(self, values: list[str], place: int) -> str:
-        return f"(SELECT column1 FROM (VALUES ({'), ('.join(values)})) ORDER BY 1 LIMIT 1 OFFSET {place})"
+        # Without the +, the column would take the first value's name.
+        rows = ", ".join(f"(+{value})" for value in values)
+        return f"(SELECT column1 FROM (VALUES {rows}) ORDER BY 1 LIMIT 1 OFFSET {place})"
 
     def look_up(self, table: str, reads: Step, leaf: str) -> tuple[str, str, str]:
         return "t.*", f"{table} AS t", f"(SELECT {leaf}\nFROM (SELECT\n{_step(reads) or '  1'}) AS r)"
