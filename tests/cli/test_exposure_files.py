@@ -43,7 +43,8 @@ def written(table, name="policies.csv", **options):
 
 
 def printed(outcome):
-    return pd.read_csv(io.StringIO(outcome.out), float_precision="round_trip")
+    """Return the table that the command printed, to the last bit."""
+    return pd.read_csv(io.StringIO(outcome.out), dtype=str).map(float)
 
 
 def in_chunks(monkeypatch, size):
@@ -243,3 +244,12 @@ def test_compare_takes_settings(cli):
     assert sw.load("m").held_out_scores["deviance"]["power"] == 1.3
     assert sw.load("m").intervals
     assert "has a parameter 'los'" in cli(*words, "--model", "cart", "--set", "los=1", ok=False).err
+
+
+def test_workers_give_the_same_file(cli, monkeypatch):
+    in_chunks(monkeypatch, 50_000)
+    words = "fit", written(COUNTS), "--target", "claims", "--exposure", "years", "--set", "max_bins=255"
+    cli(*words, "--set", "max_depth=2", "-o", "here")
+    cli(*words, "--set", "max_depth=2", "--workers", 2, "-o", "there")
+    assert sw.load("there").intervals
+    assert Path("there").read_bytes() == Path("here").read_bytes()

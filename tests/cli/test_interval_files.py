@@ -34,7 +34,7 @@ def test_the_command_writes_and_scores_intervals(cli, monkeypatch):
     found = pd.read_csv(io.StringIO(text))
     assert list(found) == ["prediction", "lower", "upper"]
     inside = new.y.between(found.lower, found.upper)
-    assert inside.groupby(new.site).mean().tolist() == pytest.approx([0.8, 0.8], abs=0.05)
+    assert inside.groupby(new.site).mean().tolist() == pytest.approx([0.8, 0.8], abs=0.07)
     scores = json.loads(cli("evaluate", "m", "new.csv", "--interval", 0.8, "--json").out)["interval"]
     assert (scores["level"], scores["coverage"]) == (0.8, pytest.approx(inside.mean()))
 

@@ -6,6 +6,7 @@ from typing import Any
 from splitwood.data.bins import BYTE_BINS
 from splitwood.distributed.memory_budget import free_memory, size_text
 from splitwood.evaluation.settings import make_learner
+from splitwood.evaluation.suited_losses import asked_loss
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource
 from splitwood.learn.requirements import NeedsWholeTable
@@ -70,6 +71,8 @@ def _find_obstacle(
 def _needs_only_bins(method: str, settings: dict[str, Any], asked: Task | None) -> bool:
     """Ask the learner of the first task that takes these settings, unless the task is known already."""
     faults = []
+    if (loss := asked_loss(settings)) is not None:
+        settings = settings | {"loss": loss}
     for task in [asked] if asked else METHODS[method].tasks:
         try:
             return make_learner(method, task, settings).requirements().max_bins is not None

@@ -32,9 +32,7 @@ def check_takes_offset(method: str, offset: Any) -> None:
 
 def names_regression_loss(settings: Mapping[str, Any]) -> bool:
     """Return whether the user asks for a loss for counts, amounts or quantiles."""
-    if any(settings.get(name) is not None for name in _IMPLIED_LOSSES):
-        return True
-    named = settings.get("loss"), *map(settings.get, _CRITERIA.values())
+    named = asked_loss(settings), *map(settings.get, _CRITERIA.values())
     return any(name in ("poisson", "gamma", "tweedie", "quantile") for name in named if isinstance(name, str))
 
 
@@ -54,12 +52,11 @@ def depends_on_target(data: TrainingTable, settings: Mapping[str, Any]) -> bool:
     return data.classes is None and bool(data.exposure or data.offset or settings.keys() & _LOSS_SETTINGS)
 
 
-def _loss_for(data: TrainingTable, settings: Mapping[str, Any]) -> Any:
-    """Return the loss that the user's settings name or imply, or else the one that suits the table."""
+def asked_loss(settings: Mapping[str, Any]) -> Any:
+    """Return the loss that the user's settings name or imply, if any."""
     if settings.get("loss") is not None:
         return settings["loss"]
-    implied = (loss for name, loss in _IMPLIED_LOSSES.items() if settings.get(name) is not None)
-    return next(implied, suited_loss(data))
+    return next((loss for name, loss in _IMPLIED_LOSSES.items() if settings.get(name) is not None), None)
 
 
 def settings_for(method: str, data: TrainingTable, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,7 +64,7 @@ def settings_for(method: str, data: TrainingTable, settings: Mapping[str, Any]) 
     check_takes_offset(method, data.offset)
     if data.classes is not None:
         return dict(settings)
-    if method == "boosting" and (loss := _loss_for(data, settings)) is not None:
+    if method == "boosting" and (loss := asked_loss(settings) or suited_loss(data)) is not None:
         _check_target(data, measure_for(loss, {}), loss)
         return {**settings, "loss": loss}
     if method in _CRITERIA and suited_loss(data) and settings.get("estimator") in (None, "cart"):
@@ -80,7 +77,7 @@ def table_measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
     if data.classes is not None:
         return Measure()
     criterion = settings.get("criterion") or settings.get("estimator__criterion")
-    loss = _loss_for(data, settings)
+    loss = asked_loss(settings) or suited_loss(data)
     if shaping := {name: settings[name] for name in _IMPLIED_LOSSES if settings.get(name) is not None}:
         make_learner("boosting", data.task, shaping | {"loss": loss})  # which refuses a wrong value
     return measure_for(loss or criterion, settings)

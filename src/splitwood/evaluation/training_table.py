@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from splitwood.arrays import Array
 from splitwood.caching import cached_property
@@ -126,7 +127,9 @@ class TrainingTable:
         """Fit the baseline GLM to some of its rows, if its scores have one."""
         if not self.has_glm or not len(sample.counted_rows):
             return None
-        return fit_glm(sample.table, self.truth_of(sample), self.categorical)
+        # BLAS's sums depend on its threads, and a cluster's workers have fewer than this process.
+        with threadpool_limits(1, "blas"):
+            return fit_glm(sample.table, self.truth_of(sample), self.categorical)
 
     @property
     def has_glm(self) -> bool:
