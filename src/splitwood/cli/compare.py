@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from splitwood.cli.number_scores import decile_lines, figure_texts
-from splitwood.cli.scores import event_lines, forward_lines, training_lines
+from splitwood.cli.scores import event_lines, forward_lines, heading, training_lines
 from splitwood.cli.terminal import as_flag, tell
 from splitwood.evaluation.comparison import SMALL_CART, compare
 from splitwood.evaluation.deviance import deviance_name
@@ -43,7 +43,7 @@ def _report(found: Comparison) -> list[str]:
     return [
         f"Task: {data.task} of {printable(data.target)}, {data.task_reason.spelled(as_flag)}",
         "",
-        f"{'Weighted scores' if scores['weighted'] else 'Scores'} from {found.scored_by}, "
+        f"{heading(scores)} from {found.scored_by}, "
         f"over {counted(scores['rows'], 'row')}. "
         f"± is the standard deviation between {'folds' if found.folds > 1 else 'fifths of it'}.",
         *training_lines(scores),

@@ -53,7 +53,7 @@ def figure_texts(values: Sequence[float | None], form: str = "") -> list[str]:
 
 
 def _number(value: float) -> str:
-    return number_texts(np.array([value]))[0]
+    return number_texts(np.array([float(f"{value:.12g}")]))[0]  # a count may be a hair off whole
 
 
 def _baseline_title(scores: Scores) -> str:
@@ -93,8 +93,8 @@ def _deviance_lines(scores: Scores) -> list[str]:
 
 def _quantile_lines(scores: Scores) -> list[str]:
     quantiles = scores["quantiles"]
-    titles = {"pinball": "pinball loss", "glm": "linear"}
-    titles["baseline"] = OFFSET_ALONE if "offset" in scores["baseline"] else "constant"
+    titles = {"pinball": "pinball loss", "glm": "linear model's"}
+    titles["baseline"] = "offset's" if "offset" in scores["baseline"] else "constant's"
     if quantiles[0]["glm"] is None:
         del titles["glm"]
     losses = [figure_texts([one[name] for name in titles]) for one in quantiles]
@@ -104,5 +104,5 @@ def _quantile_lines(scores: Scores) -> list[str]:
             right(["coverage", *(percent_text(one["coverage"], 1) for one in quantiles)]),
             *(right([*cells]) for cells in zip(titles.values(), *losses, strict=True)),
         ),
-        "Coverage is the share at or below the prediction. After the model's loss come the baselines'.",
+        "Coverage is the share of the rows at or below the prediction.",
     ]

@@ -12,9 +12,15 @@ _MOST_CLASSES_IN_MATRIX = 30
 _RARE = 0.1
 
 
+def heading(scores: Scores) -> str:
+    if scores.get("deviance", {}).get("exposure"):
+        return "Exposure-weighted scores"
+    return "Weighted scores" if scores["weighted"] else "Scores"
+
+
 def title_lines(scores: Scores) -> list[str]:
     """Say which rows were scored. Those of a `method` were held out, unless a test file repeats them."""
-    title = f"{'Weighted scores' if scores['weighted'] else 'Scores'} on {counted(scores['rows'], 'row')}"
+    title = f"{heading(scores)} on {counted(scores['rows'], 'row')}"
     if "method" in scores:
         title += f"{'' if scores['training_rows'] else ' not trained on'} ({scores['method']})"
     return [title, *training_lines(scores)]

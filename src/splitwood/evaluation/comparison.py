@@ -98,8 +98,8 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     A constant prediction and a linear model are scored too, as baselines. Methods are ranked by the RMSE or
     the Brier score. With an `exposure`, or a `loss` for counts, amounts or quantiles, they are ranked by the
     deviance or the pinball loss, and the linear model is a GLM or a quantile regression. Methods that can't
-    take an `offset` or predict quantiles are then skipped. The table is read into memory, and nothing is
-    printed.
+    take an `offset` or an `exposure`, or predict quantiles are then skipped. The table is read into memory,
+    and nothing is printed.
 
     Parameters
     ----------
@@ -213,11 +213,13 @@ def _able_methods(methods: list[str], data: TrainingTable, notify: Callable[[Not
         able, fault = [OFFSET_METHOD], "can't take an offset"
     elif data.measure.quantiles:
         able, fault = [*method_names("bagged"), "boosting"], "can't predict quantiles"
+    elif data.exposure:
+        able, fault = [method for method in METHODS if method != "adaboost"], "can't take an exposure"
     else:
         return methods
     skipped = [method for method in methods if method not in able]
     if skipped == methods:
-        raise ValueError(f"There is nothing to compare, since {listed(skipped)} {fault}. Try {able[-1]}.")
+        raise ValueError(f"There is nothing to compare, since {listed(skipped)} {fault}. Try boosting.")
     if skipped:
         notify(Notice("methods_skipped", f"Skipped {listed(skipped)}, which {fault}."))
     return [method for method in methods if method in able]

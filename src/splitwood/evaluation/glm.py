@@ -29,7 +29,7 @@ def fit_glm(
 
     For a deviance it is a GLM of the same family with a log link, and for quantiles a linear quantile
     regression. It has a light ridge penalty. A long table is sampled, and of a wide one only the most telling
-    columns are used. The same rows always give the same model.
+    columns are used. With the same number of BLAS threads, the same rows always give the same model.
 
     Parameters
     ----------
