@@ -94,6 +94,13 @@ def test_the_loss_suits_the_target(table, target, exposure, settings, loss, powe
     assert result.scores["deviance"]["glm"]
 
 
+def test_a_stacks_members_get_the_suited_losses():
+    options = {f"boosting__{name}": value for name, value in QUICK.items()} | {"cart__max_depth": 1}
+    table, members = COUNTS[:300], ["cart", "boosting"]
+    model = sw.fit(table, "claims", "stacking", exposure="years", estimators=members, **options).model
+    assert {member.criterion for member in model.structure.members} == {"poisson"}
+
+
 def test_large_counts_are_counts_and_whole_money_is_not():
     random = np.random.default_rng(0)
     assert TargetTally.of(random.poisson(200, 500).astype(float)).are_counts
@@ -129,6 +136,9 @@ def test_an_offset_adds_to_the_log_odds_of_two_classes():
     assert result.scores["event"]["roc_auc"] > 0.87
     found = sw.predict(result.model, {"x": [0, 0], "prior": [0, 1]})["probability_True"].to_numpy()
     assert np.diff(np.log(found / (1 - found))) == pytest.approx(1)
+    assert len(sw.predict(result.model, [])) == 0
+    with pytest.raises(ValueError, match="is for a number or two classes, and 'fuel' has 3"):
+        sw.fit(LOGGED, "fuel", offset="known")
 
 
 def changed(**cells):

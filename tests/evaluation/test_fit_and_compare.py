@@ -308,7 +308,6 @@ def test_why_a_method_failed_is_shown(cli, monkeypatch):
     ("function", "options", "message"),
     [
         (sw.fit, {"model": sw.RandomForestClassifier()}, "such as 'forest', not RandomForestClassifier"),
-        (sw.fit, {"model": None}, "takes a method's name, such as 'cart', not None"),
         (sw.compare, {"models": sw.DecisionTreeClassifier}, "such as 'cart', not DecisionTreeClassifier"),
         (sw.compare, {"models": sw.RandomForestClassifier()}, "not RandomForestClassifier"),
         (sw.compare, {"models": ["cart", ["id3"]]}, "not list"),

@@ -211,8 +211,11 @@ def _chunks_of_dicts(model: Model, dicts: Any, reading: ReadOptions, wanted: Wan
         fault = f"There is no key {quoted(absent[0])} for ", Option("carry")
         raise InputError("no_such_column", fault, f". {suggestion(absent[0], names)}")
     cells = {name: source.column(names.index(name)) if source.rows else pa.nulls(0) for name in carried}
-    exposure = exposure_for(target, source, wanted.exposure, source.rows)
-    offset = offset_for(target, source, wanted.offset, source.rows)
+    # An empty list has no keys to find the columns by.
+    roles = role_columns(target, wanted.exposure, wanted.offset, has_totals=False)
+    named = [column and (column.name if source.rows else 0) for column in roles]
+    exposure = exposure_for(target, source, named[0], source.rows)
+    offset = offset_for(target, source, named[1], source.rows)
     yield _Chunk(model, source, read_frame(pa.table(cells), reading), reading, exposure, offset)
 
 

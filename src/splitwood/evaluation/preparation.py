@@ -137,6 +137,9 @@ def make_training_table(
         y = labels_in(target.cells)
     else:
         y = read_numbers(target.cells, target.column).astype(float)
+    if is_classes and roles.offset and (classes := len(np.unique(y))) > 2:
+        fault = f" is for a number or two classes, and {quoted(roles.target)} has {classes:,}."
+        raise InputError("bad_option", Option("offset"), fault)
     sample = Sample(
         pa.table({name: column.cells for name, column in features.items()}), y, weights, groups, times
     )

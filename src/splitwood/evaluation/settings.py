@@ -66,7 +66,7 @@ def make_learner(method: str, task: Task, settings: Mapping[str, Any]) -> Learne
         seed = {"random_state": own.get("random_state", 0)}
         own["estimators"] = {
             name: _checked_learner(member, task, seed | nested.pop(name, {}), name)
-            for name, member in _members(own.get("estimators")).items()
+            for name, member in stack_members(own.get("estimators")).items()
         }
     elif (tree := own.get("estimator")) is not None:
         if tree not in method_names("tree"):
@@ -82,7 +82,7 @@ def make_learner(method: str, task: Task, settings: Mapping[str, Any]) -> Learne
     return learner
 
 
-def _members(given: Any) -> dict[str, str]:
+def stack_members(given: Any) -> dict[str, str]:
     """Return the method of each of a stack's members, by the member's name."""
     methods = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
     methods = list(DEFAULT_MEMBERS.values()) if given is None else methods

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from splitwood.evaluation.measure import Measure, measure_for
-from splitwood.evaluation.settings import make_learner
+from splitwood.evaluation.settings import make_learner, stack_members
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.notices import InputError, Notice, Option, Setting
 from splitwood.wording import counted, quoted
@@ -67,9 +67,21 @@ def settings_for(method: str, data: TrainingTable, settings: Mapping[str, Any]) 
     if method == "boosting" and (loss := asked_loss(settings) or suited_loss(data)) is not None:
         _check_target(data, measure_for(loss, {}), loss)
         return {**settings, "loss": loss}
+    if method == "stacking" and suited_loss(data):
+        return _for_members(data, settings)
     if method in _CRITERIA and suited_loss(data) and settings.get("estimator") in (None, "cart"):
         return {_CRITERIA[method]: "poisson", **settings}
     return dict(settings)
+
+
+def _for_members(data: TrainingTable, settings: Mapping[str, Any]) -> dict[str, Any]:
+    chosen = dict(settings)
+    for member, method in stack_members(settings.get("estimators")).items():
+        prefix = f"{member}__"
+        own = {name.removeprefix(prefix): one for name, one in settings.items() if name.startswith(prefix)}
+        if method not in ("stacking", "bagging"):  # whose own trees a stack's settings don't reach
+            chosen |= {prefix + name: one for name, one in settings_for(method, data, own).items()}
+    return chosen
 
 
 def table_measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
