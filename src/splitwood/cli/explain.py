@@ -123,7 +123,7 @@ def _factor_texts(ends: tuple[float, float], effects: Floats) -> list[str]:
     base, total = (number_texts(np.exp([end]))[0] for end in ends)
     return [
         base,
-        *(f"x {factor:#,.4g}" if factor < 1000 else f"x {factor:,.0f}" for factor in np.exp(effects)),
+        *(f"x {factor:.3f}" if 0.01 <= factor < 1000 else f"x {factor:.3g}" for factor in np.exp(effects)),
         total,
     ]
 

@@ -107,7 +107,7 @@ def make_cards(
     notes = [summaries.legend.note]
     notes += [summaries.bar_note] * bool(has_bars and summaries.bar_note)
     if has_exposure(model):
-        notes += ["Shares are of the exposure."]
+        notes += ["Any percentage is of the exposure."]
     elif has_weights:
         notes += ["All but the numbers of rows are by weight."]
     if not event:

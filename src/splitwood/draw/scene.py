@@ -10,6 +10,7 @@ from splitwood.draw.shapes import LINE, MARGIN, PAGE_HEIGHT, PAGE_WIDTH, SMALL, 
 from splitwood.draw.summaries import Legend
 from splitwood.draw.text_metrics import widest, width_of, wrap
 from splitwood.explain.notes import unseen_note
+from splitwood.explain.outputs import size_noun
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
 
@@ -42,7 +43,7 @@ def make_scene(
 
 def footnote(model: Model, legend: Legend) -> str:
     has_splits = model.tree_.node_count > 1
-    return legend.note + f" Wider branches carry more rows. {unseen_note(model)}" * has_splits
+    return legend.note + f" Wider branches carry more {size_noun(model)}. {unseen_note(model)}" * has_splits
 
 
 def _compose(model: Model, cards: list[Card], legend: Legend, title: str, downward: Plan | None) -> Scene:

@@ -209,5 +209,7 @@ def _multi_output_summaries(model: Model, shown: Mask) -> Summaries:
             for at in order[:_MOST_TARGETS]
         )
         summaries.append(Summary(first, "", rest, [], palette.TRACK))
-    note = f"Each node shows up to {_MOST_TARGETS} of its {len(names)} values{per_unit(model)}."
+    some = f"{_MOST_TARGETS} of " * (len(names) > _MOST_TARGETS)
+    note = f"Each node shows {some}its {len(names)} values{per_unit(model)}."
+    note += " They add to the raw scores." * is_step
     return Summaries(summaries, Legend("step" * is_step, [], note))

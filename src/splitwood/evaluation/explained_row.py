@@ -69,6 +69,9 @@ def _contributions(model: Model, every: list[Reasons]) -> dict[str, Any]:
         for text, effect in zip(reasons.texts[0], reasons.effects[0], strict=True):
             if text:
                 terms.setdefault(text, np.zeros(len(every)))[output] = effect
+    if len(every) > 1:  # by their shares of each output's effects, since the outputs' units may differ
+        sums = np.array([np.abs(reasons.effects).sum() or 1 for reasons in every])
+        terms = dict(sorted(terms.items(), key=lambda item: -(np.abs(item[1]) / sums).sum()))
     if offsets := [reasons.offsets[0] for reasons in every if reasons.offsets is not None]:
         terms[offset_name(model)] = np.array(offsets)
     bases = [float(reasons.bases[0]) for reasons in every]

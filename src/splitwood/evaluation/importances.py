@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.evaluation.measure import measure_of
+from splitwood.evaluation.measure import Measure, measure_of
 from splitwood.evaluation.row_losses import baseline_loss, has_squared_loss, loss_rises
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.ensemble.permutation import LossIncrease, clear_importances
@@ -21,6 +21,8 @@ _MOST_DRAWS = 20_000
 _SPEEDUP_FOR_NUMBERS = 4
 _MANY_COLUMNS = 100
 _EQUAL_LEADERS = 6
+# Columns explain a few percent of a deviance or a pinball loss, which takes this many times the rows to see.
+_FOR_WEAK_SIGNALS = 8
 
 
 def importances(model: Model, shuffled: bool = False) -> dict[str, float]:
@@ -40,7 +42,13 @@ def prediction_budget(model: Model, table_rows: int) -> int:
     """Return how many rows can be predicted in a few percent of the time that fitting the table takes."""
     has_categories = any(model.schema.columns[feature].has_categories for feature in model.used_features)
     budget = max(table_rows * 2 // 3, _FEWEST_PREDICTIONS) * max(len(model.used_features) / _MANY_COLUMNS, 1)
+    budget *= effort_for(model)
     return int(min(budget * (1 if has_categories else _SPEEDUP_FOR_NUMBERS), _MOST_PREDICTIONS))
+
+
+def effort_for(model: Model) -> int:
+    """Return how many times the usual predictions its importances need."""
+    return 1 if measure_of(model) == Measure() and not model.targets[0].exposure else _FOR_WEAK_SIGNALS
 
 
 def draws_for(budget: int) -> int:

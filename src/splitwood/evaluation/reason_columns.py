@@ -16,7 +16,7 @@ def leading_columns(
     model: Model, table: Any, count: int, notify: Notify, offset: Any = None
 ) -> dict[str, Any]:
     """Return pairs of columns. Each of several numbers has its own, with its prediction's suffix."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for output, suffix in enumerate(model.number_suffixes):
         reasons = find_reasons(model, table, count, offset, output)
         columns |= {name + suffix: column for name, column in _reason_columns(reasons).items()}

@@ -14,7 +14,7 @@ from splitwood.data.folds import shuffled_folds
 from splitwood.data.groups import renumbered
 from splitwood.data.schema import Column
 from splitwood.evaluation.held_out import refit
-from splitwood.evaluation.importances import loss_increase, with_importances
+from splitwood.evaluation.importances import effort_for, loss_increase, with_importances
 from splitwood.evaluation.row_sample import sample_rows
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.truth import TrueLabels
@@ -42,7 +42,14 @@ def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
     """
     if truth.is_training is False:
         found = [
-            loss_increase(model, model.encode(X, None), truth.values, truth.weights, _BUDGET, truth.offset)
+            loss_increase(
+                model,
+                model.encode(X, None),
+                truth.values,
+                truth.weights,
+                _BUDGET * effort_for(model),
+                truth.offset,
+            )
         ]
     else:
         with progress.unreported(), warnings.catch_warnings(action="ignore"):
@@ -53,7 +60,8 @@ def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
 def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncrease]:
     # A model keeps only the name of a loss that is the user's code.
     has_own_loss = model.parameters.get("loss", "log_loss") not in ("log_loss", *REGRESSION_LOSSES)
-    if not (features := model.used_features) or has_own_loss:
+    has_many_offsets = truth.offset is not None and truth.offset.shape[1] > 1  # a Sample holds one
+    if not (features := model.used_features) or has_own_loss or has_many_offsets:
         return []
     chosen = sample_rows(model, model.encode(X, None), truth, _ROWS_TO_REFIT)
     # A ranked column's order came from the targets of all the rows, so the refit must find its own.
@@ -67,13 +75,13 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
     rises = []
     folds = (
         _split_counts(sample)
-        if truth.are_counts and sample.weights is not None
+        if truth.are_counts and truth.weights is not None
         else _split_rows(sample, categorical, model)
     )
     for train, test in folds:
         if not _can_fit(train, truth.are_counts):
             continue
-        found = test.shuffle_columns(refit(learner, train), _BUDGET // len(folds))
+        found = test.shuffle_columns(refit(learner, train), _BUDGET * effort_for(model) // len(folds))
         widened = np.zeros((2, model.n_features_in_))
         widened[:, features] = found.by_feature, found.variances
         rises.append(LossIncrease(widened[0], widened[1], found.baseline))
@@ -82,11 +90,10 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
 
 def _as_sample(table: Any, truth: TrueLabels) -> Sample:
     """Return rows to refit on, which have totals where the truth has rates. None may have a weight of 0."""
-    offset = truth.offset[:, 0] if truth.offset is not None and truth.offset.shape[1] == 1 else truth.offset
+    offset = None if truth.offset is None else truth.offset[:, 0]
     if truth.exposure is None or truth.weights is None:
         return Sample(table, truth.values, truth.weights, offset=offset)
     weights = truth.weights / truth.exposure
-    weights = weights.round() if truth.are_counts else weights
     return Sample(table, truth.values * truth.exposure, weights, exposure=truth.exposure, offset=offset)
 
 

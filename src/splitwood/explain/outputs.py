@@ -21,6 +21,10 @@ def has_exposure(model: Model) -> bool:
     return model.targets[0].exposure is not None
 
 
+def size_noun(model: Model) -> str:
+    return "exposure" if has_exposure(model) else "rows"
+
+
 def weight_noun(model: Model) -> str:
     return "exposure" if has_exposure(model) else "weight"
 

@@ -20,7 +20,7 @@ from splitwood.explain.layout import (
 )
 from splitwood.explain.naming import Names, title_lines, with_names
 from splitwood.explain.notes import decision_notes, significance_notes, significance_text, unseen_note
-from splitwood.explain.outputs import has_exposure, per_unit, weight_noun
+from splitwood.explain.outputs import has_exposure, per_unit, size_noun, weight_noun
 from splitwood.explain.rates import EventRates, event_rates, is_smoothed, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, tree_of
@@ -103,7 +103,7 @@ def _tree_text(
     columns = []
     weights = number_texts(fitted.training_statistics()[0][shown])
     if tree.shares_missing:  # a shared row counts in part
-        columns.append(right(["exposure" if has_exposure(fitted) else "rows", *weights]))
+        columns.append(right([size_noun(fitted), *weights]))
     else:
         columns.append(right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])]))
         columns += [right([weight_noun(fitted), *weights])] * (is_weighted(fitted) or has_exposure(fitted))

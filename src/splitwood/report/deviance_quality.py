@@ -9,7 +9,7 @@ from splitwood.arrays import Floats
 from splitwood.evaluation.deviance import Ranking, balance, deviance_name, rank
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts
-from splitwood.explain.outputs import has_exposure, quantity_text
+from splitwood.explain.outputs import has_exposure, quantity_text, size_noun
 from splitwood.model.fitted import Model
 from splitwood.model.saved_scores import DECILES, LORENZ_POINTS
 from splitwood.report.charts import Axis, Series, chart, figure, grid
@@ -27,15 +27,14 @@ def score_table(scored: Scored) -> str:
     fits = (
         {"Model": deviance} | ({"GLM": deviance["glm"]} if deviance["glm"] else {}) | {"Baseline": constant}
     )
-    rows = [
-        [deviance_name(deviance["power"]), *number_texts(np.array([one["mean"] for one in fits.values()]))]
-    ]
+    rows = [["Deviance", *number_texts(np.array([one["mean"] for one in fits.values()]))]]
     if deviance["explained"] is not None:
-        rows.append(["Deviance explained", *(explained_text(one["explained"]) for one in fits.values())])
+        rows.append(["Explained", *(explained_text(one["explained"]) for one in fits.values())])
     if deviance["gini"] is not None:
         rows.append(["Gini", *(f"{round(one['gini'], 3) + 0:.3f}" for one in fits.values())])
     rows.append(["Actual / expected", *(_balance_text(deviance["actual"], one) for one in fits.values())])
-    note = "A lower deviance is better. Gini is twice the area between the Lorenz curve and the diagonal. "
+    note = f"A lower {deviance_name(deviance['power'])} is better. "
+    note += "Gini is twice the area between the Lorenz curve and the diagonal. "
     note += "The GLM is a generalised linear model of the same columns. " * ("GLM" in fits)
     return figure(f"Scores, {scored.tag}", grid(["", *fits], rows), note + scored.baseline_note)
 
@@ -83,11 +82,6 @@ def row_figures(
         np.array([ranking.actual, ranking.expected])[:, ::_POINTS_PER_DECILE]
     )
     yield _decile_chart(model, actual, expected, tag)
-
-
-def size_noun(model: Model) -> str:
-    """Return what the deciles are tenths of."""
-    return "exposure" if has_exposure(model) else "rows"
 
 
 def mean_text(model: Model) -> str:

@@ -6,7 +6,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from splitwood.explain.layout import number_texts, percent_text, rate_text
-from splitwood.report.number_findings import main_score_text, number_findings, share_explained
+from splitwood.report.number_findings import (
+    interval_findings,
+    main_score_text,
+    number_findings,
+    share_explained,
+)
 from splitwood.report.scored import FORWARD, HELD_OUT, TAGS, TRAINING, Scored
 from splitwood.report.segment_findings import segment_findings
 from splitwood.report.segments import SegmentTable
@@ -30,6 +35,7 @@ def findings(
     fairest = min(scores, key=lambda one: TAGS.index(one.tag), default=None)
     found = [*_score_findings(subject, fairest)] if fairest else [_no_scores(subject)]
     found += [_second_opinion(one) for one in scores if one is not fairest and one.tag != TRAINING]
+    found += interval_findings(scores)
     if table and table.psi and table.psi >= 0.25 and table.is_shift_real:
         found.append(
             f"The segments' sizes in this table are far from those in training (PSI {table.psi:.2f})."

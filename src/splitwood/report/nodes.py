@@ -12,6 +12,7 @@ from splitwood.data.source import open_source
 from splitwood.draw import palette
 from splitwood.draw.cards import make_cards
 from splitwood.draw.summaries import Legend
+from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.naming import with_names
 from splitwood.explain.outputs import per_unit
@@ -176,6 +177,10 @@ def _column(column: Column) -> dict[str, Any]:
     }
 
 
+def _has_counts(truth: TrueLabels) -> bool:
+    return truth.values.min() >= 0 and np.average(truth.values, weights=truth.weights) > 0
+
+
 def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     """Add the competing splits at the busiest nodes, if the table has every column and no new class."""
     model = subject.model
@@ -189,6 +194,8 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
     has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
     if not has_split_tables(model) or not has_all or has_new_class:
+        return
+    if (criterion := model.node_criterion) and criterion.needs_counts and not _has_counts(truth):
         return
     leaves = model.predictor.find_leaves(subject.rows)
     reached = tree.sum_upward(np.bincount(leaves, cases, tree.node_count))[folded.split_nodes]

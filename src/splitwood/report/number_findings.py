@@ -1,16 +1,16 @@
 """What a regression's scores say, by whichever of them suit its loss."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from splitwood.evaluation.deviance import balance, deviance_name
 from splitwood.explain.layout import number_texts, percent_text, rate_text
-from splitwood.explain.outputs import has_exposure, per_unit
+from splitwood.explain.outputs import has_exposure, per_unit, size_noun
 from splitwood.model.fitted import Model
 from splitwood.model.saved_scores import DECILES
-from splitwood.report.deviance_quality import explained_text, mean_text, size_noun
-from splitwood.report.scored import Scored
+from splitwood.report.deviance_quality import explained_text, mean_text
+from splitwood.report.scored import TABLE, TRAINING, Scored
 from splitwood.report.subject import target_text
 
 _MOST_QUANTILES = 3
@@ -34,15 +34,22 @@ def number_findings(model: Model, scored: Scored, has_skill: bool) -> Iterator[s
     if "deviance" in scored.scores:
         yield from _deviance_findings(model, scored, has_skill)
     elif "quantiles" in scored.scores:
-        yield from _quantile_findings(scored)
+        yield from _quantile_findings(model, scored)
     else:
         yield _error_text(model, scored)
-    if interval := scored.scores.get("interval"):
-        (width,) = number_texts(np.array([interval["width"]]))
-        yield (
-            f"Its {100 * interval['level']:g}% intervals cover {rate_text(interval['coverage'])} of the "
-            f"rows, and are {width} wide on average."
-        )
+
+
+def interval_findings(every: Sequence[Scored]) -> Iterator[str]:
+    """Yield the intervals' coverage, from the first rows that have it and weren't trained on."""
+    for scored in every:
+        if (interval := scored.scores.get("interval")) and scored.tag != TRAINING:
+            (width,) = number_texts(np.array([interval["width"]]))
+            rows = "this table's rows" if scored.tag == TABLE else "rows that it wasn't trained on"
+            yield (
+                f"Its {100 * interval['level']:g}% intervals cover {rate_text(interval['coverage'])} of "
+                f"{rows}, and are {width} wide on average."
+            )
+            return
 
 
 def main_score_text(scored: Scored) -> str:
@@ -96,6 +103,8 @@ def _deviance_findings(model: Model, scored: Scored, has_skill: bool) -> Iterato
         text = f"Its Gini is {deviance['gini']:.3f}" + (
             f", against the GLM's {glm['gini']:.3f}." if glm else "."
         )
+        if scored.has_offset:
+            text += f" The offset alone has {deviance['baseline_gini']:.3f}."
         if scored.can_divide(DECILES):
             low, high = number_texts(np.array([deviance["deciles"][at]["observed"] for at in (0, -1)]))
             text += (
@@ -112,7 +121,7 @@ def _pinball(scored: Scored, name: str) -> float:
     return float(np.mean([one[name] for one in scored.scores["quantiles"]]))
 
 
-def _quantile_findings(scored: Scored) -> Iterator[str]:
+def _quantile_findings(model: Model, scored: Scored) -> Iterator[str]:
     quantiles = scored.scores["quantiles"]
     has_glm = quantiles[0]["glm"] is not None
     names = "pinball", "baseline", "glm" if has_glm else "pinball"
@@ -122,4 +131,5 @@ def _quantile_findings(scored: Scored) -> Iterator[str]:
     yield f"The model's {'mean ' * (len(quantiles) > 1)}pinball loss is {ours}, against {rivals}."
     first, *rest = quantiles if len(quantiles) <= _MOST_QUANTILES else [quantiles[0], quantiles[-1]]
     others = "".join(f"; its quantile {one['quantile']}, {rate_text(one['coverage'])}" for one in rest)
-    yield f"Its quantile {first['quantile']} covers {rate_text(first['coverage'])} of the rows{others}."
+    share = rate_text(first["coverage"])
+    yield f"Its quantile {first['quantile']} covers {share} of the {size_noun(model)}{others}."

@@ -24,7 +24,7 @@ def score_figures(model: Model, scored: Scored) -> Iterator[str]:
     if "deviance" in scored.scores:
         yield deviance_quality.score_table(scored)
     elif "quantiles" in scored.scores:
-        yield quantile_quality.score_table(scored)
+        yield from quantile_quality.score_tables(model, scored)
     else:
         table = grid(["", "Model", "Baseline"], _errors(scored))
         yield figure(f"Scores, {scored.tag}", table, scored.baseline_note)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.report.privacy import pool
 
@@ -18,5 +18,5 @@ def prediction_bins(predictions: Floats, cases: Floats, least: float) -> Integer
     return pool(np.bincount(places, cases), least)[places]
 
 
-def bin_means(bins: Integers, amounts: Floats, weights: Floats) -> Floats:
+def bin_means(bins: Integers, amounts: Array, weights: Floats) -> Floats:
     return np.bincount(bins, weights * amounts) / np.bincount(bins, weights)

@@ -55,10 +55,7 @@ def assess(model: Model, X: Any, truth: TrueLabels | None, min_rows: int) -> Pri
     source = open_source(X)
     cases = np.ones(source.rows)
     if truth is not None and truth.weights is not None:
-        cases *= truth.weights > 0
-        if truth.are_counts:  # the weights have been multiplied by any exposure, which counts nobody
-            np.divide(truth.weights, 1 if truth.exposure is None else truth.exposure, cases, where=cases > 0)
-            cases = cases.round()
+        cases = truth.weights if truth.are_counts else cases * (truth.weights > 0)
     listed = [feature for feature in model.used_features if columns[feature].has_categories]
     for feature, codes in zip(listed, encode(model.schema, source, listed), strict=True):
         in_table = count_codes(codes, cases)

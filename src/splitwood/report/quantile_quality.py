@@ -1,6 +1,7 @@
 """The scores and the chart of a model of quantiles: pinball loss and coverage."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from splitwood.arrays import Floats
 from splitwood.evaluation.number_scores import central_quantile
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_text
-from splitwood.explain.outputs import quantile_name
+from splitwood.explain.outputs import quantile_name, size_noun
+from splitwood.model.fitted import Model
 from splitwood.report.charts import Axis, Series, chart, class_colour, figure, grid
 from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.scored import Scored
@@ -18,20 +20,21 @@ _MOST_LINES = 5
 _BINS = 10
 
 
-def score_table(scored: Scored) -> str:
+def score_tables(model: Model, scored: Scored) -> Iterator[str]:
     quantiles = scored.scores["quantiles"]
     has_glm = quantiles[0]["glm"] is not None
     titles = {"pinball": "Model"} | ({"glm": "Linear"} if has_glm else {}) | {"baseline": "Baseline"}
-    losses = number_texts(np.array([one[name] for one in quantiles for name in titles]))
-    rows = [
-        [str(one["quantile"]), rate_text(one["coverage"]), *own]
-        for one, own in zip(quantiles, np.reshape(losses, (len(quantiles), -1)).tolist(), strict=True)
-    ]
-    note = "Coverage is the share of the rows at or below the prediction, which should match the quantile. "
-    note += "The other columns are pinball losses, of which lower is better. "
-    note += "Linear is a linear quantile regression on the same columns. " * has_glm
-    table = grid(["Quantile", "Coverage", *titles.values()], rows)
-    return figure(f"Scores, {scored.tag}", table, note + scored.baseline_note)
+    texts = iter(number_texts(np.array([one[name] for one in quantiles for name in titles])))
+    losses = [[str(one["quantile"]), *islice(texts, len(titles))] for one in quantiles]
+    note = "Lower is better. " + "Linear is a linear quantile regression on the same columns. " * has_glm
+    yield figure(
+        f"Pinball loss, {scored.tag}",
+        grid(["Quantile", *titles.values()], losses),
+        note + scored.baseline_note,
+    )
+    shares = [[str(one["quantile"]), rate_text(one["coverage"])] for one in quantiles]
+    note = f"The share of the {size_noun(model)} at or below the prediction, which should match the quantile."
+    yield figure(f"Coverage, {scored.tag}", grid(["Quantile", "Coverage"], shares), note)
 
 
 def drawn_quantiles(count: int) -> list[int]:

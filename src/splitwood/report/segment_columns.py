@@ -59,7 +59,7 @@ def segment_columns(table: SegmentTable, segments: Sequence[Segment]) -> dict[st
     if table.new is None:
         return {IN_TRAINING: old}
     truth = table.new.truth
-    has_weights = truth and truth.weights is not None and (not truth.are_counts or truth.exposure is not None)
+    has_weights = truth and truth.weights is not None and not truth.are_counts
     new = sizes("", weight_noun(table.model) if has_weights else "rows")
     new |= rates("") if truth else {}
     if truth and table.has_lift:
