@@ -17,23 +17,37 @@ import pandas as pd
 import splitwood as sw
 from benchmarks.accuracy import squared_error
 from benchmarks.measure import THREADS, Rows
+from splitwood.arrays import Array
 
 MOST_ROWS, FEW_ROWS = 30_000, 5000
 # This is added to each relative loss, so that a table that every model solves can't dominate a ratio.
 FLOOR = 0.02
 
 
-def _losses(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[float]:
-    """For each split, the loss over that of predicting the training mean."""
+def read_entries(folder: Path) -> list[dict[str, Any]]:
+    return json.loads((folder / "index.json").read_text("utf-8"))
+
+
+def read_table(folder: Path, entry: dict[str, Any]) -> tuple[pd.DataFrame, Array]:
     X = pd.read_parquet(folder / f"{entry['name']}.parquet")
     X = X.drop_duplicates() if entry.get("has_copies") else X
-    is_number = entry["task"] == "regression"
-    y = X.pop(entry["target"]).to_numpy(float if is_number else str)
+    y = X.pop(entry["target"]).to_numpy(float if entry["task"] == "regression" else str)
+    return X, y
+
+
+def splits(rows: int) -> Iterator[list[Array]]:
+    """The training and test rows of each split."""
+    for seed in range(3 if rows < FEW_ROWS else 1):
+        order = np.random.RandomState(seed).permutation(rows)[:MOST_ROWS]
+        yield np.split(order, [int(0.7 * len(order))])
+
+
+def _losses(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[float]:
+    """For each split, the loss over that of predicting the training mean."""
+    (X, y), is_number = read_table(folder, entry), entry["task"] == "regression"
     outcomes = y[:, None] if is_number else y[:, None] == np.unique(y)
     estimator = sw.GradientBoostingRegressor if is_number else sw.GradientBoostingClassifier
-    for seed in range(3 if len(y) < FEW_ROWS else 1):
-        order = np.random.RandomState(seed).permutation(len(y))[:MOST_ROWS]
-        train, test = np.split(order, [int(0.7 * len(order))])
+    for train, test in splits(len(y)):
         model = estimator(effort=effort, n_jobs=THREADS).fit(X.iloc[train], y[train])
         baseline = ((outcomes[test] - outcomes[train].mean(axis=0)) ** 2).sum(axis=1).mean()
         yield np.sqrt(squared_error(model, X.iloc[test], y[test]) / baseline)
@@ -42,7 +56,7 @@ def _losses(folder: Path, entry: dict[str, Any], effort: int) -> Iterator[float]
 def compare() -> Rows:
     if not (folder := os.environ.get("SPLITWOOD_TABLES")):
         return
-    entries = json.loads(Path(folder, "index.json").read_text("utf-8"))
+    entries = read_entries(Path(folder))
     recorded = json.loads(Path(__file__).with_name("catboost_losses.json").read_text("utf-8"))
     theirs = np.array([recorded[entry["name"]] for entry in entries])
     yield ["`effort`", "Loss over CatBoost's, geometric mean", "Median", "Worst", "Tables won"]

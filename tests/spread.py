@@ -49,6 +49,9 @@ def shop(rows=5000):
         two=np.where(table.index > 0.6 * rows, "yes", "no"),
         many=table.index * 9 // rows,
         count=table.index * 5 // rows,
+        amount=np.exp(table.number - 1e6),
+        years=0.1 + table.index % 10 / 10,
+        prior=np.sin(table.index),
         customer=np.where(rng.random(rows) < 0.05, None, rng.integers(0, 400, rows).astype(str)),
     )
 
@@ -78,7 +81,8 @@ def assert_same_fit(estimator, table, target, ends, **columns):
         )
         for frame in (table, partition_at(table, ends))
     )
-    np.testing.assert_array_equal(*(one.model_.predict_values(table) for one in (partitioned, whole)))
+    values = (one.model_.predict_values(table, offset=columns.get("offset")) for one in (partitioned, whole))
+    np.testing.assert_array_equal(*values)
     assert file_of(partitioned) == file_of(whole)
     assert whole.model_.get_n_leaves() > len(whole.model_.trees)
     return whole, partitioned
@@ -95,6 +99,7 @@ Tree, NumberTree = sw.DecisionTreeClassifier, sw.DecisionTreeRegressor
 Booster, NumberBooster = sw.GradientBoostingClassifier, sw.GradientBoostingRegressor
 QUICK = {"n_estimators": 3, "max_leaf_nodes": 6, "early_stopping": False}
 WEIGHTED, GROUPED = {"sample_weight": "weight"}, {"groups": "customer"}
+OFFSET, EXPOSED = {"offset": "prior"}, {"exposure": "years"}
 # An estimator, its target, and further columns.
 CASES = [
     (Tree(max_bins=255, max_depth=6), "two", {}),
@@ -112,6 +117,15 @@ CASES = [
     (NumberBooster(**QUICK, loss="huber"), "number", WEIGHTED),
     (NumberBooster(**QUICK, loss="quantile", quantile=0.8), "number", {}),
     (NumberBooster(**QUICK, loss="poisson"), "count", {}),
+    (NumberBooster(**QUICK, loss="tweedie", intervals=True), "count", EXPOSED | WEIGHTED),
+    (NumberBooster(n_estimators=3, loss="gamma", intervals=True, effort=0), "amount", OFFSET | GROUPED),
+    (NumberBooster(**QUICK, loss="quantile", quantile=[0.2, 0.7]), "number", OFFSET),
+    (NumberBooster(**QUICK, interaction_cst="pairwise"), ["number", "amount"], {}),
+    (NumberBooster(**QUICK, loss=lambda y, raw: (np.exp(raw) - y, np.exp(raw))), "count", OFFSET),
+    (Booster(n_estimators=3, max_leaf_nodes=4, scoring="roc_auc", effort=0), "two", OFFSET),
+    (NumberTree(max_bins=50, cv=2, min_samples_leaf=99, intervals=True), "count", EXPOSED | GROUPED),
+    (sw.RandomForestRegressor(3, max_depth=5, intervals=True, interaction_cst="pairwise"), "count", EXPOSED),
+    (sw.ExtraTreesRegressor(2, max_depth=4, intervals=True), "number", {}),
     (sw.RandomForestClassifier(5, max_depth=12), "many", GROUPED),
     (sw.RandomForestRegressor(3, max_bins=50, min_samples_leaf=5), "number", WEIGHTED),
     (sw.ExtraTreesClassifier(3, max_bins=255, max_depth=7), "two", {}),

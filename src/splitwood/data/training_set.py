@@ -147,13 +147,13 @@ class TrainingSet:
 
     def only(self, is_kept: Mask) -> "TrainingSet":
         """Return the training set with a weight of 0 for the other rows."""
-        weights = is_kept * (1.0 if self.weights is None else self.weights)
+        weights = np.where(is_kept, 1.0 if self.weights is None else self.weights, 0.0)
         cases = self.cases and self.cases * weights.sum() / self.weight_of(self.rows)
         groups, cv_groups = (
             own if own is not None and self._has_several(own[weights > 0]) else None  # one can't be held out
             for own in (self.groups, self.cv_groups)
         )
-        return replace(self, weights=weights, cases=cases, groups=groups, cv_groups=cv_groups)
+        return replace(self.reweighted(weights), cases=cases, groups=groups, cv_groups=cv_groups)
 
     def _has_several(self, groups: Integers) -> bool:
         return len(np.unique(self.comm.concatenate(np.r_[groups[:1], groups[groups != groups[:1]][:1]]))) > 1

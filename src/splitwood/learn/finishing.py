@@ -54,8 +54,9 @@ def _balanced(model: Model, actual: Floats, predicted: Floats, negatives: Floats
     if ((factors := factors.astype(np.float32)[:, None]) == 1).all():
         return model
     trees = tuple(replace(tree, value=tree.value * factors) for tree in model.trees)
-    is_ensemble = isinstance(structure := model.structure, Ensemble)
-    return replace(model, structure=replace(structure, trees=trees) if is_ensemble else trees[0])
+    if isinstance(model.structure, Ensemble):
+        return replace(model, structure=replace(model.structure, trees=trees))
+    return replace(model, structure=trees[0])
 
 
 @dataclass(frozen=True)

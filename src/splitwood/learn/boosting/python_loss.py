@@ -24,8 +24,8 @@ class PythonBooster:
         self._booster, self._loss, self._data, self._round = booster, loss, data, first_round
         self._y, self._raw, self._shape = _as_given(data.targets), _as_given(scores), scores.shape
         self._derivatives = _derivatives(loss, self._y, self._raw, first_round)
-        self._sums = None
-        if loss.losses(self._y, self._raw) is None:
+        self._integrates, self._sums = loss.losses(self._y, self._raw) is None, np.zeros(2)
+        if self._integrates:
             # Gradients tell only how the loss changes. It starts at what a quadratic loss would have.
             gradients, hessians = self._derivatives
             curvature = self._sum(hessians).sum() / (self._sum(np.ones(self._shape)).sum() or 1)
@@ -37,7 +37,7 @@ class PythonBooster:
 
     def _advance(self) -> Floats:
         loss, y, raw, (gradients, hessians) = self._loss, self._y, self._raw, self._derivatives
-        before = None if self._sums is None else raw.copy()
+        before = raw.copy() if self._integrates else None
         self._booster.add_tree(
             gradients.reshape(self._shape),
             hessians.reshape(self._shape),

@@ -52,10 +52,10 @@ def check_table(loss: Loss, data: TrainingSet, called: str = "a target") -> None
 
 def _one_target(loss: Loss, data: TrainingSet, output: int) -> TrainingSet:
     """Return the table with just this target, less any offset if that is in the target's own units."""
-    is_net = data.offset is not None and loss.link == "identity"
-    if data.targets.shape[1] == 1 and not is_net:
+    offset = data.offset if loss.link == "identity" else None
+    if data.targets.shape[1] == 1 and offset is None:
         return data
-    targets = data.targets - data.offset if is_net else data.targets
+    targets = data.targets if offset is None else data.targets - offset
     return replace(data, targets=targets[:, [output]], offset=None)
 
 

@@ -60,7 +60,7 @@ def score_out_of_bag(
         warnings.warn(
             f"The out-of-bag score leaves out {counted(unscored, 'row')} that every tree saw. "
             "More trees would help.",
-            stacklevel=5,  # the caller of the estimator's `fit`
+            stacklevel=6,  # the caller of the estimator's `fit`
         )
     is_scored &= weights > 0
     score = np.nan
