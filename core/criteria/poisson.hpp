@@ -6,7 +6,7 @@
 namespace splitwood {
 
 struct Poisson {
-  static constexpr CriterionTraits traits{.centres = false};
+  static constexpr CriterionTraits traits{.centres = false, .is_deviance = true};
 
   static double row_loss(double weight, double count, double mean, double) {
     return count > 0 && mean > 0 ? weight * count * (std::log(count) - std::log(mean)) : 0;

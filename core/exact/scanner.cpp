@@ -24,12 +24,10 @@ void Scanner::summarise(Node& node, const std::int32_t* rows, const double* frac
   std::fill_n(value, width(), 0.0);
   node.loss = summarise_targets(node, rows, value, scratch) / outputs();
   node.prediction = value[traits.for_classes ? width() - 1 : 0];
-  node.chance_gain = traits.chance_variance(node.loss / node.weight, std::span(value, width())) *
-                     node.weight / node.effective_rows;
   if (!relative_errors_.empty()) summarise_errors(node, rows, value);
 }
 
-void Scanner::summarise_errors(const Node& node, const std::int32_t* rows, const double* value) {
+void Scanner::summarise_errors(Node& node, const std::int32_t* rows, const double* value) {
   const double squared_length = targets_.squared_length(value);
   double total = 0;
   for (Index slot = node.begin; slot < node.end; ++slot) {
@@ -39,6 +37,9 @@ void Scanner::summarise_errors(const Node& node, const std::int32_t* rows, const
   if (total <= 0) return;
   for (Index slot = node.begin; slot < node.end; ++slot)
     relative_errors_[slot] = relative_errors_[slot] / total * node.weight;
+  const double variance =
+      traits.chance_variance(node.loss / node.weight, total / node.weight, std::span(value, width()));
+  node.chance_gain = variance * node.weight / node.effective_rows;
 }
 
 std::unique_ptr<Scanner> make_scanner(std::string_view name, const Targets& targets, Index slots) {

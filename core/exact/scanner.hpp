@@ -78,7 +78,7 @@ class Scanner {
   RowVector<double> weights_;  // by slot
 
  private:
-  void summarise_errors(const Node& node, const std::int32_t* rows, const double* value);
+  void summarise_errors(Node& node, const std::int32_t* rows, const double* value);
 
   RowVector<double> relative_errors_;  // by slot, times the weight
 };

@@ -158,8 +158,8 @@ void NodeTargets::measure_errors(const std::int32_t* rows, const Sample* samples
   const double scale = total > 0 ? node.weight / total : 0;
   for (Index place = 0; place < node.size(); ++place) errors[place] = quantize(errors[place] * scale);
 
-  const double variance =
-      criterion_.chance_variance(node.loss * per_weight, std::span(value, targets_.width()));
+  const double variance = criterion_.chance_variance(node.loss * per_weight, total * per_weight,
+                                                     std::span(value, targets_.width()));
   node.chance_gain = variance * node.weight * squared_shares;
 }
 

@@ -28,9 +28,15 @@ struct CriterionTraits {
   bool is_entropy = false;  // categories are then ordered and penalised in bits
   // For numbers: whether the sums are of deviations from the node's mean, and not of the targets themselves.
   bool centres = true;
+  // Whether the loss is half a Poisson deviance. What noise gains in it goes by Pearson's statistic, which is
+  // far above the mean deviance for rare events or uneven amounts.
+  bool is_deviance = false;
 
-  // Returns about what one degree of freedom of pure noise gains, per unit of weight in one row.
-  double chance_variance(double impurity, std::span<const double> value) const {
+  // Returns about what one degree of freedom of pure noise gains, per unit of weight in one row. `variance`
+  // is the rows' mean squared distance from `value`.
+  double chance_variance(double impurity, double variance, std::span<const double> value) const {
+    if (is_deviance)
+      return impurity > 0 ? variance / (2 * std::accumulate(value.begin(), value.end(), 0.0)) : 0;
     if (!for_classes) return impurity;
     // Under entropy, choosing a category's branch costs one bit. Otherwise a split separates the classes
     // along one axis, whose variance is at most the impurity and at most the largest class's share.
