@@ -149,7 +149,7 @@ def test_evaluate_takes_the_exposure_as_numbers_or_a_name():
     low, high = tree.predict_interval(new, 0.8, exposure=new.years).T
     assert found["interval"]["coverage"] == pytest.approx(new.claims.between(low, high).mean())
     assert sw.evaluate(tree, table, table.claims, exposure=table.years)["training_rows"]
-    with pytest.raises(ValueError, match="fitted with an exposure, so its scores need one"):
+    with pytest.raises(ValueError, match="fitted with an exposure, so its true values need one"):
         sw.evaluate(tree, new, new.claims)
     with pytest.raises(ValueError, match="wasn't fitted with an offset"):
         sw.evaluate(tree, new, new.claims, exposure="years", offset=1)

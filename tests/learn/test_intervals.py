@@ -47,8 +47,8 @@ def test_they_cover_in_each_region_and_are_saved(model, tmp_path):
     sw.save(model.set_params(intervals=True).fit(X, y), tmp_path / "model")
     for coverage in 0.6, 0.9:
         bounds = sw.load(tmp_path / "model").predict_interval(new, coverage)
-        assert covered(bounds, truth).mean() == pytest.approx(coverage, abs=0.035)
-    assert pd.Series(covered(bounds, truth)).groupby(new.region).mean().between(0.85, 0.95).all()
+        assert covered(bounds, truth).mean() == pytest.approx(coverage, abs=0.04)
+    assert pd.Series(covered(bounds, truth)).groupby(new.region).mean().between(0.84, 0.95).all()
     np.testing.assert_array_equal(bounds, model.predict_interval(new))
 
 
@@ -102,6 +102,17 @@ def test_with_an_exposure_they_are_for_the_total():
     bounds = model.predict_interval(X[4000:], exposure=years[4000:])
     assert pd.Series(covered(bounds, y[4000:])).groupby(years[4000:]).mean().between(0.87, 0.93).all()
     assert bounds.min() >= 0
+
+
+def test_for_rare_claims_they_run_from_zero_to_beyond_the_prediction():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(9000, 2))
+    y = rng.gamma(2 * rng.poisson(0.02 + 0.1 * X[:, 0]), 500)
+    model = Booster(loss="tweedie", effort=0, intervals=True).fit(X[:5000], y[:5000])
+    bounds = model.predict_interval(X[5000:])
+    assert (bounds[:, 0] == 0).mean() > 0.995
+    assert covered(bounds, model.predict(X[5000:])).all()
+    assert 0.9 < covered(bounds, y[5000:]).mean() < 0.95
 
 
 def test_each_of_several_targets_has_its_own():

@@ -285,6 +285,7 @@ def report(
 @value("--schema", "NAME", "That table's schema.")
 @value("--prefix", "TEXT", "Starts the names of the SQL's results.")
 @value("--exposure", "COLUMN", "Give totals over this column, rather than rates.")
+@options.offset
 @options.interval("Add the ends of an interval with this coverage, such as 0.9.")
 @options.naming
 def export(
@@ -303,5 +304,5 @@ def export(
     from splitwood.cli.naming import naming_in
 
     table_name = [schema, table or "data"] if schema else [table] if table else []
-    outputs = {"interval": given["interval"], "exposure": given["exposure"]}
+    outputs = {name: given[name] for name in ("interval", "exposure", "offset")}
     run(given["model"], to, output, tree, leaves, table_name, dialect, prefix, naming_in(given), **outputs)

@@ -78,11 +78,8 @@ def train_on_partitions(learner: Learner, partitions: Partitions) -> Trained:
                 learner.setting("class_weight"),
             )
         learner.check_roles(scan.targets[0])
-        threads = count_threads(learner.n_jobs)
-        host, table = (
-            partitions.cluster or ThisMachine(threads),
-            InPartitions(partitions, scan, spans, threads),
-        )
+        table = InPartitions(partitions, scan, spans, learner)  # without the derived columns
+        host = partitions.cluster or ThisMachine(count_threads(learner.n_jobs))
         host.check(scan, requirements)
         with progress.unreported():
             scan = with_derived_columns(learner, partitions, scan, spans)

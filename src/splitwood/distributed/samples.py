@@ -15,6 +15,7 @@ from splitwood.distributed.schema_scan import PartitionValues, SchemaScan, Span
 from splitwood.learn.finishing import find_totals
 from splitwood.learn.held_out import HeldOut
 from splitwood.learn.intervals import fit_intervals
+from splitwood.learn.learner import Learner
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import Intervals
 
@@ -46,7 +47,7 @@ class InPartitions:
     partitions: Partitions
     scan: SchemaScan
     spans: Sequence[Span]
-    threads: int
+    learner: Learner
 
     def totals(self, model: Model) -> Floats:
         return np.sum(list(self.partitions.map(partial(_totals, self.scan, model), self.spans)), axis=0)
@@ -54,7 +55,7 @@ class InPartitions:
     def intervals(self, held_out: HeldOut) -> tuple[Intervals, ...]:
         ends = held_out.rows.searchsorted([span.first_row for span in self.spans[1:]])
         return self.partitions.reduce(
-            partial(_fit_intervals, self.scan, held_out, self.threads),
+            partial(_fit_intervals, self.scan, held_out, self.learner),
             partial(_take_rows, self.scan),
             self.spans,
             np.split(held_out.rows, ends),
@@ -79,8 +80,8 @@ def _take_rows(scan: SchemaScan, partition: Partition, span: Span, rows: Integer
 
 
 def _fit_intervals(
-    scan: SchemaScan, held_out: HeldOut, threads: int, pieces: list[Piece | None]
+    scan: SchemaScan, held_out: HeldOut, learner: Learner, pieces: list[Piece | None]
 ) -> tuple[Intervals, ...]:
     return fit_intervals(
-        replace(joined(scan, pieces), weights=held_out.weights), held_out.predictions, threads
+        replace(joined(scan, pieces), weights=held_out.weights), held_out.predictions, learner
     )

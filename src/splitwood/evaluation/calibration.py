@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from splitwood import progress
 from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.sample import Sample
-from splitwood.learn.intervals import calibration_rows, fit_intervals
+from splitwood.learn.held_out import calibration_rows
+from splitwood.learn.intervals import fit_intervals
 from splitwood.learn.learner import Learner
 from splitwood.model.intervals import Intervals
-from splitwood.threads import count_threads
 
 
 def wants_intervals(learner: Learner, settings: Mapping[str, Any]) -> bool:
@@ -28,5 +27,4 @@ def intervals_from(learner: Learner, sample: Sample, rows: Integers, values: Flo
     """Return a model's intervals, given the `values` that its refits predicted for some held-out `rows`."""
     chosen = calibration_rows(len(rows), sample.table.num_columns)
     dataset = sample.take(rows[chosen]).read_by(learner)
-    with progress.unreported():
-        return fit_intervals(dataset, values[chosen], count_threads(learner.n_jobs))
+    return fit_intervals(dataset, values[chosen], learner)

@@ -42,7 +42,7 @@ from splitwood.io.chunks import RowGroups
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.roles import ColumnRoles
 from splitwood.io.sources import TableSource
-from splitwood.learn.intervals import calibration_rows
+from splitwood.learn.held_out import calibration_rows
 from splitwood.learn.learner import Learner, Trained
 from splitwood.model.fitted import Model
 from splitwood.model.linear import LinearModel

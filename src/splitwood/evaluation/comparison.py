@@ -29,7 +29,7 @@ from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import score
 from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
-from splitwood.evaluation.suited_losses import OFFSET_METHOD, settings_for, table_measure
+from splitwood.evaluation.suited_losses import OFFSET_METHOD, settings_for, with_measure
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner
@@ -136,7 +136,7 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     if not (plan := plan_validation(table)):
         raise ValueError("Comparing methods needs rows to hold out, and the table has only one.")
     methods = methods or [method.name for method in METHODS.values() if table.task in method.tasks]
-    table = replace(table, measure=table_measure(table, arguments.settings))
+    table = with_measure(table, arguments.settings)
     methods = _able_methods(methods, table, arguments.reading.notify)
     fixed = fixed_settings(table, arguments.decision_options)
     runs = _runs_of(table, methods, arguments.settings, fixed)

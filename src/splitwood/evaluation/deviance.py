@@ -11,7 +11,7 @@ from splitwood.model.saved_scores import DECILES, LORENZ_POINTS
 from splitwood.wording import counted
 
 # A prediction of 0 or less would have an infinite deviance, so it counts as this share of the mean.
-_LEAST_PREDICTION = 1e-3
+LEAST_PREDICTION = 1e-3
 
 
 class Ranking(NamedTuple):
@@ -102,7 +102,7 @@ def mean_deviance(predicted: Floats, truth: TrueLabels) -> float:
             f"The target is {'0 or less' if power == 2 else 'negative'} in {counted(unusable, 'row')}, where "
             f"the {deviance_name(power)} isn't defined. Score the model on the other rows."
         )
-    least = max(_LEAST_PREDICTION * np.average(y, weights=weights), np.finfo(float).tiny)
+    least = max(LEAST_PREDICTION * np.average(y, weights=weights), np.finfo(float).tiny)
     means = np.where(predicted > 0, predicted, least)
     ratios = y / means
     if power == 1:

@@ -26,7 +26,7 @@ from splitwood.evaluation.suited_losses import (
     depends_on_target,
     loss_notice,
     settings_for,
-    table_measure,
+    with_measure,
 )
 from splitwood.evaluation.training_table import TrainingTable, describe_columns
 from splitwood.learn.learner import Learner
@@ -139,7 +139,7 @@ def _learner_for(arguments: Arguments, method: str, data: TrainingTable, added: 
 def _fit_whole(arguments: Arguments, method: str) -> _Fitted:
     data = arguments.read_whole()
     learner = _learner_for(arguments, method, data, {})
-    data = replace(data, measure=table_measure(data, arguments.settings))
+    data = with_measure(data, arguments.settings)
     with progress.stage("Growing"):
         model, score, plan, values, held_out = fit_and_score(
             learner, data, arguments.settings, arguments.decision_options
@@ -182,7 +182,7 @@ def _fit_in_chunks(
         if depends_on_target(table.data, arguments.settings):
             table.tally_target()
         learner = _learner_for(arguments, method, table.data, added)
-        table.data = replace(table.data, measure=table_measure(table.data, arguments.settings))
+        table.data = with_measure(table.data, arguments.settings)
         with progress.stage("Growing"):
             intervals = wants_intervals(learner, arguments.settings)
             learner = with_own_intervals(learner, False)

@@ -4,13 +4,10 @@ import numpy as np
 
 from splitwood.arrays import Floats
 from splitwood.evaluation.constants import best_constants, constant_shares, pinball, with_offset
-from splitwood.evaluation.deviance import mean_deviance
+from splitwood.evaluation.deviance import LEAST_PREDICTION, mean_deviance
 from splitwood.evaluation.number_scores import pinball_losses
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.learn.ensemble.permutation import loss_changes, residuals
-
-# A forest may predict a rate of 0, whose deviance is infinite. It counts as this share of the mean.
-_LEAST_PREDICTION = 1e-3
 
 
 def has_squared_loss(truth: TrueLabels) -> bool:
@@ -42,7 +39,7 @@ def loss_rises(before: Floats, moves: Floats, y: Floats, truth: TrueLabels) -> F
         return (pinball(misses - moves, shares) - pinball(misses, shares)).mean(axis=1)
     if (power := truth.deviance_power) is None:
         return loss_changes(residuals(before, y, bool(truth.labels)), moves)
-    least = _LEAST_PREDICTION * before.mean()
+    least = LEAST_PREDICTION * before.mean()
     old, new = (np.where(means > 0, means, least)[:, 0] for means in (before, before + moves))
 
     def integral(exponent: float) -> Floats:

@@ -1,8 +1,10 @@
 """Chooses the loss for a count or an amount over an exposure, and the measure to score it by."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
+from splitwood.arrays import is_whole
 from splitwood.evaluation.measure import Measure, measure_for
 from splitwood.evaluation.settings import make_learner, stack_members
 from splitwood.evaluation.training_table import TrainingTable
@@ -27,7 +29,9 @@ def check_takes_offset(method: str, offset: Any) -> None:
     """Refuse an offset for a method that can't take one."""
     if offset is not None and method != OFFSET_METHOD:
         fault = " is for ", Option("model", OFFSET_METHOD), f", not {method}. For a time or a size at risk, "
-        raise InputError("bad_option", Option("offset"), fault, "any method takes ", Option("exposure"), ".")
+        raise InputError(
+            "bad_option", Option("offset"), fault, "a tree or a forest takes ", Option("exposure"), "."
+        )
 
 
 def names_regression_loss(settings: Mapping[str, Any]) -> bool:
@@ -84,8 +88,15 @@ def _for_members(data: TrainingTable, settings: Mapping[str, Any]) -> dict[str, 
     return chosen
 
 
-def table_measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
-    """Return the measure by which to score any method on this table, given the user's own settings."""
+def with_measure(data: TrainingTable, settings: Mapping[str, Any]) -> TrainingTable:
+    """Return the table with the measure by which to score any method on it, given the user's own settings."""
+    fewest: Any = settings.get("min_category_rows")
+    return replace(
+        data, measure=_measure(data, settings), min_category_rows=fewest if is_whole(fewest) else 0
+    )
+
+
+def _measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
     if data.classes is not None:
         return Measure()
     criterion = settings.get("criterion") or settings.get("estimator__criterion")

@@ -96,6 +96,7 @@ class TrainingTable:
     exposure: Column | None = None
     offset: Column | None = None
     measure: Measure = field(default_factory=Measure)  # what a regression is scored by
+    min_category_rows: int = 0  # the user's setting, which the GLM keeps to as well
 
     @cached_property
     def tally(self) -> TargetTally:
@@ -129,7 +130,7 @@ class TrainingTable:
             return None
         # BLAS's sums depend on its threads, and a cluster's workers have fewer than this process.
         with threadpool_limits(1, "blas"):
-            return fit_glm(sample.table, self.truth_of(sample), self.categorical)
+            return fit_glm(sample.table, self.truth_of(sample), self.categorical, self.min_category_rows)
 
     @property
     def has_glm(self) -> bool:

@@ -9,15 +9,13 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.encoding import encode
 from splitwood.data.exposure import as_rates
 from splitwood.data.source import open_source
-from splitwood.data.targets import Target, read_targets_extending, read_weights
+from splitwood.data.targets import read_targets_extending, read_weights
 from splitwood.evaluation.measure import Measure, measure_of
-from splitwood.model.exposure import exposure_for, offset_for
+from splitwood.model.exposure import exposure_of_totals, offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import USUAL_COVERAGE
 from splitwood.model.provenance import checksum
 from splitwood.model.selecting import model_of
-from splitwood.notices import InputError, Option
-from splitwood.wording import quoted
 
 
 class TrueLabels(NamedTuple):
@@ -72,7 +70,7 @@ def read_truth(
     if not (rows := open_source(X).rows):
         raise ValueError("The table has no rows.")
     offset = offset_for(fitted.targets[0], X, offset, rows)
-    exposure = _exposure_of_totals(fitted.targets[0], X, exposure, rows)
+    exposure = exposure_of_totals(fitted.targets[0], X, exposure, rows)
     values = fitted.predict_values(X, offset=offset)[:, 0]
     (target,), encoded = read_targets_extending(fitted.targets, y, rows)
     numbers, weights = as_rates(encoded[:, 0], read_weights(sample_weight, rows), exposure)
@@ -95,16 +93,6 @@ def read_truth(
         with suppress(ValueError):  # they may need absent columns, or rest on too few rows for this coverage
             truth = truth._replace(bounds=fitted.predict_interval(X, offset=offset, exposure=exposure))
     return fitted, values, with_origin(truth, fitted, checksums(fitted, X, truth.values, truth.weights))
-
-
-def _exposure_of_totals(target: Target, X: Any, exposure: Any, rows: int) -> Floats | None:
-    """Return the rows' exposure. A model of rates can't be scored against totals without it."""
-    if exposure is None and target.exposure is not None:
-        exposure = target.exposure.name
-        if exposure not in (open_source(X).names or ()):
-            fault = "The model was fitted with an exposure, so its scores need one. Give ", Option("exposure")
-            raise InputError("no_exposure", fault, f", or a column named {quoted(exposure)}.")
-    return exposure_for(target, X, exposure, rows)
 
 
 def glm_values(model: Model, X: Any, offset: Floats | None) -> Floats | None:

@@ -10,9 +10,6 @@ import numpy as np
 from scipy.special import entr
 
 from splitwood.arrays import Array, Floats, Integers, is_whole
-from splitwood.data.exposure import as_rates
-from splitwood.data.source import open_source
-from splitwood.data.targets import read_targets_extending, read_weights
 from splitwood.data.training_set import TrainingSet
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.naming import with_names
@@ -21,10 +18,9 @@ from splitwood.learn.growth.params import Candidate, Depth, TreeParams
 from splitwood.learn.growth.predictions import as_rows
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.learn.tree.chaid_splits import ChaidParams
-from splitwood.learn.tree.restore import restore_learner
+from splitwood.learn.tree.restore import rates_for, restore_learner
 from splitwood.learn.tree.significance import ChiSquare
 from splitwood.methods import METHODS
-from splitwood.model.exposure import exposure_for
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import single_tree_of
 from splitwood.model.splits import NOT_SEEN, Splits
@@ -157,21 +153,8 @@ def split_table(
             f"The method {fitted.method} doesn't rank the columns' splits, so it has no such table."
         )
     _check(fitted, node, own_criterion(fitted) if criterion is None else criterion)
-    y, sample_weight = _as_rates(fitted, X, y, sample_weight, exposure)
+    y, sample_weight = rates_for(fitted, X, y, sample_weight, exposure)
     return Records(next(split_tables(fitted, X, y, sample_weight, [node], criterion=criterion)))
-
-
-def _as_rates(model: Model, X: Any, y: Any, sample_weight: Any, exposure: Any) -> tuple[Any, Any]:
-    """Return the targets and weights that the tree was grown on, which an exposure changes."""
-    trained = model.targets[0].exposure
-    if X is None or y is None or (trained is None and exposure is None):
-        return y, sample_weight
-    rows = open_source(X).rows
-    exposure = exposure_for(
-        model.targets[0], X, trained.name if trained and exposure is None else exposure, rows
-    )
-    totals = read_targets_extending(model.targets, y, rows)[1]
-    return as_rates(totals[:, 0], read_weights(sample_weight, rows), exposure)
 
 
 def has_split_tables(model: Model) -> bool:

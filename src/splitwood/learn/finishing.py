@@ -1,7 +1,7 @@
 """A regression's last steps, which read the table again: balancing its totals, and fitting its intervals."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import Intervals
 from splitwood.model.tree import Tree
+from splitwood.threads import count_threads
 
 
 class Table(Protocol):
@@ -64,14 +65,14 @@ class InMemory:
     """A table that this process holds."""
 
     dataset: Dataset
-    threads: int
+    learner: Any
 
     def totals(self, model: Model) -> Floats:
-        return find_totals(model, self.dataset, self.threads)
+        return find_totals(model, self.dataset, count_threads(self.learner.n_jobs))
 
     def intervals(self, held_out: HeldOut) -> tuple[Intervals, ...]:
         rows = replace(self.dataset.with_rows(held_out.rows), weights=held_out.weights)
-        return fit_intervals(rows, held_out.predictions, self.threads)
+        return fit_intervals(rows, held_out.predictions, self.learner)
 
     def validation(self, model: Model) -> tuple["InMemory", HeldOut]:
         """Return the user's validation rows as a table, with the model's predictions for them."""
@@ -79,6 +80,6 @@ class InMemory:
         assert given is not None
         rows = self.dataset.read_validation(self.dataset.schema, keeps_sparse=True)
         places = calibration_rows(len(rows.y), len(rows.columns))
-        values = model.predict_values(given.X, offset=given.offset, n_jobs=self.threads)[places]
+        values = model.predict_values(given.X, offset=given.offset, n_jobs=self.learner.n_jobs)[places]
         weights = None if rows.weights is None else rows.weights[places]
-        return InMemory(rows, self.threads), HeldOut(places, values.reshape(len(places), -1), weights)
+        return InMemory(rows, self.learner), HeldOut(places, values.reshape(len(places), -1), weights)

@@ -1,6 +1,7 @@
 """Fits prediction intervals to held-out predictions. splitwood.model.intervals says how they are applied."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +11,15 @@ from splitwood.data.dataset import Dataset
 from splitwood.data.targets import Target, rows_that_count
 from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
 from splitwood.learn.conformal import conformal_quantiles
-from splitwood.learn.held_out import calibration_rows
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import LEVELS, USUAL_COVERAGE, Intervals
 
-__all__ = ["calibration_rows", "fit_intervals", "with_intervals"]
-
 _ROWS_PER_KNOT, _MOST_KNOTS = 150, 12
 # No row's usual error is below this share of the mean error, and no error counts beyond this quantile.
 _LEAST_SCALE, _CLIPPED_AT = 0.02, 0.99
-_FEWEST_ROWS_FOR_SPREAD = 200
+_STEPS, _MOSTLY = 10_000, 0.9
+_FEWEST_ROWS_FOR_SPREAD, _FEWEST_CATEGORY_ROWS = 200, 20
 # The booster of the spread is kept if it explains this share of the deviance, plus that of so many rows.
 _LEAST_GAIN, _CHANCE_ROWS = 0.01, 4
 _SPREAD_SETTINGS = {
@@ -30,7 +29,6 @@ _SPREAD_SETTINGS = {
     "learning_rate": 0.15,
     "max_leaf_nodes": 8,
     "min_samples_leaf": 20,
-    "min_category_rows": 20,
     "n_iter_no_change": 10,
     "cv": 4,
     "derive_columns": False,
@@ -40,16 +38,11 @@ _SPREAD_SETTINGS = {
 _LOWER_SHARES, _LEAST_NARROWING, _FEWEST_ROWS_TO_SKEW = (0.5, 0.25, 0.75, 0.05, 0.95), 0.03, 500
 
 
-def with_intervals(model: Model, dataset: Dataset, predictions: Floats, threads: int) -> Model:
-    """Return the model with the intervals of `fit_intervals`."""
-    return replace(model, intervals=fit_intervals(dataset, predictions, threads))
-
-
-def fit_intervals(dataset: Dataset, predictions: Floats, threads: int) -> tuple[Intervals, ...]:
+def fit_intervals(dataset: Dataset, predictions: Floats, learner: Any) -> tuple[Intervals, ...]:
     """Return each target's intervals, or none if there are too few rows.
 
     `predictions` is (n_rows, n_outputs), from models that didn't see the dataset's rows. With an exposure
-    they are rates, and the intervals are for the totals.
+    they are rates, and the intervals are for the totals. `learner` is the one that fitted those models.
     """
     rows = rows_that_count(None, dataset.targets, dataset.y, dataset.weights)
     if len(rows) < FEWEST_ROWS_TO_VALIDATE:
@@ -63,21 +56,35 @@ def fit_intervals(dataset: Dataset, predictions: Floats, threads: int) -> tuple[
     # Rounding hides the last bits, which the weights' scale would otherwise move.
     weights = (weights / weights.mean()).astype(np.float32).astype(float)
     table = replace(dataset, targets=(Target("error"),), weights=weights, offset=None, exposure=None)
+    fewest = max(learner.setting("min_category_rows") or 0, _FEWEST_CATEGORY_ROWS)
+    booster = METHODS["boosting"].make_learner(
+        "regression", n_jobs=learner.n_jobs, min_category_rows=fewest, **_SPREAD_SETTINGS
+    )
     return tuple(
-        _fit_one(table, own, predictions[:, output], weights, output, threads)
+        _fit_one(table, own, predictions[:, output], weights, output, booster)
         for own, output in zip(y.T, outputs, strict=True)
     )
 
 
 def _fit_one(
-    table: Dataset, y: Floats, predicted: Floats, weights: Floats, output: int, threads: int
+    table: Dataset, y: Floats, predicted: Floats, weights: Floats, output: int, booster: Any
 ) -> Intervals:
     errors = y - predicted
     knots, scales = _scale_by_prediction(predicted, np.abs(errors), weights)
     ratios = np.divide(errors, np.interp(predicted, knots, scales), out=np.zeros(len(y)), where=errors != 0)
-    spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, threads)
-    quantiles = conformal_quantiles((ratios / spreads)[None], weights, LEVELS[None])[0].round(4)
+    spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, booster)
+    ratios /= spreads
+    quantiles = conformal_quantiles(ratios[None], weights, LEVELS[None])[0]
+    # Rounding outwards keeps a value that many rows share inside. A usual interval holds its prediction too.
+    quantiles = np.where(LEVELS < 0.5, np.floor(quantiles * _STEPS), np.ceil(quantiles * _STEPS)) / _STEPS
+    missed = 1 - USUAL_COVERAGE + 1e-9
+    quantiles = quantiles.clip(
+        np.where(1 - missed <= LEVELS, 0, -np.inf), np.where(missed >= LEVELS, 0, np.inf)
+    )
     even = Intervals(output, knots, scales, spread, quantiles, 0.5, bool(y.min() >= 0), len(y))
+    # Where the lowest errors are rows of 0, as in claims, any lower end above 0 would nearly always miss.
+    if even.is_never_negative and np.mean(y[ratios <= np.quantile(ratios, missed / 2)] == 0) > _MOSTLY:
+        return replace(even, lower_share=0.0)
     if len(y) < _FEWEST_ROWS_TO_SKEW:
         return even
 
@@ -116,14 +123,13 @@ def _scale_by_prediction(predicted: Floats, sizes: Floats, weights: Floats) -> t
 
 
 def _fit_spread(
-    table: Dataset, sizes: Floats, weights: Floats, threads: int
+    table: Dataset, sizes: Floats, weights: Floats, booster: Any
 ) -> tuple[Model | None, Floats | float]:
     """Return a small booster of the errors' sizes and its own held-out predictions, if it predicts them."""
     if np.count_nonzero(sizes) < _FEWEST_ROWS_FOR_SPREAD:
         return None, 1.0
-    learner = METHODS["boosting"].make_learner("regression", n_jobs=threads, **_SPREAD_SETTINGS)
     with progress.unreported():
-        trained = learner.fit_model(replace(table, y=sizes[:, None]))
+        trained = booster.fit_model(replace(table, y=sizes[:, None]))
     if len(trained.held_out.rows) < len(sizes):
         return None, 1.0
     spreads, mean = trained.held_out.predictions[:, 0], np.average(sizes, weights=weights)

@@ -128,7 +128,7 @@ class Learner(Settings):
             trained = replace(trained, held_out=predict_by_refits(self, dataset))
         if dataset.is_shard or self.task == "classification":
             return trained
-        table = InMemory(dataset, count_threads(self.n_jobs))
+        table = InMemory(dataset, self)
         held_out = trained.held_out
         if self.intervals and dataset.validation is not None:
             table, held_out = table.validation(trained.model)

@@ -37,6 +37,19 @@ def exposure_for(target: Target, X: Any, exposure: Any, rows: int) -> Floats | N
     return read_exposure(values, rows, called)
 
 
+def exposure_of_totals(target: Target, X: Any, exposure: Any, rows: int) -> Floats | None:
+    """Return the rows' exposure, by default from its column. True totals can't be read without it."""
+    if exposure is None and target.exposure is not None:
+        exposure = target.exposure.name
+        if exposure not in (open_source(X).names or ()):
+            fault = (
+                "The model was fitted with an exposure, so its true values need one. Give ",
+                Option("exposure"),
+            )
+            raise InputError("no_exposure", fault, f", or a column named {quoted(exposure)}.")
+    return exposure_for(target, X, exposure, rows)
+
+
 def named_like(trained: Column, name: str) -> Column:
     """Return how to read a column in a role: as training did if it has that name, and else plainly."""
     return Column(name, text_format=trained.text_format if name == trained.name else TextFormat())

@@ -76,6 +76,15 @@ def test_with_an_exposure_it_finds_the_rate_and_balances_the_total(model, tmp_pa
     np.testing.assert_allclose(model.predict(X, exposure=years), loaded.predict(X) * years)
 
 
+@pytest.mark.parametrize("max_bins", [None, 255])
+def test_uneven_amounts_give_a_column_of_noise_no_edge(max_bins):
+    X, rate, years, rng = policies(20_000)
+    paid = rng.poisson(0.2 * rate * years) * rng.lognormal(7, 1.2, len(X))
+    table = pd.DataFrame({"x": X[:, 0], "postcode": pd.Categorical(rng.integers(0, 300, len(X)))})
+    tree = sw.DecisionTreeRegressor(criterion="poisson", max_depth=1, max_bins=max_bins)
+    assert tree.fit(table, paid, exposure=years).tree_.feature[0] == 0
+
+
 def test_the_logarithm_of_the_exposure_as_an_offset_fits_alike():
     X, rate, years, rng = policies()
     claims, settings = rng.poisson(rate * years), PLAIN | {"loss": "poisson", "l2_regularization": 0}

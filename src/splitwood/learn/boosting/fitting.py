@@ -9,11 +9,12 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Floats, Integers
+from splitwood.caching import cached_property
 from splitwood.data.folds import TRAIN, make_blocks
 from splitwood.data.schema import Schema
 from splitwood.data.training_set import TrainingSet
-from splitwood.learn.boosting.defaults import TreeSettings, core_params, trial_bins
-from splitwood.learn.boosting.folds import BoostingFolds, all_training, trial_folds
+from splitwood.learn.boosting.defaults import LARGE, TreeSettings, core_params, trial_bins
+from splitwood.learn.boosting.folds import BoostingFolds, all_training, one_fold, trial_folds
 from splitwood.learn.boosting.hooks import Callback, RoundState
 from splitwood.learn.boosting.intercept import quantile_shift
 from splitwood.learn.boosting.objective import Objective
@@ -27,6 +28,7 @@ from splitwood.model.ensemble import Ensemble
 
 _PLAN_KEY = -1  # among the checkpoints, whose other keys are rounds
 _FOLDS_OF_TINY_TABLE = 6
+_BLOCKS_PER_SPARED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +65,25 @@ class BoostingFit:
         earlier = self.earlier.schema if self.earlier else None
         return prepare(self.data, self.objective, rows, blocks, self.max_bins, earlier)
 
+    @cached_property
+    def _own_fold(self) -> BoostingFolds | None:
+        """The fold whose held-out rows the model itself doesn't train on, if there is one.
+
+        A long table can spare a few rows to calibrate a quantile, which saves a second fit.
+        """
+        is_plain = self.cv is None and not self.schedule.stops_early and not self.user_fold
+        if self.objective.needs_held_out_rows and is_plain and self.data.row_count >= LARGE:
+            fold = one_fold(self.data, self.seed, _BLOCKS_PER_SPARED)
+            return fold if fold.masks else None
+        return self.user_fold
+
+    @property
+    def _calibrates_on_folds(self) -> bool:
+        return self.objective.needs_held_out_rows and not self._own_fold
+
     @property
     def _training_mask(self) -> Integers:
-        return self.user_fold.masks[0] if self.user_fold else all_training(self.data)
+        return self._own_fold.masks[0] if self._own_fold else all_training(self.data)
 
     def plan(
         self, table: BoostingTable, candidates: list[TreeSettings], size: int, settled: Plan | None
@@ -74,8 +92,7 @@ class BoostingFit:
 
         Either way a quantile's plan gets its shift.
         """
-        calibrates = self.objective.needs_held_out_rows and not self.user_fold
-        if settled and not calibrates:
+        if settled and not self._calibrates_on_folds:
             return settled
         comm = self.data.comm
         if saved := comm.load_checkpoints(comm.checkpoint_keys() & {_PLAN_KEY}):
@@ -86,7 +103,7 @@ class BoostingFit:
             schedule = self.schedule.after(self.rounds_done - self._repeated_rounds)
             plan = tune(trials, tables, candidates, schedule, size, halves=self._cv is None)
             plan = plan._replace(rounds=max(plan.rounds - self._repeated_rounds, 1))
-        if tables and calibrates:
+        if tables and self._calibrates_on_folds:
             predictions = self._predict_folds(tables, trials, plan)
             plan = plan._replace(
                 shift=quantile_shift(self.objective, self.data, predictions),
@@ -108,8 +125,7 @@ class BoostingFit:
         """Return each fold's table, and what runs trials on those folds."""
         folds = self.user_fold or trial_folds(self.data, self._cv, self.seed, effort)
         # A calibration needs the model's own bins.
-        calibrates = self.objective.needs_held_out_rows and not self.user_fold
-        most_bins = self.max_bins if calibrates else trial_bins(self.data, self.max_bins)
+        most_bins = self.max_bins if self._calibrates_on_folds else trial_bins(self.data, self.max_bins)
         tables = [coarsened(table, most_bins)] * len(folds.masks)
         if folds.encodes_apart and table.encoded_thresholds:
             tables = [coarsened(self.table(mask), most_bins) for mask in folds.masks]
@@ -155,16 +171,16 @@ class BoostingFit:
         losses = np.c_[boosted.losses[:, TRAINING], of_trial[: len(boosted.losses)]]
         return Boosted(boosted.trees, losses, boosted.shift if plan.shift is None else plan.shift)
 
-    def held_out(self, table: BoostingTable, plan: Plan, rounds: int) -> HeldOut | None:
-        """Return held-out predictions like those of the plan's model after so many rounds."""
-        found = plan.held_out
+    def held_out(self, table: BoostingTable, plan: Plan, boosted: Boosted) -> HeldOut | None:
+        """Return held-out predictions like those of the model that was boosted."""
+        found, rounds = plan.held_out, len(boosted.losses)
         if found is None or rounds < plan.rounds:  # there was no trial, or a callback ended the fit
             tables, trials = self._trials(table, 1)
             predictions = self._predict_folds(tables, trials, plan._replace(rounds=rounds)) if tables else ()
             found = gather_held_out(self.data, predictions)
-        if found is None or plan.shift is None:
+        if found is None or not self.objective.needs_held_out_rows:
             return found
-        return found._replace(predictions=found.predictions + plan.shift)
+        return found._replace(predictions=found.predictions + boosted.shift)
 
     def _starting_scores(self, data: TrainingSet) -> Floats:
         if self.earlier is None:

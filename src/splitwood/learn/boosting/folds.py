@@ -36,20 +36,20 @@ def all_training(data: TrainingSet) -> Integers:
     return mask
 
 
-def _one_fold(data: TrainingSet, seed: int) -> BoostingFolds:
-    """Return a single fold, which holds out few of the rows."""
+def one_fold(data: TrainingSet, seed: int, parts: int = _BLOCKS_PER_HELD_OUT) -> BoostingFolds:
+    """Return a single fold, which holds out about one of so many parts of the rows."""
     if data.groups is not None:
-        found = make_folds(data, _BLOCKS_PER_HELD_OUT, seed)
+        found = make_folds(data, parts, seed)
         return BoostingFolds([*found.masks[:1]], found.blocks)
     everything, blocks = all_training(data), make_blocks(data, seed)
-    mask = np.where(blocks % _BLOCKS_PER_HELD_OUT == 0, everything * np.int8(TEST), everything)
+    mask = np.where(blocks % parts == 0, everything * np.int8(TEST), everything)
     return BoostingFolds([mask] * all(data.comm.sum((mask & flag).any()) for flag in (TRAIN, TEST)), blocks)
 
 
 def trial_folds(data: TrainingSet, cv: Any, seed: int, effort: float) -> BoostingFolds:
     """Return the folds of `cv`, or else as many as the table's size and the effort call for."""
     if cv is None and data.row_count >= LARGE:
-        return _one_fold(data, seed)
+        return one_fold(data, seed)
     count = 6 if data.row_count < SMALL else 4
     found = make_folds(data, cv, seed, count)
     if cv is None:

@@ -30,7 +30,7 @@ from splitwood.wording import counted
 
 # A larger sample would differ from the table only in its weights' noise.
 _MOST_DRAWS_PER_ROW = 100
-_EVENTS_PER_LEAF = 15
+_EVENTS_PER_LEAF = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +179,10 @@ class BaggedLearner(EnsembleLearner):
 
 def _leaf_rows_for_rates(data: TrainingSet) -> int:
     """Return the rows in which several events are expected, since one row's rate is mostly noise."""
-    events = data.comm.sum(data.with_positive_weight(data.targets).any(axis=1).sum())
+    totals = np.abs(data.targets[:, 0]) * (1 if data.weights is None else data.weights)
+    totals /= data.comm.max(totals.max(initial=0)) or 1
+    # Amounts of uneven size tell only as much as this many equal ones (Kish, 1965).
+    events = data.comm.total(totals) ** 2 / (data.comm.total(totals**2) or 1)
     return max(round(min(_EVENTS_PER_LEAF, events**0.5 / 3) * data.row_count / max(events, 1)), 1)
 
 

@@ -283,7 +283,7 @@ class Boosting(EnsembleLearner):
         state = _BoostingState(
             *self._warm_fields(given), encoded, objective, self._loss_settings, seed, fingerprint
         )
-        held_out = fit.held_out(table, plan, len(boosted.losses)) if holds_out else None
+        held_out = fit.held_out(table, plan, boosted) if holds_out else None
         return Trained(model, details, state, held_out)
 
     @property

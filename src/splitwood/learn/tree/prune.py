@@ -26,7 +26,7 @@ from splitwood.learn.pruning.cost_complexity import alpha_for_leaves, effective_
 from splitwood.learn.pruning.cross_validation import choose_pruning
 from splitwood.learn.pruning.heavy_tails import log_transform_tails, with_larger_leaves
 from splitwood.learn.tree.base import DEFAULT_CONFIDENCE
-from splitwood.learn.tree.restore import restore_learner
+from splitwood.learn.tree.restore import rates_for, restore_learner
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import single_tree_of
 from splitwood.model.tree import Tree
@@ -54,12 +54,14 @@ def prune(
     max_leaf_nodes: int | None = None,
     cv: Any = None,
     groups: Any = None,
+    exposure: Any = None,
     confidence: float | None = None,
     subtree_raising: bool | None = None,
 ) -> Any:
     """Return a pruned copy of a fitted tree.
 
     The original is left as it was. Nodes keep their values, unless a raised subtree takes in more rows.
+    Any prediction intervals are dropped, since they were the larger tree's.
     docs/pruning.md describes the methods.
 
     Parameters
@@ -87,6 +89,8 @@ def prune(
         For "cost_complexity", the folds. None is 10 shuffled folds, or 5 above 20,000 rows.
     groups : array-like of shape (n_rows,), default=None
         For "cost_complexity", a label for each row. Rows with one label stay in one fold.
+    exposure : array-like of shape (n_rows,) or str, default=None
+        For a tree that was fitted with one: the exposure of the rows of `X`, or the name of its column.
     confidence : float, default=None
         For "error_based", the confidence factor, above 0 and at most 0.5. A lower one prunes more. None is a
         C4.5 tree's own, and otherwise 0.25.
@@ -120,6 +124,7 @@ def prune(
     if foreign := sorted(set(given) - _OPTIONS[method]):
         raise ValueError(f"{foreign[0]} doesn't apply to {method} pruning.")
 
+    y, sample_weight = rates_for(fitted, X, y, sample_weight, exposure)
     alpha, schema = None, fitted.schema
     if method == "cost_complexity":
         alpha, measured = _choose_alpha(fitted, given, X, y, sample_weight)
@@ -149,6 +154,7 @@ def prune(
         sizing_curve=None,
         held_out_scores=None,
         forward_scores=None,
+        intervals=(),
         structure=tree,
         schema=schema,
         category_rows=counts,

@@ -6,13 +6,27 @@ import numpy as np
 
 from splitwood.data.dataset import Dataset
 from splitwood.data.encoding import encode, encode_extending
+from splitwood.data.exposure import as_rates
 from splitwood.data.source import open_source
-from splitwood.data.targets import read_targets_extending
+from splitwood.data.targets import read_targets_extending, read_weights
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.settings import restored
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.methods import METHODS
+from splitwood.model.exposure import exposure_of_totals
 from splitwood.model.fitted import Model
+
+
+def rates_for(model: Model, X: Any, y: Any, sample_weight: Any, exposure: Any) -> tuple[Any, Any]:
+    """Return targets and weights like those that the tree was grown on, which an exposure changes."""
+    if X is None or y is None or (model.targets[0].exposure is None and exposure is None):
+        return y, sample_weight
+    rows = open_source(X).rows
+    totals = read_targets_extending(model.targets, y, rows)[1]
+    exposure = exposure_of_totals(model.targets[0], X, exposure, rows)
+    return as_rates(
+        totals if totals.shape[1] > 1 else totals[:, 0], read_weights(sample_weight, rows), exposure
+    )
 
 
 def restore_learner(
@@ -32,6 +46,7 @@ def restore_learner(
     if signs := settings.get("monotonic_cst"):  # an untested column may have lost its order
         pairs = zip(signs, model.schema.given, strict=True)
         settings["monotonic_cst"] = [sign * (column.kind != "category") for sign, column in pairs]
+    settings.pop("intervals", None)
     learner = method.make_learner(model.task, **settings)
 
     source = open_source(X)
