@@ -141,3 +141,14 @@ def test_a_constant_target_and_a_sparse_table_have_them(model):
     np.testing.assert_allclose(bounds, 7)
     y = X.sum(axis=1)
     assert covered(model.fit(X, y).predict_interval(X), y).mean() > 0.85
+
+
+def test_pruning_reads_totals_as_rates_and_drops_the_intervals():
+    rng = np.random.default_rng(0)
+    X, years = rng.integers(0, 2, (800, 2)), rng.choice([1, 50], 800)
+    y = rng.poisson(years * (1 + X[:, 0]))
+    tree = Tree(prune=None, max_depth=1, intervals=True).fit(X, y, exposure=years)
+    pruned = sw.prune(tree, "reduced_error", X, y, exposure=years)
+    assert (pruned.get_n_leaves(), pruned.model_.intervals) == (2, ())
+    with pytest.raises(ValueError, match="fitted with an exposure"):
+        sw.prune(tree, "reduced_error", X, y)

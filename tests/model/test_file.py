@@ -124,11 +124,12 @@ def test_wrong_arrays_under_a_right_checksum_are_refused_or_harmless(name, model
     assert refused > 0
 
 
-def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(path):
+def with_wrong_values(path, parts_of):
+    """Write the file again with each key of these parts of its header wrong in turn, and yield each time."""
     good = path.read_bytes()[:-32]
     size = struct.unpack_from("<Q", good, START - 8)[0]
-    header, refused = json.loads(good[START : START + size]), 0
-    for part in header, header["columns"][1], header["targets"][0], header["batches"][0]:
+    header = json.loads(good[START : START + size])
+    for part in parts_of(header):
         for key, right in list(part.items()):
             for wrong in None, -1, 2**70, "x", [], [[1]], [1, 1], {"a": 1}:
                 part[key] = wrong
@@ -136,9 +137,39 @@ def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(path):
                 write_with_checksum(
                     path, good[: START - 8] + struct.pack("<Q", len(text)) + text + good[START + size :]
                 )
-                refused += use(path)
+                yield
             part[key] = right
-    assert refused > 150
+
+
+def test_a_wrong_header_under_a_right_checksum_is_refused_or_harmless(path):
+    def parts_of(header):
+        return header, header["columns"][1], header["targets"][0], header["batches"][0]
+
+    assert sum(use(path) for _ in with_wrong_values(path, parts_of)) > 150
+
+
+def test_wrong_intervals_and_roles_are_refused_or_harmless(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "m"
+    X = rng.uniform(size=(600, 2))
+    booster = sw.GradientBoostingRegressor(
+        loss="quantile", quantile=[0.4, 0.6], n_estimators=2, intervals=True
+    )
+    sw.save(booster.fit(X, rng.normal(size=600) * X[:, 0] ** 2, offset=X[:, 1], exposure=2), path)
+    assert booster.model_.intervals[0].spread
+
+    def parts_of(header):
+        (target,), (intervals,) = header["targets"], header["intervals"]
+        return target, target["offset"], header["ensemble"], intervals, intervals["spread"]
+
+    refused = 0
+    for _ in with_wrong_values(path, parts_of):
+        try:
+            loaded = sw.load(path)
+        except ValueError:
+            refused += 1
+        else:
+            assert np.isfinite(loaded.predict_interval(X[:3], offset=0)).all()
+    assert refused > 250
 
 
 def with_arrays(path, **replaced):
