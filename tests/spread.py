@@ -95,6 +95,14 @@ def leftovers(dask_worker):
     return [*held, *dask_worker.data, *dask_worker.state.actors]
 
 
+class PoissonFunction:
+    def __call__(self, y, raw):
+        return np.exp(raw) - y, np.exp(raw)
+
+    def __repr__(self):
+        return "poisson"  # a function's has its address, and a test's name must be the same in every process
+
+
 Tree, NumberTree = sw.DecisionTreeClassifier, sw.DecisionTreeRegressor
 Booster, NumberBooster = sw.GradientBoostingClassifier, sw.GradientBoostingRegressor
 QUICK = {"n_estimators": 3, "max_leaf_nodes": 6, "early_stopping": False}
@@ -121,7 +129,7 @@ CASES = [
     (NumberBooster(n_estimators=3, loss="gamma", intervals=True, effort=0), "amount", OFFSET | GROUPED),
     (NumberBooster(**QUICK, loss="quantile", quantile=[0.2, 0.7]), "number", OFFSET),
     (NumberBooster(**QUICK, interaction_cst="pairwise"), ["number", "amount"], {}),
-    (NumberBooster(**QUICK, loss=lambda y, raw: (np.exp(raw) - y, np.exp(raw))), "count", OFFSET),
+    (NumberBooster(**QUICK, loss=PoissonFunction()), "count", OFFSET),
     (Booster(n_estimators=3, max_leaf_nodes=4, scoring="roc_auc", effort=0), "two", OFFSET),
     (NumberTree(max_bins=50, cv=2, min_samples_leaf=99, intervals=True), "count", EXPOSED | GROUPED),
     (sw.RandomForestRegressor(3, max_depth=5, intervals=True, interaction_cst="pairwise"), "count", EXPOSED),

@@ -94,6 +94,20 @@ def test_the_loss_suits_the_target(table, target, exposure, settings, loss, powe
     assert result.scores["deviance"]["glm"]
 
 
+def test_blanks_in_place_of_zeros_are_refused_unless_they_have_no_exposure():
+    table = TABLE[:1000].assign(amount=TABLE.amount.where(TABLE.claims > 0))
+    with pytest.raises(ValueError, match=r"'amount' is missing in \d+% of the rows.*write 0"):
+        sw.fit(table, "amount", exposure="years", drop="claims")
+    assert sw.fit(table, "amount", exposure="claims", drop="years").scores["deviance"]["power"] == 2
+
+
+def test_a_loss_makes_boosting_the_default_and_a_negative_total_is_noted():
+    table = TABLE[:500].drop(columns="claims")
+    assert sw.fit(table, "amount", power=1.3, **QUICK).model.criterion == "tweedie"
+    notes = sw.fit(table.assign(amount=np.r_[-5, table.amount[1:]]), "amount", exposure="years").notes
+    assert any("negative in 1 row" in str(note) for note in notes)
+
+
 def test_a_stacks_members_get_the_suited_losses():
     options = {f"boosting__{name}": value for name, value in QUICK.items()} | {"cart__max_depth": 1}
     table, members = COUNTS[:300], ["cart", "boosting"]

@@ -94,6 +94,17 @@ def test_in_time_order_they_allow_for_drift(model):
     assert shares[0].mean() < 0.6 < 0.8 < shares[1].mean()
 
 
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_after_a_warm_start_on_more_rows_they_rest_on_unseen_ones(early_stopping):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 8))
+    y = X[:, 0] + rng.normal(size=5000)
+    model = Booster(n_estimators=150, early_stopping=False, warm_start=True, intervals=True, effort=0)
+    model.fit(X[:900], y[:900]).set_params(n_estimators=160, early_stopping=early_stopping)
+    model.fit(X[:1000], y[:1000])
+    assert covered(model.predict_interval(X[1000:]), y[1000:]).mean() == pytest.approx(0.9, abs=0.035)
+
+
 def test_with_an_exposure_they_are_for_the_total():
     rng = np.random.default_rng(0)
     X, years = rng.uniform(size=(12_000, 2)), rng.choice([1, 30], 12_000)
@@ -113,6 +124,29 @@ def test_for_rare_claims_they_run_from_zero_to_beyond_the_prediction():
     assert (bounds[:, 0] == 0).mean() > 0.995
     assert covered(bounds, model.predict(X[5000:])).all()
     assert 0.9 < covered(bounds, y[5000:]).mean() < 0.95
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.3, 5])
+def test_they_cover_a_far_longer_exposure_than_any_in_training(rate):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(3000, 2))
+    rates, years = rate * (1 + X[:, 0]), rng.uniform(0.2, 1, 3000)
+    model = Booster(loss="poisson", effort=0, intervals=True).fit(
+        X, rng.poisson(rates * years), exposure=years
+    )
+    for longer in 30, 10_000:
+        assert covered(model.predict_interval(X, exposure=longer), rng.poisson(rates * longer)).mean() > 0.88
+
+
+def test_with_few_groups_they_cover_on_average():
+    shares, groups = [], np.arange(6000) // 20
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(300, 3))[groups] + rng.normal(0, 0.1, (6000, 3))
+        y = X[:, 0] + rng.normal(size=300)[groups] + rng.normal(0, 0.3, 6000)
+        model = Booster(effort=0, intervals=True).fit(X[:600], y[:600], groups=groups[:600])
+        shares.append(covered(model.predict_interval(X[600:]), y[600:]).mean())
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.035)
 
 
 def test_each_of_several_targets_has_its_own():

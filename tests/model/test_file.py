@@ -154,7 +154,7 @@ def test_wrong_intervals_and_roles_are_refused_or_harmless(tmp_path):
     booster = sw.GradientBoostingRegressor(
         loss="quantile", quantile=[0.4, 0.6], n_estimators=2, intervals=True
     )
-    sw.save(booster.fit(X, rng.normal(size=600) * X[:, 0] ** 2, offset=X[:, 1], exposure=2), path)
+    sw.save(booster.fit(X, rng.normal(size=600) * X[:, 0] ** 2, offset=X[:, 1]), path)
     assert booster.model_.intervals[0].spread
 
     def parts_of(header):

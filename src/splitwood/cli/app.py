@@ -51,7 +51,7 @@ def app() -> None:
 @options.data
 @options.predicted
 @options.output("MODEL", "Save the model here.")
-@value("--model", options.METHOD_NAMES, "The method; by default cart, or boosting with --offset.")
+@value("--model", options.METHOD_NAMES, "The method; by default cart, or boosting for an offset or a loss.")
 @choice(
     "--size", ["readable", "best"], "CART's: one that fits on a page (the default), or that predicts best."
 )
@@ -73,7 +73,8 @@ def fit(
     from splitwood.cli.settings import keywords_in, parse_settings, with_size
     from splitwood.evaluation.suited_losses import default_method
 
-    method = default_method(given["offset"]) if model is None else model.lower()
+    names = [setting.partition("=")[0].strip().lower() for setting in settings]
+    method = default_method(given["offset"], names) if model is None else model.lower()
     chosen = with_size(parse_settings(settings, method), size, method)
     run(given["data"], target, method, chosen | keywords_in(given), given["output"], as_json)
 

@@ -37,6 +37,10 @@ def check_offset_width(offset: Floats, scores: int, is_softmax: bool) -> None:
 
 
 def _finite(given: Any, rows: int, called: str) -> Floats:
+    if isinstance(given, str):
+        raise ValueError(
+            f"In a fit, {called} takes numbers, not a name. Take the column out of X: X.pop({given!r})."
+        )
     values = as_numbers(given, called)
     if values.ndim > 2 or (values.ndim and len(values) != rows) or 0 in values.shape[1:]:
         raise ValueError(f"{called} must have a number for each of {rows:,} rows, not shape {values.shape}.")

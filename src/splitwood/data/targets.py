@@ -40,6 +40,11 @@ class Target:
         return len(self.quantiles) or (1 if self.classes is None else len(self.classes))
 
 
+def central_quantile(quantiles: Sequence[float]) -> int:
+    """Return the place of the quantile that is nearest to the median, or 0 if there are none."""
+    return min(range(len(quantiles)), key=lambda place: abs(quantiles[place] - 0.5), default=0)
+
+
 def step_target(label: Any) -> Target:
     """Return what one tree of a booster predicts for a class."""
     return Target(f"step for {label}", step_for=str(label))
@@ -107,8 +112,11 @@ def read_targets_extending(known: tuple[Target, ...], y: Any, rows: int) -> tupl
     values = _as_columns(y, rows)
     if values.shape[1] != len(known):
         raise ValueError(f"y has {values.shape[1]} columns, but the model has {len(known)} targets.")
-    encoded, targets = np.empty(values.shape), list(known)
-    for output, (target, name) in enumerate(zip(known, _names(y, len(known)), strict=True)):
+    encoded, targets, names = np.empty(values.shape), list(known), list(_names(y, len(known)))
+    if len(set(names)) == len(known) > 1 and set(names) == {target.name for target in known}:
+        order = [names.index(target.name) for target in known]  # the same names, perhaps in another order
+        values, names = values[:, order], [names[place] for place in order]
+    for output, (target, name) in enumerate(zip(known, names, strict=True)):
         own, column = values[:, output], target_column(target, name or "y")
         if target.classes is not None:
             classes, encoded[:, output] = _match_classes(own, target.classes, column, _called(name))

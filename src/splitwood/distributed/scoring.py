@@ -10,6 +10,7 @@ from splitwood.data.targets import read_targets, read_weights
 from splitwood.distributed.dask_tables import as_partitions
 from splitwood.distributed.partitions import Partition
 from splitwood.learn.ensemble.out_of_bag import r_squared
+from splitwood.model.exposure import exposure_of_totals
 from splitwood.model.fitted import Model
 
 
@@ -30,7 +31,8 @@ def score_partitions(model: Model, given: Partition) -> float:
 def _summarise(model: Model, partition: Partition) -> tuple[float, Any, Any] | None:
     """Return a partition's weight, accuracy or squared errors, and its targets' means and variances."""
     X, y, sample_weight, _, offset, exposure = partition
-    predicted = model.middle_quantile(model.predict(X, offset=offset, exposure=exposure, n_jobs=1))
+    exposure = exposure_of_totals(model.targets[0], X, exposure, np.shape(X)[0])
+    predicted = model.central_predictions(model.predict(X, offset=offset, exposure=exposure, n_jobs=1))
     predicted = predicted.reshape(-1, len(model.targets))
     weights = read_weights(1 if sample_weight is None else sample_weight, len(predicted), is_partition=True)
     if weights is None or not weights.any():

@@ -22,6 +22,7 @@ from splitwood.distributed.scoring import score_partitions
 from splitwood.learn.learner import Learner, Trained
 from splitwood.learn.requirements import NeedsWholeTable
 from splitwood.methods import METHODS, Task
+from splitwood.model.exposure import exposure_of_totals
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import USUAL_COVERAGE
 
@@ -218,8 +219,9 @@ class Estimator(BaseEstimator):
         # scikit-learn's metrics would read the values under a mask, and take a blank for a class.
         refuse_missing(given.y)
         weights = None if given.sample_weight is None else read_weights(given.sample_weight, len(given.y))
-        predicted = model.predict(given.X, offset=given.offset, exposure=given.exposure, n_jobs=self.n_jobs)
-        predicted = model.middle_quantile(predicted)
+        exposure = exposure_of_totals(model.targets[0], given.X, given.exposure, len(given.y))
+        predicted = model.predict(given.X, offset=given.offset, exposure=exposure, n_jobs=self.n_jobs)
+        predicted = model.central_predictions(predicted)
         metric = accuracy_score if model.is_classifier else r2_score
         return float(metric(given.y, predicted, sample_weight=weights))
 
@@ -433,7 +435,7 @@ class Regressor(RegressorMixin, Estimator):
         sample_weight : array-like of shape (n_rows,), default=None
             The rows' weights in the score.
         exposure : array-like of shape (n_rows,), float or str, default=None
-            If `fit` had one: each row's exposure, or the name of its column in `X`. None is one unit.
+            If `fit` had one: each row's exposure, or the name of its column in `X`. `y` holds totals.
 
         Returns
         -------

@@ -278,13 +278,13 @@ class BoostingRegressor(_Boosting, Regressor):
         offset : array-like, float or str, default=None
             If `fit` had one: each row's offset, or the name of its column in `X`.
         exposure : array-like of shape (n_rows,), float or str, default=None
-            If `fit` had one: each row's exposure, or the name of its column in `X`. None is one unit.
+            If `fit` had one: each row's exposure, or the name of its column in `X`. `y` holds totals.
 
         Returns
         -------
         float
             The coefficient of determination, averaged over the targets. For a list of quantiles, that of the
-            middle one.
+            nearest to the median.
 
         Examples
         --------

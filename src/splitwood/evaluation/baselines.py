@@ -19,7 +19,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from splitwood.arrays import Floats
 from splitwood.data.encoding import encode, learn_schema
 from splitwood.data.source import open_source
-from splitwood.evaluation.constants import best_constants, constant_shares, with_offset
+from splitwood.evaluation.null_models import best_constants, constant_shares, with_offset
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.training_table import TrainingTable
 

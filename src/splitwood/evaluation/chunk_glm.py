@@ -7,22 +7,20 @@ import numpy as np
 
 from splitwood.arrays import Mask
 from splitwood.evaluation.chunk_reader import ChunkReader, PlacedChunk
+from splitwood.evaluation.glm import MOST_CELLS, MOST_ROWS
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.model.linear import LinearModel
-
-# Of zeros, and again of other values. The GLM uses no more than this.
-_MOST_ROWS, _MOST_CELLS = 100_000, 5_000_000
 
 
 def draw_for_glm(reader: ChunkReader, data: TrainingTable, place: PlacedChunk) -> tuple[Sample, Mask]:
     """Return some of a chunk's rows, weighted to stand for them all, and which of those are trained on.
 
-    Claims are rare and tell the most, so zeros are sampled apart from the other values.
+    It draws as many zeros, and as many other values, as `fit_glm` could want of either.
     """
     rows, tally = reader.read(place), data.tally
     alike = np.where(rows.sample.y == 0, tally.zero, tally.negative + tally.positive)
-    shares = np.minimum(min(_MOST_ROWS, _MOST_CELLS / len(data.features)) / np.maximum(alike, 1), 1)
+    shares = np.minimum(min(MOST_ROWS, MOST_CELLS / len(data.features)) / np.maximum(alike, 1), 1)
     weights = 1 / shares if rows.sample.weights is None else rows.sample.weights / shares
     is_drawn = rows.drawn(shares)
     return replace(rows.sample, weights=weights, groups=None).within(is_drawn), rows.is_trained[is_drawn]

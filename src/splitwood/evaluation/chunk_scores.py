@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.evaluation.calibration import intervals_from
 from splitwood.evaluation.chunk_reader import ChunkReader, PlacedChunk
 from splitwood.evaluation.held_out import stacked
 from splitwood.evaluation.importances import (
     loss_increase,
     take_rows,
 )
+from splitwood.evaluation.intervals import intervals_from
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import Scores, score
 from splitwood.evaluation.training_table import ColumnCounts, TrainingTable

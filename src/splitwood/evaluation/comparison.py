@@ -12,11 +12,10 @@ from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.evaluation import baselines
 from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
-from splitwood.evaluation.calibration import wants_intervals, with_own_intervals
 from splitwood.evaluation.comparison_scores import Figures, score_fold
 from splitwood.evaluation.forward import influential_date, validate_forward
 from splitwood.evaluation.held_out import (
-    HeldOut,
+    Predicted,
     ValidationPlan,
     completed,
     decision_for,
@@ -24,12 +23,13 @@ from splitwood.evaluation.held_out import (
     plan_validation,
     refit,
 )
+from splitwood.evaluation.intervals import wants_intervals, with_own_intervals
 from splitwood.evaluation.measure import Measure
 from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import score
 from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
-from splitwood.evaluation.suited_losses import OFFSET_METHOD, settings_for, with_measure
+from splitwood.evaluation.suited_losses import settings_for, with_measure
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner
@@ -166,7 +166,9 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
             "held_out_scores": {"method": plan.description} | scores,
             "forward_scores": forward and forward.scores,
         }
-        held_out = forward.held_out if forward else HeldOut(plan.scored_rows, values) if plan.folds else None
+        held_out = (
+            forward.held_out if forward else Predicted(plan.scored_rows, values) if plan.folds else None
+        )
     return Comparison(
         table=Records(run.as_record() for run in runs),
         winner=winner.name,
@@ -187,7 +189,7 @@ def _fit_on_all_rows(
     learner: Learner,
     data: TrainingTable,
     arguments: Arguments,
-    held_out: HeldOut | None,
+    held_out: Predicted | None,
     scores: dict[str, Any],
 ) -> Model:
     has_intervals = wants_intervals(learner, arguments.settings)
@@ -210,11 +212,17 @@ def _known(scores: list[Figures], name: str) -> list[float]:
 def _able_methods(methods: list[str], data: TrainingTable, notify: Callable[[Notice], None]) -> list[str]:
     """Return the methods that can do what is asked, and say which can't."""
     if data.offset:
-        able, fault = [OFFSET_METHOD], "can't take an offset"
+        able, fault = (
+            [name for name in methods if METHODS[name].learner_class.takes_offset],
+            "can't take an offset",
+        )
     elif data.measure.quantiles:
         able, fault = [*method_names("bagged"), "boosting"], "can't predict quantiles"
     elif data.exposure:
-        able, fault = [method for method in METHODS if method != "adaboost"], "can't take an exposure"
+        able, fault = (
+            [name for name in methods if METHODS[name].learner_class.takes_exposure],
+            "can't take an exposure",
+        )
     else:
         return methods
     skipped = [method for method in methods if method not in able]

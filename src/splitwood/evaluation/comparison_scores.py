@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.evaluation.constants import best_constants, with_offset
+from splitwood.data.targets import central_quantile
 from splitwood.evaluation.deviance import balance, mean_deviance, rank, share_explained
 from splitwood.evaluation.events import ranking_scores
-from splitwood.evaluation.number_scores import central_quantile, coverages, pinball_losses
+from splitwood.evaluation.null_models import best_constants, with_offset
+from splitwood.evaluation.number_scores import coverages, pinball_losses
 from splitwood.evaluation.scores import log_loss
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.model.decision import Decision

@@ -8,7 +8,6 @@ from splitwood.arrays import Floats, Integers
 from splitwood.evaluation.events import running_sums
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.model.saved_scores import DECILES, LORENZ_POINTS
-from splitwood.wording import counted
 
 # A prediction of 0 or less would have an infinite deviance, so it counts as this share of the mean.
 LEAST_PREDICTION = 1e-3
@@ -97,11 +96,8 @@ def mean_deviance(predicted: Floats, truth: TrueLabels) -> float:
     assert power is not None
     if weights is not None and not (counts := weights > 0).all():
         y, predicted, weights = y[counts], predicted[counts], weights[counts]
-    if unusable := int((y <= 0 if power == 2 else y < 0).sum()):
-        raise ValueError(
-            f"The target is {'0 or less' if power == 2 else 'negative'} in {counted(unusable, 'row')}, where "
-            f"the {deviance_name(power)} isn't defined. Score the model on the other rows."
-        )
+    if not y.any() and not predicted.any():
+        return 0.0
     least = max(LEAST_PREDICTION * np.average(y, weights=weights), np.finfo(float).tiny)
     means = np.where(predicted > 0, predicted, least)
     ratios = y / means

@@ -13,9 +13,9 @@ from splitwood.distributed.cluster.connect import (
 )
 from splitwood.evaluation.arguments import Arguments, make_arguments, method_named
 from splitwood.evaluation.best_size import compare_with_best_size, unmeasured_size_notice
-from splitwood.evaluation.calibration import wants_intervals, with_own_intervals
 from splitwood.evaluation.forward import influential_date, validate_forward
 from splitwood.evaluation.held_out import completed, fit_and_score, fixed_settings
+from splitwood.evaluation.intervals import wants_intervals, with_own_intervals
 from splitwood.evaluation.results import FitResult
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.settings import SIZE_LIMITS, make_learner, setting_names, with_default_size
@@ -92,7 +92,7 @@ def fit(data: Any, target: str, model: str | None = None, **options: Any) -> Fit
     >>> result.scores["method"], result.scores["accuracy"] > 0.9
     ('5-fold cross-validation', True)
     """
-    model = default_method(options.get("offset")) if model is None else method_named(model, "model")
+    model = default_method(options.get("offset"), options) if model is None else method_named(model, "model")
     check_takes_offset(model, options.get("offset"))
     arguments = make_arguments(
         "fit", data, target, options, setting_names(model), ["model", *CLUSTER_KEYWORDS]

@@ -15,8 +15,8 @@ from splitwood.evaluation.truth import TrueLabels
 from splitwood.model.linear import LinearModel
 
 # These bound the time, to a second or two.
-_MOST_ROWS = 100_000
-_MOST_CELLS = 5_000_000
+MOST_ROWS = 100_000
+MOST_CELLS = 5_000_000
 _FEWEST_SAMPLED = 1000
 _MOST_COEFFICIENTS = 200
 _QUANTILE_COST = 3  # how many times as long as a GLM one quantile takes
@@ -54,7 +54,7 @@ def fit_glm(
     if not quantiles and (power is None or (truth.offset is not None and not truth.has_log_link)):
         return None
     source, cost = open_source(table), _QUANTILE_COST * len(quantiles) or 1
-    rows, weights = _sample(truth, max(min(_MOST_ROWS // cost, _MOST_CELLS // source.width), _FEWEST_SAMPLED))
+    rows, weights = _sample(truth, max(min(MOST_ROWS // cost, MOST_CELLS // source.width), _FEWEST_SAMPLED))
     y = truth.values[rows].astype(float)
     offset = np.zeros((len(y), 1)) if truth.offset is None else truth.offset[rows]
     if not len(y) or not (quantiles or y.any()):

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from splitwood.criteria import USUAL_POWER
+import numpy as np
+
+from splitwood.learn.boosting.losses import REGRESSION_LOSSES, Quantile, find_loss
 from splitwood.model.fitted import Model
 
 
@@ -12,15 +14,19 @@ class Measure(NamedTuple):
 
     power: float | None = None  # the Tweedie deviance's: 1 is Poisson's, and 2 is Gamma's
     quantiles: tuple[float, ...] = ()  # those that are predicted, in ascending order
+    has_log_link: bool = False  # whether a loss of the user's own has it, and so an offset is a logarithm
 
 
 def measure_for(loss: Any, settings: Mapping[str, Any]) -> Measure:
     """Return the measure that suits a loss or criterion of this name, with these other settings."""
-    if loss == "quantile":
-        quantile = settings.get("quantile") or 0.5
-        return Measure(quantiles=tuple(quantile) if isinstance(quantile, list | tuple) else (quantile,))
-    powers = {"poisson": 1.0, "gamma": 2.0, "tweedie": float(settings.get("power") or USUAL_POWER)}
-    return Measure(powers.get(loss) if isinstance(loss, str) else None)
+    if getattr(loss, "link", None) == "exp":
+        return Measure(has_log_link=True)
+    if loss == Quantile.name:
+        quantile = settings.get("quantile")
+        return Measure(quantiles=tuple(np.ravel(0.5 if quantile is None else quantile).tolist()))
+    if not isinstance(loss, str) or loss not in REGRESSION_LOSSES:
+        return Measure()
+    return Measure(getattr(find_loss(loss, 0, power=settings.get("power")), "power", None))
 
 
 def measure_of(model: Model) -> Measure:
@@ -30,4 +36,9 @@ def measure_of(model: Model) -> Measure:
     """
     if (deviance := (model.held_out_scores or {}).get("deviance")) and model.targets[0].offset is None:
         return Measure(deviance["power"])
-    return measure_for(model.criterion, model.parameters)
+    measure = measure_for(model.criterion, model.parameters)
+    return (
+        measure
+        if measure.power
+        else measure._replace(has_log_link=getattr(model.structure, "link", "") == "exp")
+    )

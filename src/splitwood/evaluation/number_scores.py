@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
-from splitwood.evaluation.constants import best_constants, pinball, with_offset
+from splitwood.data.targets import central_quantile
 from splitwood.evaluation.deviance import deviance_name, score_deviance
 from splitwood.evaluation.metrics import metric
+from splitwood.evaluation.null_models import best_constants, pinball, with_offset
 from splitwood.evaluation.truth import TrueLabels
 
 _ROUNDING = 1e-12  # a total that is remade from its rate may be off by this share
@@ -66,11 +67,6 @@ def main_loss(scores: Mapping[str, Any]) -> MainLoss:
         model, baseline, glm = ([one[name] for one in quantiles] for name in ("pinball", "baseline", "glm"))
         return MainLoss("Pinball loss", fmean(model), fmean(baseline), None if None in glm else fmean(glm))
     return MainLoss("RMSE", scores["rmse"], scores["baseline"]["rmse"], None)
-
-
-def central_quantile(quantiles: tuple[float, ...]) -> int:
-    """Return the place of the quantile that is nearest to the median, or 0 if there are none."""
-    return min(range(len(quantiles)), key=lambda place: abs(quantiles[place] - 0.5), default=0)
 
 
 def pinball_losses(values: Floats, truth: TrueLabels) -> Floats:

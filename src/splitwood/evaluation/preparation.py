@@ -28,6 +28,7 @@ from splitwood.io.sources import TableSource
 from splitwood.notices import InputError, Notice, Option
 from splitwood.wording import counted, listed, quoted
 
+_MOST_BLANK = 0.25
 _FEWEST_GROUPS = 5
 
 
@@ -75,6 +76,8 @@ def make_training_table(
         ),
     )
 
+    if roles.exposure:
+        _refuse_blanks_for_zeros(typed[roles.target], typed[roles.exposure])
     labelled = rows_with_target(
         typed[roles.target].cells, roles.target, ReadOptions() if is_excerpt else reading
     )
@@ -174,6 +177,26 @@ def make_training_table(
         exposure=in_role["exposure"].column if roles.exposure else None,
         offset=in_role["offset"].column if roles.offset else None,
     )
+
+
+def _refuse_blanks_for_zeros(target: Typed, exposure: Typed) -> None:
+    """Refuse totals that are blank where they should be 0. Dropping those rows would inflate every rate."""
+    if not target.column.kind == exposure.column.kind == "number":
+        return
+    totals, is_exposed = (
+        read_numbers(target.cells, target.column),
+        read_numbers(exposure.cells, exposure.column) > 0,
+    )
+    if (
+        _MOST_BLANK * is_exposed.sum() < np.isnan(totals[is_exposed]).sum()
+        and not (totals[is_exposed] == 0).any()
+    ):
+        share = np.isnan(totals[is_exposed]).mean()
+        raise InputError(
+            "blank_totals",
+            f"{quoted(target.column.name)} is missing in {share:.0%} of the rows that have an exposure, "
+            "and is never 0. If a missing value means none, write 0 there. Otherwise remove those rows.",
+        )
 
 
 def rows_with_target(cells: Any, name: str, reading: ReadOptions) -> Mask:

@@ -13,11 +13,14 @@ from splitwood.learn.boosting.losses import function_name
 from splitwood.model.decision import Decision
 from splitwood.wording import quoted, suggestion
 
+_WEIGHT_NAMES = "sample_weight", "weight"  # scikit-learn's and LightGBM's
+
 
 class HeldOutScorer:
     """A `Scorer` for `scoring`: a name, `scorer(estimator, X, y)` or `metric(y_true, y_pred)`."""
 
-    def __init__(self, scoring: Any, targets: tuple[Target, ...], decision: Decision) -> None:
+    def __init__(self, scoring: Any, targets: tuple[Target, ...], decision: Decision, is_raw: bool) -> None:
+        """`is_raw` says that the predictions are raw scores, which needn't be in the target's units."""
         if isinstance(scoring, str) and scoring not in (names := get_scorer_names()):
             raise ValueError(
                 f"scoring names {quoted(scoring)}, which isn't a scorer. {suggestion(scoring, names)}"
@@ -26,23 +29,35 @@ class HeldOutScorer:
         self._function = get_scorer(scoring) if isinstance(scoring, str) else scoring
         self._classes, self._decision = targets[0].classes, decision
         parameters = inspect.signature(self._function).parameters
-        self._takes_weights = "sample_weight" in parameters
         required = [
-            one for one in parameters.values() if one.default is one.empty and one.kind < one.VAR_POSITIONAL
+            name
+            for name, one in parameters.items()
+            if one.default is one.empty and one.kind < one.VAR_POSITIONAL
         ]
-        self._is_metric = len(required) < 3
-        self._sign = None if self._is_metric else 1.0
+        self._weight_name = next((name for name in _WEIGHT_NAMES if name in parameters), None)
+        self._needs_weights = self._weight_name in required
+        self._is_metric = len(required) - self._needs_weights < 3
+        self._is_raw, self._sign = is_raw, None if self._is_metric else 1.0
 
     def __call__(self, y: Floats, values: Floats, weights: Floats | None) -> float:
-        score = self._score(y, values, weights)
-        if self._sign is None:
-            # A metric doesn't say which way is better, so it is asked about predictions nearer the truth.
-            truth = y[:, :, None] if self._classes is None else y[:, :, None] == np.arange(values.shape[2])
-            self._sign = -1.0 if self._score(y, 0.1 * values + 0.9 * truth, weights) < score else 1.0
+        score, sign = self._score(y, values, weights)
+        self._sign = sign or self._sign or self._find_sign(score, y, values, weights)
         return self._sign * score
 
-    def _score(self, y: Floats, values: Floats, weights: Floats | None) -> float:
-        options = {"sample_weight": weights} if weights is not None and self._takes_weights else {}
+    def _find_sign(self, score: float, y: Floats, values: Floats, weights: Floats | None) -> float:
+        """Return -1 if a metric that doesn't give its direction falls as predictions near the truth."""
+        if self._is_raw:
+            raise ValueError(
+                f"With a loss of your own, scoring={self._name!r} must say which way is better. Return "
+                "(name, value, is_higher_better), or wrap it in scikit-learn's make_scorer."
+            )
+        truth = y[:, :, None] if self._classes is None else y[:, :, None] == np.arange(values.shape[2])
+        return -1.0 if self._score(y, 0.1 * values + 0.9 * truth, weights)[0] < score else 1.0
+
+    def _score(self, y: Floats, values: Floats, weights: Floats | None) -> tuple[float, float | None]:
+        """Return the score, and 1 or -1 if it comes with its direction, as LightGBM's metrics do."""
+        name = self._weight_name
+        options = {name: weights} if name and (weights is not None or self._needs_weights) else {}
         if self._classes is None:
             truth, predicted = _without_single_axis(y), _without_single_axis(values.reshape(len(y), -1))
             stand_in: Any = _Regressor(predicted)
@@ -52,14 +67,16 @@ class HeldOutScorer:
             predicted = shares[:, 1] if len(self._classes) == 2 else shares
         arguments = (truth, predicted) if self._is_metric else (stand_in, np.arange(len(y))[:, None], truth)
         try:
-            score = self._function(*arguments, **options)
-            # LightGBM's metrics return their name, their value and their direction.
-            score = float(score[1] if isinstance(score, tuple) else score)
+            score, sign = self._function(*arguments, **options), None
+            if isinstance(score, tuple):
+                _, score, is_higher_better = score
+                sign = 1.0 if is_higher_better else -1.0
+            score = float(score)
         except (ValueError, TypeError, AttributeError) as error:
             raise ValueError(f"scoring={self._name!r} failed on the held-out rows: {error}") from error
         if not np.isfinite(score):
             raise ValueError(f"scoring={self._name!r} gave {score} on the held-out rows.")
-        return score
+        return score, sign
 
 
 def _without_single_axis(values: Floats) -> Floats:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
-from splitwood.evaluation.constants import constant_shares
 from splitwood.evaluation.events import RANKING_SCORES, score_event
 from splitwood.evaluation.metrics import metric
+from splitwood.evaluation.null_models import constant_shares
 from splitwood.evaluation.number_scores import score_numbers
 from splitwood.evaluation.truth import TrueLabels, read_truth
 from splitwood.model.decision import Decision

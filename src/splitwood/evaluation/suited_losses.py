@@ -1,6 +1,6 @@
 """Chooses the loss for a count or an amount over an exposure, and the measure to score it by."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,10 +8,11 @@ from splitwood.arrays import is_whole
 from splitwood.evaluation.measure import Measure, measure_for
 from splitwood.evaluation.settings import make_learner, stack_members
 from splitwood.evaluation.training_table import TrainingTable
+from splitwood.learn.boosting.start import NO_QUANTILES_OF_RATES
+from splitwood.methods import METHODS
 from splitwood.notices import InputError, Notice, Option, Setting
 from splitwood.wording import counted, quoted
 
-OFFSET_METHOD = "boosting"  # the only one that has raw scores to add an offset to
 # For the methods whose trees can split by Poisson's deviance: the setting that says so.
 _CRITERIA = dict.fromkeys(("cart", "forest", "extra-trees"), "criterion") | {
     "bagging": "estimator__criterion"
@@ -20,15 +21,15 @@ _IMPLIED_LOSSES = {"power": "tweedie", "quantile": "quantile"}
 _LOSS_SETTINGS = {"loss", *_IMPLIED_LOSSES, *_CRITERIA.values()}
 
 
-def default_method(offset: Any) -> str:
-    """Return the method to fit if the user names none."""
-    return "cart" if offset is None else OFFSET_METHOD
+def default_method(offset: Any, settings: Iterable[str]) -> str:
+    """Return the method to fit if the user names none. Only boosting has an offset or a choice of loss."""
+    return "cart" if offset is None and {"loss", *_IMPLIED_LOSSES}.isdisjoint(settings) else "boosting"
 
 
 def check_takes_offset(method: str, offset: Any) -> None:
     """Refuse an offset for a method that can't take one."""
-    if offset is not None and method != OFFSET_METHOD:
-        fault = " is for ", Option("model", OFFSET_METHOD), f", not {method}. For a time or a size at risk, "
+    if offset is not None and not METHODS[method].learner_class.takes_offset:
+        fault = " is for ", Option("model", "boosting"), f", not {method}. For a time or a size at risk, "
         raise InputError(
             "bad_option", Option("offset"), fault, "a tree or a forest takes ", Option("exposure"), "."
         )
@@ -37,7 +38,7 @@ def check_takes_offset(method: str, offset: Any) -> None:
 def names_regression_loss(settings: Mapping[str, Any]) -> bool:
     """Return whether the user asks for a loss for counts, amounts or quantiles."""
     named = asked_loss(settings), *map(settings.get, _CRITERIA.values())
-    return any(name in ("poisson", "gamma", "tweedie", "quantile") for name in named if isinstance(name, str))
+    return any(measure_for(name, {}) != Measure() for name in named)
 
 
 def suited_loss(data: TrainingTable) -> str | None:
@@ -103,6 +104,8 @@ def _measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
     loss = asked_loss(settings) or suited_loss(data)
     if shaping := {name: settings[name] for name in _IMPLIED_LOSSES if settings.get(name) is not None}:
         make_learner("boosting", data.task, shaping | {"loss": loss})  # which refuses a wrong value
+    if loss == "quantile" and data.exposure:
+        raise InputError("bad_option", NO_QUANTILES_OF_RATES)
     return measure_for(loss or criterion, settings)
 
 
@@ -112,6 +115,13 @@ def loss_notice(method: str, data: TrainingTable, settings: Mapping[str, Any]) -
         return None
     target, chosen = quoted(data.target.name), settings_for(method, data, settings)
     if not (added := sorted(chosen.keys() - settings.keys())):
+        if data.exposure and (negative := data.tally.negative):
+            text = (
+                f"{target} is negative in {counted(negative, 'row')}, so it is fitted and scored by squared "
+            )
+            return Notice(
+                "loss", text, "error. Without those rows it would get a loss for counts or amounts."
+            )
         if data.offset is None:
             return None
         text = f"The offset {quoted(data.offset.name)} is added to the prediction. If it is a logarithm, use "

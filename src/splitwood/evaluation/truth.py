@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Integers
+from splitwood.criteria import USUAL_POWER
 from splitwood.data.encoding import encode
 from splitwood.data.exposure import as_rates
 from splitwood.data.source import open_source
@@ -35,7 +36,7 @@ class TrueLabels(NamedTuple):
     @property
     def has_log_link(self) -> bool:
         """Whether an offset is on the log scale, rather than in the target's units."""
-        return self.measure.power is not None
+        return self.measure.power is not None or self.measure.has_log_link
 
     @property
     def deviance_power(self) -> float | None:
@@ -43,7 +44,11 @@ class TrueLabels(NamedTuple):
         if self.labels or self.measure.quantiles:
             return None
         power = self.measure.power or (None if self.exposure is None else 1.0)
-        return None if power == 1 and (self.values < 0).any() else power
+        if power is None:
+            return None
+        # Rows that a deviance isn't defined for are scored by the nearest measure that is.
+        least = np.min(self.values, initial=np.inf, where=True if self.weights is None else self.weights > 0)
+        return None if least < 0 else USUAL_POWER if least == 0 and power == 2 else power
 
     def take(self, rows: Any) -> "TrueLabels":
         """Return the truth for some of the rows."""

@@ -31,7 +31,8 @@ def finished(model: Model, held_out: HeldOut | None, table: Table) -> Model:
     """Return the model with balanced totals if it has an exposure, and with intervals given `held_out`."""
     if model.targets[0].exposure and _averages_leaves(model):
         model = _balanced(model, *table.totals(model))
-    return model if held_out is None else replace(model, intervals=table.intervals(held_out))
+    intervals = () if held_out is None else table.intervals(held_out)
+    return replace(model, intervals=intervals) if intervals or model.intervals else model
 
 
 def find_totals(model: Model, dataset: Dataset, threads: int) -> Floats:
@@ -51,7 +52,7 @@ def _averages_leaves(model: Model) -> bool:
 def _balanced(model: Model, actual: Floats, predicted: Floats, negatives: Floats) -> Model:
     """Scale the leaves, since shrinkage and sampling leave the predicted total a little off."""
     factors = np.divide(actual, predicted, out=np.ones(len(actual)), where=(predicted > 0) & (negatives == 0))
-    # Rounding makes the factors the same, however the sums were divided among partitions.
+    # A sum's last bits depend on the partitions. Rounding hides that, but for odds of about one in 10**8.
     if ((factors := factors.astype(np.float32)[:, None]) == 1).all():
         return model
     trees = tuple(replace(tree, value=tree.value * factors) for tree in model.trees)

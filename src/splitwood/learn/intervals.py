@@ -8,7 +8,8 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.data.dataset import Dataset
-from splitwood.data.targets import Target, rows_that_count
+from splitwood.data.design_effects import clustering_effect
+from splitwood.data.targets import Target, central_quantile, rows_that_count
 from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
 from splitwood.learn.conformal import conformal_quantiles
 from splitwood.methods import METHODS
@@ -19,6 +20,9 @@ _ROWS_PER_KNOT, _MOST_KNOTS = 150, 12
 # No row's usual error is below this share of the mean error, and no error counts beyond this quantile.
 _LEAST_SCALE, _CLIPPED_AT = 0.02, 0.99
 _STEPS, _MOSTLY = 10_000, 0.9
+# With an exposure, how far the line of usual errors is extended, and how many of them the upper end reaches
+# at least. A long exposure's total often exceeds its mean, even if that of a held-out row seldom did.
+_FAR, _LEAST_REACH = 1e9, 0.5
 _FEWEST_ROWS_FOR_SPREAD, _FEWEST_CATEGORY_ROWS = 200, 20
 # The booster of the spread is kept if it explains this share of the deviance, plus that of so many rows.
 _LEAST_GAIN, _CHANCE_ROWS = 0.01, 4
@@ -51,8 +55,9 @@ def fit_intervals(dataset: Dataset, predictions: Floats, learner: Any) -> tuple[
     y, weights = dataset.y, np.ones(len(rows)) if dataset.weights is None else dataset.weights
     if (exposure := dataset.exposure) is not None:
         y, predictions, weights = y * exposure[:, None], predictions * exposure[:, None], weights / exposure
-    # A list of quantiles has one target, whose interval goes round the middle one.
-    outputs = range(y.shape[1]) if predictions.shape == y.shape else [predictions.shape[1] // 2]
+    # A list of quantiles has one target, whose interval goes round the nearest to the median.
+    is_list = predictions.shape != y.shape
+    outputs = [central_quantile(learner.setting("quantile"))] if is_list else range(y.shape[1])
     # Rounding hides the last bits, which the weights' scale would otherwise move.
     weights = (weights / weights.mean()).astype(np.float32).astype(float)
     table = replace(dataset, targets=(Target("error"),), weights=weights, offset=None, exposure=None)
@@ -61,20 +66,25 @@ def fit_intervals(dataset: Dataset, predictions: Floats, learner: Any) -> tuple[
         "regression", n_jobs=learner.n_jobs, min_category_rows=fewest, **_SPREAD_SETTINGS
     )
     return tuple(
-        _fit_one(table, own, predictions[:, output], weights, output, booster)
+        _fit_one(table, own, predictions[:, output], weights, output, booster, exposure is not None)
         for own, output in zip(y.T, outputs, strict=True)
     )
 
 
 def _fit_one(
-    table: Dataset, y: Floats, predicted: Floats, weights: Floats, output: int, booster: Any
+    table: Dataset, y: Floats, predicted: Floats, weights: Floats, output: int, booster: Any, is_total: bool
 ) -> Intervals:
     errors = y - predicted
-    knots, scales = _scale_by_prediction(predicted, np.abs(errors), weights)
+    # Rows of one group err alike, so they tell less than their number suggests.
+    clustering = 1.0 if table.groups is None else clustering_effect(errors, False, weights, table.groups)
+    cases = len(y) / clustering
+    knots, scales = _scale_by_prediction(predicted, np.abs(errors), weights, cases)
+    if is_total and knots[-1] > 0:  # a larger exposure than any here may err in proportion
+        knots, scales = np.r_[knots, _FAR * knots[-1]], np.r_[scales, _FAR * scales[-1]]
     ratios = np.divide(errors, np.interp(predicted, knots, scales), out=np.zeros(len(y)), where=errors != 0)
-    spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, booster)
+    spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, booster, cases)
     ratios /= spreads
-    quantiles = conformal_quantiles(ratios[None], weights, LEVELS[None])[0]
+    quantiles = conformal_quantiles(ratios[None], weights, LEVELS[None], clustering)[0]
     # Rounding outwards keeps a value that many rows share inside. A usual interval holds its prediction too.
     quantiles = np.where(LEVELS < 0.5, np.floor(quantiles * _STEPS), np.ceil(quantiles * _STEPS)) / _STEPS
     missed = 1 - USUAL_COVERAGE + 1e-9
@@ -85,7 +95,7 @@ def _fit_one(
     # Where the lowest errors are rows of 0, as in claims, any lower end above 0 would nearly always miss.
     if even.is_never_negative and np.mean(y[ratios <= np.quantile(ratios, missed / 2)] == 0) > _MOSTLY:
         return replace(even, lower_share=0.0)
-    if len(y) < _FEWEST_ROWS_TO_SKEW:
+    if cases < _FEWEST_ROWS_TO_SKEW:
         return even
 
     def width(intervals: Intervals) -> float:
@@ -102,9 +112,11 @@ def _clipped(sizes: Floats) -> Floats:
     return np.minimum(sizes, np.quantile(sizes, _CLIPPED_AT, method="lower") or np.inf)
 
 
-def _scale_by_prediction(predicted: Floats, sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _scale_by_prediction(
+    predicted: Floats, sizes: Floats, weights: Floats, cases: float
+) -> tuple[Floats, Floats]:
     """Return the knots and values of a line through the mean absolute error of bands of the predictions."""
-    count = int(np.clip(len(sizes) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
+    count = int(np.clip(cases // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
     edges = np.quantile(predicted, np.arange(1, count) / count, method="lower")
     bands = np.unique(edges.searchsorted(predicted), return_inverse=True)[1]
     points = []
@@ -123,10 +135,10 @@ def _scale_by_prediction(predicted: Floats, sizes: Floats, weights: Floats) -> t
 
 
 def _fit_spread(
-    table: Dataset, sizes: Floats, weights: Floats, booster: Any
+    table: Dataset, sizes: Floats, weights: Floats, booster: Any, cases: float
 ) -> tuple[Model | None, Floats | float]:
     """Return a small booster of the errors' sizes and its own held-out predictions, if it predicts them."""
-    if np.count_nonzero(sizes) < _FEWEST_ROWS_FOR_SPREAD:
+    if min(int(np.count_nonzero(sizes)), cases) < _FEWEST_ROWS_FOR_SPREAD:
         return None, 1.0
     with progress.unreported():
         trained = booster.fit_model(replace(table, y=sizes[:, None]))
@@ -137,6 +149,6 @@ def _fit_spread(
     def deviance(predicted: Floats | float) -> float:
         return np.average(sizes * np.log(sizes / predicted + 1e-300) - sizes + predicted, weights=weights)
 
-    if deviance(spreads) >= (1 - _LEAST_GAIN - _CHANCE_ROWS / len(sizes)) * deviance(mean):
+    if deviance(spreads) >= (1 - _LEAST_GAIN - _CHANCE_ROWS / cases) * deviance(mean):
         return None, 1.0
     return replace(trained.model, parameters={}, provenance=None, category_rows={}), spreads

@@ -14,7 +14,7 @@ from splitwood.criteria import Criterion, find_criterion
 from splitwood.data.exposure import check_offset_width
 from splitwood.data.lazy import by_partition
 from splitwood.data.schema import Schema
-from splitwood.data.targets import Target, step_target
+from splitwood.data.targets import Target, central_quantile, step_target
 from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
 from splitwood.methods import METHODS, Family, Task
 from splitwood.model.class_shares import in_batches
@@ -284,9 +284,10 @@ class Model:
             columns = [column.astype(object) for column in columns]
         return columns[0] if len(columns) == 1 else np.stack(columns, axis=1)
 
-    def middle_quantile(self, predicted: Array) -> Array:
-        """Return the result of `predict`, with only the middle one of several quantiles."""
-        return predicted[:, predicted.shape[1] // 2] if self.targets[0].quantiles else predicted
+    def central_predictions(self, predicted: Array) -> Array:
+        """Return the result of `predict`, with only the nearest to the median of several quantiles."""
+        quantiles = self.targets[0].quantiles
+        return predicted[:, central_quantile(quantiles)] if quantiles else predicted
 
     def training_statistics(self) -> tuple[Floats, Floats]:
         """Return a tree's node weights and observed values, with any class weights undone."""

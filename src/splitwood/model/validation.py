@@ -183,6 +183,7 @@ def _check_stack(stack: Stack, model: Model) -> None:
         return [
             [column.has_categories or column.kind for column in one.schema.given],
             [None if target.classes is None else target.classes.tolist() for target in one.targets],
+            [(target.quantiles, target.offset) for target in one.targets],
         ]
 
     require(not model.schema.derivations, "a stack has derived columns of its own")

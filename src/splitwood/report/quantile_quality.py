@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.evaluation.number_scores import central_quantile
+from splitwood.data.targets import central_quantile
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_text
 from splitwood.explain.outputs import quantile_name, size_noun

@@ -7,7 +7,7 @@ import numpy as np
 
 from splitwood import progress
 from splitwood.arrays import Floats
-from splitwood.evaluation.number_scores import central_quantile
+from splitwood.data.targets import central_quantile
 from splitwood.evaluation.row_sample import RowSample
 from splitwood.explain.outputs import has_exposure, output_names
 from splitwood.explain.rates import class_text

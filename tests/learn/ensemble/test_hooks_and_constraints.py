@@ -53,6 +53,21 @@ def test_a_metric_that_is_better_when_lower_is_minimised():
     assert model.validation_score_[-1] == pytest.approx(-mean_absolute_error(y[600:], model.predict(X[600:])))
 
 
+def test_a_metric_of_raw_scores_says_which_way_is_better():
+    def poisson(y, raw):
+        return np.exp(raw) - y, np.exp(raw)
+
+    def deviance(y, raw, weight):
+        return "nll", np.average(np.exp(raw) - y * raw, weights=weight), False
+
+    X, number = table()
+    given = split(X, np.round(5 * np.exp(number / 3)))
+    model = Regressor(loss=poisson, scoring=deviance, effort=0, n_estimators=30).fit(**given)
+    assert model.n_iter_ > 20
+    with pytest.raises(ValueError, match="must say which way is better"):
+        model.set_params(scoring=lambda y, raw: deviance(y, raw, None)[1]).fit(**given)
+
+
 def test_without_validation_rows_the_score_chooses_the_rounds_on_folds():
     def flatness(estimator, X, y):
         return -abs(estimator.predict(X).std() - 0.4)

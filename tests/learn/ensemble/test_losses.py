@@ -164,6 +164,8 @@ def test_a_dask_table_is_predicted_with_its_own_offset_and_exposure():
         (Booster(), {"offset": [np.nan] * 30}, "offset is missing or infinite in 30 rows"),
         (Booster(), {"offset": np.ones((30, 2))}, "offset must have one number for each row"),
         (Booster(loss="poisson"), {"offset": [365] * 30}, "Give its logarithm"),
+        (Booster(loss="poisson"), {"offset": np.arange(60, 90)}, "factor of 4e.12.*Give its logarithm"),
+        (Booster(), {"exposure": "years"}, "takes numbers, not a name"),
         (Booster(loss="gamma"), {}, "Gamma loss needs a target that is always above 0.*tweedie"),
         (Booster(loss="tweedie", power=2.5), {}, "power must be a number from 1 to 2"),
         (Booster(loss="poisson", power=1.5), {}, "power is for loss='tweedie'"),
@@ -171,6 +173,12 @@ def test_a_dask_table_is_predicted_with_its_own_offset_and_exposure():
         (Booster(loss="quantile", quantile=[0.9, 0.1]), {}, "ascending list"),
         (Booster(loss="quantile", quantile=[0.1, 0.9], monotonic_cst=[1]), {}, "one target or quantile"),
         (Booster(weight_type="frequency"), {"exposure": 2}, "can't go with weight_type='frequency'"),
+        (Booster(loss="quantile"), {"exposure": 2}, "quantile loss takes no exposure"),
+        (
+            sw.StackingRegressor([("a", Booster(loss="quantile", quantile=[0.1, 0.9]))]),
+            {},
+            "one number a row",
+        ),
         (sw.AdaBoostRegressor(), {"exposure": 2}, "AdaBoost takes no exposure"),
         (sw.GradientBoostingClassifier(), {"exposure": 2}, "exposure is for a count or an amount"),
     ],
@@ -200,6 +208,62 @@ def test_a_function_stops_where_the_built_in_loss_does(tmp_path):
     loaded = reloaded(mine, tmp_path)
     assert loaded.criterion == "lambda()"
     np.testing.assert_array_equal(loaded.predict(X), mine.predict(X))
+
+
+def test_the_size_of_a_function_s_hessians_changes_nothing():
+    X, rate, *_ = policies(300)
+    plain, tiny = (
+        Booster(loss=lambda y, raw, c=c: (c * (raw - y), np.full(len(y), c)), **PLAIN).fit(X, rate)
+        for c in (1, 1e-9)
+    )
+    np.testing.assert_allclose(tiny.predict(X), plain.predict(X))
+
+
+def test_a_function_may_declare_the_exp_link_and_take_weights():
+    def poisson(y, raw, weight):
+        return weight * (np.exp(raw) - y), weight * np.exp(raw)
+
+    poisson.link = "exp"
+    X, rate, years, _ = policies(500)
+    model = Booster(loss=poisson, effort=0).fit(X, rate * years, exposure=years)
+    assert model.score(X, rate * years, exposure=years) > 0.98
+    with pytest.raises(ValueError, match="true values need one"):
+        model.score(X, rate * years)
+
+
+def test_named_targets_of_validation_rows_are_matched_by_name():
+    X, rate, years, _ = policies(300)
+    y = pd.DataFrame({"rate": rate, "years": 100 * years})
+    straight, swapped = (Booster(**PLAIN).fit(X, y, X_val=X, y_val=own) for own in (y, y[["years", "rate"]]))
+    np.testing.assert_array_equal(swapped.validation_loss_, straight.validation_loss_)
+
+
+def test_a_function_never_sees_a_row_without_weight():
+    X, rate, years, _ = policies(300)
+    years[::3] = 0
+    model = Booster(loss=lambda y, raw: (raw - np.log(y), np.ones_like(y)), effort=0)
+    assert r2_score(np.log(rate), model.fit(X, rate * years, exposure=years).predict(X)) > 0.9
+
+
+def test_under_its_own_exp_link_the_baseline_takes_the_offset_for_a_logarithm():
+    X, *_ = policies(300)
+    y = 7 * np.exp(X[:, 2])
+    model = Booster(loss=NaiveTweedie(1), **PLAIN).fit(X, y, offset=X[:, 2])
+    assert sw.evaluate(model, X, y, offset=X[:, 2])["baseline"]["rmse"] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_quantile_of_rare_claims_covers_the_zeros():
+    for seed in range(4):
+        X, rate, _, rng = policies(12_000, seed)
+        y = rng.gamma(rng.poisson(0.15 * rate), 1000)
+        model = Booster(loss="quantile", quantile=0.9, effort=0).fit(X[:4000], y[:4000])
+        assert (y[4000:] <= model.predict(X[4000:])).mean() > 0.88
+
+
+def test_several_quantiles_are_scored_by_the_nearest_to_the_median():
+    X, rate, years, _ = policies(300)
+    model = Booster(loss="quantile", quantile=[0.5, 0.9], **PLAIN).fit(X, rate * years)
+    assert model.score(X, rate) == r2_score(rate, model.predict(X)[:, 0])
 
 
 def test_a_function_of_logarithms_starts_at_the_logarithm_of_the_mean():

@@ -102,6 +102,7 @@ def _completed(
     automatic = candidate | {
         "max_leaf_nodes": leaves if is_whole(leaves) else round(leaves * usual_leaves),
         "min_samples_leaf": min(leaf_rows, 1 + rows // 30),
+        "l2_regularization": candidate["l2_regularization"] * objective.hessian_unit,
         "max_features": min(max(share, _FEWEST_COLUMNS / len(data.columns)), 1.0),
     }
     return {name: own if is_auto(given.get(name, "auto")) else given[name] for name, own in automatic.items()}

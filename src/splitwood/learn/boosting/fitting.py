@@ -131,16 +131,21 @@ class BoostingFit:
             tables = [coarsened(self.table(mask), most_bins) for mask in folds.masks]
         is_afresh = self._repeated_rounds or not self.earlier
         starts = [] if is_afresh else [self._starting_scores(one.data) for one in tables]
-        return tables, Trials(self.objective, folds.masks, self.seed, starts, self.keeps_predictions)
+        return tables, Trials(
+            self.objective, folds.masks, self.seed, starts, self.keeps_predictions and not starts
+        )
 
     def _predict_folds(self, tables: list[BoostingTable], trials: Trials, plan: Plan) -> FoldPredictions:
-        """Fit the folds as the model will be, since their errors depend on how close the fit is."""
-        stopping = Stopping(math.ceil((plan.rounds + self._repeated_rounds) / math.sqrt(plan.growth)))
+        """Fit the folds as the model will be, since their errors depend on how close the fit is.
+
+        They start afresh, since a warm start's earlier trees may have seen the held-out rows.
+        """
+        stopping = Stopping(math.ceil((plan.rounds + self.rounds_done) / math.sqrt(plan.growth)))
         entry = Entry(
             tables, core_params(tables[0].data, self.objective, plan.members[0], plan.rates[0]), stopping
         )
         with progress.unreported():
-            return replace(trials, keeps_predictions=True).run([entry])[0].predictions
+            return replace(trials, starts=(), keeps_predictions=True).run([entry])[0].predictions
 
     def boost(self, table: BoostingTable, plan: Plan, callback: Callback | None) -> Boosted:
         """Fit the plan's boosters on all the training rows. Only the user's own rows can stop them early."""

@@ -17,6 +17,7 @@ from splitwood.model.ensemble import apply_link
 # A predicted total within this relative error of the observed one is good enough.
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
 _VALUES_AT_ONCE = 65_536
+_OFTEN, _HAIR, _LIFT_MARGIN = 0.05, 0.01, 1.001  # a share of the rows; of the mean error; and for rounding
 
 
 def calibration_shift(
@@ -75,3 +76,20 @@ def quantile_shift(objective: Objective, data: TrainingSet, by_fold: FoldPredict
         return np.zeros(len(objective.start))
     weights = None if data.weights is None else data.comm.concatenate(data.weights[rows])
     return conformal_quantiles(errors.T, weights, np.array(objective.parameters))
+
+
+def is_often_zero(data: TrainingSet) -> bool:
+    """Return whether the target is never negative, and 0 in a good share of the rows."""
+    y = data.with_positive_weight(data.targets)
+    return not data.comm.sum((y < 0).any()) and data.comm.sum((y == 0).sum()) > _OFTEN * data.row_count
+
+
+def lift_to_zero(data: TrainingSet, predicted: Floats) -> Floats:
+    """Return the shift that lifts quantiles of a hair below 0 to it. They would miss every row of 0.
+
+    `predicted` is (n_rows, n_quantiles), for the training rows.
+    """
+    errors = np.abs(data.targets - predicted)
+    hairs = _HAIR * np.array([data.comm.mean(own, data.weights) for own in errors.T])
+    lowest = data.with_positive_weight(np.where(predicted > -hairs, predicted, 0)).min(axis=0, initial=0)
+    return _LIFT_MARGIN * data.comm.max(-lowest)

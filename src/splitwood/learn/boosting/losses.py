@@ -4,6 +4,7 @@ The built-in ones name a `kernel` in core/boosting/loss.cpp, which finds their g
 that updates the scores.
 """
 
+import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ import numpy as np
 from splitwood import _core
 from splitwood.arrays import Floats
 from splitwood.criteria import USUAL_POWER
+from splitwood.data.targets import central_quantile
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.objective import Loss, Objective, targets_and_weights
 from splitwood.model.ensemble import weighted_quantiles
@@ -140,7 +142,7 @@ class Quantiles(Loss):
 
     def objective(self, data: TrainingSet) -> Objective:
         each = [Quantile(quantile).objective(data) for quantile in self.quantiles]
-        middle, start = each[len(each) // 2], np.concatenate([one.start for one in each])
+        middle, start = each[central_quantile(self.quantiles)], np.concatenate([one.start for one in each])
         return replace(
             middle,
             loss=self,
@@ -180,13 +182,19 @@ class Huber(Loss):
 class FunctionLoss(Loss):
     """A user's `function(y, raw)`, which returns the gradients and the hessians."""
 
-    def __init__(self, function: Callable[[Floats, Floats], Any], classes: int) -> None:
+    def __init__(self, function: Callable[..., Any], classes: int) -> None:
         self._function, self.name = function, function_name(function)
         if classes:
-            self.link, self.max_step = "logistic" if classes == 2 else "softmax", _MAX_LOG_STEP
+            self.link = "logistic" if classes == 2 else "softmax"
+        elif hasattr(function, "link"):
+            self.link = function.link
+        self.max_step = math.inf if self.link == "identity" else _MAX_LOG_STEP
+        # LightGBM passes the weights to a function that asks for them. Here they are applied afterwards.
+        weight = inspect.signature(function).parameters.get("weight")
+        self._wants_weights = weight is not None and weight.default is weight.empty
 
     def gradients(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
-        return self._function(y, raw)
+        return self._function(y, raw, np.ones(len(y))) if self._wants_weights else self._function(y, raw)
 
 
 def function_name(function: Any) -> str:

@@ -105,6 +105,7 @@ class Objective:
     scale: Floats | float = 1.0  # with one target a power of two, which divides it exactly
     limit: float = math.inf  # the core's targets are clipped to this size
     gradient_unit: float = 1.0  # what a gradient of 1 in the core stands for
+    hessian_unit: float = 1.0  # a row's usual hessian, which the automatic L2 penalty is in units of
     loss_unit: float = 1.0  # what a loss of 1 in the core stands for
     # The targets' spread in the core's units. Steps are rounded in it, so alike whatever the user's units.
     spread: float = 1.0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Floats, Integers
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.objective import Loss
 
@@ -22,7 +22,7 @@ class PythonBooster:
     ) -> None:
         """The booster updates `scores` in place."""
         self._booster, self._loss, self._data, self._round = booster, loss, data, first_round
-        self._y, self._raw, self._shape = _as_given(data.targets), _as_given(scores), scores.shape
+        self._y, self._raw, self._shape = _targets_of(data), _as_given(scores), scores.shape
         self._derivatives = _derivatives(loss, self._y, self._raw, first_round)
         self._integrates, self._sums = loss.losses(self._y, self._raw) is None, np.zeros(2)
         if self._integrates:
@@ -71,7 +71,7 @@ def zero_of_gradients(loss: Loss, data: TrainingSet) -> Floats:
 
     The mean won't do, since only the loss knows whether its scores are, say, logarithms.
     """
-    y, start = _as_given(data.targets), np.zeros(data.targets.shape[1])
+    y, start = _targets_of(data), np.zeros(data.targets.shape[1])
     zeros = np.zeros(data.targets.shape) + (0 if data.offset is None else data.offset)
 
     def mean(values: Floats, output: int) -> float:
@@ -92,6 +92,13 @@ def zero_of_gradients(loss: Loss, data: TrainingSet) -> Floats:
     return start
 
 
+def mean_hessian(loss: Loss, data: TrainingSet, start: Floats) -> float:
+    """Return the mean hessian before any tree."""
+    raw = np.zeros(data.targets.shape) + start + (0 if data.offset is None else data.offset)
+    hessians = _derivatives(loss, _targets_of(data), _as_given(raw), 0)[1]
+    return data.comm.mean(hessians.reshape(raw.shape).mean(axis=1), data.weights) or 1
+
+
 def _find_zero(slope: Callable[[float], float], step: float) -> float:
     """Return where a rising function is 0, searching from 0 in this direction, or else 0."""
     from scipy.optimize import brentq
@@ -104,7 +111,15 @@ def _find_zero(slope: Callable[[float], float], step: float) -> float:
     return 0.0
 
 
-def _as_given(values: Floats) -> Floats:
+def _targets_of(data: TrainingSet) -> Array:
+    """Return the targets for a loss. A row without weight may hold anything, so it gets a real row's."""
+    targets = data.targets
+    if data.weights is not None and data.row_count < data.global_rows:
+        targets = np.where(data.weights[:, None] > 0, targets, data.global_sample(targets)[0])
+    return _as_given(targets.astype(np.intp) if data.classes else targets)
+
+
+def _as_given(values: Array) -> Array:
     """Return a view that a loss can't change, without its second axis if that has one entry."""
     view = values[:] if values.shape[1] > 1 else values[:, 0]
     view.flags.writeable = False

@@ -15,7 +15,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import TEST, TRAIN
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.hooks import Scorer
-from splitwood.learn.boosting.intercept import calibration_shift, quantile_shift
+from splitwood.learn.boosting.intercept import calibration_shift, is_often_zero, lift_to_zero, quantile_shift
 from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.boosting.python_loss import PythonBooster
 from splitwood.learn.boosting.table import BoostingTable, as_predicted
@@ -233,7 +233,13 @@ def _find_shift(objective: Objective, folds: Sequence[Fold], dropped: Sequence[T
 def recalibrated(
     ensemble: Ensemble, objective: Objective, table: BoostingTable, given: TrainingSet
 ) -> Ensemble:
-    """Correct the intercept again if a column is target-encoded, since its codes in training differ."""
+    """Make the corrections to the intercept that need the finished model's predictions."""
+    if objective.needs_held_out_rows and given.offset is None and is_often_zero(given):
+        assert ensemble.start is not None
+        sums = _sum_trees(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
+        lift = lift_to_zero(given, ensemble.start + sums * objective.score_unit)
+        return replace(ensemble, start=ensemble.start + lift)
+    # A target-encoded column's codes in training differ from those in prediction.
     # For commoner classes this pass would add up to a third to the fit's time, and not help on new rows.
     has_rare_class = given.classes and given.class_shares.min() < RARE
     if (

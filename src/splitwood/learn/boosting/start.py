@@ -8,12 +8,16 @@ from splitwood.arrays import Floats
 from splitwood.data.exposure import check_offset_width
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.intercept import calibration_shift
-from splitwood.learn.boosting.losses import FunctionLoss, Quantiles
+from splitwood.learn.boosting.losses import FunctionLoss, Quantile, Quantiles
 from splitwood.learn.boosting.objective import Loss, Objective
-from splitwood.learn.boosting.python_loss import zero_of_gradients
+from splitwood.learn.boosting.python_loss import mean_hessian, zero_of_gradients
 
 # No rate is e to this power, so a larger offset can't be a logarithm.
-_LARGEST_LOG_OFFSET = 100
+_LARGEST_LOG_OFFSET, _WIDEST_UNCHECKED_OFFSET = 100, 15
+NO_QUANTILES_OF_RATES = (
+    "The quantile loss takes no exposure, since a total's quantile isn't in proportion to it. Make the "
+    "exposure an ordinary column, or use prediction intervals."
+)
 
 
 def objective_for(loss: Loss, data: TrainingSet) -> Objective:
@@ -22,9 +26,11 @@ def objective_for(loss: Loss, data: TrainingSet) -> Objective:
     by_target = [_one_target(loss, data, output) for output in range(data.targets.shape[1])]
     each = [loss.objective(own) for own in by_target]
     objective = each[0] if len(each) == 1 else _joined(each, by_target)
+    if loss.link == "exp" and data.offset is not None:
+        _refuse_unlogged(loss, data, data.offset[:, 0])
     if isinstance(loss, FunctionLoss) and not data.classes:
         start = zero_of_gradients(loss, data)
-        return replace(objective, start=start, core_start=start)
+        return replace(objective, start=start, core_start=start, hessian_unit=mean_hessian(loss, data, start))
     if data.offset is None or loss.link == "identity":
         return objective
     return objective.with_shifted_start(
@@ -38,16 +44,36 @@ def check_table(loss: Loss, data: TrainingSet, called: str = "a target") -> None
     if targets > 1 and (isinstance(loss, Quantiles) or loss.refits_leaves):
         what = "A list of quantiles" if loss.is_built_in else "A loss that refits its leaves"
         raise ValueError(f"{what} is for one target. Fit a model for each.")
+    if data.is_rate and isinstance(loss, Quantile | Quantiles):
+        raise ValueError(NO_QUANTILES_OF_RATES)
     loss.check_target(data.with_positive_weight(data.targets), called)
     if data.offset is None:
         return
     is_softmax = loss.link == "softmax"
     check_offset_width(data.offset, data.classes if is_softmax else targets, is_softmax)
     if loss.link == "exp" and (np.abs(data.offset) > _LARGEST_LOG_OFFSET).any():
-        raise ValueError(
-            f"With loss={loss.name!r} the offset is added to the logarithm of the prediction, and this one "
-            f"goes beyond {_LARGEST_LOG_OFFSET}. Give its logarithm, or give it as the exposure."
+        raise _not_a_logarithm(loss, f"goes beyond {_LARGEST_LOG_OFFSET}")
+
+
+def _refuse_unlogged(loss: Loss, data: TrainingSet, offset: Floats) -> None:
+    """Refuse an offset that makes rows differ by huge factors, and so fits far worse than a constant."""
+    comm, counted = data.comm, data.with_positive_weight(offset)
+    span = comm.max(counted.max(initial=-np.inf)) + comm.max(-counted.min(initial=np.inf))
+    if span < _WIDEST_UNCHECKED_OFFSET:
+        return
+    totals = data.targets[:, 0] * (1 if data.weights is None else data.weights)
+    # This is what the offset adds to the Poisson log likelihood, for each unit of the target.
+    if comm.mean(offset, totals) - np.log(comm.mean(np.exp(offset), data.weights)) < -1:
+        raise _not_a_logarithm(
+            loss, f"would make rows differ by a factor of {np.exp(span):.0e}, which y doesn't"
         )
+
+
+def _not_a_logarithm(loss: Loss, fault: str) -> ValueError:
+    return ValueError(
+        f"With loss={loss.name!r} the offset is added to the logarithm of the prediction, and this one "
+        f"{fault}. Give its logarithm, or give it as the exposure."
+    )
 
 
 def _one_target(loss: Loss, data: TrainingSet, output: int) -> TrainingSet:

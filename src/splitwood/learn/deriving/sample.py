@@ -76,7 +76,8 @@ class Sample:
         Little is left to chance, so that two trials differ by their columns rather than by their draws.
         """
         share = min(max(0.5, _COLUMNS_ALL_DRAWN / len(table.data.columns)), 1.0)
-        changes = {"random_cut_share": 0.0, "max_features": share, "l2_regularization": 1.0} | changes
+        penalty = self.objective.hessian_unit
+        changes = {"random_cut_share": 0.0, "max_features": share, "l2_regularization": penalty} | changes
         (settings,) = candidate_settings(table.data, self.objective, changes, 0)
         return core_params(table.data, self.objective, settings, rate)
 

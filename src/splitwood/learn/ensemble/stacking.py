@@ -89,6 +89,8 @@ class Stacking(Learner):
         for name, member in given.items():
             if isinstance(member, Stacking):
                 raise ValueError(f"A stack can't hold another, as {name!r} is.")
+            if isinstance(member.setting("quantile"), tuple):
+                raise ValueError(f"A stack blends one number a row, and {name!r} has a list of quantiles.")
             if (
                 member.setting("categorical_features") is not None
                 or member.setting("missing_values") is not None

@@ -31,8 +31,8 @@ def best_log_constant(y: Floats, weights: Floats | None, offset: Floats, power: 
 def best_constants(truth: TrueLabels) -> Floats:
     """Return the best constant for the mean, or for each quantile. Under a log link it is a factor."""
     y, weights, offset, quantiles = truth.values, truth.weights, truth.offset, truth.measure.quantiles
-    if offset is not None and truth.measure.power is not None:
-        return np.exp([best_log_constant(y.clip(0), weights, offset[:, 0], truth.measure.power)])
+    if offset is not None and truth.has_log_link:
+        return np.exp([best_log_constant(y.clip(0), weights, offset[:, 0], truth.deviance_power or 0)])
     remainders = y[:, None] if offset is None else y[:, None] - offset
     if not quantiles:
         return np.array([np.average(remainders[:, 0], weights=weights)])
