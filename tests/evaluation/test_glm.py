@@ -114,7 +114,7 @@ def test_rare_names_are_not_kept_however_often_a_row_is_copied():
 
 
 def test_a_long_table_is_sampled_without_bias_and_always_alike(monkeypatch):
-    monkeypatch.setattr(glm_module, "_MOST_ROWS", 4000)
+    monkeypatch.setattr(glm_module, "MOST_ROWS", 4000)
     X, rates, _ = policies(40_000)
     y = counts(rates / 30)
     first, second = (fit_glm(X, truth_of(y)) for _ in range(2))

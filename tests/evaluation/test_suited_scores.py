@@ -112,8 +112,7 @@ def test_awkward_targets_and_predictions():
     assert "n/a" in score_lines(none)[2]
     assert np.isfinite(scores_of([0, -1], [1, 2], Measure(1.5))["deviance"]["mean"])
     assert "deviance" not in scores_of([1, 2], [-1, 2], Measure(), np.ones(2), exposure=np.ones(2))
-    with pytest.raises(ValueError, match="0 or less in 1 row, where the Gamma deviance"):
-        scores_of([1, 2], [0, 2], Measure(2.0))
+    assert scores_of([1, 2], [0, 2], Measure(2.0))["deviance"]["power"] == 1.5
 
 
 def test_pinball_losses_agree_with_scikit_learn():

@@ -22,7 +22,7 @@ _LEAST_SCALE, _CLIPPED_AT = 0.02, 0.99
 _STEPS, _MOSTLY = 10_000, 0.9
 # With an exposure, how far the line of usual errors is extended, and how many of them the upper end reaches
 # at least. A long exposure's total often exceeds its mean, even if that of a held-out row seldom did.
-_FAR, _LEAST_REACH = 1e9, 0.5
+_FAR, _LEAST_REACH = 1e9, 1.5
 _FEWEST_ROWS_FOR_SPREAD, _FEWEST_CATEGORY_ROWS = 200, 20
 # The booster of the spread is kept if it explains this share of the deviance, plus that of so many rows.
 _LEAST_GAIN, _CHANCE_ROWS = 0.01, 4
@@ -88,9 +88,9 @@ def _fit_one(
     # Rounding outwards keeps a value that many rows share inside. A usual interval holds its prediction too.
     quantiles = np.where(LEVELS < 0.5, np.floor(quantiles * _STEPS), np.ceil(quantiles * _STEPS)) / _STEPS
     missed = 1 - USUAL_COVERAGE + 1e-9
-    quantiles = quantiles.clip(
-        np.where(1 - missed <= LEVELS, 0, -np.inf), np.where(missed >= LEVELS, 0, np.inf)
-    )
+    is_low, is_high = missed >= LEVELS, missed >= 1 - LEVELS
+    quantiles[is_low] = quantiles[is_low].clip(max=0)
+    quantiles[is_high] = quantiles[is_high].clip(min=_LEAST_REACH if is_total else 0)
     even = Intervals(output, knots, scales, spread, quantiles, 0.5, bool(y.min() >= 0), len(y))
     # Where the lowest errors are rows of 0, as in claims, any lower end above 0 would nearly always miss.
     if even.is_never_negative and np.mean(y[ratios <= np.quantile(ratios, missed / 2)] == 0) > _MOSTLY:
@@ -100,9 +100,8 @@ def _fit_one(
 
     def width(intervals: Intervals) -> float:
         widths = np.diff(intervals.bounds(predicted, spreads, USUAL_COVERAGE))[:, 0]
-        return np.average(widths, weights=weights) * (
-            1 if intervals.lower_share == 0.5 else 1 + _LEAST_NARROWING
-        )
+        handicap = 1 if intervals.lower_share == 0.5 else 1 + _LEAST_NARROWING
+        return handicap * np.average(widths, weights=weights)
 
     return min((replace(even, lower_share=share) for share in _LOWER_SHARES), key=width)
 

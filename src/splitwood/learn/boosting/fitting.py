@@ -29,6 +29,7 @@ from splitwood.model.ensemble import Ensemble
 _PLAN_KEY = -1  # among the checkpoints, whose other keys are rounds
 _FOLDS_OF_TINY_TABLE = 6
 _BLOCKS_PER_SPARED = 16
+_FEW_GROUPS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +180,10 @@ class BoostingFit:
     def held_out(self, table: BoostingTable, plan: Plan, boosted: Boosted) -> HeldOut | None:
         """Return held-out predictions like those of the model that was boosted."""
         found, rounds = plan.held_out, len(boosted.losses)
-        if found is None or rounds < plan.rounds:  # there was no trial, or a callback ended the fit
+        # Among few groups, a trial's best round is partly luck, which would flatter its predictions.
+        groups, comm = self.data.groups, self.data.comm
+        has_few_groups = groups is not None and comm.max(groups.max(initial=0)) < _FEW_GROUPS
+        if found is None or rounds < plan.rounds or has_few_groups:  # a callback may have ended the fit
             tables, trials = self._trials(table, 1)
             predictions = self._predict_folds(tables, trials, plan._replace(rounds=rounds)) if tables else ()
             found = gather_held_out(self.data, predictions)

@@ -17,7 +17,9 @@ from splitwood.model.ensemble import apply_link
 # A predicted total within this relative error of the observed one is good enough.
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
 _VALUES_AT_ONCE = 65_536
-_OFTEN, _HAIR, _LIFT_MARGIN = 0.05, 0.01, 1.001  # a share of the rows; of the mean error; and for rounding
+_OFTEN = 0.05  # as a share of the rows
+# A lift to 0 may raise the pinball loss by this share, and overshoots so that rounding can't undo it.
+_MOST_COST, _LIFT_MARGIN = 0.02, 1.001
 
 
 def calibration_shift(
@@ -84,12 +86,13 @@ def is_often_zero(data: TrainingSet) -> bool:
     return not data.comm.sum((y < 0).any()) and data.comm.sum((y == 0).sum()) > _OFTEN * data.row_count
 
 
-def lift_to_zero(data: TrainingSet, predicted: Floats) -> Floats:
-    """Return the shift that lifts quantiles of a hair below 0 to it. They would miss every row of 0.
+def lift_to_zero(objective: Objective, data: TrainingSet, predicted: Floats) -> Floats:
+    """Return the shift that lifts quantiles from just below 0, where they would miss every row of 0.
 
     `predicted` is (n_rows, n_quantiles), for the training rows.
     """
-    errors = np.abs(data.targets - predicted)
-    hairs = _HAIR * np.array([data.comm.mean(own, data.weights) for own in errors.T])
-    lowest = data.with_positive_weight(np.where(predicted > -hairs, predicted, 0)).min(axis=0, initial=0)
+    errors, quantiles = data.targets - predicted, np.array(objective.parameters)
+    losses = np.array([data.comm.mean(own, data.weights) for own in (errors * (quantiles - (errors < 0))).T])
+    most = _MOST_COST * losses / (1 - quantiles)  # a lift adds at most 1 - quantile times itself to the loss
+    lowest = data.with_positive_weight(np.where(predicted > -most, predicted, 0)).min(axis=0, initial=0)
     return _LIFT_MARGIN * data.comm.max(-lowest)

@@ -237,7 +237,7 @@ def recalibrated(
     if objective.needs_held_out_rows and given.offset is None and is_often_zero(given):
         assert ensemble.start is not None
         sums = _sum_trees(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
-        lift = lift_to_zero(given, ensemble.start + sums * objective.score_unit)
+        lift = lift_to_zero(objective, given, ensemble.start + sums * objective.score_unit)
         return replace(ensemble, start=ensemble.start + lift)
     # A target-encoded column's codes in training differ from those in prediction.
     # For commoner classes this pass would add up to a third to the fit's time, and not help on new rows.
