@@ -7,6 +7,7 @@ import numpy as np
 
 from splitwood.evaluation.gains import Segment, stability_text
 from splitwood.explain.layout import number_texts, rate_texts, right, side_by_side
+from splitwood.explain.outputs import has_exposure
 from splitwood.model.fitted import Model
 from splitwood.wording import counted, printable
 
@@ -16,8 +17,7 @@ _MOST_PRINTED = 100
 def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
     shown = segments[:_MOST_PRINTED]
     event = model.decision.positive
-    has_exposure = model.targets[0].exposure is not None
-    if has_exposure:
+    if has_exposure(model):
         title = "rate"
         meaning = "rate"
     elif not model.is_classifier:
@@ -51,12 +51,12 @@ def segment_lines(model: Model, segments: Sequence[Segment]) -> list[str]:
             right(["95% interval", *intervals]),
         ]
     columns.append(right(["lift", *texts(["lift"], lambda values: [f"{value:.2f}" for value in values])[0]]))
-    so_far = "exposure so far" if has_exposure else "rows so far"
+    so_far = "exposure so far" if has_exposure(model) else "rows so far"
     for heading, name in (so_far, "cumulative_share"), ("gain so far", "cumulative_gain"):
         columns.append(right([heading, *texts([name], rate_texts)[0]]))
     more = len(segments) - len(shown)
     return [
-        f"Leaves, by their {meaning} in training" + ". Their sizes are exposure." * has_exposure,
+        f"Leaves, by their {meaning} in training" + ". Their sizes are exposure." * has_exposure(model),
         *side_by_side(*columns),
         *[f"and {counted(more, 'leaf')} more, which -o FILE.csv writes"] * (more > 0),
         "",

@@ -15,7 +15,7 @@ from splitwood.evaluation.arguments import Arguments, make_arguments, method_nam
 from splitwood.evaluation.comparison_scores import Figures, score_fold
 from splitwood.evaluation.forward import influential_date, validate_forward
 from splitwood.evaluation.held_out import (
-    Predicted,
+    HeldOutPredictions,
     ValidationPlan,
     completed,
     decision_for,
@@ -158,7 +158,7 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
     scores = score(values, truth, decision, plan.fold_by_row)
     saved: dict[str, Any] = {}
     held_out = None
-    if _lends_quantiles(learner, table):
+    if _uses_predict_quantiles(learner, table):
         table = replace(table, measure=Measure())  # its own prediction is a mean, which these don't score
     else:
         forward = validate_forward(learner, table, winner.date, decision)
@@ -167,7 +167,11 @@ def compare(data: Any, target: str, models: str | Sequence[str] | None = None, *
             "forward_scores": forward and forward.scores,
         }
         held_out = (
-            forward.held_out if forward else Predicted(plan.scored_rows, values) if plan.folds else None
+            forward.held_out
+            if forward
+            else HeldOutPredictions(plan.scored_rows, values)
+            if plan.folds
+            else None
         )
     return Comparison(
         table=Records(run.as_record() for run in runs),
@@ -189,7 +193,7 @@ def _fit_on_all_rows(
     learner: Learner,
     data: TrainingTable,
     arguments: Arguments,
-    held_out: Predicted | None,
+    held_out: HeldOutPredictions | None,
     scores: dict[str, Any],
 ) -> Model:
     has_intervals = wants_intervals(learner, arguments.settings)
@@ -200,7 +204,7 @@ def _fit_on_all_rows(
         return completed(model, learner, data, held_out if has_intervals else None)
 
 
-def _lends_quantiles(learner: Learner, data: TrainingTable) -> bool:
+def _uses_predict_quantiles(learner: Learner, data: TrainingTable) -> bool:
     """Return whether the method is scored by `predict_quantiles`, as a forest is by the pinball loss."""
     return bool(data.measure.quantiles) and METHODS[learner.method].family == "bagged"
 
@@ -294,6 +298,6 @@ def _fit_and_predict(run: _MethodRun, data: TrainingTable, train: Sample, test: 
     model = refit(run.learner, train)
     run.sizes.append((len(model.trees), model.get_n_leaves()))
     run.date = run.date or influential_date(model)
-    if _lends_quantiles(run.learner, data):
+    if _uses_predict_quantiles(run.learner, data):
         return model.predict_quantiles(test.table, data.measure.quantiles)
     return test.predict(model, data.classes)

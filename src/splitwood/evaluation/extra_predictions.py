@@ -1,15 +1,14 @@
 """The predictions that a regression is scored by besides its own: its intervals, and its baseline GLM's."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from splitwood.arrays import Floats
 from splitwood.evaluation.measure import measure_of
 from splitwood.evaluation.sample import Sample
-from splitwood.evaluation.truth import glm_values
-from splitwood.io.model_tables import FeatureReader, check_coverage, interval_columns
+from splitwood.evaluation.truth import glm_values, interval_bounds
+from splitwood.io.model_tables import FeatureReader, interval_columns
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import USUAL_COVERAGE
+from splitwood.model.selecting import check_coverage
 
 
 class ExtraPredictions(NamedTuple):
@@ -39,10 +38,5 @@ class ExtraPredictions(NamedTuple):
     def by_row(self, named: Model, rows: Sample) -> dict[str, Any]:
         """Return `glm_values` and `bounds`, from the model that the reader gave with the rows' table."""
         offset = None if rows.offset is None else rows.offset[:, None]
-        return {"glm_values": glm_values(named, rows.table, offset), "bounds": self._bounds(named, rows)}
-
-    def _bounds(self, named: Model, rows: Sample) -> Floats | None:
-        with suppress(*[ValueError] * (self.coverage is None)):
-            coverage = self.coverage or USUAL_COVERAGE
-            return named.predict_interval(rows.table, coverage, offset=rows.offset, exposure=rows.exposure)
-        return None
+        bounds = interval_bounds(named, rows.table, self.coverage, rows.offset, rows.exposure)
+        return {"glm_values": glm_values(named, rows.table, offset), "bounds": bounds}

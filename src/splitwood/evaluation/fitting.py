@@ -52,8 +52,8 @@ def fit(data: Any, target: str, model: str | None = None, **options: Any) -> Fit
         The column to predict. Rows without it are dropped.
     model : str, default=None
         The method's name in `splitwood.methods.METHODS`, such as "cart", "forest" or "boosting". None is
-        "cart", or "boosting" if there is an `offset`. CART has `size="readable"`, unless `size`, `max_depth`,
-        `max_leaf_nodes`, `prune` or `ccp_alpha` is given.
+        "cart", or "boosting" given an `offset`, `loss`, `power` or `quantile`. CART has `size="readable"`,
+        unless `size`, `max_depth`, `max_leaf_nodes`, `prune` or `ccp_alpha` is given.
     **options : dict
         Any setting of the method, such as `max_depth=3`; any option of `read_table` for reading a file, such
         as `missing_values={"age": [-9]}`; and these, which are None by default.

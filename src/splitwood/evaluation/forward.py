@@ -10,7 +10,7 @@ import numpy as np
 from splitwood import progress
 from splitwood.data.cells import read_numbers
 from splitwood.data.schema import Column
-from splitwood.evaluation.held_out import Predicted, plan_in_time, refit, score_held_out, stacked
+from splitwood.evaluation.held_out import HeldOutPredictions, plan_in_time, refit, score_held_out, stacked
 from splitwood.evaluation.scores import Scores
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.names import is_named_like_time, words_in
@@ -54,7 +54,7 @@ def influential_date(model: Model) -> str | None:
 
 class Forward(NamedTuple):
     scores: Scores
-    held_out: Predicted
+    held_out: HeldOutPredictions
 
 
 def validate_forward(
@@ -76,7 +76,7 @@ def validate_forward(
                 tests.append(rows)
     if not tests:
         return None
-    held_out = Predicted(np.concatenate(tests), np.concatenate(values))
+    held_out = HeldOutPredictions(np.concatenate(tests), np.concatenate(values))
     scored = replace(data.sample, table=None).take(held_out.rows)
     folds = np.repeat(np.arange(len(tests)), [*map(len, tests)])
     scores = score_held_out(

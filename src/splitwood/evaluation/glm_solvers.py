@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.evaluation.null_models import best_log_constant, pinball, weighted_quantile
+from splitwood.evaluation.null_models import best_log_constant, weighted_quantile
+from splitwood.learn.boosting.losses import pinball
 
 # Ridge penalties, against a loss to which a row adds about 1. A GLM's is a prior that an effect on the log
 # scale has a standard deviation of 0.5, which keeps a category without claims from a rate of 0.

@@ -66,7 +66,7 @@ class ValidationPlan:
         return self.test or replace(self.sample, table=None).take(self.scored_rows)
 
 
-class Predicted(NamedTuple):
+class HeldOutPredictions(NamedTuple):
     """Some of the table's rows, and what models that hadn't seen them predicted."""
 
     rows: Integers
@@ -80,7 +80,7 @@ class ScoredFit(NamedTuple):
     score: Callable[[], Scores | None]
     plan: ValidationPlan | None = None  # unless it was scored out of bag, or not at all
     values: Sequence[Floats] = ()  # each fold's predictions
-    held_out: Predicted | None = None  # unless a test table was scored
+    held_out: HeldOutPredictions | None = None  # unless a test table was scored
 
 
 def plan_validation(data: TrainingTable) -> ValidationPlan:
@@ -189,7 +189,7 @@ def fit_and_score(
         ExtraPredictions(model).by_row(model, data.test) if data.test else {"glm_values": stacked(glm_values)}
     )
     scoring = partial(score_held_out, model.decision, data, *held_out, **extra)
-    predicted = Predicted(plan.scored_rows, held_out[1]) if refits else None
+    predicted = HeldOutPredictions(plan.scored_rows, held_out[1]) if refits else None
     return ScoredFit(with_importances(model, rises), scoring, plan, values, predicted)
 
 
@@ -198,7 +198,9 @@ def stacked(folds: Sequence[Any]) -> Floats | None:
     return None if any(one is None for one in folds) else np.concatenate(folds)
 
 
-def completed(model: Model, learner: Learner, data: TrainingTable, held_out: Predicted | None) -> Model:
+def completed(
+    model: Model, learner: Learner, data: TrainingTable, held_out: HeldOutPredictions | None
+) -> Model:
     """Return the model with its file's details, and with intervals if it is given `held_out` predictions."""
     if held_out is not None and len(held_out.rows):
         model = replace(model, intervals=intervals_from(learner, data.sample, *held_out))
@@ -213,15 +215,15 @@ def refit(learner: Learner, sample: Sample) -> Model:
     return sample.train(learner).model
 
 
-def _out_of_bag(trained: Trained, data: TrainingTable) -> Predicted:
+def _out_of_bag(trained: Trained, data: TrainingTable) -> HeldOutPredictions:
     details = trained.details
     found = details["oob_prediction"][:, None] if data.classes is None else details["oob_decision_function"]
     rows = data.sample.counted_rows
     rows = rows[~np.isnan(found[rows, 0])]
-    return Predicted(rows, found[rows])
+    return HeldOutPredictions(rows, found[rows])
 
 
-def _score_out_of_bag(out_of_bag: Predicted, model: Model, data: TrainingTable) -> Scores | None:
+def _score_out_of_bag(out_of_bag: HeldOutPredictions, model: Model, data: TrainingTable) -> Scores | None:
     rows, values = out_of_bag
     if not len(rows):
         return None

@@ -10,11 +10,6 @@ from splitwood.evaluation.truth import TrueLabels
 _MOST_STEPS = 100
 
 
-def pinball(residuals: Floats, quantile: Any) -> Floats:
-    """Return the pinball loss of each true value less its prediction."""
-    return np.abs(residuals * (quantile - (residuals < 0)))
-
-
 def weighted_quantile(values: Floats, weights: Floats | None, quantile: float) -> float:
     """Return a value with the least pinball loss."""
     return float(np.quantile(values, quantile, weights=weights, method="inverted_cdf"))

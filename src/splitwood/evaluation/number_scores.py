@@ -10,8 +10,9 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.targets import central_quantile
 from splitwood.evaluation.deviance import deviance_name, score_deviance
 from splitwood.evaluation.metrics import metric
-from splitwood.evaluation.null_models import best_constants, pinball, with_offset
+from splitwood.evaluation.null_models import best_constants, with_offset
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.boosting.losses import pinball
 
 _ROUNDING = 1e-12  # a total that is remade from its rate may be off by this share
 

@@ -17,7 +17,7 @@ from splitwood.io.frames import read_frame
 from splitwood.io.grid import Grid, joined, refuse
 from splitwood.io.keywords import READING_KEYWORDS, as_list, make_read_options, refuse_unknown
 from splitwood.io.lossless import passthrough_cells
-from splitwood.io.model_tables import FeatureReader, check_coverage, interval_columns, reading_for
+from splitwood.io.model_tables import FeatureReader, interval_columns, reading_for
 from splitwood.io.output_paths import check_table_output
 from splitwood.io.read_options import ReadOptions
 from splitwood.io.role_columns import role_columns
@@ -26,7 +26,7 @@ from splitwood.io.write_table import is_parquet_name, write_file
 from splitwood.model.decision import find_class
 from splitwood.model.exposure import exposure_for, offset_for
 from splitwood.model.fitted import Model
-from splitwood.model.selecting import model_of, require_leaves
+from splitwood.model.selecting import check_coverage, model_of, require_leaves
 from splitwood.notices import InputError, Notice, Notify, Option, ignore, warn_of
 from splitwood.wording import counted, quoted, suggestion
 

@@ -4,9 +4,10 @@ import numpy as np
 
 from splitwood.arrays import Floats
 from splitwood.evaluation.deviance import LEAST_PREDICTION, mean_deviance
-from splitwood.evaluation.null_models import best_constants, constant_shares, pinball, with_offset
+from splitwood.evaluation.null_models import best_constants, constant_shares, with_offset
 from splitwood.evaluation.number_scores import pinball_losses
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.learn.boosting.losses import pinball
 from splitwood.learn.ensemble.permutation import loss_changes, residuals
 
 

@@ -89,15 +89,22 @@ def read_truth(
         exposure=exposure,
         offset=offset,
         glm_values=glm_values(fitted, X, offset),
+        bounds=interval_bounds(fitted, X, interval, offset, exposure),
+        coverage=USUAL_COVERAGE if interval is None else float(interval),
         measure=measure_of(fitted),
     )
-    if interval is not None:
-        bounds = fitted.predict_interval(X, interval, offset=offset, exposure=exposure)
-        truth = truth._replace(bounds=bounds, coverage=float(interval))
-    elif fitted.intervals:
-        with suppress(ValueError):  # they may need absent columns, or rest on too few rows for this coverage
-            truth = truth._replace(bounds=fitted.predict_interval(X, offset=offset, exposure=exposure))
     return fitted, values, with_origin(truth, fitted, checksums(fitted, X, truth.values, truth.weights))
+
+
+def interval_bounds(
+    model: Model, X: Any, coverage: float | None, offset: Any, exposure: Any
+) -> Floats | None:
+    """Return the intervals to score. If no `coverage` is asked for, they are left out rather than refused."""
+    if coverage is not None:
+        return model.predict_interval(X, coverage, offset=offset, exposure=exposure)
+    with suppress(ValueError):  # there may be none, or they may need absent columns or more held-out rows
+        return model.predict_interval(X, offset=offset, exposure=exposure)
+    return None
 
 
 def glm_values(model: Model, X: Any, offset: Floats | None) -> Floats | None:

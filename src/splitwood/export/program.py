@@ -17,6 +17,7 @@ from splitwood.model.ensemble import Ensemble, Link
 from splitwood.model.exposure import exposure_for, named_like, offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import Intervals
+from splitwood.model.selecting import check_coverage
 from splitwood.model.stack import Stack
 from splitwood.model.tree import tested_by
 
@@ -283,9 +284,7 @@ def lower(model: Model, offset: Any = None, exposure: Any = None, coverage: floa
     if exposure is not None:
         exposure_for(target, None, 1, 1)
     if coverage is not None:
-        model.require_intervals()
-        for intervals in model.intervals:
-            intervals.multipliers(coverage)
+        check_coverage(model, coverage)
     return Program(
         model,
         [*map(_lower_member, stack.members, stack.weights.tolist())],

@@ -81,13 +81,6 @@ class FeatureReader:
         return names
 
 
-def check_coverage(model: Model, coverage: Any) -> None:
-    """Refuse a coverage that the model has no intervals for, so that no table is read in vain."""
-    model.require_intervals()
-    for intervals in model.intervals:
-        intervals.multipliers(coverage)
-
-
 def interval_columns(model: Model) -> dict[int, Column]:
     """Return the columns that the width of the model's intervals depends on, by position."""
     spreads = [one.spread for one in model.intervals if one.spread]

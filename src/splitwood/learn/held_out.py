@@ -9,7 +9,7 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.bins import draw_at_most
 from splitwood.data.training_set import TrainingSet
 
-# More rows would hardly move an interval. A wide table's are cut to the cells.
+# More rows would hardly move an interval. A wide table gets fewer, to limit the memory.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 4000, 2_000_000
 
 # Each fold's held-out rows, and their predictions in the shape of `Model.predict_values`.

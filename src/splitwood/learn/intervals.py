@@ -19,10 +19,13 @@ from splitwood.model.intervals import LEVELS, USUAL_COVERAGE, Intervals
 _ROWS_PER_KNOT, _MOST_KNOTS = 150, 12
 # No row's usual error is below this share of the mean error, and no error counts beyond this quantile.
 _LEAST_SCALE, _CLIPPED_AT = 0.02, 0.99
-_STEPS, _MOSTLY = 10_000, 0.9
-# With an exposure, how far the line of usual errors is extended, and how many of them the upper end reaches
-# at least. A long exposure's total often exceeds its mean, even if that of a held-out row seldom did.
-_FAR, _LEAST_REACH = 1e9, 1.5
+_STEPS_PER_UNIT = 10_000  # the conformal quantiles are rounded to four decimals
+_MOSTLY_ZEROS = 0.9  # if more of the rows with the lowest errors are 0 than this, the lower end is 0
+# With an exposure, the usual error grows in proportion up to this many times the largest held-out prediction.
+_EXTRAPOLATION = 1e9
+# With an exposure, the upper end is at least this many usual errors above the prediction. A total over a long
+# exposure often exceeds its mean, even where a single policy's rare claims seldom do.
+_LEAST_UPPER_MULTIPLIER = 1.5
 _FEWEST_ROWS_FOR_SPREAD, _FEWEST_CATEGORY_ROWS = 200, 20
 # The booster of the spread is kept if it explains this share of the deviance, plus that of so many rows.
 _LEAST_GAIN, _CHANCE_ROWS = 0.01, 4
@@ -80,20 +83,21 @@ def _fit_one(
     cases = len(y) / clustering
     knots, scales = _scale_by_prediction(predicted, np.abs(errors), weights, cases)
     if is_total and knots[-1] > 0:  # a larger exposure than any here may err in proportion
-        knots, scales = np.r_[knots, _FAR * knots[-1]], np.r_[scales, _FAR * scales[-1]]
+        knots, scales = np.r_[knots, _EXTRAPOLATION * knots[-1]], np.r_[scales, _EXTRAPOLATION * scales[-1]]
     ratios = np.divide(errors, np.interp(predicted, knots, scales), out=np.zeros(len(y)), where=errors != 0)
     spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, booster, cases)
     ratios /= spreads
     quantiles = conformal_quantiles(ratios[None], weights, LEVELS[None], clustering)[0]
     # Rounding outwards keeps a value that many rows share inside. A usual interval holds its prediction too.
-    quantiles = np.where(LEVELS < 0.5, np.floor(quantiles * _STEPS), np.ceil(quantiles * _STEPS)) / _STEPS
+    steps = quantiles * _STEPS_PER_UNIT
+    quantiles = np.where(LEVELS < 0.5, np.floor(steps), np.ceil(steps)) / _STEPS_PER_UNIT
     missed = 1 - USUAL_COVERAGE + 1e-9
     is_low, is_high = missed >= LEVELS, missed >= 1 - LEVELS
     quantiles[is_low] = quantiles[is_low].clip(max=0)
-    quantiles[is_high] = quantiles[is_high].clip(min=_LEAST_REACH if is_total else 0)
+    quantiles[is_high] = quantiles[is_high].clip(min=_LEAST_UPPER_MULTIPLIER if is_total else 0)
     even = Intervals(output, knots, scales, spread, quantiles, 0.5, bool(y.min() >= 0), len(y))
     # Where the lowest errors are rows of 0, as in claims, any lower end above 0 would nearly always miss.
-    if even.is_never_negative and np.mean(y[ratios <= np.quantile(ratios, missed / 2)] == 0) > _MOSTLY:
+    if even.is_never_negative and np.mean(y[ratios <= np.quantile(ratios, missed / 2)] == 0) > _MOSTLY_ZEROS:
         return replace(even, lower_share=0.0)
     if cases < _FEWEST_ROWS_TO_SKEW:
         return even

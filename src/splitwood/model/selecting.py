@@ -92,6 +92,13 @@ def single_tree_of(model: Any, purpose: str) -> Model:
     return fitted
 
 
+def check_coverage(model: Model, coverage: Any) -> None:
+    """Refuse a coverage that the model has no intervals for."""
+    model.require_intervals()
+    for intervals in model.intervals:
+        intervals.multipliers(coverage)
+
+
 def require_leaves(model: Model) -> None:
     """Refuse an ensemble, whose leaves don't divide the rows into segments."""
     if model.is_ensemble:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from splitwood.evaluation.deviance import balance, deviance_name
+from splitwood.evaluation.number_scores import main_loss
 from splitwood.explain.layout import number_texts, percent_text, rate_text
 from splitwood.explain.outputs import has_exposure, per_unit, size_noun
 from splitwood.model.fitted import Model
@@ -23,8 +24,8 @@ def share_explained(scored: Scored) -> float:
     if deviance := scores.get("deviance"):
         return deviance["explained"] or 0
     if "quantiles" in scores:
-        ours, theirs = _pinball(scored, "pinball"), _pinball(scored, "baseline")
-        return 1 - ours / theirs if theirs else 0
+        loss = main_loss(scores)
+        return 1 - loss.model / loss.baseline if loss.baseline else 0
     if scored.has_offset:
         return 1 - (scores["rmse"] / theirs) ** 2 if (theirs := scores["baseline"]["rmse"]) else 0
     return scores["r2"] or 0
@@ -55,12 +56,11 @@ def interval_findings(every: Sequence[Scored]) -> Iterator[str]:
 def main_score_text(scored: Scored) -> str:
     """Return a clause that sets the main score against the baseline's."""
     scores = scored.scores
-    if deviance := scores.get("deviance"):
-        ours, theirs = number_texts(np.array([deviance["mean"], deviance["baseline"]]))
-        return f"its {deviance_name(deviance['power'])} is {ours}, against {theirs} for the baseline"
-    if "quantiles" in scores:
-        ours, theirs = number_texts(np.array([_pinball(scored, "pinball"), _pinball(scored, "baseline")]))
-        return f"its pinball loss is {ours}, against {theirs} for the baseline"
+    if "deviance" in scores or "quantiles" in scores:
+        loss = main_loss(scores)
+        name = loss.name if "deviance" in scores else loss.name.lower()
+        ours, theirs = number_texts(np.array([loss.model, loss.baseline]))
+        return f"its {name} is {ours}, against {theirs} for the baseline"
     ours, theirs = number_texts(np.array([scores["mae"], scores["baseline"]["mae"]]))
     return f"it misses by {ours} on average, against {theirs}"
 
@@ -117,15 +117,13 @@ def _deviance_findings(model: Model, scored: Scored, has_skill: bool) -> Iterato
         yield f"The actual total is {abs(gap):,.0%} {'above' if gap > 0 else 'below'} what it expects."
 
 
-def _pinball(scored: Scored, name: str) -> float:
-    return float(np.mean([one[name] for one in scored.scores["quantiles"]]))
-
-
 def _quantile_findings(model: Model, scored: Scored) -> Iterator[str]:
     quantiles = scored.scores["quantiles"]
-    has_glm = quantiles[0]["glm"] is not None
-    names = "pinball", "baseline", "glm" if has_glm else "pinball"
-    ours, constant, linear = number_texts(np.array([_pinball(scored, name) for name in names]))
+    loss = main_loss(scored.scores)
+    has_glm = loss.glm is not None
+    ours, constant, linear = number_texts(
+        np.array([loss.model, loss.baseline, loss.glm if has_glm else loss.model])
+    )
     baseline = "the offset alone" if scored.has_offset else "giving every row the same answer"
     rivals = f"{linear} for a linear model and " * has_glm + f"{constant} for {baseline}"
     yield f"The model's {'mean ' * (len(quantiles) > 1)}pinball loss is {ours}, against {rivals}."

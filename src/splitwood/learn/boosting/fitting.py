@@ -28,7 +28,7 @@ from splitwood.model.ensemble import Ensemble
 
 _PLAN_KEY = -1  # among the checkpoints, whose other keys are rounds
 _FOLDS_OF_TINY_TABLE = 6
-_BLOCKS_PER_SPARED = 16
+_CALIBRATION_PARTS = 16  # a long table's quantile may be calibrated on one part in this many
 _FEW_GROUPS = 200
 
 
@@ -67,24 +67,24 @@ class BoostingFit:
         return prepare(self.data, self.objective, rows, blocks, self.max_bins, earlier)
 
     @cached_property
-    def _own_fold(self) -> BoostingFolds | None:
+    def _final_holdout(self) -> BoostingFolds | None:
         """The fold whose held-out rows the model itself doesn't train on, if there is one.
 
         A long table can spare a few rows to calibrate a quantile, which saves a second fit.
         """
         is_plain = self.cv is None and not self.schedule.stops_early and not self.user_fold
         if self.objective.needs_held_out_rows and is_plain and self.data.row_count >= LARGE:
-            fold = one_fold(self.data, self.seed, _BLOCKS_PER_SPARED)
+            fold = one_fold(self.data, self.seed, _CALIBRATION_PARTS)
             return fold if fold.masks else None
         return self.user_fold
 
     @property
     def _calibrates_on_folds(self) -> bool:
-        return self.objective.needs_held_out_rows and not self._own_fold
+        return self.objective.needs_held_out_rows and not self._final_holdout
 
     @property
     def _training_mask(self) -> Integers:
-        return self._own_fold.masks[0] if self._own_fold else all_training(self.data)
+        return self._final_holdout.masks[0] if self._final_holdout else all_training(self.data)
 
     def plan(
         self, table: BoostingTable, candidates: list[TreeSettings], size: int, settled: Plan | None
@@ -153,9 +153,9 @@ class BoostingFit:
         mask, schedule, stopping = self._training_mask, self.schedule, Stopping(plan.rounds)
         if self.user_fold and schedule.stops_early:
             stopping = Stopping(schedule.most_rounds - self.rounds_done, schedule.patience, TOLERANCE)
-        of_trial = plan.validation_losses()
         if self.user_fold:
             stopping = replace(stopping, scorer=schedule.scorer)
+        of_trial = plan.validation_losses()
 
         def after_round(rounds: int, losses: Floats) -> bool:
             held_out, negated = losses[HELD_OUT:] if self.user_fold else of_trial[rounds - 1]

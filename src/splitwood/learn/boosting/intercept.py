@@ -9,6 +9,7 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.training_set import TrainingSet
+from splitwood.learn.boosting.losses import pinball
 from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.conformal import conformal_quantiles
 from splitwood.learn.held_out import FoldPredictions
@@ -17,9 +18,9 @@ from splitwood.model.ensemble import apply_link
 # A predicted total within this relative error of the observed one is good enough.
 _TOLERANCE, _MOST_STEPS = 1e-3, 20
 _VALUES_AT_ONCE = 65_536
-_OFTEN = 0.05  # as a share of the rows
-# A lift to 0 may raise the pinball loss by this share, and overshoots so that rounding can't undo it.
-_MOST_COST, _LIFT_MARGIN = 0.02, 1.001
+_LEAST_ZERO_SHARE = 0.05  # a target is often 0 if more of its rows than this are
+# A shift up to 0 may raise the pinball loss by this share, and overshoots so that rounding can't undo it.
+_MOST_COST, _OVERSHOOT = 0.02, 1.001
 
 
 def calibration_shift(
@@ -83,16 +84,19 @@ def quantile_shift(objective: Objective, data: TrainingSet, by_fold: FoldPredict
 def is_often_zero(data: TrainingSet) -> bool:
     """Return whether the target is never negative, and 0 in a good share of the rows."""
     y = data.with_positive_weight(data.targets)
-    return not data.comm.sum((y < 0).any()) and data.comm.sum((y == 0).sum()) > _OFTEN * data.row_count
+    return (
+        not data.comm.sum((y < 0).any())
+        and data.comm.sum((y == 0).sum()) > _LEAST_ZERO_SHARE * data.row_count
+    )
 
 
-def lift_to_zero(objective: Objective, data: TrainingSet, predicted: Floats) -> Floats:
-    """Return the shift that lifts quantiles from just below 0, where they would miss every row of 0.
+def shift_up_to_zero(objective: Objective, data: TrainingSet, predicted: Floats) -> Floats:
+    """Return the shift that raises quantiles from just below 0, where they would miss every row of 0.
 
     `predicted` is (n_rows, n_quantiles), for the training rows.
     """
     errors, quantiles = data.targets - predicted, np.array(objective.parameters)
-    losses = np.array([data.comm.mean(own, data.weights) for own in (errors * (quantiles - (errors < 0))).T])
-    most = _MOST_COST * losses / (1 - quantiles)  # a lift adds at most 1 - quantile times itself to the loss
+    losses = np.array([data.comm.mean(own, data.weights) for own in pinball(errors, quantiles).T])
+    most = _MOST_COST * losses / (1 - quantiles)  # a shift adds at most 1 - quantile times itself to the loss
     lowest = data.with_positive_weight(np.where(predicted > -most, predicted, 0)).min(axis=0, initial=0)
-    return _LIFT_MARGIN * data.comm.max(-lowest)
+    return _OVERSHOOT * data.comm.max(-lowest)

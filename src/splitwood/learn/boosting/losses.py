@@ -197,6 +197,11 @@ class FunctionLoss(Loss):
         return self._function(y, raw, np.ones(len(y))) if self._wants_weights else self._function(y, raw)
 
 
+def pinball(residuals: Floats, quantile: Any) -> Floats:
+    """Return the pinball loss of each true value less its prediction."""
+    return np.abs(residuals * (quantile - (residuals < 0)))
+
+
 def function_name(function: Any) -> str:
     """Return a function's name with brackets after it, which tell it from a built-in of the same name."""
     function = getattr(function, "func", function)  # that of a functools.partial

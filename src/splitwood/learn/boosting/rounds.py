@@ -15,7 +15,12 @@ from splitwood.arrays import Floats, Integers
 from splitwood.data.folds import TEST, TRAIN
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.hooks import Scorer
-from splitwood.learn.boosting.intercept import calibration_shift, is_often_zero, lift_to_zero, quantile_shift
+from splitwood.learn.boosting.intercept import (
+    calibration_shift,
+    is_often_zero,
+    quantile_shift,
+    shift_up_to_zero,
+)
 from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.boosting.python_loss import PythonBooster
 from splitwood.learn.boosting.table import BoostingTable, as_predicted
@@ -237,8 +242,8 @@ def recalibrated(
     if objective.needs_held_out_rows and given.offset is None and is_often_zero(given):
         assert ensemble.start is not None
         sums = _sum_trees(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
-        lift = lift_to_zero(objective, given, ensemble.start + sums * objective.score_unit)
-        return replace(ensemble, start=ensemble.start + lift)
+        shift = shift_up_to_zero(objective, given, ensemble.start + sums * objective.score_unit)
+        return replace(ensemble, start=ensemble.start + shift)
     # A target-encoded column's codes in training differ from those in prediction.
     # For commoner classes this pass would add up to a third to the fit's time, and not help on new rows.
     has_rare_class = given.classes and given.class_shares.min() < RARE

@@ -12,8 +12,8 @@ from splitwood.learn.boosting.losses import FunctionLoss, Quantile, Quantiles
 from splitwood.learn.boosting.objective import Loss, Objective
 from splitwood.learn.boosting.python_loss import mean_hessian, zero_of_gradients
 
-# No rate is e to this power, so a larger offset can't be a logarithm.
-_LARGEST_LOG_OFFSET, _WIDEST_UNCHECKED_OFFSET = 100, 15
+_LARGEST_LOG_OFFSET = 100  # no real rate is as large as exp(100), so a larger offset can't be a logarithm
+_WIDEST_UNCHECKED_OFFSET = 15  # offsets with a wider range than this are checked against the target
 NO_QUANTILES_OF_RATES = (
     "The quantile loss takes no exposure, since a total's quantile isn't in proportion to it. Make the "
     "exposure an ordinary column, or use prediction intervals."

@@ -201,7 +201,7 @@ class TreeParams:
         scores = frontier.scan(nodes, wanted=is_drawn)[0]
         if (is_stuck := scores.max(axis=0) == -np.inf).any():
             others = frontier.scan(nodes, wanted=is_stuck & ~is_drawn)[0][:, is_stuck]
-            first_usable = np.where(others > -np.inf, draws[:, is_stuck], 1).min(axis=0, initial=1)
+            first_usable = np.where(others > -np.inf, draws[:, is_stuck], 1).min(axis=0)
             scores[:, is_stuck] = np.where(draws[:, is_stuck] <= first_usable, others, -np.inf)
         return scores
 
