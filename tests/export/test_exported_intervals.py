@@ -79,6 +79,15 @@ def test_fitted_intervals(target, name):
     check(target, fitted(name), NEW, interval=0.8, **{"exposure": "years"} if name == "totals" else {})
 
 
+@every_export
+@pytest.mark.parametrize("given", [{}, {"exposure": "years"}], ids=str)
+def test_a_signed_total(target, given):
+    tree = sw.DecisionTreeRegressor(max_depth=2, intervals=True)
+    model = tree.fit(X, (Y - Y.mean()) * YEARS, exposure=YEARS).model_
+    assert model.intervals[0].by_exposure is not None
+    check(target, model, NEW, interval=0.8, **given)
+
+
 def test_the_module_takes_any_coverage_that_the_model_does():
     exec(sw.export_python(model := made_up()), module := {})
     row = X.iloc[0].to_dict()

@@ -115,6 +115,17 @@ def test_with_an_exposure_they_are_for_the_total():
     assert bounds.min() >= 0
 
 
+def test_for_a_signed_total_they_widen_with_the_exposure(tmp_path):
+    rng = np.random.default_rng(0)
+    X, years = rng.uniform(size=(14_000, 2)), rng.choice([1, 30], 14_000, p=[0.7, 0.3])
+    y = rng.normal(0.01 * years * (X[:, 0] - 0.5), years**0.5)
+    sw.save(Tree(intervals=True).fit(X[:4000], y[:4000], exposure=years[:4000]), tmp_path / "model")
+    model = sw.load(tmp_path / "model")
+    bounds = model.predict_interval(X[4000:], exposure=years[4000:])
+    assert pd.Series(covered(bounds, y[4000:])).groupby(years[4000:]).mean().between(0.87, 0.93).all()
+    assert covered(model.predict_interval(X, exposure=900), rng.normal(0, 30, len(X))).mean() > 0.88
+
+
 def test_for_rare_claims_they_run_from_zero_to_beyond_the_prediction():
     rng = np.random.default_rng(0)
     X = rng.uniform(size=(9000, 2))

@@ -181,7 +181,11 @@ class Program:
         """Spell the lower and upper end of each target's interval, as `Intervals.bounds` does."""
         for intervals, spread in self.intervals:
             predicted = operations.take(results, intervals.output)
-            usual = operations.interpolate(predicted, intervals.knots, intervals.scales)
+            scales = intervals.scales * (1 if self.exposure else intervals.exposure_factors(None))
+            usual = operations.interpolate(predicted, intervals.knots, scales)
+            if self.exposure and intervals.by_exposure is not None:
+                factor = operations.interpolate(operations.given(self.exposure), *intervals.by_exposure)
+                usual = operations.multiply(usual, factor)
             if spread:
                 usual = operations.multiply(usual, operations.spread(spread))
             ends = operations.add(predicted, operations.multiply(usual, operations.multipliers(intervals)))

@@ -148,11 +148,13 @@ class _Module:
         program, expressions, earlier = self._program, self._expressions, len(self._constants.lines)
         bounds = list(program.bounds(expressions, "results"))
         answer = f"[{', '.join(bounds)}]" if bounds[1:] else bounds[0]
+        needs_exposure = any(intervals.by_exposure is not None for intervals, _ in program.intervals)
+        exposure = "    exposure = _exposure(row, exposure)\n" if needs_exposure else ""
         public = (
             f"def predict_interval(row, coverage={program.coverage!r}{self._keywords}):\n"
             '    """Return the lower and upper end. The row must have every name in INTERVAL_COLUMNS."""\n'
             f"    results = {self._results}\n"
-            f"    return {answer}"
+            f"{exposure}    return {answer}"
         )
         own = [public, *(text for spread in expressions.spreads for text in spread.definitions)]
         trees = [text for spread in expressions.spreads for text in spread.trees()]

@@ -21,7 +21,7 @@ _ROWS_PER_KNOT, _MOST_KNOTS = 150, 12
 _LEAST_SCALE, _CLIPPED_AT = 0.02, 0.99
 _STEPS_PER_UNIT = 10_000  # the conformal quantiles are rounded to four decimals
 _MOSTLY_ZEROS = 0.9  # if more of the rows with the lowest errors are 0 than this, the lower end is 0
-# With an exposure, the usual error grows in proportion up to this many times the largest held-out prediction.
+# With an exposure, the usual error grows in proportion up to this many times the largest that was held out.
 _EXTRAPOLATION = 1e9
 # With an exposure, the upper end is at least this many usual errors above the prediction. A total over a long
 # exposure often exceeds its mean, even where a single policy's rare claims seldom do.
@@ -69,22 +69,34 @@ def fit_intervals(dataset: Dataset, predictions: Floats, learner: Any) -> tuple[
         "regression", n_jobs=learner.n_jobs, min_category_rows=fewest, **_SPREAD_SETTINGS
     )
     return tuple(
-        _fit_one(table, own, predictions[:, output], weights, output, booster, exposure is not None)
+        _fit_one(table, own, predictions[:, output], weights, output, booster, exposure)
         for own, output in zip(y.T, outputs, strict=True)
     )
 
 
 def _fit_one(
-    table: Dataset, y: Floats, predicted: Floats, weights: Floats, output: int, booster: Any, is_total: bool
+    table: Dataset,
+    y: Floats,
+    predicted: Floats,
+    weights: Floats,
+    output: int,
+    booster: Any,
+    exposure: Floats | None,
 ) -> Intervals:
     errors = y - predicted
     # Rows of one group err alike, so they tell less than their number suggests.
     clustering = 1.0 if table.groups is None else clustering_effect(errors, False, weights, table.groups)
     cases = len(y) / clustering
-    knots, scales = _scale_by_prediction(predicted, np.abs(errors), weights, cases)
-    if is_total and knots[-1] > 0:  # a larger exposure than any here may err in proportion
-        knots, scales = np.r_[knots, _EXTRAPOLATION * knots[-1]], np.r_[scales, _EXTRAPOLATION * scales[-1]]
-    ratios = np.divide(errors, np.interp(predicted, knots, scales), out=np.zeros(len(y)), where=errors != 0)
+    is_total, by_exposure, factors = exposure is not None, None, np.ones(len(y))
+    # A total that is never negative grows with its exposure, so its prediction tells enough.
+    if exposure is not None and y.min() < 0 and errors.any():
+        by_exposure = np.array(_extrapolated(*_mean_size_along(exposure, np.abs(errors), weights, cases)))
+        factors = np.interp(exposure, by_exposure[0], by_exposure[1])
+    knots, scales = _mean_size_along(predicted, np.abs(errors) / factors, weights, cases)
+    if is_total and by_exposure is None and knots[-1] > 0:
+        knots, scales = _extrapolated(knots, scales)
+    usual = np.interp(predicted, knots, scales) * factors
+    ratios = np.divide(errors, usual, out=np.zeros(len(y)), where=errors != 0)
     spread, spreads = _fit_spread(table, _clipped(np.abs(ratios)), weights, booster, cases)
     ratios /= spreads
     quantiles = conformal_quantiles(ratios[None], weights, LEVELS[None], clustering)[0]
@@ -95,7 +107,7 @@ def _fit_one(
     is_low, is_high = missed >= LEVELS, missed >= 1 - LEVELS
     quantiles[is_low] = quantiles[is_low].clip(max=0)
     quantiles[is_high] = quantiles[is_high].clip(min=_LEAST_UPPER_MULTIPLIER if is_total else 0)
-    even = Intervals(output, knots, scales, spread, quantiles, 0.5, bool(y.min() >= 0), len(y))
+    even = Intervals(output, knots, scales, spread, quantiles, 0.5, bool(y.min() >= 0), len(y), by_exposure)
     # Where the lowest errors are rows of 0, as in claims, any lower end above 0 would nearly always miss.
     if even.is_never_negative and np.mean(y[ratios <= np.quantile(ratios, missed / 2)] == 0) > _MOSTLY_ZEROS:
         return replace(even, lower_share=0.0)
@@ -103,11 +115,16 @@ def _fit_one(
         return even
 
     def width(intervals: Intervals) -> float:
-        widths = np.diff(intervals.bounds(predicted, spreads, USUAL_COVERAGE))[:, 0]
+        widths = np.diff(intervals.bounds(predicted, spreads * factors, USUAL_COVERAGE))[:, 0]
         handicap = 1 if intervals.lower_share == 0.5 else 1 + _LEAST_NARROWING
         return handicap * np.average(widths, weights=weights)
 
     return min((replace(even, lower_share=share) for share in _LOWER_SHARES), key=width)
+
+
+def _extrapolated(knots: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """Extend the line in proportion, for exposures that are longer than any held-out row's."""
+    return np.r_[knots, _EXTRAPOLATION * knots[-1]], np.r_[scales, _EXTRAPOLATION * scales[-1]]
 
 
 def _clipped(sizes: Floats) -> Floats:
@@ -115,24 +132,22 @@ def _clipped(sizes: Floats) -> Floats:
     return np.minimum(sizes, np.quantile(sizes, _CLIPPED_AT, method="lower") or np.inf)
 
 
-def _scale_by_prediction(
-    predicted: Floats, sizes: Floats, weights: Floats, cases: float
-) -> tuple[Floats, Floats]:
-    """Return the knots and values of a line through the mean absolute error of bands of the predictions."""
+def _mean_size_along(values: Floats, sizes: Floats, weights: Floats, cases: float) -> tuple[Floats, Floats]:
+    """Return the knots and values of a line through the mean absolute error of bands of the values."""
     count = int(np.clip(cases // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
-    edges = np.quantile(predicted, np.arange(1, count) / count, method="lower")
-    bands = np.unique(edges.searchsorted(predicted), return_inverse=True)[1]
+    edges = np.quantile(values, np.arange(1, count) / count, method="lower")
+    bands = np.unique(edges.searchsorted(values), return_inverse=True)[1]
     points = []
     for band in range(bands.max() + 1):
-        own, its_weights = predicted[bands == band], weights[bands == band]
+        own, its_weights = values[bands == band], weights[bands == band]
         knot = np.clip(np.average(own, weights=its_weights), own.min(), own.max())
         points.append((knot, np.average(_clipped(sizes[bands == band]), weights=its_weights)))
     knots, scales = np.array(points).T
     scales = np.maximum(scales, _LEAST_SCALE * scales.mean())
-    # Errors that grow with the prediction go on growing above the last band's middle.
-    if len(knots) > 2 and scales[-1] > scales[-3] and predicted.max() > knots[-1]:
+    # Errors that grow with the values go on growing above the last band's middle.
+    if len(knots) > 2 and scales[-1] > scales[-3] and values.max() > knots[-1]:
         slope = (scales[-1] - scales[-3]) / (knots[-1] - knots[-3])
-        top = predicted.max()
+        top = values.max()
         return np.r_[knots, top], np.r_[scales, scales[-1] + slope * (top - knots[-1])]
     return knots, scales
 

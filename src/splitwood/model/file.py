@@ -220,6 +220,7 @@ def _describe_intervals(intervals: Intervals, packed: list[bytes]) -> dict[str, 
         "lower_share": intervals.lower_share,
         "never_negative": intervals.is_never_negative,
         "rows": intervals.rows,
+        "by_exposure": _listed(intervals.by_exposure),
         "spread": intervals.spread and _describe(intervals.spread, packed),
     }
 
@@ -230,7 +231,12 @@ def _read_intervals(header: dict[str, Any], data: memoryview, name: str) -> tupl
         require(spread["intervals"] == [] and "members" not in spread, "its intervals are wrong")
         spread, data = _assemble(spread, data, name)
     knots, scales, ratios = (np.array(header[key], dtype=float) for key in ("knots", "scales", "ratios"))
-    rest = header["lower_share"], header["never_negative"], header["rows"]
+    rest = (
+        header["lower_share"],
+        header["never_negative"],
+        header["rows"],
+        _array(header["by_exposure"], float),
+    )
     return Intervals(header["output"], knots, scales, spread, ratios, *rest), data
 
 

@@ -525,14 +525,13 @@ class Model:
             The lower and upper ends.
         """
         self.require_intervals()
-        predicted = self.predict(X, offset=offset, exposure=exposure, n_jobs=n_jobs)
+        predicted = self.predict(X, offset=offset, n_jobs=n_jobs)
         by_output = predicted if predicted.ndim > 1 else predicted[:, None]
-        bounds = [
-            own.bounds(
-                by_output[:, own.output], own.spread.predict(X, n_jobs=n_jobs) if own.spread else 1, coverage
-            )
-            for own in self.intervals
-        ]
+        exposure, bounds = exposure_for(self.targets[0], X, exposure, len(predicted)), []
+        for own in self.intervals:
+            totals = by_output[:, own.output] * (1 if exposure is None else exposure)
+            spreads = own.spread.predict(X, n_jobs=n_jobs) if own.spread else 1
+            bounds.append(own.bounds(totals, spreads * own.exposure_factors(exposure), coverage))
         return bounds[0] if len(bounds) == 1 else np.stack(bounds, axis=1)
 
     def require_intervals(self) -> None:

@@ -26,7 +26,7 @@ class Intervals:
     """What it takes to put an interval around one of a model's predictions.
 
     A row's usual error is `np.interp(prediction, knots, scales)`, times what `spread` predicts for it. With
-    an exposure, the prediction is the total.
+    an exposure, the prediction is the total, and `by_exposure` may multiply the usual error too.
     """
 
     output: int  # the position of that prediction among a row's
@@ -37,6 +37,8 @@ class Intervals:
     lower_share: float  # the share of the uncovered rows that fall below the interval
     is_never_negative: bool
     rows: int  # how many held-out rows it rests on
+    # (2, n_knots): exposures, and a factor for each. A signed total can be near 0 however long its exposure.
+    by_exposure: Floats | None = None
 
     def multipliers(self, coverage: Any) -> tuple[float, float]:
         """Return how many usual errors the interval's two ends lie above the prediction."""
@@ -55,8 +57,15 @@ class Intervals:
         low, high = np.interp(levels, LEVELS, self.ratios).tolist()
         return low, high
 
+    def exposure_factors(self, exposure: Floats | None) -> Floats | float:
+        """Return what these exposures multiply the usual error by. None is one unit."""
+        if self.by_exposure is None:
+            return 1.0
+        knots, factors = self.by_exposure
+        return np.interp(1.0 if exposure is None else exposure, knots, factors)
+
     def bounds(self, predicted: Floats, spreads: Floats | float, coverage: Any) -> Floats:
-        """Return the intervals as (n_rows, 2), given the rows' predictions and those of `spread`."""
+        """Return the intervals as (n_rows, 2). `spreads` are those of `spread`, times `exposure_factors`."""
         usual = np.interp(predicted, self.knots, self.scales) * spreads
         bounds = predicted[:, None] + usual[:, None] * self.multipliers(coverage)
         return np.maximum(bounds, 0) if self.is_never_negative else bounds

@@ -105,6 +105,15 @@ def _check_intervals(intervals: Intervals, model: Model) -> None:
         and np.r_[np.diff(knots), scales, np.diff(ratios)] >= 0,
         "its intervals are wrong",
     )
+    if (line := intervals.by_exposure) is not None:
+        require(
+            line.ndim == 2
+            and len(line) == 2
+            and line.size
+            and np.isfinite(line).all()
+            and np.r_[np.diff(line[0]), line[1]] >= 0,
+            "its intervals are wrong",
+        )
     require(
         spread is None
         or (
