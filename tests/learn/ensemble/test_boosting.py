@@ -214,6 +214,6 @@ def test_later_rows_do_not_target_encode_each_other():
 
 def test_a_warm_start_keeps_its_folds_whatever_the_seed():
     X, y = numbers()
-    model = Regressor(n_estimators=30, warm_start=True, random_state=None).fit(X, y)
-    model.set_params(n_estimators=31).fit(X, y)
+    model = Regressor(n_estimators=30, warm_start=True, random_state=0).fit(X, y)
+    model.set_params(n_estimators=31, random_state=1).fit(X, y)
     assert model.validation_loss_[-1] > 0.95 * model.validation_loss_[-2]
