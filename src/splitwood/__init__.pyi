@@ -2,6 +2,7 @@ from .data.time_split import TimeSplit as TimeSplit
 from .draw.dot import export_dot as export_dot
 from .draw.pyplot import plot_tree as plot_tree
 from .draw.svg import export_svg as export_svg
+from .editing.editor import TreeEditor as TreeEditor
 from .estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
 from .estimators.bagging import BaggingClassifier as BaggingClassifier

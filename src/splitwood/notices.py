@@ -84,10 +84,10 @@ class NoticeWarning(UserWarning):
         return self.args[0]
 
 
-def warn_of(notices: Iterable[Notice]) -> None:
-    """Issue notices as warnings, at the line that called the public function."""
+def warn_of(notices: Iterable[Notice], depth: int = 1) -> None:
+    """Issue notices as warnings, at the line that called the public function `depth` calls above this."""
     for notice in notices:
-        warnings.warn(NoticeWarning(notice), stacklevel=3)
+        warnings.warn(NoticeWarning(notice), stacklevel=2 + depth)
 
 
 class InputError(ValueError):

@@ -100,6 +100,35 @@ def compare(target: str, models: Texts, settings: Texts, as_json: bool, **given:
 
 
 @app.command()
+@options.data
+@options.predicted
+@options.output("MODEL", "Where Save writes the model.", required=True)
+@value("--start", "MODEL", "Start from this tree, rather than from a bare root.")
+@value("--script", "FILE.py", "Where Save writes the script; by default beside the model.")
+@value("--port", "N", "The port on 127.0.0.1; by default a free one.", type=IntRange(1, 65535))
+@flag("--no-browser", "Only print the page's address.")
+@options.settings
+@options.training
+@options.decision
+@with_reading_options
+def edit(
+    target: str,
+    start: str | None,
+    script: str | None,
+    port: int | None,
+    no_browser: bool,
+    settings: Texts,
+    **given: Any,
+) -> None:
+    """Steer a tree by hand in a browser, and save it with a script that repeats the edits."""
+    from splitwood.cli.edit import run
+    from splitwood.cli.settings import keywords_in, parse_settings
+
+    keywords = parse_settings(settings, "cart") | keywords_in(given)
+    run(given["data"], target, start, keywords, given["output"], script, port or 0, not no_browser)
+
+
+@app.command()
 @options.model_file
 @options.data
 @options.output("OUT", "A .csv or .parquet file.")

@@ -8,6 +8,7 @@ import numpy as np
 from splitwood.arrays import Floats
 from splitwood.evaluation.explained_row import explain_row
 from splitwood.explain.layout import left, number_texts, percent_text, right, side_by_side
+from splitwood.explain.notes import SET_BY_HAND
 from splitwood.explain.outputs import has_exposure, offset_name, per_unit
 from splitwood.explain.reasons import Reasons
 from splitwood.explain.text import labelled_lines
@@ -70,6 +71,7 @@ def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[
     notes = ["It stops here, since this split has no branch for it."] * bool(
         tree.child_count[steps[-1]["node"]]
     )
+    notes += [f"This leaf's prediction is {SET_BY_HAND}."] * bool(tree.is_decided[steps[-1]["node"]])
     notes += ["A row with a missing value is shared among all branches; this is the heaviest path."] * (
         has_missing and tree.shares_missing
     )

@@ -56,7 +56,9 @@ def model_lines(
             *_member_lines(model),
             *_importance_lines(model, max_leaves is None),
         ]
-    title = f"Tree: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
+    title = (
+        f"{model.title if model.is_edited else 'Tree'}: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
+    )
     if max_leaves is None:
         tree = export_text(model, max_levels=None, node_numbers=node_numbers)
     else:

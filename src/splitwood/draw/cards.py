@@ -10,9 +10,9 @@ from splitwood.draw.labels import MOST_CATEGORIES, branch_label
 from splitwood.draw.summaries import Legend, Stripe, Summary, summarize
 from splitwood.draw.text_metrics import short
 from splitwood.explain.layout import count_texts, percent_text
-from splitwood.explain.notes import decision_notes, significance_notes, significance_text
+from splitwood.explain.notes import SET_BY_HAND, decision_notes, significance_notes, significance_text
 from splitwood.explain.outputs import has_exposure
-from splitwood.explain.rates import event_rates, is_weighted
+from splitwood.explain.rates import event_rates, is_smoothed, is_weighted
 from splitwood.explain.text import branches_at, shown_splits
 from splitwood.model.fitted import Model
 from splitwood.wording import counted
@@ -69,7 +69,7 @@ def make_cards(
     weights = model.training_statistics()[0]
     rows = _row_counts(model, weights)
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64))
-    has_weights = is_weighted(model)
+    has_weights, is_decided = is_weighted(model), tree.is_decided
     amounts = count_texts(weights[nodes], weights[nodes])
     cards: list[Card] = []
     for node, condition, summary, amount in zip(
@@ -82,6 +82,7 @@ def make_cards(
         details = [rows_text] if event and has_weights else []
         details += [f"exposure {amount}"] * has_exposure(model)
         details += summary.details
+        details += [SET_BY_HAND] * bool(is_decided[node])
         details += [f"{counted(leaves[node], 'leaf')} folded"] * bool(leaves[node] > 1 and is_end)
         details += [f"#{node}"] * node_numbers
         column = "" if is_end else model.schema.columns[tree.feature[node]].name
@@ -111,7 +112,7 @@ def make_cards(
     elif has_weights:
         notes += ["All but the numbers of rows are by weight."]
     if not event:
-        notes += ["Figures are smoothed estimates."] * (not np.allclose(tree.value, tree.observed))
+        notes += ["Figures are smoothed estimates."] * is_smoothed(model)
         notes += ["Classes are reweighted."] * (model.class_factors is not None)
     notes += decision_notes(model, always=True) + significance_notes(model)
     return cards, summaries.legend._replace(note=" ".join(notes))

@@ -89,7 +89,8 @@ def _event_summaries(model: Model, event: EventRates, shown: Mask, ends: Mask) -
     totals = event.totals[shown]
     name = short(event.name)
     counts = zip(count_texts(event.counts[shown], totals), count_texts(totals, totals), strict=True)
-    chosen, unsmoothed = (model.choose(values[shown])[:, 0] for values in (tree.value, tree.observed))
+    chosen = model.node_classes[shown, 0]
+    smoothed, unsmoothed = (model.choose(values[shown])[:, 0] for values in (tree.value, tree.observed))
     texts = event.texts(rates)
     probabilities = event.texts(event.probabilities[shown])
     # Bars end at the least round rate that holds them all, or a rare event's would all be empty.
@@ -108,7 +109,7 @@ def _event_summaries(model: Model, event: EventRates, shown: Mask, ends: Mask) -
         if ends[at]:
             lines += [f"{verb} {labels[chosen[at]]}"]
             # Otherwise the prediction would seem to contradict the rate.
-            lines += [f"smoothed {probabilities[at]}"] * bool(chosen[at] != unsmoothed[at])
+            lines += [f"smoothed {probabilities[at]}"] * bool(chosen[at] == smoothed[at] != unsmoothed[at])
         bar = [Stripe(0, min(float(rates[at] / end), 1), palette.BAR), *marks]
         summaries.append(Summary(texts[at], figure, lines, bar, colours[at], count, total))
     return Summaries(summaries, legend, bar_note)
@@ -125,7 +126,7 @@ def _class_summaries(model: Model, shown: Mask) -> Summaries:
     labels = [short(label, _LONGEST_CLASS) for label in model.classes_]
     is_few = len(labels) <= len(palette.CLASSES)
     summaries = list[Summary]()
-    for shares, chosen in zip(values[:, 0].tolist(), model.choose(values)[:, 0].tolist(), strict=True):
+    for shares, chosen in zip(values[:, 0].tolist(), model.node_classes[shown, 0].tolist(), strict=True):
         order = range(len(labels)) if is_few else np.argsort(np.negative(shares), kind="stable")[:3].tolist()
         bar = []
         reached = 0.0
@@ -193,7 +194,7 @@ def _number_summaries(model: Model, shown: Mask) -> Summaries:
 
 
 def _multi_output_summaries(model: Model, shown: Mask) -> Summaries:
-    answers = model.decide(model.tree_.value[shown])
+    answers = model.node_predictions[shown]
     names = [
         short(target.step_for or target.name or f"target {output}")
         for output, target in enumerate(model.targets)

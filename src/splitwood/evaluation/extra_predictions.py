@@ -1,4 +1,4 @@
-"""The predictions that a regression is scored by besides its own: its intervals, and its baseline GLM's."""
+"""What a model is scored by besides its values: its intervals, its GLM, and classes set by hand."""
 
 from typing import Any, NamedTuple
 
@@ -36,7 +36,11 @@ class ExtraPredictions(NamedTuple):
         return {"measure": measure_of(self.model), "coverage": self.coverage or USUAL_COVERAGE}
 
     def by_row(self, named: Model, rows: Sample) -> dict[str, Any]:
-        """Return `glm_values` and `bounds`, from the model that the reader gave with the rows' table."""
+        """Return the fields that are by row, from the model that the reader gave with the rows' table."""
         offset = None if rows.offset is None else rows.offset[:, None]
         bounds = interval_bounds(named, rows.table, self.coverage, rows.offset, rows.exposure)
-        return {"glm_values": glm_values(named, rows.table, offset), "bounds": bounds}
+        return {
+            "glm_values": glm_values(named, rows.table, offset),
+            "bounds": bounds,
+            "decided": named.decided_for(rows.table),
+        }

@@ -155,7 +155,7 @@ def tabulate(model: Model, rules: dict[int, tuple[str, ...]], visits: Visits | N
     tree = model.tree_
     event = model.decision.positive
     # With many classes and no event, each leaf is scored by the class that it predicts.
-    classes = model.choose(tree.value)[:, 0] if event is None else np.full(tree.node_count, event)
+    classes = model.node_classes[:, 0] if event is None else np.full(tree.node_count, event)
     old = _training_statistics(model, classes)
     zeros = np.zeros(tree.node_count)
     new = _validation_statistics(model, visits, classes) if visits else _NodeStatistics(*[zeros] * 4)
@@ -170,7 +170,7 @@ def tabulate(model: Model, rules: dict[int, tuple[str, ...]], visits: Visits | N
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = [*old_figures, *new_figures, new_figures[2] / gains.sum(), shares.cumsum()]
         columns += [gains.cumsum() / gains.sum(), psi]
-    predictions = model.decide(tree.value).tolist()
+    predictions = model.node_predictions.tolist()
     cells: Any = np.where(np.isfinite(columns), np.array(columns, dtype=object), np.array(None)).T
     return Records(
         Segment(node, conditions_text(rules[node]), predictions[node], *row)

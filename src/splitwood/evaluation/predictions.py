@@ -292,13 +292,14 @@ def _numbers(chunk: _Chunk, coverage: float | None) -> dict[str, Any]:
 def _classes(chunk: _Chunk) -> dict[str, Any]:
     model = chunk.model
     all_values = model.predict_values(chunk.table, offset=chunk.offset)
+    chosen = model.choose(all_values, model.decided_for(chunk.table))
     columns = {}
     for output, target in enumerate(model.targets):
         suffix = model.suffix(output)
         values = all_values[:, output]
         assert target.classes is not None
         labels = target.classes.tolist()
-        columns[f"prediction{suffix}"] = pa.array(labels).take(model.choose(all_values)[:, output])
+        columns[f"prediction{suffix}"] = pa.array(labels).take(chosen[:, output])
         for code, label in enumerate(labels):
             columns[f"probability{suffix}_{label}"] = pa.array(values[:, code])
     return columns

@@ -79,7 +79,7 @@ def score(values: Floats, truth: TrueLabels, decision: Decision, folds: Integers
     }
     if not truth.labels:
         return about | score_numbers(values, truth, folds)
-    predicted, weights = decision.choose(values), truth.weights
+    predicted, weights = decision.choose(values, truth.decided), truth.weights
     scores = about | _score_classes(truth.values, predicted, truth.labels, weights)
     scores["log_loss"] = log_loss(truth.values, values, weights)
     if decision.threshold is not None:

@@ -30,6 +30,7 @@ class TrueLabels(NamedTuple):
     offset: Floats | None = None  # (n_rows, 1) or (n_rows, n_scores); the predictions already include it
     glm_values: Floats | None = None  # what the baseline GLM predicts, in the shape of the model's values
     bounds: Floats | None = None  # (n_rows, 2), the model's intervals; with an exposure, for the totals
+    decided: Floats | None = None  # the class that the row's leaf was told to predict, or NaN
     coverage: float = USUAL_COVERAGE  # what `bounds` are meant to cover
     measure: Measure = Measure()
 
@@ -90,6 +91,7 @@ def read_truth(
         offset=offset,
         glm_values=glm_values(fitted, X, offset),
         bounds=interval_bounds(fitted, X, interval, offset, exposure),
+        decided=fitted.decided_for(X),
         coverage=USUAL_COVERAGE if interval is None else float(interval),
         measure=measure_of(fitted),
     )

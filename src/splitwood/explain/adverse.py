@@ -59,7 +59,8 @@ def find_reasons_against(
     used = np.array(features, dtype=np.intp)
     cells: list[Any] = encode(explained.schema, source, features)
     offset = offset_for(model.targets[0], table, offset, source.rows)
-    declined = model.choose(model.predict_values(source, offset=offset))[:, 0] != event
+    predicted = model.choose(model.predict_values(source, offset=offset), model.decided_for(source))
+    declined = predicted[:, 0] != event
     shape = source.rows, min(count, len(used))
     places = np.zeros(shape, np.intp)
     effects = np.zeros(shape)

@@ -9,6 +9,7 @@ from splitwood.explain.rates import class_text, is_weighted
 from splitwood.model.fitted import Model
 from splitwood.wording import listed, printable
 
+SET_BY_HAND = "set by hand"
 _MOST_COSTS = 6
 _TESTS = {
     "chi_square": ("χ²", "Pearson's chi-square test"),
@@ -60,7 +61,14 @@ def rate_threshold(model: Model) -> float | None:
 
 
 def decision_notes(model: Model, always: bool = False) -> list[str]:
-    """Say how a class is chosen. Unless `always`, say nothing if it is simply the likeliest."""
+    """Say how a prediction is chosen. Unless `always`, say nothing if it is simply the likeliest class."""
+    notes = _rule_notes(model, always)
+    if not model.is_ensemble and model.tree_.is_decided.any():
+        notes.append(f"Where a prediction is {SET_BY_HAND}, it holds whatever the leaf's rows say.")
+    return notes
+
+
+def _rule_notes(model: Model, always: bool) -> list[str]:
     decision = model.decision
     notes = []
     if (costs := decision.costs) is not None:

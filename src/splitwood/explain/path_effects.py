@@ -43,6 +43,8 @@ def path_effects(
     tree = model.tree_
     places = {feature: place for place, feature in enumerate(sorted(tree.tested_features()))}
     answers = tree.value[:, 0, event]
+    if model.decided_classes is not None:  # such a leaf is certain, so its own rule counts as a reason
+        answers = np.where(tree.is_decided, model.decided_classes == event, answers)
     worth = _best_below(tree, answers) if from_best else answers
     # In double precision, in which the predictor compares them.
     by_feature = {feature: cells[place].astype(float, copy=False) for feature, place in places.items()}

@@ -63,7 +63,9 @@ def class_text(model: Model, code: int) -> str:
 
 
 def is_smoothed(model: Model) -> bool:
-    return not np.allclose(model.tree_.value, model.tree_.observed, rtol=1e-12, atol=0)
+    tree = model.tree_
+    learned = slice(None) if model.is_classifier else ~tree.is_decided
+    return not np.allclose(tree.value[learned], tree.observed[learned], rtol=1e-12, atol=0)
 
 
 def is_weighted(model: Model) -> bool:

@@ -10,7 +10,7 @@ from splitwood.data.schema import Column
 from splitwood.explain.conditions import Condition, region_condition
 from splitwood.explain.layout import number_texts, percent_text
 from splitwood.explain.naming import Names, title_lines, with_names
-from splitwood.explain.notes import decision_notes
+from splitwood.explain.notes import SET_BY_HAND, decision_notes
 from splitwood.explain.outputs import has_exposure, per_unit
 from splitwood.explain.rates import event_rates
 from splitwood.model.fitted import Model
@@ -105,8 +105,8 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
     """
     fitted = tree_of(model, tree)
     nodes = fitted.tree_
-    predictions = fitted.decide(nodes.value).tolist()
-    chosen = fitted.choose(nodes.value)
+    predictions = fitted.node_predictions.tolist()
+    chosen = fitted.node_classes
     weights, observed = fitted.training_statistics()
     shares = np.take_along_axis(observed, chosen[:, :, None], 2)[:, :, 0].min(axis=1)
     return Records(
@@ -181,9 +181,11 @@ def export_rules(
     else:
         answers = number_texts(np.array([rule.prediction for rule in found]))
     size = "exposure" if has_exposure(fitted) else "support"
+    is_decided = fitted.tree_.is_decided
     for rule, support, answer in zip(found, supports, answers, strict=True):
         notes = [f"{size} {support}"] if rule.support else ["no branch fits, so the split's own answer"]
         notes += [] if rule.confidence is None else [f"confidence {percent_text(rule.confidence)}"]
+        notes += [SET_BY_HAND] * bool(is_decided[rule.node])
         rate = f", {event.name} {rates[rule.node]}" if event else ""
         lines += [f"Node {rule.node}: {name} = {answer}{per_unit(fitted)} ({', '.join(notes)}){rate}"]
         for place, (text, unsaid) in enumerate(zip(rule.conditions, rule.also_met_by, strict=True)):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import entr
 
-from splitwood.arrays import Array, Floats, Integers, is_whole
+from splitwood.arrays import Array, Floats, Integers, is_whole, rows_of
 from splitwood.data.training_set import TrainingSet
 from splitwood.explain.conditions import branch_conditions
 from splitwood.explain.naming import with_names
@@ -23,7 +23,6 @@ from splitwood.learn.tree.significance import ChiSquare
 from splitwood.methods import METHODS
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import single_tree_of
-from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree_predictor import TreePredictor
 from splitwood.records import Records
 
@@ -180,31 +179,38 @@ def split_tables(
     params = learner.tree_params(data).for_tree(len(data.rows), data.weight_of(data.rows))
     data = data.for_many_trees() if len(nodes) > 1 else data
     schema = with_names(model, names).schema if names else data.schema
-    names = [column.name for column in schema.columns]
+    names, criterion = [column.name for column in schema.columns], criterion or own_criterion(model)
     for node in nodes:
         reached = _at_node(model, data, node)
-        yield _rank(model, reached, params, criterion or own_criterion(model), names, most)
+        candidates = rank_splits(*_for_search(reached, params, criterion, own_criterion(model)))
+        yield describe_splits(model, reached, candidates[:most], criterion, names)
 
 
-def _rank(
+def rank_splits(data: TrainingSet, params: TreeParams) -> list[Candidate]:
+    """Return each column's best split of the rows that have weight, in the order that the method has them."""
+    params = replace(params, random_cuts=False)
+    frontier = data.frontier(data.rows, params.criterion, params.search_params(data), True, params.edges_only)
+    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))
+    if not params.edges_only:
+        return candidates
+    on_edges = partial(moved_to_edges, data.binned(params.edges_only))
+    return [one._replace(split=one.split and on_edges(one.split)) for one in candidates]
+
+
+def describe_splits(
     fitted: Model,
     data: TrainingSet,
-    params: TreeParams,
+    candidates: Sequence[Candidate],
     criterion: str,
     names: Sequence[str],
-    most: int | None,
 ) -> list[ColumnSplit]:
-    own = own_criterion(fitted)
-    searched, params = _for_search(data, params, criterion, own)
-    frontier = searched.frontier(
-        data.rows, params.criterion, params.search_params(data), True, params.edges_only
-    )
-    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))[:most]
-    if params.edges_only:
-        on_edges = partial(moved_to_edges, data.binned(params.edges_only))
-        candidates = [one._replace(split=one.split and on_edges(one.split)) for one in candidates]
+    """Return the records of a `split_table`, for candidates that `rank_splits` found in these rows."""
+    own, rows = own_criterion(fitted), data.rows
     labels = fitted.classes_.tolist() if fitted.is_classifier else None
-    records = [_record(one, names[one.feature], data, labels, criterion, own) for one in candidates]
+    y = rows_of(data.targets[:, 0], rows)
+    weights = np.ones(len(rows)) if data.weights is None else rows_of(data.weights, rows)
+    node = _Node(data, labels, y if labels is None else y.astype(np.intp), weights)
+    records = [_record(one, names[one.feature], node, criterion, own) for one in candidates]
     return (
         records
         if criterion == own
@@ -234,11 +240,7 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     """Return the table with each row weighted by the fraction of it that reaches the node."""
     if node == 0:
         return data
-    tree = model.tree_
-    predictor = TreePredictor(model.tree_, model.schema)
-    is_below = np.arange(tree.node_count) == node
-    for nodes in tree.depths[1:]:
-        is_below[nodes] |= is_below[tree.parent[nodes]]
+    predictor, is_below = TreePredictor(model.tree_, model.schema), model.tree_.beneath(node)
     weights = np.zeros(len(data.targets))
     for rows, ends, fractions in predictor.find_shares(as_rows(data, predictor.features)):
         np.add.at(weights, rows, fractions * is_below[ends])
@@ -251,7 +253,6 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
 def _for_search(
     data: TrainingSet, params: TreeParams, criterion: str, own: str
 ) -> tuple[TrainingSet, TreeParams]:
-    params = replace(params, random_cuts=False)
     if criterion == own or isinstance(params, ChaidParams):  # CHAID always merges by its own test
         return data, params
     # The rules that rank columns belong to the model's own criterion.
@@ -269,35 +270,38 @@ def _for_search(
     return replace(data, targets=indicators, classes=0), params
 
 
-def _record(
-    candidate: Candidate, name: str, data: TrainingSet, labels: list[Any] | None, criterion: str, own: str
-) -> ColumnSplit:
+class _Node(NamedTuple):
+    """A node's rows of positive weight, gathered once for all the columns."""
+
+    data: TrainingSet
+    labels: list[Any] | None
+    y: Array
+    weights: Floats
+
+
+def _record(candidate: Candidate, name: str, node: _Node, criterion: str, own: str) -> ColumnSplit:
+    data, labels, y, weights = node
     column = replace(data.schema.columns[candidate.feature], name=name)
     split = candidate.split
     if split is None:
         return ColumnSplit(column.name, None, 0.0)
-    rows = data.rows
-    count = int(split.child_count[0])
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-    branches = _branches(
-        split, data.columns[candidate.feature][rows], ignores_missing=candidate.ignores_missing
+    count, total = int(split.child_count[0]), weights.sum()
+    branches = split.branches_of(
+        rows_of(data.columns[candidate.feature], data.rows), candidate.ignores_missing
     )
-    known = branches >= 0
-    total = weights.sum()
-    branches = branches[known]
-    y = data.targets[rows, 0][known]
-    weights = weights[known]
-    sizes = np.bincount(branches, weights, count)
+    if branches.min() < 0:
+        known = branches >= 0
+        branches, y, weights = branches[known], y[known], weights[known]
 
+    table: Any
+    before: Any
     if labels is None:
-        table = np.bincount(branches, weights * (y - y[0]), count) / sizes + y[0]
-        spreads = np.bincount(branches, weights * (y - table[branches]) ** 2, count) / sizes
-        before = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        table, sizes, spreads = _moments(branches, y, weights, count)
+        before = np.average(spreads + (table - np.average(table, weights=sizes)) ** 2, weights=sizes)
         before, after = (np.sqrt(before), np.sqrt(spreads)) if criterion == "std" else (before, spreads)
     else:
-        table = np.bincount(
-            branches * data.classes + y.astype(np.intp), weights, count * data.classes
-        ).reshape(count, -1)
+        table = np.bincount(branches * data.classes + y, weights, count * data.classes).reshape(count, -1)
+        sizes = table.sum(axis=1)
         before, after = (_impurity(counts, criterion) for counts in (table.sum(axis=0), table))
     drop = max(float(before * sizes.sum() - after @ sizes) / total, 0.0)
 
@@ -326,6 +330,13 @@ def _record(
     return ColumnSplit(column.name, " | ".join(conditions), float(drop), branches=described, **extras)
 
 
+def _moments(branches: Integers, y: Floats, weights: Floats, count: int) -> tuple[Array, Array, Array]:
+    """Return each branch's mean, weight and variance."""
+    sizes = np.bincount(branches, weights, count)
+    means = np.bincount(branches, weights * (y - y[0]), count) / sizes + y[0]
+    return means, sizes, np.bincount(branches, weights * (y - means.take(branches)) ** 2, count) / sizes
+
+
 def _summary(
     row: Array, labels: list[Any] | None, unit: float
 ) -> tuple[dict[Any, float] | None, float | None]:
@@ -339,14 +350,3 @@ def _summary(
 def _impurity(counts: Array, criterion: str) -> Floats:
     shares = counts / counts.sum(axis=-1, keepdims=True)
     return 1 - (shares**2).sum(axis=-1) if criterion == "gini" else entr(shares).sum(axis=-1) / math.log(2)
-
-
-def _branches(split: Splits, values: Array, ignores_missing: bool) -> Integers:
-    """Return each training row's branch, or a negative number for a missing value that is left out."""
-    values = values.astype(float)
-    missing_branch = split.missing_branch[0]
-    if split.key_count[0]:
-        branches = split.key_branches.take(split.keys.searchsorted(values), mode="clip")
-    else:
-        branches = (values > split.threshold[0]).astype(np.int32)
-    return np.where(np.isnan(values), NOT_SEEN if ignores_missing else missing_branch, branches)

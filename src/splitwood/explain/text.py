@@ -19,7 +19,13 @@ from splitwood.explain.layout import (
     side_by_side,
 )
 from splitwood.explain.naming import Names, title_lines, with_names
-from splitwood.explain.notes import decision_notes, significance_notes, significance_text, unseen_note
+from splitwood.explain.notes import (
+    SET_BY_HAND,
+    decision_notes,
+    significance_notes,
+    significance_text,
+    unseen_note,
+)
 from splitwood.explain.outputs import has_exposure, per_unit, size_noun, weight_noun
 from splitwood.explain.rates import EventRates, event_rates, is_smoothed, is_weighted
 from splitwood.model.fitted import Model
@@ -113,9 +119,12 @@ def _tree_text(
         for output in range(len(fitted.targets)):
             columns += _prediction_columns(fitted, output, shown)
     leaves = tree.sum_upward(tree.is_leaf.astype(np.int64)).tolist()
+    is_decided = tree.is_decided
     marks = [
         significance_text(fitted, n)
         if unfolded[n]
+        else f"* {SET_BY_HAND}"
+        if is_decided[n]
         else "*"
         if leaves[n] == 1
         else f"+ {counted(leaves[n], 'leaf')}"
@@ -170,11 +179,13 @@ def branches_at(model: Model, node: int, max_levels: int | None) -> list[Conditi
     """Return the condition on each of a node's branches."""
     tree = model.tree_
     feature = int(model.tree_.feature[node])
-    has_catch_all = not tree.stops and tree.surrogates is None
+    # A split that was made by hand has no surrogates, and its own branch for missing values.
+    stands_alone = tree.surrogates is None or (model.is_edited and not tree.surrogates.count[node])
+    has_catch_all = not tree.stops and stands_alone
     catch_all = int(tree.heaviest_branch[node]) if has_catch_all else None
     column = model.schema.columns[feature]
     rows = model.category_rows.get(feature)
-    return split_conditions(tree, node, column, max_levels, catch_all, tree.surrogates is None, rows)
+    return split_conditions(tree, node, column, max_levels, catch_all, stands_alone, rows)
 
 
 def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str, str]]:
@@ -199,7 +210,7 @@ def _event_columns(model: Model, event: EventRates, nodes: Integers) -> list[lis
     rates = event.texts(event.rates[nodes])
     probabilities = event.texts(event.probabilities[nodes])
     counts = count_texts(event.counts[nodes], event.totals[nodes])
-    labels = [printable(str(label)) for label in model.decide(model.tree_.value[nodes])]
+    labels = [printable(str(label)) for label in model.node_predictions[nodes]]
     return [
         right([event.name, *rates]),
         right(["count", *counts]),
@@ -217,7 +228,7 @@ def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list
             title = "rate" if len(model.targets) == 1 else f"{title} rate"
         return [right([title, *number_texts(values[:, 0])])]
     labels = [printable(str(label)) for label in target.classes]
-    chosen = model.choose(model.tree_.value[nodes])[:, output]
+    chosen = model.node_classes[nodes, output]
     shares = [(label, values[:, code]) for code, label in enumerate(labels)]
     if len(labels) > _MOST_CLASSES_SHOWN:
         shares = [("share", values[np.arange(len(values)), chosen])]

@@ -1,7 +1,7 @@
 """A model lowered to the few things that every target has to spell out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -194,11 +194,22 @@ class Program:
     def choice(self, operations: Operations[Vector, Choice], probabilities: Vector) -> Choice:
         """Spell the class that is predicted from one target's probabilities, as `Decision.choose` does."""
         decision = self.model.decision
+        if self.decisions is not None:
+            return operations.argmax(operations.scores(self.decisions), TIE)
         if decision.threshold is not None and decision.positive is not None:
             return operations.at_least(probabilities, decision.positive, decision.threshold - TIE)
         if decision.utilities is not None:
             return operations.argmax(operations.matmul(probabilities, decision.utilities), TIE)
         return operations.argmax(probabilities, TIE)
+
+    @cached_property
+    def decisions(self) -> Member | None:
+        """If some classes were set by hand, the tree again, with a 1 for each node's class."""
+        if self.model.decided_classes is None:
+            return None
+        (member,), (lowered,) = self.members, self.trees
+        chosen = np.eye(self.width)[self.model.node_classes[:, 0]]
+        return replace(member, trees=[replace(lowered, values=chosen)])
 
     @property
     def width(self) -> int:

@@ -9,7 +9,6 @@ from splitwood.export.program import RATE_NOTE, Given, Program, lower
 from splitwood.export.python_cells import Constants, reading_options
 from splitwood.export.python_helpers import helpers
 from splitwood.export.python_operations import Expressions
-from splitwood.methods import METHODS
 from splitwood.model.intervals import USUAL_COVERAGE
 from splitwood.model.selecting import model_of
 
@@ -99,7 +98,7 @@ class _Module:
             notes.append(f"It predicts the quantiles {', '.join(map(str, quantiles))}.")
         notes += ["predict_interval, and all that only it needs, is at the end."] * bool(program.intervals)
         return _HEADER.format(
-            title=METHODS[program.model.method].title,
+            title=program.model.title,
             notes="\n".join(["\n", *notes, ""]) if notes else "",
             columns=list(program.columns),
             classes=classes[0] if len(classes) == 1 else classes,
@@ -121,7 +120,8 @@ class _Module:
         )
         shares = f"predict_proba(row{''.join(f', {role}={role}' for role in self._roles)})"
         if len(outputs) == 1:
-            yield f"{predict}shares = {shares}\n    return CLASSES[{choice}]"
+            reading = f"shares = {shares}" if program.decisions is None else "row = _read(row)"
+            yield f"{predict}{reading}\n    return CLASSES[{choice}]"
             summary = '"""Return the probabilities, in the order of CLASSES."""'
             yield f"{predict_proba}{summary}\n    return {results}"
             return

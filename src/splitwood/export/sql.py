@@ -130,7 +130,7 @@ def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix
     model, (lowered,) = program.model, program.trees
     tree, (*names, leaf_name), columns = model.tree_, _result_names(program, prefix), list[list[str]]()
     ends = [node for node in range(tree.node_count) if tree.stops or lowered.is_end(node)]
-    chosen = model.choose(tree.value[ends])
+    chosen = model.node_classes[ends]
     for output, (_, labels, places) in enumerate(program.outputs()):
         columns += [[dialect.label(labels[place]) for place in chosen[:, output]]] if labels else []
         columns += [[*map(dialect.number, lowered.values[ends, place].tolist())] for place in places]

@@ -30,7 +30,7 @@ class Table(Protocol):
 def finished(model: Model, held_out: HeldOut | None, table: Table) -> Model:
     """Return the model with balanced totals if it has an exposure, and with intervals given `held_out`."""
     if model.targets[0].exposure and _averages_leaves(model):
-        model = _balanced(model, *table.totals(model))
+        model = balanced(model, *table.totals(model))
     intervals = () if held_out is None else table.intervals(held_out)
     return replace(model, intervals=intervals) if intervals or model.intervals else model
 
@@ -49,7 +49,7 @@ def _averages_leaves(model: Model) -> bool:
     return is_mean and not (criterion and criterion.predicts_median)
 
 
-def _balanced(model: Model, actual: Floats, predicted: Floats, negatives: Floats) -> Model:
+def balanced(model: Model, actual: Floats, predicted: Floats, negatives: Floats) -> Model:
     """Scale the leaves, since shrinkage and sampling leave the predicted total a little off."""
     factors = np.divide(actual, predicted, out=np.ones(len(actual)), where=(predicted > 0) & (negatives == 0))
     # A sum's last bits depend on the partitions. Rounding hides that, but for odds of about one in 10**8.

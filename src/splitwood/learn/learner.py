@@ -302,7 +302,7 @@ class Learner(Settings):
         data = replace(data, groups=groups, cv_groups=groups, **facts)
         if self._has_decision_settings():
             # Making the decision now reports a wrong class name before the fit, not after it.
-            event = self._decision(data, dataset.targets).positive
+            event = self.decision_for(data, dataset.targets).positive
             data = replace(data, event_is_first=event == 0 and self.positive is not None)
         if dataset.is_shard:
             data = data.with_duplicates(dataset.duplicates.numbers if dataset.duplicates else None)
@@ -346,7 +346,7 @@ class Learner(Settings):
             structure,
             self.saved_settings(data),
             data.effective_rows,
-            decision=self._decision(data, targets),
+            decision=self.decision_for(data, targets),
             class_factors=data.class_factors,
             # A stack takes its first member's, whose trees may test columns that only it derives.
             provenance=None
@@ -359,7 +359,8 @@ class Learner(Settings):
     def _has_decision_settings(self) -> bool:
         return not (self.positive is None and self.threshold is None and self.costs is None)
 
-    def _decision(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
+    def decision_for(self, data: TrainingSet, targets: tuple[Target, ...]) -> Decision:
+        """Return how a model of these rows will turn its probabilities into a class."""
         if (classes := targets[0].classes) is None or len(targets) > 1:
             if self._has_decision_settings():
                 raise ValueError("positive, threshold and costs are for one target that has classes.")

@@ -33,11 +33,16 @@ class Decision:
     threshold: float | None = None  # the least probability at which the positive class is predicted
     costs: Floats | None = None  # (n_classes, n_classes), with the actual classes as rows
 
-    def choose(self, shares: Floats) -> Integers:
-        """Return each row's class index, from (n_rows, n_classes). A tie goes to the first."""
+    def choose(self, shares: Floats, decided: Floats | None = None) -> Integers:
+        """Return each row's class index, from (n_rows, n_classes). A tie goes to the first.
+
+        `decided` has the class that each row's leaf was told to predict, or NaN. That overrules the shares.
+        """
         if self.threshold is not None and (event := self.positive) is not None:
-            return np.where(shares[:, event] >= self.threshold - TIE, event, 1 - event)
-        return first_best(shares if self.utilities is None else shares @ self.utilities)
+            chosen = np.where(shares[:, event] >= self.threshold - TIE, event, 1 - event)
+        else:
+            chosen = first_best(shares if self.utilities is None else shares @ self.utilities)
+        return chosen if decided is None else np.where(np.isnan(decided), chosen, decided).astype(np.intp)
 
     @property
     def utilities(self) -> Floats | None:

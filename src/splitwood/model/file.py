@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import math
 import os
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -150,6 +152,7 @@ def _faults_of(name: str) -> Iterator[None]:
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
     header |= {"held_out_scores": None, "forward_scores": None, "intervals": [], "glm": None}
+    header |= {"edited": False, "decisions": []}
     header["permutation_importances"] = header["oob_importances"]
     header["columns"] = [{"stand_in": None, "derivation": None} | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
@@ -198,6 +201,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "decision": decision_to_header(model.decision),
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
+        "edited": model.is_edited,
         "encoding": model.encoding,
         "held_out_scores": scores_to_header(model, model.held_out_scores),
         "forward_scores": scores_to_header(model, model.forward_scores),
@@ -260,9 +264,24 @@ def _describe_structure(model: Model, packed: list[bytes]) -> dict[str, Any]:
         }
     return {
         "stops": model.trees[0].stops,
+        "decisions": _describe_decisions(structure) if isinstance(structure, Tree) else [],
         "ensemble": ensemble,
         "batches": [{name: len(array) for name, array in batch.items()} for batch in batches],
     }
+
+
+def _describe_decisions(tree: Tree) -> list[list[float]]:
+    if tree.decisions is None:
+        return []
+    return [[leaf, float(tree.decisions[leaf])] for leaf in np.flatnonzero(tree.is_decided).tolist()]
+
+
+def _with_decisions(tree: Tree, pairs: list[list[Any]]) -> Tree:
+    decisions = np.full(tree.node_count, np.nan)
+    for leaf, decision in pairs:
+        require(type(leaf) is int and leaf >= 0 and math.isfinite(decision), "a leaf's decision is wrong")
+        decisions[leaf] = decision
+    return replace(tree, decisions=decisions) if pairs else tree
 
 
 def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Model, memoryview]:
@@ -300,6 +319,7 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
         header["forward_scores"],
         tuple(intervals),
         None if header["glm"] is None else LinearModel.from_header(header["glm"], schema),
+        header["edited"],
     )
     check_model(model)
     check_scores(model)
@@ -361,6 +381,7 @@ def _read_trees(
             trees = PackedTrees(batches, check, _faults_of(name)(unpack))
     if ensemble is None:
         require(len(trees) == 1, "it doesn't say how its trees are combined")
-        return trees[0], data
+        return _with_decisions(trees[0], header["decisions"]), data
+    require(header["decisions"] == [], "a leaf's decision is wrong")
     lists = {key: _array(ensemble[key], kind) for key, kind in _ENSEMBLE_ARRAYS.items()}
     return Ensemble(trees, ensemble["combine"], link=ensemble["link"], **lists), data

@@ -73,7 +73,7 @@ class Model:
     derived_features_ : list of str
         The names of its derived columns. In a tree's `feature`, their numbers follow the table's own.
     tree_ : Tree
-        A single tree's arrays, under scikit-learn's names.
+        A single tree's arrays, under scikit-learn's names. They are read-only; `TreeEditor` changes a tree.
     estimators_ : list of Model
         Each tree as a model of its own.
 
@@ -113,6 +113,7 @@ class Model:
     forward_scores: Mapping[str, Any] | None = None  # the same on later rows, if it relies on a date
     intervals: tuple[Intervals, ...] = ()  # one for each target, if it has prediction intervals
     glm: Any = None  # the LinearModel that its scores have as a baseline, if they have one
+    is_edited: bool = False  # whether a TreeEditor changed it, so that its method didn't choose every split
 
     def __repr__(self) -> str:
         size = counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
@@ -139,6 +140,11 @@ class Model:
     @property
     def family(self) -> Family:
         return METHODS[self.method].family
+
+    @property
+    def title(self) -> str:
+        """What to call its method in a heading."""
+        return "Edited tree" if self.is_edited else METHODS[self.method].title
 
     @property
     def is_ensemble(self) -> bool:
@@ -176,7 +182,7 @@ class Model:
             raise AttributeError(
                 f"The model has {counted(self.tree_count, 'tree')}. Take one from estimators_."
             )
-        return self.structure.in_full()
+        return self.structure.in_full().read_only()
 
     @cached_property
     def estimators_(self) -> list["Model"]:
@@ -263,19 +269,45 @@ class Model:
             return predictor.inner.features, predictor.tested_rows(rows)
         return self.used_features, rows
 
+    @property
+    def decided_classes(self) -> Floats | None:
+        """By node, the class that a leaf was told to predict, or NaN. It is None if no leaf was."""
+        tree = self.structure
+        has_any = isinstance(tree, Tree) and self.is_classifier and tree.is_decided.any()
+        return self.trees[0].decisions if has_any else None
+
+    def decided_for(self, X: Any) -> Floats | None:
+        """Return the `decided_classes` of the rows' leaves."""
+        return None if (by_node := self.decided_classes) is None else by_node[self.apply(X)]
+
     @cached_property
-    def _node_predictions(self) -> Array:
-        return np.concatenate([*map(self.decide, in_batches(self.trees[0].value))])
+    def node_classes(self) -> Integers:
+        """The index of the class that each node of a single tree predicts: (n_nodes, n_outputs)."""
+        if self.decided_classes is not None:
+            return self.choose(self.tree_.value, self.decided_classes)
+        return np.concatenate([*map(self.choose, in_batches(self.trees[0].value))])
 
-    def choose(self, values: Floats) -> Integers:
-        """Return class indices (n_rows, n_outputs), from probabilities (n_rows, n_outputs, n_classes)."""
-        return self.decision.choose(values[:, 0])[:, None] if len(self.targets) == 1 else first_best(values)
+    @cached_property
+    def node_predictions(self) -> Array:
+        """What each node of a single tree predicts, as `predict` gives it."""
+        return self._labels(self.node_classes) if self.is_classifier else self.decide(self.trees[0].value)
 
-    def decide(self, values: Floats) -> Array:
-        """Turn the result of `predict_values` into that of `predict`."""
+    def choose(self, values: Floats, decided: Floats | None = None) -> Integers:
+        """Return class indices (n_rows, n_outputs), from probabilities (n_rows, n_outputs, n_classes).
+
+        `decided` is what `decided_for` gives for the same rows.
+        """
+        if len(self.targets) > 1:
+            return first_best(values)
+        return self.decision.choose(values[:, 0], decided)[:, None]
+
+    def decide(self, values: Floats, decided: Floats | None = None) -> Array:
+        """Turn the result of `predict_values` into that of `predict`. `decided` is as for `choose`."""
         if self.targets[0].quantiles:
             return values[:, 0]
-        chosen = self.choose(values) if self.is_classifier else values[:, :, 0]
+        return self._labels(self.choose(values, decided) if self.is_classifier else values[:, :, 0])
+
+    def _labels(self, chosen: Array) -> Array:
         columns = [
             own if target.classes is None else target.classes[own]
             for own, target in zip(chosen.T, self.targets, strict=True)
@@ -408,7 +440,7 @@ class Model:
             return (rates.T * exposure_for(self.targets[0], X, exposure, len(rates))).T
         if self.is_ensemble or self.trees[0].shares_missing or offset is not None:
             return self.decide(self.predict_values(X, offset=offset, n_jobs=n_jobs))
-        return self._node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
+        return self.node_predictions.take(self.apply(X, n_jobs=n_jobs), axis=0)
 
     @by_partition
     def predict_proba(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Any:

@@ -58,6 +58,14 @@ class Splits:
         )
 
     @staticmethod
+    def of_intervals(feature: int, thresholds: Any, missing_branch: int) -> "Splits":
+        """Return one node's split at ascending thresholds. With none, it asks "is it missing?"."""
+        ends = [*thresholds, np.inf]
+        if len(ends) <= 2:
+            return Splits.single(feature, ends[0], missing_branch)
+        return Splits.single(feature, np.nan, missing_branch, ends, range(len(ends)))
+
+    @staticmethod
     def join(parts: Sequence["Splits"]) -> "Splits":
         return Splits(
             *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Splits))
@@ -74,6 +82,23 @@ class Splits:
         """Return the node's keys, and the branch of each."""
         span = slice(self.first_key[node], self.first_key[node] + self.key_count[node])
         return self.keys[span], self.key_branches[span]
+
+    def thresholds_at(self, node: int) -> Floats:
+        """Return the thresholds of a split that isn't by categories, as `of_intervals` takes them."""
+        ends = self.keys_at(node)[0] if self.key_count[node] else self.threshold[[node]]
+        return ends[ends < np.inf]
+
+    def branches_of(self, values: Array, ignores_missing: bool = False) -> Integers:
+        """Return each value's branch at the first node, which must list every category among them.
+
+        A missing value's is negative if it has no one branch, or is to be ignored.
+        """
+        if self.key_count[0]:
+            branches = self.key_branches.take(self.keys.searchsorted(values), mode="clip").astype(np.intp)
+        else:  # the threshold is a NumPy double, so float32 values are compared as the predictor does
+            branches = (values > self.threshold[0]).astype(np.intp)
+        branches[np.isnan(values)] = NOT_SEEN if ignores_missing else self.missing_branch[0]
+        return branches
 
     def is_key_of(self, feature: int) -> Mask:
         """Return, for each key, whether its split tests that column."""
@@ -108,6 +133,11 @@ class Surrogates:
     count: Integers  # (n_nodes,)
     splits: Splits  # every node's, end to end
     agreement: Floats  # the share of the node's non-missing training weight that each sends the same way
+
+    @staticmethod
+    def none(nodes: int) -> "Surrogates":
+        """Return the surrogates of so many nodes that have none."""
+        return Surrogates(np.zeros(nodes, np.int32), Splits.single().take(np.empty(0, np.intp)), np.empty(0))
 
     @staticmethod
     def join(parts: Sequence["Surrogates"]) -> "Surrogates":

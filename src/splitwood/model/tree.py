@@ -35,6 +35,9 @@ class Tree(Splits):
     leaf_target: Floats | None = None
     # (n_nodes, 2): CHAID's statistic at each split, and the log of its adjusted p-value; NaN at a leaf.
     significance: Floats | None = None
+    # (n_nodes,): the class's index, or the number, that a leaf was told to predict; NaN at any other node.
+    # Such a number is the leaf's `value` too. A class leaves the probabilities as they are.
+    decisions: Floats | None = None
 
     @cached_property
     def shares_missing(self) -> bool:
@@ -56,6 +59,16 @@ class Tree(Splits):
             self, observed=observed, value=observed if self.value is self.observed else in_full(self.value)
         )
 
+    def read_only(self) -> "Tree":
+        """Lock its arrays, and return it. A changed threshold would leave the counts below it wrong."""
+        arrays = [*vars(self).values(), self.first_child, self.parent]
+        if self.surrogates:
+            arrays += [*vars(self.surrogates).values(), *vars(self.surrogates.splits).values()]
+        for array in arrays:
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+        return self
+
     def in_units_of(self, weight: float) -> "Tree":
         """Return the tree with its weights in the user's units, given what 1 stood for in training."""
         return (
@@ -71,6 +84,11 @@ class Tree(Splits):
     @property
     def is_leaf(self) -> Mask:
         return self.child_count == 0
+
+    @property
+    def is_decided(self) -> Mask:
+        """Which nodes have a decision that was set by hand."""
+        return np.zeros(self.node_count, dtype=bool) if self.decisions is None else ~np.isnan(self.decisions)
 
     @property
     def n_leaves(self) -> int:
@@ -108,6 +126,15 @@ class Tree(Splits):
             starts.append(int(self.first_child[starts[-1]]))
         return [slice(start, stop) for start, stop in pairwise(starts)]
 
+    def preorder(self) -> tuple[Integers, Integers]:
+        """Return each node's place in depth-first order, and the number of nodes in its subtree."""
+        sizes = self.sum_upward(np.ones(self.node_count, np.int32))
+        places = np.zeros(self.node_count, np.int32)
+        for nodes in self.depths[1:]:
+            before, parents = sizes[nodes].cumsum() - sizes[nodes], self.parent[nodes]
+            places[nodes] = places[parents] + 1 + before - before[self.first_child[parents] - nodes.start]
+        return places, sizes
+
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.child_count[node])
 
@@ -135,6 +162,13 @@ class Tree(Splits):
         for splits, children in self.families_upward():
             totals[splits] += np.add.reduceat(totals[children], self.first_child[splits] - children.start)
         return totals
+
+    def beneath(self, node: int) -> Mask:
+        """Return which nodes are this one or its descendants."""
+        is_below = np.arange(self.node_count) == node
+        for nodes in self.depths[1:]:
+            is_below[nodes] |= is_below[self.parent[nodes]]
+        return is_below
 
     def with_ancestors(self, splits: Mask) -> Mask:
         """Return the `splits` whose ancestors are all among them."""
@@ -213,6 +247,7 @@ class Tree(Splits):
             significance=None
             if self.significance is None
             else np.where(splits[:, None], self.significance, np.nan)[nodes],
+            decisions=self.decisions[nodes] if self.decisions is not None else None,
         )
 
 

@@ -68,6 +68,7 @@ def check_model(model: Model) -> None:
             curve.shape[1:] == (2,) and np.isfinite(curve).all() and curve[:, 0] >= 1, "its curve is wrong"
         )
     _check_decision(model)
+    _check_edits(model)
     _check_roles(model)
     require(
         not model.intervals or (len(model.intervals) == len(model.targets) and not model.is_classifier),
@@ -149,6 +150,23 @@ def _check_decision(model: Model) -> None:
     )
 
 
+def _check_edits(model: Model) -> None:
+    tree = model.structure
+    require(
+        model.is_edited is False or (model.is_edited is True and isinstance(tree, Tree)),
+        "only a single tree can be edited",
+    )
+    if not isinstance(tree, Tree) or tree.decisions is None:
+        return
+    leaves, fault = tree.is_decided, "a leaf's decision is wrong"
+    require(model.is_edited and len(model.targets) == 1 and not tree.shares_missing, fault)
+    decisions = tree.decisions[leaves]
+    if model.is_classifier:
+        require(np.isin(decisions, range(len(model.classes_))) & tree.is_leaf[leaves], fault)
+    else:
+        require((decisions == tree.value[leaves, 0, 0]) & tree.is_leaf[leaves], fault)
+
+
 def _check_weights(weights: Any, count: int) -> None:
     require(np.shape(weights) == (count,) and (weights > 0) & (weights < 1e100), "a weight is wrong")
 
@@ -185,6 +203,7 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
 
 def _check_stack(stack: Stack, model: Model) -> None:
     require(model.family == "stacked", "its method has no members")
+    require(not any(member.is_edited for member in stack.members), "only a single tree can be edited")
     _check_weights(stack.weights, len(stack.members))
     require(abs(stack.weights.sum() - 1) < 1e-9, "its weights don't add up to 1")
 

@@ -119,7 +119,9 @@ def _score_findings(subject: Subject, scored: Scored) -> list[str]:
 def _leads_with_accuracy(subject: Subject, scored: Scored) -> bool:
     scores = scored.scores
     decision = subject.model.decision
-    aims_at_it = decision.threshold is None and decision.costs is None
+    aims_at_it = (
+        decision.threshold is None and decision.costs is None and subject.model.decided_classes is None
+    )
     is_common = _RARE <= scores["event"]["rate"] <= 1 - _RARE
     return aims_at_it and is_common and scores["accuracy"] > scores["baseline"]["accuracy"]
 

@@ -1,4 +1,4 @@
-"""One tree as the data that tree.js draws and walks."""
+"""One tree as the data that the report draws, and that tree.js walks with a typed row."""
 
 import math
 from typing import Any
@@ -10,32 +10,25 @@ from splitwood.data.encoding import encode_extending
 from splitwood.data.schema import Column
 from splitwood.data.source import open_source
 from splitwood.draw import palette
-from splitwood.draw.cards import make_cards
 from splitwood.draw.summaries import Legend
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.conditions import UNNAMED
 from splitwood.explain.naming import with_names
 from splitwood.explain.outputs import per_unit
-from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.split_diagnostics import ColumnSplit, has_split_tables, split_tables
-from splitwood.explain.text import conditions_at, shown_splits
 from splitwood.model.decision import TIE
 from splitwood.model.regions import Region, read_routing
 from splitwood.report.privacy import Privacy, count_codes, identifies
 from splitwood.report.subject import ShownTree, Subject
 from splitwood.report.suppression import Folded
+from splitwood.report.tree_view import Nodes, view_nodes
 from splitwood.wording import printable
 
-_LEAVES_OPEN = 16
 _COMPETITORS = 4
 _MOST_CLASSES_LISTED = 10
-_MOST_CATEGORIES = 40
-_CATEGORIES_ON_A_CARD = 4
 # Each node's competing splits take a pass over the table.
 _MOST_NODES_WITH_COMPETITORS = 100
 _MOST_CELLS_FOR_COMPETITORS = 100_000_000
-
-Nodes = list[dict[str, Any]]
 
 
 def describe_tree(subject: Subject, shown: ShownTree) -> dict[str, Any]:
@@ -95,36 +88,16 @@ def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
     folded = shown.folded
     public = shown.routes
     tree = public.tree_
-    figures = folded.figures
-    numbers = folded.numbers.tolist()
-    cards, legend = make_cards(shown.figures, None, None)
-    is_open = shown_splits(tree, None, _LEAVES_OPEN)
-    nodes: Nodes = [
-        {
-            "id": numbers[card.node],
-            "parent": numbers[card.parent],
-            "condition": "",
-            "heading": card.heading,
-            "figure": card.figure,
-            "lines": [*[card.test] * bool(card.test), *card.lines],
-            "bar": [[round(start, 4), round(end, 4), colour] for start, end, colour in card.bar],
-            "colour": card.colour,
-            "weight": float(figures.weighted_n_node_samples[card.node]),
-            # Shares are blended and decided on. A number is only sorted by.
-            "value": [
-                one if public.is_classifier else float(f"{one:.5g}")
-                for one in figures.value[card.node, 0].tolist()
-            ],
-        }
-        | ({"isCut": True} if folded.is_cut[card.node] else {})
-        for card in cards
-    ]
+    nodes, legend = view_nodes(public, shown.figures, folded.numbers.tolist())
+    for described, values in zip(nodes, folded.figures.value[:, 0].tolist(), strict=True):
+        # Shares are blended and decided on. A number is only sorted by.
+        described["value"] = values if public.is_classifier else [float(f"{one:.5g}") for one in values]
+    for node in np.flatnonzero(folded.is_cut).tolist():
+        nodes[node]["isCut"] = True
+    for node in np.flatnonzero(tree.is_decided & public.is_classifier).tolist():
+        nodes[node]["decision"] = int(public.node_classes[node, 0])
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         children = tree.children(node)
-        for child, condition in zip(
-            children, conditions_at(public, node, _CATEGORIES_ON_A_CARD), strict=True
-        ):
-            nodes[child]["condition"] = condition
         routing = read_routing(tree, node, public.schema, sharing=True)
         tests = list[Any]()
         for feature, branches, _ in routing.tests:
@@ -133,12 +106,7 @@ def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
                 _region(one, column) for at, one in enumerate(branches) if folded.is_shown[children[at]]
             ]
             tests.append([feature, [] if feature in privacy.id_features else regions])
-        nodes[node] |= {"tests": tests, "shared": routing.shared, "open": bool(is_open[node])}
-    for node, path, _ in paths(public, _MOST_CATEGORIES):
-        if node and "rule" not in nodes[node]:  # only its own step; the script gathers the rest
-            parent = int(tree.parent[node])
-            key = -1 - parent if -1 - parent in path else int(tree.feature[parent])
-            nodes[node]["rule"] = [key, *path_conditions(public, {key: path[key]}, _MOST_CATEGORIES)]
+        nodes[node] |= {"tests": tests, "shared": routing.shared}
     return nodes, legend
 
 

@@ -1,17 +1,14 @@
 """Puts the report together."""
 
-import base64
-import hashlib
 import json
 from html import escape
-from importlib.resources import files
 from string import Template
 from typing import Any
 
 from splitwood.explain.naming import Names, with_names
 from splitwood.explain.outputs import outputs_sentence
-from splitwood.methods import METHODS
 from splitwood.model.selecting import model_of
+from splitwood.report.assets import asset, script_hash
 from splitwood.report.findings import findings
 from splitwood.report.nodes import describe_tree
 from splitwood.report.privacy import MIN_ROWS
@@ -118,11 +115,11 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
     sections = [section for section in sections if section[-1]]
 
     size = counted(len(model.trees), "tree") if model.is_ensemble else counted(model.get_n_leaves(), "leaf")
-    script = _asset("report.js") + (_asset("tree.js") if shown else "")
-    page = Template(_asset("report.html")).substitute(
+    script = "".join(map(asset, ["elements.js", "report.js", *["tree_view.js", "tree.js"] * bool(shown)]))
+    page = Template(asset("report.html")).substitute(
         title=escape(title_text(model, title)),
         summary=escape(
-            f"{METHODS[model.method].title} with {size}, from {counted(model.n_features_in_, 'column')}."
+            f"{model.title} with {size}, from {counted(model.n_features_in_, 'column')}."
             + f" {outputs_sentence(model)}".rstrip()
             + _derived_sentence(subject)
         ),
@@ -133,8 +130,8 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
         ),
         limit=f", and none rests on fewer than {privacy.min_rows:,} rows" * (privacy.min_rows > 1),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        style=_asset("report.css"),
+        script_hash=script_hash(script),
+        style=asset("report.css"),
     )
     return page, table
 
@@ -147,10 +144,11 @@ def _tree_markup(subject: Subject, shown: ShownTree) -> str:
         for text, colour in legend["entries"]
     )
     notes = ["This is one tree's part. The model combines them all."] * subject.model.is_ensemble
-    return Template(_asset("tree.html")).substitute(
+    return Template(asset("tree.html")).substitute(
         note=escape(" ".join([*notes, data["withheld"]]).strip()),
         legend=f"<b>{escape(legend['title'])}</b>{''.join(keys)}"
         f'<span class="note">{escape(legend["note"])}</span>',
+        view=asset("tree_view.html"),
         static=static_tree(shown, data),
         # With no "<", the data can't end its element or open a comment.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
@@ -162,7 +160,3 @@ def _derived_sentence(subject: Subject) -> str:
         return ""
     derived = listed([*map(printable, names)], 6)
     return f" It derives {derived}, whose effects are shown under the columns that they come from."
-
-
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")

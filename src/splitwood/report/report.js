@@ -1,13 +1,6 @@
-"use strict";
-// The page is whole without a script. This sorts the segments, and shortens long parts until they are asked for.
-const byId = (id) => document.getElementById(id);
-const onPhone = matchMedia("(max-width: 700px)");
 
-function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
+// The page is whole without a script. This sorts the segments, and shortens long parts until they are asked for.
+const onPhone = matchMedia("(max-width: 700px)");
 
 // Turns a cell's text into a button. Paper gets the plain text, since a repeated header would lose a button.
 function addButton(cell, properties) {

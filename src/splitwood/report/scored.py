@@ -115,7 +115,7 @@ def table_scores(public: Model, values: Floats, truth: TrueLabels, privacy: Priv
     counts = None
     size = len(truth.labels)
     if size:
-        cells = truth.values * size + public.decision.choose(values)
+        cells = truth.values * size + public.decision.choose(values, truth.decided)
         counts = np.bincount(cells, privacy.cases, size**2).reshape(size, size).astype(float)
     text = {
         True: "{}: the training rows themselves",

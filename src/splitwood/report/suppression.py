@@ -69,6 +69,7 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
         significance=None
         if tree.significance is None
         else np.where((is_split & is_whole[split_nodes])[:, None], tree.significance[split_nodes], np.nan),
+        decisions=None if tree.decisions is None else tree.decisions[nodes],
     )
     is_cut = np.where(is_split, split_nodes != nodes, ~tree.is_leaf[nodes])
     criterion = _criterion_of(model)

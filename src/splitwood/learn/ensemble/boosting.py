@@ -296,7 +296,7 @@ class Boosting(EnsembleLearner):
         # Looked up by name, since it needs scikit-learn, which learning otherwise does without.
         make_scorer = pkgutil.resolve_name("splitwood.evaluation.scorers:HeldOutScorer")
         is_raw = callable(self.loss) and self._find_loss(data).link == "identity"
-        return make_scorer(self.scoring, targets, self._decision(data, targets), is_raw)
+        return make_scorer(self.scoring, targets, self.decision_for(data, targets), is_raw)
 
     def _earlier_settings(self) -> dict[str, Any]:
         """Return the user's settings, with a warm start's earlier values in place of "auto"."""

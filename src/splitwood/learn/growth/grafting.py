@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers
+from splitwood.arrays import Floats, Integers
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.growth.binned import tree_from_core
 from splitwood.model.splits import Splits, Surrogates, spans
@@ -15,33 +15,50 @@ from splitwood.model.tree import Tree
 _STATISTICS = "n_node_samples", "weighted_n_node_samples", "impurity", "observed"
 
 
-def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
-    """Return `top` with a subtree in place of each leaf.
+def level_order(first_child: Integers, child_count: Integers, stand_ins: Integers, root: int = 0) -> Integers:
+    """List the nodes beneath `root` in level order, with each one's stand-in in its place.
 
-    The counts, class shares and Gini impurities of the top's nodes are recomputed from the subtrees.
+    A stand-in of -1 leaves the node out.
     """
+    depths = [stand_ins[[root]]]
+    while len(children := stand_ins[spans(first_child[depths[-1]], child_count[depths[-1]])]):
+        depths.append(children[children >= 0])
+    return np.concatenate(depths)
+
+
+def take_nodes(trees: Sequence[Tree], order: Integers) -> Tree:
+    """Return the tree that has these nodes, which are numbered through all the `trees` in turn."""
+    fields: dict[str, Any] = Splits.join(trees).take(order).split_fields()
+    for name in (*_STATISTICS, "value"):
+        fields[name] = np.concatenate([getattr(tree, name) for tree in trees])[order]
+    surrogates = None
+    if any(tree.surrogates for tree in trees):
+        by_tree = [tree.surrogates or Surrogates.none(tree.node_count) for tree in trees]
+        surrogates = Surrogates.join(by_tree).take(order)
+    return Tree(**fields, surrogates=surrogates, stops=trees[0].stops)
+
+
+def grafted_order(top: Tree, nodes: Any, subtrees: Sequence[Tree]) -> Integers:
+    """Return the order for `take_nodes([top, *subtrees])` that puts a subtree in each of the `nodes`."""
     trees = [top, *subtrees]
     starts = np.cumsum([0, *(tree.node_count for tree in trees)])
     first_child = np.concatenate(
         [tree.first_child + start for tree, start in zip(trees, starts, strict=False)]
     )
-    splits, roots = Splits.join(trees), np.arange(starts[-1])
-    roots[np.flatnonzero(top.is_leaf)] = starts[1:-1]
-    depths = [roots[:1]]
-    while len(children := spans(first_child[depths[-1]], splits.child_count[depths[-1]])):
-        depths.append(roots[children])
-    order = np.concatenate(depths)
+    stand_ins = np.arange(starts[-1])
+    stand_ins[nodes] = starts[1:-1]
+    return level_order(first_child, np.concatenate([tree.child_count for tree in trees]), stand_ins)
 
-    def joined(name: str) -> Array:
-        own = np.concatenate([getattr(tree, name) for tree in subtrees])
-        return np.concatenate([np.zeros_like(own, shape=(top.node_count, *own.shape[1:])), own])[order]
 
-    fields: dict[str, Any] = splits.take(order).split_fields()
-    fields |= {name: joined(name) for name in _STATISTICS}
-    surrogates = top.surrogates and Surrogates.join(
-        [tree.surrogates for tree in trees if tree.surrogates]
-    ).take(order)
-    tree = Tree(**fields, value=fields["observed"], surrogates=surrogates)
+def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
+    """Return `top` with a subtree in place of each leaf.
+
+    The counts, class shares and Gini impurities of the top's nodes are recomputed from the subtrees.
+    """
+    order = grafted_order(top, top.is_leaf, subtrees)
+    blank = np.zeros((top.node_count, *subtrees[0].observed.shape[1:]))
+    tree = take_nodes([replace(top, observed=blank, value=blank), *subtrees], order)
+    tree = replace(tree, value=tree.observed)
     for node in np.flatnonzero(order < top.node_count)[::-1]:
         children, weights = np.array(tree.children(node)), tree.weighted_n_node_samples
         tree.n_node_samples[node], weights[node] = (
@@ -55,14 +72,8 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
 
 def subtree_at(tree: Tree, node: int) -> tuple[Tree, Integers]:
     """Return the tree beneath a node, and the numbers that its nodes have in the whole tree."""
-    depths = [np.array([node])]
-    while len(children := spans(tree.first_child[depths[-1]], tree.child_count[depths[-1]])):
-        depths.append(children)
-    nodes = np.concatenate(depths)
-    fields: dict[str, Any] = tree.take(nodes).split_fields() | {
-        name: getattr(tree, name)[nodes] for name in (*_STATISTICS, "value")
-    }
-    return replace(tree, **fields, surrogates=tree.surrogates and tree.surrogates.take(nodes)), nodes
+    nodes = level_order(tree.first_child, tree.child_count, np.arange(tree.node_count), node)
+    return take_nodes([tree], nodes), nodes
 
 
 def tree_of_rows(splits: Splits, data: TrainingSet, rows_at: Sequence[Integers], criterion: str) -> Tree:

@@ -31,7 +31,7 @@ def shrunk_values(
 ) -> Iterator[Floats]:
     """Yield the nodes' shrunk values for each strength. The other arguments are as for `shrink`."""
     parent, observed = tree.parent, tree.value
-    inverse_sizes = _inverse_split_sizes(tree)[:, None, None] / effective_share
+    inverse_sizes = inverse_split_sizes(tree)[:, None, None] / effective_share
     is_trusted = (
         None if trusted is None else np.bincount(parent, trusted, len(parent))[parent, None, None] > 0
     )
@@ -47,10 +47,10 @@ def shrunk_values(
         values[0] = observed[0]
         for nodes in tree.depths[1:]:
             values[nodes] += values.take(parent[nodes], axis=0)
-        yield _within_range(values, observed)
+        yield within_range(values, observed)
 
 
-def _inverse_split_sizes(tree: Tree) -> Floats:
+def inverse_split_sizes(tree: Tree) -> Floats:
     """Return for each node 1 / n of its parent's split, with sizes in rows of average weight."""
     share = tree.weighted_n_node_samples / tree.weighted_n_node_samples[0]
     inverse_rows = 1 / np.maximum(share * tree.n_node_samples[0], 1e-100)
@@ -58,7 +58,7 @@ def _inverse_split_sizes(tree: Tree) -> Floats:
     return (totals / np.maximum(tree.child_count, 1).astype(float) ** 2)[tree.parent]
 
 
-def _within_range(values: Floats, observed: Floats) -> Floats:
+def within_range(values: Floats, observed: Floats) -> Floats:
     """Clip the values to valid shares, or to the observed range.
 
     A lightly shrunk split below a heavily shrunk one can overshoot.

@@ -15,10 +15,7 @@ def parts_reached(tree: Tree, leaves: Integers) -> Iterator[tuple[Tree, Mask, In
     Yield each subtree, which of the tree's nodes it has, its rows' positions, and their leaves in it.
     """
     # In preorder a node's descendants follow it, so rows with close numbers share most of their paths.
-    sizes, numbers = tree.sum_upward(np.ones(tree.node_count, np.int32)), np.zeros(tree.node_count, np.int32)
-    for nodes in tree.depths[1:]:
-        before, parents = sizes[nodes].cumsum() - sizes[nodes], tree.parent[nodes]
-        numbers[nodes] = numbers[parents] + 1 + before - before[tree.first_child[parents] - nodes.start]
+    numbers, sizes = tree.preorder()
     order = np.argsort(numbers[leaves], kind="stable")
     step = VALUES_PER_BATCH // tree.value[0].size + 1
     for rows in np.split(order, 1 + np.flatnonzero(np.diff(numbers[leaves[order]] // step))):

@@ -75,6 +75,11 @@ class TreeLearner(Learner):
         """Return the alphas at which the unpruned tree loses splits, and its impurity at each."""
         return pruning_path(self._grow_unpruned(self.prepare(self.with_derived_columns(dataset))))
 
+    def grow_tree(self, dataset: Dataset) -> Tree:
+        """Return just the tree of a fit, on the dataset's own columns and in its own codes."""
+        data = self.prepare(dataset)
+        return self._grow_and_prune(data, self.tree_params(data))[0].in_units_of(data.weight_unit)
+
     def tree_maker(self, params: TreeParams) -> TreeMaker:
         """Return the function with which an ensemble grows this learner's trees."""
 

@@ -113,13 +113,6 @@ def _split(
         categories.keys[present[: len(present) - has_missing]],
         groups[: len(present) - has_missing],
     )
-    if branches.max() == 0:
-        return Splits.single(feature, np.inf, missing_branch)
-    if not categories.ordered:
+    if branches.max() > 0 and not categories.ordered:
         return Splits.single(feature, missing_branch=missing_branch, keys=keys, key_branches=branches)
-    ends = keys[np.flatnonzero(np.diff(branches))]
-    if len(ends) == 1:
-        return Splits.single(feature, ends[0], missing_branch)
-    return Splits.single(
-        feature, missing_branch=missing_branch, keys=[*ends, np.inf], key_branches=range(len(ends) + 1)
-    )
+    return Splits.of_intervals(feature, keys[np.flatnonzero(np.diff(branches))], missing_branch)

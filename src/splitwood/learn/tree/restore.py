@@ -29,15 +29,8 @@ def rates_for(model: Model, X: Any, y: Any, sample_weight: Any, exposure: Any) -
     )
 
 
-def restore_learner(
-    model: Model, X: Any, y: Any, sample_weight: Any, whole: bool = True, groups: Any = None
-) -> tuple[TreeLearner, TrainingSet]:
-    """Return the model's learner, and the table encoded with the model's codes.
-
-    Unless `whole`, the columns that the tree doesn't test are left as zeros, and new categories stay unseen.
-    """
-    if X is None or y is None:
-        raise ValueError("This needs a table: pass X and y.")
+def learner_of(model: Model) -> TreeLearner:
+    """Return the learner that has the tree's saved settings."""
     settings, method = restored(model.parameters), METHODS[model.method]
     if unknown := settings.keys() - method.learner_class.setting_names(model.task):
         raise ValueError(f"The model has a setting that {method.title} doesn't: {min(unknown)!r}.")
@@ -47,8 +40,19 @@ def restore_learner(
         pairs = zip(signs, model.schema.given, strict=True)
         settings["monotonic_cst"] = [sign * (column.kind != "category") for sign, column in pairs]
     settings.pop("intervals", None)
-    learner = method.make_learner(model.task, **settings)
+    return method.make_learner(model.task, **settings)
 
+
+def restore_learner(
+    model: Model, X: Any, y: Any, sample_weight: Any, whole: bool = True, groups: Any = None
+) -> tuple[TreeLearner, TrainingSet]:
+    """Return the model's learner, and the table encoded with the model's codes.
+
+    Unless `whole`, the columns that the tree doesn't test are left as zeros, and new categories stay unseen.
+    """
+    if X is None or y is None:
+        raise ValueError("This needs a table: pass X and y.")
+    learner = learner_of(model)
     source = open_source(X)
     if source.rows == 0:
         raise ValueError("The table has no rows.")

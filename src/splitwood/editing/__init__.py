@@ -1,0 +1,1 @@
+"""Steering a single tree by hand: `TreeEditor`, and its page in a browser."""
