@@ -20,7 +20,7 @@ from splitwood.records import Records
 
 _MOST_RESAMPLES, _FEWEST_RESAMPLES = 100, 20
 # A large node gets only as many resamples as visit about this many cells.
-_CELLS = 100_000_000
+_CELLS = 250_000_000
 _MIDDLE = 0.1, 0.9
 
 
@@ -63,8 +63,9 @@ def recurrence(step: Step, node: int) -> Records[Recurrence]:
     rows = table.rows_at(step.draft.tree, check_node(step.draft, node))
     count = int(np.clip(_CELLS // (len(rows) * len(table.names)), _FEWEST_RESAMPLES, _MOST_RESAMPLES))
     params, thresholds = _stump_params(table.params), defaultdict[int, list[float]](list)
-    for weights in _resampled_weights(table.data, rows, count, params.seed):
-        sample = table.data.reweighted(weights)
+    data = table.data if table.params.max_bins else replace(table.data, round_edges=True)
+    for weights in _resampled_weights(data, rows, count, params.seed):
+        sample = data.reweighted(weights)
         if len(sample.rows) and (stump := grow(sample, params, sample.rows)).node_count > 1:
             thresholds[int(stump.feature[0])].append(float(stump.threshold[0]))
     found = Records[Recurrence]()
@@ -83,7 +84,7 @@ def _stump_params(params: TreeParams) -> TreeParams:
     params = replace(params, max_depth=1, max_leaves=None, random_cuts=False, max_features=None)
     is_cart = type(params) is TreeParams and not params.branch_per_category
     if is_cart and params.max_bins is None and can_use_histograms(params.criterion, params.missing):
-        return replace(params, max_bins=BYTE_BINS, exact_thresholds=_core.ExactThresholds.always)
+        return replace(params, max_bins=BYTE_BINS, exact_thresholds=_core.ExactThresholds.when_few_bins)
     return params
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from splitwood.caching import cached_property
 from splitwood.editing.draft import Draft
 from splitwood.editing.edits import Edit
-from splitwood.editing.scoring import headline
+from splitwood.editing.scoring import change_text, headline, score_text
 from splitwood.editing.table import EditingTable
 from splitwood.evaluation.scores import Scores
 from splitwood.model.fitted import Model
@@ -85,8 +85,9 @@ class History:
         text = f"{last['edit']}. The tree has {counted(last['leaves'], 'leaf')}."
         if last.get("validation") is None:
             return text
-        change = "" if last["change"] is None else f" ({last['change']:+.4g})"
-        score = f"{last['score']} is {last['validation']:.4g}{change}"
+        name, value = last["score"], last["validation"]
+        change = "" if last["change"] is None else f" ({change_text(name, value, value - last['change'])})"
+        score = f"{name} is {score_text(name, value)}{change}"
         return f"{text} {score} on {self.current.table.validation_text}."
 
     def records(self, most: int = 0) -> list[dict[str, Any]]:

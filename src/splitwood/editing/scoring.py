@@ -11,11 +11,13 @@ from splitwood.data.schema import Schema
 from splitwood.evaluation.number_scores import main_loss
 from splitwood.evaluation.scores import Scores, score
 from splitwood.evaluation.truth import TrueLabels
+from splitwood.explain.layout import number_decimals, number_text
 from splitwood.model.fitted import Model
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
 
 HIGHER_IS_BETTER = "ROC AUC", "Accuracy", "R²"
+NO_CHANGE = "no change"
 
 
 class Rates(NamedTuple):
@@ -96,3 +98,23 @@ def headline(scores: Mapping[str, Any]) -> dict[str, float | None]:
     found = {"Cost": scores["cost"]["mean"]} if "cost" in scores else {}
     found |= {"ROC AUC": scores["event"]["roc_auc"]} if "event" in scores else {}
     return found | {"Accuracy": scores["accuracy"], "Log loss": scores["log_loss"]}
+
+
+def score_text(name: str, value: float | None, like: float | None = None) -> str:
+    """Spell a headline score, with the decimals that suit it or the number that it is `like`."""
+    if value is None:
+        return ""
+    if name == "Accuracy":
+        return f"{value:.1%}"
+    if name in ("ROC AUC", "Log loss", "R²"):
+        return f"{round(value, 3) + 0:.3f}"
+    # The second number keeps a whole score from losing its decimals.
+    return number_text(value, number_decimals(np.array([1, 1.1]) * (value if like is None else like)))
+
+
+def change_text(name: str, value: float, before: float) -> str:
+    """Spell how a score changed, as precisely as the score itself."""
+    size = score_text(name, abs(value - before), value)
+    if size == score_text(name, 0, value):
+        return NO_CHANGE
+    return ("+" if value > before else "−") + size.replace("%", " points")

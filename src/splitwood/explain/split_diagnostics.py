@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr
 
+from splitwood import progress
 from splitwood.arrays import Array, Floats, Integers, is_whole, rows_of
 from splitwood.data.training_set import TrainingSet
 from splitwood.explain.conditions import branch_conditions
@@ -25,7 +26,9 @@ from splitwood.model.fitted import Model
 from splitwood.model.selecting import single_tree_of
 from splitwood.model.tree_predictor import TreePredictor
 from splitwood.records import Records
+from splitwood.threads import map_in_threads
 
+_FEWEST_ROWS_FOR_THREADS = 20_000
 _FOR_CLASSES = ("gini", "entropy", "gain_ratio", "chi_square")
 _FOR_NUMBERS = ("variance", "std")
 # The impurity that finds a column's best split under each criterion.
@@ -209,8 +212,14 @@ def describe_splits(
     labels = fitted.classes_.tolist() if fitted.is_classifier else None
     y = rows_of(data.targets[:, 0], rows)
     weights = np.ones(len(rows)) if data.weights is None else rows_of(data.weights, rows)
-    node = _Node(data, labels, y if labels is None else y.astype(np.intp), weights)
-    records = [_record(one, names[one.feature], node, criterion, own) for one in candidates]
+    centre = y[0] if labels is None else 0
+    y = y - centre if labels is None else y.astype(np.intp)
+    node = _Node(data, labels, y, weights, weights * y, centre, weights.sum())
+    threads = data.threads if len(rows) >= _FEWEST_ROWS_FOR_THREADS else 1
+    with progress.unreported():
+        records = map_in_threads(
+            lambda one: _record(one, names[one.feature], node, criterion, own), candidates, threads
+        )
     return (
         records
         if criterion == own
@@ -275,35 +284,38 @@ class _Node(NamedTuple):
 
     data: TrainingSet
     labels: list[Any] | None
-    y: Array
+    y: Array  # classes' codes, or numbers less the `centre`
     weights: Floats
+    weighted_y: Floats
+    centre: float
+    total_weight: float
 
 
 def _record(candidate: Candidate, name: str, node: _Node, criterion: str, own: str) -> ColumnSplit:
-    data, labels, y, weights = node
+    data, labels, y, weights, weighted_y, centre, total = node
     column = replace(data.schema.columns[candidate.feature], name=name)
     split = candidate.split
     if split is None:
         return ColumnSplit(column.name, None, 0.0)
-    count, total = int(split.child_count[0]), weights.sum()
+    count = int(split.child_count[0])
     branches = split.branches_of(
         rows_of(data.columns[candidate.feature], data.rows), candidate.ignores_missing
     )
     if branches.min() < 0:
         known = branches >= 0
-        branches, y, weights = branches[known], y[known], weights[known]
+        branches, y, weights, weighted_y = (own[known] for own in (branches, y, weights, weighted_y))
 
     table: Any
-    before: Any
     if labels is None:
-        table, sizes, spreads = _moments(branches, y, weights, count)
-        before = np.average(spreads + (table - np.average(table, weights=sizes)) ** 2, weights=sizes)
-        before, after = (np.sqrt(before), np.sqrt(spreads)) if criterion == "std" else (before, spreads)
+        sizes = np.bincount(branches, weights, count)
+        table = np.bincount(branches, weighted_y, count) / sizes
+        fall = _fall_in_spread(branches, y, weights, sizes, table, criterion == "std")
+        table += centre
     else:
         table = np.bincount(branches * data.classes + y, weights, count * data.classes).reshape(count, -1)
-        sizes = table.sum(axis=1)
-        before, after = (_impurity(counts, criterion) for counts in (table.sum(axis=0), table))
-    drop = max(float(before * sizes.sum() - after @ sizes) / total, 0.0)
+        sizes, after = table.sum(axis=1), _impurity(table, criterion)
+        fall = _impurity(table.sum(axis=0), criterion) * sizes.sum() - after @ sizes
+    drop = max(float(fall) / total, 0.0)
 
     extras: dict[str, Any] = {"note": candidate.note if criterion == own else ""}
     if criterion == own and candidate.statistic is not None:
@@ -330,11 +342,15 @@ def _record(candidate: Candidate, name: str, node: _Node, criterion: str, own: s
     return ColumnSplit(column.name, " | ".join(conditions), float(drop), branches=described, **extras)
 
 
-def _moments(branches: Integers, y: Floats, weights: Floats, count: int) -> tuple[Array, Array, Array]:
-    """Return each branch's mean, weight and variance."""
-    sizes = np.bincount(branches, weights, count)
-    means = np.bincount(branches, weights * (y - y[0]), count) / sizes + y[0]
-    return means, sizes, np.bincount(branches, weights * (y - means.take(branches)) ** 2, count) / sizes
+def _fall_in_spread(
+    branches: Integers, y: Floats, weights: Floats, sizes: Array, means: Floats, is_std: bool
+) -> float:
+    """Return how much a split lowers the variance, or the standard deviation, times the weight."""
+    between = sizes @ (means - np.average(means, weights=sizes)) ** 2
+    if not is_std:
+        return between
+    within = np.bincount(branches, weights * (y - means.take(branches)) ** 2, len(sizes))
+    return np.sqrt((between + within.sum()) * sizes.sum()) - np.sqrt(within * sizes).sum()
 
 
 def _summary(

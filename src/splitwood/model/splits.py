@@ -93,8 +93,13 @@ class Splits:
 
         A missing value's is negative if it has no one branch, or is to be ignored.
         """
-        if self.key_count[0]:
-            branches = self.key_branches.take(self.keys.searchsorted(values), mode="clip").astype(np.intp)
+        keys, sides = self.keys_at(0)
+        if len(keys) and keys[-1] < np.inf:  # categories, for which a table by code beats a search
+            by_code = np.zeros(int(keys[-1]) + 1, dtype=np.intp)
+            by_code[keys.astype(np.intp)] = sides
+            branches = by_code.take(np.fmax(values, 0).astype(np.intp), mode="clip")
+        elif len(keys):
+            branches = sides.take(keys.searchsorted(values), mode="clip").astype(np.intp)
         else:  # the threshold is a NumPy double, so float32 values are compared as the predictor does
             branches = (values > self.threshold[0]).astype(np.intp)
         branches[np.isnan(values)] = NOT_SEEN if ignores_missing else self.missing_branch[0]

@@ -70,7 +70,8 @@ function tryOut(trial) {
     return fill(make("p", { className: "note" }, "A split needs two branches."));
   }
   askPreview(request, ({ rate, branches, score, notes }) => fill(
-    make("table", {}, sideBySide("Branch", rate, branches[0].length > 3), make("tbody", {}, ...branches.map((row) => make("tr", {}, ...cells("td", row))))),
+    make("table", {}, sideBySide("Branch", rate, branches[0].length > 3), make("tbody", {}, ...branches.map(([condition, ...figures], at) =>
+      make("tr", {}, ...cells("td", [`${at + 1}. ${condition}`, ...figures]))))),
     make("p", {}, `The tree's ${score.name} would be ${score.training} in training`,
       ...(score.validation ? [` and ${score.validation} in validation (`, changeOf(score), ")."] : ["."])),
     ...notes.map((note) => make("p", { className: "worse" }, note)),
@@ -89,7 +90,7 @@ function showMissing(trial) {
     trial.missing = select.value === "own" ? "own" : select.value === "" ? null : Number(select.value);
     tryOut(trial);
   };
-  const figures = rows ? `${count(rows)} rows, ${training.texts.at(-1)}` : "none in training";
+  const figures = rows ? `${count(rows)} in training, at ${training.texts.at(-1)}` : "none in training";
   byId("missing-part").replaceChildren(make("div", { className: "tools" }, make("label", {}, `Missing values (${figures}) take`, select)));
 }
 

@@ -47,7 +47,7 @@ class Page:
         if len(history.current.model.targets) > 1:
             raise ValueError("The page edits a tree of one target, and this one has several.")
         _check_size(history.current)
-        self._version, self._lock = 0, threading.Lock()
+        self.version, self._lock = 0, threading.Lock()
         self._saved: Step | None = None
         # These only look, so they run beside each other. The others take turns.
         self._questions: dict[str, Callable[[Step, Request], Answer]] = {
@@ -72,14 +72,14 @@ class Page:
         if not isinstance(request, dict):
             raise TypeError("A request is a JSON object.")
         with self._lock:
-            if action != "tree" and request.get("version") != self._version:
+            if action != "tree" and request.get("version") != self.version:
                 raise StaleRequest(
                     "The tree had changed in another tab, so nothing was done. This is the tree now."
                 )
             step = self._history.current
             if action not in self._questions:
                 message = self._changes[action](request) if action in self._changes else ""
-                self._version += self._history.current is not step
+                self.version += self._history.current is not step
                 return self._tree() | {"message": printable(message)}
         return self._questions[action](step, request)
 
@@ -103,7 +103,7 @@ class Page:
     def _tree(self) -> Answer:
         history = self._history
         return views.describe_tree(history) | {
-            "version": self._version,
+            "version": self.version,
             "canUndo": bool(history.edits),
             "canRedo": bool(history.undone),
             "isSaved": self._saved is history.current,

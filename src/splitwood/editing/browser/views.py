@@ -7,7 +7,7 @@ import numpy as np
 from splitwood.arrays import Floats, Integers
 from splitwood.editing import diagnostics
 from splitwood.editing.history import History, Step
-from splitwood.editing.scoring import HIGHER_IS_BETTER, Rates, headline
+from splitwood.editing.scoring import HIGHER_IS_BETTER, NO_CHANGE, Rates, change_text, headline, score_text
 from splitwood.explain.layout import number_texts, percent_text, rate_text
 from splitwood.explain.outputs import has_exposure
 from splitwood.explain.rates import class_text
@@ -133,44 +133,18 @@ def _scores(before: Step | None, step: Step) -> list[dict[str, Any]]:
     rows = []
     for name, trained in headline(step.training_scores).items():
         value, old = now.get(name), earlier.get(name)
-        change = None if value is None or old is None else value - old
-        rows.append(
-            {
-                "name": name,
-                "training": _score_text(name, trained),
-                "validation": _score_text(name, value),
-                "change": "" if change is None else _change_text(name, change, value or 0),
-                "isBetter": None if not change else (change > 0) == (name in HIGHER_IS_BETTER),
-            }
-        )
+        row = {
+            "name": name,
+            "training": score_text(name, trained),
+            "validation": score_text(name, value),
+            "change": "",
+        }
+        is_better = None
+        if value is not None and old is not None:
+            row["change"] = change_text(name, value, old)
+            is_better = None if row["change"] == NO_CHANGE else (value > old) == (name in HIGHER_IS_BETTER)
+        rows.append(row | {"isBetter": is_better})
     return rows
-
-
-def _score_text(name: str, value: float | None) -> str:
-    if value is None:
-        return ""
-    return (
-        f"{value:.1%}"
-        if name == "Accuracy"
-        else f"{value:.3f}"
-        if 0.1 <= abs(value) < 10 or name == "R²"
-        else number_texts(np.array([value]))[0]
-    )
-
-
-def _change_text(name: str, change: float, value: float) -> str:
-    if abs(change) <= 1e-12 * abs(value):
-        return "no change"
-    sign = "+" if change > 0 else "−"
-    if name == "Accuracy":
-        return f"{sign}{100 * abs(change):.1f} points"
-    return sign + (
-        f"{abs(change):,.0f}"
-        if abs(change) >= 100
-        else f"{abs(change):.2g}"
-        if abs(change) < 10
-        else f"{abs(change):.1f}"
-    )
 
 
 def _caveat(step: Step) -> str:
