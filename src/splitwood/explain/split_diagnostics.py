@@ -303,7 +303,7 @@ def _record(candidate: Candidate, name: str, node: _Node, criterion: str, own: s
     )
     if branches.min() < 0:
         known = branches >= 0
-        branches, y, weights, weighted_y = (own[known] for own in (branches, y, weights, weighted_y))
+        branches, y, weights, weighted_y = branches[known], y[known], weights[known], weighted_y[known]
 
     table: Any
     if labels is None:
@@ -346,7 +346,7 @@ def _fall_in_spread(
     branches: Integers, y: Floats, weights: Floats, sizes: Array, means: Floats, is_std: bool
 ) -> float:
     """Return how much a split lowers the variance, or the standard deviation, times the weight."""
-    between = sizes @ (means - np.average(means, weights=sizes)) ** 2
+    between = float(sizes @ (means - np.average(means, weights=sizes)) ** 2)
     if not is_std:
         return between
     within = np.bincount(branches, weights * (y - means.take(branches)) ** 2, len(sizes))

@@ -48,7 +48,7 @@ class C45Params(TreeParams):
         core_params = super().search_params(data)
         core_params.min_leaf_weight, core_params.two_branches_suffice = self.min_cases - _ROUNDING, True
         core_params.min_side_share, core_params.min_side_cap = (
-            _SIDE_SHARE / data.classes * (1 - 1e-9),
+            _SIDE_SHARE / (data.classes or data.targets.shape[1]) * (1 - 1e-9),  # or the classes' indicators
             _SIDE_CAP - _ROUNDING,
         )
         core_params.least_improvement = _ROUNDING
