@@ -11,7 +11,6 @@ import pandas as pd
 
 import splitwood as sw
 from benchmarks.measure import THREADS, Rows, make_table, median_times, seconds, widened
-from splitwood.editing.browser.page import Page
 
 SIZES = 100_000, 1_000_000
 COLUMNS, TEXT_COLUMNS = 50, 10
@@ -36,7 +35,7 @@ def _times(rows: int, is_number: bool, folder: Path) -> dict[str, float]:
     editor.candidates(0)
     opening = time.perf_counter() - start
     editor.split(0, "x0", at=0.5).grow(1, max_leaf_nodes=8).grow(2, max_leaf_nodes=8)
-    page = Page(editor._history, editor.save, folder / "model", None, [])
+    page = editor._page(folder / "model", None)
 
     def in_library(edit: Callable[[], object]) -> Callable[[], object]:
         return lambda: (edit(), editor.history, editor.candidates(0), editor.undo())

@@ -15,7 +15,7 @@ from splitwood.editing.edits import Edit
 from splitwood.editing.files import read_for_editing
 from splitwood.editing.history import History, Step
 from splitwood.editing.reading import GivenRows, first_draft, make_table
-from splitwood.editing.saving import save_with_script
+from splitwood.editing.saving import AnyPath, save_with_script
 from splitwood.editing.script import Opening, write_script
 from splitwood.editing.table import EditingTable
 from splitwood.evaluation.scores import Scores
@@ -435,7 +435,10 @@ class TreeEditor:
         require_flask()
         from splitwood.editing.browser.server import serve
 
-        serve(Page(self._history, self.save, path, script, self.notes), port, open_browser)
+        serve(self._page(path, script), port, open_browser)
+
+    def _page(self, path: AnyPath, script: AnyPath | None) -> Page:
+        return Page(self._history, self.save, path, script, self.notes)
 
     def __repr__(self) -> str:
         text = export_text(self.model, max_leaves=_LEAVES_SHOWN, node_numbers=True)
