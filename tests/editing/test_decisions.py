@@ -22,8 +22,10 @@ def policy(table):
 
 def test_the_library(table, policy):
     (X, y), (model, plain, expected) = table, policy
-    for same in model, sw.prune(model, "cost_complexity", ccp_alpha=0), sw.TreeEditor(X, y, model).model:
+    for same in model, sw.TreeEditor(X, y, model).model:
         assert (same.predict(X) == expected).all()
+    with pytest.raises(ValueError, match="set by hand"):
+        sw.prune(model, "cost_complexity", ccp_alpha=0)
     assert (model.predict_proba(X) == plain.predict_proba(X)).all()
     assert set(sw.with_decision(model, threshold=1).predict(X[X.amount <= 1200])) == {"yes"}
     assert sw.predict(model, X)["prediction"].to_pylist() == expected.tolist()

@@ -12,6 +12,7 @@ import splitwood as sw
 from samples import ESTIMATORS, numbers
 from splitwood.methods import method_names
 from splitwood.notices import NoticeWarning
+from targets import RUNNERS, check
 
 
 def branch_of(editor, X):
@@ -49,6 +50,44 @@ def test_groups(table):
         assert (branch_of(editor.split(0, "zip", at=at), X) == (X.zip != "00501")).all()
     editor.split(0, "zip", at=[["10001"], ["00501"]])
     assert (branch_of(editor, X) == X.zip.map({"10001": 0, "00501": 1, "02134": 2})).all()
+
+
+@pytest.mark.parametrize("target", RUNNERS)
+def test_any_other_category_takes_its_branch_even_if_that_is_small(table, target):
+    X, y = table
+    editor = sw.TreeEditor(X, y).split(0, "zip", at=["00501", "02134"]).decide(1, "no").decide(2, "yes")
+    with pytest.warns(NoticeWarning, match="'zip' has no '99999'"):
+        editor.split(1, "zip", at=["00501", "99999"], others=1)
+    later = X[:4].assign(zip=["00501", "02134", "77777", "99999"])
+    assert editor.model.apply(later).tolist() == [3, 4, 2, 2]
+    assert editor.undo().model.predict(later).tolist() == ["no", "no", "yes", "yes"]
+    rules = sw.rules(editor.model)
+    assert [rule.conditions for rule in rules] == [("zip in {00501, 02134}",), ("zip not in {00501, 02134}",)]
+    assert "new" not in rules[0].also_met_by[0]
+    check(target, editor.model, later)
+
+
+def test_validation_rows_of_another_category_take_that_branch(table):
+    X, y = table
+    editor = sw.TreeEditor(X, y, X_val=X.assign(zip="77777"), y_val=y).split(0, "zip", at=["00501", "02134"])
+    assert editor.decide(1, "no").decide(2, "yes").scores["validation"]["accuracy"] == (y == "yes").mean()
+
+
+def test_a_move_keeps_each_subtree_with_its_rows(table):
+    X, y = table
+    for at in ["02134"], ["00501", "10001"]:
+        editor = sw.TreeEditor(X, y).split(0, "zip", at=at).move(0)
+        assert (branch_of(editor, X) == ~X.zip.isin(at)).all()
+    editor.split(0, "change", at=0, missing="own")
+    assert (branch_of(editor.move(0, at=10), X) == 2).tolist() == X.change.isna().tolist()
+    with pytest.raises(ValueError, match="2 branches and one for missing values, and this gives 3 branches"):
+        editor.move(0, at=[-10, 10], missing=2)
+
+
+def test_a_decision_that_an_edit_removes_is_told_of(table):
+    editor = sw.TreeEditor(*table).split(0, "city").decide(1, "no")
+    with pytest.warns(NoticeWarning, match="removed 1 decision"):
+        editor.grow(1)
 
 
 def test_an_ordered_column():
@@ -156,12 +195,12 @@ def test_exposure_frequencies_and_sparse_rows():
     ("method", "arguments", "keywords", "message"),
     [
         ("split", (1, "amont"), {}, "Did you mean 'amount'"),
-        ("split", (3, "amount"), {}, "no node '3'.* 0 to 2"),
+        ("split", (3, "amount"), {}, "no node 3.* 0 to 2"),
         ("split", (-1, "amount"), {}, "no node"),
         ("split", (1, "amount", 5000), {}, "amount > 5000, so that branch would be empty. Its rows have"),
         ("split", (1, "amount", np.nan), {}, "finite numbers"),
         ("split", (1, "amount", [[1, 2]]), {}, "takes thresholds"),
-        ("split", (1, "amount", 500), {"missing": "own"}, "amount is missing"),
+        ("split", (1, "amount", 500), {"missing": "own"}, "missing in none"),
         ("split", (1, "day", 7), {}, "dates such as"),
         ("split", (1, "city", ["Zurich"]), {}, "Did you mean 'Zürich'"),
         ("split", (1, "zip", [["00501"], ["00501"]]), {}, "in two groups"),

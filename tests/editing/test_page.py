@@ -1,6 +1,7 @@
 """The editor in real Chromium."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import splitwood as sw
@@ -138,10 +139,25 @@ def test_an_empty_branch_and_a_stale_tab(table, visit, serve):
     assert editor.model.get_n_leaves() == 2
 
 
+def test_many_categories(visit):
+    codes = np.arange(3000) % 300
+    X = pd.DataFrame({"shop": [f"{'north' if code % 2 else 'south'} {code}" for code in codes]})
+    editor = sw.TreeEditor(X, codes * 1.5)
+    page = visit(editor)
+    page.click("#candidates button")
+    page.select_option("#cut", index=10)
+    expect(page.locator("#preview tbody tr:last-child td").nth(1)).to_have_text("100")
+    page.fill("#find-category", "NORTH")
+    page.select_option("#together", label="branch 3")
+    does(page, "#apply", "Split node 0")
+    assert editor.model.tree_.n_node_samples.tolist() == [3000, 1450, 50, 1500]
+
+
 def test_users_text_stays_text(visit):
     X, y = awkward()
     name = "<img src=x onerror=alert(1)>"
     page = visit(sw.TreeEditor(X.set_axis([name, "select"], axis=1), y).split(0, name))
     expect(page.locator("#categories")).to_contain_text("</script><b>")
+    page.select_option("#others", "1")
     does(page, "#apply", name)
     assert page.locator("img").count() == 0

@@ -58,7 +58,13 @@ def random_edit(rng, editor, X):
     )
     if kind == "split":
         column = str(rng.choice(X.columns))
-        editor.split(node, column, random_at(rng, rows[column]), missing=missing)
+        editor.split(
+            node,
+            column,
+            random_at(rng, rows[column]),
+            missing=missing,
+            others=[None, 0, "largest"][rng.integers(3)] if column == "region" else None,
+        )
     elif kind == "move":
         feature = model.tree_.feature[node]
         editor.move(node, random_at(rng, rows.iloc[:, feature]) if feature < X.shape[1] else None)
@@ -144,6 +150,7 @@ def test_counts_and_script(seed, tmp_path):
     assert len(editor.history) > 5
 
     new, model = table(seed + 100)[0], editor.model
+    new.loc[::7, "region"] = "unheard of"
     sw.save(model, tmp_path / "model")
     for other in replayed["model"], sw.load(tmp_path / "model"):
         assert sw.export_text(other) == sw.export_text(model)

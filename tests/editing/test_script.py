@@ -1,7 +1,10 @@
 """The script on another table, and the editor of a file."""
 
+import errno
+import os
 import runpy
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +12,7 @@ import pytest
 
 import splitwood as sw
 from samples import awkward, loans, panel
+from splitwood.notices import NoticeWarning
 
 
 def replay(editor, X, y, **more):
@@ -16,8 +20,8 @@ def replay(editor, X, y, **more):
     return names["model"]
 
 
-def run_program(path, data, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [str(path), str(data), str(output := path.with_name("again"))])
+def run_program(path, data, monkeypatch, *flags):
+    monkeypatch.setattr(sys, "argv", [str(path), str(data), str(output := path.with_name("again")), *flags])
     runpy.run_path(str(path), run_name="__main__")
     return sw.load(output)
 
@@ -53,9 +57,46 @@ def test_categories_may_come_and_go():
     assert (replay(editor, later, y).apply(later) == np.where(later.home == "rent", 1, 2)).all()
 
 
+def test_a_rule_outlives_a_month_without_its_category():
+    X, y = loans()
+    editor = sw.TreeEditor(X, y).split(0, "home", at=["rent", "other"]).decide(1, "yes")
+    with pytest.warns(NoticeWarning, match="no 'other'"):
+        model = replay(editor, X[X.home != "other"], y[X.home != "other"])
+    assert set(model.predict(X[X.home == "other"])) == {"yes"}
+
+
+def test_the_event_stays_the_same_class():
+    X, _ = loans()
+    editor = sw.TreeEditor(
+        X, np.where(X.debt > 0.6, "a", "b"), threshold=0.2, monotonic_cst={"debt": -1}
+    ).split(0, "debt")
+    model = replay(editor, X, np.where(X.debt > 0.4, "a", "b"))
+    assert model.decision.positive == editor.model.decision.positive == 0
+    assert model.predict([{"debt": 0.1}, {"debt": 0.9}]).tolist() == ["b", "a"]
+
+
+def test_edits_that_would_mean_something_else_are_refused():
+    X, y = loans()
+    with pytest.raises(ValueError, match="'late' was of the kind 'number'"):
+        replay(sw.TreeEditor(X, y).split(0, "late", at=1), X.astype({"late": str}), y)
+    start = sw.TreeEditor(X, y).split(0, "late", at=0).split(2, "debt", at=0.5).model
+    editor = sw.TreeEditor(X, y, start).move(0, at=1)
+    with pytest.raises(ValueError, match="isn't the one"):
+        replay(editor, X, y, start=editor.model)
+    with pytest.warns(NoticeWarning), pytest.raises(ValueError, match="No node is at"):
+        replay(editor, X[X.late > 0], y[X.late > 0], start=start)
+
+
+def test_barred_columns_are_named():
+    barred = [0]
+    editor = sw.TreeEditor(*loans()).grow(0, drop=barred)
+    barred[0] = 1
+    assert "drop=['late']" in editor.script()
+
+
 def test_replaced_edits_are_left_out():
     editor = sw.TreeEditor(*loans()).split(0, "home").split(1, "debt", at=0.3).split(0, "late", at=1)
-    assert [line for line in editor.script().splitlines() if line.startswith("editor.")] == [
+    assert [line for line in editor.script().splitlines() if line.startswith("editor.")][1:] == [
         "editor.split(0, 'late', at=1)"
     ]
 
@@ -85,6 +126,9 @@ def test_the_program_repeats_a_file_s_edits(tmp_path, monkeypatch):
     assert "id" not in editor.model.feature_names_in_
     again = run_program(tmp_path / "policy_edits.py", data, monkeypatch)
     assert sw.export_text(again) == sw.export_text(sw.load(tmp_path / "policy.splitwood"))
+    assert run_program(tmp_path / "policy_edits.py", data, monkeypatch, "--all-rows").tree_.n_node_samples[
+        0
+    ] == len(X)
     assert again.predict({"debt": -9, "late": 0, "home": "own"}).tolist() == ["yes"]
 
 
@@ -109,8 +153,38 @@ def test_customers_are_held_out_whole():
     assert editor.scores["validation"]["accuracy"] < 0.6
 
 
-def test_a_failed_save_leaves_both_files_as_they_were(tmp_path):
-    (script := tmp_path / "edits.py").write_text("old")
-    with pytest.raises((OSError, ValueError), match="absent"):
-        sw.TreeEditor(*loans(100)).save(tmp_path / "absent/model", script)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+def test_no_file_of_another_kind_is_overwritten(tmp_path):
+    X, y = loans(400)
+    X.assign(bad=y).to_csv(data := tmp_path / "loans.csv", index=False)
+    sw.TreeEditor(X, y).save(start := tmp_path / "start")
+    editor = sw.TreeEditor.from_table(data, "bad", start)
+    for paths, message in [
+        ((data,), "isn't a model"),
+        ((tmp_path / "new", data), "isn't a script"),
+        ((start,), "starting tree"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            editor.save(*paths)
+
+
+def test_the_script_takes_the_work_up_again(tmp_path, monkeypatch):
+    X, y = loans(4000)
+    X.assign(bad=y).to_csv(data := tmp_path / "loans.csv", index=False)
+    sw.TreeEditor.from_table(data, "bad").split(0, "late", at=0).save(tmp_path / "policy")
+
+    def edit_further(editor, path, script):
+        editor.split(2, "debt", at=0.5).save(path, script)
+
+    monkeypatch.setattr(sw.TreeEditor, "serve", edit_further)
+    run_program(tmp_path / "policy_edits.py", data, monkeypatch, "--edit")
+    assert run_program(tmp_path / "policy_edits.py", data, monkeypatch).get_n_leaves() == 3
+
+
+def test_a_failed_save_leaves_both_files_as_they_were(tmp_path, monkeypatch):
+    editor = sw.TreeEditor(*loans(400))
+    editor.save(tmp_path / "model")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+    with pytest.raises(ValueError, match="model: No space"):
+        editor.split(0, "debt").save(tmp_path / "model")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

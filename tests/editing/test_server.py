@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -50,17 +51,10 @@ def test_strangers_are_refused(editor, serve):
     ):
         for action in "tree", "edit", "save":
             assert call(server.origin, f"/api/{action}?token={token}", SPLIT, **headers)[0] == 403
-    assert call(server.origin, "/")[0] == call(server.origin, "/?token=x&ticket=")[0] == 403
+    assert call(server.origin, "/")[0] == call(server.origin, "/?token=x")[0] == 403
     assert call(server.origin, f"/?token={token}", Host="example.invalid")[0] == 403
     assert len(editor.history) == 1
     assert call(server.origin, "/api/edit", SPLIT, X_Splitwood_Token=token, Origin=server.origin)[0] == 200
-
-
-def test_the_address_for_a_browser_works_once(editor, serve):
-    server = serve(editor)
-    path = server.one_time_address().removeprefix(server.origin)
-    assert server.token not in path
-    assert [call(server.origin, path)[0] for _ in range(2)] == [302, 403]
 
 
 @pytest.mark.parametrize(
@@ -88,6 +82,28 @@ def test_a_bad_request_changes_nothing(editor, serve, change, status, message):
     assert len(editor.history) == 1
 
 
+def test_the_spare_copy_is_there_while_edits_are_unsaved(editor, tmp_path):
+    (tmp_path / "tree_unsaved").write_text("an earlier one")
+    page = editor._page(tmp_path / "tree", None)
+    for action, has_spare in ("edit", True), ("undo", False), ("redo", True), ("save", False), ("undo", True):
+        page.answer(action, SPLIT | {"version": page.version})
+        assert (tmp_path / "tree_unsaved2").exists() == has_spare
+    assert (tmp_path / "tree_unsaved").read_text() == "an earlier one"
+
+
+def test_a_barred_column_holds_for_every_tab(editor, tmp_path):
+    page = editor.grow(0, drop="city")._page(tmp_path / "tree", None)
+    page.answer("bar", {"feature": 3, "isBarred": True})
+    page.answer("edit", {"version": 0, "kind": "grow", "node": 0})
+    assert editor.model.used_features == [0, 2, 4]
+
+
+def test_a_stopped_server_starts_no_work(editor, serve):
+    server = serve(editor)
+    server.stop_answering()
+    assert call(server.origin, "/api/edit", SPLIT, X_Splitwood_Token=server.token)[0] == 503
+
+
 def test_the_page_can_t_say_where_to_save(editor, serve, tmp_path):
     server, elsewhere = serve(editor), str(tmp_path / "elsewhere")
     call(
@@ -99,7 +115,7 @@ def test_the_page_can_t_say_where_to_save(editor, serve, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["policy.splitwood", "policy_edits.py"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_the_command_keeps_edits_that_weren_t_saved(tmp_path, stop):
     words = "edit", PENGUINS, "--target", "species", "-o", "tree.splitwood", "--no-browser"
     with subprocess.Popen(
@@ -118,7 +134,7 @@ def test_the_command_keeps_edits_that_weren_t_saved(tmp_path, stop):
         finally:
             process.send_signal(stop)
         said = process.stderr.read()
-    assert "tree_unsaved.splitwood" in said
+    assert "tree_unsaved.splitwood" in said or stop == signal.SIGKILL
     assert token not in said
     assert sw.load(tmp_path / "tree_unsaved.splitwood").tree_.node_count == len(tree["nodes"]) > 1
     assert not (tmp_path / "tree.splitwood").exists()
@@ -130,4 +146,7 @@ def test_the_command_s_mistakes(cli, editor, serve):
     assert "is an input" in cli(*words, "--start", "start", "-o", "start", ok=False).err
     assert "no folder" in cli(*words, "-o", "absent/model", ok=False).err
     assert "can't both" in cli(*words, "-o", "model", "--script", "model", ok=False).err
+    editor.save("model")
+    assert "python model_edits.py DATA model --edit" in cli(*words, "-o", "model", ok=False).err
+    Path("model_edits.py").unlink()
     assert "in use" in cli(*words, "-o", "model", "--port", serve(editor).http.port, ok=False).err

@@ -71,7 +71,9 @@ def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[
     notes = ["It stops here, since this split has no branch for it."] * bool(
         tree.child_count[steps[-1]["node"]]
     )
-    notes += [f"This leaf's prediction is {SET_BY_HAND}."] * bool(tree.is_decided[steps[-1]["node"]])
+    notes += [f"This leaf's prediction is {SET_BY_HAND}, so the path is its whole reason."] * bool(
+        tree.is_decided[steps[-1]["node"]]
+    )
     notes += ["A row with a missing value is shared among all branches; this is the heaviest path."] * (
         has_missing and tree.shares_missing
     )

@@ -10,7 +10,6 @@ from splitwood import _core
 from splitwood.arrays import Floats, Integers
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.training_set import TrainingSet
-from splitwood.editing.edits import check_node
 from splitwood.editing.history import Step
 from splitwood.explain.conditions import threshold_text
 from splitwood.explain.split_diagnostics import ColumnSplit, describe_splits, own_criterion, rank_splits
@@ -52,7 +51,7 @@ def candidates(step: Step, node: int) -> Records[ColumnSplit]:
     table, model = step.table, step.model
     if len(model.targets) > 1:
         raise ValueError("Candidate splits are shown for one target, and the tree has several.")
-    sample = table.sample_of(table.rows_at(step.draft.tree, check_node(step.draft, node)))
+    sample = table.sample_of(step.rows_at(step.draft.checked(node)))
     ranked = [one for one in rank_splits(sample, table.params) if one.feature not in table.absent]
     return Records(describe_splits(model, sample, ranked, own_criterion(model), table.names))
 
@@ -60,7 +59,7 @@ def candidates(step: Step, node: int) -> Records[ColumnSplit]:
 def recurrence(step: Step, node: int) -> Records[Recurrence]:
     """Split bootstrap samples of the node's rows, and list the columns that win, from the commonest."""
     table = step.table
-    rows = table.rows_at(step.draft.tree, check_node(step.draft, node))
+    rows = step.rows_at(step.draft.checked(node))
     count = int(np.clip(_CELLS // (len(rows) * len(table.names)), _FEWEST_RESAMPLES, _MOST_RESAMPLES))
     params, thresholds = _stump_params(table.params), defaultdict[int, list[float]](list)
     data = table.data if table.params.max_bins else replace(table.data, round_edges=True)

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Floats, Integers, Mask
+from splitwood.arrays import Floats, Integers, Mask, is_whole
 from splitwood.data.schema import Schema
 from splitwood.learn.growth.grafting import grafted_order, level_order, subtree_at, take_nodes
 from splitwood.model.splits import NOT_SEEN, Splits
 from splitwood.model.tree import Tree
+from splitwood.wording import quoted
 
 # The branches that led from the root to a node when it was made. Unlike its number, that never changes.
-Path = tuple[int, ...]
+NodePath = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,18 +22,34 @@ class Draft:
     """A tree in the codes of the editor's table, with what else the editor knows of each node."""
 
     tree: Tree
-    paths: list[Path]
+    paths: list[NodePath]
     shrinkage: Floats  # (n_nodes,): the strength with which each split's branches are smoothed
     decisions: Floats  # (n_nodes,), as in Tree
 
     @staticmethod
-    def of(tree: Tree, path: Path = (), shrinkage: Floats | None = None) -> "Draft":
+    def of(tree: Tree, path: NodePath = (), shrinkage: Floats | None = None) -> "Draft":
         """Return the draft of a tree whose root has this path."""
         paths = [path]
         for node in np.flatnonzero(~tree.is_leaf).tolist():
             paths += [(*paths[node], branch) for branch in range(tree.child_count[node])]
         count = tree.node_count
         return Draft(tree, paths, np.zeros(count) if shrinkage is None else shrinkage, np.full(count, np.nan))
+
+    def checked(self, node: Any) -> int:
+        """Return a node's number, or raise a ValueError if the tree has no such node."""
+        last = self.tree.node_count - 1
+        if not is_whole(node) or not 0 <= node <= last:
+            nodes = (
+                f"The tree's nodes are now 0 to {last}" if last else "The tree is now just its root, node 0"
+            )
+            given = node if is_whole(node) else quoted(node)
+            raise ValueError(f"There is no node {given}. {nodes}; an edit renumbers them.")
+        return int(node)
+
+    def leaf_at(self, node: int) -> "Draft":
+        """Return the draft of just this node, without its split or its decision."""
+        tree = with_splits(take_nodes([self.tree], np.array([node])), {0: Splits.single()})
+        return Draft.of(replace(tree, surrogates=None), self.paths[node])
 
     def subtree(self, node: int) -> "Draft":
         return self._with_nodes(*subtree_at(self.tree, node))

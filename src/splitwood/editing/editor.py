@@ -1,31 +1,33 @@
 """`TreeEditor`: the public face of the edits."""
 
 import os
+from collections.abc import Mapping
+from copy import deepcopy
 from html import escape
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from splitwood.draw.svg import export_svg
 from splitwood.editing import diagnostics, edits
 from splitwood.editing.browser import require_flask
 from splitwood.editing.browser.page import Page
+from splitwood.editing.browser.saved_files import SavedFiles
 from splitwood.editing.diagnostics import Recurrence
-from splitwood.editing.draft import Draft
-from splitwood.editing.edits import Edit
 from splitwood.editing.files import read_for_editing
+from splitwood.editing.hand_splits import SplitArguments
 from splitwood.editing.history import History, Step
 from splitwood.editing.reading import GivenRows, first_draft, make_table
-from splitwood.editing.saving import AnyPath, save_with_script
-from splitwood.editing.script import Opening, write_script
-from splitwood.editing.table import EditingTable
+from splitwood.editing.saving import AnyPath, check_destinations, save_with_script, script_path
+from splitwood.editing.script import Opening, checksum_of, write_script
 from splitwood.evaluation.scores import Scores
 from splitwood.explain.split_diagnostics import ColumnSplit
 from splitwood.explain.text import export_text
-from splitwood.model.file import load
+from splitwood.model.file import load, save
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import single_tree_of
-from splitwood.notices import Notice, Notify, ignore, warn_of
+from splitwood.notices import Notice, ignore, warn_of
 from splitwood.records import Records
+from splitwood.wording import quoted
 
 _LEAVES_SHOWN = 64
 
@@ -114,8 +116,8 @@ class TreeEditor:
             self.notes.append,
         )
         given = {"start": start, "sample_weight": sample_weight, "groups": groups, "exposure": exposure}
-        keywords = settings if start is not None else {"task": table.learner.task} | settings
-        self._begin(table, Opening(None, [name for name in given if given[name] is not None], keywords))
+        self._opening = Opening(deepcopy(settings), [name for name in given if given[name] is not None])
+        self._history = History(Step(table, first_draft(table, self.notes.append)))
         warn_of(notice for notice in self.notes if notice.kind != "task")
 
     @classmethod
@@ -160,33 +162,28 @@ class TreeEditor:
             listener(notice)
 
         keywords = {name: value for name, value in options.items() if _is_given(value) and name != "test"}
-        keywords |= {} if hold_out and options.get("test") is None else {"hold_out": False}
-        variables = []
-        if isinstance(start, str | os.PathLike):
-            keywords["start"], start = Path(start).resolve(), load(start)
-        elif start is not None:
-            variables = ["start"]
-        start = None if start is None else single_tree_of(start, "Editing")
-        table = read_for_editing(data, target, start, hold_out, options, notify)
-        editor._begin(table, Opening(str(target), variables, keywords | {"task": table.learner.task}), notify)
+        start_file = Path(start).resolve() if isinstance(start, str | os.PathLike) else None
+        variables = ["start"] * (start is not None and start_file is None)
+        holds_out = hold_out and options.get("test") is None
+        editor._opening = Opening(deepcopy(keywords), variables, str(target), start_file, holds_out)
+        tree = None if start is None else single_tree_of(load(start) if start_file else start, "Editing")
+        table = read_for_editing(data, target, tree, hold_out, options, notify)
+        editor._history = History(Step(table, first_draft(table, notify)))
         return editor
 
-    def _begin(self, table: EditingTable, opening: Opening, notify: Notify | None = None) -> None:
-        self._table, self._opening = table, opening
-        self._history = History(Step(table, first_draft(table, notify or self.notes.append)))
+    @property
+    def _step(self) -> Step:
+        return self._history.current
 
-    def _apply(self, edit: Edit) -> Self:
-        warn_of(edit.notices, depth=2)  # first, so that a warning that is raised changes nothing
-        self._history.add(Step.after(self._table, edit))
+    def _add(self, step: Step) -> Self:
+        assert step.edit is not None
+        warn_of(step.edit.notices, depth=2)  # first, so that a warning that is raised changes nothing
+        self._history.add(step)
         return self
 
     @property
-    def _draft(self) -> Draft:
-        return self._history.current.draft
-
-    @property
     def model(self) -> Model:
-        return self._history.current.model
+        return self._step.model
 
     @property
     def history(self) -> Records[dict[str, Any]]:
@@ -194,7 +191,7 @@ class TreeEditor:
 
     @property
     def scores(self) -> dict[str, Scores | None]:
-        step = self._history.current
+        step = self._step
         return {"training": step.training_scores, "validation": step.validation_scores}
 
     def split(
@@ -204,7 +201,7 @@ class TreeEditor:
         at: Any = None,
         *,
         missing: int | str | None = None,
-        others: int | None = None,
+        others: int | str | None = None,
         shrinkage: float = 0,
     ) -> Self:
         """Split a node on a column. Whatever was beneath the node is replaced; `move` keeps it.
@@ -218,12 +215,12 @@ class TreeEditor:
         at : threshold, list of thresholds, or groups of categories, default=None
             None takes the best split. A value up to and including a threshold takes the branch before it.
             A date is like "2024-01-31", and an ordered column's threshold is a category. Groups are a list of
-            lists, or one list, and any other categories get a last branch. `[]` asks "is it missing?".
+            lists, or one list. `[]` asks "is it missing?".
         missing : int or "own", default=None
             The branch for missing values, from 0, or "own" for one of their own. None takes the best.
-        others : int, default=None
-            The branch for the categories that no group lists. Given this, a group may list categories that
-            the table lacks.
+        others : int or "largest", default=None
+            The branch for the categories that no group lists, new ones too. None gives them a last branch if
+            the node has any, and else the largest. Given this, a group may name one that the table lacks.
         shrinkage : float, default=0
             Pulls the branches' predictions toward the node's, as a validated tree's smoothing does.
 
@@ -232,12 +229,12 @@ class TreeEditor:
         TreeEditor
             This editor.
         """
-        return self._apply(
-            edits.split(self._table, self._draft, node, column, at, missing, others, shrinkage)
+        return self._add(
+            edits.split(self._step, node, column, SplitArguments(at, missing, others), shrinkage)
         )
 
     def move(
-        self, node: int, at: Any = None, *, missing: int | str | None = None, others: int | None = None
+        self, node: int, at: Any = None, *, missing: int | str | None = None, others: int | str | None = None
     ) -> Self:
         """Move a split's thresholds or regroup its categories, and keep what is beneath its branches.
 
@@ -251,15 +248,15 @@ class TreeEditor:
             As for `split`. It must give as many branches as there are.
         missing : int or "own", default=None
             As for `split`, but None keeps their branch.
-        others : int, default=None
-            As for `split`.
+        others : int or "largest", default=None
+            Likewise.
 
         Returns
         -------
         TreeEditor
             This editor.
         """
-        return self._apply(edits.move(self._table, self._draft, node, at, missing, others))
+        return self._add(edits.move(self._step, node, SplitArguments(at, missing, others)))
 
     def collapse(self, node: int) -> Self:
         """Make a node a leaf, which predicts from its rows.
@@ -274,7 +271,7 @@ class TreeEditor:
         TreeEditor
             This editor.
         """
-        return self._apply(edits.collapse(self._table, self._draft, node))
+        return self._add(edits.collapse(self._step, node))
 
     def grow(self, node: int, model: str | None = None, *, drop: Any = None, **limits: Any) -> Self:
         """Grow a subtree on a node's rows, in place of whatever is beneath it.
@@ -296,7 +293,7 @@ class TreeEditor:
         TreeEditor
             This editor.
         """
-        return self._apply(edits.grow(self._table, self._draft, node, model, drop, **limits))
+        return self._add(edits.grow(self._step, node, model, drop, **limits))
 
     def decide(self, node: int, prediction: Any) -> Self:
         """Set what a leaf predicts, whatever its rows say. Its counts and probabilities stay as they are.
@@ -313,7 +310,7 @@ class TreeEditor:
         TreeEditor
             This editor.
         """
-        return self._apply(edits.decide(self._table, self._draft, node, prediction))
+        return self._add(edits.decide(self._step, node, prediction))
 
     def undo(self) -> Self:
         """Take back the last edit.
@@ -350,11 +347,36 @@ class TreeEditor:
         int
             The node's number now.
         """
-        if branches not in self._draft.paths:
+        if branches not in self._step.draft.paths:
             raise ValueError(
                 f"No node is at the branches {branches}: it wasn't made, or no row of this table reaches it."
             )
-        return self._draft.paths.index(branches)
+        return self._step.draft.paths.index(branches)
+
+    def expect(self, kinds: Mapping[str, str] | None = None, start: str | None = None) -> Self:
+        """Check that a script's edits will mean here what they meant where they were made.
+
+        Parameters
+        ----------
+        kinds : dict, default=None
+            The kind that each of some columns must have: "number", "date", "ordered" or "category".
+        start : str, default=None
+            The checksum that the starting tree's splits must have.
+
+        Returns
+        -------
+        TreeEditor
+            This editor.
+        """
+        table = self._step.table
+        for name, kind in (kinds or {}).items():
+            if (found := table.data.schema.columns[table.find_feature(name)].kind) != kind:
+                raise ValueError(
+                    f"{quoted(name)} was of the kind {kind!r} for these edits, and is now {found!r}."
+                )
+        if start is not None and (table.start is None or checksum_of(table.start) != start):
+            raise ValueError("The starting tree isn't the one that these edits were made on.")
+        return self
 
     def candidates(self, node: int) -> Records[ColumnSplit]:
         """List every column's best split of a node, from the best.
@@ -369,7 +391,7 @@ class TreeEditor:
         Records of ColumnSplit
             The node's `split_table`.
         """
-        return diagnostics.candidates(self._history.current, node)
+        return diagnostics.candidates(self._step, node)
 
     def recurrence(self, node: int) -> Records[Recurrence]:
         """Find how often each column has a node's best split, in bootstrap samples of its rows.
@@ -384,7 +406,7 @@ class TreeEditor:
         Records of Recurrence
             Each column that ever wins, with its `share` of the `resamples`, and `low` and `high` thresholds.
         """
-        return diagnostics.recurrence(self._history.current, node)
+        return diagnostics.recurrence(self._step, node)
 
     def script(self) -> str:
         """Write Python that repeats the edits on another table.
@@ -397,24 +419,30 @@ class TreeEditor:
             It expects `X` and `y`, and any `start`, `sample_weight`, `groups` or `exposure`, and makes
             `editor` and `model`. After `from_table` it is a program, whose arguments are DATA and MODEL.
         """
-        return write_script(self._opening, self._history.edits, self._table.data.schema)
+        return write_script(self._opening, self._history.edits, self._step.table)
 
-    def save(self, path: str | os.PathLike[str], script: str | os.PathLike[str] | None = None) -> None:
-        """Write the model and the script, each whole or not at all.
+    def save(self, path: AnyPath, script: AnyPath | Literal[False] | None = None) -> None:
+        """Write the model and the script, each whole or not at all. Neither replaces a file of another kind.
 
         Parameters
         ----------
         path : str or path-like
             The model's file.
-        script : str or path-like, default=None
-            The script's. None is `policy_edits.py` for a model in `policy.splitwood`.
+        script : str, path-like or False, default=None
+            The script's. None is `policy_edits.py` for a model in `policy.splitwood`, and False writes none.
         """
-        save_with_script(self.model, self.script(), path, script)
+        own = None if script is False else script_path(path, script)
+        check_destinations(Path(path), own, self._opening.start_file)
+        if own is None:
+            save(self.model, path)
+        else:
+            text = write_script(self._opening, self._history.edits, self._step.table, own.resolve().parent)
+            save_with_script(self.model, Path(path), text, own)
 
     def serve(
         self,
-        path: str | os.PathLike[str],
-        script: str | os.PathLike[str] | None = None,
+        path: AnyPath,
+        script: AnyPath | None = None,
         *,
         port: int = 0,
         open_browser: bool = True,
@@ -438,20 +466,22 @@ class TreeEditor:
         serve(self._page(path, script), port, open_browser)
 
     def _page(self, path: AnyPath, script: AnyPath | None) -> Page:
-        return Page(self._history, self.save, path, script, self.notes)
+        paths = Path(path), script_path(path, script)
+        check_destinations(*paths, self._opening.start_file)
+        return Page(self._history, SavedFiles(self._history, self.save, *paths), self.notes)
 
     def __repr__(self) -> str:
         text = export_text(self.model, max_leaves=_LEAVES_SHOWN, node_numbers=True)
-        return f"{text}\n{self._history.summary()}"
+        return "\n".join([text, *self._history.summary()])
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """Show the tree with its nodes' numbers in a notebook, and what the last edit did."""
         picture = export_svg(self.model, max_leaves=_LEAVES_SHOWN, node_numbers=True)
-        summary = f'<p class="tex2jax_ignore mathjax_ignore">{escape(self._history.summary())}</p>'
-        return {
-            "text/plain": repr(self),
-            "text/html": f'<div style="overflow-x:auto">{picture}</div>{summary}',
-        }
+        lines = "<br>".join(map(escape, self._history.summary()))
+        markup = (
+            f'<div class="tex2jax_ignore mathjax_ignore" style="overflow:auto">{picture}<p>{lines}</p></div>'
+        )
+        return {"text/plain": repr(self), "text/html": markup}
 
 
 def _is_given(option: Any) -> bool:

@@ -1,28 +1,25 @@
-"""The edits. Each takes a draft and returns another, so one that is refused changes nothing."""
+"""The edits. Each takes a step and returns the next, so one that is refused changes nothing."""
 
 import math
 import numbers
-from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Integers, is_whole
+from splitwood.arrays import Integers
 from splitwood.data.targets import LARGEST_TARGET
-from splitwood.editing.draft import Draft, Path, with_splits
+from splitwood.editing.draft import Draft, with_splits
+from splitwood.editing.groups import LARGEST_BRANCH, as_groups, with_added_categories
 from splitwood.editing.growing import grow_subtree
-from splitwood.editing.hand_splits import (
-    given_arguments,
-    make_split,
-    refuse_empty_branch,
-    with_missing_branch,
-)
+from splitwood.editing.hand_splits import SplitArguments, known_branches, make_split, required_best_split
+from splitwood.editing.history import Call, Edit, Step
 from splitwood.editing.recounting import recounted
 from splitwood.editing.smoothing import shrinkage_of
 from splitwood.editing.table import EditingTable
 from splitwood.explain.conditions import branch_conditions
-from splitwood.explain.split_diagnostics import rank_splits
+from splitwood.io.keywords import as_list
 from splitwood.learn.growth.grafting import take_nodes
 from splitwood.model.decision import find_class
 from splitwood.model.splits import Splits
@@ -30,133 +27,76 @@ from splitwood.notices import Notice
 from splitwood.wording import counted, listed, quoted
 
 
-class Call(NamedTuple):
-    """A call of one of the editor's methods, as a script repeats it."""
-
-    method: str
-    path: Path
-    arguments: tuple[Any, ...] = ()
-    keywords: Mapping[str, Any] = {}
-
-
-class Edit(NamedTuple):
-    """What an edit made, and how to tell of it and to repeat it."""
-
-    draft: Draft
-    text: str
-    call: Call
-    notices: tuple[Notice, ...] = ()
-    # If the rows chose the splits, the subtree that they gave. Another table would give another.
-    chosen: Draft | None = None
-
-
-def check_node(draft: Draft, node: Any) -> int:
-    last = draft.tree.node_count - 1
-    if not is_whole(node) or not 0 <= node <= last:
-        nodes = f"The tree's nodes are now 0 to {last}" if last else "The tree is now just its root, node 0"
-        raise ValueError(f"There is no node {quoted(node)}. {nodes}; an edit renumbers them.")
-    return int(node)
-
-
-def split(
-    table: EditingTable,
-    draft: Draft,
-    node: int,
-    column: Any,
-    at: Any = None,
-    missing: Any = None,
-    others: Any = None,
-    shrinkage: float = 0,
-) -> Edit:
-    node, feature = check_node(draft, node), table.find_feature(column)
+def split(step: Step, node: int, column: Any, arguments: SplitArguments, shrinkage: float = 0) -> Step:
+    node, feature = step.draft.checked(node), step.table.find_feature(column)
     if not (isinstance(shrinkage, numbers.Real) and 0 <= float(shrinkage) < math.inf):
         raise ValueError(f"shrinkage must be a number of 0 or more, not {shrinkage!r}.")
-    rows = table.rows_at(draft.tree, node)
-    made = _checked_split(table, rows, feature, at, missing, others)
+    rows, path = step.rows_at(node), step.draft.paths[node]
+    table, made = make_split(step.table, rows, feature, arguments)
     # The branches are copies of the node until they are recounted.
     count = int(made.child_count[0])
-    tree = with_splits(take_nodes([_leaf_at(draft, node).tree], np.zeros(1 + count, np.intp)), {0: made})
-    strengths = np.r_[float(shrinkage), np.zeros(count)]
-    subtree, _ = _recounted(table, draft, node, rows, Draft.of(tree, draft.paths[node], strengths))
-    if at is None:
-        keywords = {} if missing is None else {"missing": missing}
-    else:
-        keywords = given_arguments(subtree.tree, table.data.schema.columns[feature], at, others)
-    keywords |= {"shrinkage": shrinkage} if shrinkage else {}
-    return Edit(
-        draft.with_subtree(node, subtree),
-        f"Split node {node}: {_conditions(table, made)}",
-        Call("split", draft.paths[node], (table.names[feature],), keywords),
-        chosen=subtree if at is None else None,
+    tree = with_splits(take_nodes([step.draft.leaf_at(node).tree], np.zeros(1 + count, np.intp)), {0: made})
+    subtree = Draft.of(tree, path, np.r_[float(shrinkage), np.zeros(count)])
+    subtree = _recounted(table, step.draft, node, rows, subtree)[0]
+    is_chosen = arguments.at is None
+    keywords = (arguments if is_chosen else _arguments_of(table, made)).keywords
+    call = Call(
+        "split", path, (table.names[feature],), keywords | ({"shrinkage": shrinkage} if shrinkage else {})
     )
+    edit = Edit(f"Split node {node}: {_conditions(table, made)}", call, (), subtree if is_chosen else None)
+    return _with_subtree(step, table, node, subtree, edit)
 
 
-def move(
-    table: EditingTable, draft: Draft, node: int, at: Any = None, missing: Any = None, others: Any = None
-) -> Edit:
-    node, tree = check_node(draft, node), draft.tree
+def move(step: Step, node: int, arguments: SplitArguments) -> Step:
+    node, tree = step.draft.checked(node), step.draft.tree
     if tree.is_leaf[node]:
         raise ValueError(f"Node {node} is a leaf, so it has no split to move. Split it instead.")
-    rows, count, old_branch = (
-        table.rows_at(tree, node),
-        int(tree.child_count[node]),
-        int(tree.missing_branch[node]),
+    rows, old = step.rows_at(node), tree.take(np.array([node]))
+    table, made = make_split(
+        step.table, rows, int(old.feature[0]), _completed(step.table, rows, old, arguments)
     )
-    kept_missing = old_branch if missing is None and old_branch >= 0 else missing
-    made = _checked_split(table, rows, int(tree.feature[node]), at, kept_missing, others)
-    if made.child_count[0] != count:
+    if _shape(made) != _shape(old):
         raise ValueError(
-            f"Node {node} has {count} branches, and this gives {made.child_count[0]}, so what is beneath "
-            "them can't be kept. Split the node instead."
+            f"Node {node} has {_shape(old)}, and this gives {_shape(made)}, so what is beneath them can't be "
+            "kept. Split the node instead."
         )
-    before, column = draft.subtree(node), table.data.schema.columns[tree.feature[node]]
+    before = step.draft.subtree(node)
     moved = with_splits(before.tree, {0: made})
     if moved.surrogates:  # the node's own were chosen to agree with the old split
         nodes = np.arange(moved.node_count)
         moved = replace(moved, surrogates=moved.surrogates.subset(nodes > 0, nodes >= 0))
-    subtree, lost = _recounted(table, draft, node, rows, replace(before, tree=moved))
-    notices = [
-        Notice("empty_branches", f"No training row is left for {listed(lost, 3)}, so that is removed.")
-    ] * bool(lost)
-    return Edit(
-        draft.with_subtree(node, subtree),
-        f"Moved node {node}'s split: {_conditions(table, made)}",
-        Call("move", draft.paths[node], (), given_arguments(subtree.tree, column, at, others)),
-        tuple(notices),
-    )
+    subtree, notices = _recounted(table, step.draft, node, rows, replace(before, tree=moved))
+    call = Call("move", before.paths[0], (), _arguments_of(table, made).keywords)
+    edit = Edit(f"Moved node {node}'s split: {_conditions(table, made)}", call, notices)
+    return _with_subtree(step, table, node, subtree, edit)
 
 
-def collapse(table: EditingTable, draft: Draft, node: int) -> Edit:
-    node = check_node(draft, node)
-    collapsed = draft.with_subtree(node, _leaf_at(draft, node))
-    return Edit(collapsed, f"Collapsed node {node}", Call("collapse", draft.paths[node]))
+def collapse(step: Step, node: int) -> Step:
+    node = step.draft.checked(node)
+    edit = Edit(f"Collapsed node {node}", Call("collapse", step.draft.paths[node]))
+    return _with_subtree(step, step.table, node, step.draft.leaf_at(node), edit)
 
 
-def grow(
-    table: EditingTable, draft: Draft, node: int, model: str | None = None, drop: Any = None, **settings: Any
-) -> Edit:
-    node = check_node(draft, node)
-    rows = table.rows_at(draft.tree, node)
-    tree = grow_subtree(table, rows, model, drop, settings)
-    strengths = shrinkage_of(tree, table.data, bool(table.monotonic_cst))
-    subtree, _ = _recounted(table, draft, node, rows, Draft.of(tree, draft.paths[node], strengths))
-    subtree = Draft.of(subtree.tree, draft.paths[node], subtree.shrinkage)  # C4.5's may have lost branches
+def grow(step: Step, node: int, model: str | None = None, drop: Any = None, **settings: Any) -> Step:
+    node, table = step.draft.checked(node), step.table
+    rows, path = step.rows_at(node), step.draft.paths[node]
+    barred = sorted({*map(table.find_feature, as_list(drop))})
+    tree = grow_subtree(table, rows, model, barred, settings)
+    subtree = Draft.of(tree, path, shrinkage_of(tree, table.data, bool(table.monotonic_cst)))
+    subtree = _recounted(table, step.draft, node, rows, subtree)[0]
+    subtree = Draft.of(subtree.tree, path, subtree.shrinkage)  # anew, since C4.5's may have lost branches
     leaves = subtree.tree.n_leaves
-    notices = [Notice("no_split", f"The method found no split of node {node} that it would keep.")] * (
-        leaves == 1
+    unsplit = Notice("no_split", f"The method found no split of node {node} that it would keep.")
+    named = {"model": model, "drop": [table.names[feature] for feature in barred]}
+    call = Call(
+        "grow", path, (), {name: value for name, value in named.items() if value} | deepcopy(settings)
     )
-    keywords = {name: value for name, value in {"model": model, "drop": drop}.items() if value is not None}
-    return Edit(
-        draft.with_subtree(node, subtree),
-        f"Grew {counted(leaves, 'leaf')} from node {node}",
-        Call("grow", draft.paths[node], (), keywords | settings),
-        tuple(notices),
-        subtree,
-    )
+    edit = Edit(f"Grew {counted(leaves, 'leaf')} from node {node}", call, (unsplit,) * (leaves == 1), subtree)
+    return _with_subtree(step, table, node, subtree, edit)
 
 
-def decide(table: EditingTable, draft: Draft, node: int, prediction: Any) -> Edit:
-    node, (target, *more) = check_node(draft, node), table.dataset.targets
+def decide(step: Step, node: int, prediction: Any) -> Step:
+    node, draft, (target, *more) = step.draft.checked(node), step.draft, step.table.dataset.targets
     if more:
         raise ValueError("A leaf's decision is for one target, and the tree has several.")
     if not draft.tree.is_leaf[node]:
@@ -170,66 +110,88 @@ def decide(table: EditingTable, draft: Draft, node: int, prediction: Any) -> Edi
         prediction = labels[place]
     elif isinstance(prediction, numbers.Real) and abs(float(prediction)) <= LARGEST_TARGET:
         decisions[node] = prediction = float(prediction)
+        if prediction < 0 and step.table.training.truth.deviance_power is not None:
+            raise ValueError(f"The tree predicts counts or amounts, so a leaf can't predict {prediction:g}.")
     else:
         raise ValueError(
             f"The tree predicts numbers, so a leaf needs a finite one, not {quoted(prediction)}."
         )
-    return Edit(replace(draft, decisions=decisions), text, Call("decide", draft.paths[node], (prediction,)))
+    edit = Edit(text, Call("decide", draft.paths[node], (prediction,)))
+    return Step(step.table, replace(draft, decisions=decisions), edit)
 
 
-def best_split(table: EditingTable, rows: Integers, feature: int) -> Splits | None:
-    """Return the tree's own method's best split of these rows on one column, if it has one."""
-    candidates = rank_splits(table.sample_of(rows, [feature]), table.params)
-    found = next(one.split for one in candidates if one.feature == feature)
-    if found is None or found.missing_branch[0] >= 0:
-        return found
-    return with_missing_branch(table, rows, found, None)
+def _completed(table: EditingTable, rows: Integers, old: Splits, given: SplitArguments) -> SplitArguments:
+    """Return a move's arguments, with what they leave open taken from the old split."""
+    before, at = _arguments_of(table, old), given.at
+    if at is None:
+        best = required_best_split(table, rows, int(old.feature[0]))
+        at = _arguments_of(table, best).at
+        if before.others is not None and best.key_count[0] and known_branches(best) == known_branches(old):
+            at = [at[branch] for branch in _matching_branches(table, rows, old, best)]
+    keeps_others = before.others not in (None, LARGEST_BRANCH) and len(as_groups(at)) == known_branches(old)
+    return SplitArguments(
+        at,
+        before.missing if given.missing is None else given.missing,
+        before.others if given.others is None and keeps_others else given.others,
+    )
 
 
-def _checked_split(
-    table: EditingTable, rows: Integers, feature: int, at: Any, missing: Any, others: Any
-) -> Splits:
-    if at is not None:
-        made = make_split(table, rows, feature, at, missing, others)
-    elif others is not None:
-        raise ValueError("others goes with groups of categories in at.")
-    elif (best := best_split(table, rows, feature)) is None:
-        raise ValueError(
-            f"{quoted(table.names[feature])} has no split of this node's {counted(len(rows), 'row')} that "
-            "improves on it. If it has several values there, say where to split with at."
-        )
-    else:
-        made = best if missing is None else with_missing_branch(table, rows, best, missing)
-    refuse_empty_branch(table, rows, made)
-    if table.monotonic_cst and made.child_count[0] > 2:
-        raise ValueError(
-            "The tree has monotonic_cst, which takes two-way splits. Split twice, or lift it by making the "
-            "editor with monotonic_cst=None."
-        )
-    return made
+def _matching_branches(table: EditingTable, rows: Integers, old: Splits, new: Splits) -> list[int]:
+    """Return for each old group of categories the new one that takes over its subtree, by shared rows."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    values, count = table.values_of(int(old.feature[0]), rows), known_branches(old)
+    known = values[~np.isnan(values)]
+    shared = np.bincount(old.branches_of(known) * count + new.branches_of(known), minlength=count**2)
+    return linear_sum_assignment(shared.reshape(count, count), maximize=True)[1].tolist()
 
 
-def _leaf_at(draft: Draft, node: int) -> Draft:
-    tree = take_nodes([draft.tree], np.array([node]))
-    return Draft.of(replace(with_splits(tree, {0: Splits.single()}), surrogates=None), draft.paths[node])
+def _shape(made: Splits) -> str:
+    count = known_branches(made)
+    return f"{count} branch{'es' * (count > 1)}" + " and one for missing values" * bool(
+        made.child_count[0] > count
+    )
+
+
+def _arguments_of(table: EditingTable, made: Splits) -> SplitArguments:
+    return SplitArguments.of(made, 0, table.data.schema.columns[made.feature[0]])
+
+
+def _conditions(table: EditingTable, made: Splits) -> str:
+    return " | ".join(branch_conditions(made, 0, table.data.schema.columns[made.feature[0]], max_levels=4))
 
 
 def _recounted(
     table: EditingTable, draft: Draft, node: int, rows: Integers, subtree: Draft
-) -> tuple[Draft, list[str]]:
-    """Recount what is to take a node's place. Return also the conditions of the branches that it lost."""
-    tree = subtree.tree
-    counted_subtree, is_empty = recounted(
-        subtree, table.data, rows, table.params.criterion, draft.tree.value[node]
-    )
-    lost = []
+) -> tuple[Draft, tuple[Notice, ...]]:
+    """Recount what is to take a node's place, and tell of any branches that it lost."""
+    tree, lost = subtree.tree, []
+    subtree, is_empty = recounted(subtree, table.data, rows, table.params.criterion, draft.tree.value[node])
     for child in np.flatnonzero(is_empty & ~is_empty[tree.parent]).tolist():
         parent = int(tree.parent[child])
         column = table.data.schema.columns[tree.feature[parent]]
         lost.append(branch_conditions(tree, parent, column, max_levels=3)[child - tree.first_child[parent]])
-    return counted_subtree, lost
+    text = f"No training row is left for {listed(lost, 3)}, so that is removed."
+    return subtree, (Notice("empty_branches", text),) * bool(lost)
 
 
-def _conditions(table: EditingTable, made: Splits) -> str:
-    column = table.data.schema.columns[made.feature[0]]
-    return " | ".join(branch_conditions(made, 0, column, max_levels=4))
+def _with_subtree(step: Step, table: EditingTable, node: int, subtree: Draft, edit: Edit) -> Step:
+    """Return the step that has the subtree in the node's place, with notices of what else that changed."""
+    draft, notices = step.draft.with_subtree(node, subtree), list(edit.notices)
+    if table is not step.table:
+        draft = replace(draft, tree=with_added_categories(draft.tree, table.data.schema))
+        feature = subtree.tree.feature[0]
+        old, new = (own.data.schema.columns[feature] for own in (step.table, table))
+        if added := [
+            quoted(one) for one in new.categories[len(old.categories) :] if one != new.unseen_category
+        ]:
+            text = f"The table's {quoted(new.name)} has no {listed(added)}. The rule is kept for later rows."
+            notices.append(Notice("absent_category", text))
+    if lost := int(np.isfinite(step.draft.decisions).sum() - np.isfinite(draft.decisions).sum()):
+        notices.append(
+            Notice("lost_decisions", f"That removed {counted(lost, 'decision')} that you had set.")
+        )
+    if table.breaks_constraint(subtree.tree):
+        text = "The rows go against monotonic_cst there, so the branches are pooled and predict alike."
+        notices.append(Notice("pooled", text))
+    return Step(table, draft, edit._replace(notices=tuple(notices)))

@@ -11,7 +11,7 @@ from splitwood.data.dataset import Dataset
 from splitwood.editing.table import EditingTable
 from splitwood.evaluation.arguments import method_named
 from splitwood.evaluation.settings import make_learner, with_default_size
-from splitwood.io.keywords import as_list, refuse_unknown
+from splitwood.io.keywords import refuse_unknown
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.methods import METHODS, method_names
 from splitwood.model.splits import NOT_SEEN, SHARED
@@ -25,12 +25,12 @@ _NOT_FOR_A_SUBTREE = {
 
 
 def grow_subtree(
-    table: EditingTable, rows: Integers, method: str | None, drop: Any, settings: Mapping[str, Any]
+    table: EditingTable, rows: Integers, method: str | None, barred: list[int], settings: Mapping[str, Any]
 ) -> Tree:
     """Return the tree that the method grows on these rows, in the codes of the editor's table."""
-    features = _allowed_features(table, drop)
+    features = _allowed_features(table, {*barred} | table.absent)
     learner = _learner_for(table, table.learner.method if method is None else method, features, settings)
-    tree = learner.grow_tree(_part_of(table, rows, features)).in_full()
+    tree = learner.grow_tree(_dataset_of(table, rows, features)).in_full()
     in_table = np.where(tree.is_leaf, tree.feature, features[tree.feature.clip(0)])
     return replace(unshared(tree), feature=in_table)
 
@@ -46,9 +46,9 @@ def unshared(tree: Tree) -> Tree:
     )
 
 
-def _allowed_features(table: EditingTable, drop: Any) -> Integers:
+def _allowed_features(table: EditingTable, barred: set[int]) -> Integers:
     """Return the features to grow on. Barring a column bars those that are derived from it."""
-    barred, schema = {*map(table.find_feature, as_list(drop))} | table.absent, table.data.schema
+    schema = table.data.schema
     features = [one for one in range(len(schema.columns)) if not barred & {one, *schema.sources_of([one])}]
     if not features:
         raise ValueError("Every column is barred, so there is nothing to grow on.")
@@ -82,7 +82,7 @@ def _learner_for(
     return learner
 
 
-def _part_of(table: EditingTable, rows: Integers, features: Integers) -> Dataset:
+def _dataset_of(table: EditingTable, rows: Integers, features: Integers) -> Dataset:
     """Return the dataset of some rows and features, in which a derived column is like any other."""
     dataset, origins = table.dataset, table.data.origins
     columns = tuple(replace(dataset.schema.columns[feature], derivation=None) for feature in features)

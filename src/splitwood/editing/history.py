@@ -1,16 +1,38 @@
 """An editor's steps, to undo and redo."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from splitwood.arrays import Integers
 from splitwood.caching import cached_property
-from splitwood.editing.draft import Draft
-from splitwood.editing.edits import Edit
-from splitwood.editing.scoring import change_text, headline, score_text
+from splitwood.editing.draft import Draft, NodePath
+from splitwood.editing.headlines import Headline, headlines
 from splitwood.editing.table import EditingTable
 from splitwood.evaluation.scores import Scores
+from splitwood.learn.growth.predictions import find_leaves
 from splitwood.model.fitted import Model
+from splitwood.notices import Notice
 from splitwood.wording import counted
+
+
+class Call(NamedTuple):
+    """A call of one of the editor's methods, as a script repeats it."""
+
+    method: str
+    path: NodePath
+    arguments: tuple[Any, ...] = ()
+    keywords: Mapping[str, Any] = {}
+
+
+class Edit(NamedTuple):
+    """How to tell of an edit, and how to repeat it."""
+
+    text: str
+    call: Call
+    notices: tuple[Notice, ...] = ()
+    # If the rows chose the splits, the subtree that they gave. Another table would give another.
+    chosen: Draft | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +43,14 @@ class Step:
     draft: Draft
     edit: Edit | None = None
 
-    @staticmethod
-    def after(table: EditingTable, edit: Edit) -> "Step":
-        return Step(table, edit.draft, edit)
-
     @property
     def text(self) -> str:
         return self.edit.text if self.edit else "Start"
+
+    def rows_at(self, node: int) -> Integers:
+        """Return the rows of the training set that reach a node, in ascending order."""
+        data, tree = self.table.data, self.draft.tree
+        return data.rows[tree.beneath(node)[find_leaves(data, tree, data.rows)]] if node else data.rows
 
     @cached_property
     def _unscored(self) -> Model:
@@ -50,6 +73,11 @@ class Step:
             return None
         return {"method": self.table.validation_text} | rows.scores(self._unscored, self.draft.tree)
 
+    @property
+    def validation(self) -> list[Headline]:
+        """The validation scores to watch, if there are validation rows."""
+        return headlines(self.validation_scores) if self.validation_scores else []
+
 
 class History:
     """The steps so far, and those that were undone."""
@@ -60,6 +88,10 @@ class History:
     @property
     def current(self) -> Step:
         return self.steps[-1]
+
+    @property
+    def previous(self) -> Step | None:
+        return self.steps[-2] if len(self.steps) > 1 else None
 
     @property
     def edits(self) -> list[Edit]:
@@ -79,26 +111,28 @@ class History:
             raise ValueError("There is no edit to redo.")
         self.steps.append(self.undone.pop())
 
-    def summary(self) -> str:
-        """Say what the last edit was, and what it did to the validation score."""
-        last = self.records(2)[-1]
-        text = f"{last['edit']}. The tree has {counted(last['leaves'], 'leaf')}."
-        if last.get("validation") is None:
-            return text
-        name, value = last["score"], last["validation"]
-        change = "" if last["change"] is None else f" ({change_text(name, value, value - last['change'])})"
-        score = f"{name} is {score_text(name, value)}{change}"
-        return f"{text} {score} on {self.current.table.validation_text}."
+    def summary(self) -> list[str]:
+        """Return lines that say what the last edit was, and what it did to the validation scores."""
+        step, earlier = (
+            self.current,
+            {one.name: one for one in self.previous.validation} if self.previous else {},
+        )
+        lines = [f"{step.text}. The tree has {counted(step.draft.tree.n_leaves, 'leaf')}."]
+        if known := [one for one in step.validation if one.value is not None]:
+            lines.append(f"On {step.table.validation_text}:")
+        for one in known:
+            change = one.change_text(earlier.get(one.name))
+            lines.append(f"  {one.name}: {one.text}" + f" ({change})" * bool(change))
+        return lines
 
-    def records(self, most: int = 0) -> list[dict[str, Any]]:
-        """Return each step's text, size, and main validation score with its change; or the `most` last."""
+    def records(self) -> list[dict[str, Any]]:
+        """Return each step's text and size, and its main validation score with how that changed."""
         records: list[dict[str, Any]] = []
         before: float | None = None
-        for step in self.steps[-most:]:
-            record: dict[str, Any] = {"edit": step.text, "leaves": step.draft.tree.n_leaves}
-            if step.validation_scores:
-                name, value = next(iter(headline(step.validation_scores).items()))
-                change = None if value is None or before is None else value - before
-                record, before = record | {"score": name, "validation": value, "change": change}, value
-            records.append(record)
+        for step in self.steps:
+            records.append({"edit": step.text, "leaves": step.draft.tree.n_leaves})
+            for main in step.validation[:1]:
+                change = None if main.value is None or before is None else main.value - before
+                records[-1] |= {"score": main.name, "validation": main.value, "change": change}
+                before = main.value
         return records

@@ -16,9 +16,10 @@ from splitwood.data.source import Source, as_array, cells_of, open_source
 from splitwood.data.targets import read_targets_extending, read_weights, refuse_missing
 from splitwood.data.training_set import TrainingSet
 from splitwood.editing.draft import Draft
+from splitwood.editing.groups import with_added_categories
 from splitwood.editing.growing import unshared
+from splitwood.editing.labelled_rows import LabelledRows
 from splitwood.editing.recounting import recounted
-from splitwood.editing.scoring import LabelledRows
 from splitwood.editing.smoothing import shrinkage_of
 from splitwood.editing.table import EditingTable
 from splitwood.evaluation.decisions import DecisionOptions
@@ -75,9 +76,9 @@ def make_table(
         dataset, absent = _read_alone(learner, rows), frozenset[int]()
     else:
         learner = _learner_for(start, task, settings)
-        dataset, absent = _read_like(start, rows)
-    # Each node reads every column, which is several times quicker if a column's values are neighbours.
-    dataset = replace(dataset, columns=[*map(np.ascontiguousarray, dataset.dense().columns)])
+        dataset, absent = _encode_like(start, rows)
+    # Copies are safe from the user's later changes, and far quicker to read than a matrix's columns.
+    dataset = replace(dataset, columns=[*map(np.array, dataset.dense().columns)])
     data = learner.prepare(dataset).for_many_trees()
     if start is None:
         decision, measure = (
@@ -93,6 +94,7 @@ def make_table(
     if validation is not None:
         other = _read_validation(dataset, validation, absent)
         held_out = _labelled(other, data.threads, is_training=_has_same_rows(dataset, other), **facts)
+        held_out = replace(held_out, source=open_source(validation.X))
     return EditingTable(learner, dataset, data, decision, training, held_out, start, absent)
 
 
@@ -104,7 +106,8 @@ def first_draft(table: EditingTable, notify: Notify) -> Draft:
             tree_of_rows(Splits.single(), data, [data.rows], criterion).in_units_of(data.weight_unit)
         )
     given = _draft_of(table.start, data, bool(table.monotonic_cst))
-    if table.start.tree_.shares_missing:
+    tested = (data.columns[feature] for feature in given.tree.tested_features())
+    if table.start.tree_.shares_missing and any(np.isnan(values).any() for values in tested):
         text = "A missing value now takes a split's heaviest branch, where C4.5 shared it among them all."
         notify(Notice("unshared", text))
     draft, is_empty = recounted(given, data, data.rows, criterion)
@@ -120,7 +123,7 @@ def first_draft(table: EditingTable, notify: Notify) -> Draft:
 
 def _draft_of(start: Model, data: TrainingSet, is_monotonic: bool) -> Draft:
     fitted = start.tree_
-    tree = unshared(take_nodes([fitted], np.arange(fitted.node_count)))
+    tree = with_added_categories(unshared(take_nodes([fitted], np.arange(fitted.node_count))), data.schema)
     if not start.is_classifier:  # a number that was set by hand says nothing of the smoothing
         tree.value[fitted.is_decided] = fitted.observed[fitted.is_decided]
     draft = Draft.of(tree, (), shrinkage_of(tree, data, is_monotonic))
@@ -156,7 +159,7 @@ def _read_alone(learner: TreeLearner, rows: GivenRows) -> Dataset:
     return learner.read(rows.X, rows.y, rows.sample_weight, rows.groups, None, rows.exposure)
 
 
-def _read_like(start: Model, rows: GivenRows) -> tuple[Dataset, frozenset[int]]:
+def _encode_like(start: Model, rows: GivenRows) -> tuple[Dataset, frozenset[int]]:
     """Encode the rows with the start's codes. Return also the untested features that they lack."""
     source, schema = _opened(rows.X, "X"), start.schema
     lacking = set[int]()

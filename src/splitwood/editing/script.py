@@ -1,54 +1,131 @@
 """Writes the Python that repeats an editor's edits on another table."""
 
-import math
 import os
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.data.schema import Schema
-from splitwood.editing.draft import Draft, Path
-from splitwood.editing.edits import Call, Edit
-from splitwood.editing.hand_splits import split_arguments
+from splitwood.editing.draft import Draft, NodePath
+from splitwood.editing.hand_splits import SplitArguments
+from splitwood.editing.history import Call, Edit
+from splitwood.editing.literals import is_literal, keyword_texts, literal, wrapped_call
+from splitwood.editing.table import EditingTable
+from splitwood.model.fitted import Model
 
-_WIDTH = 110
+FIRST_WORDS = '"""Repeats a tree\'s edits'
 _REPLACING = "split", "collapse", "grow"
+_PROGRAM = """{first_words} on another table.\"\"\"
+
+import argparse
+{imports}
+import splitwood as sw
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("data", help="the table")
+parser.add_argument("model", help="where to save the tree")
+parser.add_argument("--test", help="a table to validate on")
+{all_rows}parser.add_argument("--edit", action="store_true", help="go on editing in a browser, and save here")
+given = parser.parse_args()
+
+{calls}
+
+if given.edit:
+    editor.serve(given.model, script=__file__)
+else:
+    print(editor)
+    editor.save(given.model, script=False)
+"""
+_ALL_ROWS = 'parser.add_argument("--all-rows", action="store_true", help="hold no rows out")\n'
 
 
 class Opening(NamedTuple):
     """How an editor was made, as its script makes it again."""
 
-    target: str | None  # the target's column, if `from_table` made it
-    variables: Sequence[str]  # the arguments that the script's user has to supply, such as `start`
     keywords: Mapping[str, Any]
+    variables: Sequence[str]  # the arguments that the script's user has to supply, such as `start`
+    # These are for an editor that `from_table` made.
+    target: str | None = None
+    start_file: Path | None = None
+    holds_out: bool = False
 
 
-def write_script(opening: Opening, edits: Sequence[Edit], schema: Schema) -> str:
-    calls = [line for call in _calls(edits, schema) for line in _call_lines(call)]
-    passed = [f"{name}={name}" for name in opening.variables] + _keyword_texts(opening.keywords)
+def write_script(
+    opening: Opening, edits: Sequence[Edit], table: EditingTable, folder: Path | None = None
+) -> str:
+    """Return the script. Given the `folder` that it will be in, it finds a starting tree from there."""
+    calls = list(_calls(edits, table.data.schema))
+    lines = _expectations(calls, table) + [line for call in calls for line in _call_lines(call, table)]
+    passed = [f"{name}={name}" for name in opening.variables] + keyword_texts(
+        _settled(opening.keywords, table)
+    )
     if opening.target is None:
         *names, last = "X", "y", *opening.variables
-        summary = (
-            f"Repeats a tree's edits. It needs {', '.join(names)} and {last}, and makes `editor` and `model`."
+        summary = f'{FIRST_WORDS}. It needs {", ".join(names)} and {last}, and makes `editor` and `model`."""'
+        start = wrapped_call("editor = sw.TreeEditor", ["X", "y", *passed])
+        return "\n".join(
+            [summary, "", "import splitwood as sw", "", *start, *lines, "model = editor.model", ""]
         )
-        start = ["import splitwood as sw", "", *_wrapped("editor = sw.TreeEditor", ["X", "y", *passed])]
-        return "\n".join([f'"""{summary}"""', "", *start, *calls, "model = editor.model", ""])
-    lines = [
-        '"""Repeats a tree\'s edits on another table. Run it with two arguments: DATA MODEL."""',
-        "",
-        "import sys",
-        "",
-        "import splitwood as sw",
-        "",
-        "if len(sys.argv) != 3:",
-        "    sys.exit(__doc__)",
-        *_wrapped("editor = sw.TreeEditor.from_table", ["sys.argv[1]", literal(opening.target), *passed]),
-        *calls,
-        "print(editor)",
-        "sw.save(editor.model, sys.argv[2])",
+    if opening.start_file and folder:
+        passed.append(f"start=Path(__file__).parent / {literal(os.path.relpath(opening.start_file, folder))}")
+    elif opening.start_file:
+        passed.append(f"start=Path({literal(opening.start_file)})")
+    passed += [
+        f"hold_out={'not given.all_rows' if opening.holds_out else False}",
+        "test=given.test",
+        "notify=print",
     ]
-    return "\n".join([*lines, ""])
+    start = wrapped_call(
+        "editor = sw.TreeEditor.from_table", ["given.data", literal(opening.target), *passed]
+    )
+    return _PROGRAM.format(
+        first_words=FIRST_WORDS,
+        imports="from pathlib import Path\n" * bool(opening.start_file),
+        all_rows=_ALL_ROWS * opening.holds_out,
+        calls="\n".join(start + lines),
+    )
+
+
+def checksum_of(start: Model) -> str:
+    """Return a checksum of a tree's splits, which survives saving it."""
+    tree, columns = start.tree_, start.schema.columns
+    splits = [
+        (columns[feature].name, SplitArguments.of(tree, node, columns[feature]))
+        for node, feature in enumerate(tree.feature.tolist())
+        if feature >= 0
+    ]
+    return f"{zlib.crc32(literal([tree.child_count, splits]).encode()):08x}"
+
+
+def _settled(keywords: Mapping[str, Any], table: EditingTable) -> dict[str, Any]:
+    """Return the keywords with what this table settled, and another might settle otherwise."""
+    if table.start is not None:
+        return dict(keywords)
+    settled = {**keywords, "task": table.learner.task}
+    event, classes = table.decision.positive, table.dataset.targets[0].classes
+    if event is not None and classes is not None:
+        settled["positive"] = classes[event]
+        if (
+            table.monotonic_cst
+        ):  # the table's signs are about the last class, and the keyword's about that one
+            signs = zip(table.names, table.monotonic_cst, strict=True)
+            settled["monotonic_cst"] = {name: sign if event else -sign for name, sign in signs if sign}
+    return settled
+
+
+def _expectations(calls: Sequence[Call], table: EditingTable) -> list[str]:
+    """Return the check that a threshold won't be taken for a category, nor a path for another tree's."""
+    kinds = {column.name: column.kind for column in table.data.schema.columns}
+    named = [call.arguments[0] for call in calls if call.method == "split" and "at" in call.keywords]
+    expected = {
+        "kinds": {name: kinds[name] for name in named},
+        "start": table.start and checksum_of(table.start),
+    }
+    keywords = keyword_texts({name: value for name, value in expected.items() if value})
+    return wrapped_call("editor.expect", keywords) if keywords else []
 
 
 def _calls(edits: Sequence[Edit], schema: Schema) -> Iterator[Call]:
@@ -64,13 +141,13 @@ def _calls(edits: Sequence[Edit], schema: Schema) -> Iterator[Call]:
         kept.append(edit)
     for place, edit in enumerate(kept):
         is_built_on = any(_is_within(later.call.path, edit.call.path) for later in kept[place + 1 :])
-        if edit.chosen is not None and (is_built_on or not _is_literal(edit.call.keywords)):
+        if edit.chosen is not None and (is_built_on or not is_literal(edit.call.keywords)):
             yield from _written_out(edit.chosen, schema)
         else:
             yield edit.call
 
 
-def _outside(edits: list[Edit], top: Path) -> list[Edit]:
+def _outside(edits: list[Edit], top: NodePath) -> list[Edit]:
     """Drop the edits of a subtree that is replaced, back to the last move above it.
 
     That move removed the branches that it left empty, which depends on what was there before.
@@ -82,7 +159,7 @@ def _outside(edits: list[Edit], top: Path) -> list[Edit]:
     return edits[:first] + [one for one in edits[first:] if not _is_within(one.call.path, top)]
 
 
-def _is_within(path: Path, top: Path) -> bool:
+def _is_within(path: NodePath, top: NodePath) -> bool:
     return path[: len(top)] == top
 
 
@@ -92,53 +169,15 @@ def _written_out(subtree: Draft, schema: Schema) -> Iterator[Call]:
         yield Call("collapse", subtree.paths[0])
     for node in np.flatnonzero(~tree.is_leaf).tolist():
         column, shrinkage = schema.columns[tree.feature[node]], float(subtree.shrinkage[node])
-        keywords = split_arguments(tree, node, column) | ({"shrinkage": shrinkage} if shrinkage else {})
+        keywords = SplitArguments.of(tree, node, column).keywords | (
+            {"shrinkage": shrinkage} if shrinkage else {}
+        )
         yield Call("split", subtree.paths[node], (column.name,), keywords)
 
 
-def _call_lines(call: Call) -> list[str]:
-    node = f"editor.node_at({', '.join(map(str, call.path))})" if call.path else "0"
-    return _wrapped(
-        f"editor.{call.method}", [node, *map(literal, call.arguments), *_keyword_texts(call.keywords)]
+def _call_lines(call: Call, table: EditingTable) -> list[str]:
+    # A starting tree's own root goes if this table leaves it one branch, so it has to be looked up too.
+    node = f"editor.node_at({', '.join(map(str, call.path))})" if call.path or table.start else "0"
+    return wrapped_call(
+        f"editor.{call.method}", [node, *map(literal, call.arguments), *keyword_texts(call.keywords)]
     )
-
-
-def _keyword_texts(keywords: Mapping[str, Any]) -> list[str]:
-    return [f"{name}={literal(value)}" for name, value in keywords.items()]
-
-
-def _wrapped(function: str, arguments: list[str]) -> list[str]:
-    if len(line := f"{function}({', '.join(arguments)})") <= _WIDTH:
-        return [line]
-    return [f"{function}(", *(f"    {argument}," for argument in arguments), ")"]
-
-
-def _is_literal(value: Any) -> bool:
-    try:
-        literal(value)
-    except TypeError:
-        return False
-    return True
-
-
-def literal(value: Any) -> str:
-    """Spell a value in Python. Only built-in types are spelled, so users' text can't become code."""
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    elif hasattr(value, "columns") and hasattr(value, "to_dict"):  # a frame of costs
-        value = value.to_dict("index")
-    elif hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
-    if isinstance(value, list | set | frozenset | range):
-        return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"float('{value}')"
-    if isinstance(value, str):
-        return str.__repr__(value)
-    if value is None or type(value) in (bool, int, float):
-        return repr(value)
-    raise TypeError(f"A script can't spell a {type(value).__name__}. Give the editor plain numbers and text.")

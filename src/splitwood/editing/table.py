@@ -9,16 +9,16 @@ import numpy as np
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.caching import cached_property
 from splitwood.data.dataset import Dataset
+from splitwood.data.schema import Column, Schema
 from splitwood.data.training_set import TrainingSet
 from splitwood.editing.draft import Draft
-from splitwood.editing.scoring import LabelledRows
+from splitwood.editing.labelled_rows import LabelledRows
 from splitwood.evaluation.file_details import with_file_details
 from splitwood.evaluation.measure import Measure
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.learn.finishing import balanced
 from splitwood.learn.growth import monotonic
 from splitwood.learn.growth.params import TreeParams
-from splitwood.learn.growth.predictions import find_leaves
 from splitwood.learn.setting_values import read_monotonic_cst
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.model.decision import Decision
@@ -71,6 +71,32 @@ class EditingTable:
         )
         return replace(self, training=training or self.training, validation=validation)
 
+    def with_column(self, feature: int, column: Column) -> "EditingTable":
+        """Return the table with a column that has gained categories. The known ones keep their codes."""
+        columns = list(self.data.schema.columns)
+        if columns[feature] is column:
+            return self
+        columns[feature] = column
+        schema = replace(self.data.schema, columns=tuple(columns))
+        return replace(
+            self,
+            dataset=replace(self.dataset, schema=schema),
+            data=replace(self.data, schema=schema),
+            validation=self.validation and self.validation.with_column(schema, feature),
+        )
+
+    @property
+    def leaf_limit_text(self) -> str:
+        """The end of a sentence on why a node has no candidate splits."""
+        fewest = self.params.min_leaf_rows
+        return f" and leaves {fewest:,} rows in each branch, as the starting tree must" * (fewest > 1)
+
+    def breaks_constraint(self, tree: Tree) -> bool:
+        """Return whether the rows of the root's branches go against `monotonic_cst`."""
+        if not self.monotonic_cst or tree.node_count == 1 or not np.isfinite(tree.threshold[0]):
+            return False
+        return self.monotonic_cst[tree.feature[0]] * (tree.observed[2, 0, -1] - tree.observed[1, 0, -1]) < 0
+
     def find_feature(self, column: Any) -> int:
         """Return the position of a column that is given by name, or by position if it has no such name."""
         if str(column) in self._features:
@@ -84,11 +110,6 @@ class EditingTable:
 
     def values_of(self, feature: int, rows: Integers) -> Array:
         return self.data.columns[feature][rows]
-
-    def rows_at(self, tree: Tree, node: int) -> Integers:
-        """Return the training rows that reach a node, in ascending order."""
-        rows = self.data.rows
-        return rows[tree.beneath(node)[find_leaves(self.data, tree, rows)]] if node else rows
 
     def sample_of(self, rows: Integers, features: Sequence[int] | None = None) -> TrainingSet:
         """Return the training set in which only these rows have weight. It shares the sorted columns."""
@@ -105,7 +126,10 @@ class EditingTable:
         tree = monotonic.enforced(draft.tree, data.schema, self.monotonic_cst)
         if np.array_equal(tree.value, tree.observed):
             tree = replace(tree, value=tree.observed)
-        model = learner.make_model(tree, learner.criterion_name(self.params), data, self.dataset.targets)
+        schema = _without_unused_stand_ins(data.schema, tree)
+        model = learner.make_model(
+            tree, learner.criterion_name(self.params), data, self.dataset.targets, schema
+        )
         if model.targets[0].exposure and tree.value is not tree.observed:
             model = balanced(model, *_totals(tree, data))
         is_edited = is_edited or bool(start and start.is_edited)
@@ -114,6 +138,15 @@ class EditingTable:
         if start:
             return replace(model, weight_name=start.weight_name, encoding=start.encoding)
         return model if self.file is None else with_file_details(model, self.file)
+
+
+def _without_unused_stand_ins(schema: Schema, tree: Tree) -> Schema:
+    """Make an ordinary category of each unseen one that no split lists, so that the model drops it."""
+    columns = list(schema.columns)
+    for feature, column in enumerate(columns):
+        if column.unseen_category is not None and column.new_code not in tree.keys[tree.is_key_of(feature)]:
+            columns[feature] = replace(column, unseen_category=None)
+    return replace(schema, columns=tuple(columns))
 
 
 def _totals(tree: Tree, data: TrainingSet) -> Floats:

@@ -49,7 +49,7 @@ def explain_row(
     path = [] if model.is_ensemble else _path(model, table)
     found = {
         "row": row,
-        "prediction": model.decide(values, model.decided_for(table)).tolist()[0],
+        "prediction": model.predict(table, offset=own_offset).tolist()[0],
         "probabilities": dict(zip(map(str, model.classes_), values[0, 0].tolist(), strict=True))
         if model.is_classifier
         else None,

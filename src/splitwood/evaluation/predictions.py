@@ -292,7 +292,7 @@ def _numbers(chunk: _Chunk, coverage: float | None) -> dict[str, Any]:
 def _classes(chunk: _Chunk) -> dict[str, Any]:
     model = chunk.model
     all_values = model.predict_values(chunk.table, offset=chunk.offset)
-    chosen = model.choose(all_values, model.decided_for(chunk.table))
+    chosen = model.classes_for(chunk.table, all_values)
     columns = {}
     for output, target in enumerate(model.targets):
         suffix = model.suffix(output)

@@ -59,8 +59,7 @@ def find_reasons_against(
     used = np.array(features, dtype=np.intp)
     cells: list[Any] = encode(explained.schema, source, features)
     offset = offset_for(model.targets[0], table, offset, source.rows)
-    predicted = model.choose(model.predict_values(source, offset=offset), model.decided_for(source))
-    declined = predicted[:, 0] != event
+    declined = model.classes_for(source, model.predict_values(source, offset=offset))[:, 0] != event
     shape = source.rows, min(count, len(used))
     places = np.zeros(shape, np.intp)
     effects = np.zeros(shape)

@@ -69,6 +69,13 @@ def is_ranked(column: Column) -> bool:
     return column.kind == "ordered" and bool(column.unseen_category)
 
 
+def _has_bare_stand_in(column: Column, rows: Integers | None) -> bool:
+    """Return whether the column's unseen category has no rows to name, as the one that an edit adds."""
+    if column.kind != "category" or column.unseen_category is None:
+        return False
+    return rows is None or not rows[int(column.new_code)]
+
+
 def region_condition(
     region: Region,
     column: Column,
@@ -86,6 +93,8 @@ def region_condition(
     count = len(column.categories)
     if column.kind == "category":
         condition = _listing(column, region.categories, new, max_levels, rows)
+        if _has_bare_stand_in(column, rows):  # which is where new categories go
+            new = new != (column.new_code in region.categories)
     elif not region.has_interval:
         condition = Condition(name)
     elif is_ranked(column):
@@ -117,7 +126,9 @@ def _listing(
 ) -> Condition:
     """Return a condition that lists these categories, or all the others if that reads better."""
     count = len(column.categories)
-    if excludes:
+    if _has_bare_stand_in(column, rows):  # the side without it is listed
+        lists_others = column.new_code in codes
+    elif excludes:
         lists_others = 0 < count - len(codes) <= len(codes)
     else:  # only in place of a list that would be cut short, since "not in" suggests new categories too
         lists_others = (

@@ -31,7 +31,9 @@ def unseen_note(model: Model) -> str:
     ending = "stops there" if tree.stops else f"follows {surrogates}the branch with {heaviest}"
     unseen = "has no branch for" if tree.surrogates else "didn't see in training"
     note = f"A missing value or a category that a split {unseen} {ending}."
-    columns = (model.schema.columns[feature] for feature in tree.tested_features())
+    columns = [model.schema.columns[feature] for feature in tree.tested_features()]
+    if model.is_edited and any(column.unseen_category for column in columns):
+        note += " But a branch that was made for any other category, with != or not in, takes new ones too."
     if any(map(is_ranked, columns)):
         note += " Where categories were ranked, a new one goes with those of average effect."
     return note

@@ -61,7 +61,7 @@ def find_reasons(model: Model, table: Any, count: int, offset: Any = None, outpu
     rows = explained.encode(source, None)._replace(threads=count_threads(None))
     classes = np.full(source.rows, model.decision.positive or output, dtype=np.intp)
     if model.is_classifier and model.decision.positive is None:
-        classes = model.choose(model.predict_values(source, offset=offset), model.decided_for(source))[:, 0]
+        classes = model.classes_for(source, model.predict_values(source, offset=offset))[:, 0]
     elif model.targets[0].quantiles:  # a quantile is whichever raw score sorts into its place
         scores = model.predictor.find_scores(rows) + model.as_scores(offset)
         classes = np.argsort(scores[:, 0], axis=1, kind="stable")[:, output]

@@ -301,11 +301,15 @@ class Model:
             return first_best(values)
         return self.decision.choose(values[:, 0], decided)[:, None]
 
-    def decide(self, values: Floats, decided: Floats | None = None) -> Array:
-        """Turn the result of `predict_values` into that of `predict`. `decided` is as for `choose`."""
+    def classes_for(self, X: Any, values: Floats) -> Integers:
+        """Return the class indices that some rows get, given their `predict_values`."""
+        return self.choose(values, self.decided_for(X))
+
+    def decide(self, values: Floats) -> Array:
+        """Turn the result of `predict_values` into that of `predict`, if no class is set by hand."""
         if self.targets[0].quantiles:
             return values[:, 0]
-        return self._labels(self.choose(values, decided) if self.is_classifier else values[:, :, 0])
+        return self._labels(self.choose(values) if self.is_classifier else values[:, :, 0])
 
     def _labels(self, chosen: Array) -> Array:
         columns = [

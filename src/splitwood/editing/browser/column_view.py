@@ -9,9 +9,11 @@ from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.round_values import roundest_between
 from splitwood.data.schema import Column
 from splitwood.editing.browser.views import rate_name, rate_texts
-from splitwood.editing.edits import best_split
+from splitwood.editing.groups import LARGEST_BRANCH
+from splitwood.editing.hand_splits import SplitArguments, best_split
 from splitwood.editing.history import Step
-from splitwood.editing.scoring import LabelledRows, Rates
+from splitwood.editing.labelled_rows import LabelledRows, Rates
+from splitwood.editing.thresholds import spelled_threshold
 from splitwood.explain.conditions import category_name, threshold_text
 from splitwood.model.fitted import Model
 from splitwood.model.splits import Splits
@@ -19,64 +21,49 @@ from splitwood.model.splits import Splits
 _MOST_STOPS, _MOST_BINS = 120, 20
 
 
-def describe_column(step: Step, node: int, feature: int) -> dict[str, Any]:
-    """Return the figures of the node's rows by range or by category, and then of those that lack a value."""
+def describe_column(step: Step, node: int, feature: int, event: int | None) -> dict[str, Any]:
+    """Return the figures of the node's rows by range or by category, and then of those that lack a value.
+
+    They are rates of the class `event`, which by default is the positive one or else the node's commonest.
+    """
     table, model, tree = step.table, step.model, step.draft.tree
-    column, rows = table.data.schema.columns[feature], table.rows_at(tree, node)
-    is_current = tree.feature[node] == feature
-    split = tree.take(np.array([node])) if is_current else best_split(table, rows, feature)
+    column, rows = table.data.schema.columns[feature], step.rows_at(node)
+    split = tree.take(np.array([node])) if tree.feature[node] == feature else best_split(table, rows, feature)
     values = table.values_of(feature, rows)
     known = np.sort(values[~np.isnan(values)])
-    if column.kind == "category":
-        edges: Array = np.arange(len(column.categories)) + 0.5
-        found = _categories(column, np.unique(known).astype(np.intp), split)
-    else:
-        stops = _stops(column, known)
-        width = len(stops) // _MOST_BINS + 1  # the number of ranges between stops that make up a bin
-        edges = np.r_[stops[width - 1 :: width], np.inf]
-        thresholds = stops[len(stops) // 2 :][:1] if split is None else split.thresholds_at(0)
-        found = {
-            "stops": _spelled(stops, column),
-            "binWidth": width,
-            "thresholds": _spelled(thresholds, column),
-        }
-    event = model.decision.positive
-    if model.is_classifier and event is None:
+    found, edges = (_categories if column.kind == "category" else _ranges)(column, known, split)
+    if model.is_classifier and event is None and (event := model.decision.positive) is None:
         event = int(model.training_statistics()[1][node, 0].argmax())
-    figures = {
-        name: _texts(model, _rates_by_bin(own, own.rows_at(tree, node), feature, column, edges, event))
-        for name, own in {"training": table.training, "validation": table.validation}.items()
-        if own is not None
-    }
-    return (
-        found
-        | figures
-        | {
-            "kind": column.kind,
-            "rate": rate_name(model, event),
-            "missingBranch": int(split.missing_branch[0])
-            if split is not None and split.missing_branch[0] >= 0
-            else None,
-        }
-    )
+    for name, own in {"training": table.training, "validation": table.validation}.items():
+        if own is not None:
+            found[name] = _texts(
+                model, _rates_by_bin(own, own.rows_at(tree, node), feature, column, edges, event)
+            )
+    where = SplitArguments() if split is None else SplitArguments.of(split, 0, column)
+    found |= {"missing": where.missing, "others": LARGEST_BRANCH if where.others is None else where.others}
+    return found | {"kind": column.kind, "rate": rate_name(model, event), "event": event}
 
 
-def _categories(column: Column, present: Integers, split: Splits | None) -> dict[str, Any]:
-    """List the node's categories with their branches, and any others that its split places."""
-    branches = dict.fromkeys(present.tolist(), 0)
+def _categories(column: Column, known: Array, split: Splits | None) -> tuple[dict[str, Any], Array]:
+    """List the node's categories with their branches, and any others that its split names."""
+    branches = dict.fromkeys(np.unique(known).astype(int).tolist(), 0)
     if split is not None:
         branches |= zip(split.keys.astype(int).tolist(), split.key_branches.tolist(), strict=True)
-    return {
-        "categories": [
-            {
-                "code": code,
-                "name": column.categories[code],
-                "label": category_name(column.categories[code]),
-                "branch": branch,
-            }
-            for code, branch in branches.items()
-        ]
-    }
+    categories = [
+        {"code": code, "name": name, "label": category_name(name), "branch": branch}
+        for code, branch in branches.items()
+        if (name := column.categories[code]) != column.unseen_category
+    ]
+    return {"categories": categories}, np.arange(len(column.categories)) + 0.5
+
+
+def _ranges(column: Column, known: Array, split: Splits | None) -> tuple[dict[str, Any], Array]:
+    """List the stops and the split's thresholds. Return also the bins' edges, which are some of the stops."""
+    stops = _stops(column, known)
+    width = len(stops) // _MOST_BINS + 1
+    thresholds = stops[len(stops) // 2 :][:1] if split is None else split.thresholds_at(0)
+    found = {"stops": _spelled(stops, column), "binWidth": width, "thresholds": _spelled(thresholds, column)}
+    return found, np.r_[stops[width - 1 :: width], np.inf]
 
 
 def _stops(column: Column, known: Array) -> Floats:
@@ -96,15 +83,7 @@ def _stops(column: Column, known: Array) -> Floats:
 def _spelled(thresholds: Floats, column: Column) -> list[dict[str, Any]]:
     """Return each threshold's place on the axis, its label, and the value that `split` takes for it."""
     return [
-        {
-            "value": one,
-            "label": (label := threshold_text(one, column)),
-            "at": one
-            if column.kind == "number"
-            else column.categories[int(one)]
-            if column.has_categories
-            else label,
-        }
+        {"value": one, "label": threshold_text(one, column), "at": spelled_threshold(one, column)}
         for one in thresholds.tolist()
     ]
 

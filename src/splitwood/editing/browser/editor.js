@@ -19,6 +19,7 @@ function showTree(answer) {
     if (old) node.open = old.isSplit && node.path !== selected ? old.open : true;
   }
   const nearest = nodes.findLast(({ path }) => !path || `${selected}.`.startsWith(`${path}.`)) ?? nodes[0];
+  nodes.forEach((node) => (node.card = cardOf(node)).firstChild.prepend(make("small", {}, `#${node.id}`)));
   pathTo(nearest).slice(0, -1).forEach((node) => (node.open = true));
   draw();
   const port = byId("viewport"), fitting = Math.min(port.clientWidth / view.width, port.clientHeight / view.height);

@@ -2,8 +2,8 @@
 // The selected node's panel: its rule, what can be done to it, and its candidate splits.
 const CANDIDATES_SHOWN = 8;
 const askNode = latestOnly("node"), askRecurrence = latestOnly("recurrence"), askColumn = latestOnly("column");
-// What the user chose for growing, which holds from node to node and through a reload.
-const growth = JSON.parse(sessionStorage.getItem("growth")) ?? { model: null, limits: {}, barred: [] };
+// The method and the limits for growing, which hold from node to node and through a reload.
+const growth = JSON.parse(sessionStorage.getItem("growth")) ?? { model: null, limits: {} };
 let panel = {};
 
 const columnName = (feature) => tree.columns.find(([own]) => own === feature)[1];
@@ -15,6 +15,7 @@ function describe(node) {
   if (panel.node === node) return;
   const own = (panel = { node, feature: null, candidates: null, recurrence: null, showsAll: false }), rule = ruleOf(node);
   sessionStorage.setItem("selected", node.path);
+  if (byId("message").className) say("");
   const chooser = make("select", { id: "choose", onchange: () => chooser.value && chooseColumn(Number(chooser.value)) },
     ...options([["", "any column…"], ...tree.columns]));
   byId("details").replaceChildren(
@@ -29,8 +30,8 @@ function describe(node) {
     make("div", { id: "candidates" }, make("p", { className: "note" }, "Finding the candidate splits…")));
   byId("details").scrollTop = 0;
   const whileSelected = (show) => (answer) => panel === own && show(answer);
-  askNode({ node: node.id }, whileSelected(({ candidates }) => {
-    own.candidates = candidates;
+  askNode({ node: node.id }, whileSelected(({ candidates, otherwise }) => {
+    Object.assign(own, { candidates, otherwise });
     showCandidates();
     askRecurrence({ node: node.id }, whileSelected((recurrence) => {
       own.recurrence = recurrence;
@@ -40,14 +41,14 @@ function describe(node) {
   if (node.isSplit) chooseColumn(node.feature);
 }
 
-function chooseColumn(feature, takesFocus = false) {
+function chooseColumn(feature, takesFocus = false, event = null) {
   const own = Object.assign(panel, { feature });
   byId("choose").value = feature;
-  askColumn({ node: own.node.id, feature }, (column) => {
+  askColumn({ node: own.node.id, feature, event }, (column) => {
     if (panel !== own) return;
     showColumn(own.node, feature, column);
     showRecurrence();
-    if (takesFocus) byId("column").querySelector(".handle, select, button").focus({ preventScroll: true });
+    if (takesFocus) byId("column").querySelector(".handle, #categories select, #apply").focus({ preventScroll: true });
     if (takesFocus) byId("details").scrollTop = byId("column").offsetTop - 44;
   });
 }
@@ -55,7 +56,7 @@ function chooseColumn(feature, takesFocus = false) {
 function showCandidates() {
   const { candidates, showsAll } = panel, shown = showsAll ? candidates : candidates.slice(0, CANDIDATES_SHOWN);
   const rows = shown.map(({ feature, split, score }) => Object.assign(make("tr", {},
-    make("td", {}, make("button", { onclick: () => chooseColumn(feature, true) }, make("b", {}, columnName(feature)), make("small", {}, split))),
+    make("td", {}, make("button", { onclick: () => chooseColumn(feature, true) }, make("b", {}, columnName(feature)), tree.barred.includes(feature) ? " (barred)" : "", make("small", {}, split))),
     ...cells("td", [score, "…"])), { feature }));
   const showAll = () => {
     panel.showsAll = true;
@@ -64,7 +65,7 @@ function showCandidates() {
   };
   byId("candidates").replaceChildren(make("h3", {}, "Candidate splits"),
     rows.length ? make("table", {}, make("thead", {}, make("tr", {}, ...cells("th", ["Column", "Score", "Recurs"]))), make("tbody", {}, ...rows))
-      : make("p", { className: "note" }, "No column improves on this node."),
+      : make("p", { className: "note" }, panel.otherwise),
     ...(shown.length < candidates.length ? [make("button", { onclick: showAll }, make("b", {}, `Show ${candidates.length - shown.length} more`))] : []),
     make("p", { className: "note" }, rows.length ? "“Recurs” is how often a column has the best split when the node's rows are resampled." : ""));
   showRecurrence();
@@ -85,7 +86,7 @@ function showRecurrence() {
 function decisionField(node) {
   const field = tree.classes
     ? make("select", {}, ...options([["", "what its rows say"], ...tree.classes.map(([, label], code) => [code, label])]))
-    : make("input", { type: "number", step: "any", placeholder: "as rows say" });
+    : make("input", { type: "number", step: "any", placeholder: "its mean" });
   Object.assign(field, { id: "decision", value: node.decision ?? "" });
   const onsubmit = (event) => {
     event.preventDefault();
@@ -100,7 +101,7 @@ const chosenMethod = () => tree.methods.find(({ name }) => name === growth.model
 
 function growNode() {
   const { name, settings } = chosenMethod(), limits = Object.entries(growth.limits).filter(([setting]) => settings.includes(setting));
-  editNode("grow", { model: name, barred: growth.barred, ...Object.fromEntries(limits) });
+  editNode("grow", { model: name, ...Object.fromEntries(limits) });
 }
 
 function growthFields() {
@@ -113,15 +114,18 @@ function growthFields() {
     edit();
     sessionStorage.setItem("growth", JSON.stringify(growth));
     labels.forEach((label) => (label.hidden = !chosenMethod().settings.includes(label.setting)));
-    const barred = growth.barred.length ? `, barring ${growth.barred.map(columnName).join(", ")}` : "";
+    const barred = tree.barred.length ? `, barring ${tree.barred.map(columnName).join(", ")}` : "";
     summary.textContent = `How to grow: ${chosenMethod().title}${barred}`;
   };
   const method = make("select", { id: "method", onchange: () => update(() => (growth.model = method.value)) },
     ...options(tree.methods.map(({ name, title }) => [name, title])));
   method.value = chosenMethod().name;
   const boxes = tree.columns.map(([feature, name]) => {
-    const onchange = ({ target }) => update(() => (growth.barred = [...growth.barred.filter((one) => one !== feature), ...(target.checked ? [feature] : [])]));
-    return make("label", {}, make("input", { type: "checkbox", checked: growth.barred.includes(feature), onchange }), name);
+    const onchange = ({ target }) => bar(feature, target.checked).then(() => {
+      update(() => {});
+      if (panel.candidates) showCandidates();
+    });
+    return make("label", {}, make("input", { type: "checkbox", checked: tree.barred.includes(feature), onchange }), name);
   });
   update(() => {});
   return make("details", { id: "growth" }, summary, make("div", { className: "tools" }, make("label", {}, "Method", method), ...labels),

@@ -42,6 +42,14 @@ function latestOnly(action) {
   };
 }
 
+// The server keeps the barred columns, so that they hold in every tab. A change waits until it has them.
+let barring = Promise.resolve();
+
+function bar(feature, isBarred) {
+  const send = () => ask("bar", { feature, isBarred }).then(({ barred }) => (tree.barred = barred), (error) => say(error.message, true));
+  return (barring = barring.then(send));
+}
+
 // Sends an edit, an undo, a redo or a save. Another is ignored meanwhile, since it would be about the old tree.
 let isChanging = false;
 
@@ -49,6 +57,7 @@ async function change(action, request) {
   if (isChanging) return;
   document.body.classList.toggle("busy", (isChanging = true));
   try {
+    await barring;
     const answer = await ask(action, request);
     showTree(answer);
     say(answer.message);

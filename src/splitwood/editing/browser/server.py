@@ -5,15 +5,21 @@ import socket
 import sys
 import threading
 import webbrowser
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from pathlib import Path
 from string import Template
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from flask import Flask, Response, abort, redirect, request
+from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from splitwood.editing.browser.page import Page, StaleRequest
 from splitwood.report.assets import asset, script_hash
+from splitwood.threads import abandon_on, stop_if_abandoned
 from splitwood.wording import printable
 
 _HOST = "127.0.0.1"
@@ -26,7 +32,7 @@ class Server:
 
     def __init__(self, page: Page, port: int = 0) -> None:
         self.token = secrets.token_urlsafe(32)
-        self._tickets = set[str]()
+        self._is_stopping, self._idle, self._answering = threading.Event(), threading.Condition(), 0
         with socket.create_server((_HOST, port)) as listener:  # Werkzeug would exit if the port is taken
             self.http: BaseWSGIServer = make_server(
                 _HOST, port, self._make_app(page), True, request_handler=_Quiet, fd=listener.fileno()
@@ -40,10 +46,26 @@ class Server:
     def address(self) -> str:
         return f"{self.origin}/?token={self.token}"
 
-    def one_time_address(self) -> str:
-        """Return an address that works once. Other users can read the command line that opens a browser."""
-        self._tickets.add(ticket := secrets.token_urlsafe(32))
-        return f"{self.origin}/?ticket={ticket}"
+    def stop_answering(self) -> None:
+        """Cancel what is being worked out, and wait for it. Python would abort if it exited in the core."""
+        self._is_stopping.set()
+        with self._idle:
+            self._idle.wait_for(lambda: not self._answering)
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        abandon_on(self._is_stopping)
+        with self._idle:
+            self._answering += 1
+        try:
+            stop_if_abandoned()
+            yield
+        except CancelledError:
+            abort(503, "The editor has stopped. Its terminal says where your edits are.")
+        finally:
+            with self._idle:
+                self._answering -= 1
+                self._idle.notify_all()
 
     def _make_app(self, page: Page) -> Flask:
         app = Flask(__name__, static_folder=None)
@@ -56,6 +78,7 @@ class Server:
             return markup
 
         @app.post("/api/<action>")
+        @self._working()
         def answer(action: str) -> Any:
             if action not in page.actions:
                 abort(404)
@@ -82,22 +105,18 @@ class Server:
 
         return app
 
-    def _admit(self) -> Any:
+    def _admit(self) -> None:
         """Refuse a request unless it has the token, and comes to this address from this page."""
         # A site can point its own name at 127.0.0.1, but the browser then sends that name as the host.
         if request.host not in (f"{name}:{self.http.port}" for name in (_HOST, "localhost")):
             abort(403, "The editor answers only at its own address.")
         if request.headers.get("Origin", own := f"http://{request.host}") != own:
             abort(403, "The editor answers only its own page.")
-        if request.endpoint == "show" and (ticket := request.args.get("ticket", "")) in self._tickets:
-            self._tickets.discard(ticket)
-            return redirect(self.address)
         given = (
             request.args.get("token") if request.endpoint == "show" else request.headers.get(_TOKEN_HEADER)
         )
         if not secrets.compare_digest((given or "").encode(), self.token.encode()):
             abort(403, "The token is wrong or missing. Open the whole address that Splitwood printed.")
-        return None
 
 
 class _Quiet(WSGIRequestHandler):
@@ -108,7 +127,10 @@ class _Quiet(WSGIRequestHandler):
 def _markup_and_policy() -> tuple[str, str]:
     """Return the page, which holds nothing of the user's, and the policy that lets it load nothing."""
     package = str(__package__)
-    own = (asset(name, package) for name in ("requests.js", "column.js", "node.js", "editor.js"))
+    own = (
+        asset(name, package)
+        for name in ("requests.js", "column.js", "categories.js", "thresholds.js", "node.js", "editor.js")
+    )
     script = "".join([asset("elements.js"), asset("tree_view.js"), *own])
     markup = Template(asset("editor.html", package)).substitute(
         style=asset("report.css") + asset("editor.css", package), view=asset("tree_view.html"), script=script
@@ -122,12 +144,22 @@ def _markup_and_policy() -> tuple[str, str]:
 
 
 def serve(page: Page, port: int, open_browser: bool) -> None:
-    """Serve the page until Ctrl-C, and then keep any edits that weren't saved."""
+    """Serve the page until Ctrl-C, and then say where the work is."""
     server = Server(page, port)
     print(f"The editor is at {server.address}\nPress Ctrl-C here when you have finished.", flush=True)
-    if open_browser:  # in a thread, since some browsers don't return until they are closed
-        threading.Thread(target=webbrowser.open, args=(server.one_time_address(),), daemon=True).start()
-    try:
-        server.http.serve_forever()
-    finally:
-        print(printable(page.close()), file=sys.stderr)
+    with TemporaryDirectory() as folder:
+        if open_browser:
+            _open(server.address, Path(folder))
+        try:
+            server.http.serve_forever()
+        finally:
+            server.stop_answering()
+            print(printable(page.files.describe()), file=sys.stderr)
+
+
+def _open(address: str, private_folder: Path) -> None:
+    """Open the page by way of a file, since other users can read the command line that starts a browser."""
+    forward = private_folder / "splitwood.html"
+    forward.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={address}">', "utf-8")
+    # Some browsers don't return until they are closed.
+    threading.Thread(target=webbrowser.open, args=(forward.as_uri(),), daemon=True).start()

@@ -6,8 +6,9 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers
 from splitwood.editing import diagnostics
+from splitwood.editing.headlines import headlines
 from splitwood.editing.history import History, Step
-from splitwood.editing.scoring import HIGHER_IS_BETTER, NO_CHANGE, Rates, change_text, headline, score_text
+from splitwood.editing.labelled_rows import Rates
 from splitwood.explain.layout import number_texts, percent_text, rate_text
 from splitwood.explain.outputs import has_exposure
 from splitwood.explain.rates import class_text
@@ -33,7 +34,7 @@ def describe_tree(history: History) -> dict[str, Any]:
         figures = table.validation.node_rates(tree, _events(model))
         for node, rows, text in zip(nodes, figures.rows, rate_texts(model, figures.rates), strict=True):
             node["lines"].append(f"validation: {text} of {rows:,.0f}" if rows else "validation: no rows")
-    importances = model.feature_importances_
+    importances, labels = model.feature_importances_, [*map(str, table.training.truth.labels)]
     leading = [
         at for at in np.argsort(-importances, kind="stable")[:_MOST_IMPORTANCES] if importances[at] > 0
     ]
@@ -41,14 +42,12 @@ def describe_tree(history: History) -> dict[str, Any]:
         "title": f"Editing the tree for {target_text(model)}" if target_text(model) else "Editing a tree",
         "nodes": nodes,
         "legend": legend._asdict(),
-        "scores": _scores(history.steps[-2] if history.edits else None, step),
+        "scores": _scores(history.previous, step),
         "caveat": _caveat(step),
         "history": [printable(edit.text) for edit in history.edits],
         "importances": [[printable(table.names[at]), percent_text(importances[at])] for at in leading],
         "columns": [[at, printable(name)] for at, name in enumerate(table.names) if at not in table.absent],
-        "classes": [[str(one), printable(str(one))] for one in model.classes_]
-        if model.is_classifier
-        else None,
+        "classes": [[label, printable(label)] for label in labels] or None,
         "methods": _methods(step),
     }
 
@@ -58,10 +57,11 @@ def describe_node(step: Step, node: int) -> dict[str, Any]:
     found = [one for one in diagnostics.candidates(step, node) if one.split][:_MOST_CANDIDATES]
     features = {name: feature for feature, name in enumerate(step.table.names)}
     return {
+        "otherwise": f"No column has a split that improves on this node{step.table.leaf_limit_text}.",
         "candidates": [
             {"feature": features[one.feature], "split": one.split, "score": f"{one.score:.3g}"}
             for one in found
-        ]
+        ],
     }
 
 
@@ -78,8 +78,6 @@ def describe_preview(before: Step, after: Step, node: int) -> dict[str, Any]:
     """Return the branches that a split would have, in training and in validation, and the tree's scores."""
     assert after.edit is not None
     table, model, tree = after.table, after.model, after.draft.tree
-    if tree.is_leaf[node]:
-        raise ValueError("Only a split can be tried out.")
     children, events = np.array(tree.children(node)), _events(model)
     cells = [conditions_at(model, node, _CATEGORIES_NAMED)]
     for rows in filter(None, (table.training, table.validation)):
@@ -91,12 +89,9 @@ def describe_preview(before: Step, after: Step, node: int) -> dict[str, Any]:
                 rate and f"{rate} {printable(str(label))}" for rate, label in zip(rates, labels, strict=True)
             ]
         cells += [[f"{size:,.0f}" for size in figures.rows], rates]
+    figure = "Rate" if model.is_classifier or has_exposure(model) else "Mean"
     return {
-        "rate": "Class"
-        if isinstance(events, np.ndarray)
-        else "Rate"
-        if model.is_classifier or has_exposure(model)
-        else "Mean",
+        "rate": "Class" if isinstance(events, np.ndarray) else figure,
         "branches": list(zip(*cells, strict=True)),
         "score": _scores(before, after)[0],
         "notes": [printable(str(notice)) for notice in after.edit.notices],
@@ -127,23 +122,12 @@ def _events(model: Model) -> Integers | int | None:
 
 def _scores(before: Step | None, step: Step) -> list[dict[str, Any]]:
     """Return each score in training and in validation, and how the step changed the latter."""
-    now, earlier = (
-        headline(one.validation_scores) if one and one.validation_scores else {} for one in (step, before)
-    )
+    now, earlier = ({one.name: one for one in own.validation} if own else {} for own in (step, before))
     rows = []
-    for name, trained in headline(step.training_scores).items():
-        value, old = now.get(name), earlier.get(name)
-        row = {
-            "name": name,
-            "training": score_text(name, trained),
-            "validation": score_text(name, value),
-            "change": "",
-        }
-        is_better = None
-        if value is not None and old is not None:
-            row["change"] = change_text(name, value, old)
-            is_better = None if row["change"] == NO_CHANGE else (value > old) == (name in HIGHER_IS_BETTER)
-        rows.append(row | {"isBetter": is_better})
+    for trained in headlines(step.training_scores):
+        scored, old = now.get(trained.name, trained._replace(value=None)), earlier.get(trained.name)
+        figures = {"training": trained.text, "validation": scored.text, "change": scored.change_text(old)}
+        rows.append({"name": trained.name, **figures, "isBetter": scored.improves_on(old)})
     return rows
 
 

@@ -28,9 +28,11 @@ def level_order(first_child: Integers, child_count: Integers, stand_ins: Integer
 
 def take_nodes(trees: Sequence[Tree], order: Integers) -> Tree:
     """Return the tree that has these nodes, which are numbered through all the `trees` in turn."""
-    fields: dict[str, Any] = Splits.join(trees).take(order).split_fields()
+    is_one = len(trees) == 1  # which is then not copied whole
+    fields: dict[str, Any] = (trees[0] if is_one else Splits.join(trees)).take(order).split_fields()
     for name in (*_STATISTICS, "value"):
-        fields[name] = np.concatenate([getattr(tree, name) for tree in trees])[order]
+        arrays = [getattr(tree, name) for tree in trees]
+        fields[name] = (arrays[0] if is_one else np.concatenate(arrays))[order]
     surrogates = None
     if any(tree.surrogates for tree in trees):
         by_tree = [tree.surrogates or Surrogates.none(tree.node_count) for tree in trees]

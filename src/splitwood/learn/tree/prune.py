@@ -121,6 +121,10 @@ def prune(
         ALLOWED | {"method": (word(*PRUNING_METHODS),), "max_leaf_nodes": (whole(1),)},
     )
     check_pruning(method, fitted.is_classifier, len(fitted.targets))
+    if fitted.trees[0].is_decided.any():
+        raise ValueError(
+            "Pruning would discard the decisions that were set by hand. Collapse nodes in a TreeEditor."
+        )
     if foreign := sorted(set(given) - _OPTIONS[method]):
         raise ValueError(f"{foreign[0]} doesn't apply to {method} pruning.")
 

@@ -1,23 +1,19 @@
-"""Scores a draft on the training or the validation rows, quickly enough to follow every edit."""
+"""The training or the validation rows, on which a draft is scored and counted after every edit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
+from splitwood.data.encoding import encode
 from splitwood.data.schema import Schema
-from splitwood.evaluation.number_scores import main_loss
+from splitwood.data.source import Source
 from splitwood.evaluation.scores import Scores, score
 from splitwood.evaluation.truth import TrueLabels
-from splitwood.explain.layout import number_decimals, number_text
 from splitwood.model.fitted import Model
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
-
-HIGHER_IS_BETTER = "ROC AUC", "Accuracy", "R²"
-NO_CHANGE = "no change"
 
 
 class Rates(NamedTuple):
@@ -35,6 +31,14 @@ class LabelledRows:
     columns: list[Any]
     truth: TrueLabels
     threads: int
+    source: Source | None = None  # the table that they were encoded from, if it may hold other categories
+
+    def with_column(self, schema: Schema, feature: int) -> "LabelledRows":
+        """Return the rows in the codes of a schema in which one column has gained categories."""
+        columns = list(self.columns)
+        if self.source is not None:
+            (columns[feature],) = encode(schema, self.source, [feature])
+        return replace(self, schema=schema, columns=columns)
 
     def find_leaves(self, tree: Tree) -> Integers:
         predictor = TreePredictor(tree, self.schema)
@@ -88,33 +92,3 @@ def _as_rates(sums: Floats, events: Integers | int | None) -> Rates:
         sums[np.arange(len(sums)), 2 if events is None else 2 + events],
     )
     return Rates(rows, np.divide(totals, weights, out=np.full(len(sums), np.nan), where=weights > 0))
-
-
-def headline(scores: Mapping[str, Any]) -> dict[str, float | None]:
-    """Return the few scores to watch while editing, by name. The main one comes first."""
-    if "accuracy" not in scores:
-        loss = main_loss(scores)
-        return {loss.name: loss.model} | ({} if "deviance" in scores else {"R²": scores["r2"]})
-    found = {"Cost": scores["cost"]["mean"]} if "cost" in scores else {}
-    found |= {"ROC AUC": scores["event"]["roc_auc"]} if "event" in scores else {}
-    return found | {"Accuracy": scores["accuracy"], "Log loss": scores["log_loss"]}
-
-
-def score_text(name: str, value: float | None, like: float | None = None) -> str:
-    """Spell a headline score, with the decimals that suit it or the number that it is `like`."""
-    if value is None:
-        return ""
-    if name == "Accuracy":
-        return f"{value:.1%}"
-    if name in ("ROC AUC", "Log loss", "R²"):
-        return f"{round(value, 3) + 0:.3f}"
-    # The second number keeps a whole score from losing its decimals.
-    return number_text(value, number_decimals(np.array([1, 1.1]) * (value if like is None else like)))
-
-
-def change_text(name: str, value: float, before: float) -> str:
-    """Spell how a score changed, as precisely as the score itself."""
-    size = score_text(name, abs(value - before), value)
-    if size == score_text(name, 0, value):
-        return NO_CHANGE
-    return ("+" if value > before else "−") + size.replace("%", " points")
