@@ -51,7 +51,7 @@ def test_a_whole_edit(table, visit, tmp_path):
         for rows in (low[:450], low[450:])
         for text in (str(rows.sum()), f"{late[rows.index][rows].mean():.1%}")
     ]
-    expect(page.locator("#preview tbody tr:first-child td")).to_have_text(["1. amount <= 1000", *figures])
+    expect(page.locator("#preview tbody tr:first-child td")).to_have_text(["1. ≤ 1000", *figures])
     expect(page.locator("#recurs")).to_contain_text("of 100 resamples")
     does(page, "#apply", "Split node 0")
 

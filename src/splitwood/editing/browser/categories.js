@@ -12,7 +12,7 @@ function categoriesPart(trial) {
   const rateOf = ({ code }) => training.rates[code], rowsOf = ({ code }) => training.rows[code];
   const present = column.categories.filter(rowsOf).sort((a, b) => rateOf(b) - rateOf(a));
   if (!present.length) return [make("p", { className: "note" }, "It is missing in all this node's rows.")];
-  const least = Math.min(0, rateOf(present.at(-1))), span = rateOf(present[0]) - least || 1;
+  const least = tree.classes ? 0 : rateOf(present.at(-1)), span = rateOf(present[0]) - least || 1;
   const body = make("tbody", {}), note = make("p", { className: "note" });
   let matches = present, selects = [];
 

@@ -62,7 +62,14 @@ def _ranges(column: Column, known: Array, split: Splits | None) -> tuple[dict[st
     stops = _stops(column, known)
     width = len(stops) // _MOST_BINS + 1
     thresholds = stops[len(stops) // 2 :][:1] if split is None else split.thresholds_at(0)
-    found = {"stops": _spelled(stops, column), "binWidth": width, "thresholds": _spelled(thresholds, column)}
+    found: dict[str, Any] = {
+        "stops": _spelled(stops, column),
+        "binWidth": width,
+        "thresholds": _spelled(thresholds, column),
+    }
+    # Any threshold between the two values around a stop divides the rows as it does, and is drawn there.
+    for stop, above in zip(found["stops"], known.searchsorted(stops, side="right").tolist(), strict=True):
+        stop["between"] = np.nan_to_num(known[[above - 1, above]].astype(float)).tolist()
     return found, np.r_[stops[width - 1 :: width], np.inf]
 
 

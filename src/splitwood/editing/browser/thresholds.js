@@ -14,9 +14,11 @@ const chartX = (column, place) => CHART.left + ((CHART.width - CHART.left - CHAR
 
 // Returns a value's place on the axis, on which the stops are at 1, 2 and so on.
 function placeOf({ stops }, value) {
+  const same = stops.findIndex(({ between: [low, high] }) => low <= value && value < high);
+  if (same >= 0) return same + 1;
   const next = stops.findIndex((stop) => stop.value >= value);
   if (next < 0) return stops.length + 0.5;
-  if (!next) return stops[0].value === value ? 1 : 0.5;
+  if (!next) return 0.5;
   return next + (value - stops[next - 1].value) / (stops[next].value - stops[next - 1].value);
 }
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
+from splitwood.draw.labels import MOST_CATEGORIES, branch_label
 from splitwood.editing import diagnostics
 from splitwood.editing.headlines import headlines
 from splitwood.editing.history import History, Step
@@ -12,14 +13,14 @@ from splitwood.editing.labelled_rows import Rates
 from splitwood.explain.layout import number_texts, percent_text, rate_text
 from splitwood.explain.outputs import has_exposure
 from splitwood.explain.rates import class_text
-from splitwood.explain.text import conditions_at
+from splitwood.explain.text import branches_at
 from splitwood.methods import METHODS, method_names
 from splitwood.model.fitted import Model
 from splitwood.report.subject import target_text
 from splitwood.report.tree_view import view_nodes
 from splitwood.wording import printable
 
-_MOST_CANDIDATES, _MOST_IMPORTANCES, _CATEGORIES_NAMED = 50, 8, 4
+_MOST_CANDIDATES, _MOST_IMPORTANCES = 50, 8
 
 
 def describe_tree(history: History) -> dict[str, Any]:
@@ -33,7 +34,11 @@ def describe_tree(history: History) -> dict[str, Any]:
     if table.validation:
         figures = table.validation.node_rates(tree, _events(model))
         for node, rows, text in zip(nodes, figures.rows, rate_texts(model, figures.rates), strict=True):
-            node["lines"].append(f"validation: {text} of {rows:,.0f}" if rows else "validation: no rows")
+            node["lines"].append(
+                f"validation: {text} {'of' if model.is_classifier else 'in'} {rows:,.0f}"
+                if rows
+                else "validation: no rows"
+            )
     importances, labels = model.feature_importances_, [*map(str, table.training.truth.labels)]
     leading = [
         at for at in np.argsort(-importances, kind="stable")[:_MOST_IMPORTANCES] if importances[at] > 0
@@ -79,7 +84,7 @@ def describe_preview(before: Step, after: Step, node: int) -> dict[str, Any]:
     assert after.edit is not None
     table, model, tree = after.table, after.model, after.draft.tree
     children, events = np.array(tree.children(node)), _events(model)
-    cells = [conditions_at(model, node, _CATEGORIES_NAMED)]
+    cells = [[*map(branch_label, branches_at(model, node, MOST_CATEGORIES))]]
     for rows in filter(None, (table.training, table.validation)):
         figures = Rates(*(own[children] for own in rows.node_rates(tree, events)))
         rates = rate_texts(model, figures.rates)
