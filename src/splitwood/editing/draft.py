@@ -56,7 +56,7 @@ class Draft:
 
     def with_subtree(self, node: int, subtree: "Draft") -> "Draft":
         """Return the draft with this in place of a node and all that is beneath it."""
-        order = grafted_order(self.tree, [node], [subtree.tree])
+        order = grafted_order(self.tree, np.array([node]), [subtree.tree])
         both = Draft(
             self.tree,
             self.paths + subtree.paths,

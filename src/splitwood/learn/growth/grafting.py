@@ -40,7 +40,7 @@ def take_nodes(trees: Sequence[Tree], order: Integers) -> Tree:
     return Tree(**fields, surrogates=surrogates, stops=trees[0].stops)
 
 
-def grafted_order(top: Tree, nodes: Any, subtrees: Sequence[Tree]) -> Integers:
+def grafted_order(top: Tree, nodes: Integers, subtrees: Sequence[Tree]) -> Integers:
     """Return the order for `take_nodes([top, *subtrees])` that puts a subtree in each of the `nodes`."""
     trees = [top, *subtrees]
     starts = np.cumsum([0, *(tree.node_count for tree in trees)])
@@ -57,7 +57,7 @@ def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
 
     The counts, class shares and Gini impurities of the top's nodes are recomputed from the subtrees.
     """
-    order = grafted_order(top, top.is_leaf, subtrees)
+    order = grafted_order(top, np.flatnonzero(top.is_leaf), subtrees)
     blank = np.zeros((top.node_count, *subtrees[0].observed.shape[1:]))
     tree = take_nodes([replace(top, observed=blank, value=blank), *subtrees], order)
     tree = replace(tree, value=tree.observed)
