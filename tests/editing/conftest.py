@@ -1,10 +1,19 @@
 import threading
+import warnings
 from contextlib import ExitStack
 
 import pytest
 
 from samples import orders
 from splitwood.editing.browser.server import Server
+from splitwood.notices import NoticeWarning
+
+
+@pytest.fixture(autouse=True)
+def quiet_notices():
+    """Many edits have a notice. The tests that are about one ask for it with `pytest.warns`."""
+    with warnings.catch_warnings(action="ignore", category=NoticeWarning):
+        yield
 
 
 @pytest.fixture

@@ -1,7 +1,5 @@
 """Random edits, after each of which every node is checked against a plain recount."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,7 +123,7 @@ STARTS = {
 }
 
 
-@pytest.mark.parametrize("seed", [*range(28), 324])
+@pytest.mark.parametrize("seed", range(40))
 def test_counts_and_script(seed, tmp_path):
     rng = np.random.default_rng(seed)
     X, y, weights = table(seed)
@@ -137,16 +135,15 @@ def test_counts_and_script(seed, tmp_path):
         fitted_rows = rng.choice([300, 400])
         start = start.fit(X[:fitted_rows], y[:fitted_rows]).model_
     given = weights if seed % 3 == 0 else None
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        editor = sw.TreeEditor(X, y, start, given)
-        for _ in range(30):
-            before = editor.model
-            try:
-                random_edit(rng, editor, X)
-            except ValueError:
-                assert editor.model is before
-            check_against_recount(editor.model, X, y, np.ones(len(y)) if given is None else given)
-        exec(editor.script(), replayed := {"X": X, "y": y, "start": start, "sample_weight": given})
+    editor = sw.TreeEditor(X, y, start, given)
+    for _ in range(30):
+        before = editor.model
+        try:
+            random_edit(rng, editor, X)
+        except ValueError:
+            assert editor.model is before
+        check_against_recount(editor.model, X, y, np.ones(len(y)) if given is None else given)
+    exec(editor.script(), replayed := {"X": X, "y": y, "start": start, "sample_weight": given})
     assert len(editor.history) > 5
 
     new, model = table(seed + 100)[0], editor.model

@@ -101,6 +101,13 @@ def test_replaced_edits_are_left_out():
     ]
 
 
+def test_a_replaced_edit_stays_if_a_move_depended_on_it():
+    X, y = loans()
+    start = sw.TreeEditor(X, y).split(0, "debt", at=0.6).split(1, "debt", at=0.5).model
+    editor = sw.TreeEditor(X, y, start).collapse(1).move(0, at=0.4).split(1, "home", at="own")
+    assert sw.export_text(replay(editor, X, y, start=start)) == sw.export_text(editor.model)
+
+
 def test_awkward_text_stays_text():
     X, y = awkward()
     X = X.rename(columns={"select": "x')\nraise SystemExit #"})
@@ -144,6 +151,11 @@ def test_a_start_from_a_file(tmp_path, monkeypatch):
     assert sw.export_text(run_program(tmp_path / "policy_edits.py", data, monkeypatch)) == sw.export_text(
         editor.model
     )
+    sw.TreeEditor.from_table(data, "bad", sw.load(start)).collapse(0).save(tmp_path / "policy")
+    assert (
+        run_program(tmp_path / "policy_edits.py", data, monkeypatch, "--start", str(start)).get_n_leaves()
+        == 1
+    )
     assert "fitted on them too" in repr(sw.TreeEditor.from_table(data, "bad", start))
 
 
@@ -151,6 +163,9 @@ def test_customers_are_held_out_whole():
     editor = sw.TreeEditor.from_table(panel(), "churn").grow(0, prune=None)
     assert editor.scores["training"]["accuracy"] == 1
     assert editor.scores["validation"]["accuracy"] < 0.6
+    resumed = sw.TreeEditor.from_table(panel(), "churn", editor.undo().model).grow(0, prune=None)
+    assert resumed.scores["validation"]["accuracy"] < 0.6
+    assert "grouped" in [notice.kind for notice in resumed.notes]
 
 
 def test_no_file_of_another_kind_is_overwritten(tmp_path):

@@ -14,9 +14,10 @@ from splitwood.editing.browser.page import Page
 from splitwood.editing.browser.saved_files import SavedFiles
 from splitwood.editing.diagnostics import Recurrence
 from splitwood.editing.files import read_for_editing
+from splitwood.editing.first_draft import first_draft
 from splitwood.editing.hand_splits import SplitArguments
 from splitwood.editing.history import History, Step
-from splitwood.editing.reading import GivenRows, first_draft, make_table
+from splitwood.editing.reading import GivenRows, make_table
 from splitwood.editing.saving import AnyPath, check_destinations, save_with_script, script_path
 from splitwood.editing.script import Opening, checksum_of, write_script
 from splitwood.evaluation.scores import Scores
@@ -163,9 +164,8 @@ class TreeEditor:
 
         keywords = {name: value for name, value in options.items() if _is_given(value) and name != "test"}
         start_file = Path(start).resolve() if isinstance(start, str | os.PathLike) else None
-        variables = ["start"] * (start is not None and start_file is None)
         holds_out = hold_out and options.get("test") is None
-        editor._opening = Opening(deepcopy(keywords), variables, str(target), start_file, holds_out)
+        editor._opening = Opening(deepcopy(keywords), (), str(target), start_file, holds_out)
         tree = None if start is None else single_tree_of(load(start) if start_file else start, "Editing")
         table = read_for_editing(data, target, tree, hold_out, options, notify)
         editor._history = History(Step(table, first_draft(table, notify)))
@@ -417,7 +417,7 @@ class TreeEditor:
         -------
         str
             It expects `X` and `y`, and any `start`, `sample_weight`, `groups` or `exposure`, and makes
-            `editor` and `model`. After `from_table` it is a program, whose arguments are DATA and MODEL.
+            `editor` and `model`. After `from_table` it is a program instead; run it with `--help`.
         """
         return write_script(self._opening, self._history.edits, self._step.table)
 

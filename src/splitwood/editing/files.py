@@ -49,10 +49,8 @@ def read_for_editing(
             notify(Notice("start_saw_validation", text, Option("test"), " takes rows that it hasn't seen."))
     rows, held_out = (None if one is None else _given(one, data, start) for one in (training, validation))
     assert rows is not None
-    table = make_table(rows, held_out, start, data.task, settings, notify)
-    return replace(
-        table if start else table.scored_by(data.measure), file=data, validation_text=OPTIMISTIC + caveat
-    )
+    table = make_table(rows, held_out, start, data.task, settings, notify, data.measure)
+    return replace(table, file=data, validation_text=OPTIMISTIC + caveat)
 
 
 def _held_out(data: TrainingTable, notify: Notify) -> tuple[Sample, Sample | None]:

@@ -1,4 +1,4 @@
-"""Turns the arguments of `TreeEditor` into its table and its first draft."""
+"""Turns the arguments of `TreeEditor` into its table."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,30 +14,22 @@ from splitwood.data.encoding import encode, encode_extending
 from splitwood.data.schema import Schema
 from splitwood.data.source import Source, as_array, cells_of, open_source
 from splitwood.data.targets import read_targets_extending, read_weights, refuse_missing
-from splitwood.data.training_set import TrainingSet
-from splitwood.editing.draft import Draft
-from splitwood.editing.groups import with_added_categories
-from splitwood.editing.growing import unshared
 from splitwood.editing.labelled_rows import LabelledRows
-from splitwood.editing.recounting import recounted
-from splitwood.editing.smoothing import shrinkage_of
 from splitwood.editing.table import EditingTable
 from splitwood.evaluation.decisions import DecisionOptions
-from splitwood.evaluation.measure import measure_for, measure_of
+from splitwood.evaluation.measure import Measure, measure_for, measure_of
 from splitwood.evaluation.task import decide_task, holds_fractions
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.io.inference import Typed
 from splitwood.io.keywords import refuse_unknown
-from splitwood.learn.growth.grafting import take_nodes, tree_of_rows
 from splitwood.learn.tree.base import TreeLearner
 from splitwood.learn.tree.restore import learner_of
 from splitwood.methods import METHODS
 from splitwood.model.exposure import exposure_for, exposure_of_totals
 from splitwood.model.fitted import Model
 from splitwood.model.provenance import checksum
-from splitwood.model.splits import Splits
-from splitwood.notices import Notice, Notify
-from splitwood.wording import counted, quoted
+from splitwood.notices import Notify
+from splitwood.wording import quoted
 
 # The settings that hold for the whole tree. Those that size one belong to `grow`.
 _OVERRIDDEN = "monotonic_cst", "n_jobs", "random_state"  # a start's own
@@ -69,7 +61,9 @@ def make_table(
     task: Any,
     settings: Mapping[str, Any],
     notify: Notify,
+    measure: Measure | None = None,
 ) -> EditingTable:
+    """Encode the rows. A regression is scored by `measure`, or else as its start or criterion suits."""
     refuse_unknown("TreeEditor", settings, SETTINGS)
     if start is None:
         learner = METHODS["cart"].make_learner(task or _task_of(rows, notify), **settings)
@@ -81,10 +75,8 @@ def make_table(
     dataset = replace(dataset, columns=[*map(np.array, dataset.dense().columns)])
     data = learner.prepare(dataset).for_many_trees()
     if start is None:
-        decision, measure = (
-            learner.decision_for(data, dataset.targets),
-            measure_for(settings.get("criterion"), {}),
-        )
+        decision = learner.decision_for(data, dataset.targets)
+        measure = measure or measure_for(settings.get("criterion"), {})
     else:
         options = DecisionOptions(*map(settings.get, DecisionOptions._fields))
         decision, measure = options.applied_to(start).decision, measure_of(start)
@@ -96,38 +88,6 @@ def make_table(
         held_out = _labelled(other, data.threads, is_training=_has_same_rows(dataset, other), **facts)
         held_out = replace(held_out, source=open_source(validation.X))
     return EditingTable(learner, dataset, data, decision, training, held_out, start, absent)
-
-
-def first_draft(table: EditingTable, notify: Notify) -> Draft:
-    """Return a bare root, or the start with the figures of the table's rows."""
-    data, criterion = table.data, table.params.criterion
-    if table.start is None:
-        return Draft.of(
-            tree_of_rows(Splits.single(), data, [data.rows], criterion).in_units_of(data.weight_unit)
-        )
-    given = _draft_of(table.start, data, bool(table.monotonic_cst))
-    tested = (data.columns[feature] for feature in given.tree.tested_features())
-    if table.start.tree_.shares_missing and any(np.isnan(values).any() for values in tested):
-        text = "A missing value now takes a split's heaviest branch, where C4.5 shared it among them all."
-        notify(Notice("unshared", text))
-    draft, is_empty = recounted(given, data, data.rows, criterion)
-    if is_empty.any():
-        leaves = counted(given.tree.n_leaves - draft.tree.n_leaves, "leaf")
-        notify(Notice("empty_branches", f"The starting tree lost {leaves} that no training row reaches."))
-    elif np.allclose(draft.tree.observed, given.tree.observed, rtol=1e-9, atol=0):
-        # These are the rows that it was fitted on, so its own estimates stand.
-        is_smoothed = not np.array_equal(given.tree.value, given.tree.observed)
-        return replace(draft, tree=replace(draft.tree, value=given.tree.value)) if is_smoothed else draft
-    return draft
-
-
-def _draft_of(start: Model, data: TrainingSet, is_monotonic: bool) -> Draft:
-    fitted = start.tree_
-    tree = with_added_categories(unshared(take_nodes([fitted], np.arange(fitted.node_count))), data.schema)
-    if not start.is_classifier:  # a number that was set by hand says nothing of the smoothing
-        tree.value[fitted.is_decided] = fitted.observed[fitted.is_decided]
-    draft = Draft.of(tree, (), shrinkage_of(tree, data, is_monotonic))
-    return draft if fitted.decisions is None else replace(draft, decisions=fitted.decisions)
 
 
 def _task_of(rows: GivenRows, notify: Notify) -> Any:
@@ -167,7 +127,9 @@ def _encode_like(start: Model, rows: GivenRows) -> tuple[Dataset, frozenset[int]
         names = {*source.names, *map(str.strip, source.names)}
         lacking = {at for at, name in enumerate(schema.names) if name not in names} - {*start.used_features}
     present = [feature for feature in range(len(schema.given)) if feature not in lacking]
-    extended, encoded = encode_extending(_part_of(schema, present), source)
+    extended, encoded = encode_extending(
+        replace(schema, columns=tuple(schema.columns[at] for at in present)), source
+    )
     described = list(schema.columns)
     for feature, column in zip(present, extended.columns, strict=True):
         described[feature] = column
@@ -215,10 +177,6 @@ def _opened(X: Any, called: str) -> Source:
     if (source := open_source(X)).rows == 0:
         raise ValueError(f"{called} has no rows.")
     return source
-
-
-def _part_of(schema: Schema, features: list[int]) -> Schema:
-    return replace(schema, columns=tuple(schema.columns[feature] for feature in features))
 
 
 def _all_columns(schema: Schema, present: list[int], encoded: list[Any]) -> list[Any]:

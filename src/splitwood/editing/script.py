@@ -28,7 +28,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", help="the table")
 parser.add_argument("model", help="where to save the tree")
 parser.add_argument("--test", help="a table to validate on")
-{all_rows}parser.add_argument("--edit", action="store_true", help="go on editing in a browser, and save here")
+{options}parser.add_argument("--edit", action="store_true", help="go on editing in a browser, and save here")
 given = parser.parse_args()
 
 {calls}
@@ -40,6 +40,7 @@ else:
     editor.save(given.model, script=False)
 """
 _ALL_ROWS = 'parser.add_argument("--all-rows", action="store_true", help="hold no rows out")\n'
+_START = 'parser.add_argument("--start", required=True, help="the saved tree that the edits start from")\n'
 
 
 class Opening(NamedTuple):
@@ -59,33 +60,41 @@ def write_script(
     """Return the script. Given the `folder` that it will be in, it finds a starting tree from there."""
     calls = list(_calls(edits, table.data.schema))
     lines = _expectations(calls, table) + [line for call in calls for line in _call_lines(call, table)]
-    passed = [f"{name}={name}" for name in opening.variables] + keyword_texts(
-        _settled(opening.keywords, table)
-    )
+    passed = [f"{name}={name}" for name in opening.variables]
+    passed += keyword_texts(_settled(opening.keywords, table))
     if opening.target is None:
-        *names, last = "X", "y", *opening.variables
-        summary = f'{FIRST_WORDS}. It needs {", ".join(names)} and {last}, and makes `editor` and `model`."""'
-        start = wrapped_call("editor = sw.TreeEditor", ["X", "y", *passed])
-        return "\n".join(
-            [summary, "", "import splitwood as sw", "", *start, *lines, "model = editor.model", ""]
-        )
-    if opening.start_file and folder:
-        passed.append(f"start=Path(__file__).parent / {literal(os.path.relpath(opening.start_file, folder))}")
-    elif opening.start_file:
-        passed.append(f"start=Path({literal(opening.start_file)})")
-    passed += [
-        f"hold_out={'not given.all_rows' if opening.holds_out else False}",
-        "test=given.test",
-        "notify=print",
-    ]
-    start = wrapped_call(
-        "editor = sw.TreeEditor.from_table", ["given.data", literal(opening.target), *passed]
-    )
+        return _snippet(opening, passed, lines)
+    return _program(opening, passed, lines, table.start is not None, folder)
+
+
+def _snippet(opening: Opening, passed: list[str], lines: list[str]) -> str:
+    """Return the script of an editor that was given its rows in variables."""
+    *names, last = "X", "y", *opening.variables
+    summary = f'{FIRST_WORDS}. It needs {", ".join(names)} and {last}, and makes `editor` and `model`."""'
+    first = wrapped_call("editor = sw.TreeEditor", ["X", "y", *passed])
+    return "\n".join([summary, "", "import splitwood as sw", "", *first, *lines, "model = editor.model", ""])
+
+
+def _program(
+    opening: Opening, passed: list[str], lines: list[str], has_start: bool, folder: Path | None
+) -> str:
+    """Return the script of an editor that read a table itself."""
+    start, options = opening.start_file, _ALL_ROWS * opening.holds_out
+    passed = ["given.data", literal(opening.target), *passed]
+    if start and folder:
+        passed.append(f"start=Path(__file__).parent / {literal(os.path.relpath(start, folder))}")
+    elif start:
+        passed.append(f"start=Path({literal(start)})")
+    elif has_start:
+        passed.append("start=given.start")
+        options += _START
+    hold_out = "not given.all_rows" if opening.holds_out else "False"
+    passed += [f"hold_out={hold_out}", "test=given.test", "notify=print"]
     return _PROGRAM.format(
         first_words=FIRST_WORDS,
-        imports="from pathlib import Path\n" * bool(opening.start_file),
-        all_rows=_ALL_ROWS * opening.holds_out,
-        calls="\n".join(start + lines),
+        imports="from pathlib import Path\n" * bool(start),
+        options=options,
+        calls="\n".join(wrapped_call("editor = sw.TreeEditor.from_table", passed) + lines),
     )
 
 
@@ -108,9 +117,8 @@ def _settled(keywords: Mapping[str, Any], table: EditingTable) -> dict[str, Any]
     event, classes = table.decision.positive, table.dataset.targets[0].classes
     if event is not None and classes is not None:
         settled["positive"] = classes[event]
-        if (
-            table.monotonic_cst
-        ):  # the table's signs are about the last class, and the keyword's about that one
+        # The table's signs are about the last class, and the keyword's are about the positive one.
+        if table.monotonic_cst:
             signs = zip(table.names, table.monotonic_cst, strict=True)
             settled["monotonic_cst"] = {name: sign if event else -sign for name, sign in signs if sign}
     return settled
@@ -152,10 +160,10 @@ def _outside(edits: list[Edit], top: NodePath) -> list[Edit]:
 
     That move removed the branches that it left empty, which depends on what was there before.
     """
-    is_move_above = [
-        one.call.method == "move" and _is_within(top[:-1], one.call.path) and bool(top) for one in edits
-    ]
-    first = max((place + 1 for place, is_one in enumerate(is_move_above) if is_one), default=0)
+    first = 0
+    for place, (method, path, *_) in enumerate((one.call for one in edits), 1):
+        if method == "move" and path != top and _is_within(top, path):
+            first = place
     return edits[:first] + [one for one in edits[first:] if not _is_within(one.call.path, top)]
 
 

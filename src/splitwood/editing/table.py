@@ -14,7 +14,6 @@ from splitwood.data.training_set import TrainingSet
 from splitwood.editing.draft import Draft
 from splitwood.editing.labelled_rows import LabelledRows
 from splitwood.evaluation.file_details import with_file_details
-from splitwood.evaluation.measure import Measure
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.learn.finishing import balanced
 from splitwood.learn.growth import monotonic
@@ -62,14 +61,6 @@ class EditingTable:
     @cached_property
     def _features(self) -> Mapping[str, int]:
         return {name: feature for feature, name in enumerate(self.names) if feature not in self.absent}
-
-    def scored_by(self, measure: Measure) -> "EditingTable":
-        """Return the table with another measure for a regression's scores."""
-        training, validation = (
-            rows and replace(rows, truth=rows.truth._replace(measure=measure))
-            for rows in (self.training, self.validation)
-        )
-        return replace(self, training=training or self.training, validation=validation)
 
     def with_column(self, feature: int, column: Column) -> "EditingTable":
         """Return the table with a column that has gained categories. The known ones keep their codes."""
