@@ -173,7 +173,7 @@ def test_validation_follows_each_edit(table, tmp_path):
         assert editor.scores[name]["confusion_matrix"] == whole["confusion_matrix"]
         assert editor.scores[name]["log_loss"] == pytest.approx(whole["log_loss"])
     editor.save(tmp_path / "model")
-    for text in repr(editor), sw.export_html(sw.load(tmp_path / "model")):
+    for text in repr(editor), history.scored_on[1], sw.export_html(sw.load(tmp_path / "model")):
         assert "guided the edits" in text
 
 

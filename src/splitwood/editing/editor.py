@@ -73,7 +73,7 @@ class TreeEditor:
         The tree so far.
     history : Records of dict
         The start and each edit since, with its `leaves`. Given `X_val`, also the name of the main `score`,
-        its value in `validation`, and the `change` that the edit made.
+        its value in `validation`, the `change` that the edit made, and what it was `scored_on`.
     scores : dict
         The tree's scores in `training` and in `validation`, as `evaluate` gives them. The latter may be None.
     notes : list of Notice

@@ -134,5 +134,5 @@ class History:
             for main in step.validation[:1]:
                 change = None if main.value is None or before is None else main.value - before
                 records[-1] |= {"score": main.name, "validation": main.value, "change": change}
-                before = main.value
+                records[-1]["scored_on"], before = step.table.validation_text, main.value
         return records
