@@ -42,7 +42,8 @@ def date_ticks(low: float, high: float) -> dict[float, str]:
         first, last = (np.datetime64(math.floor(end), "s").astype(f"M8[{unit}]") for end in (low, high))
         if (count := int((last - first).astype(int))) >= 2 or unit == "s":
             break
-    starts = np.arange(first + min(count, 1), last + 1, max(math.ceil(count / _MOST_DATES), 1))
+    steps = np.arange(min(count, 1), count + 1, max(math.ceil(count / _MOST_DATES), 1))
+    starts = first + steps.astype(f"m8[{unit}]")
     texts = np.datetime_as_string(starts, "m" if unit == "h" else unit)  # type: ignore[call-overload]
     seconds = starts.astype("M8[s]").astype(float).clip(low, high)
     return {at: text.replace("T", " ") for at, text in zip(seconds.tolist(), texts.tolist(), strict=True)}
