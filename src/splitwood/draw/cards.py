@@ -42,7 +42,8 @@ class Card(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        return [*self.details, self.size]
+        """The details and the size. The size gives the rows, so no other line need."""
+        return [line for line in self.details if not self.size.startswith(f"{line} ")] + [self.size]
 
 
 def make_cards(

@@ -68,15 +68,15 @@ class Draft:
     def without_branches(self, is_empty: Mask, schema: Schema) -> "Draft":
         """Remove the branches that hold no rows. Where a split has one branch left, that takes its place."""
         tree = self.tree
-        stand_ins, narrowed = np.where(is_empty, -1, np.arange(tree.node_count)), {}
+        replacements, narrowed = np.where(is_empty, -1, np.arange(tree.node_count)), {}
         parents = np.unique(tree.parent[is_empty & ~is_empty[tree.parent]])
         for node in parents[::-1].tolist():
             children = np.array(tree.children(node))
             if len(kept := children[~is_empty[children]]) == 1:
-                stand_ins[node] = stand_ins[kept[0]]
+                replacements[node] = replacements[kept[0]]
             else:
                 narrowed[node] = _with_branches(tree, node, ~is_empty[children], schema)
-        order = level_order(tree.first_child, tree.child_count, stand_ins)
+        order = level_order(tree.first_child, tree.child_count, replacements)
         return self._with_nodes(take_nodes([with_splits(tree, narrowed)], order), order)
 
     def _with_nodes(self, tree: Tree, nodes: Integers) -> "Draft":

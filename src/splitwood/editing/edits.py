@@ -55,10 +55,10 @@ def move(step: Step, node: int, arguments: SplitArguments) -> Step:
     table, made = make_split(
         step.table, rows, int(old.feature[0]), _completed(step.table, rows, old, arguments)
     )
-    if _shape(made) != _shape(old):
+    if (known_branches(made), made.child_count[0]) != (known_branches(old), old.child_count[0]):
         raise ValueError(
-            f"Node {node} has {_shape(old)}, and this gives {_shape(made)}, so what is beneath them can't be "
-            "kept. Split the node instead."
+            f"Node {node} has {_branches_text(old)}, and this gives {_branches_text(made)}, so what is "
+            "beneath them can't be kept. Split the node instead."
         )
     before = step.draft.subtree(node)
     moved = with_splits(before.tree, {0: made})
@@ -146,7 +146,7 @@ def _matching_branches(table: EditingTable, rows: Integers, old: Splits, new: Sp
     return linear_sum_assignment(shared.reshape(count, count), maximize=True)[1].tolist()
 
 
-def _shape(made: Splits) -> str:
+def _branches_text(made: Splits) -> str:
     count = known_branches(made)
     return f"{count} branch{'es' * (count > 1)}" + " and one for missing values" * bool(
         made.child_count[0] > count

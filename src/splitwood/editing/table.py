@@ -117,7 +117,7 @@ class EditingTable:
         tree = monotonic.enforced(draft.tree, data.schema, self.monotonic_cst)
         if np.array_equal(tree.value, tree.observed):
             tree = replace(tree, value=tree.observed)
-        schema = _without_unused_stand_ins(data.schema, tree)
+        schema = _without_unused_unseen_categories(data.schema, tree)
         model = learner.make_model(
             tree, learner.criterion_name(self.params), data, self.dataset.targets, schema
         )
@@ -131,7 +131,7 @@ class EditingTable:
         return model if self.file is None else with_file_details(model, self.file)
 
 
-def _without_unused_stand_ins(schema: Schema, tree: Tree) -> Schema:
+def _without_unused_unseen_categories(schema: Schema, tree: Tree) -> Schema:
     """Make an ordinary category of each unseen one that no split lists, so that the model drops it."""
     columns = list(schema.columns)
     for feature, column in enumerate(columns):

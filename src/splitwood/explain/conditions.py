@@ -69,7 +69,7 @@ def is_ranked(column: Column) -> bool:
     return column.kind == "ordered" and bool(column.unseen_category)
 
 
-def _has_bare_stand_in(column: Column, rows: Integers | None) -> bool:
+def _has_empty_unseen_category(column: Column, rows: Integers | None) -> bool:
     """Return whether the column's unseen category has no rows to name, as the one that an edit adds."""
     if column.kind != "category" or column.unseen_category is None:
         return False
@@ -93,7 +93,7 @@ def region_condition(
     count = len(column.categories)
     if column.kind == "category":
         condition = _listing(column, region.categories, new, max_levels, rows)
-        if _has_bare_stand_in(column, rows):  # which is where new categories go
+        if _has_empty_unseen_category(column, rows):  # which is where new categories go
             new = new != (column.new_code in region.categories)
     elif not region.has_interval:
         condition = Condition(name)
@@ -126,7 +126,7 @@ def _listing(
 ) -> Condition:
     """Return a condition that lists these categories, or all the others if that reads better."""
     count = len(column.categories)
-    if _has_bare_stand_in(column, rows):  # the side without it is listed
+    if _has_empty_unseen_category(column, rows):  # the side without it is listed
         lists_others = column.new_code in codes
     elif excludes:
         lists_others = 0 < count - len(codes) <= len(codes)

@@ -185,15 +185,15 @@ def split_tables(
     names, criterion = [column.name for column in schema.columns], criterion or own_criterion(model)
     for node in nodes:
         reached = _at_node(model, data, node)
-        candidates = rank_splits(*_for_search(reached, params, criterion, own_criterion(model)))
-        yield describe_splits(model, reached, candidates[:most], criterion, names)
+        candidates = rank_splits(*_for_search(reached, params, criterion, own_criterion(model)), most)
+        yield describe_splits(model, reached, candidates, criterion, names)
 
 
-def rank_splits(data: TrainingSet, params: TreeParams) -> list[Candidate]:
-    """Return each column's best split of the rows that have weight, in the order that the method has them."""
+def rank_splits(data: TrainingSet, params: TreeParams, most: int | None = None) -> list[Candidate]:
+    """Return each column's best split of the rows that have weight, or the `most` that rank first."""
     params = replace(params, random_cuts=False)
     frontier = data.frontier(data.rows, params.criterion, params.search_params(data), True, params.edges_only)
-    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))
+    candidates = params.rank_columns(frontier, data, Depth(0, *frontier.summarise()))[:most]
     if not params.edges_only:
         return candidates
     on_edges = partial(moved_to_edges, data.binned(params.edges_only))

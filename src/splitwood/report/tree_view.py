@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.draw.cards import Card, make_cards
+from splitwood.draw.cards import make_cards
 from splitwood.draw.summaries import Legend
 from splitwood.explain.rules import path_conditions, paths
 from splitwood.explain.text import conditions_at, shown_splits
@@ -33,7 +33,7 @@ def view_nodes(routes: Model, figures: Model, numbers: list[int]) -> tuple[Nodes
             "condition": "",
             "heading": card.heading,
             "figure": card.figure,
-            "lines": [*[card.test] * bool(card.test), *_lines(card)],
+            "lines": [*[card.test] * bool(card.test), *card.lines],
             "bar": [[round(start, 4), round(end, 4), colour] for start, end, colour in card.bar],
             "colour": card.colour,
             "weight": float(figures.tree_.weighted_n_node_samples[card.node]),
@@ -56,8 +56,3 @@ def view_nodes(routes: Model, figures: Model, numbers: list[int]) -> tuple[Nodes
             key = -1 - parent if -1 - parent in path else int(tree.feature[parent])
             nodes[node]["rule"] = [key, *path_conditions(routes, {key: path[key]}, _MOST_CATEGORIES)]
     return nodes, legend
-
-
-def _lines(card: Card) -> list[str]:
-    """Return a card's lines. Its size gives the rows, so no other line need."""
-    return [line for line in card.details if not card.size.startswith(f"{line} ")] + [card.size]

@@ -15,13 +15,15 @@ from splitwood.model.tree import Tree
 _STATISTICS = "n_node_samples", "weighted_n_node_samples", "impurity", "observed"
 
 
-def level_order(first_child: Integers, child_count: Integers, stand_ins: Integers, root: int = 0) -> Integers:
-    """List the nodes beneath `root` in level order, with each one's stand-in in its place.
+def level_order(
+    first_child: Integers, child_count: Integers, replacements: Integers, root: int = 0
+) -> Integers:
+    """List the nodes beneath `root` in level order, with each one's replacement in its place.
 
-    A stand-in of -1 leaves the node out.
+    A replacement of -1 leaves the node out.
     """
-    depths = [stand_ins[[root]]]
-    while len(children := stand_ins[spans(first_child[depths[-1]], child_count[depths[-1]])]):
+    depths = [replacements[[root]]]
+    while len(children := replacements[spans(first_child[depths[-1]], child_count[depths[-1]])]):
         depths.append(children[children >= 0])
     return np.concatenate(depths)
 
@@ -47,9 +49,9 @@ def grafted_order(top: Tree, nodes: Integers, subtrees: Sequence[Tree]) -> Integ
     first_child = np.concatenate(
         [tree.first_child + start for tree, start in zip(trees, starts, strict=False)]
     )
-    stand_ins = np.arange(starts[-1])
-    stand_ins[nodes] = starts[1:-1]
-    return level_order(first_child, np.concatenate([tree.child_count for tree in trees]), stand_ins)
+    replacements = np.arange(starts[-1])
+    replacements[nodes] = starts[1:-1]
+    return level_order(first_child, np.concatenate([tree.child_count for tree in trees]), replacements)
 
 
 def graft(top: Tree, subtrees: Sequence[Tree]) -> Tree:
