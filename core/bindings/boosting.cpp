@@ -23,7 +23,7 @@ void create_booster(Held<Booster>* self, const HistogramLayout& table, Matrix va
 }
 
 Result<double> advance(Held<Booster>& self, std::uint32_t rounds) {
-  auto losses = allocate<double>(Index{rounds}, 2);
+  auto losses = allocate<double>(Index{rounds}, Booster::losses_per_round);
   without_gil([&] { self.kernel.advance(rounds, losses.data()); });
   return losses;
 }
@@ -85,6 +85,9 @@ void bind_boosting(nb::module_& module) {
       .def_rw("max_leaves", &BoostParams::max_leaves)
       .def_rw("max_depth", &BoostParams::max_depth)
       .def_rw("min_leaf_rows", &BoostParams::min_leaf_rows)
+      .def_rw("min_split_rows", &BoostParams::min_split_rows)
+      .def_rw("min_gain", &BoostParams::min_gain)
+      .def_rw("measures_out_of_bag", &BoostParams::measures_out_of_bag)
       .def_rw("l1", &BoostParams::l1)
       .def_rw("l2", &BoostParams::l2)
       .def_rw("max_step", &BoostParams::max_step)

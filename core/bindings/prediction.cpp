@@ -105,6 +105,21 @@ Result<double> sum_values(const Held<CompactTrees>& self, nb::handle table, Inde
   return sums;
 }
 
+Result<double> sum_by_score(const Held<CompactTrees>& self, nb::handle table, Index rows, int threads,
+                            const Doubles& start, const Integers& scores) {
+  const HeldColumns columns(table, rows, self.kernel.features());
+  const Index width = std::ssize(start);
+  require(std::ranges::all_of(scores, [=](Index score) { return score >= 0 && score < width; }),
+          "each sum needs its start");
+  auto sums = allocate<double>(width, rows);
+  without_gil([&] {
+    for (Index score = 0; score < width; ++score)
+      std::fill_n(sums.data() + score * rows, rows, start.data()[score]);
+    self.kernel.add_to_scores(columns.views, rows, threads, scores, sums.data());
+  });
+  return sums;
+}
+
 Result<std::int32_t> leaves_by_tree(const Held<CompactTrees>& self, nb::handle table, Index rows,
                                     int threads) {
   const HeldColumns columns(table, rows, self.kernel.features());
@@ -182,6 +197,7 @@ void bind_prediction(nb::module_& module) {
   nb::class_<Held<CompactTrees>>(module, "CompactTrees")
       .def_prop_ro("features", [](const Held<CompactTrees>& self) { return self.kernel.features(); })
       .def("sum_values", sum_values, "columns"_a, "rows"_a, "threads"_a, "start"_a)
+      .def("sum_by_score", sum_by_score, "columns"_a, "rows"_a, "threads"_a, "start"_a, "scores"_a)
       .def("find_leaves", leaves_by_tree, "columns"_a, "rows"_a, "threads"_a);
   module.def("make_compact", make_compact, "batches"_a, "nodes"_a, "width"_a, "kinds"_a, "categories"_a);
   module.def("row_arithmetic", row_arithmetic, "given"_a, "operations"_a, "sources"_a);

@@ -36,6 +36,17 @@ void project(const double* gradients, const double* sketch, Index classes, doubl
   std::memcpy(projected, sums, sizeof sums);
 }
 
+// The rows that one round trains on.
+class RowSample {
+ public:
+  RowSample(std::uint64_t seed, Index round, double share)
+      : seed_(mix(seed, round)), limit_(static_cast<std::uint64_t>(std::clamp(share, 0.0, 1.0) * 0x1p53)) {}
+  bool holds(std::uint64_t row) const { return mix(seed_, row) >> 11 < limit_; }
+
+ private:
+  std::uint64_t seed_, limit_;
+};
+
 }  // namespace
 
 BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, const std::int8_t* masks,
@@ -240,6 +251,32 @@ void BoostedRows::measure_block(Index begin, Index size, BlockBuffers& buffers, 
     }
     write_pairs(begin, size, gradients, buffers, sums);
   });
+  if (measures_out_of_bag && !given_.gradients) measure_out_of_bag(begin, size, buffers, sums);
+}
+
+void BoostedRows::measure_out_of_bag(Index begin, Index size, const BlockBuffers& buffers,
+                                     BlockSums& sums) const {
+  const double *const trained = buffers.weights[0].data(), *const losses = buffers.losses.data();
+  double weights[rows_per_block];
+  for (const int k : {0, 1}) {
+    const RowSample sample(seed_, round_ - 1 + k, row_share_);
+    for (Index row = 0; row < size; ++row)
+      weights[row] = trained[row] * !sample.holds(comm_.first_row + begin + row);
+    sums.out_of_bag[k][0] = sum_of(size, [&](Index row) { return weights[row] * losses[row]; });
+    sums.out_of_bag[k][1] = sum_of(size, [&](Index row) { return weights[row]; });
+  }
+}
+
+void BoostedRows::total_out_of_bag() {
+  std::array<ExactSum, 4> all;
+  for (const BlockSums& sums : block_sums_) {
+    for (const int k : {0, 1, 2, 3}) all[k].add(sums.out_of_bag[k / 2][k % 2]);
+  }
+  comm_.allreduce(all);
+  const auto mean = [&](int k) {
+    return all[k + 1].value() > 0 ? all[k].value() / all[k + 1].value() : not_a_number;
+  };
+  out_of_bag_ = {mean(0), mean(2)};
 }
 
 // Draws a block's share of the sample, and converts its gradient pairs to fixed point.
@@ -271,15 +308,15 @@ void BoostedRows::sample_block(Index begin, Index size, RowPartition& partition,
     }
     std::copy_n(totals, words, sums.sampled.begin());
   };
-  const auto limit = static_cast<std::uint64_t>(std::clamp(row_share_, 0.0, 1.0) * 0x1p53);
   vectorised([=, this, &is_sampled] {
     const std::int8_t* const masks = masks_ + begin;
-    const std::uint64_t seed = mix(seed_, round_), first = comm_.first_row + begin;
+    const RowSample sample(seed_, round_, row_share_);
+    const Index first = comm_.first_row + begin;
     std::uint8_t* __restrict const flags = is_sampled;
     const Index count = size;
     for (Index row = 0; row < count; ++row) flags[row] = masks[row] & train_flag;
     for (Index row = 0, drawn = row_share_ < 1 ? count : 0; row < drawn; ++row)
-      flags[row] &= mix(seed, first + row) >> 11 < limit;
+      flags[row] &= sample.holds(first + row);
     with_words(words(), fix);
   });
   partition.add_rows(begin, size, is_sampled, masks_ + begin);
@@ -318,7 +355,8 @@ std::array<double, 2> BoostedRows::measure(std::span<const double> values, Index
       sum++->add(term);
   }
   comm_.allreduce(all);
-  totals_ = {{all[0].value(), all[1].value()}, all[2].value(), all[3].value(), all[4].value(), {}};
+  totals_ = {{all[0].value(), all[1].value()}, all[2].value(), all[3].value(), all[4].value(), {}, {}};
+  if (measures_out_of_bag && !given.gradients) total_out_of_bag();
   return std::to_array(totals_.losses);
 }
 

@@ -34,6 +34,12 @@ struct HistogramRequest {
   Fixed* histogram;
 };
 
+// The mean loss of the training rows that the last round's sample left out, and of those that the coming
+// round's leaves out. Each is NaN if there are none.
+struct OutOfBagLosses {
+  double past = not_a_number, coming = not_a_number;
+};
+
 class BoostedRows {
  public:
   // `masks` is by row. `scores`, the raw predictions that this updates, is rows x loss.scores.
@@ -50,6 +56,9 @@ class BoostedRows {
   // Adds the last tree's `values` by node, if any, to the scores, and then finds this round's gradients and
   // sample. Returns the weighted sums of the training loss and the validation loss.
   std::array<double, 2> measure(std::span<const double> values, Index round, GivenGradients given = {});
+  // `measure` finds these too, if it is asked to.
+  bool measures_out_of_bag = false;
+  const OutOfBagLosses& out_of_bag() const { return out_of_bag_; }
   void add_values(std::span<const double> values, Index begin, Index size);
   std::array<double, 2> sum_losses(const double* losses) const;
   RootSums start_tree();
@@ -71,6 +80,7 @@ class BoostedRows {
   struct BlockSums {
     double losses[2], gradients, hessians, squared_gradients;
     BinSums sampled;
+    double out_of_bag[2][2];  // for the past and the coming round: the loss, and the weight
   };
   struct alignas(128) BlockBuffers {
     std::vector<double> gradients, hessians, losses, weights[2];
@@ -102,6 +112,8 @@ class BoostedRows {
   void write_pairs(Index begin, Index size, const double* gradients, const BlockBuffers& buffers,
                    BlockSums& sums);
   void measure_block(Index begin, Index size, BlockBuffers& buffers, BlockSums& sums);
+  void measure_out_of_bag(Index begin, Index size, const BlockBuffers& buffers, BlockSums& sums) const;
+  void total_out_of_bag();
   void sample_block(Index begin, Index size, RowPartition& partition, BlockSums& sums);
   void prepare_rows(std::span<const double> values);
   void build_group(const HistogramLayout::Group& group, Index node, Index first, Index step, Fixed* histogram,
@@ -126,6 +138,7 @@ class BoostedRows {
   std::vector<BlockBuffers> buffers_;  // by thread
   std::vector<BlockSums> block_sums_;
   BlockSums totals_ = {};
+  OutOfBagLosses out_of_bag_;
   std::vector<HistogramLayout::Group> groups_, share_groups_;  // for all threads, and for a share's
   std::vector<RowVector<Fixed>> spare_histograms_;
   // Rows x words: the gradient pairs. They hold doubles' bits until their block is sampled.

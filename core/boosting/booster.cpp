@@ -34,11 +34,13 @@ Booster::Booster(const HistogramLayout& table, const Targets& targets, const std
               (params_.monotonic_cst.size() == table.binned().columns.size() && loss.scores == 1),
           "there must be one monotonic constraint per column, and one score");
   params_.interactions.check(table.binned().columns.size());
+  rows_.measures_out_of_bag = params_.measures_out_of_bag;
   for (int thread = 0; thread < rows_.threads(); ++thread) searches_.emplace_back(table, params_);
 }
 
 bool Booster::may_split(const BoostedNode& node) const {
-  return node.depth < params_.max_depth && rows_in(node) / 2 >= params_.min_leaf_rows;
+  return node.depth < params_.max_depth && rows_in(node) / 2 >= params_.min_leaf_rows &&
+         rows_in(node) >= params_.min_split_rows;
 }
 
 double Booster::newton_step(double negative_gradient, double hessian) const {
@@ -283,7 +285,11 @@ void Booster::advance(Index rounds, double* losses) {
     grow();
     find_values({});
     record_tree();
-    std::ranges::copy(rows_.measure(values_, ++round_), losses + 2 * round);
+    double* const own = losses + losses_per_round * round;
+    const double before = rows_.out_of_bag().coming;
+    std::ranges::copy(rows_.measure(values_, ++round_), own);
+    own[2] = rows_.out_of_bag().past;
+    own[3] = before - own[2];
   }
   is_measured_ = true;
 }

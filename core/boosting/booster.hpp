@@ -13,7 +13,9 @@ class Booster {
           int threads);
   Booster(const Booster&) = delete;
 
-  // Writes what BoostedRows::measure returns after each round.
+  // Writes what BoostedRows::measure returns after each round, then the mean loss of the rows that the
+  // round's sample left out, and how much the round lowered that.
+  static constexpr Index losses_per_round = 4;
   void advance(Index rounds, double* losses);
 
   // Returns each leaf's value, given each row's leaf (-1 if it isn't in the sample) and the number of leaves.

@@ -171,7 +171,7 @@ void LeafSearch::choose(BoostedNode& leaf, const RootSums& root, DrawnColumns& d
       if (std::isnan(drawn.bounds[feature])) try_column(feature, false);
     }
   }
-  describe(leaf, chosen, root.format);
+  if (params_.min_gain == 0 || best_.gain >= params_.min_gain) describe(leaf, chosen, root.format);
 }
 
 // Thresholds are bin edges, so that unsampled rows go by their codes just as they would by value.

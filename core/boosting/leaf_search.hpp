@@ -11,10 +11,12 @@ namespace splitwood {
 
 struct BoostParams {
   double learning_rate = 0.1;
-  Index max_leaves = 31, max_depth = most_rows, min_leaf_rows = 1;
+  Index max_leaves = 31, max_depth = most_rows, min_leaf_rows = 1, min_split_rows = 2;
+  double min_gain = 0;
   double l1 = 0, l2 = 0;
   double max_step = infinity;  // of a leaf, before the learning rate
   double row_share = 1;
+  bool measures_out_of_bag = false;
   Index max_features = most_rows;
   // If a date wins among a node's sampled columns, search all the columns before splitting on it.
   bool checks_dates = false;

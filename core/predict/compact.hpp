@@ -30,6 +30,10 @@ class CompactTrees {
 
   // Adds the trees in order to `sums`, which is rows x width.
   void add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const;
+  // The same for trees of one value a leaf, each of which adds to one of the `scores`. `sums` is scores x
+  // rows.
+  void add_to_scores(std::span<const Column> columns, Index rows, int threads,
+                     std::span<const std::int32_t> scores, double* sums) const;
   // Writes `leaves`, which is trees x rows.
   void find_leaves(std::span<const Column> columns, Index rows, int threads, std::int32_t* leaves) const;
 
@@ -51,6 +55,8 @@ class CompactTrees {
   Index code_columns() const { return std::ssize(nodes_.code_counts); }
   const TreeTops& tops() const;
   bool encode(std::span<const Column> columns, Index begin, Index rows, Index stride, ShortCode* codes) const;
+  template <class Found>
+  void add_found(const Found& found, double* sums) const;
   template <class Use>
   void traverse_by_row(std::span<const Column> columns, Index rows, Use use) const;
   template <class Use>

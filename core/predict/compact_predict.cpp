@@ -306,27 +306,40 @@ void CompactTrees::traverse_all(std::span<const Column> columns, Index rows, int
   });
 }
 
-void CompactTrees::add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const {
-  const auto add = [&](const auto& found, auto... arguments) {
+template <class Found>
+void CompactTrees::add_found(const Found& found, double* sums) const {
+  const auto add = [&](auto... arguments) {
     if (width_ == 1) return vectorised([&] { add_ends<1>(found, 1, sums, arguments...); });
     if (width_ == 2) return vectorised([&] { add_ends<2>(found, 2, sums, arguments...); });
     vectorised([&] { add_ends<0>(found, width_, sums, arguments...); });
   };
-  traverse_all(columns, rows, threads, [&]<class End>(const Ends<End>& found) {
-    if constexpr (sizeof(End) == 1) {
-      const TreeTops& tops = this->tops();
-      std::span<const double> tables[trees_per_turn];
-      for (Index tree = 0; tree < found.trees; ++tree) tables[tree] = tops.values(found.first_tree + tree);
-      if (width_ == 1 &&
-          add_from_registers(std::span(tables, found.trees), found.ends, found.rows, sums + found.first_row))
-        return;
-      add(
-          found, [&](Index tree) { return tables[tree - found.first_tree].data(); },
-          [](Index, End exit) { return exit; });
-    } else {
-      add(
-          found, [&](Index tree) { return nodes_.trees[tree].values; },
-          [&](Index tree, End node) { return nodes_.leaf_number(nodes_.trees[tree], node); });
+  if constexpr (sizeof *found.ends == 1) {
+    const TreeTops& tops = this->tops();
+    std::span<const double> tables[trees_per_turn];
+    for (Index tree = 0; tree < found.trees; ++tree) tables[tree] = tops.values(found.first_tree + tree);
+    if (width_ == 1 &&
+        add_from_registers(std::span(tables, found.trees), found.ends, found.rows, sums + found.first_row))
+      return;
+    add([&](Index tree) { return tables[tree - found.first_tree].data(); },
+        [](Index, std::uint8_t exit) { return exit; });
+  } else {
+    add([&](Index tree) { return nodes_.trees[tree].values; },
+        [&](Index tree, std::uint32_t node) { return nodes_.leaf_number(nodes_.trees[tree], node); });
+  }
+}
+
+void CompactTrees::add_values(std::span<const Column> columns, Index rows, int threads, double* sums) const {
+  traverse_all(columns, rows, threads, [&](const auto& found) { add_found(found, sums); });
+}
+
+void CompactTrees::add_to_scores(std::span<const Column> columns, Index rows, int threads,
+                                 std::span<const std::int32_t> scores, double* sums) const {
+  require(width_ == 1 && std::ssize(scores) == size(), "each tree needs one value a leaf, and its score");
+  traverse_all(columns, rows, threads, [&](const auto& found) {
+    auto one = found;
+    for (one.trees = 1; one.first_tree < found.first_tree + found.trees; ++one.first_tree) {
+      add_found(one, sums + scores[one.first_tree] * rows);
+      one.ends += one.stride;
     }
   });
 }

@@ -37,6 +37,8 @@ from .explain.text import export_text as export_text
 from .export.onnx import export_onnx as export_onnx
 from .export.python import export_python as export_python
 from .export.sql import export_sql as export_sql
+from .interop.importing import import_model as import_model
+from .interop.to_sklearn import to_sklearn as to_sklearn
 from .io.tables import read_table as read_table
 from .learn.tree.prune import prune as prune
 from .model.file import load as load

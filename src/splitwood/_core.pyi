@@ -298,6 +298,10 @@ class CompactTrees:
         self, columns: Table, rows: int, threads: int, start: NDArray[np.float64]
     ) -> NDArray[np.float64]:
         """Return for each row `start` plus the values of its leaves."""
+    def sum_by_score(
+        self, columns: Table, rows: int, threads: int, start: NDArray[np.float64], scores: NDArray[np.int32]
+    ) -> NDArray[np.float64]:
+        """Do the same for trees that each add to one of the `scores`. The result is scores x rows."""
 
     def find_leaves(self, columns: Table, rows: int, threads: int) -> NDArray[np.int32]:
         """Return the leaves, of shape (n_trees, n_rows)."""
@@ -345,6 +349,9 @@ class BoostParams:
     max_leaves: int
     max_depth: int
     min_leaf_rows: int
+    min_split_rows: int
+    min_gain: float
+    measures_out_of_bag: bool
     l1: float
     l2: float
     max_step: float
@@ -385,7 +392,7 @@ class Booster:
         threads: int,
     ) -> None: ...
     def advance(self, rounds: int) -> NDArray[np.float64]:
-        """Grow a tree a round, and return the weighted sums of training and validation loss after each."""
+        """Grow a tree a round, and return each round's losses, which core/boosting/booster.hpp lists."""
 
     def sum_losses(self, losses: NDArray[np.float64]) -> tuple[float, float]:
         """Return the weighted sums of these losses over the training and the validation rows."""

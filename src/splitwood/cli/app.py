@@ -30,7 +30,8 @@ class _Command(click.Command):
         return super().get_short_help_str(sys.maxsize)
 
     def invoke(self, ctx: click.Context) -> None:
-        ctx.obj(self.name)
+        assert self.callback
+        ctx.obj(self.callback.__name__)  # which is its module's too, where `import` couldn't be
         super().invoke(ctx)
 
 
@@ -336,3 +337,17 @@ def export(
     table_name = [schema, table or "data"] if schema else [table] if table else []
     outputs = {name: given[name] for name in ("interval", "exposure", "offset")}
     run(given["model"], to, output, tree, leaves, table_name, dialect, prefix, naming_in(given), **outputs)
+
+
+@app.command("import")
+@click.argument("file")
+@options.output("MODEL", "Save the model here.", required=True)
+@value("--target", "COLUMN", "The target's name, for evaluate and report.")
+@value("--classes", "A,B", "The labels of the classes 0, 1 and so on.")
+@value("--names", "A,B,C", "The columns' names, in order.")
+@repeated("--categories", "COLUMN=A,B,C", "A column's categories, in the order of their codes.")
+def importing(file: str, output: str, **given: Any) -> None:
+    """Convert a model from LightGBM's or XGBoost's text or JSON file."""
+    from splitwood.cli.importing import run
+
+    run(file, output, **given)

@@ -67,7 +67,7 @@ def _path_lines(model: Model, found: dict[str, Any], has_missing: bool) -> list[
             *map(right, values),
         ],
     )
-    tree = model.tree_
+    tree = model.tree
     notes = ["It stops here, since this split has no branch for it."] * bool(
         tree.child_count[steps[-1]["node"]]
     )

@@ -8,7 +8,6 @@ from splitwood.explain.naming import title_lines, with_names
 from splitwood.explain.outputs import outputs_sentence
 from splitwood.explain.rules import export_rules
 from splitwood.explain.text import export_text
-from splitwood.methods import METHODS
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import tree_of
@@ -45,7 +44,7 @@ def model_lines(
     if model.is_ensemble:
         count = len(model.trees)
         title = (
-            f"{METHODS[model.method].title}: {counted(count, 'tree')} of "
+            f"{model.title}: {counted(count, 'tree')} of "
             f"{counted(round(leaves / count), 'leaf')} on average, "
             f"depth up to {model.get_depth()}. `splitwood show MODEL --tree N` prints one."
         )
@@ -56,9 +55,8 @@ def model_lines(
             *_member_lines(model),
             *_importance_lines(model, max_leaves is None),
         ]
-    title = (
-        f"{model.title if model.is_edited else 'Tree'}: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
-    )
+    kind = model.title if model.is_edited or model.origin else "Tree"
+    title = f"{kind}: {counted(leaves, 'leaf')}, depth {model.get_depth()}"
     if max_leaves is None:
         tree = export_text(model, max_levels=None, node_numbers=node_numbers)
     else:

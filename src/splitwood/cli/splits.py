@@ -62,7 +62,7 @@ def run(
         records = split_table(model, data.table, y, node, criterion, data.truth.weights, exposure=unit)
     total, trained = (
         len(y) if data.truth.weights is None else data.truth.weights.sum(),
-        model.tree_.weighted_n_node_samples[0],
+        model.tree.weighted_n_node_samples[0],
     )
     if not math.isclose(total, trained, rel_tol=1e-9):
         tell(
@@ -85,7 +85,7 @@ def run(
 
 
 def _heading(model: Model, node: int) -> list[str]:
-    tree = model.tree_
+    tree = model.tree
     path = tree.paths(np.array([node]))[0]
     steps = [conditions_at(model, up, 6)[down - tree.first_child[up]] for up, down in pairwise(path)]
     lines = [f"Node {node}: {' and '.join(steps) or 'all rows'}"]
@@ -141,7 +141,7 @@ def _rows(record: ColumnSplit) -> Iterator[tuple[str, Any, Any]]:
 
 
 def _surrogates(model: Model, node: int) -> list[str]:
-    surrogates = model.tree_.surrogates
+    surrogates = model.tree.surrogates
     if surrogates is None or not (places := surrogates.at(node)):
         return []
     columns = [model.schema.columns[surrogates.splits.feature[place]] for place in places]

@@ -32,7 +32,7 @@ from splitwood.data.cells import (
 from splitwood.data.derived_columns import Deriver
 from splitwood.data.numbers import first_padded_code, parse_numbers
 from splitwood.data.schema import Column, Kind, Schema, TextFormat
-from splitwood.data.source import Cells, Source
+from splitwood.data.source import Cells, Source, with_unstored_missing
 from splitwood.data.sparse import Encoded, SparseColumn
 from splitwood.data.spelled_numbers import CLOCK_UNIT, TIME_OF_DAY, spelled_number
 from splitwood.data.synonyms import in_single_precision, number_text
@@ -86,6 +86,9 @@ def encode(
         return derive(
             dict(zip(derive.sources, encode(schema, source, derive.sources, keep_sparse), strict=True))
         )
+    if source.stored and schema.unstored_is_missing:
+        source.check_size(len(features))
+        source = with_unstored_missing(source)
     dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
     source.check_size(sum(dense) if source.stored else 0)
     encoded: list[Encoded] = []
@@ -272,11 +275,13 @@ def match_columns(schema: Schema, source: Source, features: Sequence[int]) -> Se
                 f"{len(schema.given)} features as input."
             )
         return features
-    # A model fitted from a file knows its header without stray spaces.
-    positions = {name.strip(): at for at, name in enumerate(names)} | {
-        name: at for at, name in enumerate(names)
-    }
+    positions = {name: at for at, name in enumerate(names)}
     wanted = [schema.columns[feature].name for feature in features]
+    if not positions.keys() >= {*wanted}:
+        # A model fitted from a file knows its header without stray spaces, and LightGBM writes a space as _.
+        known = {*schema.names}
+        others = {name.replace(" ", "_"): at for name, at in positions.items() if name not in known}
+        positions = others | {name.strip(): at for name, at in positions.items()} | positions
     if missing := [name for name in wanted if name not in positions]:
         spare = set(names) - set(schema.names)
         hint = f" {near}" if (near := suggestion(missing[0], sorted(spare))).startswith("Did") else ""

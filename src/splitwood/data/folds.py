@@ -21,6 +21,8 @@ _MOST_ROWS_FOR_TEN_FOLDS = 20_000
 TRAIN, TEST = 1, 2
 # Held-out losses are summed in this many blocks of rows, whose spread measures the noise.
 BLOCKS = 32
+# A held-out share is made of this many parts of the rows.
+_PARTS = 100
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Folds:
 
     masks: Sequence[Integers]  # for each fold, (n_rows,) of TRAIN and TEST flags
     blocks: Integers  # (n_rows,); rows that aren't independent share a block
+
+
+@dataclass(frozen=True)
+class HeldOutShare:
+    """A `cv` of one fold, which holds out about this share of the rows."""
+
+    share: float
 
 
 Pairs = Iterable[tuple[Integers, Integers]]
@@ -54,7 +63,13 @@ def make_folds(
         groups = None if data.groups is None else renumbered(data.groups[rows], comm)
         within = list(cv.within(rows if data.origins is None else data.origins[rows], groups))
         cv = None
-    if cv is None or isinstance(cv, numbers.Integral):
+    if isinstance(cv, HeldOutShare):
+        parts = _assign_folds(len(rows), _PARTS, seed, _take(labels, rows), _cv_groups(data), comm)
+        # The held-out parts are evenly spaced, since a class of a few rows fills only neighbouring ones.
+        share = np.clip(cv.share, 1 / _PARTS, 1 - 1 / _PARTS)
+        is_held_out = np.ceil((parts + 1.0) * share) > np.ceil(parts * share)
+        found = [_mask(len(data.targets), rows[~is_held_out], rows[is_held_out])]
+    elif cv is None or isinstance(cv, numbers.Integral):
         count = int(cv or usual_count or (10 if data.row_count <= _MOST_ROWS_FOR_TEN_FOLDS else 5))
         within = within or shuffled_folds(len(rows), count, seed, _take(labels, rows), _cv_groups(data), comm)
         found = [_mask(len(data.targets), rows[train], rows[test]) for train, test in within]

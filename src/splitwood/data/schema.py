@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +25,7 @@ from splitwood.data.synonyms import (
 
 Kind = Literal["number", "date", "ordered", "category"]
 CategoryType = Literal["text", "number", "boolean"]
+Precision = Literal["single", "double"]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Column:
     text_format: TextFormat = TextFormat()
     unseen_category: str | None = None  # the category that new ones are taken for, if any
     derivation: Derivation | None = None  # how it is computed, if it isn't one of the table's own
+    # In an imported model, the precision in which its library compares. Thresholds are shown in no more.
+    precision: Precision | None = None
 
     @property
     def traits(self) -> tuple[Any, ...]:
@@ -72,6 +75,7 @@ class Column:
             self.text_format,
             self.unseen_category,
             self.derivation,
+            self.precision,
         )
 
     @property
@@ -172,6 +176,12 @@ class Schema:
     columns: tuple[Column, ...]
     # Whether the names are the user's own. If not, later tables match by position.
     named: bool
+    # Whether the cells that a sparse matrix leaves out are missing, as they are to XGBoost, rather than 0.
+    unstored_is_missing: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, since skops can't rebuild the core's `kinds`."""
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @cached_property
     def given(self) -> tuple[Column, ...]:

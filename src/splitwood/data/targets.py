@@ -85,7 +85,7 @@ def _as_columns(y: Any, rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "toarray"):
-        raise ValueError("y is sparse. Pass y.toarray().")
+        raise TypeError("y is sparse. Pass y.toarray().")
     values = as_array(y)
     if values.ndim not in (1, 2) or len(values) != rows or values.size == 0:
         raise ValueError(

@@ -54,8 +54,8 @@ def make_cards(
     has_bars: bool = True,
 ) -> tuple[list[Card], Legend]:
     """Return the cards in level order, and the legend. A folded split says how many leaves it hides."""
-    tree = model.tree_
-    unfolded = shown_splits(model.tree_, max_depth, max_leaves)
+    tree = model.tree
+    unfolded = shown_splits(model.tree, max_depth, max_leaves)
     is_shown = unfolded[tree.parent]
     is_shown[0] = True
     nodes = np.flatnonzero(is_shown)
@@ -121,7 +121,7 @@ def make_cards(
 
 def _row_counts(model: Model, weights: Array) -> Array:
     """Return each node's rows. One that is shared among branches counts in part in each."""
-    tree = model.tree_
+    tree = model.tree
     if not tree.shares_missing:
         return tree.n_node_samples
     return np.maximum(np.round(weights / weights[0] * tree.n_node_samples[0]), 1)

@@ -42,7 +42,7 @@ def make_scene(
 
 
 def footnote(model: Model, legend: Legend) -> str:
-    has_splits = model.tree_.node_count > 1
+    has_splits = model.tree.node_count > 1
     return legend.note + f" Wider branches carry more {size_noun(model)}. {unseen_note(model)}" * has_splits
 
 

@@ -84,7 +84,7 @@ def _scale(title: str, values: Floats, texts: list[str], note: str) -> tuple[lis
 
 def _event_summaries(model: Model, event: EventRates, shown: Mask, ends: Mask) -> Summaries:
     """Show the rows' own rates, which agree with their counts, rather than the model's probabilities."""
-    tree = model.tree_
+    tree = model.tree
     rates = event.rates[shown]
     totals = event.totals[shown]
     name = short(event.name)
@@ -122,7 +122,7 @@ def _mark(place: float) -> Stripe:
 
 
 def _class_summaries(model: Model, shown: Mask) -> Summaries:
-    values = model.tree_.value[shown]
+    values = model.tree.value[shown]
     labels = [short(label, _LONGEST_CLASS) for label in model.classes_]
     is_few = len(labels) <= len(palette.CLASSES)
     summaries = list[Summary]()
@@ -157,7 +157,7 @@ def _class_summaries(model: Model, shown: Mask) -> Summaries:
 
 def _spreads(model: Model) -> tuple[Floats | None, str]:
     """Return each node's spread if its impurity gives one, and the legend's note."""
-    impurity = model.tree_.impurity
+    impurity = model.tree.impurity
     criterion = model.node_criterion
     if has_exposure(model):  # the spread of the rows' rates says more of their exposure than of the node
         return None, f"Nodes show the rate{per_unit(model)}."
@@ -171,7 +171,7 @@ def _spreads(model: Model) -> tuple[Floats | None, str]:
 
 
 def _number_summaries(model: Model, shown: Mask) -> Summaries:
-    values = model.tree_.value[shown, 0, 0]
+    values = model.tree.value[shown, 0, 0]
     spreads, note = _spreads(model)
     reach = np.zeros(len(values)) if spreads is None else spreads[shown]
     lowest, span = (values - reach).min(), np.ptp(np.r_[values - reach, values + reach]) or 1

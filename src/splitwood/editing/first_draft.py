@@ -27,7 +27,7 @@ def first_draft(table: EditingTable, notify: Notify) -> Draft:
         )
     given = _draft_of(table.start, data, bool(table.monotonic_cst))
     tested = (data.columns[feature] for feature in given.tree.tested_features())
-    if table.start.tree_.shares_missing and any(np.isnan(values).any() for values in tested):
+    if table.start.tree.shares_missing and any(np.isnan(values).any() for values in tested):
         text = "A missing value now takes a split's heaviest branch, where C4.5 shared it among them all."
         notify(Notice("unshared", text))
     draft, is_empty = recounted(given, data, data.rows, criterion)
@@ -42,7 +42,7 @@ def first_draft(table: EditingTable, notify: Notify) -> Draft:
 
 
 def _draft_of(start: Model, data: TrainingSet, is_monotonic: bool) -> Draft:
-    fitted = start.tree_
+    fitted = start.tree
     tree = with_added_categories(unshared(take_nodes([fitted], np.arange(fitted.node_count))), data.schema)
     if not start.is_classifier:  # a number that was set by hand says nothing of the smoothing
         tree.value[fitted.is_decided] = fitted.observed[fitted.is_decided]

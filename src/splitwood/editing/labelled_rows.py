@@ -52,7 +52,7 @@ class LabelledRows:
 
     def scores(self, model: Model, tree: Tree) -> Scores:
         """Score a model, given its tree in these rows' codes."""
-        truth, leaves, values = self.truth, self.find_leaves(tree), model.tree_.value[:, 0]
+        truth, leaves, values = self.truth, self.find_leaves(tree), model.tree.value[:, 0]
         if not truth.labels:
             return score(values[leaves], truth, model.decision)
         # A leaf's rows of one class are all alike, so each such set is scored as one weighted row.

@@ -100,7 +100,7 @@ def _program(
 
 def checksum_of(start: Model) -> str:
     """Return a checksum of a tree's splits, which survives saving it."""
-    tree, columns = start.tree_, start.schema.columns
+    tree, columns = start.tree, start.schema.columns
     splits = [
         (columns[feature].name, SplitArguments.of(tree, node, columns[feature]))
         for node, feature in enumerate(tree.feature.tolist())

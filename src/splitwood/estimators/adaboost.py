@@ -1,12 +1,44 @@
 """AdaBoost over any Splitwood tree."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from splitwood.estimators.base import Regressor
 from splitwood.estimators.ensemble import MetaEstimator, StagedClassifier, StagedEnsemble
+from splitwood.evaluation.plain_score import score_of
 
 
-class AdaBoostClassifier(StagedClassifier, MetaEstimator):
+class _AdaBoost(MetaEstimator, StagedEnsemble):
+    _method = "adaboost"
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Yield the accuracy or the R² after each round.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+        y : array-like of shape (n_rows,)
+            The true target, with no missing values.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights in the score.
+
+        Yields
+        ------
+        float
+            What `score` gives with the trees up to that round.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> [*sw.AdaBoostClassifier().fit(X, y).staged_score(X, y)]
+        [1.0]
+        """
+        return (score_of(self.model_, predicted, y, sample_weight) for predicted in self.staged_predict(X))
+
+
+class AdaBoostClassifier(StagedClassifier, _AdaBoost):
     """An AdaBoost ensemble of trees for classification.
 
     Each tree concentrates on the rows that the earlier ones got wrong. This is SAMME, a weighted vote of the
@@ -65,8 +97,10 @@ class AdaBoostClassifier(StagedClassifier, MetaEstimator):
         The class labels, sorted.
     n_classes_ : int
         The number of classes.
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
     estimator_weights_ : ndarray of shape (n_trees,)
         Each tree's weight.
     estimator_errors_ : ndarray of shape (n_trees,)
@@ -97,8 +131,6 @@ class AdaBoostClassifier(StagedClassifier, MetaEstimator):
     10
     """
 
-    _method = "adaboost"
-
     def __init__(
         self,
         estimator: Any = None,
@@ -120,7 +152,7 @@ class AdaBoostClassifier(StagedClassifier, MetaEstimator):
         self._store(locals())
 
 
-class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
+class AdaBoostRegressor(Regressor, _AdaBoost):
     """An AdaBoost ensemble of trees for regression.
 
     Each tree concentrates on the rows that the earlier ones got wrong. This is AdaBoost.R2, which predicts
@@ -169,8 +201,10 @@ class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
 
     Attributes
     ----------
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
     estimator_weights_ : ndarray of shape (n_trees,)
         Each tree's weight.
     estimator_errors_ : ndarray of shape (n_trees,)
@@ -200,8 +234,6 @@ class AdaBoostRegressor(Regressor, MetaEstimator, StagedEnsemble):
     >>> len(model.estimator_weights_)
     10
     """
-
-    _method = "adaboost"
 
     def __init__(
         self,

@@ -2,12 +2,23 @@
 
 from typing import Any
 
+from splitwood.arrays import Integers
 from splitwood.estimators.base import Classifier
 from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor, MetaEstimator
 from splitwood.model.ensemble import Combine
 
 
-class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
+class _Bagging(MetaEstimator, BaggedEstimator):
+    _method = "bagging"
+
+    @property
+    def estimators_features_(self) -> list[Integers]:
+        """The columns that were drawn for each tree, by position. Derived ones follow the table's own."""
+        width = len(self._fitted_model().schema.columns)
+        return [bag.features(width) for bag, _ in self._warm_state.bags]
+
+
+class BaggingClassifier(Classifier, _Bagging):
     """A bagged ensemble of trees for classification.
 
     Each tree is grown on its own sample of the rows and columns. It may be any single Splitwood tree.
@@ -26,10 +37,12 @@ class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
         The number of rows drawn for each tree, with or without `bootstrap`. A float is a share of the table's
         rows, and None is as many as it has.
     max_features : int, float, {"sqrt", "log2"} or None, default=1.0
-        The number of columns drawn once for each tree, without replacement. A float is a share of the
+        The number of columns drawn once for each tree. A float is a share of the
         columns, "sqrt" and "log2" are those functions of their number, and None is all of them.
     bootstrap : bool, default=True
         Whether each tree's rows are drawn with replacement.
+    bootstrap_features : bool, default=False
+        Whether each tree's columns are drawn with replacement.
     combine : {"mean", "median", "vote"}, default="mean"
         How the trees' probabilities are combined: by their mean, by their medians rescaled to add up to 1, or
         as the shares of the trees' votes.
@@ -80,8 +93,14 @@ class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
         The class labels, sorted. With several targets, a list of such arrays.
     n_classes_ : int
         The number of classes. With several targets, an array of those numbers.
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each tree, by position.
+    estimators_features_ : list of ndarray
+        The columns that were drawn for each tree, by position.
     oob_score_ : float
         The score on out-of-bag rows. It needs `oob_score`.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
@@ -118,8 +137,6 @@ class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
     10
     """
 
-    _method = "bagging"
-
     def __init__(
         self,
         estimator: Any = None,
@@ -128,6 +145,7 @@ class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
         max_samples: int | float | None = None,
         max_features: int | float | str | None = 1.0,
         bootstrap: bool = True,
+        bootstrap_features: bool = False,
         combine: Combine = "mean",
         oob_score: Any = False,
         oob_importance: bool = False,
@@ -147,7 +165,7 @@ class BaggingClassifier(Classifier, MetaEstimator, BaggedEstimator):
         self._store(locals())
 
 
-class BaggingRegressor(MetaEstimator, BaggedRegressor):
+class BaggingRegressor(_Bagging, BaggedRegressor):
     """A bagged ensemble of trees for regression.
 
     Each tree is grown on its own sample of the rows and columns. It may be any single Splitwood tree.
@@ -166,10 +184,12 @@ class BaggingRegressor(MetaEstimator, BaggedRegressor):
         The number of rows drawn for each tree, with or without `bootstrap`. A float is a share of the table's
         rows, and None is as many as it has.
     max_features : int, float, {"sqrt", "log2"} or None, default=1.0
-        The number of columns drawn once for each tree, without replacement. A float is a share of the
+        The number of columns drawn once for each tree. A float is a share of the
         columns, "sqrt" and "log2" are those functions of their number, and None is all of them.
     bootstrap : bool, default=True
         Whether each tree's rows are drawn with replacement.
+    bootstrap_features : bool, default=False
+        Whether each tree's columns are drawn with replacement.
     combine : {"mean", "median"}, default="mean"
         How the trees' predictions are combined.
     oob_score : bool or callable, default=False
@@ -208,8 +228,14 @@ class BaggingRegressor(MetaEstimator, BaggedRegressor):
 
     Attributes
     ----------
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each tree, by position.
+    estimators_features_ : list of ndarray
+        The columns that were drawn for each tree, by position.
     oob_score_ : float
         The score on out-of-bag rows. It needs `oob_score`.
     oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)
@@ -246,8 +272,6 @@ class BaggingRegressor(MetaEstimator, BaggedRegressor):
     10
     """
 
-    _method = "bagging"
-
     def __init__(
         self,
         estimator: Any = None,
@@ -256,6 +280,7 @@ class BaggingRegressor(MetaEstimator, BaggedRegressor):
         max_samples: int | float | None = None,
         max_features: int | float | str | None = 1.0,
         bootstrap: bool = True,
+        bootstrap_features: bool = False,
         combine: Combine = "mean",
         oob_score: Any = False,
         oob_importance: bool = False,

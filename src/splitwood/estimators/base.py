@@ -8,21 +8,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.dataset import ValidationRows
-from splitwood.data.lazy import is_lazy
-from splitwood.data.targets import read_weights, refuse_missing
 from splitwood.distributed.dask_tables import as_partitions
 from splitwood.distributed.fitting import train_on_partitions
 from splitwood.distributed.partitions import Partition, is_partitioned
-from splitwood.distributed.scoring import score_partitions
 from splitwood.learn.learner import Learner, Trained
 from splitwood.learn.requirements import NeedsWholeTable
 from splitwood.methods import METHODS, Task
-from splitwood.model.exposure import exposure_of_totals
 from splitwood.model.fitted import Model
 from splitwood.model.intervals import USUAL_COVERAGE
 
@@ -212,19 +207,6 @@ class Estimator(BaseEstimator):
         """
         return self._fitted_model().decision_path(X, n_jobs=self.n_jobs)
 
-    def _score(self, given: Partition) -> float:
-        model = self._fitted_model()
-        if is_lazy(given.X):
-            return score_partitions(model, given)
-        # scikit-learn's metrics would read the values under a mask, and take a blank for a class.
-        refuse_missing(given.y)
-        weights = None if given.sample_weight is None else read_weights(given.sample_weight, len(given.y))
-        exposure = exposure_of_totals(model.targets[0], given.X, given.exposure, len(given.y))
-        predicted = model.predict(given.X, offset=given.offset, exposure=exposure, n_jobs=self.n_jobs)
-        predicted = model.central_predictions(predicted)
-        metric = accuracy_score if model.is_classifier else r2_score
-        return float(metric(given.y, predicted, sample_weight=weights))
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
@@ -327,7 +309,7 @@ class Classifier(ClassifierMixin, Estimator):
         >>> model.score(X, ["a", "a", "a", "b"])
         0.75
         """
-        return self._score(Partition(X, y, sample_weight))
+        return self._fitted_model().score(X, y, sample_weight, n_jobs=self.n_jobs)
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -450,4 +432,4 @@ class Regressor(RegressorMixin, Estimator):
         >>> model.score(X, y)
         1.0
         """
-        return self._score(Partition(X, y, sample_weight, exposure=exposure))
+        return self._fitted_model().score(X, y, sample_weight, exposure=exposure, n_jobs=self.n_jobs)

@@ -16,9 +16,13 @@ class GradientBoostingClassifier(BoostingClassifier):
 
     Parameters
     ----------
-    loss : "log_loss" or callable, default="log_loss"
-        The loss to minimise. `function(y, raw)` returns the gradients and hessians of your own, in the shape
-        of `raw`. `y` holds each class's position in `classes_`, and `raw` the scores of `decision_function`.
+    loss : {"log_loss", "exponential"} or callable, default="log_loss"
+        The loss to minimise. "exponential" is AdaBoost's, for two classes. `function(y, raw)` returns the
+        gradients and hessians of your own, in the shape of `raw`. `y` holds each class's position in
+        `classes_`, and `raw` the scores of `decision_function`.
+    init : "zero" or None, default=None
+        The raw score that the first tree starts from. None is the best constant. To start from another model,
+        give its raw scores to `fit` as `offset`.
     effort : float, default=1
         How much time to spend on accuracy, from 0 to 100. It scales the settings and derived columns that are
         tried. From about 1.5 the model is the mean of several boosters, four at 10. 0 tries only the usual
@@ -37,7 +41,12 @@ class GradientBoostingClassifier(BoostingClassifier):
         `max_leaf_nodes` applies as well.
     min_samples_leaf : int, float or "auto", default="auto"
         The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is usually 3, or
-        20 from 100,000 rows; it is more for the quantile loss, and less on a tiny table.
+        20 from 100,000 rows; it is more for a quantile or a median, and less on a tiny table.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the table's rows.
+    min_impurity_decrease : float, default=0.0
+        The least gain that a split needs, over the number of rows that a tree sees. For the squared error
+        that is the drop in the mean squared error.
     l1_regularization : float, default=0.0
         The L1 penalty on a leaf's value.
     l2_regularization : float or "auto", default="auto"
@@ -83,9 +92,14 @@ class GradientBoostingClassifier(BoostingClassifier):
         What early stopping watches, if not the loss: a scikit-learn scorer's name, such as "roc_auc", a
         scorer, or a function `metric(y_true, y_pred)` of the probabilities, of the second
         class if there are two. A metric may be better when lower.
-    n_iter_no_change : int or "auto", default="auto"
+    n_iter_no_change : int, "auto" or None, default="auto"
         The patience of early stopping: a trial, or a fit with `X_val`, ends once this many rounds have hardly
-        improved the held-out loss. "auto" is 20, or 50 with `X_val`.
+        improved the held-out loss. "auto" is 20, or 50 with `X_val`. None turns early stopping off.
+    tol : float, default=0.0
+        The least improvement over `n_iter_no_change` rounds that keeps them going. One below a
+        ten-thousandth or so of the improvement so far never does.
+    validation_fraction : float or None, default=None
+        The share of the rows to hold out in one fold, in place of `cv`.
     cv : int, splitter, iterable of (train, test) pairs or None, default=None
         The folds of the trials. None is 6 folds, or 4 from 3,000 rows, of which a long table uses only two;
         from 100,000 rows one fold holds out an eleventh. The model is fitted on all the rows.
@@ -132,18 +146,28 @@ class GradientBoostingClassifier(BoostingClassifier):
         The class labels, sorted.
     n_classes_ : int
         The number of classes.
-    estimators_ : list of Model
-        Each tree as a model of its own. It predicts what the tree adds to the raw scores. With more `effort`,
-        a round has a tree for each booster of the blend.
-    n_iter_ : int
+    estimators_ : list of DecisionTreeRegressor
+        The fitted trees. Each predicts what it adds to all the raw scores, and `estimators_[i, k]` what tree
+        i adds to score k. With more `effort`, a round has a tree for each booster of the blend.
+    n_iter_, n_estimators_ : int
         The number of rounds that were kept.
-    train_loss_ : ndarray of shape (n_iter_,)
+    train_loss_, train_score_ : ndarray of shape (n_iter_,)
         The mean loss on the training rows after each round.
     validation_loss_ : ndarray of shape (n_iter_,)
         The mean loss on `X_val` after each round. Without it, that of the winning trial at the same stage of
         learning, or NaN if there was none.
     validation_score_ : ndarray of shape (n_iter_,)
         The same for `scoring`, or else the negated loss. Higher is better.
+    oob_scores_ : ndarray of shape (n_iter_,)
+        The mean loss, after each round, of the rows that its sample left out. It exists only if `subsample`
+        is a number below 1, and the loss is neither your own nor the exponential. Earlier trees saw those
+        rows, so it is optimistic. A warm start's earlier rounds have 0 if they had none.
+    oob_improvement_ : ndarray of shape (n_iter_,)
+        How much each round lowered the loss of those rows.
+    oob_score_ : float
+        The last of `oob_scores_`.
+    max_features_ : int
+        The number of columns that were drawn at each node.
     settings_ : dict
         The values that were used for the parameters that may be "auto". For a blend, its best booster's.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -178,12 +202,15 @@ class GradientBoostingClassifier(BoostingClassifier):
         self,
         *,
         loss: Any = "log_loss",
+        init: str | None = None,
         effort: float = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
         max_depth: int | None = None,
         min_samples_leaf: int | float | str = "auto",
+        min_samples_split: int | float = 2,
+        min_impurity_decrease: float = 0.0,
         l1_regularization: float = 0.0,
         l2_regularization: float | str = "auto",
         subsample: float | str = "auto",
@@ -198,7 +225,9 @@ class GradientBoostingClassifier(BoostingClassifier):
         class_weight: Any = None,
         early_stopping: bool = True,
         scoring: Any = None,
-        n_iter_no_change: int | str = "auto",
+        n_iter_no_change: int | str | None = "auto",
+        tol: float = 0.0,
+        validation_fraction: float | None = None,
         cv: Any = None,
         warm_start: bool = False,
         positive: Any = None,
@@ -236,9 +265,14 @@ class GradientBoostingRegressor(BoostingRegressor):
         With `loss="quantile"`, the quantile to predict; None is 0.5. An ascending list gives a column for
         each, and they never cross. With `loss="huber"`, the quantile of the absolute errors up to which they
         are squared; None is 0.9. Other losses ignore it.
+    alpha : float or None, default=None
+        scikit-learn's name for `quantile`.
     power : float or None, default=None
         With `loss="tweedie"`, the power of the mean that the variance grows as, from 1 (Poisson) to 2
         (Gamma). None is 1.5.
+    init : "zero" or None, default=None
+        The raw score that the first tree starts from. None is the best constant. To start from another model,
+        give its raw scores to `fit` as `offset`.
     effort : float, default=1
         How much time to spend on accuracy, from 0 to 100. It scales the settings and derived columns that are
         tried. From about 1.5 the model is the mean of several boosters, four at 10. 0 tries only the usual
@@ -257,7 +291,12 @@ class GradientBoostingRegressor(BoostingRegressor):
         `max_leaf_nodes` applies as well.
     min_samples_leaf : int, float or "auto", default="auto"
         The fewest rows that a leaf may hold. A float is a share of the table's rows. "auto" is usually 3, or
-        20 from 100,000 rows; it is more for the quantile loss, and less on a tiny table.
+        20 from 100,000 rows; it is more for a quantile or a median, and less on a tiny table.
+    min_samples_split : int or float, default=2
+        The fewest rows that a node needs to be split. A float is a share of the table's rows.
+    min_impurity_decrease : float, default=0.0
+        The least gain that a split needs, over the number of rows that a tree sees. For the squared error
+        that is the drop in the mean squared error.
     l1_regularization : float, default=0.0
         The L1 penalty on a leaf's value.
     l2_regularization : float or "auto", default="auto"
@@ -298,9 +337,14 @@ class GradientBoostingRegressor(BoostingRegressor):
     scoring : str, callable or None, default=None
         What early stopping watches, if not the loss: a scikit-learn scorer's name, such as "r2", a
         scorer, or a function `metric(y_true, y_pred)`. A metric may be better when lower.
-    n_iter_no_change : int or "auto", default="auto"
+    n_iter_no_change : int, "auto" or None, default="auto"
         The patience of early stopping: a trial, or a fit with `X_val`, ends once this many rounds have hardly
-        improved the held-out loss. "auto" is 20, or 50 with `X_val`.
+        improved the held-out loss. "auto" is 20, or 50 with `X_val`. None turns early stopping off.
+    tol : float, default=0.0
+        The least improvement over `n_iter_no_change` rounds that keeps them going. One below a
+        ten-thousandth or so of the improvement so far never does.
+    validation_fraction : float or None, default=None
+        The share of the rows to hold out in one fold, in place of `cv`.
     cv : int, splitter, iterable of (train, test) pairs or None, default=None
         The folds of the trials. None is 6 folds, or 4 from 3,000 rows, of which a long table uses only two;
         from 100,000 rows one fold holds out an eleventh. The model is fitted on all the rows.
@@ -336,18 +380,28 @@ class GradientBoostingRegressor(BoostingRegressor):
 
     Attributes
     ----------
-    estimators_ : list of Model
-        Each tree as a model of its own. It predicts what the tree adds to the raw scores. With more `effort`,
-        a round has a tree for each booster of the blend.
-    n_iter_ : int
+    estimators_ : list of DecisionTreeRegressor
+        The fitted trees. Each predicts what it adds to all the raw scores, and `estimators_[i, k]` what tree
+        i adds to score k. With more `effort`, a round has a tree for each booster of the blend.
+    n_iter_, n_estimators_ : int
         The number of rounds that were kept.
-    train_loss_ : ndarray of shape (n_iter_,)
+    train_loss_, train_score_ : ndarray of shape (n_iter_,)
         The mean loss on the training rows after each round.
     validation_loss_ : ndarray of shape (n_iter_,)
         The mean loss on `X_val` after each round. Without it, that of the winning trial at the same stage of
         learning, or NaN if there was none.
     validation_score_ : ndarray of shape (n_iter_,)
         The same for `scoring`, or else the negated loss. Higher is better.
+    oob_scores_ : ndarray of shape (n_iter_,)
+        The mean loss, after each round, of the rows that its sample left out. It exists only if `subsample`
+        is a number below 1, and the loss is neither your own nor the exponential. Earlier trees saw those
+        rows, so it is optimistic. A warm start's earlier rounds have 0 if they had none.
+    oob_improvement_ : ndarray of shape (n_iter_,)
+        How much each round lowered the loss of those rows.
+    oob_score_ : float
+        The last of `oob_scores_`.
+    max_features_ : int
+        The number of columns that were drawn at each node.
     settings_ : dict
         The values that were used for the parameters that may be "auto". For a blend, its best booster's.
     feature_importances_ : ndarray of shape (n_features_in_,)
@@ -383,13 +437,17 @@ class GradientBoostingRegressor(BoostingRegressor):
         *,
         loss: Any = "squared_error",
         quantile: Any = None,
+        alpha: float | None = None,
         power: float | None = None,
+        init: str | None = None,
         effort: float = 1,
         n_estimators: int | str = "auto",
         learning_rate: float | str = "auto",
         max_leaf_nodes: int | str | None = "auto",
         max_depth: int | None = None,
         min_samples_leaf: int | float | str = "auto",
+        min_samples_split: int | float = 2,
+        min_impurity_decrease: float = 0.0,
         l1_regularization: float = 0.0,
         l2_regularization: float | str = "auto",
         subsample: float | str = "auto",
@@ -403,7 +461,9 @@ class GradientBoostingRegressor(BoostingRegressor):
         interaction_cst: Any = None,
         early_stopping: bool = True,
         scoring: Any = None,
-        n_iter_no_change: int | str = "auto",
+        n_iter_no_change: int | str | None = "auto",
+        tol: float = 0.0,
+        validation_fraction: float | None = None,
         cv: Any = None,
         warm_start: bool = False,
         min_category_rows: int = 3,

@@ -3,17 +3,36 @@
 from dataclasses import replace
 from typing import Any, Self
 
-from splitwood.arrays import Array, Floats
+import numpy as np
+
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.data.dataset import ValidationRows
 from splitwood.distributed.partitions import Partition
 from splitwood.estimators.base import Regressor
 from splitwood.estimators.ensemble import StagedClassifier, StagedEnsemble
+from splitwood.estimators.members import BoostedTrees
 from splitwood.learn.boosting.hooks import as_one_callback
 from splitwood.model.intervals import USUAL_COVERAGE
 
 
 class _Boosting(StagedEnsemble):
     _method = "boosting"
+    _list_of_trees = BoostedTrees
+
+    n_iter_: int
+    train_loss_: Floats
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds that were kept, as `n_iter_` is."""
+        self._fitted_model()
+        return self.n_iter_
+
+    @property
+    def train_score_(self) -> Floats:
+        """The mean loss on the training rows after each round, as `train_loss_` is."""
+        self._fitted_model()
+        return self.train_loss_
 
     def fit(
         self,
@@ -30,6 +49,7 @@ class _Boosting(StagedEnsemble):
         offset_val: Any = None,
         exposure_val: Any = None,
         callbacks: Any = None,
+        monitor: Any = None,
     ) -> Self:
         """Fit the model to a table.
 
@@ -67,6 +87,9 @@ class _Boosting(StagedEnsemble):
             Each is called after every round of the final booster, with an object that has `round` (from 1),
             `score` (higher is better), `train_loss` and `validation_loss`. A true result ends the fit, which
             with `X_val` keeps the best round so far.
+        monitor : callable, default=None
+            A callback in scikit-learn's form: `monitor(i, estimator, figures)`, with the round from 0 and a
+            dict of those figures. The estimator's own attributes are set only when the fit ends.
 
         Returns
         -------
@@ -82,7 +105,7 @@ class _Boosting(StagedEnsemble):
         3
         """
         learner = self._learner()
-        if callback := as_one_callback(callbacks):
+        if callback := as_one_callback(callbacks, monitor, self):
             learner = replace(learner, callback=callback)
         validation = ValidationRows(X_val, y_val, sample_weight_val, offset_val, exposure_val)
         return self._fit(
@@ -94,6 +117,29 @@ class _Boosting(StagedEnsemble):
 
 class BoostingClassifier(_Boosting, StagedClassifier):
     """The methods of `GradientBoostingClassifier`."""
+
+    def apply(self, X: Any) -> Integers:
+        """Return the leaf at which each row ends in each tree.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like, sparse matrix, dict or list of dicts
+            The rows, with the columns seen in `fit`. A dict by column name is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_trees, n_classes), or (n_rows, n_trees, 1) for two classes
+            The leaves' numbers, in scikit-learn's shape. The classes share their trees, and so their leaves.
+
+        Examples
+        --------
+        >>> import splitwood as sw
+        >>> X, y = [[1], [2], [3], [4]], ["a", "a", "b", "b"]
+        >>> sw.GradientBoostingClassifier(n_estimators=3).fit(X, y).apply(X).shape
+        (4, 3, 1)
+        """
+        scores = 1 if self.n_classes_ == 2 else self.n_classes_
+        return super().apply(X)[:, :, None] * np.ones(scores, np.int32)
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Predict each row's class.
@@ -168,7 +214,7 @@ class BoostingClassifier(_Boosting, StagedClassifier):
         >>> (model.decision_function(X) > 0).tolist()
         [False, False, True, True]
         """
-        return self._fitted_model().predict_margins(X, offset=offset, n_jobs=self.n_jobs)
+        return self._fitted_model().decision_function(X, offset=offset, n_jobs=self.n_jobs)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Return the accuracy of the predictions.
@@ -197,7 +243,7 @@ class BoostingClassifier(_Boosting, StagedClassifier):
         >>> model.score(X, y)
         1.0
         """
-        return self._score(Partition(X, y, sample_weight, offset=offset))
+        return self._fitted_model().score(X, y, sample_weight, offset=offset, n_jobs=self.n_jobs)
 
 
 class BoostingRegressor(_Boosting, Regressor):
@@ -294,4 +340,5 @@ class BoostingRegressor(_Boosting, Regressor):
         >>> model.score(X, y) > 0
         True
         """
-        return self._score(Partition(X, y, sample_weight, None, offset, exposure))
+        model = self._fitted_model()
+        return model.score(X, y, sample_weight, offset=offset, exposure=exposure, n_jobs=self.n_jobs)

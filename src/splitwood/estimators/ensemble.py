@@ -1,26 +1,75 @@
 """The attributes and methods that the estimators of ensembles have besides the usual ones."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Self
 
-from splitwood.arrays import Array, Floats
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.estimators.base import Classifier, Estimator, Regressor
+from splitwood.estimators.members import fitted_trees, unfitted
 from splitwood.estimators.tree import TreeEstimator
+from splitwood.learn.ensemble.bagging import BaggingState
+from splitwood.learn.learner import Trained
+from splitwood.learn.tree.base import TreeLearner
 from splitwood.methods import METHODS
 from splitwood.model.exposure import offset_for
-from splitwood.model.fitted import Model, margins
+from splitwood.model.fitted import margins
 
 
 class EnsembleEstimator(Estimator):
     """The base of the estimators that grow many trees."""
 
+    _list_of_trees: ClassVar[type[list[Any]]] = list
+    # For each fit of a warm start, how many trees there were after it, and the learner of its own.
+    _tree_learners: tuple[tuple[int, TreeLearner], ...] = ()
+    _tree_seeds: Sequence[int] | None = None
+    _trees: list[Any] | None = None
+
+    def _keep(self, trained: Trained) -> Self:
+        earlier = self._tree_learners if getattr(self, "warm_start", False) else ()
+        own = ((trained.model.tree_count, trained.tree_learner),) if trained.tree_learner else ()
+        self._tree_learners, self._tree_seeds, self._trees = earlier + own, trained.tree_seeds, None
+        return super()._keep(trained)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out `estimators_`, which would store each tree a second time."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_trees"}
+
+    def _seeds(self) -> Sequence[int] | None:
+        return self._tree_seeds
+
     @property
-    def estimators_(self) -> list[Model]:
-        """The fitted trees, each as a `Model` of its own."""
-        return self._fitted_model().estimators_
+    def estimators_(self) -> list[Any]:
+        """The fitted trees, each as an estimator of its own that takes the same columns."""
+        models = self._fitted_model().estimators_
+        if self._trees is None:
+            self._trees = self._list_of_trees(fitted_trees(models, self._tree_learners, self._seeds()))
+        return self._trees
+
+    def __len__(self) -> int:
+        return self._fitted_model().tree_count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        """An estimator is true, fitted or not."""
+        return True
 
 
-class MetaEstimator(EnsembleEstimator):
+class _OfWholeTrees(EnsembleEstimator):
+    """An ensemble whose trees each predict the target."""
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted tree with the parameters that the trees were grown with."""
+        self._fitted_model()
+        return unfitted(self._tree_learners[-1][1])
+
+
+class MetaEstimator(_OfWholeTrees):
     """An ensemble whose `estimator` parameter chooses the kind of tree."""
 
     estimator: Any
@@ -32,13 +81,25 @@ class MetaEstimator(EnsembleEstimator):
             example, kind = METHODS["cart"].estimator_class(self._task).__name__, type(tree)
             raise ValueError(
                 f"estimator must be a single Splitwood tree for the same task, such as "
-                f"splitwood.{example}(), not {kind.__module__.partition('.')[0]}'s {kind.__name__}."
+                f"splitwood.{example}(), not {kind.__module__.partition('.')[0]}'s {kind.__name__}. "
+                f"For any other, use sklearn.ensemble.{type(self).__name__}."
             )
         return super()._settings() | {"estimator": tree._learner()}
 
 
-class BaggedEstimator(EnsembleEstimator):
+class BaggedEstimator(_OfWholeTrees):
     """An ensemble whose trees are each grown on a sample of the rows."""
+
+    _warm_state: BaggingState
+
+    def _seeds(self) -> list[int]:
+        return [bag.tree_seed for bag, _ in self._warm_state.bags]
+
+    @property
+    def estimators_samples_(self) -> list[Integers]:
+        """The rows that were drawn for each tree, by position. They are drawn again at each access."""
+        self._fitted_model()
+        return self._warm_state.samples()
 
     @property
     def oob_importances_(self) -> Floats:
@@ -144,7 +205,7 @@ class StagedClassifier(Classifier, StagedEnsemble):
         >>> (model.decision_function(X) > 0).tolist()
         [False, False, True, True]
         """
-        return self._fitted_model().predict_margins(X, n_jobs=self.n_jobs)
+        return self._fitted_model().decision_function(X, n_jobs=self.n_jobs)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Floats]:
         """Yield the raw scores after each round.

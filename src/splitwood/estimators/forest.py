@@ -4,10 +4,18 @@ from typing import Any
 
 from splitwood.estimators.base import Classifier
 from splitwood.estimators.ensemble import BaggedEstimator, BaggedRegressor
+from splitwood.estimators.members import unfitted
 from splitwood.model.ensemble import Combine
 
 
-class RandomForestClassifier(Classifier, BaggedEstimator):
+class _Forest(BaggedEstimator):
+    @property
+    def estimator(self) -> Any:
+        """An unfitted tree with the forest's parameters. `estimator_` has those of the last fit."""
+        return unfitted(self._learner().tree())
+
+
+class RandomForestClassifier(Classifier, _Forest):
     """A random forest for classification.
 
     Each CART tree is grown on a bootstrap sample, and tries a random subset of the columns at each node.
@@ -117,8 +125,12 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
         The class labels, sorted. With several targets, a list of such arrays.
     n_classes_ : int
         The number of classes. With several targets, an array of those numbers.
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each tree, by position.
     oob_score_ : float
         The score on out-of-bag rows. It needs `oob_score`.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
@@ -196,7 +208,7 @@ class RandomForestClassifier(Classifier, BaggedEstimator):
         self._store(locals())
 
 
-class RandomForestRegressor(BaggedRegressor):
+class RandomForestRegressor(BaggedRegressor, _Forest):
     """A random forest for regression.
 
     Each CART tree is grown on a bootstrap sample, and tries a random subset of the columns at each node.
@@ -289,8 +301,12 @@ class RandomForestRegressor(BaggedRegressor):
 
     Attributes
     ----------
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each tree, by position.
     oob_score_ : float
         The score on out-of-bag rows. It needs `oob_score`.
     oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)
@@ -365,7 +381,7 @@ class RandomForestRegressor(BaggedRegressor):
         self._store(locals())
 
 
-class ExtraTreesClassifier(Classifier, BaggedEstimator):
+class ExtraTreesClassifier(Classifier, _Forest):
     """A forest of extremely randomised trees for classification.
 
     Each tree sees every row. At each node it draws a subset of the columns and a random split of each, and
@@ -476,8 +492,12 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
         The class labels, sorted. With several targets, a list of such arrays.
     n_classes_ : int
         The number of classes. With several targets, an array of those numbers.
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each tree, by position.
     oob_score_ : float
         The score on out-of-bag rows. It needs `oob_score`.
     oob_decision_function_ : ndarray of shape (n_rows, n_classes)
@@ -555,7 +575,7 @@ class ExtraTreesClassifier(Classifier, BaggedEstimator):
         self._store(locals())
 
 
-class ExtraTreesRegressor(BaggedRegressor):
+class ExtraTreesRegressor(BaggedRegressor, _Forest):
     """A forest of extremely randomised trees for regression.
 
     Each tree sees every row. At each node it draws a subset of the columns and a random split of each, and
@@ -649,8 +669,12 @@ class ExtraTreesRegressor(BaggedRegressor):
 
     Attributes
     ----------
-    estimators_ : list of Model
-        Each tree as a model of its own.
+    estimators_ : list of estimators
+        The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
+    estimator_ : estimator
+        An unfitted tree with the parameters that those were grown with.
+    estimators_samples_ : list of ndarray
+        The rows that were drawn for each tree, by position.
     oob_score_ : float
         The score on out-of-bag rows. It needs `oob_score`.
     oob_prediction_ : ndarray of shape (n_rows,) or (n_rows, n_outputs)

@@ -94,7 +94,10 @@ class _Stacking(Estimator):
                 or member._task != self._task
             ):
                 kind = "classifier" if self._task == "classification" else "regressor"
-                raise ValueError(f"{name!r} must be a Splitwood {kind} other than a stack, not {member!r}.")
+                raise ValueError(
+                    f"{name!r} must be a Splitwood {kind} other than a stack, not {member!r}. "
+                    f"For any other, use sklearn.ensemble.{type(self).__name__}."
+                )
         return super()._settings() | {
             "estimators": {name: member._learner() for name, member in named.items()}
         }

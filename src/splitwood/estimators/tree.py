@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.utils import Bunch
 
 from splitwood.estimators.base import Estimator
-from splitwood.model.tree import Tree
+from splitwood.model.public_tree import PublicTree
 
 
 class TreeEstimator(Estimator):
@@ -49,7 +49,7 @@ class TreeEstimator(Estimator):
         return self.model_._repr_mimebundle_() | {"text/plain": repr(self)}
 
     @property
-    def tree_(self) -> Tree:
+    def tree_(self) -> PublicTree:
         """The fitted tree's nodes in level order, under scikit-learn's array names."""
         return self._fitted_model().tree_
 

@@ -57,7 +57,7 @@ def explain_row(
         "explained_class": None if reasons.classes is None else model.classes_.tolist()[reasons.classes[0]],
         "units": reasons.units,
     } | _contributions(model, every)
-    tested = sorted({int(model.tree_.feature[step["node"]]) for step in path[:-1]})
+    tested = sorted({int(model.tree.feature[step["node"]]) for step in path[:-1]})
     cells: list[Any] = encode(model.schema, open_source(table), tested)
     return ExplainedRow(found, every, grid.place(row), bool(np.isnan(cells).any()))
 
@@ -82,7 +82,7 @@ def _contributions(model: Model, every: list[Reasons]) -> dict[str, Any]:
 
 
 def _path(model: Model, table: Any) -> list[dict[str, Any]]:
-    tree = model.tree_
+    tree = model.tree
     nodes = tree.paths(model.apply(table))[0].tolist()
     steps = [{"node": 0, "condition": "all", "because": ""}]
     for parent, node in pairwise(nodes):

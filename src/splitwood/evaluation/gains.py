@@ -152,7 +152,7 @@ def find_visits(model: Model, X: Any, truth: TrueLabels) -> Visits:
 
 def tabulate(model: Model, rules: dict[int, tuple[str, ...]], visits: Visits | None) -> Records[Segment]:
     """Return the gains table of the nodes that have `rules`. Without `visits`, no new row reaches any."""
-    tree = model.tree_
+    tree = model.tree
     event = model.decision.positive
     # With many classes and no event, each leaf is scored by the class that it predicts.
     classes = model.node_classes[:, 0] if event is None else np.full(tree.node_count, event)
@@ -195,7 +195,7 @@ def stability_text(psi: float) -> str:
 
 
 def _training_statistics(model: Model, classes: Any) -> _NodeStatistics:
-    tree = model.tree_
+    tree = model.tree
     weights, values = model.training_statistics()
     sizes = weights * tree.is_leaf
     observed = values[:, 0]
@@ -222,7 +222,7 @@ def _validation_statistics(model: Model, visits: Visits, classes: Any) -> _NodeS
     weights = weights * (given / unit)
 
     def total(amounts: Any) -> Floats:
-        return np.bincount(nodes, weights * amounts, model.tree_.node_count).astype(float)
+        return np.bincount(nodes, weights * amounts, model.tree.node_count).astype(float)
 
     sizes = total(1)
     with np.errstate(divide="ignore", invalid="ignore"):

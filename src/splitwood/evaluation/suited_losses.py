@@ -102,6 +102,7 @@ def _measure(data: TrainingTable, settings: Mapping[str, Any]) -> Measure:
         return Measure()
     criterion = settings.get("criterion") or settings.get("estimator__criterion")
     loss = asked_loss(settings) or suited_loss(data)
+    settings = {"quantile": settings.get("alpha"), **settings}
     if shaping := {name: settings[name] for name in _IMPLIED_LOSSES if settings.get(name) is not None}:
         make_learner("boosting", data.task, shaping | {"loss": loss})  # which refuses a wrong value
     if loss == "quantile" and data.exposure:

@@ -59,9 +59,14 @@ def table_importances(model: Model, X: Any, truth: TrueLabels) -> Floats | None:
 
 def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncrease]:
     # A model keeps only the name of a loss that is the user's code.
-    has_own_loss = model.parameters.get("loss", "log_loss") not in ("log_loss", *REGRESSION_LOSSES)
+    has_own_loss = model.parameters.get("loss", "log_loss") not in (
+        "log_loss",
+        "exponential",
+        *REGRESSION_LOSSES,
+    )
     has_many_offsets = truth.offset is not None and truth.offset.shape[1] > 1  # a Sample holds one
-    if not (features := model.used_features) or has_own_loss or has_many_offsets:
+    # Our own refit would say nothing of an imported model.
+    if not (features := model.used_features) or has_own_loss or has_many_offsets or model.origin:
         return []
     chosen = sample_rows(model, model.encode(X, None), truth, _ROWS_TO_REFIT)
     # A ranked column's order came from the targets of all the rows, so the refit must find its own.

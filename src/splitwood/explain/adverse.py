@@ -55,7 +55,7 @@ def find_reasons_against(
     explained = explainable(model)
     source = open_source(table)
     # A tree's path names a derived column itself, where SHAP values credit its sources.
-    features = explained.used_features if model.is_ensemble else sorted(model.tree_.tested_features())
+    features = explained.used_features if model.is_ensemble else sorted(model.tree.tested_features())
     used = np.array(features, dtype=np.intp)
     cells: list[Any] = encode(explained.schema, source, features)
     offset = offset_for(model.targets[0], table, offset, source.rows)

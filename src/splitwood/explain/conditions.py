@@ -217,12 +217,22 @@ def cell_texts(cells: Array, column: Column) -> Array:
 
 
 def threshold_text(threshold: float, column: Column) -> str:
-    """Spell a threshold, so that it reads back exactly."""
+    """Spell a threshold, so that it reads back exactly in the precision of its column."""
     if column.kind == "ordered":
         return category_name(column.categories[int(threshold)])
     if column.kind == "date":
         return f"{_date_text(threshold)} {printable(column.text_format.unit)}".rstrip()
+    if column.precision == "single":
+        threshold = float(str(np.float32(threshold)))
+    elif column.precision == "double":
+        threshold = _shortened(threshold)
     return format(threshold, "," * (abs(threshold) >= _LEAST_GROUPED)).removesuffix(".0")
+
+
+def _shortened(threshold: float) -> float:
+    """Undo LightGBM's step up from a midpoint to the next double, and its 1e-35 in place of 0."""
+    short = 0.0 if 0 < threshold < 2e-35 else float(f"{threshold:.15g}")
+    return min(short, threshold)
 
 
 def _date_text(seconds: float) -> str:

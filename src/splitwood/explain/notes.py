@@ -20,7 +20,7 @@ _TESTS = {
 
 def unseen_note(model: Model) -> str:
     """Say where the values go that a split has no branch for."""
-    tree = model.tree_
+    tree = model.tree
     if tree.shares_missing:
         return "A missing value is shared among a split's branches, and an unlisted category stops there."
     is_by_weight = is_weighted(model) or model.class_factors is not None
@@ -31,6 +31,10 @@ def unseen_note(model: Model) -> str:
     ending = "stops there" if tree.stops else f"follows {surrogates}the branch with {heaviest}"
     unseen = "has no branch for" if tree.surrogates else "didn't see in training"
     note = f"A missing value or a category that a split {unseen} {ending}."
+    if model.origin:
+        note = f"A missing value or a category that a split doesn't name {ending}."
+    if model.origin == "XGBoost":
+        note += " XGBoost keeps no counts of rows, so these are sums of hessians."
     columns = [model.schema.columns[feature] for feature in tree.tested_features()]
     if model.is_edited and any(column.unseen_category for column in columns):
         note += " But a branch that was made for any other category, with != or not in, takes new ones too."
@@ -65,7 +69,7 @@ def rate_threshold(model: Model) -> float | None:
 def decision_notes(model: Model, always: bool = False) -> list[str]:
     """Say how a prediction is chosen. Unless `always`, say nothing if it is simply the likeliest class."""
     notes = _rule_notes(model, always)
-    if not model.is_ensemble and model.tree_.is_decided.any():
+    if not model.is_ensemble and model.tree.is_decided.any():
         notes.append(f"Where a prediction is {SET_BY_HAND}, it holds whatever the leaf's rows say.")
     return notes
 
@@ -99,7 +103,7 @@ def _rule_notes(model: Model, always: bool) -> list[str]:
 
 def significance_text(model: Model, node: int) -> str:
     """Return the test that made a CHAID split, or nothing for any other split."""
-    tree = model.tree_
+    tree = model.tree
     if tree.significance is None or np.isnan(tree.significance[node, 0]):
         return ""
     statistic, log_p = tree.significance[node].tolist()
@@ -111,7 +115,7 @@ def significance_text(model: Model, node: int) -> str:
 
 
 def significance_notes(model: Model) -> list[str]:
-    if model.tree_.significance is None or model.tree_.node_count == 1:
+    if model.tree.significance is None or model.tree.node_count == 1:
         return []
     return [f"Splits are by {_test_of(model)[1]}, and p-values have Bonferroni's adjustment."]
 

@@ -40,7 +40,7 @@ def path_effects(
     `from_best`, a node is worth its best leaf, so they add up to the row's probability less the highest.
     Unless `blames_known`, they leave out any fall that comes only of having a value in a column.
     """
-    tree = model.tree_
+    tree = model.tree
     places = {feature: place for place, feature in enumerate(sorted(tree.tested_features()))}
     answers = tree.value[:, 0, event]
     if model.decided_classes is not None:  # such a leaf is certain, so its own rule counts as a reason
@@ -79,7 +79,7 @@ def path_effects(
 
 def _only_parts_missing(model: Model, node: int) -> bool:
     """Whether a split sends all the known values one way."""
-    tree = model.tree_
+    tree = model.tree
     branches = read_test(tree, node, model.schema.columns[tree.feature[node]]).branches
     return sum(bool(region.has_interval or region.categories) for region in branches) <= 1
 
@@ -92,7 +92,7 @@ def _best_below(tree: Tree, answers: Floats) -> Floats:
 
 
 def _steps(model: Model, node: int, cells: dict[int, Floats], rows: Integers) -> Iterator[_Step]:
-    tree = model.tree_
+    tree = model.tree
     tests, shared = read_routing(tree, node, model.schema, sharing=True)
     own = tests[0]
     left = np.ones(len(rows), dtype=bool)

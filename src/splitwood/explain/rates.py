@@ -36,7 +36,7 @@ def event_rates(model: Model) -> EventRates | None:
     """Return the rates of a tree's positive class, if it has one."""
     if (event := model.decision.positive) is None:
         return None
-    tree = model.tree_
+    tree = model.tree
     totals, observed = model.training_statistics()
     rates = observed[:, 0, event]
     adjustments = ["smoothed"] * is_smoothed(model)
@@ -63,14 +63,14 @@ def class_text(model: Model, code: int) -> str:
 
 
 def is_smoothed(model: Model) -> bool:
-    tree = model.tree_
+    tree = model.tree
     learned = slice(None) if model.is_classifier else ~tree.is_decided
     return not np.allclose(tree.value[learned], tree.observed[learned], rtol=1e-12, atol=0)
 
 
 def is_weighted(model: Model) -> bool:
     """Whether a tree's rows had weights, other than those of their classes."""
-    tree = model.tree_
+    tree = model.tree
     weights = model.training_statistics()[0]
     if tree.shares_missing:  # below the root, a shared row counts in part
         return not math.isclose(weights[0], tree.n_node_samples[0])

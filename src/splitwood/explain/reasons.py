@@ -199,7 +199,7 @@ def _printed_thresholds(model: Model, feature: int) -> list[float]:
     """Return the thresholds that may be printed beside a row's value. An ensemble prints none."""
     if model.is_ensemble:
         return []
-    tree = model.tree_
+    tree = model.tree
     return thresholds([tree, tree.surrogates.splits] if tree.surrogates else [tree], feature).tolist()
 
 

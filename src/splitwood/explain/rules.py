@@ -104,7 +104,7 @@ def rules(model: Any, *, tree: int | None = None, fallbacks: bool = False) -> Re
     1     2   age > 45        yes      1.0         1.0
     """
     fitted = tree_of(model, tree)
-    nodes = fitted.tree_
+    nodes = fitted.tree
     predictions = fitted.node_predictions.tolist()
     chosen = fitted.node_classes
     weights, observed = fitted.training_statistics()
@@ -181,7 +181,7 @@ def export_rules(
     else:
         answers = number_texts(np.array([rule.prediction for rule in found]))
     size = "exposure" if has_exposure(fitted) else "support"
-    is_decided = fitted.tree_.is_decided
+    is_decided = fitted.tree.is_decided
     for rule, support, answer in zip(found, supports, answers, strict=True):
         notes = [f"{size} {support}"] if rule.support else ["no branch fits, so the split's own answer"]
         notes += [] if rule.confidence is None else [f"confidence {percent_text(rule.confidence)}"]
@@ -202,7 +202,7 @@ def _footnotes(model: Model, found: list[Rule]) -> Iterator[str]:
             f"{mark} {'also holds ' * (not place)}for {what}" for place, (mark, what) in enumerate(marks)
         )
         yield f"{meanings}, which training didn't have there."
-    if model.tree_.shares_missing:
+    if model.tree.shares_missing:
         yield "A row with a missing value is listed under the heaviest branch, but its prediction blends all."
     yield from decision_notes(model)
 
@@ -221,7 +221,7 @@ def paths(model: Model, max_levels: int | None = None) -> Iterator[tuple[int, Pa
 
     A split at which rows may stop comes again after its subtree, as such an end.
     """
-    tree = model.tree_
+    tree = model.tree
     stack: list[tuple[int, Path, bool]] = [(0, {}, tree.node_count == 1)]
     while stack:
         yield (top := stack.pop())

@@ -15,6 +15,7 @@ from splitwood.data.encoding import encode
 from splitwood.data.source import Source, open_source
 from splitwood.explain.conditions import cell_texts
 from splitwood.explain.outputs import offset_name, output_names
+from splitwood.model.decision import find_class
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
@@ -63,8 +64,14 @@ class ShapValues:
     _model: Model
     _table: Source
 
-    def to_shap(self) -> Any:
+    def to_shap(self, output: Any = None) -> Any:
         """Convert the values for the plots of the shap package, which must be installed.
+
+        Parameters
+        ----------
+        output : class label, name or None, default=None
+            The class, target or quantile to keep, since most plots show one. None keeps the positive one of
+            two classes, and otherwise all.
 
         Returns
         -------
@@ -87,13 +94,21 @@ class ShapValues:
             data[:, -1] = shown[:, -1] = (
                 self.values[:, -1] if self.values.ndim == 2 else self.values[:, -1, -1]
             )
+        values, bases, names = self.values, self.base_values, self.output_names
+        if (place := self._place_of(output)) is not None:
+            values, bases, names = values[:, :, place], bases[:, place], None
         return shap.Explanation(
-            self.values,
-            self.base_values,
-            data,
-            shown,
-            feature_names=self.feature_names,
-            output_names=self.output_names,
+            values, bases, data, shown, feature_names=self.feature_names, output_names=names
+        )
+
+    def _place_of(self, output: Any) -> int | None:
+        model = self._model
+        if output is None:
+            return model.decision.positive if model.is_classifier and len(model.classes_) == 2 else None
+        if self.output_names is None:
+            raise ValueError("The model has one output, so there is none to choose.")
+        return find_class(
+            model.classes_.tolist() if model.is_classifier else self.output_names, output, "The output"
         )
 
 

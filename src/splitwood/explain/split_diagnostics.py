@@ -235,10 +235,8 @@ def own_criterion(model: Model) -> str:
 def _check(model: Model, node: Any, criterion: str) -> str:
     if len(model.targets) > 1:
         raise ValueError("split_table shows one target, and this model has several.")
-    if not is_whole(node) or not 0 <= node < model.tree_.node_count:
-        raise ValueError(
-            f"There is no node {node!r}. The tree's nodes are 0 to {model.tree_.node_count - 1}."
-        )
+    if not is_whole(node) or not 0 <= node < model.tree.node_count:
+        raise ValueError(f"There is no node {node!r}. The tree's nodes are 0 to {model.tree.node_count - 1}.")
     choices = dict.fromkeys([*(_FOR_CLASSES if model.is_classifier else _FOR_NUMBERS), own_criterion(model)])
     if criterion not in choices:
         raise ValueError(f"For this model the criterion is one of {', '.join(choices)}, not {criterion!r}.")
@@ -249,7 +247,7 @@ def _at_node(model: Model, data: TrainingSet, node: int) -> TrainingSet:
     """Return the table with each row weighted by the fraction of it that reaches the node."""
     if node == 0:
         return data
-    predictor, is_below = TreePredictor(model.tree_, model.schema), model.tree_.beneath(node)
+    predictor, is_below = TreePredictor(model.tree, model.schema), model.tree.beneath(node)
     weights = np.zeros(len(data.targets))
     for rows, ends, fractions in predictor.find_shares(as_rows(data, predictor.features)):
         np.add.at(weights, rows, fractions * is_below[ends])

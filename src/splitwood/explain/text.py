@@ -99,7 +99,7 @@ def export_text(
 def _tree_text(
     fitted: Model, max_depth: int | None, max_leaves: int | None, max_levels: int | None, node_numbers: bool
 ) -> str:
-    tree = fitted.tree_
+    tree = fitted.tree
     unfolded = shown_splits(tree, max_depth, max_leaves)
     nodes, labels, stems = zip(
         *islice(_outline(fitted, unfolded, max_levels), max_leaves and 3 * max_leaves), strict=True
@@ -177,8 +177,8 @@ def conditions_at(model: Model, node: int, max_levels: int | None) -> list[str]:
 
 def branches_at(model: Model, node: int, max_levels: int | None) -> list[Condition]:
     """Return the condition on each of a node's branches."""
-    tree = model.tree_
-    feature = int(model.tree_.feature[node])
+    tree = model.tree
+    feature = int(model.tree.feature[node])
     # A split that was made by hand has no surrogates, and its own branch for missing values.
     stands_alone = tree.surrogates is None or (model.is_edited and not tree.surrogates.count[node])
     has_catch_all = not tree.stops and stands_alone
@@ -190,7 +190,7 @@ def branches_at(model: Model, node: int, max_levels: int | None) -> list[Conditi
 
 def _outline(model: Model, unfolded: Mask, max_levels: int | None) -> Iterator[tuple[int, str, str]]:
     """Yield each shown node, its indented condition and the stems that run on below that, depth first."""
-    tree = model.tree_
+    tree = model.tree
     stack = [(0, 0, "all", "")]
     while stack:
         node, depth, label, indent = stack.pop()
@@ -221,7 +221,7 @@ def _event_columns(model: Model, event: EventRates, nodes: Integers) -> list[lis
 
 def _prediction_columns(model: Model, output: int, nodes: Integers) -> list[list[str]]:
     target = model.targets[output]
-    values = model.tree_.value[nodes, output]
+    values = model.tree.value[nodes, output]
     title = printable(target.name or ("prediction" if len(model.targets) == 1 else f"target {output}"))
     if target.classes is None:
         if has_exposure(model):

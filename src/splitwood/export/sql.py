@@ -71,7 +71,7 @@ def export_sql(
         )
     _check_names(program, engine, prefix)
     note = f"-- {RATE_NOTE}\n" * program.is_rate
-    if program.model.is_ensemble or program.model.tree_.shares_missing or program.givens or program.intervals:
+    if program.model.is_ensemble or program.model.tree.shares_missing or program.givens or program.intervals:
         return note + _stepwise(program, engine, source, prefix) + "\n"
     leaves = "leaves" if names[-1].lower() != "leaves" else "tree_leaves"
     return note + _look_up(program, engine, source, leaves, prefix) + "\n"
@@ -128,7 +128,7 @@ def _leaf_of(lowered: LoweredTree, writer: TreeWriter) -> str:
 def _look_up(program: Program, dialect: Dialect, table: str, leaves: str, prefix: str) -> str:
     """Return a single tree's query, which finds the leaf and joins what it predicts."""
     model, (lowered,) = program.model, program.trees
-    tree, (*names, leaf_name), columns = model.tree_, _result_names(program, prefix), list[list[str]]()
+    tree, (*names, leaf_name), columns = model.tree, _result_names(program, prefix), list[list[str]]()
     ends = [node for node in range(tree.node_count) if tree.stops or lowered.is_end(node)]
     chosen = model.node_classes[ends]
     for output, (_, labels, places) in enumerate(program.outputs()):

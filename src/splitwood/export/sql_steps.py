@@ -59,7 +59,9 @@ class StepWriter:
         def write(lowered: LoweredTree) -> str:
             return self._writers[member].write(lowered, lambda node: self._number(lowered.value(node)[place]))
 
-        return [*map(write, member.trees)]
+        # An imported booster has a tree for each class, which adds nothing to the others.
+        adding = [one for one in member.trees if member.combine != "sum" or one.values[:, place].any()]
+        return [*map(write, adding or member.trees[:1])]
 
     def scores(self, member: Member) -> list[str]:
         if self._dialect.plans_slowly and is_better_walked(member):
@@ -71,7 +73,7 @@ class StepWriter:
             return self._medians(by_place, member.weights)
         if member.combine == "vote":
             by_place = self._votes(by_place, member.weights)
-        if self._dialect.plans_slowly and len(by_place[0]) > 1:
+        if self._dialect.plans_slowly and max(map(len, by_place)) > 1:
             by_place = self._subtotals(by_place)
         pairs = zip(member.start, by_place, strict=True)
         return self.named([add_up([self._number(start)] * bool(start) + trees) for start, trees in pairs])
@@ -155,12 +157,16 @@ class StepWriter:
 
     def _subtotals(self, by_place: list[list[str]]) -> list[list[str]]:
         """Add up the trees in several steps and as lists, which DuckDB plans far sooner than a chain of +."""
-        size = max(_TREES_PER_STEP, len(by_place[0]) // _MOST_STEPS)
+        most = max(map(len, by_place))
+        size = max(_TREES_PER_STEP, most // _MOST_STEPS)
         by_step = [
             self.named(
-                ["list_sum([" + ",\n  ".join(trees[first : first + size]) + "])" for trees in by_place]
+                [
+                    "list_sum([" + ",\n  ".join(trees[first : first + size] or [self._number(0)]) + "])"
+                    for trees in by_place
+                ]
             )
-            for first in range(0, len(by_place[0]), size)
+            for first in range(0, most, size)
         ]
         return [*map(list, zip(*by_step, strict=True))]
 

@@ -2,7 +2,7 @@
 
 import numbers
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -73,6 +73,12 @@ class Trained:
     details: Mapping[str, Any] = field(default_factory=dict)
     warm_state: Any = None  # what a warm start needs besides the model
     held_out: HeldOut | None = None  # if intervals were asked for, and the fit held rows out anyway
+    tree_learner: Any = None  # of an ensemble: the single tree whose settings its own trees have
+    tree_seeds: Sequence[int] | None = None  # AdaBoost's. Bagging's are in its `warm_state`.
+
+
+class DrawnSeed(int):
+    """A `random_state` that an ensemble drew for one of its trees, and that is used as it is."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -220,6 +226,8 @@ class Learner(Settings):
     def draw_seed(self) -> int:
         """Draw a seed from `random_state`, as scikit-learn does. None means NumPy's global generator."""
         state = self.random_state
+        if isinstance(state, DrawnSeed):
+            return int(state)
         return _first_draw(state) if is_whole(state) else _draw(np.random if state is None else state)
 
     def progress_bar(self, title: str = "Growing") -> AbstractContextManager[None]:

@@ -36,6 +36,9 @@ class Ensemble:
     quantile_shifts: Floats | None = (
         None  # (n_outputs, len(QUANTILE_GRID)), as splitwood.model.quantiles describes
     )
+    # (n_trees,): the one score that each tree adds to, in an imported booster that has a tree for each class
+    # or target. Its trees then hold one value a node.
+    tree_scores: Integers | None = None
     # Computes the shifts on demand. Few users ask for quantiles, so a fit defers that work.
     find_shifts: Callable[[], Floats | None] | None = None
 
@@ -47,7 +50,8 @@ class Ensemble:
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the trees as a few long arrays, since joblib may keep a file open for each."""
-        return self.calibrated().__dict__ | {"trees": (gather(self.trees), self.shape, self.trees[0].stops)}
+        trees = gather(self.trees), self.tree_shape, self.trees[0].stops
+        return self.calibrated().__dict__ | {"trees": trees}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         arrays, shape, stops = state["trees"]
@@ -61,10 +65,25 @@ class Ensemble:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one row's scores: (n_outputs, n_classes)."""
+        if self.tree_scores is None or self.start is None:
+            return self.tree_shape
+        return (1, len(self.start)) if self.link == "softmax" else (len(self.start), 1)
+
+    @property
+    def tree_shape(self) -> tuple[int, ...]:
+        """The shape of one node's values."""
         return self.trees.shape if isinstance(self.trees, LazyTrees) else self.trees[0].value.shape[1:]
 
     def addends(self, values: Floats, place: int) -> Floats:
         """Return what one tree adds to the scores for each of its `values`. Medians don't use this."""
+        if self.tree_scores is None:
+            return self.weighted(values, place)
+        added = np.zeros((len(values), *self.shape))
+        added.reshape(len(values), -1)[:, self.tree_scores[place]] = self.weighted(values, place).ravel()
+        return added
+
+    def weighted(self, values: Floats, place: int) -> Floats:
+        """Return one tree's values, or its votes, times its weight."""
         if self.combine == "vote":
             values = (first_best(values)[..., None] == np.arange(values.shape[-1])).astype(float)
         return values if self.weights[place] == 1 else values * self.weights[place]

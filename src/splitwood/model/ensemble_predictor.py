@@ -1,5 +1,6 @@
 """Predicts encoded rows with all the trees of an ensemble."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -38,7 +39,8 @@ class EnsemblePredictor:
 
     def _lay_out(self, batches: Iterable[TreeBatch], nodes: int) -> _core.CompactTrees | None:
         kinds, categories = self._schema.kinds, [len(column.categories) for column in self._schema.columns]
-        return _core.make_compact(self._with_addends(batches), nodes, len(self._start), kinds, categories)
+        width = math.prod(self._ensemble.tree_shape)
+        return _core.make_compact(self._with_addends(batches), nodes, width, kinds, categories)
 
     def _with_addends(self, batches: Iterable[TreeBatch]) -> Iterator[TreeBatch]:
         """Yield the batches with what each leaf adds to the scores, in place of its value."""
@@ -50,7 +52,7 @@ class EnsemblePredictor:
                 continue
             # Only two-way trees will be laid out, and they have one more leaf than splits.
             by_tree = np.split(batch.leaf_values, np.cumsum(batch.node_counts // 2 + 1)[:-1])
-            addends = [ensemble.addends(values, place) for place, values in enumerate(by_tree, first)]
+            addends = [ensemble.weighted(values, place) for place, values in enumerate(by_tree, first)]
             first += len(by_tree)
             yield replace(batch, leaf_values=np.concatenate(addends))
 
@@ -71,6 +73,9 @@ class EnsemblePredictor:
 
     def find_scores(self, rows: Rows) -> Floats:
         """Return the raw scores: (n_rows, n_outputs, n_classes)."""
+        if self._compact and (scores := self._ensemble.tree_scores) is not None:
+            sums = self._compact.sum_by_score(*rows, self._start, scores)
+            return np.ascontiguousarray(sums.T).reshape(rows.size, *self._shape)
         if self._compact:
             return self._compact.sum_values(*rows, self._start).reshape(rows.size, *self._shape)
         sums = self._starting_sums(rows)

@@ -49,7 +49,13 @@ VERSION = 2
 
 _PREAMBLE = struct.Struct(f"<{len(MAGIC)}sIQ")  # magic, version, the header's length
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
-_ENSEMBLE_ARRAYS = {"weights": float, "start": float, "round_ends": int, "quantile_shifts": float}
+_ENSEMBLE_ARRAYS = {
+    "weights": float,
+    "start": float,
+    "round_ends": int,
+    "quantile_shifts": float,
+    "tree_scores": np.int32,
+}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -152,9 +158,10 @@ def _faults_of(name: str) -> Iterator[None]:
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
     header |= {"held_out_scores": None, "forward_scores": None, "intervals": [], "glm": None}
-    header |= {"edited": False, "decisions": []}
+    header |= {"edited": False, "decisions": [], "origin": None, "sparse_gaps": False}
     header["permutation_importances"] = header["oob_importances"]
-    header["columns"] = [{"stand_in": None, "derivation": None} | column for column in header["columns"]]
+    lacking = {"stand_in": None, "derivation": None, "precision": None}
+    header["columns"] = [lacking | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         text_format = described["writing"]
         # That release read every two-digit year from 1969, and every 59:30 as hours and minutes.
@@ -173,7 +180,8 @@ def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
         return header | {"members": [*map(_from_version_1, header["members"])]}
     return header | {
         "batches": None,
-        "ensemble": header["ensemble"] and header["ensemble"] | {"quantile_shifts": None},
+        "ensemble": header["ensemble"]
+        and header["ensemble"] | {"quantile_shifts": None, "tree_scores": None},
     }
 
 
@@ -202,12 +210,14 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "class_factors": _listed(model.class_factors),
         "weight_name": model.weight_name,
         "edited": model.is_edited,
+        "origin": model.origin,
         "encoding": model.encoding,
         "held_out_scores": scores_to_header(model, model.held_out_scores),
         "forward_scores": scores_to_header(model, model.forward_scores),
         "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
+        "sparse_gaps": model.schema.unstored_is_missing,
         "columns": columns_to_header(model.schema.columns),
         "targets": [target_to_header(target) for target in model.targets],
         "glm": model.glm and model.glm.to_header(),
@@ -288,7 +298,7 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
     """Return the model, and the data that is left after its arrays. `name` is the file's."""
     columns = columns_from_header(header["columns"])
     targets = tuple(map(target_from_header, header["targets"]))
-    schema = Schema(columns, header["named"])
+    schema = Schema(columns, header["named"], header["sparse_gaps"])
     check_table(schema, targets)
     read = _read_stack if "members" in header else partial(_read_trees, schema, targets)
     structure, data = read(header, data, name)
@@ -320,6 +330,7 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
         tuple(intervals),
         None if header["glm"] is None else LinearModel.from_header(header["glm"], schema),
         header["edited"],
+        header["origin"],
     )
     check_model(model)
     check_scores(model)
@@ -350,6 +361,8 @@ def _read_trees(
     count = 1 if ensemble is None else len(ensemble["weights"])
     is_sum = ensemble is not None and ensemble["combine"] == "sum"
     shape = len(targets), 1 if is_sum and ensemble["link"] == "logistic" else width
+    if is_sum and ensemble["tree_scores"] is not None:
+        shape = 1, 1
     predicted = () if is_sum else targets
 
     def checked_trees(arrays: dict[str, Array]) -> tuple[Tree, ...]:

@@ -26,13 +26,14 @@ from splitwood.model.exposure import exposure_for, offset_for
 from splitwood.model.intervals import USUAL_COVERAGE, Intervals
 from splitwood.model.paths import joined_path_matrices, path_matrix
 from splitwood.model.provenance import Provenance
+from splitwood.model.public_tree import PublicTree
 from splitwood.model.quantiles import read_quantiles
 from splitwood.model.stack import Stack, StackPredictor
 from splitwood.model.table_encoder import TableEncoder
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
 from splitwood.notices import InputError, Setting
-from splitwood.wording import counted
+from splitwood.wording import counted, printable
 
 # The criterion of one tree that is taken from a booster, whose own criterion is the name of its loss.
 _STEP = "boosting step"
@@ -58,6 +59,8 @@ class Model:
         What it predicts.
     criterion : str
         What chose the splits; for gradient boosting, the name of the loss.
+    origin : {"scikit-learn", "LightGBM", "XGBoost"} or None
+        The library that fitted it, if it was imported.
     parameters : dict
         The estimator's parameters, as JSON holds them.
     classes_ : ndarray of shape (n_classes,)
@@ -72,7 +75,7 @@ class Model:
         The positions of the columns that the model tests, or derives a tested column from.
     derived_features_ : list of str
         The names of its derived columns. In a tree's `feature`, their numbers follow the table's own.
-    tree_ : Tree
+    tree_ : PublicTree
         A single tree's arrays, under scikit-learn's names. They are read-only; `TreeEditor` changes a tree.
     estimators_ : list of Model
         Each tree as a model of its own.
@@ -114,6 +117,7 @@ class Model:
     intervals: tuple[Intervals, ...] = ()  # one for each target, if it has prediction intervals
     glm: Any = None  # the LinearModel that its scores have as a baseline, if they have one
     is_edited: bool = False  # whether a TreeEditor changed it, so that its method didn't choose every split
+    origin: str | None = None  # the library that fitted it, if it was imported
 
     def __repr__(self) -> str:
         size = counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
@@ -144,7 +148,9 @@ class Model:
     @property
     def title(self) -> str:
         """What to call its method in a heading."""
-        return "Edited tree" if self.is_edited else METHODS[self.method].title
+        if self.is_edited:
+            return "Edited tree"
+        return METHODS[self.method].title + f" from {printable(self.origin or '')}" * bool(self.origin)
 
     @property
     def is_ensemble(self) -> bool:
@@ -177,12 +183,18 @@ class Model:
         return 1 if isinstance(self.structure, Tree) else len(self.structure.trees)
 
     @cached_property
-    def tree_(self) -> Tree:
+    def tree(self) -> Tree:
+        """A single tree's nodes, with a value for every class."""
         if not isinstance(self.structure, Tree):
             raise AttributeError(
                 f"The model has {counted(self.tree_count, 'tree')}. Take one from estimators_."
             )
-        return self.structure.in_full().read_only()
+        return self.structure.in_full()
+
+    @cached_property
+    def tree_(self) -> PublicTree:
+        # It gets a copy, since a cycle would keep a dropped model's memory until the next collection.
+        return PublicTree.of(self.tree, replace(self))
 
     @cached_property
     def estimators_(self) -> list["Model"]:
@@ -205,18 +217,19 @@ class Model:
                 if self.is_classifier
                 else tuple(Target(f"step{suffix}") for suffix in self.number_suffixes)
             )
+            scores = self.structure.tree_scores
             return [
                 replace(
                     bare,
                     criterion=_STEP,
-                    targets=steps,
+                    targets=steps if scores is None else (steps[scores[place]],),
                     decision=Decision(),
                     class_factors=None,
                     structure=replace(
                         tree, observed=(value := tree.value.reshape(tree.node_count, -1, 1)), value=value
                     ),
                 )
-                for tree in self.trees
+                for place, tree in enumerate(self.trees)
             ]
         return [replace(bare, structure=tree) for tree in self.trees]
 
@@ -284,7 +297,7 @@ class Model:
     def node_classes(self) -> Integers:
         """The index of the class that each node of a single tree predicts: (n_nodes, n_outputs)."""
         if self.decided_classes is not None:
-            return self.choose(self.tree_.value, self.decided_classes)
+            return self.choose(self.tree.value, self.decided_classes)
         return np.concatenate([*map(self.choose, in_batches(self.trees[0].value))])
 
     @cached_property
@@ -327,7 +340,7 @@ class Model:
 
     def training_statistics(self) -> tuple[Floats, Floats]:
         """Return a tree's node weights and observed values, with any class weights undone."""
-        weights, observed = self.tree_.weighted_n_node_samples, self.tree_.observed
+        weights, observed = self.tree.weighted_n_node_samples, self.tree.observed
         if self.class_factors is None:
             return weights, observed
         amounts = observed / np.where(self.class_factors > 0, self.class_factors, 1)
@@ -467,8 +480,8 @@ class Model:
         return self.probabilities(self.predict_values(X, offset=offset, n_jobs=n_jobs))
 
     @by_partition
-    def predict_margins(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
-        """Return a boosted classifier's raw scores, as its `decision_function` does.
+    def decision_function(self, X: Any, *, offset: Any = None, n_jobs: int | None = None) -> Floats:
+        """Return a boosted classifier's raw scores.
 
         Parameters
         ----------
@@ -484,9 +497,47 @@ class Model:
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             The second of two classes' log odds, or else scores whose softmax is the probabilities.
         """
+        if not self.is_classifier or self.family != "boosted":
+            raise ValueError("decision_function is for a boosted classifier. Use predict_proba or predict.")
         rows = self._encoder.for_prediction(X, n_jobs)
         added = self.as_scores(offset_for(self.targets[0], X, offset, rows.size))
         return margins(self.predictor.find_scores(rows) + added)
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        exposure: Any = None,
+        n_jobs: int | None = None,
+    ) -> float:
+        """Return the accuracy or the R² of the predictions. `splitwood.evaluate` has the other scores.
+
+        Parameters
+        ----------
+        X : table, dict or list of dicts
+            The rows.
+        y : array-like of shape (n_rows,) or (n_rows, n_targets)
+            The true target, with no missing values.
+        sample_weight : array-like of shape (n_rows,), default=None
+            The rows' weights in the score.
+        offset : array-like, float or str, default=None
+            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+        exposure : array-like, float or str, default=None
+            For a model that was fitted with one: each row's exposure, or the name of its column in `X`.
+        n_jobs : int, default=None
+            The number of threads. None uses every core.
+
+        Returns
+        -------
+        float
+            What the estimator's `score` gives.
+        """
+        # Looked up by name, since it needs scikit-learn, which predicting does without.
+        plain_score = pkgutil.resolve_name("splitwood.evaluation.plain_score:plain_score")
+        return plain_score(self, X, y, sample_weight, offset, exposure, n_jobs)
 
     def probabilities(self, values: Floats) -> Any:
         """Turn the result of `predict_values` into that of `predict_proba`."""
@@ -516,6 +567,8 @@ class Model:
         """
         if self.is_classifier or not self.is_ensemble or self.family != "bagged":
             raise ValueError("Quantiles come from a forest or from bagging that predicts numbers.")
+        if self.origin:
+            raise ValueError("Quantiles need the leaves' training targets, which an imported forest lacks.")
         tree = self.parameters.get("estimator") or {"parameters": self.parameters}
         if tree["parameters"].get("monotonic_cst"):
             raise ValueError(

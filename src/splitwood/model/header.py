@@ -47,6 +47,7 @@ def _column_to_header(column: Column) -> dict[str, Any]:
         "writing": text_format_to_header(column.text_format),
         "stand_in": column.unseen_category,
         "derivation": column.derivation and _derivation_to_header(column.derivation),
+        "precision": column.precision,
     }
 
 
@@ -59,6 +60,7 @@ def _column_from_header(header: dict[str, Any]) -> Column:
         text_format=text_format_from_header(header["writing"]),
         unseen_category=header["stand_in"],
         derivation=None if header["derivation"] is None else _derivation_from_header(header["derivation"]),
+        precision=header["precision"],
     )
 
 

@@ -53,6 +53,8 @@ class TableEncoder:
         return self.encode(as_floats(X.toarray()) if self._is_a_few_sparse_rows(X) else X, n_jobs)
 
     def _is_a_few_sparse_rows(self, X: Any) -> bool:
+        if self._schema.unstored_is_missing:
+            return False
         if not is_sparse_matrix(X) or X.shape[1:] != self._matrix_row or X.dtype.kind == "c":
             return False
         return X.shape[0] <= min(MOST_RECORDS, _MOST_CELLS_MADE_DENSE / X.shape[1])

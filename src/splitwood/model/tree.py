@@ -59,16 +59,6 @@ class Tree(Splits):
             self, observed=observed, value=observed if self.value is self.observed else in_full(self.value)
         )
 
-    def read_only(self) -> "Tree":
-        """Lock its arrays, and return it. A changed threshold would leave the counts below it wrong."""
-        arrays = [*vars(self).values(), self.first_child, self.parent]
-        if self.surrogates:
-            arrays += [*vars(self.surrogates).values(), *vars(self.surrogates.splits).values()]
-        for array in arrays:
-            if isinstance(array, np.ndarray):
-                array.flags.writeable = False
-        return self
-
     def in_units_of(self, weight: float) -> "Tree":
         """Return the tree with its weights in the user's units, given what 1 stood for in training."""
         return (
@@ -101,16 +91,6 @@ class Tree(Splits):
     @cached_property
     def first_child(self) -> Integers:
         return 1 + np.cumsum(self.child_count, dtype=np.int32) - self.child_count
-
-    @property
-    def children_left(self) -> Integers:
-        """Each node's first child, or -1."""
-        return np.where(self.is_leaf, -1, self.first_child)
-
-    @property
-    def children_right(self) -> Integers:
-        """Each node's last child, or -1."""
-        return np.where(self.is_leaf, -1, self.first_child + self.child_count - 1)
 
     @cached_property
     def parent(self) -> Integers:

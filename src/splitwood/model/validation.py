@@ -10,7 +10,7 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers
 from splitwood.data.derivation import LABELS, SOURCE_KINDS, Derivation
-from splitwood.data.schema import CategoryType, Column, Kind, Schema, TextFormat
+from splitwood.data.schema import CategoryType, Column, Kind, Precision, Schema, TextFormat
 from splitwood.data.spelled_dates import ORDERS
 from splitwood.data.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 from splitwood.data.targets import Target
@@ -56,6 +56,7 @@ def check_model(model: Model) -> None:
             "its importances are wrong",
         )
     require(isinstance(model.weight_name, str | None), "its weight's name isn't text")
+    require(isinstance(model.origin, str | None), "its origin isn't text")
     require(isinstance(model.encoding, str | None), "its encoding isn't text")
     if model.provenance is not None:
         features = model.provenance.features
@@ -194,6 +195,16 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
         ensemble.stages[-1] == len(ensemble.trees) and np.diff(ensemble.stages, prepend=0) > 0,
         "its rounds are wrong",
     )
+    if (scores := ensemble.tree_scores) is not None:
+        count = sum(target.width for target in model.targets)
+        require(
+            ensemble.combine == "sum"
+            and ensemble.link in ("identity", "exp", "softmax")
+            and math.prod(ensemble.shape) == count
+            and scores.shape == ensemble.weights.shape
+            and (scores >= 0) & (scores < count),
+            "a tree adds to a score that doesn't exist",
+        )
     shifts = ensemble.quantile_shifts
     require(
         shifts is None or (shifts.shape == (len(model.targets), len(QUANTILE_GRID)) and np.isfinite(shifts)),
@@ -296,6 +307,7 @@ def _are_distinct_texts(items: Any) -> bool:
 
 def _check_schema(schema: Schema) -> None:
     require(isinstance(schema.named, bool) and len(schema.given) > 0, "it has no columns")
+    require(isinstance(schema.unstored_is_missing, bool), "its settings are unknown")
     require(
         _are_distinct_texts([one.name for one in schema.columns]), "its columns' names aren't distinct texts"
     )
@@ -303,6 +315,7 @@ def _check_schema(schema: Schema) -> None:
     for _, (column, *_) in groupby(schema.columns, attrgetter("traits")):
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.category_type in get_args(CategoryType), "a column's category type is unknown")
+        require(column.precision in (None, *get_args(Precision)), "a column's precision is unknown")
         require(_are_distinct_texts(column.categories), "a column's categories aren't distinct texts")
         require(
             column.unseen_category is None or column.unseen_category in column.categories,

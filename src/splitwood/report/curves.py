@@ -47,7 +47,7 @@ def size_curve(model: Model, rows: Rows | None, truth: TrueLabels | None) -> Ite
     if not model.is_ensemble and model.get_n_leaves() > 1:
         limits = np.unique(np.geomspace(1, model.get_n_leaves(), _SIZES).round())
         trees = {
-            (tree := prune_at(model.tree_, alpha_for_leaves(model.tree_, most))).n_leaves: tree
+            (tree := prune_at(model.tree, alpha_for_leaves(model.tree, most))).n_leaves: tree
             for most in limits
         }
         errors = [tree.total_loss() for tree in trees.values()]

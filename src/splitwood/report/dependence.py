@@ -138,7 +138,7 @@ def _cuts(model: Model, feature: int, min_rows: int) -> Floats:
     """Return a single tree's thresholds on the column, except those that set a few rows apart."""
     if model.is_ensemble:
         return np.empty(0)
-    tree = model.tree_
+    tree = model.tree
     is_sound = (tree.feature == feature) & np.isfinite(tree.threshold)
     is_sound[tree.parent[node_rows(tree) < min_rows]] = False
     return tree.threshold[is_sound]

@@ -42,7 +42,7 @@ def describe_tree(subject: Subject, shown: ShownTree) -> dict[str, Any]:
         _add_competitors(nodes, folded, subject)
     decision = model.decision
     is_plain = model.is_classifier and len(model.targets) == 1
-    tested = sorted(model.tree_.tested_features() - privacy.id_features)
+    tested = sorted(model.tree.tested_features() - privacy.id_features)
     return {
         "nodes": [node for place, node in enumerate(nodes) if folded.is_shown[place] or not place],
         "legend": legend._asdict(),
@@ -71,9 +71,7 @@ def withheld_note(shown: ShownTree, min_rows: int) -> str:
             if min_rows > 1
             else "A split with a branch for each name or id is left out."
         )
-    if any(
-        UNNAMED in public.schema.columns[feature].categories for feature in public.tree_.tested_features()
-    ):
+    if any(UNNAMED in public.schema.columns[feature].categories for feature in public.tree.tested_features()):
         notes.append("Names, ids and rare categories are unnamed.")
     return " ".join(notes)
 
@@ -87,7 +85,7 @@ def _blank_root() -> tuple[Nodes, Legend]:
 def _describe_nodes(shown: ShownTree, privacy: Privacy) -> tuple[Nodes, Legend]:
     folded = shown.folded
     public = shown.routes
-    tree = public.tree_
+    tree = public.tree
     nodes, legend = view_nodes(public, shown.figures, folded.numbers.tolist())
     for described, values in zip(nodes, folded.figures.value[:, 0].tolist(), strict=True):
         # Shares are blended and decided on. A number is only sorted by.
@@ -158,7 +156,7 @@ def _add_competitors(nodes: Nodes, folded: Folded, subject: Subject) -> None:
     if truth is None or cases is None or subject.rows is None:
         return
     source = open_source(subject.X)
-    tree = model.tree_
+    tree = model.tree
     has_all = source.names is None or not model.schema.named or set(model.schema.names) <= set(source.names)
     has_new_class = bool(truth.labels) and len(truth.labels) > len(model.classes_)
     if not has_split_tables(model) or not has_all or has_new_class:

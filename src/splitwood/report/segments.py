@@ -217,7 +217,7 @@ def _compared(
 
 def _in_shown_tree(visits: Visits, model: Model, shown: ShownTree) -> Visits:
     """Renumber the nodes of the model's own tree. A row of a branch that is left out is in no segment."""
-    tree = model.tree_
+    tree = model.tree
     folded = shown.folded
     leaves = np.flatnonzero(folded.routes.is_leaf & folded.is_shown)
     owners = np.full(tree.node_count, -1)

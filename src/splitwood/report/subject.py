@@ -101,7 +101,7 @@ def show_tree(subject: Subject, number: int | None) -> ShownTree:
         )
     routes = with_names(for_showing(model, folded, privacy), subject.names)
     # The thresholds on ids are now ranks.
-    figures = replace(folded.figures, threshold=routes.tree_.threshold, keys=routes.tree_.keys)
+    figures = replace(folded.figures, threshold=routes.tree.threshold, keys=routes.tree.keys)
     return ShownTree(folded, routes, replace(routes, structure=figures))
 
 

@@ -36,8 +36,8 @@ def fold(model: Model, min_rows: int, id_features: set[int]) -> Folded:
     A split needs two branches of that size. If it has one, that branch's next such split takes its place,
     so that setting an outlier apart doesn't cost the whole subtree. If there is none, the node is a leaf.
     """
-    tree = model.tree_
-    rows = node_rows(model.tree_)
+    tree = model.tree
+    rows = node_rows(model.tree)
     is_large = rows >= min_rows
     large_children = np.bincount(tree.parent[1:], is_large[1:], tree.node_count)
     is_whole = large_children == tree.child_count

@@ -24,7 +24,7 @@ def view_nodes(routes: Model, figures: Model, numbers: list[int]) -> tuple[Nodes
     The conditions are those of `routes` and the figures those of `figures`, which has the same shape.
     `numbers` are the nodes' numbers in the whole model.
     """
-    tree = routes.tree_
+    tree = routes.tree
     cards, legend = make_cards(figures, None, None)
     nodes: Nodes = [
         {
@@ -36,7 +36,7 @@ def view_nodes(routes: Model, figures: Model, numbers: list[int]) -> tuple[Nodes
             "lines": [*[card.test] * bool(card.test), *card.lines],
             "bar": [[round(start, 4), round(end, 4), colour] for start, end, colour in card.bar],
             "colour": card.colour,
-            "weight": float(figures.tree_.weighted_n_node_samples[card.node]),
+            "weight": float(figures.tree.weighted_n_node_samples[card.node]),
         }
         for card in cards
     ]

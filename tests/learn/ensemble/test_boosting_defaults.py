@@ -136,7 +136,7 @@ def test_speculative_splits_leave_no_trace_of_the_threads():
     )
     for other in others:
         np.testing.assert_array_equal(
-            one.predict_margins(np.tile(X, 3)), other.predict_margins(np.tile(X, 3))
+            one.decision_function(np.tile(X, 3)), other.decision_function(np.tile(X, 3))
         )
 
 

@@ -29,7 +29,7 @@ def describe_tree(history: History) -> dict[str, Any]:
     nodes, legend = view_nodes(model, model, list(range(tree.node_count)))
     for node, path, feature in zip(nodes, step.draft.paths, tree.feature.tolist(), strict=True):
         node |= {"path": ".".join(map(str, path)), "feature": feature if feature >= 0 else None}
-    for leaf in np.flatnonzero(model.tree_.is_decided).tolist():
+    for leaf in np.flatnonzero(model.tree.is_decided).tolist():
         nodes[leaf]["decision"] = float(step.draft.decisions[leaf])
     if table.validation:
         figures = table.validation.node_rates(tree, _events(model))

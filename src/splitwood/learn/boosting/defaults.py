@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from splitwood import _core
 from splitwood.arrays import is_whole
 from splitwood.data.training_set import TrainingSet
@@ -120,7 +122,10 @@ def core_params(
     params.max_step = objective.loss.max_step / max(1.0, 4 * rate)
     params.max_leaves = max(2, min(settings["max_leaf_nodes"] or _core.MOST_BOOSTED_LEAVES, rows))
     params.max_depth = min(settings.get("max_depth") or rows, rows)
-    params.min_leaf_rows = min(int(leaf), rows) if is_whole(leaf) else math.ceil(leaf * rows)
+    params.min_leaf_rows = _in_rows(leaf, rows)
+    params.min_split_rows = _in_rows(settings.get("min_samples_split", 2), rows)
+    gain_unit = objective.gradient_unit * float(np.mean(objective.score_unit))
+    params.min_gain = settings.get("min_impurity_decrease", 0) * rows * params.row_share / gain_unit
     params.l1 = settings.get("l1_regularization", 0) / objective.gradient_unit
     params.l2 = settings["l2_regularization"]
     params.max_features = count_features(settings["max_features"], len(data.columns))
@@ -132,3 +137,8 @@ def core_params(
     params.step_bits = settings.get("step_bits", params.step_bits)
     params.step_unit = objective.spread
     return params
+
+
+def _in_rows(limit: float, rows: int) -> int:
+    """Return a limit that is a count, or a share of the rows, as a count."""
+    return min(int(limit), rows + 1) if is_whole(limit) else math.ceil(limit * rows)

@@ -18,7 +18,16 @@ from splitwood.learn.boosting.folds import BoostingFolds, all_training, one_fold
 from splitwood.learn.boosting.hooks import Callback, RoundState
 from splitwood.learn.boosting.intercept import quantile_shift
 from splitwood.learn.boosting.objective import Objective
-from splitwood.learn.boosting.rounds import HELD_OUT, TRAINING, Boosted, Fold, Stopping, boost, find_scores
+from splitwood.learn.boosting.rounds import (
+    HELD_OUT,
+    STOPPING,
+    TRAINING,
+    Boosted,
+    Fold,
+    Stopping,
+    boost,
+    find_scores,
+)
 from splitwood.learn.boosting.schedule import TOLERANCE, Schedule
 from splitwood.learn.boosting.table import BoostingTable, coarsened, prepare
 from splitwood.learn.boosting.trials import Entry, Trials
@@ -54,6 +63,7 @@ class BoostingFit:
     user_fold: BoostingFolds | None  # if the user's validation rows are at the end of `data`
     earlier: Earlier | None
     keeps_predictions: bool  # whether trials keep their held-out predictions, for intervals
+    measures_out_of_bag: bool = False
 
     @property
     def rounds_done(self) -> int:
@@ -152,13 +162,15 @@ class BoostingFit:
         """Fit the plan's boosters on all the training rows. Only the user's own rows can stop them early."""
         mask, schedule, stopping = self._training_mask, self.schedule, Stopping(plan.rounds)
         if self.user_fold and schedule.stops_early:
-            stopping = Stopping(schedule.most_rounds - self.rounds_done, schedule.patience, TOLERANCE)
+            stopping = Stopping(
+                schedule.most_rounds - self.rounds_done, schedule.patience, TOLERANCE, None, schedule.tol
+            )
         if self.user_fold:
             stopping = replace(stopping, scorer=schedule.scorer)
         of_trial = plan.validation_losses()
 
         def after_round(rounds: int, losses: Floats) -> bool:
-            held_out, negated = losses[HELD_OUT:] if self.user_fold else of_trial[rounds - 1]
+            held_out, negated = losses[[HELD_OUT, STOPPING]] if self.user_fold else of_trial[rounds - 1]
             score = -float(losses[TRAINING] if np.isnan(negated) else negated)
             state = RoundState(self.rounds_done + rounds, score, float(losses[TRAINING]), float(held_out))
             return bool(callback and callback(state))
@@ -169,12 +181,15 @@ class BoostingFit:
             )
             for own in zip(plan.members, plan.rates, strict=True)
         ]
+        for member in members:
+            member.params.measures_out_of_bag = self.measures_out_of_bag
         boosted = boost(
             self.objective, members, stopping, self.seed, self.rounds_done, after_round if callback else None
         )
         if self.user_fold:
             return boosted
-        losses = np.c_[boosted.losses[:, TRAINING], of_trial[: len(boosted.losses)]]
+        losses = boosted.losses.copy()
+        losses[:, [HELD_OUT, STOPPING]] = of_trial[: len(losses)]
         return Boosted(boosted.trees, losses, boosted.shift if plan.shift is None else plan.shift)
 
     def held_out(self, table: BoostingTable, plan: Plan, boosted: Boosted) -> HeldOut | None:

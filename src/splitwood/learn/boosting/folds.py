@@ -7,7 +7,7 @@ import numpy as np
 
 from splitwood.arrays import Integers
 from splitwood.data.dataset import Dataset
-from splitwood.data.folds import TEST, TRAIN, make_blocks, make_folds
+from splitwood.data.folds import TEST, TRAIN, HeldOutShare, make_blocks, make_folds
 from splitwood.data.sparse import stacked
 from splitwood.data.targets import weigh_classes
 from splitwood.data.training_set import TrainingSet
@@ -55,6 +55,8 @@ def trial_folds(data: TrainingSet, cv: Any, seed: int, effort: float) -> Boostin
     if cv is None:
         pairs = np.ceil(_ENOUGH_HELD_OUT * effort * count / (2 * data.row_count))
         return BoostingFolds([*found.masks[: 2 * int(np.clip(pairs, 1, count // 2))]], found.blocks)
+    if isinstance(cv, HeldOutShare):
+        return BoostingFolds([*found.masks], found.blocks)
     times_trained = np.sum([mask & TRAIN for mask in found.masks] or [all_training(data)], axis=0)[data.rows]
     is_uneven = bool(data.comm.sum((times_trained != len(found.masks) - 1).any()))
     return BoostingFolds([*found.masks], found.blocks, is_uneven)

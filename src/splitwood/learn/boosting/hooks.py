@@ -35,11 +35,15 @@ class RoundState(NamedTuple):
 Callback = Callable[[RoundState], Any]
 
 
-def as_one_callback(callbacks: Any) -> Callback | None:
+def as_one_callback(callbacks: Any, monitor: Any = None, estimator: Any = None) -> Callback | None:
     """Return a function that calls each of these, and says whether any wants the fit to stop."""
     listed = [] if callbacks is None else callbacks if isinstance(callbacks, list | tuple) else [callbacks]
     if not all(map(callable, listed)):
         raise ValueError(f"callbacks must be a list of functions, not {callbacks!r}.")
+    if monitor is not None:
+        if not callable(monitor):
+            raise ValueError(f"monitor must be a function, not {monitor!r}.")
+        listed = [*listed, lambda state: monitor(state.round - 1, estimator, state._asdict())]
 
     def call_each(state: RoundState) -> bool:
         results = [callback(state) for callback in listed]

@@ -25,6 +25,7 @@ from splitwood.model.ensemble import weighted_quantiles
 _FARTHEST = 1e9
 # The longest step in log odds or log rate, where a Newton step from far away can overshoot without bound.
 _MAX_LOG_STEP = 4.0
+_LARGEST_LOG_LOSS = 100.0  # of the exponential loss, so that its square stays finite
 # Tweedie's deviance divides by the power's distance from 1 and from 2, so this close it is taken for those.
 _NEAREST_POWER = 1e-6
 
@@ -37,6 +38,20 @@ class BinaryLogLoss(Loss):
 class MulticlassLogLoss(Loss):
     name, link, kernel = "log_loss", "softmax", _core.LossKind.multiclass
     max_step, calibrates_intercept = _MAX_LOG_STEP, True
+
+
+class Exponential(Loss):
+    """AdaBoost's loss, of half the log odds (Friedman, Hastie and Tibshirani, 2000)."""
+
+    name, link = "exponential", "logistic"
+    max_step = _MAX_LOG_STEP
+
+    def losses(self, y: Floats, raw: Floats) -> Floats:
+        return np.exp(np.minimum((0.5 - y) * raw, _LARGEST_LOG_LOSS))
+
+    def gradients(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        losses = self.losses(y, raw)
+        return (0.5 - y) * losses, losses / 4
 
 
 class SquaredError(Loss):
@@ -163,8 +178,8 @@ class AbsoluteError(Loss):
     name, kernel = "absolute_error", _core.LossKind.quantile
 
     def objective(self, data: TrainingSet) -> Objective:
-        objective = _robust_objective(self, data, 0.5)
-        return replace(objective, loss_unit=2 * objective.loss_unit)
+        objective = Quantile(0.5).objective(data)
+        return replace(objective, loss=self, loss_unit=2 * objective.loss_unit)
 
 
 @dataclass(frozen=True)
@@ -217,6 +232,10 @@ def find_loss(loss: Any, classes: int, quantile: Any = None, power: float | None
     """Return the loss that the settings `loss`, `quantile` and `power` name."""
     if not isinstance(loss, str):
         return loss if isinstance(loss, Loss) else FunctionLoss(loss, classes)
+    if classes and loss == Exponential.name:
+        if classes != 2:
+            raise ValueError(f"loss='exponential' is for two classes, not {classes}. Use 'log_loss'.")
+        return Exponential()
     if classes:
         return BinaryLogLoss() if classes == 2 else MulticlassLogLoss()
     if quantile is not None and loss in (Quantile.name, Huber.name):

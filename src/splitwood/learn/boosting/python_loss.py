@@ -32,8 +32,8 @@ class PythonBooster:
             self._sums = self._sum(gradients**2) / (2 * curvature or 1)
 
     def advance(self, rounds: int) -> Floats:
-        """Grow a tree a round, and return the weighted sums of training and validation loss after each."""
-        return np.array([self._advance() for _ in range(rounds)])
+        """Grow a tree a round, and return each round's losses as the core does, but none out of bag."""
+        return np.array([[*self._advance(), np.nan, np.nan] for _ in range(rounds)])
 
     def _advance(self) -> Floats:
         loss, y, raw, (gradients, hessians) = self._loss, self._y, self._raw, self._derivatives

@@ -37,9 +37,11 @@ _CELLS_PER_CALL, _MOST_ROUNDS_PER_CALL = 400_000_000, 20
 _SHIFT_DIGITS = 10
 # The significant bits of a compact model's steps and gains. Later rounds make up for what a step loses.
 COMPACT_BITS = 8
-# The columns of each round's losses. The last decides when to stop: the negated score if there is a scorer,
+# The columns of each round's losses. The third decides when to stop: the negated score if there is a scorer,
 # and else the held-out loss again.
 TRAINING, HELD_OUT, STOPPING = range(3)
+# The final boosters' have two more: the loss of the rows that the round left out, and how much it fell.
+OUT_OF_BAG, OUT_OF_BAG_FALL = 3, 4
 
 
 class Fold(NamedTuple):
@@ -59,13 +61,14 @@ class Stopping:
     patience: int | None = None  # None never stops early
     tolerance: float = 0.0  # an improvement counts if it exceeds this share of the improvement so far
     scorer: Scorer | None = None  # what must improve, if not the loss
+    least_improvement: float = 0.0  # it must also exceed this
 
 
 class Boosted(NamedTuple):
     """The result of the rounds."""
 
     trees: list[Tree]  # ordered by round, then by fold
-    losses: Floats  # (n_rounds, 3), the means of TRAINING, HELD_OUT and STOPPING; NaN without such rows
+    losses: Floats  # (n_rounds, 5), the means from TRAINING to OUT_OF_BAG_FALL; NaN without such rows
     shift: Floats  # the correction to the intercept, as intercept.py describes
 
 
@@ -111,7 +114,10 @@ class Boosters:
             ]
 
     def advance(self, rounds: int) -> Floats:
-        """Grow more rounds, and return each one's weighted sums of losses: (n_folds, rounds, 3)."""
+        """Grow more rounds, and return each one's losses: (n_folds, rounds, 5).
+
+        The first three are weighted sums, and the others means.
+        """
         if self._scorer is None:
             return self._advance(rounds)
         by_round = []
@@ -123,7 +129,7 @@ class Boosters:
     def _advance(self, rounds: int) -> Floats:
         with progress.unreported():
             sums = map_in_threads(lambda booster: booster.advance(rounds), self._advancing, self._at_once)
-        return np.array(sums)[:, :, [TRAINING, HELD_OUT, HELD_OUT]]
+        return np.array(sums)[:, :, [0, 1, 1, 2, 3]]
 
     def _weighted_scores(self, scorer: Scorer) -> Floats:
         """Return each fold's score times its held-out weight. The boosters of a blend are scored as one."""
@@ -167,7 +173,7 @@ def boost(
     """
     data = folds[0].table.data
     comm = data.comm
-    trees, losses = list[Tree](), np.empty((0, 3))
+    trees, losses = list[Tree](), np.empty((0, 5))
     saved = {key: item for key, item in comm.load_checkpoints().items() if key >= 0}  # others hold no rounds
     for _, (some_trees, some_losses) in sorted(saved.items()):
         trees, losses = trees + some_trees, np.concatenate([losses, some_losses])
@@ -184,7 +190,8 @@ def boost(
     totals = np.array(
         [sum(data.weight_of(fold.mask & flag != 0) for fold in folds) or np.nan for flag in (TRAIN, TEST)]
     )[[TRAINING, HELD_OUT, HELD_OUT]]
-    units = np.array([objective.loss_unit] * 2 + [1 if stopping.scorer else objective.loss_unit])
+    totals, units = np.r_[totals, len(folds), len(folds)], np.full(5, objective.loss_unit)
+    units[STOPPING] = 1 if stopping.scorer else objective.loss_unit
     cells = data.global_rows * len(data.columns) * len(folds) * min(len(objective.start), 4)
     at_once = 1 if after_round else min(max(_CELLS_PER_CALL // cells, 1), _MOST_ROUNDS_PER_CALL)
     # The intercept is corrected for the scores at the best round. A snapshot from just after that round
@@ -293,7 +300,9 @@ def rounds_to_keep(held_out: Floats, stopping: Stopping, objective: Objective) -
     # Under the exp link, a few huge counts can make the improvement huge too.
     if objective.link == "exp" and not stopping.scorer:
         measure = np.minimum(measure, now)
-    (stalls,) = np.nonzero(before - now <= stopping.tolerance * measure)
+    (stalls,) = np.nonzero(
+        before - now <= np.maximum(stopping.tolerance * measure, stopping.least_improvement)
+    )
     if not len(stalls) and not is_last:
         return None
     return int(held_out[: stalls[0] + stopping.patience + 1 if len(stalls) else None].argmin()) + 1

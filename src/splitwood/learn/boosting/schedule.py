@@ -33,6 +33,7 @@ class Schedule:
     effort: float
     stops_early: bool
     scorer: Scorer | None = None
+    tol: float = 0.0  # the least improvement that counts
     pace: float = 1.0  # multiplies the trials' rates
 
     @property
@@ -54,6 +55,7 @@ class Schedule:
             cap=min(self.most_rounds, _FASTEST_PACE * _ROUNDS_TO_COMPARE),
             rate=None,
             scorer=None,
+            tol=0.0,
             patience=_PROBE_PATIENCE,
         )
 
@@ -72,7 +74,7 @@ class Schedule:
         most = math.inf if self.rate else _MOST_TRIAL_ROUNDS / max(self.pace, 1)
         reach = self.most_rounds * (self.rate or self._highest_rate(settings))
         rounds = math.ceil(min(most, reach / self.trial_rate(settings)))
-        return Stopping(rounds, self.patience, 3 * TOLERANCE, self.scorer)
+        return Stopping(rounds, self.patience, 3 * TOLERANCE, self.scorer, self.tol)
 
     def final(
         self, members: Sequence[TreeSettings], best_rounds: Sequence[int], growth: float

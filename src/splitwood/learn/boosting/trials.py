@@ -1,7 +1,7 @@
 """Trials: quick boosters on folds, whose held-out loss compares settings or columns and counts the rounds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -98,6 +98,10 @@ class Trials:
 
     def _run(self, entry: Entry, folds: Sequence[int], threads: int) -> Trial:
         data, stopping = entry.tables[0].data, entry.stopping
+        if not stopping.scorer:  # a trial's losses stay in the core's units
+            stopping = replace(
+                stopping, least_improvement=stopping.least_improvement / self.objective.loss_unit
+            )
         started = [
             Fold(
                 entry.tables[fold],
@@ -110,11 +114,11 @@ class Trials:
         boosters = Boosters(self.objective, started, self.seed + folds[0], 0, threads, stopping.scorer)
         weight = sum(data.weight_of(self.masks[fold] & TEST != 0) for fold in folds)
         tested = [np.flatnonzero(fold.mask & TEST) for fold in started if self.keeps_predictions]
-        sums, last, kept = np.empty((0, len(folds), 3)), None, []
+        sums, last, kept = np.empty((0, len(folds), STOPPING + 1)), None, []
         while last is None:
             new = boosters.advance(min(_ROUNDS_AT_ONCE, stopping.most_rounds - len(sums)))
             boosters.drop_trees()
-            sums = np.concatenate([sums, new.swapaxes(0, 1)])
+            sums = np.concatenate([sums, new.swapaxes(0, 1)[:, :, : STOPPING + 1]])
             means = sums[:, :, STOPPING].sum(axis=1) / weight
             if stopping.patience is None or means.argmin() >= len(means) - new.shape[1]:
                 kept = [(rows, fold.scores[rows]) for rows, fold in zip(tested, started, strict=False)]

@@ -63,20 +63,24 @@ class AdaBoost(MetaLearner):
         params = tree.tree_params(data).in_rows(data.row_count)
         with self.progress_bar():
             make_tree, seed = tree.tree_maker(params), self.draw_seed()
-            ensemble, errors = _boost(data, make_tree, self.n_estimators, self.learning_rate, self.loss, seed)
+            ensemble, errors, seeds = _boost(
+                data, make_tree, self.n_estimators, self.learning_rate, self.loss, seed
+            )
         model = self.make_model(ensemble, tree.criterion_name(params), data, dataset.targets)
-        return Trained(model, {"estimator_weights": ensemble.weights.copy(), "estimator_errors": errors})
+        details = {"estimator_weights": ensemble.weights.copy(), "estimator_errors": errors}
+        return Trained(model, details, tree_learner=tree, tree_seeds=seeds)
 
 
 def _boost(
     data: TrainingSet, make_tree: TreeMaker, rounds: int, learning_rate: float, loss: str, seed: int
-) -> tuple[Ensemble, Floats]:
-    """Return the ensemble, and each of its trees' weighted errors."""
+) -> tuple[Ensemble, Floats, list[int]]:
+    """Return the ensemble, and each of its trees' weighted error and seed."""
     rows, generator = data.rows, np.random.default_rng(seed)
     truth = data.targets[rows, 0]
     classes = len(np.unique(truth)) if data.classes else 0
     log_weights = np.zeros(len(rows)) if data.weights is None else np.log(data.weights[rows])
     trees, estimator_weights, errors = list[Tree](), list[float](), list[float]()
+    seeds = list[int]()
     for number in range(rounds):
         log_weights = np.maximum(log_weights - log_weights.max(), _LOWEST_LOG_WEIGHT)
         weights = np.exp(log_weights)
@@ -89,8 +93,9 @@ def _boost(
             else np.bincount(draw_by_weight(weights.cumsum(), len(rows), generator), minlength=len(rows))
         )
         given *= len(rows) / given.sum()
+        tree_seed = int(generator.integers(2**31))
         with progress.unreported():
-            tree = make_tree(data.reweighted(given), int(generator.integers(2**31)))
+            tree = make_tree(data.reweighted(given), tree_seed)
         predicted, shares = _predict(tree, data)[rows], weights / weights.sum()
         score = (
             _score_classes(predicted != truth, shares, classes)
@@ -100,6 +105,7 @@ def _boost(
         if score.estimator_weight == 0 and trees:
             break
         trees.append(tree)
+        seeds.append(tree_seed)
         errors.append(score.error)
         if score.estimator_weight == math.inf:
             # A perfect tree outvotes all others, by the log odds that this many rows can support.
@@ -112,8 +118,8 @@ def _boost(
         log_weights += estimator_weights[-1] * score.sample_loss
         progress.report((number + 1) / rounds)
     if classes:
-        return Ensemble(tuple(trees), "vote", np.array(estimator_weights), "softmax"), np.array(errors)
-    return Ensemble(tuple(trees), "median", np.array(estimator_weights)), np.array(errors)
+        return Ensemble(tuple(trees), "vote", np.array(estimator_weights), "softmax"), np.array(errors), seeds
+    return Ensemble(tuple(trees), "median", np.array(estimator_weights)), np.array(errors), seeds
 
 
 def _predict(tree: Tree, data: TrainingSet) -> Array:

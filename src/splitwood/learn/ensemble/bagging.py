@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import is_whole
+from splitwood.arrays import Integers, is_whole
 from splitwood.data.dataset import Dataset
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.ensemble.bags import Bag, grow_bagged
@@ -34,9 +34,25 @@ _EVENTS_PER_LEAF = 25
 
 
 @dataclass(frozen=True, eq=False)
-class _BaggingState(WarmState):
+class BaggingState(WarmState):
+    """What it takes to draw each tree's sample again."""
+
     # Each tree's sample, with the fingerprint of the table that it was drawn from.
     bags: list[tuple[Bag, int]]
+    # By fingerprint, a table's population, and each of its rows' number in X unless that is its own.
+    # A partitioned table has no entry.
+    tables: dict[int, tuple[Population, Integers | None]]
+
+    def samples(self) -> list[Integers]:
+        """Return the rows that were drawn for each tree, by their numbers in its fit's X."""
+        samples = []
+        for bag, fingerprint in self.bags:
+            if fingerprint not in self.tables:
+                raise AttributeError("A fit on partitions doesn't keep its trees' samples.")
+            population, numbers = self.tables[fingerprint]
+            places = bag.draw(population)
+            samples.append((places if numbers is None else numbers[places]).astype(np.int32))
+        return samples
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -71,7 +87,10 @@ class BaggedLearner(EnsembleLearner):
         seed = drawn[0][0].seed if drawn else seed
         columns = self._columns_per_tree(len(data.columns))
         bootstrap = bool(self.bootstrap)
-        new = [Bag(seed, number, size, bootstrap, columns) for number in range(len(trees), self.n_estimators)]
+        new = [
+            Bag(seed, number, size, bootstrap, columns, bool(self.setting("bootstrap_features")))
+            for number in range(len(trees), self.n_estimators)
+        ]
         drawn = drawn + [(bag, fingerprint) for bag in new]
         params = self._tree_params(replace(data, features=np.arange(columns)))
         if data.is_rate and params.min_leaf_rows == 1:
@@ -119,7 +138,15 @@ class BaggedLearner(EnsembleLearner):
             if self.oob_score:
                 scorer = self.oob_score if callable(self.oob_score) else None
                 details = score_out_of_bag(model, values, data, dataset.weights, scorer)
-        return Trained(model, details, _BaggingState(*self._warm_fields(data), drawn), held_out)
+        tables = dict(earlier.warm_state.tables) if earlier else {}
+        if not dataset.is_shard:
+            tables[fingerprint] = population, _row_numbers(data)
+        state = BaggingState(*self._warm_fields(data), drawn, tables)
+        return Trained(model, details, state, held_out, self._tree_as_grown(params))
+
+    def _tree_as_grown(self, params: TreeParams) -> TreeLearner:
+        """Return `tree`, with any settings that the table decided."""
+        return self.tree()
 
     def leaves_rows_out(self, rows: int) -> bool:
         """Return whether a table of this size has out-of-bag rows."""
@@ -177,6 +204,13 @@ class BaggedLearner(EnsembleLearner):
             )
 
 
+def _row_numbers(data: TrainingSet) -> Integers | None:
+    """Return the number in X of each row of positive weight, or None if they are all of X."""
+    if data.origins is not None:
+        return data.origins[data.rows]
+    return data.rows if len(data.rows) < len(data.targets) else None
+
+
 def _leaf_rows_for_rates(data: TrainingSet) -> int:
     """Return the rows in which several events are expected, since one row's rate is mostly noise."""
     totals = np.abs(data.targets[:, 0]) * (1 if data.weights is None else data.weights)
@@ -192,6 +226,7 @@ class Bagging(MetaLearner, BaggedLearner):
 
     n_estimators: int = 50
     max_features: int | float | str | None = 1.0
+    bootstrap_features: bool = False
 
     def _columns_per_tree(self, columns: int) -> int:
         return count_features(self.max_features, columns)

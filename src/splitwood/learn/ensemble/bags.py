@@ -27,6 +27,7 @@ class Bag:
     rows: int
     with_replacement: bool
     columns: int
+    columns_with_replacement: bool = False
 
     def generator(self, purpose: int) -> np.random.Generator:
         """Return the random stream for one purpose, which is independent of the others."""
@@ -97,12 +98,14 @@ class Bag:
             is_out = (np.bincount(data.groups, ~is_out) == 0)[data.groups]
         return is_out
 
+    def features(self, width: int) -> Integers:
+        """Return the columns that the tree may test, in order. One that was drawn twice appears twice."""
+        return np.sort(self.generator(1).choice(width, self.columns, replace=self.columns_with_replacement))
+
     def grow(self, sample: TrainingSet, make_tree: TreeMaker) -> Tree:
         """Grow this bag's tree, given its rows and their weights."""
-        if self.columns < (width := len(sample.columns)):
-            sample = replace(
-                sample, features=np.sort(self.generator(1).choice(width, self.columns, replace=False))
-            )
+        if self.columns < (width := len(sample.columns)) or self.columns_with_replacement:
+            sample = replace(sample, features=np.unique(self.features(width)))
         tree = make_tree(sample, self.tree_seed)
         return tree if sample.classes else _with_leaf_targets(tree, sample, share_for(self.number))
 

@@ -3,15 +3,16 @@
 import pkgutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from splitwood import _core, progress
-from splitwood.arrays import Integers, is_whole
+from splitwood.arrays import Array, Integers, is_whole
 from splitwood.data.bins import BYTE_BINS
 from splitwood.data.dataset import Dataset
 from splitwood.data.derivation import Derivation
+from splitwood.data.folds import HeldOutShare
 from splitwood.data.schema import Schema
 from splitwood.data.sparse import SparseColumn
 from splitwood.data.targets import Target
@@ -36,6 +37,8 @@ from splitwood.learn.boosting.objective import Loss, Objective
 from splitwood.learn.boosting.rounds import (
     COMPACT_BITS,
     HELD_OUT,
+    OUT_OF_BAG,
+    OUT_OF_BAG_FALL,
     STOPPING,
     TRAINING,
     Boosted,
@@ -64,8 +67,9 @@ from splitwood.learn.deriving.sample import Sample
 from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.setting_values import read_interaction_cst, read_monotonic_cst
+from splitwood.learn.setting_values import count_features, read_interaction_cst, read_monotonic_cst
 from splitwood.learn.settings import choice, internal, only_for
+from splitwood.learn.tree.cart import Cart
 from splitwood.model.ensemble import Ensemble
 
 # Working memory besides the bins. The second is for each of more than two classes.
@@ -74,6 +78,10 @@ _AUTO = word("auto")
 _MOST_EFFORT, _FEWEST_ROWS_TO_COMBINE = 100, 200
 # In rounds: those of a trial, or those of the final booster, which are smaller steps.
 _TRIAL_PATIENCE, _FINAL_PATIENCE = 20, 50
+_TREE_LIMITS = (
+    *("max_depth", "max_leaf_nodes", "max_features", "max_bins"),
+    *("min_samples_leaf", "min_samples_split", "min_impurity_decrease"),
+)
 
 
 def _is_custom(loss: Any) -> bool:
@@ -122,18 +130,29 @@ class Boosting(EnsembleLearner):
         "path_smoothing": (_AUTO, number(0)),
         "effort": (number(0, _MOST_EFFORT),),
         "early_stopping": (FLAG,),
-        "n_iter_no_change": (_AUTO, whole(1)),
+        "n_iter_no_change": (_AUTO, whole(1), NONE),
+        "validation_fraction": (SHARE_BELOW_ONE, NONE),
+        "tol": (number(0),),
+        "init": (
+            word("zero"),
+            Constraint("None (give another model's raw scores to fit as offset)", NONE.accepts),
+        ),
+        "alpha": (SHARE_BELOW_ONE, NONE),
     }
 
-    loss: Any = choice(classification=("log_loss",), regression=tuple(REGRESSION_LOSSES))
+    loss: Any = choice(classification=("log_loss", "exponential"), regression=tuple(REGRESSION_LOSSES))
     quantile: Any = only_for("regression")
+    alpha: float | None = only_for("regression")
     power: float | None = only_for("regression")
+    init: str | None = None
     effort: float = 1
     n_estimators: int | str = "auto"
     learning_rate: float | str = "auto"
     max_leaf_nodes: int | str | None = "auto"
     max_depth: int | None = None
     min_samples_leaf: int | float | str = "auto"
+    min_samples_split: int | float = 2
+    min_impurity_decrease: float = 0.0
     l1_regularization: float = 0.0
     l2_regularization: float | str = "auto"
     subsample: float | str = "auto"
@@ -148,7 +167,9 @@ class Boosting(EnsembleLearner):
     class_weight: Any = only_for("classification")
     early_stopping: bool = True
     scoring: Any = None
-    n_iter_no_change: int | str = "auto"
+    n_iter_no_change: int | str | None = "auto"
+    tol: float = 0.0
+    validation_fraction: float | None = None
     cv: Any = None
     warm_start: bool = False
     callback: Callback | None = internal(None)
@@ -157,6 +178,17 @@ class Boosting(EnsembleLearner):
         super().__post_init__()
         if isinstance(self.cv, Iterator):  # the folds are used more than once
             object.__setattr__(self, "cv", list(self.cv))
+        if self.alpha is not None:
+            if self.quantile is not None:
+                raise ValueError("alpha is scikit-learn's name for quantile. Give only one of them.")
+            object.__setattr__(self, "quantile", self.alpha)
+            object.__setattr__(self, "alpha", None)
+        if self.n_iter_no_change is None:
+            object.__setattr__(self, "early_stopping", False)
+        if self.validation_fraction is not None and self.cv is not None:
+            raise ValueError(
+                "validation_fraction and cv both choose the held-out rows. Give only one of them."
+            )
         if not isinstance(self.loss, str) and self.quantile is not None:
             raise ValueError("quantile is for the built-in losses. Give your own loss its settings itself.")
         if self.power is not None and self.loss != Tweedie.name:
@@ -171,6 +203,14 @@ class Boosting(EnsembleLearner):
         if isinstance(self.loss, str):
             return self.loss
         return self.loss.name if isinstance(self.loss, Loss) else function_name(self.loss)
+
+    @property
+    def _cv(self) -> Any:
+        return self.cv if self.validation_fraction is None else HeldOutShare(self.validation_fraction)
+
+    def in_time_order(self, times: Array, n_splits: int) -> Self:
+        """Folds in time take the place of a random share, which would train on the future."""
+        return EnsembleLearner.in_time_order(replace(self, validation_fraction=None), times, n_splits)
 
     def _find_loss(self, data: TrainingSet) -> Loss:
         return find_loss(self.loss, data.classes, self.quantile, self.power)
@@ -212,7 +252,7 @@ class Boosting(EnsembleLearner):
             return []
         tried = Sample.of(data, loss, seed)
         found = [*find_date_parts(tried, self._dates(data.schema))]
-        if self._combines(data.row_count) and (folds := trial_folds(data, self.cv, seed, self.effort)).masks:
+        if self._combines(data.row_count) and (folds := trial_folds(data, self._cv, seed, self.effort)).masks:
             barred = self._constrained(data.schema)
             found += find_combinations(
                 tried.extended(found), folds, barred, self.min_category_rows, self.effort
@@ -245,8 +285,20 @@ class Boosting(EnsembleLearner):
                 ensemble, state.encoded_schema or earlier.model.schema, state.fingerprint == fingerprint
             )
         holds_out = bool(self.intervals) and not user_fold
+        measures_out_of_bag = (
+            not isinstance(self.subsample, str) and self.subsample < 1 and objective.loss.is_built_in
+        )
         fit = BoostingFit(
-            data, objective, schedule, self._max_bins, self.cv, seed, user_fold, before, holds_out
+            data,
+            objective,
+            schedule,
+            self._max_bins,
+            self._cv,
+            seed,
+            user_fold,
+            before,
+            holds_out,
+            measures_out_of_bag,
         )
         candidates, table = self._candidates(given, objective, schedule.stops_early), fit.table()
         size = blend_size(self.effort) if schedule.stops_early and not earlier else 1
@@ -277,14 +329,25 @@ class Boosting(EnsembleLearner):
             "validation_loss": boosted.losses[:, HELD_OUT],
             "validation_score": -boosted.losses[:, STOPPING],
         }
+        if measures_out_of_bag:
+            curves["oob_scores"], curves["oob_improvement"] = boosted.losses[
+                :, [OUT_OF_BAG, OUT_OF_BAG_FALL]
+            ].T
+            details["oob_score"] = float(curves["oob_scores"][-1])
         for name, curve in curves.items():
-            details[name] = np.r_[earlier.details[name] if earlier else [], curve]
+            details[name] = np.r_[earlier.details.get(name, np.zeros(done)) if earlier else [], curve]
+        details["max_features"] = count_features(settings["max_features"], len(table.data.columns))
         encoded = table.data.schema if self.warm_start else None
         state = _BoostingState(
             *self._warm_fields(given), encoded, objective, self._loss_settings, seed, fingerprint
         )
         held_out = fit.held_out(table, plan, boosted) if holds_out else None
-        return Trained(model, details, state, held_out)
+        return Trained(model, details, state, held_out, self._tree_like(settings))
+
+    def _tree_like(self, settings: TreeSettings) -> Cart:
+        """Return the regression tree that has the limits of the booster's own."""
+        limits = {name: (self.settings() | settings)[name] for name in _TREE_LIMITS}
+        return Cart(task="regression", prune=None, **limits)
 
     @property
     def _loss_settings(self) -> tuple[Any, ...]:
@@ -312,11 +375,12 @@ class Boosting(EnsembleLearner):
         return Schedule(
             None if isinstance(rate, str) else rate,
             None if isinstance(self.n_estimators, str) else self.n_estimators,
-            usual_patience if isinstance(patience, str) else patience,
+            usual_patience if patience is None or isinstance(patience, str) else patience,
             data.row_count,
             self.effort,
-            bool(self.early_stopping and (has_own_rows or self.cv is not None or not data.is_tiny)),
+            bool(self.early_stopping and (has_own_rows or self._cv is not None or not data.is_tiny)),
             self._scorer(data, targets),
+            self.tol,
         )
 
     def _candidates(self, data: TrainingSet, objective: Objective, stops_early: bool) -> list[TreeSettings]:
@@ -325,6 +389,8 @@ class Boosting(EnsembleLearner):
             "monotonic_cst": read_monotonic_cst(self.monotonic_cst, data),
             "interactions": read_interaction_cst(self.interaction_cst, data.schema),
             "max_depth": self.max_depth,
+            "min_samples_split": self.min_samples_split,
+            "min_impurity_decrease": self.min_impurity_decrease,
             "l1_regularization": self.l1_regularization,
             "checks_dates": is_auto(self.max_features),
         }
@@ -342,7 +408,8 @@ class Boosting(EnsembleLearner):
         """Return the loss with its start and units, which a warm start takes from the first fit."""
         loss = self._find_loss(data)
         if state is None:
-            return objective_for(loss, data)
+            found = objective_for(loss, data)
+            return found.with_shifted_start(-found.start / found.score_unit) if self.init else found
         if state.loss_settings != self._loss_settings:
             raise ValueError("A warm start keeps the loss. Fit without warm_start to change it.")
         check_table(loss, data)

@@ -58,6 +58,9 @@ class RandomForest(SizeLimits, BaggedLearner):
         max_bins = BYTE_BINS if self.max_bins in _EXACT_THRESHOLDS else self.max_bins
         return Cart(task=self.task, prune=None, splitter=self.splitter, max_bins=max_bins, **settings)
 
+    def _tree_as_grown(self, params: TreeParams) -> Cart:
+        return replace(self.tree(), max_features=params.max_features or None)
+
     def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
         return self.tree().keeps_sparse(is_nearly_dense)
 

@@ -132,13 +132,13 @@ def prune(
     alpha, schema = None, fitted.schema
     if method == "cost_complexity":
         alpha, measured = _choose_alpha(fitted, given, X, y, sample_weight)
-        tree = fitted.tree_.pruned_to((effective_alphas(measured) > alpha) & ~measured.is_leaf)
+        tree = fitted.tree.pruned_to((effective_alphas(measured) > alpha) & ~measured.is_leaf)
     elif method == "reduced_error":
         if X is None or y is None:
             raise ValueError("reduced_error pruning needs X and y: rows that the tree wasn't trained on.")
         _, data = restore_learner(fitted, X, y, sample_weight, whole=False)
         tree = prune_on_held_out(
-            fitted.tree_, data, data.rows, find_criterion(fitted.criterion).predicts_median
+            fitted.tree, data, data.rows, find_criterion(fitted.criterion).predicts_median
         )
     else:
         schema, tree = _prune_by_errors(fitted, given, X, y, sample_weight)
@@ -182,8 +182,8 @@ def _choose_alpha(
     """Return the alpha to prune at, and the model's tree with the impurities that the alpha refers to."""
     if "ccp_alpha" in given or "max_leaf_nodes" in given:
         # As when fitting, a ccp_alpha of 0 prunes nothing, not even a split that gains nothing.
-        for_leaves = alpha_for_leaves(model.tree_, given.get("max_leaf_nodes", math.inf))
-        return max(float(given.get("ccp_alpha") or -1), for_leaves), model.tree_
+        for_leaves = alpha_for_leaves(model.tree, given.get("max_leaf_nodes", math.inf))
+        return max(float(given.get("ccp_alpha") or -1), for_leaves), model.tree
     if model.method == "lookahead":
         raise ValueError(
             "Give ccp_alpha or max_leaf_nodes. To size a lookahead tree by cross-validation, fit it with "
@@ -195,7 +195,7 @@ def _choose_alpha(
         )
     learner, data = restore_learner(model, X, y, sample_weight, groups=given.get("groups"))
     data = data if learner.needs_duplicates() else data.with_duplicates_found()
-    params, tree = learner.tree_params(data), model.tree_
+    params, tree = learner.tree_params(data), model.tree
     if (transformed := log_transform_tails(data, params)) is not None:
         data, params = transformed, with_larger_leaves(params, data)
         y, leaves = data.with_positive_weight(data.targets[:, 0]), find_leaves(data, tree, data.rows)
@@ -212,7 +212,7 @@ def _prune_by_errors(
 
     The schema can change, since a raised subtree may list categories that the model had dropped.
     """
-    tree, options = model.tree_, {"confidence": DEFAULT_CONFIDENCE, **model.parameters, **given}
+    tree, options = model.tree, {"confidence": DEFAULT_CONFIDENCE, **model.parameters, **given}
     can_raise = model.method == "c45" and X is not None
     if given.get("subtree_raising") and not can_raise:
         raise ValueError("subtree_raising needs a C4.5 tree, and its training rows as X and y.")

@@ -60,7 +60,7 @@ def restore_learner(
         schema, columns = encode_extending(model.schema, source)
     else:
         schema, unread = model.schema, np.zeros(source.rows, dtype=np.float32)
-        tested = sorted(model.tree_.tested_features())
+        tested = sorted(model.tree.tested_features())
         used = dict(zip(tested, encode(schema, source, tested), strict=True))
         columns = [used.get(feature, unread) for feature in range(len(schema.columns))]
     dataset = Dataset(schema, columns, *read_targets_extending(model.targets, y, source.rows))

@@ -1,0 +1,1 @@
+"""Models to and from other libraries. docs/migrating.md describes what carries over."""

@@ -1,0 +1,231 @@
+"""Reads XGBoost's models, from the JSON that `save_model` writes."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from splitwood.arrays import Floats
+from splitwood.data.targets import MOST_CLASSES
+from splitwood.interop.foreign import (
+    MOST_COLUMNS,
+    NO_CHILD,
+    ForeignModel,
+    ForeignTree,
+    codes_as_categories,
+    given_by_position,
+    last_double_within,
+    refusal,
+)
+from splitwood.model.ensemble import Link
+from splitwood.model.validation import require
+from splitwood.notices import Option
+from splitwood.wording import listed, quoted
+
+# Each objective's link, and Splitwood's name for its loss.
+_OBJECTIVES: dict[str, tuple[Link, str]] = {
+    "reg:squarederror": ("identity", "squared_error"),
+    "reg:absoluteerror": ("identity", "absolute_error"),
+    "reg:quantileerror": ("identity", "quantile"),
+    **{
+        name: ("identity", name)
+        for name in ("reg:squaredlogerror", "reg:pseudohubererror", "binary:logitraw")
+    },
+    **{name: ("identity", name) for name in ("rank:pairwise", "rank:ndcg", "rank:map")},
+    "count:poisson": ("exp", "poisson"),
+    "reg:gamma": ("exp", "gamma"),
+    "reg:tweedie": ("exp", "tweedie"),
+    **{name: ("exp", name) for name in ("survival:cox", "survival:aft")},
+    **dict.fromkeys(("binary:logistic", "reg:logistic"), ("logistic", "log_loss")),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), ("softmax", "log_loss")),
+}
+
+
+def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+    """Read a Booster or one of XGBoost's scikit-learn estimators."""
+    if not hasattr(model, "get_booster"):
+        return read_json(json.loads(model.save_raw("json")), categories)
+    role = "classifier" if hasattr(model, "predict_proba") else "regressor"
+    found = read_json(json.loads(model.get_booster().save_raw("json")), categories, role)
+    if model.missing is None or math.isnan(model.missing):
+        return found
+    # The categories of a frame are looked up before this applies.
+    is_number = [
+        all(code == label for code, label in found.categories.get(at, {}).items())
+        for at in range(found.n_features)
+    ]
+    return replace(found, missing_numbers=dict.fromkeys(np.flatnonzero(is_number).tolist(), model.missing))
+
+
+def read_json(
+    saved: Mapping[str, Any], given: Mapping[Any, Sequence[Any]], role: str | None = None
+) -> ForeignModel:
+    """Read a saved model. `role` is that of the estimator that held it, if the model doesn't say."""
+    learner = saved["learner"]
+    booster, sizes, attributes = (
+        learner["gradient_booster"],
+        learner["learner_model_param"],
+        learner["attributes"],
+    )
+    if booster["name"] == "gblinear":
+        raise refusal("a linear booster (gblinear)", "It has no trees.")
+    if "scikit_learn" in attributes:
+        role = role or json.loads(attributes["scikit_learn"]).get("_estimator_type")
+    n_targets, width = int(sizes.get("num_target", 1)), int(sizes["num_feature"])
+    scores = max(int(sizes["num_class"]), n_targets)
+    require(0 < width <= MOST_COLUMNS and 0 < scores <= MOST_CLASSES, "its size is out of range")
+    link, loss, settings = _objective(learner["objective"], role, n_targets)
+    shape = (1, scores) if link == "softmax" else (scores, 1)
+
+    model = booster.get("gbtree", booster)["model"]
+    count, per_round = (
+        len(model["trees"]),
+        scores * int(model["gbtree_model_param"].get("num_parallel_tree", 1)),
+    )
+    require(count == int(model["gbtree_model_param"]["num_trees"]), "it lacks a tree")
+    round_ends = np.array(model.get("iteration_indptr", range(0, count + 1, per_round))[1:], np.int64)
+    # The estimators stop at the best round, and a Booster doesn't.
+    if role and "best_iteration" in attributes:
+        round_ends = round_ends[: int(attributes["best_iteration"]) + 1]
+        count = int(round_ends[-1])
+    weights = _singles(booster.get("weight_drop", [1] * count)[:count])
+    trees = [_tree(tree, weight, shape) for tree, weight in zip(model["trees"][:count], weights, strict=True)]
+    has_vector_leaves = bool(trees) and trees[0].values[0].size > 1
+    names = learner.get("feature_names") or None
+    return ForeignModel(
+        library="XGBoost",
+        method="boosting",
+        criterion=loss,
+        parameters=settings,
+        trees=trees,
+        n_features=width,
+        names=names,
+        precision="single",
+        n_targets=n_targets,
+        classes=[np.arange(max(scores, 2))] if link in ("logistic", "softmax") else None,
+        combine="sum",
+        link=link,
+        start=np.broadcast_to(_start(sizes["base_score"], link), scores).copy(),
+        tree_scores=None
+        if scores == 1 or has_vector_leaves
+        else np.array(model["tree_info"][:count], np.int32),
+        round_ends=round_ends,
+        categories=_categories(model.get("cats", {}).get("enc", []), trees, names, width, given),
+        listed_go_left=False,
+        new_is_missing=False,
+        unstored_is_missing=True,
+    )
+
+
+def _singles(numbers: Any) -> Floats:
+    """Return the float32 numbers that XGBoost wrote in their shortest spellings."""
+    return np.array(numbers, np.float32).astype(float)
+
+
+def _objective(
+    objective: Mapping[str, Any], role: str | None, n_targets: int
+) -> tuple[Link, str, dict[str, float]]:
+    """Return the link, the name of the loss, and the loss's parameters."""
+    name = objective["name"]
+    if name not in _OBJECTIVES:
+        raise refusal(f"a model with the objective {quoted(name)}", "It has no such link.")
+    link, loss = _OBJECTIVES[name]
+    if role and (role == "classifier") != (loss == "log_loss"):
+        raise refusal(
+            f"a {role} with the objective {quoted(name)}", "Import its Booster, from get_booster()."
+        )
+    if loss == "log_loss" and n_targets > 1:
+        raise refusal("a multi-label classifier", "Its boosters predict one target with classes.")
+    if loss == "tweedie":
+        return link, loss, {"power": float(objective["tweedie_regression_param"]["tweedie_variance_power"])}
+    if loss == "quantile" and n_targets == 1:
+        text = objective["quantile_loss_param"]["quantile_alpha"]
+        return link, loss, {"quantile": round(float(text.strip("[]()")), 7)}
+    return link, name if loss == "quantile" else loss, {}
+
+
+def _start(base_score: str, link: Link) -> Floats:
+    """Return the raw scores before any tree. XGBoost keeps them as predictions, except under the softmax."""
+    base = _singles(base_score.strip("[]").split(","))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.log(base / (1 - base)) if link == "logistic" else np.log(base) if link == "exp" else base
+
+
+def _tree(tree: Mapping[str, Any], weight: float, shape: tuple[int, int]) -> ForeignTree:
+    left, right = (np.array(tree[key], np.int64) for key in ("left_children", "right_children"))
+    conditions = _singles(tree["split_conditions"])
+    if int(tree["tree_param"].get("size_leaf_vector", 1)) <= 1:
+        values = conditions.reshape(-1, 1, 1)
+    elif "leaf_weights" in tree:  # a leaf's right child is its place among them
+        values = _singles(tree["leaf_weights"]).reshape(-1, *shape)[np.where(left == NO_CHILD, right, 0)]
+    else:
+        raise refusal(
+            "multi_output_tree from before XGBoost 3.2", "Those models don't record their nodes' sizes."
+        )
+    spans = (tree.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes"))
+    sets = {
+        int(node): np.array(tree["categories"][first : first + size], np.int64)
+        for node, first, size in zip(*spans, strict=True)
+    }
+    is_categorical = np.array(tree.get("split_type", [0] * len(left))) == 1
+    require(
+        np.isin(np.flatnonzero(is_categorical & (left != NO_CHILD)), list(sets)),
+        "a split lacks its categories",
+    )
+    hessians = _singles(tree["sum_hessian"])
+    return ForeignTree(
+        left,
+        right,
+        np.array(tree["split_indices"], np.int64),
+        last_double_within(conditions, inclusive=False),
+        np.array(tree["default_left"], bool),
+        hessians,
+        hessians,
+        values * weight,
+        _singles(tree["loss_changes"]),
+        sets,
+    )
+
+
+def _categories(
+    stored: Sequence[Mapping[str, Any]],
+    trees: Sequence[ForeignTree],
+    names: Sequence[str] | None,
+    width: int,
+    given: Mapping[Any, Sequence[Any]],
+) -> dict[int, Mapping[int, Any]]:
+    """Return each code's category, by column. Those that are `given` overrule the model's."""
+    used = codes_as_categories(trees)
+    found: dict[int, Mapping[int, Any]] = {}
+    for feature, encoded in enumerate(stored):
+        if labels := _labels(encoded):
+            found[feature] = dict(enumerate(labels))
+    found |= given_by_position(given, names, width, {at: max(own, default=0) for at, own in used.items()})
+    # Without names the model came from an array, which held the codes themselves.
+    if names and (unknown := sorted(used.keys() - found.keys())):
+        columns = listed([quoted(names[at]) for at in unknown])
+        raise refusal(
+            f"this model as it is, since it lacks the categories of {columns}",
+            "XGBoost keeps them only from version 3.1, and garbles any that aren't ASCII. Give them with ",
+            Option("categories"),
+            ", in the order of their codes.",
+        )
+    return {**used, **found}
+
+
+def _labels(encoded: Mapping[str, Any]) -> list[Any]:
+    """Return a column's categories, or none if they can't be trusted.
+
+    XGBoost 3.2 counts a text's characters but stores its bytes, so the texts after an accent are cut wrongly.
+    """
+    values = encoded["values"]
+    if "offsets" not in encoded:
+        return list(values)
+    if not all(0 <= byte < 128 for byte in values):
+        return []
+    text = bytes(values).decode()
+    return [text[begin:end] for begin, end in pairwise(encoded["offsets"])]
