@@ -10,7 +10,7 @@ import numpy as np
 from splitwood.arrays import Floats
 from splitwood.data.schema import CategoryType, Column
 from splitwood.data.spelled import MISSING_WORDS, SPREADSHEET_ERRORS, is_missing_text
-from splitwood.data.spelled_numbers import number_or_text
+from splitwood.data.spelled_numbers import number_or_text, spelled_number
 from splitwood.data.synonyms import NO, YES, in_single_precision, number_text
 from splitwood.wording import quoted
 
@@ -84,6 +84,13 @@ def refuse_misread(column: Column, new_values: Sequence[Any]) -> None:
             "Spell them as in training."
         )
     elif column.category_type == "number":
+        # An imported model may know only the codes that stood for text, so every word would pass for new.
+        words = [one for one in new_values if isinstance(one, str) and spelled_number(one) is None]
+        if column.precision and words:
+            raise ValueError(
+                f"Column {name} holds numbers as its categories, but is now given {quoted(words[0])}. "
+                "If they are codes, import the model with the categories that they stand for."
+            )
         fractions = [value for value in new_values if isinstance(value, float) and not value.is_integer()]
         for value, single in zip(fractions, in_single_precision(fractions), strict=True):
             if (category := column.by_single_precision.get(single)) and single in (value, float(category)):

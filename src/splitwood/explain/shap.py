@@ -81,7 +81,8 @@ class ShapValues:
         import shap
 
         schema, features = self._model.schema, self._model.used_features
-        data = np.full(self.values.shape[:2], np.nan)
+        # A column that the model doesn't test may be absent. The plots warn of one that is all NaN.
+        data = np.zeros(self.values.shape[:2])
         shown = np.full(data.shape, "", dtype=object)
         for feature, cells in zip(features, encode(schema, self._table, features), strict=True):
             data[:, feature] = cells

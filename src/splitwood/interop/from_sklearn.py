@@ -54,7 +54,7 @@ def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignM
         raise refusal(f"a {type(model).__name__}", advice)
     check_is_fitted(model)
     if isinstance(model, _TREES):
-        found = _outline(model, "cart", _criterion(model), [_tree(model.tree)])
+        found = _outline(model, "cart", _criterion(model), [_tree(model.tree_)])
     elif isinstance(model, _BOOSTERS):
         found = _booster(model)
     else:
@@ -103,7 +103,7 @@ def _forest(model: Any, method: str) -> ForeignModel:
     members = model.estimators_
     if not isinstance(members[0], _TREES):
         raise refusal(f"a {type(model).__name__} of {type(members[0]).__name__}", "It takes one of trees.")
-    trees = [_tree(member.tree) for member in members]
+    trees = [_tree(member.tree_) for member in members]
     if method == "bagging":  # each tree numbers only its own columns
         pairs = zip(trees, model.estimators_features_, strict=True)
         trees = [own._replace(feature=features[np.maximum(own.feature, 0)]) for own, features in pairs]
@@ -147,7 +147,7 @@ def _booster(model: Any) -> ForeignModel:
         start = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
     trees = []
     for member in model.estimators_.flat:
-        own = _tree(member.tree)
+        own = _tree(member.tree_)
         totals = own.losses * own.weights
         gains = totals - totals[own.left] - totals[own.right]
         trees.append(own._replace(values=own.values * model.learning_rate, losses=gains))

@@ -1,0 +1,307 @@
+"""What an imported model can do, the names that it is given, and what is refused."""
+
+import json
+import pickle
+
+import joblib
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn import ensemble, linear_model, pipeline, tree
+
+import splitwood as sw
+from splitwood.interop.foreign import last_double_within
+from targets import RUNNERS, check
+
+LIGHT = {"n_estimators": 5, "verbose": -1, "min_data_per_group": 5, "n_jobs": 1}
+EXTREME = {"n_estimators": 5, "enable_categorical": True, "n_jobs": 1}
+
+
+@pytest.fixture
+def table(penguins):
+    X, y = penguins
+    return X.astype({"island": "category", "sex": "category"}), np.unique(y, return_inverse=True)[1]
+
+
+@pytest.fixture(params=["lightgbm", "xgboost", "scikit-learn"])
+def peer(request, table):
+    return {
+        "lightgbm": lightgbm.LGBMClassifier(**LIGHT),
+        "xgboost": xgboost.XGBClassifier(**EXTREME),
+        "scikit-learn": ensemble.HistGradientBoostingClassifier(max_iter=5),
+    }[request.param].fit(*table)
+
+
+@pytest.mark.parametrize("inclusive", [False, True])
+def test_a_moved_threshold_is_the_last_double_that_float32_lets_through(inclusive):
+    rng = np.random.default_rng(0)
+    limits = np.r_[rng.normal(size=2000) * 10.0 ** rng.integers(-44, 37, 2000), -1, 0, 1, 2**24]
+    limits = np.r_[limits, limits.astype(np.float32)]
+    found, passes = last_double_within(limits, inclusive), np.less_equal if inclusive else np.less
+    assert passes(found.astype(np.float32), limits).all()
+    assert not passes(np.nextafter(found, np.inf).astype(np.float32), limits).any()
+
+
+@pytest.mark.parametrize("target", RUNNERS)
+def test_exports(target, peer, table):
+    X = table[0].astype({"island": object, "sex": object})
+    X.loc[::9, "island"] = "Elsewhere"
+    check(target, sw.import_model(peer), X)
+
+
+def test_shap_values_are_the_library_s_own(table):
+    X, y = table
+    light, extreme = lightgbm.LGBMClassifier(**LIGHT).fit(X, y), xgboost.XGBClassifier(**EXTREME).fit(X, y)
+    for peer, wanted in [
+        (light, light.predict(X, pred_contrib=True).reshape(len(X), 3, -1)),
+        (
+            extreme,
+            extreme.get_booster().predict(xgboost.DMatrix(X, enable_categorical=True), pred_contribs=True),
+        ),
+    ]:
+        found = sw.shap_values(sw.import_model(peer), X)
+        np.testing.assert_allclose(found.values.swapaxes(1, 2), wanted[:, :, :-1], atol=1e-5)
+        np.testing.assert_allclose(found.base_values, wanted[:, :, -1], atol=1e-5)
+
+
+def test_it_is_shown_scored_and_reported(peer, table):
+    X, y = table
+    model = pickle.loads(pickle.dumps(sw.import_model(peer)))
+    assert model.score(X, y) == peer.score(X, y) == sw.evaluate(model, X, y)["accuracy"]
+    assert "step for 1" in sw.export_text(model, tree=1)
+    assert f"Gradient boosting from {model.origin}" in sw.export_html(model, X, y)
+    assert model.apply(X).shape == (len(X), 15)
+
+
+def test_thresholds_are_shown_in_the_library_s_precision():
+    X, y = [[-1, 0.1], [1, 0.1], [1, 0.2]] * 30, [0, 5, 6] * 30
+    texts = [
+        sw.export_text(sw.import_model(peer.fit(X, y)), tree=0)
+        for peer in (
+            lightgbm.LGBMRegressor(**LIGHT),
+            xgboost.XGBRegressor(n_estimators=1),
+            tree.DecisionTreeRegressor(),
+        )
+    ]
+    for text, first, second in zip(
+        texts, ["0", "0.99999994", "0"], ["0.15", "0.19999999", "0.14999999"], strict=True
+    ):
+        assert f"x0 <= {first} " in text
+        assert f"x1 <= {second} " in text
+
+
+def test_an_imported_tree_is_pruned_and_edited(penguins):
+    X, y = penguins[0].select_dtypes("number"), penguins[1]
+    model = sw.import_model(tree.DecisionTreeClassifier(random_state=0).fit(X, y))
+    assert sw.prune(model, "cost_complexity", max_leaf_nodes=3).get_n_leaves() == 3
+    assert (sw.TreeEditor(X, y, start=model).model.predict(X) == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "peer",
+    [lightgbm.LGBMClassifier(**LIGHT), xgboost.XGBClassifier(**EXTREME), ensemble.RandomForestClassifier(3)],
+)
+def test_labels_in_any_order(peer, classes, table):
+    X, y = table[0].select_dtypes("number"), table[1] % classes
+    labels = ["c", "a", "b"][:classes]
+    model = sw.import_model(peer.fit(X, y), classes=labels)
+    assert model.classes_.tolist() == sorted(labels)
+    np.testing.assert_allclose(
+        model.predict_proba(X), peer.predict_proba(X)[:, np.argsort(labels)], atol=1e-6
+    )
+
+
+def test_the_best_round_counts_where_the_library_heeds_it(table, tmp_path):
+    X, y = table[0], np.random.default_rng(0).normal(size=len(table[1]))
+    held_out = [(X[::2], y[::2])]
+    extreme = xgboost.XGBRegressor(n_estimators=50, early_stopping_rounds=5, enable_categorical=True)
+    extreme.fit(X[1::2], y[1::2], eval_set=held_out, verbose=False).save_model(tmp_path / "model.json")
+    light = lightgbm.train(
+        {"verbose": -1},
+        lightgbm.Dataset(X[1::2], y[1::2]),
+        valid_sets=[lightgbm.Dataset(*held_out[0])],
+        callbacks=[lightgbm.early_stopping(5, verbose=False)],
+        keep_training_booster=True,
+    )
+    booster = extreme.get_booster()
+    for given, wanted in [
+        (extreme, extreme.predict(X)),
+        (tmp_path / "model.json", extreme.predict(X)),
+        (booster, booster.inplace_predict(X)),
+        (light, light.predict(X)),
+    ]:
+        np.testing.assert_allclose(sw.import_model(given).predict(X), wanted, atol=1e-6)
+    assert sw.import_model(extreme).tree_count < sw.import_model(booster).tree_count
+
+
+def test_categories_that_xgboost_lost_are_asked_for(table):
+    X, y = table
+    X = X.assign(island=X.island.cat.rename_categories({"Biscoe": "Biscoé"}))
+    peer = xgboost.XGBClassifier(**EXTREME).fit(X, y)
+    with pytest.raises(ValueError, match="lacks the categories of 'island'"):
+        sw.import_model(peer)
+    model = sw.import_model(peer, categories={"island": X.island.cat.categories})
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-6)
+
+
+def test_an_ordered_column_that_could_be_either_of_two_is_asked_for():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=(300, 2))
+    X = pd.DataFrame({"count": codes[:, 0], "size": pd.Categorical.from_codes(codes[:, 1], [5, 7, 9], True)})
+    peer = lightgbm.LGBMRegressor(**LIGHT).fit(X, codes @ [1, 2])
+    with pytest.raises(ValueError, match="which columns held pandas categories"):
+        sw.import_model(peer)
+    np.testing.assert_allclose(
+        sw.import_model(peer, categories={"size": [5, 7, 9]}).predict(X), peer.predict(X)
+    )
+
+
+def test_a_column_of_codes_takes_its_categories(table):
+    X, y = table
+    coded = X.assign(island=X.island.cat.codes).drop(columns="sex")
+    peer = ensemble.RandomForestClassifier(5, random_state=0).fit(coded, y)
+    model = sw.import_model(peer, categories={"island": X.island.cat.categories})
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(coded))
+
+
+def test_text_is_refused_where_the_model_knows_only_codes(table):
+    X, y = table
+    coded = X.assign(island=X.island.cat.codes)[["island"]]
+    model = sw.import_model(lightgbm.LGBMClassifier(**LIGHT).fit(coded, y, categorical_feature=["island"]))
+    with pytest.raises(ValueError, match="'island' holds numbers"):
+        model.predict(X)
+
+
+def squared(y, raw):
+    return raw - y, np.ones_like(raw)
+
+
+@pytest.mark.parametrize(
+    ("peer", "message"),
+    [
+        (lightgbm.LGBMRegressor(linear_tree=True, **LIGHT), "linear leaves"),
+        (lightgbm.LGBMRegressor(objective=squared, **LIGHT), "custom objective"),
+        (lightgbm.LGBMRegressor(reg_sqrt=True, **LIGHT), "reg_sqrt"),
+        (lightgbm.LGBMRegressor(objective="cross_entropy", **LIGHT), "cross_entropy"),
+        (lightgbm.LGBMClassifier(objective="multiclassova", num_class=2, **LIGHT), "multiclassova"),
+        (xgboost.XGBRegressor(n_estimators=2, booster="gblinear"), "gblinear"),
+        (xgboost.XGBRegressor(n_estimators=2, objective="reg:logistic"), "reg:logistic"),
+        (xgboost.XGBClassifier(n_estimators=2, objective="binary:hinge"), "binary:hinge"),
+        (ensemble.GradientBoostingRegressor(n_estimators=2, init=linear_model.Ridge()), "init is a Ridge"),
+        (ensemble.BaggingRegressor(linear_model.Ridge()), "of Ridge"),
+        (pipeline.make_pipeline(tree.DecisionTreeRegressor()), "last step"),
+        (linear_model.Ridge(), "can't import a Ridge"),
+    ],
+)
+def test_what_can_t_be_carried_over_is_refused_by_name(peer, message):
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    with pytest.raises(ValueError, match=message):
+        sw.import_model(peer.fit(X, (X[:, 0] > 0) * 1))
+
+
+def test_a_category_of_empty_text_is_refused_until_it_has_a_name():
+    X = pd.DataFrame({"plan": pd.Categorical(["", "a", "b"] * 50)})
+    peer = lightgbm.LGBMRegressor(**LIGHT).fit(X, [9, 0, 1] * 50)
+    with pytest.raises(ValueError, match="the category '' of 'plan'"):
+        sw.import_model(peer)
+    model = sw.import_model(peer, categories={"plan": ["none", "a", "b"]})
+    assert model.predict({"plan": "none"}) == pytest.approx(peer.predict(X[:1]))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": ["a", "b"]}, "3 different labels"),
+        ({"classes": "abc"}, "needs a list"),
+        ({"names": ["a"] * 7}, "7 different names"),
+        ({"categories": {"islnd": ["a"]}}, "Did you mean 'island'"),
+        ({"categories": {"island": ["a"]}}, "needs at least"),
+    ],
+)
+def test_wrong_names(options, message, peer):
+    with pytest.raises((ValueError, TypeError), match=message):
+        sw.import_model(peer, **options)
+
+
+class Trap:
+    def __reduce__(self):
+        return pytest.fail, ("The pickle was opened.",)
+
+
+def test_other_files_are_named(table, tmp_path):
+    path, booster = tmp_path / "model.txt", xgboost.XGBClassifier(**EXTREME).fit(*table).get_booster()
+    for write, message in [
+        (lambda: path.write_bytes(pickle.dumps(Trap())), "a pickle"),
+        (lambda: path.write_bytes(pickle.dumps(Trap(), 0)), "a pickle"),
+        (lambda: joblib.dump(Trap(), path, compress=3), "a pickle"),
+        (lambda: path.write_bytes(booster.save_raw("ubj")), "binary format"),
+        (lambda: booster.dump_model(path), "XGBoost's dump"),
+        (lambda: booster.dump_model(path, dump_format="json"), "XGBoost's dump"),
+        (lambda: sw.save(sw.import_model(booster), path), "Splitwood model already"),
+        (lambda: path.write_text("x,y\n1,2\n"), "neither"),
+        (lambda: path.write_text(""), "neither"),
+        (lambda: path.write_text("[" * 100_000), "nested too deeply"),
+    ]:
+        write()
+        with pytest.raises(ValueError, match=message):
+            sw.import_model(path)
+
+
+@pytest.fixture(params=["text", "dump", "xgboost"])
+def content(request, table):
+    if request.param == "xgboost":
+        return bytes(xgboost.XGBClassifier(**EXTREME).fit(*table).get_booster().save_raw("json"))
+    booster = lightgbm.LGBMClassifier(**LIGHT).fit(*table).booster_
+    return (
+        booster.model_to_string() if request.param == "text" else json.dumps(booster.dump_model())
+    ).encode()
+
+
+def test_a_file_from_windows(content, table, tmp_path):
+    (tmp_path / "plain").write_bytes(content)
+    (tmp_path / "windows").write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
+    plain, windows = (
+        sw.import_model(tmp_path / name).predict_proba(table[0]) for name in ("plain", "windows")
+    )
+    assert (plain == windows).all()
+
+
+def test_a_file_that_is_cut_short(content, tmp_path):
+    for size in [*range(40, len(content) - 2, len(content) // 60), len(content) - 5]:
+        (tmp_path / "model").write_bytes(content[:size])
+        with pytest.raises(ValueError, match="damaged"):
+            sw.import_model(tmp_path / "model")
+
+
+def test_a_changed_byte_gives_a_working_model_or_a_message(content, table, tmp_path):
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(300):
+        changed = bytearray(content)
+        changed[rng.integers(len(content))] = rng.choice(list(b"0123456789-e ,\n\xff"))
+        (tmp_path / "model").write_bytes(changed)
+        try:
+            probabilities = sw.import_model(tmp_path / "model").predict_proba(table[0])
+        except ValueError:
+            refused += 1
+        else:
+            np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    assert 0 < refused < 300
+
+
+def test_the_command(cli, penguins, table):
+    X, y = table
+    peer = lightgbm.LGBMClassifier(**LIGHT).fit(X.rename(columns=lambda name: name.replace("_", " ")), y)
+    peer.booster_.save_model("model.txt")
+    penguins[0].assign(species=penguins[1]).to_csv("penguins.csv", index=False)
+    told = cli(
+        "import", "model.txt", "-o", "m", "--target", "species", "--classes", "Adelie, Chinstrap,Gentoo"
+    )
+    assert "Gradient boosting from LightGBM: 15 trees on 7 columns" in told.out
+    assert "Accuracy" in cli("evaluate", "m", "penguins.csv").out
+    predicted = cli("predict", "m", "penguins.csv").table
+    np.testing.assert_allclose(predicted.iloc[:, -3:], peer.predict_proba(X), atol=1e-6)
+    assert "--classes needs 3" in cli("import", "model.txt", "-o", "m", "--classes", "a", ok=False).err
+    assert "is an input" in cli("import", "model.txt", "-o", "model.txt", ok=False).err
