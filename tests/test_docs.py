@@ -1,5 +1,6 @@
 """The docs' examples run, and print what the docs say."""
 
+import inspect
 import re
 import shlex
 import shutil
@@ -7,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
+import splitwood as sw
 from samples import PENGUINS, ROOT
 from splitwood.methods import METHODS
 
@@ -52,3 +54,14 @@ def test_links(page):
 def test_the_picture_is_current(cli):
     cli("fit", PENGUINS, "--target", "species", "-o", "model")
     assert cli("export", "model", "--to", "svg").out == (ROOT / "docs/penguins.svg").read_text("utf-8")
+
+
+def test_the_migration_tables_name_what_exists():
+    kinds = [getattr(sw, name) for name in sw.__all__ if name.endswith(("Classifier", "Regressor"))]
+    known = {*sw.__all__, *(name for kind in kinds for name in dir(kind))}
+    known |= {
+        name for kind in kinds for call in (kind, kind.fit) for name in inspect.signature(call).parameters
+    }
+    ours = re.findall(r"\|([^|\n]*)\|$", (ROOT / "docs/migrating.md").read_text("utf-8"), re.MULTILINE)
+    assert len(named := {*re.findall(r"`(\w+)[^`]*`", " ".join(ours))}) > 40
+    assert named <= known
