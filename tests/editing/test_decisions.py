@@ -75,7 +75,7 @@ def test_a_typed_row_in_the_report(policy, browser, tmp_path):
 
 @pytest.mark.parametrize("decisions", [{0: 1}, {1: 2}, {1: 0.5}, {1: -1}])
 def test_a_wrong_decision_in_a_file_is_refused(policy, decisions, tmp_path):
-    tree = policy[0].tree_
+    tree = policy[0].tree
     wrong = np.array([decisions.get(node, np.nan) for node in range(tree.node_count)])
     sw.save(replace(policy[0], structure=replace(tree, decisions=wrong)), tmp_path / "model")
     with pytest.raises(ValueError, match="a leaf's decision is wrong"):

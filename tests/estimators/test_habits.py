@@ -19,7 +19,7 @@ PLAIN = {"n_estimators": 5, "early_stopping": False}
 
 def test_tree_reads_as_scikit_learn_s():
     ours, theirs = (
-        kind(max_depth=3).fit(X, NUMBER).tree_
+        kind(max_depth=3, min_samples_leaf=10).fit(X, NUMBER).tree_
         for kind in (sw.DecisionTreeRegressor, tree.DecisionTreeRegressor)
     )
     for name in "n_features", "n_outputs", "n_classes", "max_n_classes", "node_count", "max_depth":

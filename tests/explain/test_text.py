@@ -70,7 +70,7 @@ def test_ranked_categories_are_named():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"code": (codes := rng.integers(100, 500, 8000)).astype(str)})
     model = sw.GradientBoostingRegressor(n_estimators=1, max_depth=2, early_stopping=False)
-    tree = model.fit(X, rng.normal(size=500)[codes]).estimators_[0]
+    tree = model.fit(X, rng.normal(size=500)[codes]).model_.estimators_[0]
     assert tree.schema.columns[0].kind == "ordered"
     for export in sw.export_text, sw.export_rules, sw.export_svg, sw.export_dot:
         assert not re.search(r"(<=|≤|&gt;| >) \d|\(new\)", export(model, tree=0))

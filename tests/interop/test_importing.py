@@ -131,6 +131,7 @@ def test_the_best_round_counts_where_the_library_heeds_it(table, tmp_path):
         (extreme, extreme.predict(X)),
         (tmp_path / "model.json", extreme.predict(X)),
         (booster, booster.inplace_predict(X)),
+        (xgboost.Booster(model_file=tmp_path / "model.json"), booster.inplace_predict(X)),
         (light, light.predict(X)),
     ]:
         np.testing.assert_allclose(sw.import_model(given).predict(X), wanted, atol=1e-6)
@@ -165,6 +166,104 @@ def test_a_column_of_codes_takes_its_categories(table):
     peer = ensemble.RandomForestClassifier(5, random_state=0).fit(coded, y)
     model = sw.import_model(peer, categories={"island": X.island.cat.categories})
     np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(coded))
+
+
+@pytest.mark.parametrize("peer", [lightgbm.LGBMRegressor(**LIGHT), xgboost.XGBRegressor(**EXTREME)])
+def test_an_array_holds_codes_as_it_does_for_the_library(peer, table):
+    X, y = table[0][["island", "bill_length_mm"]], table[1]
+    codes = X.assign(island=X.island.cat.codes).to_numpy()
+    np.testing.assert_allclose(sw.import_model(peer.fit(X, y)).predict(codes), peer.predict(X), atol=1e-6)
+    numbered = X.assign(island=X.island.cat.rename_categories([2, 0, 1]))
+    with pytest.raises(ValueError, match="categories or their codes"):
+        sw.import_model(peer.fit(numbered, y)).predict(codes)
+
+
+@pytest.mark.parametrize("code", [-1, 2, np.nan])
+@pytest.mark.parametrize(
+    "peer", [lightgbm.LGBMRegressor(**LIGHT), xgboost.XGBRegressor(**EXTREME), tree.DecisionTreeRegressor()]
+)
+def test_the_code_of_a_missing_value(peer, code):
+    X = pd.DataFrame({"plan": ["a", "b", None, "b", "b", "a"] * 30})
+    coded = X.assign(plan=X.plan.map({"a": 0, "b": 1}).astype(float).fillna(code))
+    given = {-1: ["a", "b"], 2: {0: "a", 1: "b", 2: np.nan}}.get(code, {0: "a", 1: "b"})
+    model = sw.import_model(peer.fit(coded, [0, 3, 9, 3, 3, 0] * 30), categories={"plan": given})
+    for rows in X, coded:
+        np.testing.assert_allclose(model.predict(rows), peer.predict(coded), atol=1e-6)
+    with pytest.raises(ValueError, match="dict by code"):
+        sw.import_model(peer, categories={"plan": ["a", "b", np.nan]})
+
+
+@pytest.mark.parametrize("target", RUNNERS)
+@pytest.mark.parametrize(
+    "peer", [lightgbm.LGBMRegressor(**LIGHT), xgboost.XGBRegressor(**EXTREME), tree.ExtraTreeRegressor()]
+)
+def test_booleans_in_files_and_exports(peer, target, penguins, tmp_path):
+    X = pd.get_dummies(penguins[0][["island", "sex"]]).assign(share=np.linspace(0, 0.9, 344))
+    model = sw.import_model(peer.fit(X, penguins[1].str.len() + X.sex_male + X.share))
+    check(target, model, X.astype(float) if target == "onnx" else X)
+    X.to_csv(tmp_path / "table.csv", index=False)
+    found = model.predict(sw.read_table(tmp_path / "table.csv", like=model))
+    np.testing.assert_allclose(found, peer.predict(X), atol=1e-5)
+
+
+def test_lightgbm_rounds_an_array_of_integers():
+    X = 1_700_000_000 + np.random.default_rng(0).integers(3000, size=(500, 1))
+    peer = lightgbm.LGBMRegressor(**LIGHT).fit(X.astype(float), X[:, 0] % 1000)
+    for rows in X, X.astype(float):
+        np.testing.assert_allclose(sw.import_model(peer).predict(rows), peer.predict(rows))
+
+
+def test_an_offset(table):
+    X, y = table
+    offset = np.linspace(-1, 1, len(y))
+    light = lightgbm.LGBMRegressor(objective="poisson", **LIGHT).fit(X, y, init_score=offset)
+    extreme = xgboost.XGBRegressor(objective="count:poisson", **EXTREME).fit(X, y, base_margin=offset)
+    for peer, wanted in (
+        (light, light.predict(X) * np.exp(offset)),
+        (extreme, extreme.predict(X, base_margin=offset)),
+    ):
+        found = sw.import_model(peer, offset="log years").predict(X.assign(**{"log years": offset}))
+        np.testing.assert_allclose(found, wanted, rtol=1e-5)
+        with pytest.raises(ValueError, match="Import the model with offset"):
+            sw.import_model(peer).predict(X, offset=offset)
+
+
+def test_class_weights_are_not_taken_for_drift(penguins):
+    X, y = penguins[0].select_dtypes("number"), penguins[1] == "Chinstrap"
+    model = sw.import_model(tree.DecisionTreeClassifier(max_depth=2, class_weight="balanced").fit(X, y))
+    assert sum(segment.psi for segment in sw.gains_table(model, X, y)) < 1e-12
+
+
+def test_a_report_withholds_what_few_rows_have(table):
+    X, y = table[0], np.array(["first", "second", "third"], dtype=object)[table[1]]
+    y[0] = "Zygmunt"
+    assert "Zygmunt" not in sw.export_html(sw.import_model(lightgbm.LGBMClassifier(**LIGHT).fit(X, y)), X, y)
+    model = sw.import_model(xgboost.XGBClassifier(**EXTREME).fit(*table))
+    assert sw.export_text(model, tree=0).split()[0] == "cover"
+    with pytest.raises(ValueError, match="no counts of rows"):
+        sw.export_html(model, tree=0)
+
+
+def test_a_subclass_that_predicts_in_its_own_way_is_refused():
+    class OfLogarithms(tree.DecisionTreeRegressor):
+        def predict(self, X):
+            return np.exp(super().predict(X))
+
+    with pytest.raises(ValueError, match="a predict of its own"):
+        sw.import_model(OfLogarithms().fit([[0]], [0]))
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("split_indices", 2**32), ("left_children", 0), ("right_children", 1), ("categories_sizes", 10**6)],
+)
+def test_a_tree_that_makes_no_sense(key, value, table, tmp_path):
+    peer = xgboost.XGBRegressor(**EXTREME).fit(table[0][["island"]], table[1])
+    saved = json.loads(peer.get_booster().save_raw("json"))
+    saved["learner"]["gradient_booster"]["model"]["trees"][0][key][0] = value
+    (tmp_path / "model").write_text(json.dumps(saved))
+    with pytest.raises(ValueError, match="damaged"):
+        sw.import_model(tmp_path / "model")
 
 
 def test_text_is_refused_where_the_model_knows_only_codes(table):

@@ -90,6 +90,11 @@ TIMES = pd.DataFrame({"time": 1.7e9 + np.arange(344)})
         (sw.DecisionTreeClassifier(costs={"Adelie": 3}), lambda X: X[["year"]], "costs"),
         (sw.DecisionTreeClassifier(missing_values=[-9]), lambda X: X[["bill_length_mm"]], "mean missing"),
         (sw.DecisionTreeClassifier(prune=None), lambda X: TIMES.sample(frac=1, random_state=0), "float32"),
+        (
+            sw.DecisionTreeClassifier(prune=None),
+            lambda X: TIMES.sample(frac=1, random_state=0) / 1e3,
+            "float32",
+        ),
     ],
 )
 def test_what_scikit_learn_can_t_hold_is_refused(ours, table, message, penguins):

@@ -252,7 +252,7 @@ def test_the_most_repetitive_model_still_loads(path):
     certain = np.zeros_like(stump.tree_.value)
     certain[..., 0] = 1
     forest = sw.RandomForestClassifier(1, max_depth=1).fit(np.arange(2000)[:, None], np.arange(2000) % 1000)
-    trees = (replace(stump.tree_, observed=certain, value=certain),) * 1000
+    trees = (replace(stump.model_.tree, observed=certain, value=certain),) * 1000
     many = replace(forest.model_.structure, trees=trees, weights=np.ones(1000))
     sw.save(replace(forest.model_, structure=many), path)
     assert len(sw.load(path).trees) == 1000

@@ -23,7 +23,7 @@ class Stump(Learner):
     method = "stump"
 
     def train(self, dataset):
-        tree = Cart(task=self.task, max_depth=1, prune=None).fit(dataset).tree_
+        tree = Cart(task=self.task, max_depth=1, prune=None).fit(dataset).tree
         return Trained(self.make_model(tree, "mine", self.prepare(dataset), dataset.targets))
 
 

@@ -346,6 +346,7 @@ def export(
 @value("--classes", "A,B", "The labels of the classes 0, 1 and so on.")
 @value("--names", "A,B,C", "The columns' names, in order.")
 @repeated("--categories", "COLUMN=A,B,C", "A column's categories, in the order of their codes.")
+@value("--offset", "COLUMN", "The column of its init_score or base_margin, if it had one.")
 def importing(file: str, output: str, **given: Any) -> None:
     """Convert a model from LightGBM's or XGBoost's text or JSON file."""
     from splitwood.cli.importing import run

@@ -18,6 +18,7 @@ def run(
     classes: str | None,
     names: str | None,
     categories: Sequence[str],
+    offset: str | None,
 ) -> None:
     check_output(output, path)
     if unpaired := [text for text in categories if "=" not in text]:
@@ -28,7 +29,8 @@ def run(
         target=target,
         classes=None if classes is None else _labels(classes),
         names=None if names is None else _items(names),
-        categories={column.strip(): _labels(labels) for column, labels in pairs},
+        categories={column.strip(): _categories(labels) for column, labels in pairs},
+        offset=offset,
     )
     save(model, output)
     columns = counted(model.n_features_in_, "column")
@@ -49,6 +51,11 @@ def _labels(text: str) -> list[Any]:
     """Return the items as whole numbers if they all are, since a table would hold them so."""
     items = _items(text)
     return [*map(int, items)] if all(_is_plain_integer(item) for item in items) else items
+
+
+def _categories(text: str) -> Any:
+    """Return a list, or if an empty item marks the code of a missing value, a dict by code."""
+    return dict(enumerate(labels)) if "" in (labels := _labels(text)) else labels
 
 
 def _is_plain_integer(text: str) -> bool:

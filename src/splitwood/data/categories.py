@@ -84,9 +84,8 @@ def refuse_misread(column: Column, new_values: Sequence[Any]) -> None:
             "Spell them as in training."
         )
     elif column.category_type == "number":
-        # An imported model may know only the codes that stood for text, so every word would pass for new.
         words = [one for one in new_values if isinstance(one, str) and spelled_number(one) is None]
-        if column.precision and words:
+        if column.doubt == "codes" and words:
             raise ValueError(
                 f"Column {name} holds numbers as its categories, but is now given {quoted(words[0])}. "
                 "If they are codes, import the model with the categories that they stand for."

@@ -31,8 +31,9 @@ from splitwood.data.cells import (
 )
 from splitwood.data.derived_columns import Deriver
 from splitwood.data.numbers import first_padded_code, parse_numbers
+from splitwood.data.origins import as_named_by, as_read_by
 from splitwood.data.schema import Column, Kind, Schema, TextFormat
-from splitwood.data.source import Cells, Source, with_unstored_missing
+from splitwood.data.source import Cells, Source
 from splitwood.data.sparse import Encoded, SparseColumn
 from splitwood.data.spelled_numbers import CLOCK_UNIT, TIME_OF_DAY, spelled_number
 from splitwood.data.synonyms import in_single_precision, number_text
@@ -86,9 +87,7 @@ def encode(
         return derive(
             dict(zip(derive.sources, encode(schema, source, derive.sources, keep_sparse), strict=True))
         )
-    if source.stored and schema.unstored_is_missing:
-        source.check_size(len(features))
-        source = with_unstored_missing(source)
+    source = as_read_by(schema.origin, source, len(features))
     dense = (schema.columns[feature].kind != "number" or not keep_sparse for feature in features)
     source.check_size(sum(dense) if source.stored else 0)
     encoded: list[Encoded] = []
@@ -98,6 +97,11 @@ def encode(
             cells = source.column(position)
             if is_single_precision(cells):
                 refuse_rounded(column)
+            if column.doubt == "labels" and source.labels is None:
+                raise ValueError(
+                    f"An array doesn't say whether {quoted(column.name)} holds its categories or their "
+                    "codes. Pass a frame, with the categories."
+                )
             encoded.append(_encode_categories(column, *read_categories(cells)))
         elif keep_sparse and source.stored and column.kind == "number":
             encoded.append(_sparse_numbers(source.stored(position), column))
@@ -278,9 +282,8 @@ def match_columns(schema: Schema, source: Source, features: Sequence[int]) -> Se
     positions = {name: at for at, name in enumerate(names)}
     wanted = [schema.columns[feature].name for feature in features]
     if not positions.keys() >= {*wanted}:
-        # A model fitted from a file knows its header without stray spaces, and LightGBM writes a space as _.
-        known = {*schema.names}
-        others = {name.replace(" ", "_"): at for name, at in positions.items() if name not in known}
+        # A model fitted from a file knows its header without stray spaces.
+        others = {as_named_by(schema.origin, name): at for name, at in positions.items()}
         positions = others | {name.strip(): at for name, at in positions.items()} | positions
     if missing := [name for name in wanted if name not in positions]:
         spare = set(names) - set(schema.names)

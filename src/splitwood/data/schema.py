@@ -26,6 +26,11 @@ from splitwood.data.synonyms import (
 Kind = Literal["number", "date", "ordered", "category"]
 CategoryType = Literal["text", "number", "boolean"]
 Precision = Literal["single", "double"]
+# What another library's model leaves in doubt about a column:
+# - "codes": its categories are numbers, which may have stood for text;
+# - "labels": its categories look like numbers, but an array would hold their codes instead;
+# - "booleans": its numbers may have been False and True.
+Doubt = Literal["codes", "labels", "booleans"]
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,7 @@ class Column:
     derivation: Derivation | None = None  # how it is computed, if it isn't one of the table's own
     # In an imported model, the precision in which its library compares. Thresholds are shown in no more.
     precision: Precision | None = None
+    doubt: Doubt | None = None
 
     @property
     def traits(self) -> tuple[Any, ...]:
@@ -76,6 +82,7 @@ class Column:
             self.unseen_category,
             self.derivation,
             self.precision,
+            self.doubt,
         )
 
     @property
@@ -176,8 +183,8 @@ class Schema:
     columns: tuple[Column, ...]
     # Whether the names are the user's own. If not, later tables match by position.
     named: bool
-    # Whether the cells that a sparse matrix leaves out are missing, as they are to XGBoost, rather than 0.
-    unstored_is_missing: bool = False
+    # The library that the model was imported from, if any. `origins.py` has its rules for reading a table.
+    origin: str | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, since skops can't rebuild the core's `kinds`."""

@@ -257,20 +257,6 @@ def _open_sparse(matrix: Any) -> Source:
     return Source(rows, width, lambda at: stored(at).dense(), stored=stored, numbers=numbers)
 
 
-def with_unstored_missing(source: Source) -> Source:
-    """Return a sparse matrix's source with NaN in the cells that it leaves out."""
-
-    def column(at: int) -> Cells:
-        assert source.stored
-        stored = source.stored(at)
-        values = as_floats(stored.values)
-        cells = np.full(source.rows, np.nan, values.dtype)
-        cells[stored.rows] = values
-        return cells
-
-    return Source(source.rows, source.width, column)
-
-
 def as_floats(values: Array) -> Array:
     """Return numbers as float32 if that holds their type exactly, and else as float64."""
     return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)

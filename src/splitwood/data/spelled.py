@@ -4,6 +4,7 @@ This module, `spelled_numbers` and `spelled_dates` use only the standard library
 module carries their code.
 """
 
+TRUTH_DIGITS = {"false": "0", "true": "1"}
 SPREADSHEET_ERRORS = (
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!"),
     *("#NV", "#WERT!", "#VALEUR!", "#N/D", "#¡VALOR!", "#¡DIV/0!"),

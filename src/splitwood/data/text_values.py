@@ -13,7 +13,7 @@ from splitwood.data.notation import DECIMAL_DOUBT, cell_error, distinct_cells, s
 from splitwood.data.numbers import parse_plain
 from splitwood.data.schema import Column
 from splitwood.data.shapes import Shapes
-from splitwood.data.spelled import Unreadable
+from splitwood.data.spelled import TRUTH_DIGITS, Unreadable
 from splitwood.data.spelled_dates import read_date
 from splitwood.data.spelled_numbers import CLOCK_UNIT, spelled_number, value_of
 from splitwood.wording import quoted
@@ -89,6 +89,9 @@ def _expected_mark(column: Column) -> str:
 
 def _read_numbers(text: Any, column: Column) -> TextValues:
     text_format, mark = column.text_format, _expected_mark(column)
+    if column.doubt == "booleans":
+        for word, digit in TRUTH_DIGITS.items():
+            text = pc.replace_substring_regex(text, rf"(?i)^\s*{word}\s*$", digit)
     plain = parse_plain(text, text_format)
     if plain and (values := plain.readings.get(mark, plain.readings.get(None))) is not None:
         return TextValues(column, text, without_missing_numbers(values, column))

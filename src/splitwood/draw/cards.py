@@ -79,7 +79,7 @@ def make_cards(
         is_end = not unfolded[node]
         parent = int(places[tree.parent[node]])
         share = float(weights[node] / weights[0])
-        rows_text = counted(int(rows[node]), "row")
+        rows_text = counted(int(rows[node]), "row") if model.counts_rows else f"cover {amount}"
         details = [rows_text] if event and has_weights else []
         details += [f"exposure {amount}"] * has_exposure(model)
         details += summary.details

@@ -97,7 +97,7 @@ class AdaBoostClassifier(StagedClassifier, _AdaBoost):
         The class labels, sorted.
     n_classes_ : int
         The number of classes.
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.
@@ -201,7 +201,7 @@ class AdaBoostRegressor(Regressor, _AdaBoost):
 
     Attributes
     ----------
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.

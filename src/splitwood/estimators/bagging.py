@@ -93,7 +93,7 @@ class BaggingClassifier(Classifier, _Bagging):
         The class labels, sorted. With several targets, a list of such arrays.
     n_classes_ : int
         The number of classes. With several targets, an array of those numbers.
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.
@@ -228,7 +228,7 @@ class BaggingRegressor(_Bagging, BaggedRegressor):
 
     Attributes
     ----------
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.

@@ -146,7 +146,7 @@ class GradientBoostingClassifier(BoostingClassifier):
         The class labels, sorted.
     n_classes_ : int
         The number of classes.
-    estimators_ : list of DecisionTreeRegressor
+    estimators_ : tuple of DecisionTreeRegressor
         The fitted trees. Each predicts what it adds to all the raw scores, and `estimators_[i, k]` what tree
         i adds to score k. With more `effort`, a round has a tree for each booster of the blend.
     n_iter_, n_estimators_ : int
@@ -161,7 +161,7 @@ class GradientBoostingClassifier(BoostingClassifier):
     oob_scores_ : ndarray of shape (n_iter_,)
         The mean loss, after each round, of the rows that its sample left out. It exists only if `subsample`
         is a number below 1, and the loss is neither your own nor the exponential. Earlier trees saw those
-        rows, so it is optimistic. A warm start's earlier rounds have 0 if they had none.
+        rows, so it is optimistic. A round that left none out has 0.
     oob_improvement_ : ndarray of shape (n_iter_,)
         How much each round lowered the loss of those rows.
     oob_score_ : float
@@ -380,7 +380,7 @@ class GradientBoostingRegressor(BoostingRegressor):
 
     Attributes
     ----------
-    estimators_ : list of DecisionTreeRegressor
+    estimators_ : tuple of DecisionTreeRegressor
         The fitted trees. Each predicts what it adds to all the raw scores, and `estimators_[i, k]` what tree
         i adds to score k. With more `effort`, a round has a tree for each booster of the blend.
     n_iter_, n_estimators_ : int
@@ -395,7 +395,7 @@ class GradientBoostingRegressor(BoostingRegressor):
     oob_scores_ : ndarray of shape (n_iter_,)
         The mean loss, after each round, of the rows that its sample left out. It exists only if `subsample`
         is a number below 1, and the loss is neither your own nor the exponential. Earlier trees saw those
-        rows, so it is optimistic. A warm start's earlier rounds have 0 if they had none.
+        rows, so it is optimistic. A round that left none out has 0.
     oob_improvement_ : ndarray of shape (n_iter_,)
         How much each round lowered the loss of those rows.
     oob_score_ : float

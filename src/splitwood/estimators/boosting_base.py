@@ -17,7 +17,7 @@ from splitwood.model.intervals import USUAL_COVERAGE
 
 class _Boosting(StagedEnsemble):
     _method = "boosting"
-    _list_of_trees = BoostedTrees
+    _trees_type = BoostedTrees
 
     n_iter_: int
     train_loss_: Floats

@@ -18,11 +18,12 @@ from splitwood.model.fitted import margins
 class EnsembleEstimator(Estimator):
     """The base of the estimators that grow many trees."""
 
-    _list_of_trees: ClassVar[type[list[Any]]] = list
+    # A tuple, since changing a list of the trees wouldn't change the model.
+    _trees_type: ClassVar[type[tuple[Any, ...]]] = tuple
     # For each fit of a warm start, how many trees there were after it, and the learner of its own.
     _tree_learners: tuple[tuple[int, TreeLearner], ...] = ()
     _tree_seeds: Sequence[int] | None = None
-    _trees: list[Any] | None = None
+    _trees: tuple[Any, ...] | None = None
 
     def _keep(self, trained: Trained) -> Self:
         earlier = self._tree_learners if getattr(self, "warm_start", False) else ()
@@ -38,11 +39,11 @@ class EnsembleEstimator(Estimator):
         return self._tree_seeds
 
     @property
-    def estimators_(self) -> list[Any]:
+    def estimators_(self) -> tuple[Any, ...]:
         """The fitted trees, each as an estimator of its own that takes the same columns."""
         models = self._fitted_model().estimators_
         if self._trees is None:
-            self._trees = self._list_of_trees(fitted_trees(models, self._tree_learners, self._seeds()))
+            self._trees = self._trees_type(fitted_trees(models, self._tree_learners, self._seeds()))
         return self._trees
 
     def __len__(self) -> int:

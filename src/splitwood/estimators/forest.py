@@ -125,7 +125,7 @@ class RandomForestClassifier(Classifier, _Forest):
         The class labels, sorted. With several targets, a list of such arrays.
     n_classes_ : int
         The number of classes. With several targets, an array of those numbers.
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.
@@ -301,7 +301,7 @@ class RandomForestRegressor(BaggedRegressor, _Forest):
 
     Attributes
     ----------
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.
@@ -492,7 +492,7 @@ class ExtraTreesClassifier(Classifier, _Forest):
         The class labels, sorted. With several targets, a list of such arrays.
     n_classes_ : int
         The number of classes. With several targets, an array of those numbers.
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.
@@ -669,7 +669,7 @@ class ExtraTreesRegressor(BaggedRegressor, _Forest):
 
     Attributes
     ----------
-    estimators_ : list of estimators
+    estimators_ : tuple of estimators
         The fitted trees, which `len`, indexing and iteration reach too. Each takes all the columns.
     estimator_ : estimator
         An unfitted tree with the parameters that those were grown with.

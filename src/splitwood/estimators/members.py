@@ -31,7 +31,7 @@ def fitted_trees(
         begin = end
 
 
-class BoostedTrees(list[Any]):
+class BoostedTrees(tuple[Any, ...]):
     """A booster's trees. As in scikit-learn's array of them, `[tree, k]` is what one adds to score k."""
 
     @property

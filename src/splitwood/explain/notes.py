@@ -24,8 +24,9 @@ def unseen_note(model: Model) -> str:
     if tree.shares_missing:
         return "A missing value is shared among a split's branches, and an unlisted category stops there."
     is_by_weight = is_weighted(model) or model.class_factors is not None
+    usual = "rows" if model.counts_rows else "cover"
     heaviest = (
-        f"{'most' if tree.child_count.max() > 2 else 'more'} {weight_noun(model) if is_by_weight else 'rows'}"
+        f"{'most' if tree.child_count.max() > 2 else 'more'} {weight_noun(model) if is_by_weight else usual}"
     )
     surrogates = "its surrogates, then " * bool(tree.surrogates)
     ending = "stops there" if tree.stops else f"follows {surrogates}the branch with {heaviest}"
@@ -33,8 +34,8 @@ def unseen_note(model: Model) -> str:
     note = f"A missing value or a category that a split {unseen} {ending}."
     if model.origin:
         note = f"A missing value or a category that a split doesn't name {ending}."
-    if model.origin == "XGBoost":
-        note += " XGBoost keeps no counts of rows, so these are sums of hessians."
+    if not model.counts_rows:
+        note += " Cover is the sum of the rows' hessians, which XGBoost keeps in place of their number."
     columns = [model.schema.columns[feature] for feature in tree.tested_features()]
     if model.is_edited and any(column.unseen_category for column in columns):
         note += " But a branch that was made for any other category, with != or not in, takes new ones too."

@@ -22,7 +22,7 @@ def has_exposure(model: Model) -> bool:
 
 
 def size_noun(model: Model) -> str:
-    return "exposure" if has_exposure(model) else "rows"
+    return "exposure" if has_exposure(model) else "rows" if model.counts_rows else "cover"
 
 
 def weight_noun(model: Model) -> str:

@@ -70,6 +70,8 @@ def is_smoothed(model: Model) -> bool:
 
 def is_weighted(model: Model) -> bool:
     """Whether a tree's rows had weights, other than those of their classes."""
+    if not model.counts_rows:
+        return False
     tree = model.tree
     weights = model.training_statistics()[0]
     if tree.shares_missing:  # below the root, a shared row counts in part

@@ -108,7 +108,7 @@ def _tree_text(
 
     columns = []
     weights = number_texts(fitted.training_statistics()[0][shown])
-    if tree.shares_missing:  # a shared row counts in part
+    if tree.shares_missing or not fitted.counts_rows:  # a shared row counts in part
         columns.append(right([size_noun(fitted), *weights]))
     else:
         columns.append(right(["rows", *(f"{rows:,}" for rows in tree.n_node_samples[shown])]))

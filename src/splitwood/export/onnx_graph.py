@@ -52,6 +52,8 @@ class Trees:
         clashes = set((np.maximum(yes, no) - ~np.minimum(yes, no))[(yes < 0) != (no < 0)].tolist())
         fields = self._fields
         for place, column in enumerate(values.T):
+            if not column.any() and values.any():  # an imported booster's tree adds to only one class
+                continue
             first_node = len(fields["nodes_splits"])
             while (first_leaf := len(fields["leaf_weights"])) - first_node in clashes:
                 fields["leaf_weights"].append(0.0)  # a leaf that no row reaches

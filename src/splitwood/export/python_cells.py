@@ -29,6 +29,7 @@ def reading_options(column: Column) -> dict[str, Any]:
         "notation": text_format.notation,
         "unit": not is_date and text_format.unit,
         "clock": text_format.clock,
+        "takes_booleans": column.doubt == "booleans",
         "first_year": is_date and text_format.first_year,
         "has_zone": is_date and text_format.unit == "UTC",
     }

@@ -4,7 +4,7 @@ import datetime
 import math
 from typing import Any
 
-from splitwood.data.spelled import Unreadable, is_missing_text
+from splitwood.data.spelled import TRUTH_DIGITS, Unreadable, is_missing_text
 from splitwood.data.spelled_dates import read_date
 from splitwood.data.spelled_numbers import number_or_text, read_number
 
@@ -27,8 +27,11 @@ def _number(
     notation: str | None = None,
     unit: str = "",
     clock: str | None = None,
+    takes_booleans: bool = False,
 ) -> float | None:
     """Read a number or a duration. Return None if it is missing."""
+    if takes_booleans and isinstance(cell, str):
+        cell = TRUTH_DIGITS.get(cell.strip().lower(), cell)
     if is_missing_text(cell, missing_texts) if isinstance(cell, str) else _is_missing(cell):
         return None
     try:

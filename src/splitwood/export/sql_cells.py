@@ -2,7 +2,7 @@
 
 from splitwood.data.dates import ISO_DATE, looks_like_iso_date
 from splitwood.data.schema import Column
-from splitwood.data.spelled import missing_words
+from splitwood.data.spelled import TRUTH_DIGITS, missing_words
 from splitwood.data.spelled_dates import spelled_date
 from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.data.synonyms import NO, YES
@@ -24,6 +24,7 @@ def is_plain_number(column: Column) -> bool:
     return (
         column.kind == "number"
         and not column.missing_numbers
+        and column.doubt != "booleans"
         and column.text_format.unit not in (CLOCK_UNIT, "%")
     )
 
@@ -102,6 +103,9 @@ class _Cell:
     def _number(self) -> str:
         if self._column.has_categories:  # it keeps its type, since a double would round a long code
             return f"CASE WHEN NOT {self._dialect.is_nan(self._cell)} THEN {self._cell} END"
+        if self._column.doubt == "booleans":  # PostgreSQL casts a boolean to a double only through text
+            digits = (f"{self._is_among((word,))} THEN '{digit}'" for word, digit in TRUTH_DIGITS.items())
+            return f"nullif(CAST({_case(*digits, otherwise=self._text)} AS float8), CAST('NaN' AS float8))"
         if self._column.text_format.unit != CLOCK_UNIT:
             return f"nullif({self._cell} * {self._dialect.number(1.0)}, CAST('NaN' AS float8))"
         # An engine takes 59:30 for hours, and Parquet gives a duration as a count of some unit.
@@ -150,6 +154,7 @@ class _SQLiteCell(_Cell):
             is_grouped = f"typeof({cell}) = 'text' AND trim({cell}) GLOB '*.[0-9][0-9][0-9]'"
             refusals.append(f"{is_grouped} THEN {self._refusal('numbers rather than text', '')}")
         words = {"1": YES, "0": NO} if column.truths else {}
+        words |= {digit: (word,) for word, digit in TRUTH_DIGITS.items() if column.doubt == "booleans"}
         words |= {sign + self._dialect.infinity: texts for sign, texts in _INFINITIES.items()}
         number = f"CAST({cell} AS {'NUMERIC' if column.has_categories else 'REAL'})"
         return _case(

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitwood.arrays import Array, Floats, Integers
-from splitwood.data.categories import category_text, category_type
-from splitwood.data.schema import Column, Schema, TextFormat
+from splitwood.arrays import Floats, Integers
+from splitwood.data.schema import Column, Schema
 from splitwood.data.targets import Target
+from splitwood.interop.columns import Coding, branches_at, read_columns
 from splitwood.interop.foreign import NO_CHILD, ForeignModel, ForeignTree, refusal
 from splitwood.model.decision import TIE, Decision, first_best, usual_event
 from splitwood.model.ensemble import Ensemble
@@ -18,8 +17,6 @@ from splitwood.model.splits import NO_FEATURE, NOT_SEEN
 from splitwood.model.tree import Tree
 from splitwood.model.tree_arrays import separate
 from splitwood.model.validation import check_model, check_table, check_trees, require
-from splitwood.notices import Option
-from splitwood.wording import quoted
 
 # A node must weigh something, and LightGBM and XGBoost can leave one with nothing.
 _LEAST_WEIGHT = 1e-30
@@ -28,31 +25,17 @@ _MOST_LISTED_IN_FULL = 256
 _MOST_KEYS = 200_000_000
 
 
-class _Coding(NamedTuple):
-    """A column of categories, with the library's code for each but the last, which stands for new ones."""
-
-    column: Column
-    codes: Integers  # ascending
-    empty: int | None  # the code of empty text, if that is a category to the library
-
-
-def assemble(foreign: ForeignModel, target_name: str | None = None) -> Model:
+def assemble(foreign: ForeignModel, target_name: str | None = None, offset: str | None = None) -> Model:
     """Return the Model. A ValueError that isn't an InputError means that `foreign` makes no sense."""
     require(len(foreign.trees) > 0, "it has no trees")
-    names = foreign.names or [f"x{position}" for position in range(foreign.n_features)]
-    require(len(names) == foreign.n_features, "its columns' names don't add up")
-    columns = [
-        Column(name, text_format=_text_format(foreign, feature), precision=foreign.precision)
-        for feature, name in enumerate(names)
-    ]
-    codings = {feature: _coding(columns[feature], own) for feature, own in foreign.categories.items()}
-    columns = [codings[at].column if at in codings else column for at, column in enumerate(columns)]
-    schema = Schema(tuple(columns), foreign.names is not None, foreign.unstored_is_missing)
-    classes = foreign.classes or ()
-    targets = tuple(Target(target_name, own) for own in classes) or (Target(target_name),) * foreign.n_targets
+    nodes, owners = _end_to_end(foreign)
+    columns, codings = read_columns(foreign, nodes)
+    schema = Schema(columns, foreign.names is not None, foreign.library)
+    classes, target = foreign.classes or (), Target(target_name, offset=Column(offset) if offset else None)
+    targets = tuple(replace(target, classes=own) for own in classes) or (target,) * foreign.n_targets
     check_table(schema, targets)
 
-    joined, node_counts = _joined_trees(foreign, codings)
+    joined, node_counts = _joined_trees(foreign, nodes, owners, codings)
     check_trees(joined, node_counts, schema, () if foreign.is_booster else targets)
     trees = separate(joined, node_counts)
     structure: Tree | Ensemble = trees[0]
@@ -76,32 +59,24 @@ def assemble(foreign: ForeignModel, target_name: str | None = None) -> Model:
         float(trees[0].n_node_samples[0]),
         # Unless the labels say otherwise, the event is the second class, as it is to these libraries.
         decision=Decision(usual_event(classes[0], np.ones(2)) if len(classes) == 1 else None),
-        origin=foreign.library,
+        class_factors=_class_factors(trees[0]) if len(classes) == 1 and not foreign.combine else None,
     )
     check_model(model)
     return model
 
 
-def _text_format(foreign: ForeignModel, feature: int) -> TextFormat:
-    text = category_text(foreign.missing_numbers[feature]) if feature in foreign.missing_numbers else None
-    return TextFormat(missing=(text,) if text else ())
+def _class_factors(tree: Tree) -> Floats | None:
+    """Return each class's weight, if that is all that tells the nodes' weights from their rows."""
+    weights = tree.observed[:, 0] * tree.weighted_n_node_samples[:, None]
+    inverses, _, rank, _ = np.linalg.lstsq(weights, tree.n_node_samples)
+    is_exact = rank == len(inverses) and np.allclose(weights @ inverses, tree.n_node_samples, rtol=1e-9)
+    return 1 / inverses if is_exact and inverses.min() > 0 and not np.allclose(inverses, 1) else None
 
 
-def _coding(column: Column, labels: Mapping[int, Any]) -> _Coding:
-    texts = {code: text for code in sorted(labels) if (text := category_text(labels[code])) is not None}
-    held = category_type([labels[code] for code in texts])
-    column = replace(column, kind="category", categories=tuple(texts.values()), category_type=held)
-    new = column.unused_name("(new)")
-    return _Coding(
-        replace(column, categories=(*column.categories, new), unseen_category=new),
-        np.array(list(texts), np.int64),
-        next((code for code, label in labels.items() if label == ""), None),
-    )
-
-
-def _joined_trees(foreign: ForeignModel, codings: Mapping[int, _Coding]) -> tuple[Tree, Integers]:
+def _joined_trees(
+    foreign: ForeignModel, nodes: ForeignTree, owners: Integers, codings: Mapping[int, Coding]
+) -> tuple[Tree, Integers]:
     """Return all the trees end to end, each in level order, and the number of nodes in each."""
-    nodes, owners = _end_to_end(foreign)
     depths = _depths(nodes, owners)
     nodes = _with_subtree_sums(nodes, depths) if foreign.is_booster else nodes
     order = np.concatenate(depths)
@@ -117,7 +92,7 @@ def _joined_trees(foreign: ForeignModel, codings: Mapping[int, _Coding]) -> tupl
     keys, branches, key_count = [np.empty(0)], [np.empty(0, np.int32)], np.zeros(len(weights), np.int32)
     total = 0
     for node in order[has_keys[order]].tolist():
-        sides = _sides(foreign, nodes, node, codings[nodes.feature[node]])
+        sides, missing_branch[node] = branches_at(foreign, nodes, node, codings[nodes.feature[node]])
         is_listed = (sides != heaviest[node]) | (len(sides) <= _MOST_LISTED_IN_FULL)
         is_listed |= sides != sides[-1]
         is_listed[0] |= not is_listed.any()  # a split needs a key
@@ -141,7 +116,7 @@ def _joined_trees(foreign: ForeignModel, codings: Mapping[int, _Coding]) -> tupl
         key_branches=np.concatenate(branches),
         n_node_samples=np.clip(np.round(nodes.rows[order]), 1, np.iinfo(np.int32).max).astype(np.int32),
         weighted_n_node_samples=weights[order],
-        impurity=(nodes.losses / weights if foreign.is_booster else nodes.losses)[order],
+        impurity=(nodes.impurity_or_gain / weights if foreign.is_booster else nodes.impurity_or_gain)[order],
         observed=values,
         value=values,
     )
@@ -160,6 +135,7 @@ def _end_to_end(foreign: ForeignModel) -> tuple[ForeignTree, Integers]:
     is_leaf = left == NO_CHILD
     for child in left, right:
         require(is_leaf | ((child > 0) & (child < sizes[owners])), "a split's branch doesn't exist")
+    require(is_leaf | ((feature >= 0) & (feature < foreign.n_features)), "a split's column doesn't exist")
     require((rows >= 0) & np.isfinite(rows + weights), "a node's size isn't a number")
     sets: dict[int, Integers] = {}
     for root, tree in zip(roots.tolist(), foreign.trees, strict=True):
@@ -186,7 +162,10 @@ def _depths(nodes: ForeignTree, owners: Integers) -> list[Integers]:
 def _with_subtree_sums(nodes: ForeignTree, depths: list[Integers]) -> ForeignTree:
     """Give a booster's splits the size and mean value of their leaves, and the gain of their subtrees."""
     rows, weights = nodes.rows.astype(float), np.maximum(nodes.weights, _LEAST_WEIGHT)
-    values, gains = nodes.values.copy(), np.where(nodes.left == NO_CHILD, 0, np.maximum(nodes.losses, 0))
+    values, gains = (
+        nodes.values.copy(),
+        np.where(nodes.left == NO_CHILD, 0, np.maximum(nodes.impurity_or_gain, 0)),
+    )
     for level in reversed(depths):
         splits = level[nodes.left[level] != NO_CHILD]
         left, right = nodes.left[splits], nodes.right[splits]
@@ -194,28 +173,7 @@ def _with_subtree_sums(nodes: ForeignTree, depths: list[Integers]) -> ForeignTre
         gains[splits] += gains[left] + gains[right]
         share = (weights[left] / weights[splits])[:, None, None]
         values[splits] = share * values[left] + (1 - share) * values[right]
-    return nodes._replace(rows=rows, weights=weights, values=values, losses=gains)
-
-
-def _sides(foreign: ForeignModel, nodes: ForeignTree, node: int, coding: _Coding) -> Integers:
-    """Return the branch of each of a column's categories. A split may list codes, or compare them."""
-    listed, missing_goes_left = nodes.category_sets.get(node), nodes.missing_goes_left[node]
-
-    def go_left(codes: Integers) -> Array:
-        if listed is None:
-            return codes <= nodes.threshold[node]
-        return np.isin(codes, listed, kind="sort") == foreign.listed_go_left
-
-    if coding.empty is not None and go_left(np.array([coding.empty]))[0] != missing_goes_left:
-        raise refusal(
-            f"the category '' of {quoted(coding.column.name)}",
-            "Empty text is a missing value to it. Give the category a name, in the table and with ",
-            Option("categories"),
-            ".",
-        )
-    is_like_missing = foreign.new_is_missing or listed is None
-    new_goes_left = missing_goes_left if is_like_missing else not foreign.listed_go_left
-    return (~np.append(go_left(coding.codes), new_goes_left)).astype(np.int32)
+    return nodes._replace(rows=rows, weights=weights, values=values, impurity_or_gain=gains)
 
 
 def _untied(shares: Floats) -> Floats:

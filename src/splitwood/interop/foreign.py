@@ -11,12 +11,16 @@ from splitwood.data.categories import category_text
 from splitwood.data.encoding import find_column
 from splitwood.data.schema import Precision
 from splitwood.model.ensemble import Combine, Link
+from splitwood.model.public_tree import NO_CHILD as NO_CHILD
 from splitwood.notices import InputError, Option, Part
 from splitwood.wording import counted, quoted
 
 # A few bytes of a damaged file could declare more columns than memory holds.
-MOST_COLUMNS = 10_000_000
-NO_CHILD = -1
+MOST_COLUMNS = 2**21
+
+
+# The user's `categories`: by a column's name or position, the category of each code.
+GivenCategories = Mapping[Any, Mapping[int, Any]]
 
 
 class ForeignTree(NamedTuple):
@@ -30,7 +34,7 @@ class ForeignTree(NamedTuple):
     rows: Array
     weights: Floats
     values: Floats  # (n_nodes, n_outputs, n_classes or 1). Only the leaves' count in a booster.
-    losses: Floats  # each node's impurity; in a booster, the gain of its split
+    impurity_or_gain: Floats  # each node's impurity; in a booster, the gain of its split
     category_sets: Mapping[int, Integers] = {}  # by node, the codes that a split on categories lists
 
 
@@ -57,12 +61,12 @@ class ForeignModel:
     tree_scores: Integers | None = None
     round_ends: Integers | None = None
 
-    # By column, the category that each code stands for.
+    # By column, the category that each code stands for. None is a code that stood for a missing value.
     categories: Mapping[int, Mapping[int, Any]] = field(default_factory=dict)
     listed_go_left: bool = True  # whether a split's listed categories go left; the others go the other way
     new_is_missing: bool = True  # whether a new category goes as a missing value, or else as an unlisted one
     missing_numbers: Mapping[int, float] = field(default_factory=dict)  # by column, one that means missing
-    unstored_is_missing: bool = False  # as in Schema
+    arrays_hold_codes: bool = True  # whether a NumPy array has codes in place of the categories themselves
 
     @property
     def is_booster(self) -> bool:
@@ -105,7 +109,7 @@ def last_double_within(limits: Array, inclusive: bool) -> Floats:
 
 
 def given_by_position(
-    given: Mapping[Any, Sequence[Any]], names: Sequence[str] | None, width: int, highest: Mapping[int, int]
+    given: GivenCategories, names: Sequence[str] | None, width: int, highest: Mapping[int, int]
 ) -> dict[int, Mapping[int, Any]]:
     """Return the user's `categories` by column and code. `highest` is the last code that each must have."""
     found: dict[int, Mapping[int, Any]] = {}
@@ -114,12 +118,13 @@ def given_by_position(
             feature = find_column(key, names or [f"x{at}" for at in range(width)], "categories")
         except ValueError as error:
             raise InputError("bad_option", str(error)) from None
-        if len(labels) <= highest.get(feature, 0) or len({*map(category_text, labels)}) < len(labels):
+        texts = [text for text in map(category_text, labels.values()) if text is not None]
+        if max(labels, default=-1) < highest.get(feature, 0) or len(set(texts)) < len(texts):
             wanted = counted(highest.get(feature, 0) + 1, "category")
             raise InputError(
                 "bad_option",
                 Option("categories"),
                 f" needs at least {wanted} for {quoted(key)}: each once, in the order of their codes.",
             )
-        found[feature] = dict(enumerate(labels))
+        found[feature] = labels
     return found

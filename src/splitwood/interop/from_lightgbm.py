@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
-from splitwood.interop.foreign import NO_CHILD, ForeignModel, ForeignTree, refusal, set_bits
+from splitwood.data.origins import LIGHTGBM
+from splitwood.interop.foreign import NO_CHILD, ForeignModel, ForeignTree, GivenCategories, refusal, set_bits
 from splitwood.interop.pandas_categories import ColumnInfo, categories_by_column
 from splitwood.model.ensemble import Link
 from splitwood.model.validation import require
@@ -52,8 +53,10 @@ class _Tree(NamedTuple):
     category_sets: dict[int, Integers]
 
 
-def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+def read_object(model: Any, categories: GivenCategories) -> ForeignModel:
     """Read a Booster or one of LightGBM's scikit-learn estimators, up to its best round if it has one."""
+    if type(model).__name__ == "CVBooster":
+        raise refusal("a CVBooster", "Import one of its boosters.")
     booster = model.booster_ if hasattr(type(model), "booster_") else model
     found = read_text(booster.model_to_string(), categories)
     if booster is model:
@@ -67,12 +70,13 @@ def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignM
     return replace(found, classes=found.classes and [model.classes_])
 
 
-def read_text(text: str, categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+def read_text(text: str, categories: GivenCategories) -> ForeignModel:
     """Read what `save_model` writes. `categories` are the user's, by column."""
     body, end, rest = text.replace("\r\n", "\n").partition("\nend of trees")
     header, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
     # The categories come last, so a file that lacks its end could pass for a model without them.
-    require(bool(end) and (header["version"] == "v2" or "\nend of parameters" in rest), "it is cut short")
+    is_whole = re.search(r"\nend of parameters\s*(pandas_categorical:.*\s*)?\Z", rest)
+    require(bool(end and (is_whole or header["version"] == "v2")), "it is cut short")
     require(
         len(blocks) == len(header["tree_sizes"].split()) if "tree_sizes" in header else True,
         "it lacks a tree",
@@ -89,7 +93,7 @@ def read_text(text: str, categories: Mapping[Any, Sequence[Any]]) -> ForeignMode
     )
 
 
-def read_json(dump: Mapping[str, Any], categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+def read_json(dump: Mapping[str, Any], categories: GivenCategories) -> ForeignModel:
     """Read what `dump_model` returns."""
     names = dump["feature_names"]
     infos = [_json_info(dump["feature_infos"].get(name)) for name in names]
@@ -134,8 +138,10 @@ def _text_tree(fields: Mapping[str, str]) -> _Tree:
         require(
             bounds[-1] == len(words) and np.diff(bounds, prepend=0) >= 0, "a split's categories are wrong"
         )
+        require(
+            np.array_equal(np.sort(threshold[nodes]), range(len(nodes))), "a split's categories are wrong"
+        )
         for node, place in zip(nodes.tolist(), map(int, threshold[nodes]), strict=True):
-            require(place >= 0, "a split's categories are wrong")
             sets[node] = set_bits(words[bounds[place] : bounds[place + 1]])
     values = numbers("leaf_value", float)
     require(len(values) == int(fields["num_leaves"]), "a tree's lists differ in length")
@@ -199,7 +205,7 @@ def _model(
     trees: list[_Tree],
     parameters: Mapping[str, str],
     stored: list[list[Any]] | None,
-    given: Mapping[Any, Sequence[Any]],
+    given: GivenCategories,
 ) -> ForeignModel:
     link, loss, slope = _objective(header.get("objective") or "custom")
     scores, width = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
@@ -214,9 +220,17 @@ def _model(
     if loss in _LOSS_PARAMETERS:
         theirs, ours = _LOSS_PARAMETERS[loss]
         loss, settings = (loss, {ours: float(parameters[theirs])}) if parameters else (f"{loss} loss", {})
-    zero_is_missing = _columns_where_zero_is_missing(trees, names)
+    zero_is_missing, had_nan = (_columns_with(trees, kind) for kind in ("Zero", "NaN"))
+    if both := zero_is_missing & had_nan:
+        raise refusal(
+            f"a model in which 0 in {quoted(names[min(both)])} is missing to only some of the trees"
+        )
+    for feature in had_nan & categories.keys():  # so no code stood for its missing values
+        categories[feature] = {
+            code: own for code, own in categories[feature].items() if code >= 0 or own is not None
+        }
     return ForeignModel(
-        library="LightGBM",
+        library=LIGHTGBM,
         method="boosting",
         criterion=loss,
         parameters=settings,
@@ -279,16 +293,8 @@ def _converted(tree: _Tree, scale: float) -> ForeignTree:
     )
 
 
-def _columns_where_zero_is_missing(trees: list[_Tree], names: list[str]) -> set[int]:
-    features, types = (
-        np.concatenate(own) for own in ([t.feature for t in trees], [*map(_missing_types, trees)])
-    )
-    is_number = np.concatenate([tree.decision_type for tree in trees]) & _IS_CATEGORICAL == 0
-    zero, nan = (
-        {*features[is_number & (types == _MISSING_TYPES.index(one))].tolist()} for one in ("Zero", "NaN")
-    )
-    if both := zero & nan:
-        raise refusal(
-            f"a model in which 0 in {quoted(names[min(both)])} is missing to only some of the trees"
-        )
-    return zero
+def _columns_with(trees: list[_Tree], missing_type: str) -> set[int]:
+    """Return the columns that some split compares as numbers, with this of the _MISSING_TYPES."""
+    features = np.concatenate([tree.feature for tree in trees])
+    types = np.concatenate([tree.decision_type for tree in trees]) & ~_DEFAULT_IS_LEFT
+    return {*features[types == _MISSING_TYPES.index(missing_type) << 2].tolist()}

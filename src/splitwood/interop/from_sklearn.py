@@ -1,7 +1,6 @@
 """Reads scikit-learn's fitted trees, forests and boosters."""
 
 import warnings
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +11,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from splitwood.arrays import Floats
 from splitwood.criteria import find_criterion
+from splitwood.data.origins import SKLEARN
 from splitwood.interop.foreign import (
     NO_CHILD,
     ForeignModel,
     ForeignTree,
+    GivenCategories,
     given_by_position,
     last_double_within,
     refusal,
@@ -42,7 +43,7 @@ _LINKS: dict[str, tuple[Link, int]] = {
 }
 
 
-def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+def read_object(model: Any, categories: GivenCategories) -> ForeignModel:
     """Read a fitted estimator."""
     method = next((name for name, kinds in _FORESTS.items() if isinstance(model, kinds)), None)
     if not method and not isinstance(model, _TREES + _BOOSTERS + _HISTOGRAM_BOOSTERS):
@@ -67,7 +68,7 @@ def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignM
 def _outline(model: Any, method: str, criterion: str, trees: list[ForeignTree]) -> ForeignModel:
     classes = model.classes_ if is_classifier(model) else None
     return ForeignModel(
-        library="scikit-learn",
+        library=SKLEARN,
         method=method,
         criterion=criterion,
         trees=trees,
@@ -148,9 +149,9 @@ def _booster(model: Any) -> ForeignModel:
     trees = []
     for member in model.estimators_.flat:
         own = _tree(member.tree_)
-        totals = own.losses * own.weights
+        totals = own.impurity_or_gain * own.weights
         gains = totals - totals[own.left] - totals[own.right]
-        trees.append(own._replace(values=own.values * model.learning_rate, losses=gains))
+        trees.append(own._replace(values=own.values * model.learning_rate, impurity_or_gain=gains))
     return _as_booster(model, trees, start, getattr(model, "alpha", None))
 
 
@@ -183,7 +184,11 @@ def _histogram_booster(model: Any) -> ForeignModel:
     return replace(
         _as_booster(model, trees, model._baseline_prediction, getattr(model, "quantile", None)),
         precision="double",
+        arrays_hold_codes=False,
         categories={
-            at: dict(enumerate(own.tolist())) for at, own in zip(columns.tolist(), labels, strict=False)
+            at: {
+                code: label for code, label in enumerate(own.tolist()) if label is not None and label == label
+            }
+            for at, own in zip(columns.tolist(), labels, strict=False)
         },
     )

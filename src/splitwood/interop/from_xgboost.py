@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.data.origins import XGBOOST
 from splitwood.data.targets import MOST_CLASSES
 from splitwood.interop.foreign import (
     MOST_COLUMNS,
     NO_CHILD,
     ForeignModel,
     ForeignTree,
+    GivenCategories,
     codes_as_categories,
     given_by_position,
     last_double_within,
@@ -45,10 +47,12 @@ _OBJECTIVES: dict[str, tuple[Link, str]] = {
 }
 
 
-def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+def read_object(model: Any, categories: GivenCategories) -> ForeignModel:
     """Read a Booster or one of XGBoost's scikit-learn estimators."""
     if not hasattr(model, "get_booster"):
-        return read_json(json.loads(model.save_raw("json")), categories)
+        saved = json.loads(model.save_raw("json"))
+        saved["learner"]["attributes"].pop("scikit_learn", None)  # it may come from an estimator's file
+        return read_json(saved, categories)
     role = "classifier" if hasattr(model, "predict_proba") else "regressor"
     found = read_json(json.loads(model.get_booster().save_raw("json")), categories, role)
     if model.missing is None or math.isnan(model.missing):
@@ -61,9 +65,7 @@ def read_object(model: Any, categories: Mapping[Any, Sequence[Any]]) -> ForeignM
     return replace(found, missing_numbers=dict.fromkeys(np.flatnonzero(is_number).tolist(), model.missing))
 
 
-def read_json(
-    saved: Mapping[str, Any], given: Mapping[Any, Sequence[Any]], role: str | None = None
-) -> ForeignModel:
+def read_json(saved: Mapping[str, Any], given: GivenCategories, role: str | None = None) -> ForeignModel:
     """Read a saved model. `role` is that of the estimator that held it, if the model doesn't say."""
     learner = saved["learner"]
     booster, sizes, attributes = (
@@ -77,7 +79,9 @@ def read_json(
         role = role or json.loads(attributes["scikit_learn"]).get("_estimator_type")
     n_targets, width = int(sizes.get("num_target", 1)), int(sizes["num_feature"])
     scores = max(int(sizes["num_class"]), n_targets)
-    require(0 < width <= MOST_COLUMNS and 0 < scores <= MOST_CLASSES, "its size is out of range")
+    require(width > 0 and 0 < scores <= MOST_CLASSES, "its size is out of range")
+    if width > MOST_COLUMNS:
+        raise refusal(f"a model of over {MOST_COLUMNS:,} columns")
     link, loss, settings = _objective(learner["objective"], role, n_targets)
     shape = (1, scores) if link == "softmax" else (scores, 1)
 
@@ -97,7 +101,7 @@ def read_json(
     has_vector_leaves = bool(trees) and trees[0].values[0].size > 1
     names = learner.get("feature_names") or None
     return ForeignModel(
-        library="XGBoost",
+        library=XGBOOST,
         method="boosting",
         criterion=loss,
         parameters=settings,
@@ -117,7 +121,6 @@ def read_json(
         categories=_categories(model.get("cats", {}).get("enc", []), trees, names, width, given),
         listed_go_left=False,
         new_is_missing=False,
-        unstored_is_missing=True,
     )
 
 
@@ -161,12 +164,17 @@ def _tree(tree: Mapping[str, Any], weight: float, shape: tuple[int, int]) -> For
     if int(tree["tree_param"].get("size_leaf_vector", 1)) <= 1:
         values = conditions.reshape(-1, 1, 1)
     elif "leaf_weights" in tree:  # a leaf's right child is its place among them
-        values = _singles(tree["leaf_weights"]).reshape(-1, *shape)[np.where(left == NO_CHILD, right, 0)]
+        vectors = _singles(tree["leaf_weights"]).reshape(-1, *shape)
+        require(len(left) < 2 * len(vectors), "a tree's lists differ in length")
+        values = vectors[np.where(left == NO_CHILD, right, 0)]
     else:
         raise refusal(
             "multi_output_tree from before XGBoost 3.2", "Those models don't record their nodes' sizes."
         )
+    sizes = np.array(tree.get("categories_sizes", ()), float)
+    require(sizes.sum() <= len(tree.get("categories", ())) and sizes >= 0, "a split's categories are wrong")
     spans = (tree.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes"))
+    require(np.array(tree.get("categories_segments", ())) >= 0, "a split's categories are wrong")
     sets = {
         int(node): np.array(tree["categories"][first : first + size], np.int64)
         for node, first, size in zip(*spans, strict=True)
@@ -196,7 +204,7 @@ def _categories(
     trees: Sequence[ForeignTree],
     names: Sequence[str] | None,
     width: int,
-    given: Mapping[Any, Sequence[Any]],
+    given: GivenCategories,
 ) -> dict[int, Mapping[int, Any]]:
     """Return each code's category, by column. Those that are `given` overrule the model's."""
     used = codes_as_categories(trees)

@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from splitwood.arrays import Array
+from splitwood.arrays import Array, is_whole
+from splitwood.data.categories import category_text
+from splitwood.data.origins import SKLEARN, XGBOOST
 from splitwood.data.targets import read_targets
 from splitwood.interop import from_lightgbm, from_xgboost
 from splitwood.interop.assembly import assemble
-from splitwood.interop.foreign import ForeignModel, refusal
+from splitwood.interop.foreign import ForeignModel, GivenCategories, refusal
 from splitwood.model.file import MAGIC
 from splitwood.model.fitted import Model
 from splitwood.notices import InputError, Option
@@ -32,7 +34,18 @@ _XGBOOST_DUMP = "XGBoost's dump, which lacks the objective and the intercept. Us
 # What a file is, by how it starts.
 _OTHER_FILES = {
     (MAGIC,): "a Splitwood model already",
-    (b"\x80", b"\x78", b"\x1f\x8b", b"PK", b"BZh", b"\xfd7zXZ", b"ccopy_reg"): _PICKLE,
+    (
+        b"\x80",
+        b"x\x01",
+        b"x^",
+        b"x\x9c",
+        b"x\xda",
+        b"\x1f\x8b",
+        b"PK",
+        b"BZh",
+        b"\xfd7zXZ",
+        b"ccopy_reg",
+    ): _PICKLE,
     (b"{L", b"{i", b"{U", b"binf"): _XGBOOST_BINARY,
     (b"booster[0]",): _XGBOOST_DUMP,
     (b"CBM1",): "a CatBoost model, which Splitwood can't import",
@@ -45,7 +58,8 @@ def import_model(
     target: str | None = None,
     classes: Sequence[Any] | None = None,
     names: Sequence[str] | None = None,
-    categories: Mapping[Any, Sequence[Any]] | None = None,
+    categories: Mapping[Any, Any] | None = None,
+    offset: str | None = None,
 ) -> Model:
     """Convert a model from scikit-learn, LightGBM or XGBoost, without training it again.
 
@@ -64,8 +78,12 @@ def import_model(
     names : list of str, default=None
         The name of each column, in order, in place of the model's own.
     categories : dict, default=None
-        By the model's name for a column, or its position, the categories in the order of their codes. This is
-        for a column that was given as codes, or a model that didn't keep its categories.
+        For a column that was given as codes, or a model that didn't keep its categories. By the model's name
+        for the column, or its position: a list in the order of the codes, where -1 was a missing value, as in
+        pandas; or a dict by code, in which None marks any code that stood for a missing value.
+    offset : str, default=None
+        For a booster that was trained with `init_score` or `base_margin`: the name of the column that holds
+        it. Every prediction then needs that column, or an `offset`.
 
     Returns
     -------
@@ -89,7 +107,11 @@ def import_model(
     """
     if categories is not None and not isinstance(categories, Mapping):
         raise TypeError("categories must be a dict from a column to the list of its categories.")
-    given = {key: _as_list(own, "categories") for key, own in (categories or {}).items()}
+    given = {key: _by_code(own) for key, own in (categories or {}).items()}
+    if isinstance(model, bytes | bytearray) or (
+        isinstance(model, str) and model.startswith(("tree\n", '{"'))
+    ):
+        raise TypeError("That is a model's text. Pass the model itself, or the path of its file.")
     labels, names = (
         None if own is None else _as_list(own, key) for key, own in (("classes", classes), ("names", names))
     )
@@ -102,15 +124,37 @@ def import_model(
         foreign = _reader_of(model).read_object(model, given)
     if target is not None and (not isinstance(target, str) or foreign.n_targets > 1):
         raise InputError("bad_option", Option("target"), " is the name of a model's one target, as text.")
-    foreign = _with_classes(_with_names(foreign, names), labels)
+    foreign = _with_classes(_with_offset(_with_names(foreign, names), offset, labels), labels)
+    for keyword, name in {"target": target, "offset": offset}.items():
+        if name in (foreign.names or ()):
+            raise InputError(
+                "bad_option", Option(keyword, name), " names a column that the model predicts from."
+            )
     with _faults_of(called if is_path else "The model"):
-        return assemble(foreign, target)
+        return assemble(foreign, target, offset)
 
 
 def _as_list(items: Any, keyword: str) -> list[Any]:
     if isinstance(items, str | bytes | set | frozenset | Mapping) or not np.iterable(items):
         raise TypeError(f"{keyword} needs a list in order, not a {type(items).__name__}.")
     return [item.item() if isinstance(item, np.generic) else item for item in items]
+
+
+def _by_code(categories: Any) -> dict[int, Any]:
+    if isinstance(categories, Mapping):
+        if not all(map(is_whole, categories)):
+            raise TypeError("A dict of categories goes from each code, a whole number, to its category.")
+        labels = [
+            None if category_text(one) is None else one for one in _as_list(categories.values(), "categories")
+        ]
+        return dict(zip(map(int, categories), labels, strict=True))
+    labels = _as_list(categories, "categories")
+    if None in map(category_text, labels):
+        raise ValueError(
+            "A list of categories holds a missing value, which LabelEncoder gives a code and OrdinalEncoder "
+            "doesn't. Give a dict by code instead, with the missing value only if it had one."
+        )
+    return {-1: None} | dict(enumerate(labels))
 
 
 @contextmanager
@@ -134,6 +178,11 @@ def _reader_of(model: Any) -> Any:
         raise TypeError("That is a Splitwood model already.")
     for library in _LIBRARIES:
         if library in packages:
+            subclasses = type(model).__mro__[: packages.index(library)]
+            if own := {"predict", "predict_proba", "decision_function"} & {
+                n for one in subclasses for n in vars(one)
+            }:
+                raise refusal(f"a {type(model).__name__}, which has a {min(own)} of its own")
             return import_module(f"splitwood.interop.from_{library}")
     raise refusal(
         f"a {type(model).__name__}",
@@ -141,7 +190,7 @@ def _reader_of(model: Any) -> Any:
     )
 
 
-def _read_file(content: bytes, called: str, categories: Mapping[Any, Sequence[Any]]) -> ForeignModel:
+def _read_file(content: bytes, called: str, categories: GivenCategories) -> ForeignModel:
     what = next((text for starts, text in _OTHER_FILES.items() if content.startswith(starts)), None)
     start = content[:100].removeprefix(b"\xef\xbb\xbf").lstrip()
     if what is None and start.startswith(b"tree") and b"\nversion=" in start:
@@ -165,6 +214,17 @@ def _with_names(foreign: ForeignModel, names: list[Any] | None) -> ForeignModel:
         wanted = counted(foreign.n_features, "different name")
         raise InputError("bad_option", Option("names"), f" needs {wanted}, one for each column.")
     return replace(foreign, names=[*map(str, names)])
+
+
+def _with_offset(foreign: ForeignModel, offset: str | None, labels: list[Any] | None) -> ForeignModel:
+    if offset is None:
+        return foreign
+    if not isinstance(offset, str) or foreign.library == SKLEARN or foreign.start is None:
+        raise InputError("bad_option", Option("offset"), " is a column's name, for LightGBM or XGBoost.")
+    if labels is not None and (np.diff(_sorted_labels(np.array(labels, dtype=object))[1]) < 0).any():
+        raise InputError("bad_option", "With an offset, ", Option("classes"), " must be in sorted order.")
+    # XGBoost's base_margin takes the place of its intercept.
+    return replace(foreign, start=0 * foreign.start) if foreign.library == XGBOOST else foreign
 
 
 def _with_classes(foreign: ForeignModel, labels: list[Any] | None) -> ForeignModel:

@@ -10,10 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from splitwood.interop.foreign import ForeignTree, codes_as_categories, given_by_position, refusal
+from splitwood.data.origins import LIGHTGBM, as_named_by
+from splitwood.interop.foreign import (
+    ForeignTree,
+    GivenCategories,
+    codes_as_categories,
+    given_by_position,
+    refusal,
+)
 from splitwood.notices import Option
 
 _MOST_PAIRS = 2_000_000  # of a list and a column that it could belong to
+# How well a list suits a column. Each outweighs any sum of those below it, and the least is 1: that the
+# column's highest value is the list's last code.
+_IS_GIVEN, _IS_CATEGORICAL = 1 << 40, 1 << 20
 
 
 class ColumnInfo(NamedTuple):
@@ -28,7 +38,7 @@ def categories_by_column(
     infos: list[ColumnInfo],
     trees: Sequence[ForeignTree],
     stored: list[list[Any]],
-    given: Mapping[Any, Sequence[Any]],
+    given: GivenCategories,
 ) -> dict[int, Mapping[int, Any]]:
     """Return each code's category, by column. Those that are `given` overrule the model's."""
     found: dict[int, Mapping[int, Any]] = {}
@@ -36,8 +46,7 @@ def categories_by_column(
     for feature, info in enumerate(infos):
         if info.codes is not None or feature in listed:
             found[feature] = {code: code for code in info.codes or ()} | listed.get(feature, {})
-    # LightGBM writes a space in a name as an underscore.
-    spelled = {key.replace(" ", "_") if isinstance(key, str) else key: own for key, own in given.items()}
+    spelled = {as_named_by(LIGHTGBM, key) if isinstance(key, str) else key: own for key, own in given.items()}
     own = given_by_position(
         spelled, names, len(infos), {at: max(codes, default=0) for at, codes in found.items()}
     )
@@ -45,13 +54,13 @@ def categories_by_column(
     return found | {feature: dict(enumerate(labels)) for feature, labels in matched.items()} | own
 
 
-def _fit(info: ColumnInfo, count: int, is_given: bool) -> int | None:
+def _suitability(info: ColumnInfo, count: int, is_given: bool) -> int | None:
     """Return how well so many categories suit a column, or None if they can't be its."""
     if is_given:
-        return 1 << 40
+        return _IS_GIVEN
     if info.codes is not None:
         highest = max(info.codes, default=0)
-        return (1 << 20) + (highest == count - 1) if highest < count else None
+        return _IS_CATEGORICAL + (highest == count - 1) if highest < count else None
     if info.span is None:
         return 0
     low, high = info.span
@@ -71,7 +80,7 @@ def _matched(infos: list[ColumnInfo], stored: list[list[Any]], given: set[int]) 
     # List i belongs to column i + shift, and the shifts never fall.
     fits = np.array(
         [
-            [_fit(infos[at], len(labels), at in given) for at in range(place, place + spare + 1)]
+            [_suitability(infos[at], len(labels), at in given) for at in range(place, place + spare + 1)]
             for place, labels in enumerate(stored)
         ],
         dtype=float,

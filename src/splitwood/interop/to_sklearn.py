@@ -19,8 +19,8 @@ _OUR_TOOLS = (
     "Splitwood's own plot_tree, export_text, export_dot and shap_values take it as it is, and "
     "shap_values(...).to_shap() goes into shap's plots."
 )
-# From here on, float32 skips whole numbers.
-_EXACT_IN_FLOAT32 = 2**24
+# Of a tree's thresholds on a column, once they are rounded to float32. In a huge tree a few meet by chance.
+_LEAST_SHARE_DISTINCT = 0.98
 
 
 def to_sklearn(model: Any) -> Any:
@@ -107,12 +107,10 @@ def _column_obstacle(column: Column, feature: int, trees: tuple[Tree, ...]) -> s
         return f"the codes that mean missing in {name}"
     if column.kind == "number" and any(one.is_key_of(feature).any() for one in trees):
         return f"a split on intervals of {name}"
-    thresholds = np.unique(np.concatenate([one.threshold[one.feature == feature] for one in trees]))
-    large = thresholds[np.isfinite(thresholds) & (np.abs(thresholds) > _EXACT_IN_FLOAT32)]
+    cuts = [np.unique(one.threshold[(one.feature == feature) & np.isfinite(one.threshold)]) for one in trees]
     with np.errstate(over="ignore"):
-        rounded = large.astype(np.float32)
-    # Among a forest's many thresholds, a few coincide by chance.
-    if np.isinf(rounded).any() or len(np.unique(rounded)) < 0.9 * len(large):
+        rounded = np.concatenate([np.unique(own.astype(np.float32)) for own in cuts])
+    if np.isinf(rounded).any() or len(rounded) < _LEAST_SHARE_DISTINCT * sum(map(len, cuts)):
         return f"the thresholds of {name}, which float32 can't tell apart"
     return None
 

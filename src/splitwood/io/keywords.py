@@ -54,7 +54,9 @@ def as_list(given: Any) -> list[Any]:
     """Return one value, several, or None as a list."""
     if given is None:
         return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
+    # An ensemble's estimator iterates over its trees.
+    is_one = isinstance(given, str | bytes) or hasattr(given, "fit")
+    return list(given) if isinstance(given, Iterable) and not is_one else [given]
 
 
 def make_read_options(options: Mapping[str, Any], notify: Notify = ignore) -> ReadOptions:

@@ -77,6 +77,8 @@ class FeatureReader:
             raise ValueError(
                 f"The model was fitted on {self._model.n_features_in_} columns without names, "
                 f"so it reads by position, but {grid.origin} has {len(names)}."
+                + " Import it again with its columns' names."
+                * bool(self._model.origin)
             )
         return names
 

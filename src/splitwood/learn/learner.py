@@ -80,6 +80,9 @@ class Trained:
 class DrawnSeed(int):
     """A `random_state` that an ensemble drew for one of its trees, and that is used as it is."""
 
+    def __repr__(self) -> str:
+        return f"DrawnSeed({int(self)})"
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Learner(Settings):

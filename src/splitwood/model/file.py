@@ -158,9 +158,9 @@ def _faults_of(name: str) -> Iterator[None]:
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
     header |= {"held_out_scores": None, "forward_scores": None, "intervals": [], "glm": None}
-    header |= {"edited": False, "decisions": [], "origin": None, "sparse_gaps": False}
+    header |= {"edited": False, "decisions": [], "origin": None}
     header["permutation_importances"] = header["oob_importances"]
-    lacking = {"stand_in": None, "derivation": None, "precision": None}
+    lacking = {"stand_in": None, "derivation": None, "precision": None, "doubt": None}
     header["columns"] = [lacking | column for column in header["columns"]]
     for described in [*header["columns"], *header["targets"]]:
         text_format = described["writing"]
@@ -217,7 +217,6 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "provenance": seen and {"features": seen.features, "checksum": seen.checksum},
         "sizing_curve": _listed(model.sizing_curve),
         "named": model.schema.named,
-        "sparse_gaps": model.schema.unstored_is_missing,
         "columns": columns_to_header(model.schema.columns),
         "targets": [target_to_header(target) for target in model.targets],
         "glm": model.glm and model.glm.to_header(),
@@ -298,7 +297,7 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
     """Return the model, and the data that is left after its arrays. `name` is the file's."""
     columns = columns_from_header(header["columns"])
     targets = tuple(map(target_from_header, header["targets"]))
-    schema = Schema(columns, header["named"], header["sparse_gaps"])
+    schema = Schema(columns, header["named"], header["origin"])
     check_table(schema, targets)
     read = _read_stack if "members" in header else partial(_read_trees, schema, targets)
     structure, data = read(header, data, name)
@@ -330,7 +329,6 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
         tuple(intervals),
         None if header["glm"] is None else LinearModel.from_header(header["glm"], schema),
         header["edited"],
-        header["origin"],
     )
     check_model(model)
     check_scores(model)

@@ -13,6 +13,7 @@ from splitwood.caching import cached_property
 from splitwood.criteria import Criterion, find_criterion
 from splitwood.data.exposure import check_offset_width
 from splitwood.data.lazy import by_partition
+from splitwood.data.origins import XGBOOST
 from splitwood.data.schema import Schema
 from splitwood.data.targets import Target, central_quantile, step_target
 from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
@@ -32,8 +33,8 @@ from splitwood.model.stack import Stack, StackPredictor
 from splitwood.model.table_encoder import TableEncoder
 from splitwood.model.tree import Tree
 from splitwood.model.tree_predictor import Rows, TreePredictor
-from splitwood.notices import InputError, Setting
-from splitwood.wording import counted, printable
+from splitwood.notices import InputError, Option, Setting
+from splitwood.wording import counted
 
 # The criterion of one tree that is taken from a booster, whose own criterion is the name of its loss.
 _STEP = "boosting step"
@@ -117,7 +118,6 @@ class Model:
     intervals: tuple[Intervals, ...] = ()  # one for each target, if it has prediction intervals
     glm: Any = None  # the LinearModel that its scores have as a baseline, if they have one
     is_edited: bool = False  # whether a TreeEditor changed it, so that its method didn't choose every split
-    origin: str | None = None  # the library that fitted it, if it was imported
 
     def __repr__(self) -> str:
         size = counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
@@ -146,11 +146,20 @@ class Model:
         return METHODS[self.method].family
 
     @property
+    def origin(self) -> str | None:
+        return self.schema.origin
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether its nodes' sizes are rows. XGBoost keeps only their cover, the sum of their hessians."""
+        return self.origin != XGBOOST
+
+    @property
     def title(self) -> str:
         """What to call its method in a heading."""
         if self.is_edited:
             return "Edited tree"
-        return METHODS[self.method].title + f" from {printable(self.origin or '')}" * bool(self.origin)
+        return METHODS[self.method].title + f" from {self.origin}" * bool(self.origin)
 
     @property
     def is_ensemble(self) -> bool:
@@ -426,6 +435,8 @@ class Model:
         ndarray of shape (n_rows, n_targets, n_classes)
             For regression the last axis has length 1, or an entry for each of a booster's quantiles.
         """
+        if offset is not None and self.origin and self.targets[0].offset is None:
+            raise InputError("bad_option", "Import the model with ", Option("offset"), " to give it one.")
         rows = self._encoder.for_prediction(X, n_jobs)
         return self.values_for(rows, offset_for(self.targets[0], X, offset, rows.size))
 

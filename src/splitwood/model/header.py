@@ -48,6 +48,7 @@ def _column_to_header(column: Column) -> dict[str, Any]:
         "stand_in": column.unseen_category,
         "derivation": column.derivation and _derivation_to_header(column.derivation),
         "precision": column.precision,
+        "doubt": column.doubt,
     }
 
 
@@ -61,6 +62,7 @@ def _column_from_header(header: dict[str, Any]) -> Column:
         unseen_category=header["stand_in"],
         derivation=None if header["derivation"] is None else _derivation_from_header(header["derivation"]),
         precision=header["precision"],
+        doubt=header["doubt"],
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.data.encoding import encode, refuse_fractions
+from splitwood.data.origins import XGBOOST
 from splitwood.data.schema import Schema
 from splitwood.data.source import as_floats, is_sparse_matrix, open_source
 from splitwood.model.records import MOST_RECORDS, RecordEncoder
@@ -53,7 +54,7 @@ class TableEncoder:
         return self.encode(as_floats(X.toarray()) if self._is_a_few_sparse_rows(X) else X, n_jobs)
 
     def _is_a_few_sparse_rows(self, X: Any) -> bool:
-        if self._schema.unstored_is_missing:
+        if self._schema.origin == XGBOOST:  # to which the cells left out aren't zeros
             return False
         if not is_sparse_matrix(X) or X.shape[1:] != self._matrix_row or X.dtype.kind == "c":
             return False

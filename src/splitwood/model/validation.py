@@ -10,7 +10,8 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers
 from splitwood.data.derivation import LABELS, SOURCE_KINDS, Derivation
-from splitwood.data.schema import CategoryType, Column, Kind, Precision, Schema, TextFormat
+from splitwood.data.origins import LIGHTGBM, SKLEARN, XGBOOST
+from splitwood.data.schema import CategoryType, Column, Doubt, Kind, Precision, Schema, TextFormat
 from splitwood.data.spelled_dates import ORDERS
 from splitwood.data.spelled_numbers import CLOCKS, DECIMAL_MARKS, TIME_OF_DAY
 from splitwood.data.targets import Target
@@ -56,7 +57,6 @@ def check_model(model: Model) -> None:
             "its importances are wrong",
         )
     require(isinstance(model.weight_name, str | None), "its weight's name isn't text")
-    require(isinstance(model.origin, str | None), "its origin isn't text")
     require(isinstance(model.encoding, str | None), "its encoding isn't text")
     if model.provenance is not None:
         features = model.provenance.features
@@ -307,7 +307,7 @@ def _are_distinct_texts(items: Any) -> bool:
 
 def _check_schema(schema: Schema) -> None:
     require(isinstance(schema.named, bool) and len(schema.given) > 0, "it has no columns")
-    require(isinstance(schema.unstored_is_missing, bool), "its settings are unknown")
+    require(schema.origin in (None, LIGHTGBM, XGBOOST, SKLEARN), "its origin is unknown")
     require(
         _are_distinct_texts([one.name for one in schema.columns]), "its columns' names aren't distinct texts"
     )
@@ -316,6 +316,7 @@ def _check_schema(schema: Schema) -> None:
         require(column.kind in get_args(Kind), "a column's kind is unknown")
         require(column.category_type in get_args(CategoryType), "a column's category type is unknown")
         require(column.precision in (None, *get_args(Precision)), "a column's precision is unknown")
+        require(column.doubt in (None, *get_args(Doubt)), "a column's doubt is unknown")
         require(_are_distinct_texts(column.categories), "a column's categories aren't distinct texts")
         require(
             column.unseen_category is None or column.unseen_category in column.categories,

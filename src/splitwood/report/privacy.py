@@ -176,6 +176,8 @@ def _class_rows(model: Model) -> Floats:
     """Estimate the training rows of each class: (n_targets, n_classes)."""
     if isinstance(structure := model.structure, Stack):
         return _class_rows(structure.members[0])
+    if model.origin and model.has_raw_score_leaves:  # whose start needn't be the classes' shares
+        return np.zeros((1, len(model.classes_)))
     if isinstance(structure, Ensemble) and structure.start is not None:
         shares = structure.predictions(structure.start.reshape(1, *structure.shape), 1)[0]
     else:

@@ -12,6 +12,7 @@ from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import tree_of
 from splitwood.model.tree_predictor import Rows
+from splitwood.notices import InputError, Option
 from splitwood.report.privacy import Privacy, assess, for_showing, rows_per_case, with_public_classes
 from splitwood.report.suppression import Folded, fold
 from splitwood.wording import printable
@@ -94,6 +95,9 @@ def make_subject(
 def show_tree(subject: Subject, number: int | None) -> ShownTree:
     model = tree_of(subject.public, number)
     privacy = subject.privacy
+    if not model.counts_rows and privacy.min_rows > 1:
+        fault = "XGBoost keeps no counts of rows, so a report can't withhold its small leaves. Give "
+        raise InputError("bad_option", fault, Option("min_rows", 1), " to show the tree all the same.")
     folded = fold(model, privacy.min_rows, privacy.id_features)
     if (leaves := folded.routes.n_leaves) > MOST_LEAVES:
         raise ValueError(

@@ -89,7 +89,7 @@ def test_out_of_bag_predictions_across_batches():
 )
 def test_find_permuted_leaves_gives_the_rows_that_a_shuffled_column_moves(tree):
     X, y = mixed()
-    member = sw.BaggingClassifier(tree, 1, categorical_features=[2, 3]).fit(X, y).estimators_[0]
+    member = sw.BaggingClassifier(tree, 1, categorical_features=[2, 3]).fit(X, y)[0].model_
     rows = np.arange(300, dtype=np.int32)
     donors = np.random.default_rng(0).permutation(rows)
     places, features, leaves = member.predictor.find_permuted_leaves(member.encode(X, 1), rows, donors)

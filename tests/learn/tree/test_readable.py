@@ -28,7 +28,7 @@ def leaf_rows(model):
 
 
 def thresholds(model):
-    return model.tree_.threshold[np.isfinite(model.tree_.threshold)]
+    return model.tree_.threshold[~model.tree_.is_leaf & np.isfinite(model.tree_.threshold)]
 
 
 def leaf_loss(tree):

@@ -129,7 +129,8 @@ class Boosters:
     def _advance(self, rounds: int) -> Floats:
         with progress.unreported():
             sums = map_in_threads(lambda booster: booster.advance(rounds), self._advancing, self._at_once)
-        return np.array(sums)[:, :, [0, 1, 1, 2, 3]]
+        losses = np.array(sums)
+        return np.insert(losses, STOPPING, losses[:, :, HELD_OUT], axis=2)
 
     def _weighted_scores(self, scorer: Scorer) -> Floats:
         """Return each fold's score times its held-out weight. The boosters of a blend are scored as one."""

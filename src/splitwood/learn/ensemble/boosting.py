@@ -329,10 +329,9 @@ class Boosting(EnsembleLearner):
             "validation_loss": boosted.losses[:, HELD_OUT],
             "validation_score": -boosted.losses[:, STOPPING],
         }
-        if measures_out_of_bag:
-            curves["oob_scores"], curves["oob_improvement"] = boosted.losses[
-                :, [OUT_OF_BAG, OUT_OF_BAG_FALL]
-            ].T
+        if measures_out_of_bag or (earlier and "oob_scores" in earlier.details):
+            out_of_bag = np.nan_to_num(boosted.losses[:, [OUT_OF_BAG, OUT_OF_BAG_FALL]])
+            curves["oob_scores"], curves["oob_improvement"] = out_of_bag.T
             details["oob_score"] = float(curves["oob_scores"][-1])
         for name, curve in curves.items():
             details[name] = np.r_[earlier.details.get(name, np.zeros(done)) if earlier else [], curve]
