@@ -160,6 +160,23 @@ def test_an_ordered_column_that_could_be_either_of_two_is_asked_for():
     )
 
 
+@pytest.mark.parametrize("last", [["f", "t"], ["x", "y"]])
+def test_lists_find_their_columns_among_those_that_lightgbm_had_no_use_for(last, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"rare": ["t"] + ["f"] * 299, "a": rng.choice(["f", "t"], 300), "b": rng.choice(last, 300)}
+    )
+    X = X.astype("category").assign(constant=0.0)
+    peer = lightgbm.LGBMRegressor(**LIGHT).fit(X, X.a.cat.codes + 2 * X.b.cat.codes)
+    (tmp_path / "dump").write_text(json.dumps(peer.booster_.dump_model()))
+    np.testing.assert_allclose(sw.import_model(peer).predict(X), peer.predict(X))
+    if last == ["f", "t"]:  # a dump doesn't say that the first column is categorical
+        np.testing.assert_allclose(sw.import_model(tmp_path / "dump").predict(X), peer.predict(X))
+    else:
+        with pytest.raises(ValueError, match="which columns"):
+            sw.import_model(tmp_path / "dump")
+
+
 def test_a_column_of_codes_takes_its_categories(table):
     X, y = table
     coded = X.assign(island=X.island.cat.codes).drop(columns="sex")

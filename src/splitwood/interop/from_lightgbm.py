@@ -66,7 +66,7 @@ def read_object(model: Any, categories: GivenCategories) -> ForeignModel:
             f"an {type(model).__name__} with the objective {quoted(model.objective_)}", "Pass its booster_."
         )
     if found.classes and len(found.classes[0]) != len(model.classes_):
-        raise refusal("a classifier whose classes don't match its scores")
+        raise refusal("a classifier that saw only one class")
     return replace(found, classes=found.classes and [model.classes_])
 
 
@@ -214,6 +214,10 @@ def _model(
     require((scores > 1) == (link == "softmax"), "its objective doesn't suit its classes")
     rounds = len(trees) // scores
     converted = [_converted(tree, slope / (rounds if header["average_output"] else 1)) for tree in trees]
+    # It lists a categorical feature that it had no use for only among its parameters.
+    for feature in re.findall(r"(?:^|,)(\d+)", parameters.get("categorical_feature", "")):
+        if int(feature) < width and infos[int(feature)] == ColumnInfo():
+            infos[int(feature)] = ColumnInfo(codes=set())
     is_named = names != [f"Column_{position}" for position in range(width)]
     categories = categories_by_column(names if is_named else None, infos, converted, stored or [], given)
     settings: dict[str, float] = {}

@@ -124,6 +124,8 @@ def _as_booster(model: Any, trees: list[ForeignTree], start: Floats, quantile: f
     """Return the model of trees that are in the order of rounds, and within a round of classes."""
     if (name := type(model._loss.link).__name__) not in _LINKS or not isinstance(model.loss, str):
         raise refusal("a model with a custom loss or link", f"This one has {type(model._loss).__name__}.")
+    if is_classifier(model) and len(model.classes_) == 1:
+        raise refusal("a booster that saw only one class")
     (link, scale), scores = _LINKS[name], start.size
     trees = [own._replace(values=own.values * scale) for own in trees]
     return replace(

@@ -154,6 +154,8 @@ def _objective(
 def _start(base_score: str, link: Link) -> Floats:
     """Return the raw scores before any tree. XGBoost keeps them as predictions, except under the softmax."""
     base = _singles(base_score.strip("[]").split(","))
+    if link == "logistic" and np.isin(base, (0, 1)).any():
+        raise refusal("a classifier that saw only one class")
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.log(base / (1 - base)) if link == "logistic" else np.log(base) if link == "exp" else base
 

@@ -48,7 +48,7 @@ def categories_by_column(
             found[feature] = {code: code for code in info.codes or ()} | listed.get(feature, {})
     spelled = {as_named_by(LIGHTGBM, key) if isinstance(key, str) else key: own for key, own in given.items()}
     own = given_by_position(
-        spelled, names, len(infos), {at: max(codes, default=0) for at, codes in found.items()}
+        spelled, names, len(infos), {at: max(codes, default=-1) for at, codes in found.items()}
     )
     matched = _matched(infos, stored, set(own))
     return found | {feature: dict(enumerate(labels)) for feature, labels in matched.items()} | own
@@ -59,7 +59,7 @@ def _suitability(info: ColumnInfo, count: int, is_given: bool) -> int | None:
     if is_given:
         return _IS_GIVEN
     if info.codes is not None:
-        highest = max(info.codes, default=0)
+        highest = max(info.codes, default=-1)
         return _IS_CATEGORICAL + (highest == count - 1) if highest < count else None
     if info.span is None:
         return 0
@@ -93,12 +93,15 @@ def _matched(infos: list[ColumnInfo], stored: list[list[Any]], given: set[int]) 
     totals = before + fits + after
     if (best := totals.max()) == -np.inf:
         raise _unclear()
-    matched = {}
-    for place, labels in enumerate(stored):
-        choices = (place + np.flatnonzero(totals[place] == best)).tolist()
-        if len(choices) == 1:
-            matched[choices[0]] = labels
-        elif any(infos[at] != ColumnInfo() for at in choices):  # the trees ignore the others
+    is_possible, matched = totals == best, dict[int, list[Any]]()
+    every_known_has_one = best >= sum(_IS_GIVEN if at in given else _IS_CATEGORICAL for at in known)
+    for place, shift in np.argwhere(is_possible).tolist():
+        if infos[at := place + shift] == ColumnInfo():  # the trees ignore it, but it may hold text
+            matched[at] = []
+            continue
+        # Columns of yes and no have the same list, so it needn't matter which of those is whose.
+        has_one = is_possible[place].sum() == 1 or (every_known_has_one and infos[at].codes is not None)
+        if at not in given and (not has_one or matched.setdefault(at, stored[place]) != stored[place]):
             raise _unclear()
     return matched
 
