@@ -200,8 +200,10 @@ def value_text(value: float, column: Column) -> str:
     """Spell one encoded value."""
     if math.isnan(value):
         return "missing"
+    if column.has_categories and value == column.new_code:  # where rare ones are pooled, if any were
+        return "a new category" if column.unseen_category is None else "a rare or new category"
     if column.has_categories:
-        return "a new category" if value == column.new_code else category_name(column.categories[int(value)])
+        return category_name(column.categories[int(value)])
     return number_text(value) if column.kind == "number" else threshold_text(value, column)
 
 

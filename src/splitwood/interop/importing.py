@@ -1,9 +1,7 @@
 """`import_model`: finds out whose model it is given, and applies the user's names to it."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -15,41 +13,16 @@ from splitwood.arrays import Array, is_whole
 from splitwood.data.categories import category_text
 from splitwood.data.origins import SKLEARN, XGBOOST
 from splitwood.data.targets import read_targets
-from splitwood.interop import from_lightgbm, from_xgboost
 from splitwood.interop.assembly import assemble
-from splitwood.interop.foreign import ForeignModel, GivenCategories, refusal
-from splitwood.model.file import MAGIC
+from splitwood.interop.files import faults_of, read_file
+from splitwood.interop.foreign import ForeignModel, refusal
 from splitwood.model.fitted import Model
 from splitwood.notices import InputError, Option
 from splitwood.wording import counted, printable
 
 # In this order, since the other two's estimators derive from scikit-learn's classes.
 _LIBRARIES = ("lightgbm", "xgboost", "sklearn")
-_PICKLE = (
-    "a pickle or an archive, which is never opened, since that could run its code. If you trust it, load it "
-    "in Python and pass the model itself to splitwood.import_model"
-)
-_XGBOOST_BINARY = "in XGBoost's binary format. Load it there, and save it with save_model('model.json')"
-_XGBOOST_DUMP = "XGBoost's dump, which lacks the objective and the intercept. Use save_model('model.json')"
-# What a file is, by how it starts.
-_OTHER_FILES = {
-    (MAGIC,): "a Splitwood model already",
-    (
-        b"\x80",
-        b"x\x01",
-        b"x^",
-        b"x\x9c",
-        b"x\xda",
-        b"\x1f\x8b",
-        b"PK",
-        b"BZh",
-        b"\xfd7zXZ",
-        b"ccopy_reg",
-    ): _PICKLE,
-    (b"{L", b"{i", b"{U", b"binf"): _XGBOOST_BINARY,
-    (b"booster[0]",): _XGBOOST_DUMP,
-    (b"CBM1",): "a CatBoost model, which Splitwood can't import",
-}
+_PREDICTING = {"predict", "predict_proba", "decision_function"}
 
 
 def import_model(
@@ -118,8 +91,8 @@ def import_model(
     if is_path := isinstance(model, str | os.PathLike):
         called = f"'{printable(os.fspath(model))}'"
         content = Path(model).read_bytes()
-        with _faults_of(called):
-            foreign = _read_file(content, called, given)
+        with faults_of(called):
+            foreign = read_file(content, called, given)
     else:
         foreign = _reader_of(model).read_object(model, given)
     if target is not None and (not isinstance(target, str) or foreign.n_targets > 1):
@@ -130,7 +103,7 @@ def import_model(
             raise InputError(
                 "bad_option", Option(keyword, name), " names a column that the model predicts from."
             )
-    with _faults_of(called if is_path else "The model"):
+    with faults_of(called if is_path else "The model"):
         return assemble(foreign, target, offset)
 
 
@@ -157,21 +130,6 @@ def _by_code(categories: Any) -> dict[int, Any]:
     return {-1: None} | dict(enumerate(labels))
 
 
-@contextmanager
-def _faults_of(called: str) -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):  # the checks refuse what isn't finite
-            yield
-    except InputError:
-        raise
-    except KeyError as error:
-        raise ValueError(f"{called} is damaged: it lacks {printable(str(error))}.") from None
-    except RecursionError:
-        raise ValueError(f"{called} is nested too deeply to read.") from None
-    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
-        raise ValueError(f"{called} is damaged: {printable(str(error)[:200])}.") from None
-
-
 def _reader_of(model: Any) -> Any:
     packages = [kind.__module__.partition(".")[0] for kind in type(model).__mro__]
     if "splitwood" in packages:
@@ -179,32 +137,13 @@ def _reader_of(model: Any) -> Any:
     for library in _LIBRARIES:
         if library in packages:
             subclasses = type(model).__mro__[: packages.index(library)]
-            if own := {"predict", "predict_proba", "decision_function"} & {
-                n for one in subclasses for n in vars(one)
-            }:
+            if own := {name for kind in subclasses for name in vars(kind)} & _PREDICTING:
                 raise refusal(f"a {type(model).__name__}, which has a {min(own)} of its own")
             return import_module(f"splitwood.interop.from_{library}")
     raise refusal(
         f"a {type(model).__name__}",
         "It takes a model of scikit-learn's, LightGBM's or XGBoost's, or a file's path.",
     )
-
-
-def _read_file(content: bytes, called: str, categories: GivenCategories) -> ForeignModel:
-    what = next((text for starts, text in _OTHER_FILES.items() if content.startswith(starts)), None)
-    start = content[:100].removeprefix(b"\xef\xbb\xbf").lstrip()
-    if what is None and start.startswith(b"tree") and b"\nversion=" in start:
-        return from_lightgbm.read_text(content.decode("utf-8-sig"), categories)
-    if what is None and start.startswith((b"{", b"[")):
-        saved = json.loads(content)
-        if isinstance(saved, list):
-            what = _XGBOOST_DUMP if b'"nodeid"' in start else None
-        elif "learner" in saved:
-            return from_xgboost.read_json(saved, categories)
-        elif "tree_info" in saved:
-            return from_lightgbm.read_json(saved, categories)
-    what = what or "neither LightGBM's text or JSON nor XGBoost's JSON, or its start is damaged"
-    raise InputError("cannot_import", f"{called} is {what}.")
 
 
 def _with_names(foreign: ForeignModel, names: list[Any] | None) -> ForeignModel:
