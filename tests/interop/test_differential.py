@@ -197,7 +197,11 @@ def test_scikit_learn(place, task, tmp_path):
     home, name, settings = KINDS[place]
     rng = np.random.default_rng([place, *task.encode()])
     missing = name not in ("AdaBoost", "GradientBoosting")
-    X, signal = table(rng, name.startswith("Hist"), missing)
+    has_categories = name.startswith("Hist") or (
+        hasattr(getattr(home, f"{name}Regressor")(), "categorical_features") and task in ("positive", "two")
+    )
+    settings = settings | {"categorical_features": "from_dtype"} if has_categories else settings
+    X, signal = table(rng, has_categories, missing)
     is_classifier = task in ("two", "several")
     y = target(rng, signal, "number" if task == "numbers" and "Boost" in name else task)
     if name.endswith("Boosting") and task in ("positive", "two"):

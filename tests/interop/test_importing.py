@@ -40,6 +40,7 @@ def test_a_moved_threshold_is_the_last_double_that_float32_lets_through(inclusiv
     limits = np.r_[rng.normal(size=2000) * 10.0 ** rng.integers(-44, 37, 2000), -1, 0, 1, 2**24]
     limits = np.r_[limits, limits.astype(np.float32)]
     found, passes = last_double_within(limits, inclusive), np.less_equal if inclusive else np.less
+    assert last_double_within(np.array([np.nan]), inclusive) < -1e300
     assert passes(found.astype(np.float32), limits).all()
     assert not passes(np.nextafter(found, np.inf).astype(np.float32), limits).any()
 
@@ -138,14 +139,38 @@ def test_the_best_round_counts_where_the_library_heeds_it(table, tmp_path):
     assert sw.import_model(extreme).tree_count < sw.import_model(booster).tree_count
 
 
-def test_categories_that_xgboost_lost_are_asked_for(table):
+def test_categories_that_xgboost_lost_are_asked_for(table, tmp_path):
     X, y = table
     X = X.assign(island=X.island.cat.rename_categories({"Biscoe": "Biscoé"}))
     peer = xgboost.XGBClassifier(**EXTREME).fit(X, y)
+    saved = json.loads(peer.get_booster().save_raw("json"))
+    if saved["version"] >= [3, 4]:
+        assert "Biscoé" in sw.import_model(peer).schema.columns[0].categories
+    (tmp_path / "model").write_text(json.dumps(saved | {"version": [3, 2, 0]}))
     with pytest.raises(ValueError, match="lacks the categories of 'island'"):
-        sw.import_model(peer)
+        sw.import_model(tmp_path / "model")
     model = sw.import_model(peer, categories={"island": X.island.cat.categories})
     np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-6)
+
+
+def test_a_part_of_xgboost_s_that_is_unknown_is_refused(table, tmp_path):
+    saved = json.loads(xgboost.XGBRegressor(**EXTREME).fit(*table).get_booster().save_raw("json"))
+    saved["learner"]["gradient_booster"]["model"]["tree_scales"] = [2] * 5
+    (tmp_path / "model").write_text(json.dumps(saved))
+    with pytest.raises(ValueError, match="a model with 'tree_scales'"):
+        sw.import_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize("target", RUNNERS)
+def test_several_quantiles(target, table):
+    X, y = table[0], np.random.default_rng(0).random(len(table[1]))
+    peer = xgboost.XGBRegressor(objective="reg:quantileerror", quantile_alpha=[0.49, 0.5], **EXTREME).fit(
+        X, y
+    )
+    np.testing.assert_allclose((model := sw.import_model(peer)).predict(X), peer.predict(X), atol=1e-6)
+    found = sw.shap_values(model, X)
+    np.testing.assert_allclose(found.values.sum(axis=1) + found.base_values, model.predict(X))
+    check(target, model, X.astype({"island": object, "sex": object}))
 
 
 def test_an_ordered_column_that_could_be_either_of_two_is_asked_for():
@@ -175,6 +200,15 @@ def test_lists_find_their_columns_among_those_that_lightgbm_had_no_use_for(last,
     else:
         with pytest.raises(ValueError, match="which columns"):
             sw.import_model(tmp_path / "dump")
+
+
+def test_none_is_a_category_to_scikit_learn_s_encoder():
+    X = pd.DataFrame({"plan": pd.Series(["a", "b", None, "b", "b", "a"] * 30, dtype=object)})
+    peer = ensemble.HistGradientBoostingRegressor(max_iter=3, categorical_features=[0]).fit(
+        X, [0, 3, 9, 3, 3, 0] * 30
+    )
+    X.loc[0, "plan"] = "never seen"
+    np.testing.assert_allclose(sw.import_model(peer).predict(X), peer.predict(X))
 
 
 def test_a_column_of_codes_takes_its_categories(table):

@@ -31,7 +31,10 @@ def assemble(foreign: ForeignModel, target_name: str | None = None, offset: str 
     nodes, owners = _end_to_end(foreign)
     columns, codings = read_columns(foreign, nodes)
     schema = Schema(columns, foreign.names is not None, foreign.library)
-    classes, target = foreign.classes or (), Target(target_name, offset=Column(offset) if offset else None)
+    classes, target = (
+        foreign.classes or (),
+        Target(target_name, offset=Column(offset) if offset else None, quantiles=foreign.quantiles),
+    )
     targets = tuple(replace(target, classes=own) for own in classes) or (target,) * foreign.n_targets
     check_table(schema, targets)
 

@@ -96,6 +96,6 @@ def branches_at(foreign: ForeignModel, nodes: ForeignTree, node: int, coding: Co
             Option("categories"),
             ".",
         )
-    is_like_missing = foreign.new_is_missing or listed is None
-    new_goes_left = missing_goes_left if is_like_missing else not foreign.listed_go_left
+    is_like_nan = foreign.new_is_missing or listed is None
+    new_goes_left = nodes.missing_goes_left[node] if is_like_nan else not foreign.listed_go_left
     return (~np.append(go_left(coding.codes), new_goes_left)).astype(np.int32), int(not missing_goes_left)

@@ -51,6 +51,7 @@ class ForeignModel:
     names: Sequence[str] | None = None
     n_targets: int = 1
     classes: Sequence[Array] | None = None  # by target, in the order of the values or scores
+    quantiles: tuple[float, ...] = ()  # as in Target
     parameters: Mapping[str, Any] = field(default_factory=dict)  # of the loss, under Splitwood's names
 
     # As in Ensemble. A single tree has no `combine`.
@@ -105,7 +106,8 @@ def last_double_within(limits: Array, inclusive: bool) -> Floats:
         middle = (last.astype(float) + np.nextafter(last, np.float32(np.inf)).astype(float)) / 2
         # The midpoint itself rounds to whichever neighbour is even.
         found = np.where(middle.astype(np.float32) == last, middle, np.nextafter(middle, -np.inf))
-    return np.maximum(found, -np.finfo(float).max)
+    # Nothing is within a limit of NaN, which scikit-learn 1.6 can leave in a tree.
+    return np.fmax(found, -np.finfo(float).max)
 
 
 def given_by_position(

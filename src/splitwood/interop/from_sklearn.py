@@ -1,6 +1,7 @@
 """Reads scikit-learn's fitted trees, forests and boosters."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from sklearn import dummy, ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from splitwood.arrays import Floats
+from splitwood.arrays import Array, Floats, Integers
 from splitwood.criteria import find_criterion
 from splitwood.data.origins import SKLEARN
 from splitwood.interop.foreign import (
@@ -33,6 +34,7 @@ _FORESTS = {
 }
 _BOOSTERS = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _HISTOGRAM_BOOSTERS = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+_BY_BITSET, _BY_HASH = 1, 2  # the kinds of split on categories
 # By the name of scikit-learn's class: the link, and what the scores are multiplied by before it.
 _LINKS: dict[str, tuple[Link, int]] = {
     "IdentityLink": ("identity", 1),
@@ -77,7 +79,25 @@ def _outline(model: Any, method: str, criterion: str, trees: list[ForeignTree]) 
         precision="single",
         n_targets=trees[0].values.shape[1],
         classes=classes if classes is None or isinstance(classes, list) else [classes],
+        categories=(categories := _categories(model)),
+        arrays_hold_codes=not categories,
     )
+
+
+def _categories(model: Any) -> dict[int, Mapping[int, Any]]:
+    """Return each code's category, by column. Trees and forests have them from scikit-learn 1.10."""
+    if getattr(model, "is_categorical_", None) is None:
+        return {}
+    if model._preprocessor is None:
+        raise refusal("one tree of a forest with categories", "Import the forest.")
+    encoder = model._preprocessor.transformers_[0][1]
+    return {
+        # A missing value is listed last, but is encoded as NaN.
+        feature: {code: label for code, label in enumerate(own.tolist()) if label == label}
+        for feature, own in zip(
+            np.flatnonzero(model.is_categorical_).tolist(), encoder.categories_, strict=True
+        )
+    }
 
 
 def _criterion(model: Any) -> str:
@@ -97,7 +117,29 @@ def _tree(nodes: Any) -> ForeignTree:
         nodes.weighted_n_node_samples,
         nodes.value,
         nodes.impurity,
+        _category_sets(nodes),
     )
+
+
+def _category_sets(nodes: Any) -> dict[int, Integers]:
+    """Return the codes that go left at each split on categories."""
+    sets = {}
+    for node in np.flatnonzero(getattr(nodes, "split_kind", 0) > 0).tolist():
+        kind, words = nodes.split_kind[node], nodes._left_cat_bitset[node]
+        if kind not in (_BY_BITSET, _BY_HASH):
+            raise refusal("a tree with this kind of split", "This version of Splitwood doesn't know it.")
+        codes = np.arange(nodes._n_categories[nodes.feature[node]], dtype=np.uint32)
+        sets[node] = (
+            set_bits(words) if kind == _BY_BITSET else np.flatnonzero(_lowbias32(codes ^ words[0]) & 1)
+        )
+    return sets
+
+
+def _lowbias32(numbers: Array) -> Array:
+    """Wellons's hash, by which an extra tree sends categories left at random."""
+    for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B):
+        numbers = (numbers ^ numbers >> shift) * np.uint32(factor)
+    return numbers ^ numbers >> 16
 
 
 def _forest(model: Any, method: str) -> ForeignModel:
@@ -105,6 +147,8 @@ def _forest(model: Any, method: str) -> ForeignModel:
     if not isinstance(members[0], _TREES):
         raise refusal(f"a {type(model).__name__} of {type(members[0]).__name__}", "It takes one of trees.")
     trees = [_tree(member.tree_) for member in members]
+    if not _categories(model) and any(own.category_sets for own in trees):
+        raise refusal(f"a {type(model).__name__} of trees that each encode the categories in their own way")
     if method == "bagging":  # each tree numbers only its own columns
         pairs = zip(trees, model.estimators_features_, strict=True)
         trees = [own._replace(feature=features[np.maximum(own.feature, 0)]) for own, features in pairs]
@@ -182,15 +226,5 @@ def _histogram_booster(model: Any) -> ForeignModel:
                 {node: set_bits(bitsets[nodes["bitset_idx"][node]]) for node in listing},
             )
         )
-    labels = model._preprocessor.named_transformers_["encoder"].categories_ if is_category.any() else []
-    return replace(
-        _as_booster(model, trees, model._baseline_prediction, getattr(model, "quantile", None)),
-        precision="double",
-        arrays_hold_codes=False,
-        categories={
-            at: {
-                code: label for code, label in enumerate(own.tolist()) if label is not None and label == label
-            }
-            for at, own in zip(columns.tolist(), labels, strict=False)
-        },
-    )
+    found = _as_booster(model, trees, model._baseline_prediction, getattr(model, "quantile", None))
+    return replace(found, precision="double")

@@ -45,6 +45,7 @@ _OBJECTIVES: dict[str, tuple[Link, str]] = {
     **dict.fromkeys(("binary:logistic", "reg:logistic"), ("logistic", "log_loss")),
     **dict.fromkeys(("multi:softprob", "multi:softmax"), ("softmax", "log_loss")),
 }
+_MODEL_KEYS = {"cats", "gbtree_model_param", "iteration_indptr", "tree_info", "trees", "weight_drop"}
 
 
 def read_object(model: Any, categories: GivenCategories) -> ForeignModel:
@@ -68,11 +69,8 @@ def read_object(model: Any, categories: GivenCategories) -> ForeignModel:
 def read_json(saved: Mapping[str, Any], given: GivenCategories, role: str | None = None) -> ForeignModel:
     """Read a saved model. `role` is that of the estimator that held it, if the model doesn't say."""
     learner = saved["learner"]
-    booster, sizes, attributes = (
-        learner["gradient_booster"],
-        learner["learner_model_param"],
-        learner["attributes"],
-    )
+    booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
+    attributes, version = learner["attributes"], tuple(saved["version"])
     if booster["name"] == "gblinear":
         raise refusal("a linear booster (gblinear)", "It has no trees.")
     if "scikit_learn" in attributes:
@@ -82,24 +80,26 @@ def read_json(saved: Mapping[str, Any], given: GivenCategories, role: str | None
     require(width > 0 and 0 < scores <= MOST_CLASSES, "its size is out of range")
     if width > MOST_COLUMNS:
         raise refusal(f"a model of over {MOST_COLUMNS:,} columns")
-    link, loss, settings = _objective(learner["objective"], role, n_targets)
-    shape = (1, scores) if link == "softmax" else (scores, 1)
+    link, loss, settings = _objective(learner["objective"], role, n_targets, version)
+    shape = (1, scores) if link in ("softmax", "sort") else (scores, 1)
 
     model = booster.get("gbtree", booster)["model"]
-    count, per_round = (
-        len(model["trees"]),
-        scores * int(model["gbtree_model_param"].get("num_parallel_tree", 1)),
-    )
+    if unknown := model.keys() - _MODEL_KEYS:  # which a later XGBoost may use to predict
+        raise refusal(f"a model with {quoted(min(unknown))}", "This version of Splitwood doesn't know it.")
+    count = len(model["trees"])
+    per_round = scores * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
     require(count == int(model["gbtree_model_param"]["num_trees"]), "it lacks a tree")
     round_ends = np.array(model.get("iteration_indptr", range(0, count + 1, per_round))[1:], np.int64)
     # The estimators stop at the best round, and a Booster doesn't.
     if role and "best_iteration" in attributes:
         round_ends = round_ends[: int(attributes["best_iteration"]) + 1]
         count = int(round_ends[-1])
-    weights = _singles(booster.get("weight_drop", [1] * count)[:count])
+    # DART's weights moved into the model in version 3.3.
+    weights = _singles((booster.get("weight_drop") or model.get("weight_drop") or [1] * count)[:count])
     trees = [_tree(tree, weight, shape) for tree, weight in zip(model["trees"][:count], weights, strict=True)]
     has_vector_leaves = bool(trees) and trees[0].values[0].size > 1
     names = learner.get("feature_names") or None
+    stored = [_labels(encoded, version) for encoded in model.get("cats", {}).get("enc", [])]
     return ForeignModel(
         library=XGBOOST,
         method="boosting",
@@ -109,7 +109,8 @@ def read_json(saved: Mapping[str, Any], given: GivenCategories, role: str | None
         n_features=width,
         names=names,
         precision="single",
-        n_targets=n_targets,
+        n_targets=1 if link == "sort" else n_targets,
+        quantiles=tuple(settings["quantile"]) if link == "sort" else (),
         classes=[np.arange(max(scores, 2))] if link in ("logistic", "softmax") else None,
         combine="sum",
         link=link,
@@ -118,7 +119,7 @@ def read_json(saved: Mapping[str, Any], given: GivenCategories, role: str | None
         if scores == 1 or has_vector_leaves
         else np.array(model["tree_info"][:count], np.int32),
         round_ends=round_ends,
-        categories=_categories(model.get("cats", {}).get("enc", []), trees, names, width, given),
+        categories=_categories(stored, trees, names, width, given),
         listed_go_left=False,
         new_is_missing=False,
     )
@@ -130,8 +131,8 @@ def _singles(numbers: Any) -> Floats:
 
 
 def _objective(
-    objective: Mapping[str, Any], role: str | None, n_targets: int
-) -> tuple[Link, str, dict[str, float]]:
+    objective: Mapping[str, Any], role: str | None, n_targets: int, version: tuple[int, ...]
+) -> tuple[Link, str, dict[str, Any]]:
     """Return the link, the name of the loss, and the loss's parameters."""
     name = objective["name"]
     if name not in _OBJECTIVES:
@@ -145,10 +146,14 @@ def _objective(
         raise refusal("a multi-label classifier", "Its boosters predict one target with classes.")
     if loss == "tweedie":
         return link, loss, {"power": float(objective["tweedie_regression_param"]["tweedie_variance_power"])}
-    if loss == "quantile" and n_targets == 1:
-        text = objective["quantile_loss_param"]["quantile_alpha"]
-        return link, loss, {"quantile": round(float(text.strip("[]()")), 7)}
-    return link, name if loss == "quantile" else loss, {}
+    if loss != "quantile":
+        return link, loss, {}
+    texts = objective["quantile_loss_param"]["quantile_alpha"].strip("[]()").split(",")
+    quantiles = [round(float(text), 7) for text in texts]
+    if n_targets == 1:
+        return link, loss, {"quantile": quantiles[0]}
+    # Until 3.4 a row's quantiles may cross, so they are just several targets.
+    return ("sort", loss, {"quantile": quantiles}) if version >= (3, 4) else (link, name, {})
 
 
 def _start(base_score: str, link: Link) -> Floats:
@@ -202,7 +207,7 @@ def _tree(tree: Mapping[str, Any], weight: float, shape: tuple[int, int]) -> For
 
 
 def _categories(
-    stored: Sequence[Mapping[str, Any]],
+    stored: Sequence[list[Any]],
     trees: Sequence[ForeignTree],
     names: Sequence[str] | None,
     width: int,
@@ -210,32 +215,30 @@ def _categories(
 ) -> dict[int, Mapping[int, Any]]:
     """Return each code's category, by column. Those that are `given` overrule the model's."""
     used = codes_as_categories(trees)
-    found: dict[int, Mapping[int, Any]] = {}
-    for feature, encoded in enumerate(stored):
-        if labels := _labels(encoded):
-            found[feature] = dict(enumerate(labels))
+    found: dict[int, Mapping[int, Any]] = {at: dict(enumerate(own)) for at, own in enumerate(stored) if own}
     found |= given_by_position(given, names, width, {at: max(own, default=0) for at, own in used.items()})
     # Without names the model came from an array, which held the codes themselves.
     if names and (unknown := sorted(used.keys() - found.keys())):
         columns = listed([quoted(names[at]) for at in unknown])
         raise refusal(
             f"this model as it is, since it lacks the categories of {columns}",
-            "XGBoost keeps them only from version 3.1, and garbles any that aren't ASCII. Give them with ",
+            "XGBoost keeps them only from version 3.1, and until 3.4 only if ASCII. Give them with ",
             Option("categories"),
             ", in the order of their codes.",
         )
     return {**used, **found}
 
 
-def _labels(encoded: Mapping[str, Any]) -> list[Any]:
+def _labels(encoded: Mapping[str, Any], version: tuple[int, ...]) -> list[Any]:
     """Return a column's categories, or none if they can't be trusted.
 
-    XGBoost 3.2 counts a text's characters but stores its bytes, so the texts after an accent are cut wrongly.
+    Until 3.4, XGBoost counts characters but stores bytes, so the texts after an accent are cut wrongly.
     """
     values = encoded["values"]
     if "offsets" not in encoded:
         return list(values)
-    if not all(0 <= byte < 128 for byte in values):
+    content, offsets = bytes(byte % 256 for byte in values), encoded["offsets"]
+    require(np.diff(offsets, prepend=0) >= 0, "a column's categories are wrong")
+    if not content.isascii() and version < (3, 4):
         return []
-    text = bytes(values).decode()
-    return [text[begin:end] for begin, end in pairwise(encoded["offsets"])]
+    return [content[begin:end].decode() for begin, end in pairwise(offsets)]

@@ -59,7 +59,7 @@ def to_sklearn(model: Any) -> Any:
     """
     fitted = model_of(model)
     if obstacle := _obstacle(fitted):
-        raise ValueError(f"scikit-learn's trees and forests can't hold {obstacle}. {_OUR_TOOLS}")
+        raise ValueError(f"to_sklearn can't convert {obstacle}. {_OUR_TOOLS}")
     suffix = "Classifier" if fitted.is_classifier else "Regressor"
     single, criterion = getattr(tree, f"DecisionTree{suffix}"), _criterion(fitted)
     trees = [_described(single(criterion=criterion), fitted) for _ in fitted.trees]
@@ -131,6 +131,8 @@ def _criterion(model: Model) -> str:
 def _described(estimator: Any, model: Model) -> Any:
     """Give the estimator the attributes that say what it was fitted on."""
     estimator.n_features_in_, estimator.n_outputs_ = model.n_features_in_, len(model.targets)
+    if hasattr(estimator, "categorical_features"):  # from scikit-learn 1.10
+        estimator.is_categorical_ = None
     if model.schema.named:
         estimator.feature_names_in_ = model.feature_names_in_
     if model.is_classifier:
@@ -161,7 +163,12 @@ def _nodes(ours: PublicTree, model: Model) -> Any:
     nodes["threshold"], nodes["missing_go_to_left"] = threshold, missing_goes_left
     for name in "impurity", "n_node_samples", "weighted_n_node_samples":
         nodes[name] = getattr(ours, name)
-    theirs = _tree.Tree(model.n_features_in_, ours.n_classes, ours.n_outputs)
+    # From scikit-learn 1.10 a tree also takes each column's number of categories, which is -1 for numbers.
+    has_kinds = "split_kind" in _tree.NODE_DTYPE.names
+    if has_kinds:
+        nodes["split_kind"] = np.where(ours.is_leaf, -1, 0)
+    categories = [np.full(model.n_features_in_, -1, np.intp)] * has_kinds
+    theirs = _tree.Tree(model.n_features_in_, ours.n_classes, ours.n_outputs, *categories)
     values: Floats = np.ascontiguousarray(ours.value)
     theirs.__setstate__(
         {"max_depth": ours.max_depth, "node_count": ours.node_count, "nodes": nodes, "values": values}

@@ -67,7 +67,7 @@ class Ensemble:
         """The shape of one row's scores: (n_outputs, n_classes)."""
         if self.tree_scores is None or self.start is None:
             return self.tree_shape
-        return (1, len(self.start)) if self.link == "softmax" else (len(self.start), 1)
+        return (1, len(self.start)) if self.link in ("softmax", "sort") else (len(self.start), 1)
 
     @property
     def tree_shape(self) -> tuple[int, ...]:

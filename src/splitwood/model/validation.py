@@ -199,7 +199,7 @@ def _check_ensemble(ensemble: Ensemble, model: Model) -> None:
         count = sum(target.width for target in model.targets)
         require(
             ensemble.combine == "sum"
-            and ensemble.link in ("identity", "exp", "softmax")
+            and ensemble.link != "logistic"
             and math.prod(ensemble.shape) == count
             and scores.shape == ensemble.weights.shape
             and (scores >= 0) & (scores < count),
