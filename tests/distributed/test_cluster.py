@@ -53,6 +53,13 @@ def client():
             yield client
 
 
+@pytest.fixture
+def own_client(client):
+    """A cluster that a test may damage, since Dask doesn't always replace a worker that was killed."""
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as own:
+        yield own
+
+
 pytestmark = pytest.mark.usefixtures("client")
 
 
@@ -154,9 +161,8 @@ def test_a_forest_on_a_table_too_large_for_one_worker(forest, columns, client, m
     ],
     ids=str,
 )
-def test_a_worker_dies(estimator, client):
-    client.wait_for_workers(2)
-    frame, victims = partition_at(TABLE, ENDS), list(client.run(os.getpid).values())[:1]
+def test_a_worker_dies(estimator, own_client):
+    frame, victims = partition_at(TABLE, ENDS), list(own_client.run(os.getpid).values())[:1]
 
     def kill_halfway(done):
         if done > 0.45 and victims:
