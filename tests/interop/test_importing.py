@@ -426,6 +426,16 @@ def test_a_file_that_is_cut_short(content, tmp_path):
             sw.import_model(tmp_path / "model")
 
 
+def test_a_file_without_its_last_line_needs_its_categories(tmp_path):
+    X = pd.DataFrame({"shop no": pd.Categorical([10, 20, 30] * 50)})
+    peer = lightgbm.LGBMRegressor(**LIGHT).fit(X, [9, 0, 1] * 50)
+    (tmp_path / "model").write_text(peer.booster_.model_to_string().partition("pandas_categorical")[0])
+    with pytest.raises(ValueError, match="lacks the categories of 'shop_no'"):
+        sw.import_model(tmp_path / "model")
+    model = sw.import_model(tmp_path / "model", categories={"shop no": [10, 20, 30]})
+    np.testing.assert_allclose(model.predict(X), peer.predict(X))
+
+
 def test_a_changed_byte_gives_a_working_model_or_a_message(content, table, tmp_path):
     rng, refused = np.random.default_rng(0), 0
     for _ in range(300):

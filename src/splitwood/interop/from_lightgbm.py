@@ -10,10 +10,20 @@ import numpy as np
 
 from splitwood.arrays import Floats, Integers
 from splitwood.data.origins import LIGHTGBM
-from splitwood.interop.foreign import NO_CHILD, ForeignModel, ForeignTree, GivenCategories, refusal, set_bits
-from splitwood.interop.pandas_categories import ColumnInfo, categories_by_column
+from splitwood.interop.foreign import (
+    NO_CHILD,
+    ForeignModel,
+    ForeignTree,
+    GivenCategories,
+    codes_as_categories,
+    given_by_position,
+    refusal,
+    set_bits,
+)
+from splitwood.interop.pandas_categories import ColumnInfo, categories_by_column, with_lightgbm_names
 from splitwood.model.ensemble import Link
 from splitwood.model.validation import require
+from splitwood.notices import Option
 from splitwood.wording import quoted
 
 # LightGBM reads any number that is this close to 0 as 0.
@@ -82,7 +92,7 @@ def read_text(text: str, categories: GivenCategories) -> ForeignModel:
         "it lacks a tree",
     )
     stored = re.search(r"^pandas_categorical:(.*)$", rest, re.MULTILINE)
-    return _model(
+    found = _model(
         header | {"average_output": "average_output" in header},
         header["feature_names"].split(" "),
         [*map(_text_info, header["feature_infos"].split(" "))],
@@ -91,6 +101,17 @@ def read_text(text: str, categories: GivenCategories) -> ForeignModel:
         json.loads(stored[1]) if stored else None,
         categories,
     )
+    # Python always writes that last line. Without it, the codes may stand for categories that were cut off.
+    if not stored and found.names:
+        given = given_by_position(with_lightgbm_names(categories), found.names, found.n_features, {})
+        if unknown := codes_as_categories(found.trees).keys() - given.keys():
+            raise refusal(
+                f"this model as it is, since it lacks the categories of {quoted(found.names[min(unknown)])}",
+                "The file is cut short, or wasn't saved from Python. Give them with ",
+                Option("categories"),
+                ", in the order of their codes.",
+            )
+    return found
 
 
 def read_json(dump: Mapping[str, Any], categories: GivenCategories) -> ForeignModel:

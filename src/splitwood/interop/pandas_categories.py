@@ -46,12 +46,19 @@ def categories_by_column(
     for feature, info in enumerate(infos):
         if info.codes is not None or feature in listed:
             found[feature] = {code: code for code in info.codes or ()} | listed.get(feature, {})
-    spelled = {as_named_by(LIGHTGBM, key) if isinstance(key, str) else key: own for key, own in given.items()}
     own = given_by_position(
-        spelled, names, len(infos), {at: max(codes, default=-1) for at, codes in found.items()}
+        with_lightgbm_names(given),
+        names,
+        len(infos),
+        {at: max(codes, default=-1) for at, codes in found.items()},
     )
     matched = _matched(infos, stored, set(own))
     return found | {feature: dict(enumerate(labels)) for feature, labels in matched.items()} | own
+
+
+def with_lightgbm_names(given: GivenCategories) -> GivenCategories:
+    """Return the user's categories under the names that the model has for their columns."""
+    return {as_named_by(LIGHTGBM, key) if isinstance(key, str) else key: own for key, own in given.items()}
 
 
 def _suitability(info: ColumnInfo, count: int, is_given: bool) -> int | None:
