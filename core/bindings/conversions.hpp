@@ -268,6 +268,7 @@ inline Communicator read_communicator(nb::handle comm, Index rows) {
 void bind_data(nb::module_& module);
 void bind_trees(nb::module_& module);
 void bind_boosting(nb::module_& module);
+void bind_additive(nb::module_& module);
 void bind_prediction(nb::module_& module);
 void bind_shap(nb::module_& module);
 

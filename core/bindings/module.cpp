@@ -16,6 +16,7 @@ NB_MODULE(_core, module) {
   bind_data(module);
   bind_trees(module);
   bind_boosting(module);
+  bind_additive(module);
   bind_prediction(module);
   bind_shap(module);
 }

@@ -62,12 +62,7 @@ BoostedRows::BoostedRows(const HistogramLayout& table, const Targets& targets, c
       comm_(std::move(comm)),
       rows_(table.binned().rows),
       threads_(threads_for(rows_ * (table.bins_per_row() + 4 * loss.scores) + 8 * table.bins(), threads)) {
-  const bool has_a_score_per_class =
-      loss.kind == LossKind::multiclass || (loss.kind == LossKind::custom && loss.scores > targets.outputs);
-  require(loss.scores > 0 && loss.scores == (has_a_score_per_class ? targets.classes : targets.outputs) &&
-              (targets.outputs == 1 || (targets.classes == 0 && loss.kind != LossKind::binary)) &&
-              std::ssize(loss.parameters) == targets.outputs,
-          "the loss doesn't suit the targets");
+  loss.check(targets);
   loss_.deltas.assign(targets.outputs, infinity);
   require(comm_.first_row % rows_per_block == 0, "a worker must hold whole blocks of rows");
   ExactSum total_weight;

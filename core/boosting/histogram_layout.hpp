@@ -66,6 +66,19 @@ class HistogramLayout {
   // Divides the columns into groups that this many threads can share evenly.
   std::vector<Group> groups(Index threads) const;
 
+  Group all_columns() const { return {0, std::ssize(columns_), 0, bins_}; }
+
+  // Calls visit(bin) for each of the row's bins in the group, except a column's `most_frequent`.
+  void for_each_bin(const Group& group, Index row, auto visit) const {
+    for (Index place = group.first; place < std::min(group.last, dense_columns_); ++place)
+      visit(columns_[place].first_bin + by_row_[row * row_bytes_ + place]);
+    if (group.last <= dense_columns_) return;
+    const std::uint32_t *bin = listed_bins_.data() + row_starts_[row], *const end = listed_bins_.data() +
+                                                                                    row_starts_[row + 1];
+    if (group.first > dense_columns_) bin = std::lower_bound(bin, end, group.first_bin);
+    for (; bin != end && *bin < group.last_bin; ++bin) visit(*bin);
+  }
+
   // Adds the ascending rows' gradient `pairs`, which are by row, to the group's bins.
   void add_rows(const Group& group, std::span<const std::int32_t> rows, const Fixed* pairs, Index words,
                 Tile& tile, Fixed* histogram) const;

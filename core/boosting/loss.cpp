@@ -88,6 +88,15 @@ void evaluate_softmax(const double* targets, const double* scores, Index rows, I
 
 }  // namespace
 
+void Loss::check(const Targets& targets) const {
+  const bool has_a_score_per_class =
+      kind == LossKind::multiclass || (kind == LossKind::custom && scores > targets.outputs);
+  require(scores > 0 && scores == (has_a_score_per_class ? targets.classes : targets.outputs) &&
+              (targets.outputs == 1 || (targets.classes == 0 && kind != LossKind::binary)) &&
+              std::ssize(parameters) == targets.outputs,
+          "the loss doesn't suit the targets");
+}
+
 void Loss::evaluate(Index output, const double* targets, const double* row_scores, Index rows,
                     double* negative_gradients, double* hessians, double* losses) const {
   const auto each = [&](auto evaluate_row) {

@@ -2,7 +2,7 @@
 // Throughout core/boosting/ gradients are stored negated, so a Newton step is their sum over the hessian sum.
 #pragma once
 
-#include "common/common.hpp"
+#include "data/targets.hpp"
 
 namespace splitwood {
 
@@ -15,6 +15,9 @@ struct Loss {
   // By target: the quantile, Tweedie's power, or for Huber's loss the share of residuals within its delta.
   std::vector<double> parameters;
   std::vector<double> deltas = {};
+
+  // Throws unless the loss has the scores and the parameters that these targets need.
+  void check(const Targets& targets) const;
 
   // These have no useful hessian, so a leaf's value comes from its residuals.
   bool refits_leaves() const { return kind == LossKind::quantile || kind == LossKind::huber; }

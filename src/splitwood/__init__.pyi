@@ -5,6 +5,8 @@ from .draw.svg import export_svg as export_svg
 from .editing.editor import TreeEditor as TreeEditor
 from .estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
+from .estimators.additive import AdditiveClassifier as AdditiveClassifier
+from .estimators.additive import AdditiveRegressor as AdditiveRegressor
 from .estimators.bagging import BaggingClassifier as BaggingClassifier
 from .estimators.bagging import BaggingRegressor as BaggingRegressor
 from .estimators.boosting import GradientBoostingClassifier as GradientBoostingClassifier

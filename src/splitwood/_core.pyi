@@ -372,6 +372,44 @@ def bound_proxy_gain(bins: NDArray[np.int64], count_bits: int, min_leaf_rows: in
 class HistogramLayout:
     def __init__(self, table: BinnedTable, is_shared: bool, threads: int) -> None: ...
 
+BAGS: int
+
+def bagged_derivatives(
+    loss: LossKind,
+    parameters: Sequence[float],
+    deltas: Sequence[float],
+    targets: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
+    classes: int,
+    counted: NDArray[np.uint8],
+    scores: NDArray[np.float64],
+    derivatives: NDArray[np.float64],
+    threads: int,
+) -> float:
+    """Fill in `derivatives`. core/additive/bagged_rows.hpp describes this and the next three."""
+
+def sum_by_bin(table: HistogramLayout, values: NDArray[np.float64], threads: int) -> NDArray[np.float64]: ...
+def add_steps(
+    table: HistogramLayout, steps: NDArray[np.float64], scores: NDArray[np.float64], threads: int
+) -> None: ...
+def measure_steps(
+    table: HistogramLayout, steps: NDArray[np.float64], hessians: NDArray[np.float64], threads: int
+) -> NDArray[np.float64]:
+    """Return each score's curvature along the steps, and its longest change: (n_scores, 2, BAGS)."""
+
+class MeanTreeParams:
+    def __init__(self, gain_power: int, flat_gain: float, l2_share: float, line_weight: float) -> None: ...
+
+def mean_trees(
+    shapes: NDArray[np.int32],
+    positions: NDArray[np.float64],
+    negative_gradients: NDArray[np.float64],
+    hessians: NDArray[np.float64],
+    params: MeanTreeParams,
+    threads: int,
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the steps by bin and the gains by term, as core/additive/mean_tree.hpp describes."""
+
 class Booster:
     """Grows boosted trees, and updates `scores` in place. `masks` flags training and validation rows."""
 

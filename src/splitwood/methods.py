@@ -53,6 +53,7 @@ METHODS: dict[str, Method] = {
         Method(
             "boosting", "Gradient boosting", "boosted", f"{_ENSEMBLE}.boosting:Boosting", "GradientBoosting"
         ),
+        Method("additive", "Additive model", "boosted", f"{_ENSEMBLE}.additive:Additive", "Additive"),
         Method("stacking", "Stacking", "stacked", f"{_ENSEMBLE}.stacking:Stacking", "Stacking"),
     )
 }

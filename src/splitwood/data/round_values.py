@@ -46,6 +46,12 @@ def _round_dates(seconds: float, are_days: bool) -> Iterator[float]:
         yield from sorted((turns - _DAY * are_days).tolist(), key=lambda turn: abs(turn - seconds))
 
 
+def round_step(most: float) -> float:
+    """Return the greatest of 1, 2 or 5 times a power of ten that is no more than this."""
+    unit = 10.0 ** math.floor(math.log10(most))
+    return unit * next((factor for factor in (5, 2) if factor * unit <= most), 1)
+
+
 def survives_float32(threshold: float, values: Array) -> bool:
     """Return whether a value at the threshold would take the same branch if it came as a float32.
 

@@ -21,6 +21,7 @@ from splitwood.data.schema import Schema
 from splitwood.data.spelled_dates import USUAL_FIRST_YEAR
 from splitwood.data.spelled_numbers import CLOCK_UNIT
 from splitwood.data.targets import Target
+from splitwood.model.additive import TermDetails
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model, Structure
 from splitwood.model.header import (
@@ -158,7 +159,7 @@ def _faults_of(name: str) -> Iterator[None]:
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
     header = header | {"rows_per_copy": 1.0, "category_rows": [], "encoding": None}
     header |= {"held_out_scores": None, "forward_scores": None, "intervals": [], "glm": None}
-    header |= {"edited": False, "decisions": [], "origin": None}
+    header |= {"edited": False, "terms": None, "decisions": [], "origin": None}
     header["permutation_importances"] = header["oob_importances"]
     lacking = {"stand_in": None, "derivation": None, "precision": None, "doubt": None}
     header["columns"] = [lacking | column for column in header["columns"]]
@@ -220,6 +221,7 @@ def _describe(model: Model, packed: list[bytes]) -> dict[str, Any]:
         "columns": columns_to_header(model.schema.columns),
         "targets": [target_to_header(target) for target in model.targets],
         "glm": model.glm and model.glm.to_header(),
+        "terms": model.term_details and model.term_details.to_header(),
         "intervals": [_describe_intervals(own, packed) for own in model.intervals],
     } | structure
 
@@ -329,10 +331,15 @@ def _assemble(header: dict[str, Any], data: memoryview, name: str) -> tuple[Mode
         tuple(intervals),
         None if header["glm"] is None else LinearModel.from_header(header["glm"], schema),
         header["edited"],
+        None if header["terms"] is None else TermDetails.from_header(header["terms"], _scores_of(structure)),
     )
     check_model(model)
     check_scores(model)
     return model, data
+
+
+def _scores_of(structure: Structure) -> int:
+    return math.prod(structure.shape) if isinstance(structure, Ensemble) else 1
 
 
 def _array(items: Any, kind: type) -> Any:

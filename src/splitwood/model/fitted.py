@@ -18,6 +18,7 @@ from splitwood.data.schema import Schema
 from splitwood.data.targets import Target, central_quantile, step_target
 from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
 from splitwood.methods import METHODS, Family, Task
+from splitwood.model.additive import Points, TermDetails
 from splitwood.model.class_shares import in_batches
 from splitwood.model.decision import Decision, first_best
 from splitwood.model.deriving_predictor import DerivingPredictor
@@ -118,10 +119,22 @@ class Model:
     intervals: tuple[Intervals, ...] = ()  # one for each target, if it has prediction intervals
     glm: Any = None  # the LinearModel that its scores have as a baseline, if they have one
     is_edited: bool = False  # whether a TreeEditor changed it, so that its method didn't choose every split
+    term_details: TermDetails | None = None  # if it is an additive model, whose trees are its terms
 
     def __repr__(self) -> str:
-        size = counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
-        return f"<splitwood.Model: {self.method}, {self.task}, {size}>"
+        return f"<splitwood.Model: {self.method}, {self.task}, {self.size_text}>"
+
+    @property
+    def size_text(self) -> str:
+        """Its count of terms, trees or leaves, in words."""
+        if self.term_details:
+            return counted(self.tree_count * bool(self.used_features), "term")
+        return counted(self.tree_count, "tree") if self.is_ensemble else counted(self.get_n_leaves(), "leaf")
+
+    @property
+    def points_scale(self) -> Points | None:
+        """How its points stand for odds, if it is a scorecard."""
+        return self.term_details.points if self.term_details else None
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """Return what a notebook shows, which for a single tree is its picture."""
@@ -159,6 +172,8 @@ class Model:
         """What to call its method in a heading."""
         if self.is_edited:
             return "Edited tree"
+        if self.points_scale:
+            return "Scorecard"
         return METHODS[self.method].title + f" from {self.origin}" * bool(self.origin)
 
     @property
@@ -218,6 +233,7 @@ class Model:
             forward_scores=None,
             intervals=(),
             glm=None,
+            term_details=None,
         )
         if isinstance(self.structure, Ensemble) and self.structure.combine == "sum":
             width = self.structure.shape[1]

@@ -71,6 +71,7 @@ def check_model(model: Model) -> None:
     _check_decision(model)
     _check_edits(model)
     _check_roles(model)
+    _check_terms(model)
     require(
         not model.intervals or (len(model.intervals) == len(model.targets) and not model.is_classifier),
         "its intervals don't suit its targets",
@@ -91,6 +92,22 @@ def _check_roles(model: Model) -> None:
     for target in model.targets:
         require(target.offset is None or is_sum, "it has an offset, but no raw score")
         require(target.exposure is None or target.classes is None, "its classes have an exposure")
+
+
+def _check_terms(model: Model) -> None:
+    if (details := model.term_details) is None:
+        return
+    structure = model.structure
+    require(
+        isinstance(structure, Ensemble)
+        and structure.combine == "sum"
+        and structure.tree_scores is None
+        and (structure.weights == 1).all()
+        and len(model.targets) == 1
+        and details.is_sound(model.trees, model.schema)
+        and (details.points is None or structure.link == "logistic"),
+        "its terms are wrong",
+    )
 
 
 def _check_intervals(intervals: Intervals, model: Model) -> None:

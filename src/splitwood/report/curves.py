@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.draw.ticks import percents
 from splitwood.evaluation.deviance import deviance_name
 from splitwood.evaluation.row_losses import has_squared_loss, mean_loss
 from splitwood.evaluation.row_sample import sample_rows
@@ -15,7 +16,6 @@ from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
 from splitwood.report.charts import Axis, Series, chart
-from splitwood.report.ticks import percents
 
 _SIZES = 24
 _ROWS_FOR_SIZES = 5000

@@ -7,6 +7,7 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats
 from splitwood.data.schema import Column
+from splitwood.draw.ticks import date_ticks, percents
 from splitwood.evaluation.row_sample import RowSample
 from splitwood.explain.conditions import value_text
 from splitwood.explain.layout import number_texts, rate_texts
@@ -19,7 +20,6 @@ from splitwood.report.dependence_grid import number_grid, without_flat_tails
 from splitwood.report.privacy import Privacy
 from splitwood.report.quantile_quality import drawn_quantiles
 from splitwood.report.suppression import node_rows, without_small_leaves
-from splitwood.report.ticks import date_ticks, percents
 from splitwood.wording import counted
 
 _ROWS_FOR_ENSEMBLES = 500

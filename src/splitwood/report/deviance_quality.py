@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from splitwood.arrays import Floats
+from splitwood.draw.ticks import percents
 from splitwood.evaluation.deviance import Ranking, balance, deviance_name, rank
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts
@@ -15,7 +16,6 @@ from splitwood.model.saved_scores import DECILES, LORENZ_POINTS
 from splitwood.report.charts import Axis, Series, chart, figure, grid
 from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.scored import Scored
-from splitwood.report.ticks import percents
 
 _MOST_BINS = 1000
 _POINTS_PER_DECILE = (LORENZ_POINTS - 1) // DECILES

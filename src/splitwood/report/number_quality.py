@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from splitwood.arrays import Floats, Integers
+from splitwood.draw.ticks import percents
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_text
 from splitwood.explain.outputs import has_exposure
@@ -14,7 +15,6 @@ from splitwood.report.charts import Axis, Series, chart, figure, grid
 from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.privacy import pool
 from splitwood.report.scored import Scored
-from splitwood.report.ticks import percents
 
 _BARS = 25
 

@@ -7,6 +7,8 @@ import numpy as np
 from sklearn import metrics
 
 from splitwood.arrays import Floats
+from splitwood.data.round_values import round_step
+from splitwood.draw.ticks import percents
 from splitwood.evaluation.events import cumulative_gains, score_event
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_texts
@@ -15,7 +17,6 @@ from splitwood.model.fitted import Model
 from splitwood.report.charts import Axis, Series, chart, class_colour, figure, grid
 from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.scored import Scored
-from splitwood.report.ticks import percents, round_step
 
 _MOST_CLASSES_IN_MATRIX = 30
 _MOST_CURVES = 6

@@ -8,6 +8,7 @@ import numpy as np
 from splitwood import progress
 from splitwood.arrays import Floats
 from splitwood.data.targets import central_quantile
+from splitwood.draw.ticks import percents, plain
 from splitwood.evaluation.row_sample import RowSample
 from splitwood.explain.outputs import has_exposure, output_names
 from splitwood.explain.rates import class_text
@@ -22,7 +23,6 @@ from splitwood.report.charts import (
 from splitwood.report.privacy import Privacy
 from splitwood.report.strip_plot import strip_plot
 from splitwood.report.suppression import without_small_leaves
-from splitwood.report.ticks import percents, plain
 from splitwood.report.value_groups import value_groups
 from splitwood.wording import printable
 

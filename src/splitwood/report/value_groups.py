@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Array, Floats, Mask
+from splitwood.data.round_values import round_step
 from splitwood.data.schema import Column
 from splitwood.draw import palette
+from splitwood.draw.ticks import plain
 from splitwood.explain.conditions import value_text
 from splitwood.report.privacy import pool
-from splitwood.report.ticks import plain, round_step
 
 _CATEGORIES = 8
 _BINS = 5

@@ -73,6 +73,15 @@ class Loss:
         return type(self).leaf_values is not Loss.leaf_values
 
     @property
+    def has_hessians(self) -> bool:
+        """Whether its hessians tell how long a step should be."""
+        return not self.refits_leaves and self.kernel not in (_core.LossKind.quantile, _core.LossKind.huber)
+
+    @property
+    def has_constant_hessians(self) -> bool:
+        return self.is_built_in and self.link == "identity"
+
+    @property
     def is_built_in(self) -> bool:
         return self.kernel != _core.LossKind.custom
 

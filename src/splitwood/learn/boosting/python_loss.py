@@ -14,6 +14,20 @@ from splitwood.learn.boosting.objective import Loss
 _MOST_DOUBLINGS, _START_TOLERANCE = 60, 1e-7
 
 
+class LossOnTable:
+    """A loss with a table's targets. It takes (n_rows, n_scores) raw scores, and checks what it returns."""
+
+    def __init__(self, loss: Loss, data: TrainingSet) -> None:
+        self._loss, self._y = loss, _targets_of(data)
+
+    def derivatives(self, scores: Floats, round_number: int) -> tuple[Floats, Floats]:
+        return _derivatives(self._loss, self._y, _as_given(scores), round_number)
+
+    def losses(self, scores: Floats, round_number: int) -> Floats | None:
+        given = self._loss.losses(self._y, _as_given(scores))
+        return given if given is None else _checked(given, (len(scores),), "losses", self._loss, round_number)
+
+
 class PythonBooster:
     """Does for any loss what the core's booster does for a built-in one."""
 

@@ -247,11 +247,8 @@ def recalibrated(
     ensemble: Ensemble, objective: Objective, table: BoostingTable, given: TrainingSet
 ) -> Ensemble:
     """Make the corrections to the intercept that need the finished model's predictions."""
-    if objective.needs_held_out_rows and given.offset is None and is_often_zero(given):
-        assert ensemble.start is not None
-        sums = _sum_trees(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
-        shift = shift_up_to_zero(objective, given, ensemble.start + sums * objective.score_unit)
-        return replace(ensemble, start=ensemble.start + shift)
+    if objective.needs_held_out_rows:
+        return raised_to_zero(ensemble, objective, as_predicted(table, given))
     # A target-encoded column's codes in training differ from those in prediction.
     # For commoner classes this pass would add up to a third to the fit's time, and not help on new rows.
     has_rare_class = given.classes and given.class_shares.min() < RARE
@@ -264,6 +261,16 @@ def recalibrated(
     scores = find_scores(as_predicted(table, given), objective, ensemble.trees, ensemble.weights)
     shift = calibration_shift(objective, given, True, scores)
     return replace(ensemble, start=objective.with_shifted_start(shift).start)
+
+
+def raised_to_zero(ensemble: Ensemble, objective: Objective, data: TrainingSet) -> Ensemble:
+    """Apply `shift_up_to_zero` to a model of quantiles of a target that is often 0. Others are unchanged."""
+    if not objective.needs_held_out_rows or data.offset is not None or not is_often_zero(data):
+        return ensemble
+    assert ensemble.start is not None
+    sums = _sum_trees(data, objective, ensemble.trees, ensemble.weights)
+    shift = shift_up_to_zero(objective, data, ensemble.start + sums * objective.score_unit)
+    return replace(ensemble, start=ensemble.start + shift)
 
 
 def find_scores(data: TrainingSet, objective: Objective, trees: Sequence[Tree], weights: Floats) -> Floats:

@@ -59,7 +59,7 @@ def target_encode(
         by_category(weights),
         np.column_stack([by_category(comm.on_grid(dimension)) for dimension in residuals.T]),
     )
-    axis = _principal_axis(sums / np.sqrt(sizes + _MOST_PRIOR_ROWS)[:, None])
+    axis = principal_axis(sums / np.sqrt(sizes + _MOST_PRIOR_ROWS)[:, None])
     residuals, totals = comm.on_grid((residuals * axis).sum(axis=1)), (sums * axis).sum(axis=1)
     prior_rows = _prior_rows(sizes, totals, residuals[weights > 0], weights[weights > 0], comm)
     means = totals / (sizes + prior_rows)
@@ -120,7 +120,8 @@ def _group_ends(ascending: Floats, sizes: Floats) -> Integers:
     return np.unique(ascending.searchsorted(limits, side="right") - 1)
 
 
-def _principal_axis(spread: Floats) -> Floats:
+def principal_axis(spread: Floats) -> Floats:
+    """Return the direction in which the rows of `spread` vary most about 0."""
     if spread.shape[1] == 1:
         return np.ones(1)
     # Power iteration uses plain sums here, since a linear algebra library's last bits depend on its threads.

@@ -32,7 +32,7 @@ from splitwood.learn.boosting.folds import (
     with_validation_rows,
 )
 from splitwood.learn.boosting.hooks import Callback, Scorer
-from splitwood.learn.boosting.losses import REGRESSION_LOSSES, Quantile, Tweedie, find_loss, function_name
+from splitwood.learn.boosting.losses import function_name
 from splitwood.learn.boosting.objective import Loss, Objective
 from splitwood.learn.boosting.rounds import (
     COMPACT_BITS,
@@ -65,10 +65,11 @@ from splitwood.learn.deriving.combinations import find_combinations
 from splitwood.learn.deriving.date_parts import find_date_parts
 from splitwood.learn.deriving.sample import Sample
 from splitwood.learn.ensemble.base import EnsembleLearner, WarmState
+from splitwood.learn.ensemble.loss_learner import LossLearner
 from splitwood.learn.learner import Trained
 from splitwood.learn.requirements import NeedsWholeTable, Requirements
-from splitwood.learn.setting_values import count_features, read_interaction_cst, read_monotonic_cst
-from splitwood.learn.settings import choice, internal, only_for
+from splitwood.learn.setting_values import count_features, read_interaction_cst
+from splitwood.learn.settings import internal, only_for
 from splitwood.learn.tree.cart import Cart
 from splitwood.model.ensemble import Ensemble
 
@@ -84,15 +85,6 @@ _TREE_LIMITS = (
 )
 
 
-def _is_custom(loss: Any) -> bool:
-    return not loss.is_built_in if isinstance(loss, Loss) else callable(loss) and not isinstance(loss, type)
-
-
-def _are_quantiles(value: Any) -> bool:
-    is_list = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
-    return is_list and len(value) > 0 and all(map(SHARE_BELOW_ONE.accepts, value)) and all(np.diff(value) > 0)
-
-
 @dataclass(frozen=True, eq=False)
 class _BoostingState(WarmState):
     encoded_schema: Schema | None  # the same as `schema`, but after target encoding
@@ -103,15 +95,11 @@ class _BoostingState(WarmState):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Boosting(EnsembleLearner):
+class Boosting(LossLearner):
     """Gradient boosting: each round adds a tree that takes a Newton step on the loss."""
 
     several_targets = ("regression",)
-    takes_offset = True
-    allowed: ClassVar[Allowed] = {
-        "loss": (Constraint("a function or a Loss of your own", _is_custom),),
-        "quantile": (SHARE_BELOW_ONE, Constraint("an ascending list of such numbers", _are_quantiles), NONE),
-        "power": (number(1, 2), NONE),
+    allowed: ClassVar[Allowed] = LossLearner.allowed | {
         "scoring": (
             Constraint("a scorer's name or a function", lambda v: isinstance(v, str) or callable(v)),
             NONE,
@@ -140,10 +128,7 @@ class Boosting(EnsembleLearner):
         "alpha": (SHARE_BELOW_ONE, NONE),
     }
 
-    loss: Any = choice(classification=("log_loss", "exponential"), regression=tuple(REGRESSION_LOSSES))
-    quantile: Any = only_for("regression")
     alpha: float | None = only_for("regression")
-    power: float | None = only_for("regression")
     init: str | None = None
     effort: float = 1
     n_estimators: int | str = "auto"
@@ -162,9 +147,7 @@ class Boosting(EnsembleLearner):
     category_penalty: float | str = "auto"
     threshold_penalty: float | str = "auto"
     path_smoothing: float | str = "auto"
-    monotonic_cst: Any = None
     interaction_cst: Any = None
-    class_weight: Any = only_for("classification")
     early_stopping: bool = True
     scoring: Any = None
     n_iter_no_change: int | str | None = "auto"
@@ -178,31 +161,19 @@ class Boosting(EnsembleLearner):
         super().__post_init__()
         if isinstance(self.cv, Iterator):  # the folds are used more than once
             object.__setattr__(self, "cv", list(self.cv))
-        if self.alpha is not None:
-            if self.quantile is not None:
-                raise ValueError("alpha is scikit-learn's name for quantile. Give only one of them.")
-            object.__setattr__(self, "quantile", self.alpha)
-            object.__setattr__(self, "alpha", None)
         if self.n_iter_no_change is None:
             object.__setattr__(self, "early_stopping", False)
         if self.validation_fraction is not None and self.cv is not None:
             raise ValueError(
                 "validation_fraction and cv both choose the held-out rows. Give only one of them."
             )
-        if not isinstance(self.loss, str) and self.quantile is not None:
-            raise ValueError("quantile is for the built-in losses. Give your own loss its settings itself.")
-        if self.power is not None and self.loss != Tweedie.name:
-            raise ValueError(f"power is for loss='tweedie', not for {self._loss_name!r}.")
-        if np.ndim(self.quantile):
-            if self.loss != Quantile.name:
-                raise ValueError(f"A list of quantiles is for loss='quantile', not for {self._loss_name!r}.")
-            object.__setattr__(self, "quantile", tuple(map(float, self.quantile)))
 
-    @property
-    def _loss_name(self) -> str:
-        if isinstance(self.loss, str):
-            return self.loss
-        return self.loss.name if isinstance(self.loss, Loss) else function_name(self.loss)
+    def _resolve_aliases(self) -> None:
+        if self.alpha is not None:
+            if self.quantile is not None:
+                raise ValueError("alpha is scikit-learn's name for quantile. Give only one of them.")
+            object.__setattr__(self, "quantile", self.alpha)
+            object.__setattr__(self, "alpha", None)
 
     @property
     def _cv(self) -> Any:
@@ -212,15 +183,9 @@ class Boosting(EnsembleLearner):
         """Folds in time take the place of a random share, which would train on the future."""
         return EnsembleLearner.in_time_order(replace(self, validation_fraction=None), times, n_splits)
 
-    def _find_loss(self, data: TrainingSet) -> Loss:
-        return find_loss(self.loss, data.classes, self.quantile, self.power)
-
-    def keeps_sparse(self, is_nearly_dense: bool = False) -> bool:
-        return True
-
     def saved_settings(self, data: TrainingSet) -> dict[str, Any]:
         scoring = function_name(self.scoring) if callable(self.scoring) else self.scoring
-        return super().saved_settings(data) | {"loss": self._loss_name, "scoring": scoring}
+        return super().saved_settings(data) | {"scoring": scoring}
 
     def _requirements(self) -> Requirements:
         if isinstance(self.loss, Loss) and self.loss.refits_leaves:
@@ -258,10 +223,6 @@ class Boosting(EnsembleLearner):
                 tried.extended(found), folds, barred, self.min_category_rows, self.effort
             )
         return found
-
-    def fit_model(self, dataset: Dataset) -> Trained:
-        with self.progress_bar():
-            return self._train(self.with_derived_columns(dataset))
 
     def _train(self, dataset: Dataset) -> Trained:
         given, earlier = self.prepare(dataset).with_mean_weight_one(), self.earlier
@@ -385,7 +346,7 @@ class Boosting(EnsembleLearner):
     def _candidates(self, data: TrainingSet, objective: Objective, stops_early: bool) -> list[TreeSettings]:
         """Return the settings of each booster that is to be tried, with those that they all share."""
         shared = {
-            "monotonic_cst": read_monotonic_cst(self.monotonic_cst, data),
+            "monotonic_cst": self._monotonic_cst(data, objective),
             "interactions": read_interaction_cst(self.interaction_cst, data.schema),
             "max_depth": self.max_depth,
             "min_samples_split": self.min_samples_split,
@@ -393,11 +354,6 @@ class Boosting(EnsembleLearner):
             "l1_regularization": self.l1_regularization,
             "checks_dates": is_auto(self.max_features),
         }
-        if shared["monotonic_cst"] and len(objective.start) > 1:
-            raise ValueError(
-                "monotonic_cst needs a target that is a number or has two classes, and one target or "
-                "quantile."
-            )
         if not stops_early:
             return [plain_settings(data, objective, self.settings()) | shared]
         found = candidate_settings(data, objective, self._earlier_settings(), self.effort)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from splitwood.data.round_values import round_step
+
 _MOST_DATES = 4
 
 
@@ -23,12 +25,6 @@ def plain(values: Any) -> list[str]:
     unit, name = next((one for one in units if largest >= one[0]), (1, ""))
     comma = "," * bool(largest >= 10_000)
     return [f"{value / unit:{comma}.12g}{name}" if value else "0" for value in values]
-
-
-def round_step(most: float) -> float:
-    """Return the greatest of 1, 2 or 5 times a power of ten that is no more than this."""
-    unit = 10.0 ** math.floor(math.log10(most))
-    return unit * next((factor for factor in (5, 2) if factor * unit <= most), 1)
 
 
 def round_ticks(low: float, high: float) -> list[float]:
