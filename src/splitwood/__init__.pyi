@@ -2,6 +2,7 @@ from .data.time_split import TimeSplit as TimeSplit
 from .draw.dot import export_dot as export_dot
 from .draw.pyplot import plot_tree as plot_tree
 from .draw.svg import export_svg as export_svg
+from .draw.terms import plot_terms as plot_terms
 from .editing.editor import TreeEditor as TreeEditor
 from .estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
 from .estimators.adaboost import AdaBoostRegressor as AdaBoostRegressor
@@ -35,6 +36,8 @@ from .explain.rules import export_rules as export_rules
 from .explain.rules import rules as rules
 from .explain.shap import shap_values as shap_values
 from .explain.split_diagnostics import split_table as split_table
+from .explain.terms import term_values as term_values
+from .explain.terms import terms as terms
 from .explain.text import export_text as export_text
 from .export.onnx import export_onnx as export_onnx
 from .export.python import export_python as export_python
@@ -48,6 +51,7 @@ from .model.file import save as save
 from .model.fitted import Model as Model
 from .model.selecting import with_decision as with_decision
 from .report.page import export_html as export_html
+from .report.scorecard import scorecard as scorecard
 from .report.workbook import export_segments as export_segments
 
 __version__: str

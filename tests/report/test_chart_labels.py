@@ -7,6 +7,7 @@ import pandas as pd
 
 import splitwood as sw
 from page_layout import screen_faults
+from splitwood.draw.text_metrics import shortened
 from splitwood.draw.ticks import date_ticks, plain
 from splitwood.evaluation.truth import read_truth
 from splitwood.report.charts import Axis, Series, bars, chart
@@ -14,7 +15,6 @@ from splitwood.report.columns import column_figures
 from splitwood.report.curves import size_curve
 from splitwood.report.ranking import rank_columns
 from splitwood.report.subject import make_subject
-from splitwood.report.text_fit import shortened
 
 LONG = "NumberOfRevolvingTradesWithHighUtilizationInTheLastTwelveMonths"
 

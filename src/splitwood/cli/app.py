@@ -228,13 +228,13 @@ def splits(
 @app.command()
 @options.model_file
 @value("--leaves", "N", "Show at most this many leaves.", type=IntRange(1), default=100)
-@flag("--all whole", "Show every node and every category.")
+@flag("--all whole", "Show every node or step, and every category.")
 @flag("--nodes", "Number the nodes, for `splits --node`.")
 @options.tree_number
 @flag("--rules", "Print a rule for each leaf instead.")
 @options.naming
 def show(leaves: int, whole: bool, nodes: bool, tree: int | None, rules: bool, **given: Any) -> None:
-    """Print a model's tree and its columns' importances."""
+    """Print a model's tree or terms, and its columns' importances."""
     from splitwood.cli.naming import naming_in
     from splitwood.cli.show import run
 
@@ -337,6 +337,37 @@ def export(
     table_name = [schema, table or "data"] if schema else [table] if table else []
     outputs = {name: given[name] for name in ("interval", "exposure", "offset")}
     run(given["model"], to, output, tree, leaves, table_name, dialect, prefix, naming_in(given), **outputs)
+
+
+@app.command()
+@options.model_file
+@click.argument("data", required=False, help="A table with the true values, to measure what it gives up.")
+@options.output("MODEL", "Save the scorecard here, as a model.")
+@value("--table", "OUT", "Write its table of points, as .xlsx, .csv or .parquet.")
+@value("--max-columns", "N", "Use at most this many; by default 12.", type=IntRange(1))
+@value("--max-bands", "N", "At most this many for a column; by default 6.", type=IntRange(2))
+@value("--base-score", "POINTS", "The total at the base odds; by default 600.", type=float)
+@value("--base-odds", "N", "The good class's odds there; by default 50 to 1.", type=float)
+@value("--points-to-double", "POINTS", "What doubles the odds; by default 20.", type=float)
+@value("--good", "CLASS", "The class that more points make likelier; by default not the positive one.")
+@options.true_values
+@options.weight
+@with_reading_options
+def scorecard(
+    model: str,
+    data: str | None,
+    output: str | None,
+    table: str | None,
+    target: str | None,
+    weight: str | None,
+    reading: dict[str, Any],
+    **given: Any,
+) -> None:
+    """Turn a two-class additive model into bands with whole points."""
+    from splitwood.cli.scorecard import run
+
+    settings = {name: one for name, one in given.items() if one is not None}
+    run(model, data, read_options(reading), target, weight, output, table, settings)
 
 
 @app.command("import")

@@ -87,9 +87,15 @@ def _verdict(found: Comparison) -> Iterator[str]:
     yield f"Best by {title}, where lower is better: {leader}." + (
         f" The best that can be saved is {found.winner}." * (leader != found.winner)
     )
+    by_name = {row["model"]: row for row in found.table if "failure" not in row}
+    if (additive := by_name.get("additive")) and found.winner != "additive":
+        both = _texts(loss, [additive[loss], by_name[found.winner][loss]])
+        yield (
+            f"The additive model can be read whole, in {counted(additive['trees'], 'term')}: "
+            f"{SCORE_TITLES[loss]} {both[0]} against {both[1]} for {found.winner}."
+        )
     if found.best_readable_tree is None or found.best_ensemble is None:
         return
-    by_name = {row["model"]: row for row in found.table}
     readable, ensemble = by_name[found.best_readable_tree], by_name[found.best_ensemble]
     ours, theirs = readable[loss], ensemble[loss]
     both = _texts(loss, [ours, theirs])

@@ -88,7 +88,10 @@ def _contribution_lines(model: Model, found: dict[str, Any], reasons: list[Reaso
     items = list(found["contributions"].items())
     offsets = [items.pop()] if (has_offset := model.targets[0].offset is not None) else []
     if rest := items[_MOST_REASONS:]:
-        others = counted(len(rest), "other column"), np.sum([effect for _, effect in rest], axis=0)
+        others = (
+            counted(len(rest), "other term" if model.term_details else "other column"),
+            np.sum([effect for _, effect in rest], axis=0),
+        )
         items = [*items[:_MOST_REASONS], others]
     effects = np.reshape([effect for _, effect in items + offsets], (-1, len(reasons)))
     texts = [text for text, _ in items] + ([printable(offset_name(model))] if has_offset else [])
@@ -98,7 +101,8 @@ def _contribution_lines(model: Model, found: dict[str, Any], reasons: list[Reaso
     ]
     units = reasons[0].units
     whose = "" if found["explained_class"] is None else f" of {printable(str(found['explained_class']))}"
-    heading = f"Contributions to the {units}{whose}{per_unit(model)} (SHAP values)"
+    heading = f"Contributions to the {units}{whose}{per_unit(model)}"
+    heading += " (the model's own terms)" if model.term_details else " (SHAP values)"
     if "outputs" in found:
         titles = ["", *map(printable, found["outputs"])]
         first, *figures = ([title, *column] for title, column in zip(titles, columns, strict=True))

@@ -58,7 +58,7 @@ def run(
         content = _program(model, form, table, dialect, prefix, wanted)
         _tell_of_columns(model, form, wanted)
     else:
-        content = _picture(tree_of(model, tree, "--tree 0"), form, leaves, naming["title"])
+        content = _picture(model, tree, form, leaves, naming["title"])
     if output is None:
         if sys.stdout.isatty():
             content = "\n".join(map(printable, content.decode().split("\n"))).encode()
@@ -103,11 +103,18 @@ def _tell_of_columns(model: Model, form: Format, wanted: dict[str, Any]) -> None
         tell(f"It predicts a rate. For totals, give --exposure a column such as {quoted(exposure.name)}.")
 
 
-def _picture(model: Model, form: Format, leaves: int | None, title: str | None) -> bytes:
-    from splitwood.draw import cards, dot, pyplot, svg
+def _picture(model: Model, tree: int | None, form: Format, leaves: int | None, title: str | None) -> bytes:
+    from splitwood.draw import cards, dot, pyplot, scene, svg
+    from splitwood.draw.terms import terms_scene
+    from splitwood.explain.terms import terms
 
-    leaves = leaves or cards.MOST_LEAVES
-    if form in _BINARY:
-        return pyplot.render(model, form.value, leaves, title, tell)
-    export = svg.export_svg if form == Format.svg else dot.export_dot
-    return export(model, max_leaves=leaves, title=title).encode()
+    if model.term_details and tree is None and form != Format.dot:
+        if leaves:
+            raise ValueError("--leaves is for a tree, and this picture is of an additive model's terms.")
+        drawn = terms_scene(terms(model), title)
+    else:
+        model, leaves = tree_of(model, tree, "--tree 0"), leaves or cards.MOST_LEAVES
+        if form == Format.dot:
+            return dot.export_dot(model, max_leaves=leaves, title=title).encode()
+        drawn = scene.make_scene(model, None, leaves, "auto", False, title)
+    return pyplot.render(drawn, form.value, tell) if form in _BINARY else svg.as_svg(drawn).encode()

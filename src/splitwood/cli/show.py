@@ -7,6 +7,7 @@ from splitwood.explain.layout import left, percent_text, right, side_by_side
 from splitwood.explain.naming import title_lines, with_names
 from splitwood.explain.outputs import outputs_sentence
 from splitwood.explain.rules import export_rules
+from splitwood.explain.term_text import term_lines
 from splitwood.explain.text import export_text
 from splitwood.model.file import load
 from splitwood.model.fitted import Model
@@ -40,6 +41,8 @@ def run(
 def model_lines(
     model: Model, max_leaves: int | None, how_to_see_all: str, node_numbers: bool = False
 ) -> list[str]:
+    if model.term_details:
+        return [*term_lines(model, max_leaves is None), *_output_lines(model)]
     leaves = model.get_n_leaves()
     if model.is_ensemble:
         count = len(model.trees)

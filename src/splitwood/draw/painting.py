@@ -74,6 +74,13 @@ def paint(scene: Scene, ax: Any) -> list[Notice]:
             if radius
             else Rectangle((x, y), width, height, **style)
         )
+    for points, colour, width, opacity in scene.polygons:
+        look: Any = (
+            {"fill": False, "edgecolor": colour} if width else {"facecolor": colour, "edgecolor": "none"}
+        )
+        shape = _ScaledCurve(Path(points), alpha=opacity, capstyle="butt", **look)
+        shape.width_in_units = width
+        ax.add_artist(shape)
     lacking = _paint_texts(scene, ax, bold=False) | _paint_texts(scene, ax, bold=True)
     if not lacking:
         return []

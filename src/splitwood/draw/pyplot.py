@@ -8,7 +8,6 @@ from splitwood.draw.cards import MOST_LEAVES
 from splitwood.draw.scene import make_scene
 from splitwood.draw.shapes import Scene
 from splitwood.explain.naming import Names, with_names
-from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, tree_of
 from splitwood.notices import Notify, warn_of
 
@@ -71,7 +70,11 @@ def plot_tree(
     True
     """
     fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
-    scene = make_scene(fitted, max_depth, max_leaves, direction, node_numbers, title)
+    return plot_scene(make_scene(fitted, max_depth, max_leaves, direction, node_numbers, title), ax)
+
+
+def plot_scene(scene: Scene, ax: Any = None) -> Any:
+    """Draw on the axes, or on those of a new figure of the scene's own size, and return them."""
     painting = _painting()
     if ax is None:
         from matplotlib import pyplot
@@ -81,9 +84,8 @@ def plot_tree(
     return ax
 
 
-def render(model: Model, form: str, max_leaves: int, title: str | None, notify: Notify) -> bytes:
+def render(scene: Scene, form: str, notify: Notify) -> bytes:
     """Return the picture as "png" or "pdf", without opening a window."""
-    scene = make_scene(model, None, max_leaves, "auto", False, title)
     painting = _painting()
     from matplotlib.figure import Figure
 

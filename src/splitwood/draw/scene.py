@@ -49,20 +49,24 @@ def footnote(model: Model, legend: Legend) -> str:
 def _compose(model: Model, cards: list[Card], legend: Legend, title: str, downward: Plan | None) -> Scene:
     description = title or f"A decision tree with {counted(model.get_n_leaves(), 'leaf')}"
     scene = Scene(_NARROWEST, MARGIN, description)
-    _add_paragraph(scene, title, _TITLE, PAGE_WIDTH, palette.INK, bold=True)
+    add_title(scene, title, PAGE_WIDTH)
     _add_legend(scene, legend)
     if downward:
         add_downward(scene, cards, downward)
     else:
         add_rightward(scene, cards)
     scene.height += 12
-    _add_paragraph(scene, footnote(model, legend), SMALL, min(scene.width, PAGE_WIDTH), palette.MUTED)
+    add_paragraph(scene, footnote(model, legend), SMALL, min(scene.width, PAGE_WIDTH), palette.MUTED)
     scene.height += MARGIN - 6
     scene.texts = [text for text in scene.texts if text.lines]
     return scene
 
 
-def _add_paragraph(
+def add_title(scene: Scene, title: str, width: float) -> None:
+    add_paragraph(scene, title, _TITLE, width, palette.INK, bold=True)
+
+
+def add_paragraph(
     scene: Scene, text: str, size: float, width: float, colour: str, bold: bool = False
 ) -> None:
     if lines := wrap(text, size, width - 2 * MARGIN, bold):

@@ -1,15 +1,16 @@
-"""Boxes, curves and text, which SVG and Matplotlib draw alike. y grows downward."""
+"""Boxes, curves, polygons and text, which SVG and Matplotlib draw alike. y grows downward."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from splitwood.draw import palette
 from splitwood.draw.cards import Card
+from splitwood.draw.text_metrics import SMALL as SMALL
 from splitwood.draw.text_metrics import width_of
 
 # A picture of this size fits an A4 page with margins of 10 mm, and its smallest text is then 7 points.
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = 840, 1220, 14
-TEXT, SMALL, LINE = 12, 11, 14
+TEXT, LINE = 12, 14
 BAND = 20  # the height of the coloured part of a card
 
 Point = tuple[float, float]
@@ -31,6 +32,13 @@ class Curve(NamedTuple):
     colour: str
 
 
+class Polygon(NamedTuple):
+    points: tuple[Point, ...]
+    colour: str
+    width: float = 0  # of a line through the points; 0 fills the shape instead
+    opacity: float = 1
+
+
 class Text(NamedTuple):
     x: float
     y: float  # the first line's baseline
@@ -50,7 +58,19 @@ class Scene:
     # In the order in which they are painted.
     curves: list[Curve] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
+    polygons: list[Polygon] = field(default_factory=list)
     texts: list[Text] = field(default_factory=list)
+
+    def include(self, other: "Scene", x: float, y: float) -> None:
+        """Add another scene, with its top left at this point."""
+
+        def moved(points: tuple[Point, ...]) -> tuple[Point, ...]:
+            return tuple((across + x, down + y) for across, down in points)
+
+        self.curves += (one._replace(points=moved(one.points)) for one in other.curves)
+        self.boxes += (one._replace(x=one.x + x, y=one.y + y) for one in other.boxes)
+        self.polygons += (one._replace(points=moved(one.points)) for one in other.polygons)
+        self.texts += (one._replace(x=one.x + x, y=one.y + y) for one in other.texts)
 
     def add_heading(self, card: Card, x: float, y: float, width: float) -> None:
         """Write a card's heading and figure, on a band of its colour whose top left is given."""

@@ -1,12 +1,14 @@
-"""A tree as SVG."""
+"""A tree, or an additive model's terms, as SVG."""
 
 from html import escape
 from typing import Any
 
 from splitwood.draw.cards import MOST_LEAVES
 from splitwood.draw.scene import make_scene
-from splitwood.draw.shapes import Box, Curve, Text
+from splitwood.draw.shapes import Box, Curve, Polygon, Scene, Text
+from splitwood.draw.terms import terms_scene
 from splitwood.explain.naming import Names, with_names
+from splitwood.explain.terms import terms
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import model_of, tree_of
 
@@ -26,14 +28,14 @@ def export_svg(
     class_names: Names = None,
     title: str | None = None,
 ) -> str:
-    """Return a picture of the tree as SVG.
+    """Return a picture of the tree, or of an additive model's terms, as SVG.
 
     Parameters
     ----------
     model : fitted estimator or Model
         The model to draw.
     tree : int, default=None
-        Which tree of an ensemble, from 0.
+        Which tree of an ensemble, from 0. Without it, an additive model is drawn as `plot_terms` draws it.
     max_depth : int, default=None
         Fold away the splits below this depth.
     max_leaves : int or None, default=256
@@ -61,8 +63,13 @@ def export_svg(
     >>> "≤ 40" in sw.export_svg(tree)
     True
     """
-    fitted = tree_of(with_names(model_of(model), feature_names, class_names), tree)
-    scene = make_scene(fitted, max_depth, max_leaves, direction, node_numbers, title)
+    fitted = with_names(model_of(model), feature_names, class_names)
+    if fitted.term_details and tree is None:
+        return as_svg(terms_scene(terms(fitted), title))
+    return as_svg(make_scene(tree_of(fitted, tree), max_depth, max_leaves, direction, node_numbers, title))
+
+
+def as_svg(scene: Scene) -> str:
     width, height = round(scene.width), round(scene.height)
     return "\n".join(
         [
@@ -70,12 +77,19 @@ def export_svg(
             f'viewBox="0 0 {width} {height}" font-family="{_FONTS}" role="img">',
             f"<title>{escape(scene.description, quote=False)}</title>",
             f'<rect width="{width}" height="{height}" fill="#FFFFFF"/>',
-            *map(_curve, scene.curves),
-            *map(_box, scene.boxes),
-            *map(_text, scene.texts),
+            *svg_elements(scene),
             "</svg>\n",
         ]
     )
+
+
+def svg_elements(scene: Scene) -> list[str]:
+    return [
+        *map(_curve, scene.curves),
+        *map(_box, scene.boxes),
+        *map(_polygon, scene.polygons),
+        *map(_text, scene.texts),
+    ]
 
 
 def notebook_view(model: Model) -> dict[str, str]:
@@ -99,6 +113,15 @@ def _box(box: Box) -> str:
     edge = f' stroke="{box.stroke}"' * bool(box.stroke) + f' rx="{box.radius:g}"' * bool(box.radius)
     place = f'x="{box.x:.1f}" y="{box.y:.1f}" width="{box.width:.1f}" height="{box.height:.1f}"'
     return f'<rect {place} fill="{box.fill}"{edge}/>'
+
+
+def _polygon(polygon: Polygon) -> str:
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in polygon.points)
+    look = f'fill="{polygon.colour}"'
+    if polygon.width:
+        look = f'fill="none" stroke="{polygon.colour}" stroke-width="{polygon.width:.1f}"'
+    opacity = f' opacity="{polygon.opacity:g}"' * (polygon.opacity < 1)
+    return f'<path d="M{points}" {look}{opacity}/>'
 
 
 def _text(text: Text) -> str:

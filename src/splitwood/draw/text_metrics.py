@@ -6,6 +6,7 @@ from rich.cells import cell_len
 
 from splitwood.wording import printable
 
+SMALL = 11  # the size of the text in charts, and of notes
 # A space at which `wrap` doesn't break a line.
 GLUE = "\u00a0"
 # In ems, at least Helvetica's. Arial and Liberation Sans have the same widths.
@@ -61,3 +62,11 @@ def short(name: object, longest: int = 40) -> str:
     kept = longest * len(text) // cells - 1
     start, end = text[: kept - kept // 3 + 1], text[len(text) - kept // 3 - 1 :]
     return f"{start.rpartition(' ')[0] or start[:-1]}…{end.partition(' ')[2] or end[1:]}"
+
+
+def shortened(text: str, widest: float, size: float = SMALL, bold: bool = False) -> str:
+    """Return the text, less as much of its middle as it takes to fit."""
+    if width_of(text, size, bold) <= widest:
+        return text
+    shorter = (short(text, longest) for longest in range(min(2 * len(text), int(widest)), 3, -1))
+    return next((one for one in shorter if width_of(one, size, bold) <= widest), "…")

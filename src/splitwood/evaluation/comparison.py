@@ -29,7 +29,7 @@ from splitwood.evaluation.results import Comparison
 from splitwood.evaluation.sample import Sample
 from splitwood.evaluation.scores import score
 from splitwood.evaluation.settings import make_learner, setting_names, with_default_size
-from splitwood.evaluation.suited_losses import settings_for, with_measure
+from splitwood.evaluation.suited_losses import has_choice_of_loss, settings_for, with_measure
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.io.keywords import as_list
 from splitwood.learn.learner import Learner
@@ -221,7 +221,10 @@ def _able_methods(methods: list[str], data: TrainingTable, notify: Callable[[Not
             "can't take an offset",
         )
     elif data.measure.quantiles:
-        able, fault = [*method_names("bagged"), "boosting"], "can't predict quantiles"
+        able, fault = (
+            [*method_names("bagged"), *filter(has_choice_of_loss, METHODS)],
+            "can't predict quantiles",
+        )
     elif data.exposure:
         able, fault = (
             [name for name in methods if METHODS[name].learner_class.takes_exposure],

@@ -1,5 +1,6 @@
 """Explains the prediction for one row of a table."""
 
+import sys
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -41,7 +42,7 @@ def explain_row(
     table = table.slice(row, 1)
     _, own_offset = roles.read(grid.filtered(np.arange(grid.rows) == row), reading)
     every = [
-        find_reasons(model, table, model.n_features_in_, own_offset, output)
+        find_reasons(model, table, sys.maxsize, own_offset, output)
         for output in range(len(model.number_suffixes))
     ]
     report_member(reasons := every[0], reading.notify)

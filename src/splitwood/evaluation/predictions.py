@@ -302,6 +302,8 @@ def _classes(chunk: _Chunk) -> dict[str, Any]:
         columns[f"prediction{suffix}"] = pa.array(labels).take(chosen[:, output])
         for code, label in enumerate(labels):
             columns[f"probability{suffix}_{label}"] = pa.array(values[:, code])
+    if scale := model.points_scale:
+        columns["points"] = pa.array(scale.of_scores(model.decision_function(chunk.table)).astype(int))
     return columns
 
 

@@ -9,6 +9,7 @@ from splitwood.evaluation.measure import Measure, measure_for
 from splitwood.evaluation.settings import make_learner, stack_members
 from splitwood.evaluation.training_table import TrainingTable
 from splitwood.learn.boosting.start import NO_QUANTILES_OF_RATES
+from splitwood.learn.ensemble.loss_learner import LossLearner
 from splitwood.methods import METHODS
 from splitwood.notices import InputError, Notice, Option, Setting
 from splitwood.wording import counted, quoted
@@ -22,8 +23,12 @@ _LOSS_SETTINGS = {"loss", *_IMPLIED_LOSSES, *_CRITERIA.values()}
 
 
 def default_method(offset: Any, settings: Iterable[str]) -> str:
-    """Return the method to fit if the user names none. Only boosting has an offset or a choice of loss."""
+    """Return the method to fit if the user names none. A tree has no offset or choice of loss."""
     return "cart" if offset is None and {"loss", *_IMPLIED_LOSSES}.isdisjoint(settings) else "boosting"
+
+
+def has_choice_of_loss(method: str) -> bool:
+    return issubclass(METHODS[method].learner_class, LossLearner)
 
 
 def check_takes_offset(method: str, offset: Any) -> None:
@@ -69,7 +74,7 @@ def settings_for(method: str, data: TrainingTable, settings: Mapping[str, Any]) 
     check_takes_offset(method, data.offset)
     if data.classes is not None:
         return dict(settings)
-    if method == "boosting" and (loss := asked_loss(settings) or suited_loss(data)) is not None:
+    if has_choice_of_loss(method) and (loss := asked_loss(settings) or suited_loss(data)) is not None:
         _check_target(data, measure_for(loss, {}), loss)
         return {**settings, "loss": loss}
     if method == "stacking" and suited_loss(data):

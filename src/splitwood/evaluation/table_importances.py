@@ -65,8 +65,9 @@ def _refit_and_shuffle(model: Model, X: Any, truth: TrueLabels) -> list[LossIncr
         *REGRESSION_LOSSES,
     )
     has_many_offsets = truth.offset is not None and truth.offset.shape[1] > 1  # a Sample holds one
-    # Our own refit would say nothing of an imported model.
-    if not (features := model.used_features) or has_own_loss or has_many_offsets or model.origin:
+    # Our own refit would say nothing of an imported model, or of a scorecard.
+    is_not_fitted = model.origin or model.points_scale
+    if not (features := model.used_features) or has_own_loss or has_many_offsets or is_not_fitted:
         return []
     chosen = sample_rows(model, model.encode(X, None), truth, _ROWS_TO_REFIT)
     # A ranked column's order came from the targets of all the rows, so the refit must find its own.

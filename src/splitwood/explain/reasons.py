@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from splitwood.data.source import open_source
 from splitwood.explain.conditions import cell_texts, number_text
 from splitwood.explain.outputs import output_names
 from splitwood.explain.shap import contributions, offset_terms, units, why_not_additive
+from splitwood.explain.terms import term_contributions, term_features
 from splitwood.model.exposure import offset_for
 from splitwood.model.fitted import Model
 from splitwood.model.splits import Splits
@@ -36,7 +37,7 @@ _FEWEST_DECIMALS = 2
 
 
 class Reasons(NamedTuple):
-    """The largest SHAP values of each row, with the cells that they belong to."""
+    """Each row's largest SHAP values, or an additive model's terms, with the cells that they belong to."""
 
     texts: Array  # (n_rows, count), such as "sex = female"; None where no further column had an effect
     effects: Floats  # (n_rows, count)
@@ -66,11 +67,14 @@ def find_reasons(model: Model, table: Any, count: int, offset: Any = None, outpu
         scores = model.predictor.find_scores(rows) + model.as_scores(offset)
         classes = np.argsort(scores[:, 0], axis=1, kind="stable")[:, output]
     offsets = None if offset is None else offset_terms(model, offset)[np.arange(rows.size), classes]
-    count = min(count, model.n_features_in_)
+    # An additive model's reasons are its own terms, of which a pair has two columns.
+    parts = term_features(model) if model.term_details else [(one,) for one in range(model.n_features_in_)]
+    find = term_contributions if model.term_details else contributions
+    count = min(count, len(parts))
     features = np.zeros((rows.size, count), dtype=np.intp)
     effects = np.zeros((rows.size, count))
     bases, totals = np.zeros((2, rows.size))
-    for chosen, values, base in _own_contributions(explained, rows, classes):
+    for chosen, values, base in _own_contributions(explained, rows, classes, find):
         features[chosen] = largest = largest_places(np.abs(values), count)
         effects[chosen] = np.take_along_axis(values, largest, 1)
         bases[chosen] = base
@@ -80,9 +84,10 @@ def find_reasons(model: Model, table: Any, count: int, offset: Any = None, outpu
     listed = np.flatnonzero(effects)
     listed = listed[np.argsort(features.take(listed), kind="stable")]
     ends = np.bincount(features.take(listed)).cumsum()
-    for feature, own in enumerate(np.split(listed, ends[:-1])):
+    for part, own in enumerate(np.split(listed, ends[:-1])):
         if len(own):
-            texts.put(own, cell_facts(model, table, feature, own // count))
+            first, *others = (cell_facts(model, table, feature, own // count) for feature in parts[part])
+            texts.put(own, first + " & " + others[0] if others else first)
     member = None if explained is model else explained.method
     totals += 0 if offsets is None else offsets
     return Reasons(
@@ -97,21 +102,23 @@ def find_reasons(model: Model, table: Any, count: int, offset: Any = None, outpu
     )
 
 
-def _own_contributions(model: Model, rows: Rows, classes: Integers) -> Iterator[tuple[Any, Floats, Floats]]:
-    """Yield some rows at a time, with the SHAP values and the base value of each one's class."""
+def _own_contributions(
+    model: Model, rows: Rows, classes: Integers, find: Callable[..., tuple[Floats, Floats]]
+) -> Iterator[tuple[Any, Floats, Floats]]:
+    """Yield some rows at a time, with the effects and the base value of each one's class."""
     present = np.flatnonzero(np.bincount(classes)).tolist()
     batch_rows = min(rows.size, _VALUES_PER_BATCH // model.n_features_in_)
     by_class = len(present) <= 2 or batch_rows >= _FEWEST_ROWS_BY_CLASS * len(present)
     for span in batches(model, rows.size, every_class=not by_class):
         batch, own = rows.within(span), classes[span]
         if not by_class:
-            values, bases = contributions(model, batch)
+            values, bases = find(model, batch)
             yield span, values[np.arange(batch.size), :, own], bases[own]
             continue
         for number, output in enumerate(present):
             if len(chosen := np.flatnonzero(own == output)):
                 with progress.step(number, len(present)):
-                    values, bases = contributions(model, _among(batch, chosen), output)
+                    values, bases = find(model, _among(batch, chosen), output)
                 yield span.start + chosen, values[..., 0], bases
 
 

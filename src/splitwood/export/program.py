@@ -42,6 +42,7 @@ class Member:
     start: list[float]
     link: Link
     share: float  # its weight in a stack, or 1
+    has_terms: bool = False  # whether it is an additive model, each of whose trees tests one or two columns
 
     @property
     def schema(self) -> Schema:
@@ -336,4 +337,12 @@ def _lower_member(model: Model, share: float) -> Member:
         for place, tree in enumerate(model.trees)
     ]
     start = np.zeros(trees[0].values.shape[1]) if ensemble.start is None else ensemble.start.ravel()
-    return Member(trees, combine, (ensemble.weights * scale).tolist(), start.tolist(), ensemble.link, share)
+    return Member(
+        trees,
+        combine,
+        (ensemble.weights * scale).tolist(),
+        start.tolist(),
+        ensemble.link,
+        share,
+        model.term_details is not None,
+    )

@@ -46,7 +46,8 @@ def export_sql(
     Returns
     -------
     str
-        A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`.
+        A query for the table's columns, `prediction`, `probability_<class>`, and for a single tree `leaf`,
+        or for a scorecard `points`.
 
     Examples
     --------
@@ -83,9 +84,8 @@ def _result_names(program: Program, prefix: str) -> list[str]:
         for suffix, labels, _ in program.outputs()
         for name in (f"prediction{suffix}", *(f"probability{suffix}_{label}" for label in labels or ()))
     ]
-    return [
-        prefix + name for name in names + program.bound_names + ["leaf"] * (not program.model.is_ensemble)
-    ]
+    names += ["points"] * bool(program.model.points_scale) + program.bound_names
+    return [prefix + name for name in names + ["leaf"] * (not program.model.is_ensemble)]
 
 
 def _check_names(program: Program, dialect: Dialect, prefix: str) -> None:
@@ -174,6 +174,7 @@ def _stepwise(program: Program, dialect: Dialect, table: str, prefix: str) -> st
         literals = [*map(dialect.label, labels or ())]
         answers += query.named([program.choice(query, shares)(literals)]) if labels else shares
         answers += [f"{dialect.least}({share}, 1e0)" for share in shares if labels]
+    answers += query.points
     answers += [end for ends in program.bounds(query, results) for end in ends]
     if not program.model.is_ensemble:
         answers.append(_leaf_of(program.trees[0].without_sharing(), query.writer))

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
+
 from splitwood.arrays import Floats
 from splitwood.data.targets import LARGEST_TARGET
 from splitwood.export.lowered_tree import LoweredTree
@@ -12,6 +14,7 @@ from splitwood.export.sql_cells import read_cell
 from splitwood.export.sql_dialects import Dialect, Step, Steps, add_up
 from splitwood.export.sql_trees import TreeWriter
 from splitwood.export.sql_walk import Sums, is_better_walked, walked_sums
+from splitwood.model.additive import Points
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import LARGEST_EXPONENT, ROUNDING
 from splitwood.model.intervals import Intervals
@@ -40,6 +43,7 @@ class StepWriter:
         self._reads: Step = {}  # of the columns that aren't features
         self._steps: Steps = []
         self.sums: list[Sums] = []
+        self.points: list[str] = []  # the name of a scorecard's total, once it is written
 
     def named(self, expressions: Sequence[str]) -> list[str]:
         """Add a step, and return the names of its results."""
@@ -57,13 +61,29 @@ class StepWriter:
 
     def _trees(self, member: Member, place: int) -> list[str]:
         def write(lowered: LoweredTree) -> str:
-            return self._writers[member].write(lowered, lambda node: self._number(lowered.value(node)[place]))
+            writer = self._writers[member]
+            spell = writer.write_term if member.has_terms else writer.write
+            return spell(lowered, lambda node: self._number(lowered.value(node)[place]))
 
         # An imported booster has a tree for each class, which adds nothing to the others.
         adding = [one for one in member.trees if member.combine != "sum" or one.values[:, place].any()]
         return [*map(write, adding or member.trees[:1])]
 
+    def _points(self, member: Member, scale: Points) -> list[str]:
+        """Add up a scorecard's whole points, and return the raw score that they stand for."""
+
+        def write(lowered: LoweredTree) -> str:
+            points = scale.of_values(lowered.values[:, 0])
+            return self._writers[member].write_term(lowered, lambda node: f"{points[node]:.0f}")
+
+        start = f"{scale.of_scores(np.array(member.start))[0]:.0f}"
+        self.points = self.named([add_up([start, *map(write, member.trees)])])
+        at_even_odds, factor = map(self._number, (scale.at_even_odds, scale.factor))
+        return self.named([f"({self.points[0]} - ({at_even_odds})) / ({factor})"])
+
     def scores(self, member: Member) -> list[str]:
+        if scale := self._program.model.points_scale:
+            return self._points(member, scale)
         if self._dialect.plans_slowly and is_better_walked(member):
             self.sums.append(walked_sums(member, self._writers[member]))
             by_place = [[f"coalesce({name}, 0)"] for name in self.sums[-1].names]

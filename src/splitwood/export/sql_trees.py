@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 
 from splitwood.data.schema import Column
@@ -12,7 +13,7 @@ from splitwood.export.program import Program
 from splitwood.export.sql_cells import is_plain_number, read_cell
 from splitwood.export.sql_derived import calculated, looked_up
 from splitwood.export.sql_dialects import PREFIX, Dialect, Steps, add_up, identifier
-from splitwood.model.regions import Region
+from splitwood.model.regions import Region, leaf_regions
 
 # An ordered column with more categories is turned into codes once, rather than listed at every split.
 _MOST_CATEGORIES_LISTED = 20
@@ -139,6 +140,25 @@ class TreeWriter:
             self._subtrees += [{}] * (step == len(self._subtrees))
             self._subtrees[step][name] = subtree(node, 0, step)
         return whole
+
+    def write_term(self, lowered: LoweredTree, answer: Callable[[int], str]) -> str:
+        """Write an additive model's term as one CASE, with a WHEN for each leaf but the last."""
+        columns, leaves = lowered.schema.columns, leaf_regions(lowered.tree, lowered.schema)
+        if len(tested := lowered.tree.tested_features()) == 1 and columns[min(tested)].kind == "category":
+            leaves.sort(key=lambda leaf: leaf[1][min(tested)].new)  # which saves listing all the others
+        whens = []
+        for node, regions in leaves[:-1]:
+            tests = []
+            for feature, region in regions.items():
+                # The leaves go from left to right, so earlier ones have taken the lower values.
+                if region.has_interval and not columns[feature].has_categories:
+                    region = replace(region, low=-math.inf)
+                if region != Region.everything(columns[feature]):
+                    tests.append(self._holds(region, columns[feature]))
+            enclosed = (f"({test})" if len(tests) > 1 and " OR " in test else test for test in tests)
+            whens.append(f"WHEN {' AND '.join(enclosed)} THEN {answer(node)}")
+        last = answer(leaves[-1][0])
+        return "\n    ".join(["CASE", *whens, f"ELSE {last} END"]) if whens else last
 
     def _blend(self, lowered: LoweredTree, node: int, subtree: Callable[[int], str]) -> str:
         """Write the sum of each branch times the fraction of the row that takes it."""

@@ -81,7 +81,11 @@ def query_with_sums(table: str, steps: Steps, outputs: Outputs, sums: Sequence[S
 def is_better_walked(member: Member) -> bool:
     """Return whether a recursive query would be faster for this member than CASE expressions."""
     trees = [lowered.tree for lowered in member.trees]
-    if member.combine != "sum" or any(tree.shares_missing or tree.surrogates for tree in trees):
+    if (
+        member.combine != "sum"
+        or member.has_terms
+        or any(tree.shares_missing or tree.surrogates for tree in trees)
+    ):
         return False
     size = sum(lowered.values.size for lowered in member.trees)
     # The splits that an average row passes, in all the trees.

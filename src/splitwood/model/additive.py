@@ -24,7 +24,13 @@ class Histogram(NamedTuple):
 
     edges: Floats  # (n_bars + 1,). The bars at the ends hold the values beyond them too.
     rows: Integers
-    missing: int
+
+
+class CurveSum(NamedTuple):
+    """What a scorecard needs to know of a model's first curves, up to MOST_CORRELATED of them."""
+
+    correlations: Floats  # of their values in training
+    start: float  # the log odds that would start a model of just those curves
 
 
 @dataclass(frozen=True)
@@ -62,32 +68,36 @@ class TermDetails:
 
     standard_errors: tuple[Floats, ...] | None  # by tree, (n_leaves, n_scores); None if it had no bags
     histograms: Mapping[int, Histogram]  # by tested column that has no categories
-    correlations: Floats | None  # with two classes, those of the first curves' values in training
+    missing_rows: Mapping[int, int]  # by tested column, the training rows that lack it
+    curves: CurveSum | None  # if it has two classes and any curve
     points: Points | None = None  # if it is a scorecard
 
     def to_header(self) -> dict[str, Any]:
-        errors, correlations = self.standard_errors, self.correlations
+        errors, curves = self.standard_errors, self.curves
         return {
             "standard_errors": errors and [own.ravel().tolist() for own in errors],
             "histograms": [
-                [feature, edges.tolist(), rows.tolist(), missing]
-                for feature, (edges, rows, missing) in self.histograms.items()
+                [feature, edges.tolist(), rows.tolist()] for feature, (edges, rows) in self.histograms.items()
             ],
-            "correlations": None if correlations is None else correlations.tolist(),
+            "missing_rows": [[*pair] for pair in self.missing_rows.items()],
+            "curves": curves and {"correlations": curves.correlations.tolist(), "start": curves.start},
             "points": self.points and asdict(self.points),
         }
 
     @staticmethod
     def from_header(header: Any, width: int) -> "TermDetails":
         """Read the result of `to_header`, for a model with so many scores. `is_sound` then checks it."""
-        errors, correlations, points = header["standard_errors"], header["correlations"], header["points"]
+        errors, curves, points = header["standard_errors"], header["curves"], header["points"]
         return TermDetails(
             None if errors is None else tuple(np.array(own, float).reshape(-1, width) for own in errors),
             {
-                feature: Histogram(np.array(edges, float), np.array(rows, int), int(missing))
-                for feature, edges, rows, missing in header["histograms"]
+                feature: Histogram(np.array(edges, float), np.array(rows, int))
+                for feature, edges, rows in header["histograms"]
             },
-            None if correlations is None else np.array(correlations, float),
+            {feature: int(rows) for feature, rows in header["missing_rows"]},
+            None
+            if curves is None
+            else CurveSum(np.array(curves["correlations"], float), float(curves["start"])),
             None if points is None else replace(read := Points(**points), omitted=tuple(read.omitted)),
         )
 
@@ -101,22 +111,24 @@ class TermDetails:
             and (errors is None or [len(own) for own in errors] == [tree.n_leaves for tree in trees])
             and all(np.isfinite(own).all() and own.min() >= 0 for own in errors or ())
             and self.histograms.keys() >= numeric
+            and all(self.missing_rows.get(feature, -1) >= 0 for own in tested for feature in own)
             and all(map(_is_histogram, self.histograms.values()))
-            and (self.correlations is None or _are_correlations(self.correlations, curves))
+            and (self.curves is None or _is_curve_sum(self.curves, curves))
             and (self.points is None or _are_points(self.points))
         )
 
 
 def _is_histogram(histogram: Histogram) -> bool:
-    edges, rows, missing = histogram
+    edges, rows = histogram
     has_shape = rows.ndim == 1 and len(rows) > 0 and edges.shape == (len(rows) + 1,)
-    return has_shape and bool(
-        np.isfinite(edges).all() and (np.diff(edges) > 0).all() and min(*rows, missing) >= 0
+    return has_shape and bool(np.isfinite(edges).all() and (np.diff(edges) > 0).all() and rows.min() >= 0)
+
+
+def _is_curve_sum(curves: CurveSum, count: int) -> bool:
+    correlations, start = curves
+    return (
+        correlations.shape == (count, count) and bool((np.abs(correlations) <= 1).all()) and abs(start) < 1e3
     )
-
-
-def _are_correlations(values: Floats, count: int) -> bool:
-    return values.shape == (count, count) and bool((np.abs(values) <= 1).all())
 
 
 def _are_points(points: Points) -> bool:
@@ -137,8 +149,9 @@ def term_tree(splits: Splits, rows: Floats, weights: Floats, values: Floats) -> 
     """
     nodes = len(splits.child_count)
     bare = np.zeros(nodes)
+    fields: dict[str, Any] = splits.split_fields()
     shape = Tree(
-        **splits.split_fields(),
+        **fields,
         n_node_samples=bare.astype(np.int32),
         weighted_n_node_samples=bare,
         impurity=bare,

@@ -137,8 +137,8 @@ class Model:
         return self.term_details.points if self.term_details else None
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        """Return what a notebook shows, which for a single tree is its picture."""
-        if self.is_ensemble:
+        """Return what a notebook shows, which for a single tree or an additive model is its picture."""
+        if self.is_ensemble and not (self.term_details and self.used_features):
             return {"text/plain": repr(self)}
         # Looked up by name, since the drawing package is a layer above this one.
         return {"text/plain": repr(self)} | pkgutil.resolve_name("splitwood.draw.svg:notebook_view")(self)

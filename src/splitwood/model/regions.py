@@ -22,6 +22,22 @@ class Region:
     missing_by_default: bool = field(default=False, compare=False)
     new_by_default: bool = field(default=False, compare=False)
 
+    @staticmethod
+    def everything(column: Column) -> "Region":
+        if column.kind == "category":
+            return Region(new=True, missing=True)
+        return Region(-math.inf, math.inf, new=column.has_categories, missing=True)
+
+    def holds(self, value: float, column: Column) -> bool:
+        """Return whether it holds an encoded value, which mustn't be a new category."""
+        if math.isnan(value):
+            return self.missing
+        return (
+            (value in self.categories) != self.new
+            if column.kind == "category"
+            else self.low < value <= self.high
+        )
+
     @property
     def has_interval(self) -> bool:
         return self.low < self.high
@@ -130,3 +146,20 @@ def read_routing(tree: Tree, node: int, schema: Schema, sharing: bool = False) -
     return NodeRouting(
         [*tests[:-1], SplitTest(feature, branches, unrouted)], sharing and missing_branch == SHARED
     )
+
+
+def leaf_regions(tree: Tree, schema: Schema) -> list[tuple[int, dict[int, Region]]]:
+    """Return each leaf from left to right, with the values that reach it in each column on its path.
+
+    The tree must have no surrogates, and send every row to just one leaf.
+    """
+    leaves, waiting = [], [(0, dict[int, Region]())]
+    while waiting:
+        node, path = waiting.pop()
+        if not tree.child_count[node]:
+            leaves.append((node, path))
+            continue
+        feature, branches, _ = read_routing(tree, node, schema).tests[0]
+        for child, region in reversed([*zip(tree.children(node), branches, strict=True)]):
+            waiting.append((child, path | {feature: path[feature] & region if feature in path else region}))
+    return leaves

@@ -9,6 +9,7 @@ from splitwood.methods import method_names
 from splitwood.model.decision import make_decision
 from splitwood.model.fitted import Model
 from splitwood.model.header import decision_to_header
+from splitwood.notices import InputError, Option
 from splitwood.wording import counted
 
 
@@ -88,6 +89,18 @@ def single_tree_of(model: Any, purpose: str) -> Model:
     if fitted.family != "tree":
         raise ValueError(
             f"{purpose} is for a single tree ({', '.join(method_names('tree'))}), not for {fitted.method}."
+        )
+    return fitted
+
+
+def additive_model_of(model: Any) -> Model:
+    """Return the model, or raise a ValueError if it has no terms."""
+    if (fitted := model_of(model)).term_details is None:
+        raise InputError(
+            "not_additive",
+            f"Only an additive model has terms, and this is {fitted.method}. Fit one with ",
+            Option("model", "additive"),
+            ".",
         )
     return fitted
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from splitwood.draw import palette
-from splitwood.draw.text_metrics import width_of
+from splitwood.draw.text_metrics import shortened, width_of
 from splitwood.draw.ticks import apart, plain, round_ticks
 from splitwood.explain.layout import number_texts
-from splitwood.report.text_fit import FONT, flowing, shortened
+from splitwood.report.text_fit import FONT, flowing
 
 WIDTH = 320
 LINE = 16

@@ -27,7 +27,7 @@ def column_figures(subject: Subject, ranking: Ranking) -> list[str]:
     has_charts = rows is not None and len(model.targets) == 1
     withheld = [names[feature] for feature in leading[:_MOST_CHARTS] if feature not in shown and has_charts]
     figures = _importance_figures(ranking, names, withheld)
-    if rows is not None and has_charts and shown:
+    if rows is not None and has_charts and shown and not model.term_details:  # whose terms say it exactly
         shown = dict(islice(shown.items(), _MOST_CHARTS))
         sample = sample_rows(model, rows, subject.truth, _ROWS, subject.offset)
         figures += shap_figures(model, sample, privacy, shown) if model.is_ensemble else []

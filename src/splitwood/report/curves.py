@@ -63,7 +63,12 @@ def size_curve(model: Model, rows: Rows | None, truth: TrueLabels | None) -> Ite
             ]
         leaves = _leaves_axis(model.get_n_leaves())
         yield chart("Pruning curve", leaves, error, [Series(np.log(list(trees)), errors, style="dots")])
-    elif isinstance(ensemble := model.structure, Ensemble) and rows is not None and truth is not None:
+    elif (
+        isinstance(ensemble := model.structure, Ensemble)
+        and not model.term_details
+        and rows is not None
+        and truth is not None
+    ):
         most = _ROWS_FOR_SIZES // (10 if ensemble.combine == "median" else 1)
         most *= 1 if truth.deviance_power is None else 4  # few rows have a claim
         sample = sample_rows(model, rows, truth, most)

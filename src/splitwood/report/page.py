@@ -19,6 +19,7 @@ from splitwood.report.segment_markup import segments_markup
 from splitwood.report.segments import SegmentTable, public_table
 from splitwood.report.static_tree import static_tree
 from splitwood.report.subject import ShownTree, Subject, make_subject, show_tree, title_text, values_and_truth
+from splitwood.report.terms import terms_markup
 from splitwood.report.text_fit import prose
 from splitwood.wording import counted, listed, printable
 
@@ -103,6 +104,7 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
     sections = [
         ("findings", "Findings", "What was found", f"<ul>{points}</ul>"),
         ("segments", "Segments", "The segments", segments_markup(table) if table and table.segments else ""),
+        ("terms", "Terms", "What each term adds", terms_markup(subject) if model.term_details else ""),
         ("scores", "Scores", "How well it predicts", scores_markup(subject, saved, own)),
         ("columns", "Columns", "What it depends on", columns_markup(subject, ranking) if ranking else ""),
     ]
@@ -114,12 +116,11 @@ def make_page(subject: Subject, tree: int | None, title: str | None) -> tuple[st
         sections.insert(2, ("explore", "Tree", "The tree", _tree_markup(subject, shown)))
     sections = [section for section in sections if section[-1]]
 
-    size = counted(len(model.trees), "tree") if model.is_ensemble else counted(model.get_n_leaves(), "leaf")
     script = "".join(map(asset, ["elements.js", "report.js", *["tree_view.js", "tree.js"] * bool(shown)]))
     page = Template(asset("report.html")).substitute(
         title=escape(title_text(model, title)),
         summary=escape(
-            f"{model.title} with {size}, from {counted(model.n_features_in_, 'column')}."
+            f"{model.title} with {model.size_text}, from {counted(model.n_features_in_, 'column')}."
             + f" {outputs_sentence(model)}".rstrip()
             + _derived_sentence(subject)
         ),

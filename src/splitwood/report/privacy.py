@@ -95,6 +95,15 @@ def for_showing(model: Model, folded: Folded, privacy: Privacy) -> Model:
     return replace(model, structure=tree, schema=replace(model.schema, columns=tuple(columns)))
 
 
+def with_public_categories(model: Model, privacy: Privacy) -> Model:
+    """Return an ensemble in which the rare categories are UNNAMED."""
+    columns = list(model.schema.columns)
+    for feature, counts in privacy.counts.items():
+        if columns[feature].categories and privacy.min_rows > 1:
+            columns[feature] = _naming_only(columns[feature], counts >= privacy.min_rows)
+    return replace(model, schema=replace(model.schema, columns=tuple(columns)))
+
+
 def _naming_only(column: Column, is_named: Mask) -> Column:
     categories = tuple(
         category if named or category == column.unseen_category else UNNAMED

@@ -3,21 +3,13 @@
 import re
 from html import escape
 
-from splitwood.draw.text_metrics import short, width_of
+from splitwood.draw.text_metrics import SMALL, shortened, width_of
 
-FONT = 11  # of the text in a drawing
+FONT = SMALL  # of the text in a drawing
 # The narrowest figure's width in pixels, and the size of the text around its drawing.
 _NARROWEST = 250
 _PAGE_FONT = 15
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-def shortened(text: str, widest: float, size: float = FONT, bold: bool = False) -> str:
-    """Return the text, less as much of its middle as it takes to fit."""
-    if width_of(text, size, bold) <= widest:
-        return text
-    shorter = (short(text, longest) for longest in range(min(2 * len(text), int(widest)), 3, -1))
-    return next((one for one in shorter if width_of(one, size, bold) <= widest), "…")
 
 
 def prose(text: str) -> str:

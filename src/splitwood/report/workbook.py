@@ -1,32 +1,21 @@
 """The segments table as an Excel workbook."""
 
-import io
 import os
-from typing import Any, NamedTuple
+from typing import Any
 
 from splitwood.evaluation.gains import find_visits, tabulate
 from splitwood.explain.naming import Names, with_names
 from splitwood.explain.rules import endings
 from splitwood.io.output_paths import check_workbook_output
+from splitwood.io.sheets import LONGEST_TEXT, MOST_ROWS, Sheet, SheetColumn, write_sheets
 from splitwood.model.selecting import model_of, require_leaves
-from splitwood.output import atomic_file
 from splitwood.report.privacy import MIN_ROWS
 from splitwood.report.segment_columns import decimals_of, segment_columns
 from splitwood.report.segment_rules import rule_text
 from splitwood.report.segments import SegmentTable, public_table, whole_table
 from splitwood.report.subject import make_subject, show_tree, title_text, values_and_truth
 
-# Excel's own limits.
-_LONGEST_TEXT = 32_000
-_MOST_ROWS = 1_048_575
-_WIDEST_COLUMN = 70
 _OF_THE_TABLE_ALONE = {"cumulative_share", "cumulative_gain", "psi"}
-
-
-class _Column(NamedTuple):
-    title: str
-    values: list[Any]
-    form: str | None = None  # a number format; None for text
 
 
 def export_segments(
@@ -93,39 +82,34 @@ def export_segments(
 
 
 def write_workbook(table: SegmentTable, title: str | None, path: str | os.PathLike[str]) -> None:
-    import xlsxwriter
-
-    if len(table.segments) > _MOST_ROWS:
-        raise ValueError(f"A sheet holds {_MOST_ROWS:,} rows, and the tree has more leaves. Prune it.")
+    if len(table.segments) > MOST_ROWS:
+        raise ValueError(f"A sheet holds {MOST_ROWS:,} rows, and the tree has more leaves. Prune it.")
     title = title_text(table.model, title)
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
-        book.set_properties({"title": title})
-        columns = _columns(table)
-        _add_sheet(book, "Segments", columns).autofilter(0, 0, len(table.segments), len(columns) - 1)
-        _add_sheet(book, "Notes", [_Column(title, table.notes())])
-    with atomic_file(path) as stream:
-        stream.write(content.getvalue())
+    sheets = [
+        Sheet("Segments", _columns(table), has_filter=True),
+        Sheet("Notes", [SheetColumn(title, table.notes())]),
+    ]
+    write_sheets(sheets, title, path)
 
 
-def _columns(table: SegmentTable) -> list[_Column]:
+def _columns(table: SegmentTable) -> list[SheetColumn]:
     segments = table.segments
     rules = [rule_text(table.rules[one.leaf]) for one in segments]
     columns = [
-        _Column("Leaf", [one.leaf for one in segments], "0"),
-        _Column("Rule", [rule[:_LONGEST_TEXT] for rule in rules]),
+        SheetColumn("Leaf", [one.leaf for one in segments], "0"),
+        SheetColumn("Rule", [rule[:LONGEST_TEXT] for rule in rules]),
     ]
     if table.model.is_classifier or len(table.model.targets) > 1:
-        columns.append(_Column("Predicts", table.prediction_texts(segments)))
+        columns.append(SheetColumn("Predicts", table.prediction_texts(segments)))
     else:
         answers = [one.prediction for one in segments]
-        columns.append(_Column("Predicts", answers, _number_format(decimals_of(answers))))
+        columns.append(SheetColumn("Predicts", answers, _number_format(decimals_of(answers))))
     for where, figures in segment_columns(table, segments).items():
         for name, (title, values, decimals, are_shares) in figures.items():
             heading = title if name in _OF_THE_TABLE_ALONE else f"{title} {where}"
-            columns.append(_Column(heading, values, _number_format(decimals, are_shares)))
-    for start in range(_LONGEST_TEXT, max(map(len, rules), default=0), _LONGEST_TEXT):
-        columns.append(_Column("Rule, continued", [rule[start : start + _LONGEST_TEXT] for rule in rules]))
+            columns.append(SheetColumn(heading, values, _number_format(decimals, are_shares)))
+    for start in range(LONGEST_TEXT, max(map(len, rules), default=0), LONGEST_TEXT):
+        columns.append(SheetColumn("Rule, continued", [rule[start : start + LONGEST_TEXT] for rule in rules]))
     return columns
 
 
@@ -134,28 +118,3 @@ def _number_format(decimals: int | None, is_share: bool = False) -> str:
         return "General"
     fraction = f".{'0' * decimals}" * (decimals > 0)
     return f"0{fraction}%" if is_share else f"#,##0{fraction}"
-
-
-def _add_sheet(book: Any, name: str, columns: list[_Column]) -> Any:
-    sheet = book.add_worksheet(name)
-    heading = {"bold": True, "text_wrap": True, "valign": "top", "bg_color": "#E6E9EE", "bottom": 1}
-    for place, (title, values, form) in enumerate(columns):
-        look = {"text_wrap": True} if form is None else {"num_format": form}
-        style = book.add_format(look | {"valign": "top"})
-        lengths = (len(one if form is None else f"{one:,.2f}") for one in values if one is not None)
-        sheet.set_column(place, place, min(max([12, *lengths]) + 2, _WIDEST_COLUMN))
-        sheet.write_string(0, place, _as_text(title), book.add_format(heading))
-        for row, value in enumerate(values, 1):
-            if value is not None:
-                write = sheet.write_string if form is None else sheet.write_number
-                write(row, place, _as_text(value) if form is None else value, style)
-    sheet.freeze_panes(1, 0)
-    sheet.repeat_rows(0)
-    sheet.set_landscape()
-    sheet.fit_to_pages(1, 0)
-    return sheet
-
-
-def _as_text(text: str) -> str:
-    """Return text that XlsxWriter will escape. It takes any between <r> and </r> for its own markup."""
-    return f"{text} " if text.endswith("</r>") else text

@@ -3,7 +3,7 @@
 import numpy as np
 
 from splitwood import _core
-from splitwood.arrays import Integers
+from splitwood.arrays import Array
 from splitwood.data.folds import TEST, make_folds
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.objective import Objective
@@ -70,7 +70,7 @@ class Bags:
         distances = distances[distances > 0]
         return [float(np.quantile(distances, self.objective.parameters[0])) if len(distances) else np.inf]
 
-    def _evaluate_in_python(self, loss: LossOnTable, counted: Integers) -> float | None:
+    def _evaluate_in_python(self, loss: LossOnTable, counted: Array) -> float | None:
         weights, total = 1 if self.data.weights is None else self.data.weights, 0.0
         for bag, bit in enumerate(_BITS):
             raw, is_counted = np.ascontiguousarray(self.scores[:, :, bag].T), counted & bit != 0

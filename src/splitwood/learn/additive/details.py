@@ -11,9 +11,10 @@ from splitwood.data.round_values import round_step
 from splitwood.data.sparse import as_dense
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.additive.trees import TermTree
-from splitwood.model.additive import MOST_CORRELATED, Histogram, TermDetails
+from splitwood.model.additive import MOST_CORRELATED, CurveSum, Histogram, TermDetails
 
 _ROWS_SAMPLED = 50_000
+_FARTHEST_START = 50.0  # in log odds
 _BARS, _TAIL = 24, 0.005
 # A column is drawn in growing steps if the middle 80% of its distinct rows take less of its range than this.
 _LEAST_BULK = 0.15
@@ -31,20 +32,37 @@ def find_details(data: TrainingSet, terms: Sequence[TermTree], has_errors: bool)
         if not data.schema.columns[feature].has_categories
     }
     curves = [one for one in terms if len(one.tree.tested_features()) == 1][:MOST_CORRELATED]
-    correlations = None
+    curve_sum = None
     if data.classes == 2 and curves:
         values = [
             one.tree.value[one.leaves[axis.codes_of(cells[axis.feature])], 0, 0]
             for one in curves
             for axis in one.term.axes
         ]
-        correlations = _correlations(np.array(values), None if data.weights is None else data.weights[rows])
+        weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+        curve_sum = CurveSum(
+            _correlations(np.array(values), weights),
+            _start(np.sum(values, axis=0), weights, data.class_shares[1]),
+        )
     errors = tuple(one.standard_errors for one in terms) if has_errors else None
-    return TermDetails(errors, histograms, correlations)
+    missing_rows = {
+        feature: int(np.isnan(data.with_positive_weight(as_dense(data.columns[feature]))).sum())
+        for feature in features
+    }
+    return TermDetails(errors, histograms, missing_rows, curve_sum)
 
 
-def _correlations(values: Floats, weights: Floats | None) -> Floats:
-    weights = np.ones(values.shape[1]) if weights is None else weights
+def _start(scores: Floats, weights: Floats, share: float) -> float:
+    """Return what to add to the log odds, so that their mean probability is this share. It bisects."""
+    low, high = -_FARTHEST_START, _FARTHEST_START
+    while high - low > 1e-3:
+        middle = (low + high) / 2
+        is_low = np.average(np.tanh((scores + middle) / 2), weights=weights) < 2 * share - 1
+        low, high = (middle, high) if is_low else (low, middle)
+    return round(low, 3)
+
+
+def _correlations(values: Floats, weights: Floats) -> Floats:
     scaled = (values - np.average(values, axis=1, weights=weights)[:, None]) * np.sqrt(weights)
     scaled /= np.sqrt((scaled**2).sum(axis=1, keepdims=True)) + 1e-100
     found = np.einsum("ir,jr->ij", scaled, scaled).round(2)
@@ -57,8 +75,7 @@ def _histogram(values: Floats, rows_per_value: float, may_be_uneven: bool) -> Hi
     known = values[~np.isnan(values)]
     edges = _edges(known[np.abs(known) < 1e300], may_be_uneven)
     counts = np.bincount(edges[1:-1].searchsorted(known), minlength=len(edges) - 1)
-    rows = np.round(np.r_[counts, len(values) - len(known)] * rows_per_value).astype(int)
-    return Histogram(edges, rows[:-1], int(rows[-1]))
+    return Histogram(edges, np.round(counts * rows_per_value).astype(int))
 
 
 def _edges(values: Floats, may_be_uneven: bool) -> Floats:

@@ -109,7 +109,7 @@ def _grow(places: list[Integers], values: Floats, costs: Floats, price: float, m
 
 
 def _leaves_and_ranges(grown: Tree, axes: tuple[Axis, ...]) -> tuple[Integers, Integers]:
-    """Return the leaf at each place of the grid, and the places that reach each node: (n_nodes, n_axes, 2)."""
+    """Return the leaf at each place of the grid, and each node's range of places: (n_nodes, n_axes, 2)."""
     leaves = np.zeros([axis.size for axis in axes], dtype=np.intp)
     ranges = [[(0, axis.size) for axis in axes]]
     for node, (axis, threshold) in enumerate(

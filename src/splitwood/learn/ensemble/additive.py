@@ -29,9 +29,12 @@ from splitwood.model.ensemble import Ensemble
 from splitwood.model.splits import Splits
 
 _USUAL_PAIRS, _MOST_PAIRS = 10, 200
+# The most leaves of a term's tree, and the held-out loss that each must save, in rows' worth.
 _CURVE_LEAVES, _PAIR_LEAVES = 64, 256
-_LEAF_PRICE = 1e-5  # the share of the held-out loss that a term's tree must save with each leaf
+_CURVE_LEAF_ROWS, _PAIR_LEAF_ROWS = 0.02, 0.08
+_LEAST_LEAF_SHARE = 1e-5  # of that loss, which is more on a long table
 _MOST_BINS = 1024
+_MOST_COLUMNS_ROUNDED = 100  # on a wider table, finding round edges would take longer than the fit
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -83,7 +86,14 @@ class Additive(LossLearner):
         data = bags.data
         directions = self._monotonic_cst(data, bags.objective) or (0,) * len(data.columns)
         binned = bin_table(
-            data.schema, data.columns, data.rows, self.max_bins, data.threads, data.comm, False
+            data.schema,
+            data.columns,
+            data.rows,
+            self.max_bins,
+            data.threads,
+            data.comm,
+            keep_rows=False,
+            round_edges=len(data.columns) <= _MOST_COLUMNS_ROUNDED,
         )
         categories = [len(column.categories) for column in data.schema.columns]
         return [*map(BinnedTerm.curve, range(len(directions)), binned.columns, categories, directions)]
@@ -92,9 +102,14 @@ class Additive(LossLearner):
         """Return the curves and then the pairs, each with the largest first."""
         terms = list[TermTree]()
         for stage in stages:
-            usual = _PAIR_LEAVES if stage.table.has_pairs else _CURVE_LEAVES
+            usual, rows = (
+                (_PAIR_LEAVES, _PAIR_LEAF_ROWS)
+                if stage.table.has_pairs
+                else (_CURVE_LEAVES, _CURVE_LEAF_ROWS)
+            )
             most_leaves = usual if isinstance(self.max_leaf_nodes, str) else self.max_leaf_nodes
-            found = term_trees(bags, stage, 2 * _LEAF_PRICE * abs(stages[-1].losses[-1]), most_leaves)
+            share = max(rows / bags.data.independent_rows, _LEAST_LEAF_SHARE)
+            found = term_trees(bags, stage, 2 * share * abs(stages[-1].losses[-1]), most_leaves)
             # A pair whose tree tests one column would pass for a second curve of it.
             whole_terms = (one for one in found if len(one.tree.tested_features()) == len(one.term.axes))
             terms += sorted(whole_terms, key=lambda one: -one.tree.impurity[0])
