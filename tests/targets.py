@@ -189,6 +189,8 @@ def check(target, estimator, X, **options):
         expected |= bounds_by_name(model, model.predict_interval(X, options["interval"], **roles))
     if target not in ("python", "onnx") and not model.is_ensemble:
         expected["leaf"] = model.apply(X)
+    if target not in ("python", "onnx") and model.points_scale:
+        expected["points"] = sw.scorecard(model).points(X)
     assert list(found) == list(expected)
     for name, column in expected.items():
         if column.dtype.kind == "f":

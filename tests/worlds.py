@@ -16,6 +16,7 @@ METHODS = [
     "bagging",
     "adaboost",
     "boosting",
+    "additive",
     "stacking",
 ]
 CLASSIFIERS = [getattr(sw, name) for name in sw.__all__ if name.endswith("Classifier")]
@@ -25,6 +26,7 @@ SIZED = [
     sw.DecisionTreeClassifier,
     sw.LookaheadTreeClassifier,
     sw.GradientBoostingClassifier,
+    sw.AdditiveClassifier,
     sw.StackingClassifier,
 ]
 

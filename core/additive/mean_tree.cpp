@@ -25,10 +25,11 @@ std::array<ByBag, 4> quadrants(const ByBag* sums, const TermShape& shape, Index 
   return {own[column], right, last[column] - own[column], last[shape.columns - 1] - last[column] - right};
 }
 
-// Each tree adds its leaves' differences at its corner, and accumulating those gives the trees' sum.
+// Each tree adds its leaves' differences at its corner, and accumulating those gives the trees' sum. Returns
+// the row after which the best tree cuts.
 template <bool is_pair>
-void average_trees(const TermShape& shape, const MeanTreeParams& params, const ByBag& l2,
-                   const ByBag* gradients, const ByBag* hessians, ByBag* steps) {
+ByBag average_trees(const TermShape& shape, const MeanTreeParams& params, const ByBag& l2,
+                    const ByBag* gradients, const ByBag* hessians, ByBag* steps) {
   const Index columns = shape.columns, cells = shape.rows * columns;
   const auto raised = [&](const ByBag& gain) {
     ByBag product = all_bags(1);
@@ -36,7 +37,7 @@ void average_trees(const TermShape& shape, const MeanTreeParams& params, const B
     return product;
   };
   const ByBag least_weight = raised(all_bags(params.flat_gain));
-  ByBag total_weight = all_bags(tiny);
+  ByBag total_weight = all_bags(tiny), best_gain = {}, best_row = {};
   for (Index row = 0; row + 1 < shape.rows; ++row) {
     for (Index column = 0; column < columns - is_pair; ++column) {
       const auto sums = quadrants(gradients, shape, row, column),
@@ -53,15 +54,22 @@ void average_trees(const TermShape& shape, const MeanTreeParams& params, const B
       if constexpr (is_pair) {
         steps[column + 1] += weight * (leaves[1] - leaves[0]);
         steps[(row + 1) * columns + column + 1] = weight * (leaves[3] - leaves[2] - leaves[1] + leaves[0]);
+      } else {
+        best_row = ByBag::each([&](Index bag) {
+          return gain.of[bag] > best_gain.of[bag] ? static_cast<double>(row) : best_row.of[bag];
+        });
+        best_gain = larger(best_gain, gain);
       }
     }
   }
   accumulate_grid(steps, shape.rows, columns);
   const ByBag share = all_bags(1) / total_weight;
   for (Index cell = 0; cell < cells; ++cell) steps[cell] = steps[cell] * share;
+  return best_row;
 }
 
-void add_line(const double* positions, Index bins, double weight, const ByBag* gradients,
+// Adds so many Newton steps along a straight line through a curve's bins.
+void add_line(const double* positions, Index bins, double length, const ByBag* gradients,
               const ByBag* hessians, ByBag* steps) {
   ByBag total = all_bags(tiny), centre = {}, slope = {}, curvature = {};
   for (Index bin = 0; bin < bins; ++bin) {
@@ -75,8 +83,34 @@ void add_line(const double* positions, Index bins, double weight, const ByBag* g
     curvature += along * along * hessians[bin];
   }
   // Positions span 1. A bag whose rows all share one gets no slope from rounding.
-  slope = all_bags(weight) * slope / (curvature + total * all_bags(1e-6));
+  slope = all_bags(length) * slope / (curvature + total * all_bags(1e-6));
   for (Index bin = 0; bin < bins; ++bin) steps[bin] += slope * (all_bags(positions[bin]) - centre);
+}
+
+// Moves one bag's step toward its best stump, as far as the rows right beside that cut differ as much as its
+// two leaves do. They do at a jump, and not on a slope. `gradients` and `hessians` are accumulated.
+void follow_jump(Index bag, Index cut, Index bins, const MeanTreeParams& params, double l2,
+                 const ByBag* gradients, const ByBag* hessians, ByBag* steps) {
+  const auto up_to = [=](const ByBag* sums, Index bin) { return bin < 0 ? 0 : sums[bin].of[bag]; };
+  const auto size = [=](Index after, Index last) {
+    return std::max(up_to(hessians, last) - up_to(hessians, after), 0.0) + l2;
+  };
+  const auto leaf = [=](Index after, Index last) {
+    return (up_to(gradients, last) - up_to(gradients, after)) / size(after, last);
+  };
+  const double reach = params.jump_reach * up_to(hessians, bins - 1);
+  Index before = cut - 1, last = cut + 1;
+  while (before >= 0 && size(before, cut) - l2 < reach) --before;
+  while (last + 1 < bins && size(cut, last) - l2 < reach) ++last;
+  const double left = leaf(-1, cut), right = leaf(cut, bins - 1),
+               nearby = leaf(cut, last) - leaf(before, cut);
+  if (!(nearby * (right - left) > 0)) return;
+  const double evidence = nearby * nearby / (1 / size(before, cut) + 1 / size(cut, last));
+  const double ratio = std::min(nearby / (right - left), 1.0);
+  const double share = ratio * ratio * std::max(1 - params.jump_gain / evidence, 0.0);
+  for (Index bin = 0; bin < bins; ++bin)
+    steps[bin].of[bag] +=
+        share * ((1 + params.line_length) * (bin <= cut ? left : right) - steps[bin].of[bag]);
 }
 
 }  // namespace
@@ -98,10 +132,14 @@ ByBag find_mean_tree(const TermShape& shape, const MeanTreeParams& params, const
     accumulate_grid(centred, shape.rows, shape.columns);
     accumulate_grid(sizes, shape.rows, shape.columns);
     const ByBag l2 = total * all_bags(params.l2_share);
-    if (shape.columns > 1) average_trees<true>(shape, params, l2, centred, sizes, steps);
-    if (shape.columns == 1) average_trees<false>(shape, params, l2, centred, sizes, steps);
-    if (shape.columns == 1)
-      add_line(positions, cells, params.line_weight, negative_gradients, hessians, steps);
+    if (shape.columns > 1) {
+      average_trees<true>(shape, params, l2, centred, sizes, steps);
+    } else if (cells > 1) {
+      const ByBag cuts = average_trees<false>(shape, params, l2, centred, sizes, steps);
+      add_line(positions, cells, params.line_length, negative_gradients, hessians, steps);
+      for (Index bag = 0; bag < bags; ++bag)
+        follow_jump(bag, static_cast<Index>(cuts.of[bag]), cells, params, l2.of[bag], centred, sizes, steps);
+    }
     for (Index bin = cells; bin < bins; ++bin) steps[bin] = centred[bin] / (larger(sizes[bin], {}) + l2);
 
     const ByBag mean = std::inner_product(steps, steps + bins, hessians, ByBag{}) / total;

@@ -1,7 +1,7 @@
 // A term's step is a weighted mean of all its tiny trees.
 //
 // A curve's tiny trees are the stumps at each of its thresholds. A pair's have four leaves, from a threshold
-// on each column. Where many thresholds gain alike their mean is a ramp, and where one stands out, a jump.
+// on each column. Neighbouring thresholds gain alike, so their mean is a ramp, unless the rows show a jump.
 #pragma once
 
 #include "additive/bags.hpp"
@@ -22,7 +22,9 @@ struct MeanTreeParams {
   double flat_gain;
   double l2_share;  // a leaf's L2 penalty, as a share of the sum of all the hessians
   // How many Newton steps along a straight line a curve takes as well. Stumps alone flatten a trend's ends.
-  double line_weight;
+  double line_length;
+  // A cut is a jump if a stump on just this share of the hessians to each side gains over `jump_gain`.
+  double jump_reach, jump_gain;
 };
 
 // Writes a step for each bin, whose mean under the hessians is 0. Returns its sum against the gradients,

@@ -104,8 +104,8 @@ void bind_additive(nb::module_& module) {
   module.def("add_steps", add, "table"_a, "steps"_a, "scores"_a.noconvert(), "threads"_a);
   module.def("measure_steps", measure, "table"_a, "steps"_a, "hessians"_a, "threads"_a);
   nb::class_<MeanTreeParams>(module, "MeanTreeParams")
-      .def(nb::init<int, double, double, double>(), "gain_power"_a, "flat_gain"_a, "l2_share"_a,
-           "line_weight"_a);
+      .def(nb::init<int, double, double, double, double, double>(), "gain_power"_a, "flat_gain"_a,
+           "l2_share"_a, "line_length"_a, "jump_reach"_a, "jump_gain"_a);
   module.def("mean_trees", mean_trees, "shapes"_a, "positions"_a, "negative_gradients"_a, "hessians"_a,
              "params"_a, "threads"_a);
 }

@@ -398,7 +398,15 @@ def measure_steps(
     """Return each score's curvature along the steps, and its longest change: (n_scores, 2, BAGS)."""
 
 class MeanTreeParams:
-    def __init__(self, gain_power: int, flat_gain: float, l2_share: float, line_weight: float) -> None: ...
+    def __init__(
+        self,
+        gain_power: int,
+        flat_gain: float,
+        l2_share: float,
+        line_length: float,
+        jump_reach: float,
+        jump_gain: float,
+    ) -> None: ...
 
 def mean_trees(
     shapes: NDArray[np.int32],

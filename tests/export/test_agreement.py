@@ -39,6 +39,8 @@ MODELS = [
     sw.StackingClassifier(
         [("a", sw.CHAIDClassifier()), ("b", sw.GradientBoostingClassifier(n_estimators=3))]
     ),
+    sw.AdditiveClassifier(),
+    sw.AdditiveRegressor(loss="poisson"),
 ]
 START = pd.Timestamp("2024-02-28 23:00")
 COLUMNS = {

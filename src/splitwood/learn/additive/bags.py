@@ -4,8 +4,9 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array
+from splitwood.data.duplicates import hash_table
 from splitwood.data.folds import TEST, make_folds
-from splitwood.data.training_set import TrainingSet
+from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE, TrainingSet
 from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.boosting.python_loss import LossOnTable
 from splitwood.learn.held_out import FoldPredictions
@@ -13,6 +14,19 @@ from splitwood.learn.held_out import FoldPredictions
 BAGS = _core.BAGS
 _BITS = (1 << np.arange(BAGS)).astype(np.uint8)
 _ROWS_FOR_HUBER_DELTA = 8192
+_MOST_ROWS_COUNTED = 200
+
+
+def _has_too_few_rows(data: TrainingSet) -> bool:
+    """Return whether nothing can be learned by holding rows out. Copies of a row count once.
+
+    `find_duplicates` gives up on so few distinct rows, so a short table's are counted here.
+    """
+    if data.row_count > _MOST_ROWS_COUNTED:
+        return len(data.targets[data.distinct_rows()]) < FEWEST_ROWS_TO_VALIDATE
+    hashes = next(iter(hash_table(data.columns, data.schema.kinds, data.rows, 1)))
+    are_copies = hashes.chance() * data.row_count < 1  # rather than alike by chance, in a coarse table
+    return (len(np.unique(hashes.by_row)) if are_copies else data.row_count) < FEWEST_ROWS_TO_VALIDATE
 
 
 class Bags:
@@ -20,7 +34,7 @@ class Bags:
 
     def __init__(self, data: TrainingSet, objective: Objective, seed: int) -> None:
         self.data, self.objective = data, objective
-        masks = make_folds(data, None, seed, BAGS).masks
+        masks = [] if _has_too_few_rows(data) else make_folds(data, None, seed, BAGS).masks
         # A tiny table has no folds. With few groups, some bags repeat a fold.
         self.held_out = [np.flatnonzero(masks[bag % len(masks)] & TEST) for bag in range(BAGS) if masks]
         self.folds = len(masks)
@@ -38,6 +52,9 @@ class Bags:
         self.derivatives = np.empty((2 * self.width, *self.scores.shape[1:]))
         self.gradients, self.hessians = np.split(self.derivatives, 2)
         self._evaluations = 0
+        self._design_effect = data.row_count / data.effective_rows
+        self.evaluate()
+        self.starting_hessian = float(self.hessians.mean())
 
     def evaluate(self, on_held_out: bool = False) -> float | None:
         """Find the `derivatives` of the rows that each bag trains on, and 0 for the others, or the reverse.
@@ -83,6 +100,9 @@ class Bags:
 
     def chance_gain(self, total_hessian: float) -> float:
         """Return what one parameter of pure noise would gain on the rows that were last evaluated."""
+        # Under the log loss it is known. An estimate would be wild where the classes all but separate.
+        if self.data.classes and self.objective.loss.is_built_in:
+            return self._design_effect * self.data.rows_per_copy
         squares = float(np.einsum("krb,krb->", self.gradients, self.gradients))
         return squares / (total_hessian or 1) * self.data.rows_per_copy
 

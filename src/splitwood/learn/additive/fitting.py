@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from splitwood import progress
-from splitwood.arrays import Floats, Integers, Mask
-from splitwood.learn.additive.bags import BAGS, Bags
+from splitwood.arrays import Integers, Mask
+from splitwood.learn.additive.bags import Bags
 from splitwood.learn.additive.binned_terms import BinnedTerm, TermTable
+from splitwood.learn.additive.held_out_gains import HeldOutGains, held_out_gains
 from splitwood.learn.additive.pairs import PairedColumn, find_pairs
 from splitwood.learn.additive.rounds import BoostedTerms, boost_terms, measure_of_progress
 
@@ -17,8 +18,12 @@ from splitwood.learn.additive.rounds import BoostedTerms, boost_terms, measure_o
 _CURVE_GAIN, _CURVE_SHARE = 1.0, 1e-3
 _PAIR_GAIN, _PAIR_SHARE = 0.5, 2e-3
 _GAIN_OF_ALL_PAIRS = 6  # in chance gains, since the best of many pairs gains a little by luck
+# What dropping columns may cost in all, in the same two units. Many weak ones can be worth much together.
+_DROPPED_GAIN, _DROPPED_SHARE = 2.0, 0.02
 _MOST_COLUMNS_PAIRED = 30
-# The chosen pairs were chosen on all the rows, so their held-out loss would let them go on too long. They get
+# Curves that leave less of the loss than this separate the classes. Pairs would only add certainty.
+_SEPARATED = 0.025
+# The kept pairs were chosen on all the rows, so their held-out loss would let them go on too long. They get
 # at most this many times the rounds of the fair trial.
 _ROUNDS_OVER_TRIAL = 1.5
 
@@ -37,15 +42,31 @@ class AdditiveFit:
             every = self._boost(curves, self.most_rounds)
         if not self.bags.folds:
             return [every]
-        gains, so_far = self._held_out_gains(every, every.losses[0])
-        (useful,) = np.nonzero(gains > max(_CURVE_GAIN, _CURVE_SHARE * so_far))
+        gains = held_out_gains(self.bags, every)
         with progress.step(1, 4):
-            kept = [every] if len(useful) == len(curves) else self._only(every, useful, self.most_rounds)
+            kept = self._useful_curves(every, gains)
+        if not most_pairs or (self.bags.data.classes and every.losses[-1] < _SEPARATED * every.losses[0]):
+            return kept
         # A pair could undo a monotonic curve.
-        free = [at for at in np.argsort(-gains, kind="stable") if not curves[at].direction]
-        return kept + (self._add_pairs(every, free[:_MOST_COLUMNS_PAIRED], most_pairs) if most_pairs else [])
+        free = [at for at in np.argsort(-gains.by_term, kind="stable") if not curves[at].direction]
+        return kept + self._useful_pairs(every, free[:_MOST_COLUMNS_PAIRED], most_pairs)
 
-    def _add_pairs(self, every: BoostedTerms, paired: list[int], most: int) -> list[BoostedTerms]:
+    def _useful_curves(self, every: BoostedTerms, gains: HeldOutGains) -> list[BoostedTerms]:
+        """Leave the scores with only the curves that help, and with more if those do clearly worse."""
+        first, last = every.losses[0], every.losses[-1]
+        so_far = measure_of_progress(first, last)
+        allowed = last + max(_DROPPED_GAIN * gains.chance, _DROPPED_SHARE * so_far)
+        in_scores = [every]
+        for least in max(_CURVE_GAIN * gains.chance, _CURVE_SHARE * so_far), 0, -np.inf:
+            (useful,) = np.nonzero(gains.by_term > least)
+            if len(useful) != sum(len(one.table.terms) for one in in_scores):
+                in_scores = self._in_place_of(in_scores, every, useful, self.most_rounds)
+            if (in_scores[0].losses[-1] if in_scores else first) <= allowed:
+                break
+        return in_scores
+
+    def _useful_pairs(self, every: BoostedTerms, paired: list[int], most: int) -> list[BoostedTerms]:
+        """Add to the scores the pairs that help, among those of the `paired` columns."""
         values, table = every.values.mean(axis=2).T, every.table
         columns = [PairedColumn(table.terms[at], values[table.spans[at]], self.bags) for at in paired]
         pairs, is_used = find_pairs(self.bags, columns, most)
@@ -53,36 +74,24 @@ class AdditiveFit:
             return []
         with progress.step(2, 4):
             trial = self._boost(pairs, self.most_rounds, is_used)
-        gains, so_far = self._held_out_gains(trial, every.losses[0])
+        gains, chance = held_out_gains(self.bags, trial)
+        least = max(_PAIR_GAIN * chance, _PAIR_SHARE * measure_of_progress(every.losses[0], trial.losses[-1]))
         best = np.argsort(-gains, kind="stable")[:most]
-        best = best[
-            (gains[best] > max(_PAIR_GAIN, _PAIR_SHARE * so_far)) & (gains.sum() > _GAIN_OF_ALL_PAIRS)
-        ]
+        best = best[(gains[best] > least) & (gains.sum() > _GAIN_OF_ALL_PAIRS * chance)]
         if len(best) == len(pairs) and is_used.all():
             return [trial]
+        rounds = min(math.floor(_ROUNDS_OVER_TRIAL * trial.rounds), self.most_rounds)
         with progress.step(3, 4):
-            return self._only(
-                trial, best, min(math.floor(_ROUNDS_OVER_TRIAL * trial.rounds), self.most_rounds)
-            )
+            return self._in_place_of([trial], trial, best, rounds)
 
     def _boost(self, terms: Sequence[BinnedTerm], rounds: int, is_used: Mask | None = None) -> BoostedTerms:
         table = TermTable(terms, self.bags.data.threads)
         return boost_terms(self.bags, table, self.learning_rate, rounds, is_used)
 
-    def _only(self, boosted: BoostedTerms, kept: Integers, rounds: int) -> list[BoostedTerms]:
-        """Take the terms out of the scores, and boost just those that are kept in their place."""
-        boosted.subtract_from(self.bags.scores)
-        return [self._boost([boosted.table.terms[at] for at in kept], rounds)] if len(kept) else []
-
-    def _held_out_gains(self, boosted: BoostedTerms, first_loss: float) -> tuple[Floats, float]:
-        """Return each term's held-out gain, and the model's progress since `first_loss`, in chance gains.
-
-        A gain is twice the rise in the loss if the term were left out, by a quadratic expansion.
-        """
-        bags, table, values = self.bags, boosted.table, boosted.values
-        bags.evaluate(on_held_out=True)
-        gradients, hessians = np.split(table.histograms(bags.derivatives), 2)
-        hessians *= boosted.hessian_scale
-        gains = table.by_term(values * (2 * gradients + hessians * values)).sum(axis=(0, 2))
-        chance = bags.chance_gain(table.total(hessians).sum()) * BAGS / bags.folds + 1e-100
-        return gains / chance, measure_of_progress(first_loss, boosted.losses[-1]) / chance
+    def _in_place_of(
+        self, old: list[BoostedTerms], among: BoostedTerms, kept: Integers, rounds: int
+    ) -> list[BoostedTerms]:
+        """Take the old terms out of the scores, and boost some of those that were tried afresh."""
+        for one in old:
+            one.subtract_from(self.bags.scores)
+        return [self._boost([among.table.terms[at] for at in kept], rounds)] if len(kept) else []

@@ -5,13 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from splitwood import _core
 from splitwood.arrays import Floats, Integers, Mask
 from splitwood.data.bins import draw_at_most
 from splitwood.data.sparse import as_dense
 from splitwood.learn.additive.bags import BAGS, Bags
 from splitwood.learn.additive.binned_terms import Axis, BinnedTerm, TermTable
-from splitwood.learn.additive.rounds import tree_params
+from splitwood.learn.additive.rounds import mean_trees
 
 _PLACES, _PLACES_IN_SCREENING = 32, 10  # on each axis of a pair's grid
 _VALUES_SCREENED, _FEWEST_ROWS_SCREENED = 40_000, 5000  # a row has a value for each score
@@ -99,8 +98,4 @@ def _screen(bags: Bags, pairs: list[BinnedTerm], rows: Integers) -> Floats:
     table = TermTable(pairs, bags.data.threads)
     bags.evaluate()
     gradients, hessians = np.split(table.histograms(bags.derivatives.take(rows, axis=1)), 2)
-    params = tree_params(bags, _GAIN_POWER)
-    _, gains = _core.mean_trees(
-        table.shapes, np.zeros(table.bins), gradients, hessians, params, bags.data.threads
-    )
-    return gains.sum(axis=0)
+    return mean_trees(bags, table, np.zeros(table.bins), gradients, hessians, _GAIN_POWER)[1].sum(axis=0)

@@ -6,6 +6,7 @@ search sets the length of their joint step. That takes tens of rounds, where one
 thousands.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,15 +14,18 @@ import numpy as np
 
 from splitwood import _core, progress
 from splitwood.arrays import Floats, Mask
+from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE
 from splitwood.learn.additive.bags import BAGS, Bags
 from splitwood.learn.additive.binned_terms import TermTable
 from splitwood.threads import stop_if_abandoned
 
 # Boosting ends once so many rounds have gained less than this share of the improvement, or of the loss.
 _PATIENCE, _TOLERANCE = 10, 1e-3
+_LEAST_LEFT = 0.05  # of the improvement, or a loss that falls toward 0 would never let a fit end
 _ROUNDS_WITHOUT_VALIDATION = 20
-_L2_ROWS, _GAIN_POWER, _LINE_WEIGHT = 10, 2, 1.5
-_FLAT_GAIN = 5  # in chance gains; a curve follows a threshold only if it gains more
+# These are as core/additive/mean_tree.hpp has them. Gains are in units of what pure noise would gain.
+_L2_ROWS, _GAIN_POWER, _FLAT_GAIN, _LINE_LENGTH = 10, 2, 5, 1.5
+_JUMP_REACH, _JUMP_GAIN = 0.05, 5
 _LEAST_PACE = 0.1  # of a term that is still 0, beside the largest term's 1
 _TINY = 1e-100
 
@@ -77,12 +81,24 @@ def measure_of_progress(first: float, loss: float) -> float:
 
     One outlier can make the loss huge, and one strong column the improvement.
     """
-    return min(first - loss, abs(loss))
+    return min(first - loss, max(abs(loss), _LEAST_LEFT * (first - loss)))
 
 
-def tree_params(bags: Bags, gain_power: int, flat_gain: float = 0) -> _core.MeanTreeParams:
-    l2_share = _L2_ROWS / bags.data.independent_rows
-    return _core.MeanTreeParams(gain_power, flat_gain, l2_share, _LINE_WEIGHT)
+def mean_trees(
+    bags: Bags,
+    table: TermTable,
+    positions: Floats,
+    gradients: Floats,
+    hessians: Floats,
+    gain_power: int = _GAIN_POWER,
+) -> tuple[Floats, Floats]:
+    """Return each bin's step and each term's gain, both in any unit, from the last gradients' histograms."""
+    l2_share = _L2_ROWS / (bags.data.independent_rows if bags.folds else FEWEST_ROWS_TO_VALIDATE)
+    # A tiny table can't tell what chance gains.
+    flat_gain, jump_gain = (0 if table.has_pairs else _FLAT_GAIN, _JUMP_GAIN) if bags.folds else (0, 0)
+    params = _core.MeanTreeParams(gain_power, flat_gain, l2_share, _LINE_LENGTH, _JUMP_REACH, jump_gain)
+    unit = math.sqrt(bags.chance_gain(table.total(hessians).sum())) or 1
+    return _core.mean_trees(table.shapes, positions, gradients / unit, hessians, params, bags.data.threads)
 
 
 def _with_intercepts(table: TermTable, values: Floats, intercepts: Floats) -> Floats:
@@ -138,11 +154,7 @@ class _Stepper:
         bags, table, longest_allowed = self._bags, self._table, self._bags.objective.loss.max_step
         gradients, hessians = self._histograms()
         all_gradients, all_hessians = table.total(gradients), table.total(hessians)
-        flat_gain = 0 if table.has_pairs else _FLAT_GAIN * bags.chance_gain(all_hessians.sum())
-        params = tree_params(bags, _GAIN_POWER, flat_gain)
-        steps, _ = _core.mean_trees(
-            table.shapes, self._positions, gradients, hessians, params, bags.data.threads
-        )
+        steps, _ = mean_trees(bags, table, self._positions, gradients, hessians)
         # A term that has grown learns faster, which leaves those of pure noise behind.
         sizes = np.maximum(table.by_term(hessians * values * values), 0)
         shares = sizes / (sizes.max(axis=1, keepdims=True) + _TINY)

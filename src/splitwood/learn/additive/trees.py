@@ -23,6 +23,7 @@ from splitwood.model.additive import rounded_like, term_tree
 from splitwood.model.splits import NO_FEATURE, NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
+_LEAST_HESSIAN = 0.05  # of a usual row, as a share of that before any term
 _MOST_PLACES = 1024  # that CART tells apart on an axis
 
 
@@ -58,7 +59,9 @@ def term_trees(bags: Bags, boosted: BoostedTerms, price: float, most_leaves: int
     rows, weights, hessians = table.histograms(by_row)[0, :, :3].T
     weights = np.where(rows > 0, np.maximum(weights, 1e-12), 0)
     # Where the model is certain the hessians vanish, but new rows may not be so easy.
-    costs = np.maximum(hessians, 0) + weights * (hessians.sum() / weights.sum() or 1)
+    costs = np.maximum(hessians, 0) + weights * (
+        max(hessians.sum() / weights.sum(), _LEAST_HESSIAN * bags.starting_hessian) or 1
+    )
     for term, span in zip(table.terms, table.spans, strict=True):
         sums = _BinSums(rows[span], weights[span], costs[span], values[:, span].swapaxes(0, 1))
         if found := _fit_tree(term, sums, price, most_leaves, bags):

@@ -31,7 +31,7 @@ from splitwood.model.splits import Splits
 _USUAL_PAIRS, _MOST_PAIRS = 10, 200
 # The most leaves of a term's tree, and the held-out loss that each must save, in rows' worth.
 _CURVE_LEAVES, _PAIR_LEAVES = 64, 256
-_CURVE_LEAF_ROWS, _PAIR_LEAF_ROWS = 0.02, 0.08
+_CURVE_LEAF_ROWS, _PAIR_LEAF_ROWS = 0.015, 0.05
 _LEAST_LEAF_SHARE = 1e-5  # of that loss, which is more on a long table
 _MOST_BINS = 1024
 _MOST_COLUMNS_ROUNDED = 100  # on a wider table, finding round edges would take longer than the fit
