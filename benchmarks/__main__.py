@@ -4,6 +4,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    additive,
     boosting,
     cart,
     classics,
@@ -45,6 +46,9 @@ SECTIONS = {
     "boosting-memory": boosting.memory,
     "default-models": boosting.defaults,
     "default-boosting": default_boosting.compare,
+    "additive": additive.beside_ebm,
+    "additive-scaling": additive.scaling,
+    "scorecards": additive.scorecards,
     "losses": losses.speed,
     "intervals": intervals.compare,
     "serving": serving.default_models,

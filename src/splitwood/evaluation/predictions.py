@@ -71,7 +71,7 @@ def predict(
     exposure : str, default=None
         For a model that was fitted with one: the column to multiply its rates by. None gives the rates.
     offset : str, default=None
-        For a booster that was fitted with one: its column, if it isn't named as in training.
+        For a model that was fitted with one: its column, if it isn't named as in training.
     interval : float, default=None
         A coverage, such as 0.9, for which to add the columns `lower` and `upper` to a regression's.
     **options : dict

@@ -38,7 +38,7 @@ def evaluate(
     sample_weight : array-like of shape (n_rows,), default=None
         Each row's weight. They are counts of cases if the model's were.
     offset : array-like, float or str, default=None
-        For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+        For a model that was fitted with one: each row's offset, or the name of its column in `X`.
     exposure : array-like, float or str, default=None
         The same for a model that was fitted with an exposure. `y` then holds totals. Either is by default the
         column of `X` that has the name it had in training.

@@ -128,7 +128,7 @@ def shap_values(model: Any, X: Any, *, offset: Any = None, n_jobs: int | None = 
     X : table, dict or list of dicts
         The rows to explain.
     offset : array-like, float or str, default=None
-        For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+        For a model that was fitted with one: each row's offset, or the name of its column in `X`.
     n_jobs : int, default=None
         The number of threads. None uses every core.
 

@@ -21,7 +21,7 @@ def export_onnx(
     model : fitted estimator or Model
         Any model that has no surrogate splits, takes no median, and shares no row among branches.
     offset : str, default=None
-        For a booster that was fitted with one: the offset's column, if not the one that the model names.
+        For a model that was fitted with one: the offset's column, if not the one that the model names.
     exposure : str, default=None
         For a model that was fitted with one: the column to multiply the rate by. None gives the rate.
     interval : float, default=None

@@ -35,7 +35,7 @@ def export_python(
     model : fitted estimator or Model
         The model to export.
     offset : str, default=None
-        For a booster that was fitted with one: the offset's column, if not the one that the model names.
+        For a model that was fitted with one: the offset's column, if not the one that the model names.
     exposure : str, default=None
         For a model that was fitted with one: the column that the module multiplies the rate by, unless a call
         says otherwise. None gives the rate.

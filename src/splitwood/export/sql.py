@@ -37,7 +37,7 @@ def export_sql(
     prefix : str, default=""
         Starts the names of the results, for a table that has such columns already.
     offset : str, default=None
-        For a booster that was fitted with one: the offset's column, if not the one that the model names.
+        For a model that was fitted with one: the offset's column, if not the one that the model names.
     exposure : str, default=None
         For a model that was fitted with one: the column to multiply the rate by. None gives the rate.
     interval : float, default=None

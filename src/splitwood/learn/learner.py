@@ -151,7 +151,9 @@ class Learner(Settings):
         """Raise a ValueError if the method can't use the target's offset or exposure."""
         title = METHODS[self.method].title
         if target.offset and not self.takes_offset:
-            raise ValueError(f"An offset is for gradient boosting. {title} has no raw score to add it to.")
+            raise ValueError(
+                f"An offset is for gradient boosting or an additive model. {title} has no raw score to add it to."
+            )
         if target.exposure and not self.takes_exposure:
             raise ValueError(f"{title} takes no exposure. Use gradient boosting, a tree or a forest.")
         if target.exposure and self.weight_type == "frequency":

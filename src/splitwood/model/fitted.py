@@ -442,7 +442,7 @@ class Model:
         X : table, dict or list of dicts
             The rows.
         offset : array-like, float or str, default=None
-            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+            For a model that was fitted with one: each row's offset, or the name of its column in `X`.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
@@ -467,7 +467,7 @@ class Model:
         X : table, dict or list of dicts
             The rows.
         offset : array-like, float or str, default=None
-            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+            For a model that was fitted with one: each row's offset, or the name of its column in `X`.
         exposure : array-like, float or str, default=None
             For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
             gives the rate, for one unit.
@@ -495,7 +495,7 @@ class Model:
         X : table, dict or list of dicts
             The rows.
         offset : array-like, float or str, default=None
-            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+            For a model that was fitted with one: each row's offset, or the name of its column in `X`.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
@@ -515,7 +515,7 @@ class Model:
         X : table, dict or list of dicts
             The rows.
         offset : array-like, float or str, default=None
-            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+            For a model that was fitted with one: each row's offset, or the name of its column in `X`.
         n_jobs : int, default=None
             The number of threads. None uses every core.
 
@@ -551,7 +551,7 @@ class Model:
         sample_weight : array-like of shape (n_rows,), default=None
             The rows' weights in the score.
         offset : array-like, float or str, default=None
-            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+            For a model that was fitted with one: each row's offset, or the name of its column in `X`.
         exposure : array-like, float or str, default=None
             For a model that was fitted with one: each row's exposure, or the name of its column in `X`.
         n_jobs : int, default=None
@@ -628,7 +628,7 @@ class Model:
         coverage : float, default=0.9
             The share of new rows whose target should lie within its interval.
         offset : array-like, float or str, default=None
-            For a booster that was fitted with one: each row's offset, or the name of its column in `X`.
+            For a model that was fitted with one: each row's offset, or the name of its column in `X`.
         exposure : array-like, float or str, default=None
             For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
             gives the rate, for one unit.

@@ -54,7 +54,7 @@ def export_html(
         For a model that was fitted with one: each row's exposure, or the name of its column in `X`. None
         takes the column that the model names. `y` holds the totals.
     offset : array-like, float or str, default=None
-        The same for a booster's offset.
+        The same for an offset.
     tree : int, default=None
         Which tree of an ensemble to draw, at the end of the page. None draws none.
     min_rows : int, default=5

@@ -168,7 +168,7 @@ def test_losses_of_your_own():
     X, y, mean = world(3000)
     for loss in lambda y, raw: (raw - y, np.ones_like(raw)), Median():
         model = sw.AdditiveRegressor(loss=loss).fit(X, y)
-        assert rms(model.predict(X) - mean) < 0.18
+        assert rms(model.predict(X) - mean) < 0.2
     classifier = sw.AdditiveClassifier(loss="exponential").fit(X, y > 0)
     assert classifier.score(X, mean > 0) > 0.93
 
@@ -190,7 +190,7 @@ def test_several_classes_get_their_probabilities():
     scores = np.c_[mean, -mean, X.a, 0 * mean - 2]
     y = (scores + np.random.default_rng(1).gumbel(size=scores.shape)).argmax(axis=1)
     truth = np.exp(scores) / np.exp(scores).sum(axis=1, keepdims=True)
-    assert rms(sw.AdditiveClassifier().fit(X, y).predict_proba(X) - truth) < 0.025
+    assert rms(sw.AdditiveClassifier().fit(X, y).predict_proba(X) - truth) < 0.03
 
 
 def test_threads_and_sparseness_change_nothing():

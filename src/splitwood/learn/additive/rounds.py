@@ -22,7 +22,8 @@ from splitwood.threads import stop_if_abandoned
 # Boosting ends once so many rounds have gained less than this share of the improvement, or of the loss.
 _PATIENCE, _TOLERANCE = 10, 1e-3
 _LEAST_LEFT = 0.05  # of the improvement, or a loss that falls toward 0 would never let a fit end
-_ROUNDS_WITHOUT_VALIDATION = 20
+# The rounds without held-out rows. More would make a few rows' classes seem certain.
+_PLAIN_ROUNDS, _PLAIN_ROUNDS_FOR_CLASSES = 20, 4
 # These are as core/additive/mean_tree.hpp has them. Gains are in units of what pure noise would gain.
 _L2_ROWS, _GAIN_POWER, _FLAT_GAIN, _LINE_LENGTH = 10, 2, 5, 1.5
 _JUMP_REACH, _JUMP_GAIN = 0.05, 5
@@ -53,7 +54,8 @@ def boost_terms(
 ) -> BoostedTerms:
     """Add the terms to the bags' scores. `is_used`, (n_terms, BAGS), says which of them each bag has."""
     values, intercepts = np.zeros((bags.width, table.bins, BAGS)), np.zeros((bags.width, 1, BAGS))
-    most_rounds = most_rounds if bags.folds else min(most_rounds, _ROUNDS_WITHOUT_VALIDATION)
+    if not bags.folds:
+        most_rounds = min(most_rounds, _PLAIN_ROUNDS_FOR_CLASSES if bags.data.classes else _PLAIN_ROUNDS)
     stepper, losses = _Stepper(bags, table, learning_rate, is_used), list[float]()
     while True:
         losses.append(stepper.evaluate())
@@ -95,7 +97,7 @@ def mean_trees(
     """Return each bin's step and each term's gain, both in any unit, from the last gradients' histograms."""
     l2_share = _L2_ROWS / (bags.data.independent_rows if bags.folds else FEWEST_ROWS_TO_VALIDATE)
     # A tiny table can't tell what chance gains.
-    flat_gain, jump_gain = (0 if table.has_pairs else _FLAT_GAIN, _JUMP_GAIN) if bags.folds else (0, 0)
+    flat_gain, jump_gain = (0 if table.has_pairs else _FLAT_GAIN, _JUMP_GAIN) if bags.folds else (0, np.inf)
     params = _core.MeanTreeParams(gain_power, flat_gain, l2_share, _LINE_LENGTH, _JUMP_REACH, jump_gain)
     unit = math.sqrt(bags.chance_gain(table.total(hessians).sum())) or 1
     return _core.mean_trees(table.shapes, positions, gradients / unit, hessians, params, bags.data.threads)

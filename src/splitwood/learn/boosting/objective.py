@@ -75,7 +75,7 @@ class Loss:
     @property
     def has_hessians(self) -> bool:
         """Whether its hessians tell how long a step should be."""
-        return not self.refits_leaves and self.kernel not in (_core.LossKind.quantile, _core.LossKind.huber)
+        return not self.refits_leaves and self.kernel != _core.LossKind.quantile
 
     @property
     def has_constant_hessians(self) -> bool:
