@@ -152,7 +152,7 @@ class Learner(Settings):
         title = METHODS[self.method].title
         if target.offset and not self.takes_offset:
             raise ValueError(
-                f"An offset is for gradient boosting or an additive model. {title} has no raw score to add it to."
+                f"An offset is for boosting or an additive model. {title} has no raw score for it."
             )
         if target.exposure and not self.takes_exposure:
             raise ValueError(f"{title} takes no exposure. Use gradient boosting, a tree or a forest.")

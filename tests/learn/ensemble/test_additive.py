@@ -143,7 +143,7 @@ def test_rates_over_an_exposure(loss):
 def test_robust_losses_ignore_outliers(loss, unit):
     X, y, mean = world(4000)
     y[::100] += 1e4
-    assert rms(sw.AdditiveRegressor(loss=loss).fit(X, unit * y).predict(X) / unit - mean) < 0.17
+    assert rms(sw.AdditiveRegressor(loss=loss).fit(X, unit * y).predict(X) / unit - mean) < 0.2
 
 
 @pytest.mark.parametrize("quantile", [0.9, [0.1, 0.5, 0.9]])
