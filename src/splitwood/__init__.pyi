@@ -51,7 +51,7 @@ from .model.file import save as save
 from .model.fitted import Model as Model
 from .model.selecting import with_decision as with_decision
 from .report.page import export_html as export_html
-from .report.scorecard import scorecard as scorecard
 from .report.workbook import export_segments as export_segments
+from .scorecards.card import scorecard as scorecard
 
 __version__: str

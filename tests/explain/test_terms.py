@@ -10,6 +10,7 @@ import pytest
 
 import splitwood as sw
 from samples import PENGUINS, ROOT, awkward, mixed, orders
+from splitwood.model.additive import CurveSum, Points
 from targets import RUNNERS, check
 
 
@@ -116,13 +117,23 @@ def test_the_report_has_the_terms_but_no_names():
     model = sw.AdditiveClassifier().fit(X, y)
     assert "Tinyville" in sw.export_svg(model)
     for page in sw.export_html(model, X, y), sw.export_html(sw.scorecard(model)):
-        assert 'aria-label="What town adds to the log odds' in page
+        assert 'aria-label="What town adds to the' in page
         assert "There is no chart of email" in page
         assert "Tinyville" not in page
         assert "example.com" not in page
 
 
-@pytest.mark.parametrize("change", [{"standard_errors": ()}, {"histograms": {}}, {"missing_rows": {}}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"margins": ()},
+        {"histograms": {}},
+        {"missing_rows": {}},
+        {"missing_rows": dict.fromkeys(range(3), 10**7)},
+        {"curves": CurveSum(np.ones((1, 1)), 0.0)},
+        {"points": Points(1, 600, 50, 0, 1, ())},
+    ],
+)
 def test_a_file_whose_terms_are_wrong_is_refused(model, change, tmp_path):
     fitted = model.model_
     sw.save(replace(fitted, term_details=replace(fitted.term_details, **change)), tmp_path / "model")

@@ -346,10 +346,11 @@ def export(
 @value("--table", "OUT", "Write its table of points, as .xlsx, .csv or .parquet.")
 @value("--max-columns", "N", "Use at most this many; by default 12.", type=IntRange(1))
 @value("--max-bands", "N", "At most this many for a column; by default 6.", type=IntRange(2))
+@value("--min-band-rows", "N", "The fewest rows of a band; by default 20.", type=IntRange(1))
 @value("--base-score", "POINTS", "The total at the base odds; by default 600.", type=float)
 @value("--base-odds", "N", "The good class's odds there; by default 50 to 1.", type=float)
 @value("--points-to-double", "POINTS", "What doubles the odds; by default 20.", type=float)
-@value("--good", "CLASS", "The class that more points make likelier; by default not the positive one.")
+@value("--good", "CLASS", "The class that more points make likelier; by default good, or not the event.")
 @options.true_values
 @options.weight
 @with_reading_options

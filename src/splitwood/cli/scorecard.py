@@ -12,7 +12,7 @@ from splitwood.io.read_options import ReadOptions
 from splitwood.io.sources import TableSource
 from splitwood.model.file import load, save
 from splitwood.model.selecting import additive_model_of
-from splitwood.report.scorecard import scorecard
+from splitwood.scorecards.card import scorecard
 
 _TABLE_ENDINGS = (".csv", ".xlsx", ".parquet")
 

@@ -23,6 +23,7 @@ from splitwood.data.sparse import Encoded, SparseColumn
 # Sorting again adds a tenth to the time of a deep tree. On a large table that beats holding two copies.
 _MOST_CELLS_KEPT_SORTED = 2_000_000
 FEWEST_ROWS_TO_VALIDATE = 20
+_MOST_ROWS_COUNTED = 200
 
 
 class TableCache:
@@ -120,6 +121,17 @@ class TrainingSet:
     def is_tiny(self) -> bool:
         """Whether it has too few rows to learn anything from holding some out."""
         return self.row_count < FEWEST_ROWS_TO_VALIDATE
+
+    def has_few_distinct_rows(self) -> bool:
+        """Return whether it would be tiny without its copies, for a table that isn't partitioned.
+
+        `find_duplicates` gives up on so few distinct rows, so a short table's are counted here.
+        """
+        if self.row_count > _MOST_ROWS_COUNTED:
+            return len(self.targets[self.distinct_rows()]) < FEWEST_ROWS_TO_VALIDATE
+        hashes = next(hash_table(self.columns, self.schema.kinds, self.rows, 1))
+        are_copies = hashes.chance() * self.row_count < 1  # rather than alike by chance, in a coarse table
+        return (len(np.unique(hashes.by_row)) if are_copies else self.row_count) < FEWEST_ROWS_TO_VALIDATE
 
     def with_duplicates_found(self) -> "TrainingSet":
         """Return the training set with its duplicate rows marked, for a table that isn't partitioned."""

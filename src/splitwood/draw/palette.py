@@ -6,6 +6,7 @@ CLASSES = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 RANKS = ("#0072B2", "#E69F00", "#009E73")
 INK, MUTED, LINE, TRACK, PAPER = "#1A202C", "#566070", "#C3CAD4", "#E6E9EE", "#FFFFFF"
 BRANCH, BAR = "#B4BDC9", "#2B8CBE"
+_SHADES = (INK, 0), (INK, 0.45), (PAPER, 0.5), (INK, 0.7)
 # After ColorBrewer's GnBu. It darkens steadily, so it reads in grey too.
 _SCALE = ("#F3F9E4", "#C5E8C2", "#7BCCC4", "#2B8CBE", "#084081")
 
@@ -36,3 +37,9 @@ def behind_text(colour: str) -> str:
 def _luminance(colour: str) -> float:
     red, green, blue = ((part / 255) ** 2.2 for part in bytes.fromhex(colour[1:]))
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+def class_colour(place: int) -> str:
+    """Return a class's colour, which is the same in every chart. The palette repeats in other shades."""
+    turn, hue = divmod(place, len(CLASSES))
+    return mix(CLASSES[hue], *_SHADES[turn % len(_SHADES)])

@@ -50,6 +50,7 @@ class NumberRuler:
         if self.column.kind == "date":
             labels = date_ticks(edges[0], edges[-1])
         elif widths.max() > 1.5 * widths.min():
+            edges = edges[int(edges[1] == 0) :]  # the first bar is then that of the zeros
             powers = [edge for edge in edges.tolist() if f"{abs(edge):e}".startswith(("1.0", "0.0"))]
             labels = {edge: plain([edge])[0] for edge in (powers if len(powers) > 2 else edges.tolist())}
         else:

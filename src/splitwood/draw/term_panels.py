@@ -144,8 +144,7 @@ class _Panel:
     def _scores(self) -> list[tuple[int, str]]:
         """Return the scores to draw with their colours, and add a key if there are several."""
         shown = sorted(self._by_size[:_MOST_SCORES])
-        by_class = len(self._names) <= len(palette.CLASSES)
-        colours = [palette.CLASSES[score if by_class else at] for at, score in enumerate(shown)]
+        colours = [*map(palette.class_colour, shown)]
         for at, (score, colour) in enumerate(
             zip(shown, colours, strict=True) if len(self._names) > 1 else ()
         ):

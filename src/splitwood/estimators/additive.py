@@ -5,6 +5,8 @@ from typing import Any, Self
 from splitwood.distributed.partitions import Partition
 from splitwood.estimators.ensemble import EnsembleEstimator
 from splitwood.estimators.with_offset import OffsetClassifier, OffsetRegressor
+from splitwood.explain.term_text import constraint_notices
+from splitwood.notices import warn_of
 
 
 class _Additive(EnsembleEstimator):
@@ -53,7 +55,9 @@ class _Additive(EnsembleEstimator):
         >>> sw.AdditiveClassifier().fit(X, y).predict([[0], [5]]).tolist()
         ['a', 'b']
         """
-        return self._fit(self._learner(), Partition(X, y, sample_weight, groups, offset, exposure))
+        self._fit(self._learner(), Partition(X, y, sample_weight, groups, offset, exposure))
+        warn_of(constraint_notices(self.model_))
+        return self
 
 
 class AdditiveClassifier(_Additive, OffsetClassifier):
@@ -80,8 +84,8 @@ class AdditiveClassifier(_Additive, OffsetClassifier):
         Unordered categories can't be constrained. It needs two classes, and is about the probability of
         `positive`, or if that isn't set, of the last class.
         A constrained column is in no pair.
-    max_leaf_nodes : int or "auto", default="auto"
-        The most steps that a term may have. "auto" is 64 for a curve and 256 for a pair. A term gets only as
+    max_leaf_nodes : int, default=64
+        The most steps that a curve may have, from 4. A pair may have four times as many. A term gets only as
         many as make a difference.
     max_bins : int, default=255
         The most bins into which each numeric, date or ordered column is cut, from 2 to 1,024.
@@ -165,7 +169,7 @@ class AdditiveClassifier(_Additive, OffsetClassifier):
         loss: Any = "log_loss",
         interactions: int | str = "auto",
         monotonic_cst: Any = None,
-        max_leaf_nodes: int | str = "auto",
+        max_leaf_nodes: int = 64,
         max_bins: int = 255,
         learning_rate: float = 0.5,
         max_iter: int = 300,
@@ -216,8 +220,8 @@ class AdditiveRegressor(_Additive, OffsetRegressor):
         prediction must not fall as the column rises, -1 if it must not rise, and 0 for no constraint.
         Unordered categories can't be constrained.
         A constrained column is in no pair.
-    max_leaf_nodes : int or "auto", default="auto"
-        The most steps that a term may have. "auto" is 64 for a curve and 256 for a pair. A term gets only as
+    max_leaf_nodes : int, default=64
+        The most steps that a curve may have, from 4. A pair may have four times as many. A term gets only as
         many as make a difference.
     max_bins : int, default=255
         The most bins into which each numeric, date or ordered column is cut, from 2 to 1,024.
@@ -289,7 +293,7 @@ class AdditiveRegressor(_Additive, OffsetRegressor):
         power: float | None = None,
         interactions: int | str = "auto",
         monotonic_cst: Any = None,
-        max_leaf_nodes: int | str = "auto",
+        max_leaf_nodes: int = 64,
         max_bins: int = 255,
         learning_rate: float = 0.5,
         max_iter: int = 300,

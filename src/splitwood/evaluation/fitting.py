@@ -29,6 +29,7 @@ from splitwood.evaluation.suited_losses import (
     with_measure,
 )
 from splitwood.evaluation.training_table import TrainingTable, describe_columns
+from splitwood.explain.term_text import constraint_notices
 from splitwood.learn.learner import Learner
 from splitwood.model.fitted import Model
 from splitwood.notices import Notice, Option, Setting
@@ -202,6 +203,8 @@ def _report_on_fit(arguments: Arguments, model: Model, data: TrainingTable) -> N
             f"{quoted(data.weight)} is taken for sampling weights, worth {model.effective_rows:,.0f} rows. "
         )
         notify(Notice("sampling_weights", text, "If it counts cases, use ", Option("frequency"), "."))
+    for notice in constraint_notices(model):
+        notify(notice)
     is_default_cart = model.method == "cart" and arguments.settings.keys() <= {"size"}
     if is_default_cart and model.get_n_leaves() == 1 and model.trees[0].impurity[0] > 0:
         text = "No split did better than the baseline on held-out rows. "

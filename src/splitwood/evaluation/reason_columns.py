@@ -21,7 +21,7 @@ def leading_columns(
         reasons = find_reasons(model, table, count, offset, output)
         columns |= {name + suffix: column for name, column in _reason_columns(reasons).items()}
     report_member(reasons, notify)
-    event = model.decision.positive
+    event = model.points_scale.good if model.points_scale else model.decision.positive
     whose = (
         " of the predicted class" * model.is_classifier
         if event is None

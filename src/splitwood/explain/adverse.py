@@ -104,6 +104,8 @@ def find_reasons_against(
             facts[for_known[rows]] = f"{printable(column.name)} has a value (rows without one do better)"
             texts[where] = facts
     scale = "probability" if units(explained) == "probability" else "log odds"
+    if model.points_scale:
+        effects, scale = effects * abs(model.points_scale.factor), "points"
     member = None if explained is model else explained.method
     return AdverseReasons(texts, effects, scale, member, int((declined & ~effects.any(axis=1)).sum()))
 

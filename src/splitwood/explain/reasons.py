@@ -60,7 +60,9 @@ def find_reasons(model: Model, table: Any, count: int, offset: Any = None, outpu
     source = open_source(table)
     offset = offset_for(model.targets[0], table, offset, source.rows)
     rows = explained.encode(source, None)._replace(threads=count_threads(None))
-    classes = np.full(source.rows, model.decision.positive or output, dtype=np.intp)
+    classes = np.full(
+        source.rows, 1 if model.points_scale else model.decision.positive or output, dtype=np.intp
+    )
     if model.is_classifier and model.decision.positive is None:
         classes = model.classes_for(source, model.predict_values(source, offset=offset))[:, 0]
     elif model.targets[0].quantiles:  # a quantile is whichever raw score sorts into its place
@@ -90,6 +92,9 @@ def find_reasons(model: Model, table: Any, count: int, offset: Any = None, outpu
             texts.put(own, first + " & " + others[0] if others else first)
     member = None if explained is model else explained.method
     totals += 0 if offsets is None else offsets
+    if scale := model.points_scale:  # its `classes` are all the second, whose log odds these are
+        effects, bases, totals = scale.of_values(effects), scale.of_scores(bases), scale.of_scores(totals)
+        return Reasons(texts, effects, bases, None, totals, np.full(rows.size, scale.good), "points", None)
     return Reasons(
         texts,
         effects,

@@ -6,7 +6,8 @@ from splitwood.explain.layout import left, number_texts, percent_text, right, si
 from splitwood.explain.scorecard_table import band_rows, scorecard_notes
 from splitwood.explain.terms import Term, score_names, terms, units_text
 from splitwood.model.fitted import Model
-from splitwood.wording import printable
+from splitwood.notices import Notice
+from splitwood.wording import listed, printable, quoted
 
 _MOST_TERMS, _MOST_CATEGORIES = 25, 3
 _HEIGHTS, _SKETCH_WIDTH = "▁▂▃▄▅▆▇█", 16
@@ -81,3 +82,19 @@ def _scorecard_lines(model: Model, whole: bool) -> list[str]:
         one for line, is_start in zip(lines[1:], starts, strict=True) for one in [""] * is_start + [line]
     ]
     return [f"{model.title}: {model.size_text}", lines[0], *spaced, "", *scorecard_notes(model)]
+
+
+def constraint_notices(model: Model) -> list[Notice]:
+    """Say which constrained columns got no curve, since a sign that is the wrong way round does that."""
+    signs, used = model.parameters.get("monotonic_cst") or (), {*model.used_features}
+    names = [
+        quoted(name) for at, name in enumerate(model.schema.names) if signs and signs[at] and at not in used
+    ]
+    if not model.term_details or not names:
+        return []
+    text = (
+        f"Under monotonic_cst, {listed(names, _MOST_TERMS)} added nothing, and got no curve. Check the sign."
+    )
+    if model.is_classifier:
+        text += f" It is about the odds of {quoted(model.classes_[-1])}, unless a positive class is named."
+    return [Notice("flat_curve", text)]

@@ -22,15 +22,12 @@ from splitwood.model.tree_predictor import Rows
 from splitwood.records import Records
 from splitwood.wording import quoted, suggestion
 
-# A band reaches so many standard errors each way: Student's t for 95%, with the 7 degrees of eight bags.
-_BAND = 2.365
-
 
 class Step(NamedTuple):
     """A leaf of a term's tree."""
 
     regions: tuple[Region, ...]  # for each of the term's features
-    values: Floats  # (n_scores,); with two classes, for the positive one
+    values: Floats  # (n_scores,); with two classes, for the positive one, or a scorecard's points
     margins: Floats  # how far the band reaches each way, or NaN
     rows: int
     weight: float
@@ -69,10 +66,10 @@ class Term:
         """Its leaves from left to right, which for a curve on numbers is from the lowest values up."""
         model, details = self.model, self.model.term_details
         tree = model.trees[self.number]
-        values = tree.value.reshape(tree.node_count, -1) * score_sign(model) + 0
+        values = _shown(model, tree.value.reshape(tree.node_count, -1))
         margins = np.full(values.shape, np.nan)
-        if details and details.standard_errors:
-            margins[tree.is_leaf] = _BAND * details.standard_errors[self.number]
+        if details and details.margins:
+            margins[tree.is_leaf] = details.margins[self.number]
         return [
             Step(
                 tuple(self._region(path, feature) for feature in self.features),
@@ -129,7 +126,7 @@ class Term:
 
     def as_row(self) -> dict[str, Any]:
         tree = self.model.trees[self.number]
-        values = tree.value[tree.is_leaf] * score_sign(self.model)
+        values = _shown(self.model, tree.value[tree.is_leaf])
         extremes = {"lowest": float(values.min()), "highest": float(values.max())}
         return {"term": self.name, "importance": self.importance, "steps": tree.n_leaves} | extremes
 
@@ -200,20 +197,30 @@ def base_scores(model: Model) -> Floats:
     return model.structure.start
 
 
-def score_sign(model: Model) -> int:
-    """Return -1 if the positive class is the first of two, since the raw score is for the second."""
+def score_factor(model: Model) -> float:
+    """Return what turns raw scores into a scorecard's points, or else into the positive class's log odds."""
+    if model.points_scale:
+        return model.points_scale.factor
     return -1 if units(model) == "log odds" and model.decision.positive == 0 else 1
+
+
+def _shown(model: Model, values: Floats) -> Floats:
+    return model.points_scale.of_values(values) if model.points_scale else values * score_factor(model) + 0
 
 
 def score_names(model: Model) -> list[str]:
     """Return a name for each of the values of a step."""
     return (
-        [class_text(model, max(score_sign(model), 0))] if units(model) == "log odds" else output_names(model)
+        [class_text(model, int(score_factor(model) > 0))]
+        if units(model) == "log odds"
+        else output_names(model)
     )
 
 
 def units_text(model: Model) -> str:
     """Name what the terms add to."""
+    if model.points_scale:
+        return "points"
     if model.is_classifier:
         return f"log odds of {score_names(model)[0]}" if units(model) == "log odds" else "score of each class"
     return "log of " * (units(model) != "prediction") + quantity_text(model) + per_unit(model)

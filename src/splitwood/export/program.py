@@ -12,6 +12,7 @@ from splitwood.caching import cached_property
 from splitwood.data.schema import Column, Schema
 from splitwood.data.targets import LARGEST_TARGET
 from splitwood.export.lowered_tree import LoweredTree
+from splitwood.model.additive import Points
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import Ensemble, Link
 from splitwood.model.exposure import exposure_for, named_like, offset_for
@@ -43,6 +44,7 @@ class Member:
     link: Link
     share: float  # its weight in a stack, or 1
     has_terms: bool = False  # whether it is an additive model, each of whose trees tests one or two columns
+    points: Points | None = None  # if it is a scorecard
 
     @property
     def schema(self) -> Schema:
@@ -345,4 +347,5 @@ def _lower_member(model: Model, share: float) -> Member:
         ensemble.link,
         share,
         model.term_details is not None,
+        model.points_scale,
     )

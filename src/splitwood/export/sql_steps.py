@@ -82,8 +82,8 @@ class StepWriter:
         return self.named([f"({self.points[0]} - ({at_even_odds})) / ({factor})"])
 
     def scores(self, member: Member) -> list[str]:
-        if scale := self._program.model.points_scale:
-            return self._points(member, scale)
+        if member.points:
+            return self._points(member, member.points)
         if self._dialect.plans_slowly and is_better_walked(member):
             self.sums.append(walked_sums(member, self._writers[member]))
             by_place = [[f"coalesce({name}, 0)"] for name in self.sums[-1].names]

@@ -66,16 +66,17 @@ class Points:
 class TermDetails:
     """What the terms' trees don't hold."""
 
-    standard_errors: tuple[Floats, ...] | None  # by tree, (n_leaves, n_scores); None if it had no bags
+    # By tree, (n_leaves, n_scores): how far each value's 95% band reaches each way. None if it had no bags.
+    margins: tuple[Floats, ...] | None
     histograms: Mapping[int, Histogram]  # by tested column that has no categories
     missing_rows: Mapping[int, int]  # by tested column, the training rows that lack it
     curves: CurveSum | None  # if it has two classes and any curve
     points: Points | None = None  # if it is a scorecard
 
     def to_header(self) -> dict[str, Any]:
-        errors, curves = self.standard_errors, self.curves
+        margins, curves = self.margins, self.curves
         return {
-            "standard_errors": errors and [own.ravel().tolist() for own in errors],
+            "margins": margins and [own.ravel().tolist() for own in margins],
             "histograms": [
                 [feature, edges.tolist(), rows.tolist()] for feature, (edges, rows) in self.histograms.items()
             ],
@@ -87,9 +88,11 @@ class TermDetails:
     @staticmethod
     def from_header(header: Any, width: int) -> "TermDetails":
         """Read the result of `to_header`, for a model with so many scores. `is_sound` then checks it."""
-        errors, curves, points = header["standard_errors"], header["curves"], header["points"]
+        margins, curves, points = header["margins"], header["curves"], header["points"]
+        if points is not None:
+            points = Points(**points | {"omitted": tuple(points["omitted"])})
         return TermDetails(
-            None if errors is None else tuple(np.array(own, float).reshape(-1, width) for own in errors),
+            None if margins is None else tuple(np.array(own, float).reshape(-1, width) for own in margins),
             {
                 feature: Histogram(np.array(edges, float), np.array(rows, int))
                 for feature, edges, rows in header["histograms"]
@@ -98,20 +101,21 @@ class TermDetails:
             None
             if curves is None
             else CurveSum(np.array(curves["correlations"], float), float(curves["start"])),
-            None if points is None else replace(read := Points(**points), omitted=tuple(read.omitted)),
+            points,
         )
 
     def is_sound(self, trees: Sequence[Tree], schema: Schema) -> bool:
         """Return whether it describes these trees, and they are terms."""
-        tested, errors = [tree.tested_features() for tree in trees], self.standard_errors
+        tested, margins = [tree.tested_features() for tree in trees], self.margins
         numeric = {feature for own in tested for feature in own if not schema.columns[feature].has_categories}
-        curves = min(sum(len(own) == 1 for own in tested), MOST_CORRELATED)
+        sizes, rows = [*map(len, tested)], trees[0].n_node_samples[0]
+        curves = min(sizes.count(1), MOST_CORRELATED)
         return (
-            all(len(own) <= 2 for own in tested)
-            and (errors is None or [len(own) for own in errors] == [tree.n_leaves for tree in trees])
-            and all(np.isfinite(own).all() and own.min() >= 0 for own in errors or ())
+            (sizes == [0] or (sizes == sorted(sizes) and {*sizes} <= {1, 2}))
+            and (margins is None or [len(own) for own in margins] == [tree.n_leaves for tree in trees])
+            and all(np.isfinite(own).all() and own.min() >= 0 for own in margins or ())
             and self.histograms.keys() >= numeric
-            and all(self.missing_rows.get(feature, -1) >= 0 for own in tested for feature in own)
+            and all(0 <= self.missing_rows.get(feature, -1) <= rows for own in tested for feature in own)
             and all(map(_is_histogram, self.histograms.values()))
             and (self.curves is None or _is_curve_sum(self.curves, curves))
             and (self.points is None or _are_points(self.points))

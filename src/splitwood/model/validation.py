@@ -96,6 +96,7 @@ def _check_roles(model: Model) -> None:
 
 def _check_terms(model: Model) -> None:
     if (details := model.term_details) is None:
+        require(model.method != "additive" or not model.is_ensemble, "it lacks its terms")
         return
     structure = model.structure
     require(

@@ -20,7 +20,6 @@ _BOTTOM = 40
 _EDGE = 6
 _WIDEST_TICK = 130
 _WIDEST_NAME_BESIDE = 195
-_SHADES = (palette.INK, 0), (palette.INK, 0.45), (palette.PAPER, 0.5), (palette.INK, 0.7)
 
 Spelling = Callable[[Any], list[str]]
 
@@ -38,12 +37,6 @@ class Axis(NamedTuple):
     spell: Spelling | None = None
     ticks: Sequence[float] | None = None
     spans: Sequence[float] = ()  # values that it must reach, besides the series'
-
-
-def class_colour(place: int) -> str:
-    """Return a class's colour, which is the same in every chart. The palette repeats in other shades."""
-    turn, hue = divmod(place, len(palette.CLASSES))
-    return palette.mix(palette.CLASSES[hue], *_SHADES[turn % len(_SHADES)])
 
 
 class Scale(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 
 from splitwood.arrays import Array, Floats
 from splitwood.data.schema import Column
+from splitwood.draw.palette import class_colour
 from splitwood.draw.ticks import date_ticks, percents
 from splitwood.evaluation.row_sample import RowSample
 from splitwood.explain.conditions import value_text
@@ -15,7 +16,7 @@ from splitwood.explain.outputs import output_names, quantity_text
 from splitwood.explain.rates import class_text
 from splitwood.model.fitted import Model
 from splitwood.model.tree_predictor import Rows
-from splitwood.report.charts import Axis, Series, bars_from, chart, class_colour, dot_plot, figure
+from splitwood.report.charts import Axis, Series, bars_from, chart, dot_plot, figure
 from splitwood.report.dependence_grid import number_grid, without_flat_tails
 from splitwood.report.privacy import Privacy
 from splitwood.report.quantile_quality import drawn_quantiles

@@ -8,13 +8,14 @@ from sklearn import metrics
 
 from splitwood.arrays import Floats
 from splitwood.data.round_values import round_step
+from splitwood.draw.palette import class_colour
 from splitwood.draw.ticks import percents
 from splitwood.evaluation.events import cumulative_gains, score_event
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_texts
 from splitwood.explain.rates import class_text
 from splitwood.model.fitted import Model
-from splitwood.report.charts import Axis, Series, chart, class_colour, figure, grid
+from splitwood.report.charts import Axis, Series, chart, figure, grid
 from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.scored import Scored
 

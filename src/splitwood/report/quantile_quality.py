@@ -7,12 +7,13 @@ import numpy as np
 
 from splitwood.arrays import Floats
 from splitwood.data.targets import central_quantile
+from splitwood.draw.palette import class_colour
 from splitwood.draw.ticks import percents
 from splitwood.evaluation.truth import TrueLabels
 from splitwood.explain.layout import number_texts, rate_text
 from splitwood.explain.outputs import quantile_name, size_noun
 from splitwood.model.fitted import Model
-from splitwood.report.charts import Axis, Series, chart, class_colour, figure, grid
+from splitwood.report.charts import Axis, Series, chart, figure, grid
 from splitwood.report.pooled_rows import bin_means, prediction_bins, row_weights
 from splitwood.report.scored import Scored
 

@@ -244,3 +244,52 @@ def test_the_file_keeps_everything(table, tmp_path):
     assert sw.export_svg(loaded) == sw.export_svg(model)
     assert sw.scorecard(loaded).table == sw.scorecard(model).table
     assert path.stat().st_size < 15_000
+
+
+@pytest.mark.parametrize("size", [1, 300])
+def test_one_strong_column_hides_no_other(size):
+    X, y, mean = world(2000, noise=0.1)
+    flag = size * 1.003 * (X.a > 0)
+    X = X.assign(a=X.a > 0)
+    assert rms(sw.AdditiveRegressor().fit(X, y + flag).predict(X) - mean - flag) < 0.1
+
+
+def test_a_large_term_keeps_the_digits_that_the_noise_allows():
+    flag = np.arange(1000) % 2
+    y = 300.9 * flag + 0.01 * np.random.default_rng(0).normal(size=1000)
+    model = sw.AdditiveRegressor().fit({"flag": flag}, y)
+    np.testing.assert_allclose(model.predict({"flag": [0, 1]}), [0, 300.9], atol=0.02)
+
+
+def test_few_leaves_still_leave_a_pair():
+    X, y, _ = world(3000, noise=0.2)
+    assert "a & b" in names(sw.AdditiveRegressor(max_leaf_nodes=4).fit(X, y + X.a * X.b))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_groups_own_column_gets_no_pair(seed):
+    rng = np.random.default_rng(seed)
+    groups, x = rng.integers(0, 200, 3000), rng.normal(size=3000)
+    y = x + 2 * rng.normal(size=200)[groups] + rng.logistic(size=3000) > 1
+    assert names(sw.AdditiveClassifier().fit({"customer": groups.astype(str), "x": x}, y, groups=groups)) == [
+        "x"
+    ]
+
+
+@pytest.mark.parametrize("loss", ["absolute_error", "huber"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_target_that_is_mostly_zero(loss, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random(4000)
+    y = np.where(rng.random(4000) < 0.05 + 0.7 * x, rng.gamma(2, 1000, 4000), 0)
+    low, high = sw.AdditiveRegressor(loss=loss).fit({"x": x}, y).predict({"x": [0.05, 0.95]})
+    assert low < 250
+    assert high > 600
+
+
+def test_a_constraint_the_wrong_way_round_gets_a_notice():
+    X, y, _ = world(1000)
+    labels = np.where(y > 1, "bad", "good")
+    with pytest.warns(UserWarning, match="'jump' added nothing.*'good'"):
+        sw.AdditiveClassifier(monotonic_cst={"jump": 1}).fit(X, labels)
+    assert "jump" in names(sw.AdditiveClassifier(monotonic_cst={"jump": 1}, positive="bad").fit(X, labels))

@@ -4,9 +4,8 @@ import numpy as np
 
 from splitwood import _core
 from splitwood.arrays import Array
-from splitwood.data.duplicates import hash_table
 from splitwood.data.folds import TEST, make_folds
-from splitwood.data.training_set import FEWEST_ROWS_TO_VALIDATE, TrainingSet
+from splitwood.data.training_set import TrainingSet
 from splitwood.learn.boosting.objective import Objective
 from splitwood.learn.boosting.python_loss import LossOnTable
 from splitwood.learn.held_out import FoldPredictions
@@ -14,19 +13,6 @@ from splitwood.learn.held_out import FoldPredictions
 BAGS = _core.BAGS
 _BITS = (1 << np.arange(BAGS)).astype(np.uint8)
 _ROWS_FOR_HUBER_DELTA = 8192
-_MOST_ROWS_COUNTED = 200
-
-
-def _has_too_few_rows(data: TrainingSet) -> bool:
-    """Return whether nothing can be learned by holding rows out. Copies of a row count once.
-
-    `find_duplicates` gives up on so few distinct rows, so a short table's are counted here.
-    """
-    if data.row_count > _MOST_ROWS_COUNTED:
-        return len(data.targets[data.distinct_rows()]) < FEWEST_ROWS_TO_VALIDATE
-    hashes = next(iter(hash_table(data.columns, data.schema.kinds, data.rows, 1)))
-    are_copies = hashes.chance() * data.row_count < 1  # rather than alike by chance, in a coarse table
-    return (len(np.unique(hashes.by_row)) if are_copies else data.row_count) < FEWEST_ROWS_TO_VALIDATE
 
 
 class Bags:
@@ -34,7 +20,7 @@ class Bags:
 
     def __init__(self, data: TrainingSet, objective: Objective, seed: int) -> None:
         self.data, self.objective = data, objective
-        masks = [] if _has_too_few_rows(data) else make_folds(data, None, seed, BAGS).masks
+        masks = [] if data.has_few_distinct_rows() else make_folds(data, None, seed, BAGS).masks
         # A tiny table has no folds. With few groups, some bags repeat a fold.
         self.held_out = [np.flatnonzero(masks[bag % len(masks)] & TEST) for bag in range(BAGS) if masks]
         self.folds = len(masks)
@@ -50,8 +36,8 @@ class Bags:
         self.width = len(self.scores)
         # The negative gradients of every score, and then the hessians. Each is times the row's weight.
         self.derivatives = np.empty((2 * self.width, *self.scores.shape[1:]))
-        self.gradients, self.hessians = np.split(self.derivatives, 2)
-        self._evaluations = 0
+        self.negative_gradients, self.hessians = np.split(self.derivatives, 2)
+        self._evaluations, self._first_delta = 0, self._huber_deltas()[0]
         self._design_effect = data.row_count / data.effective_rows
         self.evaluate()
         self.starting_hessian = float(self.hessians.mean())
@@ -65,7 +51,7 @@ class Bags:
         if self._python_loss:
             return self._evaluate_in_python(self._python_loss, counted)
         objective, data = self.objective, self.data
-        return _core.bagged_derivatives(
+        loss = _core.bagged_derivatives(
             objective.loss.kernel,
             objective.parameters,
             self._huber_deltas(),
@@ -77,6 +63,20 @@ class Bags:
             self.derivatives,
             data.threads,
         )
+        return self._huber_loss() if objective.loss.kernel == _core.LossKind.huber else loss
+
+    def _huber_loss(self) -> float:
+        """Return the held-out loss at the first delta.
+
+        The core gives absolute errors, since the delta moves. Where the target is mostly 0, those would have
+        every step seem harmful.
+        """
+        weights, total = self.data.weights, 0.0
+        for bag, rows in enumerate(self.held_out):
+            sizes = np.abs(self._targets[rows, 0] - self.scores[0, rows, bag])
+            within = np.minimum(sizes, self._first_delta)
+            total += float((within * (2 * sizes - within) * (1 if weights is None else weights[rows])).sum())
+        return total
 
     def _huber_deltas(self) -> list[float]:
         """Zero residuals are left out, or a target that is mostly one value would leave no gradient."""
@@ -103,7 +103,7 @@ class Bags:
         # Under the log loss it is known. An estimate would be wild where the classes all but separate.
         if self.data.classes and self.objective.loss.is_built_in:
             return self._design_effect * self.data.rows_per_copy
-        squares = float(np.einsum("krb,krb->", self.gradients, self.gradients))
+        squares = float(np.einsum("krb,krb->", self.negative_gradients, self.negative_gradients))
         return squares / (total_hessian or 1) * self.data.rows_per_copy
 
     def held_out_predictions(self) -> FoldPredictions:

@@ -90,6 +90,13 @@ class TermTable:
     def histograms(self, by_row: Floats) -> Floats:
         return _core.sum_by_bin(self.layout, by_row, self._threads)
 
+    def plain_histograms(self, *by_row: Array) -> Floats:
+        """Return a histogram of each of a few (n_rows,) arrays. They take the bags' places in one pass."""
+        stacked = np.zeros((1, len(by_row[0]), _core.BAGS))
+        for place, values in enumerate(by_row):
+            stacked[0, :, place] = values
+        return self.histograms(stacked)[0, :, : len(by_row)].T
+
     def add(self, by_bin: Floats, scores: Floats) -> None:
         """Add to each row's scores the values of its bins."""
         _core.add_steps(self.layout, by_bin, scores, self._threads)

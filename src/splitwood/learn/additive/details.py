@@ -11,17 +11,22 @@ from splitwood.data.round_values import round_step
 from splitwood.data.sparse import as_dense
 from splitwood.data.training_set import TrainingSet
 from splitwood.learn.additive.trees import TermTree
+from splitwood.learn.boosting.intercept import calibration_shift
+from splitwood.learn.boosting.objective import Objective
+from splitwood.learn.boosting.rounds import find_scores
 from splitwood.model.additive import MOST_CORRELATED, CurveSum, Histogram, TermDetails
 
 _ROWS_SAMPLED = 50_000
-_FARTHEST_START = 50.0  # in log odds
+
 _BARS, _TAIL = 24, 0.005
 # A column is drawn in growing steps if the middle 80% of its distinct rows take less of its range than this.
 _LEAST_BULK = 0.15
 _LOG_STEPS = (1, 2, 3, 5, 7)
 
 
-def find_details(data: TrainingSet, terms: Sequence[TermTree], has_errors: bool) -> TermDetails:
+def find_details(
+    data: TrainingSet, objective: Objective, terms: Sequence[TermTree], has_bands: bool
+) -> TermDetails:
     drawn = draw_at_most(_ROWS_SAMPLED, 0, len(data.rows), len(data.rows))
     rows = data.rows if drawn is None else data.rows[drawn]
     features = sorted({feature for one in terms for feature in one.tree.tested_features()})
@@ -40,26 +45,15 @@ def find_details(data: TrainingSet, terms: Sequence[TermTree], has_errors: bool)
             for axis in one.term.axes
         ]
         weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-        curve_sum = CurveSum(
-            _correlations(np.array(values), weights),
-            _start(np.sum(values, axis=0), weights, data.class_shares[1]),
-        )
-    errors = tuple(one.standard_errors for one in terms) if has_errors else None
+        scores = find_scores(data, objective, [one.tree for one in curves], np.ones(len(curves)))
+        (start,) = objective.start + calibration_shift(objective, data, True, scores)
+        curve_sum = CurveSum(_correlations(np.array(values), weights), round(float(start), 3))
+    margins = tuple(one.margins for one in terms) if has_bands and terms else None
     missing_rows = {
         feature: int(np.isnan(data.with_positive_weight(as_dense(data.columns[feature]))).sum())
         for feature in features
     }
-    return TermDetails(errors, histograms, missing_rows, curve_sum)
-
-
-def _start(scores: Floats, weights: Floats, share: float) -> float:
-    """Return what to add to the log odds, so that their mean probability is this share. It bisects."""
-    low, high = -_FARTHEST_START, _FARTHEST_START
-    while high - low > 1e-3:
-        middle = (low + high) / 2
-        is_low = np.average(np.tanh((scores + middle) / 2), weights=weights) < 2 * share - 1
-        low, high = (middle, high) if is_low else (low, middle)
-    return round(low, 3)
+    return TermDetails(margins, histograms, missing_rows, curve_sum)
 
 
 def _correlations(values: Floats, weights: Floats) -> Floats:

@@ -12,7 +12,7 @@ from splitwood.learn.additive.bags import Bags
 from splitwood.learn.additive.binned_terms import BinnedTerm, TermTable
 from splitwood.learn.additive.held_out_gains import HeldOutGains, held_out_gains
 from splitwood.learn.additive.pairs import PairedColumn, find_pairs
-from splitwood.learn.additive.rounds import BoostedTerms, boost_terms, measure_of_progress
+from splitwood.learn.additive.rounds import BoostedTerms, boost_terms, tolerance_scale
 
 # What a term must gain on held-out rows: in chance gains, and as a share of the model's progress.
 _CURVE_GAIN, _CURVE_SHARE = 1.0, 1e-3
@@ -49,13 +49,16 @@ class AdditiveFit:
             return kept
         # A pair could undo a monotonic curve.
         free = [at for at in np.argsort(-gains.by_term, kind="stable") if not curves[at].direction]
-        return kept + self._useful_pairs(every, free[:_MOST_COLUMNS_PAIRED], most_pairs)
+        return kept + self._useful_pairs(every, kept, free[:_MOST_COLUMNS_PAIRED], most_pairs)
 
     def _useful_curves(self, every: BoostedTerms, gains: HeldOutGains) -> list[BoostedTerms]:
         """Leave the scores with only the curves that help, and with more if those do clearly worse."""
         first, last = every.losses[0], every.losses[-1]
-        so_far = measure_of_progress(first, last)
+        so_far = tolerance_scale(self.bags, first, last)
         allowed = last + max(_DROPPED_GAIN * gains.chance, _DROPPED_SHARE * so_far)
+        if first <= allowed:
+            every.subtract_from(self.bags.scores)
+            return []
         in_scores = [every]
         for least in max(_CURVE_GAIN * gains.chance, _CURVE_SHARE * so_far), 0, -np.inf:
             (useful,) = np.nonzero(gains.by_term > least)
@@ -65,17 +68,26 @@ class AdditiveFit:
                 break
         return in_scores
 
-    def _useful_pairs(self, every: BoostedTerms, paired: list[int], most: int) -> list[BoostedTerms]:
+    def _useful_pairs(
+        self, every: BoostedTerms, kept: list[BoostedTerms], paired: list[int], most: int
+    ) -> list[BoostedTerms]:
         """Add to the scores the pairs that help, among those of the `paired` columns."""
         values, table = every.values.mean(axis=2).T, every.table
-        columns = [PairedColumn(table.terms[at], values[table.spans[at]], self.bags) for at in paired]
+        useful = {term for one in kept for term in one.table.terms}
+        # A dropped curve is noise that has seen the held-out rows, so it mustn't shape a pair's grid.
+        columns = [
+            PairedColumn(table.terms[at], values[table.spans[at]] * (table.terms[at] in useful), self.bags)
+            for at in paired
+        ]
         pairs, is_used = find_pairs(self.bags, columns, most)
         if not pairs:
             return []
         with progress.step(2, 4):
             trial = self._boost(pairs, self.most_rounds, is_used)
         gains, chance = held_out_gains(self.bags, trial)
-        least = max(_PAIR_GAIN * chance, _PAIR_SHARE * measure_of_progress(every.losses[0], trial.losses[-1]))
+        least = max(
+            _PAIR_GAIN * chance, _PAIR_SHARE * tolerance_scale(self.bags, every.losses[0], trial.losses[-1])
+        )
         best = np.argsort(-gains, kind="stable")[:most]
         best = best[(gains[best] > least) & (gains.sum() > _GAIN_OF_ALL_PAIRS * chance)]
         if len(best) == len(pairs) and is_used.all():

@@ -30,7 +30,7 @@ def held_out_gains(bags: Bags, boosted: BoostedTerms) -> HeldOutGains:
     gains = table.by_term(values * (2 * gradients + hessians * values)).sum(axis=(0, 2))
     chance = bags.chance_gain(table.total(hessians).sum()) * BAGS / bags.folds
     if bags.objective.link in ("logistic", "softmax", "exp"):
-        rows = table.histograms(np.ones((1, *bags.scores.shape[1:])))
+        rows = table.plain_histograms(np.ones(len(bags.data.targets))).T
         squares = table.by_term(rows * values * values).mean(axis=2).max(axis=0) / len(bags.data.targets)
         largest = np.argsort(-squares, kind="stable")[:_MOST_MEASURED]
         for at in largest[squares[largest] > _LARGE**2]:

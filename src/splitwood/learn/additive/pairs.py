@@ -10,10 +10,11 @@ from splitwood.data.bins import draw_at_most
 from splitwood.data.sparse import as_dense
 from splitwood.learn.additive.bags import BAGS, Bags
 from splitwood.learn.additive.binned_terms import Axis, BinnedTerm, TermTable
-from splitwood.learn.additive.rounds import mean_trees
+from splitwood.learn.additive.rounds import find_steps
 
 _PLACES, _PLACES_IN_SCREENING = 32, 10  # on each axis of a pair's grid
 _VALUES_SCREENED, _FEWEST_ROWS_SCREENED = 40_000, 5000  # a row has a value for each score
+_NESTED_SHARE = 0.9
 _GAIN_POWER = 4  # so that a pair is judged by nearly its best tree
 _SHARE_BY_SLOPE = 0.3  # of an axis's cuts, which go where the column's own curve is steep
 
@@ -29,6 +30,14 @@ class PairedColumn:
         self._codes = codes.astype(np.min_scalar_type(len(values)))
         self._rows = np.bincount(bags.data.with_positive_weight(codes), minlength=len(values))
         self._axis = axis.ordered_by(values, self._rows)
+
+    def lies_within(self, groups: Integers | None) -> bool:
+        """Return whether each category belongs to one group, so that held-out rows can't judge it."""
+        if groups is None or self._axis.bins:
+            return False
+        group_of = np.zeros(len(self._values), dtype=groups.dtype)
+        group_of[self._codes] = groups
+        return bool(np.mean(group_of[self._codes] == groups) > _NESTED_SHARE)
 
     def coarsened(self, size: int, rows: Integers | slice = slice(None)) -> tuple[Axis, Integers]:
         """Return an axis of at most this size, and the place of each of the rows on it."""
@@ -78,6 +87,7 @@ def find_pairs(bags: Bags, columns: Sequence[PairedColumn], count: int) -> tuple
     rows, most = bags.data.rows, max(_VALUES_SCREENED // bags.width, _FEWEST_ROWS_SCREENED)
     drawn = draw_at_most(most, 0, len(rows), len(rows))
     rows = rows if drawn is None else rows[drawn]
+    columns = [column for column in columns if not column.lies_within(bags.data.groups)]
     coarse = {column: column.coarsened(_PLACES_IN_SCREENING, rows) for column in columns}
     if not (pairs := [*combinations((column for column in columns if coarse[column][0].size > 1), 2)]):
         return [], np.zeros((0, BAGS), dtype=bool)
@@ -98,4 +108,4 @@ def _screen(bags: Bags, pairs: list[BinnedTerm], rows: Integers) -> Floats:
     table = TermTable(pairs, bags.data.threads)
     bags.evaluate()
     gradients, hessians = np.split(table.histograms(bags.derivatives.take(rows, axis=1)), 2)
-    return mean_trees(bags, table, np.zeros(table.bins), gradients, hessians, _GAIN_POWER)[1].sum(axis=0)
+    return find_steps(bags, table, np.zeros(table.bins), gradients, hessians, _GAIN_POWER)[1].sum(axis=0)

@@ -21,13 +21,15 @@ from splitwood.threads import stop_if_abandoned
 
 # Boosting ends once so many rounds have gained less than this share of the improvement, or of the loss.
 _PATIENCE, _TOLERANCE = 10, 1e-3
-_LEAST_LEFT = 0.05  # of the improvement, or a loss that falls toward 0 would never let a fit end
+# The loss counts as at least this share of the improvement, or one that falls toward 0 would never let a fit
+# end. That of separable classes always does, but a number's may really be tiny.
+_LEAST_LEFT, _LEAST_LEFT_FOR_CLASSES = 1e-7, 0.05
 # The rounds without held-out rows. More would make a few rows' classes seem certain.
 _PLAIN_ROUNDS, _PLAIN_ROUNDS_FOR_CLASSES = 20, 4
 # These are as core/additive/mean_tree.hpp has them. Gains are in units of what pure noise would gain.
 _L2_ROWS, _GAIN_POWER, _FLAT_GAIN, _LINE_LENGTH = 10, 2, 5, 1.5
 _JUMP_REACH, _JUMP_GAIN = 0.05, 5
-_LEAST_PACE = 0.1  # of a term that is still 0, beside the largest term's 1
+_LEAST_SIZE = 0.1  # of a term that is still 0, beside the largest term's 1
 _TINY = 1e-100
 
 
@@ -61,7 +63,7 @@ def boost_terms(
         losses.append(stepper.evaluate())
         if losses[-1] < min(losses[:-1], default=np.inf) or len(losses) == 1 or not bags.folds:
             best = BoostedTerms(table, values, intercepts, tuple(losses), stepper.hessian_scale)
-        if len(losses) > most_rounds or (bags.folds and _has_stalled(losses)):
+        if len(losses) > most_rounds or (bags.folds and _has_stalled(bags, losses)):
             break
         steps, shifts = stepper.step(values)
         values, intercepts = values + steps, intercepts + shifts
@@ -71,22 +73,23 @@ def boost_terms(
     return best
 
 
-def _has_stalled(losses: list[float]) -> bool:
+def _has_stalled(bags: Bags, losses: list[float]) -> bool:
     if len(losses) <= _PATIENCE:
         return False
     before, now = min(losses[:-_PATIENCE]), min(losses)
-    return not before - now > _TOLERANCE * measure_of_progress(losses[0], now)
+    return not before - now > _TOLERANCE * tolerance_scale(bags, losses[0], now)
 
 
-def measure_of_progress(first: float, loss: float) -> float:
+def tolerance_scale(bags: Bags, first: float, loss: float) -> float:
     """Return what a gain is judged beside: the improvement so far, or what is left of the loss if less.
 
     One outlier can make the loss huge, and one strong column the improvement.
     """
-    return min(first - loss, max(abs(loss), _LEAST_LEFT * (first - loss)))
+    least_left = _LEAST_LEFT_FOR_CLASSES if bags.data.classes else _LEAST_LEFT
+    return min(first - loss, max(abs(loss), least_left * (first - loss)))
 
 
-def mean_trees(
+def find_steps(
     bags: Bags,
     table: TermTable,
     positions: Floats,
@@ -110,7 +113,7 @@ def _with_intercepts(table: TermTable, values: Floats, intercepts: Floats) -> Fl
     return values
 
 
-class _Step(NamedTuple):
+class _Update(NamedTuple):
     by_bin: Floats  # with the intercepts
     # How fast the training loss was expected to fall along it at first, and that slope to flatten.
     slope: Floats
@@ -123,15 +126,15 @@ class _Stepper:
     def __init__(self, bags: Bags, table: TermTable, learning_rate: float, is_used: Mask | None) -> None:
         self._bags, self._table, self._rate = bags, table, learning_rate
         # Each category takes a whole step at once, so a column of many would overfit before the others fit.
-        paces = np.maximum(table.shapes[:, 2:] - 3, 1.0) ** -0.25
-        self._paces = paces if is_used is None else paces * is_used
+        scales = np.maximum(table.shapes[:, 2:] - 3, 1.0) ** -0.25
+        self._rate_scales = scales if is_used is None else scales * is_used
         self._monotonic = [
             (slice(span.start, span.stop - 1), term.direction)  # missing values are free
             for term, span in zip(table.terms, table.spans, strict=True)
             if term.direction
         ]
         self.hessian_scale = np.ones((bags.width, 1, BAGS))
-        self._last: _Step | None = None
+        self._last: _Update | None = None
         self._hessians = self._positions = self._held_out_gradients = np.zeros(0)
         self._integrated_loss = 0.0
 
@@ -142,7 +145,7 @@ class _Stepper:
             return loss
         # Gradients tell only how the loss changes. It starts at what a quadratic loss would have.
         bags.evaluate(on_held_out=True)
-        gradients = self._table.histograms(bags.gradients)
+        gradients = self._table.histograms(bags.negative_gradients)
         if self._last:
             self._integrated_loss -= (self._last.by_bin * (gradients + self._held_out_gradients)).sum() / 2
         else:
@@ -156,11 +159,11 @@ class _Stepper:
         bags, table, longest_allowed = self._bags, self._table, self._bags.objective.loss.max_step
         gradients, hessians = self._histograms()
         all_gradients, all_hessians = table.total(gradients), table.total(hessians)
-        steps, _ = mean_trees(bags, table, self._positions, gradients, hessians)
+        steps, _ = find_steps(bags, table, self._positions, gradients, hessians)
         # A term that has grown learns faster, which leaves those of pure noise behind.
         sizes = np.maximum(table.by_term(hessians * values * values), 0)
         shares = sizes / (sizes.max(axis=1, keepdims=True) + _TINY)
-        steps *= table.by_bin(self._paces * np.sqrt(shares + _LEAST_PACE))
+        steps *= table.by_bin(self._rate_scales * np.sqrt(shares + _LEAST_SIZE))
         self._keep_monotonic(values, steps, hessians)
 
         measured = _core.measure_steps(table.layout, steps, bags.hessians, bags.data.threads)
@@ -172,7 +175,7 @@ class _Stepper:
         all_hessians = all_hessians * self.hessian_scale + _TINY
         shifts = self._rate * np.clip(all_gradients / all_hessians, -longest_allowed, longest_allowed)
 
-        self._last = _Step(
+        self._last = _Update(
             _with_intercepts(table, steps, shifts),
             length * slope + shifts * all_gradients,
             length**2 * curvature + shifts**2 * all_hessians,
@@ -183,7 +186,7 @@ class _Stepper:
     def _histograms(self) -> tuple[Floats, Floats]:
         bags, table, loss = self._bags, self._table, self._bags.objective.loss
         if self._last and loss.has_constant_hessians:
-            gradients = table.histograms(bags.gradients)
+            gradients = table.histograms(bags.negative_gradients)
         else:
             gradients, self._hessians = np.split(table.histograms(bags.derivatives), 2)
         if not self._last:
@@ -202,10 +205,10 @@ class _Stepper:
             steps[:, span] = curve + level[:, None] - values[:, span]
 
 
-def _rescaled(scale: Floats, gradients: Floats, last: _Step) -> Floats:
+def _rescaled(scale: Floats, gradients: Floats, last: _Update) -> Floats:
     """Return what to multiply the hessians by, for a loss that has no useful ones, such as a quantile's.
 
     The last step shows the true curvature, in how much it lowered the slope along itself.
     """
     fall = last.slope - (gradients * last.by_bin).sum(axis=1, keepdims=True)
-    return scale * np.where(last.curvature > _TINY**0.5, np.clip(fall / (last.curvature + _TINY), 0.7, 4), 1)
+    return scale * np.where(last.curvature > _TINY**0.5, np.clip(fall / (last.curvature + _TINY), 0.7, 2), 1)

@@ -24,6 +24,7 @@ from splitwood.model.splits import NO_FEATURE, NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
 _LEAST_HESSIAN = 0.05  # of a usual row, as a share of that before any term
+_STUDENTS_T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365  # its 97.5% point, from 1 degree of freedom
 _MOST_PLACES = 1024  # that CART tells apart on an axis
 
 
@@ -31,7 +32,7 @@ class TermTree(NamedTuple):
     """A term in the model's units. Its values' mean over the training rows is 0."""
 
     tree: Tree
-    standard_errors: Floats  # (n_leaves, n_scores)
+    margins: Floats  # (n_leaves, n_scores)
     term: BinnedTerm
     leaves: Integers  # by bin
 
@@ -50,13 +51,10 @@ def term_trees(bags: Bags, boosted: BoostedTerms, price: float, most_leaves: int
     data, table, values = bags.data, boosted.table, boosted.values
     if bags.objective.link == "softmax":  # what all the classes share changes no probability
         values = values - values.mean(axis=0)
-    # The core sums as many numbers at once as there are bags, of which three are of use here.
-    by_row = np.zeros((1, len(data.targets), BAGS))
-    by_row[0, data.rows, 0] = 1
-    by_row[0, :, 1] = 1 if data.weights is None else data.weights
+    weights = np.ones(len(data.targets)) if data.weights is None else data.weights
     bags.evaluate()
-    by_row[0, :, 2] = np.einsum("krb,kb->r", bags.hessians, boosted.hessian_scale[:, 0]) / (bags.width * BAGS)
-    rows, weights, hessians = table.histograms(by_row)[0, :, :3].T
+    hessians = np.einsum("krb,kb->r", bags.hessians, boosted.hessian_scale[:, 0]) / (bags.width * BAGS)
+    rows, weights, hessians = table.plain_histograms(weights > 0, weights, hessians)
     weights = np.where(rows > 0, np.maximum(weights, 1e-12), 0)
     # Where the model is certain the hessians vanish, but new rows may not be so easy.
     costs = np.maximum(hessians, 0) + weights * (
@@ -93,13 +91,24 @@ def _fit_tree(
     by_bag = by_leaf(sums.values * sums.costs[:, None, None]) / costs[:, None, None]
     by_bag -= np.average(by_bag, axis=0, weights=weights)
     values, unit = by_bag.mean(axis=2), bags.objective.score_unit
-    size = float(np.mean(unit)) * math.sqrt(np.average((values**2).mean(axis=1), weights=weights))
-    # The jackknife's, since each bag leaves out one fold.
-    errors = np.sqrt(max(bags.folds - 1, 0) * by_bag.var(axis=2))
-    values, errors = (rounded_like(own * unit, size) for own in (values, errors))
+    size = math.sqrt(np.average((values**2).mean(axis=1), weights=weights))
+    # A large term gets up to four more digits, so that rounding costs no more than a leaf may.
+    size = max(min(size, 100 * math.sqrt(12 * price / costs.sum()) or size), 1e-4 * size)
+    values, margins = (
+        rounded_like(values * unit, size * float(np.mean(unit))),
+        _margins(by_bag, bags.folds) * unit,
+    )
+    margins = rounded_like(margins, 10 * float(np.median(margins)))
     splits = _in_table_terms(grown, axes, ranges, bags.data.schema)
     tree = term_tree(splits, rows, weights, values.reshape(-1, *bags.objective.shape))
-    return TermTree(tree, errors, term, leaves)
+    return TermTree(tree, margins, term, leaves)
+
+
+def _margins(by_bag: Floats, folds: int) -> Floats:
+    """Return how far the 95% band reaches each way, by the jackknife, since each bag leaves out a fold."""
+    if folds < 2:
+        return np.zeros(by_bag.shape[:2])
+    return _STUDENTS_T[folds - 2] * np.sqrt((folds - 1) * by_bag[:, :, :folds].var(axis=2))
 
 
 def _grow(places: list[Integers], values: Floats, costs: Floats, price: float, most_leaves: int) -> Tree:

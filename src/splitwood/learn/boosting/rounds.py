@@ -247,7 +247,7 @@ def recalibrated(
     ensemble: Ensemble, objective: Objective, table: BoostingTable, given: TrainingSet
 ) -> Ensemble:
     """Make the corrections to the intercept that need the finished model's predictions."""
-    if objective.needs_held_out_rows:
+    if has_quantiles_near_zero(objective, given):
         return raised_to_zero(ensemble, objective, as_predicted(table, given))
     # A target-encoded column's codes in training differ from those in prediction.
     # For commoner classes this pass would add up to a third to the fit's time, and not help on new rows.
@@ -263,10 +263,12 @@ def recalibrated(
     return replace(ensemble, start=objective.with_shifted_start(shift).start)
 
 
+def has_quantiles_near_zero(objective: Objective, data: TrainingSet) -> bool:
+    return objective.needs_held_out_rows and data.offset is None and is_often_zero(data)
+
+
 def raised_to_zero(ensemble: Ensemble, objective: Objective, data: TrainingSet) -> Ensemble:
-    """Apply `shift_up_to_zero` to a model of quantiles of a target that is often 0. Others are unchanged."""
-    if not objective.needs_held_out_rows or data.offset is not None or not is_often_zero(data):
-        return ensemble
+    """Apply `shift_up_to_zero` to a model of this table."""
     assert ensemble.start is not None
     sums = _sum_trees(data, objective, ensemble.trees, ensemble.weights)
     shift = shift_up_to_zero(objective, data, ensemble.start + sums * objective.score_unit)

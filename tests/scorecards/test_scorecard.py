@@ -1,5 +1,7 @@
 """Scorecards: their points, bands, calibration and outputs."""
 
+import re
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -55,7 +57,7 @@ def test_bands_are_few_large_and_monotonic(model, columns, bands):
         assert own.rows.sum() == 12_000
         known = own[~own.band.str.endswith("is missing")]
         assert len(known) <= bands
-        assert known.rows.min() >= 100
+        assert known.rows.min() >= 20
         assert name == "home" or abs(np.sign(np.diff(known.points)).sum()) == len(known) - 1
 
 
@@ -139,3 +141,21 @@ def test_the_command(cli):
         == sw.scorecard(sw.load("card")).points(X).tolist()
     )
     assert "use --table" in cli("scorecard", "model", "-o", "card.csv", ok=False).err
+    points = cli("predict", "card", "loans.csv").table.points[0]
+    assert re.search(rf"this row +{points}\n", cli("explain", "card", "loans.csv", "--row", 0).out)
+
+
+def test_good_is_good_even_if_it_is_the_rarer_class():
+    X, y = applicants(2000)
+    y = np.where(y == "bad", "Good", "Bad")
+    card = sw.scorecard(sw.AdditiveClassifier().fit(X, y))
+    assert card.points(X)[y == "Good"].mean() > card.points(X)[y == "Bad"].mean()
+
+
+def test_bands_go_where_they_decide():
+    X = {"x": np.arange(2000)}
+    assert sw.scorecard(sw.AdditiveClassifier().fit(X, X["x"] >= 700)).score(X, X["x"] >= 700) > 0.98
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=9000), "rare": rng.random(9000) < 0.007})
+    card = sw.scorecard(sw.AdditiveClassifier().fit(X, X.x + 4 * X.rare + rng.logistic(size=9000) > 3))
+    assert {row["column"] for row in card.table} == {None, "x", "rare"}

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from splitwood.arrays import Integers
 from splitwood.evaluation.scores import evaluate
-from splitwood.explain.banding import make_scorecard
 from splitwood.explain.scorecard_table import band_rows, scorecard_notes
 from splitwood.explain.term_text import term_lines
 from splitwood.io.output_paths import check_output, check_table_output, is_workbook_name
@@ -21,11 +20,13 @@ from splitwood.model.decision import find_class
 from splitwood.model.fitted import Model
 from splitwood.model.selecting import additive_model_of
 from splitwood.records import Records
+from splitwood.scorecards.banding import BandLimits, make_scorecard
 
 _LARGEST = 1_000_000
 _ALLOWED: Allowed = {
     "max_columns": (whole(1),),
     "max_bands": (whole(2),),
+    "min_band_rows": (whole(1),),
     "base_score": (number(-_LARGEST, _LARGEST),),
     "base_odds": (above_zero(_LARGEST),),
     "points_to_double": (above_zero(_LARGEST),),
@@ -133,6 +134,7 @@ def scorecard(
     *,
     max_columns: int = 12,
     max_bands: int = 6,
+    min_band_rows: int = 20,
     base_score: float = 600,
     base_odds: float = 50,
     points_to_double: float = 20,
@@ -156,6 +158,8 @@ def scorecard(
         The most columns. Each must add something that the others don't.
     max_bands : int, default=6
         The most bands for a column. The missing values of numbers and dates have one more.
+    min_band_rows : int, default=20
+        The fewest training rows of any other band.
     base_score : float, default=600
         The total at which the good class has the `base_odds`.
     base_odds : float, default=50
@@ -163,7 +167,8 @@ def scorecard(
     points_to_double : float, default=20
         The points that double the odds.
     good : class label, default=None
-        The class that more points make likelier. None is the one that isn't the model's positive class.
+        The class that more points make likelier. None goes by the names "good" and "bad", and is
+        otherwise the one that isn't the model's positive class.
 
     Returns
     -------
@@ -180,7 +185,12 @@ def scorecard(
     >>> bool(card.points({"late": "no"})[0] > card.points({"late": "yes"})[0])
     True
     """
-    settings = {name: value for name, value in locals().items() if name in _ALLOWED}
+    settings: dict[str, Any] = {
+        "max_columns": max_columns,
+        "max_bands": max_bands,
+        "min_band_rows": min_band_rows,
+    }
+    settings |= {"base_score": base_score, "base_odds": base_odds, "points_to_double": points_to_double}
     check_parameters(settings, _ALLOWED)
     fitted = additive_model_of(model)
     if not fitted.is_classifier or len(fitted.classes_) != 2:
@@ -194,11 +204,19 @@ def scorecard(
         if X is not None or settings | {"good": good} != scorecard.__kwdefaults__:
             raise ValueError("This is a scorecard already. To change it, start from the additive model.")
         return _as_scorecard(fitted)
-    labels, bad = fitted.classes_.tolist(), fitted.decision.positive
-    place = int(bad == 0) if good is None else find_class(labels, good, "The good class")
+    place = (
+        _usual_good(fitted) if good is None else find_class(fitted.classes_.tolist(), good, "The good class")
+    )
     scale = Points(place, float(base_score), float(base_odds), float(points_to_double), 1.0, ())
-    card = make_scorecard(fitted, scale, max_columns, max_bands)
+    card = make_scorecard(fitted, scale, max_columns, BandLimits(max_bands, min_band_rows))
     return _as_scorecard(card, None if X is None else _compare(card, fitted, X, y, sample_weight))
+
+
+def _usual_good(model: Model) -> int:
+    names = [str(label).casefold() for label in model.classes_]
+    if "good" in names or "bad" in names:
+        return names.index("good") if "good" in names else 1 - names.index("bad")
+    return int(model.decision.positive == 0)
 
 
 def _as_scorecard(model: Model, comparison: dict[str, Any] | None = None) -> Scorecard:

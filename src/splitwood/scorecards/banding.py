@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from splitwood.arrays import Floats
-from splitwood.explain.terms import Term, score_sign, terms
+from splitwood.explain.terms import Term, score_factor, terms
 from splitwood.model.additive import Points, TermDetails, term_tree
 from splitwood.model.ensemble import Ensemble
 from splitwood.model.fitted import Model
@@ -21,12 +21,17 @@ from splitwood.model.splits import Splits
 from splitwood.model.tree import Tree
 from splitwood.model.unused_categories import counts_for, without_untested_columns
 
-# Neighbouring bands are joined if that loses less than this share of the curve's variance.
+# Neighbouring bands are joined if that loses less than this share of what joining them all would.
 _LEAST_BAND_SHARE = 0.005
-_LEAST_BAND_SIZE = 0.01  # the share of the rows that a band needs, unless it is that of missing values
+
 _NO_CURVE = "The model has no curve that is worth a point, so it makes no scorecard."
 _LEAST_COLUMN_SHARE = 1e-3  # of the model's variance, that a column must add
 _RIDGE = 0.02  # draws the scales of columns that are nearly alike toward 1
+
+
+class BandLimits(NamedTuple):
+    most: int  # bands of a column
+    fewest_rows: int  # of a band, unless it is that of missing values
 
 
 class _Band(NamedTuple):
@@ -45,20 +50,23 @@ class _BandedCurve(NamedTuple):
         return _variance(self.bands)
 
 
-def make_scorecard(model: Model, scale: Points, most_columns: int, most_bands: int) -> Model:
+def make_scorecard(model: Model, scale: Points, most_columns: int, limits: BandLimits) -> Model:
     """Return the scorecard. `scale` says what its points mean; what it gave up is filled in here."""
     details, every = model.term_details, terms(model)
     if details is None or details.curves is None:
         raise ValueError(_NO_CURVE)
     correlations, curves_start = details.curves
-    curves = [_BandedCurve(term, _bands(term, most_bands)) for term in every[: len(correlations)]]
+    curves = [_BandedCurve(term, _bands(term, limits, curves_start)) for term in every[: len(correlations)]]
     variances = np.array([model.trees[term.number].impurity[0] for term in every])
     own, others = variances[: len(curves)], variances[len(curves) :]
     covariances = correlations * np.sqrt(np.outer(own, own))
     factors, kept = _choose(covariances, np.array([curve.variance for curve in curves]), most_columns)
-    # What is left out makes every row less certain (MacKay, 1992). Pairs were added later, and don't.
     total = max(float(covariances.sum()), kept)
-    shrinkage = 1 / math.sqrt(1 + math.pi / 8 * (total - kept))
+    # The curves that are left out make every row less certain (MacKay, 1992). Pairs were fitted after the
+    # curves, and bands lose mostly what is sure anyway, so neither counts here.
+    some = [*factors]
+    _, unbanded = _choose(covariances, np.where(np.isin(range(len(own)), some), own, 0), len(some))
+    shrinkage = 1 / math.sqrt(1 + math.pi / 8 * max(total - unbanded, 0))
 
     chosen = {}
     for at, factor in factors.items():
@@ -66,13 +74,13 @@ def make_scorecard(model: Model, scale: Points, most_columns: int, most_bands: i
         points = scale.of_values(np.array([band.value for band in bands]) * factor * shrinkage)
         bands = [band._replace(value=float(own)) for band, own in zip(bands, points, strict=True)]
         if len(bands := _joined_if_equal(bands)) > 1:
-            chosen[term.name] = _tree_of(term, bands, scale.factor)
+            chosen[term.number] = _tree_of(term, bands, scale.factor)
     if not chosen:
         raise ValueError(_NO_CURVE)
     trees = sorted(chosen.values(), key=lambda tree: -tree.impurity[0])
     start = (scale.of_scores(np.array([curves_start * shrinkage])) - scale.at_even_odds) / scale.factor
     structure = Ensemble(trees, "sum", np.ones(len(trees)), "logistic", start)
-    omitted = tuple(term.name for term in every if term.name not in chosen)
+    omitted = tuple(term.name for term in every if term.number not in chosen)
     scale = replace(scale, kept_share=kept / (total + float(others.sum())), omitted=omitted)
     return _with_structure(model, structure, replace(details, points=scale))
 
@@ -90,7 +98,7 @@ def _with_structure(model: Model, structure: Ensemble, details: TermDetails) -> 
         schema=schema,
         structure=structure,
         category_rows=counts_for(schema, model.schema, model.category_rows),
-        term_details=replace(details, standard_errors=None, histograms=histograms, curves=None),
+        term_details=replace(details, margins=None, histograms=histograms, curves=None),
         permutation_importances=None,
         held_out_scores=None,
         forward_scores=None,
@@ -115,10 +123,8 @@ def _choose(covariances: Floats, banded: Floats, most: int) -> tuple[dict[int, f
                 own, wanted = among[np.ix_(some, some)], with_sum[some]
                 found = np.linalg.lstsq(own, wanted + _RIDGE * banded[some])[0]
                 explained = 2 * found @ wanted - found @ own @ found + _RIDGE * found**2 @ banded[some]
-                # A negative factor would turn a curve upside down.
-                tried += [(float(explained), dict(zip(some, found.tolist(), strict=True)))] * bool(
-                    min(found) > 0
-                )
+                if min(found) > 0:  # a negative factor would turn a curve upside down
+                    tried.append((float(explained), dict(zip(some, found.tolist(), strict=True))))
         best = max(tried, key=lambda one: one[0], default=(kept, factors))
         if best[0] <= kept + _LEAST_COLUMN_SHARE * abs(covariances.sum()):
             break
@@ -126,16 +132,16 @@ def _choose(covariances: Floats, banded: Floats, most: int) -> tuple[dict[int, f
     return factors, kept
 
 
-def _bands(term: Term, most: int) -> list[_Band]:
-    """Return a curve in at most so many bands, and one more for missing values if they have an order."""
-    sign, (feature,) = score_sign(term.model), term.features
+def _bands(term: Term, limits: BandLimits, start: float) -> list[_Band]:
+    """Return a curve in bands, with one more for missing values if the others have an order."""
+    sign, (feature,) = score_factor(term.model), term.features
     steps = [_Band(step.regions, float(step.values[0]) * sign, step.rows, step.weight) for step in term.steps]
-    least = _LEAST_BAND_SHARE * _variance(steps) * sum(step.weight for step in steps)
+
     if term.model.schema.columns[feature].kind == "category":
-        return _merged(sorted(steps, key=lambda step: step.value), most, least)
+        return _merged(sorted(steps, key=lambda step: step.value), limits, start)
     known, missing = _without_missing(term, steps)
     monotonic = max((_monotonic(known, direction) for direction in (1, -1)), key=_variance)
-    return _merged(monotonic, most, least) + missing
+    return _merged(monotonic, limits, start) + missing
 
 
 def _without_missing(term: Term, steps: list[_Band]) -> tuple[list[_Band], list[_Band]]:
@@ -164,20 +170,34 @@ def _monotonic(steps: list[_Band], direction: int) -> list[_Band]:
     return bands
 
 
-def _merged(bands: list[_Band], most: int, least: float) -> list[_Band]:
+def _merged(bands: list[_Band], limits: BandLimits, start: float) -> list[_Band]:
     """Join the neighbours that lose least by it (Ward, 1963), until they are few, large and distinct."""
-    bands, smallest = list(bands), _LEAST_BAND_SIZE * sum(band.weight for band in bands)
+    bands = list(bands)
+    least = _LEAST_BAND_SHARE * _loss_of_joining(bands, start)
     while len(bands) > 1:
-        losses = [_variance(pair) * (pair[0].weight + pair[1].weight) for pair in map(list, pairwise(bands))]
-        is_small = np.array([band.weight < smallest for band in bands])
+        losses = [_loss_of_joining([*pair], start) for pair in pairwise(bands)]
+        is_small = np.array([band.rows < limits.fewest_rows for band in bands])
         if is_small.any():
             at = int(np.argmin(np.where(is_small[:-1] | is_small[1:], losses, np.inf)))
-        elif len(bands) > most or min(losses) < least:
+        elif len(bands) > limits.most or min(losses) < least:
             at = int(np.argmin(losses))
         else:
             break
         bands[at : at + 2] = [_union(*bands[at : at + 2])]
     return bands
+
+
+def _loss_of_joining(bands: list[_Band], start: float) -> float:
+    """Return the rise in the log loss if the bands shared one probability, for a row that is otherwise usual.
+
+    So no band is spent on telling a sure outcome from a surer one.
+    """
+    values, weights = np.array([(band.value, band.weight) for band in bands]).T
+    shares = 1 / (1 + np.exp(-np.clip(start + values, -30, 30)))
+    joined = np.average(shares, weights=weights)
+    return float(
+        weights @ (shares * np.log(shares / joined) + (1 - shares) * np.log((1 - shares) / (1 - joined)))
+    )
 
 
 def _joined_if_equal(bands: list[_Band]) -> list[_Band]:

@@ -1,0 +1,1 @@
+"""Scorecards: two-class additive models as bands with whole points."""
