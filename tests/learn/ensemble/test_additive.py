@@ -49,6 +49,14 @@ def test_noise_gets_few_curves_and_no_pairs():
     assert sum("&" in name for own in found for name in own) <= 1
 
 
+def test_a_thousand_columns_of_noise_are_dropped():
+    X, y, mean = world(1500)
+    noise = pd.DataFrame(np.random.default_rng(1).integers(0, 20, (len(X), 1000))).add_prefix("noise")
+    model = sw.AdditiveRegressor().fit(X := X.join(noise), y)
+    assert len(names(model)) < 12
+    assert rms(model.predict(X) - mean) < 0.3
+
+
 def test_many_weak_columns_are_kept_for_what_they_add_together():
     rng = np.random.default_rng(0)
     factor = rng.normal(size=6000)

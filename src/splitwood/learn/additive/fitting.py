@@ -20,6 +20,8 @@ _PAIR_GAIN, _PAIR_SHARE = 0.5, 2e-3
 _GAIN_OF_ALL_PAIRS = 6  # in chance gains, since the best of many pairs gains a little by luck
 # What dropping columns may cost in all, in the same two units. Many weak ones can be worth much together.
 _DROPPED_GAIN, _DROPPED_SHARE = 2.0, 0.02
+# With about this many useless columns, luck needs no allowance beyond that for a single one.
+_FEW_USELESS = 4
 _MOST_COLUMNS_PAIRED = 30
 # Curves that leave less of the loss than this separate the classes. Pairs would only add certainty.
 _SEPARATED = 0.025
@@ -59,11 +61,15 @@ class AdditiveFit:
         if first <= allowed:
             every.subtract_from(self.bags.scores)
             return []
+        # The more columns are noise, the more the luckiest of them gain.
+        luck = math.log(max(np.count_nonzero(gains.by_term <= 0) / _FEW_USELESS, math.e))
+        strict = max(_CURVE_GAIN * luck * gains.chance, _CURVE_SHARE * so_far)
         in_scores = [every]
-        for least in max(_CURVE_GAIN * gains.chance, _CURVE_SHARE * so_far), 0, -np.inf:
+        # A lenient choice keeps lucky columns, whose held-out loss would let them go on too long.
+        for least, rounds in (strict, self.most_rounds), (0, every.rounds), (-np.inf, every.rounds):
             (useful,) = np.nonzero(gains.by_term > least)
             if len(useful) != sum(len(one.table.terms) for one in in_scores):
-                in_scores = self._in_place_of(in_scores, every, useful, self.most_rounds)
+                in_scores = self._in_place_of(in_scores, every, useful, rounds)
             if (in_scores[0].losses[-1] if in_scores else first) <= allowed:
                 break
         return in_scores
