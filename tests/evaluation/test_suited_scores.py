@@ -183,7 +183,7 @@ def test_compare_ranks_by_deviance_and_saves_the_glm(tmp_path):
 def test_compare_skips_the_methods_that_cannot_take_an_offset():
     table = policies(600).assign(years=lambda own: np.log(own.years))
     found = sw.compare(table, "claims", offset="years", loss="poisson", **QUICK)
-    assert {row["model"] for row in found.table} == {"boosting", "GLM", "offset alone"}
+    assert {row["model"] for row in found.table} == {"boosting", "additive", "GLM", "offset alone"}
     assert any("Skipped cart" in str(note) and "offset" in str(note) for note in found.notes)
     with pytest.raises(ValueError, match="cart can't take an offset"):
         sw.compare(table, "claims", "cart", offset="years")

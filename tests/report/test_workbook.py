@@ -79,7 +79,7 @@ def test_text_stays_text(tmp_path):
 
 
 def test_a_rule_too_long_for_a_cell_goes_on_in_another(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "_LONGEST_TEXT", 30)
+    monkeypatch.setattr(workbook, "LONGEST_TEXT", 30)
     model = sw.fit(PENGUINS, "species", max_depth=2).model
     sw.export_segments(model, tmp_path / "s.xlsx", min_rows=None)
     rules = (
@@ -94,7 +94,7 @@ def test_a_rule_too_long_for_a_cell_goes_on_in_another(tmp_path, monkeypatch):
 def test_a_failure_writes_nothing(cli, monkeypatch):
     sw.save(sw.fit(PENGUINS, "species", max_depth=2).model, "tree")
     sw.save(sw.fit(PENGUINS, "species", "forest", n_estimators=3).model, "forest")
-    monkeypatch.setattr(workbook, "_MOST_ROWS", 2)
+    monkeypatch.setattr(workbook, "MOST_ROWS", 2)
     for model, page, book, fault in (
         ("forest", "page.html", "s.xlsx", "single tree"),
         ("tree", "page.html", "s.csv", "misnamed"),
