@@ -136,6 +136,8 @@ def run_python(model, X, **options):
     found = by_name(model, each("predict"), model.is_classifier and each("predict_proba"))
     if "interval" in options:
         found |= bounds_by_name(model, [*map(module["predict_interval"], records(X))])
+    if model.points_scale:
+        found["points"] = each("points")[0]
     return found
 
 
@@ -154,7 +156,8 @@ def run_onnx(model, X, **options):
             feed[one.name] = cells.to_numpy(float)
     found = session.run(None, feed)
     if model.is_classifier:
-        return by_name(model, found[::2], found[1::2])
+        points = {"points": found.pop()} if session.get_outputs()[-1].name == "points" else {}
+        return by_name(model, found[::2], found[1::2]) | points
     return {one.name: column for one, column in zip(session.get_outputs(), found, strict=True)}
 
 
@@ -189,7 +192,7 @@ def check(target, estimator, X, **options):
         expected |= bounds_by_name(model, model.predict_interval(X, options["interval"], **roles))
     if target not in ("python", "onnx") and not model.is_ensemble:
         expected["leaf"] = model.apply(X)
-    if target not in ("python", "onnx") and model.points_scale:
+    if model.points_scale:
         expected["points"] = sw.scorecard(model).points(X)
     assert list(found) == list(expected)
     for name, column in expected.items():

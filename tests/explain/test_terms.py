@@ -130,7 +130,7 @@ def test_the_report_has_the_terms_but_no_names():
         {"histograms": {}},
         {"missing_rows": {}},
         {"missing_rows": dict.fromkeys(range(3), 10**7)},
-        {"curves": CurveSum(np.ones((1, 1)), 0.0)},
+        {"curve_sum": CurveSum(np.ones((1, 1)), 0.0)},
         {"points": Points(1, 600, 50, 0, 1, ())},
     ],
 )

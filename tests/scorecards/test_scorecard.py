@@ -95,6 +95,14 @@ def test_exports_agree(target, rows):
     )
 
 
+def test_a_column_may_be_named_points():
+    X, y = applicants(2000, columns=0)
+    card = sw.scorecard(sw.AdditiveClassifier().fit(X.rename(columns={"age": "points"}), y))
+    assert "points_input" in [one.name for one in sw.export_onnx(card).graph.input]
+    with pytest.raises(ValueError, match="prefix"):
+        sw.export_sql(card)
+
+
 def test_it_saves_and_writes_its_table(tmp_path):
     X, y = awkward()
     card = sw.scorecard(sw.AdditiveClassifier().fit(X.rename(columns={"select": "=1+1"}), y))

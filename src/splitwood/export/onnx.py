@@ -31,7 +31,7 @@ def export_onnx(
     -------
     onnx.ModelProto
         It has an input for each column that it reads, and the outputs `prediction` and, for classes,
-        `probabilities`.
+        `probabilities`. A scorecard also has `points`.
 
     Examples
     --------

@@ -12,6 +12,7 @@ from splitwood.data.targets import LARGEST_TARGET
 from splitwood.export.onnx_graph import Trees, read_numbers
 from splitwood.export.onnx_nodes import Graph
 from splitwood.export.program import RATE_NOTE, Given, Member, Program, segments
+from splitwood.model.additive import Points
 from splitwood.model.ensemble import LARGEST_EXPONENT
 from splitwood.model.intervals import Intervals
 
@@ -44,6 +45,10 @@ def make_onnx(program: Program) -> Any:
         outputs.append(
             helper.make_tensor_value_info(probabilities, TensorProto.DOUBLE, ["rows", len(labels)])
         )
+    if operations.points:
+        totals = graph.add("Gather", operations.points, graph.indices(0), axis=1)
+        graph.add("Cast", totals, to=TensorProto.INT64, name="points")
+        outputs.append(helper.make_tensor_value_info("points", TensorProto.INT64, ["rows"]))
     names = iter(program.bound_names)
     for ends in program.bounds(operations, results):
         outputs += [_number_output(graph, ends, place, next(names)) for place in range(2)]
@@ -78,7 +83,7 @@ def _input_names(program: Program, columns: list[Column]) -> dict[str, str]:
     """Name each input after its column, with a suffix if that name is empty or an output's."""
     outputs = {
         f"{name}{suffix}" for suffix, _, _ in program.outputs() for name in ("prediction", "probabilities")
-    } | {*program.bound_names}
+    } | {*program.bound_names, *["points"] * bool(program.model.points_scale)}
     names, known = {}, {*program.model.schema.names, *(column.name for column in columns)}
     for column in columns:
         name = column.name
@@ -103,6 +108,7 @@ class _Operations:
                 trees.add(lowered, lowered.values if self._is_ensemble else numbers, first, spare)
             self._spans[member] = range(first, first := first + len(member.start))
         self._sums = trees.scores(first if self._is_ensemble else 1)
+        self.points: str | None = None  # a scorecard's total, once it is written
 
     def scores(self, member: Member) -> str:
         graph = self._graph
@@ -113,6 +119,11 @@ class _Operations:
             return graph.add("Gather", graph.constant(member.trees[0].values), nodes)
         sums = graph.add("Gather", self._sums, graph.indices(self._spans[member]), axis=1)
         return graph.add("Add", sums, graph.constant(member.start))
+
+    def log_odds(self, points: str, scale: Points) -> str:
+        self.points, graph = points, self._graph
+        above_even = graph.add("Sub", points, graph.constant(scale.at_even_odds))
+        return graph.add("Div", above_even, graph.constant(scale.factor))
 
     def given(self, given: Given) -> str:
         graph = self._graph

@@ -44,7 +44,7 @@ class Member:
     link: Link
     share: float  # its weight in a stack, or 1
     has_terms: bool = False  # whether it is an additive model, each of whose trees tests one or two columns
-    points: Points | None = None  # if it is a scorecard
+    points: Points | None = None  # if it is a scorecard, whose trees and start then hold whole points
 
     @property
     def schema(self) -> Schema:
@@ -101,6 +101,9 @@ class Operations(Protocol[Vector, Choice]):
 
     def scores(self, member: Member, /) -> Vector:
         """Spell the member's combined trees, before its link."""
+
+    def log_odds(self, points: Vector, scale: Points, /) -> Vector:
+        """Spell the log odds that a scorecard's total stands for, and keep the total as one more result."""
 
     def given(self, given: Given, /) -> Vector:
         """Spell the row's offset or exposure, and stop at one that the library would refuse."""
@@ -176,6 +179,8 @@ class Program:
             "sort": operations.sort,
         }
         scores = operations.scores(member)
+        if member.points:
+            scores = operations.log_odds(scores, member.points)
         if self.offset:
             scores = operations.add(scores, operations.given(self.offset))
         return scores if member.link == "identity" else links[member.link](scores)
@@ -339,6 +344,9 @@ def _lower_member(model: Model, share: float) -> Member:
         for place, tree in enumerate(model.trees)
     ]
     start = np.zeros(trees[0].values.shape[1]) if ensemble.start is None else ensemble.start.ravel()
+    if points := model.points_scale:
+        trees = [replace(lowered, values=points.of_values(lowered.values)) for lowered in trees]
+        start = points.of_scores(start)
     return Member(
         trees,
         combine,
@@ -347,5 +355,5 @@ def _lower_member(model: Model, share: float) -> Member:
         ensemble.link,
         share,
         model.term_details is not None,
-        model.points_scale,
+        points,
     )

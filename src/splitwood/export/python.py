@@ -45,9 +45,10 @@ def export_python(
     Returns
     -------
     str
-        A module with `predict(row)`, for classes `predict_proba(row)`, and for a regression that has
-        intervals `predict_interval(row, coverage)`. A row is a dict that has every name in the module's
-        `COLUMNS`, with None for a missing value. They take `offset=` and `exposure=` if the model does.
+        A module with `predict(row)`, for classes `predict_proba(row)`, for a scorecard `points(row)`, and for
+        a regression that has intervals `predict_interval(row, coverage)`. A row is a dict that has every name
+        in the module's `COLUMNS`, with None for a missing value. They take `offset=` and `exposure=` if the
+        model does.
 
     Examples
     --------
@@ -124,6 +125,8 @@ class _Module:
             yield f"{predict}{reading}\n    return CLASSES[{choice}]"
             summary = '"""Return the probabilities, in the order of CLASSES."""'
             yield f"{predict_proba}{summary}\n    return {results}"
+            if points := self._expressions.points:
+                yield f"def points(row):\n    row = _read(row)\n    return round({points}[0])"
             return
         spans = ", ".join(f"results[{places.start}:{places.stop}]" for _, _, places in outputs)
         yield f"{predict}return [labels[{choice}] for labels, shares in zip(CLASSES, {shares})]"

@@ -7,6 +7,7 @@ from splitwood.export.lowered_tree import LoweredTree
 from splitwood.export.program import Given, Member, Program
 from splitwood.export.python_cells import Constants, derived_cell, read_cell
 from splitwood.export.python_trees import TreeWriter
+from splitwood.model.additive import Points
 from splitwood.model.decision import TIE
 from splitwood.model.ensemble import LARGEST_EXPONENT
 from splitwood.model.intervals import LEVELS, MOST_COVERAGE, Intervals
@@ -25,6 +26,7 @@ class Expressions:
         self._trees: dict[str, LoweredTree] = {}  # by the name of its function
         self.derivers: list[str] = []  # the functions that add derived columns to a row
         self.spreads: list[Spread] = []
+        self.points: str | None = None  # a scorecard's total, once it is written
 
     def reader(self) -> str:
         """Return the function that reads the cells that the trees test."""
@@ -74,6 +76,10 @@ class Expressions:
             "\n".join([f"def {name}(row):", "    return {", "        **row,", *lines, "    }"])
         )
         return f"{name}(row)"
+
+    def log_odds(self, points: str, scale: Points) -> str:
+        self.points = points
+        return f"[(total - {scale.at_even_odds!r}) / {scale.factor!r} for total in {points}]"
 
     def given(self, given: Given) -> str:
         return given.role

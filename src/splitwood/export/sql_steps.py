@@ -4,8 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
-import numpy as np
-
 from splitwood.arrays import Floats
 from splitwood.data.targets import LARGEST_TARGET
 from splitwood.export.lowered_tree import LoweredTree
@@ -60,30 +58,25 @@ class StepWriter:
         return [reads, *before, *self._steps]
 
     def _trees(self, member: Member, place: int) -> list[str]:
+        writer = self._writers[member]
+        spell = writer.write_term if member.has_terms else writer.write
+        number = "{:.0f}".format if member.points else self._number
+
         def write(lowered: LoweredTree) -> str:
-            writer = self._writers[member]
-            spell = writer.write_term if member.has_terms else writer.write
-            return spell(lowered, lambda node: self._number(lowered.value(node)[place]))
+            return spell(lowered, lambda node: number(lowered.value(node)[place]))
 
         # An imported booster has a tree for each class, which adds nothing to the others.
         adding = [one for one in member.trees if member.combine != "sum" or one.values[:, place].any()]
         return [*map(write, adding or member.trees[:1])]
 
-    def _points(self, member: Member, scale: Points) -> list[str]:
-        """Add up a scorecard's whole points, and return the raw score that they stand for."""
-
-        def write(lowered: LoweredTree) -> str:
-            points = scale.of_values(lowered.values[:, 0])
-            return self._writers[member].write_term(lowered, lambda node: f"{points[node]:.0f}")
-
-        start = f"{scale.of_scores(np.array(member.start))[0]:.0f}"
-        self.points = self.named([add_up([start, *map(write, member.trees)])])
+    def log_odds(self, points: list[str], scale: Points) -> list[str]:
+        self.points = points
         at_even_odds, factor = map(self._number, (scale.at_even_odds, scale.factor))
-        return self.named([f"({self.points[0]} - ({at_even_odds})) / ({factor})"])
+        return self.named([f"({points[0]} - ({at_even_odds})) / ({factor})"])
 
     def scores(self, member: Member) -> list[str]:
         if member.points:
-            return self._points(member, member.points)
+            return self.named([add_up([f"{member.start[0]:.0f}", *self._trees(member, 0)])])
         if self._dialect.plans_slowly and is_better_walked(member):
             self.sums.append(walked_sums(member, self._writers[member]))
             by_place = [[f"coalesce({name}, 0)"] for name in self.sums[-1].names]

@@ -70,25 +70,25 @@ class TermDetails:
     margins: tuple[Floats, ...] | None
     histograms: Mapping[int, Histogram]  # by tested column that has no categories
     missing_rows: Mapping[int, int]  # by tested column, the training rows that lack it
-    curves: CurveSum | None  # if it has two classes and any curve
+    curve_sum: CurveSum | None  # if it has two classes and any curve
     points: Points | None = None  # if it is a scorecard
 
     def to_header(self) -> dict[str, Any]:
-        margins, curves = self.margins, self.curves
+        margins, curves = self.margins, self.curve_sum
         return {
             "margins": margins and [own.ravel().tolist() for own in margins],
             "histograms": [
                 [feature, edges.tolist(), rows.tolist()] for feature, (edges, rows) in self.histograms.items()
             ],
             "missing_rows": [[*pair] for pair in self.missing_rows.items()],
-            "curves": curves and {"correlations": curves.correlations.tolist(), "start": curves.start},
+            "curve_sum": curves and {"correlations": curves.correlations.tolist(), "start": curves.start},
             "points": self.points and asdict(self.points),
         }
 
     @staticmethod
     def from_header(header: Any, width: int) -> "TermDetails":
         """Read the result of `to_header`, for a model with so many scores. `is_sound` then checks it."""
-        margins, curves, points = header["margins"], header["curves"], header["points"]
+        margins, curves, points = header["margins"], header["curve_sum"], header["points"]
         if points is not None:
             points = Points(**points | {"omitted": tuple(points["omitted"])})
         return TermDetails(
@@ -117,7 +117,7 @@ class TermDetails:
             and self.histograms.keys() >= numeric
             and all(0 <= self.missing_rows.get(feature, -1) <= rows for own in tested for feature in own)
             and all(map(_is_histogram, self.histograms.values()))
-            and (self.curves is None or _is_curve_sum(self.curves, curves))
+            and (self.curve_sum is None or _is_curve_sum(self.curve_sum, curves))
             and (self.points is None or _are_points(self.points))
         )
 

@@ -53,9 +53,9 @@ class _BandedCurve(NamedTuple):
 def make_scorecard(model: Model, scale: Points, most_columns: int, limits: BandLimits) -> Model:
     """Return the scorecard. `scale` says what its points mean; what it gave up is filled in here."""
     details, every = model.term_details, terms(model)
-    if details is None or details.curves is None:
+    if details is None or details.curve_sum is None:
         raise ValueError(_NO_CURVE)
-    correlations, curves_start = details.curves
+    correlations, curves_start = details.curve_sum
     curves = [_BandedCurve(term, _bands(term, limits, curves_start)) for term in every[: len(correlations)]]
     variances = np.array([model.trees[term.number].impurity[0] for term in every])
     own, others = variances[: len(curves)], variances[len(curves) :]
@@ -98,7 +98,7 @@ def _with_structure(model: Model, structure: Ensemble, details: TermDetails) -> 
         schema=schema,
         structure=structure,
         category_rows=counts_for(schema, model.schema, model.category_rows),
-        term_details=replace(details, margins=None, histograms=histograms, curves=None),
+        term_details=replace(details, margins=None, histograms=histograms, curve_sum=None),
         permutation_importances=None,
         held_out_scores=None,
         forward_scores=None,

@@ -46,8 +46,8 @@ class _BinSums(NamedTuple):
     values: Floats  # (n_bins, n_scores, BAGS)
 
 
-def term_trees(bags: Bags, boosted: BoostedTerms, price: float, most_leaves: int) -> Iterator[TermTree]:
-    """Yield the trees of the terms that aren't flat. A leaf must lower twice the loss by the `price`."""
+def term_trees(bags: Bags, boosted: BoostedTerms, penalty: float, most_leaves: int) -> Iterator[TermTree]:
+    """Yield the trees of the terms that aren't flat. A leaf must lower twice the loss by the `penalty`."""
     data, table, values = bags.data, boosted.table, boosted.values
     if bags.objective.link == "softmax":  # what all the classes share changes no probability
         values = values - values.mean(axis=0)
@@ -62,12 +62,12 @@ def term_trees(bags: Bags, boosted: BoostedTerms, price: float, most_leaves: int
     )
     for term, span in zip(table.terms, table.spans, strict=True):
         sums = _BinSums(rows[span], weights[span], costs[span], values[:, span].swapaxes(0, 1))
-        if found := _fit_tree(term, sums, price, most_leaves, bags):
+        if found := _fit_tree(term, sums, penalty, most_leaves, bags):
             yield found
 
 
 def _fit_tree(
-    term: BinnedTerm, sums: _BinSums, price: float, most_leaves: int, bags: Bags
+    term: BinnedTerm, sums: _BinSums, penalty: float, most_leaves: int, bags: Bags
 ) -> TermTree | None:
     means, axes = sums.values.mean(axis=2), term.axes
     if len(axes) == 1:
@@ -76,7 +76,7 @@ def _fit_tree(
     else:
         places = [*np.divmod(np.arange(len(means)), axes[1].size)]
     (filled,) = np.nonzero(sums.rows)
-    grown = _grow([own[filled] for own in places], means[filled], sums.costs[filled], price, most_leaves)
+    grown = _grow([own[filled] for own in places], means[filled], sums.costs[filled], penalty, most_leaves)
     if grown.node_count == 1:
         return None
     grid, ranges = _leaves_and_ranges(grown, axes)
@@ -93,7 +93,7 @@ def _fit_tree(
     values, unit = by_bag.mean(axis=2), bags.objective.score_unit
     size = math.sqrt(np.average((values**2).mean(axis=1), weights=weights))
     # A large term gets up to four more digits, so that rounding costs no more than a leaf may.
-    size = max(min(size, 100 * math.sqrt(12 * price / costs.sum()) or size), 1e-4 * size)
+    size = max(min(size, 100 * math.sqrt(12 * penalty / costs.sum()) or size), 1e-4 * size)
     values, margins = (
         rounded_like(values * unit, size * float(np.mean(unit))),
         _margins(by_bag, bags.folds) * unit,
@@ -111,13 +111,13 @@ def _margins(by_bag: Floats, folds: int) -> Floats:
     return _STUDENTS_T[folds - 2] * np.sqrt((folds - 1) * by_bag[:, :, :folds].var(axis=2))
 
 
-def _grow(places: list[Integers], values: Floats, costs: Floats, price: float, most_leaves: int) -> Tree:
+def _grow(places: list[Integers], values: Floats, costs: Floats, penalty: float, most_leaves: int) -> Tree:
     schema = Schema(tuple(Column(str(axis)) for axis in range(len(places))), named=False)
     data = TrainingSet.create(schema, [own.astype(float) for own in places], values, 0, costs, 1)
-    price /= values.shape[1] * data.weight_unit  # CART's loss is the mean over the scores
+    penalty /= values.shape[1] * data.weight_unit  # CART's loss is the mean over the scores
     # A pair's first split may gain nothing by itself, so the tree is grown out and then pruned.
-    tree = grow(data, TreeParams("squared_error", max_bins=_MOST_PLACES, in_forest=True), min_loss=price)
-    return prune_at(tree, max(price / tree.weighted_n_node_samples[0], alpha_for_leaves(tree, most_leaves)))
+    tree = grow(data, TreeParams("squared_error", max_bins=_MOST_PLACES, in_forest=True), min_loss=penalty)
+    return prune_at(tree, max(penalty / tree.weighted_n_node_samples[0], alpha_for_leaves(tree, most_leaves)))
 
 
 def _leaves_and_ranges(grown: Tree, axes: tuple[Axis, ...]) -> tuple[Integers, Integers]:
