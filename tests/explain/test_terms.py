@@ -123,6 +123,16 @@ def test_the_report_has_the_terms_but_no_names():
         assert "example.com" not in page
 
 
+def test_a_long_tables_bars_count_every_row():
+    """The report hides a bar of few rows, so an estimate from a sample would give some away."""
+    rng = np.random.default_rng(0)
+    x = np.r_[np.arange(13, 85, 4), rng.uniform(0, 10, 60_000), rng.uniform(90, 100, 60_000)]
+    model = sw.AdditiveRegressor(max_iter=2).fit({"x": x}, x).model_
+    edges, rows = model.term_details.histograms[0]
+    inner = pd.cut(x, [-np.inf, *edges[1:-1], np.inf])
+    assert rows.tolist() == inner.value_counts().tolist()
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -118,6 +118,21 @@ def test_it_saves_and_writes_its_table(tmp_path):
     assert not written.band.str.startswith("=").any()
 
 
+def test_it_keeps_no_names_from_a_column_that_it_leaves_out(tmp_path):
+    rng = np.random.default_rng(0)
+    people, shared = rng.integers(0, 12, 6000), rng.normal(size=(6000, 1))
+    X = pd.DataFrame(shared + 0.3 * rng.normal(size=(6000, 3))).add_prefix("s")
+    y = 0.5 * X.sum(axis=1) + 2 * (people % 2) + rng.logistic(size=6000) > 1
+    X["clerk"] = [f"Person {one}" for one in people]
+    model = sw.AdditiveClassifier().fit(X, y)
+    assert sw.terms(model)[0].name == "clerk"
+    sw.save(sw.scorecard(model, max_columns=1), tmp_path / "card")
+    card = sw.load(tmp_path / "card")
+    assert "clerk" not in [term.name for term in sw.terms(card)]
+    assert card.schema.columns[-1].categories == ()
+    assert sw.evaluate(card, X, y)["event"]["roc_auc"] > 0.7
+
+
 def test_what_is_refused(model):
     X, y = applicants(500)
     for call, message in (

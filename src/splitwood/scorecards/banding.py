@@ -90,9 +90,6 @@ def _with_structure(model: Model, structure: Ensemble, details: TermDetails) -> 
     tested = {feature for tree in structure.trees for feature in tree.tested_features()}
     schema = without_untested_columns(model.schema, structure, {})
     histograms = {feature: own for feature, own in details.histograms.items() if feature in tested}
-    provenance = model.provenance
-    if provenance and any(schema.columns[one] != model.schema.columns[one] for one in provenance.features):
-        schema = model.schema  # it needs those columns to know its training rows again
     return replace(
         model,
         schema=schema,

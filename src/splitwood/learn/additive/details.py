@@ -30,12 +30,13 @@ def find_details(
     drawn = draw_at_most(_ROWS_SAMPLED, 0, len(data.rows), len(data.rows))
     rows = data.rows if drawn is None else data.rows[drawn]
     features = sorted({feature for one in terms for feature in one.tree.tested_features()})
-    cells = {feature: as_dense(data.columns[feature])[rows].astype(float) for feature in features}
-    histograms = {
-        feature: _histogram(values, len(data.rows) / len(rows), data.schema.columns[feature].kind == "number")
-        for feature, values in cells.items()
-        if not data.schema.columns[feature].has_categories
-    }
+    cells, histograms, missing_rows = {}, {}, {}
+    for feature in features:
+        column, every = data.schema.columns[feature], as_dense(data.columns[feature])
+        cells[feature], every = every[rows].astype(float), data.with_positive_weight(every)
+        missing_rows[feature] = int(np.isnan(every).sum())
+        if not column.has_categories:
+            histograms[feature] = _histogram(every, cells[feature], column.kind == "number")
     curves = [one for one in terms if len(one.tree.tested_features()) == 1][:MOST_CORRELATED]
     curve_sum = None
     if data.classes == 2 and curves:
@@ -49,10 +50,6 @@ def find_details(
         (start,) = objective.start + calibration_shift(objective, data, True, scores)
         curve_sum = CurveSum(_correlations(np.array(values), weights), round(float(start), 3))
     margins = tuple(one.margins for one in terms) if has_bands and terms else None
-    missing_rows = {
-        feature: int(np.isnan(data.with_positive_weight(as_dense(data.columns[feature]))).sum())
-        for feature in features
-    }
     return TermDetails(margins, histograms, missing_rows, curve_sum)
 
 
@@ -64,12 +61,14 @@ def _correlations(values: Floats, weights: Floats) -> Floats:
     return found
 
 
-def _histogram(values: Floats, rows_per_value: float, may_be_uneven: bool) -> Histogram:
-    """Count the values between round edges. Each tail goes in the bar at its end."""
-    known = values[~np.isnan(values)]
-    edges = _edges(known[np.abs(known) < 1e300], may_be_uneven)
-    counts = np.bincount(edges[1:-1].searchsorted(known), minlength=len(edges) - 1)
-    return Histogram(edges, np.round(counts * rows_per_value).astype(int))
+def _histogram(values: Array, sample: Floats, may_be_uneven: bool) -> Histogram:
+    """Count the values between round edges that suit a sample of them. Each tail goes in the bar at its end.
+
+    The counts are exact, since a report hides the bars of few rows.
+    """
+    edges = _edges(sample[np.abs(sample) < 1e300], may_be_uneven)
+    bars = edges[1:-1].searchsorted(values[~np.isnan(values)])
+    return Histogram(edges, np.bincount(bars, minlength=len(edges) - 1))
 
 
 def _edges(values: Floats, may_be_uneven: bool) -> Floats:
