@@ -9,6 +9,7 @@ import pytest
 
 import splitwood as sw
 from samples import PENGUINS, orders
+from splitwood.io import sheets
 from splitwood.report import workbook
 
 FIELDS = {
@@ -79,7 +80,7 @@ def test_text_stays_text(tmp_path):
 
 
 def test_a_rule_too_long_for_a_cell_goes_on_in_another(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "LONGEST_TEXT", 30)
+    monkeypatch.setattr(sheets, "_LONGEST_TEXT", 30)
     model = sw.fit(PENGUINS, "species", max_depth=2).model
     sw.export_segments(model, tmp_path / "s.xlsx", min_rows=None)
     rules = (

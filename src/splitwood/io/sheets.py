@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from splitwood.output import atomic_file
 
 # Excel's own limits.
-LONGEST_TEXT = 32_000
+_LONGEST_TEXT = 32_000
 MOST_ROWS = 1_048_575
 _WIDEST_COLUMN = 70
 
@@ -31,12 +31,28 @@ def write_sheets(sheets: list[Sheet], title: str, path: str | os.PathLike[str]) 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties({"title": title})
-        for name, columns, has_filter in sheets:
+        for name, whole, has_filter in sheets:
+            columns = _with_long_text_continued(whole)
             sheet = _add_sheet(book, name, columns)
             if has_filter:
                 sheet.autofilter(0, 0, len(columns[0].values), len(columns) - 1)
     with atomic_file(path) as stream:
         stream.write(content.getvalue())
+
+
+def _with_long_text_continued(columns: list[SheetColumn]) -> list[SheetColumn]:
+    """Cut the text that is too long for a cell, and put the rest in more columns at the end."""
+    kept, added = [], []
+    for title, values, form in columns:
+        longest = 0 if form else max((len(text) for text in values if text), default=0)
+        if longest > _LONGEST_TEXT:
+            values, *rest = (
+                [text and text[start : start + _LONGEST_TEXT] for text in values]
+                for start in range(0, longest, _LONGEST_TEXT)
+            )
+            added += [SheetColumn(f"{title}, continued", part) for part in rest]
+        kept.append(SheetColumn(title, values, form))
+    return kept + added
 
 
 def _add_sheet(book: Any, name: str, columns: list[SheetColumn]) -> Any:

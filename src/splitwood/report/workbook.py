@@ -7,7 +7,7 @@ from splitwood.evaluation.gains import find_visits, tabulate
 from splitwood.explain.naming import Names, with_names
 from splitwood.explain.rules import endings
 from splitwood.io.output_paths import check_workbook_output
-from splitwood.io.sheets import LONGEST_TEXT, MOST_ROWS, Sheet, SheetColumn, write_sheets
+from splitwood.io.sheets import MOST_ROWS, Sheet, SheetColumn, write_sheets
 from splitwood.model.selecting import model_of, require_leaves
 from splitwood.report.privacy import MIN_ROWS
 from splitwood.report.segment_columns import decimals_of, segment_columns
@@ -94,10 +94,9 @@ def write_workbook(table: SegmentTable, title: str | None, path: str | os.PathLi
 
 def _columns(table: SegmentTable) -> list[SheetColumn]:
     segments = table.segments
-    rules = [rule_text(table.rules[one.leaf]) for one in segments]
     columns = [
         SheetColumn("Leaf", [one.leaf for one in segments], "0"),
-        SheetColumn("Rule", [rule[:LONGEST_TEXT] for rule in rules]),
+        SheetColumn("Rule", [rule_text(table.rules[one.leaf]) for one in segments]),
     ]
     if table.model.is_classifier or len(table.model.targets) > 1:
         columns.append(SheetColumn("Predicts", table.prediction_texts(segments)))
@@ -108,8 +107,6 @@ def _columns(table: SegmentTable) -> list[SheetColumn]:
         for name, (title, values, decimals, are_shares) in figures.items():
             heading = title if name in _OF_THE_TABLE_ALONE else f"{title} {where}"
             columns.append(SheetColumn(heading, values, _number_format(decimals, are_shares)))
-    for start in range(LONGEST_TEXT, max(map(len, rules), default=0), LONGEST_TEXT):
-        columns.append(SheetColumn("Rule, continued", [rule[start : start + LONGEST_TEXT] for rule in rules]))
     return columns
 
 

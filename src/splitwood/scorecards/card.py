@@ -12,7 +12,7 @@ from splitwood.evaluation.scores import evaluate
 from splitwood.explain.scorecard_table import band_rows, scorecard_notes
 from splitwood.explain.term_text import term_lines
 from splitwood.io.output_paths import check_output, check_table_output, is_workbook_name
-from splitwood.io.sheets import LONGEST_TEXT, Sheet, SheetColumn, write_sheets
+from splitwood.io.sheets import Sheet, SheetColumn, write_sheets
 from splitwood.io.write_table import write_file
 from splitwood.learn.constraints import Allowed, above_zero, check_parameters, number, whole
 from splitwood.model.additive import Points
@@ -116,12 +116,6 @@ class Scorecard(Model):
         check_output(name, option="path")
         forms = {"column": None, "band": None, "points": "0", "rows": "#,##0"}
         columns = [SheetColumn(key.title(), [row[key] for row in rows], form) for key, form in forms.items()]
-        bands = [row["band"] for row in rows]
-        columns[1] = SheetColumn("Band", [band[:LONGEST_TEXT] for band in bands])
-        for start in range(LONGEST_TEXT, max(map(len, bands)), LONGEST_TEXT):
-            columns.append(
-                SheetColumn("Band, continued", [band[start : start + LONGEST_TEXT] for band in bands])
-            )
         sheets = [Sheet("Scorecard", columns), Sheet("Notes", [SheetColumn(self.title, self.notes)])]
         return write_sheets(sheets, self.title, path)
 
