@@ -136,7 +136,7 @@ def test_a_long_tables_bars_count_every_row():
 @pytest.mark.parametrize(
     "change",
     [
-        {"margins": ()},
+        {"half_widths": ()},
         {"histograms": {}},
         {"missing_rows": {}},
         {"missing_rows": dict.fromkeys(range(3), 10**7)},

@@ -181,7 +181,7 @@ class _Panel:
                 steps = [(x_of(x), self._term.steps[at]) for span, at in run for x in span]
                 line, lower, upper = (
                     tuple(
-                        (x, y_of(step.values[score] + side * np.nan_to_num(step.margins[score])))
+                        (x, y_of(step.values[score] + side * np.nan_to_num(step.half_widths[score])))
                         for x, step in steps
                     )
                     for side in (0, -1, 1)
@@ -208,8 +208,8 @@ class _Panel:
                 y = y_of(at) + 3 * (
                     place - (len(scores) - 1) / 2
                 )  # so that equal values don't hide each other
-                value, margin = step.values[score], np.nan_to_num(step.margins[score])
-                x, band = x_of(value), ((x_of(value - margin), y), (x_of(value + margin), y))
+                value, half_width = step.values[score], np.nan_to_num(step.half_widths[score])
+                x, band = x_of(value), ((x_of(value - half_width), y), (x_of(value + half_width), y))
                 mark = ((x - 3.5, y), (x, y - 3.5), (x + 3.5, y), (x, y + 3.5))
                 self.scene.polygons += Polygon(band, colour, 7 / len(scores), 0.25), Polygon(mark, colour)
         if ruler.others:

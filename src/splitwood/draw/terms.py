@@ -77,7 +77,9 @@ def leading_terms(every: Terms, most: int | None) -> list[Term]:
 def terms_note(model: Model) -> str:
     """Say how to read the charts."""
     assert model.term_details is not None
-    band = "The band shows how much a curve depends on the sample (95%). " * bool(model.term_details.margins)
+    band = "The band shows how much a curve depends on the sample (95%). " * bool(
+        model.term_details.half_widths
+    )
     return (
         f"Each chart shows what a term adds to the {units_text(model)}, beside an average row. {band}"
         "Grey bars are the training rows. The percentage is the term's share of the terms' variances."

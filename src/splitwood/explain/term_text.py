@@ -60,11 +60,15 @@ def _sketch(term: Term) -> str:
 def _step_lines(term: Term) -> list[str]:
     values = np.array([step.values for step in term.steps])
     names = score_names(term.model) if values.shape[1] > 1 else ["value"]
-    margins = np.array([step.margins[0] for step in term.steps])
-    has_band = values.shape[1] == 1 and np.isfinite(margins).all()
+    half_widths = np.array([step.half_widths[0] for step in term.steps])
+    has_band = values.shape[1] == 1 and np.isfinite(half_widths).all()
     return side_by_side(
         *(right([printable(name), *number_texts(own)]) for name, own in zip(names, values.T, strict=True)),
-        *([right(["±", *number_texts(np.r_[values[:, 0], margins])[len(margins) :]])] if has_band else []),
+        *(
+            [right(["±", *number_texts(np.r_[values[:, 0], half_widths])[len(half_widths) :]])]
+            if has_band
+            else []
+        ),
         right(["rows", *(f"{step.rows:,}" for step in term.steps)]),
         [printable(term.name), *map(term.condition, term.steps)],
     )
@@ -86,11 +90,11 @@ def _scorecard_lines(model: Model, whole: bool) -> list[str]:
 
 def constraint_notices(model: Model) -> list[Notice]:
     """Say which constrained columns got no curve, since a sign that is the wrong way round does that."""
-    signs, used = model.parameters.get("monotonic_cst") or (), {*model.used_features}
-    names = [
-        quoted(name) for at, name in enumerate(model.schema.names) if signs and signs[at] and at not in used
-    ]
-    if not model.term_details or not names:
+    if not model.term_details or not (signs := model.parameters.get("monotonic_cst")):
+        return []
+    used = {*model.used_features}
+    names = [quoted(name) for at, name in enumerate(model.schema.names) if signs[at] and at not in used]
+    if not names:
         return []
     text = (
         f"Under monotonic_cst, {listed(names, _MOST_TERMS)} added nothing, and got no curve. Check the sign."

@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
     regions: tuple[Region, ...]  # for each of the term's features
     values: Floats  # (n_scores,); with two classes, for the positive one, or a scorecard's points
-    margins: Floats  # how far the band reaches each way, or NaN
+    half_widths: Floats  # how far the band reaches each way, or NaN
     rows: int
     weight: float
 
@@ -67,14 +67,14 @@ class Term:
         model, details = self.model, self.model.term_details
         tree = model.trees[self.number]
         values = _shown(model, tree.value.reshape(tree.node_count, -1))
-        margins = np.full(values.shape, np.nan)
-        if details and details.margins:
-            margins[tree.is_leaf] = details.margins[self.number]
+        half_widths = np.full(values.shape, np.nan)
+        if details and details.half_widths:
+            half_widths[tree.is_leaf] = details.half_widths[self.number]
         return [
             Step(
                 tuple(self._region(path, feature) for feature in self.features),
                 values[node],
-                margins[node],
+                half_widths[node],
                 int(tree.n_node_samples[node]),
                 float(tree.weighted_n_node_samples[node]),
             )
@@ -117,8 +117,8 @@ class Term:
             | ends(step.regions[0])
             | {
                 "value": by_score(step.values),
-                "lower": by_score(step.values - step.margins),
-                "upper": by_score(step.values + step.margins),
+                "lower": by_score(step.values - step.half_widths),
+                "upper": by_score(step.values + step.half_widths),
                 "rows": step.rows,
             }
             for step in self.steps

@@ -67,16 +67,16 @@ class TermDetails:
     """What the terms' trees don't hold."""
 
     # By tree, (n_leaves, n_scores): how far each value's 95% band reaches each way. None if it had no bags.
-    margins: tuple[Floats, ...] | None
+    half_widths: tuple[Floats, ...] | None
     histograms: Mapping[int, Histogram]  # by tested column that has no categories
     missing_rows: Mapping[int, int]  # by tested column, the training rows that lack it
     curve_sum: CurveSum | None  # if it has two classes and any curve
     points: Points | None = None  # if it is a scorecard
 
     def to_header(self) -> dict[str, Any]:
-        margins, curves = self.margins, self.curve_sum
+        half_widths, curves = self.half_widths, self.curve_sum
         return {
-            "margins": margins and [own.ravel().tolist() for own in margins],
+            "half_widths": half_widths and [own.ravel().tolist() for own in half_widths],
             "histograms": [
                 [feature, edges.tolist(), rows.tolist()] for feature, (edges, rows) in self.histograms.items()
             ],
@@ -88,11 +88,13 @@ class TermDetails:
     @staticmethod
     def from_header(header: Any, width: int) -> "TermDetails":
         """Read the result of `to_header`, for a model with so many scores. `is_sound` then checks it."""
-        margins, curves, points = header["margins"], header["curve_sum"], header["points"]
+        half_widths, curves, points = header["half_widths"], header["curve_sum"], header["points"]
         if points is not None:
             points = Points(**points | {"omitted": tuple(points["omitted"])})
         return TermDetails(
-            None if margins is None else tuple(np.array(own, float).reshape(-1, width) for own in margins),
+            None
+            if half_widths is None
+            else tuple(np.array(own, float).reshape(-1, width) for own in half_widths),
             {
                 feature: Histogram(np.array(edges, float), np.array(rows, int))
                 for feature, edges, rows in header["histograms"]
@@ -106,14 +108,16 @@ class TermDetails:
 
     def is_sound(self, trees: Sequence[Tree], schema: Schema) -> bool:
         """Return whether it describes these trees, and they are terms."""
-        tested, margins = [tree.tested_features() for tree in trees], self.margins
+        tested, half_widths = [tree.tested_features() for tree in trees], self.half_widths
         numeric = {feature for own in tested for feature in own if not schema.columns[feature].has_categories}
         sizes, rows = [*map(len, tested)], trees[0].n_node_samples[0]
         curves = min(sizes.count(1), MOST_CORRELATED)
         return (
             (sizes == [0] or (sizes == sorted(sizes) and {*sizes} <= {1, 2}))
-            and (margins is None or [len(own) for own in margins] == [tree.n_leaves for tree in trees])
-            and all(np.isfinite(own).all() and own.min() >= 0 for own in margins or ())
+            and (
+                half_widths is None or [len(own) for own in half_widths] == [tree.n_leaves for tree in trees]
+            )
+            and all(np.isfinite(own).all() and own.min() >= 0 for own in half_widths or ())
             and self.histograms.keys() >= numeric
             and all(0 <= self.missing_rows.get(feature, -1) <= rows for own in tested for feature in own)
             and all(map(_is_histogram, self.histograms.values()))

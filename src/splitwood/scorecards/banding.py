@@ -95,7 +95,7 @@ def _with_structure(model: Model, structure: Ensemble, details: TermDetails) -> 
         schema=schema,
         structure=structure,
         category_rows=counts_for(schema, model.schema, model.category_rows),
-        term_details=replace(details, margins=None, histograms=histograms, curve_sum=None),
+        term_details=replace(details, half_widths=None, histograms=histograms, curve_sum=None),
         permutation_importances=None,
         held_out_scores=None,
         forward_scores=None,

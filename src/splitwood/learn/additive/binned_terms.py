@@ -16,7 +16,10 @@ _TAIL = 0.01  # the share of the rows at each end that a curve's straight line t
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """One of a term's columns, with its codes put in a row of places. Missing values have the last code."""
+    """One of a term's columns. Missing values have its last code.
+
+    A place is a position along the axis. A curve has one for each bin or category, and a pair has fewer.
+    """
 
     feature: int
     bins: Bins | None  # None for a column of categories

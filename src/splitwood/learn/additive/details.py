@@ -49,8 +49,8 @@ def find_details(
         scores = find_scores(data, objective, [one.tree for one in curves], np.ones(len(curves)))
         (start,) = objective.start + calibration_shift(objective, data, True, scores)
         curve_sum = CurveSum(_correlations(np.array(values), weights), round(float(start), 3))
-    margins = tuple(one.margins for one in terms) if has_bands and terms else None
-    return TermDetails(margins, histograms, missing_rows, curve_sum)
+    half_widths = tuple(one.half_widths for one in terms) if has_bands and terms else None
+    return TermDetails(half_widths, histograms, missing_rows, curve_sum)
 
 
 def _correlations(values: Floats, weights: Floats) -> Floats:

@@ -14,7 +14,8 @@ from splitwood.learn.additive.held_out_gains import HeldOutGains, held_out_gains
 from splitwood.learn.additive.pairs import PairedColumn, find_pairs
 from splitwood.learn.additive.rounds import BoostedTerms, boost_terms, tolerance_scale
 
-# What a term must gain on held-out rows: in chance gains, and as a share of the model's progress.
+# What a term must gain on held-out rows, in two units. A chance gain is what one parameter of pure noise
+# gains in training. A share is of `tolerance_scale`, which is usually the fall in the loss so far.
 _CURVE_GAIN, _CURVE_SHARE = 1.0, 1e-3
 _PAIR_GAIN, _PAIR_SHARE = 0.5, 2e-3
 _GAIN_OF_ALL_PAIRS = 6  # in chance gains, since the best of many pairs gains a little by luck

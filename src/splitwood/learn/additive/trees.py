@@ -24,7 +24,8 @@ from splitwood.model.splits import NO_FEATURE, NOT_SEEN, Splits
 from splitwood.model.tree import Tree
 
 _LEAST_HESSIAN = 0.05  # of a usual row, as a share of that before any term
-_STUDENTS_T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365  # its 97.5% point, from 1 degree of freedom
+# The 97.5% point of Student's t, from 1 degree of freedom up. Importing SciPy would slow a small fit.
+_STUDENTS_T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365
 _MOST_PLACES = 1024  # that CART tells apart on an axis
 
 
@@ -32,7 +33,7 @@ class TermTree(NamedTuple):
     """A term in the model's units. Its values' mean over the training rows is 0."""
 
     tree: Tree
-    margins: Floats  # (n_leaves, n_scores)
+    half_widths: Floats  # (n_leaves, n_scores)
     term: BinnedTerm
     leaves: Integers  # by bin
 
@@ -94,17 +95,17 @@ def _fit_tree(
     size = math.sqrt(np.average((values**2).mean(axis=1), weights=weights))
     # A large term gets up to four more digits, so that rounding costs no more than a leaf may.
     size = max(min(size, 100 * math.sqrt(12 * penalty / costs.sum()) or size), 1e-4 * size)
-    values, margins = (
+    values, half_widths = (
         rounded_like(values * unit, size * float(np.mean(unit))),
-        _margins(by_bag, bags.folds) * unit,
+        _half_widths(by_bag, bags.folds) * unit,
     )
-    margins = rounded_like(margins, 10 * float(np.median(margins)))
-    splits = _in_table_terms(grown, axes, ranges, bags.data.schema)
+    half_widths = rounded_like(half_widths, 10 * float(np.median(half_widths)))
+    splits = _splits_on_columns(grown, axes, ranges, bags.data.schema)
     tree = term_tree(splits, rows, weights, values.reshape(-1, *bags.objective.shape))
-    return TermTree(tree, margins, term, leaves)
+    return TermTree(tree, half_widths, term, leaves)
 
 
-def _margins(by_bag: Floats, folds: int) -> Floats:
+def _half_widths(by_bag: Floats, folds: int) -> Floats:
     """Return how far the 95% band reaches each way, by the jackknife, since each bag leaves out a fold."""
     if folds < 2:
         return np.zeros(by_bag.shape[:2])
@@ -136,7 +137,7 @@ def _leaves_and_ranges(grown: Tree, axes: tuple[Axis, ...]) -> tuple[Integers, I
     return leaves, np.array(ranges)
 
 
-def _in_table_terms(grown: Tree, axes: tuple[Axis, ...], ranges: Integers, schema: Schema) -> Splits:
+def _splits_on_columns(grown: Tree, axes: tuple[Axis, ...], ranges: Integers, schema: Schema) -> Splits:
     """Return the tree's splits on the table's own columns and values, where it has them on places."""
     feature, threshold = grown.feature.copy(), grown.threshold.copy()
     missing_branch, key_count = np.full(grown.node_count, NOT_SEEN, np.int32), np.zeros_like(grown.key_count)
